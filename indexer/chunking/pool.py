@@ -1,0 +1,64 @@
+"""Parsing on all cores, in processes that may die: a grammar can spin forever or crash."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from queue import LifoQueue
+
+from indexer.store.records import ParsedFile, ParseJob
+from indexer.worker import Worker, WorkerDied
+
+_BATCH = 24
+_MOST_WORKERS = 32
+
+
+class ParserPool:
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._workers = [Worker("indexer.chunking.chunker") for _ in range(min(cores or 1, _MOST_WORKERS))]
+        # Last in, first out: single saves always meet the one warm worker.
+        self._idle: LifoQueue[Worker] = LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def parse(self, job: ParseJob, known: dict[str, str]) -> Iterator[ParsedFile]:
+        """Every path of `known`, in its order."""
+        items = iter(known.items())
+        batches = list(iter(lambda: dict(islice(items, _BATCH)), {}))
+        with ThreadPoolExecutor(len(self._workers)) as threads:
+            for parsed in threads.map(lambda batch: self._parse_batch(job, batch), batches):
+                yield from parsed
+
+    def rest(self, job: ParseJob) -> None:
+        """Keep one worker ready for the next save, and give the others' memory back."""
+        with self._borrow() as ready:
+            for worker in self._workers:
+                if worker is not ready:
+                    worker.stop()
+        self._parse_batch(job, {})
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def _parse_batch(self, job: ParseJob, batch: dict[str, str], use_syntax: bool = True) -> list[ParsedFile]:
+        try:
+            with self._borrow() as worker:
+                parsed: list[ParsedFile] = worker.call("parse_files", job, batch, use_syntax)
+                return parsed
+        except WorkerDied:
+            if len(batch) != 1:
+                return [file for item in batch.items() for file in self._parse_batch(job, dict([item]))]
+            if use_syntax:
+                return self._parse_batch(job, batch, use_syntax=False)
+            return [ParsedFile(path, skipped="reading it ended the parser") for path in batch]
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Worker]:
+        worker = self._idle.get()
+        try:
+            yield worker
+        finally:
+            self._idle.put(worker)

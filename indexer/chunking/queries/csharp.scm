@@ -1,0 +1,10 @@
+(namespace_declaration name: (_) @name) @module
+(class_declaration name: (_) @name) @type
+(struct_declaration name: (_) @name) @type
+(interface_declaration name: (_) @name) @type
+(enum_declaration name: (_) @name) @type
+(record_declaration name: (_) @name) @type
+(delegate_declaration name: (_) @name) @type
+(method_declaration name: (_) @name) @function
+(constructor_declaration name: (_) @name) @function
+(property_declaration name: (_) @name) @value

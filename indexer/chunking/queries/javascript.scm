@@ -1,0 +1,2 @@
+; inherits: ecmascript
+(field_definition property: (_) @name value: (arrow_function)) @function

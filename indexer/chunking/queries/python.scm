@@ -1,0 +1,4 @@
+(class_definition name: (_) @name) @type
+(function_definition name: (_) @name) @function
+(module (assignment left: (identifier) @name) @value)
+(module (expression_statement (assignment left: (identifier) @name)) @value)

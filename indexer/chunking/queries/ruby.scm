@@ -1,0 +1,5 @@
+(module name: (_) @name) @module
+(class name: (_) @name) @type
+(method name: (_) @name) @function
+(singleton_method name: (_) @name) @function
+(assignment left: (constant) @name) @value

@@ -1,0 +1,61 @@
+"""Text as search terms: identifiers split, stemmed and also kept whole."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+_TOKEN = re.compile(r"\w+")
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_LONGEST_TOKEN = 80  # Past this it is data, not a name.
+_STEMMER = (
+    TextAnalyzerBuilder(Tokenizer.whitespace())
+    .filter(Filter.lowercase())
+    .filter(Filter.ascii_fold())
+    .filter(Filter.stemmer("english"))
+    .build()
+)
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text if text.isascii() else unicodedata.normalize("NFKC", text))
+
+
+def terms(text: str) -> str:
+    """The terms, with spaces between them."""
+    return " ".join(map(_terms_of, tokens(text)))
+
+
+def words(text: str) -> list[str]:
+    """Plain lower-case words: `parseHTTPHeader` gives parse, http and header."""
+    return " ".join(map(_words_of, tokens(text))).split()
+
+
+def stem(word: str) -> str:
+    return " ".join(_STEMMER.analyze(word))
+
+
+@lru_cache(maxsize=100_000)
+def _words_of(token: str) -> str:
+    if token.isupper():
+        return token.replace("_", " ").lower()
+    return " ".join(_WORD.findall(token)).lower()
+
+
+@lru_cache(maxsize=100_000)
+def _terms_of(token: str) -> str:
+    if not token.isascii() and _UNSPACED_RUN.search(token):
+        runs = _UNSPACED_RUN.split(token)
+        return " ".join(_grams(run) if index % 2 else _terms_of(run) for index, run in enumerate(runs))
+    if len(token) > _LONGEST_TOKEN:
+        return ""
+    parts = " ".join(_WORD.findall(token)) if token.isascii() else _words_of(token)
+    return stem(f"{parts} {parts.replace(' ', '')}" if " " in parts else parts)
+
+
+def _grams(run: str) -> str:
+    """Scripts without spaces are found by their characters and pairs of characters."""
+    return " ".join([*run, *(run[index : index + 2] for index in range(len(run) - 1))])

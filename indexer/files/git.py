@@ -1,0 +1,33 @@
+"""Read-only questions to git."""
+
+import os
+import subprocess
+from pathlib import Path
+
+# Set inside a git hook, these would point every question at the hook's repository.
+_LOCATION_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+
+
+def git_command(*arguments: str) -> list[str]:
+    # A repository's config could name a program as its file monitor.
+    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+
+
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+
+
+def git(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None where it fails or is not installed."""
+    try:
+        done = subprocess.run(
+            git_command(*arguments),
+            cwd=folder,
+            env=git_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=120,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return os.fsdecode(done.stdout) if done.returncode == 0 else None

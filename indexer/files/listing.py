@@ -1,0 +1,125 @@
+"""The one rule for which files belong: what git lists, submodules included, less `.mcignore`."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import rignore
+
+from indexer.files.git import git
+
+_VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
+
+
+class Listing(NamedTuple):
+    files: set[str]
+    folders: set[str]  # Where a listed file could appear. The root is "".
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first and ending with the root."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def is_within(path: str, scope: Collection[str]) -> bool:
+    return path in scope or any(parent in scope for parent in parents(path))
+
+
+def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
+    """The files and folders at or below the paths of `scope`."""
+    above = {parent for path in scope for parent in parents(path)}
+    in_git = uses_git(root)
+    walked = _walk(root, lambda path: path in above or is_within(path, scope), git_rules=True, in_git=in_git)
+    folders = {path for path in walked if _is_folder(f"{root}/{path}")}
+    listed = _git_files(root, scope) if in_git else None
+    files = walked - folders if listed is None else listed
+    folders.update(parent for path in files for parent in parents(path))
+    if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | above):
+        known = files | folders | above
+        kept = _walk(root, known.__contains__, git_rules=False, in_git=False)
+        files, folders = files & kept, folders & kept
+    return Listing(files, folders)
+
+
+def why_unlisted(root: Path, path: str) -> str:
+    """For a file that exists, and that `list_tree` leaves out."""
+    on_the_way = {path, *parents(path)}
+    if _VERSION_CONTROL & set(path.split("/")):
+        return "it belongs to version control"
+    if any((root / parent).is_symlink() for parent in parents(path)):
+        return "it lies behind a link"
+    if path not in _walk(root, on_the_way.__contains__, git_rules=False, in_git=False):
+        return "a `.mcignore` rule excludes it"
+    rule = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
+    return f"git ignores it ({rule.split(chr(9))[0]})" if rule else "a `.gitignore` rule excludes it"
+
+
+def uses_git(root: Path) -> bool:
+    """A root that its enclosing repository ignores, such as a vendored package, stands alone."""
+    if (root / ".git").exists():
+        return True
+    inside = any((parent / ".git").exists() for parent in root.parents)
+    return inside and git(root, "check-ignore", "-q", ".") is None
+
+
+def git_rule_files(root: Path, folder: str = "") -> list[str]:
+    """The files outside a work tree that decide what git lists in it."""
+    place = root / folder
+    names = ("index", "info/exclude", "config")
+    found = git(place, "rev-parse", *(word for name in names for word in ("--git-path", name))) or ""
+    configured = git(place, "config", "--path", "core.excludesFile") or ""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    outer = [parent / ".gitignore" for parent in place.parents]
+    named = [place / line for line in (found + configured).splitlines()]
+    return [str(path) for path in (*named, default, *outer)]
+
+
+def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
+    # Git cannot list inside a submodule from above it, so ask by top-level name.
+    tops = sorted({path.partition("/")[0] or "." for path in scope})
+    command = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
+    output = git(root, *command, *(tops if len(tops) < 100 else ["."]))
+    if output is None:
+        return None
+    files = set()
+    for entry in output.split("\0")[:-1]:
+        path = entry.rstrip("/")
+        if not (is_within(path, scope) or any(inner.startswith(f"{path}/") for inner in scope)):
+            continue
+        if not _is_folder(f"{root}/{path}"):
+            files.add(path)
+        elif os.path.exists(f"{root}/{path}/.git"):
+            nested = (f"{path}/{inner}" for inner in _git_files(root / path, [""]) or ())
+            files.update(inner for inner in nested if is_within(inner, scope))
+    return files
+
+
+def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git: bool) -> set[str]:
+    skip = len(str(root).rstrip("/")) + 1
+    walker = rignore.walk(
+        root,
+        ignore_hidden=False,
+        read_ignore_files=False,
+        require_git=in_git,
+        read_git_ignore=git_rules,
+        read_git_exclude=in_git,
+        read_global_git_ignore=in_git,
+        read_parents_ignores=in_git,
+        additional_ignore_paths=[] if git_rules else [".mcignore"],
+        should_exclude_entry=lambda path: path.name in _VERSION_CONTROL or not wanted(str(path)[skip:]),
+    )
+    found = set()
+    while True:
+        try:
+            found.add(str(next(walker))[skip:])
+        except StopIteration:
+            return found
+        except OSError:  # Unreadable, or deleted under the walk.
+            continue
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)

@@ -1,0 +1,81 @@
+"""Why a listed file stays out of the index."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+from indexer.files.text import encodable
+
+_ENV = re.compile(r"\.env(\..+|rc)?|.+\.env", re.I)
+_ENV_TEMPLATE = re.compile(r".*\.(example|sample|template|dist|defaults?)(\.env)?", re.I)
+_KEY = re.compile(
+    r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)"
+    r"|\.(netrc|pgpass|pypirc|htpasswd|git-credentials)",
+    re.I,
+)
+_LOCK = re.compile(
+    r".*(\.lock|\.lockb|\.lockfile|[.-]lock\.(json|ya?ml))|go\.sum|npm-shrinkwrap\.json|package\.resolved",
+    re.I,
+)
+_GENERATED = re.compile(r".*(\.min\.(js|mjs|css)|\.(js|mjs|css|ts)\.map)", re.I)
+_MEDIA = re.compile(r".*\.(svg|pdf|eps|ps)", re.I)  # Often plain text, but nothing that anyone reads.
+_TEMPORARY = re.compile(r".*(~|\.sw[a-p]|\.te?mp(\.[\d.]+)?|___jb_(tmp|old)___|\.crswap)|\.#.*|#.*#", re.I)
+_MINIFIABLE = (".js", ".mjs", ".cjs", ".css", ".json", ".html", ".xml")
+NOTEBOOK_ALLOWANCE = 20  # Most of a notebook is output, which is not indexed.
+
+
+class Skipped(Exception):
+    """The file is not indexed; the message says why."""
+
+
+def is_env_file(name: str) -> bool:
+    return bool(_ENV.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
+
+
+def is_closed(path: str) -> bool:
+    """Key and `.env` files are never indexed, read by a tool or copied."""
+    name = os.path.basename(path)
+    return is_env_file(name) or bool(_KEY.fullmatch(name))
+
+
+def read_allowed(root: Path, path: str, max_size: int) -> bytes:
+    """The bytes of a file that passes every rule which needs no decoding."""
+    name = os.path.basename(path)
+    if encodable(path) != path:
+        raise Skipped("its name is not valid UTF-8")
+    for pattern, reason in (
+        (_LOCK, "it is a lock file"),
+        (_GENERATED, "it is minified or a source map"),
+        (_MEDIA, "it is an image or a print file"),
+        (_TEMPORARY, "it is an editor's temporary file"),
+    ):
+        if pattern.fullmatch(name):
+            raise Skipped(reason)
+    if is_closed(path):
+        raise Skipped("it is a key or `.env` file")
+    file = root / path
+    target = Path(os.path.realpath(file))
+    if not target.is_relative_to(root):
+        raise Skipped("it is a link that leaves the root")
+    if target != file:
+        raise Skipped(f"it is a link to {encodable(str(target.relative_to(root)))}")
+    try:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Skipped("it is not a regular file")
+        limit = max_size * (NOTEBOOK_ALLOWANCE if is_notebook(path) else 1)
+        if status.st_size > limit:
+            raise Skipped(f"it has {status.st_size:,} bytes, over the limit of {limit:,} (max_file_size)")
+        return file.read_bytes()
+    except OSError as error:
+        raise Skipped(f"it cannot be read: {error.strerror}") from None
+
+
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+def is_minified(path: str, text: str) -> bool:
+    mean_line = len(text) / (text.count("\n") + 1)
+    return mean_line > (1000 if path.lower().endswith(_MINIFIABLE) else 50_000) and len(text) > 5000

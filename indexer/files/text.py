@@ -1,0 +1,49 @@
+"""Bytes to text, and text to the lines that an editor shows."""
+
+import codecs
+import hashlib
+import logging
+from typing import NamedTuple
+
+# UTF-32's little-endian mark starts with UTF-16's.
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
+
+
+class Decoded(NamedTuple):
+    raw: str  # With the file's own line endings, less any byte order mark.
+    encoding: str
+
+    @property
+    def text(self) -> str:
+        return unify_newlines(self.raw)
+
+
+def decode(data: bytes) -> Decoded:
+    from bs4 import UnicodeDammit  # Slow to import, and a warm search decodes nothing.
+
+    result = UnicodeDammit(data, user_encodings=["utf-8"])
+    return Decoded(result.unicode_markup or "", result.original_encoding or "utf-8")
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000] and not data.startswith(_WIDE_MARKS)
+
+
+def unify_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, a form feed or U+2028 does not end a line."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def encodable(text: str) -> str:
+    """Text without the lone surrogates that JSON escapes and odd file names can carry."""
+    return text.encode(errors="replace").decode()
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

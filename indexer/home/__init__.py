@@ -1,0 +1,1 @@
+"""What mc keeps for the user: folders, settings and the list of roots."""

@@ -1,0 +1,83 @@
+"""Settings: a flag, then an MC_* variable, then the user's config file, then the default.
+
+Nothing here is ever read from a repository, which is not trusted.
+"""
+
+import difflib
+import os
+import tomllib
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from indexer.errors import McError
+from indexer.files.text import decode
+from indexer.home.folders import config_file
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
+    context_window: int = _setting(0, "The model's window in tokens, where its server does not tell")
+    max_steps: int = _setting(30, "Model requests in one turn")
+    budget: int = _setting(6000, "Tokens of retrieved code in each turn")
+    command_timeout: int = _setting(300, "Seconds that a command is waited for")
+    max_file_size: int = _setting(1_000_000, "Bytes in the largest file that is indexed")
+    idle_timeout: int = _setting(1800, "Seconds without a request before the service exits")
+    vector_cache_size: int = _setting(1000, "Megabytes in the vector cache that all repositories share")
+
+
+DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
+MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Settings)}
+
+
+def load_settings(**flags: Any) -> Settings:
+    chosen = {name: value for name, (value, _) in resolve().items()}
+    return Settings(**chosen | {name: value for name, value in flags.items() if value is not None})
+
+
+def resolve() -> dict[str, tuple[Any, str]]:
+    """Each setting's value, and where it came from."""
+    found = {name: (default, "default") for name, default in DEFAULTS.items()}
+    for name, value in _read_config().items():
+        found[name] = (convert(name, value, str(config_file())), str(config_file()))
+    for name in DEFAULTS:
+        variable = f"MC_{name.upper()}"
+        if text := os.environ.get(variable):
+            found[name] = (convert(name, text, variable), variable)
+    return found
+
+
+def convert(name: str, value: object, source: str) -> Any:
+    """The value as its setting's type, or an error that names the source."""
+    if name not in DEFAULTS:
+        close = difflib.get_close_matches(name, DEFAULTS, n=1)
+        advice = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(DEFAULTS)}."
+        raise McError(f"{source}: there is no setting `{name}`. {advice}")
+    default = DEFAULTS[name]
+    if isinstance(default, int):
+        least = min(default, 1)
+        if str(value).strip().isdecimal() and int(str(value)) >= least:
+            return int(str(value))
+        raise McError(f"{source}: `{name}` must be a whole number from {least} up, not {value!r}.")
+    if isinstance(default, tuple):
+        items = value.split(",") if isinstance(value, str) else value
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return tuple(item.strip() for item in items if item.strip())
+        raise McError(f"{source}: `{name}` must be a list of strings, not {value!r}.")
+    if not isinstance(value, str):
+        raise McError(f"{source}: `{name}` must be a quoted string, not {value!r}.")
+    return value.strip()
+
+
+def _read_config() -> dict[str, object]:
+    if not config_file().exists():
+        return {}
+    try:
+        table = tomllib.loads(decode(config_file().read_bytes()).text)
+    except tomllib.TOMLDecodeError as error:
+        raise McError(f"{config_file()} is not valid TOML: {error}. Correct that line.") from None
+    return {name.lower(): value for name, value in table.items()}

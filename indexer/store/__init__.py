@@ -1,0 +1,1 @@
+"""The catalog, and the keyword index that derives from it."""

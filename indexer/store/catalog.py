@@ -1,0 +1,192 @@
+"""The SQLite record of files, their text, chunks and definitions."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from indexer.errors import DamagedStore
+from indexer.files.text import digest, split_lines
+from indexer.files.tree import UNSETTLED, Stamp
+from indexer.store.records import Definition, ParsedFile
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 1000000;
+CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS files (
+    id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT);
+CREATE TABLE IF NOT EXISTS sections (file INT, cell INT, language TEXT, text TEXT, UNIQUE (file, cell));
+CREATE TABLE IF NOT EXISTS chunks (
+    id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
+CREATE TABLE IF NOT EXISTS definitions (
+    chunk INT, file INT, cell INT, name TEXT COLLATE NOCASE, qualified TEXT, kind TEXT, start INT, end INT);
+CREATE INDEX IF NOT EXISTS chunks_by_file ON chunks (file);
+CREATE INDEX IF NOT EXISTS chunks_by_card ON chunks (card_id);
+CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
+CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
+"""
+_ANY_OF = "IN (SELECT value FROM json_each(?))"
+_CHUNKS = "SELECT id, file, cell, start, end, symbol, card_id FROM chunks"
+_DEFINITIONS = "SELECT chunk, file, cell, name, qualified, kind, start, end FROM definitions"
+
+
+class FileRow(NamedTuple):
+    id: int
+    path: str
+    stamp: Stamp
+    digest: str
+    language: str
+    skipped: str
+    size: int  # Characters of text.
+
+
+class ChunkRow(NamedTuple):
+    id: int
+    file: int
+    cell: int
+    start: int
+    end: int
+    symbol: str
+    card_id: str
+
+
+class DefinitionRow(NamedTuple):
+    chunk: int
+    file: int
+    cell: int
+    definition: Definition
+
+
+class Catalog:
+    """A file is written unsettled, and settled once the keyword index has it too.
+
+    After a crash between the two, it looks changed and is indexed again.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db = sqlite3.connect(path, check_same_thread=False)
+        try:
+            self._db.executescript(_SCHEMA)
+            if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise DamagedStore("the catalog is damaged")
+            rows = self._db.execute("SELECT * FROM files").fetchall()
+        except Exception:
+            self._db.close()
+            raise
+        self.files = {row[1]: FileRow(*row)._replace(stamp=tuple(json.loads(row[2]))) for row in rows}
+        self.paths = {file.id: path for path, file in self.files.items()}
+
+    def meta(self, key: str) -> str | None:
+        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def set_meta(self, key: str, value: str) -> None:
+        self._db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def write(self, parsed: ParsedFile) -> tuple[int, list[int]]:
+        """Replace all that is known of a file. Returns its id and its chunks' ids."""
+        known = self.files.get(parsed.path)
+        file = known.id if known else self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
+        for table in ("sections", "chunks", "definitions") if known else ():
+            self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
+        code = [section.language for section in parsed.sections if section.language != "markdown"]
+        language = code[0] if code else "markdown"
+        size = sum(len(section.text) for section in parsed.sections)
+        self._save(FileRow(file, parsed.path, UNSETTLED, "", language, parsed.skipped, size))
+        chunk_ids = []
+        for cell, language, text, chunks, definitions in parsed.sections:
+            self._insert("INSERT INTO sections VALUES (?, ?, ?, ?)", file, cell, language, text)
+            upcoming, placed = definitions[::-1], []
+            for chunk in chunks:
+                values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card), chunk.card)
+                chunk_ids.append(
+                    self._insert("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
+                )
+                while upcoming and upcoming[-1].start <= chunk.end:
+                    placed.append((chunk_ids[-1], file, cell, *upcoming.pop()))
+            self._db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", placed)
+        return file, chunk_ids
+
+    def settle(self, path: str, stamp: Stamp, content_digest: str) -> None:
+        self._save(self.files[path]._replace(stamp=stamp, digest=content_digest))
+
+    def forget(self, path: str) -> None:
+        file = self.files.pop(path).id
+        del self.paths[file]
+        self._db.execute("DELETE FROM files WHERE id = ?", (file,))
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def counts(self) -> tuple[int, int]:
+        """How many files have chunks, and how many chunks there are."""
+        files, chunks = self._db.execute("SELECT count(DISTINCT file), count(*) FROM chunks").fetchone()
+        return files, chunks
+
+    def cards(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT card_id, card FROM chunks ORDER BY id"))
+
+    def chunks(self, ids: Iterable[int]) -> list[ChunkRow]:
+        return self._chunks_where("id", ids)
+
+    def chunks_in(self, files: Iterable[int]) -> list[ChunkRow]:
+        return self._chunks_where("file", files)
+
+    def chunks_with_cards(self, card_ids: Iterable[str]) -> list[ChunkRow]:
+        return self._chunks_where("card_id", card_ids)
+
+    def definitions_named(self, names: Iterable[str]) -> list[DefinitionRow]:
+        """In any letter case."""
+        return self._definitions_where("name", names)
+
+    def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
+        return self._definitions_where("file", files)
+
+    def section(self, file: int, cell: int = 0) -> tuple[str, list[str]]:
+        """Its language and its lines."""
+        query = "SELECT language, text FROM sections WHERE file = ? AND cell = ?"
+        language, text = self._db.execute(query, (file, cell)).fetchone() or ("text", "")
+        return language, split_lines(text)
+
+    def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
+        query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
+        ids = json.dumps(list(self.paths if among is None else among))
+        return {file for (file,) in self._db.execute(query, (ids, text))}
+
+    def _chunks_where(self, column: str, values: Iterable[object]) -> list[ChunkRow]:
+        rows = self._db.execute(f"{_CHUNKS} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
+        return list(map(ChunkRow._make, rows))
+
+    def _definitions_where(self, column: str, values: Iterable[object]) -> list[DefinitionRow]:
+        rows = self._db.execute(f"{_DEFINITIONS} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
+        return [DefinitionRow(chunk, file, cell, Definition(*rest)) for chunk, file, cell, *rest in rows]
+
+    def _insert(self, statement: str, *values: object) -> int:
+        return self._db.execute(statement, values).lastrowid or 0
+
+    def _save(self, file: FileRow) -> None:
+        self.files[file.path], self.paths[file.id] = file, file.path
+        row = (*file[:2], json.dumps(file.stamp), *file[3:])
+        self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def card_id(card: str) -> str:
+    return digest(card.encode())
+
+
+def read_sections(path: Path, files: list[int]) -> Iterator[tuple[int, int, str]]:
+    """The file, cell and text of each section, for a reader in another process."""
+    db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+    try:
+        for file in files:
+            yield from db.execute(
+                "SELECT file, cell, text FROM sections WHERE file = ? ORDER BY cell", (file,)
+            )
+    finally:
+        db.close()
