@@ -1,0 +1,69 @@
+"""Passages and packed context, as they cross the socket and as a model reads them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NotRequired, TypedDict
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class Pointer(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    symbol: str
+    cell: NotRequired[int]
+
+
+class Passage(Pointer):
+    language: str
+    score: float
+    text: str
+    signature: NotRequired[str]  # The first line of the definition that the passage lies inside.
+    signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
+
+
+class Outline(TypedDict):
+    path: str
+    text: str
+
+
+class Context(TypedDict):
+    passages: list[Passage]
+    outlines: list[Outline]
+    pointers: list[Pointer]
+    map: str
+    tokens: int
+
+
+def location(place: Mapping[str, Any]) -> str:
+    cell = f" (cell {place['cell']})" if "cell" in place else ""
+    return f"{place['path']}:{place['start_line']}-{place['end_line']}{cell}"
+
+
+def fenced(text: str) -> str:
+    """In a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def render_passage(passage: Passage) -> str:
+    inside = f", inside {passage['signature']}" if "signature" in passage else ""
+    return f"{location(passage)}{inside}\n{fenced(passage['text'])}\n"
+
+
+def render_outline(outline: Outline) -> str:
+    return f"Outline of {outline['path']}, which is too long to show whole:\n{outline['text']}\n"
+
+
+def render_pointer(pointer: Pointer) -> str:
+    return f"{location(pointer)} {pointer['symbol']}".rstrip()
+
+
+def render_context(context: Context) -> str:
+    parts = [*map(render_passage, context["passages"]), *map(render_outline, context["outlines"])]
+    if context["map"]:
+        parts.append(f"Map of the repository:\n{context['map']}\n")
+    if context["pointers"]:
+        parts.append("\n".join(["May also be relevant:", *map(render_pointer, context["pointers"]), ""]))
+    return "\n".join(parts)

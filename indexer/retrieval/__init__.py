@@ -1,0 +1,1 @@
+"""From a question to ranked passages, packed context or exact matches."""

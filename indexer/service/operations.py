@@ -1,0 +1,57 @@
+"""What a client can ask of a current index."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from indexer.files.listing import why_unlisted
+from indexer.files.text import encodable
+from indexer.index import Index
+from indexer.retrieval.context import build_context
+from indexer.retrieval.search import search
+
+
+def file_status(index: Index, path: str) -> dict[str, Any]:
+    """Whether a file is indexed, and why not."""
+    file, on_disk = index.catalog.files.get(path), index.tree.root / path
+    chunks = len(index.catalog.chunks_in([file.id])) if file else 0
+    if file:
+        reason = file.skipped or ("" if chunks else "it has no text")
+    elif not os.path.lexists(on_disk):
+        reason = "it does not exist"
+    elif not on_disk.exists():
+        reason = "it is a broken link"
+    elif on_disk.is_dir():
+        reason = "it is a folder"
+    elif not on_disk.is_file():
+        reason = "it is not a regular file"
+    elif encodable(path) != path:
+        reason = "its name is not valid UTF-8"
+    else:
+        reason = why_unlisted(index.tree.root, path)
+    language = file.language if file and chunks else None
+    return {
+        "path": path,
+        "indexed": not reason,
+        "reason": reason or None,
+        "language": language,
+        "chunks": chunks,
+    }
+
+
+def secret_values(index: Index) -> list[str]:
+    return list(index.job.masker.values)
+
+
+def paths_in(result: object) -> list[str]:
+    """The files whose text a result quotes."""
+    quoted = result.get("results") or result.get("passages") if isinstance(result, dict) else None
+    return [passage["path"] for passage in quoted or ()]
+
+
+OPERATIONS: dict[str, Callable[..., object]] = {
+    "search": search,
+    "context": build_context,
+    "file_status": file_status,
+    "secret_values": secret_values,
+}

@@ -1,0 +1,73 @@
+"""Vectors by content, for all of a user's repositories. The least recently used go first."""
+
+import hashlib
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from indexer.errors import DamagedStore
+from indexer.vectors.models import Vectors
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = 1000000;
+CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, used INT, vector BLOB);
+CREATE INDEX IF NOT EXISTS vectors_by_use ON vectors (used);
+"""
+
+
+class VectorCache:
+    def __init__(self, path: Path, megabytes: int, model_identity: str) -> None:
+        self._path, self._limit, self._identity = path, megabytes * 1_000_000, model_identity
+        path.touch(mode=0o600)
+        self._db = sqlite3.connect(path, timeout=30)
+        with self._transaction():
+            self._db.executescript(_SCHEMA)
+
+    def get(self, card_ids: Iterable[str]) -> dict[str, Vectors]:
+        found = {}
+        with self._transaction():
+            for card_id in card_ids:
+                query = "UPDATE vectors SET used = ? WHERE key = ? RETURNING vector"
+                for (data,) in self._db.execute(query, (time.time_ns(), self._key(card_id))).fetchall():
+                    found[card_id] = np.frombuffer(data, np.float16).astype(np.float32)
+        # A page of zeros can pass for a row. Every real vector has length 1.
+        return {card_id: vector for card_id, vector in found.items() if abs(vector @ vector - 1) < 0.01}
+
+    def put(self, vectors: Mapping[str, Vectors]) -> None:
+        now = time.time_ns()
+        rows = [
+            (self._key(card), now, vector.astype(np.float16).tobytes()) for card, vector in vectors.items()
+        ]
+        with self._transaction():
+            self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            oldest = "DELETE FROM vectors WHERE rowid IN (SELECT rowid FROM vectors ORDER BY used LIMIT 100)"
+            while self._size() > self._limit and self._db.execute(oldest).rowcount:
+                pass
+
+    def _key(self, card_id: str) -> bytes:
+        return hashlib.sha256(f"{self._identity} {card_id}".encode()).digest()[:16]
+
+    def _size(self) -> int:
+        pages, free, page_size = (
+            self._db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * page_size)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        try:
+            with self._db:
+                yield
+        except sqlite3.OperationalError:  # Busy or out of space, which deleting would not mend.
+            raise
+        except sqlite3.DatabaseError:
+            for file in self._path.parent.glob(f"{self._path.name}*"):
+                file.unlink(missing_ok=True)
+            raise DamagedStore("the vector cache is damaged") from None

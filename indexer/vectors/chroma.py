@@ -1,0 +1,104 @@
+"""One repository's vectors, in embedded Chroma."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import chromadb
+import numpy as np
+from chromadb.config import Settings
+
+from indexer.errors import DamagedStore
+from indexer.vectors.models import Vectors
+
+Item = TypeVar("Item")
+_BATCH = 5000  # Chroma takes 5,461 at most.
+_PROBES = 64
+_SPARE_DEAD = 1000
+
+
+def batches(items: Sequence[Item], size: int = _BATCH) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def open_collection(client: Any, name: str) -> Any:
+    settings = {"hnsw": {"space": "cosine", "ef_search": 200}}
+    return client.get_or_create_collection(name, configuration=settings, embedding_function=None)
+
+
+def nearest(collection: Any, query: Vectors, limit: int, ids: Sequence[str] | None) -> dict[str, float]:
+    found = collection.query(query_embeddings=[query], n_results=limit, ids=ids, include=["distances"])
+    return {card: 1 - distance for card, distance in zip(found["ids"][0], found["distances"][0], strict=True)}
+
+
+class LocalChroma:
+    def __init__(self, folder: Path, model_identity: str, erase: bool) -> None:
+        # Two processes on one folder corrupt it, and a killed service's worker may not have ended yet.
+        self._lock = (folder / "chroma.lock").open("w")
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._state_file = folder / "chroma.json"  # Outside Chroma's folder, to notice when that is gone.
+        if erase:
+            self._state_file.unlink(missing_ok=True)
+        filled = self._state_file.exists()
+        self._state = {"model": model_identity, "dead": 0}
+        if not filled:
+            shutil.rmtree(folder / "chroma", ignore_errors=True)
+        elif (saved := json.loads(self._state_file.read_bytes()))["model"] == model_identity:
+            self._state = saved
+        else:
+            raise DamagedStore("the embedding model changed")
+        client = chromadb.PersistentClient(folder / "chroma", Settings(anonymized_telemetry=False))
+        self._collection = open_collection(client, "chunks")
+        self.ids: set[str] = set()
+        while page := self._collection.get(include=[], offset=len(self.ids), limit=4 * _BATCH)["ids"]:
+            self.ids.update(page)
+        if filled and not self.ids:
+            raise DamagedStore("Chroma's data is missing")
+        self._probe()
+
+    def add(self, vectors: Mapping[str, Vectors]) -> None:
+        for ids in batches(list(vectors)):
+            self._collection.upsert(ids=ids, embeddings=np.stack([vectors[card] for card in ids]))
+        self.ids.update(vectors)
+        if not self._state_file.exists():
+            self._save_state()
+
+    def remove(self, card_ids: set[str]) -> bool:
+        """Returns whether a rebuild is due: Chroma never reclaims the space of deleted vectors."""
+        for ids in batches(list(card_ids)):
+            self._collection.delete(ids=ids)
+        self.ids -= card_ids
+        dead = self._state["dead"] = int(str(self._state["dead"])) + len(card_ids)
+        self._save_state()
+        return dead > len(self.ids) + _SPARE_DEAD
+
+    def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
+        if among is None:
+            return nearest(self._collection, query, limit, None)
+        found: dict[str, float] = {}
+        for ids in batches([card for card in among if card in self.ids], 4 * _BATCH):  # An unknown id raises.
+            found |= nearest(self._collection, query, limit, ids)
+        return found
+
+    def _probe(self) -> None:
+        """Chroma can lose its graph and still count right, so check that vectors find themselves."""
+        sample = sorted(self.ids)[:: max(len(self.ids) // _PROBES, 1)]
+        if not sample:
+            return
+        stored = self._collection.get(ids=sample, include=["embeddings"])["embeddings"]
+        if len(stored) != len(sample) or not np.allclose(np.linalg.norm(stored, axis=1), 1, atol=0.01):
+            raise DamagedStore("Chroma has lost vectors")
+        distances = self._collection.query(stored, n_results=1, include=["distances"])["distances"]
+        if sum(1 for found in distances if found and found[0] < 0.001) < 0.9 * len(sample):
+            raise DamagedStore("Chroma cannot find its own vectors")
+
+    def _save_state(self) -> None:
+        if not self.ids:
+            self._state_file.unlink(missing_ok=True)
+            return
+        temporary = self._state_file.with_suffix(".tmp")
+        temporary.write_text(json.dumps(self._state))
+        temporary.replace(self._state_file)

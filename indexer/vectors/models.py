@@ -1,0 +1,37 @@
+"""The embedding back ends, behind one protocol."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.home.roots import DEFAULT_EMBEDDING_MODEL
+
+Vectors = NDArray[np.float32]  # One row a text, each of length 1.
+
+
+class EmbeddingModel(Protocol):
+    identity: str  # Changes whenever the same text would get another vector.
+
+    def embed_cards(self, cards: list[str]) -> Vectors: ...
+
+    def embed_queries(self, queries: list[str]) -> Vectors: ...
+
+
+def load_model(name: str) -> EmbeddingModel:
+    if name == DEFAULT_EMBEDDING_MODEL:
+        from indexer.vectors.onnx_model import OnnxModel
+
+        return OnnxModel(name)
+    from indexer.vectors.transformer_model import TransformerModel
+
+    return TransformerModel(name)
+
+
+def normalised(rows: Vectors) -> Vectors:
+    lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return np.asarray(rows / lengths, dtype=np.float32)
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")

@@ -1,0 +1,74 @@
+"""The default model: int8 weights on ONNX Runtime, with no torch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from tokenizers import Tokenizer
+from tqdm import tqdm
+
+from indexer.errors import McError
+from indexer.files.text import digest
+from indexer.vectors.models import Vectors, first_line, normalised
+from indexer.worker import Progress, reply
+
+_CARD_TOKENS = 64
+_QUERY_TOKENS = 128
+
+
+class OnnxModel:
+    def __init__(self, name: str) -> None:
+        weights, vocabulary = _fetch(name, "onnx/model_quantized.onnx"), _fetch(name, "tokenizer.json")
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Leave idle cores idle.
+        try:
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(str(vocabulary))
+        except Exception as error:
+            raise McError(
+                f"the model's files are damaged ({first_line(error)}). "
+                f"Delete {vocabulary.parents[2]} and run `mc index`"
+            ) from None
+        self._tokenizer.enable_padding()
+        self.identity = f"{name} {digest(weights.read_bytes())} {_CARD_TOKENS}"
+
+    def embed_cards(self, cards: list[str]) -> Vectors:
+        return self._embed(cards, _CARD_TOKENS)
+
+    def embed_queries(self, queries: list[str]) -> Vectors:
+        return self._embed(queries, _QUERY_TOKENS)
+
+    def _embed(self, texts: list[str], limit: int) -> Vectors:
+        self._tokenizer.enable_truncation(limit)
+        encoded = self._tokenizer.encode_batch(texts)
+        ids = np.array([item.ids for item in encoded], dtype=np.int64)
+        mask = np.array([item.attention_mask for item in encoded], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, inputs)[0]
+        return normalised((mask[:, None, :].astype(np.float32) @ states)[:, 0])
+
+
+class _ReportedBar(tqdm):  # type: ignore[misc]
+    """Sends a download's progress to the service instead of drawing it."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": False})
+
+    def display(self, *_: object, **__: object) -> None:
+        reply(Progress(int(self.n), int(self.total or 0)))
+
+
+def _fetch(name: str, file: str) -> Path:
+    cached = try_to_load_from_cache(name, file)
+    if isinstance(cached, str):
+        return Path(cached)
+    reply(Progress(0, 0))
+    try:
+        return Path(hf_hub_download(name, file, tqdm_class=_ReportedBar))
+    except Exception as error:
+        raise McError(
+            f"the model {name} could not be downloaded ({first_line(error.__cause__ or error)}). "
+            "Run `mc index` when huggingface.co can be reached"
+        ) from None

@@ -1,0 +1,218 @@
+"""Keeps the vector store equal to the catalog's cards, in the background, and mends it when it breaks."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from indexer.errors import DamagedStore, McError
+from indexer.home.folders import check_disk_space
+from indexer.home.settings import Settings
+from indexer.worker import Progress, Worker, WorkerDied
+
+_BATCH_SECONDS = 0.1  # The longest that a search should wait behind a batch.
+_FRESH = 64  # So few pending vectors come from a save, and a search finishes them first.
+_LOAD_WAIT = 30
+_CALL_LIMIT = 300
+_RETRY_SECONDS = 60
+
+
+class VectorStage:
+    def __init__(self, folder: Path, settings: Settings, model: str, notify: Callable[[str], None]) -> None:
+        self.model = model
+        self.problem = ""  # Why there are no vectors.
+        self.download: Progress | None = None
+        self.computed = 0
+        self.ready = False
+        self._folder, self._settings, self._notify = folder, settings, notify
+        self._worker = Worker("indexer.vectors.vectoriser:Vectoriser", self._downloading)
+        self._wanted: dict[str, str] = {}
+        self._stored: set[str] = set()
+        self._missing: dict[str, None] = {}  # In order of arrival. The newest is embedded first.
+        self._surplus: set[str] = set()
+        self._state = threading.Condition()
+        self._turn = threading.RLock()  # To call the worker.
+        self._no_search = threading.Event()
+        self._no_search.set()
+        self._batch, self._failures, self._failed_at = 16, 0, 0.0
+        self._erase = self._closed = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @property
+    def pending(self) -> int:
+        return len(self._missing)
+
+    @property
+    def total(self) -> int:
+        return len(self._wanted)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen unasked."""
+        return bool(self.problem) or (self.ready and not self._missing and not self._surplus)
+
+    @property
+    def existed(self) -> bool:
+        return (self._folder / "chroma.json").exists()
+
+    def start(self) -> None:
+        with self._state:
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def reset(self, cards: dict[str, str]) -> None:
+        with self._state:
+            self._wanted = cards
+            self._compare()
+
+    def update(self, added: dict[str, str], removed: set[str]) -> None:
+        with self._state:
+            for card_id in removed:
+                self._wanted.pop(card_id, None)
+                self._missing.pop(card_id, None)
+            self._wanted |= added
+            self._missing |= {card_id: None for card_id in added if card_id not in self._stored}
+            self._surplus = (self._surplus | (removed & self._stored)) - added.keys()
+            self._state.notify_all()
+
+    def restart(self, model: str, erase: bool = False) -> None:
+        """Load the model anew, which also retries after a problem."""
+        with self._turn, self._state:
+            self.model, self.problem, self.ready, self._failures = model, "", False, 0
+            self._erase |= erase
+            self._state.notify_all()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Give the processor to a search or a save."""
+        self._no_search.clear()
+        try:
+            yield
+        finally:
+            self._no_search.set()
+
+    def search(
+        self, text: str, limit: int, among: list[str] | None, also: list[str], wait: bool
+    ) -> dict[str, float]:
+        """Similarities by card id; none while the model is absent. `wait` allows for loading it."""
+        if self.problem and time.monotonic() - self._failed_at > _RETRY_SECONDS and self._failures < 3:
+            self.restart(self.model)
+            wait = False
+        for _ in range(2):
+            with self._state:
+                self._state.wait_for(lambda: self.ready or self.problem or self.download, _LOAD_WAIT * wait)
+            if not self.ready:
+                break
+            with self._turn, self._mending():
+                while self.ready and not self.settled and self.pending <= _FRESH:
+                    self._step()
+                if self.ready:
+                    found: dict[str, float] = self._call("search", text, limit, among, also)
+                    self._failures = 0
+                    return found
+        return {}
+
+    def close(self) -> None:
+        with self._state:
+            self._closed = True
+            self._state.notify_all()
+        between_calls = self._turn.acquire(timeout=2)
+        self._worker.stop()
+        if between_calls:
+            self._turn.release()
+
+    def _run(self) -> None:
+        while True:
+            with self._state:
+                self._state.wait_for(lambda: self._closed or not self.settled)
+            if self._closed:
+                return
+            if not self.ready:
+                with self._mending():
+                    self._open()
+                continue
+            self._no_search.wait(0.5)  # Bounded, so that a stream of searches cannot starve it.
+            with self._turn, self._mending():
+                if self.ready and not self._closed:
+                    self._step()
+
+    def _open(self) -> None:
+        model = self.model
+        self._worker.stop()
+        try:
+            self._worker.call("load", model)
+        finally:
+            self.download = None
+        erase, self._erase = self._erase, False
+        stored = self._call("open", self._folder, self._settings, erase)
+        with self._state:
+            self._stored, self.ready = stored, model == self.model and not self._erase
+            self._compare()
+
+    def _step(self) -> None:
+        with self._state:
+            surplus = set(self._surplus)
+            cards = {
+                card_id: self._wanted[card_id] for card_id in islice(reversed(self._missing), self._batch)
+            }
+            last = len(cards) == len(self._missing)
+        rebuild = bool(surplus) and self._call("remove", surplus)
+        if cards and not rebuild:
+            began = time.monotonic()
+            computed = self._call("add", cards, last)
+            self.computed += computed
+            if computed == self._batch:
+                fitting = int(computed * _BATCH_SECONDS / (time.monotonic() - began))
+                self._batch = max(8, min(fitting, 2 * self._batch, 1024))
+        with self._state:
+            self._stored -= surplus
+            self._stored.update(cards)
+            self._surplus -= surplus
+            # A save may have wanted or dropped any of these during the calls.
+            self._surplus.update(card_id for card_id in cards if card_id not in self._wanted)
+            self._missing |= {card_id: None for card_id in surplus if card_id in self._wanted}
+            for card_id in cards:
+                self._missing.pop(card_id, None)
+            if rebuild:
+                self.ready, self._erase = False, True
+            self._state.notify_all()
+
+    @contextmanager
+    def _mending(self) -> Iterator[None]:
+        """Rebuild after a failure, twice in a row at most. The cache makes that cheap."""
+        try:
+            try:
+                yield
+            except (WorkerDied, DamagedStore) as error:
+                if self._closed:
+                    return
+                check_disk_space(self._folder, error)
+                self._failures += 1
+                if self._failures > 2:
+                    raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
+                reason = error if isinstance(error, DamagedStore) else f"Chroma failed: {error}"
+                self._notify(f"Rebuilding the vectors: {reason}.")
+                with self._state:
+                    self.ready, self._erase, self._stored = False, True, set()
+                    self._compare()
+        except McError as error:
+            self._worker.stop()
+            with self._state:
+                self.ready, self.problem, self._failed_at = False, str(error).rstrip("."), time.monotonic()
+                self._state.notify_all()
+
+    def _compare(self) -> None:
+        self._missing = {card_id: None for card_id in self._wanted if card_id not in self._stored}
+        self._surplus = self._stored - self._wanted.keys()
+        self._state.notify_all()
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        return self._worker.call(name, *arguments, timeout=_CALL_LIMIT)
+
+    def _downloading(self, progress: Progress) -> None:
+        with self._state:
+            self.download = progress
+            self._state.notify_all()

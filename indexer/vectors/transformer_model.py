@@ -1,0 +1,52 @@
+"""Any sentence-transformers model, by name or folder, on a GPU where there is one."""
+
+import hashlib
+from typing import Any
+
+from indexer.errors import McError
+from indexer.vectors.models import Vectors, first_line, normalised
+from indexer.worker import Progress, reply
+
+_CARD_TOKENS = 96
+_QUERY_TOKENS = 256
+
+
+class TransformerModel:
+    def __init__(self, name: str) -> None:
+        self._model = _load(name)
+        self._window = self._model.max_seq_length or _QUERY_TOKENS
+        # A name says too little: a folder can be retrained, and a hub model revised.
+        fingerprint = hashlib.sha256(f"{self._model} {self._model.prompts}".encode())
+        for weights in self._model.parameters():
+            sample = weights.detach().flatten()[:: max(weights.numel() // 1000, 1)]
+            fingerprint.update(sample.float().cpu().numpy().tobytes())
+        self.identity = f"sentence-transformers {fingerprint.hexdigest()[:32]} {_CARD_TOKENS}"
+
+    def embed_cards(self, cards: list[str]) -> Vectors:
+        self._model.max_seq_length = min(self._window, _CARD_TOKENS)
+        return normalised(self._model.encode_document(cards, batch_size=len(cards), show_progress_bar=False))
+
+    def embed_queries(self, queries: list[str]) -> Vectors:
+        self._model.max_seq_length = min(self._window, _QUERY_TOKENS)
+        return normalised(self._model.encode_query(queries, show_progress_bar=False))
+
+
+def _load(name: str) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError:
+        raise McError(
+            f"the model {name} needs the sentence-transformers extra. In mc's source folder, run "
+            "`pipx install --force '.[sentence-transformers]'`"
+        ) from None
+    try:
+        return SentenceTransformer(name, local_files_only=True)
+    except Exception:
+        reply(Progress(0, 0))
+    try:
+        return SentenceTransformer(name)
+    except Exception as error:
+        raise McError(
+            f"the model {name} could not be loaded ({first_line(error)}). "
+            "Give a name on huggingface.co or a folder"
+        ) from None
