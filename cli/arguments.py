@@ -1,0 +1,69 @@
+"""The command line. It is argparse because that imports in a few milliseconds."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+
+from indexer import __version__
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="mc", description="A coding agent with a live index of your repository.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"mc {__version__}")
+    parser.add_argument("-C", dest="directory", metavar="DIR", help="start from DIR")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str, reports: bool = True) -> ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=f"{summary}.", allow_abbrev=False)
+        added.set_defaults(module=module, json=False)
+        if reports:
+            added.add_argument("--json", action="store_true", help="print JSON")
+        return added
+
+    index = command("index", "indexing", "Index a repository")
+    index.add_argument("path", nargs="?", metavar="PATH", help="the folder to index as a root")
+    index.add_argument("--watch", action="store_true", help="stay, and print each changed path")
+    index.add_argument("--no-wait", action="store_true", help="return before the vectors are done")
+    index.add_argument("--rebuild", action="store_true", help="start from nothing")
+    index.add_argument("--embedding-model", metavar="M", help="a sentence-transformers name or folder")
+    index.add_argument("-y", "--yes", action="store_true", help="confirm indexing a home folder or /")
+
+    search = command("search", "retrieval", "Find the passages that best match a query")
+    search.add_argument("query", nargs="+", metavar="QUERY", help="words or names; - for standard input")
+    search.add_argument("-k", type=_positive, default=10, metavar="N", help="how many passages (10)")
+    search.add_argument("--path", default="", metavar="GLOB", help="only this file, folder or glob")
+    search.add_argument("--lang", default="", metavar="L", help="only this language")
+    search.add_argument("--mode", choices=["hybrid", "keyword", "vector"], default="hybrid")
+    search.add_argument("--explain", action="store_true", help="show each signal's share of the score")
+
+    _add_question(command("context", "retrieval", "Show the code that `ask` would send"))
+
+    ask = command("ask", "asking", "Ask a question or give a task")
+    _add_question(ask)
+    _add_agent_options(ask)
+
+    status = command("status", "indexing", "Show the index's state, or why a file is not in it")
+    status.add_argument("file", nargs="?", metavar="FILE")
+    command("stop", "indexing", "End the repository's service")
+    return parser
+
+
+def _add_question(parser: ArgumentParser) -> None:
+    parser.add_argument("question", nargs="+", metavar="QUESTION", help="or - for standard input")
+    parser.add_argument("--budget", type=_positive, metavar="TOKENS", help="of retrieved code (6000)")
+    parser.add_argument(
+        "--file", action="append", default=[], metavar="PATH[:A-B]", help="always send this; repeatable"
+    )
+
+
+def _add_agent_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-m", "--model", metavar="M", help="PROVIDER:NAME, or a name at OPENAI_BASE_URL")
+    parser.add_argument("-y", "--yes", action="store_true", help="approve writes and commands")
+    parser.add_argument("--read-only", action="store_true", help="withhold writes and commands")
+    parser.add_argument("--max-steps", type=_positive, metavar="N", help="model requests in a turn (30)")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 10**8:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to 100,000,000")
+    return int(text)
