@@ -1,0 +1,69 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from indexer.home.folders import indexes_folder
+from indexer.service.client import stop_service
+from tests.support.repo import Repo, open_index
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_OUTSIDE_INFLUENCE = re.compile(
+    r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory):
+    """No test sees the developer's keys, settings or git config."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(_OUTSIDE_INFLUENCE.match, list(os.environ)):
+            patch.delenv(name)
+        patch.setenv("MC_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("MC_IDLE_TIMEOUT", "300")
+        patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "test")
+            patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+        yield
+        stop_services()
+
+
+def stop_services():
+    for folder in indexes_folder().glob("*/v*"):
+        stop_service(folder)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An MC_HOME of the test's own. Services started in it end with the test."""
+    monkeypatch.setenv("MC_HOME", str(tmp_path / "home"))
+    yield tmp_path / "home"
+    stop_services()
+
+
+@pytest.fixture
+def folder(tmp_path, home):
+    """An empty root with no git."""
+    return Repo(tmp_path / "project")
+
+
+@pytest.fixture
+def repo(folder):
+    """An empty git repository."""
+    folder.git("init", "-q", "-b", "main")
+    return folder
+
+
+@pytest.fixture
+def index(repo, tmp_path):
+    """The real stage one of `repo`, in this process and without vectors. Call `refresh` after a write."""
+    with open_index(repo.root, tmp_path / "index") as opened:
+        yield opened

@@ -1,0 +1,131 @@
+"""One rule decides which files belong, and it follows the disk."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from indexer.files.listing import list_tree
+from indexer.files.tree import Tree
+from indexer.service.watcher import plan_watches
+from tests.support.repo import Repo
+
+FILES = ["a.py", "a.log", "plugins/x.js", "plugins/app/y.js", "plugins/other/z.js", "Library/a.cs"]
+FILES += ["src/Library/b.cs", "web/gen/a.js", "web/b.js"]
+RULES = [
+    "plugins/*",
+    "!plugins/app",
+    "/Library/",
+    "*.log",
+    "gen/",
+    "!*.js",
+    "**/app/**",
+    "*",
+    "!*/",
+    "web/*.js",
+]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(RULES), max_size=4), st.lists(st.sampled_from(RULES), max_size=2))
+def test_without_git_the_same_files_are_listed_as_git_lists(tmp_path, home, top, nested):
+    copies = Repo(tmp_path / "with"), Repo(tmp_path / "without")
+    copies[0].git("init", "-q")
+    for copy in copies:
+        for path in FILES:
+            copy.write(path, "x")
+        copy.write(".gitignore", "\n".join(top))
+        copy.write("web/.gitignore", "\n".join(nested))
+    expected = set(copies[0].git("ls-files", "-co", "--exclude-standard").split())
+    assert [list_tree(copy.root).files for copy in copies] == [expected, expected]
+
+
+def test_re_included_and_anchored_folders(repo):
+    for path in FILES:
+        repo.write(path, "x")
+    repo.write(".gitignore", "plugins/*\n!plugins/app\n/Library/\n")
+    assert set(FILES) - Tree(repo.root).sweep().keys() == {
+        "plugins/x.js",
+        "plugins/other/z.js",
+        "Library/a.cs",
+    }
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+def test_rule_changes_apply_live(folder, with_git):
+    if with_git:
+        folder.git("init", "-q")
+    folder.write("web/.gitignore", "gen/\n")
+    folder.write("web/app.js", "x")
+    (folder.root / "empty").mkdir()
+    tree = Tree(folder.root)
+
+    def scripts():
+        return sorted(path for path in tree.sweep() if path.endswith(".js"))
+
+    assert scripts() == ["web/app.js"]
+    folder.write("web/gen/a.js", "x")
+    folder.write("empty/new.js", "x")
+    assert scripts() == ["empty/new.js", "web/app.js"]
+    folder.write("web/.gitignore", "")
+    assert scripts() == ["empty/new.js", "web/app.js", "web/gen/a.js"]
+    folder.write("web/.mcignore", "\ufeffapp.js\r\ngen/\r\n")
+    folder.write("web/gen/b.js", "x")
+    assert scripts() == ["empty/new.js"]
+    (folder.root / "web/.mcignore").unlink()
+    shutil.rmtree(folder.root / "empty")
+    assert scripts() == ["web/app.js", "web/gen/a.js", "web/gen/b.js"]
+
+
+def test_a_tracked_file_is_listed_although_a_rule_ignores_it(repo):
+    repo.write(".gitignore", "build/\n")
+    repo.write("build/keep.py", "x")
+    tree = Tree(repo.root)
+    assert "build/keep.py" not in tree.sweep()
+    repo.git("add", "-f", "build/keep.py")
+    assert "build/keep.py" in tree.sweep()
+    repo.write(".git/info/exclude", ".gitignore\n")
+    assert list(tree.sweep()) == ["build/keep.py"]
+
+
+def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
+    library = Repo(tmp_path / "library")
+    library.git("init", "-q")
+    library.write("lib.py", "x")
+    library.write(".gitignore", "*.tmp.py\n")
+    library.commit()
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "deps/library")
+    tree = Tree(repo.root)
+    assert "deps/library/lib.py" in tree.sweep()
+    repo.write("deps/library/new.py", "x")
+    repo.write("deps/library/a.tmp.py", "x")
+    assert {os.path.basename(path) for path in tree.sweep() if path.endswith(".py")} == {"lib.py", "new.py"}
+
+
+def test_a_root_that_the_outer_repository_ignores_stands_alone(repo):
+    repo.write(".gitignore", "vendor/\n")
+    repo.write("vendor/lib/a.py", "x")
+    assert list(Tree(repo.root / "vendor/lib").sweep()) == ["a.py"]
+
+
+def test_a_repository_cannot_run_a_command_through_git_config(repo):
+    repo.write("a.py", "x")
+    repo.commit()
+    repo.git("config", "core.fsmonitor", f"touch {repo.root}/ran; false")
+    assert list(Tree(repo.root).sweep()) == ["a.py"]
+    assert not (repo.root / "ran").exists()
+
+
+def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
+    repo.write(".gitignore", "node_modules/\n__pycache__/\n")
+    repo.write("web/src/a.js", "x")
+    repo.write("api/deep/__pycache__/a.pyc", "x")
+    for number in range(5000):
+        (repo.root / f"web/node_modules/p{number}").mkdir(parents=True)
+    tree = Tree(repo.root)
+    tree.sweep()
+    assert tree.folders.keys() == {"", "web", "web/src", "api", "api/deep"}
+    plan = {os.path.relpath(path, repo.root): recursive for path, recursive in plan_watches(tree).items()}
+    assert plan == {".": False, "web": False, "web/src": True, "api": True}

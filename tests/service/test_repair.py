@@ -1,0 +1,216 @@
+"""Whatever breaks, the next command ends in a correct index or one clear message."""
+
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import psutil
+import pytest
+
+from indexer.service import client, wire
+from tests.support.repo import Repo, functions, wait_until
+
+
+@pytest.fixture
+def indexed(repo):
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("steps.py", functions(5))
+    repo.client.call("index")
+    return repo
+
+
+def assert_whole(repo, chunks=6):
+    assert repo.client.call("index")["pending_vectors"] == 0
+    assert repo.found("send_welcome_email")[0] == "mail.py"
+    everything = repo.search("greet a new customer by mail", mode="vector", limit=5000)
+    assert everything[0]["path"] == "mail.py"
+    assert len({(hit["path"], hit["start_line"]) for hit in everything}) == len(everything)
+    assert len(everything) >= chunks
+
+
+def said(repo, text):
+    return any(text in notice for notice in repo.notices)
+
+
+def truncate(file):
+    os.truncate(file, file.stat().st_size // 3)
+
+
+def overwrite_middle(file):
+    with file.open("r+b") as opened:
+        opened.seek(file.stat().st_size // 4)
+        opened.write(b"\xff" * min(file.stat().st_size // 4, 8192))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("chroma", shutil.rmtree),
+        ("chroma/chroma.sqlite3", truncate),
+        ("chroma/chroma.sqlite3", lambda file: file.write_bytes(b"")),
+        ("chroma.json", truncate),
+        ("catalog.sqlite*", os.unlink),
+        ("catalog.sqlite*", overwrite_middle),
+        ("keywords", shutil.rmtree),
+        ("keywords/*/*.idx", overwrite_middle),
+        ("keywords/*/*.term", os.unlink),
+        ("keywords/*/meta.json", truncate),
+        ("../../../vectors-*.sqlite*", overwrite_middle),
+    ],
+)
+def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
+    indexed.client.stop()
+    for database in (
+        indexed.client.folder / "catalog.sqlite",
+        *indexed.client.folder.parents[2].glob("*.sqlite"),
+    ):
+        with closing(sqlite3.connect(database)) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    files = list(indexed.client.folder.glob(pattern))
+    assert files
+    for file in files:
+        damage(file)
+    if "vectors-" in pattern:
+        indexed.client.call("index", rebuild=True)  # Nothing else would read the cache.
+    assert_whole(indexed)
+    assert said(indexed, "Rebuilding")
+
+
+def test_each_of_chromas_graph_files_can_be_lost(indexed):
+    indexed.write("many.py", functions(1200, "many"))  # Chroma writes its graph after 1,000 additions.
+    indexed.client.call("index")
+    for name, damage in (
+        ("header.bin", truncate),
+        ("index_metadata.pickle", os.unlink),
+        ("data_level0.bin", truncate),
+    ):
+        indexed.client.stop()
+        indexed.notices.clear()
+        damage(next(indexed.client.folder.glob(f"chroma/*/{name}")))
+        assert indexed.client.call("index")["embedded"] == 0
+        assert said(indexed, "Rebuilding the vectors"), name
+        assert_whole(indexed, 1100)
+
+
+def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("many.py", functions(900))
+    repo.client.call("index", wait=False)
+    left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
+    repo.kill_service()
+    assert 0 < repo.client.call("index")["embedded"] <= left
+    assert_whole(repo, 850)
+
+
+def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(indexed):
+    workers = psutil.Process(wire.owner(indexed.client.folder)).children()
+    assert workers
+    indexed.kill_service()
+    wait_until(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
+    assert (indexed.client.folder / wire.SOCKET).exists()
+    assert_whole(indexed)
+
+
+def test_killed_workers_are_replaced(indexed):
+    for worker in psutil.Process(wire.owner(indexed.client.folder)).children():
+        worker.kill()
+    indexed.write("new.py", "def fresh(): ...\n")
+    assert indexed.search("fresh", mode="hybrid")[0]["symbol"] == "fresh"
+    assert_whole(indexed)
+
+
+@pytest.mark.parametrize("target", [wire.SOCKET, "."])
+def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target):
+    old = psutil.Process(wire.owner(indexed.client.folder))
+    subprocess.run(["rm", "-rf", (indexed.client.folder / target).resolve()], check=True)
+    indexed.write("new.py", "x = 1\n")
+    assert_whole(indexed)
+    wait_until(lambda: not old.is_running() or old.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_frozen_service_is_replaced(indexed, monkeypatch):
+    monkeypatch.setattr(client, "_SILENCE_LIMIT", 5)
+    os.kill(wire.owner(indexed.client.folder), signal.SIGSTOP)
+    assert_whole(indexed)
+    assert said(indexed, "stopped answering")
+
+
+def test_another_chunker_version_rebuilds_and_says_why(indexed):
+    indexed.client.stop()
+    with closing(sqlite3.connect(indexed.client.folder / "catalog.sqlite")) as db, db:
+        db.execute("UPDATE meta SET value = 'older' WHERE key = 'chunker'")
+        db.execute("UPDATE chunks SET symbol = 'outdated'")
+    assert indexed.search("send_welcome_email")[0]["symbol"] == "send_welcome_email"
+    assert said(indexed, "another version of the chunker")
+
+
+def test_an_index_in_an_older_format_is_rebuilt_unasked(indexed):
+    indexed.client.stop()
+    indexed.client.folder.rename(indexed.client.folder.with_name("v0"))
+    assert_whole(indexed)
+    assert said(indexed, "another format")
+
+
+def test_an_upgraded_mc_replaces_the_older_service(indexed, tmp_path):
+    old = indexed.client.status()["pid"]
+    upgraded = tmp_path / "upgraded"
+    shutil.copytree(os.path.dirname(wire.indexer.__file__), upgraded / "indexer")
+    (upgraded / "indexer/__init__.py").write_text('__version__ = "99.0"\n')
+    found = indexed.json("search", "send_welcome_email", env={"PYTHONPATH": str(upgraded)})
+    assert found["results"][0]["path"] == "mail.py"
+    assert wire.owner(indexed.client.folder) not in (old, None)
+
+
+def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):
+    shutil.rmtree(indexed.root)
+    wait_until(lambda: wire.owner(indexed.client.folder) is None)
+    with pytest.raises(client.McError, match="no longer exists"):
+        indexed.search("mail")
+    Repo(indexed.root).write("b.py", "def reborn(): ...\n")
+    assert indexed.found("reborn send_welcome_email") == ["b.py"]
+
+
+def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 40) / ("é" * 100)))
+    repo.write("a.py", "def here(): ...\n")
+    assert repo.found("here") == ["a.py"]
+    assert (repo.client.folder / wire.SOCKET).stat().st_mode & 0o077 == 0
+    assert repo.client.stop()
+
+
+def test_an_idle_service_exits(repo, monkeypatch):
+    monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
+    repo.write("a.py", "x = 1\n")
+    repo.client.call("index")
+    wait_until(lambda: wire.owner(repo.client.folder) is None)
+    assert repo.json("status").items() >= {"files": 1, "pending_vectors": 0, "pid": None}.items()
+
+
+@pytest.fixture
+def small_disk(home):
+    home.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", home], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small file system needs root")
+    yield home
+    for folder in home.glob("cache/indexes/*/v*"):
+        client.stop_service(folder)
+    subprocess.run(["umount", "-l", home], check=True)
+
+
+@pytest.mark.parametrize("service_runs", [True, False])
+def test_a_full_disk_gives_one_message_and_no_lasting_harm(small_disk, indexed, service_runs):
+    if not service_runs:
+        indexed.client.stop()
+    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True)
+    indexed.write("more.py", functions(200, "more"))
+    message = indexed.mc("search", "more_7", status=1).stderr
+    assert "is full" in message
+    assert message.count("\n") == 1
+    (small_disk / "filler").unlink()
+    assert indexed.search("more_7")[0]["symbol"] == "more_7"
+    assert_whole(indexed, 200)

@@ -1,0 +1,109 @@
+"""A repository on disk, and mc run against it as a user or a client would."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from indexer.chunking.pool import ParserPool
+from indexer.files.tree import Tree
+from indexer.home.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.home.settings import Settings
+from indexer.index import Index
+from indexer.service import wire
+from indexer.service.client import IndexClient
+from indexer.vectors.stage import VectorStage
+
+MC = [sys.executable, "-P", "-m", "cli"]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+class Repo:
+    def __init__(self, root):
+        root.mkdir(parents=True, exist_ok=True)
+        self.root = root.resolve()
+        self.notices = []
+
+    @property
+    def client(self):
+        return IndexClient(self.root, lambda kind, value: kind == "notice" and self.notices.append(value))
+
+    def write(self, path, content):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
+    def read(self, path):
+        return (self.root / path).read_bytes().decode()
+
+    def git(self, *arguments):
+        return subprocess.run(
+            ["git", *arguments], cwd=self.root, check=True, capture_output=True, text=True
+        ).stdout
+
+    def commit(self, message="change"):
+        self.git("add", "-A")
+        self.git("commit", "-qm", message, "--allow-empty")
+
+    def mc(self, *arguments, status=0, input="", env=None, cwd="."):
+        """Runs with no terminal, and checks the exit status and that no traceback shows."""
+        done = subprocess.run(
+            [*MC, *map(str, arguments)],
+            cwd=self.root / cwd,
+            env=os.environ | (env or {}),
+            input=input,
+            capture_output=True,
+            text=True,
+            start_new_session=True,
+            timeout=240,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.mc(*arguments, "--json", **options).stdout)
+
+    def search(self, query, mode="keyword", **options):
+        return self.client.call("search", query=query, mode=mode, **options)["results"]
+
+    def found(self, query, **options):
+        return [hit["path"] for hit in self.search(query, **options)]
+
+    def kill_service(self):
+        folder = self.client.folder
+        pid = wire.owner(folder)
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: wire.owner(folder) != pid)
+
+
+@contextmanager
+def open_index(root, folder, settings=Settings()):  # noqa: B008
+    folder.mkdir(exist_ok=True)
+    pool, vectors = ParserPool(), VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
+    index = Index(Tree(root), folder, settings.max_file_size, pool, vectors)
+    try:
+        yield index
+    finally:
+        index.close()
+        pool.close()
+
+
+def wait_until(condition, seconds=90):
+    """The limit only turns a hang into a failure."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def functions(count, prefix="step", lines=30):
+    """Python source whose functions are each large enough to be a chunk."""
+    body = "".join(f"    total_{line} = amount * {line} + offset\n" for line in range(lines))
+    return "\n\n".join(f"def {prefix}_{number}(amount, offset):\n{body}" for number in range(count))
