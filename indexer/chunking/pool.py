@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from queue import LifoQueue
 
@@ -43,17 +43,18 @@ class ParserPool:
         for worker in self._workers:
             worker.stop()
 
-    def _parse_batch(self, job: ParseJob, batch: dict[str, str], use_syntax: bool = True) -> list[ParsedFile]:
-        try:
-            with self._borrow() as worker:
-                parsed: list[ParsedFile] = worker.call("parse_files", job, batch, use_syntax)
+    def _parse_batch(self, job: ParseJob, batch: dict[str, str]) -> list[ParsedFile]:
+        with suppress(WorkerDied), self._borrow() as worker:
+            return list(worker.call("parse_files", job, batch))
+        return [self._parse_alone(job, path, known) for path, known in batch.items()]
+
+    def _parse_alone(self, job: ParseJob, path: str, known: str) -> ParsedFile:
+        """Finds the file that ends a worker, and cuts it by lines."""
+        for use_syntax in (True, False):
+            with suppress(WorkerDied), self._borrow() as worker:
+                parsed: ParsedFile = worker.call("parse_files", job, {path: known}, use_syntax)[0]
                 return parsed
-        except WorkerDied:
-            if len(batch) != 1:
-                return [file for item in batch.items() for file in self._parse_batch(job, dict([item]))]
-            if use_syntax:
-                return self._parse_batch(job, batch, use_syntax=False)
-            return [ParsedFile(path, skipped="reading it ended the parser") for path in batch]
+        return ParsedFile(path, skipped="reading it ended the parser")
 
     @contextmanager
     def _borrow(self) -> Iterator[Worker]:

@@ -19,15 +19,18 @@ Stamp = tuple[int, int, int, int]
 UNSETTLED: Stamp = (-1, 0, 0, 0)
 
 
-def stamp(path: str, now: int) -> Stamp | None:
-    """None for a missing path; UNSETTLED where a second write could still get the same times."""
+def stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
+    """A stamp that vouches for whatever was read since `now`; None for a missing path.
+
+    UNSETTLED if the path changed since, or so shortly before that another write could get the same times.
+    """
     try:
-        status = os.stat(path)
+        status = os.stat(path, follow_symlinks=follow_links)
     except OSError:
         return None
     changed = status.st_ctime_ns
     tick = 20_000_000 if changed % 10_000_000 else 2_000_000_000  # Round times mean a coarse clock.
-    if abs(now - changed) < tick:
+    if now - tick < changed < time.time_ns() + tick:  # A time far ahead is another machine's clock.
         return UNSETTLED
     return (status.st_size, status.st_mtime_ns, changed, status.st_ino)
 
@@ -49,6 +52,12 @@ class Tree:
 
     def sweep(self) -> dict[str, Stamp]:
         """The stamp of every listed file that exists now."""
+        now, prefix = time.time_ns(), f"{self.root}/"
+        self.follow_folders()
+        return {path: found for path in self.files if (found := stamp(prefix + path, now))}
+
+    def follow_folders(self) -> None:
+        """Bring the lists of files and folders up to date."""
         if not self.root.is_dir():
             raise McError(f"{self.root} no longer exists. `mc clean` deletes its index.")
         now = time.time_ns()
@@ -59,8 +68,6 @@ class Tree:
                 self._reread(name, now)
         if self._to_list:
             self._list(now)
-        prefix = f"{self.root}/"
-        return {path: found for path in self.files if (found := stamp(prefix + path, now))}
 
     def _reread(self, name: str, now: int) -> None:
         before = self.folders[name].entries
@@ -76,7 +83,7 @@ class Tree:
         self.listings += 1
         if "" in scope:
             outside = git_rule_files(self.root) if uses_git(self.root) else []
-            self.files, self.rule_files = set(), {path: _as_of(path, now) for path in outside}
+            self.files, self.rule_files = set(), {path: stamp(path, now) for path in outside}
         elif scope & self.folders.keys():
             self.files = {path for path in self.files if not is_within(path, scope)}
         self.files = (self.files - scope) | listing.files
@@ -85,10 +92,10 @@ class Tree:
         for name in listing.folders:
             if name not in self.folders:
                 self.folders[name] = self._read(name, now)
-                if _as_of(f"{self.root}/{name}", now) == UNSETTLED:  # It may have changed under the listing.
+                if stamp(f"{self.root}/{name}", now) == UNSETTLED:  # It may have changed under the listing.
                     self._to_list.add(name)
             if is_within(name, scope):
-                self.rule_files.update({path: _as_of(path, now) for path in self._rules_in(name)})
+                self.rule_files.update({path: stamp(path, now) for path in self._rules_in(name)})
         self.env_files = {path for path in self.env_files if not is_within(path, scope)}
         self.env_files.update(
             os.path.join(name, entry)
@@ -105,16 +112,10 @@ class Tree:
 
     def _read(self, name: str, now: int) -> Folder:
         path = f"{self.root}/{name}"
-        taken = _as_of(path, now)
+        taken = stamp(path, now)
         try:
             with os.scandir(path) as scan:
                 names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in scan)
                 return Folder(taken, frozenset(names))
         except OSError:
             return Folder(taken, frozenset())
-
-
-def _as_of(path: str, then: int) -> Stamp | None:
-    """A stamp that vouches for what was read since `then`, or UNSETTLED if it cannot."""
-    found = stamp(path, then)
-    return UNSETTLED if found and then < found[2] <= time.time_ns() else found

@@ -5,13 +5,14 @@ Nothing here is ever read from a repository, which is not trusted.
 
 import difflib
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from indexer.errors import McError
+from indexer.errors import McError, UsageError
 from indexer.files.text import decode
-from indexer.home.folders import config_file
+from indexer.home.folders import config_file, make_private, write_atomically
 
 
 def _setting(default: Any, meaning: str) -> Any:
@@ -24,6 +25,9 @@ class Settings:
     context_window: int = _setting(0, "The model's window in tokens, where its server does not tell")
     max_steps: int = _setting(30, "Model requests in one turn")
     budget: int = _setting(6000, "Tokens of retrieved code in each turn")
+    base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
+    check: str = _setting("", "A command that must pass at the end of a turn that changed files")
+    allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
     command_timeout: int = _setting(300, "Seconds that a command is waited for")
     max_file_size: int = _setting(1_000_000, "Bytes in the largest file that is indexed")
     idle_timeout: int = _setting(1800, "Seconds without a request before the service exits")
@@ -53,10 +57,7 @@ def resolve() -> dict[str, tuple[Any, str]]:
 
 def convert(name: str, value: object, source: str) -> Any:
     """The value as its setting's type, or an error that names the source."""
-    if name not in DEFAULTS:
-        close = difflib.get_close_matches(name, DEFAULTS, n=1)
-        advice = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(DEFAULTS)}."
-        raise McError(f"{source}: there is no setting `{name}`. {advice}")
+    require_known(name, source)
     default = DEFAULTS[name]
     if isinstance(default, int):
         least = min(default, 1)
@@ -73,11 +74,43 @@ def convert(name: str, value: object, source: str) -> Any:
     return value.strip()
 
 
+def require_known(name: str, source: str, error: type[McError] = McError) -> None:
+    if name not in DEFAULTS:
+        close = difflib.get_close_matches(name, DEFAULTS, n=1)
+        advice = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(DEFAULTS)}."
+        if re.search("api_?key|token|password", name):
+            advice = "Keys do not belong in the config file: use `mc auth PROVIDER`."
+        raise error(f"{source}: there is no setting `{name}`. {advice}")
+
+
+def write_setting(name: str, words: list[str] | None) -> None:
+    """Keeps the file's comments. None removes the setting, even a mistyped one."""
+    import tomlkit
+
+    if name not in _read_config() or words:
+        require_known(name, "mc config", UsageError)
+    document = tomlkit.parse(_config_text())
+    for spelling in [key for key in document if key.lower() == name and (key != name or not words)]:
+        del document[spelling]
+    if words:
+        try:
+            value = convert(
+                name, words if isinstance(DEFAULTS[name], tuple) else " ".join(words), "mc config"
+            )
+        except McError as error:
+            raise UsageError(str(error)) from None
+        document[name] = list(value) if isinstance(value, tuple) else value
+    make_private(config_file().parent)
+    write_atomically(config_file().resolve(), tomlkit.dumps(document).encode())
+
+
+def _config_text() -> str:
+    return decode(config_file().read_bytes()).text if config_file().exists() else ""
+
+
 def _read_config() -> dict[str, object]:
-    if not config_file().exists():
-        return {}
     try:
-        table = tomllib.loads(decode(config_file().read_bytes()).text)
+        table = tomllib.loads(_config_text())
     except tomllib.TOMLDecodeError as error:
         raise McError(f"{config_file()} is not valid TOML: {error}. Correct that line.") from None
     return {name.lower(): value for name, value in table.items()}

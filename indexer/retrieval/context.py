@@ -17,7 +17,13 @@ _POINTER_SHARE = 0.04
 _SMALLEST_PART = 400  # Of a chunk that does not fit whole.
 
 
-def build_context(index: Index, question: str, budget: int, pins: Sequence[Sequence[Any]] = ()) -> Context:
+def build_context(
+    index: Index,
+    question: str,
+    budget: int,
+    pins: Sequence[Sequence[Any]] = (),
+    held: Sequence[Sequence[Any]] = (),
+) -> Context:
     query = Query.parse(index.job.masker.mask(question))
     packer = Packer(budget * CHARACTERS_PER_TOKEN)
     pages: dict[tuple[str, int], Page] = {}
@@ -27,6 +33,11 @@ def build_context(index: Index, question: str, budget: int, pins: Sequence[Seque
     left_out = []
     for candidate in rank(index, query)[:_CANDIDATES]:
         chunk = candidate.chunk
+        if any(
+            place[:2] == [candidate.path, chunk.cell] and place[2] <= chunk.start and chunk.end <= place[3]
+            for place in held
+        ):
+            continue
         if packer.room - keep_free < _SMALLEST_PART / 2 and (candidate.path, chunk.cell) not in pages:
             left_out.append(candidate)
             continue

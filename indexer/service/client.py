@@ -20,6 +20,7 @@ _SILENCE_LIMIT = 30  # A working service reports several times a second.
 _START_LIMIT = 30
 _UNREACHABLE_LIMIT = 5
 _ATTEMPTS = 4
+_LONGEST_FOLDER = 470
 
 Listener = Callable[[str, Any], None]  # Gets "progress", "notice" or "changed", and its value.
 
@@ -43,6 +44,12 @@ class IndexClient:
                 break
             time.sleep(0.05)
         raise McError(f"The index service keeps stopping. See {self.folder / wire.LOG}, or run `mc doctor`.")
+
+    def start(self) -> None:
+        """Have the index made current, without waiting for that."""
+        request = {"identity": wire.identity(), "operation": "status", "arguments": {}}
+        with self._connect() or self._start(erase=False) as connection, suppress(OSError):
+            connection.sendall(json.dumps(request).encode() + b"\n")
 
     def status(self) -> dict[str, Any]:
         """Starts no service. With none running, the figures are the last that one recorded."""
@@ -98,6 +105,10 @@ class IndexClient:
         if needs_confirmation(self.root):
             raise McError(
                 f"{self.root} holds your whole home folder. Go to a project, or run `mc index` here."
+            )
+        if len(os.fsencode(self.folder)) > _LONGEST_FOLDER:
+            raise McError(
+                f"The index's path is over SQLite's limit of {_LONGEST_FOLDER} bytes. Shorten MC_HOME."
             )
         load_settings()  # A mistake in them is reported here, where the user can see it.
         make_private(self.folder.parent)

@@ -8,6 +8,7 @@ from indexer.files.listing import why_unlisted
 from indexer.files.text import encodable
 from indexer.index import Index
 from indexer.retrieval.context import build_context
+from indexer.retrieval.exact import find_symbol, grep
 from indexer.retrieval.search import search
 
 
@@ -39,19 +40,16 @@ def file_status(index: Index, path: str) -> dict[str, Any]:
     }
 
 
-def secret_values(index: Index) -> list[str]:
-    return list(index.job.masker.values)
-
-
 def paths_in(result: object) -> list[str]:
     """The files whose text a result quotes."""
-    quoted = result.get("results") or result.get("passages") if isinstance(result, dict) else None
-    return [passage["path"] for passage in quoted or ()]
+    lists = result.values() if isinstance(result, dict) else ()
+    return [item["path"] for items in lists if isinstance(items, list) for item in items if "text" in item]
 
 
 OPERATIONS: dict[str, Callable[..., object]] = {
     "search": search,
     "context": build_context,
     "file_status": file_status,
-    "secret_values": secret_values,
+    "symbol": find_symbol,
+    "grep": grep,
 }

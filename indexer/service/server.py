@@ -146,4 +146,7 @@ class Server:
     def _pass_notices(self, send: Send) -> None:
         with suppress(IndexError):
             while True:
-                send("notice", self._engine.notices.popleft())
+                send(
+                    "notice", self._engine.notices[0]
+                )  # Taken only once it is sent: the client may have left.
+                self._engine.notices.popleft()

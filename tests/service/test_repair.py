@@ -174,7 +174,7 @@ def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed
 
 
 def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
-    monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 40) / ("é" * 100)))
+    monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 30) / ("é" * 40)))
     repo.write("a.py", "def here(): ...\n")
     assert repo.found("here") == ["a.py"]
     assert (repo.client.folder / wire.SOCKET).stat().st_mode & 0o077 == 0
