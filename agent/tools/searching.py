@@ -1,0 +1,65 @@
+"""Tools that ask the index."""
+
+from typing import Any
+
+from agent.conversation.ledger import Quote
+from agent.tools.base import Bench, Result
+from indexer.passages import Passage, render_passage, render_pointer
+
+_PAGE = 50
+
+
+def search_code(bench: Bench, query: str, path: str = "", limit: int = 6) -> Result:
+    """Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob."""
+    hits = bench.index.call("search", query=query, path=path, limit=max(1, min(limit, 30)))["results"]
+    parts, quotes, room = [], [], bench.limit - 80 * len(hits)
+    for hit in hits:
+        if len(rendered := render_passage(hit)) <= room:
+            room -= len(rendered)
+            parts.append(rendered)
+            quotes.append(quote_of(hit))
+        else:
+            parts.append(f"{render_pointer(hit)} (not shown; use read_file)")
+    return Result(
+        "\n".join(parts) or "Nothing found. Try other words, or grep.", f"{len(hits)} passages", quotes
+    )
+
+
+def find_symbol(bench: Bench, name: str, offset: int = 0) -> Result:
+    """List every definition and use of one exact identifier, such as all callers."""
+    page = bench.index.call("symbol", name=name, offset=offset, limit=_PAGE)
+    counts = f"{page['total_definitions']} definitions, {page['total_uses']} uses"
+    return _listing(bench, page["definitions"] + page["uses"], offset, page["total"], counts)
+
+
+def grep(bench: Bench, pattern: str, path: str = "", offset: int = 0) -> Result:
+    """List every line that matches a Python regular expression. path: a folder or glob."""
+    page = bench.index.call("grep", pattern=pattern, path=path, offset=offset, limit=_PAGE)
+    return _listing(
+        bench, page["matches"], offset, page["total"], f"{page['total']} lines in {page['files']} files"
+    )
+
+
+def quote_of(passage: Passage) -> Quote:
+    return Quote(passage["path"], passage["start_line"], passage["text"].split("\n"), passage.get("cell", 0))
+
+
+def _listing(bench: Bench, matches: list[dict[str, Any]], offset: int, total: int, counts: str) -> Result:
+    rows, quotes, room = [f"{counts}."], list[Quote](), bench.limit - 150
+    for match in matches:
+        cell = f" (cell {match['cell']})" if "cell" in match else ""
+        role = (
+            f"defines {match['symbol']}" if "kind" in match else match["symbol"] and f"in {match['symbol']}"
+        )
+        row = f"{match['path']}:{match['line']}{cell}{f' [{role}]' if role else ''}: {match['text'].strip()[:200]}"
+        room -= len(row) + 1
+        if room < 0 and quotes:
+            break
+        rows.append(row)
+        lines = bench.files.lines(match["path"], match.get("cell", 0)) or []
+        on_disk = "".join(lines[match["line"] - 1 : match["line"]])  # A very long line arrives cut.
+        line = on_disk if match["text"] in on_disk and match.get("cut") else match["text"]
+        quotes.append(Quote(match["path"], match["line"], [line], match.get("cell", 0)))
+    if offset + len(quotes) < total:
+        rows.append(f"[{total - offset - len(quotes)} more. Call again with offset={offset + len(quotes)}.]")
+    return Result("\n".join(rows), counts, quotes)

@@ -1,0 +1,98 @@
+"""Tools that change files."""
+
+import os
+from difflib import unified_diff
+
+from agent.conversation.ledger import Quote
+from agent.conversation.standing import Scope, add_note
+from agent.tools.base import Bench, Result
+from agent.workspace.approvals import Proposal
+from agent.workspace.files import ToolError
+from agent.workspace.matching import find_splices, refuse_placeholders
+from agent.workspace.textfile import TextFile
+from indexer.files.secrets import MASK
+from indexer.files.text import decode, split_lines
+from indexer.worker import WorkerDied
+
+_LONGEST_NOTE = 500
+
+
+def write_file(bench: Bench, path: str, content: str) -> Result:
+    """Create a file and its folders, or replace all of a file that you have read."""
+    path = bench.files.resolve(path, writing=True)
+    target = bench.files.root / path
+    file = TextFile(target, bench.files.read_bytes(path) if target.exists() else None)
+    if file.data and file.text.strip():
+        known = bench.files.knows(path, file.data)
+        if not known:
+            why = "you have not read all of it" if known is None else "it has changed since you read it"
+            raise ToolError(f"Refused to overwrite {path}: {why}. Use edit_file, or read_file first.")
+        refuse_placeholders(file.text, content)
+    data = file.rewritten(content)
+    result = _save(bench, path, file, data)
+    bench.files.note_known(path, data)
+    if file.data is None:
+        result.quotes = [
+            Quote(path, 1, bench.files.lines(path) or [])
+        ]  # Its own text can go out of date too.
+    return result
+
+
+def edit_file(bench: Bench, path: str, old_text: str, new_text: str, replace_all: bool = False) -> Result:
+    """Replace old_text, which must match one place exactly, without line numbers. Best for changes."""
+    path = bench.files.resolve(path, writing=True)
+    original = bench.files.read_bytes(path)
+    file = TextFile(bench.files.root / path, original)
+    if MASK in old_text and MASK not in file.text:
+        raise ToolError(f"{MASK} hides a secret and is not in the file. Edit the text around it instead.")
+    refuse_placeholders(file.text, new_text)
+    shown = split_lines(bench.files.masker.mask(file.text))
+    data = file.spliced(find_splices(file.text, shown, old_text, new_text, replace_all))
+    result = _save(bench, path, file, data)
+    if bench.files.knows(path, original):
+        bench.files.note_known(path, data)
+    return result
+
+
+def remember(bench: Bench, note: str, scope: Scope = "project") -> Result:
+    """Keep one short, lasting fact for later conversations."""
+    if not 0 < len(note.strip()) <= _LONGEST_NOTE:
+        raise ToolError(f"A note has 1 to {_LONGEST_NOTE} characters.")
+    note = bench.files.masker.mask(note)
+    bench.approvals.require(Proposal(bench.call_id, "note", note, place=scope))
+    return Result("Remembered.", f"saved in {add_note(bench.files.root, scope, note)}")
+
+
+def _save(bench: Bench, path: str, file: TextFile, data: bytes) -> Result:
+    if data == file.data:
+        return Result(f"{path} already has that text.", "unchanged")
+    if file.data is not None and not (os.access(file.path, os.W_OK) and file.mode & 0o222):
+        raise ToolError(f"{path} is read-only. Ask the user whether it should change.")
+    text = decode(data).text
+    if text.count(MASK) > file.text.count(MASK):
+        raise ToolError(
+            f"{MASK} hides a secret and must not be written. Use edit_file on the text around it."
+        )
+    bench.approvals.require(
+        Proposal(bench.call_id, "edit", path, None if file.data is None else file.text, text)
+    )
+    with bench.recorder.writing(path, file.data, data, file.mode):
+        now = bench.files.read_bytes(path) if os.path.lexists(file.path) else None
+        if now != file.data or bench.files.resolve(path, writing=True) != path:
+            raise ToolError(
+                f"{path} changed while this waited, so nothing was written. Read it and try again."
+            )
+        file.save(data)
+    marks = [row[0] for row in unified_diff(split_lines(file.text), split_lines(text), n=0)][2:]
+    summary = f"+{marks.count('+')} -{marks.count('-')}"
+    report = f"{'Created' if file.data is None else 'Changed'} {path} ({summary} lines)."
+    try:
+        errors = bench.syntax.call("new_errors", path, file.text, text)
+    except WorkerDied:
+        errors = []
+    if errors:
+        report, summary = (
+            "\n".join([f"{report} It now has new syntax errors:", *errors]),
+            f"{summary}, syntax errors",
+        )
+    return Result(report, summary, paths=[path])

@@ -1,0 +1,1 @@
+"""What each turn changed, recorded around each tool call, and how to take it back."""

@@ -1,0 +1,1 @@
+"""The working tree under guard: paths, edits, approvals, processes and undo."""
