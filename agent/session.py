@@ -1,0 +1,127 @@
+"""One conversation with all that outlasts a turn: its model, window, tools and jobs."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from agent import prompt
+from agent.cancel import Cancellation
+from agent.conversation.context import ContextKeeper
+from agent.conversation.history import Conversation
+from agent.conversation.standing import always_in_force
+from agent.conversation.window import Window
+from agent.models.client import Model
+from agent.models.keys import KEY_VARIABLES
+from agent.tools.base import Bench, Tool
+from agent.tools.toolbox import Toolbox
+from agent.undo.recorder import Recorder
+from agent.workspace.approvals import Approvals
+from agent.workspace.files import Files
+from agent.workspace.jobs import Jobs
+from indexer.errors import McError
+from indexer.home.settings import Settings
+from indexer.passages import CHARACTERS_PER_TOKEN, Context
+from indexer.service.client import IndexClient
+from indexer.worker import Worker
+
+Pins = Sequence[tuple[str, int, int]]
+
+
+class Session:
+    def __init__(
+        self,
+        conversation: Conversation,
+        index: IndexClient,
+        settings: Settings,
+        approvals: Approvals,
+        read_only: bool = False,
+        more_tools: Sequence[Tool] = (),
+    ) -> None:
+        self.conversation, self.index, self.settings, self.approvals = (
+            conversation,
+            index,
+            settings,
+            approvals,
+        )
+        self.files = Files(conversation.root, (os.environ.get(name, "") for name in KEY_VARIABLES))
+        self.toolbox, self.jobs, self.cancel = Toolbox(read_only, more_tools), Jobs(), Cancellation()
+        self.model: Model | None = None
+        self.window, self.system = Window(0), ""
+        self._read_only, self._syntax = read_only, Worker("agent.workspace.syntax")
+
+    @property
+    def keeper(self) -> ContextKeeper:
+        return ContextKeeper(self.conversation, self.files, self.window)
+
+    def use_model(self, name: str) -> Model:
+        """The system prompt is fixed from here on, so that every request starts the same."""
+        model = Model(name, self.settings)
+        self.files.find_secrets(model.key)
+        root, tools = self.conversation.root, json.dumps(self.toolbox.specs)
+        limit = Window(model.window, tools).characters(0.2)
+        system = prompt.system_prompt(root, self._read_only, always_in_force(root), limit)
+        self.system = self.files.masker.mask(system)
+        self.model, self.window = model, Window(model.window, self.system + tools)
+        self.conversation.model = model.endpoint.label
+        return model
+
+    def start_over(self) -> None:
+        """A new conversation, with nothing read or approved yet. Jobs run on."""
+        self.conversation, self.model = Conversation(self.conversation.root), None
+        self.files.forget_reads()
+        self.approvals.always.clear()
+
+    def bench(self, request: str) -> Bench:
+        recorder = Recorder(self.files.tree, self.files.masker.mask(request)[:200])
+        return Bench(
+            self.files,
+            self.index,
+            self.jobs,
+            self.approvals,
+            recorder,
+            self._syntax,
+            self.settings,
+            self.cancel,
+        )
+
+    def retrieve(self, question: str, pins: Pins, attached: str, characters: int = 0) -> Context:
+        """The code for a question, less what the model already has, scaled to the window."""
+        answers = [message.text for message in self.conversation.messages if message.role == "assistant"]
+        query = prompt.retrieval_query(
+            [*self.conversation.requests, question], "".join(answers[-1:]), attached
+        )
+        budget = self.settings.budget
+        if self.model:
+            budget = self.window.retrieval_budget(budget)
+            budget = max(min(budget, (characters or 10**9) // CHARACTERS_PER_TOKEN), 1)
+        held = self.conversation.ledger.held()
+        context: Context = self.index.call("context", question=query, budget=budget, pins=pins, held=held)
+        return context
+
+    def require_room(self, question: str = "") -> None:
+        window, advice = self.window, self.model.endpoint.provider.raise_window if self.model else ""
+        size = f"window of {window.size:,} tokens"
+        if window.size < window.smallest_size:
+            raise McError(f"The model's {size} is too small: mc needs {window.smallest_size:,}. {advice}")
+        needed = window.tokens(question) / 0.8 if question else window.used(self.conversation.messages)
+        if needed > window.room:
+            raise McError(f"The request does not fit the model's {size}. Shorten it. {advice}")
+
+    def save(self) -> None:
+        """Also the one point at which all that is sent or stored is masked."""
+        if self.conversation.messages:
+            self.conversation.mask(self.files.masker.mask)
+            self.conversation.save()
+
+    def close(self) -> None:
+        self.jobs.stop_all()
+        self._syntax.stop()
+
+
+def preview_context(index: IndexClient, settings: Settings, question: str, pins: Pins) -> Context:
+    """What a new conversation would retrieve, which depends on the named model's window."""
+    session = Session(Conversation(index.root), index, settings, Approvals())
+    with suppress(McError):  # With no key there is no window to learn, and still code to show.
+        session.use_model(settings.model)
+    return session.retrieve(question, pins, "")
