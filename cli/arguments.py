@@ -42,14 +42,45 @@ def build_parser() -> ArgumentParser:
     _add_question(ask)
     _add_agent_options(ask)
 
+    chat = command("chat", "chatting", "Hold a conversation (also plain `mc` at a terminal)", reports=False)
+    _add_context_options(chat)
+    _add_agent_options(chat)
+
+    symbol = command("symbol", "retrieval", "List the definitions and uses of a name")
+    symbol.add_argument("name", metavar="NAME", help="such as parse_config or Cart.total")
+    symbol.add_argument("--limit", type=_positive, default=200, metavar="N", help="lines on a page (200)")
+    symbol.add_argument("--offset", type=_whole, default=0, metavar="N", help="lines to skip")
+
+    command("diff", "reviewing", "Show what the last turn changed")
+    command("undo", "reviewing", "Take back the last turn that changed files")
+    history = command("history", "reviewing", "List this repository's conversations")
+    history.add_argument("id", nargs="?", metavar="ID", help="show this one")
+    history.add_argument("--delete", nargs="+", metavar="ID", help="delete these; `all` for every one")
+
     status = command("status", "indexing", "Show the index's state, or why a file is not in it")
     status.add_argument("file", nargs="?", metavar="FILE")
     command("stop", "indexing", "End the repository's service")
+    command("doctor", "upkeep", "Check the set-up")
+    clean = command("clean", "upkeep", "List indexes, and delete those of folders that are gone")
+    clean.add_argument("path", nargs="?", metavar="PATH", help="delete this root's index")
+    clean.add_argument("--all", action="store_true", help="delete every index and the vector cache")
+
+    auth = command("auth", "configuring", "Store a provider's key in the system keyring")
+    auth.add_argument("provider", nargs="?", metavar="PROVIDER", help="with none, say which have a key")
+    auth.add_argument("--delete", action="store_true", help="remove the stored key")
+    config = command("config", "configuring", "Show or change settings")
+    config.add_argument("name", nargs="?", metavar="NAME")
+    config.add_argument("values", nargs="*", metavar="VALUE", help="several for a list")
+    config.add_argument("--unset", action="store_true", help="go back to the default")
     return parser
 
 
 def _add_question(parser: ArgumentParser) -> None:
     parser.add_argument("question", nargs="+", metavar="QUESTION", help="or - for standard input")
+    _add_context_options(parser)
+
+
+def _add_context_options(parser: ArgumentParser) -> None:
     parser.add_argument("--budget", type=_positive, metavar="TOKENS", help="of retrieved code (6000)")
     parser.add_argument(
         "--file", action="append", default=[], metavar="PATH[:A-B]", help="always send this; repeatable"
@@ -59,8 +90,17 @@ def _add_question(parser: ArgumentParser) -> None:
 def _add_agent_options(parser: ArgumentParser) -> None:
     parser.add_argument("-m", "--model", metavar="M", help="PROVIDER:NAME, or a name at OPENAI_BASE_URL")
     parser.add_argument("-y", "--yes", action="store_true", help="approve writes and commands")
+    parser.add_argument("--allow-risky", action="store_true", help="let --yes cover high-risk commands")
+    parser.add_argument("--check", metavar="COMMAND", help="must pass when a turn has changed files")
     parser.add_argument("--read-only", action="store_true", help="withhold writes and commands")
     parser.add_argument("--max-steps", type=_positive, metavar="N", help="model requests in a turn (30)")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument("-c", "--continue", dest="go_on", action="store_true", help="the last conversation")
+    earlier.add_argument("--resume", metavar="ID", help="continue this conversation")
+
+
+def _whole(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
 
 
 def _positive(text: str) -> int:

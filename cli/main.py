@@ -24,9 +24,11 @@ def main() -> NoReturn:
 def _run() -> int:
     parser = build_parser()
     arguments = parser.parse_args()
-    if arguments.command is None:
+    if arguments.command is None and not (os.isatty(0) and os.isatty(1)):
         parser.print_help()
         return 0
+    if arguments.command is None:
+        arguments = parser.parse_args([*sys.argv[1:], "chat"])
     try:
         if arguments.directory:
             if not os.path.isdir(arguments.directory):

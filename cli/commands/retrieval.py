@@ -1,15 +1,13 @@
 """`mc search` and `mc context`."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
 from cli.inputs import parse_pins, text_argument
-from cli.views.passages import show_passages
+from cli.views.passages import show_context, show_lines, show_passages
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer.home.roots import find_root
-from indexer.passages import Context, render_context
 
 
 def search(arguments: Namespace) -> None:
@@ -39,21 +37,34 @@ def context(arguments: Namespace) -> None:
     from indexer.home.settings import load_settings
 
     root, question = find_root(Path.cwd()), text_argument(arguments.question)
-    budget = load_settings(budget=arguments.budget).budget
+    settings, pins = load_settings(budget=arguments.budget), parse_pins(root, arguments.file)
     with watched_client(root) as client:
-        packed = client.call(
-            "context", question=question, budget=budget, pins=parse_pins(root, arguments.file)
-        )
+        if settings.model:
+            from agent.session import preview_context
+
+            packed = preview_context(client, settings, question, pins)
+        else:
+            packed = client.call("context", question=question, budget=settings.budget, pins=pins)
     if arguments.json:
         print_json(packed)
     else:
         show_context(root, packed)
-        warn(f"{packed['tokens']:,} of {budget:,} tokens.")
+        warn(f"{packed['tokens']:,} tokens.")
 
 
-def show_context(root: Path, packed: Context) -> None:
-    if sys.stdout.isatty():
-        show_passages(root, packed["passages"])
-        packed = {**packed, "passages": []}
-    if rest := render_context(packed):
-        say(rest.rstrip("\n"))
+def symbol(arguments: Namespace) -> None:
+    root = find_root(Path.cwd())
+    with watched_client(root) as client:
+        page = client.call("symbol", name=arguments.name, offset=arguments.offset, limit=arguments.limit)
+    if arguments.json:
+        print_json(page)
+        return
+    for heading in ("definitions", "uses"):
+        if page[heading]:
+            say(f"{heading.title()} ({page[f'total_{heading}']:,})")
+            show_lines(root, page[heading])
+    shown = arguments.offset + len(page["definitions"]) + len(page["uses"])
+    if shown < page["total"]:
+        warn(f"{page['total'] - shown:,} more. Add --offset {shown}.")
+    elif not page["total"]:
+        warn(f"`{arguments.name}` is in no indexed file. Letter case matters here; `mc search` is looser.")

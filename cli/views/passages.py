@@ -1,12 +1,13 @@
 """Passages: numbered, coloured and linked at a terminal, plain in a pipe."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cli.views.plain import inert, say
-from indexer.passages import Passage, location
+from indexer.passages import Context, Passage, location, render_context
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -49,16 +50,44 @@ def show_passages(root: Path, passages: Sequence[Passage], query: str = "") -> N
         console.print()
 
 
+def show_context(root: Path, packed: Context) -> None:
+    if sys.stdout.isatty():
+        show_passages(root, packed["passages"])
+        packed = {**packed, "passages": []}
+    if rest := render_context(packed):
+        say(rest.rstrip("\n"))
+
+
+def show_lines(root: Path, matches: Sequence[Mapping[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console()
+    for match in matches:
+        place = link(root, {**match, "start_line": match["line"]})
+        label = (
+            place if console.is_terminal else _label(match["path"], {**match, "start_line": match["line"]})
+        )
+        symbol = (inert(f"  {match['symbol']}".rstrip()), "bold")
+        console.print(Text.assemble("  ", label, symbol, "  ", inert(match["text"].strip())), soft_wrap=True)
+
+
 def link(root: Path, place: Mapping[str, Any], style: str = "cyan") -> "Text":
     """`path:line` from the current folder, which terminals and editors make clickable."""
-    import os
-
     from rich.style import Style
     from rich.text import Text
 
     file = root / place["path"]
-    label = location({**place, "path": os.path.relpath(file)})
-    return Text(inert(label), Style.parse(style) + Style(link=f"{file.as_uri()}#{place['start_line']}"))
+    return Text(
+        _label(os.path.relpath(file), place),
+        Style.parse(style) + Style(link=f"{file.as_uri()}#{place['start_line']}"),
+    )
+
+
+def _label(path: str, place: Mapping[str, Any]) -> str:
+    start, end = place["start_line"], place.get("end_line")
+    last = f"-{end}" if end and end > start else ""
+    return inert(f"{path}:{start}{last}" + (f" (cell {place['cell']})" if "cell" in place else ""))
 
 
 def _signals(passage: Passage, lead: str = "") -> str:

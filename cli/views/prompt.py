@@ -1,0 +1,83 @@
+"""The chat's input line: history, pasting, and completion of `@files` and `/commands`."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.styles import Style
+
+from cli.inputs import parse_pins
+from cli.views.plain import inert
+from indexer.errors import UsageError
+
+_MOST_COMPLETIONS = 50
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|(\S+))')
+
+
+class _Completer(Completer):
+    def __init__(self, commands: Mapping[str, str], files: Callable[[], Collection[str]]) -> None:
+        self._commands, self._files = commands, files
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        if re.fullmatch(r"/\w*", typed):
+            for name, meaning in self._commands.items():
+                if name.startswith(typed):
+                    yield Completion(name, -len(typed), display_meta=meaning)
+        elif mention := re.search(r"(?<!\S)@(\S*)$", typed):
+            wanted = mention[1].lower()
+            paths = [path for path in self._files() if wanted in path.lower() and inert(path) == path]
+            paths.sort(
+                key=lambda path: (not path.rpartition("/")[2].lower().startswith(wanted), len(path), path)
+            )
+            for path in paths[:_MOST_COMPLETIONS]:
+                yield Completion(f'"{path}"' if " " in path else path, -len(wanted), display=path)
+
+
+def input_line(
+    commands: Mapping[str, str], files: Callable[[], Collection[str]], earlier: list[str]
+) -> PromptSession[str]:
+    """History comes from saved conversations, so it is masked and goes when they are deleted."""
+    keys = KeyBindings()
+
+    @keys.add("enter")
+    def send(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        choice = buffer.complete_state.current_completion if buffer.complete_state else None
+        if choice and not choice.text.startswith("/"):
+            buffer.insert_text(" ")
+        else:
+            buffer.validate_and_handle()
+
+    @keys.add("escape", "enter")
+    @keys.add("c-j")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.insert_text("\n")
+
+    return PromptSession(
+        [("class:prompt", "> ")],
+        multiline=True,
+        prompt_continuation="  ",
+        history=InMemoryHistory(earlier),
+        completer=_Completer(commands, files),
+        key_bindings=keys,
+        reserve_space_for_menu=5,
+        style=Style.from_dict({"prompt": "bold ansicyan"}),
+    )
+
+
+def mentioned_files(root: Path, text: str) -> list[tuple[str, int, int]]:
+    """`@name` pins a file. Where there is no such file it is only text, such as a decorator."""
+    pins = []
+    for quoted, bare in _MENTION.findall(text):
+        name = quoted or bare.rstrip(".,;:?!)")
+        try:
+            pins += parse_pins(root, [name])
+        except (UsageError, OSError):
+            continue
+    return pins
