@@ -1,11 +1,14 @@
 import os
 import re
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from indexer.home.folders import indexes_folder
 from indexer.service.client import stop_service
+from tests.support.agent import Agent
+from tests.support.model import ScriptedModel
 from tests.support.repo import Repo, open_index
 
 settings.register_profile(
@@ -67,3 +70,25 @@ def index(repo, tmp_path):
     """The real stage one of `repo`, in this process and without vectors. Call `refresh` after a write."""
     with open_index(repo.root, tmp_path / "index") as opened:
         yield opened
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """A scripted model, named as any OpenAI-compatible server would be."""
+    server = ScriptedModel()
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("MC_MODEL", "scripted")
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def start_agent(repo):
+    """Makes agents on `repo`, which approve everything but high-risk commands."""
+    with ExitStack() as agents:
+        yield lambda **options: agents.enter_context(closing(Agent(repo, **options)))
+
+
+@pytest.fixture
+def agent(start_agent):
+    return start_agent()

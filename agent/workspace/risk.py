@@ -29,7 +29,7 @@ _RISKS = {
     "runs as another user": r"(sudo|doas|su|pkexec)\b",
     "deletes recursively": r"rm( \S+)* (-[a-zA-Z]*[rR]|--recursive)|find .* -(delete|exec\w* \S*rm)\b|rimraf "
     r"|rsync .*--delete|git clean(?!.* (-\w*n|--dry-run))",
-    "rewrites git history": r"git (rebase|filter-branch|filter-repo|commit .*--amend|reflog (expire|delete)"
+    "rewrites git history": r"git (rebase|filter-branch|filter-repo|commit( \S+)* --amend|reflog (expire|delete)"
     r"|update-ref|branch( \S+)* (-D|-f|-M|--force)|reset .*([~^]|\b[0-9a-f]{7,40}\b|--soft)|gc .*--prune)",
     "discards uncommitted work": r"git (reset .*--hard|checkout( \S+)* (--|\.|-f|--force)( |$)|stash (drop|clear)"
     r"|restore (?!--staged [^-])|switch .*(-f\b|--force|--discard))",

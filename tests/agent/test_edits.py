@@ -1,0 +1,189 @@
+import os
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from agent.workspace.approvals import Approvals, Decision
+from agent.workspace.matching import find_splices
+from agent.workspace.textfile import TextFile
+from tests.support.repo import functions
+
+GBK = "# 这个函数用来计算订单的总价格并且返回结果\nx = 1\n".encode("gbk")
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (GBK, "x = 1", "x = 2", GBK.replace(b"x = 1", b"x = 2")),
+        (b"a\r\nb\r\nc\r\n", "a\nb", "a\nB", b"a\r\nB\r\nc\r\n"),
+        (b"a\nb\n", "a\r\nb", "a\r\nB\r\nC", b"a\nB\nC\n"),
+        (b"a\r\nb\nc\r\nd", "a\nb\nc\nd", "a\nb\nc\nD", b"a\r\nb\nc\r\nD"),
+        (b"\xef\xbb\xbfa = 1", "1", "2", b"\xef\xbb\xbfa = 2"),
+        ("a\r\né\r\n".encode("utf-16"), "é", "è\nz", "a\r\nè\r\nz\r\n".encode("utf-16")),
+        (
+            b"if x:\n    a()\n    b()\n",
+            "a()\nb()",
+            "a()\nif y:\n    c()",
+            b"if x:\n    a()\n    if y:\n        c()\n",
+        ),
+        (b"if x:\n    a()\nz()\n", "a()", "a()\nb()", b"if x:\n    a()\n    b()\nz()\n"),
+        (b"if x:\n    a()\n", "a()", "a()\n    b()", b"if x:\n    a()\n    b()\n"),
+        (b"{\n        a()\n}\n", "    a()", "    a()\n    b()", b"{\n        a()\n        b()\n}\n"),
+        (b"a()\nb()\n", "  a()\n  b()\n", "  b()\n", b"b()\n"),
+        (b"{\n\ta()  \n\tb()\n}\n", "a()\nb()", "c()\nd()", b"{\n\tc()\n\td()\n}\n"),
+    ],
+)
+def test_an_edit_keeps_every_other_byte(repo, agent, before, old, new, after):
+    file = repo.write("a.txt", before)
+    file.chmod(0o751)
+    assert not agent.use("edit_file", path="a.txt", old_text=old, new_text=new).error
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (after, 0o751)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "told"),
+    [
+        ("x = 1\ny = 2\nx = 1  # again\n", "x = 1", "x = 3", "1: x = 1\n3: x = 1  # again"),
+        ("aaa\n", "aa", "b", "matches 2 places"),
+        (
+            "import os\n\ndef total(items):\n    pass\n",
+            "def totl(item):",
+            "",
+            "lines 3-3:\ndef total(items):",
+        ),
+        ("a = 1\n", "1\ta = 1", "a = 2", "Leave out read_file's line numbers"),
+        ("a = 1\n", "", "b", "old_text is empty"),
+        ("{\n\ta()\n\tb()\n}\n", "a()\nb()", "if x:\n  b()", "exact indentation"),
+        ("a\nb\n", "a", "a\n# ... existing code ...", "stands in for code"),
+        ("# prix réduit après l'été\nx = 1\n".encode("cp1252"), "x = 1", "x = '😀'", "has no '\\U0001f600'"),
+        (b"a\0b", "a", "c", "binary"),
+    ],
+)
+def test_a_refusal_says_what_is_needed_and_changes_nothing(repo, agent, before, old, new, told):
+    file = repo.write("a.py", before)
+    original = file.read_bytes()
+    result = agent.use("edit_file", path="a.py", old_text=old, new_text=new)
+    assert result.error and told in result.text
+    assert file.read_bytes() == original
+
+
+def test_replace_all(repo, agent):
+    repo.write("a.py", "f(f(1))\r\nf(2)\n")
+    agent.use("edit_file", path="a.py", old_text="f(", new_text="g(", replace_all=True)
+    assert repo.read("a.py") == "g(g(1))\r\ng(2)\n"
+
+
+LINES = st.lists(st.tuples(st.text("ab é\t", max_size=6), st.sampled_from(["\n", "\r\n"])), max_size=6)
+
+
+@settings(max_examples=300)
+@given(
+    LINES,
+    LINES,
+    st.text("cd é\n", max_size=12),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.booleans(),
+)
+def test_an_edit_changes_only_its_span(tmp_path, head, tail, new, encoding, crlf):
+    head, tail = ("".join(map("".join, lines)) for lines in (head, tail))
+    data = (head + ("OLD\r\nTEXT" if crlf else "OLD\nTEXT") + tail).encode(encoding)
+    file = TextFile(tmp_path / "a", data)
+    assume("OLD" in file.text)
+    edited = file.spliced(find_splices(file.text, [], "OLD\nTEXT", new, False)).decode(encoding)
+    assert edited == head + new.replace("\n", "\r\n" if crlf else "\n") + tail
+
+
+def test_write_makes_folders_and_an_overwrite_keeps_the_files_form(repo, agent):
+    agent.use("write_file", path="new/deep/a.py", content="x = 1\n")
+    assert repo.read("new/deep/a.py") == "x = 1\n"
+    file = repo.write("b.txt", "one\r\ntwo\r\n".encode("utf-16"))
+    agent.use("read_file", path="b.txt")
+    agent.use("write_file", path="b.txt", content="one\n2\nthree\n")
+    assert file.read_bytes() == "one\r\n2\r\nthree\r\n".encode("utf-16")
+
+
+def test_an_overwrite_needs_a_whole_and_current_read(repo, agent):
+    def overwrite(content="new\n"):
+        return agent.use("write_file", path="a.py", content=content).text
+
+    repo.write("a.py", "one\ntwo\n")
+    assert "not read" in overwrite()
+    agent.use("read_file", path="a.py", end_line=1)
+    assert "not read" in overwrite()
+    agent.use("read_file", path="a.py", start_line=2)
+    repo.write("a.py", "one\ntwo\nthe user's line\n")
+    assert "changed since" in overwrite()
+    agent.use("read_file", path="a.py")
+    for fragment in (
+        "# ... rest of the file unchanged ...",
+        "// ... existing code ...",
+        "<!-- rest remains the same -->",
+    ):
+        assert "stands in for code" in overwrite(f"ONE\n{fragment}\n")
+    assert repo.read("a.py") == "one\ntwo\nthe user's line\n"
+    assert "Changed" in overwrite("# The rest of the file is parsed lazily.\n")
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_save_while_the_approval_waits_survives(repo, agent, exists):
+    if exists:
+        repo.write("a.py", "x = 1\n")
+        agent.use("read_file", path="a.py")
+        agent.end_turn()
+    agent.session.approvals = Approvals(lambda _: repo.write("a.py", "mine\n") and Decision(True))
+    assert "changed while this waited" in agent.use("write_file", path="a.py", content="x = 2\n").text
+    agent.end_turn()
+    assert repo.read("a.py") == "mine\n"
+    assert "nothing to undo" in repo.mc("undo").stderr
+
+
+def test_file_tools_stay_inside_the_root_and_out_of_git(repo, agent, tmp_path):
+    (tmp_path / "outside.txt").write_text("private")
+    os.symlink(tmp_path, repo.root / "up")
+    os.symlink(".git", repo.root / "inner")
+    os.mkfifo(repo.root / "pipe")
+    for path in ("../outside.txt", str(tmp_path / "outside.txt"), "up/outside.txt", "up/new.txt"):
+        assert "outside the repository" in agent.use("read_file", path=path).text
+        assert "outside the repository" in agent.use("write_file", path=path, content="x").text
+    assert "outside the repository" in agent.use("list_directory", path="up").text
+    for path in (".git/hooks/pre-commit", "inner/hooks/pre-commit", "sub/.GIT/config"):
+        assert "inside .git" in agent.use("write_file", path=path, content="x").text
+    assert "no regular file" in agent.use("read_file", path="pipe").text
+    assert sorted(path.name for path in tmp_path.glob("*.txt")) == ["outside.txt"]
+
+
+def test_an_edit_through_a_link_changes_its_target(repo, agent):
+    repo.write("real.py", "x = 1\n")
+    os.symlink("real.py", repo.root / "link.py")
+    agent.use("edit_file", path="link.py", old_text="1", new_text="2")
+    assert (repo.root / "link.py").is_symlink() and repo.read("real.py") == "x = 2\n"
+
+
+def test_a_long_file_is_read_in_pages_that_miss_no_line(repo, agent):
+    source, lines, start = functions(40), [], 1
+    repo.write("long.py", source)
+    while start:
+        *rows, last = agent.use("read_file", path="long.py", start_line=start).text.split("\n")
+        start = int(last.rpartition("=")[2][:-2]) if "start_line=" in last else 0
+        lines += rows + [last] * (not start)
+    assert [line.partition("\t")[2] for line in lines] == source.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "old", "new", "reported"),
+    [
+        ("a.py", "def f():\n    return 1\n", "return 1", "return (1", True),
+        ("a.py", "x = 1\ny = 2\n", "y", "  y", True),
+        ("a.ts", "const a = { b: 1 };\n", "1 }", "1", True),
+        ("a.json", '{"a": 1}\n', "1", "1 2", True),
+        ("a.py", "x = 1\n\ndef broken(:\n    pass\n", "x = 1", "x = 1\ny = 2", False),
+        ("a.py", "x = 1\n", "x = 1", "type X[T] = list[T]", False),
+        ("a.cbl", "y", "y", "x", False),
+    ],
+)
+def test_only_new_syntax_errors_are_reported(repo, agent, path, before, old, new, reported):
+    repo.write(path, before)
+    result = agent.use("edit_file", path=path, old_text=old, new_text=new)
+    assert not result.error
+    assert (f"syntax errors:\n{path}:" in result.text) == reported

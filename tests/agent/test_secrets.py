@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from indexer.files.secrets import MASK, Masker, env_secrets
+from tests.support.model import call
+
+# Made up, and assembled here so that no scanner takes this file for a leak.
+TOKEN = "ghp" + "_" + "Zq81" * 9
+PASSWORD = "plum-Orchard-7714"
+KEY = (
+    "-----BEGIN RSA PRIVATE"
+    + " KEY-----\n"
+    + ("MIIEow" + "Ab3x" * 14 + "\n") * 3
+    + "-----END RSA PRIVATE KEY-----"
+)
+
+
+def stored_anywhere(home, secret):
+    forms = [secret.encode(), secret.lower().encode(), "".join(filter(str.isalnum, secret.lower())).encode()]
+    return [
+        file
+        for file in home.rglob("*")
+        if file.is_file() and any(form in file.read_bytes() for form in forms)
+    ]
+
+
+def test_a_secret_reaches_no_request_index_or_log(repo, model, home):
+    repo.write(".env", f"GITHUB_TOKEN={TOKEN}\nDB_PASSWORD='{PASSWORD}'\nMODE=development\n")
+    repo.write("config.py", f'TOKEN = "{TOKEN}"\nPASSWORD = "{PASSWORD}"\nMODE = "development"\n')
+    repo.write("secret_utils.py", "def rotate_secret(): ...\n")
+    calls = [
+        call("search_code", query="token password"),
+        call("grep", pattern="TOKEN|PASSWORD"),
+        call("read_file", path="config.py"),
+        call("read_file", path=".env"),
+        call("edit_file", path="config.py", old_text="PASSWRD = 1", new_text="x"),
+        call("execute_command", command="cat .env"),
+    ]
+    model.says(*calls, "Done.")
+    repo.mc("index")
+    done = repo.mc("ask", f"is {TOKEN} the token?", "--yes", "--json", "--file", "config.py", input=PASSWORD)
+    assert "closed to mc" in model.results()[3]
+    assert f"DB_PASSWORD='{MASK}'\nMODE=development" in model.results()[5]
+    assert repo.found("rotate_secret")[0] == "secret_utils.py"
+    repo.mc("stop")
+    for secret in (TOKEN, PASSWORD):
+        assert secret not in json.dumps(model.requests) + done.stdout + done.stderr
+        assert not stored_anywhere(home, secret)
+
+
+def test_a_value_that_becomes_secret_leaves_the_index_and_comes_back(repo, home):
+    repo.write("config.py", f'password = "{PASSWORD}"\n')
+    assert PASSWORD in repo.search("password")[0]["text"]
+    repo.write(".gitignore", ".env\n")
+    env = repo.write("api/.env", f"DATABASE_URL=postgres://app:{PASSWORD}@db/app\n".encode("utf-16"))
+    assert repo.search("password")[0]["text"] == f'password = "{MASK}"'
+    assert not stored_anywhere(home, PASSWORD)
+    env.unlink()
+    assert PASSWORD in repo.search("password")[0]["text"]
+
+
+def test_a_mask_is_never_written_back(repo, agent):
+    source = f'TOKEN = "{TOKEN}"\nLIMIT = 1\n'
+    repo.write("config.py", source)
+    masked = source.replace(TOKEN, MASK)
+    agent.use("read_file", path="config.py")
+    assert agent.use("write_file", path="config.py", content=masked.replace("1", "2")).error
+    assert agent.use("edit_file", path="config.py", old_text=masked, new_text="x").error
+    assert agent.use("execute_command", command=f"echo '{masked}' > config.py").error
+    assert not agent.use("edit_file", path="config.py", old_text="LIMIT = 1", new_text="LIMIT = 2").error
+    assert repo.read("config.py") == source.replace("LIMIT = 1", "LIMIT = 2")
+
+
+def test_closed_files_stay_closed_through_links_and_pins(repo, agent):
+    repo.write(".env", "A=1\n")
+    (repo.root / "notes.txt").symlink_to(".env")
+    assert "closed" in agent.use("read_file", path="notes.txt").text
+    assert "closed" in agent.use("write_file", path="deploy/server.KEY", content="x").text
+    assert "key or `.env` file" in repo.mc("context", "a", "--file", "notes.txt", status=1).stderr
+
+
+@pytest.mark.parametrize("text", [KEY, json.dumps({"private_key": KEY}), "  " + KEY.replace("\n", "\n  ")])
+def test_a_private_key_is_masked_and_lines_keep_their_numbers(text):
+    masked = Masker().mask(f"before\n{text}\nafter_a_long_identifierWithManyLetters")
+    assert "Ab3x" not in masked
+    assert masked.count("\n") == text.count("\n") + 2
+    assert masked.endswith("after_a_long_identifierWithManyLetters")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "password = os.environ['DB_PASSWORD']",
+        "run('task-scheduler-with-a-long-name-Aa11Bb22')",
+        '<div class="sk-toggleable__label-arrow-container">',
+        "commit = '5db10f538b683fe88d699dfd11be31d193db011c'",
+        'if line.startswith("-----BEGIN PRIVATE KEY-----"):\n    return parseEncodedPrivateKeyMaterial(line)',
+        "host = 'postgres'; mode = 'development'",
+    ],
+)
+def test_ordinary_code_is_left_alone(code, tmp_path):
+    (tmp_path / ".env").write_text(
+        "DB_PASSWORD=postgres\nNODE_ENV=development\nKEY_FILE=os.environ\nbroken line '\n"
+    )
+    assert Masker.of(env_secrets([tmp_path / ".env"])).mask(code) == code
