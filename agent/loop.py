@@ -43,7 +43,6 @@ def run_turn(
     """The events of one turn. The last is always `Done`."""
     if not question.strip():
         raise UsageError("The question is empty. Say what you want to know or to have done.")
-    session.cancel.clear()
     try:
         if (
             session.model is None

@@ -25,7 +25,9 @@ def build_parser() -> ArgumentParser:
     index.add_argument("--watch", action="store_true", help="stay, and print each changed path")
     index.add_argument("--no-wait", action="store_true", help="return before the vectors are done")
     index.add_argument("--rebuild", action="store_true", help="start from nothing")
-    index.add_argument("--embedding-model", metavar="M", help="a sentence-transformers name or folder")
+    index.add_argument(
+        "--embedding-model", metavar="M", help="a sentence-transformers name or folder, or endpoint:NAME"
+    )
     index.add_argument("-y", "--yes", action="store_true", help="confirm indexing a home folder or /")
 
     search = command("search", "retrieval", "Find the passages that best match a query")
@@ -64,6 +66,15 @@ def build_parser() -> ArgumentParser:
     clean = command("clean", "upkeep", "List indexes, and delete those of folders that are gone")
     clean.add_argument("path", nargs="?", metavar="PATH", help="delete this root's index")
     clean.add_argument("--all", action="store_true", help="delete every index and the vector cache")
+
+    prune = command("prune", "upkeep", "Delete old vectors from the team's Chroma server")
+    prune.add_argument(
+        "--older-than", type=_whole, required=True, metavar="DAYS", help="since they were added"
+    )
+
+    command("mcp", "serving", "Serve search to other agents, over MCP on standard input", reports=False)
+    acp = command("acp", "serving", "Serve the agent to an editor, over ACP on standard input", reports=False)
+    acp.add_argument("-m", "--model", metavar="M", help="PROVIDER:NAME, or a name at OPENAI_BASE_URL")
 
     auth = command("auth", "configuring", "Store a provider's key in the system keyring")
     auth.add_argument("provider", nargs="?", metavar="PROVIDER", help="with none, say which have a key")

@@ -67,3 +67,10 @@ def render_context(context: Context) -> str:
     if context["pointers"]:
         parts.append("\n".join(["May also be relevant:", *map(render_pointer, context["pointers"]), ""]))
     return "\n".join(parts)
+
+
+def render_match(match: Mapping[str, Any]) -> str:
+    """One line that `grep` or `find_symbol` found."""
+    cell = f" (cell {match['cell']})" if "cell" in match else ""
+    role = f" [{'defines' if 'kind' in match else 'in'} {match['symbol']}]" if match["symbol"] else ""
+    return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:200]}"

@@ -48,7 +48,7 @@ class Worker:
                 self._on_progress(result)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.stop()
-            raise WorkerDied(f"its process ended with status {process.returncode}") from None
+            raise WorkerDied(f"exit status {process.returncode}") from None
         finally:
             timer.cancel()
         if isinstance(result, Exception):

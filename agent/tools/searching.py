@@ -4,7 +4,7 @@ from typing import Any
 
 from agent.conversation.ledger import Quote
 from agent.tools.base import Bench, Result
-from indexer.passages import Passage, render_passage, render_pointer
+from indexer.passages import Passage, render_match, render_passage, render_pointer
 
 _PAGE = 50
 
@@ -47,11 +47,7 @@ def quote_of(passage: Passage) -> Quote:
 def _listing(bench: Bench, matches: list[dict[str, Any]], offset: int, total: int, counts: str) -> Result:
     rows, quotes, room = [f"{counts}."], list[Quote](), bench.limit - 150
     for match in matches:
-        cell = f" (cell {match['cell']})" if "cell" in match else ""
-        role = (
-            f"defines {match['symbol']}" if "kind" in match else match["symbol"] and f"in {match['symbol']}"
-        )
-        row = f"{match['path']}:{match['line']}{cell}{f' [{role}]' if role else ''}: {match['text'].strip()[:200]}"
+        row = render_match(match)
         room -= len(row) + 1
         if room < 0 and quotes:
             break

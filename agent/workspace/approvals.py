@@ -33,9 +33,11 @@ class Approvals:
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
     always: set[str] = field(default_factory=set)
+    witness: Callable[[Proposal], None] = lambda _: None  # Sees every proposal, asked about or not.
 
     def require(self, proposal: Proposal) -> None:
         """Returns only if the change is approved."""
+        self.witness(proposal)
         risky = proposal.risk and not self.allow_risky
         listed = proposal.kind == "command" and is_allowed(proposal.subject, self.allowed_commands)
         if (self.yes or listed or proposal.kind in self.always) and not risky:

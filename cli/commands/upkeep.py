@@ -1,4 +1,4 @@
-"""`mc doctor` and `mc clean`."""
+"""`mc doctor`, `mc clean` and `mc prune`."""
 
 import json
 import shutil
@@ -19,6 +19,7 @@ from indexer.home.roots import find_root
 from indexer.home.settings import load_settings
 from indexer.service import wire
 from indexer.service.client import stop_service
+from indexer.worker import Worker
 
 _LOW_SPACE = 200_000_000
 
@@ -85,6 +86,21 @@ def clean(arguments: Namespace) -> None:
         )
     elif not rows:
         warn("There are no indexes.")
+
+
+def prune(arguments: Namespace) -> None:
+    settings = load_settings()
+    if not settings.chroma_url:
+        raise McError("No Chroma server is set (`chroma_url`). A local index prunes itself.")
+    worker = Worker("indexer.vectors.vectoriser:Vectoriser")
+    try:
+        deleted = worker.call("prune", settings, arguments.older_than)
+    finally:
+        worker.stop()
+    if arguments.json:
+        print_json({"deleted": deleted})
+    else:
+        say(f"Deleted {count(deleted, 'vector')}. Each client puts back those that it still needs.")
 
 
 def _install() -> str:

@@ -12,6 +12,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from agent import events
+from cli.views.calls import describe_call
 from cli.views.markdown import Prose, split_finished
 from cli.views.passages import link
 from cli.views.plain import count, inert
@@ -19,20 +20,6 @@ from cli.views.plain import count, inert
 THEME = Theme(
     {"markdown.code": "cyan", "markdown.h1": "bold underline", "markdown.h2": "bold", "markdown.h3": "bold"}
 )
-_LABELS = {
-    "search_code": "Search",
-    "find_symbol": "Symbol",
-    "grep": "Grep",
-    "read_file": "Read",
-    "list_directory": "List",
-    "write_file": "Write",
-    "edit_file": "Edit",
-    "execute_command": "Run",
-    "manage_job": "Job",
-    "remember": "Remember",
-    "check": "Check",
-}
-_SUBJECTS = ("command", "query", "pattern", "name", "note", "action", "path")
 _TAIL_LINES = 6
 _MOST_OUTPUT = 200_000  # Characters of one command's output that are printed.
 
@@ -190,7 +177,5 @@ class _LastLines:
 
 
 def _title(name: str, arguments: dict[str, Any]) -> Text:
-    subject = str(next((arguments[key] for key in _SUBJECTS if key in arguments), ""))
-    subject += f" {arguments['job_id']}" if "job_id" in arguments else ""
-    label = (inert(_LABELS.get(name, name)), "bold")
-    return Text.assemble(label, " ", inert(" ".join(subject.split())), no_wrap=True, overflow="ellipsis")
+    verb, subject = map(inert, describe_call(name, arguments))
+    return Text.assemble((verb, "bold"), " ", subject, no_wrap=True, overflow="ellipsis")

@@ -7,6 +7,7 @@ from indexer.errors import McError
 from indexer.home.folders import folder, make_private, root_key, write_atomically
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+ENDPOINT_PREFIX = "endpoint:"  # Before the name of a model that a server runs.
 
 
 def find_root(start: Path) -> Path:

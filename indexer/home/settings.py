@@ -32,6 +32,10 @@ class Settings:
     max_file_size: int = _setting(1_000_000, "Bytes in the largest file that is indexed")
     idle_timeout: int = _setting(1800, "Seconds without a request before the service exits")
     vector_cache_size: int = _setting(1000, "Megabytes in the vector cache that all repositories share")
+    chroma_url: str = _setting("", "A Chroma server that holds the vectors, in place of this machine")
+    chroma_tenant: str = _setting("default_tenant", "The tenant on that server")
+    chroma_database: str = _setting("default_database", "The database on that server")
+    embedding_url: str = _setting("", "The OpenAI-compatible server for an `endpoint:NAME` embedding model")
 
 
 DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}

@@ -102,7 +102,7 @@ class Server:
             vectors.restart(model or previous, erase=rebuild)
         if rebuild:
             engine.erase_before_next_job()
-        self._run(send, lambda _: None)
+        self._run(send, lambda _: vectors.verify())
         if model:
             self._wait(send, lambda: vectors.ready or bool(vectors.problem))
             if problem := vectors.problem:

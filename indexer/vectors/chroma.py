@@ -3,7 +3,7 @@
 import fcntl
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +40,7 @@ class LocalChroma:
         self._lock = (folder / "chroma.lock").open("w")
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._state_file = folder / "chroma.json"  # Outside Chroma's folder, to notice when that is gone.
+        self._database = folder / "chroma" / "chroma.sqlite3"
         if erase:
             self._state_file.unlink(missing_ok=True)
         filled = self._state_file.exists()
@@ -58,6 +59,13 @@ class LocalChroma:
         if filled and not self.ids:
             raise DamagedStore("Chroma's data is missing")
         self._probe()
+
+    def adopt(self, card_ids: Collection[str]) -> set[str]:
+        return self.ids.intersection(card_ids)
+
+    def verify(self) -> None:
+        if self.ids and not self._database.exists():
+            raise DamagedStore("Chroma's data is missing")
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
         for ids in batches(list(vectors)):

@@ -5,7 +5,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.home.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.home.roots import DEFAULT_EMBEDDING_MODEL, ENDPOINT_PREFIX
+from indexer.home.settings import Settings
 
 Vectors = NDArray[np.float32]  # One row a text, each of length 1.
 
@@ -18,7 +19,11 @@ class EmbeddingModel(Protocol):
     def embed_queries(self, queries: list[str]) -> Vectors: ...
 
 
-def load_model(name: str) -> EmbeddingModel:
+def load_model(name: str, settings: Settings) -> EmbeddingModel:
+    if name.startswith(ENDPOINT_PREFIX):
+        from indexer.vectors.endpoint_model import EndpointModel
+
+        return EndpointModel(name.removeprefix(ENDPOINT_PREFIX), settings.embedding_url)
     if name == DEFAULT_EMBEDDING_MODEL:
         from indexer.vectors.onnx_model import OnnxModel
 

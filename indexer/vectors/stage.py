@@ -10,6 +10,7 @@ from typing import Any
 
 from indexer.errors import DamagedStore, McError
 from indexer.home.folders import check_disk_space
+from indexer.home.roots import ENDPOINT_PREFIX
 from indexer.home.settings import Settings
 from indexer.worker import Progress, Worker, WorkerDied
 
@@ -56,7 +57,7 @@ class VectorStage:
 
     @property
     def existed(self) -> bool:
-        return (self._folder / "chroma.json").exists()
+        return (self._folder / ("chroma.shared" if self._settings.chroma_url else "chroma.json")).exists()
 
     def start(self) -> None:
         with self._state:
@@ -115,6 +116,13 @@ class VectorStage:
                     return found
         return {}
 
+    def verify(self) -> None:
+        """Notice a store that has lost vectors since it was opened."""
+        with self._turn, self._mending():
+            if self.ready:
+                self._call("verify")
+                self._failures = 0
+
     def close(self) -> None:
         with self._state:
             self._closed = True
@@ -143,11 +151,13 @@ class VectorStage:
         model = self.model
         self._worker.stop()
         try:
-            self._worker.call("load", model)
+            self._worker.call("load", model, self._settings)
         finally:
             self.download = None
         erase, self._erase = self._erase, False
-        stored = self._call("open", self._folder, self._settings, erase)
+        with self._state:
+            wanted = list(self._wanted)
+        stored = self._call("open", self._folder, self._settings, erase, wanted)
         with self._state:
             self._stored, self.ready = stored, model == self.model and not self._erase
             self._compare()
@@ -166,7 +176,8 @@ class VectorStage:
             self.computed += computed
             if computed == self._batch:
                 fitting = int(computed * _BATCH_SECONDS / (time.monotonic() - began))
-                self._batch = max(8, min(fitting, 2 * self._batch, 1024))
+                least = 64 if self.model.startswith(ENDPOINT_PREFIX) else 8  # A request has a fixed cost.
+                self._batch = max(least, min(fitting, 2 * self._batch, 1024))
         with self._state:
             self._stored -= surplus
             self._stored.update(cards)
@@ -193,7 +204,7 @@ class VectorStage:
                 self._failures += 1
                 if self._failures > 2:
                     raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
-                reason = error if isinstance(error, DamagedStore) else f"Chroma failed: {error}"
+                reason = error if isinstance(error, DamagedStore) else f"their process failed ({error})"
                 self._notify(f"Rebuilding the vectors: {reason}.")
                 with self._state:
                     self.ready, self._erase, self._stored = False, True, set()

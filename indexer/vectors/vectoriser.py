@@ -12,24 +12,29 @@ _WRITE_EVERY = 512  # Chroma is several times slower on small batches.
 
 
 class Vectoriser:
-    def load(self, model: str) -> None:
-        self._model = load_model(model)
+    def load(self, model: str, settings: Settings) -> None:
+        self._model = load_model(model, settings)
 
-    def open(self, folder: Path, settings: Settings, erase: bool) -> set[str]:
+    def open(self, folder: Path, settings: Settings, erase: bool, wanted: list[str]) -> set[str]:
         """Returns the cards that already have a vector in the store."""
-        for name in [name for name in os.environ if name.upper().startswith("CHROMA_")]:
-            del os.environ[name]  # Meant for the user's own Chroma; they would redirect this one.
+        _shield_chroma()
         from indexer.vectors.chroma import LocalChroma
+        from indexer.vectors.shared_chroma import SharedChroma
 
         self._cache = VectorCache(vector_cache_file(), settings.vector_cache_size, self._model.identity)
-        self._store = LocalChroma(folder, self._model.identity, erase)
+        self._store = (
+            SharedChroma(folder, settings, self._model.identity, wanted)
+            if settings.chroma_url
+            else LocalChroma(folder, self._model.identity, erase)
+        )
         self._unwritten: dict[str, Vectors] = {}
         return self._store.ids
 
     def add(self, cards: dict[str, str], last: bool) -> int:
         """Returns how many vectors had to be computed."""
-        self._unwritten |= self._cache.get(cards)
-        missing = [card_id for card_id in cards if card_id not in self._unwritten]
+        needed = cards.keys() - self._store.adopt(cards)
+        self._unwritten |= self._cache.get(needed)
+        missing = [card_id for card_id in cards if card_id in needed and card_id not in self._unwritten]
         if missing:
             rows = self._model.embed_cards([cards[card_id] for card_id in missing])
             computed = dict(zip(missing, rows, strict=True))
@@ -45,13 +50,30 @@ class Vectoriser:
 
     def search(self, text: str, limit: int, among: list[str] | None, also: list[str]) -> dict[str, float]:
         """The similarity of the nearest cards, and of those in `also`."""
+        self.verify()
         self._write()
         query = self._model.embed_queries([text])[0]
         found = self._store.search(query, limit, among)
         rest = [card_id for card_id in also if card_id not in found]
         return found | self._store.search(query, len(rest), rest)
 
+    def verify(self) -> None:
+        self._store.verify()
+
+    def prune(self, settings: Settings, days: int) -> int:
+        _shield_chroma()
+        from indexer.vectors.shared_chroma import prune
+
+        return prune(settings, days)
+
     def _write(self) -> None:
         if self._unwritten:
             self._store.add(self._unwritten)
             self._unwritten = {}
+
+
+def _shield_chroma() -> None:
+    """On import, Chroma takes settings from variables and from `.env`, which are meant for others."""
+    os.chdir("/")
+    for name in [name for name in os.environ if name.upper().startswith("CHROMA_")]:
+        del os.environ[name]

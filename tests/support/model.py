@@ -54,7 +54,7 @@ class ScriptedModel:
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if self.path not in ("/v1/chat/completions", "/v1/responses"):
+                if self.path not in ("/v1/chat/completions", "/v1/responses", "/v1/embeddings"):
                     return self.do_GET()
                 owner.requests.append(request)
                 owner.headers.append(self.headers)

@@ -1,0 +1,1 @@
+"""Fronts for programs: MCP for other agents, and ACP for editors."""

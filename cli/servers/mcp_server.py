@@ -1,0 +1,81 @@
+"""The index as read-only MCP tools. It shares the repository's service with every other client."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import Field
+
+from indexer import __version__
+from indexer.errors import McError
+from indexer.passages import render_context, render_match, render_passage
+from indexer.service.client import IndexClient
+
+_INSTRUCTIONS = (
+    "A live index of this repository. Paths are relative to {root}. Secrets appear as [mc:masked]."
+)
+
+
+def build_server(root: Path) -> MCPServer[Any]:
+    server: MCPServer[Any] = MCPServer(
+        "mc", instructions=_INSTRUCTIONS.format(root=root), version=__version__, log_level="WARNING"
+    )
+    read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
+
+    def answer(operation: str, render: Callable[[Any], str], **arguments: object) -> CallToolResult:
+        """Text for a model, and the JSON of the matching command for a program."""
+        notices: list[str] = []
+        client = IndexClient(root, lambda kind, value: notices.append(value) if kind == "notice" else None)
+        try:
+            result = client.call(operation, **arguments)
+        except McError as error:
+            raise ToolError(str(error)) from None
+        text = "\n".join([render(result) or "Nothing found.", *notices])
+        return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=result)
+
+    @read_only
+    def search_code(
+        query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
+    ) -> CallToolResult:
+        """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
+        return answer("search", _passages, query=query, path=path, limit=limit)
+
+    @read_only
+    def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
+        """List every definition and use of one exact identifier, such as all callers, 100 at a time."""
+        return answer("symbol", _matches, name=name, offset=offset, limit=100)
+
+    @read_only
+    def get_context(
+        question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
+    ) -> CallToolResult:
+        """The code most relevant to a question, task or bug report, packed into a budget of tokens."""
+        return answer("context", render_context, question=question, budget=budget)
+
+    @read_only
+    def index_status() -> CallToolResult:
+        """How many files and chunks are indexed, and how many vectors are still to come."""
+        return answer("status", json.dumps)
+
+    def warm_up() -> None:
+        with suppress(McError, OSError):  # The first call meets the same error, and can report it.
+            IndexClient(root).start()
+
+    threading.Thread(target=warm_up, daemon=True).start()
+    return server
+
+
+def _passages(found: dict[str, Any]) -> str:
+    return "\n".join(map(render_passage, found["results"]))
+
+
+def _matches(page: dict[str, Any]) -> str:
+    rows = [*map(render_match, page["definitions"] + page["uses"])]
+    more = f" This page has {len(rows)}; pass offset for more." if len(rows) < page["total"] else ""
+    return "\n".join([f"{page['total_definitions']} definitions, {page['total_uses']} uses.{more}", *rows])

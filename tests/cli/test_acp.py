@@ -1,0 +1,153 @@
+"""`mc acp`, driven by the SDK's own client over standard input and output."""
+
+import asyncio
+import os
+import sys
+import threading
+from contextlib import asynccontextmanager
+
+import acp
+import pytest
+from acp import schema
+
+from tests.agent.test_commands import SLEEPER, is_gone, sleeper
+from tests.support.model import call
+from tests.support.repo import MC, functions
+
+ECHO_SERVER = """
+import os
+from mcp.server import MCPServer
+server = MCPServer("echo")
+@server.tool()
+def shout(text: str) -> str:
+    return text.upper() + os.environ["ENDING"]
+server.run()
+"""
+
+
+class Editor:
+    def __init__(self, *choices):
+        self.choices, self.updates, self.asked = list(choices), [], []
+
+    async def session_update(self, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, tool_call, options, **_):
+        self.asked.append(tool_call)
+        kind = self.choices.pop(0)
+        chosen = next(option.option_id for option in options if option.kind == kind)
+        return schema.RequestPermissionResponse(
+            outcome=schema.AllowedOutcome(option_id=chosen, outcome="selected")
+        )
+
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    def text(self, kind="agent_message_chunk"):
+        return "".join(update.content.text for update in self.of(kind))
+
+    @asynccontextmanager
+    async def connected(self):
+        async with acp.spawn_agent_process(self, *MC, "acp", env=dict(os.environ)) as (agent, _):
+            assert (
+                await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+            ).agent_capabilities.load_session
+            yield agent
+
+
+def text(words):
+    return schema.TextContentBlock(type="text", text=words)
+
+
+def embedded(uri, content):
+    return schema.EmbeddedResourceContentBlock(
+        type="resource", resource=schema.TextResourceContents(uri=uri, text=content)
+    )
+
+
+def test_a_turn_with_a_selection_and_diffs_then_a_reload(repo, model):
+    file = repo.write("my code.py", functions(10))
+    repo.write("a.py", "x = 1\n")
+    model.says(
+        *(call("edit_file", path="a.py", old_text="1", new_text=new) for new in "23"), "Streamed in pieces."
+    )
+    model.says("Welcome back.")
+
+    async def use():
+        editor = Editor("reject_once", "allow_once")
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            selection = schema.ResourceContentBlock(
+                type="resource_link", name="s", uri=f"{file.as_uri()}#L200:202"
+            )
+            unsaved = embedded((repo.root / "a.py").as_uri(), "x = 1  # not saved yet")
+            closed = embedded((repo.root / ".env").as_uri(), "HIDDEN=1")
+            done = await agent.prompt(session_id=session, prompt=[text("fix x"), selection, unsaved, closed])
+        assert (done.stop_reason, editor.text(), repo.read("a.py")) == (
+            "end_turn",
+            "Streamed in pieces.",
+            "x = 3\n",
+        )
+        assert len(editor.of("agent_message_chunk")) > 1
+        context, edit = editor.of("tool_call")[:2]
+        assert (context.locations[0].path, context.locations[0].line) == (str(file), 200)
+        assert (edit.kind, edit.locations[0].path) == ("edit", str(repo.root / "a.py"))
+        assert [(ask.content[0].old_text, ask.content[0].new_text) for ask in editor.asked] == [
+            ("x = 1\n", "x = 2\n"),
+            ("x = 1\n", "x = 3\n"),
+        ]
+        assert [update.status for update in editor.of("tool_call_update")] == ["failed", "completed"]
+        assert "not saved yet" in model.text(0) and "HIDDEN" not in model.text(0)
+
+        editor = Editor()
+        async with editor.connected() as agent:
+            await agent.load_session(cwd=str(repo.root), session_id=session, mcp_servers=[])
+            await agent.prompt(session_id=session, prompt=[text("hello again")])
+            with pytest.raises(acp.RequestError, match="the script has ended"):
+                await agent.prompt(session_id=session, prompt=[text("once more")])
+        assert editor.text("user_message_chunk").startswith("fix x")
+        assert editor.text() == "Streamed in pieces.\n\nWelcome back."
+
+    asyncio.run(use())
+
+
+def test_cancelling_stops_a_command_or_a_silent_model(repo, model):
+    asked, release = threading.Event(), threading.Event()
+    model.says(
+        call("execute_command", command=SLEEPER),
+        lambda _: asked.set() or (release.wait(120) and "Late."),
+        "Fine.",
+    )
+
+    async def use():
+        async with Editor("allow_once").connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            for has_started in (lambda: sleeper(repo), asked.wait):
+                turn = asyncio.create_task(agent.prompt(session_id=session, prompt=[text("go")]))
+                await asyncio.to_thread(has_started)
+                await agent.cancel(session_id=session)
+                assert (await turn).stop_reason == "cancelled"
+            assert is_gone(sleeper(repo))
+            assert (await agent.prompt(session_id=session, prompt=[text("go")])).stop_reason == "end_turn"
+            release.set()
+
+    asyncio.run(use())
+
+
+def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
+    model.says(call("echo__shout", text="no"), call("echo__shout", text="yes"), "Done.")
+    ending = schema.EnvVariable(name="ENDING", value="!")
+    servers = [
+        schema.McpServerStdio(name="echo", command=sys.executable, args=["-c", ECHO_SERVER], env=[ending]),
+        schema.McpServerStdio(name="broken", command="/no/such/program", args=[], env=[]),
+    ]
+
+    async def use():
+        editor = Editor("reject_once", "allow_once")
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=servers)).session_id
+            await agent.prompt(session_id=session, prompt=[text("shout")])
+        assert "`broken` did not start" in editor.text("agent_thought_chunk")
+
+    asyncio.run(use())
+    assert "declined" in model.results()[0] and model.results()[1] == "YES!"

@@ -1,0 +1,43 @@
+import asyncio
+import os
+
+import mcp
+
+from indexer.files.secrets import MASK
+from tests.agent.test_secrets import TOKEN
+from tests.support.repo import MC
+
+
+def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
+    repo.write("fees.py", f"KEY = '{TOKEN}'\n\ndef late_fee(days):\n    return days\n")
+    repo.write("bill.py", "total = late_fee(3)\n")
+
+    async def use():
+        server = mcp.StdioServerParameters(
+            command=MC[0], args=[*MC[1:], "-C", str(repo.root), "mcp"], env=dict(os.environ)
+        )
+        async with mcp.Client(server) as client:
+            tools = (await client.list_tools()).tools
+            assert {tool.name for tool in tools} == {
+                "search_code",
+                "find_symbol",
+                "get_context",
+                "index_status",
+            }
+            assert all(tool.annotations.read_only_hint for tool in tools)
+            found = await client.call_tool("search_code", {"query": "late fee", "limit": 1})
+            assert found.structured_content["results"][0]["path"] == "fees.py"
+            assert MASK in found.content[0].text and TOKEN not in str(found)
+            repo.write("new.py", "late_fee(4)\n")
+            uses = (await client.call_tool("find_symbol", {"name": "late_fee"})).content[0].text
+            assert (
+                uses.startswith("1 definitions, 2 uses.\nfees.py:3 [defines late_fee]") and "new.py:1" in uses
+            )
+            packed = await client.call_tool("get_context", {"question": "late fee", "budget": 100})
+            assert 0 < packed.structured_content["tokens"] <= 100
+            status = await client.call_tool("index_status", {})
+            assert status.structured_content["pid"] == repo.json("status")["pid"]
+            refused = await client.call_tool("search_code", {"query": " "})
+            assert refused.is_error and "query is empty" in refused.content[0].text
+
+    asyncio.run(use())
