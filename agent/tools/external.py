@@ -29,9 +29,8 @@ class ExternalServer:
         self._task = asyncio.create_task(self._hold())
 
     async def tools(self) -> list[Tool]:
-        await asyncio.wait(
-            [self._tools, self._task], timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED
-        )
+        either: list[asyncio.Future[Any]] = [self._tools, self._task]
+        await asyncio.wait(either, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not self._tools.done():
             self._task.cancel()
             raise McError(f"The MCP server `{self._name}` did not start, so its tools are left out.")

@@ -129,7 +129,7 @@ def _index() -> str:
     with watched_client(find_root(Path.cwd())) as client:
         if not client.folder.exists():
             raise _Advice(f"{client.root} has none yet. Run `mc index`.")
-        client.call("index", wait=False)  # Opening the stores verifies them, and mends them.
+        client.call("index", wait=False, load=True)  # Opening the stores verifies them, and mends them.
         state = client.status()
     if state.get("vector_problem"):
         raise McError(f"There are no vectors: {state['vector_problem']}.")

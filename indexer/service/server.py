@@ -95,7 +95,10 @@ class Server:
             send("notice", warning)
         return result
 
-    def _index(self, send: Send, wait: bool = True, rebuild: bool = False, model: str = "") -> object:
+    def _index(
+        self, send: Send, wait: bool = True, rebuild: bool = False, model: str = "", load: bool = False
+    ) -> object:
+        """`load` waits for the model even without `wait`, as a new model always does."""
         engine, vectors = self._engine, self._engine.vectors
         computed, previous = vectors.computed, vectors.model
         if model not in ("", previous) or rebuild or vectors.problem:
@@ -103,8 +106,9 @@ class Server:
         if rebuild:
             engine.erase_before_next_job()
         self._run(send, lambda _: vectors.verify())
-        if model:
+        if model or load:
             self._wait(send, lambda: vectors.ready or bool(vectors.problem))
+        if model:
             if problem := vectors.problem:
                 vectors.restart(previous)
                 raise McError(f"The embedding model is unchanged: {problem}.")

@@ -89,6 +89,7 @@ def test_a_home_folder_needs_confirming(folder):
     for command in (["index"], ["search", "x"], ["ask", "x"]):
         assert "whole home folder" in folder.mc(*command, status=1, env=at_home).stderr
     assert folder.json("index", "--yes", env=at_home)["files"] == 1
+    assert os.listdir(folder.root) == ["a.py"]  # ONNX Runtime's telemetry would leave a device id here.
 
 
 def test_a_repository_cannot_configure_mc_or_replace_its_code(repo):

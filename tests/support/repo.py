@@ -27,7 +27,7 @@ class Repo:
     def __init__(self, root):
         root.mkdir(parents=True, exist_ok=True)
         self.root = root.resolve()
-        self.notices = []
+        self.notices, self.program = [], MC
 
     @property
     def client(self):
@@ -54,7 +54,7 @@ class Repo:
     def mc(self, *arguments, status=0, input="", env=None, cwd="."):
         """Runs with no terminal, and checks the exit status and that no traceback shows."""
         done = subprocess.run(
-            [*MC, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=self.root / cwd,
             env=os.environ | (env or {}),
             input=input,

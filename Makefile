@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+REPO ?= .
+Q ?= How does a search know that the index is current?
+
+# These reach the shell as variables, so a question may hold any character.
+export QUESTION := $(value Q)
+export REPOSITORY := $(patsubst ~/%,$(HOME)/%,$(value REPO))
+unexport Q REPO
+
+.PHONY: ask test lint test-optin
+
+ask: .venv/mc.done
+	@$(BIN)/mc index "$$REPOSITORY"
+	@$(BIN)/mc -C "$$REPOSITORY" ask -- "$$QUESTION" </dev/null
+
+test: .venv/dev.done
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs npm, and llama-server on the PATH. See docs/development.md.
+test-optin: .venv/dev.done
+	$(PIP) --editable '.[sentence-transformers]'
+	$(BIN)/pytest -q -m optin
+
+.venv/mc.done: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mc needs Python 3.11 or later. Try PYTHON=python3.11")'
+	@echo "Installing mc into .venv. This happens once."
+	@$(PYTHON) -m venv .venv
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/dev.done: .venv/mc.done
+	@$(PIP) --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,65 @@
+"""The wire protocol, against a server that we did not write. It says nothing about coding ability."""
+
+import json
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.optin.small_model import write_gguf
+from tests.support.repo import free_port, functions, wait_until
+
+pytestmark = [pytest.mark.optin, pytest.mark.timeout(900)]
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    weights, port = tmp_path_factory.mktemp("llama") / "smol.gguf", free_port()
+    write_gguf(weights)
+    options = (
+        f"--alias smol --host 127.0.0.1 --port {port} -c 4096 -np 1 -t 1 -n 128 --temp 0 --offline --no-ui"
+    )
+    # The model's own template has no tools. This one adds three examples for it to imitate.
+    template = Path(__file__).with_name("tools.jinja")
+    command = ["llama-server", "-m", weights, "--chat-template-file", template, *options.split()]
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def is_ready():
+        assert server.poll() is None
+        with suppress(OSError):
+            return urlopen(f"http://127.0.0.1:{port}/health").status == 200
+
+    try:
+        wait_until(is_ready)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        server.kill()
+        server.wait()
+
+
+def ask(repo, llama, name, *arguments):
+    env = {"OPENAI_BASE_URL": llama, "MC_BASE_URLS": f"llamacpp={llama}"}
+    done = repo.mc("ask", "--json", "--model", name, *arguments, env=env, status=None)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["llamacpp:smol", "openai:smol"], ids=["chat completions", "responses"])
+def test_read_then_answer(repo, llama, name):
+    repo.write(".gitignore", "plan.txt\n.gitignore\n")  # So that only the tool can bring its text.
+    repo.write("plan.txt", "paint the fence green\n")
+    events = ask(repo, llama, name, "Read the file plan.txt")
+    calls = [(event["name"], event["arguments"]) for event in events if event["type"] == "tool_call"]
+    assert calls == [("read_file", {"path": "plan.txt"})]
+    assert "paint the fence green" in events[-1]["answer"]
+    assert events[-1]["stop_reason"] == "complete" and events[-1]["usage"]["cached_tokens"] > 500
+    assert sum(event["type"] == "text" for event in events) > 1
+
+
+def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):
+    repo.write("long.py", functions(100))
+    events = ask(repo, llama, "smol", "What does step_7 add?", "--max-steps", "1")
+    assert next(event for event in events if event["type"] == "context")["passages"][0]["symbol"] == "step_7"
+    assert not [event for event in events if "too long" in event.get("message", "")]
+    assert 1500 < events[-1]["usage"]["input_tokens"] < 4096
