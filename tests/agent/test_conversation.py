@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from agent.conversation.citations import check_citations
 from agent.conversation.history import find_conversation, load_conversation
 from agent.conversation.ledger import Ledger, Quote
+from tests.support.marathon import WINDOW, Marathon
 from tests.support.model import Http, assert_calls_are_paired, call, count_tokens
 from tests.support.repo import functions
 
@@ -205,3 +206,12 @@ def test_history_lists_resumes_and_deletes(repo, model, home):
     repo.mc("history", "--delete", first)
     assert len(repo.json("history")["conversations"]) == 1
     assert "mc history" in repo.mc("ask", "--resume", first, "more", status=1).stderr
+
+
+def test_a_long_conversation_with_changing_files_and_a_kill_stays_true_and_fits(repo, model):
+    paths = [f"part_{number}.py" for number in range(4)]
+    for path in paths:
+        repo.write(path, functions(6, "validate"))
+    run = Marathon(repo, model, paths, steps=60).run()
+    assert run.voids > 20 and not run.unmarked
+    assert run.largest < WINDOW
