@@ -76,6 +76,7 @@ class _Turn:
     attached: str
     usage: Usage = field(default_factory=Usage)
     answer: str = ""
+    _edited: set[str] = field(default_factory=set)  # In the last step.
     _failures: Counter[tuple[str, str, int]] = field(default_factory=Counter)
 
     def run(self) -> Iterator[Event]:
@@ -155,6 +156,10 @@ class _Turn:
             text = prompt.ATTACHED + clip(session.files.masker.mask(self.attached), limit)
             message.blocks.append(Block(text, prompt.MATERIAL_DROPPED))
             spare -= len(text)
+        if session.conversation.messages and session.conversation.messages[0] is not message:
+            # Later turns leave room for their own work, which would otherwise push this out at once.
+            free = 1 - window.used(session.conversation.messages) / window.room
+            spare = min(spare, window.characters(max(free / 2, 0.2)))
         context = session.retrieve(self.question, self.pins, self.attached, max(spare, 1))
         if rendered := render_context(context):
             quotes = [quote_of(passage) for passage in context["passages"]]
@@ -166,7 +171,8 @@ class _Turn:
     def _ask(self) -> Generator[Event, None, Reply]:
         session, window, conversation = self.session, self.session.window, self.session.conversation
         session.files.find_secrets()
-        session.keeper.follow_disk(conversation.messages[-1])
+        session.keeper.follow_disk(conversation.messages[-1], self._edited)
+        self._edited.clear()
         for retries_left in range(_OVERFLOW_RETRIES, -1, -1):
             if done := shrink(conversation, window, self._summarise):
                 session.keeper.follow_disk(conversation.messages[-1])  # A summary takes time.
@@ -208,7 +214,9 @@ class _Turn:
                 )
         message = Message("tool", call_id=call.id)
         self.session.conversation.messages.append(message)
-        stand_in = "[mc] This result was dropped to save room. Call again if you need it."
+        self._edited.update(result.paths)
+        ending = "" if result.quotes else f" It ended:\n{result.text[-150:].partition(chr(10))[2]}"
+        stand_in = f"[mc] This result was dropped to save room.{ending}"
         self.session.keeper.attach(message, Block(result.text, stand_in), result.quotes, result.paths)
         self.session.save()
 

@@ -1,6 +1,6 @@
 """Everything that enters a conversation passes through here, so that it can be kept true."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from agent.conversation.history import Conversation
 from agent.conversation.ledger import Quote
@@ -32,14 +32,14 @@ class ContextKeeper:
                     message.blocks.append(Block(rule, f"[mc] See also {name}.", id=key))
                     room -= len(rule)
 
-    def follow_disk(self, message: Message) -> None:
+    def follow_disk(self, message: Message, edited: Collection[str] = ()) -> None:
         """Declare outdated text void and give the new text, in a message that has not been sent yet."""
         blocks = {block.id: block for block in self._conversation.blocks()}
         room = self._window.characters(0.25)
         for change in self._conversation.ledger.follow(self._files.lines, blocks):
-            for block_id in change.blocks:
+            for block_id in change.spent:
                 blocks[block_id].outdated = True
-            notice, quotes = describe(change, room)
+            notice, quotes = describe(change, room, change.path in edited)
             room -= len(notice.text)
             message.blocks.append(notice)
             for quote in quotes:

@@ -44,7 +44,7 @@ class Conversation:
         for message in self.messages + self.archive:
             message.text = mask(message.text)
             for block in message.blocks:
-                block.text = mask(block.text)
+                block.text, block.stand_in = mask(block.text), mask(block.stand_in)
             for call in message.calls:
                 call.arguments = mask(call.arguments)
 

@@ -1,7 +1,7 @@
 """Which lines the model has been shown, followed through every later change to their files."""
 
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -11,7 +11,6 @@ from indexer.files.text import digest
 
 Lines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
 Span = tuple[int, int]  # From 1, both ends included.
-_WHOLE_AGAIN = 60  # A changed range up to this many lines is given again whole.
 _MARGIN = 2
 
 
@@ -45,7 +44,8 @@ class Change:
     void: list[Span] = field(default_factory=list)  # In the old numbering.
     fresh: list[Span] = field(default_factory=list)  # What takes their place, in the new.
     moved: list[tuple[Span, int]] = field(default_factory=list)  # Unchanged lines, and by how much.
-    blocks: set[str] = field(default_factory=set)
+    added_after: list[int] = field(default_factory=list)
+    spent: set[str] = field(default_factory=set)  # Blocks with a quotation of which little is left.
 
 
 @dataclass
@@ -74,10 +74,10 @@ class Ledger:
             if current == version:
                 self.shown += group
                 continue
-            steps = _differences(self.versions[version], self.versions[current])
+            steps = differences(self.versions[version], self.versions[current])
             for item in group:
                 self.shown += _carry_over(item._replace(version=current), steps, change)
-            if change.blocks:
+            if change.void or change.moved or change.added_after:
                 change.void, change.fresh = merge(change.void), merge(change.fresh)
                 changes.append(change)
         used = {item.version for item in self.shown}
@@ -116,7 +116,7 @@ def merge(spans: list[Span]) -> list[Span]:
 _Step = tuple[str, int, int, int, int]
 
 
-def _differences(old: list[int], new: list[int]) -> list[_Step]:
+def differences(old: Sequence[object], new: Sequence[object]) -> list[_Step]:
     """Like `get_opcodes`, but quick on a small change to a long file."""
     shortest = min(len(old), len(new))
     head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
@@ -128,26 +128,20 @@ def _differences(old: list[int], new: list[int]) -> list[_Step]:
 
 
 def _carry_over(item: Shown, steps: list[_Step], change: Change) -> list[Shown]:
-    """The parts of an entry that are still true. Adds the others to `change`."""
-    kept, void, fresh, moved = [], [], [], []
+    """The parts of an entry that are still true. If the model still has its text, `change` gets the rest."""
+    kept, told = [], change if item.block else Change(change.path, change.cell, None)
     for tag, old_from, old_to, new_from, new_to in steps:
         start, end = max(item.start, old_from + 1), min(item.end, old_to)
         if tag == "equal" and start <= end:
             shift = new_from - old_from
             kept.append(item._replace(start=start + shift, end=end + shift))
-            moved += [((start, end), shift)] if shift else []
+            told.moved += [((start, end), shift)] if shift else []
         elif tag != "equal" and (start <= end or item.start <= old_from < item.end):
-            void.append((start, end) if start <= end else (old_from, old_from + 1))
-            fresh.append((max(new_from + 1 - _MARGIN, 1), min(new_to + _MARGIN, len(change.lines or ()))))
-    if not item.block or not (void or moved):
-        return kept
-    change.blocks.add(item.block)
-    if item.end - item.start < _WHOLE_AGAIN:
-        places = fresh + [(part.start, part.end) for part in kept]
-        change.void.append((item.start, item.end))
-        change.fresh.append((min(start for start, _ in places), max(end for _, end in places)))
-        return [part._replace(block="") for part in kept]
-    change.void += void
-    change.fresh += fresh
-    change.moved += moved
+            told.void.append((start, end))
+            told.added_after += [old_from] * (start > end)
+            told.fresh.append(
+                (max(new_from + 1 - _MARGIN, 1), min(new_to + _MARGIN, len(change.lines or ())))
+            )
+    if 2 * sum(part.end - part.start + 1 for part in kept) <= item.end - item.start + 1:
+        told.spent.add(item.block)
     return kept

@@ -67,7 +67,7 @@ def shrink(conversation: Conversation, window: Window, summarise: Callable[[str,
     latest = max(at for at, message in enumerate(messages) if message.role != "tool")
     old = [block for message in messages[:latest] for block in message.blocks]
     for block in sorted(old, key=lambda block: not block.outdated):
-        if len(block.text) > len(block.stand_in) + 100 and (block.outdated or window.used(messages) > target):
+        if len(block.text) > len(block.stand_in) + 40 and window.used(messages) > target:
             block.drop()
     if (
         window.used(messages)

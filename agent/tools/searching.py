@@ -4,6 +4,7 @@ from typing import Any
 
 from agent.conversation.ledger import Quote
 from agent.tools.base import Bench, Result
+from indexer.files.text import count
 from indexer.passages import Passage, render_match, render_passage, render_pointer
 
 _PAGE = 50
@@ -21,14 +22,14 @@ def search_code(bench: Bench, query: str, path: str = "", limit: int = 6) -> Res
         else:
             parts.append(f"{render_pointer(hit)} (not shown; use read_file)")
     return Result(
-        "\n".join(parts) or "Nothing found. Try other words, or grep.", f"{len(hits)} passages", quotes
+        "\n".join(parts) or "Nothing found. Try other words, or grep.", count(len(hits), "passage"), quotes
     )
 
 
 def find_symbol(bench: Bench, name: str, offset: int = 0) -> Result:
     """List every definition and use of one exact identifier, such as all callers."""
     page = bench.index.call("symbol", name=name, offset=offset, limit=_PAGE)
-    counts = f"{page['total_definitions']} definitions, {page['total_uses']} uses"
+    counts = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
     return _listing(bench, page["definitions"] + page["uses"], offset, page["total"], counts)
 
 
@@ -36,7 +37,13 @@ def grep(bench: Bench, pattern: str, path: str = "", offset: int = 0) -> Result:
     """List every line that matches a Python regular expression. path: a folder or glob."""
     page = bench.index.call("grep", pattern=pattern, path=path, offset=offset, limit=_PAGE)
     return _listing(
-        bench, page["matches"], offset, page["total"], f"{page['total']} lines in {page['files']} files"
+        bench,
+        page["matches"],
+        offset,
+        page["total"],
+        f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"
+        if page["total"]
+        else "No matches",
     )
 
 

@@ -1,9 +1,8 @@
 """Tools that change files."""
 
 import os
-from difflib import unified_diff
 
-from agent.conversation.ledger import Quote
+from agent.conversation.ledger import Quote, differences
 from agent.conversation.standing import Scope, add_note
 from agent.tools.base import Bench, Result
 from agent.workspace.approvals import Proposal
@@ -31,15 +30,11 @@ def write_file(bench: Bench, path: str, content: str) -> Result:
     data = file.rewritten(content)
     result = _save(bench, path, file, data)
     bench.files.note_known(path, data)
-    if file.data is None:
-        result.quotes = [
-            Quote(path, 1, bench.files.lines(path) or [])
-        ]  # Its own text can go out of date too.
     return result
 
 
 def edit_file(bench: Bench, path: str, old_text: str, new_text: str, replace_all: bool = False) -> Result:
-    """Replace old_text, which must match one place exactly, without line numbers. Best for changes."""
+    """Change part of a file. old_text, without line numbers, must match one place unless replace_all."""
     path = bench.files.resolve(path, writing=True)
     original = bench.files.read_bytes(path)
     file = TextFile(bench.files.root / path, original)
@@ -83,9 +78,17 @@ def _save(bench: Bench, path: str, file: TextFile, data: bytes) -> Result:
                 f"{path} changed while this waited, so nothing was written. Read it and try again."
             )
         file.save(data)
-    marks = [row[0] for row in unified_diff(split_lines(file.text), split_lines(text), n=0)][2:]
-    summary = f"+{marks.count('+')} -{marks.count('-')}"
-    report = f"{'Created' if file.data is None else 'Changed'} {path} ({summary} lines)."
+    steps = [step for step in differences(split_lines(file.text), split_lines(text)) if step[0] != "equal"]
+    added = [(start + 1, end) for _, _, _, start, end in steps if end > start]
+    summary = f"+{sum(end - start + 1 for start, end in added)} -{sum(step[2] - step[1] for step in steps)}"
+    where = (
+        f", now at {', '.join(f'{start}-{end}' for start, end in added[:5])}" if added and file.data else ""
+    )
+    report = f"{'Created' if file.data is None else 'Changed'} {path} ({summary} lines{where})."
+    lines = bench.files.lines(path) or []
+    quotes = [
+        Quote(path, start, lines[start - 1 : end]) for start, end in added
+    ]  # Its own text can go void too.
     try:
         errors = bench.syntax.call("new_errors", path, file.text, text)
     except WorkerDied:
@@ -95,4 +98,4 @@ def _save(bench: Bench, path: str, file: TextFile, data: bytes) -> Result:
             "\n".join([f"{report} It now has new syntax errors:", *errors]),
             f"{summary}, syntax errors",
         )
-    return Result(report, summary, paths=[path])
+    return Result(report, summary, quotes, paths=[path])

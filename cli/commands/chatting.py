@@ -14,12 +14,12 @@ from cli.commands.reviewing import show_last_changes, take_back
 from cli.inputs import parse_pins
 from cli.turns import offer_to_wait, open_session, show_turn
 from cli.views.passages import link
-from cli.views.plain import count, inert
+from cli.views.plain import inert
 from cli.views.prompt import input_line, mentioned_files
 from cli.views.turn import TurnView
 from indexer import __version__
 from indexer.errors import McError, UsageError
-from indexer.files.text import encodable
+from indexer.files.text import count, encodable
 from indexer.home.roots import find_root
 
 COMMANDS = {

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cli.inputs import relative_path
-from cli.views.plain import count, print_json, say, warn
+from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer.errors import McError, UsageError
+from indexer.files.text import count
 from indexer.home.roots import find_root, needs_confirmation, record_root
 from indexer.service.client import IndexClient
 

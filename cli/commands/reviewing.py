@@ -12,9 +12,9 @@ from rich.console import Console
 from agent.conversation.history import conversation_files, find_conversation, load_conversation
 from agent.undo.restore import FileDiff, Undone, last_changes, undo_last_turn
 from cli.views.diffs import coloured, patch
-from cli.views.plain import count, inert, print_json, say, warn
+from cli.views.plain import inert, print_json, say, warn
 from indexer.errors import McError
-from indexer.files.text import decode, is_binary
+from indexer.files.text import count, decode, is_binary
 from indexer.home.roots import find_root
 
 

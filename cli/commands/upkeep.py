@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cli.views.plain import count, print_json, say, warn
+from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer import __version__
 from indexer.errors import McError, UsageError
+from indexer.files.text import count
 from indexer.home.folders import folder, indexes_folder, make_private, root_key
 from indexer.home.roots import find_root
 from indexer.home.settings import load_settings

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from indexer import __version__
 from indexer.errors import McError
+from indexer.files.text import count
 from indexer.passages import render_context, render_match, render_passage
 from indexer.service.client import IndexClient
 
@@ -78,4 +79,9 @@ def _passages(found: dict[str, Any]) -> str:
 def _matches(page: dict[str, Any]) -> str:
     rows = [*map(render_match, page["definitions"] + page["uses"])]
     more = f" This page has {len(rows)}; pass offset for more." if len(rows) < page["total"] else ""
-    return "\n".join([f"{page['total_definitions']} definitions, {page['total_uses']} uses.{more}", *rows])
+    return "\n".join(
+        [
+            f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}.{more}",
+            *rows,
+        ]
+    )

@@ -23,7 +23,3 @@ def warn(text: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -32,11 +32,9 @@ def test_changed_text_is_declared_void_and_given_again(repo, model, start_agent)
     model.says(call("list_directory", path="."), "See long.txt:201 and limits.py:1, not gone.txt:1.")
     done = start_agent().ask("what is LIMIT?")
     notice = model.requests[2]["messages"][-1]["content"]
-    assert (
-        "limits.py changed on disk. The earlier text of lines 1-1 is void" in notice and "LIMIT = 2" in notice
-    )
+    assert "limits.py changed on disk. The earlier text of line 1 is void" in notice and "LIMIT = 2" in notice
     assert "gone.txt was deleted" in notice
-    assert "lines 100-100 is void. Lines 101-200 are now 102-201" in notice
+    assert "line 100 is void. What was in lines 101-200 is now in lines 102-201" in notice
     assert "new a\nnew b" in notice and "row 150" not in notice
     assert "void" not in last_message(model)
     assert [citation["verified"] for citation in done.citations] == [True, True, False]

@@ -63,7 +63,7 @@ def test_symbol_and_grep_are_complete_and_paged(repo, agent):
     assert "cart.py:5  total  def total(): ..." in repo.mc("symbol", "total").stdout
     pages = [agent.use("grep", pattern=r"cart\.tot", offset=offset).text for offset in (0, 50, 100)]
     assert (
-        pages[0].startswith("120 lines in 1 files.") and "offset=50" in pages[0] and "offset" not in pages[2]
+        pages[0].startswith("120 lines in 1 file.") and "offset=50" in pages[0] and "offset" not in pages[2]
     )
     assert len({row for page in pages for row in page.split("\n") if row.startswith("uses.py")}) == 120
 

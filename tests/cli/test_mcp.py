@@ -31,7 +31,7 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
             repo.write("new.py", "late_fee(4)\n")
             uses = (await client.call_tool("find_symbol", {"name": "late_fee"})).content[0].text
             assert (
-                uses.startswith("1 definitions, 2 uses.\nfees.py:3 [defines late_fee]") and "new.py:1" in uses
+                uses.startswith("1 definition, 2 uses.\nfees.py:3 [defines late_fee]") and "new.py:1" in uses
             )
             packed = await client.call_tool("get_context", {"question": "late fee", "budget": 100})
             assert 0 < packed.structured_content["tokens"] <= 100

@@ -65,9 +65,7 @@ class Marathon:
     def repeated_shares(self):
         """For each request, the share of its characters that are a prefix of the one before."""
         texts = [json.dumps([request["tools"], request["messages"]]) for request in self.requests]
-        return [
-            len(os.path.commonprefix(pair)) / len(pair[1]) for pair in itertools.pairwise(texts)
-        ]
+        return [len(os.path.commonprefix(pair)) / len(pair[1]) for pair in itertools.pairwise(texts)]
 
     def _step(self, request):
         if "tools" not in request:
