@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 
 from agent import prompt
 from agent.cancel import Cancellation
@@ -21,7 +20,6 @@ from agent.workspace.files import Files
 from agent.workspace.jobs import Jobs
 from indexer.errors import McError
 from indexer.home.settings import Settings
-from indexer.passages import CHARACTERS_PER_TOKEN, Context
 from indexer.service.client import IndexClient
 from indexer.worker import Worker
 
@@ -48,21 +46,19 @@ class Session:
         self.toolbox, self.jobs, self.cancel = Toolbox(read_only, more_tools), Jobs(), Cancellation()
         self.model: Model | None = None
         self.window, self.system = Window(0), ""
+        self.keeper = ContextKeeper(conversation, self.files, self.window)
         self._read_only, self._syntax = read_only, Worker("agent.workspace.syntax")
-
-    @property
-    def keeper(self) -> ContextKeeper:
-        return ContextKeeper(self.conversation, self.files, self.window)
 
     def use_model(self, name: str) -> Model:
         """The system prompt is fixed from here on, so that every request starts the same."""
         model = Model(name, self.settings)
         self.files.find_secrets(model.key)
         root, tools = self.conversation.root, json.dumps(self.toolbox.specs)
-        limit = Window(model.window, tools).characters(0.2)
+        limit = Window(model.window, tools).bytes(0.2)
         system = prompt.system_prompt(root, self._read_only, always_in_force(root), limit)
         self.system = self.files.masker.mask(system)
         self.model, self.window = model, Window(model.window, self.system + tools)
+        self.keeper = ContextKeeper(self.conversation, self.files, self.window)
         self.conversation.model = model.endpoint.label
         return model
 
@@ -85,20 +81,6 @@ class Session:
             self.cancel,
         )
 
-    def retrieve(self, question: str, pins: Pins, attached: str, characters: int = 0) -> Context:
-        """The code for a question, less what the model already has, scaled to the window."""
-        answers = [message.text for message in self.conversation.messages if message.role == "assistant"]
-        query = prompt.retrieval_query(
-            [*self.conversation.requests, question], "".join(answers[-1:]), attached
-        )
-        budget = self.settings.budget
-        if self.model:
-            budget = self.window.retrieval_budget(budget)
-            budget = max(min(budget, (characters or 10**9) // CHARACTERS_PER_TOKEN), 1)
-        held = self.conversation.ledger.held()
-        context: Context = self.index.call("context", question=query, budget=budget, pins=pins, held=held)
-        return context
-
     def require_room(self, question: str = "") -> None:
         window, advice = self.window, self.model.endpoint.provider.raise_window if self.model else ""
         size = f"window of {window.size:,} tokens"
@@ -117,11 +99,3 @@ class Session:
     def close(self) -> None:
         self.jobs.stop_all()
         self._syntax.stop()
-
-
-def preview_context(index: IndexClient, settings: Settings, question: str, pins: Pins) -> Context:
-    """What a new conversation would retrieve, which depends on the named model's window."""
-    session = Session(Conversation(index.root), index, settings, Approvals())
-    with suppress(McError):  # With no key there is no window to learn, and still code to show.
-        session.use_model(settings.model)
-    return session.retrieve(question, pins, "")

@@ -43,12 +43,17 @@ def piped_input() -> str:
     return read_standard_input()
 
 
+def real_path(name: str | Path) -> Path:
+    """Unlike `Path`'s own methods, this does not raise on `~nobody` or a loop of links."""
+    return Path(os.path.realpath(os.path.expanduser(name)))
+
+
 def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
     """A path from the current folder, or failing that from the root, as results print it."""
-    given = Path(name).expanduser()
+    given = Path(os.path.expanduser(name))
     if not os.path.lexists(given) and os.path.lexists(root / given):
         given = root / given
-    path = given.resolve() if follow_link or given.is_dir() else given.parent.resolve() / given.name
+    path = real_path(given) if follow_link or given.is_dir() else real_path(given.parent) / given.name
     if not path.is_relative_to(root):
         raise UsageError(f"{name} is outside the repository, {root}.")
     return path.relative_to(root).as_posix()

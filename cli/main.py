@@ -45,7 +45,7 @@ def _run() -> int:
         return 130
     except BrokenPipeError:  # As in `mc search … | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 1 if arguments.command == "ask" else 0  # A turn was cut short.
     except OSError as error:
         warn(f"mc: {error.filename or 'the system reports'}: {error.strerror or error}.")
         return 1

@@ -23,9 +23,9 @@ from indexer.service.client import IndexClient
 def open_session(root: Path, arguments: Namespace, before_asking: Callable[[], None]) -> Session:
     flags = {name: getattr(arguments, name) for name in ("model", "budget", "max_steps", "check")}
     settings = load_settings(**flags)
-    resumed = arguments.go_on or arguments.resume
+    resumed = arguments.go_on or arguments.resume is not None
     conversation = (
-        load_conversation(find_conversation(root, arguments.resume or "")) if resumed else Conversation(root)
+        load_conversation(find_conversation(root, arguments.resume)) if resumed else Conversation(root)
     )
     approvals = Approvals(asker(before_asking), arguments.yes, arguments.allow_risky, settings.allow_commands)
     return Session(conversation, IndexClient(root), settings, approvals, arguments.read_only)

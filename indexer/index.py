@@ -137,7 +137,7 @@ class Index:
             return
         self.job = self.job._replace(masker=Masker.of(env_secrets(files)))
         if state != self.catalog.meta("env"):
-            if any(self.catalog.files_containing(value) for value in self.job.masker.values):
+            if any(self.catalog.files_containing(lead + value) for value, lead in self.job.masker.secrets):
                 raise DamagedStore("it holds a value that a `.env` file now marks as secret")
             for file in self.catalog.files_containing(MASK):
                 self.catalog.settle(self.catalog.paths[file], UNSETTLED, "")

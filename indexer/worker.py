@@ -49,6 +49,9 @@ class Worker:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.stop()
             raise WorkerDied(f"exit status {process.returncode}") from None
+        except BaseException:
+            self.stop()  # Or its reply would be taken for the next call's.
+            raise
         finally:
             timer.cancel()
         if isinstance(result, Exception):

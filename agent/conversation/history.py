@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.conversation.ledger import Ledger, Shown
 from agent.conversation.messages import Block, Message, new_id
-from indexer.errors import McError
+from indexer.errors import McError, UsageError
 from indexer.home.folders import folder, make_private, root_key, write_atomically
 
 FORMAT = 1
@@ -21,6 +21,7 @@ class Conversation:
     id: str = field(default_factory=new_id)
     model: str = ""
     updated: float = 0.0
+    unchecked: bool = False  # Files have changed, and no turn has ended well since.
     messages: list[Message] = field(default_factory=list)  # What the model is sent.
     archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
     ledger: Ledger = field(default_factory=Ledger)
@@ -46,7 +47,7 @@ class Conversation:
             for block in message.blocks:
                 block.text, block.stand_in = mask(block.text), mask(block.stand_in)
             for call in message.calls:
-                call.arguments = mask(call.arguments)
+                call.arguments = json.dumps(call.masked_arguments(mask), ensure_ascii=False)
 
     def answer_open_calls(self) -> None:
         """Servers refuse a history in which a call has no result."""
@@ -66,9 +67,11 @@ def conversation_files(root: Path) -> list[Path]:
     return sorted(_folder(root).glob("*.json"), key=lambda file: -file.stat().st_mtime_ns)
 
 
-def find_conversation(root: Path, id_start: str = "") -> Path:
+def find_conversation(root: Path, id_start: str | None = None) -> Path:
     """The file of the conversation whose id starts so; with no id, of the latest."""
-    files = [file for file in conversation_files(root) if file.stem.startswith(id_start)]
+    if id_start == "":
+        raise UsageError("The conversation's id is empty. `mc history` lists them.")
+    files = [file for file in conversation_files(root) if file.stem.startswith(id_start or "")]
     if not files:
         which = f"conversation `{id_start}`" if id_start else "earlier conversation"
         raise McError(f"There is no {which} in {root}. `mc history` lists them.")

@@ -19,6 +19,7 @@ class Quote(NamedTuple):
     start: int
     lines: list[str]
     cell: int = 0
+    cut: bool = False  # The model got only part of a line.
 
     @property
     def end(self) -> int:
@@ -130,13 +131,15 @@ def differences(old: Sequence[object], new: Sequence[object]) -> list[_Step]:
 def _carry_over(item: Shown, steps: list[_Step], change: Change) -> list[Shown]:
     """The parts of an entry that are still true. If the model still has its text, `change` gets the rest."""
     kept, told = [], change if item.block else Change(change.path, change.cell, None)
+    # Lines added at the file's start or end count for a quotation that reaches there.
+    inside = (item.start - (item.start == 1), item.end - (item.end < steps[-1][2]))
     for tag, old_from, old_to, new_from, new_to in steps:
         start, end = max(item.start, old_from + 1), min(item.end, old_to)
         if tag == "equal" and start <= end:
             shift = new_from - old_from
             kept.append(item._replace(start=start + shift, end=end + shift))
             told.moved += [((start, end), shift)] if shift else []
-        elif tag != "equal" and (start <= end or item.start <= old_from < item.end):
+        elif tag != "equal" and (start <= end or inside[0] <= old_from <= inside[1]):
             told.void.append((start, end))
             told.added_after += [old_from] * (start > end)
             told.fresh.append(

@@ -1,7 +1,9 @@
 """A conversation's messages, in no provider's format."""
 
+import json
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -31,6 +33,25 @@ class Call:
     arguments: str  # JSON as the model wrote it.
     vendor: dict[str, Any] = field(default_factory=dict)
 
+    def masked_arguments(self, mask: Callable[[str], str]) -> dict[str, Any]:
+        """Masked value by value: in the JSON itself, a mask could eat half of an escape."""
+
+        def masked(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: masked(inner) for key, inner in value.items()}
+            return (
+                list(map(masked, value))
+                if isinstance(value, list)
+                else mask(value)
+                if isinstance(value, str)
+                else value
+            )
+
+        try:
+            return dict(masked(json.loads(self.arguments, strict=False)))
+        except (ValueError, TypeError, RecursionError):
+            return {}
+
 
 @dataclass
 class Message:
@@ -55,11 +76,18 @@ class Message:
         return message
 
 
+def size_of(text: str) -> int:
+    """In bytes, which predict tokens in every script as characters do not."""
+    return len(text.encode(errors="replace"))
+
+
 def clip(text: str, limit: int) -> str:
-    """The head and the tail of a text that is too long, cut between lines where it can be."""
-    if len(text) <= limit:
+    """The head and the tail of a text of over `limit` bytes, cut between lines where it can be."""
+    data, keep = text.encode(errors="replace"), max(limit - 60, 0)
+    if len(data) <= limit:
         return text
-    keep = max(limit - 60, 0)
-    head, tail = text[: keep * 2 // 5], text[len(text) - keep * 3 // 5 :]
+    head, tail = (
+        part.decode(errors="ignore") for part in (data[: keep * 2 // 5], data[len(data) - keep * 3 // 5 :])
+    )
     head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
     return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out ...]\n{tail}"

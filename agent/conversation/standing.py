@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from agent.workspace.textfile import TextFile
+from indexer.files.globs import matches_path
 from indexer.files.listing import parents
 from indexer.files.rules import is_closed
 from indexer.files.text import decode
@@ -87,17 +87,11 @@ def _cursor_rule(text: str, path: str | None) -> str:
         glob for glob in re.findall(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+", fields.get("globs", "")) if glob != "-"
     ]
     if fields.get("alwaysApply", "").strip().lower() == "true" or (
-        path and any(_matches(path, g) for g in globs)
+        path and any(matches_path(path, g) for g in globs)
     ):
         return text[front.end() :].strip()
     description = fields.get("description", "").strip()
     return f"Read this file when it applies: {description}" if description and not globs else ""
-
-
-def _matches(path: str, glob: str) -> bool:
-    if choice := re.search(r"\{([^}]*)\}", glob):
-        return any(_matches(path, glob.replace(choice[0], option, 1)) for option in choice[1].split(","))
-    return fnmatchcase(path, glob) or fnmatchcase(path, glob.replace("**/", ""))
 
 
 def _distinct(found: dict[str, str]) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """Tells the model that text it was given no longer holds, and gives it the new text."""
 
 from agent.conversation.ledger import Change, Quote, Span
-from agent.conversation.messages import Block
+from agent.conversation.messages import Block, size_of
 from indexer.passages import fenced
 
 _MOST_LISTED = 8
 
 
 def describe(change: Change, limit: int, is_own: bool) -> tuple[Block, list[Quote]]:
-    """The notice, with as much of the new text as fits in `limit` characters."""
+    """The notice, with as much of the new text as fits in `limit` bytes."""
     name = change.path + (f" (cell {change.cell})" if change.cell else "")
     if change.lines is None:
         heading = f"[mc] {name} was deleted or closed. Its earlier text is void."
@@ -29,8 +29,8 @@ def describe(change: Change, limit: int, is_own: bool) -> tuple[Block, list[Quot
     for start, end in change.fresh:
         quote = Quote(change.path, start, change.lines[start - 1 : end], change.cell)
         part = f"{change.path}:{start}-{end} now reads:\n" + fenced("\n".join(quote.lines))
-        if len(part) <= limit:
-            limit -= len(part)
+        if size_of(part) <= limit:
+            limit -= size_of(part)
             parts.append(part)
             quotes.append(quote)
         else:

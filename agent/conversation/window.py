@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agent.conversation.history import Conversation
-from agent.conversation.messages import Block, Message, clip
-from indexer.passages import CHARACTERS_PER_TOKEN
+from agent.conversation.messages import Block, Message, clip, size_of
 
 BYTES_PER_TOKEN = 3  # Code runs at about 3.5, so this errs on the safe side.
 _SMALLEST_ROOM = 900
@@ -22,7 +21,7 @@ class Window:
     correction: float = 1.0  # The server's count over ours.
 
     def tokens(self, text: str) -> int:
-        return int(len(text.encode(errors="replace")) / BYTES_PER_TOKEN * self.correction) + 1
+        return int(size_of(text) / BYTES_PER_TOKEN * self.correction) + 1
 
     def used(self, messages: list[Message]) -> int:
         return sum(self.tokens(_everything_in(message)) + _PER_MESSAGE for message in messages)
@@ -36,15 +35,12 @@ class Window:
     def smallest_size(self) -> int:
         return (self.tokens(self.fixed) + _SMALLEST_ROOM) * 6 // 5
 
-    def characters(self, share: float) -> int:
+    def bytes(self, share: float) -> int:
         return max(int(self.room * share * BYTES_PER_TOKEN / self.correction), 0)
 
     @property
     def result_limit(self) -> int:
-        return min(self.characters(0.35), _LARGEST_RESULT)
-
-    def retrieval_budget(self, wanted: int) -> int:
-        return max(min(wanted, self.characters(0.45) // CHARACTERS_PER_TOKEN), 1)
+        return min(self.bytes(0.35), _LARGEST_RESULT)
 
     def learn(self, messages: list[Message], counted: int) -> None:
         """A server that truncates silently reports too few, so a low count is believed only so far."""
@@ -96,8 +92,8 @@ def _fold(
     folded = [message for message in messages[:cut] if message is not task]
     if not folded:
         return
-    size = min(window.characters(0.12), 8000)
-    summary = summarise(clip("\n".join(map(_transcribe, messages[:cut])), window.characters(0.9)), size)
+    size = min(window.bytes(0.12), 8000)
+    summary = summarise(clip("\n".join(map(_transcribe, messages[:cut])), window.bytes(0.9)), size)
     conversation.archive += folded
     requests = "\n".join(
         f"- {clip(item.text, 300)}" for item in conversation.archive if item.origin == "user"

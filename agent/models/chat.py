@@ -8,6 +8,7 @@ from agent.conversation.messages import Call, Message
 from agent.events import Usage
 from agent.models.presets import Endpoint
 from agent.models.protocol import Reply, Request, StreamFailed
+from indexer.files.text import is_json
 
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
@@ -18,6 +19,9 @@ class ChatApi:
 
     def stream(self, request: Request) -> Iterator[str | Reply]:
         messages = [{"role": "system", "content": request.system}, *map(self._encode, request.messages)]
+        for at in range(len(messages) - 1, 0, -1):  # Some chat templates refuse two user messages in a row.
+            if messages[at]["role"] == messages[at - 1]["role"] == "user":
+                messages[at - 1]["content"] += "\n\n" + messages.pop(at)["content"]
         if self._endpoint.provider.marks_cache and self._endpoint.model.startswith("anthropic/"):
             for item in (messages[0], messages[-1]):
                 item["content"] = [
@@ -84,11 +88,7 @@ def _add_to_call(calls: list[Call], by_index: dict[int | None, Call], part: dict
     if call and call_id and call.id and call_id != call.id:
         call = next((earlier for earlier in calls if earlier.id == call_id), None)
     elif (
-        call
-        and function.get("name")
-        and call.name
-        and function.get("arguments")
-        and _is_whole(call.arguments)
+        call and function.get("name") and call.name and function.get("arguments") and is_json(call.arguments)
     ):
         call = None
     if call is None:
@@ -100,14 +100,6 @@ def _add_to_call(calls: list[Call], by_index: dict[int | None, Call], part: dict
     call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
     if part.get("extra_content"):
         call.vendor["extra_content"] = part["extra_content"]
-
-
-def _is_whole(arguments: str) -> bool:
-    try:
-        json.loads(arguments)
-    except ValueError:
-        return False
-    return True
 
 
 def _add_reasoning(vendor: dict[str, Any], delta: dict[str, Any]) -> None:

@@ -34,7 +34,7 @@ class Bench:
     settings: Settings
     cancel: Cancellation
     call_id: str = ""
-    limit: int = 0  # Characters that the result may have.
+    limit: int = 0  # Bytes that the result may have.
 
 
 @dataclass

@@ -85,6 +85,7 @@ def _follow(bench: Bench, job: Job, seconds: float, until_listening: bool) -> It
     except BaseException:  # Ctrl-C, or mc ending.
         job.stop()
         raise
+    bench.recorder.job_runs_on = any(not job.ports() for job in bench.jobs.running())
 
 
 def _report(bench: Bench, job: Job) -> Result:

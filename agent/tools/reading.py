@@ -3,10 +3,11 @@
 import os
 
 from agent.conversation.ledger import Quote
+from agent.conversation.messages import size_of
 from agent.tools.base import Bench, Result
 from agent.workspace.files import ToolError
 
-_LONGEST_LINE = 2000
+_LONGEST_LINE = 5000
 
 
 def read_file(bench: Bench, path: str, start_line: int = 1, end_line: int = 0) -> Result:
@@ -25,17 +26,18 @@ def read_file(bench: Bench, path: str, start_line: int = 1, end_line: int = 0) -
         raise ToolError(f"There are no lines {start_line}-{end_line or ''}. {path} has {len(rows)} lines.")
     shown, quotes, room = list[str](), list[Quote](), bench.limit - len(path) - 120
     for cell, number, line in rows[start - 1 : end]:
-        longest = min(_LONGEST_LINE, bench.limit // 2)
-        text = f"{number}\t{line[:longest]}" + (
-            f" [line cut: {len(line)} characters]" if len(line) > longest else ""
-        )
-        opens = not quotes or quotes[-1].cell != cell
-        text = f"[cell {cell}]\n{text}" if cell and opens else text
-        room -= len(text) + 1
+        cut = size_of(line) > min(_LONGEST_LINE, bench.limit // 2)
+        text = f"{number}\t{line}"
+        if cut:
+            text = f"{text[: min(_LONGEST_LINE, bench.limit // 2) // 3]} [cut: the line has {len(line)} characters]"
+        if cell and (not quotes or quotes[-1].cell != cell):
+            text = f"[cell {cell}]\n{text}"
+        room -= size_of(text) + 1
         if room < 0 and shown:
             break
         shown.append(text)
-        quotes += [Quote(path, number, [], cell)] * opens
+        if not quotes or (quotes[-1].cell, quotes[-1].cut) != (cell, cut):
+            quotes.append(Quote(path, number, [], cell, cut))
         quotes[-1].lines.append(line)
     last = start + len(shown) - 1
     if last < end:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from agent.conversation.ledger import Quote
+from agent.conversation.messages import size_of
 from agent.tools.base import Bench, Result
 from indexer.files.text import count
 from indexer.passages import Passage, render_match, render_passage, render_pointer
@@ -15,8 +16,8 @@ def search_code(bench: Bench, query: str, path: str = "", limit: int = 6) -> Res
     hits = bench.index.call("search", query=query, path=path, limit=max(1, min(limit, 30)))["results"]
     parts, quotes, room = [], [], bench.limit - 80 * len(hits)
     for hit in hits:
-        if len(rendered := render_passage(hit)) <= room:
-            room -= len(rendered)
+        if size_of(rendered := render_passage(hit)) <= room:
+            room -= size_of(rendered)
             parts.append(rendered)
             quotes.append(quote_of(hit))
         else:
@@ -55,14 +56,16 @@ def _listing(bench: Bench, matches: list[dict[str, Any]], offset: int, total: in
     rows, quotes, room = [f"{counts}."], list[Quote](), bench.limit - 150
     for match in matches:
         row = render_match(match)
-        room -= len(row) + 1
+        room -= size_of(row) + 1
         if room < 0 and quotes:
             break
         rows.append(row)
         lines = bench.files.lines(match["path"], match.get("cell", 0)) or []
         on_disk = "".join(lines[match["line"] - 1 : match["line"]])  # A very long line arrives cut.
         line = on_disk if match["text"] in on_disk and match.get("cut") else match["text"]
-        quotes.append(Quote(match["path"], match["line"], [line], match.get("cell", 0)))
+        quotes.append(
+            Quote(match["path"], match["line"], [line], match.get("cell", 0), len(line.strip()) > 200)
+        )
     if offset + len(quotes) < total:
         rows.append(f"[{total - offset - len(quotes)} more. Call again with offset={offset + len(quotes)}.]")
     return Result("\n".join(rows), counts, quotes)

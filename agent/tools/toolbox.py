@@ -58,11 +58,7 @@ class Toolbox:
 
 
 def perform(bench: Bench, call: Call, job: Callable[[], Result | Running]) -> Generator[Event, None, Result]:
-    try:
-        arguments = parse_arguments(bench.files.masker.mask(call.arguments))
-    except ToolError:
-        arguments = {}
-    yield ToolCalled(call.id, call.name, arguments)
+    yield ToolCalled(call.id, call.name, call.masked_arguments(bench.files.masker.mask))
     try:
         outcome = job()
         result = outcome if isinstance(outcome, Result) else (yield from _relay(bench, call, outcome))

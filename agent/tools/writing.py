@@ -7,10 +7,11 @@ from agent.conversation.standing import Scope, add_note
 from agent.tools.base import Bench, Result
 from agent.workspace.approvals import Proposal
 from agent.workspace.files import ToolError
-from agent.workspace.matching import find_splices, refuse_placeholders
+from agent.workspace.matching import find_splices, in_notebook, refuse_placeholders
 from agent.workspace.textfile import TextFile
+from indexer.files.rules import is_notebook
 from indexer.files.secrets import MASK
-from indexer.files.text import decode, split_lines
+from indexer.files.text import decode, is_json, split_lines
 from indexer.worker import WorkerDied
 
 _LONGEST_NOTE = 500
@@ -41,6 +42,8 @@ def edit_file(bench: Bench, path: str, old_text: str, new_text: str, replace_all
     if MASK in old_text and MASK not in file.text:
         raise ToolError(f"{MASK} hides a secret and is not in the file. Edit the text around it instead.")
     refuse_placeholders(file.text, new_text)
+    if is_notebook(path):
+        old_text, new_text = in_notebook(file.text, old_text, new_text)
     shown = split_lines(bench.files.masker.mask(file.text))
     data = file.spliced(find_splices(file.text, shown, old_text, new_text, replace_all))
     result = _save(bench, path, file, data)
@@ -68,6 +71,8 @@ def _save(bench: Bench, path: str, file: TextFile, data: bytes) -> Result:
         raise ToolError(
             f"{MASK} hides a secret and must not be written. Use edit_file on the text around it."
         )
+    if is_notebook(path) and not is_json(text):
+        raise ToolError(f"That would leave {path} invalid as JSON. Quote text from within one cell.")
     bench.approvals.require(
         Proposal(bench.call_id, "edit", path, None if file.data is None else file.text, text)
     )

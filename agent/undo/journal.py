@@ -38,6 +38,7 @@ class State(NamedTuple):
 
 ABSENT = State()
 NOT_COPIED = "-"
+UNSURE = State(0, "?")  # After a change that either a job or the user made.
 
 
 class Change(NamedTuple):
@@ -101,9 +102,8 @@ class Journal:
 
     def last_turn(self) -> tuple[int, str] | None:
         """The id and the request of the latest turn that changed a file."""
-        query = "SELECT id, request FROM turns WHERE id IN (SELECT turn FROM changes) ORDER BY id DESC"
-        found: tuple[int, str] | None = self.db.execute(query).fetchone()
-        return found
+        turns = self.db.execute("SELECT id, request FROM turns ORDER BY id DESC").fetchall()
+        return next((turn for turn in turns if self.changes(turn[0])), None)
 
     def changes(self, turn: int) -> dict[str, list[Change]]:
         """For each path, oldest first. Two changes stay apart only if someone else's came between."""

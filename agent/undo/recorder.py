@@ -4,12 +4,12 @@ import json
 import os
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from agent.undo.journal import ABSENT, NOT_COPIED, Change, Journal, State
-from indexer.files.listing import parents
+from agent.undo.journal import ABSENT, NOT_COPIED, UNSURE, Change, Journal, State
+from indexer.files.listing import is_within, parents
 from indexer.files.rules import is_closed
 from indexer.files.text import digest
 from indexer.files.tree import UNSETTLED, Tree, stamp
@@ -27,10 +27,8 @@ class Recorder:
         self._tree, self._request = tree, request
         self._journal: Journal | None = None
         self._turn, self._alive = 0, 0
-
-    def changed(self) -> list[str]:
-        changes = self._journal.changes(self._turn) if self._journal else {}
-        return [path for path, steps in changes.items() if FOLDER not in (steps[0].before, steps[-1].after)]
+        self._written: set[str] = set()
+        self.job_runs_on = False
 
     def count(self) -> int:
         """Grows with every change."""
@@ -41,6 +39,7 @@ class Recorder:
     def writing(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
         """Recorded before it happens: undoing a write that a crash prevented does nothing."""
         journal, mode = self._open(), stat.S_IFREG | mode
+        self._written.add(path)
         with journal.transaction():
             last = journal.db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0]
             for parent in parents(path):
@@ -59,7 +58,11 @@ class Recorder:
     def command(self) -> Iterator[None]:
         journal = self._open()
         with journal.transaction():
-            before = _snapshot(journal, self._tree, _baseline(journal))
+            before = self._catch_up(journal)
+        folders = self._tree.folders.items()
+        ignored = {
+            os.path.join(name, entry.rstrip("/")) for name, folder in folders for entry in folder.entries
+        } - before.keys()
         time.sleep(_TICK / 1e9)  # So that what already existed is clearly older than the command.
         began = self._alive = time.time_ns()
         with journal.transaction():
@@ -69,7 +72,7 @@ class Recorder:
             yield
         finally:
             with journal.transaction():
-                _record_command(journal, self._tree, self._turn, before, began, None)
+                _record_command(journal, self._tree, self._turn, before, began, ignored=ignored)
 
     def heartbeat(self) -> None:
         """After a crash, this tells the command's changes from the ones that the user made later."""
@@ -79,10 +82,27 @@ class Recorder:
                 query = "UPDATE turns SET command_alive = ? WHERE id = ?"
                 self._journal.db.execute(query, (self._alive, self._turn))
 
-    def close(self) -> None:
-        if self._journal:
-            self._journal.close()
+    def close(self) -> list[str]:
+        """Returns the files that the turn changed."""
+        if self._journal is None:
+            return []
+        with closing(self._journal) as journal, journal.transaction():
             self._journal = None
+            if self.job_runs_on:
+                self._catch_up(journal)
+            changes = journal.changes(self._turn)
+        return [path for path, steps in changes.items() if FOLDER not in (steps[0].before, steps[-1].after)]
+
+    def _catch_up(self, journal: Journal) -> Snapshot:
+        """Between calls, a change is the user's; but beside a running build it may be either's."""
+        last = _baseline(journal)
+        now = _snapshot(journal, self._tree, last)
+        for path, (_, state) in last.items() if self.job_runs_on else ():
+            current = read_state(journal.root, path)[0] if path not in now else now[path][1]
+            if state not in (current, FOLDER) and path not in self._written:
+                journal.add(self._turn, Change(path, state, UNSURE))
+        self._written.clear()
+        return now
 
     def _open(self) -> Journal:
         if self._journal is None:
@@ -135,11 +155,9 @@ def _snapshot(journal: Journal, tree: Tree, known: Snapshot, also_known: bool = 
     """Copies only the files whose stamp differs from `known`, and saves the result as the baseline."""
     tree.follow_folders()
     now, snapshot = time.time_ns(), Snapshot()
-    paths = (tree.files | tree.folders.keys() | tree.env_files | (known.keys() if also_known else set())) - {
-        ""
-    }
+    paths = {*tree.files, *tree.folders, *tree.env_files, *(known if also_known else ())}
     links: set[str] = set()
-    for path in sorted(paths):
+    for path in sorted(paths - {""}):
         found = stamp(f"{journal.root}/{path}", now, follow_links=False)
         if found is None or (links and links.intersection(parents(path))):  # A folder became a link.
             continue
@@ -161,14 +179,20 @@ def _snapshot(journal: Journal, tree: Tree, known: Snapshot, also_known: bool = 
 
 
 def _record_command(
-    journal: Journal, tree: Tree, turn: int, before: Snapshot, began: int, ended: int | None
+    journal: Journal,
+    tree: Tree,
+    turn: int,
+    before: Snapshot,
+    began: int,
+    ended: int | None = None,
+    ignored: Collection[str] = (),
 ) -> None:
     after = _snapshot(journal, tree, before, also_known=True)  # A file that is now ignored was not deleted.
     # A new path with an old time is a file that used to be ignored, or one whose folder was moved.
     moved = {state for path, (_, state) in before.items() if path not in after}
     for path in sorted(before.keys() | after.keys()):
         old, new = (side[path][1] if path in side else ABSENT for side in (before, after))
-        if old == new:
+        if old == new or is_within(path, ignored):
             continue
         changed_at = _changed_at(journal.root, path)
         only_unignored = old == ABSENT and changed_at < began - _TICK and new not in moved

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.undo.journal import ABSENT, NOT_COPIED, Change, Journal, State
+from agent.undo.journal import ABSENT, NOT_COPIED, UNSURE, Change, Journal, State
 from agent.undo.recorder import FOLDER, read_state, recover
 from indexer.errors import McError
 from indexer.files.text import digest, is_binary
@@ -30,7 +30,9 @@ class Undone:
     restored: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)  # What was left as it is, and why.
-    copies: str | None = None  # A folder with the removed files, and the old versions of conflicts.
+    copies: str | None = (
+        None  # A folder with what was removed or replaced, and the old versions of conflicts.
+    )
 
 
 def last_changes(root: Path) -> list[FileDiff]:
@@ -87,9 +89,7 @@ def _last_turn(root: Path, alone: bool) -> Iterator[tuple[Journal, tuple[int, st
         elif alone:
             raise McError("A turn is changing files here now. Let it end, or stop it, then undo.")
         with journal.transaction():
-            while (turn := journal.last_turn()) and not journal.changes(turn[0]) and alone:
-                journal.forget(turn[0])  # Its changes cancelled out.
-            yield journal, turn
+            yield journal, journal.last_turn()
 
 
 def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Path) -> None:
@@ -111,6 +111,9 @@ def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Pa
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(file, copy)  # A command may have moved it from somewhere that is not recorded.
             undone.removed.append(path)
+        elif current != ABSENT:  # A save made while a command ran cannot be told from the command's.
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, copy, follow_symlinks=False)
         _put(file, wanted, data)
     except OSError as error:
         raise _Conflict(f"it cannot be written: {error.strerror}") from None
@@ -123,6 +126,8 @@ def _reverse(
 ) -> tuple[State, bytes | None]:
     if state == change.before:
         return state, data
+    if change.after == UNSURE:
+        raise _Conflict("it changed while a job ran on, and that may have been you")
     if any(side.digest.startswith(NOT_COPIED) for side in (change.before, change.after)):
         raise _Conflict("it is a key, `.env` or very large file, of which mc keeps no copy")
     old, new = journal.content(change.before), journal.content(change.after)

@@ -8,7 +8,7 @@ from pathlib import Path
 from agent.conversation.ledger import Quote
 from indexer.errors import McError
 from indexer.files.rules import Skipped, is_closed
-from indexer.files.secrets import Masker, env_secrets
+from indexer.files.secrets import Masker, Secret, env_secrets
 from indexer.files.source import sections_of
 from indexer.files.text import digest, encodable, split_lines
 from indexer.files.tree import Tree
@@ -23,9 +23,8 @@ class ToolError(McError):
 class Files:
     def __init__(self, root: Path, keys: Iterable[str]) -> None:
         self.root, self.tree = root, Tree(root)
-        self._keys = set(keys)
-        self._env_values: set[str] = set()
-        self.masker = Masker.of(self._keys)
+        self._secrets = set(map(Secret, keys))
+        self.masker = Masker.of(self._secrets)
         self._decoded: dict[str, tuple[str, dict[int, list[str]]]] = {}
         self._seen: dict[tuple[str, str], set[int]] = defaultdict(set)
         self._known: dict[str, str] = {}
@@ -33,9 +32,9 @@ class Files:
     def find_secrets(self, *more_keys: str) -> None:
         """A value stays masked after it leaves its `.env` file."""
         self.tree.follow_folders()
-        self._keys.update(more_keys)
-        self._env_values.update(env_secrets(self.root / path for path in self.tree.env_files))
-        masker = Masker.of(self._keys | self._env_values)
+        self._secrets.update(map(Secret, more_keys))
+        self._secrets.update(env_secrets(self.root / path for path in self.tree.env_files))
+        masker = Masker.of(self._secrets)
         if masker != self.masker:
             self.masker, self._decoded = masker, {}
 
@@ -97,7 +96,7 @@ class Files:
     def note_seen(self, quote: Quote) -> None:
         """Once the model has seen every line of one version of a file, it may overwrite that version."""
         lines = self.lines(quote.path, quote.cell)
-        if quote.cell or lines is None or lines[quote.start - 1 : quote.end] != quote.lines:
+        if quote.cell or quote.cut or lines is None or lines[quote.start - 1 : quote.end] != quote.lines:
             return
         version = self._decoded[quote.path][0]
         seen = self._seen[quote.path, version]

@@ -1,5 +1,6 @@
 """Finds the text that an edit means, or says what the model needs to try again."""
 
+import json
 import os
 import re
 from difflib import SequenceMatcher
@@ -43,6 +44,15 @@ def find_splices(text: str, shown: list[str], old: str, new: str, replace_all: b
     return apart
 
 
+def in_notebook(text: str, old: str, new: str) -> tuple[str, str]:
+    """A cell's old and new text, as they are spelled in the notebook's JSON."""
+    for ascii_only in (False, True):
+        lines = [re.escape(json.dumps(line, ensure_ascii=ascii_only)[1:-1]) for line in old.split("\n")]
+        if found := re.search(r'\\n(?:",\s*")?'.join(lines), text):
+            return found[0], json.dumps(new, ensure_ascii=ascii_only)[1:-1]
+    return old, new
+
+
 def refuse_placeholders(before: str, new: str) -> None:
     for line in new.split("\n"):
         if _PLACEHOLDER.match(line[:200]) and line.strip() not in before:
@@ -57,9 +67,16 @@ def _exact(text: str, old: str, new: str) -> list[Splice]:
     while start >= 0:
         before = text[text.rfind("\n", 0, start) + 1 : start]
         if before.isspace() and "\n" not in old.rstrip("\n") and "\n" in new.rstrip("\n"):
-            # The match leaves out some of its line's indentation, so the new lines may lack it too.
-            second = new.split("\n")[1]
-            if old[0] in " \t" or (second[:1].strip() and second[0] not in ")]}"):
+            # The match leaves out its line's indentation, so the new lines may lack it too.
+            first, *later = [line for line in new.split("\n") if line.strip()] or [""]
+            depth = len(_margin(later[:1])) - first.rstrip().endswith((":", "{", "(", "["))
+            if later and depth < len(before) and later[0].strip()[0] not in ")]}":
+                if old[0] in " \t" or (new.split("\n")[1] == later[0] and not _margin(later[:1])):
+                    return []
+                raise ToolError(
+                    f"That line is indented by {before!r}. Start both texts with their indentation."
+                )
+            if old[0] in " \t":
                 return []
         found.append((start, start + len(old), new))
         start = text.find(old, start + 1)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 _OPERATORS = "();<>|&\n`"
 _WRAPPERS = {
@@ -18,6 +19,8 @@ _WRAPPERS = {
     "stdbuf",
     "setsid",
     "npx",
+    "uv",
+    "poetry",
     "watch",
 }
 _KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{"}
@@ -27,12 +30,13 @@ _HERE_DOCUMENT = re.compile(r"(\b(?:cat|tee)\b[^\n|]*<<-?\s*(['\"])(\w+)\2[^\n|]
 # Each is matched against one simple command: its program's name, then its words, joined by spaces.
 _RISKS = {
     "runs as another user": r"(sudo|doas|su|pkexec)\b",
-    "deletes recursively": r"rm( \S+)* (-[a-zA-Z]*[rR]|--recursive)|find .* -(delete|exec\w* \S*rm)\b|rimraf "
+    "deletes recursively": r"(git )?rm( \S+)* (-[a-zA-Z]*[rR]|--recursive)|find .* -(delete|exec\w* \S*rm)\b|rimraf "
     r"|rsync .*--delete|git clean(?!.* (-\w*n|--dry-run))",
     "rewrites git history": r"git (rebase|filter-branch|filter-repo|commit( \S+)* --amend|reflog (expire|delete)"
-    r"|update-ref|branch( \S+)* (-D|-f|-M|--force)|reset .*([~^]|\b[0-9a-f]{7,40}\b|--soft)|gc .*--prune)",
+    r"|update-ref|branch( \S+)* (-D|-f|-M|--force)|reset .*([~^]|\b[0-9a-f]{7,40}\b|--soft|origin/|@)"
+    r"|gc .*--prune|pull .*--rebase|checkout -B|switch -C)",
     "discards uncommitted work": r"git (reset .*--hard|checkout( \S+)* (--|\.|-f|--force)( |$)|stash (drop|clear)"
-    r"|restore (?!--staged [^-])|switch .*(-f\b|--force|--discard))",
+    r"|checkout [^-]\S* [^-]|restore (?!--staged [^-])|switch .*(-f\b|--force|--discard))",
     "pushes or publishes": r"git push|(npm|pnpm|yarn|cargo|poetry|uv|hatch|flit) publish|(docker|podman|gem) push"
     r"|(python\S* -m )?twine upload|gh (pr (create|merge)|release (create|upload)|gist create|repo delete)",
     "uploads data": r"curl( \S+)* (-[a-zA-Z]*[dFT]|--(data|form|json|upload))|wget .*--(post|body)-(data|file)"
@@ -47,7 +51,11 @@ def risk_of(command: str) -> str | None:
     command = _HERE_DOCUMENT.sub(r"\1", command).replace("\\\n", " ")  # Such a document is only data.
     if re.search(r"\b(curl|wget)\b[^|;&]*\|\s*(ba|z|da)?sh\b", command):
         return "runs a downloaded script"
-    for words in _simple_commands(command):
+    # Apostrophes in comments would pair up as a quote around the lines between them.
+    for words in chain(
+        _simple_commands(command),
+        *map(_simple_commands, command.split("\n")[:500]) if re.search("#|<<", command) else (),
+    ):
         urls = [word for word in words if re.match(r"\w+://", word) or _LOOPBACK_URL.match(word)]
         if words[0] == "curl" and urls and all(map(_LOOPBACK_URL.match, urls)):
             continue  # Trying out a local server uploads nothing.
@@ -97,8 +105,10 @@ def _unwrapped(words: list[str]) -> Iterator[list[str]]:
         for start in range(min(len(rest), 8)):
             if os.path.basename(rest[start]) not in _WRAPPERS:
                 yield from _unwrapped(rest[start:])
+        yield [program, *rest]
     elif program in _SHELLS:
-        yield from _simple_commands(" ".join(word for word in rest if not re.fullmatch(r"-[a-z]*c", word)))
+        after = max((at + 1 for at, word in enumerate(rest) if re.fullmatch(r"-[a-z]*c", word)), default=0)
+        yield from _simple_commands(" ".join(rest[after:]))
     else:
         while program == "git" and rest and rest[0].startswith("-"):
             rest = rest[2:] if rest[0] in ("-C", "-c", "--git-dir", "--work-tree") else rest[1:]

@@ -23,6 +23,8 @@ _MARKS = (
     codecs.BOM_UTF32_LE,
     codecs.BOM_UTF32_BE,
 )
+# A few accented letters fit many code pages, and any other name is too often a wrong guess.
+_SURE_ENCODINGS = re.compile(r"utf|cp125[12]|iso8859-1$|gb|big5|euc|shift_jis|cp9(32|49|50)")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -83,6 +85,11 @@ class TextFile:
         return self.path.stat().st_mode & 0o7777 if self.data is not None else 0o666 & ~_UMASK
 
     def _encode(self, raw: str) -> bytes:
+        added = sorted(character for character in set(raw) - set(self._raw) if not character.isascii())
+        if added and not _SURE_ENCODINGS.match(codecs.lookup(self._encoding).name):
+            raise McError(
+                f"{self.path.name} is in an unknown code page, so {added[0]!a} cannot be added. Escape it."
+            )
         try:
             return self._mark + raw.encode(self._encoding)
         except UnicodeEncodeError as error:

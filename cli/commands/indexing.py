@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cli.inputs import relative_path
+from cli.inputs import real_path, relative_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer.errors import McError, UsageError
@@ -16,15 +16,15 @@ from indexer.service.client import IndexClient
 
 
 def index(arguments: Namespace) -> None:
-    root = Path(arguments.path).expanduser().resolve() if arguments.path else find_root(Path.cwd())
+    root = real_path(arguments.path) if arguments.path else find_root(Path.cwd())
     if not root.is_dir():
         raise UsageError(f"{arguments.path} is not a folder. Give the folder that holds the code.")
     if needs_confirmation(root) and not arguments.yes:
         _confirm(root)
     record_root(root)
     model = arguments.embedding_model or ""
-    if model and Path(model).expanduser().is_dir():
-        model = str(Path(model).expanduser().resolve())
+    if model and real_path(model).is_dir():
+        model = str(real_path(model))
     began = time.monotonic()
     with watched_client(root) as client:
         result = client.call("index", wait=not arguments.no_wait, rebuild=arguments.rebuild, model=model)

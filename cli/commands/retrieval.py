@@ -40,7 +40,7 @@ def context(arguments: Namespace) -> None:
     settings, pins = load_settings(budget=arguments.budget), parse_pins(root, arguments.file)
     with watched_client(root) as client:
         if settings.model:
-            from agent.session import preview_context
+            from agent.briefing import preview_context
 
             packed = preview_context(client, settings, question, pins)
         else:

@@ -79,9 +79,8 @@ def take_back(root: Path, as_json: bool = False) -> int:
         for path, reason in undone.conflicts.items():
             say(f"  conflict  {path} is left as it is: {reason}")
         if undone.copies:
-            say(
-                f"{'Earlier versions and removed' if undone.conflicts else 'Removed'} files are in {undone.copies}"
-            )
+            also = ", and conflicts as they were before the turn" * bool(undone.conflicts)
+            say(f"Copies of what was undone{also}: {undone.copies}")
     return 1 if undone and undone.conflicts else 0
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cli.inputs import real_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer import __version__
@@ -56,7 +57,7 @@ def doctor(arguments: Namespace) -> int:
 
 
 def clean(arguments: Namespace) -> None:
-    named = root_key(Path(arguments.path).expanduser().resolve()) if arguments.path else None
+    named = root_key(real_path(arguments.path)) if arguments.path else None
     indexes = sorted(indexes_folder().glob("*/v*"))
     if named and not any(index.parent.name == named for index in indexes):
         raise UsageError(f"{arguments.path} has no index. `mc clean` lists those that exist.")

@@ -1,6 +1,7 @@
 """Shows a proposed change and asks about it, on the terminal itself even when input is piped."""
 
 import os
+import termios
 from collections.abc import Callable
 
 from rich.console import Console
@@ -27,6 +28,7 @@ def asker(before_asking: Callable[[], None]) -> Callable[[Proposal], Decision] |
         before_asking()
         with open("/dev/tty", "w", errors="replace") as screen, open("/dev/tty", errors="replace") as keys:
             console = Console(file=screen)
+            termios.tcflush(keys, termios.TCIFLUSH)  # What was typed ahead is no answer to this.
             question = _show(console, proposal)
             always = "" if proposal.risk else f", a (always allow {_ALWAYS[proposal.kind]})"
             while True:

@@ -27,7 +27,7 @@ _MOST_OUTPUT = 200_000  # Characters of one command's output that are printed.
 
 class TurnView:
     def __init__(self, root: Path, compact: bool = False) -> None:
-        """`compact` shows only the end of a command's output, and only while it runs."""
+        """`compact` shows only the end of a command's output, while it runs or if it fails."""
         self._root, self._compact = root, compact
         self._out, self._err = Console(theme=THEME), Console(stderr=True, theme=THEME)
         self._live: Live | None = None
@@ -115,7 +115,7 @@ class TurnView:
         if self._printed:
             cut = " (the output above is cut short)" * (self._printed > _MOST_OUTPUT)
             self._line(Text.assemble("  ", mark, summary, cut))
-        elif result.error and len(summary) + len(self._call) + 4 > self._err.width:
+        elif result.error and len(summary) > 30 and len(summary) + len(self._call) + 4 > self._err.width:
             self._line(Text.assemble(mark, self._call))
             self._err.print(Text.assemble("  ", summary), soft_wrap=True)
         else:
@@ -123,6 +123,8 @@ class TurnView:
             if self._err.is_terminal:
                 title.truncate(max(self._err.width - len(summary) - 4, 30), overflow="ellipsis")
             self._line(Text.assemble(mark, title, "  ", summary))
+        for line in self._tail if result.error else ():
+            self._line(Text(f"  {line}", "dim"))
         self._tail = []
 
     def _footer(self, done: events.Done) -> None:
@@ -140,7 +142,7 @@ class TurnView:
         if cited:
             self._err.print(Text.assemble(("Sources  ", "dim"), Text(", ", "dim").join(cited)))
         if unseen:
-            why = (" (the model was not shown these lines, or they have changed)", "dim")
+            why = (" (not shown to the model, or changed since)", "dim")
             self._err.print(Text.assemble(("Unverified  ", "bold red"), Text(", ").join(unseen), why))
         if done.changed:
             hint = "/diff, /undo" if self._compact else "mc diff, mc undo"

@@ -1,11 +1,11 @@
 """The one place where secrets are masked, before text is indexed, sent or logged. Best effort."""
 
 import io
-import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from indexer.files.text import decode
 
@@ -34,55 +34,77 @@ _TOKENS = [
     )
 ]
 _KEY_HEAD = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----")
-_KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{16,}")
-_SECRET_NAME = re.compile(r"SECRET|TOKEN|PASS|PWD|CREDENTIAL|PRIVATE|KEY|AUTH|SALT|DSN|WEBHOOK", re.I)
-_PUBLIC_NAME = re.compile(r"(_FILE|_PATH|_DIR|_HOST|_DOMAIN|_USER|_USERNAME|_EMAIL|AUTH\w*_UR[LI])$", re.I)
+_KEY_BODY = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
+_SECRET_NAME = re.compile(
+    r"(SECRET|TOKEN|PASS(WORD|WD|PHRASE)?|PWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|\d|$)|(^|_)(AUTH|PAT)$",
+    re.I,
+)
+_PUBLIC_NAME = re.compile(
+    r"_(FILE|PATH|DIR|HOST|DOMAIN|USER|EMAIL|NAME|TYPE|HEADER|PREFIX|ALGORITHM|TTL)$|(?<!WEBHOOK)_UR[LI]$",
+    re.I,
+)
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
+_KEY_LINES = re.compile(r"""(?:(?:[\s"',+]|\\[rn])*[A-Za-z0-9+/=]{16,})*""")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
-logging.getLogger("dotenv.main").disabled = True  # It reports lines that it cannot parse.
+
+class Secret(NamedTuple):
+    value: str
+    lead: str = ""  # If given, the value is masked only right after this.
 
 
 @dataclass(frozen=True)
 class Masker:
-    values: tuple[str, ...] = ()  # Known secrets, longest first.
+    secrets: tuple[Secret, ...] = ()  # Longest first.
 
     @classmethod
-    def of(cls, values: Iterable[str]) -> "Masker":
-        lines = {line.strip() for value in values for line in value.splitlines()}
-        return cls(tuple(sorted(filter(_is_distinctive, lines), key=lambda value: (-len(value), value))))
+    def of(cls, secrets: Iterable[Secret]) -> "Masker":
+        lines = {Secret(line.strip(), lead) for value, lead in secrets for line in value.splitlines()}
+        return cls(tuple(sorted(filter(_is_distinctive, lines), key=lambda item: (-len(item.value), item))))
 
     def mask(self, text: str) -> str:
         """The text with the same number of lines, and no secret that can be recognised."""
         if "PRIVATE KEY" in text:
             text = _mask_private_keys(text)
-        for value in self.values:
-            text = text.replace(value, MASK)
+        for value, lead in self.secrets:
+            text = text.replace(lead + value, lead + MASK)
         for pattern in _TOKENS:
             text = pattern.sub(_mask_token, text)
         return text
 
 
-def env_secrets(files: Iterable[Path]) -> list[str]:
+def env_secrets(files: Iterable[Path]) -> list[Secret]:
     """The values in `.env` files that their names or their form mark as secret."""
-    found = []
+    found: list[Secret] = []
     for file in files:
-        from dotenv import dotenv_values
+        from dotenv.parser import parse_stream
 
         try:
             text = decode(file.read_bytes()).text if file.is_file() else ""
         except OSError:
             continue
-        for name, value in dotenv_values(stream=io.StringIO(text), interpolate=False).items():
-            found += _URL_PASSWORD.findall(value or "")
-            if value and _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name):
-                found.append(value)
+        for name, value, original, _ in parse_stream(io.StringIO(text)):
+            if not (name and value):
+                continue
+            found += map(Secret, _URL_PASSWORD.findall(value))
+            if (_SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name)) or _RANDOM.fullmatch(value):
+                found.append(Secret(value))
+                # Also as it is spelled there, which covers escapes, and values too plain to mask elsewhere.
+                if spelled := re.search(
+                    rf"""({re.escape(name)}\s*=\s*["']?)(.*?)["']?\s*$""", original.string
+                ):
+                    found.append(Secret(spelled[2], spelled[1]))
     return found
 
 
-def _is_distinctive(value: str) -> bool:
-    """`postgres` or `changeme` would be masked all over ordinary code."""
-    plain_word = value.isalpha() and value.islower() and len(value) < 16
-    return len(value) >= 8 and not plain_word and not value.startswith(("$", "-----"))
+def _is_distinctive(secret: Secret) -> bool:
+    """`postgres` or `Password` would be masked all over ordinary code."""
+    value = secret.value
+    plain_word = (
+        value.isalpha() and (value.islower() or value.istitle() or value.isupper()) and len(value) < 16
+    )
+    telling = len(value) >= 5 if secret.lead else len(value) >= 8 and not plain_word
+    return telling and not value.startswith(("${", "-----")) and value not in MASK
 
 
 def _mask_token(match: re.Match[str]) -> str:
@@ -96,6 +118,9 @@ def _mask_private_keys(text: str) -> str:
     head, *rest = _KEY_HEAD.split(text)
     for opening, after in zip(_KEY_HEAD.findall(text), rest, strict=True):
         body, end, tail = after.partition("-----END")
+        if not end or len(body) > 20_000:  # A fragment, which ends where its base64 does.
+            length = next(_KEY_LINES.finditer(after)).end()
+            body, end, tail = after[:length], "", after[length:]
         # Code that only mentions the header has no run of base64 behind it.
         is_key = re.search(r"[A-Za-z0-9+/]{40}", body[:300])
         head += opening + (_KEY_BODY.sub(MASK, body) if is_key else body) + end + tail

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import logging
 from typing import NamedTuple
 
@@ -51,3 +52,11 @@ def digest(data: bytes) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True

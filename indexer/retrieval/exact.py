@@ -27,7 +27,12 @@ def grep(index: Index, pattern: str, path: str = "", offset: int = 0, limit: int
         compiled = re.compile(pattern, re.M)
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"The pattern is not a valid regular expression: {error}.") from None
-    lines = _scan(index, compiled, files_in_scope(index, path))
+    files = files_in_scope(index, path)
+    if files == set():
+        known = index.catalog.files.get(path)
+        why = known.skipped if known else "it is missing or ignored"
+        raise UsageError(f"No indexed file matches {path} ({why}), so nothing was searched.")
+    lines = _scan(index, compiled, files)
     matches = [_describe(index, line, compiled) for line in lines[offset : offset + limit]]
     return {"matches": matches, "total": len(lines), "files": len({file for file, _, _ in lines})}
 

@@ -29,19 +29,36 @@ class Page:
     lines: list[str]
     definitions: Sequence[Definition]
     excerpts: list[Excerpt] = field(default_factory=list)
+    selections: list[Excerpt] = field(default_factory=list)  # Lines that the user pointed at.
 
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start - 1 : end])
 
     def passages(self, excerpts: list[Excerpt]) -> list[Passage]:
+        """Selections as they were given, then the rest, merged, and cut around the selections."""
         merged: list[Excerpt] = []
-        for excerpt in sorted(excerpts):
+        for excerpt in sorted(item for item in excerpts if item not in self.selections):
             if merged and len(self.text(merged[-1].end + 1, excerpt.start - 1)) <= _GAP:
                 best = max(merged[-1], excerpt, key=lambda item: item.score)
                 merged[-1] = best._replace(start=merged[-1].start, end=max(merged[-1].end, excerpt.end))
             else:
                 merged.append(excerpt)
-        return [self._passage(excerpt) for excerpt in merged]
+        selected = [item for item in excerpts if item in self.selections]
+        for hole in selected:
+            halves = (
+                (
+                    item._replace(end=min(item.end, hole.start - 1)),
+                    item._replace(start=max(item.start, hole.end + 1)),
+                )
+                for item in merged
+            )
+            merged = [
+                half
+                for pair in halves
+                for half in pair
+                if half.start <= half.end and self.text(half.start, half.end).strip()
+            ]
+        return [self._passage(excerpt) for excerpt in selected + merged]
 
     def densest(self, excerpt: Excerpt, query: Query, size: int) -> Excerpt | None:
         """The run of at most `size` characters that holds the most of the query."""

@@ -35,6 +35,7 @@ def pack_pins(
                     f"{pin.path} has {len(lines):,} lines, so line {pin.start:,} is past its end."
                 )
             whole = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)))
+            page.selections += [whole] * bool(pin.start)
             if lines and not packer.add(page, whole):
                 too_long.append((page, whole, section))
     outlines = []

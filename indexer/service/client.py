@@ -1,5 +1,6 @@
 """The thin client. It starts the service on demand, and imports nothing heavy."""
 
+import itertools
 import json
 import os
 import signal
@@ -20,6 +21,7 @@ _SILENCE_LIMIT = 30  # A working service reports several times a second.
 _START_LIMIT = 30
 _UNREACHABLE_LIMIT = 5
 _ATTEMPTS = 4
+_HEALTHY_SECONDS = 600  # A crash after so long is not part of a loop.
 _LONGEST_FOLDER = 470
 
 Listener = Callable[[str, Any], None]  # Gets "progress", "notice" or "changed", and its value.
@@ -32,17 +34,20 @@ class IndexClient:
 
     def call(self, operation: str, **arguments: object) -> Any:
         """The result of one of the service's operations, on an index that is current."""
-        request = {"identity": wire.identity(), "operation": operation, "arguments": arguments}
         crashes = 0
-        for _ in range(3 * _ATTEMPTS):
+        for _ in range(3 * _ATTEMPTS) if operation != "watch" else itertools.count():
+            # A watch lasts through upgrades and changes of settings, so it takes any service.
+            identity, began = None if operation == "watch" else wire.identity(), time.monotonic()
+            request = {"identity": identity, "operation": operation, "arguments": arguments}
             reply = self._exchange(self._connect() or self._start(erase=crashes > 1), request)
+            crashes *= time.monotonic() - began < _HEALTHY_SECONDS
             if "result" in reply:
                 return reply["result"]
             if "error" in reply:
                 raise (UsageError if reply["usage"] else McError)(reply["error"])
             if "outdated" not in reply and (crashes := crashes + 1) == _ATTEMPTS:
                 break
-            time.sleep(0.05)
+            time.sleep(0.5 if operation == "watch" else 0.05)  # Whoever replaced the service starts the next.
         raise McError(f"The index service keeps stopping. See {self.folder / wire.LOG}, or run `mc doctor`.")
 
     def start(self) -> None:

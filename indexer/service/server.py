@@ -22,6 +22,8 @@ from indexer.service.engine import Engine
 from indexer.service.operations import OPERATIONS
 
 _HEARTBEAT = 0.1
+_OUTDATED = {"outdated": True}
+_STOPPED = {"error": "The index service was stopped.", "usage": False}
 
 Send = Callable[[str, object], None]
 
@@ -35,7 +37,7 @@ class Server:
         self._last_request = time.monotonic()
 
     def serve(self, listener: socket.socket) -> NoReturn:
-        signal.signal(signal.SIGTERM, lambda *_: self._exit())
+        signal.signal(signal.SIGTERM, lambda *_: self._exit(_STOPPED))
         listener.settimeout(self._settings.idle_timeout)
         while True:
             try:
@@ -49,8 +51,11 @@ class Server:
             self._clients.add(connection)
             threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
 
-    def _exit(self) -> NoReturn:
+    def _exit(self, farewell: object = _OUTDATED) -> NoReturn:
         try:
+            for connection in list(self._clients):  # Or they would take this for a crash.
+                with suppress(OSError):
+                    connection.send(json.dumps(farewell).encode() + b"\n", socket.MSG_DONTWAIT)
             self._engine.close()
         finally:
             os._exit(0)  # Every store survives being cut off, so nothing is waited for.
@@ -62,8 +67,9 @@ class Server:
         with connection, connection.makefile("rb") as requests, suppress(ConnectionError):
             try:
                 request = json.loads(requests.readline() or "null")
-                if request and (request["identity"] != self._identity or not self._engine.owns_folder()):
-                    send("outdated", True)
+                if request and (
+                    request["identity"] not in (self._identity, None) or not self._engine.owns_folder()
+                ):
                     self._exit()
                 elif request:
                     send("result", self._answer(request["operation"], request["arguments"], send))

@@ -213,3 +213,11 @@ def test_a_long_conversation_with_changing_files_and_a_kill_stays_true_and_fits(
     run = Marathon(repo, model, paths, steps=60).run()
     assert run.voids > 20 and not run.unmarked
     assert run.largest < WINDOW
+
+
+def test_a_line_added_to_a_file_that_was_read_whole_is_reported(repo, model, start_agent):
+    repo.write("a.py", "LIMIT = 1\n")
+    append = lambda _: repo.write("a.py", "LIMIT = 1\nLIMIT = 99\n") and call("list_directory", path=".")  # noqa: E731
+    model.says(append, "Done.")
+    start_agent().ask("LIMIT?")
+    assert "added after line 1" in last_message(model) and "LIMIT = 99" in last_message(model)

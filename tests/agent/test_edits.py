@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from agent.workspace.approvals import Approvals, Decision
 from agent.workspace.matching import find_splices
 from agent.workspace.textfile import TextFile
+from tests.support.model import call
 from tests.support.repo import functions
 
 GBK = "# 这个函数用来计算订单的总价格并且返回结果\nx = 1\n".encode("gbk")
@@ -53,10 +55,18 @@ def test_an_edit_keeps_every_other_byte(repo, agent, before, old, new, after):
             "lines 3-3:\ndef total(items):",
         ),
         ("a = 1\n", "1\ta = 1", "a = 2", "Leave out read_file's line numbers"),
+        ("def f():\n    a()\n", "a()", "a()\n\nb()", "Start both texts with their indentation"),
+        ("svc:\n  port: 1\n", "port: 1", "http:\n  port: 1", "Start both texts with their indentation"),
+        ("# Größe\nx = 1\n".encode("cp1252"), "1", "'ñ'", "unknown code page"),
         ("a = 1\n", "", "b", "old_text is empty"),
         ("{\n\ta()\n\tb()\n}\n", "a()\nb()", "if x:\n  b()", "exact indentation"),
         ("a\nb\n", "a", "a\n# ... existing code ...", "stands in for code"),
-        ("# prix réduit après l'été\nx = 1\n".encode("cp1252"), "x = 1", "x = '😀'", "has no '\\U0001f600'"),
+        (
+            "# Функция вычисляет полную стоимость заказа\nx = 1\n".encode("cp1251"),
+            "x = 1",
+            "x = '😀'",
+            "has no '\\U0001f600'",
+        ),
         (b"a\0b", "a", "c", "binary"),
     ],
 )
@@ -187,3 +197,26 @@ def test_only_new_syntax_errors_are_reported(repo, agent, path, before, old, new
     result = agent.use("edit_file", path=path, old_text=old, new_text=new)
     assert not result.error
     assert (f"syntax errors:\n{path}:" in result.text) == reported
+
+
+def test_a_read_counts_only_once_the_model_has_had_all_of_it(repo, model, start_agent):
+    repo.write("a.txt", "mine\n")
+    repo.write("wide.txt", "x" * 9000 + "\n")
+    read, write = call("read_file", path="a.txt"), call("write_file", path="a.txt", content="new\n")
+    model.says(
+        [read, write, call("read_file", path="wide.txt")], call("write_file", path="wide.txt", content="x")
+    )
+    model.says(write, "Done.")
+    start_agent(budget=1).ask("go")
+    assert ["Refused" in result for result in model.results()] == [False, True, False, True, False]
+
+
+def test_a_notebook_is_edited_by_its_cells_text(repo, agent):
+    repo.write(
+        "n.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": ["x = 1\n", "y = 'é'"]}]}, indent=1)
+    )
+    assert not agent.use("edit_file", path="n.ipynb", old_text="1\ny = 'é'", new_text='"a"\nz = 3').error
+    assert agent.use("read_file", path="n.ipynb").text == '[cell 1]\n1\tx = "a"\n2\tz = 3'
+    assert (
+        "invalid as JSON" in agent.use("edit_file", path="n.ipynb", old_text='"cells": [', new_text="").text
+    )

@@ -171,3 +171,29 @@ def test_a_window_too_small_says_how_to_raise_it(repo, model):
     done = repo.mc("ask", "go", "-m", "ollama:tiny", status=1, env={"MC_BASE_URLS": f"ollama={model.url}"})
     assert "2,048 tokens is too small" in done.stderr and "OLLAMA_CONTEXT_LENGTH" in done.stderr
     assert not model.requests
+
+
+def test_changes_that_a_stopped_turn_left_are_checked_by_the_next(repo, model):
+    model.says(call("write_file", path="a.txt", content="x"))
+    model.default = "Done."
+    repo.mc("ask", "go", "--yes", "--max-steps", "1", status=1)
+    assert "still fails" in repo.mc("ask", "--continue", "go on", "--check", "false", status=1).stderr
+
+
+def test_text_that_takes_more_tokens_is_scaled_and_not_dropped(repo, model, start_agent):
+    repo.write(
+        "notes.md",
+        "".join(f"第{number}行 这个函数用来计算订单的总价格并且返回结果\n" for number in range(900)),
+    )
+    model.says(call("read_file", path="notes.md"), "Done.")
+    start_agent(context_window=8000).ask("价格", pins=[("notes.md", 1, 400)])
+    assert "总价格" in model.text(0) and "总价格" in model.results()[0]
+    assert max(map(count_tokens, model.requests)) < 7000
+
+
+def test_roles_still_alternate_after_a_failed_turn(model, start_agent):
+    agent = start_agent()
+    assert agent.ask("first").stop_reason == "error"
+    model.says("Done.")
+    agent.ask("second")
+    assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]

@@ -80,7 +80,15 @@ def test_closed_files_stay_closed_through_links_and_pins(repo, agent):
     assert "key or `.env` file" in repo.mc("context", "a", "--file", "notes.txt", status=1).stderr
 
 
-@pytest.mark.parametrize("text", [KEY, json.dumps({"private_key": KEY}), "  " + KEY.replace("\n", "\n  ")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        KEY,
+        KEY.partition("-----END")[0] + "...",
+        json.dumps({"private_key": KEY}),
+        "  " + KEY.replace("\n", "\n  "),
+    ],
+)
 def test_a_private_key_is_masked_and_lines_keep_their_numbers(text):
     masked = Masker().mask(f"before\n{text}\nafter_a_long_identifierWithManyLetters")
     assert "Ab3x" not in masked
@@ -96,11 +104,26 @@ def test_a_private_key_is_masked_and_lines_keep_their_numbers(text):
         '<div class="sk-toggleable__label-arrow-container">',
         "commit = '5db10f538b683fe88d699dfd11be31d193db011c'",
         'if line.startswith("-----BEGIN PRIVATE KEY-----"):\n    return parseEncodedPrivateKeyMaterial(line)',
+        "import firebase_auth; class PasswordReset: url = 'http://localhost:8080'",
         "host = 'postgres'; mode = 'development'",
     ],
 )
 def test_ordinary_code_is_left_alone(code, tmp_path):
     (tmp_path / ".env").write_text(
-        "DB_PASSWORD=postgres\nNODE_ENV=development\nKEY_FILE=os.environ\nbroken line '\n"
+        "DB_PASSWORD=postgres\nNODE_ENV=development\nKEY_FILE=os.environ\n"
+        "AUTH_PROVIDER=firebase_auth\nKEYCLOAK_URL=http://localhost:8080\nADMIN_PASSWORD=Password\nbroken line '\n"
     )
     assert Masker.of(env_secrets([tmp_path / ".env"])).mask(code) == code
+
+
+def test_plain_and_escaped_values_are_masked_where_they_are_assigned(repo, agent):
+    repo.write(".env", 'DB_PASSWORD=correcthorse\nexport SECRET_KEY="ab\\\\cd3fGh1jk9"\n')
+    shown = agent.use("execute_command", command="cat .env").text
+    assert shown == f'DB_PASSWORD={MASK}\nexport SECRET_KEY="{MASK}"\nExit code 0.'
+
+
+def test_a_key_in_a_calls_arguments_leaves_them_valid(model, start_agent):
+    model.says(call("write_file", path="fixture.txt", content=KEY), "Done.")
+    start_agent().ask("go")
+    arguments = model.requests[-1]["messages"][2]["tool_calls"][0]["function"]["arguments"]
+    assert json.loads(arguments)["content"].count(MASK) == 3

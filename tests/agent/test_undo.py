@@ -46,7 +46,8 @@ STEPS = st.sampled_from(
                 "mv src real; ln -s real src",
                 "rm link; ln -s nowhere link",
                 "rm .gitignore",
-                "echo a.txt >> .gitignore",
+                "echo soon-ignored >> .gitignore",
+                "touch scratch; rm scratch",
                 "rmdir empty; mkdir -p other/empty",
             )
         ),
@@ -60,6 +61,7 @@ def test_undo_restores_every_byte_turn_by_turn(tmp_path_factory, home, turns, wi
     repo = Repo(tmp_path_factory.mktemp("undo"))
     repo.write("a.txt", TEN_LINES.replace("\n", "\r\n"))
     repo.write("src/b.txt", "café\n".encode("utf-16"))
+    repo.write("soon-ignored", "stays")
     repo.write("data.bin", b"\0\1\2")
     repo.write(".gitignore", "ignored/\n")
     repo.write("ignored/keep.txt", "the user's")
@@ -159,3 +161,29 @@ def test_undo_data_outlives_the_index(repo, agent):
     repo.mc("search", "x")
     repo.mc("clean", "--all")
     assert repo.json("undo")["removed"] == ["a.py"]
+
+
+def test_what_undo_replaces_is_kept(repo, agent):
+    repo.write("a.txt", "old\n")
+    agent.use("execute_command", command="echo 'saved while it ran' > a.txt")
+    agent.end_turn()
+    assert Path(undo_last_turn(repo.root).copies, "a.txt").read_text() == "saved while it ran\n"
+
+
+def test_a_file_that_was_ignored_is_not_taken_for_a_new_one(repo, agent):
+    repo.write(".gitignore", "app.db\n")
+    repo.write("app.db", "data\n")
+    agent.use("execute_command", command="echo dist > .gitignore; echo more >> app.db")
+    agent.end_turn()
+    assert undo_last_turn(repo.root).restored == [".gitignore"]
+    assert repo.read("app.db") == "data\nmore\n"
+
+
+def test_what_changes_beside_a_running_job_is_a_conflict_with_the_old_text_kept(repo, agent):
+    repo.write("a.txt", "old\n")
+    agent.use("execute_command", command="until [ -e go ]; do sleep 0.05; done; echo new > a.txt", timeout=1)
+    repo.write("go", "")
+    wait_until(lambda: repo.read("a.txt") == "new\n")
+    agent.end_turn()
+    undone = undo_last_turn(repo.root)
+    assert list(undone.conflicts) == ["a.txt"] and Path(undone.copies, "a.txt").read_text() == "old\n"

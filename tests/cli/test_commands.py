@@ -47,6 +47,8 @@ def test_filters(repo):
             ({"path": "**/*.py"}, {"api/a.py", "a.py"}),
             ({"path": "./api/", "language": "PY"}, {"api/a.py"}),
             ({"language": "typescript"}, {"web/app/[id]/a.tsx", "web/b.ts"}),
+            ({"path": "web/../**/*.{ts,tsx}"}, {"web/app/[id]/a.tsx", "web/b.ts"}),
+            ({"path": "app"}, {"web/app/[id]/a.tsx"}),
             ({"path": "nowhere"}, set()),
         ):
             assert set(repo.found("refund", mode=mode, **options)) == expected, options
@@ -61,6 +63,7 @@ def test_symbol_and_grep_are_complete_and_paged(repo, agent):
     assert [(item["symbol"], item["line"]) for item in page["definitions"]] == [("Cart.total", 3)]
     assert (page["total_uses"], len(page["uses"]), page["uses"][0]["symbol"]) == (120, 4, "run")
     assert "cart.py:5  total  def total(): ..." in repo.mc("symbol", "total").stdout
+    assert "nothing was searched" in agent.use("grep", pattern="total", path="build").text
     pages = [agent.use("grep", pattern=r"cart\.tot", offset=offset).text for offset in (0, 50, 100)]
     assert (
         pages[0].startswith("120 lines in 1 file.") and "offset=50" in pages[0] and "offset" not in pages[2]
@@ -143,6 +146,8 @@ def test_clean_lists_and_deletes_indexes_but_no_user_data(repo, model, tmp_path,
         (["context", "x", "--file", "a.py:9-12"], "past its end"),
         (["context", "x", "--file", "a.py:3-1"], "lines count from 1"),
         (["context", "x", "--file", "../x"], "outside the repository"),
+        (["history", "--delete", ""], "id is empty"),
+        (["index", "~nobody9"], "not a folder"),
         (["index", "a.py"], "not a folder"),
         (["-C", "nope", "status"], "not a folder"),
         (["ask", ""], "question is empty"),

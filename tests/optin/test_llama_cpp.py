@@ -49,7 +49,7 @@ def ask(repo, llama, name, *arguments):
 def test_read_then_answer(repo, llama, name):
     repo.write(".gitignore", "plan.txt\n.gitignore\n")  # So that only the tool can bring its text.
     repo.write("plan.txt", "paint the fence green\n")
-    events = ask(repo, llama, name, "Read the file plan.txt")
+    events = ask(repo, llama, name, "Read the file plan.txt", "--read-only")  # More tools confuse it.
     calls = [(event["name"], event["arguments"]) for event in events if event["type"] == "tool_call"]
     assert calls == [("read_file", {"path": "plan.txt"})]
     assert "paint the fence green" in events[-1]["answer"]
@@ -59,7 +59,7 @@ def test_read_then_answer(repo, llama, name):
 
 def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):
     repo.write("long.py", functions(100))
-    events = ask(repo, llama, "smol", "What does step_7 add?", "--max-steps", "1")
+    events = ask(repo, llama, "smol", "What does step_7 add?", "--max-steps", "1", "--read-only")
     assert next(event for event in events if event["type"] == "context")["passages"][0]["symbol"] == "step_7"
     assert not [event for event in events if "too long" in event.get("message", "")]
     assert 1500 < events[-1]["usage"]["input_tokens"] < 4096

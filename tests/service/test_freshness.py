@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import psutil
@@ -192,3 +192,15 @@ def test_disk_use_levels_off_under_churn(repo):
 
     peaks = [max(churn(first)) for first in (0, 1000, 2000, 3000)]
     assert max(peaks[2:]) < 1.3 * max(peaks[:2])
+
+
+def test_a_watch_lasts_through_a_change_of_settings_and_ends_with_stop(repo, watch):
+    process = watch()
+    repo.mc("config", "max_steps", "20")
+    repo.mc("search", "x")
+    with ThreadPoolExecutor(1) as thread:
+        change = thread.submit(next_change, process)
+        wait_until(lambda: repo.write("a.py", f"x = {os.urandom(4).hex()!r}\n") and wait([change], 0.5).done)
+    repo.mc("stop")
+    assert "was stopped" in process.communicate()[1]
+    assert wire.owner(repo.client.folder) is None
