@@ -57,7 +57,7 @@ def main() -> None:
 
 def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance: random.Random) -> bool:
     """Change files, kill something at a random moment of the work that follows, then look for the changes."""
-    changed = chance.sample(files, chance.choice([1, 5, 60]))
+    changed = chance.sample(files, chance.choice([1, 5, 50]))
     for file in changed:
         file.write_bytes(file.read_bytes().replace(b"\n", f" // {word(number)}\n".encode(), 1))
     if number % 10 == 0:

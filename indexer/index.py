@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from indexer.chunking.pool import ParserPool
@@ -54,9 +54,9 @@ class Index:
         for file in folder.glob("catalog.sqlite*"):
             file.unlink()
 
-    def refresh(self) -> list[str]:
+    def refresh(self, touched: Collection[str] | None = None) -> list[str]:
         """Reconcile with the disk, for the first index, a save and recovery alike. Returns what changed."""
-        on_disk = self.tree.sweep()
+        on_disk = self.tree.sweep(touched)
         self._follow_secrets()
         known = self.catalog.files
         stale = [

@@ -65,8 +65,12 @@ def uses_git(root: Path) -> bool:
     return inside and git(root, "check-ignore", "-q", ".") is None
 
 
+def tracked_files(root: Path) -> set[str]:
+    return set((git(root, "ls-files", "-z") or "").split("\0")[:-1])
+
+
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
-    """The files outside a work tree that decide what git lists in it."""
+    """The files outside a work tree that decide what git lists in it. Its index comes first."""
     place = root / folder
     names = ("index", "info/exclude", "config")
     found = git(place, "rev-parse", *(word for name in names for word in ("--git-path", name))) or ""

@@ -1,18 +1,17 @@
-"""A view of the disk that a sweep of `stat` calls brings up to date.
-
-Every answer rests on a sweep, never on file events, which can be late, lost or absent.
-"""
+"""A view of the disk that a sweep of `stat` calls brings up to date."""
 
 import os
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.errors import McError
-from indexer.files.listing import git_rule_files, is_within, list_tree, uses_git
+from indexer.files.listing import git_rule_files, is_within, list_tree, tracked_files, uses_git
 from indexer.files.rules import is_env_file
 
 RULE_NAMES = {".gitignore", ".mcignore"}
+_MOST_SCOPED = 500  # With more changed paths, listing everything is quicker.
 
 # Size, mtime, ctime and inode. No program can set ctime, so a disguised edit still shows.
 Stamp = tuple[int, int, int, int]
@@ -47,27 +46,50 @@ class Tree:
         self.folders: dict[str, Folder] = {}
         self.rule_files: dict[str, Stamp | None] = {}
         self.env_files: set[str] = set()
-        self.listings = 0  # Grows whenever the set of folders may have changed.
         self._to_list = {""}
+        self._stamps: dict[str, Stamp] = {}
+        self._git_index, self._tracked = "", set[str]()
 
-    def sweep(self) -> dict[str, Stamp]:
-        """The stamp of every listed file that exists now."""
+    def sweep(self, changed: Collection[str] | None = None) -> dict[str, Stamp]:
+        """The stamp of every listed file that exists now. Given all that changed, it looks only there."""
         now, prefix = time.time_ns(), f"{self.root}/"
-        self.follow_folders()
-        return {path: found for path in self.files if (found := stamp(prefix + path, now))}
+        earlier, self._stamps = (
+            {} if changed is None else self._stamps,
+            {},
+        )  # Nothing is trusted after a failure.
+        self.follow_folders(changed if earlier else None)
+        for path in changed or ():
+            earlier.pop(path, None)
+        stamps = {}
+        for path in self.files:
+            found = earlier.get(path, UNSETTLED)
+            if current := (stamp(prefix + path, now) if found is UNSETTLED else found):
+                stamps[path] = current
+        self._stamps = stamps
+        return dict(stamps)
 
-    def follow_folders(self) -> None:
+    def follow_folders(self, changed: Collection[str] | None = None) -> None:
         """Bring the lists of files and folders up to date."""
         if not self.root.is_dir():
             raise McError(f"{self.root} no longer exists. `mc clean` deletes its index.")
         now = time.time_ns()
-        if any(old == UNSETTLED or stamp(path, now) != old for path, old in self.rule_files.items()):
-            self._to_list = {""}
-        for name, folder in self.folders.items():
-            if folder.stamp == UNSETTLED or stamp(f"{self.root}/{name}", now) != folder.stamp:
+        for path, old in self.rule_files.items():
+            if old == UNSETTLED or stamp(path, now) != old:
+                self._to_list |= self._follow_git_index(now) if path == self._git_index else {""}
+        for name in (
+            self.folders.keys() if changed is None else self.folders.keys() & map(os.path.dirname, changed)
+        ):
+            old = self.folders[name].stamp
+            if old == UNSETTLED or stamp(f"{self.root}/{name}", now) != old:
                 self._reread(name, now)
         if self._to_list:
             self._list(now)
+
+    def _follow_git_index(self, now: int) -> set[str]:
+        """Even `git status` rewrites it, so only the paths that it gained or lost are listed again."""
+        self.rule_files[self._git_index] = stamp(self._git_index, now)
+        before, self._tracked = self._tracked, tracked_files(self.root)
+        return before ^ self._tracked
 
     def _reread(self, name: str, now: int) -> None:
         before = self.folders[name].entries
@@ -77,13 +99,14 @@ class Tree:
             self._to_list.add("" if changes_rules else os.path.join(name, entry.rstrip("/")))
 
     def _list(self, now: int) -> None:
-        scope = self._to_list
+        scope = self._to_list if len(self._to_list) < _MOST_SCOPED else {""}
         listing = list_tree(self.root, scope)
         self._to_list = set()
-        self.listings += 1
         if "" in scope:
             outside = git_rule_files(self.root) if uses_git(self.root) else []
             self.files, self.rule_files = set(), {path: stamp(path, now) for path in outside}
+            self._git_index = next(iter(outside), "")
+            self._tracked = tracked_files(self.root) if outside else set()
         elif scope & self.folders.keys():
             self.files = {path for path in self.files if not is_within(path, scope)}
         self.files = (self.files - scope) | listing.files

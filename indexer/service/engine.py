@@ -34,7 +34,7 @@ class Engine:
         self.vectors = VectorStage(folder, settings, embedding_model(root), self.notices.append)
         self._settings, self._erase = settings, erase
         self._tree, self._pool = Tree(root), ParserPool()
-        self._watcher = Watcher(self._tree, self._catch_up, self.notices.append)
+        self._watcher = Watcher(self._tree, folder, self._catch_up, self.notices.append)
         self._thread = ThreadPoolExecutor(1)
         self._index: Index | None = None
         self._counts = (0, 0)
@@ -148,7 +148,7 @@ class Engine:
                 self.vectors.start()  # Otherwise it waits, and leaves the cores to the parsers.
         if self._swept_at <= asked_at:  # Jobs that queued behind one sweep share the next.
             began = time.monotonic()
-            changed = self._index.refresh()
+            changed = self._index.refresh(self._watcher.take_changes())
             self._swept_at = began
             if changed:
                 self._counts = self._index.catalog.counts()

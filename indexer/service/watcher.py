@@ -1,30 +1,37 @@
-"""Wakes the engine when files change, so that the work is done before anyone searches."""
+"""Wakes the engine when files change, and spares a large tree the sweep where events can be trusted."""
 
-import os
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Protocol
 
-from indexer.files.listing import parents
 from indexer.files.tree import Tree
-
-if TYPE_CHECKING:
-    from watchdog.events import FileSystemEvent
 
 _DEBOUNCE = 0.03
 _POLL_SECONDS = 2
-_MOST_WATCHES = 500  # Each costs a thread.
+LARGE_TREE = 1000  # Below so many files a sweep costs under 10 ms, and needs no trust.
+_AUDIT_SECONDS = 60
+_LOCAL_FILE_SYSTEMS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
+
+
+class EventSource(Protocol):
+    def follow_tree(self) -> None: ...
+
+    def take_changes(self, wait: bool) -> set[str] | None: ...
+
+    def close(self) -> None: ...
 
 
 class Watcher:
-    def __init__(self, tree: Tree, catch_up: Callable[[], None], notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, tree: Tree, folder: Path, catch_up: Callable[[], None], notify: Callable[[str], None]
+    ) -> None:
         self.mode = "events"
-        self._tree, self._catch_up, self._notify = tree, catch_up, notify
-        self._observer: Any = None
-        self._watches: dict[tuple[str, bool, int], Any] = {}
-        self._followed = 0
+        self._tree, self._folder, self._catch_up, self._notify = tree, folder, catch_up, notify
+        self._source: EventSource | None = None
+        self._is_local, self._swept_at, self._audit_due = False, 0.0, False
         self._wake = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -33,53 +40,35 @@ class Watcher:
         if self.mode == "polling":
             return
         try:
-            if self._observer and not self._observer.is_alive():
-                raise OSError("the observer ended")
-            if self._followed != self._tree.listings:
-                self._followed = self._tree.listings
-                self._schedule(plan_watches(self._tree))
+            self._source = self._source or self._open()
+            self._source.follow_tree()
         except OSError as error:
             self.mode = "polling"
             self._notify(f"Files cannot be watched ({error.strerror or error}), so they are polled instead.")
-            if self._observer:
-                self._observer.stop()
+            if self._source:
+                self._source.close()
+            self._source = None
             self._wake.set()
 
-    def dispatch(self, event: "FileSystemEvent") -> None:
-        # Output piling up in an ignored file is the one common event that can change nothing.
-        path = os.fsdecode(event.src_path)
-        relative = path[len(str(self._tree.root).rstrip("/")) + 1 :]
-        known = (
-            relative in self._tree.files or relative in self._tree.env_files or path in self._tree.rule_files
-        )
-        if known or event.event_type != "modified":
+    def take_changes(self) -> set[str] | None:
+        """Every path that has changed since the last call, or None to have the whole tree swept."""
+        trusted = self._is_local and len(self._tree.files) > LARGE_TREE and not self._audit_due
+        changes = self._source.take_changes(wait=trusted) if self._source else None
+        if changes is None:
+            self._swept_at, self._audit_due = time.monotonic(), False
+        elif time.monotonic() - self._swept_at > _AUDIT_SECONDS:
+            self._audit_due = True  # A write through a hard link or a memory map sends no event here.
             self._wake.set()
+        return changes
 
-    def _schedule(self, plan: dict[str, bool]) -> None:
-        from watchdog import events, observers  # Not needed for the first answer.
+    def _open(self) -> EventSource:
+        """Imported late: the first answer does not need it."""
+        if sys.platform == "linux":
+            from indexer.service.inotify import Inotify
 
-        if len(plan) > _MOST_WATCHES:
-            raise OSError(f"over {_MOST_WATCHES} watches would be needed")
-        if self._observer is None:
-            self._observer = observers.Observer()
-            self._observer.start()
-        # Without a filter, every read is an event.
-        kinds = [events.FileModifiedEvent, events.FileCreatedEvent, events.FileDeletedEvent]
-        kinds += [events.FileMovedEvent, events.DirCreatedEvent, events.DirDeletedEvent]
-        kinds += [events.DirMovedEvent, events.EventsLostEvent]
-        wanted = set()
-        for path, recursive in plan.items():
-            with suppress(FileNotFoundError):  # The inode tells a folder from one made in its place.
-                wanted.add((path, recursive, os.stat(path).st_ino))
-        dead = {emitter.watch for emitter in self._observer.emitters if not emitter.is_alive()}
-        for key in [key for key, watch in self._watches.items() if key not in wanted or watch in dead]:
-            self._observer.unschedule(self._watches.pop(key))
-        for key in wanted - self._watches.keys():
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                self._watches[key] = self._observer.schedule(
-                    self, key[0], recursive=key[1], event_filter=kinds
-                )
-                self._wake.set()  # For what changed before the watch began.
+            self._is_local = _is_on_local_disks(self._tree.root)
+            return Inotify(self._tree, self._folder, self._wake.set)
+        return WholeTreeObserver(self._tree.root, self._wake.set)
 
     def _run(self) -> None:
         took = 0.0
@@ -92,25 +81,43 @@ class Watcher:
             took = time.monotonic() - began
 
 
-def plan_watches(tree: Tree) -> dict[str, bool]:
-    """Which folders to watch, and whether recursively.
+class WholeTreeObserver:
+    """For macOS, where one recursive watch costs the same for any tree. It only wakes the engine."""
 
-    A recursive watch cannot leave out an ignored tree, so the folders above one are watched singly.
-    An ignored folder with no subfolders, such as `__pycache__`, is not worth that.
-    """
-    single: set[str] = set()
-    for name, folder in tree.folders.items():
-        below = (os.path.join(name, entry[:-1]) for entry in folder.entries if entry.endswith("/"))
-        if any(path not in tree.folders and _has_subfolders(tree.root / path) for path in below):
-            single.update([name, *parents(name)])
+    def __init__(self, root: Path, wake: Callable[[], None]) -> None:
+        from watchdog import events, observers
+
+        kinds = [
+            events.FileModifiedEvent,
+            events.FileCreatedEvent,
+            events.FileDeletedEvent,
+            events.FileMovedEvent,
+        ]
+        kinds += [events.DirDeletedEvent, events.DirMovedEvent, events.EventsLostEvent]
+        handler = events.FileSystemEventHandler()
+        handler.on_any_event = lambda event: wake()  # type: ignore[method-assign]
+        self._observer = observers.Observer()
+        self._observer.schedule(handler, str(root), recursive=True, event_filter=kinds)
+        self._observer.start()
+
+    def follow_tree(self) -> None:
+        if not self._observer.is_alive():
+            raise OSError("the observer ended")
+
+    def take_changes(self, wait: bool) -> None:
+        """Its events come late, so they vouch for nothing."""
+
+    def close(self) -> None:
+        self._observer.stop()
+
+
+def _is_on_local_disks(root: Path) -> bool:
+    """Network and shared folders send no events for changes that another machine makes."""
+    import psutil
+
+    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    holder = next((kinds[place] for place in (root, *root.parents) if place in kinds), "")
     return {
-        str(tree.root / name): name not in single
-        for name in tree.folders
-        if name in single or not name or next(parents(name)) in single
-    }
-
-
-def _has_subfolders(path: os.PathLike[str]) -> bool:
-    with suppress(OSError), os.scandir(path) as entries:
-        return any(entry.is_dir(follow_symlinks=False) for entry in entries)
-    return False
+        holder,
+        *(kind for place, kind in kinds.items() if place.is_relative_to(root)),
+    } <= _LOCAL_FILE_SYSTEMS

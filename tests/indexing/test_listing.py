@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,6 @@ from hypothesis import strategies as st
 
 from indexer.files.listing import list_tree
 from indexer.files.tree import Tree
-from indexer.service.watcher import plan_watches
 from tests.support.repo import Repo
 
 FILES = ["a.py", "a.log", "plugins/x.js", "plugins/app/y.js", "plugins/other/z.js", "Library/a.cs"]
@@ -127,5 +128,8 @@ def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
     tree = Tree(repo.root)
     tree.sweep()
     assert tree.folders.keys() == {"", "web", "web/src", "api", "api/deep"}
-    plan = {os.path.relpath(path, repo.root): recursive for path, recursive in plan_watches(tree).items()}
-    assert plan == {".": False, "web": False, "web/src": True, "api": True}
+    if sys.platform == "linux":
+        repo.client.call("index")
+        details = Path(f"/proc/{repo.client.status()['pid']}/fdinfo").iterdir()
+        watches = sum(file.read_text().count("inotify wd") for file in details if file.exists())
+        assert watches == len(tree.folders) + 1  # And one in the index folder.

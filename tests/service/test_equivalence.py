@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -31,12 +32,15 @@ def chunks_in(folder):
         return db.execute(CHUNKS).fetchall()
 
 
-def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home):
+@pytest.mark.parametrize("large", [False, True])
+def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large):
     class History(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
             self.repo = Repo(tmp_path_factory.mktemp("history"))
             self.repo.git("init", "-q", "-b", "main")
+            if large:
+                self.repo.make_large()
             for path in ("a.py", "src/a.py", "src/deep/c.py"):
                 self.repo.write(path, functions(2))
             self.repo.commit()
@@ -92,4 +96,4 @@ def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home):
             assert not [notice for notice in self.repo.notices if "Rebuilding" in notice]
             shutil.rmtree(live)
 
-    run_state_machine_as_test(History, settings=settings(max_examples=6, stateful_step_count=20))
+    run_state_machine_as_test(History, settings=settings(max_examples=4, stateful_step_count=20))

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import psutil
 import pytest
 
 from indexer.service import wire
+from indexer.service.watcher import WholeTreeObserver
 from tests.support.repo import MC, Repo, functions, wait_until
 
 
@@ -50,7 +52,10 @@ def test_an_edit_while_the_service_is_down_is_seen_even_with_size_and_mtime_unch
     assert "LIMIT = 1" not in sent
 
 
-def test_three_ways_of_saving(repo):
+@pytest.mark.parametrize("large", [False, True])
+def test_three_ways_of_saving(repo, large):
+    if large:
+        repo.make_large()
     file = repo.write("a.py", "def target(): ...\n")
 
     def by_rename(text):
@@ -122,6 +127,7 @@ def test_exhausted_watches_give_one_warning_and_polling(repo, watch, tmp_path, m
         "import errno, watchdog.observers as o\n"
         f"def refuse(*a, **k): raise OSError(errno.{code}, 'limit reached')\n"
         "o.Observer.schedule = refuse\n"
+        "if hasattr(o, 'inotify_c'): o.inotify_c.InotifyFD.add_callback = refuse\n"
     )
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     repo.write("a.py", "x = 1\n")
@@ -204,3 +210,30 @@ def test_a_watch_lasts_through_a_change_of_settings_and_ends_with_stop(repo, wat
     repo.mc("stop")
     assert "was stopped" in process.communicate()[1]
     assert wire.owner(repo.client.folder) is None
+
+
+def test_a_large_tree_survives_folders_that_swap_and_a_flood_of_events(repo):
+    repo.make_large()
+    repo.write("one/a.py", "first = 1\n")
+    repo.write("two/a.py", "second = 1\n")
+    repo.client.call("index")
+    for old, new in (("one", "spare"), ("two", "one"), ("spare", "two")):
+        (repo.root / old).rename(repo.root / new)
+    assert repo.found("first") == ["two/a.py"]
+    repo.write("two/a.py", "third = 1\n")
+    assert repo.found("third") == ["two/a.py"]
+    service = psutil.Process(wire.owner(repo.client.folder))
+    service.suspend()  # So that the kernel's queue of 16,384 events overflows.
+    for number in range(20_000):
+        os.utime(repo.root / f"filler/{number % 2}")
+    repo.write("one/a.py", "fourth = 1\n")
+    service.resume()
+    assert repo.found("fourth") == ["one/a.py"]
+
+
+def test_the_portable_observer_wakes_on_a_save(folder):
+    woken = threading.Event()
+    observer = WholeTreeObserver(folder.root, woken.set)
+    folder.write("deep/a.py", "x = 1\n")
+    assert woken.wait(60)
+    observer.close()

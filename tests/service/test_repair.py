@@ -80,7 +80,8 @@ def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
 
 
 def test_each_of_chromas_graph_files_can_be_lost(indexed):
-    indexed.write("many.py", functions(1200, "many"))  # Chroma writes its graph after 1,000 additions.
+    for name in ("many", "more"):  # Chroma writes its graph after 1,000 additions.
+        indexed.write(f"{name}.py", functions(600, name))
     indexed.client.call("index")
     for name, damage in (
         ("header.bin", truncate),

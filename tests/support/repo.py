@@ -17,6 +17,7 @@ from indexer.home.settings import Settings
 from indexer.index import Index
 from indexer.service import wire
 from indexer.service.client import IndexClient
+from indexer.service.watcher import LARGE_TREE
 from indexer.vectors.stage import VectorStage
 
 MC = [sys.executable, "-P", "-m", "cli"]
@@ -38,6 +39,11 @@ class Repo:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         return file
+
+    def make_large(self):
+        """Enough files that the service relies on file events instead of a sweep."""
+        for number in range(LARGE_TREE + 1):
+            self.write(f"filler/{number}", "")
 
     def read(self, path):
         return (self.root / path).read_bytes().decode()
