@@ -87,7 +87,7 @@ class Keywords:
     def __init__(self, folder: Path) -> None:
         self.chunks = TermIndex(folder / "chunks", "text", "names")
         try:
-            self.files = TermIndex(folder / "files", "text", "path")
+            self.files = TermIndex(folder / "files", "text", "names", "path")
         except DamagedStore:
             self.chunks.close()
             raise
@@ -96,7 +96,11 @@ class Keywords:
         chunks = [chunk for section in parsed.sections for chunk in section.chunks]
         fields = ({"text": chunk.text_terms, "names": chunk.name_terms} for chunk in chunks)
         self.chunks.replace(file, dict(zip(chunk_ids, fields, strict=True)))
-        whole = {"text": " ".join(chunk.text_terms for chunk in chunks), "path": terms(parsed.path)}
+        whole = {
+            "text": " ".join(chunk.text_terms for chunk in chunks),
+            "names": " ".join(chunk.name_terms for chunk in chunks),
+            "path": terms(parsed.path),
+        }
         self.files.replace(file, {file: whole} if chunks else {})
 
     def commit(self) -> None:
