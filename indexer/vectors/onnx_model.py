@@ -14,7 +14,7 @@ from indexer.files.text import digest
 from indexer.vectors.models import Vectors, first_line, normalised
 from indexer.worker import Progress, reply
 
-_CARD_TOKENS = 64
+_CARD_TOKENS = 48
 _QUERY_TOKENS = 128
 
 

@@ -1,0 +1,58 @@
+"""The measures, as the two public sets define them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from math import log2
+from statistics import fmean
+from typing import Any
+
+from benchmarks.datasets import Target
+
+CONTEXT_CHARACTERS = 12_000
+
+Place = Mapping[str, Any]  # A passage, or anything with its path and lines.
+
+
+def same_file(one: str, other: str) -> bool:
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+def overlaps(place: Place, target: Target) -> bool:
+    return not target.start or (place["start_line"] <= target.end and target.start <= place["end_line"])
+
+
+def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
+    """At 10. Each target takes the rank of its first match, and a rank earns once."""
+    ranks = set()
+    for target in targets:
+        matching = (
+            rank
+            for rank, result in enumerate(results[:10], 1)
+            if same_file(result["path"], target.path) and overlaps(result, target)
+        )
+        ranks.add(next(matching, 0))
+    ideal = sum(1 / log2(rank + 2) for rank in range(min(len(targets), 10)))
+    return sum(1 / log2(rank + 1) for rank in ranks if rank) / ideal
+
+
+def accuracy(results: Sequence[Place], targets: Sequence[Target], k: int) -> float:
+    first = list(dict.fromkeys(result["path"] for result in results))[:k]
+    return float(all(target.path in first for target in targets))
+
+
+def coverage(passages: Sequence[Place], hunks: Sequence[Target]) -> float:
+    """The share of the hunks that overlap the first 12,000 characters of the passages."""
+    room, shown = CONTEXT_CHARACTERS, []
+    for passage in passages:
+        if room > 0:
+            text = passage["text"][:room]
+            shown.append({**passage, "end_line": passage["start_line"] + text.count("\n")})
+            room -= len(text)
+    return fmean(any(place["path"] == hunk.path and overlaps(place, hunk) for place in shown) for hunk in hunks)
+
+
+def by_repository(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
+    grouped = defaultdict(list)
+    for repository, score in scores:
+        grouped[repository].append(score)
+    return {repository: fmean(values) for repository, values in grouped.items()}
