@@ -51,12 +51,17 @@ def bug_reports(data: Path, clones: Path, only: list[str]) -> Iterator[tuple[Ind
         if only and name not in only:
             continue
         own = [report for report in reports if report["repo"].endswith(f"/{name}")]
-        own.sort(key=lambda report: int(_git(clones / name, "show", "-s", "--format=%ct", report["base_commit"])))
+        own.sort(
+            key=lambda report: int(_git(clones / name, "show", "-s", "--format=%ct", report["base_commit"]))
+        )
         with _scratch_clone(clones / name) as root, served(root) as client:
             for report in own:
                 _check_out(root, report["base_commit"])
                 hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in report["gold_hunks"]]
-                yield client, [Case(name, report["problem_statement"], [*map(Target, report["gold_files"])], hunks)]
+                yield (
+                    client,
+                    [Case(name, report["problem_statement"], [*map(Target, report["gold_files"])], hunks)],
+                )
 
 
 @contextmanager

@@ -48,7 +48,9 @@ def coverage(passages: Sequence[Place], hunks: Sequence[Target]) -> float:
             text = passage["text"][:room]
             shown.append({**passage, "end_line": passage["start_line"] + text.count("\n")})
             room -= len(text)
-    return fmean(any(place["path"] == hunk.path and overlaps(place, hunk) for place in shown) for hunk in hunks)
+    return fmean(
+        any(place["path"] == hunk.path and overlaps(place, hunk) for place in shown) for hunk in hunks
+    )
 
 
 def by_repository(scores: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -1,8 +1,10 @@
 """Retrieval quality on the short queries or the bug reports, through the index service."""
 
 import json
+import os
 import sys
 from argparse import ArgumentParser, FileType
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,23 +14,21 @@ from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, cove
 from indexer.passages import CHARACTERS_PER_TOKEN
 from indexer.service.client import IndexClient
 
-MODES = ("hybrid", "keyword", "vector")
 
-
-def score_query(client: IndexClient, case: Case) -> dict[str, float]:
+def score_query(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
     return {
         f"NDCG@10 {mode}": ndcg(client.call("search", query=case.query, mode=mode)["results"], case.targets)
-        for mode in MODES
+        for mode in modes
     }
 
 
-def score_report(client: IndexClient, case: Case) -> dict[str, float]:
-    results = {mode: client.call("search", query=case.query, mode=mode)["results"] for mode in MODES}
-    scores = {f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in MODES for k in (1, 5)}
+def score_report(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
+    results = {mode: client.call("search", query=case.query, mode=mode)["results"] for mode in modes}
+    scores = {f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in modes for k in (1, 5)}
     context = client.call("context", question=case.query, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN)
     return scores | {
         "Coverage": coverage(context["passages"], case.hunks),
-        "Coverage, top file": coverage([_whole(client.root, results["hybrid"][0]["path"])], case.hunks),
+        "Coverage, top file": coverage([_whole(client.root, results[modes[0]][0]["path"])], case.hunks),
         "Coverage, right file": coverage([_whole(client.root, case.targets[0].path)], case.hunks),
     }
 
@@ -56,17 +56,23 @@ def main() -> None:
     add_locations(parser)
     parser.add_argument("--only", nargs="+", default=[], metavar="REPOSITORY")
     parser.add_argument("--embedding-model", default="", metavar="M")
-    parser.add_argument("--signals", type=FileType("w"), metavar="FILE", help="record them for benchmarks.fit")
+    parser.add_argument(
+        "--signals", type=FileType("w"), metavar="FILE", help="record them for benchmarks.fit"
+    )
+    parser.add_argument("--no-vectors", action="store_true", help="as before the model has been downloaded")
     arguments = parser.parse_args()
+    modes: tuple[str, ...] = ("hybrid", "keyword", "vector")
+    if arguments.no_vectors:
+        modes, os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = ("keyword",), "1", os.devnull
     short = arguments.set == "search"
     load, score = (short_queries, score_query) if short else (bug_reports, score_report)
     scored = []
     for client, cases in load(arguments.data, arguments.clones.resolve(), arguments.only):
         state = client.call("index", model=arguments.embedding_model)
-        if state["pending_vectors"]:
+        if state["pending_vectors"] and not arguments.no_vectors:
             raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
         for case in cases:
-            scored.append((case.repository, score(client, case)))
+            scored.append((case.repository, score(client, case, modes)))
             if arguments.signals:
                 paths = sorted({hunk.path for hunk in case.hunks})
                 signals = client.call("signals", query=case.query, paths=paths)

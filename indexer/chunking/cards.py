@@ -11,7 +11,9 @@ from indexer.chunking.terms import words
 
 _CARD_WORDS = 60
 _LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved", re.I)
-_IMPORT = re.compile(r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M)
+_IMPORT = re.compile(
+    r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
+)
 _FILLER = """
 an and are as at be by can for from if in is it its not of on or that the this to was we will with
 abstract bool boolean break class const def defp do elif else end false final fn fun func function impl

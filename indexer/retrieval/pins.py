@@ -6,9 +6,10 @@ from indexer.errors import McError, UsageError
 from indexer.files.text import split_lines
 from indexer.index import Index
 from indexer.passages import Outline, render_outline
+from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.query import Query
-from indexer.retrieval.ranking import rank
+from indexer.retrieval.ranking import rank_chunks
 from indexer.store.records import ParsedSection
 
 LARGEST_PIN = 20_000_000
@@ -68,8 +69,8 @@ def _by_relevance(
     index: Index, query: Query, page: Page, whole: Excerpt, section: ParsedSection
 ) -> list[Excerpt]:
     file = index.catalog.files.get(page.path)
-    ranked = rank(index, query, {file.id}) if file else []
-    scores = {item.chunk.start: item.score for item in ranked if item.chunk.cell == page.cell}
+    ranked = rank_chunks(Evidence(index, query, {file.id}), [file.id])[file.id] if file else []
+    scores = {entry.item.start: entry.score for entry in ranked if entry.item.cell == page.cell}
     excerpts = []
     for chunk in section.chunks:
         if chunk.start <= whole.end and whole.start <= chunk.end:

@@ -4,13 +4,19 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Literal
 
-from indexer.chunking.terms import terms, tokens, words
+from indexer.chunking.terms import stem, terms, tokens, words
 from indexer.errors import UsageError
 from indexer.files.text import encodable, unify_newlines
 
+Kind = Literal["symbol", "question", "report"]
+
 LONGEST_QUERY = 200_000
 _MOST_TERMS = 300
+_MOST_QUOTES = 40
+_LONGEST_QUESTION = 40  # Words.
 _STOP_WORDS = set(
     terms(
         "a an and are as at be by can do does for from how i in is it its me my of on or that the this to "
@@ -18,6 +24,10 @@ _STOP_WORDS = set(
     ).split()
 )
 _CODE_LIKE = re.compile(r"_|[a-z\d][A-Z]|[A-Z]{2}[a-z]")
+_USED_AS_NAME = re.compile(r"\b\w{2,}(?=\()|(?:(?<=\w\.)|(?<=::)|(?<=`))\w{2,}|(?<=[\w,] )[A-Z]\w+")
+_NOT_PROSE = re.compile(r"(?s:```.*?(```|\Z)|<!--.*?(-->|\Z))|^(    |\t|>>>|#|In \[|Out\[).*", re.M)
+_QUOTED = re.compile(r"(?i:error|exception|warning): (.+)|\"([^\"\n]{12,})\"|`([^`\n]{12,})`")
+_PLACE = re.compile(r"(?<![\w./\\-])([\w./\\-]{1,300}\.[a-zA-Z]\w{0,5})\b(?:(?:\"?, line |:|#L)(\d{1,9}))?")
 
 
 @dataclass(frozen=True)
@@ -33,22 +43,76 @@ class Query:
         return cls(unify_newlines(encodable(text)).strip())
 
     @cached_property
+    def kind(self) -> Kind:
+        length = len(self.text.split())
+        if length == 1:
+            return "symbol"
+        return "report" if "\n" in self.text or length > _LONGEST_QUESTION else "question"
+
+    @cached_property
+    def title(self) -> "Query":
+        """A report's first line. A shorter query is its own title."""
+        if self.kind != "report":
+            return self
+        return Query(" ".join(self.text.partition("\n")[0].split()[:_LONGEST_QUESTION]))
+
+    @cached_property
     def terms(self) -> dict[str, float]:
-        counts = Counter(terms(self.text).split())
-        telling = [term for term in counts if term not in _STOP_WORDS] or list(counts)
-        return {term: counts[term] ** 0.5 for term in telling[:_MOST_TERMS]}
+        """With their weights. In a report, the title outweighs the prose, and that the logs at the end."""
+        weights = _counted(self.text)
+        if self.kind != "report":
+            return weights
+        prose = _counted(_NOT_PROSE.sub("", self.text))
+        return {
+            term: (weight + prose.get(term, 0) + 3 * (term in self.title.terms)) / (1 + position / 40)
+            for position, (term, weight) in enumerate(weights.items())
+            if len(term) > 1 or not term.isascii()
+        }
+
+    @cached_property
+    def compounds(self) -> dict[str, float]:
+        """Neighbouring words of the title as one term, the way an identifier would join them."""
+        pairs = pairwise(words(self.title.text)[:_LONGEST_QUESTION])
+        return {stem(a + b): 1.0 for a, b in pairs if _STOP_WORDS.isdisjoint((stem(a), stem(b)))}
 
     @cached_property
     def names(self) -> set[str]:
-        """The words that look like identifiers."""
-        found = tokens(self.text)
-        return set(found) if len(found) <= 2 else {token for token in found if _CODE_LIKE.search(token)}
+        """What may be the name of a definition: any word of a short query, and a report's identifiers."""
+        found = list(dict.fromkeys(tokens(self.text)))
+        if self.kind == "report":
+            used = set(_USED_AS_NAME.findall(self.text))
+            found = [token for token in found if token in used or _CODE_LIKE.search(token)]
+        return {
+            name for name in found[:_MOST_TERMS] if self.kind == "symbol" or stem(name) not in _STOP_WORDS
+        }
 
     @cached_property
-    def words(self) -> set[str]:
-        return set(words(self.text))
+    def quotes(self) -> list[str]:
+        """Text that the code may hold letter for letter. A message is cut up, as parts of it are values."""
+        if self.kind != "report":
+            return [self.text.strip("\"'`") or self.text]
+        messages = ("".join(groups).split() for groups in _QUOTED.findall(self.text))
+        runs = (" ".join(message[at : at + 3]) for message in messages for at in range(len(message) - 2))
+        return [run for run in dict.fromkeys(runs) if len(run) > 11][:_MOST_QUOTES]
+
+    @cached_property
+    def lines(self) -> set[str]:
+        """Those long enough to be recognised, should they be lines of the code."""
+        return {line for line in map(str.strip, self.text.split("\n")) if len(line) > 15}
+
+    @cached_property
+    def places(self) -> list[tuple[str, int]]:
+        """What looks like a path, with its line or 0, as in a traceback."""
+        found = dict.fromkeys(_PLACE.findall(self.text))
+        return [(path.replace("\\", "/"), int(line or 0)) for path, line in found]
 
     @property
     def sentence(self) -> str:
         """What is embedded: plain words, as on a card."""
         return " ".join(words(self.text[:2000]))
+
+
+def _counted(text: str) -> dict[str, float]:
+    counts = Counter(terms(text).split())
+    telling = [term for term in counts if term not in _STOP_WORDS] or list(counts)
+    return {term: counts[term] ** 0.5 for term in telling[:_MOST_TERMS]}

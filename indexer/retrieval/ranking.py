@@ -1,47 +1,85 @@
-"""Adds weighted signals into one score."""
+"""Ranks files, then the chunks within a file, each by a weighted sum of signals."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import StatisticsError, fmean, linear_regression
+from typing import Generic, TypeVar
 
-from indexer.index import Index
-from indexer.retrieval.query import Query
-from indexer.retrieval.signals import Candidate, gather
+from indexer.retrieval import chunk_signals
+from indexer.retrieval.evidence import Evidence
+from indexer.retrieval.file_signals import DESCRIBING, FINDING
+from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
+from indexer.store.catalog import ChunkRow
 
-WEIGHTS = {
-    "text": 1.0,
-    "names": 0.3,
-    "defines": 0.6,
-    "path": 0.6,
-    "file_text": 0.3,
-    "vector": 1.2,
-    "role": 0.5,
-}
+Item = TypeVar("Item")
+_FINALISTS = 40  # Files that get the signals which read their text or their path.
+_VECTOR_SIGNALS = ("vector", "vectors")
 
 
-def rank(
-    index: Index, query: Query, files: set[int] | None = None, mode: str = "hybrid", limit: int = 0
-) -> list[Candidate]:
-    """Candidates, best first, with each signal replaced by its share of the score."""
-    candidates = gather(index, query, files, mode, limit)
-    for candidate in candidates:
-        candidate.signals = {name: WEIGHTS[name] * value for name, value in candidate.signals.items()}
-    _estimate_missing_vectors(candidates)
-    for candidate in candidates:
-        candidate.score = sum(candidate.signals.values())
-    return sorted(candidates, key=lambda item: (-item.score, item.path, item.chunk.cell, item.chunk.start))
+@dataclass
+class Ranked(Generic[Item]):
+    item: Item
+    shares: dict[str, float]  # Each signal times its weight.
+
+    @property
+    def score(self) -> float:
+        return sum(self.shares.values())
 
 
-def _estimate_missing_vectors(candidates: list[Candidate]) -> None:
-    """A chunk that still waits for its vector gets what its other signals predict, so it does not sink."""
-    known = [candidate.signals for candidate in candidates if "vector" in candidate.signals]
-    if not known or len(known) == len(candidates):
-        return
-    shares = [signals["vector"] for signals in known]
+def rank_files(evidence: Evidence, limit: int = 0) -> list[Ranked[int]]:
+    """File ids, best first."""
+    weights, paths = _in_use(FILE_WEIGHTS[evidence.query.kind], evidence.mode), evidence.index.catalog.paths
+    found = {name: FINDING[name](evidence) for name in weights if name in FINDING}
+    ranked = [Ranked(file, {}) for file in set[int]().union(*found.values())]
+    _add(ranked, weights, found | {"role": DESCRIBING["role"](evidence, [file.item for file in ranked])})
+    if evidence.vector_hits and evidence.index.vectors.pending:
+        _estimate_missing_vectors(ranked, {chunk.file for chunk in evidence.vector_hits})
+    ranked = sorted(ranked, key=lambda file: (-file.score, paths[file.item]))[: max(_FINALISTS, limit)]
+    finalists = [file.item for file in ranked]
+    _add(
+        ranked,
+        weights,
+        {name: DESCRIBING[name](evidence, finalists) for name in weights if name in DESCRIBING},
+    )
+    return sorted(ranked, key=lambda file: -file.score)
+
+
+def rank_chunks(evidence: Evidence, files: Sequence[int]) -> dict[int, list[Ranked[ChunkRow]]]:
+    """All of each file's chunks, best first."""
+    weights = _in_use(CHUNK_WEIGHTS[evidence.query.kind], evidence.mode)
+    found: dict[int, list[Ranked[ChunkRow]]] = {file: [] for file in files}
+    for file in chunk_signals.read_files(evidence, files):
+        ranked = [Ranked(chunk, {}) for chunk in file.chunks]
+        _add(ranked, weights, {name: chunk_signals.SIGNALS[name](evidence, file) for name in weights})
+        found[file.id] = sorted(ranked, key=lambda chunk: -chunk.score)
+    return found
+
+
+def _in_use(weights: Weights, mode: str) -> Weights:
+    if mode == "vector":
+        return {name: weight for name, weight in weights.items() if name in (*_VECTOR_SIGNALS, "role")}
+    return weights
+
+
+def _add(ranked: list[Ranked[Item]], weights: Weights, signals: Mapping[str, Mapping[Item, float]]) -> None:
+    for name, values in signals.items():
+        for entry in ranked:
+            if value := values.get(entry.item):
+                entry.shares[name] = weights[name] * value
+
+
+def _estimate_missing_vectors(ranked: list[Ranked[int]], embedded: set[int]) -> None:
+    """A file that still waits for its vectors gets what its other signals predict, so it does not sink."""
+    known = [file for file in ranked if file.item in embedded]
+    shares = [sum(file.shares.get(name, 0) for name in _VECTOR_SIGNALS) for file in known]
+    others = [file.score - share for file, share in zip(known, shares, strict=True)]
     try:
-        slope, intercept = linear_regression([sum(s.values()) - s["vector"] for s in known], shares)
+        slope, intercept = linear_regression(others, shares)
     except StatisticsError:
         slope = 0.0
     if slope <= 0:
         slope, intercept = 0.0, fmean(shares)
     best = max(shares)
-    for candidate in candidates:
-        candidate.signals.setdefault("vector", min(intercept + slope * sum(candidate.signals.values()), best))
+    for file in ranked:
+        if file.item not in embedded:
+            file.shares["vector"] = min(max(intercept + slope * file.score, 0), best)

@@ -1,7 +1,7 @@
 """What a file is for, judged by its path."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _PATTERNS = {
     "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
@@ -12,12 +12,17 @@ _PATTERNS = {
     r"|vendor|third_party)/",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties)$|(^|/)\.",
 }
-_ASKING_WORDS = {
-    "test": {"test", "tests", "tested", "spec", "specs"},
-    "docs": {"doc", "docs", "documentation", "documented", "readme", "guide", "changelog", "tutorial"},
-    "example": {"example", "examples", "sample", "demo", "benchmark", "benchmarks"},
-    "config": {"json", "yaml", "yml", "toml", "ci", "workflow", "dependencies"},
+_NOUNS = {
+    "test": "tests?|specs?|test cases?",
+    "docs": "docs?|documentation|readme|guides?|changelog|tutorials?",
+    "example": "examples?|samples?|demos?|benchmarks?",
+    "config": "ci|workflows?|config(uration)? files?",
 }
+_ALSO_ASKING = {
+    "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
+    "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
+}
+_ALSO_MENTIONING = {"config": "json|ya?ml|toml|dependencies"}
 
 
 @lru_cache(maxsize=50_000)
@@ -25,5 +30,29 @@ def role_of(path: str) -> str:
     return next((role for role, pattern in _PATTERNS.items() if re.search(pattern, path)), "source")
 
 
-def roles_asked_for(words: set[str]) -> set[str]:
-    return {role for role, asking in _ASKING_WORDS.items() if asking & words}
+def roles_mentioned(text: str) -> set[str]:
+    """`how tests are run` may want the tests or the code that runs them."""
+    return {
+        role
+        for role, noun in _NOUNS.items()
+        if re.search(rf"\b({noun}|{_ALSO_MENTIONING.get(role, noun)})\b", text, re.I)
+    }
+
+
+def roles_asked_for(text: str) -> set[str]:
+    """As in `tests for the parser`, `parser docs` or `where is the parser tested?`."""
+    return {role for role in _NOUNS if _asking(role).search(text)}
+
+
+@cache
+def _asking(role: str) -> re.Pattern[str]:
+    noun = f"({_NOUNS[role]})"
+    lead = r"^((show|find|list|add|write|update|fix|where|which|what|is|are|there|me|the|an?|any|all) )*"
+    forms = [
+        rf"{lead}{noun} (for|of|on|about|that|covers?|covering|checks?|shows?|showing|explains?)\b",
+        rf"^(which|what) {noun}\b",
+        rf"{lead}(\S+ ){{0,3}}{noun}\W*$",
+        rf"\bin the {noun}\W*$",
+        _ALSO_ASKING.get(role, ""),
+    ]
+    return re.compile("|".join(filter(None, forms)), re.I)

@@ -1,13 +1,14 @@
 """Ranked passages for a query."""
 
-from collections import Counter
-
 from indexer.index import Index
 from indexer.passages import Passage
+from indexer.retrieval.evidence import DEPTH, Evidence
 from indexer.retrieval.query import Query
-from indexer.retrieval.ranking import rank
+from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files
 from indexer.retrieval.scope import files_in_scope
-from indexer.retrieval.signals import Candidate
+from indexer.store.catalog import ChunkRow
+
+_REPEAT = 7.0  # What each further passage of a file loses. Only a far weaker file comes after it.
 
 
 def search(
@@ -20,33 +21,37 @@ def search(
     explain: bool = False,
 ) -> dict[str, list[Passage]]:
     parsed = Query.parse(index.job.masker.mask(query))
-    ranked = rank(index, parsed, files_in_scope(index, path, language), mode, limit)
-    results = []
-    for candidate in _spread_over_files(ranked)[:limit]:
-        chunk = candidate.chunk
-        language, lines = index.catalog.section(chunk.file, chunk.cell)
-        passage = Passage(
-            path=candidate.path,
-            start_line=chunk.start,
-            end_line=chunk.end,
-            symbol=chunk.symbol,
-            language=language,
-            score=round(candidate.score, 4),
-            text="\n".join(lines[chunk.start - 1 : chunk.end]),
-        )
-        if chunk.cell:
-            passage["cell"] = chunk.cell
-        if explain:
-            passage["signals"] = {name: round(share, 4) for name, share in candidate.signals.items() if share}
-        results.append(passage)
-    return {"results": results}
+    depth = min(max(DEPTH, limit), max(len(index.keywords.chunks), 1))
+    evidence = Evidence(index, parsed, files_in_scope(index, path, language), mode, depth)
+    files = rank_files(evidence, limit)[:limit]
+    chunks = rank_chunks(evidence, [file.item for file in files])
+    hits = [hit for file in files for hit in _hits_in(file, chunks[file.item][:limit])]
+    hits.sort(key=lambda hit: -hit.score)
+    return {"results": [_passage(evidence, hit, explain) for hit in hits[:limit]]}
 
 
-def _spread_over_files(ranked: list[Candidate]) -> list[Candidate]:
-    """Each further chunk of a file loses part of its score, so that one file cannot fill the list."""
-    seen: Counter[str] = Counter()
-    for candidate in ranked:
-        candidate.signals["repeat"] = -abs(candidate.score) * (1 - 0.6 ** seen[candidate.path])
-        candidate.score += candidate.signals["repeat"]
-        seen[candidate.path] += 1
-    return sorted(ranked, key=lambda candidate: -candidate.score)
+def _hits_in(file: Ranked[int], chunks: list[Ranked[ChunkRow]]) -> list[Ranked[ChunkRow]]:
+    """The best chunk has the file's score. Others follow only if something in them matches."""
+    return [
+        Ranked(chunk.item, file.shares | {"repeat": chunk.score - chunks[0].score - _REPEAT * position})
+        for position, chunk in enumerate(chunks)
+        if chunk.shares or not position
+    ]
+
+
+def _passage(evidence: Evidence, hit: Ranked[ChunkRow], explain: bool) -> Passage:
+    chunk = hit.item
+    passage = Passage(
+        path=evidence.index.catalog.paths[chunk.file],
+        start_line=chunk.start,
+        end_line=chunk.end,
+        symbol=chunk.symbol,
+        language=evidence.section(chunk.file, chunk.cell)[0],
+        score=round(hit.score, 4),
+        text=evidence.text(chunk),
+    )
+    if chunk.cell:
+        passage["cell"] = chunk.cell
+    if explain:
+        passage["signals"] = {name: round(share, 4) for name, share in hit.shares.items() if share}
+    return passage

@@ -9,6 +9,7 @@ from indexer.files.text import encodable
 from indexer.index import Index
 from indexer.retrieval.context import build_context
 from indexer.retrieval.exact import find_symbol, grep
+from indexer.retrieval.inspection import raw_signals
 from indexer.retrieval.search import search
 
 
@@ -49,6 +50,7 @@ def paths_in(result: object) -> list[str]:
 OPERATIONS: dict[str, Callable[..., object]] = {
     "search": search,
     "context": build_context,
+    "signals": raw_signals,
     "file_status": file_status,
     "symbol": find_symbol,
     "grep": grep,

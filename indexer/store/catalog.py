@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from indexer.errors import DamagedStore
 from indexer.files.text import digest, split_lines
@@ -141,18 +141,28 @@ class Catalog:
     def chunks_with_cards(self, card_ids: Iterable[str]) -> list[ChunkRow]:
         return self._chunks_where("card_id", card_ids)
 
-    def definitions_named(self, names: Iterable[str]) -> list[DefinitionRow]:
-        """In any letter case."""
-        return self._definitions_where("name", names)
+    def definitions_named(self, names: Iterable[str], most: int = -1) -> list[DefinitionRow]:
+        """In any letter case, and `most` for each name."""
+        query = f"{_DEFINITIONS} WHERE name = ? LIMIT ?"
+        rows = (row for name in names for row in self._db.execute(query, (name, most)))
+        return _definition_rows(dict.fromkeys(rows))
 
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
-        return self._definitions_where("file", files)
+        return _definition_rows(
+            self._db.execute(f"{_DEFINITIONS} WHERE file {_ANY_OF}", (json.dumps(list(files)),))
+        )
 
     def section(self, file: int, cell: int = 0) -> tuple[str, list[str]]:
         """Its language and its lines."""
         query = "SELECT language, text FROM sections WHERE file = ? AND cell = ?"
         language, text = self._db.execute(query, (file, cell)).fetchone() or ("text", "")
         return language, split_lines(text)
+
+    def texts(self, files: Iterable[int]) -> Iterator[tuple[int, str]]:
+        """Each section's file and text."""
+        return self._db.execute(
+            f"SELECT file, text FROM sections WHERE file {_ANY_OF}", (json.dumps(list(files)),)
+        )
 
     def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
         query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
@@ -163,10 +173,6 @@ class Catalog:
         rows = self._db.execute(f"{_CHUNKS} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
         return list(map(ChunkRow._make, rows))
 
-    def _definitions_where(self, column: str, values: Iterable[object]) -> list[DefinitionRow]:
-        rows = self._db.execute(f"{_DEFINITIONS} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
-        return [DefinitionRow(chunk, file, cell, Definition(*rest)) for chunk, file, cell, *rest in rows]
-
     def _insert(self, statement: str, *values: object) -> int:
         return self._db.execute(statement, values).lastrowid or 0
 
@@ -174,6 +180,10 @@ class Catalog:
         self.files[file.path], self.paths[file.id] = file, file.path
         row = (*file[:2], json.dumps(file.stamp), *file[3:])
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:
+    return [DefinitionRow(chunk, file, cell, Definition(*rest)) for chunk, file, cell, *rest in rows]
 
 
 def card_id(card: str) -> str:

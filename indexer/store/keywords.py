@@ -2,9 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from math import log
 from pathlib import Path
 
 import tantivy
@@ -71,16 +72,36 @@ class TermIndex:
             (Occur.Should, Query.boost_query(Query.term_query(self._schema, field, term, "freq"), weight))
             for term, weight in weights.items()
         ]
-        query = Query.boolean_query(clauses)
+        return self._best(Query.boolean_query(clauses), limit, files)
+
+    @_failures_as_damage()
+    def coverage(
+        self, field: str, wanted: Iterable[str], limit: int, files: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """The share of the terms that each document has, a rare term counting for more."""
+        rarity = {
+            term: log(1 + len(self) / count) for term in wanted if (count := self.frequency(field, term))
+        }
+        total = sum(rarity.values()) or 1
+        clauses = [
+            (
+                Occur.Should,
+                Query.const_score_query(Query.term_query(self._schema, field, term, "freq"), weight / total),
+            )
+            for term, weight in rarity.items()
+        ]
+        return self._best(Query.boolean_query(clauses), limit, files)
+
+    def frequency(self, field: str, term: str) -> int:
+        return self._searcher.doc_freq(field, term)
+
+    def _best(self, query: Query, limit: int, files: Collection[int] | None) -> dict[int, float]:
         if files is not None:
             among = Query.const_score_query(Query.term_set_query(self._schema, "file", list(files)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, among)])
         hits = self._searcher.search(query, limit, count=False).hits
         ids = self._searcher.fast_field_values("id", [address for _, address in hits])
         return {int(found or 0): score for found, (score, _) in zip(ids, hits, strict=True)}
-
-    def frequency(self, field: str, term: str) -> int:
-        return self._searcher.doc_freq(field, term)
 
 
 class Keywords:

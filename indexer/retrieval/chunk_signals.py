@@ -1,0 +1,104 @@
+"""The signals that rank the chunks within one file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from math import log1p
+from typing import NamedTuple
+
+from indexer.retrieval.evidence import Evidence, scaled
+from indexer.store.catalog import ChunkRow
+
+Scores = Mapping[ChunkRow, float]
+
+_BRANCH = re.compile(r"\n[ \t]*(?:if|elif|else|for|while|return|try|raise|throw|switch|case|match)\b")
+
+
+class FileChunks(NamedTuple):
+    id: int
+    chunks: list[ChunkRow]  # In order.
+    text: Scores  # BM25, against the best chunk of this file.
+    names: Scores
+
+
+def read_files(evidence: Evidence, files: Sequence[int]) -> list[FileChunks]:
+    """Two searches serve all the files, as a long query is slow to build."""
+    index, query = evidence.index, evidence.query
+    chunks = sorted(index.catalog.chunks_in(files), key=lambda chunk: (chunk.file, chunk.cell, chunk.start))
+    searches = [
+        index.keywords.chunks.search(field, terms, len(chunks) + 1, files)
+        for field, terms in (("text", query.terms), ("names", query.title.terms))
+    ]
+    return [
+        FileChunks(file, own, *(scaled({chunk: hits.get(chunk.id, 0) for chunk in own}) for hits in searches))
+        for file, group in groupby(chunks, key=lambda chunk: chunk.file)
+        for own in [list(group)]
+    ]
+
+
+def text(evidence: Evidence, file: FileChunks) -> Scores:
+    return file.text
+
+
+def names(evidence: Evidence, file: FileChunks) -> Scores:
+    return file.names
+
+
+def vector(evidence: Evidence, file: FileChunks) -> Scores:
+    """A chunk that may still wait for its vector is as near as its words are."""
+    hits = evidence.vector_hits
+    absent = file.text if hits and evidence.index.vectors.pending else {}
+    best = max((hits.get(chunk, 0) for chunk in file.chunks), default=0)
+    return {chunk: hits.get(chunk, best * absent.get(chunk, 0)) for chunk in file.chunks}
+
+
+def defines(evidence: Evidence, file: FileChunks) -> Scores:
+    best: dict[int, float] = defaultdict(float)
+    for row, weight in evidence.definitions.items():
+        if row.file == file.id:
+            definition = row.definition
+            best[row.chunk] = max(best[row.chunk], weight * log1p(1 + definition.end - definition.start))
+    return scaled({chunk: best[chunk.id] for chunk in file.chunks})
+
+
+def same_symbol(evidence: Evidence, file: FileChunks) -> Scores:
+    """Where one part of a long function matches, its other parts are wanted too."""
+    best: dict[str, float] = defaultdict(float)
+    for chunk, score in file.text.items():
+        best[chunk.symbol] = max(best[chunk.symbol], score)
+    return {chunk: best[chunk.symbol] for chunk in file.chunks}
+
+
+def quoted(evidence: Evidence, file: FileChunks) -> Scores:
+    """It holds a message that the query quotes, or a line that a traceback shows."""
+    query = evidence.query
+    return {
+        chunk: float(
+            any(quote in body for quote in query.quotes)
+            or not query.lines.isdisjoint(map(str.strip, body.split("\n")))
+        )
+        for chunk in file.chunks
+        for body in [evidence.text(chunk)]
+    }
+
+
+def line(evidence: Evidence, file: FileChunks) -> Scores:
+    lines = [line for found, line, _ in evidence.places if found == file.id]
+    return {chunk: 1.0 for chunk in file.chunks if any(chunk.start <= line <= chunk.end for line in lines)}
+
+
+def logic(evidence: Evidence, file: FileChunks) -> Scores:
+    """Bugs live among branches, not in comments or tables."""
+    return {chunk: log1p(len(_BRANCH.findall(evidence.text(chunk)))) / 3 for chunk in file.chunks}
+
+
+def opening(evidence: Evidence, file: FileChunks) -> Scores:
+    """A fix often needs another import."""
+    return {file.chunks[0]: 1.0}
+
+
+SIGNALS: dict[str, Callable[[Evidence, FileChunks], Scores]] = {
+    signal.__name__: signal
+    for signal in (text, names, vector, defines, same_symbol, quoted, line, logic, opening)
+}

@@ -1,0 +1,84 @@
+"""A map of the repository, for questions too broad for any passage to answer."""
+
+from collections import defaultdict
+
+from indexer.chunking.terms import terms
+from indexer.index import Index
+from indexer.retrieval.query import Query
+from indexer.retrieval.roles import role_of
+from indexer.store.catalog import FileRow
+
+_WHOLE = (
+    "project repo repository codebase app application library program system architecture overview layout"
+)
+_VAGUE = (
+    "about all big brief briefly code components describe design explain folders general give here high "
+    "key laid level main modules organised organized out overall overview parts picture please purpose "
+    "s show start structure summarise summarize summary tell through tour walk whole work"
+)
+_WHOLE_TERMS, _VAGUE_TERMS = set(terms(_WHOLE).split()), set(terms(f"{_VAGUE} what is does do this").split())
+_FOLDER_LINE = 160  # Characters, about.
+_NAMES = 3
+
+
+def is_broad(index: Index, query: Query) -> bool:
+    """It speaks of the whole, or of nothing in particular."""
+    whole = _WHOLE_TERMS | set(terms(index.tree.root.name).split())
+    return query.terms.keys() <= whole | _VAGUE_TERMS and (
+        query.kind == "question" or query.text == "overview"
+    )
+
+
+def readme(index: Index) -> FileRow | None:
+    files = index.catalog.files
+    found = [path for path in files if path.lower().partition(".")[0] == "readme" and files[path].size]
+    return files[min(found, key=len)] if found else None
+
+
+def repository_map(index: Index, size: int) -> str:
+    """Each folder with its number of files, then the largest source files and what they define."""
+    files = [file for file in index.catalog.files.values() if file.size]
+    lines: dict[str, list[str]] = {}
+    sources: list[tuple[float, str, FileRow]] = []
+    for folder, inside in _folders(files, max(size // _FOLDER_LINE, 1)).items():
+        heading = f"{folder or '.'}/ ({len(inside)} file{'s' * (len(inside) != 1)})"
+        if len(heading) >= size:
+            continue
+        lines[folder], size = [heading], size - len(heading) - 1
+        own = sorted((file for file in inside if role_of(file.path) == "source"), key=lambda file: -file.size)
+        # Folders take turns, so that one with many large files does not crowd out the rest.
+        sources += [(-(file.size**0.5) / turn, folder, file) for turn, file in enumerate(own, 1)]
+    for _, folder, file in sorted(sources):
+        line = f"  {file.path.removeprefix(f'{folder}/')}: {_main_names(index, file)}".removesuffix(": ")
+        if len(line) >= size:
+            break
+        lines[folder].append(line)
+        size -= len(line) + 1
+    return "\n".join(line for folder in sorted(lines) for line in lines[folder])
+
+
+def _folders(files: list[FileRow], most: int) -> dict[str, list[FileRow]]:
+    """Opens the folders with the most source first, while the list stays short. The root always opens."""
+    groups, tried = {"": files}, set[str]()
+    while closed := groups.keys() - tried:
+        folder = max(sorted(closed), key=lambda name: _source_size(groups[name]))
+        tried.add(folder)
+        parts = defaultdict(list)
+        for file in groups[folder]:
+            end = file.path.find("/", len(folder) + 1)
+            parts[file.path[:end] if end > 0 else folder].append(file)
+        if not folder or (_source_size(groups[folder]) and len(groups) + len(parts) - 1 <= most):
+            del groups[folder]
+            groups |= parts
+    return groups
+
+
+def _source_size(files: list[FileRow]) -> int:
+    return sum(file.size for file in files if role_of(file.path) == "source")
+
+
+def _main_names(index: Index, file: FileRow) -> str:
+    definitions = [row.definition for row in index.catalog.definitions_in([file.id])]
+    public = [item for item in definitions if item.kind in ("type", "function") and item.name[0] != "_"]
+    public.sort(key=lambda item: item.start - item.end)
+    return ", ".join(list(dict.fromkeys(item.name for item in public))[:_NAMES])
