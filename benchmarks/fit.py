@@ -19,11 +19,11 @@ from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
 
 Record = dict[str, Any]
 
-# No short query in the data asks for a test, names a path or quotes a message, so it cannot set these.
+# Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 HELD = {
     "symbol": {"role", "mention", "quoted", "text"},
-    "question": {"role", "mention", "quoted"},
-    "report": set(),
+    "question": {"role", "mention", "quoted", "paraphrase"},
+    "report": {"paraphrase", "vector"},
 }
 _RIDGE = 0.3
 
@@ -75,10 +75,14 @@ class Problem:
             name: self.fit(without, name) for name in (set(self.repositories) if cross_validate else [""])
         }
         ranked = []
-        for record, signals in zip(self.records, self.signals, strict=True):
+        for record, signals, gains in zip(self.records, self.signals, self.gains, strict=True):
             candidates = record[self.level]
             scores = signals[: len(candidates)] @ fitted[record["repository"] if cross_validate else ""]
-            ranked.append((record, [candidates[at] for at in np.argsort(-scores, kind="stable")]))
+            losses = np.logaddexp.reduce(scores) - scores
+            order = np.argsort(losses, kind="stable")
+            ranked.append(
+                (record, [candidates[at] | {"loss": losses[at], "gain": gains[at]} for at in order])
+            )
         return ranked
 
     def _gain(self, record: Record, candidate: Record) -> float:
@@ -90,7 +94,7 @@ class Problem:
 def file_figures(
     problems: Sequence[Problem], cross_validate: bool, without: Collection[str] = ()
 ) -> list[float]:
-    """NDCG@10 on the short queries, then Acc@1 and Acc@5 on the reports."""
+    """NDCG@10 and the loss on the short queries, then Acc@1, Acc@5 and the loss on the reports."""
     ranked = [pair for problem in problems for pair in problem.rankings(cross_validate, without)]
     short = by_repository(
         (record["repository"], ndcg(files, record["targets"]))
@@ -98,20 +102,33 @@ def file_figures(
         if not record["hunks"]
     )
     reports = [(files, record["targets"]) for record, files in ranked if record["hunks"]]
-    return [fmean(short.values()), *(fmean(accuracy(*report, k) for report in reports) for k in (1, 5))]
+    return [
+        fmean(short.values()),
+        _loss([files for record, files in ranked if not record["hunks"]]),
+        *(fmean(accuracy(*report, k) for report in reports) for k in (1, 5)),
+        _loss([files for files, _ in reports]),
+    ]
 
 
 def chunk_figures(
     problems: Sequence[Problem], cross_validate: bool, without: Collection[str] = ()
 ) -> list[float]:
     """The share of a fix's hunks that are in the first five chunks of the right file."""
-    return [
-        fmean(
-            fmean(any(overlaps(chunk, hunk) for chunk in chunks[:5]) for hunk in record["hunks"])
-            for problem in problems
-            for record, chunks in problem.rankings(cross_validate, without)
-        )
-    ]
+    ranked = [pair for problem in problems for pair in problem.rankings(cross_validate, without)]
+    shares = (
+        fmean(any(overlaps(chunk, hunk) for chunk in chunks[:5]) for hunk in record["hunks"])
+        for record, chunks in ranked
+    )
+    return [fmean(shares), _loss([chunks for _, chunks in ranked])]
+
+
+def _loss(rankings: Sequence[list[Record]]) -> float:
+    """It moves with every query, so it shows small effects that the ranks of a few do not."""
+    return fmean(
+        fmean([item["loss"] for item in ranking], gains)
+        for ranking in rankings
+        if any(gains := [item["gain"] for item in ranking])
+    )
 
 
 def report(problems: dict[str, Problem], figures: Callable[..., list[float]], measures: list[str]) -> None:
@@ -145,9 +162,9 @@ def main() -> None:
     files = {
         str(kind): Problem(of_kind[kind], "files", FILE_WEIGHTS[kind], HELD[kind]) for kind in FILE_WEIGHTS
     }
-    report(files, file_figures, ["NDCG@10", "Acc@1", "Acc@5"])
+    report(files, file_figures, ["NDCG@10", "Loss, short", "Acc@1", "Acc@5", "Loss, reports"])
     chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], ())
-    report({"report, chunks": chunks}, chunk_figures, ["Hunks in five chunks"])
+    report({"report, chunks": chunks}, chunk_figures, ["Hunks in five chunks", "Loss"])
 
 
 if __name__ == "__main__":

@@ -59,6 +59,10 @@ def build_parser() -> ArgumentParser:
     history.add_argument("id", nargs="?", metavar="ID", help="show this one")
     history.add_argument("--delete", nargs="+", metavar="ID", help="delete these; `all` for every one")
 
+    evaluate = command("eval", "evaluation", "Measure retrieval on this repository's own history")
+    evaluate.add_argument("--commits", type=_positive, default=100, metavar="N", help="how far back (100)")
+    evaluate.add_argument("--embedding-model", metavar="M", help="try this one; the index keeps its own")
+
     status = command("status", "indexing", "Show the index's state, or why a file is not in it")
     status.add_argument("file", nargs="?", metavar="FILE")
     command("stop", "indexing", "End the repository's service")

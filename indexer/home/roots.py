@@ -37,6 +37,10 @@ def record_root(root: Path, model: str | None = None) -> None:
     write_atomically(_record(root), json.dumps(record).encode())
 
 
+def forget_root(root: Path) -> None:
+    _record(root).unlink(missing_ok=True)
+
+
 def embedding_model(root: Path) -> str:
     if not is_recorded(root):
         return DEFAULT_EMBEDDING_MODEL

@@ -25,12 +25,14 @@ def names(evidence: Evidence) -> Scores:
     return _best_by_file(evidence.name_hits)
 
 
+def paraphrase(evidence: Evidence) -> Scores:
+    """Where no chunk has much of the query, its words are not the code's, and meaning must decide."""
+    found = evidence.index.keywords.chunks.coverage("text", evidence.query.terms, 1, evidence.files)
+    missing = 1 if evidence.mode == "vector" else 1 - max(found.values(), default=0)
+    return {file: (missing * score) ** 2 for file, score in _best_by_file(evidence.vector_hits).items()}
+
+
 def vector(evidence: Evidence) -> Scores:
-    return _best_by_file(evidence.vector_hits)
-
-
-def vectors(evidence: Evidence) -> Scores:
-    """Several chunks near the query show that the file as a whole is about it."""
     best = max(evidence.vector_hits.values(), default=0)
     return {file: best * score for file, score in _sum_by_file(evidence.vector_hits).items()}
 
@@ -136,7 +138,7 @@ def role(evidence: Evidence, files: Collection[int]) -> Scores:
 # These find candidates. The others only describe the candidates that were found.
 FINDING: dict[str, Callable[[Evidence], Scores]] = {
     signal.__name__: signal
-    for signal in (text, names, vector, vectors, title, path, compound, vocabulary, defines, mention)
+    for signal in (text, names, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
     signal.__name__: signal for signal in (role, file_name, folder, shallow, tested, quoted)

@@ -13,7 +13,7 @@ from indexer.store.catalog import ChunkRow
 
 Item = TypeVar("Item")
 _FINALISTS = 40  # Files that get the signals which read their text or their path.
-_VECTOR_SIGNALS = ("vector", "vectors")
+_VECTOR_SIGNALS = ("vector", "paraphrase")
 
 
 @dataclass
@@ -44,9 +44,12 @@ def rank_files(evidence: Evidence, limit: int = 0) -> list[Ranked[int]]:
     return sorted(ranked, key=lambda file: -file.score)
 
 
-def rank_chunks(evidence: Evidence, files: Sequence[int]) -> dict[int, list[Ranked[ChunkRow]]]:
+def rank_chunks(
+    evidence: Evidence, files: Sequence[int], without: str = ""
+) -> dict[int, list[Ranked[ChunkRow]]]:
     """All of each file's chunks, best first."""
     weights = _in_use(CHUNK_WEIGHTS[evidence.query.kind], evidence.mode)
+    weights = {name: weight for name, weight in weights.items() if name != without}
     found: dict[int, list[Ranked[ChunkRow]]] = {file: [] for file in files}
     for file in chunk_signals.read_files(evidence, files):
         ranked = [Ranked(chunk, {}) for chunk in file.chunks]

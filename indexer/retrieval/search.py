@@ -24,7 +24,7 @@ def search(
     depth = min(max(DEPTH, limit), max(len(index.keywords.chunks), 1))
     evidence = Evidence(index, parsed, files_in_scope(index, path, language), mode, depth)
     files = rank_files(evidence, limit)[:limit]
-    chunks = rank_chunks(evidence, [file.item for file in files])
+    chunks = rank_chunks(evidence, [file.item for file in files], without="opening")  # Imports are no hit.
     hits = [hit for file in files for hit in _hits_in(file, chunks[file.item][:limit])]
     hits.sort(key=lambda hit: -hit.score)
     return {"results": [_passage(evidence, hit, explain) for hit in hits[:limit]]}

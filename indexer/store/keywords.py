@@ -79,9 +79,7 @@ class TermIndex:
         self, field: str, wanted: Iterable[str], limit: int, files: Collection[int] | None = None
     ) -> dict[int, float]:
         """The share of the terms that each document has, a rare term counting for more."""
-        rarity = {
-            term: log(1 + len(self) / count) for term in wanted if (count := self.frequency(field, term))
-        }
+        rarity = {term: log(1 + len(self) / max(self.frequency(field, term), 1)) for term in wanted}
         total = sum(rarity.values()) or 1
         clauses = [
             (

@@ -1,0 +1,1 @@
+"""Measures retrieval on a repository's own history, with no labelling."""
