@@ -163,7 +163,7 @@ def main() -> None:
         str(kind): Problem(of_kind[kind], "files", FILE_WEIGHTS[kind], HELD[kind]) for kind in FILE_WEIGHTS
     }
     report(files, file_figures, ["NDCG@10", "Loss, short", "Acc@1", "Acc@5", "Loss, reports"])
-    chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], ())
+    chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], {"vector"})
     report({"report, chunks": chunks}, chunk_figures, ["Hunks in five chunks", "Loss"])
 
 

@@ -16,8 +16,7 @@ from indexer.store.catalog import ChunkRow
 
 _FILES = 12  # At least. A large budget draws on more.
 _CHARACTERS_PER_FILE = 2000
-_FILE_TEMPERATURE = 1.0
-_OVERHEAD = 300  # Characters that a passage is charged beyond its text, so that scraps do not win.
+_OVERHEAD = 100  # Characters that a passage is charged beyond its text, so that scraps do not win.
 _POINTERS = 6
 _POINTER_SHARE = 0.03
 _SMALLEST_PART = 400  # Of a chunk that does not fit whole.
@@ -64,7 +63,7 @@ def _candidates(evidence: Evidence, most_files: int) -> list[Candidate]:
     """The likeliest chunk first, then the others by their chance for each character that they cost."""
     files, paths = rank_files(evidence, most_files)[:most_files], evidence.index.catalog.paths
     candidates, ranked = [], rank_chunks(evidence, [file.item for file in files])
-    for file, file_chance in zip(files, _chances(files, _FILE_TEMPERATURE), strict=True):
+    for file, file_chance in zip(files, _chances(files), strict=True):
         chunks = [chunk for chunk in ranked[file.item] if chunk.shares] or ranked[file.item][:1]
         for chunk, chance in zip(chunks, _chances(chunks), strict=True):
             candidates.append(Candidate(paths[file.item], chunk.item, file_chance * chance))
@@ -74,8 +73,8 @@ def _candidates(evidence: Evidence, most_files: int) -> list[Candidate]:
     return candidates[:1] + rest
 
 
-def _chances(ranked: Sequence[Ranked[Any]], temperature: float = 1.0) -> list[float]:
-    odds = [exp((entry.score - ranked[0].score) / temperature) for entry in ranked]
+def _chances(ranked: Sequence[Ranked[Any]]) -> list[float]:
+    odds = [exp(entry.score - ranked[0].score) for entry in ranked]
     total = sum(odds)
     return [value / total for value in odds]
 

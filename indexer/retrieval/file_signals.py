@@ -1,6 +1,5 @@
 """The signals that rank files, each from 0 to about 1. docs/retrieval.md says what each is worth."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
@@ -14,7 +13,6 @@ from indexer.store.catalog import ChunkRow
 Scores = Mapping[int, float]  # By file id.
 
 _NAMED_BY_FOLDER = {"__init__", "index", "init", "mod"}
-_TEST_AFFIX = re.compile(r"^test_?|_?(tests?|spec)$")
 
 
 def text(evidence: Evidence) -> Scores:
@@ -98,17 +96,6 @@ def shallow(evidence: Evidence, files: Collection[int]) -> Scores:
     return {file: max(1 - (depth - least) / 4, 0) for file, depth in depths.items()}
 
 
-def tested(evidence: Evidence, files: Collection[int]) -> Scores:
-    """A test that matches points to the source file of the same name."""
-    paths = evidence.index.catalog.paths
-    subjects: dict[str, float] = {}
-    for file, score in sorted(text(evidence).items(), key=lambda item: item[1]):
-        if role_of(paths[file]) == "test":
-            subjects[_TEST_AFFIX.sub("", _subject(paths[file]).lower())] = score
-    sources = (file for file in files if role_of(paths[file]) == "source")
-    return {file: subjects.get(_subject(paths[file]).lower(), 0) for file in sources}
-
-
 def quoted(evidence: Evidence, files: Collection[int]) -> Scores:
     """The file holds what the query quotes, and few others do."""
     quotes = evidence.query.quotes
@@ -141,7 +128,7 @@ FINDING: dict[str, Callable[[Evidence], Scores]] = {
     for signal in (text, names, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
-    signal.__name__: signal for signal in (role, file_name, folder, shallow, tested, quoted)
+    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted)
 }
 
 

@@ -66,14 +66,6 @@ def test_a_quoted_message_finds_where_it_is_raised(repo, find):
     assert paths(find("It stops\nValueError: no berth is assigned for vessel Ada"))[0] == "b.py"
 
 
-def test_a_matching_test_points_to_its_source(repo, find):
-    for name in ("alpha", "omega"):
-        repo.write(f"{name}.py", "def convert(value):\n    return value\n")
-    repo.write("tests/test_omega.py", "def test_it():\n    assert convert('leap second')\n")
-    found = paths(find("Wrong result\nconvert mishandles a leap second"))
-    assert found.index("omega.py") < found.index("alpha.py")
-
-
 def test_a_file_name_may_abbreviate_the_query(repo, find):
     for name in ("aaa", "auth"):
         repo.write(f"{name}.py", "def check(user):\n    return user\n")
