@@ -6,11 +6,12 @@ keeps its vector.
 
 import os
 import re
+from functools import lru_cache
 
-from indexer.chunking.terms import words
+from indexer.chunking.terms import tokens, words
 
 _CARD_WORDS = 60
-_LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved", re.I)
+_LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved")
 _IMPORT = re.compile(
     r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
 )
@@ -26,10 +27,19 @@ _FILLER_WORDS = frozenset(_FILLER.split())
 def make_card(path: str, names: list[str], text: str, opens_file: bool) -> str:
     place = words(os.path.splitext(path)[0])[-8:]
     named = list(dict.fromkeys(words(" ".join(names))))[:10]
-    found = words((_without_preamble(text) if opens_file else text)[:900])
-    body = [word for word in found if word not in _FILLER_WORDS and len(word) > 1 and not word.isdigit()]
+    found = tokens((_without_preamble(text) if opens_file else text)[:900])
+    body = " ".join(map(_telling_words, found)).split()
     return f"{' '.join(place)}: {' '.join(named)}. {' '.join(body[: _CARD_WORDS - len(place) - len(named)])}"
 
 
+@lru_cache(maxsize=100_000)
+def _telling_words(token: str) -> str:
+    return " ".join(
+        word for word in words(token) if word not in _FILLER_WORDS and len(word) > 1 and not word.isdigit()
+    )
+
+
 def _without_preamble(text: str) -> str:
-    return _IMPORT.sub("", "\n\n".join(block for block in text.split("\n\n") if not _LICENCE.search(block)))
+    return _IMPORT.sub(
+        "", "\n\n".join(block for block in text.split("\n\n") if not _LICENCE.search(block.lower()))
+    )

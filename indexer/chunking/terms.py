@@ -7,6 +7,7 @@ from functools import lru_cache
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 _TOKEN = re.compile(r"\w+")
+_SEPARATORS_AS_SPACES = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
@@ -21,7 +22,9 @@ _STEMMER = (
 
 
 def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(text if text.isascii() else unicodedata.normalize("NFKC", text))
+    if text.isascii():  # The same tokens, several times as fast.
+        return text.encode().translate(_SEPARATORS_AS_SPACES).decode().split()
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text))
 
 
 def terms(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What each signal is worth, in log odds, for each kind of query. `benchmarks.fit` finds them."""
+"""What each signal is worth, in log odds, for each kind of query. `benchmarks.fit` finds most."""
 
 from indexer.retrieval.query import Kind
 
