@@ -58,12 +58,13 @@ def chunk_texts(index_folder: Path) -> list[str]:
 def plain_pipeline(texts: list[str], sample: int, folder: Path) -> float:
     """Seconds for sentence-transformers and Chroma on all the texts, from a sample. Imports are not counted."""
     import chromadb
+    from chromadb.config import Settings
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-    collection = chromadb.PersistentClient(
-        folder, chromadb.Settings(anonymized_telemetry=False)
-    ).create_collection("chunks")
+    collection = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False)).create_collection(
+        "chunks"
+    )
     chosen = Random(0).sample(texts, min(sample, len(texts)))
     began = time.perf_counter()
     for start in range(0, len(chosen), 1000):

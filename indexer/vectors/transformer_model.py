@@ -14,6 +14,8 @@ _QUERY_TOKENS = 256
 class TransformerModel:
     def __init__(self, name: str) -> None:
         self._model = _load(name)
+        if self._model.device.type == "cpu":
+            self._model.float()  # Most processors emulate 16-bit floats, several times as slowly.
         self._window = self._model.max_seq_length or _QUERY_TOKENS
         # A name says too little: a folder can be retrained, and a hub model revised.
         fingerprint = hashlib.sha256(f"{self._model} {self._model.prompts}".encode())
