@@ -20,9 +20,10 @@ from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
 Record = dict[str, Any]
 
 # Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
+# For short queries, `path` is there to find a file that only its name matches.
 HELD = {
-    "symbol": {"role", "mention", "quoted", "text"},
-    "question": {"role", "mention", "quoted", "paraphrase"},
+    "symbol": {"role", "mention", "quoted", "text", "path"},
+    "question": {"role", "mention", "quoted", "paraphrase", "path"},
     "report": {"paraphrase", "vector"},
 }
 _RIDGE = 0.3

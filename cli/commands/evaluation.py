@@ -3,9 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from cli.views.plain import count, print_json, say
+from cli.views.plain import print_json, say
 from cli.views.progress import watched_client
 from indexer.evaluation.scoring import evaluate
+from indexer.files.text import count
 from indexer.home.roots import find_root
 
 

@@ -12,7 +12,8 @@ from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
 from indexer.store.catalog import ChunkRow
 
 Item = TypeVar("Item")
-_FINALISTS = 40  # Files that get the signals which read their text or their path.
+_FINALISTS = 40  # Files that get every signal.
+_DECISIVE = ("role", "file_name")  # Cheap and heavy enough to help choose those.
 _VECTOR_SIGNALS = ("vector", "paraphrase")
 
 
@@ -31,16 +32,12 @@ def rank_files(evidence: Evidence, limit: int = 0) -> list[Ranked[int]]:
     weights, paths = _in_use(FILE_WEIGHTS[evidence.query.kind], evidence.mode), evidence.index.catalog.paths
     found = {name: FINDING[name](evidence) for name in weights if name in FINDING}
     ranked = [Ranked(file, {}) for file in set[int]().union(*found.values())]
-    _add(ranked, weights, found | {"role": DESCRIBING["role"](evidence, [file.item for file in ranked])})
+    _add(ranked, weights, found)
+    _describe(evidence, ranked, {name: weights[name] for name in weights if name in _DECISIVE})
     if evidence.vector_hits and evidence.index.vectors.pending:
         _estimate_missing_vectors(ranked, {chunk.file for chunk in evidence.vector_hits})
     ranked = sorted(ranked, key=lambda file: (-file.score, paths[file.item]))[: max(_FINALISTS, limit)]
-    finalists = [file.item for file in ranked]
-    _add(
-        ranked,
-        weights,
-        {name: DESCRIBING[name](evidence, finalists) for name in weights if name in DESCRIBING},
-    )
+    _describe(evidence, ranked, {name: weights[name] for name in weights if name not in _DECISIVE})
     return sorted(ranked, key=lambda file: -file.score)
 
 
@@ -62,6 +59,11 @@ def _in_use(weights: Weights, mode: str) -> Weights:
     if mode == "vector":
         return {name: weight for name, weight in weights.items() if name in (*_VECTOR_SIGNALS, "role")}
     return weights
+
+
+def _describe(evidence: Evidence, ranked: list[Ranked[int]], weights: Weights) -> None:
+    files = [file.item for file in ranked]
+    _add(ranked, weights, {name: DESCRIBING[name](evidence, files) for name in weights if name in DESCRIBING})
 
 
 def _add(ranked: list[Ranked[Item]], weights: Weights, signals: Mapping[str, Mapping[Item, float]]) -> None:

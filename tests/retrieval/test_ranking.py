@@ -72,6 +72,12 @@ def test_a_file_name_may_abbreviate_the_query(repo, find):
     assert paths(find("check user authentication"))[0] == "auth.py"
 
 
+@pytest.mark.parametrize("query", ["haversine", "the haversine formula"])
+def test_a_file_is_found_by_its_name_alone(repo, find, query):
+    repo.write("geo/haversine.py", "def distance(a, b):\n    return b - a\n")
+    assert paths(find(query)) == ["geo/haversine.py"]
+
+
 def test_each_good_file_shows_before_any_repeats(repo, find):
     for name in "abc":
         repo.write(f"{name}.py", functions(4))
