@@ -24,7 +24,7 @@ Record = dict[str, Any]
 HELD = {
     "symbol": {"role", "mention", "quoted", "text", "path"},
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
-    "report": {"paraphrase", "vector"},
+    "report": {"vector"},  # So that a recording without vectors will do.
 }
 _RIDGE = 0.3
 

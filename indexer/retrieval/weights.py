@@ -40,8 +40,7 @@ FILE_WEIGHTS: dict[Kind, Weights] = {
         "vocabulary": 1.5,
         "folder": 0.7,
         "defines": 1.5,
-        "vector": 1.5,
-        "paraphrase": 4.0,
+        "vector": 1.0,
         "role": 3.5,
         "mention": 1.6,
         "quoted": 2.9,
@@ -55,7 +54,7 @@ CHUNK_WEIGHTS: dict[Kind, Weights] = {
     "report": {
         "text": 1.0,
         "names": 1.6,
-        "vector": 1.0,
+        "vector": 1.5,
         "same_symbol": 1.6,
         "quoted": 2.1,
         "line": 1.2,
