@@ -33,6 +33,7 @@ def main() -> None:
         xscale="log", xlabel="Seconds from an unindexed src/Illuminate", ylabel="NDCG@10, 24 repositories"
     )
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.margins(0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(arguments.output, dpi=110, metadata={"Software": None})
