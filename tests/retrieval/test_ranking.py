@@ -115,7 +115,7 @@ def test_kinds_of_query(text, kind):
 
 
 @pytest.mark.parametrize(
-    "query", ["(((", '"', "foo(bar AND", "a\nb", "x.py:" + "9" * 5000, "a." * 90_000], ids=len
+    "query", ["(((", '"', "foo(bar AND", "a\nb", "x.rb:" + "9" * 5000, "a." * 90_000], ids=len
 )
 def test_odd_queries_are_answered(repo, find, query):
     repo.write("billing.py", PARSER)
