@@ -32,27 +32,25 @@ def main() -> None:
     with scratch_home() as scratch:
         root = copy_as_repository(options.root, scratch / "live")
         client = IndexClient(root, lambda kind, value: notices.append(value) if kind == "notice" else None)
-        client.call("index", wait=False)
-        files = [root / path for path in sorted({row[0] for row in _chunks(client)})]
-        client.stop()
-
-        wrong = sum(not _survives_a_kill(client, files, number, chance) for number in range(options.kills))
-        rebuilds = sum("Rebuilding" in notice for notice in notices)
-        print(f"{options.kills} kills: {wrong} wrong results, {rebuilds} rebuilds reported after them")
         client.call("index")
+        files = [root / path for path in sorted({row[0] for row in _chunks(client)})]
+
         quiet = []
         for number in range(10**6, 10**6 + 200):
             save(chance.choice(files), number)
             quiet.append(seconds_until_found(client, number))
         print(f"Save to search, no other client: {milliseconds(quiet)}")
-        wrong += _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
+        wrong = _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
+        missed = sum(not _survives_a_kill(client, files, number, chance) for number in range(options.kills))
+        rebuilds = sum("Rebuilding" in notice for notice in notices)
+        print(f"{options.kills} kills: {missed} wrong results, {rebuilds} rebuilds reported after them")
 
         fresh = IndexClient(copy_as_repository(root, scratch / "fresh"))
         states = [(each.call("index")["pending_vectors"], _chunks(each)) for each in (client, fresh)]
         print(
             f"Equal to an index built from nothing: {states[0] == states[1]} ({len(states[0][1]):,} chunks)"
         )
-        sys.exit(bool(wrong) or states[0] != states[1])
+        sys.exit(bool(wrong or missed) or states[0] != states[1])
 
 
 def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance: random.Random) -> bool:

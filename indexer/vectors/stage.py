@@ -174,8 +174,10 @@ class VectorStage:
             began = time.monotonic()
             computed = self._call("add", cards, last)
             self.computed += computed
-            if computed == self._batch:
-                fitting = int(computed * _BATCH_SECONDS / (time.monotonic() - began))
+            if not computed:  # From the cache, which is quick; the next batch may not be.
+                self._batch = max(self._batch, 32)
+            elif len(cards) == self._batch:
+                fitting = int(len(cards) * _BATCH_SECONDS / (time.monotonic() - began))
                 least = 64 if self.model.startswith(ENDPOINT_PREFIX) else 8  # A request has a fixed cost.
                 self._batch = max(least, min(fitting, 2 * self._batch, 1024))
         with self._state:
