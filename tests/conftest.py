@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -15,6 +16,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell starts a background command with Ctrl-C ignored, and the mc under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _OUTSIDE_INFLUENCE = re.compile(
     r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA|ORT)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
