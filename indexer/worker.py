@@ -68,6 +68,10 @@ class Worker:
                 process.wait()
 
 
+def usable_cores() -> int:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
 @contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
     """Have the kernel end this worker, even while C code holds the interpreter lock."""

@@ -1,6 +1,5 @@
 """Parsing on all cores, in processes that may die: a grammar can spin forever or crash."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -8,7 +7,7 @@ from itertools import islice
 from queue import LifoQueue
 
 from indexer.store.records import ParsedFile, ParseJob
-from indexer.worker import Worker, WorkerDied
+from indexer.worker import Worker, WorkerDied, usable_cores
 
 _BATCH = 24
 _MOST_WORKERS = 32
@@ -16,8 +15,9 @@ _MOST_WORKERS = 32
 
 class ParserPool:
     def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._workers = [Worker("indexer.chunking.chunker") for _ in range(min(cores or 1, _MOST_WORKERS))]
+        self._workers = [
+            Worker("indexer.chunking.chunker") for _ in range(min(usable_cores(), _MOST_WORKERS))
+        ]
         # Last in, first out: single saves always meet the one warm worker.
         self._idle: LifoQueue[Worker] = LifoQueue()
         for worker in self._workers:

@@ -1,5 +1,7 @@
 """The default model: int8 weights on ONNX Runtime, with no torch."""
 
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +14,20 @@ from tqdm import tqdm
 from indexer.errors import McError
 from indexer.files.text import digest
 from indexer.vectors.models import Vectors, first_line, normalised
-from indexer.worker import Progress, reply
+from indexer.worker import Progress, reply, usable_cores
 
-_CARD_TOKENS = 48
+_CARD_TOKENS = 32
 _QUERY_TOKENS = 128
+_RUN = 8  # The most texts in one run of the model. More are no quicker, and are padded more.
 
 
 class OnnxModel:
     def __init__(self, name: str) -> None:
         weights, vocabulary = _fetch(name, "onnx/model_quantized.onnx"), _fetch(name, "tokenizer.json")
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Leave idle cores idle.
+        options.intra_op_num_threads = 1  # Texts this short go quicker with a run of their own on each core.
+        self._cores = usable_cores()
+        self._threads = ThreadPoolExecutor(self._cores)
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
@@ -31,7 +36,7 @@ class OnnxModel:
                 f"the model's files are damaged ({first_line(error)}). "
                 f"Delete {vocabulary.parents[2]} and run `mc index`"
             ) from None
-        self._tokenizer.enable_padding()
+        self._tokenizer.no_padding()
         self.identity = f"{name} {digest(weights.read_bytes())} {_CARD_TOKENS}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
@@ -42,9 +47,15 @@ class OnnxModel:
 
     def _embed(self, texts: list[str], limit: int) -> Vectors:
         self._tokenizer.enable_truncation(limit)
-        encoded = self._tokenizer.encode_batch(texts)
-        ids = np.array([item.ids for item in encoded], dtype=np.int64)
-        mask = np.array([item.attention_mask for item in encoded], dtype=np.int64)
+        tokens = [self._tokenizer.encode(text).ids for text in texts]
+        longest_first = sorted(range(len(texts)), key=lambda at: -len(tokens[at]))
+        count = self._cores * ceil(len(texts) / (self._cores * _RUN))  # So that the cores finish together.
+        runs = ([tokens[at] for at in run] for run in np.array_split(longest_first, count) if len(run))
+        return np.concatenate(list(self._threads.map(self._run, runs)))[np.argsort(longest_first)]
+
+    def _run(self, texts: list[list[int]]) -> Vectors:
+        ids = np.array([tokens + [0] * (len(texts[0]) - len(tokens)) for tokens in texts], dtype=np.int64)
+        mask = (ids > 0).astype(np.int64)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, inputs)[0]
         return normalised((mask[:, None, :].astype(np.float32) @ states)[:, 0])

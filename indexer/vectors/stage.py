@@ -14,7 +14,8 @@ from indexer.home.roots import ENDPOINT_PREFIX
 from indexer.home.settings import Settings
 from indexer.worker import Progress, Worker, WorkerDied
 
-_BATCH_SECONDS = 0.1  # The longest that a search should wait behind a batch.
+# A search waits behind the running batch, but cores idle between batches. So they are short in use.
+_BATCH_SECONDS, _UNUSED_BATCH_SECONDS, _UNUSED_AFTER = 0.1, 0.4, 30
 _FRESH = 64  # So few pending vectors come from a save, and a search finishes them first.
 _LOAD_WAIT = 30
 _CALL_LIMIT = 300
@@ -39,6 +40,7 @@ class VectorStage:
         self._no_search = threading.Event()
         self._no_search.set()
         self._batch, self._failures, self._failed_at = 16, 0, 0.0
+        self._in_use_until = 0.0
         self._erase = self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -99,6 +101,7 @@ class VectorStage:
         self, text: str, limit: int, among: list[str] | None, also: list[str], wait: bool
     ) -> dict[str, float]:
         """Similarities by card id; none while the model is absent. `wait` allows for loading it."""
+        self._in_use_until = time.monotonic() + _UNUSED_AFTER
         if self.problem and time.monotonic() - self._failed_at > _RETRY_SECONDS and self._failures < 3:
             self.restart(self.model)
             wait = False
@@ -177,7 +180,8 @@ class VectorStage:
             if not computed:  # From the cache, which is quick; the next batch may not be.
                 self._batch = max(self._batch, 32)
             elif len(cards) == self._batch:
-                fitting = int(len(cards) * _BATCH_SECONDS / (time.monotonic() - began))
+                seconds = _BATCH_SECONDS if began < self._in_use_until else _UNUSED_BATCH_SECONDS
+                fitting = int(len(cards) * seconds / (time.monotonic() - began))
                 least = 64 if self.model.startswith(ENDPOINT_PREFIX) else 8  # A request has a fixed cost.
                 self._batch = max(least, min(fitting, 2 * self._batch, 1024))
         with self._state:
