@@ -12,6 +12,7 @@ from indexer.files.secrets import MASK, Masker, env_secrets
 from indexer.files.text import digest, encodable
 from indexer.files.tree import UNSETTLED, Stamp, Tree, stamp
 from indexer.store.catalog import Catalog, card_id
+from indexer.store.history import History
 from indexer.store.keywords import Keywords
 from indexer.store.records import ParsedFile, ParseJob
 from indexer.vectors.stage import VectorStage
@@ -27,6 +28,7 @@ class Index:
     ) -> None:
         self.tree, self.pool, self.vectors = tree, pool, vectors
         self.job = ParseJob(tree.root, max_size, Masker())
+        self.history = History(tree.root)
         self.progress = (0, 0)  # Files done, of those that the running refresh must read.
         self._env_stamps = ""
         self.catalog = Catalog(folder / "catalog.sqlite")

@@ -1,21 +1,14 @@
 """A past state of a repository, and the commits that came after it. Git is only read."""
 
-import re
+import os
+import shutil
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
 
 from indexer.errors import McError
+from indexer.files.commits import Commit, list_commits, read_commits
 from indexer.files.git import git, git_command, git_environment
 from indexer.files.rules import is_closed
-
-_TRAILER = re.compile(r"^[A-Z][a-z]+(-[A-Za-z]+)+: .*$", re.M)  # Such as Signed-off-by.
-_LONGEST_MESSAGE = 10_000
-
-
-class Commit(NamedTuple):
-    message: str
-    paths: frozenset[str]  # That it changed or deleted. A file that it added cannot be found.
 
 
 def past_state(root: Path, commits: int) -> str:
@@ -32,25 +25,33 @@ def past_state(root: Path, commits: int) -> str:
 
 def commits_since(root: Path, base: str) -> list[Commit]:
     """Oldest first. None of them is part of `base`, whatever was merged since."""
-    options = [
-        "--no-merges",
-        "--no-renames",
-        "--no-show-signature",
-        "--reverse",
-        "--relative",
-        "--diff-filter=MD",
-    ]
-    log = git(root, "log", *options, "--name-only", "-z", "--format=%x00%x00%B", f"{base}..HEAD", "--", ".")
-    commits = []
-    for entry in re.split("\0{2,}", log or ""):
-        message, _, names = entry.partition("\0")
-        paths = frozenset(filter(None, names.removeprefix("\n").split("\0")))
-        commits.append(Commit(_TRAILER.sub("", message).strip()[:_LONGEST_MESSAGE], paths))
-    return [commit for commit in commits if commit.paths]
+    hashes = list_commits(root, "--reverse", f"{base}..HEAD")
+    return list(read_commits(root, hashes, changes="MD").values())  # A file that one added cannot be found.
 
 
-def export(root: Path, commit: str, target: Path) -> None:
+def copy_state(root: Path, commit: str, scratch: Path) -> Path:
+    """The root as it was, in a new repository that borrows the commit's history."""
+    prefix, hashing, objects, shallow = (
+        git(
+            root,
+            *["rev-parse", "--path-format=absolute", "--show-prefix", "--show-object-format"],
+            *["--git-path", "objects", "--git-path", "shallow"],
+        )
+        or ""
+    ).splitlines()
+    git(scratch, "init", "--template=", f"--object-format={hashing}")
+    (scratch / ".git/objects/info/alternates").write_bytes(os.fsencode(objects))
+    if os.path.exists(shallow):
+        shutil.copy(shallow, scratch / ".git")
+    git(scratch, "update-ref", "--no-deref", "HEAD", commit)
+    git(scratch, "read-tree", commit)
+    _export(root, commit, scratch / prefix)
+    return scratch / prefix
+
+
+def _export(root: Path, commit: str, target: Path) -> None:
     """Write a commit's regular files. A checkout would run the filters that the repository names."""
+    target.mkdir(parents=True, exist_ok=True)
     entries = (git(root, "ls-tree", "-r", "-z", commit) or "").split("\0")
     command, pipe = git_command("cat-file", "--batch"), subprocess.PIPE
     with subprocess.Popen(command, cwd=root, env=git_environment(), stdin=pipe, stdout=pipe) as blobs:

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from indexer.errors import McError
-from indexer.evaluation.history import Commit, commits_since, export, past_state
+from indexer.evaluation.history import commits_since, copy_state, past_state
+from indexer.files.commits import MOST_FILES, Commit
 from indexer.home.roots import embedding_model, forget_root
 from indexer.service.client import IndexClient, Listener
 
 MODES = ("keyword", "vector", "hybrid")
 _FEWEST_WORDS = 3  # `wip` and `fix typo` describe nothing.
-_MOST_FILES = 10  # More is a sweep, such as a reformatting.
 
 
 def evaluate(root: Path, commits: int, model: str, listener: Listener) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> dict[s
     later = [
         commit
         for commit in commits_since(root, base)
-        if len(commit.message.split()) >= _FEWEST_WORDS and len(commit.paths) <= _MOST_FILES
+        if len(commit.message.split()) >= _FEWEST_WORDS and len(commit.paths) <= MOST_FILES
     ]
     with _served_copy(root, base, listener) as client:
         paths = {path for commit in later for path in commit.paths}
@@ -50,9 +50,8 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> dict[s
 def _served_copy(root: Path, commit: str, listener: Listener) -> Iterator[IndexClient]:
     """Nothing outlives it but its vectors, in the cache."""
     with TemporaryDirectory(prefix="mc-eval-") as scratch:
-        client = IndexClient(Path(scratch).resolve(), listener)
+        client = IndexClient(copy_state(root, commit, Path(scratch).resolve()), listener)
         try:
-            export(root, commit, client.root)
             for folder in [client.root, *filter(Path.is_dir, client.root.rglob("*"))]:
                 rules = root / folder.relative_to(client.root) / ".mcignore"
                 if rules.is_file():  # What the user excludes today stays out.

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 # Set inside a git hook, these would point every question at the hook's repository.
@@ -17,14 +18,14 @@ def git_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
 
-def git(folder: Path, *arguments: str) -> str | None:
-    """What git prints, or None where it fails or is not installed."""
+def git(folder: Path, *arguments: str, lines: Sequence[str] = ()) -> str | None:
+    """What git prints, or None where it fails or is not installed. `lines` are its input."""
     try:
         done = subprocess.run(
             git_command(*arguments),
             cwd=folder,
-            env=git_environment(),
-            stdin=subprocess.DEVNULL,
+            env=git_environment() | {"GIT_ALLOW_PROTOCOL": ""},  # A partial clone would fetch what it lacks.
+            input="".join(f"{line}\n" for line in lines).encode(),
             capture_output=True,
             timeout=120,
         )

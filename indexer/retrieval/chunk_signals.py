@@ -7,6 +7,7 @@ from itertools import groupby
 from math import log1p
 from typing import NamedTuple
 
+from indexer.retrieval.comments import code_lengths
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.store.catalog import ChunkRow
 
@@ -93,6 +94,15 @@ def logic(evidence: Evidence, file: FileChunks) -> Scores:
     return {chunk: log1p(len(_BRANCH.findall(evidence.text(chunk)))) / 3 for chunk in file.chunks}
 
 
+def code(evidence: Evidence, file: FileChunks) -> Scores:
+    """The more code, the more room for the bug."""
+    cells = {chunk.cell for chunk in file.chunks}
+    lengths = {cell: code_lengths("\n".join(evidence.section(file.id, cell)[1])) for cell in cells}
+    return {
+        chunk: log1p(sum(lengths[chunk.cell][chunk.start - 1 : chunk.end]) / 30) / 4 for chunk in file.chunks
+    }
+
+
 def opening(evidence: Evidence, file: FileChunks) -> Scores:
     """A fix often needs another import."""
     return {file.chunks[0]: 1.0}
@@ -100,5 +110,5 @@ def opening(evidence: Evidence, file: FileChunks) -> Scores:
 
 SIGNALS: dict[str, Callable[[Evidence, FileChunks], Scores]] = {
     signal.__name__: signal
-    for signal in (text, names, vector, defines, same_symbol, quoted, line, logic, opening)
+    for signal in (text, names, vector, defines, same_symbol, quoted, line, logic, code, opening)
 }

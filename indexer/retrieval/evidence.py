@@ -12,6 +12,7 @@ from indexer.store.catalog import ChunkRow, DefinitionRow
 
 Key = TypeVar("Key")
 DEPTH = 300  # Hits from each store, whatever the size of the index.
+_REPORT_VECTORS = 1000  # Tests and docs crowd the nearest hits of a report.
 
 
 @dataclass
@@ -46,8 +47,9 @@ class Evidence:
             [chunk.card_id for chunk in self.text_hits] if vectors.pending and self.mode == "hybrid" else []
         )
         wait = self.mode == "vector" or vectors.existed
-        similarity = vectors.search(self.query.sentence, self.depth, among, also, wait)
-        nearest = sorted(similarity.values(), reverse=True)[: self.depth] or [0.0]
+        depth = max(self.depth, _REPORT_VECTORS) if self.query.kind == "report" else self.depth
+        similarity = vectors.search(self.query.sentence, depth, among, also, wait)
+        nearest = sorted(similarity.values(), reverse=True)[:depth] or [0.0]
         high, low = nearest[0], nearest[-1] - 1e-6
         trust = 1 - vectors.pending / max(vectors.total, 1)
         return {

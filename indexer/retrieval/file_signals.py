@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import log, log1p
 
 from indexer.chunking.terms import stem, words
+from indexer.retrieval.comments import code_share
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.retrieval.roles import role_of, roles_asked_for, roles_mentioned
 from indexer.store.catalog import ChunkRow
@@ -16,7 +17,11 @@ _NAMED_BY_FOLDER = {"__init__", "index", "init", "mod"}
 
 
 def text(evidence: Evidence) -> Scores:
-    return _sum_by_file(evidence.text_hits)
+    """Each further chunk adds less, so that length alone does not win."""
+    hits, totals = evidence.text_hits, defaultdict[int, float](float)
+    for chunk in sorted(hits, key=hits.__getitem__):
+        totals[chunk.file] = hits[chunk] + 0.6 * totals[chunk.file]
+    return scaled(totals)
 
 
 def names(evidence: Evidence) -> Scores:
@@ -27,12 +32,11 @@ def paraphrase(evidence: Evidence) -> Scores:
     """Where no chunk has much of the query, its words are not the code's, and meaning must decide."""
     found = evidence.index.keywords.chunks.coverage("text", evidence.query.terms, 1, evidence.files)
     missing = 1 if evidence.mode == "vector" else 1 - max(found.values(), default=0)
-    return {file: (missing * score) ** 2 for file, score in _best_by_file(evidence.vector_hits).items()}
+    return {file: (missing * score) ** 2 for file, score in vector(evidence).items()}
 
 
 def vector(evidence: Evidence) -> Scores:
-    best = max(evidence.vector_hits.values(), default=0)
-    return {file: best * score for file, score in _sum_by_file(evidence.vector_hits).items()}
+    return _best_by_file(evidence.vector_hits)
 
 
 def title(evidence: Evidence) -> Scores:
@@ -51,6 +55,17 @@ def vocabulary(evidence: Evidence) -> Scores:
     """The share of the query that is among the names which the file defines."""
     files = evidence.index.keywords.files
     return files.coverage("names", evidence.query.terms, evidence.depth, evidence.files)
+
+
+def history(evidence: Evidence, files: Collection[int]) -> Scores:
+    """Commit messages describe a file in the words that people use for its bugs."""
+    scores, paths = evidence.index.history.search(evidence.query.terms), evidence.index.catalog.paths
+    return scaled({file: scores.get(paths[file], 0) for file in files})
+
+
+def code(evidence: Evidence, files: Collection[int]) -> Scores:
+    """Long comments share a report's words, but do not hold its bug."""
+    return {file: code_share(body) for file, body in evidence.index.catalog.texts(files)}
 
 
 def defines(evidence: Evidence) -> Scores:
@@ -128,20 +143,12 @@ FINDING: dict[str, Callable[[Evidence], Scores]] = {
     for signal in (text, names, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
-    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted)
+    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted, history, code)
 }
 
 
 def _best_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
     return {chunk.file: hits[chunk] for chunk in sorted(hits, key=hits.__getitem__)}
-
-
-def _sum_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
-    """Each further chunk adds less, so that length alone does not win."""
-    totals: dict[int, float] = defaultdict(float)
-    for chunk in sorted(hits, key=hits.__getitem__):
-        totals[chunk.file] = hits[chunk] + 0.6 * totals[chunk.file]
-    return scaled(totals)
 
 
 def _subject(path: str) -> str:

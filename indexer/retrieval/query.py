@@ -57,12 +57,18 @@ class Query:
         return Query(" ".join(self.text.partition("\n")[0].split()[:_LONGEST_QUESTION]))
 
     @cached_property
+    def prose(self) -> str:
+        """The first line, and the rest less its code and logs."""
+        first, newline, rest = self.text.partition("\n")
+        return first + _NOT_PROSE.sub("", newline + rest)
+
+    @cached_property
     def terms(self) -> dict[str, float]:
         """With their weights. In a report, the title outweighs the prose, and that the logs at the end."""
         weights = _counted(self.text)
         if self.kind != "report":
             return weights
-        prose = _counted(_NOT_PROSE.sub("", self.text))
+        prose = _counted(self.prose)
         return {
             term: (weight + prose.get(term, 0) + 3 * (term in self.title.terms)) / (1 + position / 40)
             for position, (term, weight) in enumerate(weights.items())
@@ -109,7 +115,7 @@ class Query:
     @property
     def sentence(self) -> str:
         """What is embedded: plain words, as on a card."""
-        return " ".join(words(self.text[:2000]))
+        return " ".join(words(self.prose[:2000]))
 
 
 def _counted(text: str) -> dict[str, float]:

@@ -40,10 +40,12 @@ FILE_WEIGHTS: dict[Kind, Weights] = {
         "vocabulary": 1.5,
         "folder": 0.7,
         "defines": 1.5,
-        "vector": 1.0,
-        "role": 3.5,
+        "vector": 2.2,
+        "role": 4.2,
         "mention": 1.6,
         "quoted": 2.9,
+        "history": 2.0,
+        "code": 2.7,
     },
 }
 
@@ -58,7 +60,8 @@ CHUNK_WEIGHTS: dict[Kind, Weights] = {
         "same_symbol": 1.6,
         "quoted": 2.1,
         "line": 1.2,
-        "logic": 2.7,
+        "logic": 1.0,
+        "code": 3.0,
         "opening": 2.0,
     },
 }

@@ -1,6 +1,7 @@
 import pytest
 
-from indexer.evaluation.history import commits_since, export, past_state
+from indexer.evaluation.history import commits_since, copy_state, past_state
+from indexer.store.history import History
 
 TOPICS = ["invoice", "berth", "crane", "tariff"]
 
@@ -63,6 +64,16 @@ def test_history_of_a_subfolder_with_a_merge(history, tmp_path):
     root = history.root / "src"
     base = past_state(root, 1)
     assert commits_since(root, base) == [("Widen the berth\n\nIt was narrow.", {"berth.py"})]
-    export(root, base, tmp_path / "past")
-    assert {file.stem for file in (tmp_path / "past").iterdir()} == set(TOPICS)
-    assert "update_berth" in (tmp_path / "past/berth.py").read_text()
+    (tmp_path / "past").mkdir()
+    past = copy_state(root, base, tmp_path / "past")
+    assert {file.stem for file in past.iterdir()} == set(TOPICS)
+    assert "update_berth" in (past / "berth.py").read_text()
+    assert History(past).search({"crane": 1}).keys() == {"crane.py"}
+    assert History(root).search({"narrow": 1}) and not History(past).search({"narrow": 1})
+
+
+def test_the_copy_of_a_shallow_clone_has_its_history(history, tmp_path):
+    history.git("clone", "-q", "--depth=3", history.root.as_uri(), str(tmp_path / "shallow"))
+    (tmp_path / "past").mkdir()
+    past = copy_state(tmp_path / "shallow", past_state(tmp_path / "shallow", 1), tmp_path / "past")
+    assert History(past).search({"crane": 1, "tariff": 1}).keys() == {"src/crane.py"}

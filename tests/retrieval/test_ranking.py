@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from indexer.retrieval.comments import code_lengths
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, _estimate_missing_vectors
 from indexer.retrieval.roles import roles_asked_for
@@ -125,3 +126,24 @@ def test_odd_queries_are_answered(repo, find, query):
 def test_the_service_does_not_import_numpy():
     check = "import sys, indexer.service.server; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('def f():\n    """One.\n    Two."""\n    return 1  # Kept.', [1, 2, 4]),
+        ("/** One.\n */\nint a;\n  // Two.\n#include <b>\n#[derive(C)]", [3, 5, 6]),
+        ("# One.\n-- Two.\nglob('*/*')\nx\n/* Never closed.\ny", [3, 4]),
+    ],
+)
+def test_comments_are_told_from_code(text, code):
+    lengths = code_lengths(text)
+    assert len(lengths) == text.count("\n") + 1
+    assert [line for line, length in enumerate(lengths, 1) if length] == code
+
+
+def test_a_report_prefers_code_to_a_comment_about_it(repo, find):
+    words = "total = round(price * berth.length)\n" * 3
+    repo.write("a.py", f'def fee():\n    """\n{words}"""\n')
+    repo.write("b.py", f"def fee():\n    pass\n{words}")
+    assert paths(find("The total is wrong\nThe price of a berth is rounded.")) == ["b.py", "a.py"]

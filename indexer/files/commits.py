@@ -1,0 +1,35 @@
+"""What git's commits say, and which files they changed."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from indexer.files.git import git
+
+MOST_FILES = 10  # A commit that changes more is a sweep, such as a reformatting.
+_TRAILER = re.compile(r"^[A-Z][a-z]+(-[A-Za-z]+)+: .*$", re.M)  # Such as Signed-off-by.
+_LONGEST_MESSAGE = 10_000
+
+
+class Commit(NamedTuple):
+    message: str
+    paths: frozenset[str]
+
+
+def list_commits(root: Path, *selection: str) -> list[str]:
+    """The hashes, newest first and without merges. None outside git."""
+    return (git(root, "rev-list", "--no-merges", *selection, "--") or "").split()
+
+
+def read_commits(root: Path, hashes: Sequence[str], changes: str = "ADM") -> dict[str, Commit]:
+    """Those that added (A), deleted (D) or modified (M) a file under the root, in the order given."""
+    options = ["-r", "--no-renames", "--relative", f"--diff-filter={changes}", "--name-only", "-z"]
+    log = git(root, "diff-tree", "--stdin", *options, "--format=%x00%x00%H %B", lines=hashes)
+    commits = {}
+    for entry in re.split("\0{2,}", log or "")[1:]:
+        head, _, names = entry.partition("\0")
+        commit, _, message = head.partition(" ")
+        paths = frozenset(filter(None, names.removeprefix("\n").split("\0")))
+        commits[commit] = Commit(_TRAILER.sub("", message[:_LONGEST_MESSAGE]).strip(), paths)
+    return commits

@@ -1,0 +1,19 @@
+"""Tells code from its comments and docstrings, roughly, in the common languages."""
+
+import re
+
+# Each branch starts with a newline or a quote, which the matcher skips to quickly.
+_COMMENT = re.compile(
+    r'"""(?s:.*?)(?:"""|\Z)'
+    r"|\n[ \t]*+(?:/\*(?s:.*?)(?:\*/|\Z)|(?://|#(?![\[!a-z])|--).*)"  # `#include` and `#[derive]` are code.
+)
+
+
+def code_lengths(text: str) -> list[int]:
+    """For each line, its characters that are no comment."""
+    code = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), f"\n{text}")
+    return [len(line) for line in code.split("\n")[1:]]
+
+
+def code_share(text: str) -> float:
+    return len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)
