@@ -24,7 +24,7 @@ Record = dict[str, Any]
 HELD = {
     "symbol": {"role", "mention", "quoted", "text", "path"},
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
-    "report": {"vector"},  # So that a recording without vectors will do.
+    "report": set(),
 }
 _RIDGE = 0.3
 
@@ -164,7 +164,7 @@ def main() -> None:
         str(kind): Problem(of_kind[kind], "files", FILE_WEIGHTS[kind], HELD[kind]) for kind in FILE_WEIGHTS
     }
     report(files, file_figures, ["NDCG@10", "Loss, short", "Acc@1", "Acc@5", "Loss, reports"])
-    chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], {"vector"})
+    chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], ())
     report({"report, chunks": chunks}, chunk_figures, ["Hunks in five chunks", "Loss"])
 
 

@@ -16,7 +16,7 @@ from indexer.store.catalog import ChunkRow
 
 _FILES = 12  # At least. A large budget draws on more.
 _CHARACTERS_PER_FILE = 2000
-_OVERHEAD = 100  # Characters that a passage is charged beyond its text, so that scraps do not win.
+_OVERHEAD = 500  # Characters that a passage is charged beyond its text, so that scraps do not win.
 _POINTERS = 6
 _POINTER_SHARE = 0.03
 _SMALLEST_PART = 400  # Of a chunk that does not fit whole.

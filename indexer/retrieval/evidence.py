@@ -26,11 +26,8 @@ class Evidence:
 
     @cached_property
     def text_hits(self) -> dict[ChunkRow, float]:
-        return self._chunk_hits("text")
-
-    @cached_property
-    def name_hits(self) -> dict[ChunkRow, float]:
-        return self._chunk_hits("names")
+        scores = scaled(self.index.keywords.chunks.search("text", self.query.terms, self.depth, self.files))
+        return {chunk: scores[chunk.id] for chunk in self.index.catalog.chunks(scores)}
 
     def file_hits(self, field: str, terms: Mapping[str, float]) -> dict[int, float]:
         return scaled(self.index.keywords.files.search(field, terms, self.depth, self.files))
@@ -94,10 +91,6 @@ class Evidence:
 
     def covers(self, file: int) -> bool:
         return self.files is None or file in self.files
-
-    def _chunk_hits(self, field: str) -> dict[ChunkRow, float]:
-        scores = scaled(self.index.keywords.chunks.search(field, self.query.terms, self.depth, self.files))
-        return {chunk: scores[chunk.id] for chunk in self.index.catalog.chunks(scores)}
 
 
 def scaled(scores: Mapping[Key, float]) -> dict[Key, float]:

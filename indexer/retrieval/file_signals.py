@@ -17,26 +17,22 @@ _NAMED_BY_FOLDER = {"__init__", "index", "init", "mod"}
 
 
 def text(evidence: Evidence) -> Scores:
-    """Each further chunk adds less, so that length alone does not win."""
-    hits, totals = evidence.text_hits, defaultdict[int, float](float)
-    for chunk in sorted(hits, key=hits.__getitem__):
-        totals[chunk.file] = hits[chunk] + 0.6 * totals[chunk.file]
-    return scaled(totals)
-
-
-def names(evidence: Evidence) -> Scores:
-    return _best_by_file(evidence.name_hits)
+    return _sum_by_file(evidence.text_hits)
 
 
 def paraphrase(evidence: Evidence) -> Scores:
     """Where no chunk has much of the query, its words are not the code's, and meaning must decide."""
     found = evidence.index.keywords.chunks.coverage("text", evidence.query.terms, 1, evidence.files)
     missing = 1 if evidence.mode == "vector" else 1 - max(found.values(), default=0)
-    return {file: (missing * score) ** 2 for file, score in vector(evidence).items()}
+    return {file: (missing * score) ** 2 for file, score in _best_by_file(evidence.vector_hits).items()}
 
 
 def vector(evidence: Evidence) -> Scores:
-    return _best_by_file(evidence.vector_hits)
+    """A question is about a whole file more often than a bug is."""
+    if evidence.query.kind == "report":
+        return _best_by_file(evidence.vector_hits)
+    best = max(evidence.vector_hits.values(), default=0)
+    return {file: best * score for file, score in _sum_by_file(evidence.vector_hits).items()}
 
 
 def title(evidence: Evidence) -> Scores:
@@ -79,7 +75,9 @@ def defines(evidence: Evidence) -> Scores:
 
 
 def mention(evidence: Evidence) -> Scores:
-    return {file: certainty for file, _, certainty in sorted(evidence.places, key=lambda place: place[2])}
+    """A long traceback says less of each file than a lone path does."""
+    best = {file: certainty for file, _, certainty in sorted(evidence.places, key=lambda place: place[2])}
+    return {file: certainty / len(best) ** 0.5 for file, certainty in best.items()}
 
 
 def file_name(evidence: Evidence, files: Collection[int]) -> Scores:
@@ -140,7 +138,7 @@ def role(evidence: Evidence, files: Collection[int]) -> Scores:
 # These find candidates. The others only describe the candidates that were found.
 FINDING: dict[str, Callable[[Evidence], Scores]] = {
     signal.__name__: signal
-    for signal in (text, names, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
+    for signal in (text, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
     signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted, history, code)
@@ -149,6 +147,14 @@ DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
 
 def _best_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
     return {chunk.file: hits[chunk] for chunk in sorted(hits, key=hits.__getitem__)}
+
+
+def _sum_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
+    """Each further chunk adds less, so that length alone does not win."""
+    totals: dict[int, float] = defaultdict(float)
+    for chunk in sorted(hits, key=hits.__getitem__):
+        totals[chunk.file] = hits[chunk] + 0.6 * totals[chunk.file]
+    return scaled(totals)
 
 
 def _subject(path: str) -> str:
