@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from math import log, log1p
+from os.path import basename
 
 from indexer.chunking.terms import stem, words
 from indexer.retrieval.comments import code_share
@@ -126,13 +127,14 @@ def quoted(evidence: Evidence, files: Collection[int]) -> Scores:
 
 
 def role(evidence: Evidence, files: Collection[int]) -> Scores:
-    """Source comes before tests, docs, examples and config, unless the query speaks of those."""
+    """Source comes before tests, docs, examples and config, unless the query speaks of those or names one."""
     query, paths = evidence.query, evidence.index.catalog.paths
     values = {"source": 1.0}
     if query.kind != "report":
         values |= dict.fromkeys(roles_mentioned(query.text), 1.0)
     values |= dict.fromkeys(roles_asked_for(query.title.text), 3.0)
-    return {file: values.get(role_of(paths[file]), 0) for file in files}
+    named = {file for file, _, _ in evidence.places if basename(paths[file]) in query.title.text}
+    return {file: max(values.get(role_of(paths[file]), 0), file in named) for file in files}
 
 
 # These find candidates. The others only describe the candidates that were found.

@@ -17,6 +17,7 @@ LONGEST_QUERY = 200_000
 _MOST_TERMS = 300
 _MOST_QUOTES = 40
 _LONGEST_QUESTION = 40  # Words.
+_FEWEST_WORDS = 8
 _STOP_WORDS = set(
     terms(
         "a an and are as at be by can do does for from how i in is it its me my of on or that the this to "
@@ -58,9 +59,8 @@ class Query:
 
     @cached_property
     def prose(self) -> str:
-        """The first line, and the rest less its code and logs."""
-        first, newline, rest = self.text.partition("\n")
-        return first + _NOT_PROSE.sub("", newline + rest)
+        """The text less its code and logs. A title may be written as a heading."""
+        return _NOT_PROSE.sub("", self.text.lstrip("# "))
 
     @cached_property
     def terms(self) -> dict[str, float]:
@@ -114,8 +114,9 @@ class Query:
 
     @property
     def sentence(self) -> str:
-        """What is embedded: plain words, as on a card."""
-        return " ".join(words(self.prose[:2000]))
+        """What is embedded: plain words, as on a card. Code counts only where there is hardly any prose."""
+        prose = words(self.prose[:2000])
+        return " ".join(prose if len(prose) >= _FEWEST_WORDS else words(self.text[:2000]))
 
 
 def _counted(text: str) -> dict[str, float]:

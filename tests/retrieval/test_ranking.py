@@ -28,6 +28,7 @@ def paths(results):
         ("documentation on parsing an invoice", "docs/billing.md"),
         ("an example of parse_invoice", "examples/run.py"),
         ("QUAYSIDE_MODE", "docs/billing.md"),
+        ("Correct billing.md\nIt is wrong about how parse_invoice splits its text.", "docs/billing.md"),
     ],
 )
 def test_source_comes_first_unless_the_query_wants_something_else(repo, find, query, first):
@@ -113,6 +114,13 @@ def test_a_file_without_vectors_keeps_its_place():
 )
 def test_kinds_of_query(text, kind):
     assert Query.parse(text).kind == kind
+
+
+def test_a_report_is_embedded_by_its_prose_and_a_snippet_by_its_code():
+    code = "```\nraise BerthTaken\n```"
+    report = Query.parse(f"# Two ships get one berth\n{code}\nIt happens at night.")
+    assert report.sentence == "two ships get one berth it happens at night"
+    assert Query.parse(code).sentence == "raise berth taken"
 
 
 @pytest.mark.parametrize(
