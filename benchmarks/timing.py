@@ -102,16 +102,17 @@ def main() -> None:
             names = ("mc first", "mc warm, vectors filling in", "semble first", "semble warm")
             for name, value in zip(names, ours + theirs, strict=True):
                 times[name].append(value)
-        if arguments.sample:
-            os.environ["MC_HOME"] = f"{scratch}/home"
+        for turn in range(arguments.rounds if arguments.sample else 0):
+            os.environ["MC_HOME"] = f"{scratch}/vectors-{turn}"
             with served(root) as client:
                 times["mc all vectors"].append(seconds([*MC, "index", root]))
                 times["mc warm"].extend(first_and_warm([*MC, "-C", root, "search", QUERY]))
                 texts = chunk_texts(client.folder)
             times["plain all vectors"].append(
-                plain_pipeline(texts, arguments.sample, Path(scratch, "chroma"))
+                plain_pipeline(texts, arguments.sample, Path(scratch, f"chroma-{turn}"))
             )
     result = {name: round(median(values), 3) for name, values in times.items()}
+    print(dict(times), file=sys.stderr)
     print(json.dumps(result | {"load average": round(os.getloadavg()[0], 1)}, indent=2))
 
 

@@ -1,4 +1,4 @@
-"""A past state of a repository, and the commits that came after it. Git is only read."""
+"""A past state of a repository, and the commits that came after it."""
 
 import os
 import shutil
@@ -67,6 +67,8 @@ def _export(root: Path, commit: str, target: Path) -> None:
             blobs.stdin.write(f"{about.split()[2]}\n".encode())
             blobs.stdin.flush()
             header = blobs.stdout.readline().split()
-            if len(header) == 3:  # A partial clone may lack it.
+            if not header:
+                raise McError(f"This partial clone lacks {path} and could not fetch it. Use a full clone.")
+            if len(header) == 3:  # Or the clone lacks it.
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 (target / path).write_bytes(blobs.stdout.read(int(header[2]) + 1)[:-1])

@@ -18,14 +18,15 @@ class Commit(NamedTuple):
 
 
 def list_commits(root: Path, *selection: str) -> list[str]:
-    """The hashes, newest first and without merges. None outside git."""
+    """The hashes, newest first and without merges."""
     return (git(root, "rev-list", "--no-merges", *selection, "--") or "").split()
 
 
-def read_commits(root: Path, hashes: Sequence[str], changes: str = "ADM") -> dict[str, Commit]:
+def read_commits(root: Path, hashes: Sequence[str], changes: str, offline: bool = False) -> dict[str, Commit]:
     """Those that added (A), deleted (D) or modified (M) a file under the root, in the order given."""
     options = ["-r", "--no-renames", "--relative", f"--diff-filter={changes}", "--name-only", "-z"]
-    log = git(root, "diff-tree", "--stdin", *options, "--format=%x00%x00%H %B", lines=hashes)
+    heading = ["--encoding=UTF-8", "--format=%x00%x00%H %B"]
+    log = git(root, "diff-tree", "--stdin", *options, *heading, lines=hashes, offline=offline)
     commits = {}
     for entry in re.split("\0{2,}", log or "")[1:]:
         head, _, names = entry.partition("\0")

@@ -10,21 +10,32 @@ _LOCATION_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON
 
 
 def git_command(*arguments: str) -> list[str]:
-    # A repository's config could name a program as its file monitor.
-    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    # A repository's config could name a program as its file monitor, or as a hook.
+    return [
+        "git",
+        "--no-optional-locks",
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "core.hooksPath=/dev/null",
+        *arguments,
+    ]
 
 
 def git_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
 
-def git(folder: Path, *arguments: str, lines: Sequence[str] = ()) -> str | None:
-    """What git prints, or None where it fails or is not installed. `lines` are its input."""
+def git(folder: Path, *arguments: str, lines: Sequence[str] = (), offline: bool = False) -> str | None:
+    """What git prints, or None where it fails or is not installed. `lines` are its input.
+
+    A partial clone fetches what it lacks, by a command that its config may name, unless `offline`.
+    """
     try:
         done = subprocess.run(
             git_command(*arguments),
             cwd=folder,
-            env=git_environment() | {"GIT_ALLOW_PROTOCOL": ""},  # A partial clone would fetch what it lacks.
+            env=git_environment() | ({"GIT_ALLOW_PROTOCOL": ""} if offline else {}),
             input="".join(f"{line}\n" for line in lines).encode(),
             capture_output=True,
             timeout=120,

@@ -4,7 +4,8 @@ import re
 
 # Each branch starts with a newline or a quote, which the matcher skips to quickly.
 _COMMENT = re.compile(
-    r'"""(?s:.*?)(?:"""|\Z)'
+    r'"""(?<!\'""")(?s:.*?)"""'
+    r"|'''(?<!\"''')(?s:.*?)'''"
     r"|\n[ \t]*+(?:/\*(?s:.*?)(?:\*/|\Z)|(?://|#(?![\[!a-z])|--).*)"  # `#include` and `#[derive]` are code.
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from math import log, log1p
 from os.path import basename
+from statistics import median
 
 from indexer.chunking.terms import stem, words
 from indexer.retrieval.comments import code_share
@@ -15,6 +16,8 @@ from indexer.store.catalog import ChunkRow
 Scores = Mapping[int, float]  # By file id.
 
 _NAMED_BY_FOLDER = {"__init__", "index", "init", "mod"}
+_ASKED_FOR = {"symbol": 3.0, "question": 3.0, "report": 2.0}  # The same lead over source, once weighted.
+_LITTLE_CODE = 0.4  # A well documented file loses no more for having less than this share.
 
 
 def text(evidence: Evidence) -> Scores:
@@ -62,7 +65,9 @@ def history(evidence: Evidence, files: Collection[int]) -> Scores:
 
 def code(evidence: Evidence, files: Collection[int]) -> Scores:
     """Long comments share a report's words, but do not hold its bug."""
-    return {file: code_share(body) for file, body in evidence.index.catalog.texts(files)}
+    catalog = evidence.index.catalog
+    bodies = catalog.texts(catalog.files_defining(files))
+    return {file: max(code_share(body) - _LITTLE_CODE, 0) / (1 - _LITTLE_CODE) for file, body in bodies}
 
 
 def defines(evidence: Evidence) -> Scores:
@@ -104,10 +109,13 @@ def folder(evidence: Evidence, files: Collection[int]) -> Scores:
 
 
 def shallow(evidence: Evidence, files: Collection[int]) -> Scores:
-    """Main things lie nearer the root than their helpers."""
+    """Main things lie nearer the root than their helpers. A changelog counts as no nearer than most source."""
     depths = {file: evidence.index.catalog.paths[file].count("/") for file in files}
-    least = min(depths.values(), default=0)
-    return {file: max(1 - (depth - least) / 4, 0) for file, depth in depths.items()}
+    wanted = {file: depths[file] for file, value in role(evidence, files).items() if value} or depths
+    least, usual = min(wanted.values(), default=0), median(wanted.values() or [0])
+    return {
+        file: max(1 - (wanted.get(file, max(depth, usual)) - least) / 4, 0) for file, depth in depths.items()
+    }
 
 
 def quoted(evidence: Evidence, files: Collection[int]) -> Scores:
@@ -130,9 +138,9 @@ def role(evidence: Evidence, files: Collection[int]) -> Scores:
     """Source comes before tests, docs, examples and config, unless the query speaks of those or names one."""
     query, paths = evidence.query, evidence.index.catalog.paths
     values = {"source": 1.0}
-    if query.kind != "report":
+    if query.is_brief:
         values |= dict.fromkeys(roles_mentioned(query.text), 1.0)
-    values |= dict.fromkeys(roles_asked_for(query.title.text), 3.0)
+    values |= dict.fromkeys(roles_asked_for(query.title.text), _ASKED_FOR[query.kind])
     named = {file for file, _, _ in evidence.places if basename(paths[file]) in query.title.text}
     return {file: max(values.get(role_of(paths[file]), 0), file in named) for file in files}
 

@@ -24,9 +24,12 @@ _NAMES = 3
 def is_broad(index: Index, query: Query) -> bool:
     """It speaks of the whole, or of nothing in particular."""
     whole = _WHOLE_TERMS | set(terms(index.tree.root.name).split())
-    return query.terms.keys() <= whole | _VAGUE_TERMS and (
-        query.kind == "question" or query.text == "overview"
-    )
+    said = query.title.terms.keys()
+    if not said <= whole | _VAGUE_TERMS:
+        return False
+    if query.kind == "report":  # `Explain this` is about the lines that follow it.
+        return query.is_brief and not _WHOLE_TERMS.isdisjoint(said)
+    return query.kind == "question" or query.text == "overview"
 
 
 def readme(index: Index) -> FileRow | None:

@@ -17,7 +17,7 @@ LONGEST_QUERY = 200_000
 _MOST_TERMS = 300
 _MOST_QUOTES = 40
 _LONGEST_QUESTION = 40  # Words.
-_FEWEST_WORDS = 8
+_FEWEST_WORDS = 24
 _STOP_WORDS = set(
     terms(
         "a an and are as at be by can do does for from how i in is it its me my of on or that the this to "
@@ -45,10 +45,14 @@ class Query:
 
     @cached_property
     def kind(self) -> Kind:
-        length = len(self.text.split())
-        if length == 1:
+        if len(self.text.split()) == 1:
             return "symbol"
-        return "report" if "\n" in self.text or length > _LONGEST_QUESTION else "question"
+        return "question" if self.is_brief and "\n" not in self.text else "report"
+
+    @cached_property
+    def is_brief(self) -> bool:
+        """So short that each of its words is meant."""
+        return len(self.text.split()) <= _LONGEST_QUESTION
 
     @cached_property
     def title(self) -> "Query":
@@ -114,9 +118,10 @@ class Query:
 
     @property
     def sentence(self) -> str:
-        """What is embedded: plain words, as on a card. Code counts only where there is hardly any prose."""
+        """What is embedded: plain words, as on a card. Code only makes up for a lack of prose."""
         prose = words(self.prose[:2000])
-        return " ".join(prose if len(prose) >= _FEWEST_WORDS else words(self.text[:2000]))
+        code = words(" ".join(found[0] for found in _NOT_PROSE.finditer(self.text[:2000].lstrip("# "))))
+        return " ".join(prose + code[: max(_FEWEST_WORDS - len(prose), 0)])
 
 
 def _counted(text: str) -> dict[str, float]:

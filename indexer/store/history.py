@@ -11,7 +11,7 @@ from typing import NamedTuple
 from indexer.chunking.terms import terms
 from indexer.files.commits import MOST_FILES, list_commits, read_commits
 from indexer.files.git import git
-from indexer.files.listing import uses_git
+from indexer.files.listing import tracked_files, uses_git
 
 _COMMITS = 10_000
 _MESSAGE = 1000  # Characters that are read of each.
@@ -51,8 +51,8 @@ class History:
         if head == self._head:
             return
         hashes = list_commits(self._root, f"--max-count={_COMMITS}", head.strip()) if head else []
-        new = read_commits(self._root, [commit for commit in hashes if commit not in self._commits])
-        for commit, (message, paths) in new.items():
+        unread = [commit for commit in hashes if commit not in self._commits]
+        for commit, (message, paths) in read_commits(self._root, unread, "ADM", offline=True).items():
             if len(paths) <= MOST_FILES:
                 self._commits[commit] = [*map(sys.intern, terms(message[:_MESSAGE]).split())], paths
         self._commits = {commit: self._commits.get(commit, ([], frozenset())) for commit in hashes}
@@ -60,8 +60,11 @@ class History:
 
     def _gathered(self) -> _Messages:
         by_path: dict[str, list[str]] = defaultdict(list)
+        today = _present_paths(
+            {path for _, paths in self._commits.values() for path in paths}, tracked_files(self._root)
+        )
         for said, paths in self._commits.values():
-            for path in paths:
+            for path in {today[path] for path in paths if path in today}:
                 by_path[path] += said
         counts: dict[str, dict[str, int]] = defaultdict(dict)
         for path, said in by_path.items():
@@ -69,3 +72,22 @@ class History:
                 counts[term][path] = count
         total = sum(map(len, by_path.values())) or 1
         return _Messages(counts, {path: len(said) * len(by_path) / total for path, said in by_path.items()})
+
+
+def _present_paths(paths: set[str], tracked: set[str]) -> dict[str, str]:
+    """A path that is gone was moved to the one file that ends most like it, if there is just one."""
+    by_ending = defaultdict(list)
+    for path in tracked:
+        for ending in _endings(path):
+            by_ending[ending].append(path)
+    present = {path: path for path in paths & tracked}
+    for path in paths - tracked:
+        alike = next((by_ending[ending] for ending in _endings(path) if ending in by_ending), [])
+        if len(alike) == 1:
+            present[path] = alike[0]
+    return present
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

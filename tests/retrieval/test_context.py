@@ -59,8 +59,9 @@ def test_only_a_broad_question_gets_the_map_and_the_readme(repo, pack):
     repo.write("README.md", "# Quay\n\nBooks berths.\n")
     repo.write("src/berths/booking.py", "class Booking:\n    pass\n\n\ndef _hidden():\n    pass\n")
     repo.write("tests/test_booking.py", "def test_it():\n    pass\n")
-    for question in ("what does this project do?", "Give me an overview of the codebase"):
+    for question in ("what does this project do?", "Give me an overview of the codebase\nI am new here."):
         context = pack(question)
         assert "src/berths/ (1 file)\n  booking.py: Booking\ntests/ (1 file)" in context["map"]
         assert context["passages"][0]["path"] == "README.md"
     assert not pack("how does this project book a berth?")["map"]
+    assert not pack("Explain this\nBooking()")["map"]

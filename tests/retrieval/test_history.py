@@ -40,14 +40,24 @@ def test_a_sweep_and_a_trailer_say_nothing_of_a_file(twins):
     assert not history.search({"zebra": 1})
 
 
+def test_history_follows_a_moved_file_unless_it_could_be_either_of_two(twins):
+    change(twins, "omega.py", "Zebra")
+    change(twins, "alpha.py", "Zebra")
+    for path in ("src/omega.py", "src/alpha.py", "tests/alpha.py"):
+        twins.write(path, "Rewritten")
+    twins.git("rm", "-q", "omega.py", "alpha.py")
+    twins.commit("Move")
+    assert History(twins.root).search({"zebra": 1}).keys() == {"src/omega.py"}
+
+
 def test_odd_commits_are_read(twins):
-    twins.git("config", "log.showSignature", "true")
+    twins.git("config", "i18n.logOutputEncoding", "UTF-16")
     twins.write("größe\n.py", "")
     twins.git("add", "-A")
     twins.git("commit", "-q", "--allow-empty-message", "-m", "")
     twins.commit("Nothing")
     change(twins, "omega.py", "%x00 Größe")
-    commits = read_commits(twins.root, list_commits(twins.root, "HEAD"))
+    commits = read_commits(twins.root, list_commits(twins.root, "HEAD"), "ADM")
     assert list(commits.values()) == [("%x00 Größe", {"omega.py"}), ("", {"größe\n.py"})]
 
 

@@ -16,6 +16,10 @@ def paths(results):
     return [hit["path"] for hit in results]
 
 
+def shares(results, signal):
+    return {hit["path"]: hit["signals"][signal] for hit in results if signal in hit["signals"]}
+
+
 @pytest.mark.parametrize(
     ("query", "first"),
     [
@@ -28,7 +32,6 @@ def paths(results):
         ("documentation on parsing an invoice", "docs/billing.md"),
         ("an example of parse_invoice", "examples/run.py"),
         ("QUAYSIDE_MODE", "docs/billing.md"),
-        ("Correct billing.md\nIt is wrong about how parse_invoice splits its text.", "docs/billing.md"),
     ],
 )
 def test_source_comes_first_unless_the_query_wants_something_else(repo, find, query, first):
@@ -118,9 +121,9 @@ def test_kinds_of_query(text, kind):
 
 def test_a_report_is_embedded_by_its_prose_and_a_snippet_by_its_code():
     code = "```\nraise BerthTaken\n```"
-    report = Query.parse(f"# Two ships get one berth\n{code}\nIt happens at night.")
-    assert report.sentence == "two ships get one berth it happens at night"
-    assert Query.parse(code).sentence == "raise berth taken"
+    report = Query.parse(f"# Two ships get one berth\n{code}\n" + "It happens at night. " * 5)
+    assert report.sentence == "two ships get one berth" + " it happens at night" * 5
+    assert Query.parse(f"Why?\n{code}").sentence == "why raise berth taken"
 
 
 @pytest.mark.parametrize(
@@ -154,4 +157,45 @@ def test_a_report_prefers_code_to_a_comment_about_it(repo, find):
     words = "total = round(price * berth.length)\n" * 3
     repo.write("a.py", f'def fee():\n    """\n{words}"""\n')
     repo.write("b.py", f"def fee():\n    pass\n{words}")
-    assert paths(find("The total is wrong\nThe price of a berth is rounded.")) == ["b.py", "a.py"]
+    repo.write("NOTES", words)
+    hits = find("The total is wrong\nThe price of a berth is rounded.", explain=True)
+    assert hits[0]["path"] == "b.py"
+    assert shares(hits, "code").keys() == {"b.py"}
+
+
+def test_a_report_is_shown_the_code_of_a_file_before_its_comments(repo, find):
+    line = "total = round(price * berth.length)\n"
+    repo.write("fees.py", f"# {line}" * 35 + "\n\n" + line * 35)
+    assert find("The total is wrong\nThe price of a berth is rounded.")[0]["text"].startswith(line)
+
+
+@pytest.mark.parametrize(
+    ("query", "level"),
+    [
+        ("Correct billing.md\nIt is wrong about an invoice.", True),
+        ("It is wrong about an invoice.\nRewrite that part of the guide.", True),
+        ("An invoice is wrong.\nI followed the guide. " + "And so on. " * 15, False),
+    ],
+)
+def test_docs_are_level_with_source_in_a_report_that_means_them(repo, find, query, level):
+    repo.write("invoice.py", PARSER)
+    repo.write("docs/billing.md", "# Billing\n\nAn invoice.\n")
+    roles = shares(find(query, explain=True), "role")
+    assert (roles.get("docs/billing.md") == roles["invoice.py"]) == level
+
+
+def test_a_path_counts_for_less_among_many(repo, find):
+    for name in "abcd":
+        repo.write(f"{name}.py", PARSER)
+    alone, among = (
+        shares(find(f"It fails\nSee {named}", explain=True), "mention")["a.py"]
+        for named in ("a.py", "a.py b.py c.py d.py")
+    )
+    assert among == pytest.approx(alone / 2)
+
+
+def test_a_changelog_at_the_root_is_no_shallower_than_the_source(repo, find):
+    repo.write("HISTORY.md", "Changed how an invoice is parsed.\n")
+    repo.write("src/billing/rows.py", PARSER)
+    shallow = shares(find("change how an invoice is parsed", explain=True), "shallow")
+    assert shallow["HISTORY.md"] == shallow["src/billing/rows.py"]
