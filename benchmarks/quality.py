@@ -25,9 +25,12 @@ def score_query(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[s
 def score_report(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
     results = {mode: client.call("search", query=case.query, mode=mode)["results"] for mode in modes}
     scores = {f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in modes for k in (1, 5)}
-    context = client.call("context", question=case.query, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN)
+    title = case.query.strip().partition("\n")[0]
+    by_title = client.call("search", query=title, mode=modes[0])["results"]
+    scores |= {f"Acc@{k}, title alone": accuracy(by_title, case.targets, k) for k in (1, 5)}
     return scores | {
-        "Coverage": coverage(context["passages"], case.hunks),
+        "Coverage": coverage(_context(client, case.query), case.hunks),
+        "Coverage, title alone": coverage(_context(client, title), case.hunks),
         "Coverage, top file": coverage([_whole(client.root, results[modes[0]][0]["path"])], case.hunks),
         "Coverage, right file": coverage([_whole(client.root, case.targets[0].path)], case.hunks),
     }
@@ -44,6 +47,12 @@ def print_table(scored: list[tuple[str, dict[str, float]]], equal_repositories: 
     print("| Repository |", " | ".join(measures), "|\n" + "|---" * (len(measures) + 1) + "|")
     for name, values in rows.items():
         print(f"| {name} |", " | ".join(f"{value:.3f}" for value in values), "|")
+
+
+def _context(client: IndexClient, question: str) -> Any:
+    return client.call("context", question=question, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN)[
+        "passages"
+    ]
 
 
 def _whole(root: Path, path: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Literal
 from indexer.chunking.terms import stem, terms, tokens, words
 from indexer.errors import UsageError
 from indexer.files.text import encodable, unify_newlines
+from indexer.retrieval.intent import asks_for_work
 
 Kind = Literal["symbol", "question", "report"]
 
@@ -34,6 +35,7 @@ _PLACE = re.compile(r"(?<![\w./\\-])([\w./\\-]{1,300}\.[a-zA-Z]\w{0,5})\b(?:(?:\
 @dataclass(frozen=True)
 class Query:
     text: str
+    is_title: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Query":
@@ -47,7 +49,12 @@ class Query:
     def kind(self) -> Kind:
         if len(self.text.split()) == 1:
             return "symbol"
-        return "question" if self.is_brief and "\n" not in self.text else "report"
+        looks_up = self.is_title or (self.is_one_line and not asks_for_work(self.text))
+        return "question" if looks_up else "report"
+
+    @cached_property
+    def is_one_line(self) -> bool:
+        return self.is_brief and "\n" not in self.text
 
     @cached_property
     def is_brief(self) -> bool:
@@ -59,7 +66,7 @@ class Query:
         """A report's first line. A shorter query is its own title."""
         if self.kind != "report":
             return self
-        return Query(" ".join(self.text.partition("\n")[0].split()[:_LONGEST_QUESTION]))
+        return Query(" ".join(self.text.partition("\n")[0].split()[:_LONGEST_QUESTION]), is_title=True)
 
     @cached_property
     def prose(self) -> str:
@@ -99,11 +106,12 @@ class Query:
     @cached_property
     def quotes(self) -> list[str]:
         """Text that the code may hold letter for letter. A message is cut up, as parts of it are values."""
+        whole = [self.text.strip("\"'`") or self.text] if self.is_one_line else []
         if self.kind != "report":
-            return [self.text.strip("\"'`") or self.text]
+            return whole
         messages = ("".join(groups).split() for groups in _QUOTED.findall(self.text))
         runs = (" ".join(message[at : at + 3]) for message in messages for at in range(len(message) - 2))
-        return [run for run in dict.fromkeys(runs) if len(run) > 11][:_MOST_QUOTES]
+        return whole + [run for run in dict.fromkeys(runs) if len(run) > 11][:_MOST_QUOTES]
 
     @cached_property
     def lines(self) -> set[str]:

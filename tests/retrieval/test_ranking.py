@@ -71,6 +71,12 @@ def test_a_quoted_message_finds_where_it_is_raised(repo, find):
     assert paths(find("It stops\nValueError: no berth is assigned for vessel Ada"))[0] == "b.py"
 
 
+def test_a_bare_message_that_sounds_like_a_report_is_still_a_quote(repo, find):
+    repo.write("a.py", "# assigned, berth, be: cannot\n")
+    repo.write("b.py", "MESSAGE = 'berth cannot be assigned'\n")
+    assert shares(find("berth cannot be assigned", explain=True), "quoted").keys() == {"b.py"}
+
+
 def test_a_file_name_may_abbreviate_the_query(repo, find):
     for name in ("aaa", "auth"):
         repo.write(f"{name}.py", "def check(user):\n    return user\n")
@@ -113,6 +119,10 @@ def test_a_file_without_vectors_keeps_its_place():
         ("how it boots", "question"),
         ("Bug\nIt fails", "report"),
         ("a " * 50, "report"),
+        ("Please fix the rounding of totals", "report"),
+        ("totals aren't rounded", "report"),
+        ("what happens when a payment fails?", "question"),
+        ("fixed berth fees", "question"),
     ],
 )
 def test_kinds_of_query(text, kind):
@@ -197,5 +207,5 @@ def test_a_path_counts_for_less_among_many(repo, find):
 def test_a_changelog_at_the_root_is_no_shallower_than_the_source(repo, find):
     repo.write("HISTORY.md", "Changed how an invoice is parsed.\n")
     repo.write("src/billing/rows.py", PARSER)
-    shallow = shares(find("change how an invoice is parsed", explain=True), "shallow")
+    shallow = shares(find("how an invoice is parsed", explain=True), "shallow")
     assert shallow["HISTORY.md"] == shallow["src/billing/rows.py"]

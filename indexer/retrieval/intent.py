@@ -1,0 +1,21 @@
+"""Tells a line that asks for work from one that looks something up. The phrases are English."""
+
+import re
+
+_ORDER = re.compile(
+    r"(please |(can|could) you )*(add|allow|avoid|change|correct|drop|ensure|fix|implement|improve|make"
+    r"|prevent|refactor|remove|rename|replace|stop|support|update) ",
+    re.I,
+)
+_LOOKUP = re.compile(r"(how|what|where|which)\b", re.I)
+_COMPLAINT = re.compile(
+    r"\b(should|instead of|fails|crashes|breaks|hangs|ignores|ignored|broken|bug|inconsistent"
+    r"|wrong(ly)?|incorrect(ly)?|unexpected(ly)?|cannot|(does|is) not|no longer|\w+n['\u2019]t"
+    r"|(raises|throws) \w+(error|exception))\b",
+    re.I,
+)
+
+
+def asks_for_work(line: str) -> bool:
+    """As `fix the rounding` and `totals aren't rounded` do, and `what if a payment fails?` does not."""
+    return bool(_ORDER.match(line) or (_COMPLAINT.search(line) and not _LOOKUP.match(line)))
