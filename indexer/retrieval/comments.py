@@ -16,5 +16,5 @@ def code_lengths(text: str) -> list[int]:
     return [len(line) for line in code.split("\n")[1:]]
 
 
-def code_share(text: str) -> float:
-    return len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)
+def comment_share(text: str) -> float:
+    return 1 - len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)

@@ -8,7 +8,7 @@ from os.path import basename
 from statistics import median
 
 from indexer.chunking.terms import stem, words
-from indexer.retrieval.comments import code_share
+from indexer.retrieval.comments import comment_share
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.retrieval.roles import role_of, roles_asked_for, roles_mentioned
 from indexer.store.catalog import ChunkRow
@@ -17,7 +17,7 @@ Scores = Mapping[int, float]  # By file id.
 
 _NAMED_BY_FOLDER = {"__init__", "index", "init", "mod"}
 _ASKED_FOR = {"symbol": 3.0, "question": 3.0, "report": 2.0}  # The same lead over source, once weighted.
-_LITTLE_CODE = 0.4  # A well documented file loses no more for having less than this share.
+_MOSTLY_COMMENTS = 0.6  # A well documented file loses no more for a larger share than this.
 
 
 def text(evidence: Evidence) -> Scores:
@@ -63,11 +63,10 @@ def history(evidence: Evidence, files: Collection[int]) -> Scores:
     return scaled({file: scores.get(paths[file], 0) for file in files})
 
 
-def code(evidence: Evidence, files: Collection[int]) -> Scores:
-    """Long comments share a report's words, but do not hold its bug."""
-    catalog = evidence.index.catalog
-    bodies = catalog.texts(catalog.files_defining(files))
-    return {file: max(code_share(body) - _LITTLE_CODE, 0) / (1 - _LITTLE_CODE) for file, body in bodies}
+def comments(evidence: Evidence, files: Collection[int]) -> Scores:
+    """Counts against a file: long comments share a long report's words, but do not hold its bug."""
+    bodies = evidence.index.catalog.texts(() if evidence.query.is_brief else files)
+    return {file: min(comment_share(body) / _MOSTLY_COMMENTS, 1) for file, body in bodies}
 
 
 def defines(evidence: Evidence) -> Scores:
@@ -151,7 +150,7 @@ FINDING: dict[str, Callable[[Evidence], Scores]] = {
     for signal in (text, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
-    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted, history, code)
+    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted, history, comments)
 }
 
 

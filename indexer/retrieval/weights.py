@@ -34,17 +34,17 @@ FILE_WEIGHTS: dict[Kind, Weights] = {
     },
     "report": {
         "text": 1.7,
-        "title": 2.8,
+        "title": 2.7,
         "path": 0.4,
-        "vocabulary": 0.9,
+        "vocabulary": 1.1,
         "folder": 0.4,
         "defines": 1.5,
         "vector": 2.1,
-        "role": 3.6,
+        "role": 4.3,
         "mention": 2.4,
         "quoted": 3.0,
-        "history": 2.0,
-        "code": 2.2,
+        "history": 2.1,
+        "comments": -2.0,
     },
 }
 

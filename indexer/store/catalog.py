@@ -152,12 +152,6 @@ class Catalog:
             self._db.execute(f"{_DEFINITIONS} WHERE file {_ANY_OF}", (json.dumps(list(files)),))
         )
 
-    def files_defining(self, files: Iterable[int]) -> set[int]:
-        """Those that define something other than a heading."""
-        defining = "SELECT 1 FROM definitions WHERE file = value AND kind != 'heading'"
-        query = f"SELECT value FROM json_each(?) WHERE EXISTS ({defining})"
-        return {file for (file,) in self._db.execute(query, (json.dumps(list(files)),))}
-
     def section(self, file: int, cell: int = 0) -> tuple[str, list[str]]:
         """Its language and its lines."""
         query = "SELECT language, text FROM sections WHERE file = ? AND cell = ?"

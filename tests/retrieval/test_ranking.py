@@ -163,14 +163,14 @@ def test_comments_are_told_from_code(text, code):
     assert [line for line, length in enumerate(lengths, 1) if length] == code
 
 
-def test_a_report_prefers_code_to_a_comment_about_it(repo, find):
+def test_a_long_report_prefers_code_to_a_comment_about_it(repo, find):
     words = "total = round(price * berth.length)\n" * 3
     repo.write("a.py", f'def fee():\n    """\n{words}"""\n')
     repo.write("b.py", f"def fee():\n    pass\n{words}")
-    repo.write("NOTES", words)
-    hits = find("The total is wrong\nThe price of a berth is rounded.", explain=True)
-    assert hits[0]["path"] == "b.py"
-    assert shares(hits, "code").keys() == {"b.py"}
+    report = "The total is wrong\nThe price of a berth is rounded. "
+    lost = shares(find(report * 5, explain=True), "comments")
+    assert lost.keys() == {"a.py"} and lost["a.py"] < 0
+    assert not shares(find(report, explain=True), "comments")
 
 
 def test_a_report_is_shown_the_code_of_a_file_before_its_comments(repo, find):
