@@ -1,1 +1,1 @@
-"""The catalog, and the keyword index that derives from it."""
+"""The catalog, the keyword index that derives from it, and what git's history says of each file."""
