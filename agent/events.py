@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, TypedDict
 
-from indexer.passages import Context
+from indexer.base.passages import Context
 
 StopReason = Literal["complete", "no_model", "max_steps", "check_failed", "stuck", "cancelled", "error"]
 

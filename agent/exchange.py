@@ -6,10 +6,10 @@ from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 
-from agent import prompt
-from agent.briefing import Briefing
+from agent.context import prompts as prompt
+from agent.context.briefing import Briefing
+from agent.context.window import shrink
 from agent.conversation.messages import Message, new_id
-from agent.conversation.window import shrink
 from agent.events import Event, Notice, Usage
 from agent.models.client import Model
 from agent.models.failures import Overflow
@@ -17,7 +17,7 @@ from agent.models.protocol import Reply, Request
 from agent.session import Session
 from agent.tools.base import parse_arguments
 from agent.workspace.files import ToolError
-from indexer.errors import McError
+from indexer.base.errors import McError
 
 _OVERFLOW_RETRIES = 3
 

@@ -7,8 +7,8 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
-from agent.briefing import Briefing
-from agent.conversation.citations import check_citations
+from agent.context.briefing import Briefing
+from agent.context.citations import check_citations
 from agent.conversation.messages import Block, Call, Message, new_id
 from agent.events import Done, Event, Failure, Notice, Retrieved, StopReason
 from agent.exchange import Exchange
@@ -18,7 +18,7 @@ from agent.session import Pins, Session
 from agent.tools.base import Result
 from agent.tools.commands import run_check
 from agent.tools.toolbox import finished, perform
-from indexer.errors import McError, UsageError
+from indexer.base.errors import McError, UsageError
 
 CHECK_REPAIRS = 3
 _NUDGE_AT, _STUCK_AT = 2, 4

@@ -4,24 +4,24 @@ import json
 import os
 from collections.abc import Sequence
 
-from agent import prompt
 from agent.cancel import Cancellation
-from agent.conversation.context import ContextKeeper
-from agent.conversation.history import Conversation
-from agent.conversation.standing import always_in_force
-from agent.conversation.window import Window
+from agent.context import prompts as prompt
+from agent.context.instructions import always_in_force
+from agent.context.tracker import ContextKeeper
+from agent.context.window import Window
+from agent.conversation.storage import Conversation
+from agent.execution.jobs import Jobs
 from agent.models.client import Model
 from agent.models.keys import KEY_VARIABLES
+from agent.permissions.policy import Approvals
 from agent.tools.base import Bench, Tool
 from agent.tools.toolbox import Toolbox
-from agent.undo.recorder import Recorder
-from agent.workspace.approvals import Approvals
 from agent.workspace.files import Files
-from agent.workspace.jobs import Jobs
-from indexer.errors import McError
-from indexer.home.settings import Settings
+from agent.workspace.undo.recorder import Recorder
+from indexer.base.errors import McError
+from indexer.base.settings import Settings
+from indexer.base.worker import Worker
 from indexer.service.client import IndexClient
-from indexer.worker import Worker
 
 Pins = Sequence[tuple[str, int, int]]
 
@@ -47,7 +47,7 @@ class Session:
         self.model: Model | None = None
         self.window, self.system = Window(0), ""
         self.keeper = ContextKeeper(conversation, self.files, self.window)
-        self._read_only, self._syntax = read_only, Worker("agent.workspace.syntax")
+        self._read_only, self._syntax = read_only, Worker("indexer.chunking.syntax")
 
     def use_model(self, name: str) -> Model:
         """The system prompt is fixed from here on, so that every request starts the same."""

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
+from indexer.base.errors import Skipped
+from indexer.base.secrets import MASK, Masker
+from indexer.base.settings import Settings
+from indexer.base.text import decode, is_binary
 from indexer.files.listing import list_tree
-from indexer.files.rules import Skipped, read_allowed
-from indexer.files.secrets import MASK, Masker
-from indexer.files.text import decode, is_binary
-from indexer.home.settings import Settings
+from indexer.files.rules import read_allowed
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.datasets import Case, add_locations, bug_reports, short_queries
 from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
-from indexer.passages import CHARACTERS_PER_TOKEN
+from indexer.base.passages import CHARACTERS_PER_TOKEN
 from indexer.service.client import IndexClient
 
 

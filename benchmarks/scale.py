@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.scratch import milliseconds, save, scratch_home, seconds_until_found, track
-from indexer.chunking.languages import detect_language
+from indexer.base.languages import detect_language
 from indexer.files.listing import list_tree
 from indexer.service import wire
 from indexer.service.client import IndexClient

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from indexer.home.folders import indexes_folder
+from indexer.base.folders import indexes_folder
 from indexer.service.client import IndexClient, stop_service
 
 

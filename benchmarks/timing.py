@@ -17,8 +17,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.datasets import add_locations, pinned_root, served
-from indexer.files.text import split_lines
-from indexer.home.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.base.text import split_lines
 
 QUERY = "how middleware is applied through the pipeline"
 MC = [sys.executable, "-m", "cli"]

@@ -44,7 +44,7 @@ def build_parser() -> ArgumentParser:
     _add_question(ask)
     _add_agent_options(ask)
 
-    chat = command("chat", "chatting", "Hold a conversation (also plain `mc` at a terminal)", reports=False)
+    chat = command("chat", "asking", "Hold a conversation (also plain `mc` at a terminal)", reports=False)
     _add_context_options(chat)
     _add_agent_options(chat)
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from cli.views.plain import warn
-from indexer.errors import UsageError
-from indexer.files.text import decode, encodable, is_binary
+from indexer.base.errors import UsageError
+from indexer.base.text import decode, encodable, is_binary
 
 LARGEST_INPUT = 2_000_000
 _SILENT_PIPE_SECONDS = 3

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from cli.arguments import build_parser
 from cli.views.plain import warn
-from indexer.errors import McError, UsageError
+from indexer.base.errors import McError, UsageError
 
 
 def main() -> NoReturn:

@@ -5,12 +5,13 @@ import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from indexer.base.errors import DamagedStore, Skipped
+from indexer.base.secrets import MASK, Masker, env_secrets
+from indexer.base.stamps import UNSETTLED, Stamp, stamp
+from indexer.base.text import digest, encodable
 from indexer.chunking.pool import ParserPool
-from indexer.errors import DamagedStore
-from indexer.files.rules import Skipped, read_allowed
-from indexer.files.secrets import MASK, Masker, env_secrets
-from indexer.files.text import digest, encodable
-from indexer.files.tree import UNSETTLED, Stamp, Tree, stamp
+from indexer.files.rules import read_allowed
+from indexer.files.tree import Tree
 from indexer.store.catalog import Catalog, card_id
 from indexer.store.history import History
 from indexer.store.keywords import Keywords

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, settings
 
-from indexer.home.folders import indexes_folder
+from indexer.base.folders import indexes_folder
 from indexer.service.client import stop_service
 from tests.support.agent import Agent
 from tests.support.model import ScriptedModel

@@ -8,7 +8,7 @@ from agent.conversation.messages import Call, Message
 from agent.events import Usage
 from agent.models.presets import Endpoint
 from agent.models.protocol import Reply, Request, StreamFailed
-from indexer.files.text import is_json
+from indexer.base.text import is_json
 
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 

@@ -13,10 +13,10 @@ from agent.models.presets import resolve_endpoint
 from agent.models.probes import ServerFacts
 from agent.models.protocol import Api, Reply, Request
 from agent.models.responses import ResponsesApi
-from indexer.errors import McError
-from indexer.files.secrets import MASK
-from indexer.files.text import encodable
-from indexer.home.settings import Settings
+from indexer.base.errors import McError
+from indexer.base.secrets import MASK
+from indexer.base.settings import Settings
+from indexer.base.text import encodable
 
 _RETRIES = 3
 _LONGEST_WAIT = 120

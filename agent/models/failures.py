@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from agent.models.presets import Endpoint
-from indexer.errors import McError
+from indexer.base.errors import McError
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|exceeds the context window|maximum context length"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from indexer.errors import UsageError
-from indexer.home.settings import Settings
+from indexer.base.errors import UsageError
+from indexer.base.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from agent.models.presets import Endpoint
-from indexer.errors import McError
-from indexer.home.settings import Settings
+from indexer.base.errors import McError
+from indexer.base.settings import Settings
 
 ASSUMED_WINDOW = 32_000
 _OLLAMA_DEFAULT = 4096

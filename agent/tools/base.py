@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent.cancel import Cancellation
-from agent.conversation.ledger import Quote
-from agent.undo.recorder import Recorder
-from agent.workspace.approvals import Approvals
+from agent.context.ledger import Quote
+from agent.execution.jobs import Jobs
+from agent.permissions.policy import Approvals
 from agent.workspace.files import Files, ToolError
-from agent.workspace.jobs import Jobs
-from indexer.files.text import encodable
-from indexer.home.settings import Settings
+from agent.workspace.undo.recorder import Recorder
+from indexer.base.settings import Settings
+from indexer.base.text import encodable
+from indexer.base.worker import Worker
 from indexer.service.client import IndexClient
-from indexer.worker import Worker
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from agent.conversation.messages import clip
+from agent.execution.jobs import Job
+from agent.permissions.policy import Proposal
+from agent.permissions.shell import risk_of
 from agent.tools.base import Bench, Result, Running
-from agent.workspace.approvals import Proposal
 from agent.workspace.files import ToolError
-from agent.workspace.jobs import Job
-from agent.workspace.risk import risk_of
-from indexer.files.secrets import MASK
+from indexer.base.secrets import MASK
 
 _LONGEST_WAIT = 3600
 _BACKGROUND_GRACE = 3  # Seconds in which a background job can show that it failed to start.

@@ -2,7 +2,7 @@
 
 import os
 
-from agent.conversation.ledger import Quote
+from agent.context.ledger import Quote
 from agent.conversation.messages import size_of
 from agent.tools.base import Bench, Result
 from agent.workspace.files import ToolError

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from agent.conversation.ledger import Quote
+from agent.context.ledger import Quote
 from agent.conversation.messages import size_of
 from agent.tools.base import Bench, Result
-from indexer.files.text import count
-from indexer.passages import Passage, render_match, render_passage, render_pointer
+from indexer.base.passages import Passage, render_match, render_passage, render_pointer
+from indexer.base.text import count
 
 _PAGE = 50
 

@@ -14,8 +14,8 @@ from agent.tools.reading import list_directory, read_file
 from agent.tools.searching import find_symbol, grep, search_code
 from agent.tools.writing import edit_file, remember, write_file
 from agent.workspace.files import ToolError
-from indexer.errors import McError
-from indexer.files.text import encodable
+from indexer.base.errors import McError
+from indexer.base.text import encodable
 
 BUILT_IN = [
     *(tool(function) for function in (search_code, find_symbol, grep, read_file, list_directory)),

@@ -2,17 +2,17 @@
 
 import os
 
-from agent.conversation.ledger import Quote, differences
-from agent.conversation.standing import Scope, add_note
+from agent.context.instructions import Scope, add_note
+from agent.context.ledger import Quote, differences
+from agent.permissions.policy import Proposal
 from agent.tools.base import Bench, Result
-from agent.workspace.approvals import Proposal
 from agent.workspace.files import ToolError
 from agent.workspace.matching import find_splices, in_notebook, refuse_placeholders
 from agent.workspace.textfile import TextFile
-from indexer.files.rules import is_notebook
-from indexer.files.secrets import MASK
-from indexer.files.text import decode, is_json, split_lines
-from indexer.worker import WorkerDied
+from indexer.base.paths import is_notebook
+from indexer.base.secrets import MASK
+from indexer.base.text import decode, is_json, split_lines
+from indexer.base.worker import WorkerDied
 
 _LONGEST_NOTE = 500
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from agent.conversation.ledger import Quote
-from indexer.errors import McError
-from indexer.files.rules import Skipped, is_closed
-from indexer.files.secrets import Masker, Secret, env_secrets
-from indexer.files.source import sections_of
-from indexer.files.text import digest, encodable, split_lines
+from agent.context.ledger import Quote
+from indexer.base.errors import McError, Skipped
+from indexer.base.paths import is_closed
+from indexer.base.secrets import Masker, Secret, env_secrets
+from indexer.base.sections import sections_of
+from indexer.base.text import digest, encodable, split_lines
 from indexer.files.tree import Tree
 
 LARGEST_FILE = 20_000_000

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from agent.workspace.files import ToolError
 from agent.workspace.textfile import Splice
-from indexer.files.text import split_lines, unify_newlines
+from indexer.base.text import split_lines, unify_newlines
 
 _PLACEHOLDER = re.compile(
     r"^\W*(?:\.\.\.|\u2026|#|//|/\*|<!--|--|;)\W*(?:(?:the|all|keep|your)\s+)*(?:"

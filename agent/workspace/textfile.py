@@ -10,9 +10,9 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
 
-from indexer.errors import McError
-from indexer.files.text import decode, is_binary, unify_newlines
-from indexer.home.folders import write_atomically
+from indexer.base.errors import McError
+from indexer.base.folders import write_atomically
+from indexer.base.text import decode, is_binary, unify_newlines
 
 Splice = tuple[int, int, str]  # Offsets into `text`, and what replaces that span.
 _MARKS = (

@@ -7,9 +7,9 @@ import sys
 from argparse import Namespace
 
 from cli.views.plain import print_json, say, warn
-from indexer.errors import UsageError
-from indexer.home.folders import config_file
-from indexer.home.settings import MEANINGS, require_known, resolve, write_setting
+from indexer.base.errors import UsageError
+from indexer.base.folders import config_file
+from indexer.base.settings import MEANINGS, require_known, resolve, write_setting
 
 
 def config(arguments: Namespace) -> None:

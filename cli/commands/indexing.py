@@ -9,9 +9,9 @@ from typing import Any
 from cli.inputs import real_path, relative_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
-from indexer.errors import McError, UsageError
-from indexer.files.text import count
-from indexer.home.roots import find_root, needs_confirmation, record_root
+from indexer.base.errors import McError, UsageError
+from indexer.base.roots import find_root, needs_confirmation, record_root
+from indexer.base.text import count
 from indexer.service.client import IndexClient
 
 

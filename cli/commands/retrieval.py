@@ -7,7 +7,7 @@ from cli.inputs import parse_pins, text_argument
 from cli.views.passages import show_context, show_lines, show_passages
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
-from indexer.home.roots import find_root
+from indexer.base.roots import find_root
 
 
 def search(arguments: Namespace) -> None:
@@ -34,13 +34,13 @@ def search(arguments: Namespace) -> None:
 
 
 def context(arguments: Namespace) -> None:
-    from indexer.home.settings import load_settings
+    from indexer.base.settings import load_settings
 
     root, question = find_root(Path.cwd()), text_argument(arguments.question)
     settings, pins = load_settings(budget=arguments.budget), parse_pins(root, arguments.file)
     with watched_client(root) as client:
         if settings.model:
-            from agent.briefing import preview_context
+            from agent.context.briefing import preview_context
 
             packed = preview_context(client, settings, question, pins)
         else:

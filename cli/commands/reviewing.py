@@ -1,28 +1,24 @@
 """`mc diff`, `mc undo` and `mc history`."""
 
-import sys
 from argparse import Namespace
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-
-from agent.conversation.history import conversation_files, find_conversation, load_conversation
-from agent.undo.restore import FileDiff, Undone, last_changes, undo_last_turn
-from cli.views.diffs import coloured, patch
-from cli.views.plain import inert, print_json, say, warn
-from indexer.errors import McError
-from indexer.files.text import count, decode, is_binary
-from indexer.home.roots import find_root
+from agent.conversation.storage import conversation_files, find_conversation, load_conversation
+from agent.workspace.undo.restore import last_changes
+from cli.views.changes import patch_of, show_last_changes, take_back
+from cli.views.plain import print_json, say, warn
+from indexer.base.errors import McError
+from indexer.base.roots import find_root
+from indexer.base.text import count
 
 
 def diff(arguments: Namespace) -> None:
     root = find_root(Path.cwd())
     if arguments.json:
         files = [
-            {"path": item.path, "status": item.status, "diff": _patch(item)} for item in last_changes(root)
+            {"path": item.path, "status": item.status, "diff": patch_of(item)} for item in last_changes(root)
         ]
         print_json({"files": files})
     else:
@@ -52,48 +48,6 @@ def history(arguments: Namespace) -> None:
         _show_conversation(find_conversation(root, arguments.id), arguments.json)
     else:
         _list_conversations(root, arguments.json)
-
-
-def show_last_changes(root: Path) -> None:
-    changes = last_changes(root)
-    if not changes:
-        warn("No turn has changed files here, or all were undone.")
-    for change in changes:
-        if sys.stdout.isatty():
-            Console().print(coloured(_patch(change)), soft_wrap=True)
-        else:  # Carriage returns are kept, so that `git apply` takes it.
-            print("\r\n".join(map(inert, _patch(change).split("\r\n"))), end="")
-
-
-def take_back(root: Path, as_json: bool = False) -> int:
-    undone = undo_last_turn(root)
-    if as_json:
-        print_json(asdict(undone) if undone else asdict(Undone("")) | {"request": None})
-    elif undone is None:
-        warn("There is nothing to undo.")
-    else:
-        say(f"Undid: {' '.join(undone.request.split())[:72]}")
-        for verb, paths in (("restored", undone.restored), ("removed ", undone.removed)):
-            for path in paths:
-                say(f"  {verb}  {path}")
-        for path, reason in undone.conflicts.items():
-            say(f"  conflict  {path} is left as it is: {reason}")
-        if undone.copies:
-            also = ", and conflicts as they were before the turn" * bool(undone.conflicts)
-            say(f"Copies of what was undone{also}: {undone.copies}")
-    return 1 if undone and undone.conflicts else 0
-
-
-def _patch(change: FileDiff) -> str:
-    sides = (change.before, change.after)
-    copied = (change.before is not None or change.status == "added") and (
-        change.after is not None or change.status == "deleted"
-    )
-    if copied and not any(is_binary(side or b"") for side in sides):
-        before, after = (None if side is None else decode(side).raw for side in sides)
-        if text := patch(change.path, before, after):
-            return text
-    return f"{change.path}: {change.status}, with no text to compare\n"
 
 
 def _list_conversations(root: Path, as_json: bool) -> None:

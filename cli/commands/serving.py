@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from indexer.home.roots import find_root
+from indexer.base.roots import find_root
 
 
 def mcp(_: Namespace) -> None:

@@ -14,14 +14,14 @@ from cli.inputs import real_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer import __version__
-from indexer.errors import McError, UsageError
-from indexer.files.text import count
-from indexer.home.folders import folder, indexes_folder, make_private, root_key
-from indexer.home.roots import find_root
-from indexer.home.settings import load_settings
+from indexer.base.errors import McError, UsageError
+from indexer.base.folders import folder, indexes_folder, make_private, root_key
+from indexer.base.roots import find_root
+from indexer.base.settings import load_settings
+from indexer.base.text import count
+from indexer.base.worker import Worker
 from indexer.service import wire
 from indexer.service.client import stop_service
-from indexer.worker import Worker
 
 _LOW_SPACE = 200_000_000
 

@@ -10,19 +10,19 @@ from typing import Any, cast
 import acp
 from acp import schema
 
-from agent.conversation.history import Conversation, find_conversation, load_conversation
+from agent.conversation.storage import Conversation, find_conversation, load_conversation
 from agent.events import Done, Failure, Retrieved
 from agent.loop import run_turn
+from agent.permissions.policy import Approvals, Decision, Proposal
 from agent.session import Session
 from agent.tools.base import Tool
-from agent.workspace.approvals import Approvals, Decision, Proposal
 from cli.servers.acp_prompt import read_prompt
 from cli.servers.acp_updates import Updates, said
 from indexer import __version__
-from indexer.errors import McError, UsageError
-from indexer.home.roots import find_root
-from indexer.home.settings import Settings, load_settings
-from indexer.passages import render_context
+from indexer.base.errors import McError, UsageError
+from indexer.base.passages import render_context
+from indexer.base.roots import find_root
+from indexer.base.settings import Settings, load_settings
 from indexer.service.client import IndexClient
 
 _STOP_REASONS: dict[str, Any] = {"cancelled": "cancelled", "max_steps": "max_turn_requests"}
@@ -131,7 +131,7 @@ class _Panel:
         for given in servers:
             from mcp import StdioServerParameters  # Slow to import, and most editors pass no server.
 
-            from agent.tools.external import ExternalServer
+            from agent.integrations.mcp_client import ExternalServer
 
             if not isinstance(given, schema.McpServerStdio):
                 self._notices.append(

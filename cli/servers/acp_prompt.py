@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from agent.workspace.files import Files, ToolError
-from indexer.files.rules import is_closed
-from indexer.files.text import encodable, split_lines, unify_newlines
+from indexer.base.paths import is_closed
+from indexer.base.text import encodable, split_lines, unify_newlines
 
 
 class Prompt(NamedTuple):

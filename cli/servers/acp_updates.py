@@ -7,9 +7,9 @@ from acp import schema
 
 from agent import events
 from agent.conversation.messages import clip, new_id
-from agent.workspace.approvals import Proposal
+from agent.permissions.policy import Proposal
 from cli.views.calls import describe_call
-from indexer.passages import fenced
+from indexer.base.passages import fenced
 
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("search_code", "find_symbol", "grep"), "search"),

@@ -13,9 +13,9 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from indexer import __version__
-from indexer.errors import McError
-from indexer.files.text import count
-from indexer.passages import render_context, render_match, render_passage
+from indexer.base.errors import McError
+from indexer.base.passages import render_context, render_match, render_passage
+from indexer.base.text import count
 from indexer.service.client import IndexClient
 
 _INSTRUCTIONS = (

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from agent.workspace.approvals import Decision, Proposal
+from agent.permissions.policy import Decision, Proposal
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cli.views.plain import inert, say
-from indexer.passages import Context, Passage, location, render_context
+from indexer.base.passages import Context, Passage, location, render_context
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -13,7 +13,7 @@ from prompt_toolkit.styles import Style
 
 from cli.inputs import parse_pins
 from cli.views.plain import inert
-from indexer.errors import UsageError
+from indexer.base.errors import UsageError
 
 _MOST_COMPLETIONS = 50
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|(\S+))')

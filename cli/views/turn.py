@@ -16,7 +16,7 @@ from cli.views.calls import describe_call
 from cli.views.markdown import Prose, split_finished
 from cli.views.passages import link
 from cli.views.plain import inert
-from indexer.files.text import count
+from indexer.base.text import count
 
 THEME = Theme(
     {"markdown.code": "cyan", "markdown.h1": "bold underline", "markdown.h2": "bold", "markdown.h3": "bold"}

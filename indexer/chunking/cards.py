@@ -8,7 +8,7 @@ import os
 import re
 from functools import lru_cache
 
-from indexer.chunking.terms import tokens, words
+from indexer.base.words import tokens, words
 
 _CARD_WORDS = 60
 _LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved")

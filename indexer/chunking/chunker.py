@@ -1,15 +1,16 @@
 """One file in, everything that the index keeps about it out. This runs in worker processes."""
 
+from indexer.base.errors import Skipped
+from indexer.base.sections import Section, sections_of
+from indexer.base.text import digest, split_lines
+from indexer.base.worker import cpu_limit
 from indexer.chunking.cards import make_card
 from indexer.chunking.definitions import find_definitions, parse
 from indexer.chunking.markdown import find_headings
 from indexer.chunking.spans import Span, Splitter
 from indexer.chunking.terms import terms
-from indexer.files.rules import Skipped, is_minified, read_allowed
-from indexer.files.source import Section, sections_of
-from indexer.files.text import digest, split_lines
+from indexer.files.rules import is_minified, read_allowed
 from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
-from indexer.worker import cpu_limit
 
 PARSE_SECONDS = 2  # Of processor time for each file, and five more for each megabyte.
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 from tree_sitter_language_pack import SupportedLanguage, get_language
 
-from indexer.chunking.languages import known_languages
+from indexer.base.languages import known_languages
 from indexer.store.records import Definition
 
 _QUERIES = Path(__file__).with_name("queries")

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from queue import LifoQueue
 
+from indexer.base.worker import Worker, WorkerDied, usable_cores
 from indexer.store.records import ParsedFile, ParseJob
-from indexer.worker import Worker, WorkerDied, usable_cores
 
 _BATCH = 24
 _MOST_WORKERS = 32

@@ -1,16 +1,14 @@
 """Text as search terms: identifiers split, stemmed and also kept whole."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-_TOKEN = re.compile(r"\w+")
-_SEPARATORS_AS_SPACES = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
+from indexer.base.words import WORD, tokens, words_of
+
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
-_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _LONGEST_TOKEN = 80  # Past this it is data, not a name.
 _STEMMER = (
     TextAnalyzerBuilder(Tokenizer.whitespace())
@@ -21,31 +19,13 @@ _STEMMER = (
 )
 
 
-def tokens(text: str) -> list[str]:
-    if text.isascii():  # The same tokens, several times as fast.
-        return text.encode().translate(_SEPARATORS_AS_SPACES).decode().split()
-    return _TOKEN.findall(unicodedata.normalize("NFKC", text))
-
-
 def terms(text: str) -> str:
     """The terms, with spaces between them."""
     return " ".join(map(_terms_of, tokens(text)))
 
 
-def words(text: str) -> list[str]:
-    """Plain lower-case words: `parseHTTPHeader` gives parse, http and header."""
-    return " ".join(map(_words_of, tokens(text))).split()
-
-
 def stem(word: str) -> str:
     return " ".join(_STEMMER.analyze(word))
-
-
-@lru_cache(maxsize=100_000)
-def _words_of(token: str) -> str:
-    if token.isupper():
-        return token.replace("_", " ").lower()
-    return " ".join(_WORD.findall(token)).lower()
 
 
 @lru_cache(maxsize=100_000)
@@ -55,7 +35,7 @@ def _terms_of(token: str) -> str:
         return " ".join(_grams(run) if index % 2 else _terms_of(run) for index, run in enumerate(runs))
     if len(token) > _LONGEST_TOKEN:
         return ""
-    parts = " ".join(_WORD.findall(token)) if token.isascii() else _words_of(token)
+    parts = " ".join(WORD.findall(token)) if token.isascii() else words_of(token)
     return stem(f"{parts} {parts.replace(' ', '')}" if " " in parts else parts)
 
 

@@ -5,10 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from indexer.errors import McError
+from indexer.base.errors import McError
+from indexer.base.paths import is_closed
 from indexer.files.commits import Commit, list_commits, read_commits
 from indexer.files.git import git, git_command, git_environment
-from indexer.files.rules import is_closed
 
 
 def past_state(root: Path, commits: int) -> str:

@@ -8,10 +8,10 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from indexer.errors import McError
+from indexer.base.errors import McError
+from indexer.base.roots import embedding_model, forget_root
 from indexer.evaluation.history import commits_since, copy_state, past_state
 from indexer.files.commits import MOST_FILES, Commit
-from indexer.home.roots import embedding_model, forget_root
 from indexer.service.client import IndexClient, Listener
 
 MODES = ("keyword", "vector", "hybrid")

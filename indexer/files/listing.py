@@ -1,12 +1,13 @@
 """The one rule for which files belong: what git lists, submodules included, less `.mcignore`."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import rignore
 
+from indexer.base.paths import is_within, parents
 from indexer.files.git import git
 
 _VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
@@ -15,17 +16,6 @@ _VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
 class Listing(NamedTuple):
     files: set[str]
     folders: set[str]  # Where a listed file could appear. The root is "".
-
-
-def parents(path: str) -> Iterator[str]:
-    """The folders above a relative path, nearest first and ending with the root."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
-
-
-def is_within(path: str, scope: Collection[str]) -> bool:
-    return path in scope or any(parent in scope for parent in parents(path))
 
 
 def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:

@@ -5,15 +5,10 @@ import re
 import stat
 from pathlib import Path
 
-from indexer.files.text import encodable
+from indexer.base.errors import Skipped
+from indexer.base.paths import is_closed, is_notebook
+from indexer.base.text import encodable
 
-_ENV = re.compile(r"\.env(\..+|rc)?|.+\.env", re.I)
-_ENV_TEMPLATE = re.compile(r".*\.(example|sample|template|dist|defaults?)(\.env)?", re.I)
-_KEY = re.compile(
-    r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)"
-    r"|\.(netrc|pgpass|pypirc|htpasswd|git-credentials)",
-    re.I,
-)
 _LOCK = re.compile(
     r".*(\.lock|\.lockb|\.lockfile|[.-]lock\.(json|ya?ml))|go\.sum|npm-shrinkwrap\.json|package\.resolved",
     re.I,
@@ -23,20 +18,6 @@ _MEDIA = re.compile(r".*\.(svg|pdf|eps|ps)", re.I)  # Often plain text, but noth
 _TEMPORARY = re.compile(r".*(~|\.sw[a-p]|\.te?mp(\.[\d.]+)?|___jb_(tmp|old)___|\.crswap)|\.#.*|#.*#", re.I)
 _MINIFIABLE = (".js", ".mjs", ".cjs", ".css", ".json", ".html", ".xml")
 NOTEBOOK_ALLOWANCE = 20  # Most of a notebook is output, which is not indexed.
-
-
-class Skipped(Exception):
-    """The file is not indexed; the message says why."""
-
-
-def is_env_file(name: str) -> bool:
-    return bool(_ENV.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
-
-
-def is_closed(path: str) -> bool:
-    """Key and `.env` files are never indexed, read by a tool or copied."""
-    name = os.path.basename(path)
-    return is_env_file(name) or bool(_KEY.fullmatch(name))
 
 
 def read_allowed(root: Path, path: str, max_size: int) -> bytes:
@@ -70,10 +51,6 @@ def read_allowed(root: Path, path: str, max_size: int) -> bytes:
         return file.read_bytes()
     except OSError as error:
         raise Skipped(f"it cannot be read: {error.strerror}") from None
-
-
-def is_notebook(path: str) -> bool:
-    return path.lower().endswith(".ipynb")
 
 
 def is_minified(path: str, text: str) -> bool:

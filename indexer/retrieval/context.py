@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import exp
 from typing import Any, NamedTuple
 
+from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, render_context, render_pointer
 from indexer.index import Index
-from indexer.passages import CHARACTERS_PER_TOKEN, Context, Pointer, render_context, render_pointer
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.overview import is_broad, readme, repository_map
 from indexer.retrieval.packing import Excerpt, Packer, Page

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from indexer.errors import McError, UsageError
-from indexer.files.text import encodable, split_lines
+from indexer.base.errors import McError, UsageError
+from indexer.base.text import encodable, split_lines
+from indexer.base.worker import Worker, WorkerDied, cpu_limit
 from indexer.index import Index
 from indexer.retrieval.roles import role_of
 from indexer.retrieval.scope import files_in_scope
 from indexer.store.catalog import DefinitionRow, read_sections
-from indexer.worker import Worker, WorkerDied, cpu_limit
 
 _SCAN_SECONDS = 10
 _LONGEST_LINE = 500

@@ -7,7 +7,8 @@ from math import log, log1p
 from os.path import basename
 from statistics import median
 
-from indexer.chunking.terms import stem, words
+from indexer.base.words import words
+from indexer.chunking.terms import stem
 from indexer.retrieval.comments import comment_share
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.retrieval.roles import role_of, roles_asked_for, roles_mentioned

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from indexer.base.passages import Passage, render_passage
 from indexer.chunking.terms import terms
-from indexer.passages import Passage, render_passage
 from indexer.retrieval.query import Query
 from indexer.store.records import Definition
 

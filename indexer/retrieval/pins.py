@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from indexer.errors import McError, UsageError
-from indexer.files.text import split_lines
+from indexer.base.errors import McError, UsageError
+from indexer.base.passages import Outline, render_outline
+from indexer.base.text import split_lines
 from indexer.index import Index
-from indexer.passages import Outline, render_outline
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.query import Query

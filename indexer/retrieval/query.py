@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
-from indexer.chunking.terms import stem, terms, tokens, words
-from indexer.errors import UsageError
-from indexer.files.text import encodable, unify_newlines
+from indexer.base.errors import UsageError
+from indexer.base.text import encodable, unify_newlines
+from indexer.base.words import tokens, words
+from indexer.chunking.terms import stem, terms
 from indexer.retrieval.intent import asks_for_work
 
 Kind = Literal["symbol", "question", "report"]

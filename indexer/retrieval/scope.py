@@ -2,9 +2,9 @@
 
 import os
 
-from indexer.chunking.languages import known_languages, language_named
-from indexer.errors import UsageError
-from indexer.files.globs import matches_path
+from indexer.base.errors import UsageError
+from indexer.base.languages import known_languages, language_named
+from indexer.base.paths import matches_path
 from indexer.index import Index
 
 

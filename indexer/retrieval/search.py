@@ -1,7 +1,7 @@
 """Ranked passages for a query."""
 
+from indexer.base.passages import Passage
 from indexer.index import Index
-from indexer.passages import Passage
 from indexer.retrieval.evidence import DEPTH, Evidence
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files

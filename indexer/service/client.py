@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from indexer.errors import McError, UsageError
-from indexer.home.folders import check_disk_space, index_folder, make_private
-from indexer.home.roots import needs_confirmation
+from indexer.base.errors import McError, UsageError
+from indexer.base.folders import check_disk_space, index_folder, make_private
+from indexer.base.roots import needs_confirmation
 from indexer.service import wire
 
 _SILENCE_LIMIT = 30  # A working service reports several times a second.
@@ -103,7 +103,7 @@ class IndexClient:
     def _start(self, erase: bool) -> socket.socket:
         import subprocess
 
-        from indexer.home.settings import load_settings
+        from indexer.base.settings import load_settings
 
         if not self.root.is_dir():
             raise McError(f"{self.root} no longer exists. `mc clean` deletes its index.")

@@ -13,12 +13,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from indexer.base.errors import DamagedStore, McError
+from indexer.base.folders import check_disk_space
+from indexer.base.roots import embedding_model
+from indexer.base.settings import Settings
 from indexer.chunking.pool import ParserPool
-from indexer.errors import DamagedStore, McError
 from indexer.files.tree import Tree
-from indexer.home.folders import check_disk_space
-from indexer.home.roots import embedding_model
-from indexer.home.settings import Settings
 from indexer.index import Index
 from indexer.service import wire
 from indexer.service.operations import paths_in

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from indexer.base.text import encodable
 from indexer.files.listing import why_unlisted
-from indexer.files.text import encodable
 from indexer.index import Index
 from indexer.retrieval.context import build_context
 from indexer.retrieval.exact import find_symbol, grep

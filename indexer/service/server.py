@@ -14,9 +14,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
-from indexer.errors import McError, UsageError
-from indexer.home.roots import record_root
-from indexer.home.settings import load_settings
+from indexer.base.errors import McError, UsageError
+from indexer.base.roots import record_root
+from indexer.base.settings import load_settings
 from indexer.service import wire
 from indexer.service.engine import Engine
 from indexer.service.operations import OPERATIONS

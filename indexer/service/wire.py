@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import indexer
-from indexer.home.folders import config_file
+from indexer.base.folders import config_file
 
 SOCKET, LOCK, LOG, SUMMARY = "socket", "lock", "service.log", "summary.json"
 ALREADY_RUNNING = 3  # The exit status of a service that found the lock taken.

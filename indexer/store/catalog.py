@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from indexer.errors import DamagedStore
-from indexer.files.text import digest, split_lines
-from indexer.files.tree import UNSETTLED, Stamp
+from indexer.base.errors import DamagedStore
+from indexer.base.stamps import UNSETTLED, Stamp
+from indexer.base.text import digest, split_lines
 from indexer.store.records import Definition, ParsedFile
 
 _SCHEMA = """

@@ -11,8 +11,8 @@ from pathlib import Path
 import tantivy
 from tantivy import Occur, Query
 
+from indexer.base.errors import DamagedStore
 from indexer.chunking.terms import terms
-from indexer.errors import DamagedStore
 from indexer.store.records import ParsedFile
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.files.secrets import Masker
+from indexer.base.secrets import Masker
 
 
 class ParseJob(NamedTuple):

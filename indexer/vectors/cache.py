@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from indexer.errors import DamagedStore
+from indexer.base.errors import DamagedStore
 from indexer.vectors.models import Vectors
 
 _SCHEMA = """

@@ -11,7 +11,7 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings
 
-from indexer.errors import DamagedStore
+from indexer.base.errors import DamagedStore
 from indexer.vectors.models import Vectors
 
 Item = TypeVar("Item")

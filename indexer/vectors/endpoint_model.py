@@ -5,7 +5,7 @@ import os
 import numpy as np
 import openai
 
-from indexer.errors import McError
+from indexer.base.errors import McError
 from indexer.vectors.models import Vectors, first_line, normalised
 
 _BATCH = 32  # The most that some servers take by default.

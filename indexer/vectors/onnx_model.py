@@ -11,10 +11,10 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 from tqdm import tqdm
 
-from indexer.errors import McError
-from indexer.files.text import digest
+from indexer.base.errors import McError
+from indexer.base.text import digest
+from indexer.base.worker import Progress, reply, usable_cores
 from indexer.vectors.models import Vectors, first_line, normalised
-from indexer.worker import Progress, reply, usable_cores
 
 _CARD_TOKENS = 32
 _QUERY_TOKENS = 128

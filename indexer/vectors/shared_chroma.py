@@ -12,9 +12,9 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings as ChromaSettings
 
-from indexer.errors import DamagedStore, McError
-from indexer.files.text import digest
-from indexer.home.settings import Settings
+from indexer.base.errors import DamagedStore, McError
+from indexer.base.settings import Settings
+from indexer.base.text import digest
 from indexer.vectors.chroma import batches, nearest, open_collection
 from indexer.vectors.models import Vectors, first_line
 

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from indexer.errors import DamagedStore, McError
-from indexer.home.folders import check_disk_space
-from indexer.home.roots import ENDPOINT_PREFIX
-from indexer.home.settings import Settings
-from indexer.worker import Progress, Worker, WorkerDied
+from indexer.base.errors import DamagedStore, McError
+from indexer.base.folders import check_disk_space
+from indexer.base.roots import ENDPOINT_PREFIX
+from indexer.base.settings import Settings
+from indexer.base.worker import Progress, Worker, WorkerDied
 
 # A search waits behind the running batch, but cores idle between batches. So they are short in use.
 _BATCH_SECONDS, _UNUSED_BATCH_SECONDS, _UNUSED_AFTER = 0.1, 0.4, 30

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Any
 
-from indexer.errors import McError
+from indexer.base.errors import McError
+from indexer.base.worker import Progress, reply
 from indexer.vectors.models import Vectors, first_line, normalised
-from indexer.worker import Progress, reply
 
 _CARD_TOKENS = 96
 _QUERY_TOKENS = 256

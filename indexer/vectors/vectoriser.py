@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from indexer.home.folders import vector_cache_file
-from indexer.home.settings import Settings
+from indexer.base.folders import vector_cache_file
+from indexer.base.settings import Settings
 from indexer.vectors.cache import VectorCache
 from indexer.vectors.models import Vectors, load_model
 

@@ -8,8 +8,8 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
-from agent.workspace.approvals import Approvals, Decision
-from agent.workspace.risk import is_allowed, risk_of
+from agent.permissions.policy import Approvals, Decision
+from agent.permissions.shell import is_allowed, risk_of
 from tests.support.model import assert_calls_are_paired, call
 from tests.support.repo import MC, wait_until
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.conversation.citations import check_citations
-from agent.conversation.history import find_conversation, load_conversation
-from agent.conversation.ledger import Ledger, Quote
+from agent.context.citations import check_citations
+from agent.context.ledger import Ledger, Quote
+from agent.conversation.storage import find_conversation, load_conversation
 from tests.support.marathon import WINDOW, Marathon
 from tests.support.model import Http, assert_calls_are_paired, call, count_tokens
 from tests.support.repo import functions

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from agent.workspace.approvals import Approvals, Decision
+from agent.permissions.policy import Approvals, Decision
 from agent.workspace.matching import find_splices
 from agent.workspace.textfile import TextFile
 from tests.support.model import call

@@ -10,8 +10,8 @@ from agent.models.client import Model
 from agent.models.failures import Overflow
 from agent.models.presets import PROVIDERS, resolve_endpoint
 from agent.models.protocol import Request
-from indexer.errors import McError
-from indexer.home.settings import Settings
+from indexer.base.errors import McError
+from indexer.base.settings import Settings
 from tests.support.model import Events, Http, assert_calls_are_paired, delta
 
 TOOL = {"name": "f", "description": "", "parameters": {"type": "object", "properties": {}}}

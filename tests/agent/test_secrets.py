@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from indexer.files.secrets import MASK, Masker, env_secrets
+from indexer.base.secrets import MASK, Masker, env_secrets
 from tests.support.model import call
 
 # Made up, and assembled here so that no scanner takes this file for a leak.

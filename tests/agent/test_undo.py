@@ -7,8 +7,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.undo.journal import Journal
-from agent.undo.restore import undo_last_turn
+from agent.workspace.undo.journal import Journal
+from agent.workspace.undo.restore import undo_last_turn
 from tests.support.agent import Agent
 from tests.support.model import call
 from tests.support.repo import MC, Repo, wait_until

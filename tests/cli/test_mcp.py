@@ -3,7 +3,7 @@ import os
 
 import mcp
 
-from indexer.files.secrets import MASK
+from indexer.base.secrets import MASK
 from tests.agent.test_secrets import TOKEN
 from tests.support.repo import MC
 

@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 
-from agent.conversation.history import Conversation
 from agent.conversation.messages import Call
+from agent.conversation.storage import Conversation
 from agent.events import ToolResult
 from agent.loop import run_turn
+from agent.permissions.policy import Approvals
 from agent.session import Session
-from agent.workspace.approvals import Approvals
-from indexer.home.settings import load_settings
+from indexer.base.settings import load_settings
 
 
 class Agent:

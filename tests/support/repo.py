@@ -10,10 +10,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.base.settings import Settings
 from indexer.chunking.pool import ParserPool
 from indexer.files.tree import Tree
-from indexer.home.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.home.settings import Settings
 from indexer.index import Index
 from indexer.service import wire
 from indexer.service.client import IndexClient

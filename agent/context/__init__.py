@@ -1,0 +1,1 @@
+"""What the model is told: kept true, and within its window."""

@@ -1,0 +1,1 @@
+"""The agent at a terminal: one question, or a chat."""

@@ -1,0 +1,19 @@
+"""The options that `ask` and `chat` share."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    """As given on the command line. None leaves a setting as it is."""
+
+    model: str | None = None
+    budget: int | None = None
+    max_steps: int | None = None
+    check: str | None = None
+    files: tuple[str, ...] = ()
+    yes: bool = False
+    allow_risky: bool = False
+    read_only: bool = False
+    continue_last: bool = False
+    resume: str | None = None

@@ -1,0 +1,52 @@
+"""Paths relative to a root: their parents, globs, and the names that mark a file as special."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+_ENV = re.compile(r"\.env(\..+|rc)?|.+\.env", re.I)
+_ENV_TEMPLATE = re.compile(r".*\.(example|sample|template|dist|defaults?)(\.env)?", re.I)
+_KEY = re.compile(
+    r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)"
+    r"|\.(netrc|pgpass|pypirc|htpasswd|git-credentials)",
+    re.I,
+)
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first and ending with the root."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def is_within(path: str, scope: Collection[str]) -> bool:
+    return path in scope or any(parent in scope for parent in parents(path))
+
+
+def is_env_file(name: str) -> bool:
+    return bool(_ENV.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
+
+
+def is_closed(path: str) -> bool:
+    """Key and `.env` files are never indexed, read by a tool or copied."""
+    name = os.path.basename(path)
+    return is_env_file(name) or bool(_KEY.fullmatch(name))
+
+
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+def matches_path(path: str, pattern: str) -> bool:
+    """A file, a folder or a glob. Without a slash, a glob may also match the file's name."""
+    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
+        return any(
+            matches_path(path, pattern.replace(choice[0], option, 1)) for option in choice[1].split(",")
+        )
+    if not any(mark in pattern for mark in "*?["):
+        return f"{path}/".startswith(f"{pattern}/")
+    places = [path, *parents(path), path.rpartition("/")[2]]
+    globs = {pattern, pattern.replace("**/", "")}
+    return pattern in places or any(fnmatchcase(place, glob) for place in places for glob in globs)

@@ -1,0 +1,120 @@
+"""Settings: a flag, then an MC_* variable, then the user's config file, then the default.
+
+Nothing here is ever read from a repository, which is not trusted.
+"""
+
+import difflib
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from indexer.base.errors import McError, UsageError
+from indexer.base.folders import config_file, make_private, write_atomically
+from indexer.base.text import decode
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
+    context_window: int = _setting(0, "The model's window in tokens, where its server does not tell")
+    max_steps: int = _setting(30, "Model requests in one turn")
+    budget: int = _setting(6000, "Tokens of retrieved code in each turn")
+    base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
+    check: str = _setting("", "A command that must pass at the end of a turn that changed files")
+    allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
+    command_timeout: int = _setting(300, "Seconds that a command is waited for")
+    max_file_size: int = _setting(1_000_000, "Bytes in the largest file that is indexed")
+    idle_timeout: int = _setting(1800, "Seconds without a request before the service exits")
+    vector_cache_size: int = _setting(1000, "Megabytes in the vector cache that all repositories share")
+    chroma_url: str = _setting("", "A Chroma server that holds the vectors, in place of this machine")
+    chroma_tenant: str = _setting("default_tenant", "The tenant on that server")
+    chroma_database: str = _setting("default_database", "The database on that server")
+    embedding_url: str = _setting("", "The OpenAI-compatible server for an `endpoint:NAME` embedding model")
+
+
+DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
+MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Settings)}
+
+
+def load_settings(**flags: Any) -> Settings:
+    chosen = {name: value for name, (value, _) in resolve().items()}
+    return Settings(**chosen | {name: value for name, value in flags.items() if value is not None})
+
+
+def resolve() -> dict[str, tuple[Any, str]]:
+    """Each setting's value, and where it came from."""
+    found = {name: (default, "default") for name, default in DEFAULTS.items()}
+    for name, value in _read_config().items():
+        found[name] = (convert(name, value, str(config_file())), str(config_file()))
+    for name in DEFAULTS:
+        variable = f"MC_{name.upper()}"
+        if text := os.environ.get(variable):
+            found[name] = (convert(name, text, variable), variable)
+    return found
+
+
+def convert(name: str, value: object, source: str) -> Any:
+    """The value as its setting's type, or an error that names the source."""
+    require_known(name, source)
+    default = DEFAULTS[name]
+    if isinstance(default, int):
+        least = min(default, 1)
+        if str(value).strip().isdecimal() and int(str(value)) >= least:
+            return int(str(value))
+        raise McError(f"{source}: `{name}` must be a whole number from {least} up, not {value!r}.")
+    if isinstance(default, tuple):
+        items = value.split(",") if isinstance(value, str) else value
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return tuple(item.strip() for item in items if item.strip())
+        raise McError(f"{source}: `{name}` must be a list of strings, not {value!r}.")
+    if not isinstance(value, str):
+        raise McError(f"{source}: `{name}` must be a quoted string, not {value!r}.")
+    return value.strip()
+
+
+def require_known(name: str, source: str, error: type[McError] = McError) -> None:
+    if name not in DEFAULTS:
+        close = difflib.get_close_matches(name, DEFAULTS, n=1)
+        advice = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(DEFAULTS)}."
+        if re.search("api_?key|token|password", name):
+            advice = "Keys do not belong in the config file: use `mc auth PROVIDER`."
+        raise error(f"{source}: there is no setting `{name}`. {advice}")
+
+
+def write_setting(name: str, words: list[str] | None) -> None:
+    """Keeps the file's comments. None removes the setting, even a mistyped one."""
+    import tomlkit
+
+    if name not in _read_config() or words:
+        require_known(name, "mc config", UsageError)
+    document = tomlkit.parse(_config_text())
+    for spelling in [key for key in document if key.lower() == name and (key != name or not words)]:
+        del document[spelling]
+    if words:
+        try:
+            value = convert(
+                name, words if isinstance(DEFAULTS[name], tuple) else " ".join(words), "mc config"
+            )
+        except McError as error:
+            raise UsageError(str(error)) from None
+        document[name] = list(value) if isinstance(value, tuple) else value
+    make_private(config_file().parent)
+    write_atomically(config_file().resolve(), tomlkit.dumps(document).encode())
+
+
+def _config_text() -> str:
+    return decode(config_file().read_bytes()).text if config_file().exists() else ""
+
+
+def _read_config() -> dict[str, object]:
+    try:
+        table = tomllib.loads(_config_text())
+    except tomllib.TOMLDecodeError as error:
+        raise McError(f"{config_file()} is not valid TOML: {error}. Correct that line.") from None
+    return {name.lower(): value for name, value in table.items()}

@@ -1,1 +1,0 @@
-"""What mc keeps for the user: folders, settings and the list of roots."""

@@ -1,0 +1,163 @@
+"""Vectors on a real `chroma run`, and embeddings from a server."""
+
+import http.client
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.vectors.onnx_model import OnnxModel
+from tests.support.model import Http
+from tests.support.repo import Repo, free_port, functions, wait_until
+
+GREETING = "greet a new customer by mail"
+
+
+@pytest.fixture
+def chroma(tmp_path, monkeypatch):
+    port = free_port()
+    command = [
+        Path(sys.executable).with_name("chroma"),
+        "run",
+        "--path",
+        tmp_path / "server",
+        "--host",
+        "127.0.0.1",
+    ]
+    process = subprocess.Popen([*command, "--port", str(port)], cwd=tmp_path, stdout=subprocess.DEVNULL)
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(listens)
+    monkeypatch.setenv("MC_CHROMA_URL", f"http://127.0.0.1:{port}")
+    yield SimpleNamespace(port=port, process=process)
+    process.kill()
+    process.wait()
+
+
+def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
+    repo.write("shared.py", functions(10))
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.commit()
+    assert repo.client.call("index")["embedded"] == 11
+    repo.git("clone", "-q", ".", str(tmp_path / "clone"))
+    clone, theirs = (
+        Repo(tmp_path / "clone"),
+        {"MC_HOME": str(tmp_path / "their home")},
+    )  # With no vector cache.
+    (clone.root / "mail.py").unlink()
+    clone.write("tax.py", "def value_added_tax(price): ...\n")
+
+    def seen_by_teammate():
+        return {
+            hit["path"]
+            for hit in clone.json("search", GREETING, "--mode", "vector", "-k", "50", env=theirs)["results"]
+        }
+
+    try:
+        assert clone.json("index", env=theirs)["embedded"] == 1
+        assert seen_by_teammate() == {"shared.py", "tax.py"}
+        assert set(repo.found(GREETING, mode="vector", limit=50)) == {"shared.py", "mail.py"}
+        assert not (repo.client.folder / "chroma").exists()
+
+        (repo.root / "shared.py").unlink()  # One client's deletion takes nothing from another.
+        repo.client.call("index")
+        assert repo.json("prune", "--older-than", "1") == {"deleted": 0}
+        assert repo.json("prune", "--older-than", "0") == {"deleted": 12}
+        assert seen_by_teammate() == {"shared.py", "tax.py"}
+        assert repo.found(GREETING, mode="vector") == ["mail.py"]
+    finally:
+        clone.mc("stop", env=theirs)
+
+    chroma.process.kill()
+    chroma.process.wait()
+    done = repo.mc("search", "send_welcome_email")
+    assert "mail.py:1-1" in done.stdout
+    assert "keyword only: the Chroma server at http://127.0.0.1" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma, tmp_path, monkeypatch):
+    traffic = []
+
+    def to_chroma(method, path, body):
+        upstream = http.client.HTTPConnection("127.0.0.1", chroma.port)
+        upstream.request(method, path, body, {"Content-Type": "application/json"})
+        response = upstream.getresponse()
+        return response.status, response.read()
+
+    class Gateway(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            traffic.append(self.path.encode() + body)
+            allowed = self.headers["Authorization"] == "Bearer made-up-token"
+            status, reply = to_chroma(self.command, self.path, body) if allowed else (401, b"no entry")
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(reply)
+
+        do_GET = do_POST = relay
+
+    certificate = tmp_path / "gateway.pem"
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(
+        [*request.split(), "-keyout", certificate, "-out", certificate], check=True, capture_output=True
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate)
+    to_chroma("POST", "/api/v2/tenants", '{"name": "acme"}')
+    to_chroma("POST", "/api/v2/tenants/acme/databases", '{"name": "code"}')
+    OnnxModel(DEFAULT_EMBEDDING_MODEL)  # Any download comes before the trusted certificates are replaced.
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        gateway.socket = tls.wrap_socket(gateway.socket, server_side=True)
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("MC_CHROMA_URL", f"https://127.0.0.1:{gateway.server_port}")
+        repo.write("mail.py", "def send_welcome_email(user): ...\n")
+        repo.mc("config", "chroma_tenant", "acme")
+        repo.mc("config", "chroma_database", "code")
+        assert "keyword only" in repo.mc("index").stderr
+        monkeypatch.setenv("MC_CHROMA_TOKEN", "made-up-token")
+        assert repo.found(GREETING, mode="vector") == ["mail.py"]
+        gateway.shutdown()
+    everything = b"\n".join(traffic)
+    assert b"/tenants/acme/databases/code/" in everything
+    assert not any(word in everything for word in (b"welcome", b"mail.py", b"customer"))
+
+
+def test_embeddings_from_an_endpoint_are_batched_and_retried(repo, model, monkeypatch):
+    real, batches = OnnxModel(DEFAULT_EMBEDDING_MODEL), []
+
+    def embed(request):
+        batches.append(len(request["input"]))
+        if len(batches) == 3:
+            return Http(503, {"error": "busy"})
+        rows = [
+            {"index": at, "embedding": row.tolist()}
+            for at, row in enumerate(real.embed_cards(request["input"]))
+        ]
+        return Http(200, {"data": rows[::-1]})
+
+    model.default = embed
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("steps.py", functions(100))
+    assert "embedding_url" in repo.mc("index", "--embedding-model", "endpoint:mini", status=1).stderr
+    monkeypatch.setenv("MC_EMBEDDING_URL", model.url)
+    monkeypatch.setenv("MC_EMBEDDING_API_KEY", "made-up-key")
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another")
+    repo.mc("index", "--embedding-model", "endpoint:mini")
+    assert repo.found(GREETING, mode="vector")[0] == "mail.py"
+    assert max(batches) == 32 and sum(batches) - batches[2] == 101 + 2
+    assert {headers["Authorization"] for headers in model.headers} == {"Bearer made-up-key"}
