@@ -18,10 +18,9 @@ from agent.tools.base import Bench, Tool
 from agent.tools.toolbox import Toolbox
 from agent.workspace.files import Files
 from agent.workspace.undo.recorder import Recorder
+from indexer.api import IndexClient, SyntaxChecker
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
-from indexer.base.worker import Worker
-from indexer.service.client import IndexClient
 
 Pins = Sequence[tuple[str, int, int]]
 
@@ -47,7 +46,7 @@ class Session:
         self.model: Model | None = None
         self.window, self.system = Window(0), ""
         self.keeper = ContextKeeper(conversation, self.files, self.window)
-        self._read_only, self._syntax = read_only, Worker("indexer.chunking.syntax")
+        self._read_only, self._syntax = read_only, SyntaxChecker()
 
     def use_model(self, name: str) -> Model:
         """The system prompt is fixed from here on, so that every request starts the same."""
@@ -98,4 +97,4 @@ class Session:
 
     def close(self) -> None:
         self.jobs.stop_all()
-        self._syntax.stop()
+        self._syntax.close()

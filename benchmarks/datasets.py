@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from indexer.service.client import IndexClient
+from indexer.api import IndexClient
 
 
 class Target(NamedTuple):

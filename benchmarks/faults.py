@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.scratch import copy_as_repository, milliseconds, save, scratch_home, seconds_until_found, word
-from indexer.service import wire
-from indexer.service.client import IndexClient
+from indexer.api import BuildIndex, IndexClient, Notice, Search
+from indexer.transport import wire
 
 _CHUNKS = "SELECT path, start, end, symbol, card_id FROM chunks JOIN files ON files.id = file ORDER BY 1, 2"
 
@@ -31,8 +31,10 @@ def main() -> None:
     chance, notices = random.Random(0), list[str]()
     with scratch_home() as scratch:
         root = copy_as_repository(options.root, scratch / "live")
-        client = IndexClient(root, lambda kind, value: notices.append(value) if kind == "notice" else None)
-        client.call("index")
+        client = IndexClient(
+            root, lambda update: isinstance(update, Notice) and notices.append(update.message)
+        )
+        client.ask(BuildIndex())
         files = [root / path for path in sorted({row[0] for row in _chunks(client)})]
 
         quiet = []
@@ -46,7 +48,7 @@ def main() -> None:
         print(f"{options.kills} kills: {missed} wrong results, {rebuilds} rebuilds reported after them")
 
         fresh = IndexClient(copy_as_repository(root, scratch / "fresh"))
-        states = [(each.call("index")["pending_vectors"], _chunks(each)) for each in (client, fresh)]
+        states = [(each.ask(BuildIndex())["pending_vectors"], _chunks(each)) for each in (client, fresh)]
         print(
             f"Equal to an index built from nothing: {states[0] == states[1]} ({len(states[0][1]):,} chunks)"
         )
@@ -80,7 +82,7 @@ def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance
         ):
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
-    hits = client.call("search", query=word(number), mode="keyword", limit=200)["results"]
+    hits = client.ask(Search(query=word(number), mode="keyword", limit=200))["results"]
     found = {client.root / hit["path"] for hit in hits if word(number) in hit["text"]}
     return found == {file for file in changed if word(number).encode() in file.read_bytes()}
 
@@ -93,7 +95,7 @@ def _saves_under_load(client: IndexClient, files: list[Path], saves: int, client
         searches = wrong = 0
         while not finished.is_set():
             number = newest
-            hits = IndexClient(client.root).call("search", query=word(number))["results"]
+            hits = IndexClient(client.root).ask(Search(query=word(number)))["results"]
             lines = re.split(r"\r?\n", files[number % len(files)].read_bytes().decode())
             true = [
                 hit

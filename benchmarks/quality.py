@@ -11,22 +11,22 @@ from typing import Any
 
 from benchmarks.datasets import Case, add_locations, bug_reports, short_queries
 from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
+from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Search
 from indexer.base.passages import CHARACTERS_PER_TOKEN
-from indexer.service.client import IndexClient
 
 
 def score_query(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
     return {
-        f"NDCG@10 {mode}": ndcg(client.call("search", query=case.query, mode=mode)["results"], case.targets)
+        f"NDCG@10 {mode}": ndcg(client.ask(Search(query=case.query, mode=mode))["results"], case.targets)
         for mode in modes
     }
 
 
 def score_report(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
-    results = {mode: client.call("search", query=case.query, mode=mode)["results"] for mode in modes}
+    results = {mode: client.ask(Search(query=case.query, mode=mode))["results"] for mode in modes}
     scores = {f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in modes for k in (1, 5)}
     title = case.query.strip().partition("\n")[0]
-    by_title = client.call("search", query=title, mode=modes[0])["results"]
+    by_title = client.ask(Search(query=title, mode=modes[0]))["results"]
     scores |= {f"Acc@{k}, title alone": accuracy(by_title, case.targets, k) for k in (1, 5)}
     return scores | {
         "Coverage": coverage(_context(client, case.query), case.hunks),
@@ -50,7 +50,7 @@ def print_table(scored: list[tuple[str, dict[str, float]]], equal_repositories: 
 
 
 def _context(client: IndexClient, question: str) -> Any:
-    return client.call("context", question=question, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN)[
+    return client.ask(GetContext(question=question, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN))[
         "passages"
     ]
 
@@ -77,14 +77,14 @@ def main() -> None:
     load, score = (short_queries, score_query) if short else (bug_reports, score_report)
     scored = []
     for client, cases in load(arguments.data, arguments.clones.resolve(), arguments.only):
-        state = client.call("index", model=arguments.embedding_model)
+        state = client.ask(BuildIndex(model=arguments.embedding_model))
         if state["pending_vectors"] and not arguments.no_vectors:
             raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
         for case in cases:
             scored.append((case.repository, score(client, case, modes)))
             if arguments.signals:
                 paths = sorted({hunk.path for hunk in case.hunks})
-                signals = client.call("signals", query=case.query, paths=paths)
+                signals = client.ask(GetSignals(query=case.query, paths=tuple(paths)))
                 print(json.dumps(case._asdict() | signals), file=arguments.signals, flush=True)
         print(f"{len(scored)} done; {client.root.name} has {state['chunks']:,} chunks", file=sys.stderr)
     print_table(scored, equal_repositories=short)

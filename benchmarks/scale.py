@@ -14,10 +14,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.scratch import milliseconds, save, scratch_home, seconds_until_found, track
+from indexer.api import GetFileStatus, IndexClient
 from indexer.base.languages import detect_language
 from indexer.files.listing import list_tree
-from indexer.service import wire
-from indexer.service.client import IndexClient
+from indexer.transport import wire
 
 _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
 _QUERIES = [
@@ -101,7 +101,7 @@ def _measure(client: IndexClient, files: list[Path]) -> None:
 
 
 def _is_indexed(client: IndexClient, file: Path) -> bool:
-    return bool(client.call("file_status", path=str(file.relative_to(client.root)))["indexed"])
+    return bool(client.ask(GetFileStatus(path=str(file.relative_to(client.root))))["indexed"])
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from indexer.api import IndexClient, Search
 from indexer.base.folders import indexes_folder
-from indexer.service.client import IndexClient, stop_service
+from indexer.transport.process import stop_service
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def save(file: Path, number: int) -> None:
 def seconds_until_found(client: IndexClient, number: int) -> float:
     """Times the one search that must show a save."""
     began = time.perf_counter()
-    hits = client.call("search", query=word(number))["results"]
+    hits = client.ask(Search(query=word(number)))["results"]
     seconds = time.perf_counter() - began
     if not any(word(number) in hit["text"] for hit in hits):
         raise SystemExit(f"A search missed save {number}.")

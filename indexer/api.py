@@ -3,17 +3,37 @@
 Every command imports this, so it must stay light. Results are the JSON that `--json` prints.
 """
 
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Generic, Literal, NotRequired, TypedDict, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Self, TypedDict, TypeVar, cast
 
+from indexer.base.errors import McError
+from indexer.base.folders import folder, index_folder, indexes_folder
 from indexer.base.passages import Context, Passage
+from indexer.transport import wire
+from indexer.transport.exchange import exchange, send_and_leave
+from indexer.transport.process import stop_service
 
 Result = TypeVar("Result")
+Subject = TypeVar("Subject")
 Mode = Literal["hybrid", "keyword", "vector"]
+Stage = Literal["loading", "files", "download", "vectors"]
 
 
 class Request(Generic[Result]):
     """An operation's arguments. Its base names the type of its result."""
+
+    @classmethod
+    def answered_by(
+        cls, function: Callable[[Subject, Self], Result]
+    ) -> "tuple[type[Request[Any]], Callable[[Subject, Any], object]]":
+        """A row of the service's table of operations. Here mypy checks that the function fits."""
+        return cls, function
+
+
+# Operations
 
 
 class SearchResult(TypedDict):
@@ -105,3 +125,264 @@ class Grep(Request[GrepPage]):
     path: str = ""
     offset: int = 0
     limit: int = 50
+
+
+class FileStatus(TypedDict):
+    path: str
+    indexed: bool
+    reason: str | None
+    language: str | None
+    chunks: int
+
+
+@dataclass(frozen=True)
+class GetFileStatus(Request[FileStatus]):
+    """Whether a file is indexed, and why not."""
+
+    path: str
+
+
+class Summary(TypedDict):
+    root: str
+    files: int
+    chunks: int
+    pending_vectors: int
+    embedding_model: NotRequired[str]  # Absent until there is an index.
+    watcher: NotRequired[Literal["events", "polling"]]  # Only a running service tells this and the next.
+    vector_problem: NotRequired[str | None]
+
+
+class Status(Summary):
+    pid: int | None
+
+
+@dataclass(frozen=True)
+class GetStatus(Request[Status]):
+    """The size and state of the index. Unlike `IndexClient.status`, this starts the service."""
+
+
+class BuildReport(Summary):
+    embedded: int
+
+
+@dataclass(frozen=True)
+class BuildIndex(Request[BuildReport]):
+    """Make the index current, verify it, and mend it."""
+
+    wait: bool = True  # For the vectors.
+    rebuild: bool = False
+    model: str = ""  # An embedding model to change to.
+    load: bool = False  # Wait for the model even without `wait`, as a new model always does.
+
+
+@dataclass(frozen=True)
+class Watch(Request[None]):
+    """A `Changed` for each file that is indexed anew. It never ends by itself."""
+
+
+class SignalRow(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    signals: dict[str, float]
+
+
+class Signals(TypedDict):
+    kind: str
+    files: list[SignalRow]
+    chunks: list[SignalRow]
+
+
+@dataclass(frozen=True)
+class GetSignals(Request[Signals]):
+    """The unweighted signals of a query's candidate files, and of the chunks of `paths`."""
+
+    query: str
+    paths: tuple[str, ...] = ()
+
+
+# The client
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Stage
+    done: int
+    total: int  # 0 if unknown.
+
+
+@dataclass(frozen=True)
+class Changed:
+    path: str
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Result]):
+    result: Result
+
+
+Update = Notice | Progress | Changed
+Listener = Callable[[Update], object]
+
+
+class IndexClient:
+    """Talks to the service of one root, and starts it on demand. Every answer sees every earlier save."""
+
+    def __init__(self, root: Path, listener: Listener = lambda update: None) -> None:
+        self.root = root
+        self.listener = listener
+        self.folder = index_folder(root)
+
+    def ask(self, request: Request[Result]) -> Result:
+        """The request's result. Updates on the way go to the listener."""
+        with closing(self.replies(request)) as replies:
+            for reply in replies:
+                if isinstance(reply, Answer):
+                    return reply.result
+                self.listener(reply)
+        raise AssertionError("The replies end with an answer.")
+
+    def replies(self, request: Request[Result]) -> Generator[Update | Answer[Result], None, None]:
+        """Updates as they come, then the answer. Closing the generator closes its connection."""
+        lasting = isinstance(request, Watch)
+        with closing(exchange(self.root, type(request).__name__, vars(request), lasting)) as replies:
+            for reply in replies:
+                match reply:
+                    case {"notice": message}:
+                        yield Notice(message)
+                    case {"progress": {"stage": stage, "done": done, "total": total}}:
+                        yield Progress(stage, done, total)
+                    case {"changed": path}:
+                        yield Changed(path)
+                    case {"result": result}:
+                        yield Answer(result)
+
+    def start(self) -> None:
+        """Have the index made current, without waiting for that."""
+        send_and_leave(self.root, GetStatus.__name__)
+
+    def status(self) -> Status:
+        """Starts no service. With none running, the figures are the last that one recorded."""
+        if wire.owner(self.folder):
+            return self.ask(GetStatus())
+        empty = Status(root=str(self.root), files=0, chunks=0, pending_vectors=0, pid=None)
+        return cast(Status, {**empty, **wire.read_summary(self.folder)})
+
+    def stop(self) -> bool:
+        """Returns whether a service was running."""
+        return stop_service(self.folder)
+
+
+# What runs without the service. Each imports its parts only when it is called.
+
+
+class WorkingTree(Protocol):
+    """The files that belong to a root, as paths relative to it."""
+
+    root: Path
+    files: set[str]
+    env_files: set[str]
+
+    @property
+    def folders(self) -> Collection[str]: ...
+
+    def follow_folders(self) -> None:
+        """Bring the lists up to date. They are empty until the first call."""
+
+    def entries(self) -> set[str]:
+        """Every path directly inside a listed folder, ignored ones too."""
+
+
+def open_tree(root: Path) -> WorkingTree:
+    from indexer.files.tree import Tree
+
+    return Tree(root)
+
+
+class SyntaxChecker:
+    """Parses in a process of its own, started on demand, since a grammar can spin forever."""
+
+    def __init__(self) -> None:
+        from indexer.base.worker import Worker
+
+        self._worker = Worker("indexer.chunking.syntax")
+
+    def new_errors(self, path: str, before: str, after: str) -> list[str]:
+        """The syntax errors that an edit brought in; none if the file could not be parsed."""
+        from indexer.base.worker import WorkerDied
+
+        try:
+            return list(self._worker.call("new_errors", path, before, after))
+        except WorkerDied:
+            return []
+
+    def close(self) -> None:
+        self._worker.stop()
+
+
+class Evaluation(TypedDict):
+    base: str
+    queries: int
+    files: int
+    embedding_model: str
+    modes: dict[Mode, dict[str, float]]  # Each mode's hit_at_1, hit_at_5 and mrr.
+
+
+def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evaluation:
+    """Score each search mode on the last commits' messages. An empty `model` is the root's own."""
+    from indexer.evaluation import scoring
+
+    return scoring.evaluate(root, commits, model, listener)
+
+
+def prune_vectors(older_than_days: int) -> int:
+    """Delete the vectors on the Chroma server that no client has used for so long. Returns how many."""
+    from indexer.base.settings import load_settings
+    from indexer.base.worker import Worker
+
+    settings = load_settings()
+    if not settings.chroma_url:
+        raise McError("No Chroma server is set (`chroma_url`). A local index prunes itself.")
+    worker = Worker("indexer.vectors.vectoriser:Vectoriser")
+    try:
+        return int(worker.call("prune", settings, older_than_days))
+    finally:
+        worker.stop()
+
+
+class StoredIndex(NamedTuple):
+    folder: Path
+    key: str  # The `root_key` of its root.
+    root: str | None  # None if the index never recorded it.
+    size: int  # In bytes.
+    is_orphan: bool  # Its root is gone, or it was left unfinished.
+
+
+def list_indexes() -> list[StoredIndex]:
+    indexes = []
+    for place in sorted(indexes_folder().glob("*/v*")):
+        root = wire.read_summary(place).get("root")
+        size = sum(file.stat().st_size for file in place.rglob("*") if file.is_file())
+        is_orphan = not Path(root).is_dir() if root else not wire.owner(place)
+        indexes.append(StoredIndex(place, place.parent.name, root, size, is_orphan))
+    return indexes
+
+
+def delete_index(index: StoredIndex) -> None:
+    """Stops its service first."""
+    import shutil
+
+    stop_service(index.folder)
+    shutil.rmtree(index.folder)
+    with suppress(OSError):  # Another format's folder may still be in it.
+        index.folder.parent.rmdir()
+
+
+def delete_vector_cache() -> None:
+    for file in folder("cache").glob("vectors-v*"):
+        file.unlink()

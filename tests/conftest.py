@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from indexer.base.folders import indexes_folder
-from indexer.service.client import stop_service
+from indexer.transport.process import stop_service
 from tests.support.agent import Agent
 from tests.support.model import ScriptedModel
 from tests.support.repo import Repo, open_index

@@ -12,10 +12,10 @@ from agent.events import Event, Notice, Retrieved
 from agent.permissions.policy import Approvals
 from agent.session import Pins, Session
 from agent.tools.searching import quote_of
+from indexer.api import GetContext, IndexClient, LineRange, Pin
 from indexer.base.errors import McError
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, render_context
 from indexer.base.settings import Settings
-from indexer.service.client import IndexClient
 
 _RETRIEVAL_SHARE, _ATTACHED_SHARE = 0.45, 0.3  # Of the window's room.
 
@@ -83,9 +83,9 @@ class Briefing:
         query = prompt.retrieval_query(
             [*conversation.requests, self.question], "".join(answers[-1:]), self.attached
         )
-        arguments = {"budget": max(budget, 1), "pins": self.pins, "held": conversation.ledger.held()}
-        context: Context = self.session.index.call("context", question=query, **arguments)
-        return context
+        pins = tuple(Pin(*pin) for pin in self.pins)
+        held = tuple(LineRange(*lines) for lines in conversation.ledger.held())
+        return self.session.index.ask(GetContext(query, max(budget, 1), pins, held))
 
 
 def preview_context(index: IndexClient, settings: Settings, question: str, pins: Pins) -> Context:

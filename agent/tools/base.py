@@ -13,10 +13,9 @@ from agent.execution.jobs import Jobs
 from agent.permissions.policy import Approvals
 from agent.workspace.files import Files, ToolError
 from agent.workspace.undo.recorder import Recorder
+from indexer.api import IndexClient, SyntaxChecker
 from indexer.base.settings import Settings
 from indexer.base.text import encodable
-from indexer.base.worker import Worker
-from indexer.service.client import IndexClient
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
@@ -30,7 +29,7 @@ class Bench:
     jobs: Jobs
     approvals: Approvals
     recorder: Recorder
-    syntax: Worker
+    syntax: SyntaxChecker
     settings: Settings
     cancel: Cancellation
     call_id: str = ""

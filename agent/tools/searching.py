@@ -1,10 +1,9 @@
 """Tools that ask the index."""
 
-from typing import Any
-
 from agent.context.ledger import Quote
 from agent.conversation.messages import size_of
 from agent.tools.base import Bench, Result
+from indexer.api import FindSymbol, Grep, Match, Search
 from indexer.base.passages import Passage, render_match, render_passage, render_pointer
 from indexer.base.text import count
 
@@ -13,7 +12,7 @@ _PAGE = 50
 
 def search_code(bench: Bench, query: str, path: str = "", limit: int = 6) -> Result:
     """Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob."""
-    hits = bench.index.call("search", query=query, path=path, limit=max(1, min(limit, 30)))["results"]
+    hits = bench.index.ask(Search(query=query, path=path, limit=max(1, min(limit, 30))))["results"]
     parts, quotes, room = [], [], bench.limit - 80 * len(hits)
     for hit in hits:
         if size_of(rendered := render_passage(hit)) <= room:
@@ -29,14 +28,14 @@ def search_code(bench: Bench, query: str, path: str = "", limit: int = 6) -> Res
 
 def find_symbol(bench: Bench, name: str, offset: int = 0) -> Result:
     """List every definition and use of one exact identifier, such as all callers."""
-    page = bench.index.call("symbol", name=name, offset=offset, limit=_PAGE)
+    page = bench.index.ask(FindSymbol(name=name, offset=offset, limit=_PAGE))
     counts = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
-    return _listing(bench, page["definitions"] + page["uses"], offset, page["total"], counts)
+    return _listing(bench, [*page["definitions"], *page["uses"]], offset, page["total"], counts)
 
 
 def grep(bench: Bench, pattern: str, path: str = "", offset: int = 0) -> Result:
     """List every line that matches a Python regular expression. path: a folder or glob."""
-    page = bench.index.call("grep", pattern=pattern, path=path, offset=offset, limit=_PAGE)
+    page = bench.index.ask(Grep(pattern=pattern, path=path, offset=offset, limit=_PAGE))
     return _listing(
         bench,
         page["matches"],
@@ -52,7 +51,7 @@ def quote_of(passage: Passage) -> Quote:
     return Quote(passage["path"], passage["start_line"], passage["text"].split("\n"), passage.get("cell", 0))
 
 
-def _listing(bench: Bench, matches: list[dict[str, Any]], offset: int, total: int, counts: str) -> Result:
+def _listing(bench: Bench, matches: list[Match], offset: int, total: int, counts: str) -> Result:
     rows, quotes, room = [f"{counts}."], list[Quote](), bench.limit - 150
     for match in matches:
         row = render_match(match)

@@ -12,7 +12,6 @@ from agent.workspace.textfile import TextFile
 from indexer.base.paths import is_notebook
 from indexer.base.secrets import MASK
 from indexer.base.text import decode, is_json, split_lines
-from indexer.base.worker import WorkerDied
 
 _LONGEST_NOTE = 500
 
@@ -94,10 +93,7 @@ def _save(bench: Bench, path: str, file: TextFile, data: bytes) -> Result:
     quotes = [
         Quote(path, start, lines[start - 1 : end]) for start, end in added
     ]  # Its own text can go void too.
-    try:
-        errors = bench.syntax.call("new_errors", path, file.text, text)
-    except WorkerDied:
-        errors = []
+    errors = bench.syntax.new_errors(path, file.text, text)
     if errors:
         report, summary = (
             "\n".join([f"{report} It now has new syntax errors:", *errors]),

@@ -6,14 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from agent.context.ledger import Quote
+from indexer.api import open_tree
 from indexer.base.errors import McError, Skipped
-from indexer.base.paths import is_closed
+from indexer.base.paths import LARGEST_FILE, is_closed
 from indexer.base.secrets import Masker, Secret, env_secrets
 from indexer.base.sections import sections_of
 from indexer.base.text import digest, encodable, split_lines
-from indexer.files.tree import Tree
-
-LARGEST_FILE = 20_000_000
 
 
 class ToolError(McError):
@@ -22,7 +20,7 @@ class ToolError(McError):
 
 class Files:
     def __init__(self, root: Path, keys: Iterable[str]) -> None:
-        self.root, self.tree = root, Tree(root)
+        self.root, self.tree = root, open_tree(root)
         self._secrets = set(map(Secret, keys))
         self.masker = Masker.of(self._secrets)
         self._decoded: dict[str, tuple[str, dict[int, list[str]]]] = {}

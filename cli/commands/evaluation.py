@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cli.views.plain import print_json, say
 from cli.views.progress import watched_client
+from indexer.api import evaluate
 from indexer.base.roots import find_root
 from indexer.base.text import count
-from indexer.evaluation.scoring import evaluate
 
 
 def eval(arguments: Namespace) -> None:

@@ -4,15 +4,24 @@ import sys
 import time
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from cli.inputs import real_path, relative_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
+from indexer.api import (
+    BuildIndex,
+    Changed,
+    FileStatus,
+    GetFileStatus,
+    IndexClient,
+    Notice,
+    Status,
+    Update,
+    Watch,
+)
 from indexer.base.errors import McError, UsageError
 from indexer.base.roots import find_root, needs_confirmation, record_root
 from indexer.base.text import count
-from indexer.service.client import IndexClient
 
 
 def index(arguments: Namespace) -> None:
@@ -27,7 +36,7 @@ def index(arguments: Namespace) -> None:
         model = str(real_path(model))
     began = time.monotonic()
     with watched_client(root) as client:
-        result = client.call("index", wait=not arguments.no_wait, rebuild=arguments.rebuild, model=model)
+        result = client.ask(BuildIndex(wait=not arguments.no_wait, rebuild=arguments.rebuild, model=model))
     if arguments.json:
         print_json(result)
     else:
@@ -39,15 +48,22 @@ def index(arguments: Namespace) -> None:
 
 def status(arguments: Namespace) -> None:
     root = find_root(Path.cwd())
+    if arguments.file:
+        with watched_client(root) as client:
+            file = client.ask(GetFileStatus(relative_path(root, arguments.file, follow_link=False)))
+        _show_file_status(file, arguments.json)
+        return
     with watched_client(root) as client:
-        if arguments.file:
-            result = client.call("file_status", path=relative_path(root, arguments.file, follow_link=False))
-        else:
-            result = client.status()
+        state = client.status()
     if arguments.json:
+        print_json(state)
+    else:
+        _show_status(state)
+
+
+def _show_file_status(result: FileStatus, as_json: bool) -> None:
+    if as_json:
         print_json(result)
-    elif not arguments.file:
-        _show_status(result)
     elif result["indexed"]:
         say(f"{result['path']} is indexed: {result['language']}, {count(result['chunks'], 'chunk')}.")
     else:
@@ -71,20 +87,20 @@ def _confirm(root: Path) -> None:
 
 
 def _watch(root: Path, as_json: bool) -> None:
-    def show(kind: str, value: Any) -> None:
-        if kind == "notice":
-            warn(value)
-        elif kind == "changed" and as_json:
-            print_json({"changed": value})
-        elif kind == "changed":
-            say(value)
+    def show(update: Update) -> None:
+        if isinstance(update, Notice):
+            warn(update.message)
+        elif isinstance(update, Changed) and as_json:
+            print_json({"changed": update.path})
+        elif isinstance(update, Changed):
+            say(update.path)
             sys.stdout.flush()
 
     warn("Watching for changes. Ctrl-C ends this view; the index stays current without it.")
-    IndexClient(root, show).call("watch")
+    IndexClient(root, show).ask(Watch())
 
 
-def _show_status(state: dict[str, Any]) -> None:
+def _show_status(state: Status) -> None:
     if "embedding_model" not in state:
         say(f"{state['root']} has no index yet. `mc index` makes one, and so does the first search.")
         return

@@ -7,20 +7,22 @@ from cli.inputs import parse_pins, text_argument
 from cli.views.passages import show_context, show_lines, show_passages
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
+from indexer.api import FindSymbol, GetContext, Pin, Search
 from indexer.base.roots import find_root
 
 
 def search(arguments: Namespace) -> None:
     root, query = find_root(Path.cwd()), text_argument(arguments.query)
     with watched_client(root) as client:
-        found = client.call(
-            "search",
-            query=query,
-            limit=arguments.k,
-            path=arguments.path,
-            language=arguments.lang,
-            mode=arguments.mode,
-            explain=arguments.explain,
+        found = client.ask(
+            Search(
+                query=query,
+                limit=arguments.k,
+                path=arguments.path,
+                language=arguments.lang,
+                mode=arguments.mode,
+                explain=arguments.explain,
+            )
         )
     if arguments.json:
         print_json(found)
@@ -44,7 +46,9 @@ def context(arguments: Namespace) -> None:
 
             packed = preview_context(client, settings, question, pins)
         else:
-            packed = client.call("context", question=question, budget=settings.budget, pins=pins)
+            packed = client.ask(
+                GetContext(question=question, budget=settings.budget, pins=tuple(Pin(*pin) for pin in pins))
+            )
     if arguments.json:
         print_json(packed)
     else:
@@ -55,14 +59,16 @@ def context(arguments: Namespace) -> None:
 def symbol(arguments: Namespace) -> None:
     root = find_root(Path.cwd())
     with watched_client(root) as client:
-        page = client.call("symbol", name=arguments.name, offset=arguments.offset, limit=arguments.limit)
+        page = client.ask(FindSymbol(name=arguments.name, offset=arguments.offset, limit=arguments.limit))
     if arguments.json:
         print_json(page)
         return
-    for heading in ("definitions", "uses"):
-        if page[heading]:
-            say(f"{heading.title()} ({page[f'total_{heading}']:,})")
-            show_lines(root, page[heading])
+    if page["definitions"]:
+        say(f"Definitions ({page['total_definitions']:,})")
+        show_lines(root, page["definitions"])
+    if page["uses"]:
+        say(f"Uses ({page['total_uses']:,})")
+        show_lines(root, page["uses"])
     shown = arguments.offset + len(page["definitions"]) + len(page["uses"])
     if shown < page["total"]:
         warn(f"{page['total'] - shown:,} more. Add --offset {shown}.")

@@ -1,12 +1,10 @@
 """`mc doctor`, `mc clean` and `mc prune`."""
 
-import json
 import shutil
 import sqlite3
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +12,12 @@ from cli.inputs import real_path
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer import __version__
+from indexer.api import BuildIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
 from indexer.base.errors import McError, UsageError
-from indexer.base.folders import folder, indexes_folder, make_private, root_key
+from indexer.base.folders import folder, make_private, root_key
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
 from indexer.base.text import count
-from indexer.base.worker import Worker
-from indexer.service import wire
-from indexer.service.client import stop_service
 
 _LOW_SPACE = 200_000_000
 
@@ -58,25 +54,17 @@ def doctor(arguments: Namespace) -> int:
 
 def clean(arguments: Namespace) -> None:
     named = root_key(real_path(arguments.path)) if arguments.path else None
-    indexes = sorted(indexes_folder().glob("*/v*"))
-    if named and not any(index.parent.name == named for index in indexes):
+    indexes = list_indexes()
+    if named and not any(index.key == named for index in indexes):
         raise UsageError(f"{arguments.path} has no index. `mc clean` lists those that exist.")
     rows: list[dict[str, Any]] = []
     for index in indexes:
-        root = None
-        with suppress(OSError, ValueError, KeyError):
-            root = json.loads((index / wire.SUMMARY).read_bytes())["root"]
-        size = sum(file.stat().st_size for file in index.rglob("*") if file.is_file())
-        orphan = not Path(root).is_dir() if root else not wire.owner(index)
-        delete = arguments.all or (index.parent.name == named if named else orphan)
+        delete = arguments.all or (index.key == named if named else index.is_orphan)
         if delete:
-            stop_service(index)
-            shutil.rmtree(index)
-            with suppress(OSError):  # Another format's folder may still be in it.
-                index.parent.rmdir()
-        rows.append({"root": root or index.parent.name, "bytes": size, "deleted": delete})
-    for file in folder("cache").glob("vectors-v*") if arguments.all else ():
-        file.unlink()
+            delete_index(index)
+        rows.append({"root": index.root or index.key, "bytes": index.size, "deleted": delete})
+    if arguments.all:
+        delete_vector_cache()
     if arguments.json:
         print_json({"indexes": rows})
         return
@@ -91,14 +79,7 @@ def clean(arguments: Namespace) -> None:
 
 
 def prune(arguments: Namespace) -> None:
-    settings = load_settings()
-    if not settings.chroma_url:
-        raise McError("No Chroma server is set (`chroma_url`). A local index prunes itself.")
-    worker = Worker("indexer.vectors.vectoriser:Vectoriser")
-    try:
-        deleted = worker.call("prune", settings, arguments.older_than)
-    finally:
-        worker.stop()
+    deleted = prune_vectors(arguments.older_than)
     if arguments.json:
         print_json({"deleted": deleted})
     else:
@@ -131,7 +112,7 @@ def _index() -> str:
     with watched_client(find_root(Path.cwd())) as client:
         if not client.folder.exists():
             raise _Advice(f"{client.root} has none yet. Run `mc index`.")
-        client.call("index", wait=False, load=True)  # Opening the stores verifies them, and mends them.
+        client.ask(BuildIndex(wait=False, load=True))  # Opening the stores verifies them, and mends them.
         state = client.status()
     if state.get("vector_problem"):
         raise McError(f"There are no vectors: {state['vector_problem']}.")

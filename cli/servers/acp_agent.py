@@ -18,12 +18,12 @@ from agent.session import Session
 from agent.tools.base import Tool
 from cli.servers.acp_prompt import read_prompt
 from cli.servers.acp_updates import Updates, said
-from indexer import __version__
+from indexer import __version__, api
+from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import render_context
 from indexer.base.roots import find_root
 from indexer.base.settings import Settings, load_settings
-from indexer.service.client import IndexClient
 
 _STOP_REASONS: dict[str, Any] = {"cancelled": "cancelled", "max_steps": "max_turn_requests"}
 
@@ -153,7 +153,9 @@ class _Panel:
     def _run(self, blocks: list[Any]) -> Done:
         session, failure = self._session, None
         session.files.find_secrets()
-        session.index.listener = lambda kind, value: self._notices.append(value) if kind == "notice" else None
+        session.index.listener = lambda update: (
+            self._notices.append(update.message) if isinstance(update, api.Notice) else None
+        )
         with closing(run_turn(session, *read_prompt(blocks, session.files))) as turn:
             for event in turn:
                 for notice in dict.fromkeys(self._notices):

@@ -13,10 +13,22 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from indexer import __version__
+from indexer.api import (
+    FindSymbol,
+    GetContext,
+    GetStatus,
+    IndexClient,
+    Notice,
+    Request,
+    Result,
+    Search,
+    SearchResult,
+    SymbolPage,
+    Update,
+)
 from indexer.base.errors import McError
 from indexer.base.passages import render_context, render_match, render_passage
 from indexer.base.text import count
-from indexer.service.client import IndexClient
 
 _INSTRUCTIONS = (
     "A live index of this repository. Paths are relative to {root}. Secrets appear as [mc:masked]."
@@ -29,14 +41,14 @@ def build_server(root: Path) -> MCPServer[Any]:
     )
     read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
 
-    def answer(operation: str, render: Callable[[Any], str], **arguments: object) -> CallToolResult:
+    def answer(request: Request[Result], render: Callable[[Result], str]) -> CallToolResult:
         """Text for a model, and the JSON of the matching command for a program."""
-        notices: list[str] = []
-        client = IndexClient(root, lambda kind, value: notices.append(value) if kind == "notice" else None)
+        updates: list[Update] = []
         try:
-            result = client.call(operation, **arguments)
+            result = IndexClient(root, updates.append).ask(request)
         except McError as error:
             raise ToolError(str(error)) from None
+        notices = [update.message for update in updates if isinstance(update, Notice)]
         text = "\n".join([render(result) or "Nothing found.", *notices])
         return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=result)
 
@@ -45,24 +57,24 @@ def build_server(root: Path) -> MCPServer[Any]:
         query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
     ) -> CallToolResult:
         """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
-        return answer("search", _passages, query=query, path=path, limit=limit)
+        return answer(Search(query, path=path, limit=limit), _passages)
 
     @read_only
     def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
         """List every definition and use of one exact identifier, such as all callers, 100 at a time."""
-        return answer("symbol", _matches, name=name, offset=offset, limit=100)
+        return answer(FindSymbol(name, offset=offset, limit=100), _matches)
 
     @read_only
     def get_context(
         question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
     ) -> CallToolResult:
         """The code most relevant to a question, task or bug report, packed into a budget of tokens."""
-        return answer("context", render_context, question=question, budget=budget)
+        return answer(GetContext(question, budget), render_context)
 
     @read_only
     def index_status() -> CallToolResult:
         """How many files and chunks are indexed, and how many vectors are still to come."""
-        return answer("status", json.dumps)
+        return answer(GetStatus(), json.dumps)
 
     def warm_up() -> None:
         with suppress(McError, OSError):  # The first call meets the same error, and can report it.
@@ -72,12 +84,12 @@ def build_server(root: Path) -> MCPServer[Any]:
     return server
 
 
-def _passages(found: dict[str, Any]) -> str:
+def _passages(found: SearchResult) -> str:
     return "\n".join(map(render_passage, found["results"]))
 
 
-def _matches(page: dict[str, Any]) -> str:
-    rows = [*map(render_match, page["definitions"] + page["uses"])]
+def _matches(page: SymbolPage) -> str:
+    rows = [*map(render_match, [*page["definitions"], *page["uses"]])]
     more = f" This page has {len(rows)}; pass offset for more." if len(rows) < page["total"] else ""
     return "\n".join(
         [

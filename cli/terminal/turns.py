@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any
 
 from agent.conversation.storage import Conversation, find_conversation, load_conversation
 from agent.events import Done, Event, Notice, Retrieved
@@ -16,8 +15,9 @@ from cli.views.passages import show_context
 from cli.views.plain import print_json, warn
 from cli.views.progress import ProgressView
 from cli.views.turn import TurnView
+from indexer import api
+from indexer.api import IndexClient
 from indexer.base.settings import load_settings
-from indexer.service.client import IndexClient
 
 
 def open_session(root: Path, options: AgentOptions, before_asking: Callable[[], None]) -> Session:
@@ -54,14 +54,15 @@ def show_turn(
         else:
             view.show(event)
 
-    def hear_service(kind: str, value: Any) -> None:
-        if kind == "notice" and value[:20] not in said:  # Each search would repeat how far the vectors are.
-            said.add(value[:20])
+    def hear_service(update: api.Update) -> None:
+        # Each search would repeat how far the vectors are.
+        if isinstance(update, api.Notice) and update.message[:20] not in said:
+            said.add(update.message[:20])
             progress.close()
-            view.show(Notice(value))
-        elif kind == "progress" and not retrieved:
+            view.show(Notice(update.message))
+        elif isinstance(update, api.Progress) and not retrieved:
             view.pause()
-            progress(kind, value)
+            progress(update)
 
     session.index.listener = hear_service
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cli.views.plain import inert, warn
-from indexer.service.client import IndexClient
+from indexer.api import IndexClient, Notice, Progress, Update
 
 _LABELS = {
     "files": "Parsing files",
@@ -25,13 +25,13 @@ class ProgressView:
         self._bars: Any = None
         self._stage, self._task = "", None
 
-    def __call__(self, kind: str, value: Any) -> None:
-        if kind == "notice" and self._bars:
-            self._bars.console.print(inert(value), markup=False, highlight=False, emoji=False)
-        elif kind == "notice":
-            warn(value)
-        elif kind == "progress" and time.monotonic() - self._began > _QUIET_SECONDS:
-            self._show(**value)
+    def __call__(self, update: Update) -> None:
+        if isinstance(update, Notice) and self._bars:
+            self._bars.console.print(inert(update.message), markup=False, highlight=False, emoji=False)
+        elif isinstance(update, Notice):
+            warn(update.message)
+        elif isinstance(update, Progress) and time.monotonic() - self._began > _QUIET_SECONDS:
+            self._show(update.stage, update.done, update.total)
 
     def close(self) -> None:
         if self._bars:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
+LARGEST_FILE = 20_000_000  # In bytes. No larger file is pinned, read by a tool or copied for undo.
+
 _ENV = re.compile(r"\.env(\..+|rc)?|.+\.env", re.I)
 _ENV_TEMPLATE = re.compile(r".*\.(example|sample|template|dist|defaults?)(\.env)?", re.I)
 _KEY = re.compile(

@@ -3,13 +3,10 @@
 import codecs
 import hashlib
 import json
-import logging
 from typing import NamedTuple
 
 # UTF-32's little-endian mark starts with UTF-16's.
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-
-logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
 
 
 class Decoded(NamedTuple):
@@ -22,8 +19,11 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes) -> Decoded:
-    from bs4 import UnicodeDammit  # Slow to import, and a warm search decodes nothing.
+    import logging  # Both are slow to import, and a warm search decodes nothing.
 
+    from bs4 import UnicodeDammit
+
+    logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
     result = UnicodeDammit(data, user_encodings=["utf-8"])
     return Decoded(result.unicode_markup or "", result.original_encoding or "utf-8")
 

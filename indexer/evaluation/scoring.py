@@ -6,19 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from indexer.api import BuildIndex, Evaluation, GetFileStatus, IndexClient, Listener, Mode, Search
 from indexer.base.errors import McError
 from indexer.base.roots import embedding_model, forget_root
 from indexer.evaluation.history import commits_since, copy_state, past_state
 from indexer.files.commits import MOST_FILES, Commit
-from indexer.service.client import IndexClient, Listener
 
-MODES = ("keyword", "vector", "hybrid")
+MODES: tuple[Mode, ...] = ("keyword", "vector", "hybrid")
 _FEWEST_WORDS = 3  # `wip` and `fix typo` describe nothing.
 
 
-def evaluate(root: Path, commits: int, model: str, listener: Listener) -> dict[str, Any]:
+def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evaluation:
     base, model = past_state(root, commits), model or embedding_model(root)
     later = [
         commit
@@ -27,13 +26,13 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> dict[s
     ]
     with _served_copy(root, base, listener) as client:
         paths = {path for commit in later for path in commit.paths}
-        indexed = {path for path in paths if client.call("file_status", path=path)["indexed"]}
+        indexed = {path for path in paths if client.ask(GetFileStatus(path=path))["indexed"]}
         cases = [commit._replace(paths=commit.paths & indexed) for commit in later if commit.paths & indexed]
         if not cases:
             raise McError(
                 "No recent commit both describes a change and edits an indexed file. Raise --commits."
             )
-        state, cases = client.call("index", model=model), cases[:commits]
+        state, cases = client.ask(BuildIndex(model=model)), cases[:commits]
         if state["pending_vectors"]:
             raise McError(f"The modes cannot be compared without vectors: {state['vector_problem']}.")
         modes = {mode: _scores([_rank(client, case, mode) for case in cases]) for mode in MODES}
@@ -63,9 +62,9 @@ def _served_copy(root: Path, commit: str, listener: Listener) -> Iterator[IndexC
             forget_root(client.root)
 
 
-def _rank(client: IndexClient, commit: Commit, mode: str) -> int:
+def _rank(client: IndexClient, commit: Commit, mode: Mode) -> int:
     """Of the first changed file among the distinct files of ten results, or 0."""
-    results = client.call("search", query=commit.message, mode=mode)["results"]
+    results = client.ask(Search(query=commit.message, mode=mode))["results"]
     files = dict.fromkeys(result["path"] for result in results)
     return next((rank for rank, path in enumerate(files, 1) if path in commit.paths), 0)
 

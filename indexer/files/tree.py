@@ -66,6 +66,14 @@ class Tree:
         if self._to_list:
             self._list(now)
 
+    def entries(self) -> set[str]:
+        """Every path directly inside a listed folder, ignored ones too."""
+        return {
+            os.path.join(name, entry.rstrip("/"))
+            for name, folder in self.folders.items()
+            for entry in folder.entries
+        }
+
     def _follow_git_index(self, now: int) -> set[str]:
         """Even `git status` rewrites it, so only the paths that it gained or lost are listed again."""
         self.rule_files[self._git_index] = stamp(self._git_index, now)

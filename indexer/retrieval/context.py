@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from math import exp
 from typing import Any, NamedTuple
 
+from indexer.api import GetContext, LineRange
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, render_context, render_pointer
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.overview import is_broad, readme, repository_map
 from indexer.retrieval.packing import Excerpt, Packer, Page
-from indexer.retrieval.pins import Pin, pack_pins
+from indexer.retrieval.pins import pack_pins
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files
 from indexer.store.catalog import ChunkRow
@@ -31,26 +32,21 @@ class Candidate(NamedTuple):
     chance: float  # That the answer is here.
 
 
-def build_context(
-    index: Index,
-    question: str,
-    budget: int,
-    pins: Sequence[Sequence[Any]] = (),
-    held: Sequence[Sequence[Any]] = (),
-) -> Context:
-    """`held` lists the (path, cell, start, end) that the model already has. Only pins repeat them."""
-    query = Query.parse(index.job.masker.mask(question))
-    evidence, packer = Evidence(index, query), Packer(budget * CHARACTERS_PER_TOKEN)
+def build_context(index: Index, request: GetContext) -> Context:
+    query = Query.parse(index.job.masker.mask(request.question))
+    evidence, packer = Evidence(index, query), Packer(request.budget * CHARACTERS_PER_TOKEN)
     pages: Pages = {}
-    outlines = pack_pins(index, query, [Pin(*pin) for pin in pins], packer, pages)
+    outlines = pack_pins(index, query, list(request.pins), packer, pages)
     candidates, overview = _candidates(evidence, max(_FILES, packer.room // _CHARACTERS_PER_FILE)), ""
-    if not pins and is_broad(index, query):
+    if not request.pins and is_broad(index, query):
         overview = repository_map(index, min(packer.room // 2, _LARGEST_MAP))
         packer.room -= (
             len(render_context(Context(passages=[], outlines=[], pointers=[], map=overview, tokens=0))) + 1
         )
         candidates = _introduction(index) + candidates
-    left_out = _pack(evidence, [item for item in candidates if not _is_held(item, held)], packer, pages)
+    left_out = _pack(
+        evidence, [item for item in candidates if not _is_held(item, request.held)], packer, pages
+    )
     pointers = _pointers(left_out, packer.room)
     context = Context(
         passages=packer.passages(), outlines=outlines, pointers=pointers, map=overview, tokens=0
@@ -88,11 +84,13 @@ def _introduction(index: Index) -> list[Candidate]:
     )
 
 
-def _is_held(candidate: Candidate, held: Sequence[Sequence[Any]]) -> bool:
+def _is_held(candidate: Candidate, held: Sequence[LineRange]) -> bool:
     chunk = candidate.chunk
     return any(
-        (path, cell) == (candidate.path, chunk.cell) and start <= chunk.start and chunk.end <= end
-        for path, cell, start, end in held
+        (lines.path, lines.cell) == (candidate.path, chunk.cell)
+        and lines.start <= chunk.start
+        and chunk.end <= lines.end
+        for lines in held
     )
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
+from indexer.api import FindSymbol, Grep, GrepPage, Match, SymbolPage
 from indexer.base.errors import McError, UsageError
 from indexer.base.text import encodable, split_lines
 from indexer.base.worker import Worker, WorkerDied, cpu_limit
@@ -20,7 +20,9 @@ _LONGEST_PATTERN = 2000
 Line = tuple[int, int, int]  # A file, a cell and a line's number.
 
 
-def grep(index: Index, pattern: str, path: str = "", offset: int = 0, limit: int = 50) -> dict[str, Any]:
+def grep(index: Index, request: Grep) -> GrepPage:
+    pattern = request.pattern
+    path = request.path
     try:
         if not 0 < len(pattern) <= _LONGEST_PATTERN:
             raise re.error(f"it must have 1 to {_LONGEST_PATTERN} characters")
@@ -33,14 +35,16 @@ def grep(index: Index, pattern: str, path: str = "", offset: int = 0, limit: int
         why = known.skipped if known else "it is missing or ignored"
         raise UsageError(f"No indexed file matches {path} ({why}), so nothing was searched.")
     lines = _scan(index, compiled, files)
-    matches = [_describe(index, line, compiled) for line in lines[offset : offset + limit]]
+    matches = [
+        _describe(index, line, compiled) for line in lines[request.offset : request.offset + request.limit]
+    ]
     return {"matches": matches, "total": len(lines), "files": len({file for file, _, _ in lines})}
 
 
-def find_symbol(index: Index, name: str, offset: int = 0, limit: int = 50) -> dict[str, Any]:
+def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
     """Definitions, then uses. A use is any other line that holds the name as a whole word."""
-    *owners, last = re.split(r"::|->|[.#\\]", encodable(name).strip().removesuffix("()"))
-    if not last or len(name) > _LONGEST_PATTERN:
+    *owners, last = re.split(r"::|->|[.#\\]", encodable(request.name).strip().removesuffix("()"))
+    if not last or len(request.name) > _LONGEST_PATTERN:
         raise UsageError("Give a name, such as parse_config or Cart.total.")
     word = re.compile(rf"{re.escape(last)}(?<!\w{re.escape(last)})(?!\w)")  # A leading literal scans fast.
     lines = _scan(index, word, index.catalog.files_containing(last))
@@ -54,11 +58,14 @@ def find_symbol(index: Index, name: str, offset: int = 0, limit: int = 50) -> di
     wanted = [line for line in defining if f".{defining[line].qualified}".endswith(suffix)] or list(defining)
     wanted.sort(key=lambda line: (defining[line].kind == "extension", _order(index, line[0]), line))
     uses = [line for line in lines if line not in defining]
-    page = [(line, _describe(index, line, word)) for line in (wanted + uses)[offset : offset + limit]]
+    page = [
+        (line, _describe(index, line, word))
+        for line in (wanted + uses)[request.offset : request.offset + request.limit]
+    ]
     return {
         "definitions": [
-            match
-            | {
+            {
+                **match,
                 "symbol": found.qualified,
                 "kind": found.kind,
                 "start_line": found.start,
@@ -107,7 +114,7 @@ def _line_with_name(row: DefinitionRow, mentions: set[Line]) -> Line:
     return next((line for line in lines if line in mentions), (row.file, row.cell, row.definition.start))
 
 
-def _describe(index: Index, line: Line, pattern: re.Pattern[str]) -> dict[str, Any]:
+def _describe(index: Index, line: Line, pattern: re.Pattern[str]) -> Match:
     file, cell, number = line
     text = index.catalog.section(file, cell)[1][number - 1]
     around = [
@@ -116,7 +123,7 @@ def _describe(index: Index, line: Line, pattern: re.Pattern[str]) -> dict[str, A
         if row.cell == cell and row.definition.start <= number <= row.definition.end
     ]
     symbol = around[-1].qualified if around else ""
-    match: dict[str, Any] = {
+    match: Match = {
         "path": index.catalog.paths[file],
         "line": number,
         "symbol": symbol,
@@ -125,4 +132,6 @@ def _describe(index: Index, line: Line, pattern: re.Pattern[str]) -> dict[str, A
     if len(text) > _LONGEST_LINE:
         start = max((found.start() if (found := pattern.search(text)) else 0) - 60, 0)
         match |= {"text": text[start : start + _LONGEST_LINE], "cut": True}
-    return match | ({"cell": cell} if cell else {})
+    if cell:
+        match["cell"] = cell
+    return match

@@ -1,9 +1,9 @@
 """Files and selections that the user put in the context. They need not be indexed."""
 
-from typing import NamedTuple
-
+from indexer.api import Pin
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import Outline, render_outline
+from indexer.base.paths import LARGEST_FILE
 from indexer.base.text import split_lines
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
@@ -11,14 +11,6 @@ from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import rank_chunks
 from indexer.store.records import ParsedSection
-
-LARGEST_PIN = 20_000_000
-
-
-class Pin(NamedTuple):
-    path: str
-    start: int = 0  # With `end`, 0 for the whole file.
-    end: int = 0
 
 
 def pack_pins(
@@ -57,7 +49,7 @@ def pack_pins(
 
 
 def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
-    (parsed,) = index.pool.parse(index.job._replace(max_size=LARGEST_PIN), {pin.path: ""})
+    (parsed,) = index.pool.parse(index.job._replace(max_size=LARGEST_FILE), {pin.path: ""})
     if parsed.skipped:
         raise McError(f"{pin.path} cannot be pinned: {parsed.skipped}.")
     if pin.start and parsed.sections and parsed.sections[0].cell:

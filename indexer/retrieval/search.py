@@ -1,5 +1,6 @@
 """Ranked passages for a query."""
 
+from indexer.api import Search, SearchResult
 from indexer.base.passages import Passage
 from indexer.index import Index
 from indexer.retrieval.evidence import DEPTH, Evidence
@@ -11,23 +12,17 @@ from indexer.store.catalog import ChunkRow
 _REPEAT = 7.0  # What each further passage of a file loses. Only a far weaker file comes after it.
 
 
-def search(
-    index: Index,
-    query: str,
-    limit: int = 10,
-    path: str = "",
-    language: str = "",
-    mode: str = "hybrid",
-    explain: bool = False,
-) -> dict[str, list[Passage]]:
-    parsed = Query.parse(index.job.masker.mask(query))
+def search(index: Index, request: Search) -> SearchResult:
+    limit = request.limit
+    parsed = Query.parse(index.job.masker.mask(request.query))
     depth = min(max(DEPTH, limit), max(len(index.keywords.chunks), 1))
-    evidence = Evidence(index, parsed, files_in_scope(index, path, language), mode, depth)
+    scope = files_in_scope(index, request.path, request.language)
+    evidence = Evidence(index, parsed, scope, request.mode, depth)
     files = rank_files(evidence, limit)[:limit]
     chunks = rank_chunks(evidence, [file.item for file in files], without="opening")  # Imports are no hit.
     hits = [hit for file in files for hit in _hits_in(file, chunks[file.item][:limit])]
     hits.sort(key=lambda hit: -hit.score)
-    return {"results": [_passage(evidence, hit, explain) for hit in hits[:limit]]}
+    return {"results": [_passage(evidence, hit, request.explain) for hit in hits[:limit]]}
 
 
 def _hits_in(file: Ranked[int], chunks: list[Ranked[ChunkRow]]) -> list[Ranked[ChunkRow]]:

@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-from indexer.service import wire
+from indexer.transport import wire
 
 _LOG_LIMIT = 1_000_000
 

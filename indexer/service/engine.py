@@ -11,8 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
 
+from indexer.api import Progress, Stage, Summary
 from indexer.base.errors import DamagedStore, McError
 from indexer.base.folders import check_disk_space
 from indexer.base.roots import embedding_model
@@ -20,9 +20,9 @@ from indexer.base.settings import Settings
 from indexer.chunking.pool import ParserPool
 from indexer.files.tree import Tree
 from indexer.index import Index
-from indexer.service import wire
 from indexer.service.operations import paths_in
 from indexer.service.watcher import Watcher
+from indexer.transport import wire
 from indexer.vectors.stage import VectorStage
 
 
@@ -71,7 +71,8 @@ class Engine:
         vectors = self.vectors
         return vectors.ready or bool(vectors.problem or vectors.download) or not vectors.existed
 
-    def progress(self) -> dict[str, Any]:
+    def progress(self) -> Progress:
+        stage: Stage
         files = self._index.progress if self._index else (0, 0)
         if files[1]:
             stage, (done, total) = "files", files
@@ -81,10 +82,10 @@ class Engine:
             stage, done, total = "vectors", self.vectors.total - self.vectors.pending, self.vectors.total
         else:
             stage, done, total = "loading", 0, 0
-        return {"stage": stage, "done": done, "total": total}
+        return Progress(stage, done, total)
 
-    def summary(self) -> dict[str, Any]:
-        summary = {
+    def summary(self) -> Summary:
+        summary: Summary = {
             "root": str(self.root),
             "files": self._counts[0],
             "chunks": self._counts[1],
@@ -94,7 +95,7 @@ class Engine:
         with suppress(OSError):  # For `mc status` after the service has gone.
             if self._index and self.owns_folder() and self.knows_pending():
                 (self.folder / wire.SUMMARY).write_text(json.dumps(summary))
-        return summary | {"watcher": self._watcher.mode, "vector_problem": self.vectors.problem or None}
+        return {**summary, "watcher": self._watcher.mode, "vector_problem": self.vectors.problem or None}
 
     def warnings(self, about_vectors: bool) -> list[str]:
         vectors = self.vectors

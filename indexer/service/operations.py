@@ -1,9 +1,8 @@
 """What a client can ask of a current index."""
 
 import os
-from collections.abc import Callable
-from typing import Any
 
+from indexer.api import FileStatus, FindSymbol, GetContext, GetFileStatus, GetSignals, Grep, Search
 from indexer.base.text import encodable
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
@@ -13,8 +12,8 @@ from indexer.retrieval.inspection import raw_signals
 from indexer.retrieval.search import search
 
 
-def file_status(index: Index, path: str) -> dict[str, Any]:
-    """Whether a file is indexed, and why not."""
+def file_status(index: Index, request: GetFileStatus) -> FileStatus:
+    path = request.path
     file, on_disk = index.catalog.files.get(path), index.tree.root / path
     chunks = len(index.catalog.chunks_in([file.id])) if file else 0
     if file:
@@ -47,11 +46,13 @@ def paths_in(result: object) -> list[str]:
     return [item["path"] for items in lists if isinstance(items, list) for item in items if "text" in item]
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {
-    "search": search,
-    "context": build_context,
-    "signals": raw_signals,
-    "file_status": file_status,
-    "symbol": find_symbol,
-    "grep": grep,
-}
+OPERATIONS = dict(
+    [
+        Search.answered_by(search),
+        GetContext.answered_by(build_context),
+        FindSymbol.answered_by(find_symbol),
+        Grep.answered_by(grep),
+        GetFileStatus.answered_by(file_status),
+        GetSignals.answered_by(raw_signals),
+    ]
+)

@@ -14,18 +14,35 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
+import msgspec
+
+from indexer.api import BuildIndex, BuildReport, GetContext, GetStatus, Request, Search, Status, Watch
 from indexer.base.errors import McError, UsageError
 from indexer.base.roots import record_root
 from indexer.base.settings import load_settings
-from indexer.service import wire
 from indexer.service.engine import Engine
 from indexer.service.operations import OPERATIONS
+from indexer.transport import wire
 
 _HEARTBEAT = 0.1
 _OUTDATED = {"outdated": True}
 _STOPPED = {"error": "The index service was stopped.", "usage": False}
 
 Send = Callable[[str, object], None]
+
+_REQUESTS: dict[str, type[Request[Any]]] = {
+    kind.__name__: kind for kind in [*OPERATIONS, BuildIndex, GetStatus, Watch]
+}
+
+
+def _validate(operation: str, arguments: object) -> Request[Any]:
+    if operation not in _REQUESTS:
+        raise UsageError(f"The index service has no operation {operation!r}.")
+    try:
+        request: Request[Any] = msgspec.convert(arguments, _REQUESTS[operation])
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The index service cannot read this {operation} request: {error}.") from None
+    return request
 
 
 class Server:
@@ -62,7 +79,7 @@ class Server:
 
     def _converse(self, connection: socket.socket) -> None:
         def send(kind: str, value: object, **more: object) -> None:
-            connection.sendall(json.dumps({kind: value, **more}).encode() + b"\n")
+            connection.sendall(wire.encode({kind: value, **more}))
 
         with connection, connection.makefile("rb") as requests, suppress(ConnectionError):
             try:
@@ -72,7 +89,7 @@ class Server:
                 ):
                     self._exit()
                 elif request:
-                    send("result", self._answer(request["operation"], request["arguments"], send))
+                    send("result", self._answer(_validate(request["operation"], request["arguments"]), send))
             except McError as error:
                 send("error", str(error), usage=isinstance(error, UsageError))
             except ConnectionError:
@@ -85,44 +102,48 @@ class Server:
                 self._clients.discard(connection)
                 self._last_request = time.monotonic()
 
-    def _answer(self, operation: str, arguments: dict[str, Any], send: Send) -> object:
-        if operation == "index":
-            return self._index(send, **arguments)
-        if operation == "watch":
-            self._watch(send)
-        if operation == "status":
-            if not self._engine.is_indexing():
-                self._run(send, lambda _: None)
-            self._wait(send, self._engine.knows_pending)
-            return self._engine.summary() | {"pid": os.getpid()}
-        result = self._run(send, lambda index: OPERATIONS[operation](index, **arguments))
-        searched_vectors = operation in ("search", "context") and arguments.get("mode") != "keyword"
+    def _answer(self, request: Request[Any], send: Send) -> object:
+        match request:
+            case BuildIndex():
+                return self._index(send, request)
+            case GetStatus():
+                return self._status(send)
+            case Watch():
+                self._watch(send)
+        result = self._run(send, lambda index: OPERATIONS[type(request)](index, request))
+        searched_vectors = isinstance(request, GetContext) or (
+            isinstance(request, Search) and request.mode != "keyword"
+        )
         for warning in self._engine.warnings(about_vectors=searched_vectors):
             send("notice", warning)
         return result
 
-    def _index(
-        self, send: Send, wait: bool = True, rebuild: bool = False, model: str = "", load: bool = False
-    ) -> object:
-        """`load` waits for the model even without `wait`, as a new model always does."""
+    def _status(self, send: Send) -> Status:
+        if not self._engine.is_indexing():
+            self._run(send, lambda _: None)
+        self._wait(send, self._engine.knows_pending)
+        return {**self._engine.summary(), "pid": os.getpid()}
+
+    def _index(self, send: Send, request: BuildIndex) -> BuildReport:
+        model = request.model
         engine, vectors = self._engine, self._engine.vectors
         computed, previous = vectors.computed, vectors.model
-        if model not in ("", previous) or rebuild or vectors.problem:
-            vectors.restart(model or previous, erase=rebuild)
-        if rebuild:
+        if model not in ("", previous) or request.rebuild or vectors.problem:
+            vectors.restart(model or previous, erase=request.rebuild)
+        if request.rebuild:
             engine.erase_before_next_job()
         self._run(send, lambda _: vectors.verify())
-        if model or load:
+        if model or request.load:
             self._wait(send, lambda: vectors.ready or bool(vectors.problem))
         if model:
             if problem := vectors.problem:
                 vectors.restart(previous)
                 raise McError(f"The embedding model is unchanged: {problem}.")
             record_root(engine.root, model)
-        self._wait(send, lambda: vectors.settled if wait else engine.knows_pending())
+        self._wait(send, lambda: vectors.settled if request.wait else engine.knows_pending())
         for warning in engine.warnings(about_vectors=True):
             send("notice", warning)
-        return engine.summary() | {"embedded": vectors.computed - computed}
+        return {**engine.summary(), "embedded": vectors.computed - computed}
 
     def _watch(self, send: Send) -> NoReturn:
         changes: SimpleQueue[str] = SimpleQueue()

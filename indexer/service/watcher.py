@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from indexer.files.tree import Tree
 
@@ -28,7 +28,7 @@ class Watcher:
     def __init__(
         self, tree: Tree, folder: Path, catch_up: Callable[[], None], notify: Callable[[str], None]
     ) -> None:
-        self.mode = "events"
+        self.mode: Literal["events", "polling"] = "events"
         self._tree, self._folder, self._catch_up, self._notify = tree, folder, catch_up, notify
         self._source: EventSource | None = None
         self._is_local, self._swept_at, self._audit_due = False, 0.0, False

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from indexer.api import GetFileStatus, Search
 from indexer.retrieval.search import search
 from indexer.service.operations import file_status
 from tests.support.repo import functions
@@ -19,7 +20,7 @@ SOURCE = (
 
 def find(index, query):
     index.refresh()
-    return search(index, query, mode="keyword")["results"]
+    return search(index, Search(query, mode="keyword"))["results"]
 
 
 def test_every_way_of_saving_gives_the_same_hit(repo, index):
@@ -124,8 +125,8 @@ def test_each_skipped_file_has_a_reason_and_a_long_function_is_whole(repo, index
         "missing.py": "does not exist",
     }
     for path, reason in reasons.items():
-        assert reason in file_status(index, path)["reason"], path
-    assert file_status(index, ".env.example")["indexed"]
+        assert reason in file_status(index, GetFileStatus(path))["reason"], path
+    assert file_status(index, GetFileStatus(".env.example"))["indexed"]
     for line in (0, 777, 1999):
         assert f"total_{line} =" in find(index, f"total_{line}")[0]["text"]
 

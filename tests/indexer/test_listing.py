@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from indexer.api import BuildIndex
 from indexer.files.listing import list_tree
 from indexer.files.tree import Tree
 from tests.support.repo import Repo
@@ -129,7 +130,7 @@ def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
     tree.sweep()
     assert tree.folders.keys() == {"", "web", "web/src", "api", "api/deep"}
     if sys.platform == "linux":
-        repo.client.call("index")
+        repo.client.ask(BuildIndex())
         details = Path(f"/proc/{repo.client.status()['pid']}/fdinfo").iterdir()
         watches = sum(file.read_text().count("inotify wd") for file in details if file.exists())
         assert watches == len(tree.folders) + 1  # And one in the index folder.

@@ -10,14 +10,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from indexer.api import IndexClient, Notice, Search
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.base.settings import Settings
 from indexer.chunking.pool import ParserPool
 from indexer.files.tree import Tree
 from indexer.index import Index
-from indexer.service import wire
-from indexer.service.client import IndexClient
 from indexer.service.watcher import LARGE_TREE
+from indexer.transport import wire
 from indexer.vectors.stage import VectorStage
 
 MC = [sys.executable, "-P", "-m", "cli"]
@@ -32,7 +32,11 @@ class Repo:
 
     @property
     def client(self):
-        return IndexClient(self.root, lambda kind, value: kind == "notice" and self.notices.append(value))
+        return IndexClient(self.root, self._hear)
+
+    def _hear(self, update):
+        if isinstance(update, Notice):
+            self.notices.append(update.message)
 
     def write(self, path, content):
         file = self.root / path
@@ -77,7 +81,7 @@ class Repo:
         return json.loads(self.mc(*arguments, "--json", **options).stdout)
 
     def search(self, query, mode="keyword", **options):
-        return self.client.call("search", query=query, mode=mode, **options)["results"]
+        return self.client.ask(Search(query=query, mode=mode, **options))["results"]
 
     def found(self, query, **options):
         return [hit["path"] for hit in self.search(query, **options)]

@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from agent.workspace.undo.journal import ABSENT, NOT_COPIED, UNSURE, Change, Journal, State
-from indexer.base.paths import is_closed, is_within, parents
+from indexer.api import WorkingTree, open_tree
+from indexer.base.paths import LARGEST_FILE, is_closed, is_within, parents
 from indexer.base.stamps import UNSETTLED, stamp
 from indexer.base.text import digest
-from indexer.files.tree import Tree
 
-LARGEST_COPY = 20_000_000
+LARGEST_COPY = LARGEST_FILE
 FOLDER = State(stat.S_IFDIR)
 _TICK = 20_000_000  # File times lag the clock by up to this many nanoseconds.
 _HEARTBEAT = 500_000_000
@@ -23,7 +23,7 @@ Snapshot = dict[str, tuple[str, State]]  # Each path's stamp and state.
 
 
 class Recorder:
-    def __init__(self, tree: Tree, request: str) -> None:
+    def __init__(self, tree: WorkingTree, request: str) -> None:
         self._tree, self._request = tree, request
         self._journal: Journal | None = None
         self._turn, self._alive = 0, 0
@@ -59,10 +59,7 @@ class Recorder:
         journal = self._open()
         with journal.transaction():
             before = self._catch_up(journal)
-        folders = self._tree.folders.items()
-        ignored = {
-            os.path.join(name, entry.rstrip("/")) for name, folder in folders for entry in folder.entries
-        } - before.keys()
+        ignored = self._tree.entries() - before.keys()
         time.sleep(_TICK / 1e9)  # So that what already existed is clearly older than the command.
         began = self._alive = time.time_ns()
         with journal.transaction():
@@ -123,7 +120,9 @@ def recover(journal: Journal) -> None:
     """Finish the record of a command that was running when mc died."""
     query = "SELECT id, command_began, command_alive FROM turns WHERE command_began IS NOT NULL"
     for turn, began, alive in journal.db.execute(query).fetchall():
-        _record_command(journal, Tree(journal.root), turn, _baseline(journal), began, alive + 2 * _HEARTBEAT)
+        _record_command(
+            journal, open_tree(journal.root), turn, _baseline(journal), began, alive + 2 * _HEARTBEAT
+        )
 
 
 def read_state(root: Path, path: str) -> tuple[State, bytes | None]:
@@ -151,7 +150,7 @@ def _baseline(journal: Journal) -> Snapshot:
     return {json.loads(path): (taken, State(mode, name)) for path, taken, mode, name in rows}
 
 
-def _snapshot(journal: Journal, tree: Tree, known: Snapshot, also_known: bool = False) -> Snapshot:
+def _snapshot(journal: Journal, tree: WorkingTree, known: Snapshot, also_known: bool = False) -> Snapshot:
     """Copies only the files whose stamp differs from `known`, and saves the result as the baseline."""
     tree.follow_folders()
     now, snapshot = time.time_ns(), Snapshot()
@@ -180,7 +179,7 @@ def _snapshot(journal: Journal, tree: Tree, known: Snapshot, also_known: bool = 
 
 def _record_command(
     journal: Journal,
-    tree: Tree,
+    tree: WorkingTree,
     turn: int,
     before: Snapshot,
     began: int,

@@ -1,5 +1,6 @@
 import pytest
 
+from indexer.api import GetContext, LineRange, Pin, Search
 from indexer.retrieval.context import build_context
 from indexer.retrieval.search import search
 
@@ -10,15 +11,17 @@ def find(index):
 
     def run(query, **options):
         index.refresh()
-        return search(index, query, **options)["results"]
+        return search(index, Search(query, **options))["results"]
 
     return run
 
 
 @pytest.fixture
 def pack(index):
-    def run(question, budget=3000, **options):
+    def run(question, budget=3000, pins=(), held=()):
         index.refresh()
-        return build_context(index, question, budget, **options)
+        pins = tuple(Pin(*pin) for pin in pins)
+        held = tuple(LineRange(*lines) for lines in held)
+        return build_context(index, GetContext(question, budget, pins, held))
 
     return run

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.datasets import Target
 from benchmarks.fit import Problem
 from benchmarks.metrics import accuracy, coverage, ndcg
+from indexer.api import GetSignals
 from indexer.retrieval.inspection import raw_signals
 from indexer.retrieval.weights import FILE_WEIGHTS
 
@@ -38,7 +39,7 @@ def test_fitting_finds_the_signal_that_tells():
 def test_raw_signals_times_weights_are_the_search_score(repo, index, find):
     repo.write("billing/invoice.py", "def parse_invoice(text):\n    return text\n")
     score = find("parse an invoice")[0]["score"]
-    signals = raw_signals(index, "parse an invoice")["files"][0]["signals"]
+    signals = raw_signals(index, GetSignals("parse an invoice"))["files"][0]["signals"]
     assert sum(FILE_WEIGHTS["question"][name] * value for name, value in signals.items()) == pytest.approx(
         score, abs=0.01
     )

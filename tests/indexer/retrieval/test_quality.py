@@ -7,6 +7,7 @@ from statistics import fmean
 
 import pytest
 
+from indexer.api import BuildIndex, GetContext
 from indexer.chunking.terms import terms
 from indexer.retrieval.query import Query
 from tests.support.repo import FIXTURES, Repo
@@ -31,7 +32,7 @@ def answers(passage, question):
 @pytest.fixture(scope="module")
 def harbour(tmp_path_factory):
     repo = Repo(shutil.copytree(FIXTURES / "harbour", tmp_path_factory.mktemp("quality") / "harbour"))
-    assert repo.client.call("index")["pending_vectors"] == 0
+    assert repo.client.ask(BuildIndex())["pending_vectors"] == 0
     yield repo
     repo.client.stop()
 
@@ -79,6 +80,6 @@ def test_exact_strings_come_first(measure):
 @pytest.mark.parametrize("item", of_kind("deep"), ids=lambda item: str(item["line"]))
 def test_answers_past_character_12000_reach_a_small_context(harbour, item):
     assert len("\n".join(harbour.read(item["path"]).split("\n")[: item["line"] - 1])) > 12_000
-    context = harbour.client.call("context", question=item["question"], budget=1000)
+    context = harbour.client.ask(GetContext(question=item["question"], budget=1000))
     assert any(answers(passage, item) for passage in context["passages"])
     assert answers(harbour.search(item["question"], "hybrid")[0], item)

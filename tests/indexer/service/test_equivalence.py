@@ -12,6 +12,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+from indexer.api import BuildIndex
 from tests.support.repo import Repo, functions, open_index
 
 PATHS = st.sampled_from(["a.py", "b.py", "src/a.py", "src/deep/c.py", "lib/d.py", "notes.md"])
@@ -86,7 +87,7 @@ def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large):
 
         def teardown(self):
             live, fresh = self.repo.client.folder, tmp_path_factory.mktemp("fresh")
-            self.repo.client.call("index")
+            self.repo.client.ask(BuildIndex())
             self.repo.client.stop()
             with open_index(self.repo.root, fresh) as index:
                 index.refresh()

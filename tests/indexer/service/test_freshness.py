@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from indexer.service import wire
+from indexer.api import BuildIndex
 from indexer.service.watcher import WholeTreeObserver
+from indexer.transport import wire
 from tests.support.repo import MC, Repo, functions, wait_until
 
 
@@ -74,7 +75,7 @@ def test_a_write_that_changes_no_timestamp_is_caught_in_the_hit(repo):
     file = repo.write("a.py", "LIMIT = 1\n")
     with file.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as memory:
         memory[8:9] = b"2"  # Only the first write to a mapped page touches the file's times.
-        wait_until(lambda: repo.search("LIMIT") and repo.client.call("index"))
+        wait_until(lambda: repo.search("LIMIT") and repo.client.ask(BuildIndex()))
         memory[8:9] = b"3"
         assert repo.search("LIMIT")[0]["text"] == "LIMIT = 3"
 
@@ -131,7 +132,7 @@ def test_exhausted_watches_give_one_warning_and_polling(repo, watch, tmp_path, m
     )
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     repo.write("a.py", "x = 1\n")
-    repo.client.call("index")
+    repo.client.ask(BuildIndex())
     process = watch()
     repo.write("b.py", "def later(): ...\n")
     assert next_change(process) == "b.py"
@@ -161,7 +162,7 @@ def test_many_commands_at_once_share_one_owner(repo, watch):
 
 def test_only_what_changed_is_embedded(repo, tmp_path):
     def embedded(repository=repo):
-        result = repository.client.call("index")
+        result = repository.client.ask(BuildIndex())
         repository.client.stop()  # Or the watcher would do the next change's work uncounted.
         return result["embedded"]
 
@@ -192,7 +193,7 @@ def test_disk_use_levels_off_under_churn(repo):
             repo.write("churn.py", f"def version_{number}(): ...\n")
             if number % 20 == 0:
                 repo.git("checkout", "-q", "main" if number % 40 else "other")
-                repo.client.call("index")
+                repo.client.ask(BuildIndex())
                 usage = subprocess.run(["du", "-sk", repo.client.folder], capture_output=True, text=True)
                 yield int(usage.stdout.split()[0])
 
@@ -216,7 +217,7 @@ def test_a_large_tree_survives_folders_that_swap_and_a_flood_of_events(repo):
     repo.make_large()
     repo.write("one/a.py", "first = 1\n")
     repo.write("two/a.py", "second = 1\n")
-    repo.client.call("index")
+    repo.client.ask(BuildIndex())
     for old, new in (("one", "spare"), ("two", "one"), ("spare", "two")):
         (repo.root / old).rename(repo.root / new)
     assert repo.found("first") == ["two/a.py"]

@@ -10,7 +10,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from indexer.service import client, wire
+from indexer.api import BuildIndex
+from indexer.base.errors import McError
+from indexer.transport import process, wire
 from tests.support.repo import Repo, functions, wait_until
 
 
@@ -18,12 +20,12 @@ from tests.support.repo import Repo, functions, wait_until
 def indexed(repo):
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("steps.py", functions(5))
-    repo.client.call("index")
+    repo.client.ask(BuildIndex())
     return repo
 
 
 def assert_whole(repo, chunks=6):
-    assert repo.client.call("index")["pending_vectors"] == 0
+    assert repo.client.ask(BuildIndex())["pending_vectors"] == 0
     assert repo.found("send_welcome_email")[0] == "mail.py"
     everything = repo.search("greet a new customer by mail", mode="vector", limit=5000)
     assert everything[0]["path"] == "mail.py"
@@ -74,7 +76,7 @@ def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
     for file in files:
         damage(file)
     if "vectors-" in pattern:
-        indexed.client.call("index", rebuild=True)  # Nothing else would read the cache.
+        indexed.client.ask(BuildIndex(rebuild=True))  # Nothing else would read the cache.
     assert_whole(indexed)
     assert said(indexed, "Rebuilding")
 
@@ -82,7 +84,7 @@ def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
 def test_each_of_chromas_graph_files_can_be_lost(indexed):
     for name in ("many", "more"):  # Chroma writes its graph after 1,000 additions.
         indexed.write(f"{name}.py", functions(600, name))
-    indexed.client.call("index")
+    indexed.client.ask(BuildIndex())
     for name, damage in (
         ("header.bin", truncate),
         ("index_metadata.pickle", os.unlink),
@@ -91,7 +93,7 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
         indexed.client.stop()
         indexed.notices.clear()
         damage(next(indexed.client.folder.glob(f"chroma/*/{name}")))
-        assert indexed.client.call("index")["embedded"] == 0
+        assert indexed.client.ask(BuildIndex())["embedded"] == 0
         assert said(indexed, "Rebuilding the vectors"), name
         assert_whole(indexed, 1100)
 
@@ -99,10 +101,10 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
 def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("many.py", functions(900))
-    repo.client.call("index", wait=False)
+    repo.client.ask(BuildIndex(wait=False))
     left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
     repo.kill_service()
-    assert 0 < repo.client.call("index")["embedded"] <= left
+    assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left
     assert_whole(repo, 850)
 
 
@@ -133,7 +135,7 @@ def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, tar
 
 
 def test_a_frozen_service_is_replaced(indexed, monkeypatch):
-    monkeypatch.setattr(client, "_SILENCE_LIMIT", 5)
+    monkeypatch.setattr(process, "_SILENCE_LIMIT", 5)
     os.kill(wire.owner(indexed.client.folder), signal.SIGSTOP)
     assert_whole(indexed)
     assert said(indexed, "stopped answering")
@@ -168,7 +170,7 @@ def test_an_upgraded_mc_replaces_the_older_service(indexed, tmp_path):
 def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):
     shutil.rmtree(indexed.root)
     wait_until(lambda: wire.owner(indexed.client.folder) is None)
-    with pytest.raises(client.McError, match="no longer exists"):
+    with pytest.raises(McError, match="no longer exists"):
         indexed.search("mail")
     Repo(indexed.root).write("b.py", "def reborn(): ...\n")
     assert indexed.found("reborn send_welcome_email") == ["b.py"]
@@ -185,7 +187,7 @@ def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
 def test_an_idle_service_exits(repo, monkeypatch):
     monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
     repo.write("a.py", "x = 1\n")
-    repo.client.call("index")
+    repo.client.ask(BuildIndex())
     wait_until(lambda: wire.owner(repo.client.folder) is None)
     assert repo.json("status").items() >= {"files": 1, "pending_vectors": 0, "pid": None}.items()
 
@@ -199,7 +201,7 @@ def small_disk(home):
         pytest.skip("mounting a small file system needs root")
     yield home
     for folder in home.glob("cache/indexes/*/v*"):
-        client.stop_service(folder)
+        process.stop_service(folder)
     subprocess.run(["umount", "-l", home], check=True)
 
 

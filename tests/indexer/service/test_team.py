@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from indexer.api import BuildIndex
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.vectors.onnx_model import OnnxModel
 from tests.support.model import Http
@@ -49,7 +50,7 @@ def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
     repo.write("shared.py", functions(10))
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.commit()
-    assert repo.client.call("index")["embedded"] == 11
+    assert repo.client.ask(BuildIndex())["embedded"] == 11
     repo.git("clone", "-q", ".", str(tmp_path / "clone"))
     clone, theirs = (
         Repo(tmp_path / "clone"),
@@ -71,7 +72,7 @@ def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
         assert not (repo.client.folder / "chroma").exists()
 
         (repo.root / "shared.py").unlink()  # One client's deletion takes nothing from another.
-        repo.client.call("index")
+        repo.client.ask(BuildIndex())
         assert repo.json("prune", "--older-than", "1") == {"deleted": 0}
         assert repo.json("prune", "--older-than", "0") == {"deleted": 12}
         assert seen_by_teammate() == {"shared.py", "tax.py"}

@@ -6,10 +6,12 @@ A request is {"identity", "operation", "arguments"}. Replies are any number of {
 
 import fcntl
 import hashlib
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import indexer
 from indexer.base.folders import config_file
@@ -17,6 +19,21 @@ from indexer.base.folders import config_file
 SOCKET, LOCK, LOG, SUMMARY = "socket", "lock", "service.log", "summary.json"
 ALREADY_RUNNING = 3  # The exit status of a service that found the lock taken.
 _SERVICE_VARIABLES = ("MC_MAX_FILE_SIZE", "MC_VECTOR_CACHE_SIZE", "MC_CHROMA_", "MC_EMBEDDING_")
+
+Reply = dict[str, Any]  # `indexer.api` gives each kind its type.
+
+
+def encode(message: Mapping[str, object]) -> bytes:
+    """The standard `json`, unlike faster ones, carries the lone surrogates of odd file names."""
+    return json.dumps(message, default=vars).encode() + b"\n"
+
+
+def read_summary(folder: Path) -> Reply:
+    """The figures that the folder's service last recorded; empty if there are none."""
+    try:
+        return dict(json.loads((folder / SUMMARY).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def identity() -> str:
