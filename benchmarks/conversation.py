@@ -27,9 +27,10 @@ def main() -> None:
     print(f"Largest request: {run.largest:,} of {WINDOW:,} tokens")
     print(f"Outdated quotations: {run.voids:,} declared void, {len(run.unmarked)} unmarked")
     print(
-        f"Share of a request that repeats the last one's prefix: mean {fmean(shares):.0%}, median {median(shares):.0%}"
+        f"Share of a request that repeats the last one: mean {fmean(shares):.0%}, median {median(shares):.0%}"
     )
-    sys.exit(bool(run.unmarked) or run.largest > WINDOW)
+    if run.unmarked or run.largest > WINDOW:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

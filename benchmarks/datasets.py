@@ -1,16 +1,18 @@
-"""The two public sets, as cases that each come with a client of the right index."""
+"""The public sets, as batches of cases that each come with a client of the right index."""
 
 import json
 import shutil
-import subprocess
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from benchmarks.checkouts import check_out, commit_time, scratch_clone
 from indexer.api import IndexClient
+from indexer.files.commits import read_commits
+
+Task = dict[str, Any]  # A line of a file in issues/: a bug report or a change, and what its fix changed.
 
 
 class Target(NamedTuple):
@@ -26,55 +28,58 @@ class Case(NamedTuple):
     hunks: list[Target]  # What the fix changed. A short query has none.
 
 
+class Batch(NamedTuple):
+    client: IndexClient
+    cases: list[Case]
+
+
 def add_locations(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="the folder that holds search/ and issues/")
     parser.add_argument("clones", type=Path, help="the folder that holds a git clone of each repository")
 
 
-def short_queries(data: Path, clones: Path, only: list[str]) -> Iterator[tuple[IndexClient, list[Case]]]:
-    for repository in json.loads((data / "search/repos.json").read_bytes()):
-        name = repository["name"]
+def read_lines(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_bytes().splitlines()]
+
+
+def short_queries(data: Path, clones: Path, only: Collection[str]) -> Iterator[Batch]:
+    for name in _pins(data):
         if only and name not in only:
             continue
-        cases = [
-            Case(name, item["query"], [*map(_target, item["relevant"] + item.get("secondary", []))], [])
-            for item in json.loads((data / f"search/annotations/{name}.json").read_bytes())
-        ]
+        cases = []
+        for item in json.loads((data / f"search/annotations/{name}.json").read_bytes()):
+            targets = [_target(label) for label in item["relevant"] + item.get("secondary", [])]
+            cases.append(Case(name, item["query"], targets, hunks=[]))
         with pinned_root(data, clones, name) as root, served(root) as client:
-            yield client, cases
+            yield Batch(client, cases)
 
 
-def bug_reports(data: Path, clones: Path, only: list[str]) -> Iterator[tuple[IndexClient, list[Case]]]:
-    """One checkout walks through a repository's commits by date, so its index updates incrementally."""
-    reports = [json.loads(line) for line in (data / "issues/lite.jsonl").read_bytes().splitlines()]
-    for name in sorted({report["repo"].split("/")[1] for report in reports}):
+def fixes(tasks: Iterable[Task], clones: Path, only: Collection[str]) -> Iterator[Batch]:
+    """One checkout walks through a repository's commits by date, so that its index updates incrementally."""
+    by_repository: dict[str, list[Task]] = {}
+    for task in tasks:
+        by_repository.setdefault(PurePosixPath(task["repo"]).name, []).append(task)
+    for name, own in sorted(by_repository.items()):
         if only and name not in only:
             continue
-        own = [report for report in reports if report["repo"].endswith(f"/{name}")]
-        own.sort(
-            key=lambda report: int(_git(clones / name, "show", "-s", "--format=%ct", report["base_commit"]))
-        )
-        with _scratch_clone(clones / name) as root, served(root) as client:
-            for report in own:
-                _check_out(root, report["base_commit"])
-                hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in report["gold_hunks"]]
-                yield (
-                    client,
-                    [Case(name, report["problem_statement"], [*map(Target, report["gold_files"])], hunks)],
-                )
+        with scratch_clone(clones / name) as root, served(root) as client:
+            for task in sorted(own, key=lambda task: commit_time(root, task["base_commit"])):
+                check_out(root, task["base_commit"])
+                yield Batch(client, [_case(root, task)])
 
 
 @contextmanager
 def pinned_root(data: Path, clones: Path, name: str) -> Iterator[Path]:
     """The folder that the short queries are about, at its pinned revision."""
-    (pin,) = (item for item in json.loads((data / "search/repos.json").read_bytes()) if item["name"] == name)
-    with _scratch_clone(clones / name) as root:
-        _check_out(root, pin["revision"])
+    pin = _pins(data)[name]
+    with scratch_clone(clones / name) as root:
+        check_out(root, pin["revision"])
         yield root / (pin.get("benchmark_root") or "")
 
 
 @contextmanager
 def served(root: Path) -> Iterator[IndexClient]:
+    """A client whose service and index are gone afterwards."""
     client = IndexClient(root)
     try:
         yield client
@@ -83,26 +88,19 @@ def served(root: Path) -> Iterator[IndexClient]:
         shutil.rmtree(client.folder.parent, ignore_errors=True)
 
 
-@contextmanager
-def _scratch_clone(clone: Path) -> Iterator[Path]:
-    with TemporaryDirectory() as scratch:
-        root = Path(scratch).resolve() / clone.name
-        _git(clone, "clone", "--quiet", "--shared", "--no-checkout", ".", str(root))
-        yield root
+def _pins(data: Path) -> dict[str, dict[str, Any]]:
+    return {pin["name"]: pin for pin in json.loads((data / "search/repos.json").read_bytes())}
 
 
-def _check_out(root: Path, commit: str) -> None:
-    """Git fails where a clone lacks a large file, but has written all the others by then."""
-    subprocess.run(["git", "checkout", "--quiet", "--force", commit], cwd=root, capture_output=True)
-    if _git(root, "rev-parse", "HEAD").strip() != commit:
-        raise SystemExit(f"{root.name} could not be checked out at {commit}.")
+def _case(root: Path, task: Task) -> Case:
+    """A change has no report, so its query is its commit's message."""
+    query = task.get("problem_statement") or read_commits(root, [task["commit"]], "M")[task["commit"]].message
+    targets = [Target(path) for path in task["gold_files"]]
+    hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in task["gold_hunks"]]
+    return Case(root.name, query, targets, hunks)
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
-
-
-def _target(label: Any) -> Target:
+def _target(label: str | dict[str, Any]) -> Target:
     if isinstance(label, str):
         return Target(label)
     return Target(label["path"], label.get("start_line", 0), label.get("end_line", 0))

@@ -14,11 +14,23 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.scratch import copy_as_repository, milliseconds, save, scratch_home, seconds_until_found, word
-from indexer.api import BuildIndex, IndexClient, Notice, Search
+from benchmarks.scratch import (
+    MC,
+    copy_as_repository,
+    percentiles,
+    save,
+    scratch_home,
+    seconds_until_found,
+    word,
+)
+from indexer.api import BuildIndex, IndexClient, Notice, Search, Update
+from indexer.base.passages import Passage
 from indexer.transport import wire
 
 _CHUNKS = "SELECT path, start, end, symbol, card_id FROM chunks JOIN files ON files.id = file ORDER BY 1, 2"
+# Each run numbers its saves from elsewhere, so that no two saves share a word.
+_QUIET_SAVES = range(1_000_000, 1_000_200)
+_FIRST_BUSY_SAVE = 2_000_000
 
 
 def main() -> None:
@@ -28,31 +40,32 @@ def main() -> None:
     parser.add_argument("--saves", type=int, default=1000)
     parser.add_argument("--clients", type=int, default=8)
     options = parser.parse_args()
-    chance, notices = random.Random(0), list[str]()
+    chance = random.Random(0)
+    updates: list[Update] = []
     with scratch_home() as scratch:
         root = copy_as_repository(options.root, scratch / "live")
-        client = IndexClient(
-            root, lambda update: isinstance(update, Notice) and notices.append(update.message)
-        )
-        client.ask(BuildIndex())
-        files = [root / path for path in sorted({row[0] for row in _chunks(client)})]
+        client = IndexClient(root, updates.append)
+        files = [root / path for path in sorted({path for path, *_ in _settled_chunks(client)})]
 
-        quiet = []
-        for number in range(10**6, 10**6 + 200):
+        waits = []
+        for number in _QUIET_SAVES:
             save(chance.choice(files), number)
-            quiet.append(seconds_until_found(client, number))
-        print(f"Save to search, no other client: {milliseconds(quiet)}")
-        wrong = _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
-        missed = sum(not _survives_a_kill(client, files, number, chance) for number in range(options.kills))
-        rebuilds = sum("Rebuilding" in notice for notice in notices)
-        print(f"{options.kills} kills: {missed} wrong results, {rebuilds} rebuilds reported after them")
+            waits.append(seconds_until_found(client, number))
+        print(f"Save to search, no other client: {percentiles(waits)}")
 
-        fresh = IndexClient(copy_as_repository(root, scratch / "fresh"))
-        states = [(each.ask(BuildIndex())["pending_vectors"], _chunks(each)) for each in (client, fresh)]
+        stale = _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
+
+        survived = [_survives_a_kill(client, files, number, chance) for number in range(options.kills)]
+        rebuilds = [item for item in updates if isinstance(item, Notice) and "Rebuilding" in item.message]
         print(
-            f"Equal to an index built from nothing: {states[0] == states[1]} ({len(states[0][1]):,} chunks)"
+            f"{options.kills} kills: {survived.count(False)} wrong results, {len(rebuilds)} rebuilds reported"
         )
-        sys.exit(bool(wrong or missed) or states[0] != states[1])
+
+        chunks = _settled_chunks(client)
+        is_equal = chunks == _settled_chunks(IndexClient(copy_as_repository(root, scratch / "fresh")))
+        print(f"Equal to an index built from nothing: {is_equal} ({len(chunks):,} chunks)")
+    if stale or not all(survived) or not is_equal:
+        sys.exit(1)
 
 
 def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance: random.Random) -> bool:
@@ -62,68 +75,70 @@ def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance
         file.write_bytes(file.read_bytes().replace(b"\n", f" // {word(number)}\n".encode(), 1))
     if number % 10 == 0:
         client.stop()  # So that start-up is hit too.
-    command = [
-        sys.executable,
-        "-m",
-        "cli",
-        "-C",
-        str(client.root),
-        "index",
-        *["--rebuild"] * (number % 25 == 24),
-    ]
+    command = [*MC, "-C", str(client.root), "index"]
+    if number % 25 == 24:
+        command.append("--rebuild")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as indexing:
         while not (pid := wire.owner(client.folder)):
             time.sleep(0.005)
         time.sleep(chance.choice([0.3, 1, 3]) * chance.random())
         indexing.kill()
         service = psutil.Process(pid)
-        for victim in chance.choice(
-            [[service], [service, *service.children()], service.children() or [service]]
-        ):
+        workers = service.children()
+        for victim in chance.choice([[service], [service, *workers], workers or [service]]):
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
-    hits = client.ask(Search(query=word(number), mode="keyword", limit=200))["results"]
+    hits = client.ask(Search(word(number), mode="keyword", limit=200))["results"]
     found = {client.root / hit["path"] for hit in hits if word(number) in hit["text"]}
     return found == {file for file in changed if word(number).encode() in file.read_bytes()}
 
 
 def _saves_under_load(client: IndexClient, files: list[Path], saves: int, clients: int) -> int:
-    """Each reader asks for the newest save that has returned, and checks each hit's lines against the file."""
-    newest, finished, waits = 2 * 10**6, threading.Event(), []
+    """Other clients keep asking for the newest save that has returned. Returns how often they missed it."""
+    newest = _FIRST_BUSY_SAVE
+    finished = threading.Event()
 
-    def read() -> tuple[int, int]:
-        searches = wrong = 0
+    def file_of(number: int) -> Path:
+        return files[number % len(files)]
+
+    def read() -> list[bool]:
+        outcomes = []
         while not finished.is_set():
             number = newest
-            hits = IndexClient(client.root).ask(Search(query=word(number)))["results"]
-            lines = re.split(r"\r?\n", files[number % len(files)].read_bytes().decode())
-            true = [
-                hit
-                for hit in hits
-                if hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])
-            ]
-            # Its file is saved again only a whole round later, so it cannot have changed meanwhile.
-            wrong += not any(word(number) in hit["text"] for hit in true)
-            searches += 1
-        return searches, wrong
+            hits = IndexClient(client.root).ask(Search(word(number)))["results"]
+            # The file is saved again only a whole round later, so it cannot have changed meanwhile.
+            current = [hit for hit in hits if _is_on_disk(hit, file_of(number))]
+            outcomes.append(any(word(number) in hit["text"] for hit in current))
+        return outcomes
 
-    save(files[newest % len(files)], newest)
+    save(file_of(newest), newest)
+    waits = []
     with ThreadPoolExecutor(clients) as threads:
         readers = [threads.submit(read) for _ in range(clients)]
         try:
             for number in range(newest + 1, newest + 1 + saves):
-                save(files[number % len(files)], number)
+                save(file_of(number), number)
                 newest = number
                 waits.append(seconds_until_found(client, number))
         finally:
             finished.set()
-    searches, wrong = map(sum, zip(*(reader.result() for reader in readers), strict=True))
-    print(f"{saves} saves beside {clients} clients: {wrong} stale or lost of {searches:,} searches")
-    print(f"Save to search, beside those clients: {milliseconds(waits)}")
-    return wrong
+    outcomes = [outcome for reader in readers for outcome in reader.result()]
+    stale = outcomes.count(False)
+    print(f"{saves} saves beside {clients} clients: {stale} stale or lost of {len(outcomes):,} searches")
+    print(f"Save to search, beside those clients: {percentiles(waits)}")
+    return stale
 
 
-def _chunks(client: IndexClient) -> list[tuple[str, ...]]:
+def _is_on_disk(hit: Passage, file: Path) -> bool:
+    lines = re.split(r"\r?\n", file.read_bytes().decode())
+    return hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])
+
+
+def _settled_chunks(client: IndexClient) -> list[tuple[str, ...]]:
+    """The catalog's chunks, once each has its vector."""
+    state = client.ask(BuildIndex())
+    if state["pending_vectors"]:
+        raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
     with closing(sqlite3.connect(client.folder / "catalog.sqlite")) as db:
         return db.execute(_CHUNKS).fetchall()
 

@@ -1,23 +1,21 @@
 """Fits the weights to signals that `benchmarks.quality --signals` recorded, and ablates each signal.
 
-The loss is the cross-entropy of a softmax over each query's candidates. A cross-validated figure ranks
-each repository with weights that were fitted on the others alone.
+A cross-validated figure ranks each repository with weights that were fitted on the others alone.
 """
 
 import json
 from argparse import ArgumentParser
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from benchmarks.datasets import Target
+from benchmarks.datasets import Target, read_lines
 from benchmarks.metrics import accuracy, by_repository, ndcg, overlaps, same_file
+from benchmarks.softmax import Example, SoftmaxRegression
+from benchmarks.tables import print_table
+from indexer.api import SignalRow
 from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
-
-Record = dict[str, Any]
 
 # Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 # For short queries, `path` is there to find a file that only its name matches.
@@ -26,146 +24,130 @@ HELD = {
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
     "report": set(),
 }
-_RIDGE = 0.3
+
+
+class Record(NamedTuple):
+    """One query's candidates, which are files or the chunks of the right files."""
+
+    set: str
+    repository: str
+    kind: str
+    targets: list[Target]
+    candidates: list[SignalRow]
+    gains: list[float]  # How much of the answer each candidate is.
+
+
+class Ranking(NamedTuple):
+    record: Record
+    candidates: list[SignalRow]  # Best first.
+    loss: float | None  # The cross-entropy of the right candidates. None if no candidate is right.
+
+
+Figures = Callable[[Sequence[Ranking]], dict[str, float]]
 
 
 class Problem:
-    """For each query, a matrix of candidates by signals, and how much of the answer each candidate is."""
+    """The records that share one set of weights."""
 
-    def __init__(
-        self, records: Sequence[Record], level: str, weights: Weights, held: Collection[str]
-    ) -> None:
-        self.records, self.level, self.weights, self.held = records, level, weights, held
-        width = max(len(record[level]) for record in records)
-        self.signals = np.zeros((len(records), width, len(weights)))
-        self.gains = np.zeros((len(records), width))
-        self.padding = np.full((len(records), width), -1e9)
-        for row, record in enumerate(records):
-            for column, candidate in enumerate(record[level]):
-                self.signals[row, column] = [candidate["signals"].get(name, 0) for name in weights]
-                self.gains[row, column] = self._gain(record, candidate)
-                self.padding[row, column] = 0
-        self.repositories = np.array([record["repository"] for record in records])
+    def __init__(self, records: Sequence[Record], weights: Weights, held: Collection[str] = ()) -> None:
+        self.records = records
+        self.weights = weights
+        examples = [
+            Example(record.repository, [row["signals"] for row in record.candidates], record.gains)
+            for record in records
+        ]
+        self.regression = SoftmaxRegression(examples, weights, held)
 
-    def fit(self, without: Collection[str] = (), left_out: str = "") -> Any:
-        """By Newton's method, as the loss is convex."""
-        rows = (self.repositories != left_out) & self.gains.any(axis=1)
-        signals, gains = self.signals[rows], self.gains[rows] / self.gains[rows].sum(axis=1, keepdims=True)
-        free = np.array([name not in without and name not in self.held for name in self.weights])
-        found = np.array([weight * (name not in without) for name, weight in self.weights.items()], float)
-        found[free] = 0
-        moving = signals[:, :, free]
-        flat = moving.reshape(-1, free.sum())
-        for _ in range(50):
-            scores = signals @ found + self.padding[rows]
-            chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-            chances /= chances.sum(axis=1, keepdims=True)
-            means = np.einsum("qc,qcs->qs", chances, moving)
-            slope = (chances - gains).ravel() @ flat + _RIDGE * found[free]
-            curvature = (flat.T * chances.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(free.sum())
-            step = np.linalg.solve(curvature, slope)
-            found[free] -= step / max(np.abs(step).max(), 1)
-            if np.abs(step).max() < 0.01:
-                break
-        return found
-
-    def rankings(
-        self, cross_validate: bool, without: Collection[str] = ()
-    ) -> list[tuple[Record, list[Record]]]:
-        fitted = {
-            name: self.fit(without, name) for name in (set(self.repositories) if cross_validate else [""])
-        }
-        ranked = []
-        for record, signals, gains in zip(self.records, self.signals, self.gains, strict=True):
-            candidates = record[self.level]
-            scores = signals[: len(candidates)] @ fitted[record["repository"] if cross_validate else ""]
-            losses = np.logaddexp.reduce(scores) - scores
-            order = np.argsort(losses, kind="stable")
-            ranked.append(
-                (record, [candidates[at] | {"loss": losses[at], "gain": gains[at]} for at in order])
-            )
-        return ranked
-
-    def _gain(self, record: Record, candidate: Record) -> float:
-        if self.level == "files":
-            return any(same_file(candidate["path"], target.path) for target in record["targets"])
-        return sum(candidate["path"] == hunk.path and overlaps(candidate, hunk) for hunk in record["hunks"])
+    def rankings(self, cross_validate: bool, without: Collection[str]) -> Iterator[Ranking]:
+        for record, losses in zip(self.records, self.regression.losses(cross_validate, without), strict=True):
+            ordered = [record.candidates[at] for at in losses.argsort(kind="stable")]
+            yield Ranking(record, ordered, fmean(losses, record.gains) if any(record.gains) else None)
 
 
-def file_figures(
-    problems: Sequence[Problem], cross_validate: bool, without: Collection[str] = ()
-) -> list[float]:
-    """NDCG@10 and the loss on the short queries, then Acc@1, Acc@5 and the loss on the reports."""
-    ranked = [pair for problem in problems for pair in problem.rankings(cross_validate, without)]
-    short = by_repository(
-        (record["repository"], ndcg(files, record["targets"]))
-        for record, files in ranked
-        if not record["hunks"]
-    )
-    reports = [(files, record["targets"]) for record, files in ranked if record["hunks"]]
-    return [
-        fmean(short.values()),
-        _loss([files for record, files in ranked if not record["hunks"]]),
-        *(fmean(accuracy(*report, k) for report in reports) for k in (1, 5)),
-        _loss([files for files, _ in reports]),
-    ]
+def file_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
+    short = [ranking for ranking in rankings if ranking.record.set == "search"]
+    reports = [ranking for ranking in rankings if ranking.record.set == "issues"]
+    changes = [ranking for ranking in rankings if ranking.record.set == "changes"]
+    figures = {}
+    if short:
+        means = by_repository((record.repository, ndcg(files, record.targets)) for record, files, _ in short)
+        figures["NDCG@10"] = fmean(means.values())
+        figures["Loss, short queries"] = _loss(short)
+    if reports:
+        figures["Acc@1, reports"] = _accuracy(reports, 1)
+        figures["Acc@5, reports"] = _accuracy(reports, 5)
+        figures["Loss, reports"] = _loss(reports)
+    if changes:
+        several = [ranking for ranking in changes if len(ranking.record.targets) > 1]
+        figures["Acc@5, several files"] = _accuracy(several, 5)
+        figures["Loss, changes"] = _loss(changes)
+    return figures
 
 
-def chunk_figures(
-    problems: Sequence[Problem], cross_validate: bool, without: Collection[str] = ()
-) -> list[float]:
-    """The share of a fix's hunks that are in the first five chunks of the right file."""
-    ranked = [pair for problem in problems for pair in problem.rankings(cross_validate, without)]
+def chunk_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
     shares = (
-        fmean(any(overlaps(chunk, hunk) for chunk in chunks[:5]) for hunk in record["hunks"])
-        for record, chunks in ranked
+        fmean(any(overlaps(chunk, hunk) for chunk in chunks[:5]) for hunk in record.targets)
+        for record, chunks, _ in rankings
     )
-    return [fmean(shares), _loss([chunks for _, chunks in ranked])]
+    return {"Hunks in the first five chunks": fmean(shares), "Loss": _loss(rankings)}
 
 
-def _loss(rankings: Sequence[list[Record]]) -> float:
-    """It moves with every query, so it shows small effects that the ranks of a few do not."""
-    return fmean(
-        fmean([item["loss"] for item in ranking], gains)
-        for ranking in rankings
-        if any(gains := [item["gain"] for item in ranking])
-    )
+def _accuracy(rankings: Sequence[Ranking], k: int) -> float:
+    return fmean(accuracy(files, record.targets, k) for record, files, _ in rankings)
 
 
-def report(problems: dict[str, Problem], figures: Callable[..., list[float]], measures: list[str]) -> None:
-    for kind, problem in problems.items():
-        print(
-            f"{kind}:", json.dumps(dict(zip(problem.weights, problem.fit().round(1).tolist(), strict=True)))
-        )
-    every = list(problems.values())
-    rows = {"All, fitted": figures(every, False), "All, cross-validated": figures(every, True)}
-    for name in dict.fromkeys(name for problem in every for name in problem.weights):
-        rows[f"Without `{name}`"] = figures(every, True, [name])
-    print("\n| Signals |", " | ".join(measures), "|\n" + "|---" * (len(measures) + 1) + "|")
-    for label, values in rows.items():
-        print(f"| {label} |", " | ".join(f"{value:.3f}" for value in values), "|")
-    print()
+def _loss(rankings: Sequence[Ranking]) -> float:
+    """The loss moves with every query, so it shows small effects that the ranks of a few do not."""
+    return fmean(ranking.loss for ranking in rankings if ranking.loss is not None)
 
 
-def load(files: Sequence[Path]) -> list[Record]:
-    records = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
-    return [
-        record | {key: [Target(*item) for item in record[key]] for key in ("targets", "hunks")}
-        for record in records
-    ]
+def print_ablation(problems: Mapping[str, Problem], figures: Figures) -> None:
+    def measure(cross_validate: bool, without: Collection[str] = ()) -> dict[str, float]:
+        rankings = (problem.rankings(cross_validate, without) for problem in problems.values())
+        return figures([ranking for group in rankings for ranking in group])
+
+    for label, problem in problems.items():
+        fitted = {name: round(weight, 1) for name, weight in problem.regression.fit().items()}
+        print(f"{label}: {json.dumps(fitted)}\n")
+    rows = {
+        "All, fitted": measure(cross_validate=False),
+        "All, cross-validated": measure(cross_validate=True),
+    }
+    for name in dict.fromkeys(name for problem in problems.values() for name in problem.weights):
+        rows[f"Without `{name}`"] = measure(cross_validate=True, without=[name])
+    print_table(["Signals", *rows["All, fitted"]], {label: row.values() for label, row in rows.items()})
+
+
+def file_records(file: Path) -> Iterator[Record]:
+    for line in read_lines(file):
+        targets = [Target(*target) for target in line["targets"]]
+        gains = [float(any(same_file(row["path"], goal.path) for goal in targets)) for row in line["files"]]
+        yield Record(line["set"], line["repository"], line["kind"], targets, line["files"], gains)
+
+
+def chunk_records(file: Path) -> Iterator[Record]:
+    for line in read_lines(file):
+        hunks = [Target(*hunk) for hunk in line["hunks"]]
+        gains = [_hunks_in(chunk, hunks) for chunk in line["chunks"]]
+        yield Record(line["set"], line["repository"], line["kind"], hunks, line["chunks"], gains)
+
+
+def _hunks_in(chunk: SignalRow, hunks: Sequence[Target]) -> float:
+    return len([hunk for hunk in hunks if hunk.path == chunk["path"] and overlaps(chunk, hunk)])
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("signals", nargs=2, type=Path, help="one file for each set")
-    records = load(parser.parse_args().signals)
-    of_kind = {kind: [record for record in records if record["kind"] == kind] for kind in FILE_WEIGHTS}
-    files = {
-        str(kind): Problem(of_kind[kind], "files", FILE_WEIGHTS[kind], HELD[kind]) for kind in FILE_WEIGHTS
-    }
-    report(files, file_figures, ["NDCG@10", "Loss, short", "Acc@1", "Acc@5", "Loss, reports"])
-    chunks = Problem(of_kind["report"], "chunks", CHUNK_WEIGHTS["report"], ())
-    report({"report, chunks": chunks}, chunk_figures, ["Hunks in five chunks", "Loss"])
+    parser.add_argument("signals", nargs="+", type=Path, help="one file for each set")
+    recorded = parser.parse_args().signals
+    files = [record for file in recorded for record in file_records(file)]
+    problems: dict[str, Problem] = {}
+    for kind, weights in FILE_WEIGHTS.items():
+        if records := [record for record in files if record.kind == kind]:
+            problems[kind] = Problem(records, weights, HELD[kind])
+    print_ablation(problems, file_figures)
+    if chunks := [record for file in recorded for record in chunk_records(file) if record.set == "issues"]:
+        print_ablation({"report, chunks": Problem(chunks, CHUNK_WEIGHTS["report"])}, chunk_figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Every line that the secret patterns would mask in public code: `python -m benchmarks.masking CLONES`."""
 
 import argparse
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from indexer.base.errors import Skipped
@@ -14,24 +16,38 @@ from indexer.files.rules import read_allowed
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, help="a folder of checked-out repositories")
-    files = lines = masked_files = masked_lines = 0
-    for root in sorted(parser.parse_args().clones.resolve().iterdir()):
+    counts = Counter[str]()
+    for name, text in _texts(parser.parse_args().clones.resolve()):
+        counts.update(files=1, lines=text.count("\n"))
+        if excerpts := _masked_excerpts(text):
+            counts.update(masked_files=1, masked_lines=len(excerpts))
+            print(f"{name}: {len(excerpts)} lines, as in {excerpts[0]!r}")
+    print(
+        f"{counts['masked_lines']:,} of {counts['lines']:,} lines masked, "
+        f"in {counts['masked_files']} of {counts['files']:,} files"
+    )
+
+
+def _texts(clones: Path) -> Iterator[tuple[str, str]]:
+    """The name and text of each file that mc would index."""
+    for root in sorted(clones.iterdir()):
         for path in sorted(list_tree(root).files):
             try:
                 data = read_allowed(root, path, Settings.max_file_size)
             except Skipped:
                 continue
-            text = "" if is_binary(data) else decode(data).text
-            pairs = zip(text.split("\n"), Masker().mask(text).split("\n"), strict=True)
-            masked = [(before, after) for before, after in pairs if before != after]
-            files, lines = files + bool(text), lines + text.count("\n")
-            if masked:
-                masked_files, masked_lines = masked_files + 1, masked_lines + len(masked)
-                at = masked[0][1].find(MASK)
-                print(
-                    f"{root.name}/{path}: {len(masked)} lines, as in {masked[0][0][max(at - 30, 0) : at + 24]!r}"
-                )
-    print(f"{masked_lines:,} of {lines:,} lines masked, in {masked_files} of {files:,} files")
+            if data and not is_binary(data):
+                yield f"{root.name}/{path}", decode(data).text
+
+
+def _masked_excerpts(text: str) -> list[str]:
+    """For each line that is masked, what stood around its first mask."""
+    excerpts = []
+    for before, after in zip(text.split("\n"), Masker().mask(text).split("\n"), strict=True):
+        if before != after:
+            at = after.find(MASK)
+            excerpts.append(before[max(at - 30, 0) : at + 24])
+    return excerpts
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def overlaps(place: Place, target: Target) -> bool:
 
 
 def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
-    """At 10. Each target takes the rank of its first match, and a rank earns once."""
+    """NDCG@10. Each target takes the rank of its first match, and a rank earns once."""
     ranks = set()
     for target in targets:
         matching = (
@@ -36,13 +36,15 @@ def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
 
 
 def accuracy(results: Sequence[Place], targets: Sequence[Target], k: int) -> float:
+    """1 if all the targets are among the first k files, or else 0."""
     first = list(dict.fromkeys(result["path"] for result in results))[:k]
     return float(all(target.path in first for target in targets))
 
 
 def coverage(passages: Sequence[Place], hunks: Sequence[Target]) -> float:
     """The share of the hunks that overlap the first 12,000 characters of the passages."""
-    room, shown = CONTEXT_CHARACTERS, []
+    room = CONTEXT_CHARACTERS
+    shown = []
     for passage in passages:
         if room > 0:
             text = passage["text"][:room]

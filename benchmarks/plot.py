@@ -4,8 +4,15 @@ import json
 from argparse import ArgumentParser
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
+
+
+class Point(NamedTuple):
+    label: str
+    seconds: float
+    ndcg: float
 
 
 def main() -> None:
@@ -19,16 +26,21 @@ def main() -> None:
     times = json.loads(arguments.times.read_bytes())
     names = [item["name"] for item in json.loads((arguments.data / "search/repos.json").read_bytes())]
     published = json.loads((arguments.data / "search/published.json").read_bytes())["semble"]
-    points = {
-        "mc, first answer": (times["mc first"], arguments.keyword),
-        "mc, all vectors": (times["mc all vectors"], arguments.hybrid),
-        "semble (quality as published)": (times["semble first"], fmean(published[name] for name in names)),
-    }
+    semble_ndcg = fmean(published[name] for name in names)
+    ours = [
+        Point("mc, first answer", times["mc first"], arguments.keyword),
+        Point("mc, all vectors", times["mc all vectors"], arguments.hybrid),
+    ]
+    theirs = [Point("semble (quality as published)", times["semble first"], semble_ndcg)]
+    _draw([ours, theirs], arguments.output)
+
+
+def _draw(systems: list[list[Point]], output: Path) -> None:
     figure, axes = plt.subplots(figsize=(6.4, 3.4), layout="constrained")
-    axes.plot(*zip(*list(points.values())[:2], strict=True), color="C0", linestyle=":")
-    for label, point in points.items():
-        axes.plot(*point, "o", color="C0" if label.startswith("mc") else "C1")
-        axes.annotate(label, point, xytext=(0, 8), textcoords="offset points", ha="center")
+    for points in systems:
+        axes.plot([point.seconds for point in points], [point.ndcg for point in points], "o:")
+        for label, seconds, ndcg in points:
+            axes.annotate(label, (seconds, ndcg), xytext=(0, 8), textcoords="offset points", ha="center")
     axes.set(
         xscale="log", xlabel="Seconds from an unindexed src/Illuminate", ylabel="NDCG@10, 24 repositories"
     )
@@ -36,7 +48,7 @@ def main() -> None:
     axes.xaxis.set_minor_formatter("")
     axes.margins(0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(arguments.output, dpi=110, metadata={"Software": None})
+    figure.savefig(output, dpi=110, metadata={"Software": None})
 
 
 if __name__ == "__main__":

@@ -1,93 +1,133 @@
-"""Retrieval quality on the short queries or the bug reports, through the index service."""
+"""Retrieval quality on the short queries, the bug reports or the changes, through the index service."""
 
 import json
 import os
 import sys
-from argparse import ArgumentParser, FileType
-from collections.abc import Sequence
+from argparse import ArgumentParser, FileType, Namespace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
-from benchmarks.datasets import Case, add_locations, bug_reports, short_queries
+from benchmarks.datasets import Batch, Case, add_locations, fixes, read_lines, short_queries
 from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
-from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Search
-from indexer.base.passages import CHARACTERS_PER_TOKEN
+from benchmarks.tables import print_table
+from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Mode, Search
+from indexer.base.passages import CHARACTERS_PER_TOKEN, Passage
+
+Scores = dict[str, float]  # By measure.
 
 
-def score_query(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
-    return {
-        f"NDCG@10 {mode}": ndcg(client.ask(Search(query=case.query, mode=mode))["results"], case.targets)
-        for mode in modes
-    }
+class Scored(NamedTuple):
+    case: Case
+    scores: Scores
 
 
-def score_report(client: IndexClient, case: Case, modes: Sequence[str]) -> dict[str, float]:
-    results = {mode: client.ask(Search(query=case.query, mode=mode))["results"] for mode in modes}
-    scores = {f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in modes for k in (1, 5)}
+def score_query(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+    return {f"NDCG@10 {mode}": ndcg(_search(client, case.query, mode), case.targets) for mode in modes}
+
+
+def score_report(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+    default_mode = modes[0]
     title = case.query.strip().partition("\n")[0]
-    by_title = client.ask(Search(query=title, mode=modes[0]))["results"]
-    scores |= {f"Acc@{k}, title alone": accuracy(by_title, case.targets, k) for k in (1, 5)}
-    return scores | {
+    results = {mode: _search(client, case.query, mode) for mode in modes}
+    by_title = _search(client, title, default_mode)
+    top_file = _whole_file(client.root, results[default_mode][0]["path"])
+    right_file = _whole_file(client.root, case.targets[0].path)
+    return {
+        **{f"Acc@{k} {mode}": accuracy(results[mode], case.targets, k) for mode in modes for k in (1, 5)},
+        **{f"Acc@{k}, title alone": accuracy(by_title, case.targets, k) for k in (1, 5)},
         "Coverage": coverage(_context(client, case.query), case.hunks),
         "Coverage, title alone": coverage(_context(client, title), case.hunks),
-        "Coverage, top file": coverage([_whole(client.root, results[modes[0]][0]["path"])], case.hunks),
-        "Coverage, right file": coverage([_whole(client.root, case.targets[0].path)], case.hunks),
+        "Coverage, top file": coverage([top_file], case.hunks),
+        "Coverage, right file": coverage([right_file], case.hunks),
     }
 
 
-def print_table(scored: list[tuple[str, dict[str, float]]], equal_repositories: bool) -> None:
-    measures = list(scored[0][1])
-    columns = [by_repository((name, scores[measure]) for name, scores in scored) for measure in measures]
-    rows = {name: [column[name] for column in columns] for name in columns[0]}
-    rows["all"] = [
-        fmean(column.values() if equal_repositories else [scores[measure] for _, scores in scored])
-        for measure, column in zip(measures, columns, strict=True)
-    ]
-    print("| Repository |", " | ".join(measures), "|\n" + "|---" * (len(measures) + 1) + "|")
-    for name, values in rows.items():
-        print(f"| {name} |", " | ".join(f"{value:.3f}" for value in values), "|")
+def score_change(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+    return {
+        **{f"Acc@5 {mode}": accuracy(_search(client, case.query, mode), case.targets, 5) for mode in modes},
+        "Coverage": coverage(_context(client, case.query), case.hunks),
+    }
 
 
-def _context(client: IndexClient, question: str) -> Any:
-    return client.ask(GetContext(question=question, budget=CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN))[
-        "passages"
-    ]
+SCORERS = {"search": score_query, "issues": score_report, "changes": score_change}
 
 
-def _whole(root: Path, path: str) -> dict[str, Any]:
+def _search(client: IndexClient, query: str, mode: Mode) -> list[Passage]:
+    return client.ask(Search(query, mode=mode))["results"]
+
+
+def _context(client: IndexClient, question: str) -> list[Passage]:
+    return client.ask(GetContext(question, CONTEXT_CHARACTERS // CHARACTERS_PER_TOKEN))["passages"]
+
+
+def _whole_file(root: Path, path: str) -> dict[str, Any]:
     return {"path": path, "start_line": 1, "text": (root / path).read_text("utf-8", "replace")}
+
+
+def print_scores(heading: str, scored: Sequence[Scored], equal_repositories: bool = False) -> None:
+    """A row for each repository, then the mean of all cases, or of the rows with `equal_repositories`."""
+    if not scored:
+        return
+    measures = list(scored[0].scores)
+    rows: dict[str, list[float]] = {}
+    overall = []
+    for measure in measures:
+        means = by_repository((case.repository, scores[measure]) for case, scores in scored)
+        for repository, mean in means.items():
+            rows.setdefault(repository, []).append(mean)
+        values = means.values() if equal_repositories else [scores[measure] for _, scores in scored]
+        overall.append(fmean(values))
+    print_table([heading, *measures], rows | {f"all {len(scored)}": overall})
+
+
+def _batches(arguments: Namespace) -> Iterator[Batch]:
+    clones = arguments.clones.resolve()
+    if arguments.set == "search":
+        return short_queries(arguments.data, clones, arguments.only)
+    name = "lite" if arguments.set == "issues" else "changes"
+    files = [arguments.data / f"issues/{name}.jsonl", *arguments.more]
+    return fixes([task for file in files for task in read_lines(file)], clones, arguments.only)
+
+
+def _measure(arguments: Namespace) -> Iterator[Scored]:
+    modes: Sequence[Mode] = get_args(Mode)
+    if arguments.no_vectors:
+        modes = ["keyword"]
+        os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
+    for client, cases in _batches(arguments):
+        state = client.ask(BuildIndex(model=arguments.embedding_model))
+        if state["pending_vectors"] and not arguments.no_vectors:
+            raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
+        print(f"{client.root.name} has {state['chunks']:,} chunks", file=sys.stderr)
+        for case in cases:
+            yield Scored(case, SCORERS[arguments.set](client, case, modes))
+            if arguments.signals:
+                changed = tuple(sorted({hunk.path for hunk in case.hunks}))
+                signals = client.ask(GetSignals(case.query, changed))
+                record = {"set": arguments.set, **case._asdict(), **signals}
+                print(json.dumps(record), file=arguments.signals, flush=True)
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=["search", "issues"])
+    parser.add_argument("set", choices=SCORERS)
     add_locations(parser)
+    parser.add_argument(
+        "--more", nargs="+", type=Path, default=[], help="further tasks, from benchmarks.mine"
+    )
     parser.add_argument("--only", nargs="+", default=[], metavar="REPOSITORY")
     parser.add_argument("--embedding-model", default="", metavar="M")
-    parser.add_argument(
-        "--signals", type=FileType("w"), metavar="FILE", help="record them for benchmarks.fit"
-    )
+    parser.add_argument("--signals", type=FileType("w"), help="a file to record them in, for benchmarks.fit")
     parser.add_argument("--no-vectors", action="store_true", help="as before the model has been downloaded")
     arguments = parser.parse_args()
-    modes: tuple[str, ...] = ("hybrid", "keyword", "vector")
-    if arguments.no_vectors:
-        modes, os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = ("keyword",), "1", os.devnull
-    short = arguments.set == "search"
-    load, score = (short_queries, score_query) if short else (bug_reports, score_report)
-    scored = []
-    for client, cases in load(arguments.data, arguments.clones.resolve(), arguments.only):
-        state = client.ask(BuildIndex(model=arguments.embedding_model))
-        if state["pending_vectors"] and not arguments.no_vectors:
-            raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
-        for case in cases:
-            scored.append((case.repository, score(client, case, modes)))
-            if arguments.signals:
-                paths = sorted({hunk.path for hunk in case.hunks})
-                signals = client.ask(GetSignals(query=case.query, paths=tuple(paths)))
-                print(json.dumps(case._asdict() | signals), file=arguments.signals, flush=True)
-        print(f"{len(scored)} done; {client.root.name} has {state['chunks']:,} chunks", file=sys.stderr)
-    print_table(scored, equal_repositories=short)
+    scored = list(_measure(arguments))
+    if arguments.set == "changes":
+        print_scores("One file", [item for item in scored if len(item.case.targets) == 1])
+        print_scores("Several files", [item for item in scored if len(item.case.targets) > 1])
+    else:
+        print_scores("Repository", scored, equal_repositories=arguments.set == "search")
 
 
 if __name__ == "__main__":

@@ -3,17 +3,16 @@
 import argparse
 import random
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from benchmarks.scratch import milliseconds, save, scratch_home, seconds_until_found, track
+from benchmarks.scratch import MC, percentiles, save, scratch_home, seconds_to_run, seconds_until_found, track
 from indexer.api import GetFileStatus, IndexClient
 from indexer.base.languages import detect_language
 from indexer.files.listing import list_tree
@@ -40,68 +39,87 @@ def main() -> None:
             _measure(IndexClient(track(scratch / "code")), files)
 
 
-def _assemble(clones: Path, root: Path, wanted: int) -> list[Path]:
-    """Whole folders of source in one seeded order, so that each size has the same mix."""
-    folders = defaultdict(list)
-    for clone in sorted(clones.iterdir()):
-        for file in (clone / path for path in sorted(list_tree(clone).files)):
-            if detect_language(file.name) not in _NOT_CODE and file.is_file() and file.stat().st_size < 10**6:
-                folders[file.parent].append(file)
-    copies, lines = [], 0
-    for folder in random.Random(0).sample(list(folders), len(folders)):
-        for file in folders[folder]:
-            if lines < wanted:
-                copies.append(root / file.relative_to(clones))
-                copies[-1].parent.mkdir(parents=True, exist_ok=True)
-                lines += Path(shutil.copyfile(file, copies[-1])).read_bytes().count(b"\n")
+def _assemble(clones: Path, root: Path, wanted_lines: int) -> list[Path]:
+    copies = []
+    lines = 0
+    for file in _shuffled_source(clones):
+        if lines >= wanted_lines:
+            break
+        copy = root / file.relative_to(clones)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+        copies.append(copy)
+        lines += copy.read_bytes().count(b"\n")
     print(f"\n{lines:,} lines")
     return copies
 
 
-def _measure(client: IndexClient, files: list[Path]) -> None:
-    peak, finished = 0, threading.Event()
+def _shuffled_source(clones: Path) -> Iterator[Path]:
+    """Whole folders of source in one seeded order, so that each size has the same mix."""
+    folders = defaultdict(list)
+    for clone in sorted(clones.iterdir()):
+        for path in sorted(list_tree(clone).files):
+            file = clone / path
+            if detect_language(file.name) not in _NOT_CODE and file.is_file() and file.stat().st_size < 10**6:
+                folders[file.parent].append(file)
+    for folder in random.Random(0).sample(list(folders), len(folders)):
+        yield from folders[folder]
 
-    def sample_memory() -> None:
-        nonlocal peak
+
+def _measure(client: IndexClient, files: list[Path]) -> None:
+    mc = (*MC, "-C", str(client.root))
+    with _memory_samples(client) as memory:
+        first = seconds_to_run(*mc, "search", _QUERIES[0])
+        vectors = seconds_to_run(*mc, "index")
+        print(f"First search {first:.1f} s, all vectors {first + vectors:.1f} s")
+        print("{files:,} files, {chunks:,} chunks".format(**client.status()))
+        warm = [seconds_to_run(*mc, "search", query) for query in _QUERIES * 8]
+        print(f"Warm search, whole process: {percentiles(warm)}")
+        chance = random.Random(0)
+        indexed = [file for file in chance.sample(files, 200) if _is_indexed(client, file)][:60]
+        new = [file.with_name(f"{file.name}.new.js") for file in indexed]
+        print(f"Save to search: {percentiles(_time_saves(client, indexed, 0, chance))}")
+        print(f"New file to search: {percentiles(_time_saves(client, new, 7000, chance))}")
+    disk = sum(file.stat().st_size for file in client.folder.rglob("*") if file.is_file())
+    print(f"Peak memory of the service and its workers {max(memory) / 1e6:.0f} MB")
+    print(f"Index on disk {disk / 1e6:.0f} MB")
+    client.stop()
+    print(f"Search that restarts the service {seconds_to_run(*mc, 'search', _QUERIES[0]):.1f} s")
+
+
+def _time_saves(
+    client: IndexClient, files: list[Path], first_number: int, chance: random.Random
+) -> list[float]:
+    waits = []
+    for number, file in enumerate(files, first_number):
+        time.sleep(0.2 + chance.random() / 2)
+        save(file, number)
+        waits.append(seconds_until_found(client, number))
+    return waits
+
+
+@contextmanager
+def _memory_samples(client: IndexClient) -> Iterator[list[int]]:
+    """A growing list of the resident bytes of the service and its workers, taken four times a second."""
+    samples: list[int] = []
+    finished = threading.Event()
+
+    def sample() -> None:
         while not finished.wait(0.25):
             if pid := wire.owner(client.folder):
                 with suppress(psutil.Error):
-                    family = [psutil.Process(pid), *psutil.Process(pid).children()]
-                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                    service = psutil.Process(pid)
+                    samples.append(sum(each.memory_info().rss for each in [service, *service.children()]))
 
-    def whole_process(*arguments: str) -> float:
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "cli", "-C", str(client.root), *arguments]
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - began
-
-    threading.Thread(target=sample_memory, daemon=True).start()
-    first = whole_process("search", _QUERIES[0])
-    print(f"First search {first:.1f} s, all vectors {first + whole_process('index'):.1f} s")
-    print("{files:,} files, {chunks:,} chunks".format(**client.status()))
-    print(
-        f"Warm search, whole process: {milliseconds([whole_process('search', query) for query in _QUERIES * 8])}"
-    )
-    chance = random.Random(0)
-    indexed = [file for file in chance.sample(files, 200) if _is_indexed(client, file)][:60]
-    for name, suffix in (("Save", ""), ("New file", ".new.js")):
-        waits = []
-        for number, file in enumerate(indexed, 1000 * len(suffix)):
-            time.sleep(0.2 + chance.random() / 2)
-            save(file.with_name(file.name + suffix), number)
-            waits.append(seconds_until_found(client, number))
-        print(f"{name} to search: {milliseconds(waits)}")
-    finished.set()
-    disk = sum(file.stat().st_size for file in client.folder.rglob("*") if file.is_file())
-    print(
-        f"Peak memory of the service and its workers {peak / 1e6:.0f} MB, index on disk {disk / 1e6:.0f} MB"
-    )
-    client.stop()
-    print(f"Search that restarts the service {whole_process('search', _QUERIES[0]):.1f} s")
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        finished.set()
 
 
 def _is_indexed(client: IndexClient, file: Path) -> bool:
-    return bool(client.ask(GetFileStatus(path=str(file.relative_to(client.root))))["indexed"])
+    return client.ask(GetFileStatus(str(file.relative_to(client.root))))["indexed"]
 
 
 if __name__ == "__main__":

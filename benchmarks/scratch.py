@@ -1,33 +1,34 @@
-"""What the benchmarks that change files share: a throwaway home, and timing a save."""
+"""What the benchmarks that change files share: a throwaway home, and timing a save or a command."""
 
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from indexer.api import IndexClient, Search
-from indexer.base.folders import indexes_folder
-from indexer.transport.process import stop_service
+from benchmarks.checkouts import git
+from indexer.api import IndexClient, Search, delete_index, list_indexes
+
+MC = (sys.executable, "-m", "cli")
 
 
 @contextmanager
 def scratch_home() -> Iterator[Path]:
     """A folder to work in, with an empty MC_HOME and none of the user's settings or keys."""
     with tempfile.TemporaryDirectory(prefix="mc-benchmark-") as folder:
-        for name in [
-            name for name in os.environ if name.startswith(("MC_", "OPENAI_")) or name.endswith("_API_KEY")
-        ]:
-            del os.environ[name]
+        for name in list(os.environ):
+            if name.startswith(("MC_", "OPENAI_")) or name.endswith("_API_KEY"):
+                del os.environ[name]
         os.environ["MC_HOME"] = f"{folder}/home"
         try:
             yield Path(folder).resolve()
         finally:
-            for index in indexes_folder().glob("*/v*"):
-                stop_service(index)
+            for index in list_indexes():
+                delete_index(index)
 
 
 def copy_as_repository(source: Path, target: Path) -> Path:
@@ -36,8 +37,8 @@ def copy_as_repository(source: Path, target: Path) -> Path:
 
 
 def track(root: Path) -> Path:
-    for command in (["init", "-q"], ["add", "-A"]):
-        subprocess.run(["git", *command], cwd=root, check=True, capture_output=True)
+    git(root, "init", "--quiet")
+    git(root, "add", "--all")
     return root
 
 
@@ -48,22 +49,30 @@ def word(number: int) -> str:
 
 def save(file: Path, number: int) -> None:
     """Append a line that holds the number's word. An odd number saves by rename."""
-    data = (file.read_bytes() if file.exists() else b"") + f"\n// {word(number)}\n".encode()
+    before = file.read_bytes() if file.exists() else b""
     written = file.with_name(f"{file.name}.tmp") if number % 2 else file
-    written.write_bytes(data)
+    written.write_bytes(before + f"\n// {word(number)}\n".encode())
     written.replace(file)
 
 
 def seconds_until_found(client: IndexClient, number: int) -> float:
     """Times the one search that must show a save."""
     began = time.perf_counter()
-    hits = client.ask(Search(query=word(number)))["results"]
+    hits = client.ask(Search(word(number)))["results"]
     seconds = time.perf_counter() - began
     if not any(word(number) in hit["text"] for hit in hits):
         raise SystemExit(f"A search missed save {number}.")
     return seconds
 
 
-def milliseconds(seconds: list[float]) -> str:
+def seconds_to_run(*command: str | Path) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def percentiles(seconds: list[float]) -> str:
     ordered = sorted(seconds)
-    return f"p50 {1000 * ordered[len(ordered) // 2]:.0f} ms, p95 {1000 * ordered[int(len(ordered) * 0.95)]:.0f} ms"
+    median = ordered[len(ordered) // 2]
+    slow = ordered[int(len(ordered) * 0.95)]
+    return f"p50 {1000 * median:.0f} ms, p95 {1000 * slow:.0f} ms"

@@ -4,12 +4,11 @@ import json
 import os
 import shutil
 import sqlite3
-import subprocess
 import sys
 import time
 from argparse import ArgumentParser
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -17,25 +16,43 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.datasets import add_locations, pinned_root, served
+from benchmarks.scratch import MC, seconds_to_run
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.base.text import split_lines
 
 QUERY = "how middleware is applied through the pipeline"
-MC = [sys.executable, "-m", "cli"]
+
+Timings = Iterator[tuple[str, float]]  # Each measure's name and seconds.
 
 
-def seconds(command: Sequence[object]) -> float:
-    began = time.perf_counter()
-    subprocess.run([*map(str, command)], check=True, capture_output=True)
-    return time.perf_counter() - began
+def warm_seconds(*command: str | Path) -> float:
+    return median(seconds_to_run(*command) for _ in range(5))
 
 
-def first_and_warm(command: Sequence[object]) -> tuple[float, float]:
-    return seconds(command), median(seconds(command) for _ in range(5))
+def time_searches(root: Path, semble: str, home: Path) -> Timings:
+    os.environ.update(MC_HOME=str(home), SEMBLE_CACHE_LOCATION=str(home))
+    ours = (*MC, "-C", str(root), "search", QUERY)
+    theirs = (semble, "search", "-k", "10", QUERY, str(root))
+    with served(root):  # Leaving stops the service, whose embedding would slow semble down.
+        yield "mc first", seconds_to_run(*ours)
+        yield "mc warm, vectors filling in", warm_seconds(*ours)
+    yield "semble first", seconds_to_run(*theirs)
+    yield "semble warm", warm_seconds(*theirs)
+
+
+def time_vectors(root: Path, sample: int, home: Path) -> Timings:
+    os.environ["MC_HOME"] = str(home)
+    with served(root) as client:
+        yield "mc all vectors", seconds_to_run(*MC, "index", root)
+        search = (*MC, "-C", str(root), "search", QUERY)
+        yield "mc warm", seconds_to_run(*search)
+        yield "mc warm", warm_seconds(*search)
+        texts = chunk_texts(client.folder)
+    yield "plain all vectors", plain_pipeline(texts, sample, home / "plain")
 
 
 def random_static_model(folder: Path) -> Path:
-    """Shaped like semble's own model, so as fast, for where that cannot be downloaded. It ranks nothing."""
+    """A model of random weights, shaped like semble's own and so as fast. It serves for timing only."""
     import numpy as np
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import save_file
@@ -62,9 +79,8 @@ def plain_pipeline(texts: list[str], sample: int, folder: Path) -> float:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-    collection = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False)).create_collection(
-        "chunks"
-    )
+    store = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False))
+    collection = store.create_collection("chunks")
     chosen = Random(0).sample(texts, min(sample, len(texts)))
     began = time.perf_counter()
     for start in range(0, len(chosen), 1000):
@@ -84,33 +100,23 @@ def main() -> None:
         "--sample", type=int, default=1000, help="chunks for the plain pipeline; 0 skips vectors"
     )
     arguments = parser.parse_args()
-    times: dict[str, list[float]] = defaultdict(list)
+    timings: list[tuple[str, float]] = []
     with (
-        TemporaryDirectory() as scratch,
+        TemporaryDirectory() as folder,
         pinned_root(arguments.data, arguments.clones.resolve(), arguments.repository) as source,
     ):
-        root = Path(
-            shutil.copytree(source, Path(scratch).resolve() / "code")
-        )  # Outside git, so it is the root.
+        scratch = Path(folder).resolve()
+        root = shutil.copytree(source, scratch / "code")  # The copy is outside git, so it is the root.
         if arguments.random_model:
-            os.environ["SEMBLE_MODEL_NAME"] = str(random_static_model(Path(scratch, "model")))
+            os.environ["SEMBLE_MODEL_NAME"] = str(random_static_model(scratch / "model"))
         for turn in range(arguments.rounds):
-            os.environ["MC_HOME"] = os.environ["SEMBLE_CACHE_LOCATION"] = f"{scratch}/home-{turn}"
-            with served(root):  # It stops the service, whose embedding would slow semble down.
-                ours = first_and_warm([*MC, "-C", root, "search", QUERY])
-            theirs = first_and_warm([arguments.semble, "search", "-k", 10, QUERY, root])
-            names = ("mc first", "mc warm, vectors filling in", "semble first", "semble warm")
-            for name, value in zip(names, ours + theirs, strict=True):
-                times[name].append(value)
-        for turn in range(arguments.rounds if arguments.sample else 0):
-            os.environ["MC_HOME"] = f"{scratch}/vectors-{turn}"
-            with served(root) as client:
-                times["mc all vectors"].append(seconds([*MC, "index", root]))
-                times["mc warm"].extend(first_and_warm([*MC, "-C", root, "search", QUERY]))
-                texts = chunk_texts(client.folder)
-            times["plain all vectors"].append(
-                plain_pipeline(texts, arguments.sample, Path(scratch, f"chroma-{turn}"))
-            )
+            timings += time_searches(root, arguments.semble, scratch / f"home-{turn}")
+        if arguments.sample:
+            for turn in range(arguments.rounds):
+                timings += time_vectors(root, arguments.sample, scratch / f"vectors-{turn}")
+    times = defaultdict(list)
+    for name, seconds in timings:
+        times[name].append(seconds)
     result = {name: round(median(values), 3) for name, values in times.items()}
     print(dict(times), file=sys.stderr)
     print(json.dumps(result | {"load average": round(os.getloadavg()[0], 1)}, indent=2))

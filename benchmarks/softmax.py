@@ -1,0 +1,86 @@
+"""Softmax regression: the weights under which each query's right candidates are the likeliest."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.retrieval.weights import Weights
+
+_RIDGE = 0.3
+_MOST_STEPS = 50
+_SETTLED = 0.01  # A step that moves no weight further than this is the last.
+_ABSENT = -1e9  # The score of the padding after a query's last candidate.
+
+Array = NDArray[np.float64]
+
+
+class Example(NamedTuple):
+    """One query's candidates."""
+
+    repository: str
+    signals: Sequence[Mapping[str, float]]
+    gains: Sequence[float]  # How much of the answer each candidate is.
+
+
+class SoftmaxRegression:
+    def __init__(self, examples: Sequence[Example], weights: Weights, held: Collection[str] = ()) -> None:
+        """`weights` names the signals. The `held` ones keep their weight, and the others are fitted."""
+        self._weights = weights
+        self._held = held
+        self._repositories = np.array([example.repository for example in examples])
+        shape = (len(examples), max(len(example.gains) for example in examples))
+        self._signals = np.zeros((*shape, len(weights)))
+        self._gains = np.zeros(shape)
+        self._padding = np.full(shape, _ABSENT)
+        for row, example in enumerate(examples):
+            for column, signals in enumerate(example.signals):
+                self._signals[row, column] = [signals.get(name, 0) for name in weights]
+                self._gains[row, column] = example.gains[column]
+                self._padding[row, column] = 0
+
+    def fit(self, without: Collection[str] = (), left_out: str = "") -> Weights:
+        """Fits on all repositories but `left_out`, by Newton's method, as the loss is convex."""
+        rows = (self._repositories != left_out) & self._gains.any(axis=1)
+        signals = self._signals[rows]
+        wanted = self._gains[rows] / self._gains[rows].sum(axis=1, keepdims=True)
+        held = {name: self._weights[name] for name in self._held if name not in without}
+        free = np.array([name not in without and name not in held for name in self._weights])
+        found = np.array([held.get(name, 0) for name in self._weights], float)
+        for _ in range(_MOST_STEPS):
+            chances = _softmax(signals @ found + self._padding[rows])
+            step = _newton_step(signals[:, :, free], chances, wanted, found[free])
+            length = np.abs(step).max()
+            found[free] -= step / max(length, 1)
+            if length < _SETTLED:
+                break
+        return dict(zip(self._weights, found.tolist(), strict=True))
+
+    def losses(self, cross_validate: bool, without: Collection[str] = ()) -> list[Array]:
+        """For each example, the negative log of each candidate's chance. The best candidate has the least."""
+        if cross_validate:
+            fitted = {name: self.fit(without, left_out=name) for name in set(self._repositories)}
+        else:
+            fitted = dict.fromkeys(self._repositories, self.fit(without))
+        losses = []
+        for repository, signals, padding in zip(
+            self._repositories, self._signals, self._padding, strict=True
+        ):
+            scores = signals[padding == 0] @ list(fitted[repository].values())
+            losses.append(np.logaddexp.reduce(scores) - scores)
+        return losses
+
+
+def _softmax(scores: Array) -> Array:
+    odds: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _newton_step(signals: Array, chances: Array, wanted: Array, weights: Array) -> Array:
+    """`signals` is indexed by query, candidate and signal."""
+    flat = signals.reshape(-1, len(weights))
+    means = np.einsum("qc,qcs->qs", chances, signals)
+    gradient = (chances - wanted).ravel() @ flat + _RIDGE * weights
+    hessian = (flat.T * chances.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(len(weights))
+    return np.asarray(np.linalg.solve(hessian, gradient))
