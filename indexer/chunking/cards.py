@@ -1,7 +1,7 @@
 """The short text that is embedded for a chunk: its path, its names and its first telling words.
 
-It ranks about as well as the raw code at a fraction of the cost. It holds no line numbers, so moved code
-keeps its vector.
+A card ranks about as well as the raw code at a fraction of the cost. It holds no line numbers, so moved
+code keeps its vector.
 """
 
 import os
@@ -11,6 +11,9 @@ from functools import lru_cache
 from indexer.base.words import tokens, words
 
 _CARD_WORDS = 60
+_PATH_WORDS = 8
+_NAME_WORDS = 10
+_BODY_CHARACTERS = 900
 _LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved")
 _IMPORT = re.compile(
     r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
@@ -25,11 +28,13 @@ _FILLER_WORDS = frozenset(_FILLER.split())
 
 
 def make_card(path: str, names: list[str], text: str, opens_file: bool) -> str:
-    place = words(os.path.splitext(path)[0])[-8:]
-    named = list(dict.fromkeys(words(" ".join(names))))[:10]
-    found = tokens((_without_preamble(text) if opens_file else text)[:900])
-    body = " ".join(map(_telling_words, found)).split()
-    return f"{' '.join(place)}: {' '.join(named)}. {' '.join(body[: _CARD_WORDS - len(place) - len(named)])}"
+    if opens_file:
+        text = _without_preamble(text)
+    path_words = words(os.path.splitext(path)[0])[-_PATH_WORDS:]
+    name_words = list(dict.fromkeys(words(" ".join(names))))[:_NAME_WORDS]
+    body_words = " ".join(map(_telling_words, tokens(text[:_BODY_CHARACTERS]))).split()
+    room = _CARD_WORDS - len(path_words) - len(name_words)
+    return f"{' '.join(path_words)}: {' '.join(name_words)}. {' '.join(body_words[:room])}"
 
 
 @lru_cache(maxsize=100_000)
@@ -40,6 +45,6 @@ def _telling_words(token: str) -> str:
 
 
 def _without_preamble(text: str) -> str:
-    return _IMPORT.sub(
-        "", "\n\n".join(block for block in text.split("\n\n") if not _LICENCE.search(block.lower()))
-    )
+    """The text less its licence header and its imports."""
+    paragraphs = [paragraph for paragraph in text.split("\n\n") if not _LICENCE.search(paragraph.lower())]
+    return _IMPORT.sub("", "\n\n".join(paragraphs))

@@ -1,5 +1,8 @@
 """One file in, everything that the index keeps about it out. This runs in worker processes."""
 
+from collections import deque
+from itertools import pairwise
+
 from indexer.base.errors import Skipped
 from indexer.base.sections import Section, sections_of
 from indexer.base.text import digest, split_lines
@@ -12,67 +15,88 @@ from indexer.chunking.terms import terms
 from indexer.files.rules import is_minified, read_allowed
 from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
 
-PARSE_SECONDS = 2  # Of processor time for each file, and five more for each megabyte.
+# The processor time that one file may take.
+_PARSE_SECONDS = 2
+_PARSE_SECONDS_PER_MEGABYTE = 5
+_OPENING_CHUNKS = 2  # The chunks in which a licence or imports are expected.
 
 
-def parse_files(job: ParseJob, known: dict[str, str], use_syntax: bool = True) -> list[ParsedFile]:
-    """Parse each path, unless its content still has the digest that `known` gives it."""
-    parsed = []
-    for path, known_digest in known.items():
-        try:
-            data = read_allowed(job.root, path, job.max_size)
-            if digest(data) == known_digest:
-                parsed.append(ParsedFile(path, known_digest, unchanged=True))
-                continue
-            sections = sections_of(path, data, job.masker)
-            if any(is_minified(path, section.text) for section in sections):
-                raise Skipped("it is minified")
-        except Skipped as reason:
-            parsed.append(ParsedFile(path, skipped=str(reason)))
-            continue
-        with cpu_limit(PARSE_SECONDS + 5 * len(data) / 1e6):
-            chunked = [chunk_section(path, section, use_syntax) for section in sections]
-        parsed.append(ParsedFile(path, digest(data), sections=chunked))
-    return parsed
+def parse_files(job: ParseJob, known_digests: dict[str, str], use_syntax: bool = True) -> list[ParsedFile]:
+    """Parse each path, unless its content still has the known digest."""
+    return [_parse_file(job, path, known, use_syntax) for path, known in known_digests.items()]
+
+
+def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
+    try:
+        data = read_allowed(job.root, path, job.max_size)
+        content_digest = digest(data)
+        if content_digest == known_digest:
+            return ParsedFile(path, content_digest, unchanged=True)
+        sections = sections_of(path, data, job.masker)
+        if any(is_minified(path, section.text) for section in sections):
+            raise Skipped("it is minified")
+    except Skipped as reason:
+        return ParsedFile(path, skipped=str(reason))
+    with cpu_limit(_PARSE_SECONDS + _PARSE_SECONDS_PER_MEGABYTE * len(data) / 1e6):
+        chunked = [chunk_section(path, section, use_syntax) for section in sections]
+    return ParsedFile(path, content_digest, sections=chunked)
 
 
 def chunk_section(path: str, section: Section, use_syntax: bool = True) -> ParsedSection:
     lines = split_lines(section.text)
     splitter = Splitter(lines)
+    whole = Span(0, len(lines))
     root = parse(section.language, section.text + "\n") if use_syntax and lines else None
     if root is None:
-        definitions, spans = [], splitter.by_lines(0, len(lines))
+        definitions = []
+        spans = splitter.by_lines(whole)
     elif section.language == "markdown":
         definitions = find_headings(root, len(lines))
-        spans = [span for part in _by_heading(definitions, lines) for span in splitter.by_lines(*part)]
+        spans = [span for part in _by_heading(definitions, lines) for span in splitter.by_lines(part)]
     else:
         definitions = find_definitions(section.language, root)
-        spans = splitter.by_syntax(root, 0, len(lines))
-
-    chunks: list[Chunk] = []
-    upcoming, enclosing = definitions[::-1], list[Definition]()
-    for start, end in splitter.trim(spans):
-        defined = []
-        while upcoming and upcoming[-1].start <= end:
-            defined.append(upcoming.pop())
-        enclosing = [definition for definition in enclosing if definition.end > start]
-        names = [definition.qualified for definition in enclosing[-1:] or defined[:1]]
-        names += [definition.name for definition in defined[not enclosing :]]
-        text = "\n".join(lines[start:end])
-        card = make_card(path, names, text, opens_file=len(chunks) < 2 and not enclosing)
-        symbol = _main_symbol(enclosing, defined)
-        chunks.append(Chunk(start + 1, end, symbol, card, terms(text), terms(" ".join(names))))
-        enclosing += defined
+        spans = splitter.by_syntax(root, whole)
+    chunks = _make_chunks(path, lines, splitter.trim(spans), definitions)
     return ParsedSection(section.cell, section.language, section.text, chunks, definitions)
 
 
 def _by_heading(headings: list[Definition], lines: list[str]) -> list[Span]:
-    """A heading with nothing under it stays with the next."""
+    """Cut before each heading. A heading with nothing under it stays with the next."""
     cuts = [0]
     for heading in headings:
-        if sum(1 for line in lines[cuts[-1] : heading.start - 1] if line.strip()) > 1:
-            cuts.append(heading.start - 1)
-    return list(zip(cuts, [*cuts[1:], len(lines)], strict=True))
+        row = heading.start - 1
+        filled = [line for line in lines[cuts[-1] : row] if line.strip()]
+        if len(filled) > 1:
+            cuts.append(row)
+    return [Span(start, end) for start, end in pairwise([*cuts, len(lines)])]
+
+
+def _make_chunks(
+    path: str, lines: list[str], spans: list[Span], definitions: list[Definition]
+) -> list[Chunk]:
+    chunks: list[Chunk] = []
+    upcoming = deque(definitions)
+    enclosing: list[Definition] = []
+    for start, end in spans:
+        defined = []
+        while upcoming and upcoming[0].start <= end:
+            defined.append(upcoming.popleft())
+        enclosing = [definition for definition in enclosing if definition.end > start]
+        names = _names(enclosing, defined)
+        text = "\n".join(lines[start:end])
+        card = make_card(path, names, text, opens_file=len(chunks) < _OPENING_CHUNKS and not enclosing)
+        symbol = _main_symbol(enclosing, defined)
+        chunks.append(Chunk(start + 1, end, symbol, card, terms(text), terms(" ".join(names))))
+        enclosing += defined
+    return chunks
+
+
+def _names(enclosing: list[Definition], defined: list[Definition]) -> list[str]:
+    """A chunk's names: one qualified name that places it, then the plain names of all else that it defines."""
+    if not enclosing and not defined:
+        return []
+    first, *others = enclosing[-1:] + defined
+    return [first.qualified, *(definition.name for definition in others)]
 
 
 def _main_symbol(enclosing: list[Definition], defined: list[Definition]) -> str:

@@ -18,7 +18,7 @@ from indexer.store.records import Definition
 
 _QUERIES = Path(__file__).with_name("queries")
 _KINDS = ("function", "type", "extension", "module", "value")
-_GENERIC = {
+_KIND_PATTERNS = {
     "function": re.compile(
         r"(function|method|procedure|subroutine|macro|fun)_?(def|decl|item|statement|sig|$)"
     ),
@@ -26,14 +26,20 @@ _GENERIC = {
         r"(class|struct|interface|trait|enum|contract|type|message|module)_?(def|decl|item|$)"
     ),
 }
+_LONGEST_NAME = 200
 _SEPARATOR = re.compile(r"::|[.:]")
-_GENERICS = re.compile(r"(?<!operator)[<\[].*[>\]]|^[&*(\s]+(?:mut |dyn )?|\)$", re.S)
+_TYPE_SYNTAX = re.compile(r"(?<!operator)[<\[].*[>\]]|^[&*(\s]+(?:mut |dyn )?|\)$", re.S)
 
 
-class _Found(NamedTuple):
+class _Match(NamedTuple):
     node: Node
     kind: str
-    parts: list[str]
+    name_parts: list[str]
+
+
+class _Enclosing(NamedTuple):
+    node: Node
+    qualified_parts: list[str]
 
 
 def parse(language: str, text: str) -> Node | None:
@@ -48,43 +54,53 @@ def grammar(language: str) -> Language:
 
 
 def last_row(node: Node) -> int:
-    """Some grammars count the line break after a node as part of it."""
+    """The row of a node's last character. Some grammars count the line break after a node as part of it."""
     row, column = node.end_point
-    return row - 1 if column == 0 and row > node.start_point[0] else row
+    return row - 1 if column == 0 and row > node.start_point.row else row
 
 
 def find_definitions(language: str, root: Node) -> list[Definition]:
-    """In source order, each qualified by the definitions around it."""
-    found = sorted(
+    """The definitions in source order, each qualified by the definitions around it."""
+    matches = sorted(
         _matches(language, root),
-        key=lambda item: (item.node.start_byte, -item.node.end_byte, _KINDS.index(item.kind)),
+        key=lambda match: (match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind)),
     )
-    definitions: list[Definition] = []
-    around: list[tuple[Node, list[str]]] = []
-    for node, kind, parts in found:
-        while around and around[-1][0].end_byte <= node.start_byte:
-            around.pop()
-        if around and around[-1][0] == node:  # A second pattern for the same node.
-            continue
-        path = (around[-1][1] if around else []) + parts
-        around.append((node, path))
-        definitions.append(
-            Definition(path[-1], ".".join(path), kind, node.start_point[0] + 1, last_row(node) + 1)
-        )
+    definitions = []
+    enclosing: list[_Enclosing] = []
+    for node, kind, parts in matches:
+        while enclosing and enclosing[-1].node.end_byte <= node.start_byte:
+            enclosing.pop()
+        if enclosing:
+            if enclosing[-1].node == node:  # A second pattern for the same node.
+                continue
+            parts = enclosing[-1].qualified_parts + parts
+        enclosing.append(_Enclosing(node, parts))
+        start = node.start_point.row + 1
+        definitions.append(Definition(parts[-1], ".".join(parts), kind, start, last_row(node) + 1))
     return definitions
 
 
-def _matches(language: str, root: Node) -> Iterator[_Found]:
+def _matches(language: str, root: Node) -> Iterator[_Match]:
     query = _query(language)
-    for _, captures in QueryCursor(query).matches(root) if query else ():
+    if query is None:
+        return
+    for _, captures in QueryCursor(query).matches(root):
         if "any" in captures:
             node = captures["any"][0]
-            kind = next((kind for kind, pattern in _GENERIC.items() if pattern.match(node.type)), "")
+            kind = _guess_kind(node)
         else:
             kind = next(kind for kind in _KINDS if kind in captures)
             node = captures[kind][0]
-        if kind and (parts := _name_parts(captures.get("scope", []) + captures["name"][:1])):
-            yield _Found(node, kind, parts)
+        if not kind:
+            continue
+        parts = _name_parts(captures.get("scope", []) + captures["name"][:1])
+        if parts:
+            yield _Match(node, kind, parts)
+
+
+def _guess_kind(node: Node) -> str:
+    """The kind that a node's type suggests, in a language that has no query of its own."""
+    return next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.match(node.type)), "")
 
 
 def _name_parts(nodes: list[Node]) -> list[str]:
@@ -92,7 +108,7 @@ def _name_parts(nodes: list[Node]) -> list[str]:
     for node in nodes:
         while node.type.endswith("declarator") and node.named_children:  # C wraps a name in its type.
             node = node.child_by_field_name("declarator") or node.named_children[-1]
-        name = _GENERICS.sub("", (node.text or b"").decode()[:200])
+        name = _TYPE_SYNTAX.sub("", (node.text or b"").decode()[:_LONGEST_NAME])
         parts += filter(None, (" ".join(part.split()) for part in _SEPARATOR.split(name)))
     return parts
 

@@ -1,6 +1,7 @@
 """Markdown's headings, as definitions."""
 
 from functools import cache
+from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
@@ -11,6 +12,12 @@ _HEADINGS = """
 (atx_heading . (_) @level heading_content: (_) @title)
 (setext_heading heading_content: (_) @title (_) @level .)
 """
+_LONGEST_TITLE = 80
+
+
+class _Heading(NamedTuple):
+    line: int
+    titles: list[str]  # Its own comes last, after those of the higher headings above it.
 
 
 @cache
@@ -20,15 +27,16 @@ def _query() -> Query:
 
 def find_headings(root: Node, line_count: int) -> list[Definition]:
     """Each heading runs to the next one, and is qualified by the higher headings above it."""
-    titled: list[tuple[int, list[str]]] = []
-    above: dict[str, str] = {}
+    headings = []
+    titles_by_level: dict[str, str] = {}
     for _, captures in QueryCursor(_query()).matches(root):
-        title, level = captures["title"][0], captures["level"][0].type.split("_")[1]
-        above = {higher: name for higher, name in above.items() if higher < level}
-        above[level] = " ".join((title.text or b"").decode().split())[:80]
-        titled.append((title.start_point[0] + 1, list(above.values())))
-    ends = [start - 1 for start, _ in titled[1:]] + [line_count]
+        title = captures["title"][0]
+        _, level, _ = captures["level"][0].type.split("_")  # Such as atx_h2_marker.
+        titles_by_level = {higher: name for higher, name in titles_by_level.items() if higher < level}
+        titles_by_level[level] = " ".join((title.text or b"").decode().split())[:_LONGEST_TITLE]
+        headings.append(_Heading(title.start_point.row + 1, list(titles_by_level.values())))
+    ends = [heading.line - 1 for heading in headings[1:]] + [line_count]
     return [
-        Definition(path[-1], " > ".join(path), "heading", start, end)
-        for (start, path), end in zip(titled, ends, strict=False)
+        Definition(heading.titles[-1], " > ".join(heading.titles), "heading", heading.line, end)
+        for heading, end in zip(headings, ends, strict=False)
     ]

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import islice
 from queue import LifoQueue
 
 from indexer.base.worker import Worker, WorkerDied, usable_cores
 from indexer.store.records import ParsedFile, ParseJob
 
-_BATCH = 24
+_FILES_PER_BATCH = 24
 _MOST_WORKERS = 32
 
 
@@ -23,10 +22,11 @@ class ParserPool:
         for worker in self._workers:
             self._idle.put(worker)
 
-    def parse(self, job: ParseJob, known: dict[str, str]) -> Iterator[ParsedFile]:
-        """Every path of `known`, in its order."""
-        items = iter(known.items())
-        batches = list(iter(lambda: dict(islice(items, _BATCH)), {}))
+    def parse(self, job: ParseJob, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
+        """Parse every path of `known_digests`, in its order."""
+        items = list(known_digests.items())
+        starts = range(0, len(items), _FILES_PER_BATCH)
+        batches = [dict(items[start : start + _FILES_PER_BATCH]) for start in starts]
         with ThreadPoolExecutor(len(self._workers)) as threads:
             for parsed in threads.map(lambda batch: self._parse_batch(job, batch), batches):
                 yield from parsed
@@ -48,11 +48,11 @@ class ParserPool:
             return list(worker.call("parse_files", job, batch))
         return [self._parse_alone(job, path, known) for path, known in batch.items()]
 
-    def _parse_alone(self, job: ParseJob, path: str, known: str) -> ParsedFile:
-        """Finds the file that ends a worker, and cuts it by lines."""
+    def _parse_alone(self, job: ParseJob, path: str, known_digest: str) -> ParsedFile:
+        """Parse one file of a batch that ended a worker. If this file is the cause, cut it by lines."""
         for use_syntax in (True, False):
             with suppress(WorkerDied), self._borrow() as worker:
-                parsed: ParsedFile = worker.call("parse_files", job, {path: known}, use_syntax)[0]
+                parsed: ParsedFile = worker.call("parse_files", job, {path: known_digest}, use_syntax)[0]
                 return parsed
         return ParsedFile(path, skipped="reading it ended the parser")
 

@@ -4,49 +4,80 @@ import ast
 import json
 import warnings
 from collections import Counter
+from typing import NamedTuple
 
 from indexer.base.languages import detect_language
 from indexer.base.worker import cpu_limit
 from indexer.chunking.definitions import parse
 
 _MOST_ERRORS = 5
+_LONGEST_LINE = 120
+_CHECK_SECONDS = 5
+
+
+class _Error(NamedTuple):
+    line: int
+    text: str
+    problem: str
 
 
 def new_errors(path: str, before: str, after: str) -> list[str]:
-    """Errors are compared by their line's text, so an old one that only moved is not reported."""
-    with cpu_limit(5):
-        old = Counter(line for _, line, _ in _errors(path, before)) if before.strip() else Counter[str]()
-        found = []
-        for number, line, problem in _errors(path, after):
-            old[line] -= 1
-            if old[line] < 0:
-                found.append(f"{path}:{number}: {problem}: {line[:120]}")
-    return found[:_MOST_ERRORS]
+    """The errors that only `after` has. They are compared by their line's text, as an old one may move."""
+    with cpu_limit(_CHECK_SECONDS):
+        old_errors = _errors(path, before) if before.strip() else []
+        errors = _errors(path, after)
+    known = Counter(error.text for error in old_errors)
+    messages = []
+    for error in errors:
+        if known[error.text]:
+            known[error.text] -= 1
+        else:
+            messages.append(f"{path}:{error.line}: {error.problem}: {error.text[:_LONGEST_LINE]}")
+    return messages[:_MOST_ERRORS]
 
 
-def _errors(path: str, text: str) -> list[tuple[int, str, str]]:
-    language, lines = detect_language(path, text), text.split("\n")
+def _errors(path: str, text: str) -> list[_Error]:
+    language = detect_language(path, text)
+    problems = _grammar_problems(language, text)
+    problems = _native_problems(language, text, grammar_objects=bool(problems)) or problems
+    lines = text.split("\n")
+    return [
+        _Error(line, lines[min(line, len(lines)) - 1].strip(), problem)
+        for line, problem in sorted(problems.items())
+    ]
+
+
+def _grammar_problems(language: str, text: str) -> dict[int, str]:
+    """What tree-sitter finds wrong, by line."""
     root = parse(language, text + "\n") if language != "markdown" else None
-    found, nodes = {}, [root] if root and root.has_error else []
+    nodes = [root] if root and root.has_error else []
+    problems = {}
     while nodes:
         node = nodes.pop()
-        if node.is_missing or node.is_error:
-            found[node.start_point[0] + 1] = f"missing {node.type}" if node.is_missing else "syntax error"
+        if node.is_missing:
+            problems[node.start_point.row + 1] = f"missing {node.type}"
+        elif node.is_error:
+            problems[node.start_point.row + 1] = "syntax error"
         else:
             nodes += [child for child in node.children if child.has_error]
-    found = _own_parser(language, text, bool(found)) or found
-    return [(row, lines[min(row, len(lines)) - 1].strip(), problem) for row, problem in sorted(found.items())]
+    return problems
 
 
-def _own_parser(language: str, text: str, grammar_objects: bool) -> dict[int, str]:
-    """Exact, with a better message. It may be older than the project's language, so it rarely rules alone."""
+def _native_problems(language: str, text: str, grammar_objects: bool) -> dict[int, str]:
+    """What Python's own parsers find wrong, by line.
+
+    Their messages are better. But they may be older than the project's language, so only bad indentation
+    counts where the grammar has no objection.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             if language == "python":
                 ast.parse(text)
             elif language == "json" and grammar_objects:
                 json.loads(text)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        if (grammar_objects or isinstance(error, IndentationError)) and getattr(error, "lineno", None):
-            return {getattr(error, "lineno", 1): getattr(error, "msg", "syntax error")}
+    except (SyntaxError, json.JSONDecodeError) as error:
+        if error.lineno and (grammar_objects or isinstance(error, IndentationError)):
+            return {error.lineno: error.msg}
+    except (ValueError, RecursionError):  # These name no line.
+        pass
     return {}

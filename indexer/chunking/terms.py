@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
@@ -20,7 +21,7 @@ _STEMMER = (
 
 
 def terms(text: str) -> str:
-    """The terms, with spaces between them."""
+    """The search terms of a text, with spaces between them."""
     return " ".join(map(_terms_of, tokens(text)))
 
 
@@ -32,13 +33,15 @@ def stem(word: str) -> str:
 def _terms_of(token: str) -> str:
     if not token.isascii() and _UNSPACED_RUN.search(token):
         runs = _UNSPACED_RUN.split(token)
-        return " ".join(_grams(run) if index % 2 else _terms_of(run) for index, run in enumerate(runs))
+        return " ".join(_grams(run) if _UNSPACED_RUN.match(run) else _terms_of(run) for run in runs)
     if len(token) > _LONGEST_TOKEN:
         return ""
     parts = " ".join(WORD.findall(token)) if token.isascii() else words_of(token)
-    return stem(f"{parts} {parts.replace(' ', '')}" if " " in parts else parts)
+    whole = parts.replace(" ", "")
+    return stem(parts if whole == parts else f"{parts} {whole}")
 
 
 def _grams(run: str) -> str:
     """Scripts without spaces are found by their characters and pairs of characters."""
-    return " ".join([*run, *(run[index : index + 2] for index in range(len(run) - 1))])
+    pairs = [first + second for first, second in pairwise(run)]
+    return " ".join([*run, *pairs])

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from indexer.base.errors import DamagedStore
 from indexer.base.stamps import UNSETTLED, Stamp
 from indexer.base.text import digest, split_lines
-from indexer.store.records import Definition, ParsedFile
+from indexer.store.records import Definition, ParsedFile, ParsedSection
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -60,9 +61,10 @@ class DefinitionRow(NamedTuple):
 
 
 class Catalog:
-    """A file is written unsettled, and settled once the keyword index has it too.
+    """All that the index knows of the files, from which the keywords and the vectors derive.
 
-    After a crash between the two, it looks changed and is indexed again.
+    A file is written unsettled, and settled once the keyword index has it too. After a crash between the
+    two, it looks changed and is indexed again.
     """
 
     def __init__(self, path: Path) -> None:
@@ -70,13 +72,14 @@ class Catalog:
         self._db = sqlite3.connect(path, check_same_thread=False)
         try:
             self._db.executescript(_SCHEMA)
-            if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
                 raise DamagedStore("the catalog is damaged")
             rows = self._db.execute("SELECT * FROM files").fetchall()
         except Exception:
             self._db.close()
             raise
-        self.files = {row[1]: FileRow(*row)._replace(stamp=tuple(json.loads(row[2]))) for row in rows}
+        self.files = {file.path: file for file in map(_file_row, rows)}
         self.paths = {file.id: path for path, file in self.files.items()}
 
     def meta(self, key: str) -> str | None:
@@ -89,25 +92,19 @@ class Catalog:
     def write(self, parsed: ParsedFile) -> tuple[int, list[int]]:
         """Replace all that is known of a file. Returns its id and its chunks' ids."""
         known = self.files.get(parsed.path)
-        file = known.id if known else self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
-        for table in ("sections", "chunks", "definitions") if known else ():
-            self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
+        if known:
+            file = known.id
+            for table in ("sections", "chunks", "definitions"):
+                self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
+        else:
+            file = self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
         code = [section.language for section in parsed.sections if section.language != "markdown"]
         language = code[0] if code else "markdown"
         size = sum(len(section.text) for section in parsed.sections)
         self._save(FileRow(file, parsed.path, UNSETTLED, "", language, parsed.skipped, size))
         chunk_ids = []
-        for cell, language, text, chunks, definitions in parsed.sections:
-            self._insert("INSERT INTO sections VALUES (?, ?, ?, ?)", file, cell, language, text)
-            upcoming, placed = definitions[::-1], []
-            for chunk in chunks:
-                values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card), chunk.card)
-                chunk_ids.append(
-                    self._insert("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
-                )
-                while upcoming and upcoming[-1].start <= chunk.end:
-                    placed.append((chunk_ids[-1], file, cell, *upcoming.pop()))
-            self._db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", placed)
+        for section in parsed.sections:
+            chunk_ids += self._write_section(file, section)
         return file, chunk_ids
 
     def settle(self, path: str, stamp: Stamp, content_digest: str) -> None:
@@ -142,44 +139,73 @@ class Catalog:
         return self._chunks_where("card_id", card_ids)
 
     def definitions_named(self, names: Iterable[str], most: int = -1) -> list[DefinitionRow]:
-        """In any letter case, and `most` for each name."""
+        """The definitions of these names in any letter case, up to `most` for each name."""
         query = f"{_DEFINITIONS} WHERE name = ? LIMIT ?"
         rows = (row for name in names for row in self._db.execute(query, (name, most)))
         return _definition_rows(dict.fromkeys(rows))
 
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
-        return _definition_rows(
-            self._db.execute(f"{_DEFINITIONS} WHERE file {_ANY_OF}", (json.dumps(list(files)),))
-        )
+        return _definition_rows(self._select(_DEFINITIONS, "file", files))
 
     def section(self, file: int, cell: int = 0) -> tuple[str, list[str]]:
-        """Its language and its lines."""
+        """The language and the lines of a file, or of one cell of a notebook."""
         query = "SELECT language, text FROM sections WHERE file = ? AND cell = ?"
         language, text = self._db.execute(query, (file, cell)).fetchone() or ("text", "")
         return language, split_lines(text)
 
     def texts(self, files: Iterable[int]) -> Iterator[tuple[int, str]]:
         """Each section's file and text."""
-        return self._db.execute(
-            f"SELECT file, text FROM sections WHERE file {_ANY_OF}", (json.dumps(list(files)),)
-        )
+        return self._select("SELECT file, text FROM sections", "file", files)
 
     def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
         query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
         ids = json.dumps(list(self.paths if among is None else among))
         return {file for (file,) in self._db.execute(query, (ids, text))}
 
+    def _write_section(self, file: int, section: ParsedSection) -> list[int]:
+        """Insert a section, and each definition with the chunk in which it starts. Returns the chunks' ids."""
+        cell = section.cell
+        self._insert("INSERT INTO sections VALUES (?, ?, ?, ?)", file, cell, section.language, section.text)
+        chunk_ids = []
+        definition_rows = []
+        upcoming = deque(section.definitions)
+        for chunk in section.chunks:
+            values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card), chunk.card)
+            chunk_id = self._insert("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
+            chunk_ids.append(chunk_id)
+            while upcoming and upcoming[0].start <= chunk.end:
+                definition_rows.append((chunk_id, file, cell, *upcoming.popleft()))
+        self._db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", definition_rows)
+        return chunk_ids
+
     def _chunks_where(self, column: str, values: Iterable[object]) -> list[ChunkRow]:
-        rows = self._db.execute(f"{_CHUNKS} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
-        return list(map(ChunkRow._make, rows))
+        return list(map(ChunkRow._make, self._select(_CHUNKS, column, values)))
+
+    def _select(self, query: str, column: str, values: Iterable[object]) -> sqlite3.Cursor:
+        """The query's rows in which the column has one of the values."""
+        return self._db.execute(f"{query} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
 
     def _insert(self, statement: str, *values: object) -> int:
         return self._db.execute(statement, values).lastrowid or 0
 
     def _save(self, file: FileRow) -> None:
-        self.files[file.path], self.paths[file.id] = file, file.path
-        row = (*file[:2], json.dumps(file.stamp), *file[3:])
+        self.files[file.path] = file
+        self.paths[file.id] = file.path
+        row = (
+            file.id,
+            file.path,
+            json.dumps(file.stamp),
+            file.digest,
+            file.language,
+            file.skipped,
+            file.size,
+        )
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _file_row(row: Any) -> FileRow:
+    file, path, stamp, *rest = row
+    return FileRow(file, path, tuple(json.loads(stamp)), *rest)
 
 
 def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:

@@ -13,69 +13,87 @@ from indexer.files.commits import MOST_FILES, list_commits, read_commits
 from indexer.files.git import git
 from indexer.files.listing import tracked_files, uses_git
 
-_COMMITS = 10_000
-_MESSAGE = 1000  # Characters that are read of each.
-_WAIT = 5  # Seconds, after which a search goes on with what was read before.
-_K1, _B = 1.2, 0.75
+_MOST_COMMITS = 10_000
+_MESSAGE_CHARACTERS = 1000  # The rest of a message is not read.
+_WAIT_SECONDS = 5  # After this, a search goes on with what was read before.
+_BM25_K1 = 1.2
+_BM25_B = 0.75
 
 
-class _Messages(NamedTuple):
+class _CommitTerms(NamedTuple):
+    terms: list[str]
+    paths: frozenset[str]
+
+
+_IGNORED_COMMIT = _CommitTerms([], frozenset())
+
+
+class _Postings(NamedTuple):
+    """An inverted index in which a file's document is the messages of all its commits."""
+
     counts: dict[str, dict[str, int]]  # By term, then by path.
-    lengths: dict[str, float]  # By path, against the mean.
+    lengths: dict[str, float]  # By path, as a multiple of the mean.
 
 
 class History:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._head: str | None = None
-        self._commits: dict[str, tuple[list[str], frozenset[str]]] = {}  # Their terms and paths.
-        self._messages = _Messages({}, {})
+        self._commits: dict[str, _CommitTerms] = {}
+        self._postings = _Postings({}, {})
         self._reader: threading.Thread | None = None
 
     def search(self, weights: Mapping[str, float]) -> dict[str, float]:
-        """Scores by path. Only HEAD and its ancestors count."""
-        if not (self._reader and self._reader.is_alive()):
-            self._reader = threading.Thread(target=self._follow_head, daemon=True)
-            self._reader.start()
-            self._reader.join(_WAIT)
-        counts, lengths = self._messages
+        """Each path's score for the weighted terms. Only HEAD and its ancestors count."""
+        self._catch_up()
+        counts, lengths = self._postings
         scores: dict[str, float] = defaultdict(float)
         for term in weights.keys() & counts.keys():
             rarity = log((len(lengths) + 1) / (len(counts[term]) + 0.5))
             for path, count in counts[term].items():
-                scores[path] += weights[term] * rarity * count / (count + _K1 * (1 - _B + _B * lengths[path]))
+                saturation = _BM25_K1 * (1 - _BM25_B + _BM25_B * lengths[path])
+                scores[path] += weights[term] * rarity * count / (count + saturation)
         return scores
+
+    def _catch_up(self) -> None:
+        if self._reader and self._reader.is_alive():
+            return
+        self._reader = threading.Thread(target=self._follow_head, daemon=True)
+        self._reader.start()
+        self._reader.join(_WAIT_SECONDS)
 
     def _follow_head(self) -> None:
         head = git(self._root, "rev-parse", "--verify", "HEAD") if uses_git(self._root) else None
         if head == self._head:
             return
-        hashes = list_commits(self._root, f"--max-count={_COMMITS}", head.strip()) if head else []
+        hashes = list_commits(self._root, f"--max-count={_MOST_COMMITS}", head.strip()) if head else []
         unread = [commit for commit in hashes if commit not in self._commits]
         for commit, (message, paths) in read_commits(self._root, unread, "ADM", offline=True).items():
             if len(paths) <= MOST_FILES:
-                self._commits[commit] = [*map(sys.intern, terms(message[:_MESSAGE]).split())], paths
-        self._commits = {commit: self._commits.get(commit, ([], frozenset())) for commit in hashes}
-        self._head, self._messages = head, self._gathered()
+                message_terms = terms(message[:_MESSAGE_CHARACTERS]).split()
+                self._commits[commit] = _CommitTerms(list(map(sys.intern, message_terms)), paths)
+        self._commits = {commit: self._commits.get(commit, _IGNORED_COMMIT) for commit in hashes}
+        self._postings = self._build_postings()
+        self._head = head
 
-    def _gathered(self) -> _Messages:
-        by_path: dict[str, list[str]] = defaultdict(list)
-        today = _present_paths(
-            {path for _, paths in self._commits.values() for path in paths}, tracked_files(self._root)
-        )
-        for said, paths in self._commits.values():
-            for path in {today[path] for path in paths if path in today}:
-                by_path[path] += said
+    def _build_postings(self) -> _Postings:
+        changed = {path for commit in self._commits.values() for path in commit.paths}
+        present = _present_paths(changed, tracked_files(self._root))
+        documents: dict[str, list[str]] = defaultdict(list)
+        for commit in self._commits.values():
+            for path in {present[path] for path in commit.paths if path in present}:
+                documents[path] += commit.terms
         counts: dict[str, dict[str, int]] = defaultdict(dict)
-        for path, said in by_path.items():
-            for term, count in Counter(said).items():
+        for path, document in documents.items():
+            for term, count in Counter(document).items():
                 counts[term][path] = count
-        total = sum(map(len, by_path.values())) or 1
-        return _Messages(counts, {path: len(said) * len(by_path) / total for path, said in by_path.items()})
+        total = sum(map(len, documents.values())) or 1
+        lengths = {path: len(document) * len(documents) / total for path, document in documents.items()}
+        return _Postings(counts, lengths)
 
 
 def _present_paths(paths: set[str], tracked: set[str]) -> dict[str, str]:
-    """A path that is gone was moved to the one file that ends most like it, if there is just one."""
+    """Where each path is today. One that is gone moved to the only file that ends most like it."""
     by_ending = defaultdict(list)
     for path in tracked:
         for ending in _endings(path):

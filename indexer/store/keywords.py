@@ -15,6 +15,8 @@ from indexer.base.errors import DamagedStore
 from indexer.chunking.terms import terms
 from indexer.store.records import ParsedFile
 
+_WRITER_HEAP_BYTES = 50_000_000
+
 
 @contextmanager
 def _failures_as_damage() -> Iterator[None]:
@@ -41,7 +43,7 @@ class TermIndex:
         _verify_checksums(folder)
         self._index = tantivy.Index(self._schema, str(folder))
         self._index.config_reader("manual")
-        self._writer = self._index.writer(50_000_000, 1)
+        self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
         self._searcher = self._index.searcher()
 
     def __len__(self) -> int:
@@ -68,11 +70,8 @@ class TermIndex:
         self, field: str, weights: Mapping[str, float], limit: int, files: Collection[int] | None = None
     ) -> dict[int, float]:
         """The best documents' ids and scores, best first."""
-        clauses = [
-            (Occur.Should, Query.boost_query(Query.term_query(self._schema, field, term, "freq"), weight))
-            for term, weight in weights.items()
-        ]
-        return self._best(Query.boolean_query(clauses), limit, files)
+        queries = [Query.boost_query(self._term(field, term), weight) for term, weight in weights.items()]
+        return self._best(queries, limit, files)
 
     @_failures_as_damage()
     def coverage(
@@ -81,19 +80,20 @@ class TermIndex:
         """The share of the terms that each document has, a rare term counting for more."""
         rarity = {term: log(1 + len(self) / max(self.frequency(field, term), 1)) for term in wanted}
         total = sum(rarity.values()) or 1
-        clauses = [
-            (
-                Occur.Should,
-                Query.const_score_query(Query.term_query(self._schema, field, term, "freq"), weight / total),
-            )
+        queries = [
+            Query.const_score_query(self._term(field, term), weight / total)
             for term, weight in rarity.items()
         ]
-        return self._best(Query.boolean_query(clauses), limit, files)
+        return self._best(queries, limit, files)
 
     def frequency(self, field: str, term: str) -> int:
         return self._searcher.doc_freq(field, term)
 
-    def _best(self, query: Query, limit: int, files: Collection[int] | None) -> dict[int, float]:
+    def _term(self, field: str, term: str) -> Query:
+        return Query.term_query(self._schema, field, term, "freq")
+
+    def _best(self, alternatives: list[Query], limit: int, files: Collection[int] | None) -> dict[int, float]:
+        query = Query.boolean_query([(Occur.Should, alternative) for alternative in alternatives])
         if files is not None:
             among = Query.const_score_query(Query.term_set_query(self._schema, "file", list(files)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, among)])
@@ -103,6 +103,8 @@ class TermIndex:
 
 
 class Keywords:
+    """The two keyword indexes: one of chunks, and one of whole files."""
+
     def __init__(self, folder: Path) -> None:
         self.chunks = TermIndex(folder / "chunks", "text", "names")
         try:
@@ -133,11 +135,19 @@ class Keywords:
 
 def _verify_checksums(folder: Path) -> None:
     """Tantivy writes a checksum at the end of each file, but reads on without checking it."""
-    if not (folder / "meta.json").exists():
+    meta = folder / "meta.json"
+    if not meta.exists():
         return
-    for segment in json.loads((folder / "meta.json").read_bytes())["segments"]:
-        for file in folder.glob(f"{segment['segment_id'].replace('-', '')}.[!0-9]*"):
-            data = file.read_bytes()
-            footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-            if json.loads(data[footer:-8])["crc"] != zlib.crc32(memoryview(data)[:footer]):
+    for segment in json.loads(meta.read_bytes())["segments"]:
+        stem = segment["segment_id"].replace("-", "")
+        for file in folder.glob(f"{stem}.[!0-9]*"):
+            if not _checksum_matches(file.read_bytes()):
                 raise ValueError(f"{file.name} has a wrong checksum")
+
+
+def _checksum_matches(data: bytes) -> bool:
+    """A segment file ends with a JSON footer, then four bytes for its length and four of a magic number."""
+    footer_end = len(data) - 8
+    footer_start = footer_end - int.from_bytes(data[-8:-4], "little")
+    checksum: int = json.loads(data[footer_start:footer_end])["crc"]
+    return checksum == zlib.crc32(memoryview(data)[:footer_start])

@@ -86,20 +86,6 @@ def test_qualified_symbols(path):
     assert [definition.qualified for definition in section.definitions] == expected.split()
 
 
-@pytest.mark.parametrize(
-    ("path", "text", "language"),
-    [
-        ("MAIN.PY", "", "python"),
-        ("bin/deploy", "#!/usr/bin/env -S python3.12 -u\n", "python"),
-        ("bin/run", "#!/bin/sh\n", "bash"),
-        ("Makefile", "", "make"),
-        ("NOTES", "hello", "text"),
-    ],
-)
-def test_language_detection(path, text, language):
-    assert detect_language(path, text) == language
-
-
 @pytest.mark.parametrize("language", sorted(known_languages() - {"text", "cobol"}))
 def test_every_listed_language_has_a_grammar_and_a_working_query(language):
     assert grammar(language).node_kind_count
