@@ -18,19 +18,19 @@ class Commit(NamedTuple):
 
 
 def list_commits(root: Path, *selection: str) -> list[str]:
-    """The hashes, newest first and without merges."""
+    """The hashes of the selected commits, newest first and without merges."""
     return (git(root, "rev-list", "--no-merges", *selection, "--") or "").split()
 
 
 def read_commits(root: Path, hashes: Sequence[str], changes: str, offline: bool = False) -> dict[str, Commit]:
-    """Those that added (A), deleted (D) or modified (M) a file under the root, in the order given."""
+    """The commits that added (A), deleted (D) or modified (M) a file under the root, in the order given."""
     options = ["-r", "--no-renames", "--relative", f"--diff-filter={changes}", "--name-only", "-z"]
     heading = ["--encoding=UTF-8", "--format=%x00%x00%H %B"]
-    log = git(root, "diff-tree", "--stdin", *options, *heading, lines=hashes, offline=offline)
+    log = git(root, "diff-tree", "--stdin", *options, *heading, lines=hashes, offline=offline) or ""
     commits = {}
-    for entry in re.split("\0{2,}", log or "")[1:]:
-        head, _, names = entry.partition("\0")
-        commit, _, message = head.partition(" ")
-        paths = frozenset(filter(None, names.removeprefix("\n").split("\0")))
-        commits[commit] = Commit(_TRAILER.sub("", message[:_LONGEST_MESSAGE]).strip(), paths)
+    for entry in re.split("\0{2,}", log)[1:]:
+        header, _, names = entry.partition("\0")
+        commit_hash, _, message = header.partition(" ")
+        paths = frozenset(name for name in names.removeprefix("\n").split("\0") if name)
+        commits[commit_hash] = Commit(_TRAILER.sub("", message[:_LONGEST_MESSAGE]).strip(), paths)
     return commits

@@ -7,19 +7,13 @@ from pathlib import Path
 
 # Set inside a git hook, these would point every question at the hook's repository.
 _LOCATION_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+# A repository's config could name a program as its file monitor, or as a hook.
+_RUN_NOTHING = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
+_TIMEOUT_SECONDS = 120
 
 
 def git_command(*arguments: str) -> list[str]:
-    # A repository's config could name a program as its file monitor, or as a hook.
-    return [
-        "git",
-        "--no-optional-locks",
-        "-c",
-        "core.fsmonitor=false",
-        "-c",
-        "core.hooksPath=/dev/null",
-        *arguments,
-    ]
+    return ["git", "--no-optional-locks", *_RUN_NOTHING, *arguments]
 
 
 def git_environment() -> dict[str, str]:
@@ -31,14 +25,17 @@ def git(folder: Path, *arguments: str, lines: Sequence[str] = (), offline: bool 
 
     A partial clone fetches what it lacks, by a command that its config may name, unless `offline`.
     """
+    environment = git_environment()
+    if offline:
+        environment["GIT_ALLOW_PROTOCOL"] = ""
     try:
         done = subprocess.run(
             git_command(*arguments),
             cwd=folder,
-            env=git_environment() | ({"GIT_ALLOW_PROTOCOL": ""} if offline else {}),
+            env=environment,
             input="".join(f"{line}\n" for line in lines).encode(),
             capture_output=True,
-            timeout=120,
+            timeout=_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

@@ -11,6 +11,7 @@ from indexer.base.paths import is_within, parents
 from indexer.files.git import git
 
 _VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
+_MOST_PATHSPECS = 100  # With more, git lists everything sooner.
 
 
 class Listing(NamedTuple):
@@ -25,17 +26,18 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     walked = _walk(root, lambda path: path in above or is_within(path, scope), git_rules=True, in_git=in_git)
     folders = {path for path in walked if _is_folder(f"{root}/{path}")}
     listed = _git_files(root, scope) if in_git else None
-    files = walked - folders if listed is None else listed
+    files = (walked - folders) if listed is None else listed
     folders.update(parent for path in files for parent in parents(path))
     if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | above):
         known = files | folders | above
         kept = _walk(root, known.__contains__, git_rules=False, in_git=False)
-        files, folders = files & kept, folders & kept
+        files &= kept
+        folders &= kept
     return Listing(files, folders)
 
 
 def why_unlisted(root: Path, path: str) -> str:
-    """For a file that exists, and that `list_tree` leaves out."""
+    """The reason why `list_tree` leaves out a file that exists."""
     on_the_way = {path, *parents(path)}
     if _VERSION_CONTROL & set(path.split("/")):
         return "it belongs to version control"
@@ -43,12 +45,15 @@ def why_unlisted(root: Path, path: str) -> str:
         return "it lies behind a link"
     if path not in _walk(root, on_the_way.__contains__, git_rules=False, in_git=False):
         return "a `.mcignore` rule excludes it"
-    rule = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
-    return f"git ignores it ({rule.split(chr(9))[0]})" if rule else "a `.gitignore` rule excludes it"
+    verdict = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
+    if not verdict:
+        return "a `.gitignore` rule excludes it"
+    rule, _, _ = verdict.partition("\t")
+    return f"git ignores it ({rule})"
 
 
 def uses_git(root: Path) -> bool:
-    """A root that its enclosing repository ignores, such as a vendored package, stands alone."""
+    """Whether git lists the root's files. A root that its enclosing repository ignores stands alone."""
     if (root / ".git").exists():
         return True
     inside = any((parent / ".git").exists() for parent in root.parents)
@@ -56,14 +61,14 @@ def uses_git(root: Path) -> bool:
 
 
 def tracked_files(root: Path) -> set[str]:
-    return set((git(root, "ls-files", "-z") or "").split("\0")[:-1])
+    return set(_entries(git(root, "ls-files", "-z") or ""))
 
 
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
     """The files outside a work tree that decide what git lists in it. Its index comes first."""
     place = root / folder
-    names = ("index", "info/exclude", "config")
-    found = git(place, "rev-parse", *(word for name in names for word in ("--git-path", name))) or ""
+    questions = ("--git-path", "index", "--git-path", "info/exclude", "--git-path", "config")
+    found = git(place, "rev-parse", *questions) or ""
     configured = git(place, "config", "--path", "core.excludesFile") or ""
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
     outer = [parent / ".gitignore" for parent in place.parents]
@@ -72,14 +77,17 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
 
 
 def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
+    """The files that git lists within `scope`, or None where git fails."""
     # Git cannot list inside a submodule from above it, so ask by top-level name.
-    tops = sorted({path.partition("/")[0] or "." for path in scope})
+    pathspecs = sorted({path.partition("/")[0] or "." for path in scope})
+    if len(pathspecs) >= _MOST_PATHSPECS:
+        pathspecs = ["."]
     command = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
-    output = git(root, *command, *(tops if len(tops) < 100 else ["."]))
+    output = git(root, *command, *pathspecs)
     if output is None:
         return None
     files = set()
-    for entry in output.split("\0")[:-1]:
+    for entry in _entries(output):
         path = entry.rstrip("/")
         if not (is_within(path, scope) or any(inner.startswith(f"{path}/") for inner in scope)):
             continue
@@ -91,8 +99,14 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
     return files
 
 
+def _entries(output: str) -> list[str]:
+    """The paths that git printed under `-z`."""
+    return output.split("\0")[:-1]
+
+
 def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git: bool) -> set[str]:
-    skip = len(str(root).rstrip("/")) + 1
+    """The wanted files and folders that git's rules keep, or without `git_rules`, that `.mcignore` keeps."""
+    prefix = len(str(root).rstrip("/")) + 1
     walker = rignore.walk(
         root,
         ignore_hidden=False,
@@ -103,12 +117,12 @@ def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git:
         read_global_git_ignore=in_git,
         read_parents_ignores=in_git,
         additional_ignore_paths=[] if git_rules else [".mcignore"],
-        should_exclude_entry=lambda path: path.name in _VERSION_CONTROL or not wanted(str(path)[skip:]),
+        should_exclude_entry=lambda path: path.name in _VERSION_CONTROL or not wanted(str(path)[prefix:]),
     )
     found = set()
     while True:
         try:
-            found.add(str(next(walker))[skip:])
+            found.add(str(next(walker))[prefix:])
         except StopIteration:
             return found
         except OSError:  # Unreadable, or deleted under the walk.

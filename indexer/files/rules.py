@@ -16,36 +16,29 @@ _LOCK = re.compile(
 _GENERATED = re.compile(r".*(\.min\.(js|mjs|css)|\.(js|mjs|css|ts)\.map)", re.I)
 _MEDIA = re.compile(r".*\.(svg|pdf|eps|ps)", re.I)  # Often plain text, but nothing that anyone reads.
 _TEMPORARY = re.compile(r".*(~|\.sw[a-p]|\.te?mp(\.[\d.]+)?|___jb_(tmp|old)___|\.crswap)|\.#.*|#.*#", re.I)
+_REASONS_BY_NAME = {
+    _LOCK: "it is a lock file",
+    _GENERATED: "it is minified or a source map",
+    _MEDIA: "it is an image or a print file",
+    _TEMPORARY: "it is an editor's temporary file",
+}
 _MINIFIABLE = (".js", ".mjs", ".cjs", ".css", ".json", ".html", ".xml")
+_SMALLEST_MINIFIED = 5000  # Characters.
+_MINIFIED_LINE = 1000  # The mean length of a line, in a language that is often minified.
+_DATA_LINE = 50_000  # The same, in any other.
 NOTEBOOK_ALLOWANCE = 20  # Most of a notebook is output, which is not indexed.
 
 
 def read_allowed(root: Path, path: str, max_size: int) -> bytes:
     """The bytes of a file that passes every rule which needs no decoding."""
-    name = os.path.basename(path)
-    if encodable(path) != path:
-        raise Skipped("its name is not valid UTF-8")
-    for pattern, reason in (
-        (_LOCK, "it is a lock file"),
-        (_GENERATED, "it is minified or a source map"),
-        (_MEDIA, "it is an image or a print file"),
-        (_TEMPORARY, "it is an editor's temporary file"),
-    ):
-        if pattern.fullmatch(name):
-            raise Skipped(reason)
-    if is_closed(path):
-        raise Skipped("it is a key or `.env` file")
+    _check_name(path)
     file = root / path
-    target = Path(os.path.realpath(file))
-    if not target.is_relative_to(root):
-        raise Skipped("it is a link that leaves the root")
-    if target != file:
-        raise Skipped(f"it is a link to {encodable(str(target.relative_to(root)))}")
+    _check_not_linked(root, file)
+    limit = max_size * NOTEBOOK_ALLOWANCE if is_notebook(path) else max_size
     try:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Skipped("it is not a regular file")
-        limit = max_size * (NOTEBOOK_ALLOWANCE if is_notebook(path) else 1)
         if status.st_size > limit:
             raise Skipped(f"it has {status.st_size:,} bytes, over the limit of {limit:,} (max_file_size)")
         return file.read_bytes()
@@ -55,4 +48,24 @@ def read_allowed(root: Path, path: str, max_size: int) -> bytes:
 
 def is_minified(path: str, text: str) -> bool:
     mean_line = len(text) / (text.count("\n") + 1)
-    return mean_line > (1000 if path.lower().endswith(_MINIFIABLE) else 50_000) and len(text) > 5000
+    limit = _MINIFIED_LINE if path.lower().endswith(_MINIFIABLE) else _DATA_LINE
+    return mean_line > limit and len(text) > _SMALLEST_MINIFIED
+
+
+def _check_name(path: str) -> None:
+    if encodable(path) != path:
+        raise Skipped("its name is not valid UTF-8")
+    name = os.path.basename(path)
+    for pattern, reason in _REASONS_BY_NAME.items():
+        if pattern.fullmatch(name):
+            raise Skipped(reason)
+    if is_closed(path):
+        raise Skipped("it is a key or `.env` file")
+
+
+def _check_not_linked(root: Path, file: Path) -> None:
+    target = Path(os.path.realpath(file))
+    if not target.is_relative_to(root):
+        raise Skipped("it is a link that leaves the root")
+    if target != file:
+        raise Skipped(f"it is a link to {encodable(str(target.relative_to(root)))}")

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,22 +30,23 @@ class Tree:
         self.env_files: set[str] = set()
         self._to_list = {""}
         self._stamps: dict[str, Stamp] = {}
-        self._git_index, self._tracked = "", set[str]()
+        self._git_index = ""
+        self._tracked: set[str] = set()
 
     def sweep(self, changed: Collection[str] | None = None) -> dict[str, Stamp]:
         """The stamp of every listed file that exists now. Given all that changed, it looks only there."""
-        now, prefix = time.time_ns(), f"{self.root}/"
-        earlier, self._stamps = (
-            {} if changed is None else self._stamps,
-            {},
-        )  # Nothing is trusted after a failure.
-        self.follow_folders(changed if earlier else None)
+        now = time.time_ns()
+        trusted = {} if changed is None else self._stamps
+        self._stamps = {}  # Nothing is trusted after a failure.
+        self.follow_folders(changed if trusted else None)
         for path in changed or ():
-            earlier.pop(path, None)
+            trusted.pop(path, None)
+        prefix = f"{self.root}/"
         stamps = {}
         for path in self.files:
-            found = earlier.get(path, UNSETTLED)
-            if current := (stamp(prefix + path, now) if found is UNSETTLED else found):
+            known = trusted.get(path, UNSETTLED)
+            current = stamp(prefix + path, now) if known is UNSETTLED else known
+            if current:
                 stamps[path] = current
         self._stamps = stamps
         return dict(stamps)
@@ -55,13 +57,11 @@ class Tree:
             raise McError(f"{self.root} no longer exists. `mc clean` deletes its index.")
         now = time.time_ns()
         for path, old in self.rule_files.items():
-            if old == UNSETTLED or stamp(path, now) != old:
+            if _may_have_changed(path, old, now):
                 self._to_list |= self._follow_git_index(now) if path == self._git_index else {""}
-        for name in (
-            self.folders.keys() if changed is None else self.folders.keys() & map(os.path.dirname, changed)
-        ):
-            old = self.folders[name].stamp
-            if old == UNSETTLED or stamp(f"{self.root}/{name}", now) != old:
+        suspects = self.folders.keys() if changed is None else self.folders.keys() & map(dirname, changed)
+        for name in suspects:
+            if _may_have_changed(f"{self.root}/{name}", self.folders[name].stamp, now):
                 self._reread(name, now)
         if self._to_list:
             self._list(now)
@@ -75,9 +75,10 @@ class Tree:
         }
 
     def _follow_git_index(self, now: int) -> set[str]:
-        """Even `git status` rewrites it, so only the paths that it gained or lost are listed again."""
+        """The paths that git's index gained or lost. Even `git status` rewrites it, and changes none."""
         self.rule_files[self._git_index] = stamp(self._git_index, now)
-        before, self._tracked = self._tracked, tracked_files(self.root)
+        before = self._tracked
+        self._tracked = tracked_files(self.root)
         return before ^ self._tracked
 
     def _reread(self, name: str, now: int) -> None:
@@ -88,46 +89,64 @@ class Tree:
             self._to_list.add("" if changes_rules else os.path.join(name, entry.rstrip("/")))
 
     def _list(self, now: int) -> None:
+        """Replace what is known of the paths that wait to be listed."""
         scope = self._to_list if len(self._to_list) < _MOST_SCOPED else {""}
         listing = list_tree(self.root, scope)
         self._to_list = set()
         if "" in scope:
-            outside = git_rule_files(self.root) if uses_git(self.root) else []
-            self.files, self.rule_files = set(), {path: stamp(path, now) for path in outside}
-            self._git_index = next(iter(outside), "")
-            self._tracked = tracked_files(self.root) if outside else set()
+            self._start_over(now)
         elif scope & self.folders.keys():
             self.files = {path for path in self.files if not is_within(path, scope)}
         self.files = (self.files - scope) | listing.files
-        for name in [name for name in self.folders if is_within(name, scope) and name not in listing.folders]:
-            del self.folders[name]
-        for name in listing.folders:
+        self._replace_folders(scope, listing.folders, now)
+        self._replace_env_files(scope, listing.folders)
+
+    def _start_over(self, now: int) -> None:
+        outside = git_rule_files(self.root) if uses_git(self.root) else []
+        self.files = set()
+        self.rule_files = {path: stamp(path, now) for path in outside}
+        self._git_index = next(iter(outside), "")
+        self._tracked = tracked_files(self.root) if outside else set()
+
+    def _replace_folders(self, scope: set[str], listed: set[str], now: int) -> None:
+        for name in self.folders.keys() - listed:
+            if is_within(name, scope):
+                del self.folders[name]
+        for name in listed:
             if name not in self.folders:
                 self.folders[name] = self._read(name, now)
                 if stamp(f"{self.root}/{name}", now) == UNSETTLED:  # It may have changed under the listing.
                     self._to_list.add(name)
             if is_within(name, scope):
                 self.rule_files.update({path: stamp(path, now) for path in self._rules_in(name)})
+
+    def _replace_env_files(self, scope: set[str], listed: set[str]) -> None:
         self.env_files = {path for path in self.env_files if not is_within(path, scope)}
-        self.env_files.update(
-            os.path.join(name, entry)
-            for name in listing.folders & self.folders.keys()
-            for entry in self.folders[name].entries
-            if is_env_file(entry)
-        )
+        for name in listed:
+            entries = self.folders[name].entries
+            self.env_files.update(os.path.join(name, entry) for entry in entries if is_env_file(entry))
 
     def _rules_in(self, name: str) -> list[str]:
         entries = self.folders[name].entries
         rules = [os.path.join(self.root, name, entry) for entry in entries & RULE_NAMES]
         is_submodule = name and entries & {".git", ".git/"}
-        return rules + (git_rule_files(self.root, name) if is_submodule else [])
+        if is_submodule:
+            rules += git_rule_files(self.root, name)
+        return rules
 
     def _read(self, name: str, now: int) -> Folder:
         path = f"{self.root}/{name}"
         taken = stamp(path, now)
         try:
             with os.scandir(path) as scan:
-                names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in scan)
-                return Folder(taken, frozenset(names))
+                return Folder(taken, frozenset(map(_entry_name, scan)))
         except OSError:
             return Folder(taken, frozenset())
+
+
+def _may_have_changed(path: str, old: Stamp | None, now: int) -> bool:
+    return old == UNSETTLED or stamp(path, now) != old
+
+
+def _entry_name(entry: os.DirEntry[str]) -> str:
+    return f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from math import log1p
+from operator import attrgetter
 from typing import NamedTuple
 
 from indexer.retrieval.comments import code_lengths
@@ -24,18 +25,21 @@ class FileChunks(NamedTuple):
 
 
 def read_files(evidence: Evidence, files: Sequence[int]) -> list[FileChunks]:
-    """Two searches serve all the files, as a long query is slow to build."""
-    index, query = evidence.index, evidence.query
-    chunks = sorted(index.catalog.chunks_in(files), key=lambda chunk: (chunk.file, chunk.cell, chunk.start))
-    searches = [
-        index.keywords.chunks.search(field, terms, len(chunks) + 1, files)
-        for field, terms in (("text", query.terms), ("names", query.title.terms))
-    ]
-    return [
-        FileChunks(file, own, *(scaled({chunk: hits.get(chunk.id, 0) for chunk in own}) for hits in searches))
-        for file, group in groupby(chunks, key=lambda chunk: chunk.file)
-        for own in [list(group)]
-    ]
+    """Each file's chunks and their keyword scores. A long query is slow to build, so the files share it."""
+    in_order = attrgetter("file", "cell", "start")
+    chunks = sorted(evidence.index.catalog.chunks_in(files), key=in_order)
+    keywords = evidence.index.keywords.chunks
+    text_hits = keywords.search("text", evidence.query.terms, len(chunks) + 1, files)
+    name_hits = keywords.search("names", evidence.query.title.terms, len(chunks) + 1, files)
+    found = []
+    for file, group in groupby(chunks, key=attrgetter("file")):
+        own = list(group)
+        found.append(FileChunks(file, own, _among(own, text_hits), _among(own, name_hits)))
+    return found
+
+
+def _among(chunks: list[ChunkRow], hits: Mapping[int, float]) -> Scores:
+    return scaled({chunk: hits.get(chunk.id, 0) for chunk in chunks})
 
 
 def text(evidence: Evidence, file: FileChunks) -> Scores:
@@ -49,12 +53,13 @@ def names(evidence: Evidence, file: FileChunks) -> Scores:
 def vector(evidence: Evidence, file: FileChunks) -> Scores:
     """A chunk that may still wait for its vector is as near as its words are."""
     hits = evidence.vector_hits
-    absent = file.text if hits and evidence.index.vectors.pending else {}
+    stand_ins = file.text if hits and evidence.index.vectors.pending else {}
     best = max((hits.get(chunk, 0) for chunk in file.chunks), default=0)
-    return {chunk: hits.get(chunk, best * absent.get(chunk, 0)) for chunk in file.chunks}
+    return {chunk: hits.get(chunk, best * stand_ins.get(chunk, 0)) for chunk in file.chunks}
 
 
 def defines(evidence: Evidence, file: FileChunks) -> Scores:
+    """The chunk opens the definition of a name in the query. A larger definition counts for more."""
     best: dict[int, float] = defaultdict(float)
     for row, weight in evidence.definitions.items():
         if row.file == file.id:
@@ -72,20 +77,19 @@ def same_symbol(evidence: Evidence, file: FileChunks) -> Scores:
 
 
 def quoted(evidence: Evidence, file: FileChunks) -> Scores:
-    """It holds a message that the query quotes, or a line that a traceback shows."""
+    """The chunk holds a message that the query quotes, or a line that a traceback shows."""
     query = evidence.query
-    return {
-        chunk: float(
-            any(quote in body for quote in query.quotes)
-            or not query.lines.isdisjoint(map(str.strip, body.split("\n")))
-        )
-        for chunk in file.chunks
-        for body in [evidence.text(chunk)]
-    }
+
+    def is_quoted(body: str) -> bool:
+        lines = map(str.strip, body.split("\n"))
+        return any(quote in body for quote in query.quotes) or not query.lines.isdisjoint(lines)
+
+    return {chunk: 1.0 for chunk in file.chunks if is_quoted(evidence.text(chunk))}
 
 
 def line(evidence: Evidence, file: FileChunks) -> Scores:
-    lines = [line for found, line, _ in evidence.places if found == file.id]
+    """The chunk holds a line whose number the query gives."""
+    lines = [place.line for place in evidence.places if place.file == file.id]
     return {chunk: 1.0 for chunk in file.chunks if any(chunk.start <= line <= chunk.end for line in lines)}
 
 
@@ -96,8 +100,8 @@ def logic(evidence: Evidence, file: FileChunks) -> Scores:
 
 def code(evidence: Evidence, file: FileChunks) -> Scores:
     """The more code, the more room for the bug."""
-    cells = {chunk.cell for chunk in file.chunks}
-    lengths = {cell: code_lengths("\n".join(evidence.section(file.id, cell)[1])) for cell in cells}
+    sections = evidence.sections(file.id)
+    lengths = {cell: code_lengths(section.text.removesuffix("\n")) for cell, section in sections.items()}
     return {
         chunk: log1p(sum(lengths[chunk.cell][chunk.start - 1 : chunk.end]) / 30) / 4 for chunk in file.chunks
     }

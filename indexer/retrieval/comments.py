@@ -11,10 +11,11 @@ _COMMENT = re.compile(
 
 
 def code_lengths(text: str) -> list[int]:
-    """For each line, its characters that are no comment."""
+    """The number of characters outside comments, for each line."""
     code = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), f"\n{text}")
     return [len(line) for line in code.split("\n")[1:]]
 
 
 def comment_share(text: str) -> float:
+    """The share of the text's characters that are in comments."""
     return 1 - len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)

@@ -4,15 +4,28 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from os.path import basename
+from typing import NamedTuple, TypeVar
 
+from indexer.api import Mode
 from indexer.index import Index
-from indexer.retrieval.query import Query
-from indexer.store.catalog import ChunkRow, DefinitionRow
+from indexer.retrieval.query import Mention, Query
+from indexer.retrieval.roles import Role, role_of, roles_asked_for, roles_mentioned
+from indexer.store.catalog import ChunkRow, DefinitionRow, SectionRow
 
 Key = TypeVar("Key")
 DEPTH = 300  # Hits from each store, whatever the size of the index.
 _REPORT_VECTORS = 1000  # Tests and docs crowd the nearest hits of a report.
+_OTHER_CASE = 0.7  # What a definition counts for when the query has its name in another letter case.
+_ASKED_FOR = {"symbol": 3.0, "question": 3.0, "report": 2.0}  # The same lead over source, once weighted.
+
+
+class Place(NamedTuple):
+    """A file that the query mentions."""
+
+    file: int
+    line: int  # 0 where none is given.
+    certainty: float  # Less than 1 where the mention fits several files.
 
 
 @dataclass
@@ -20,9 +33,9 @@ class Evidence:
     index: Index
     query: Query
     files: set[int] | None = None  # The scope. None is every file.
-    mode: str = "hybrid"
+    mode: Mode = "hybrid"
     depth: int = DEPTH
-    _sections: dict[tuple[int, int], tuple[str, list[str]]] = field(default_factory=dict)
+    _sections: dict[int, dict[int, SectionRow]] = field(default_factory=dict)
 
     @cached_property
     def text_hits(self) -> dict[ChunkRow, float]:
@@ -34,65 +47,107 @@ class Evidence:
 
     @cached_property
     def vector_hits(self) -> dict[ChunkRow, float]:
-        """From 1 for the nearest chunk to 0 for the last hit, and less while few chunks have vectors."""
+        """Nearness, from 1 for the first hit to 0 for the last, and less while few chunks have vectors."""
         if self.mode == "keyword":
             return {}
-        catalog, vectors = self.index.catalog, self.index.vectors
-        among = None if self.files is None else [chunk.card_id for chunk in catalog.chunks_in(self.files)]
-        # Asking after the keyword hits tells a chunk with a distant vector from a chunk with none yet.
-        also = (
-            [chunk.card_id for chunk in self.text_hits] if vectors.pending and self.mode == "hybrid" else []
-        )
-        wait = self.mode == "vector" or vectors.existed
         depth = max(self.depth, _REPORT_VECTORS) if self.query.kind == "report" else self.depth
-        similarity = vectors.search(self.query.sentence, depth, among, also, wait)
+        similarity = self._nearest_cards(depth)
         nearest = sorted(similarity.values(), reverse=True)[:depth] or [0.0]
-        high, low = nearest[0], nearest[-1] - 1e-6
-        trust = 1 - vectors.pending / max(vectors.total, 1)
+        high = nearest[0]
+        low = nearest[-1] - 1e-6
+        trust = 1 - self.index.vectors.pending / max(self.index.vectors.total, 1)
         return {
             chunk: trust * max(similarity[chunk.card_id] - low, 0) / (high - low)
-            for chunk in catalog.chunks_with_cards(similarity)
+            for chunk in self.index.catalog.chunks_with_cards(similarity)
             if self.covers(chunk.file)
         }
 
     @cached_property
     def definitions(self) -> dict[DefinitionRow, float]:
-        """Of the query's names. One counts for less in another letter case, or if many files define it."""
+        """The definitions of the query's names. Each counts for less if many files define its name."""
         rows = self.index.catalog.definitions_named(self.query.names, self.depth)
         rows = [row for row in rows if row.definition.kind != "heading" and self.covers(row.file)]
         spread = Counter(name for name, _ in {(row.definition.name.lower(), row.file) for row in rows})
-        return {
-            row: (1 if name in self.query.names else 0.7) / spread[name.lower()] ** 0.5
-            for row in rows
-            for name in [row.definition.name]
-        }
+        weights = {}
+        for row in rows:
+            name = row.definition.name
+            likeness = 1 if name in self.query.names else _OTHER_CASE
+            weights[row] = likeness / spread[name.lower()] ** 0.5
+        return weights
 
     @cached_property
-    def places(self) -> list[tuple[int, int, float]]:
-        """The file, line and certainty of each path in the query, which may be another machine's."""
+    def places(self) -> list[Place]:
+        """The files that the paths in the query stand for. The paths may be another machine's."""
+        if not self.query.mentions:
+            return []
         by_name = defaultdict(list)
-        for written, line in self.query.places:
-            by_name[written.rpartition("/")[2]].append((f"/{written}", line))
-        matches = defaultdict(list)
-        for file, path in self.index.catalog.paths.items() if by_name else ():
-            for written, line in by_name.get(path.rpartition("/")[2], ()):
-                installed = path.removeprefix("src/")
-                if self.covers(file) and (written.endswith(f"/{installed}") or f"/{path}".endswith(written)):
-                    matches[written, line].append(file)
-        return [(file, line, 1 / len(files)) for (_, line), files in matches.items() for file in files]
+        for mention in self.query.mentions:
+            by_name[basename(mention.path)].append(mention)
+        meant: dict[Mention, list[int]] = defaultdict(list)
+        for file, path in self.index.catalog.paths.items():
+            _, _, name = path.rpartition("/")
+            for mention in by_name.get(name, ()):
+                if self.covers(file) and _may_mean(mention.path, path):
+                    meant[mention].append(file)
+        return [
+            Place(file, mention.line, 1 / len(files)) for mention, files in meant.items() for file in files
+        ]
 
-    def section(self, file: int, cell: int) -> tuple[str, list[str]]:
-        if (file, cell) not in self._sections:
-            self._sections[file, cell] = self.index.catalog.section(file, cell)
-        return self._sections[file, cell]
+    def role_value(self, file: int) -> float:
+        """How much the query wants a file of this role. A file that the title names is level with source."""
+        value = self._role_values.get(role_of(self.path(file)), 0.0)
+        return max(value, 1.0) if file in self._named_files else value
+
+    def sections(self, file: int) -> dict[int, SectionRow]:
+        """A file's text, by cell."""
+        if file not in self._sections:
+            self._sections[file] = self.index.catalog.sections(file)
+        return self._sections[file]
+
+    def section(self, chunk: ChunkRow) -> SectionRow:
+        return self.sections(chunk.file)[chunk.cell]
 
     def text(self, chunk: ChunkRow) -> str:
-        return "\n".join(self.section(chunk.file, chunk.cell)[1][chunk.start - 1 : chunk.end])
+        return "\n".join(self.section(chunk).lines[chunk.start - 1 : chunk.end])
+
+    def path(self, file: int) -> str:
+        return self.index.catalog.paths[file]
 
     def covers(self, file: int) -> bool:
         return self.files is None or file in self.files
 
+    def _nearest_cards(self, depth: int) -> dict[str, float]:
+        vectors = self.index.vectors
+        among = None
+        if self.files is not None:
+            among = [chunk.card_id for chunk in self.index.catalog.chunks_in(self.files)]
+        also = []
+        if vectors.pending and self.mode == "hybrid":
+            # Asking after the keyword hits tells a chunk with a distant vector from a chunk with none yet.
+            also = [chunk.card_id for chunk in self.text_hits]
+        wait = self.mode == "vector" or vectors.existed
+        return vectors.search(self.query.sentence, depth, among, also, wait)
+
+    @cached_property
+    def _role_values(self) -> dict[Role, float]:
+        values: dict[Role, float] = {"source": 1.0}
+        if self.query.is_brief:
+            values |= dict.fromkeys(roles_mentioned(self.query.text), 1.0)
+        return values | dict.fromkeys(roles_asked_for(self.query.title.text), _ASKED_FOR[self.query.kind])
+
+    @cached_property
+    def _named_files(self) -> set[int]:
+        title = self.query.title.text
+        return {place.file for place in self.places if basename(self.path(place.file)) in title}
+
 
 def scaled(scores: Mapping[Key, float]) -> dict[Key, float]:
+    """The scores as shares of the best one."""
     best = max(scores.values(), default=0) or 1
     return {key: score / best for key, score in scores.items()}
+
+
+def _may_mean(written: str, path: str) -> bool:
+    """Whether one path ends with the other. An installed package has lost its `src/`."""
+    installed = path.removeprefix("src/")
+    return f"/{written}".endswith(f"/{installed}") or f"/{path}".endswith(f"/{written}")

@@ -17,5 +17,7 @@ _COMPLAINT = re.compile(
 
 
 def asks_for_work(line: str) -> bool:
-    """As `fix the rounding` and `totals aren't rounded` do, and `what if a payment fails?` does not."""
-    return bool(_ORDER.match(line) or (_COMPLAINT.search(line) and not _LOOKUP.match(line)))
+    """True of `fix the rounding` and `totals aren't rounded`, and not of `what if a payment fails?`."""
+    if _ORDER.match(line):
+        return True
+    return bool(_COMPLAINT.search(line)) and not _LOOKUP.match(line)

@@ -1,7 +1,9 @@
 """A map of the repository, for questions too broad for any passage to answer."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
+from indexer.base.text import count
 from indexer.chunking.terms import terms
 from indexer.index import Index
 from indexer.retrieval.query import Query
@@ -16,13 +18,22 @@ _VAGUE = (
     "key laid level main modules organised organized out overall overview parts picture please purpose "
     "s show start structure summarise summarize summary tell through tour walk whole work"
 )
-_WHOLE_TERMS, _VAGUE_TERMS = set(terms(_WHOLE).split()), set(terms(f"{_VAGUE} what is does do this").split())
+_WHOLE_TERMS = set(terms(_WHOLE).split())
+_VAGUE_TERMS = set(terms(f"{_VAGUE} what is does do this").split())
 _FOLDER_LINE = 160  # Characters, about.
-_NAMES = 3
+_NAMES_PER_FILE = 3
+
+
+class _Entry(NamedTuple):
+    """A source file that waits for a line in the map."""
+
+    priority: float  # The lowest goes first.
+    folder: str
+    file: FileRow
 
 
 def is_broad(index: Index, query: Query) -> bool:
-    """It speaks of the whole, or of nothing in particular."""
+    """Whether the query speaks of the whole repository, or of nothing in particular."""
     whole = _WHOLE_TERMS | set(terms(index.tree.root.name).split())
     said = query.title.terms.keys()
     if not said <= whole | _VAGUE_TERMS:
@@ -42,16 +53,17 @@ def repository_map(index: Index, size: int) -> str:
     """Each folder with its number of files, then the largest source files and what they define."""
     files = [file for file in index.catalog.files.values() if file.size]
     lines: dict[str, list[str]] = {}
-    sources: list[tuple[float, str, FileRow]] = []
+    entries = []
     for folder, inside in _folders(files, max(size // _FOLDER_LINE, 1)).items():
-        heading = f"{folder or '.'}/ ({len(inside)} file{'s' * (len(inside) != 1)})"
+        heading = f"{folder or '.'}/ ({count(len(inside), 'file')})"
         if len(heading) >= size:
             continue
-        lines[folder], size = [heading], size - len(heading) - 1
+        lines[folder] = [heading]
+        size -= len(heading) + 1
         own = sorted((file for file in inside if role_of(file.path) == "source"), key=lambda file: -file.size)
         # Folders take turns, so that one with many large files does not crowd out the rest.
-        sources += [(-(file.size**0.5) / turn, folder, file) for turn, file in enumerate(own, 1)]
-    for _, folder, file in sorted(sources):
+        entries += [_Entry(-(file.size**0.5) / turn, folder, file) for turn, file in enumerate(own, 1)]
+    for _, folder, file in sorted(entries):
         line = f"  {file.path.removeprefix(f'{folder}/')}: {_main_names(index, file)}".removesuffix(": ")
         if len(line) >= size:
             break
@@ -61,10 +73,11 @@ def repository_map(index: Index, size: int) -> str:
 
 
 def _folders(files: list[FileRow], most: int) -> dict[str, list[FileRow]]:
-    """Opens the folders with the most source first, while the list stays short. The root always opens."""
-    groups, tried = {"": files}, set[str]()
-    while closed := groups.keys() - tried:
-        folder = max(sorted(closed), key=lambda name: _source_size(groups[name]))
+    """The files in about `most` groups. The folders with the most source are split first, the root always."""
+    groups = {"": files}
+    tried: set[str] = set()
+    while groups.keys() - tried:
+        folder = max(sorted(groups.keys() - tried), key=lambda name: _source_size(groups[name]))
         tried.add(folder)
         parts = defaultdict(list)
         for file in groups[folder]:
@@ -81,7 +94,10 @@ def _source_size(files: list[FileRow]) -> int:
 
 
 def _main_names(index: Index, file: FileRow) -> str:
+    """The names of a file's largest public types and functions."""
     definitions = [row.definition for row in index.catalog.definitions_in([file.id])]
-    public = [item for item in definitions if item.kind in ("type", "function") and item.name[0] != "_"]
-    public.sort(key=lambda item: item.start - item.end)
-    return ", ".join(list(dict.fromkeys(item.name for item in public))[:_NAMES])
+    public = [
+        item for item in definitions if item.kind in ("type", "function") and not item.name.startswith("_")
+    ]
+    public.sort(key=lambda item: item.end - item.start, reverse=True)
+    return ", ".join(list(dict.fromkeys(item.name for item in public))[:_NAMES_PER_FILE])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from indexer.base.passages import Passage, render_passage
@@ -10,6 +11,9 @@ from indexer.retrieval.query import Query
 from indexer.store.records import Definition
 
 _GAP = 80  # Characters between two passages that cost less than a second heading.
+_HEADING = 160  # Characters that a passage may take beyond its path and its text.
+_SIGNATURE_LINES = 6  # Annotations may come before a definition's name.
+_LONGEST_SIGNATURE = 120
 
 
 class Excerpt(NamedTuple):
@@ -36,46 +40,52 @@ class Page:
 
     def passages(self, excerpts: list[Excerpt]) -> list[Passage]:
         """Selections as they were given, then the rest, merged, and cut around the selections."""
-        merged: list[Excerpt] = []
-        for excerpt in sorted(item for item in excerpts if item not in self.selections):
-            if merged and len(self.text(merged[-1].end + 1, excerpt.start - 1)) <= _GAP:
-                best = max(merged[-1], excerpt, key=lambda item: item.score)
-                merged[-1] = best._replace(start=merged[-1].start, end=max(merged[-1].end, excerpt.end))
-            else:
-                merged.append(excerpt)
-        selected = [item for item in excerpts if item in self.selections]
-        for hole in selected:
-            halves = (
-                (
-                    item._replace(end=min(item.end, hole.start - 1)),
-                    item._replace(start=max(item.start, hole.end + 1)),
-                )
-                for item in merged
-            )
-            merged = [
-                half
-                for pair in halves
-                for half in pair
-                if half.start <= half.end and self.text(half.start, half.end).strip()
-            ]
-        return [self._passage(excerpt) for excerpt in selected + merged]
+        selected = [excerpt for excerpt in excerpts if excerpt in self.selections]
+        others = self._merged([excerpt for excerpt in excerpts if excerpt not in self.selections])
+        for selection in selected:
+            others = [part for excerpt in others for part in self._outside(excerpt, selection)]
+        return [self._passage(excerpt) for excerpt in selected + others]
 
     def densest(self, excerpt: Excerpt, query: Query, size: int) -> Excerpt | None:
         """The run of at most `size` characters that holds the most of the query."""
         lines = self.lines[excerpt.start - 1 : excerpt.end]
         hits = [len(query.terms.keys() & terms(line).split()) for line in lines]
-        best, best_hits, start, length = None, -1, 0, 0
+        best = None
+        best_hits = -1
+        start = 0
+        length = 0
         for end, line in enumerate(lines):
             length += len(line) + 1
             while length > size:
-                length, start = length - len(lines[start]) - 1, start + 1
+                length -= len(lines[start]) + 1
+                start += 1
+            if start > end:
+                continue
+            run = excerpt._replace(start=excerpt.start + start, end=excerpt.start + end)
             found = sum(hits[start : end + 1])
-            if start <= end and (found > best_hits or (best and best.start == excerpt.start + start)):
-                best, best_hits = (
-                    excerpt._replace(start=excerpt.start + start, end=excerpt.start + end),
-                    found,
-                )
+            extends_best = best is not None and best.start == run.start
+            if found > best_hits or extends_best:
+                best = run
+                best_hits = found
         return best
+
+    def _merged(self, excerpts: list[Excerpt]) -> list[Excerpt]:
+        """Neighbours as one excerpt, which has the symbol and score of the best of them."""
+        merged: list[Excerpt] = []
+        for excerpt in sorted(excerpts):
+            if merged and len(self.text(merged[-1].end + 1, excerpt.start - 1)) <= _GAP:
+                last = merged.pop()
+                best = max(last, excerpt, key=attrgetter("score"))
+                merged.append(best._replace(start=last.start, end=max(last.end, excerpt.end)))
+            else:
+                merged.append(excerpt)
+        return merged
+
+    def _outside(self, excerpt: Excerpt, hole: Excerpt) -> list[Excerpt]:
+        """The parts of an excerpt above and below a hole, where they have any text."""
+        above = excerpt._replace(end=min(excerpt.end, hole.start - 1))
+        below = excerpt._replace(start=max(excerpt.start, hole.end + 1))
+        return [part for part in (above, below) if self.text(part.start, part.end).strip()]
 
     def _passage(self, excerpt: Excerpt) -> Passage:
         passage = Passage(
@@ -95,43 +105,52 @@ class Page:
         return passage
 
     def signature(self, definition: Definition) -> str:
-        opening = self.lines[definition.start - 1 : definition.start + 5]  # Annotations may come first.
-        return next((line for line in opening if definition.name in line), definition.name).strip()[:120]
+        """The line that names a definition."""
+        first = definition.start - 1
+        opening = self.lines[first : first + _SIGNATURE_LINES]
+        named = next((line for line in opening if definition.name in line), definition.name)
+        return named.strip()[:_LONGEST_SIGNATURE]
 
 
 class Packer:
+    """The pages of one context, and the characters that are left for more."""
+
     def __init__(self, characters: int) -> None:
         self.room = characters
-        self._pages: list[Page] = []
+        self.pages: dict[tuple[str, int], Page] = {}  # By path and cell.
+        self._filled: list[Page] = []
         self._texts: set[str] = set()
 
     def add(self, page: Page, excerpt: Excerpt, keep_free: int = 0) -> bool:
-        """Whether it fitted."""
+        """Add an excerpt if it fits, and return whether it did."""
         cost = _size(page, [*page.excerpts, excerpt]) - _size(page, page.excerpts)
         if cost > self.room - keep_free:
             return False
         self.room -= cost
         if not page.excerpts:
-            self._pages.append(page)
+            self._filled.append(page)
         page.excerpts.append(excerpt)
         self._texts.add(page.text(excerpt.start, excerpt.end))
         return True
 
+    def text_room(self, page: Page, keep_free: int) -> int:
+        """The characters of text that one more passage of a page may have."""
+        return self.room - keep_free - len(page.path) - _HEADING
+
     def holds(self, page: Page, excerpt: Excerpt) -> bool:
-        """These lines are in already, or a copy of them is."""
+        """Whether the excerpt's lines are in already, or a copy of them is."""
         covered = any(held.start <= excerpt.start and excerpt.end <= held.end for held in page.excerpts)
         return covered or page.text(excerpt.start, excerpt.end) in self._texts
 
     def passages(self) -> list[Passage]:
-        """By file in the order of arrival, and within a file starting from the first to arrive."""
-        return [
-            passage
-            for page in self._pages
-            for passage in sorted(
-                page.passages(page.excerpts),
-                key=lambda item: not item["start_line"] <= page.excerpts[0].start <= item["end_line"],
-            )
-        ]
+        """The passages by page, in the order of arrival. A page's first excerpt leads its others."""
+        ordered = []
+        for page in self._filled:
+            first = page.excerpts[0].start
+            passages = page.passages(page.excerpts)
+            leading = [item for item in passages if item["start_line"] <= first <= item["end_line"]]
+            ordered += leading + [item for item in passages if item not in leading]
+        return ordered
 
 
 def _size(page: Page, excerpts: list[Excerpt]) -> int:

@@ -1,5 +1,8 @@
 """Files and selections that the user put in the context. They need not be indexed."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from indexer.api import Pin
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import Outline, render_outline
@@ -10,41 +13,37 @@ from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import rank_chunks
-from indexer.store.records import ParsedSection
+from indexer.store.records import Chunk, ParsedSection
+
+_MOST_EXCERPTS = 100  # Of one pin that does not fit whole.
 
 
-def pack_pins(
-    index: Index, query: Query, pins: list[Pin], packer: Packer, pages: dict[tuple[str, int], Page]
-) -> list[Outline]:
-    """Each pin whole if it fits, selections first. The others share the rest, as outlines and chunks."""
+class _Pinned(NamedTuple):
+    """The pinned lines of one file or cell."""
+
+    page: Page
+    lines: Excerpt
+    chunks: list[Chunk]
+
+
+def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -> list[Outline]:
+    """Pack each pin whole if it fits, selections first. The others share the rest, as outlines and chunks."""
     too_long = []
     for pin in sorted(dict.fromkeys(pins), key=lambda pin: not pin.start):
         for section in _sections(index, pin):
-            lines = split_lines(section.text)
-            blank = Page(pin.path, section.cell, section.language, lines, section.definitions)
-            page = pages.setdefault((pin.path, section.cell), blank)
-            if pin.start > len(lines):
-                raise UsageError(
-                    f"{pin.path} has {len(lines):,} lines, so line {pin.start:,} is past its end."
-                )
-            whole = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)))
-            page.selections += [whole] * bool(pin.start)
-            if lines and not packer.add(page, whole):
-                too_long.append((page, whole, section))
+            pinned = _open(pin, section, packer)
+            if pinned.page.lines and not packer.add(pinned.page, pinned.lines):
+                too_long.append(pinned)
     outlines = []
-    for position, (page, whole, section) in enumerate(too_long):
-        # One share of what is left stays free, for the code that the question needs from other files.
+    for position, pinned in enumerate(too_long):
+        # A third of a share stays free, for the code that the question needs from other files.
         share = packer.room * 3 // (3 * (len(too_long) - position) + 1)
         keep_free = packer.room - share
-        outline = _outline(page, whole, share // 3)
+        outline = _outline(pinned, share // 3)
         if outline["text"]:
             outlines.append(outline)
             packer.room -= len(render_outline(outline)) + 1
-        for excerpt in _by_relevance(index, query, page, whole, section):
-            if not packer.add(page, excerpt, keep_free) and not page.excerpts:
-                part = page.densest(excerpt, query, packer.room - keep_free - len(page.path) - 160)
-                if part:
-                    packer.add(page, part, keep_free)
+        _pack_parts(query, pinned.page, _by_relevance(index, query, pinned), packer, keep_free)
     return outlines
 
 
@@ -57,29 +56,52 @@ def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
     return list(parsed.sections)
 
 
-def _by_relevance(
-    index: Index, query: Query, page: Page, whole: Excerpt, section: ParsedSection
-) -> list[Excerpt]:
+def _open(pin: Pin, section: ParsedSection, packer: Packer) -> _Pinned:
+    lines = split_lines(section.text)
+    if pin.start > len(lines):
+        raise UsageError(f"{pin.path} has {len(lines):,} lines, so line {pin.start:,} is past its end.")
+    blank = Page(pin.path, section.cell, section.language, lines, section.definitions)
+    page = packer.pages.setdefault((pin.path, section.cell), blank)
+    excerpt = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)))
+    if pin.start:
+        page.selections.append(excerpt)
+    return _Pinned(page, excerpt, section.chunks)
+
+
+def _pack_parts(query: Query, page: Page, excerpts: list[Excerpt], packer: Packer, keep_free: int) -> None:
+    """Pack the excerpts that fit. Rather than show nothing of a page, cut one down."""
+    for excerpt in excerpts:
+        if packer.add(page, excerpt, keep_free) or page.excerpts:
+            continue
+        part = page.densest(excerpt, query, packer.text_room(page, keep_free))
+        if part:
+            packer.add(page, part, keep_free)
+
+
+def _by_relevance(index: Index, query: Query, pinned: _Pinned) -> list[Excerpt]:
+    """The pinned lines as chunks, best first."""
+    page, lines, chunks = pinned
     file = index.catalog.files.get(page.path)
     ranked = rank_chunks(Evidence(index, query, {file.id}), [file.id])[file.id] if file else []
     scores = {entry.item.start: entry.score for entry in ranked if entry.item.cell == page.cell}
     excerpts = []
-    for chunk in section.chunks:
-        if chunk.start <= whole.end and whole.start <= chunk.end:
+    for chunk in chunks:
+        start = max(chunk.start, lines.start)
+        end = min(chunk.end, lines.end)
+        if start <= end:
             shared = len(query.terms.keys() & chunk.text_terms.split())  # All there is for an unindexed file.
             score = scores.get(chunk.start, 0.0) if scores else shared
-            excerpts.append(
-                Excerpt(max(chunk.start, whole.start), min(chunk.end, whole.end), chunk.symbol, score)
-            )
-    return sorted(excerpts, key=lambda excerpt: -excerpt.score)[:100]
+            excerpts.append(Excerpt(start, end, chunk.symbol, score))
+    return sorted(excerpts, key=lambda excerpt: -excerpt.score)[:_MOST_EXCERPTS]
 
 
-def _outline(page: Page, whole: Excerpt, size: int) -> Outline:
+def _outline(pinned: _Pinned, size: int) -> Outline:
     """Every definition's first line. Where that is too long, the largest definitions' alone."""
+    page, lines, _ = pinned
     size -= len(render_outline(Outline(path=page.path, text=""))) + 1
-    inside = [item for item in page.definitions if whole.start <= item.start <= whole.end]
+    inside = [item for item in page.definitions if lines.start <= item.start <= lines.end]
     rows = {}
-    for item in sorted(inside, key=lambda item: item.start - item.end):
+    for item in sorted(inside, key=lambda item: item.end - item.start, reverse=True):
         row = f"{item.start}-{item.end} {page.signature(item)}"
         if len(row) < size:
             rows[item.start] = row

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from indexer.base.errors import UsageError
 from indexer.base.text import encodable, unify_newlines
@@ -19,7 +19,13 @@ LONGEST_QUERY = 200_000
 _MOST_TERMS = 300
 _MOST_QUOTES = 40
 _LONGEST_QUESTION = 40  # Words.
-_FEWEST_WORDS = 24
+_FEWEST_WORDS = 24  # Of prose, below which code is embedded too.
+_EMBEDDED_CHARACTERS = 2000
+_TITLE_WEIGHT = 3
+_HALF_WEIGHT_POSITION = 40  # A report's term that is this far in counts for half.
+_QUOTE_WORDS = 3
+_SHORTEST_QUOTE = 12  # Characters.
+_SHORTEST_LINE = 16
 _STOP_WORDS = set(
     terms(
         "a an and are as at be by can do does for from how i in is it its me my of on or that the this to "
@@ -28,9 +34,21 @@ _STOP_WORDS = set(
 )
 _CODE_LIKE = re.compile(r"_|[a-z\d][A-Z]|[A-Z]{2}[a-z]")
 _USED_AS_NAME = re.compile(r"\b\w{2,}(?=\()|(?:(?<=\w\.)|(?<=::)|(?<=`))\w{2,}|(?<=[\w,] )[A-Z]\w+")
-_NOT_PROSE = re.compile(r"(?s:```.*?(```|\Z)|<!--.*?(-->|\Z))|^(    |\t|>>>|#|In \[|Out\[).*", re.M)
+_NOT_PROSE = re.compile(r"((?s:```.*?(?:```|\Z)|<!--.*?(?:-->|\Z))|^(?:    |\t|>>>|#|In \[|Out\[).*)", re.M)
 _QUOTED = re.compile(r"(?i:error|exception|warning): (.+)|\"([^\"\n]{12,})\"|`([^`\n]{12,})`")
 _PLACE = re.compile(r"(?<![\w./\\-])([\w./\\-]{1,300}\.[a-zA-Z]\w{0,5})\b(?:(?:\"?, line |:|#L)(\d{1,9}))?")
+
+
+class Mention(NamedTuple):
+    """What looks like a path in a query, as in a traceback."""
+
+    path: str
+    line: int  # 0 where none is given.
+
+
+class _Parts(NamedTuple):
+    prose: str
+    code: str  # Logs too.
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,7 @@ class Query:
 
     @cached_property
     def is_brief(self) -> bool:
-        """So short that each of its words is meant."""
+        """Whether the query is so short that each of its words is meant."""
         return len(self.text.split()) <= _LONGEST_QUESTION
 
     @cached_property
@@ -67,25 +85,25 @@ class Query:
         """A report's first line. A shorter query is its own title."""
         if self.kind != "report":
             return self
-        return Query(" ".join(self.text.partition("\n")[0].split()[:_LONGEST_QUESTION]), is_title=True)
-
-    @cached_property
-    def prose(self) -> str:
-        """The text less its code and logs. A title may be written as a heading."""
-        return _NOT_PROSE.sub("", self.text.lstrip("# "))
+        first_line, _, _ = self.text.partition("\n")
+        return Query(" ".join(first_line.split()[:_LONGEST_QUESTION]), is_title=True)
 
     @cached_property
     def terms(self) -> dict[str, float]:
-        """With their weights. In a report, the title outweighs the prose, and that the logs at the end."""
-        weights = _counted(self.text)
+        """Each term's weight. In a report, the title outweighs the prose, and that the logs at the end."""
+        counts = _term_weights(self.text)
         if self.kind != "report":
-            return weights
-        prose = _counted(self.prose)
-        return {
-            term: (weight + prose.get(term, 0) + 3 * (term in self.title.terms)) / (1 + position / 40)
-            for position, (term, weight) in enumerate(weights.items())
-            if len(term) > 1 or not term.isascii()
-        }
+            return counts
+        prose = _term_weights(self._parts.prose)
+        weights = {}
+        for position, (term, weight) in enumerate(counts.items()):
+            if len(term) == 1 and term.isascii():
+                continue
+            weight += prose.get(term, 0)
+            if term in self.title.terms:
+                weight += _TITLE_WEIGHT
+            weights[term] = weight / (1 + position / _HALF_WEIGHT_POSITION)
+        return weights
 
     @cached_property
     def compounds(self) -> dict[str, float]:
@@ -107,33 +125,45 @@ class Query:
     @cached_property
     def quotes(self) -> list[str]:
         """Text that the code may hold letter for letter. A message is cut up, as parts of it are values."""
-        whole = [self.text.strip("\"'`") or self.text] if self.is_one_line else []
-        if self.kind != "report":
-            return whole
-        messages = ("".join(groups).split() for groups in _QUOTED.findall(self.text))
-        runs = (" ".join(message[at : at + 3]) for message in messages for at in range(len(message) - 2))
-        return whole + [run for run in dict.fromkeys(runs) if len(run) > 11][:_MOST_QUOTES]
+        quotes = []
+        if self.is_one_line:
+            quotes.append(self.text.strip("\"'`") or self.text)
+        if self.kind == "report":
+            messages = ("".join(groups) for groups in _QUOTED.findall(self.text))
+            runs = dict.fromkeys(run for message in messages for run in _runs_of_words(message))
+            quotes += [run for run in runs if len(run) >= _SHORTEST_QUOTE][:_MOST_QUOTES]
+        return quotes
 
     @cached_property
     def lines(self) -> set[str]:
-        """Those long enough to be recognised, should they be lines of the code."""
-        return {line for line in map(str.strip, self.text.split("\n")) if len(line) > 15}
+        """The lines that are long enough to be recognised, should they be lines of the code."""
+        return {line for line in map(str.strip, self.text.split("\n")) if len(line) >= _SHORTEST_LINE}
 
     @cached_property
-    def places(self) -> list[tuple[str, int]]:
-        """What looks like a path, with its line or 0, as in a traceback."""
+    def mentions(self) -> list[Mention]:
         found = dict.fromkeys(_PLACE.findall(self.text))
-        return [(path.replace("\\", "/"), int(line or 0)) for path, line in found]
+        return [Mention(path.replace("\\", "/"), int(line or 0)) for path, line in found]
 
     @property
     def sentence(self) -> str:
-        """What is embedded: plain words, as on a card. Code only makes up for a lack of prose."""
-        prose = words(self.prose[:2000])
-        code = words(" ".join(found[0] for found in _NOT_PROSE.finditer(self.text[:2000].lstrip("# "))))
-        return " ".join(prose + code[: max(_FEWEST_WORDS - len(prose), 0)])
+        """The text to embed: plain words, as on a card. Code only makes up for a lack of prose."""
+        prose = words(self._parts.prose[:_EMBEDDED_CHARACTERS])
+        code = words(self._parts.code[:_EMBEDDED_CHARACTERS])
+        lacking = max(_FEWEST_WORDS - len(prose), 0)
+        return " ".join(prose + code[:lacking])
+
+    @cached_property
+    def _parts(self) -> _Parts:
+        alternating = _NOT_PROSE.split(self.text.lstrip("# "))  # A title may be written as a heading.
+        return _Parts(prose="".join(alternating[::2]), code=" ".join(alternating[1::2]))
 
 
-def _counted(text: str) -> dict[str, float]:
+def _term_weights(text: str) -> dict[str, float]:
     counts = Counter(terms(text).split())
     telling = [term for term in counts if term not in _STOP_WORDS] or list(counts)
     return {term: counts[term] ** 0.5 for term in telling[:_MOST_TERMS]}
+
+
+def _runs_of_words(message: str) -> list[str]:
+    parts = message.split()
+    return [" ".join(parts[start : start + _QUOTE_WORDS]) for start in range(len(parts) - _QUOTE_WORDS + 1)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import StatisticsError, fmean, linear_regression
 from typing import Generic, TypeVar
 
+from indexer.api import Mode
 from indexer.retrieval import chunk_signals
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.file_signals import DESCRIBING, FINDING
@@ -28,23 +29,24 @@ class Ranked(Generic[Item]):
 
 
 def rank_files(evidence: Evidence, limit: int = 0) -> list[Ranked[int]]:
-    """File ids, best first."""
-    weights, paths = _in_use(FILE_WEIGHTS[evidence.query.kind], evidence.mode), evidence.index.catalog.paths
+    """The ids of the finalists, best first. A `limit` can only add to their number."""
+    weights = _in_use(FILE_WEIGHTS[evidence.query.kind], evidence.mode)
     found = {name: FINDING[name](evidence) for name in weights if name in FINDING}
     ranked = [Ranked(file, {}) for file in set[int]().union(*found.values())]
     _add(ranked, weights, found)
     _describe(evidence, ranked, {name: weights[name] for name in weights if name in _DECISIVE})
     if evidence.vector_hits and evidence.index.vectors.pending:
         _estimate_missing_vectors(ranked, {chunk.file for chunk in evidence.vector_hits})
-    ranked = sorted(ranked, key=lambda file: (-file.score, paths[file.item]))[: max(_FINALISTS, limit)]
-    _describe(evidence, ranked, {name: weights[name] for name in weights if name not in _DECISIVE})
-    return sorted(ranked, key=lambda file: -file.score)
+    ranked.sort(key=lambda file: (-file.score, evidence.path(file.item)))
+    finalists = ranked[: max(_FINALISTS, limit)]
+    _describe(evidence, finalists, {name: weights[name] for name in weights if name not in _DECISIVE})
+    return sorted(finalists, key=lambda file: -file.score)
 
 
 def rank_chunks(
     evidence: Evidence, files: Sequence[int], without: str = ""
 ) -> dict[int, list[Ranked[ChunkRow]]]:
-    """All of each file's chunks, best first."""
+    """All of each file's chunks, best first, ranked `without` the signal of that name."""
     weights = _in_use(CHUNK_WEIGHTS[evidence.query.kind], evidence.mode)
     weights = {name: weight for name, weight in weights.items() if name != without}
     found: dict[int, list[Ranked[ChunkRow]]] = {file: [] for file in files}
@@ -55,7 +57,7 @@ def rank_chunks(
     return found
 
 
-def _in_use(weights: Weights, mode: str) -> Weights:
+def _in_use(weights: Weights, mode: Mode) -> Weights:
     if mode == "vector":
         return {name: weight for name, weight in weights.items() if name in (*_VECTOR_SIGNALS, "role")}
     return weights
@@ -83,7 +85,8 @@ def _estimate_missing_vectors(ranked: list[Ranked[int]], embedded: set[int]) -> 
     except StatisticsError:
         slope = 0.0
     if slope <= 0:
-        slope, intercept = 0.0, fmean(shares)
+        slope = 0.0
+        intercept = fmean(shares)
     best = max(shares)
     for file in ranked:
         if file.item not in embedded:

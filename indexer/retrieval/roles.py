@@ -2,8 +2,11 @@
 
 import re
 from functools import cache, lru_cache
+from typing import Literal
 
-_PATTERNS = {
+Role = Literal["source", "test", "docs", "example", "config"]
+
+_PATHS: dict[Role, str] = {
     "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
     r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
     "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
@@ -12,26 +15,26 @@ _PATTERNS = {
     r"|vendor|third_party)/",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
-_NOUNS = {
+_NOUNS: dict[Role, str] = {
     "test": "tests?|specs?|test cases?",
     "docs": "docs?|documentation|readme|guides?|changelog|tutorials?",
     "example": "examples?|samples?|demos?|benchmarks?",
     "config": "ci|workflows?|config(uration)? files?",
 }
-_ALSO_ASKING = {
+_ALSO_ASKING: dict[Role, str] = {
     "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
-_ALSO_MENTIONING = {"config": "json|ya?ml|toml|dependencies"}
+_ALSO_MENTIONING: dict[Role, str] = {"config": "json|ya?ml|toml|dependencies"}
 
 
 @lru_cache(maxsize=50_000)
-def role_of(path: str) -> str:
-    return next((role for role, pattern in _PATTERNS.items() if re.search(pattern, path)), "source")
+def role_of(path: str) -> Role:
+    return next((role for role, pattern in _PATHS.items() if re.search(pattern, path)), "source")
 
 
-def roles_mentioned(text: str) -> set[str]:
-    """`how tests are run` may want the tests or the code that runs them."""
+def roles_mentioned(text: str) -> set[Role]:
+    """The roles that a text speaks of. `how tests are run` may want the tests or the code that runs them."""
     return {
         role
         for role, noun in _NOUNS.items()
@@ -39,13 +42,13 @@ def roles_mentioned(text: str) -> set[str]:
     }
 
 
-def roles_asked_for(text: str) -> set[str]:
-    """As in `tests for the parser`, `parser docs` or `where is the parser tested?`."""
+def roles_asked_for(text: str) -> set[Role]:
+    """The roles that a text wants, as in `tests for the parser`, `parser docs` or `is it tested?`."""
     return {role for role in _NOUNS if _asking(role).search(text)}
 
 
 @cache
-def _asking(role: str) -> re.Pattern[str]:
+def _asking(role: Role) -> re.Pattern[str]:
     noun = f"({_NOUNS[role]})"
     lead = r"^((show|find|list|add|write|update|fix|where|which|what|is|are|there|me|the|an?|any|all) )*"
     forms = [
@@ -53,6 +56,7 @@ def _asking(role: str) -> re.Pattern[str]:
         rf"^(which|what) {noun}\b",
         rf"{lead}(\S+ ){{0,3}}{noun}\W*$",
         rf"\bin the {noun}\W*$",
-        _ALSO_ASKING.get(role, ""),
     ]
-    return re.compile("|".join(filter(None, forms)), re.I)
+    if role in _ALSO_ASKING:
+        forms.append(_ALSO_ASKING[role])
+    return re.compile("|".join(forms), re.I)

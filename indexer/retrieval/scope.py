@@ -9,7 +9,7 @@ from indexer.index import Index
 
 
 def files_in_scope(index: Index, path: str = "", language: str = "") -> set[int] | None:
-    """None where every file is."""
+    """The ids of the files in scope, or None where every file is."""
     pattern = path.removeprefix(f"{index.tree.root}/").removeprefix("./").strip("/")
     pattern = os.path.normpath(pattern)
     if pattern in (".", str(index.tree.root).strip("/")):

@@ -14,10 +14,10 @@ _REPEAT = 7.0  # What each further passage of a file loses. Only a far weaker fi
 
 def search(index: Index, request: Search) -> SearchResult:
     limit = request.limit
-    parsed = Query.parse(index.job.masker.mask(request.query))
+    query = Query.parse(index.job.masker.mask(request.query))
     depth = min(max(DEPTH, limit), max(len(index.keywords.chunks), 1))
     scope = files_in_scope(index, request.path, request.language)
-    evidence = Evidence(index, parsed, scope, request.mode, depth)
+    evidence = Evidence(index, query, scope, request.mode, depth)
     files = rank_files(evidence, limit)[:limit]
     chunks = rank_chunks(evidence, [file.item for file in files], without="opening")  # Imports are no hit.
     hits = [hit for file in files for hit in _hits_in(file, chunks[file.item][:limit])]
@@ -26,22 +26,22 @@ def search(index: Index, request: Search) -> SearchResult:
 
 
 def _hits_in(file: Ranked[int], chunks: list[Ranked[ChunkRow]]) -> list[Ranked[ChunkRow]]:
-    """The best chunk has the file's score. Others follow only if something in them matches."""
+    """A file's hits. Its best chunk has its score, and others follow only if something in them matches."""
     return [
         Ranked(chunk.item, file.shares | {"repeat": chunk.score - chunks[0].score - _REPEAT * position})
         for position, chunk in enumerate(chunks)
-        if chunk.shares or not position
+        if chunk.shares or position == 0
     ]
 
 
 def _passage(evidence: Evidence, hit: Ranked[ChunkRow], explain: bool) -> Passage:
     chunk = hit.item
     passage = Passage(
-        path=evidence.index.catalog.paths[chunk.file],
+        path=evidence.path(chunk.file),
         start_line=chunk.start,
         end_line=chunk.end,
         symbol=chunk.symbol,
-        language=evidence.section(chunk.file, chunk.cell)[0],
+        language=evidence.section(chunk).language,
         score=round(hit.score, 4),
         text=evidence.text(chunk),
     )

@@ -4,6 +4,8 @@ import json
 import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +60,18 @@ class DefinitionRow(NamedTuple):
     file: int
     cell: int
     definition: Definition
+
+
+@dataclass(frozen=True)
+class SectionRow:
+    """The text of a file, or of one cell of a notebook."""
+
+    language: str
+    text: str
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
 
 
 class Catalog:
@@ -147,15 +161,10 @@ class Catalog:
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
         return _definition_rows(self._select(_DEFINITIONS, "file", files))
 
-    def section(self, file: int, cell: int = 0) -> tuple[str, list[str]]:
-        """The language and the lines of a file, or of one cell of a notebook."""
-        query = "SELECT language, text FROM sections WHERE file = ? AND cell = ?"
-        language, text = self._db.execute(query, (file, cell)).fetchone() or ("text", "")
-        return language, split_lines(text)
-
-    def texts(self, files: Iterable[int]) -> Iterator[tuple[int, str]]:
-        """Each section's file and text."""
-        return self._select("SELECT file, text FROM sections", "file", files)
+    def sections(self, file: int) -> dict[int, SectionRow]:
+        """A file's text by cell. Only a notebook has cells other than 0."""
+        query = "SELECT cell, language, text FROM sections WHERE file = ? ORDER BY cell"
+        return {cell: SectionRow(language, text) for cell, language, text in self._db.execute(query, (file,))}
 
     def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
         query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
