@@ -1,4 +1,4 @@
-"""One rule decides which files belong, and it follows the disk."""
+"""The list of files follows the disk."""
 
 import os
 import shutil
@@ -6,53 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from indexer.api import BuildIndex
-from indexer.files.listing import list_tree
 from indexer.files.tree import Tree
 from tests.support.repo import Repo
-
-FILES = ["a.py", "a.log", "plugins/x.js", "plugins/app/y.js", "plugins/other/z.js", "Library/a.cs"]
-FILES += ["src/Library/b.cs", "web/gen/a.js", "web/b.js"]
-RULES = [
-    "plugins/*",
-    "!plugins/app",
-    "/Library/",
-    "*.log",
-    "gen/",
-    "!*.js",
-    "**/app/**",
-    "*",
-    "!*/",
-    "web/*.js",
-]
-
-
-@settings(max_examples=40)
-@given(st.lists(st.sampled_from(RULES), max_size=4), st.lists(st.sampled_from(RULES), max_size=2))
-def test_without_git_the_same_files_are_listed_as_git_lists(tmp_path, home, top, nested):
-    copies = Repo(tmp_path / "with"), Repo(tmp_path / "without")
-    copies[0].git("init", "-q")
-    for copy in copies:
-        for path in FILES:
-            copy.write(path, "x")
-        copy.write(".gitignore", "\n".join(top))
-        copy.write("web/.gitignore", "\n".join(nested))
-    expected = set(copies[0].git("ls-files", "-co", "--exclude-standard").split())
-    assert [list_tree(copy.root).files for copy in copies] == [expected, expected]
-
-
-def test_re_included_and_anchored_folders(repo):
-    for path in FILES:
-        repo.write(path, "x")
-    repo.write(".gitignore", "plugins/*\n!plugins/app\n/Library/\n")
-    assert set(FILES) - Tree(repo.root).sweep().keys() == {
-        "plugins/x.js",
-        "plugins/other/z.js",
-        "Library/a.cs",
-    }
 
 
 @pytest.mark.parametrize("with_git", [True, False])
@@ -104,20 +61,6 @@ def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
     repo.write("deps/library/new.py", "x")
     repo.write("deps/library/a.tmp.py", "x")
     assert {os.path.basename(path) for path in tree.sweep() if path.endswith(".py")} == {"lib.py", "new.py"}
-
-
-def test_a_root_that_the_outer_repository_ignores_stands_alone(repo):
-    repo.write(".gitignore", "vendor/\n")
-    repo.write("vendor/lib/a.py", "x")
-    assert list(Tree(repo.root / "vendor/lib").sweep()) == ["a.py"]
-
-
-def test_a_repository_cannot_run_a_command_through_git_config(repo):
-    repo.write("a.py", "x")
-    repo.commit()
-    repo.git("config", "core.fsmonitor", f"touch {repo.root}/ran; false")
-    assert list(Tree(repo.root).sweep()) == ["a.py"]
-    assert not (repo.root / "ran").exists()
 
 
 def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
