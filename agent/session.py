@@ -18,11 +18,11 @@ from agent.tools.base import Bench, Tool
 from agent.tools.toolbox import Toolbox
 from agent.workspace.files import Files
 from agent.workspace.undo.recorder import Recorder
-from indexer.api import IndexClient, SyntaxChecker
+from indexer.api import IndexClient, Pin, SyntaxChecker
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
 
-Pins = Sequence[tuple[str, int, int]]
+Pins = Sequence[Pin]
 
 
 class Session:

@@ -4,13 +4,15 @@ import os
 import re
 import select
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from cli.views.plain import warn
+from indexer.api import Pin
 from indexer.base.errors import UsageError
 from indexer.base.text import decode, encodable, is_binary
 
 LARGEST_INPUT = 2_000_000
+_UNNOTICED_SECONDS = 0.3
 _SILENT_PIPE_SECONDS = 3
 
 
@@ -19,7 +21,7 @@ def text_argument(words: list[str]) -> str:
 
 
 def read_standard_input() -> str:
-    data = sys.stdin.buffer.read(LARGEST_INPUT + 1) if sys.stdin else b""
+    data = sys.stdin.buffer.read(LARGEST_INPUT + 1)
     if len(data) > LARGEST_INPUT:
         raise UsageError(
             f"Standard input is over the limit of {LARGEST_INPUT:,} bytes. Pipe less, with `tail`."
@@ -31,20 +33,24 @@ def read_standard_input() -> str:
 
 def piped_input() -> str:
     """A program that starts mc may leave a pipe open with nothing to say, so the wait is short."""
-    if not sys.stdin or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
-    if not select.select([sys.stdin], [], [], 0.3)[0]:
-        warn(f"Waiting {_SILENT_PIPE_SECONDS} s for piped input. To skip this, add `</dev/null`.")
-        if not select.select([sys.stdin], [], [], _SILENT_PIPE_SECONDS)[0]:
-            warn(
-                "Nothing came, so nothing is attached. For a slow command, save its output and use `< FILE`."
-            )
-            return ""
-    return read_standard_input()
+    if _input_comes_within(_UNNOTICED_SECONDS):
+        return read_standard_input()
+    print(
+        f"Waiting {_SILENT_PIPE_SECONDS} s for piped input. To skip this, add `</dev/null`.", file=sys.stderr
+    )
+    if _input_comes_within(_SILENT_PIPE_SECONDS):
+        return read_standard_input()
+    print(
+        "Nothing came, so nothing is attached. For a slow command, save its output and use `< FILE`.",
+        file=sys.stderr,
+    )
+    return ""
 
 
 def real_path(name: str | Path) -> Path:
-    """Unlike `Path`'s own methods, this does not raise on `~nobody` or a loop of links."""
+    """An absolute path. Unlike `Path`'s own methods, this does not raise on `~nobody` or a loop of links."""
     return Path(os.path.realpath(os.path.expanduser(name)))
 
 
@@ -59,21 +65,37 @@ def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
     return path.relative_to(root).as_posix()
 
 
-def parse_pins(root: Path, arguments: list[str]) -> list[tuple[str, int, int]]:
-    pins = []
-    for argument in arguments:
-        ranged = (
-            None if os.path.exists(argument) else re.fullmatch(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", argument)
-        )
-        name, start, end = (
-            (ranged[1], int(ranged[2]), int(ranged[3] or ranged[2])) if ranged else (argument, 0, 0)
-        )
-        if ranged and not 0 < start <= end:
-            raise UsageError(
-                f"{argument}: lines count from 1, and the first comes first, as in {name}:10-20."
-            )
-        path = relative_path(root, name)
-        if not (root / path).is_file():
-            raise UsageError(f"{name} is not a file. Give --file PATH or PATH:A-B.")
-        pins.append((path, start, end))
-    return pins
+def embedding_model_name(given: str | None) -> str:
+    """A model's folder is made absolute, since the service runs elsewhere. Empty if none was given."""
+    if given and real_path(given).is_dir():
+        return str(real_path(given))
+    return given or ""
+
+
+def parse_pins(root: Path, arguments: Iterable[str]) -> list[Pin]:
+    """Each argument is PATH, PATH:LINE or PATH:A-B."""
+    return [_parse_pin(root, argument) for argument in arguments]
+
+
+def _parse_pin(root: Path, argument: str) -> Pin:
+    ranged = re.fullmatch(r"(?P<name>.+):(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?", argument)
+    if not ranged or os.path.exists(argument):
+        return Pin(_pinned_file(root, argument))
+    name = ranged["name"]
+    start = int(ranged["start"])
+    end = int(ranged["end"] or start)
+    if not 0 < start <= end:
+        raise UsageError(f"{argument}: lines count from 1, and the first comes first, as in {name}:10-20.")
+    return Pin(_pinned_file(root, name), start, end)
+
+
+def _pinned_file(root: Path, name: str) -> str:
+    path = relative_path(root, name)
+    if not (root / path).is_file():
+        raise UsageError(f"{name} is not a file. Give --file PATH or PATH:A-B.")
+    return path
+
+
+def _input_comes_within(seconds: float) -> bool:
+    readable, _, _ = select.select([sys.stdin], [], [], seconds)
+    return bool(readable)

@@ -1,51 +1,107 @@
-"""The entry point: parse, run one command, and turn any failure into one line."""
+"""The entry point: read the command line, run one command, and turn any failure into a message."""
 
-import importlib
-import io
 import os
-import signal
+import re
 import sys
 from typing import NoReturn
 
-from cli.arguments import build_parser
+from cli.invocation import Invocation
+from cli.process import discard_output, prepare_streams, unwind_on_signals
+from cli.search import run_search
 from cli.views.plain import warn
 from indexer.base.errors import McError, UsageError
 
+# The usual options of `mc search`: each one's parameter, and the values that need no closer look.
+_SEARCH_FLAGS = {"--json": "as_json", "--explain": "explain"}
+_SEARCH_OPTIONS = {
+    "-k": ("limit", "[1-9][0-9]{0,5}"),
+    "--path": ("path", "[^-].*"),
+    "--lang": ("language", "[^-].*"),
+    "--mode": ("mode", "hybrid|keyword|vector"),
+}
+
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that running commands are stopped too.
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    sys.exit(_run())
+    prepare_streams()
+    unwind_on_signals()
+    sys.exit(run(sys.argv[1:]))
 
 
-def _run() -> int:
-    parser = build_parser()
-    arguments = parser.parse_args()
-    if arguments.command is None and not (os.isatty(0) and os.isatty(1)):
-        parser.print_help()
-        return 0
-    if arguments.command is None:
-        arguments = parser.parse_args([*sys.argv[1:], "chat"])
+def run(arguments: list[str]) -> int:
     try:
-        if arguments.directory:
-            if not os.path.isdir(arguments.directory):
-                raise UsageError(f"{arguments.directory} is not a folder. Give -C one that exists.")
-            os.chdir(arguments.directory)
-        module = importlib.import_module(f"cli.commands.{arguments.module}")  # Only now: imports cost time.
-        status: int | None = getattr(module, arguments.command)(arguments)
+        invocation = _prepare(arguments)
+        status = invocation.command(**invocation.arguments)
         sys.stdout.flush()
         return status or 0
-    except McError as error:
-        warn(f"mc: {error}")
-        return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As in `mc search … | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1 if arguments.command == "ask" else 0  # A turn was cut short.
-    except OSError as error:
-        warn(f"mc: {error.filename or 'the system reports'}: {error.strerror or error}.")
-        return 1
+        discard_output()
+        return 0
+    except (McError, OSError) as error:
+        warn(f"mc: {_describe(error)}")
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def plain_search(arguments: list[str]) -> Invocation | None:
+    """Reads a usual `mc search`, since importing typer takes longer than searching. None leaves it to typer."""
+    match arguments:
+        case ["search", *rest]:
+            directory = ""
+        case ["-C", directory, "search", *rest] if not directory.startswith("-"):
+            pass
+        case _:
+            return None
+    query: list[str] = []
+    given: dict[str, object] = {"query": query}
+    words = iter(rest)
+    for word in words:
+        if word in _SEARCH_FLAGS:
+            given[_SEARCH_FLAGS[word]] = True
+        elif word in _SEARCH_OPTIONS:
+            parameter, usual = _SEARCH_OPTIONS[word]
+            value = next(words, "")
+            if not re.fullmatch(usual, value):
+                return None
+            given[parameter] = int(value) if word == "-k" else value
+        elif word == "--":
+            query.extend(words)
+        elif word == "-" or not word.startswith("-"):
+            query.append(word)
+        else:
+            return None
+    return Invocation(directory, run_search, given) if query else None
+
+
+def _prepare(arguments: list[str]) -> Invocation:
+    """Reads the line and enters its folder."""
+    try:
+        invocation = plain_search(arguments) or _parse(arguments)
+        if invocation.directory:
+            _enter(invocation.directory)
+    except (McError, OSError) as error:
+        from cli.app import asks_for_events
+        from cli.commands.asking import print_failed_turn
+
+        if asks_for_events(arguments):
+            print_failed_turn(_describe(error))
+        raise
+    return invocation
+
+
+def _parse(arguments: list[str]) -> Invocation:
+    from cli.app import parse
+
+    return parse(arguments)
+
+
+def _enter(directory: str) -> None:
+    if not os.path.isdir(directory):
+        raise UsageError(f"{directory} is not a folder. Give -C one that exists.")
+    os.chdir(directory)
+
+
+def _describe(error: McError | OSError) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or 'the system reports'}: {error.strerror or error}."
+    return str(error)

@@ -12,7 +12,7 @@ from agent.events import Event, Notice, Retrieved
 from agent.permissions.policy import Approvals
 from agent.session import Pins, Session
 from agent.tools.searching import quote_of
-from indexer.api import GetContext, IndexClient, LineRange, Pin
+from indexer.api import GetContext, IndexClient, LineRange
 from indexer.base.errors import McError
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, render_context
 from indexer.base.settings import Settings
@@ -83,7 +83,7 @@ class Briefing:
         query = prompt.retrieval_query(
             [*conversation.requests, self.question], "".join(answers[-1:]), self.attached
         )
-        pins = tuple(Pin(*pin) for pin in self.pins)
+        pins = tuple(self.pins)
         held = tuple(LineRange(*lines) for lines in conversation.ledger.held())
         return self.session.index.ask(GetContext(query, max(budget, 1), pins, held))
 

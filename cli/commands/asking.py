@@ -1,22 +1,157 @@
 """`mc ask` and `mc chat`."""
 
-from argparse import Namespace
+import sys
+from typing import Annotated
 
-from cli.terminal.ask import ask_once
+import typer
+
+from cli.parsing.completion import complete_conversation
+from cli.parsing.parameters import Budget, Files, Model, Question, positive_number
+from cli.process import discard_output
 from cli.terminal.options import AgentOptions
+from cli.views.plain import print_json
+from indexer.base.settings import DEFAULTS
 
 
-def ask(arguments: Namespace) -> int:
-    return ask_once(arguments.question, _options(arguments), arguments.json)
+def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, value: object) -> object:
+    """The callback of both `--continue` and `--resume`, since either may be read last."""
+    given = {**ctx.params, param.name: value}
+    if given.get("continue_last") and given.get("resume") is not None:
+        raise typer.BadParameter("give either --continue or --resume.")
+    return value
 
 
-def chat(arguments: Namespace) -> None:
+Events = Annotated[bool, typer.Option("--json", help="Print one JSON event a line.")]
+Check = Annotated[
+    str | None, typer.Option(metavar="COMMAND", help="Must pass when a turn has changed files.")
+]
+MaxSteps = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        parser=positive_number,
+        help=f"Model requests in a turn. Default: {DEFAULTS['max_steps']}, or as set.",
+    ),
+]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Approve writes and commands.", rich_help_panel="Approvals")
+]
+AllowRisky = Annotated[
+    bool,
+    typer.Option("--allow-risky", help="Let --yes cover high-risk commands.", rich_help_panel="Approvals"),
+]
+ReadOnly = Annotated[
+    bool, typer.Option("--read-only", help="Withhold writes and commands.", rich_help_panel="Approvals")
+]
+Continue = Annotated[
+    bool,
+    typer.Option(
+        "--continue",
+        "-c",
+        help="Go on with the last conversation.",
+        callback=_refuse_two_conversations,
+        rich_help_panel="Context",
+    ),
+]
+Resume = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID",
+        help="Go on with this conversation.",
+        callback=_refuse_two_conversations,
+        autocompletion=complete_conversation,
+        rich_help_panel="Context",
+    ),
+]
+
+
+def ask(
+    question: Question,
+    model: Model = None,
+    check: Check = None,
+    max_steps: MaxSteps = None,
+    as_json: Events = False,
+    files: Files = None,
+    budget: Budget = None,
+    continue_last: Continue = False,
+    resume: Resume = None,
+    yes: Yes = False,
+    allow_risky: AllowRisky = False,
+    read_only: ReadOnly = False,
+) -> int:
+    """Ask a question or give a task.
+
+    Piped input is attached. With no model named, mc shows the code it found.
+
+    Examples:
+      mc ask "how are refunds issued?"
+      mc ask --yes --check "pytest -q" "round fees to whole cents"
+      pytest 2>&1 | mc ask "why does this fail?"
+      mc ask --continue "now add a test"
+    """
+    from cli.terminal.ask import ask_once
+
+    options = AgentOptions(
+        model=model,
+        budget=budget,
+        max_steps=max_steps,
+        check=check,
+        files=tuple(files or ()),
+        yes=yes,
+        allow_risky=allow_risky,
+        read_only=read_only,
+        continue_last=continue_last,
+        resume=resume,
+    )
+    try:
+        status = ask_once(question, options, as_json)
+        sys.stdout.flush()
+    except BrokenPipeError:  # Unlike a listing, a turn that is cut short has failed.
+        discard_output()
+        return 1
+    return status
+
+
+def chat(
+    model: Model = None,
+    check: Check = None,
+    max_steps: MaxSteps = None,
+    files: Files = None,
+    budget: Budget = None,
+    continue_last: Continue = False,
+    resume: Resume = None,
+    yes: Yes = False,
+    allow_risky: AllowRisky = False,
+    read_only: ReadOnly = False,
+) -> None:
+    """Hold a conversation.
+
+    Plain `mc` at a terminal does the same. Type /help there for its commands.
+
+    Examples:
+      mc chat --model ollama:qwen3:8b
+      mc chat --continue
+    """
     from cli.terminal.chat import hold_chat
 
-    hold_chat(_options(arguments))
+    options = AgentOptions(
+        model=model,
+        budget=budget,
+        max_steps=max_steps,
+        check=check,
+        files=tuple(files or ()),
+        yes=yes,
+        allow_risky=allow_risky,
+        read_only=read_only,
+        continue_last=continue_last,
+        resume=resume,
+    )
+    hold_chat(options)
 
 
-def _options(arguments: Namespace) -> AgentOptions:
-    names = ("model", "budget", "max_steps", "check", "yes", "allow_risky", "read_only", "resume")
-    given = {name: getattr(arguments, name) for name in names}
-    return AgentOptions(files=tuple(arguments.file), continue_last=arguments.go_on, **given)
+def print_failed_turn(message: str) -> None:
+    """The events of a turn that could not begin. A reader of `--json` can count on `done` coming last."""
+    from agent.events import Done, Failure
+
+    print_json(Failure(message).to_json())
+    print_json(Done("error").to_json())

@@ -4,78 +4,143 @@ import getpass
 import json
 import os
 import sys
-from argparse import Namespace
+from typing import Annotated
 
+import typer
+
+from cli.parsing.completion import complete_provider, complete_setting, complete_setting_value
+from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say, warn
 from indexer.base.errors import UsageError
 from indexer.base.folders import config_file
 from indexer.base.settings import MEANINGS, require_known, resolve, write_setting
 
+_VERBS = ("get", "set", "unset")  # As other tools spell it: `mc config set NAME VALUE`.
+_LONGEST_KEY = 10_000
 
-def config(arguments: Namespace) -> None:
-    words = [arguments.name, *arguments.values] if arguments.name else []
-    verb = words.pop(0) if words[:1] in (["set"], ["get"], ["unset"]) else ""  # As other tools spell it.
-    name, values = words[0].lower().replace("-", "_") if words else "", words[1:]
-    if arguments.unset or verb == "unset" or verb == "set" or values:
-        unset = arguments.unset or verb == "unset"
-        if not name or bool(values) == unset:
-            raise UsageError("Use `mc config NAME VALUE` or `mc config NAME --unset`.")
-        write_setting(name, None if unset else values)
-    elif name:
-        require_known(name, "mc config", UsageError)
-    settings = {key: found for key, found in resolve().items() if key == name or not name}
-    if arguments.json:
-        rows = {key: {"value": value, "source": source} for key, (value, source) in settings.items()}
+
+def config(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="A setting. With none, show all.", autocompletion=complete_setting
+        ),
+    ] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="VALUE",
+            help="Its new value. A list takes several.",
+            autocompletion=complete_setting_value,
+        ),
+    ] = None,
+    unset: Annotated[bool, typer.Option("--unset", help="Go back to the default.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show or change settings.
+
+    Examples:
+      mc config
+      mc config model ollama:qwen3:8b
+      mc config allow_commands "npm test" "pytest -q"
+      mc config budget --unset
+    """
+    words = [name, *(values or ())] if name else []
+    verb = words.pop(0) if name in _VERBS else ""
+    setting = words.pop(0).lower().replace("-", "_") if words else ""
+    unset = unset or verb == "unset"
+    if setting and words and not unset:
+        write_setting(setting, words)
+    elif setting and unset and not words:
+        write_setting(setting, None)
+    elif words or unset or verb == "set":
+        raise UsageError("Use `mc config NAME VALUE` or `mc config NAME --unset`.")
+    elif setting:
+        require_known(setting, "mc config", UsageError)
+    _show_settings(setting, as_json, just_set=bool(words))
+
+
+def auth(
+    provider: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="PROVIDER", help="With none, show which have a key.", autocompletion=complete_provider
+        ),
+    ] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Remove the stored key.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Store a provider's key in the system keyring.
+
+    mc asks for the key, or reads it from standard input.
+
+    Examples:
+      mc auth
+      mc auth deepseek
+      mc auth deepseek --delete
+    """
+    if provider:
+        _change_key(provider, delete, as_json)
+    else:
+        _show_key_sources(as_json)
+
+
+def _show_settings(only: str, as_json: bool, just_set: bool) -> None:
+    settings = {name: found for name, found in resolve().items() if name == only or not only}
+    if as_json:
+        rows = {name: {"value": value, "source": source} for name, (value, source) in settings.items()}
         print_json({"file": str(config_file()), "settings": rows})
         return
-    for key, (value, source) in settings.items():
-        say(f"{key} = {json.dumps(value, ensure_ascii=False)}  ({source})")
-        if name and not values:
-            say(f"{MEANINGS[key]}.")
-        if values and source.startswith("MC_"):
+    for name, (value, source) in settings.items():
+        say(f"{name} = {json.dumps(value, ensure_ascii=False)}  ({source})")
+        if only and not just_set:
+            say(f"{MEANINGS[name]}.")
+        if just_set and source.startswith("MC_"):
             warn(f"It is saved, but {source} overrides it.")
-    if not name:
+    if not only:
         warn(f"\nThe config file is {config_file()}. `mc config NAME` explains a setting.")
 
 
-def auth(arguments: Namespace) -> None:
-    from agent.models.keys import require_keyring, store_key, stored_key
+def _show_key_sources(as_json: bool) -> None:
+    from agent.models.keys import stored_key
+    from agent.models.presets import PROVIDERS
+
+    sources: dict[str, str | None] = dict.fromkeys(PROVIDERS)
+    for name, provider in PROVIDERS.items():
+        if os.environ.get(provider.key_variable):
+            sources[name] = provider.key_variable
+        elif stored_key(provider):
+            sources[name] = "keyring"
+    if as_json:
+        print_json({"providers": sources})
+        return
+    for name, source in sources.items():
+        say(f"{name:<11} {source or 'no key'}")
+
+
+def _change_key(name: str, delete: bool, as_json: bool) -> None:
+    from agent.models.keys import require_keyring, store_key
     from agent.models.presets import PROVIDERS, provider_named
 
-    if not arguments.provider:
-        sources = {
-            name: item.key_variable
-            if os.environ.get(item.key_variable)
-            else "keyring"
-            if stored_key(item)
-            else None
-            for name, item in PROVIDERS.items()
-        }
-        if arguments.json:
-            print_json({"providers": sources})
-        else:
-            say("\n".join(f"{name:<11} {source or 'no key'}" for name, source in sources.items()))
-        return
-    provider = provider_named(arguments.provider)
-    if provider is None:
-        raise UsageError(f"That is not a provider. These are: {', '.join(PROVIDERS)}.")  # It may be a key.
+    provider = provider_named(name)
+    if provider is None:  # The name is not repeated, as it may be a key.
+        raise UsageError(f"That is not a provider. These are: {', '.join(PROVIDERS)}.")
     require_keyring(provider)
-    store_key(provider, None if arguments.delete else _read_key(provider.name))
-    if arguments.json:
-        print_json({"provider": provider.name, "stored": not arguments.delete})
+    store_key(provider, None if delete else _read_key(provider.name))
+    if as_json:
+        print_json({"provider": provider.name, "stored": not delete})
     else:
-        say(f"{'Deleted' if arguments.delete else 'Stored'} the key for {provider.name}.")
+        say(f"{'Deleted' if delete else 'Stored'} the key for {provider.name}.")
     if os.environ.get(provider.key_variable):
         warn(f"{provider.key_variable} is set, and wins over the keyring.")
 
 
 def _read_key(provider: str) -> str:
     try:
-        key = (
-            getpass.getpass(f"Key for {provider} (not shown): ")
-            if os.isatty(0)
-            else sys.stdin.readline(10_000)
-        )
+        if sys.stdin.isatty():
+            key = getpass.getpass(f"Key for {provider} (not shown): ")
+        else:
+            key = sys.stdin.readline(_LONGEST_KEY)
     except EOFError:
         key = ""
     if len(key.split()) != 1:

@@ -2,77 +2,96 @@
 
 import sys
 import time
-from argparse import Namespace
 from pathlib import Path
+from typing import Annotated
 
-from cli.inputs import real_path, relative_path
+import typer
+
+from cli.inputs import embedding_model_name, real_path, relative_path
+from cli.parsing.parameters import Json
+from cli.views.index import show_build, show_file_status, show_status
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
-from indexer.api import (
-    BuildIndex,
-    Changed,
-    FileStatus,
-    GetFileStatus,
-    IndexClient,
-    Notice,
-    Status,
-    Update,
-    Watch,
-)
+from indexer.api import BuildIndex, Changed, GetFileStatus, IndexClient, Notice, Update, Watch
 from indexer.base.errors import McError, UsageError
 from indexer.base.roots import find_root, needs_confirmation, record_root
-from indexer.base.text import count
 
 
-def index(arguments: Namespace) -> None:
-    root = real_path(arguments.path) if arguments.path else find_root(Path.cwd())
+def index(
+    path: Annotated[
+        str | None, typer.Argument(metavar="PATH", help="The folder to index as a root of its own.")
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, and print each changed path.")] = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return before the vectors are done.")] = False,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Start from nothing.")] = False,
+    embedding_model: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="A sentence-transformers name or folder, or endpoint:NAME."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Confirm indexing a home folder or /.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Index a repository.
+
+    The first search does this too, and the index then follows your edits.
+
+    Examples:
+      mc index
+      mc index packages/web --no-wait
+      mc index --watch
+    """
+    root = real_path(path) if path else find_root(Path.cwd())
     if not root.is_dir():
-        raise UsageError(f"{arguments.path} is not a folder. Give the folder that holds the code.")
-    if needs_confirmation(root) and not arguments.yes:
+        raise UsageError(f"{path} is not a folder. Give the folder that holds the code.")
+    if needs_confirmation(root) and not yes:
         _confirm(root)
     record_root(root)
-    model = arguments.embedding_model or ""
-    if model and real_path(model).is_dir():
-        model = str(real_path(model))
+    request = BuildIndex(wait=not no_wait, rebuild=rebuild, model=embedding_model_name(embedding_model))
     began = time.monotonic()
     with watched_client(root) as client:
-        result = client.ask(BuildIndex(wait=not arguments.no_wait, rebuild=arguments.rebuild, model=model))
-    if arguments.json:
-        print_json(result)
+        report = client.ask(request)
+    if as_json:
+        print_json(report)
     else:
-        size = f"{count(result['files'], 'file')}, {count(result['chunks'], 'chunk')}"
-        say(f"Indexed {root}: {size}, {result['embedded']:,} embedded, in {time.monotonic() - began:.1f} s.")
-    if arguments.watch:
-        _watch(root, arguments.json)
+        show_build(report, seconds=time.monotonic() - began)
+    if watch:
+        _watch(root, as_json)
 
 
-def status(arguments: Namespace) -> None:
+def status(
+    file: Annotated[
+        str | None, typer.Argument(metavar="FILE", help="Say whether this file is indexed.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the index's state, or why a file is not in it.
+
+    Examples:
+      mc status
+      mc status dist/bundle.js
+    """
     root = find_root(Path.cwd())
-    if arguments.file:
-        with watched_client(root) as client:
-            file = client.ask(GetFileStatus(relative_path(root, arguments.file, follow_link=False)))
-        _show_file_status(file, arguments.json)
+    if file:
+        _file_status(root, file, as_json)
         return
     with watched_client(root) as client:
         state = client.status()
-    if arguments.json:
+    if as_json:
         print_json(state)
     else:
-        _show_status(state)
+        show_status(state)
 
 
-def _show_file_status(result: FileStatus, as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-    elif result["indexed"]:
-        say(f"{result['path']} is indexed: {result['language']}, {count(result['chunks'], 'chunk')}.")
-    else:
-        say(f"{result['path']} is not indexed: {result['reason']}.")
+def stop(as_json: Json = False) -> None:
+    """End the repository's index service.
 
+    The index stays, and the next search starts the service again.
 
-def stop(arguments: Namespace) -> None:
+    Examples:
+      mc stop
+    """
     stopped = IndexClient(find_root(Path.cwd())).stop()
-    if arguments.json:
+    if as_json:
         print_json({"stopped": stopped})
     else:
         say("Stopped the service." if stopped else "No service is running.")
@@ -88,31 +107,23 @@ def _confirm(root: Path) -> None:
 
 def _watch(root: Path, as_json: bool) -> None:
     def show(update: Update) -> None:
-        if isinstance(update, Notice):
-            warn(update.message)
-        elif isinstance(update, Changed) and as_json:
-            print_json({"changed": update.path})
-        elif isinstance(update, Changed):
-            say(update.path)
-            sys.stdout.flush()
+        match update:
+            case Notice(message):
+                warn(message)
+            case Changed(path) if as_json:
+                print_json({"changed": path})
+            case Changed(path):
+                say(path)
+                sys.stdout.flush()
 
     warn("Watching for changes. Ctrl-C ends this view; the index stays current without it.")
     IndexClient(root, show).ask(Watch())
 
 
-def _show_status(state: Status) -> None:
-    if "embedding_model" not in state:
-        say(f"{state['root']} has no index yet. `mc index` makes one, and so does the first search.")
-        return
-    pending = f"{state['pending_vectors']:,} pending" if state["pending_vectors"] else "complete"
-    if state.get("vector_problem"):
-        pending += f": {state['vector_problem']}"
-    watching = "watching for changes" if state.get("watcher") == "events" else "polling for changes"
-    say(f"Root     {state['root']}")
-    say(f"Index    {count(state['files'], 'file')}, {count(state['chunks'], 'chunk')}")
-    say(f"Vectors  {state['embedding_model']}, {pending}")
-    say(
-        f"Service  pid {state['pid']}, {watching}"
-        if state["pid"]
-        else "Service  not running; it starts on demand"
-    )
+def _file_status(root: Path, file: str, as_json: bool) -> None:
+    with watched_client(root) as client:
+        state = client.ask(GetFileStatus(relative_path(root, file, follow_link=False)))
+    if as_json:
+        print_json(state)
+    else:
+        show_file_status(state)

@@ -1,20 +1,36 @@
 """`mc mcp` and `mc acp`. Each imports its own SDK only."""
 
-from argparse import Namespace
 from pathlib import Path
 
+from cli.parsing.parameters import Model
 from indexer.base.roots import find_root
 
 
-def mcp(_: Namespace) -> None:
+def mcp() -> None:
+    """Serve search to other agents, over MCP.
+
+    The client starts this command, and talks to it on standard input.
+
+    Examples:
+      mc mcp
+      mc -C ~/src/shop mcp
+    """
     from cli.servers.mcp_server import build_server
 
     build_server(find_root(Path.cwd())).run()
 
 
-def acp(arguments: Namespace) -> None:
+def acp(model: Model = None) -> None:
+    """Serve the agent to an editor, over ACP.
+
+    The editor starts this command, and talks to it on standard input.
+
+    Examples:
+      mc acp
+      mc acp --model ollama:qwen3:8b
+    """
     import asyncio
 
     from cli.servers.acp_agent import serve
 
-    asyncio.run(serve(arguments.model))
+    asyncio.run(serve(model))

@@ -8,13 +8,14 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from agent.workspace.files import Files, ToolError
+from indexer.api import Pin
 from indexer.base.paths import is_closed
 from indexer.base.text import encodable, split_lines, unify_newlines
 
 
 class Prompt(NamedTuple):
     question: str
-    pins: list[tuple[str, int, int]]
+    pins: list[Pin]
     attached: str
 
 
@@ -28,7 +29,7 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
             pin, text = _pin(resource.uri, files), getattr(resource, "text", None)
             words.append(f"{pin[0]}:{pin[1]}-{pin[2]}" if pin and pin[1] else pin[0] if pin else resource.uri)
             if pin and (text is None or _is_on_disk(text, pin, files)):
-                pins.append(pin)
+                pins.append(Pin(*pin))
             elif text and not is_closed(unquote(urlsplit(resource.uri).path)):
                 attached.append(
                     f"{words[-1]}, as it is in the editor:\n{text}"

@@ -30,6 +30,7 @@ from indexer.base.errors import McError
 from indexer.base.passages import render_context, render_match, render_passage
 from indexer.base.text import count
 
+_PAGE_LINES = 100
 _INSTRUCTIONS = (
     "A live index of this repository. Paths are relative to {root}. Secrets appear as [mc:masked]."
 )
@@ -57,12 +58,12 @@ def build_server(root: Path) -> MCPServer[Any]:
         query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
     ) -> CallToolResult:
         """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
-        return answer(Search(query, path=path, limit=limit), _passages)
+        return answer(Search(query, path=path, limit=limit), _render_passages)
 
     @read_only
     def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
-        """List every definition and use of one exact identifier, such as all callers, 100 at a time."""
-        return answer(FindSymbol(name, offset=offset, limit=100), _matches)
+        """List every definition and use of one exact identifier, such as all callers, a page at a time."""
+        return answer(FindSymbol(name, offset=offset, limit=_PAGE_LINES), _render_symbol_page)
 
     @read_only
     def get_context(
@@ -76,24 +77,22 @@ def build_server(root: Path) -> MCPServer[Any]:
         """How many files and chunks are indexed, and how many vectors are still to come."""
         return answer(GetStatus(), json.dumps)
 
-    def warm_up() -> None:
-        with suppress(McError, OSError):  # The first call meets the same error, and can report it.
-            IndexClient(root).start()
-
-    threading.Thread(target=warm_up, daemon=True).start()
+    threading.Thread(target=_warm_up, args=(root,), daemon=True).start()
     return server
 
 
-def _passages(found: SearchResult) -> str:
+def _warm_up(root: Path) -> None:
+    with suppress(McError, OSError):  # The first call meets the same error, and can report it.
+        IndexClient(root).start()
+
+
+def _render_passages(found: SearchResult) -> str:
     return "\n".join(map(render_passage, found["results"]))
 
 
-def _matches(page: SymbolPage) -> str:
-    rows = [*map(render_match, [*page["definitions"], *page["uses"]])]
-    more = f" This page has {len(rows)}; pass offset for more." if len(rows) < page["total"] else ""
-    return "\n".join(
-        [
-            f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}.{more}",
-            *rows,
-        ]
-    )
+def _render_symbol_page(page: SymbolPage) -> str:
+    rows = [render_match(match) for match in (*page["definitions"], *page["uses"])]
+    totals = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}."
+    if len(rows) < page["total"]:
+        totals += f" This page has {len(rows)}; pass offset for more."
+    return "\n".join([totals, *rows])

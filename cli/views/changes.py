@@ -11,44 +11,67 @@ from cli.views.diffs import coloured, patch
 from cli.views.plain import inert, print_json, say, warn
 from indexer.base.text import decode, is_binary
 
+_REQUEST_WIDTH = 72
 
-def show_last_changes(root: Path) -> None:
+
+def show_last_changes(root: Path, as_json: bool = False) -> None:
     changes = last_changes(root)
+    if as_json:
+        files = [{"path": file.path, "status": file.status, "diff": patch_of(file)} for file in changes]
+        print_json({"files": files})
+        return
     if not changes:
         warn("No turn has changed files here, or all were undone.")
     for change in changes:
+        diff = patch_of(change)
         if sys.stdout.isatty():
-            Console().print(coloured(patch_of(change)), soft_wrap=True)
+            Console().print(coloured(diff), soft_wrap=True)
         else:  # Carriage returns are kept, so that `git apply` takes it.
-            print("\r\n".join(map(inert, patch_of(change).split("\r\n"))), end="")
+            print("\r\n".join(inert(part) for part in diff.split("\r\n")), end="")
 
 
 def take_back(root: Path, as_json: bool = False) -> int:
+    """Undoes the last turn and reports on that. Returns the exit status."""
     undone = undo_last_turn(root)
+    if undone is None:
+        if as_json:
+            print_json(asdict(Undone("")) | {"request": None})
+        else:
+            warn("There is nothing to undo.")
+        return 0
     if as_json:
-        print_json(asdict(undone) if undone else asdict(Undone("")) | {"request": None})
-    elif undone is None:
-        warn("There is nothing to undo.")
+        print_json(asdict(undone))
     else:
-        say(f"Undid: {' '.join(undone.request.split())[:72]}")
-        for verb, paths in (("restored", undone.restored), ("removed ", undone.removed)):
-            for path in paths:
-                say(f"  {verb}  {path}")
-        for path, reason in undone.conflicts.items():
-            say(f"  conflict  {path} is left as it is: {reason}")
-        if undone.copies:
-            also = ", and conflicts as they were before the turn" * bool(undone.conflicts)
-            say(f"Copies of what was undone{also}: {undone.copies}")
-    return 1 if undone and undone.conflicts else 0
+        _show_undone(undone)
+    return 1 if undone.conflicts else 0
 
 
 def patch_of(change: FileDiff) -> str:
-    sides = (change.before, change.after)
-    copied = (change.before is not None or change.status == "added") and (
-        change.after is not None or change.status == "deleted"
-    )
-    if copied and not any(is_binary(side or b"") for side in sides):
-        before, after = (None if side is None else decode(side).raw for side in sides)
-        if text := patch(change.path, before, after):
-            return text
-    return f"{change.path}: {change.status}, with no text to compare\n"
+    diff = patch(change.path, _text(change.before), _text(change.after)) if _is_comparable(change) else ""
+    return diff or f"{change.path}: {change.status}, with no text to compare\n"
+
+
+def _is_comparable(change: FileDiff) -> bool:
+    """Whether both sides are known, and are text."""
+    knows_before = change.before is not None or change.status == "added"
+    knows_after = change.after is not None or change.status == "deleted"
+    has_binary = is_binary(change.before or b"") or is_binary(change.after or b"")
+    return knows_before and knows_after and not has_binary
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else decode(data).raw
+
+
+def _show_undone(undone: Undone) -> None:
+    request = " ".join(undone.request.split())
+    say(f"Undid: {request[:_REQUEST_WIDTH]}")
+    for path in undone.restored:
+        say(f"  restored  {path}")
+    for path in undone.removed:
+        say(f"  removed   {path}")
+    for path, reason in undone.conflicts.items():
+        say(f"  conflict  {path} is left as it is: {reason}")
+    if undone.copies:
+        also = ", and conflicts as they were before the turn" if undone.conflicts else ""
+        say(f"Copies of what was undone{also}: {undone.copies}")

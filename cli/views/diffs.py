@@ -8,19 +8,24 @@ from rich.text import Text
 from cli.views.plain import inert
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
+_HEADER_ROWS = 2
 
 
 def patch(path: str, before: str | None, after: str | None) -> str:
-    """None stands for a file that does not exist."""
-    sides = [re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (before, after)]
-    names = [
-        "/dev/null" if text is None else f"{side}/{path}" for side, text in (("a", before), ("b", after))
-    ]
-    rows = unified_diff(sides[0], sides[1], names[0], names[1])
+    """A file's change as a unified diff. None stands for a file that does not exist."""
+    old_name = "/dev/null" if before is None else f"a/{path}"
+    new_name = "/dev/null" if after is None else f"b/{path}"
+    rows = unified_diff(_lines(before), _lines(after), old_name, new_name)
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
 
 
 def coloured(diff: str) -> Text:
     rows = inert(diff.replace("\r\n", "\n")).removesuffix("\n").split("\n")
-    styles = ["bold", "bold", *(_STYLES.get(row[:1], "") for row in rows[2:])]
-    return Text("\n").join(Text(row, style) for row, style in zip(rows, styles, strict=False))
+    header = [Text(row, "bold") for row in rows[:_HEADER_ROWS]]
+    hunks = [Text(row, _STYLES.get(row[:1], "")) for row in rows[_HEADER_ROWS:]]
+    return Text("\n").join(header + hunks)
+
+
+def _lines(text: str | None) -> list[str]:
+    """Lines with their endings. As for git, only a line feed ends one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text or "")

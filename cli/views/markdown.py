@@ -4,6 +4,8 @@ import re
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
 from rich.segment import Segment
@@ -13,6 +15,7 @@ from cli.views.plain import inert
 
 # With HTML on, `Vec<T>` would lose its `<T>`, and an entity could spell a control character.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
+_FENCE = re.compile(r"\s*(?P<marks>```+|~~~+)")
 
 
 class _Code(CodeBlock):
@@ -39,34 +42,47 @@ class Prose(Markdown):
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)  # A link's target is shown, never hidden behind its text.
         self.parsed = _PARSER.parse(inert(text))
-        for token in (child for block in self.parsed for child in block.children or ()):
-            if token.markup in ("_", "__"):  # `__init__.py` is a name, not emphasis.
-                token.type, token.tag, token.nesting, token.content = "text", "", 0, token.markup
+        for block in self.parsed:
+            if block.children:
+                block.children = [_keep_underscores(token) for token in block.children]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """Without the blank first line that a list gets, or padding that would spoil copying."""
-        parts = super().__rich_console__(console, options)
-        segments = [
-            found
-            for part in parts
-            for found in ([part] if isinstance(part, Segment) else console.render(part, options))
-        ]
+        """The text's lines, less the blank one before a list, and less padding that would spoil copying."""
+        segments: list[Segment] = []
+        for part in super().__rich_console__(console, options):
+            if isinstance(part, Segment):
+                segments.append(part)
+            else:
+                segments.extend(console.render(part, options))
         for number, line in enumerate(Segment.split_lines(segments)):
-            width = len("".join(segment.text for segment in line).rstrip())
-            if width or number:
-                trailing = sum(len(segment.text) for segment in line) - width
-                yield from Segment.adjust_line_length(line, Segment.get_line_length(line) - trailing)
+            text = "".join(segment.text for segment in line)
+            if text.strip() or number > 0:
+                yield from Segment.adjust_line_length(line, cell_len(text.rstrip()))
                 yield Segment.line()
 
 
 def split_finished(text: str) -> tuple[str, str]:
     """The blocks that later text cannot change, and the rest."""
-    cut, fence, offset = 0, "", 0
-    lines = text.split("\n")
-    for before, line in zip(["x", *lines], lines, strict=False):
-        if not fence and not before.strip() and line[:1].strip():
-            cut = offset
-        if marker := re.match(r"\s*(```+|~~~+)", line):
-            fence = "" if fence and marker[1].startswith(fence) else fence or marker[1]
+    last_block = 0
+    offset = 0
+    open_fence = ""
+    after_blank = False
+    for line in text.split("\n"):
+        is_unindented = bool(line[:1].strip())
+        if after_blank and is_unindented and not open_fence:
+            last_block = offset
+        fence = _FENCE.match(line)
+        if fence and not open_fence:
+            open_fence = fence["marks"]
+        elif fence and fence["marks"].startswith(open_fence):
+            open_fence = ""
+        after_blank = not line.strip()
         offset += len(line) + 1
-    return text[:cut], text[cut:]
+    return text[:last_block], text[last_block:]
+
+
+def _keep_underscores(token: Token) -> Token:
+    """`__init__.py` is a name, not emphasis."""
+    if token.markup in ("_", "__"):
+        return Token("text", tag="", nesting=0, content=token.markup)
+    return token

@@ -1,4 +1,4 @@
-"""Passages: numbered, coloured and linked at a terminal, plain in a pipe."""
+"""Passages: numbered, coloured and linked at a terminal, plain in a pipe, where rich is never imported."""
 
 import os
 import sys
@@ -10,96 +10,110 @@ from cli.views.plain import inert, say
 from indexer.base.passages import Context, Passage, location, render_context
 
 if TYPE_CHECKING:
+    from rich.syntax import Syntax
     from rich.text import Text
 
+Place = Mapping[str, Any]  # `path` and `start_line`, and perhaps `end_line` and `cell`.
+
 _PREVIEW_LINES = 12
+_TOP_LINES = 3
+_MOST_QUERY_WORDS = 50
+_SHORTEST_WORD = 4
+_STEM_LENGTH = 5
 
 
 def show_passages(root: Path, passages: Sequence[Passage], query: str = "") -> None:
     """Given the query, a terminal gets only the part of each passage that matches it best."""
-    if not sys.stdout.isatty():
-        for passage in passages:
-            say(f"{location(passage)}  {passage['symbol']}".rstrip() + _signals(passage, "\n# "))
-            say(passage["text"] + "\n")
-        return
-
-    from rich.console import Console
-    from rich.syntax import Syntax
-    from rich.text import Text
-
-    console = Console()
-    for passage in passages:
-        lines = inert(passage["text"]).split("\n")
-        first = _best_window(lines, query) if query else 0
-        last = min(first + _PREVIEW_LINES, len(lines)) if query else len(lines)
-        console.print(
-            Text.assemble(link(root, passage), "  ", (inert(passage["symbol"]), "bold")), soft_wrap=True
-        )
-        if "signals" in passage:
-            console.print(Text(_signals(passage), "yellow"))
-        syntax = Syntax(
-            "\n".join(lines),
-            passage["language"],
-            theme="ansi_dark",
-            line_numbers=True,
-            start_line=passage["start_line"],
-            line_range=(first + 1, last),
-            word_wrap=not query,
-        )
-        console.print(syntax)
-        console.print()
+    if sys.stdout.isatty():
+        _show_styled(root, passages, query)
+    else:
+        _show_plain(passages)
 
 
 def show_context(root: Path, packed: Context) -> None:
     if sys.stdout.isatty():
-        show_passages(root, packed["passages"])
+        _show_styled(root, packed["passages"], query="")
         packed = {**packed, "passages": []}
-    if rest := render_context(packed):
+    rest = render_context(packed)
+    if rest:
         say(rest.rstrip("\n"))
 
 
-def show_lines(root: Path, matches: Sequence[Mapping[str, Any]]) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console()
-    for match in matches:
-        place = link(root, {**match, "start_line": match["line"]})
-        label = (
-            place if console.is_terminal else _label(match["path"], {**match, "start_line": match["line"]})
-        )
-        symbol = (inert(f"  {match['symbol']}".rstrip()), "bold")
-        console.print(Text.assemble("  ", label, symbol, "  ", inert(match["text"].strip())), soft_wrap=True)
-
-
-def link(root: Path, place: Mapping[str, Any], style: str = "cyan") -> "Text":
+def link(root: Path, place: Place, style: str = "cyan") -> "Text":
     """`path:line` from the current folder, which terminals and editors make clickable."""
     from rich.style import Style
     from rich.text import Text
 
     file = root / place["path"]
-    return Text(
-        _label(os.path.relpath(file), place),
-        Style.parse(style) + Style(link=f"{file.as_uri()}#{place['start_line']}"),
+    target = Style(link=f"{file.as_uri()}#{place['start_line']}")
+    return Text(label(os.path.relpath(file), place), Style.parse(style) + target)
+
+
+def label(path: str, place: Place) -> str:
+    """`path:3`, `path:3-9` or `path:3-9 (cell 2)`."""
+    start = place["start_line"]
+    end = place.get("end_line") or start
+    lines = f"{start}-{end}" if end > start else f"{start}"
+    cell = f" (cell {place['cell']})" if "cell" in place else ""
+    return inert(f"{path}:{lines}{cell}")
+
+
+def _show_plain(passages: Sequence[Passage]) -> None:
+    for passage in passages:
+        say(f"{location(passage)}  {passage['symbol']}".rstrip())
+        if "signals" in passage:
+            say(f"# {_explanation(passage)}")
+        say(passage["text"] + "\n")
+
+
+def _show_styled(root: Path, passages: Sequence[Passage], query: str) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console()
+    for passage in passages:
+        title = Text.assemble(link(root, passage), "  ", (inert(passage["symbol"]), "bold"))
+        console.print(title, soft_wrap=True)
+        if "signals" in passage:
+            console.print(Text(_explanation(passage), "yellow"))
+        console.print(_code(passage, query))
+        console.print()
+
+
+def _code(passage: Passage, query: str) -> "Syntax":
+    from rich.syntax import Syntax
+
+    text = inert(passage["text"])
+    return Syntax(
+        text,
+        passage["language"],
+        theme="ansi_dark",
+        line_numbers=True,
+        start_line=passage["start_line"],
+        line_range=_preview(text.split("\n"), query) if query else None,
+        word_wrap=not query,
     )
 
 
-def _label(path: str, place: Mapping[str, Any]) -> str:
-    start, end = place["start_line"], place.get("end_line")
-    last = f"-{end}" if end and end > start else ""
-    return inert(f"{path}:{start}{last}" + (f" (cell {place['cell']})" if "cell" in place else ""))
+def _explanation(passage: Passage) -> str:
+    """The score as a sum of its signals, the largest first."""
+    signals = passage["signals"]
+    names = sorted(signals, key=signals.__getitem__, reverse=True)
+    shares = ", ".join(f"{name} {signals[name]:+.2f}" for name in names)
+    return f"{passage['score']:.2f} = {shares}"
 
 
-def _signals(passage: Passage, lead: str = "") -> str:
-    if "signals" not in passage:
-        return ""
-    shares = sorted(passage["signals"].items(), key=lambda item: -item[1])
-    return f"{lead}{passage['score']:.2f} = " + ", ".join(f"{name} {share:+.2f}" for name, share in shares)
+def _preview(lines: list[str], query: str) -> tuple[int, int]:
+    """The first and last line, counted from 1, of the window that holds the most of the query's words."""
+    words = query.lower().split()[:_MOST_QUERY_WORDS]
+    stems = {word[:_STEM_LENGTH] for word in words if len(word) >= _SHORTEST_WORD} or {query.lower()}
+    hits = [len([stem for stem in stems if stem in line.lower()]) for line in lines]
+    size = min(_PREVIEW_LINES, len(lines))
 
+    def worth(start: int) -> tuple[int, int]:
+        """Of equal windows, the better has its matches near the top."""
+        window = hits[start : start + size]
+        return sum(window), sum(window[:_TOP_LINES])
 
-def _best_window(lines: list[str], query: str) -> int:
-    wanted = {word[:5] for word in query.lower().split()[:50] if len(word) > 3} or {query.lower()}
-    hits = [sum(word in line.lower() for word in wanted) for line in lines]
-    starts = range(max(len(lines) - _PREVIEW_LINES, 0) + 1)
-    # Of equal windows, prefer one whose matches start near its top.
-    return max(starts, key=lambda at: (sum(hits[at : at + _PREVIEW_LINES]), sum(hits[at : at + 3])))
+    best = max(range(len(lines) - size + 1), key=worth)
+    return best + 1, best + size

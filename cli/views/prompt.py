@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
+from posixpath import basename
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -13,30 +14,42 @@ from prompt_toolkit.styles import Style
 
 from cli.inputs import parse_pins
 from cli.views.plain import inert
+from indexer.api import Pin
 from indexer.base.errors import UsageError
 
 _MOST_COMPLETIONS = 50
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|(\S+))')
+_OPEN_MENTION = re.compile(r"(?<!\S)@(?P<name>\S*)$")
 
 
 class _Completer(Completer):
     def __init__(self, commands: Mapping[str, str], files: Callable[[], Collection[str]]) -> None:
-        self._commands, self._files = commands, files
+        self._commands = commands
+        self._files = files
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
+        mention = _OPEN_MENTION.search(typed)
         if re.fullmatch(r"/\w*", typed):
-            for name, meaning in self._commands.items():
-                if name.startswith(typed):
-                    yield Completion(name, -len(typed), display_meta=meaning)
-        elif mention := re.search(r"(?<!\S)@(\S*)$", typed):
-            wanted = mention[1].lower()
-            paths = [path for path in self._files() if wanted in path.lower() and inert(path) == path]
-            paths.sort(
-                key=lambda path: (not path.rpartition("/")[2].lower().startswith(wanted), len(path), path)
-            )
-            for path in paths[:_MOST_COMPLETIONS]:
-                yield Completion(f'"{path}"' if " " in path else path, -len(wanted), display=path)
+            yield from self._complete_command(typed)
+        elif mention:
+            yield from self._complete_file(mention["name"])
+
+    def _complete_command(self, typed: str) -> Iterator[Completion]:
+        for name, meaning in self._commands.items():
+            if name.startswith(typed):
+                yield Completion(name, -len(typed), display_meta=meaning)
+
+    def _complete_file(self, typed: str) -> Iterator[Completion]:
+        wanted = typed.lower()
+
+        def order(path: str) -> tuple[bool, int, str]:
+            """Files whose own name starts so come first, then the shorter paths."""
+            return not basename(path).lower().startswith(wanted), len(path), path
+
+        paths = [path for path in self._files() if wanted in path.lower() and inert(path) == path]
+        for path in sorted(paths, key=order)[:_MOST_COMPLETIONS]:
+            yield Completion(f'"{path}"' if " " in path else path, -len(typed), display=path)
 
 
 def input_line(
@@ -71,7 +84,7 @@ def input_line(
     )
 
 
-def mentioned_files(root: Path, text: str) -> list[tuple[str, int, int]]:
+def mentioned_files(root: Path, text: str) -> list[Pin]:
     """`@name` pins a file. Where there is no such file it is only text, such as a decorator."""
     pins = []
     for quoted, bare in _MENTION.findall(text):

@@ -5,6 +5,7 @@ import pytest
 
 from agent.tools import toolbox
 from agent.tools.base import Result, tool
+from indexer.api import Pin
 from tests.support.model import Events, assert_calls_are_paired, call, count_tokens, delta
 from tests.support.repo import functions
 
@@ -186,7 +187,7 @@ def test_text_that_takes_more_tokens_is_scaled_and_not_dropped(repo, model, star
         "".join(f"第{number}行 这个函数用来计算订单的总价格并且返回结果\n" for number in range(900)),
     )
     model.says(call("read_file", path="notes.md"), "Done.")
-    start_agent(context_window=8000).ask("价格", pins=[("notes.md", 1, 400)])
+    start_agent(context_window=8000).ask("价格", pins=[Pin("notes.md", 1, 400)])
     assert "总价格" in model.text(0) and "总价格" in model.results()[0]
     assert max(map(count_tokens, model.requests)) < 7000
 

@@ -1,0 +1,106 @@
+"""The checks of `mc doctor`. Each returns what it found, or raises what is wrong."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from cli.views.progress import watched_client
+from indexer import __version__
+from indexer.api import BuildIndex
+from indexer.base.errors import McError
+from indexer.base.folders import folder, make_private
+from indexer.base.roots import find_root
+from indexer.base.settings import load_settings
+from indexer.base.text import count
+
+_LOW_SPACE = 200_000_000
+
+
+class Finding(TypedDict):
+    name: str
+    status: Literal["ok", "note", "fail"]
+    detail: str
+
+
+class _Advice(Exception):
+    """Something worth knowing that is no fault."""
+
+
+def run_checks() -> Iterator[Finding]:
+    checks = {
+        "install": _install,
+        "settings": _settings,
+        "storage": _storage,
+        "git": _git,
+        "index": _index,
+        "model": _model,
+    }
+    for name, check in checks.items():
+        try:
+            yield Finding(name=name, status="ok", detail=check())
+        except _Advice as advice:
+            yield Finding(name=name, status="note", detail=str(advice))
+        except (McError, OSError) as error:
+            yield Finding(name=name, status="fail", detail=str(error))
+
+
+def _install() -> str:
+    import sqlite3
+
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise McError(f"SQLite {sqlite3.sqlite_version} is older than 3.35. Install mc with a newer Python.")
+    return f"mc {__version__}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}"
+
+
+def _settings() -> str:
+    load_settings()
+    return "valid"
+
+
+def _storage() -> str:
+    for kind in ("cache", "data"):
+        place = make_private(folder(kind))
+        probe = place / "probe"
+        probe.write_text("x")
+        probe.unlink()
+        free = shutil.disk_usage(place).free
+        if free < _LOW_SPACE:
+            raise McError(f"Only {free // 10**6} MB is free at {place}. Free some, or run `mc clean --all`.")
+    return f"indexes in {folder('cache')}, your data in {folder('data')}"
+
+
+def _git() -> str:
+    program = shutil.which("git")
+    if not program:
+        raise _Advice("git is not installed. `.gitignore` is still honoured, but `mc eval` needs git.")
+    return program
+
+
+def _index() -> str:
+    with watched_client(find_root(Path.cwd())) as client:
+        if not client.folder.exists():
+            raise _Advice(f"{client.root} has none yet. Run `mc index`.")
+        client.ask(BuildIndex(wait=False, load=True))  # Opening the stores verifies them, and mends them.
+        state = client.status()
+    if state.get("vector_problem"):
+        raise McError(f"There are no vectors: {state['vector_problem']}.")
+    if not state["files"]:
+        raise McError(f"No file in {state['root']} is indexed. `mc status FILE` says why.")
+    return f"{count(state['files'], 'file')}, {count(state['pending_vectors'], 'vector')} pending"
+
+
+def _model() -> str:
+    """Asks the server for its list of models. No code is sent."""
+    from agent.models.keys import find_key
+    from agent.models.presets import resolve_endpoint
+    from agent.models.probes import ServerFacts
+
+    settings = load_settings()
+    if not settings.model:
+        raise _Advice("none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`.")
+    endpoint = resolve_endpoint(settings.model, settings)
+    facts = ServerFacts(endpoint, find_key(endpoint))
+    facts.require_reachable()
+    return f"{endpoint.label} at {endpoint.address}, window of {facts.window(settings):,} tokens"

@@ -1,0 +1,55 @@
+"""What the shell offers at a Tab. Nothing here starts a service or reaches a server.
+
+typer keeps the candidates that begin with what was typed. zsh and fish show each one's description,
+which passes through rich and `eval`, and so never holds a user's text.
+"""
+
+from datetime import datetime
+
+import typer
+
+from cli.inputs import real_path
+from indexer.base.roots import find_root
+from indexer.base.settings import MEANINGS
+
+Described = tuple[str, str]
+
+
+def complete_setting() -> list[Described]:
+    return list(MEANINGS.items())
+
+
+def complete_setting_value(ctx: typer.Context, incomplete: str) -> list[Described] | list[str]:
+    """The words after `mc config NAME`, where NAME may also be a verb such as `set`."""
+    words = [ctx.params["name"], *ctx.params["values"]]
+    if words in (["get"], ["set"], ["unset"]):
+        return complete_setting()
+    if words in (["model"], ["set", "model"]):
+        return complete_model(incomplete)
+    return []
+
+
+def complete_provider() -> list[str]:
+    from agent.models.presets import PROVIDERS
+
+    return list(PROVIDERS)
+
+
+def complete_model(incomplete: str) -> list[str]:
+    prefixes = [f"{name}:" for name in complete_provider() if name.startswith(incomplete)]
+    if len(prefixes) == 1:  # A shell puts a space after a sole candidate, and the name has yet to come.
+        prefixes.append(f"{prefixes[0]}NAME")
+    return prefixes
+
+
+def complete_conversation(ctx: typer.Context) -> list[Described]:
+    from agent.conversation.storage import conversation_files
+
+    try:
+        root = find_root(real_path(ctx.find_root().params["directory"]))
+        return [
+            (file.stem, f"{datetime.fromtimestamp(file.stat().st_mtime):%Y-%m-%d %H:%M}")
+            for file in conversation_files(root)
+        ]
+    except OSError:  # An error would land in the middle of the user's line.
+        return []

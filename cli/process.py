@@ -1,0 +1,39 @@
+"""The signals and standard streams that mc inherits, made safe to rely on."""
+
+import fcntl
+import io
+import os
+import signal
+import sys
+
+
+def unwind_on_signals() -> None:
+    """Ending by an exception stops running commands too. An ignored signal, as under nohup, stays so."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+
+
+def prepare_streams() -> None:
+    """The null device stands in for a closed stream, and for the write-only input that nohup leaves."""
+    if sys.stdin is None or fcntl.fcntl(sys.stdin, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY:
+        sys.stdin = _null_stream(0, "r")
+    sys.stdout = sys.stdout or _null_stream(1, "w")
+    sys.stderr = sys.stderr or _null_stream(2, "w")
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+
+
+def discard_output() -> None:
+    """After a broken pipe, Python's last flush would fail again and say so."""
+    _point_at_null(sys.stdout.fileno())
+
+
+def _null_stream(descriptor: int, mode: str) -> io.TextIOWrapper:
+    _point_at_null(descriptor)
+    return io.TextIOWrapper(io.FileIO(descriptor, mode, closefd=False))
+
+
+def _point_at_null(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

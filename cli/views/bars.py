@@ -1,0 +1,59 @@
+"""Progress bars on a terminal: one for each stage of indexing, all erased at the end."""
+
+import rich.progress
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from cli.views.plain import inert
+from indexer.api import Progress, Stage
+
+_LABELS: dict[Stage, str] = {
+    "files": "Parsing files",
+    "download": "Downloading the model",
+    "loading": "Starting",
+    "vectors": "Embedding chunks",
+}
+
+
+class Bars:
+    def __init__(self) -> None:
+        self._display = rich.progress.Progress(
+            TextColumn("{task.description}"),
+            BarColumn(bar_width=30),
+            TextColumn("{task.fields[amount]}"),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+        )
+        self._display.start()
+
+    def begin(self, stage: Stage) -> None:
+        if self._display.tasks:
+            self._finish(self._display.tasks[-1])
+        self._display.add_task(_LABELS[stage], total=None, amount="")
+
+    def advance(self, progress: Progress) -> None:
+        current = self._display.task_ids[-1]
+        total = progress.total or None
+        self._display.update(current, completed=progress.done, total=total, amount=_amount(progress))
+
+    def print_above(self, message: str) -> None:
+        self._display.console.print(Text(inert(message)))
+
+    def close(self) -> None:
+        self._display.stop()
+
+    def _finish(self, task: rich.progress.Task) -> None:
+        if task.total:
+            self._display.update(task.id, completed=task.total, amount="done")
+        else:
+            self._display.remove_task(task.id)
+
+
+def _amount(progress: Progress) -> str:
+    if not progress.total:
+        return ""
+    if progress.stage == "download":
+        return f"{progress.done / 1e6:.0f}/{progress.total / 1e6:.0f} MB"
+    return f"{progress.done:,}/{progress.total:,}"
