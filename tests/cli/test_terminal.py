@@ -109,4 +109,4 @@ def test_bare_mc_is_a_chat_at_a_terminal_and_help_elsewhere(repo):
     child.expect_exact("\x1b[?2004h")
     child.sendeof()
     finish(child)
-    assert "usage: mc" in repo.mc().stdout
+    assert "Usage: mc" in repo.mc().stdout
