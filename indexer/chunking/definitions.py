@@ -31,10 +31,13 @@ _SEPARATOR = re.compile(r"::|[.:]")
 _TYPE_SYNTAX = re.compile(r"(?<!operator)[<\[].*[>\]]|^[&*(\s]+(?:mut |dyn )?|\)$", re.S)
 
 
-class _Match(NamedTuple):
+class Match(NamedTuple):
+    """Where a definition is in the tree."""
+
     node: Node
     kind: str
-    name_parts: list[str]
+    name: Node
+    name_parts: list[str]  # As written there: more than one in `Cart::total`.
 
 
 class _Enclosing(NamedTuple):
@@ -61,13 +64,18 @@ def last_row(node: Node) -> int:
 
 def find_definitions(language: str, root: Node) -> list[Definition]:
     """The definitions in source order, each qualified by the definitions around it."""
+    return [definition for definition, _ in match_definitions(language, root)]
+
+
+def match_definitions(language: str, root: Node) -> list[tuple[Definition, Match]]:
     matches = sorted(
         _matches(language, root),
         key=lambda match: (match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind)),
     )
     definitions = []
     enclosing: list[_Enclosing] = []
-    for node, kind, parts in matches:
+    for match in matches:
+        node, kind, _, parts = match
         while enclosing and enclosing[-1].node.end_byte <= node.start_byte:
             enclosing.pop()
         if enclosing:
@@ -76,11 +84,11 @@ def find_definitions(language: str, root: Node) -> list[Definition]:
             parts = enclosing[-1].qualified_parts + parts
         enclosing.append(_Enclosing(node, parts))
         start = node.start_point.row + 1
-        definitions.append(Definition(parts[-1], ".".join(parts), kind, start, last_row(node) + 1))
+        definitions.append((Definition(parts[-1], ".".join(parts), kind, start, last_row(node) + 1), match))
     return definitions
 
 
-def _matches(language: str, root: Node) -> Iterator[_Match]:
+def _matches(language: str, root: Node) -> Iterator[Match]:
     query = _query(language)
     if query is None:
         return
@@ -95,7 +103,7 @@ def _matches(language: str, root: Node) -> Iterator[_Match]:
             continue
         parts = _name_parts(captures.get("scope", []) + captures["name"][:1])
         if parts:
-            yield _Match(node, kind, parts)
+            yield Match(node, kind, captures["name"][0], parts)
 
 
 def _guess_kind(node: Node) -> str:
