@@ -6,8 +6,7 @@ import sys
 from typing import NoReturn
 
 from cli.invocation import Invocation
-from cli.process import discard_output, prepare_streams, unwind_on_signals
-from cli.search import run_search
+from cli.process import discard_output, prepare_streams, starting_up, unwind_on_signals
 from cli.views.plain import warn
 from indexer.base.errors import McError, UsageError
 
@@ -29,7 +28,8 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     try:
-        invocation = _prepare(arguments)
+        with starting_up():
+            invocation = _prepare(arguments)
         status = invocation.command(**invocation.arguments)
         sys.stdout.flush()
         return status or 0
@@ -45,6 +45,8 @@ def run(arguments: list[str]) -> int:
 
 def plain_search(arguments: list[str]) -> Invocation | None:
     """Reads a usual `mc search`, since importing typer takes longer than searching. None leaves it to typer."""
+    from cli.search import run_search
+
     match arguments:
         case ["search", *rest]:
             directory = ""
@@ -56,14 +58,15 @@ def plain_search(arguments: list[str]) -> Invocation | None:
     given: dict[str, object] = {"query": query}
     words = iter(rest)
     for word in words:
+        name, equals, attached = word.partition("=")
         if word in _SEARCH_FLAGS:
             given[_SEARCH_FLAGS[word]] = True
-        elif word in _SEARCH_OPTIONS:
-            parameter, usual = _SEARCH_OPTIONS[word]
-            value = next(words, "")
+        elif name in _SEARCH_OPTIONS:
+            parameter, usual = _SEARCH_OPTIONS[name]
+            value = attached if equals else next(words, "")
             if not re.fullmatch(usual, value):
                 return None
-            given[parameter] = int(value) if word == "-k" else value
+            given[parameter] = int(value) if name == "-k" else value
         elif word == "--":
             query.extend(words)
         elif word == "-" or not word.startswith("-"):

@@ -1,10 +1,13 @@
-"""The signals and standard streams that mc inherits, made safe to rely on."""
+"""The process that mc runs in: its signals, its standard streams and its garbage collector."""
 
 import fcntl
+import gc
 import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def unwind_on_signals() -> None:
@@ -23,6 +26,17 @@ def prepare_streams() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """What imports create is never garbage. Sparing the collector from it saves a tenth of a search."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def discard_output() -> None:

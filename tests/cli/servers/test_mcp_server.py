@@ -1,3 +1,5 @@
+"""The index, served over MCP."""
+
 import asyncio
 import os
 
