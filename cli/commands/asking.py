@@ -153,5 +153,8 @@ def print_failed_turn(message: str) -> None:
     """The events of a turn that could not begin. A reader of `--json` can count on `done` coming last."""
     from agent.events import Done, Failure
 
-    print_json(Failure(message).to_json())
-    print_json(Done("error").to_json())
+    try:
+        print_json(Failure(message).to_json())
+        print_json(Done("error").to_json())
+    except BrokenPipeError:  # The first failure is the one to report.
+        discard_output()

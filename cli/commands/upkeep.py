@@ -21,9 +21,9 @@ class _Cleaned(TypedDict):
 
 
 def doctor(as_json: Json = False) -> int:
-    """Check the install, settings, disk, index and model server.
+    """Check the set-up, and say how to mend it.
 
-    No code is sent. The exit status is 1 if a check fails.
+    It looks at the install, settings, disk, index and model server. No code is sent.
 
     Examples:
       mc doctor
@@ -46,9 +46,9 @@ def clean(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """List indexes, and delete those of folders that are gone.
+    """List indexes, and delete the orphans.
 
-    Conversations, notes and undo data always stay.
+    An index is an orphan once its folder is gone. Conversations, notes and undo data always stay.
 
     Examples:
       mc clean

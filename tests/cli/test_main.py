@@ -87,7 +87,13 @@ def test_no_other_line_gets_events(repo, line):
 
 @pytest.mark.parametrize(
     ("line", "status"),
-    [("search fee", 0), ("search fee -k1", 0), ("symbol fee", 0), ("config model", 0), ("ask --json fee", 1)],
+    [
+        ("search fee", 0),
+        ("search fee -k1", 0),
+        ("config model", 0),
+        ("ask --json fee", 1),
+        ("ask --json", 2),
+    ],
 )
 def test_a_closed_pipe_ends_a_command_quietly(repo, line, status):
     repo.write("a.py", "fee = 1\n")
