@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Self, TypedDict, TypeVar, cast
 
-from indexer.base.errors import McError
-from indexer.base.folders import folder, index_folder, indexes_folder
+from indexer.base.errors import McError, TransientError
+from indexer.base.folders import folder, indexes_folder
 from indexer.base.passages import Context, Passage
 from indexer.transport import wire
 from indexer.transport.exchange import exchange, send_and_leave
-from indexer.transport.process import stop_service
+from indexer.transport.ownership import is_held_elsewhere, own_folder, was_used_elsewhere
+from indexer.transport.process import is_running, stop_service
 
 Result = TypeVar("Result")
 Subject = TypeVar("Subject")
@@ -236,7 +237,11 @@ class IndexClient:
     def __init__(self, root: Path, listener: Listener = lambda update: None) -> None:
         self.root = root
         self.listener = listener
-        self.folder = index_folder(root)
+
+    @property
+    def folder(self) -> Path:
+        """Where this machine keeps the root's index."""
+        return own_folder(self.root)
 
     def ask(self, request: Request[Result]) -> Result:
         """The request's result. Updates on the way go to the listener."""
@@ -268,7 +273,7 @@ class IndexClient:
 
     def status(self) -> Status:
         """Starts no service. With none running, the figures are the last that one recorded."""
-        if wire.owner(self.folder):
+        if is_running(self.root):
             return self.ask(GetStatus())
         empty = Status(root=str(self.root), files=0, chunks=0, pending_vectors=0, pid=None)
         return cast(Status, {**empty, **wire.read_summary(self.folder)})
@@ -318,7 +323,7 @@ class SyntaxChecker:
 
         try:
             return list(self._worker.call("new_errors", path, before, after))
-        except WorkerDied:
+        except (WorkerDied, TransientError):
             return []
 
     def close(self) -> None:
@@ -348,7 +353,7 @@ def prune_vectors(older_than_days: int) -> int:
     settings = load_settings()
     if not settings.chroma_url:
         raise McError("No Chroma server is set (`chroma_url`). A local index prunes itself.")
-    worker = Worker("indexer.vectors.vectoriser:Vectoriser")
+    worker = Worker("indexer.vectors.vectoriser:Vectoriser", credentials=True)
     try:
         return int(worker.call("prune", settings, older_than_days))
     finally:
@@ -360,7 +365,7 @@ class StoredIndex(NamedTuple):
     key: str  # The `root_key` of its root.
     root: str | None  # None if the index never recorded it.
     size: int  # In bytes.
-    is_orphan: bool  # Its root is gone, or it was left unfinished.
+    is_orphan: bool  # Its root is gone from this machine, or it was left unfinished.
 
 
 def list_indexes() -> list[StoredIndex]:
@@ -368,19 +373,23 @@ def list_indexes() -> list[StoredIndex]:
     for place in sorted(indexes_folder().glob("*/v*")):
         root = wire.read_summary(place).get("root")
         size = sum(file.stat().st_size for file in place.rglob("*") if file.is_file())
-        is_orphan = not Path(root).is_dir() if root else not wire.owner(place)
+        is_abandoned = not Path(root).is_dir() if root else not wire.owner(place)
+        is_orphan = is_abandoned and not was_used_elsewhere(place)
         indexes.append(StoredIndex(place, place.parent.name, root, size, is_orphan))
     return indexes
 
 
-def delete_index(index: StoredIndex) -> None:
-    """Stops its service first."""
+def delete_index(index: StoredIndex) -> bool:
+    """Stops its service first. Returns False, and deletes nothing, if another machine is using it."""
     import shutil
 
+    if is_held_elsewhere(index.folder):
+        return False
     stop_service(index.folder)
     shutil.rmtree(index.folder)
     with suppress(OSError):  # Another format's folder may still be in it.
         index.folder.parent.rmdir()
+    return True
 
 
 def delete_vector_cache() -> None:

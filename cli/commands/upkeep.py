@@ -58,12 +58,11 @@ def clean(
     indexes = list_indexes()
     chosen = _indexes_of(path, indexes) if path else [index for index in indexes if index.is_orphan]
     unwanted = indexes if everything else chosen
-    for index in unwanted:
-        delete_index(index)
+    deleted = [index for index in unwanted if delete_index(index)]
     if everything:
         delete_vector_cache()
     rows = [
-        _Cleaned(root=index.root or index.key, bytes=index.size, deleted=index in unwanted)
+        _Cleaned(root=index.root or index.key, bytes=index.size, deleted=index in deleted)
         for index in indexes
     ]
     if as_json:

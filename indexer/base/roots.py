@@ -19,6 +19,11 @@ def find_root(start: Path) -> Path:
     return start
 
 
+def require_root(root: Path) -> None:
+    if not root.is_dir():
+        raise McError(f"{root} no longer exists. `mc clean` deletes its index.")
+
+
 def is_recorded(root: Path) -> bool:
     return _record(root).exists()
 

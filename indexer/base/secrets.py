@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from indexer.base.errors import raise_if_transient
 from indexer.base.text import decode
 
 MASK = "[mc:masked]"
@@ -81,7 +82,8 @@ def env_secrets(files: Iterable[Path]) -> list[Secret]:
 
         try:
             text = decode(file.read_bytes()).text if file.is_file() else ""
-        except OSError:
+        except OSError as error:
+            raise_if_transient(error, file)  # Or its secrets would go unmasked.
             continue
         for name, value, original, _ in parse_stream(io.StringIO(text)):
             if not (name and value):

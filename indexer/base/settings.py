@@ -7,8 +7,10 @@ import difflib
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from indexer.base.errors import McError, UsageError
 from indexer.base.folders import config_file, make_private, write_atomically
@@ -20,7 +22,7 @@ def _setting(default: Any, meaning: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Settings:
+class AgentSettings:
     model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
     context_window: int = _setting(0, "The model's window in tokens, where its server does not tell")
     max_steps: int = _setting(30, "Model requests in one turn")
@@ -29,6 +31,12 @@ class Settings:
     check: str = _setting("", "A command that must pass at the end of a turn that changed files")
     allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
     command_timeout: int = _setting(300, "Seconds that a command is waited for")
+
+
+@dataclass(frozen=True)
+class IndexSettings:
+    """All that the index service uses. It starts anew when one of these changes."""
+
     max_file_size: int = _setting(1_000_000, "Bytes in the largest file that is indexed")
     idle_timeout: int = _setting(1800, "Seconds without a request before the service exits")
     vector_cache_size: int = _setting(1000, "Megabytes in the vector cache that all repositories share")
@@ -36,6 +44,11 @@ class Settings:
     chroma_tenant: str = _setting("default_tenant", "The tenant on that server")
     chroma_database: str = _setting("default_database", "The database on that server")
     embedding_url: str = _setting("", "The OpenAI-compatible server for an `endpoint:NAME` embedding model")
+
+
+@dataclass(frozen=True)
+class Settings(IndexSettings, AgentSettings):
+    """Every setting."""
 
 
 DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
@@ -47,15 +60,30 @@ def load_settings(**flags: Any) -> Settings:
     return Settings(**chosen | {name: value for name, value in flags.items() if value is not None})
 
 
-def resolve() -> dict[str, tuple[Any, str]]:
+def index_settings(config: Path, variables: Mapping[str, str]) -> IndexSettings:
+    """The settings that a process with that config file and those variables has."""
+    found = _resolve(config, variables)
+    return IndexSettings(**{setting.name: found[setting.name].value for setting in fields(IndexSettings)})
+
+
+class Resolved(NamedTuple):
+    value: Any
+    source: str
+
+
+def resolve() -> dict[str, Resolved]:
     """Each setting's value, and where it came from."""
-    found = {name: (default, "default") for name, default in DEFAULTS.items()}
-    for name, value in _read_config().items():
-        found[name] = (convert(name, value, str(config_file())), str(config_file()))
+    return _resolve(config_file(), os.environ)
+
+
+def _resolve(config: Path, variables: Mapping[str, str]) -> dict[str, Resolved]:
+    found = {name: Resolved(default, "default") for name, default in DEFAULTS.items()}
+    for name, value in _read_config(config).items():
+        found[name] = Resolved(convert(name, value, str(config)), str(config))
     for name in DEFAULTS:
         variable = f"MC_{name.upper()}"
-        if text := os.environ.get(variable):
-            found[name] = (convert(name, text, variable), variable)
+        if text := variables.get(variable):
+            found[name] = Resolved(convert(name, text, variable), variable)
     return found
 
 
@@ -91,9 +119,9 @@ def write_setting(name: str, words: list[str] | None) -> None:
     """Keeps the file's comments. None removes the setting, even a mistyped one."""
     import tomlkit
 
-    if name not in _read_config() or words:
+    if name not in _read_config(config_file()) or words:
         require_known(name, "mc config", UsageError)
-    document = tomlkit.parse(_config_text())
+    document = tomlkit.parse(_config_text(config_file()))
     for spelling in [key for key in document if key.lower() == name and (key != name or not words)]:
         del document[spelling]
     if words:
@@ -108,13 +136,13 @@ def write_setting(name: str, words: list[str] | None) -> None:
     write_atomically(config_file().resolve(), tomlkit.dumps(document).encode())
 
 
-def _config_text() -> str:
-    return decode(config_file().read_bytes()).text if config_file().exists() else ""
+def _config_text(config: Path) -> str:
+    return decode(config.read_bytes()).text if config.exists() else ""
 
 
-def _read_config() -> dict[str, object]:
+def _read_config(config: Path) -> dict[str, object]:
     try:
-        table = tomllib.loads(_config_text())
+        table = tomllib.loads(_config_text(config))
     except tomllib.TOMLDecodeError as error:
-        raise McError(f"{config_file()} is not valid TOML: {error}. Correct that line.") from None
+        raise McError(f"{config} is not valid TOML: {error}. Correct that line.") from None
     return {name.lower(): value for name, value in table.items()}

@@ -3,6 +3,8 @@
 import os
 import time
 
+from indexer.base.errors import raise_if_transient
+
 # Size, mtime, ctime and inode. No program can set ctime, so a disguised edit still shows.
 Stamp = tuple[int, int, int, int]
 UNSETTLED: Stamp = (-1, 0, 0, 0)
@@ -15,7 +17,8 @@ def stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
     """
     try:
         status = os.stat(path, follow_symlinks=follow_links)
-    except OSError:
+    except OSError as error:
+        raise_if_transient(error, path)
         return None
     changed = status.st_ctime_ns
     tick = 20_000_000 if changed % 10_000_000 else 2_000_000_000  # Round times mean a coarse clock.

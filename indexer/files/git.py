@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from indexer.base.errors import raise_if_transient
+
 # Set inside a git hook, these would point every question at the hook's repository.
 _LOCATION_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 # A repository's config could name a program as its file monitor, or as a hook.
@@ -37,6 +39,9 @@ def git(folder: Path, *arguments: str, lines: Sequence[str] = (), offline: bool 
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise_if_transient(error, "git")
         return None
+    if done.returncode:
+        raise_if_transient(OSError(os.fsdecode(done.stderr)), "git")
     return os.fsdecode(done.stdout) if done.returncode == 0 else None

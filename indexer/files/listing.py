@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import rignore
 
+from indexer.base.errors import raise_if_transient
 from indexer.base.paths import is_within, parents
 from indexer.files.git import git
 
@@ -125,8 +126,8 @@ def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git:
             found.add(str(next(walker))[prefix:])
         except StopIteration:
             return found
-        except OSError:  # Unreadable, or deleted under the walk.
-            continue
+        except OSError as error:  # Unreadable, or deleted under the walk.
+            raise_if_transient(error, root)
 
 
 def _is_folder(path: str) -> bool:

@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from indexer.base.errors import Skipped
+from indexer.base.errors import Skipped, raise_if_transient
 from indexer.base.paths import is_closed, is_notebook
 from indexer.base.text import encodable
 
@@ -43,6 +43,7 @@ def read_allowed(root: Path, path: str, max_size: int) -> bytes:
             raise Skipped(f"it has {status.st_size:,} bytes, over the limit of {limit:,} (max_file_size)")
         return file.read_bytes()
     except OSError as error:
+        raise_if_transient(error, path)
         raise Skipped(f"it cannot be read: {error.strerror}") from None
 
 

@@ -7,8 +7,9 @@ from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.base.errors import McError
+from indexer.base.errors import raise_if_transient
 from indexer.base.paths import is_env_file, is_within
+from indexer.base.roots import require_root
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.files.listing import git_rule_files, list_tree, tracked_files, uses_git
 
@@ -53,8 +54,15 @@ class Tree:
 
     def follow_folders(self, changed: Collection[str] | None = None) -> None:
         """Bring the lists of files and folders up to date."""
-        if not self.root.is_dir():
-            raise McError(f"{self.root} no longer exists. `mc clean` deletes its index.")
+        require_root(self.root)
+        try:
+            self._follow(changed)
+        except BaseException:  # A change may have been noted and not yet acted on.
+            self.folders = {}
+            self._to_list = {""}
+            raise
+
+    def _follow(self, changed: Collection[str] | None) -> None:
         now = time.time_ns()
         for path, old in self.rule_files.items():
             if _may_have_changed(path, old, now):
@@ -140,7 +148,8 @@ class Tree:
         try:
             with os.scandir(path) as scan:
                 return Folder(taken, frozenset(map(_entry_name, scan)))
-        except OSError:
+        except OSError as error:
+            raise_if_transient(error, path)
             return Folder(taken, frozenset())
 
 

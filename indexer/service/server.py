@@ -1,183 +1,132 @@
-"""Accepts connections, runs their requests on the engine, and exits when idle."""
+"""Accepts connections, gives each a thread, and exits when it is idle or must make way."""
 
-import json
 import os
+import select
 import signal
 import socket
 import threading
 import time
-import traceback
-from collections.abc import Callable
-from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import msgspec
-
-from indexer.api import BuildIndex, BuildReport, GetContext, GetStatus, Request, Search, Status, Watch
-from indexer.base.errors import McError, UsageError
-from indexer.base.roots import record_root
-from indexer.base.settings import load_settings
+from indexer.api import BuildIndex, Watch
 from indexer.service.engine import Engine
-from indexer.service.operations import OPERATIONS
+from indexer.service.failures import error_reply, turn_away
+from indexer.service.requests import Envelope
+from indexer.service.session import Session
+from indexer.service.succession import Succession
 from indexer.transport import wire
 
-_HEARTBEAT = 0.1
-_OUTDATED = {"outdated": True}
-_STOPPED = {"error": "The index service was stopped.", "usage": False}
-
-Send = Callable[[str, object], None]
-
-_REQUESTS: dict[str, type[Request[Any]]] = {
-    kind.__name__: kind for kind in [*OPERATIONS, BuildIndex, GetStatus, Watch]
-}
-
-
-def _validate(operation: str, arguments: object) -> Request[Any]:
-    if operation not in _REQUESTS:
-        raise UsageError(f"The index service has no operation {operation!r}.")
-    try:
-        request: Request[Any] = msgspec.convert(arguments, _REQUESTS[operation])
-    except msgspec.ValidationError as error:
-        raise UsageError(f"The index service cannot read this {operation} request: {error}.") from None
-    return request
+_OUTDATED: wire.Reply = {"outdated": True}
+_STOPPED: wire.Reply = {"error": "The index service was stopped.", "usage": False}
+_GRACE_SECONDS = 10  # For the queries under way when the service has to make way.
 
 
 class Server:
     def __init__(self, root: Path, folder: Path, erase: bool) -> None:
-        self._identity = wire.identity()
-        self._settings = load_settings()
-        self._engine = Engine(root, folder, self._settings, erase)
+        self._spare_descriptor: int | None = os.open(os.devnull, os.O_RDONLY)
+        self._root = root
+        self._folder = folder
+        self._succession = Succession()
+        self._idle_timeout = self._succession.settings.idle_timeout
         self._clients: set[socket.socket] = set()
-        self._last_request = time.monotonic()
+        self._querying: set[socket.socket] = set()
+        self._leaving = False
+        self._activity = threading.Event()
+        self._engine = Engine(root, folder, self._succession.settings, erase, self._exit_if_obsolete)
 
     def serve(self, listener: socket.socket) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: self._exit(_STOPPED))
-        listener.settimeout(self._settings.idle_timeout)
+        threading.Thread(target=self._exit_when_idle, daemon=True).start()
+        listener.settimeout(1)
         while True:
+            select.select([listener], [], [])  # With no descriptor left, `accept` would not wait.
             try:
                 connection, _ = listener.accept()
             except TimeoutError:
-                idle = time.monotonic() - self._last_request >= self._settings.idle_timeout
-                if idle and not self._clients and not self._engine.is_busy():
-                    self._exit()
-                listener.settimeout(min(self._settings.idle_timeout, 60))
+                continue
+            except OSError as error:
+                self._refuse_next(listener, error)
                 continue
             self._clients.add(connection)
-            threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+            try:
+                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+            except RuntimeError as error:
+                self._clients.discard(connection)
+                turn_away(connection, error_reply(error, self._folder))
 
-    def _exit(self, farewell: object = _OUTDATED) -> NoReturn:
+    def _refuse_next(self, listener: socket.socket, error: OSError) -> None:
+        """Fail the one request that could not be accepted. The spare descriptor makes room to say so."""
+        if self._spare_descriptor is not None:
+            os.close(self._spare_descriptor)
+            self._spare_descriptor = None
         try:
+            connection, _ = listener.accept()
+            turn_away(connection, error_reply(error, self._folder))
+            self._spare_descriptor = os.open(os.devnull, os.O_RDONLY)
+        except OSError:
+            time.sleep(0.1)
+
+    def _converse(self, connection: socket.socket) -> None:
+        with connection, connection.makefile("rb") as lines, suppress(OSError):
+            try:
+                if line := lines.readline():
+                    self._answer(Envelope.parse(line), connection)
+            except ConnectionError:
+                pass
+            except Exception as error:
+                connection.sendall(wire.encode(error_reply(error, self._folder)))
+            finally:
+                self._querying.discard(connection)
+                self._clients.discard(connection)
+                self._activity.set()
+
+    def _answer(self, envelope: Envelope, connection: socket.socket) -> None:
+        if self._leaving or self._succession.code_changed() or not self._engine.owns_folder():
+            self._make_way()
+        if not envelope.is_watch():  # A watch lasts through changes of settings, so it takes any service.
+            self._suit(envelope.client())
+        request = envelope.request()
+        if not isinstance(request, BuildIndex | Watch):
+            self._querying.add(connection)
+        Session(self._engine, connection).answer(request)
+
+    def _suit(self, client: wire.Identity | None) -> None:
+        """Take on the client's settings, or make way for a service that can."""
+        wanted = self._succession.settings_of(client)
+        if self._succession.yields_to(client, wanted):
+            self._make_way()
+        self._idle_timeout = wanted.idle_timeout
+
+    def _make_way(self) -> NoReturn:
+        """Queries under way finish first, or two clients that disagree could each cut off the other's."""
+        self._leaving = True
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._querying and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._exit(_OUTDATED)
+
+    def _exit_if_obsolete(self) -> None:
+        if not self._engine.owns_folder() or not self._root.is_dir():
+            self._exit(_STOPPED)
+        if self._succession.code_changed():  # New workers would run other code than this process.
+            self._make_way()
+
+    def _exit_when_idle(self) -> NoReturn:
+        while True:
+            was_active = self._activity.wait(min(self._idle_timeout, threading.TIMEOUT_MAX))
+            self._activity.clear()
+            if not (was_active or self._clients or self._engine.is_busy()):
+                self._exit(_OUTDATED)
+
+    def _exit(self, farewell: wire.Reply) -> NoReturn:
+        try:
+            if self._engine.owns_folder():  # A client that connected from now on would get no farewell.
+                (self._folder / wire.SOCKET).unlink(missing_ok=True)
             for connection in list(self._clients):  # Or they would take this for a crash.
                 with suppress(OSError):
-                    connection.send(json.dumps(farewell).encode() + b"\n", socket.MSG_DONTWAIT)
+                    connection.send(wire.encode(farewell), socket.MSG_DONTWAIT)
             self._engine.close()
         finally:
             os._exit(0)  # Every store survives being cut off, so nothing is waited for.
-
-    def _converse(self, connection: socket.socket) -> None:
-        def send(kind: str, value: object, **more: object) -> None:
-            connection.sendall(wire.encode({kind: value, **more}))
-
-        with connection, connection.makefile("rb") as requests, suppress(ConnectionError):
-            try:
-                request = json.loads(requests.readline() or "null")
-                if request and (
-                    request["identity"] not in (self._identity, None) or not self._engine.owns_folder()
-                ):
-                    self._exit()
-                elif request:
-                    send("result", self._answer(_validate(request["operation"], request["arguments"]), send))
-            except McError as error:
-                send("error", str(error), usage=isinstance(error, UsageError))
-            except ConnectionError:
-                raise
-            except Exception as error:
-                traceback.print_exc()
-                log = self._engine.folder / wire.LOG
-                send("error", f"The index service failed ({type(error).__name__}). See {log}.", usage=False)
-            finally:
-                self._clients.discard(connection)
-                self._last_request = time.monotonic()
-
-    def _answer(self, request: Request[Any], send: Send) -> object:
-        match request:
-            case BuildIndex():
-                return self._index(send, request)
-            case GetStatus():
-                return self._status(send)
-            case Watch():
-                self._watch(send)
-        result = self._run(send, lambda index: OPERATIONS[type(request)](index, request))
-        searched_vectors = isinstance(request, GetContext) or (
-            isinstance(request, Search) and request.mode != "keyword"
-        )
-        for warning in self._engine.warnings(about_vectors=searched_vectors):
-            send("notice", warning)
-        return result
-
-    def _status(self, send: Send) -> Status:
-        if not self._engine.is_indexing():
-            self._run(send, lambda _: None)
-        self._wait(send, self._engine.knows_pending)
-        return {**self._engine.summary(), "pid": os.getpid()}
-
-    def _index(self, send: Send, request: BuildIndex) -> BuildReport:
-        model = request.model
-        engine, vectors = self._engine, self._engine.vectors
-        computed, previous = vectors.computed, vectors.model
-        if model not in ("", previous) or request.rebuild or vectors.problem:
-            vectors.restart(model or previous, erase=request.rebuild)
-        if request.rebuild:
-            engine.erase_before_next_job()
-        self._run(send, lambda _: vectors.verify())
-        if model or request.load:
-            self._wait(send, lambda: vectors.ready or bool(vectors.problem))
-        if model:
-            if problem := vectors.problem:
-                vectors.restart(previous)
-                raise McError(f"The embedding model is unchanged: {problem}.")
-            record_root(engine.root, model)
-        self._wait(send, lambda: vectors.settled if request.wait else engine.knows_pending())
-        for warning in engine.warnings(about_vectors=True):
-            send("notice", warning)
-        return {**engine.summary(), "embedded": vectors.computed - computed}
-
-    def _watch(self, send: Send) -> NoReturn:
-        changes: SimpleQueue[str] = SimpleQueue()
-        self._engine.subscribers.append(changes)
-        try:
-            self._run(send, lambda _: None)
-            while True:
-                self._report(send)
-                with suppress(Empty):
-                    send("changed", changes.get(timeout=5))
-        finally:
-            self._engine.subscribers.remove(changes)
-
-    def _run(self, send: Send, job: Callable[[Any], object]) -> object:
-        future = self._engine.submit(job)
-        while not wait([future], _HEARTBEAT).done:
-            self._report(send)
-        self._pass_notices(send)
-        return future.result()
-
-    def _wait(self, send: Send, finished: Callable[[], bool]) -> None:
-        while not finished():
-            self._report(send)
-            time.sleep(_HEARTBEAT / 2)
-        self._pass_notices(send)
-
-    def _report(self, send: Send) -> None:
-        self._pass_notices(send)
-        send("progress", self._engine.progress())
-
-    def _pass_notices(self, send: Send) -> None:
-        with suppress(IndexError):
-            while True:
-                send(
-                    "notice", self._engine.notices[0]
-                )  # Taken only once it is sent: the client may have left.
-                self._engine.notices.popleft()

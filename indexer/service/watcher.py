@@ -13,7 +13,6 @@ _DEBOUNCE = 0.03
 _POLL_SECONDS = 2
 LARGE_TREE = 1000  # Below so many files a sweep costs under 10 ms, and needs no trust.
 _AUDIT_SECONDS = 60
-_LOCAL_FILE_SYSTEMS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
 
 
 class EventSource(Protocol):
@@ -64,9 +63,11 @@ class Watcher:
     def _open(self) -> EventSource:
         """Imported late: the first answer does not need it."""
         if sys.platform == "linux":
+            from indexer.base.disks import is_wholly_local
             from indexer.service.inotify import Inotify
 
-            self._is_local = _is_on_local_disks(self._tree.root)
+            # Network and shared folders send no events for changes that another machine makes.
+            self._is_local = is_wholly_local(self._tree.root)
             return Inotify(self._tree, self._folder, self._wake.set)
         return WholeTreeObserver(self._tree.root, self._wake.set)
 
@@ -109,15 +110,3 @@ class WholeTreeObserver:
 
     def close(self) -> None:
         self._observer.stop()
-
-
-def _is_on_local_disks(root: Path) -> bool:
-    """Network and shared folders send no events for changes that another machine makes."""
-    import psutil
-
-    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
-    holder = next((kinds[place] for place in (root, *root.parents) if place in kinds), "")
-    return {
-        holder,
-        *(kind for place, kind in kinds.items() if place.is_relative_to(root)),
-    } <= _LOCAL_FILE_SYSTEMS

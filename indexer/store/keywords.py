@@ -109,7 +109,7 @@ class Keywords:
         self.chunks = TermIndex(folder / "chunks", "text", "names")
         try:
             self.files = TermIndex(folder / "files", "text", "names", "path")
-        except DamagedStore:
+        except Exception:
             self.chunks.close()
             raise
 

@@ -2,25 +2,55 @@
 
 A request is {"identity", "operation", "arguments"}. Replies are any number of {"progress"},
 {"notice"} and {"changed"}, then one of {"result"}, {"error", "usage"} and {"outdated"}.
+A service also answers the clients of older versions, so only ever add to a request or a result.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import indexer
+from indexer.base.environment import PACKAGE, child_environment
 from indexer.base.folders import config_file
 
-SOCKET, LOCK, LOG, SUMMARY = "socket", "lock", "service.log", "summary.json"
+SOCKET = "socket"
+LOCK = "lock"
+LOG = "service.log"
+SUMMARY = "summary.json"
+MACHINE = "machine"
 ALREADY_RUNNING = 3  # The exit status of a service that found the lock taken.
-_SERVICE_VARIABLES = ("MC_MAX_FILE_SIZE", "MC_VECTOR_CACHE_SIZE", "MC_CHROMA_", "MC_EMBEDDING_")
+_LONGEST_ADDRESS = 100
 
 Reply = dict[str, Any]  # `indexer.api` gives each kind its type.
+
+
+class Identity(TypedDict):
+    """A process's copy of mc and the sources of its settings. From these a service decides to make way."""
+
+    version: str
+    package: str
+    installed_at: int
+    config: str
+    variables: dict[str, str]
+
+
+def identity() -> Identity:
+    try:
+        installed_at = (PACKAGE / "__init__.py").stat().st_mtime_ns
+    except FileNotFoundError:  # An upgrade moved mc. Whatever service runs is at least as new.
+        installed_at = 0
+    inherited = child_environment(credentials=True)
+    return Identity(
+        version=indexer.__version__,
+        package=str(PACKAGE),
+        installed_at=installed_at,
+        config=str(config_file()),
+        variables={name: value for name, value in inherited.items() if name.startswith("MC_")},
+    )
 
 
 def encode(message: Mapping[str, object]) -> bytes:
@@ -28,26 +58,10 @@ def encode(message: Mapping[str, object]) -> bytes:
     return json.dumps(message, default=vars).encode() + b"\n"
 
 
-def read_summary(folder: Path) -> Reply:
-    """The figures that the folder's service last recorded; empty if there are none."""
-    try:
-        return dict(json.loads((folder / SUMMARY).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def identity() -> str:
-    """Differs after an upgrade or a change of settings, and a running service then makes way."""
-    files = [file for file in (Path(indexer.__file__), config_file()) if file.exists()]
-    stamps = [(str(file), file.stat().st_mtime_ns) for file in files]
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(_SERVICE_VARIABLES))
-    return hashlib.sha256(ascii((indexer.__version__, stamps, variables)).encode()).hexdigest()
-
-
 @contextmanager
 def socket_address(folder: Path) -> Iterator[str]:
-    """A socket's address holds about 100 bytes, so a long path is reached through a short link."""
-    if len(os.fsencode(folder / SOCKET)) < 100:
+    """A socket's address is short, so a long path is reached through a link."""
+    if len(os.fsencode(folder / SOCKET)) < _LONGEST_ADDRESS:
         yield str(folder / SOCKET)
         return
     import tempfile
@@ -58,7 +72,7 @@ def socket_address(folder: Path) -> Iterator[str]:
 
 
 def owner(folder: Path) -> int | None:
-    """The pid of the service that holds the folder's lock."""
+    """The pid in the folder's lock, if that is held. It may be a pid of another machine."""
     try:
         with (folder / LOCK).open() as lock:
             try:
@@ -68,3 +82,11 @@ def owner(folder: Path) -> int | None:
     except (FileNotFoundError, ValueError):
         pass
     return None
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """The figures that the folder's service last recorded; empty if there are none."""
+    try:
+        return dict(json.loads((folder / SUMMARY).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}

@@ -5,8 +5,8 @@ import os
 import numpy as np
 import openai
 
-from indexer.base.errors import McError
-from indexer.vectors.models import Vectors, first_line, normalised
+from indexer.base.errors import McError, first_line
+from indexer.vectors.models import Vectors, normalised
 
 _BATCH = 32  # The most that some servers take by default.
 
@@ -17,8 +17,6 @@ class EndpointModel:
             raise McError(
                 "an `endpoint:` model needs its server's address. Run `mc config embedding_url URL`"
             )
-        for variable in [variable for variable in os.environ if variable.startswith("OPENAI_")]:
-            del os.environ[variable]  # They are meant for another server.
         self._name, self._url = name, url.rstrip("/")
         key = os.environ.get("MC_EMBEDDING_API_KEY") or "none"
         self._client = openai.OpenAI(base_url=self._url, api_key=key, timeout=60, max_retries=4)

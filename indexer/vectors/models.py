@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL, ENDPOINT_PREFIX
-from indexer.base.settings import Settings
+from indexer.base.settings import IndexSettings
 
 Vectors = NDArray[np.float32]  # One row a text, each of length 1.
 
@@ -19,7 +19,7 @@ class EmbeddingModel(Protocol):
     def embed_queries(self, queries: list[str]) -> Vectors: ...
 
 
-def load_model(name: str, settings: Settings) -> EmbeddingModel:
+def load_model(name: str, settings: IndexSettings) -> EmbeddingModel:
     if name.startswith(ENDPOINT_PREFIX):
         from indexer.vectors.endpoint_model import EndpointModel
 
@@ -36,7 +36,3 @@ def load_model(name: str, settings: Settings) -> EmbeddingModel:
 def normalised(rows: Vectors) -> Vectors:
     lengths = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
     return np.asarray(rows / lengths, dtype=np.float32)
-
-
-def first_line(error: BaseException) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")

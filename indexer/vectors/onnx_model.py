@@ -11,10 +11,10 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 from tqdm import tqdm
 
-from indexer.base.errors import McError
+from indexer.base.errors import McError, first_line, raise_if_transient
 from indexer.base.text import digest
 from indexer.base.worker import Progress, reply, usable_cores
-from indexer.vectors.models import Vectors, first_line, normalised
+from indexer.vectors.models import Vectors, normalised
 
 _CARD_TOKENS = 32
 _QUERY_TOKENS = 128
@@ -32,6 +32,7 @@ class OnnxModel:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
         except Exception as error:
+            raise_if_transient(error, "the embedding model")
             raise McError(
                 f"the model's files are damaged ({first_line(error)}). "
                 f"Delete {vocabulary.parents[2]} and run `mc index`"

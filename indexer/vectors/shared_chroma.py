@@ -12,11 +12,11 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings as ChromaSettings
 
-from indexer.base.errors import DamagedStore, McError
-from indexer.base.settings import Settings
+from indexer.base.errors import DamagedStore, McError, first_line
+from indexer.base.settings import IndexSettings
 from indexer.base.text import digest
 from indexer.vectors.chroma import batches, nearest, open_collection
-from indexer.vectors.models import Vectors, first_line
+from indexer.vectors.models import Vectors
 
 _PREFIX = "mc-"
 _BATCH = 300  # Within the limits of hosted Chroma too.
@@ -47,7 +47,7 @@ class _Remote:
         return _Remote(self._where, target)
 
 
-def _connect(settings: Settings) -> _Remote:
+def _connect(settings: IndexSettings) -> _Remote:
     url, token = urlsplit(settings.chroma_url), os.environ.get("MC_CHROMA_TOKEN", "").strip()
     if url.scheme not in ("http", "https") or not url.hostname or url.username:
         raise McError(
@@ -69,7 +69,7 @@ class SharedChroma:
     """One collection for each model. Clients only add to it, and search only their own ids in it."""
 
     def __init__(
-        self, folder: Path, settings: Settings, model_identity: str, wanted: Collection[str]
+        self, folder: Path, settings: IndexSettings, model_identity: str, wanted: Collection[str]
     ) -> None:
         self._client, self._name = _connect(settings), _PREFIX + digest(model_identity.encode())
         collection = open_collection(self._client, self._name)
@@ -124,7 +124,7 @@ class SharedChroma:
         return found
 
 
-def prune(settings: Settings, days: int) -> int:
+def prune(settings: IndexSettings, days: int) -> int:
     """Delete what was added over `days` ago. Each client then puts back what it still needs."""
     client, deleted = _connect(settings), 0
     old = {"added": {"$lt": time.time() - days * 86400}}

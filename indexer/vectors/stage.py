@@ -1,5 +1,6 @@
 """Keeps the vector store equal to the catalog's cards, in the background, and mends it when it breaks."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from indexer.base.errors import DamagedStore, McError
+from indexer.base.errors import DamagedStore, McError, TransientError, raise_if_transient
 from indexer.base.folders import check_disk_space
 from indexer.base.roots import ENDPOINT_PREFIX
-from indexer.base.settings import Settings
+from indexer.base.settings import IndexSettings
 from indexer.base.worker import Progress, Worker, WorkerDied
 
 # A search waits behind the running batch, but cores idle between batches. So they are short in use.
@@ -20,17 +21,20 @@ _FRESH = 64  # So few pending vectors come from a save, and a search finishes th
 _LOAD_WAIT = 30
 _CALL_LIMIT = 300
 _RETRY_SECONDS = 60
+_MOST_FAILURES = 3  # In a row. The first reopens the store, and the others rebuild it.
 
 
 class VectorStage:
-    def __init__(self, folder: Path, settings: Settings, model: str, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, folder: Path, settings: IndexSettings, model: str, notify: Callable[[str], None]
+    ) -> None:
         self.model = model
         self.problem = ""  # Why there are no vectors.
         self.download: Progress | None = None
         self.computed = 0
         self.ready = False
         self._folder, self._settings, self._notify = folder, settings, notify
-        self._worker = Worker("indexer.vectors.vectoriser:Vectoriser", self._downloading)
+        self._worker = Worker("indexer.vectors.vectoriser:Vectoriser", self._downloading, credentials=True)
         self._wanted: dict[str, str] = {}
         self._stored: set[str] = set()
         self._missing: dict[str, None] = {}  # In order of arrival. The newest is embedded first.
@@ -39,7 +43,9 @@ class VectorStage:
         self._turn = threading.RLock()  # To call the worker.
         self._no_search = threading.Event()
         self._no_search.set()
-        self._batch, self._failures, self._failed_at = 16, 0, 0.0
+        self._batch = 16
+        self._failures = 0
+        self._retry_at = 0.0
         self._in_use_until = 0.0
         self._erase = self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -51,6 +57,10 @@ class VectorStage:
     @property
     def total(self) -> int:
         return len(self._wanted)
+
+    @property
+    def percent_done(self) -> int:
+        return 100 * (self.total - self.pending) // max(self.total, 1) if self.ready else 0
 
     @property
     def settled(self) -> bool:
@@ -102,10 +112,10 @@ class VectorStage:
     ) -> dict[str, float]:
         """Similarities by card id; none while the model is absent. `wait` allows for loading it."""
         self._in_use_until = time.monotonic() + _UNUSED_AFTER
-        if self.problem and time.monotonic() - self._failed_at > _RETRY_SECONDS and self._failures < 3:
+        if self.problem and time.monotonic() >= self._retry_at:
             self.restart(self.model)
-            wait = False
-        for _ in range(2):
+            wait = wait and not self._retry_at  # A lasting problem would hold up a search each minute.
+        for _ in range(_MOST_FAILURES):
             with self._state:
                 self._state.wait_for(lambda: self.ready or self.problem or self.download, _LOAD_WAIT * wait)
             if not self.ready:
@@ -157,10 +167,15 @@ class VectorStage:
             self._worker.call("load", model, self._settings)
         finally:
             self.download = None
-        erase, self._erase = self._erase, False
+        erase = self._erase
+        self._erase = False
         with self._state:
             wanted = list(self._wanted)
-        stored = self._call("open", self._folder, self._settings, erase, wanted)
+        try:
+            stored = self._call("open", self._folder, self._settings, erase, wanted)
+        except TransientError:
+            self._erase |= erase
+            raise
         with self._state:
             self._stored, self.ready = stored, model == self.model and not self._erase
             self._compare()
@@ -199,27 +214,49 @@ class VectorStage:
 
     @contextmanager
     def _mending(self) -> Iterator[None]:
-        """Rebuild after a failure, twice in a row at most. The cache makes that cheap."""
+        """Recover from a failure of the worker, or record it as the problem."""
         try:
             try:
                 yield
-            except (WorkerDied, DamagedStore) as error:
-                if self._closed:
-                    return
-                check_disk_space(self._folder, error)
-                self._failures += 1
-                if self._failures > 2:
-                    raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
-                reason = error if isinstance(error, DamagedStore) else f"their process failed ({error})"
-                self._notify(f"Rebuilding the vectors: {reason}.")
-                with self._state:
-                    self.ready, self._erase, self._stored = False, True, set()
-                    self._compare()
-        except McError as error:
-            self._worker.stop()
+            except (WorkerDied, DamagedStore, TransientError, RuntimeError) as error:
+                if not self._closed:
+                    self._recover(error)
+        except (McError, OSError) as error:
+            self._give_up(error)
+
+    def _recover(self, error: Exception) -> None:
+        """Opening the store verifies it, so a worker that died once is no reason to erase it."""
+        check_disk_space(self._folder, error)
+        raise_if_transient(error, "the vectors")
+        self._failures += 1
+        if self._failures > _MOST_FAILURES:
+            raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
+        if self._failures == 1 and not isinstance(error, DamagedStore):
             with self._state:
-                self.ready, self.problem, self._failed_at = False, str(error).rstrip("."), time.monotonic()
+                self.ready = False
                 self._state.notify_all()
+            return
+        reason = error if isinstance(error, DamagedStore) else f"their process failed ({error})"
+        self._notify(f"Rebuilding the vectors: {reason}.")  # The cache makes that cheap.
+        with self._state:
+            self.ready = False
+            self._erase = True
+            self._stored = set()
+            self._compare()
+
+    def _give_up(self, error: Exception) -> None:
+        """Searches go on by keyword. The first one after `_retry_at` tries the vectors again."""
+        self._worker.stop()
+        with self._state:
+            self.ready = False
+            self.problem = str(error).rstrip(".")
+            if isinstance(error, TransientError):
+                self._retry_at = 0.0
+            elif self._failures > _MOST_FAILURES:
+                self._retry_at = math.inf
+            else:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self._state.notify_all()
 
     def _compare(self) -> None:
         self._missing = {card_id: None for card_id in self._wanted if card_id not in self._stored}

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Any
 
-from indexer.base.errors import McError
+from indexer.base.errors import McError, first_line
 from indexer.base.worker import Progress, reply
-from indexer.vectors.models import Vectors, first_line, normalised
+from indexer.vectors.models import Vectors, normalised
 
 _CARD_TOKENS = 96
 _QUERY_TOKENS = 256

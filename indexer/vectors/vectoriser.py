@@ -1,10 +1,13 @@
 """The worker process that holds the model, the cache and Chroma. A crash here ends no search."""
 
 import os
+import socket
 from pathlib import Path
 
+from indexer.base.disks import is_on_network
+from indexer.base.environment import machine_id
 from indexer.base.folders import vector_cache_file
-from indexer.base.settings import Settings
+from indexer.base.settings import IndexSettings
 from indexer.vectors.cache import VectorCache
 from indexer.vectors.models import Vectors, load_model
 
@@ -12,16 +15,16 @@ _WRITE_EVERY = 512  # Chroma is several times slower on small batches.
 
 
 class Vectoriser:
-    def load(self, model: str, settings: Settings) -> None:
+    def load(self, model: str, settings: IndexSettings) -> None:
         self._model = load_model(model, settings)
 
-    def open(self, folder: Path, settings: Settings, erase: bool, wanted: list[str]) -> set[str]:
+    def open(self, folder: Path, settings: IndexSettings, erase: bool, wanted: list[str]) -> set[str]:
         """Returns the cards that already have a vector in the store."""
         _shield_chroma()
         from indexer.vectors.chroma import LocalChroma
         from indexer.vectors.shared_chroma import SharedChroma
 
-        self._cache = VectorCache(vector_cache_file(), settings.vector_cache_size, self._model.identity)
+        self._cache = VectorCache(_cache_file(), settings.vector_cache_size, self._model.identity)
         self._store = (
             SharedChroma(folder, settings, self._model.identity, wanted)
             if settings.chroma_url
@@ -60,7 +63,7 @@ class Vectoriser:
     def verify(self) -> None:
         self._store.verify()
 
-    def prune(self, settings: Settings, days: int) -> int:
+    def prune(self, settings: IndexSettings, days: int) -> int:
         _shield_chroma()
         from indexer.vectors.shared_chroma import prune
 
@@ -72,8 +75,14 @@ class Vectoriser:
             self._unwritten = {}
 
 
+def _cache_file() -> Path:
+    """SQLite's write-ahead log needs shared memory, so machines that share a home each keep their own."""
+    file = vector_cache_file()
+    if is_on_network(file.parent):
+        return file.with_stem(f"{file.stem}-{machine_id() or socket.gethostname()}")
+    return file
+
+
 def _shield_chroma() -> None:
-    """On import, Chroma takes settings from variables and from `.env`, which are meant for others."""
+    """On import, Chroma takes settings from the `.env` in the current folder, which is meant for others."""
     os.chdir("/")
-    for name in [name for name in os.environ if name.upper().startswith("CHROMA_")]:
-        del os.environ[name]

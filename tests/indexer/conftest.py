@@ -1,8 +1,9 @@
 import pytest
 
-from indexer.api import GetContext, LineRange, Pin, Search
+from indexer.api import BuildIndex, GetContext, LineRange, Pin, Search
 from indexer.retrieval.context import build_context
 from indexer.retrieval.search import search
+from tests.support.repo import functions
 
 
 @pytest.fixture
@@ -25,3 +26,12 @@ def pack(index):
         return build_context(index, GetContext(question, budget, pins, held))
 
     return run
+
+
+@pytest.fixture
+def indexed(repo):
+    """A small repository whose service runs, and has all its vectors."""
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("steps.py", functions(5))
+    repo.client.ask(BuildIndex())
+    return repo

@@ -14,27 +14,7 @@ from indexer.api import BuildIndex
 from indexer.base.errors import McError
 from indexer.transport import process, wire
 from tests.support.repo import Repo, functions, wait_until
-
-
-@pytest.fixture
-def indexed(repo):
-    repo.write("mail.py", "def send_welcome_email(user): ...\n")
-    repo.write("steps.py", functions(5))
-    repo.client.ask(BuildIndex())
-    return repo
-
-
-def assert_whole(repo, chunks=6):
-    assert repo.client.ask(BuildIndex())["pending_vectors"] == 0
-    assert repo.found("send_welcome_email")[0] == "mail.py"
-    everything = repo.search("greet a new customer by mail", mode="vector", limit=5000)
-    assert everything[0]["path"] == "mail.py"
-    assert len({(hit["path"], hit["start_line"]) for hit in everything}) == len(everything)
-    assert len(everything) >= chunks
-
-
-def said(repo, text):
-    return any(text in notice for notice in repo.notices)
+from tests.support.service import assert_whole, said
 
 
 def truncate(file):
@@ -155,16 +135,6 @@ def test_an_index_in_an_older_format_is_rebuilt_unasked(indexed):
     indexed.client.folder.rename(indexed.client.folder.with_name("v0"))
     assert_whole(indexed)
     assert said(indexed, "another format")
-
-
-def test_an_upgraded_mc_replaces_the_older_service(indexed, tmp_path):
-    old = indexed.client.status()["pid"]
-    upgraded = tmp_path / "upgraded"
-    shutil.copytree(os.path.dirname(wire.indexer.__file__), upgraded / "indexer")
-    (upgraded / "indexer/__init__.py").write_text('__version__ = "99.0"\n')
-    found = indexed.json("search", "send_welcome_email", env={"PYTHONPATH": str(upgraded)})
-    assert found["results"][0]["path"] == "mail.py"
-    assert wire.owner(indexed.client.folder) not in (old, None)
 
 
 def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):

@@ -1,0 +1,53 @@
+"""The variables that mc's own background processes inherit. They outlive the shell, so they get few."""
+
+import os
+import re
+from pathlib import Path
+
+import indexer
+
+_NEEDED = re.compile(
+    r"""
+    PATH | HOME | USER | LOGNAME | TMPDIR | TZ | LANG | LC_\w+ | XDG_\w+
+    | PYTHON\w+ | VIRTUAL_ENV | CONDA_PREFIX | LD_\w+ | DYLD_\w+ | NIX_LD\w* | MALLOC_\w+
+    | (?i: \w+_PROXY ) | SSL_\w+ | OPENSSL_\w+ | \w+_SSL_CERT_FILE | \w+_CA_BUNDLE
+    | GIT_\w+ | SUDO_UID | DEVELOPER_DIR
+    | (HF | HUGGINGFACE | HUGGING_FACE | TRANSFORMERS | SENTENCE_TRANSFORMERS | TOKENIZERS)_\w+
+    | (ORT | TORCH | PYTORCH | CUDA | NVIDIA | HIP | ROCR | HSA | OMP | MKL | OPENBLAS)_\w+
+    | MC_(HOME | IDLE_TIMEOUT | MAX_FILE_SIZE | VECTOR_\w+ | CHROMA_\w+ | EMBEDDING_\w+)
+    """,
+    re.VERBOSE,
+)
+_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASS|PAT|AUTH|CREDENTIALS?)$")
+VECTOR_CREDENTIALS = ("MC_CHROMA_TOKEN", "MC_EMBEDDING_API_KEY")
+_HUB_CREDENTIALS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
+
+PACKAGE = Path(indexer.__file__).resolve().parent
+
+
+def child_environment(credentials: bool) -> dict[str, str]:
+    """With `credentials`, also the keys to the embedding model and the vector store, but never any other."""
+    allowed = (*VECTOR_CREDENTIALS, *_HUB_CREDENTIALS) if credentials else ()
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name in allowed or (_NEEDED.fullmatch(name) and not _SECRET.search(name))
+    }
+    # A child has another current folder, yet must find the same home and the same copy of mc.
+    if home := environment.get("MC_HOME"):
+        environment["MC_HOME"] = str(Path(home).expanduser().absolute())
+    search_path = [os.path.abspath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
+    is_installed = PACKAGE.parent.name in ("site-packages", "dist-packages")
+    if not is_installed and str(PACKAGE.parent) not in search_path:
+        search_path.append(str(PACKAGE.parent))
+    if search_path:
+        environment["PYTHONPATH"] = os.pathsep.join(search_path)
+    return environment
+
+
+def machine_id() -> str:
+    """Empty on a system that keeps none."""
+    try:
+        return Path("/etc/machine-id").read_text().strip()
+    except (FileNotFoundError, PermissionError):
+        return ""

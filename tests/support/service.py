@@ -1,0 +1,31 @@
+"""Checks on a running index service."""
+
+import psutil
+
+from indexer.api import BuildIndex
+from indexer.transport import wire
+
+
+def service_of(repo):
+    return psutil.Process(wire.owner(repo.client.folder))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def said(repo, text):
+    return any(text in notice for notice in repo.notices)
+
+
+def assert_whole(repo, chunks=6):
+    """Both kinds of search work on the `indexed` repository."""
+    assert repo.client.ask(BuildIndex())["pending_vectors"] == 0
+    assert repo.found("send_welcome_email")[0] == "mail.py"
+    everything = repo.search("greet a new customer by mail", mode="vector", limit=5000)
+    assert everything[0]["path"] == "mail.py"
+    assert len({(hit["path"], hit["start_line"]) for hit in everything}) == len(everything)
+    assert len(everything) >= chunks
