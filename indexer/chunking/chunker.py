@@ -11,9 +11,9 @@ from indexer.chunking.cards import make_card
 from indexer.chunking.definitions import find_definitions, parse
 from indexer.chunking.markdown import find_headings
 from indexer.chunking.spans import Span, Splitter
-from indexer.chunking.terms import terms
 from indexer.files.rules import is_minified, read_allowed
 from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
+from indexer.store.terms import terms
 
 # The processor time that one file may take.
 _PARSE_SECONDS = 2

@@ -10,10 +10,10 @@ from statistics import median
 from typing import NamedTuple
 
 from indexer.base.words import words
-from indexer.chunking.terms import stem
 from indexer.retrieval.comments import comment_share
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.store.catalog import ChunkRow
+from indexer.store.terms import stem
 
 Scores = Mapping[int, float]  # By file id.
 

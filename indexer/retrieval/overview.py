@@ -4,11 +4,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from indexer.base.text import count
-from indexer.chunking.terms import terms
 from indexer.index import Index
 from indexer.retrieval.query import Query
 from indexer.retrieval.roles import role_of
 from indexer.store.catalog import FileRow
+from indexer.store.terms import terms
 
 _WHOLE = (
     "project repo repository codebase app application library program system architecture overview layout"

@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from indexer.base.passages import Passage, render_passage
-from indexer.chunking.terms import terms
 from indexer.retrieval.query import Query
 from indexer.store.records import Definition
+from indexer.store.terms import terms
 
 _GAP = 80  # Characters between two passages that cost less than a second heading.
 _HEADING = 160  # Characters that a passage may take beyond its path and its text.

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from indexer.base.errors import UsageError
 from indexer.base.text import encodable, unify_newlines
 from indexer.base.words import tokens, words
-from indexer.chunking.terms import stem, terms
 from indexer.retrieval.intent import asks_for_work
+from indexer.store.terms import stem, terms
 
 Kind = Literal["symbol", "question", "report"]
 

@@ -8,10 +8,10 @@ from math import log
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.chunking.terms import terms
 from indexer.files.commits import MOST_FILES, list_commits, read_commits
 from indexer.files.git import git
 from indexer.files.listing import tracked_files, uses_git
+from indexer.store.terms import terms
 
 _MOST_COMMITS = 10_000
 _MESSAGE_CHARACTERS = 1000  # The rest of a message is not read.

@@ -12,8 +12,8 @@ import tantivy
 from tantivy import Occur, Query
 
 from indexer.base.errors import DamagedStore
-from indexer.chunking.terms import terms
 from indexer.store.records import ParsedFile
+from indexer.store.terms import terms
 
 _WRITER_HEAP_BYTES = 50_000_000
 

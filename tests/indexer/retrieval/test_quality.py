@@ -8,8 +8,8 @@ from statistics import fmean
 import pytest
 
 from indexer.api import BuildIndex, GetContext
-from indexer.chunking.terms import terms
 from indexer.retrieval.query import Query
+from indexer.store.terms import terms
 from tests.support.repo import FIXTURES, Repo
 
 QUESTIONS = json.loads((FIXTURES / "harbour.json").read_bytes())
