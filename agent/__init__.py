@@ -1,1 +1,1 @@
-"""The loop, its context, tools and model clients. It emits events and never prints."""
+"""The loop, with its context, models and tools. It is async, emits events and never prints."""

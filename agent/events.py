@@ -1,8 +1,11 @@
-"""What a turn yields. Every front end is a view of these."""
+"""What happens in a turn. Every front end is a view of these events."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, TypedDict
 
+from agent.permissions.effects import Effect, TextChange
+from indexer import api
 from indexer.base.passages import Context
 
 StopReason = Literal["complete", "no_model", "max_steps", "check_failed", "stuck", "cancelled", "error"]
@@ -27,17 +30,26 @@ class Usage:
         self.output_tokens += other.output_tokens
 
 
+@dataclass
 class Event:
     type: ClassVar[str]
+    view_only: ClassVar[tuple[str, ...]] = ()  # Fields that stay out of the JSON, which is a promise.
 
     def to_json(self) -> dict[str, Any]:
-        return {"type": self.type, **asdict(self)}  # type: ignore[call-overload]
+        public = {name: value for name, value in asdict(self).items() if name not in self.view_only}
+        return {"type": self.type, **public}
+
+
+Emit = Callable[[Event], None]
 
 
 @dataclass
 class Retrieved(Event):
+    """The code that was found for the request."""
+
     type = "context"
     context: Context
+    is_answer: bool = False  # No model is named, so the code is all that the user gets.
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, **self.context}
@@ -45,6 +57,8 @@ class Retrieved(Event):
 
 @dataclass
 class Text(Event):
+    """The next piece of the model's reply."""
+
     type = "text"
     text: str
 
@@ -52,9 +66,13 @@ class Text(Event):
 @dataclass
 class ToolCalled(Event):
     type = "tool_call"
+    view_only = ("label", "subject", "effect")
     id: str
     name: str
     arguments: dict[str, Any]
+    label: str  # A verb, such as "Read".
+    subject: str  # What the call acts on, in one line.
+    effect: Effect | None  # None for a tool that does not exist.
 
 
 @dataclass
@@ -69,17 +87,32 @@ class ToolOutput(Event):
 @dataclass
 class ToolResult(Event):
     type = "tool_result"
+    view_only = ("change",)
     id: str
     name: str
     text: str
     error: bool
     summary: str  # A few words for the user.
+    change: TextChange | None = None
 
 
 @dataclass
 class Notice(Event):
     type = "notice"
     message: str
+
+
+@dataclass
+class IndexNotice(Notice):
+    """A notice about the state of the index, such as how far its vectors are."""
+
+
+@dataclass
+class IndexProgress(Event):
+    """The turn is waiting for the index. JSON leaves this event out."""
+
+    type = "progress"
+    progress: api.Progress
 
 
 @dataclass
@@ -90,6 +123,8 @@ class Failure(Event):
 
 @dataclass
 class Done(Event):
+    """The last event of a turn."""
+
     type = "done"
     stop_reason: StopReason
     answer: str = ""

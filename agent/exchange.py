@@ -2,94 +2,116 @@
 
 import json
 import re
-from collections.abc import Generator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 
-from agent.context import prompts as prompt
-from agent.context.briefing import Briefing
-from agent.context.window import shrink
-from agent.conversation.messages import Message, new_id
-from agent.events import Event, Notice, Usage
-from agent.models.client import Model
+from msgspec import structs
+
+from agent.connection import Connection
+from agent.context import prompts
+from agent.context.compaction import compact
+from agent.conversation.messages import ModelMessage, UserMessage, calls_in
+from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
+from agent.errors import ToolError
+from agent.events import Emit, Notice, Usage
 from agent.models.failures import Overflow
-from agent.models.protocol import Reply, Request
-from agent.session import Session
-from agent.tools.base import parse_arguments
-from agent.workspace.files import ToolError
+from agent.models.protocol import ModelRequest, Reply
+from agent.tools.arguments import parse_json_object
+from agent.tools.base import safe_tool_name
 from indexer.base.errors import McError
+from indexer.base.text import encodable
 
 _OVERFLOW_RETRIES = 3
+_BYTES_PER_WORD = 7
+_VALID_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
 
 class Exchange:
-    def __init__(self, session: Session, model: Model, briefing: Briefing) -> None:
-        self._session, self._model, self._briefing = session, model, briefing
-        self.usage = Usage()
+    """The requests of one turn, and the tokens that they take."""
 
-    def next_reply(self) -> Generator[Event, None, Reply]:
-        session, conversation = self._session, self._session.conversation
-        for retries_left in range(_OVERFLOW_RETRIES, -1, -1):
-            try:
-                reply = yield from self._send()
-                break
-            except Overflow as overflow:
-                if not retries_left:
-                    raise McError(f"{overflow} {self._model.endpoint.provider.raise_window}") from None
-                session.window.overflowed(conversation.messages, overflow.window)
-                yield Notice("The request was too long for the model. Trying a shorter one.")
-                if conversation.messages[-1].origin == "user":
-                    yield from self._briefing.fill(conversation.messages[-1])
-        session.keeper.note_delivery()
-        session.window.learn(conversation.messages, reply.usage.input_tokens)
-        self.usage.add(reply.usage)
-        reply.message.text = session.files.masker.mask(reply.message.text)
-        if reply.message.calls or reply.message.text.strip():
-            conversation.messages.append(_storable(reply.message, conversation.messages))
-            session.save()
+    def __init__(
+        self, connection: Connection, on_overflow: Callable[[], Awaitable[None]], emit: Emit
+    ) -> None:
+        self.usage = Usage()
+        self._connection = connection
+        self._session = connection.session
+        self._conversation = connection.session.conversation
+        self._window = connection.window
+        self._on_overflow = on_overflow
+        self._emit = emit
+
+    async def next_reply(self) -> Reply:
+        reply = await self._ask_until_it_fits()
+        self._connection.tracker.confirm_delivery()
+        self._window.learn_from_count(self._conversation.messages, reply.usage.input_tokens)
+        self._store(reply.message)
         return reply
 
-    def _send(self) -> Generator[Event, None, Reply]:
-        session, conversation = self._session, self._session.conversation
-        session.files.find_secrets()
-        session.keeper.follow_disk(conversation.messages[-1])
-        if done := shrink(conversation, session.window, self._summarise):
-            session.keeper.follow_disk(conversation.messages[-1])  # A summary takes time.
-            shrink(conversation, session.window, self._summarise)
-            yield Notice(done)
-        session.save()
-        session.require_room()
-        request = Request(session.system, conversation.messages, session.toolbox.specs)
-        return (yield from self._model.ask(request, session.cancel))
-
-    def _summarise(self, transcript: str, size: int) -> str:
-        """The model's summary; failing that, the transcript itself, which the caller cuts to size."""
-        text = self._session.files.masker.mask(transcript)
-        request = Request(prompt.SUMMARISE.format(words=size // 7), [Message("user", text)], [])
-        asking = self._model.ask(request, self._session.cancel)
-        with suppress(McError):
+    async def _ask_until_it_fits(self) -> Reply:
+        retries_left = _OVERFLOW_RETRIES
+        while True:
             try:
-                while True:
-                    next(asking)
-            except StopIteration as stop:
-                self.usage.add(stop.value.usage)
-                return str(stop.value.message.text.strip() or text)
-        return text
+                return await self._ask(await self._prepare_request(), self._emit)
+            except Overflow as overflow:
+                if not retries_left:
+                    raise McError(f"{overflow} {self._window.how_to_raise}") from None
+                self._window.learn_from_overflow(self._conversation.messages, overflow.window)
+            retries_left -= 1
+            self._emit(Notice("The request was too long for the model. Trying a shorter one."))
+            await self._on_overflow()
 
+    async def _prepare_request(self) -> ModelRequest:
+        await self._session.workspace.secrets.refresh()
+        if what_was_done := await self._update_and_compact():
+            await self._update_and_compact()  # Files may have changed while the summary was written.
+            self._emit(Notice(what_was_done))
+        self._session.save()
+        self._window.require_room_for(self._conversation.messages)
+        return ModelRequest(
+            self._connection.system_prompt, self._conversation.messages, self._session.toolset.specs
+        )
 
-def _storable(message: Message, earlier: list[Message]) -> Message:
-    """A copy that any server will take back: valid JSON in every call, under an id of its own."""
-    taken = {call.id for item in earlier for call in item.calls}
-    stored = replace(message, calls=[])
-    for call in message.calls:
-        if call.id in taken or not re.fullmatch(r"[\w-]{1,40}", call.id, re.ASCII):
-            call.id = f"call_{new_id()}"
-        taken.add(call.id)
+    async def _update_and_compact(self) -> str | None:
+        self._connection.tracker.report_changes()
+        return await compact(self._conversation, self._window, self._summarise)
+
+    async def _summarise(self, transcript: str, size: int) -> str:
+        """The model's summary. Failing that, the transcript itself, which the caller cuts to size."""
+        transcript = self._session.workspace.secrets.mask(transcript)
+        instruction = prompts.SUMMARISE.format(words=size // _BYTES_PER_WORD)
+        request = ModelRequest(instruction, [UserMessage([RequestPart(transcript)])], tools=[])
         try:
-            arguments = json.dumps(parse_arguments(call.arguments), ensure_ascii=False)
-            arguments.encode()
-        except (ToolError, UnicodeEncodeError):
-            arguments = "{}"
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "_"
-        stored.calls.append(replace(call, name=name, arguments=arguments))
-    return stored
+            reply = await self._ask(request, emit=lambda event: None)
+        except McError:
+            return transcript
+        return reply.message.content.strip() or transcript
+
+    async def _ask(self, request: ModelRequest, emit: Emit) -> Reply:
+        reply = await self._connection.model.ask(request, emit)
+        self.usage.add(reply.usage)
+        return reply
+
+    def _store(self, message: ModelMessage) -> None:
+        """Keep a copy that any server will take back. The calls that are run stay as the model wrote them."""
+        self._give_unique_ids(message.calls)
+        for part in message.parts:
+            if isinstance(part, TextPart):
+                part.mask(self._session.workspace.secrets.mask)
+        if message.calls or message.content.strip():
+            parts = [_well_formed(part) if isinstance(part, CallPart) else part for part in message.parts]
+            self._conversation.messages.append(structs.replace(message, parts=parts))
+            self._session.save()
+
+    def _give_unique_ids(self, calls: list[CallPart]) -> None:
+        taken = {call.id for call in calls_in(self._conversation.messages)}
+        for call in calls:
+            if call.id in taken or not _VALID_CALL_ID.fullmatch(call.id):
+                call.id = f"call_{new_id()}"
+            taken.add(call.id)
+
+
+def _well_formed(call: CallPart) -> CallPart:
+    try:
+        arguments = json.dumps(parse_json_object(call.arguments), ensure_ascii=False)
+    except ToolError:
+        arguments = "{}"
+    return structs.replace(call, name=safe_tool_name(call.name), arguments=encodable(arguments))

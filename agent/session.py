@@ -1,100 +1,79 @@
-"""One conversation with all that outlasts a turn: its model, window, tools and jobs."""
+"""One conversation, with all that outlasts a turn and does not depend on the model."""
 
-import json
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from agent.cancel import Cancellation
-from agent.context import prompts as prompt
-from agent.context.instructions import always_in_force
-from agent.context.tracker import ContextKeeper
-from agent.context.window import Window
-from agent.conversation.storage import Conversation
+from agent.conversation.history import Conversation
+from agent.conversation.storage import save_conversation
+from agent.events import Emit
 from agent.execution.jobs import Jobs
-from agent.models.client import Model
+from agent.index import AsyncIndex
 from agent.models.keys import KEY_VARIABLES
-from agent.permissions.policy import Approvals
-from agent.tools.base import Bench, Tool
-from agent.tools.toolbox import Toolbox
-from agent.workspace.files import Files
+from agent.permissions.policy import Policy
+from agent.tools.base import AnyTool
+from agent.tools.builtin import BUILTIN_TOOLS
+from agent.tools.executor import Executor
+from agent.tools.toolset import Toolset
+from agent.workspace.reads import ReadLog
 from agent.workspace.undo.recorder import Recorder
-from indexer.api import IndexClient, Pin, SyntaxChecker
-from indexer.base.errors import McError
+from agent.workspace.workspace import Workspace
 from indexer.base.settings import Settings
 
-Pins = Sequence[Pin]
 
-
+@dataclass(frozen=True)
 class Session:
-    def __init__(
-        self,
+    conversation: Conversation
+    settings: Settings
+    policy: Policy
+    toolset: Toolset
+    workspace: Workspace
+    reads: ReadLog
+    jobs: Jobs
+
+    @classmethod
+    def open(
+        cls,
         conversation: Conversation,
-        index: IndexClient,
         settings: Settings,
-        approvals: Approvals,
+        policy: Policy,
         read_only: bool = False,
-        more_tools: Sequence[Tool] = (),
-    ) -> None:
-        self.conversation, self.index, self.settings, self.approvals = (
-            conversation,
-            index,
-            settings,
-            approvals,
+        more_tools: Sequence[AnyTool] = (),
+    ) -> "Session":
+        toolset = Toolset([*BUILTIN_TOOLS, *more_tools], read_only)
+        workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
+        jobs = Jobs(withheld_variables=KEY_VARIABLES)
+        return cls(conversation, settings, policy, toolset, workspace, ReadLog(workspace.files), jobs)
+
+    def with_new_conversation(self) -> "Session":
+        """A session in which nothing has been said, read or granted yet. Jobs run on."""
+        return replace(
+            self,
+            conversation=Conversation(self.workspace.root),
+            policy=replace(self.policy, granted=set()),
+            reads=ReadLog(self.workspace.files),
         )
-        self.files = Files(conversation.root, (os.environ.get(name, "") for name in KEY_VARIABLES))
-        self.toolbox, self.jobs, self.cancel = Toolbox(read_only, more_tools), Jobs(), Cancellation()
-        self.model: Model | None = None
-        self.window, self.system = Window(0), ""
-        self.keeper = ContextKeeper(conversation, self.files, self.window)
-        self._read_only, self._syntax = read_only, SyntaxChecker()
 
-    def use_model(self, name: str) -> Model:
-        """The system prompt is fixed from here on, so that every request starts the same."""
-        model = Model(name, self.settings)
-        self.files.find_secrets(model.key)
-        root, tools = self.conversation.root, json.dumps(self.toolbox.specs)
-        limit = Window(model.window, tools).bytes(0.2)
-        system = prompt.system_prompt(root, self._read_only, always_in_force(root), limit)
-        self.system = self.files.masker.mask(system)
-        self.model, self.window = model, Window(model.window, self.system + tools)
-        self.keeper = ContextKeeper(self.conversation, self.files, self.window)
-        self.conversation.model = model.endpoint.label
-        return model
-
-    def start_over(self) -> None:
-        """A new conversation, with nothing read or approved yet. Jobs run on."""
-        self.conversation, self.model = Conversation(self.conversation.root), None
-        self.files.forget_reads()
-        self.approvals.always.clear()
-
-    def bench(self, request: str) -> Bench:
-        recorder = Recorder(self.files.tree, self.files.masker.mask(request)[:200])
-        return Bench(
-            self.files,
-            self.index,
-            self.jobs,
-            self.approvals,
+    def executor(self, recorder: Recorder, index: AsyncIndex, emit: Emit) -> Executor:
+        """The executor for one turn."""
+        return Executor(
+            self.toolset,
+            self.policy,
             recorder,
-            self._syntax,
+            self.workspace,
+            self.reads,
+            self.jobs,
+            index,
             self.settings,
-            self.cancel,
+            emit,
         )
-
-    def require_room(self, question: str = "") -> None:
-        window, advice = self.window, self.model.endpoint.provider.raise_window if self.model else ""
-        size = f"window of {window.size:,} tokens"
-        if window.size < window.smallest_size:
-            raise McError(f"The model's {size} is too small: mc needs {window.smallest_size:,}. {advice}")
-        needed = window.tokens(question) / 0.8 if question else window.used(self.conversation.messages)
-        if needed > window.room:
-            raise McError(f"The request does not fit the model's {size}. Shorten it. {advice}")
 
     def save(self) -> None:
-        """Also the one point at which all that is sent or stored is masked."""
+        """Mask the conversation and store it. Each request follows a save, so all that is sent is masked."""
         if self.conversation.messages:
-            self.conversation.mask(self.files.masker.mask)
-            self.conversation.save()
+            self.conversation.mask(self.workspace.secrets.mask)
+            save_conversation(self.conversation)
 
-    def close(self) -> None:
-        self.jobs.stop_all()
-        self._syntax.close()
+    async def close(self) -> None:
+        self.workspace.close()
+        await self.jobs.stop_all()

@@ -95,12 +95,13 @@ def _model() -> str:
     """Asks the server for its list of models. No code is sent."""
     from agent.models.keys import find_key
     from agent.models.presets import resolve_endpoint
-    from agent.models.probes import ServerFacts
+    from agent.models.probes import probe_server, require_reachable
 
     settings = load_settings()
     if not settings.model:
         raise _Advice("none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`.")
     endpoint = resolve_endpoint(settings.model, settings)
-    facts = ServerFacts(endpoint, find_key(endpoint))
-    facts.require_reachable()
-    return f"{endpoint.label} at {endpoint.address}, window of {facts.window(settings):,} tokens"
+    key = find_key(endpoint)
+    require_reachable(endpoint, key)
+    facts = probe_server(endpoint, key, settings)
+    return f"{endpoint.label} at {endpoint.address}, window of {facts.window:,} tokens"

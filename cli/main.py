@@ -8,7 +8,7 @@ from typing import NoReturn
 from cli.invocation import Invocation
 from cli.process import discard_output, prepare_streams, starting_up, unwind_on_signals
 from cli.views.plain import warn
-from indexer.base.errors import McError, UsageError
+from indexer.base.errors import McError, UsageError, describe_error
 
 # The usual options of `mc search`: each one's parameter, and the values that need no closer look.
 _SEARCH_FLAGS = {"--json": "as_json", "--explain": "explain"}
@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
         discard_output()
         return 0
     except (McError, OSError) as error:
-        warn(f"mc: {_describe(error)}")
+        warn(f"mc: {describe_error(error)}")
         return 2 if isinstance(error, UsageError) else 1
 
 
@@ -87,7 +87,7 @@ def _prepare(arguments: list[str]) -> Invocation:
         from cli.commands.asking import print_failed_turn
 
         if asks_for_events(arguments):
-            print_failed_turn(_describe(error))
+            print_failed_turn(describe_error(error))
         raise
     return invocation
 
@@ -102,9 +102,3 @@ def _enter(directory: str) -> None:
     if not os.path.isdir(directory):
         raise UsageError(f"{directory} is not a folder. Give -C one that exists.")
     os.chdir(directory)
-
-
-def _describe(error: McError | OSError) -> str:
-    if isinstance(error, OSError):
-        return f"{error.filename or 'the system reports'}: {error.strerror or error}."
-    return str(error)

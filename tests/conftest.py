@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from indexer.base.folders import indexes_folder
 from indexer.transport.process import stop_service
-from tests.support.agent import Agent
+from tests.support.agent import AgentDriver
 from tests.support.model import ScriptedModel
 from tests.support.repo import Repo, open_index
 
@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 # A shell starts a background command with Ctrl-C ignored, and the mc under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise under nohup.
 
 _OUTSIDE_INFLUENCE = re.compile(
     r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA|ORT)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
@@ -90,7 +91,7 @@ def model(monkeypatch):
 def start_agent(repo):
     """Makes agents on `repo`, which approve everything but high-risk commands."""
     with ExitStack() as agents:
-        yield lambda **options: agents.enter_context(closing(Agent(repo, **options)))
+        yield lambda **options: agents.enter_context(closing(AgentDriver(repo, **options)))
 
 
 @pytest.fixture

@@ -1,96 +1,114 @@
 """The message that opens a turn: the request, attached text and retrieved code, sized for the window."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from agent.context import prompts as prompt
-from agent.conversation.messages import Block, Message, clip, size_of
-from agent.conversation.storage import Conversation
-from agent.events import Event, Notice, Retrieved
-from agent.permissions.policy import Approvals
-from agent.session import Pins, Session
-from agent.tools.searching import quote_of
-from indexer.api import GetContext, IndexClient, LineRange
-from indexer.base.errors import McError
+from msgspec import structs
+
+from agent.context import prompts
+from agent.context.query import retrieval_query
+from agent.context.tracker import ContextTracker
+from agent.context.window import Window
+from agent.conversation.history import Conversation
+from agent.conversation.messages import UserMessage
+from agent.conversation.parts import AttachmentPart, Mask, RequestPart, RetrievedPart
+from agent.conversation.quotes import Quote
+from agent.events import Emit, Notice, Retrieved
+from agent.index import AsyncIndex
+from agent.sizes import clip, size_of
+from indexer.api import GetContext, Pin
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, render_context
-from indexer.base.settings import Settings
 
-_RETRIEVAL_SHARE, _ATTACHED_SHARE = 0.45, 0.3  # Of the window's room.
+# Shares of the window's room.
+_WHOLE_MESSAGE = 0.85
+_ATTACHED = 0.3
+_LEAST_RETRIEVED = 0.2
+_MOST_RETRIEVED = 0.45
 
 
-@dataclass
-class Briefing:
-    session: Session
+@dataclass(frozen=True)
+class Prompt:
+    """What the user asks, and what they send along."""
+
     question: str
-    pins: Pins = ()
+    pins: tuple[Pin, ...] = ()
     attached: str = ""
 
-    def open_turn(self) -> list[Event]:
-        conversation = self.session.conversation
-        self.session.require_room(self.question)
-        message, ledger = Message("user", self.question, origin="user"), deepcopy(conversation.ledger)
-        try:
-            events = list(self.fill(message))
-        except BaseException:
-            conversation.ledger = ledger  # The message is not sent, so its notices are still owed.
-            raise
-        conversation.messages.append(message)
-        return events
 
-    def fill(self, message: Message) -> Iterator[Event]:
-        """Called again if the window turns out smaller than was thought."""
-        session, window = self.session, self.session.window
-        message.blocks = [block for block in message.blocks if block.stand_in != prompt.MATERIAL_DROPPED]
-        session.keeper.follow_disk(message)
-        limit = min(window.bytes(_ATTACHED_SHARE), window.bytes(0.85) - size_of(message.content))
-        if size_of(self.attached) > limit:
-            yield Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
-        if self.attached:
-            text = prompt.ATTACHED + clip(session.files.masker.mask(self.attached), limit)
-            message.blocks.append(Block(text, prompt.MATERIAL_DROPPED))
-        context = self.retrieve(taken=size_of(message.content))
-        if rendered := render_context(context):
-            block = Block(prompt.RETRIEVED + rendered, prompt.MATERIAL_DROPPED)
-            session.keeper.attach(message, block, [quote_of(passage) for passage in context["passages"]])
-        yield Retrieved(context)
+class Material(NamedTuple):
+    """What comes with a request."""
 
-    def retrieve(self, taken: int = 0) -> Context:
-        """The code for the question, less what the model already has."""
-        conversation, window, budget = (
-            self.session.conversation,
-            self.session.window,
-            self.session.settings.budget,
-        )
-        if self.session.model is None:
-            return self._context(budget)
-        # A later turn leaves room for its own work, which would otherwise push this out at once.
-        free = 1 - window.used(conversation.messages[:-1]) / max(window.room, 1)
-        limit = min(window.bytes(min(max(free / 2, 0.2), _RETRIEVAL_SHARE)), window.bytes(0.85) - taken)
-        budget = min(budget, limit // CHARACTERS_PER_TOKEN)
-        context = self._context(budget)
-        while (size := size_of(render_context(context))) > max(
-            limit, 0
-        ):  # Some scripts take 3 bytes a character.
-            budget = min(budget, context["tokens"]) * max(limit, 0) // size * 9 // 10
-            context = self._context(budget)
-        return context
-
-    def _context(self, budget: int) -> Context:
-        conversation = self.session.conversation
-        answers = [message.text for message in conversation.messages if message.role == "assistant"]
-        query = prompt.retrieval_query(
-            [*conversation.requests, self.question], "".join(answers[-1:]), self.attached
-        )
-        pins = tuple(self.pins)
-        held = tuple(LineRange(*lines) for lines in conversation.ledger.held())
-        return self.session.index.ask(GetContext(query, max(budget, 1), pins, held))
+    attached: str
+    context: Context
 
 
-def preview_context(index: IndexClient, settings: Settings, question: str, pins: Pins) -> Context:
-    """What a new conversation would retrieve, which depends on the named model's window."""
-    session = Session(Conversation(index.root), index, settings, Approvals())
-    with suppress(McError):  # With no key there is no window to learn, and still code to show.
-        session.use_model(settings.model)
-    return Briefing(session, question, pins).retrieve(taken=size_of(question))
+@dataclass(frozen=True)
+class Briefing:
+    prompt: Prompt
+    conversation: Conversation
+    tracker: ContextTracker
+    window: Window
+    index: AsyncIndex
+    budget: int
+    mask: Mask
+    emit: Emit
+
+    async def open_turn(self) -> None:
+        """Add the request to the conversation. If retrieval fails or is cancelled, nothing is added."""
+        self.window.require_room_for_question(self.prompt.question)
+        message = UserMessage([RequestPart(self.prompt.question)])
+        material = await self.gather(message, earlier=self.conversation)
+        self.conversation.messages.append(message)
+        self._add(message, material)
+
+    async def refit(self) -> None:
+        """Size the material anew for a window that turned out smaller, unless the model has already had it."""
+        *earlier_messages, message = self.conversation.messages
+        if not isinstance(message, UserMessage) or message.request is None:
+            return
+        message.parts = [
+            part for part in message.parts if not isinstance(part, AttachmentPart | RetrievedPart)
+        ]
+        earlier = structs.replace(self.conversation, messages=earlier_messages)
+        self._add(message, await self.gather(message, earlier))
+
+    async def gather(self, message: UserMessage, earlier: Conversation) -> Material:
+        """The material that fits in a message beside what it has. This changes nothing."""
+        forecast = self.tracker.forecast()
+        room = self.window.share(_WHOLE_MESSAGE) - size_of(message.content) - forecast.notices_size
+        attached = self._fit_attached(min(self.window.share(_ATTACHED), room))
+        # A later turn leaves room for its own work, which would otherwise push this code out at once.
+        free = 1 - self.window.used(earlier.messages) / max(self.window.room, 1)
+        share = min(max(free / 2, _LEAST_RETRIEVED), _MOST_RETRIEVED)
+        limit = max(min(self.window.share(share), room - size_of(attached)), 0)
+        query = retrieval_query(earlier, self.prompt.question, self.prompt.attached)
+        request = GetContext(query, self.budget, self.prompt.pins, forecast.held)
+        return Material(attached, await self._retrieve(request, limit))
+
+    def _fit_attached(self, limit: int) -> str:
+        if not self.prompt.attached:
+            return ""
+        if size_of(self.prompt.attached) > limit:
+            self.emit(
+                Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
+            )
+        return prompts.ATTACHED + clip(self.mask(self.prompt.attached), limit)
+
+    async def _retrieve(self, request: GetContext, limit: int) -> Context:
+        """Code of at most `limit` bytes. The index counts characters, and some scripts take three bytes for one."""
+        budget = min(request.budget, limit // CHARACTERS_PER_TOKEN)
+        while True:
+            context = await self.index.ask(replace(request, budget=max(budget, 1)))
+            size = size_of(render_context(context))
+            if size <= limit or budget <= 1:
+                return context
+            budget = min(budget, context["tokens"]) * limit // size * 9 // 10
+
+    def _add(self, message: UserMessage, material: Material) -> None:
+        self.tracker.report_changes()
+        if material.attached:
+            message.add(AttachmentPart(material.attached, prompts.MATERIAL_DROPPED))
+        if code := render_context(material.context):
+            part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED)
+            self.tracker.add(message, part, [Quote.of(passage) for passage in material.context["passages"]])
+        self.emit(Retrieved(material.context))

@@ -9,36 +9,40 @@ from agent.events import Citation
 from indexer.base.languages import detect_language
 
 _CITATION = re.compile(
-    r"(?<![\w/.:@+-])([\w./@+-]+):L?(\d{1,7})(?:\s?[-\u2013]\s?L?(\d{1,7}))?(?![\w/]|\.\d)"
+    r"(?<![\w/.:@+-])(?P<path>[\w./@+-]+)"
+    r":L?(?P<start>\d{1,7})(?:\s?[-\u2013]\s?L?(?P<end>\d{1,7}))?(?![\w/]|\.\d)"
 )
 _FENCED = re.compile(r"^(```+).*?^\1", re.S | re.M)
 
 
 def check_citations(answer: str, ledger: Ledger, root: Path) -> list[Citation]:
-    """The ledger must have followed the disk, so that every line in it is also there."""
-    shown = {item.path for item in ledger.shown}
-    prose, citations = _FENCED.sub("", answer), []
+    ledger = ledger.copy()  # The model itself is told of the latest changes with its next request.
+    ledger.follow_disk(live_parts=())
+    prose = _FENCED.sub("", answer)
+    citations = []
     for match in _CITATION.finditer(prose):
-        path = match[1].removeprefix(f"{root}/").removeprefix("./")
-        before = prose[: match.end(1)]
-        # A known path may hold spaces or brackets, and a model often gives only the end of one.
-        known = [
-            name for name in shown if name.endswith(path) and before.endswith(name) and len(name) >= len(path)
-        ]
-        known = known or [name for name in shown if name.endswith(f"/{path}")]
-        if not known and not _looks_like_a_file(path, root):
+        written = match["path"].removeprefix(f"{root}/").removeprefix("./")
+        candidates = _paths_meant(written, prose[: match.end("path")], ledger.paths())
+        if not candidates and not _looks_like_a_file(written, root):
             continue
-        start, end = int(match[2]), int(match[3] or match[2])
-        true = [name for name in known if any(a <= start <= end <= b for a, b in ledger.spans(name))]
-        path = max(sorted(true or known), key=len, default=path)
-        citation = Citation(path=path, start_line=start, end_line=end, verified=bool(true))
+        start = int(match["start"])
+        end = int(match["end"] or start)
+        verified = [path for path in candidates if ledger.has_shown(path, start, end)]
+        path = max(sorted(verified or candidates), key=len, default=written)
+        citation = Citation(path=path, start_line=start, end_line=end, verified=bool(verified))
         if citation not in citations:
             citations.append(citation)
     return citations
 
 
+def _paths_meant(written: str, text_up_to_it: str, shown: set[str]) -> list[str]:
+    """A shown path may hold spaces or brackets, which the pattern stops at. A model may also give only its end."""
+    spelled_out = [path for path in shown if path.endswith(written) and text_up_to_it.endswith(path)]
+    return spelled_out or [path for path in shown if path.endswith(f"/{written}")]
+
+
 def _looks_like_a_file(path: str, root: Path) -> bool:
-    """Unlike `localhost:5173`, `12:30` or `qwen3:8`."""
+    """Tells a path from `localhost:5173`, `12:30` or `qwen3:8`."""
     has_suffix = re.search(r"\.[A-Za-z]\w*$", path) is not None
     known_kind = detect_language(path) not in ("text", "org") or path.endswith(".txt")
     return os.path.isfile(root / path) or (has_suffix and ("/" in path or known_kind))

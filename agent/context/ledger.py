@@ -1,42 +1,31 @@
 """Which lines the model has been shown, followed through every later change to their files."""
 
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
+from copy import deepcopy
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
+from agent.conversation.quotes import Quote, ShownLines, ShownRange
+from agent.workspace.hunks import Hunk, compare
+from indexer.api import LineRange
 from indexer.base.text import digest
 
-Lines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
-Span = tuple[int, int]  # From 1, both ends included.
-_MARGIN = 2
+ReadLines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
+
+_MARGIN = 2  # Lines that are shown on each side of a change.
 
 
-class Quote(NamedTuple):
-    path: str
-    start: int
-    lines: list[str]
-    cell: int = 0
-    cut: bool = False  # The model got only part of a line.
+class Span(NamedTuple):
+    """Lines from 1, both ends included."""
 
-    @property
-    def end(self) -> int:
-        return self.start + len(self.lines) - 1
-
-
-class Shown(NamedTuple):
-    path: str
-    cell: int
-    version: str  # Of the file, in whose numbering the lines count.
-    block: str  # That holds the text; empty once that was dropped.
     start: int
     end: int
 
 
 @dataclass
-class Change:
+class FileChange:
     """How a file now differs from what the model still has of it."""
 
     path: str
@@ -46,105 +35,139 @@ class Change:
     fresh: list[Span] = field(default_factory=list)  # What takes their place, in the new.
     moved: list[tuple[Span, int]] = field(default_factory=list)  # Unchanged lines, and by how much.
     added_after: list[int] = field(default_factory=list)
-    spent: set[str] = field(default_factory=set)  # Blocks with a quotation of which little is left.
+    outdated_parts: set[str] = field(default_factory=set)  # Parts with a quote of which little is left.
 
 
-@dataclass
 class Ledger:
-    shown: list[Shown] = field(default_factory=list)
-    versions: dict[str, list[int]] = field(default_factory=dict)  # A checksum for each line.
+    def __init__(self, shown: ShownLines, read_lines: ReadLines) -> None:
+        self._shown = shown
+        self._read_lines = read_lines
 
-    def record(self, quote: Quote, block: str, read: Lines) -> None:
-        if quote.lines:
-            lines = list(read(quote.path, quote.cell) or ())
-            lines += [""] * (quote.start - 1 - len(lines))
-            lines[quote.start - 1 : quote.end] = quote.lines  # The file may have changed since it was quoted.
-            self.shown.append(
-                Shown(quote.path, quote.cell, self._version(lines), block, quote.start, quote.end)
-            )
+    def copy(self) -> "Ledger":
+        """A ledger that can follow the disk without the conversation's own record moving on."""
+        return Ledger(deepcopy(self._shown), self._read_lines)
 
-    def follow(self, read: Lines, live_blocks: Collection[str]) -> list[Change]:
-        """Move every entry to its file's present version, and report what the model must be told."""
-        entries = sorted(
-            {item._replace(block=item.block * (item.block in live_blocks)) for item in self.shown}
+    def record(self, quote: Quote, part_id: str) -> None:
+        if not quote.lines:
+            return
+        lines = list(self._read_lines(quote.path, quote.cell) or ())
+        lines += [""] * (quote.start - 1 - len(lines))
+        lines[quote.start - 1 : quote.end] = quote.lines  # The file may have changed since it was quoted.
+        version = self._version_of(lines)
+        self._shown.ranges.append(
+            ShownRange(quote.path, quote.cell, version, part_id, quote.start, quote.end)
         )
-        self.shown, changes = [], []
-        for (path, cell, version), group in groupby(entries, key=lambda item: item[:3]):
-            change = Change(path, cell, read(path, cell))
-            current = self._version(change.lines or [])
-            if current == version:
-                self.shown += group
-                continue
-            steps = differences(self.versions[version], self.versions[current])
-            for item in group:
-                self.shown += _carry_over(item._replace(version=current), steps, change)
+
+    def follow_disk(self, live_parts: Collection[str]) -> list[FileChange]:
+        """Move every range to its file's present version, and return what the model must be told."""
+        ranges = {
+            item if item.part_id in live_parts else item._replace(part_id="") for item in self._shown.ranges
+        }
+        followed: list[ShownRange] = []
+        changes = []
+        for (path, cell, version), group in groupby(
+            sorted(ranges), lambda item: (item.path, item.cell, item.version)
+        ):
+            change = FileChange(path, cell, self._read_lines(path, cell))
+            followed += self._follow_file(list(group), version, change)
             if change.void or change.moved or change.added_after:
-                change.void, change.fresh = merge(change.void), merge(change.fresh)
+                change.void = _merge(change.void)
+                change.fresh = _merge(change.fresh)
                 changes.append(change)
-        used = {item.version for item in self.shown}
-        self.versions = {version: sums for version, sums in self.versions.items() if version in used}
+        self._shown.ranges = followed
+        self._shown.versions = {item.version: self._shown.versions[item.version] for item in followed}
         return changes
 
-    def spans(self, path: str) -> list[Span]:
-        return merge([(item.start, item.end) for item in self.shown if item.path == path])
+    def paths(self) -> set[str]:
+        return {item.path for item in self._shown.ranges}
 
-    def held(self) -> list[tuple[str, int, int, int]]:
-        """The ranges whose text is still in the model's window."""
-        live = sorted(item for item in self.shown if item.block)
-        return [
-            (path, cell, *span)
-            for (path, cell), group in groupby(live, key=lambda item: item[:2])
-            for span in merge([(item.start, item.end) for item in group])
-        ]
+    def has_shown(self, path: str, start: int, end: int) -> bool:
+        """Whether the model was shown all of these lines, even if their text has been dropped since."""
+        spans = _merge([Span(item.start, item.end) for item in self._shown.ranges if item.path == path])
+        return any(span.start <= start <= end <= span.end for span in spans)
 
-    def _version(self, lines: list[str]) -> str:
+    def held(self) -> tuple[LineRange, ...]:
+        """The lines whose text is still in the model's window."""
+        live = sorted(item for item in self._shown.ranges if item.part_id)
+        return tuple(
+            LineRange(path, cell, span.start, span.end)
+            for (path, cell), group in groupby(live, lambda item: (item.path, item.cell))
+            for span in _merge([Span(item.start, item.end) for item in group])
+        )
+
+    def _follow_file(self, ranges: list[ShownRange], version: str, change: FileChange) -> list[ShownRange]:
+        """What is still true of the ranges in one version of a file. `change` is told of the rest."""
+        current = self._version_of(change.lines or [])
+        if current == version:
+            return ranges
+        hunks = compare(self._shown.versions[version], self._shown.versions[current])
+        followed = []
+        for item in ranges:
+            remains = _remains(item, hunks)
+            followed += [item._replace(version=current, start=span.start, end=span.end) for span in remains]
+            if item.part_id:
+                _note_differences(item, hunks, change)
+                if 2 * sum(map(_length, remains)) <= _length(Span(item.start, item.end)):
+                    change.outdated_parts.add(item.part_id)
+        return followed
+
+    def _version_of(self, lines: list[str]) -> str:
         version = digest("\n".join([*lines, ""]).encode())[:16]
-        if version not in self.versions:
-            self.versions[version] = [zlib.crc32(line.encode()) for line in lines]
+        if version not in self._shown.versions:
+            self._shown.versions[version] = [zlib.crc32(line.encode()) for line in lines]
         return version
 
 
-def merge(spans: list[Span]) -> list[Span]:
+def _remains(item: ShownRange, hunks: list[Hunk]) -> list[Span]:
+    """Where the unchanged lines of a range stand now."""
+    remains = []
+    for hunk in hunks:
+        overlap = _overlap(item, hunk)
+        if hunk.is_equal and overlap:
+            remains.append(Span(overlap.start + hunk.shift, overlap.end + hunk.shift))
+    return remains
+
+
+def _note_differences(item: ShownRange, hunks: list[Hunk], change: FileChange) -> None:
+    for hunk in hunks:
+        overlap = _overlap(item, hunk)
+        if hunk.is_equal:
+            if overlap and hunk.shift:
+                change.moved.append((overlap, hunk.shift))
+            continue
+        if overlap:
+            change.void.append(overlap)
+        elif _is_inserted_within(item, hunk, old_length=hunks[-1].old_end):
+            change.added_after.append(hunk.old_start)
+        else:
+            continue
+        last_line = len(change.lines or ())
+        change.fresh.append(
+            Span(max(hunk.new_start + 1 - _MARGIN, 1), min(hunk.new_end + _MARGIN, last_line))
+        )
+
+
+def _overlap(item: ShownRange, hunk: Hunk) -> Span | None:
+    span = Span(max(item.start, hunk.old_start + 1), min(item.end, hunk.old_end))
+    return span if span.start <= span.end else None
+
+
+def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
+    """Lines added at the file's start or end count for a range that reaches there."""
+    first_gap = 0 if item.start == 1 else item.start
+    last_gap = item.end if item.end >= old_length else item.end - 1
+    return first_gap <= hunk.old_start <= last_gap
+
+
+def _length(span: Span) -> int:
+    return span.end - span.start + 1
+
+
+def _merge(spans: list[Span]) -> list[Span]:
     merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1] + 1:
-            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
-        elif start <= end:
-            merged.append((start, end))
+    for span in sorted(spans):
+        if merged and span.start <= merged[-1].end + 1:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        elif span.start <= span.end:
+            merged.append(span)
     return merged
-
-
-_Step = tuple[str, int, int, int, int]
-
-
-def differences(old: Sequence[object], new: Sequence[object]) -> list[_Step]:
-    """Like `get_opcodes`, but quick on a small change to a long file."""
-    shortest = min(len(old), len(new))
-    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
-    tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
-    old_end, new_end = len(old) - tail, len(new) - tail
-    middle = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
-    shifted = [(tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in middle]
-    return [("equal", 0, head, 0, head), *shifted, ("equal", old_end, len(old), new_end, len(new))]
-
-
-def _carry_over(item: Shown, steps: list[_Step], change: Change) -> list[Shown]:
-    """The parts of an entry that are still true. If the model still has its text, `change` gets the rest."""
-    kept, told = [], change if item.block else Change(change.path, change.cell, None)
-    # Lines added at the file's start or end count for a quotation that reaches there.
-    inside = (item.start - (item.start == 1), item.end - (item.end < steps[-1][2]))
-    for tag, old_from, old_to, new_from, new_to in steps:
-        start, end = max(item.start, old_from + 1), min(item.end, old_to)
-        if tag == "equal" and start <= end:
-            shift = new_from - old_from
-            kept.append(item._replace(start=start + shift, end=end + shift))
-            told.moved += [((start, end), shift)] if shift else []
-        elif tag != "equal" and (start <= end or inside[0] <= old_from <= inside[1]):
-            told.void.append((start, end))
-            told.added_after += [old_from] * (start > end)
-            told.fresh.append(
-                (max(new_from + 1 - _MARGIN, 1), min(new_to + _MARGIN, len(change.lines or ())))
-            )
-    if 2 * sum(part.end - part.start + 1 for part in kept) <= item.end - item.start + 1:
-        told.spent.add(item.block)
-    return kept

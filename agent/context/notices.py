@@ -1,46 +1,64 @@
 """Tells the model that text it was given no longer holds, and gives it the new text."""
 
-from agent.context.ledger import Change, Quote, Span
-from agent.conversation.messages import Block, size_of
+from agent.context.ledger import FileChange, Span
+from agent.conversation.parts import NoticePart
+from agent.conversation.quotes import Quote
+from agent.sizes import size_of
 from indexer.base.passages import fenced
 
 _MOST_LISTED = 8
 
 
-def describe(change: Change, limit: int, is_own: bool) -> tuple[Block, list[Quote]]:
-    """The notice, with as much of the new text as fits in `limit` bytes."""
-    name = change.path + (f" (cell {change.cell})" if change.cell else "")
+def describe_change(change: FileChange, limit: int, by_model: bool) -> tuple[NoticePart, list[Quote]]:
+    """A notice with as much of the new text as fits in `limit` bytes, and the lines that it quotes."""
+    name = f"{change.path} (cell {change.cell})" if change.cell else change.path
     if change.lines is None:
-        heading = f"[mc] {name} was deleted or closed. Its earlier text is void."
-        return Block(heading, heading), []
-    heading = f"[mc] {name} changed on disk{', with your edit' * is_own}."
-    if change.void:
-        heading += f" The earlier text of {_listed(change.void)} is void."
-    if change.added_after:
-        places = _listed([(line, line) for line in sorted(set(change.added_after))])
-        heading += f" The earlier text is void where it lacks what was added after {places}."
-    for shift in list(dict.fromkeys(shift for _, shift in sorted(change.moved)))[:_MOST_LISTED]:
-        spans = [span for span, by in change.moved if by == shift]
-        start, end = min(spans)[0], max(end for _, end in spans)
-        heading += (
-            f" What was in {_listed([(start, end)])} is now in {_listed([(start + shift, end + shift)])}."
-        )
-    parts, quotes, left_out = [heading], [], []
-    for start, end in change.fresh:
-        quote = Quote(change.path, start, change.lines[start - 1 : end], change.cell)
-        part = f"{change.path}:{start}-{end} now reads:\n" + fenced("\n".join(quote.lines))
-        if size_of(part) <= limit:
-            limit -= size_of(part)
-            parts.append(part)
-            quotes.append(quote)
+        text = f"[mc] {name} was deleted or closed. Its earlier text is void."
+        return NoticePart(text, stand_in=text), []
+    opening = f"[mc] {name} changed on disk, with your edit." if by_model else f"[mc] {name} changed on disk."
+    paragraphs = [" ".join([opening, *_what_is_void(change), *_what_has_moved(change)])]
+    quotes = []
+    left_out = []
+    for span in change.fresh:
+        lines = change.lines[span.start - 1 : span.end]
+        paragraph = f"{change.path}:{span.start}-{span.end} now reads:\n" + fenced("\n".join(lines))
+        if size_of(paragraph) <= limit:
+            limit -= size_of(paragraph)
+            paragraphs.append(paragraph)
+            quotes.append(Quote(change.path, span.start, lines, change.cell))
         else:
-            left_out.append((start, end))
+            left_out.append(span)
     if left_out:
-        parts.append(f"Use read_file for the new {_listed(left_out)}.")
-    return Block("\n".join(parts), f"[mc] {name} changed on disk. Any earlier text of it is void."), quotes
+        paragraphs.append(f"Use read_file for the new {_lines(left_out)}.")
+    stand_in = f"[mc] {name} changed on disk. Any earlier text of it is void."
+    return NoticePart("\n".join(paragraphs), stand_in), quotes
 
 
-def _listed(spans: list[Span]) -> str:
-    shown = spans if len(spans) <= _MOST_LISTED else [(spans[0][0], spans[-1][1])]
-    listed = ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in shown)
+def _what_is_void(change: FileChange) -> list[str]:
+    sentences = []
+    if change.void:
+        sentences.append(f"The earlier text of {_lines(change.void)} is void.")
+    if change.added_after:
+        places = _lines([Span(line, line) for line in sorted(set(change.added_after))])
+        sentences.append(f"The earlier text is void where it lacks what was added after {places}.")
+    return sentences
+
+
+def _what_has_moved(change: FileChange) -> list[str]:
+    by_shift: dict[int, list[Span]] = {}
+    for span, shift in sorted(change.moved):
+        by_shift.setdefault(shift, []).append(span)
+    sentences = []
+    for shift, spans in list(by_shift.items())[:_MOST_LISTED]:
+        old = Span(spans[0].start, max(span.end for span in spans))
+        new = Span(old.start + shift, old.end + shift)
+        sentences.append(f"What was in {_lines([old])} is now in {_lines([new])}.")
+    return sentences
+
+
+def _lines(spans: list[Span]) -> str:
+    """As in "line 3" or "lines 3-5, 9"."""
+    if len(spans) > _MOST_LISTED:
+        spans = [Span(spans[0].start, spans[-1].end)]
+    listed = ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in spans)
     return f"line {listed}" if listed.isdecimal() else f"lines {listed}"

@@ -1,59 +1,102 @@
-"""Everything that enters a conversation passes through here, so that it can be kept true."""
+"""Code enters a conversation only through here, so that what the model was shown can be kept true."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from agent.context.instructions import governing
-from agent.context.ledger import Quote
-from agent.context.notices import describe
+from agent.context.instructions import instructions_for
+from agent.context.ledger import FileChange, Ledger
+from agent.context.notices import describe_change
 from agent.context.window import Window
-from agent.conversation.messages import Block, Message, clip, size_of
-from agent.conversation.storage import Conversation
+from agent.conversation.history import Conversation
+from agent.conversation.messages import InputMessage
+from agent.conversation.parts import NoticePart, ResultPart, RetrievedPart
+from agent.conversation.quotes import Quote
+from agent.sizes import clip, size_of
 from agent.workspace.files import Files
+from agent.workspace.reads import ReadLog
+from indexer.api import LineRange
 from indexer.base.text import digest
 
+# Shares of the window's room, for each message.
+_NOTICES_SHARE = 0.25
+_INSTRUCTIONS_SHARE = 0.15
 
-class ContextKeeper:
-    def __init__(self, conversation: Conversation, files: Files, window: Window) -> None:
-        self._conversation, self._files, self._window = conversation, files, window
-        self._unsent: list[tuple[Block, Quote]] = []
-        self._edited: set[str] = set()
+_SHORTEST_INSTRUCTIONS = 200
 
-    def attach(
-        self, message: Message, block: Block, quotes: list[Quote], paths: Collection[str] = ()
+
+class Forecast(NamedTuple):
+    """How things will stand once the model has been told of the changes on disk."""
+
+    held: tuple[LineRange, ...]
+    notices_size: int
+
+
+class ContextTracker:
+    def __init__(self, conversation: Conversation, files: Files, reads: ReadLog, window: Window) -> None:
+        self.ledger = Ledger(conversation.shown, files.lines)
+        self._conversation = conversation
+        self._root = files.root
+        self._reads = reads
+        self._window = window
+        self._undelivered: list[tuple[str, Quote]] = []  # Each with the id of its part.
+        self._edited: set[str] = set()  # By the model, since it last answered.
+
+    def add(
+        self,
+        message: InputMessage,
+        part: RetrievedPart | ResultPart,
+        quotes: list[Quote],
+        edited: Collection[str] = (),
     ) -> None:
-        """Add code or output to a message, with the instructions that govern the files in it."""
-        message.blocks.append(block)
+        """Add code or a result to a message, with the instructions that govern the files in it."""
+        message.add(part)
         for quote in quotes:
-            self._conversation.ledger.record(quote, block.id, self._files.lines)
-            self._unsent.append((block, quote))
-        self._edited.update(paths)
-        live = {held.id for held in self._conversation.blocks()}
-        room = self._window.bytes(0.15)
-        for path in dict.fromkeys([*paths, *(quote.path for quote in quotes)]):
-            for name, text in governing(self._files.root, path).items():
-                if (key := digest(f"{name} {text}".encode())) not in live and room > 200:
-                    live.add(key)
-                    rule = f"[mc] For files such as {path}, follow {name}:\n{clip(text, room)}"
-                    message.blocks.append(Block(rule, f"[mc] See also {name}.", id=key))
-                    room -= size_of(rule)
+            self.ledger.record(quote, part.id)
+            self._undelivered.append((part.id, quote))
+        self._edited.update(edited)
+        self._add_instructions(message, [*edited, *(quote.path for quote in quotes)])
 
-    def note_delivery(self) -> None:
-        """The model has answered, so it has now read what was attached and not dropped."""
-        live = {block.id for block in self._conversation.blocks()}
-        for block, quote in self._unsent:
-            if block.id in live:
-                self._files.note_seen(quote)
-        self._unsent, self._edited = [], set()
+    def report_changes(self) -> None:
+        """Declare outdated text void and give the new text, in the message that is about to be sent."""
+        live_parts = self._conversation.live_parts()
+        for change, notice in self._follow_disk(self.ledger):
+            for part_id in change.outdated_parts:
+                live_parts[part_id].outdated = True
+            self._conversation.last_input.add(notice)
 
-    def follow_disk(self, message: Message) -> None:
-        """Declare outdated text void and give the new text, in a message that has not been sent yet."""
-        blocks = {block.id: block for block in self._conversation.blocks()}
-        room = self._window.bytes(0.25)
-        for change in self._conversation.ledger.follow(self._files.lines, blocks):
-            for block_id in change.spent:
-                blocks[block_id].outdated = True
-            notice, quotes = describe(change, room, change.path in self._edited)
+    def forecast(self) -> Forecast:
+        """What `report_changes` would lead to. This changes nothing."""
+        ledger = self.ledger.copy()
+        size = sum(size_of(notice.text) for _, notice in self._follow_disk(ledger))
+        return Forecast(ledger.held(), size)
+
+    def confirm_delivery(self) -> None:
+        """The model has answered, so it has now read what was added and not dropped."""
+        live_parts = self._conversation.live_parts()
+        for part_id, quote in self._undelivered:
+            if part_id in live_parts:
+                self._reads.note_quote(quote)
+        self._undelivered.clear()
+        self._edited.clear()
+
+    def _follow_disk(self, ledger: Ledger) -> Iterator[tuple[FileChange, NoticePart]]:
+        room = self._window.share(_NOTICES_SHARE)
+        for change in ledger.follow_disk(self._conversation.live_parts()):
+            notice, quotes = describe_change(change, room, by_model=change.path in self._edited)
             room -= size_of(notice.text)
-            message.blocks.append(notice)
             for quote in quotes:
-                self._conversation.ledger.record(quote, notice.id, self._files.lines)
+                ledger.record(quote, notice.id)
+            yield change, notice
+
+    def _add_instructions(self, message: InputMessage, paths: list[str]) -> None:
+        given = set(self._conversation.live_parts())
+        room = self._window.share(_INSTRUCTIONS_SHARE)
+        for path in dict.fromkeys(paths):
+            for name, text in instructions_for(self._root, path).items():
+                part_id = digest(f"{name} {text}".encode())  # The same text is never in the window twice.
+                if part_id in given or room <= _SHORTEST_INSTRUCTIONS:
+                    continue
+                given.add(part_id)
+                notice = f"[mc] For files such as {path}, follow {name}:\n{clip(text, room)}"
+                message.add(NoticePart(notice, f"[mc] See also {name}.", id=part_id))
+                room -= size_of(notice)

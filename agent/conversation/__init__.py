@@ -1,1 +1,1 @@
-"""What the model has been told, kept true, within its window, and saved."""
+"""What a conversation holds, in no provider's format, and how it is stored."""

@@ -1,93 +1,95 @@
-"""A conversation's messages, in no provider's format."""
+"""The three kinds of message: from the user, from a model and from a tool."""
 
-import json
-import os
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from time import time
+from typing import ClassVar
 
+from msgspec import Struct, field
 
-def new_id() -> str:
-    return os.urandom(4).hex()
+from agent.conversation.parts import (
+    AttachmentPart,
+    CallPart,
+    NoticePart,
+    ReasoningPart,
+    RequestPart,
+    ResultPart,
+    RetrievedPart,
+    SummaryPart,
+    TextPart,
+)
 
-
-@dataclass
-class Block:
-    """Code or output inside a message. When room runs out, `stand_in` takes its place."""
-
-    text: str
-    stand_in: str
-    id: str = field(default_factory=new_id)
-    outdated: bool = False
-    dropped: bool = False
-
-    def drop(self) -> None:
-        self.text, self.dropped = self.stand_in, True
+InputPart = RequestPart | AttachmentPart | RetrievedPart | NoticePart | SummaryPart | ResultPart
+OutputPart = TextPart | ReasoningPart | CallPart
 
 
-@dataclass
-class Call:
-    id: str
-    name: str
-    arguments: str  # JSON as the model wrote it.
-    vendor: dict[str, Any] = field(default_factory=dict)
-
-    def masked_arguments(self, mask: Callable[[str], str]) -> dict[str, Any]:
-        """Masked value by value: in the JSON itself, a mask could eat half of an escape."""
-
-        def masked(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: masked(inner) for key, inner in value.items()}
-            return (
-                list(map(masked, value))
-                if isinstance(value, list)
-                else mask(value)
-                if isinstance(value, str)
-                else value
-            )
-
-        try:
-            return dict(masked(json.loads(self.arguments, strict=False)))
-        except (ValueError, TypeError, RecursionError):
-            return {}
+class _Message(Struct, tag_field="role", kw_only=True):
+    role: ClassVar[str]
+    created: float = field(default_factory=time)
 
 
-@dataclass
-class Message:
-    role: Literal["user", "assistant", "tool"]
-    text: str = ""
-    blocks: list[Block] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    call_id: str = ""
-    origin: str = ""  # The model that wrote it, "user" for a request of the user's own, or "mc".
-    vendor: dict[str, Any] = field(default_factory=dict)  # Reasoning and signatures, for `origin` alone.
-    time: float = field(default_factory=time.time)
+class InputMessage(_Message):
+    """A message to the model."""
+
+    parts: list[InputPart]
+
+    @property
+    def request(self) -> str | None:
+        """The user's own words, if the message has any."""
+        return next((part.text for part in self.parts if isinstance(part, RequestPart)), None)
 
     @property
     def content(self) -> str:
-        return "\n\n".join(filter(None, [*(block.text for block in self.blocks), self.text]))
+        """All of the message, as the model reads it."""
+        return "\n\n".join(part.text for part in self.parts if part.text)
 
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Message":
-        message = cls(**saved)
-        message.blocks = [Block(**block) for block in saved["blocks"]]
-        message.calls = [Call(**call) for call in saved["calls"]]
-        return message
-
-
-def size_of(text: str) -> int:
-    """In bytes, which predict tokens in every script as characters do not."""
-    return len(text.encode(errors="replace"))
+    def add(self, part: InputPart) -> None:
+        """Add a part. The user's request stays last, where a model heeds it best."""
+        if self.request is None:
+            self.parts.append(part)
+        else:
+            self.parts.insert(-1, part)
 
 
-def clip(text: str, limit: int) -> str:
-    """The head and the tail of a text of over `limit` bytes, cut between lines where it can be."""
-    data, keep = text.encode(errors="replace"), max(limit - 60, 0)
-    if len(data) <= limit:
-        return text
-    head, tail = (
-        part.decode(errors="ignore") for part in (data[: keep * 2 // 5], data[len(data) - keep * 3 // 5 :])
-    )
-    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
-    return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out ...]\n{tail}"
+class UserMessage(InputMessage, tag="user"):
+    """A request with what came along, or a message that mc sends in the user's place."""
+
+    role = "user"
+
+
+class ToolMessage(InputMessage, tag="tool"):
+    """The result of one call, and any notices that were due after it."""
+
+    role = "tool"
+    call_id: str
+
+
+class ModelMessage(_Message, tag="assistant"):
+    """A model's reply, with its parts in the order that it wrote them."""
+
+    role = "assistant"
+    parts: list[OutputPart]
+    model: str
+
+    @property
+    def content(self) -> str:
+        """The words of the reply, without its reasoning and calls."""
+        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def calls(self) -> list[CallPart]:
+        return [part for part in self.parts if isinstance(part, CallPart)]
+
+    @property
+    def reasoning(self) -> list[ReasoningPart]:
+        return [part for part in self.parts if isinstance(part, ReasoningPart)]
+
+
+Message = UserMessage | ModelMessage | ToolMessage
+
+
+def calls_in(messages: list[Message]) -> list[CallPart]:
+    return [call for message in messages if isinstance(message, ModelMessage) for call in message.calls]
+
+
+def requests_in(messages: list[Message]) -> list[str]:
+    requests = (message.request for message in messages if isinstance(message, UserMessage))
+    return [request for request in requests if request is not None]

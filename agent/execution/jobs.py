@@ -1,28 +1,21 @@
 """Shell commands as jobs that cannot hang the agent, flood it, or outlive it."""
 
-import codecs
 import os
-import re
 import shutil
 import signal
 import subprocess
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from agent.cancel import Cancellation
-from agent.conversation.messages import clip
-from agent.models.keys import KEY_VARIABLES
+from agent.execution.output import Output
+from agent.tasks import run_to_completion
 
-_KEPT_OUTPUT = 400_000
-_LONGEST_LINE = 20_000
-_QUIET_TO_SETTLE, _ALWAYS_SETTLED = 2, 10  # Seconds of listening with an idle processor.
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_NOBODY_THERE = {
+_STOP_SECONDS = 2  # For each signal to take effect.
+_NON_INTERACTIVE = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     "GIT_TERMINAL_PROMPT": "0",
@@ -34,22 +27,21 @@ _NOBODY_THERE = {
 
 
 class Job:
-    def __init__(self, number: int, command: str, folder: Path) -> None:
-        self.id, self.command = number, command
-        self._unread, self._all = "", ""
-        self._lock = threading.Lock()
-        self._last_output = time.monotonic()
+    """One command, with every process that it starts."""
+
+    def __init__(self, number: int, command: str, folder: Path, environment: dict[str, str]) -> None:
+        self.id = number
+        self.command = command
         self._process = subprocess.Popen(
             [shutil.which("bash") or "/bin/sh", "-c", command],
             cwd=folder,
-            env={name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
-            | _NOBODY_THERE,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,  # No terminal to prompt at, and one group to signal.
         )
-        # Its input ends when mc does, even by `kill -9`, and it then takes the job down.
+        # The guard's input ends when mc does, even by `kill -9`, and it then takes the job down.
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._process.pid}"],
             stdin=subprocess.PIPE,
@@ -57,115 +49,88 @@ class Job:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._reader = threading.Thread(target=self._read, daemon=True)
-        self._reader.start()
+        self._has_ended = False
+        assert self._process.stdout
+        self.output = Output(self._process.stdout)
 
     @property
     def exit_code(self) -> int | None:
+        """The shell's exit code. Processes that it started with `&` may still be running."""
         return self._process.poll()
 
-    @property
-    def output(self) -> str:
-        """All of it, or its head and tail."""
-        return self._all
-
     def is_running(self) -> bool:
-        if self._guard.returncode is None and self.exit_code is not None and not self._members():
-            self._reader.join(1)
+        if not self._has_ended and self.exit_code is not None and not self._processes():
+            self.output.wait_for_end()
             self._guard.kill()  # The group's number is free for reuse now.
             self._guard.communicate()
-        return self._guard.returncode is None
+            self._has_ended = True
+        return not self._has_ended
 
     def ports(self) -> list[int]:
-        found = set()
-        for member in self._members():
+        """The TCP ports that the job listens on."""
+        ports = set()
+        for process in self._processes():
             with suppress(psutil.Error):
-                found |= {
-                    link.laddr.port for link in member.net_connections("tcp") if link.status == "LISTEN"
-                }
-        return sorted(found)
+                sockets = process.net_connections("tcp")
+                ports |= {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN}
+        return sorted(ports)
 
-    def follow(self, seconds: float, cancel: Cancellation, until_listening: bool) -> Iterator[str]:
-        """Yields new output, or "" as a heartbeat, until there is a reason to stop waiting."""
-        began = checked = since = time.monotonic()
-        ports, work, ended = list[int](), 0.0, 0.0
-        while self.is_running():
-            yield self._take_unread()
-            cancel.check()
-            now = time.monotonic()
-            if now - began >= seconds:
-                break
-            ended = ended or (now if self.exit_code is not None else 0.0)
-            if until_listening and ended and now - ended > _QUIET_TO_SETTLE:
-                break  # It left something running with `&`.
-            if until_listening and now - checked > 0.5:
-                # A test run may open a port too, but it keeps working.
-                before, (ports, work), checked = (ports, work), (self.ports(), self._processor_time()), now
-                if not ports or ports != before[0] or work - before[1] > 0.1:
-                    since = now
-                if now - max(since, self._last_output) > _QUIET_TO_SETTLE or now - since > _ALWAYS_SETTLED:
-                    break
-            time.sleep(0.05 if now - began > 0.2 else 0.01)
-        yield self._take_unread()
-
-    def stop(self) -> None:
-        members = self._members()
-        for how in (signal.SIGTERM, signal.SIGKILL):
-            for member in [*members, *self._members()]:
-                with suppress(psutil.Error):
-                    member.send_signal(how)
-            deadline = time.monotonic() + 2
-            while (self.is_running() or any(map(_is_alive, members))) and time.monotonic() < deadline:
-                time.sleep(0.02)
-
-    def _members(self) -> list[psutil.Process]:
-        """The job's session, and descendants that started one of their own."""
-        members: set[psutil.Process] = set()
-        for pid in psutil.pids() if self._guard.returncode is None else ():
-            with suppress(OSError, psutil.Error):
-                if os.getsid(pid) == self._process.pid and (member := psutil.Process(pid)) not in members:
-                    members.update([member, *member.children(recursive=True)])
-        return list(filter(_is_alive, members))
-
-    def _processor_time(self) -> float:
+    def cpu_seconds(self) -> float:
         total = 0.0
-        for member in self._members():
+        for process in self._processes():
             with suppress(psutil.Error):
-                total += sum(member.cpu_times()[:4])
+                times = process.cpu_times()
+                total += times.user + times.system + times.children_user + times.children_system
         return total
 
-    def _take_unread(self) -> str:
-        """Whole lines, so that a secret is never masked in halves. A lone prompt waits a moment."""
-        with self._lock:
-            stalled = time.monotonic() - self._last_output > 1 or not self._reader.is_alive()
-            cut = len(self._unread) if stalled else self._unread.rfind("\n") + 1
-            cut = len(self._unread) if len(self._unread) - cut > _LONGEST_LINE else cut
-            taken, self._unread = self._unread[:cut], self._unread[cut:]
-        return taken
+    async def stop(self) -> None:
+        await run_to_completion(self._signal_until_gone)
 
-    def _read(self) -> None:
-        assert self._process.stdout
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        with self._process.stdout as pipe:
-            while data := os.read(pipe.fileno(), 65536):
-                text = _ESCAPES.sub("", decoder.decode(data)).replace("\r\n", "\n").replace("\r", "\n")
-                with self._lock:
-                    self._unread = clip(self._unread + text, _KEPT_OUTPUT)
-                    self._all, self._last_output = clip(self._all + text, _KEPT_OUTPUT), time.monotonic()
+    def _signal_until_gone(self) -> None:
+        known = self._processes()  # A descendant with a session of its own is lost once its parent dies.
+        for signal_number in (signal.SIGTERM, signal.SIGKILL):
+            for process in [*known, *self._processes()]:
+                with suppress(psutil.Error):
+                    process.send_signal(signal_number)
+            deadline = time.monotonic() + _STOP_SECONDS
+            while (self.is_running() or any(map(_is_alive, known))) and time.monotonic() < deadline:
+                time.sleep(0.02)
+
+    def _processes(self) -> list[psutil.Process]:
+        """The processes of the job's session, and descendants that started a session of their own."""
+        if self._has_ended:
+            return []
+        found: set[psutil.Process] = set()
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getsid(pid) != self._process.pid:
+                    continue
+                process = psutil.Process(pid)
+                if process not in found:
+                    found.update([process, *process.children(recursive=True)])
+        return list(filter(_is_alive, found))
 
 
 class Jobs(dict[int, Job]):
+    """The jobs of one session, by id."""
+
+    def __init__(self, withheld_variables: Collection[str]) -> None:
+        self._withheld_variables = withheld_variables
+
     def start(self, command: str, folder: Path) -> Job:
-        number = max(self, default=0) + 1
-        job = self[number] = Job(number, command, folder)
+        inherited = {
+            name: value for name, value in os.environ.items() if name not in self._withheld_variables
+        }
+        job = Job(max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE)
+        self[job.id] = job
         return job
 
     def running(self) -> list[Job]:
         return [job for job in self.values() if job.is_running()]
 
-    def stop_all(self) -> None:
+    async def stop_all(self) -> None:
         for job in self.running():
-            job.stop()
+            await job.stop()
 
 
 def _is_alive(process: psutil.Process) -> bool:

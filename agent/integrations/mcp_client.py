@@ -1,34 +1,76 @@
-"""Another program's MCP server, as tools. They ask first, as commands do."""
+"""Another program's MCP server, as tools."""
 
 import asyncio
 import json
-import re
-from concurrent.futures import wait
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import mcp
-from mcp.types import TextContent
+from mcp import types
+from pydantic import ConfigDict
 
-from agent.permissions.policy import Proposal
-from agent.tools.base import Bench, Result, Tool
-from agent.workspace.files import ToolError
+from agent.models.protocol import ToolSpec
+from agent.permissions.effects import Effect, Proposal
+from agent.tools.arguments import Arguments
+from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
 from indexer.base.errors import McError
-from indexer.base.secrets import MASK
 
 _START_SECONDS = 30
+_LONGEST_SERVER_NAME = 20
 
 
-class ExternalServer:
-    """It lives on an event loop, while its tools are called from the turn's thread."""
+class McpArguments(Arguments):
+    """Any arguments, as they were given. The server checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        return cls.model_validate(given)  # A null may mean something to the server, so it stays.
+
+
+class McpTool(Tool[McpArguments]):
+    arguments = McpArguments
+    effect = Effect.EXTERNAL
+
+    def __init__(self, server_name: str, client: mcp.Client, listed: types.Tool) -> None:
+        self.name = safe_tool_name(f"{server_name[:_LONGEST_SERVER_NAME]}__{listed.name}")
+        self.label = self.name
+        self.description = listed.description or ""
+        self._server_name = server_name
+        self._client = client
+        self._listed = listed
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(name=self.name, description=self.description, parameters=self._listed.input_schema)
+
+    def subject(self, given: dict[str, Any]) -> str:
+        return next((value for value in given.values() if isinstance(value, str)), "")
+
+    def proposal(self, arguments: McpArguments, context: ToolContext) -> Proposal:
+        given = json.dumps(arguments.model_extra, ensure_ascii=False)
+        return Proposal(self.effect, f"{self._server_name}: {self._listed.name} {given}")
+
+    async def run(self, arguments: McpArguments, context: ToolContext) -> Result:
+        result = await self._client.call_tool(
+            self._listed.name, arguments.model_extra, read_timeout_seconds=context.settings.command_timeout
+        )
+        parts = [
+            part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content
+        ]
+        text = "\n".join(parts) or json.dumps(result.structured_content)
+        return Result(text, "failed" if result.is_error else "done", failed=result.is_error)
+
+
+class McpConnection:
+    """A server that starts at once, and runs until it is closed."""
 
     def __init__(self, name: str, parameters: mcp.StdioServerParameters) -> None:
-        self._name, self._parameters = name, parameters
-        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
-        self._tools: asyncio.Future[list[Tool]] = self._loop.create_future()
-        self._task = asyncio.create_task(self._hold())
+        self._name = name
+        self._closing = asyncio.Event()
+        self._tools: asyncio.Future[list[McpTool]] = asyncio.get_running_loop().create_future()
+        self._task = asyncio.create_task(self._stay_connected(parameters))
 
-    async def tools(self) -> list[Tool]:
+    async def tools(self) -> list[McpTool]:
         either: list[asyncio.Future[Any]] = [self._tools, self._task]
         await asyncio.wait(either, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not self._tools.done():
@@ -40,42 +82,13 @@ class ExternalServer:
         self._closing.set()
         await asyncio.gather(self._task, return_exceptions=True)
 
-    async def _hold(self) -> None:
+    async def _stay_connected(self, parameters: mcp.StdioServerParameters) -> None:
         """The SDK's client must be opened and closed by one task."""
-        async with mcp.Client(self._parameters) as client:
+        async with mcp.Client(parameters) as client:
             pages = [await client.list_tools()]
             while pages[-1].next_cursor:
                 pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
             self._tools.set_result(
-                [
-                    Tool(
-                        re.sub(r"[^A-Za-z0-9_-]", "_", f"{self._name[:20]}__{listed.name}")[:64],
-                        listed.description or "",
-                        listed.input_schema,
-                        partial(self._call, client, listed.name),
-                        changes=True,
-                    )
-                    for page in pages
-                    for listed in page.tools
-                ]
+                [McpTool(self._name, client, listed) for page in pages for listed in page.tools]
             )
             await self._closing.wait()
-
-    def _call(self, client: mcp.Client, name: str, bench: Bench, arguments: dict[str, Any]) -> Result:
-        subject = f"{self._name}: {name} {json.dumps(arguments, ensure_ascii=False)}"
-        if MASK in subject:
-            raise ToolError(f"{MASK} hides a secret and must not be passed on.")
-        bench.approvals.require(Proposal(bench.call_id, "tool", subject))
-        with bench.recorder.command():
-            call = client.call_tool(name, arguments, read_timeout_seconds=bench.settings.command_timeout)
-            future = asyncio.run_coroutine_threadsafe(call, self._loop)
-            try:
-                while not wait([future], 0.1).done:
-                    bench.cancel.check()
-                    bench.recorder.heartbeat()
-            finally:
-                future.cancel()
-        result = future.result()
-        parts = [part.text if isinstance(part, TextContent) else f"[{part.type}]" for part in result.content]
-        text = "\n".join(parts) or json.dumps(result.structured_content)
-        return Result(text, "failed" if result.is_error else "done", failed=result.is_error)

@@ -6,8 +6,13 @@ from agent.models.presets import PROVIDERS, Endpoint, Provider
 from indexer.base.errors import McError
 
 _SERVICE = "mini-cursor"
-KEY_VARIABLES = {provider.key_variable for provider in PROVIDERS.values()}
-KEY_VARIABLES |= {"OPENAI_ADMIN_KEY", "ANTHROPIC_AUTH_TOKEN", "MC_CHROMA_TOKEN", "MC_EMBEDDING_API_KEY"}
+KEY_VARIABLES = {
+    *(provider.key_variable for provider in PROVIDERS.values()),
+    "OPENAI_ADMIN_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "MC_CHROMA_TOKEN",
+    "MC_EMBEDDING_API_KEY",
+}
 
 
 def find_key(endpoint: Endpoint) -> str:
@@ -41,7 +46,7 @@ def require_keyring(provider: Provider) -> None:
 
 
 def store_key(provider: Provider, key: str | None) -> None:
-    """None deletes it."""
+    """Keep a provider's key in the keyring. None deletes the stored key."""
     import keyring
 
     try:

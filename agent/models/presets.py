@@ -88,6 +88,8 @@ _ANY_SERVER = Provider(
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One model on one server."""
+
     provider: Provider
     model: str
     may_use_keyring: bool = True
@@ -108,25 +110,37 @@ def provider_named(name: str) -> Provider | None:
 
 
 def resolve_endpoint(name: str, settings: Settings) -> Endpoint:
-    prefix, colon, rest = name.partition(":")
-    provider, custom = provider_named(prefix) if colon else None, os.environ.get("OPENAI_BASE_URL", "")
-    if provider and not rest:
+    """`PROVIDER:NAME` picks a preset. Any other name is a model at OPENAI_BASE_URL, or else of OpenAI."""
+    custom_url = os.environ.get("OPENAI_BASE_URL", "")
+    prefix, colon, model = name.partition(":")
+    provider = provider_named(prefix) if colon else None
+    if provider and not model:
         raise UsageError(f"Name a model after `{prefix}:`, as in ollama:qwen3:8b.")
-    if provider is None and custom:
-        return Endpoint(_at(_ANY_SERVER, custom), name, may_use_keyring=False)
-    provider, model = (provider, rest) if provider else (PROVIDERS["openai"], name)
-    for entry in settings.base_urls:
-        owner, _, url = entry.partition("=")
-        if not provider_named(owner):
-            raise UsageError("Write each of `base_urls` as PROVIDER=URL, as in ollama=http://gpu:11434/v1.")
-        if provider_named(owner) == provider:
-            return Endpoint(_at(provider, url), model)
-    if provider.name == "openai" and custom:  # OPENAI_API_KEY then belongs to that server.
-        return Endpoint(_at(replace(_ANY_SERVER, name="openai", api="responses"), custom), model, False)
+    if provider is None and custom_url:
+        return Endpoint(_moved(_ANY_SERVER, custom_url), name, may_use_keyring=False)
+    if provider is None:
+        provider = PROVIDERS["openai"]
+        model = name
+    url = _configured_url(provider, settings)
+    if url is not None:
+        return Endpoint(_moved(provider, url), model)
+    if provider.name == "openai" and custom_url:  # OPENAI_API_KEY then belongs to that server.
+        provider = replace(_ANY_SERVER, name="openai", api="responses")
+        return Endpoint(_moved(provider, custom_url), model, may_use_keyring=False)
     return Endpoint(provider, model)
 
 
-def _at(provider: Provider, url: str) -> Provider:
+def _configured_url(provider: Provider, settings: Settings) -> str | None:
+    for entry in settings.base_urls:
+        name, _, url = entry.partition("=")
+        if not provider_named(name):
+            raise UsageError("Write each of `base_urls` as PROVIDER=URL, as in ollama=http://gpu:11434/v1.")
+        if provider_named(name) == provider:
+            return url
+    return None
+
+
+def _moved(provider: Provider, url: str) -> Provider:
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -1,22 +1,28 @@
-"""What the loop needs of a wire format."""
+"""What the loop needs of a model's API."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict
 
-from agent.conversation.messages import Message
+from agent.conversation.messages import Message, ModelMessage
 from agent.events import Usage
 
 
-class Request(NamedTuple):
+class ToolSpec(TypedDict):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # A JSON schema.
+
+
+class ModelRequest(NamedTuple):
     system: str
     messages: list[Message]
-    tools: list[dict[str, Any]]  # Each with a name, a description and parameters.
+    tools: list[ToolSpec]
 
 
 @dataclass
 class Reply:
-    message: Message
+    message: ModelMessage
     usage: Usage
     cut_off: bool = False  # It reached the limit on output.
 
@@ -30,5 +36,5 @@ class StreamFailed(Exception):
 
 
 class Api(Protocol):
-    def stream(self, request: Request) -> Iterator[str | Reply]:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[str | Reply]:
         """Pieces of text as they arrive, then the whole reply."""

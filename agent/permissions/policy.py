@@ -1,56 +1,50 @@
-"""Who decides whether a change may go ahead: a flag, the config, or the user."""
+"""Who decides whether a proposal may go ahead: a flag, the config, or the user."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
-from agent.permissions.shell import is_allowed
-from agent.workspace.files import ToolError
-
-
-@dataclass(frozen=True)
-class Proposal:
-    call_id: str
-    kind: Literal["edit", "command", "note", "tool"]
-    subject: str  # A path, a command, a note or another server's tool.
-    before: str | None = None  # With `after`, the text of an edited file.
-    after: str = ""
-    place: str = "."  # Where a command runs.
-    risk: str | None = None
+from agent.errors import ToolError
+from agent.permissions.effects import Effect, Proposal
+from agent.permissions.shell import matches_prefix
 
 
 @dataclass(frozen=True)
 class Decision:
     approved: bool
-    reason: str = ""
+    reason: str = ""  # For the model, if it was declined.
     always: bool = False
 
 
-@dataclass
-class Approvals:
-    ask: Callable[[Proposal], Decision] | None = None  # None where nobody can be asked.
+AskUser = Callable[[Proposal], Awaitable[Decision]]
+
+
+@dataclass(frozen=True)
+class Policy:
+    ask_user: AskUser | None = None  # None where nobody can be asked.
     yes: bool = False
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
-    always: set[str] = field(default_factory=set)
-    witness: Callable[[Proposal], None] = lambda _: None  # Sees every proposal, asked about or not.
+    granted: set[Effect] = field(default_factory=set)  # What the user has answered "always" to.
 
-    def require(self, proposal: Proposal) -> None:
-        """Returns only if the change is approved."""
-        self.witness(proposal)
-        risky = proposal.risk and not self.allow_risky
-        listed = proposal.kind == "command" and is_allowed(proposal.subject, self.allowed_commands)
-        if (self.yes or listed or proposal.kind in self.always) and not risky:
+    async def require_approval(self, proposal: Proposal) -> None:
+        """Return if the proposal is approved, and raise what the model should be told if it is not."""
+        is_too_risky = proposal.risk is not None and not self.allow_risky
+        if self._is_preapproved(proposal) and not is_too_risky:
             return
-        if self.ask is None:
+        if self.ask_user is None:
             flags = "--yes --allow-risky" if proposal.risk else "--yes"
-            why = f" This command {proposal.risk}." if risky else ""
+            why = f" This command {proposal.risk}." if is_too_risky else ""
             raise ToolError(
                 f"Declined: there is no terminal to ask at.{why} The user can rerun with {flags}."
             )
-        decision = self.ask(proposal)
+        decision = await self.ask_user(proposal)
         if not decision.approved:
             why = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
             raise ToolError(f"The user declined. {why}")
         if decision.always:
-            self.always.add(proposal.kind)
+            self.granted.add(proposal.effect)
+
+    def _is_preapproved(self, proposal: Proposal) -> bool:
+        if self.yes or proposal.effect in self.granted:
+            return True
+        return proposal.effect is Effect.COMMAND and matches_prefix(proposal.subject, self.allowed_commands)

@@ -1,1 +1,1 @@
-"""What the model can call. A tool is a function, and its docstring is what the model reads."""
+"""What the model can call, and the one executor that runs the calls."""

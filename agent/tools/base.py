@@ -1,120 +1,103 @@
-"""What a tool is: a function of a `Bench` and the model's arguments."""
+"""What a tool is. It declares its arguments, its effect and its label; the executor does the rest."""
 
-import inspect
-import json
-import typing
-from collections.abc import Callable, Generator
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from agent.cancel import Cancellation
-from agent.context.ledger import Quote
+from agent.conversation.quotes import Quote
 from agent.execution.jobs import Jobs
-from agent.permissions.policy import Approvals
-from agent.workspace.files import Files, ToolError
-from agent.workspace.undo.recorder import Recorder
-from indexer.api import IndexClient, SyntaxChecker
+from agent.index import AsyncIndex
+from agent.models.protocol import ToolSpec
+from agent.permissions.effects import Effect, Proposal, TextChange
+from agent.tools.arguments import Arguments
+from agent.workspace.files import Files
+from agent.workspace.reads import ReadLog
+from agent.workspace.textfile import TextFile
 from indexer.base.settings import Settings
-from indexer.base.text import encodable
 
-_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
+Args = TypeVar("Args", bound=Arguments)
 
 
 @dataclass(frozen=True)
-class Bench:
-    """All that one call works with."""
+class ToolContext:
+    """What one call works with."""
 
     files: Files
-    index: IndexClient
+    reads: ReadLog
+    index: AsyncIndex
     jobs: Jobs
-    approvals: Approvals
-    recorder: Recorder
-    syntax: SyntaxChecker
     settings: Settings
-    cancel: Cancellation
-    call_id: str = ""
-    limit: int = 0  # Bytes that the result may have.
-
-
-@dataclass
-class Result:
-    text: str
-    summary: str = ""
-    quotes: list[Quote] = field(default_factory=list)
-    failed: bool = False
-    paths: list[str] = field(default_factory=list)  # The files that it changed.
-
-
-Running = Generator[str, None, Result]  # A tool that has live output yields it.
+    limit: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
+    show_output: Callable[[str], None]  # Shows the user what a running command prints.
 
 
 @dataclass(frozen=True)
-class Tool:
+class Result:
+    text: str  # For the model.
+    summary: str = ""  # A few words for the user.
+    quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
+    failed: bool = False
+    change: TextChange | None = None
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A file as it was read, and the bytes that should replace it."""
+
+    path: str
+    file: TextFile
+    data: bytes
+
+
+class BaseTool(ABC, Generic[Args]):
     name: str
-    description: str
-    parameters: dict[str, Any]
-    run: Callable[[Bench, dict[str, Any]], Result | Running]
-    changes: bool  # Withheld by --read-only, and never run beside another call.
+    description: str  # For the model.
+    arguments: type[Args]
+    effect: Effect
+    label: str  # A verb for the user, such as "Read".
 
-    @property
-    def spec(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+    def spec(self) -> ToolSpec:
+        return ToolSpec(
+            name=self.name, description=self.description, parameters=self.arguments.short_schema()
+        )
 
-
-def tool(function: Callable[..., Result | Running], changes: bool = False) -> Tool:
-    parameters = list(inspect.signature(function).parameters.values())[1:]
-    schema = {
-        "type": "object",
-        "properties": {parameter.name: _schema(parameter.annotation) for parameter in parameters},
-        "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
-    }
-    description = " ".join((function.__doc__ or "").split())
-    return Tool(
-        function.__name__,
-        description,
-        schema,
-        lambda bench, given: function(bench, **_checked(schema, given)),
-        changes,
-    )
+    def subject(self, given: dict[str, Any]) -> str:
+        """What a call acts on, for the user: by default its first argument. `given` is not validated yet."""
+        first_name = next(iter(self.arguments.model_fields), "")
+        return str(given.get(first_name, ""))
 
 
-def parse_arguments(text: str) -> dict[str, Any]:
-    try:
-        arguments = json.loads(text.strip() or "{}", strict=False)
-    except (ValueError, RecursionError) as error:
-        raise ToolError(
-            f"The arguments are not valid JSON ({error}). Nothing was done. Call again."
-        ) from None
-    if not isinstance(arguments, dict):
-        raise ToolError("The arguments must be one JSON object. Nothing was done. Call again.")
-    return arguments
+class Tool(BaseTool[Args]):
+    """A tool that does its own work, once the executor lets it."""
+
+    @abstractmethod
+    async def run(self, arguments: Args, context: ToolContext) -> Result:
+        """Do the work. To refuse, raise a `ToolError` that says what to do instead."""
+
+    def proposal(self, arguments: Args, context: ToolContext) -> Proposal:
+        """What the user is shown, if the tool's effect needs approval."""
+        return Proposal(self.effect, f"{self.name} {arguments.model_dump_json(exclude_unset=True)}")
+
+    def may_change_files(self, arguments: Args) -> bool:
+        """Whether the executor must record what changes in the tree during the call."""
+        return self.effect.runs_programs
 
 
-def _schema(annotation: Any) -> dict[str, Any]:
-    if choices := typing.get_args(annotation):
-        return {"type": "string", "enum": list(choices)}
-    return {"type": _JSON_TYPES[annotation]}
+class EditTool(BaseTool[Args]):
+    """A tool that works out a file's new content. The executor shows the diff, asks, records and writes."""
+
+    effect = Effect.EDIT
+
+    @abstractmethod
+    def plan(self, arguments: Args, context: ToolContext) -> Edit:
+        """The edit to make. This writes nothing."""
 
 
-def _checked(schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    known, given = schema["properties"], {name: value for name, value in given.items() if value is not None}
-    wrong = [f"unknown argument `{name}`" for name in given if name not in known]
-    wrong += [f"missing argument `{name}`" for name in schema["required"] if name not in given]
-    if wrong:
-        raise ToolError(f"Bad call: {', '.join(wrong)}. The arguments are {', '.join(known)}.")
-    return {name: _converted(name, value, known[name]) for name, value in given.items()}
+AnyTool = Tool[Any] | EditTool[Any]
 
 
-def _converted(name: str, value: object, schema: dict[str, Any]) -> object:
-    """Small models quote numbers and booleans."""
-    word = str(value).lower().removesuffix(".0")
-    if schema["type"] == "integer" and word.isdecimal() and len(word) < 12:
-        return int(word)
-    if schema["type"] == "boolean" and word in ("true", "false"):
-        return word == "true"
-    if schema["type"] == "string" and isinstance(value, str) and value in schema.get("enum", [value]):
-        if encodable(value) != value:
-            raise ToolError(f"`{name}` holds half of a surrogate pair. Write the character itself.")
-        return value
-    wanted = {"integer": "a whole number, 0 or more", "boolean": "true or false", "string": "a string"}
-    raise ToolError(f"`{name}` must be {' or '.join(schema.get('enum', [wanted[schema['type']]]))}.")
+def safe_tool_name(name: str) -> str:
+    """The name in a form that every API accepts."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"

@@ -1,1 +1,1 @@
-"""The working tree under guard: paths, edits, approvals, processes and undo."""
+"""The working tree under guard: paths, secrets, edits and undo."""

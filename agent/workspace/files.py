@@ -1,43 +1,38 @@
-"""The files that tools may touch, and what the model has seen of them."""
+"""The files that tools may touch, and their text as the model may see it."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from agent.context.ledger import Quote
-from indexer.api import open_tree
-from indexer.base.errors import McError, Skipped
+from agent.errors import ToolError
+from agent.workspace.secrets import Secrets
+from indexer.api import WorkingTree
+from indexer.base.errors import Skipped
 from indexer.base.paths import LARGEST_FILE, is_closed
-from indexer.base.secrets import Masker, Secret, env_secrets
+from indexer.base.secrets import Masker
 from indexer.base.sections import sections_of
 from indexer.base.text import digest, encodable, split_lines
 
+_MOST_SUGGESTIONS = 3
 
-class ToolError(McError):
-    """Tells the model what went wrong, and what to do instead."""
+
+class FileView(NamedTuple):
+    """One version of a file, decoded and masked."""
+
+    version: str  # The digest of its bytes.
+    masker: Masker
+    cells: dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
 
 
 class Files:
-    def __init__(self, root: Path, keys: Iterable[str]) -> None:
-        self.root, self.tree = root, open_tree(root)
-        self._secrets = set(map(Secret, keys))
-        self.masker = Masker.of(self._secrets)
-        self._decoded: dict[str, tuple[str, dict[int, list[str]]]] = {}
-        self._seen: dict[tuple[str, str], set[int]] = defaultdict(set)
-        self._known: dict[str, str] = {}
-
-    def find_secrets(self, *more_keys: str) -> None:
-        """A value stays masked after it leaves its `.env` file."""
-        self.tree.follow_folders()
-        self._secrets.update(map(Secret, more_keys))
-        self._secrets.update(env_secrets(self.root / path for path in self.tree.env_files))
-        masker = Masker.of(self._secrets)
-        if masker != self.masker:
-            self.masker, self._decoded = masker, {}
+    def __init__(self, tree: WorkingTree, secrets: Secrets) -> None:
+        self.root = tree.root
+        self._tree = tree
+        self._secrets = secrets
+        self._views: dict[str, FileView] = {}
 
     def resolve(self, name: str, writing: bool = False) -> str:
-        """The path from the root, with links resolved."""
+        """The path from the root, with links resolved. A path that tools may not touch is refused."""
         if "\0" in name or encodable(name) != name or name.startswith("~/"):
             raise ToolError(f"{name!r} is not a path in the repository. Give one relative to its root.")
         target = Path(os.path.realpath(self.root / name))
@@ -55,60 +50,47 @@ class Files:
         if file.is_dir():
             raise ToolError(f"{path} is a folder. Use list_directory.")
         if not file.is_file():
-            names = [
-                other for other in self.tree.files if os.path.basename(other).lower() == file.name.lower()
-            ]
-            hint = (
-                f"Did you mean {', '.join(sorted(names)[:3])}?"
-                if names
-                else "Try list_directory or search_code."
-            )
-            raise ToolError(f"There is no regular file at {path}. {hint}")
+            raise ToolError(f"There is no regular file at {path}. {self._suggest(file.name)}")
         if file.stat().st_size > LARGEST_FILE:
             raise ToolError(
                 f"{path} is over the limit of {LARGEST_FILE:,} bytes. Use a command such as head."
             )
         return file.read_bytes()
 
-    def cells(self, path: str) -> dict[int, list[str]]:
-        """The masked lines of each cell of a notebook; any other file is cell 0."""
+    def view(self, path: str) -> FileView:
         data = self.read_bytes(path)
-        cached = self._decoded.get(path)
-        if cached is None or cached[0] != digest(data):
-            try:
-                sections = sections_of(path, data, self.masker)
-            except Skipped as reason:
-                raise ToolError(f"{path} cannot be read: {reason}.") from None
-            cached = self._decoded[path] = (
-                digest(data),
-                {item.cell: split_lines(item.text) for item in sections},
-            )
-        return cached[1]
-
-    def lines(self, path: str, cell: int = 0) -> list[str] | None:
+        version = digest(data)
+        masker = self._secrets.masker
+        cached = self._views.get(path)
+        if cached and cached.version == version and cached.masker == masker:
+            return cached
         try:
-            return self.cells(self.resolve(path)).get(cell)
+            sections = sections_of(path, data, masker)
+        except Skipped as reason:
+            raise ToolError(f"{path} cannot be read: {reason}.") from None
+        cells = {section.cell: split_lines(section.text) for section in sections}
+        self._views[path] = FileView(version, masker, cells)
+        return self._views[path]
+
+    def view_if_readable(self, path: str) -> FileView | None:
+        try:
+            return self.view(self.resolve(path))
         except (ToolError, OSError):
             return None
 
-    def note_seen(self, quote: Quote) -> None:
-        """Once the model has seen every line of one version of a file, it may overwrite that version."""
-        lines = self.lines(quote.path, quote.cell)
-        if quote.cell or quote.cut or lines is None or lines[quote.start - 1 : quote.end] != quote.lines:
-            return
-        version = self._decoded[quote.path][0]
-        seen = self._seen[quote.path, version]
-        seen.update(range(quote.start, quote.end + 1))
-        if all(number in seen or not line.strip() for number, line in enumerate(lines, 1)):
-            self._known[quote.path] = version
+    def lines(self, path: str, cell: int = 0) -> list[str] | None:
+        """The masked lines of a file or a cell, or None if it is gone or closed."""
+        view = self.view_if_readable(path)
+        return view.cells.get(cell) if view else None
 
-    def forget_reads(self) -> None:
-        self._seen.clear()
-        self._known.clear()
+    def as_shown(self, text: str) -> list[str]:
+        """The lines of a text as the model would be shown them."""
+        return split_lines(self._secrets.mask(text))
 
-    def note_known(self, path: str, data: bytes) -> None:
-        self._known[path] = digest(data)
-
-    def knows(self, path: str, data: bytes) -> bool | None:
-        """Whether the model knows these to be the file's bytes. None if it never read the file."""
-        return self._known[path] == digest(data) if path in self._known else None
+    def _suggest(self, name: str) -> str:
+        namesakes = sorted(
+            path for path in self._tree.files if os.path.basename(path).lower() == name.lower()
+        )
+        if namesakes:
+            return f"Did you mean {', '.join(namesakes[:_MOST_SUGGESTIONS])}?"
+        return "Try list_directory or search_code."

@@ -6,140 +6,158 @@ import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from agent.workspace.files import ToolError
+from agent.errors import ToolError
 from agent.workspace.textfile import Splice
 from indexer.base.text import split_lines, unify_newlines
 
-_PLACEHOLDER = re.compile(
-    r"^\W*(?:\.\.\.|\u2026|#|//|/\*|<!--|--|;)\W*(?:(?:the|all|keep|your)\s+)*(?:"
-    r"(?:rest|remainder) of (?:the |this |your )?(?:\w+ )?(?:file|code|class|function|module"
-    r"|component|implementation)"
-    r"(?:\W*$|.{0,30}(?:same|unchanged|as before|here|omitted))"
-    r"|(?:existing|previous|original|remaining|other|unchanged|rest|everything)\b.{0,40}"
-    r"(?:\.\.\.|\u2026|unchanged|(?:remains?|stays?) the same|as before|omitted|goes here)\W*$)",
-    re.I,
-)
+_MOST_LISTED = 10  # Matches that a refusal lists.
+_MOST_QUOTED = 40  # Lines of the nearest text that a refusal quotes.
+_LINE_WIDTH = 200  # Characters of a line that are listed, or compared.
+_COMPARED_PLACES = 12
+_COMPARED_LENGTH = 1500
 
 
 def find_splices(text: str, shown: list[str], old: str, new: str, replace_all: bool) -> list[Splice]:
-    """`shown` is the text's lines with secrets masked, for quoting in a refusal."""
-    old, new = unify_newlines(old), unify_newlines(new)
+    """The splices that put `new` for `old`. A refusal quotes from `shown`, the text's masked lines."""
+    old = unify_newlines(old)
+    new = unify_newlines(new)
     if not old.strip():
         raise ToolError("old_text is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:
         raise ToolError("old_text and new_text are the same.")
-    found = _exact(text, old, new) or _reindented(text, old, new)
+    found = _exact_matches(text, old, new) or _reindented_matches(text, old, new)
     if not found:
-        raise ToolError(_nearest(shown, old))
+        raise ToolError(_describe_nearest(shown, old))
     if len(found) > 1 and not replace_all:
-        numbers = [text.count("\n", 0, start) + 1 for start, _, _ in found[:10]]
-        lines = "\n".join(f"{number}: {shown[number - 1][:200]}" for number in numbers)
+        numbers = [text.count("\n", 0, splice.start) + 1 for splice in found[:_MOST_LISTED]]
+        lines = "\n".join(f"{number}: {shown[number - 1][:_LINE_WIDTH]}" for number in numbers)
         raise ToolError(
             f"old_text matches {len(found)} places. Add lines around it, or set replace_all.\n{lines}"
         )
-    apart = found[:1]
+    disjoint = found[:1]
     for splice in found[1:]:
-        if splice[0] >= apart[-1][1]:
-            apart.append(splice)
-    return apart
+        if splice.start >= disjoint[-1].end:
+            disjoint.append(splice)
+    return disjoint
 
 
-def in_notebook(text: str, old: str, new: str) -> tuple[str, str]:
+def spelled_in_notebook(text: str, old: str, new: str) -> tuple[str, str]:
     """A cell's old and new text, as they are spelled in the notebook's JSON."""
     for ascii_only in (False, True):
-        lines = [re.escape(json.dumps(line, ensure_ascii=ascii_only)[1:-1]) for line in old.split("\n")]
+        lines = [re.escape(_json_string(line, ascii_only)) for line in old.split("\n")]
         if found := re.search(r'\\n(?:",\s*")?'.join(lines), text):
-            return found[0], json.dumps(new, ensure_ascii=ascii_only)[1:-1]
+            return found[0], _json_string(new, ascii_only)
     return old, new
 
 
-def refuse_placeholders(before: str, new: str) -> None:
-    for line in new.split("\n"):
-        if _PLACEHOLDER.match(line[:200]) and line.strip() not in before:
-            raise ToolError(
-                f"`{line.strip()}` stands in for code, and would delete it. "
-                "Give the full text, or use edit_file on just the lines that change."
-            )
+def _json_string(text: str, ascii_only: bool) -> str:
+    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
 
 
-def _exact(text: str, old: str, new: str) -> list[Splice]:
-    found, start = [], text.find(old)
+def _exact_matches(text: str, old: str, new: str) -> list[Splice]:
+    found = []
+    start = text.find(old)
     while start >= 0:
-        before = text[text.rfind("\n", 0, start) + 1 : start]
-        if before.isspace() and "\n" not in old.rstrip("\n") and "\n" in new.rstrip("\n"):
-            # The match leaves out its line's indentation, so the new lines may lack it too.
-            first, *later = [line for line in new.split("\n") if line.strip()] or [""]
-            depth = len(_margin(later[:1])) - first.rstrip().endswith((":", "{", "(", "["))
-            if later and depth < len(before) and later[0].strip()[0] not in ")]}":
-                if old[0] in " \t" or (new.split("\n")[1] == later[0] and not _margin(later[:1])):
-                    return []
-                raise ToolError(
-                    f"That line is indented by {before!r}. Start both texts with their indentation."
-                )
-            if old[0] in " \t":
-                return []
-        found.append((start, start + len(old), new))
+        line_before = text[text.rfind("\n", 0, start) + 1 : start]
+        if line_before.isspace() and _needs_reindenting(line_before, old, new):
+            return []
+        found.append(Splice(start, start + len(old), new))
         start = text.find(old, start + 1)
     return found
 
 
-def _reindented(text: str, old: str, new: str) -> list[Splice]:
+def _needs_reindenting(indentation: str, old: str, new: str) -> bool:
+    """Whether one line that becomes several leaves out its indentation, so that the new lines lack it too."""
+    if "\n" in old.rstrip("\n") or "\n" not in new.rstrip("\n"):
+        return False
+    if old[0] in " \t":
+        return True
+    lines = [line for line in new.split("\n") if line.strip()]
+    if len(lines) < 2:
+        return False
+    first, second = lines[:2]
+    depth = len(_margin([second]))
+    if first.rstrip().endswith((":", "{", "(", "[")):
+        depth -= 1  # The second line belongs deeper than the first.
+    if depth >= len(indentation) or second.strip()[0] in ")]}":
+        return False
+    if new.split("\n")[1] == second and not _margin([second]):
+        return True
+    raise ToolError(f"That line is indented by {indentation!r}. Start both texts with their indentation.")
+
+
+def _reindented_matches(text: str, old: str, new: str) -> list[Splice]:
     """Whole lines that differ from `old` by one indentation throughout, or by trailing blanks."""
-    lines, wanted = split_lines(text), split_lines(old)
+    lines = split_lines(text)
+    stripped = [line.strip() for line in lines]
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
-    stripped, bare = [line.strip() for line in lines], [line.strip() for line in wanted]
+    wanted = split_lines(old)
+    wanted_stripped = [line.strip() for line in wanted]
     found = []
-    for at in range(len(lines) - len(wanted) + 1):
-        window = lines[at : at + len(wanted)]
-        if stripped[at : at + len(wanted)] != bare:
+    for first in range(len(lines) - len(wanted) + 1):
+        last = first + len(wanted)
+        if stripped[first:last] != wanted_stripped or _dedented(lines[first:last]) != _dedented(wanted):
             continue
-        theirs, ours = _margin(wanted), _margin(window)
-        if [line[len(ours) :].rstrip() for line in window] == [
-            line[len(theirs) :].rstrip() for line in wanted
-        ]:
-            end = min(offsets[at + len(wanted)] - (not old.endswith("\n")), len(text))
-            found.append(
-                (offsets[at], end, "\n".join(_shift(line, theirs, ours) for line in new.split("\n")))
-            )
+        end = offsets[last] if old.endswith("\n") else offsets[last] - 1
+        given_margin = _margin(wanted)
+        real_margin = _margin(lines[first:last])
+        replacement = "\n".join(_reindent(line, given_margin, real_margin) for line in new.split("\n"))
+        found.append(Splice(offsets[first], min(end, len(text)), replacement))
     return found
 
 
 def _margin(lines: list[str]) -> str:
+    """The indentation that all the lines share."""
     return os.path.commonprefix([line[: len(line) - len(line.lstrip())] for line in lines if line.strip()])
 
 
-def _shift(line: str, theirs: str, ours: str) -> str:
+def _dedented(lines: list[str]) -> list[str]:
+    width = len(_margin(lines))
+    return [line[width:].rstrip() for line in lines]
+
+
+def _reindent(line: str, given_margin: str, real_margin: str) -> str:
     if not line.strip():
         return ""
-    shared = len(os.path.commonprefix([theirs, ours]))
-    remove, add = theirs[shared:], ours[shared:]
-    shifted = add + line.removeprefix(remove)
-    mixed = {" ", "\t"} <= set(_margin([shifted])) and not {" ", "\t"} <= set(ours)
-    if not line.startswith(remove) or mixed:
+    shared = len(os.path.commonprefix([given_margin, real_margin]))
+    surplus = given_margin[shared:]
+    shifted = real_margin[shared:] + line.removeprefix(surplus)
+    starts_mixing = _mixes_tabs_and_spaces(_margin([shifted])) and not _mixes_tabs_and_spaces(real_margin)
+    if not line.startswith(surplus) or starts_mixing:
         raise ToolError(
-            f"The file indents these lines with {ours!r}. Give both texts with its exact indentation."
+            f"The file indents these lines with {real_margin!r}. Give both texts with its exact indentation."
         )
     return shifted
 
 
-def _nearest(lines: list[str], old: str) -> str:
+def _mixes_tabs_and_spaces(margin: str) -> bool:
+    return " " in margin and "\t" in margin
+
+
+def _describe_nearest(lines: list[str], old: str) -> str:
     wanted = [line.strip() for line in split_lines(old)]
-    anchor = max(range(len(wanted)), key=lambda at: len(wanted[at]))
-    matcher = SequenceMatcher(None, b=wanted[anchor][:200])
-
-    def likeness(at: int) -> float:
-        matcher.set_seq1(lines[at].strip()[:200])
-        return matcher.quick_ratio()
-
-    def overall(start: int) -> float:
-        window = "\n".join(line.strip() for line in lines[start : start + len(wanted)])
-        return SequenceMatcher(None, window[:1500], "\n".join(wanted)[:1500], autojunk=False).ratio()
-
-    starts = [max(at - anchor, 0) for at in sorted(range(len(lines)), key=likeness, reverse=True)[:12]]
-    start = max(starts, key=overall, default=0)
-    nearest = lines[start : start + min(len(wanted), 40)]
+    start = _nearest_start([line.strip() for line in lines], wanted)
+    nearest = lines[start : start + min(len(wanted), _MOST_QUOTED)]
     advice = " Leave out read_file's line numbers." if re.match(r"\s*\d+\t", old) else ""
     return (
         f"old_text was not found, and nothing changed.{advice} "
         f"The nearest text is at lines {start + 1}-{start + len(nearest)}:\n" + "\n".join(nearest)
     )
+
+
+def _nearest_start(lines: list[str], wanted: list[str]) -> int:
+    """Where the lines most like `wanted` start. Its longest line picks the few places that are compared."""
+    anchor = max(range(len(wanted)), key=lambda at: len(wanted[at]))
+    matcher = SequenceMatcher(None, b=wanted[anchor][:_LINE_WIDTH])
+    wanted_text = "\n".join(wanted)[:_COMPARED_LENGTH]
+
+    def likeness_to_anchor(at: int) -> float:
+        matcher.set_seq1(lines[at][:_LINE_WIDTH])
+        return matcher.quick_ratio()
+
+    def likeness_from(start: int) -> float:
+        text = "\n".join(lines[start : start + len(wanted)])[:_COMPARED_LENGTH]
+        return SequenceMatcher(None, text, wanted_text, autojunk=False).ratio()
+
+    anchors = sorted(range(len(lines)), key=likeness_to_anchor, reverse=True)[:_COMPARED_PLACES]
+    return max((max(at - anchor, 0) for at in anchors), key=likeness_from, default=0)

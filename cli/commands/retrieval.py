@@ -80,7 +80,7 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     pins = parse_pins(root, files or [])
     with watched_client(root) as client:
         if settings.model:
-            from agent.context.briefing import preview_context
+            from cli.terminal.preview import preview_context
 
             packed = preview_context(client, settings, text, pins)
         else:

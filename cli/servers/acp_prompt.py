@@ -2,58 +2,66 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from agent.workspace.files import Files, ToolError
+from agent.context.briefing import Prompt
+from agent.errors import ToolError
+from agent.workspace.files import Files
 from indexer.api import Pin
 from indexer.base.paths import is_closed
-from indexer.base.text import encodable, split_lines, unify_newlines
+from indexer.base.text import encodable, unify_newlines
 
-
-class Prompt(NamedTuple):
-    question: str
-    pins: list[Pin]
-    attached: str
+_SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
 
 
 def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
-    words, pins, attached = [], [], []
+    words = []
+    pins = []
+    attached = []
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
-            words.append(block.text)
+            words.append(block.text.strip())
         elif isinstance(block, schema.ResourceContentBlock | schema.EmbeddedResourceContentBlock):
             resource = getattr(block, "resource", block)
-            pin, text = _pin(resource.uri, files), getattr(resource, "text", None)
-            words.append(f"{pin[0]}:{pin[1]}-{pin[2]}" if pin and pin[1] else pin[0] if pin else resource.uri)
+            text = getattr(resource, "text", None)
+            pin = _pin_for(resource.uri, files)
+            name = _name_of(pin) if pin else resource.uri
+            words.append(name)
             if pin and (text is None or _is_on_disk(text, pin, files)):
-                pins.append(Pin(*pin))
-            elif text and not is_closed(unquote(urlsplit(resource.uri).path)):
-                attached.append(
-                    f"{words[-1]}, as it is in the editor:\n{text}"
-                )  # Unsaved, or from elsewhere.
-    return Prompt(encodable(" ".join(word.strip() for word in words)), pins, encodable("\n\n".join(attached)))
+                pins.append(pin)
+            elif text and not is_closed(unquote(urlsplit(resource.uri).path)):  # Unsaved, or from elsewhere.
+                attached.append(f"{name}, as it is in the editor:\n{text}")
+    return Prompt(encodable(" ".join(words)), tuple(pins), encodable("\n\n".join(attached)))
 
 
-def _pin(uri: str, files: Files) -> tuple[str, int, int] | None:
-    """Editors write a selection as `#L10:20`, `#L10-L20` or `#L10`."""
+def _pin_for(uri: str, files: Files) -> Pin | None:
+    """The file or selection that a URI names, if tools may read it."""
     parts = urlsplit(uri)
+    if parts.scheme != "file":
+        return None
     try:
-        path = files.resolve(unquote(parts.path)) if parts.scheme == "file" else None
-        cells = files.cells(path) if path else {}
+        path = files.resolve(unquote(parts.path))
+        line_count = len(files.view(path).cells.get(0, ()))
     except (ToolError, OSError):
         return None
-    lines = re.fullmatch(r"L?(\d+)(?:[-:]L?(\d+))?", parts.fragment)
-    start, end = (int(lines[1]), int(lines[2] or lines[1])) if lines else (0, 0)
-    if path is None:
-        return None
-    return (path, start, end) if 0 < start <= min(end, len(cells.get(0, ()))) else (path, 0, 0)
+    if selection := _SELECTION.fullmatch(parts.fragment):
+        start = int(selection["start"])
+        end = int(selection["end"] or start)
+        if 0 < start <= min(end, line_count):
+            return Pin(path, start, end)
+    return Pin(path)
 
 
-def _is_on_disk(text: str, pin: tuple[str, int, int], files: Files) -> bool:
-    path, start, end = pin
-    lines = (files.lines(path) or [])[max(start - 1, 0) : end or None]
-    shown, saved = "\n".join(split_lines(files.masker.mask(unify_newlines(text)))), "\n".join(lines)
-    return shown in saved if start else shown == saved
+def _name_of(pin: Pin) -> str:
+    return f"{pin.path}:{pin.start}-{pin.end}" if pin.start else pin.path
+
+
+def _is_on_disk(text: str, pin: Pin, files: Files) -> bool:
+    in_editor = "\n".join(files.as_shown(unify_newlines(text)))
+    lines = files.lines(pin.path) or []
+    if pin.start:
+        return in_editor in "\n".join(lines[pin.start - 1 : pin.end])
+    return in_editor == "\n".join(lines)

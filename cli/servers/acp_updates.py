@@ -1,110 +1,128 @@
 """A turn's events, as the Agent Client Protocol's updates."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from acp import schema
 
 from agent import events
-from agent.conversation.messages import clip, new_id
-from agent.permissions.policy import Proposal
-from cli.views.calls import describe_call
-from indexer.base.passages import fenced
+from agent.conversation.history import Utterance
+from agent.conversation.parts import new_id
+from agent.permissions.effects import Effect, TextChange
+from agent.sizes import clip
+from indexer.base.passages import Context, fenced, render_context
 
-_KINDS: dict[str, Any] = {
-    **dict.fromkeys(("search_code", "find_symbol", "grep"), "search"),
-    **dict.fromkeys(("read_file", "list_directory"), "read"),
-    **dict.fromkeys(("write_file", "edit_file"), "edit"),
-    **dict.fromkeys(("execute_command", "manage_job", "check"), "execute"),
+Update = (
+    schema.UserMessageChunk
+    | schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+)
+
+_KINDS: dict[Effect | None, schema.ToolKind] = {
+    Effect.SEARCH: "search",
+    Effect.READ: "read",
+    Effect.EDIT: "edit",
+    Effect.COMMAND: "execute",
+    Effect.JOB: "execute",
 }
 _SHOWN_OUTPUT = 8000
 
 
-def said(text: str) -> schema.AgentMessageChunk:
-    return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
-
-
-class Updates:
+class EventTranslator:
     def __init__(self, root: Path) -> None:
-        self._root, self._output = root, ""
-        self._diffs: dict[str, list[Any]] = {}
+        self._root = root
+        self._output = ""  # Of the running call. Each update replaces the last, so it holds all of it.
 
-    def of(self, event: events.Event) -> Any:
+    def updates_for(self, event: events.Event) -> Iterator[Update]:
         match event:
-            case events.Text(text):
-                return said(text)
-            case events.Notice(message):
-                return said(f"{message}\n\n")
-            case events.Retrieved(context):
-                places = [
-                    self._place(passage["path"], passage["start_line"]) for passage in context["passages"]
+            case events.Text():
+                yield _message(event.text)
+            case events.IndexNotice():
+                yield thought(event.message)
+            case events.Notice():
+                yield _message(f"{event.message}\n\n")
+            case events.Retrieved():
+                yield self._retrieval(event.context)
+                if event.is_answer:
+                    yield _message(render_context(event.context) + "\n")
+            case events.ToolCalled():
+                self._output = ""
+                yield self._call(event)
+            case events.ToolOutput():
+                self._output = clip(self._output + event.text, _SHOWN_OUTPUT)
+                yield schema.ToolCallProgress(tool_call_id=event.id, content=[literal_content(self._output)])
+            case events.ToolResult():
+                yield self._result(event)
+            case events.Done():
+                unverified = [
+                    f"`{item['path']}:{item['start_line']}`"
+                    for item in event.citations
+                    if not item["verified"]
                 ]
-                title, name = f"Context: {len(places)} passages", f"context_{new_id()}"
-                return schema.ToolCallStart(
-                    tool_call_id=name, title=title, kind="search", status="completed", locations=places
-                )
-            case events.ToolCalled(call_id, name, arguments):
-                self._output, path, line = "", arguments.get("path"), arguments.get("start_line")
-                return schema.ToolCallStart(
-                    tool_call_id=call_id,
-                    title=" ".join(describe_call(name, arguments)).strip(),
-                    kind=_KINDS.get(name, "other"),
-                    status="in_progress",
-                    locations=[self._place(path, line)] if isinstance(path, str) and path else None,
-                    raw_input=arguments,
-                )
-            case events.ToolOutput(call_id, text):
-                self._output = clip(self._output + text, _SHOWN_OUTPUT)
-                return schema.ToolCallProgress(tool_call_id=call_id, content=[_literal(self._output)])
-            case events.ToolResult(call_id, _, text, error):
-                diff = self._diffs.pop(call_id, [])
-                content = [*([] if error else diff), _literal(clip(text, _SHOWN_OUTPUT))]
-                return schema.ToolCallProgress(
-                    tool_call_id=call_id, status="failed" if error else "completed", content=content
-                )
-            case events.Done(citations=citations):
-                unseen = [
-                    f"`{item['path']}:{item['start_line']}`" for item in citations if not item["verified"]
-                ]
-                return (
-                    said(f"\n\nUnverified, as the model was not shown them: {', '.join(unseen)}")
-                    if unseen
-                    else None
-                )
-        return None
+                if unverified:
+                    yield _message(
+                        f"\n\nUnverified, as the model was not shown them: {', '.join(unverified)}"
+                    )
 
-    def note_proposal(self, proposal: Proposal) -> None:
-        if proposal.kind == "edit":
-            path = str(self._root / proposal.subject)
-            diff = schema.FileEditToolCallContent(
-                path=path, old_text=proposal.before, new_text=proposal.after
-            )
-            self._diffs[proposal.call_id] = [diff]
-
-    def permission(self, proposal: Proposal) -> dict[str, Any]:
-        """The arguments of a request for the user's approval."""
-        warning = f"\nCareful: this command {proposal.risk}." if proposal.risk else ""
-        content = self._diffs.get(proposal.call_id) or [_literal(proposal.subject + warning)]
-        options = [
-            schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once"),
-            schema.PermissionOption(
-                option_id="always", name=f"Always allow {proposal.kind}s", kind="allow_always"
-            ),
-            schema.PermissionOption(option_id="no", name="Reject", kind="reject_once"),
-        ]
-        return {
-            "tool_call": schema.ToolCallUpdate(
-                tool_call_id=proposal.call_id, status="pending", content=content
-            ),
-            "options": [option for option in options if not (proposal.risk and option.option_id == "always")],
-        }
-
-    def _place(self, path: str, line: object) -> schema.ToolCallLocation:
-        return schema.ToolCallLocation(
-            path=str(self._root / path), line=line if isinstance(line, int) and line > 0 else None
+    def _retrieval(self, context: Context) -> schema.ToolCallStart:
+        places = [self._place(passage["path"], passage["start_line"]) for passage in context["passages"]]
+        return schema.ToolCallStart(
+            tool_call_id=f"context_{new_id()}",
+            title=f"Context: {len(places)} passages",
+            kind="search",
+            status="completed",
+            locations=places,
         )
 
+    def _call(self, call: events.ToolCalled) -> schema.ToolCallStart:
+        path = call.arguments.get("path")
+        has_path = isinstance(path, str) and path != ""
+        return schema.ToolCallStart(
+            tool_call_id=call.id,
+            title=f"{call.label} {call.subject}".strip(),
+            kind=_KINDS.get(call.effect, "other"),
+            status="in_progress",
+            locations=[self._place(str(path), call.arguments.get("start_line"))] if has_path else None,
+            raw_input=call.arguments,
+        )
 
-def _literal(text: str) -> schema.ContentToolCallContent:
-    """Editors render content as Markdown."""
+    def _result(self, result: events.ToolResult) -> schema.ToolCallProgress:
+        content: list[Any] = [literal_content(clip(result.text, _SHOWN_OUTPUT))]
+        if result.change:
+            content.insert(0, diff_content(self._root, result.change))
+        return schema.ToolCallProgress(
+            tool_call_id=result.id, status="failed" if result.error else "completed", content=content
+        )
+
+    def _place(self, path: str, line: object) -> schema.ToolCallLocation:
+        number = line if isinstance(line, int) and line > 0 else None
+        return schema.ToolCallLocation(path=str(self._root / path), line=number)
+
+
+def replayed(utterance: Utterance) -> Update:
+    if utterance.role == "user":
+        return schema.UserMessageChunk(content=schema.TextContentBlock(text=utterance.text))
+    return _message(f"{utterance.text}\n\n")
+
+
+def thought(text: str) -> schema.AgentThoughtChunk:
+    """A line that stays out of the answer."""
+    return schema.AgentThoughtChunk(content=schema.TextContentBlock(text=f"{text}\n"))
+
+
+def diff_content(root: Path, change: TextChange) -> schema.FileEditToolCallContent:
+    return schema.FileEditToolCallContent(
+        path=str(root / change.path), old_text=change.before, new_text=change.after
+    )
+
+
+def literal_content(text: str) -> schema.ContentToolCallContent:
+    """Text in a fence, since editors render content as Markdown."""
     return schema.ContentToolCallContent(content=schema.TextContentBlock(text=fenced(text)))
+
+
+def _message(text: str) -> schema.AgentMessageChunk:
+    return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))

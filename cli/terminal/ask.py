@@ -1,37 +1,61 @@
-"""`mc ask`."""
+"""`mc ask`: one turn, on screen or as JSON."""
 
-from contextlib import closing
+import asyncio
 from pathlib import Path
 
-from agent.events import Done, Failure
+from agent.agent import Agent
+from agent.context.briefing import Prompt
+from agent.events import Done, Event, StopReason
 from cli.inputs import parse_pins, piped_input, text_argument
 from cli.terminal.options import AgentOptions
-from cli.terminal.turns import JsonView, offer_to_wait, open_session, show_turn
-from cli.views.plain import print_json
+from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
+from cli.views.event_lines import JsonView
 from cli.views.turn import TurnView
-from indexer.base.errors import McError
+from indexer.base.errors import describe_error
 from indexer.base.roots import find_root
 
-_EXIT_STATUS = {"complete": 0, "no_model": 0, "cancelled": 130}
+_EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "no_model": 0, "cancelled": 130}
 
 
 def ask_once(words: list[str], options: AgentOptions, as_json: bool) -> int:
+    """Run one turn, and return the exit status."""
+    if not as_json:
+        return _ask(words, options, TurnView(find_root(Path.cwd())))
+    view = JsonView()
     try:
-        return _ask(words, options, as_json)
-    except McError as error:
-        if as_json:  # Its reader can count on `done` coming last.
-            print_json(Failure(str(error)).to_json())
-            print_json(Done("error").to_json())
+        return _ask(words, options, view)
+    except (KeyboardInterrupt, SystemExit):
+        view.end("cancelled")
+        raise
+    except Exception as error:
+        view.end("error", describe_error(error))
         raise
 
 
-def _ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
-    root, question = find_root(Path.cwd()), text_argument(words)
-    pins = parse_pins(root, list(options.files))
-    view = JsonView() if as_json else TurnView(root)
-    with closing(open_session(root, options, view.pause)) as session:
-        attached = "" if words == ["-"] else piped_input()
-        done = show_turn(session, view, question, pins, attached)
-        if done.stop_reason != "cancelled" and not as_json:
-            offer_to_wait(session)
-    return _EXIT_STATUS.get(done.stop_reason, 1)
+def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
+    root = find_root(Path.cwd())
+    question = text_argument(words)
+    pins = tuple(parse_pins(root, list(options.files)))
+    agent = make_agent(root, options, before_asking=view.pause)
+    attached = "" if words == ["-"] else piped_input()
+    stop_reason = asyncio.run(_run(agent, Prompt(question, pins, attached), view))
+    return _EXIT_STATUSES.get(stop_reason, 1)
+
+
+async def _run(agent: Agent, prompt: Prompt, view: TurnView | JsonView) -> StopReason:
+    stop_reason: StopReason = "cancelled"
+
+    def show(event: Event) -> None:
+        nonlocal stop_reason
+        if isinstance(event, Done):
+            stop_reason = event.stop_reason
+        view.show(event)
+
+    try:
+        await run_until_interrupted(agent.run_turn(prompt, show))
+        if stop_reason != "cancelled" and isinstance(view, TurnView):
+            await offer_to_keep_servers(agent)
+    finally:
+        await agent.aclose()
+        view.pause()
+    return stop_reason

@@ -1,89 +1,118 @@
-"""`mc chat`."""
+"""`mc chat`: a conversation at the terminal."""
 
+import asyncio
 import os
-from contextlib import closing, suppress
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.text import Text
 
+from agent.agent import Agent
+from agent.context.briefing import Prompt
+from agent.context.ledger import Ledger
 from agent.conversation.storage import conversation_files, load_conversation
 from cli.inputs import parse_pins
 from cli.terminal.options import AgentOptions
-from cli.terminal.turns import offer_to_wait, open_session, show_turn
+from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
 from cli.views.changes import show_last_changes, take_back
 from cli.views.passages import link
 from cli.views.plain import inert
 from cli.views.prompt import input_line, mentioned_files
 from cli.views.turn import TurnView
 from indexer import __version__
-from indexer.base.errors import McError, UsageError
+from indexer.api import IndexClient
+from indexer.base.errors import McError, UsageError, describe_error
+from indexer.base.passages import Pointer
 from indexer.base.roots import find_root
 from indexer.base.text import count, encodable
 
-COMMANDS = {
-    "/context": "What the model has, and how full its window is",
-    "/diff": "What the last turn changed",
-    "/undo": "Take the last turn's changes back",
-    "/model": "Show the model, or switch: /model NAME",
-    "/clear": "Start a new conversation",
-    "/help": "This list",
-    "/exit": "Leave (or Ctrl-D)",
-}
 _KEYS = "@file pins a file, @file:10-20 some lines. Alt-Enter or Ctrl-J adds a line.\nCtrl-C stops a turn."
-_HISTORY_DEPTH = 20
+_RECALLED_CONVERSATIONS = 20
+
+
+class _Command(NamedTuple):
+    meaning: str
+    run: Callable[[str], Awaitable[None]]  # Gets the rest of the line.
 
 
 def hold_chat(options: AgentOptions) -> None:
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, with --continue to go on.")
-    _Chat(find_root(Path.cwd()), options).run()
+    asyncio.run(_Chat(find_root(Path.cwd()), options).run())
 
 
 class _Chat:
     def __init__(self, root: Path, options: AgentOptions) -> None:
-        self._root, self._console, self._view = root, Console(), TurnView(root, compact=True)
-        self._session = open_session(root, options, self._view.pause)
-        self._pins = parse_pins(root, list(options.files))
+        self._root = root
+        self._console = Console()
+        self._view = TurnView(root, compact=True)
+        self._agent: Agent = make_agent(root, options, before_asking=lambda: self._view.pause())
+        self._pins = parse_pins(root, list(options.files))  # For the first request.
+        self._is_over = False
+        self._commands = {
+            "/context": _Command("What the model has, and how full its window is", self._show_context),
+            "/diff": _Command("What the last turn changed", self._show_diff),
+            "/undo": _Command("Take the last turn's changes back", self._undo),
+            "/model": _Command("Show the model, or switch: /model NAME", self._choose_model),
+            "/clear": _Command("Start a new conversation", self._clear),
+            "/help": _Command("This list", self._show_help),
+            "/exit": _Command("Leave (or Ctrl-D)", self._exit),
+        }
 
-    def run(self) -> None:
-        session = self._session
+    async def run(self) -> None:
         self._greet()
-        with closing(session):
-            session.index.start()  # It indexes while the user types.
-            line = input_line(COMMANDS, lambda: session.files.tree.files, self._earlier_requests())
-            while True:
-                try:
-                    session.files.tree.follow_folders()
-                    self._console.print()
-                    text = encodable(line.prompt()).strip()
-                    if text in ("/exit", "/quit"):
-                        break
-                    self._handle(text)
-                except KeyboardInterrupt:
-                    continue
-                except EOFError:
-                    break
-                except McError as error:
-                    self._say(f"mc: {error}", "red")
-            offer_to_wait(session)
-        if session.conversation.messages:
-            self._say(f"To go on: mc chat --resume {session.conversation.id}")
+        async with aclosing(self._agent):
+            IndexClient(self._root).start()  # It indexes while the user types.
+            await self._converse()
+            await offer_to_keep_servers(self._agent)
+        conversation = self._agent.session.conversation
+        if conversation.messages:
+            self._say(f"To go on: mc chat --resume {conversation.id}")
 
-    def _handle(self, text: str) -> None:
+    async def _converse(self) -> None:
+        tree = self._agent.session.workspace.tree
+        meanings = {name: command.meaning for name, command in self._commands.items()}
+        line = input_line(meanings, lambda: tree.files, self._earlier_requests())
+        while not self._is_over:
+            tree.follow_folders()
+            self._console.print()
+            try:
+                text = await line.prompt_async()
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+            try:
+                await run_until_interrupted(self._handle(encodable(text).strip()))
+            except (McError, OSError) as error:
+                self._say(f"mc: {describe_error(error)}", "red")
+
+    async def _handle(self, text: str) -> None:
         word, _, rest = text.partition(" ")
-        if word in COMMANDS and word != "/exit":
-            getattr(self, f"_{word[1:]}")(rest.strip())
+        command = self._commands.get("/exit" if word == "/quit" else word)
+        if command:
+            await command.run(rest.strip())
         elif word.startswith("/") and word[1:].isalpha():
             self._say(f"There is no {word}. /help lists the commands.", "red")
         elif text:
-            pins, self._pins = self._pins + mentioned_files(self._root, text), []
-            self._console.print()
-            show_turn(self._session, self._view, text, pins)
+            await self._take_turn(text)
+
+    async def _take_turn(self, request: str) -> None:
+        pins = (*self._pins, *mentioned_files(self._root, request))
+        self._pins = []
+        self._view = TurnView(self._root, compact=True)
+        self._console.print()
+        try:
+            await self._agent.run_turn(Prompt(request, pins), self._view.show)
+        finally:
+            self._view.pause()
 
     def _greet(self) -> None:
-        conversation, model = self._session.conversation, self._session.settings.model
+        model = self._agent.model_name
+        conversation = self._agent.session.conversation
         place = inert(str(self._root).replace(str(Path.home()), "~", 1))
         self._console.print(
             Text.assemble((f"mc {__version__}", "bold"), "  ", (place, "cyan"), "  ", inert(model))
@@ -96,45 +125,49 @@ class _Chat:
 
     def _earlier_requests(self) -> list[str]:
         requests = []
-        for file in reversed(conversation_files(self._root)[:_HISTORY_DEPTH]):
+        for file in reversed(conversation_files(self._root)[:_RECALLED_CONVERSATIONS]):
             with suppress(McError):
                 requests += load_conversation(file).requests
         return requests
 
-    def _context(self, _: str) -> None:
-        window, conversation = self._session.window, self._session.conversation
-        for path, cell, start, end in conversation.ledger.held():
-            place = {"path": path, "start_line": start, "end_line": end} | ({"cell": cell} if cell else {})
+    async def _show_context(self, _: str) -> None:
+        session = self._agent.session
+        connection = self._agent.connection
+        for held in Ledger(session.conversation.shown, session.workspace.files.lines).held():
+            place = Pointer(path=held.path, start_line=held.start, end_line=held.end, symbol="")
+            if held.cell:
+                place["cell"] = held.cell
             self._console.print(Text.assemble("  ", link(self._root, place)))
-        used = window.used(conversation.messages) + window.tokens(window.fixed)
-        self._say(
-            f"About {used:,} of {window.size:,} tokens." if window.size else "Nothing has been sent yet."
-        )
+        if connection is None:
+            self._say("Nothing has been sent yet.")
+            return
+        used = connection.window.request_size(session.conversation.messages)
+        self._say(f"About {used:,} of {connection.window.size:,} tokens.")
 
-    def _diff(self, _: str) -> None:
+    async def _show_diff(self, _: str) -> None:
         show_last_changes(self._root)
 
-    def _undo(self, _: str) -> None:
+    async def _undo(self, _: str) -> None:
         take_back(self._root)
 
-    def _model(self, name: str) -> None:
-        session = self._session
-        if name := name or ("" if session.model else session.settings.model):
-            session.use_model(name)
-            session.settings = replace(session.settings, model=name)
-        if session.model:
-            self._say(f"{session.model.endpoint.label}, with a window of {session.window.size:,} tokens.")
-        else:
+    async def _choose_model(self, name: str) -> None:
+        if not (name or self._agent.model_name):
             self._say("No model is named. Try /model ollama:qwen3:8b.")
+            return
+        connection = await (self._agent.switch_model(name) if name else self._agent.connect())
+        self._say(f"{connection.model.endpoint.label}, with a window of {connection.window.size:,} tokens.")
 
-    def _clear(self, _: str) -> None:
-        self._session.start_over()
+    async def _clear(self, _: str) -> None:
+        await self._agent.start_over()
         self._say("A new conversation. The last one is in `mc history`.")
 
-    def _help(self, _: str) -> None:
-        for name, meaning in COMMANDS.items():
-            self._console.print(Text.assemble("  ", (f"{name:<10}", "cyan"), meaning))
+    async def _show_help(self, _: str) -> None:
+        for name, command in self._commands.items():
+            self._console.print(Text.assemble("  ", (f"{name:<10}", "cyan"), command.meaning))
         self._say(_KEYS)
+
+    async def _exit(self, _: str) -> None:
+        self._is_over = True
 
     def _say(self, text: str, style: str = "dim") -> None:
         self._console.print(Text(inert(text), style))

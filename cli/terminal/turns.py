@@ -1,110 +1,74 @@
-"""What `ask` and `chat` share: a session made from the flags, and running one turn of it."""
+"""What `ask` and `chat` share: an agent made from the options, and work that Ctrl-C can stop."""
 
-import time
-from collections.abc import Callable, Generator
+import asyncio
+import signal
+from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
-from agent.conversation.storage import Conversation, find_conversation, load_conversation
-from agent.events import Done, Event, Notice, Retrieved
-from agent.loop import run_turn
-from agent.permissions.policy import Approvals
-from agent.session import Pins, Session
+from agent.agent import Agent
+from agent.conversation.history import Conversation
+from agent.conversation.storage import find_conversation, load_conversation
+from agent.execution.jobs import Job
+from agent.permissions.policy import Policy
+from agent.session import Session
+from agent.tasks import wait_unless_cancelled
 from cli.terminal.options import AgentOptions
-from cli.views.approval import asker, has_terminal
-from cli.views.passages import show_context
-from cli.views.plain import print_json, warn
-from cli.views.progress import ProgressView
-from cli.views.turn import TurnView
-from indexer import api
-from indexer.api import IndexClient
+from cli.views.approval import ApprovalPrompt
+from cli.views.plain import warn
+from cli.views.tty import has_terminal, open_terminal
 from indexer.base.settings import load_settings
 
 
-def open_session(root: Path, options: AgentOptions, before_asking: Callable[[], None]) -> Session:
-    flags = {name: getattr(options, name) for name in ("model", "budget", "max_steps", "check")}
-    settings = load_settings(**flags)
-    resumed = options.continue_last or options.resume is not None
-    conversation = (
-        load_conversation(find_conversation(root, options.resume)) if resumed else Conversation(root)
+def make_agent(root: Path, options: AgentOptions, before_asking: Callable[[], None]) -> Agent:
+    settings = load_settings(
+        model=options.model, budget=options.budget, max_steps=options.max_steps, check=options.check
     )
-    approvals = Approvals(asker(before_asking), options.yes, options.allow_risky, settings.allow_commands)
-    return Session(conversation, IndexClient(root), settings, approvals, options.read_only)
+    if options.continue_last or options.resume is not None:
+        conversation = load_conversation(find_conversation(root, options.resume))
+    else:
+        conversation = Conversation(root)
+    policy = Policy(
+        ask_user=ApprovalPrompt(before_asking) if has_terminal() else None,
+        yes=options.yes,
+        allow_risky=options.allow_risky,
+        allowed_commands=settings.allow_commands,
+    )
+    return Agent(Session.open(conversation, settings, policy, options.read_only))
 
 
-class JsonView:
-    def show(self, event: Event) -> None:
-        print_json(event.to_json())
-
-    def pause(self) -> None:
-        """It redraws nothing."""
-
-
-def show_turn(
-    session: Session, view: TurnView | JsonView, question: str, pins: Pins, attached: str = ""
-) -> Done:
-    progress, retrieved, said = ProgressView(), False, set[str]()
-
-    def show(event: Event) -> None:
-        nonlocal retrieved
-        progress.close()
-        retrieved |= isinstance(event, Retrieved)
-        if isinstance(event, Retrieved) and session.model is None and isinstance(view, TurnView):
-            view.pause()
-            show_context(session.conversation.root, event.context)
-        else:
-            view.show(event)
-
-    def hear_service(update: api.Update) -> None:
-        # Each search would repeat how far the vectors are.
-        if isinstance(update, api.Notice) and update.message[:20] not in said:
-            said.add(update.message[:20])
-            progress.close()
-            view.show(Notice(update.message))
-        elif isinstance(update, api.Progress) and not retrieved:
-            view.pause()
-            progress(update)
-
-    session.index.listener = hear_service
+async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
+    """Run work as a task that Ctrl-C cancels. The caller then goes on."""
+    loop = asyncio.get_running_loop()
+    task = asyncio.create_task(work)
+    previous_handler = signal.getsignal(signal.SIGINT)
+    if previous_handler != signal.SIG_IGN:  # A shell starts a background job with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
     try:
-        return _drive(run_turn(session, question, pins, attached), show)
+        await wait_unless_cancelled(task)
     finally:
-        progress.close()
-        view.pause()
+        signal.signal(signal.SIGINT, previous_handler)
 
 
-def _drive(turn: Generator[Event, None, None], show: Callable[[Event], None]) -> Done:
-    """Ctrl-C may land in the turn or in the view. Either way the turn gets to end in order."""
-    interrupted = False
-    try:
-        while True:
-            try:
-                event = turn.throw(KeyboardInterrupt) if interrupted else next(turn)
-                interrupted = False
-                show(event)
-                if isinstance(event, Done):
-                    return event
-            except KeyboardInterrupt:
-                if interrupted:  # It came back out of the turn, which had not begun or was ending.
-                    show(done := Done("cancelled"))
-                    return done
-                interrupted = True
-    finally:
-        turn.close()
-
-
-def offer_to_wait(session: Session) -> None:
+async def offer_to_keep_servers(agent: Agent) -> None:
     """Jobs end with mc, but the user may want to look at a server that was just started."""
-    servers = {job: ports for job in session.jobs.running() if (ports := job.ports())}
+    servers = {job: ports for job in agent.session.jobs.running() if (ports := job.ports())}
     if not servers or not has_terminal():
         return
     for job, ports in servers.items():
         warn(f"`{job.command}` is serving on http://localhost:{ports[0]}.")
+    await run_until_interrupted(_keep_running_if_wanted(list(servers)))
+
+
+async def _keep_running_if_wanted(servers: list[Job]) -> None:
     try:
-        with open("/dev/tty", "w") as screen, open("/dev/tty", errors="replace") as keys:
-            print("Keep it running? [y/N] ", end="", file=screen, flush=True)
-            if keys.readline().strip().lower() in ("y", "yes"):
-                warn("Ctrl-C stops it.")
-                while any(job.is_running() for job in servers):
-                    time.sleep(0.3)
-    except KeyboardInterrupt:
-        warn("")
+        with open_terminal() as terminal:
+            print("Keep it running? [y/N] ", end="", file=terminal.screen, flush=True)
+            answer = await terminal.read_line()
+        if answer.strip().lower() in ("y", "yes"):
+            warn("Ctrl-C stops it.")
+            while any(job.is_running() for job in servers):
+                await asyncio.sleep(0.3)
+    except asyncio.CancelledError:
+        warn("")  # Ends the line on which the terminal showed ^C.
+        raise

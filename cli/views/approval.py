@@ -1,66 +1,76 @@
-"""Shows a proposed change and asks about it, on the terminal itself even when input is piped."""
+"""Shows a proposed change at the terminal, and asks about it."""
 
-import os
-import termios
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from agent.permissions.policy import Decision, Proposal
+from agent.permissions.effects import Effect, Proposal
+from agent.permissions.policy import Decision
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
-
-_ALWAYS = {"edit": "edits", "command": "commands", "note": "notes", "tool": "tools"}
-
-
-def has_terminal() -> bool:
-    try:
-        os.close(os.open("/dev/tty", os.O_RDWR))
-    except OSError:
-        return False
-    return any(map(os.isatty, (0, 1, 2)))
+from cli.views.tty import open_terminal
 
 
-def asker(before_asking: Callable[[], None]) -> Callable[[Proposal], Decision] | None:
-    def ask(proposal: Proposal) -> Decision:
-        before_asking()
-        with open("/dev/tty", "w", errors="replace") as screen, open("/dev/tty", errors="replace") as keys:
-            console = Console(file=screen)
-            termios.tcflush(keys, termios.TCIFLUSH)  # What was typed ahead is no answer to this.
-            question = _show(console, proposal)
-            always = "" if proposal.risk else f", a (always allow {_ALWAYS[proposal.kind]})"
+@dataclass(frozen=True)
+class ApprovalPrompt:
+    before_asking: Callable[[], None]  # Clears whatever else is being drawn.
+
+    async def __call__(self, proposal: Proposal) -> Decision:
+        self.before_asking()
+        offers_always = proposal.risk is None
+        choices = "y, n [reason]"
+        if offers_always:
+            choices += f", a (always allow {proposal.effect.value}s)"
+        with open_terminal() as terminal:
+            terminal.discard_typeahead()  # What was typed before the question is no answer to it.
+            console = Console(file=terminal.screen)
+            console.print()
+            _show(console, proposal)
             while True:
-                console.print(
-                    Text.assemble((question, "bold"), (f" y, n [reason]{always} > ", "dim")), end=""
-                )
-                line = keys.readline()
-                word, _, reason = line.strip().partition(" ")
-                word = word.lower().rstrip(",.:")
-                if not line or word in ("n", "no"):
-                    return Decision(False, reason.strip())
-                if not reason and (word in ("y", "yes") or (always and word in ("a", "always"))):
-                    return Decision(True, always=word.startswith("a"))
-
-    return ask if has_terminal() else None
+                console.print(Text.assemble((_question(proposal), "bold"), (f" {choices} > ", "dim")), end="")
+                if decision := _read_decision(await terminal.read_line(), offers_always):
+                    return decision
 
 
-def _show(console: Console, proposal: Proposal) -> str:
-    """Returns the question to ask."""
-    console.print()
-    if proposal.kind == "edit":
-        diff = patch(proposal.subject, proposal.before, proposal.after)
+def _read_decision(line: str, offers_always: bool) -> Decision | None:
+    """None for a line that is no clear answer."""
+    word, _, reason = line.strip().partition(" ")
+    word = word.lower().rstrip(",.:")
+    if not line or word in ("n", "no"):
+        return Decision(approved=False, reason=reason.strip())
+    if reason:
+        return None
+    if word in ("y", "yes"):
+        return Decision(approved=True)
+    if word in ("a", "always") and offers_always:
+        return Decision(approved=True, always=True)
+    return None
+
+
+def _show(console: Console, proposal: Proposal) -> None:
+    if change := proposal.change:
+        diff = patch(change.path, change.before, change.after)
         console.print(
-            coloured(diff) if diff else Text(inert(f"{proposal.subject}: no text changes")), soft_wrap=True
+            coloured(diff) if diff else Text(inert(f"{change.path}: no text changes")), soft_wrap=True
         )
-        return "Create it?" if proposal.before is None else "Apply it?"
-    if proposal.kind == "command":
+    elif proposal.effect is Effect.COMMAND:
         console.print(Syntax(inert(f"$ {proposal.subject}"), "bash", theme="ansi_dark", word_wrap=True))
         if proposal.place != ".":
             console.print(Text(inert(f"in {proposal.place}"), "dim"))
         if proposal.risk:
             console.print(Text(f"Careful: this command {proposal.risk}.", "bold red"))
+    else:
+        console.print(Text(inert(proposal.subject)))
+
+
+def _question(proposal: Proposal) -> str:
+    if proposal.change:
+        return "Create it?" if proposal.change.before is None else "Apply it?"
+    if proposal.effect is Effect.COMMAND:
         return "Run it?"
-    console.print(Text(inert(proposal.subject)))
-    return f"Keep this {proposal.place} note?" if proposal.kind == "note" else "Call it?"
+    if proposal.effect is Effect.NOTE:
+        return f"Keep this {proposal.place} note?"
+    return "Call it?"

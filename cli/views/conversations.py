@@ -4,7 +4,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypedDict
 
-from agent.conversation.storage import Conversation, conversation_files, load_conversation
+from agent.conversation.history import Conversation
+from agent.conversation.storage import conversation_files, load_conversation
 from cli.views.plain import print_json, say, warn
 from indexer.base.errors import McError
 from indexer.base.text import count
@@ -40,7 +41,7 @@ def list_conversations(root: Path, as_json: bool) -> None:
 
 def show_conversation(file: Path, as_json: bool) -> None:
     saved = load_conversation(file)
-    said = [item for item in saved.transcript() if item.origin not in ("", "mc") and item.text]
+    said = saved.utterances()
     if as_json:
         print_json({"id": saved.id, "messages": [{"role": item.role, "text": item.text} for item in said]})
     else:

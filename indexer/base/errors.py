@@ -63,3 +63,12 @@ def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote in one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
+
+
+def describe_error(error: Exception) -> str:
+    """An error as one line for the user."""
+    if isinstance(error, McError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'the system reports'}: {error.strerror or error}."
+    return f"{type(error).__name__}: {error}"

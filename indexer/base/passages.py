@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
 CHARACTERS_PER_TOKEN = 4
+MATCH_WIDTH = 200  # Characters of a matching line that a model is shown.
 
 
 class Pointer(TypedDict):
@@ -73,4 +74,4 @@ def render_match(match: Mapping[str, Any]) -> str:
     """One line that `grep` or `find_symbol` found."""
     cell = f" (cell {match['cell']})" if "cell" in match else ""
     role = f" [{'defines' if 'kind' in match else 'in'} {match['symbol']}]" if match["symbol"] else ""
-    return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:200]}"
+    return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:MATCH_WIDTH]}"

@@ -8,6 +8,7 @@ from indexer.base.errors import raise_if_transient
 # Size, mtime, ctime and inode. No program can set ctime, so a disguised edit still shows.
 Stamp = tuple[int, int, int, int]
 UNSETTLED: Stamp = (-1, 0, 0, 0)
+TICK = 20_000_000  # File times lag the clock by up to this many nanoseconds.
 
 
 def stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
@@ -21,7 +22,7 @@ def stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
         raise_if_transient(error, path)
         return None
     changed = status.st_ctime_ns
-    tick = 20_000_000 if changed % 10_000_000 else 2_000_000_000  # Round times mean a coarse clock.
+    tick = TICK if changed % 10_000_000 else 2_000_000_000  # Round times mean a coarse clock.
     if now - tick < changed < time.time_ns() + tick:  # A time far ahead is another machine's clock.
         return UNSETTLED
     return (status.st_size, status.st_mtime_ns, changed, status.st_ino)

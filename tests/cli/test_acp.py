@@ -10,7 +10,7 @@ import acp
 import pytest
 from acp import schema
 
-from tests.agent.test_commands import SLEEPER, is_gone, sleeper
+from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.model import call
 from tests.support.repo import MC, functions
 

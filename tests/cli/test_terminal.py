@@ -4,7 +4,7 @@ import re
 
 import pexpect
 
-from tests.agent.test_commands import SERVER, SLEEPER, is_gone, sleeper
+from tests.support.commands import SERVER, SLEEPER, is_gone, sleeper
 from tests.support.model import call
 from tests.support.terminal import finish, plain, spawn
 

@@ -1,56 +1,76 @@
 """The agent in this process, for tests that need no command line."""
 
+import asyncio
 import json
-from dataclasses import replace
 
-from agent.conversation.messages import Call
-from agent.conversation.storage import Conversation
+from agent.agent import Agent
+from agent.context.briefing import Prompt
+from agent.conversation.history import Conversation
+from agent.conversation.parts import CallPart
 from agent.events import ToolResult
-from agent.loop import run_turn
-from agent.permissions.policy import Approvals
+from agent.index import AsyncIndex
+from agent.permissions.policy import Policy
 from agent.session import Session
+from agent.workspace.undo.recorder import Recorder
 from indexer.base.settings import load_settings
 
 
-class Agent:
-    def __init__(self, repo, conversation=None, read_only=False, **settings):
-        self.session = Session(
-            conversation or Conversation(repo.root),
-            repo.client,
-            load_settings(**settings),
-            Approvals(yes=True),
-            read_only,
-        )
-        self.events, self._bench = [], None
+def make_agent(repo, policy=None, tools=(), **settings):
+    """By default it approves everything but high-risk commands."""
+    policy = policy or Policy(yes=True)
+    return Agent(Session.open(Conversation(repo.root), load_settings(**settings), policy, more_tools=tools))
+
+
+def answering(decide):
+    """A user who answers each proposal with `decide(proposal)`."""
+
+    async def ask_user(proposal):
+        return decide(proposal)
+
+    return ask_user
+
+
+class AgentDriver:
+    """Drives an agent from a test that is not async."""
+
+    def __init__(self, repo, **options):
+        self.agent = make_agent(repo, **options)
+        self.events = []
+        self._runner = asyncio.Runner()
+        self._recorder = None
 
     def ask(self, question, **options):
-        """Returns the turn's `Done`."""
-        self.events = list(run_turn(self.session, question, **options))
+        """Runs a turn, and returns its `Done`."""
+        self.events = []
+        self._runner.run(self.agent.run_turn(Prompt(question, **options), self.events.append))
         return self.events[-1]
 
     def of_type(self, kind):
         return [event for event in self.events if event.type == kind]
 
     def use(self, name, /, **arguments):
-        """One tool call with no model. Calls belong to one turn until `end_turn`."""
-        self._bench = self._bench or replace(self.session.bench("a request"), limit=8000)
-        self.session.files.find_secrets()
+        """Runs one call with no model, and returns its `ToolResult`. Calls belong to one turn until `end_turn`."""
+        session = self.agent.session
+        self.events = []
+        self._recorder = self._recorder or Recorder(session.workspace.tree, "a request")
+        index = AsyncIndex.for_turn(session.workspace.root, self.events.append)
+        executor = session.executor(self._recorder, index, self.events.append)
 
         def keep(call, result):
             for quote in result.quotes:
-                self.session.files.note_seen(quote)
+                session.reads.note_quote(quote)
 
-        self.events = list(
-            self.session.toolbox.run(self._bench, [Call("1", name, json.dumps(arguments))], keep)
-        )
+        self._runner.run(session.workspace.secrets.refresh())
+        self._runner.run(executor.run_calls([CallPart("1", name, json.dumps(arguments))], 8000, keep))
         assert isinstance(self.events[-1], ToolResult)
         return self.events[-1]
 
     def end_turn(self):
-        if self._bench:
-            self._bench.recorder.close()
-        self._bench = None
+        if self._recorder:
+            self._recorder.close()
+        self._recorder = None
 
     def close(self):
         self.end_turn()
-        self.session.close()
+        self._runner.run(self.agent.aclose())
+        self._runner.close()

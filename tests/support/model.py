@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -58,7 +59,9 @@ class ScriptedModel:
                     return self.do_GET()
                 owner.requests.append(request)
                 owner.headers.append(self.headers)
-                return self.reply(owner.answer(request))
+                with suppress(ConnectionError):  # A cancelled turn hangs up.
+                    self.reply(owner.answer(request))
+                return None
 
             def reply(self, answer):
                 streams = isinstance(answer, Events)

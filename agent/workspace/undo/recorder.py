@@ -1,206 +1,152 @@
 """Records what one turn changes. Only what happens during a tool call counts as the agent's."""
 
-import json
-import os
+import asyncio
 import stat
+import threading
 import time
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 
-from agent.workspace.undo.journal import ABSENT, NOT_COPIED, UNSURE, Change, Journal, State
+from agent.tasks import run_to_completion
+from agent.workspace.undo.journal import ABSENT, FOLDER, UNSURE, Change, Journal, OpenCommand, Snapshot, State
+from agent.workspace.undo.snapshots import changed_at, changes_by_command, read_state, take_snapshot
 from indexer.api import WorkingTree, open_tree
-from indexer.base.paths import LARGEST_FILE, is_closed, is_within, parents
-from indexer.base.stamps import UNSETTLED, stamp
-from indexer.base.text import digest
+from indexer.base.errors import McError
+from indexer.base.paths import parents
+from indexer.base.stamps import TICK
 
-LARGEST_COPY = LARGEST_FILE
-FOLDER = State(stat.S_IFDIR)
-_TICK = 20_000_000  # File times lag the clock by up to this many nanoseconds.
-_HEARTBEAT = 500_000_000
+_HEARTBEAT = 500_000_000  # Nanoseconds.
+_LONGEST_REQUEST = 200
 
-Snapshot = dict[str, tuple[str, State]]  # Each path's stamp and state.
+
+class _OpenTurn(NamedTuple):
+    journal: Journal
+    id: int
 
 
 class Recorder:
-    def __init__(self, tree: WorkingTree, request: str) -> None:
-        self._tree, self._request = tree, request
-        self._journal: Journal | None = None
-        self._turn, self._alive = 0, 0
-        self._written: set[str] = set()
-        self.job_runs_on = False
+    """The journal opens at the first change, so a turn that only reads leaves no trace in it."""
 
-    def count(self) -> int:
-        """Grows with every change."""
-        query = "SELECT count(*) FROM changes WHERE turn = ?"
-        return int(self._journal.db.execute(query, (self._turn,)).fetchone()[0]) if self._journal else 0
+    def __init__(self, tree: WorkingTree, request: str) -> None:
+        self.job_runs_on = False  # A job that is no server may change files between calls.
+        self._tree = tree
+        self._request = request[:_LONGEST_REQUEST]
+        self._turn: _OpenTurn | None = None
+        self._written: set[str] = set()  # Since the last snapshot.
+
+    @property
+    def change_count(self) -> int:
+        """A number that grows with every change."""
+        return self._turn.journal.count_changes(self._turn.id) if self._turn else 0
 
     @contextmanager
-    def writing(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
-        """Recorded before it happens: undoing a write that a crash prevented does nothing."""
-        journal, mode = self._open(), stat.S_IFREG | mode
+    def recording_write(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
+        """Record a write before it happens: undoing one that a crash prevented does nothing."""
+        journal, turn = self._open()
+        mode |= stat.S_IFREG
         self._written.add(path)
         with journal.transaction():
-            last = journal.db.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0]
-            for parent in parents(path):
-                if not (journal.root / parent).exists():
-                    journal.add(self._turn, Change(parent, ABSENT, FOLDER))
-            before = ABSENT if old is None else State(mode, journal.keep(old))
-            journal.add(self._turn, Change(path, before, State(mode, journal.keep(new))))
+            new_folders = [parent for parent in parents(path) if not (journal.root / parent).exists()]
+            changes = [Change(name, ABSENT, FOLDER) for name in new_folders]
+            before = ABSENT if old is None else State(mode, journal.store(old))
+            changes.append(Change(path, before, State(mode, journal.store(new))))
+            change_ids = [journal.add_change(turn, change) for change in changes]
         try:
             yield
         except Exception:
             with journal.transaction():
-                journal.db.execute("DELETE FROM changes WHERE turn = ? AND id > ?", (self._turn, last))
+                journal.remove_changes(change_ids)
             raise
 
-    @contextmanager
-    def command(self) -> Iterator[None]:
-        journal = self._open()
-        with journal.transaction():
-            before = self._catch_up(journal)
+    @asynccontextmanager
+    async def recording_command(self) -> AsyncIterator[None]:
+        """Record whatever changes in the tree while the block runs."""
+        cancelled = threading.Event()  # The first snapshot of a large tree takes long.
+        before = await run_to_completion(partial(self._catch_up, cancelled), on_cancel=cancelled.set)
         ignored = self._tree.entries() - before.keys()
-        time.sleep(_TICK / 1e9)  # So that what already existed is clearly older than the command.
-        began = self._alive = time.time_ns()
-        with journal.transaction():
-            query = "UPDATE turns SET command_began = ?1, command_alive = ?1 WHERE id = ?2"
-            journal.db.execute(query, (began, self._turn))
+        await asyncio.sleep(TICK / 1e9)  # So that what already existed is clearly older than the command.
+        began = time.time_ns()
+        self._note_command(began)
+        heartbeat = asyncio.create_task(self._keep_noting_command(began))
         try:
             yield
         finally:
-            with journal.transaction():
-                _record_command(journal, self._tree, self._turn, before, began, ignored=ignored)
-
-    def heartbeat(self) -> None:
-        """After a crash, this tells the command's changes from the ones that the user made later."""
-        if self._journal and time.time_ns() - self._alive > _HEARTBEAT:
-            self._alive = time.time_ns()
-            with self._journal.transaction():
-                query = "UPDATE turns SET command_alive = ? WHERE id = ?"
-                self._journal.db.execute(query, (self._alive, self._turn))
+            heartbeat.cancel()
+            await run_to_completion(partial(self._end_command, before, began, ignored))
 
     def close(self) -> list[str]:
-        """Returns the files that the turn changed."""
-        if self._journal is None:
+        """End the record, and return the files that the turn changed."""
+        if self._turn is None:
             return []
-        with closing(self._journal) as journal, journal.transaction():
-            self._journal = None
+        journal, turn = self._turn
+        with closing(journal):
             if self.job_runs_on:
-                self._catch_up(journal)
-            changes = journal.changes(self._turn)
+                self._catch_up()
+            with journal.transaction():
+                changes = journal.changes(turn)
+        self._turn = None
         return [path for path, steps in changes.items() if FOLDER not in (steps[0].before, steps[-1].after)]
 
-    def _catch_up(self, journal: Journal) -> Snapshot:
-        """Between calls, a change is the user's; but beside a running build it may be either's."""
-        last = _baseline(journal)
-        now = _snapshot(journal, self._tree, last)
-        for path, (_, state) in last.items() if self.job_runs_on else ():
-            current = read_state(journal.root, path)[0] if path not in now else now[path][1]
-            if state not in (current, FOLDER) and path not in self._written:
-                journal.add(self._turn, Change(path, state, UNSURE))
-        self._written.clear()
-        return now
-
-    def _open(self) -> Journal:
-        if self._journal is None:
+    def _open(self) -> _OpenTurn:
+        if self._turn is None:
             journal = Journal(self._tree.root)
             with journal.transaction():
-                if journal.lock_alone():
+                if journal.try_exclusive_lock():
                     recover(journal)
                     journal.expire()
-            journal.lock_shared()
+            journal.take_shared_lock()
             with journal.transaction():
-                query = "INSERT INTO turns (request, began) VALUES (?, ?)"
-                self._turn = journal.db.execute(query, (self._request, time.time())).lastrowid or 0
-            self._journal = journal
-        return self._journal
+                self._turn = _OpenTurn(journal, journal.begin_turn(self._request))
+        return self._turn
+
+    def _catch_up(self, cancelled: threading.Event | None = None) -> Snapshot:
+        """Take a snapshot. A change between calls is the user's, but beside a running job it may be either's."""
+        journal, turn = self._open()
+        with journal.transaction():
+            previous = journal.baseline()
+            snapshot = take_snapshot(journal, self._tree, previous, cancelled=cancelled)
+            if self.job_runs_on:
+                for change in self._unexplained_changes(previous, snapshot):
+                    journal.add_change(turn, change)
+        self._written.clear()
+        return snapshot
+
+    def _unexplained_changes(self, previous: Snapshot, snapshot: Snapshot) -> Iterator[Change]:
+        for path, entry in previous.items():
+            if path in snapshot:
+                current = snapshot[path].state
+            else:
+                current, _ = read_state(self._tree.root, path)
+            if entry.state not in (current, FOLDER) and path not in self._written:
+                yield Change(path, entry.state, UNSURE)
+
+    def _note_command(self, began: int) -> None:
+        journal, turn = self._open()
+        with journal.transaction():
+            journal.note_command(OpenCommand(turn, began, last_alive=time.time_ns()))
+
+    async def _keep_noting_command(self, began: int) -> None:
+        """After a crash, the last heartbeat tells the command's changes from those that the user made later."""
+        while True:
+            await asyncio.sleep(_HEARTBEAT / 1e9)
+            with suppress(McError):  # A lasting failure is reported when the command ends.
+                self._note_command(began)
+
+    def _end_command(self, before: Snapshot, began: int, ignored: Collection[str]) -> None:
+        journal, turn = self._open()
+        with journal.transaction():
+            for change in changes_by_command(journal, self._tree, before, began, ignored):
+                journal.add_change(turn, change)
+            journal.close_command(turn)
 
 
 def recover(journal: Journal) -> None:
-    """Finish the record of a command that was running when mc died."""
-    query = "SELECT id, command_began, command_alive FROM turns WHERE command_began IS NOT NULL"
-    for turn, began, alive in journal.db.execute(query).fetchall():
-        _record_command(
-            journal, open_tree(journal.root), turn, _baseline(journal), began, alive + 2 * _HEARTBEAT
-        )
-
-
-def read_state(root: Path, path: str) -> tuple[State, bytes | None]:
-    """A path's state now, and its content if that may be copied."""
-    file = root / path
-    try:
-        status = file.lstat()
-        if stat.S_ISDIR(status.st_mode):
-            return FOLDER, None
-        if stat.S_ISLNK(status.st_mode):
-            data = os.fsencode(os.readlink(file))
-        elif stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_COPY and not is_closed(path):
-            data = file.read_bytes()
-        else:
-            return State(status.st_mode, f"{NOT_COPIED}{status.st_size} {status.st_mtime_ns}"), None
-    except PermissionError:
-        return State(stat.S_IFREG, NOT_COPIED), None
-    except OSError:
-        return ABSENT, None
-    return State(status.st_mode, digest(data)), data
-
-
-def _baseline(journal: Journal) -> Snapshot:
-    rows = journal.db.execute("SELECT * FROM baseline")
-    return {json.loads(path): (taken, State(mode, name)) for path, taken, mode, name in rows}
-
-
-def _snapshot(journal: Journal, tree: WorkingTree, known: Snapshot, also_known: bool = False) -> Snapshot:
-    """Copies only the files whose stamp differs from `known`, and saves the result as the baseline."""
-    tree.follow_folders()
-    now, snapshot = time.time_ns(), Snapshot()
-    paths = {*tree.files, *tree.folders, *tree.env_files, *(known if also_known else ())}
-    links: set[str] = set()
-    for path in sorted(paths - {""}):
-        found = stamp(f"{journal.root}/{path}", now, follow_links=False)
-        if found is None or (links and links.intersection(parents(path))):  # A folder became a link.
-            continue
-        if found != UNSETTLED and path in known and known[path][0] == str(found):
-            snapshot[path] = known[path]
-        else:
-            state, data = read_state(journal.root, path)
-            if data is not None:
-                journal.keep(data)
-            snapshot[path] = (str(found), state)
-            journal.db.execute(
-                "REPLACE INTO baseline VALUES (?, ?, ?, ?)", (json.dumps(path), str(found), *state)
-            )
-        if stat.S_ISLNK(snapshot[path][1].mode):
-            links.add(path)
-    gone = [(json.dumps(path),) for path in known.keys() - snapshot.keys()]
-    journal.db.executemany("DELETE FROM baseline WHERE path = ?", gone)
-    return snapshot
-
-
-def _record_command(
-    journal: Journal,
-    tree: WorkingTree,
-    turn: int,
-    before: Snapshot,
-    began: int,
-    ended: int | None = None,
-    ignored: Collection[str] = (),
-) -> None:
-    after = _snapshot(journal, tree, before, also_known=True)  # A file that is now ignored was not deleted.
-    # A new path with an old time is a file that used to be ignored, or one whose folder was moved.
-    moved = {state for path, (_, state) in before.items() if path not in after}
-    for path in sorted(before.keys() | after.keys()):
-        old, new = (side[path][1] if path in side else ABSENT for side in (before, after))
-        if old == new or is_within(path, ignored):
-            continue
-        changed_at = _changed_at(journal.root, path)
-        only_unignored = old == ABSENT and changed_at < began - _TICK and new not in moved
-        if not only_unignored and (ended is None or changed_at <= ended or new == ABSENT):
-            journal.add(turn, Change(path, old, new))
-    journal.db.execute("UPDATE turns SET command_began = NULL WHERE id = ?", (turn,))
-
-
-def _changed_at(root: Path, path: str) -> int:
-    with suppress(OSError):
-        return (root / path).lstat().st_ctime_ns
-    return 0
+    """Finish the record of each command that was running when mc died."""
+    for command in journal.open_commands():
+        died = command.last_alive + 2 * _HEARTBEAT
+        for change in changes_by_command(journal, open_tree(journal.root), journal.baseline(), command.began):
+            if change.after == ABSENT or changed_at(journal.root / change.path) <= died:
+                journal.add_change(command.turn, change)
+        journal.close_command(command.turn)

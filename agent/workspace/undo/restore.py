@@ -6,20 +6,23 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from agent.workspace.undo.journal import ABSENT, NOT_COPIED, UNSURE, Change, Journal, State
-from agent.workspace.undo.recorder import FOLDER, read_state, recover
+from agent.workspace.undo.journal import ABSENT, FOLDER, NOT_COPIED, UNSURE, Change, Journal, State
+from agent.workspace.undo.merge import merge
+from agent.workspace.undo.recorder import recover
+from agent.workspace.undo.snapshots import read_state
 from indexer.base.errors import McError
 from indexer.base.folders import write_atomically
-from indexer.base.text import digest, is_binary
+from indexer.base.text import digest
+
+Status = Literal["added", "deleted", "modified"]
 
 
 class FileDiff(NamedTuple):
     path: str
-    status: str  # "added", "deleted" or "modified".
+    status: Status
     before: bytes | None  # None where there was no file, or no copy of it.
     after: bytes | None
 
@@ -30,36 +33,37 @@ class Undone:
     restored: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)  # What was left as it is, and why.
-    copies: str | None = (
-        None  # A folder with what was removed or replaced, and the old versions of conflicts.
-    )
+    copies: str | None = None  # The folder with what was removed or replaced, and conflicts' old versions.
+
+
+class _Conflict(Exception):
+    """A file cannot be taken back. The message says why."""
 
 
 def last_changes(root: Path) -> list[FileDiff]:
-    with _last_turn(root, alone=False) as (journal, turn):
-        changes = [change for steps in journal.changes(turn[0]).values() for change in steps] if turn else []
+    with _open_journal(root, exclusive=False) as journal:
+        turn = journal.last_turn()
+        if turn is None:
+            return []
         return [
             FileDiff(
-                path,
-                "added" if before == ABSENT else "deleted" if after == ABSENT else "modified",
-                journal.content(before),
-                journal.content(after),
+                change.path, _status(change), journal.content(change.before), journal.content(change.after)
             )
-            for path, before, after in changes
-            if {before, after} != {ABSENT, FOLDER}
+            for changes in journal.changes(turn.id).values()
+            for change in changes
+            if {change.before, change.after} != {ABSENT, FOLDER}
         ]
 
 
 def undo_last_turn(root: Path) -> Undone | None:
-    """Safe to repeat after a crash: a file that is already back is left alone."""
-    with _last_turn(root, alone=True) as (journal, turn):
+    """Take back the last turn. This is safe to repeat after a crash: a file that is already back is left alone."""
+    with _open_journal(root, exclusive=True) as journal:
+        turn = journal.last_turn()
         if turn is None:
             return None
-        changes, undone, copies = (
-            journal.changes(turn[0]),
-            Undone(turn[1]),
-            journal.folder / f"turn-{turn[0]}",
-        )
+        changes = journal.changes(turn.id)
+        undone = Undone(turn.request)
+        copies = journal.folder / f"turn-{turn.id}"
         # What the turn created goes first and deepest first, which clears the way for what it replaced.
         created = [path for path in changes if changes[path][0].before == ABSENT]
         for path in sorted(created, reverse=True) + sorted(changes.keys() - created):
@@ -67,39 +71,44 @@ def undo_last_turn(root: Path) -> Undone | None:
                 _take_back(journal, changes[path], undone, copies / path)
             except _Conflict as conflict:
                 undone.conflicts[path] = str(conflict)
-                if (old := journal.content(changes[path][0].before)) is not None:
-                    (copies / path).parent.mkdir(parents=True, exist_ok=True)
-                    (copies / path).write_bytes(old)
-        journal.forget(turn[0])
+                original = journal.content(changes[path][0].before)
+                if original is not None:
+                    _with_parents(copies / path).write_bytes(original)
+        journal.forget_turn(turn.id)
         undone.removed.sort()
         undone.copies = str(copies) if copies.exists() else None
         return undone
 
 
-class _Conflict(Exception):
-    pass
-
-
 @contextmanager
-def _last_turn(root: Path, alone: bool) -> Iterator[tuple[Journal, tuple[int, str] | None]]:
+def _open_journal(root: Path, exclusive: bool) -> Iterator[Journal]:
     with closing(Journal(root)) as journal:
-        if journal.lock_alone():
+        if journal.try_exclusive_lock():
             with journal.transaction():
                 recover(journal)
-        elif alone:
+        elif exclusive:
             raise McError("A turn is changing files here now. Let it end, or stop it, then undo.")
         with journal.transaction():
-            yield journal, journal.last_turn()
+            yield journal
+
+
+def _status(change: Change) -> Status:
+    if change.before == ABSENT:
+        return "added"
+    return "deleted" if change.after == ABSENT else "modified"
 
 
 def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Path) -> None:
+    """Reverse one path's changes. What stands there now is first kept at `copy`."""
     path = changes[0].path
     file = journal.root / path
     if Path(os.path.realpath(file.parent)) != file.parent:
         raise _Conflict("its folder is now a link")
     current, data = read_state(journal.root, path)
+    if current == changes[0].before:
+        return
     wanted = current
-    for change in reversed(changes) if current != changes[0].before else ():
+    for change in reversed(changes):
         wanted, data = _reverse(journal, change, wanted, data)
     if wanted == current:
         return
@@ -107,13 +116,11 @@ def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Pa
         if current == FOLDER:
             with suppress(OSError):  # Ignored files, or the user's own, may still be in it.
                 file.rmdir()
-        elif wanted in (ABSENT, FOLDER) and current != ABSENT:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(file, copy)  # A command may have moved it from somewhere that is not recorded.
+        elif current != ABSENT and wanted in (ABSENT, FOLDER):
+            shutil.move(file, _with_parents(copy))  # A command may have moved it from an unrecorded place.
             undone.removed.append(path)
         elif current != ABSENT:  # A save made while a command ran cannot be told from the command's.
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(file, copy, follow_symlinks=False)
+            shutil.copy2(file, _with_parents(copy), follow_symlinks=False)
         _put(file, wanted, data)
     except OSError as error:
         raise _Conflict(f"it cannot be written: {error.strerror}") from None
@@ -124,53 +131,37 @@ def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Pa
 def _reverse(
     journal: Journal, change: Change, state: State, data: bytes | None
 ) -> tuple[State, bytes | None]:
+    """The state and content that a path has once `change` is taken out of its present ones."""
     if state == change.before:
         return state, data
     if change.after == UNSURE:
         raise _Conflict("it changed while a job ran on, and that may have been you")
     if any(side.digest.startswith(NOT_COPIED) for side in (change.before, change.after)):
         raise _Conflict("it is a key, `.env` or very large file, of which mc keeps no copy")
-    old, new = journal.content(change.before), journal.content(change.after)
+    old = journal.content(change.before)
+    new = journal.content(change.after)
     if state == change.after:
         return change.before, old
-    regular = all(stat.S_ISREG(side.mode) for side in (state, change.before, change.after))
-    merged = (
-        _merge(new, old, data)
-        if regular and old is not None and new is not None and data is not None
-        else None
-    )
+    merged = None
+    are_regular = all(stat.S_ISREG(side.mode) for side in (state, change.before, change.after))
+    if are_regular and old is not None and new is not None and data is not None:
+        merged = merge(base=new, ours=old, theirs=data)
     if merged is None:
         raise _Conflict("it was changed again since, in the same place")
-    return State(
-        change.before.mode if state.mode == change.after.mode else state.mode, digest(merged)
-    ), merged
-
-
-def _merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Both sides' changes to `base`, or None where they touch the same lines."""
-    if any(is_binary(side) for side in (base, ours, theirs)):
-        return None
-    lines = base.splitlines(keepends=True)
-    edits = set()
-    for side in (ours.splitlines(keepends=True), theirs.splitlines(keepends=True)):
-        steps = SequenceMatcher(None, lines, side, autojunk=len(lines) > 2000).get_opcodes()
-        edits |= {(a, b, b"".join(side[c:d])) for tag, a, b, c, d in steps if tag != "equal"}
-    parts, done, previous = [], 0, None
-    for start, end, replacement in sorted(edits):
-        if start < done or previous == (start, end):
-            return None
-        parts += [*lines[done:start], replacement]
-        done, previous = end, (start, end)
-    return b"".join(parts + lines[done:])
+    mode = change.before.mode if state.mode == change.after.mode else state.mode
+    return State(mode, digest(merged)), merged
 
 
 def _put(file: Path, state: State, data: bytes | None) -> None:
     if state == FOLDER:
         file.mkdir(parents=True, exist_ok=True)
+    elif data is not None and stat.S_ISLNK(state.mode):
+        file.unlink(missing_ok=True)
+        _with_parents(file).symlink_to(os.fsdecode(data))
     elif data is not None:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if stat.S_ISLNK(state.mode):
-            file.unlink(missing_ok=True)
-            file.symlink_to(os.fsdecode(data))
-        else:
-            write_atomically(file, data, stat.S_IMODE(state.mode))
+        write_atomically(_with_parents(file), data, stat.S_IMODE(state.mode))
+
+
+def _with_parents(file: Path) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file

@@ -6,8 +6,8 @@ import os
 import mcp
 
 from indexer.base.secrets import MASK
-from tests.agent.test_secrets import TOKEN
 from tests.support.repo import MC
+from tests.support.secrets import TOKEN
 
 
 def test_an_unindexed_repository_is_served_read_only_and_masked(repo):

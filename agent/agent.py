@@ -1,0 +1,103 @@
+"""The agent as a front end drives it. Any number can run in one process."""
+
+import asyncio
+from contextlib import suppress
+
+from agent.connection import Connection
+from agent.context.briefing import Prompt
+from agent.context.query import retrieval_query
+from agent.conversation.messages import UserMessage
+from agent.conversation.parts import RequestPart
+from agent.events import Done, Emit, Failure, Notice, Retrieved
+from agent.index import AsyncIndex
+from agent.loop import Turn
+from agent.session import Session
+from indexer.api import GetContext
+from indexer.base.errors import McError, UsageError
+from indexer.base.passages import Context
+
+_NO_MODEL = (
+    "No model answered, because none is named. To connect one, run `mc config model PROVIDER:NAME` "
+    "(such as ollama:qwen3:8b or deepseek:deepseek-v4-pro), and `mc auth PROVIDER` if it needs a key."
+)
+_NO_TOOLS = "This model's chat template has no tools, so it can only answer from retrieved code."
+
+
+class Agent:
+    """A session, and the model that it talks to. The model is first contacted when it is needed."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.model_name = session.settings.model
+        self.connection: Connection | None = None
+
+    async def run_turn(self, prompt: Prompt, emit: Emit) -> None:
+        """Answer a prompt. The last event is `Done`, unless the prompt itself is wrong.
+
+        To stop the turn, cancel its task.
+        """
+        if not prompt.question.strip():
+            raise UsageError("The question is empty. Say what you want to know or to have done.")
+        try:
+            if not self.model_name:
+                await self._answer_with_code(prompt, emit)
+                return
+            connection = await self.connect()
+        except asyncio.CancelledError:
+            emit(Done("cancelled"))
+            raise
+        except UsageError:
+            raise
+        except McError as error:
+            emit(Failure(str(error)))
+            emit(Done("error"))
+            return
+        if not connection.model.facts.has_tools:
+            emit(Notice(_NO_TOOLS))
+        await Turn(connection, prompt, emit).run()
+
+    async def connect(self) -> Connection:
+        return self.connection or await self.switch_model(self.model_name)
+
+    async def switch_model(self, name: str) -> Connection:
+        connection = await Connection.open(self.session, name)
+        await self._disconnect()
+        self.connection = connection
+        self.model_name = name
+        self.session.conversation.model = connection.model.endpoint.label
+        return connection
+
+    async def start_over(self) -> None:
+        await self._disconnect()
+        self.session = self.session.with_new_conversation()
+
+    async def preview_context(self, prompt: Prompt, index: AsyncIndex) -> Context:
+        """The code that a turn would start with, which depends on the model's window."""
+        with suppress(McError):  # With no key there is no window to learn, and still code to show.
+            await self.connect()
+        if self.connection is None:
+            return await self._retrieve_unfitted(prompt, index)
+        briefing = self.connection.briefing(prompt, index, emit=lambda event: None)
+        material = await briefing.gather(
+            UserMessage([RequestPart(prompt.question)]), self.session.conversation
+        )
+        return material.context
+
+    async def aclose(self) -> None:
+        await self.session.close()
+        await self._disconnect()
+
+    async def _answer_with_code(self, prompt: Prompt, emit: Emit) -> None:
+        index = AsyncIndex.for_turn(self.session.workspace.root, emit)
+        emit(Retrieved(await self._retrieve_unfitted(prompt, index), is_answer=True))
+        emit(Notice(_NO_MODEL))
+        emit(Done("no_model"))
+
+    async def _retrieve_unfitted(self, prompt: Prompt, index: AsyncIndex) -> Context:
+        query = retrieval_query(self.session.conversation, prompt.question, prompt.attached)
+        return await index.ask(GetContext(query, self.session.settings.budget, prompt.pins))
+
+    async def _disconnect(self) -> None:
+        if self.connection:
+            await self.connection.model.close()
+        self.connection = None

@@ -1,0 +1,121 @@
+"""Makes a conversation fit its window: first by dropping old results, then by summarising old steps."""
+
+from collections.abc import Awaitable, Callable
+
+from agent.context.window import Window
+from agent.conversation.history import Conversation
+from agent.conversation.messages import Message, ToolMessage, UserMessage, requests_in
+from agent.conversation.parts import CallPart, DroppablePart, Part, ReadablePart, SummaryPart
+from agent.sizes import clip
+
+Summarise = Callable[
+    [str, int], Awaitable[str]
+]  # Takes a transcript, and the bytes that its summary may have.
+
+# Shares of the window's room.
+_TARGET = 0.6  # Compaction rewrites history and costs the prefix cache, so it goes far and is rare.
+_KEPT_STEPS = 0.3
+_TRANSCRIPT = 0.9
+_SUMMARY = 0.12
+
+_LARGEST_SUMMARY = 8000
+_LEAST_SAVING = 40
+_SHORT_EXCERPT = 300
+
+
+async def compact(conversation: Conversation, window: Window, summarise: Summarise) -> str | None:
+    """Make the messages fit. Returns what was done, for the user, or None if they already fitted."""
+    if window.fits(conversation.messages):
+        return None
+    newest_step = _step_starts(conversation.messages)[-1]
+    opens_turn = bool(requests_in(conversation.messages[newest_step:]))
+    _drop_old_parts(conversation.messages, newest_step, window)
+    if _has_room_to_go_on(conversation.messages, newest_step, window):
+        return "Dropped old results to fit the model's window."
+    await _summarise_before(newest_step, conversation, window, summarise)
+    # The newest results alone can be too large, if their text is dense or the window was just corrected.
+    for part in sorted(conversation.live_parts().values(), key=lambda part: -len(part.text)):
+        if not window.fits(conversation.messages):
+            part.drop()
+    if not window.fits(conversation.messages) and not opens_turn:
+        await _summarise_before(len(conversation.messages), conversation, window, summarise)
+    return "Summarised earlier steps to fit the model's window."
+
+
+def _step_starts(messages: list[Message]) -> list[int]:
+    """The positions at which the messages can be cut without parting a call from its result."""
+    return [position for position, message in enumerate(messages) if not isinstance(message, ToolMessage)]
+
+
+def _drop_old_parts(messages: list[Message], end: int, window: Window) -> None:
+    """Drop the outdated parts before `end`, then the oldest, until the target is met."""
+    parts = [part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)]
+    for part in sorted(parts, key=lambda part: not part.outdated):
+        is_worth_dropping = len(part.text) - len(part.stand_in) > _LEAST_SAVING
+        if is_worth_dropping and window.used(messages) > window.room * _TARGET:
+            part.drop()
+
+
+def _has_room_to_go_on(messages: list[Message], newest_step: int, window: Window) -> bool:
+    """Whether the messages are within the target, or hardly longer than a summary would leave them."""
+    after_summary = window.used(messages[newest_step:]) + window.room * _KEPT_STEPS
+    return window.used(messages) <= max(window.room * _TARGET, after_summary) <= window.room
+
+
+async def _summarise_before(
+    end: int, conversation: Conversation, window: Window, summarise: Summarise
+) -> None:
+    """Replace the older of the messages before `end` by a summary. The user's latest request stays."""
+    messages = conversation.messages
+    task = next(
+        message for message in reversed(messages) if isinstance(message, UserMessage) and message.request
+    )
+    cuts = (
+        at for at in _step_starts(messages[:end]) if window.used(messages[at:]) <= window.room * _KEPT_STEPS
+    )
+    cut = next(cuts, end)
+    archived = [message for message in messages[:cut] if message is not task]
+    if not archived:
+        return
+    size = min(window.share(_SUMMARY), _LARGEST_SUMMARY)
+    transcript = clip("\n".join(map(_transcribe, messages[:cut])), window.share(_TRANSCRIPT))
+    summary = await summarise(transcript, size)
+    conversation.archive += archived
+    kept = [message for position, message in enumerate(messages) if position >= cut or message is task]
+    conversation.messages = _opening_with(
+        _summary_part(summary, requests_in(conversation.archive), size), kept
+    )
+
+
+def _summary_part(summary: str, earlier_requests: list[str], size: int) -> SummaryPart:
+    text = f"[mc] Earlier steps were summarised. Read files again before quoting them.\n{clip(summary, size)}"
+    if earlier_requests:
+        listed = "\n".join(f"- {clip(request, _SHORT_EXCERPT)}" for request in earlier_requests)
+        text += f"\n\nThe user's earlier requests:\n{clip(listed, size // 2)}"
+    return SummaryPart(text)
+
+
+def _opening_with(summary: SummaryPart, messages: list[Message]) -> list[Message]:
+    """Some chat templates demand that roles alternate, so the summary joins a first message of the user's."""
+    first = messages[0]
+    if not isinstance(first, UserMessage):
+        return [UserMessage([summary]), *messages]
+    first.parts = [summary, *(part for part in first.parts if not isinstance(part, SummaryPart))]
+    return messages
+
+
+def _transcribe(message: Message) -> str:
+    return f"{message.role}: " + " ".join(filter(None, map(_excerpt, message.parts)))
+
+
+def _excerpt(part: Part) -> str:
+    match part:
+        case SummaryPart():
+            return part.text
+        case DroppablePart():
+            return clip(part.text, _SHORT_EXCERPT)
+        case ReadablePart():
+            return clip(part.text, 1500)
+        case CallPart():
+            return f"{part.name}({clip(part.arguments, 200)})"
+    return ""

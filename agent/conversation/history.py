@@ -1,0 +1,82 @@
+"""A conversation: its messages, and the lines of code that they have shown."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from agent.conversation.messages import (
+    InputMessage,
+    Message,
+    ModelMessage,
+    ToolMessage,
+    UserMessage,
+    calls_in,
+    requests_in,
+)
+from agent.conversation.parts import DroppablePart, Mask, ResultPart, new_id
+from agent.conversation.quotes import ShownLines
+
+_UNFINISHED = "Error: mc was interrupted before this call returned. It may have run in part."
+_LONGEST_TITLE = 100
+
+
+class Utterance(NamedTuple):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class Conversation(Struct):
+    root: Path
+    id: str = field(default_factory=new_id)
+    model: str = ""  # The one that was used last.
+    updated: float = 0.0
+    unchecked: bool = False  # Files have changed, and no turn has ended well since.
+    messages: list[Message] = field(default_factory=list)  # What the model is sent.
+    archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
+    shown: ShownLines = field(default_factory=ShownLines)
+
+    @property
+    def requests(self) -> list[str]:
+        """The user's own words, oldest first."""
+        return requests_in(self.transcript())
+
+    @property
+    def title(self) -> str:
+        first_request = next(iter(self.requests), "")
+        return " ".join(first_request.split())[:_LONGEST_TITLE]
+
+    @property
+    def last_input(self) -> InputMessage:
+        return next(message for message in reversed(self.messages) if isinstance(message, InputMessage))
+
+    def transcript(self) -> list[Message]:
+        """Every message, archived ones too, oldest first."""
+        return sorted(self.archive + self.messages, key=lambda message: message.created)
+
+    def utterances(self) -> list[Utterance]:
+        """What the user and the models said to each other, without code, calls or notices."""
+        said = []
+        for message in self.transcript():
+            if isinstance(message, UserMessage) and message.request:
+                said.append(Utterance("user", message.request))
+            elif isinstance(message, ModelMessage) and message.content:
+                said.append(Utterance("assistant", message.content))
+        return said
+
+    def live_parts(self) -> dict[str, DroppablePart]:
+        """The droppable parts whose text the model still has, by id."""
+        parts = (part for message in self.messages for part in message.parts)
+        return {part.id: part for part in parts if isinstance(part, DroppablePart) and not part.dropped}
+
+    def mask(self, mask: Mask) -> None:
+        for message in self.messages + self.archive:
+            for part in message.parts:
+                part.mask(mask)
+
+    def answer_open_calls(self) -> None:
+        """Give each interrupted call a result, as servers refuse a history in which one has none."""
+        answered = {message.call_id for message in self.messages if isinstance(message, ToolMessage)}
+        for call in calls_in(self.messages):
+            if call.id not in answered:
+                self.messages.append(ToolMessage([ResultPart(_UNFINISHED, _UNFINISHED)], call.id))

@@ -1,0 +1,43 @@
+"""Lines of files that a model was shown. `agent.context.ledger` keeps the record of them true."""
+
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from indexer.base.passages import Passage
+
+
+class Quote(NamedTuple):
+    """Consecutive lines of one file, or of one cell of a notebook."""
+
+    path: str
+    start: int
+    lines: list[str]
+    cell: int = 0
+    cut: bool = False  # The model got only part of a line.
+
+    @classmethod
+    def of(cls, passage: Passage) -> "Quote":
+        return cls(
+            passage["path"], passage["start_line"], passage["text"].split("\n"), passage.get("cell", 0)
+        )
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1
+
+
+class ShownRange(NamedTuple):
+    """Where a quote's lines stand in one version of their file."""
+
+    path: str
+    cell: int
+    version: str
+    part_id: str  # Of the part that holds the text. Empty once that was dropped.
+    start: int
+    end: int
+
+
+class ShownLines(Struct):
+    ranges: list[ShownRange] = field(default_factory=list)
+    versions: dict[str, list[int]] = field(default_factory=dict)  # A checksum for each line.

@@ -1,0 +1,7 @@
+"""The error that a model gets in place of a tool's result."""
+
+from indexer.base.errors import McError
+
+
+class ToolError(McError):
+    """A failure whose message tells the model what went wrong, and what to do instead."""

@@ -1,0 +1,40 @@
+"""The index, for code that runs on an event loop."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from agent.events import Emit, IndexNotice, IndexProgress
+from agent.tasks import run_abandonable
+from indexer import api
+
+Result = TypeVar("Result")
+
+_TOPIC_LENGTH = 20  # Notices that open alike are about the same thing.
+
+
+class AsyncIndex:
+    def __init__(self, client: api.IndexClient) -> None:
+        self._client = client
+
+    @classmethod
+    def for_turn(cls, root: Path, emit: Emit) -> "AsyncIndex":
+        """An index whose progress and notices become events."""
+        topics: set[str] = set()
+
+        def listen(update: api.Update) -> None:
+            match update:
+                case api.Progress():
+                    emit(IndexProgress(update))
+                case api.Notice(message) if message[:_TOPIC_LENGTH] not in topics:
+                    topics.add(message[:_TOPIC_LENGTH])  # Each search would repeat how far the vectors are.
+                    emit(IndexNotice(message))
+
+        return cls(api.IndexClient(root, listen))
+
+    async def ask(self, request: api.Request[Result]) -> Result:
+        replies = self._client.replies(request)
+        while True:
+            reply = await run_abandonable(lambda: next(replies))
+            if isinstance(reply, api.Answer):
+                return reply.result
+            self._client.listener(reply)

@@ -1,0 +1,25 @@
+from agent.permissions.effects import Effect
+from agent.tools.arguments import Arguments, Count
+from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.match_results import PAGE_SIZE, match_result
+from indexer import api
+from indexer.base.text import count
+
+
+class SymbolArguments(Arguments):
+    name: str
+    offset: Count = 0
+
+
+class FindSymbol(Tool[SymbolArguments]):
+    name = "find_symbol"
+    description = "List every definition and use of one exact identifier, such as all callers."
+    arguments = SymbolArguments
+    effect = Effect.SEARCH
+    label = "Symbol"
+
+    async def run(self, arguments: SymbolArguments, context: ToolContext) -> Result:
+        page = await context.index.ask(api.FindSymbol(arguments.name, arguments.offset, PAGE_SIZE))
+        heading = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
+        matches = [*page["definitions"], *page["uses"]]
+        return match_result(heading, matches, arguments.offset, page["total"], context)

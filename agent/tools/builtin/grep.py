@@ -1,0 +1,29 @@
+from agent.permissions.effects import Effect
+from agent.tools.arguments import Arguments, Count
+from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.match_results import PAGE_SIZE, match_result
+from indexer import api
+from indexer.base.text import count
+
+
+class GrepArguments(Arguments):
+    pattern: str
+    path: str = ""
+    offset: Count = 0
+
+
+class Grep(Tool[GrepArguments]):
+    name = "grep"
+    description = "List every line that matches a Python regular expression. path: a folder or glob."
+    arguments = GrepArguments
+    effect = Effect.SEARCH
+    label = "Grep"
+
+    async def run(self, arguments: GrepArguments, context: ToolContext) -> Result:
+        page = await context.index.ask(
+            api.Grep(arguments.pattern, arguments.path, arguments.offset, PAGE_SIZE)
+        )
+        heading = "No matches"
+        if page["total"]:
+            heading = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"
+        return match_result(heading, page["matches"], arguments.offset, page["total"], context)

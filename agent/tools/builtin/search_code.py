@@ -1,0 +1,45 @@
+from agent.conversation.quotes import Quote
+from agent.permissions.effects import Effect
+from agent.sizes import size_of
+from agent.tools.arguments import Arguments, Count
+from agent.tools.base import Result, Tool, ToolContext
+from indexer import api
+from indexer.base.passages import render_passage, render_pointer
+from indexer.base.text import count
+
+_MOST_HITS = 30
+_POINTER_SIZE = 80  # Bytes kept free for each hit, in case it can only be pointed to.
+
+
+class SearchArguments(Arguments):
+    query: str
+    path: str = ""
+    limit: Count = 6
+
+
+class SearchCode(Tool[SearchArguments]):
+    name = "search_code"
+    description = (
+        "Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob."
+    )
+    arguments = SearchArguments
+    effect = Effect.SEARCH
+    label = "Search"
+
+    async def run(self, arguments: SearchArguments, context: ToolContext) -> Result:
+        limit = min(max(arguments.limit, 1), _MOST_HITS)
+        found = await context.index.ask(api.Search(arguments.query, limit, arguments.path))
+        hits = found["results"]
+        room = context.limit - _POINTER_SIZE * len(hits)
+        entries = []
+        quotes = []
+        for hit in hits:
+            passage = render_passage(hit)
+            if size_of(passage) <= room:
+                room -= size_of(passage)
+                entries.append(passage)
+                quotes.append(Quote.of(hit))
+            else:
+                entries.append(f"{render_pointer(hit)} (not shown; use read_file)")
+        text = "\n".join(entries) or "Nothing found. Try other words, or grep."
+        return Result(text, count(len(hits), "passage"), quotes)

@@ -1,0 +1,37 @@
+"""The user's `--check` command. mc runs it itself, so the model is not offered it."""
+
+from dataclasses import replace
+
+from agent.execution.waiting import wait_for
+from agent.permissions.effects import Effect
+from agent.tools.arguments import Arguments
+from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.job_results import job_result
+
+
+class CheckArguments(Arguments):
+    command: str
+
+
+class Check(Tool[CheckArguments]):
+    name = "check"
+    description = "Run the user's check. One that does not end in time has failed."
+    arguments = CheckArguments
+    effect = Effect.JOB
+    label = "Check"
+
+    async def run(self, arguments: CheckArguments, context: ToolContext) -> Result:
+        seconds = context.settings.command_timeout
+        job = context.jobs.start(arguments.command, context.files.root)
+        await wait_for(job, seconds, context.show_output, may_run_on=False)
+        timed_out = job.exit_code is None
+        await job.stop()
+        del context.jobs[job.id]
+        result = job_result(job)
+        if timed_out:
+            return replace(
+                result,
+                text=f"{result.text}\nIt was stopped after {seconds} s (command_timeout).",
+                failed=True,
+            )
+        return result

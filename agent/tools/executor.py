@@ -1,0 +1,150 @@
+"""The one place where calls are run. It applies permission, the undo record and masking, so no tool has to."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from agent.conversation.parts import CallPart, new_id
+from agent.errors import ToolError
+from agent.events import Emit, ToolCalled, ToolOutput, ToolResult
+from agent.execution.jobs import Jobs
+from agent.index import AsyncIndex
+from agent.permissions.effects import Effect, Proposal
+from agent.permissions.policy import Policy
+from agent.sizes import clip
+from agent.tools import edits
+from agent.tools.arguments import parse_json_object
+from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
+from agent.tools.toolset import Toolset
+from agent.workspace.reads import ReadLog
+from agent.workspace.undo.recorder import Recorder
+from agent.workspace.workspace import Workspace
+from indexer.base.errors import describe_error
+from indexer.base.secrets import MASK
+from indexer.base.settings import Settings
+from indexer.base.text import encodable
+
+KeepResult = Callable[[CallPart, Result], None]
+
+_SMALLEST_RESULT = 400
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Runs the calls of one turn. Every call gets a result, whatever goes wrong in it."""
+
+    toolset: Toolset
+    policy: Policy
+    recorder: Recorder
+    workspace: Workspace
+    reads: ReadLog
+    jobs: Jobs
+    index: AsyncIndex
+    settings: Settings
+    emit: Emit
+
+    async def run_calls(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
+        """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
+        share = max(int(limit / len(calls) ** 0.8), _SMALLEST_RESULT)  # Few results use all of theirs.
+        for batch in self._batches(calls):
+            await self._run_side_by_side(batch, share, keep)
+
+    async def run_own_call(self, tool: AnyTool, arguments: dict[str, Any], limit: int) -> Result:
+        """Run a call that mc makes itself, of a tool that the model is not offered."""
+        call = CallPart(f"{tool.name}_{new_id()}", tool.name, json.dumps(arguments))
+        executor = replace(self, toolset=Toolset([tool]))
+        results: list[Result] = []
+        await executor.run_calls([call], limit, keep=lambda _, result: results.append(result))
+        return results[0]
+
+    def _batches(self, calls: list[CallPart]) -> Iterator[list[CallPart]]:
+        """Neighbouring read-only calls make one batch. Any other call is alone in its own."""
+        for is_read_only, group in groupby(calls, self._is_read_only):
+            if is_read_only:
+                yield list(group)
+            else:
+                yield from ([call] for call in group)
+
+    def _is_read_only(self, call: CallPart) -> bool:
+        tool = self.toolset.find(call.name)
+        return tool is None or tool.effect.is_read_only
+
+    async def _run_side_by_side(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
+        tasks = [asyncio.create_task(self._result_of(call, limit)) for call in calls]
+        try:
+            for call, task in zip(calls, tasks, strict=True):
+                self.emit(self._describe(call))
+                result = await task
+                keep(call, result)
+                self.emit(
+                    ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change)
+                )
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _describe(self, call: CallPart) -> ToolCalled:
+        given = call.masked_arguments(self.workspace.secrets.mask)
+        tool = self.toolset.find(call.name)
+        if tool is None:
+            return ToolCalled(call.id, call.name, given, label=call.name, subject="", effect=None)
+        subject = " ".join(tool.subject(given).split())
+        return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)
+
+    async def _result_of(self, call: CallPart, limit: int) -> Result:
+        try:
+            result = await self._perform(call, self._context_for(call, limit))
+        except Exception as error:
+            reason = describe_error(error)
+            result = Result(f"Error: {reason}", reason.partition("\n")[0], failed=True)
+        mask = self.workspace.secrets.mask
+        return replace(result, text=clip(mask(encodable(result.text)), limit), summary=mask(result.summary))
+
+    def _context_for(self, call: CallPart, limit: int) -> ToolContext:
+        def show_output(text: str) -> None:
+            self.emit(ToolOutput(call.id, self.workspace.secrets.mask(text)))
+
+        return ToolContext(
+            self.workspace.files, self.reads, self.index, self.jobs, self.settings, limit, show_output
+        )
+
+    async def _perform(self, call: CallPart, context: ToolContext) -> Result:
+        tool = self.toolset.require(call.name)
+        given = parse_json_object(call.arguments)
+        if tool.effect is Effect.NOTE:  # A note is stored, and goes to the model in later conversations.
+            given = call.masked_arguments(self.workspace.secrets.mask)
+        arguments = tool.arguments.parse(given)
+        if isinstance(tool, EditTool):
+            return await self._write(call, tool.plan(arguments, context))
+        if tool.effect.needs_approval:
+            await self._approve(call, tool.proposal(arguments, context))
+        if tool.may_change_files(arguments):
+            result = await self._run_recorded(tool, arguments, context)
+        else:
+            result = await tool.run(arguments, context)
+        if tool.effect.runs_programs:
+            await self.workspace.secrets.refresh()  # The program may have made a `.env` file, and printed it.
+        return result
+
+    async def _approve(self, call: CallPart, proposal: Proposal) -> None:
+        if proposal.effect.runs_programs and MASK in proposal.subject:
+            raise ToolError(f"{MASK} hides a secret and must not be written, run or passed on.")
+        await self.policy.require_approval(replace(proposal, call_id=call.id))
+
+    async def _run_recorded(self, tool: Tool[Any], arguments: Any, context: ToolContext) -> Result:
+        async with self.recorder.recording_command():
+            result = await tool.run(arguments, context)
+        self.recorder.job_runs_on = any(not job.ports() for job in self.jobs.running())
+        return result
+
+    async def _write(self, call: CallPart, edit: Edit) -> Result:
+        if edit.data == edit.file.data:
+            return Result(f"{edit.path} already has that text.", "unchanged")
+        change = edits.checked_change(edit)
+        await self._approve(call, Proposal(Effect.EDIT, edit.path, change=change))
+        with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
+            edits.write(edit, self.workspace.files, self.reads)
+        return await edits.report(change, self.workspace)

@@ -1,0 +1,21 @@
+"""One repository, as the agent works in it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from agent.workspace.files import Files
+from agent.workspace.secrets import Secrets
+from indexer.api import SyntaxChecker, open_tree
+
+
+class Workspace:
+    def __init__(self, root: Path, keys: Iterable[str]) -> None:
+        """`keys` are secrets that come from outside the repository."""
+        self.root = root
+        self.tree = open_tree(root)
+        self.secrets = Secrets(self.tree, keys)
+        self.files = Files(self.tree, self.secrets)
+        self.syntax = SyntaxChecker()
+
+    def close(self) -> None:
+        self.syntax.close()

@@ -1,0 +1,62 @@
+"""The editor's side of one conversation: the updates that it is sent, and the questions that it is asked."""
+
+import asyncio
+from pathlib import Path
+
+import acp
+from acp import schema
+
+from agent.permissions.effects import Proposal
+from agent.permissions.policy import Decision
+from cli.servers.acp_updates import Update, diff_content, literal_content
+
+
+class Editor:
+    def __init__(self, client: acp.Client, session_id: str, root: Path) -> None:
+        self._client = client
+        self._session_id = session_id
+        self._root = root
+        self._outbox: list[Update] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    def post(self, update: Update) -> None:
+        """Send an update after those posted before it, without waiting."""
+        self._outbox.append(update)
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_outbox())
+
+    async def flush(self) -> None:
+        if self._sender:
+            await asyncio.shield(self._sender)
+
+    async def ask_user(self, proposal: Proposal) -> Decision:
+        await self.flush()  # The editor must know of a call before it is asked about it.
+        call = schema.ToolCallUpdate(
+            tool_call_id=proposal.call_id, status="pending", content=[self._content(proposal)]
+        )
+        response = await self._client.request_permission(
+            session_id=self._session_id, tool_call=call, options=_options(proposal)
+        )
+        if not isinstance(response.outcome, schema.AllowedOutcome):
+            raise asyncio.CancelledError  # The editor has cancelled the turn.
+        choice = response.outcome.option_id
+        return Decision(approved=choice in ("yes", "always"), always=choice == "always")
+
+    async def _send_outbox(self) -> None:
+        while self._outbox:
+            await self._client.session_update(session_id=self._session_id, update=self._outbox.pop(0))
+
+    def _content(self, proposal: Proposal) -> schema.FileEditToolCallContent | schema.ContentToolCallContent:
+        if proposal.change:
+            return diff_content(self._root, proposal.change)
+        warning = f"\nCareful: this command {proposal.risk}." if proposal.risk else ""
+        return literal_content(proposal.subject + warning)
+
+
+def _options(proposal: Proposal) -> list[schema.PermissionOption]:
+    once = schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")
+    always = schema.PermissionOption(
+        option_id="always", name=f"Always allow {proposal.effect.value}s", kind="allow_always"
+    )
+    reject = schema.PermissionOption(option_id="no", name="Reject", kind="reject_once")
+    return [once, reject] if proposal.risk else [once, always, reject]

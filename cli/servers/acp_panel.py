@@ -1,0 +1,118 @@
+"""One conversation in an editor."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import acp
+from acp import schema
+
+from agent.agent import Agent
+from agent.conversation.history import Conversation
+from agent.events import Done, Emit, Event, Failure, StopReason
+from agent.permissions.policy import Policy
+from agent.session import Session
+from agent.tasks import run_abandonable, wait_unless_cancelled
+from agent.tools.base import AnyTool
+from cli.servers.acp_editor import Editor
+from cli.servers.acp_prompt import read_prompt
+from cli.servers.acp_updates import EventTranslator, replayed, thought
+from indexer.api import IndexClient
+from indexer.base.errors import McError
+from indexer.base.settings import Settings
+
+if TYPE_CHECKING:
+    from agent.integrations.mcp_client import McpConnection
+
+
+class Panel:
+    def __init__(
+        self, editor: Editor, agent: Agent, servers: "list[McpConnection]", warnings: list[str]
+    ) -> None:
+        self._editor = editor
+        self._agent = agent
+        self._servers = servers
+        self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
+        self._translator = EventTranslator(agent.session.workspace.root)
+        self._busy = asyncio.Lock()
+        self._turn: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def open(
+        cls, client: acp.Client, conversation: Conversation, settings: Settings, mcp_servers: Sequence[Any]
+    ) -> "Panel":
+        await run_abandonable(IndexClient(conversation.root).start)
+        servers = []
+        warnings = []
+        for given in mcp_servers:
+            if isinstance(given, schema.McpServerStdio):
+                servers.append(_start_server(given, conversation.root))
+            else:
+                warnings.append(f"The MCP server `{given.name}` is left out: mc connects over stdio only.")
+        tools: list[AnyTool] = []
+        for server in servers:
+            try:
+                tools += await server.tools()
+            except McError as error:
+                warnings.append(str(error))
+        editor = Editor(client, conversation.id, conversation.root)
+        policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
+        agent = Agent(Session.open(conversation, settings, policy, more_tools=tools))
+        return cls(editor, agent, servers, warnings)
+
+    async def answer(self, blocks: list[Any]) -> StopReason:
+        """Run a turn. A failure in it is raised, which is how the protocol reports one."""
+        endings: list[Failure | Done] = []
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Failure | Done):
+                endings.append(event)
+            for update in self._translator.updates_for(event):
+                self._editor.post(update)
+
+        async with self._busy:
+            self._turn = asyncio.create_task(self._run_turn(blocks, emit))
+            try:
+                await wait_unless_cancelled(self._turn)
+            finally:
+                await self._editor.flush()
+        match endings:
+            case [Failure(message), *_]:
+                raise McError(message)
+            case [Done(stop_reason)]:
+                return stop_reason
+        return "cancelled"  # Before it began.
+
+    async def replay(self) -> None:
+        for utterance in self._agent.session.conversation.utterances():
+            self._editor.post(replayed(utterance))
+        await self._editor.flush()
+
+    def cancel(self) -> None:
+        if self._turn:
+            self._turn.cancel()
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._busy:
+            await self._agent.aclose()
+        await asyncio.gather(*(server.close() for server in self._servers))
+
+    async def _run_turn(self, blocks: list[Any], emit: Emit) -> None:
+        while self._warnings:
+            self._editor.post(thought(self._warnings.pop(0)))
+        workspace = self._agent.session.workspace
+        await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
+        await self._agent.run_turn(read_prompt(blocks, workspace.files), emit)
+
+
+def _start_server(given: schema.McpServerStdio, root: Path) -> "McpConnection":
+    from mcp import StdioServerParameters  # Slow to import, and most editors pass no server.
+
+    from agent.integrations.mcp_client import McpConnection
+
+    environment = {variable.name: variable.value for variable in given.env}
+    return McpConnection(
+        given.name, StdioServerParameters(command=given.command, args=given.args, env=environment, cwd=root)
+    )

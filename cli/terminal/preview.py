@@ -1,0 +1,24 @@
+"""What `mc context` shows when a model is named."""
+
+import asyncio
+from contextlib import aclosing
+
+from agent.agent import Agent
+from agent.context.briefing import Prompt
+from agent.conversation.history import Conversation
+from agent.index import AsyncIndex
+from agent.permissions.policy import Policy
+from agent.session import Session
+from indexer.api import IndexClient, Pin
+from indexer.base.passages import Context
+from indexer.base.settings import Settings
+
+
+def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> Context:
+    """The code that a new conversation would be sent, which depends on the model's window."""
+
+    async def preview() -> Context:
+        async with aclosing(Agent(Session.open(Conversation(client.root), settings, Policy()))) as agent:
+            return await agent.preview_context(Prompt(question, tuple(pins)), AsyncIndex(client))
+
+    return asyncio.run(preview())

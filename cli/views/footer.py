@@ -1,0 +1,39 @@
+"""The lines under an answer: its sources, what it changed, and the tokens that it took."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from agent.events import Done
+from cli.views.passages import link
+from cli.views.plain import inert
+from indexer.base.text import count
+
+_MOST_FILES = 3
+
+
+def footer(root: Path, done: Done, retrieved_files: list[str], how_to_review: str) -> Iterator[Text]:
+    if done.stop_reason == "cancelled":
+        yield Text("Stopped. The conversation is kept." if done.conversation else "Stopped.", "yellow")
+    if sources := _sources(root, done, retrieved_files):
+        yield Text.assemble(("Sources  ", "dim"), Text(", ", "dim").join(sources))
+    if unverified := [link(root, citation, "red") for citation in done.citations if not citation["verified"]]:
+        why = (" (not shown to the model, or changed since)", "dim")
+        yield Text.assemble(("Unverified  ", "bold red"), Text(", ").join(unverified), why)
+    if done.changed:
+        yield Text(f"Changed  {count(len(done.changed), 'file')} ({how_to_review})", "dim")
+    usage = done.usage
+    if usage.input_tokens:
+        cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+        yield Text(f"Tokens   {usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out", "dim")
+
+
+def _sources(root: Path, done: Done, retrieved_files: list[str]) -> list[Text]:
+    """The verified citations. An answer that cites nothing rests on the retrieved files."""
+    if done.citations or done.stop_reason != "complete":
+        return [link(root, citation) for citation in done.citations if citation["verified"]]
+    sources = [Text(inert(path), "dim") for path in retrieved_files[:_MOST_FILES]]
+    if len(retrieved_files) > _MOST_FILES:
+        sources.append(Text(f"and {len(retrieved_files) - _MOST_FILES} more", "dim"))
+    return sources

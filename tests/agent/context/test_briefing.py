@@ -1,0 +1,44 @@
+from tests.support.model import call
+from tests.support.repo import functions
+
+
+def last_message(model):
+    return model.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_follow_up_uses_earlier_turns_and_skips_what_the_model_has(repo, model, start_agent):
+    repo.write("fees.py", functions(1, "apply_late_fee"))
+    repo.write("billing.py", functions(1, "close").replace("total_9 =", "apply_late_fee_0() #"))
+    for number in range(8):
+        repo.write(f"noise_{number}.py", functions(1, f"who_calls_{number}"))
+    model.says("It is `apply_late_fee_0`.", call("read_file", path="fees.py"), "In billing.")
+    agent = start_agent(budget=340)
+    agent.ask("where is the late fee applied?")
+    agent.ask("and what uses it?")
+    assert "def apply_late_fee_0" in model.text(0)
+    assert agent.of_type("context")[0].context["passages"][0]["path"] == "billing.py"
+    assert "def apply_late_fee_0" in last_message(model)  # A tool call always gets its text.
+
+
+def test_a_selection_comes_first_and_a_long_pin_is_an_outline_with_its_relevant_part(repo, model):
+    repo.write(
+        "long.py", functions(60) + "\n\ndef apply_late_fee(invoice):\n    return invoice.days_overdue * 3\n"
+    )
+    repo.write("small.py", "a = 1\nb = 2\nc = 3\n")
+    model.says("Done.")
+    pins = ["--file", "long.py", "--file", "small.py:2-2", "--budget", "1500"]
+    repo.mc("index")
+    repo.mc("ask", "how is the late fee applied?", *pins)
+    sent = model.requests[0]["messages"][-1]["content"]
+    assert sent.index("small.py:2-2") < sent.index("days_overdue") < sent.index("Outline of long.py")
+    assert "def step_30(amount, offset):" in sent.partition("Outline of")[2]
+    assert repo.mc("context", "how is the late fee applied?", *pins).stdout.strip() in sent
+    assert repo.json("context", "how is the late fee applied?", *pins)["tokens"] <= 1500
+
+
+def test_piped_input_is_attached_and_a_dash_reads_the_question(repo, model):
+    model.says("One.", "Two.")
+    repo.mc("ask", "why?", input="KeyError: 'total'\n")
+    repo.mc("ask", "-", input="a question on stdin\n")
+    assert "KeyError: 'total'" in model.text(0)
+    assert model.text(1).strip().endswith("a question on stdin")

@@ -1,0 +1,21 @@
+from agent.context.citations import check_citations
+from agent.context.ledger import Ledger
+from agent.conversation.quotes import Quote, ShownLines
+
+
+def test_citations(tmp_path):
+    ledger = Ledger(ShownLines(), lambda *_: ["x"] * 40)
+    for path in ("src/app/main.py", "my docs/[id].md", "Makefile"):
+        ledger.record(Quote(path, 10, ["x"] * 11), "")
+    answer = (
+        "See `src/app/main.py:12-14`, (main.py:L20), my docs/[id].md:10 and Makefile:11. Not src/app/main.py:19-25 "
+        "or made/up.rs:3. Open http://localhost:5173/a.js:1 or example.com:443 at 12:30.\n```\nlog.py:7\n```"
+    )
+    assert [tuple(citation.values()) for citation in check_citations(answer, ledger, tmp_path)] == [
+        ("src/app/main.py", 12, 14, True),
+        ("src/app/main.py", 20, 20, True),
+        ("my docs/[id].md", 10, 10, True),
+        ("Makefile", 11, 11, True),
+        ("src/app/main.py", 19, 25, False),
+        ("made/up.rs", 3, 3, False),
+    ]

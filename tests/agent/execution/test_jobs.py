@@ -1,0 +1,109 @@
+import re
+import signal
+import subprocess
+from urllib.request import urlopen
+
+import pytest
+
+from agent.permissions.policy import Policy
+from tests.support.commands import PYTHON, SERVER, SLEEPER, is_gone, sleeper
+from tests.support.model import assert_calls_are_paired, call
+from tests.support.repo import MC, wait_until
+
+
+def test_output_is_live_bounded_and_ends_with_the_exit_code(agent):
+    result = agent.use(
+        "execute_command", command="echo first; sleep 0.3; seq 300000; printf '\\033[31mlast\\377'; exit 3"
+    )
+    assert agent.of_type("tool_output")[0].text == "first\n"
+    assert result.error and len(result.text) <= 8000
+    assert re.fullmatch(r"first\n1\n.*left out.*300000\nlast\ufffd\nExit code 3\.", result.text, re.S)
+
+
+def test_nothing_waits_for_a_person(repo, start_agent):
+    repo.commit()
+    agent = start_agent(policy=Policy(yes=True, allow_risky=True))
+    for command in (
+        "git commit --amend --allow-empty",
+        "git -p log",
+        "cat",
+        "read x </dev/tty",
+        f"{PYTHON} -c 'input()'",
+    ):
+        assert "Exit code" in agent.use("execute_command", command=command).text
+
+
+def test_a_server_becomes_a_job_once_it_listens(agent):
+    text = agent.use("execute_command", command=SERVER).text
+    port = re.search(r"Job 1 is listening on port (\d+)", text)[1]
+    assert "Serving HTTP" in text
+    assert urlopen(f"http://127.0.0.1:{port}/").status == 200
+    assert port in agent.use("manage_job", action="list").text
+    wait_until(lambda: "GET /" in agent.use("manage_job", action="logs", job_id=1).text)
+    agent.use("manage_job", action="stop", job_id=1)
+    with pytest.raises(OSError, match="refused"):
+        urlopen(f"http://127.0.0.1:{port}/")
+
+
+def test_a_build_that_is_silent_for_a_minute_is_waited_for(agent):
+    assert agent.use("execute_command", command="sleep 61; exit 4").text == "(no output)\nExit code 4."
+
+
+def test_a_busy_test_run_that_holds_a_port_is_waited_for(repo, agent):
+    repo.write(
+        "t.py",
+        "import socket, time\ns = socket.create_server(('127.0.0.1', 0))\nwhile time.process_time() < 4: pass\n",
+    )
+    assert agent.use("execute_command", command=f"{PYTHON} t.py").text.endswith("Exit code 0.")
+
+
+def test_a_command_at_its_time_limit_can_be_waited_for(repo, agent):
+    command = "while [ ! -e go ]; do sleep 0.05; done; echo built; exit 2"
+    assert "Job 1 is still running" in agent.use("execute_command", command=command, timeout=1).text
+    repo.write("go", "")
+    assert agent.use("manage_job", action="wait", job_id=1).text == "built\nExit code 2."
+
+
+@pytest.mark.parametrize("command", [SLEEPER, SLEEPER.removesuffix("; wait"), f"trap '' TERM; {SLEEPER}"])
+def test_stopping_a_job_stops_its_children(repo, agent, command):
+    assert "Job 1" in agent.use("execute_command", command=command, background=True).text
+    agent.use("manage_job", action="stop", job_id=1)
+    assert is_gone(sleeper(repo))
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_commands_end_with_mc_and_the_conversation_goes_on(repo, model, ending):
+    model.says(call("execute_command", command=SLEEPER, background=ending is None))
+    model.default = "Done."
+    process = subprocess.Popen(
+        [*MC, "ask", "the first task", "--yes"], cwd=repo.root, stdin=subprocess.DEVNULL
+    )
+    pid = sleeper(repo)
+    if ending:
+        process.send_signal(ending)
+    assert process.wait() == {None: 0, signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}[ending]
+    wait_until(lambda: is_gone(pid))
+    repo.mc("ask", "--continue", "go on")
+    assert "the first task" in model.text()
+    assert_calls_are_paired(model.requests[-1])
+
+
+def test_a_redundant_cd_works_and_a_real_one_is_kept(repo, agent):
+    repo.write("web/a", "")
+    assert (
+        agent.use("execute_command", command="cd web && ls", working_directory="web").text
+        == "a\nExit code 0."
+    )
+    repo.write("web/web/b", "")
+    assert (
+        agent.use("execute_command", command="cd web && ls", working_directory="web").text
+        == "b\nExit code 0."
+    )
+
+
+def test_provider_keys_are_not_passed_on(agent, monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "made-up")
+    monkeypatch.setenv("ORDINARY", "kept")
+    assert agent.use("execute_command", command='echo "[$DEEPSEEK_API_KEY]$ORDINARY"').text.startswith(
+        "[]kept"
+    )

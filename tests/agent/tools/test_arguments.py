@@ -1,0 +1,73 @@
+import json
+from typing import Literal
+
+import pytest
+from pydantic import Field
+
+from agent.errors import ToolError
+from agent.tools.arguments import Arguments, Count
+from agent.tools.builtin import BUILTIN_TOOLS
+
+
+class Sample(Arguments):
+    title: str
+    lines: Count = 5
+    whole: bool = False
+    side: Literal["left", "right"] | None = None
+    tags: list[str] = Field([], description="Any words.")
+
+
+def test_a_schema_has_only_names_types_and_descriptions():
+    assert Sample.short_schema() == {
+        "type": "object",
+        "properties": {
+            "title": {"type": "string"},
+            "lines": {"type": "integer"},
+            "whole": {"type": "boolean"},
+            "side": {"type": "string", "enum": ["left", "right"]},
+            "tags": {"type": "array", "items": {"type": "string"}, "description": "Any words."},
+        },
+        "required": ["title"],
+    }
+
+
+def test_the_first_ten_tools_are_as_short_as_when_they_were_released():
+    assert len(json.dumps([tool.spec() for tool in BUILTIN_TOOLS[:10]])) <= 2779
+
+
+@pytest.mark.parametrize(
+    ("given", "lines", "whole"),
+    [
+        ({"lines": "12", "whole": "true"}, 12, True),
+        ({"lines": 12.0, "whole": "False"}, 12, False),
+        ({"lines": "12.0", "whole": "TRUE"}, 12, True),
+        ({"lines": None, "whole": None, "unknown": None}, 5, False),
+    ],
+)
+def test_quoted_values_and_nulls_are_accepted(given, lines, whole):
+    parsed = Sample.parse({"title": "a", **given})
+    assert (parsed.lines, parsed.whole) == (lines, whole)
+
+
+@pytest.mark.parametrize(
+    ("given", "told"),
+    [
+        ({"lines": -1}, "`lines` must be a whole number, 0 or more."),
+        ({"lines": 1.5}, "`lines` must be a whole number, 0 or more."),
+        ({"lines": "9" * 5000}, "`lines` must be a whole number, 0 or more."),
+        ({"whole": "perhaps"}, "`whole` must be true or false."),
+        ({"side": "up"}, "`side` must be left or right."),
+        ({"title": ["a"]}, "`title` must be a string."),
+        ({"title": "\ud83d"}, "`title` holds half of a surrogate pair. Write the character itself."),
+        ({"tags": [1]}, "`tags.0`: Input should be a valid string."),
+        (
+            {"title": None, "name": "a"},
+            "unknown argument `name`, missing argument `title`. The arguments are title,",
+        ),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_wrong_argument_is_named_with_what_it_must_be(given, told):
+    with pytest.raises(ToolError) as raised:
+        Sample.parse({"title": "a", **given})
+    assert told in str(raised.value)

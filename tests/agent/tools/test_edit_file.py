@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+GBK = "# 这个函数用来计算订单的总价格并且返回结果\nx = 1\n".encode("gbk")
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (GBK, "x = 1", "x = 2", GBK.replace(b"x = 1", b"x = 2")),
+        (b"a\r\nb\r\nc\r\n", "a\nb", "a\nB", b"a\r\nB\r\nc\r\n"),
+        (b"a\nb\n", "a\r\nb", "a\r\nB\r\nC", b"a\nB\nC\n"),
+        (b"a\r\nb\nc\r\nd", "a\nb\nc\nd", "a\nb\nc\nD", b"a\r\nb\nc\r\nD"),
+        (b"\xef\xbb\xbfa = 1", "1", "2", b"\xef\xbb\xbfa = 2"),
+        ("a\r\né\r\n".encode("utf-16"), "é", "è\nz", "a\r\nè\r\nz\r\n".encode("utf-16")),
+        (
+            b"if x:\n    a()\n    b()\n",
+            "a()\nb()",
+            "a()\nif y:\n    c()",
+            b"if x:\n    a()\n    if y:\n        c()\n",
+        ),
+        (b"if x:\n    a()\nz()\n", "a()", "a()\nb()", b"if x:\n    a()\n    b()\nz()\n"),
+        (b"if x:\n    a()\n", "a()", "a()\n    b()", b"if x:\n    a()\n    b()\n"),
+        (b"{\n        a()\n}\n", "    a()", "    a()\n    b()", b"{\n        a()\n        b()\n}\n"),
+        (b"a()\nb()\n", "  a()\n  b()\n", "  b()\n", b"b()\n"),
+        (b"{\n\ta()  \n\tb()\n}\n", "a()\nb()", "c()\nd()", b"{\n\tc()\n\td()\n}\n"),
+    ],
+)
+def test_an_edit_keeps_every_other_byte(repo, agent, before, old, new, after):
+    file = repo.write("a.txt", before)
+    file.chmod(0o751)
+    assert not agent.use("edit_file", path="a.txt", old_text=old, new_text=new).error
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (after, 0o751)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "told"),
+    [
+        ("x = 1\ny = 2\nx = 1  # again\n", "x = 1", "x = 3", "1: x = 1\n3: x = 1  # again"),
+        ("aaa\n", "aa", "b", "matches 2 places"),
+        (
+            "import os\n\ndef total(items):\n    pass\n",
+            "def totl(item):",
+            "",
+            "lines 3-3:\ndef total(items):",
+        ),
+        ("a = 1\n", "1\ta = 1", "a = 2", "Leave out read_file's line numbers"),
+        ("def f():\n    a()\n", "a()", "a()\n\nb()", "Start both texts with their indentation"),
+        ("svc:\n  port: 1\n", "port: 1", "http:\n  port: 1", "Start both texts with their indentation"),
+        ("# Größe\nx = 1\n".encode("cp1252"), "1", "'ñ'", "unknown code page"),
+        ("a = 1\n", "", "b", "old_text is empty"),
+        ("{\n\ta()\n\tb()\n}\n", "a()\nb()", "if x:\n  b()", "exact indentation"),
+        ("a\nb\n", "a", "a\n# ... existing code ...", "stands in for code"),
+        (
+            "# Функция вычисляет полную стоимость заказа\nx = 1\n".encode("cp1251"),
+            "x = 1",
+            "x = '😀'",
+            "has no '\\U0001f600'",
+        ),
+        (b"a\0b", "a", "c", "binary"),
+    ],
+)
+def test_a_refusal_says_what_is_needed_and_changes_nothing(repo, agent, before, old, new, told):
+    file = repo.write("a.py", before)
+    original = file.read_bytes()
+    result = agent.use("edit_file", path="a.py", old_text=old, new_text=new)
+    assert result.error and told in result.text
+    assert file.read_bytes() == original
+
+
+def test_replace_all(repo, agent):
+    repo.write("a.py", "f(f(1))\r\nf(2)\n")
+    agent.use("edit_file", path="a.py", old_text="f(", new_text="g(", replace_all=True)
+    assert repo.read("a.py") == "g(g(1))\r\ng(2)\n"
+
+
+def test_a_notebook_is_edited_by_its_cells_text(repo, agent):
+    repo.write(
+        "n.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": ["x = 1\n", "y = 'é'"]}]}, indent=1)
+    )
+    assert not agent.use("edit_file", path="n.ipynb", old_text="1\ny = 'é'", new_text='"a"\nz = 3').error
+    assert agent.use("read_file", path="n.ipynb").text == '[cell 1]\n1\tx = "a"\n2\tz = 3'
+    assert (
+        "invalid as JSON" in agent.use("edit_file", path="n.ipynb", old_text='"cells": [', new_text="").text
+    )

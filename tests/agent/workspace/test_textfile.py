@@ -1,0 +1,24 @@
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from agent.workspace.matching import find_splices
+from agent.workspace.textfile import TextFile
+
+LINES = st.lists(st.tuples(st.text("ab é\t", max_size=6), st.sampled_from(["\n", "\r\n"])), max_size=6)
+
+
+@settings(max_examples=300)
+@given(
+    LINES,
+    LINES,
+    st.text("cd é\n", max_size=12),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.booleans(),
+)
+def test_an_edit_changes_only_its_span(tmp_path, head, tail, new, encoding, crlf):
+    head, tail = ("".join(map("".join, lines)) for lines in (head, tail))
+    data = (head + ("OLD\r\nTEXT" if crlf else "OLD\nTEXT") + tail).encode(encoding)
+    file = TextFile(tmp_path / "a", data)
+    assume("OLD" in file.text)
+    edited = file.spliced(find_splices(file.text, [], "OLD\nTEXT", new, False)).decode(encoding)
+    assert edited == head + new.replace("\n", "\r\n" if crlf else "\n") + tail
