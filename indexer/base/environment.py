@@ -26,7 +26,7 @@ PACKAGE = Path(indexer.__file__).resolve().parent
 
 
 def child_environment(credentials: bool) -> dict[str, str]:
-    """With `credentials`, also the keys to the embedding model and the vector store, but never any other."""
+    """The variables for a child. `credentials` adds the keys to the embedding model and the vector store."""
     allowed = (*VECTOR_CREDENTIALS, *_HUB_CREDENTIALS) if credentials else ()
     environment = {
         name: value
@@ -46,7 +46,7 @@ def child_environment(credentials: bool) -> dict[str, str]:
 
 
 def machine_id() -> str:
-    """Empty on a system that keeps none."""
+    """The id that outlasts a change of the host's name. It is empty on a system that keeps none."""
     try:
         return Path("/etc/machine-id").read_text().strip()
     except (FileNotFoundError, PermissionError):

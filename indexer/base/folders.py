@@ -10,6 +10,7 @@ from indexer.base.errors import McError
 
 # Raise it when the layout of an index folder changes. Each format has its own folder.
 INDEX_FORMAT = 1
+_LEAST_FREE_BYTES = 2_000_000
 
 
 def folder(kind: Literal["config", "cache", "data"]) -> Path:
@@ -66,5 +67,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
 def check_disk_space(path: Path, failure: Exception) -> None:
     """Name a full disk as the cause of a failure. Each library reports it in its own way, or not at all."""
     space = os.statvfs(path)
-    if space.f_bavail * space.f_frsize < 2_000_000 or re.search("No space left|disk is full", str(failure)):
+    if space.f_bavail * space.f_frsize < _LEAST_FREE_BYTES or re.search(
+        "No space left|disk is full", str(failure)
+    ):
         raise McError(f"The disk that holds {path} is full. Free some space, or run `mc clean`.")

@@ -5,37 +5,47 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-_SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([a-z]+)")
+_SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")
+
+
+class _Table(NamedTuple):
+    """The language that each word stands for."""
+
+    extensions: dict[str, str]
+    names: dict[str, str]
+    interpreters: dict[str, str]
 
 
 @cache
-def _table() -> dict[str, dict[str, str]]:
-    """For each way of telling (`extensions`, `names`, `interpreters`), its words and their languages."""
+def _table() -> _Table:
     listed = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
-    return {
-        way: {word: language for language, words in languages.items() for word in words.split()}
-        for way, languages in listed.items()
-    }
+    return _Table(**{section: _by_word(languages) for section, languages in listed.items()})
+
+
+def _by_word(languages: dict[str, str]) -> dict[str, str]:
+    return {word: language for language, words in languages.items() for word in words.split()}
 
 
 def detect_language(path: str, text: str = "") -> str:
+    table = _table()
     name = os.path.basename(path).lower()
-    extension = name.rpartition(".")[2] if "." in name else ""
-    shebang = _SHEBANG.match(text)
-    return (
-        _table()["names"].get(name)
-        or _table()["extensions"].get(extension)
-        or _table()["interpreters"].get(shebang[1] if shebang else "")
-        or "text"
-    )
+    _, dot, extension = name.rpartition(".")
+    if name in table.names:
+        return table.names[name]
+    if dot and extension in table.extensions:
+        return table.extensions[extension]
+    if shebang := _SHEBANG.match(text):
+        return table.interpreters.get(shebang["interpreter"], "text")
+    return "text"
 
 
 def known_languages() -> set[str]:
-    return {"text", *(language for words in _table().values() for language in words.values())}
+    return {"text", *(language for words in _table() for language in words.values())}
 
 
 def language_named(word: str) -> str | None:
     """The language that a user means by a name or an extension, such as `Python` or `py`."""
     word = word.lower().lstrip(".")
-    return word if word in known_languages() else _table()["extensions"].get(word)
+    return word if word in known_languages() else _table().extensions.get(word)

@@ -43,8 +43,9 @@ def location(place: Mapping[str, Any]) -> str:
 
 
 def fenced(text: str) -> str:
-    """In a fence that nothing in the text can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
+    """The text in a fence that nothing in it can close."""
+    longest_run = max(map(len, re.findall("```+", text)), default=2)
+    fence = "`" * (longest_run + 1)
     return f"{fence}\n{text}\n{fence}"
 
 
@@ -73,5 +74,6 @@ def render_context(context: Context) -> str:
 def render_match(match: Mapping[str, Any]) -> str:
     """One line that `grep` or `find_symbol` found."""
     cell = f" (cell {match['cell']})" if "cell" in match else ""
-    role = f" [{'defines' if 'kind' in match else 'in'} {match['symbol']}]" if match["symbol"] else ""
+    relation = "defines" if "kind" in match else "in"
+    role = f" [{relation} {match['symbol']}]" if match["symbol"] else ""
     return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:MATCH_WIDTH]}"

@@ -19,7 +19,7 @@ _KEY = re.compile(
 def parents(path: str) -> Iterator[str]:
     """The folders above a relative path, nearest first and ending with the root."""
     while path:
-        path = path.rpartition("/")[0]
+        path, _, _ = path.rpartition("/")
         yield path
 
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,7 @@ _TOKENS = [
     )
 ]
 _KEY_HEAD = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----")
+_LONGEST_KEY = 20_000
 _KEY_BODY = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 _SECRET_NAME = re.compile(
     r"(SECRET|TOKEN|PASS(WORD|WD|PHRASE)?|PWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|\d|$)|(^|_)(AUTH|PAT)$",
@@ -61,7 +62,8 @@ class Masker:
     @classmethod
     def of(cls, secrets: Iterable[Secret]) -> "Masker":
         lines = {Secret(line.strip(), lead) for value, lead in secrets for line in value.splitlines()}
-        return cls(tuple(sorted(filter(_is_distinctive, lines), key=lambda item: (-len(item.value), item))))
+        distinctive = filter(_is_distinctive, lines)
+        return cls(tuple(sorted(distinctive, key=lambda secret: (-len(secret.value), secret))))
 
     def mask(self, text: str) -> str:
         """The text with the same number of lines, and no secret that can be recognised."""
@@ -76,37 +78,40 @@ class Masker:
 
 def env_secrets(files: Iterable[Path]) -> list[Secret]:
     """The values in `.env` files that their names or their form mark as secret."""
-    found: list[Secret] = []
-    for file in files:
-        from dotenv.parser import parse_stream
+    return [secret for file in files for secret in _secrets_in(file)]
 
-        try:
-            text = decode(file.read_bytes()).text if file.is_file() else ""
-        except OSError as error:
-            raise_if_transient(error, file)  # Or its secrets would go unmasked.
+
+def _secrets_in(file: Path) -> Iterator[Secret]:
+    from dotenv.parser import parse_stream
+
+    try:
+        text = decode(file.read_bytes()).text if file.is_file() else ""
+    except OSError as error:
+        raise_if_transient(error, file)  # Or its secrets would go unmasked.
+        return
+    for name, value, original, _ in parse_stream(io.StringIO(text)):
+        if not (name and value):
             continue
-        for name, value, original, _ in parse_stream(io.StringIO(text)):
-            if not (name and value):
-                continue
-            found += map(Secret, _URL_PASSWORD.findall(value))
-            if (_SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name)) or _RANDOM.fullmatch(value):
-                found.append(Secret(value))
-                # Also as it is spelled there, which covers escapes, and values too plain to mask elsewhere.
-                if spelled := re.search(
-                    rf"""({re.escape(name)}\s*=\s*["']?)(.*?)["']?\s*$""", original.string
-                ):
-                    found.append(Secret(spelled[2], spelled[1]))
-    return found
+        yield from map(Secret, _URL_PASSWORD.findall(value))
+        has_secret_name = _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name)
+        if has_secret_name or _RANDOM.fullmatch(value):
+            yield Secret(value)
+            # Also as it is spelled there, which covers escapes, and values too plain to mask elsewhere.
+            assignment = rf"""(?P<lead>{re.escape(name)}\s*=\s*["']?)(?P<value>.*?)["']?\s*$"""
+            if spelled := re.search(assignment, original.string):
+                yield Secret(spelled["value"], spelled["lead"])
 
 
 def _is_distinctive(secret: Secret) -> bool:
-    """`postgres` or `Password` would be masked all over ordinary code."""
+    """Whether a value can be masked wherever it stands. `postgres` or `Password` is all over ordinary code."""
     value = secret.value
-    plain_word = (
-        value.isalpha() and (value.islower() or value.istitle() or value.isupper()) and len(value) < 16
-    )
-    telling = len(value) >= 5 if secret.lead else len(value) >= 8 and not plain_word
-    return telling and not value.startswith(("${", "-----")) and value not in MASK
+    if value.startswith(("${", "-----")) or value in MASK:
+        return False
+    if secret.lead:
+        return len(value) >= 5
+    has_plain_case = value.islower() or value.istitle() or value.isupper()
+    is_plain_word = value.isalpha() and has_plain_case and len(value) < 16
+    return len(value) >= 8 and not is_plain_word
 
 
 def _mask_token(match: re.Match[str]) -> str:
@@ -117,13 +122,16 @@ def _mask_token(match: re.Match[str]) -> str:
 
 
 def _mask_private_keys(text: str) -> str:
-    head, *rest = _KEY_HEAD.split(text)
+    masked, *rest = _KEY_HEAD.split(text)
     for opening, after in zip(_KEY_HEAD.findall(text), rest, strict=True):
         body, end, tail = after.partition("-----END")
-        if not end or len(body) > 20_000:  # A fragment, which ends where its base64 does.
+        if not end or len(body) > _LONGEST_KEY:  # A fragment, which ends where its base64 does.
             length = next(_KEY_LINES.finditer(after)).end()
-            body, end, tail = after[:length], "", after[length:]
+            body = after[:length]
+            end = ""
+            tail = after[length:]
         # Code that only mentions the header has no run of base64 behind it.
-        is_key = re.search(r"[A-Za-z0-9+/]{40}", body[:300])
-        head += opening + (_KEY_BODY.sub(MASK, body) if is_key else body) + end + tail
-    return head
+        if re.search(r"[A-Za-z0-9+/]{40}", body[:300]):
+            body = _KEY_BODY.sub(MASK, body)
+        masked += opening + body + end + tail
+    return masked

@@ -56,8 +56,10 @@ MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Sett
 
 
 def load_settings(**flags: Any) -> Settings:
-    chosen = {name: value for name, (value, _) in resolve().items()}
-    return Settings(**chosen | {name: value for name, value in flags.items() if value is not None})
+    """A flag whose value is None was not given."""
+    values = {name: found.value for name, found in resolve().items()}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return Settings(**values | given)
 
 
 def index_settings(config: Path, variables: Mapping[str, str]) -> IndexSettings:
@@ -108,32 +110,43 @@ def convert(name: str, value: object, source: str) -> Any:
 
 def require_known(name: str, source: str, error: type[McError] = McError) -> None:
     if name not in DEFAULTS:
-        close = difflib.get_close_matches(name, DEFAULTS, n=1)
-        advice = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(DEFAULTS)}."
-        if re.search("api_?key|token|password", name):
-            advice = "Keys do not belong in the config file: use `mc auth PROVIDER`."
-        raise error(f"{source}: there is no setting `{name}`. {advice}")
+        raise error(f"{source}: there is no setting `{name}`. {_advice_for(name)}")
+
+
+def _advice_for(unknown: str) -> str:
+    if re.search("api_?key|token|password", unknown):
+        return "Keys do not belong in the config file: use `mc auth PROVIDER`."
+    match difflib.get_close_matches(unknown, DEFAULTS, n=1):
+        case [nearest]:
+            return f"Did you mean `{nearest}`?"
+        case _:
+            return f"The settings are {', '.join(DEFAULTS)}."
 
 
 def write_setting(name: str, words: list[str] | None) -> None:
-    """Keeps the file's comments. None removes the setting, even a mistyped one."""
+    """Set a setting and keep the file's comments. With no words it is removed, even a mistyped one."""
     import tomlkit
 
-    if name not in _read_config(config_file()) or words:
+    config = config_file()
+    if name not in _read_config(config) or words:
         require_known(name, "mc config", UsageError)
-    document = tomlkit.parse(_config_text(config_file()))
-    for spelling in [key for key in document if key.lower() == name and (key != name or not words)]:
-        del document[spelling]
+    document = tomlkit.parse(_config_text(config))
+    for spelling in [key for key in document if key.lower() == name]:
+        if spelling != name or not words:
+            del document[spelling]
     if words:
-        try:
-            value = convert(
-                name, words if isinstance(DEFAULTS[name], tuple) else " ".join(words), "mc config"
-            )
-        except McError as error:
-            raise UsageError(str(error)) from None
-        document[name] = list(value) if isinstance(value, tuple) else value
-    make_private(config_file().parent)
-    write_atomically(config_file().resolve(), tomlkit.dumps(document).encode())
+        document[name] = _toml_value(name, words)
+    make_private(config.parent)
+    write_atomically(config.resolve(), tomlkit.dumps(document).encode())
+
+
+def _toml_value(name: str, words: list[str]) -> Any:
+    try:
+        if isinstance(DEFAULTS[name], tuple):
+            return list(convert(name, words, "mc config"))
+        return convert(name, " ".join(words), "mc config")
+    except McError as error:
+        raise UsageError(str(error)) from None
 
 
 def _config_text(config: Path) -> str:

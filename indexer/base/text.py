@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 # UTF-32's little-endian mark starts with UTF-16's.
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_SNIFFED_BYTES = 8000  # As in git.
 
 
 class Decoded(NamedTuple):
@@ -29,7 +30,7 @@ def decode(data: bytes) -> Decoded:
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8000] and not data.startswith(_WIDE_MARKS)
+    return b"\0" in data[:_SNIFFED_BYTES] and not data.startswith(_WIDE_MARKS)
 
 
 def unify_newlines(text: str) -> str:
@@ -37,7 +38,7 @@ def unify_newlines(text: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, a form feed or U+2028 does not end a line."""
+    """The lines of a text. Unlike in `str.splitlines`, a form feed or U+2028 does not end a line."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
@@ -51,7 +52,7 @@ def digest(data: bytes) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def is_json(text: str) -> bool:

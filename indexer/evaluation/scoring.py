@@ -18,7 +18,8 @@ _FEWEST_WORDS = 3  # `wip` and `fix typo` describe nothing.
 
 
 def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evaluation:
-    base, model = past_state(root, commits), model or embedding_model(root)
+    base = past_state(root, commits)
+    model = model or embedding_model(root)
     later = [
         commit
         for commit in commits_since(root, base)
@@ -32,7 +33,8 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
             raise McError(
                 "No recent commit both describes a change and edits an indexed file. Raise --commits."
             )
-        state, cases = client.ask(BuildIndex(model=model)), cases[:commits]
+        cases = cases[:commits]
+        state = client.ask(BuildIndex(model=model))
         if state["pending_vectors"]:
             raise McError(f"The modes cannot be compared without vectors: {state['vector_problem']}.")
         modes = {mode: _scores([_rank(client, case, mode) for case in cases]) for mode in MODES}
@@ -47,7 +49,7 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
 
 @contextmanager
 def _served_copy(root: Path, commit: str, listener: Listener) -> Iterator[IndexClient]:
-    """Nothing outlives it but its vectors, in the cache."""
+    """A client for a copy of the root at a commit. Only the copy's vectors outlive it, in the cache."""
     with TemporaryDirectory(prefix="mc-eval-") as scratch:
         client = IndexClient(copy_state(root, commit, Path(scratch).resolve()), listener)
         try:
@@ -63,7 +65,7 @@ def _served_copy(root: Path, commit: str, listener: Listener) -> Iterator[IndexC
 
 
 def _rank(client: IndexClient, commit: Commit, mode: Mode) -> int:
-    """Of the first changed file among the distinct files of ten results, or 0."""
+    """The rank of the first changed file among the distinct files of ten results, or 0."""
     results = client.ask(Search(query=commit.message, mode=mode))["results"]
     files = dict.fromkeys(result["path"] for result in results)
     return next((rank for rank, path in enumerate(files, 1) if path in commit.paths), 0)
@@ -71,4 +73,4 @@ def _rank(client: IndexClient, commit: Commit, mode: Mode) -> int:
 
 def _scores(ranks: Sequence[int]) -> dict[str, float]:
     hits = {f"hit_at_{k}": fmean(0 < rank <= k for rank in ranks) for k in (1, 5)}
-    return hits | {"mrr": fmean(rank and 1 / rank for rank in ranks)}
+    return hits | {"mrr": fmean(1 / rank if rank else 0 for rank in ranks)}

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
@@ -22,7 +23,8 @@ _BARRIER_SECONDS = 1
 
 class _Callback:
     def __init__(self, on_event: Callable[[InotifyEvent], None], on_events_lost: Callable[[], None]) -> None:
-        self._on_event, self._on_events_lost = on_event, on_events_lost
+        self._on_event = on_event
+        self._on_events_lost = on_events_lost
 
     def on_event(self, event: InotifyEvent) -> None:
         self._on_event(event)
@@ -39,11 +41,15 @@ class _Callback:
 
 class Inotify:
     def __init__(self, tree: Tree, marker_folder: Path, wake: Callable[[], None]) -> None:
-        self._tree, self._marker_folder, self._wake = tree, marker_folder, wake
+        self._tree = tree
+        self._marker_folder = marker_folder
+        self._wake = wake
         self._watches: dict[str, tuple[WatchDescriptor, CallbackId] | None] = {}
         self._changed: set[str] | None = None  # None: something may have been missed.
-        self._folders_moved, self._marker = False, ""
-        self._lock, self._marker_seen = threading.Lock(), threading.Event()
+        self._folders_moved = False
+        self._marker = ""
+        self._marker_seen = threading.Event()
+        self._lock = threading.Lock()
         self._events = InotifyFD()
         self._events.start()
         on_marker = _Callback(self._on_marker, self._lose_track)
@@ -58,7 +64,7 @@ class Inotify:
         self._events.remove_callbacks([watch for watch in self._watches.values() if watch])
         self._watches = dict.fromkeys(self._tree.folders)
         for number, name in enumerate(self._watches, 1):
-            callback = _Callback(lambda event, name=name: self._on_event(name, event), self._lose_track)  # type: ignore[misc]
+            callback = _Callback(partial(self._on_event, name), self._lose_track)
             with suppress(FileNotFoundError, NotADirectoryError):
                 watch = self._events.add_callback(
                     os.fsencode(self._tree.root / name), _CHANGES, callback, CallbackId(number)
@@ -72,7 +78,8 @@ class Inotify:
         """The paths changed since the last call; with `wait`, all up to this moment. None if unknown."""
         complete = wait and self._pass_barrier() and self._watches.keys() == self._tree.folders.keys()
         with self._lock:
-            changed, self._changed = self._changed, set()
+            changed = self._changed
+            self._changed = set()
         return changed if complete and not self._folders_moved else None
 
     def close(self) -> None:
@@ -93,7 +100,8 @@ class Inotify:
             self._marker_seen.set()
 
     def _on_event(self, folder: str, event: InotifyEvent) -> None:
-        path, tree = os.path.join(folder, os.fsdecode(event.name)), self._tree
+        path = os.path.join(folder, os.fsdecode(event.name))
+        tree = self._tree
         if event.is_directory or not event.name:
             if not event.is_attrib:
                 self._lose_track()

@@ -1,6 +1,7 @@
 """What a client can ask of a current index."""
 
 import os
+from pathlib import Path
 
 from indexer.api import FileStatus, FindSymbol, GetContext, GetFileStatus, GetSignals, Grep, Search
 from indexer.base.text import encodable
@@ -13,37 +14,39 @@ from indexer.retrieval.search import search
 
 
 def file_status(index: Index, request: GetFileStatus) -> FileStatus:
-    path = request.path
-    file, on_disk = index.catalog.files.get(path), index.tree.root / path
-    chunks = len(index.catalog.chunks_in([file.id])) if file else 0
-    if file:
-        reason = file.skipped or ("" if chunks else "it has no text")
-    elif not os.path.lexists(on_disk):
-        reason = "it does not exist"
-    elif not on_disk.exists():
-        reason = "it is a broken link"
-    elif on_disk.is_dir():
-        reason = "it is a folder"
-    elif not on_disk.is_file():
-        reason = "it is not a regular file"
-    elif encodable(path) != path:
-        reason = "its name is not valid UTF-8"
-    else:
-        reason = why_unlisted(index.tree.root, path)
-    language = file.language if file and chunks else None
-    return {
-        "path": path,
-        "indexed": not reason,
-        "reason": reason or None,
-        "language": language,
-        "chunks": chunks,
-    }
+    file = index.catalog.files.get(request.path)
+    if file is None:
+        reason = _why_absent(index.tree.root, request.path)
+        return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
+    chunks = len(index.catalog.chunks_in([file.id]))
+    if file.skipped or not chunks:
+        reason = file.skipped or "it has no text"
+        return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
+    return FileStatus(path=request.path, indexed=True, reason=None, language=file.language, chunks=chunks)
+
+
+def _why_absent(root: Path, path: str) -> str:
+    """The reason that the catalog does not know a path."""
+    file = root / path
+    if not os.path.lexists(file):
+        return "it does not exist"
+    if not file.exists():
+        return "it is a broken link"
+    if file.is_dir():
+        return "it is a folder"
+    if not file.is_file():
+        return "it is not a regular file"
+    if encodable(path) != path:
+        return "its name is not valid UTF-8"
+    return why_unlisted(root, path)
 
 
 def paths_in(result: object) -> list[str]:
     """The files whose text a result quotes."""
-    lists = result.values() if isinstance(result, dict) else ()
-    return [item["path"] for items in lists if isinstance(items, list) for item in items if "text" in item]
+    if not isinstance(result, dict):
+        return []
+    lists = [value for value in result.values() if isinstance(value, list)]
+    return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
 
 
 OPERATIONS = dict(

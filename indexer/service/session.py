@@ -118,4 +118,6 @@ class Session:
 
 
 def _uses_vectors(request: Request[Any]) -> bool:
-    return request.mode != "keyword" if isinstance(request, Search) else isinstance(request, GetContext)
+    if isinstance(request, Search):
+        return request.mode != "keyword"
+    return isinstance(request, GetContext)

@@ -37,7 +37,7 @@ class Succession:
         own = self._identity
         if any(client["variables"].get(name) != own["variables"].get(name) for name in VECTOR_CREDENTIALS):
             return True
-        return client["package"] != own["package"] and _age_rank(client) > _age_rank(own)
+        return client["package"] != own["package"] and _recency(client) > _recency(own)
 
     def _source_stamps(self) -> list[tuple[int, int]] | None:
         try:
@@ -46,6 +46,6 @@ class Succession:
             return None
 
 
-def _age_rank(identity: wire.Identity) -> tuple[list[int], int]:
+def _recency(identity: wire.Identity) -> tuple[list[int], int]:
     """Orders installs by version, then by when they were made."""
     return [int(number) for number in re.findall(r"\d+", identity["version"])], identity["installed_at"]

@@ -10,7 +10,9 @@ from typing import Literal, Protocol
 from indexer.files.tree import Tree
 
 _DEBOUNCE = 0.03
+_LONGEST_REST = 1
 _POLL_SECONDS = 2
+_POLL_SHARE = 0.05  # Of the engine's time.
 LARGE_TREE = 1000  # Below so many files a sweep costs under 10 ms, and needs no trust.
 _AUDIT_SECONDS = 60
 
@@ -28,9 +30,14 @@ class Watcher:
         self, tree: Tree, folder: Path, catch_up: Callable[[], None], notify: Callable[[str], None]
     ) -> None:
         self.mode: Literal["events", "polling"] = "events"
-        self._tree, self._folder, self._catch_up, self._notify = tree, folder, catch_up, notify
+        self._tree = tree
+        self._folder = folder
+        self._catch_up = catch_up
+        self._notify = notify
         self._source: EventSource | None = None
-        self._is_local, self._swept_at, self._audit_due = False, 0.0, False
+        self._is_local = False
+        self._swept_at = 0.0
+        self._audit_due = False
         self._wake = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -54,14 +61,15 @@ class Watcher:
         trusted = self._is_local and len(self._tree.files) > LARGE_TREE and not self._audit_due
         changes = self._source.take_changes(wait=trusted) if self._source else None
         if changes is None:
-            self._swept_at, self._audit_due = time.monotonic(), False
+            self._swept_at = time.monotonic()
+            self._audit_due = False
         elif time.monotonic() - self._swept_at > _AUDIT_SECONDS:
             self._audit_due = True  # A write through a hard link or a memory map sends no event here.
             self._wake.set()
         return changes
 
     def _open(self) -> EventSource:
-        """Imported late: the first answer does not need it."""
+        """The platform's source of events. It is imported late, since the first answer does not need it."""
         if sys.platform == "linux":
             from indexer.base.disks import is_wholly_local
             from indexer.service.inotify import Inotify
@@ -74,16 +82,17 @@ class Watcher:
     def _run(self) -> None:
         took = 0.0
         while True:
-            self._wake.wait(max(_POLL_SECONDS, 20 * min(took, 1)) if self.mode == "polling" else None)
-            time.sleep(_DEBOUNCE + min(took, 1))  # A storm of events gets half of the engine's time at most.
+            poll_after = max(_POLL_SECONDS, took / _POLL_SHARE)
+            self._wake.wait(poll_after if self.mode == "polling" else None)
+            time.sleep(_DEBOUNCE + took)  # A storm of events gets half of the engine's time at most.
             self._wake.clear()
             began = time.monotonic()
             self._catch_up()
-            took = time.monotonic() - began
+            took = min(time.monotonic() - began, _LONGEST_REST)
 
 
 class WholeTreeObserver:
-    """For macOS, where one recursive watch costs the same for any tree. It only wakes the engine."""
+    """One recursive watch, which on macOS costs the same for any tree. It only wakes the engine."""
 
     def __init__(self, root: Path, wake: Callable[[], None]) -> None:
         from watchdog import events, observers
@@ -93,8 +102,10 @@ class WholeTreeObserver:
             events.FileCreatedEvent,
             events.FileDeletedEvent,
             events.FileMovedEvent,
+            events.DirDeletedEvent,
+            events.DirMovedEvent,
+            events.EventsLostEvent,
         ]
-        kinds += [events.DirDeletedEvent, events.DirMovedEvent, events.EventsLostEvent]
         handler = events.FileSystemEventHandler()
         handler.on_any_event = lambda event: wake()  # type: ignore[method-assign]
         self._observer = observers.Observer()
@@ -106,7 +117,7 @@ class WholeTreeObserver:
             raise OSError("the observer ended")
 
     def take_changes(self, wait: bool) -> None:
-        """Its events come late, so they vouch for nothing."""
+        """The observer's events come late, so they vouch for nothing."""
 
     def close(self) -> None:
         self._observer.stop()

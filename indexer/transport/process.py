@@ -33,7 +33,7 @@ class Connection(NamedTuple):
 
 
 def connect(root: Path) -> Connection | None:
-    """None if no service of this machine listens."""
+    """A connection to this machine's service of the root, if one listens."""
     for folder in folders_of(root):
         endpoint = socket.socket(socket.AF_UNIX)
         endpoint.settimeout(_SILENCE_LIMIT)

@@ -23,7 +23,9 @@ CREATE INDEX IF NOT EXISTS vectors_by_use ON vectors (used);
 
 class VectorCache:
     def __init__(self, path: Path, megabytes: int, model_identity: str) -> None:
-        self._path, self._limit, self._identity = path, megabytes * 1_000_000, model_identity
+        self._path = path
+        self._limit = megabytes * 1_000_000
+        self._identity = model_identity
         path.touch(mode=0o600)
         self._db = sqlite3.connect(path, timeout=30)
         with self._transaction():
@@ -54,11 +56,12 @@ class VectorCache:
         return hashlib.sha256(f"{self._identity} {card_id}".encode()).digest()[:16]
 
     def _size(self) -> int:
-        pages, free, page_size = (
-            self._db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * page_size)
+        """The bytes in use. The file itself never shrinks."""
+        return (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
+
+    def _pragma(self, name: str) -> int:
+        (value,) = self._db.execute(f"PRAGMA {name}").fetchone()
+        return int(value)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

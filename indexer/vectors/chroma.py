@@ -5,7 +5,7 @@ import json
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import chromadb
 import numpy as np
@@ -16,8 +16,9 @@ from indexer.vectors.models import Vectors
 
 Item = TypeVar("Item")
 _BATCH = 5000  # Chroma takes 5,461 at most.
+IDS_IN_A_QUERY = 20_000
 _PROBES = 64
-_SPARE_DEAD = 1000
+_SPARE_DEAD = 1000  # Deleted vectors that are tolerated beyond the number of live ones.
 
 
 def batches(items: Sequence[Item], size: int = _BATCH) -> Iterator[Sequence[Item]]:
@@ -30,8 +31,16 @@ def open_collection(client: Any, name: str) -> Any:
 
 
 def nearest(collection: Any, query: Vectors, limit: int, ids: Sequence[str] | None) -> dict[str, float]:
+    """The similarity of the cards that are nearest to the query, among `ids` or all."""
     found = collection.query(query_embeddings=[query], n_results=limit, ids=ids, include=["distances"])
-    return {card: 1 - distance for card, distance in zip(found["ids"][0], found["distances"][0], strict=True)}
+    (cards,) = found["ids"]
+    (distances,) = found["distances"]
+    return {card: 1 - distance for card, distance in zip(cards, distances, strict=True)}
+
+
+class _State(TypedDict):
+    model: str
+    dead: int  # Vectors deleted since the collection was made.
 
 
 class LocalChroma:
@@ -44,23 +53,24 @@ class LocalChroma:
         if erase:
             self._state_file.unlink(missing_ok=True)
         filled = self._state_file.exists()
-        self._state = {"model": model_identity, "dead": 0}
-        if not filled:
-            shutil.rmtree(folder / "chroma", ignore_errors=True)
-        elif (saved := json.loads(self._state_file.read_bytes()))["model"] == model_identity:
-            self._state = saved
+        self._state = _State(model=model_identity, dead=0)
+        if filled:
+            self._state = json.loads(self._state_file.read_bytes())
         else:
+            shutil.rmtree(folder / "chroma", ignore_errors=True)
+        if self._state["model"] != model_identity:
             raise DamagedStore("the embedding model changed")
         client = chromadb.PersistentClient(folder / "chroma", Settings(anonymized_telemetry=False))
         self._collection = open_collection(client, "chunks")
         self.ids: set[str] = set()
-        while page := self._collection.get(include=[], offset=len(self.ids), limit=4 * _BATCH)["ids"]:
+        while page := self._collection.get(include=[], offset=len(self.ids), limit=IDS_IN_A_QUERY)["ids"]:
             self.ids.update(page)
         if filled and not self.ids:
             raise DamagedStore("Chroma's data is missing")
         self._probe()
 
     def adopt(self, card_ids: Collection[str]) -> set[str]:
+        """The cards among these that already have a vector."""
         return self.ids.intersection(card_ids)
 
     def verify(self) -> None:
@@ -79,15 +89,17 @@ class LocalChroma:
         for ids in batches(list(card_ids)):
             self._collection.delete(ids=ids)
         self.ids -= card_ids
-        dead = self._state["dead"] = int(str(self._state["dead"])) + len(card_ids)
+        self._state["dead"] += len(card_ids)
         self._save_state()
-        return dead > len(self.ids) + _SPARE_DEAD
+        return self._state["dead"] > len(self.ids) + _SPARE_DEAD
 
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
         if among is None:
             return nearest(self._collection, query, limit, None)
         found: dict[str, float] = {}
-        for ids in batches([card for card in among if card in self.ids], 4 * _BATCH):  # An unknown id raises.
+        for ids in batches(
+            [card for card in among if card in self.ids], IDS_IN_A_QUERY
+        ):  # An unknown id raises.
             found |= nearest(self._collection, query, limit, ids)
         return found
 

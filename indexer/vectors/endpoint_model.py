@@ -17,19 +17,20 @@ class EndpointModel:
             raise McError(
                 "an `endpoint:` model needs its server's address. Run `mc config embedding_url URL`"
             )
-        self._name, self._url = name, url.rstrip("/")
+        self._name = name
+        self._url = url.rstrip("/")
         key = os.environ.get("MC_EMBEDDING_API_KEY") or "none"
         self._client = openai.OpenAI(base_url=self._url, api_key=key, timeout=60, max_retries=4)
-        self.identity = f"endpoint {self._url} {name} {self.embed_queries(['size']).shape[1]}"
+        (probe,) = self.embed_queries(["size"])
+        self.identity = f"endpoint {self._url} {name} {len(probe)}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
         starts = range(0, len(cards), _BATCH)
         return np.concatenate([self._embed(self._client, cards[start : start + _BATCH]) for start in starts])
 
     def embed_queries(self, queries: list[str]) -> Vectors:
-        return self._embed(
-            self._client.with_options(timeout=10, max_retries=1), queries
-        )  # Someone is waiting.
+        impatient = self._client.with_options(timeout=10, max_retries=1)  # Someone is waiting.
+        return self._embed(impatient, queries)
 
     def _embed(self, client: openai.OpenAI, texts: list[str]) -> Vectors:
         try:

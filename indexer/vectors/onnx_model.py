@@ -23,7 +23,8 @@ _RUN = 8  # The most texts in one run of the model. More are no quicker, and are
 
 class OnnxModel:
     def __init__(self, name: str) -> None:
-        weights, vocabulary = _fetch(name, "onnx/model_quantized.onnx"), _fetch(name, "tokenizer.json")
+        weights = _fetch(name, "onnx/model_quantized.onnx")
+        vocabulary = _fetch(name, "tokenizer.json")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts this short go quicker with a run of their own on each core.
         self._cores = usable_cores()
@@ -52,13 +53,16 @@ class OnnxModel:
         longest_first = sorted(range(len(texts)), key=lambda at: -len(tokens[at]))
         count = self._cores * ceil(len(texts) / (self._cores * _RUN))  # So that the cores finish together.
         runs = ([tokens[at] for at in run] for run in np.array_split(longest_first, count) if len(run))
-        return np.concatenate(list(self._threads.map(self._run, runs)))[np.argsort(longest_first)]
+        rows = np.concatenate(list(self._threads.map(self._run, runs)))
+        return rows[np.argsort(longest_first)]
 
     def _run(self, texts: list[list[int]]) -> Vectors:
-        ids = np.array([tokens + [0] * (len(texts[0]) - len(tokens)) for tokens in texts], dtype=np.int64)
+        """The mean of each text's token states."""
+        width = max(map(len, texts))
+        ids = np.array([tokens + [0] * (width - len(tokens)) for tokens in texts], dtype=np.int64)
         mask = (ids > 0).astype(np.int64)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, inputs)[0]
+        states, *_ = self._session.run(None, inputs)
         return normalised((mask[:, None, :].astype(np.float32) @ states)[:, 0])
 
 

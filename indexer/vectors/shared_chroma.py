@@ -15,12 +15,12 @@ from chromadb.config import Settings as ChromaSettings
 from indexer.base.errors import DamagedStore, McError, first_line
 from indexer.base.settings import IndexSettings
 from indexer.base.text import digest
-from indexer.vectors.chroma import batches, nearest, open_collection
+from indexer.vectors.chroma import IDS_IN_A_QUERY, batches, nearest, open_collection
 from indexer.vectors.models import Vectors
 
 _PREFIX = "mc-"
 _BATCH = 300  # Within the limits of hosted Chroma too.
-_IDS_IN_A_QUERY = 20_000
+_OWN_SHARE = 0.8  # With a smaller share of the nearest vectors its own, other trees crowd this one out.
 _PATIENCE = 10  # Seconds for each request.
 
 
@@ -30,14 +30,14 @@ class _Remote:
     _threads = ThreadPoolExecutor(4)  # The client itself would wait forever.
 
     def __init__(self, where: str, target: Any) -> None:
-        self._where, self._target = where, target
+        self._where = where
+        self._target = target
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*arguments: object, **options: object) -> Any:
             try:
-                return self._threads.submit(getattr(self._target, name), *arguments, **options).result(
-                    _PATIENCE
-                )
+                future = self._threads.submit(getattr(self._target, name), *arguments, **options)
+                return future.result(_PATIENCE)
             except Exception as error:
                 raise McError(f"the Chroma server at {self._where} failed ({first_line(error)})") from None
 
@@ -48,7 +48,8 @@ class _Remote:
 
 
 def _connect(settings: IndexSettings) -> _Remote:
-    url, token = urlsplit(settings.chroma_url), os.environ.get("MC_CHROMA_TOKEN", "").strip()
+    url = urlsplit(settings.chroma_url)
+    token = os.environ.get("MC_CHROMA_TOKEN", "").strip()
     if url.scheme not in ("http", "https") or not url.hostname or url.username:
         raise McError(
             "`chroma_url` must look like https://chroma.example.com, with any token in MC_CHROMA_TOKEN"
@@ -71,19 +72,18 @@ class SharedChroma:
     def __init__(
         self, folder: Path, settings: IndexSettings, model_identity: str, wanted: Collection[str]
     ) -> None:
-        self._client, self._name = _connect(settings), _PREFIX + digest(model_identity.encode())
+        self._client = _connect(settings)
+        self._name = _PREFIX + digest(model_identity.encode())
         collection = open_collection(self._client, self._name)
-        self._collection, self._generation = (
-            self._client.wrap(collection),
-            (collection.id, collection.metadata),
-        )
+        self._collection = self._client.wrap(collection)
+        self._generation = (collection.id, collection.metadata)  # Pruning changes it.
         self.ids: set[str] = set()
         self.adopt(wanted)
         if self.ids:
             (folder / "chroma.shared").touch()
 
     def adopt(self, card_ids: Collection[str]) -> set[str]:
-        """Those that someone has already put on the server."""
+        """The cards among these whose vectors someone has already put on the server."""
         found = {
             card
             for ids in batches(list(card_ids), _BATCH)
@@ -94,7 +94,8 @@ class SharedChroma:
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
         for ids in batches(list(vectors), _BATCH):
-            rows, dates = np.stack([vectors[card] for card in ids]), [{"added": time.time()}] * len(ids)
+            rows = np.stack([vectors[card] for card in ids])
+            dates = [{"added": time.time()}] * len(ids)
             self._collection.add(ids=ids, embeddings=rows, metadatas=dates)
         self.ids.update(vectors)
 
@@ -108,35 +109,36 @@ class SharedChroma:
             raise DamagedStore("the server's were pruned")
 
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
-        if among is None:
-            found = {
-                card: score
-                for card, score in nearest(self._collection, query, limit, None).items()
-                if card in self.ids
-            }
-            if len(found) >= 0.8 * min(limit, len(self.ids)):  # Else other trees crowd this one out.
-                return found
-        found = {}
-        for ids in batches(
-            [card for card in (self.ids if among is None else among) if card in self.ids], _IDS_IN_A_QUERY
-        ):
+        if among is not None:
+            return self._search_among(query, limit, among)
+        anyones = nearest(self._collection, query, limit, None)
+        own = {card: score for card, score in anyones.items() if card in self.ids}
+        if len(own) >= _OWN_SHARE * min(limit, len(self.ids)):
+            return own
+        return self._search_among(query, limit, self.ids)
+
+    def _search_among(self, query: Vectors, limit: int, card_ids: Collection[str]) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for ids in batches([card for card in card_ids if card in self.ids], IDS_IN_A_QUERY):
             found |= nearest(self._collection, query, limit, ids)
         return found
 
 
 def prune(settings: IndexSettings, days: int) -> int:
     """Delete what was added over `days` ago. Each client then puts back what it still needs."""
-    client, deleted = _connect(settings), 0
-    old = {"added": {"$lt": time.time() - days * 86400}}
-    for listed in client.list_collections():
-        collection, before = client.wrap(listed), deleted
-        try:
-            while listed.name.startswith(_PREFIX) and (
-                ids := collection.get(where=old, include=[], limit=_BATCH)["ids"]
-            ):
-                collection.delete(ids=ids)
-                deleted += len(ids)
-        finally:
-            if deleted > before:
-                collection.modify(metadata={"pruned": time.time()})
+    client = _connect(settings)
+    cutoff = time.time() - days * 86400
+    ours = [listed for listed in client.list_collections() if listed.name.startswith(_PREFIX)]
+    return sum(_prune_collection(client.wrap(listed), cutoff) for listed in ours)
+
+
+def _prune_collection(collection: _Remote, cutoff: float) -> int:
+    deleted = 0
+    try:
+        while ids := collection.get(where={"added": {"$lt": cutoff}}, include=[], limit=_BATCH)["ids"]:
+            collection.delete(ids=ids)
+            deleted += len(ids)
+    finally:
+        if deleted:  # This tells the clients.
+            collection.modify(metadata={"pruned": time.time()})
     return deleted

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,14 @@ from indexer.base.folders import check_disk_space
 from indexer.base.roots import ENDPOINT_PREFIX
 from indexer.base.settings import IndexSettings
 from indexer.base.worker import Progress, Worker, WorkerDied
+from indexer.vectors.backlog import Backlog, BatchSize, Cards
 
 # A search waits behind the running batch, but cores idle between batches. So they are short in use.
-_BATCH_SECONDS, _UNUSED_BATCH_SECONDS, _UNUSED_AFTER = 0.1, 0.4, 30
+_BATCH_SECONDS = 0.1
+_UNUSED_BATCH_SECONDS = 0.4
+_UNUSED_AFTER = 30
+_SMALLEST_BATCH = 8
+_SMALLEST_REQUEST = 64  # To an embedding server, where each request has a fixed cost.
 _FRESH = 64  # So few pending vectors come from a save, and a search finishes them first.
 _LOAD_WAIT = 30
 _CALL_LIMIT = 300
@@ -33,30 +37,30 @@ class VectorStage:
         self.download: Progress | None = None
         self.computed = 0
         self.ready = False
-        self._folder, self._settings, self._notify = folder, settings, notify
+        self._folder = folder
+        self._settings = settings
+        self._notify = notify
         self._worker = Worker("indexer.vectors.vectoriser:Vectoriser", self._downloading, credentials=True)
-        self._wanted: dict[str, str] = {}
-        self._stored: set[str] = set()
-        self._missing: dict[str, None] = {}  # In order of arrival. The newest is embedded first.
-        self._surplus: set[str] = set()
-        self._state = threading.Condition()
-        self._turn = threading.RLock()  # To call the worker.
+        self._backlog = Backlog()
+        self._state = threading.Condition()  # Guards the backlog and the flags.
+        self._worker_lock = threading.RLock()
         self._no_search = threading.Event()
         self._no_search.set()
-        self._batch = 16
+        self._batch = BatchSize()
         self._failures = 0
         self._retry_at = 0.0
         self._in_use_until = 0.0
-        self._erase = self._closed = False
+        self._erase = False
+        self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     @property
     def pending(self) -> int:
-        return len(self._missing)
+        return len(self._backlog.missing)
 
     @property
     def total(self) -> int:
-        return len(self._wanted)
+        return len(self._backlog.wanted)
 
     @property
     def percent_done(self) -> int:
@@ -65,10 +69,11 @@ class VectorStage:
     @property
     def settled(self) -> bool:
         """Nothing more will happen unasked."""
-        return bool(self.problem) or (self.ready and not self._missing and not self._surplus)
+        return bool(self.problem) or (self.ready and self._backlog.is_empty())
 
     @property
     def existed(self) -> bool:
+        """Whether an earlier service left vectors in the store."""
         return (self._folder / ("chroma.shared" if self._settings.chroma_url else "chroma.json")).exists()
 
     def start(self) -> None:
@@ -76,25 +81,23 @@ class VectorStage:
             if self._thread.ident is None:
                 self._thread.start()
 
-    def reset(self, cards: dict[str, str]) -> None:
+    def reset(self, cards: Cards) -> None:
         with self._state:
-            self._wanted = cards
-            self._compare()
+            self._backlog.set_wanted(cards)
+            self._state.notify_all()
 
-    def update(self, added: dict[str, str], removed: set[str]) -> None:
+    def update(self, added: Cards, removed: set[str]) -> None:
         with self._state:
-            for card_id in removed:
-                self._wanted.pop(card_id, None)
-                self._missing.pop(card_id, None)
-            self._wanted |= added
-            self._missing |= {card_id: None for card_id in added if card_id not in self._stored}
-            self._surplus = (self._surplus | (removed & self._stored)) - added.keys()
+            self._backlog.update(added, removed)
             self._state.notify_all()
 
     def restart(self, model: str, erase: bool = False) -> None:
         """Load the model anew, which also retries after a problem."""
-        with self._turn, self._state:
-            self.model, self.problem, self.ready, self._failures = model, "", False, 0
+        with self._worker_lock, self._state:
+            self.model = model
+            self.problem = ""
+            self.ready = False
+            self._failures = 0
             self._erase |= erase
             self._state.notify_all()
 
@@ -115,12 +118,13 @@ class VectorStage:
         if self.problem and time.monotonic() >= self._retry_at:
             self.restart(self.model)
             wait = wait and not self._retry_at  # A lasting problem would hold up a search each minute.
+        patience = _LOAD_WAIT if wait else 0
         for _ in range(_MOST_FAILURES):
             with self._state:
-                self._state.wait_for(lambda: self.ready or self.problem or self.download, _LOAD_WAIT * wait)
+                self._state.wait_for(lambda: self.ready or self.problem or self.download, patience)
             if not self.ready:
                 break
-            with self._turn, self._mending():
+            with self._worker_lock, self._mending():
                 while self.ready and not self.settled and self.pending <= _FRESH:
                     self._step()
                 if self.ready:
@@ -131,7 +135,7 @@ class VectorStage:
 
     def verify(self) -> None:
         """Notice a store that has lost vectors since it was opened."""
-        with self._turn, self._mending():
+        with self._worker_lock, self._mending():
             if self.ready:
                 self._call("verify")
                 self._failures = 0
@@ -140,10 +144,10 @@ class VectorStage:
         with self._state:
             self._closed = True
             self._state.notify_all()
-        between_calls = self._turn.acquire(timeout=2)
+        between_calls = self._worker_lock.acquire(timeout=2)
         self._worker.stop()
         if between_calls:
-            self._turn.release()
+            self._worker_lock.release()
 
     def _run(self) -> None:
         while True:
@@ -156,7 +160,7 @@ class VectorStage:
                     self._open()
                 continue
             self._no_search.wait(0.5)  # Bounded, so that a stream of searches cannot starve it.
-            with self._turn, self._mending():
+            with self._worker_lock, self._mending():
                 if self.ready and not self._closed:
                     self._step()
 
@@ -170,47 +174,43 @@ class VectorStage:
         erase = self._erase
         self._erase = False
         with self._state:
-            wanted = list(self._wanted)
+            wanted = list(self._backlog.wanted)
         try:
             stored = self._call("open", self._folder, self._settings, erase, wanted)
         except TransientError:
             self._erase |= erase
             raise
         with self._state:
-            self._stored, self.ready = stored, model == self.model and not self._erase
-            self._compare()
+            self._backlog.set_stored(stored)
+            self.ready = model == self.model and not self._erase  # Or `restart` came meanwhile.
+            self._state.notify_all()
 
     def _step(self) -> None:
+        """Remove the surplus vectors, and add one batch of those that are missing."""
         with self._state:
-            surplus = set(self._surplus)
-            cards = {
-                card_id: self._wanted[card_id] for card_id in islice(reversed(self._missing), self._batch)
-            }
-            last = len(cards) == len(self._missing)
-        rebuild = bool(surplus) and self._call("remove", surplus)
-        if cards and not rebuild:
-            began = time.monotonic()
-            computed = self._call("add", cards, last)
-            self.computed += computed
-            if not computed:  # From the cache, which is quick; the next batch may not be.
-                self._batch = max(self._batch, 32)
-            elif len(cards) == self._batch:
-                seconds = _BATCH_SECONDS if began < self._in_use_until else _UNUSED_BATCH_SECONDS
-                fitting = int(len(cards) * seconds / (time.monotonic() - began))
-                least = 64 if self.model.startswith(ENDPOINT_PREFIX) else 8  # A request has a fixed cost.
-                self._batch = max(least, min(fitting, 2 * self._batch, 1024))
+            surplus = set(self._backlog.surplus)
+            cards = self._backlog.newest_missing(self._batch.cards)
+            is_last = len(cards) == self.pending
+        rebuild_is_due = bool(surplus) and self._call("remove", surplus)
+        if cards and not rebuild_is_due:
+            self._add(cards, is_last)
         with self._state:
-            self._stored -= surplus
-            self._stored.update(cards)
-            self._surplus -= surplus
-            # A save may have wanted or dropped any of these during the calls.
-            self._surplus.update(card_id for card_id in cards if card_id not in self._wanted)
-            self._missing |= {card_id: None for card_id in surplus if card_id in self._wanted}
-            for card_id in cards:
-                self._missing.pop(card_id, None)
-            if rebuild:
-                self.ready, self._erase = False, True
+            self._backlog.record(cards, surplus)
+            if rebuild_is_due:
+                self.ready = False
+                self._erase = True
             self._state.notify_all()
+
+    def _add(self, cards: Cards, is_last: bool) -> None:
+        began = time.monotonic()
+        computed = self._call("add", cards, is_last)
+        self.computed += computed
+        if not computed:
+            self._batch.after_cached()
+        elif len(cards) == self._batch.cards:
+            wished = _BATCH_SECONDS if began < self._in_use_until else _UNUSED_BATCH_SECONDS
+            least = _SMALLEST_REQUEST if self.model.startswith(ENDPOINT_PREFIX) else _SMALLEST_BATCH
+            self._batch.after_computed(time.monotonic() - began, wished, least)
 
     @contextmanager
     def _mending(self) -> Iterator[None]:
@@ -241,8 +241,8 @@ class VectorStage:
         with self._state:
             self.ready = False
             self._erase = True
-            self._stored = set()
-            self._compare()
+            self._backlog.set_stored(set())
+            self._state.notify_all()
 
     def _give_up(self, error: Exception) -> None:
         """Searches go on by keyword. The first one after `_retry_at` tries the vectors again."""
@@ -257,11 +257,6 @@ class VectorStage:
             else:
                 self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._state.notify_all()
-
-    def _compare(self) -> None:
-        self._missing = {card_id: None for card_id in self._wanted if card_id not in self._stored}
-        self._surplus = self._stored - self._wanted.keys()
-        self._state.notify_all()
 
     def _call(self, name: str, *arguments: object) -> Any:
         return self._worker.call(name, *arguments, timeout=_CALL_LIMIT)

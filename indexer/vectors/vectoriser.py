@@ -33,7 +33,7 @@ class Vectoriser:
         self._unwritten: dict[str, Vectors] = {}
         return self._store.ids
 
-    def add(self, cards: dict[str, str], last: bool) -> int:
+    def add(self, cards: dict[str, str], is_last: bool) -> int:
         """Returns how many vectors had to be computed."""
         needed = cards.keys() - self._store.adopt(cards)
         self._unwritten |= self._cache.get(needed)
@@ -43,7 +43,7 @@ class Vectoriser:
             computed = dict(zip(missing, rows, strict=True))
             self._cache.put(computed)
             self._unwritten |= computed
-        if last or len(self._unwritten) >= _WRITE_EVERY:
+        if is_last or len(self._unwritten) >= _WRITE_EVERY:
             self._write()
         return len(missing)
 
@@ -55,7 +55,7 @@ class Vectoriser:
         """The similarity of the nearest cards, and of those in `also`."""
         self.verify()
         self._write()
-        query = self._model.embed_queries([text])[0]
+        (query,) = self._model.embed_queries([text])
         found = self._store.search(query, limit, among)
         rest = [card_id for card_id in also if card_id not in found]
         return found | self._store.search(query, len(rest), rest)

@@ -1,0 +1,72 @@
+"""What must be added to the vector store and removed from it, and how much to do at a time."""
+
+from collections.abc import Collection
+from itertools import islice
+
+Cards = dict[str, str]  # Each card's text, by its id.
+
+_FIRST_BATCH = 16
+_CACHED_BATCH = 32
+_LARGEST_BATCH = 1024
+
+
+class Backlog:
+    """The difference between the catalog's cards and those that have a vector. Its user locks it."""
+
+    def __init__(self) -> None:
+        self.wanted: Cards = {}
+        self.missing: dict[str, None] = {}  # In order of arrival.
+        self.surplus: set[str] = set()
+        self._stored: set[str] = set()
+
+    def is_empty(self) -> bool:
+        return not self.missing and not self.surplus
+
+    def set_wanted(self, cards: Cards) -> None:
+        self.wanted = cards
+        self._compare()
+
+    def set_stored(self, card_ids: set[str]) -> None:
+        self._stored = card_ids
+        self._compare()
+
+    def update(self, added: Cards, removed: set[str]) -> None:
+        """Follow a change of the catalog."""
+        for card_id in removed:
+            self.wanted.pop(card_id, None)
+            self.missing.pop(card_id, None)
+        self.wanted |= added
+        self.missing |= {card_id: None for card_id in added if card_id not in self._stored}
+        self.surplus = (self.surplus | (removed & self._stored)) - added.keys()
+
+    def newest_missing(self, limit: int) -> Cards:
+        return {card_id: self.wanted[card_id] for card_id in islice(reversed(self.missing), limit)}
+
+    def record(self, added: Collection[str], removed: set[str]) -> None:
+        """Follow a change of the store. A save may have wanted or dropped any of these cards meanwhile."""
+        self._stored -= removed
+        self._stored.update(added)
+        self.surplus -= removed
+        self.surplus.update(card_id for card_id in added if card_id not in self.wanted)
+        self.missing |= {card_id: None for card_id in removed if card_id in self.wanted}
+        for card_id in added:
+            self.missing.pop(card_id, None)
+
+    def _compare(self) -> None:
+        self.missing = {card_id: None for card_id in self.wanted if card_id not in self._stored}
+        self.surplus = self._stored - self.wanted.keys()
+
+
+class BatchSize:
+    """How many cards to embed at a time, so that a batch takes about as long as is wished."""
+
+    def __init__(self) -> None:
+        self.cards = _FIRST_BATCH
+
+    def after_cached(self) -> None:
+        """A batch from the cache is quick, which says nothing of the next."""
+        self.cards = max(self.cards, _CACHED_BATCH)
+
+    def after_computed(self, took: float, wished: float, least: int) -> None:
+        fitting = int(self.cards * wished / took)
+        self.cards = max(least, min(fitting, 2 * self.cards, _LARGEST_BATCH))
