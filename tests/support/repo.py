@@ -28,7 +28,8 @@ class Repo:
     def __init__(self, root):
         root.mkdir(parents=True, exist_ok=True)
         self.root = root.resolve()
-        self.notices, self.program = [], MC
+        self.notices = []
+        self.program = MC
 
     @property
     def client(self):
@@ -96,7 +97,8 @@ class Repo:
 @contextmanager
 def open_index(root, folder, settings=Settings()):  # noqa: B008
     folder.mkdir(exist_ok=True)
-    pool, vectors = ParserPool(), VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
+    pool = ParserPool()
+    vectors = VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
     index = Index(Tree(root), folder, settings.max_file_size, pool, vectors)
     try:
         yield index

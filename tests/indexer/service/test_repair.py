@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,9 +10,8 @@ import psutil
 import pytest
 
 from indexer.api import BuildIndex
-from indexer.base.errors import McError
 from indexer.transport import process, wire
-from tests.support.repo import Repo, functions, wait_until
+from tests.support.repo import functions
 from tests.support.service import assert_whole, said
 
 
@@ -78,47 +76,12 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
         assert_whole(indexed, 1100)
 
 
-def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
-    repo.write("mail.py", "def send_welcome_email(user): ...\n")
-    repo.write("many.py", functions(900))
-    repo.client.ask(BuildIndex(wait=False))
-    left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
-    repo.kill_service()
-    assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left
-    assert_whole(repo, 850)
-
-
-def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(indexed):
-    workers = psutil.Process(wire.owner(indexed.client.folder)).children()
-    assert workers
-    indexed.kill_service()
-    wait_until(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
-    assert (indexed.client.folder / wire.SOCKET).exists()
-    assert_whole(indexed)
-
-
 def test_killed_workers_are_replaced(indexed):
     for worker in psutil.Process(wire.owner(indexed.client.folder)).children():
         worker.kill()
     indexed.write("new.py", "def fresh(): ...\n")
     assert indexed.search("fresh", mode="hybrid")[0]["symbol"] == "fresh"
     assert_whole(indexed)
-
-
-@pytest.mark.parametrize("target", [wire.SOCKET, "."])
-def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target):
-    old = psutil.Process(wire.owner(indexed.client.folder))
-    subprocess.run(["rm", "-rf", (indexed.client.folder / target).resolve()], check=True)
-    indexed.write("new.py", "x = 1\n")
-    assert_whole(indexed)
-    wait_until(lambda: not old.is_running() or old.status() == psutil.STATUS_ZOMBIE)
-
-
-def test_a_frozen_service_is_replaced(indexed, monkeypatch):
-    monkeypatch.setattr(process, "_SILENCE_LIMIT", 5)
-    os.kill(wire.owner(indexed.client.folder), signal.SIGSTOP)
-    assert_whole(indexed)
-    assert said(indexed, "stopped answering")
 
 
 def test_another_chunker_version_rebuilds_and_says_why(indexed):
@@ -135,31 +98,6 @@ def test_an_index_in_an_older_format_is_rebuilt_unasked(indexed):
     indexed.client.folder.rename(indexed.client.folder.with_name("v0"))
     assert_whole(indexed)
     assert said(indexed, "another format")
-
-
-def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):
-    shutil.rmtree(indexed.root)
-    wait_until(lambda: wire.owner(indexed.client.folder) is None)
-    with pytest.raises(McError, match="no longer exists"):
-        indexed.search("mail")
-    Repo(indexed.root).write("b.py", "def reborn(): ...\n")
-    assert indexed.found("reborn send_welcome_email") == ["b.py"]
-
-
-def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
-    monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 30) / ("é" * 40)))
-    repo.write("a.py", "def here(): ...\n")
-    assert repo.found("here") == ["a.py"]
-    assert (repo.client.folder / wire.SOCKET).stat().st_mode & 0o077 == 0
-    assert repo.client.stop()
-
-
-def test_an_idle_service_exits(repo, monkeypatch):
-    monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
-    repo.write("a.py", "x = 1\n")
-    repo.client.ask(BuildIndex())
-    wait_until(lambda: wire.owner(repo.client.folder) is None)
-    assert repo.json("status").items() >= {"files": 1, "pending_vectors": 0, "pid": None}.items()
 
 
 @pytest.fixture

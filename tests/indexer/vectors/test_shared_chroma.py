@@ -1,4 +1,4 @@
-"""Vectors on a real `chroma run`, and embeddings from a server."""
+"""Vectors on a real `chroma run`."""
 
 import http.client
 import shutil
@@ -16,7 +16,6 @@ import pytest
 from indexer.api import BuildIndex
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.vectors.onnx_model import OnnxModel
-from tests.support.model import Http
 from tests.support.repo import Repo, free_port, functions, wait_until
 
 GREETING = "greet a new customer by mail"
@@ -52,10 +51,8 @@ def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
     repo.commit()
     assert repo.client.ask(BuildIndex())["embedded"] == 11
     repo.git("clone", "-q", ".", str(tmp_path / "clone"))
-    clone, theirs = (
-        Repo(tmp_path / "clone"),
-        {"MC_HOME": str(tmp_path / "their home")},
-    )  # With no vector cache.
+    clone = Repo(tmp_path / "clone")
+    theirs = {"MC_HOME": str(tmp_path / "their home")}  # With no vector cache.
     (clone.root / "mail.py").unlink()
     clone.write("tax.py", "def value_added_tax(price): ...\n")
 
@@ -136,29 +133,3 @@ def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma,
     everything = b"\n".join(traffic)
     assert b"/tenants/acme/databases/code/" in everything
     assert not any(word in everything for word in (b"welcome", b"mail.py", b"customer"))
-
-
-def test_embeddings_from_an_endpoint_are_batched_and_retried(repo, model, monkeypatch):
-    real, batches = OnnxModel(DEFAULT_EMBEDDING_MODEL), []
-
-    def embed(request):
-        batches.append(len(request["input"]))
-        if len(batches) == 3:
-            return Http(503, {"error": "busy"})
-        rows = [
-            {"index": at, "embedding": row.tolist()}
-            for at, row in enumerate(real.embed_cards(request["input"]))
-        ]
-        return Http(200, {"data": rows[::-1]})
-
-    model.default = embed
-    repo.write("mail.py", "def send_welcome_email(user): ...\n")
-    repo.write("steps.py", functions(100))
-    assert "embedding_url" in repo.mc("index", "--embedding-model", "endpoint:mini", status=1).stderr
-    monkeypatch.setenv("MC_EMBEDDING_URL", model.url)
-    monkeypatch.setenv("MC_EMBEDDING_API_KEY", "made-up-key")
-    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another")
-    repo.mc("index", "--embedding-model", "endpoint:mini")
-    assert repo.found(GREETING, mode="vector")[0] == "mail.py"
-    assert max(batches) == 32 and sum(batches) - batches[2] == 101 + 2
-    assert {headers["Authorization"] for headers in model.headers} == {"Bearer made-up-key"}

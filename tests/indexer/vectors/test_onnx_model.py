@@ -12,7 +12,8 @@ WORDS = ["invoice", "berth", "crane", "tariff", "vessel", "retry", "password", "
 
 @pytest.mark.parametrize("count", [1, 2, 17, 41])
 def test_each_card_gets_its_own_vector_however_the_batch_is_shared_out(count):
-    model, random = load_model(DEFAULT_EMBEDDING_MODEL, Settings()), Random(count)
+    model = load_model(DEFAULT_EMBEDDING_MODEL, Settings())
+    random = Random(count)
     cards = [" ".join(random.choices(WORDS, k=random.randint(3, 50))) for _ in range(count)]
     alone = np.concatenate([model.embed_cards([card]) for card in cards])
     similarity = model.embed_cards(cards) @ alone.T
