@@ -20,7 +20,7 @@ from indexer.store.records import ParsedFile, ParseJob
 from indexer.vectors.stage import VectorStage
 
 # Raise it when the same file would give other chunks, terms or cards. Every index is then rebuilt.
-CHUNKER_VERSION = "1"
+CHUNKER_VERSION = "2"
 _FILES_PER_COMMIT = 2000
 
 

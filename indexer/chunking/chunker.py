@@ -9,8 +9,11 @@ from indexer.base.text import digest, split_lines
 from indexer.base.worker import cpu_limit
 from indexer.chunking.cards import make_card
 from indexer.chunking.definitions import find_definitions, parse
+from indexer.chunking.embedded import find_embedded
+from indexer.chunking.macros import without_annotations
 from indexer.chunking.markdown import find_headings
 from indexer.chunking.spans import Span, Splitter
+from indexer.chunking.sql import find_created
 from indexer.files.rules import is_minified, read_allowed
 from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
 from indexer.store.terms import terms
@@ -44,17 +47,22 @@ def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -
 
 def chunk_section(path: str, section: Section, use_syntax: bool = True) -> ParsedSection:
     lines = split_lines(section.text)
-    splitter = Splitter(lines)
+    source = without_annotations(section.language, section.text + "\n") if use_syntax and lines else ""
+    root = parse(section.language, source) if source else None
+    embedded = find_embedded(section.language, root, source.encode()) if root else []
+    splitter = Splitter(lines, embedded)
     whole = Span(0, len(lines))
-    root = parse(section.language, section.text + "\n") if use_syntax and lines else None
     if root is None:
         definitions = []
         spans = splitter.by_lines(whole)
     elif section.language == "markdown":
         definitions = find_headings(root, len(lines))
         spans = [span for part in _by_heading(definitions, lines) for span in splitter.by_lines(part)]
+    elif section.language == "sql":
+        definitions = find_created(section.text)
+        spans = splitter.by_syntax(root, whole)
     else:
-        definitions = find_definitions(section.language, root)
+        definitions = find_definitions(section.language, root, embedded)
         spans = splitter.by_syntax(root, whole)
     chunks = _make_chunks(path, lines, splitter.trim(spans), definitions)
     return ParsedSection(section.cell, section.language, section.text, chunks, definitions)

@@ -5,18 +5,17 @@ that adds to a type defined elsewhere), its name as @name, and any owner outside
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
-from tree_sitter_language_pack import SupportedLanguage, get_language
+from tree_sitter import Node, Parser, Query, QueryCursor
 
 from indexer.base.languages import known_languages
+from indexer.chunking.embedded import Embedded
+from indexer.chunking.grammars import QUERIES, grammar, query_source
 from indexer.store.records import Definition
 
-_QUERIES = Path(__file__).with_name("queries")
 _KINDS = ("function", "type", "extension", "module", "value")
 _KIND_PATTERNS = {
     "function": re.compile(
@@ -51,27 +50,24 @@ def parse(language: str, text: str) -> Node | None:
     return Parser(grammar(language)).parse(text.encode()).root_node
 
 
-@cache
-def grammar(language: str) -> Language:
-    return get_language(cast(SupportedLanguage, language))
-
-
 def last_row(node: Node) -> int:
     """The row of a node's last character. Some grammars count the line break after a node as part of it."""
     row, column = node.end_point
     return row - 1 if column == 0 and row > node.start_point.row else row
 
 
-def find_definitions(language: str, root: Node) -> list[Definition]:
+def find_definitions(language: str, root: Node, embedded: Sequence[Embedded] = ()) -> list[Definition]:
     """The definitions in source order, each qualified by the definitions around it."""
-    return [definition for definition, _ in match_definitions(language, root)]
+    return [definition for definition, _ in match_definitions(language, root, embedded)]
 
 
-def match_definitions(language: str, root: Node) -> list[tuple[Definition, Match]]:
-    matches = sorted(
-        _matches(language, root),
-        key=lambda match: (match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind)),
-    )
+def match_definitions(
+    language: str, root: Node, embedded: Sequence[Embedded] = ()
+) -> list[tuple[Definition, Match]]:
+    matches = list(_matches(language, root))
+    for tree in embedded:
+        matches += _matches(tree.language, tree.root)
+    matches.sort(key=_precedence)
     definitions = []
     enclosing: list[_Enclosing] = []
     for match in matches:
@@ -86,6 +82,11 @@ def match_definitions(language: str, root: Node) -> list[tuple[Definition, Match
         start = node.start_point.row + 1
         definitions.append((Definition(parts[-1], ".".join(parts), kind, start, last_row(node) + 1), match))
     return definitions
+
+
+def _precedence(match: Match) -> tuple[int, int, int, int]:
+    """Outer nodes come first. Of two patterns for one node, the one that says more does."""
+    return match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind), -len(match.name_parts)
 
 
 def _matches(language: str, root: Node) -> Iterator[Match]:
@@ -123,13 +124,9 @@ def _name_parts(nodes: list[Node]) -> list[str]:
 
 @cache
 def _query(language: str) -> Query | None:
-    if (_QUERIES / f"{language}.scm").exists():
-        return Query(grammar(language), _query_source(language))
+    source = query_source(QUERIES, language)
+    if source:
+        return Query(grammar(language), source)
     if grammar(language).field_id_for_name("name"):
         return Query(grammar(language), "(_ name: (_) @name) @any")
     return None
-
-
-def _query_source(name: str) -> str:
-    source = (_QUERIES / f"{name}.scm").read_text(encoding="utf-8")
-    return re.sub(r"; inherits: (\w+)", lambda match: _query_source(match[1]), source)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from indexer.chunking.definitions import grammar
+from indexer.chunking.grammars import grammar
 from indexer.store.records import Definition
 
 _HEADINGS = """

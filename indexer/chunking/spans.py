@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from indexer.chunking.definitions import last_row
+from indexer.chunking.embedded import Embedded
 
 CHUNK_SIZE = 1500  # Characters.
 _COMMENTED_CHUNK_SIZE = 2 * CHUNK_SIZE  # For a definition that fits, with its comments.
@@ -30,7 +32,8 @@ class _Piece(NamedTuple):
 
 
 class Splitter:
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: list[str], embedded: Sequence[Embedded] = ()) -> None:
+        self._inner_roots = {tree.host.id: tree.root for tree in embedded}
         self._lines = lines
         self._offsets = [0, *accumulate(len(line) + 1 for line in lines)]
 
@@ -38,6 +41,7 @@ class Splitter:
         """Cut a span between the children of the node that fills it, and so on downwards."""
         if self._fits(*span) or span.end - span.start == 1:
             return [span]
+        node = self._inner_roots.get(node.id, node)
         if depth > _MAX_DEPTH or not node.named_child_count:
             return self.by_lines(span)
         node_start = max(node.start_point.row, span.start)

@@ -8,3 +8,6 @@
 (method_signature name: (_) @name) @function
 (abstract_method_signature name: (_) @name) @function
 (public_field_definition name: (_) @name value: (arrow_function)) @function
+(public_field_definition name: (_) @name value: (call_expression arguments: (arguments . (arrow_function)))) @function
+(public_field_definition decorator: (_) name: (_) @name) @value
+(ambient_declaration (lexical_declaration (variable_declarator name: (identifier) @name) @value))

@@ -3,7 +3,7 @@ import pytest
 from indexer.base.languages import detect_language, known_languages
 from indexer.base.sections import Section
 from indexer.chunking.chunker import chunk_section
-from indexer.chunking.definitions import grammar
+from indexer.chunking.grammars import grammar
 
 SAMPLES = {
     "a.py": (

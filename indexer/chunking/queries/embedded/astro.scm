@@ -1,0 +1,2 @@
+; inherits: html
+(frontmatter_js_block) @typescript
