@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from indexer.base.errors import McError
 from indexer.base.folders import write_atomically
-from indexer.base.text import decode, is_binary, unify_newlines
+from indexer.base.sections import is_binary_file
+from indexer.base.text import decode, unify_newlines
 
 _BYTE_ORDER_MARKS = (
     b"",
@@ -52,7 +53,7 @@ class TextFile:
         self._encoding = decoded.encoding
         body = self._raw.encode(self._encoding, errors="replace")
         marks = [mark for mark in _BYTE_ORDER_MARKS if mark + body == content]
-        if not marks or is_binary(content):
+        if not marks or is_binary_file(path.name, content):
             raise McError(f"{path.name} is binary, or its bytes would not survive as {self._encoding} text.")
         self._mark = marks[0]
 

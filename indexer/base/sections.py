@@ -9,6 +9,12 @@ from indexer.base.paths import is_notebook
 from indexer.base.secrets import Masker
 from indexer.base.text import decode, encodable, is_binary, unify_newlines
 
+_PRINT_FILE_MARKS = (b"%PDF", b"%!PS", b"%FDF-")  # Such a file may be plain text, under any name.
+_CONTROL_BYTES = bytes([*range(8), *range(14, 27), *range(28, 32)])
+# The share of control characters that text may have, with and without a language's extension.
+_STRAY_IN_SOURCE = 0.1
+_STRAY_IN_TEXT = 0.01
+
 
 class Section(NamedTuple):
     """A run of lines that count from 1: a whole file, or one cell of a notebook."""
@@ -19,11 +25,26 @@ class Section(NamedTuple):
 
 
 def sections_of(path: str, data: bytes, masker: Masker) -> list[Section]:
-    if is_binary(data):
+    if data.startswith(_PRINT_FILE_MARKS):
+        raise Skipped("it is a PDF or PostScript file")
+    if is_binary_file(path, data):
         raise Skipped("it is binary (or UTF-16 with no byte order mark)")
     text = decode(data).text
     sections = _cells(text) if is_notebook(path) else [Section(0, detect_language(path, text), text)]
     return [section._replace(text=masker.mask(section.text)) for section in sections]
+
+
+def is_binary_file(path: str, data: bytes) -> bool:
+    """Unlike git's rule, this lets UTF-8 text have a stray NUL, as in a string."""
+    if not is_binary(data):
+        return False
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return True
+    controls = len(data) - len(data.translate(None, _CONTROL_BYTES))
+    allowed = _STRAY_IN_TEXT if detect_language(path) == "text" else _STRAY_IN_SOURCE
+    return controls > allowed * len(data)
 
 
 def _cells(text: str) -> list[Section]:

@@ -1,6 +1,7 @@
 """Read-only questions to git."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,21 +28,44 @@ def git(folder: Path, *arguments: str, lines: Sequence[str] = (), offline: bool 
 
     A partial clone fetches what it lacks, by a command that its config may name, unless `offline`.
     """
-    environment = git_environment()
-    if offline:
-        environment["GIT_ALLOW_PROTOCOL"] = ""
     try:
-        done = subprocess.run(
-            git_command(*arguments),
-            cwd=folder,
-            env=environment,
-            input="".join(f"{line}\n" for line in lines).encode(),
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
-        )
+        done = _run(folder, arguments, lines, offline)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise_if_transient(error, "git")
         return None
     if done.returncode:
         raise_if_transient(OSError(os.fsdecode(done.stderr)), "git")
     return os.fsdecode(done.stdout) if done.returncode == 0 else None
+
+
+def git_problem(root: Path) -> str:
+    """Why git will not read a repository, and what mends that. "" if it will."""
+    try:
+        done = _run(root, ["ls-files", "--", ".gitignore"])
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise_if_transient(error, "git")
+        return "git cannot be run. Install it"
+    if done.returncode == 0:
+        return ""
+    complaint = done.stderr.decode(errors="replace").strip()
+    mend = re.search(r"git config --global --add safe\.directory .*", complaint)
+    if mend:
+        return f"git refuses this folder, which another user owns. If you trust it, run `{mend[0]}`"
+    first_line, _, _ = complaint.partition("\n")
+    return f"git fails here ({first_line}). Mend what `git status` reports"
+
+
+def _run(
+    folder: Path, arguments: Sequence[str], lines: Sequence[str] = (), offline: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    environment = git_environment()
+    if offline:
+        environment["GIT_ALLOW_PROTOCOL"] = ""
+    return subprocess.run(
+        git_command(*arguments),
+        cwd=folder,
+        env=environment,
+        input="".join(f"{line}\n" for line in lines).encode(),
+        capture_output=True,
+        timeout=_TIMEOUT_SECONDS,
+    )

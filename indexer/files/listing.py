@@ -8,6 +8,7 @@ from typing import NamedTuple
 import rignore
 
 from indexer.base.errors import raise_if_transient
+from indexer.base.globs import composed
 from indexer.base.paths import is_within, parents
 from indexer.files.git import git
 
@@ -27,7 +28,10 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     walked = _walk(root, lambda path: path in above or is_within(path, scope), git_rules=True, in_git=in_git)
     folders = {path for path in walked if _is_folder(f"{root}/{path}")}
     listed = _git_files(root, scope) if in_git else None
-    files = (walked - folders) if listed is None else listed
+    if listed is None:
+        files = walked - folders
+    else:
+        files = {path for path in _as_on_disk(listed, walked) if is_within(path, scope)}
     folders.update(parent for path in files for parent in parents(path))
     if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | above):
         known = files | folders | above
@@ -78,26 +82,33 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
 
 
 def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
-    """The files that git lists within `scope`, or None where git fails."""
+    """The files that git lists within `scope`, however it spells them, or None where git fails."""
     # Git cannot list inside a submodule from above it, so ask by top-level name.
     pathspecs = sorted({path.partition("/")[0] or "." for path in scope})
-    if len(pathspecs) >= _MOST_PATHSPECS:
+    if len(pathspecs) >= _MOST_PATHSPECS or not all(map(str.isascii, pathspecs)):
         pathspecs = ["."]
     command = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
     output = git(root, *command, *pathspecs)
     if output is None:
         return None
     files = set()
+    scope = set(map(composed, scope))
     for entry in _entries(output):
         path = entry.rstrip("/")
-        if not (is_within(path, scope) or any(inner.startswith(f"{path}/") for inner in scope)):
+        spelling = composed(path)
+        if not (is_within(spelling, scope) or any(inner.startswith(f"{spelling}/") for inner in scope)):
             continue
         if not _is_folder(f"{root}/{path}"):
             files.add(path)
         elif os.path.exists(f"{root}/{path}/.git"):
-            nested = (f"{path}/{inner}" for inner in _git_files(root / path, [""]) or ())
-            files.update(inner for inner in nested if is_within(inner, scope))
+            files.update(f"{path}/{inner}" for inner in _git_files(root / path, [""]) or ())
     return files
+
+
+def _as_on_disk(listed: set[str], walked: set[str]) -> set[str]:
+    """With `core.precomposeUnicode`, git spells `ü` as one character although the disk has two."""
+    on_disk = {composed(path): path for path in walked if not path.isascii()}
+    return {path if path in walked else on_disk.get(path, path) for path in listed}
 
 
 def _entries(output: str) -> list[str]:

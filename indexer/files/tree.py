@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from indexer.base.errors import raise_if_transient
 from indexer.base.paths import is_env_file, is_within
 from indexer.base.roots import require_root
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
+from indexer.files.git import git_problem
 from indexer.files.listing import git_rule_files, list_tree, tracked_files, uses_git
 
 RULE_NAMES = {".gitignore", ".mcignore"}
@@ -23,8 +24,10 @@ class Folder(NamedTuple):
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, notify: Callable[[str], object] = lambda notice: None) -> None:
         self.root = root
+        self._notify = notify
+        self._git_problem = ""
         self.files: set[str] = set()
         self.folders: dict[str, Folder] = {}
         self.rule_files: dict[str, Stamp | None] = {}
@@ -115,6 +118,14 @@ class Tree:
         self.rule_files = {path: stamp(path, now) for path in outside}
         self._git_index = next(iter(outside), "")
         self._tracked = tracked_files(self.root) if outside else set()
+        if outside and not self._tracked:
+            self._report_git_problem()
+
+    def _report_git_problem(self) -> None:
+        problem = git_problem(self.root)
+        if problem and problem != self._git_problem:
+            self._notify(f"{problem}, then `mc stop`. Until then, `.gitignore` alone chooses the files.")
+        self._git_problem = problem
 
     def _replace_folders(self, scope: set[str], listed: set[str], now: int) -> None:
         for name in self.folders.keys() - listed:

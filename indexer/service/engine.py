@@ -44,7 +44,7 @@ class Engine:
         self._settings = settings
         self._erase = erase
         self._on_wake = on_wake
-        self._tree = Tree(root)
+        self._tree = Tree(root, self.notices.append)
         self._pool = ParserPool()
         self._watcher = Watcher(self._tree, folder, self._catch_up, self.notices.append)
         self._thread = ThreadPoolExecutor(1)
