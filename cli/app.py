@@ -18,7 +18,7 @@ from indexer.base.errors import UsageError
 GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Work with the agent": [asking.ask, asking.chat],
     "Review its work": [reviewing.diff, reviewing.undo, reviewing.history],
-    "Find code": [retrieval.search, retrieval.symbol, retrieval.context, retrieval.eval],
+    "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
     "Run the index": [indexing.index, indexing.status, indexing.stop],
     "Serve other programs": [serving.mcp, serving.acp],
     "Set up": [configuring.config, configuring.auth],

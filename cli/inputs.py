@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from indexer.api import Pin
+from indexer.api import Pin, Scope
 from indexer.base.errors import UsageError
 from indexer.base.text import decode, encodable, is_binary
 
@@ -70,6 +70,13 @@ def embedding_model_name(given: str | None) -> str:
     if given and real_path(given).is_dir():
         return str(real_path(given))
     return given or ""
+
+
+def scope_of(root: Path, paths: list[str] | None, excludes: list[str] | None, language: str = "") -> Scope:
+    """The files that `--path`, `--exclude` and `--lang` keep, when they are given in the current folder."""
+    return Scope(
+        tuple(paths or ()), tuple(excludes or ()), language, folder=os.path.relpath(Path.cwd(), root)
+    )
 
 
 def parse_pins(root: Path, arguments: Iterable[str]) -> list[Pin]:

@@ -11,13 +11,15 @@ from cli.views.plain import warn
 from indexer.base.errors import McError, UsageError, describe_error
 
 # The usual options of `mc search`: each one's parameter, and the values that need no closer look.
-_SEARCH_FLAGS = {"--json": "as_json", "--explain": "explain"}
+_SEARCH_FLAGS = {"--json": "as_json", "--explain": "explain", "-l": "files_only", "--vimgrep": "vimgrep"}
 _SEARCH_OPTIONS = {
     "-k": ("limit", "[1-9][0-9]{0,5}"),
-    "--path": ("path", "[^-].*"),
+    "--path": ("paths", "[^-].*"),
+    "--exclude": ("excludes", "[^-].*"),
     "--lang": ("language", "[^-].*"),
     "--mode": ("mode", "hybrid|keyword|vector"),
 }
+_REPEATABLE = {"paths", "excludes"}
 
 
 def main() -> NoReturn:
@@ -56,6 +58,7 @@ def plain_search(arguments: list[str]) -> Invocation | None:
             return None
     query: list[str] = []
     given: dict[str, object] = {"query": query}
+    lists: dict[str, list[str]] = {}
     words = iter(rest)
     for word in words:
         name, equals, attached = word.partition("=")
@@ -66,14 +69,17 @@ def plain_search(arguments: list[str]) -> Invocation | None:
             value = attached if equals else next(words, "")
             if not re.fullmatch(usual, value):
                 return None
-            given[parameter] = int(value) if name == "-k" else value
+            if parameter in _REPEATABLE:
+                lists.setdefault(parameter, []).append(value)
+            else:
+                given[parameter] = int(value) if name == "-k" else value
         elif word == "--":
             query.extend(words)
         elif word == "-" or not word.startswith("-"):
             query.append(word)
         else:
             return None
-    return Invocation(directory, run_search, given) if query else None
+    return Invocation(directory, run_search, given | lists) if query else None
 
 
 def _prepare(arguments: list[str]) -> Invocation:

@@ -2,32 +2,50 @@
 
 from pathlib import Path
 
-from cli.inputs import text_argument
+from cli.inputs import scope_of, text_argument
+from cli.views.forms import Form, show_list
 from cli.views.passages import show_passages
 from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
-from indexer.api import Mode, Search
+from indexer.api import Match, Mode, Search
+from indexer.base.passages import Passage
 from indexer.base.roots import find_root
+
+_ABOUT_FILTERS = "--path counts from the root, unless it opens with ./ or ../. Try with fewer filters."
 
 
 def run_search(
     query: list[str],
     limit: int = Search.limit,
-    path: str = "",
+    paths: list[str] | None = None,
+    excludes: list[str] | None = None,
     language: str = "",
     mode: Mode = Search.mode,
     explain: bool = False,
     as_json: bool = False,
+    files_only: bool = False,
+    vimgrep: bool = False,
 ) -> None:
+    form = Form.chosen(as_json, files_only, vimgrep)
     root = find_root(Path.cwd())
-    request = Search(text_argument(query), limit, path, language, mode, explain)
+    request = Search(text_argument(query), limit, scope_of(root, paths, excludes, language), mode, explain)
     with watched_client(root) as client:
         found = client.ask(request)
-    if as_json:
+    if form is Form.JSON:
         print_json(found)
-    elif found["results"]:
-        show_passages(root, found["results"], request.query)
-    elif path or language:
-        warn("Nothing found. --path counts from the root; try without it or --lang.")
+    elif form.is_list:
+        show_list(root, form, map(_best_line, found["results"]))
     else:
-        warn("Nothing found.")
+        show_passages(root, found["results"])
+    if not found["results"] and form is not Form.JSON:
+        warn(f"Nothing found. {_ABOUT_FILTERS}" if paths or excludes or language else "Nothing found.")
+    if "notice" in found:
+        warn(found["notice"])
+
+
+def _best_line(hit: Passage) -> Match:
+    text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
+    match = Match(path=hit["path"], line=hit["line"], symbol=hit["symbol"], text=text)
+    if "cell" in hit:
+        match["cell"] = hit["cell"]
+    return match

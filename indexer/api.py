@@ -37,8 +37,19 @@ class Request(Generic[Result]):
 # Operations
 
 
+@dataclass(frozen=True)
+class Scope:
+    """The files that a request is about: all of them, unless it is narrowed."""
+
+    paths: tuple[str, ...] = ()  # Files, folders or globs. A file may match any of them.
+    excludes: tuple[str, ...] = ()
+    language: str = ""
+    folder: str = ""  # Where `.` and `..` start, as a path from the root.
+
+
 class SearchResult(TypedDict):
     results: list[Passage]
+    notice: NotRequired[str]  # Says that nothing matched well.
 
 
 @dataclass(frozen=True)
@@ -47,8 +58,7 @@ class Search(Request[SearchResult]):
 
     query: str
     limit: int = 10
-    path: str = ""
-    language: str = ""
+    scope: Scope = Scope()
     mode: Mode = "hybrid"
     explain: bool = False
 
@@ -87,6 +97,9 @@ class Match(TypedDict):
     text: str
     cell: NotRequired[int]
     cut: NotRequired[bool]  # `text` is only part of a very long line.
+    column: NotRequired[int]  # In bytes and from 1, if the request asks for `columns`.
+    before: NotRequired[list[str]]  # The lines around it, if the request asks for `context`.
+    after: NotRequired[list[str]]
 
 
 class DefinitionMatch(Match):
@@ -101,6 +114,7 @@ class SymbolPage(TypedDict):
     total_definitions: int
     total_uses: int
     total: int
+    notice: NotRequired[str]  # Offers the nearest names, where nothing was found.
 
 
 @dataclass(frozen=True)
@@ -108,14 +122,23 @@ class FindSymbol(Request[SymbolPage]):
     """A name's definitions, then every other line that holds it as a whole word."""
 
     name: str
+    scope: Scope = Scope()
     offset: int = 0
-    limit: int = 50
+    limit: int | None = 50
+    columns: bool = False
+
+
+class SkippedFile(TypedDict):
+    path: str
+    reason: str
 
 
 class GrepPage(TypedDict):
     matches: list[Match]
     total: int
     files: int
+    skipped: list[SkippedFile]  # The files in scope that are not indexed, and so were not searched.
+    notice: NotRequired[str]  # Sums up `skipped`.
 
 
 @dataclass(frozen=True)
@@ -123,9 +146,14 @@ class Grep(Request[GrepPage]):
     """Every line that matches a regular expression."""
 
     pattern: str
-    path: str = ""
+    scope: Scope = Scope()
     offset: int = 0
-    limit: int = 50
+    limit: int | None = 50
+    fixed: bool = False  # The pattern is plain text.
+    ignore_case: bool = False
+    whole_word: bool = False
+    context: int = 0  # Lines to add before and after each match.
+    columns: bool = False
 
 
 class FileStatus(TypedDict):

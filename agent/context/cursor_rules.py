@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from indexer.base.paths import matches_path
+from indexer.base.globs import matches_path
 
 _FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---\n", re.S)
 _ONE_LINE_VALUE = re.compile(r"^(\w+:[ \t]*|[ \t]*- +)(\S.*)$", re.M)

@@ -14,12 +14,17 @@ _FRAME_SIZE = 150  # Bytes for the heading and the last line.
 
 
 def match_result(
-    heading: str, matches: Sequence[Match], offset: int, total: int, context: ToolContext
+    heading: str,
+    matches: Sequence[Match],
+    offset: int,
+    total: int,
+    context: ToolContext,
+    notice: str | None = None,
 ) -> Result:
     """As many of the matches as fit. They start at `offset` among all `total`."""
-    rows = [f"{heading}."]
+    rows = [f"{heading}. {notice}" if notice else f"{heading}."]
     quotes: list[Quote] = []
-    room = context.limit - _FRAME_SIZE
+    room = context.limit - _FRAME_SIZE - size_of(notice or "")
     for match in matches:
         row = render_match(match)
         room -= size_of(row) + 1

@@ -1,21 +1,36 @@
-"""`mc search`, `mc symbol`, `mc context` and `mc eval`."""
+"""`mc search`, `mc grep`, `mc symbol`, `mc context` and `mc eval`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.inputs import embedding_model_name, parse_pins, text_argument
-from cli.parsing.parameters import Budget, Files, Json, Question, positive_number, whole_number
+from cli.inputs import embedding_model_name, parse_pins, scope_of, text_argument
+from cli.parsing.parameters import (
+    Budget,
+    Excludes,
+    Files,
+    FilesOnly,
+    Json,
+    Offset,
+    Paths,
+    Question,
+    Vimgrep,
+    positive_number,
+    whole_number,
+)
 from cli.search import run_search
+from cli.views.forms import Form, show_list
 from cli.views.index import show_evaluation
+from cli.views.matches import show_in_context, show_matches, show_symbol_page, warn_of_more
 from cli.views.passages import show_context
 from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
-from cli.views.symbols import show_symbol_page
-from indexer.api import FindSymbol, GetContext, Mode, Search, evaluate
+from indexer.api import FindSymbol, GetContext, Grep, Mode, Search, evaluate
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
+
+_SYMBOL_PAGE = 200
 
 
 def search(
@@ -25,8 +40,11 @@ def search(
     limit: Annotated[
         int, typer.Option("-k", metavar="N", parser=positive_number, help="How many passages.")
     ] = Search.limit,
-    path: Annotated[str, typer.Option(metavar="GLOB", help="Only this file, folder or glob.")] = "",
-    language: Annotated[str, typer.Option("--lang", metavar="NAME", help="Only this language.")] = "",
+    paths: Paths = None,
+    excludes: Excludes = None,
+    language: Annotated[
+        str, typer.Option("--lang", metavar="NAME", help="Only this language.", rich_help_panel="Filters")
+    ] = "",
     mode: Annotated[
         Mode, typer.Option("--mode", metavar="MODE", help="hybrid, keyword or vector.")
     ] = Search.mode,
@@ -34,6 +52,8 @@ def search(
         bool, typer.Option("--explain", help="Show each signal's share of the score.")
     ] = False,
     as_json: Json = False,
+    files_only: FilesOnly = False,
+    vimgrep: Vimgrep = False,
 ) -> None:
     """Find the passages that best match a query.
 
@@ -42,29 +62,107 @@ def search(
       mc search retry --path "gateway/**" --lang go -k 3
       mc search - < bug-report.txt
     """
-    run_search(query, limit, path, language, mode, explain, as_json)
+    run_search(query, limit, paths, excludes, language, mode, explain, as_json, files_only, vimgrep)
+
+
+def grep(
+    pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="A Python regular expression.")],
+    fixed: Annotated[bool, typer.Option("-F", "--fixed-strings", help="PATTERN is plain text.")] = False,
+    ignore_case: Annotated[bool, typer.Option("-i", "--ignore-case", help="Match either case.")] = False,
+    whole_word: Annotated[bool, typer.Option("-w", "--word-regexp", help="Match whole words.")] = False,
+    context: Annotated[
+        int, typer.Option("-C", "--context", metavar="N", parser=whole_number, help="Lines around a match.")
+    ] = 0,
+    paths: Paths = None,
+    excludes: Excludes = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", parser=positive_number, help="Lines on a page. Default: all.")
+    ] = None,
+    offset: Offset = 0,
+    as_json: Json = False,
+    files_only: FilesOnly = False,
+    vimgrep: Vimgrep = False,
+) -> None:
+    """List every line that matches, with the symbol that it is in.
+
+    Examples:
+      mc grep "TODO|FIXME" --exclude tests
+      mc grep -F "total(" -C 2 --path .
+      mc grep -iw refund -l
+    """
+    form = Form.chosen(as_json, files_only, vimgrep)
+    root = find_root(Path.cwd())
+    request = Grep(
+        pattern=pattern,
+        scope=scope_of(root, paths, excludes),
+        offset=offset,
+        limit=limit,
+        fixed=fixed,
+        ignore_case=ignore_case,
+        whole_word=whole_word,
+        context=context,
+        columns=form is Form.VIMGREP,
+    )
+    with watched_client(root) as client:
+        page = client.ask(request)
+    if form is Form.JSON:
+        print_json(page)
+        return
+    if form.is_list:
+        show_list(root, form, page["matches"])
+    elif context:
+        show_in_context(root, page["matches"])
+    else:
+        show_matches(root, page["matches"])
+    warn_of_more(offset, len(page["matches"]), page["total"])
+    if not page["total"]:
+        warn("No matches in the indexed files. Ignored files are not searched.")
+    if "notice" in page:
+        warn(page["notice"])
 
 
 def symbol(
     name: Annotated[str, typer.Argument(metavar="NAME", help="An identifier. Letter case matters.")],
-    limit: Annotated[int, typer.Option(metavar="N", parser=positive_number, help="Lines on a page.")] = 200,
-    offset: Annotated[int, typer.Option(metavar="N", parser=whole_number, help="Lines to skip.")] = 0,
+    paths: Paths = None,
+    excludes: Excludes = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            parser=positive_number,
+            help=f"Lines on a page. Default: {_SYMBOL_PAGE}, or all with -l and --vimgrep.",
+        ),
+    ] = None,
+    offset: Offset = 0,
     as_json: Json = False,
+    files_only: FilesOnly = False,
+    vimgrep: Vimgrep = False,
 ) -> None:
     """List the definitions and uses of a name.
 
     Examples:
       mc symbol parse_config
       mc symbol Cart.total --limit 20 --offset 20
+      mc symbol Cart --exclude tests --vimgrep
     """
+    form = Form.chosen(as_json, files_only, vimgrep)
     root = find_root(Path.cwd())
-    request = FindSymbol(name=name, offset=offset, limit=limit)
+    if limit is None and not form.is_list:
+        limit = _SYMBOL_PAGE
+    request = FindSymbol(name, scope_of(root, paths, excludes), offset, limit, columns=form is Form.VIMGREP)
     with watched_client(root) as client:
         page = client.ask(request)
-    if as_json:
+    if form is Form.JSON:
         print_json(page)
+        return
+    matches = [*page["definitions"], *page["uses"]]
+    if form.is_list:
+        show_list(root, form, matches)
     else:
-        show_symbol_page(root, request, page)
+        show_symbol_page(root, page)
+    warn_of_more(offset, len(matches), page["total"])
+    if "notice" in page:
+        warn(page["notice"])
 
 
 def context(question: Question, files: Files = None, budget: Budget = None, as_json: Json = False) -> None:

@@ -56,3 +56,24 @@ Files = Annotated[
         rich_help_panel="Context",
     ),
 ]
+Paths = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--path",
+        metavar="GLOB",
+        help="Only this file, folder or glob. Repeatable.",
+        rich_help_panel="Filters",
+    ),
+]
+Excludes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--exclude",
+        metavar="GLOB",
+        help="Not this file, folder or glob. Repeatable.",
+        rich_help_panel="Filters",
+    ),
+]
+FilesOnly = Annotated[bool, typer.Option("-l", "--files-with-matches", help="Print only the files' paths.")]
+Vimgrep = Annotated[bool, typer.Option("--vimgrep", help="Print path:line:column:text, for an editor.")]
+Offset = Annotated[int, typer.Option(metavar="N", parser=whole_number, help="Lines to skip.")]

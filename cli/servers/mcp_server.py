@@ -21,6 +21,7 @@ from indexer.api import (
     Notice,
     Request,
     Result,
+    Scope,
     Search,
     SearchResult,
     SymbolPage,
@@ -58,7 +59,7 @@ def build_server(root: Path) -> MCPServer[Any]:
         query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
     ) -> CallToolResult:
         """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
-        return answer(Search(query, path=path, limit=limit), _render_passages)
+        return answer(Search(query, limit, Scope(paths=(path,))), _render_passages)
 
     @read_only
     def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
@@ -87,7 +88,10 @@ def _warm_up(root: Path) -> None:
 
 
 def _render_passages(found: SearchResult) -> str:
-    return "\n".join(map(render_passage, found["results"]))
+    parts = [render_passage(passage) for passage in found["results"]]
+    if "notice" in found:
+        parts.insert(0, found["notice"])
+    return "\n".join(parts)
 
 
 def _render_symbol_page(page: SymbolPage) -> str:
@@ -95,4 +99,6 @@ def _render_symbol_page(page: SymbolPage) -> str:
     totals = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}."
     if len(rows) < page["total"]:
         totals += f" This page has {len(rows)}; pass offset for more."
+    if "notice" in page:
+        totals += f" {page['notice']}"
     return "\n".join([totals, *rows])

@@ -16,23 +16,20 @@ if TYPE_CHECKING:
 Place = Mapping[str, Any]  # `path` and `start_line`, and perhaps `end_line` and `cell`.
 
 _PREVIEW_LINES = 12
-_TOP_LINES = 3
-_MOST_QUERY_WORDS = 50
-_SHORTEST_WORD = 4
-_STEM_LENGTH = 5
+_LINES_ABOVE = 3  # Of a preview, above the best line.
 
 
-def show_passages(root: Path, passages: Sequence[Passage], query: str = "") -> None:
-    """Given the query, a terminal gets only the part of each passage that matches it best."""
+def show_passages(root: Path, passages: Sequence[Passage]) -> None:
+    """A terminal gets only the part of each hit that is around its best line."""
     if sys.stdout.isatty():
-        _show_styled(root, passages, query)
+        _show_styled(root, passages)
     else:
         _show_plain(passages)
 
 
 def show_context(root: Path, packed: Context) -> None:
     if sys.stdout.isatty():
-        _show_styled(root, packed["passages"], query="")
+        _show_styled(root, packed["passages"])
         packed = {**packed, "passages": []}
     rest = render_context(packed)
     if rest:
@@ -49,13 +46,13 @@ def link(root: Path, place: Place, style: str = "cyan") -> "Text":
     return Text(label(os.path.relpath(file), place), Style.parse(style) + target)
 
 
-def label(path: str, place: Place) -> str:
+def label(path: str, place: Place, separator: str = ":") -> str:
     """`path:3`, `path:3-9` or `path:3-9 (cell 2)`."""
     start = place["start_line"]
     end = place.get("end_line") or start
     lines = f"{start}-{end}" if end > start else f"{start}"
     cell = f" (cell {place['cell']})" if "cell" in place else ""
-    return inert(f"{path}:{lines}{cell}")
+    return inert(f"{path}{separator}{lines}{cell}")
 
 
 def _show_plain(passages: Sequence[Passage]) -> None:
@@ -66,7 +63,7 @@ def _show_plain(passages: Sequence[Passage]) -> None:
         say(passage["text"] + "\n")
 
 
-def _show_styled(root: Path, passages: Sequence[Passage], query: str) -> None:
+def _show_styled(root: Path, passages: Sequence[Passage]) -> None:
     from rich.console import Console
     from rich.text import Text
 
@@ -76,11 +73,11 @@ def _show_styled(root: Path, passages: Sequence[Passage], query: str) -> None:
         console.print(title, soft_wrap=True)
         if "signals" in passage:
             console.print(Text(_explanation(passage), "yellow"))
-        console.print(_code(passage, query))
+        console.print(_code(passage))
         console.print()
 
 
-def _code(passage: Passage, query: str) -> "Syntax":
+def _code(passage: Passage) -> "Syntax":
     from rich.syntax import Syntax
 
     text = inert(passage["text"])
@@ -90,8 +87,8 @@ def _code(passage: Passage, query: str) -> "Syntax":
         theme="ansi_dark",
         line_numbers=True,
         start_line=passage["start_line"],
-        line_range=_preview(text.split("\n"), query) if query else None,
-        word_wrap=not query,
+        line_range=_preview(passage) if "line" in passage else None,
+        word_wrap="line" not in passage,
     )
 
 
@@ -103,17 +100,9 @@ def _explanation(passage: Passage) -> str:
     return f"{passage['score']:.2f} = {shares}"
 
 
-def _preview(lines: list[str], query: str) -> tuple[int, int]:
-    """The first and last line, counted from 1, of the window that holds the most of the query's words."""
-    words = query.lower().split()[:_MOST_QUERY_WORDS]
-    stems = {word[:_STEM_LENGTH] for word in words if len(word) >= _SHORTEST_WORD} or {query.lower()}
-    hits = [len([stem for stem in stems if stem in line.lower()]) for line in lines]
-    size = min(_PREVIEW_LINES, len(lines))
-
-    def worth(start: int) -> tuple[int, int]:
-        """Of equal windows, the better has its matches near the top."""
-        window = hits[start : start + size]
-        return sum(window), sum(window[:_TOP_LINES])
-
-    best = max(range(len(lines) - size + 1), key=worth)
-    return best + 1, best + size
+def _preview(passage: Passage) -> tuple[int, int]:
+    """The first and last line to show, counted from 1 within the passage."""
+    start = passage["start_line"]
+    latest = passage["end_line"] - _PREVIEW_LINES + 1
+    first = max(min(passage["line"] - _LINES_ABOVE, latest), start) - start + 1
+    return first, first + _PREVIEW_LINES - 1

@@ -20,6 +20,7 @@ class Passage(Pointer):
     language: str
     score: float
     text: str
+    line: NotRequired[int]  # The line of a search's hit that matches best.
     signature: NotRequired[str]  # The first line of the definition that the passage lies inside.
     signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
 

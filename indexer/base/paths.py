@@ -1,9 +1,8 @@
-"""Paths relative to a root: their parents, globs, and the names that mark a file as special."""
+"""Paths relative to a root: their parents, and the names that mark a file as special."""
 
 import os
 import re
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatchcase
 
 LARGEST_FILE = 20_000_000  # In bytes. No larger file is pinned, read by a tool or copied for undo.
 
@@ -39,16 +38,3 @@ def is_closed(path: str) -> bool:
 
 def is_notebook(path: str) -> bool:
     return path.lower().endswith(".ipynb")
-
-
-def matches_path(path: str, pattern: str) -> bool:
-    """A file, a folder or a glob. Without a slash, a glob may also match the file's name."""
-    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
-        return any(
-            matches_path(path, pattern.replace(choice[0], option, 1)) for option in choice[1].split(",")
-        )
-    if not any(mark in pattern for mark in "*?["):
-        return f"{path}/".startswith(f"{pattern}/")
-    places = [path, *parents(path), path.rpartition("/")[2]]
-    globs = {pattern, pattern.replace("**/", "")}
-    return pattern in places or any(fnmatchcase(place, glob) for place in places for glob in globs)

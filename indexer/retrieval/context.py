@@ -8,6 +8,7 @@ from indexer.api import GetContext, LineRange
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, render_context, render_pointer
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
+from indexer.retrieval.messages import find_origin
 from indexer.retrieval.overview import is_broad, readme, repository_map
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.pins import pack_pins
@@ -65,6 +66,10 @@ def _candidates(evidence: Evidence, most_files: int) -> list[Candidate]:
     def worth(candidate: Candidate) -> float:
         return candidate.chance / (len(evidence.text(candidate.chunk)) + _OVERHEAD)
 
+    origin = find_origin(evidence)
+    if origin:
+        others = [candidate for candidate in candidates if candidate.chunk != origin.chunk]
+        candidates = [Candidate(evidence.path(origin.chunk.file), origin.chunk, 1.0), *others]
     return candidates[:1] + sorted(candidates[1:], key=worth, reverse=True)
 
 

@@ -1,5 +1,7 @@
 """A map of the repository, for questions too broad for any passage to answer."""
 
+import os
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ _VAGUE = (
 )
 _WHOLE_TERMS = set(terms(_WHOLE).split())
 _VAGUE_TERMS = set(terms(f"{_VAGUE} what is does do this").split())
+_README = re.compile(r"(\.github/|docs/)?readme(\.[^/]*)?", re.I)
 _FOLDER_LINE = 160  # Characters, about.
 _NAMES_PER_FILE = 3
 
@@ -44,9 +47,15 @@ def is_broad(index: Index, query: Query) -> bool:
 
 
 def readme(index: Index) -> FileRow | None:
+    """The README that a repository's web page would show. It may be a link to a package's."""
     files = index.catalog.files
-    found = [path for path in files if path.lower().partition(".")[0] == "readme" and files[path].size]
-    return files[min(found, key=len)] if found else None
+    root = index.tree.root
+    found = [path for path in files if _README.fullmatch(path)]
+    for path in sorted(found, key=lambda path: ("/" in path, len(path), path)):
+        target = files.get(os.path.relpath(os.path.realpath(root / path), root))
+        if target and target.size:
+            return target
+    return None
 
 
 def repository_map(index: Index, size: int) -> str:

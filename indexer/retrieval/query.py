@@ -123,6 +123,17 @@ class Query:
         }
 
     @cached_property
+    def identifiers(self) -> set[str]:
+        """The names that no English word looks like, such as `parse_config`."""
+        return {name for name in self.names if _CODE_LIKE.search(name)}
+
+    @cached_property
+    def telling_words(self) -> list[str]:
+        """The words as they were written, less numbers and the most common ones."""
+        found = dict.fromkeys(tokens(self.text))
+        return [word for word in found if not word.isdigit() and stem(word) not in _STOP_WORDS]
+
+    @cached_property
     def quotes(self) -> list[str]:
         """Text that the code may hold letter for letter. A message is cut up, as parts of it are values."""
         quotes = []

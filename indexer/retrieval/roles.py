@@ -4,9 +4,11 @@ import re
 from functools import cache, lru_cache
 from typing import Literal
 
-Role = Literal["source", "test", "docs", "example", "config"]
+Role = Literal["source", "test", "docs", "example", "ci", "config"]
 
 _PATHS: dict[Role, str] = {
+    "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
+    r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
     "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
     r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
     "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
@@ -19,13 +21,15 @@ _NOUNS: dict[Role, str] = {
     "test": "tests?|specs?|test cases?",
     "docs": "docs?|documentation|readme|guides?|changelog|tutorials?",
     "example": "examples?|samples?|demos?|benchmarks?",
-    "config": "ci|workflows?|config(uration)? files?",
+    "ci": "ci|workflows?",
+    "config": "config(uration)? files?",
 }
 _ALSO_ASKING: dict[Role, str] = {
     "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
+    "ci": r"\b(ci|continuous integration|github actions?|travis|circleci)\b",
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
-_ALSO_MENTIONING: dict[Role, str] = {"config": "json|ya?ml|toml|dependencies"}
+_ALSO_MENTIONING: dict[Role, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
 
 
 @lru_cache(maxsize=50_000)
@@ -44,7 +48,8 @@ def roles_mentioned(text: str) -> set[Role]:
 
 def roles_asked_for(text: str) -> set[Role]:
     """The roles that a text wants, as in `tests for the parser`, `parser docs` or `is it tested?`."""
-    return {role for role in _NOUNS if _asking(role).search(text)}
+    roles = {role for role in _NOUNS if _asking(role).search(text)}
+    return roles - {"test"} if "ci" in roles else roles  # What CI tests is said in its workflow.
 
 
 @cache

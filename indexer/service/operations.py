@@ -8,9 +8,10 @@ from indexer.base.text import encodable
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
 from indexer.retrieval.context import build_context
-from indexer.retrieval.exact import find_symbol, grep
+from indexer.retrieval.grep import grep
 from indexer.retrieval.inspection import raw_signals
 from indexer.retrieval.search import search
+from indexer.retrieval.symbols import find_symbol
 
 
 def file_status(index: Index, request: GetFileStatus) -> FileStatus:

@@ -158,6 +158,9 @@ class Catalog:
         rows = (row for name in names for row in self._db.execute(query, (name, most)))
         return _definition_rows(dict.fromkeys(rows))
 
+    def defined_names(self) -> set[str]:
+        return {name for (name,) in self._db.execute("SELECT name FROM definitions WHERE kind != 'heading'")}
+
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
         return _definition_rows(self._select(_DEFINITIONS, "file", files))
 

@@ -19,7 +19,9 @@ class FindSymbol(Tool[SymbolArguments]):
     label = "Symbol"
 
     async def run(self, arguments: SymbolArguments, context: ToolContext) -> Result:
-        page = await context.index.ask(api.FindSymbol(arguments.name, arguments.offset, PAGE_SIZE))
+        page = await context.index.ask(
+            api.FindSymbol(arguments.name, offset=arguments.offset, limit=PAGE_SIZE)
+        )
         heading = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
         matches = [*page["definitions"], *page["uses"]]
-        return match_result(heading, matches, arguments.offset, page["total"], context)
+        return match_result(heading, matches, arguments.offset, page["total"], context, page.get("notice"))

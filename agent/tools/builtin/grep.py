@@ -20,10 +20,11 @@ class Grep(Tool[GrepArguments]):
     label = "Grep"
 
     async def run(self, arguments: GrepArguments, context: ToolContext) -> Result:
-        page = await context.index.ask(
-            api.Grep(arguments.pattern, arguments.path, arguments.offset, PAGE_SIZE)
-        )
+        scope = api.Scope(paths=(arguments.path,))
+        page = await context.index.ask(api.Grep(arguments.pattern, scope, arguments.offset, PAGE_SIZE))
         heading = "No matches"
         if page["total"]:
             heading = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"
-        return match_result(heading, page["matches"], arguments.offset, page["total"], context)
+        return match_result(
+            heading, page["matches"], arguments.offset, page["total"], context, page.get("notice")
+        )

@@ -28,10 +28,11 @@ class SearchCode(Tool[SearchArguments]):
 
     async def run(self, arguments: SearchArguments, context: ToolContext) -> Result:
         limit = min(max(arguments.limit, 1), _MOST_HITS)
-        found = await context.index.ask(api.Search(arguments.query, limit, arguments.path))
+        scope = api.Scope(paths=(arguments.path,))
+        found = await context.index.ask(api.Search(arguments.query, limit, scope))
         hits = found["results"]
-        room = context.limit - _POINTER_SIZE * len(hits)
-        entries = []
+        entries = [found["notice"]] if "notice" in found else []
+        room = context.limit - _POINTER_SIZE * len(hits) - size_of("".join(entries))
         quotes = []
         for hit in hits:
             passage = render_passage(hit)

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.api import Search
+from indexer.api import Scope, Search
 from indexer.base.secrets import Masker
 from indexer.base.sections import Section, sections_of
 from indexer.chunking.chunker import chunk_section
@@ -90,7 +90,9 @@ def test_each_hit_is_the_files_text_at_its_lines(repo, index, sample):
     name, lines, data = sample
     repo.write(f"sample/{name}", data)
     index.refresh()
-    hits = search(index, Search("\n".join(lines), 1000, path=f"sample/{name}", mode="keyword"))["results"]
+    hits = search(index, Search("\n".join(lines), 1000, Scope(paths=(f"sample/{name}",)), mode="keyword"))[
+        "results"
+    ]
     assert hits
     for hit in hits:
         assert hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])

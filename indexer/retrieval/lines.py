@@ -1,0 +1,108 @@
+"""Every line that matches a pattern, and what is shown of each."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from indexer.api import Match
+from indexer.base.errors import McError
+from indexer.base.text import split_lines
+from indexer.base.worker import Worker, WorkerDied, cpu_limit
+from indexer.index import Index
+from indexer.retrieval.roles import role_of
+from indexer.store.catalog import read_sections
+
+LONGEST_PATTERN = 2000
+_SCAN_SECONDS = 10
+_LONGEST_LINE = 500
+_BEFORE_MATCH = 60  # Characters that are kept of a line which is cut.
+
+Patterns = Mapping[int, re.Pattern[str]]  # What to look for in each file.
+
+
+class Line(NamedTuple):
+    file: int
+    cell: int
+    number: int
+
+
+def scan(index: Index, patterns: Patterns) -> dict[Line, int]:
+    """The lines that match, in `file_order`, each with the offset of its first match."""
+    ordered = {file: patterns[file] for file in sorted(patterns, key=lambda file: file_order(index, file))}
+    worker = Worker(__name__)
+    try:
+        return dict(worker.call("matching_lines", index.catalog.path, ordered))
+    except WorkerDied:
+        raise McError(f"The pattern took over {_SCAN_SECONDS} s. Simplify it, or narrow the path.") from None
+    finally:
+        worker.stop()
+
+
+def matching_lines(catalog: Path, patterns: Patterns) -> dict[Line, int]:
+    """The part of `scan` that a worker runs, as a regular expression cannot be interrupted."""
+    lines = {}
+    with cpu_limit(_SCAN_SECONDS):
+        for file, cell, text in read_sections(catalog, list(patterns)):
+            pattern = patterns[file]
+            if not _may_match(pattern, text):
+                continue
+            for number, line in enumerate(split_lines(text), 1):
+                found = pattern.search(line)
+                if found:
+                    lines[Line(file, cell, number)] = found.start()
+    return lines
+
+
+def file_order(index: Index, file: int) -> tuple[bool, str]:
+    """Source comes first, then all else, each by path."""
+    path = index.catalog.paths[file]
+    return role_of(path) != "source", path
+
+
+class LineReader:
+    """Turns lines into matches, and reads each file once."""
+
+    def __init__(self, index: Index, columns: bool = False, context: int = 0) -> None:
+        self._paths = index.catalog.paths
+        self._sections = cache(index.catalog.sections)
+        self._definitions = cache(lambda file: index.catalog.definitions_in([file]))
+        self._columns = columns
+        self._context = context
+
+    def match(self, line: Line, offset: int) -> Match:
+        """`offset` is where in the line the match starts."""
+        lines = self._sections(line.file)[line.cell].lines
+        row = line.number - 1
+        text = lines[row]
+        match = Match(path=self._paths[line.file], line=line.number, symbol=self._symbol(line), text=text)
+        if len(text) > _LONGEST_LINE:
+            start = max(offset - _BEFORE_MATCH, 0)
+            match["text"] = text[start : start + _LONGEST_LINE]
+            match["cut"] = True
+        if line.cell:
+            match["cell"] = line.cell
+        if self._columns:
+            match["column"] = len(text[:offset].encode()) + 1
+        if self._context:
+            match["before"] = _shortened(lines[max(row - self._context, 0) : row])
+            match["after"] = _shortened(lines[row + 1 : row + 1 + self._context])
+        return match
+
+    def _symbol(self, line: Line) -> str:
+        """The innermost definition around a line."""
+        for row in reversed(self._definitions(line.file)):
+            if row.cell == line.cell and row.definition.start <= line.number <= row.definition.end:
+                return row.definition.qualified
+        return ""
+
+
+def _may_match(pattern: re.Pattern[str], text: str) -> bool:
+    """One search rules most files out, unless the pattern could tell a line from the text around it."""
+    sees_past_line = re.search(r"\\[AZz]|\(\?<?!(?!\\w)", pattern.pattern)
+    return bool(sees_past_line or pattern.search(text))
+
+
+def _shortened(lines: Iterable[str]) -> list[str]:
+    return [line[:_LONGEST_LINE] for line in lines]

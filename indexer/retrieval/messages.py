@@ -1,0 +1,98 @@
+"""Finds the line that wrote a pasted message, although parts of the message are values."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from indexer.retrieval.evidence import Evidence
+from indexer.retrieval.roles import role_of
+from indexer.store.catalog import ChunkRow
+
+_CHUNKS = 40  # The best keyword hits, in which the line is sought.
+_LINES = 3  # Over which the pieces of one message may be spread.
+_STRING = re.compile(r"""(?<!["'])(?:(?<!\w)|(?<=\b[fFrbuL]))(["'`])(?!\1)((?:\\.|(?!\1)[^\\])+)\1""")
+_PLACEHOLDER = r"[$#]?\{[^{}]*\}|\\\([^()]*\)|%(?:\(\w+\))?[-+#\d.*\[\]$]*[a-zA-Z]+|\$\w+"
+_BREAK = re.compile(rf"{_PLACEHOLDER}|\\[nrt]|\. ")
+_WORD = re.compile(r"\w+")
+# Queries that people write themselves seldom hold these.
+_PASTED = re.compile(r"""\w: |(?<!\w)["'`]|(?<!\w)[/\d]""")
+_FEWEST_WORDS = 3
+_CERTAIN_WORDS = 5
+_MOST_OF_STRING = 0.7
+_MOST_OF_QUERY = 0.6
+
+
+class Origin(NamedTuple):
+    """A line whose strings spell a message."""
+
+    chunk: ChunkRow
+    line: int
+    words: int  # How many of the message's words they spell.
+
+
+def find_origin(evidence: Evidence) -> Origin | None:
+    """The line that spells the most of a brief query. Source goes before a test that expects the message."""
+    query = evidence.query
+    if query.kind == "symbol" or not query.is_brief or evidence.mode == "vector":
+        return None
+    message = _Message(query.text)
+    chunks = sorted(evidence.text_hits, key=evidence.text_hits.__getitem__, reverse=True)[:_CHUNKS]
+    origins = [origin for chunk in chunks for origin in _origins_in(evidence, chunk, message)]
+
+    def preference(origin: Origin) -> tuple[float, bool, int]:
+        file = origin.chunk.file
+        return evidence.role_value(file), role_of(evidence.path(file)) != "test", origin.words
+
+    return max(origins, key=preference, default=None)
+
+
+class _Message:
+    def __init__(self, text: str) -> None:
+        self.words = _words(text)
+        self.looks_pasted = bool(_PASTED.search(text))
+        self._spaced = _spaced(self.words)
+
+    def shared_words(self, piece: list[str]) -> int:
+        """The length of a piece that is in the message, or of the message if it is in the piece."""
+        if _spaced(piece) in self._spaced:
+            return len(piece)
+        return len(self.words) if self._spaced in _spaced(piece) else 0
+
+    def is_spelled_by(self, pieces: list[list[str]]) -> bool:
+        shared = [self.shared_words(piece) for piece in pieces]
+        if max(shared) < 2:
+            return False
+        if not self.looks_pasted:
+            return sum(shared) >= max(_FEWEST_WORDS, _MOST_OF_QUERY * len(self.words))
+        if sum(shared) < _FEWEST_WORDS and len(self.words) > 2 * _FEWEST_WORDS:
+            return False
+        return sum(shared) >= min(_CERTAIN_WORDS, _MOST_OF_STRING * sum(map(len, pieces)))
+
+
+def _origins_in(evidence: Evidence, chunk: ChunkRow, message: _Message) -> Iterator[Origin]:
+    lines = evidence.text(chunk).split("\n")
+    for row, line in enumerate(lines):
+        if not any(map(message.shared_words, _pieces(line))):
+            continue
+        pieces = _pieces(line)
+        for following in lines[row + 1 : row + _LINES]:
+            pieces += [
+                piece for piece in _pieces(following) if message.shared_words(piece) and piece not in pieces
+            ]
+        if message.is_spelled_by(pieces):
+            yield Origin(chunk, chunk.start + row, sum(map(message.shared_words, pieces)))
+
+
+def _pieces(line: str) -> list[list[str]]:
+    """The runs of fixed words in a line's strings. A string with no space is a key, not a message."""
+    strings = [string for _, string in _STRING.findall(line) if " " in string]
+    runs = (_words(run) for string in strings for run in _BREAK.split(string))
+    return [run for run in runs if run]
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _spaced(words: list[str]) -> str:
+    return f" {' '.join(words)} "

@@ -1,0 +1,28 @@
+"""The defined names that are nearest to a mistyped one."""
+
+from collections import defaultdict
+from difflib import get_close_matches
+
+from indexer.index import Index
+
+_MOST_NAMES = 3
+_LEAST_LIKENESS = 0.75
+
+
+def nearest_names(index: Index, name: str) -> list[str]:
+    """The nearest first. Letter case and underscores count for nothing, and the name itself is left out."""
+    spellings = defaultdict(list)
+    for defined in sorted(index.catalog.defined_names() - {name}):
+        spellings[_folded(defined)].append(defined)
+    nearest = get_close_matches(_folded(name), spellings, _MOST_NAMES, _LEAST_LIKENESS)
+    return [spelling for folded in nearest for spelling in spellings[folded]][:_MOST_NAMES]
+
+
+def did_you_mean(index: Index, name: str) -> str:
+    """A question that offers the nearest names, or "" where none is near."""
+    names = " or ".join(f"`{near}`" for near in nearest_names(index, name))
+    return f"Did you mean {names}?" if names else ""
+
+
+def _folded(name: str) -> str:
+    return name.casefold().replace("_", "")
