@@ -2,20 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.roles import role_of
 from indexer.store.catalog import ChunkRow
 
-_CHUNKS = 40  # The best keyword hits, in which the line is sought.
+# How many of the best keyword hits are read: of the roles that the query wants, and of the others.
+_WANTED_CHUNKS = 30
+_OTHER_CHUNKS = 5
 _LINES = 3  # Over which the pieces of one message may be spread.
+_QUOTATION_MARK = re.compile("[\"'`]")
 _STRING = re.compile(r"""(?<!["'])(?:(?<!\w)|(?<=\b[fFrbuL]))(["'`])(?!\1)((?:\\.|(?!\1)[^\\])+)\1""")
 _PLACEHOLDER = r"[$#]?\{[^{}]*\}|\\\([^()]*\)|%(?:\(\w+\))?[-+#\d.*\[\]$]*[a-zA-Z]+|\$\w+"
 _BREAK = re.compile(rf"{_PLACEHOLDER}|\\[nrt]|\. ")
 _WORD = re.compile(r"\w+")
 # Queries that people write themselves seldom hold these.
 _PASTED = re.compile(r"""\w: |(?<!\w)["'`]|(?<!\w)[/\d]""")
+_LOG_PREFIX = re.compile(r"^(?:\W*+(?:\d[\d:.,/TZ+-]*+|(?i:error|fatal|warn|warning|info|debug|panic)\b))+")
 _FEWEST_WORDS = 3
 _CERTAIN_WORDS = 5
 _MOST_OF_STRING = 0.7
@@ -36,7 +41,10 @@ def find_origin(evidence: Evidence) -> Origin | None:
     if query.kind == "symbol" or not query.is_brief or evidence.mode == "vector":
         return None
     message = _Message(query.text)
-    chunks = sorted(evidence.text_hits, key=evidence.text_hits.__getitem__, reverse=True)[:_CHUNKS]
+    hits = sorted(evidence.text_hits, key=evidence.text_hits.__getitem__, reverse=True)
+    wanted = [chunk for chunk in hits if evidence.role_value(chunk.file)]
+    others = [chunk for chunk in hits if not evidence.role_value(chunk.file)]
+    chunks = wanted[:_WANTED_CHUNKS] + others[:_OTHER_CHUNKS]
     origins = [origin for chunk in chunks for origin in _origins_in(evidence, chunk, message)]
 
     def preference(origin: Origin) -> tuple[float, bool, int]:
@@ -48,15 +56,20 @@ def find_origin(evidence: Evidence) -> Origin | None:
 
 class _Message:
     def __init__(self, text: str) -> None:
-        self.words = _words(text)
+        self.words = _words(_LOG_PREFIX.sub("", text)) or _words(text)
         self.looks_pasted = bool(_PASTED.search(text))
-        self._spaced = _spaced(self.words)
+        self._pairs = set(pairwise(_words(text)))
+        self._spaced = _spaced(_words(text))
+
+    def may_be_in(self, line: str) -> bool:
+        """A quick test that most lines fail: a quotation mark, and two neighbouring words of the message."""
+        return bool(_QUOTATION_MARK.search(line)) and not self._pairs.isdisjoint(pairwise(_words(line)))
 
     def shared_words(self, piece: list[str]) -> int:
         """The length of a piece that is in the message, or of the message if it is in the piece."""
         if _spaced(piece) in self._spaced:
             return len(piece)
-        return len(self.words) if self._spaced in _spaced(piece) else 0
+        return len(self.words) if _spaced(self.words) in _spaced(piece) else 0
 
     def is_spelled_by(self, pieces: list[list[str]]) -> bool:
         shared = [self.shared_words(piece) for piece in pieces]
@@ -72,9 +85,9 @@ class _Message:
 def _origins_in(evidence: Evidence, chunk: ChunkRow, message: _Message) -> Iterator[Origin]:
     lines = evidence.text(chunk).split("\n")
     for row, line in enumerate(lines):
-        if not any(map(message.shared_words, _pieces(line))):
+        pieces = _pieces(line) if message.may_be_in(line) else []
+        if not any(map(message.shared_words, pieces)):
             continue
-        pieces = _pieces(line)
         for following in lines[row + 1 : row + _LINES]:
             pieces += [
                 piece for piece in _pieces(following) if message.shared_words(piece) and piece not in pieces
