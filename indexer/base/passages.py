@@ -36,6 +36,7 @@ class Context(TypedDict):
     pointers: list[Pointer]
     map: str
     tokens: int
+    notice: NotRequired[str]  # Says that the question's words are not in the code.
 
 
 def location(place: Mapping[str, Any]) -> str:
@@ -69,6 +70,8 @@ def render_context(context: Context) -> str:
         parts.append(f"Map of the repository:\n{context['map']}\n")
     if context["pointers"]:
         parts.append("\n".join(["May also be relevant:", *map(render_pointer, context["pointers"]), ""]))
+    if "notice" in context:
+        parts.append(context["notice"])
     return "\n".join(parts)
 
 

@@ -9,6 +9,7 @@ from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, render
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.messages import find_origin
+from indexer.retrieval.notices import foreign_words_notice
 from indexer.retrieval.overview import is_broad, readme, repository_map
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.pins import pack_pins
@@ -40,15 +41,20 @@ def build_context(index: Index, request: GetContext) -> Context:
     packer = Packer(request.budget * CHARACTERS_PER_TOKEN)
     outlines = pack_pins(index, query, request.pins, packer)
     candidates = _candidates(evidence, max(_FILES, packer.room // _CHARACTERS_PER_FILE))
+    notice = ""
     overview = ""
     if not request.pins and is_broad(index, query):
         overview = _pack_map(index, packer)
         candidates = _introduction(index) + candidates
+    elif not request.pins:
+        notice = _pack_notice(evidence, packer)
     left_out = _pack(evidence, [item for item in candidates if not _is_held(item, request.held)], packer)
     pointers = _pointers(left_out, packer.room)
     context = Context(
         passages=packer.passages(), outlines=outlines, pointers=pointers, map=overview, tokens=0
     )
+    if notice:
+        context["notice"] = notice
     context["tokens"] = ceil(len(render_context(context)) / CHARACTERS_PER_TOKEN)
     return context
 
@@ -78,6 +84,14 @@ def _chances(ranked: Sequence[Ranked[Item]]) -> list[float]:
     odds = [exp(entry.score - ranked[0].score) for entry in ranked]
     total = sum(odds)
     return [value / total for value in odds]
+
+
+def _pack_notice(evidence: Evidence, packer: Packer) -> str:
+    notice = foreign_words_notice(evidence)
+    if not notice or len(notice) > packer.room // 2:
+        return ""
+    packer.room -= len(notice) + 1
+    return notice
 
 
 def _pack_map(index: Index, packer: Packer) -> str:

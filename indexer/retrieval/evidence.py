@@ -48,11 +48,8 @@ class Evidence:
     @cached_property
     def vector_hits(self) -> dict[ChunkRow, float]:
         """Nearness, from 1 for the first hit to 0 for the last, and less while few chunks have vectors."""
-        if self.mode == "keyword":
-            return {}
-        depth = max(self.depth, _REPORT_VECTORS) if self.query.kind == "report" else self.depth
-        similarity = self._nearest_cards(depth)
-        nearest = sorted(similarity.values(), reverse=True)[:depth] or [0.0]
+        similarity = self._nearest_cards
+        nearest = sorted(similarity.values(), reverse=True)[: self._vector_depth] or [0.0]
         high = nearest[0]
         low = nearest[-1] - 1e-6
         trust = 1 - self.index.vectors.pending / max(self.index.vectors.total, 1)
@@ -61,6 +58,11 @@ class Evidence:
             for chunk in self.index.catalog.chunks_with_cards(similarity)
             if self.covers(chunk.file)
         }
+
+    @property
+    def best_similarity(self) -> float:
+        """The cosine of the nearest chunk, or 0 without vectors."""
+        return max(self._nearest_cards.values(), default=0.0)
 
     @cached_property
     def definitions(self) -> dict[DefinitionRow, float]:
@@ -116,7 +118,14 @@ class Evidence:
     def covers(self, file: int) -> bool:
         return self.files is None or file in self.files
 
-    def _nearest_cards(self, depth: int) -> dict[str, float]:
+    @property
+    def _vector_depth(self) -> int:
+        return max(self.depth, _REPORT_VECTORS) if self.query.kind == "report" else self.depth
+
+    @cached_property
+    def _nearest_cards(self) -> dict[str, float]:
+        if self.mode == "keyword":
+            return {}
         vectors = self.index.vectors
         among = None
         if self.files is not None:
@@ -126,7 +135,7 @@ class Evidence:
             # Asking after the keyword hits tells a chunk with a distant vector from a chunk with none yet.
             also = [chunk.card_id for chunk in self.text_hits]
         wait = self.mode == "vector" or vectors.existed
-        return vectors.search(self.query.sentence, depth, among, also, wait)
+        return vectors.search(self.query.sentence, self._vector_depth, among, also, wait)
 
     @cached_property
     def _role_values(self) -> dict[Role, float]:

@@ -4,6 +4,7 @@ from collections import Counter
 from math import isclose
 
 from indexer.api import Scope, SkippedFile
+from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.base.text import count
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
@@ -15,7 +16,11 @@ from indexer.store.terms import terms
 _NAMED_FILES = 3
 _NAMED_WORDS = 8
 _LONGEST_WORD = 40  # Characters that are shown of it.
-_MOSTLY = 0.5  # With this share of a query's letters in words that no file has, its hits are guesses.
+_FOREIGN_SHARE = 0.75  # A query with more of its letters in words that no file has is not in the code's terms.
+_SHORTEST_QUESTION = 12  # Letters. Fewer are a greeting or a thank-you.
+_WEAK_COVERAGE = 0.35  # If no chunk has this share of a query, its words find little.
+_NEAR = 0.3  # With the default model, a chunk this similar to a query is about the same thing.
+_ADVICE = "Search again in the code's own words and language, most often English."
 
 
 def skipped_files(index: Index, scope: Scope) -> list[SkippedFile]:
@@ -51,19 +56,49 @@ def missing_name_notice(index: Index, name: str, scope: Scope) -> str:
 
 
 def weak_match_notice(evidence: Evidence) -> str:
-    """Says so where most of a query's words are in no file, and is "" otherwise."""
-    asked = evidence.query.title.telling_words
-    absent = [word for word in asked if not _is_in_code(evidence, word)]
-    if not absent or _letters(absent) < _MOSTLY * _letters(asked):
+    """Says that nothing matched well, and which words no file has. "" where something did."""
+    query = evidence.query
+    absent = _absent_words(evidence)
+    if not absent:
         return ""
+    missing = _not_in_code(evidence, absent)
+    unknown_names = [word for word in absent if query.kind == "symbol" or word in query.identifiers]
+    if unknown_names and query.kind != "report":
+        return f"Nothing matched well. {missing} {did_you_mean(evidence.index, unknown_names[0]) or _ADVICE}"
+    is_near = evidence.index.vectors.model == DEFAULT_EMBEDDING_MODEL and evidence.best_similarity >= _NEAR
+    is_foreign = _is_foreign(evidence, absent)
+    if is_near:
+        return f"These hits match by meaning alone. {missing} {_ADVICE}" if is_foreign else ""
+    if is_foreign or (query.is_brief and _best_coverage(evidence) < _WEAK_COVERAGE):
+        return f"Nothing matched well. {missing} {_ADVICE}"
+    return ""
+
+
+def foreign_words_notice(evidence: Evidence) -> str:
+    """Says that a question is not in the code's terms, as when it is in another language. Otherwise ""."""
+    absent = _absent_words(evidence)
+    if _letters(absent) < _SHORTEST_QUESTION or not _is_foreign(evidence, absent):
+        return ""
+    return f"{_not_in_code(evidence, absent)} {_ADVICE}"
+
+
+def _absent_words(evidence: Evidence) -> list[str]:
+    return [word for word in evidence.query.title.telling_words if not _is_in_code(evidence, word)]
+
+
+def _is_foreign(evidence: Evidence, absent: list[str]) -> bool:
+    return _letters(absent) > _FOREIGN_SHARE * _letters(evidence.query.title.telling_words)
+
+
+def _best_coverage(evidence: Evidence) -> float:
+    best = evidence.index.keywords.chunks.coverage("text", evidence.query.terms, 1, evidence.files)
+    return max(best.values(), default=0.0)
+
+
+def _not_in_code(evidence: Evidence, absent: list[str]) -> str:
     listed = ", ".join(f"`{word[:_LONGEST_WORD]}`" for word in absent[:_NAMED_WORDS])
     where = "the code" if evidence.files is None else "the files that the filters keep"
-    is_name = evidence.query.kind == "symbol" or (
-        len(absent) == 1 and absent[0] in evidence.query.identifiers
-    )
-    hint = did_you_mean(evidence.index, absent[0]) if is_name else ""
-    advice = hint or "Search again in the code's own words and language, most often English."
-    return f"Nothing matched well. Not in {where}: {listed}. {advice}"
+    return f"Not in {where}: {listed}."
 
 
 def _is_in_code(evidence: Evidence, word: str) -> bool:

@@ -130,7 +130,7 @@ class Query:
     @cached_property
     def telling_words(self) -> list[str]:
         """The words as they were written, less numbers and the most common ones."""
-        found = dict.fromkeys(tokens(self.text))
+        found = list(dict.fromkeys(tokens(self.text)))[:_MOST_TERMS]
         return [word for word in found if not word.isdigit() and stem(word) not in _STOP_WORDS]
 
     @cached_property
