@@ -117,6 +117,8 @@ def _name_parts(nodes: list[Node]) -> list[str]:
     for node in nodes:
         while node.type.endswith("declarator") and node.named_children:  # C wraps a name in its type.
             node = node.child_by_field_name("declarator") or node.named_children[-1]
+        if node.has_error and any(child.is_missing for child in node.children):
+            node = node.child_by_field_name("name") or node  # A macro before it was taken for its owner.
         name = _TYPE_SYNTAX.sub("", (node.text or b"").decode()[:_LONGEST_NAME])
         parts += filter(None, (" ".join(part.split()) for part in _SEPARATOR.split(name)))
     return parts

@@ -61,9 +61,15 @@ def vector(evidence: Evidence, file: FileChunks) -> Scores:
 def defines(evidence: Evidence, file: FileChunks) -> Scores:
     """The chunk opens the definition of a name in the query. A larger definition counts for more."""
     best: dict[int, float] = defaultdict(float)
-    for row, weight in evidence.definitions.items():
-        if row.file == file.id:
-            definition = row.definition
+    named = {row: weight for row, weight in evidence.definitions.items() if row.file == file.id}
+    owners: set[str] = set()
+    if (
+        evidence.query.kind == "symbol" and len(evidence.query.names) > 1
+    ):  # `Cart.total` does not mean `Cart`.
+        owners = {row.definition.qualified.rpartition(".")[0] for row in named}
+    for row, weight in named.items():
+        definition = row.definition
+        if definition.qualified not in owners:
             best[row.chunk] = max(best[row.chunk], weight * log1p(1 + definition.end - definition.start))
     return scaled({chunk: best[chunk.id] for chunk in file.chunks})
 

@@ -139,10 +139,14 @@ class Evidence:
 
     @cached_property
     def _role_values(self) -> dict[Role, float]:
+        asked = roles_asked_for(self.query.title.text)
+        lead = _ASKED_FOR[self.query.kind]
+        if "ci" in asked and self.query.kind == "question":  # Neither source nor tests say what CI does.
+            return {"ci": lead}
         values: dict[Role, float] = {"source": 1.0}
         if self.query.is_brief:
             values |= dict.fromkeys(roles_mentioned(self.query.text), 1.0)
-        return values | dict.fromkeys(roles_asked_for(self.query.title.text), _ASKED_FOR[self.query.kind])
+        return values | dict.fromkeys(asked, lead)
 
     @cached_property
     def _named_files(self) -> set[int]:

@@ -22,6 +22,7 @@ _WORD = re.compile(r"\w+")
 _PASTED = re.compile(r"""\w: |(?<!\w)["'`]|(?<!\w)[/\d]""")
 _LOG_PREFIX = re.compile(r"^(?:\W*+(?:\d[\d:.,/TZ+-]*+|(?i:error|fatal|warn|warning|info|debug|panic)\b))+")
 _FEWEST_WORDS = 3
+_SHORT_MESSAGE = 6  # Words. In a message this short, two are enough.
 _CERTAIN_WORDS = 5
 _MOST_OF_STRING = 0.7
 _MOST_OF_QUERY = 0.6
@@ -55,6 +56,8 @@ def find_origin(evidence: Evidence) -> Origin | None:
 
 
 class _Message:
+    """A query as lower-case words, to be compared with the pieces of a string."""
+
     def __init__(self, text: str) -> None:
         self.words = _words(_LOG_PREFIX.sub("", text)) or _words(text)
         self.looks_pasted = bool(_PASTED.search(text))
@@ -73,13 +76,15 @@ class _Message:
 
     def is_spelled_by(self, pieces: list[list[str]]) -> bool:
         shared = [self.shared_words(piece) for piece in pieces]
+        total = sum(shared)
         if max(shared) < 2:
             return False
-        if not self.looks_pasted:
-            return sum(shared) >= max(_FEWEST_WORDS, _MOST_OF_QUERY * len(self.words))
-        if sum(shared) < _FEWEST_WORDS and len(self.words) > 2 * _FEWEST_WORDS:
-            return False
-        return sum(shared) >= min(_CERTAIN_WORDS, _MOST_OF_STRING * sum(map(len, pieces)))
+        if total >= max(_FEWEST_WORDS, _MOST_OF_QUERY * len(self.words)):
+            return True
+        # A pasted message may be mostly values, so there it is enough that the strings are used up.
+        is_telling = total >= _FEWEST_WORDS or len(self.words) <= _SHORT_MESSAGE
+        enough = min(_CERTAIN_WORDS, _MOST_OF_STRING * sum(map(len, pieces)))
+        return self.looks_pasted and is_telling and total >= enough
 
 
 def _origins_in(evidence: Evidence, chunk: ChunkRow, message: _Message) -> Iterator[Origin]:

@@ -16,7 +16,9 @@ from indexer.store.terms import terms
 _NAMED_FILES = 3
 _NAMED_WORDS = 8
 _LONGEST_WORD = 40  # Characters that are shown of it.
-_FOREIGN_SHARE = 0.75  # A query with more of its letters in words that no file has is not in the code's terms.
+_FOREIGN_SHARE = (
+    0.75  # A query with more of its letters in words that no file has is not in the code's terms.
+)
 _SHORTEST_QUESTION = 12  # Letters. Fewer are a greeting or a thank-you.
 _WEAK_COVERAGE = 0.35  # If no chunk has this share of a query, its words find little.
 _NEAR = 0.3  # With the default model, a chunk this similar to a query is about the same thing.

@@ -17,16 +17,18 @@ _PATHS: dict[Role, str] = {
     r"|vendor|third_party)/",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
+_CI = "ci|continuous integration|github actions|travis|circleci"
 _NOUNS: dict[Role, str] = {
     "test": "tests?|specs?|test cases?",
     "docs": "docs?|documentation|readme|guides?|changelog|tutorials?",
     "example": "examples?|samples?|demos?|benchmarks?",
-    "ci": "ci|workflows?",
+    "ci": f"{_CI}|workflows?",
     "config": "config(uration)? files?",
 }
 _ALSO_ASKING: dict[Role, str] = {
     "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
-    "ci": r"\b(ci|continuous integration|github actions?|travis|circleci)\b",
+    "ci": rf"\b(in|on|by|during|does|our) (the )?({_CI})\b"
+    rf"|\b({_CI}) (runs?|tests?|builds?|checks?|jobs?|steps?|pipelines?|matrix|config\w*|set ?up|fail\w*)\b",
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
 _ALSO_MENTIONING: dict[Role, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
@@ -48,8 +50,7 @@ def roles_mentioned(text: str) -> set[Role]:
 
 def roles_asked_for(text: str) -> set[Role]:
     """The roles that a text wants, as in `tests for the parser`, `parser docs` or `is it tested?`."""
-    roles = {role for role in _NOUNS if _asking(role).search(text)}
-    return roles - {"test"} if "ci" in roles else roles  # What CI tests is said in its workflow.
+    return {role for role in _NOUNS if _asking(role).search(text)}
 
 
 @cache

@@ -79,3 +79,11 @@ def test_a_file_that_defeats_its_grammar_falls_back_to_lines(repo, find):
         "fine": "fine.py",
     }.items():
         assert find(query)[0]["path"] == path
+
+
+def test_a_stray_nul_leaves_text_searchable(repo, find):
+    source = 'const SEPARATOR = "\0"\nfunction joinKeys() {}'
+    repo.write("keys.ts", source)
+    repo.write("notes.txt", "Some words. " * 20 + "\0 zebra\n")
+    assert [(hit["symbol"], hit["text"]) for hit in find("joinKeys")] == [("joinKeys", source)]
+    assert find("zebra")[0]["path"] == "notes.txt"

@@ -53,3 +53,19 @@ def test_a_name_that_is_not_utf8_does_not_stop_the_index(repo, find):
         pytest.skip("this file system refuses such names")
     repo.write("a.py", "plain = 1\n")
     assert [hit["path"] for hit in find("plain odd")] == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "reason"),
+    [
+        ("logo.ai", b"%PDF-1.5\n1 0 obj\n", "PDF"),
+        ("old.ai", b"%!PS-Adobe-3.0\n", "PostScript"),
+        ("clip.ts", b"G@\0\x10\xff\xfe" + b"video" * 50, "binary"),
+        ("wide.py", "wide = 1\n".encode("utf-16-le"), "binary"),
+        ("record.dat", b"name\0value\n", "binary"),
+    ],
+)
+def test_a_file_is_judged_by_its_content(repo, index, name, data, reason):
+    repo.write(name, data)
+    index.refresh()
+    assert reason in file_status(index, GetFileStatus(name))["reason"]

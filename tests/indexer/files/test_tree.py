@@ -3,11 +3,13 @@
 import os
 import shutil
 import sys
+import unicodedata
 from pathlib import Path
 
 import pytest
 
 from indexer.api import BuildIndex
+from indexer.files.listing import list_tree
 from indexer.files.tree import Tree
 from tests.support.repo import Repo
 
@@ -77,3 +79,39 @@ def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
         details = Path(f"/proc/{repo.client.status()['pid']}/fdinfo").iterdir()
         watches = sum(file.read_text().count("inotify wd") for file in details if file.exists())
         assert watches == len(tree.folders) + 1  # And one in the index folder.
+
+
+@pytest.mark.parametrize("name", ["über.py", "src/über.py", "größe/a.py"])
+def test_a_decomposed_name_is_listed_although_git_composes_it(repo, name):
+    """Only on macOS does git compose names. Elsewhere, an index that it wrote there has the same effect."""
+    repo.git("config", "core.precomposeUnicode", "true")
+    repo.write(".mcignore", "*.log\n")
+    repo.write("src/a.py", "x")
+    tree = Tree(repo.root)
+    tree.sweep()
+    on_disk = unicodedata.normalize("NFD", name)
+    repo.write(on_disk, "x")
+    blob = repo.git("hash-object", "-w", on_disk).strip()
+    repo.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
+    assert tree.sweep().keys() == {".mcignore", "src/a.py", on_disk}
+    assert list_tree(repo.root).files == {".mcignore", "src/a.py", on_disk}
+
+
+@pytest.mark.parametrize(
+    ("fault", "mend"), [("owner", "safe.directory"), ("index", "git status"), ("absent", "Install")]
+)
+def test_git_failing_is_reported_once_with_its_mend(repo, monkeypatch, fault, mend):
+    repo.write("a.py", "x")
+    if fault == "owner":
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    elif fault == "index":
+        repo.write(".git/index", "damaged" * 10)
+    else:
+        monkeypatch.setenv("PATH", str(repo.root))
+    notices = []
+    tree = Tree(repo.root, notices.append)
+    assert list(tree.sweep()) == ["a.py"]
+    repo.write(".gitignore", "a.py\n")
+    assert list(tree.sweep()) == [".gitignore"]
+    (notice,) = notices
+    assert mend in notice

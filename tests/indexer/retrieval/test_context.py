@@ -65,3 +65,12 @@ def test_only_a_broad_question_gets_the_map_and_the_readme(repo, pack):
         assert context["passages"][0]["path"] == "README.md"
     assert not pack("how does this project book a berth?")["map"]
     assert not pack("Explain this\nBooking()")["map"]
+
+
+@pytest.mark.parametrize("readme", ["packages/core/README.md", ".github/README.md", "docs/README.md"])
+def test_the_readme_may_lie_elsewhere(repo, pack, readme):
+    repo.write(readme, "# Quay\n\nBooks berths.\n")
+    repo.write("packages/other/README.md", "# Other\n\nWhat this project does not do.\n")
+    if readme.startswith("packages"):
+        (repo.root / "README.md").symlink_to(readme)
+    assert pack("what does this project do?")["passages"][0]["path"] == readme

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import pytest
 
-from indexer.api import BuildIndex, GetContext
+from indexer.api import BuildIndex, GetContext, Search
 from indexer.retrieval.query import Query
 from indexer.store.terms import terms
 from tests.support.repo import FIXTURES, Repo
@@ -83,3 +83,11 @@ def test_answers_past_character_12000_reach_a_small_context(harbour, item):
     context = harbour.client.ask(GetContext(question=item["question"], budget=1000))
     assert any(answers(passage, item) for passage in context["passages"])
     assert answers(harbour.search(item["question"], "hybrid")[0], item)
+
+
+def test_only_a_question_that_nothing_answers_is_said_to_match_badly(harbour):
+    def matches_badly(query):
+        return harbour.client.ask(Search(query)).get("notice", "").startswith("Nothing matched well")
+
+    assert all(map(matches_badly, ["zzqqxx", "train the neural network model", "chess move generation"]))
+    assert fmean(matches_badly(item["question"]) for item in QUESTIONS) <= 0.05

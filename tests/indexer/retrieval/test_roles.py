@@ -49,3 +49,12 @@ def test_docs_are_level_with_source_in_a_report_that_means_them(repo, find, quer
     repo.write("docs/billing.md", "# Billing\n\nAn invoice.\n")
     roles = shares(find(query, explain=True), "role")
     assert (roles.get("docs/billing.md") == roles["invoice.py"]) == level
+
+
+@pytest.mark.parametrize("workflow", [".github/workflows/main.yml", ".gitlab-ci.yml", ".circleci/config.yml"])
+@pytest.mark.parametrize("query", ["which Go versions does CI test?", "Go version in continuous integration"])
+def test_a_question_about_ci_finds_the_workflow(repo, find, workflow, query):
+    repo.write(workflow, "jobs:\n  test:\n    matrix:\n      go-version: [1.22, 1.23]\n")
+    repo.write("version.go", "package a\n\n// Version is the Go version under test.\nfunc Version() {}\n")
+    repo.write("version_test.go", "package a\n\nfunc TestGoVersion() { Version() }\n")
+    assert paths(find(query))[0] == workflow

@@ -28,3 +28,18 @@ def test_explained_shares_add_up_to_the_score(repo, find):
 def test_the_service_does_not_import_numpy():
     check = "import sys, indexer.service.server; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize(("query", "line"), [("serve", 63), ("Server.serve", 63), ("accept sockets", 64)])
+def test_a_hit_is_titled_by_the_definition_that_matches(repo, find, query, line):
+    steps = "".join(f"        total_{number} = amount * {number}\n" for number in range(60))
+    serve = "    def serve(self):\n        accept(self.sockets)\n"
+    repo.write("server.py", f"class Server:\n    def start(self):\n{steps}{serve}")
+    first = find(query)[0]
+    assert (first["symbol"], first["line"]) == ("Server.serve", line)
+
+
+def test_a_small_function_is_not_titled_as_its_large_neighbour(repo, find):
+    repo.write("server.py", "def start():\n" + "    step()\n" * 30 + "    serve()\n\n\ndef serve(): ...\n")
+    (hit,) = find("serve")
+    assert (hit["symbol"], hit["line"]) == ("serve", 35)
