@@ -20,8 +20,8 @@ ODD_TEXT = st.sampled_from(
     ["", "--", "0", "007", "-1", "-x y", "--path x", "-h", "-k5", "9" * 9, "\n", "\udcff"]
 )
 USUAL = st.sampled_from(
-    [["--json"], ["--explain"], ["-k", "5"], ["-k=7"], ["--mode", "vector"], ["--path=web"], ["--lang", "go"]]
-)
+    ["--json", "--explain", "-l", "-k 5", "-k=7", "--mode vector", "--path=web", "--exclude a", "--lang go"]
+).map(str.split)
 
 
 @st.composite

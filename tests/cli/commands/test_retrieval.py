@@ -1,4 +1,11 @@
-"""`mc search`, `mc symbol` and `mc context`."""
+"""`mc search`, `mc grep`, `mc symbol` and `mc context`."""
+
+import pytest
+
+from indexer.api import Scope
+from tests.support.terminal import finish, plain, spawn
+
+CART = "class Cart:\n    def total(self):\n        fee = 1\n        return fee\n\n\n\nfee = 2\n"
 
 
 def test_filters(repo):
@@ -16,7 +23,8 @@ def test_filters(repo):
             ({"path": "app"}, {"web/app/[id]/a.tsx"}),
             ({"path": "nowhere"}, set()),
         ):
-            assert set(repo.found("refund", mode=mode, **options)) == expected, options
+            scope = Scope((options.get("path", ""),), language=options.get("language", ""))
+            assert set(repo.found("refund", mode=mode, scope=scope)) == expected, options
 
 
 def test_symbol_and_grep_are_complete_and_paged(repo, agent):
@@ -49,3 +57,53 @@ def test_with_no_embedding_model_keywords_work_and_say_why(repo, tmp_path):
     done = repo.mc("search", "refund", env=no_model)
     assert "a.py:1-1" in done.stdout and "keyword only" in done.stderr
     assert repo.json("doctor", env=no_model, status=1)["ok"] is False
+
+
+@pytest.mark.parametrize("command", ["search", "grep", "symbol"])
+def test_filters_and_forms_from_a_subfolder(repo, command):
+    for path in ("a/x.py", "b/x.py", "pkg/docs/x.py", "pkg/docs/y.py", "pkg/[id]/x.py", "pkg/i/x.py"):
+        repo.write(path, "import os\nrefund = 1\n")
+
+    def printed(*options):
+        return sorted(repo.mc(command, "refund", *options, cwd="pkg/docs").stdout.splitlines())
+
+    assert printed("-l", "--path", ".") == ["x.py", "y.py"]
+    assert printed("-l", "--path", "a", "--path", "b") == ["../../a/x.py", "../../b/x.py"]
+    assert printed("-l", "--path", "..", "--exclude", "./y.py", "--exclude", "pkg/[id]/*") == [
+        "../i/x.py",
+        "x.py",
+    ]
+    assert printed("--vimgrep", "--path", "./x.py") == ["x.py:2:1:refund = 1"]
+    assert "only one" in repo.mc(command, "refund", "-l", "--json", status=2).stderr
+
+
+def test_grep_prints_symbols_context_and_what_it_skipped(repo):
+    repo.write("cart.py", CART)
+    repo.write("big.txt", "needle\n" * 160_000)
+    assert repo.mc("grep", "-iwF", "TOTAL").stdout == "cart.py:2  Cart.total  def total(self):\n"
+    assert repo.mc("grep", "fee", "-C", "1").stdout.splitlines() == [
+        "cart.py-2                  def total(self):",
+        "cart.py:3  Cart.total          fee = 1",
+        "cart.py:4  Cart.total          return fee",
+        "cart.py-5",
+        "--",
+        "cart.py-7",
+        "cart.py:8  fee  fee = 2",
+    ]
+    assert "2 more. Add --offset 1." in repo.mc("grep", "fee", "--limit", "1").stderr
+    assert "Skipped 1 file: big.txt" in repo.mc("grep", "needle").stderr
+    page = repo.json("grep", "needle")
+    assert (page["matches"], page["skipped"][0]["path"]) == ([], "big.txt")
+
+
+def test_a_miss_is_explained(repo):
+    repo.write("a.py", "def parse_config(): ...\n")
+    repo.mc("index")
+    assert "Did you mean `parse_config`?" in repo.mc("symbol", "prase_config").stderr
+    assert "Nothing matched well" in repo.mc("search", "zzqqxx").stderr
+
+
+def test_a_preview_shows_the_line_that_matches(repo):
+    repo.write("server.py", "def start():\n" + "    serve_later()\n" * 40 + "\n\ndef serve(): ...\n")
+    shown = plain(finish(spawn(repo, "search", "serve")))
+    assert "server.py:1-44  serve" in shown and "def serve()" in shown and "def start" not in shown
