@@ -4,7 +4,7 @@ import os
 import re
 import select
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from indexer.api import Pin, Scope
@@ -72,7 +72,9 @@ def embedding_model_name(given: str | None) -> str:
     return given or ""
 
 
-def scope_of(root: Path, paths: list[str] | None, excludes: list[str] | None, language: str = "") -> Scope:
+def scope_of(
+    root: Path, paths: Sequence[str] | None, excludes: Sequence[str] | None, language: str = ""
+) -> Scope:
     """The files that `--path`, `--exclude` and `--lang` keep, when they are given in the current folder."""
     return Scope(
         tuple(paths or ()), tuple(excludes or ()), language, folder=os.path.relpath(Path.cwd(), root)

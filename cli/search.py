@@ -1,5 +1,6 @@
 """The work of `mc search`. It is apart from the commands so that it can run without importing typer."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from cli.inputs import scope_of, text_argument
@@ -17,8 +18,8 @@ _ABOUT_FILTERS = "--path counts from the root, unless it opens with ./ or ../. T
 def run_search(
     query: list[str],
     limit: int = Search.limit,
-    paths: list[str] | None = None,
-    excludes: list[str] | None = None,
+    paths: Sequence[str] = (),
+    excludes: Sequence[str] = (),
     language: str = "",
     mode: Mode = Search.mode,
     explain: bool = False,

@@ -62,7 +62,9 @@ def search(
       mc search retry --path "gateway/**" --lang go -k 3
       mc search - < bug-report.txt
     """
-    run_search(query, limit, paths, excludes, language, mode, explain, as_json, files_only, vimgrep)
+    run_search(
+        query, limit, paths or (), excludes or (), language, mode, explain, as_json, files_only, vimgrep
+    )
 
 
 def grep(

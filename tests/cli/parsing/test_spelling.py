@@ -69,6 +69,10 @@ def test_a_line_means_what_it_meant(command, data):
     new = parse(arguments)
     assert (new.directory, new.command.__name__) == (old.pop("directory") or "", old.pop("command"))
     del old["module"]
+    if command == "search":  # The release kept only the last --path.
+        assert old.pop("path") == "".join(new.arguments["paths"][-1:])
+    if command == "symbol":  # The default is now applied later, as it depends on the form of the output.
+        assert old.pop("limit") == (new.arguments["limit"] or 200)
     for name, value in old.items():
         found = new.arguments[RENAMED.get(name, name)]
         assert found == value or (not found and value in (None, [])), name
@@ -78,7 +82,7 @@ def test_a_line_means_what_it_meant(command, data):
     ("line", "meaning"),
     [
         (["search", "-k=1", "-x marks it", "-1"], {"limit": 1, "query": ["-x marks it", "-1"]}),
-        (["search", "--path=-h", "--", "--json"], {"path": "-h", "query": ["--json"], "as_json": False}),
+        (["search", "--path=-h", "--", "--json"], {"paths": ["-h"], "query": ["--json"], "as_json": False}),
         (["ask", "-ycm", "-1", "go"], {"yes": True, "continue_last": True, "model": "-1"}),
         (["history", "--delete", "A", "B", "--json"], {"delete": ["A", "B"], "as_json": True}),
         (["history", "X", "--delete", "A"], {"delete": ["A"], "conversation": "X"}),
