@@ -13,7 +13,10 @@ _KINDS = {
     **dict.fromkeys(["schema", "package"], "module"),
 }
 _NOT_CODE = re.compile(
-    r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|(?<=\s)(\$\w*\$)(?:(?!\ndelimiter\b).)*?\1", re.S | re.I
+    r"(?:--|^#)[^\n]*|/\*.*?(?:\*/|\Z)"
+    r"|'(?:\\\\|\\'(?![,);])|[^'])*+'"  # Only some dialects escape a quote, so one before `,` ends the string.
+    r"|(?<=\s)(\$\w*\$).*?\1",
+    re.S | re.M,
 )
 _DELIMITER = re.compile(r"^delimiter[ \t]+(\S+)", re.I | re.M)
 _NAME = re.compile(r'"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|\w+(?:\$\w+)*')

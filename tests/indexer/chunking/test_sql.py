@@ -40,3 +40,10 @@ def test_comments_strings_and_nameless_indexes_define_nothing():
         "-- don't CREATE TABLE a\n/* CREATE TABLE b */ SELECT 'CREATE TABLE c';\nCREATE INDEX ON vans (id);"
     )
     assert find_created(text) == []
+
+
+@pytest.mark.parametrize("before", [r"SELECT 'it\'s';", r"SELECT 'C:\';", "SELECT 'it''s';", "# It's MySQL."])
+def test_a_quote_does_not_hide_the_next_statement(before):
+    assert [item.name for item in find_created(f"{before}\nCREATE TABLE vans (a text DEFAULT '');")] == [
+        "vans"
+    ]
