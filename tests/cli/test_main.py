@@ -1,6 +1,7 @@
 """The entry point: the search that goes round typer, and how a run ends."""
 
 import inspect
+import itertools
 import json
 import os
 import signal
@@ -15,10 +16,8 @@ from cli.main import plain_search
 from tests.support.repo import MC
 
 SEARCH_OPTIONS = [name for param in build_app().commands["search"].params for name in param.opts]
-TEXT = st.sampled_from(["fee", "late fee", "5", "keyword", "web/**", "a=b", "search", "-"])
-ODD_TEXT = st.sampled_from(
-    ["", "--", "0", "007", "-1", "-x y", "--path x", "-h", "-k5", "9" * 9, "\n", "\udcff"]
-)
+TEXT = ["fee", "late fee", "5", "keyword", "web/**", "a=b", "search", "-"]
+ODD_TEXT = ["", "--", "0", "007", "-1", "-x y", "--path x", "-h", "-k5", "9" * 9, "Vector", "\n", "\udcff"]
 USUAL = st.sampled_from(
     ["--json", "--explain", "-l", "-k 5", "-k=7", "--mode vector", "--path=web", "--exclude a", "--lang go"]
 ).map(str.split)
@@ -28,22 +27,35 @@ USUAL = st.sampled_from(
 def searches(draw):
     """Mostly usual lines, each with up to two words or options that may be anything."""
     option = draw(st.sampled_from(SEARCH_OPTIONS))
-    value = draw(TEXT | ODD_TEXT)
+    value = draw(st.sampled_from(TEXT + ODD_TEXT))
+    word = draw(st.sampled_from(TEXT))
     odd = st.sampled_from([[value], [option], [option, value], [f"{option}={value}"], ["--", option, value]])
-    pieces = [[draw(TEXT)], *draw(st.lists(USUAL, max_size=3)), *draw(st.lists(odd, max_size=2))]
+    pieces = [[word], *draw(st.lists(USUAL, max_size=3)), *draw(st.lists(odd, max_size=2))]
     start = draw(st.sampled_from([[], ["-C", "web"], ["-C", value]]))
     return [*start, "search", *(word for piece in draw(st.permutations(pieces)) for word in piece)]
 
 
-@settings(max_examples=300)
+def assert_typer_agrees(arguments, plain):
+    call = inspect.signature(plain.command).bind(**plain.arguments)
+    call.apply_defaults()
+    typed = parse(arguments)
+    assert (plain.directory, call.arguments) == (typed.directory, typed.arguments), arguments
+
+
+@settings(max_examples=200)
 @given(searches())
 def test_a_plain_search_is_read_as_typer_reads_it(arguments):
     plain = plain_search(arguments)
     assume(plain)
-    call = inspect.signature(plain.command).bind(**plain.arguments)
-    call.apply_defaults()
-    typed = parse(arguments)
-    assert (plain.directory, call.arguments) == (typed.directory, typed.arguments)
+    assert_typer_agrees(arguments, plain)
+
+
+def test_each_option_with_each_value_is_read_alike_or_left_to_typer():
+    for option, value in itertools.product(SEARCH_OPTIONS, TEXT + ODD_TEXT):
+        for arguments in (["search", "fee", option, value], ["search", f"{option}={value}", "fee"]):
+            plain = plain_search(arguments)
+            if plain:
+                assert_typer_agrees(arguments, plain)
 
 
 def test_both_ways_print_the_same_and_only_one_imports_typer(repo):
