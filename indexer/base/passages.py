@@ -1,7 +1,7 @@
 """Passages and packed context, as they cross the socket and as a model reads them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict
 
 CHARACTERS_PER_TOKEN = 4
@@ -49,6 +49,11 @@ def fenced(text: str) -> str:
     longest_run = max(map(len, re.findall("```+", text)), default=2)
     fence = "`" * (longest_run + 1)
     return f"{fence}\n{text}\n{fence}"
+
+
+def numbered(lines: Iterable[str], start: int) -> str:
+    """Lines as a model is always shown them: each after its number and a tab."""
+    return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start))
 
 
 def render_passage(passage: Passage) -> str:
