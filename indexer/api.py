@@ -156,6 +156,58 @@ class Grep(Request[GrepPage]):
     columns: bool = False
 
 
+class Reference(Match):
+    kind: Literal["call", "import", "inherit", "use"]
+    certain: bool  # False if it could not be resolved, or leads here only by way of a base or an interface.
+    depth: int  # 1 for a direct reference, 2 for one to the symbol that holds a direct one, and so on.
+
+
+class ReferencePage(TypedDict):
+    definitions: list[Match]
+    references: list[Reference]
+    total: int
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindReferences(Request[ReferencePage]):
+    """The lines that use a definition, or with `callees` the definitions that it calls."""
+
+    name: str  # Such as `total`, `Cart.total` or `shop/cart.py:12`.
+    scope: Scope = Scope()  # Which references to list.
+    near: str = ""  # A path. It chooses among definitions if it has one, and else narrows the references.
+    depth: int = 1
+    callees: bool = False
+    offset: int = 0
+    limit: int | None = 50
+    columns: bool = False
+
+
+class Place(TypedDict):
+    path: str
+    line: int
+    symbol: str  # Empty for a file as a whole.
+    cell: NotRequired[int]
+
+
+class ChangedSymbol(Place):
+    change: Literal["added", "modified", "removed"]  # A removed symbol has the line that it had.
+
+
+class Impact(TypedDict):
+    symbols: list[ChangedSymbol]
+    callers: list[Reference]
+    tests: list[Place]
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindImpact(Request[Impact]):
+    """What the uncommitted change touches, or all the work since the commit `base`."""
+
+    base: str = ""
+
+
 class FileStatus(TypedDict):
     path: str
     indexed: bool

@@ -11,6 +11,7 @@ from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.base.text import digest, encodable
 from indexer.base.worker import Progress
 from indexer.chunking.pool import ParserPool
+from indexer.chunking.references.cache import FactCache
 from indexer.files.rules import read_allowed
 from indexer.files.tree import Tree
 from indexer.store.catalog import Catalog, card_id
@@ -44,6 +45,7 @@ class Index:
         except Exception:
             self.catalog.close()
             raise
+        self.facts = FactCache(self.catalog)
         self._counts_checked = False
         vectors.reset(self.catalog.cards())
 
@@ -84,6 +86,7 @@ class Index:
         return matches
 
     def close(self) -> None:
+        self.facts.close()
         self.keywords.close()
         self.catalog.close()
 

@@ -66,14 +66,14 @@ class LineReader:
 
     def __init__(self, index: Index, columns: bool = False, context: int = 0) -> None:
         self._paths = index.catalog.paths
-        self._sections = cache(index.catalog.sections)
+        self.sections = cache(index.catalog.sections)
         self._definitions = cache(lambda file: index.catalog.definitions_in([file]))
         self._columns = columns
         self._context = context
 
     def match(self, line: Line, offset: int) -> Match:
         """`offset` is where in the line the match starts."""
-        lines = self._sections(line.file)[line.cell].lines
+        lines = self.sections(line.file)[line.cell].lines
         row = line.number - 1
         text = lines[row]
         match = Match(path=self._paths[line.file], line=line.number, symbol=self._symbol(line), text=text)

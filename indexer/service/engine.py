@@ -208,6 +208,7 @@ class Engine:
         if self._index is None:
             return
         self._watcher.follow_tree()
+        self._index.facts.work_off_backlog(lambda: self._thread.submit(self._tidy_up))
         if self._needs_rest:
             self._needs_rest = False
             self._pool.rest(self._index.job)

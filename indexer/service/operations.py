@@ -3,13 +3,25 @@
 import os
 from pathlib import Path
 
-from indexer.api import FileStatus, FindSymbol, GetContext, GetFileStatus, GetSignals, Grep, Search
+from indexer.api import (
+    FileStatus,
+    FindImpact,
+    FindReferences,
+    FindSymbol,
+    GetContext,
+    GetFileStatus,
+    GetSignals,
+    Grep,
+    Search,
+)
 from indexer.base.text import encodable
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
 from indexer.retrieval.context import build_context
 from indexer.retrieval.grep import grep
+from indexer.retrieval.impact import find_impact
 from indexer.retrieval.inspection import raw_signals
+from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
 from indexer.retrieval.symbols import find_symbol
 
@@ -56,6 +68,8 @@ OPERATIONS = dict(
         GetContext.answered_by(build_context),
         FindSymbol.answered_by(find_symbol),
         Grep.answered_by(grep),
+        FindReferences.answered_by(find_references),
+        FindImpact.answered_by(find_impact),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),
     ]

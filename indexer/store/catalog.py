@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
 CREATE TABLE IF NOT EXISTS definitions (
     chunk INT, file INT, cell INT, name TEXT COLLATE NOCASE, qualified TEXT, kind TEXT, start INT, end INT);
+CREATE TABLE IF NOT EXISTS facts (file INTEGER PRIMARY KEY, encoded BLOB);
 CREATE INDEX IF NOT EXISTS chunks_by_file ON chunks (file);
 CREATE INDEX IF NOT EXISTS chunks_by_card ON chunks (card_id);
 CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
@@ -108,7 +109,7 @@ class Catalog:
         known = self.files.get(parsed.path)
         if known:
             file = known.id
-            for table in ("sections", "chunks", "definitions"):
+            for table in ("sections", "chunks", "definitions", "facts"):
                 self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
         else:
             file = self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
@@ -173,6 +174,19 @@ class Catalog:
         query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
         ids = json.dumps(list(self.paths if among is None else among))
         return {file for (file,) in self._db.execute(query, (ids, text))}
+
+    def facts(self, files: Iterable[int]) -> dict[int, bytes]:
+        """The stored facts of the reference graph. Writing a file deletes its own."""
+        return dict(self._select("SELECT file, encoded FROM facts", "file", files))
+
+    def files_without_facts(self) -> list[int]:
+        return [file for (file,) in self._db.execute("SELECT id FROM files EXCEPT SELECT file FROM facts")]
+
+    def write_facts(self, facts: Mapping[int, bytes]) -> None:
+        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
+
+    def forget_facts(self) -> None:
+        self._db.execute("DELETE FROM facts")
 
     def _write_section(self, file: int, section: ParsedSection) -> list[int]:
         """Insert a section, and each definition with the chunk in which it starts. Returns the chunks' ids."""

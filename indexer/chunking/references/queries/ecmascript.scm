@@ -1,0 +1,89 @@
+[(identifier) (shorthand_property_identifier)] @name
+[(statement_block) (for_statement) (for_in_statement) (catch_clause) (switch_body)] @scope
+[(arrow_function) (function_expression) (generator_function)] @function
+[(object) (class)] @object
+(return_statement (_) @returned)
+(arrow_function body: (expression) @returned)
+(object (spread_element (_) @wildcard))
+(method_definition "get" name: (_) @getter)
+
+; Expressions
+(member_expression object: (_) @of property: (_) @key) @member
+(call_expression function: (_) @of) @call
+(new_expression constructor: (_) @of) @new
+(decorator [(identifier) (member_expression)] @callee)
+(subscript_expression object: (_) @of) @element
+(parenthesized_expression (_) @of) @same
+(await_expression (_) @of) @same
+(binary_expression left: (_) @of operator: ["??" "||"] right: (_) @of) @same
+(ternary_expression consequence: (_) @of alternative: (_) @of) @same
+[(string) (template_string) (number) (regex) (array)] @builtin
+(array . [(identifier) (new_expression) (call_expression)] @item) @container
+[(null) (undefined)] @nothing
+(this) @self
+(super) @super
+((call_expression function: (member_expression object: (_) @of property: (_) @_name)) @same
+  (#eq? @_name "bind"))
+(array . (spread_element (_) @of)) @same
+
+; Declarations
+(arrow_function parameter: (_) @variable)
+(catch_clause parameter: (identifier) @variable)
+(array_pattern (identifier) @variable)
+(rest_pattern (identifier) @variable)
+(assignment_pattern left: (identifier) @variable)
+(pair_pattern value: (identifier) @variable)
+(shorthand_property_identifier_pattern) @member @variable @value
+(pair_pattern key: (property_identifier) @member)
+(function_expression name: (_) @variable)
+(variable_declarator name: (identifier) @variable)
+(variable_declarator name: (identifier) @variable value: (_) @value)
+(variable_declarator
+  name: (object_pattern [
+    (shorthand_property_identifier_pattern) @member
+    (object_assignment_pattern left: (shorthand_property_identifier_pattern) @member)
+    (pair_pattern key: (property_identifier) @member)])
+  value: (_) @of)
+(pair_pattern key: (property_identifier) @value value: (identifier) @variable)
+(for_in_statement kind: _ left: (identifier) @variable right: (_) @items)
+((call_expression
+  function: (member_expression object: (_) @items property: (_) @_name)
+  arguments: (arguments . (arrow_function [(identifier) @variable (formal_parameters . (_ . (identifier) @variable .))] . (_))))
+  (#any-of? @_name "map" "flatMap" "filter" "find" "forEach" "some" "every"))
+(pair key: (property_identifier) @variable value: (_) @value)
+(object (shorthand_property_identifier) @variable @value)
+
+; Imports and exports
+(import_statement) @import
+(export_statement (export_clause)) @import
+(import_statement source: (string (string_fragment) @module @of) @same)
+(export_statement source: (string (string_fragment) @module @of) @same)
+(call_expression function: (import) arguments: (arguments . (string (string_fragment) @module @of))) @same
+((call_expression function: (identifier) @_name arguments: (arguments . (string (string_fragment) @module @of))) @same
+  (#eq? @_name "require"))
+(import_statement (import_clause (named_imports (import_specifier name: (_) @member))) source: (_) @of)
+(import_specifier name: (_) @alias @value !alias)
+(import_specifier name: (_) @value alias: (_) @alias)
+((import_statement (import_clause (identifier) @member) source: (_) @of) (#set! name "default"))
+(import_clause (identifier) @alias @value)
+(import_statement (import_clause (namespace_import (identifier) @alias)) source: (_) @value)
+(export_statement (export_clause (export_specifier name: (_) @member)) source: (_) @of)
+(export_statement (export_clause (export_specifier name: (_) @alias @value !alias)) source: (_))
+(export_specifier name: (_) @value alias: (_) @alias)
+(export_statement (namespace_export (identifier) @alias) source: (_) @value)
+(export_statement "*" source: (_) @wildcard)
+((export_statement "default" value: (_) @alias @value) (#set! name "default"))
+((export_statement "default" @alias declaration: (_ name: (_) @value)))
+((variable_declarator
+  name: (object_pattern [
+    (shorthand_property_identifier_pattern) @alias @value
+    (pair_pattern key: (_) @value value: (identifier) @alias)]) @import
+  value: [(call_expression function: (_) @_name) (await_expression (call_expression function: (_) @_name))])
+  (#any-of? @_name "require" "import"))
+((variable_declarator
+  name: (identifier) @alias
+  value: [(call_expression function: (_) @_name) (member_expression object: (call_expression function: (_) @_name))] @value)
+  (#eq? @_name "require"))
+((assignment_expression left: (member_expression) @_exports right: (object) @wildcard) (#eq? @_exports "module.exports"))
+((assignment_expression left: (member_expression) @alias right: (identifier) @value)
+  (#eq? @alias "module.exports") (#set! name "default"))

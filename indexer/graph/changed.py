@@ -1,0 +1,55 @@
+"""The symbols in which two versions of a file differ."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from indexer.graph.sources import symbols_of
+from indexer.graph.values import Declared
+from indexer.store.facts import Facts
+
+ChangeKind = Literal["added", "modified", "removed"]
+_OUTSIDE = ""  # Stands for the lines that no definition holds.
+_DECORATORS = ("@", "#[")
+
+
+class Version(NamedTuple):
+    lines: list[str]
+    facts: Facts
+
+
+class ChangedSymbol(NamedTuple):
+    symbol: Declared  # A removed one is the old version's.
+    kind: ChangeKind
+
+
+def changed_symbols(path: str, old: Version, new: Version) -> list[ChangedSymbol]:
+    """A symbol has changed if its own lines have. It has not if it moved, or if only a member of it changed."""
+    old_symbols = symbols_of(path, old.facts)
+    new_symbols = symbols_of(path, new.facts)
+    before = _own_lines(old.lines, old_symbols)
+    after = _own_lines(new.lines, new_symbols)
+    changed = []
+    for symbol in new_symbols:
+        name = symbol.definition.qualified
+        if before.get(name) != after[name]:
+            changed.append(ChangedSymbol(symbol, "modified" if name in before else "added"))
+    removed = [symbol for symbol in old_symbols if symbol.definition.qualified not in after]
+    return changed + [ChangedSymbol(symbol, "removed") for symbol in removed]
+
+
+def _own_lines(lines: list[str], symbols: list[Declared]) -> dict[str, list[str]]:
+    """The lines of each qualified name, less blank ones and those that only its members have."""
+    owners = [_OUTSIDE] * len(lines)
+    own: dict[str, list[str]] = defaultdict(list)
+    for symbol in symbols:
+        _, name, _, start, end = symbol.definition
+        first = start - 1
+        while first > 0 and lines[first - 1].lstrip().startswith(_DECORATORS):
+            first -= 1
+        for row in range(first, min(end, len(lines))):
+            owners[row] = name
+        own[name].append(lines[symbol.binding.line - 1].rstrip())  # A member may share this line.
+    for line, name in zip(lines, owners, strict=True):
+        if line.strip():
+            own[name].append(line.rstrip())
+    return dict(own)

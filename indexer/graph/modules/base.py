@@ -1,0 +1,40 @@
+"""What the resolver asks of a language's module system."""
+
+from abc import ABC, abstractmethod
+
+from indexer.graph.sources import Sources
+from indexer.graph.values import Body, Opaque, Package
+from indexer.store.facts import Import, Name
+
+
+class Modules(ABC):
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+
+    @abstractmethod
+    def locate(self, importer: str, imported: Import) -> list[Package | Opaque]:
+        """What an import in a file names."""
+
+    @abstractmethod
+    def parts(self, package: Package, name: str) -> list[Body]:
+        """The files of a package, or the modules inside them, that may declare the name."""
+
+    def child(self, package: Package, name: str) -> Package | None:
+        """The package of that name inside another."""
+        return None
+
+    def implicit(self, path: str) -> list[Package]:
+        """The packages that a file sees without an import, nearest first."""
+        return []
+
+    def unbound(self, path: str, name: Name) -> Package | Opaque:
+        """What a name is that nothing in sight declares."""
+        return Opaque.EXTERNAL
+
+    def _existing(self, *paths: str) -> list[str]:
+        return [path for path in paths if self._sources.has_facts(path)]
+
+    def _defining(self, name: str) -> list[str]:
+        """The files that define a name at their top level."""
+        definitions = self._sources.definitions_named(name)
+        return list(dict.fromkeys(path for path, definition in definitions if definition.qualified == name))
