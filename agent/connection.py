@@ -5,15 +5,21 @@ from dataclasses import dataclass
 
 from agent.context.briefing import Briefing, Prompt
 from agent.context.instructions import general_instructions
+from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, whereabouts
 from agent.context.prompts import system_prompt
+from agent.context.shortening import share_out
 from agent.context.tracker import ContextTracker
 from agent.context.window import Window
+from agent.conversation.parts import NoticePart
 from agent.events import Emit
 from agent.index import AsyncIndex
 from agent.models.client import Model
 from agent.session import Session
+from agent.tasks import run_abandonable
 
-_INSTRUCTIONS_SHARE = 0.2  # Of the window.
+# Shares of the window's room.
+_INSTRUCTIONS_SHARE = 0.2
+_ORIENTATION_SHARE = 0.15  # A window in which it could take more goes without.
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,30 @@ class Connection:
         workspace.secrets.add_key(model.key)
         await workspace.secrets.refresh()
         tools = json.dumps(session.toolset.specs)
-        limit = Window(model.facts.window, preamble=tools).share(_INSTRUCTIONS_SHARE)
-        instructions = general_instructions(workspace.root)
-        system = workspace.secrets.mask(
-            system_prompt(workspace.root, session.toolset.read_only, instructions, limit)
+        bare = Window(model.facts.window, preamble=tools)
+        general = general_instructions(workspace.root)
+        masked = {name: workspace.secrets.mask(text) for name, text in general.items()}
+        instructions = share_out(workspace.root, masked, bare.share(_INSTRUCTIONS_SHARE))
+        has_room = bare.share(_ORIENTATION_SHARE) >= LARGEST_ORIENTATION
+        system = system_prompt(
+            workspace.root,
+            session.toolset.read_only,
+            {name: fitted.text for name, fitted in instructions.items()},
+            await _orientation(session) if has_room else "",
         )
+        system = workspace.secrets.mask(system)
         window = Window(model.facts.window, system + tools, model.endpoint.provider.raise_window)
         tracker = ContextTracker(session.conversation, workspace.files, session.reads, window)
+        tracker.warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
         return cls(session, model, system, window, tracker)
+
+    def report_move(self) -> None:
+        """Tell the model if the conversation goes on from another folder. Its orientation stays as it is."""
+        session = self.session
+        if session.folder != session.conversation.folder:
+            session.conversation.folder = session.folder
+            text = f"[mc] {whereabouts(session.folder, session.workspace.secrets.masker)}"
+            session.conversation.last_input.add(NoticePart(text, stand_in=text))
 
     def briefing(self, prompt: Prompt, index: AsyncIndex, emit: Emit) -> Briefing:
         return Briefing(
@@ -53,3 +75,13 @@ class Connection:
             mask=self.session.workspace.secrets.mask,
             emit=emit,
         )
+
+
+async def _orientation(session: Session) -> str:
+    conversation = session.conversation
+    if not conversation.orientation:
+        conversation.orientation = await run_abandonable(
+            lambda: orientation(session.workspace, session.folder)
+        )
+        conversation.folder = session.folder
+    return conversation.orientation

@@ -64,6 +64,8 @@ class Exchange:
         if what_was_done := await self._update_and_compact():
             await self._update_and_compact()  # Files may have changed while the summary was written.
             self._emit(Notice(what_was_done))
+        while self._connection.tracker.warnings:
+            self._emit(Notice(self._connection.tracker.warnings.pop(0)))
         self._session.save()
         self._window.require_room_for(self._conversation.messages)
         return ModelRequest(

@@ -60,6 +60,7 @@ class Turn:
     async def _take_steps(self) -> StopReason:
         settings = self._session.settings
         await self._briefing.open_turn()
+        self._connection.report_move()
         for _ in range(settings.max_steps):
             reply = await self._exchange.next_reply()
             self._answer = reply.message.content
@@ -88,7 +89,7 @@ class Turn:
 
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
         text = result.text
-        if result.failed:
+        if result.failed and not result.skipped:
             if reply.cut_off:
                 text += "\nYour reply reached its length limit. Do it in smaller pieces."
             text += self._repeats.note(call, self._recorder.change_count)

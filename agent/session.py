@@ -30,6 +30,7 @@ class Session:
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
+    folder: str  # Where the user stands, from the root. Empty in the root itself.
 
     @classmethod
     def open(
@@ -39,11 +40,12 @@ class Session:
         policy: Policy,
         read_only: bool = False,
         more_tools: Sequence[AnyTool] = (),
+        folder: str = "",
     ) -> "Session":
         toolset = Toolset([*BUILTIN_TOOLS, *more_tools], read_only)
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
         jobs = Jobs(withheld_variables=KEY_VARIABLES)
-        return cls(conversation, settings, policy, toolset, workspace, ReadLog(workspace.files), jobs)
+        return cls(conversation, settings, policy, toolset, workspace, ReadLog(workspace.files), jobs, folder)
 
     def with_new_conversation(self) -> "Session":
         """A session in which nothing has been said, read or granted yet. Jobs run on."""

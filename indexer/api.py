@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Sel
 
 from indexer.base.errors import McError, TransientError
 from indexer.base.folders import folder, indexes_folder
+from indexer.base.git_state import GitState
 from indexer.base.passages import Context, Passage
 from indexer.transport import wire
 from indexer.transport.exchange import exchange, send_and_leave
@@ -387,6 +388,13 @@ def open_tree(root: Path) -> WorkingTree:
     from indexer.files.tree import Tree
 
     return Tree(root)
+
+
+def git_state(root: Path) -> GitState | None:
+    """None where the root is not a repository that git will read."""
+    from indexer.files.status import read_state
+
+    return read_state(root)
 
 
 class SyntaxChecker:

@@ -14,7 +14,7 @@ from indexer.base.text import decode
 
 _FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
 _RULE_SUFFIXES = (".md", ".mdc")
-_MOST_READ = 200_000  # Bytes of one file.
+_MOST_READ = 2_000_000  # Bytes of one file, which is more than any window has room for.
 
 
 def general_instructions(root: Path) -> dict[str, str]:
@@ -34,6 +34,14 @@ def instructions_for(root: Path, path: str) -> dict[str, str]:
         found |= _in_folder(root, root / parent, for_file=os.path.relpath(path, parent or "."))
     general = _in_folder(root, root, for_file=None)
     return _distinct({name: text for name, text in found.items() if general.get(name) != text})
+
+
+def first_line_of(root: Path, name: str, text: str) -> int:
+    """The line at which instructions begin in the repository's file `name`. 0 if they come from elsewhere."""
+    whole = _read_whole(root / name)
+    if not whole:
+        return 0
+    return whole.rstrip().count("\n") - text.count("\n") + 1  # Front matter or blank lines may come first.
 
 
 def _in_folder(root: Path, place: Path, for_file: str | None) -> dict[str, str]:
@@ -70,7 +78,11 @@ def _distinct(texts: dict[str, str]) -> dict[str, str]:
 
 
 def _read(file: Path) -> str:
+    return _read_whole(file).strip()
+
+
+def _read_whole(file: Path) -> str:
     if not file.is_file():
         return ""
     with file.open("rb") as opened:
-        return decode(opened.read(_MOST_READ)).text.strip()
+        return decode(opened.read(_MOST_READ)).text

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from agent.context.instructions import instructions_for
 from agent.context.ledger import FileChange, Ledger
 from agent.context.notices import describe_change
+from agent.context.shortening import fit
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import InputMessage
 from agent.conversation.parts import NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import Quote
-from agent.sizes import clip, size_of
+from agent.sizes import size_of
 from agent.workspace.files import Files
 from agent.workspace.reads import ReadLog
 from indexer.api import LineRange
@@ -34,6 +35,7 @@ class Forecast(NamedTuple):
 class ContextTracker:
     def __init__(self, conversation: Conversation, files: Files, reads: ReadLog, window: Window) -> None:
         self.ledger = Ledger(conversation.shown, files.lines)
+        self.warnings: list[str] = []  # For the user, about instructions that did not fit.
         self._conversation = conversation
         self._root = files.root
         self._reads = reads
@@ -97,6 +99,9 @@ class ContextTracker:
                 if part_id in given or room <= _SHORTEST_INSTRUCTIONS:
                     continue
                 given.add(part_id)
-                notice = f"[mc] For files such as {path}, follow {name}:\n{clip(text, room)}"
+                fitted = fit(self._root, name, text, room)
+                if fitted.warning:
+                    self.warnings.append(fitted.warning)
+                notice = f"[mc] For files such as {path}, follow {name}:\n{fitted.text}"
                 message.add(NoticePart(notice, f"[mc] See also {name}.", id=part_id))
                 room -= size_of(notice)

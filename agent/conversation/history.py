@@ -32,6 +32,8 @@ class Conversation(Struct):
     model: str = ""  # The one that was used last.
     updated: float = 0.0
     unchecked: bool = False  # Files have changed, and no turn has ended well since.
+    orientation: str = ""  # Part of the system prompt. It is made once, so that the prefix cache holds.
+    folder: str = ""  # Where the model was last told that the user stands, from the root.
     messages: list[Message] = field(default_factory=list)  # What the model is sent.
     archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
     shown: ShownLines = field(default_factory=ShownLines)
@@ -70,6 +72,7 @@ class Conversation(Struct):
         return {part.id: part for part in parts if isinstance(part, DroppablePart) and not part.dropped}
 
     def mask(self, mask: Mask) -> None:
+        self.orientation = mask(self.orientation)
         for message in self.messages + self.archive:
             for part in message.parts:
                 part.mask(mask)

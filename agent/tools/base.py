@@ -39,6 +39,7 @@ class Result:
     summary: str = ""  # A few words for the user.
     quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
     failed: bool = False
+    skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None
 
 

@@ -30,6 +30,14 @@ from indexer.base.text import encodable
 KeepResult = Callable[[CallPart, Result], None]
 
 _SMALLEST_RESULT = 400
+# These would test, or commit, a change that is only half made.
+_SKIPPED_AFTER_A_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL)
+_SKIPPED = Result(
+    "Not run, because an edit before it failed. Mend that edit, then make this call again.",
+    "skipped",
+    failed=True,
+    skipped=True,
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,16 @@ class Executor:
     async def run_calls(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
         """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
         share = max(int(limit / len(calls) ** 0.8), _SMALLEST_RESULT)  # Few results use all of theirs.
+        an_edit_failed = False
         for batch in self._batches(calls):
-            await self._run_side_by_side(batch, share, keep)
+            tool = self.toolset.find(batch[0].name)
+            if an_edit_failed and tool and tool.effect in _SKIPPED_AFTER_A_FAILED_EDIT:
+                self.emit(self._describe(batch[0]))
+                self._deliver(batch[0], _SKIPPED, keep)
+                continue
+            results = await self._run_side_by_side(batch, share, keep)
+            if isinstance(tool, EditTool) and results[0].failed:
+                an_edit_failed = True
 
     async def run_own_call(self, tool: AnyTool, arguments: dict[str, Any], limit: int) -> Result:
         """Run a call that mc makes itself, of a tool that the model is not offered."""
@@ -72,19 +88,20 @@ class Executor:
         tool = self.toolset.find(call.name)
         return tool is None or tool.effect.is_read_only
 
-    async def _run_side_by_side(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
+    async def _run_side_by_side(self, calls: list[CallPart], limit: int, keep: KeepResult) -> list[Result]:
         tasks = [asyncio.create_task(self._result_of(call, limit)) for call in calls]
         try:
             for call, task in zip(calls, tasks, strict=True):
                 self.emit(self._describe(call))
-                result = await task
-                keep(call, result)
-                self.emit(
-                    ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change)
-                )
+                self._deliver(call, await task, keep)
+            return [task.result() for task in tasks]
         finally:
             for task in tasks:
                 task.cancel()
+
+    def _deliver(self, call: CallPart, result: Result, keep: KeepResult) -> None:
+        keep(call, result)
+        self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change))
 
     def _describe(self, call: CallPart) -> ToolCalled:
         given = call.masked_arguments(self.workspace.secrets.mask)

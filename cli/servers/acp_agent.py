@@ -15,6 +15,7 @@ from agent.events import StopReason
 from cli.servers.acp_panel import Panel
 from indexer import __version__
 from indexer.base.errors import McError, UsageError, describe_error
+from indexer.base.paths import folder_within
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
 
@@ -55,7 +56,7 @@ class _EditorAgent:
     async def new_session(self, cwd: str, mcp_servers: Any = None, **_: Any) -> schema.NewSessionResponse:
         with _as_request_errors():
             conversation = Conversation(find_root(Path(cwd)))
-            await self._open(conversation, mcp_servers or ())
+            await self._open(conversation, cwd, mcp_servers or ())
         return schema.NewSessionResponse(session_id=conversation.id)
 
     async def load_session(
@@ -65,7 +66,7 @@ class _EditorAgent:
             await earlier.close()
         with _as_request_errors():
             conversation = load_conversation(find_conversation(find_root(Path(cwd)), session_id))
-            panel = await self._open(conversation, mcp_servers or ())
+            panel = await self._open(conversation, cwd, mcp_servers or ())
             await panel.replay()
         return schema.LoadSessionResponse()
 
@@ -80,8 +81,11 @@ class _EditorAgent:
         if session_id in self.panels:
             self.panels[session_id].cancel()
 
-    async def _open(self, conversation: Conversation, servers: Sequence[Any]) -> Panel:
-        panel = await Panel.open(self._editor, conversation, load_settings(model=self._model), servers)
+    async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
+        folder = folder_within(conversation.root, Path(cwd))
+        panel = await Panel.open(
+            self._editor, conversation, load_settings(model=self._model), servers, folder
+        )
         self.panels[conversation.id] = panel
         return panel
 

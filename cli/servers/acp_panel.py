@@ -40,7 +40,12 @@ class Panel:
 
     @classmethod
     async def open(
-        cls, client: acp.Client, conversation: Conversation, settings: Settings, mcp_servers: Sequence[Any]
+        cls,
+        client: acp.Client,
+        conversation: Conversation,
+        settings: Settings,
+        mcp_servers: Sequence[Any],
+        folder: str,
     ) -> "Panel":
         await run_abandonable(IndexClient(conversation.root).start)
         servers = []
@@ -58,7 +63,7 @@ class Panel:
                 warnings.append(str(error))
         editor = Editor(client, conversation.id, conversation.root)
         policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
-        agent = Agent(Session.open(conversation, settings, policy, more_tools=tools))
+        agent = Agent(Session.open(conversation, settings, policy, more_tools=tools, folder=folder))
         return cls(editor, agent, servers, warnings)
 
     async def answer(self, blocks: list[Any]) -> StopReason:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from pathlib import Path
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
@@ -11,6 +12,7 @@ from agent.permissions.policy import Policy
 from agent.session import Session
 from indexer.api import IndexClient, Pin
 from indexer.base.passages import Context
+from indexer.base.paths import folder_within
 from indexer.base.settings import Settings
 
 
@@ -18,7 +20,9 @@ def preview_context(client: IndexClient, settings: Settings, question: str, pins
     """The code that a new conversation would be sent, which depends on the model's window."""
 
     async def preview() -> Context:
-        async with aclosing(Agent(Session.open(Conversation(client.root), settings, Policy()))) as agent:
+        folder = folder_within(client.root, Path.cwd())
+        session = Session.open(Conversation(client.root), settings, Policy(), folder=folder)
+        async with aclosing(Agent(session)) as agent:
             return await agent.preview_context(Prompt(question, tuple(pins)), AsyncIndex(client))
 
     return asyncio.run(preview())

@@ -17,6 +17,7 @@ from cli.terminal.options import AgentOptions
 from cli.views.approval import ApprovalPrompt
 from cli.views.plain import warn
 from cli.views.tty import has_terminal, open_terminal
+from indexer.base.paths import folder_within
 from indexer.base.settings import load_settings
 
 
@@ -34,7 +35,8 @@ def make_agent(root: Path, options: AgentOptions, before_asking: Callable[[], No
         allow_risky=options.allow_risky,
         allowed_commands=settings.allow_commands,
     )
-    return Agent(Session.open(conversation, settings, policy, options.read_only))
+    folder = folder_within(root, Path.cwd())
+    return Agent(Session.open(conversation, settings, policy, options.read_only, folder=folder))
 
 
 async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:

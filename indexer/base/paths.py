@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 LARGEST_FILE = 20_000_000  # In bytes. No larger file is pinned, read by a tool or copied for undo.
 
@@ -20,6 +21,12 @@ def parents(path: str) -> Iterator[str]:
     while path:
         path, _, _ = path.rpartition("/")
         yield path
+
+
+def folder_within(root: Path, place: Path) -> str:
+    """A folder as a path from the root. Empty for the root itself, or a folder outside it."""
+    real = Path(os.path.realpath(place))
+    return real.relative_to(root).as_posix() if root in real.parents else ""
 
 
 def is_within(path: str, scope: Collection[str]) -> bool:

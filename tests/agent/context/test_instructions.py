@@ -1,3 +1,10 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent.context.shortening import fit
 from tests.support.model import call
 
 
@@ -40,3 +47,65 @@ def test_notes_are_plain_files_that_later_conversations_get(repo, model, start_a
     (home / "data/notes/user.md").write_text("- Edited by the user.\n")
     start_agent().ask("anything")
     assert "- Tests use make check." in model.text() and "Edited by the user" in model.text()
+
+
+def handbook(sections=40):
+    """About 500 bytes for each section."""
+    rules = "".join(f"Rule {rule} says to keep things tidy at all times.\n" for rule in range(10))
+    return "".join(f"## Topic {number}\n{rules}```sh\n# a comment\n```\n" for number in range(sections))
+
+
+def warnings_of(agent):
+    return [event.message for event in agent.of_type("notice") if "has room for only" in event.message]
+
+
+def test_20_kb_of_instructions_go_whole_into_a_large_window(repo, model, start_agent):
+    repo.write("AGENTS.md", handbook())
+    model.says("Done.")
+    agent = start_agent(context_window=64_000)
+    agent.ask("go")
+    assert handbook().strip() in model.text() and not warnings_of(agent)
+
+
+@pytest.mark.parametrize(
+    ("path", "opening"),
+    [
+        ("AGENTS.md", ""),
+        ("CLAUDE.md", "\r\n\r\n"),
+        (".cursor/rules/all.mdc", "---\nalwaysApply: true\n---\n"),
+        ("web/AGENTS.md", ""),
+    ],
+)
+def test_long_instructions_give_their_head_and_the_headings_left_out(repo, model, start_agent, path, opening):
+    lines = repo.write(path, opening + handbook()).read_text().splitlines()
+    repo.write("web/a.ts", "let a")
+    model.says(call("read_file", path="web/a.ts"), "Done.", "Again.")
+    agent = start_agent(context_window=16_000, budget=1)
+    agent.ask("go")
+    head, cut, index = re.search(
+        rf"ollow {path}:\n(.*?)\n\[mc\] Lines (\d+)-{len(lines)} of {path} are left out[^\n]*((?:\n\d+\t[^\n]*)+)",
+        model.text(),
+        re.S,
+    ).groups()
+    assert head == "\n".join(lines[: int(cut) - 1]).removeprefix(opening.replace("\r", ""))
+    left_out = [
+        f"{at}\t{line}" for at, line in enumerate(lines, 1) if at >= int(cut) and line.startswith("## ")
+    ]
+    assert index.strip().split("\n") == left_out
+    assert [path in warning for warning in warnings_of(agent)] == [True]
+    agent.ask("more")
+    assert not warnings_of(agent)
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.sampled_from(["# A", "### 规则", "Title", "===", "```", "", "word " * 90])),
+    st.integers(200, 900),
+)
+def test_shortened_instructions_stay_within_their_limit(tmp_path, lines, limit):
+    text = "\n".join(lines).strip()
+    (tmp_path / "AGENTS.md").write_text(text)
+    for name in ("AGENTS.md", "notes about the user"):
+        fitted = fit(tmp_path, name, text, limit)
+        assert len(fitted.text.encode()) <= limit
+        assert bool(fitted.warning) == (fitted.text != text)
