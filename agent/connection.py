@@ -1,7 +1,7 @@
 """A session joined to one model."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.context.briefing import Briefing, Prompt
 from agent.context.instructions import general_instructions
@@ -24,7 +24,7 @@ _ORIENTATION_SHARE = 0.15  # A window in which it could take more goes without.
 
 @dataclass(frozen=True)
 class Connection:
-    """The system prompt is fixed when this is made, so that every request starts the same."""
+    """The system prompt and the tools are fixed when this is made, so that every request starts the same."""
 
     session: Session
     model: Model
@@ -36,6 +36,7 @@ class Connection:
     async def open(cls, session: Session, model_name: str) -> "Connection":
         workspace = session.workspace
         model = await Model.connect(model_name, session.settings)
+        session = replace(session, toolset=session.toolset.for_window(model.facts.window))
         workspace.secrets.add_key(model.key)
         await workspace.secrets.refresh()
         tools = json.dumps(session.toolset.specs)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from cli.commands import asking, configuring, indexing, retrieval, reviewing, serving, upkeep
+from cli.commands import asking, configuring, connections, indexing, retrieval, reviewing, serving, upkeep
 from cli.invocation import Invocation
 from cli.parsing.classes import Command, Group
 from cli.views.plain import say
@@ -19,6 +19,7 @@ GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Work with the agent": [asking.ask, asking.chat],
     "Review its work": [reviewing.diff, reviewing.undo, reviewing.history],
     "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
+    "See how it connects": [connections.refs, connections.impact],
     "Run the index": [indexing.index, indexing.status, indexing.stop],
     "Serve other programs": [serving.mcp, serving.acp],
     "Set up": [configuring.config, configuring.auth],

@@ -164,7 +164,7 @@ class Reference(Match):
 
 
 class ReferencePage(TypedDict):
-    definitions: list[Match]
+    definitions: list[DefinitionMatch]
     references: list[Reference]
     total: int
     notice: NotRequired[str]

@@ -58,6 +58,7 @@ class BaseTool(ABC, Generic[Args]):
     arguments: type[Args]
     effect: Effect
     label: str  # A verb for the user, such as "Read".
+    smallest_window = 0  # In tokens. A model with a smaller window is not offered the tool.
 
     def spec(self) -> ToolSpec:
         return ToolSpec(

@@ -15,6 +15,12 @@ class Toolset:
         }
         self.specs = [tool.spec() for tool in self._offered.values()]
 
+    def for_window(self, size: int) -> "Toolset":
+        """Those of the tools that a window of `size` tokens has room for."""
+        return Toolset(
+            [tool for tool in self._known.values() if tool.smallest_window <= size], self.read_only
+        )
+
     def find(self, name: str) -> AnyTool | None:
         """The tool of that name, even if it is withheld."""
         return self._known.get(name)

@@ -14,11 +14,15 @@ from pydantic import Field
 
 from indexer import __version__
 from indexer.api import (
+    FindImpact,
+    FindReferences,
     FindSymbol,
     GetContext,
     GetStatus,
+    Impact,
     IndexClient,
     Notice,
+    ReferencePage,
     Request,
     Result,
     Scope,
@@ -67,6 +71,29 @@ def build_server(root: Path) -> MCPServer[Any]:
         return answer(FindSymbol(name, offset=offset, limit=_PAGE_LINES), _render_symbol_page)
 
     @read_only
+    def find_references(
+        name: str,
+        path: str = "",
+        depth: Annotated[int, Field(ge=1)] = 1,
+        callees: bool = False,
+        offset: Annotated[int, Field(ge=0)] = 0,
+    ) -> CallToolResult:
+        """List the calls, imports and overrides of one definition, without namesakes or comments.
+
+        name: such as Cart.total or shop/cart.py:12. path: where it is defined.
+        depth=2 adds the callers' callers. callees: list what it calls instead.
+        """
+        request = FindReferences(
+            name, near=path, depth=depth, callees=callees, offset=offset, limit=_PAGE_LINES
+        )
+        return answer(request, _render_references)
+
+    @read_only
+    def find_impact(base: str = "") -> CallToolResult:
+        """The changed symbols, their callers and the tests to run: for uncommitted work, or since a git base."""
+        return answer(FindImpact(base), _render_impact)
+
+    @read_only
     def get_context(
         question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
     ) -> CallToolResult:
@@ -102,3 +129,27 @@ def _render_symbol_page(page: SymbolPage) -> str:
     if "notice" in page:
         totals += f" {page['notice']}"
     return "\n".join([totals, *rows])
+
+
+def _render_references(page: ReferencePage) -> str:
+    totals = f"{count(len(page['definitions']), 'definition')}, {count(page['total'], 'reference')}."
+    if len(page["references"]) < page["total"]:
+        totals += f" This page has {len(page['references'])}; pass offset for more."
+    if "notice" in page:
+        totals += f" {page['notice']}"
+    return "\n".join([totals, *map(render_match, [*page["definitions"][:_PAGE_LINES], *page["references"]])])
+
+
+def _render_impact(impact: Impact) -> str:
+    groups = {
+        "changed symbol": [
+            render_match({**symbol, "text": symbol["change"]}) for symbol in impact["symbols"]
+        ],
+        "caller": [render_match(caller) for caller in impact["callers"]],
+        "test": [f"{test['path']}:{test['line']} {test['symbol']}".rstrip() for test in impact["tests"]],
+    }
+    lines = [impact["notice"]] if "notice" in impact else []
+    for noun, rows in groups.items():
+        cut = f" The first {_PAGE_LINES} follow." if len(rows) > _PAGE_LINES else ""
+        lines += [f"{count(len(rows), noun)}.{cut}", *rows[:_PAGE_LINES]]
+    return "\n".join(lines)

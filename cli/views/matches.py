@@ -1,4 +1,4 @@
-"""The lines that `mc symbol` and `mc grep` found."""
+"""The lines that `mc symbol`, `mc grep` and `mc refs` found. In a pipe, rich is never imported."""
 
 import os
 import sys
@@ -6,9 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
-
-from rich.console import Console
-from rich.text import Text
 
 from cli.views.passages import label, link
 from cli.views.plain import inert, say, warn
@@ -31,14 +28,12 @@ def show_symbol_page(root: Path, page: SymbolPage) -> None:
 
 def show_matches(root: Path, matches: Sequence[Match], indent: str = "") -> None:
     """Each as its place, its symbol and its text."""
-    console = Console()
     for match in matches:
-        _show_row(console, root, match, match["text"].strip(), indent)
+        _show_row(root, match, match["text"].strip(), indent)
 
 
 def show_in_context(root: Path, matches: Sequence[Match]) -> None:
     """Matches among the lines around them. As in grep, those have `-` for `:`, and `--` marks a gap."""
-    console = Console()
     for position, run in enumerate(_runs(matches)):
         if position:
             say("--")
@@ -49,7 +44,7 @@ def show_in_context(root: Path, matches: Sequence[Match]) -> None:
                 place = label(_shown_path(root, line), {**line, "start_line": line["line"]}, separator="-")
                 say("  ".join(filter(None, (place, symbol, line["text"]))).rstrip())
             else:
-                _show_row(console, root, {**line, "symbol": symbol}, line["text"])
+                _show_row(root, {**line, "symbol": symbol}, line["text"])
 
 
 def warn_of_more(offset: int, shown: int, total: int) -> None:
@@ -57,14 +52,17 @@ def warn_of_more(offset: int, shown: int, total: int) -> None:
         warn(f"{total - offset - shown:,} more. Add --offset {offset + shown}.")
 
 
-def _show_row(console: Console, root: Path, match: Match, text: str, indent: str = "") -> None:
+def _show_row(root: Path, match: Match, text: str, indent: str = "") -> None:
     place = {**match, "start_line": match["line"]}
     symbol = f"  {inert(match['symbol'])}" if match["symbol"] else ""
-    if console.is_terminal:
-        row = Text.assemble(indent, link(root, place), (symbol, "bold"), f"  {inert(text)}")
-        console.print(row, soft_wrap=True)
+    rest = f"  {inert(text)}" if text else ""
+    if sys.stdout.isatty():
+        from rich import get_console
+        from rich.text import Text
+
+        get_console().print(Text.assemble(indent, link(root, place), (symbol, "bold"), rest), soft_wrap=True)
     else:
-        say(f"{indent}{label(match['path'], place)}{symbol}  {text}")
+        say(f"{indent}{label(match['path'], place)}{symbol}{rest}")
 
 
 def _shown_path(root: Path, match: Match) -> str:

@@ -81,8 +81,12 @@ def render_context(context: Context) -> str:
 
 
 def render_match(match: Mapping[str, Any]) -> str:
-    """One line that `grep` or `find_symbol` found."""
+    """One line that `grep`, `find_symbol` or `find_references` found."""
     cell = f" (cell {match['cell']})" if "cell" in match else ""
-    relation = "defines" if "kind" in match else "in"
+    relation = "defines" if "start_line" in match else "in"
     role = f" [{relation} {match['symbol']}]" if match["symbol"] else ""
+    if not match.get("certain", True):
+        role += " [possible]"
+    if match.get("depth", 1) > 1:
+        role += f" [depth {match['depth']}]"
     return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:MATCH_WIDTH]}"

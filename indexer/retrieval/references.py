@@ -45,7 +45,10 @@ def find_references(index: Index, request: api.FindReferences) -> api.ReferenceP
     )
     notices = gaps(graph, found) if targets else [_why_no_definition(index, request.name)]
     if len(identities(targets)) > 1:
-        notices.append(f"{len(targets):,} definitions have this name. Choose one as Owner.name or PATH:LINE.")
+        places = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_NAMED_FILES])
+        notices.append(
+            f"{len(targets):,} definitions have this name. Choose one by its place, such as {places}."
+        )
     if notices:
         page["notice"] = " ".join(notices)
     return page
@@ -88,9 +91,15 @@ class ReferenceWriter:
         path, line, column, kind, certain = step.reference
         return {**self.match(path, line, column), "kind": kind, "certain": certain, "depth": step.depth}
 
-    def definition(self, symbol: Declared) -> api.Match:
-        match = self.match(symbol.path, symbol.binding.line, symbol.binding.column)
-        return {**match, "symbol": symbol.definition.qualified}
+    def definition(self, symbol: Declared) -> api.DefinitionMatch:
+        _, qualified, kind, start, end = symbol.definition
+        return {
+            **self.match(symbol.path, symbol.binding.line, symbol.binding.column),
+            "symbol": qualified,
+            "kind": kind,
+            "start_line": self._line(symbol.path, start).number,
+            "end_line": self._line(symbol.path, end).number,
+        }
 
     def place(self, symbol: Declared) -> api.Place:
         line = self._line(symbol.path, symbol.binding.line)
@@ -113,7 +122,7 @@ class ReferenceWriter:
                 if number <= len(section.lines):
                     return Line(file.id, cell, number)
                 number -= len(section.lines)
-        raise AssertionError(f"{path} has no such line")
+        return Line(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
 
 
 def _follow(graph: Graph, targets: list[Declared], request: api.FindReferences) -> Reach:

@@ -12,7 +12,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cli.app import build_app, parse
-from cli.main import plain_search
+from cli.shortcut import read_usual_line
 from tests.support.repo import MC
 
 SEARCH_OPTIONS = [name for param in build_app().commands["search"].params for name in param.opts]
@@ -45,15 +45,21 @@ def assert_typer_agrees(arguments, plain):
 @settings(max_examples=200)
 @given(searches())
 def test_a_plain_search_is_read_as_typer_reads_it(arguments):
-    plain = plain_search(arguments)
+    plain = read_usual_line(arguments)
     assume(plain)
     assert_typer_agrees(arguments, plain)
 
 
-def test_each_option_with_each_value_is_read_alike_or_left_to_typer():
-    for option, value in itertools.product(SEARCH_OPTIONS, TEXT + ODD_TEXT):
-        for arguments in (["search", "fee", option, value], ["search", f"{option}={value}", "fee"]):
-            plain = plain_search(arguments)
+@pytest.mark.parametrize("command", ["search", "refs"])
+def test_each_option_with_each_value_is_read_alike_or_left_to_typer(command):
+    options = [name for param in build_app().commands[command].params for name in param.opts]
+    for option, value in itertools.product(options, TEXT + ODD_TEXT):
+        for arguments in (
+            [command, "fee", option, value],
+            [command, f"{option}={value}", "fee"],
+            [command, option, value],
+        ):
+            plain = read_usual_line(arguments)
             if plain:
                 assert_typer_agrees(arguments, plain)
 

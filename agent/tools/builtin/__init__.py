@@ -3,6 +3,7 @@
 from agent.tools.base import AnyTool
 from agent.tools.builtin.edit_file import EditFile
 from agent.tools.builtin.execute_command import ExecuteCommand
+from agent.tools.builtin.find_references import FindReferences
 from agent.tools.builtin.find_symbol import FindSymbol
 from agent.tools.builtin.grep import Grep
 from agent.tools.builtin.list_directory import ListDirectory
@@ -23,4 +24,5 @@ BUILTIN_TOOLS: list[AnyTool] = [
     ExecuteCommand(),
     ManageJob(),
     Remember(),
+    FindReferences(),
 ]

@@ -23,6 +23,8 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
             assert {tool.name for tool in tools} == {
                 "search_code",
                 "find_symbol",
+                "find_references",
+                "find_impact",
                 "get_context",
                 "index_status",
             }
@@ -35,6 +37,14 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
             assert (
                 uses.startswith("1 definition, 2 uses.\nfees.py:3 [defines late_fee]") and "new.py:1" in uses
             )
+            repo.write("test_fees.py", "from fees import late_fee\n\ndef test_fee():\n    late_fee(1)\n")
+            references = await client.call_tool("find_references", {"name": "late_fee", "path": "fees.py"})
+            assert references.structured_content == repo.json("refs", "late_fee")
+            assert "\ntest_fees.py:4 [in test_fee]: late_fee(1)" in references.content[0].text
+            impact = await client.call_tool("find_impact", {})
+            assert impact.structured_content == repo.json("impact")
+            assert impact.content[0].text.endswith("1 test.\ntest_fees.py:3 test_fee")
+            assert TOKEN not in str(impact)
             packed = await client.call_tool("get_context", {"question": "late fee", "budget": 100})
             assert 0 < packed.structured_content["tokens"] <= 100
             status = await client.call_tool("index_status", {})

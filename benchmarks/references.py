@@ -1,0 +1,82 @@
+"""Precision and recall of `mc refs`, against the answers that `benchmarks.record_references` recorded.
+
+python -m benchmarks.references ANSWERS/cobra.jsonl CHECKOUT [--show]
+"""
+
+from argparse import ArgumentParser
+from collections import Counter
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from benchmarks.datasets import read_lines, served
+from benchmarks.record_references import SUBJECTS
+from benchmarks.scratch import scratch_home
+from indexer.api import FindReferences, IndexClient
+
+Line = tuple[str, int]
+
+
+class Score:
+    """Lines are pooled over all symbols. The means give each symbol the same weight instead."""
+
+    def __init__(self) -> None:
+        self._lines: Counter[str] = Counter()
+        self._precisions: list[float] = []
+        self._recalls: list[float] = []
+
+    def add(self, found: set[Line], expected: set[Line]) -> None:
+        right = len(found & expected)
+        self._lines.update(right=right, found=len(found), expected=len(expected))
+        if found:
+            self._precisions.append(right / len(found))
+        if expected:
+            self._recalls.append(right / len(expected))
+
+    def __str__(self) -> str:
+        lines = self._lines
+        return (
+            f"precision {lines['right'] / lines['found']:.3f}, recall {lines['right'] / lines['expected']:.3f} "
+            f"of {lines['expected']:,} lines (means {mean(self._precisions):.3f}, {mean(self._recalls):.3f})"
+        )
+
+
+def measure(
+    client: IndexClient, answers: list[dict[str, Any]], extensions: tuple[str, ...], show: bool
+) -> None:
+    certain = Score()
+    everything = Score()
+    for answer in answers:
+        page = client.ask(FindReferences(f"{answer['path']}:{answer['line']}", limit=None))
+        rows = [row for row in page["references"] if row["path"].endswith(extensions)]
+        found = {(row["path"], row["line"]): row["certain"] for row in rows}
+        expected = {(path, line) for path, lines in answer["references"].items() for line in lines}
+        certain.add({line for line, is_certain in found.items() if is_certain}, expected)
+        everything.add(set(found), expected)
+        if show:
+            _show_differences(answer["symbol"], found, expected)
+    print(f"Certain: {certain}\nAll:     {everything}")
+
+
+def _show_differences(symbol: str, found: dict[Line, bool], expected: set[Line]) -> None:
+    for path, line in sorted(expected | found.keys()):
+        said = {True: "certain", False: "possible", None: "missed"}[found.get((path, line))]
+        if (path, line) not in expected:
+            print(f"wrong-{said} {symbol} {path}:{line}")
+        elif said != "certain":
+            print(f"{said} {symbol} {path}:{line}")
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("answers", type=Path, help="a file that is named after its repository")
+    parser.add_argument("checkout", type=Path, help="the repository, at the commit that was recorded")
+    parser.add_argument("--show", action="store_true", help="print each line that is not right and certain")
+    arguments = parser.parse_args()
+    subject = SUBJECTS[arguments.answers.stem]
+    with scratch_home(), served(arguments.checkout.resolve()) as client:
+        measure(client, read_lines(arguments.answers), subject.extensions, arguments.show)
+
+
+if __name__ == "__main__":
+    main()
