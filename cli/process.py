@@ -6,15 +6,20 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 def unwind_on_signals() -> None:
-    """Ending by an exception stops running commands too. An ignored signal, as under nohup, stays so."""
+    """Have SIGTERM and SIGHUP end mc by an exception, so that it cleans up."""
+    on_ending_signals(sys.exit)
+
+
+def on_ending_signals(end: Callable[[int], None]) -> None:
+    """Have SIGTERM and SIGHUP call `end` with an exit status. An ignored signal, as under nohup, stays so."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+            signal.signal(ending, lambda number, _: end(128 + number))
 
 
 def prepare_streams() -> None:
@@ -23,6 +28,10 @@ def prepare_streams() -> None:
         sys.stdin = _null_stream(0, "r")
     sys.stdout = sys.stdout or _null_stream(1, "w")
     sys.stderr = sys.stderr or _null_stream(2, "w")
+    if isinstance(sys.stdout.buffer, io.FileIO):
+        # With PYTHONUNBUFFERED, Python drops the rest of a write that a signal interrupts.
+        buffered = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffered, sys.stdout.encoding, line_buffering=True)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -40,7 +49,7 @@ def starting_up() -> Iterator[None]:
 
 
 def discard_output() -> None:
-    """After a broken pipe, Python's last flush would fail again and say so."""
+    """Discard what is left to print. After a broken pipe, Python's last flush would fail and say so."""
     _point_at_null(sys.stdout.fileno())
 
 

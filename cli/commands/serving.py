@@ -29,8 +29,7 @@ def acp(model: Model = None) -> None:
       mc acp
       mc acp --model ollama:qwen3:8b
     """
-    import asyncio
-
+    from cli.event_loop import run_until_signalled
     from cli.servers.acp_agent import serve
 
-    asyncio.run(serve(model))
+    run_until_signalled(serve(model))

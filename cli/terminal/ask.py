@@ -1,11 +1,11 @@
 """`mc ask`: one turn, on screen or as JSON."""
 
-import asyncio
 from pathlib import Path
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.events import Done, Event, StopReason
+from cli.event_loop import run_until_signalled
 from cli.inputs import parse_pins, piped_input, text_argument
 from cli.terminal.options import AgentOptions
 from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
@@ -38,7 +38,7 @@ def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> 
     pins = tuple(parse_pins(root, list(options.files)))
     agent = make_agent(root, options, before_asking=view.pause)
     attached = "" if words == ["-"] else piped_input()
-    stop_reason = asyncio.run(_run(agent, Prompt(question, pins, attached), view))
+    stop_reason = run_until_signalled(_run(agent, Prompt(question, pins, attached), view))
     return _EXIT_STATUSES.get(stop_reason, 1)
 
 

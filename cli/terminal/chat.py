@@ -1,12 +1,12 @@
 """`mc chat`: a conversation at the terminal."""
 
-import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from prompt_toolkit import PromptSession
 from rich.console import Console
 from rich.text import Text
 
@@ -14,6 +14,7 @@ from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.context.ledger import Ledger
 from agent.conversation.storage import conversation_files, load_conversation
+from cli.event_loop import run_until_signalled
 from cli.inputs import parse_pins
 from cli.terminal.options import AgentOptions
 from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
@@ -41,7 +42,7 @@ class _Command(NamedTuple):
 def hold_chat(options: AgentOptions) -> None:
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, with --continue to go on.")
-    asyncio.run(_Chat(find_root(Path.cwd()), options).run())
+    run_until_signalled(_Chat(find_root(Path.cwd()), options).run())
 
 
 class _Chat:
@@ -77,18 +78,22 @@ class _Chat:
         meanings = {name: command.meaning for name, command in self._commands.items()}
         line = input_line(meanings, lambda: tree.files, self._earlier_requests())
         while not self._is_over:
-            tree.follow_folders()
-            self._console.print()
-            try:
-                text = await line.prompt_async()
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
-            try:
-                await run_until_interrupted(self._handle(encodable(text).strip()))
-            except (McError, OSError) as error:
-                self._say(f"mc: {describe_error(error)}", "red")
+            await run_until_interrupted(self._take_input(line))
+
+    async def _take_input(self, line: PromptSession[str]) -> None:
+        """Read one line and act on it. Ctrl-C stops either, and never the chat."""
+        self._agent.session.workspace.tree.follow_folders()
+        self._console.print()
+        try:
+            text = await line.prompt_async()
+        except KeyboardInterrupt:
+            return
+        except EOFError:
+            text = "/exit"
+        try:
+            await self._handle(encodable(text).strip())
+        except (McError, OSError) as error:
+            self._say(f"mc: {describe_error(error)}", "red")
 
     async def _handle(self, text: str) -> None:
         word, _, rest = text.partition(" ")

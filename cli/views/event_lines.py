@@ -17,8 +17,10 @@ class JsonView:
                 self._progress(event.progress)
             return
         self.pause()
-        self._has_context |= isinstance(event, Retrieved)
-        self._has_ended |= isinstance(event, Done)
+        if isinstance(event, Retrieved):
+            self._has_context = True
+        if isinstance(event, Done):
+            self._has_ended = True
         print_json(event.to_json())
 
     def pause(self) -> None:

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from tests.support.model import call
-from tests.support.repo import MC
+from tests.support.model import Events, call, delta
+from tests.support.repo import MC, wait_until
 
 
 def event_types(output):
@@ -45,6 +45,43 @@ def test_a_signal_while_the_model_is_silent(repo, model, ending):
     released.set()
     assert event_types(output)[-1] == "done" and "Traceback" not in errors
     assert mc.returncode == 128 + ending
+
+
+def start_turn(repo):
+    return subprocess.Popen(
+        [*MC, "ask", "go", "--json", "--yes"],
+        cwd=repo.root,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_middle_of_a_line_leaves_it_whole(repo, model, ending):
+    model.says(Events([delta(content="word " * 500_000), delta("stop")]))
+    with start_turn(repo) as mc:
+        output = b""
+        while b"word" not in output:  # The rest of that line is more than a pipe holds.
+            output += os.read(mc.stdout.fileno(), 1000)
+        mc.send_signal(ending)
+        output += mc.stdout.read()
+    assert event_types(output)[-2:] == ["text", "done"]
+    assert json.loads(output.splitlines()[-1])["conversation"]
+
+
+def test_a_second_hangup_does_not_break_off_the_ending(repo, model):
+    command = "trap 'touch stopping' TERM; touch started; while true; do sleep 0.1; done"
+    model.says(call("execute_command", command=command))
+    with start_turn(repo) as mc:
+        for name in ("started", "stopping"):
+            wait_until((repo.root / name).exists)
+            mc.send_signal(signal.SIGHUP)
+        output, errors = mc.communicate()
+    assert event_types(output).count("done") == 1
+    assert json.loads(output.splitlines()[-1])["changed"] == ["started", "stopping"]
+    assert (mc.returncode, errors) == (128 + signal.SIGHUP, b"")
 
 
 def test_ctrl_c_while_piped_input_is_awaited(repo):
