@@ -121,7 +121,8 @@ def print_ablation(problems: Mapping[str, Problem], figures: Figures) -> None:
 def file_records(file: Path) -> Iterator[Record]:
     for line in read_lines(file):
         targets = [Target(*target) for target in line["targets"]]
-        gains = [float(any(same_file(row["path"], goal.path) for goal in targets)) for row in line["files"]]
+        hits = [any(same_file(row["path"], goal.path) for goal in targets) for row in line["files"]]
+        gains = [1.0 if hit else 0.0 for hit in hits]
         yield Record(line["set"], line["repository"], line["kind"], targets, line["files"], gains)
 
 

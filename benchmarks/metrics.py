@@ -38,7 +38,7 @@ def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
 def accuracy(results: Sequence[Place], targets: Sequence[Target], k: int) -> float:
     """1 if all the targets are among the first k files, or else 0."""
     first = list(dict.fromkeys(result["path"] for result in results))[:k]
-    return float(all(target.path in first for target in targets))
+    return 1.0 if all(target.path in first for target in targets) else 0.0
 
 
 def coverage(passages: Sequence[Place], hunks: Sequence[Target]) -> float:

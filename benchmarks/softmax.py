@@ -26,7 +26,7 @@ class Example(NamedTuple):
 
 class SoftmaxRegression:
     def __init__(self, examples: Sequence[Example], weights: Weights, held: Collection[str] = ()) -> None:
-        """`weights` names the signals. The `held` ones keep their weight, and the others are fitted."""
+        """A fit of the signals in `weights`, of which the `held` ones keep their weight."""
         self._weights = weights
         self._held = held
         self._repositories = np.array([example.repository for example in examples])
@@ -78,7 +78,7 @@ def _softmax(scores: Array) -> Array:
 
 
 def _newton_step(signals: Array, chances: Array, wanted: Array, weights: Array) -> Array:
-    """`signals` is indexed by query, candidate and signal."""
+    """One step of Newton's method. `signals` is indexed by query, candidate and signal."""
     flat = signals.reshape(-1, len(weights))
     means = np.einsum("qc,qcs->qs", chances, signals)
     gradient = (chances - wanted).ravel() @ flat + _RIDGE * weights

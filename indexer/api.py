@@ -360,7 +360,7 @@ class IndexClient:
         return cast(Status, {**empty, **wire.read_summary(self.folder)})
 
     def stop(self) -> bool:
-        """Returns whether a service was running."""
+        """End the service, and return whether one was running."""
         return stop_service(self.folder)
 
 

@@ -43,7 +43,7 @@ class Splice(NamedTuple):
 
 class TextFile:
     def __init__(self, path: Path, data: bytes | None) -> None:
-        """`data` is None for a file that does not exist yet."""
+        """A file with this content. `data` is None for one that does not exist yet."""
         self.path = path
         self.data = data
         content = data or b""

@@ -10,7 +10,7 @@ from indexer.api import SyntaxChecker, open_tree
 
 class Workspace:
     def __init__(self, root: Path, keys: Iterable[str]) -> None:
-        """`keys` are secrets that come from outside the repository."""
+        """Open the repository at `root`. `keys` are secrets that come from outside the repository."""
         self.root = root
         self.tree = open_tree(root)
         self.secrets = Secrets(self.tree, keys)

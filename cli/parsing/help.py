@@ -14,6 +14,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 _EXAMPLES = "Examples"
 _WIDEST = 100
+_LONGEST_ALIGNED = 17  # A longer term widens the first column of its own panel only.
 
 
 class _Row(NamedTuple):
@@ -69,7 +70,7 @@ def _sections(command: Command, ctx: Context) -> dict[str, list[_Row]]:
 
 
 def _term(param: TyperArgument | TyperOption) -> str:
-    """`QUERY...`, `--json` or `-m, --model MODEL`."""
+    """A parameter as the help names it: `QUERY...`, `--json` or `-m, --model MODEL`."""
     value = param.metavar or param.name.upper()
     if isinstance(param, TyperArgument):
         return value if param.nargs == 1 else f"{value}..."
@@ -100,12 +101,13 @@ def _write_panels(page: _Page, formatter: HelpFormatter) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, _WIDEST)
-    term_width = max(len(row.term) for rows in page.sections.values() for row in rows)
+    widths = [len(row.term) for rows in page.sections.values() for row in rows]
+    term_width = max(width for width in widths if width <= _LONGEST_ALIGNED)
     with console.capture() as screen:
         console.print(Text.assemble(("Usage: ", "bold"), page.usage), end="\n\n")
         console.print(page.description, end="\n\n")
         for title, rows in page.sections.items():
-            terms = Column(style="cyan", width=term_width, no_wrap=True)
+            terms = Column(style="cyan", min_width=term_width, no_wrap=True)
             table = Table.grid(terms, Column(overflow="fold"), padding=(0, 2))
             for row in rows:
                 table.add_row(*row)

@@ -36,7 +36,7 @@ class Line:
 
 
 def read_line(arguments: list[str], known: Mapping[str, Takes], options_first: bool = False) -> Line:
-    """With `options_first`, the first operand names a command, and all that follows belongs to it."""
+    """Sort a line into options and operands. With `options_first`, the first operand ends the options."""
     line = Line()
     words = deque(arguments)
     while words:

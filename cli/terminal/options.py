@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class AgentOptions:
-    """As given on the command line. None leaves a setting as it is."""
+    """The options as given on the command line. None leaves a setting as it is."""
 
     model: str | None = None
     budget: int | None = None

@@ -36,7 +36,7 @@ class ApprovalPrompt:
 
 
 def _read_decision(line: str, offers_always: bool) -> Decision | None:
-    """None for a line that is no clear answer."""
+    """The decision in a typed line, or None if it is no clear answer."""
     word, _, reason = line.strip().partition(" ")
     word = word.lower().rstrip(",.:")
     if not line or word in ("n", "no"):

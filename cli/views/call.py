@@ -16,7 +16,7 @@ _DECORATION = 4  # Columns for the mark, and the gap before the summary.
 
 class CallView:
     def __init__(self, screen: Screen, call: ToolCalled, compact: bool) -> None:
-        """`compact` shows only the end of a command's output, while it runs or if it fails."""
+        """A view of `call`. A `compact` one shows only the output's end, while it runs or if it fails."""
         self._screen = screen
         self._compact = compact
         self._title = Text.assemble(

@@ -82,7 +82,7 @@ def split_finished(text: str) -> tuple[str, str]:
 
 
 def _keep_underscores(token: Token) -> Token:
-    """`__init__.py` is a name, not emphasis."""
+    """Keep underscores as text: `__init__.py` is a name, not emphasis."""
     if token.markup in ("_", "__"):
         return Token("text", tag="", nesting=0, content=token.markup)
     return token

@@ -37,7 +37,7 @@ def show_context(root: Path, packed: Context) -> None:
 
 
 def link(root: Path, place: Place, style: str = "cyan") -> "Text":
-    """`path:line` from the current folder, which terminals and editors make clickable."""
+    """A place as `path:line` from the current folder, which terminals and editors make clickable."""
     from rich.style import Style
     from rich.text import Text
 
@@ -47,7 +47,7 @@ def link(root: Path, place: Place, style: str = "cyan") -> "Text":
 
 
 def label(path: str, place: Place, separator: str = ":") -> str:
-    """`path:3`, `path:3-9` or `path:3-9 (cell 2)`."""
+    """A place as `path:3`, `path:3-9` or `path:3-9 (cell 2)`."""
     start = place["start_line"]
     end = place.get("end_line") or start
     lines = f"{start}-{end}" if end > start else f"{start}"

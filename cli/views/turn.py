@@ -19,7 +19,7 @@ from indexer.base.text import count
 
 class TurnView:
     def __init__(self, root: Path, compact: bool = False) -> None:
-        """`compact` is for a chat, which shows less of a command's output."""
+        """A view of one turn. A `compact` one, for a chat, shows less of a command's output."""
         self._root = root
         self._compact = compact
         self._screen = Screen()

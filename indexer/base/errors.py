@@ -54,7 +54,7 @@ def as_transient(error: BaseException, subject: object) -> TransientError | None
 
 
 def raise_if_transient(error: BaseException, subject: object) -> None:
-    """For a handler that would otherwise take `subject` to be missing, unreadable or damaged."""
+    """Raise a transient error, lest a handler take `subject` to be missing, unreadable or damaged."""
     if transient := as_transient(error, subject):
         raise transient from None
 

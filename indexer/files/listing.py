@@ -106,7 +106,7 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
 
 
 def _as_on_disk(listed: set[str], walked: set[str]) -> set[str]:
-    """With `core.precomposeUnicode`, git spells `ü` as one character although the disk has two."""
+    """The disk's spelling. With `core.precomposeUnicode`, git has `ü` as one character, not two."""
     on_disk = {composed(path): path for path in walked if not path.isascii()}
     return {path if path in walked else on_disk.get(path, path) for path in listed}
 

@@ -35,7 +35,7 @@ class Engine:
     def __init__(
         self, root: Path, folder: Path, settings: IndexSettings, erase: bool, on_wake: Callable[[], None]
     ) -> None:
-        """`on_wake` runs before each piece of work that no client asked for."""
+        """The engine of one index. `on_wake` runs before each piece of work that no client asked for."""
         self.root = root
         self.folder = folder
         self.notices: deque[str] = deque(maxlen=20)  # Each goes to the next client.

@@ -36,7 +36,7 @@ class _Callback:
         """The folder's own event has said so already."""
 
     def on_queue_overflow(self) -> None:
-        """`on_events_lost` follows."""
+        """Leave an overflow to `on_events_lost`, which follows."""
 
 
 class Inotify:

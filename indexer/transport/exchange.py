@@ -57,7 +57,7 @@ def _send(connection: Connection, operation: str, arguments: Mapping[str, object
 
 
 def _updates(connection: Connection) -> Generator[wire.Reply, None, wire.Reply]:
-    """Returns the last reply, which is empty if the service went away."""
+    """Yield the service's updates, and return its last reply, which is empty if it went away."""
     try:
         with connection.socket.makefile("rb") as lines:
             for line in lines:

@@ -85,7 +85,7 @@ class LocalChroma:
             self._save_state()
 
     def remove(self, card_ids: set[str]) -> bool:
-        """Returns whether a rebuild is due: Chroma never reclaims the space of deleted vectors."""
+        """Delete vectors, and return whether a rebuild is due: Chroma never reclaims their space."""
         for ids in batches(list(card_ids)):
             self._collection.delete(ids=ids)
         self.ids -= card_ids

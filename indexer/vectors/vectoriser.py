@@ -19,7 +19,7 @@ class Vectoriser:
         self._model = load_model(model, settings)
 
     def open(self, folder: Path, settings: IndexSettings, erase: bool, wanted: list[str]) -> set[str]:
-        """Returns the cards that already have a vector in the store."""
+        """Open the store, and return the cards that already have a vector in it."""
         _shield_chroma()
         from indexer.vectors.chroma import LocalChroma
         from indexer.vectors.shared_chroma import SharedChroma
@@ -34,7 +34,7 @@ class Vectoriser:
         return self._store.ids
 
     def add(self, cards: dict[str, str], is_last: bool) -> int:
-        """Returns how many vectors had to be computed."""
+        """Store the cards' vectors, and return how many had to be computed."""
         needed = cards.keys() - self._store.adopt(cards)
         self._unwritten |= self._cache.get(needed)
         missing = [card_id for card_id in cards if card_id in needed and card_id not in self._unwritten]
@@ -84,5 +84,5 @@ def _cache_file() -> Path:
 
 
 def _shield_chroma() -> None:
-    """On import, Chroma takes settings from the `.env` in the current folder, which is meant for others."""
+    """Keep Chroma from the `.env` in the current folder, which it would take settings from on import."""
     os.chdir("/")

@@ -128,7 +128,7 @@ class Recorder:
             journal.note_command(OpenCommand(turn, began, last_alive=time.time_ns()))
 
     async def _keep_noting_command(self, began: int) -> None:
-        """After a crash, the last heartbeat tells the command's changes from those that the user made later."""
+        """Write heartbeats. After a crash, the last one tells the command's changes from the user's."""
         while True:
             await asyncio.sleep(_HEARTBEAT / 1e9)
             with suppress(McError):  # A lasting failure is reported when the command ends.
