@@ -63,14 +63,15 @@ async def offer_to_keep_servers(agent: Agent) -> None:
 
 
 async def _keep_running_if_wanted(servers: list[Job]) -> None:
+    with open_terminal() as terminal:
+        print("Keep it running? [y/N] ", end="", file=terminal.screen, flush=True)
+        answer = await terminal.read_line()
+    if answer.strip().lower() not in ("y", "yes"):
+        return
+    warn("Ctrl-C stops it.")
     try:
-        with open_terminal() as terminal:
-            print("Keep it running? [y/N] ", end="", file=terminal.screen, flush=True)
-            answer = await terminal.read_line()
-        if answer.strip().lower() in ("y", "yes"):
-            warn("Ctrl-C stops it.")
-            while any(job.is_running() for job in servers):
-                await asyncio.sleep(0.3)
+        while any(job.is_running() for job in servers):
+            await asyncio.sleep(0.3)
     except asyncio.CancelledError:
         warn("")  # Ends the line on which the terminal showed ^C.
         raise

@@ -25,6 +25,10 @@ class Screen:
         else:
             self.err.print(text, soft_wrap=True)
 
+    def paragraph(self, text: Text) -> None:
+        """Text on standard error, wrapped between words at a terminal."""
+        self.err.print(text, soft_wrap=not self.err.is_terminal)
+
     def draw(self, what: RenderableType) -> None:
         """Show something until the next `draw` or `clear`. A pipe gets nothing."""
         if not sys.stderr.isatty():

@@ -5,7 +5,7 @@ import os
 import select
 import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TextIO
 
 _DEVICE = "/dev/tty"
@@ -20,8 +20,13 @@ class Terminal(NamedTuple):
 
     async def read_line(self) -> str:
         """The next line, or "" at the end of input. It polls, as macOS cannot wait for this device's events."""
-        while not select.select([self.keys], [], [], 0)[0]:
-            await asyncio.sleep(0.02)
+        try:
+            while not select.select([self.keys], [], [], 0)[0]:
+                await asyncio.sleep(0.02)
+        except asyncio.CancelledError:
+            with suppress(OSError):  # The terminal may have hung up.
+                os.write(self.screen.fileno(), b"\n")  # Ends the line on which it showed ^C.
+            raise
         return self.keys.readline()
 
 

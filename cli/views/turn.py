@@ -60,7 +60,7 @@ class TurnView:
                 self._call.end(event)
                 self._call = None
             case events.Notice():
-                self._screen.err.print(Text(inert(event.message), "yellow"), soft_wrap=True)
+                self._screen.paragraph(Text(inert(event.message), "yellow"))
             case events.Failure():
                 self._stop_drawing()
                 self._screen.err.print(Text(inert(f"mc: {event.message}"), "red"), soft_wrap=True)

@@ -28,5 +28,5 @@ def test_ctrl_c_at_a_question_stops_the_turn_and_changes_nothing(repo, model):
     child = spawn(repo, "ask", "go")
     child.expect("Create it")
     child.sendintr()
-    assert "The conversation is kept" in plain(finish(child, status=130))
+    assert "\nStopped. The conversation is kept" in plain(finish(child, status=130))
     assert not (repo.root / "a.py").exists()
