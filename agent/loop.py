@@ -17,9 +17,11 @@ from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
 from indexer.base.errors import McError, UsageError
+from indexer.base.passages import fenced
 
 _CHECK_REPAIRS = 3
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
+_CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
 
 
 class Turn:
@@ -88,18 +90,15 @@ class Turn:
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
 
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
-        text = result.text
-        if result.failed and not result.skipped:
-            if reply.cut_off:
-                text += "\nYour reply reached its length limit. Do it in smaller pieces."
-            text += self._repeats.note(call, self._recorder.change_count)
-        stand_in = "[mc] This result was dropped to save room."
-        if not result.quotes:
-            stand_in += " It ended:\n" + text[-_KEPT_ENDING:].partition("\n")[2]
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
-        edited = [result.change.path] if result.change else []
-        self._connection.tracker.add(message, ResultPart(text, stand_in), result.quotes, edited)
+        part = ResultPart(result.text, _stand_in(result))
+        self._connection.tracker.add(message, part, result.quotes, result.revision)
+        if result.failed and not result.skipped:
+            if reply.cut_off:
+                message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))
+            if nudge := self._repeats.note(call, self._recorder.change_count):
+                message.add(NoticePart(nudge, stand_in=nudge))
         self._save()
 
     async def _passes_check(self) -> bool:
@@ -143,7 +142,17 @@ def _require_answer(reply: Reply) -> None:
         raise McError("The model's reply was empty. Ask it to go on.")
 
 
+def _stand_in(result: Result) -> str:
+    """What is left of a result once it has been dropped."""
+    dropped = "[mc] This result was dropped to save room."
+    if result.revision:
+        return f"{dropped} {result.revision.path} was changed, so any earlier text of it is void."
+    if result.quotes:
+        return dropped
+    return f"{dropped} It ended:\n" + result.text[-_KEPT_ENDING:].partition("\n")[2]
+
+
 def _request_to_mend(command: str, result: Result) -> UserMessage:
-    output = NoticePart(result.text, "[mc] The check's output was dropped to save room.")
+    output = NoticePart(fenced(result.text), "[mc] The check's output was dropped to save room.")
     request = f"[mc] The user's check, `{command}`, failed with the output above. Mend the cause."
     return UserMessage([output, NoticePart(request, stand_in=request)])

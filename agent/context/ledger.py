@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from agent.conversation.quotes import Quote, ShownLines, ShownRange
+from agent.conversation.quotes import Cells, Quote, Revision, ShownLines, ShownRange
 from agent.workspace.hunks import Hunk, compare
 from indexer.api import LineRange
 from indexer.base.text import digest
 
 ReadLines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
-
-_MARGIN = 2  # Lines that are shown on each side of a change.
 
 
 class Span(NamedTuple):
@@ -22,6 +20,9 @@ class Span(NamedTuple):
 
     start: int
     end: int
+
+    def shifted(self, shift: int) -> "Span":
+        return Span(self.start + shift, self.end + shift)
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Ledger:
         """A ledger that can follow the disk without the conversation's own record moving on."""
         return Ledger(deepcopy(self._shown), self._read_lines)
 
+    def as_of(self, cells: Cells) -> "Ledger":
+        """The same record, with these cells in place of the disk. It serves for one file only."""
+        return Ledger(self._shown, lambda _, cell: cells.get(cell))
+
     def record(self, quote: Quote, part_id: str) -> None:
         if not quote.lines:
             return
@@ -58,8 +63,13 @@ class Ledger:
             ShownRange(quote.path, quote.cell, version, part_id, quote.start, quote.end)
         )
 
-    def follow_disk(self, live_parts: Collection[str]) -> list[FileChange]:
-        """Move every range to its file's present version, and return what the model must be told."""
+    def follow_disk(
+        self, live_parts: Collection[str], paths: Collection[str] | None = None
+    ) -> list[FileChange]:
+        """Move the ranges to their files' present versions, and return what the model must be told.
+
+        With `paths`, other files' ranges stay as they are.
+        """
         ranges = {
             item if item.part_id in live_parts else item._replace(part_id="") for item in self._shown.ranges
         }
@@ -68,15 +78,31 @@ class Ledger:
         for (path, cell, version), group in groupby(
             sorted(ranges), lambda item: (item.path, item.cell, item.version)
         ):
+            if paths is not None and path not in paths:
+                followed += group
+                continue
             change = FileChange(path, cell, self._read_lines(path, cell))
             followed += self._follow_file(list(group), version, change)
             if change.void or change.moved or change.added_after:
                 change.void = _merge(change.void)
+                change.moved = _merge_moves(change.moved, change.void)
                 change.fresh = _merge(change.fresh)
                 changes.append(change)
         self._shown.ranges = followed
         self._shown.versions = {item.version: self._shown.versions[item.version] for item in followed}
         return changes
+
+    def follow_edit(self, revision: Revision, live_parts: Collection[str]) -> set[str]:
+        """Move a file's ranges across an edit that the model knows of, and return the parts that it outdates."""
+        ranges = []
+        for item in self._shown.ranges:
+            if item.path != revision.path:
+                ranges.append(item)
+            elif item.cell in revision.kept_cells:
+                ranges.append(item._replace(cell=revision.kept_cells[item.cell]))
+        self._shown.ranges = ranges
+        changes = self.as_of(revision.after).follow_disk(live_parts, [revision.path])
+        return {part_id for change in changes for part_id in change.outdated_parts}
 
     def paths(self) -> set[str]:
         return {item.path for item in self._shown.ranges}
@@ -124,7 +150,7 @@ def _remains(item: ShownRange, hunks: list[Hunk]) -> list[Span]:
     for hunk in hunks:
         overlap = _overlap(item, hunk)
         if hunk.is_equal and overlap:
-            remains.append(Span(overlap.start + hunk.shift, overlap.end + hunk.shift))
+            remains.append(overlap.shifted(hunk.shift))
     return remains
 
 
@@ -141,10 +167,7 @@ def _note_differences(item: ShownRange, hunks: list[Hunk], change: FileChange) -
             change.added_after.append(hunk.old_start)
         else:
             continue
-        last_line = len(change.lines or ())
-        change.fresh.append(
-            Span(max(hunk.new_start + 1 - _MARGIN, 1), min(hunk.new_end + _MARGIN, last_line))
-        )
+        change.fresh.append(Span(hunk.new_start + 1, hunk.new_end))
 
 
 def _overlap(item: ShownRange, hunk: Hunk) -> Span | None:
@@ -161,6 +184,19 @@ def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
 
 def _length(span: Span) -> int:
     return span.end - span.start + 1
+
+
+def _merge_moves(moves: list[tuple[Span, int]], void: list[Span]) -> list[tuple[Span, int]]:
+    """Neighbours that moved alike become one, unless that would take in a void line."""
+    merged: list[tuple[Span, int]] = []
+    for span, shift in sorted(moves):
+        if merged and merged[-1][1] == shift:
+            earlier = merged[-1][0]
+            if not any(earlier.end < between.start < span.start for between in void):
+                merged[-1] = (Span(earlier.start, max(earlier.end, span.end)), shift)
+                continue
+        merged.append((span, shift))
+    return merged
 
 
 def _merge(spans: list[Span]) -> list[Span]:

@@ -11,7 +11,7 @@ from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import InputMessage
 from agent.conversation.parts import NoticePart, ResultPart, RetrievedPart
-from agent.conversation.quotes import Quote
+from agent.conversation.quotes import Quote, Revision
 from agent.sizes import size_of
 from agent.workspace.files import Files
 from agent.workspace.reads import ReadLog
@@ -41,30 +41,38 @@ class ContextTracker:
         self._reads = reads
         self._window = window
         self._undelivered: list[tuple[str, Quote]] = []  # Each with the id of its part.
-        self._edited: set[str] = set()  # By the model, since it last answered.
+        self._notices_size = 0  # Since the model last answered.
 
     def add(
         self,
         message: InputMessage,
         part: RetrievedPart | ResultPart,
         quotes: list[Quote],
-        edited: Collection[str] = (),
+        revision: Revision | None = None,
     ) -> None:
-        """Add code or a result to a message, with the instructions that govern the files in it."""
+        """Add code or a result to a message, with the instructions that govern the files in it.
+
+        What had changed in those files is told first, so that no notice calls the part's own lines void.
+        The result of an edit comes with its `revision`, of which no notice then tells again.
+        """
+        if revision:
+            paths = [revision.path]
+            self._report(message, self.ledger.as_of(revision.before), paths)
+            self._mark_outdated(self.ledger.follow_edit(revision, self._conversation.live_parts()))
+            ledger = self.ledger.as_of(revision.after)
+        else:
+            paths = [quote.path for quote in quotes]
+            self._report(message, self.ledger, paths, shown_next=quotes)
+            ledger = self.ledger
         message.add(part)
         for quote in quotes:
-            self.ledger.record(quote, part.id)
+            ledger.record(quote, part.id)
             self._undelivered.append((part.id, quote))
-        self._edited.update(edited)
-        self._add_instructions(message, [*edited, *(quote.path for quote in quotes)])
+        self._add_instructions(message, paths)
 
     def report_changes(self) -> None:
         """Declare outdated text void and give the new text, in the message that is about to be sent."""
-        live_parts = self._conversation.live_parts()
-        for change, notice in self._follow_disk(self.ledger):
-            for part_id in change.outdated_parts:
-                live_parts[part_id].outdated = True
-            self._conversation.last_input.add(notice)
+        self._report(self._conversation.last_input, self.ledger)
 
     def forecast(self) -> Forecast:
         """What `report_changes` would lead to. This changes nothing."""
@@ -79,12 +87,31 @@ class ContextTracker:
             if part_id in live_parts:
                 self._reads.note_quote(quote)
         self._undelivered.clear()
-        self._edited.clear()
+        self._notices_size = 0
 
-    def _follow_disk(self, ledger: Ledger) -> Iterator[tuple[FileChange, NoticePart]]:
-        room = self._window.share(_NOTICES_SHARE)
-        for change in ledger.follow_disk(self._conversation.live_parts()):
-            notice, quotes = describe_change(change, room, by_model=change.path in self._edited)
+    def _report(
+        self,
+        message: InputMessage,
+        ledger: Ledger,
+        paths: Collection[str] | None = None,
+        shown_next: Collection[Quote] = (),
+    ) -> None:
+        for change, notice in self._follow_disk(ledger, paths, shown_next):
+            self._mark_outdated(change.outdated_parts)
+            self._notices_size += size_of(notice.text)
+            message.add(notice)
+
+    def _mark_outdated(self, part_ids: set[str]) -> None:
+        live_parts = self._conversation.live_parts()
+        for part_id in part_ids:
+            live_parts[part_id].outdated = True
+
+    def _follow_disk(
+        self, ledger: Ledger, paths: Collection[str] | None = None, shown_next: Collection[Quote] = ()
+    ) -> Iterator[tuple[FileChange, NoticePart]]:
+        room = self._window.share(_NOTICES_SHARE) - self._notices_size
+        for change in ledger.follow_disk(self._conversation.live_parts(), paths):
+            notice, quotes = describe_change(change, room, shown_next)
             room -= size_of(notice.text)
             for quote in quotes:
                 ledger.record(quote, notice.id)

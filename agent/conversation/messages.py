@@ -16,6 +16,7 @@ from agent.conversation.parts import (
     SummaryPart,
     TextPart,
 )
+from indexer.base.passages import fenced
 
 InputPart = RequestPart | AttachmentPart | RetrievedPart | NoticePart | SummaryPart | ResultPart
 OutputPart = TextPart | ReasoningPart | CallPart
@@ -56,10 +57,27 @@ class UserMessage(InputMessage, tag="user"):
 
 
 class ToolMessage(InputMessage, tag="tool"):
-    """The result of one call, and any notices that were due after it."""
+    """The result of one call, and any notices that were due before or after it.
+
+    They share a message because many chat templates refuse a user's message after a tool's, and others
+    take it for a new turn and discard the model's reasoning.
+    """
 
     role = "tool"
     call_id: str
+
+    @property
+    def content(self) -> str:
+        """Beside notices, the result stands in a fence that nothing in it can close."""
+        if len(self.parts) == 1:
+            return super().content
+        return "\n\n".join(map(_set_apart, self.parts))
+
+
+def _set_apart(part: InputPart) -> str:
+    if isinstance(part, ResultPart) and not part.dropped:
+        return f"[mc] The call's result:\n{fenced(part.text)}\n[mc] End of the call's result."
+    return part.text
 
 
 class ModelMessage(_Message, tag="assistant"):

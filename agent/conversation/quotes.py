@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from indexer.base.passages import Passage
 
+Cells = dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
+
 
 class Quote(NamedTuple):
     """Consecutive lines of one file, or of one cell of a notebook."""
@@ -25,6 +27,25 @@ class Quote(NamedTuple):
     @property
     def end(self) -> int:
         return self.start + len(self.lines) - 1
+
+    def contains(self, other: "Quote") -> bool:
+        """Whether this quote gives every line of the other, whole."""
+        if self.cut or (self.path, self.cell) != (other.path, other.cell) or other.start < self.start:
+            return False
+        return self.lines[other.start - self.start :][: len(other.lines)] == other.lines
+
+
+class Revision(NamedTuple):
+    """A file before and after an edit of the model's."""
+
+    path: str
+    before: Cells
+    after: Cells
+    kept_cells: dict[int, int]  # The new number of each cell that is still there.
+
+    @property
+    def removed_cells(self) -> list[int]:
+        return [cell for cell in self.before if cell not in self.kept_cells]
 
 
 class ShownRange(NamedTuple):

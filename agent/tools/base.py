@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from agent.conversation.quotes import Quote
+from agent.conversation.quotes import Quote, Revision
 from agent.execution.jobs import Jobs
 from agent.index import AsyncIndex
 from agent.models.protocol import ToolSpec
@@ -40,7 +40,8 @@ class Result:
     quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
     failed: bool = False
     skipped: bool = False  # The call was not run, through no fault of its own.
-    change: TextChange | None = None
+    change: TextChange | None = None  # An edit, as the user is shown it.
+    revision: Revision | None = None  # The same edit, as the model may see it.
 
 
 @dataclass(frozen=True)

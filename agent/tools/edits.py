@@ -3,20 +3,21 @@
 import os
 from functools import partial
 
-from agent.conversation.quotes import Quote
+from agent.conversation.quotes import Cells, Revision
 from agent.errors import ToolError
 from agent.permissions.effects import TextChange
+from agent.sizes import size_of
 from agent.tasks import run_to_completion
 from agent.tools.base import Edit, Result
+from agent.tools.new_lines import NewLines, pair_cells
 from agent.workspace.files import Files
-from agent.workspace.hunks import compare
 from agent.workspace.reads import ReadLog
 from agent.workspace.workspace import Workspace
+from indexer.base.errors import Skipped
 from indexer.base.paths import is_notebook
 from indexer.base.secrets import MASK
+from indexer.base.sections import sections_of
 from indexer.base.text import decode, is_json, split_lines
-
-_MOST_RANGES = 5
 
 
 def checked_change(edit: Edit) -> TextChange:
@@ -46,24 +47,30 @@ def write(edit: Edit, files: Files, reads: ReadLog) -> None:
         reads.note_content(edit.path, edit.data)
 
 
-async def report(change: TextChange, workspace: Workspace) -> Result:
-    before = change.before or ""
-    hunks = [hunk for hunk in compare(split_lines(before), split_lines(change.after)) if not hunk.is_equal]
-    additions = [hunk for hunk in hunks if hunk.new_end > hunk.new_start]
-    added = sum(hunk.new_end - hunk.new_start for hunk in hunks)
-    removed = sum(hunk.old_end - hunk.old_start for hunk in hunks)
-    summary = f"+{added} -{removed}"
-    ranges = ", ".join(f"{hunk.new_start + 1}-{hunk.new_end}" for hunk in additions[:_MOST_RANGES])
-    where = f", now at {ranges}" if ranges and before else ""
-    text = f"{'Created' if change.before is None else 'Changed'} {change.path} ({summary} lines{where})."
-
-    lines = workspace.files.lines(change.path) or []
-    # What the model wrote counts as shown, so that it hears when that changes too.
-    quotes = [
-        Quote(change.path, hunk.new_start + 1, lines[hunk.new_start : hunk.new_end]) for hunk in additions
-    ]
-    errors = await run_to_completion(partial(workspace.syntax.new_errors, change.path, before, change.after))
+async def report(edit: Edit, change: TextChange, workspace: Workspace, limit: int) -> Result:
+    """How the edit went, with as many of its new lines as fit in `limit` bytes."""
+    before = _cells(edit.path, edit.file.data, workspace)
+    after = _cells(edit.path, edit.data, workspace)
+    revision = Revision(edit.path, before, after, pair_cells(before, after))
+    errors = await run_to_completion(
+        partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
+    )
+    complaint = ["It now has new syntax errors:", *errors] if errors else []
+    new_lines = NewLines(revision, limit - size_of("\n".join([edit.path, *complaint])))
+    summary = f"+{new_lines.added} -{new_lines.removed}"
+    opening = f"{'Changed' if edit.file.exists else 'Created'} {edit.path} ({summary} lines)."
+    text = "\n".join([opening, *new_lines.paragraphs, *complaint])
     if errors:
-        text = "\n".join([f"{text} It now has new syntax errors:", *errors])
         summary += ", syntax errors"
-    return Result(text, summary, quotes, change=change)
+    return Result(text, summary, new_lines.quotes, change=change, revision=revision)
+
+
+def _cells(path: str, data: bytes | None, workspace: Workspace) -> Cells:
+    """One version of a file as the model may see it. It comes from the edit, since the disk may have moved on."""
+    if data is None:
+        return {}
+    try:
+        sections = sections_of(path, data, workspace.secrets.masker)
+    except Skipped:
+        return {}
+    return {section.cell: split_lines(section.text) for section in sections}

@@ -135,7 +135,7 @@ class Executor:
             given = call.masked_arguments(self.workspace.secrets.mask)
         arguments = tool.arguments.parse(given)
         if isinstance(tool, EditTool):
-            return await self._write(call, tool.plan(arguments, context))
+            return await self._write(call, tool.plan(arguments, context), context.limit)
         if tool.effect.needs_approval:
             await self._approve(call, tool.proposal(arguments, context))
         if tool.may_change_files(arguments):
@@ -157,11 +157,11 @@ class Executor:
         self.recorder.job_runs_on = any(not job.ports() for job in self.jobs.running())
         return result
 
-    async def _write(self, call: CallPart, edit: Edit) -> Result:
+    async def _write(self, call: CallPart, edit: Edit, limit: int) -> Result:
         if edit.data == edit.file.data:
             return Result(f"{edit.path} already has that text.", "unchanged")
         change = edits.checked_change(edit)
         await self._approve(call, Proposal(Effect.EDIT, edit.path, change=change))
         with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
             edits.write(edit, self.workspace.files, self.reads)
-        return await edits.report(change, self.workspace)
+        return await edits.report(edit, change, self.workspace, limit)

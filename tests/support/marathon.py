@@ -79,6 +79,8 @@ class Marathon:
         if self._chance.random() < 0.4:
             self._change_a_file()
         path = self._chance.choice(self.paths)
+        if self._chance.random() < 0.15:
+            return self._edit(path)
         return self._chance.choice(
             [
                 call("read_file", path=path, end_line=self._chance.choice([20, 50, 120])),
@@ -92,6 +94,11 @@ class Marathon:
                 call("write_file", path=f"notes/{self.taken}.md", content="Looks right.\n"),
             ]
         )
+
+    def _edit(self, path):
+        """An edit of the model's own beside the revision, which must not hide another change to the file."""
+        name = f"REVISION_{self.paths.index(path)} ="
+        return call("edit_file", path=path, old_text=name, new_text=f"# step {self.taken}\n{name}")
 
     def _change_a_file(self):
         number = self._chance.choice(list(self.revisions))

@@ -32,7 +32,7 @@ def test_changed_text_is_declared_void_and_given_again(repo, model, start_agent)
     assert "limits.py changed on disk. The earlier text of line 1 is void" in notice and "LIMIT = 2" in notice
     assert "gone.txt was deleted" in notice
     assert "line 100 is void. What was in lines 101-200 is now in lines 102-201" in notice
-    assert "new a\nnew b" in notice and "row 150" not in notice
+    assert "100\tnew a\n101\tnew b" in notice and "row 150" not in notice
     assert "void" not in last_message(model)
     assert [citation["verified"] for citation in done.citations] == [True, True, False]
     for earlier, later in pairwise(model.requests):
@@ -59,6 +59,7 @@ def test_what_the_ledger_still_holds_is_true_and_the_rest_is_declared_void(old, 
     changes = ledger.follow_disk({"part"})
     void = {number for change in changes for a, b in change.void for number in range(a, b + 1)}
     shifts = {number: by for change in changes for (a, b), by in change.moved for number in range(a, b + 1)}
+    assert not void & shifts.keys()
     for number, line in enumerate(quote.lines, start):
         assert number in void or new[number + shifts.get(number, 0) - 1] == line
     assert not ledger.follow_disk({"part"})
