@@ -1,6 +1,6 @@
 import pytest
 
-from agent.conversation.parts import CallPart
+from agent.conversation.parts import CallPart, NoticePart
 from agent.models.failures import Overflow
 from tests.agent.models.wire import ask, result_for
 from tests.support.model import Events
@@ -67,3 +67,13 @@ def test_responses_failures_that_the_sdk_lets_pass(model, connect):
     assert ask(connect("openai:m")).cut_off
     with pytest.raises(Overflow):
         ask(connect("openai:m"))
+
+
+def test_a_notice_stands_apart_from_the_result_that_it_follows(model, connect):
+    model.says(Events([COMPLETED]))
+    result = result_for("c1")
+    result.add(NoticePart("[mc] a.py changed on disk.", ""))
+    ask(connect("openai:m"), result)
+    assert model.requests[0]["input"][-1]["output"] == (
+        "[mc] The call's result:\n```\nresult\n```\n[mc] End of the call's result.\n\n[mc] a.py changed on disk."
+    )
