@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
+from agent.context.pins import pins_of, unfitted_warnings
 from agent.context.query import retrieval_query
 from agent.conversation.messages import UserMessage
 from agent.conversation.parts import RequestPart
@@ -12,7 +14,7 @@ from agent.events import Done, Emit, Failure, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.session import Session
-from indexer.api import GetContext
+from indexer.api import GetContext, ReadMentions
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import Context
 
@@ -39,6 +41,7 @@ class Agent:
         if not prompt.question.strip():
             raise UsageError("The question is empty. Say what you want to know or to have done.")
         try:
+            prompt = await self._with_mentions(prompt, emit)
             if not self.model_name:
                 await self._answer_with_code(prompt, emit)
                 return
@@ -87,9 +90,21 @@ class Agent:
         await self.session.close()
         await self._disconnect()
 
+    async def _with_mentions(self, prompt: Prompt, emit: Emit) -> Prompt:
+        if "@" not in prompt.question:
+            return prompt
+        index = AsyncIndex.for_turn(self.session.workspace.root, emit)
+        mentions = await index.ask(ReadMentions(prompt.question, self.session.folder))
+        for warning in mentions["warnings"]:
+            emit(Notice(warning))
+        return replace(prompt, pins=prompt.pins + pins_of(mentions))
+
     async def _answer_with_code(self, prompt: Prompt, emit: Emit) -> None:
         index = AsyncIndex.for_turn(self.session.workspace.root, emit)
-        emit(Retrieved(await self._retrieve_unfitted(prompt, index), is_answer=True))
+        context = await self._retrieve_unfitted(prompt, index)
+        emit(Retrieved(context, is_answer=True))
+        for warning in unfitted_warnings(self.session.workspace.root, prompt.pins, context):
+            emit(Notice(warning))
         emit(Notice(_NO_MODEL))
         emit(Done("no_model"))
 

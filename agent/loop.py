@@ -109,11 +109,19 @@ class Turn:
             result = await self._executor.run_own_call(Check(), {"command": command}, limit)
             if result.failed:
                 self._failed_checks += 1
-                self._conversation.messages.append(_request_to_mend(command, result))
+                self._ask_to_mend(command, result)
                 return False
         self._conversation.unchecked = False
         self._checked_changes = self._recorder.change_count
         return True
+
+    def _ask_to_mend(self, command: str, result: Result) -> None:
+        message = UserMessage([])
+        self._conversation.messages.append(message)
+        output = ResultPart(fenced(result.text), "[mc] The check's output was dropped to save room.")
+        self._connection.tracker.add(message, output, result.quotes)
+        request = f"[mc] The user's check, `{command}`, failed with the output above. Mend the cause."
+        message.add(NoticePart(request, stand_in=request))
 
     def _save(self) -> None:
         if self._recorder.change_count > self._checked_changes:
@@ -148,11 +156,5 @@ def _stand_in(result: Result) -> str:
     if result.revision:
         return f"{dropped} {result.revision.path} was changed, so any earlier text of it is void."
     if result.quotes:
-        return dropped
+        return f"{dropped} It ended with {result.summary}." if result.failed_in else dropped
     return f"{dropped} It ended:\n" + result.text[-_KEPT_ENDING:].partition("\n")[2]
-
-
-def _request_to_mend(command: str, result: Result) -> UserMessage:
-    output = NoticePart(fenced(result.text), "[mc] The check's output was dropped to save room.")
-    request = f"[mc] The user's check, `{command}`, failed with the output above. Mend the cause."
-    return UserMessage([output, NoticePart(request, stand_in=request)])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from agent.context.ledger import Ledger
 from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
 from agent.events import Emit
@@ -18,6 +19,7 @@ from agent.tools.toolset import Toolset
 from agent.workspace.reads import ReadLog
 from agent.workspace.undo.recorder import Recorder
 from agent.workspace.workspace import Workspace
+from indexer.api import LineRange
 from indexer.base.settings import Settings
 
 
@@ -68,7 +70,13 @@ class Session:
             index,
             self.settings,
             emit,
+            self._held_lines,
         )
+
+    def _held_lines(self) -> tuple[LineRange, ...]:
+        ledger = Ledger(self.conversation.shown, self.workspace.files.lines).copy()
+        ledger.follow_disk(self.conversation.live_parts())
+        return ledger.held()
 
     def save(self) -> None:
         """Mask the conversation and store it. Each request follows a save, so all that is sent is masked."""

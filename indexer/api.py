@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Sel
 from indexer.base.errors import McError, TransientError
 from indexer.base.folders import folder, indexes_folder
 from indexer.base.git_state import GitState
-from indexer.base.passages import Context, Passage
+from indexer.base.passages import Context, Passage, Pointer
 from indexer.transport import wire
 from indexer.transport.exchange import exchange, send_and_leave
 from indexer.transport.ownership import is_held_elsewhere, own_folder, was_used_elsewhere
@@ -66,11 +66,32 @@ class Search(Request[SearchResult]):
 
 @dataclass(frozen=True)
 class Pin:
-    """A file that must be in the context, or the lines `start` to `end` of it."""
+    """A file that must be in the context, or the lines `start` to `end` of it. A folder gives its outline."""
 
     path: str
     start: int = 0
     end: int = 0
+
+
+class PinnedLines(TypedDict):
+    """The fields of a `Pin`."""
+
+    path: str
+    start: int
+    end: int
+
+
+class Mentions(TypedDict):
+    pins: list[PinnedLines]
+    warnings: list[str]  # For each name that was meant to pin something, and does not.
+
+
+@dataclass(frozen=True)
+class ReadMentions(Request[Mentions]):
+    """The files, folders and definitions that a request names after `@`."""
+
+    text: str
+    folder: str = ""  # Where the user stands, as a path from the root.
 
 
 @dataclass(frozen=True)
@@ -127,6 +148,19 @@ class FindSymbol(Request[SymbolPage]):
     offset: int = 0
     limit: int | None = 50
     columns: bool = False
+
+
+class Definitions(TypedDict):
+    definitions: list[Pointer]
+    notice: NotRequired[str]  # Says that the name is not where it was looked for, and offers the nearest.
+
+
+@dataclass(frozen=True)
+class FindDefinitions(Request[Definitions]):
+    """The lines of each definition of a name, with its decorators and doc comment."""
+
+    name: str
+    path: str = ""  # A file, which need not be indexed, or a folder.
 
 
 class SkippedFile(TypedDict):

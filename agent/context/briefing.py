@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from agent.context import prompts
+from agent.context.pins import unfitted_warnings
 from agent.context.query import retrieval_query
 from agent.context.tracker import ContextTracker
 from agent.context.window import Window
@@ -112,3 +113,5 @@ class Briefing:
             part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED)
             self.tracker.add(message, part, [Quote.of(passage) for passage in material.context["passages"]])
         self.emit(Retrieved(material.context))
+        for warning in unfitted_warnings(self.conversation.root, self.prompt.pins, material.context):
+            self.emit(Notice(warning))

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, Quote, Revision, ShownLines, ShownRange
@@ -108,9 +108,15 @@ class Ledger:
         return {item.path for item in self._shown.ranges}
 
     def has_shown(self, path: str, start: int, end: int) -> bool:
-        """Whether the model was shown all of these lines, even if their text has been dropped since."""
+        """Whether the model was shown all of these lines, but for blank ones, even if it has lost their text."""
         spans = _merge([Span(item.start, item.end) for item in self._shown.ranges if item.path == path])
-        return any(span.start <= start <= end <= span.end for span in spans)
+        if not any(span.start <= end and start <= span.end for span in spans) or start > end:
+            return False
+        lines = self._read_lines(path, 0) or []
+        gaps = [Span(before.end + 1, after.start - 1) for before, after in pairwise(spans)]
+        edges = [Span(start, spans[0].start - 1), Span(spans[-1].end + 1, end)]
+        unshown = [Span(max(gap.start, start), min(gap.end, end)) for gap in (*gaps, *edges)]
+        return all(_is_blank(lines, span) for span in unshown if span.start <= span.end)
 
     def held(self) -> tuple[LineRange, ...]:
         """The lines whose text is still in the model's window."""
@@ -180,6 +186,10 @@ def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
     first_gap = 0 if item.start == 1 else item.start
     last_gap = item.end if item.end >= old_length else item.end - 1
     return first_gap <= hunk.old_start <= last_gap
+
+
+def _is_blank(lines: list[str], span: Span) -> bool:
+    return span.end <= len(lines) and not "".join(lines[span.start - 1 : span.end]).strip()
 
 
 def _length(span: Span) -> int:

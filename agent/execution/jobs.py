@@ -32,6 +32,7 @@ class Job:
     def __init__(self, number: int, command: str, folder: Path, environment: dict[str, str]) -> None:
         self.id = number
         self.command = command
+        self.folder = folder
         self._process = subprocess.Popen(
             [shutil.which("bash") or "/bin/sh", "-c", command],
             cwd=folder,

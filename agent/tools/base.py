@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from agent.conversation.quotes import Quote, Revision
@@ -39,6 +40,7 @@ class Result:
     summary: str = ""  # A few words for the user.
     quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
     failed: bool = False
+    failed_in: Path | None = None  # The folder of a failed command. The executor adds the code that it names.
     skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None  # An edit, as the user is shown it.
     revision: Revision | None = None  # The same edit, as the model may see it.

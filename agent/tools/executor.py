@@ -18,10 +18,12 @@ from agent.sizes import clip
 from agent.tools import edits
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
+from agent.tools.failure_lines import with_named_lines
 from agent.tools.toolset import Toolset
 from agent.workspace.reads import ReadLog
 from agent.workspace.undo.recorder import Recorder
 from agent.workspace.workspace import Workspace
+from indexer.api import LineRange
 from indexer.base.errors import describe_error
 from indexer.base.secrets import MASK
 from indexer.base.settings import Settings
@@ -53,6 +55,7 @@ class Executor:
     index: AsyncIndex
     settings: Settings
     emit: Emit
+    held_lines: Callable[[], tuple[LineRange, ...]]  # What the model has of the files as they are now.
 
     async def run_calls(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
         """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
@@ -118,7 +121,10 @@ class Executor:
             reason = describe_error(error)
             result = Result(f"Error: {reason}", reason.partition("\n")[0], failed=True)
         mask = self.workspace.secrets.mask
-        return replace(result, text=clip(mask(encodable(result.text)), limit), summary=mask(result.summary))
+        result = replace(result, text=mask(encodable(result.text)), summary=mask(result.summary))
+        if result.failed_in:
+            return with_named_lines(result, self.workspace, self.held_lines(), limit)
+        return replace(result, text=clip(result.text, limit))
 
     def _context_for(self, call: CallPart, limit: int) -> ToolContext:
         def show_output(text: str) -> None:

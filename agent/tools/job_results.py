@@ -1,7 +1,18 @@
 """A job's output and state, as the model reads them."""
 
+import re
+from pathlib import Path
+
 from agent.execution.jobs import Job
 from agent.tools.base import Result
+
+LEADING_CD = re.compile(r"""\s*cd\s+(["']?)(?P<folder>[^;&|$`"']+?)\1\s*&&\s*""")
+_HIDES_EXIT_CODE = re.compile(r"[|;\n]")  # As `pytest | tail` does.
+_REPORTS_FAILURE = re.compile(
+    r"^[ \t]*(Traceback \(most|FAIL|--- FAIL|panic: |error(\[\w+\])?: |Exception in |\w*Error: |E   )"
+    r"|: (fatal )?error[: ]|\) panicked at |' panicked at ",
+    re.M,
+)
 
 
 def job_result(job: Job) -> Result:
@@ -10,9 +21,19 @@ def job_result(job: Job) -> Result:
     if is_running:
         state = job_state(job)
         return Result(f"{output}\n{state}. Use manage_job with job_id={job.id}.", state)
+    failed = job.exit_code != 0
+    hides_failure = _HIDES_EXIT_CODE.search(job.command) and _REPORTS_FAILURE.search(output)
     return Result(
-        f"{output}\nExit code {job.exit_code}.", f"exit code {job.exit_code}", failed=job.exit_code != 0
+        f"{output}\nExit code {job.exit_code}.",
+        f"exit code {job.exit_code}",
+        failed=failed,
+        failed_in=_folder_of(job) if failed or hides_failure else None,
     )
+
+
+def _folder_of(job: Job) -> Path:
+    cd = LEADING_CD.match(job.command)
+    return job.folder / cd["folder"] if cd else job.folder
 
 
 def job_state(job: Job) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from agent.context.pins import pins_of, unfitted_warnings
 from cli.inputs import embedding_model_name, parse_pins, scope_of, text_argument
 from cli.parsing.parameters import (
     Budget,
@@ -26,7 +27,8 @@ from cli.views.matches import show_in_context, show_matches, show_symbol_page, w
 from cli.views.passages import show_context
 from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
-from indexer.api import FindSymbol, GetContext, Grep, Mode, Search, evaluate
+from indexer.api import FindSymbol, GetContext, Grep, Mode, ReadMentions, Search, evaluate
+from indexer.base.paths import folder_within
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
 
@@ -179,12 +181,16 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     settings = load_settings(budget=budget)
     pins = parse_pins(root, files or [])
     with watched_client(root) as client:
+        mentions = client.ask(ReadMentions(text, folder_within(root, Path.cwd())))
+        pins += pins_of(mentions)
         if settings.model:
             from cli.terminal.preview import preview_context
 
             packed = preview_context(client, settings, text, pins)
         else:
             packed = client.ask(GetContext(text, settings.budget, tuple(pins)))
+    for warning in (*mentions["warnings"], *unfitted_warnings(root, pins, packed)):
+        warn(warning)
     if as_json:
         print_json(packed)
     else:

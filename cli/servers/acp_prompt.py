@@ -44,6 +44,8 @@ def _pin_for(uri: str, files: Files) -> Pin | None:
         return None
     try:
         path = files.resolve(unquote(parts.path))
+        if (files.root / path).is_dir():
+            return Pin(path)
         line_count = len(files.view(path).cells.get(0, ()))
     except (ToolError, OSError):
         return None

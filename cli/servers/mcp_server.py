@@ -19,6 +19,8 @@ from indexer.api import (
     FindSymbol,
     GetContext,
     GetStatus,
+    Grep,
+    GrepPage,
     Impact,
     IndexClient,
     Notice,
@@ -33,9 +35,11 @@ from indexer.api import (
 )
 from indexer.base.errors import McError
 from indexer.base.passages import render_context, render_match, render_passage
+from indexer.base.runs import MOST_CONTEXT, render_run, runs_of
 from indexer.base.text import count
 
 _PAGE_LINES = 100
+_FEWEST_MATCHES = 10  # On a page, however much context each has.
 _INSTRUCTIONS = (
     "A live index of this repository. Paths are relative to {root}. Secrets appear as [mc:masked]."
 )
@@ -94,6 +98,17 @@ def build_server(root: Path) -> MCPServer[Any]:
         return answer(FindImpact(base), _render_impact)
 
     @read_only
+    def grep(
+        pattern: str,
+        path: str = "",
+        offset: Annotated[int, Field(ge=0)] = 0,
+        context: Annotated[int, Field(ge=0, le=MOST_CONTEXT)] = 0,
+    ) -> CallToolResult:
+        """List every line that matches a Python regular expression. path: a folder or glob. context: lines around."""
+        limit = max(_PAGE_LINES // (context + 1), _FEWEST_MATCHES)
+        return answer(Grep(pattern, Scope(paths=(path,)), offset, limit, context=context), _render_grep_page)
+
+    @read_only
     def get_context(
         question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
     ) -> CallToolResult:
@@ -119,6 +134,18 @@ def _render_passages(found: SearchResult) -> str:
     if "notice" in found:
         parts.insert(0, found["notice"])
     return "\n".join(parts)
+
+
+def _render_grep_page(page: GrepPage) -> str:
+    matches = page["matches"]
+    has_context = any("before" in match for match in matches)
+    rows = map(render_run, runs_of(matches)) if has_context else map(render_match, matches)
+    totals = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}."
+    if len(matches) < page["total"]:
+        totals += f" This page has {len(matches)}; pass offset for more."
+    if "notice" in page:
+        totals += f" {page['notice']}"
+    return "\n".join([totals, *rows])
 
 
 def _render_symbol_page(page: SymbolPage) -> str:

@@ -21,7 +21,7 @@ from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_inte
 from cli.views.changes import show_last_changes, take_back
 from cli.views.passages import link
 from cli.views.plain import inert
-from cli.views.prompt import input_line, mentioned_files
+from cli.views.prompt import input_line
 from cli.views.turn import TurnView
 from indexer import __version__
 from indexer.api import IndexClient
@@ -30,7 +30,10 @@ from indexer.base.passages import Pointer
 from indexer.base.roots import find_root
 from indexer.base.text import count, encodable
 
-_KEYS = "@file pins a file, @file:10-20 some lines. Alt-Enter or Ctrl-J adds a line.\nCtrl-C stops a turn."
+_KEYS = (
+    "@file pins a file, @file:10-20 some lines, @folder/ an outline, @Name a definition.\n"
+    "Alt-Enter or Ctrl-J adds a line. Ctrl-C stops a turn."
+)
 _RECALLED_CONVERSATIONS = 20
 
 
@@ -106,7 +109,7 @@ class _Chat:
             await self._take_turn(text)
 
     async def _take_turn(self, request: str) -> None:
-        pins = (*self._pins, *mentioned_files(self._root, request))
+        pins = tuple(self._pins)
         self._pins = []
         self._view = TurnView(self._root, compact=True)
         self._console.print()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from pathlib import Path
 from posixpath import basename
 
 from prompt_toolkit import PromptSession
@@ -12,13 +11,9 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
-from cli.inputs import parse_pins
 from cli.views.plain import inert
-from indexer.api import Pin
-from indexer.base.errors import UsageError
 
 _MOST_COMPLETIONS = 50
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|(\S+))')
 _OPEN_MENTION = re.compile(r"(?<!\S)@(?P<name>\S*)$")
 
 
@@ -82,15 +77,3 @@ def input_line(
         reserve_space_for_menu=5,
         style=Style.from_dict({"prompt": "bold ansicyan"}),
     )
-
-
-def mentioned_files(root: Path, text: str) -> list[Pin]:
-    """`@name` pins a file. Where there is no such file it is only text, such as a decorator."""
-    pins = []
-    for quoted, bare in _MENTION.findall(text):
-        name = quoted or bare.rstrip(".,;:?!)")
-        try:
-            pins += parse_pins(root, [name])
-        except (UsageError, OSError):
-            continue
-    return pins

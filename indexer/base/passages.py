@@ -62,7 +62,8 @@ def render_passage(passage: Passage) -> str:
 
 
 def render_outline(outline: Outline) -> str:
-    return f"Outline of {outline['path']}, which is too long to show whole:\n{outline['text']}\n"
+    why = "" if outline["path"].endswith("/") else ", which is too long to show whole"
+    return f"Outline of {outline['path']}{why}:\n{outline['text']}\n"
 
 
 def render_pointer(pointer: Pointer) -> str:

@@ -7,7 +7,7 @@ from indexer.base.errors import UsageError
 from indexer.index import Index
 from indexer.retrieval.lines import LONGEST_PATTERN, LineReader, scan
 from indexer.retrieval.notices import skipped_files, skipped_notice
-from indexer.retrieval.scope import files_in_scope
+from indexer.retrieval.scope import add_scope_notice, files_in_scope
 
 _LEADING_FLAGS = re.compile(r"^(\(\?[aimsux]+\))+")
 _POSIX_CLASS = re.compile(r"\[:(alpha|digit|alnum|upper|lower|space|blank|punct|xdigit):\]")
@@ -30,6 +30,7 @@ def grep(index: Index, request: Grep) -> GrepPage:
     )
     if skipped:
         page["notice"] = skipped_notice(skipped)
+    add_scope_notice(index, request.scope, page)
     return page
 
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from indexer.base.paths import parents
 from indexer.base.text import count
 from indexer.index import Index
 from indexer.retrieval.query import Query
@@ -58,18 +59,24 @@ def readme(index: Index) -> FileRow | None:
     return None
 
 
-def repository_map(index: Index, size: int) -> str:
-    """Each folder with its number of files, then the largest source files and what they define."""
-    files = [file for file in index.catalog.files.values() if file.size]
+def repository_map(index: Index, size: int, top: str = "") -> str:
+    """Each folder with its number of files, then the largest source files and what they define.
+
+    The map of one folder, `top`, lists its other files too: it may hold only tests or docs.
+    """
+    files = [file for file in index.catalog.files.values() if file.size and top in parents(file.path)]
+    if not files:
+        return ""
     lines: dict[str, list[str]] = {}
     entries = []
-    for folder, inside in _folders(files, max(size // _FOLDER_LINE, 1)).items():
+    for folder, inside in _folders(files, top, max(size // _FOLDER_LINE, 1)).items():
         heading = f"{folder or '.'}/ ({count(len(inside), 'file')})"
         if len(heading) >= size:
             continue
         lines[folder] = [heading]
         size -= len(heading) + 1
-        own = sorted((file for file in inside if role_of(file.path) == "source"), key=lambda file: -file.size)
+        own = [file for file in inside if top or role_of(file.path) == "source"]
+        own.sort(key=lambda file: (role_of(file.path) != "source", -file.size))
         # Folders take turns, so that one with many large files does not crowd out the rest.
         entries += [_Entry(-(file.size**0.5) / turn, folder, file) for turn, file in enumerate(own, 1)]
     for _, folder, file in sorted(entries):
@@ -81,9 +88,9 @@ def repository_map(index: Index, size: int) -> str:
     return "\n".join(line for folder in sorted(lines) for line in lines[folder])
 
 
-def _folders(files: list[FileRow], most: int) -> dict[str, list[FileRow]]:
-    """The files in about `most` groups. The folders with the most source are split first, the root always."""
-    groups = {"": files}
+def _folders(files: list[FileRow], top: str, most: int) -> dict[str, list[FileRow]]:
+    """The files in about `most` groups. The folders with the most source are split first, `top` always."""
+    groups = {top: files}
     tried: set[str] = set()
     while groups.keys() - tried:
         folder = max(sorted(groups.keys() - tried), key=lambda name: _source_size(groups[name]))
@@ -92,7 +99,7 @@ def _folders(files: list[FileRow], most: int) -> dict[str, list[FileRow]]:
         for file in groups[folder]:
             end = file.path.find("/", len(folder) + 1)
             parts[file.path[:end] if end > 0 else folder].append(file)
-        if not folder or (_source_size(groups[folder]) and len(groups) + len(parts) - 1 <= most):
+        if folder == top or (_source_size(groups[folder]) and len(groups) + len(parts) - 1 <= most):
             del groups[folder]
             groups |= parts
     return groups

@@ -10,12 +10,14 @@ from indexer.base.paths import LARGEST_FILE
 from indexer.base.text import split_lines
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
+from indexer.retrieval.overview import repository_map
 from indexer.retrieval.packing import Excerpt, Packer, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import rank_chunks
 from indexer.store.records import Chunk, ParsedSection
 
 _MOST_EXCERPTS = 100  # Of one pin that does not fit whole.
+_LARGEST_FOLDER_OUTLINE = 6000  # Characters.
 
 
 class _Pinned(NamedTuple):
@@ -28,13 +30,15 @@ class _Pinned(NamedTuple):
 
 def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -> list[Outline]:
     """Pack each pin whole if it fits, selections first. The others share the rest, as outlines and chunks."""
+    folders = [pin for pin in dict.fromkeys(pins) if (index.tree.root / pin.path).is_dir()]
+    files = [pin for pin in dict.fromkeys(pins) if pin not in folders]
     too_long = []
-    for pin in sorted(dict.fromkeys(pins), key=lambda pin: not pin.start):
+    for pin in sorted(files, key=lambda pin: not pin.start):
         for section in _sections(index, pin):
             pinned = _open(pin, section, packer)
             if pinned.page.lines and not packer.add(pinned.page, pinned.lines):
                 too_long.append(pinned)
-    outlines = []
+    outlines = _pack_folders(index, [pin.path for pin in folders], packer)
     for position, pinned in enumerate(too_long):
         # A third of a share stays free, for the code that the question needs from other files.
         share = packer.room * 3 // (3 * (len(too_long) - position) + 1)
@@ -44,6 +48,33 @@ def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -
             outlines.append(outline)
             packer.room -= len(render_outline(outline)) + 1
         _pack_parts(query, pinned.page, _by_relevance(index, query, pinned), packer, keep_free)
+    return outlines
+
+
+def require_pinnable(index: Index, path: str, start: int) -> None:
+    """Raise what packing a pin would, or that there is nothing to outline in a folder."""
+    if not (index.tree.root / path).is_dir():
+        pin = Pin(path, start, start)
+        for section in _sections(index, pin):
+            _require_line(pin, split_lines(section.text))
+    elif path != "." and not any(file.startswith(f"{path}/") for file in index.catalog.files):
+        raise McError("No file in it is indexed.")
+
+
+def _require_line(pin: Pin, lines: list[str]) -> None:
+    if pin.start > len(lines):
+        raise UsageError(f"{pin.path} has {len(lines):,} lines, so line {pin.start:,} is past its end.")
+
+
+def _pack_folders(index: Index, folders: list[str], packer: Packer) -> list[Outline]:
+    outlines = []
+    for folder in folders:
+        outline = Outline(path=f"{folder}/", text="")
+        size = min(packer.room // (len(folders) + 1), _LARGEST_FOLDER_OUTLINE) - len(render_outline(outline))
+        outline["text"] = repository_map(index, size, top="" if folder == "." else folder)
+        if outline["text"]:
+            outlines.append(outline)
+            packer.room -= len(render_outline(outline)) + 1
     return outlines
 
 
@@ -58,8 +89,7 @@ def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
 
 def _open(pin: Pin, section: ParsedSection, packer: Packer) -> _Pinned:
     lines = split_lines(section.text)
-    if pin.start > len(lines):
-        raise UsageError(f"{pin.path} has {len(lines):,} lines, so line {pin.start:,} is past its end.")
+    _require_line(pin, lines)
     blank = Page(pin.path, section.cell, section.language, lines, section.definitions)
     page = packer.pages.setdefault((pin.path, section.cell), blank)
     excerpt = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)))
@@ -73,7 +103,8 @@ def _pack_parts(query: Query, page: Page, excerpts: list[Excerpt], packer: Packe
     for excerpt in excerpts:
         if packer.add(page, excerpt, keep_free) or page.excerpts:
             continue
-        part = page.densest(excerpt, query, packer.text_room(page, keep_free))
+        size = packer.text_room(page, keep_free)
+        part = page.densest(excerpt, query, size) if size > 0 else None
         if part:
             packer.add(page, part, keep_free)
 

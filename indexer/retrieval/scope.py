@@ -4,11 +4,14 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from indexer.api import Scope
+from indexer.api import GrepPage, Scope, SearchResult, SymbolPage
 from indexer.base.errors import UsageError
 from indexer.base.globs import composed, matching_paths
 from indexer.base.languages import known_languages, language_named
+from indexer.base.paths import parents
 from indexer.index import Index
+
+_NAMED_PLACES = 6
 
 
 def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
@@ -35,6 +38,43 @@ def paths_in_scope(index: Index, scope: Scope) -> set[str]:
     return kept - select([pattern for pattern in scope.excludes if pattern])
 
 
+def _scope_notice(index: Index, scope: Scope) -> str:
+    """Says where a search went, for each path that is not there as written. Otherwise ""."""
+    sentences = []
+    listed = index.catalog.files.keys()
+    for pattern in filter(None, scope.paths):
+        found = _select(listed, pattern, index.tree.root, scope.folder)
+        written = _from_root(pattern, index.tree.root)
+        from_folder = os.path.normpath(os.path.join(scope.folder, written))
+        is_relative = pattern.partition("/")[0] in (".", "..")
+        is_here = is_relative and (from_folder == "." or matching_paths(listed, from_folder))
+        is_as_written = is_here or matching_paths(listed, written)
+        if found and not is_as_written and written != ".":
+            places = sorted({_place_ending(path, written) for path in found})
+            more = f" and {len(places) - _NAMED_PLACES:,} more" if len(places) > _NAMED_PLACES else ""
+            sentences.append(
+                f"The root has no {written}, so this searched {', '.join(places[:_NAMED_PLACES])}{more}."
+            )
+    return " ".join(sentences)
+
+
+def add_scope_notice(index: Index, scope: Scope, result: SearchResult | GrepPage | SymbolPage) -> None:
+    if notice := _scope_notice(index, scope):
+        result["notice"] = f"{notice} {result.get('notice', '')}".strip()
+
+
+def _place_ending(path: str, ending: str) -> str:
+    """The outermost folder above a file whose path ends so, or the file itself."""
+    folders = (f"{folder}/" for folder in reversed(list(parents(path))))
+    return next(
+        (folder for folder in folders if f"/{composed(folder)}".endswith(f"/{composed(ending)}/")), path
+    )
+
+
+def _from_root(pattern: str, root: Path) -> str:
+    return os.path.normpath(f"{pattern}/".removeprefix(f"{root}/").strip("/"))
+
+
 def _select(listed: Collection[str], pattern: str, root: Path, folder: str) -> set[str]:
     first_part, _, _ = pattern.partition("/")
     if first_part in (".", ".."):
@@ -52,7 +92,7 @@ def _select(listed: Collection[str], pattern: str, root: Path, folder: str) -> s
 
 def _select_from_root(listed: Collection[str], pattern: str, root: Path) -> set[str]:
     """A path that is not there from the root may be the end of one."""
-    pattern = os.path.normpath(f"{pattern}/".removeprefix(f"{root}/").strip("/"))
+    pattern = _from_root(pattern, root)
     if pattern == ".":
         return set(listed)
     ending = f"/{composed(pattern)}/"

@@ -9,7 +9,7 @@ from indexer.retrieval.messages import Origin, find_origin
 from indexer.retrieval.notices import weak_match_notice
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files
-from indexer.retrieval.scope import files_in_scope
+from indexer.retrieval.scope import add_scope_notice, files_in_scope
 from indexer.store.catalog import ChunkRow
 
 _REPEAT = 7.0  # What each further passage of a file loses. Only a far weaker file comes after it.
@@ -33,6 +33,7 @@ def search(index: Index, request: Search) -> SearchResult:
     notice = "" if origin or scope == set() else weak_match_notice(evidence)
     if notice:
         result["notice"] = notice
+    add_scope_notice(index, request.scope, result)
     return result
 
 

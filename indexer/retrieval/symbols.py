@@ -10,7 +10,7 @@ from indexer.base.text import encodable
 from indexer.index import Index
 from indexer.retrieval.lines import LONGEST_PATTERN, Line, LineReader, file_order, scan
 from indexer.retrieval.notices import missing_name_notice
-from indexer.retrieval.scope import files_in_scope
+from indexer.retrieval.scope import add_scope_notice, files_in_scope
 from indexer.store.catalog import DefinitionRow
 from indexer.store.records import Definition
 
@@ -48,6 +48,7 @@ def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
     )
     if not page["total"]:
         page["notice"] = missing_name_notice(index, name, request.scope)
+    add_scope_notice(index, request.scope, page)
     return page
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from indexer.api import (
     FileStatus,
+    FindDefinitions,
     FindImpact,
     FindReferences,
     FindSymbol,
@@ -12,15 +13,18 @@ from indexer.api import (
     GetFileStatus,
     GetSignals,
     Grep,
+    ReadMentions,
     Search,
 )
 from indexer.base.text import encodable
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
 from indexer.retrieval.context import build_context
+from indexer.retrieval.definitions import find_definitions
 from indexer.retrieval.grep import grep
 from indexer.retrieval.impact import find_impact
 from indexer.retrieval.inspection import raw_signals
+from indexer.retrieval.mentions import read_mentions
 from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
 from indexer.retrieval.symbols import find_symbol
@@ -67,6 +71,8 @@ OPERATIONS = dict(
         Search.answered_by(search),
         GetContext.answered_by(build_context),
         FindSymbol.answered_by(find_symbol),
+        FindDefinitions.answered_by(find_definitions),
+        ReadMentions.answered_by(read_mentions),
         Grep.answered_by(grep),
         FindReferences.answered_by(find_references),
         FindImpact.answered_by(find_impact),

@@ -1,5 +1,4 @@
 import os
-import re
 from pathlib import Path
 
 from agent.errors import ToolError
@@ -7,11 +6,10 @@ from agent.execution.waiting import wait_for
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.job_results import job_result
+from agent.tools.job_results import LEADING_CD, job_result
 
 _LONGEST_WAIT = 3600
 _BACKGROUND_WAIT = 3  # Seconds in which a background job can show that it failed to start.
-_LEADING_CD = re.compile(r"""\s*cd\s+(["']?)(?P<folder>[^;&|$`"']+?)\1\s*&&\s*""")
 
 
 class CommandArguments(Arguments):
@@ -53,7 +51,7 @@ class ExecuteCommand(Tool[CommandArguments]):
 
 def _without_redundant_cd(command: str, root: Path, folder: Path) -> str:
     """Models often give `cd web && …` beside working_directory=web. There may also be a real web/web."""
-    cd = _LEADING_CD.match(command)
+    cd = LEADING_CD.match(command)
     if cd and Path(os.path.realpath(root / cd["folder"])) == folder and not (folder / cd["folder"]).is_dir():
         return command[cd.end() :]
     return command

@@ -3,6 +3,7 @@ from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.match_results import PAGE_SIZE, match_result
 from indexer import api
+from indexer.base.runs import MOST_CONTEXT
 from indexer.base.text import count
 
 
@@ -10,18 +11,24 @@ class GrepArguments(Arguments):
     pattern: str
     path: str = ""
     offset: Count = 0
+    context: Count = 0
 
 
 class Grep(Tool[GrepArguments]):
     name = "grep"
-    description = "List every line that matches a Python regular expression. path: a folder or glob."
+    description = (
+        "List every line that matches a Python regex. path: a folder or glob. context: lines around."
+    )
     arguments = GrepArguments
     effect = Effect.SEARCH
     label = "Grep"
 
     async def run(self, arguments: GrepArguments, context: ToolContext) -> Result:
         scope = api.Scope(paths=(arguments.path,))
-        page = await context.index.ask(api.Grep(arguments.pattern, scope, arguments.offset, PAGE_SIZE))
+        around = min(arguments.context, MOST_CONTEXT)
+        page = await context.index.ask(
+            api.Grep(arguments.pattern, scope, arguments.offset, PAGE_SIZE, context=around)
+        )
         heading = "No matches"
         if page["total"]:
             heading = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"

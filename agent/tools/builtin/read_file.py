@@ -1,4 +1,4 @@
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agent.conversation.quotes import Quote
 from agent.errors import ToolError
@@ -6,15 +6,21 @@ from agent.permissions.effects import Effect
 from agent.sizes import size_of
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
+from indexer import api
+from indexer.base.passages import Pointer, location, numbered
+from indexer.base.text import count
 
+_MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
+_MOST_LISTED = 20
 _LONGEST_LINE = 5000
 _FOOTER_SIZE = 120  # Bytes, besides the path.
 
 
 class ReadArguments(Arguments):
-    path: str
+    path: str = ""
     start_line: Count = 1
     end_line: Count = 0
+    symbol: str = ""
 
 
 class _Line(NamedTuple):
@@ -25,32 +31,119 @@ class _Line(NamedTuple):
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a file, or a range of it, with line numbers."
+    description = "Read a file, a range, or one symbol such as Cart.total (path optional)."
     arguments = ReadArguments
     effect = Effect.READ
     label = "Read"
 
+    def subject(self, given: dict[str, Any]) -> str:
+        return f"{given.get('path') or ''} {given.get('symbol') or ''}"
+
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
-        path = context.files.resolve(arguments.path)
-        cells = context.files.view(path).cells
-        lines = [_Line(cell, number, text) for cell in cells for number, text in enumerate(cells[cell], 1)]
-        if not lines:
-            return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
-        start = max(arguments.start_line, 1)
-        end = min(arguments.end_line or len(lines), len(lines))
-        if start > end:
-            asked = f"{arguments.start_line}-{arguments.end_line or ''}"
-            raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
-        rows, quotes = _fit(path, lines[start - 1 : end], context.limit)
-        last = start + len(rows) - 1
-        summary = (
-            f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
+        if arguments.symbol.strip():
+            return await _read_symbol(arguments, context)
+        if not arguments.path:
+            raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
+        return _read_range(arguments, context)
+
+
+def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
+    path = context.files.resolve(arguments.path)
+    lines = _lines_of(path, context)
+    if not lines:
+        return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
+    start = max(arguments.start_line, 1)
+    end = min(arguments.end_line or len(lines), len(lines))
+    if start > end:
+        asked = f"{arguments.start_line}-{arguments.end_line or ''}"
+        raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
+    rows, quotes = _fit(path, lines[start - 1 : end], context.limit)
+    last = start + len(rows) - 1
+    summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
+    if last < end:
+        rows.append(
+            f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
         )
-        if last < end:
-            rows.append(
-                f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
-            )
-        return Result("\n".join(rows), summary, quotes)
+    return Result("\n".join(rows), summary, quotes)
+
+
+async def _read_symbol(arguments: ReadArguments, context: ToolContext) -> Result:
+    """The first definition, and as many of the next as fit whole. The others are only named."""
+    path = context.files.resolve(arguments.path)
+    if not (context.files.root / path).is_dir():
+        context.files.view(path)  # This says why a file cannot be read.
+    found = await context.index.ask(api.FindDefinitions(arguments.symbol, "" if path == "." else path))
+    definitions = _resumed(found["definitions"], path, arguments.start_line) or found["definitions"]
+    if not definitions:
+        raise ToolError(found["notice"])
+    entries = [found["notice"]] if "notice" in found else []
+    is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
+    kept_free = min(size_of(_list_unshown(definitions[1:])), context.limit // 3)
+    room = context.limit - size_of("".join(entries)) - kept_free
+    quotes: list[Quote] = []
+    unshown = []
+    for place in definitions:
+        is_full = quotes and room <= _FOOTER_SIZE
+        shown = None if is_ambiguous or is_full else _show_definition(place, room, context)
+        if shown and (not quotes or shown.is_whole):
+            entries.append(shown.text)
+            quotes += shown.quotes
+            room -= size_of(shown.text) + 1
+        else:
+            unshown.append(place)
+    text = "\n".join(filter(None, [*entries, _list_unshown(unshown)]))
+    summary = location(definitions[0]) if len(definitions) == 1 else count(len(definitions), "definition")
+    return Result(text, summary, quotes)
+
+
+def _resumed(definitions: list[Pointer], path: str, start_line: int) -> list[Pointer]:
+    """The rest of the definition that `start_line` lies in. The default, 1, chooses none."""
+    return [
+        {**place, "start_line": start_line}
+        for place in definitions
+        if place["path"] == path and max(place["start_line"], 2) <= start_line <= place["end_line"]
+    ]
+
+
+class _Shown(NamedTuple):
+    text: str
+    quotes: list[Quote]
+    is_whole: bool
+
+
+def _show_definition(place: Pointer, limit: int, context: ToolContext) -> _Shown | None:
+    """As much of a definition as fits. None if tools may not read its file, or it has just gone."""
+    path = place["path"]
+    if context.files.view_if_readable(path) is None:
+        return None
+    lines = _lines_of(path, context)
+    positions = [
+        position
+        for position, line in enumerate(lines, 1)
+        if line.cell == place.get("cell", 0) and place["start_line"] <= line.number <= place["end_line"]
+    ]
+    if not positions:
+        return None
+    heading = f"{location(place)} {place['symbol']}"
+    rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], limit - size_of(heading))
+    rest = positions[len(rows) :]
+    if rest:
+        rows.append(
+            f"[For the rest, call read_file with path={path}, start_line={rest[0]}, end_line={rest[-1]}.]"
+        )
+    return _Shown("\n".join([heading, *rows]), quotes, is_whole=not rest)
+
+
+def _list_unshown(places: list[Pointer]) -> str:
+    if not places:
+        return ""
+    rows = [f"{location(place)} {place['symbol']}" for place in places[:_MOST_LISTED]]
+    return "\n".join([f"[{count(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows])
+
+
+def _lines_of(path: str, context: ToolContext) -> list[_Line]:
+    cells = context.files.view(path).cells
+    return [_Line(cell, number, text) for cell in cells for number, text in enumerate(cells[cell], 1)]
 
 
 def _fit(path: str, lines: list[_Line], limit: int) -> tuple[list[str], list[Quote]]:
@@ -60,7 +153,7 @@ def _fit(path: str, lines: list[_Line], limit: int) -> tuple[list[str], list[Quo
     rows: list[str] = []
     quotes: list[Quote] = []
     for line in lines:
-        row = f"{line.number}\t{line.text}"
+        row = numbered([line.text], line.number)
         is_cut = size_of(line.text) > longest
         if is_cut:
             row = f"{row[: longest // 3]} [cut: the line has {len(line.text)} characters]"

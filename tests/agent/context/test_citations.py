@@ -19,3 +19,13 @@ def test_citations(tmp_path):
         ("src/app/main.py", 19, 25, False),
         ("made/up.rs", 3, 3, False),
     ]
+
+
+def test_blank_lines_need_not_have_been_shown(tmp_path):
+    lines = ["a", "", "b", "  ", "c", "d", ""]
+    ledger = Ledger(ShownLines(), lambda *_: lines)
+    for number in (1, 3, 6):
+        ledger.record(Quote("a.py", number, [lines[number - 1]]), "")
+    verified = {"1-3": True, "2-4": True, "6-7": True, "1-6": False, "2": False, "6-8": False, "3-1": False}
+    for cited, expected in verified.items():
+        assert [item["verified"] for item in check_citations(f"a.py:{cited}", ledger, tmp_path)] == [expected]

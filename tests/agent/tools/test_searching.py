@@ -1,5 +1,7 @@
 """What the searching tools tell the model besides their hits."""
 
+from indexer.api import FindSymbol, Scope
+
 
 def test_a_miss_says_why(repo, agent):
     repo.write("settings.py", "def parse_config(): ...\n")
@@ -24,3 +26,27 @@ def test_a_file_with_a_stray_nul_can_be_read_and_edited(repo, agent):
     assert "const size = 1" in agent.use("read_file", path="keys.ts").text
     agent.use("edit_file", path="keys.ts", old_text="size = 1", new_text="size = 2")
     assert repo.read("keys.ts") == 'const SEPARATOR = "\0"\nconst size = 2\n'
+
+
+def test_grep_gives_the_lines_around_each_match_once_and_pages_by_match(repo, agent):
+    repo.write("a.py", "def f():\n    fee = 1\n    x = 2\n    fee = 3\n\n\n\n\nfee = 4\n")
+    assert agent.use("grep", pattern="fee", context=1).text == (
+        "3 lines in 1 file.\na.py:2,4 [in f]:\n1\tdef f():\n2\t    fee = 1\n3\t    x = 2\n4\t    fee = 3\n5\t\n"
+        "a.py:9 [in fee]:\n8\t\n9\tfee = 4"
+    )
+    repo.write(
+        "long.txt", "".join(f"{'needle' if at % 90 == 0 else 'hay'} {'.' * 40}\n" for at in range(900))
+    )
+    text = agent.use("grep", pattern="needle", context=9999).text
+    assert "left out" not in text and text.endswith(f"Call again with offset={text.count('needle')}.]")
+
+
+def test_a_path_that_is_only_an_ending_says_where_the_search_went(repo, agent):
+    for path in ("pkg/a/tests/test_fee.py", "pkg/b/tests/unit/test_tax.py"):
+        repo.write(path, "refund = 1\n")
+    told = "The root has no tests, so this searched pkg/a/tests/, pkg/b/tests/."
+    assert told in agent.use("search_code", query="refund", path="tests").text
+    assert told in agent.use("grep", pattern="absent", path="tests/").text
+    assert told in repo.client.ask(FindSymbol("refund", Scope(("tests",))))["notice"]
+    for path in ("", ".", "pkg/a", "./pkg", "*.py"):
+        assert "The root has no" not in agent.use("grep", pattern="refund", path=path).text

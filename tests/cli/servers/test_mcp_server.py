@@ -25,6 +25,7 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
                 "find_symbol",
                 "find_references",
                 "find_impact",
+                "grep",
                 "get_context",
                 "index_status",
             }
@@ -45,6 +46,8 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
             assert impact.structured_content == repo.json("impact")
             assert impact.content[0].text.endswith("1 test.\ntest_fees.py:3 test_fee")
             assert TOKEN not in str(impact)
+            around = await client.call_tool("grep", {"pattern": "return", "context": 1})
+            assert "fees.py:4 [in late_fee]:\n3\tdef late_fee(days):\n4\t" in around.content[0].text
             packed = await client.call_tool("get_context", {"question": "late fee", "budget": 100})
             assert 0 < packed.structured_content["tokens"] <= 100
             status = await client.call_tool("index_status", {})

@@ -1,0 +1,23 @@
+"""The pins of a request: those that it names after `@`, and those for which there was no room."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from indexer.api import Mentions, Pin
+from indexer.base.passages import Context
+
+
+def pins_of(mentions: Mentions) -> tuple[Pin, ...]:
+    return tuple(Pin(**fields) for fields in mentions["pins"])
+
+
+def unfitted_warnings(root: Path, pins: Iterable[Pin], context: Context) -> list[str]:
+    """A warning for each pinned file or folder of which nothing is in the context."""
+    present = [passage["path"] for passage in context["passages"]]
+    present += [outline["path"].removesuffix("/") for outline in context["outlines"]]
+    absent = dict.fromkeys(pin.path for pin in pins if pin.path not in present)
+    return [
+        f"{path} is pinned, but there is no room for it. Raise --budget, or pin less."
+        for path in absent
+        if (root / path).exists() and (root / path).stat().st_size
+    ]
