@@ -6,6 +6,7 @@ from functools import partial
 from agent.connection import Connection
 from agent.context.briefing import Prompt
 from agent.context.citations import check_citations
+from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, NoticePart, ResultPart
 from agent.events import Done, Emit, Failure, Notice, StopReason
@@ -16,11 +17,13 @@ from agent.repeats import STUCK_AT, RepeatedFailures
 from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
+from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
 
 _CHECK_REPAIRS = 3
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
+_UNFINISHED_SHARE = 0.3  # Of the room for a step's results.
 _CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
 
 
@@ -37,6 +40,8 @@ class Turn:
         self._recorder = Recorder(session.workspace.tree, session.workspace.secrets.mask(prompt.question))
         self._executor = session.executor(self._recorder, index, emit)
         self._repeats = RepeatedFailures()
+        self._unfinished = UnfinishedWork(AsyncIndex(IndexClient(session.workspace.root)))
+        self._last_edit: ResultPart | None = None  # Of the present step.
         self._answer = ""
         self._failed_checks = 0
         self._checked_changes = 0
@@ -87,13 +92,27 @@ class Turn:
 
     async def _run_calls(self, reply: Reply) -> None:
         limit = self._connection.window.result_limit
+        self._last_edit = None
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
+        await self._report_unfinished(int(limit * _UNFINISHED_SHARE))
+
+    async def _report_unfinished(self, limit: int) -> None:
+        """Add to the step's last edit what all its calls have left undone."""
+        for report in await self._unfinished.reports(limit):
+            part = self._last_edit or NoticePart("", stand_in="")
+            if not self._last_edit:  # The index was too slow for an earlier step.
+                self._conversation.last_input.add(part)
+            self._connection.tracker.extend(part, report.text, report.quotes)
+            self._emit(Notice(self._session.workspace.secrets.mask(report.headline)))
 
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _stand_in(result))
         self._connection.tracker.add(message, part, result.quotes, result.revision)
+        if result.change:
+            self._unfinished.note_edit(result.change.path, result.change.before)
+            self._last_edit = part
         if result.failed and not result.skipped:
             if reply.cut_off:
                 message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))

@@ -243,6 +243,34 @@ class FindImpact(Request[Impact]):
     base: str = ""
 
 
+FindingKind = Literal["removed", "renamed", "moved", "signature", "repeat"]
+
+
+class Finding(TypedDict):
+    """What an edit did to a definition, and the lines that this leaves to be mended."""
+
+    kind: FindingKind
+    path: str
+    symbol: str
+    detail: str  # The new name, path or parameters. For a repeat, the name of the function that was there.
+    lines: list[Match]  # The first of the uses that are left. For a repeat, where that function starts.
+    total: int
+    certain: bool  # False if only its name ties some line to the definition.
+    tests: list[Place]
+
+
+class Unfinished(TypedDict):
+    findings: list[Finding]
+    broken: list[str]  # The files that cannot be judged until their new syntax errors are mended.
+
+
+@dataclass(frozen=True)
+class FindUnfinished(Request[Unfinished]):
+    """What some edits, which are on disk, have left undone."""
+
+    before: dict[str, str]  # The earlier text of each edited file. It is empty for a new one.
+
+
 class FileStatus(TypedDict):
     path: str
     indexed: bool

@@ -9,7 +9,7 @@ from indexer.base.errors import DamagedStore, Skipped
 from indexer.base.secrets import MASK, Masker, env_secrets
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.base.text import digest, encodable
-from indexer.base.worker import Progress
+from indexer.base.worker import Progress, Worker
 from indexer.chunking.pool import ParserPool
 from indexer.chunking.references.cache import FactCache
 from indexer.files.rules import read_allowed
@@ -46,6 +46,7 @@ class Index:
             self.catalog.close()
             raise
         self.facts = FactCache(self.catalog)
+        self.signatures = Worker("indexer.chunking.signatures")
         self._counts_checked = False
         vectors.reset(self.catalog.cards())
 
@@ -87,6 +88,7 @@ class Index:
 
     def close(self) -> None:
         self.facts.close()
+        self.signatures.stop()
         self.keywords.close()
         self.catalog.close()
 

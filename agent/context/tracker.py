@@ -10,7 +10,7 @@ from agent.context.shortening import fit
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import InputMessage
-from agent.conversation.parts import NoticePart, ResultPart, RetrievedPart
+from agent.conversation.parts import DroppablePart, NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import Quote, Revision
 from agent.sizes import size_of
 from agent.workspace.files import Files
@@ -69,6 +69,12 @@ class ContextTracker:
             ledger.record(quote, part.id)
             self._undelivered.append((part.id, quote))
         self._add_instructions(message, paths)
+
+    def extend(self, part: DroppablePart, text: str, quotes: list[Quote]) -> None:
+        """Add to a part that has not been sent yet."""
+        part.text = f"{part.text}\n{text}".lstrip()
+        for quote in quotes:
+            self.ledger.record(quote, part.id)
 
     def report_changes(self) -> None:
         """Declare outdated text void and give the new text, in the message that is about to be sent."""

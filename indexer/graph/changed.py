@@ -3,9 +3,14 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from indexer.base.errors import Skipped
+from indexer.base.sections import sections_of
+from indexer.base.text import split_lines
+from indexer.chunking.references.cache import Source
 from indexer.graph.sources import symbols_of
 from indexer.graph.values import Declared
 from indexer.store.facts import Facts
+from indexer.store.records import ParseJob
 
 ChangeKind = Literal["added", "modified", "removed"]
 _OUTSIDE = ""  # Stands for the lines that no definition holds.
@@ -20,6 +25,21 @@ class Version(NamedTuple):
 class ChangedSymbol(NamedTuple):
     symbol: Declared  # A removed one is the old version's.
     kind: ChangeKind
+
+
+def source_of(path: str, data: bytes, job: ParseJob) -> Source | None:
+    """A version of a file as the index would hold it, or None if the index would leave it out."""
+    if len(data) > job.max_size:
+        return None
+    try:
+        sections = sections_of(path, data, job.masker)
+    except Skipped:
+        return None
+    language = next((section.language for section in sections if section.language != "markdown"), "markdown")
+    lines = [
+        line for section in sections if section.language == language for line in split_lines(section.text)
+    ]
+    return Source(language, "\n".join(lines))
 
 
 def changed_symbols(path: str, old: Version, new: Version) -> list[ChangedSymbol]:

@@ -28,8 +28,8 @@ class Graph:
     what it imports. A question about a symbol's users reads every file that has its name.
     """
 
-    def __init__(self, index: Index) -> None:
-        self.sources = Sources(index)
+    def __init__(self, index: Index, sources: Sources | None = None) -> None:
+        self.sources = sources or Sources(index)
         self._resolver = Resolver(self.sources)
         self.hierarchy = Hierarchy(self.sources, self._resolver)
         self.symbols_in = cache(self.sources.symbols_in)

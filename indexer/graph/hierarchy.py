@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Declared, declarations, identities
+from indexer.graph.values import Body, Declared, Opaque, declarations, identities
 from indexer.store.facts import TYPE_SCOPES
 
 
@@ -47,6 +47,11 @@ class Hierarchy:
         return [
             symbol for symbol in symbols if symbol.name == scope.name and symbol.binding.scope == scope.parent
         ]
+
+    def may_inherit(self, member: Declared) -> bool:
+        """Whether a member's type has a base outside the index, which may have that member too."""
+        ancestors = self._resolver.ancestors(member.owner) if self.is_member(member) else []
+        return any(isinstance(ancestor, Opaque) for ancestor in ancestors)
 
     def is_member(self, symbol: Declared) -> bool:
         return self._resolver.scope(symbol.owner).kind in TYPE_SCOPES

@@ -6,14 +6,11 @@ from itertools import zip_longest
 from posixpath import basename
 
 from indexer import api
-from indexer.base.errors import Skipped
 from indexer.base.paths import is_closed
-from indexer.base.sections import sections_of
-from indexer.base.text import split_lines
 from indexer.chunking.references.cache import Source
 from indexer.files.changes import base_commit, changed_paths, content_at
 from indexer.graph import reach
-from indexer.graph.changed import ChangedSymbol, Version, changed_symbols
+from indexer.graph.changed import ChangedSymbol, Version, changed_symbols, source_of
 from indexer.graph.graph import Graph
 from indexer.graph.languages import RULES
 from indexer.graph.reach import Step
@@ -96,19 +93,7 @@ class _Change:
 
     def _committed(self, path: str) -> Source | None:
         data = content_at(self._index.tree.root, self._commit, path)
-        if data is None or len(data) > self._index.job.max_size:
-            return None
-        try:
-            sections = sections_of(path, data, self._index.job.masker)
-        except Skipped:
-            return None
-        language = next(
-            (section.language for section in sections if section.language != "markdown"), "markdown"
-        )
-        lines = [
-            line for section in sections if section.language == language for line in split_lines(section.text)
-        ]
-        return Source(language, "\n".join(lines))
+        return None if data is None else source_of(path, data, self._index.job)
 
     def _version(self, source: Source | None, indexed_path: str = "") -> Version:
         if source is None or source.language not in RULES:
@@ -125,6 +110,11 @@ def _whole_file(path: str, old: Source | None, new: Source | None) -> api.Change
     pairs = enumerate(zip_longest(old.text.split("\n"), new_lines), 1)
     line = next((number for number, (before, after) in pairs if before != after), 1)
     return {"path": path, "line": min(line, len(new_lines)), "symbol": "", "change": "modified"}
+
+
+def covering_tests(graph: Graph, steps: list[Step], path: str) -> list[api.Place]:
+    """The tests among the callers of something in a file, then the test files that are named after it."""
+    return _unique([*_reached_tests(graph, steps), *_namesakes(graph, [path])])
 
 
 def _changed_tests(symbols: list[Declared]) -> Iterator[api.Place]:

@@ -9,6 +9,7 @@ from indexer.api import (
     FindImpact,
     FindReferences,
     FindSymbol,
+    FindUnfinished,
     GetContext,
     GetFileStatus,
     GetSignals,
@@ -28,6 +29,7 @@ from indexer.retrieval.mentions import read_mentions
 from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
 from indexer.retrieval.symbols import find_symbol
+from indexer.unfinished.findings import find_unfinished
 
 
 def file_status(index: Index, request: GetFileStatus) -> FileStatus:
@@ -76,6 +78,7 @@ OPERATIONS = dict(
         Grep.answered_by(grep),
         FindReferences.answered_by(find_references),
         FindImpact.answered_by(find_impact),
+        FindUnfinished.answered_by(find_unfinished),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),
     ]
