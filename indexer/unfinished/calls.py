@@ -55,7 +55,6 @@ def _left_calls(
         other.identity == symbol.identity for other in change.now.sources.symbols_named(symbol.name, family)
     )
     calls = [item for item in references if item.kind == "call" and (item.certain or trusts_name)]
-    is_constructor = change.now.hierarchy.is_constructor(symbol)
     for path, group in groupby(calls, lambda call: call.path):
         by_position = {(call.line, call.column): call for call in group}
         found: dict[Position, Arguments] = change.index.signatures.call(
@@ -64,11 +63,15 @@ def _left_calls(
         old_text = " ".join(" ".join(change.old_lines(path)).split())
         for position, arguments in found.items():
             call = by_position[position]
-            through_type = _THROUGH_TYPE.search(receiver_of(call, change.lines(path))) is not None
-            if is_constructor and not change.lines(path)[call.line - 1].count(symbol.name):
-                through_type = False
+            through_type = _is_through_type(call, symbol.name, change.lines(path))
             if _misfits(arguments, old, new, through_type, is_unchanged=arguments.text in old_text):
                 yield call
+
+
+def _is_through_type(call: Reference, name: str, lines: list[str]) -> bool:
+    """Whether a method is called by its own name on its type, and so is given its receiver first."""
+    is_own_name = lines[call.line - 1].encode().startswith(name.encode(), call.column - 1)
+    return is_own_name and _THROUGH_TYPE.search(receiver_of(call, lines)) is not None
 
 
 def _misfits(
@@ -101,12 +104,14 @@ def _left_relatives(
             continue
         for signature in _signatures(change, change.source(relative.path), [relative]).values():
             if relative in overrides:
-                is_left = signature.accepts(old[0].shortest_call) and not signature.accepts(
-                    new[0].shortest_call
-                )
+                fitted = _stands_in_for(signature, old[0])
+                fits = _stands_in_for(signature, new[0])
             else:
-                is_left = old[0].accepts(signature.shortest_call) and not new[0].accepts(
-                    signature.shortest_call
-                )
-            if is_left:
+                fitted = _stands_in_for(old[0], signature)
+                fits = _stands_in_for(new[0], signature)
+            if fitted and not fits:
                 yield reference_to(relative, certain=True)
+
+
+def _stands_in_for(override: Signature, base: Signature) -> bool:
+    return override.accepts(base.shortest_call)

@@ -37,6 +37,7 @@ def find_repeats(change: Change) -> Iterator[Leftover]:
             other
             for other in others
             if likeness[other] >= (_LIKENESS_IN_ONE_FILE if other.path == symbol.path else _LIKENESS)
+            and not _are_parallel(change, symbol, other)
         ]
         if twins:
             twin = max(twins, key=likeness.__getitem__)
@@ -92,11 +93,26 @@ def _shape(change: Change, symbol: Declared) -> list[str]:
 
 def _likeness(one: list[str], other: list[str]) -> float:
     """How alike two shapes are, from 0 to 1. Alike punctuation alone counts for nothing."""
-    words = [[token for token in shape if len(token) > 1 or token.isalnum()] for shape in (one, other)]
     matchers = [
-        SequenceMatcher(None, *words, autojunk=False),
+        SequenceMatcher(None, _words(one), _words(other), autojunk=False),
         SequenceMatcher(None, one, other, autojunk=False),
     ]
     if any(matcher.quick_ratio() < _LIKENESS for matcher in matchers):
         return 0
     return min(matcher.ratio() for matcher in matchers)
+
+
+def _words(shape: list[str]) -> list[str]:
+    return [token for token in shape if len(token) > 1 or token.isalnum()]
+
+
+def _are_parallel(change: Change, one: Declared, other: Declared) -> bool:
+    """Whether each calls something of the repository's that the other does not, as `save_csv` and `save_json` do."""
+    first = _callees(change, one)
+    second = _callees(change, other)
+    return bool(first - second and second - first)
+
+
+def _callees(change: Change, symbol: Declared) -> set[str]:
+    callees = change.now.callees(symbol.path, symbol.definition.start, symbol.definition.end)
+    return {callee.symbol.name for callee in callees if callee.certain} - {symbol.name}

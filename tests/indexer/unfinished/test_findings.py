@@ -203,3 +203,10 @@ def test_a_new_function_that_nearly_repeats_another(judge):
 )
 def test_what_is_no_repeat(judge, edits):
     assert told(judge({"text.py": SLUG, "fees.py": FEES}, edits)) == []
+
+
+def test_functions_that_differ_in_what_they_call_are_no_repeat(judge):
+    helpers = "def as_csv(text):\n    pass\n\ndef as_json(text):\n    pass\n"
+    files = {"forms.py": helpers, "text.py": "from forms import *\n" + SLUG.replace("len(", "as_csv(")}
+    parallel = files["text.py"].replace("as_csv", "as_json").replace("slugify", "other")
+    assert told(judge(files, {"pages.py": parallel})) == []
