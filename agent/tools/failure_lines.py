@@ -1,5 +1,6 @@
 """Adds to a failed command's result the code that its output names, which saves the model a read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -21,6 +22,7 @@ _MOST_TRIED = 30
 _LEAST_BEFORE = 3  # Lines.
 _MOST_BEFORE = 12
 _MOST_AFTER = 4
+_CLOSES_BLOCK = re.compile(r"[)\]};,]+|end")
 
 
 def with_named_lines(result: Result, workspace: Workspace, held: Sequence[LineRange], limit: int) -> Result:
@@ -78,9 +80,11 @@ def _around(lines: list[str], named: int) -> range:
         return range(max(named - _LEAST_BEFORE, 1), min(named + _MOST_AFTER, len(lines)) + 1)
     end = named
     for line in lines[named : named + _MOST_AFTER]:
-        if line.strip() and _depth(line) <= depth:
+        is_outside = line.strip() and _depth(line) <= depth
+        if not is_outside or _CLOSES_BLOCK.fullmatch(line.strip()):
+            end += 1
+        if is_outside:
             break
-        end += 1
     return range(start, end + 1)
 
 

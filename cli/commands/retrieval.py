@@ -180,16 +180,19 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     text = text_argument(question)
     settings = load_settings(budget=budget)
     pins = parse_pins(root, files or [])
+    warnings = []
     with watched_client(root) as client:
-        mentions = client.ask(ReadMentions(text, folder_within(root, Path.cwd())))
-        pins += pins_of(mentions)
+        if "@" in text:
+            mentions = client.ask(ReadMentions(text, folder_within(root, Path.cwd())))
+            pins += pins_of(mentions)
+            warnings = mentions["warnings"]
         if settings.model:
             from cli.terminal.preview import preview_context
 
             packed = preview_context(client, settings, text, pins)
         else:
             packed = client.ask(GetContext(text, settings.budget, tuple(pins)))
-    for warning in (*mentions["warnings"], *unfitted_warnings(root, pins, packed)):
+    for warning in warnings + unfitted_warnings(root, pins, packed):
         warn(warning)
     if as_json:
         print_json(packed)

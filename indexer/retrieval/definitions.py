@@ -36,8 +36,9 @@ def find_definitions(index: Index, request: FindDefinitions) -> Definitions:
     parts = name_parts(request.name)
     if not parts or len(request.name) > LONGEST_PATTERN:
         raise UsageError("Give a name, such as parse_config or Cart.total.")
-    is_file = os.path.isfile(index.tree.root / request.path)
-    if is_file:
+    if len(parts) > 1 and parts[0] in ("self", "this", index.tree.root.name):  # The root may be a Go package.
+        del parts[0]
+    if os.path.isfile(index.tree.root / request.path):
         sections = _parsed(index, request.path)
         found = _in_sections(sections, parts) or _under_heading(sections, request.name)
     else:

@@ -132,7 +132,7 @@ def _explain_missing(index: Index, name: str, folder: str) -> list[PinnedLines]:
 
 def _nearest(name: str, paths: Collection[str]) -> list[str]:
     names = get_close_matches(name, set(map(os.path.basename, paths)), _MOST_CHOICES, cutoff=0.8)
-    return sorted(path for path in paths if os.path.basename(path) in names)
+    return [path for near in names for path in sorted(paths) if os.path.basename(path) == near]
 
 
 def _has_suffix(name: str) -> bool:

@@ -120,3 +120,10 @@ def test_the_users_check_brings_lines_too(repo, model, start_agent):
     done = start_agent(budget=1, check=f"test -e ok || {sys.executable} bug.py").ask("go")
     assert "3\t    count = len(values)" in model.text(2)
     assert [citation["verified"] for citation in done.citations] == [True]
+
+
+def test_a_block_comes_with_its_closing_line(workspace):
+    (workspace.root / "one/dup.c").write_text("int a;\nint f() {\n  int b;\n  return c;\n}\nint d;\n")
+    assert added(workspace, "one/dup.c:4:3: error").text.endswith(
+        "2\tint f() {\n3\t  int b;\n4\t  return c;\n5\t}"
+    )

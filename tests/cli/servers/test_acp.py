@@ -151,3 +151,21 @@ def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
 
     asyncio.run(use())
     assert "declined" in model.results()[0] and model.results()[1] == "YES!"
+
+
+def test_mentions_and_the_editors_folder_reach_the_model(repo, model):
+    repo.write("src/format.py", "class Formatter:\n    width = 80\n")
+    linked = repo.write("lib/tax.py", "def vat(): ...\n").parent
+    model.says("Done.")
+
+    async def use():
+        editor = Editor()
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root / "src"), mcp_servers=[])).session_id
+            folder = schema.ResourceContentBlock(type="resource_link", name="lib", uri=linked.as_uri())
+            await agent.prompt(session_id=session, prompt=[text("compare @Formatter and @nope.py"), folder])
+        assert "@nope.py is not pinned" in editor.text()
+
+    asyncio.run(use())
+    for sent in ("The user is in src/.", "width = 80", "Outline of lib/:"):
+        assert sent in model.text()

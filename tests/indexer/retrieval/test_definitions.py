@@ -50,6 +50,7 @@ def test_owners_choose_among_namesakes_and_a_miss_gets_the_nearest(find):
     assert find(files, "total")[0] == [*in_cart, ("tests/test_a.py", 1, 1)]
     for name in ("Cart.total", "Cart::total()", "Cart#total", "(*Cart).total", "shop.cart.Cart.total"):
         assert find(files, name) == (in_cart[:1], "")
+    assert find(files, "project.unrelated") == find(files, "self.unrelated") == ([("other.py", 1, 1)], "")
     assert find(files, "total", "shop") == (in_cart, "")
     assert find(files, "Cart.total", "other.py") == (
         in_cart[:1],
