@@ -8,7 +8,7 @@ from agent.context.briefing import Prompt
 from agent.context.citations import check_citations
 from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
-from agent.conversation.parts import CallPart, NoticePart, ResultPart
+from agent.conversation.parts import CallPart, DroppablePart, NoticePart, ResultPart
 from agent.events import Done, Emit, Failure, Notice, StopReason
 from agent.exchange import Exchange
 from agent.index import AsyncIndex
@@ -20,6 +20,10 @@ from agent.workspace.undo.recorder import Recorder
 from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
+
+# Seconds that the index has to say what is unfinished: after an edit, and failing that before the turn ends.
+EDIT_PATIENCE = 5.0
+ANSWER_PATIENCE = 30.0
 
 _CHECK_REPAIRS = 3
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
@@ -78,6 +82,8 @@ class Turn:
                     return "stuck"
                 continue
             _require_answer(reply)
+            if await self._hears_of_unfinished():
+                continue
             if await self._passes_check():
                 return "complete"
             if self._failed_checks > _CHECK_REPAIRS:
@@ -94,16 +100,23 @@ class Turn:
         limit = self._connection.window.result_limit
         self._last_edit = None
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
-        await self._report_unfinished(int(limit * _UNFINISHED_SHARE))
+        if self._last_edit:
+            await self._report_unfinished(self._last_edit, EDIT_PATIENCE)
 
-    async def _report_unfinished(self, limit: int) -> None:
-        """Add to the step's last edit what all its calls have left undone."""
-        for report in await self._unfinished.reports(limit):
-            part = self._last_edit or NoticePart("", stand_in="")
-            if not self._last_edit:  # The index was too slow for an earlier step.
-                self._conversation.last_input.add(part)
+    async def _report_unfinished(self, part: DroppablePart, patience: float) -> None:
+        """Add to a part what the edits so far have left undone."""
+        limit = int(self._connection.window.result_limit * _UNFINISHED_SHARE)
+        for report in await self._unfinished.reports(limit, patience):
             self._connection.tracker.extend(part, report.text, report.quotes)
             self._emit(Notice(self._session.workspace.secrets.mask(report.headline)))
+
+    async def _hears_of_unfinished(self) -> bool:
+        """Whether the model must go on, because of what the index was too slow to tell with an edit's result."""
+        notice = NoticePart("", "[mc] A list of unfinished work was dropped to save room.")
+        await self._report_unfinished(notice, ANSWER_PATIENCE)
+        if notice.text:
+            self._conversation.messages.append(UserMessage([notice]))
+        return bool(notice.text)
 
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)

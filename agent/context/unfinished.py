@@ -1,22 +1,20 @@
 """Tells the model what the edits of one reply have left undone, once all of its calls have run."""
 
 import asyncio
-from contextlib import suppress
 from typing import NamedTuple
 
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.sizes import size_of
-from indexer.api import Finding, FindUnfinished, Match, Place, Unfinished
+from agent.sizes import clip, size_of
+from indexer.api import Finding, FindUnfinished, Match, Place
 from indexer.base.errors import McError
 from indexer.base.text import count
-
-PATIENCE = 5.0  # Seconds. An index that is slower is asked once more, after the next step.
 
 _MOST_FINDINGS = 5
 _MOST_LINES = 12
 _MOST_TESTS = 3
 _LINE_WIDTH = 160
+_NAMES_SIZE = 400  # Bytes.
 _FATES = {
     "removed": "`{symbol}` is removed",
     "renamed": "`{symbol}` is now `{detail}`",
@@ -38,30 +36,33 @@ class UnfinishedWork:
         self._index = index
         self._before: dict[str, str] = {}
         self._told: set[tuple[str, str, str, str]] = set()
-        self._tries_left = 0
+        self._is_due = False
 
     def note_edit(self, path: str, before: str | None) -> None:
         self._before.setdefault(path, before or "")
-        self._tries_left = 2
+        self._is_due = True
 
-    async def reports(self, limit: int) -> list[Report]:
-        """What has not been told yet, in about `limit` bytes. If the index fails, there is nothing to tell."""
-        if not self._tries_left:
+    async def reports(self, limit: int, patience: float) -> list[Report]:
+        """What has not been told yet, in about `limit` bytes.
+
+        If the index fails, or takes over `patience` seconds, there is nothing to tell and the edits stay due.
+        """
+        if not self._is_due:
             return []
-        self._tries_left -= 1
-        unfinished = await self._ask()
-        if unfinished is None:
+        try:
+            unfinished = await asyncio.wait_for(self._index.ask(FindUnfinished(dict(self._before))), patience)
+        except (TimeoutError, McError, OSError):
             return []
-        self._tries_left = 0
+        self._is_due = False
         self._before = {path: self._before[path] for path in unfinished["broken"]}
-        findings = [item for item in unfinished["findings"] if _key(item) not in self._told][:_MOST_FINDINGS]
+        findings = [item for item in unfinished["findings"] if _key(item) not in self._told]
         self._told.update(map(_key, findings))
-        return [_report(finding, limit // len(findings)) for finding in findings]
-
-    async def _ask(self) -> Unfinished | None:
-        with suppress(McError, OSError):  # A timeout is an `OSError`.
-            return await asyncio.wait_for(self._index.ask(FindUnfinished(dict(self._before))), PATIENCE)
-        return None
+        listed = findings[:_MOST_FINDINGS]
+        reports = [_report(finding, limit // len(listed)) for finding in listed]
+        if others := [item["symbol"] for item in findings[_MOST_FINDINGS:] if item["kind"] != "repeat"]:
+            headline = f"Unfinished: uses are also left of {clip(', '.join(others), _NAMES_SIZE)}."
+            reports.append(Report(f"[mc] {headline}", headline, quotes=[]))
+        return reports
 
 
 def _key(finding: Finding) -> tuple[str, str, str, str]:

@@ -57,6 +57,8 @@ def _fate(change: Change, symbol: Declared) -> tuple[FindingKind, str]:
                 else ("moved", other.path)
             )
     siblings = [other for other in added if other.path == symbol.path and _owner(other) == _owner(symbol)]
+    # Of those that are equally alike, the nearest is the likeliest.
+    siblings.sort(key=lambda other: abs(other.binding.line - symbol.binding.line))
     heir = max(siblings, key=likeness, default=None)
     if heir and likeness(heir) >= _RENAME_LIKENESS:
         return "renamed", heir.name

@@ -1,15 +1,17 @@
+import shutil
+
 import pytest
 
-from agent.context import unfinished
+from agent import loop
+from indexer.base.folders import indexes_folder
 from tests.indexer.unfinished.test_findings import SHOP, SLUG, SLUG_AGAIN
 from tests.support.model import call
-
-LIST = call("list_directory", path=".")
 
 
 @pytest.fixture(autouse=True)
 def shop(repo, monkeypatch):
-    monkeypatch.setattr(unfinished, "PATIENCE", 240)
+    monkeypatch.setattr(loop, "EDIT_PATIENCE", 240)
+    monkeypatch.setattr(loop, "ANSWER_PATIENCE", 240)
     for path, text in SHOP.items():
         repo.write(path, text)
 
@@ -50,13 +52,36 @@ def test_a_broken_file_is_judged_once_it_is_mended(model, start_agent):
     assert ["`late_fee` is now `penalty`" in result for result in model.results()] == [False, True]
 
 
-def test_an_index_that_is_too_slow_costs_the_edit_nothing_and_is_asked_again(model, start_agent, monkeypatch):
-    monkeypatch.setattr(unfinished, "PATIENCE", 0)
-    model.says(rename("fees.py"), lambda _: monkeypatch.setattr(unfinished, "PATIENCE", 240) or LIST, "Done.")
+def test_a_slow_index_holds_up_no_edit_and_is_heard_before_the_turn_ends(model, start_agent, monkeypatch):
+    monkeypatch.setattr(loop, "EDIT_PATIENCE", 0)
+    model.says(rename("fees.py"), "Done.", "Two uses are left.")
+    assert start_agent().ask("go").stop_reason == "complete"
+    *_, edit, answer, notice = model.requests[-1]["messages"]
+    assert edit["content"].startswith("Changed fees.py") and "Unfinished" not in edit["content"]
+    assert answer["content"] == "Done." and notice["content"].startswith("[mc] Unfinished: `late_fee`")
+
+
+def test_an_index_that_fails_fails_no_edit(repo, model, start_agent):
+    def break_index(_):
+        repo.mc("stop")
+        shutil.rmtree(indexes_folder())
+        indexes_folder().write_text("not a folder")
+        return rename("fees.py")
+
+    model.says(break_index, "Done.")
+    assert start_agent().ask("go").stop_reason == "complete"
+    assert model.results()[0].startswith("Changed fees.py")
+
+
+def test_definitions_past_the_first_few_are_only_named(repo, model, start_agent):
+    repo.write("steps.py", "".join(f"def old_{number}():\n    pass\n" for number in range(7)))
+    repo.write("run.py", "import steps\n" + "".join(f"steps.old_{number}()\n" for number in range(7)))
+    model.says(
+        call("edit_file", path="steps.py", old_text="old_", new_text="new_", replace_all=True), "Done."
+    )
     start_agent().ask("go")
-    edit, listing = model.results()
-    assert edit.startswith("Changed fees.py") and "Unfinished" not in edit
-    assert "[mc] End of the call's result.\n\n[mc] Unfinished: `late_fee`" in listing
+    assert "`old_4` is now `new_4`" in model.results()[0]
+    assert model.results()[0].endswith("uses are also left of old_5, old_6.")
 
 
 def test_many_uses_are_counted_and_a_repeat_is_named(repo, model, start_agent):
