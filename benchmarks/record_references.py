@@ -1,6 +1,6 @@
 """Records what a language server answers for a seeded sample of a repository's definitions.
 
-    python -m benchmarks.record_references cobra CHECKOUT
+    python -m benchmarks.record_references cobra CHECKOUT ANSWERS [--seed N]
 
 The checkout needs its dependencies installed, and the server must be on the PATH.
 """
@@ -22,9 +22,7 @@ from indexer.base.sections import Section
 from indexer.chunking.chunker import chunk_section
 from indexer.retrieval.roles import role_of
 
-ANSWERS = Path(__file__).with_name("answers")
 _SAMPLE_SIZE = 200
-_SEED = 0
 _LOADING_SECONDS = 30  # A server answers from the part of the project that it has found so far.
 
 
@@ -71,9 +69,9 @@ def definitions_in(root: Path, subject: Subject) -> list[Defined]:
     return definitions
 
 
-def record(root: Path, subject: Subject) -> Iterator[dict[str, Any]]:
+def record(root: Path, subject: Subject, seed: int) -> Iterator[dict[str, Any]]:
     definitions = definitions_in(root, subject)
-    sample = sorted(Random(_SEED).sample(definitions, _SAMPLE_SIZE))
+    sample = sorted(Random(seed).sample(definitions, _SAMPLE_SIZE))
     tracked = {path for path in git(root, "ls-files").splitlines() if path.endswith(subject.extensions)}
     with closing(LanguageServer(subject.server, root, subject.language, subject.options)) as server:
         for item in sample:
@@ -115,10 +113,12 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=SUBJECTS)
     parser.add_argument("checkout", type=Path)
+    parser.add_argument("answers", type=Path, help="the folder to write NAME.jsonl in")
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    answers = record(arguments.checkout.resolve(), SUBJECTS[arguments.name])
+    answers = record(arguments.checkout.resolve(), SUBJECTS[arguments.name], arguments.seed)
     lines = [json.dumps(answer, separators=(",", ":")) + "\n" for answer in answers]
-    (ANSWERS / f"{arguments.name}.jsonl").write_text("".join(lines))
+    (arguments.answers / f"{arguments.name}.jsonl").write_text("".join(lines))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ python -m benchmarks.references ANSWERS/cobra.jsonl CHECKOUT [--show]
 """
 
 from argparse import ArgumentParser
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -44,18 +44,26 @@ class Score:
 def measure(
     client: IndexClient, answers: list[dict[str, Any]], extensions: tuple[str, ...], show: bool
 ) -> None:
-    certain = Score()
-    everything = Score()
+    scores: dict[str, Score] = defaultdict(Score)
     for answer in answers:
         page = client.ask(FindReferences(f"{answer['path']}:{answer['line']}", limit=None))
         rows = [row for row in page["references"] if row["path"].endswith(extensions)]
         found = {(row["path"], row["line"]): row["certain"] for row in rows}
-        expected = {(path, line) for path, lines in answer["references"].items() for line in lines}
-        certain.add({line for line, is_certain in found.items() if is_certain}, expected)
-        everything.add(set(found), expected)
+        certain = {line for line, is_certain in found.items() if is_certain}
+        expected = _lines(answer["references"])
+        related = _lines(answer["related"])  # The server itself resolves these to another definition.
+        scores["Certain"].add(certain, expected)
+        scores["All"].add(set(found), expected)
+        scores["Certain, less related lines"].add(certain - related, expected - related)
+        scores["All, less related lines"].add(found.keys() - related, expected - related)
         if show:
             _show_differences(answer["symbol"], found, expected)
-    print(f"Certain: {certain}\nAll:     {everything}")
+    for name, score in scores.items():
+        print(f"{name}: {score}")
+
+
+def _lines(by_path: dict[str, list[int]]) -> set[Line]:
+    return {(path, line) for path, lines in by_path.items() for line in lines}
 
 
 def _show_differences(symbol: str, found: dict[Line, bool], expected: set[Line]) -> None:

@@ -16,7 +16,6 @@ from benchmarks.scratch import MC, percentiles, save, scratch_home, seconds_to_r
 from indexer.api import GetFileStatus, IndexClient
 from indexer.base.languages import detect_language
 from indexer.files.listing import list_tree
-from indexer.transport import wire
 
 _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
 _QUERIES = [
@@ -68,7 +67,7 @@ def _shuffled_source(clones: Path) -> Iterator[Path]:
 
 def _measure(client: IndexClient, files: list[Path]) -> None:
     mc = (*MC, "-C", str(client.root))
-    with _memory_samples(client) as memory:
+    with memory_samples(client.root) as memory:
         first = seconds_to_run(*mc, "search", _QUERIES[0])
         vectors = seconds_to_run(*mc, "index")
         print(f"First search {first:.1f} s, all vectors {first + vectors:.1f} s")
@@ -99,17 +98,17 @@ def _time_saves(
 
 
 @contextmanager
-def _memory_samples(client: IndexClient) -> Iterator[list[int]]:
+def memory_samples(root: Path) -> Iterator[list[int]]:
     """A growing list of the resident bytes of the service and its workers, taken four times a second."""
     samples: list[int] = []
     finished = threading.Event()
 
     def sample() -> None:
         while not finished.wait(0.25):
-            if pid := wire.owner(client.folder):
+            for service in psutil.process_iter():
                 with suppress(psutil.Error):
-                    service = psutil.Process(pid)
-                    samples.append(sum(each.memory_info().rss for each in [service, *service.children()]))
+                    if service.cmdline()[-2:] == ["indexer.service", str(root)]:
+                        samples.append(sum(each.memory_info().rss for each in [service, *service.children()]))
 
     threading.Thread(target=sample, daemon=True).start()
     try:

@@ -29,6 +29,8 @@ FLAGS = {
     "ask": f"--json {AGENT_FLAGS}",
     "chat": AGENT_FLAGS,
     "symbol": "--json --limit --offset",
+    "refs": "--json --depth --callees --path --exclude -l --vimgrep --limit --offset",
+    "impact": "--json --tests",
     "diff": "--json",
     "undo": "--json",
     "history": "--json --delete",
@@ -74,12 +76,15 @@ AGENT_TOOLS = {
     "execute_command": "command:string working_directory?:string timeout?:integer background?:boolean",
     "manage_job": "action:list|logs|wait|stop job_id?:integer",
     "remember": "note:string scope?:project|user",
+    "find_references": "name:string path?:string depth?:integer callees?:boolean offset?:integer",
 }
 MCP_TOOLS = {
     "search_code": "query:string path?:string limit?:integer",
     "find_symbol": "name:string offset?:integer",
     "get_context": "question:string budget?:integer",
     "index_status": "",
+    "find_references": "name:string path?:string depth?:integer callees?:boolean offset?:integer",
+    "find_impact": "base?:string",
 }
 
 PASSAGE = "path start_line end_line symbol language score text"

@@ -1,11 +1,17 @@
 """Which files differ from a commit, and what they held there."""
 
 import os
+import re
+from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 
 from indexer.base.errors import UsageError
 from indexer.files.git import git, git_problem
 from indexer.files.listing import uses_git
+
+_LONGEST_NAME = 1000
+_OBJECT = re.compile(rb"[0-9a-f]+ (?P<kind>\w+) (?P<size>\d+)\n")
 
 
 def base_commit(root: Path, base: str) -> str | None:
@@ -18,7 +24,9 @@ def base_commit(root: Path, base: str) -> str | None:
         return _commit(root, "HEAD")
     commit = _commit(root, base)
     if commit is None:
-        raise UsageError(f"`{base}` is not a commit here. Give a branch, a tag or a hash, such as HEAD~1.")
+        raise UsageError(
+            f"`{base[:_LONGEST_NAME]}` is not a commit here. Give a branch, a tag or a hash, such as HEAD~1."
+        )
     # What a branch gained after this work left it is no part of the change.
     return (git(root, "merge-base", commit, "HEAD", offline=True) or commit).strip()
 
@@ -34,14 +42,23 @@ def changed_paths(root: Path, commit: str | None) -> set[str]:
     return set(paths.split("\0")) - {""}
 
 
-def content_at(root: Path, commit: str | None, path: str) -> bytes | None:
-    """None if the commit has no such file."""
-    content = git(root, "cat-file", "blob", f"{commit}:./{path}", offline=True) if commit else None
-    return None if content is None else os.fsencode(content)
+def contents_at(root: Path, commit: str | None, paths: Sequence[str]) -> dict[str, bytes]:
+    """The content of those of the files that the commit has."""
+    asked = [path for path in paths if commit and "\n" not in path]
+    names = [f"{commit}:./{path}" for path in asked]
+    replies = BytesIO(os.fsencode(git(root, "cat-file", "--batch", lines=names, offline=True) or ""))
+    contents = {}
+    for path in asked:
+        if header := _OBJECT.fullmatch(replies.readline()):
+            content = replies.read(int(header["size"]))
+            replies.readline()
+            if header["kind"] == b"blob":
+                contents[path] = content
+    return contents
 
 
 def _commit(root: Path, name: str) -> str | None:
-    if "\0" in name:
+    if "\0" in name or len(name) > _LONGEST_NAME:
         return None
     found = git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", name, offline=True)
     if not found or found.startswith("^"):

@@ -65,7 +65,7 @@ def _run(
         git_command(*arguments),
         cwd=folder,
         env=environment,
-        input="".join(f"{line}\n" for line in lines).encode(),
+        input=os.fsencode("".join(f"{line}\n" for line in lines)),
         capture_output=True,
         timeout=_TIMEOUT_SECONDS,
     )

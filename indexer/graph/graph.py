@@ -36,10 +36,13 @@ class Graph:
 
     def symbol_at(self, path: str, line: int) -> Declared | None:
         """The innermost definition that holds a line."""
-        for symbol in reversed(self.symbols_in(path)):
-            if symbol.definition.start <= line <= symbol.definition.end:
-                return symbol
-        return None
+        around = self.symbols_around(path, line)
+        return around[-1] if around else None
+
+    def symbols_around(self, path: str, line: int) -> list[Declared]:
+        """The definitions that hold a line, outermost first."""
+        in_file = self.symbols_in(path)
+        return [symbol for symbol in in_file if symbol.definition.start <= line <= symbol.definition.end]
 
     def references(self, targets: Collection[Declared]) -> list[Reference]:
         """Every use of the symbols, and every method that overrides one, by path and line."""
@@ -72,7 +75,7 @@ class Graph:
 
     def targets(self, path: str, use: Use) -> list[Callee]:
         """The definitions that one use may stand for."""
-        meanings = self._resolver.meanings(path, use.expression, use.kind)
+        meanings = self._resolver.meanings_of(path, use)
         if resolved := symbols(meanings):
             return [Callee(symbol, certain=len(identities(resolved)) == 1) for symbol in resolved]
         name = use.expression.text
@@ -81,14 +84,14 @@ class Graph:
         guesses = self.sources.symbols_named(name, self.sources.rules(path).family)
         return [Callee(symbol, certain=False) for symbol in guesses]
 
-    def dangling(self, name: str, family: str) -> Iterator[Reference]:
+    def dangling(self, name: str, family: str, among: Collection[str] | None = None) -> Iterator[Reference]:
         """The uses of a name that lead to nothing, as when its definition was deleted."""
-        paths = self.sources.mentioning(name, family)
+        paths = [path for path in self.sources.mentioning(name, family) if among is None or path in among]
         self.sources.load(paths)
         for path in paths:
             facts = self.sources.facts(path)
             for use in facts.uses.get(name, []):
-                meanings = self._resolver.meanings(path, use.expression, use.kind)
+                meanings = self._resolver.meanings_of(path, use)
                 is_unbound = isinstance(use.expression, Name) and name not in facts.bindings
                 is_external = Opaque.EXTERNAL in meanings or Opaque.EXTERNAL_OBJECT in meanings
                 if not declarations(meanings) and (is_unbound or not is_external):

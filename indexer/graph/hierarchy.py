@@ -17,26 +17,36 @@ class Hierarchy:
         """The members of bases and interfaces that a method overrides or implements."""
         if not self.is_member(method) or self.is_constructor(method):
             return []
+        rules = self._sources.rules(method.path)
         own_types = self._resolver.extended(method.owner)
-        bases = [base for base in self._resolver.ancestors(method.owner) if base not in own_types]
+        ancestors = self._resolver.ancestors(method.owner)
+        bases = [base for base in ancestors if rules.patching or base not in own_types]
         found = [
             member
             for base in bases
             if isinstance(base, Body)
             for member in self._resolver.declared(base, method.name)
         ]
-        if own_types and self._sources.rules(method.path).structural:
-            found += [other for other in self._rivals(method) if self._implements(method.owner, other.owner)]
-        return [member for member in found if member.identity != method.identity]
+        if own_types and rules.structural:
+            methods = self._sources.symbols_named(method.name, rules.family)
+            found += [other for other in methods if self._implements(method.owner, other.owner)]
+        others = [member for member in found if member.identity != method.identity]
+        return [self._sources.as_symbol(member) for member in others if self._correspond(method, member)]
 
     def overrides(self, methods: Collection[Declared]) -> list[Declared]:
-        """The methods that override or implement any of these, which share one name."""
+        """The members that override or implement any of these, which share one name."""
         members = [method for method in methods if self.is_member(method) and not self.is_constructor(method)]
         if not members:
             return []
         wanted = identities(members)
-        others = [other for other in self._rivals(members[0]) if other.identity not in wanted]
-        return [other for other in others if wanted & identities(self.overridden(other))]
+        namesakes = self._sources.members_named(members[0].name, self._sources.rules(members[0].path).family)
+        return [
+            self._sources.as_symbol(other)
+            for other in namesakes
+            if other.identity not in wanted
+            and wanted & identities(self.overridden(other))
+            and any(self._correspond(member, other) for member in members)
+        ]
 
     def constructed_types(self, method: Declared) -> list[Declared]:
         """The type that is called to run a method, if the method is a constructor."""
@@ -53,6 +63,15 @@ class Hierarchy:
         ancestors = self._resolver.ancestors(member.owner) if self.is_member(member) else []
         return any(isinstance(ancestor, Opaque) for ancestor in ancestors)
 
+    def lineage(self, body: Body) -> set[str]:
+        """The names of a type and of all that it inherits from."""
+        bodies = [body, *(base for base in self._resolver.ancestors(body) if isinstance(base, Body))]
+        return {self._resolver.scope(item).name for item in bodies} - {""}
+
+    def is_named_type(self, body: Body) -> bool:
+        scope = self._resolver.scope(body)
+        return scope.kind == "type" and bool(scope.name)
+
     def is_member(self, symbol: Declared) -> bool:
         return self._resolver.scope(symbol.owner).kind in TYPE_SCOPES
 
@@ -63,9 +82,12 @@ class Hierarchy:
             symbol.is_function and scope.kind == "type" and symbol.name == (rules.constructor or scope.name)
         )
 
-    def _rivals(self, method: Declared) -> list[Declared]:
-        """Every definition of the method's name in its language family."""
-        return self._sources.symbols_named(method.name, self._sources.rules(method.path).family)
+    def _correspond(self, one: Declared, other: Declared) -> bool:
+        """Whether two members of one name, in a type and its base, are the same member."""
+        if self._sources.rules(one.path).methods_apart and one.is_function != other.is_function:
+            return False
+        is_overloaded = any(len(self._resolver.declared(item.owner, item.name)) > 1 for item in (one, other))
+        return not is_overloaded or self._resolver.arity(one) == self._resolver.arity(other)
 
     def _implements(self, extension: Body, interface: Body) -> bool:
         """Whether a type has every method of an interface, by name."""

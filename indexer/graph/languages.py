@@ -13,16 +13,19 @@ class Rules(NamedTuple):
     methods_apart: bool = False  # A field and a method can share a name.
     constructor: str = ""  # The method that calling a type runs, if not the one that has the type's name.
     structural: bool = False  # A type implements an interface just by having its methods.
+    typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
+    patching: bool = False  # A function that is added to an object replaces the one that its type has.
 
 
-_JAVASCRIPT = Rules("javascript", "javascript", constructor="constructor")
+_JAVASCRIPT = Rules("javascript", "javascript", constructor="constructor", patching=True)
+_TYPESCRIPT = _JAVASCRIPT._replace(typed=True)
 _C = Rules("c", bare_members="everywhere")
 
 RULES = {
     "python": Rules("python", "python", bare_members="type body", constructor="__init__"),
     "javascript": _JAVASCRIPT,
-    "typescript": _JAVASCRIPT,
-    "tsx": _JAVASCRIPT,
+    "typescript": _TYPESCRIPT,
+    "tsx": _TYPESCRIPT,
     "vue": _JAVASCRIPT,
     "svelte": _JAVASCRIPT,
     "astro": _JAVASCRIPT,

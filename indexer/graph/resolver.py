@@ -3,10 +3,11 @@
 Every answer is a list of alternatives. A resolver remembers its answers, so it serves one question.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
+from indexer.graph.memo import Memo
 from indexer.graph.modules import SYSTEMS
 from indexer.graph.sources import Sources
 from indexer.graph.values import Body, Declared, Items, Meaning, Opaque, Package, Value, declarations
@@ -26,10 +27,11 @@ from indexer.store.facts import (
     Scope,
     Self,
     Super,
+    Use,
     UseKind,
 )
 
-_DEEPEST = 100  # Steps that wait for one another. Python's stack has room for a few times as many.
+_CALL_SIGNATURE = "()"  # The member by which a type says what calling its values gives.
 
 Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
@@ -38,19 +40,9 @@ Item = TypeVar("Item")
 def _remembered(
     step: Callable[Concatenate["Resolver", Arguments], Iterable[Item]],
 ) -> Callable[Concatenate["Resolver", Arguments], list[Item]]:
-    """Run a step once for its arguments. Where code defines a thing by itself, the inner step finds nothing."""
-
     @wraps(step)
     def run(self: "Resolver", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> list[Item]:
-        key = (step, *arguments)
-        if key not in self._answers:
-            if self._depth == _DEEPEST:
-                return []
-            self._answers[key] = []
-            self._depth += 1
-            self._answers[key] = list(dict.fromkeys(step(self, *arguments, **options)))
-            self._depth -= 1
-        return self._answers[key]  # type: ignore[return-value]
+        return self._memo.answer((step, *arguments), lambda: step(self, *arguments, **options))
 
     return run
 
@@ -59,8 +51,7 @@ class Resolver:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._modules = {name: system(sources) for name, system in SYSTEMS.items()}
-        self._answers: dict[Hashable, list[object]] = {}
-        self._depth = 0
+        self._memo = Memo()
 
     # What a name means
 
@@ -72,7 +63,28 @@ class Resolver:
         else:
             receivers = self.evaluate(path, name.receiver)
             found = [meaning for receiver in receivers for meaning in self.member(receiver, name.text, kind)]
-        return [meaning for item in found for meaning in self._follow(item, kind)] or [Opaque.UNKNOWN]
+        return [meaning for item in found for meaning in self.follow(item, kind)] or [Opaque.UNKNOWN]
+
+    def meanings_of(self, path: str, use: Use) -> list[Meaning]:
+        """As `meanings`, but of overloads the nearest that take the call's number of arguments."""
+        meanings = self.meanings(path, use.expression, use.kind)
+        given = self._sources.facts(path).arities.get((use.line, use.column))
+        if given is None:
+            return meanings
+        methods = declarations(meanings)
+        bases = [
+            base for method in methods for base in self.ancestors(method.owner) if isinstance(base, Body)
+        ]
+        for overloads in [methods, *(self.declared(base, use.expression.text) for base in bases)]:
+            if fitting := [
+                item for item in overloads if item.is_function and self.arity(item) in (None, given)
+            ]:
+                return list(fitting)
+        return meanings
+
+    def arity(self, method: Declared) -> int | None:
+        """The number of parameters, if that tells overloads apart."""
+        return self._sources.facts(method.path).arities.get((method.binding.line, method.binding.column))
 
     def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Meaning]:
         """Search the scopes around a name from the inside out, then the packages that need no import."""
@@ -106,7 +118,8 @@ class Resolver:
         for package in self._modules[rules.modules].implicit(path):
             yield package, True
 
-    def _follow(self, meaning: Meaning, kind: UseKind) -> list[Meaning]:
+    def follow(self, meaning: Meaning, kind: UseKind) -> list[Meaning]:
+        """What an alias stands for. Anything else stands for itself."""
         if not isinstance(meaning, Declared) or meaning.binding.kind != "alias":
             return [meaning]
         value = meaning.binding.value
@@ -156,8 +169,9 @@ class Resolver:
         """The bindings of a name in a scope itself, and in the extensions of a type."""
         found = self._own(owner, name)
         scope = self.scope(owner)
-        if scope.kind == "type" and scope.name:
-            for path in self._sources.files_with_member(scope.name, name):
+        is_only_patched = found and self._sources.rules(owner.path).patching
+        if scope.kind in ("type", "function") and scope.name and not is_only_patched:
+            for path in dict.fromkeys([owner.path, *self._sources.files_with_member(scope.name, name)]):
                 for binding in self._sources.facts(path).bindings.get(name, []):
                     if owner in self.extended(Body(path, binding.scope)):
                         found.append(Declared(path, name, binding))
@@ -210,7 +224,11 @@ class Resolver:
             case Container(item):
                 return [Items(tuple(self.evaluate(path, Instance(item))))]
             case Element(container):
-                containers = [value for value in self.evaluate(path, container) if isinstance(value, Items)]
+                values = self.evaluate(path, container)
+                inherited = [
+                    base for value in values if isinstance(value, Body) for base in self.ancestors(value)
+                ]
+                containers = [value for value in values + inherited if isinstance(value, Items)]
                 return [value for items in containers for value in items.values] or [Opaque.UNKNOWN]
             case Either(options):
                 return [value for option in options for value in self.evaluate(path, option)]
@@ -247,16 +265,16 @@ class Resolver:
     def _results(self, callee: Value) -> list[Value]:
         if isinstance(callee, Package):  # As `require` gives it.
             default = self.member(callee, "default", "call")
-            exported = [meaning for item in default for meaning in self._follow(item, "call")]
+            exported = [meaning for item in default for meaning in self.follow(item, "call")]
             return [value for value in self._values(exported) if isinstance(value, Body)] or [Opaque.UNKNOWN]
         if not isinstance(callee, Body):
             return [Opaque.UNKNOWN]
         scope = self.scope(callee)
         if scope.kind != "function":
-            return [callee]
-        return [value for result in scope.returns for value in self.evaluate(callee.path, result)] or [
-            Opaque.UNKNOWN
-        ]
+            signatures = self._values(list(declarations(self.member(callee, _CALL_SIGNATURE, "call"))))
+            return [result for signature in signatures for result in self._results(signature)] or [callee]
+        results = [value for result in scope.returns for value in self.evaluate(callee.path, result)]
+        return results or [Opaque.UNKNOWN]
 
     def _enclosing_type(self, path: str, innermost: int) -> list[Value]:
         """The type around a scope. An object without a name counts only for its own methods."""
@@ -265,7 +283,9 @@ class Resolver:
         for number in self._sources.facts(path).outwards(innermost):
             scope = scopes[number]
             if scope.kind in TYPE_SCOPES and (scope.name or in_method):
-                return [Body(path, number)]
+                body = Body(path, number)
+                extended = [value for value in self.extended(body) if isinstance(value, Body)]
+                return [value for value in extended if self.scope(value).name == scope.name] or [body]
             in_method = scope.kind == "function" and bool(scope.name)
         return [Opaque.UNKNOWN]
 

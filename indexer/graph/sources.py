@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from functools import cache
 
+from msgspec.structs import replace
+
 from indexer.graph.languages import RULES, Rules
-from indexer.graph.values import Declared
+from indexer.graph.values import Declared, Identity
 from indexer.index import Index
-from indexer.store.facts import Facts, decode_facts
+from indexer.store.facts import TYPE_SCOPES, Facts, decode_facts
 from indexer.store.records import Definition
 from indexer.store.terms import terms
 
@@ -19,6 +21,8 @@ class Sources:
         self.unparsed: set[str] = set()  # The files that ended the parser.
         self._facts: dict[str, Facts] = {}
         self.definitions_named = cache(self._definitions_named)
+        self.loaded_with = cache(self._loaded_with)
+        self._containing = cache(self._find_containing)
         self._files_by_owner = cache(self._group_by_owner)
 
     @property
@@ -55,11 +59,14 @@ class Sources:
 
     def mentioning(self, word: str, family: str) -> list[str]:
         """The files of a language family whose text has this word."""
+        paths = self._containing(word)
+        return sorted(path for path in paths if self.has_facts(path) and self.rules(path).family == family)
+
+    def _find_containing(self, word: str) -> list[str]:
         keywords = self._index.keywords.files
         word_terms = terms(word).split()
         among = keywords.search("text", {word_terms[-1]: 1}, len(keywords) + 1) if word_terms else None
-        paths = [self._catalog.paths[file] for file in self._catalog.files_containing(word, among)]
-        return sorted(path for path in paths if self.has_facts(path) and self.rules(path).family == family)
+        return [self._catalog.paths[file] for file in self._catalog.files_containing(word, among)]
 
     def symbols_in(self, path: str) -> list[Declared]:
         """A file's definitions in source order. A file in a language without references has none."""
@@ -71,6 +78,46 @@ class Sources:
         self.load(paths)
         bound = [(path, binding) for path in paths for binding in self.facts(path).bindings.get(name, [])]
         return [Declared(path, name, binding) for path, binding in bound if binding.definition]
+
+    def members_named(self, name: str, family: str) -> list[Declared]:
+        """The methods and fields of that name, in any type or object."""
+        return [
+            Declared(path, name, binding)
+            for path in self.loaded_with(name, family)
+            for binding in self.facts(path).bindings.get(name, [])
+            if self.facts(path).scopes[binding.scope].kind in TYPE_SCOPES
+        ]
+
+    def fields_named(self, name: str) -> list[Declared]:
+        families = sorted({rules.family for rules in RULES.values()})
+        return self._fields(member for family in families for member in self.members_named(name, family))
+
+    def fields_in(self, path: str) -> list[Declared]:
+        bindings = self.facts(path).bindings
+        return self._fields(Declared(path, name, binding) for name in bindings for binding in bindings[name])
+
+    def _fields(self, candidates: Iterable[Declared]) -> list[Declared]:
+        """Those that are fields of named types, each once."""
+        fields: dict[Identity, Declared] = {}
+        for declared in candidates:
+            path, name, binding = declared
+            owner = self.facts(path).scopes[binding.scope]
+            if owner.kind == "type" and owner.name and binding.kind == "variable" and name.isidentifier():
+                fields.setdefault(declared.identity, self.as_symbol(declared))
+        return list(fields.values())
+
+    def as_symbol(self, member: Declared) -> Declared:
+        """The index holds no definition for a field, so here it gets one of a single line."""
+        path, name, binding = member
+        qualified = f"{self.facts(path).scopes[binding.scope].name}.{name}".removeprefix(".")
+        definition = binding.definition or Definition(name, qualified, "value", binding.line, binding.line)
+        return Declared(path, name, replace(binding, definition=definition))
+
+    def _loaded_with(self, word: str, family: str) -> list[str]:
+        """As `mentioning`, with the files' facts ready."""
+        paths = self.mentioning(word, family)
+        self.load(paths)
+        return paths
 
     def files_with_member(self, owner: str, name: str) -> list[str]:
         """The files that define `owner.name`."""

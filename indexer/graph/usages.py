@@ -9,8 +9,8 @@ from typing import NamedTuple
 from indexer.graph.hierarchy import Hierarchy
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources
-from indexer.graph.values import Declared, Opaque, identities, symbols
-from indexer.store.facts import Block, Name, Use, UseKind
+from indexer.graph.values import Body, Declared, Opaque, Package, declarations, identities
+from indexer.store.facts import Block, Member, Name, Use, UseKind
 
 
 class Reference(NamedTuple):
@@ -39,6 +39,7 @@ class UsageSearch:
         self._name = targets[0].name
         self._rules = sources.rules(targets[0].path)
         self._wanted = identities(targets)
+        self._arities = set(map(resolver.arity, targets))
         # A call to one of these may run a target.
         self._overridden = identities(base for target in targets for base in hierarchy.overridden(target))
 
@@ -47,36 +48,51 @@ class UsageSearch:
         seen = set(spellings)
         while spellings:
             name, word = spellings.popleft()
-            for path in self._files_with(word):
+            for path in self._sources.loaded_with(word, self._rules.family):
                 for use in self._sources.facts(path).uses.get(name, []):
                     yield from self._judge(path, use)
                 new = [alias for alias in self._aliases(path, name) if alias not in seen]
                 spellings += new
                 seen.update(new)
 
-    def _files_with(self, word: str) -> list[str]:
-        paths = self._sources.mentioning(word, self._rules.family)
-        self._sources.load(paths)
-        return paths
-
     def _judge(self, path: str, use: Use) -> Iterator[Reference]:
-        meanings = self._resolver.meanings(path, use.expression, use.kind)
-        meant = identities(meanings)
-        if meant & self._wanted:
-            certain = identities(symbols(meanings)) <= self._wanted
-            yield Reference(path, use.line, use.column, use.kind, certain)
-        elif meant & self._overridden or (Opaque.UNKNOWN in meanings and self._could_mean_target(use)):
+        meanings = self._resolver.meanings_of(path, use)
+        meant = declarations(meanings)
+        if any(map(self._is_target, meant)):
+            rivals = [item for item in meant if item.binding.definition or self._hierarchy.is_member(item)]
+            yield Reference(path, use.line, use.column, use.kind, all(map(self._is_target, rivals)))
+        elif identities(meant) & self._overridden or (
+            Opaque.UNKNOWN in meanings and self._could_mean_target(path, use)
+        ):
             yield Reference(path, use.line, use.column, use.kind, certain=False)
 
-    def _could_mean_target(self, use: Use) -> bool:
+    def _is_target(self, declared: Declared) -> bool:
+        """Overloads count as one symbol, unless calls can be told apart by their arguments."""
+        return declared.identity in self._wanted and self._resolver.arity(declared) in self._arities
+
+    def _could_mean_target(self, path: str, use: Use) -> bool:
         """Whether a use that did not resolve has a form in which a target can be used."""
         if use.expression.text != self._name:
             return False
         if isinstance(use.expression, Name):
             return self._has_global or (self._has_member and self._rules.bare_members == "everywhere")
+        if self._sources.rules(path).typed and self._has_unrelated_type(path, use.expression):
+            return False
         if use.kind == "use":
             return not self._is_likely_field and (self._has_member or self._has_global)
         return self._has_member or self._has_global
+
+    def _has_unrelated_type(self, path: str, member: Member) -> bool:
+        """Whether the receiver has a named type that no narrowing or merging could give a target."""
+        names = set()
+        for receiver in self._resolver.evaluate(path, member.receiver):
+            if Opaque.UNKNOWN in self._resolver.member(receiver, member.text, "use"):
+                return False
+            if isinstance(receiver, Body | Package):
+                if isinstance(receiver, Package) or not self._hierarchy.is_named_type(receiver):
+                    return False
+                names |= self._hierarchy.lineage(receiver)
+        return bool(names) and not any(names & self._hierarchy.lineage(item.owner) for item in self._targets)
 
     @cached_property
     def _has_member(self) -> bool:
@@ -95,20 +111,15 @@ class UsageSearch:
             return False
         if any(map(self._hierarchy.is_constructor, self._targets)):
             return True
-        return any(
-            binding.kind == "variable" and self._hierarchy.is_member(Declared(path, self._name, binding))
-            for path in self._files_with(self._name)
-            for binding in self._sources.facts(path).bindings.get(self._name, [])
-        )
+        members = self._sources.members_named(self._name, self._rules.family)
+        return any(member.binding.kind == "variable" for member in members)
 
     def _aliases(self, path: str, name: str) -> Iterator[_Spelling]:
         """The other names that a file gives to a target."""
         facts = self._sources.facts(path)
         for alias in facts.renames.get(name, []):
             for binding in facts.bindings[alias]:
-                if self._wanted & identities(
-                    self._resolver.meanings(path, Name(alias, binding.scope), "import")
-                ):
+                if self._wanted & identities(self._resolver.follow(Declared(path, alias, binding), "import")):
                     yield _Spelling(alias, _module_word(path) if alias == "default" else alias)
 
 

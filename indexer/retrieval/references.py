@@ -143,9 +143,9 @@ def _targets(index: Index, graph: Graph, request: api.FindReferences) -> list[De
         path = _file_named(index, graph, place["path"], request.scope.folder)
         return _targets_at(graph, path, int(place["line"]), int(place["column"] or 0))
     *owners, name = _name_parts(text)
-    named = graph.sources.symbols_named(name)
-    if owners:
-        named = [symbol for symbol in named if _is_owned_by(symbol, owners)]
+    named = [symbol for symbol in graph.sources.symbols_named(name) if _is_owned_by(symbol, owners)]
+    if not named and name.isidentifier():
+        return [field for field in graph.sources.fields_named(name) if _is_owned_by(field, owners)]
     # `Cart` is the class, not also its constructor.
     return [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
 
@@ -185,14 +185,17 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declare
     pointed = [use for use in uses if use.column <= column < use.column + len(use.expression.text.encode())]
     if used := [symbol for use in pointed for symbol, _ in graph.targets(path, use)]:
         return used
+    around = graph.symbol_at(path, line)
     starting = [
         symbol for symbol in graph.symbols_in(path) if line in (symbol.binding.line, symbol.definition.start)
     ]
+    if around and not around.is_function:
+        starting += [field for field in graph.sources.fields_in(path) if field.binding.line == line]
     if starting:
         return [
             next((symbol for symbol in reversed(starting) if symbol.binding.column <= column), starting[0])
         ]
-    if around := graph.symbol_at(path, line):
+    if around:
         return [around]
     if used := [symbol for use in uses for symbol, certain in graph.targets(path, use) if certain]:
         return used[:1]
@@ -207,5 +210,5 @@ def _why_no_definition(index: Index, text: str) -> str:
         return f"Nothing defines `{text}`. Did you mean {' or '.join(others[:_NAMED_FILES])}?"
     if others:
         return f"`{name}` is defined only in languages without references. `mc symbol` lists every mention."
-    hint = did_you_mean(index, name) or "For a field, a variable or a library's name, try `mc symbol`."
+    hint = did_you_mean(index, name) or "For a variable or a library's name, try `mc symbol`."
     return f"Nothing in the repository defines `{text}`. {hint}"

@@ -138,6 +138,8 @@ class Facts(Struct, array_like=True):
     bindings: dict[str, list[Binding]]  # By name.
     uses: dict[str, list[Use]]  # By name.
     renames: dict[str, list[str]]  # The other names that aliases give to each name.
+    # Where methods are overloaded: the number of parameters or arguments, by the line and column of the name.
+    arities: dict[tuple[int, int], int]
 
     def outwards(self, scope: int | None) -> Iterator[int]:
         """A scope, then each one around it."""
@@ -151,4 +153,4 @@ _DECODER = msgpack.Decoder(Facts)
 
 def decode_facts(encoded: bytes) -> Facts:
     """Nothing is stored of a file that ends the parser."""
-    return _DECODER.decode(encoded) if encoded else Facts("", [Scope("module", parent=None)], {}, {}, {})
+    return _DECODER.decode(encoded) if encoded else Facts("", [Scope("module", parent=None)], {}, {}, {}, {})

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from indexer.api import FindingKind
 from indexer.base.text import encodable
 from indexer.chunking.references.cache import Source
-from indexer.graph.changed import ChangeKind, Version, changed_symbols, source_of
+from indexer.graph.differences import ChangeKind, changed_symbols, source_of
+from indexer.graph.earlier import EarlierSources, Version
 from indexer.graph.graph import Graph
-from indexer.graph.sources import Sources
 from indexer.graph.usages import Reference
 from indexer.graph.values import Declared
 from indexer.index import Index
-from indexer.store.facts import Facts, decode_facts
-from indexer.store.records import Definition
+from indexer.store.facts import decode_facts
 
 _RECEIVER = re.compile(r"[\w$.:>-]*$")
 _SEVERAL_WORDS = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]")
@@ -30,29 +29,6 @@ class Leftover(NamedTuple):
     references: list[Reference]
 
 
-class _EarlierSources(Sources):
-    """The index, with other facts for the edited files."""
-
-    def __init__(self, index: Index, facts: dict[str, Facts]) -> None:
-        super().__init__(index)
-        self._earlier = facts
-        self._facts.update(facts)
-
-    def mentioning(self, word: str, family: str) -> list[str]:
-        edited = [path for path in self._earlier if self.rules(path).family == family]
-        return sorted({*super().mentioning(word, family), *edited})
-
-    def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
-        rows = [
-            (path, definition)
-            for path, definition in super()._definitions_named(name)
-            if path not in self._earlier or definition.kind == "extension"  # An extension binds no name.
-        ]
-        for path, facts in self._earlier.items():
-            rows += [(path, item.definition) for item in facts.bindings.get(name, []) if item.definition]
-        return sorted(rows)
-
-
 class Change:
     def __init__(self, index: Index, before: dict[str, str]) -> None:
         self.index = index
@@ -64,18 +40,21 @@ class Change:
             old = source_of(path, encodable(before[path]).encode(), index.job)
             if old and not index.catalog.files[path].skipped and old.text != self.source(path).text:
                 self.old_sources[path] = self.source(path)._replace(text=old.text)
-        facts = {path: decode_facts(index.facts.of_source(old)) for path, old in self.old_sources.items()}
-        self.earlier = Graph(index, _EarlierSources(index, facts))
+        versions = {
+            path: Version(old.language, old.text.split("\n"), decode_facts(index.facts.of_source(old)))
+            for path, old in self.old_sources.items()
+        }
+        self.earlier = Graph(index, EarlierSources(index, versions))
         self.old_lines = cache(self._old_lines)
         self.now.sources.load(self.old_sources)
         self._symbols = [
             changed
-            for path in self.old_sources
+            for path, old in versions.items()
             if path not in self.now.sources.unparsed
             for changed in changed_symbols(
                 path,
-                Version(self.old_lines(path), facts[path]),
-                Version(self.lines(path), self.now.sources.facts(path)),
+                old,
+                Version(old.language, self.lines(path), self.now.sources.facts(path)),
             )
         ]
 

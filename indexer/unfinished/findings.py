@@ -50,4 +50,4 @@ def _tests(change: Change, leftover: Leftover) -> list[api.Place]:
     """The tests that reached the definition before the edits."""
     graph = change.earlier
     callers = reach.callers(graph, namesakes(graph, leftover.symbol), _TEST_DEPTH)
-    return covering_tests(graph, callers.steps, leftover.symbol.path)
+    return covering_tests(change.index, graph, callers.steps, leftover.symbol.path)

@@ -3,7 +3,8 @@ import pytest
 from indexer.api import BuildIndex, GetContext, LineRange, Pin, Search
 from indexer.retrieval.context import build_context
 from indexer.retrieval.search import search
-from tests.support.repo import functions
+from tests.support.projects import Project
+from tests.support.repo import functions, open_index
 
 
 @pytest.fixture
@@ -35,3 +36,17 @@ def indexed(repo):
     repo.write("steps.py", functions(5))
     repo.client.ask(BuildIndex())
     return repo
+
+
+@pytest.fixture(scope="module")
+def shared_project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project"))
+    with open_index(project.root, tmp_path_factory.mktemp("index")) as project.index:
+        yield project
+
+
+@pytest.fixture
+def project(shared_project):
+    """An empty folder with no git, to ask the reference graph about."""
+    shared_project.clear()
+    return shared_project

@@ -15,6 +15,7 @@ _FORMS = frozenset(
     {"member", "call", "new", "instance", "same", "container", "element"}
     | {"self", "super", "module", "builtin", "nothing", "unknown"}
 )
+_RELATIONS = frozenset({"implements", "assigned", "attached", "counted"})
 _DECLARATIONS = frozenset({"variable", "local", "field", "alias", "type_parameter"})
 
 
@@ -44,7 +45,7 @@ class Captures:
     def __init__(self) -> None:
         self.forms: dict[int, Match] = {}  # What kind of expression a node is, by its id.
         self.declarations: dict[tuple[int, str], Match] = {}  # By the id and the text of the name.
-        self.expectations: list[Match] = []  # Objects that are written where a type is expected.
+        self.relations: dict[str, list[Match]] = defaultdict(list)  # Each ties its node to another capture.
         self.marked: dict[str, list[Node]] = defaultdict(list)  # All other captures.
 
     def add(self, language: str, root: Node) -> None:
@@ -56,8 +57,8 @@ class Captures:
                 elif role in _DECLARATIONS:
                     settings = query.pattern_settings(pattern)
                     self._add_declaration(Match(role, captured[0], pattern, nodes, settings))
-                elif role == "implements":
-                    self.expectations.append(Match(role, captured[0], pattern, nodes, {}))
+                elif role in _RELATIONS:
+                    self.relations[role].append(Match(role, captured[0], pattern, nodes, {}))
                 else:
                     self.marked[role] += captured
 

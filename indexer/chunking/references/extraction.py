@@ -45,6 +45,7 @@ _DEFINITION_SCOPES: dict[str, ScopeKind] = {
     "module": "module",
 }
 _CAPTURED_SCOPES: dict[str, ScopeKind] = {"function": "function", "object": "type", "scope": "block"}
+_DOTTED_NAME = re.compile(rb"\w+(\.\w+){0,9}")
 _BINDING_KINDS: dict[str, BindingKind] = {"alias": "alias", "type_parameter": "type parameter"}
 
 
@@ -72,13 +73,20 @@ class _Extractor:
         self._reader = ExpressionReader(self._captures, self._tree)
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._getters = self._captures.ids("getter")
+        self._hoisted = self._captures.ids("hoisted")
+        self._owners = {
+            match.node.id: match.nodes["owner"][0] for match in self._captures.relations["attached"]
+        }
         self._not_uses = {node.start_byte for node in self._captures.marked["ignore"]}
 
     def facts(self) -> Facts:
         self._bind_names()
+        self._bind_assignments()
         self._describe_scopes()
         package = ".".join(re.findall(r"\w+", " ".join(map(text_of, self._captures.marked["package"][:1]))))
-        return Facts(package, self._tree.scopes, self._bindings, self._uses(), self._renames())
+        return Facts(
+            package, self._tree.scopes, self._bindings, self._uses(), self._renames(), self._arities()
+        )
 
     def _ranges(self) -> Iterator[Range]:
         marked = self._captures.marked
@@ -104,6 +112,17 @@ class _Extractor:
             ):
                 self._define(definition, match)
 
+    def _bind_assignments(self) -> None:
+        """A variable that is declared with no type and no value holds what is later assigned to it."""
+        for match in self._captures.relations["assigned"]:
+            bindings = self._bindings.get(text_of(match.node), [])
+            declared = {binding.scope: binding for binding in reversed(bindings)}
+            scope: int | None = self._tree.at(match.node.start_byte)
+            while scope is not None and scope not in declared:
+                scope = self._tree.scopes[scope].parent
+            if scope is not None and declared[scope].value == Unknown():
+                bindings.append(Binding("variable", scope, self._value(match), *_place(match.node)))
+
     def _bind(self, name: str, match: Match, definition: Definition | None) -> None:
         """Bind a name that the reference query declares."""
         scope = self._tree.declaring(match.node.start_byte)
@@ -111,12 +130,9 @@ class _Extractor:
             scope = self._tree.by_key["after", match.nodes["statement"][0].id]
         elif match.role == "field":
             scope = self._tree.around(scope, ["type"]) or scope
-        is_assigned_member = match.role == "field" and match.first("value") is not None
-        if (
-            match.first("value") != match.node
-            and not is_assigned_member
-            and match.settings.get("name") is None
-        ):
+        elif match.node.id in self._hoisted:
+            scope = self._tree.around(scope, ["function", "module"]) or FILE_SCOPE
+        if not _is_also_a_use(match):
             self._not_uses.add(match.node.start_byte)
         kind = _BINDING_KINDS.get(match.role, "variable")
         if definition and kind == "variable":
@@ -149,6 +165,9 @@ class _Extractor:
             if definition.kind == "function" and len(match.name_parts) > 1:  # A method outside its type.
                 owner = Name(match.name_parts[-2], scope)
                 scope = self._tree.insert_above(body, Scope("extension", scope, owner.text, extends=owner))
+            elif name.id in self._owners:
+                receiver = self._reader.read(self._owners[name.id])
+                scope = self._tree.insert_above(body, Scope("extension", scope, extends=receiver))
         self._not_uses.add(name.start_byte)
         self._bindings[definition.name].append(Binding("definition", scope, value, *_place(name), definition))
 
@@ -169,19 +188,23 @@ class _Extractor:
                 function.returns += (returned,)
             elif isinstance(returned, Block):
                 self._tree.scopes[returned.scope].bases += function.returns
-        for match in self._captures.expectations:
+        for match in self._captures.relations["implements"]:
             written = read(match.node)
             if isinstance(written, Block):
                 self._tree.scopes[written.scope].bases += (read(match.nodes["type"][0]),)
 
     def _scope_of(self, node: Node) -> Scope:
-        return self._tree.scopes[self._tree.declaring(node.start_byte)]
+        return self._tree.scopes[self._scope_around(node)]
 
     def _function_of(self, node: Node) -> Scope:
+        return self._tree.scopes[self._tree.around(self._scope_around(node), ["function"]) or FILE_SCOPE]
+
+    def _scope_around(self, node: Node) -> int:
+        """The scope that holds a node, which may be a scope itself."""
         scope = self._tree.declaring(node.start_byte)
-        if self._tree.by_key.get(node.id) == scope:  # A function that is returned is not its own result.
-            scope = self._tree.scopes[scope].parent or FILE_SCOPE
-        return self._tree.scopes[self._tree.around(scope, ["function"]) or FILE_SCOPE]
+        if self._tree.by_key.get(node.id) == scope:
+            return self._tree.scopes[scope].parent or FILE_SCOPE
+        return scope
 
     def _uses(self) -> dict[str, list[Use]]:
         marked = self._captures.marked
@@ -198,7 +221,31 @@ class _Extractor:
             expression = self._reader.read(node)
             if isinstance(expression, Name | Member):
                 uses[expression.text].append(Use(expression, kinds.get(node.id, "use"), *_place(key)))
+        for node in marked["quoted"]:
+            if node.start_byte not in self._not_uses:
+                for use in self._uses_in_string(node):
+                    uses[use.expression.text].append(use)
         return uses
+
+    def _uses_in_string(self, node: Node) -> Iterator[Use]:
+        """The names in a type that is written as a string, such as "list[Cart]"."""
+        line, column = _place(node)
+        scope = self._tree.at(node.start_byte)
+        for path in _DOTTED_NAME.finditer((node.text or b"").partition(b"\n")[0]):
+            expression: Name | Member | None = None
+            start = column + path.start()
+            for part in path[0].decode().split("."):
+                expression = Member(expression, part) if expression else Name(part, scope)
+                yield Use(expression, "use", line, start)
+                start += len(part) + 1
+
+    def _arities(self) -> dict[tuple[int, int], int]:
+        return {
+            _place(match.node): len(
+                [item for item in match.nodes["list"][0].named_children if not item.is_extra]
+            )
+            for match in self._captures.relations["counted"]
+        }
 
     def _use_kinds(self) -> dict[int, UseKind]:
         """The nodes that are called, inherited from or imported, by id."""
@@ -214,7 +261,7 @@ class _Extractor:
         while imports:
             node = imports.pop()
             kinds[node.id] = "import"
-            imports += node.named_children
+            imports += node.children
         return kinds
 
     def _renames(self) -> dict[str, list[str]]:
@@ -225,6 +272,15 @@ class _Extractor:
                 if binding.kind == "alias" and isinstance(value, Name | Member) and value.text != name:
                     renames[value.text].append(name)
         return renames
+
+
+def _is_also_a_use(declaration: Match) -> bool:
+    """Whether a declared name also stands for something, as in `import a.B` or `self.b = 1`."""
+    value = declaration.first("value")
+    if value is None:
+        return False
+    is_in_value = value.start_byte <= declaration.node.start_byte < value.end_byte
+    return is_in_value or declaration.role == "field" or "name" in declaration.settings
 
 
 def _name_leaf(node: Node, name: str) -> Node:

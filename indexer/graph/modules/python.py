@@ -20,10 +20,8 @@ class PythonModules(Modules):
             place = normpath(join(dirname(importer), "../" * (dots - 1), relative))
             return [self._package("" if place == "." else place) or Opaque.UNKNOWN]
         for folder in parents(importer):
-            if folder and self._is_regular_package(
-                folder
-            ):  # Its modules cannot import each other by bare name.
-                continue
+            if folder and self._is_regular_package(folder):
+                continue  # Its modules cannot import each other by bare name.
             for source_folder in _SOURCE_FOLDERS:
                 if package := self._package(join(folder, source_folder, relative)):
                     return [package]

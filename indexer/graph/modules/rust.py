@@ -55,13 +55,8 @@ class RustModules(Modules):
                 name = library.get("name") or manifest["package"]["name"]
                 for root in self._existing(join(dirname(path), library.get("path", "src/lib.rs"))):
                     libraries[name.replace("-", "_")] = root
-            except (
-                tomllib.TOMLDecodeError,
-                KeyError,
-                TypeError,
-                AttributeError,
-            ):  # A workspace's, or broken.
-                continue
+            except (tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError):
+                continue  # The manifest is a workspace's, or broken.
         return libraries
 
 

@@ -16,6 +16,7 @@
 (parenthesized_expression (_) @of) @same
 (await_expression (_) @of) @same
 (binary_expression left: (_) @of operator: ["??" "||"] right: (_) @of) @same
+(augmented_assignment_expression left: (_) @of operator: ["??=" "||="] right: (_) @of) @same
 (ternary_expression consequence: (_) @of alternative: (_) @of) @same
 [(string) (template_string) (number) (regex) (array)] @builtin
 (array . [(identifier) (new_expression) (call_expression)] @item) @container
@@ -24,6 +25,9 @@
 (super) @super
 ((call_expression function: (member_expression object: (_) @of property: (_) @_name)) @same
   (#eq? @_name "bind"))
+((member_expression object: (_) @of property: (_) @_name) @same (#eq? @_name "prototype"))
+((call_expression function: [(identifier) @_global (member_expression object: (identifier) @_global)]) @builtin
+  (#any-of? @_global "String" "Number" "Math" "Date" "Buffer"))
 (array . (spread_element (_) @of)) @same
 
 ; Declarations
@@ -38,6 +42,12 @@
 (function_expression name: (_) @variable)
 (variable_declarator name: (identifier) @variable)
 (variable_declarator name: (identifier) @variable value: (_) @value)
+(variable_declaration (variable_declarator name: (identifier) @hoisted))
+(assignment_expression left: (identifier) @assigned right: (_) @value)
+((assignment_expression
+  left: (member_expression object: (_) @owner property: (_) @attached)
+  right: [(arrow_function) (function_expression)])
+  (#not-any-of? @owner "exports" "module.exports" "module" "window" "globalThis" "global"))
 (variable_declarator
   name: (object_pattern [
     (shorthand_property_identifier_pattern) @member
@@ -61,15 +71,15 @@
 (call_expression function: (import) arguments: (arguments . (string (string_fragment) @module @of))) @same
 ((call_expression function: (identifier) @_name arguments: (arguments . (string (string_fragment) @module @of))) @same
   (#eq? @_name "require"))
-(import_statement (import_clause (named_imports (import_specifier name: (_) @member))) source: (_) @of)
+(import_statement (import_clause (named_imports (import_specifier name: _ @member))) source: (_) @of)
 (import_specifier name: (_) @alias @value !alias)
-(import_specifier name: (_) @value alias: (_) @alias)
+(import_specifier name: _ @value alias: (_) @alias)
 ((import_statement (import_clause (identifier) @member) source: (_) @of) (#set! name "default"))
 (import_clause (identifier) @alias @value)
 (import_statement (import_clause (namespace_import (identifier) @alias)) source: (_) @value)
-(export_statement (export_clause (export_specifier name: (_) @member)) source: (_) @of)
-(export_statement (export_clause (export_specifier name: (_) @alias @value !alias)) source: (_))
-(export_specifier name: (_) @value alias: (_) @alias)
+(export_statement (export_clause (export_specifier name: _ @member)) source: (_) @of)
+(export_statement (export_clause (export_specifier name: _ @alias @value !alias)) source: (_))
+(export_specifier name: _ @value alias: (_) @alias)
 (export_statement (namespace_export (identifier) @alias) source: (_) @value)
 (export_statement "*" source: (_) @wildcard)
 ((export_statement "default" value: (_) @alias @value) (#set! name "default"))
@@ -87,3 +97,9 @@
 ((assignment_expression left: (member_expression) @_exports right: (object) @wildcard) (#eq? @_exports "module.exports"))
 ((assignment_expression left: (member_expression) @alias right: (identifier) @value)
   (#eq? @alias "module.exports") (#set! name "default"))
+((assignment_expression
+  left: (member_expression) @_exports
+  right: (object (pair key: (property_identifier) @alias value: (identifier) @value)))
+  (#eq? @_exports "module.exports"))
+((assignment_expression left: (member_expression object: (_) @_exports property: (_) @alias) right: (identifier) @value)
+  (#any-of? @_exports "exports" "module.exports") (#not-eq? @alias @value))

@@ -6,6 +6,7 @@
 [(func_literal) (function_type)] @function
 (_ result: (_) @returns)
 (field_declaration !name type: (_) @base)
+(type_spec type: [(slice_type) (map_type)] @base)
 (interface_type (type_elem . (_) @base .))
 (field_declaration type: (struct_type) @object)
 (parameter_declaration type: (interface_type) @object)
@@ -25,7 +26,16 @@
 (unary_expression operator: ["&" "*"] operand: (_) @of) @same
 [(interpreted_string_literal) (raw_string_literal) (int_literal)] @builtin
 (nil) @nothing
-(keyed_element key: (literal_element (identifier) @ignore))
+; A key is a field of the literal's type, except in a map or an array.
+(composite_literal
+  type: [(type_identifier) (qualified_type) (generic_type) (struct_type)] @of
+  body: (literal_value (keyed_element key: (literal_element (identifier) @member))))
+(literal_element (literal_value (keyed_element key: (literal_element (identifier) @member))))
+(composite_literal
+  type: [(slice_type element: (_) @of) (map_type value: (_) @of)]
+  body: (literal_value [
+    (literal_element (literal_value (keyed_element key: (literal_element (identifier) @member))))
+    (keyed_element value: (literal_element (literal_value (keyed_element key: (literal_element (identifier) @member)))))]))
 
 ; Types
 (qualified_type package: (_) @of name: (_) @key) @member
@@ -42,7 +52,7 @@
 ; Declarations
 (type_parameter_declaration name: (_) @type_parameter type: (_) @value)
 (parameter_declaration name: (_) @variable type: (_) @type)
-(variadic_parameter_declaration name: (_) @variable)
+(variadic_parameter_declaration name: (_) @variable type: (_) @item) @container @value
 (field_declaration name: (_) @variable type: (_) @type)
 (type_alias name: (_) @variable type: (_) @value)
 (const_spec name: (identifier) @variable)

@@ -8,6 +8,8 @@
 (method_declaration type: (_) @returns)
 (superclass (_) @base)
 ([(super_interfaces (type_list (_) @base)) (extends_interfaces (type_list (_) @base))])
+(method_invocation name: (_) @counted arguments: (_) @list)
+((method_declaration name: (_) @counted parameters: (_) @list) (#not-match? @list "[.]{3}|\\bthis\\b"))
 
 ; Expressions
 (field_access object: (_) @of field: (_) @key) @member

@@ -43,9 +43,11 @@
 ((type (subscript value: (attribute attribute: (_) @_name) . subscript: (_) @of) @same)
   (#any-of? @_name "Optional" "Union" "Annotated" "ClassVar" "Final" "Type" "Awaitable"))
 ((type (string (string_content) @name @of) @same) (#match? @name "^\\w+$"))
-((type (string) @unknown) (#not-match? @unknown "^.\\w+.$"))
+((type (string (string_content) @quoted) @unknown) (#not-match? @quoted "^\\w+$"))
 ((generic_type (identifier) @_name (type_parameter (type (string (string_content) @ignore))))
   (#eq? @_name "Literal"))
+((generic_type (identifier) @_name (type_parameter (type) (type (string (string_content) @ignore))))
+  (#eq? @_name "Annotated"))
 ((type [(identifier) (attribute)] @unknown) (#match? @unknown "^(\\w+\\.)?(Any|object)$"))
 
 ; Declarations

@@ -15,6 +15,7 @@
 (call_expression function: (_) @of) @call
 (macro_invocation macro: (_) @callee)
 (struct_expression name: (_) @of) @instance
+(struct_expression name: (_) @of body: (_ (field_initializer field: (_) @member)))
 (type_cast_expression type: (_) @of) @instance
 (index_expression . (_) @of) @element
 (generic_function function: (_) @of) @same
@@ -52,6 +53,7 @@
 
 ; Declarations. A name with a capital in a pattern is a constant or a variant.
 (type_parameter name: (_) @type_parameter bounds: (_)? @value)
+((where_predicate left: (type_identifier) @type_parameter bounds: (_) @value) (#match? @type_parameter "^[A-Z]\\d?$"))
 (associated_type name: (_) @variable)
 (enum_variant name: (_) @variable)
 (field_declaration name: (_) @variable type: (_) @type)

@@ -1,2 +1,2 @@
-; inherits: typescript
+; inherits: types
 ; inherits: jsx

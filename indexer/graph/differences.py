@@ -1,25 +1,21 @@
 """The symbols in which two versions of a file differ."""
 
 from collections import defaultdict
+from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from indexer.base.errors import Skipped
 from indexer.base.sections import sections_of
 from indexer.base.text import split_lines
 from indexer.chunking.references.cache import Source
+from indexer.graph.earlier import Version
 from indexer.graph.sources import symbols_of
 from indexer.graph.values import Declared
-from indexer.store.facts import Facts
 from indexer.store.records import ParseJob
 
 ChangeKind = Literal["added", "modified", "removed"]
 _OUTSIDE = ""  # Stands for the lines that no definition holds.
 _DECORATORS = ("@", "#[")
-
-
-class Version(NamedTuple):
-    lines: list[str]
-    facts: Facts
 
 
 class ChangedSymbol(NamedTuple):
@@ -55,6 +51,12 @@ def changed_symbols(path: str, old: Version, new: Version) -> list[ChangedSymbol
             changed.append(ChangedSymbol(symbol, "modified" if name in before else "added"))
     removed = [symbol for symbol in old_symbols if symbol.definition.qualified not in after]
     return changed + [ChangedSymbol(symbol, "removed") for symbol in removed]
+
+
+def kept_lines(old: Version, new: Version) -> dict[int, int]:
+    """The new number of each line that the change left alone, by its old one."""
+    blocks = SequenceMatcher(a=old.lines, b=new.lines).get_matching_blocks()
+    return {block.a + step: block.b + step for block in blocks for step in range(1, block.size + 1)}
 
 
 def _own_lines(lines: list[str], symbols: list[Declared]) -> dict[str, list[str]]:

@@ -1,0 +1,81 @@
+"""The working tree against a commit: the files and symbols that differ, and what used the removed ones."""
+
+from collections.abc import Iterator
+from functools import cache
+from os.path import lexists
+from typing import NamedTuple
+
+from indexer.base.paths import is_closed
+from indexer.chunking.references.cache import Source
+from indexer.files.changes import base_commit, changed_paths, contents_at
+from indexer.graph.differences import ChangedSymbol, changed_symbols, kept_lines, source_of
+from indexer.graph.earlier import EarlierSources, Version
+from indexer.graph.graph import Graph
+from indexer.graph.languages import RULES
+from indexer.graph.usages import Reference
+from indexer.index import Index
+from indexer.store.facts import decode_facts
+
+_NO_FACTS = decode_facts(b"")
+
+
+class ChangedFile(NamedTuple):
+    path: str
+    old: Version
+    new: Version
+    symbols: list[ChangedSymbol]
+
+
+class Change:
+    """Only files that are indexed, or would have been, are compared."""
+
+    def __init__(self, index: Index, graph: Graph, base: str) -> None:
+        self._index = index
+        self._graph = graph
+        root = index.tree.root
+        commit = base_commit(root, base)
+        paths = sorted(filter(self._is_comparable, changed_paths(root, commit)))
+        contents = contents_at(root, commit, paths)
+        committed = {path: source_of(path, data, index.job) for path, data in contents.items()}
+        sources = {path: (committed.get(path), self._indexed(path)) for path in paths}
+        differing = {path: (old, new) for path, (old, new) in sources.items() if old != new}
+        graph.sources.load(filter(graph.sources.has_facts, differing))
+        self.files = [self._compare(path, old, new) for path, (old, new) in differing.items()]
+
+    def uses_of_removed(self) -> Iterator[Reference]:
+        """The lines that used a removed symbol and are still there, and new lines that use its name in vain."""
+        removed = [symbol for file in self.files for symbol, kind in file.symbols if kind == "removed"]
+        if not removed:
+            return
+        files = {file.path: file for file in self.files if file.old.language in RULES}
+        earlier = EarlierSources(self._index, {path: file.old for path, file in files.items()})
+        kept_in = cache(lambda path: kept_lines(files[path].old, files[path].new))
+        for reference in Graph(self._index, earlier).references(removed):
+            if reference.path not in files:
+                yield reference
+            elif line := kept_in(reference.path).get(reference.line):
+                yield reference._replace(line=line)
+        for name, family in sorted({(symbol.name, earlier.rules(symbol.path).family) for symbol in removed}):
+            yield from self._graph.dangling(name, family, among=files)
+
+    def _is_comparable(self, path: str) -> bool:
+        file = self._index.catalog.files.get(path)
+        if file:
+            return not file.skipped
+        return not is_closed(path) and not lexists(self._index.tree.root / path)
+
+    def _indexed(self, path: str) -> Source | None:
+        file = self._index.catalog.files.get(path)
+        return self._index.facts.source(file.id) if file else None
+
+    def _compare(self, path: str, old: Source | None, new: Source | None) -> ChangedFile:
+        either = old or new
+        assert either
+        before = after = Version(either.language, [], _NO_FACTS)
+        if old:
+            encoded = self._index.facts.of_source(old) if old.language in RULES else b""
+            before = Version(old.language, old.text.split("\n"), decode_facts(encoded))
+        if new:
+            facts = self._graph.sources.facts(path) if new.language in RULES else _NO_FACTS
+            after = Version(new.language, new.text.split("\n"), facts)
+        return ChangedFile(path, before, after, changed_symbols(path, before, after))

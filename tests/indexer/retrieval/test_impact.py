@@ -1,0 +1,179 @@
+import pytest
+
+from indexer.api import FindImpact
+from indexer.base.errors import UsageError
+from tests.support.projects import lines_of
+from tests.support.repo import Repo
+
+SHOP = """
+    == cart.py
+    class Cart:
+        def total(self):
+            return tax()
+
+    def tax():
+        return 1
+    == order.py
+    from cart import Cart
+
+    class Order:
+        def total(self): ...
+
+    def checkout():
+        return Cart().total() + Order().total()
+    == tests/conftest.py
+    from order import checkout
+    == tests/test_flow.py
+    import order
+
+    def test_checkout():
+        def inner():
+            order.checkout()
+
+    def test_other(): ...
+    """
+
+
+@pytest.fixture
+def shop(project):
+    project.git("init", "-q", "-b", "main")
+    project.lay_out(SHOP)
+    project.commit()
+    return project
+
+
+def edit(project, path, old, new):
+    project.write(path, project.read(path).replace(old, new))
+
+
+def changed(impact):
+    return [(row["path"], row["symbol"], row["change"]) for row in impact["symbols"]]
+
+
+def to_run(impact):
+    return [(row["path"], row["symbol"]) for row in impact["tests"]]
+
+
+def test_a_change_reaches_its_callers_and_their_tests(shop):
+    edit(shop, "cart.py", "return 1", "return 2")
+    impact = shop.impact()
+    assert changed(impact) == [("cart.py", "tax", "modified")]
+    assert lines_of(impact["callers"]) == [("cart.py", 3, "call", True)]
+    assert to_run(impact) == [("tests/test_flow.py", "test_checkout")]
+    shop.git("add", ".")
+    assert shop.impact() == impact
+
+
+def test_moved_lines_and_line_endings_change_no_symbol(shop):
+    shop.write("order.py", shop.read("order.py").replace("\n", "\r\n").encode("utf-16"))
+    shop.write("cart.py", "import os\n" + shop.read("cart.py"))
+    assert changed(shop.impact()) == [("cart.py", "", "modified")]
+
+
+def test_a_renamed_method_lists_the_calls_that_are_left_behind(shop):
+    edit(shop, "cart.py", "def total", "def sum")
+    edit(shop, "order.py", "class Order", "Order().total()\nCart().total(1)\nclass Order")
+    impact = shop.impact()
+    assert changed(impact)[:2] == [("cart.py", "Cart.sum", "added"), ("cart.py", "Cart.total", "removed")]
+    assert lines_of(impact["callers"]) == [("order.py", 4, "call", False), ("order.py", 9, "call", True)]
+    assert to_run(impact) == [("tests/test_flow.py", "test_checkout")]
+
+
+@pytest.mark.parametrize("command", ["rm -q cart.py", "mv cart.py basket.py"])
+def test_a_file_that_is_gone_lists_its_importers(shop, command):
+    shop.git(*command.split())
+    impact = shop.impact()
+    assert ("cart.py", "Cart", "removed") in changed(impact)
+    assert {("order.py", 1, "import", True), ("order.py", 7, "call", True)} <= set(
+        lines_of(impact["callers"])
+    )
+
+
+def test_untracked_files_count_unless_they_are_ignored_secret_or_binary(shop):
+    shop.write("tests/test_né w.py", "def test_new(): ...\n")
+    shop.write(".gitignore", "built.py\n")
+    shop.write("built.py", "def built(): ...\n")
+    shop.write(".env", "KEY=1\n")
+    shop.write("logo.png", b"\x89PNG\0\0\0\xff")
+    impact = shop.impact()
+    assert changed(impact) == [(".gitignore", "", "added"), ("tests/test_né w.py", "test_new", "added")]
+    assert to_run(impact) == [("tests/test_né w.py", "test_new")]
+
+
+def test_a_base_counts_from_where_the_branch_left_it(shop):
+    shop.git("branch", "work")
+    edit(shop, "order.py", "+", "-")
+    shop.commit()
+    shop.git("switch", "-q", "work")
+    edit(shop, "cart.py", "return 1", "return 2")
+    shop.commit()
+    assert changed(shop.impact()) == []
+    assert changed(shop.impact("main")) == [("cart.py", "tax", "modified")]
+
+
+@pytest.mark.parametrize(
+    "base",
+    ["nope", "--output=made", "HEAD..HEAD", "HEAD:cart.py", "^HEAD", "\0", "x" * 200_000],
+    ids=range(7),
+)
+def test_a_base_that_is_no_commit(shop, base):
+    with pytest.raises(UsageError, match="not a commit"):
+        shop.impact(base)
+    assert shop.git("status", "--short") == ""
+
+
+def test_no_git_and_no_commits(project):
+    project.write("a.py", "def total(): ...\n")
+    with pytest.raises(UsageError, match="not in a git repository"):
+        project.impact()
+    project.git("init", "-q")
+    project.git("add", ".")
+    assert changed(project.impact()) == [("a.py", "total", "added")]
+
+
+def test_a_root_below_the_top_of_git(repo):
+    inner = Repo(repo.root / "inner")
+    for path in ("outer.py", "inner/a.py", "inner/gone.py"):
+        repo.write(path, "def same(): ...\ndef total(): ...\n")
+    repo.commit()
+    for path in ("outer.py", "inner/a.py"):
+        repo.write(path, "def same(): ...\ndef total(): 1\n")
+    repo.git("rm", "-q", "inner/gone.py")
+    assert changed(inner.client.ask(FindImpact())) == [
+        ("a.py", "total", "modified"),
+        ("gone.py", "same", "removed"),
+        ("gone.py", "total", "removed"),
+    ]
+
+
+def test_tests_are_known_by_each_languages_custom(shop):
+    shop.lay_out("""
+        == a.go
+        package a
+        func Fee() int { return 1 }
+        == b_test.go
+        package a
+        func helper() { Fee() }
+        func TestFee(t *testing.T) { helper() }
+        == fee.js
+        export function fee() { return 1 }
+        == __tests__/prices.js
+        import { fee } from '../fee'
+        it('adds', () => fee())
+        == fee.test.js
+        it('runs the program', () => {})
+        == src/lib.rs
+        fn fee() -> u8 { return 1 }
+        mod tests { use super::*;
+            fn adds() { fee(); }
+        }
+        """)
+    shop.commit()
+    for path in ("a.go", "fee.js", "src/lib.rs"):
+        edit(shop, path, "return 1", "return 2")
+    assert sorted(to_run(shop.impact())) == [
+        ("__tests__/prices.js", ""),
+        ("b_test.go", "TestFee"),
+        ("fee.test.js", ""),
+        ("src/lib.rs", "tests.adds"),
+    ]

@@ -1,0 +1,53 @@
+"""Small projects, each written as one text, for the tests of the reference graph."""
+
+import re
+import shutil
+import textwrap
+
+from indexer.api import FindImpact, FindReferences
+from indexer.retrieval.impact import find_impact
+from indexer.retrieval.references import find_references
+from tests.support.repo import Repo
+
+_MARK = re.compile(r" +<- (\w+)(\??)$", re.M)
+
+
+class Project(Repo):
+    """A folder with its index in this process. Tests share one, as workers are slow to start."""
+
+    index = None
+
+    def clear(self):
+        shutil.rmtree(self.root)
+        self.root.mkdir()
+
+    def lay_out(self, text):
+        """`== PATH` opens a file. Returns the lines that end in `<- KIND`, or `<- KIND?` if not certain."""
+        marked = []
+        _, *parts = re.split(r"^== (.+)\n", textwrap.dedent(text), flags=re.M)
+        for path, content in zip(parts[::2], parts[1::2], strict=True):
+            self.write(path, _MARK.sub("", content))
+            for number, line in enumerate(content.split("\n"), 1):
+                if mark := _MARK.search(line):
+                    marked.append((path, number, mark[1], not mark[2]))
+        return sorted(marked)
+
+    def refs(self, name, **options):
+        self.index.refresh()
+        return find_references(self.index, FindReferences(name, limit=None, **options))
+
+    def impact(self, base=""):
+        self.index.refresh()
+        return find_impact(self.index, FindImpact(base))
+
+    def check(self, name, text, **options):
+        """The references of a name are the marked lines, and no others."""
+        marked = self.lay_out(text)
+        page = self.refs(name, **options)
+        found = lines_of(page["references"])
+        assert page["definitions"], page
+        assert found == marked, f"missed {set(marked) - set(found)}, wrong {set(found) - set(marked)}"
+
+
+def lines_of(references):
+    return sorted((row["path"], row["line"], row["kind"], row["certain"]) for row in references)
