@@ -88,7 +88,7 @@ def commits_of(root: Path, pattern: str, count: int) -> list[Commit]:
 
 def required_count(rest: str) -> int | None:
     """How many items without a default a list has, if it ends on its line. `rest` follows its bracket."""
-    while (flat := re.sub(r'"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[\w, &\']*>', "", rest)) != rest:
+    while (flat := re.sub(r'"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[\w, &?\']*>', "", rest)) != rest:
         rest = flat
     items, bracket, _ = rest.partition(")")
     if not bracket:

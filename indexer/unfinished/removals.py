@@ -13,6 +13,7 @@ from indexer.unfinished.change import Change, Leftover, body_of, is_distinctive,
 
 _RENAME_LIKENESS = 0.7
 _COMPARED_TOKENS = 300
+_OVERRIDE = re.compile(r"\b(super|[Oo]verride|base\.|parent::)")
 
 
 def find_removals(change: Change) -> Iterator[Leftover]:
@@ -73,7 +74,11 @@ def _left_uses(change: Change, symbol: Declared, kind: FindingKind) -> list[Refe
     """The uses that lead to nothing now, and that are written as one that meant the symbol was."""
     family = change.now.sources.rules(symbol.path).family
     dangling = list(change.now.dangling(symbol.name, family))
-    if not dangling or (kind != "renamed" and change.earlier.hierarchy.may_inherit(symbol)):
+    if not dangling:
+        return []
+    # A base outside the index may have a method of the same name, which then takes over.
+    is_doubtful = kind != "renamed" and change.earlier.hierarchy.may_inherit(symbol)
+    if is_doubtful and _looks_like_override(change, symbol):
         return []
     # A use whose receiver is unknown counts only if no other definition could be meant.
     trusts_name = is_distinctive(symbol.name) and not change.now.sources.symbols_named(symbol.name, family)
@@ -86,8 +91,13 @@ def _left_uses(change: Change, symbol: Declared, kind: FindingKind) -> list[Refe
     for use in dangling:
         spelling = (use.path, receiver_of(use, change.lines(use.path)))
         if spelling in certainty:
-            left.append(use._replace(certain=certainty[spelling]))
+            left.append(use._replace(certain=certainty[spelling] and not is_doubtful))
     return left
+
+
+def _looks_like_override(change: Change, symbol: Declared) -> bool:
+    body = body_of(symbol, change.old_lines(symbol.path))
+    return not is_distinctive(symbol.name) or _OVERRIDE.search(body) is not None
 
 
 def _left_relatives(change: Change, symbol: Declared) -> list[Reference]:

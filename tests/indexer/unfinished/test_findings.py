@@ -210,3 +210,13 @@ def test_functions_that_differ_in_what_they_call_are_no_repeat(judge):
     files = {"forms.py": helpers, "text.py": "from forms import *\n" + SLUG.replace("len(", "as_csv(")}
     parallel = files["text.py"].replace("as_csv", "as_json").replace("slugify", "other")
     assert told(judge(files, {"pages.py": parallel})) == []
+
+
+def test_a_method_of_its_own_that_a_library_s_subclass_loses_is_named_as_doubtful(judge):
+    job = "from threading import Thread\n\nclass Job(Thread):\n    x = 1\n"
+    files = {
+        "job.py": job + "    def late_fee(self):\n        pass\n",
+        "use.py": "import job\njob.Job().late_fee()\n",
+    }
+    (finding,) = judge(files, {"job.py": job})["findings"]
+    assert (finding["kind"], finding["certain"]) == ("removed", False)
