@@ -13,7 +13,7 @@ from statistics import median
 
 from benchmarks.datasets import add_locations, pinned_root
 from benchmarks.scale import memory_samples
-from benchmarks.scratch import percentiles, scratch_home, seconds_to_run
+from benchmarks.scratch import percentiles, save, scratch_home, seconds_to_run
 from benchmarks.timing import QUERY, warm_seconds
 from indexer.api import IndexClient
 
@@ -41,20 +41,25 @@ def sample_names(root: Path) -> list[str]:
         return Random(0).sample([name for (name,) in rows], _NAMES)
 
 
-def time_references(mc: Command, names: list[str]) -> None:
+def time_references(mc: Command, root: Path) -> None:
+    names = sample_names(root)
     print(f"First refs {seconds_to_run(*mc, 'refs', names[0]):.2f} s")
     searches = []
     references = {}
+    after_saves = []
     for name in names:
         seconds_to_run(*mc, "refs", name)
-    for name in names:
-        searches.append(seconds_to_run(*mc, "search", QUERY))
+    for number, name in enumerate(names):
+        save(root / "note.txt", 2 * number)
+        searches.append(warm_seconds(*mc, "search", QUERY))
+        after_saves.append(seconds_to_run(*mc, "refs", name))
         references[name] = warm_seconds(*mc, "refs", name)
     slowest = max(references, key=references.__getitem__)
     print(f"Warm search: {percentiles(searches)}")
     print(
         f"Warm refs: {percentiles(list(references.values()))}, {slowest} {1000 * references[slowest]:.0f} ms"
     )
+    print(f"The first refs after a save: {percentiles(after_saves)}")
     print(f"Ratio of the medians {median(references.values()) / median(searches):.2f}")
 
 
@@ -81,7 +86,7 @@ def main() -> None:
                 seconds_to_run(*mc, "search", QUERY)
                 seconds_to_run(*mc, "index")
                 if name == "this":
-                    time_references(mc, sample_names(root))
+                    time_references(mc, root)
             print(
                 f"{name}: first search {median(firsts[name]):.2f} s, peak memory {max(memory) / 1e6:.0f} MB"
             )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from indexer.graph.hierarchy import Hierarchy
@@ -14,6 +14,7 @@ from indexer.index import Index
 from indexer.store.facts import Name, Use
 
 _MOST_GUESSES = 3  # A call that does not resolve, to a name with more definitions, says nothing.
+_LARGEST_KEPT = 8_000_000  # Bytes of encoded facts. They take several times as much in memory.
 
 
 class Callee(NamedTuple):
@@ -22,7 +23,7 @@ class Callee(NamedTuple):
 
 
 class Graph:
-    """A view of the index as it is now. Make one for each request: it remembers what it has resolved.
+    """A view of the index as it is now. It remembers what it has resolved, so any change outdates it.
 
     A symbol is a `Declared` whose binding has a definition. A question about one file reads that file and
     what it imports. A question about a symbol's users reads every file that has its name.
@@ -33,6 +34,7 @@ class Graph:
         self._resolver = Resolver(self.sources)
         self.hierarchy = Hierarchy(self.sources, self._resolver)
         self.symbols_in = cache(self.sources.symbols_in)
+        self._references = cache(self._find_references)
 
     def symbol_at(self, path: str, line: int) -> Declared | None:
         """The innermost definition that holds a line."""
@@ -49,7 +51,7 @@ class Graph:
         groups = defaultdict(list)
         for target in targets:
             groups[target.name, self.sources.rules(target.path).family].append(target)
-        found = [reference for group in groups.values() for reference in self._references(group)]
+        found = [reference for group in groups.values() for reference in self._references(tuple(group))]
         found.sort(
             key=lambda reference: (reference.path, reference.line, reference.column, reference.certain)
         )
@@ -97,12 +99,23 @@ class Graph:
                 if not declarations(meanings) and (is_unbound or not is_external):
                     yield Reference(path, use.line, use.column, use.kind, certain=False)
 
-    def _references(self, group: list[Declared]) -> Iterator[Reference]:
-        yield from UsageSearch(self.sources, self._resolver, self.hierarchy, group).references()
-        for override in self.hierarchy.overrides(group):
-            yield reference_to(override, certain=True)
+    def _find_references(self, group: tuple[Declared, ...]) -> list[Reference]:
+        found = list(UsageSearch(self.sources, self._resolver, self.hierarchy, group).references())
+        found += [reference_to(override, certain=True) for override in self.hierarchy.overrides(group)]
         types = [symbol for method in group for symbol in self.hierarchy.constructed_types(method)]
-        yield from (reference for reference in self.references(types) if reference.kind == "call")
+        return found + [reference for reference in self.references(types) if reference.kind == "call"]
+
+
+def current_graph(index: Index) -> Graph:
+    """The graph that the last request used, unless the index has changed or that graph has grown large."""
+    if _graph_at(index, index.catalog.revision).sources.size > _LARGEST_KEPT:
+        _graph_at.cache_clear()
+    return _graph_at(index, index.catalog.revision)
+
+
+@lru_cache(maxsize=1)
+def _graph_at(index: Index, revision: int) -> Graph:
+    return Graph(index)
 
 
 def reference_to(method: Declared, certain: bool) -> Reference:

@@ -31,8 +31,10 @@ class Memo:
         if depth == _DEEPEST:
             return []
         self._waiting[key] = depth
-        answer = self._answers[key] = list(dict.fromkeys(step()))
-        del self._waiting[key]
+        try:
+            answer = self._answers[key] = list(dict.fromkeys(step()))
+        finally:
+            del self._waiting[key]
         if self._circle_depth < depth:
             self._provisional.append(key)
         elif self._circle_depth == depth:

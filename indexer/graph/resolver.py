@@ -1,6 +1,6 @@
 """What a name means: through scopes, imports, aliases and the type of its receiver.
 
-Every answer is a list of alternatives. A resolver remembers its answers, so it serves one question.
+Every answer is a list of alternatives. A resolver remembers its answers, so it serves one state of the index.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The index, as one question to the graph sees it. Facts are extracted at first need, and kept in the catalog."""
+"""The index, as one graph sees it. Facts are extracted at first need, and kept in the catalog."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -19,6 +19,7 @@ class Sources:
         self._catalog = index.catalog
         self.root_name = index.tree.root.name
         self.unparsed: set[str] = set()  # The files that ended the parser.
+        self.size = 0  # Of the facts that are loaded, as they are stored.
         self._facts: dict[str, Facts] = {}
         self.definitions_named = cache(self._definitions_named)
         self.loaded_with = cache(self._loaded_with)
@@ -51,9 +52,12 @@ class Sources:
     def load(self, paths: Iterable[str]) -> None:
         """Have these files' facts ready. Those that are new are extracted on all cores."""
         files = [self._catalog.files[path].id for path in paths if path not in self._facts]
+        if not files:
+            return
         for file, encoded in self._index.facts.of_files(files).items():
             path = self._catalog.paths[file]
             self._facts[path] = decode_facts(encoded)
+            self.size += len(encoded)
             if not encoded:
                 self.unparsed.add(path)
 

@@ -1,7 +1,7 @@
 """Finds the uses of a symbol: every use of its name or an alias is resolved, and kept if it may mean the symbol."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from posixpath import basename, dirname
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class UsageSearch:
     """One search, for symbols that share a name and a language family."""
 
     def __init__(
-        self, sources: Sources, resolver: Resolver, hierarchy: Hierarchy, targets: list[Declared]
+        self, sources: Sources, resolver: Resolver, hierarchy: Hierarchy, targets: Sequence[Declared]
     ) -> None:
         self._sources = sources
         self._resolver = resolver

@@ -8,7 +8,7 @@ from posixpath import basename
 from indexer import api
 from indexer.graph import reach
 from indexer.graph.change import Change, ChangedFile
-from indexer.graph.graph import Graph
+from indexer.graph.graph import Graph, current_graph
 from indexer.graph.reach import Step
 from indexer.graph.values import Declared
 from indexer.index import Index
@@ -27,7 +27,7 @@ _TEST_SUPPORT = re.compile(r"(?i)conftest|__init__|fixture|testdata|mock|support
 
 
 def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
-    graph = Graph(index)
+    graph = current_graph(index)
     index.facts.plan_backlog(graph.sources.has_facts)
     change = Change(index, graph, request.base)
     present = [symbol for file in change.files for symbol, kind in file.symbols if kind != "removed"]

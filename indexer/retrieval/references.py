@@ -8,7 +8,7 @@ from indexer import api
 from indexer.base.errors import UsageError
 from indexer.base.text import count, encodable
 from indexer.graph import reach
-from indexer.graph.graph import Graph, reference_to
+from indexer.graph.graph import Graph, current_graph, reference_to
 from indexer.graph.reach import Reach, Step
 from indexer.graph.values import Declared, identities
 from indexer.index import Index
@@ -21,7 +21,7 @@ _NAMED_FILES = 3
 
 
 def find_references(index: Index, request: api.FindReferences) -> api.ReferencePage:
-    graph = Graph(index)
+    graph = current_graph(index)
     index.facts.plan_backlog(graph.sources.has_facts)
     kept = (
         paths_in_scope(index, request.scope) if any(request.scope.paths) or request.scope.excludes else None

@@ -96,6 +96,7 @@ class Catalog:
             raise
         self.files = {file.path: file for file in map(_file_row, rows)}
         self.paths = {file.id: path for path, file in self.files.items()}
+        self.revision = 0  # It rises whenever a file is written or forgotten.
 
     def meta(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
@@ -106,6 +107,7 @@ class Catalog:
 
     def write(self, parsed: ParsedFile) -> tuple[int, list[int]]:
         """Replace all that is known of a file. Returns its id and its chunks' ids."""
+        self.revision += 1
         known = self.files.get(parsed.path)
         if known:
             file = known.id
@@ -126,6 +128,7 @@ class Catalog:
         self._save(self.files[path]._replace(stamp=stamp, digest=content_digest))
 
     def forget(self, path: str) -> None:
+        self.revision += 1
         file = self.files.pop(path).id
         del self.paths[file]
         self._db.execute("DELETE FROM files WHERE id = ?", (file,))

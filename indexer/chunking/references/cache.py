@@ -8,7 +8,7 @@ from indexer.base.worker import Worker, WorkerDied, usable_cores
 from indexer.store.catalog import Catalog
 
 # Raise it when the same text would give other facts. They are then extracted again.
-FACTS_VERSION = "6"
+FACTS_VERSION = "7"
 _EXTRACTION = "indexer.chunking.references.extraction"
 _FILES_PER_BATCH = 50  # Starting another worker costs about as much as this many files.
 _MOST_WORKERS = 8

@@ -93,9 +93,11 @@ class _Extractor:
         for _, (node, kind, name, _) in self._definitions:
             if kind in _DEFINITION_SCOPES and name.id not in self._declared:
                 yield Range(node.id, node.start_byte, node.end_byte, _DEFINITION_SCOPES[kind])
+        opened = self._captures.ids("open")
         for capture, scope_kind in _CAPTURED_SCOPES.items():
             for node in marked[capture]:
-                yield Range(node.id, node.start_byte, node.end_byte, scope_kind)
+                if node.id not in opened:
+                    yield Range(node.id, node.start_byte, node.end_byte, scope_kind)
         for node in marked["outside"] + marked["base"] + marked["extends"]:
             yield Range(("outside", node.id), node.start_byte, node.end_byte, "block", looks_outside=True)
         for node in marked["statement"]:

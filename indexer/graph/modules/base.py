@@ -1,6 +1,7 @@
 """What the resolver asks of a language's module system."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 
 from indexer.graph.sources import Sources
 from indexer.graph.values import Body, Opaque, Package
@@ -10,6 +11,7 @@ from indexer.store.facts import Import, Name
 class Modules(ABC):
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
+        self._defining = cache(self._find_defining)
 
     @abstractmethod
     def locate(self, importer: str, imported: Import) -> list[Package | Opaque]:
@@ -34,7 +36,7 @@ class Modules(ABC):
     def _existing(self, *paths: str) -> list[str]:
         return [path for path in paths if self._sources.has_facts(path)]
 
-    def _defining(self, name: str) -> list[str]:
+    def _find_defining(self, name: str) -> list[str]:
         """The files that define a name at their top level."""
         definitions = self._sources.definitions_named(name)
         return list(dict.fromkeys(path for path, definition in definitions if definition.qualified == name))

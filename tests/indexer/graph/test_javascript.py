@@ -280,3 +280,21 @@ def test_a_declared_type_without_the_member_rules_a_use_out(project):
         }
         """,
     )
+
+
+def test_namespaces_and_a_method_that_is_replaced(project):
+    project.check(
+        "a.ts:3",
+        """
+        == a.ts
+        namespace Shop {
+          export class Cart {
+            total() {}
+            mute() {
+              this.total = () => {}  <- inherit
+            }
+          }
+        }
+        new Shop.Cart().total()  <- call
+        """,
+    )

@@ -45,7 +45,7 @@
 (variable_declaration (variable_declarator name: (identifier) @hoisted))
 (assignment_expression left: (identifier) @assigned right: (_) @value)
 ((assignment_expression
-  left: (member_expression object: (_) @owner property: (_) @attached)
+  left: (member_expression object: (_) @owner @outside property: (_) @attached)
   right: [(arrow_function) (function_expression)])
   (#not-any-of? @owner "exports" "module.exports" "module" "window" "globalThis" "global"))
 (variable_declarator

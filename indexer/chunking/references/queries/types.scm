@@ -3,6 +3,7 @@
 [(function_type) (call_signature) (constructor_type) (construct_signature)] @function
 (object_type) @object
 [(type_alias_declaration value: (conditional_type)) (index_signature)] @scope
+([(internal_module body: (_) @open) (ambient_declaration (statement_block) @open)])
 (extends_clause value: (_) @base)
 (implements_clause (_) @base)
 (extends_type_clause type: (_) @base)
