@@ -111,8 +111,16 @@ class UsageSearch:
             return False
         if any(map(self._hierarchy.is_constructor, self._targets)):
             return True
-        members = self._sources.members_named(self._name, self._rules.family)
-        return any(member.binding.kind == "variable" for member in members)
+        return any(map(self._holds_data, self._sources.members_named(self._name, self._rules.family)))
+
+    def _holds_data(self, member: Declared) -> bool:
+        """Whether a member is a field of a named type, and is not known to hold a function."""
+        if member.binding.kind != "variable" or not self._hierarchy.is_named_type(member.owner):
+            return False
+        values = self._resolver.evaluate(member.path, member.binding.value)
+        return not any(
+            isinstance(item, Body) and self._resolver.scope(item).kind == "function" for item in values
+        )
 
     def _aliases(self, path: str, name: str) -> Iterator[_Spelling]:
         """The other names that a file gives to a target."""

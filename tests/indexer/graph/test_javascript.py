@@ -298,3 +298,16 @@ def test_namespaces_and_a_method_that_is_replaced(project):
         new Shop.Cart().total()  <- call
         """,
     )
+
+
+@pytest.mark.parametrize(("field", "mark"), [("() => number", "<- use?"), ("number", "")])
+def test_an_unresolved_read_means_a_method_unless_a_field_of_data_has_its_name(project, field, mark):
+    project.check(
+        "Store.state",
+        f"""
+        == a.ts
+        interface Store {{ state(): number }}
+        interface Other {{ state: {field} }}
+        const wrap = store => ({{ state: store.state }})  {mark}
+        """,
+    )
