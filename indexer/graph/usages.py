@@ -114,13 +114,14 @@ class UsageSearch:
         return any(map(self._holds_data, self._sources.members_named(self._name, self._rules.family)))
 
     def _holds_data(self, member: Declared) -> bool:
-        """Whether a member is a field of a named type, and is not known to hold a function."""
-        if member.binding.kind != "variable" or not self._hierarchy.is_named_type(member.owner):
+        """Whether a member is a field, other than one that stands for a method, as in `{ total: cart.total }`."""
+        if member.binding.kind != "variable":
             return False
         values = self._resolver.evaluate(member.path, member.binding.value)
-        return not any(
-            isinstance(item, Body) and self._resolver.scope(item).kind == "function" for item in values
-        )
+        if not self._hierarchy.is_named_type(member.owner) and Opaque.UNKNOWN in values:
+            return not self._has_member
+        bodies = [value for value in values if isinstance(value, Body)]
+        return not any(self._resolver.scope(body).kind == "function" for body in bodies)
 
     def _aliases(self, path: str, name: str) -> Iterator[_Spelling]:
         """The other names that a file gives to a target."""
