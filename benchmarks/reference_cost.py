@@ -85,11 +85,12 @@ def main() -> None:
             with unindexed(source, root, scratch / name) as mc, memory_samples(root) as memory:
                 seconds_to_run(*mc, "search", QUERY)
                 seconds_to_run(*mc, "index")
+                print(
+                    f"{name}: first search {median(firsts[name]):.2f} s, peak memory {max(memory) / 1e6:.0f} MB"
+                )
                 if name == "this":
                     time_references(mc, root)
-            print(
-                f"{name}: first search {median(firsts[name]):.2f} s, peak memory {max(memory) / 1e6:.0f} MB"
-            )
+                    print(f"Peak memory with the graph in use {max(memory) / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
