@@ -62,6 +62,7 @@ class Search(Request[SearchResult]):
     scope: Scope = Scope()
     mode: Mode = "hybrid"
     explain: bool = False
+    for_model: bool = False  # A function that the query names comes whole, and other hits say what they cut.
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,13 @@ class LineRange:
 
 @dataclass(frozen=True)
 class GetContext(Request[Context]):
-    """The code for a question, within `budget` tokens. Only pins repeat the `held` lines."""
+    """The code for a question, within `budget` tokens. A budget of 0 gives the pins alone."""
 
     question: str
     budget: int
     pins: tuple[Pin, ...] = ()
-    held: tuple[LineRange, ...] = ()
+    held: tuple[LineRange, ...] = ()  # What the model has already. Only pins repeat it.
+    room: int | None = None  # The tokens that the model's window has free, which limit pins too.
 
 
 class Match(TypedDict):
@@ -335,6 +337,7 @@ class Signals(TypedDict):
     kind: str
     files: list[SignalRow]
     chunks: list[SignalRow]
+    covering: list[SignalRow]  # Test files.
 
 
 @dataclass(frozen=True)

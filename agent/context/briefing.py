@@ -18,7 +18,8 @@ from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.sizes import clip, size_of
 from indexer.api import GetContext, Pin
-from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, render_context
+from indexer.base.chores import is_chore
+from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
 
 # Shares of the window's room.
 _WHOLE_MESSAGE = 0.85
@@ -97,21 +98,25 @@ class Briefing:
 
     async def _retrieve(self, request: GetContext, limit: int) -> Context:
         """Code of at most `limit` bytes. The index counts characters, and some scripts take three bytes for one."""
-        budget = min(request.budget, limit // CHARACTERS_PER_TOKEN)
+        if not request.pins and (not request.budget or is_chore(request.question)):
+            return empty_context()  # The turn need not wait for the index.
+        room = limit // CHARACTERS_PER_TOKEN
         while True:
-            context = await self.index.ask(replace(request, budget=max(budget, 1)))
+            context = await self.index.ask(replace(request, room=room))
             size = size_of(render_context(context))
-            if size <= limit or budget <= 1:
+            if size <= limit or room <= 1:
                 return context
-            budget = min(budget, context["tokens"]) * limit // size * 9 // 10
+            room = min(room, context["tokens"]) * limit // size * 9 // 10
 
     def _add(self, message: UserMessage, material: Material) -> None:
         self.tracker.report_changes()
         if material.attached:
             message.add(AttachmentPart(material.attached, prompts.MATERIAL_DROPPED))
         if code := render_context(material.context):
-            part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED)
-            self.tracker.add(message, part, [Quote.of(passage) for passage in material.context["passages"]])
+            passages = material.context["passages"]
+            reasons = {passage["path"]: passage["reason"] for passage in reversed(passages)}
+            part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED, reasons=reasons)
+            self.tracker.add(message, part, [Quote.of(passage) for passage in passages])
         self.emit(Retrieved(material.context))
         for warning in unfitted_warnings(self.conversation.root, self.prompt.pins, material.context):
             self.emit(Notice(warning))

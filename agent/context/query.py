@@ -5,6 +5,7 @@ import re
 from agent.conversation.history import Conversation
 from agent.conversation.messages import ModelMessage
 from agent.sizes import clip
+from indexer.base.chores import is_chore
 from indexer.base.words import words
 
 _REFERS_BACK = re.compile(r"it|its|they|them|their|that|those|these|there|same|instead|again")
@@ -31,6 +32,8 @@ def retrieval_query(conversation: Conversation, question: str, attached: str) ->
 
 
 def _is_follow_up(request: str) -> bool:
+    if is_chore(request):
+        return False
     said = words(request)
     if len(said) <= 2 or _OPENS_A_FOLLOW_UP.match(request):
         return True

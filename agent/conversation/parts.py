@@ -57,6 +57,8 @@ class AttachmentPart(DroppablePart, tag="attachment"):
 class RetrievedPart(DroppablePart, tag="retrieved"):
     """The code that the index found for a request."""
 
+    reasons: dict[str, str] = field(default_factory=dict)  # Why each file is in it.
+
 
 class NoticePart(DroppablePart, tag="notice"):
     """Something that mc tells the model, such as that a file has changed."""

@@ -42,8 +42,8 @@ Budget = Annotated[
     int | None,
     typer.Option(
         metavar="TOKENS",
-        parser=positive_number,
-        help=f"How much code to retrieve. Default: {DEFAULTS['budget']}, or as set.",
+        parser=whole_number,
+        help=f"The most code to retrieve; 0 for none. Default: {DEFAULTS['budget']}, or as set.",
         rich_help_panel="Context",
     ),
 ]

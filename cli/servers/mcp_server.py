@@ -34,7 +34,7 @@ from indexer.api import (
     Update,
 )
 from indexer.base.errors import McError
-from indexer.base.passages import render_context, render_match, render_passage
+from indexer.base.passages import render_context, render_match, render_passages
 from indexer.base.runs import MOST_CONTEXT, render_run, runs_of
 from indexer.base.text import count
 
@@ -67,7 +67,7 @@ def build_server(root: Path) -> MCPServer[Any]:
         query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
     ) -> CallToolResult:
         """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
-        return answer(Search(query, limit, Scope(paths=(path,))), _render_passages)
+        return answer(Search(query, limit, Scope(paths=(path,)), for_model=True), _render_passages)
 
     @read_only
     def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
@@ -112,7 +112,7 @@ def build_server(root: Path) -> MCPServer[Any]:
     def get_context(
         question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
     ) -> CallToolResult:
-        """The code most relevant to a question, task or bug report, packed into a budget of tokens."""
+        """What a question, task or bug report needs, in at most budget tokens: the code, its test, its uses."""
         return answer(GetContext(question, budget), render_context)
 
     @read_only
@@ -130,7 +130,7 @@ def _warm_up(root: Path) -> None:
 
 
 def _render_passages(found: SearchResult) -> str:
-    parts = [render_passage(passage) for passage in found["results"]]
+    parts = [block for passage in found["results"] for block in render_passages([passage])]
     if "notice" in found:
         parts.insert(0, found["notice"])
     return "\n".join(parts)

@@ -13,6 +13,7 @@ from rich.text import Text
 from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.context.ledger import Ledger
+from agent.context.reasons import why_shown
 from agent.conversation.storage import conversation_files, load_conversation
 from cli.event_loop import run_until_signalled
 from cli.inputs import parse_pins
@@ -145,7 +146,8 @@ class _Chat:
             place = Pointer(path=held.path, start_line=held.start, end_line=held.end, symbol="")
             if held.cell:
                 place["cell"] = held.cell
-            self._console.print(Text.assemble("  ", link(self._root, place)))
+            reason = (inert(why_shown(session.conversation, held)), "dim")
+            self._console.print(Text.assemble("  ", link(self._root, place), "  ", reason))
         if connection is None:
             self._say("Nothing has been sent yet.")
             return

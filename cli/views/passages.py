@@ -70,6 +70,8 @@ def _show_styled(root: Path, passages: Sequence[Passage]) -> None:
     console = Console()
     for passage in passages:
         title = Text.assemble(link(root, passage), "  ", (inert(passage["symbol"]), "bold"))
+        if "reason" in passage:
+            title.append(f"  {inert(passage['reason'])}", "dim")
         console.print(title, soft_wrap=True)
         if "signals" in passage:
             console.print(Text(_explanation(passage), "yellow"))

@@ -1,11 +1,15 @@
 """Passages and packed context, as they cross the socket and as a model reads them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NotRequired, TypedDict
 
 CHARACTERS_PER_TOKEN = 4
 MATCH_WIDTH = 200  # Characters of a matching line that a model is shown.
+_MOST_REASONS = 2  # In one heading.
+SELECTED = "selected by the user"
 
 
 class Pointer(TypedDict):
@@ -14,6 +18,8 @@ class Pointer(TypedDict):
     end_line: int
     symbol: str
     cell: NotRequired[int]
+    signature: NotRequired[str]  # Of the definition that a pointer leads to, or that a passage starts inside.
+    reason: NotRequired[str]  # Why it is in a context.
 
 
 class Passage(Pointer):
@@ -21,7 +27,7 @@ class Passage(Pointer):
     score: float
     text: str
     line: NotRequired[int]  # The line of a search's hit that matches best.
-    signature: NotRequired[str]  # The first line of the definition that the passage lies inside.
+    enclosing: NotRequired[list[int]]  # The first and last line of the definitions that the passage cuts.
     signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
 
 
@@ -37,6 +43,10 @@ class Context(TypedDict):
     map: str
     tokens: int
     notice: NotRequired[str]  # Says that the question's words are not in the code.
+
+
+def empty_context() -> Context:
+    return Context(passages=[], outlines=[], pointers=[], map="", tokens=0)
 
 
 def location(place: Mapping[str, Any]) -> str:
@@ -56,9 +66,9 @@ def numbered(lines: Iterable[str], start: int) -> str:
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start))
 
 
-def render_passage(passage: Passage) -> str:
-    inside = f", inside {passage['signature']}" if "signature" in passage else ""
-    return f"{location(passage)}{inside}\n{fenced(passage['text'])}\n"
+def render_passages(passages: Iterable[Passage]) -> list[str]:
+    """A block of text for each run of passages from one file."""
+    return [_render_block(list(block)) for _, block in groupby(passages, key=_block_of)]
 
 
 def render_outline(outline: Outline) -> str:
@@ -67,15 +77,17 @@ def render_outline(outline: Outline) -> str:
 
 
 def render_pointer(pointer: Pointer) -> str:
-    return f"{location(pointer)} {pointer['symbol']}".rstrip()
+    named = f"{location(pointer)} {pointer['symbol']}".rstrip()
+    return f"{named}: {pointer['signature']}" if "signature" in pointer else named
 
 
 def render_context(context: Context) -> str:
-    parts = [*map(render_passage, context["passages"]), *map(render_outline, context["outlines"])]
+    parts = render_passages(context["passages"])
+    parts += map(render_outline, context["outlines"])
     if context["map"]:
         parts.append(f"Map of the repository:\n{context['map']}\n")
-    if context["pointers"]:
-        parts.append("\n".join(["May also be relevant:", *map(render_pointer, context["pointers"]), ""]))
+    for reason, pointers in groupby(context["pointers"], key=itemgetter("reason")):
+        parts.append("\n".join([f"Not shown, {reason}:", *map(render_pointer, pointers), ""]))
     if "notice" in context:
         parts.append(context["notice"])
     return "\n".join(parts)
@@ -91,3 +103,42 @@ def render_match(match: Mapping[str, Any]) -> str:
     if match.get("depth", 1) > 1:
         role += f" [depth {match['depth']}]"
     return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:MATCH_WIDTH]}"
+
+
+def _block_of(passage: Passage) -> tuple[str, int, int]:
+    """A selection is a block of its own, so that "this" in a request has one meaning."""
+    selection = passage["start_line"] if passage.get("reason") == SELECTED else 0
+    return passage["path"], passage.get("cell", 0), selection
+
+
+def _render_block(passages: list[Passage]) -> str:
+    ordered = sorted(passages, key=itemgetter("start_line"))
+    first, *others = ordered
+    ranges = "".join(f", {passage['start_line']}-{passage['end_line']}" for passage in others)
+    reasons = list(dict.fromkeys(passage["reason"] for passage in passages if "reason" in passage))
+    reason = f" ({'; '.join(reasons[:_MOST_REASONS])})" if reasons else ""
+    body = "\n".join(_rows(ordered))
+    return f"{location(first)}{ranges}{reason}\n{fenced(body)}\n"
+
+
+def _rows(ordered: list[Passage]) -> Iterator[str]:
+    """The numbered lines, with a mark for each gap between them and for the cut ends of a definition."""
+    unshown, _ = _extent(ordered[0])
+    for passage in ordered:
+        start = passage["start_line"]
+        if unshown < start:
+            inside = f"; next lines are inside {passage['signature']}" if "signature" in passage else ""
+            yield f"[{_line_range(unshown, start - 1)} left out{inside}]"
+        yield numbered(passage["text"].split("\n"), start)
+        unshown = passage["end_line"] + 1
+    _, last = _extent(ordered[-1])
+    if unshown <= last:
+        yield f"[{_line_range(unshown, last)} left out]"
+
+
+def _extent(passage: Passage) -> list[int]:
+    return passage.get("enclosing", [passage["start_line"], passage["end_line"]])
+
+
+def _line_range(first: int, last: int) -> str:
+    return f"lines {first}-{last}" if last > first else f"line {first}"

@@ -17,16 +17,16 @@ from indexer.base.folders import config_file, make_private, write_atomically
 from indexer.base.text import decode
 
 
-def _setting(default: Any, meaning: str) -> Any:
-    return field(default=default, metadata={"meaning": meaning})
+def _setting(default: Any, meaning: str, least: int = 1) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "least": least})
 
 
 @dataclass(frozen=True)
 class AgentSettings:
     model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
-    context_window: int = _setting(0, "The model's window in tokens, where its server does not tell")
+    context_window: int = _setting(0, "The model's window in tokens, where its server does not tell", least=0)
     max_steps: int = _setting(30, "Model requests in one turn")
-    budget: int = _setting(6000, "Tokens of retrieved code in each turn")
+    budget: int = _setting(6000, "The most tokens of code to retrieve for a request; 0 for none", least=0)
     base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
     check: str = _setting("", "A command that must pass at the end of a turn that changed files")
     allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
@@ -53,6 +53,7 @@ class Settings(IndexSettings, AgentSettings):
 
 DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
 MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Settings)}
+_LEAST = {setting.name: setting.metadata["least"] for setting in fields(Settings)}
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -94,7 +95,7 @@ def convert(name: str, value: object, source: str) -> Any:
     require_known(name, source)
     default = DEFAULTS[name]
     if isinstance(default, int):
-        least = min(default, 1)
+        least = _LEAST[name]
         if str(value).strip().isdecimal() and int(str(value)) >= least:
             return int(str(value))
         raise McError(f"{source}: `{name}` must be a whole number from {least} up, not {value!r}.")

@@ -15,7 +15,7 @@ _PATH_WORDS = 8
 _NAME_WORDS = 10
 _BODY_CHARACTERS = 900
 _LICENCE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved")
-_IMPORT = re.compile(
+IMPORT = re.compile(
     r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
 )
 _FILLER = """
@@ -47,4 +47,4 @@ def _telling_words(token: str) -> str:
 def _without_preamble(text: str) -> str:
     """The text less its licence header and its imports."""
     paragraphs = [paragraph for paragraph in text.split("\n\n") if not _LICENCE.search(paragraph.lower())]
-    return _IMPORT.sub("", "\n\n".join(paragraphs))
+    return IMPORT.sub("", "\n\n".join(paragraphs))

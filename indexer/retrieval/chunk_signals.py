@@ -1,6 +1,5 @@
 """The signals that rank the chunks within one file."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
@@ -8,13 +7,10 @@ from math import log1p
 from operator import attrgetter
 from typing import NamedTuple
 
-from indexer.retrieval.comments import code_lengths
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.store.catalog import ChunkRow
 
 Scores = Mapping[ChunkRow, float]
-
-_BRANCH = re.compile(r"\n[ \t]*(?:if|elif|else|for|while|return|try|raise|throw|switch|case|match)\b")
 
 
 class FileChunks(NamedTuple):
@@ -22,6 +18,9 @@ class FileChunks(NamedTuple):
     chunks: list[ChunkRow]  # In order.
     text: Scores  # BM25, against the best chunk of this file.
     names: Scores
+
+
+Signal = Callable[[Evidence, FileChunks], Scores]
 
 
 def read_files(evidence: Evidence, files: Sequence[int]) -> list[FileChunks]:
@@ -52,45 +51,25 @@ def names(evidence: Evidence, file: FileChunks) -> Scores:
 
 def vector(evidence: Evidence, file: FileChunks) -> Scores:
     """A chunk that may still wait for its vector is as near as its words are."""
-    hits = evidence.vector_hits
-    stand_ins = file.text if hits and evidence.index.vectors.pending else {}
-    best = max((hits.get(chunk, 0) for chunk in file.chunks), default=0)
-    return {chunk: hits.get(chunk, best * stand_ins.get(chunk, 0)) for chunk in file.chunks}
+    hits = {chunk.id: near for chunk, near in evidence.vector_hits.items() if chunk.file == file.id}
+    stand_ins = file.text if evidence.index.vectors.pending else {}
+    best = max(hits.values(), default=0)
+    return {chunk: hits.get(chunk.id, best * stand_ins.get(chunk, 0)) for chunk in file.chunks}
 
 
 def defines(evidence: Evidence, file: FileChunks) -> Scores:
     """The chunk opens the definition of a name in the query. A larger definition counts for more."""
     best: dict[int, float] = defaultdict(float)
-    named = {row: weight for row, weight in evidence.definitions.items() if row.file == file.id}
+    rows = {row: weight for row, weight in evidence.definitions.items() if row.file == file.id}
     owners: set[str] = set()
-    if (
-        evidence.query.kind == "symbol" and len(evidence.query.names) > 1
-    ):  # `Cart.total` does not mean `Cart`.
-        owners = {row.definition.qualified.rpartition(".")[0] for row in named}
-    for row, weight in named.items():
+    if evidence.query.kind == "symbol" and len(evidence.query.names) > 1:
+        # `Cart.total` does not mean `Cart`.
+        owners = {row.definition.qualified.rpartition(".")[0] for row in rows}
+    for row, weight in rows.items():
         definition = row.definition
         if definition.qualified not in owners:
             best[row.chunk] = max(best[row.chunk], weight * log1p(1 + definition.end - definition.start))
     return scaled({chunk: best[chunk.id] for chunk in file.chunks})
-
-
-def same_symbol(evidence: Evidence, file: FileChunks) -> Scores:
-    """Where one part of a long function matches, its other parts are wanted too."""
-    best: dict[str, float] = defaultdict(float)
-    for chunk, score in file.text.items():
-        best[chunk.symbol] = max(best[chunk.symbol], score)
-    return {chunk: best[chunk.symbol] for chunk in file.chunks}
-
-
-def quoted(evidence: Evidence, file: FileChunks) -> Scores:
-    """The chunk holds a message that the query quotes, or a line that a traceback shows."""
-    query = evidence.query
-
-    def is_quoted(body: str) -> bool:
-        lines = map(str.strip, body.split("\n"))
-        return any(quote in body for quote in query.quotes) or not query.lines.isdisjoint(lines)
-
-    return {chunk: 1.0 for chunk in file.chunks if is_quoted(evidence.text(chunk))}
 
 
 def line(evidence: Evidence, file: FileChunks) -> Scores:
@@ -99,26 +78,4 @@ def line(evidence: Evidence, file: FileChunks) -> Scores:
     return {chunk: 1.0 for chunk in file.chunks if any(chunk.start <= line <= chunk.end for line in lines)}
 
 
-def logic(evidence: Evidence, file: FileChunks) -> Scores:
-    """Bugs live among branches, not in comments or tables."""
-    return {chunk: log1p(len(_BRANCH.findall(evidence.text(chunk)))) / 3 for chunk in file.chunks}
-
-
-def code(evidence: Evidence, file: FileChunks) -> Scores:
-    """The more code, the more room for the bug."""
-    sections = evidence.sections(file.id)
-    lengths = {cell: code_lengths(section.text.removesuffix("\n")) for cell, section in sections.items()}
-    return {
-        chunk: log1p(sum(lengths[chunk.cell][chunk.start - 1 : chunk.end]) / 30) / 4 for chunk in file.chunks
-    }
-
-
-def opening(evidence: Evidence, file: FileChunks) -> Scores:
-    """A fix often needs another import."""
-    return {file.chunks[0]: 1.0}
-
-
-SIGNALS: dict[str, Callable[[Evidence, FileChunks], Scores]] = {
-    signal.__name__: signal
-    for signal in (text, names, vector, defines, same_symbol, quoted, line, logic, code, opening)
-}
+SIGNALS: dict[str, Signal] = {signal.__name__: signal for signal in (text, names, vector, defines, line)}

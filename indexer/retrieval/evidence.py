@@ -8,15 +8,19 @@ from os.path import basename
 from typing import NamedTuple, TypeVar
 
 from indexer.api import Mode
+from indexer.graph.graph import Graph, current_graph
 from indexer.index import Index
+from indexer.retrieval.pages import Page
 from indexer.retrieval.query import Mention, Query
 from indexer.retrieval.roles import Role, role_of, roles_asked_for, roles_mentioned
 from indexer.store.catalog import ChunkRow, DefinitionRow, SectionRow
+from indexer.store.history import Changes
 
 Key = TypeVar("Key")
 DEPTH = 300  # Hits from each store, whatever the size of the index.
 _REPORT_VECTORS = 1000  # Tests and docs crowd the nearest hits of a report.
 _OTHER_CASE = 0.7  # What a definition counts for when the query has its name in another letter case.
+_TESTS_IN_REPORT = 0.5  # "Fix it and add a test" is about the source first.
 _ASKED_FOR = {"symbol": 3.0, "question": 3.0, "report": 2.0}  # The same lead over source, once weighted.
 
 
@@ -36,6 +40,7 @@ class Evidence:
     mode: Mode = "hybrid"
     depth: int = DEPTH
     _sections: dict[int, dict[int, SectionRow]] = field(default_factory=dict)
+    _pages: dict[tuple[int, int], Page] = field(default_factory=dict)
 
     @cached_property
     def text_hits(self) -> dict[ChunkRow, float]:
@@ -95,6 +100,18 @@ class Evidence:
             Place(file, mention.line, 1 / len(files)) for mention, files in meant.items() for file in files
         ]
 
+    @cached_property
+    def history_scores(self) -> dict[str, float]:
+        return self.index.history.search(self.query.terms)
+
+    @cached_property
+    def changes(self) -> Changes:
+        return self.index.history.changes()
+
+    @cached_property
+    def graph(self) -> Graph:
+        return current_graph(self.index)
+
     def role_value(self, file: int) -> float:
         """How much the query wants a file of this role. A file that the title names is level with source."""
         value = self._role_values.get(role_of(self.path(file)), 0.0)
@@ -108,6 +125,18 @@ class Evidence:
 
     def section(self, chunk: ChunkRow) -> SectionRow:
         return self.sections(chunk.file)[chunk.cell]
+
+    def page(self, file: int, cell: int = 0) -> Page:
+        if (file, cell) not in self._pages:
+            section = self.sections(file)[cell]
+            own = [row.definition for row in self.index.catalog.definitions_in([file]) if row.cell == cell]
+            self._pages[file, cell] = Page(self.path(file), cell, section.language, section.lines, own)
+        return self._pages[file, cell]
+
+    def chunk_at(self, path: str, cell: int, line: int) -> ChunkRow | None:
+        """None for a blank line between chunks."""
+        chunks = self.index.catalog.chunks_in([self.index.catalog.files[path].id])
+        return next((item for item in chunks if item.cell == cell and item.start <= line <= item.end), None)
 
     def text(self, chunk: ChunkRow) -> str:
         return "\n".join(self.section(chunk).lines[chunk.start - 1 : chunk.end])
@@ -146,6 +175,8 @@ class Evidence:
         values: dict[Role, float] = {"source": 1.0}
         if self.query.is_brief:
             values |= dict.fromkeys(roles_mentioned(self.query.text), 1.0)
+            if self.query.kind == "report" and "test" in values:
+                values["test"] = _TESTS_IN_REPORT
         return values | dict.fromkeys(asked, lead)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The signals that rank files, each from 0 to about 1. docs/retrieval.md says what each is worth."""
+"""The signals that rank files, each from 0 to about 1."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
@@ -37,13 +37,13 @@ def paraphrase(evidence: Evidence) -> Scores:
     """Where no chunk has much of the query, its words are not the code's, and meaning must decide."""
     found = evidence.index.keywords.chunks.coverage("text", evidence.query.terms, 1, evidence.files)
     missing = 1 if evidence.mode == "vector" else 1 - max(found.values(), default=0)
-    return {file: (missing * score) ** 2 for file, score in _best_by_file(evidence.vector_hits).items()}
+    return {file: (missing * score) ** 2 for file, score in best_by_file(evidence.vector_hits).items()}
 
 
 def vector(evidence: Evidence) -> Scores:
     """A question is about a whole file more often than a bug is."""
     if evidence.query.kind == "report":
-        return _best_by_file(evidence.vector_hits)
+        return best_by_file(evidence.vector_hits)
     best = max(evidence.vector_hits.values(), default=0)
     return {file: best * score for file, score in _sum_by_file(evidence.vector_hits).items()}
 
@@ -68,8 +68,19 @@ def vocabulary(evidence: Evidence) -> Scores:
 
 def history(evidence: Evidence, files: Collection[int]) -> Scores:
     """Commit messages describe a file in the words that people use for its bugs."""
-    scores = evidence.index.history.search(evidence.query.terms)
+    scores = evidence.history_scores
     return scaled({file: scores.get(evidence.path(file), 0) for file in files})
+
+
+def distinct(evidence: Evidence, files: Collection[int]) -> Scores:
+    """The file has, for its size, much of the query that the other candidates lack."""
+    totals = dict.fromkeys(files, 0.0)
+    for term, weight in evidence.query.terms.items():
+        holders = evidence.index.keywords.files.holders("text", term, files)
+        for file in holders:
+            totals[file] += weight * log((len(files) + 1) / (len(holders) + 0.5))
+    sizes = {file: evidence.index.catalog.files[evidence.path(file)].size for file in files}
+    return {file: log1p(totals[file]) / 3 - log1p(sizes[file] / 1000) / 5 for file in files}
 
 
 def comments(evidence: Evidence, files: Collection[int]) -> Scores:
@@ -114,7 +125,7 @@ def file_name(evidence: Evidence, files: Collection[int]) -> Scores:
         ]
         return len(matching) / max(len(name.parts), 1)
 
-    return {file: share(_name_terms(_subject(evidence.path(file)))) for file in files}
+    return {file: share(_name_terms(subject_of(evidence.path(file)))) for file in files}
 
 
 def folder(evidence: Evidence, files: Collection[int]) -> Scores:
@@ -163,11 +174,12 @@ FINDING: dict[str, Callable[[Evidence], Scores]] = {
     for signal in (text, vector, paraphrase, title, path, compound, vocabulary, defines, mention)
 }
 DESCRIBING: dict[str, Callable[[Evidence, Collection[int]], Scores]] = {
-    signal.__name__: signal for signal in (role, file_name, folder, shallow, quoted, history, comments)
+    signal.__name__: signal
+    for signal in (role, file_name, folder, shallow, quoted, history, distinct, comments)
 }
 
 
-def _best_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
+def best_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
     return {chunk.file: hits[chunk] for chunk in sorted(hits, key=hits.__getitem__)}
 
 
@@ -179,7 +191,7 @@ def _sum_by_file(hits: Mapping[ChunkRow, float]) -> Scores:
     return scaled(totals)
 
 
-def _subject(path: str) -> str:
+def subject_of(path: str) -> str:
     """The name that says what a file is about: its own, or for such as `index.js`, its folder's."""
     folders, _, name = path.rpartition("/")
     name, _, _ = name.lstrip(".").partition(".")

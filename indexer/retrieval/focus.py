@@ -1,5 +1,6 @@
 """The line of a hit that a reader should see first, and the definition that it belongs to."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.retrieval.evidence import Evidence
@@ -15,19 +16,16 @@ class Focus(NamedTuple):
 
 def focus_of(evidence: Evidence, chunk: ChunkRow, known_line: int = 0) -> Focus:
     """A line that is known to be meant, else the definition that the query names, else the line most like it."""
-    rows = evidence.index.catalog.definitions_in([chunk.file])
-    definitions = [row.definition for row in rows if row.cell == chunk.cell]
+    page = evidence.page(chunk.file, chunk.cell)
     line = known_line or _mentioned_line(evidence, chunk)
     if not line:
-        named = _named_definition(evidence, chunk, definitions)
+        named = _named_definition(evidence, chunk, page.definitions)
         if named:
             return Focus(named.start, named.qualified)
         line = _best_line(evidence, chunk)
     if not line:
         return Focus(chunk.start, chunk.symbol)
-    around = [
-        definition.qualified for definition in definitions if definition.start <= line <= definition.end
-    ]
+    around = [definition.qualified for definition in page.around(line)]
     keeps_title = not around or chunk.symbol in around
     return Focus(line, chunk.symbol if keeps_title else around[-1])
 
@@ -38,7 +36,7 @@ def _mentioned_line(evidence: Evidence, chunk: ChunkRow) -> int:
 
 
 def _named_definition(
-    evidence: Evidence, chunk: ChunkRow, definitions: list[Definition]
+    evidence: Evidence, chunk: ChunkRow, definitions: Sequence[Definition]
 ) -> Definition | None:
     """Of `Cart.total` that is `total`: a later name in the query is the more exact."""
     query = evidence.query

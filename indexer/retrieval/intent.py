@@ -1,10 +1,13 @@
-"""Tells a line that asks for work from one that looks something up. The phrases are English."""
+"""What a request is after: work, the uses of a name, or how something works. The phrases are English."""
 
 import re
+from typing import NamedTuple
 
+_POLITE = r"(?:(?:please|now|ok|and|also|then|let'?s|(?:can|could|would) you|i (?:want|need) to),? )*"
 _ORDER = re.compile(
-    r"(please |(can|could) you )*(add|allow|avoid|change|correct|drop|ensure|fix|implement|improve|make"
-    r"|prevent|refactor|remove|rename|replace|stop|support|update) ",
+    r"(feat|fix|perf|refactor)(\(.*?\))?!?: "  # As a commit's subject opens.
+    rf"|([\w/-]+: )?{_POLITE}(add|allow|avoid|change|correct|delete|drop|ensure|extract|fix|implement|improve"
+    r"|make|move|prevent|refactor|remove|rename|replace|stop|support|update) ",
     re.I,
 )
 _LOOKUP = re.compile(r"(how|what|where|which)\b", re.I)
@@ -14,6 +17,39 @@ _COMPLAINT = re.compile(
     r"|(raises|throws) \w+(error|exception))\b",
     re.I,
 )
+_FLOW = re.compile(
+    rf"{_POLITE}(how (does|do|is|are) (?!(i|we|you)\b)|what happens\b|(walk|take) me through|trace |explain )",
+    re.I,
+)
+
+_NAME = (
+    r"(?:the )?(?:(?:private|public|helper|function|method|class|type|struct|interface|trait|field|constant"
+    r"|variable|property) )*`?(?P<name>[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)"
+)
+_USE = "call|use|reference|import|implement|override|extend|subclass|invoke"
+_ASKS_FOR_USES = [
+    re.compile(phrase, re.I)
+    for phrase in (
+        rf"\b(?:who|what|which \w+)(?: else| still)? (?:(?:{_USE})s?|depends? on) {_NAME}",
+        rf"\bwhere(?: else)? (?:is|are) {_NAME}\S*(?: \w+)? (?:called|used|referenced|invoked|implemented)\b",
+        rf"\bwhere do (?:we|i|you) (?:{_USE}) {_NAME}",
+        rf"\b(?:callers?|call sites?|uses|usages?|references|overrides|implementations) (?:of|to|for) {_NAME}",
+        rf"\b(?:breaks?|affected|happens?) (?:if|when) (?:i|we|you) (?:change|rename|remove|delete|move) {_NAME}",
+        rf"\b(?:impact of|safe to) (?:chang|renam|remov|delet)(?:e|ing) {_NAME}",
+        rf"\b(?:signature|return type|parameters|arguments) of {_NAME}\S* (?:to|so)\b",
+        rf"\b(?:parameter|argument) (?:\S+ )?(?:to|from) {_NAME}",
+        rf"^{_POLITE}(?:remove|delete|inline|move) (?:the unused )?{_NAME}[`()]*(?: (?:function|method|class))?"
+        r"(?:\W*$| (?:to|into|and|everywhere)\b)",
+    )
+]
+_RENAME = re.compile(rf"^{_POLITE}rename {_NAME}", re.I)
+
+
+class Subject(NamedTuple):
+    """The name whose uses a request needs."""
+
+    name: str
+    is_renamed: bool
 
 
 def asks_for_work(line: str) -> bool:
@@ -21,3 +57,18 @@ def asks_for_work(line: str) -> bool:
     if _ORDER.match(line):
         return True
     return bool(_COMPLAINT.search(line)) and not _LOOKUP.match(line)
+
+
+def asks_how(line: str) -> bool:
+    """True of `how does a refund work?`, and not of `how do I install it?`."""
+    return bool(_FLOW.match(line))
+
+
+def subject_of_uses(line: str) -> Subject | None:
+    """`total`, in `who calls total?`, `what breaks if I change total?` and `rename total to sum`."""
+    if renamed := _RENAME.match(line):
+        return Subject(renamed["name"], is_renamed=True)
+    for phrase in _ASKS_FOR_USES:
+        if found := phrase.search(line):
+            return Subject(found["name"], is_renamed=False)
+    return None

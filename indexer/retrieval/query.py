@@ -117,7 +117,7 @@ class Query:
         found = list(dict.fromkeys(tokens(self.text)))
         if self.kind == "report":
             used = set(_USED_AS_NAME.findall(self.text))
-            found = [token for token in found if token in used or _CODE_LIKE.search(token)]
+            found = [token for token in found if token in used or looks_like_code(token)]
         return {
             name for name in found[:_MOST_TERMS] if self.kind == "symbol" or stem(name) not in _STOP_WORDS
         }
@@ -125,7 +125,12 @@ class Query:
     @cached_property
     def identifiers(self) -> set[str]:
         """The names that no English word looks like, such as `parse_config`."""
-        return {name for name in self.names if _CODE_LIKE.search(name)}
+        return {name for name in self.names if looks_like_code(name)}
+
+    @property
+    def asked_names(self) -> set[str]:
+        """The names whose definitions are wanted whole. A long report names much that it is not about."""
+        return self.names if self.is_brief else set()
 
     @cached_property
     def telling_words(self) -> list[str]:
@@ -167,6 +172,11 @@ class Query:
     def _parts(self) -> _Parts:
         alternating = _NOT_PROSE.split(self.text.lstrip("# "))  # A title may be written as a heading.
         return _Parts(prose="".join(alternating[::2]), code=" ".join(alternating[1::2]))
+
+
+def looks_like_code(name: str) -> bool:
+    """True of `parse_config` and `parseConfig`, which no English word looks like."""
+    return bool(_CODE_LIKE.search(name))
 
 
 def _term_weights(text: str) -> dict[str, float]:

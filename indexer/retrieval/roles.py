@@ -12,10 +12,10 @@ _PATHS: dict[Role, str] = {
     "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
     r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
     "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
-    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice)[^/.]*$",
+    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
     "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
     r"|vendor|third_party)/",
-    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties)$|(^|/)(\.|(go\.mod|codeowners)$)",
+    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
 _CI = "ci|continuous integration|github actions|travis|circleci"
 _NOUNS: dict[Role, str] = {

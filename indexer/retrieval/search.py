@@ -1,19 +1,30 @@
 """Ranked passages for a query."""
 
+from typing import NamedTuple
+
 from indexer.api import Search, SearchResult
 from indexer.base.passages import Passage
 from indexer.index import Index
 from indexer.retrieval.evidence import DEPTH, Evidence
 from indexer.retrieval.focus import focus_of
-from indexer.retrieval.messages import Origin, find_origin
+from indexer.retrieval.messages import find_origin
 from indexer.retrieval.notices import weak_match_notice
+from indexer.retrieval.pages import Excerpt, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files
 from indexer.retrieval.scope import add_scope_notice, files_in_scope
+from indexer.retrieval.uses import asked_uses
 from indexer.store.catalog import ChunkRow
 
 _REPEAT = 7.0  # What each further passage of a file loses. Only a far weaker file comes after it.
-_ORIGIN_LEAD = 1.0  # By which the line that wrote a pasted message is ahead of the best other hit.
+_LEAD = 1.0  # By which a lead is ahead of the best other hit.
+
+
+class _Lead(NamedTuple):
+    """A line that is known to be wanted, whatever its rank."""
+
+    line: int
+    signal: str
 
 
 def search(index: Index, request: Search) -> SearchResult:
@@ -23,14 +34,14 @@ def search(index: Index, request: Search) -> SearchResult:
     scope = files_in_scope(index, request.scope)
     evidence = Evidence(index, query, scope, request.mode, depth)
     files = rank_files(evidence, limit)[:limit]
-    chunks = rank_chunks(evidence, [file.item for file in files], without="opening")  # Imports are no hit.
+    chunks = rank_chunks(evidence, [file.item for file in files], without="imports")  # Imports are no hit.
     hits = [hit for file in files for hit in _hits_in(file, chunks[file.item][:limit])]
     hits.sort(key=lambda hit: -hit.score)
-    origin = find_origin(evidence)
-    if origin:
-        hits = _led_by(origin.chunk, hits)
-    result = SearchResult(results=[_passage(evidence, hit, origin, request.explain) for hit in hits[:limit]])
-    notice = "" if origin or scope == set() else weak_match_notice(evidence)
+    leads = _leads(evidence)
+    hits = _led_by(leads, hits)[:limit]
+    passages = [_passage(evidence, hit, leads.get(hit.item), request.explain) for hit in hits]
+    result = SearchResult(results=_for_model(evidence, hits, passages) if request.for_model else passages)
+    notice = "" if leads or scope == set() else weak_match_notice(evidence)
     if notice:
         result["notice"] = notice
     add_scope_notice(index, request.scope, result)
@@ -46,16 +57,51 @@ def _hits_in(file: Ranked[int], chunks: list[Ranked[ChunkRow]]) -> list[Ranked[C
     ]
 
 
-def _led_by(chunk: ChunkRow, hits: list[Ranked[ChunkRow]]) -> list[Ranked[ChunkRow]]:
-    """The hits with one chunk put first. What that takes is its share of the signal `message`."""
-    own = next((hit for hit in hits if hit.item == chunk), Ranked(chunk, {}))
-    lift = hits[0].score - own.score + _ORIGIN_LEAD
-    return [Ranked(chunk, own.shares | {"message": lift}), *(hit for hit in hits if hit.item != chunk)]
+def _leads(evidence: Evidence) -> dict[ChunkRow, _Lead]:
+    """The uses that the query asks for, or else the line that wrote a pasted message."""
+    uses = asked_uses(evidence) if evidence.mode != "vector" else None
+    leads: dict[ChunkRow, _Lead] = {}
+    for use in [*uses.lines, *uses.definitions] if uses else []:
+        chunk = evidence.chunk_at(use["path"], use.get("cell", 0), use["line"])
+        if chunk and evidence.covers(chunk.file):
+            leads.setdefault(chunk, _Lead(use["line"], "reference"))
+    if not leads and (origin := find_origin(evidence)):
+        leads[origin.chunk] = _Lead(origin.line, "message")
+    return leads
 
 
-def _passage(evidence: Evidence, hit: Ranked[ChunkRow], origin: Origin | None, explain: bool) -> Passage:
+def _led_by(leads: dict[ChunkRow, _Lead], hits: list[Ranked[ChunkRow]]) -> list[Ranked[ChunkRow]]:
+    """The hits with the leads put first. What that takes is each one's share of its lead's signal."""
+    ranked = {hit.item: hit for hit in hits}
+    top = _LEAD + (hits[0].score if hits else 0)
+    first = []
+    for chunk, lead in leads.items():
+        own = ranked.pop(chunk, Ranked(chunk, {}))
+        first.append(Ranked(chunk, own.shares | {lead.signal: top - own.score}))
+    return first + list(ranked.values())
+
+
+def _for_model(evidence: Evidence, hits: list[Ranked[ChunkRow]], passages: list[Passage]) -> list[Passage]:
+    """Each function that the query names whole, and then no other part of it."""
+    readable: list[Passage] = []
+    shown: list[tuple[Page, Excerpt]] = []
+    for hit, passage in zip(hits, passages, strict=True):
+        chunk = hit.item
+        page = evidence.page(chunk.file, chunk.cell)
+        excerpt = Excerpt(chunk.start, chunk.end, passage["symbol"], hit.score)
+        if any(
+            page == other and lines.start <= chunk.start <= chunk.end <= lines.end for other, lines in shown
+        ):
+            continue
+        excerpt = page.widened(excerpt, evidence.query.asked_names)
+        shown.append((page, excerpt))
+        readable.append({**passage, **page.passage(excerpt)})
+    return readable
+
+
+def _passage(evidence: Evidence, hit: Ranked[ChunkRow], lead: _Lead | None, explain: bool) -> Passage:
     chunk = hit.item
-    focus = focus_of(evidence, chunk, origin.line if origin and origin.chunk == chunk else 0)
+    focus = focus_of(evidence, chunk, lead.line if lead else 0)
     passage = Passage(
         path=evidence.path(chunk.file),
         start_line=chunk.start,

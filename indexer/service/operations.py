@@ -18,14 +18,14 @@ from indexer.api import (
     Search,
 )
 from indexer.base.text import encodable
+from indexer.context.builder import build_context
+from indexer.context.mentions import read_mentions
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
-from indexer.retrieval.context import build_context
 from indexer.retrieval.definitions import find_definitions
 from indexer.retrieval.grep import grep
 from indexer.retrieval.impact import find_impact
 from indexer.retrieval.inspection import raw_signals
-from indexer.retrieval.mentions import read_mentions
 from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
 from indexer.retrieval.symbols import find_symbol

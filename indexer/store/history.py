@@ -1,9 +1,9 @@
-"""BM25 on the messages of the commits that changed each file. It is held in memory only."""
+"""What past commits say of each file: their messages, and what changed with it. It is held in memory only."""
 
 import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import log
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from typing import NamedTuple
 from indexer.files.commits import MOST_FILES, list_commits, read_commits
 from indexer.files.git import git
 from indexer.files.listing import tracked_files, uses_git
-from indexer.store.terms import terms
+from indexer.store.terms import saturated, terms
 
 _MOST_COMMITS = 10_000
 _MESSAGE_CHARACTERS = 1000  # The rest of a message is not read.
 _WAIT_SECONDS = 5  # After this, a search goes on with what was read before.
-_BM25_K1 = 1.2
-_BM25_B = 0.75
+_HALF_LIFE = 1000  # Commits.
+_DOUBT = 1  # Added to a file's commits, so that one commit is no habit.
 
 
 class _CommitTerms(NamedTuple):
@@ -35,12 +35,34 @@ class _Postings(NamedTuple):
     lengths: dict[str, float]  # By path, as a multiple of the mean.
 
 
+class Changes:
+    """The paths of each commit, newest first."""
+
+    def __init__(self, commits: Sequence[frozenset[str]]) -> None:
+        self._commits = commits
+        self._ages: dict[str, list[int]] = defaultdict(list)
+        for age, paths in enumerate(commits):
+            for path in paths:
+                self._ages[path].append(age)
+
+    def together_with(self, path: str) -> dict[str, float]:
+        """The share of a file's commits in which each other file changed too. Old commits count for less."""
+        weights = {age: 0.5 ** (age / _HALF_LIFE) for age in self._ages.get(path, [])}
+        total = sum(weights.values()) + _DOUBT
+        shares: dict[str, float] = defaultdict(float)
+        for age, weight in weights.items():
+            for other in self._commits[age] - {path}:
+                shares[other] += weight / total
+        return shares
+
+
 class History:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._head: str | None = None
         self._commits: dict[str, _CommitTerms] = {}
         self._postings = _Postings({}, {})
+        self._changes = Changes([])
         self._reader: threading.Thread | None = None
 
     def search(self, weights: Mapping[str, float]) -> dict[str, float]:
@@ -51,9 +73,12 @@ class History:
         for term in weights.keys() & counts.keys():
             rarity = log((len(lengths) + 1) / (len(counts[term]) + 0.5))
             for path, count in counts[term].items():
-                saturation = _BM25_K1 * (1 - _BM25_B + _BM25_B * lengths[path])
-                scores[path] += weights[term] * rarity * count / (count + saturation)
+                scores[path] += weights[term] * rarity * saturated(count, lengths[path])
         return scores
+
+    def changes(self) -> Changes:
+        self._catch_up()
+        return self._changes
 
     def _catch_up(self) -> None:
         if self._reader and self._reader.is_alive():
@@ -73,15 +98,21 @@ class History:
                 message_terms = terms(message[:_MESSAGE_CHARACTERS]).split()
                 self._commits[commit] = _CommitTerms(list(map(sys.intern, message_terms)), paths)
         self._commits = {commit: self._commits.get(commit, _IGNORED_COMMIT) for commit in hashes}
-        self._postings = self._build_postings()
-        self._head = head
-
-    def _build_postings(self) -> _Postings:
         changed = {path for commit in self._commits.values() for path in commit.paths}
         present = _present_paths(changed, tracked_files(self._root))
+        renamed = [
+            frozenset(present[path] for path in commit.paths if path in present)
+            for commit in self._commits.values()
+        ]
+        self._postings = self._build_postings(renamed)
+        self._changes = Changes([own for own in renamed if own])
+        self._head = head
+
+    def _build_postings(self, paths: list[frozenset[str]]) -> _Postings:
+        """`paths` has each commit's files, under the names that they have today."""
         documents: dict[str, list[str]] = defaultdict(list)
-        for commit in self._commits.values():
-            for path in {present[path] for path in commit.paths if path in present}:
+        for commit, own in zip(self._commits.values(), paths, strict=True):
+            for path in own:
                 documents[path] += commit.terms
         counts: dict[str, dict[str, int]] = defaultdict(dict)
         for path, document in documents.items():

@@ -78,13 +78,22 @@ class TermIndex:
         self, field: str, wanted: Iterable[str], limit: int, files: Collection[int] | None = None
     ) -> dict[int, float]:
         """The share of the terms that each document has, a rare term counting for more."""
-        rarity = {term: log(1 + len(self) / max(self.frequency(field, term), 1)) for term in wanted}
+        rarity = {term: self.rarity(field, term) for term in wanted}
         total = sum(rarity.values()) or 1
         queries = [
             Query.const_score_query(self._term(field, term), weight / total)
             for term, weight in rarity.items()
         ]
         return self._best(queries, limit, files)
+
+    def holders(self, field: str, term: str, files: Collection[int]) -> list[int]:
+        """The documents of these files that have a term. For an index with one document a file."""
+        return (
+            list(self.search(field, {term: 1}, len(files) + 1, files)) if self.frequency(field, term) else []
+        )
+
+    def rarity(self, field: str, term: str) -> float:
+        return log(1 + len(self) / max(self.frequency(field, term), 1))
 
     def frequency(self, field: str, term: str) -> int:
         return self._searcher.doc_freq(field, term)

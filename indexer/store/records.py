@@ -15,8 +15,8 @@ class ParseJob(NamedTuple):
 
 class Definition(NamedTuple):
     name: str
-    qualified: str
-    kind: str
+    qualified: str  # With its owners, as in `Cart.total`.
+    kind: str  # function (methods too), type, extension, module, value or heading.
     start: int
     end: int
 

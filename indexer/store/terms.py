@@ -11,6 +11,8 @@ from indexer.base.words import WORD, tokens, words_of
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _LONGEST_TOKEN = 80  # Past this it is data, not a name.
+_BM25_K1 = 1.2
+_BM25_B = 0.75
 _STEMMER = (
     TextAnalyzerBuilder(Tokenizer.whitespace())
     .filter(Filter.lowercase())
@@ -23,6 +25,11 @@ _STEMMER = (
 def terms(text: str) -> str:
     """The search terms of a text, with spaces between them."""
     return " ".join(map(_terms_of, tokens(text)))
+
+
+def saturated(count: int, length: float) -> float:
+    """BM25's worth of a term's count in a document, whose length is a multiple of the usual one."""
+    return count / (count + _BM25_K1 * (1 - _BM25_B + _BM25_B * length))
 
 
 def stem(word: str) -> str:

@@ -13,7 +13,7 @@ class SymbolArguments(Arguments):
 
 class FindSymbol(Tool[SymbolArguments]):
     name = "find_symbol"
-    description = "List every definition and use of one exact identifier, such as all callers."
+    description = "List every line that has one exact identifier: its definitions, then the rest."
     arguments = SymbolArguments
     effect = Effect.SEARCH
     label = "Symbol"

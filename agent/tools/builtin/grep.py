@@ -32,6 +32,7 @@ class Grep(Tool[GrepArguments]):
         heading = "No matches"
         if page["total"]:
             heading = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"
-        return match_result(
-            heading, page["matches"], arguments.offset, page["total"], context, page.get("notice")
-        )
+        # Beside matches, skipped images are noise. A file that is merely large may hold more of them.
+        may_hide_matches = any("max_file_size" in file["reason"] for file in page["skipped"])
+        notice = page.get("notice") if may_hide_matches or arguments.path or not page["total"] else None
+        return match_result(heading, page["matches"], arguments.offset, page["total"], context, notice)

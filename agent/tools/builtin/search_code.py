@@ -4,7 +4,7 @@ from agent.sizes import size_of
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from indexer import api
-from indexer.base.passages import render_passage, render_pointer
+from indexer.base.passages import location, render_passages
 from indexer.base.text import count
 
 _MOST_HITS = 30
@@ -29,18 +29,18 @@ class SearchCode(Tool[SearchArguments]):
     async def run(self, arguments: SearchArguments, context: ToolContext) -> Result:
         limit = min(max(arguments.limit, 1), _MOST_HITS)
         scope = api.Scope(paths=(arguments.path,))
-        found = await context.index.ask(api.Search(arguments.query, limit, scope))
+        found = await context.index.ask(api.Search(arguments.query, limit, scope, for_model=True))
         hits = found["results"]
         entries = [found["notice"]] if "notice" in found else []
         room = context.limit - _POINTER_SIZE * len(hits) - size_of("".join(entries))
         quotes = []
         for hit in hits:
-            passage = render_passage(hit)
+            (passage,) = render_passages([hit])
             if size_of(passage) <= room:
                 room -= size_of(passage)
                 entries.append(passage)
                 quotes.append(Quote.of(hit))
             else:
-                entries.append(f"{render_pointer(hit)} (not shown; use read_file)")
+                entries.append(f"{location(hit)} {hit['symbol']} (not shown; use read_file)")
         text = "\n".join(entries) or "Nothing found. Try other words, or grep."
         return Result(text, count(len(hits), "passage"), quotes)

@@ -42,3 +42,24 @@ def test_piped_input_is_attached_and_a_dash_reads_the_question(repo, model):
     repo.mc("ask", "-", input="a question on stdin\n")
     assert "KeyError: 'total'" in model.text(0)
     assert model.text(1).strip().endswith("a question on stdin")
+
+
+def test_running_the_tests_again_retrieves_nothing_and_drops_nothing(repo, model, start_agent):
+    repo.write("fees.py", functions(1, "apply_late_fee"))
+    repo.write("CHANGES.md", "# Changes\n\nRun the tests again and again.\n" * 50)
+    model.says("Fixed.", "They pass.")
+    agent = start_agent(context_window=4000)
+    agent.ask("fix the late fee")
+    agent.ask("Run the tests again.")
+    assert last_message(model) == "Run the tests again."
+    assert "def apply_late_fee_0" in model.text(1)
+
+
+def test_a_budget_of_nothing_sends_the_pins_and_the_orientation(repo, model):
+    repo.write("fees.py", functions(1, "apply_late_fee"))
+    repo.write("rates.py", "RATE = 3\n")
+    repo.write("Makefile", "test:\n\tpytest\n")
+    model.says("Done.")
+    repo.mc("ask", "how is the late fee applied?", "--budget", "0", "--file", "rates.py")
+    assert "1\tRATE = 3" in model.text(0) and "make test" in model.text(0)
+    assert "apply_late_fee" not in model.text(0)

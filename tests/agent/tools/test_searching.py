@@ -1,6 +1,7 @@
 """What the searching tools tell the model besides their hits."""
 
 from indexer.api import FindSymbol, Scope
+from tests.support.repo import functions
 
 
 def test_a_miss_says_why(repo, agent):
@@ -50,3 +51,10 @@ def test_a_path_that_is_only_an_ending_says_where_the_search_went(repo, agent):
     assert told in repo.client.ask(FindSymbol("refund", Scope(("tests",))))["notice"]
     for path in ("", ".", "pkg/a", "./pkg", "*.py"):
         assert "The root has no" not in agent.use("grep", pattern="refund", path=path).text
+
+
+def test_search_code_gives_a_named_function_whole_and_numbered(repo, agent):
+    repo.write("a.py", functions(2, lines=100))
+    text = agent.use("search_code", query="step_1").text
+    assert "104\tdef step_1(amount, offset):\n" in text
+    assert text.count("204\t    total_99 = ") == 1

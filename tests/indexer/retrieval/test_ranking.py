@@ -72,3 +72,22 @@ def test_a_changelog_at_the_root_is_no_shallower_than_the_source(repo, find):
     repo.write("src/billing/rows.py", PARSER)
     shallow = shares(find("how an invoice is parsed", explain=True), "shallow")
     assert shallow["HISTORY.md"] == shallow["src/billing/rows.py"]
+
+
+def test_a_file_that_changes_with_the_first_one_is_found_without_a_shared_word(repo, find):
+    repo.git("init", "-q")
+    for number in range(3):
+        repo.write("invoice.py", f"{PARSER}# {number}\n")
+        repo.write("schema.py", f"VERSION = {number}\n")
+        repo.commit()
+    repo.write("unrelated.py", "VERSION = 9\n")
+    hits = find("Fix how an invoice is parsed", explain=True)
+    assert paths(hits) == ["invoice.py", "schema.py"]
+    assert shares(hits, "together").keys() == {"schema.py"}
+
+
+def test_a_file_that_the_first_one_uses_gains(repo, find):
+    repo.write("invoice.py", f"import zebra\n\n\n{PARSER}")
+    for name in ("aardvark", "zebra"):
+        repo.write(f"{name}.py", "def split(text):\n    return [text]\n")
+    assert paths(find("Fix the text of a parsed invoice"))[:3] == ["invoice.py", "zebra.py", "aardvark.py"]

@@ -11,11 +11,11 @@ from indexer.base.globs import composed
 from indexer.base.languages import detect_language
 from indexer.base.passages import location
 from indexer.base.paths import is_closed
+from indexer.context.mention_syntax import Mention, find_mentions
+from indexer.context.pins import require_pinnable
 from indexer.index import Index
 from indexer.retrieval.definitions import definitions_of, name_parts
-from indexer.retrieval.mention_syntax import Mention, find_mentions
 from indexer.retrieval.names import did_you_mean
-from indexer.retrieval.pins import require_pinnable
 
 _RANGED = re.compile(r"(?P<name>.+?)(?::|#L)(?P<start>\d{1,9})(?:-L?(?P<end>\d{1,9})|:\d+)?")
 _IDENTIFIER = re.compile(r"[^\W\d][\w$]*((\.|::|#)[^\W\d][\w$]*)*")

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from indexer.api import GetContext, Pin, ReadMentions
 from indexer.base.passages import render_context
-from indexer.retrieval.context import build_context
-from indexer.retrieval.mentions import read_mentions
+from indexer.context.builder import build_context
+from indexer.context.mentions import read_mentions
 
 FILES = {
     "src/format.py": "import os\n\n\n@cache\nclass Formatter:\n    def render(self): ...\n",

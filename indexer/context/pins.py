@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 from indexer.api import Pin
 from indexer.base.errors import McError, UsageError
-from indexer.base.passages import Outline, render_outline
+from indexer.base.passages import SELECTED, Outline, render_outline
 from indexer.base.paths import LARGEST_FILE
 from indexer.base.text import split_lines
+from indexer.context.overview import repository_map
+from indexer.context.packing import Candidate, Packer
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.overview import repository_map
-from indexer.retrieval.packing import Excerpt, Packer, Page
+from indexer.retrieval.pages import Excerpt, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import rank_chunks
 from indexer.store.records import Chunk, ParsedSection
 
+_PINNED = "pinned by the user"
 _MOST_EXCERPTS = 100  # Of one pin that does not fit whole.
 _LARGEST_FOLDER_OUTLINE = 6000  # Characters.
 
@@ -35,7 +37,7 @@ def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -
     too_long = []
     for pin in sorted(files, key=lambda pin: not pin.start):
         for section in _sections(index, pin):
-            pinned = _open(pin, section, packer)
+            pinned = _open(pin, section)
             if pinned.page.lines and not packer.add(pinned.page, pinned.lines):
                 too_long.append(pinned)
     outlines = _pack_folders(index, [pin.path for pin in folders], packer)
@@ -87,26 +89,20 @@ def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
     return list(parsed.sections)
 
 
-def _open(pin: Pin, section: ParsedSection, packer: Packer) -> _Pinned:
+def _open(pin: Pin, section: ParsedSection) -> _Pinned:
     lines = split_lines(section.text)
     _require_line(pin, lines)
-    blank = Page(pin.path, section.cell, section.language, lines, section.definitions)
-    page = packer.pages.setdefault((pin.path, section.cell), blank)
-    excerpt = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)))
-    if pin.start:
-        page.selections.append(excerpt)
+    page = Page(pin.path, section.cell, section.language, lines, section.definitions)
+    reason = SELECTED if pin.start else _PINNED
+    excerpt = Excerpt(pin.start or 1, min(pin.end or len(lines), len(lines)), reason=reason)
     return _Pinned(page, excerpt, section.chunks)
 
 
 def _pack_parts(query: Query, page: Page, excerpts: list[Excerpt], packer: Packer, keep_free: int) -> None:
     """Pack the excerpts that fit. Rather than show nothing of a page, cut one down."""
     for excerpt in excerpts:
-        if packer.add(page, excerpt, keep_free) or page.excerpts:
-            continue
-        size = packer.text_room(page, keep_free)
-        part = page.densest(excerpt, query, size) if size > 0 else None
-        if part:
-            packer.add(page, part, keep_free)
+        if not packer.add(page, excerpt, keep_free) and not packer.shows(page):
+            packer.add_part(Candidate(page, excerpt), query, keep_free)
 
 
 def _by_relevance(index: Index, query: Query, pinned: _Pinned) -> list[Excerpt]:
@@ -114,15 +110,16 @@ def _by_relevance(index: Index, query: Query, pinned: _Pinned) -> list[Excerpt]:
     page, lines, chunks = pinned
     file = index.catalog.files.get(page.path)
     ranked = rank_chunks(Evidence(index, query, {file.id}), [file.id])[file.id] if file else []
-    scores = {entry.item.start: entry.score for entry in ranked if entry.item.cell == page.cell}
+    own = [entry for entry in ranked if entry.item.cell == page.cell]
     excerpts = []
     for chunk in chunks:
         start = max(chunk.start, lines.start)
         end = min(chunk.end, lines.end)
         if start <= end:
             shared = len(query.terms.keys() & chunk.text_terms.split())  # All there is for an unindexed file.
-            score = scores.get(chunk.start, 0.0) if scores else shared
-            excerpts.append(Excerpt(start, end, chunk.symbol, score))
+            inside = (entry.score for entry in own if chunk.start <= entry.item.start <= chunk.end)
+            score = max(inside, default=0.0) if own else shared
+            excerpts.append(Excerpt(start, end, chunk.symbol, score, _PINNED))
     return sorted(excerpts, key=lambda excerpt: -excerpt.score)[:_MOST_EXCERPTS]
 
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from indexer.base.paths import parents
 from indexer.base.text import count
+from indexer.context.packing import Candidate
 from indexer.index import Index
+from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.query import Query
 from indexer.retrieval.roles import role_of
 from indexer.store.catalog import FileRow
@@ -26,6 +28,7 @@ _VAGUE_TERMS = set(terms(f"{_VAGUE} what is does do this").split())
 _README = re.compile(r"(\.github/|docs/)?readme(\.[^/]*)?", re.I)
 _FOLDER_LINE = 160  # Characters, about.
 _NAMES_PER_FILE = 3
+_README_CHUNKS = 3
 
 
 class _Entry(NamedTuple):
@@ -47,7 +50,16 @@ def is_broad(index: Index, query: Query) -> bool:
     return query.kind == "question" or query.text == "overview"
 
 
-def readme(index: Index) -> FileRow | None:
+def introduction(evidence: Evidence) -> list[Candidate]:
+    """The opening of the README."""
+    file = _readme(evidence.index)
+    if file is None:
+        return []
+    opening = sorted(evidence.index.catalog.chunks_in([file.id]))[:_README_CHUNKS]
+    return [Candidate.of(evidence, chunk, 1.0, "introduces the project") for chunk in opening]
+
+
+def _readme(index: Index) -> FileRow | None:
     """The README that a repository's web page would show. It may be a link to a package's."""
     files = index.catalog.files
     root = index.tree.root
