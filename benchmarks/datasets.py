@@ -26,6 +26,7 @@ class Case(NamedTuple):
     query: str
     targets: list[Target]
     hunks: list[Target]  # What the fix changed. A short query has none.
+    tests: list[str]  # The test files that changed with it.
 
 
 class Batch(NamedTuple):
@@ -49,7 +50,7 @@ def short_queries(data: Path, clones: Path, only: Collection[str]) -> Iterator[B
         cases = []
         for item in json.loads((data / f"search/annotations/{name}.json").read_bytes()):
             targets = [_target(label) for label in item["relevant"] + item.get("secondary", [])]
-            cases.append(Case(name, item["query"], targets, hunks=[]))
+            cases.append(Case(name, item["query"], targets, hunks=[], tests=[]))
         with pinned_root(data, clones, name) as root, served(root) as client:
             yield Batch(client, cases)
 
@@ -97,7 +98,7 @@ def _case(root: Path, task: Task) -> Case:
     query = task.get("problem_statement") or read_commits(root, [task["commit"]], "M")[task["commit"]].message
     targets = [Target(path) for path in task["gold_files"]]
     hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in task["gold_hunks"]]
-    return Case(root.name, query, targets, hunks)
+    return Case(root.name, query, targets, hunks, task["gold_tests"])
 
 
 def _target(label: str | dict[str, Any]) -> Target:

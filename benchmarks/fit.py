@@ -15,7 +15,7 @@ from benchmarks.metrics import accuracy, by_repository, ndcg, overlaps, same_fil
 from benchmarks.softmax import Example, SoftmaxRegression
 from benchmarks.tables import print_table
 from indexer.api import SignalRow
-from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
+from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
 
 # Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 # For short queries, `path` is there to find a file that only its name matches.
@@ -92,6 +92,11 @@ def chunk_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
     return {"Hunks in the first five chunks": fmean(shares), "Loss": _loss(rankings)}
 
 
+def covering_test_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
+    firsts = (Target(tests[0]["path"]) in record.targets for record, tests, _ in rankings)
+    return {"Right test first": fmean(firsts), "Loss": _loss(rankings)}
+
+
 def _accuracy(rankings: Sequence[Ranking], k: int) -> float:
     return fmean(accuracy(files, record.targets, k) for record, files, _ in rankings)
 
@@ -133,6 +138,14 @@ def chunk_records(file: Path) -> Iterator[Record]:
         yield Record(line["set"], line["repository"], line["kind"], hunks, line["chunks"], gains)
 
 
+def covering_test_records(file: Path) -> Iterator[Record]:
+    for line in read_lines(file):
+        if line["covering"] and line["tests"]:
+            gains = [float(row["path"] in line["tests"]) for row in line["covering"]]
+            targets = [Target(path) for path in line["tests"]]
+            yield Record(line["set"], line["repository"], line["kind"], targets, line["covering"], gains)
+
+
 def _hunks_in(chunk: SignalRow, hunks: Sequence[Target]) -> float:
     return len([hunk for hunk in hunks if hunk.path == chunk["path"] and overlaps(chunk, hunk)])
 
@@ -147,8 +160,11 @@ def main() -> None:
         if records := [record for record in files if record.kind == kind]:
             problems[kind] = Problem(records, weights, HELD[kind])
     print_ablation(problems, file_figures)
-    if chunks := [record for file in recorded for record in chunk_records(file) if record.set == "issues"]:
-        print_ablation({"report, chunks": Problem(chunks, CHUNK_WEIGHTS["report"])}, chunk_figures)
+    pieces = [record for file in recorded for record in chunk_records(file) if record.kind == "report"]
+    if pieces := [record for record in pieces if record.targets and record.candidates]:
+        print_ablation({"report, pieces": Problem(pieces, CHUNK_WEIGHTS["report"])}, chunk_figures)
+    if tests := [record for file in recorded for record in covering_test_records(file)]:
+        print_ablation({"tests": Problem(tests, TEST_WEIGHTS)}, covering_test_figures)
 
 
 if __name__ == "__main__":

@@ -41,9 +41,8 @@ def accuracy(results: Sequence[Place], targets: Sequence[Target], k: int) -> flo
     return 1.0 if all(target.path in first for target in targets) else 0.0
 
 
-def coverage(passages: Sequence[Place], hunks: Sequence[Target]) -> float:
-    """The share of the hunks that overlap the first 12,000 characters of the passages."""
-    room = CONTEXT_CHARACTERS
+def coverage(passages: Sequence[Place], hunks: Sequence[Target], room: int = CONTEXT_CHARACTERS) -> float:
+    """The share of the hunks that overlap the first `room` characters of the passages."""
     shown = []
     for passage in passages:
         if room > 0:

@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import ArgumentParser, FileType, Namespace
 from collections.abc import Iterator, Sequence
+from math import nan
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, get_args
@@ -14,6 +15,7 @@ from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, cove
 from benchmarks.tables import print_table
 from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Mode, Search
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Passage
+from indexer.base.settings import Settings
 
 Scores = dict[str, float]  # By measure.
 
@@ -41,6 +43,7 @@ def score_report(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scor
         "Coverage, title alone": coverage(_context(client, title), case.hunks),
         "Coverage, top file": coverage([top_file], case.hunks),
         "Coverage, right file": coverage([right_file], case.hunks),
+        **score_default_context(client, case),
     }
 
 
@@ -48,7 +51,18 @@ def score_change(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scor
     return {
         **{f"Acc@5 {mode}": accuracy(_search(client, case.query, mode), case.targets, 5) for mode in modes},
         "Coverage": coverage(_context(client, case.query), case.hunks),
+        **score_default_context(client, case),
     }
+
+
+def score_default_context(client: IndexClient, case: Case) -> Scores:
+    """A case without a test has no score for finding one."""
+    context = client.ask(GetContext(case.query, Settings.budget))
+    passages = context["passages"]
+    scores = {"Coverage, default": coverage(passages, case.hunks, sys.maxsize), "Tokens": context["tokens"]}
+    if case.tests:
+        scores["Test found"] = float(any(passage["path"] in case.tests for passage in passages))
+    return scores
 
 
 SCORERS = {"search": score_query, "issues": score_report, "changes": score_change}
@@ -70,15 +84,15 @@ def print_scores(heading: str, scored: Sequence[Scored], equal_repositories: boo
     """A row for each repository, then the mean of all cases, or of the rows with `equal_repositories`."""
     if not scored:
         return
-    measures = list(scored[0].scores)
-    rows: dict[str, list[float]] = {}
+    measures = list(dict.fromkeys(measure for _, scores in scored for measure in scores))
+    rows: dict[str, list[float]] = {case.repository: [] for case, _ in scored}
     overall = []
     for measure in measures:
-        means = by_repository((case.repository, scores[measure]) for case, scores in scored)
-        for repository, mean in means.items():
-            rows.setdefault(repository, []).append(mean)
-        values = means.values() if equal_repositories else [scores[measure] for _, scores in scored]
-        overall.append(fmean(values))
+        own = [(case.repository, scores[measure]) for case, scores in scored if measure in scores]
+        means = by_repository(own)
+        for repository, row in rows.items():
+            row.append(means.get(repository, nan))
+        overall.append(fmean(means.values() if equal_repositories else [score for _, score in own]))
     print_table([heading, *measures], rows | {f"all {len(scored)}": overall})
 
 
