@@ -56,10 +56,11 @@ class Envelope(msgspec.Struct):
 
 
 def _from_first_version(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Version 0.1 sends pins and held lines as lists."""
+    """Version 0.1 sends pins and held lines as lists, and a scope as `path` and `language`."""
     pins = [dict(zip(("path", "start", "end"), pin, strict=False)) for pin in arguments.get("pins", ())]
     held = [
         dict(zip(("path", "cell", "start", "end"), lines, strict=False))
         for lines in arguments.get("held", ())
     ]
-    return {**arguments, "pins": pins, "held": held}
+    scope = {"paths": [arguments.get("path", "")], "language": arguments.get("language", "")}
+    return {**arguments, "pins": pins, "held": held, "scope": scope}
