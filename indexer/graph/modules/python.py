@@ -1,12 +1,13 @@
 """Python: a module is a file or a folder. A package's name here is its path, less any extension."""
 
+import builtins
 from functools import cached_property
 from posixpath import basename, dirname, join, normpath
 
 from indexer.base.paths import parents
 from indexer.graph.modules.base import Modules
 from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import
+from indexer.store.facts import Import, Name
 
 _SOURCE_FOLDERS = ("", "src", "lib")
 
@@ -32,6 +33,11 @@ class PythonModules(Modules):
 
     def child(self, package: Package, name: str) -> Package | None:
         return self._package(join(package.name, name))
+
+    def unbound(self, path: str, name: Name) -> Package | Opaque:
+        """A notebook or a script may be given names by whatever runs it."""
+        is_builtin = hasattr(builtins, name.text)
+        return Opaque.UNKNOWN if not is_builtin and self._defining(name.text) else Opaque.EXTERNAL
 
     def _elsewhere(self, relative: str) -> list[Package | Opaque]:
         """The module in any folder that could be on the search path: a sibling project's, or the root's parent."""

@@ -32,6 +32,8 @@ def test_imports_aliases_and_re_exports(project):
         from decimal import total
         total()
         numpy.total()
+        == pasted.py
+        total()  <- call?
         """,
     )
 
