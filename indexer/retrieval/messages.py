@@ -46,6 +46,7 @@ def find_origin(evidence: Evidence) -> Origin | None:
     wanted = [chunk for chunk in hits if evidence.role_value(chunk.file)]
     others = [chunk for chunk in hits if not evidence.role_value(chunk.file)]
     chunks = wanted[:_WANTED_CHUNKS] + others[:_OTHER_CHUNKS]
+    chunks = [chunk for chunk in chunks if message.may_be_in(evidence.text(chunk))]
     origins = [origin for chunk in chunks for origin in _origins_in(evidence, chunk, message)]
 
     def preference(origin: Origin) -> tuple[float, bool, int]:
@@ -61,12 +62,12 @@ class _Message:
     def __init__(self, text: str) -> None:
         self.words = _words(_LOG_PREFIX.sub("", text)) or _words(text)
         self.looks_pasted = bool(_PASTED.search(text))
-        self._pairs = set(pairwise(_words(text)))
+        self._pairs = re.compile("|".join(rf"{first}\W+{second}" for first, second in pairwise(_words(text))))
         self._spaced = _spaced(_words(text))
 
-    def may_be_in(self, line: str) -> bool:
-        """A quick test that most lines fail: a quotation mark, and two neighbouring words of the message."""
-        return bool(_QUOTATION_MARK.search(line)) and not self._pairs.isdisjoint(pairwise(_words(line)))
+    def may_be_in(self, code: str) -> bool:
+        """A quick test that most code fails: a quotation mark, and two neighbouring words of the message."""
+        return bool(_QUOTATION_MARK.search(code) and self._pairs.search(code.casefold()))
 
     def shared_words(self, piece: list[str]) -> int:
         """The length of a piece that is in the message, or of the message if it is in the piece."""
