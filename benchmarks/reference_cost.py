@@ -18,6 +18,7 @@ from benchmarks.timing import QUERY, warm_seconds
 from indexer.api import IndexClient
 
 _NAMES = 30
+_SAVES = 10  # Each with a search. Timing the references does both, so the earlier mc must too.
 _THIS_SOURCE = Path(__file__).resolve().parents[1]
 
 Command = tuple[str, ...]
@@ -85,6 +86,9 @@ def main() -> None:
             with unindexed(source, root, scratch / name) as mc, memory_samples(root) as memory:
                 seconds_to_run(*mc, "search", QUERY)
                 seconds_to_run(*mc, "index")
+                for number in range(_SAVES):
+                    save(root / f"{name}.txt", 2 * number)
+                    seconds_to_run(*mc, "search", QUERY)
                 print(
                     f"{name}: first search {median(firsts[name]):.2f} s, peak memory {max(memory) / 1e6:.0f} MB"
                 )
