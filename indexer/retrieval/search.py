@@ -41,7 +41,8 @@ def search(index: Index, request: Search) -> SearchResult:
     hits = _led_by(leads, hits)[:limit]
     passages = [_passage(evidence, hit, leads.get(hit.item), request.explain) for hit in hits]
     result = SearchResult(results=_for_model(evidence, hits, passages) if request.for_model else passages)
-    notice = "" if leads or scope == set() else weak_match_notice(evidence)
+    is_empty = scope == set() or len(index.keywords.chunks) == 0  # Other words would not help.
+    notice = "" if leads or is_empty else weak_match_notice(evidence)
     if notice:
         result["notice"] = notice
     add_scope_notice(index, request.scope, result)
