@@ -12,7 +12,7 @@ def test_a_turn_retrieves_calls_tools_and_streams_its_answer(repo, model):
     events = [
         json.loads(line) for line in repo.mc("ask", "how does a refund work?", "--json").stdout.splitlines()
     ]
-    assert "billing.py:1-2\n```\ndef refund(order):" in model.text(0)
+    assert "billing.py:1-2 (matches the request)\n```\n1\tdef refund(order):" in model.text(0)
     assert model.results() == ["1\tdef greet(): ...", "billing.py\nmail.py"]
     kinds = [event["type"] for event in events if event["type"] != "notice"]
     assert kinds[:5] == ["context", "tool_call", "tool_result", "tool_call", "tool_result"]

@@ -18,7 +18,7 @@ def test_the_json_that_is_promised(repo):
     assert repo.json("index")["embedded"] == 0
     assert repo.json("status").keys() >= {"root", "files", "chunks", "pending_vectors", "pid"}
     hits = repo.json("search", "-", "-k", "500", input="step_1")["results"]
-    assert len(hits) == 3 and hits[0].keys() == PASSAGE_KEYS and hits[0]["symbol"] == "step_1"
+    assert len(hits) == 3 and hits[0].keys() == {*PASSAGE_KEYS, "line"} and hits[0]["symbol"] == "step_1"
     explained = repo.json("search", "step_1", "--explain")["results"][0]
     assert sum(explained["signals"].values()) == pytest.approx(explained["score"], abs=0.01)
     packed = repo.json("context", "step_1", "--budget", "400")

@@ -85,7 +85,7 @@ def test_both_ways_print_the_same_and_only_one_imports_typer(repo):
         ("--nope -C search ask go --json", "No such option"),
         ("ask --json", "Missing argument"),
         ("ask go --model --json", "needs a value"),
-        ("ask go --budget 0 --json", "whole number"),
+        ("ask go --budget -1 --json", "whole number"),
         ("ask --json -c --resume 0123 go", "either --continue or --resume"),
         ("ask --json --file nope.py go", "not a file"),
     ],

@@ -46,7 +46,7 @@ def test_nested_arguments_and_odd_names_cross_the_socket(repo):
     assert repo.client.ask(GetFileStatus(odd))["path"] == odd
 
 
-@pytest.mark.parametrize("arguments", [{"limit": "ten"}, {"mode": "psychic"}, {"path": None}])
+@pytest.mark.parametrize("arguments", [{"limit": "ten"}, {"mode": "psychic"}, {"scope": None}])
 def test_a_request_of_the_wrong_types_is_refused(repo, arguments):
     with pytest.raises(UsageError, match=next(iter(arguments))):
         repo.client.ask(Search("x", **arguments))

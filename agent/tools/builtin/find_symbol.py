@@ -13,7 +13,7 @@ class SymbolArguments(Arguments):
 
 class FindSymbol(Tool[SymbolArguments]):
     name = "find_symbol"
-    description = "List every line that has one exact identifier: its definitions, then the rest."
+    description = "List every line with one exact identifier: its definitions, then the rest."
     arguments = SymbolArguments
     effect = Effect.SEARCH
     label = "Symbol"

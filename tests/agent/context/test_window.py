@@ -37,7 +37,8 @@ def test_thirty_steps_in_a_small_window(repo, model, start_agent, summary):
 def test_an_overflow_shrinks_the_request_and_keeps_the_best_code(repo, model, start_agent, error):
     repo.write("long.py", functions(200))
     model.default = lambda request: "Done." if count_tokens(request) < 4000 else Http(400, {"error": error})
-    assert start_agent().ask("what does step_7 add?").stop_reason == "complete"
+    done = start_agent().ask("what does step_7 add?", pins=(Pin("long.py", 1, 450),))
+    assert done.stop_reason == "complete"
     assert len(model.requests) > 1
     assert "def step_7(" in model.text()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -30,6 +31,12 @@ def lines_of(name):
     return [json.loads(line) for line in (FORMAT_1 / name).read_text().splitlines()]
 
 
+def unfenced(messages):
+    """The release did not set a result apart from the notices after it."""
+    fence = r"\[mc\] The call's result:\\n```\\n(.*?)\\n```\\n\[mc\] End of the call's result\."
+    return json.loads(re.sub(fence, r"\1", json.dumps(messages)))
+
+
 def opened(tmp_path, saved):
     (tmp_path / "saved.json").write_text(json.dumps(saved))
     return load_conversation(tmp_path / "saved.json")
@@ -40,8 +47,8 @@ def test_each_model_is_sent_what_the_release_sent_it(model):
     model.says("Ok.", Events([{"type": "response.completed", "response": {}}]))
     send("thinker", conversation)
     send("openai:gpt", conversation)
-    assert model.requests[0]["messages"][1:] == lines_of("sent_to_thinker.jsonl")
-    assert model.requests[1]["input"] == lines_of("sent_to_gpt.jsonl")
+    assert unfenced(model.requests[0]["messages"][1:]) == lines_of("sent_to_thinker.jsonl")
+    assert unfenced(model.requests[1]["input"]) == lines_of("sent_to_gpt.jsonl")
 
 
 def test_every_part_gets_its_kind_and_nothing_is_lost_in_the_next_save(home):

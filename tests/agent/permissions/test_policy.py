@@ -45,7 +45,7 @@ def test_yes_and_always_do_not_cover_risk(repo, agent, start_agent):
 
 def test_with_no_terminal_changes_are_declined_with_a_message(repo, model):
     model.says(
-        [call("write_file", path="a.py", content="x"), call("execute_command", command="touch b")], "No."
+        [call("execute_command", command="touch b"), call("write_file", path="a.py", content="x")], "No."
     )
     assert repo.mc("ask", "go").stderr.count("rerun with --yes") == 2
     assert sorted(path.name for path in repo.root.iterdir()) == [".git"]

@@ -8,7 +8,7 @@ from tests.support.repo import Repo
 def test_clean_lists_and_deletes_indexes_but_no_user_data(repo, model, tmp_path, home):
     other = Repo(tmp_path / "other")
     model.says("Hello.")
-    repo.mc("ask", "hi")
+    repo.mc("ask", "where is the tax computed?")
     other.mc("search", "x")
     other.mc("stop")
     shutil.rmtree(other.root)
