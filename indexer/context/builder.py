@@ -25,6 +25,7 @@ from indexer.retrieval.uses import asked_uses
 # In characters.
 _SHARP_QUESTION = 8800  # The most for a question whose answer is clearly in one file.
 _PATH_OF_CALLS = 12_000
+_TYPED_TASK = 10_000  # The most code for a change that one line describes.
 _FIRST_CLAIM = 12_000  # The code to change has so much of a budget before its test gets any.
 _LARGEST_MAP = 8000
 _NOTICES = 300
@@ -103,7 +104,10 @@ class _Builder:
         """The code to change, its nearest test, and the signatures that the code relies on."""
         tests = nearest_tests(self._evidence, Change.of(likely.files, likely.chunks))
         for_tests = sum(self.packer.cost(*test) for test in tests)
-        self._pack(likely.worthwhile, keep_free=min(for_tests, self._beyond(_FIRST_CLAIM)))
+        keep_free = min(for_tests, self._beyond(_FIRST_CLAIM))
+        if self._evidence.query.is_task:
+            keep_free = max(keep_free, self._beyond(_TYPED_TASK))
+        self._pack(likely.worthwhile, keep_free)
         self._pack(tests, has_first=False)
         changed = likely.worthwhile[:_CHANGED_PLACES]
         self._add_pointers(relied_on(self._evidence, self.packer, changed), _MOST_SIGNATURES)

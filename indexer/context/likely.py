@@ -70,7 +70,7 @@ class LikelyCode:
         query = self._evidence.query
         first = [item for item in self._candidates if not is_only_imports(item)][:1] if needs_first else []
         least = _LEAST_WORTH[query.kind]
-        if query.kind == "report" and query.is_brief:
+        if query.kind == "report" and (query.is_brief or query.is_task):
             least *= _BRIEF_REPORT
         others = [item for item in self._candidates if _worth(item) >= least]
         others.sort(key=_worth, reverse=True)

@@ -10,6 +10,18 @@ _ORDER = re.compile(
     r"|make|move|prevent|refactor|remove|rename|replace|stop|support|update) ",
     re.I,
 )
+_SENTENCE_END = re.compile(r"(?<=[.?!;]) ")
+# Closing words that say how to work, and nothing of where the change lies.
+_ASIDE = re.compile(
+    rf"(?:[.,;:?!]|(?= and | with | but )) {_POLITE}(?:but )?"
+    r"((fix|implement|change) (it|this|that|them)"
+    r"|(add|write|include|update|run|with)( an?| the| some)?( new| unit| regression)? (tests?|test cases?|specs?)"
+    r"( for (it|this|that|them))?"
+    r"|make sure (that )?(all |the )*tests (still )?pass"
+    r"|(skip|leave|(no need to|don't|do not) \w+)( the| any)? (docs|documentation|changelog|tests)( alone)?"
+    r"|thanks|thank you|please)( too| please)?[.!]*$",
+    re.I,
+)
 _LOOKUP = re.compile(r"(how|what|where|which)\b", re.I)
 _COMPLAINT = re.compile(
     r"\b(should|instead of|fails|crashes|breaks|hangs|ignores|ignored|broken|bug|inconsistent"
@@ -18,13 +30,17 @@ _COMPLAINT = re.compile(
     re.I,
 )
 _FLOW = re.compile(
-    rf"{_POLITE}(how (does|do|is|are) (?!(i|we|you)\b)|what happens\b|(walk|take) me through|trace |explain )",
+    rf"(^|[.,;:] ){_POLITE}"
+    r"(how (does|do|is|are) (?!(i|we|you)\b)|what happens\b|(walk|take) me through|trace |explain )",
     re.I,
 )
 
+_KIND = "helper|function|method|class|type|struct|interface|trait|enum|field|constant|variable|property|macro"
+_QUALITY = "private|public|protected|internal|exported|unexported|static|global|utility|unused|deprecated|old"
+# A name may follow a description, as in `the internal helper kindOf`, or precede one: `the total function`.
 _NAME = (
-    r"(?:the )?(?:(?:private|public|helper|function|method|class|type|struct|interface|trait|field|constant"
-    r"|variable|property) )*`?(?P<name>[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)"
+    rf"(?:the |our |my )?(?:(?:(?:{_QUALITY}|{_KIND}) )+(?!(?:to|as|into|in|of|from|and|for|called|used)\b))?"
+    r"`?(?P<name>[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)"
 )
 _USE = "call|use|reference|import|implement|override|extend|subclass|invoke"
 _ASKS_FOR_USES = [
@@ -38,7 +54,7 @@ _ASKS_FOR_USES = [
         rf"\b(?:impact of|safe to) (?:chang|renam|remov|delet)(?:e|ing) {_NAME}",
         rf"\b(?:signature|return type|parameters|arguments) of {_NAME}\S* (?:to|so)\b",
         rf"\b(?:parameter|argument) (?:\S+ )?(?:to|from) {_NAME}",
-        rf"^{_POLITE}(?:remove|delete|inline|move) (?:the unused )?{_NAME}[`()]*(?: (?:function|method|class))?"
+        rf"^{_POLITE}(?:remove|delete|inline|move) {_NAME}[`()]*(?: (?:function|method|class))?"
         r"(?:\W*$| (?:to|into|and|everywhere)\b)",
     )
 ]
@@ -54,14 +70,21 @@ class Subject(NamedTuple):
 
 def asks_for_work(line: str) -> bool:
     """True of `fix the rounding` and `totals aren't rounded`, and not of `what if a payment fails?`."""
-    if _ORDER.match(line):
+    if any(_ORDER.match(sentence) for sentence in _SENTENCE_END.split(line)):
         return True
     return bool(_COMPLAINT.search(line)) and not _LOOKUP.match(line)
 
 
+def without_asides(line: str) -> str:
+    """`totals aren't rounded`, of `totals aren't rounded. Fix it and add a test.`"""
+    while (aside := _ASIDE.search(line)) and aside.start():
+        line = line[: aside.start()]
+    return line
+
+
 def asks_how(line: str) -> bool:
     """True of `how does a refund work?`, and not of `how do I install it?`."""
-    return bool(_FLOW.match(line))
+    return bool(_FLOW.search(line))
 
 
 def subject_of_uses(line: str) -> Subject | None:

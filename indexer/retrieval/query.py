@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from indexer.base.errors import UsageError
 from indexer.base.text import encodable, unify_newlines
 from indexer.base.words import tokens, words
-from indexer.retrieval.intent import asks_for_work
+from indexer.retrieval.intent import asks_for_work, without_asides
 from indexer.store.terms import stem, terms
 
 Kind = Literal["symbol", "question", "report"]
@@ -19,6 +19,7 @@ LONGEST_QUERY = 200_000
 _MOST_TERMS = 300
 _MOST_QUOTES = 40
 _LONGEST_QUESTION = 40  # Words.
+_LONGEST_TYPED = 80  # Words on one line. More were pasted.
 _FEWEST_WORDS = 24  # Of prose, below which code is embedded too.
 _EMBEDDED_CHARACTERS = 2000
 _TITLE_WEIGHT = 3
@@ -55,6 +56,7 @@ class _Parts(NamedTuple):
 class Query:
     text: str
     is_title: bool = False
+    is_task: bool = False  # One line that asks for work.
 
     @classmethod
     def parse(cls, text: str) -> "Query":
@@ -62,14 +64,19 @@ class Query:
             raise UsageError("The query is empty. Say what to look for.")
         if len(text) > LONGEST_QUERY:
             raise UsageError(f"The query has {len(text):,} characters, over the limit of {LONGEST_QUERY:,}.")
-        return cls(unify_newlines(encodable(text)).strip())
+        text = unify_newlines(encodable(text)).strip()
+        is_typed = "\n" not in text and 1 < len(text.split()) <= _LONGEST_TYPED
+        if is_typed and asks_for_work(text):
+            return cls(without_asides(text), is_task=True)
+        return cls(text)
 
     @cached_property
     def kind(self) -> Kind:
+        if self.is_task:
+            return "report"
         if len(self.text.split()) == 1:
             return "symbol"
-        looks_up = self.is_title or (self.is_one_line and not asks_for_work(self.text))
-        return "question" if looks_up else "report"
+        return "question" if self.is_title or self.is_one_line else "report"
 
     @cached_property
     def is_one_line(self) -> bool:

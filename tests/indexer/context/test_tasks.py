@@ -69,6 +69,10 @@ def test_a_change_gets_its_code_then_its_test_then_the_signatures(shop, pack):
     assert signatures == ["def round_cents(value: float, places: int = 2) -> float:"]
 
 
+def test_asking_for_a_test_does_not_change_the_context(shop, pack):
+    assert pack("Fix the charge for overdue days, and add a test.") == pack("Fix the charge for overdue days")
+
+
 def test_a_question_gets_no_test(shop, pack):
     assert not texts(pack("where is the charge for overdue days?"), "tests/test_fees.py")
 

@@ -19,6 +19,7 @@ PARSER = "def parse_invoice(text):\n    rows = text.split()\n    return rows\n"
         ("Please fix the rounding of totals", "report"),
         ("totals aren't rounded", "report"),
         ("what happens when a payment fails?", "question"),
+        ("broken", "symbol"),
         ("fixed berth fees", "question"),
     ],
 )
