@@ -51,6 +51,7 @@ class Runner(NamedTuple):
 
     folder: str
     command: str  # From the table, so no repository chooses its words.
+    usual_command: str  # The same with its family's usual launcher, such as npm in place of yarn.
     script: str  # What a package's script of that name runs, in the repository's words.
 
 
@@ -92,8 +93,9 @@ class _Projects:
         for row in _table().runners[family]:
             for path in islice(self._matching(folder, row.files), _MOST_READ):
                 if found := self._search(path, row.contains):
-                    command = row.command.format(launcher=self._launcher(folder, family)).strip()
-                    yield Runner(folder, _customary(command), found.groupdict().get("script", ""))
+                    command = _command(row, self._launcher(folder, family))
+                    usual_command = _command(row, _launchers(family)[-1].command)
+                    yield Runner(folder, command, usual_command, found.groupdict().get("script", ""))
 
     def _matching(self, folder: str, globs: str) -> Iterator[str]:
         for glob in globs.split():
@@ -102,7 +104,7 @@ class _Projects:
             yield from sorted(path for path in inside if fnmatchcase(os.path.basename(path).lower(), name))
 
     def _launcher(self, folder: str, family: str) -> str:
-        *rows, default = _table().launchers.get(family, [_Launcher("")])
+        *rows, default = _launchers(family)
         for place in (folder, *parents(folder)):
             for row in rows:
                 path = os.path.join(place, row.file)
@@ -115,8 +117,14 @@ class _Projects:
         return re.search(pattern, "\n".join(lines or ()), re.M)
 
 
-def _customary(command: str) -> str:
-    """The shorter spelling of a command, where it has one."""
+def _launchers(family: str) -> list[_Launcher]:
+    """The last is the usual one."""
+    return _table().launchers.get(family, [_Launcher("")])
+
+
+def _command(row: _Runner, launcher: str) -> str:
+    """In its shorter spelling, where it has one."""
+    command = row.command.format(launcher=launcher).strip()
     return re.sub(r"^npm run test$", "npm test", command).replace(" run python -m pytest", " run pytest")
 
 

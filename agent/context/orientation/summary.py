@@ -103,7 +103,7 @@ def _describe_tests(runners: list[Runner], names: _Names) -> str:
 
 def _describe_command(alike: list[Runner], with_folders: bool, names: _Names) -> str:
     """One command, with the folders that it runs in."""
-    _, command, script = alike[0]
+    _, command, usual_command, script = alike[0]
     text = f"`{command}`"
     if with_folders:
         places = [names.show(f"{runner.folder}/") if runner.folder else "the root" for runner in alike]
@@ -111,10 +111,15 @@ def _describe_command(alike: list[Runner], with_folders: bool, names: _Names) ->
     remarks = []
     if script and len(alike) == 1:
         remarks.append(f"runs {names.show(script)}")
-    program, _, _ = command.partition(" ")
-    if "/" not in program and not shutil.which(program):
-        remarks.append(f"{program} is not installed")
+    if missing := _missing_program(command):
+        advice = "" if _missing_program(usual_command) else f", so try `{usual_command}`"
+        remarks.append(f"{missing} is not installed{advice}")
     return f"{text} ({'; '.join(remarks)})" if remarks else text
+
+
+def _missing_program(command: str) -> str:
+    program, _, _ = command.partition(" ")
+    return "" if "/" in program or shutil.which(program) else program
 
 
 def _describe_layout(paths: Collection[str], size: int, names: _Names) -> str:

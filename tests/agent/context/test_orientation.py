@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -137,3 +138,15 @@ def test_a_huge_untidy_monorepo_stays_within_the_limit(repo):
 def test_any_name_is_one_short_printable_line(name):
     text = whereabouts(name, Masker.of([]))
     assert text.isprintable() and len(text.encode()) < 90
+
+
+def test_a_launcher_that_is_not_installed_gets_the_usual_one_as_advice(repo, tmp_path, monkeypatch):
+    repo.write("package.json", '{"scripts": {"test": "vitest run"}}')
+    repo.write("yarn.lock", "")
+    programs = tmp_path / "programs"
+    programs.mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(programs))
+    assert "yarn is not installed)" in describe(repo)
+    (programs / "npm").touch(mode=0o755)
+    assert "yarn is not installed, so try `npm test`)" in describe(repo)
