@@ -102,7 +102,9 @@ def render_match(match: Mapping[str, Any]) -> str:
         role += " [possible]"
     if match.get("depth", 1) > 1:
         role += f" [depth {match['depth']}]"
-    return f"{match['path']}:{match['line']}{cell}{role}: {match['text'].strip()[:MATCH_WIDTH]}"
+    text = match["text"].strip()
+    mark = " [cut]" if match.get("cut") or len(text) > MATCH_WIDTH else ""
+    return f"{match['path']}:{match['line']}{cell}{role}: {text[:MATCH_WIDTH]}{mark}"
 
 
 def _block_of(passage: Passage) -> tuple[str, int, int]:

@@ -58,3 +58,9 @@ def test_search_code_gives_a_named_function_whole_and_numbered(repo, agent):
     text = agent.use("search_code", query="step_1").text
     assert "104\tdef step_1(amount, offset):\n" in text
     assert text.count("204\t    total_99 = ") == 1
+
+
+def test_a_long_matching_line_is_marked_as_cut(repo, agent):
+    repo.write("a.txt", f"needle {'.' * 300}\nneedle short\n")
+    _, long, short = agent.use("grep", pattern="needle").text.splitlines()
+    assert long.endswith(". [cut]") and short.endswith("needle short")
