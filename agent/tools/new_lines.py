@@ -10,7 +10,7 @@ from indexer.base.passages import fenced, numbered
 _MARGIN = 2  # Unchanged lines that are shown on each side of a change.
 _MOST_WITH_MARGIN = 4  # Changes. More than these are mostly alike, and their own lines say enough.
 _MOST_LISTED = 20  # Changes.
-_LONGEST_RUN = 60  # Lines. The model has just written them, so the ends of a longer run are enough.
+_LONGEST_RUN = 20  # Lines. The model has just written them, so the ends of a longer run are enough.
 _RUN_END = 5
 _LONGEST_LINE = 400  # Characters.
 _NOTES_SIZE = 250  # Bytes that are kept for saying what was left out.
