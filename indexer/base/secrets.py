@@ -2,12 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.base.errors import raise_if_transient
+from indexer.base.secret_names import is_secret_setting
 from indexer.base.text import decode
 
 MASK = "[mc:masked]"
@@ -48,6 +49,7 @@ _PUBLIC_NAME = re.compile(
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
 _KEY_LINES = re.compile(r"""(?:(?:[\s"',+]|\\[rn])*[A-Za-z0-9+/=]{16,})*""")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+_NEVER_SECRET = {"PATH", "HOME", "PWD", "OLDPWD"}  # Whatever a folder is called.
 
 
 class Secret(NamedTuple):
@@ -74,6 +76,19 @@ class Masker:
         for pattern in _TOKENS:
             text = pattern.sub(_mask_token, text)
         return text
+
+
+def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that hold a secret, by their name or by their value's form."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in _NEVER_SECRET and (is_secret_setting(name, value) or _has_secret_form(value))
+    }
+
+
+def _has_secret_form(value: str) -> bool:
+    return Masker().mask(value) != value or bool(_URL_PASSWORD.search(value))
 
 
 def env_secrets(files: Iterable[Path]) -> list[Secret]:
