@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from agent.models.presets import Endpoint
 from indexer.base.errors import McError
-from indexer.base.secrets import MASK
+from indexer.base.secrets import MASK, SHORTEST_SECRET
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|exceeds the context window|maximum context length"
@@ -26,7 +26,6 @@ _WILL_NOT_PASS = re.compile(
 )
 _DELAY = re.compile(r'(?:retry in |try again in |"retryDelay": ")([\d.]+)s')
 _LONGEST_MESSAGE = 300
-_SHORTEST_KEY = 8  # A shorter one would be found in ordinary words.
 
 
 class Overflow(McError):
@@ -103,7 +102,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 def _read_refusal(error: Exception, key: str) -> _Refusal:
     body = getattr(error, "body", None)
     message = _message_in(body) or str(error)
-    if len(key) >= _SHORTEST_KEY:  # Some servers quote it back.
+    if len(key) >= SHORTEST_SECRET:  # Some servers quote it back.
         message = message.replace(key, MASK)
     code = body.get("code") if isinstance(body, dict) else None
     headers = getattr(getattr(error, "response", None), "headers", {})

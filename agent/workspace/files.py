@@ -7,8 +7,9 @@ from typing import NamedTuple
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
 from indexer.api import WorkingTree
+from indexer.base.closed import is_closed
 from indexer.base.errors import Skipped
-from indexer.base.paths import LARGEST_FILE, is_closed
+from indexer.base.paths import LARGEST_FILE
 from indexer.base.secrets import Masker
 from indexer.base.sections import sections_of
 from indexer.base.text import digest, encodable, split_lines
@@ -40,7 +41,7 @@ class Files:
             raise ToolError(f"{name} is outside the repository. File tools work only inside it.")
         path = target.relative_to(self.root).as_posix()
         if (is_closed(name) or is_closed(path)) and not target.is_dir():
-            raise ToolError(f"{name} is a key or .env file, which is closed to mc. Ask the user instead.")
+            raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         if writing and ".git" in path.lower().split("/"):
             raise ToolError(f"{name} is inside .git. Use a git command instead.")
         return path

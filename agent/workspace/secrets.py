@@ -1,18 +1,20 @@
-"""The secrets that one session knows of: provider keys, and the values in the repository's `.env` files."""
+"""The secrets that one session knows of: provider keys, variables, and the values in credential files."""
 
+import os
 from collections.abc import Iterable
 
 from agent.tasks import run_to_completion
 from indexer.api import WorkingTree
-from indexer.base.secrets import Masker, Secret, env_secrets
+from indexer.base.closed import GIT_CONFIG
+from indexer.base.secrets import Masker, Secret, env_secrets, environment_secrets
 
 
 class Secrets:
-    """A value stays masked for the rest of the session, even after it leaves its `.env` file."""
+    """A value stays masked for the rest of the session, even after it leaves its file."""
 
     def __init__(self, tree: WorkingTree, keys: Iterable[str]) -> None:
         self._tree = tree
-        self._known = set(map(Secret, keys))
+        self._known = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.of(self._known)
 
     def mask(self, text: str) -> str:
@@ -22,12 +24,12 @@ class Secrets:
         self._add([Secret(key)])
 
     async def refresh(self) -> None:
-        """Learn what the `.env` files hold now."""
-        self._add(await run_to_completion(self._read_env_files))
+        """Learn what the credential files hold now."""
+        self._add(await run_to_completion(self._read_files))
 
-    def _read_env_files(self) -> list[Secret]:
+    def _read_files(self) -> list[Secret]:
         self._tree.follow_folders()
-        return env_secrets(self._tree.root / path for path in self._tree.env_files)
+        return env_secrets(self._tree.root / path for path in (*self._tree.env_files, GIT_CONFIG))
 
     def _add(self, secrets: list[Secret]) -> None:
         self._known.update(secrets)

@@ -12,7 +12,8 @@ _TWO_NUMBERS_IN_A_WORD = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]|[A-Za-z]\d+[A-Za-z]
 # These are matched against a name's words, in capitals and joined by `_`.
 _SURELY_SECRET = re.compile(
     r"""
-    ( SECRET | TOKEN | PASS_?(WORD|WD|PHRASE) | SMTP_?PASS | (^|_)(PASS|PAT|AUTH|SALT|CREDENTIALS?) | _PWD?
+    ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | SMTP_?PASS
+    | (^|_)(PASS|PAT|AUTH|SALT|CREDENTIALS?) | _PWD?
     | (API|ACCESS|SECRET|PRIVATE|MASTER|ADMIN|APP|AUTH|ACCOUNT|CLIENT|LICENSE|SIGNING|ENCRYPTION)_?KEY
     )
     (_(\d+|BASE|DATA|OLD|NEW|LOCAL|DEV|TEST|STAGING|LIVE|PROD|PRODUCTION))*$
@@ -22,10 +23,19 @@ _SURELY_SECRET = re.compile(
 _PERHAPS_SECRET = re.compile(r"(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|$)")
 _PUBLIC = re.compile(
     r"_(FILE|PATH|DIR|HOST|DOMAIN|USER|EMAIL|NAME|TYPE|HEADER|PREFIX|ALGORITHM|TTL)$|(?<!WEBHOOK)_UR[LI]$"
-    r"|(^|_)(PUBLIC|PUBLISHABLE|SORT|PARTITION|CACHE|GPG)_KEY|^GIT_CONFIG_KEY_"
+    r"|(^|_)(PUBLIC|PUBLISHABLE|SORT|PARTITION|CACHE|GPG)_KEY|^GIT_CONFIG_KEY_|^SIGNINGKEY$"
 )
 _SWITCH = re.compile(r"|true|false|yes|no|on|off|none|null|\d{1,3}", re.I)
 _PATH = re.compile(r"(~|\.{0,2})/.*")
+
+_GENERATED = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
+_TEMPLATE = re.compile(r"\$([{(].*|[a-zA-Z_]+|[A-Z_\d]+)|#?\{.*\}|<.*>|\[.*\]|[%\\]\(.*|%\w+%|[*xX.…]+")
+_STOCK_WORDS = re.compile(
+    r"(my|your|the|some|an?|db|user|admin|root|test|dev|api|access|auth|proxy|change_?me|example|here"
+    r"|pass(word|wd)?|pwd?|secret|token|key|x-oauth|basic|[-_.]){1,9}\d{0,3}",
+    re.I,
+)
+_NAME_OF_A_SECRET = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|Secret|Password)")
 
 
 def is_secret_setting(name: str, value: str) -> bool:
@@ -47,3 +57,25 @@ def reads_as_words(value: str) -> bool:
     if any(len(word) > _LONGEST_WORD for word in words):
         return False
     return len(words) <= _FEW_WORDS or len(value) >= _SHORTEST_MEAN_WORD * len(words)
+
+
+def looks_generated(value: str) -> bool:
+    return bool(_GENERATED.fullmatch(value)) and not reads_as_words(value)
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether code or a question may well have this value by chance, as a word, an identifier or a number."""
+    has_digits = any(map(str.isdigit, value))
+    if value.isdigit() or (not has_digits and reads_as_words(value)):
+        return len(value) <= _LONGEST_WORD or bool(_NAME_OF_A_SECRET.fullmatch(value))
+    return is_placeholder(value)
+
+
+def is_template(value: str) -> bool:
+    """True of what a program or a reader fills in, such as `${TOKEN}`, `<password>` or `****`."""
+    return bool(_TEMPLATE.fullmatch(value))
+
+
+def is_placeholder(value: str) -> bool:
+    """True of a template, and of what examples have for a secret, such as `mypassword` or `YOUR_TOKEN`."""
+    return is_template(value) or bool(_STOCK_WORDS.fullmatch(value))

@@ -5,8 +5,9 @@ import re
 import stat
 from pathlib import Path
 
+from indexer.base.closed import is_closed
 from indexer.base.errors import Skipped, raise_if_transient
-from indexer.base.paths import is_closed, is_notebook
+from indexer.base.paths import is_notebook
 from indexer.base.text import encodable
 
 _LOCK = re.compile(
@@ -61,7 +62,7 @@ def _check_name(path: str) -> None:
         if pattern.fullmatch(name):
             raise Skipped(reason)
     if is_closed(path):
-        raise Skipped("it is a key or `.env` file")
+        raise Skipped("it is a key or `.env` file, or holds other credentials")
 
 
 def _check_not_linked(root: Path, file: Path) -> None:

@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
 
+from indexer.base.closed import NESTED_FILES, holds_values
 from indexer.base.errors import raise_if_transient
-from indexer.base.paths import is_env_file, is_within
+from indexer.base.paths import is_within
 from indexer.base.roots import require_root
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.files.git import git_problem
@@ -31,7 +32,7 @@ class Tree:
         self.files: set[str] = set()
         self.folders: dict[str, Folder] = {}
         self.rule_files: dict[str, Stamp | None] = {}
-        self.env_files: set[str] = set()
+        self.env_files: set[str] = set()  # And the other credential files with values, ignored or not.
         self._to_list = {""}
         self._stamps: dict[str, Stamp] = {}
         self._git_index = ""
@@ -142,8 +143,7 @@ class Tree:
     def _replace_env_files(self, scope: set[str], listed: set[str]) -> None:
         self.env_files = {path for path in self.env_files if not is_within(path, scope)}
         for name in listed:
-            entries = self.folders[name].entries
-            self.env_files.update(os.path.join(name, entry) for entry in entries if is_env_file(entry))
+            self.env_files.update(os.path.join(name, path) for path in _credential_files(self.folders[name]))
 
     def _rules_in(self, name: str) -> list[str]:
         entries = self.folders[name].entries
@@ -166,6 +166,15 @@ class Tree:
 
 def _may_have_changed(path: str, old: Stamp | None, now: int) -> bool:
     return old == UNSETTLED or stamp(path, now) != old
+
+
+def _credential_files(folder: Folder) -> Iterator[str]:
+    """Those in a folder such as `.aws` need not exist: if it is ignored, their coming would go unseen."""
+    for entry in folder.entries:
+        if entry.endswith("/"):
+            yield from (entry + name for name in NESTED_FILES.get(entry.lower().rstrip("/"), ()))
+        elif holds_values(entry):
+            yield entry
 
 
 def _entry_name(entry: os.DirEntry[str]) -> str:
