@@ -13,11 +13,8 @@ from agent.tools.new_lines import NewLines, pair_cells
 from agent.workspace.files import Files
 from agent.workspace.reads import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.base.errors import Skipped
 from indexer.base.paths import is_notebook
-from indexer.base.secrets import MASK
-from indexer.base.sections import sections_of
-from indexer.base.text import decode, is_json, split_lines
+from indexer.base.text import is_json
 
 
 def checked_change(edit: Edit) -> TextChange:
@@ -25,12 +22,9 @@ def checked_change(edit: Edit) -> TextChange:
     file = edit.file
     if file.exists and not (os.access(file.path, os.W_OK) and file.mode & 0o222):
         raise ToolError(f"{edit.path} is read-only. Ask the user whether it should change.")
-    text = decode(edit.data).text
-    if text.count(MASK) > file.text.count(MASK):
-        raise ToolError(
-            f"{MASK} hides a secret and must not be written. Use edit_file on the text around it."
-        )
-    if is_notebook(edit.path) and not is_json(text):
+    text = file.text_of(edit.data)
+    was_broken = file.text.strip() and is_notebook(edit.path) and not is_json(file.text)  # In mid-merge, say.
+    if is_notebook(edit.path) and not was_broken and not is_json(text):
         raise ToolError(f"That would leave {edit.path} invalid as JSON. Quote text from within one cell.")
     return TextChange(edit.path, file.text if file.exists else None, text)
 
@@ -43,6 +37,9 @@ def write(edit: Edit, files: Files, reads: ReadLog) -> None:
             f"{edit.path} changed while this waited, so nothing was written. Read it and try again."
         )
     edit.file.save(edit.data)
+    if encoding := edit.file.reading.named:
+        for version in (on_disk or b"", edit.data):
+            files.name_encoding(edit.path, version, encoding)
     if not edit.file.text.strip() or reads.knows(edit.path, on_disk or b""):
         reads.note_content(edit.path, edit.data)
 
@@ -70,7 +67,6 @@ def _cells(path: str, data: bytes | None, workspace: Workspace) -> Cells:
     if data is None:
         return {}
     try:
-        sections = sections_of(path, data, workspace.secrets.masker)
-    except Skipped:
+        return workspace.files.view_of(path, data).cells
+    except ToolError:
         return {}
-    return {section.cell: split_lines(section.text) for section in sections}

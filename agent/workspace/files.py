@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent.errors import ToolError
+from agent.workspace.encodings import Reading, codec_named
+from agent.workspace.masked import MaskedText
 from agent.workspace.secrets import Secrets
+from agent.workspace.textfile import TextFile
 from indexer.api import WorkingTree
 from indexer.base.closed import is_closed
 from indexer.base.errors import Skipped
@@ -23,6 +26,7 @@ class FileView(NamedTuple):
     version: str  # The digest of its bytes.
     masker: Masker
     cells: dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
+    guess: str  # A sentence that names the encoding, if that is only guessed.
 
 
 class Files:
@@ -31,6 +35,7 @@ class Files:
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
+        self._encodings: dict[tuple[str, str], str] = {}  # Those that the model named, by path and version.
 
     def resolve(self, name: str, writing: bool = False) -> str:
         """The path from the root, with links resolved. A path that tools may not touch is refused."""
@@ -40,10 +45,10 @@ class Files:
         if not target.is_relative_to(self.root):
             raise ToolError(f"{name} is outside the repository. File tools work only inside it.")
         path = target.relative_to(self.root).as_posix()
-        if (is_closed(name) or is_closed(path)) and not target.is_dir():
-            raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         if writing and ".git" in path.lower().split("/"):
             raise ToolError(f"{name} is inside .git. Use a git command instead.")
+        if (is_closed(name) or is_closed(path)) and not target.is_dir():
+            raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         return path
 
     def read_bytes(self, path: str) -> bytes:
@@ -65,13 +70,39 @@ class Files:
         cached = self._views.get(path)
         if cached and cached.version == version and cached.masker == masker:
             return cached
+        self._views[path] = self.view_of(path, data)
+        return self._views[path]
+
+    def view_of(self, path: str, data: bytes) -> FileView:
+        """The view of a version that need not be on disk."""
+        version = digest(data)
+        masker = self._secrets.masker
+        reading = Reading(path, data, self._encodings.get((path, version), ""))
         try:
-            sections = sections_of(path, data, masker)
+            sections = sections_of(path, data if reading.is_binary else reading.raw.encode(), masker)
         except Skipped as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
         cells = {section.cell: split_lines(section.text) for section in sections}
-        self._views[path] = FileView(version, masker, cells)
-        return self._views[path]
+        return FileView(version, masker, cells, reading.guess)
+
+    def name_encoding(self, path: str, data: bytes, encoding: str) -> None:
+        """From now on, read this version of a file in this encoding."""
+        self._encodings[path, digest(data)] = Reading(path, data, codec_named(encoding)).named
+        self._views.pop(path, None)
+
+    def open_for_edit(self, path: str, data: bytes | None, encoding: str) -> TextFile:
+        """The file in `encoding`, or else as it was last read."""
+        last_named = self._encodings.get((path, digest(data or b"")), "")
+        file = TextFile(self.root / path, data, codec_named(encoding) if encoding else last_named)
+        if file.reading.named != last_named and file.reading.contradicts_utf8:
+            raise ToolError(
+                f"{path} is valid UTF-8, and {encoding} text would damage it. Leave out encoding, "
+                "or first read_file with it."
+            )
+        return file
+
+    def masked(self, text: str) -> MaskedText:
+        return MaskedText(text, self._secrets.masker)
 
     def view_if_readable(self, path: str) -> FileView | None:
         try:

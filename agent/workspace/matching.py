@@ -1,69 +1,90 @@
 """Finds the text that an edit means, or says what the model needs to try again."""
 
-import json
 import os
-import re
-from difflib import SequenceMatcher
-from itertools import accumulate
+from collections.abc import Mapping
+from itertools import accumulate, islice
 
 from agent.errors import ToolError
+from agent.workspace.masked import MaskedText
+from agent.workspace.near_miss import describe_nearest
 from agent.workspace.textfile import Splice
 from indexer.base.text import split_lines, unify_newlines
 
 _MOST_LISTED = 10  # Matches that a refusal lists.
-_MOST_QUOTED = 40  # Lines of the nearest text that a refusal quotes.
-_LINE_WIDTH = 200  # Characters of a line that are listed, or compared.
-_COMPARED_PLACES = 12
-_COMPARED_LENGTH = 1500
+_LINE_WIDTH = 200  # Characters of a line that are listed.
 
 
-def find_splices(text: str, shown: list[str], old: str, new: str, replace_all: bool) -> list[Splice]:
-    """The splices that put `new` for `old`. A refusal quotes from `shown`, the text's masked lines."""
+class NotFound(ToolError):
+    """The text to replace is nowhere in the file."""
+
+
+def find_splices(
+    cells: Mapping[int, MaskedText], old: str, new: str, replace_all: bool
+) -> dict[int, list[Splice]]:
+    """The splices that put `new` for `old` in the real text of each cell. Only a notebook has more than cell 0."""
     old = unify_newlines(old)
     new = unify_newlines(new)
     if not old.strip():
         raise ToolError("old_text is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:
         raise ToolError("old_text and new_text are the same.")
-    found = _exact_matches(text, old, new) or _reindented_matches(text, old, new)
-    if not found:
-        raise ToolError(_describe_nearest(shown, old))
-    if len(found) > 1 and not replace_all:
-        numbers = [text.count("\n", 0, splice.start) + 1 for splice in found[:_MOST_LISTED]]
-        lines = "\n".join(f"{number}: {shown[number - 1][:_LINE_WIDTH]}" for number in numbers)
+    found = _matches(cells, old, new)
+    total = sum(map(len, found.values()))
+    if not total:
+        raise NotFound(describe_nearest({cell: split_lines(text.shown) for cell, text in cells.items()}, old))
+    if total > 1 and not replace_all:
+        rows = (_row(cell, cells[cell].shown, splice.start) for cell in found for splice in found[cell])
+        listed = "\n".join(islice(rows, _MOST_LISTED))
         raise ToolError(
-            f"old_text matches {len(found)} places. Add lines around it, or set replace_all.\n{lines}"
+            f"old_text matches {total} places. Add lines around it, or set replace_all.\n{listed}"
         )
-    disjoint = found[:1]
-    for splice in found[1:]:
-        if splice.start >= disjoint[-1].end:
-            disjoint.append(splice)
-    return disjoint
+    return {cell: cells[cell].unmask(_disjoint(splices)) for cell, splices in found.items() if splices}
 
 
-def spelled_in_notebook(text: str, old: str, new: str) -> tuple[str, str]:
-    """A cell's old and new text, as they are spelled in the notebook's JSON."""
-    for ascii_only in (False, True):
-        lines = [re.escape(_json_string(line, ascii_only)) for line in old.split("\n")]
-        if found := re.search(r'\\n(?:",\s*")?'.join(lines), text):
-            return found[0], _json_string(new, ascii_only)
-    return old, new
+def _matches(cells: Mapping[int, MaskedText], old: str, new: str) -> dict[int, list[Splice]]:
+    """Matches in what the model is shown, so that none falls within a secret. An exact one comes first."""
+    for find in (_exact_matches, _reindented_matches):
+        found = {
+            cell: [splice for splice in find(text.shown, old, new) if not text.cuts_mask(splice)]
+            for cell, text in cells.items()
+        }
+        if any(found.values()):
+            return found
+    return {}
 
 
-def _json_string(text: str, ascii_only: bool) -> str:
-    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
+def _row(cell: int, text: str, offset: int) -> str:
+    number = text.count("\n", 0, offset) + 1
+    place = f"cell {cell}, line {number}" if cell else number
+    return f"{place}: {split_lines(text)[number - 1][:_LINE_WIDTH]}"
+
+
+def _disjoint(splices: list[Splice]) -> list[Splice]:
+    kept = splices[:1]
+    for splice in splices[1:]:
+        if splice.start >= kept[-1].end:
+            kept.append(splice)
+    return kept
 
 
 def _exact_matches(text: str, old: str, new: str) -> list[Splice]:
     found = []
     start = text.find(old)
     while start >= 0:
-        line_before = text[text.rfind("\n", 0, start) + 1 : start]
-        if line_before.isspace() and _needs_reindenting(line_before, old, new):
+        indentation = _indentation_before(text, start)
+        if indentation and _needs_reindenting(indentation, old, new):
             return []
         found.append(Splice(start, start + len(old), new))
         start = text.find(old, start + 1)
     return found
+
+
+def _indentation_before(text: str, offset: int) -> str:
+    """Empty unless only blanks precede the offset. It looks no further back, since a line can be a whole file."""
+    start = offset
+    while start and text[start - 1] in " \t":
+        start -= 1
+    return text[start:offset] if not start or text[start - 1] == "\n" else ""
 
 
 def _needs_reindenting(indentation: str, old: str, new: str) -> bool:
@@ -132,32 +153,3 @@ def _reindent(line: str, given_margin: str, real_margin: str) -> str:
 
 def _mixes_tabs_and_spaces(margin: str) -> bool:
     return " " in margin and "\t" in margin
-
-
-def _describe_nearest(lines: list[str], old: str) -> str:
-    wanted = [line.strip() for line in split_lines(old)]
-    start = _nearest_start([line.strip() for line in lines], wanted)
-    nearest = lines[start : start + min(len(wanted), _MOST_QUOTED)]
-    advice = " Leave out read_file's line numbers." if re.match(r"\s*\d+\t", old) else ""
-    return (
-        f"old_text was not found, and nothing changed.{advice} "
-        f"The nearest text is at lines {start + 1}-{start + len(nearest)}:\n" + "\n".join(nearest)
-    )
-
-
-def _nearest_start(lines: list[str], wanted: list[str]) -> int:
-    """Where the lines most like `wanted` start. Its longest line picks the few places that are compared."""
-    anchor = max(range(len(wanted)), key=lambda at: len(wanted[at]))
-    matcher = SequenceMatcher(None, b=wanted[anchor][:_LINE_WIDTH])
-    wanted_text = "\n".join(wanted)[:_COMPARED_LENGTH]
-
-    def likeness_to_anchor(at: int) -> float:
-        matcher.set_seq1(lines[at][:_LINE_WIDTH])
-        return matcher.quick_ratio()
-
-    def likeness_from(start: int) -> float:
-        text = "\n".join(lines[start : start + len(wanted)])[:_COMPARED_LENGTH]
-        return SequenceMatcher(None, text, wanted_text, autojunk=False).ratio()
-
-    anchors = sorted(range(len(lines)), key=likeness_to_anchor, reverse=True)[:_COMPARED_PLACES]
-    return max((max(at - anchor, 0) for at in anchors), key=likeness_from, default=0)

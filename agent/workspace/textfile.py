@@ -1,31 +1,20 @@
 """A text file that is changed by splicing, so that every other byte stays as it was."""
 
-import codecs
 import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
-from difflib import SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from agent.workspace.encodings import BYTE_ORDER_MARKS, Reading
+from agent.workspace.hunks import compare
 from indexer.base.errors import McError
 from indexer.base.folders import write_atomically
-from indexer.base.sections import is_binary_file
-from indexer.base.text import decode, unify_newlines
+from indexer.base.text import unify_newlines
 
-_BYTE_ORDER_MARKS = (
-    b"",
-    codecs.BOM_UTF8,
-    codecs.BOM_UTF16_LE,
-    codecs.BOM_UTF16_BE,
-    codecs.BOM_UTF32_LE,
-    codecs.BOM_UTF32_BE,
-)
-# A few accented letters fit many code pages, and any other name is too often a wrong guess.
-_SURE_ENCODINGS = re.compile(r"utf|cp125[12]|iso8859-1$|gb|big5|euc|shift_jis|cp9(32|49|50)")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r".*\n|.+")
 
@@ -41,21 +30,35 @@ class Splice(NamedTuple):
     replacement: str
 
 
+def apply_splices(text: str, splices: Iterable[Splice]) -> str:
+    """The text after the splices, which are in order."""
+    pieces = []
+    done = 0
+    for start, end, replacement in splices:
+        pieces += [text[done:start], replacement]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
 class TextFile:
-    def __init__(self, path: Path, data: bytes | None) -> None:
-        """A file with this content. `data` is None for one that does not exist yet."""
+    def __init__(self, path: Path, data: bytes | None, encoding: str = "") -> None:
+        """A file with this content. `data` is None for one that does not exist yet. `encoding` replaces a guess."""
         self.path = path
         self.data = data
         content = data or b""
-        decoded = decode(content)
-        self.text = decoded.text
-        self._raw = decoded.raw
-        self._encoding = decoded.encoding
-        body = self._raw.encode(self._encoding, errors="replace")
-        marks = [mark for mark in _BYTE_ORDER_MARKS if mark + body == content]
-        if not marks or is_binary_file(path.name, content):
-            raise McError(f"{path.name} is binary, or its bytes would not survive as {self._encoding} text.")
-        self._mark = marks[0]
+        self.reading = Reading(path.name, content, encoding)
+        self._raw = self.reading.raw
+        self.text = unify_newlines(self._raw)
+        if self.reading.is_binary:
+            raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
+        body = self._raw.encode(self.reading.encoding, errors="replace")
+        marks = [mark for mark in (b"", *BYTE_ORDER_MARKS) if mark + body == content]
+        if content and not marks:
+            raise McError(
+                f"{path.name} would not keep its bytes as {self.reading.encoding} text. Give its encoding, "
+                "or encoding=latin-1 to change only ASCII."
+            )
+        self._mark = marks[0] if content else b""
 
     @classmethod
     def load(cls, path: Path) -> "TextFile":
@@ -75,14 +78,13 @@ class TextFile:
         crlf_offsets = [
             match.start() - earlier for earlier, match in enumerate(re.finditer("\r\n", self._raw))
         ]
-        pieces = []
-        done = 0
+        in_raw = []
         for splice in map(self._trimmed, splices):
             start = splice.start + bisect_left(crlf_offsets, splice.start)
-            pieces.append(self._raw[done:start])
-            pieces.append(splice.replacement.replace("\n", self._line_end_near(start)))
-            done = splice.end + bisect_left(crlf_offsets, splice.end)
-        return self._encode("".join(pieces) + self._raw[done:])
+            end = splice.end + bisect_left(crlf_offsets, splice.end)
+            line_end = self._line_end_near(start) if "\n" in splice.replacement else "\n"
+            in_raw.append(Splice(start, end, splice.replacement.replace("\n", line_end)))
+        return self._encode(apply_splices(self._raw, in_raw))
 
     def rewritten(self, content: str) -> bytes:
         """The file's bytes for a whole new text, with the lines that stay left untouched."""
@@ -91,12 +93,15 @@ class TextFile:
         old_lines = _LINE.findall(self.text)
         new_lines = _LINE.findall(unify_newlines(content))
         offsets = [0, *accumulate(map(len, old_lines))]
-        opcodes = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
         return self.spliced(
             Splice(offsets[old_start], offsets[old_end], "".join(new_lines[new_start:new_end]))
-            for tag, old_start, old_end, new_start, new_end in opcodes
-            if tag != "equal"
+            for is_equal, old_start, old_end, new_start, new_end in compare(old_lines, new_lines)
+            if not is_equal
         )
+
+    def text_of(self, data: bytes) -> str:
+        """The text of bytes that `spliced` or `rewritten` gave. A new guess might read them otherwise."""
+        return unify_newlines(data.removeprefix(self._mark).decode(self.reading.encoding))
 
     def save(self, data: bytes) -> None:
         status = self.path.stat() if self.exists else None
@@ -119,12 +124,4 @@ class TextFile:
         return found[0] if found else "\n"
 
     def _encode(self, raw: str) -> bytes:
-        name = self.path.name
-        added = sorted(character for character in set(raw) - set(self._raw) if not character.isascii())
-        if added and not _SURE_ENCODINGS.match(codecs.lookup(self._encoding).name):
-            raise McError(f"{name} is in an unknown code page, so {added[0]!a} cannot be added. Escape it.")
-        try:
-            return self._mark + raw.encode(self._encoding)
-        except UnicodeEncodeError as error:
-            character = error.object[error.start]
-            raise McError(f"{name} is in {self._encoding}, which has no {character!a}. Escape it.") from None
+        return self._mark + self.reading.encode(raw)

@@ -18,14 +18,20 @@ class Decoded(NamedTuple):
     def text(self) -> str:
         return unify_newlines(self.raw)
 
+    @property
+    def is_unicode(self) -> bool:
+        """Bytes are in a Unicode encoding by their mark, or by being valid UTF-8. Any other is a guess."""
+        return self.encoding.startswith("utf")
 
-def decode(data: bytes) -> Decoded:
+
+def decode(data: bytes, likeliest: str = "utf-8") -> Decoded:
+    """Decode by the byte order mark, else as `likeliest` if the bytes allow it, else by a guess."""
     import logging  # Both are slow to import, and a warm search decodes nothing.
 
     from bs4 import UnicodeDammit
 
     logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
-    result = UnicodeDammit(data, user_encodings=["utf-8"])
+    result = UnicodeDammit(data, user_encodings=[likeliest])
     return Decoded(result.unicode_markup or "", result.original_encoding or "utf-8")
 
 

@@ -1,11 +1,12 @@
 from agent.errors import ToolError
 from agent.tools.arguments import Arguments
 from agent.tools.base import Edit, EditTool, ToolContext
-from agent.workspace.matching import find_splices, spelled_in_notebook
+from agent.workspace.files import Files
+from agent.workspace.matching import NotFound, find_splices
+from agent.workspace.notebooks import cell_sources
 from agent.workspace.placeholders import refuse_placeholders
-from agent.workspace.textfile import TextFile
+from agent.workspace.textfile import Splice, apply_splices
 from indexer.base.paths import is_notebook
-from indexer.base.secrets import MASK
 
 
 class EditArguments(Arguments):
@@ -13,6 +14,7 @@ class EditArguments(Arguments):
     old_text: str
     new_text: str
     replace_all: bool = False
+    encoding: str = ""
 
 
 class EditFile(EditTool[EditArguments]):
@@ -25,13 +27,30 @@ class EditFile(EditTool[EditArguments]):
 
     def plan(self, arguments: EditArguments, context: ToolContext) -> Edit:
         path = context.files.resolve(arguments.path, writing=True)
-        file = TextFile(context.files.root / path, context.files.read_bytes(path))
-        old = arguments.old_text
-        new = arguments.new_text
-        if MASK in old and MASK not in file.text:
-            raise ToolError(f"{MASK} hides a secret and is not in the file. Edit the text around it instead.")
-        refuse_placeholders(file.text, new)
-        if is_notebook(path):
-            old, new = spelled_in_notebook(file.text, old, new)
-        splices = find_splices(file.text, context.files.as_shown(file.text), old, new, arguments.replace_all)
-        return Edit(path, file, file.spliced(splices))
+        file = context.files.open_for_edit(path, context.files.read_bytes(path), arguments.encoding)
+        refuse_placeholders(file.text, arguments.new_text)
+        find = _in_notebook if is_notebook(path) else _in_text
+        try:
+            return Edit(path, file, file.spliced(find(file.text, arguments, context.files)))
+        except NotFound as miss:
+            raise ToolError(f"{miss}\n[{file.reading.guess}]" if file.reading.guess else str(miss)) from None
+
+
+def _in_text(text: str, arguments: EditArguments, files: Files) -> list[Splice]:
+    cells = {0: files.masked(text)}
+    return find_splices(cells, arguments.old_text, arguments.new_text, arguments.replace_all)[0]
+
+
+def _in_notebook(text: str, arguments: EditArguments, files: Files) -> list[Splice]:
+    """An edit of the cells' sources. Only a quote of the JSON itself reaches anything else."""
+    sources = cell_sources(text)
+    if not sources:
+        return _in_text(text, arguments, files)
+    cells = {cell: files.masked(source.text) for cell, source in sources.items()}
+    try:
+        found = find_splices(cells, arguments.old_text, arguments.new_text, arguments.replace_all)
+    except NotFound:
+        if '"' in arguments.old_text and arguments.old_text in text:
+            return _in_text(text, arguments, files)
+        raise
+    return [sources[cell].replaced_by(apply_splices(cells[cell].real, found[cell])) for cell in found]

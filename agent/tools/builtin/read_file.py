@@ -21,6 +21,7 @@ class ReadArguments(Arguments):
     start_line: Count = 1
     end_line: Count = 0
     symbol: str = ""
+    encoding: str = ""
 
 
 class _Line(NamedTuple):
@@ -40,6 +41,10 @@ class ReadFile(Tool[ReadArguments]):
         return f"{given.get('path') or ''} {given.get('symbol') or ''}"
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
+        if arguments.encoding and arguments.path:
+            path = context.files.resolve(arguments.path)
+            if not (context.files.root / path).is_dir():
+                context.files.name_encoding(path, context.files.read_bytes(path), arguments.encoding)
         if arguments.symbol.strip():
             return await _read_symbol(arguments, context)
         if not arguments.path:
@@ -57,14 +62,15 @@ def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
     if start > end:
         asked = f"{arguments.start_line}-{arguments.end_line or ''}"
         raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
-    rows, quotes = _fit(path, lines[start - 1 : end], context.limit)
+    notes = _encoding_notes(path, context)
+    rows, quotes = _fit(path, lines[start - 1 : end], context.limit - size_of("".join(notes)))
     last = start + len(rows) - 1
     summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
     if last < end:
         rows.append(
             f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
         )
-    return Result("\n".join(rows), summary, quotes)
+    return Result("\n".join(rows + notes), summary, quotes)
 
 
 async def _read_symbol(arguments: ReadArguments, context: ToolContext) -> Result:
@@ -125,13 +131,15 @@ def _show_definition(place: Pointer, limit: int, context: ToolContext) -> _Shown
     if not positions:
         return None
     heading = f"{location(place)} {place['symbol']}"
-    rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], limit - size_of(heading))
+    notes = _encoding_notes(path, context)
+    room = limit - size_of("".join([heading, *notes]))
+    rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], room)
     rest = positions[len(rows) :]
     if rest:
         rows.append(
             f"[For the rest, call read_file with path={path}, start_line={rest[0]}, end_line={rest[-1]}.]"
         )
-    return _Shown("\n".join([heading, *rows]), quotes, is_whole=not rest)
+    return _Shown("\n".join([heading, *rows, *notes]), quotes, is_whole=not rest)
 
 
 def _list_unshown(places: list[Pointer]) -> str:
@@ -139,6 +147,11 @@ def _list_unshown(places: list[Pointer]) -> str:
         return ""
     rows = [f"{location(place)} {place['symbol']}" for place in places[:_MOST_LISTED]]
     return "\n".join([f"[{count(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows])
+
+
+def _encoding_notes(path: str, context: ToolContext) -> list[str]:
+    guess = context.files.view(path).guess
+    return [f"[{guess}]"] if guess else []
 
 
 def _lines_of(path: str, context: ToolContext) -> list[_Line]:

@@ -2,12 +2,13 @@ from agent.errors import ToolError
 from agent.tools.arguments import Arguments
 from agent.tools.base import Edit, EditTool, ToolContext
 from agent.workspace.placeholders import refuse_placeholders
-from agent.workspace.textfile import TextFile
+from agent.workspace.textfile import Splice
 
 
 class WriteArguments(Arguments):
     path: str
     content: str
+    encoding: str = ""
 
 
 class WriteFile(EditTool[WriteArguments]):
@@ -18,12 +19,14 @@ class WriteFile(EditTool[WriteArguments]):
 
     def plan(self, arguments: WriteArguments, context: ToolContext) -> Edit:
         path = context.files.resolve(arguments.path, writing=True)
-        target = context.files.root / path
-        file = TextFile(target, context.files.read_bytes(path) if target.exists() else None)
+        data = context.files.read_bytes(path) if (context.files.root / path).exists() else None
+        file = context.files.open_for_edit(path, data, arguments.encoding)
         if file.data and file.text.strip():
             if not context.reads.knows(path, file.data):
                 has_read = context.reads.has_read(path)
                 why = "it has changed since you read it" if has_read else "you have not read all of it"
                 raise ToolError(f"Refused to overwrite {path}: {why}. Use edit_file, or read_file first.")
             refuse_placeholders(file.text, arguments.content)
-        return Edit(path, file, file.rewritten(arguments.content))
+        masked = context.files.masked(file.text)
+        (whole,) = masked.unmask([Splice(0, len(masked.shown), arguments.content)])
+        return Edit(path, file, file.rewritten(whole.replacement))

@@ -44,9 +44,8 @@ def test_a_mask_is_never_written_back(repo, agent):
     source = f'TOKEN = "{TOKEN}"\nLIMIT = 1\n'
     repo.write("config.py", source)
     masked = source.replace(TOKEN, MASK)
-    agent.use("read_file", path="config.py")
-    assert agent.use("write_file", path="config.py", content=masked.replace("1", "2")).error
-    assert agent.use("edit_file", path="config.py", old_text=masked, new_text="x").error
+    assert agent.use("write_file", path="copy.py", content=masked).error
+    assert agent.use("edit_file", path="config.py", old_text="LIMIT = 1", new_text=masked).error
     assert agent.use("execute_command", command=f"echo '{masked}' > config.py").error
     assert not agent.use("edit_file", path="config.py", old_text="LIMIT = 1", new_text="LIMIT = 2").error
     assert repo.read("config.py") == source.replace("LIMIT = 1", "LIMIT = 2")
@@ -71,3 +70,46 @@ def test_a_key_in_a_calls_arguments_leaves_them_valid(model, start_agent):
     start_agent().ask("go")
     arguments = model.requests[-1]["messages"][2]["tool_calls"][0]["function"]["arguments"]
     assert json.loads(arguments)["content"].count(MASK) == 3
+
+
+def test_words_from_an_env_file_stay_readable_in_code_and_in_the_question(repo, model):
+    repo.write(".env", "SORT_KEY=created_at\nDATABASE_URL=postgres://shop:shop@db\n")
+    repo.write("shop/orders.py", "def newest(shop):\n    return shop.orders.order_by('created_at')\n")
+    question = "why does shop order by created_at, with SORT_KEY=created_at and postgres://shop:shop@db?"
+    model.says(call("read_file", path="shop/orders.py"), "Done.")
+    repo.mc("ask", question)
+    assert question in json.dumps(model.requests[0])
+    assert "shop.orders.order_by('created_at')" in model.results()[0]
+    assert repo.found("created_at") == ["shop/orders.py"]
+
+
+def test_no_password_outside_env_files_reaches_the_model(repo, model, home, monkeypatch):
+    git, npm, local, source, aws, nested = secrets = [f"{PASSWORD}-{number}x" for number in range(6)]
+    repo.git("remote", "add", "origin", f"https://me:{git}@git.test/shop.git")
+    repo.write(".npmrc", f"//npm.test/:_password={npm}\n")
+    repo.write(".ENV-local", f"DB_PASSWORD={local}\n")
+    repo.write("db.py", f'URL = "postgres://app:{source}@db/shop"\n')
+    repo.write(".gitignore", ".aws/\n")
+    repo.write(".aws/credentials", f"[default]\naws_secret_access_key = {nested}\n")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", aws)
+    closed = [".git/config", ".npmrc", ".ENV-local", ".aws/credentials"]
+    commands = [
+        f"cat {' '.join(closed)} db.py",
+        "git remote -v",
+        "env | grep AWS_SECRET",
+        "cut -d= -f2 .npmrc",
+    ]
+    model.says(
+        [call("read_file", path=path) for path in closed],
+        [call("grep", pattern="(?i)password|postgres"), call("search_code", query="database url password")],
+        *(call("execute_command", command=command) for command in commands),
+        "Done.",
+    )
+    done = repo.mc("ask", "check db.py, @.npmrc and @.ENV-local", "--yes", "--json")
+    assert all("closed to mc" in result for result in model.results()[:4])
+    assert f"https://me:{MASK}@git.test/shop.git (fetch)" in model.results()[7]
+    assert "`.env` file" in repo.mc("context", "a", "--file", ".npmrc", status=1).stderr
+    repo.mc("stop")
+    for secret in secrets:
+        assert secret not in json.dumps(model.requests) + done.stdout + done.stderr
+        assert not stored_anywhere(home, secret)

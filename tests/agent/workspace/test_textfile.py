@@ -1,8 +1,10 @@
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from agent.workspace.masked import MaskedText
 from agent.workspace.matching import find_splices
 from agent.workspace.textfile import TextFile
+from indexer.base.secrets import Masker
 
 LINES = st.lists(st.tuples(st.text("ab é\t", max_size=6), st.sampled_from(["\n", "\r\n"])), max_size=6)
 
@@ -20,5 +22,6 @@ def test_an_edit_changes_only_its_span(tmp_path, head, tail, new, encoding, crlf
     data = (head + ("OLD\r\nTEXT" if crlf else "OLD\nTEXT") + tail).encode(encoding)
     file = TextFile(tmp_path / "a", data)
     assume("OLD" in file.text)
-    edited = file.spliced(find_splices(file.text, [], "OLD\nTEXT", new, False)).decode(encoding)
+    splices = find_splices({0: MaskedText(file.text, Masker())}, "OLD\nTEXT", new, False)
+    edited = file.spliced(splices[0]).decode(encoding)
     assert edited == head + new.replace("\n", "\r\n" if crlf else "\n") + tail
