@@ -17,7 +17,7 @@ def test_output_is_live_bounded_and_ends_with_the_exit_code(agent):
     )
     assert agent.of_type("tool_output")[0].text == "first\n"
     assert result.error and len(result.text) <= 8000
-    assert re.fullmatch(r"first\n1\n.*left out.*300000\nlast\ufffd\nExit code 3\.", result.text, re.S)
+    assert re.fullmatch(r".*guess.]\nfirst\n1\n.*left out.*300000\nlast.\nExit code 3\.", result.text, re.S)
 
 
 def test_nothing_waits_for_a_person(repo, start_agent):

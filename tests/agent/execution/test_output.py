@@ -29,17 +29,25 @@ def printed(*chunks):
         ("指定されたファイルが見つかりません。\n", "shift_jis"),
     ],
 )
-def test_output_is_decoded_as_a_file_is_also_among_utf8(text, encoding):
+def test_output_is_decoded_as_a_file_is(text, encoding):
     data = text.encode(encoding)
     expected = text.removeprefix("\ufeff")
-    assert printed(data).text == printed(data).take_unread() == expected
-    assert printed(*(bytes([byte]) for byte in data)).text == expected
-    assert printed("✓ é\n".encode(), data, b"done\n", data).text == f"✓ é\n{expected}done\n{expected}"
+    assert printed(data).take_unread() == expected
+    note, _, shown = printed(*(bytes([byte]) for byte in data)).text.rpartition("is a guess.]\n")
+    assert shown == expected
+    assert bool(note) != encoding.startswith("utf")
 
 
 def test_utf8_that_is_cut_short_stays_utf8():
-    cut = "价格表".encode()[:-1]
-    assert printed(cut, b"\n", cut).text == "价格\ufffd\n价格\ufffd"
+    assert printed(CHINESE.encode()[:-2]).text == f"{CHINESE[:-2]}\ufffd"
+
+
+@pytest.mark.parametrize("line_end", ["\n", ""])
+def test_long_output_is_cut_between_characters(line_end):
+    line = f"{CHINESE.strip()} a{line_end}"
+    text = printed((line * 9000).encode()).text
+    assert text.startswith(line) and text.endswith(line) and "left out" in text
+    assert len(text.encode()) < 401_000
 
 
 def test_any_bytes_give_text():
