@@ -16,12 +16,8 @@ BYTE_ORDER_MARKS = (
 )
 # Python has these for other uses than files.
 _NOT_FOR_FILES = {"charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
-# A guess is trusted if it is a common encoding, and the file declares it or has this many bytes outside ASCII.
-_COMMON = re.compile(r"cp125[12]|iso8859-1$|gb|big5|euc|shift_jis|cp9(32|49|50)")
-_ENOUGH_EVIDENCE = 40
-_DECLARED_CONFIDENCE = 0.9
-# In GBK, Big5 and Shift-JIS, a character's second byte can pass for ASCII.
-_DOUBTFUL_RUN = re.compile(r"[^\x00-\x7f]+[@-~]?")
+# The bytes whose meaning depends on the code page. In GBK, Big5 and Shift-JIS, the last can pass for ASCII.
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+[@-~]?")
 
 
 def codec_named(name: str) -> str:
@@ -70,29 +66,23 @@ class Reading:
         return unnamed.is_unicode and unnamed.raw != self.raw
 
     def encode(self, raw: str) -> bytes:
-        """The bytes of a new version, unless a wrong guess would make them the wrong ones."""
+        """The bytes of a new version. Under a guess, only its ASCII may be new, which is right in any code page."""
         try:
             data = raw.encode(self.encoding)
         except UnicodeEncodeError as error:
+            if self._is_guess:
+                raise self._unknown_encoding() from None
             character = error.object[error.start]
-            problem = f"{self._path} is in {self.encoding}, which has no {character!a}. Escape it."
-            raise ToolError(f"{problem} {self.guess}".strip()) from None
-        if self._is_guess:
-            doubtful = set(_DOUBTFUL_RUN.findall(raw)) - set(_DOUBTFUL_RUN.findall(self.raw))
-            if doubtful and not self._is_guess_trusted():
-                raise ToolError(
-                    f"Nothing changed: {self._path} is in an unknown code page, only guessed to be "
-                    f"{self.encoding}, so writing {min(doubtful)[:20]!r} could damage it. Call again with "
-                    "encoding set to the right one, such as gbk or cp1252. read_file with it shows if it fits."
-                )
+            raise ToolError(
+                f"{self._path} is in {self.encoding}, which has no {character!a}. Escape it."
+            ) from None
+        if self._is_guess and set(_BEYOND_ASCII.findall(data)) - set(_BEYOND_ASCII.findall(self._data)):
+            raise self._unknown_encoding()
         return data
 
-    def _is_guess_trusted(self) -> bool:
-        import chardet
-
-        if not _COMMON.match(codecs.lookup(self.encoding).name):
-            return False
-        evidence = len(re.findall(rb"[\x80-\xff]", self._data))
-        return (
-            evidence >= _ENOUGH_EVIDENCE or chardet.detect(self._data)["confidence"] >= _DECLARED_CONFIDENCE
+    def _unknown_encoding(self) -> ToolError:
+        return ToolError(
+            f"Nothing changed: {self._path} is only guessed to be {self.encoding}, so a change to text beyond "
+            "ASCII could damage it. Call again with encoding set to the right one, such as gbk or cp1252. "
+            "read_file with it shows if it fits."
         )

@@ -33,11 +33,12 @@ def test_a_short_file_in_a_code_page_gets_new_letters_only_in_a_named_encoding(
     assert file.read_bytes() == text.replace("x = 1", f"x = 1  {comment}").encode(encoding)
 
 
-@pytest.mark.parametrize("text", [LONG, f"# -*- coding: gbk -*-\n{SHORT}"])
-def test_a_guess_with_enough_behind_it_is_trusted(repo, agent, text):
+@pytest.mark.parametrize("text", [SHORT, LONG])
+def test_under_a_guess_only_ascii_can_change(repo, agent, text):
     file = repo.write("a.py", text.encode("gbk"))
-    assert not add_comment(agent).error
-    assert file.read_bytes() == text.replace("x = 1", "x = 1  # 中文注释").encode("gbk")
+    assert "only guessed" in add_comment(agent).text
+    assert not add_comment(agent, "# total").error
+    assert file.read_bytes() == text.replace("x = 1", "x = 1  # total").encode("gbk")
 
 
 def test_a_named_encoding_holds_until_someone_else_changes_the_file(repo, agent):
