@@ -36,8 +36,10 @@ _LONGEST_KEY = 20_000
 _KEY_BODY = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 _KEY_LINES = re.compile(r"""(?:(?:[\s"',+]|\\[rn])*[A-Za-z0-9+/=]{16,})*""")
 
-# A port with a query behind it is no password, as in `http://host:80?to=a@b.org`.
-_URL_LOGIN = re.compile(r"""://(?P<user>[^/:\s"'`\[?#]*)(?::(?!\d+[?#,;&])(?P<password>[^/\s"'`]+))?@""")
+_PORT_AND_QUERY = r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"  # No password, as in `http://host:80?to=a@b.org`.
+_URL_LOGIN = re.compile(
+    rf"""://(?P<user>[^/:\s"'`\[?#]*)(?::(?!{_PORT_AND_QUERY})(?P<password>[^/\s"'`]+))?@"""
+)
 # These values have no form of their own, but their names do.
 _NAMED = [
     re.compile(pattern)
@@ -60,7 +62,7 @@ def find_by_form(text: str) -> Iterator[Span]:
     for pattern in _TOKENS:
         yield from (found.span() for found in pattern.finditer(text) if _is_token(found))
     for pattern in _NAMED:
-        yield from (found.span(1) for found in pattern.finditer(text) if not reads_as_words(found[1]))
+        yield from (found.span(1) for found in pattern.finditer(text) if not _is_stand_in(found[1]))
 
 
 def url_secrets(text: str) -> Iterator[Span]:
@@ -72,6 +74,11 @@ def url_secrets(text: str) -> Iterator[Span]:
         # To mask the second `shop` in `shop:shop` would hide nothing.
         if len(password) >= SHORTEST_PASSWORD and password != login["user"] and not is_placeholder(password):
             yield login.span("password")
+
+
+def _is_stand_in(value: str) -> bool:
+    """True of a variable or a placeholder that stands where a secret would, as in `?token=user.token`."""
+    return is_placeholder(value) or (reads_as_words(value) and not re.search(r"\d", value))
 
 
 def _is_token(found: re.Match[str]) -> bool:

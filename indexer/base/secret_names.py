@@ -8,15 +8,16 @@ _FEW_WORDS = 3
 _SHORTEST_MEAN_WORD = 3  # Random text changes between digits, capitals and small letters sooner than this.
 _JOINED_WORDS = re.compile(r"[\w\s./:,{}#*~-]*")
 _TWO_NUMBERS_IN_A_WORD = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]|[A-Za-z]\d+[A-Za-z]+\d\d|\d\d[A-Za-z]+\d\d")
+_HOMEMADE_PASSWORD = re.compile(r"[A-Z][a-z]+[-_.]?\d\d+$")  # As `Summer2024` is.
 
 # These are matched against a name's words, in capitals and joined by `_`.
 _SURELY_SECRET = re.compile(
     r"""
-    ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | SMTP_?PASS
+    ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | (SMTP|MAIL|DB|SQL|SSH)PASS
     | (^|_)(PASS|PAT|AUTH|SALT|CREDENTIALS?) | _PWD?
     | (API|ACCESS|SECRET|PRIVATE|MASTER|ADMIN|APP|AUTH|ACCOUNT|CLIENT|LICENSE|SIGNING|ENCRYPTION)_?KEY
     )
-    (_(\d+|BASE|DATA|OLD|NEW|LOCAL|DEV|TEST|STAGING|LIVE|PROD|PRODUCTION))*$
+    (_(\d+|BASE|DATA|OLD|NEW|LOCAL|DEV|TEST|STAGING|LIVE|PROD|PRODUCTION|ADMIN|ROOT|READONLY))*$
     """,
     re.VERBOSE,
 )
@@ -32,7 +33,7 @@ _GENERATED = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
 _TEMPLATE = re.compile(r"\$([{(].*|[a-zA-Z_]+|[A-Z_\d]+)|#?\{.*\}|<.*>|\[.*\]|[%\\]\(.*|%\w+%|[*xX.…]+")
 _STOCK_WORDS = re.compile(
     r"(my|your|the|some|an?|db|user|admin|root|test|dev|api|access|auth|proxy|change_?me|example|here"
-    r"|pass(word|wd)?|pwd?|secret|token|key|x-oauth|basic|[-_.]){1,9}\d{0,3}",
+    r"|pass(word|wd)?|pwd?|secret|token|key|(x-)?oauth2?|basic|[-_.]){1,9}\d{0,3}",
     re.I,
 )
 _NAME_OF_A_SECRET = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|Secret|Password)")
@@ -54,9 +55,9 @@ def reads_as_words(value: str) -> bool:
     words = _WORD.findall(value)
     if not _JOINED_WORDS.fullmatch(value) or _TWO_NUMBERS_IN_A_WORD.search(value):
         return False
-    if any(len(word) > _LONGEST_WORD for word in words):
+    if any(len(word) > _LONGEST_WORD for word in words) or _HOMEMADE_PASSWORD.search(value):
         return False
-    return len(words) <= _FEW_WORDS or len(value) >= _SHORTEST_MEAN_WORD * len(words)
+    return value.islower() or len(words) <= _FEW_WORDS or len(value) >= _SHORTEST_MEAN_WORD * len(words)
 
 
 def looks_generated(value: str) -> bool:
