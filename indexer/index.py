@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from indexer.base.errors import DamagedStore, Skipped
-from indexer.base.secrets import MASK, Masker, env_secrets
+from indexer.base.secrets import MASK, Masker, Secret, env_secrets
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.base.text import digest, encodable
 from indexer.base.worker import Progress, Worker
@@ -20,8 +20,8 @@ from indexer.store.keywords import Keywords
 from indexer.store.records import ParsedFile, ParseJob
 from indexer.vectors.stage import VectorStage
 
-# Raise it when the same file would give other chunks, terms or cards. Every index is then rebuilt.
-CHUNKER_VERSION = "2"
+# Raise it when the same file would give other chunks, terms, cards or masks. Every index is then rebuilt.
+CHUNKER_VERSION = "3"
 _FILES_PER_COMMIT = 2000
 
 
@@ -169,9 +169,14 @@ class Index:
             return
         self.job = self.job._replace(masker=Masker.of(env_secrets(files)))
         if state != self.catalog.meta("env"):
-            if any(self.catalog.files_containing(lead + value) for value, lead in self.job.masker.secrets):
+            if any(map(self._holds, self.job.masker.secrets)):
                 raise DamagedStore("it holds a value that a `.env` file now marks as secret")
             for file in self.catalog.files_containing(MASK):
                 self.catalog.settle(self.catalog.paths[file], UNSETTLED, "")
             self.catalog.set_meta("env", state)
         self._env_stamps = state
+
+    def _holds(self, secret: Secret) -> bool:
+        files = self.catalog.files_containing(secret.lead + secret.value)
+        sections = (section for file in files for section in self.catalog.sections(file).values())
+        return any(any(secret.find_in(section.text)) for section in sections)

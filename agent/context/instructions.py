@@ -8,8 +8,9 @@ from pathlib import Path
 
 from agent.context.cursor_rules import rule_text
 from agent.context.notes import notes_file
+from indexer.base.closed import is_closed
 from indexer.base.folders import folder
-from indexer.base.paths import is_closed, parents
+from indexer.base.paths import parents
 from indexer.base.text import decode
 
 _FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
@@ -63,7 +64,7 @@ def _may_send(root: Path, file: Path) -> bool:
     target = Path(os.path.realpath(file))
     return (
         target.is_relative_to(root)
-        and not is_closed(target.name)
+        and not is_closed(target.as_posix())
         and ".git" not in target.relative_to(root).parts
     )
 

@@ -11,7 +11,7 @@ from agent.context.briefing import Prompt
 from agent.errors import ToolError
 from agent.workspace.files import Files
 from indexer.api import Pin
-from indexer.base.paths import is_closed
+from indexer.base.closed import is_closed
 from indexer.base.text import encodable, unify_newlines
 
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from indexer.api import Mentions, PinnedLines, ReadMentions
+from indexer.base.closed import is_closed
 from indexer.base.errors import McError
 from indexer.base.globs import composed
 from indexer.base.languages import detect_language
 from indexer.base.passages import location
-from indexer.base.paths import is_closed
 from indexer.context.mention_syntax import Mention, find_mentions
 from indexer.context.pins import require_pinnable
 from indexer.index import Index
@@ -76,7 +76,7 @@ def _on_disk(index: Index, name: str, folder: str) -> str | None:
             if os.path.commonpath([real, root]) != str(root):
                 raise McError("It is outside the repository.")
             if is_closed(name) and not os.path.isdir(real):
-                raise McError("It is a key or .env file, which is closed to mc.")
+                raise McError("It is a key or .env file, or holds other credentials, so it is closed to mc.")
             return os.path.relpath(real, root)
     return None
 

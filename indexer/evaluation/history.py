@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from indexer.base.closed import is_closed
 from indexer.base.errors import McError
-from indexer.base.paths import is_closed
 from indexer.files.commits import Commit, list_commits, read_commits
 from indexer.files.git import git, git_command, git_environment
 

@@ -5,7 +5,7 @@ from functools import cache
 from os.path import lexists
 from typing import NamedTuple
 
-from indexer.base.paths import is_closed
+from indexer.base.closed import is_closed
 from indexer.chunking.references.cache import Source
 from indexer.files.changes import base_commit, changed_paths, contents_at
 from indexer.graph.differences import ChangedSymbol, changed_symbols, kept_lines, source_of

@@ -11,9 +11,9 @@ from agent.context.orientation.runners import Runner, find_runners
 from agent.sizes import size_of
 from agent.workspace.workspace import Workspace
 from indexer.api import git_state
+from indexer.base.closed import is_closed
 from indexer.base.git_state import GitState
 from indexer.base.languages import detect_language
-from indexer.base.paths import is_closed
 from indexer.base.secrets import Masker
 from indexer.base.text import count
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from agent.workspace.undo.journal import ABSENT, FOLDER, NOT_COPIED, Change, Entry, Journal, Snapshot, State
 from indexer.api import WorkingTree
-from indexer.base.paths import LARGEST_FILE, is_closed, is_within, parents
+from indexer.base.closed import is_closed
+from indexer.base.paths import LARGEST_FILE, is_within, parents
 from indexer.base.stamps import TICK, UNSETTLED, stamp
 from indexer.base.text import digest
 

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from indexer.base.secrets import MASK
 from tests.support.model import call
 from tests.support.secrets import KEY, PASSWORD, TOKEN, stored_anywhere
@@ -113,3 +115,17 @@ def test_no_password_outside_env_files_reaches_the_model(repo, model, home, monk
     for secret in secrets:
         assert secret not in json.dumps(model.requests) + done.stdout + done.stderr
         assert not stored_anywhere(home, secret)
+
+
+@pytest.mark.parametrize("before", ["", "echo start;"])
+def test_a_utf16_env_file_is_masked_in_output(repo, agent, before):
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\r\n".encode("utf-16"))
+    assert f"DB_PASSWORD={MASK}\n" in agent.use("execute_command", command=f"{before} cat .env").text
+
+
+def test_code_that_only_starts_like_a_password_does_not_rebuild_the_index(repo):
+    repo.write("db.py", "connect(PASSWORD=orchard_of(user))\n")
+    repo.search("connect")
+    repo.write(".env", "PASSWORD=orchard\n")
+    done = repo.mc("search", "connect")
+    assert "PASSWORD=orchard_of(user)" in done.stdout and "Rebuilding" not in done.stderr
