@@ -1,3 +1,7 @@
+import json
+import re
+from collections import Counter
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,3 +37,13 @@ def test_a_file_too_long_for_the_shortest_difference_still_gets_a_close_one():
     old = ["{", "a", "}"] * 8000
     new = ["b", *old[:9000], "c", *old[9001:], "d"]
     assert changed_lines(compare(old, new)) == [(0, 0), (9000, 9001), (24_000, 24_000)]
+
+
+def test_replace_all_on_alike_rows_shows_in_the_diff_as_those_rows_alone(repo, agent):
+    rows = [{"id": number % 7, "state": "old"} for number in range(3000)]
+    repo.write("rows.json", json.dumps(rows, indent=1))
+    result = agent.use("edit_file", path="rows.json", old_text="old", new_text="new", replace_all=True)
+    assert "(+3000 -3000 lines)" in result.text
+    agent.end_turn()
+    changed = Counter(re.findall(r"^[+-] .*", repo.mc("diff").stdout, re.M))
+    assert changed == {'-  "state": "old"': 3000, '+  "state": "new"': 3000}
