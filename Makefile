@@ -16,7 +16,7 @@ ask: .venv/mc.done
 	@$(BIN)/mc -C "$$REPOSITORY" ask -- "$$QUESTION" </dev/null
 
 test: .venv/dev.done
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
@@ -27,7 +27,7 @@ lint: .venv/dev.done
 # Needs npm, and llama-server on the PATH. See docs/development.md.
 test-optin: .venv/dev.done
 	$(PIP) --editable '.[sentence-transformers]'
-	$(BIN)/pytest -q -m optin
+	$(BIN)/pytest -q -rfEs -m optin
 
 .venv/mc.done: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mc needs Python 3.11 or later. Try PYTHON=python3.11")'

@@ -9,11 +9,13 @@ from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
 from agent.events import Emit
 from agent.execution.jobs import Jobs
+from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
 from agent.models.keys import KEY_VARIABLES
 from agent.permissions.policy import Policy
 from agent.tools.base import AnyTool
 from agent.tools.builtin import BUILTIN_TOOLS
+from agent.tools.builtin.execute_command import SandboxedCommand
 from agent.tools.executor import Executor
 from agent.tools.toolset import Toolset
 from agent.workspace.reads import ReadLog
@@ -33,6 +35,7 @@ class Session:
     reads: ReadLog
     jobs: Jobs
     folder: str  # Where the user stands, from the root. Empty in the root itself.
+    warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
 
     @classmethod
     def open(
@@ -43,11 +46,22 @@ class Session:
         read_only: bool = False,
         more_tools: Sequence[AnyTool] = (),
         folder: str = "",
+        auto: bool = False,
     ) -> "Session":
-        toolset = Toolset([*BUILTIN_TOOLS, *more_tools], read_only)
+        """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
-        jobs = Jobs(withheld_variables=KEY_VARIABLES)
-        return cls(conversation, settings, policy, toolset, workspace, ReadLog(workspace.files), jobs, folder)
+        sandbox = None
+        warnings = []
+        if auto and not read_only:
+            try:
+                sandbox = Sandbox(workspace.tree, settings.sandbox_read)
+            except NoSandboxError as error:
+                warnings.append(f"--auto has no sandbox, so mc asks before each edit and command. {error}")
+        replacements = [SandboxedCommand()] if sandbox else []
+        toolset = Toolset([*BUILTIN_TOOLS, *replacements, *more_tools], read_only)
+        jobs = Jobs(KEY_VARIABLES, sandbox)
+        reads = ReadLog(workspace.files)
+        return cls(conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings)
 
     def with_new_conversation(self) -> "Session":
         """A session in which nothing has been said, read or granted yet. Jobs run on."""
@@ -87,3 +101,5 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
+        if self.jobs.sandbox:
+            self.jobs.sandbox.close()

@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 
 from cli.views.progress import watched_client
 from indexer import __version__
-from indexer.api import BuildIndex
+from indexer.api import BuildIndex, open_tree
 from indexer.base.errors import McError
 from indexer.base.folders import folder, make_private
 from indexer.base.roots import find_root
@@ -34,6 +34,7 @@ def run_checks() -> Iterator[Finding]:
         "settings": _settings,
         "storage": _storage,
         "git": _git,
+        "sandbox": _sandbox,
         "index": _index,
         "model": _model,
     }
@@ -76,6 +77,18 @@ def _git() -> str:
     if not program:
         raise _Advice("git is not installed. `.gitignore` is still honoured, but `mc eval` needs git.")
     return program
+
+
+def _sandbox() -> str:
+    from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+
+    root = find_root(Path.cwd())
+    try:
+        sandbox = Sandbox(open_tree(root), load_settings().sandbox_read)
+    except NoSandboxError as error:
+        raise _Advice(f"none, so --auto asks before each edit and command. {error}") from None
+    sandbox.close()
+    return f"{sandbox.backend.name}. With --auto, commands write only in {root}, and have no network"
 
 
 def _index() -> str:

@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, settings
 
+from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+from indexer.api import open_tree
 from indexer.base.folders import indexes_folder
 from indexer.transport.process import stop_service
 from tests.support.agent import AgentDriver
@@ -24,6 +26,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise under nohup.
 _OUTSIDE_INFLUENCE = re.compile(
     r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA|ORT)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
 )
+_DOWNLOADS = {"HF_HOME": "~/.cache/huggingface", "RUSTUP_HOME": "~/.rustup"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,6 +88,26 @@ def model(monkeypatch):
     monkeypatch.setenv("MC_MODEL", "scripted")
     yield server
     server.close()
+
+
+@pytest.fixture
+def user_home(tmp_path, monkeypatch):
+    """A home folder of the test's own. What was downloaded for the real one is still found."""
+    for name, place in _DOWNLOADS.items():
+        monkeypatch.setenv(name, os.environ.get(name, os.path.expanduser(place)))
+    home = tmp_path.resolve() / "user"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def needs_sandbox(folder, user_home):
+    """Skips the test, with the reason, where no sandbox starts."""
+    try:
+        Sandbox(open_tree(folder.root)).close()
+    except NoSandboxError as error:
+        pytest.skip(f"no sandbox: {error}")
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from tests.support.repo import FIXTURES, MC
 
 AGENT_FLAGS = (
     "--budget --file -m --model -y --yes --allow-risky --check --read-only --max-steps -c --continue --resume"
+    " --auto"
 )
 FLAGS = {
     "index": "--json --watch --no-wait --rebuild --embedding-model -y --yes",
@@ -41,7 +42,8 @@ FLAGS = {
     "clean": "--json --all",
     "prune": "--json --older-than",
     "mcp": "",
-    "acp": "-m --model",
+    "acp": "-m --model --auto",
+    "approvals": "--json --remove --clear",
     "auth": "--json --delete",
     "config": "--json --unset",
 }
@@ -53,6 +55,7 @@ SETTINGS = {
     "base_urls": [],
     "check": "",
     "allow_commands": [],
+    "sandbox_read": [],
     "command_timeout": 300,
     "max_file_size": 1_000_000,
     "idle_timeout": 1800,
@@ -188,6 +191,7 @@ def test_json_of_the_index_and_of_retrieval(shop):
     assert shop.json("stop") == {"stopped": True}
     assert_keys(shop.json("clean", "--all")["indexes"][0], "root bytes deleted")
     assert_keys(shop.json("auth")["providers"], PROVIDERS)
+    assert_keys(shop.json("approvals"), "root commands removed")
 
 
 def test_json_of_eval(repo):

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,7 +12,10 @@ from pathlib import Path
 
 import psutil
 
+from agent.execution import processes
 from agent.execution.output import Output
+from agent.execution.sandbox.bubblewrap import listening_ports
+from agent.execution.sandbox.sandbox import Sandbox
 from agent.tasks import run_to_completion
 
 _STOP_SECONDS = 2  # For each signal to take effect.
@@ -29,22 +33,29 @@ _NON_INTERACTIVE = {
 class Job:
     """One command, with every process that it starts."""
 
-    def __init__(self, number: int, command: str, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(
+        self, number: int, command: str, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
+    ) -> None:
         self.id = number
         self.command = command
         self.folder = folder
+        self.sandbox = sandbox
+        shell = [shutil.which("bash") or "/bin/sh", "-c", command]
         self._process = subprocess.Popen(
-            [shutil.which("bash") or "/bin/sh", "-c", command],
+            sandbox.wrap(shell, folder) if sandbox else shell,
             cwd=folder,
-            env=environment,
+            env=sandbox.environment(environment) if sandbox else environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,  # No terminal to prompt at, and one group to signal.
+            start_new_session=True,  # No terminal to prompt at, and a session to find its processes by.
         )
         # The guard's input ends when mc does, even by `kill -9`, and it then takes the job down.
+        # Killing the process group would not do: `timeout`, for one, starts a group of its own.
+        killer = [sys.executable, "-P", processes.__file__, str(self._process.pid)]
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._process.pid}"],
+            ["/bin/sh", "-c", 'read _; exec "$@"', "mc-guard", *killer],
+            cwd="/",
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -59,16 +70,24 @@ class Job:
         """The shell's exit code. Processes that it started with `&` may still be running."""
         return self._process.poll()
 
+    @property
+    def has_own_loopback(self) -> bool:
+        """Whether its ports are out of everyone else's reach."""
+        return self.sandbox is not None and self.sandbox.backend.has_own_loopback
+
     def is_running(self) -> bool:
         if not self._has_ended and self.exit_code is not None and not self._processes():
             self.output.wait_for_end()
-            self._guard.kill()  # The group's number is free for reuse now.
+            self._guard.kill()  # The session's number is free for reuse now.
             self._guard.communicate()
             self._has_ended = True
         return not self._has_ended
 
     def ports(self) -> list[int]:
         """The TCP ports that the job listens on."""
+        if self.has_own_loopback:  # Only the first process, the sandbox's own, is in mc's network.
+            inside = [process.pid for process in self._processes() if process.pid != self._process.pid]
+            return sorted(listening_ports(max(inside))) if inside else []
         ports = set()
         for process in self._processes():
             with suppress(psutil.Error):
@@ -94,35 +113,26 @@ class Job:
                 with suppress(psutil.Error):
                     process.send_signal(signal_number)
             deadline = time.monotonic() + _STOP_SECONDS
-            while (self.is_running() or any(map(_is_alive, known))) and time.monotonic() < deadline:
+            while (self.is_running() or any(map(processes.is_alive, known))) and time.monotonic() < deadline:
                 time.sleep(0.02)
 
     def _processes(self) -> list[psutil.Process]:
-        """The processes of the job's session, and descendants that started a session of their own."""
-        if self._has_ended:
-            return []
-        found: set[psutil.Process] = set()
-        for pid in psutil.pids():
-            with suppress(OSError, psutil.Error):
-                if os.getsid(pid) != self._process.pid:
-                    continue
-                process = psutil.Process(pid)
-                if process not in found:
-                    found.update([process, *process.children(recursive=True)])
-        return list(filter(_is_alive, found))
+        return [] if self._has_ended else processes.processes_of(self._process.pid)
 
 
 class Jobs(dict[int, Job]):
     """The jobs of one session, by id."""
 
-    def __init__(self, withheld_variables: Collection[str]) -> None:
+    def __init__(self, withheld_variables: Collection[str], sandbox: Sandbox | None = None) -> None:
         self._withheld_variables = withheld_variables
+        self.sandbox = sandbox
 
-    def start(self, command: str, folder: Path) -> Job:
+    def start(self, command: str, folder: Path, unsandboxed: bool = False) -> Job:
+        sandbox = None if unsandboxed else self.sandbox
         inherited = {
             name: value for name, value in os.environ.items() if name not in self._withheld_variables
         }
-        job = Job(max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE)
+        job = Job(max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE, sandbox)
         self[job.id] = job
         return job
 
@@ -132,10 +142,3 @@ class Jobs(dict[int, Job]):
     async def stop_all(self) -> None:
         for job in self.running():
             await job.stop()
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
-        return False

@@ -48,7 +48,7 @@ class McpTool(Tool[McpArguments]):
 
     def proposal(self, arguments: McpArguments, context: ToolContext) -> Proposal:
         given = json.dumps(arguments.model_extra, ensure_ascii=False)
-        return Proposal(self.effect, f"{self._server_name}: {self._listed.name} {given}")
+        return Proposal(self.effect, f"{self._server_name}: {self._listed.name} {given}", kind=self.name)
 
     async def run(self, arguments: McpArguments, context: ToolContext) -> Result:
         result = await self._client.call_tool(

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
-
-from agent.permissions.risk import risk_of
+from typing import Literal
 
 
 class Effect(Enum):
@@ -48,9 +46,29 @@ class Proposal:
     subject: str  # A path, a command, a note, or another program's tool with its arguments.
     place: str = "."  # The folder of a command, or the scope of a note.
     change: TextChange | None = None
+    risk: str | None = None  # What is dangerous about a command.
+    kind: str = ""  # What one "always" covers with it, such as "edits". A command has prefixes instead.
+    sandbox: Literal["inside", "outside"] | None = None  # Where it acts, if there is a sandbox.
+    offer: tuple[str, ...] = ()  # The kind or the prefixes that "always" would allow. The policy sets it.
     call_id: str = ""
 
-    @cached_property
-    def risk(self) -> str | None:
-        """What is dangerous about a command, or None."""
-        return risk_of(self.subject) if self.effect is Effect.COMMAND else None
+    @property
+    def can_be_kept(self) -> bool:
+        """Whether the offer can hold for the repository, beyond this conversation."""
+        return self.effect is Effect.COMMAND and bool(self.offer)
+
+    @property
+    def offer_text(self) -> str:
+        if self.effect is Effect.COMMAND:
+            return ", ".join(f"`{prefix}`" for prefix in self.offer)
+        return ", ".join(self.offer)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user should know before answering."""
+        risk = [f"Careful: this command {self.risk}."] if self.risk else []
+        if self.sandbox != "outside":
+            return risk
+        if self.effect is Effect.COMMAND:
+            return [*risk, "It would run outside the sandbox, with all of your rights."]
+        return ["This file belongs to git or to mc, so the sandbox protects it."]

@@ -1,48 +1,169 @@
-"""Which shell commands are high-risk. This guards against accidents, and is no sandbox."""
+"""Which commands are high-risk, by what they do. This guards against accidents, and is no sandbox."""
 
+import os
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
-from agent.permissions.shell import simple_commands
+from agent.permissions import git_risk
+from agent.permissions.command import INTERPRETERS, SHELLS, Command, has_substitution
+from agent.permissions.shell import commands_in
+from agent.permissions.wrappers import runs_its_input
 
-# Each is matched against one simple command: its program's name, then its words, joined by spaces.
-_RISKS = {
-    "runs as another user": r"(sudo|doas|su|pkexec)\b",
-    "deletes recursively": r"(git )?rm( \S+)* (-[a-zA-Z]*[rR]|--recursive)|find .* -(delete|exec\w* \S*rm)\b|rimraf "
-    r"|rsync .*--delete|git clean(?!.* (-\w*n|--dry-run))",
-    "rewrites git history": r"git (rebase|filter-branch|filter-repo|commit( \S+)* --amend|reflog (expire|delete)"
-    r"|update-ref|branch( \S+)* (-D|-f|-M|--force)|reset .*([~^]|\b[0-9a-f]{7,40}\b|--soft|origin/|@)"
-    r"|gc .*--prune|pull .*--rebase|checkout -B|switch -C)",
-    "discards uncommitted work": r"git (reset .*--hard|checkout( \S+)* (--|\.|-f|--force)( |$)|stash (drop|clear)"
-    r"|checkout [^-]\S* [^-]|restore (?!--staged [^-])|switch .*(-f\b|--force|--discard))",
-    "pushes or publishes": r"git push|(npm|pnpm|yarn|cargo|poetry|uv|hatch|flit) publish|(docker|podman|gem) push"
-    r"|(python\S* -m )?twine upload|gh (pr (create|merge)|release (create|upload)|gist create|repo delete)",
-    "uploads data": r"curl( \S+)* (-[a-zA-Z]*[dFT]|--(data|form|json|upload))|wget .*--(post|body)-(data|file)"
-    r"|(scp|sftp|ftp|ssh|nc|ncat) |rsync .*\S:|aws s3 (cp|sync|mv|rm)|(gsutil|gcloud storage) (cp|rsync|rm)|rclone ",
-    "overwrites a device or a file for good": r"(mkfs\S*|shred|wipefs) |dd .*of=/dev/(?!null)",
+# Each program, with the subcommands that send something out. Options may stand between their words.
+_PUBLISHERS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "publish|unpublish|npm publish"),
+    **dict.fromkeys(("cargo", "poetry", "uv", "hatch", "flit", "pdm"), "publish"),
+    **dict.fromkeys(("docker", "podman"), "push|(image|compose|manifest) push"),
+    **dict.fromkeys(("mvn", "mvnw"), "(clean )?deploy"),
+    **dict.fromkeys(("gradle", "gradlew"), "(clean )?publish"),
+    **dict.fromkeys(("gem", "helm"), "push"),
+    "dotnet": "nuget push",
+    "twine": "upload",
+    "gh": "pr (create|merge)|release (create|upload|delete)|gist create|repo delete",
 }
+_UPLOADERS = {
+    **dict.fromkeys(("scp", "sftp", "ftp", "ssh", "nc", "ncat", "rclone"), r"[^-\s]\S*"),
+    "aws": "s3 (cp|sync|mv|rm)",
+    "gsutil": "cp|rsync|rm",
+    "gcloud": "storage (cp|rsync|rm)",
+}
+_CURL_SENDS = re.compile(r"-[sSLfkviNg#46]*[dFT]|--(data|form|json|upload)")
+_WGET_SENDS = ("--post-data", "--post-file", "--body-data", "--body-file")
+_DOWNLOADERS = {"curl", "wget"}
+_DELETERS = {"rm", "unlink"}
 _LOOPBACK_URL = re.compile(r"(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
-_HERE_DOCUMENT = re.compile(r"(\b(?:cat|tee)\b[^\n|]*<<-?\s*(['\"])(\w+)\2[^\n|]*\n).*?^\s*\3$", re.S | re.M)
-_PIPED_DOWNLOAD = re.compile(r"\b(curl|wget)\b[^|;&]*\|\s*(ba|z|da)?sh\b")
-_MOST_LINES = 500  # That are also read one by one.
+_VARIABLE = re.compile(r"\$\{?\w+\}?")
+_DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|loop|md)")
+_MOST_WORDS_TO_SUBCOMMAND = 12
 
 
-def risk_of(command: str) -> str | None:
-    """What is dangerous about a command, or None."""
-    command = _HERE_DOCUMENT.sub(r"\1", command)  # Such a document is only data.
-    command = command.replace("\\\n", " ")
-    if _PIPED_DOWNLOAD.search(command):
-        return "runs a downloaded script"
-    readings = [command]
-    if "#" in command or "<<" in command:
-        # Apostrophes in comments would pair up as a quote around the lines between them.
-        readings += command.split("\n")[:_MOST_LINES]
-    risks = (_risk_of_simple(words) for reading in readings for words in simple_commands(reading))
-    return next(filter(None, risks), None)
+def risk_of(line: str, root: Path, folder: str = ".") -> str | None:
+    """What is dangerous about a command line that starts in a folder of `root`, or None."""
+    try:
+        commands = commands_in(line, root / folder)
+    except RecursionError:
+        return "is nested too deeply to be read"
+    downloads = [command for command in commands if command.program in _DOWNLOADERS]
+    for command in commands:
+        if _runs_download(command, downloads):
+            return "runs a downloaded script"
+        if risk := _risk_of_git(command) if command.program == "git" else _risk_of_other(command, root):
+            return risk
+    return None
 
 
-def _risk_of_simple(words: list[str]) -> str | None:
-    urls = [word for word in words if re.match(r"\w+://", word) or _LOOPBACK_URL.match(word)]
-    if words[0] == "curl" and urls and all(map(_LOOPBACK_URL.match, urls)):
-        return None  # Trying out a local server uploads nothing.
-    line = " ".join(re.sub(r"\s", "_", word) for word in words)
-    return next((risk for risk, pattern in _RISKS.items() if re.match(pattern, line)), None)
+def _risk_of_git(command: Command) -> str | None:
+    git = git_risk.git_subcommand(command)
+    if git is None:
+        return None
+    if git_risk.deletes_recursively(git):
+        return "deletes recursively"
+    if git_risk.rewrites_history(git):
+        return "rewrites git history"
+    if git_risk.discards_work(git):
+        return "discards uncommitted work"
+    if git.program == "push" or git.words[:2] in (("subtree", "push"), ("lfs", "push")):
+        return "pushes or publishes"
+    return None
+
+
+def _risk_of_other(command: Command, root: Path) -> str | None:
+    if command.program in ("sudo", "doas", "su", "pkexec", "run0"):
+        return "runs as another user"
+    if _deletes_recursively(command):
+        return "deletes recursively"
+    if command.program in _DELETERS:
+        if command.is_fed or any(map(_is_open_ended, command.operands)):
+            return "deletes files that it does not name"
+        if any(_is_beyond_undo(command.path(word), root) for word in command.operands):
+            return "deletes outside the repository"
+    if _has_subcommand(command, _PUBLISHERS):
+        return "pushes or publishes"
+    if _uploads(command):
+        return "uploads data"
+    if _overwrites_for_good(command):
+        return "overwrites a device or a file for good"
+    return None
+
+
+def _deletes_recursively(command: Command) -> bool:
+    match command.program:
+        case "rm":
+            return command.has("-r", "-R", "--recursive")
+        case "find":
+            return "-delete" in command.arguments
+        case "rsync":
+            return any(word.startswith(("--del", "--remove-source")) for word in command.arguments)
+        case "yarn" | "pnpm":
+            return command.operands[:1] == ["rimraf"]
+    return command.program.partition("@")[0] == "rimraf"
+
+
+def _is_open_ended(word: str) -> bool:
+    """True of `$(ls)`, and of `$DIR/*`, which is `/*` if the variable is unset."""
+    return has_substitution(word) or (word.startswith("$") and "*" in word)
+
+
+def _is_beyond_undo(file: Path, root: Path) -> bool:
+    """Whether a file is outside the root. One directly in /tmp is taken for a scratch file."""
+    folder = Path(os.path.realpath(file.parent))  # Deleting a link leaves its target.
+    return not folder.is_relative_to(root) and file.parent != Path("/tmp")
+
+
+def _has_subcommand(command: Command, subcommands: dict[str, str]) -> bool:
+    pattern = subcommands.get(command.program)
+    if pattern is None:
+        return False
+    # The subcommand is the first operand, unless that is the value of an option before it.
+    start = r"(\+\S+ |-\S+ (\S+ )?)*?"
+    line = " ".join(re.sub(r"\s", "_", word) for word in command.arguments[:_MOST_WORDS_TO_SUBCOMMAND])
+    return re.match(rf"{start}({pattern})( |$)", line) is not None
+
+
+def _uploads(command: Command) -> bool:
+    match command.program:
+        case "curl":
+            return any(map(_CURL_SENDS.match, command.arguments)) and not _stays_on_loopback(command)
+        case "wget":
+            return command.has(*_WGET_SENDS) and not _stays_on_loopback(command)
+        case "rsync":
+            return any(re.match(r"[^/]+:", word) for word in command.operands)
+    return _has_subcommand(command, _UPLOADERS)
+
+
+def _stays_on_loopback(command: Command) -> bool:
+    """Trying out a local server uploads nothing."""
+    urls = [word for word in command.arguments if re.match(r"\w+://", word) or _LOOPBACK_URL.match(word)]
+    return bool(urls) and all(map(_LOOPBACK_URL.match, urls))
+
+
+def _overwrites_for_good(command: Command) -> bool:
+    if command.program in ("shred", "wipefs") or command.program.startswith("mkfs"):
+        return True
+    if command.program == "dd":
+        return any(re.match(r"of=/dev/(?!null|std)", word) for word in command.arguments)
+    targets = command.operands[-1:] if command.program in ("tee", "cp") else []
+    return any(map(_DISK.match, [*command.outputs, *targets]))
+
+
+def _runs_download(command: Command, downloads: Sequence[Command]) -> bool:
+    """Whether a command's code comes from `curl` or `wget`: by a pipe, a substitution, a variable or a file."""
+    is_interpreter = command.program in INTERPRETERS
+    code = next(iter(command.operands), "") if is_interpreter else command.words[0]
+    if downloads and command.program in (*SHELLS, "eval") and _VARIABLE.fullmatch(code):
+        return True
+    saved = {name for download in downloads for name in _saved_names(download)}
+    piped_files = [word for source in command.sources if source.program == "cat" for word in source.operands]
+    gets_file = any(os.path.basename(file) in saved for file in [*piped_files, *command.inputs])
+    gets_download = gets_file or any(source.program in _DOWNLOADERS for source in command.sources)
+    if gets_download and (has_substitution(code) or (is_interpreter and runs_its_input(command))):
+        return True
+    is_file = is_interpreter or "/" in code
+    return is_file and os.path.basename(code) in saved
+
+
+def _saved_names(download: Command) -> set[str]:
+    """The names that a download's file may have: the end of its URL, or the value of an option."""
+    words = [*download.arguments, *download.outputs]
+    return {re.split(r"[/=]", word)[-1] for word in words if not word.endswith(("/", "-"))}

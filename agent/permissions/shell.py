@@ -1,91 +1,121 @@
-"""Reads a shell command line as the simple commands that it would run."""
+"""Finds every simple command that a command line would run, also in substitutions, wrappers and `sh -c`."""
 
-import os
-import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-_OPERATORS = "();<>|&\n`"
-_WRAPPERS = {
-    "env",
-    "command",
-    "exec",
-    "nohup",
-    "nice",
-    "time",
-    "timeout",
-    "xargs",
-    "stdbuf",
-    "setsid",
-    "npx",
-    "uv",
-    "poetry",
-    "watch",
-}
-_KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{"}
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "eval"}
-_GIT_OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree"}
-_MOST_WRAPPER_WORDS = 8  # Between a wrapper and the program that it runs.
+from tree_sitter import Node
+
+from agent.permissions.command import Command
+from agent.permissions.syntax import REDIRECTS, parse, text_of, unquoted
+from agent.permissions.wrappers import run_on_found_files, scripts, wrapped
+
+_SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
+_LOOPS = {"for_statement", "while_statement"}
+_WRITES = {">", ">>", ">|", "&>", "&>>"}
 
 
-def simple_commands(command: str) -> Iterator[list[str]]:
-    """Each simple command as its program's name and its words, also inside wrappers and substitutions."""
-    words: list[str] = []
-    for word in [*_split(command), ";"]:
-        is_separator = not word.strip(_OPERATORS) and not set(word) <= set("<>")
-        if is_separator:
-            yield from _unwrap(words)
-            words = []
-            continue
-        words.append(word)
-        if substituted := re.search(r"(?:\$\(|`)(.+)", word, re.S):  # Inside double quotes.
-            yield from simple_commands(substituted[1])
+def commands_in(line: str, folder: Path) -> list[Command]:
+    """The commands of a line that starts in `folder`. A wrapper is listed, and so is what it runs."""
+    return _read_script(line, Command((), folder))
 
 
-def matches_prefix(command: str, prefixes: Sequence[str]) -> bool:
-    """Whether a command opens with one of the prefixes, and chains, substitutes and redirects nothing."""
-    unquoted = re.sub(r"""'[^']*'|"[^"$`\\]*"|\s2>&1$""", "", command.strip())
-    if re.search(r"""[();<>|&\n`$\\'"]""", unquoted):
-        return False
-    words = _split(command.strip())
-    return any(prefix and words[: len(prefix)] == prefix for prefix in map(_split, prefixes))
+def _read_script(script: str, outer: Command) -> list[Command]:
+    # The grammar splits a word at a continuation, and joins a line that starts with a backslash to the last.
+    script = script.replace("\\\n", "").replace("\n\\", "\n \\")
+    trees = [parse(script)]
+    if trees[0].has_error:  # The shell runs the lines before a mistake, and the grammar can be wrong.
+        trees += map(parse, script.split("\n"))
+    return [command for tree in trees for command in _Reader(outer).read(tree, outer.sources)]
 
 
-def _split(command: str) -> list[str]:
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    try:
-        return list(lexer)
-    except ValueError:  # An odd quote, perhaps in a comment. The shell may well run the rest.
-        return _split(re.sub(r"""['"\\]""", "", command))
+class _Reader:
+    """Walks a syntax tree in the order in which the shell runs it."""
+
+    def __init__(self, outer: Command) -> None:
+        self._outer = outer
+        self._folder = outer.folder
+        self._open_loops = 0
+
+    def read(self, node: Node, piped: Sequence[Command], redirects: Sequence[Node] = ()) -> list[Command]:
+        """The commands in a node. The grammar puts `redirects` outside it, though they are its last command's."""
+        children = node.named_children
+        if node.type == "command":
+            return self._read_command(node, piped, redirects)
+        if node.type == "redirected_statement" and children[0].type not in REDIRECTS:
+            return self.read(children[0], piped, [*children[1:], *redirects])
+        folder = self._folder
+        open_loops = self._open_loops
+        if node.type in _LOOPS:
+            self._open_loops += 1
+        found: list[Command] = []
+        for child in children:
+            given = [*piped, *found] if node.type == "pipeline" else piped
+            found += self.read(child, given, redirects if child == children[-1] else ())
+        if not children:
+            found += self._read_all(redirects, piped)
+        self._open_loops = open_loops
+        if node.type in _SUBSHELLS:
+            self._folder = folder
+        return found
+
+    def _read_all(self, nodes: Sequence[Node], piped: Sequence[Command]) -> list[Command]:
+        return [command for node in nodes for command in self.read(node, piped)]
+
+    def _read_command(self, node: Node, piped: Sequence[Command], outside: Sequence[Node]) -> list[Command]:
+        parts = [*node.named_children, *outside]
+        # The grammar also puts the rest of a here-document's first line inside its redirection.
+        pieces = [piece for part in parts for piece in _pieces(part)]
+        piped_on = [piece for piece in pieces if piece.type == "pipeline"]
+        substituted = self._read_all([piece for piece in pieces if piece not in piped_on], ())
+        words = tuple(unquoted(word) for part in parts for word in _words_in(part))
+        has_variable = any("$" in word for word in words)
+        command = Command(
+            words,
+            self._folder,
+            sources=(*piped, *substituted),
+            document="\n".join(filter(None, map(_document_in, pieces))),
+            inputs=_redirected_files(pieces, {"<"}),
+            outputs=_redirected_files(pieces, _WRITES),
+            is_fed=self._outer.is_fed or (self._open_loops > 0 and has_variable),
+        )
+        if words and command.program in ("cd", "pushd"):
+            self._folder = command.path(next(iter(command.operands), "~"))
+        found = [*substituted, *_with_inner_commands(command)]
+        return found + self._read_all(piped_on, found)
 
 
-def _unwrap(words: list[str]) -> Iterator[list[str]]:
-    while words and (words[0] in _KEYWORDS or re.match(r"\w+=", words[0])):
-        words = words[1:]
-    if not words:
-        return
-    program = os.path.basename(words[0])
-    arguments = words[1:]
-    if program in _WRAPPERS:  # Its own options vary, so any later word may be the program.
-        for start, word in enumerate(arguments[:_MOST_WRAPPER_WORDS]):
-            if os.path.basename(word) not in _WRAPPERS:
-                yield from _unwrap(arguments[start:])
-        yield [program, *arguments]
-    elif program in _SHELLS:
-        after_options = [at + 1 for at, word in enumerate(arguments) if re.fullmatch(r"-[a-z]*c", word)]
-        script = arguments[max(after_options, default=0) :]
-        yield from simple_commands(" ".join(script))
-    elif program == "git":
-        yield [program, *_from_subcommand(arguments)]
-    else:
-        yield [program, *arguments]
+def _with_inner_commands(command: Command) -> list[Command]:
+    if not command.words:
+        return []
+    found = [command]
+    for inner in filter(None, [wrapped(command), *run_on_found_files(command)]):
+        found += _with_inner_commands(inner)
+    for script in filter(None, scripts(command)):
+        found += _read_script(script, command if command.has("-c") else replace(command, sources=()))
+    return found
 
 
-def _from_subcommand(arguments: list[str]) -> list[str]:
-    """Git's arguments, less the options that come before its subcommand."""
-    while arguments and arguments[0].startswith("-"):
-        arguments = arguments[2:] if arguments[0] in _GIT_OPTIONS_WITH_VALUE else arguments[1:]
-    return arguments
+def _pieces(part: Node) -> list[Node]:
+    return part.named_children if part.type == "heredoc_redirect" else [part]
+
+
+def _words_in(part: Node) -> list[Node]:
+    """The words that a part gives its command. The grammar takes those after a redirection for its targets."""
+    if part.type == "file_redirect":
+        return part.children_by_field_name("destination")[1:]
+    if part.type in REDIRECTS:
+        return part.children_by_field_name("argument")
+    return [] if part.type in ("variable_assignment", "comment") else [part]
+
+
+def _document_in(piece: Node) -> str:
+    if piece.type == "herestring_redirect":
+        return unquoted(piece.children[-1])
+    return text_of(piece) if piece.type == "heredoc_body" else ""
+
+
+def _redirected_files(pieces: Sequence[Node], operators: set[str]) -> tuple[str, ...]:
+    redirects = [piece for piece in pieces if any(child.type in operators for child in piece.children)]
+    targets = [redirect.child_by_field_name("destination") for redirect in redirects]
+    return tuple(map(unquoted, filter(None, targets)))

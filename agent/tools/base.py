@@ -83,7 +83,8 @@ class Tool(BaseTool[Args]):
 
     def proposal(self, arguments: Args, context: ToolContext) -> Proposal:
         """What the user is shown, if the tool's effect needs approval."""
-        return Proposal(self.effect, f"{self.name} {arguments.model_dump_json(exclude_unset=True)}")
+        given = arguments.model_dump_json(exclude_unset=True)
+        return Proposal(self.effect, f"{self.name} {given}", kind=self.name)
 
     def may_change_files(self, arguments: Args) -> bool:
         """Whether the executor must record what changes in the tree during the call."""

@@ -1,4 +1,4 @@
-"""The one place where calls are run. It applies permission, the undo record and masking, so no tool has to."""
+"""The one place where calls are run. It applies permission, sandbox, undo record and masking, so no tool has to."""
 
 import asyncio
 import json
@@ -19,6 +19,7 @@ from agent.tools import edits
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
 from agent.tools.failure_lines import with_named_lines
+from agent.tools.new_repositories import disarming_new_repositories
 from agent.tools.toolset import Toolset
 from agent.workspace.reads import ReadLog
 from agent.workspace.undo.recorder import Recorder
@@ -142,10 +143,13 @@ class Executor:
         arguments = tool.arguments.parse(given)
         if isinstance(tool, EditTool):
             return await self._write(call, tool.plan(arguments, context), context.limit)
+        is_sandboxed = tool.effect is Effect.JOB
         if tool.effect.needs_approval:
-            await self._approve(call, tool.proposal(arguments, context))
+            proposal = tool.proposal(arguments, context)
+            await self._approve(call, proposal)
+            is_sandboxed = proposal.sandbox == "inside"
         if tool.may_change_files(arguments):
-            result = await self._run_recorded(tool, arguments, context)
+            result = await self._run_recorded(tool, arguments, context, is_sandboxed)
         else:
             result = await tool.run(arguments, context)
         if tool.effect.runs_programs:
@@ -155,19 +159,25 @@ class Executor:
     async def _approve(self, call: CallPart, proposal: Proposal) -> None:
         if proposal.effect.runs_programs and MASK in proposal.subject:
             raise ToolError(f"{MASK} hides a secret and must not be written, run or passed on.")
-        await self.policy.require_approval(replace(proposal, call_id=call.id))
+        await self.policy.require_approval(replace(proposal, call_id=call.id), self.workspace.root)
 
-    async def _run_recorded(self, tool: Tool[Any], arguments: Any, context: ToolContext) -> Result:
-        async with self.recorder.recording_command():
+    async def _run_recorded(
+        self, tool: Tool[Any], arguments: Any, context: ToolContext, is_sandboxed: bool
+    ) -> Result:
+        sandbox = self.jobs.sandbox if is_sandboxed else None
+        async with self.recorder.recording_command(), disarming_new_repositories(sandbox, self.emit) as notes:
             result = await tool.run(arguments, context)
         self.recorder.job_runs_on = any(not job.ports() for job in self.jobs.running())
-        return result
+        return replace(result, text="\n".join([result.text, *notes]))
 
     async def _write(self, call: CallPart, edit: Edit, limit: int) -> Result:
         if edit.data == edit.file.data:
             return Result(f"{edit.path} already has that text.", "unchanged")
         change = edits.checked_change(edit)
-        await self._approve(call, Proposal(Effect.EDIT, edit.path, change=change))
+        proposal = Proposal(Effect.EDIT, edit.path, change=change, kind="edits")
+        if sandbox := self.jobs.sandbox:
+            proposal = replace(proposal, sandbox="inside" if sandbox.can_write(edit.path) else "outside")
+        await self._approve(call, proposal)
         with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
             edits.write(edit, self.workspace.files, self.reads)
         return await edits.report(edit, change, self.workspace, limit)

@@ -13,6 +13,11 @@ _REPORTS_FAILURE = re.compile(
     r"|: (fatal )?error[: ]|\) panicked at |' panicked at ",
     re.M,
 )
+_WAY_OUT = "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
+_UNREACHABLE = (
+    "[mc] That port is inside the job's sandbox, where neither the user nor another command can reach it. "
+    "To serve them, stop the job and start it with unsandboxed=true."
+)
 
 
 def job_result(job: Job) -> Result:
@@ -20,15 +25,27 @@ def job_result(job: Job) -> Result:
     output = job.output.text.strip("\n") or "(no output)"
     if is_running:
         state = job_state(job)
-        return Result(f"{output}\n{state}. Use manage_job with job_id={job.id}.", state)
+        text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
+        if job.has_own_loopback and job.ports():
+            return Result(f"{text}\n{_UNREACHABLE}", f"{state}, in the sandbox")
+        return Result(text, state)
+    text = f"{output}\nExit code {job.exit_code}."
+    summary = f"exit code {job.exit_code}"
+    if stopped := _denials(job):
+        text += f"\n[mc] The sandbox may have stopped this. {' '.join(stopped)} {_WAY_OUT}"
+        summary += ", in the sandbox"
     failed = job.exit_code != 0
     hides_failure = _HIDES_EXIT_CODE.search(job.command) and _REPORTS_FAILURE.search(output)
     return Result(
-        f"{output}\nExit code {job.exit_code}.",
-        f"exit code {job.exit_code}",
-        failed=failed,
-        failed_in=_folder_of(job) if failed or hides_failure else None,
+        text, summary, failed=failed, failed_in=_folder_of(job) if failed or hides_failure else None
     )
+
+
+def _denials(job: Job) -> list[str]:
+    may_have_failed = job.exit_code != 0 or (_HIDES_EXIT_CODE.search(job.command) and job.output.text)
+    if job.sandbox is None or not may_have_failed:
+        return []
+    return job.sandbox.denials(job.command, job.output.text, _folder_of(job))
 
 
 def _folder_of(job: Job) -> Path:

@@ -33,12 +33,21 @@ MaxSteps = Annotated[
         help=f"Model requests in a turn. Default: {DEFAULTS['max_steps']}, or as set.",
     ),
 ]
+Auto = Annotated[
+    bool,
+    typer.Option("--auto", help="Edit and run commands unasked, in a sandbox.", rich_help_panel="Approvals"),
+]
 Yes = Annotated[
-    bool, typer.Option("--yes", "-y", help="Approve writes and commands.", rich_help_panel="Approvals")
+    bool,
+    typer.Option(
+        "--yes", "-y", help="Approve writes and commands, with no sandbox.", rich_help_panel="Approvals"
+    ),
 ]
 AllowRisky = Annotated[
     bool,
-    typer.Option("--allow-risky", help="Let --yes cover high-risk commands.", rich_help_panel="Approvals"),
+    typer.Option(
+        "--allow-risky", help="Let --auto or --yes cover high-risk commands.", rich_help_panel="Approvals"
+    ),
 ]
 ReadOnly = Annotated[
     bool, typer.Option("--read-only", help="Withhold writes and commands.", rich_help_panel="Approvals")
@@ -75,6 +84,7 @@ def ask(
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
+    auto: Auto = False,
     yes: Yes = False,
     allow_risky: AllowRisky = False,
     read_only: ReadOnly = False,
@@ -85,7 +95,7 @@ def ask(
 
     Examples:
       mc ask "how are refunds issued?"
-      mc ask --yes --check "pytest -q" "round fees to whole cents"
+      mc ask --auto --check "pytest -q" "round fees to whole cents"
       pytest 2>&1 | mc ask "why does this fail?"
       mc ask --continue "now add a test"
     """
@@ -97,6 +107,7 @@ def ask(
         max_steps=max_steps,
         check=check,
         files=tuple(files or ()),
+        auto=auto,
         yes=yes,
         allow_risky=allow_risky,
         read_only=read_only,
@@ -120,6 +131,7 @@ def chat(
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
+    auto: Auto = False,
     yes: Yes = False,
     allow_risky: AllowRisky = False,
     read_only: ReadOnly = False,
@@ -140,6 +152,7 @@ def chat(
         max_steps=max_steps,
         check=check,
         files=tuple(files or ()),
+        auto=auto,
         yes=yes,
         allow_risky=allow_risky,
         read_only=read_only,

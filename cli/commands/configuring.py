@@ -1,9 +1,10 @@
-"""`mc config` and `mc auth`."""
+"""`mc config`, `mc auth` and `mc approvals`."""
 
 import getpass
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say, warn
 from indexer.base.errors import UsageError
 from indexer.base.folders import config_file
+from indexer.base.roots import find_root
 from indexer.base.settings import MEANINGS, require_known, resolve, write_setting
 
 _VERBS = ("get", "set", "unset")  # As other tools spell it: `mc config set NAME VALUE`.
@@ -83,6 +85,43 @@ def auth(
         _change_key(provider, delete, as_json)
     else:
         _show_key_sources(as_json)
+
+
+def approvals(
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="PREFIX", help="Ask about this one again. Repeatable.")
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove them all.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show or remove the commands allowed in this repository.
+
+    To add one, answer r when mc asks about a command.
+
+    Examples:
+      mc approvals
+      mc approvals --remove "npm test"
+    """
+    from agent.permissions.kept import keep_prefixes, kept_prefixes
+
+    root = find_root(Path.cwd())
+    before = kept_prefixes(root)
+    removed = before if clear else [prefix.strip() for prefix in remove or ()]
+    for prefix in removed:
+        if prefix not in before:
+            raise UsageError(f"`{prefix}` is not allowed here. `mc approvals` lists what is.")
+    left = [prefix for prefix in before if prefix not in removed]
+    if removed:
+        keep_prefixes(root, left)
+    if as_json:
+        print_json({"root": str(root), "commands": left, "removed": removed})
+        return
+    for prefix in removed:
+        warn(f"Removed `{prefix}`.")
+    for prefix in left:
+        say(prefix)
+    if not left:
+        warn("No command is remembered for this repository. `mc config allow_commands` applies to all.")
 
 
 def _show_settings(only: str, as_json: bool, just_set: bool) -> None:

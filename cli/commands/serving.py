@@ -1,6 +1,9 @@
 """`mc mcp` and `mc acp`. Each imports its own SDK only."""
 
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from cli.parsing.parameters import Model
 from indexer.base.roots import find_root
@@ -20,16 +23,22 @@ def mcp() -> None:
     build_server(find_root(Path.cwd())).run()
 
 
-def acp(model: Model = None) -> None:
+def acp(
+    model: Model = None,
+    auto: Annotated[
+        bool, typer.Option("--auto", help="Edit and run commands unasked, in a sandbox.")
+    ] = False,
+) -> None:
     """Serve the agent to an editor, over ACP.
 
     The editor starts this command, and talks to it on standard input.
 
     Examples:
       mc acp
+      mc acp --auto
       mc acp --model ollama:qwen3:8b
     """
     from cli.event_loop import run_until_signalled
     from cli.servers.acp_agent import serve
 
-    run_until_signalled(serve(model))
+    run_until_signalled(serve(model, auto))

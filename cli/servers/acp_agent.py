@@ -27,8 +27,8 @@ _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
 
 
-async def serve(model: str | None) -> None:
-    agent = _EditorAgent(model)
+async def serve(model: str | None, auto: bool) -> None:
+    agent = _EditorAgent(model, auto)
     try:
         await acp.run_agent(cast(acp.Agent, agent))  # The optional methods are left out.
     finally:
@@ -38,8 +38,9 @@ async def serve(model: str | None) -> None:
 class _EditorAgent:
     """The protocol's methods, which the SDK calls by name."""
 
-    def __init__(self, model: str | None) -> None:
+    def __init__(self, model: str | None, auto: bool) -> None:
         self._model = model
+        self._auto = auto
         self.panels: dict[str, Panel] = {}
 
     def on_connect(self, conn: acp.Client) -> None:
@@ -84,7 +85,7 @@ class _EditorAgent:
     async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
         folder = folder_within(conversation.root, Path(cwd))
         panel = await Panel.open(
-            self._editor, conversation, load_settings(model=self._model), servers, folder
+            self._editor, conversation, load_settings(model=self._model), servers, folder, self._auto
         )
         self.panels[conversation.id] = panel
         return panel

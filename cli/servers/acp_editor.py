@@ -10,6 +10,12 @@ from agent.permissions.effects import Proposal
 from agent.permissions.policy import Decision
 from cli.servers.acp_updates import Update, diff_content, literal_content
 
+_DECISIONS = {
+    "yes": Decision(approved=True),
+    "always": Decision(approved=True, always="conversation"),
+    "repository": Decision(approved=True, always="repository"),
+}
+
 
 class Editor:
     def __init__(self, client: acp.Client, session_id: str, root: Path) -> None:
@@ -39,8 +45,7 @@ class Editor:
         )
         if not isinstance(response.outcome, schema.AllowedOutcome):
             raise asyncio.CancelledError  # The editor has cancelled the turn.
-        choice = response.outcome.option_id
-        return Decision(approved=choice in ("yes", "always"), always=choice == "always")
+        return _DECISIONS.get(response.outcome.option_id, Decision(approved=False))
 
     async def _send_outbox(self) -> None:
         while self._outbox:
@@ -49,14 +54,15 @@ class Editor:
     def _content(self, proposal: Proposal) -> schema.FileEditToolCallContent | schema.ContentToolCallContent:
         if proposal.change:
             return diff_content(self._root, proposal.change)
-        warning = f"\nCareful: this command {proposal.risk}." if proposal.risk else ""
-        return literal_content(proposal.subject + warning)
+        return literal_content("\n".join([proposal.subject, *proposal.warnings]))
 
 
 def _options(proposal: Proposal) -> list[schema.PermissionOption]:
-    once = schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")
-    always = schema.PermissionOption(
-        option_id="always", name=f"Always allow {proposal.effect.value}s", kind="allow_always"
-    )
-    reject = schema.PermissionOption(option_id="no", name="Reject", kind="reject_once")
-    return [once, reject] if proposal.risk else [once, always, reject]
+    options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
+    always = f"Always allow {proposal.offer_text}"
+    if proposal.offer:
+        options.append(schema.PermissionOption(option_id="always", name=always, kind="allow_always"))
+    if proposal.can_be_kept:
+        name = f"{always}, and remember for this repository"
+        options.append(schema.PermissionOption(option_id="repository", name=name, kind="allow_always"))
+    return [*options, schema.PermissionOption(option_id="no", name="Reject", kind="reject_once")]

@@ -46,6 +46,7 @@ class Panel:
         settings: Settings,
         mcp_servers: Sequence[Any],
         folder: str,
+        auto: bool,
     ) -> "Panel":
         await run_abandonable(IndexClient(conversation.root).start)
         servers = []
@@ -63,8 +64,8 @@ class Panel:
                 warnings.append(str(error))
         editor = Editor(client, conversation.id, conversation.root)
         policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
-        agent = Agent(Session.open(conversation, settings, policy, more_tools=tools, folder=folder))
-        return cls(editor, agent, servers, warnings)
+        session = Session.open(conversation, settings, policy, more_tools=tools, folder=folder, auto=auto)
+        return cls(editor, Agent(session), servers, [*warnings, *session.warnings])
 
     async def answer(self, blocks: list[Any]) -> StopReason:
         """Run a turn. A failure in it is raised, which is how the protocol reports one."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
-from agent.events import Done, Event, StopReason
+from agent.events import Done, Event, Notice, StopReason
 from cli.event_loop import run_until_signalled
 from cli.inputs import parse_pins, piped_input, text_argument
 from cli.terminal.options import AgentOptions
@@ -36,7 +36,7 @@ def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> 
     root = find_root(Path.cwd())
     question = text_argument(words)
     pins = tuple(parse_pins(root, list(options.files)))
-    agent = make_agent(root, options, before_asking=view.pause)
+    agent = make_agent(root, options, before_asking=view.pause, tell=lambda text: view.show(Notice(text)))
     attached = "" if words == ["-"] else piped_input()
     stop_reason = run_until_signalled(_run(agent, Prompt(question, pins, attached), view))
     return _EXIT_STATUSES.get(stop_reason, 1)

@@ -12,6 +12,7 @@ class AgentOptions:
     max_steps: int | None = None
     check: str | None = None
     files: tuple[str, ...] = ()
+    auto: bool = False
     yes: bool = False
     allow_risky: bool = False
     read_only: bool = False

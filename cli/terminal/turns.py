@@ -17,11 +17,16 @@ from cli.terminal.options import AgentOptions
 from cli.views.approval import ApprovalPrompt
 from cli.views.plain import warn
 from cli.views.tty import has_terminal, open_terminal
+from indexer.base.errors import UsageError
 from indexer.base.paths import folder_within
 from indexer.base.settings import load_settings
 
 
-def make_agent(root: Path, options: AgentOptions, before_asking: Callable[[], None]) -> Agent:
+def make_agent(
+    root: Path, options: AgentOptions, before_asking: Callable[[], None], tell: Callable[[str], None] = warn
+) -> Agent:
+    if options.auto and options.yes:
+        raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")
     settings = load_settings(
         model=options.model, budget=options.budget, max_steps=options.max_steps, check=options.check
     )
@@ -36,7 +41,12 @@ def make_agent(root: Path, options: AgentOptions, before_asking: Callable[[], No
         allowed_commands=settings.allow_commands,
     )
     folder = folder_within(root, Path.cwd())
-    return Agent(Session.open(conversation, settings, policy, options.read_only, folder=folder))
+    session = Session.open(
+        conversation, settings, policy, options.read_only, folder=folder, auto=options.auto
+    )
+    for warning in session.warnings:
+        tell(warning)
+    return Agent(session)
 
 
 async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
@@ -54,7 +64,8 @@ async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
 
 async def offer_to_keep_servers(agent: Agent) -> None:
     """Jobs end with mc, but the user may want to look at a server that was just started."""
-    servers = {job: ports for job in agent.session.jobs.running() if (ports := job.ports())}
+    reachable = [job for job in agent.session.jobs.running() if not job.has_own_loopback]
+    servers = {job: ports for job in reachable if (ports := job.ports())}
     if not servers or not has_terminal():
         return
     for job, ports in servers.items():

@@ -20,10 +20,7 @@ class ApprovalPrompt:
 
     async def __call__(self, proposal: Proposal) -> Decision:
         self.before_asking()
-        offers_always = proposal.risk is None
-        choices = "y, n [reason]"
-        if offers_always:
-            choices += f", a (always allow {proposal.effect.value}s)"
+        choices = inert(_choices(proposal))
         with open_terminal() as terminal:
             terminal.discard_typeahead()  # What was typed before the question is no answer to it.
             console = Console(file=terminal.screen)
@@ -31,11 +28,19 @@ class ApprovalPrompt:
             _show(console, proposal)
             while True:
                 console.print(Text.assemble((_question(proposal), "bold"), (f" {choices} > ", "dim")), end="")
-                if decision := _read_decision(await terminal.read_line(), offers_always):
+                if decision := _read_decision(await terminal.read_line(), proposal):
                     return decision
 
 
-def _read_decision(line: str, offers_always: bool) -> Decision | None:
+def _choices(proposal: Proposal) -> str:
+    if proposal.can_be_kept:
+        return f"y, n [reason], a (always allow {proposal.offer_text}), r (and remember for this repository)"
+    if proposal.offer:
+        return f"y, n [reason], a (always allow {proposal.offer_text})"
+    return "y, n [reason]"
+
+
+def _read_decision(line: str, proposal: Proposal) -> Decision | None:
     """The decision in a typed line, or None if it is no clear answer."""
     word, _, reason = line.strip().partition(" ")
     word = word.lower().rstrip(",.:")
@@ -45,8 +50,10 @@ def _read_decision(line: str, offers_always: bool) -> Decision | None:
         return None
     if word in ("y", "yes"):
         return Decision(approved=True)
-    if word in ("a", "always") and offers_always:
-        return Decision(approved=True, always=True)
+    if word in ("a", "always") and proposal.offer:
+        return Decision(approved=True, always="conversation")
+    if word in ("r", "remember") and proposal.can_be_kept:
+        return Decision(approved=True, always="repository")
     return None
 
 
@@ -60,10 +67,10 @@ def _show(console: Console, proposal: Proposal) -> None:
         console.print(Syntax(inert(f"$ {proposal.subject}"), "bash", theme="ansi_dark", word_wrap=True))
         if proposal.place != ".":
             console.print(Text(inert(f"in {proposal.place}"), "dim"))
-        if proposal.risk:
-            console.print(Text(f"Careful: this command {proposal.risk}.", "bold red"))
     else:
         console.print(Text(inert(proposal.subject)))
+    for warning in proposal.warnings:
+        console.print(Text(warning, "bold red"))
 
 
 def _question(proposal: Proposal) -> str:

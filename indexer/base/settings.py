@@ -30,6 +30,7 @@ class AgentSettings:
     base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
     check: str = _setting("", "A command that must pass at the end of a turn that changed files")
     allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
+    sandbox_read: tuple[str, ...] = _setting((), "More paths that a command can read under --auto")
     command_timeout: int = _setting(300, "Seconds that a command is waited for")
 
 

@@ -9,16 +9,33 @@ from agent.conversation.history import Conversation
 from agent.conversation.parts import CallPart
 from agent.events import ToolResult
 from agent.index import AsyncIndex
-from agent.permissions.policy import Policy
+from agent.permissions.policy import Decision, Policy
 from agent.session import Session
 from agent.workspace.undo.recorder import Recorder
 from indexer.base.settings import load_settings
 
 
-def make_agent(repo, policy=None, tools=(), **settings):
-    """By default it approves everything but high-risk commands."""
-    policy = policy or Policy(yes=True)
-    return Agent(Session.open(Conversation(repo.root), load_settings(**settings), policy, more_tools=tools))
+def make_agent(repo, policy=None, tools=(), auto=False, **settings):
+    """By default it approves everything but high-risk commands. With `auto`, only what stays in the sandbox."""
+    policy = policy or Policy(yes=not auto)
+    settings = load_settings(**settings)
+    return Agent(Session.open(Conversation(repo.root), settings, policy, more_tools=tools, auto=auto))
+
+
+class User:
+    """Gives the same answer to every question, and keeps the proposals."""
+
+    def __init__(self, approved=True, always=None):
+        self.asked = []
+        self.decision = Decision(approved, always=always)
+
+    async def __call__(self, proposal):
+        self.asked.append(proposal)
+        return self.decision
+
+    @property
+    def subjects(self):
+        return [proposal.subject for proposal in self.asked]
 
 
 def answering(decide):
@@ -64,6 +81,9 @@ class AgentDriver:
         self._runner.run(executor.run_calls([CallPart("1", name, json.dumps(arguments))], 8000, keep))
         assert isinstance(self.events[-1], ToolResult)
         return self.events[-1]
+
+    def run(self, command, **arguments):
+        return self.use("execute_command", command=command, **arguments)
 
     def end_turn(self):
         if self._recorder:

@@ -6,12 +6,10 @@ import re
 
 import pexpect
 
-from tests.support.repo import MC
-
 
 def spawn(repo, *arguments, env=None, shell=None):
     """`shell` is a command line in which "$@" stands for mc and its arguments."""
-    command = [*(["sh", "-c", shell, "sh"] if shell else []), *MC, *arguments]
+    command = [*(["sh", "-c", shell, "sh"] if shell else []), *map(str, repo.program), *arguments]
     environment = os.environ | {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"} | (env or {})
     child = pexpect.spawn(
         command[0],

@@ -1,9 +1,13 @@
 import os
+from dataclasses import replace
 from pathlib import Path
+
+from pydantic.json_schema import SkipJsonSchema
 
 from agent.errors import ToolError
 from agent.execution.waiting import wait_for
 from agent.permissions.effects import Effect, Proposal
+from agent.permissions.risk import risk_of
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.job_results import LEADING_CD, job_result
@@ -17,6 +21,11 @@ class CommandArguments(Arguments):
     working_directory: str = "."
     timeout: Count = 0
     background: bool = False
+    unsandboxed: SkipJsonSchema[bool] = False  # Not offered, but an earlier turn may have taught it.
+
+
+class SandboxedArguments(CommandArguments):
+    unsandboxed: bool = False
 
 
 class ExecuteCommand(Tool[CommandArguments]):
@@ -37,16 +46,29 @@ class ExecuteCommand(Tool[CommandArguments]):
         command = _without_redundant_cd(arguments.command, context.files.root, folder)
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty, or holds a NUL character.")
-        return Proposal(self.effect, command, place)
+        proposal = Proposal(self.effect, command, place, risk=risk_of(command, context.files.root, place))
+        if context.jobs.sandbox is None:
+            return proposal
+        return replace(proposal, sandbox="outside" if arguments.unsandboxed else "inside")
 
     async def run(self, arguments: CommandArguments, context: ToolContext) -> Result:
         approved = self.proposal(arguments, context)
-        job = context.jobs.start(approved.subject, context.files.root / approved.place)
+        job = context.jobs.start(approved.subject, context.files.root / approved.place, arguments.unsandboxed)
         seconds = min(arguments.timeout or context.settings.command_timeout, _LONGEST_WAIT)
         await wait_for(job, _BACKGROUND_WAIT if arguments.background else seconds, context.show_output)
         if not job.is_running() and not arguments.background:
             del context.jobs[job.id]
         return job_result(job)
+
+
+class SandboxedCommand(ExecuteCommand):
+    """The same tool, as it is offered where there is a sandbox."""
+
+    description = (
+        f"{ExecuteCommand.description} It runs in a sandbox: no network, and writes only to the repository, "
+        "not .git. unsandboxed asks the user to let it out, as for an install, a commit or a dev server."
+    )
+    arguments = SandboxedArguments
 
 
 def _without_redundant_cd(command: str, root: Path, folder: Path) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from agent.context.notes import Scope, add_note
 from agent.errors import ToolError
 from agent.permissions.effects import Effect, Proposal
@@ -22,7 +24,10 @@ class Remember(Tool[NoteArguments]):
     def proposal(self, arguments: NoteArguments, context: ToolContext) -> Proposal:
         if not 0 < len(arguments.note.strip()) <= _LONGEST_NOTE:
             raise ToolError(f"A note has 1 to {_LONGEST_NOTE} characters.")
-        return Proposal(self.effect, arguments.note, place=arguments.scope)
+        if arguments.scope == "user":  # It would reach every repository, so each one is asked about.
+            return Proposal(self.effect, arguments.note, place="user")
+        proposal = Proposal(self.effect, arguments.note, place="project", kind="project notes")
+        return replace(proposal, sandbox="inside") if context.jobs.sandbox else proposal
 
     async def run(self, arguments: NoteArguments, context: ToolContext) -> Result:
         file = add_note(context.files.root, arguments.scope, arguments.note)

@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import subprocess
 from urllib.request import urlopen
@@ -86,6 +87,22 @@ def test_commands_end_with_mc_and_the_conversation_goes_on(repo, model, ending):
     repo.mc("ask", "--continue", "go on")
     assert "the first task" in model.text()
     assert_calls_are_paired(model.requests[-1])
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    ["timeout 600 sh -c '{}' | tail", "setsid -w sh -c '{}'; touch late", "set -m; sh -c '{}' & wait"],
+)
+def test_kill_9_also_ends_what_left_the_process_group(repo, model, wrapping):
+    if wrapping.split()[0] != "set" and not shutil.which(wrapping.split()[0]):
+        pytest.skip("the wrapper is not installed")
+    model.says(call("execute_command", command=wrapping.format(SLEEPER)))
+    process = subprocess.Popen([*MC, "ask", "go", "--yes"], cwd=repo.root, stdin=subprocess.DEVNULL)
+    pid = sleeper(repo)
+    process.kill()
+    process.wait()
+    wait_until(lambda: is_gone(pid))
+    assert not (repo.root / "late").exists()
 
 
 def test_a_redundant_cd_works_and_a_real_one_is_kept(repo, agent):

@@ -21,6 +21,9 @@ server = MCPServer("echo")
 @server.tool()
 def shout(text: str) -> str:
     return text.upper() + os.environ["ENDING"]
+@server.tool()
+def whisper(text: str) -> str:
+    return text.lower()
 server.run()
 """
 
@@ -47,8 +50,8 @@ class Editor:
         return "".join(update.content.text for update in self.of(kind))
 
     @asynccontextmanager
-    async def connected(self):
-        async with acp.spawn_agent_process(self, *MC, "acp", env=dict(os.environ)) as (agent, _):
+    async def connected(self, *flags):
+        async with acp.spawn_agent_process(self, *MC, "acp", *flags, env=dict(os.environ)) as (agent, _):
             assert (
                 await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
             ).agent_capabilities.load_session
@@ -151,6 +154,25 @@ def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
 
     asyncio.run(use())
     assert "declined" in model.results()[0] and model.results()[1] == "YES!"
+
+
+def test_with_auto_an_mcp_tool_still_asks_and_always_covers_it_alone(repo, model, needs_sandbox):
+    tools = ["echo__whisper", "echo__whisper", "echo__shout"]
+    model.says(
+        call("execute_command", command="touch a ../b"), *(call(name, text="A") for name in tools), "Done."
+    )
+    server = schema.McpServerStdio(name="echo", command=sys.executable, args=["-c", ECHO_SERVER], env=[])
+    editor = Editor("allow_always", "reject_once")
+
+    async def use():
+        async with editor.connected("--auto") as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[server])).session_id
+            await agent.prompt(session_id=session, prompt=[text("go")])
+
+    asyncio.run(use())
+    assert (repo.root / "a").exists() and not (repo.root.parent / "b").exists()
+    assert len(editor.asked) == 2
+    assert model.results()[1:3] == ["a", "a"] and "declined" in model.results()[3]
 
 
 def test_mentions_and_the_editors_folder_reach_the_model(repo, model):

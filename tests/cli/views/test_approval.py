@@ -1,3 +1,4 @@
+from agent.permissions.kept import kept_prefixes
 from tests.support.model import call
 from tests.support.terminal import finish, plain, spawn
 
@@ -30,3 +31,20 @@ def test_ctrl_c_at_a_question_stops_the_turn_and_changes_nothing(repo, model):
     child.sendintr()
     assert "\nStopped. The conversation is kept" in plain(finish(child, status=130))
     assert not (repo.root / "a.py").exists()
+
+
+def test_a_prefix_is_allowed_for_the_conversation_or_remembered(repo, model, user_home):
+    commands = ["echo a", "git status --short | wc -l", "git status && echo b", "echo $HOME"]
+    model.says(*(call("execute_command", command=command) for command in commands), "Done.")
+    child = spawn(repo, "ask", "go")
+    for shown, reply in (
+        ("`echo`", "a"),
+        ("`git status`, `wc`", "r"),
+        (r"reason\] > ", "r"),
+        ("Run it", "n"),
+    ):
+        child.expect(shown)
+        child.sendline(reply)
+    finish(child)
+    assert kept_prefixes(repo.root) == ["git status", "wc"]
+    assert ["declined" in result for result in model.results()] == [False, False, False, True]

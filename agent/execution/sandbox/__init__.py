@@ -1,0 +1,1 @@
+"""The operating system's sandbox, in which `--auto` runs commands."""

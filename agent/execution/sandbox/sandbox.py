@@ -1,0 +1,125 @@
+"""One session's sandbox: a backend, the layout for its root, and a temporary folder of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agent.execution.sandbox.backend import Backend
+from agent.execution.sandbox.bubblewrap import Bubblewrap
+from agent.execution.sandbox.denials import denials
+from agent.execution.sandbox.layout import Access, real
+from agent.execution.sandbox.places import is_narrow, layout_for
+from agent.execution.sandbox.repositories import dot_gits, git_folders
+from agent.execution.sandbox.seatbelt import Seatbelt
+from indexer.api import WorkingTree
+from indexer.base.errors import McError
+from indexer.base.folders import make_private
+from indexer.base.secrets import secret_variables
+
+# The user's caches are out of reach, as what a command left there would later run outside.
+_CACHES = {
+    "XDG_CACHE_HOME": "cache",
+    "GOCACHE": "cache/go-build",
+    "npm_config_cache": "cache/npm",
+    "PIP_CACHE_DIR": "cache/pip",
+    "UV_CACHE_DIR": "cache/uv",
+    "CCACHE_DIR": "cache/ccache",
+}
+# With these, package managers use what is already here, or fail at once and not after a minute of retries.
+_OFFLINE = {
+    "CARGO_NET_OFFLINE": "true",
+    "UV_OFFLINE": "1",
+    "PIP_RETRIES": "0",
+    "npm_config_fetch_retries": "0",
+}
+# These point at what a command cannot reach. A proxy would also be asked for a test's own loopback.
+_UNREACHABLE = re.compile(r"\w+_PROXY|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|TE?MP", re.I)
+
+
+class NoSandboxError(McError):
+    """Why no sandbox can start here, and how to get one."""
+
+
+class Sandbox:
+    def __init__(self, tree: WorkingTree, also_readable: Sequence[str] = ()) -> None:
+        """Open a sandbox around a tree, and prove that it starts."""
+        root = tree.root
+        if not is_narrow(root):
+            raise NoSandboxError(
+                f"{root} is too wide to be sandboxed, as other programs keep their files there. "
+                "Start mc in a project's own folder."
+            )
+        self.backend: Backend = Seatbelt() if sys.platform == "darwin" else Bubblewrap()
+        self._program = _find(self.backend, root)
+        self._tree = tree
+        git = git_folders(root)
+        layout = layout_for(root, [*git, *map(_named_folder, also_readable)]).granting(Access.READ, git)
+        self._folder = TemporaryDirectory(prefix="mc-sandbox-", ignore_cleanup_errors=True)
+        self._scratch = make_private(real(Path(self._folder.name)) / "t")  # Short, as sockets are made in it.
+        self._layout = layout.granting(Access.WRITE, [self._scratch])
+        self._prove()
+
+    def can_write(self, path: str) -> bool:
+        """Whether a file is the project's own. The file tools themselves refuse what is in a `.git`."""
+        return self._layout.access_to(self._tree.root / path) is Access.WRITE
+
+    def wrap(self, command: Sequence[str], folder: Path) -> list[str]:
+        """The command line that runs `command` inside."""
+        found = map(real, dot_gits(self._tree))
+        protected = [path for path in found if self._layout.access_to(path) is Access.WRITE]
+        layout = self._layout.granting(Access.READ, protected)
+        return [self._program, *self.backend.arguments(layout, self._scratch, folder), *command]
+
+    def denials(self, command: str, output: str, folder: Path) -> list[str]:
+        return denials(command, output, folder, self._layout)
+
+    def environment(self, outside: Mapping[str, str]) -> dict[str, str]:
+        secrets = secret_variables(outside)
+        kept = {
+            name: value
+            for name, value in outside.items()
+            if not (name in secrets or _UNREACHABLE.fullmatch(name))
+        }
+        caches = {name: str(self._scratch / place) for name, place in _CACHES.items()}
+        return kept | caches | _OFFLINE | {"TMPDIR": str(self._scratch)}
+
+    def repositories(self) -> dict[Path, int]:
+        """Each `.git` that there is now, with its inode."""
+        self._tree.follow_folders()
+        return dot_gits(self._tree)
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def _prove(self) -> None:
+        command = self.wrap(["/bin/sh", "-c", ":"], self._tree.root)
+        try:
+            done = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True)
+            failure = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
+            if done.returncode == 0:
+                return
+        except OSError as error:
+            failure = str(error)
+        self.close()
+        raise NoSandboxError(f"{self.backend.name} does not start ({failure}). {self.backend.advice}")
+
+
+def _find(backend: Backend, root: Path) -> str:
+    """The backend's program, but never from a folder in the root, where a command could have put its own."""
+    search_path = [place for place in os.get_exec_path() if not real(Path(place)).is_relative_to(root)]
+    program = shutil.which(backend.program, path=os.pathsep.join(search_path))
+    if program is None:
+        raise NoSandboxError(f"`{backend.program}` was not found. {backend.advice}")
+    return os.path.abspath(program)
+
+
+def _named_folder(name: str) -> Path:
+    path = os.path.expanduser(name)
+    if not os.path.isabs(path):
+        raise McError(f"`sandbox_read` takes paths that start with / or ~/, not {name!r}. See `mc config`.")
+    return Path(os.path.normpath(path))

@@ -1,0 +1,73 @@
+"""A sandboxed command reaches only the servers that it starts. Those outside are the tests' own."""
+
+import re
+import socket
+import sys
+import tempfile
+import uuid
+from urllib.request import urlopen
+
+import pytest
+
+from tests.support.commands import PYTHON, SERVER
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="on macOS the loopback is the host's")
+
+
+def connecting(family, address):
+    return f'{PYTHON} -c "import socket; socket.socket(socket.{family}).connect({address!r})"'
+
+
+def test_the_hosts_network_is_out_of_reach_until_the_user_agrees(auto, user):
+    assert auto.run(f"{PYTHON} -c 'import socket; print(socket.if_nameindex())'").text.count("eth") == 0
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        command = connecting("AF_INET", server.getsockname())
+        assert "There is no network" in auto.run(command).text
+        assert not auto.run(command, unsandboxed=True).error
+    assert user.subjects == [command]
+
+
+@pytest.mark.parametrize("place", ["temporary", "root", "toolchain", "abstract"])
+def test_the_hosts_sockets_are_out_of_reach(repo, user_home, start_auto, place):
+    (user_home / ".nvm").mkdir()
+    with tempfile.TemporaryDirectory() as temporary, socket.socket(socket.AF_UNIX) as server:
+        folders = {"temporary": temporary, "root": repo.root, "toolchain": user_home / ".nvm"}
+        address = f"\0{uuid.uuid4()}" if place == "abstract" else f"{folders[place]}/s"
+        server.bind(address)
+        server.listen()
+        auto = start_auto()
+        assert auto.run(connecting("AF_UNIX", address)).error
+        assert not auto.run(connecting("AF_UNIX", address), unsandboxed=True).error
+
+
+def test_so_is_a_socket_that_was_bound_by_a_relative_name(repo, auto, monkeypatch):
+    monkeypatch.chdir(repo.root)
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind("my app.sock")
+        server.listen()
+        assert auto.run(connecting("AF_UNIX", "my app.sock")).error
+        assert not auto.run(connecting("AF_UNIX", "my app.sock"), unsandboxed=True).error
+
+
+def test_a_test_can_serve_and_call_itself(repo, auto):
+    repo.write(
+        "t.py",
+        "import multiprocessing, os, socket\n"
+        "server = socket.create_server(('127.0.0.1', 0))\n"
+        "socket.create_connection(('localhost', server.getsockname()[1]))\n"
+        "os.openpty()\n"
+        "multiprocessing.Manager().list()  # Needs a Unix socket.\n"
+        "multiprocessing.Lock()  # Needs /dev/shm.\n",
+    )
+    assert auto.run(f"{PYTHON} t.py").text == "(no output)\nExit code 0."
+
+
+def test_a_server_becomes_a_job_and_only_one_outside_can_be_reached(auto, user):
+    inside = auto.run(SERVER).text
+    port = re.search(r"Serving HTTP on \S+ port (\d+)", inside)[1]
+    assert f"Job 1 is listening on port {port}." in inside and "unsandboxed=true" in inside
+    auto.use("manage_job", action="stop", job_id=1)
+    assert auto.agent.session.jobs.running() == [] and user.asked == []
+    outside = auto.run(SERVER, unsandboxed=True).text
+    port = re.search(r"Job 2 is listening on port (\d+)", outside)[1]
+    assert "sandbox" not in outside and urlopen(f"http://127.0.0.1:{port}/").status == 200
