@@ -1,19 +1,27 @@
 """The agent as a front end drives it. Any number can run in one process."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+
+from msgspec import structs
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
 from agent.context.pins import pins_of, unfitted_warnings
 from agent.context.query import retrieval_query
+from agent.conversation.history import Conversation
+from agent.conversation.locking import sole_use
 from agent.conversation.messages import UserMessage
-from agent.conversation.parts import RequestPart
+from agent.conversation.parts import RequestPart, new_id
+from agent.conversation.rewinding import rewound
+from agent.conversation.storage import conversation_file, save_conversation
 from agent.events import Done, Emit, Failure, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.session import Session
+from agent.workspace.reads import ReadLog
 from indexer.api import GetContext, ReadMentions
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import Context
@@ -22,6 +30,7 @@ _NO_MODEL = (
     "No model answered, because none is named. To connect one, run `mc config model PROVIDER:NAME` "
     "(such as ollama:qwen3:8b or deepseek:deepseek-v4-pro), and `mc auth PROVIDER` if it needs a key."
 )
+_IN_USE = "Another mc is in a turn of this conversation. This one goes on when that has ended."
 _NO_TOOLS = "This model's chat template has no tools, so it can only answer from retrieved code."
 
 
@@ -40,24 +49,26 @@ class Agent:
         """
         if not prompt.question.strip():
             raise UsageError("The question is empty. Say what you want to know or to have done.")
-        try:
-            prompt = await self._with_mentions(prompt, emit)
-            if not self.model_name:
-                await self._answer_with_code(prompt, emit)
+        async with AsyncExitStack() as held:
+            try:
+                prompt = await self._with_mentions(prompt, emit)
+                if not self.model_name:
+                    await self._answer_with_code(prompt, emit)
+                    return
+                await held.enter_async_context(self._sole_use(lambda: emit(Notice(_IN_USE))))
+                connection = await self.connect()
+            except asyncio.CancelledError:
+                emit(Done("cancelled"))
+                raise
+            except UsageError:
+                raise
+            except McError as error:
+                emit(Failure(str(error)))
+                emit(Done("error"))
                 return
-            connection = await self.connect()
-        except asyncio.CancelledError:
-            emit(Done("cancelled"))
-            raise
-        except UsageError:
-            raise
-        except McError as error:
-            emit(Failure(str(error)))
-            emit(Done("error"))
-            return
-        if not connection.model.facts.has_tools:
-            emit(Notice(_NO_TOOLS))
-        await Turn(connection, prompt, emit).run()
+            if not connection.model.facts.has_tools:
+                emit(Notice(_NO_TOOLS))
+            await Turn(connection, prompt, emit).run()
 
     async def connect(self) -> Connection:
         return self.connection or await self.switch_model(self.model_name)
@@ -74,6 +85,21 @@ class Agent:
         await self._disconnect()
         self.session = self.session.with_new_conversation()
 
+    async def rewind(self, position: int, on_wait: Callable[[], None]) -> str:
+        """Go back to before a request, counted from 0. Returns the id under which the whole is kept."""
+        async with self._sole_use(on_wait):
+            conversation = self.session.conversation
+            if position >= len(conversation.requests):
+                raise UsageError("Another mc has rewound this conversation. /rewind lists what is left.")
+            whole = structs.replace(conversation, id=new_id())
+            save_conversation(whole)
+            await self._go_on_with(rewound(conversation, position))
+            if self.session.conversation.messages:
+                self.session.save()
+            else:
+                conversation_file(conversation).unlink(missing_ok=True)
+        return whole.id
+
     async def preview_context(self, prompt: Prompt, index: AsyncIndex) -> Context:
         """The code that a turn would start with, which depends on the model's window."""
         with suppress(McError):  # With no key there is no window to learn, and still code to show.
@@ -89,6 +115,19 @@ class Agent:
     async def aclose(self) -> None:
         await self.session.close()
         await self._disconnect()
+
+    @asynccontextmanager
+    async def _sole_use(self, on_wait: Callable[[], None]) -> AsyncIterator[None]:
+        async with sole_use(self.session.conversation, on_wait) as latest:
+            if latest is not self.session.conversation:
+                await self._go_on_with(latest)
+            yield
+
+    async def _go_on_with(self, conversation: Conversation) -> None:
+        """Take another version of the same conversation. What the user has granted stays."""
+        await self._disconnect()
+        reads = ReadLog(self.session.workspace.files)
+        self.session = replace(self.session, conversation=conversation, reads=reads)
 
     async def _with_mentions(self, prompt: Prompt, emit: Emit) -> Prompt:
         if "@" not in prompt.question:

@@ -41,7 +41,12 @@ class Turn:
         self._emit = emit
         self._briefing = connection.briefing(prompt, index, emit)
         self._exchange = Exchange(connection, on_overflow=self._briefing.refit, emit=emit)
-        self._recorder = Recorder(session.workspace.tree, session.workspace.secrets.mask(prompt.question))
+        self._recorder = Recorder(
+            session.workspace.tree,
+            session.workspace.secrets.mask(prompt.question),
+            session.conversation.id,
+            warn=lambda message: emit(Notice(message)),
+        )
         self._executor = session.executor(self._recorder, index, emit)
         self._repeats = RepeatedFailures()
         self._unfinished = UnfinishedWork(AsyncIndex(IndexClient(session.workspace.root)))

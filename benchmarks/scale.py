@@ -34,11 +34,11 @@ def main() -> None:
     options = parser.parse_args()
     for lines in options.lines:
         with scratch_home() as scratch:
-            files = _assemble(options.clones, scratch / "code", lines)
+            files = assemble(options.clones, scratch / "code", lines)
             _measure(IndexClient(track(scratch / "code")), files)
 
 
-def _assemble(clones: Path, root: Path, wanted_lines: int) -> list[Path]:
+def assemble(clones: Path, root: Path, wanted_lines: int) -> list[Path]:
     copies = []
     lines = 0
     for file in _shuffled_source(clones):

@@ -17,7 +17,7 @@ from indexer.base.errors import UsageError
 
 GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Work with the agent": [asking.ask, asking.chat],
-    "Review its work": [reviewing.diff, reviewing.undo, reviewing.history],
+    "Review its work": [reviewing.diff, reviewing.undo, reviewing.redo, reviewing.history],
     "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
     "See how it connects": [connections.refs, connections.impact],
     "Run the index": [indexing.index, indexing.status, indexing.stop],

@@ -33,6 +33,7 @@ def run_checks() -> Iterator[Finding]:
         "install": _install,
         "settings": _settings,
         "storage": _storage,
+        "undo": _undo,
         "git": _git,
         "sandbox": _sandbox,
         "index": _index,
@@ -70,6 +71,12 @@ def _storage() -> str:
         if free < _LOW_SPACE:
             raise McError(f"Only {free // 10**6} MB is free at {place}. Free some, or run `mc clean --all`.")
     return f"indexes in {folder('cache')}, your data in {folder('data')}"
+
+
+def _undo() -> str:
+    from agent.workspace.undo.upkeep import check_undo_data
+
+    return check_undo_data(find_root(Path.cwd()))
 
 
 def _git() -> str:

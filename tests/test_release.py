@@ -33,13 +33,14 @@ FLAGS = {
     "refs": "--json --depth --callees --path --exclude -l --vimgrep --limit --offset",
     "impact": "--json --tests",
     "diff": "--json",
-    "undo": "--json",
+    "undo": "--json --list",
+    "redo": "--json",
     "history": "--json --delete",
     "eval": "--json --commits --embedding-model",
     "status": "--json",
     "stop": "--json",
     "doctor": "--json",
-    "clean": "--json --all",
+    "clean": "--json --all --undo",
     "prune": "--json --older-than",
     "mcp": "",
     "acp": "-m --model --auto",
@@ -218,8 +219,13 @@ def test_json_of_a_turn_and_of_what_it_leaves(shop, model):
         assert_keys(next(event for event in events if event["type"] == kind), keys)
 
     assert_keys(shop.json("diff")["files"][0], "path status diff")
-    assert_keys(shop.json("undo"), "request restored removed conflicts copies")
+    assert_keys(shop.json("undo", "--list")["turns"][0], "request began conversation files waits")
+    report = "request restored removed conflicts copies ignored head staged stays passed_over"
+    assert_keys(shop.json("undo"), report)
     assert shop.json("undo")["request"] is None
+    assert len(shop.json("undo", "--list")["undone"]) == 1
+    assert_keys(shop.json("redo"), report)
+    assert_keys(shop.json("clean", "--undo")["undo"][0], "root bytes deleted")
     assert_keys(shop.json("history")["conversations"][0], "id updated turns model title")
     shown = shop.json("history", done["conversation"])
     assert shown["id"] == done["conversation"]

@@ -13,10 +13,16 @@ from indexer.base.folders import folder, make_private, root_key, write_atomicall
 
 
 def save_conversation(conversation: Conversation) -> None:
-    conversation.updated = time.time()
-    saved = {"format": FORMAT, **msgspec.to_builtins(conversation, enc_hook=str)}
-    file = make_private(_folder(conversation.root)) / f"{conversation.id}.json"
+    updated = time.time()
+    saved = {"format": FORMAT, **msgspec.to_builtins(conversation, enc_hook=str), "updated": updated}
+    file = conversation_file(conversation)
+    make_private(file.parent)
     write_atomically(file, json.dumps(saved).encode())
+    conversation.updated = updated  # Only now, so that a failed save does not look like someone else's.
+
+
+def conversation_file(conversation: Conversation) -> Path:
+    return _folder(conversation.root) / f"{conversation.id}.json"
 
 
 def load_conversation(file: Path) -> Conversation:

@@ -167,7 +167,8 @@ class Executor:
         sandbox = self.jobs.sandbox if is_sandboxed else None
         async with self.recorder.recording_command(), disarming_new_repositories(sandbox, self.emit) as notes:
             result = await tool.run(arguments, context)
-        self.recorder.job_runs_on = any(not job.ports() for job in self.jobs.running())
+        if any(not job.ports() for job in self.jobs.running()):
+            self.recorder.keep_watching()
         return replace(result, text="\n".join([result.text, *notes]))
 
     async def _write(self, call: CallPart, edit: Edit, limit: int) -> Result:

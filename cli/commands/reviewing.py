@@ -1,4 +1,4 @@
-"""`mc diff`, `mc undo` and `mc history`."""
+"""`mc diff`, `mc undo`, `mc redo` and `mc history`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -24,17 +24,40 @@ def diff(as_json: Json = False) -> None:
     show_last_changes(find_root(Path.cwd()), as_json)
 
 
-def undo(as_json: Json = False) -> int:
+def undo(
+    only_list: Annotated[
+        bool, typer.Option("--list", help="Only list the turns that can be undone.")
+    ] = False,
+    as_json: Json = False,
+) -> int:
     """Take back the last turn that changed files.
 
     Your own later edits stay. Run it again to go back one more turn.
 
     Examples:
       mc undo
+      mc undo --list
     """
-    from cli.views.changes import take_back
+    from agent.workspace.undo.store.records import Direction
+    from cli.views.undo import show_turns, take_up
 
-    return take_back(find_root(Path.cwd()), as_json)
+    root = find_root(Path.cwd())
+    if only_list:
+        show_turns(root, as_json)
+        return 0
+    return take_up(root, Direction.UNDO, as_json)
+
+
+def redo(as_json: Json = False) -> int:
+    """Put back the turn that was last undone.
+
+    Examples:
+      mc redo
+    """
+    from agent.workspace.undo.store.records import Direction
+    from cli.views.undo import take_up
+
+    return take_up(find_root(Path.cwd()), Direction.REDO, as_json)
 
 
 def history(

@@ -1,5 +1,6 @@
 """`mc doctor`, `mc clean` and `mc prune`."""
 
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 import typer
@@ -11,6 +12,7 @@ from cli.views.plain import print_json, say, warn
 from indexer.api import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
 from indexer.base.errors import UsageError
 from indexer.base.folders import root_key
+from indexer.base.roots import find_root
 from indexer.base.text import count
 
 
@@ -44,31 +46,28 @@ def clean(
     everything: Annotated[
         bool, typer.Option("--all", help="Delete every index, and the vector cache.")
     ] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Delete undo data instead: this root's, PATH's, or with --all all.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """List indexes, and delete the orphans.
+    """List indexes and undo data, and free space.
 
-    An index is an orphan once its folder is gone. Conversations, notes and undo data always stay.
+    An index whose folder is gone is deleted. Conversations and notes always stay, and only --undo
+    deletes undo data, with its copies of what was undone.
 
     Examples:
       mc clean
       mc clean ~/src/old-project
       mc clean --all
+      mc clean --undo
     """
-    indexes = list_indexes()
-    chosen = _indexes_of(path, indexes) if path else [index for index in indexes if index.is_orphan]
-    unwanted = indexes if everything else chosen
-    deleted = [index for index in unwanted if delete_index(index)]
-    if everything:
-        delete_vector_cache()
-    rows = [
-        _Cleaned(root=index.root or index.key, bytes=index.size, deleted=index in deleted)
-        for index in indexes
-    ]
+    indexes = _clean_indexes(path, everything, keep=undo)
+    undo_data = _clean_undo_data(path, everything, keep=not undo)
     if as_json:
-        print_json({"indexes": rows})
+        print_json({"indexes": indexes} | ({"undo": undo_data} if undo_data else {}))
     else:
-        _show_cleaned(rows)
+        _show_cleaned(indexes, undo_data)
 
 
 def prune(
@@ -89,6 +88,32 @@ def prune(
         say(f"Deleted {count(deleted, 'vector')}. Each client puts back those that it still needs.")
 
 
+def _clean_indexes(path: str | None, everything: bool, keep: bool) -> list[_Cleaned]:
+    indexes = list_indexes()
+    deleted = []
+    if not keep:
+        chosen = _indexes_of(path, indexes) if path else [index for index in indexes if index.is_orphan]
+        deleted = [index for index in (indexes if everything else chosen) if delete_index(index)]
+        if everything:
+            delete_vector_cache()
+    return [_Cleaned(root=one.root or one.key, bytes=one.size, deleted=one in deleted) for one in indexes]
+
+
+def _clean_undo_data(path: str | None, everything: bool, keep: bool) -> list[_Cleaned]:
+    from agent.workspace.undo.upkeep import delete_undo_data, list_undo_data
+
+    stored = list_undo_data()
+    unwanted = [] if keep else stored
+    if not keep and (path or not everything):
+        root = real_path(path) if path else find_root(Path.cwd())
+        unwanted = [data for data in stored if data.folder.name == root_key(root)]
+        if not unwanted:
+            warn(f"{root} has no undo data.")
+    for data in unwanted:
+        delete_undo_data(data)
+    return [_Cleaned(root=data.root, bytes=data.size, deleted=data in unwanted) for data in stored]
+
+
 def _indexes_of(path: str, indexes: list[StoredIndex]) -> list[StoredIndex]:
     key = root_key(real_path(path))
     found = [index for index in indexes if index.key == key]
@@ -97,13 +122,14 @@ def _indexes_of(path: str, indexes: list[StoredIndex]) -> list[StoredIndex]:
     return found
 
 
-def _show_cleaned(rows: list[_Cleaned]) -> None:
-    for row in rows:
-        fate = "deleted" if row["deleted"] else "kept"
-        say(f"{fate:<8}{row['bytes'] / 1e6:7.1f} MB  {row['root']}")
-    if not rows:
+def _show_cleaned(indexes: list[_Cleaned], undo_data: list[_Cleaned]) -> None:
+    for rows, label in ((indexes, ""), (undo_data, " (undo data)")):
+        for row in rows:
+            fate = "deleted" if row["deleted"] else "kept"
+            say(f"{fate:<8}{row['bytes'] / 1e6:7.1f} MB  {row['root']}{label}")
+    if not indexes:
         warn("There are no indexes.")
-    elif not all(row["deleted"] for row in rows):
-        warn(
-            "`mc clean PATH` deletes one, and `mc clean --all` all. Conversations, notes and undo data stay."
-        )
+    elif not all(row["deleted"] for row in indexes):
+        warn("`mc clean PATH` deletes one index, and `mc clean --all` all. Conversations and notes stay.")
+    if not all(row["deleted"] for row in undo_data):
+        warn("`mc clean --undo [PATH]` deletes a root's undo data.")

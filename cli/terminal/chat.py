@@ -19,7 +19,7 @@ from cli.event_loop import run_until_signalled
 from cli.inputs import parse_pins
 from cli.terminal.options import AgentOptions
 from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
-from cli.views.changes import show_last_changes, take_back
+from cli.terminal.undoing import Undoing
 from cli.views.passages import link
 from cli.views.plain import inert
 from cli.views.prompt import input_line
@@ -56,11 +56,16 @@ class _Chat:
         self._view = TurnView(root, compact=True)
         self._agent: Agent = make_agent(root, options, before_asking=lambda: self._view.pause())
         self._pins = parse_pins(root, list(options.files))  # For the first request.
+        self._undoing = Undoing(root, self._agent)
         self._is_over = False
         self._commands = {
             "/context": _Command("What the model has, and how full its window is", self._show_context),
-            "/diff": _Command("What the last turn changed", self._show_diff),
-            "/undo": _Command("Take the last turn's changes back", self._undo),
+            "/diff": _Command("What the last turn changed", self._undoing.diff),
+            "/undo": _Command("Take the last turn's changes back", self._undoing.undo),
+            "/redo": _Command("Put back what was last undone", self._undoing.redo),
+            "/rewind": _Command(
+                "Go back to an earlier request: files, conversation or both", self._undoing.rewind
+            ),
             "/model": _Command("Show the model, or switch: /model NAME", self._choose_model),
             "/clear": _Command("Start a new conversation", self._clear),
             "/help": _Command("This list", self._show_help),
@@ -89,7 +94,7 @@ class _Chat:
         self._agent.session.workspace.tree.follow_folders()
         self._console.print()
         try:
-            text = await line.prompt_async()
+            text = await line.prompt_async(default=self._undoing.take_rewound_request())
         except KeyboardInterrupt:
             return
         except EOFError:
@@ -153,12 +158,6 @@ class _Chat:
             return
         used = connection.window.request_size(session.conversation.messages)
         self._say(f"About {used:,} of {connection.window.size:,} tokens.")
-
-    async def _show_diff(self, _: str) -> None:
-        show_last_changes(self._root)
-
-    async def _undo(self, _: str) -> None:
-        take_back(self._root)
 
     async def _choose_model(self, name: str) -> None:
         if not (name or self._agent.model_name):

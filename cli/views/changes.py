@@ -1,49 +1,30 @@
-"""The last turn's changes, and what undoing them did."""
+"""The last turn's changes, as a patch."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 from rich.console import Console
 
-from agent.workspace.undo.restore import FileDiff, Undone, last_changes, undo_last_turn
+from agent.workspace.undo.restore import FileDiff, Wanted, last_changes
 from cli.views.diffs import coloured, patch
-from cli.views.plain import inert, print_json, say, warn
+from cli.views.plain import inert, print_json, warn
 from indexer.base.text import decode, is_binary
 
-_REQUEST_WIDTH = 72
 
-
-def show_last_changes(root: Path, as_json: bool = False) -> None:
-    changes = last_changes(root)
+def show_last_changes(root: Path, as_json: bool = False, wanted: Wanted = lambda turn: True) -> None:
+    changes = last_changes(root, wanted)
     if as_json:
         files = [{"path": file.path, "status": file.status, "diff": patch_of(file)} for file in changes]
         print_json({"files": files})
         return
     if not changes:
-        warn("No turn has changed files here, or all were undone.")
+        warn("The last turn on undo's list changed no file, or there is none.")
     for change in changes:
         diff = patch_of(change)
         if sys.stdout.isatty():
             Console().print(coloured(diff), soft_wrap=True)
         else:  # Carriage returns are kept, so that `git apply` takes it.
             print("\r\n".join(inert(part) for part in diff.split("\r\n")), end="")
-
-
-def take_back(root: Path, as_json: bool = False) -> int:
-    """Undoes the last turn and reports on that. Returns the exit status."""
-    undone = undo_last_turn(root)
-    if undone is None:
-        if as_json:
-            print_json(asdict(Undone("")) | {"request": None})
-        else:
-            warn("There is nothing to undo.")
-        return 0
-    if as_json:
-        print_json(asdict(undone))
-    else:
-        _show_undone(undone)
-    return 1 if undone.conflicts else 0
 
 
 def patch_of(change: FileDiff) -> str:
@@ -61,17 +42,3 @@ def _is_comparable(change: FileDiff) -> bool:
 
 def _text(data: bytes | None) -> str | None:
     return None if data is None else decode(data).raw
-
-
-def _show_undone(undone: Undone) -> None:
-    request = " ".join(undone.request.split())
-    say(f"Undid: {request[:_REQUEST_WIDTH]}")
-    for path in undone.restored:
-        say(f"  restored  {path}")
-    for path in undone.removed:
-        say(f"  removed   {path}")
-    for path, reason in undone.conflicts.items():
-        say(f"  conflict  {path} is left as it is: {reason}")
-    if undone.copies:
-        also = ", and conflicts as they were before the turn" if undone.conflicts else ""
-        say(f"Copies of what was undone{also}: {undone.copies}")

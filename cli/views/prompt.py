@@ -47,6 +47,14 @@ class _Completer(Completer):
             yield Completion(f'"{path}"' if " " in path else path, -len(typed), display=path)
 
 
+async def ask_line(question: str) -> str:
+    """The answer to a question of the chat's own. Ctrl-C and Ctrl-D give an empty one."""
+    try:
+        return (await PromptSession[str](question).prompt_async()).strip()
+    except (KeyboardInterrupt, EOFError):
+        return ""
+
+
 def input_line(
     commands: Mapping[str, str], files: Callable[[], Collection[str]], earlier: list[str]
 ) -> PromptSession[str]:

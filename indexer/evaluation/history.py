@@ -9,8 +9,9 @@ from pathlib import Path
 
 from indexer.base.closed import is_closed
 from indexer.base.errors import McError
+from indexer.base.git_process import git_command, git_environment
 from indexer.files.commits import Commit, list_commits, read_commits
-from indexer.files.git import git, git_command, git_environment
+from indexer.files.git import git
 
 
 def past_state(root: Path, commits: int) -> str:

@@ -85,6 +85,14 @@ class AgentDriver:
     def run(self, command, **arguments):
         return self.use("execute_command", command=command, **arguments)
 
+    def turn(self, request, *commands):
+        """Runs shell commands as one whole turn, with no model."""
+        self._recorder = Recorder(self.agent.session.workspace.tree, request)
+        for command in commands:
+            result = self.use("execute_command", command=command)
+            assert not result.error, result.text
+        self.end_turn()
+
     def end_turn(self):
         if self._recorder:
             self._recorder.close()

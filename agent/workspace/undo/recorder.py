@@ -1,152 +1,177 @@
 """Records what one turn changes. Only what happens during a tool call counts as the agent's."""
 
-import asyncio
 import stat
 import threading
 import time
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
-from typing import NamedTuple
 
 from agent.tasks import run_to_completion
-from agent.workspace.undo.journal import ABSENT, FOLDER, UNSURE, Change, Journal, OpenCommand, Snapshot, State
-from agent.workspace.undo.snapshots import changed_at, changes_by_command, read_state, take_snapshot
-from indexer.api import WorkingTree, open_tree
+from agent.workspace.undo import git
+from agent.workspace.undo.changes import ABSENT, FOLDER, NO_HEAD, NOT_COPIED, Change, Origin, State, by_path
+from agent.workspace.undo.recording.attribution import end_watch, recover
+from agent.workspace.undo.recording.heartbeat import Heartbeat
+from agent.workspace.undo.recording.snapshots import take_snapshot
+from agent.workspace.undo.store.journal import Journal
+from agent.workspace.undo.store.records import Snapshot, Watch
+from indexer.api import WorkingTree
 from indexer.base.errors import McError
 from indexer.base.paths import parents
-from indexer.base.stamps import TICK
+from indexer.base.text import count
 
-_HEARTBEAT = 500_000_000  # Nanoseconds.
 _LONGEST_REQUEST = 200
-
-
-class _OpenTurn(NamedTuple):
-    journal: Journal
-    id: int
 
 
 class Recorder:
     """The journal opens at the first change, so a turn that only reads leaves no trace in it."""
 
-    def __init__(self, tree: WorkingTree, request: str) -> None:
-        self.job_runs_on = False  # A job that is no server may change files between calls.
+    def __init__(
+        self,
+        tree: WorkingTree,
+        request: str,
+        conversation: str = "",
+        warn: Callable[[str], object] = lambda message: None,
+    ) -> None:
+        self.change_count = 0  # It grows with every change to a file.
         self._tree = tree
         self._request = request[:_LONGEST_REQUEST]
-        self._turn: _OpenTurn | None = None
-        self._written: set[str] = set()  # Since the last snapshot.
-
-    @property
-    def change_count(self) -> int:
-        """A number that grows with every change."""
-        return self._turn.journal.count_changes(self._turn.id) if self._turn else 0
+        self._conversation = conversation
+        self._warn = warn
+        self._journal: Journal | None = None
+        self._turn = 0
+        self._snapshot = Snapshot({})  # The latest.
+        self._watch: Watch | None = None  # Still open, because a job runs on or its end could not be stored.
+        self._between_calls = Watch(0, 0, NO_HEAD)  # From the end of the last command.
 
     @contextmanager
     def recording_write(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
         """Record a write before it happens: undoing one that a crash prevented does nothing."""
-        journal, turn = self._open()
+        journal = self._open()
         mode |= stat.S_IFREG
-        self._written.add(path)
+        head = git.read_head(journal.root)
         with journal.transaction():
-            new_folders = [parent for parent in parents(path) if not (journal.root / parent).exists()]
-            changes = [Change(name, ABSENT, FOLDER) for name in new_folders]
+            states = {name: (ABSENT, FOLDER) for name in parents(path) if not (journal.root / name).exists()}
             before = ABSENT if old is None else State(mode, journal.store(old))
-            changes.append(Change(path, before, State(mode, journal.store(new))))
-            change_ids = [journal.add_change(turn, change) for change in changes]
+            states[path] = (before, State(mode, journal.store(new)))
+            changes = [Change(name, *states[name], Origin.PLANNED, head, turn=self._turn) for name in states]
+            planned = journal.add_changes(map(_made_now, changes))
+            journal.set_writing(self._turn, True)
+            journal.note_activity(self._turn)
+        failure = None
+        has_run = False
         try:
-            yield
-        except Exception:
             with journal.transaction():
-                journal.remove_changes(change_ids)
-            raise
+                try:
+                    yield
+                except Exception as error:
+                    failure = error
+                has_run = True
+                journal.remove_changes(planned)
+                journal.set_writing(self._turn, False)
+                if not failure:
+                    journal.add_changes(_made_now(change._replace(origin=Origin.EDIT)) for change in changes)
+        except McError:
+            if not has_run:  # Otherwise the plan stands as the record.
+                raise
+        if failure:
+            raise failure
+        self.change_count += 1
 
     @asynccontextmanager
     async def recording_command(self) -> AsyncIterator[None]:
         """Record whatever changes in the tree while the block runs."""
-        cancelled = threading.Event()  # The first snapshot of a large tree takes long.
-        before = await run_to_completion(partial(self._catch_up, cancelled), on_cancel=cancelled.set)
-        ignored = self._tree.entries() - before.keys()
-        await asyncio.sleep(TICK / 1e9)  # So that what already existed is clearly older than the command.
-        began = time.time_ns()
-        self._note_command(began)
-        heartbeat = asyncio.create_task(self._keep_noting_command(began))
+        cancelled = threading.Event()  # The first snapshot of a large tree without git takes long.
+        watch, warning = await run_to_completion(partial(self._begin_command, cancelled), cancelled.set)
+        heartbeat = Heartbeat(self._open(), watch, self._snapshot)
         try:
+            if warning:
+                self._warn(warning)
             yield
         finally:
-            heartbeat.cancel()
-            await run_to_completion(partial(self._end_command, before, began, ignored))
+            await run_to_completion(partial(self._end_command, heartbeat))
+
+    def keep_watching(self) -> None:
+        """Call this after a command whose job runs on. What changes until the next one is in doubt."""
+        journal = self._open()
+        self._watch = self._between_calls
+        with journal.transaction():
+            journal.save_watch(self._watch)
 
     def close(self) -> list[str]:
         """End the record, and return the files that the turn changed."""
-        if self._turn is None:
+        if self._journal is None:
             return []
-        journal, turn = self._turn
-        with closing(journal):
-            if self.job_runs_on:
-                self._catch_up()
+        with closing(self._journal) as journal:
+            with suppress(McError):  # The watch is in the journal, and ends when that is next opened.
+                self._end_watch(on_time=False)
+            self._journal = None
             with journal.transaction():
-                changes = journal.changes(turn)
-        self._turn = None
-        return [path for path, steps in changes.items() if FOLDER not in (steps[0].before, steps[-1].after)]
+                chains = by_path(journal.changes(self._turn))
+        return [path for path, chain in chains.items() if any(change.is_of_a_file for change in chain)]
 
-    def _open(self) -> _OpenTurn:
-        if self._turn is None:
+    def _open(self) -> Journal:
+        if self._journal is None:
             journal = Journal(self._tree.root)
-            with journal.transaction():
-                if journal.try_exclusive_lock():
-                    recover(journal)
-                    journal.expire()
-            journal.take_shared_lock()
-            with journal.transaction():
-                self._turn = _OpenTurn(journal, journal.begin_turn(self._request))
-        return self._turn
+            try:
+                with journal.transaction():
+                    if journal.is_alone:
+                        recover(journal)
+                        journal.expire()
+                    self._turn = journal.begin_turn(self._request, self._conversation)
+            except BaseException:
+                journal.close()
+                raise
+            journal.share()
+            self._journal = journal
+        return self._journal
 
-    def _catch_up(self, cancelled: threading.Event | None = None) -> Snapshot:
-        """Take a snapshot. A change between calls is the user's, but beside a running job it may be either's."""
-        journal, turn = self._open()
+    def _begin_command(self, cancelled: threading.Event) -> tuple[Watch, str | None]:
+        """Returns the command's watch, and a warning if there are new files that undo cannot bring back."""
+        journal = self._open()
+        self._end_watch(on_time=False)
         with journal.transaction():
-            previous = journal.baseline()
-            snapshot = take_snapshot(journal, self._tree, previous, cancelled=cancelled)
-            if self.job_runs_on:
-                for change in self._unexplained_changes(previous, snapshot):
-                    journal.add_change(turn, change)
-        self._written.clear()
-        return snapshot
+            previous = self._snapshot if self._snapshot.entries else journal.latest_snapshot()
+            snapshot = take_snapshot(journal, self._tree, previous, cancelled)
+            if snapshot != self._snapshot or not snapshot.entries:
+                journal.save_snapshot(self._turn, snapshot)
+            watch = Watch(self._turn, time.time_ns(), git.read_head(journal.root))
+            journal.save_watch(watch)
+            journal.note_activity(self._turn)
+        self._snapshot = snapshot
+        self._watch = watch
+        return watch, _warning_of_uncopied(previous, snapshot)
 
-    def _unexplained_changes(self, previous: Snapshot, snapshot: Snapshot) -> Iterator[Change]:
-        for path, entry in previous.items():
-            if path in snapshot:
-                current = snapshot[path].state
-            else:
-                current, _ = read_state(self._tree.root, path)
-            if entry.state not in (current, FOLDER) and path not in self._written:
-                yield Change(path, entry.state, UNSURE)
+    def _end_command(self, heartbeat: Heartbeat) -> None:
+        self._watch = heartbeat.stop()
+        self._end_watch(on_time=True)
 
-    def _note_command(self, began: int) -> None:
-        journal, turn = self._open()
-        with journal.transaction():
-            journal.note_command(OpenCommand(turn, began, last_alive=time.time_ns()))
-
-    async def _keep_noting_command(self, began: int) -> None:
-        """Write heartbeats. After a crash, the last one tells the command's changes from the user's."""
-        while True:
-            await asyncio.sleep(_HEARTBEAT / 1e9)
-            with suppress(McError):  # A lasting failure is reported when the command ends.
-                self._note_command(began)
-
-    def _end_command(self, before: Snapshot, began: int, ignored: Collection[str]) -> None:
-        journal, turn = self._open()
-        with journal.transaction():
-            for change in changes_by_command(journal, self._tree, before, began, ignored):
-                journal.add_change(turn, change)
-            journal.close_command(turn)
+    def _end_watch(self, on_time: bool) -> None:
+        if self._journal is None or self._watch is None:
+            return
+        with self._journal.transaction():
+            ending = end_watch(self._journal, self._tree, self._watch, self._snapshot, on_time)
+            self._journal.note_activity(self._turn)
+            if ending.snapshot != self._snapshot:
+                self._journal.save_snapshot(self._turn, ending.snapshot)
+            self._between_calls = Watch(self._turn, time.time_ns(), ending.head)
+        self._snapshot = ending.snapshot
+        self._watch = None
+        self.change_count += len([change for change in ending.changes if change.is_of_a_file])
 
 
-def recover(journal: Journal) -> None:
-    """Finish the record of each command that was running when mc died."""
-    for command in journal.open_commands():
-        died = command.last_alive + 2 * _HEARTBEAT
-        for change in changes_by_command(journal, open_tree(journal.root), journal.baseline(), command.began):
-            if change.after == ABSENT or changed_at(journal.root / change.path) <= died:
-                journal.add_change(command.turn, change)
-        journal.close_command(command.turn)
+def _made_now(change: Change) -> Change:
+    now = time.time_ns()
+    return change._replace(began=now, ended=now)
+
+
+def _warning_of_uncopied(previous: Snapshot, snapshot: Snapshot) -> str | None:
+    known, uncopied = (
+        {path: entry.size for path, entry in one.entries.items() if entry.digest.startswith(NOT_COPIED)}
+        for one in (previous, snapshot)
+    )
+    if uncopied.keys() <= known.keys():
+        return None
+    largest = max(uncopied, key=uncopied.__getitem__)
+    size = f"{sum(uncopied.values()) / 1e6:,.0f} MB"
+    return f"Undo keeps no copy of {count(len(uncopied), 'large file')} ({size}), such as {largest}."

@@ -1,167 +1,135 @@
-"""Shows the last turn's changes, or takes them back without losing anyone else's."""
+"""The list of turns that can be undone, and the commands that act on it."""
 
-import os
-import shutil
-import stat
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agent.workspace.undo.journal import ABSENT, FOLDER, NOT_COPIED, UNSURE, Change, Journal, State
-from agent.workspace.undo.merge import merge
-from agent.workspace.undo.recorder import recover
-from agent.workspace.undo.snapshots import read_state
-from indexer.base.errors import McError
-from indexer.base.folders import write_atomically
-from indexer.base.text import digest
+from agent.workspace.undo.changes import ABSENT, Change, Origin
+from agent.workspace.undo.recording.attribution import recover
+from agent.workspace.undo.reversing.reversal import Reversal, Undone, chains_to_reverse
+from agent.workspace.undo.store.database import BUSY
+from agent.workspace.undo.store.journal import Journal
+from agent.workspace.undo.store.records import Direction, Turn
+from indexer.base.closed import is_closed
+from indexer.base.errors import McError, TransientError, describe_error
 
 Status = Literal["added", "deleted", "modified"]
+Wanted = Callable[[Turn], bool]
 
 
 class FileDiff(NamedTuple):
     path: str
     status: Status
-    before: bytes | None  # None where there was no file, or no copy of it.
+    before: bytes | None  # None where there was no file, there is no copy, or the file is closed.
     after: bytes | None
 
 
-@dataclass
-class Undone:
-    request: str
-    restored: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    conflicts: dict[str, str] = field(default_factory=dict)  # What was left as it is, and why.
-    copies: str | None = None  # The folder with what was removed or replaced, and conflicts' old versions.
+class ListedTurn(NamedTuple):
+    turn: Turn
+    paths: list[str]  # Empty if it only moved HEAD, or made or deleted folders.
 
 
-class _Conflict(Exception):
-    """A file cannot be taken back. The message says why."""
-
-
-def last_changes(root: Path) -> list[FileDiff]:
-    with _open_journal(root, exclusive=False) as journal:
-        turn = journal.last_turn()
-        if turn is None:
-            return []
+def list_turns(root: Path, direction: Direction = Direction.UNDO) -> list[ListedTurn]:
+    """The turns that can be undone, or redone. The next one comes first."""
+    with _open_journal(root, alone=False) as journal, journal.transaction():
         return [
-            FileDiff(
-                change.path, _status(change), journal.content(change.before), journal.content(change.after)
-            )
-            for changes in journal.changes(turn.id).values()
-            for change in changes
-            if {change.before, change.after} != {ABSENT, FOLDER}
+            ListedTurn(turn, sorted({one.path for one in changes if one.path and not one.is_of_a_folder}))
+            for turn, changes in _turns(journal, direction)
         ]
 
 
-def undo_last_turn(root: Path) -> Undone | None:
-    """Take back the last turn. This is safe to repeat after a crash: a file that is already back is left alone."""
-    with _open_journal(root, exclusive=True) as journal:
-        turn = journal.last_turn()
-        if turn is None:
-            return None
-        changes = journal.changes(turn.id)
-        undone = Undone(turn.request)
-        copies = journal.folder / f"turn-{turn.id}"
-        # What the turn created goes first and deepest first, which clears the way for what it replaced.
-        created = [path for path in changes if changes[path][0].before == ABSENT]
-        for path in sorted(created, reverse=True) + sorted(changes.keys() - created):
-            try:
-                _take_back(journal, changes[path], undone, copies / path)
-            except _Conflict as conflict:
-                undone.conflicts[path] = str(conflict)
-                original = journal.content(changes[path][0].before)
-                if original is not None:
-                    _with_parents(copies / path).write_bytes(original)
-        journal.forget_turn(turn.id)
-        undone.removed.sort()
-        undone.copies = str(copies) if copies.exists() else None
-        return undone
+def last_changes(root: Path, wanted: Wanted = lambda turn: True) -> list[FileDiff]:
+    """The changes of the first wanted turn on the list. A key or `.env` file comes without its text."""
+    with _open_journal(root, alone=False) as journal, journal.transaction():
+        changes = next((changes for turn, changes in _turns(journal, Direction.UNDO) if wanted(turn)), [])
+        return [
+            _diff(journal, one) for one in changes if one.origin is not Origin.GIT and not one.is_of_a_folder
+        ]
+
+
+def undo_last_turn(root: Path, wanted: Wanted = lambda turn: True) -> Undone | None:
+    return _reverse_next(root, Direction.UNDO, wanted)
+
+
+def redo_last_turn(root: Path, wanted: Wanted = lambda turn: True) -> Undone | None:
+    return _reverse_next(root, Direction.REDO, wanted)
+
+
+def undo_turns(root: Path, wanted: Wanted) -> Iterator[Undone]:
+    """Take up each wanted turn once, the latest first."""
+    with _open_journal(root, alone=True) as journal:
+        for turn in _wanted_turns(journal, Direction.UNDO, wanted):
+            with _reversing(journal, turn, Direction.UNDO) as reversal:
+                report = reversal.finish()
+            yield report
+
+
+def _reverse_next(root: Path, direction: Direction, wanted: Wanted) -> Undone | None:
+    """A turn that was tried before, and of which still nothing can be done, is named and passed over."""
+    passed_over: list[str] = []
+    with _open_journal(root, alone=True) as journal:
+        turns = _wanted_turns(journal, direction, wanted)
+        unfinished = [turn for turn in turns if turn.cut_short == direction]
+        for turn in turns:
+            may_pass = turn.tried == direction and turn not in (turns[-1], *unfinished)
+            if not (may_pass and unfinished):  # Otherwise the try that was cut short has passed it already.
+                with _reversing(journal, turn, direction) as reversal:
+                    if reversal.settled or not may_pass:
+                        return replace(reversal.finish(), passed_over=passed_over)
+            passed_over.append(turn.request)
+    return None
 
 
 @contextmanager
-def _open_journal(root: Path, exclusive: bool) -> Iterator[Journal]:
+def _reversing(journal: Journal, turn: Turn, direction: Direction) -> Iterator[Reversal]:
+    """The list changes only after every file has. So after a crash or on a full disk, the same turn is next."""
+    with journal.transaction():
+        journal.update_turn(turn._replace(cut_short=direction))
+    with journal.transaction():  # A failure rolls this back, which leaves the mark.
+        turn = turn._replace(cut_short="")
+        journal.update_turn(turn)
+        reversal = Reversal(journal, turn, direction)
+        try:
+            reversal.run()
+            yield reversal
+        except (TransientError, OSError) as error:
+            cause = describe_error(error).removesuffix(" Try again.")
+            raise McError(f"{cause} The turn stays on the list. Mend that, then {direction} again.") from None
+
+
+@contextmanager
+def _open_journal(root: Path, alone: bool) -> Iterator[Journal]:
     with closing(Journal(root)) as journal:
-        if journal.try_exclusive_lock():
+        if journal.is_alone:
             with journal.transaction():
                 recover(journal)
-        elif exclusive:
-            raise McError("A turn is changing files here now. Let it end, or stop it, then undo.")
-        with journal.transaction():
-            yield journal
+        elif alone:
+            raise McError(BUSY)
+        yield journal
+
+
+def _wanted_turns(journal: Journal, direction: Direction, wanted: Wanted) -> list[Turn]:
+    with journal.transaction():
+        return [turn for turn, _ in _turns(journal, direction) if wanted(turn)]
+
+
+def _turns(journal: Journal, direction: Direction) -> Iterator[tuple[Turn, list[Change]]]:
+    for turn in journal.turns(direction):
+        if chains := chains_to_reverse(journal, turn.id, direction):
+            yield turn, [change for chain in chains.values() for change in chain]
+
+
+def _diff(journal: Journal, change: Change) -> FileDiff:
+    if is_closed(change.path):  # The model can run `mc diff`, and no mask knows a value that is gone.
+        return FileDiff(change.path, _status(change), None, None)
+    return FileDiff(
+        change.path, _status(change), journal.content(change.before), journal.content(change.after)
+    )
 
 
 def _status(change: Change) -> Status:
     if change.before == ABSENT:
         return "added"
     return "deleted" if change.after == ABSENT else "modified"
-
-
-def _take_back(journal: Journal, changes: list[Change], undone: Undone, copy: Path) -> None:
-    """Reverse one path's changes. What stands there now is first kept at `copy`."""
-    path = changes[0].path
-    file = journal.root / path
-    if Path(os.path.realpath(file.parent)) != file.parent:
-        raise _Conflict("its folder is now a link")
-    current, data = read_state(journal.root, path)
-    if current == changes[0].before:
-        return
-    wanted = current
-    for change in reversed(changes):
-        wanted, data = _reverse(journal, change, wanted, data)
-    if wanted == current:
-        return
-    try:
-        if current == FOLDER:
-            with suppress(OSError):  # Ignored files, or the user's own, may still be in it.
-                file.rmdir()
-        elif current != ABSENT and wanted in (ABSENT, FOLDER):
-            shutil.move(file, _with_parents(copy))  # A command may have moved it from an unrecorded place.
-            undone.removed.append(path)
-        elif current != ABSENT:  # A save made while a command ran cannot be told from the command's.
-            shutil.copy2(file, _with_parents(copy), follow_symlinks=False)
-        _put(file, wanted, data)
-    except OSError as error:
-        raise _Conflict(f"it cannot be written: {error.strerror}") from None
-    if wanted not in (ABSENT, FOLDER):
-        undone.restored.append(path)
-
-
-def _reverse(
-    journal: Journal, change: Change, state: State, data: bytes | None
-) -> tuple[State, bytes | None]:
-    """The state and content that a path has once `change` is taken out of its present ones."""
-    if state == change.before:
-        return state, data
-    if change.after == UNSURE:
-        raise _Conflict("it changed while a job ran on, and that may have been you")
-    if any(side.digest.startswith(NOT_COPIED) for side in (change.before, change.after)):
-        raise _Conflict("it is a key, `.env` or very large file, of which mc keeps no copy")
-    old = journal.content(change.before)
-    new = journal.content(change.after)
-    if state == change.after:
-        return change.before, old
-    merged = None
-    are_regular = all(stat.S_ISREG(side.mode) for side in (state, change.before, change.after))
-    if are_regular and old is not None and new is not None and data is not None:
-        merged = merge(base=new, ours=old, theirs=data)
-    if merged is None:
-        raise _Conflict("it was changed again since, in the same place")
-    mode = change.before.mode if state.mode == change.after.mode else state.mode
-    return State(mode, digest(merged)), merged
-
-
-def _put(file: Path, state: State, data: bytes | None) -> None:
-    if state == FOLDER:
-        file.mkdir(parents=True, exist_ok=True)
-    elif data is not None and stat.S_ISLNK(state.mode):
-        file.unlink(missing_ok=True)
-        _with_parents(file).symlink_to(os.fsdecode(data))
-    elif data is not None:
-        write_atomically(_with_parents(file), data, stat.S_IMODE(state.mode))
-
-
-def _with_parents(file: Path) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    return file

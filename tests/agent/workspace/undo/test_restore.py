@@ -1,7 +1,5 @@
 import os
-import sqlite3
 import subprocess
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -9,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.permissions.policy import Policy
-from agent.workspace.undo.restore import undo_last_turn
+from agent.workspace.undo.restore import redo_last_turn, undo_last_turn
 from tests.support.agent import AgentDriver
-from tests.support.model import call
 from tests.support.repo import MC, Repo, wait_until
 
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
@@ -58,7 +55,7 @@ STEPS = st.sampled_from(
 
 @settings(max_examples=40)
 @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=2), st.booleans())
-def test_undo_restores_every_byte_turn_by_turn(tmp_path_factory, home, turns, with_git):
+def test_undo_and_redo_restore_every_byte_turn_by_turn(tmp_path_factory, home, turns, with_git):
     repo = Repo(tmp_path_factory.mktemp("undo"))
     repo.write("a.txt", TEN_LINES.replace("\n", "\r\n"))
     repo.write("src/b.txt", "café\n".encode("utf-16"))
@@ -83,6 +80,10 @@ def test_undo_restores_every_byte_turn_by_turn(tmp_path_factory, home, turns, wi
         assert undo_last_turn(repo.root).conflicts == {}
         assert everything_in(repo.root) == expected
     assert undo_last_turn(repo.root) is None
+    for expected in states[1:]:
+        assert redo_last_turn(repo.root).conflicts == {}
+        assert everything_in(repo.root) == expected
+    assert redo_last_turn(repo.root) is None
 
 
 def test_the_users_work_stays_whether_it_came_during_the_turn_or_after(repo, agent):
@@ -125,36 +126,6 @@ def test_the_diff_is_a_patch(repo, agent):
     assert repo.read("a.txt") == "one\r\ntwo" and not (repo.root / "b.txt").exists()
 
 
-def test_closed_files_are_not_copied_and_their_change_is_reported(repo, agent, home):
-    repo.write(".env", "NOT_EVEN_SECRET=1\n")
-    agent.use("execute_command", command="echo MORE=2 >> .env")
-    agent.end_turn()
-    with closing(sqlite3.connect(next(home.glob("data/undo/*/journal.sqlite")))) as db:
-        assert db.execute("SELECT count(*) FROM blobs").fetchone() == (0,)
-    assert "keeps no copy" in repo.mc("undo", status=1).stdout
-    assert "MORE" in repo.read(".env")
-
-
-def test_undo_after_a_crash_in_mid_command(repo, model):
-    repo.write("a.py", "x = 1\n")
-    repo.write("b.py", "y = 1\n")
-    model.says(call("edit_file", path="a.py", old_text="1", new_text="2"))
-    model.says(call("execute_command", command="rm b.py; echo z > c.py; sleep 600"))
-    process = subprocess.Popen([*MC, "ask", "go", "--yes"], cwd=repo.root, stdin=subprocess.DEVNULL)
-    wait_until((repo.root / "c.py").exists)
-    assert "A turn is changing files" in repo.mc("undo", status=1).stderr
-    process.kill()
-    process.wait()
-    time.sleep(1.2)  # Longer than the second after a crash that still counts as the command's.
-    repo.write("later.py", "mine\n")
-    repo.mc("undo")
-    assert {path.name: path.read_text() for path in repo.root.glob("*.py")} == {
-        "a.py": "x = 1\n",
-        "b.py": "y = 1\n",
-        "later.py": "mine\n",
-    }
-
-
 def test_undo_data_outlives_the_index(repo, agent):
     agent.use("write_file", path="a.py", content="x = 1\n")
     agent.end_turn()
@@ -187,3 +158,49 @@ def test_what_changes_beside_a_running_job_is_a_conflict_with_the_old_text_kept(
     agent.end_turn()
     undone = undo_last_turn(repo.root)
     assert list(undone.conflicts) == ["a.txt"] and Path(undone.copies, "a.txt").read_text() == "old\n"
+
+
+def test_a_turn_in_conflict_stays_on_the_list_and_is_named_when_it_is_passed(repo, agent):
+    repo.write("a.py", "x = 1\n")
+    agent.turn("add b", "echo b > b.py")
+    agent.turn("raise x", "echo 'x = 2' > a.py")
+    repo.write("a.py", "x = 3\n")
+    assert "stays on the list" in repo.mc("undo", status=1).stdout
+    assert [(turn["request"], turn["waits"]) for turn in repo.json("undo", "--list")["turns"]] == [
+        ("raise x", True),
+        ("add b", False),
+    ]
+    assert repo.mc("undo").stdout.startswith("Passed over, as it still has to wait: raise x\nUndid: add b\n")
+    repo.write("a.py", "x = 2\n")
+    assert repo.json("undo")["restored"] == ["a.py"] and repo.read("a.py") == "x = 1\n"
+
+
+def test_the_list_shows_both_directions_and_changes_nothing(repo, agent):
+    assert "nothing to undo" in repo.mc("undo", "--list").stderr
+    agent.turn("first\n[bold]\x1b[2J", "echo a > a.py; echo b > b.py")
+    agent.turn("only looks", "ls")
+    agent.turn("second", "echo c > c.py")
+    repo.mc("undo")
+    applied, undone = repo.mc("undo", "--list").stdout.split("Undone, for `mc redo`:")
+    assert "2 files" in applied and "first [bold]" in applied and "\x1b" not in applied
+    assert "second" in undone and "only looks" not in applied + undone
+    assert repo.read("a.py") == "a\n"
+
+
+def test_redo_keeps_the_users_work_as_undo_does(repo, agent):
+    repo.write("a.py", TEN_LINES)
+    agent.turn("edit", "sed 's/line 1/agent 1/' a.py > t; mv t a.py; echo new > new.py")
+    repo.mc("undo")
+    repo.write("a.py", TEN_LINES.replace("line 8", "user 8"))
+    repo.write("new.py", "mine\n")
+    result = repo.json("redo", status=1)
+    assert (result["restored"], list(result["conflicts"])) == (["a.py"], ["new.py"])
+    assert repo.read("a.py") == TEN_LINES.replace("line 8", "user 8").replace("line 1", "agent 1")
+    assert repo.read("new.py") == "mine\n"
+
+
+def test_a_name_that_is_not_utf_8_comes_back(repo, agent):
+    file = repo.write(os.fsdecode(b"caf\xe9.txt"), "old\n")
+    agent.turn("delete", "rm caf*")
+    repo.mc("undo", "--list")
+    assert "restored  caf" in repo.mc("undo").stdout and file.read_text() == "old\n"

@@ -1,0 +1,151 @@
+"""Turns the difference between two snapshots into one turn's changes, and says which of them are in doubt."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent.workspace.undo import git
+from agent.workspace.undo.changes import ABSENT, IGNORED, NO_HEAD, NOT_COPIED, Change, Head, Origin, State
+from agent.workspace.undo.disk import holds, remove_temporaries, status_of
+from agent.workspace.undo.recording import loans
+from agent.workspace.undo.recording.snapshots import is_unchanged, retake_snapshot
+from agent.workspace.undo.recording.switches import apart_from_switch, is_switch
+from agent.workspace.undo.store.journal import Journal
+from agent.workspace.undo.store.records import Entry, Snapshot, Watch
+from indexer.api import WorkingTree, open_tree
+from indexer.base.stamps import TICK
+
+_SHORT_COMMIT = 9
+
+
+class Ending(NamedTuple):
+    snapshot: Snapshot
+    head: Head
+    changes: list[Change]
+
+
+def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapshot, on_time: bool) -> Ending:
+    """Record what changed since a watch began. If it does not end `on_time`, the latest is of unknown origin."""
+    after = retake_snapshot(journal, tree, before)
+    head = git.read_head(journal.root)
+    home = head if on_time else watch.head
+    whole = Change("", ABSENT, ABSENT, Origin.COMMAND, home, watch.began, time.time_ns(), watch.turn)
+    recorded = defaultdict(list)
+    for change in journal.changes_since(watch.began):
+        recorded[change.path].append(change)
+    changes: list[Change] = []
+    for path, (old, new) in _differences(journal, watch, before, after, recorded).items():
+        changes += _unexplained(whole._replace(path=path, before=old, after=new), recorded.get(path, []))
+    if not on_time:
+        gone = set(watch.gone)
+        changes = [
+            one if _is_witnessed(journal, watch, gone, one, whole) else one.in_doubt() for one in changes
+        ]
+    changes = [one for one in changes if not (one.origin is Origin.UNKNOWN and one.is_of_a_folder)]
+    if is_switch(watch.head, head):
+        changes = list(apart_from_switch(journal, changes, watch.head, head, shared=recorded))
+    move = whole._replace(
+        before=_described(watch.head), after=_described(head), origin=Origin.GIT, head=NO_HEAD
+    )
+    if move.before != move.after:
+        changes.append(move)
+    journal.add_changes(changes)
+    journal.remove_watch(watch.turn)
+    return Ending(after, head, changes)
+
+
+def recover(journal: Journal) -> None:
+    """Finish the record of each turn that was cut short. This must run alone."""
+    for turn in journal.writing_turns():
+        changes = journal.changes(turn) + journal.changes(turn, are_undone=True)
+        for folder in {(journal.root / change.path).parent for change in changes if change.path}:
+            remove_temporaries(folder)
+        for change in changes:
+            if change.origin is Origin.PLANNED and holds(journal.root / change.path, change.before):
+                journal.remove_changes(change.ids)
+        journal.set_writing(turn, False)
+    for watch in journal.watches():
+        end_watch(journal, open_tree(journal.root), watch, journal.snapshot(watch.turn), on_time=False)
+
+
+def _differences(
+    journal: Journal, watch: Watch, before: Snapshot, after: Snapshot, recorded: dict[str, list[Change]]
+) -> dict[str, tuple[State, State]]:
+    """The old and new state of each path that differs. The journal now has its own copy of both."""
+    old_entries, new_entries = before.entries, after.entries
+    vanished = {
+        old_entries[path].inode: old_entries[path] for path in old_entries.keys() - new_entries.keys()
+    }
+    pairs = {path: (old_entries[path].state, ABSENT) for path in old_entries.keys() - new_entries.keys()}
+    for path, new in new_entries.items():
+        old = old_entries.get(path)
+        if old is None:
+            pairs[path] = (ABSENT, _arrival(journal, watch, path, new, vanished.get(new.inode)))
+        elif old is not new and (new.state.is_ignored or not is_unchanged(old, new)):
+            pairs[path] = (old.state, new.state)
+    pairs = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
+    for path in recorded.keys() - pairs.keys() - {""}:  # The command may have reverted another turn's change.
+        if path in old_entries:
+            pairs[path] = (old_entries[path].state, old_entries[path].state)
+        elif recorded[path][0].before == ABSENT and not status_of(journal.root / path):
+            pairs[path] = (ABSENT, ABSENT)
+    borrowed = {state.digest for pair in pairs.values() for state in pair if loans.is_loan(state.digest)}
+    digests = {
+        loan: NOT_COPIED if data is None else journal.store(data)
+        for loan, data in loans.redeem(journal.root, borrowed)
+    }
+
+    def owned(state: State) -> State:
+        return State(state.mode, digests.get(state.digest, state.digest))
+
+    return {path: (owned(old), owned(new)) for path, (old, new) in sorted(pairs.items())}
+
+
+def _arrival(journal: Journal, watch: Watch, path: str, entry: Entry, source: Entry | None) -> State:
+    """The state of a new path. `source` is a path that has vanished, and had the same inode."""
+    if source and (source.size, source.modified) == (entry.size, entry.modified):
+        return source.state if source.state.is_outline else entry.state  # Undo will rename it back.
+    if not entry.state.is_outline and _changed_at(journal, path) < watch.began - TICK:
+        return State(entry.mode, IGNORED)  # Its folder came from where mc does not look.
+    return entry.state
+
+
+def _unexplained(whole: Change, recorded: list[Change]) -> Iterator[Change]:
+    """The parts of a path's change that lie between the changes which are recorded for the same time."""
+    if whole.before.is_ignored or whole.after.is_ignored:  # An outline cannot be compared with an edit.
+        recorded = []
+    if any(other.head.branch not in ("", whole.head.branch) for other in recorded):
+        yield whole.in_doubt()  # Branches were switched meanwhile, so those are other versions of the file.
+        return
+    rest = whole
+    for other in recorded:
+        is_unwritten = other.origin is Origin.PLANNED and other.before == whole.after
+        if other.origin is Origin.UNKNOWN or is_unwritten:
+            continue
+        if other.began >= rest.began and other.before != rest.before:
+            yield rest._replace(after=other.before, ended=other.began)
+            rest = rest._replace(before=other.before)
+        if other.origin is Origin.COMMAND and other.after != rest.before:  # Either command may have done it.
+            yield rest._replace(after=other.after, ended=other.ended).in_doubt()
+        rest = rest._replace(before=other.after, began=other.ended)
+    if rest.before != rest.after:
+        yield rest
+
+
+def _is_witnessed(journal: Journal, watch: Watch, gone: set[str], change: Change, whole: Change) -> bool:
+    """Whether a change was made before the watch's last sign of life."""
+    if change.ended < whole.ended:
+        return change.ended <= watch.alive
+    if change.after == ABSENT:
+        return change.path in gone
+    return watch.began - TICK <= _changed_at(journal, change.path) < watch.alive - TICK
+
+
+def _changed_at(journal: Journal, path: str) -> int:
+    status = status_of(journal.root / path)
+    return status.st_ctime_ns if status else 0
+
+
+def _described(head: Head) -> State:
+    return State(0, f"{head.branch} ({head.commit[:_SHORT_COMMIT]})" if head.commit else "no commit")

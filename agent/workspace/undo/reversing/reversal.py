@@ -1,0 +1,224 @@
+"""Takes one turn's changes out of the files. A redo does the same with the inverse of what was undone."""
+
+import os
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent.workspace.undo import git
+from agent.workspace.undo.changes import ABSENT, FOLDER, Change, Origin, by_path
+from agent.workspace.undo.disk import Version, holds, put, read_version
+from agent.workspace.undo.reversing.copies import Copies
+from agent.workspace.undo.reversing.inversion import Conflict, require_untouched, without
+from agent.workspace.undo.reversing.whereabouts import Whereabouts
+from agent.workspace.undo.store.journal import Journal
+from agent.workspace.undo.store.records import Direction, Turn
+from indexer.base.errors import raise_if_transient
+
+_UNKNOWN_ORIGIN = (
+    "it changed after a crash, or beside a job or another command, so that may not be this turn's"
+)
+
+
+@dataclass
+class Undone:
+    """What an undo or a redo did. Its fields are the keys of `mc undo --json`."""
+
+    request: str
+    restored: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    conflicts: dict[str, str] = field(default_factory=dict)  # What was left as it is, and why.
+    copies: str | None = None  # The folder with what was removed or replaced, and conflicts' old versions.
+    ignored: list[str] = field(default_factory=list)  # Ignored paths that the turn wrote. They stay.
+    head: list[str] = field(default_factory=list)  # Where HEAD was before the turn and after it, if it moved.
+    staged: list[str] = field(default_factory=list)  # The turn's paths that git still has staged.
+    stays: bool = False  # Some of the turn has to wait, so it is still on the list.
+    passed_over: list[str] = field(default_factory=list)  # Later requests that were tried, and still wait.
+
+
+def chains_to_reverse(journal: Journal, turn: int, direction: Direction) -> dict[str, list[Change]]:
+    if direction is Direction.UNDO:
+        return by_path(journal.changes(turn))
+    return by_path(change.inverse() for change in reversed(journal.changes(turn, are_undone=True)))
+
+
+class Reversal:
+    """It is safe to repeat after a crash, since a file that is already back is left alone."""
+
+    def __init__(self, journal: Journal, turn: Turn, direction: Direction) -> None:
+        self.report = Undone(turn.request)
+        self.settled: list[Change] = []  # Taken out, or reported as beyond help. The others stay on the list.
+        self._journal = journal
+        self._root = journal.root
+        self._turn = turn
+        self._direction = direction
+        self._is_undo = direction is Direction.UNDO
+        self._chains = chains_to_reverse(journal, turn.id, direction)
+        self._changes = [change for chain in self._chains.values() for change in chain]
+        self._whereabouts = Whereabouts(journal.root, self._changes)
+        self._copies = Copies(journal.folder, turn)
+        self._others: dict[str, list[Change]] = defaultdict(list)
+        for other in journal.changes_since(min(change.ended for change in self._changes)):
+            if other.turn != turn.id:
+                self._others[other.path].append(other)
+
+    def run(self) -> None:
+        """A failure that will pass, such as a full disk, is raised."""
+        chains = dict(self._chains)
+        if moves := chains.pop("", None):
+            self.settled += moves
+            self.report.head = [moves[0].before.digest, moves[-1].after.digest] if self._is_undo else []
+        self._rename_back(chains)
+        # What the turn created goes first and deepest first, which clears the way for what it replaced.
+        created = [path for path in chains if chains[path][0].before == ABSENT]
+        for path in sorted(created, reverse=True) + sorted(chains.keys() - created):
+            self._reverse_path(path, chains[path])
+        self.report.stays = len(self.settled) < len(self._changes)
+
+    def finish(self) -> Undone:
+        """Keep the conflicts' old versions among the copies, bring the list up to date, and report."""
+        for path in self.report.conflicts.keys() & self._chains.keys():
+            chain = self._chains[path]
+            before = chain[0].before
+            data = self._journal.content(before)
+            if data is not None and not all(map(self._whereabouts.why_elsewhere, chain)):
+                self._copies.keep(path, Version(before, data))
+        self.report.copies = self._copies.location
+        self.report.removed.sort()
+        self.report.ignored.sort()
+        if self._is_undo and self._whereabouts.head.commit:
+            self.report.staged = sorted(git.staged_paths(self._root) & {one.path for one in self.settled})
+        self._update_list()
+        return self.report
+
+    def _update_list(self) -> None:
+        self._journal.set_undone((row for change in self.settled for row in change.ids), self._is_undo)
+        undone = time.time() if self._is_undo and self.settled else self._turn.undone
+        tried = self._direction if self.report.stays else ""
+        reversals = self._turn.reversals + 1
+        self._journal.update_turn(self._turn._replace(tried=tried, undone=undone, reversals=reversals))
+
+    def _rename_back(self, chains: dict[str, list[Change]]) -> None:
+        """What has no copy can still be moved back, as long as it is unchanged."""
+        lone = [
+            chain[0] for chain in chains.values() if len(chain) == 1 and chain[0].origin is Origin.COMMAND
+        ]
+        departures = {one.before: one for one in lone if one.before.is_outline and one.after == ABSENT}
+        for arrival in lone:
+            departure = departures.pop(arrival.after, None) if arrival.before == ABSENT else None
+            if departure is None:
+                continue
+            source, target = self._root / arrival.path, self._root / departure.path
+            del chains[arrival.path], chains[departure.path]
+            if not holds(target, arrival.after):
+                if os.path.lexists(target) or _is_behind_link(target) or not holds(source, arrival.after):
+                    self.report.conflicts[departure.path] = (
+                        f"it was moved to {arrival.path}, and one has changed since"
+                    )
+                    continue
+                try:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.rename(target)
+                except OSError as error:
+                    self.report.conflicts[departure.path] = _unwritable(error, target)
+                    continue
+            self.report.removed.append(arrival.path)
+            self.report.restored.append(departure.path)
+            self.settled += [arrival, departure]
+
+    def _reverse_path(self, path: str, chain: list[Change]) -> None:
+        file = self._root / path
+        current = wanted = read_version(file)
+        reversible = []
+        try:
+            for change in reversed(chain):
+                if reason := self._why_left(change, wanted):
+                    self._note_conflict(change, reason)
+                    continue
+                if change.lacks_copy:
+                    self._give_up(change, wanted)
+                    continue
+                reversible.append(change)
+                if current.state != chain[0].before and change.origin is not Origin.UNKNOWN:
+                    wanted = without(self._journal, change, wanted)
+            was_begun = self._copies.has(path)  # By a try that was cut short, and so never reported.
+            self._require_no_other_claim(reversible, is_present=wanted != current or was_begun)
+            if wanted != current:
+                self._write(path, current, wanted)
+            elif was_begun and reversible:
+                (self.report.removed if wanted.data is None else self.report.restored).append(path)
+            self.settled += reversible
+        except Conflict as conflict:
+            self._note_conflict(chain[0], str(conflict))
+        except OSError as error:
+            self.report.conflicts[path] = _unwritable(error, file)
+
+    def _why_left(self, change: Change, version: Version) -> str | None:
+        if change.lacks_copy:
+            return None
+        if change.origin is Origin.UNKNOWN and version.state != change.before:
+            return _UNKNOWN_ORIGIN
+        return self._whereabouts.why_elsewhere(change)
+
+    def _require_no_other_claim(self, changes: list[Change], is_present: bool) -> None:
+        for change in changes:
+            if change.origin is Origin.UNKNOWN or change.is_of_a_folder:
+                continue
+            if not is_present and (reason := self._whereabouts.why_set_aside(change)):
+                raise Conflict(reason)
+            others = (other for other in self._others[change.path] if other.ended > change.ended)
+            later = [other for other in others if not self._whereabouts.why_elsewhere(other)]
+            require_untouched(self._journal, change, later)
+
+    def _note_conflict(self, change: Change, reason: str) -> None:
+        if change.is_of_a_folder:  # Its files are reported, and bring it back with them.
+            self.settled.append(change)
+        else:
+            self.report.conflicts.setdefault(change.path, reason)
+
+    def _give_up(self, change: Change, version: Version) -> None:
+        """Say once what no later try could take back."""
+        self.settled.append(change)
+        if not self._is_undo or version.state == change.before:
+            return
+        if change.before.is_ignored and change.after == ABSENT:
+            self.report.conflicts[change.path] = (
+                "it was deleted and cannot come back, as ignored files have no copy"
+            )
+        elif change.before.is_ignored or change.after.is_ignored:
+            self.report.ignored.append(change.path)
+        else:
+            self.report.conflicts[change.path] = (
+                "it is very large or special, or git has lost it, and mc keeps no copy"
+            )
+
+    def _write(self, path: str, current: Version, wanted: Version) -> None:
+        """What stands there now is first kept: it may be a save that the user made while a command ran."""
+        file = self._root / path
+        if _is_behind_link(file):
+            raise Conflict("its folder is now a link")
+        if current.state == FOLDER:
+            with suppress(OSError):  # Ignored files, or the user's own, may still be in it.
+                file.rmdir()
+        elif current.state != ABSENT:
+            self._copies.keep(path, current)
+            if not holds(file, current.state):
+                raise Conflict("it is being written to")
+            if wanted.data is None:
+                file.unlink()
+                self.report.removed.append(path)
+        if wanted.state != ABSENT:
+            put(file, wanted)
+        if wanted.data is not None:
+            self.report.restored.append(path)
+
+
+def _is_behind_link(file: Path) -> bool:
+    return Path(os.path.realpath(file.parent)) != file.parent
+
+
+def _unwritable(error: OSError, file: Path) -> str:
+    raise_if_transient(error, file)
+    return f"it cannot be written: {error.strerror}"

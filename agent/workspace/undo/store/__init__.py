@@ -1,0 +1,1 @@
+"""Undo data on disk: the journal, its records and its migrations."""

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+from agent.conversation.history import Conversation
+from agent.conversation.messages import ModelMessage, UserMessage
+from agent.conversation.parts import RequestPart, SummaryPart, TextPart
+from agent.conversation.rewinding import rewound
+
+
+def summarised():
+    """Four turns, of which a summary has replaced the first two."""
+    messages = []
+    for turn in range(4):
+        messages.append(UserMessage([RequestPart(f"request {turn}")], created=turn))
+        messages.append(ModelMessage([TextPart(f"answer {turn}")], "model", created=turn + 0.5))
+    messages[4].parts.insert(0, SummaryPart("the summary"))
+    return Conversation(Path("/project"), messages=messages[4:], archive=messages[:4])
+
+
+@pytest.mark.parametrize("position", range(4))
+def test_nothing_from_the_request_on_is_left_even_in_a_summary(position):
+    conversation = summarised()
+    earlier = rewound(conversation, position)
+    sent = "\n".join(message.content for message in earlier.messages)
+    assert earlier.utterances() == conversation.utterances()[: 2 * position]
+    assert ("the summary" in sent) == (position == 3)
+    assert ("answer 0" in sent) == (position in (1, 2))
+    assert conversation == summarised()

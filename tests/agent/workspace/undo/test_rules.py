@@ -1,0 +1,51 @@
+"""A short run of the simulation, and proof that its oracle notices a product that breaks a rule."""
+
+from collections import Counter
+
+import pytest
+
+from agent.workspace.undo import restore
+from agent.workspace.undo.recording import attribution
+from agent.workspace.undo.reversing import reversal
+from agent.workspace.undo.reversing.copies import Copies
+from agent.workspace.undo.reversing.inversion import stored
+from agent.workspace.undo.reversing.whereabouts import Whereabouts
+from agent.workspace.undo.store.journal import Journal
+from tests.support.undo.history import run_history
+from tests.support.undo.oracle import Broken
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+def test_no_history_breaks_a_rule(tmp_path):
+    tally = sum((run_history(seed, tmp_path / str(seed)) for seed in range(40)), Counter())
+    accidents = {"saves", "switches", "kills", "undo failed", "undo killed", "edit failed"}
+    assert accidents | {"restored", "conflicts", "redo"} <= tally.keys()
+
+
+def forgetting_all(journal, ids, is_undone, set_undone=Journal.set_undone):
+    for turn in journal.turns(restore.Direction.UNDO)[:1]:
+        ids = [row for change in journal.changes(turn.id) for row in change.ids]
+    set_undone(journal, ids, is_undone)
+
+
+FAULTS = {
+    "keeps no copies": (1, Copies, "keep", lambda *_: None),
+    "overwrites later work": (2, reversal, "without", lambda journal, one, _: stored(journal, one.before)),
+    "claims other turns' changes": (2, attribution, "_unexplained", lambda whole, recorded: [whole]),
+    "claims all after a crash": (2, attribution, "_is_witnessed", lambda *_: True),
+    "ignores branches": (2, Whereabouts, "_is_another_branch", lambda *_: False),
+    "forgets a turn in conflict": (3, Journal, "set_undone", forgetting_all),
+    "forgets a killed command": (3, Journal, "save_watch", lambda *_: None),
+    "passes over in silence": (3, restore, "replace", lambda report, passed_over: report),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_oracle_catches_a_product_that(tmp_path, monkeypatch, fault):
+    rule, *patch = FAULTS[fault]
+    monkeypatch.setattr(*patch)
+    with pytest.raises(Broken, match=f"Rule {rule}"):
+        for seed in range(200):
+            print(seed)
+            run_history(seed, tmp_path / str(seed))
