@@ -93,8 +93,8 @@ class _Builder:
         """The likeliest places, the path of calls through them, and then the other places."""
         keep_free = self._beyond(_SHARP_QUESTION if likely.is_sharp else _PATH_OF_CALLS)
         others_keep_free = self._beyond(_SHARP_QUESTION)
-        starts = likely.worthwhile[:_STARTS]
-        others = likely.worthwhile[_STARTS:]
+        starts = likely.starts(_STARTS)
+        others = [candidate for candidate in likely.worthwhile if candidate not in starts]
         self._pack(starts, keep_free)
         for step in call_path(self._evidence, starts, others):
             self.packer.offer(step, keep_free)

@@ -19,6 +19,7 @@ _LEAST_WORTH = {"symbol": 0.04, "question": 0.015, "report": 0.007}
 _BRIEF_REPORT = 2.5  # Times that. Whoever asks in a sentence or two has a small change in mind.
 _LEAST_POINTED = 0.01  # The least chance of a definition that is named, though it is not shown.
 _SHORT_FUNCTION = 3000  # Characters. The likeliest passage is never a mere part of one so short.
+_LONGEST_START = 8000  # Of a function that an explanation opens with, and that still comes whole.
 _MOST_NAMED = 4
 
 _NAMED = "named in the request"
@@ -45,6 +46,12 @@ class LikelyCode:
         certain = [*self._origin(), *self._named()]
         self.is_sharp = bool(certain) or max(self.files.values(), default=0) >= _SHARP
         self.worthwhile = certain + self._by_worth(needs_first=not certain)
+
+    def starts(self, most: int) -> list[Candidate]:
+        """Where an explanation begins. Only source shows how a thing works, though its tests and docs say so."""
+        in_source = [item for item in self.worthwhile if _is_source_code(item)]
+        in_source = in_source or [item for item in self._candidates if _is_source_code(item)][:1]
+        return [self._completed(item, _LONGEST_START) for item in (in_source or self.worthwhile)[:most]]
 
     def pointers(self, packer: Packer) -> Iterator[Pointer]:
         """The likeliest definitions of which the model has nothing."""
@@ -83,11 +90,11 @@ class LikelyCode:
             others = [self._completed(item) for item in others]
         return [*map(self._completed, first), *others]
 
-    def _completed(self, candidate: Candidate) -> Candidate:
-        """With the rest of any function that the request names, or that is short."""
+    def _completed(self, candidate: Candidate, longest: int = _SHORT_FUNCTION) -> Candidate:
+        """With the rest of any function that the request names, or that is short enough."""
         page, excerpt = candidate
         cut = page.overlapping(excerpt)
-        short = {item.name for item in cut if len(page.text(item.start, item.end)) <= _SHORT_FUNCTION}
+        short = {item.name for item in cut if len(page.text(item.start, item.end)) <= longest}
         return Candidate(page, page.widened(excerpt, short | self._evidence.query.asked_names))
 
     def _origin(self) -> Iterator[Candidate]:
@@ -125,6 +132,10 @@ def is_only_imports(candidate: Candidate) -> bool:
     if page.definitions:
         return imports > 0 and page.language != "markdown"
     return 2 * imports > len([line for line in text.split("\n") if line.strip()])
+
+
+def _is_source_code(candidate: Candidate) -> bool:
+    return role_of(candidate.page.path) == "source" and not is_only_imports(candidate)
 
 
 def _worth(candidate: Candidate) -> float:

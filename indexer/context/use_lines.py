@@ -36,7 +36,7 @@ def _notice(uses: Uses, missing: int) -> str:
     if missing:
         return f"{count(missing, 'more line')} with `{uses.name}` did not fit. find_symbol lists them all."
     if uses.is_every_mention:
-        return f"That is every line of the repository that has `{uses.name}`."
+        return f"That is every line of the repository that has `{uses.name}` as a whole word."
     return (
         f"That is every reference to `{uses.name}`, with imports and tests. Comments and docs do not count."
     )

@@ -136,3 +136,21 @@ def test_a_rename_gets_every_mention_or_says_how_many_are_left(shop, pack):
 def test_how_it_works_gets_the_path_of_calls(shop, pack):
     context = pack("how does the charge for overdue days work?")
     assert "money.py:1-6 (called by late_fee)" in render_context(context)
+
+
+def test_an_explanation_starts_in_the_source_with_the_whole_function(repo, pack):
+    steps = "".join(
+        f"    state_{number} = advance(state_{number - 1}, {number})\n" for number in range(1, 90)
+    )
+    repo.write(
+        "runner.py", f'def attempt(state_0):\n    """Retry a failed test."""\n{steps}    return LAST\n'
+    )
+    repo.write("tests/harness.py", "def launch(name):\n    a = name\n    b = a\n    return b\n")
+    repo.write(
+        "tests/test_retry.py",
+        "from tests.harness import launch\n\n\ndef test_retry_of_a_failed_test():\n    launch('retry')\n",
+    )
+    context = pack("how does it retry a failed test?")
+    assert context["passages"][0]["path"] == "runner.py"
+    assert "return LAST" in texts(context, "runner.py")
+    assert "called by test_" not in render_context(context)
