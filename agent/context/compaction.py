@@ -96,7 +96,7 @@ def _summary_part(summary: str, earlier_requests: list[str], size: int) -> Summa
 
 
 def _opening_with(summary: SummaryPart, messages: list[Message]) -> list[Message]:
-    """Some chat templates demand that roles alternate, so the summary joins a first message of the user's."""
+    """The messages behind a summary. It joins a first one of the user's, as some templates need roles to alternate."""
     first = messages[0]
     if not isinstance(first, UserMessage):
         return [UserMessage([summary]), *messages]

@@ -46,7 +46,7 @@ def first_line_of(root: Path, name: str, text: str) -> int:
 
 
 def _in_folder(root: Path, place: Path, for_file: str | None) -> dict[str, str]:
-    """`for_file` is relative to `place`, and decides which of Cursor's rules apply."""
+    """One folder's instructions. `for_file`, relative to that, decides which of Cursor's rules apply."""
     try:
         files = sorted(file for file in place.iterdir() if file.name.lower() in _FILE_NAMES)
     except OSError:

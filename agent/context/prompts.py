@@ -12,7 +12,7 @@ Cite code as path:line or path:start-end, and only lines that you were shown.
 {rights}
 Be brief."""
 _MAY_CHANGE = """\
-Batch calls in one reply, as in edit, edit, test. They run in order, and a failed edit skips the commands after it.
+Batch calls in one reply, as in edit, edit, test. They run in order, and only a failed edit skips the commands after it.
 Change only what was asked for, check your work, and say plainly what failed or is left."""
 _READ_ONLY = "Batch calls in one reply. You cannot change files or run commands."
 

@@ -135,6 +135,6 @@ class ContextTracker:
                 fitted = fit(self._root, name, text, room)
                 if fitted.warning:
                     self.warnings.append(fitted.warning)
-                notice = f"[mc] For files such as {path}, follow {name}:\n{fitted.text}"
+                notice = f"[mc] For files such as {path}, follow {name}:\n{fitted.text}\n[mc] End of {name}."
                 message.add(NoticePart(notice, f"[mc] See also {name}.", id=part_id))
                 room -= size_of(notice)
