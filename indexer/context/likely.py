@@ -8,6 +8,7 @@ from indexer.context.packing import Candidate, Packer
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.messages import find_origin
 from indexer.retrieval.pages import Excerpt
+from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import LIKELY_FILES, Ranked, chances, rank_chunks, rank_files
 from indexer.retrieval.roles import role_of
 from indexer.store.catalog import ChunkRow
@@ -15,8 +16,9 @@ from indexer.store.catalog import ChunkRow
 _SHARP = 0.5  # The chance of the first file at which a question has one clear answer.
 _OVERHEAD = 150  # Characters that a passage is charged beyond its text, for its heading and marks.
 # The least chance, for each 1,000 characters, at which code goes in. A change needs all of its places.
-_LEAST_WORTH = {"symbol": 0.04, "question": 0.015, "report": 0.007}
-_BRIEF_REPORT = 2.5  # Times that. Whoever asks in a sentence or two has a small change in mind.
+_LEAST_WORTH = {"symbol": 0.04, "question": 0.015, "report": 0.005}
+_LEAST_WORTH_IF_BRIEF = 0.0125  # Whoever reports in a sentence or two has a small change in mind.
+_LEAST_WORTH_IF_TYPED = 0.0175
 _LEAST_POINTED = 0.01  # The least chance of a definition that is named, though it is not shown.
 _SHORT_FUNCTION = 3000  # Characters. The likeliest passage is never a mere part of one so short.
 _LONGEST_START = 8000  # Of a function that an explanation opens with, and that still comes whole.
@@ -76,9 +78,7 @@ class LikelyCode:
         """The likeliest, then the others by their chance for each character. Imports follow their file's code."""
         query = self._evidence.query
         first = [item for item in self._candidates if not is_only_imports(item)][:1] if needs_first else []
-        least = _LEAST_WORTH[query.kind]
-        if query.kind == "report" and (query.is_brief or query.is_task):
-            least *= _BRIEF_REPORT
+        least = _least_worth(query)
         others = [item for item in self._candidates if _worth(item) >= least]
         others.sort(key=_worth, reverse=True)
         place = {item: float(position) for position, item in enumerate(others)}
@@ -136,6 +136,14 @@ def is_only_imports(candidate: Candidate) -> bool:
 
 def _is_source_code(candidate: Candidate) -> bool:
     return role_of(candidate.page.path) == "source" and not is_only_imports(candidate)
+
+
+def _least_worth(query: Query) -> float:
+    if query.kind == "report" and query.is_task:
+        return _LEAST_WORTH_IF_TYPED
+    if query.kind == "report" and query.is_brief:
+        return _LEAST_WORTH_IF_BRIEF
+    return _LEAST_WORTH[query.kind]
 
 
 def _worth(candidate: Candidate) -> float:
