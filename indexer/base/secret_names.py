@@ -5,6 +5,7 @@ import re
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LONGEST_WORD = 15
 _FEW_WORDS = 3
+_SHORTEST_PASSPHRASE = 3  # In words.
 _SHORTEST_MEAN_WORD = 3  # Random text changes between digits, capitals and small letters sooner than this.
 _JOINED_WORDS = re.compile(r"[\w\s./:,{}#*~-]*")
 _TWO_NUMBERS_IN_A_WORD = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]|[A-Za-z]\d+[A-Za-z]+\d\d|\d\d[A-Za-z]+\d\d")
@@ -67,7 +68,8 @@ def looks_generated(value: str) -> bool:
 def is_ordinary(value: str) -> bool:
     """Whether code or a question may well have this value by chance, as a word, an identifier or a number."""
     has_digits = any(map(str.isdigit, value))
-    if value.isdigit() or (not has_digits and reads_as_words(value)):
+    is_passphrase = len(value.split("-")) >= _SHORTEST_PASSPHRASE  # `open-the-door`, but not `lm-studio`.
+    if value.isdigit() or (not has_digits and not is_passphrase and reads_as_words(value)):
         return len(value) <= _LONGEST_WORD or bool(_NAME_OF_A_SECRET.fullmatch(value))
     return is_placeholder(value)
 
