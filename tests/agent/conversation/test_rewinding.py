@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from agent.conversation.history import Conversation
 from agent.conversation.messages import ModelMessage, UserMessage
@@ -26,4 +27,4 @@ def test_nothing_from_the_request_on_is_left_even_in_a_summary(position):
     assert earlier.utterances() == conversation.utterances()[: 2 * position]
     assert ("the summary" in sent) == (position == 3)
     assert ("answer 0" in sent) == (position in (1, 2))
-    assert conversation == summarised()
+    assert conversation == replace(summarised(), id=conversation.id)

@@ -60,7 +60,7 @@ def test_a_new_tool_is_asked_about_recorded_and_masked(repo, start_agent):
     assert proposals[0].subject == 'generate {"path":"b.txt"}' and proposals[-1].change.after == "QUIET\n"
     agent.end_turn()
     undone = undo_last_turn(repo.root)
-    assert (undone.removed, undone.restored) == (["b.txt"], ["a.txt"])
+    assert (undone.removed, undone.restored) == ([".env", "b.txt"], ["a.txt"])
 
 
 def test_the_check_is_not_asked_about_but_is_recorded_and_masked(repo, model, start_agent):

@@ -71,7 +71,7 @@ def test_a_kill_in_an_edit_leaves_no_temporary_file_and_no_turn(repo):
     repo.write("a.py", "old\n")
     mc = Process(repo.root)
     mc.ask("begin_turn", "edit", "")
-    assert mc.ask("edit", "a.py", b"old\n", b"new\n", fault=Fault(KILLED, after=2)) == KILLED
+    assert mc.ask("edit", "a.py", b"old\n", b"new\n", fault=Fault(KILLED, after=3)) == KILLED
     mc.kill()
     assert list(repo.root.glob(".mc-*.tmp"))
     assert undo_last_turn(repo.root) is None

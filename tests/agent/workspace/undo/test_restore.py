@@ -157,7 +157,7 @@ def test_what_changes_beside_a_running_job_is_a_conflict_with_the_old_text_kept(
     wait_until(lambda: repo.read("a.txt") == "new\n")
     agent.end_turn()
     undone = undo_last_turn(repo.root)
-    assert list(undone.conflicts) == ["a.txt"] and Path(undone.copies, "a.txt").read_text() == "old\n"
+    assert sorted(undone.conflicts) == ["a.txt", "go"] and Path(undone.copies, "a.txt").read_text() == "old\n"
 
 
 def test_a_turn_in_conflict_stays_on_the_list_and_is_named_when_it_is_passed(repo, agent):
