@@ -81,9 +81,7 @@ class Tree:
     def entries(self) -> set[str]:
         """Every path directly inside a listed folder, ignored ones too."""
         return {
-            os.path.join(name, entry.rstrip("/"))
-            for name, folder in self.folders.items()
-            for entry in folder.entries
+            f"{name}/{entry}".strip("/") for name, folder in self.folders.items() for entry in folder.entries
         }
 
     def _follow_git_index(self, now: int) -> set[str]:

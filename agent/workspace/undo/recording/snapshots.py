@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from operator import attrgetter
 from typing import NamedTuple
 
 from agent.workspace.undo import git
@@ -25,6 +26,8 @@ LEAST_BORROWED = 2_000_000  # Fewer bytes are copied sooner than git is asked, a
 _UNWATCHED = {".git", ".hg", ".svn", ".jj", "__pycache__", ".DS_Store"}
 _CACHE_TAG = "CACHEDIR.TAG"  # The standard mark of a folder that can be made again.
 _LONGEST_TICK = 5_000_000_000  # Nanoseconds. No clock is so coarse that an older file is unsettled.
+
+_status = attrgetter("size", "modified", "changed", "inode", "mode")
 
 
 class _Paths(NamedTuple):
@@ -54,7 +57,7 @@ def retake_snapshot(journal: Journal, tree: WorkingTree, before: Snapshot) -> Sn
 
 def is_unchanged(old: Entry, new: Entry) -> bool:
     """Whether two entries have the same times, size, inode and mode."""
-    return old[:-1] == new[:-1] and new.changed != UNSETTLED
+    return _status(old) == _status(new) and new.changed != UNSETTLED
 
 
 def _paths(tree: WorkingTree) -> _Paths:
@@ -86,7 +89,7 @@ def _snapshot(
     for path, entry in _sweep(f"{root}/", paths.listed | paths.ignored):
         old = previous.entries.get(path)
         if path in paths.ignored:
-            entry = entry._replace(digest=outline(root / path, IGNORED).digest)
+            entry.digest = outline(root / path, IGNORED).digest
         elif stat.S_ISDIR(entry.mode):
             entry = Entry(0, 0, entry.changed, entry.inode, *FOLDER)
         elif (
@@ -102,7 +105,7 @@ def _snapshot(
     if sum(sizes.values()) >= LEAST_BORROWED:
         git_index = git_index or _git_index(journal)
         for path, loan in loans.borrow(root, sizes).items():
-            entries[path] = Entry(*unread.pop(path)[:-1], loan)
+            unread.pop(path).digest = loan
     _copy(journal, entries, unread, cancelled)
     return Snapshot(entries, git_index)
 
@@ -148,7 +151,7 @@ def _copy(
         state, data = read_version(file) if room >= 0 else (outline(file, NOT_COPIED), None)
         if data is not None:
             journal.store(data)
-        entries[path] = unread[path]._replace(mode=state.mode, digest=state.digest)
+        entries[path].mode, entries[path].digest = state
         if state == ABSENT:
             del entries[path]
 

@@ -35,8 +35,11 @@ class Turn(NamedTuple):
     reversals: int  # How many of its undos and redos have run to their end.
 
 
-class Entry(NamedTuple):
-    """A path in a snapshot. While all but its digest stays the same, so does that."""
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """A path in a snapshot. While all but its digest stays the same, so does that.
+
+    Each command makes two for every file, and a struct is made much sooner than a named tuple.
+    """
 
     size: int
     modified: int
