@@ -76,6 +76,7 @@ class _Builder:
             self._add_change(likely)
         else:
             self._pack(likely.worthwhile, keep_free=self._beyond(_SHARP_QUESTION) if likely.is_sharp else 0)
+        self._pack(likely.named, has_first=False)  # Only the budget keeps out what was asked for by name.
         self._add_pointers(likely.pointers(self.packer), _MOST_POINTERS)
 
     def finish(self) -> Context:

@@ -45,7 +45,8 @@ class LikelyCode:
                 del self.files[file]  # A change gets its nearest test apart, and a question needs none.
         self.chunks = rank_chunks(evidence, list(self.files))
         self._candidates = sorted(self._ranked_candidates(), key=lambda item: -item.excerpt.score)
-        certain = [*self._origin(), *self._named()]
+        self.named = self._named()
+        certain = [*self._origin(), *self.named]
         self.is_sharp = bool(certain) or max(self.files.values(), default=0) >= _SHARP
         self.worthwhile = certain + self._by_worth(needs_first=not certain)
 

@@ -77,6 +77,13 @@ def test_a_question_gets_no_test(shop, pack):
     assert not texts(pack("where is the charge for overdue days?"), "tests/test_fees.py")
 
 
+@pytest.mark.parametrize("request_form", ["What do {} add?", "Fix the offset in {}", "How do {} work?"])
+def test_functions_that_are_named_come_whole_though_the_request_is_sharp(repo, pack, request_form):
+    repo.write("long.py", functions(40, lines=110))
+    context = pack(request_form.format("step_7, step_20, step_25 and step_35"), budget=6000)
+    assert texts(context, "long.py").count("total_109 =") == 4
+
+
 def test_under_a_tight_budget_the_code_comes_first(shop, pack):
     context = pack("Fix the charge for overdue days", 60)
     assert {item["path"] for item in context["passages"]} == {"fees.py"}
