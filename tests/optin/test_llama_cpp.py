@@ -58,8 +58,11 @@ def test_read_then_answer(repo, llama, name):
 
 
 def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):
-    repo.write("long.py", functions(100))
-    events = ask(repo, llama, "smol", "What does step_7 add?", "--max-steps", "1", "--read-only")
-    assert next(event for event in events if event["type"] == "context")["passages"][0]["symbol"] == "step_7"
+    repo.write("long.py", functions(100, lines=110))
+    question = "What do step_7, step_20, step_35 and step_50 add?"
+    assert repo.json("context", question)["tokens"] > 4096  # More than the whole window.
+    events = ask(repo, llama, "smol", question, "--max-steps", "1", "--read-only")
+    first = next(event for event in events if event["type"] == "context")["passages"][0]
+    assert first["symbol"] in {"step_7", "step_20", "step_35", "step_50"}
     assert not [event for event in events if "too long" in event.get("message", "")]
     assert 1500 < events[-1]["usage"]["input_tokens"] < 4096
