@@ -1,7 +1,7 @@
 """What undo records: the state of a path, and its change from one state to another."""
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -45,6 +45,14 @@ class Head(NamedTuple):
 NO_HEAD = Head()
 
 
+class Move(NamedTuple):
+    """An entry of HEAD's reflog."""
+
+    commit: str
+    date: str
+    message: str
+
+
 class Origin(StrEnum):
     PLANNED = "planned"  # An edit that may not have been written.
     EDIT = "edit"
@@ -69,6 +77,10 @@ class Change(NamedTuple):
         return self.before.is_outline or self.after.is_outline
 
     @property
+    def is_ignored(self) -> bool:
+        return self.before.is_ignored or self.after.is_ignored
+
+    @property
     def is_of_a_folder(self) -> bool:
         """Whether a folder only came or went. What was in it has changes of its own."""
         return {self.before, self.after} == {ABSENT, FOLDER}
@@ -76,8 +88,7 @@ class Change(NamedTuple):
     @property
     def is_of_a_file(self) -> bool:
         """False for a move of HEAD, for an ignored path, and for a folder."""
-        is_ignored = self.before.is_ignored or self.after.is_ignored
-        return not (self.origin is Origin.GIT or is_ignored or self.is_of_a_folder)
+        return not (self.origin is Origin.GIT or self.is_ignored or self.is_of_a_folder)
 
     def in_doubt(self) -> "Change":
         return self._replace(origin=Origin.UNKNOWN)
@@ -86,17 +97,25 @@ class Change(NamedTuple):
         return self._replace(before=self.after, after=self.before)
 
 
-def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
+def by_path(changes: Sequence[Change]) -> dict[str, list[Change]]:
     """One turn's changes, oldest first. Two become one where the second goes on from the first."""
     chains: dict[str, list[Change]] = {}
+    moves = {change for pair in find_renames(changes) for change in pair}
     for change in changes:
         chain = chains.setdefault(change.path, [])
-        if chain and _continues(chain[-1], change):
+        if chain and _continues(chain[-1], change) and moves.isdisjoint((chain[-1], change)):
             first = chain.pop()
             change = change._replace(before=first.before, began=first.began, ids=first.ids + change.ids)
         if change.before != change.after:
             chain.append(change)
     return {path: chain for path, chain in sorted(chains.items()) if chain}
+
+
+def find_renames(changes: Sequence[Change]) -> list[tuple[Change, Change]]:
+    """The departure and the arrival of each path with no copy that was moved."""
+    departures = {(one.before, one.ended): one for one in changes if one.before.is_outline}
+    arrivals = [one for one in changes if one.before == ABSENT and (one.after, one.ended) in departures]
+    return [(departures[arrival.after, arrival.ended], arrival) for arrival in arrivals]
 
 
 def _continues(first: Change, second: Change) -> bool:

@@ -7,15 +7,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.workspace.undo.changes import NO_HEAD, Head
+from agent.workspace.undo.changes import NO_HEAD, Head, Move
 from indexer.base.git_process import git_output
 
 # To compare any other file, git would run its filter, and the blob would not hold the file's bytes.
 _UNFILTERED = ":(attr:!filter !ident !working-tree-encoding)"
+_LOG = ("log", "--no-show-signature", "--no-follow")  # Whatever the config says.
 _STRICT_STAT = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
 _REGULAR_ENTRY = re.compile(r"(\w) 100\d{3} (\w+) 0\t([^\0]+)\0")
 _TREE_ENTRY = re.compile(r"\d+ blob (\w+)\t([^\0]+)\0")
 _BLOBS_AT_ONCE = 200
+_MOST_MOVES = 200
 
 
 class Blob(NamedTuple):
@@ -36,6 +38,13 @@ def read_head(root: Path) -> Head:
     return NO_HEAD
 
 
+def read_reflog(root: Path, most: int = _MOST_MOVES) -> list[Move]:
+    """HEAD's last moves, the latest first."""
+    form = ("--date=unix", "--format=%H %gd %gs", "-z")
+    entries = _text(root, *_LOG, "--walk-reflogs", f"--max-count={most}", *form, "HEAD", "--")
+    return [Move(*entry.split(" ", 2)) for entry in entries.split("\0") if entry]
+
+
 def is_ancestor(root: Path, commit: str, descendant: str) -> bool:
     return _ask(root, "merge-base", "--is-ancestor", commit, descendant) is not None
 
@@ -48,6 +57,12 @@ def staged_paths(root: Path) -> set[str]:
 def tip_of(root: Path, head: Head) -> str:
     """The commit at which that head's branch stands now, or failing that, stood then."""
     return _text(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{head.branch}").strip() or head.commit
+
+
+def branch_that_changed(root: Path, path: str, since: int) -> str:
+    """Another branch with a commit to a path since a time in nanoseconds, if there is one."""
+    commits = ("--max-count=1", f"--max-age={since // 10**9}", "--branches", "--not", "HEAD")
+    return _text(root, *_LOG, "--format=%S", *commits, "--", f":(literal){path}").strip()
 
 
 def committed_blobs(root: Path, commit: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from functools import partial
 from agent.tasks import run_to_completion
 from agent.workspace.undo import git
 from agent.workspace.undo.changes import ABSENT, FOLDER, NO_HEAD, NOT_COPIED, Change, Origin, State, by_path
-from agent.workspace.undo.recording.attribution import end_watch, recover
+from agent.workspace.undo.recording.attribution import begin_watch, end_watch, recover
 from agent.workspace.undo.recording.heartbeat import Heartbeat
 from agent.workspace.undo.recording.snapshots import take_snapshot
 from agent.workspace.undo.store.journal import Journal
@@ -135,7 +135,7 @@ class Recorder:
             snapshot = take_snapshot(journal, self._tree, previous, cancelled)
             if snapshot != self._snapshot or not snapshot.entries:
                 journal.save_snapshot(self._turn, snapshot)
-            watch = Watch(self._turn, time.time_ns(), git.read_head(journal.root))
+            watch = begin_watch(journal.root, self._turn)
             journal.save_watch(watch)
             journal.note_activity(self._turn)
         self._snapshot = snapshot
@@ -154,7 +154,7 @@ class Recorder:
             self._journal.note_activity(self._turn)
             if ending.snapshot != self._snapshot:
                 self._journal.save_snapshot(self._turn, ending.snapshot)
-            self._between_calls = Watch(self._turn, time.time_ns(), ending.head)
+        self._between_calls = ending.next_watch
         self._snapshot = ending.snapshot
         self._watch = None
         self.change_count += len([change for change in ending.changes if change.is_of_a_file])

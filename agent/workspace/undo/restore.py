@@ -88,8 +88,7 @@ def _reversing(journal: Journal, turn: Turn, direction: Direction) -> Iterator[R
     with journal.transaction():
         journal.update_turn(turn._replace(cut_short=direction))
     with journal.transaction():  # A failure rolls this back, which leaves the mark.
-        turn = turn._replace(cut_short="")
-        journal.update_turn(turn)
+        journal.update_turn(turn._replace(cut_short=""))
         reversal = Reversal(journal, turn, direction)
         try:
             reversal.run()

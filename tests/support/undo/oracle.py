@@ -84,6 +84,8 @@ class Oracle:
         """Rule 2: undo flips a fact only if this turn was the last to, or cannot tell that it was not."""
         for fact in sorted(flipped(before, after)):
             *earlier, act = self._acts.get(fact) or [Act("nobody")]
+            while turn not in {act.author, *act.blurred_with} and self._is_round_trip(fact, (*earlier, act)):
+                *earlier, act, _ = earlier
             if turn != act.author and turn not in act.blurred_with:
                 raise Broken(2, f"the undo of {turn} took back {fact}, which is the work of {act.author}")
             self._acts[fact] = tuple(earlier)
@@ -107,8 +109,8 @@ class Oracle:
         if unnamed := displaced - {*report.restored, *report.removed}:
             raise Broken(2, f"{unnamed} changed, and the report is silent")
         given_up = {path for path in [*report.ignored, *report.conflicts] if self._is_ignored(path)}
-        for fact, _ in self._standing(report.request):
-            if fact[0] in given_up:
+        for fact, acts in self._acts.items():  # Also those that a later turn hides for now.
+            if fact[0] in given_up and any(act.author == report.request for act in acts):
                 self._answered[report.request].add(fact)
 
     def check_none_skipped(self, report, later_turns):
@@ -122,6 +124,10 @@ class Oracle:
         for turn in turns:
             if self._is_owed(turn) and turn not in listed:
                 raise Broken(3, f"{turn} is off the list, yet {self._is_owed(turn)} is as it left it")
+
+    def _is_round_trip(self, fact, acts):
+        """Commands took an ignored file away and brought it back. Its lines are still their authors'."""
+        return self._is_ignored(fact[0]) and len(acts) > 2 and all(act.by_command for act in acts[-2:])
 
     def _is_owed(self, turn):
         return {fact for fact, _ in self._standing(turn)} - self._answered[turn]

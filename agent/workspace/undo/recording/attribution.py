@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from agent.workspace.undo import git
@@ -10,7 +11,7 @@ from agent.workspace.undo.changes import ABSENT, IGNORED, NO_HEAD, NOT_COPIED, C
 from agent.workspace.undo.disk import holds, remove_temporaries, status_of
 from agent.workspace.undo.recording import loans
 from agent.workspace.undo.recording.snapshots import is_unchanged, retake_snapshot
-from agent.workspace.undo.recording.switches import apart_from_switch, is_switch
+from agent.workspace.undo.recording.switches import apart_from_switches, find_switches
 from agent.workspace.undo.store.journal import Journal
 from agent.workspace.undo.store.records import Entry, Snapshot, Watch
 from indexer.api import WorkingTree, open_tree
@@ -21,14 +22,22 @@ _SHORT_COMMIT = 9
 
 class Ending(NamedTuple):
     snapshot: Snapshot
-    head: Head
     changes: list[Change]
+    next_watch: Watch  # For a job that runs on.
+
+
+def begin_watch(root: Path, turn: int) -> Watch:
+    began = time.time_ns()
+    head = git.read_head(root)
+    reflog = git.read_reflog(root, most=1) if head.commit else []
+    return Watch(turn, began, head, last_move=next(iter(reflog), None))
 
 
 def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapshot, on_time: bool) -> Ending:
     """Record what changed since a watch began. If it does not end `on_time`, the latest is of unknown origin."""
     after = retake_snapshot(journal, tree, before)
     head = git.read_head(journal.root)
+    reflog = git.read_reflog(journal.root) if head.commit else []
     home = head if on_time else watch.head
     whole = Change("", ABSENT, ABSENT, Origin.COMMAND, home, watch.began, time.time_ns(), watch.turn)
     recorded = defaultdict(list)
@@ -43,8 +52,8 @@ def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapsho
             one if _is_witnessed(journal, watch, gone, one, whole) else one.in_doubt() for one in changes
         ]
     changes = [one for one in changes if not (one.origin is Origin.UNKNOWN and one.is_of_a_folder)]
-    if is_switch(watch.head, head):
-        changes = list(apart_from_switch(journal, changes, watch.head, head, shared=recorded))
+    if switches := find_switches(journal.root, watch, head, reflog):
+        changes = list(apart_from_switches(journal, changes, switches, head, shared=recorded))
     move = whole._replace(
         before=_described(watch.head), after=_described(head), origin=Origin.GIT, head=NO_HEAD
     )
@@ -52,7 +61,7 @@ def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapsho
         changes.append(move)
     journal.add_changes(changes)
     journal.remove_watch(watch.turn)
-    return Ending(after, head, changes)
+    return Ending(after, changes, Watch(watch.turn, time.time_ns(), head, last_move=next(iter(reflog), None)))
 
 
 def recover(journal: Journal) -> None:
@@ -113,15 +122,18 @@ def _arrival(journal: Journal, watch: Watch, path: str, entry: Entry, source: En
 
 def _unexplained(whole: Change, recorded: list[Change]) -> Iterator[Change]:
     """The parts of a path's change that lie between the changes which are recorded for the same time."""
-    if whole.before.is_ignored or whole.after.is_ignored:  # An outline cannot be compared with an edit.
-        recorded = []
+    if whole.is_ignored:  # An outline cannot be compared with an edit, only with what another command saw.
+        if whole.before != whole.after:
+            yield whole.in_doubt() if any(other.is_ignored for other in recorded) else whole
+        return
+    recorded = [other for other in recorded if not other.is_ignored]
     if any(other.head.branch not in ("", whole.head.branch) for other in recorded):
         yield whole.in_doubt()  # Branches were switched meanwhile, so those are other versions of the file.
         return
     rest = whole
-    for other in recorded:
-        is_unwritten = other.origin is Origin.PLANNED and other.before == whole.after
-        if other.origin is Origin.UNKNOWN or is_unwritten:
+    seen_next = [*(other.before for other in recorded), whole.after][1:]
+    for other, seen in zip(recorded, seen_next, strict=True):
+        if other.origin is Origin.UNKNOWN or (other.origin is Origin.PLANNED and seen == other.before):
             continue
         if other.began >= rest.began and other.before != rest.before:
             yield rest._replace(after=other.before, ended=other.began)
@@ -129,6 +141,8 @@ def _unexplained(whole: Change, recorded: list[Change]) -> Iterator[Change]:
         if other.origin is Origin.COMMAND and other.after != rest.before:  # Either command may have done it.
             yield rest._replace(after=other.after, ended=other.ended).in_doubt()
         rest = rest._replace(before=other.after, began=other.ended)
+        if other.origin is Origin.PLANNED and seen != other.after:  # It may never have been written.
+            rest = rest.in_doubt()
     if rest.before != rest.after:
         yield rest
 

@@ -1,25 +1,49 @@
 """A command that switches branches. What git rewrote for that is no change of the turn's: git takes it back."""
 
+import re
 import stat
 from collections.abc import Collection, Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
 
 from agent.workspace.undo import git
-from agent.workspace.undo.changes import ABSENT, NOT_COPIED, Change, Head, State
+from agent.workspace.undo.changes import ABSENT, NOT_COPIED, Change, Head, Move, State
 from agent.workspace.undo.store.journal import Journal
+from agent.workspace.undo.store.records import Watch
 from indexer.base.paths import parents
 
-
-def is_switch(before: Head, after: Head) -> bool:
-    return bool(before.commit) and before.branch != after.branch and after.commit not in ("", before.commit)
+_CHECKOUT = re.compile(r"checkout: moving from (?:[0-9a-f]{40,}|(\S+)) to ")  # A detached HEAD has no name.
 
 
-def apart_from_switch(
-    journal: Journal, changes: list[Change], before: Head, after: Head, shared: Collection[str]
+class Switch(NamedTuple):
+    left: Head
+    reached: str  # A commit.
+
+
+def find_switches(root: Path, watch: Watch, head: Head, reflog: list[Move]) -> list[Switch]:
+    """The switches to another commit since a watch began. HEAD alone hides one that came back, or a commit."""
+    if not (watch.head.commit and head.commit):
+        return []
+    switches = []
+    commit = watch.head.commit
+    for move in reversed(list(takewhile(lambda move: move != watch.last_move, reflog))):
+        if checkout := _CHECKOUT.match(move.message):
+            switches.append(Switch(Head(checkout[1] or "HEAD", commit), move.commit))
+        commit = move.commit
+    if not switches and watch.head.branch != head.branch:  # As by `git rebase main topic`, or with no reflog.
+        switches.append(Switch(Head(watch.head.branch, git.tip_of(root, watch.head)), head.commit))
+    return [switch for switch in switches if switch.left.commit != switch.reached]
+
+
+def apart_from_switches(
+    journal: Journal, changes: list[Change], switches: list[Switch], head: Head, shared: Collection[str]
 ) -> Iterator[Change]:
     """The changes that switching back would not take back. Another turn also changed the `shared` paths."""
-    left = before._replace(commit=git.tip_of(journal.root, before), stash=after.stash)
-    old_blobs = git.committed_blobs(journal.root, left.commit)
-    new_blobs = git.committed_blobs(journal.root, after.commit)
+    commits = [commit for switch in switches for commit in (switch.left.commit, switch.reached)]
+    trees = [git.committed_blobs(journal.root, commit) for commit in commits]
+    old_blobs, new_blobs = trees[0], trees[-1]
+    left = Head(switches[0].left.branch, stash=head.stash)
     folders = {parent for path in old_blobs.keys() ^ new_blobs.keys() for parent in parents(path)}
     for change in changes:
         old = old_blobs.get(change.path)
@@ -28,17 +52,16 @@ def apart_from_switch(
         was_committed = _is_blob(journal, change.before, old)
         if (is_checked_out and was_committed) or (change.is_of_a_folder and change.path in folders):
             continue
+        was_rewritten = any(tree.get(change.path) != old for tree in trees)
         if not change.is_of_a_file or change.lacks_copy:
             if old == new:
-                yield change._replace(head=after)
-        elif change.path in shared or (old != new and not is_checked_out):
-            yield change.in_doubt()._replace(head=after)
+                yield change._replace(head=head)
+        elif change.path in shared or (was_rewritten and not is_checked_out):
+            yield change.in_doubt()._replace(head=head)
         elif is_checked_out:  # Work that was not committed is gone. It belongs on the branch that was left.
-            yield change._replace(
-                after=_checked_out(journal, old, like=change.before), head=left._replace(commit="")
-            )
+            yield change._replace(after=_checked_out(journal, old, like=change.before), head=left)
         else:
-            yield change._replace(head=after)
+            yield change._replace(head=head)
 
 
 def _is_blob(journal: Journal, state: State, name: str | None) -> bool:

@@ -53,6 +53,7 @@ def _holds(journal: Journal, change: Change, state: State) -> bool:
     """Whether a state has the change in it, whole."""
     version = stored(journal, state)
     try:
-        return without(journal, change, version) != version
+        less = without(journal, change, version)
+        return less != version and without(journal, change.inverse(), less) == version
     except Conflict:
         return False

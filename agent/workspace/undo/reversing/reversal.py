@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent.workspace.undo import git
-from agent.workspace.undo.changes import ABSENT, FOLDER, Change, Origin, by_path
+from agent.workspace.undo.changes import ABSENT, FOLDER, Change, Origin, by_path, find_renames
 from agent.workspace.undo.disk import Version, holds, put, read_version
 from agent.workspace.undo.reversing.copies import Copies
 from agent.workspace.undo.reversing.inversion import Conflict, require_untouched, without
@@ -41,7 +41,7 @@ class Undone:
 def chains_to_reverse(journal: Journal, turn: int, direction: Direction) -> dict[str, list[Change]]:
     if direction is Direction.UNDO:
         return by_path(journal.changes(turn))
-    return by_path(change.inverse() for change in reversed(journal.changes(turn, are_undone=True)))
+    return by_path([change.inverse() for change in reversed(journal.changes(turn, are_undone=True))])
 
 
 class Reversal:
@@ -50,6 +50,7 @@ class Reversal:
     def __init__(self, journal: Journal, turn: Turn, direction: Direction) -> None:
         self.report = Undone(turn.request)
         self.settled: list[Change] = []  # Taken out, or reported as beyond help. The others stay on the list.
+        self._absent: list[Change] = []  # Settled, but not in the files, so there is nothing to redo.
         self._journal = journal
         self._root = journal.root
         self._turn = turn
@@ -71,6 +72,7 @@ class Reversal:
             self.settled += moves
             self.report.head = [moves[0].before.digest, moves[-1].after.digest] if self._is_undo else []
         self._rename_back(chains)
+        chains = {path: chain for path, chain in chains.items() if chain}
         # What the turn created goes first and deepest first, which clears the way for what it replaced.
         created = [path for path in chains if chains[path][0].before == ABSENT]
         for path in sorted(created, reverse=True) + sorted(chains.keys() - created):
@@ -87,7 +89,7 @@ class Reversal:
                 self._copies.keep(path, Version(before, data))
         self.report.copies = self._copies.location
         self.report.removed.sort()
-        self.report.ignored.sort()
+        self.report.ignored = sorted(set(self.report.ignored))
         if self._is_undo and self._whereabouts.head.commit:
             self.report.staged = sorted(git.staged_paths(self._root) & {one.path for one in self.settled})
         self._update_list()
@@ -95,43 +97,47 @@ class Reversal:
 
     def _update_list(self) -> None:
         self._journal.set_undone((row for change in self.settled for row in change.ids), self._is_undo)
+        if self._is_undo and not self._turn.cut_short:  # Otherwise the earlier try may have taken them out.
+            self._journal.remove_changes(row for change in self._absent for row in change.ids)
         undone = time.time() if self._is_undo and self.settled else self._turn.undone
         tried = self._direction if self.report.stays else ""
         reversals = self._turn.reversals + 1
-        self._journal.update_turn(self._turn._replace(tried=tried, undone=undone, reversals=reversals))
+        turn = self._turn._replace(tried=tried, cut_short="", undone=undone, reversals=reversals)
+        self._journal.update_turn(turn)
 
     def _rename_back(self, chains: dict[str, list[Change]]) -> None:
         """What has no copy can still be moved back, as long as it is unchanged."""
-        lone = [
-            chain[0] for chain in chains.values() if len(chain) == 1 and chain[0].origin is Origin.COMMAND
-        ]
-        departures = {one.before: one for one in lone if one.before.is_outline and one.after == ABSENT}
-        for arrival in lone:
-            departure = departures.pop(arrival.after, None) if arrival.before == ABSENT else None
-            if departure is None:
-                continue
-            source, target = self._root / arrival.path, self._root / departure.path
-            del chains[arrival.path], chains[departure.path]
-            if not holds(target, arrival.after):
-                if os.path.lexists(target) or _is_behind_link(target) or not holds(source, arrival.after):
-                    self.report.conflicts[departure.path] = (
-                        f"it was moved to {arrival.path}, and one has changed since"
-                    )
-                    continue
-                try:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    source.rename(target)
-                except OSError as error:
-                    self.report.conflicts[departure.path] = _unwritable(error, target)
-                    continue
-            self.report.removed.append(arrival.path)
-            self.report.restored.append(departure.path)
-            self.settled += [arrival, departure]
+        in_turn = sorted(self._changes, key=lambda change: change.ended, reverse=self._is_undo)
+        for departure, arrival in find_renames(in_turn):
+            for change in (arrival, departure):
+                chains[change.path] = [other for other in chains[change.path] if other != change]
+            try:
+                self._move_back(departure, arrival)
+            except Conflict as conflict:
+                self.report.conflicts[departure.path] = str(conflict)
+            except OSError as error:
+                self.report.conflicts[departure.path] = _unwritable(error, self._root / departure.path)
+
+    def _move_back(self, departure: Change, arrival: Change) -> None:
+        source, target = self._root / arrival.path, self._root / departure.path
+        if holds(target, arrival.after):
+            self._absent += [arrival, departure]
+        elif Origin.UNKNOWN in (departure.origin, arrival.origin):
+            raise Conflict(_UNKNOWN_ORIGIN)
+        elif os.path.lexists(target) or _is_behind_link(target) or not holds(source, arrival.after):
+            raise Conflict(f"it was moved to {arrival.path}, and one has changed since")
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+        self.report.removed.append(arrival.path)
+        self.report.restored.append(departure.path)
+        self.settled += [arrival, departure]
 
     def _reverse_path(self, path: str, chain: list[Change]) -> None:
         file = self._root / path
         current = wanted = read_version(file)
         reversible = []
+        absent = []
         try:
             for change in reversed(chain):
                 if reason := self._why_left(change, wanted):
@@ -140,16 +146,22 @@ class Reversal:
                 if change.lacks_copy:
                     self._give_up(change, wanted)
                     continue
+                is_out = current.state == chain[0].before or change.origin is Origin.UNKNOWN
+                less = wanted if is_out else without(self._journal, change, wanted)
+                if less == wanted and (reason := self._why_set_aside(change)):
+                    self._note_conflict(change, reason)
+                    continue
+                if less == wanted:
+                    absent.append(change)
                 reversible.append(change)
-                if current.state != chain[0].before and change.origin is not Origin.UNKNOWN:
-                    wanted = without(self._journal, change, wanted)
-            was_begun = self._copies.has(path)  # By a try that was cut short, and so never reported.
-            self._require_no_other_claim(reversible, is_present=wanted != current or was_begun)
+                wanted = less
+            self._require_no_other_claim(reversible)
             if wanted != current:
                 self._write(path, current, wanted)
-            elif was_begun and reversible:
+            elif self._copies.has(path):  # By a try that was cut short, and so never reported.
                 (self.report.removed if wanted.data is None else self.report.restored).append(path)
             self.settled += reversible
+            self._absent += absent
         except Conflict as conflict:
             self._note_conflict(chain[0], str(conflict))
         except OSError as error:
@@ -162,12 +174,15 @@ class Reversal:
             return _UNKNOWN_ORIGIN
         return self._whereabouts.why_elsewhere(change)
 
-    def _require_no_other_claim(self, changes: list[Change], is_present: bool) -> None:
+    def _why_set_aside(self, change: Change) -> str | None:
+        if change.origin is Origin.UNKNOWN or change.is_of_a_folder:
+            return None
+        return self._whereabouts.why_set_aside(change)
+
+    def _require_no_other_claim(self, changes: list[Change]) -> None:
         for change in changes:
-            if change.origin is Origin.UNKNOWN or change.is_of_a_folder:
+            if change.is_of_a_folder:
                 continue
-            if not is_present and (reason := self._whereabouts.why_set_aside(change)):
-                raise Conflict(reason)
             others = (other for other in self._others[change.path] if other.ended > change.ended)
             later = [other for other in others if not self._whereabouts.why_elsewhere(other)]
             require_untouched(self._journal, change, later)
@@ -187,7 +202,7 @@ class Reversal:
             self.report.conflicts[change.path] = (
                 "it was deleted and cannot come back, as ignored files have no copy"
             )
-        elif change.before.is_ignored or change.after.is_ignored:
+        elif change.is_ignored:
             self.report.ignored.append(change.path)
         else:
             self.report.conflicts[change.path] = (

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from agent.workspace.undo.changes import Head, State
+from agent.workspace.undo.changes import Head, Move, State
 
 Record = TypeVar("Record")
 
@@ -69,6 +69,7 @@ class Watch(NamedTuple):
     head: Head
     alive: int = 0  # Its command is known to have run until then. 0 beside a job, between calls.
     gone: tuple[str, ...] = ()  # What had been deleted by then.
+    last_move: Move | None = None  # Of HEAD, before the watch began.
 
 
 def pack(record: object) -> bytes:

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from agent.workspace.undo.recording import snapshots
-from agent.workspace.undo.restore import list_turns, undo_last_turn
+from agent.workspace.undo.restore import list_turns, redo_last_turn, undo_last_turn
 from agent.workspace.undo.upkeep import list_undo_data
 from tests.support.agent import AgentDriver
 from tests.support.repo import Repo
@@ -180,3 +180,41 @@ def test_a_root_in_a_subfolder_or_a_worktree_borrows_its_own_files(repo, place):
     agent.turn("overwrite", "echo new > a.py")
     agent.close()
     assert undo_last_turn(inner.root).restored == ["a.py"] and inner.read("a.py") == "inner\n"
+
+
+def test_what_a_command_committed_on_a_new_branch_is_undone_there(repo, agent, branches):
+    agent.turn("fix", "echo agent > a.py && git switch -qc fix && git commit -qam fix")
+    assert undo_last_turn(repo.root).restored == ["a.py"] and repo.read("a.py") == "main\n"
+
+
+def test_a_switch_to_the_commit_that_a_command_began_on_is_left_to_git(repo, agent, branches):
+    repo.git("switch", "-qc", "new")
+    repo.write("a.py", "the user's\n")
+    agent.turn("put away", "git commit -qam mine && git switch -q main")
+    assert undo_last_turn(repo.root).restored == [] and repo.git("status", "--porcelain") == ""
+
+
+def test_a_turn_that_was_committed_on_another_branch_waits_for_it(repo, agent, branches):
+    agent.turn("edit", "echo agent > a.py")
+    repo.git("switch", "-qc", "new")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    assert "may be on the branch new" in undo_last_turn(repo.root).conflicts["a.py"]
+    repo.git("switch", "-q", "new")
+    assert undo_last_turn(repo.root).restored == ["a.py"] and repo.read("a.py") == "main\n"
+
+
+def test_a_file_that_came_along_says_nothing_of_those_that_stayed_behind(repo, agent, branches):
+    agent.turn("edit", "echo topic > a.py; echo new > new.py")
+    repo.git("commit", "-qam", "without new.py")
+    repo.git("switch", "-q", "topic")
+    undone = undo_last_turn(repo.root)
+    assert undone.removed == ["new.py"] and undone.stays and repo.read("a.py") == "topic\n"
+
+
+def test_redo_does_not_bring_back_what_the_user_reverted(repo, agent):
+    repo.write("a.py", "old\n")
+    agent.turn("edit", "echo new > a.py; echo new > b.py")
+    repo.write("a.py", "old\n")
+    undo_last_turn(repo.root)
+    assert redo_last_turn(repo.root).restored == ["b.py"] and repo.read("a.py") == "old\n"

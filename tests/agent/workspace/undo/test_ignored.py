@@ -113,3 +113,18 @@ def test_the_smallest_files_get_the_room_and_the_others_are_never_removed(repo, 
     assert sorted(undone.restored) == ["moved.txt", "small.txt"]
     assert sorted(undone.conflicts) == ["large.txt", "made.txt"]
     assert repo.read("made.txt") == "x" * 2000
+
+
+def test_a_file_that_was_written_and_moved_twice_is_moved_back(repo, agent):
+    repo.write("dev.db", "rows\n")
+    agent.turn("move", "echo more >> dev.db", "mv dev.db old.db", "mv old.db dump.sql")
+    undo_last_turn(repo.root)
+    assert repo.read("dev.db") == "rows\nmore\n" and not (repo.root / "dump.sql").exists()
+
+
+def test_a_move_waits_while_its_old_name_is_taken(repo, agent):
+    repo.write("dev.db", "rows\n")
+    agent.turn("start afresh", "mv dev.db dump.sql", "echo new > dev.db")
+    assert "moved to dump.sql" in undo_last_turn(repo.root).conflicts["dev.db"]
+    (repo.root / "dev.db").unlink()
+    assert undo_last_turn(repo.root).restored == ["dev.db"] and repo.read("dev.db") == "rows\n"
