@@ -50,7 +50,7 @@ class Reversal:
     def __init__(self, journal: Journal, turn: Turn, direction: Direction) -> None:
         self.report = Undone(turn.request)
         self.settled: list[Change] = []  # Taken out, or reported as beyond help. The others stay on the list.
-        self._absent: list[Change] = []  # Settled, but not in the files, so there is nothing to redo.
+        self._absent: list[Change] = []  # Settled, but by someone else, so they are forgotten.
         self._journal = journal
         self._root = journal.root
         self._turn = turn
@@ -97,8 +97,7 @@ class Reversal:
 
     def _update_list(self) -> None:
         self._journal.set_undone((row for change in self.settled for row in change.ids), self._is_undo)
-        if self._is_undo and not self._turn.cut_short:  # Otherwise the earlier try may have taken them out.
-            self._journal.remove_changes(row for change in self._absent for row in change.ids)
+        self._journal.remove_changes(row for change in self._absent for row in change.ids)
         undone = time.time() if self._is_undo and self.settled else self._turn.undone
         tried = self._direction if self.report.stays else ""
         reversals = self._turn.reversals + 1
@@ -121,7 +120,9 @@ class Reversal:
     def _move_back(self, departure: Change, arrival: Change) -> None:
         source, target = self._root / arrival.path, self._root / departure.path
         if holds(target, arrival.after):
-            self._absent += [arrival, departure]
+            self._absent += [] if self._turn.cut_short else [arrival, departure]
+        elif reason := self._whereabouts.why_elsewhere(arrival):
+            raise Conflict(reason)
         elif Origin.UNKNOWN in (departure.origin, arrival.origin):
             raise Conflict(_UNKNOWN_ORIGIN)
         elif os.path.lexists(target) or _is_behind_link(target) or not holds(source, arrival.after):
@@ -156,16 +157,23 @@ class Reversal:
                 reversible.append(change)
                 wanted = less
             self._require_no_other_claim(reversible)
+            was_begun = self._was_begun(chain, current)
             if wanted != current:
                 self._write(path, current, wanted)
-            elif self._copies.has(path):  # By a try that was cut short, and so never reported.
+            elif was_begun:
                 (self.report.removed if wanted.data is None else self.report.restored).append(path)
             self.settled += reversible
-            self._absent += absent
+            self._absent += [] if was_begun else absent
         except Conflict as conflict:
             self._note_conflict(chain[0], str(conflict))
         except OSError as error:
             self.report.conflicts[path] = _unwritable(error, file)
+
+    def _was_begun(self, chain: list[Change], current: Version) -> bool:
+        """Whether a try that was cut short, and so never reported, wrote this path."""
+        last = chain[-1]
+        is_back = last.after == ABSENT and current.state == chain[0].before and current.data is not None
+        return self._copies.has(last.path) or (bool(self._turn.cut_short) and is_back)
 
     def _why_left(self, change: Change, version: Version) -> str | None:
         if change.lacks_copy:
