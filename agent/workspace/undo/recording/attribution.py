@@ -136,7 +136,7 @@ def _unexplained(whole: Change, recorded: list[Change]) -> Iterator[Change]:
         if other.origin is Origin.UNKNOWN or (other.origin is Origin.PLANNED and seen == other.before):
             continue
         if other.began >= rest.began and other.before != rest.before:
-            yield rest._replace(after=other.before, ended=other.began)
+            yield rest._replace(after=other.before, ended=other.began - 1)  # So that the other is later.
             rest = rest._replace(before=other.before)
         if other.origin is Origin.COMMAND and other.after != rest.before:  # Either command may have done it.
             yield rest._replace(after=other.after, ended=other.ended).in_doubt()

@@ -23,6 +23,21 @@ def test_no_history_breaks_a_rule(tmp_path):
     assert accidents | {"restored", "conflicts", "redo"} <= tally.keys()
 
 
+RARE_HISTORIES = {
+    "a switch that came back": 59,
+    "an edit that failed during another command": 199,
+    "a later turn that took back part of a change": 870,
+    "two commands that saw one rename": 1641,
+    "a redo after an undo that was cut short": 2258,
+    "an edit that reverted a running command": 4691,
+}
+
+
+@pytest.mark.parametrize("name", RARE_HISTORIES)
+def test_no_rule_is_broken_by(tmp_path, name):
+    assert run_history(RARE_HISTORIES[name], tmp_path)["undo"]
+
+
 def forgetting_all(journal, ids, is_undone, set_undone=Journal.set_undone):
     for turn in journal.turns(restore.Direction.UNDO)[:1]:
         ids = [row for change in journal.changes(turn.id) for row in change.ids]
