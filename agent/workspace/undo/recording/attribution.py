@@ -36,8 +36,8 @@ def begin_watch(root: Path, turn: int) -> Watch:
 def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapshot, on_time: bool) -> Ending:
     """Record what changed since a watch began. If it does not end `on_time`, the latest is of unknown origin."""
     after = retake_snapshot(journal, tree, before)
-    head = git.read_head(journal.root)
-    reflog = git.read_reflog(journal.root) if head.commit else []
+    next_watch = begin_watch(journal.root, watch.turn)
+    head = next_watch.head
     home = head if on_time else watch.head
     whole = Change("", ABSENT, ABSENT, Origin.COMMAND, home, watch.began, time.time_ns(), watch.turn)
     recorded = defaultdict(list)
@@ -52,7 +52,7 @@ def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapsho
             one if _is_witnessed(journal, watch, gone, one, whole) else one.in_doubt() for one in changes
         ]
     changes = [one for one in changes if not (one.origin is Origin.UNKNOWN and one.is_of_a_folder)]
-    if switches := find_switches(journal.root, watch, head, reflog):
+    if switches := find_switches(journal.root, watch, next_watch):
         changes = list(apart_from_switches(journal, changes, switches, head, shared=recorded))
     move = whole._replace(
         before=_described(watch.head), after=_described(head), origin=Origin.GIT, head=NO_HEAD
@@ -61,7 +61,7 @@ def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapsho
         changes.append(move)
     journal.add_changes(changes)
     journal.remove_watch(watch.turn)
-    return Ending(after, changes, Watch(watch.turn, time.time_ns(), head, last_move=next(iter(reflog), None)))
+    return Ending(after, changes, next_watch._replace(began=time.time_ns()))
 
 
 def recover(journal: Journal) -> None:

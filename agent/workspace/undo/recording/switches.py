@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent.workspace.undo import git
-from agent.workspace.undo.changes import ABSENT, NOT_COPIED, Change, Head, Move, State
+from agent.workspace.undo.changes import ABSENT, NOT_COPIED, Change, Head, State
 from agent.workspace.undo.store.journal import Journal
 from agent.workspace.undo.store.records import Watch
 from indexer.base.paths import parents
@@ -21,10 +21,12 @@ class Switch(NamedTuple):
     reached: str  # A commit.
 
 
-def find_switches(root: Path, watch: Watch, head: Head, reflog: list[Move]) -> list[Switch]:
+def find_switches(root: Path, watch: Watch, next_watch: Watch) -> list[Switch]:
     """The switches to another commit since a watch began. HEAD alone hides one that came back, or a commit."""
+    head = next_watch.head
     if not (watch.head.commit and head.commit):
         return []
+    reflog = git.read_reflog(root) if next_watch.last_move != watch.last_move else []
     switches = []
     commit = watch.head.commit
     for move in reversed(list(takewhile(lambda move: move != watch.last_move, reflog))):
@@ -40,9 +42,10 @@ def apart_from_switches(
     journal: Journal, changes: list[Change], switches: list[Switch], head: Head, shared: Collection[str]
 ) -> Iterator[Change]:
     """The changes that switching back would not take back. Another turn also changed the `shared` paths."""
-    commits = [commit for switch in switches for commit in (switch.left.commit, switch.reached)]
-    trees = [git.committed_blobs(journal.root, commit) for commit in commits]
-    old_blobs, new_blobs = trees[0], trees[-1]
+    commits = {commit for switch in switches for commit in (switch.left.commit, switch.reached)}
+    trees = {commit: git.committed_blobs(journal.root, commit) for commit in commits}
+    old_blobs = trees[switches[0].left.commit]
+    new_blobs = trees[switches[-1].reached]
     left = Head(switches[0].left.branch, stash=head.stash)
     folders = {parent for path in old_blobs.keys() ^ new_blobs.keys() for parent in parents(path)}
     for change in changes:
@@ -52,7 +55,7 @@ def apart_from_switches(
         was_committed = _is_blob(journal, change.before, old)
         if (is_checked_out and was_committed) or (change.is_of_a_folder and change.path in folders):
             continue
-        was_rewritten = any(tree.get(change.path) != old for tree in trees)
+        was_rewritten = any(tree.get(change.path) != old for tree in trees.values())
         if not change.is_of_a_file or change.lacks_copy:
             if old == new:
                 yield change._replace(head=head)

@@ -51,8 +51,10 @@ class Whereabouts:
             state, data = read_version(self._root / change.path)
             is_here = change.head == made and state == change.after
             if is_here and data is not None and not git.is_checkout_of(data, left_there.get(change.path, "")):
+                if not has_parted:  # That branch kept nothing back, so one file speaks for all.
+                    return paths
                 carried.add(change.path)
-        return paths if carried and not has_parted else carried
+        return carried
 
 
 def _go_back(made: Head) -> str:
