@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.mcp_tools import MCP_TOOLS
 from tests.support.repo import MC
 
 pytestmark = pytest.mark.optin
@@ -33,13 +34,5 @@ def test_an_independent_client_can_search(repo, tmp_path):
     seen = json.loads(
         subprocess.check_output(["node", "client.mjs", *MC, "-C", repo.root, "mcp"], cwd=tmp_path)
     )
-    assert seen["tools"] == [
-        "search_code",
-        "find_symbol",
-        "find_references",
-        "find_impact",
-        "grep",
-        "get_context",
-        "index_status",
-    ]
+    assert seen["tools"] == MCP_TOOLS
     assert seen["found"]["content"][0]["text"].startswith("fees.py:1-1")

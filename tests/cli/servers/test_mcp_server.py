@@ -6,6 +6,7 @@ import os
 import mcp
 
 from indexer.base.secrets import MASK
+from tests.support.mcp_tools import MCP_TOOLS
 from tests.support.repo import MC
 from tests.support.secrets import TOKEN
 
@@ -20,15 +21,7 @@ def test_an_unindexed_repository_is_served_read_only_and_masked(repo):
         )
         async with mcp.Client(server) as client:
             tools = (await client.list_tools()).tools
-            assert {tool.name for tool in tools} == {
-                "search_code",
-                "find_symbol",
-                "find_references",
-                "find_impact",
-                "grep",
-                "get_context",
-                "index_status",
-            }
+            assert {tool.name for tool in tools} == set(MCP_TOOLS)
             assert all(tool.annotations.read_only_hint for tool in tools)
             found = await client.call_tool("search_code", {"query": "late fee", "limit": 1})
             assert found.structured_content["results"][0]["path"] == "fees.py"
