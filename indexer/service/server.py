@@ -21,6 +21,7 @@ from indexer.transport import wire
 _OUTDATED: wire.Reply = {"outdated": True}
 _STOPPED: wire.Reply = {"error": "The index service was stopped.", "usage": False}
 _GRACE_SECONDS = 10  # For the queries under way when the service has to make way.
+_STARTER_SECONDS = 3  # For the request of the client that started the service.
 
 
 class Server:
@@ -34,7 +35,9 @@ class Server:
         self._querying: set[socket.socket] = set()
         self._leaving = False
         self._activity = threading.Event()
+        self._has_been_of_use = threading.Event()
         self._engine = Engine(root, folder, self._succession.settings, erase, self._exit_if_obsolete)
+        self._starter_deadline = time.monotonic() + _STARTER_SECONDS
 
     def serve(self, listener: socket.socket) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: self._exit(_STOPPED))
@@ -90,12 +93,16 @@ class Server:
         request = envelope.request()
         if not isinstance(request, BuildIndex | Watch):
             self._querying.add(connection)
+        if not isinstance(request, Watch):
+            self._has_been_of_use.set()
         Session(self._engine, connection).answer(request)
 
     def _suit(self, client: wire.Identity | None) -> None:
         """Take on the client's settings, or make way for a service that can."""
         wanted = self._succession.settings_of(client)
         if self._succession.yields_to(client, wanted):
+            # Its starter goes first, or two clients that disagree could end each other's services for ever.
+            self._has_been_of_use.wait(self._starter_deadline - time.monotonic())
             self._make_way()
         self._idle_timeout = wanted.idle_timeout
 

@@ -16,6 +16,7 @@ from indexer.base.environment import PACKAGE
 from indexer.base.errors import McError
 from indexer.base.folders import config_file
 from indexer.transport import wire
+from indexer.transport.process import connect, start_service
 from tests.support.repo import wait_until
 from tests.support.service import said, service_of
 
@@ -160,6 +161,26 @@ def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
     with ThreadPoolExecutor(2) as threads:
         answers = threads.map(lambda ask: [ask("welcome") for _ in range(3)], clients)
         assert list(answers) == [["mail.py"] * 3] * 2
+
+
+def test_a_service_answers_its_starter_even_if_a_client_that_disagrees_asks_first(project):
+    def search(connection, identity):
+        arguments = {"query": "welcome", "mode": "keyword"}
+        connection.sendall(wire.encode({"identity": identity, "operation": "Search", "arguments": arguments}))
+
+    def last_reply(connection):
+        return json.loads(connection.makefile("rb").readlines()[-1])
+
+    own = wire.identity()
+    other = own | {"variables": own["variables"] | {"MC_MAX_FILE_SIZE": "5000"}}
+    with start_service(project.root, erase=False).socket as starter, connect(project.root).socket as rival:
+        search(rival, other)
+        with connect(project.root).socket as later:  # Its refusal shows that the rival has been heard.
+            later.sendall(b"{}\n")
+            assert "error" in last_reply(later)
+        search(starter, own)
+        assert last_reply(starter)["result"]["results"][0]["path"] == "mail.py"
+        assert last_reply(rival) == {"outdated": True}
 
 
 def test_only_a_setting_that_the_service_uses_replaces_it(project, monkeypatch):
