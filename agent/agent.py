@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from msgspec import structs
 
@@ -17,13 +19,15 @@ from agent.conversation.messages import UserMessage
 from agent.conversation.parts import RequestPart, new_id
 from agent.conversation.rewinding import rewound
 from agent.conversation.storage import conversation_file, save_conversation
-from agent.events import Done, Emit, Failure, Notice, Retrieved
+from agent.events import Aside, Done, Emit, Failure, Notice, Retrieved
+from agent.images import image_from_file
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.session import Session
+from agent.tasks import run_abandonable
 from agent.workspace.reads import ReadLog
 from indexer.api import GetContext, ReadMentions
-from indexer.base.errors import McError, UsageError
+from indexer.base.errors import McError, UsageError, describe_error
 from indexer.base.passages import Context
 
 _NO_MODEL = (
@@ -31,7 +35,7 @@ _NO_MODEL = (
     "(such as ollama:qwen3:8b or deepseek:deepseek-v4-pro), and `mc auth PROVIDER` if it needs a key."
 )
 _IN_USE = "Another mc is in a turn of this conversation. This one goes on when that has ended."
-_NO_TOOLS = "This model's chat template has no tools, so it can only answer from retrieved code."
+_MOST_IMAGES = 20
 
 
 class Agent:
@@ -52,6 +56,8 @@ class Agent:
         async with AsyncExitStack() as held:
             try:
                 prompt = await self._with_mentions(prompt, emit)
+                if len(prompt.images) > _MOST_IMAGES:
+                    raise UsageError(f"A request can have {_MOST_IMAGES} images at most. Send fewer.")
                 if not self.model_name:
                     await self._answer_with_code(prompt, emit)
                     return
@@ -66,8 +72,8 @@ class Agent:
                 emit(Failure(str(error)))
                 emit(Done("error"))
                 return
-            if not connection.model.facts.has_tools:
-                emit(Notice(_NO_TOOLS))
+            if assumed := connection.model.introduction():
+                emit(Aside(assumed))
             await Turn(connection, prompt, emit).run()
 
     async def connect(self) -> Connection:
@@ -136,7 +142,15 @@ class Agent:
         mentions = await index.ask(ReadMentions(prompt.question, self.session.folder))
         for warning in mentions["warnings"]:
             emit(Notice(warning))
-        return replace(prompt, pins=prompt.pins + pins_of(mentions))
+        images = list(prompt.images)
+        for mention in mentions["images"]:
+            try:
+                images.append(
+                    await run_abandonable(partial(image_from_file, Path(mention["file"]), mention["name"]))
+                )
+            except (McError, OSError) as error:
+                emit(Notice(f"@{mention['name']} is not attached. {describe_error(error)}"))
+        return replace(prompt, pins=prompt.pins + pins_of(mentions), images=tuple(images))
 
     async def _answer_with_code(self, prompt: Prompt, emit: Emit) -> None:
         index = AsyncIndex.for_turn(self.session.workspace.root, emit)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from agent.context.briefing import Briefing, Prompt
 from agent.context.instructions import general_instructions
@@ -9,13 +10,16 @@ from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, 
 from agent.context.prompts import system_prompt
 from agent.context.shortening import share_out
 from agent.context.tracker import ContextTracker
-from agent.context.window import Window
+from agent.context.window import Window, working_size
 from agent.conversation.parts import NoticePart
 from agent.events import Emit
 from agent.index import AsyncIndex
-from agent.models.client import Model
 from agent.session import Session
 from agent.tasks import run_abandonable
+from indexer.base.errors import UsageError
+
+if TYPE_CHECKING:
+    from agent.models.client import Model
 
 # Shares of the window's room.
 _INSTRUCTIONS_SHARE = 0.2
@@ -27,20 +31,32 @@ class Connection:
     """The system prompt and the tools are fixed when this is made, so that every request starts the same."""
 
     session: Session
-    model: Model
+    model: "Model"
     system_prompt: str
     window: Window
     tracker: ContextTracker
 
     @classmethod
     async def open(cls, session: Session, model_name: str) -> "Connection":
+        from agent.models.client import (
+            Model,
+        )  # It brings an HTTP client, which the chat's prompt need not wait for.
+
         workspace = session.workspace
         model = await Model.connect(model_name, session.settings)
-        session = replace(session, toolset=session.toolset.for_window(model.facts.window))
-        workspace.secrets.add_key(model.key)
+        if session.bill.limit is not None and model.facts.price is None:
+            await model.close()
+            label = model.endpoint.label
+            raise UsageError(
+                f"--max-cost needs a price, and that of {label} is unknown. Leave it out, or give the dollars "
+                f"for a million tokens in and out, as in `mc config prices {label}=3/15`."
+            )
+        size = working_size(model.facts.window, is_set_by_user=session.settings.context_window > 0)
+        session = replace(session, toolset=session.toolset.for_window(size))
+        workspace.secrets.add_key(model.server.key)
         await workspace.secrets.refresh()
         tools = json.dumps(session.toolset.specs)
-        bare = Window(model.facts.window, preamble=tools)
+        bare = Window(size, preamble=tools)
         general = general_instructions(workspace.root)
         masked = {name: workspace.secrets.mask(text) for name, text in general.items()}
         instructions = share_out(workspace.root, masked, bare.share(_INSTRUCTIONS_SHARE))
@@ -52,7 +68,7 @@ class Connection:
             await _orientation(session) if has_room else "",
         )
         system = workspace.secrets.mask(system)
-        window = Window(model.facts.window, system + tools, model.endpoint.provider.raise_window)
+        window = Window(size, system + tools, model.endpoint.provider.raise_window)
         tracker = ContextTracker(session.conversation, workspace.files, session.reads, window)
         tracker.warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
         return cls(session, model, system, window, tracker)

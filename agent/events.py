@@ -8,7 +8,9 @@ from agent.permissions.effects import Effect, TextChange
 from indexer import api
 from indexer.base.passages import Context
 
-StopReason = Literal["complete", "no_model", "max_steps", "check_failed", "stuck", "cancelled", "error"]
+StopReason = Literal[
+    "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
+]
 
 
 class Citation(TypedDict):
@@ -20,14 +22,31 @@ class Citation(TypedDict):
 
 @dataclass
 class Usage:
-    input_tokens: int = 0
+    input_tokens: int = 0  # With those that were read from the cache, or written to it.
     cached_tokens: int = 0
     output_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = None  # In US dollars. None if the price is unknown.
+    is_estimate: bool = False  # The cost covers tokens that the server did not count.
 
     def add(self, other: "Usage") -> None:
         self.input_tokens += other.input_tokens
         self.cached_tokens += other.cached_tokens
         self.output_tokens += other.output_tokens
+        self.cache_write_tokens += other.cache_write_tokens
+        self.is_estimate = self.is_estimate or other.is_estimate
+        if other.cost is not None:
+            self.cost = (self.cost or 0) + other.cost
+
+    def cache_shares(self) -> tuple[int, int]:
+        """The input that was read from the cache, and written to it. A server may claim more than there was."""
+        read = min(self.cached_tokens, self.input_tokens)
+        return read, min(self.cache_write_tokens, self.input_tokens - read)
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {name: getattr(self, name) for name in ("input_tokens", "cached_tokens", "output_tokens")}
+        cost = None if self.cost is None else round(self.cost, 9)
+        return counts | {"cost": cost} | ({"cost_is_estimate": True} if self.is_estimate else {})
 
 
 @dataclass
@@ -60,6 +79,14 @@ class Text(Event):
     """The next piece of the model's reply."""
 
     type = "text"
+    text: str
+
+
+@dataclass
+class Reasoning(Event):
+    """The model is thinking. The text is empty where the provider hides it. JSON leaves this event out."""
+
+    type = "reasoning"
     text: str
 
 
@@ -103,8 +130,22 @@ class Notice(Event):
 
 
 @dataclass
-class IndexNotice(Notice):
-    """A notice about the state of the index, such as how far its vectors are."""
+class Retry(Notice):
+    """A request has failed, and goes again after a wait."""
+
+    wait: float  # In seconds.
+
+
+@dataclass
+class Retraction(Notice):
+    """The text of the reply that was streaming is no part of the answer."""
+
+    discard_text: bool = True
+
+
+@dataclass
+class Aside(Notice):
+    """A notice that has no bearing on this answer, such as how far the index's vectors are."""
 
 
 @dataclass
@@ -132,3 +173,6 @@ class Done(Event):
     usage: Usage = field(default_factory=Usage)
     conversation: str | None = None
     changed: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"usage": self.usage.to_json()}

@@ -9,18 +9,20 @@ from msgspec import structs
 from agent.connection import Connection
 from agent.context import prompts
 from agent.context.compaction import compact
-from agent.conversation.messages import ModelMessage, UserMessage, calls_in
+from agent.conversation.messages import Message, ModelMessage, UserMessage, calls_in
 from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
 from agent.errors import ToolError
-from agent.events import Emit, Notice, Usage
-from agent.models.failures import Overflow
+from agent.events import Emit, Event, Notice, Retraction, Usage
+from agent.models.errors import Overflow, ServerError, Unexplained
 from agent.models.protocol import ModelRequest, Reply
+from agent.models.spending import Meter
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import safe_tool_name
 from indexer.base.errors import McError
 from indexer.base.text import encodable
 
 _OVERFLOW_RETRIES = 3
+_LEAST_SUSPECT = 3000  # Tokens. A shorter request was refused for some other reason than its length.
 _BYTES_PER_WORD = 7
 _VALID_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
@@ -31,7 +33,8 @@ class Exchange:
     def __init__(
         self, connection: Connection, on_overflow: Callable[[], Awaitable[None]], emit: Emit
     ) -> None:
-        self.usage = Usage()
+        is_priced = connection.model.facts.price is not None
+        self.meter = Meter(connection.session.bill, Usage(cost=0.0 if is_priced else None))
         self._connection = connection
         self._session = connection.session
         self._conversation = connection.session.conversation
@@ -47,19 +50,32 @@ class Exchange:
         return reply
 
     async def _ask_until_it_fits(self) -> Reply:
+        """Servers have many ways to call a request too long, so a refusal that explains nothing is a suspect too."""
         retries_left = _OVERFLOW_RETRIES
+        trusted_size = self._window.size
         while True:
+            request = await self._prepare_request()
             try:
-                return await self._ask(await self._prepare_request(), self._emit)
+                reply = await self._connection.model.ask(request, self._emit, self.meter)
             except Overflow as overflow:
                 if not retries_left:
                     raise McError(f"{overflow} {self._window.how_to_raise}") from None
-                self._window.learn_from_overflow(self._conversation.messages, overflow.window)
+                self._window.learn_from_overflow(request.messages, overflow.window)
+                trusted_size = self._window.size
+                self._emit(Notice("The request was too long for the model. Trying a shorter one."))
+            except Unexplained as refusal:
+                if not retries_left or request.size <= max(self._window.longest_taken, _LEAST_SUSPECT):
+                    self._window.size = trusted_size
+                    raise
+                self._window.learn_from_overflow(request.messages, told_size=0)
+                self._emit(Notice(f"{refusal} Trying a shorter one, in case that helps."))
+            else:
+                return reply
             retries_left -= 1
-            self._emit(Notice("The request was too long for the model. Trying a shorter one."))
             await self._on_overflow()
 
     async def _prepare_request(self) -> ModelRequest:
+        self.meter.require_allowance()
         await self._session.workspace.secrets.refresh()
         if what_was_done := await self._update_and_compact():
             await self._update_and_compact()  # Files may have changed while the summary was written.
@@ -68,9 +84,9 @@ class Exchange:
             self._emit(Notice(self._connection.tracker.warnings.pop(0)))
         self._session.save()
         self._window.require_room_for(self._conversation.messages)
-        return ModelRequest(
-            self._connection.system_prompt, self._conversation.messages, self._session.toolset.specs
-        )
+        messages = self._conversation.messages
+        size = self._window.request_size(messages)
+        return ModelRequest(self._connection.system_prompt, messages, self._session.toolset.specs, size)
 
     async def _update_and_compact(self) -> str | None:
         self._connection.tracker.report_changes()
@@ -80,17 +96,18 @@ class Exchange:
         """The model's summary. Failing that, the transcript itself, which the caller cuts to size."""
         transcript = self._session.workspace.secrets.mask(transcript)
         instruction = prompts.SUMMARISE.format(words=size // _BYTES_PER_WORD)
-        request = ModelRequest(instruction, [UserMessage([RequestPart(transcript)])], tools=[])
+        messages: list[Message] = [UserMessage([RequestPart(transcript)])]
+        request = ModelRequest(instruction, messages, [], self._window.used(messages), is_one_off=True)
         try:
-            reply = await self._ask(request, emit=lambda event: None)
-        except McError:
+            reply = await self._connection.model.ask(request, self._emit_waits, self.meter)
+        except ServerError:
             return transcript
         return reply.message.content.strip() or transcript
 
-    async def _ask(self, request: ModelRequest, emit: Emit) -> Reply:
-        reply = await self._connection.model.ask(request, emit)
-        self.usage.add(reply.usage)
-        return reply
+    def _emit_waits(self, event: Event) -> None:
+        """Of a request that mc makes for itself, the user sees only why it takes long."""
+        if isinstance(event, Notice) and not isinstance(event, Retraction):
+            self._emit(event)
 
     def _store(self, message: ModelMessage) -> None:
         """Keep a copy that any server will take back. The calls that are run stay as the model wrote them."""

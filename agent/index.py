@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
-from agent.events import Emit, IndexNotice, IndexProgress
+from agent.events import Aside, Emit, IndexProgress
 from agent.tasks import run_abandonable
 from indexer import api
 
@@ -27,7 +27,7 @@ class AsyncIndex:
                     emit(IndexProgress(update))
                 case api.Notice(message) if message[:_TOPIC_LENGTH] not in topics:
                     topics.add(message[:_TOPIC_LENGTH])  # Each search would repeat how far the vectors are.
-                    emit(IndexNotice(message))
+                    emit(Aside(message))
 
         return cls(api.IndexClient(root, listen))
 

@@ -9,11 +9,13 @@ from agent.context.citations import check_citations
 from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, DroppablePart, NoticePart, ResultPart
-from agent.events import Done, Emit, Failure, Notice, StopReason
+from agent.events import Done, Emit, Failure, Notice, Retraction, StopReason
 from agent.exchange import Exchange
 from agent.index import AsyncIndex
+from agent.models.errors import CostLimit
 from agent.models.protocol import Reply
-from agent.repeats import STUCK_AT, RepeatedFailures
+from agent.models.written_calls import is_written_call
+from agent.repeats import Repeats
 from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
@@ -26,9 +28,13 @@ EDIT_PATIENCE = 5.0
 ANSWER_PATIENCE = 30.0
 
 _CHECK_REPAIRS = 3
+_WRITTEN_CALL_RETRIES = 2
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
 _UNFINISHED_SHARE = 0.3  # Of the room for a step's results.
 _CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
+_WRITTEN_CALL = (
+    "[mc] You wrote a tool call as text, so nothing was run. Make it as a real tool call, or answer in words."
+)
 
 
 class Turn:
@@ -48,10 +54,11 @@ class Turn:
             warn=lambda message: emit(Notice(message)),
         )
         self._executor = session.executor(self._recorder, index, emit)
-        self._repeats = RepeatedFailures()
+        self._repeats = Repeats()
         self._unfinished = UnfinishedWork(AsyncIndex(IndexClient(session.workspace.root)))
         self._last_edit: ResultPart | None = None  # Of the present step.
         self._answer = ""
+        self._written_calls = 0
         self._failed_checks = 0
         self._checked_changes = 0
 
@@ -65,6 +72,9 @@ class Turn:
             raise
         except UsageError:
             raise
+        except CostLimit as limit:
+            stop_reason = "max_cost"
+            self._emit(Notice(str(limit)))
         except McError as error:
             stop_reason = "error"
             self._emit(Failure(self._session.workspace.secrets.mask(str(error))))
@@ -82,11 +92,13 @@ class Turn:
             self._answer = reply.message.content
             if reply.message.calls:
                 await self._run_calls(reply)
-                if self._repeats.is_stuck:
-                    self._emit(Notice(f"Stopped: the model made the same failing call {STUCK_AT} times."))
+                if why := self._repeats.why_stuck():
+                    self._emit(Notice(why))
                     return "stuck"
                 continue
             _require_answer(reply)
+            if self._asks_for_real_call():
+                continue
             if await self._hears_of_unfinished():
                 continue
             if await self._passes_check():
@@ -104,9 +116,27 @@ class Turn:
     async def _run_calls(self, reply: Reply) -> None:
         limit = self._connection.window.result_limit
         self._last_edit = None
+        self._written_calls = 0
+        self._repeats.begin_step()
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
         if self._last_edit:
             await self._report_unfinished(self._last_edit, EDIT_PATIENCE)
+
+    def _asks_for_real_call(self) -> bool:
+        """Whether the model must go on, because what looks like its answer is a call written as text."""
+        if not is_written_call(self._answer, [tool["name"] for tool in self._session.toolset.specs]):
+            self._written_calls = 0
+            return False
+        self._answer = ""
+        self._written_calls += 1
+        self._emit(Retraction("That was a tool call written as text, so nothing was run."))
+        if self._written_calls > _WRITTEN_CALL_RETRIES:
+            raise McError(
+                "The model keeps writing its tool calls as text. Turn on tool calling for it in the server, "
+                "or use another model."
+            )
+        self._conversation.messages.append(UserMessage([NoticePart(_WRITTEN_CALL, stand_in=_WRITTEN_CALL)]))
+        return True
 
     async def _report_unfinished(self, part: DroppablePart, patience: float) -> None:
         """Add to a part what the edits so far have left undone."""
@@ -131,11 +161,12 @@ class Turn:
         if result.change:
             self._unfinished.note_edit(result.change.path, result.change.before)
             self._last_edit = part
-        if result.failed and not result.skipped:
-            if reply.cut_off:
-                message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))
-            if nudge := self._repeats.note(call, self._recorder.change_count):
-                message.add(NoticePart(nudge, stand_in=nudge))
+        for image in result.images:
+            message.add(image)
+        if result.failed and not result.skipped and reply.cut_off:
+            message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))
+        if nudge := self._repeats.note(call, result, self._recorder.change_count):
+            message.add(NoticePart(nudge, stand_in=nudge))
         self._save()
 
     async def _passes_check(self) -> bool:
@@ -177,14 +208,14 @@ class Turn:
     def _done(self, stop_reason: StopReason, changed: list[str]) -> Done:
         citations = check_citations(self._answer, self._connection.tracker.ledger, self._conversation.root)
         saved_as = self._conversation.id if self._conversation.messages else None
-        return Done(stop_reason, self._answer, citations, self._exchange.usage, saved_as, changed)
+        return Done(stop_reason, self._answer, citations, self._exchange.meter.usage, saved_as, changed)
 
 
 def _require_answer(reply: Reply) -> None:
+    if reply.ending == "refused":
+        raise McError("The provider's filter stopped the model's reply. Word the request differently.")
     if reply.cut_off:
         raise McError("The model's reply was cut off. Ask it to go on.")
-    if not reply.message.content.strip():
-        raise McError("The model's reply was empty. Ask it to go on.")
 
 
 def _stand_in(result: Result) -> str:

@@ -1,24 +1,62 @@
-"""Notices a model that makes the same failing call again and again."""
+"""Notices a model that makes the same call again and again, and gets no further by it."""
 
+import re
 from collections import Counter
+from typing import NamedTuple
 
 from agent.conversation.parts import CallPart
-
-STUCK_AT = 4
-_NUDGE_AT = 2
-_NUDGE = "[mc] This same call has failed before. Try another way, or tell the user."
+from agent.tools.base import Result
 
 
-class RepeatedFailures:
+class _Rule(NamedTuple):
+    nudge_at: int
+    stop_at: int
+    nudge: str
+    reason: str
+
+
+_FAILING = _Rule(
+    2,
+    4,
+    "[mc] This same call has failed before. Try another way, or tell the user.",
+    "Stopped: the model made the same failing call {times} times.",
+)
+_SUCCEEDING = _Rule(
+    3,
+    6,
+    "[mc] You have made this same call before, with the same result. Use that result, and go on or answer.",
+    "Stopped: the model made the same call {times} times, with the same result.",
+)
+_TIMING = re.compile(
+    r"\d+(\.\d+)? ?m?s\b|\d+:\d\d:\d\d(\.\d+)?"
+)  # It differs between two runs that are alike.
+
+_Attempt = tuple[_Rule, str, str, str, int]
+
+
+class Repeats:
     def __init__(self) -> None:
-        self._failures: Counter[tuple[str, str, int]] = Counter()
+        self._counts: Counter[_Attempt] = Counter()
+        self._in_this_step: set[_Attempt] = set()
 
-    @property
-    def is_stuck(self) -> bool:
-        return max(self._failures.values(), default=0) >= STUCK_AT
+    def begin_step(self) -> None:
+        """A call counts once in a step, so that the model has read a nudge before it is stopped."""
+        self._in_this_step.clear()
 
-    def note(self, call: CallPart, change_count: int) -> str:
-        """Count a failure, and return the notice that is due, if any. After a change to a file, a call is new."""
-        attempt = (call.name, "".join(call.arguments.split()), change_count)
-        self._failures[attempt] += 1
-        return _NUDGE if self._failures[attempt] >= _NUDGE_AT else ""
+    def why_stuck(self) -> str:
+        for (rule, *_), times in self._counts.items():
+            if times >= rule.stop_at:
+                return rule.reason.format(times=times)
+        return ""
+
+    def note(self, call: CallPart, result: Result, change_count: int) -> str:
+        """Count a call, and return the notice that is due, if any. After a change to a file, a call is new."""
+        if result.skipped or result.is_waiting:
+            return ""
+        rule = _FAILING if result.failed else _SUCCEEDING
+        outcome = "" if result.failed else _TIMING.sub("", result.text)
+        attempt = (rule, call.name, "".join(call.arguments.split()), outcome, change_count)
+        if attempt not in self._in_this_step:
+            self._in_this_step.add(attempt)
+            self._counts[attempt] += 1
+        return rule.nudge if self._counts[attempt] >= rule.nudge_at else ""

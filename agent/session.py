@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from agent.context.ledger import Ledger
 from agent.conversation.history import Conversation
@@ -12,6 +12,7 @@ from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
 from agent.models.keys import KEY_VARIABLES
+from agent.models.spending import Bill
 from agent.permissions.policy import Policy
 from agent.tools.base import AnyTool
 from agent.tools.builtin import BUILTIN_TOOLS
@@ -36,6 +37,7 @@ class Session:
     jobs: Jobs
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
+    bill: Bill = field(default_factory=Bill)
 
     @classmethod
     def open(
@@ -47,6 +49,7 @@ class Session:
         more_tools: Sequence[AnyTool] = (),
         folder: str = "",
         auto: bool = False,
+        max_cost: float | None = None,
     ) -> "Session":
         """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
@@ -61,7 +64,9 @@ class Session:
         toolset = Toolset([*BUILTIN_TOOLS, *replacements, *more_tools], read_only)
         jobs = Jobs(KEY_VARIABLES, sandbox)
         reads = ReadLog(workspace.files)
-        return cls(conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings)
+        return cls(
+            conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings, Bill(max_cost)
+        )
 
     def with_new_conversation(self) -> "Session":
         """A session in which nothing has been said, read or granted yet. Jobs run on."""

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import aclosing
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -12,7 +13,7 @@ from indexer.api import BuildIndex, open_tree
 from indexer.base.errors import McError
 from indexer.base.folders import folder, make_private
 from indexer.base.roots import find_root
-from indexer.base.settings import load_settings
+from indexer.base.settings import Settings, load_settings
 from indexer.base.text import count
 
 _LOW_SPACE = 200_000_000
@@ -112,16 +113,30 @@ def _index() -> str:
 
 
 def _model() -> str:
-    """Asks the server for its list of models. No code is sent."""
-    from agent.models.keys import find_key
-    from agent.models.presets import resolve_endpoint
-    from agent.models.probes import probe_server, require_reachable
+    import asyncio
 
     settings = load_settings()
     if not settings.model:
         raise _Advice("none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`.")
+    return asyncio.run(_describe_model(settings))
+
+
+async def _describe_model(settings: Settings) -> str:
+    """Asks the server for its list of models. No code is sent."""
+    from agent.models.facts.gathering import gather_facts
+    from agent.models.facts.names import nearest_if_absent, served_names
+    from agent.models.facts.server import Server
+    from agent.models.presets import resolve_endpoint
+
     endpoint = resolve_endpoint(settings.model, settings)
-    key = find_key(endpoint)
-    require_reachable(endpoint, key)
-    facts = probe_server(endpoint, key, settings)
-    return f"{endpoint.label} at {endpoint.address}, window of {facts.window:,} tokens"
+    async with aclosing(await Server.open(endpoint)) as server:
+        if nearest := nearest_if_absent(endpoint.model, await served_names(server)):
+            # Only a note: some servers answer to more names than they list.
+            raise _Advice(
+                f"{endpoint.address} does not list `{endpoint.model}`. The nearest: {', '.join(nearest)}."
+            )
+        facts = await gather_facts(server, settings)
+    is_assumed = facts.assumed and not settings.context_window
+    window = f"window of {facts.window:,} tokens{' (assumed)' if is_assumed else ''}"
+    lacking = "".join(f", no {ability}" for ability in facts.lacks)
+    return f"{endpoint.label} at {endpoint.address}, {window}{lacking}, price {'known' if facts.price else 'unknown'}"

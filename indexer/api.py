@@ -82,8 +82,14 @@ class PinnedLines(TypedDict):
     end: int
 
 
+class NamedImage(TypedDict):
+    name: str
+    file: str  # An absolute path.
+
+
 class Mentions(TypedDict):
     pins: list[PinnedLines]
+    images: list[NamedImage]
     warnings: list[str]  # For each name that was meant to pin something, and does not.
 
 

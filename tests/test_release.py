@@ -21,7 +21,7 @@ from tests.support.repo import FIXTURES, MC
 
 AGENT_FLAGS = (
     "--budget --file -m --model -y --yes --allow-risky --check --read-only --max-steps -c --continue --resume"
-    " --auto"
+    " --auto --image --effort --max-cost"
 )
 FLAGS = {
     "index": "--json --watch --no-wait --rebuild --embedding-model -y --yes",
@@ -51,6 +51,10 @@ FLAGS = {
 SETTINGS = {
     "model": "",
     "context_window": 0,
+    "max_output_tokens": 0,
+    "effort": "",
+    "prices": [],
+    "model_timeout": 300,
     "max_steps": 30,
     "budget": 6000,
     "base_urls": [],
@@ -210,7 +214,7 @@ def test_json_of_a_turn_and_of_what_it_leaves(shop, model):
     model.says([edit, call("execute_command", command="echo hello")], "See fees.py:2.")
     events = events_of(shop, "-x marks the late fee", "-ymscripted", "--allow-risky", "--check=true")
     done = events[-1]
-    assert_keys(done["usage"], "input_tokens cached_tokens output_tokens")
+    assert_keys(done["usage"], "input_tokens cached_tokens output_tokens cost")
     assert_keys(done["citations"][0], "path start_line end_line verified")
     assert (done["stop_reason"], done["changed"]) == ("complete", ["fees.py"])
     events += events_of(shop, "-c", "the script has ended", status=1)
@@ -248,6 +252,7 @@ def test_history_deletes_just_what_follows_the_flag(repo, model):
         (call("list_directory"), ["--max-steps", "2"], "max_steps", 1),
         (call("read_file", path="nope"), [], "stuck", 1),
         ("", [], "error", 1),
+        ("Done.", ["--model", "gpt-4o", "--max-cost", "0.000001"], "max_cost", 1),
         ("Done.", ["--yes", "--check", "false"], "check_failed", 1),
         ("Done.", ["--model", ""], "no_model", 0),
     ],
@@ -297,9 +302,12 @@ def test_settings_their_defaults_and_their_variables(repo, monkeypatch):
     assert_keys(shown, "file settings")
     for name, default in SETTINGS.items():
         assert shown["settings"][name] == {"value": default, "source": "default"}
-    changed = repo.json("config", env={f"MC_{name.upper()}": "7" for name in SETTINGS})["settings"]
+    texts = dict.fromkeys(SETTINGS, "7") | {"effort": "low"}
+    changed = repo.json("config", env={f"MC_{name.upper()}": text for name, text in texts.items()})[
+        "settings"
+    ]
     for name, default in SETTINGS.items():
-        assert changed[name]["value"] == {int: 7, str: "7", list: ["7"]}[type(default)]
+        assert changed[name]["value"] == {int: 7, str: texts[name], list: ["7"]}[type(default)]
 
 
 def test_the_agents_tools(repo, model):

@@ -12,9 +12,10 @@ from agent.context.tracker import ContextTracker
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import UserMessage
-from agent.conversation.parts import AttachmentPart, Mask, RequestPart, RetrievedPart
+from agent.conversation.parts import AttachmentPart, ImagePart, Mask, RequestPart, RetrievedPart
 from agent.conversation.quotes import Quote
 from agent.events import Emit, Notice, Retrieved
+from agent.images import fitted
 from agent.index import AsyncIndex
 from agent.sizes import clip, size_of
 from indexer.api import GetContext, Pin
@@ -24,6 +25,7 @@ from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, empty_context, 
 # Shares of the window's room.
 _WHOLE_MESSAGE = 0.85
 _ATTACHED = 0.3
+_IMAGES = 0.4
 _LEAST_RETRIEVED = 0.2
 _MOST_RETRIEVED = 0.45
 
@@ -35,12 +37,14 @@ class Prompt:
     question: str
     pins: tuple[Pin, ...] = ()
     attached: str = ""
+    images: tuple[ImagePart, ...] = ()
 
 
 class Material(NamedTuple):
     """What comes with a request."""
 
     attached: str
+    images: list[ImagePart]
     context: Context
 
 
@@ -69,7 +73,7 @@ class Briefing:
         if not isinstance(message, UserMessage) or message.request is None:
             return
         message.parts = [
-            part for part in message.parts if not isinstance(part, AttachmentPart | RetrievedPart)
+            part for part in message.parts if not isinstance(part, AttachmentPart | ImagePart | RetrievedPart)
         ]
         earlier = structs.replace(self.conversation, messages=earlier_messages)
         self._add(message, await self.gather(message, earlier))
@@ -78,6 +82,8 @@ class Briefing:
         """The material that fits in a message beside what it has. This changes nothing."""
         forecast = self.tracker.forecast()
         room = self.window.share(_WHOLE_MESSAGE) - size_of(message.content) - forecast.notices_size
+        images = self._fit_images(min(self.window.share(_IMAGES), room))
+        room -= sum(image.size + size_of(image.text) for image in images)
         attached = self._fit_attached(min(self.window.share(_ATTACHED), room))
         # A later turn leaves room for its own work, which would otherwise push this code out at once.
         free = 1 - self.window.used(earlier.messages) / max(self.window.room, 1)
@@ -85,7 +91,16 @@ class Briefing:
         limit = max(min(self.window.share(share), room - size_of(attached)), 0)
         query = retrieval_query(earlier, self.prompt.question, self.prompt.attached)
         request = GetContext(query, self.budget, self.prompt.pins, forecast.held)
-        return Material(attached, await self._retrieve(request, limit))
+        return Material(attached, images, await self._retrieve(request, limit))
+
+    def _fit_images(self, limit: int) -> list[ImagePart]:
+        images = [fitted(image, limit // len(self.prompt.images)) for image in self.prompt.images]
+        for given, image in zip(self.prompt.images, images, strict=True):
+            if image is not given:
+                self.emit(
+                    Notice(f"{image.name} is scaled down to {image.width}x{image.height} to fit the window.")
+                )
+        return images
 
     def _fit_attached(self, limit: int) -> str:
         if not self.prompt.attached:
@@ -110,6 +125,8 @@ class Briefing:
 
     def _add(self, message: UserMessage, material: Material) -> None:
         self.tracker.report_changes()
+        for image in material.images:
+            message.add(structs.replace(image))  # A copy, as the message's may be dropped.
         if material.attached:
             message.add(AttachmentPart(material.attached, prompts.MATERIAL_DROPPED))
         if code := render_context(material.context):

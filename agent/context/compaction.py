@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import Message, ToolMessage, UserMessage, requests_in
-from agent.conversation.parts import CallPart, DroppablePart, Part, ReadablePart, SummaryPart
+from agent.conversation.parts import CallPart, DroppablePart, ImagePart, Part, ReadablePart, SummaryPart
 from agent.sizes import clip
 
 Summarise = Callable[
@@ -34,7 +34,7 @@ async def compact(conversation: Conversation, window: Window, summarise: Summari
         return "Dropped old results to fit the model's window."
     await _summarise_before(newest_step, conversation, window, summarise)
     # The newest results alone can be too large, if their text is dense or the window was just corrected.
-    for part in sorted(conversation.live_parts().values(), key=lambda part: -len(part.text)):
+    for part in sorted(conversation.live_parts().values(), key=lambda part: -_size_of(part)):
         if not window.fits(conversation.messages):
             part.drop()
     if not window.fits(conversation.messages) and not opens_turn:
@@ -51,9 +51,13 @@ def _drop_old_parts(messages: list[Message], end: int, window: Window) -> None:
     """Drop the outdated parts before `end`, then the oldest, until the target is met."""
     parts = [part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)]
     for part in sorted(parts, key=lambda part: not part.outdated):
-        is_worth_dropping = len(part.text) - len(part.stand_in) > _LEAST_SAVING
+        is_worth_dropping = _size_of(part) - len(part.stand_in) > _LEAST_SAVING
         if is_worth_dropping and window.used(messages) > window.room * _TARGET:
             part.drop()
+
+
+def _size_of(part: DroppablePart) -> int:
+    return len(part.text) + (part.size if isinstance(part, ImagePart) else 0)
 
 
 def _has_room_to_go_on(messages: list[Message], newest_step: int, window: Window) -> bool:

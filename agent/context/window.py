@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from agent.conversation.messages import Message, ModelMessage, ToolMessage
+from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
 from agent.sizes import size_of
 from indexer.base.errors import McError
 
@@ -15,6 +15,12 @@ _SMALLEST_ROOM = 900
 _LARGEST_RESULT = 30_000  # Bytes.
 _RESULT_SHARE = 0.35
 _QUESTION_SHARE = 0.8
+_LONGEST_CONVERSATION = 150_000  # Tokens. Past this a request costs much, and models heed less of it.
+
+
+def working_size(window: int, is_set_by_user: bool) -> int:
+    """How much of a model's window to use. A large one is no reason to fill it."""
+    return window if is_set_by_user else min(window, _LONGEST_CONVERSATION + _LARGEST_REPLY)
 
 
 @dataclass
@@ -23,6 +29,7 @@ class Window:
     preamble: str  # The system prompt and the tools, which every request carries.
     how_to_raise: str = ""
     correction: float = 1.0  # The server's count of tokens over ours.
+    longest_taken: int = 0  # The tokens of the longest request that the server has answered.
 
     @property
     def room(self) -> int:
@@ -60,6 +67,7 @@ class Window:
         if counted:
             estimated = self.request_size(messages) / self.correction
             self.correction = max(1.05 * counted / estimated, 0.9, 0.98 * self.correction)
+        self.longest_taken = max(self.longest_taken, self.request_size(messages))
 
     def learn_from_overflow(self, messages: list[Message], told_size: int) -> None:
         """The server refused these messages, so the window is smaller than was thought, or the estimate low."""
@@ -87,6 +95,8 @@ class Window:
 
 def _size_of_message(message: Message) -> int:
     size = size_of(message.content)
+    if isinstance(message, InputMessage):
+        size += sum(image.size for image in message.images)
     if isinstance(message, ToolMessage):
         size += size_of(message.call_id)
     if isinstance(message, ModelMessage):

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from agent.conversation.parts import (
     AttachmentPart,
     CallPart,
+    ImagePart,
     NoticePart,
     ReasoningPart,
     RequestPart,
@@ -18,7 +19,7 @@ from agent.conversation.parts import (
 )
 from indexer.base.passages import fenced
 
-InputPart = RequestPart | AttachmentPart | RetrievedPart | NoticePart | SummaryPart | ResultPart
+InputPart = RequestPart | AttachmentPart | ImagePart | RetrievedPart | NoticePart | SummaryPart | ResultPart
 OutputPart = TextPart | ReasoningPart | CallPart
 
 
@@ -41,6 +42,10 @@ class InputMessage(_Message):
     def content(self) -> str:
         """All of the message, as the model reads it."""
         return "\n\n".join(part.text for part in self.parts if part.text)
+
+    @property
+    def images(self) -> list[ImagePart]:
+        return [part for part in self.parts if isinstance(part, ImagePart) and not part.dropped]
 
     def add(self, part: InputPart) -> None:
         """Add a part. The user's request stays last, where a model heeds it best."""
@@ -106,6 +111,10 @@ Message = UserMessage | ModelMessage | ToolMessage
 
 def calls_in(messages: list[Message]) -> list[CallPart]:
     return [call for message in messages if isinstance(message, ModelMessage) for call in message.calls]
+
+
+def images_in(messages: list[Message]) -> list[ImagePart]:
+    return [image for message in messages if isinstance(message, InputMessage) for image in message.images]
 
 
 def requests_in(messages: list[Message]) -> list[str]:

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 Mask = Callable[[str], str]
 
+BYTES_PER_PIXEL = 3 / 750  # A token is about 750 pixels, or three bytes of text.
+
 
 def new_id() -> str:
     return os.urandom(4).hex()
@@ -52,6 +54,29 @@ class RequestPart(ReadablePart, tag="request"):
 
 class AttachmentPart(DroppablePart, tag="attachment"):
     """Text that the user piped in, or that an editor sent along."""
+
+
+class ImagePart(DroppablePart, tag="image", kw_only=True):
+    """An image from the user or from a tool. Its text names it."""
+
+    name: str
+    media_type: str
+    data: str  # In base64.
+    width: int
+    height: int
+
+    @property
+    def size(self) -> int:
+        """The bytes of text that take as much of the window."""
+        return 0 if self.dropped else int(self.width * self.height * BYTES_PER_PIXEL)
+
+    def drop(self) -> None:
+        super().drop()
+        self.data = ""
+
+    def mask(self, mask: Mask) -> None:
+        super().mask(mask)
+        self.name = mask(self.name)
 
 
 class RetrievedPart(DroppablePart, tag="retrieved"):

@@ -8,6 +8,8 @@ import mcp
 from mcp import types
 from pydantic import ConfigDict
 
+from agent.conversation.parts import ImagePart
+from agent.images import image_from_base64
 from agent.models.protocol import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import Arguments
@@ -54,11 +56,32 @@ class McpTool(Tool[McpArguments]):
         result = await self._client.call_tool(
             self._listed.name, arguments.model_extra, read_timeout_seconds=context.settings.command_timeout
         )
-        parts = [
-            part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content
-        ]
-        text = "\n".join(parts) or json.dumps(result.structured_content)
-        return Result(text, "failed" if result.is_error else "done", failed=result.is_error)
+        contents = [_content_of(part, self.name) for part in result.content]
+        images = [content for content in contents if isinstance(content, ImagePart)]
+        text = "\n".join(content if isinstance(content, str) else "[image]" for content in contents)
+        summary = "failed" if result.is_error else "done"
+        return Result(
+            text or json.dumps(result.structured_content), summary, images=images, failed=result.is_error
+        )
+
+
+def _content_of(part: types.ContentBlock, tool_name: str) -> str | ImagePart:
+    try:
+        match part:
+            case (
+                types.TextContent(text=text)
+                | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
+            ):
+                return text
+            case types.ImageContent(data=data):
+                return image_from_base64(data, tool_name)
+            case types.EmbeddedResource(
+                resource=types.BlobResourceContents(blob=data, mime_type=str(kind))
+            ) if kind.startswith("image/"):
+                return image_from_base64(data, tool_name)
+    except McError as error:
+        return f"[An image was left out: {error}]"
+    return f"[{part.type}]"
 
 
 class McpConnection:

@@ -1,77 +1,161 @@
-"""One named model: its server, its window, and requests that are retried when that can help."""
+"""One named model, and how a request to it survives a server that refuses, fails or stalls."""
 
+import traceback
 from asyncio import shield, sleep, wrap_future
-from collections.abc import AsyncGenerator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from agent.events import Emit, Notice, Text
-from agent.models.chat import ChatApi
-from agent.models.failures import Transient, classify
-from agent.models.keys import find_key
-from agent.models.presets import Endpoint, resolve_endpoint
-from agent.models.probes import ServerFacts, probe_server
-from agent.models.protocol import Api, ModelRequest, Reply
-from agent.models.responses import ResponsesApi
-from agent.models.sdk import make_client
-from agent.tasks import run_abandonable
-from indexer.base.errors import McError
+from agent.events import Emit, Notice, Retry, Usage
+from agent.models.apis.base import Api
+from agent.models.apis.chat import ChatApi
+from agent.models.apis.messages import MessagesApi
+from agent.models.apis.responses import ResponsesApi
+from agent.models.attempt import Attempt
+from agent.models.dialect import Dialect
+from agent.models.errors import Overflow, ServerError, Stalled, Transient
+from agent.models.facts.gathering import gather_facts
+from agent.models.facts.record import Facts
+from agent.models.facts.server import Server
+from agent.models.failures import classify
+from agent.models.memory import Memory
+from agent.models.options import MESSAGES_API, Options
+from agent.models.plainer import allowed_form
+from agent.models.presets import resolve_endpoint
+from agent.models.protocol import ModelRequest, Reply
+from agent.models.refusals import Refusal
+from agent.models.spending import Meter
+from indexer.base.errors import McError, describe_error
+from indexer.base.secrets import MASK, SHORTEST_SECRET
 from indexer.base.settings import Settings
-from indexer.base.text import encodable
 
-_APIS: dict[str, type[ChatApi | ResponsesApi]] = {"chat": ChatApi, "responses": ResponsesApi}
+_APIS: dict[str, type[Api]] = {"chat": ChatApi, "responses": ResponsesApi, "messages": MessagesApi}
 _RETRIES = 3
 _LONGEST_WAIT = 120  # Seconds.
+_CHARACTERS_PER_TOKEN = 3
+_INTRODUCED = "introduced"
 
 
 class Model:
-    def __init__(self, endpoint: Endpoint, key: str, facts: ServerFacts) -> None:
-        self.endpoint = endpoint
-        self.key = key
+    def __init__(self, server: Server, facts: Facts, settings: Settings) -> None:
+        self.server = server
+        self.endpoint = server.endpoint
         self.facts = facts
-        self._client = ThreadPoolExecutor(1).submit(make_client, endpoint.provider, key)
+        self._timeout = settings.model_timeout
+        self._dialect = Dialect(self.endpoint, facts, settings)
+        self._clients: dict[type[Api], Future[Any]] = {}
+        self._client_for(self._api(self._dialect.options_for(0)))  # Retrieval can overlap the SDK's import.
 
     @classmethod
     async def connect(cls, name: str, settings: Settings) -> "Model":
-        endpoint = resolve_endpoint(name, settings)
-        key = await run_abandonable(partial(find_key, endpoint))  # A keyring may wait to be unlocked.
-        facts = await run_abandonable(partial(probe_server, endpoint, key, settings))
-        return cls(endpoint, key, facts)
+        server = await Server.open(resolve_endpoint(name, settings))
+        return cls(server, await gather_facts(server, settings), settings)
 
-    async def ask(self, request: ModelRequest, emit: Emit) -> Reply:
+    async def ask(self, request: ModelRequest, emit: Emit, meter: Meter) -> Reply:
         """The model's reply, whose text is emitted as it arrives."""
-        for retry in range(_RETRIES):
+        options = self._dialect.options_for(request.size)
+        patience = self._timeout
+        failures = 0
+        while True:
+            meter.require_allowance()
             try:
-                return await self._ask_once(request, emit)
-            except Transient as failure:
-                if failure.delay > _LONGEST_WAIT:
-                    raise McError(f"{failure} It asks for a wait of {failure.delay:.0f} s.") from None
-                delay = failure.delay or 0.5 * 3**retry
-                emit(Notice(f"{failure} Trying again in {delay:g} s."))
-                await sleep(delay)
-        return await self._ask_once(request, emit)
+                return await self._ask_once(request, options, patience, emit, meter)
+            except Refusal as refusal:
+                failure = self._failure_unless_cured(refusal, options)
+            except Stalled as stalled:
+                if patience > self._timeout:
+                    raise ServerError(f"{stalled} If it is only slow, raise `model_timeout`.") from None
+                patience *= 2
+                failure = stalled
+            except ServerError as error:
+                failure = error
+            if failure:
+                await _wait_out(failure, failures, emit)
+                failures += 1
+
+    def introduction(self) -> str:
+        """What has been assumed of a model that nobody knows, unless the user has been told before."""
+        memory = Memory(self.endpoint)
+        if not self.facts.assumed or _INTRODUCED in memory.recall():
+            return ""
+        memory.keep([_INTRODUCED])
+        return self.facts.assumed
 
     async def close(self) -> None:
-        if self._client.done() and not self._client.exception():
-            await self._client.result().close()
+        await self.server.aclose()
 
-    async def _ask_once(self, request: ModelRequest, emit: Emit) -> Reply:
-        async with aclosing(self._stream(request)) as stream:
-            async for item in stream:
-                if isinstance(item, Reply):
-                    return item
-                if item:
-                    emit(Text(encodable(item)))
-        raise AssertionError("a stream ends with its reply")
-
-    async def _stream(self, request: ModelRequest) -> AsyncGenerator[str | Reply]:
-        """The API's stream, with each of its failures classified."""
+    async def _ask_once(
+        self, request: ModelRequest, options: Options, patience: float, emit: Emit, meter: Meter
+    ) -> Reply:
+        options.wanted.clear()
+        api = self._api(options)
+        attempt = Attempt(api, self.endpoint, emit)
         try:
-            client = await shield(wrap_future(self._client))
-            api: Api = _APIS[self.endpoint.provider.api](client, self.endpoint)
-            async with aclosing(api.stream(request)) as stream:
-                async for item in stream:
-                    yield item
+            body = api.body(allowed_form(request, options), options)
+            for loss in self._dialect.untold_losses(request, options):
+                emit(Notice(loss))
+            reply = await attempt.run(await shield(wrap_future(self._client_for(api))), body, patience)
+        except (Refusal, McError, OSError):
+            raise
         except Exception as error:
-            raise classify(error, self.endpoint, self.key) from None
+            raise McError(_own_fault(error)) from None
+        finally:
+            if attempt.size or attempt.reader.ending or attempt.reader.usage.input_tokens:
+                meter.add(self._priced(attempt, request))
+        self._dialect.learn(options)
+        return reply
+
+    def _failure_unless_cured(self, refusal: Refusal, options: Options) -> ServerError | None:
+        """None if the refusal has changed the options, so that the next try differs."""
+        if len(self.server.key) >= SHORTEST_SECRET:  # Some servers quote it back.
+            refusal.hide(self.server.key, MASK)
+        if options.lower_limit(refusal):
+            return None
+        failure = classify(refusal, self.endpoint)
+        if not isinstance(failure, Overflow) and options.give_way(refusal):
+            return None
+        return failure
+
+    def _api(self, options: Options) -> Api:
+        provider = self.endpoint.provider
+        if provider.api == "messages" and provider.is_moved and not options.allow(MESSAGES_API):
+            return ChatApi(self.endpoint)
+        return _APIS[provider.api](self.endpoint)
+
+    def _client_for(self, api: Api) -> Future[Any]:
+        if type(api) not in self._clients:
+            maker = ThreadPoolExecutor(1)
+            self._clients[type(api)] = maker.submit(api.make_client, self.server.key, self.server.http)
+        return self._clients[type(api)]
+
+    def _priced(self, attempt: Attempt, request: ModelRequest) -> Usage:
+        """A try's tokens, with their cost. A server that gave no count, as in a cut stream, still bills them."""
+        usage = attempt.reader.usage
+        if usage.cost is not None and self.endpoint.provider.reports_cost:
+            return usage
+        if self.facts.price is None:
+            return replace(usage, cost=None)
+        billed = replace(
+            usage,
+            input_tokens=usage.input_tokens or request.size,
+            output_tokens=usage.output_tokens or attempt.size // _CHARACTERS_PER_TOKEN,
+        )
+        return replace(usage, cost=self.facts.price(billed), is_estimate=billed != usage)
+
+
+async def _wait_out(failure: ServerError, earlier_failures: int, emit: Emit) -> None:
+    """Wait before the next try, or raise the failure if there is to be none."""
+    if not isinstance(failure, Transient) or earlier_failures == _RETRIES:
+        raise failure from None
+    if failure.wait > _LONGEST_WAIT:
+        raise ServerError(f"{failure} It asks for a wait of {failure.wait:.0f} s.") from None
+    wait = failure.wait or 0.5 * 3**earlier_failures
+    emit(Retry(f"{failure} Trying again in {wait:.3g} s.", wait))
+    await sleep(wait)
+
+
+def _own_fault(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}:{frame.lineno}"
+    return f"This is a fault in mc itself: {describe_error(error)} ({place}). Please report it."

@@ -1,93 +1,84 @@
 """Sorts a failed request: shrink and retry, wait and retry, or stop with one clear line."""
 
-import json
 import os
 import re
+import ssl
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
+import httpx2
+
+from agent.models.errors import Overflow, ServerError, Transient, Unexplained
 from agent.models.presets import Endpoint
-from indexer.base.errors import McError
-from indexer.base.secrets import MASK, SHORTEST_SECRET
+from agent.models.refusals import Refusal
+from indexer.base.network import proxy_for
 
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|exceeds the context window|maximum context length"
-    r"|prompt is too long|input token count.*exceeds|than the context length|Trying to keep the first"
-    r"|exceeds the (available )?context (size|length)",
-    re.I,
-)
+_INPUT = r"(context(?! deadline)|prompt|input|tokens?|payload|entity)"
+_EXCESS = r"(exceed|overflow|too.(long|large|many|big)|(longer|larger|greater|more) than)"
+_OVERFLOW = rf"{_INPUT}[^;]{{0,60}}{_EXCESS}|{_EXCESS}[^;]{{0,40}}{_INPUT}|context.(length|size|window|limit)"
 _WINDOW = re.compile(
-    r'"n_ctx": (\d+)|maximum context length is (\d+)|> (\d+) maximum|tokens allowed \((\d+)\)'
-    r"|context length of only (\d+)"
+    r"n_ctx: (\d+)|context (?:length|size|window) (?:is|of|of only) (\d+)|> (\d+)|tokens allowed \((\d+)\)"
 )
-_OUT_OF_CREDIT = re.compile(r"insufficient_quota|enforced_spend_limit|limit: 0\b|PerDay|per day|daily", re.I)
-_WILL_NOT_PASS = re.compile(
-    r"Failed to parse tool call|requires --jinja|invalid_request_error|invalid_prompt"
-)
-_DELAY = re.compile(r'(?:retry in |try again in |"retryDelay": ")([\d.]+)s')
-_LONGEST_MESSAGE = 300
+_OTHER_LIMITS = r"rate.?limit|quota|per.min|too many requests|image"
+_ONE_REQUEST = re.compile(r"limit:? (\d+), requested:? (\d+)", re.I)
+_OUT_OF_CREDIT = r"insufficient_quota|enforced_spend_limit|limit: 0\b|PerDay|per day|daily"
+_WILL_NOT_PASS = r"Failed to parse tool call|requires --jinja|invalid_request_error|invalid_prompt"
 
 
-class Overflow(McError):
-    """The request was too long for the model's window."""
-
-    def __init__(self, message: str, window: int) -> None:
-        super().__init__(message)
-        self.window = window  # 0 where the server does not say.
-
-
-class Transient(McError):
-    """A failure that may pass."""
-
-    def __init__(self, message: str, delay: float = 0) -> None:
-        super().__init__(message)
-        self.delay = delay  # Seconds that the server asks for, or 0.
-
-
-class _Refusal(NamedTuple):
-    """What a server said of a failed request."""
-
-    status: int | None
-    message: str
-    body: str  # All of it, as JSON.
-    retry_after: str
-
-
-def classify(error: Exception, endpoint: Endpoint, key: str) -> McError:
-    import openai
-
+def classify(refusal: Refusal, endpoint: Endpoint) -> ServerError:
     where = endpoint.address
-    if isinstance(error, openai.APITimeoutError):
-        return McError(f"{where} did not answer in time. Check the server, then try again.")
-    if isinstance(error, openai.APIConnectionError):
-        cause = _root_cause(error)
-        if re.search("disconnected|reset|closed|broken pipe", cause, re.I):
-            return Transient(f"{where} dropped the connection.")
-        return McError(
-            f"Cannot reach {where} ({cause or 'no answer'}). Check the URL and that the server runs."
-        )
-    refusal = _read_refusal(error, key)
-    if _OVERFLOW.search(refusal.body):
-        size = _WINDOW.search(refusal.body)
-        return Overflow(
-            f"{endpoint.label}: {refusal.message}.", int(size[size.lastindex or 0]) if size else 0
-        )
-    if advice := _advice(refusal, endpoint):
-        return McError(advice)
     status = f" ({refusal.status})" if refusal.status else ""
+    if overflow := _as_overflow(refusal, endpoint):
+        return overflow
+    if advice := _advice(refusal, endpoint):
+        return ServerError(advice)
     if _may_pass(refusal):
-        delay = re.fullmatch(r"(\d+\.?\d*)", refusal.retry_after) or _DELAY.search(refusal.body)
-        return Transient(f"{where} failed{status}: {refusal.message}.", float(delay[1]) if delay else 0)
-    return McError(f"{where} refused the request{status}: {refusal.message}.")
+        return Transient(f"{where} failed{status}: {refusal.summary}.", refusal.wait)
+    kind = Unexplained if refusal.status in (400, 422) else ServerError
+    return kind(f"{where} refused the request{status}: {refusal.summary}.")
 
 
-def _root_cause(error: BaseException) -> str:
+def _as_overflow(refusal: Refusal, endpoint: Endpoint) -> Overflow | None:
+    message = f"{endpoint.label}: {refusal.summary}."
+    rate = _ONE_REQUEST.search(refusal.words)
+    if rate and 0 < int(rate[1]) < int(rate[2]):  # It alone is over the tokens allowed in a minute.
+        return Overflow(message, int(rate[1]))
+    is_about_size = refusal.status != 429 and refusal.says(_OVERFLOW) and not refusal.says(_OTHER_LIMITS)
+    if refusal.status == 413 or (is_about_size and refusal.status not in (401, 403)):
+        size = _WINDOW.search(refusal.words)
+        return Overflow(message, int(size[size.lastindex or 0]) if size else 0)
+    return None
+
+
+def connection_failure(error: BaseException, endpoint: Endpoint, has_answered: bool) -> ServerError:
+    where = endpoint.address
+    causes = [error, *_causes(error)]
+    cause = _own_words(causes)
+    if any(isinstance(inner, ssl.SSLCertVerificationError) for inner in causes):
+        return ServerError(
+            f"The certificate of {where} is not trusted ({cause}). "
+            "If your company signs it, name its PEM file in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
+        )
+    dropped = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError, ConnectionResetError)
+    if has_answered or any(isinstance(inner, dropped) for inner in causes):
+        return Transient(f"{where} dropped the connection.")
+    if proxy := proxy_for(endpoint.address):
+        return ServerError(
+            f"Cannot reach {where} through the proxy {proxy.url} ({cause or 'no answer'}). "
+            "Check the proxy, or add the host to NO_PROXY."
+        )
+    return ServerError(
+        f"Cannot reach {where} ({cause or 'no answer'}). Check the URL and that the server runs."
+    )
+
+
+def _own_words(causes: list[BaseException]) -> str:
     """The system's own words for a connection error, which the SDK's layers wrap in vaguer ones."""
-    causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, ConnectionError) and cause.errno:
             return os.strerror(cause.errno)
-    return next(filter(None, map(str, causes)), "").rpartition("] ")[2]
+        if isinstance(cause, ssl.SSLCertVerificationError) and cause.verify_message:
+            return cause.verify_message.rstrip(".")
+    return next(filter(None, map(str, reversed(causes[1:] or causes))), "").rpartition("] ")[2]
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
@@ -99,49 +90,30 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         yield from _causes(cause)
 
 
-def _read_refusal(error: Exception, key: str) -> _Refusal:
-    body = getattr(error, "body", None)
-    message = _message_in(body) or str(error)
-    if len(key) >= SHORTEST_SECRET:  # Some servers quote it back.
-        message = message.replace(key, MASK)
-    code = body.get("code") if isinstance(body, dict) else None
-    headers = getattr(getattr(error, "response", None), "headers", {})
-    return _Refusal(
-        status=getattr(error, "status_code", None) or (code if isinstance(code, int) else None),
-        message=" ".join(message.split())[:_LONGEST_MESSAGE].rstrip("."),
-        body=json.dumps(body, default=str),
-        retry_after=headers.get("retry-after", ""),
-    )
-
-
-def _message_in(body: Any) -> str:
-    """An error may be a string, an object, or either inside an array or an `error` key."""
-    if isinstance(body, list) and body:
-        return _message_in(body[0])
-    if isinstance(body, dict):
-        return _message_in(body.get("message") or body.get("error") or body.get("detail"))
-    return body if isinstance(body, str) else ""
-
-
-def _advice(refusal: _Refusal, endpoint: Endpoint) -> str | None:
+def _advice(refusal: Refusal, endpoint: Endpoint) -> str | None:
     """What to do about a wrong key, model or URL, or an empty account."""
     status = refusal.status
     where = endpoint.address
-    if status == 401 or (status in (400, 403) and re.search(r"API.key", refusal.body, re.I)):
+    if status == 401 or (status in (400, 403) and refusal.says(r"API.key")):
         other_way = f", or run `mc auth {endpoint.provider.name}`" if endpoint.may_use_keyring else ""
         return f"{where} refused the key ({status}). Check {endpoint.provider.key_variable}{other_way}."
-    if status == 404 and "model" in refusal.body.lower():
-        return f"{where} has no model `{endpoint.model}` ({refusal.message}). Check --model or MC_MODEL."
+    if status == 404 and refusal.says("model"):
+        return f"{where} has no model `{endpoint.model}` ({refusal.summary}). Check --model or MC_MODEL."
     if status in (404, 405):
-        return f"{where} is not a model API ({status}). Check the URL, which usually ends in /v1."
-    needs_payment = status == 402 and not refusal.retry_after
-    if needs_payment or (status in (429, None) and _OUT_OF_CREDIT.search(refusal.body)):
-        return f"{endpoint.label} is out of credit or quota: {refusal.message}."
+        reason = "" if refusal.says("<html|<!doctype") else f": {refusal.summary}"
+        return f"{where} does not serve this request ({status}{reason}). Check the URL, which usually ends in /v1."
+    needs_payment = status == 402 and not refusal.wait
+    if (
+        needs_payment
+        or (status in (429, None) and refusal.says(_OUT_OF_CREDIT))
+        or refusal.says("credit balance")
+    ):
+        return f"{endpoint.label} is out of credit or quota: {refusal.summary}."
     return None
 
 
-def _may_pass(refusal: _Refusal) -> bool:
+def _may_pass(refusal: Refusal) -> bool:
     if refusal.status == 429:
         return True
     is_passing_status = refusal.status is None or refusal.status in (402, 408, 409) or refusal.status >= 500
-    return is_passing_status and not _WILL_NOT_PASS.search(refusal.body)
+    return is_passing_status and not refusal.says(_WILL_NOT_PASS)

@@ -19,7 +19,7 @@ def find_key(endpoint: Endpoint) -> str:
     provider = endpoint.provider
     key = os.environ.get(provider.key_variable, "").strip()
     if not key and endpoint.may_use_keyring:
-        key = stored_key(provider)
+        key = _stored_key(provider)
     if not key and provider.needs_key:
         raise McError(
             f"{endpoint.label} needs a key. Run `mc auth {provider.name}`, or set {provider.key_variable}."
@@ -29,7 +29,14 @@ def find_key(endpoint: Endpoint) -> str:
     return key
 
 
-def stored_key(provider: Provider) -> str:
+def key_source(provider: Provider) -> str | None:
+    """Where the provider's key is: the name of its variable, "keyring", or nowhere."""
+    if os.environ.get(provider.key_variable):
+        return provider.key_variable
+    return "keyring" if _stored_key(provider) else None
+
+
+def _stored_key(provider: Provider) -> str:
     import keyring
 
     try:

@@ -1,9 +1,10 @@
 """The providers, as data, and which server a model's name stands for."""
 
 import os
-from dataclasses import dataclass, replace
-from typing import Literal
-from urllib.parse import urlsplit
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlsplit
 
 from indexer.base.errors import UsageError
 from indexer.base.settings import Settings
@@ -15,39 +16,89 @@ class Provider:
     base_url: str
     key_variable: str
     needs_key: bool = True
-    api: Literal["chat", "responses"] = "chat"
-    window_probes: tuple[str, ...] = ()  # Names in `probes.py`, tried in turn.
+    api: Literal["chat", "responses", "messages"] = "chat"
+    probes: tuple[str, ...] = ()  # Names in `facts/probes.py`. An earlier one's answer wins.
+    listed_as: str = ""  # Its id in the catalogue.
+    usual_window: int = 32_000  # For a model of which nothing is known.
     raise_window: str = "Raise `context_window` in `mc config`, or use a model with a larger window."
     replays_reasoning: bool = False  # Every assistant message must carry `reasoning_content`.
     signs_calls: bool = False  # Every tool call must carry a thought signature.
     marks_cache: bool = False  # Anthropic's models behind it cache only up to a marker.
+    needs_limit: bool = (
+        False  # Without a limit on output, it holds back credit for the most a model can write.
+    )
+    reports_cost: bool = False  # In US dollars, with each reply.
+    nests_effort: bool = False  # It takes `reasoning.effort` in place of `reasoning_effort`.
+    no_thinking: dict[str, Any] = field(default_factory=dict)  # Its own fields for the effort `none`.
+    query: dict[str, str] = field(default_factory=dict)  # Of the URL that the user gave.
+    is_moved: bool = False  # The user gave its URL.
 
+    @property
+    def origin(self) -> str:
+        """Where a server's own API is, beside the OpenAI-compatible one."""
+        return self.base_url.removesuffix("/v1")
+
+
+_ALL_PROBES = ("llamacpp", "models", "ollama", "lmstudio")
+_HOSTED_WINDOW = (
+    128_000  # These providers refuse a request that is too long, so a high guess corrects itself.
+)
+_TEMPLATE_WITHOUT_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", api="responses"),
-        Provider("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", replays_reasoning=True),
-        Provider("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+        Provider(
+            "openai",
+            "https://api.openai.com/v1",
+            "OPENAI_API_KEY",
+            api="responses",
+            listed_as="openai",
+            usual_window=_HOSTED_WINDOW,
+        ),
+        Provider(
+            "deepseek",
+            "https://api.deepseek.com",
+            "DEEPSEEK_API_KEY",
+            listed_as="deepseek",
+            usual_window=_HOSTED_WINDOW,
+            replays_reasoning=True,
+            no_thinking={"thinking": {"type": "disabled"}},
+        ),
+        Provider(
+            "anthropic",
+            "https://api.anthropic.com/v1",
+            "ANTHROPIC_API_KEY",
+            api="messages",
+            probes=("anthropic",),
+            listed_as="anthropic",
+            usual_window=_HOSTED_WINDOW,
+        ),
         Provider(
             "gemini",
             "https://generativelanguage.googleapis.com/v1beta/openai",
             "GEMINI_API_KEY",
+            listed_as="google",
+            usual_window=_HOSTED_WINDOW,
             signs_calls=True,
         ),
         Provider(
             "openrouter",
             "https://openrouter.ai/api/v1",
             "OPENROUTER_API_KEY",
-            window_probes=("models",),
+            probes=("models",),
+            listed_as="openrouter",
             marks_cache=True,
+            needs_limit=True,
+            reports_cost=True,
+            nests_effort=True,
         ),
         Provider(
             "ollama",
             "http://localhost:11434/v1",
             "OLLAMA_API_KEY",
             needs_key=False,
-            window_probes=("ollama",),
+            probes=("ollama",),
             raise_window="Restart Ollama with OLLAMA_CONTEXT_LENGTH=64000.",
         ),
         Provider(
@@ -55,23 +106,25 @@ PROVIDERS = {
             "http://127.0.0.1:8080/v1",
             "LLAMA_API_KEY",
             needs_key=False,
-            window_probes=("llamacpp", "models"),
+            probes=("llamacpp", "models"),
             raise_window="Restart llama-server with a larger -c, such as -c 32768.",
+            no_thinking=_TEMPLATE_WITHOUT_THINKING,
         ),
         Provider(
             "vllm",
             "http://localhost:8000/v1",
             "VLLM_API_KEY",
             needs_key=False,
-            window_probes=("models",),
+            probes=("models",),
             raise_window="Restart vLLM with a larger --max-model-len.",
+            no_thinking=_TEMPLATE_WITHOUT_THINKING,
         ),
         Provider(
             "lmstudio",
             "http://localhost:1234/v1",
             "LM_API_TOKEN",
             needs_key=False,
-            window_probes=("lmstudio",),
+            probes=("lmstudio",),
             raise_window="Load the model in LM Studio with a larger context length.",
         ),
     )
@@ -81,7 +134,7 @@ _ANY_SERVER = Provider(
     "",
     "OPENAI_API_KEY",
     needs_key=False,
-    window_probes=("llamacpp", "models", "ollama", "lmstudio"),
+    probes=_ALL_PROBES,
     raise_window="Raise it on the server (OLLAMA_CONTEXT_LENGTH, llama-server -c), and `context_window` if set.",
 )
 
@@ -102,7 +155,7 @@ class Endpoint:
     def address(self) -> str:
         """The URL, less any password in it."""
         parts = urlsplit(self.provider.base_url)
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def provider_named(name: str) -> Provider | None:
@@ -148,4 +201,13 @@ def _moved(provider: Provider, url: str) -> Provider:
         valid = False
     if not valid:
         raise UsageError("The model server's URL must look like http://localhost:8080/v1. Correct it.")
-    return replace(provider, base_url=url.strip().rstrip("/"))
+    path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
+    return replace(
+        provider,
+        base_url=parts._replace(path=path, query="", fragment="").geturl(),
+        query=dict(parse_qsl(parts.query)),
+        is_moved=True,
+        # In a hosted provider's place may stand a small local server that cuts a long request in silence.
+        probes=tuple(dict.fromkeys(provider.probes + _ALL_PROBES)) if provider.needs_key else provider.probes,
+        usual_window=Provider.usual_window,
+    )

@@ -1,40 +1,35 @@
-"""What the loop needs of a model's API."""
+"""What a model is asked, and what it answers, on any API."""
 
-from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from agent.conversation.messages import Message, ModelMessage
 from agent.events import Usage
+
+Json = dict[str, Any]
+Ending = Literal["complete", "length", "refused"]
 
 
 class ToolSpec(TypedDict):
     name: str
     description: str
-    parameters: dict[str, Any]  # A JSON schema.
+    parameters: Json  # A JSON schema.
 
 
 class ModelRequest(NamedTuple):
     system: str
     messages: list[Message]
     tools: list[ToolSpec]
+    size: int = 0  # An estimate, in tokens.
+    is_one_off: bool = False  # No later request will start like it, so caching it would only cost.
 
 
 @dataclass
 class Reply:
     message: ModelMessage
     usage: Usage
-    cut_off: bool = False  # It reached the limit on output.
+    ending: Ending = "complete"
 
-
-class StreamFailed(Exception):
-    """A failure under HTTP 200 that the SDK lets pass. `body` is the server's error, if it sent one."""
-
-    def __init__(self, body: object = None) -> None:
-        super().__init__("the reply ended early")
-        self.body = body
-
-
-class Api(Protocol):
-    def stream(self, request: ModelRequest) -> AsyncGenerator[str | Reply]:
-        """Pieces of text as they arrive, then the whole reply."""
+    @property
+    def cut_off(self) -> bool:
+        return self.ending != "complete"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from agent.conversation.parts import ImagePart
 from agent.conversation.quotes import Quote, Revision
 from agent.execution.jobs import Jobs
 from agent.index import AsyncIndex
@@ -39,7 +40,9 @@ class Result:
     text: str  # For the model.
     summary: str = ""  # A few words for the user.
     quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
+    images: list[ImagePart] = field(default_factory=list)  # The executor scales them to fit.
     failed: bool = False
+    is_waiting: bool = False  # The job that was waited for still runs, so to wait again is no loop.
     failed_in: Path | None = None  # The folder of a failed command. The executor adds the code that it names.
     skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None  # An edit, as the user is shown it.

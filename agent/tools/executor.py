@@ -11,6 +11,7 @@ from agent.conversation.parts import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import Emit, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
+from agent.images import fitted
 from agent.index import AsyncIndex
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Policy
@@ -18,6 +19,7 @@ from agent.sizes import clip
 from agent.tools import edits
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
+from agent.tools.coercion import coerced
 from agent.tools.failure_lines import with_named_lines
 from agent.tools.new_repositories import disarming_new_repositories
 from agent.tools.toolset import Toolset
@@ -125,7 +127,8 @@ class Executor:
         result = replace(result, text=mask(encodable(result.text)), summary=mask(result.summary))
         if result.failed_in:
             return with_named_lines(result, self.workspace, self.held_lines(), limit)
-        return replace(result, text=clip(result.text, limit))
+        images = [fitted(image, limit // len(result.images)) for image in result.images]
+        return replace(result, text=clip(result.text, limit), images=images)
 
     def _context_for(self, call: CallPart, limit: int) -> ToolContext:
         def show_output(text: str) -> None:
@@ -140,7 +143,7 @@ class Executor:
         given = parse_json_object(call.arguments)
         if tool.effect is Effect.NOTE:  # A note is stored, and goes to the model in later conversations.
             given = call.masked_arguments(self.workspace.secrets.mask)
-        arguments = tool.arguments.parse(given)
+        arguments = tool.arguments.parse(coerced(given, tool.spec()["parameters"]))
         if isinstance(tool, EditTool):
             return await self._write(call, tool.plan(arguments, context), context.limit)
         is_sandboxed = tool.effect is Effect.JOB

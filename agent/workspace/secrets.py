@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 
 from agent.tasks import run_to_completion
 from indexer.api import WorkingTree
 from indexer.base.closed import GIT_CONFIG
 from indexer.base.secrets import Masker, Secret, env_secrets, environment_secrets
+
+_CACHED_TEXTS = 8192
 
 
 class Secrets:
@@ -16,9 +19,10 @@ class Secrets:
         self._tree = tree
         self._known = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.of(self._known)
+        self._cached = lru_cache(_CACHED_TEXTS)(Masker.mask)  # Each step masks the whole conversation again.
 
     def mask(self, text: str) -> str:
-        return self.masker.mask(text)
+        return self._cached(self.masker, text)
 
     def add_key(self, key: str) -> None:
         self._add([Secret(key)])

@@ -10,7 +10,8 @@ from cli.parsing.parameters import Budget, Files, Model, Question, positive_numb
 from cli.process import discard_output
 from cli.terminal.options import AgentOptions
 from cli.views.plain import print_json
-from indexer.base.settings import DEFAULTS
+from indexer.base.loose import Loose
+from indexer.base.settings import DEFAULTS, EFFORTS
 
 
 def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, value: object) -> object:
@@ -19,6 +20,19 @@ def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, va
     if given.get("continue_last") and given.get("resume") is not None:
         raise typer.BadParameter("give either --continue or --resume.")
     return value
+
+
+def _effort(text: str) -> str:
+    if text.lower() not in EFFORTS:
+        raise typer.BadParameter(f"{text!r} is not one of {', '.join(EFFORTS)}.")
+    return text.lower()
+
+
+def _dollars(text: str) -> float:
+    amount = Loose(text.removeprefix("$")).number
+    if amount is None:
+        raise typer.BadParameter(f"{text!r} is not an amount of US dollars, such as 0.50.")
+    return amount
 
 
 Events = Annotated[bool, typer.Option("--json", help="Print one JSON event a line.")]
@@ -31,6 +45,25 @@ MaxSteps = Annotated[
         metavar="N",
         parser=positive_number,
         help=f"Model requests in a turn. Default: {DEFAULTS['max_steps']}, or as set.",
+    ),
+]
+Effort = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEVEL",
+        parser=_effort,
+        autocompletion=lambda: list(EFFORTS),
+        help="How hard the model thinks: none, low, medium or high.",
+    ),
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(metavar="USD", parser=_dollars, help="Send no more requests once this much is spent."),
+]
+Images = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--image", metavar="PATH", help="Attach an image. Repeat it for several.", rich_help_panel="Context"
     ),
 ]
 Auto = Annotated[
@@ -80,7 +113,10 @@ def ask(
     check: Check = None,
     max_steps: MaxSteps = None,
     as_json: Events = False,
+    effort: Effort = None,
+    max_cost: MaxCost = None,
     files: Files = None,
+    images: Images = None,
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
@@ -97,6 +133,7 @@ def ask(
       mc ask "how are refunds issued?"
       mc ask --auto --check "pytest -q" "round fees to whole cents"
       pytest 2>&1 | mc ask "why does this fail?"
+      mc ask --image shot.png "why is the button cut off?"
       mc ask --continue "now add a test"
     """
     from cli.terminal.ask import ask_once
@@ -107,6 +144,9 @@ def ask(
         max_steps=max_steps,
         check=check,
         files=tuple(files or ()),
+        images=tuple(images or ()),
+        effort=effort,
+        max_cost=max_cost,
         auto=auto,
         yes=yes,
         allow_risky=allow_risky,
@@ -127,7 +167,10 @@ def chat(
     model: Model = None,
     check: Check = None,
     max_steps: MaxSteps = None,
+    effort: Effort = None,
+    max_cost: MaxCost = None,
     files: Files = None,
+    images: Images = None,
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
@@ -152,6 +195,9 @@ def chat(
         max_steps=max_steps,
         check=check,
         files=tuple(files or ()),
+        images=tuple(images or ()),
+        effort=effort,
+        max_cost=max_cost,
         auto=auto,
         yes=yes,
         allow_risky=allow_risky,

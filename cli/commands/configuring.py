@@ -141,15 +141,10 @@ def _show_settings(only: str, as_json: bool, just_set: bool) -> None:
 
 
 def _show_key_sources(as_json: bool) -> None:
-    from agent.models.keys import stored_key
+    from agent.models.keys import key_source
     from agent.models.presets import PROVIDERS
 
-    sources: dict[str, str | None] = dict.fromkeys(PROVIDERS)
-    for name, provider in PROVIDERS.items():
-        if os.environ.get(provider.key_variable):
-            sources[name] = provider.key_variable
-        elif stored_key(provider):
-            sources[name] = "keyring"
+    sources = {name: key_source(provider) for name, provider in PROVIDERS.items()}
     if as_json:
         print_json({"providers": sources})
         return

@@ -10,7 +10,7 @@ import typer
 
 from cli.inputs import real_path
 from indexer.base.roots import find_root
-from indexer.base.settings import MEANINGS
+from indexer.base.settings import EFFORTS, MEANINGS
 
 Described = tuple[str, str]
 
@@ -26,6 +26,8 @@ def complete_setting_value(ctx: typer.Context, incomplete: str) -> list[Describe
         return complete_setting()
     if words in (["model"], ["set", "model"]):
         return complete_model(incomplete)
+    if words in (["effort"], ["set", "effort"]):
+        return list(EFFORTS)
     return []
 
 

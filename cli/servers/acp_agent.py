@@ -47,7 +47,7 @@ class _EditorAgent:
         self._editor = conn
 
     async def initialize(self, **_: Any) -> schema.InitializeResponse:
-        prompts = schema.PromptCapabilities(embedded_context=True)
+        prompts = schema.PromptCapabilities(embedded_context=True, image=True)
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
             agent_capabilities=schema.AgentCapabilities(load_session=True, prompt_capabilities=prompts),

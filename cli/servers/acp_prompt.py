@@ -1,17 +1,21 @@
-"""An editor's prompt as a question, pinned files and attached text."""
+"""An editor's prompt as a question, pinned files, attached text and images."""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
 from agent.context.briefing import Prompt
+from agent.conversation.parts import ImagePart
 from agent.errors import ToolError
+from agent.images import image_from_base64, image_from_file
 from agent.workspace.files import Files
 from indexer.api import Pin
 from indexer.base.closed import is_closed
+from indexer.base.paths import is_image_name
 from indexer.base.text import encodable, unify_newlines
 
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
@@ -21,9 +25,12 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
     words = []
     pins = []
     attached = []
+    images: list[ImagePart] = []
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
             words.append(block.text.strip())
+        elif image := _image_in(block, f"pasted-{len(images) + 1}"):
+            images.append(image)
         elif isinstance(block, schema.ResourceContentBlock | schema.EmbeddedResourceContentBlock):
             resource = getattr(block, "resource", block)
             text = getattr(resource, "text", None)
@@ -34,7 +41,22 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
                 pins.append(pin)
             elif text and not is_closed(unquote(urlsplit(resource.uri).path)):  # Unsaved, or from elsewhere.
                 attached.append(f"{name}, as it is in the editor:\n{text}")
-    return Prompt(encodable(" ".join(words)), tuple(pins), encodable("\n\n".join(attached)))
+    question = encodable(" ".join(words)) or ("Look at this." if images else "")
+    return Prompt(question, tuple(pins), encodable("\n\n".join(attached)), tuple(images))
+
+
+def _image_in(block: Any, name: str) -> ImagePart | None:
+    """An editor may send an image itself, embed it as a resource, or link to its file."""
+    match block:
+        case schema.ImageContentBlock(data=data):
+            return image_from_base64(data, name)
+        case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as blob):
+            is_image = (blob.mime_type or "").startswith("image/") or is_image_name(blob.uri)
+            return image_from_base64(blob.blob, name) if is_image else None
+        case schema.ResourceContentBlock(uri=uri) if uri.startswith("file:") and is_image_name(uri):
+            file = Path(unquote(urlsplit(uri).path))
+            return image_from_file(file, file.name)
+    return None
 
 
 def _pin_for(uri: str, files: Files) -> Pin | None:

@@ -40,7 +40,11 @@ class EventTranslator:
         match event:
             case events.Text():
                 yield _message(event.text)
-            case events.IndexNotice():
+            case events.Reasoning(text) if text:
+                yield schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text))
+            case events.Retraction():
+                yield _message(f"\n\n{event.message}\n\n")
+            case events.Aside():
                 yield thought(event.message)
             case events.Notice():
                 yield _message(f"{event.message}\n\n")

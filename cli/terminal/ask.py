@@ -1,14 +1,15 @@
 """`mc ask`: one turn, on screen or as JSON."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.events import Done, Event, Notice, StopReason
 from cli.event_loop import run_until_signalled
-from cli.inputs import parse_pins, piped_input, text_argument
+from cli.inputs import piped_input, text_argument
 from cli.terminal.options import AgentOptions
-from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
+from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers, run_until_interrupted
 from cli.views.event_lines import JsonView
 from cli.views.turn import TurnView
 from indexer.base.errors import describe_error
@@ -35,10 +36,12 @@ def ask_once(words: list[str], options: AgentOptions, as_json: bool) -> int:
 def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
     root = find_root(Path.cwd())
     question = text_argument(words)
-    pins = tuple(parse_pins(root, list(options.files)))
+    prompt = first_prompt(root, options)
     agent = make_agent(root, options, before_asking=view.pause, tell=lambda text: view.show(Notice(text)))
     attached = "" if words == ["-"] else piped_input()
-    stop_reason = run_until_signalled(_run(agent, Prompt(question, pins, attached), view))
+    stop_reason = run_until_signalled(
+        _run(agent, replace(prompt, question=question, attached=attached), view)
+    )
     return _EXIT_STATUSES.get(stop_reason, 1)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from agent.context.ledger import Ledger
 from agent.context.reasons import why_shown
 from agent.conversation.storage import conversation_files, load_conversation
 from cli.event_loop import run_until_signalled
-from cli.inputs import parse_pins
+from cli.terminal.choosing import ModelChooser
+from cli.terminal.model_names import ModelNames
 from cli.terminal.options import AgentOptions
-from cli.terminal.turns import make_agent, offer_to_keep_servers, run_until_interrupted
+from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers, run_until_interrupted
 from cli.terminal.undoing import Undoing
 from cli.views.passages import link
 from cli.views.plain import inert
@@ -33,8 +35,10 @@ from indexer.base.text import count, encodable
 
 _KEYS = (
     "@file pins a file, @file:10-20 some lines, @folder/ an outline, @Name a definition.\n"
+    "@shot.png attaches an image.\n"
     "Alt-Enter or Ctrl-J adds a line. Ctrl-C stops a turn."
 )
+_HOW_TO_BEGIN = "Ask or give a task. /help lists commands."
 _RECALLED_CONVERSATIONS = 20
 
 
@@ -55,7 +59,8 @@ class _Chat:
         self._console = Console()
         self._view = TurnView(root, compact=True)
         self._agent: Agent = make_agent(root, options, before_asking=lambda: self._view.pause())
-        self._pins = parse_pins(root, list(options.files))  # For the first request.
+        self._next_prompt = first_prompt(root, options)
+        self._model_names = ModelNames(self._agent.session.settings)
         self._undoing = Undoing(root, self._agent)
         self._is_over = False
         self._commands = {
@@ -76,6 +81,8 @@ class _Chat:
         self._greet()
         async with aclosing(self._agent):
             IndexClient(self._root).start()  # It indexes while the user types.
+            if not self._agent.model_name:
+                await run_until_interrupted(self._offer_models())
             await self._converse()
             await offer_to_keep_servers(self._agent)
         conversation = self._agent.session.conversation
@@ -85,7 +92,12 @@ class _Chat:
     async def _converse(self) -> None:
         tree = self._agent.session.workspace.tree
         meanings = {name: command.meaning for name, command in self._commands.items()}
-        line = input_line(meanings, lambda: tree.files, self._earlier_requests())
+        line = input_line(
+            meanings,
+            lambda: tree.files,
+            lambda typed: self._model_names.for_typed(typed, self._agent.model_name),
+            self._earlier_requests(),
+        )
         while not self._is_over:
             await run_until_interrupted(self._take_input(line))
 
@@ -99,12 +111,15 @@ class _Chat:
             return
         except EOFError:
             text = "/exit"
+        await self._handle(encodable(text).strip())
+
+    async def _handle(self, text: str) -> None:
         try:
-            await self._handle(encodable(text).strip())
+            await self._act_on(text)
         except (McError, OSError) as error:
             self._say(f"mc: {describe_error(error)}", "red")
 
-    async def _handle(self, text: str) -> None:
+    async def _act_on(self, text: str) -> None:
         word, _, rest = text.partition(" ")
         command = self._commands.get("/exit" if word == "/quit" else word)
         if command:
@@ -115,12 +130,12 @@ class _Chat:
             await self._take_turn(text)
 
     async def _take_turn(self, request: str) -> None:
-        pins = tuple(self._pins)
-        self._pins = []
-        self._view = TurnView(self._root, compact=True)
+        prompt = replace(self._next_prompt, question=request)
+        self._next_prompt = Prompt("")
+        self._view = TurnView(self._root, compact=True, bill=self._agent.session.bill)
         self._console.print()
         try:
-            await self._agent.run_turn(Prompt(request, pins), self._view.show)
+            await self._agent.run_turn(prompt, self._view.show)
         finally:
             self._view.pause()
 
@@ -133,9 +148,14 @@ class _Chat:
         )
         if conversation.messages:
             self._say(f"Continuing after {count(len(conversation.requests), 'turn')}: {conversation.title}")
-        self._say(
-            "Ask or give a task. /help lists commands." if model else "No model is named yet: /model NAME."
-        )
+        if model:
+            self._say(_HOW_TO_BEGIN)
+
+    async def _offer_models(self) -> None:
+        chooser = ModelChooser(self._console, self._agent.session.settings)
+        self._agent.model_name = await chooser.choose()
+        self._say(_HOW_TO_BEGIN if self._agent.model_name else "No model is named yet. /model chooses one.")
+        await self._handle(chooser.unused_answer)
 
     def _earlier_requests(self) -> list[str]:
         requests = []
@@ -161,10 +181,13 @@ class _Chat:
 
     async def _choose_model(self, name: str) -> None:
         if not (name or self._agent.model_name):
-            self._say("No model is named. Try /model ollama:qwen3:8b.")
+            await self._offer_models()
             return
         connection = await (self._agent.switch_model(name) if name else self._agent.connect())
-        self._say(f"{connection.model.endpoint.label}, with a window of {connection.window.size:,} tokens.")
+        model = connection.model
+        self._say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
+        if assumed := model.introduction():
+            self._say(assumed, "yellow")
 
     async def _clear(self, _: str) -> None:
         await self._agent.start_over()

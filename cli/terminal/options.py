@@ -12,6 +12,9 @@ class AgentOptions:
     max_steps: int | None = None
     check: str | None = None
     files: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
+    effort: str | None = None
+    max_cost: float | None = None
     auto: bool = False
     yes: bool = False
     allow_risky: bool = False

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from agent.agent import Agent
+from agent.context.briefing import Prompt
 from agent.conversation.history import Conversation
 from agent.conversation.storage import find_conversation, load_conversation
 from agent.execution.jobs import Job
+from agent.images import image_from_file
 from agent.permissions.policy import Policy
 from agent.session import Session
 from agent.tasks import wait_unless_cancelled
+from cli.inputs import parse_pins, real_path
 from cli.terminal.options import AgentOptions
 from cli.views.approval import ApprovalPrompt
 from cli.views.plain import warn
@@ -28,7 +31,11 @@ def make_agent(
     if options.auto and options.yes:
         raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")
     settings = load_settings(
-        model=options.model, budget=options.budget, max_steps=options.max_steps, check=options.check
+        model=options.model,
+        budget=options.budget,
+        max_steps=options.max_steps,
+        check=options.check,
+        effort=options.effort,
     )
     if options.continue_last or options.resume is not None:
         conversation = load_conversation(find_conversation(root, options.resume))
@@ -42,11 +49,23 @@ def make_agent(
     )
     folder = folder_within(root, Path.cwd())
     session = Session.open(
-        conversation, settings, policy, options.read_only, folder=folder, auto=options.auto
+        conversation,
+        settings,
+        policy,
+        options.read_only,
+        folder=folder,
+        auto=options.auto,
+        max_cost=options.max_cost,
     )
     for warning in session.warnings:
         tell(warning)
     return Agent(session)
+
+
+def first_prompt(root: Path, options: AgentOptions) -> Prompt:
+    """What the options attach to the first request, which has yet to be given."""
+    images = tuple(image_from_file(real_path(name), name) for name in options.images)
+    return Prompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
 async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:

@@ -1,6 +1,6 @@
 """A turn's events as JSON, one a line, for `mc ask --json`."""
 
-from agent.events import Done, Event, Failure, IndexProgress, Retrieved, StopReason
+from agent.events import Done, Event, Failure, IndexProgress, Reasoning, Retrieved, StopReason
 from cli.views.plain import print_json
 from cli.views.progress import ProgressView
 
@@ -15,6 +15,8 @@ class JsonView:
         if isinstance(event, IndexProgress):
             if not self._has_context:
                 self._progress(event.progress)
+            return
+        if isinstance(event, Reasoning):
             return
         self.pause()
         if isinstance(event, Retrieved):

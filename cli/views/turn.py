@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from rich.spinner import Spinner
 from rich.text import Text
 
 from agent import events
+from agent.models.spending import Bill
 from cli.views.call import CallView
 from cli.views.footer import footer
 from cli.views.passages import show_context
@@ -13,18 +13,22 @@ from cli.views.plain import inert
 from cli.views.progress import ProgressView
 from cli.views.reply import ReplyView
 from cli.views.screen import Screen
+from cli.views.waiting import Waiting, duration
 from indexer.api import Progress
 from indexer.base.text import count
 
 
 class TurnView:
-    def __init__(self, root: Path, compact: bool = False) -> None:
-        """A view of one turn. A `compact` one, for a chat, shows less of a command's output."""
+    def __init__(self, root: Path, compact: bool = False, bill: Bill | None = None) -> None:
+        """A view of one turn. A chat's is `compact`, with less of a command's output, and shows the whole `bill`."""
+        self._bill = bill
         self._root = root
         self._compact = compact
         self._screen = Screen()
         self._progress = ProgressView()
         self._reply = ReplyView(self._screen)
+        self._waiting = Waiting()
+        self._is_reasoning = False
         self._call: CallView | None = None
         self._retrieved_files: list[str] | None = None
 
@@ -33,20 +37,35 @@ class TurnView:
             self._show_progress(event.progress)
             return
         self._progress.close()
+        if isinstance(event, events.Reasoning):
+            if not self._is_reasoning:
+                self._reply.end()
+                self._is_reasoning = True
+                self._screen.draw(self._waiting)
+            return
+        if type(event) is not events.Notice:  # That of a long silence comes while the model thinks.
+            self._end_reasoning()
         if isinstance(event, events.Text):
             self._reply.add(event.text)
             return
         self._reply.end()
         self._print(event)
+        if type(event) is not events.Notice:
+            self._waiting = Waiting(pause=event.wait if isinstance(event, events.Retry) else 0)
         if self._call:
             self._call.draw()
         elif not isinstance(event, events.Failure | events.Done):
-            self._screen.draw(Spinner("dots", Text("Thinking", "dim")))
+            self._screen.draw(self._waiting)
 
     def pause(self) -> None:
         """Clear what is being redrawn, so that something else can use the screen."""
         self._progress.close()
         self._screen.clear()
+
+    def _end_reasoning(self) -> None:
+        if self._is_reasoning:
+            self._is_reasoning = False
+            self._screen.line(Text(f"● Thought for {duration(max(self._waiting.seconds, 1))}", "dim"))
 
     def _print(self, event: events.Event) -> None:
         match event:
@@ -67,7 +86,7 @@ class TurnView:
             case events.Done():
                 self._stop_drawing()
                 how_to_review = "/diff, /undo" if self._compact else "mc diff, mc undo"
-                for line in footer(self._root, event, self._retrieved_files or [], how_to_review):
+                for line in footer(self._root, event, self._retrieved_files or [], how_to_review, self._bill):
                     self._screen.err.print(line)
 
     def _show_progress(self, progress: Progress) -> None:

@@ -10,7 +10,7 @@ _NEEDED = re.compile(
     r"""
     PATH | HOME | USER | LOGNAME | TMPDIR | TZ | LANG | LC_\w+ | XDG_\w+
     | PYTHON\w+ | VIRTUAL_ENV | CONDA_PREFIX | LD_\w+ | DYLD_\w+ | NIX_LD\w* | MALLOC_\w+
-    | (?i: \w+_PROXY ) | SSL_\w+ | OPENSSL_\w+ | \w+_SSL_CERT_FILE | \w+_CA_BUNDLE
+    | (?i: \w+_PROXY ) | SSL_\w+ | OPENSSL_\w+ | \w+_SSL_CERT_FILE | \w+_CA_BUNDLE | NODE_EXTRA_CA_CERTS
     | GIT_\w+ | SUDO_UID | DEVELOPER_DIR
     | (HF | HUGGINGFACE | HUGGING_FACE | TRANSFORMERS | SENTENCE_TRANSFORMERS | TOKENIZERS)_\w+
     | (ORT | TORCH | PYTORCH | CUDA | NVIDIA | HIP | ROCR | HSA | OMP | MKL | OPENBLAS)_\w+

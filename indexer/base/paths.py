@@ -26,3 +26,7 @@ def is_within(path: str, scope: Collection[str]) -> bool:
 
 def is_notebook(path: str) -> bool:
     return path.lower().endswith(".ipynb")
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"))

@@ -16,15 +16,23 @@ from indexer.base.errors import McError, UsageError
 from indexer.base.folders import config_file, make_private, write_atomically
 from indexer.base.text import decode
 
+EFFORTS = ("none", "low", "medium", "high")
 
-def _setting(default: Any, meaning: str, least: int = 1) -> Any:
-    return field(default=default, metadata={"meaning": meaning, "least": least})
+
+def _setting(default: Any, meaning: str, least: int = 1, choices: tuple[str, ...] = ()) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "least": least, "choices": choices})
 
 
 @dataclass(frozen=True)
 class AgentSettings:
     model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
-    context_window: int = _setting(0, "The model's window in tokens, where its server does not tell", least=0)
+    context_window: int = _setting(
+        0, "The tokens that a conversation may fill before it is compacted", least=0
+    )
+    max_output_tokens: int = _setting(0, "The most tokens in one reply", least=0)
+    effort: str = _setting("", "How hard the model thinks: none, low, medium or high", choices=EFFORTS)
+    prices: tuple[str, ...] = _setting((), "US dollars for a million tokens, each as MODEL=INPUT/OUTPUT")
+    model_timeout: int = _setting(300, "Seconds that a silent model is waited for")
     max_steps: int = _setting(30, "Model requests in one turn")
     budget: int = _setting(6000, "The most tokens of code to retrieve for a request; 0 for none", least=0)
     base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
@@ -54,6 +62,7 @@ class Settings(IndexSettings, AgentSettings):
 
 DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
 MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Settings)}
+_CHOICES = {setting.name: setting.metadata["choices"] for setting in fields(Settings)}
 _LEAST = {setting.name: setting.metadata["least"] for setting in fields(Settings)}
 
 
@@ -107,6 +116,10 @@ def convert(name: str, value: object, source: str) -> Any:
         raise McError(f"{source}: `{name}` must be a list of strings, not {value!r}.")
     if not isinstance(value, str):
         raise McError(f"{source}: `{name}` must be a quoted string, not {value!r}.")
+    if _CHOICES[name] and value.strip():
+        if value.strip().lower() not in _CHOICES[name]:
+            raise McError(f"{source}: `{name}` must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
+        return value.strip().lower()
     return value.strip()
 
 

@@ -5,12 +5,13 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from indexer.api import Mentions, PinnedLines, ReadMentions
+from indexer.api import Mentions, NamedImage, PinnedLines, ReadMentions
 from indexer.base.closed import is_closed
 from indexer.base.errors import McError
 from indexer.base.globs import composed
 from indexer.base.languages import detect_language
 from indexer.base.passages import location
+from indexer.base.paths import is_image_name
 from indexer.context.mention_syntax import Mention, find_mentions
 from indexer.context.pins import require_pinnable
 from indexer.index import Index
@@ -25,17 +26,31 @@ _MOST_CHOICES = 3
 
 
 def read_mentions(index: Index, request: ReadMentions) -> Mentions:
-    mentions = Mentions(pins=[], warnings=[])
+    mentions = Mentions(pins=[], images=[], warnings=[])
     distinct = list(dict.fromkeys(find_mentions(index.job.masker.mask(request.text))))
     for mention in distinct[:_MOST_MENTIONS]:
         try:
-            mentions["pins"] += _pins_for(index, mention, request.folder)
+            if image := _image_for(index, mention, request.folder):
+                mentions["images"].append(image)
+            else:
+                mentions["pins"] += _pins_for(index, mention, request.folder)
         except McError as error:
             if not mention.in_code:
                 mentions["warnings"].append(f"@{mention.name} is not pinned. {error}")
     if len(distinct) > _MOST_MENTIONS and mentions["pins"]:
         mentions["warnings"].append(f"Only the first {_MOST_MENTIONS} names after @ are pinned.")
     return mentions
+
+
+def _image_for(index: Index, mention: Mention, folder: str) -> NamedImage | None:
+    """Unlike a pin, an image may lie outside the repository, as most screenshots do. Pasted code attaches none."""
+    if mention.in_code or not is_image_name(mention.name):
+        return None
+    for start in (index.tree.root / folder, index.tree.root):
+        file = start / os.path.expanduser(mention.name)
+        if os.path.isfile(file):
+            return NamedImage(name=mention.name, file=str(file))
+    raise McError("There is no such image.")
 
 
 def _pins_for(index: Index, mention: Mention, folder: str) -> list[PinnedLines]:

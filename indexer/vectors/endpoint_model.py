@@ -1,14 +1,26 @@
 """Embeddings from an OpenAI-compatible server, so that a GPU elsewhere can do the work."""
 
+import base64
 import os
+from typing import Any
+from urllib.parse import parse_qsl
 
+import httpx2
 import numpy as np
 import openai
 
 from indexer.base.errors import McError, first_line
+from indexer.base.loose import Loose
+from indexer.base.network import route_to
 from indexer.vectors.models import Vectors, normalised
 
 _BATCH = 32  # The most that some servers take by default.
+_LONGEST_REASON = 200
+_REFUSALS = (400, 413, 422, 500)  # llama.cpp answers a batch that is too large with 500.
+
+
+class _TooMany(McError):
+    """The server refused a batch, or answered only part of it. It may take a smaller one."""
 
 
 class EndpointModel:
@@ -19,27 +31,71 @@ class EndpointModel:
             )
         self._name = name
         self._url = url.rstrip("/")
-        key = os.environ.get("MC_EMBEDDING_API_KEY") or "none"
-        self._client = openai.OpenAI(base_url=self._url, api_key=key, timeout=60, max_retries=4)
+        self._batch = _BATCH
+        self._optional = {"encoding_format": "float"}
+        base_url, _, query = self._url.partition("?")
+        self._client = openai.OpenAI(
+            base_url=base_url,
+            api_key=os.environ.get("MC_EMBEDDING_API_KEY") or "none",
+            timeout=60,
+            max_retries=4,
+            default_query=dict(parse_qsl(query)),
+            http_client=httpx2.Client(**route_to(base_url)),
+        )
         (probe,) = self.embed_queries(["size"])
         self.identity = f"endpoint {self._url} {name} {len(probe)}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
-        starts = range(0, len(cards), _BATCH)
-        return np.concatenate([self._embed(self._client, cards[start : start + _BATCH]) for start in starts])
+        return self._embed(self._client, cards)
 
     def embed_queries(self, queries: list[str]) -> Vectors:
         impatient = self._client.with_options(timeout=10, max_retries=1)  # Someone is waiting.
         return self._embed(impatient, queries)
 
     def _embed(self, client: openai.OpenAI, texts: list[str]) -> Vectors:
+        """A smaller batch is kept to only once it has worked, as the refusal may have had another cause."""
+        size = self._batch
+        rows: list[Any] = []
+        while len(rows) < len(texts):
+            batch = texts[len(rows) : len(rows) + size]
+            try:
+                rows += self._request(client, batch)
+            except _TooMany:
+                if len(batch) == 1:
+                    raise
+                size = len(batch) // 2
+        self._batch = size
         try:
-            data = client.embeddings.create(
-                model=self._name, input=[text or " " for text in texts], encoding_format="float"
-            ).data
-            by_index = {item.index: item.embedding for item in data}
-            return normalised(np.array([by_index[index] for index in range(len(texts))], dtype=np.float32))
+            return normalised(np.array([_numbers(row) for row in rows], dtype=np.float32))
+        except (ValueError, TypeError) as error:
+            raise McError(f"{self._url} gave no embeddings ({first_line(error)})") from None
+
+    def _request(self, client: openai.OpenAI, texts: list[str]) -> list[Any]:
+        body = {"model": self._name, "input": [text or " " for text in texts], **self._optional}
+        try:
+            reply = Loose(client.post("/embeddings", body=body, cast_to=object))
         except openai.AuthenticationError:
             raise McError(f"{self._url} refused the key. Check MC_EMBEDDING_API_KEY") from None
-        except (openai.OpenAIError, ValueError, TypeError, AttributeError, KeyError) as error:
-            raise McError(f"{self._url} gave no embeddings ({first_line(error)})") from None
+        except (openai.OpenAIError, ValueError) as error:
+            is_refusal = getattr(error, "status_code", None) in _REFUSALS
+            said = Loose(getattr(error, "body", None))
+            reason = (said["message"].text or said.text)[:_LONGEST_REASON] or first_line(error)
+            if is_refusal and self._optional and "encoding_format" in str(said.value):
+                self._optional = {}
+                return self._request(client, texts)
+            kind = _TooMany if is_refusal else McError
+            raise kind(f"{self._url} gave no embeddings ({reason})") from None
+        items = sorted(
+            reply["data"], key=lambda item: item["index"].count
+        )  # Without indexes, their order stays.
+        rows = [item["embedding"].value for item in items if item["embedding"]]
+        if len(rows) != len(texts):
+            raise _TooMany(f"{self._url} gave no embeddings ({len(rows)} came for {len(texts)} texts)")
+        return rows
+
+
+def _numbers(embedding: Any) -> Any:
+    """A list of numbers, or their bytes in base64."""
+    if isinstance(embedding, str):
+        return np.frombuffer(base64.b64decode(embedding, validate=True), dtype="<f4")
+    return np.array(embedding, dtype=np.float32).reshape(len(embedding))

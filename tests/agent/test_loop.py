@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.model import Events, call, delta
 
 
@@ -26,9 +28,36 @@ def test_a_turn_retrieves_calls_tools_and_streams_its_answer(repo, model):
 
 
 def test_the_step_limit_is_said_and_fails(repo, model):
-    model.default = call("list_directory", path=".")
+    model.default = lambda _: call("grep", pattern=f"word{len(model.requests)}")
     assert "limit of 30 steps" in repo.mc("ask", "loop", status=1).stderr
     assert len(model.requests) == 30
+
+
+@pytest.mark.parametrize(
+    "cycle",
+    [
+        [call("list_directory")],
+        [call("list_directory"), call("grep", pattern="x")],
+        [call("execute_command", command="echo passed in 0.$$s")],
+    ],
+    ids=["one call", "two in turn", "only the timing differs"],
+)
+def test_a_repeated_success_gets_a_nudge_and_then_ends_the_turn(model, agent, cycle):
+    model.says(*cycle * 15)
+    assert agent.ask("go").stop_reason == "stuck"
+    assert len(model.requests) == 5 * len(cycle) + 1
+    assert "same result" not in model.results()[1] and "same result" in model.results()[-1]
+
+
+def test_a_call_whose_result_changes_is_no_loop_and_nor_is_waiting_for_a_job(model, start_agent, tmp_path):
+    log = tmp_path / "log"
+    model.says(*[call("execute_command", command=f"echo x >> {log}; wc -l < {log}")] * 7)
+    model.says(
+        call("execute_command", command="sleep 600", timeout=1),
+        *[call("manage_job", action="wait")] * 6,
+        "Done.",
+    )
+    assert start_agent(command_timeout=1).ask("go").stop_reason == "complete"
 
 
 def test_a_repeated_failure_gets_a_nudge_and_then_ends_the_turn(model, start_agent):

@@ -9,6 +9,7 @@ from urllib.request import urlopen
 import pytest
 
 from tests.optin.small_model import write_gguf
+from tests.support.images import png
 from tests.support.repo import free_port, functions, wait_until
 
 pytestmark = [pytest.mark.optin, pytest.mark.timeout(900)]
@@ -40,13 +41,21 @@ def llama(tmp_path_factory):
 
 
 def ask(repo, llama, name, *arguments):
-    env = {"OPENAI_BASE_URL": llama, "MC_BASE_URLS": f"llamacpp={llama}"}
+    env = {
+        "OPENAI_BASE_URL": llama,
+        "MC_BASE_URLS": f"llamacpp={llama},anthropic={llama}",
+        "ANTHROPIC_API_KEY": "made-up",
+    }
     done = repo.mc("ask", "--json", "--model", name, *arguments, env=env, status=None)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-@pytest.mark.parametrize("name", ["llamacpp:smol", "openai:smol"], ids=["chat completions", "responses"])
-def test_read_then_answer(repo, llama, name):
+@pytest.mark.parametrize(
+    "name",
+    ["llamacpp:smol", "openai:smol", "anthropic:smol"],
+    ids=["chat completions", "responses", "messages"],
+)
+def test_read_then_answer(repo, home, llama, name):
     repo.write(".gitignore", "plan.txt\n.gitignore\n")  # So that only the tool can bring its text.
     repo.write("plan.txt", "paint the fence green\n")
     events = ask(repo, llama, name, "Read the file plan.txt", "--read-only")  # More tools confuse it.
@@ -55,6 +64,27 @@ def test_read_then_answer(repo, llama, name):
     assert "paint the fence green" in events[-1]["answer"]
     assert events[-1]["stop_reason"] == "complete" and events[-1]["usage"]["cached_tokens"] > 500
     assert sum(event["type"] == "text" for event in events) > 1
+    assert not (home / "cache/models").exists()  # Nothing was refused, so there was no falling back either.
+
+
+@pytest.mark.parametrize("name", ["llamacpp:smol", "anthropic:smol"])
+def test_an_image_and_an_effort_for_a_model_that_has_neither(repo, llama, name):
+    repo.write("shot.png", png())
+    events = ask(
+        repo,
+        llama,
+        name,
+        "Hello",
+        "--image",
+        "shot.png",
+        "--effort",
+        "none",
+        "--read-only",
+        "--max-steps",
+        "1",
+    )
+    assert any("cannot see images" in event.get("message", "") for event in events)
+    assert events[-1]["usage"]["output_tokens"] > 0
 
 
 def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):

@@ -62,6 +62,12 @@ class AgentDriver:
         self._runner.run(self.agent.run_turn(Prompt(question, **options), self.events.append))
         return self.events[-1]
 
+    def switch_model(self, name):
+        self._runner.run(self.agent.switch_model(name))
+
+    def start_over(self):
+        self._runner.run(self.agent.start_over())
+
     def of_type(self, kind):
         return [event for event in self.events if event.type == kind]
 

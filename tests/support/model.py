@@ -1,10 +1,18 @@
 """A scripted model server on loopback: the one stand-in that the tests use."""
 
 import json
+import re
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from tests.support.apis import EVENTS, Said, steps_in
+from tests.support.apis import delta as delta
+
+_APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages", "/embeddings": ""}
 
 
 @dataclass
@@ -18,45 +26,53 @@ class Http:
 
 @dataclass
 class Events:
-    """A stream given event by event. A string is sent as it is."""
+    """A stream given event by event. A string is sent as it is. A generator can make it slow, or endless."""
 
-    events: list
+    events: Iterable
+    headers: dict = field(default_factory=dict)
 
 
 def call(name, /, **arguments):
     return {"name": name, "arguments": json.dumps(arguments)}
 
 
-def delta(finish=None, **fields):
-    return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
-
-
 def count_tokens(request):
     """A harsher count than real tokenizers make of code: one for every three bytes, JSON included."""
-    return (
-        len(json.dumps([request["messages"], request.get("tools")], ensure_ascii=False).encode()) * 10 // 32
-    )
+    sent = [request.get(name) for name in ("system", "instructions", "input", "messages") if name in request]
+    text = json.dumps([*sent, request.get("tools")], ensure_ascii=False)
+    text = re.sub(r'(base64,|"data": ")[\w+/=]+', "", text)  # An image is not counted by its bytes.
+    return len(text.encode()) * 10 // 32
 
 
 class ScriptedModel:
-    """An entry of the script is an answer, one or more calls, `Http`, `Events`, or a function of the request."""
+    """An entry of the script is an answer, one or more calls, `Said`, `Http`, `Events`, or a function of the request.
 
-    def __init__(self):
+    The first three are sent in the form of whichever API was asked.
+    """
+
+    def __init__(self, tls=None):
         self.script, self.requests, self.headers, self.pages = [], [], [], {}
+        self.apis = []  # That of each request.
+        self.visits = []  # Every path that was asked for, with its query.
         self.default = Http(400, {"error": {"message": "the script has ended"}})
         owner = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                page = owner.pages.get(self.path.partition("?")[0])
-                self.reply(
-                    Http(404, "not found") if page is None else Http(200, page() if callable(page) else page)
-                )
+                owner.visits.append(self.path)
+                page = owner.pages.get(urlsplit(self.path).path, Http(404, "not found"))
+                page = page() if callable(page) else page
+                with suppress(ConnectionError):
+                    self.reply(page if isinstance(page, Http) else Http(200, page))
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if self.path not in ("/v1/chat/completions", "/v1/responses", "/v1/embeddings"):
+                path = urlsplit(self.path).path
+                api = _APIS.get(path.removeprefix("/v1"))
+                if api is None or path in owner.pages or not path.startswith("/v1"):
                     return self.do_GET()
+                owner.visits.append(self.path)
+                owner.apis.append(api)
                 owner.requests.append(request)
                 owner.headers.append(self.headers)
                 with suppress(ConnectionError):  # A cancelled turn hangs up.
@@ -66,8 +82,8 @@ class ScriptedModel:
             def reply(self, answer):
                 streams = isinstance(answer, Events)
                 self.send_response(200 if streams else answer.status)
-                self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
-                for name, value in getattr(answer, "headers", {}).items():
+                kind = {"Content-Type": "text/event-stream" if streams else "application/json"}
+                for name, value in (kind | answer.headers).items():
                     self.send_header(name, value)
                 self.end_headers()
                 for event in answer.events if streams else ():
@@ -81,7 +97,9 @@ class ScriptedModel:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def says(self, *script):
@@ -90,26 +108,22 @@ class ScriptedModel:
     def answer(self, request):
         entry = self.script.pop(0) if self.script else self.default
         entry = entry(request) if callable(entry) else entry
-        if isinstance(entry, Http | Events):
-            return entry
+        return entry if isinstance(entry, Http | Events) else Events(self.events_for(entry))
+
+    def events_for(self, entry):
+        """An entry as the events of the API that was last asked."""
         if isinstance(entry, str):
-            events = [delta(content=entry[at : at + 7]) for at in range(0, len(entry), 7)] + [delta("stop")]
-        else:
-            events = []
-            for index, item in enumerate(entry if isinstance(entry, list) else [entry]):
-                name, arguments = item["name"], item["arguments"]
-                opening = {
-                    "id": f"call_{len(self.requests)}_{index}",
-                    "function": {"name": name, "arguments": ""},
-                }
-                parts = [
-                    opening,
-                    *({"function": {"arguments": half}} for half in (arguments[:5], arguments[5:])),
-                ]
-                events += [delta(tool_calls=[{"index": index, **part}]) for part in parts]
-            events.append(delta("tool_calls"))
-        usage = {"prompt_tokens": count_tokens(request), "completion_tokens": 5}
-        return Events([*events, {"choices": [], "usage": usage}, "data: [DONE]\n\n"])
+            entry = Said(entry)
+        elif not isinstance(entry, Said):
+            entry = Said(calls=entry if isinstance(entry, list) else [entry])
+        calls = [
+            {"id": f"call_{len(self.requests)}_{index}"} | item for index, item in enumerate(entry.calls)
+        ]
+        usage = entry.usage if entry.usage[0] else (count_tokens(self.requests[-1]), 0, 5)
+        return EVENTS[self.apis[-1]](replace(entry, calls=calls, usage=usage))
+
+    def steps(self, number=-1):
+        return steps_in(self.apis[number], self.requests[number])
 
     def text(self, number=-1):
         """All that one request said."""

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any, Literal
 
 from agent.errors import ToolError
@@ -39,6 +40,7 @@ class ManageJob(Tool[JobArguments]):
             return Result(f"Job {job.id} is stopped.", "stopped")
         if arguments.action == "wait":
             await wait_for(job, context.settings.command_timeout, context.show_output)
+            return replace(job_result(job), is_waiting=job.is_running())
         return job_result(job)
 
 

@@ -1,13 +1,17 @@
+from functools import partial
 from typing import Any, NamedTuple
 
 from agent.conversation.quotes import Quote
 from agent.errors import ToolError
+from agent.images import image_from_bytes
 from agent.permissions.effects import Effect
 from agent.sizes import size_of
+from agent.tasks import run_abandonable
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from indexer import api
 from indexer.base.passages import Pointer, location, numbered
+from indexer.base.paths import is_image_name
 from indexer.base.text import count
 
 _MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
@@ -32,7 +36,7 @@ class _Line(NamedTuple):
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a file, a range, or one symbol such as Cart.total (path optional)."
+    description = "Read a file, image, range, or symbol such as Cart.total (path optional)."
     arguments = ReadArguments
     effect = Effect.READ
     label = "Read"
@@ -41,6 +45,8 @@ class ReadFile(Tool[ReadArguments]):
         return f"{given.get('path') or ''} {given.get('symbol') or ''}"
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
+        if is_image_name(arguments.path):
+            return await _read_image(context.files.resolve(arguments.path), context)
         if arguments.encoding and arguments.path:
             path = context.files.resolve(arguments.path)
             if not (context.files.root / path).is_dir():
@@ -50,6 +56,11 @@ class ReadFile(Tool[ReadArguments]):
         if not arguments.path:
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
         return _read_range(arguments, context)
+
+
+async def _read_image(path: str, context: ToolContext) -> Result:
+    image = await run_abandonable(partial(image_from_bytes, context.files.read_bytes(path), path))
+    return Result(f"{path} is an image.", "image", images=[image])
 
 
 def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:

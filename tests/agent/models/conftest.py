@@ -4,7 +4,8 @@ import pytest
 
 from agent.models import client
 from agent.models.presets import PROVIDERS
-from indexer.base.settings import Settings
+from indexer.base.settings import load_settings
+from tests.agent.models.wire import ON_EACH_API
 
 
 @pytest.fixture
@@ -20,11 +21,19 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
-def connect(model, waits, monkeypatch):
-    """Connects to a model of any provider, all of which are moved to the scripted server."""
+def providers(model, home, waits, monkeypatch):
+    """Moves every provider to the scripted server."""
     for provider in PROVIDERS.values():
         monkeypatch.setenv(provider.key_variable, f"made-up-{provider.name}-key")
-    urls = tuple(f"{name}={model.url}" for name in PROVIDERS)
-    return lambda name, **settings: asyncio.run(
-        client.Model.connect(name, Settings(base_urls=urls, **settings))
-    )
+    monkeypatch.setenv("MC_BASE_URLS", ",".join(f"{name}={model.url}" for name in PROVIDERS))
+
+
+@pytest.fixture
+def connect(providers):
+    return lambda name, **settings: asyncio.run(client.Model.connect(name, load_settings(**settings)))
+
+
+@pytest.fixture(params=ON_EACH_API.values(), ids=ON_EACH_API)
+def name(request, providers):
+    """A model's name, once for each API."""
+    return request.param

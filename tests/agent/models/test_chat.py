@@ -47,7 +47,7 @@ def test_gemini_gets_its_signature_back_and_a_placeholder_for_other_models_calls
     message = ask(connect("gemini:m")).message
     assert replayed(model, connect("gemini:m"), message)["tool_calls"][0]["extra_content"] == signature
     assert "skip_thought_signature_validator" in str(replayed(model, connect("gemini:other"), message))
-    assert "extra_content" not in str(replayed(model, connect("anthropic:m"), message))
+    assert "extra_content" not in str(replayed(model, connect("deepseek:m"), message))
 
 
 def test_deepseek_gets_reasoning_back_on_every_turn(model, connect):
@@ -80,7 +80,3 @@ def test_openrouter_gets_merged_reasoning_details_and_cache_markers(model, conne
     details = replayed(model, client, ask(client).message)["reasoning_details"]
     assert details == [text | {"text": "ab", "signature": "s"}, sealed]
     assert model.requests[0]["messages"][-1]["content"][0]["cache_control"] == {"type": "ephemeral"}
-
-
-def item(**fields):
-    return {"type": "response.output_item.done", "item": fields}

@@ -1,11 +1,16 @@
 import socket
+import time
+from email.utils import formatdate
 
 import pytest
 
-from agent.models.failures import Overflow
+from agent.models.errors import Overflow
+from agent.models.inline_thinking import ThinkingFilter
+from indexer.api import Pin
 from indexer.base.errors import McError
 from tests.agent.models.wire import ask, error
-from tests.support.model import Events, Http, delta
+from tests.support.model import Events, Http, count_tokens, delta
+from tests.support.repo import functions
 
 
 @pytest.mark.parametrize(
@@ -61,6 +66,56 @@ def test_retries_are_bounded(model, connect):
     assert len(model.requests) == 4
 
 
+@pytest.mark.parametrize(
+    ("headers", "body", "wait"),
+    [
+        ({"retry-after-ms": "1500", "Retry-After": "2"}, {}, 1.5),
+        ({"Retry-After": "2.5"}, {}, 2.5),
+        ({"Retry-After": "soon"}, {}, 0.5),
+        ({"Retry-After": "-3"}, {}, 0.5),
+        ({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, {}, 0.5),
+        ({}, {"message": "Rate limit reached. Please try again in 250ms."}, 0.25),
+        ({}, {"message": "Please try again in 1m12.5s. Visit the docs."}, 72.5),
+        ({}, {"message": "Too many requests. Please retry after 20 seconds."}, 20),
+        ({}, {"message": "Limit reached. Wait 1 minute before retrying."}, 60),
+        ({}, {"message": "slow", "retry_after": 9}, 9),
+        ({}, {"message": "slow", "retry_after_ms": 900}, 0.9),
+        ({}, {"message": "slow", "details": [{"@type": "RetryInfo", "retryDelay": "31s"}]}, 31),
+    ],
+)
+def test_the_wait_that_a_server_asks_for_is_kept_and_shown(model, connect, waits, name, headers, body, wait):
+    model.says(Http(429, {"error": body}, headers), "Whole.")
+    events = []
+    ask(connect(name), events=events)
+    assert waits == [wait] == [events[0].to_json()["wait"]]
+
+
+def test_a_wait_may_be_a_date(model, connect, waits):
+    model.says(lambda _: Http(429, "slow", {"Retry-After": formatdate(time.time() + 60, usegmt=True)}), "ok")
+    ask(connect("vllm:m"))
+    assert 50 < waits[0] <= 61
+
+
+def test_a_wait_of_hours_ends_the_turn(model, connect):
+    model.says(Http(429, "slow", {"Retry-After": "7200"}))
+    with pytest.raises(McError, match="a wait of 7200 s"):
+        ask(connect("vllm:m"))
+
+
+def test_a_fault_in_mc_is_not_retried_or_blamed_on_the_server(model, connect, name, monkeypatch):
+    monkeypatch.setattr(ThinkingFilter, "add", lambda *_: {}["missing"])
+    model.default = "Whole."
+    with pytest.raises(McError, match="fault in mc itself: KeyError") as raised:
+        ask(connect(name))
+    assert len(model.requests) == 1 and model.url not in str(raised.value)
+
+
+def test_a_web_page_in_place_of_a_reply(model, connect):
+    model.says(Events(["<!doctype html><title>Sign in</title>"], {"Content-Type": "text/html"}))
+    with pytest.raises(McError, match=r"answers with a web page.*Check the URL"):
+        ask(connect("vllm:m"))
+
+
 def test_a_server_that_is_not_there(repo):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -82,6 +137,11 @@ def test_a_server_that_is_not_there(repo):
         ({"message": "The input token count (9) exceeds the maximum number of tokens allowed (8)."}, 8),
         ({"type": "exceed_context_size_error", "n_prompt_tokens": 5000, "n_ctx": 4096}, 4096),
         ("Trying to keep the first 5000 tokens, loaded with context length of only 4096 tokens", 4096),
+        ("prompt too long; exceeded max context length by 12 tokens", 0),
+        ("Context size has been exceeded.", 0),
+        ({"message": "Input is too long for requested model."}, 0),
+        ({"message": "too many tokens: total number of tokens in the prompt cannot exceed 4081"}, 0),
+        ({"message": "'max_tokens' is too large. This model's maximum context length is 8192 tokens"}, 8192),
     ],
 )
 def test_overflows_are_recognised(model, connect, body, window):
@@ -89,3 +149,46 @@ def test_overflows_are_recognised(model, connect, body, window):
     with pytest.raises(Overflow) as raised:
         ask(connect("vllm:m"))
     assert raised.value.window == window
+
+
+@pytest.mark.parametrize(
+    ("failure", "window"),
+    [
+        (Http(413, "<html>nginx</html>"), 0),
+        (error(500, message="Context size has been exceeded."), 0),
+        (Events([{"error": {"message": "Context size has been exceeded."}}]), 0),
+        (
+            error(429, message="Request too large on tokens per min (TPM): Limit 30000, Requested 41000."),
+            30_000,
+        ),
+    ],
+)
+def test_overflows_under_other_statuses(model, connect, name, failure, window):
+    model.says(failure)
+    with pytest.raises(Overflow) as raised:
+        ask(connect(name))
+    assert raised.value.window == window
+
+
+@pytest.mark.parametrize("words", ["context deadline exceeded", "Rate limit exceeded for input tokens"])
+def test_other_limits_are_no_overflow(model, connect, words):
+    model.says(error(500, message=words), "Whole.")
+    assert ask(connect("vllm:m")).message.content == "Whole."
+
+
+def test_a_refusal_in_unknown_words_gets_a_shorter_request(repo, model, start_agent):
+    repo.write("long.py", functions(40))
+    model.default = lambda request: (
+        error(400, message="Zu groß.") if count_tokens(request) > 4000 else "Fits."
+    )
+    done = start_agent().ask("review", pins=(Pin("long.py", 1, 900),))
+    assert done.answer == "Fits." and len(model.requests) > 1
+
+
+def test_the_window_is_kept_if_a_shorter_request_does_not_help(repo, model, start_agent):
+    repo.write("long.py", functions(40))
+    model.default = error(400, message="Your account is under review.")
+    agent = start_agent()
+    assert agent.ask("review", pins=(Pin("long.py", 1, 900),)).stop_reason == "error"
+    assert "under review" in agent.of_type("error")[0].message
+    assert agent.agent.connection.window.size == 32_000

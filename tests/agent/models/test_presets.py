@@ -29,4 +29,11 @@ def test_a_provider_gets_its_own_key_and_only_plain_fields(model, connect, monke
     ask(connect(f"{name}:m"))
     assert model.headers[0]["Authorization"] == f"Bearer made-up-{name}-key"
     assert "made-up-openai" not in str(model.headers[0])
-    assert model.requests[0].keys() == {"model", "messages", "tools", "stream", "stream_options"}
+    own = {"anthropic": {"system", "max_tokens"}, "openrouter": {"stream_options", "max_tokens"}}
+    assert model.requests[0].keys() == {
+        "model",
+        "messages",
+        "tools",
+        "stream",
+        *own.get(name, ["stream_options"]),
+    }

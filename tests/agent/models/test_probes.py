@@ -31,3 +31,27 @@ def test_ollama_is_asked_to_load_the_model_first(model, connect):
     model.pages["/api/ps"] = lambda: {"models": loaded}
     model.pages["/api/generate"] = lambda: loaded.append({"name": "m:8b", "context_length": 32_768}) or {}
     assert connect("ollama:m:8b").facts.window == 32_768
+
+
+def test_ollamas_names_in_another_case_in_the_cloud_or_not_loaded(model, connect):
+    model.pages["/api/ps"] = {
+        "models": [{"name": "qwen3:8b", "context_length": 40_960}, {"name": "old:latest"}]
+    }
+    model.pages["/api/show"] = {
+        "capabilities": ["completion"],
+        "model_info": {"gptoss.context_length": 131_072},
+    }
+    windows = {"qwen3:8B": 40_960, "gpt-oss:120b-cloud": 131_072, "absent": 32_000, "old": 4096}
+    assert {name: connect(f"ollama:{name}").facts.window for name in windows} == windows
+    assert [connect(f"ollama:{name}", context_window=50_000).facts.window for name in ("absent", "old")] == [
+        50_000
+    ] * 2
+    assert connect("ollama:old").facts.lacks == ("tools", "images")
+
+
+@pytest.mark.parametrize(
+    "page", [[], "text", {"data": 1, "models": [None, 1]}, {"data": [{"id": "m", "max_model_len": "?"}]}]
+)
+def test_pages_of_any_shape_tell_nothing(model, connect, page):
+    model.pages |= dict.fromkeys(["/props", "/v1/models", "/api/ps", "/api/show", "/api/v1/models"], page)
+    assert connect("m").facts.window == 32_000

@@ -1,7 +1,7 @@
 import pytest
 
 from agent.conversation.parts import CallPart, NoticePart
-from agent.models.failures import Overflow
+from agent.models.errors import Overflow
 from tests.agent.models.wire import ask, result_for
 from tests.support.model import Events
 
@@ -25,9 +25,7 @@ def test_responses_stores_nothing_and_replays_reasoning_and_phase(model, connect
         "phase": "commentary",
     }
     called = {"type": "function_call", "call_id": "c1", "name": "f", "arguments": "{}"}
-    model.says(
-        Events([item(**reasoning), item(**said), item(**called), COMPLETED]), *[Events([COMPLETED])] * 2
-    )
+    model.says(Events([item(**reasoning), item(**said), item(**called), COMPLETED]), "ok", "ok")
     reply = ask(connect("openai:m"))
     assert (reply.message.content, reply.message.calls, reply.usage.cached_tokens) == (
         "Looking.",
@@ -70,7 +68,7 @@ def test_responses_failures_that_the_sdk_lets_pass(model, connect):
 
 
 def test_a_notice_stands_apart_from_the_result_that_it_follows(model, connect):
-    model.says(Events([COMPLETED]))
+    model.says("ok")
     result = result_for("c1")
     result.add(NoticePart("[mc] a.py changed on disk.", ""))
     ask(connect("openai:m"), result)

@@ -5,14 +5,36 @@ import asyncio
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import RequestPart, ResultPart
 from agent.models.protocol import ModelRequest
+from agent.models.spending import Meter
 from tests.support.model import Http, delta
 
+ON_EACH_API = {
+    "chat": "deepseek:deepseek-v4-pro",
+    "responses": "openai:gpt-5",
+    "messages": "anthropic:claude-sonnet-4-5",
+}
 TOOL = {"name": "f", "description": "", "parameters": {"type": "object", "properties": {}}}
 HELLO = UserMessage([RequestPart("hello")])
 
 
-def ask(client, *messages):
-    return asyncio.run(client.ask(ModelRequest("system", [HELLO, *messages], [TOOL]), lambda event: None))
+def ask(client, *messages, events=None):
+    emit = (lambda event: None) if events is None else events.append
+    return asyncio.run(client.ask(ModelRequest("system", [HELLO, *messages], [TOOL]), emit, Meter()))
+
+
+def shown(events):
+    """The text that a reader is left with, who drops what is retracted."""
+    text = ""
+    for event in events:
+        if event.type == "text":
+            text += event.text
+        elif event.to_json().get("discard_text"):
+            text = ""
+    return text
+
+
+def notices(events):
+    return [event.message for event in events if event.type == "notice"]
 
 
 def result_for(call_id):

@@ -1,6 +1,7 @@
 """`mc acp`, driven by the SDK's own client over standard input and output."""
 
 import asyncio
+import base64
 import os
 import sys
 import threading
@@ -10,13 +11,16 @@ import acp
 import pytest
 from acp import schema
 
+from tests.support.apis import Said
 from tests.support.commands import SLEEPER, is_gone, sleeper
+from tests.support.images import png
 from tests.support.model import call
 from tests.support.repo import MC, functions
 
 ECHO_SERVER = """
 import os
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Image
 server = MCPServer("echo")
 @server.tool()
 def shout(text: str) -> str:
@@ -24,6 +28,9 @@ def shout(text: str) -> str:
 @server.tool()
 def whisper(text: str) -> str:
     return text.lower()
+@server.tool()
+def shot(width: int) -> Image:
+    return Image(path=f"{width}.png")
 server.run()
 """
 
@@ -154,6 +161,36 @@ def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
 
     asyncio.run(use())
     assert "declined" in model.results()[0] and model.results()[1] == "YES!"
+
+
+def test_images_from_the_editor_and_from_an_mcp_tool_and_reasoning_as_thoughts(repo, model):
+    file = repo.write("20.png", png(20, 20))
+    model.says(call("echo__shot", width="20"), Said("Seen.", thinking="A private thought."))
+    server = schema.McpServerStdio(name="echo", command=sys.executable, args=["-c", ECHO_SERVER], env=[])
+    pasted = schema.ImageContentBlock(
+        type="image", data=base64.b64encode(png()).decode(), mime_type="image/png"
+    )
+    linked = schema.ResourceContentBlock(type="resource_link", name="s", uri=file.as_uri())
+    editor = Editor("allow_once")
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[server])).session_id
+            with pytest.raises(acp.RequestError, match="not a whole PNG"):
+                await agent.prompt(session_id=session, prompt=[pasted.model_copy(update={"data": "AAAA"})])
+            await agent.prompt(session_id=session, prompt=[text("look"), pasted, linked])
+
+    asyncio.run(use())
+    assert [kind for kind, _ in model.steps()] == [
+        "image",
+        "image",
+        "user",
+        "call",
+        "result",
+        "image",
+        "user",
+    ]
+    assert editor.text() == "Seen." and "A private thought." in editor.text("agent_thought_chunk")
 
 
 def test_with_auto_an_mcp_tool_still_asks_and_always_covers_it_alone(repo, model, needs_sandbox):

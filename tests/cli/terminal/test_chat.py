@@ -46,6 +46,8 @@ def test_a_chat(repo, model):
 
 def test_bare_mc_is_a_chat_at_a_terminal_and_help_elsewhere(repo):
     child = spawn(repo)
+    child.expect("Enter skips")
+    child.send("\r")
     child.expect("No model is named yet")
     child.expect_exact("\x1b[?2004h")
     child.sendeof()

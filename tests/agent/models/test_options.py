@@ -1,0 +1,213 @@
+"""What a server refuses is left out."""
+
+import time
+
+import pytest
+
+from indexer.base.errors import McError
+from tests.agent.models.wire import ask, error, notices
+from tests.support.model import Http, call
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "refusal"),
+    [
+        (
+            "openai:gpt-4o",
+            "include",
+            error(400, message="Encrypted content is not supported with this model.", param="include"),
+        ),
+        ("openai:m", "store", error(400, message="Unknown parameter: 'store'.")),
+        (
+            "vllm:m",
+            "stream_options",
+            Http(
+                422,
+                {
+                    "detail": [
+                        {
+                            "loc": ["body", "stream_options"],
+                            "msg": "Extra inputs are not permitted",
+                            "input": "an image",
+                        }
+                    ]
+                },
+            ),
+        ),
+        (
+            "gemini:m",
+            "stream_options",
+            Http(400, [{"error": {"message": 'Unknown name "stream_options": Cannot find field.'}}]),
+        ),
+        (
+            "vllm:m",
+            "stream_options",
+            error(400, message="Invalid API parameter, please check the documentation."),
+        ),
+        (
+            "anthropic:m",
+            "cache_control",
+            error(400, message="system.0.cache_control: Extra inputs are not permitted"),
+        ),
+        (
+            "openrouter:anthropic/m",
+            "cache_control",
+            error(400, message="Provider returned error", metadata={"raw": "no cache_control here"}),
+        ),
+    ],
+)
+def test_a_refused_field_is_dropped_and_that_is_remembered_for_a_week(
+    model, connect, monkeypatch, name, field, refusal
+):
+    model.default = lambda request: refusal if f"'{field}'" in str(request) else "ok"
+    for _ in range(2):
+        assert ask(connect(name)).message.content == "ok"
+    assert len(model.requests) == 3 and all(request["tools"] for request in model.requests)
+    ask(connect(f"{name}-other"))
+    assert len(model.requests) == 5
+    later = time.time() + 8 * 24 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    ask(connect(name))
+    assert len(model.requests) == 7
+
+
+def test_a_field_that_was_not_the_trouble_is_sent_again(model, connect):
+    model.says(*[error(400, message="Invalid parameter.")] * 2, "ok")
+    client = connect("vllm:m")
+    with pytest.raises(McError, match="Invalid parameter"):
+        ask(client)
+    ask(client)
+    assert ["stream_options" in request for request in model.requests] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "effort", "fields"),
+    [
+        ("openai:m", "none", {"reasoning": {"effort": "none"}}),
+        ("openai:m", "high", {"reasoning": {"effort": "high"}}),
+        ("anthropic:m", "none", {"thinking": {"type": "disabled"}}),
+        ("anthropic:m", "low", {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}}),
+        ("gemini:m", "medium", {"reasoning_effort": "medium"}),
+        ("ollama:m", "none", {"reasoning_effort": "none"}),
+        ("deepseek:m", "none", {"thinking": {"type": "disabled"}}),
+        ("openrouter:m", "low", {"reasoning": {"effort": "low"}}),
+        ("llamacpp:m", "none", {"chat_template_kwargs": {"enable_thinking": False}}),
+    ],
+)
+def test_effort_on_each_api(model, connect, name, effort, fields):
+    model.default = "ok"
+    ask(connect(name))
+    ask(connect(name, effort=effort))
+    assert model.requests[1] == model.requests[0] | fields != model.requests[0]
+
+
+def test_an_older_claude_gets_a_budget_in_place_of_an_effort(model, connect):
+    refusal = error(400, message="adaptive thinking is not supported on this model")
+    model.default = lambda request: refusal if "output_config" in request else "ok"
+    events = []
+    for effort in ("low", "high"):
+        ask(connect("anthropic:claude-haiku-4-5", effort=effort), events=events)
+        model.steps()
+    assert [request["thinking"].get("budget_tokens") for request in model.requests] == [None, 2048, 16_000]
+    assert notices(events) == []
+
+
+def test_a_refused_effort_is_said_and_other_levels_are_still_sent(model, connect):
+    model.says(error(400, message="Unsupported value: 'none'.", param="reasoning.effort"), "ok", "ok")
+    events = []
+    ask(connect("openai:m", effort="none"), events=events)
+    ask(connect("openai:m", effort="high"), events=events)
+    assert [request.get("reasoning") for request in model.requests] == [
+        {"effort": "none"},
+        None,
+        {"effort": "high"},
+    ]
+    (notice,) = notices(events)
+    assert "does not take this --effort" in notice and "Unsupported value" in notice
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal", "limits"),
+    [
+        (
+            "anthropic:m",
+            error(
+                400,
+                message="max_tokens: 32000 > 8192, which is the maximum allowed for claude-3-5-haiku-20241022",
+            ),
+            [8192, 8192],
+        ),
+        (
+            "openrouter:m",
+            error(
+                402,
+                message="Use fewer max_tokens. You requested up to 32000 tokens, but can only afford 1333.",
+            ),
+            [1333, 1333],
+        ),
+        (
+            "gemini:m",
+            error(
+                402,
+                message="Use fewer max_tokens. You requested up to 128000 tokens, but can only afford 64000.",
+            ),
+            [32_000, 32_000],
+        ),
+    ],
+)
+def test_the_limit_on_output_follows_a_refusal(model, connect, name, refusal, limits):
+    model.says(refusal, "ok", "ok")
+    client = connect(name)
+    ask(client)
+    ask(client)
+    assert [request["max_tokens"] for request in model.requests[1:]] == limits
+
+
+def test_the_limit_takes_its_other_name(model, connect):
+    model.says(
+        error(400, message="'max_tokens' is not supported. Use 'max_completion_tokens' instead."), "ok"
+    )
+    ask(connect("m", max_output_tokens=900))
+    assert model.requests[1]["max_completion_tokens"] == 900 and "max_tokens" not in model.requests[1]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "reason"),
+    [
+        (
+            error(400, message="registry.ollama.ai/library/gemma:2b does not support tools"),
+            "does not support tools",
+        ),
+        (
+            error(404, message="No endpoints found that support tool use. See the routing docs."),
+            "No endpoints found that support tool use",
+        ),
+        (
+            error(400, message='"auto" tool choice requires --enable-auto-tool-choice to be set'),
+            "--enable-auto-tool-choice",
+        ),
+        (error(500, message="tools param requires --jinja flag"), "--jinja"),
+    ],
+)
+def test_a_model_without_tools_answers_from_retrieved_code(
+    repo, model, providers, start_agent, refusal, reason
+):
+    repo.write("fees.py", "def late_fee(days):\n    return days\n")
+    model.says(call("list_directory"), "Listed.")
+    agent = start_agent(model="deepseek:m")
+    agent.ask("hello")
+    model.default = lambda request: refusal if "tools" in request else "It is in fees.py:1."
+    agent.switch_model("openrouter:m")
+    assert agent.ask("where is late_fee?").citations[0]["verified"]
+    assert any("has no tools" in notice and reason in notice for notice in notices(agent.events))
+    assert {message["role"] for message in model.requests[-1]["messages"]} == {"system", "user", "assistant"}
+    assert "tool_calls" not in str(model.requests[-1])
+
+
+def test_a_wrong_schema_does_not_cost_the_model_its_tools(model, connect):
+    model.default = error(
+        400, message="Invalid schema for function 'f': 'array' is missing items in tools[0]."
+    )
+    with pytest.raises(McError, match="Invalid schema"):
+        ask(connect("vllm:m"))
+    assert all("tools" in request for request in model.requests)

@@ -1,0 +1,303 @@
+"""Replies that are odd, cut, silent or endless."""
+
+import json
+import threading
+from itertools import repeat
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent.models import attempt
+from agent.models.apis.chat_reader import ChatReader
+from agent.models.apis.messages_reader import MessagesReader
+from agent.models.apis.responses import ResponsesReader
+from agent.models.inline_thinking import ThinkingFilter, answer_in
+from agent.models.refusals import Refusal
+from agent.models.written_calls import is_written_call
+from indexer.base.errors import McError
+from indexer.base.loose import Loose
+from tests.agent.models.wire import ask, notices, part, shown
+from tests.support.apis import Said
+from tests.support.model import Events, Http, delta
+
+DONE = "data: [DONE]\n\n"
+HI = delta(content="Hi")
+THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Events([HI, DONE]),
+        Events([HI, "data: [DONE]"]),
+        Events([HI, delta("stop")]),
+        Events([HI, delta("eos_token")]),
+        Events(
+            [
+                "data: null\n\n",
+                "data:\n\n",
+                "data: ping\n\n",
+                HI,
+                {"choices": None},
+                {"choices": [None]},
+                DONE,
+            ]
+        ),
+        Events([delta(content=[THINKING]), delta("stop", content=[{"type": "text", "text": "H"}, "i"])]),
+        Events([delta("stop", content={"type": "text", "text": "Hi"}, tool_calls=[{}])]),
+        Events([delta(content="<th"), delta(content="ink>a.py:1</thi"), delta(content="nk>\n\nHi"), DONE]),
+        Events([delta(content="See a.py:1.\n"), delta(content="</think>\n\nHi"), DONE]),
+        Events([HI, DONE], {"Content-Type": "application/json"}),
+        Events([f"\r\ndata:{json.dumps(HI)}\r\n\r\n", DONE], {"Content-Type": "text/plain"}),
+        Http(200, {"choices": [{"message": {"content": "Hi"}}]}),
+    ],
+)
+def test_an_odd_reply_is_accepted_once(model, connect, reply):
+    model.says(reply)
+    events = []
+    assert ask(connect("vllm:m"), events=events).message.content == shown(events) == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        (
+            "openai:m",
+            {
+                "object": "response",
+                "status": "completed",
+                "output": [{"type": "message", "content": [{"text": "Hi"}]}],
+            },
+        ),
+        (
+            "anthropic:m",
+            {"type": "message", "content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn"},
+        ),
+    ],
+)
+def test_a_server_that_does_not_stream(model, connect, name, body):
+    model.says(Http(200, body))
+    events = []
+    assert ask(connect(name), events=events).message.content == shown(events) == "Hi"
+
+
+def test_numbers_and_strings_in_each_others_places_and_a_call_sent_twice(model, connect):
+    usage = {"prompt_tokens": "12", "completion_tokens": "3.0", "prompt_tokens_details": "none"}
+    twice = part({"n": 1}, "f", id=7, index="0")
+    model.says(Events([twice, twice, delta("stop") | {"usage": usage}]))
+    reply = ask(connect("vllm:m"))
+    assert [(call.id, call.arguments) for call in reply.message.calls] == [("7", '{"n": 1}')]
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (12, 3)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "insufficient_system_resource",
+        "function_call_filter: MALFORMED_FUNCTION_CALL",
+        "abort",
+        "network_error",
+    ],
+)
+def test_a_reply_that_ends_badly_is_tried_again(model, connect, ending):
+    model.says(Events([delta(content="Half"), delta(ending), DONE]), "Whole.")
+    events = []
+    assert ask(connect("deepseek:m"), events=events).message.content == shown(events) == "Whole."
+
+
+@pytest.mark.parametrize(
+    "fault", ["cut", "cut in an event", "short of its length", "empty", "only reasoning"]
+)
+def test_a_cut_or_empty_reply_is_tried_again_and_its_text_retracted(model, connect, name, fault):
+    def faulty(_):
+        events = model.events_for("A long first answer, which never ends.")[:5]
+        return {
+            "cut": Events(events),
+            "cut in an event": Events([*events, 'data: {"choi']),
+            "short of its length": Events(events, {"Content-Length": "99999"}),
+            "empty": " \n",
+            "only reasoning": Said(thinking="Hm."),
+        }[fault]
+
+    model.says(faulty, "Whole.")
+    events = []
+    assert ask(connect(name), events=events).message.content == shown(events) == "Whole."
+    assert "Trying again in 0.5 s" in notices(events)[-1]
+
+
+@pytest.fixture
+def forever():
+    """Yields an event again and again, until the test ends."""
+    ended = threading.Event()
+
+    def stream(start, filler):
+        yield from start
+        while not ended.wait(0.02):
+            yield filler
+
+    yield stream
+    ended.set()
+
+
+@pytest.mark.parametrize(
+    "filler",
+    ["", ": keep-alive\n\n", {"type": "ping", **delta(content="")}],
+    ids=["silence", "comments", "empty events"],
+)
+def test_a_stall_gets_a_notice_and_then_another_try(model, connect, name, forever, monkeypatch, filler):
+    monkeypatch.setattr(attempt, "NOTICE_AFTER", 0.3)
+    model.says(
+        lambda _: Events(forever(model.events_for("A long first answer, which stalls.")[:4], filler)),
+        "Whole.",
+    )
+    events = []
+    assert ask(connect(name, model_timeout=1), events=events).message.content == shown(events) == "Whole."
+    assert any("Nothing from" in notice for notice in notices(events))
+    assert "sent nothing for 1 s" in notices(events)[-1]
+
+
+def test_a_second_stall_ends_the_turn(model, connect, forever):
+    model.default = lambda _: Events(forever([], ""))
+    with pytest.raises(McError, match=r"sent nothing for 2 s.*`model_timeout`"):
+        ask(connect("vllm:m", model_timeout=1))
+
+
+def test_a_whole_reply_on_a_connection_that_stays_open(model, connect, forever):
+    model.says(Events(forever([HI, delta("stop")], ": keep-alive\n\n")))
+    assert ask(connect("vllm:m")).message.content == "Hi"
+
+
+@pytest.mark.parametrize(
+    "event", [delta(content="ab " * 3000), delta(reasoning="ab " * 3000), part("ab " * 3000)]
+)
+def test_a_reply_that_never_ends_is_cut(model, connect, event):
+    model.says(Events(repeat(event)))
+    with pytest.raises(McError, match="mc cut it off"):
+        ask(connect("vllm:m"))
+
+
+def test_a_trickle_that_never_ends_is_cut(model, connect, forever, monkeypatch):
+    monkeypatch.setattr(attempt, "LONGEST_REPLY", 0.5)
+    model.says(Events(forever([], delta(content="."))))
+    with pytest.raises(McError, match="mc cut it off"):
+        ask(connect("vllm:m"))
+
+
+@given(
+    st.lists(
+        st.sampled_from(["<think>", "</think>", "<thought>", "</thought>", "<", "thi", "nk>", "a", " ", "\n"])
+    ),
+    st.data(),
+)
+def test_where_chunks_end_makes_no_difference_to_the_answer(words, data):
+    text = "".join(words)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(text)))))
+
+    def filtered(chunks):
+        thinking = ThinkingFilter()
+        return (
+            "".join(piece.text for chunk in chunks for piece in thinking.add(chunk) if piece.kind == "text")
+            + thinking.rest()
+        )
+
+    assert filtered(
+        text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)
+    ) == filtered([text])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It strips <think>this</think>\nfirst.",
+        "It ends at `</think>`\nand so on.",
+        "```\n</think>\n```",
+        "<b>Hi</b>",
+        "<thi",
+        "  indented",
+    ],
+)
+def test_an_answer_about_tags_stays_whole(answer):
+    assert answer_in(answer) == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "is_call"),
+    [
+        ('{"name": "grep", "arguments": {"pattern": "x"}}', True),
+        ('Let me look.\n```json\n{\n  "name": "grep",\n  "parameters": {}\n}\n```', True),
+        ('[TOOL_CALLS]grep{"pattern": "x"}', True),
+        ('<function_calls>\n<invoke name="grep">', True),
+        ("<tool_call>grep\n<arg_key>pattern</arg_key>", True),
+        ("<|tool_calls_section_begin|><|tool_call_begin|>functions.grep:0", True),
+        ('[grep(pattern="x")]', True),
+        ("The parser looks for `<tool_call>` in a.py:3.", False),
+        ("The parser looks for a <tool_call> tag.", False),
+        (
+            'It gets:\n```\n<tool_call>{"name": "grep", "arguments": {}}</tool_call>\n```\nand parses it.',
+            False,
+        ),
+        ('```json\n{"name": "shop", "arguments": []}\n```', False),
+        ("I used grep(pattern=x) to find it.", False),
+    ],
+)
+def test_a_written_call_is_told_from_an_answer_about_one(text, is_call):
+    assert is_written_call(text, ["grep", "read_file"]) == is_call
+
+
+_NAMES = [
+    "choices",
+    "delta",
+    "message",
+    "content",
+    "tool_calls",
+    "function",
+    "arguments",
+    "name",
+    "id",
+    "index",
+    "usage",
+    "finish_reason",
+    "type",
+    "item",
+    "response",
+    "output",
+    "content_block",
+    "text",
+    "thinking",
+    "reasoning_details",
+    "error",
+    "partial_json",
+]
+_KINDS = [
+    "message_start",
+    "content_block_start",
+    "content_block_delta",
+    "message_delta",
+    "message",
+    "response.completed",
+    "response.output_item.done",
+    "tool_use",
+    "text",
+    "thinking",
+    "function_call",
+    "reasoning",
+]
+_ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(_KINDS),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(_NAMES), inner, max_size=8),
+    max_leaves=25,
+)
+
+
+@pytest.mark.parametrize("kind", [ChatReader, ResponsesReader, MessagesReader])
+@given(st.lists(_ANY_JSON, max_size=4))
+def test_no_json_breaks_a_reader(kind, events):
+    reader = kind()
+    try:
+        pieces = [piece for event in events for piece in reader.add(Loose(event))]
+    except Refusal as refusal:
+        assert refusal.summary and refusal.wait >= 0
+    else:
+        assert all(isinstance(piece.text, str) for piece in pieces)
+        assert all(isinstance(getattr(part, "text", ""), str) for part in reader.parts())
