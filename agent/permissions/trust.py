@@ -1,0 +1,35 @@
+"""Whether the user trusts a repository to start programs. Trust lapses when the files that name them change."""
+
+from pathlib import Path
+
+from indexer.base.folders import folder, make_private, root_key, write_atomically
+from indexer.base.text import digest
+
+SERVER_FILES = (".mcp.json", ".cursor/mcp.json")
+
+
+def read_server_files(root: Path) -> dict[str, bytes]:
+    """Whatever is shown, trusted or started must come from one such reading, as the files can change."""
+    return {name: (root / name).read_bytes() for name in SERVER_FILES if (root / name).is_file()}
+
+
+def is_trusted(root: Path, server_files: dict[str, bytes]) -> bool:
+    record = _record(root)
+    return record.is_file() and record.read_bytes() == _fingerprint(server_files)
+
+
+def grant_trust(root: Path, server_files: dict[str, bytes]) -> None:
+    make_private(_record(root).parent)
+    write_atomically(_record(root), _fingerprint(server_files))
+
+
+def revoke_trust(root: Path) -> None:
+    _record(root).unlink(missing_ok=True)
+
+
+def _fingerprint(server_files: dict[str, bytes]) -> bytes:
+    return "".join(f"{name} {digest(data)}\n" for name, data in server_files.items()).encode()
+
+
+def _record(root: Path) -> Path:
+    return folder("data") / "trust" / root_key(root)
