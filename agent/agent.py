@@ -20,7 +20,9 @@ from agent.conversation.parts import RequestPart, new_id
 from agent.conversation.rewinding import rewound
 from agent.conversation.storage import conversation_file, save_conversation
 from agent.events import Aside, Done, Emit, Failure, Notice, Retrieved
+from agent.exchange import Exchange
 from agent.images import image_from_file
+from agent.inbox import Inbox
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.session import Session
@@ -46,10 +48,10 @@ class Agent:
         self.model_name = session.settings.model
         self.connection: Connection | None = None
 
-    async def run_turn(self, prompt: Prompt, emit: Emit) -> None:
+    async def run_turn(self, prompt: Prompt, emit: Emit, inbox: Inbox | None = None) -> None:
         """Answer a prompt. The last event is `Done`, unless the prompt itself is wrong.
 
-        To stop the turn, cancel its task.
+        To steer the turn, add a line to `inbox`. To stop it, cancel its task.
         """
         if not prompt.question.strip():
             raise UsageError("The question is empty. Say what you want to know or to have done.")
@@ -74,7 +76,7 @@ class Agent:
                 return
             if assumed := connection.model.introduction():
                 emit(Aside(assumed))
-            await Turn(connection, prompt, emit).run()
+            await Turn(connection, prompt, emit, inbox or Inbox(), self._with_mentions).run()
 
     async def connect(self) -> Connection:
         return self.connection or await self.switch_model(self.model_name)
@@ -87,9 +89,22 @@ class Agent:
         self.session.conversation.model = connection.model.endpoint.label
         return connection
 
-    async def start_over(self) -> None:
+    async def start_over(self, conversation: Conversation | None = None) -> None:
+        """Leave this conversation for a saved one, or for a new one."""
         await self._disconnect()
-        self.session = self.session.with_new_conversation()
+        self.session = self.session.with_conversation(
+            conversation or Conversation(self.session.workspace.root)
+        )
+
+    async def compact(self, focus: str, emit: Emit) -> None:
+        """Replace the conversation's steps by a summary now, and say what that saved."""
+        if not (self.model_name and self.session.conversation.messages):
+            raise UsageError("There is nothing to compact yet.")
+        async with self._sole_use(lambda: emit(Notice(_IN_USE))):
+            connection = await self.connect()
+            before = connection.used_tokens()
+            await Exchange(connection, emit).compact_now(focus)
+            emit(Notice(f"Compacted from about {before:,} tokens to {connection.used_tokens():,}."))
 
     async def rewind(self, position: int, on_wait: Callable[[], None]) -> str:
         """Go back to before a request, counted from 0. Returns the id under which the whole is kept."""

@@ -8,6 +8,7 @@ from agent.context.briefing import Briefing, Prompt
 from agent.context.instructions import general_instructions
 from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, whereabouts
 from agent.context.prompts import system_prompt
+from agent.context.requests import mode_notice
 from agent.context.shortening import share_out
 from agent.context.tracker import ContextTracker
 from agent.context.window import Window, working_size
@@ -73,6 +74,9 @@ class Connection:
         tracker.warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
         return cls(session, model, system, window, tracker)
 
+    def used_tokens(self) -> int:
+        return self.window.request_size(self.session.conversation.messages)
+
     def report_move(self) -> None:
         """Tell the model if the conversation goes on from another folder. Its orientation stays as it is."""
         session = self.session
@@ -80,6 +84,19 @@ class Connection:
             session.conversation.folder = session.folder
             text = f"[mc] {whereabouts(session.folder, session.workspace.secrets.masker)}"
             session.conversation.last_input.add(NoticePart(text, stand_in=text))
+
+    def report_mode(self) -> None:
+        """Tell the model if the user has changed the mode. While it plans, each request reminds it."""
+        session = self.session
+        conversation = session.conversation
+        mode = session.modes.current
+        opens_turn = conversation.last_input.request is not None
+        if session.toolset.read_only and mode != "plan":
+            return
+        text = mode_notice(conversation.mode, mode, session.is_described_as_sandboxed)
+        if text and (opens_turn or conversation.mode != mode):
+            conversation.mode = mode
+            conversation.last_input.add(NoticePart(text, stand_in=text))
 
     def briefing(self, prompt: Prompt, index: AsyncIndex, emit: Emit) -> Briefing:
         return Briefing(

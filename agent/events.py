@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, TypedDict
 
+from agent.conversation.checklist import Step
 from agent.permissions.effects import Effect, TextChange
 from indexer import api
 from indexer.base.passages import Context
@@ -103,6 +104,14 @@ class ToolCalled(Event):
 
 
 @dataclass
+class ToolApproved(Event):
+    """A call that needed approval has it, and now runs. JSON leaves this event out."""
+
+    type = "tool_approved"
+    id: str
+
+
+@dataclass
 class ToolOutput(Event):
     """What a running command has just printed."""
 
@@ -121,6 +130,22 @@ class ToolResult(Event):
     error: bool
     summary: str  # A few words for the user.
     change: TextChange | None = None
+
+
+@dataclass
+class Plan(Event):
+    """The model's whole checklist, as it now stands."""
+
+    type = "plan"
+    steps: list[Step]
+
+
+@dataclass
+class Steered(Event):
+    """A line that the user sent during the turn now goes to the model."""
+
+    type = "steering"
+    text: str
 
 
 @dataclass
@@ -159,7 +184,9 @@ class IndexProgress(Event):
 @dataclass
 class Failure(Event):
     type = "error"
+    view_only = ("ending",)
     message: str
+    ending: str = ""  # "length" or "refused", if the failure is that the reply ended so.
 
 
 @dataclass

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from msgspec import structs
 
 from agent.connection import Connection
 from agent.context import prompts
-from agent.context.compaction import compact
+from agent.context.compaction import compact, compact_now
 from agent.conversation.messages import Message, ModelMessage, UserMessage, calls_in
 from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
 from agent.errors import ToolError
@@ -21,6 +22,8 @@ from agent.tools.base import safe_tool_name
 from indexer.base.errors import McError
 from indexer.base.text import encodable
 
+OnOverflow = Callable[[], Awaitable[None]]
+
 _OVERFLOW_RETRIES = 3
 _LEAST_SUSPECT = 3000  # Tokens. A shorter request was refused for some other reason than its length.
 _BYTES_PER_WORD = 7
@@ -30,26 +33,29 @@ _VALID_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 class Exchange:
     """The requests of one turn, and the tokens that they take."""
 
-    def __init__(
-        self, connection: Connection, on_overflow: Callable[[], Awaitable[None]], emit: Emit
-    ) -> None:
+    def __init__(self, connection: Connection, emit: Emit) -> None:
         is_priced = connection.model.facts.price is not None
         self.meter = Meter(connection.session.bill, Usage(cost=0.0 if is_priced else None))
         self._connection = connection
         self._session = connection.session
         self._conversation = connection.session.conversation
         self._window = connection.window
-        self._on_overflow = on_overflow
         self._emit = emit
 
-    async def next_reply(self) -> Reply:
-        reply = await self._ask_until_it_fits()
+    async def next_reply(self, on_overflow: OnOverflow) -> Reply:
+        reply = await self._ask_until_it_fits(on_overflow)
         self._connection.tracker.confirm_delivery()
         self._window.learn_from_count(self._conversation.messages, reply.usage.input_tokens)
         self._store(reply.message)
         return reply
 
-    async def _ask_until_it_fits(self) -> Reply:
+    async def compact_now(self, focus: str) -> None:
+        """Summarise the conversation at the user's wish. `focus` says what matters to them."""
+        await self._session.workspace.secrets.refresh()
+        await compact_now(self._conversation, self._window, partial(self._summarise, focus=focus))
+        self._session.save()
+
+    async def _ask_until_it_fits(self, on_overflow: OnOverflow) -> Reply:
         """Servers have many ways to call a request too long, so a refusal that explains nothing is a suspect too."""
         retries_left = _OVERFLOW_RETRIES
         trusted_size = self._window.size
@@ -72,7 +78,7 @@ class Exchange:
             else:
                 return reply
             retries_left -= 1
-            await self._on_overflow()
+            await on_overflow()
 
     async def _prepare_request(self) -> ModelRequest:
         self.meter.require_allowance()
@@ -92,10 +98,12 @@ class Exchange:
         self._connection.tracker.report_changes()
         return await compact(self._conversation, self._window, self._summarise)
 
-    async def _summarise(self, transcript: str, size: int) -> str:
+    async def _summarise(self, transcript: str, size: int, focus: str = "") -> str:
         """The model's summary. Failing that, the transcript itself, which the caller cuts to size."""
         transcript = self._session.workspace.secrets.mask(transcript)
         instruction = prompts.SUMMARISE.format(words=size // _BYTES_PER_WORD)
+        if focus:
+            instruction += self._session.workspace.secrets.mask(f"\nThe user adds: {focus}")
         messages: list[Message] = [UserMessage([RequestPart(transcript)])]
         request = ModelRequest(instruction, messages, [], self._window.used(messages), is_one_off=True)
         try:

@@ -1,6 +1,7 @@
 """One turn: retrieve, ask the model, run its calls, and repeat until it answers."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from agent.connection import Connection
@@ -9,10 +10,11 @@ from agent.context.citations import check_citations
 from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, DroppablePart, NoticePart, ResultPart
-from agent.events import Done, Emit, Failure, Notice, Retraction, StopReason
+from agent.events import Done, Emit, Failure, Notice, Retraction, Steered, StopReason
 from agent.exchange import Exchange
+from agent.inbox import Inbox
 from agent.index import AsyncIndex
-from agent.models.errors import CostLimit
+from agent.models.errors import CostLimit, CutOff
 from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
 from agent.repeats import Repeats
@@ -22,6 +24,8 @@ from agent.workspace.undo.recorder import Recorder
 from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
+
+Mentioning = Callable[[Prompt, Emit], Awaitable[Prompt]]  # Adds what a prompt names after `@`.
 
 # Seconds that the index has to say what is unfinished: after an edit, and failing that before the turn ends.
 EDIT_PATIENCE = 5.0
@@ -38,15 +42,19 @@ _WRITTEN_CALL = (
 
 
 class Turn:
-    def __init__(self, connection: Connection, prompt: Prompt, emit: Emit) -> None:
+    def __init__(
+        self, connection: Connection, prompt: Prompt, emit: Emit, inbox: Inbox, with_mentions: Mentioning
+    ) -> None:
         session = connection.session
         index = AsyncIndex.for_turn(session.workspace.root, emit)
         self._connection = connection
         self._session = session
         self._conversation = session.conversation
         self._emit = emit
+        self._inbox = inbox
+        self._with_mentions = with_mentions
         self._briefing = connection.briefing(prompt, index, emit)
-        self._exchange = Exchange(connection, on_overflow=self._briefing.refit, emit=emit)
+        self._exchange = Exchange(connection, emit)
         self._recorder = Recorder(
             session.workspace.tree,
             session.workspace.secrets.mask(prompt.question),
@@ -77,7 +85,8 @@ class Turn:
             self._emit(Notice(str(limit)))
         except McError as error:
             stop_reason = "error"
-            self._emit(Failure(self._session.workspace.secrets.mask(str(error))))
+            ending = error.ending if isinstance(error, CutOff) else ""
+            self._emit(Failure(self._session.workspace.secrets.mask(str(error)), ending))
         finally:
             changed = self._close()
             if stop_reason:
@@ -88,7 +97,8 @@ class Turn:
         await self._briefing.open_turn()
         self._connection.report_move()
         for _ in range(settings.max_steps):
-            reply = await self._exchange.next_reply()
+            await self._hear_the_user()
+            reply = await self._exchange.next_reply(on_overflow=self._briefing.refit)
             self._answer = reply.message.content
             if reply.message.calls:
                 await self._run_calls(reply)
@@ -97,7 +107,7 @@ class Turn:
                     return "stuck"
                 continue
             _require_answer(reply)
-            if self._asks_for_real_call():
+            if self._asks_for_real_call() or self._inbox.has_steering:
                 continue
             if await self._hears_of_unfinished():
                 continue
@@ -112,6 +122,19 @@ class Turn:
             )
         )
         return "check_failed" if self._failed_checks else "max_steps"
+
+    async def _hear_the_user(self) -> None:
+        """Pass on what the user has said and set since the last step. A line that cannot go stays in the inbox."""
+        while self._inbox.has_steering:
+            line = self._inbox.lines.pop(0)
+            try:
+                await self._briefing.steer(await self._with_mentions(Prompt(line), self._emit))
+            except BaseException:
+                self._inbox.lines.insert(0, line)
+                raise
+            self._emit(Steered(line))
+        await self._session.workspace.files.buffers.refresh_known()
+        self._connection.report_mode()
 
     async def _run_calls(self, reply: Reply) -> None:
         limit = self._connection.window.result_limit
@@ -171,6 +194,8 @@ class Turn:
 
     async def _passes_check(self) -> bool:
         """Run the user's check if files have changed. A failure goes to the model, as the next thing to mend."""
+        if self._session.modes.current == "plan":
+            return True
         command = self._session.settings.check
         if command and self._conversation.unchecked:
             limit = self._connection.window.result_limit
@@ -213,9 +238,11 @@ class Turn:
 
 def _require_answer(reply: Reply) -> None:
     if reply.ending == "refused":
-        raise McError("The provider's filter stopped the model's reply. Word the request differently.")
+        raise CutOff(
+            "The provider's filter stopped the model's reply. Word the request differently.", reply.ending
+        )
     if reply.cut_off:
-        raise McError("The model's reply was cut off. Ask it to go on.")
+        raise CutOff("The model's reply was cut off. Ask it to go on.", reply.ending)
 
 
 def _stand_in(result: Result) -> str:

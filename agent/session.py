@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from agent.context.ledger import Ledger
 from agent.conversation.history import Conversation
@@ -13,10 +14,11 @@ from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
 from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
+from agent.modes import Modes
 from agent.permissions.policy import Policy
 from agent.tools.base import AnyTool
 from agent.tools.builtin import BUILTIN_TOOLS
-from agent.tools.builtin.execute_command import SandboxedCommand
+from agent.tools.builtin.execute_command import ExecuteCommand
 from agent.tools.executor import Executor
 from agent.tools.toolset import Toolset
 from agent.workspace.reads import ReadLog
@@ -31,6 +33,7 @@ class Session:
     conversation: Conversation
     settings: Settings
     policy: Policy
+    modes: Modes
     toolset: Toolset
     workspace: Workspace
     reads: ReadLog
@@ -38,6 +41,9 @@ class Session:
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
+    is_described_as_sandboxed: bool = (
+        False  # What the command tool tells the model, whatever the mode becomes.
+    )
 
     @classmethod
     def open(
@@ -49,30 +55,45 @@ class Session:
         more_tools: Sequence[AnyTool] = (),
         folder: str = "",
         auto: bool = False,
+        plan: bool = False,
         max_cost: float | None = None,
+        command_folder: str = "",
     ) -> "Session":
         """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
-        sandbox = None
+        modes = Modes(partial(Sandbox, workspace.tree, settings.sandbox_read), offers_yes=policy.yes)
         warnings = []
         if auto and not read_only:
             try:
-                sandbox = Sandbox(workspace.tree, settings.sandbox_read)
+                modes.switch("auto")
             except NoSandboxError as error:
                 warnings.append(f"--auto has no sandbox, so mc asks before each edit and command. {error}")
-        replacements = [SandboxedCommand()] if sandbox else []
-        toolset = Toolset([*BUILTIN_TOOLS, *replacements, *more_tools], read_only)
-        jobs = Jobs(KEY_VARIABLES, sandbox)
-        reads = ReadLog(workspace.files)
+        is_sandboxed = modes.sandbox is not None
+        modes.after_plan = modes.current
+        if plan:
+            modes.switch("plan")
         return cls(
-            conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings, Bill(max_cost)
+            conversation=conversation,
+            settings=settings,
+            policy=policy,
+            modes=modes,
+            toolset=Toolset(
+                [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed), *more_tools], read_only
+            ),
+            workspace=workspace,
+            reads=ReadLog(workspace.files),
+            jobs=Jobs(KEY_VARIABLES),
+            folder=folder,
+            warnings=warnings,
+            bill=Bill(max_cost),
+            is_described_as_sandboxed=is_sandboxed,
         )
 
-    def with_new_conversation(self) -> "Session":
-        """A session in which nothing has been said, read or granted yet. Jobs run on."""
+    def with_conversation(self, conversation: Conversation) -> "Session":
+        """A session in which nothing has been read or granted yet. Jobs run on."""
         return replace(
             self,
-            conversation=Conversation(self.workspace.root),
+            conversation=conversation,
             policy=replace(self.policy, granted=set()),
             reads=ReadLog(self.workspace.files),
         )
@@ -82,6 +103,7 @@ class Session:
         return Executor(
             self.toolset,
             self.policy,
+            self.modes,
             recorder,
             self.workspace,
             self.reads,
@@ -106,5 +128,4 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
-        if self.jobs.sandbox:
-            self.jobs.sandbox.close()
+        self.modes.close()

@@ -42,9 +42,10 @@ def _mc(
 ) -> None:
     """A coding agent with a live index of your repository.
 
-    With no command, mc opens a chat. `mc COMMAND -h` explains a command.
+    With no command, or with one quoted request, mc opens a chat. `mc COMMAND -h` explains a command.
 
     Examples:
+      mc "fix the retry delay"
       mc search "where are refunds issued"
       mc config model ollama:qwen3:8b
       mc ask "add a test for partial refunds"

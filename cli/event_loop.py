@@ -1,12 +1,14 @@
-"""The event loop of a command that runs the agent, and how a signal ends it."""
+"""The event loop of a command that runs the agent, and how a signal ends it or stops its work."""
 
 import asyncio
 import os
+import signal
 import sys
 import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from agent.tasks import wait_unless_cancelled
 from cli.process import on_ending_signals, unwind_on_signals
 
 Value = TypeVar("Value")
@@ -47,3 +49,16 @@ def run_until_signalled(work: Coroutine[Any, Any, Value]) -> Value:
     finally:
         if exit_status:
             sys.exit(exit_status)
+
+
+async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
+    """Run work as a task that Ctrl-C cancels. The caller then goes on."""
+    loop = asyncio.get_running_loop()
+    task = asyncio.create_task(work)
+    previous_handler = signal.getsignal(signal.SIGINT)
+    if previous_handler != signal.SIG_IGN:  # A shell starts a background job with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        await wait_unless_cancelled(task)
+    finally:
+        signal.signal(signal.SIGINT, previous_handler)

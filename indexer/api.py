@@ -171,6 +171,14 @@ class FindDefinitions(Request[Definitions]):
     path: str = ""  # A file, which need not be indexed, or a folder.
 
 
+@dataclass(frozen=True)
+class CompleteName(Request[list[str]]):
+    """The defined names that have these letters in this order, the likeliest first."""
+
+    typed: str
+    limit: int = 20
+
+
 class SkippedFile(TypedDict):
     path: str
     reason: str

@@ -12,9 +12,9 @@ from agent.context.tracker import ContextTracker
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import UserMessage
-from agent.conversation.parts import AttachmentPart, ImagePart, Mask, RequestPart, RetrievedPart
+from agent.conversation.parts import AttachmentPart, ImagePart, Mask, RequestPart, RetrievedPart, SteeringPart
 from agent.conversation.quotes import Quote
-from agent.events import Emit, Notice, Retrieved
+from agent.events import Emit, Event, Notice, Retrieved
 from agent.images import fitted
 from agent.index import AsyncIndex
 from agent.sizes import clip, size_of
@@ -66,6 +66,19 @@ class Briefing:
         material = await self.gather(message, earlier=self.conversation)
         self.conversation.messages.append(message)
         self._add(message, material)
+
+    async def steer(self, prompt: Prompt) -> None:
+        """Add a line that was sent during the turn, with what it pins. Nothing else is retrieved for it."""
+        self.window.require_room_for_question(prompt.question)
+        steering = replace(self, prompt=prompt, budget=0, emit=self._emit_notices)
+        message = UserMessage([SteeringPart(prompt.question)])
+        material = await steering.gather(message, earlier=self.conversation)
+        self.conversation.messages.append(message)
+        steering._add(message, material)
+
+    def _emit_notices(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.emit(event)
 
     async def refit(self) -> None:
         """Size the material anew for a window that turned out smaller, unless the model has already had it."""

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from agent.context.window import Window
+from agent.conversation.checklist import checklist_of
 from agent.conversation.history import Conversation
 from agent.conversation.messages import Message, ToolMessage, UserMessage, requests_in
 from agent.conversation.parts import CallPart, DroppablePart, ImagePart, Part, ReadablePart, SummaryPart
@@ -42,6 +43,16 @@ async def compact(conversation: Conversation, window: Window, summarise: Summari
     return "Summarised earlier steps to fit the model's window."
 
 
+async def compact_now(conversation: Conversation, window: Window, summarise: Summarise) -> None:
+    """Summarise all but the latest request and its answer, however much room there is."""
+    messages = conversation.messages
+    end = _step_starts(messages)[-1]
+    await _summarise_before(end, conversation, window, summarise, kept_share=0)
+    for part in conversation.live_parts().values():
+        if _is_worth_dropping(part):
+            part.drop()
+
+
 def _step_starts(messages: list[Message]) -> list[int]:
     """The positions at which the messages can be cut without parting a call from its result."""
     return [position for position, message in enumerate(messages) if not isinstance(message, ToolMessage)]
@@ -51,9 +62,12 @@ def _drop_old_parts(messages: list[Message], end: int, window: Window) -> None:
     """Drop the outdated parts before `end`, then the oldest, until the target is met."""
     parts = [part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)]
     for part in sorted(parts, key=lambda part: not part.outdated):
-        is_worth_dropping = _size_of(part) - len(part.stand_in) > _LEAST_SAVING
-        if is_worth_dropping and window.used(messages) > window.room * _TARGET:
+        if _is_worth_dropping(part) and window.used(messages) > window.room * _TARGET:
             part.drop()
+
+
+def _is_worth_dropping(part: DroppablePart) -> bool:
+    return _size_of(part) - len(part.stand_in) > _LEAST_SAVING
 
 
 def _size_of(part: DroppablePart) -> int:
@@ -67,35 +81,39 @@ def _has_room_to_go_on(messages: list[Message], newest_step: int, window: Window
 
 
 async def _summarise_before(
-    end: int, conversation: Conversation, window: Window, summarise: Summarise
+    end: int,
+    conversation: Conversation,
+    window: Window,
+    summarise: Summarise,
+    kept_share: float = _KEPT_STEPS,
 ) -> None:
-    """Replace the older of the messages before `end` by a summary. The user's latest request stays."""
+    """Replace the older of the messages before `end` by a summary. The latest request stays, with its corrections."""
     messages = conversation.messages
-    task = next(
-        message for message in reversed(messages) if isinstance(message, UserMessage) and message.request
-    )
+    said = [message for message in messages if isinstance(message, UserMessage) and message.words]
+    latest = max(position for position, message in enumerate(said) if message.request)
+    task = {id(message) for message in said[latest:]}
     cuts = (
-        at for at in _step_starts(messages[:end]) if window.used(messages[at:]) <= window.room * _KEPT_STEPS
+        at for at in _step_starts(messages[:end]) if window.used(messages[at:]) <= window.room * kept_share
     )
     cut = next(cuts, end)
-    archived = [message for message in messages[:cut] if message is not task]
+    archived = [message for message in messages[:cut] if id(message) not in task]
     if not archived:
         return
     size = min(window.share(_SUMMARY), _LARGEST_SUMMARY)
     transcript = clip("\n".join(map(_transcribe, messages[:cut])), window.share(_TRANSCRIPT))
     summary = await summarise(transcript, size)
     conversation.archive += archived
-    kept = [message for position, message in enumerate(messages) if position >= cut or message is task]
-    conversation.messages = _opening_with(
-        _summary_part(summary, requests_in(conversation.archive), size), kept
-    )
+    kept = [message for position, message in enumerate(messages) if position >= cut or id(message) in task]
+    conversation.messages = _opening_with(_summary_part(summary, conversation, size), kept)
 
 
-def _summary_part(summary: str, earlier_requests: list[str], size: int) -> SummaryPart:
+def _summary_part(summary: str, conversation: Conversation, size: int) -> SummaryPart:
     text = f"[mc] Earlier steps were summarised. Read files again before quoting them.\n{clip(summary, size)}"
-    if earlier_requests:
+    if earlier_requests := requests_in(conversation.archive):
         listed = "\n".join(f"- {clip(request, _SHORT_EXCERPT)}" for request in earlier_requests)
         text += f"\n\nThe user's earlier requests:\n{clip(listed, size // 2)}"
+    if steps := checklist_of(conversation):
+        text += "\n\nYour checklist:\n" + clip("\n".join(map(str, steps)), size)
     return SummaryPart(text)
 
 

@@ -34,6 +34,7 @@ class Conversation(Struct):
     unchecked: bool = False  # Files have changed, and no turn has ended well since.
     orientation: str = ""  # Part of the system prompt. It is made once, so that the prefix cache holds.
     folder: str = ""  # Where the model was last told that the user stands, from the root.
+    mode: str = ""  # The last one that the model was told of.
     messages: list[Message] = field(default_factory=list)  # What the model is sent.
     archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
     shown: ShownLines = field(default_factory=ShownLines)
@@ -60,8 +61,8 @@ class Conversation(Struct):
         """What the user and the models said to each other, without code, calls or notices."""
         said = []
         for message in self.transcript():
-            if isinstance(message, UserMessage) and message.request:
-                said.append(Utterance("user", message.request))
+            if isinstance(message, UserMessage) and message.words:
+                said.append(Utterance("user", message.words))
             elif isinstance(message, ModelMessage) and message.content:
                 said.append(Utterance("assistant", message.content))
         return said

@@ -14,12 +14,22 @@ from agent.conversation.parts import (
     RequestPart,
     ResultPart,
     RetrievedPart,
+    SteeringPart,
     SummaryPart,
     TextPart,
 )
 from indexer.base.passages import fenced
 
-InputPart = RequestPart | AttachmentPart | ImagePart | RetrievedPart | NoticePart | SummaryPart | ResultPart
+InputPart = (
+    RequestPart
+    | SteeringPart
+    | AttachmentPart
+    | ImagePart
+    | RetrievedPart
+    | NoticePart
+    | SummaryPart
+    | ResultPart
+)
 OutputPart = TextPart | ReasoningPart | CallPart
 
 
@@ -35,8 +45,13 @@ class InputMessage(_Message):
 
     @property
     def request(self) -> str | None:
-        """The user's own words, if the message has any."""
+        """The user's own words, if they open a turn."""
         return next((part.text for part in self.parts if isinstance(part, RequestPart)), None)
+
+    @property
+    def words(self) -> str | None:
+        """The user's own words, also those sent during a turn."""
+        return next((part.text for part in self.parts if isinstance(part, RequestPart | SteeringPart)), None)
 
     @property
     def content(self) -> str:
@@ -49,7 +64,7 @@ class InputMessage(_Message):
 
     def add(self, part: InputPart) -> None:
         """Add a part. The user's request stays last, where a model heeds it best."""
-        if self.request is None:
+        if self.words is None:
             self.parts.append(part)
         else:
             self.parts.insert(-1, part)

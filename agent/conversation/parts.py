@@ -52,6 +52,10 @@ class RequestPart(ReadablePart, tag="request"):
     """The user's own words."""
 
 
+class SteeringPart(ReadablePart, tag="steering"):
+    """The user's own words, sent during a turn. They belong to that turn's request."""
+
+
 class AttachmentPart(DroppablePart, tag="attachment"):
     """Text that the user piped in, or that an editor sent along."""
 

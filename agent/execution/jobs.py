@@ -123,12 +123,10 @@ class Job:
 class Jobs(dict[int, Job]):
     """The jobs of one session, by id."""
 
-    def __init__(self, withheld_variables: Collection[str], sandbox: Sandbox | None = None) -> None:
+    def __init__(self, withheld_variables: Collection[str]) -> None:
         self._withheld_variables = withheld_variables
-        self.sandbox = sandbox
 
-    def start(self, command: str, folder: Path, unsandboxed: bool = False) -> Job:
-        sandbox = None if unsandboxed else self.sandbox
+    def start(self, command: str, folder: Path, sandbox: Sandbox | None) -> Job:
         inherited = {
             name: value for name, value in os.environ.items() if name not in self._withheld_variables
         }

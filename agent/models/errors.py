@@ -31,5 +31,13 @@ class Stalled(Transient):
     """The server sent no more of its reply."""
 
 
+class CutOff(McError):
+    """The reply reached its limit, or the provider's filter stopped it."""
+
+    def __init__(self, message: str, ending: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+
+
 class CostLimit(McError):
     """`--max-cost` is reached, so no more requests are sent."""

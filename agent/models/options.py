@@ -29,6 +29,9 @@ OPTIONS = {
         r"signature|thinking.? block|reasoning_(content|details)|(messages|input)\S*reasoning|\brs_|decrypt|verif",
         is_field=False,
     ),
+    "user_after_result": Option(
+        r"role.{0,40}(after|alternate|order)|expected.{0,20}role|after.{0,20}\btool\b.{0,10}(role|message)"
+    ),
     "stream_options": Option(r"stream.options|include.usage"),
     "include": Option(r"\binclude\b|encrypted"),
     "store": Option(r"\bstore\b"),
@@ -73,7 +76,8 @@ class Options:
     def allow(self, name: str, value: str = "") -> bool:
         """Whether to send an option. With a value, a refusal holds for that value alone."""
         key = f"{name}={value}" if value else name
-        self.wanted.append(key)
+        if key not in self.wanted:
+            self.wanted.append(key)
         return key not in self.refused
 
     def lower_limit(self, refusal: Refusal) -> bool:

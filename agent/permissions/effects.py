@@ -8,6 +8,7 @@ from typing import Literal
 class Effect(Enum):
     SEARCH = "search"  # Asks the index.
     READ = "read"  # Looks at files.
+    DISPLAY = "display"  # Only shows the user something.
     EDIT = "edit"  # Writes one file. The user approves the diff.
     COMMAND = "command"  # Starts a shell command.
     JOB = "job"  # Runs or looks after a command that the user has already approved.
@@ -17,7 +18,7 @@ class Effect(Enum):
     @property
     def is_read_only(self) -> bool:
         """Whether `--read-only` offers such a tool, and its calls may run side by side."""
-        return self in (Effect.SEARCH, Effect.READ)
+        return self in (Effect.SEARCH, Effect.READ, Effect.DISPLAY)
 
     @property
     def needs_approval(self) -> bool:

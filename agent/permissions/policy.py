@@ -26,7 +26,7 @@ AskUser = Callable[[Proposal], Awaitable[Decision]]
 @dataclass(frozen=True)
 class Policy:
     ask_user: AskUser | None = None  # None where nobody can be asked.
-    yes: bool = False
+    yes: bool = False  # The executor sets it for each call, by the mode.
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
     granted: set[tuple[Effect, str]] = field(default_factory=set)  # The offers taken in this conversation.

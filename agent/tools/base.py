@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from agent.conversation.checklist import Step
 from agent.conversation.parts import ImagePart
 from agent.conversation.quotes import Quote, Revision
 from agent.execution.jobs import Jobs
+from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.models.protocol import ToolSpec
 from agent.permissions.effects import Effect, Proposal, TextChange
@@ -30,6 +32,7 @@ class ToolContext:
     reads: ReadLog
     index: AsyncIndex
     jobs: Jobs
+    sandbox: Sandbox | None
     settings: Settings
     limit: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
     show_output: Callable[[str], None]  # Shows the user what a running command prints.
@@ -47,6 +50,7 @@ class Result:
     skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None  # An edit, as the user is shown it.
     revision: Revision | None = None  # The same edit, as the model may see it.
+    checklist: list[Step] | None = None
 
 
 @dataclass(frozen=True)

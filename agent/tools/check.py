@@ -22,7 +22,7 @@ class Check(Tool[CheckArguments]):
 
     async def run(self, arguments: CheckArguments, context: ToolContext) -> Result:
         seconds = context.settings.command_timeout
-        job = context.jobs.start(arguments.command, context.files.root)
+        job = context.jobs.start(arguments.command, context.files.root, context.sandbox)
         await wait_for(job, seconds, context.show_output, may_run_on=False)
         timed_out = job.exit_code is None
         await job.stop()

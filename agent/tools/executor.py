@@ -9,10 +9,11 @@ from typing import Any
 
 from agent.conversation.parts import CallPart, new_id
 from agent.errors import ToolError
-from agent.events import Emit, ToolCalled, ToolOutput, ToolResult
+from agent.events import Emit, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
 from agent.images import fitted
 from agent.index import AsyncIndex
+from agent.modes import Modes
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Policy
 from agent.sizes import clip
@@ -51,6 +52,7 @@ class Executor:
 
     toolset: Toolset
     policy: Policy
+    modes: Modes
     recorder: Recorder
     workspace: Workspace
     reads: ReadLog
@@ -108,6 +110,8 @@ class Executor:
     def _deliver(self, call: CallPart, result: Result, keep: KeepResult) -> None:
         keep(call, result)
         self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change))
+        if result.checklist is not None:
+            self.emit(Plan(result.checklist))
 
     def _describe(self, call: CallPart) -> ToolCalled:
         given = call.masked_arguments(self.workspace.secrets.mask)
@@ -135,17 +139,30 @@ class Executor:
             self.emit(ToolOutput(call.id, self.workspace.secrets.mask(text)))
 
         return ToolContext(
-            self.workspace.files, self.reads, self.index, self.jobs, self.settings, limit, show_output
+            self.workspace.files,
+            self.reads,
+            self.index,
+            self.jobs,
+            self.modes.sandbox,
+            self.settings,
+            limit,
+            show_output,
         )
 
     async def _perform(self, call: CallPart, context: ToolContext) -> Result:
         tool = self.toolset.require(call.name)
+        if not tool.effect.is_read_only:
+            self._refuse_if_planning()
         given = parse_json_object(call.arguments)
-        if tool.effect is Effect.NOTE:  # A note is stored, and goes to the model in later conversations.
+        if tool.effect in (Effect.NOTE, Effect.DISPLAY):  # Their arguments are stored, or shown.
             given = call.masked_arguments(self.workspace.secrets.mask)
         arguments = tool.arguments.parse(coerced(given, tool.spec()["parameters"]))
+        if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(
+            path := getattr(arguments, "path", None), str
+        ):
+            await self.workspace.files.consult_editor(path)
         if isinstance(tool, EditTool):
-            return await self._write(call, tool.plan(arguments, context), context.limit)
+            return await self._write(call, tool.plan(arguments, context), context)
         is_sandboxed = tool.effect is Effect.JOB
         if tool.effect.needs_approval:
             proposal = tool.proposal(arguments, context)
@@ -162,26 +179,33 @@ class Executor:
     async def _approve(self, call: CallPart, proposal: Proposal) -> None:
         if proposal.effect.runs_programs and MASK in proposal.subject:
             raise ToolError(f"{MASK} hides a secret and must not be written, run or passed on.")
-        await self.policy.require_approval(replace(proposal, call_id=call.id), self.workspace.root)
+        policy = replace(self.policy, yes=self.modes.current == "yes")
+        await policy.require_approval(replace(proposal, call_id=call.id), self.workspace.root)
+        self._refuse_if_planning()  # The user may have changed the mode while they were asked.
+        self.emit(ToolApproved(call.id))
+
+    def _refuse_if_planning(self) -> None:
+        if self.modes.current == "plan":
+            raise ToolError("Plan mode changes nothing and runs nothing. Put this in your plan instead.")
 
     async def _run_recorded(
         self, tool: Tool[Any], arguments: Any, context: ToolContext, is_sandboxed: bool
     ) -> Result:
-        sandbox = self.jobs.sandbox if is_sandboxed else None
+        sandbox = context.sandbox if is_sandboxed else None
         async with self.recorder.recording_command(), disarming_new_repositories(sandbox, self.emit) as notes:
             result = await tool.run(arguments, context)
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_watching()
         return replace(result, text="\n".join([result.text, *notes]))
 
-    async def _write(self, call: CallPart, edit: Edit, limit: int) -> Result:
+    async def _write(self, call: CallPart, edit: Edit, context: ToolContext) -> Result:
         if edit.data == edit.file.data:
             return Result(f"{edit.path} already has that text.", "unchanged")
         change = edits.checked_change(edit)
         proposal = Proposal(Effect.EDIT, edit.path, change=change, kind="edits")
-        if sandbox := self.jobs.sandbox:
+        if sandbox := context.sandbox:
             proposal = replace(proposal, sandbox="inside" if sandbox.can_write(edit.path) else "outside")
         await self._approve(call, proposal)
         with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
             edits.write(edit, self.workspace.files, self.reads)
-        return await edits.report(edit, change, self.workspace, limit)
+        return await edits.report(edit, change, self.workspace, context.limit)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent.errors import ToolError
+from agent.workspace.buffers import Buffers
 from agent.workspace.encodings import Reading, codec_named
 from agent.workspace.masked import MaskedText
 from agent.workspace.secrets import Secrets
@@ -32,6 +33,7 @@ class FileView(NamedTuple):
 class Files:
     def __init__(self, tree: WorkingTree, secrets: Secrets) -> None:
         self.root = tree.root
+        self.buffers = Buffers(tree.root)
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
@@ -63,8 +65,19 @@ class Files:
             )
         return file.read_bytes()
 
+    async def consult_editor(self, name: str) -> None:
+        """Learn whether a file has unsaved changes, where there is an editor to ask."""
+        if self.buffers.read:
+            await self.buffers.refresh(self.resolve(name))
+
+    def is_unsaved(self, path: str) -> bool:
+        return self.buffers.read is not None and self.buffers.unsaved(path, self.read_bytes(path)) is not None
+
     def view(self, path: str) -> FileView:
+        """The file as the user sees it, which is the editor's buffer if that is unsaved."""
         data = self.read_bytes(path)
+        if (unsaved := self.buffers.unsaved(path, data)) is not None:
+            data = unsaved
         version = digest(data)
         masker = self._secrets.masker
         cached = self._views.get(path)
@@ -92,6 +105,10 @@ class Files:
 
     def open_for_edit(self, path: str, data: bytes | None, encoding: str) -> TextFile:
         """The file in `encoding`, or else as it was last read."""
+        if data is not None and self.is_unsaved(path):
+            raise ToolError(
+                f"{path} has unsaved changes in the editor, so nothing was written. Ask the user to save it."
+            )
         last_named = self._encodings.get((path, digest(data or b"")), "")
         file = TextFile(self.root / path, data, codec_named(encoding) if encoding else last_named)
         if file.reading.named != last_named and file.reading.contradicts_utf8:

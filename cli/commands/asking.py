@@ -12,6 +12,7 @@ from cli.terminal.options import AgentOptions
 from cli.views.plain import print_json
 from indexer.base.loose import Loose
 from indexer.base.settings import DEFAULTS, EFFORTS
+from indexer.base.text import encodable
 
 
 def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, value: object) -> object:
@@ -64,6 +65,12 @@ Images = Annotated[
     list[str] | None,
     typer.Option(
         "--image", metavar="PATH", help="Attach an image. Repeat it for several.", rich_help_panel="Context"
+    ),
+]
+Plan = Annotated[
+    bool,
+    typer.Option(
+        "--plan", help="Propose a plan, and change nothing until you accept it.", rich_help_panel="Approvals"
     ),
 ]
 Auto = Annotated[
@@ -120,6 +127,7 @@ def ask(
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
+    plan: Plan = False,
     auto: Auto = False,
     yes: Yes = False,
     allow_risky: AllowRisky = False,
@@ -147,6 +155,7 @@ def ask(
         images=tuple(images or ()),
         effort=effort,
         max_cost=max_cost,
+        plan=plan,
         auto=auto,
         yes=yes,
         allow_risky=allow_risky,
@@ -164,6 +173,7 @@ def ask(
 
 
 def chat(
+    request: Annotated[str, typer.Argument(metavar="[REQUEST]", help="The first request, in quotes.")] = "",
     model: Model = None,
     check: Check = None,
     max_steps: MaxSteps = None,
@@ -174,6 +184,7 @@ def chat(
     budget: Budget = None,
     continue_last: Continue = False,
     resume: Resume = None,
+    plan: Plan = False,
     auto: Auto = False,
     yes: Yes = False,
     allow_risky: AllowRisky = False,
@@ -186,8 +197,9 @@ def chat(
     Examples:
       mc chat --model ollama:qwen3:8b
       mc chat --continue
+      mc chat --plan "add partial refunds"
     """
-    from cli.terminal.chat import hold_chat
+    from cli.terminal.chat.chat import hold_chat
 
     options = AgentOptions(
         model=model,
@@ -198,6 +210,7 @@ def chat(
         images=tuple(images or ()),
         effort=effort,
         max_cost=max_cost,
+        plan=plan,
         auto=auto,
         yes=yes,
         allow_risky=allow_risky,
@@ -205,7 +218,7 @@ def chat(
         continue_last=continue_last,
         resume=resume,
     )
-    hold_chat(options)
+    hold_chat(options, encodable(request))
 
 
 def print_failed_turn(message: str) -> None:

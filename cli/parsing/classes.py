@@ -44,8 +44,11 @@ class Command(_Conventions, TyperCommand):
 class Group(_Conventions, TyperGroup):
     def read_line(self, ctx: Context, arguments: list[str]) -> Line:
         line = super().read_line(ctx, arguments)
-        if not line.operands and os.isatty(0) and os.isatty(1):
+        at_terminal = os.isatty(0) and os.isatty(1)
+        if not line.operands and at_terminal:
             line.operands.append("chat")
+        elif line.operands and len(line.operands[0].split()) > 1 and at_terminal:
+            line.operands.insert(0, "chat")  # No command has a space in it, so this is a request.
         return line
 
 

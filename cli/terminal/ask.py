@@ -1,16 +1,22 @@
 """`mc ask`: one turn, on screen or as JSON."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.events import Done, Event, Notice, StopReason
-from cli.event_loop import run_until_signalled
+from cli.event_loop import run_until_interrupted, run_until_signalled
 from cli.inputs import piped_input, text_argument
 from cli.terminal.options import AgentOptions
-from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers, run_until_interrupted
+from cli.terminal.planning import is_plan, request_after_plan
+from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers
+from cli.views.approval import ask_approval
 from cli.views.event_lines import JsonView
+from cli.views.questions import TtyQuestions
+from cli.views.tty import has_terminal
 from cli.views.turn import TurnView
 from indexer.base.errors import describe_error
 from indexer.base.roots import find_root
@@ -37,7 +43,12 @@ def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> 
     root = find_root(Path.cwd())
     question = text_argument(words)
     prompt = first_prompt(root, options)
-    agent = make_agent(root, options, before_asking=view.pause, tell=lambda text: view.show(Notice(text)))
+    agent = make_agent(
+        root,
+        options,
+        partial(ask_approval, TtyQuestions(view.pause)),
+        tell=lambda text: view.show(Notice(text)),
+    )
     attached = "" if words == ["-"] else piped_input()
     stop_reason = run_until_signalled(
         _run(agent, replace(prompt, question=question, attached=attached), view)
@@ -46,19 +57,33 @@ def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> 
 
 
 async def _run(agent: Agent, prompt: Prompt, view: TurnView | JsonView) -> StopReason:
-    stop_reason: StopReason = "cancelled"
+    done = Done("cancelled")
 
     def show(event: Event) -> None:
-        nonlocal stop_reason
+        nonlocal done
         if isinstance(event, Done):
-            stop_reason = event.stop_reason
+            done = event
         view.show(event)
 
+    async def take_turns() -> None:
+        """One turn, and those that follow from what the user makes of a plan."""
+        await agent.run_turn(prompt, show)
+        while (
+            is_plan(agent.session, done)
+            and isinstance(view, TurnView)
+            and sys.stdout.isatty()
+            and has_terminal()
+        ):
+            request = await request_after_plan(agent.session, done.answer, TtyQuestions(view.pause))
+            if not request:
+                return
+            await agent.run_turn(Prompt(request), show)
+
     try:
-        await run_until_interrupted(agent.run_turn(prompt, show))
-        if stop_reason != "cancelled" and isinstance(view, TurnView):
+        await run_until_interrupted(take_turns())
+        if done.stop_reason != "cancelled" and isinstance(view, TurnView):
             await offer_to_keep_servers(agent)
     finally:
         await agent.aclose()
         view.pause()
-    return stop_reason
+    return done.stop_reason

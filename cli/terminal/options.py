@@ -16,6 +16,7 @@ class AgentOptions:
     effort: str | None = None
     max_cost: float | None = None
     auto: bool = False
+    plan: bool = False
     yes: bool = False
     allow_risky: bool = False
     read_only: bool = False

@@ -1,10 +1,8 @@
-"""What `ask` and `chat` share: an agent made from the options, and work that Ctrl-C can stop."""
+"""What `ask` and `chat` share: an agent made from the options, and the servers that it leaves."""
 
 import asyncio
-import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from agent.agent import Agent
 from agent.context.briefing import Prompt
@@ -12,12 +10,11 @@ from agent.conversation.history import Conversation
 from agent.conversation.storage import find_conversation, load_conversation
 from agent.execution.jobs import Job
 from agent.images import image_from_file
-from agent.permissions.policy import Policy
+from agent.permissions.policy import AskUser, Policy
 from agent.session import Session
-from agent.tasks import wait_unless_cancelled
+from cli.event_loop import run_until_interrupted
 from cli.inputs import parse_pins, real_path
 from cli.terminal.options import AgentOptions
-from cli.views.approval import ApprovalPrompt
 from cli.views.plain import warn
 from cli.views.tty import has_terminal, open_terminal
 from indexer.base.errors import UsageError
@@ -26,7 +23,7 @@ from indexer.base.settings import load_settings
 
 
 def make_agent(
-    root: Path, options: AgentOptions, before_asking: Callable[[], None], tell: Callable[[str], None] = warn
+    root: Path, options: AgentOptions, ask_user: AskUser, tell: Callable[[str], None] = warn
 ) -> Agent:
     if options.auto and options.yes:
         raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")
@@ -42,7 +39,7 @@ def make_agent(
     else:
         conversation = Conversation(root)
     policy = Policy(
-        ask_user=ApprovalPrompt(before_asking) if has_terminal() else None,
+        ask_user=ask_user if has_terminal() else None,
         yes=options.yes,
         allow_risky=options.allow_risky,
         allowed_commands=settings.allow_commands,
@@ -55,6 +52,7 @@ def make_agent(
         options.read_only,
         folder=folder,
         auto=options.auto,
+        plan=options.plan,
         max_cost=options.max_cost,
     )
     for warning in session.warnings:
@@ -66,19 +64,6 @@ def first_prompt(root: Path, options: AgentOptions) -> Prompt:
     """What the options attach to the first request, which has yet to be given."""
     images = tuple(image_from_file(real_path(name), name) for name in options.images)
     return Prompt("", tuple(parse_pins(root, options.files)), images=images)
-
-
-async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
-    """Run work as a task that Ctrl-C cancels. The caller then goes on."""
-    loop = asyncio.get_running_loop()
-    task = asyncio.create_task(work)
-    previous_handler = signal.getsignal(signal.SIGINT)
-    if previous_handler != signal.SIG_IGN:  # A shell starts a background job with Ctrl-C ignored.
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
-    try:
-        await wait_unless_cancelled(task)
-    finally:
-        signal.signal(signal.SIGINT, previous_handler)
 
 
 async def offer_to_keep_servers(agent: Agent) -> None:

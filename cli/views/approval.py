@@ -1,8 +1,5 @@
 """Shows a proposed change at the terminal, and asks about it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
@@ -11,25 +8,14 @@ from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
-from cli.views.tty import open_terminal
+from cli.views.questions import Questions
 
 
-@dataclass(frozen=True)
-class ApprovalPrompt:
-    before_asking: Callable[[], None]  # Clears whatever else is being drawn.
-
-    async def __call__(self, proposal: Proposal) -> Decision:
-        self.before_asking()
-        choices = inert(_choices(proposal))
-        with open_terminal() as terminal:
-            terminal.discard_typeahead()  # What was typed before the question is no answer to it.
-            console = Console(file=terminal.screen)
-            console.print()
-            _show(console, proposal)
-            while True:
-                console.print(Text.assemble((_question(proposal), "bold"), (f" {choices} > ", "dim")), end="")
-                if decision := _read_decision(await terminal.read_line(), proposal):
-                    return decision
+async def ask_approval(questions: Questions, proposal: Proposal) -> Decision:
+    question = Text.assemble((_question(proposal), "bold"), (f" {inert(_choices(proposal))}", "dim"))
+    return await questions.decide(
+        lambda console: _show(console, proposal), question, lambda line: _read_decision(line, proposal)
+    )
 
 
 def _choices(proposal: Proposal) -> str:

@@ -51,6 +51,10 @@ class Bars:
             self._display.remove_task(task.id)
 
 
+def progress_line(progress: Progress) -> str:
+    return f"{_LABELS[progress.stage]} {_amount(progress)}"
+
+
 def _amount(progress: Progress) -> str:
     if not progress.total:
         return ""

@@ -1,6 +1,6 @@
 """A turn's events as JSON, one a line, for `mc ask --json`."""
 
-from agent.events import Done, Event, Failure, IndexProgress, Reasoning, Retrieved, StopReason
+from agent.events import Done, Event, Failure, IndexProgress, Reasoning, Retrieved, StopReason, ToolApproved
 from cli.views.plain import print_json
 from cli.views.progress import ProgressView
 
@@ -16,7 +16,7 @@ class JsonView:
             if not self._has_context:
                 self._progress(event.progress)
             return
-        if isinstance(event, Reasoning):
+        if isinstance(event, Reasoning | ToolApproved):
             return
         self.pause()
         if isinstance(event, Retrieved):

@@ -7,15 +7,17 @@ from rich.live import Live
 from rich.text import Text
 from rich.theme import Theme
 
-_THEME = Theme(
+THEME = Theme(
     {"markdown.code": "cyan", "markdown.h1": "bold underline", "markdown.h2": "bold", "markdown.h3": "bold"}
 )
 
 
 class Screen:
+    has_bars = True  # Whether progress bars may redraw rows of their own.
+
     def __init__(self) -> None:
-        self.out = Console(theme=_THEME)
-        self.err = Console(stderr=True, theme=_THEME)
+        self.out = Console(theme=THEME)
+        self.err = Console(stderr=True, theme=THEME)
         self._live: Live | None = None
 
     def line(self, text: Text) -> None:

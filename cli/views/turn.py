@@ -7,11 +7,12 @@ from rich.text import Text
 from agent import events
 from agent.models.spending import Bill
 from cli.views.call import CallView
+from cli.views.checklist import checklist_lines
 from cli.views.footer import footer
 from cli.views.passages import show_context
 from cli.views.plain import inert
 from cli.views.progress import ProgressView
-from cli.views.reply import ReplyView
+from cli.views.reply import ReplyView, sent_line
 from cli.views.screen import Screen
 from cli.views.waiting import Waiting, duration
 from indexer.api import Progress
@@ -19,12 +20,14 @@ from indexer.base.text import count
 
 
 class TurnView:
-    def __init__(self, root: Path, compact: bool = False, bill: Bill | None = None) -> None:
+    def __init__(
+        self, root: Path, compact: bool = False, bill: Bill | None = None, screen: Screen | None = None
+    ) -> None:
         """A view of one turn. A chat's is `compact`, with less of a command's output, and shows the whole `bill`."""
         self._bill = bill
         self._root = root
         self._compact = compact
-        self._screen = Screen()
+        self._screen = screen or Screen()
         self._progress = ProgressView()
         self._reply = ReplyView(self._screen)
         self._waiting = Waiting()
@@ -35,6 +38,10 @@ class TurnView:
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.IndexProgress):
             self._show_progress(event.progress)
+            return
+        if isinstance(event, events.ToolApproved):
+            if self._call:
+                self._call.draw()
             return
         self._progress.close()
         if isinstance(event, events.Reasoning):
@@ -78,6 +85,11 @@ class TurnView:
             case events.ToolResult() if self._call:
                 self._call.end(event)
                 self._call = None
+            case events.Plan() if not self._compact:  # A chat keeps it above the input line.
+                for line in checklist_lines(event.steps):
+                    self._screen.line(line)
+            case events.Steered():
+                self._screen.out.print(sent_line(event.text), end="\n\n")
             case events.Notice():
                 self._screen.paragraph(Text(inert(event.message), "yellow"))
             case events.Failure():
@@ -90,9 +102,15 @@ class TurnView:
                     self._screen.err.print(line)
 
     def _show_progress(self, progress: Progress) -> None:
-        if self._retrieved_files is None:  # Later, a call's spinner shows that mc is waiting.
+        if self._retrieved_files is not None:  # A call's spinner shows that mc is waiting.
+            return
+        if self._screen.has_bars:
             self._screen.clear()
             self._progress(progress)
+        else:
+            from cli.views.bars import progress_line
+
+            self._screen.draw(Text(progress_line(progress), "dim"))
 
     def _print_context(self, event: events.Retrieved) -> None:
         passages = event.context["passages"]

@@ -1,8 +1,10 @@
-"""The defined names that are nearest to a mistyped one."""
+"""The defined names that are nearest to a mistyped or unfinished one."""
 
 from collections import defaultdict
 from difflib import get_close_matches
 
+from indexer.api import CompleteName
+from indexer.base.fuzzy import best_matches
 from indexer.index import Index
 
 _MOST_NAMES = 3
@@ -16,6 +18,10 @@ def nearest_names(index: Index, name: str) -> list[str]:
         spellings[_folded(defined)].append(defined)
     nearest = get_close_matches(_folded(name), spellings, _MOST_NAMES, _LEAST_LIKENESS)
     return [spelling for folded in nearest for spelling in spellings[folded]][:_MOST_NAMES]
+
+
+def complete_name(index: Index, request: CompleteName) -> list[str]:
+    return best_matches(request.typed, index.catalog.defined_names(), request.limit)
 
 
 def did_you_mean(index: Index, name: str) -> str:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from indexer.api import (
+    CompleteName,
     FileStatus,
     FindDefinitions,
     FindImpact,
@@ -26,6 +27,7 @@ from indexer.retrieval.definitions import find_definitions
 from indexer.retrieval.grep import grep
 from indexer.retrieval.impact import find_impact
 from indexer.retrieval.inspection import raw_signals
+from indexer.retrieval.names import complete_name
 from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
 from indexer.retrieval.symbols import find_symbol
@@ -74,6 +76,7 @@ OPERATIONS = dict(
         GetContext.answered_by(build_context),
         FindSymbol.answered_by(find_symbol),
         FindDefinitions.answered_by(find_definitions),
+        CompleteName.answered_by(complete_name),
         ReadMentions.answered_by(read_mentions),
         Grep.answered_by(grep),
         FindReferences.answered_by(find_references),

@@ -31,6 +31,10 @@ class ChatApi(Api):
 
     def body(self, request: ModelRequest, options: Options) -> Json:
         messages = [{"role": "system", "content": request.system}, *self._encode_all(request.messages)]
+        for position in range(len(messages) - 1, 0, -1):
+            roles = [message["role"] for message in messages[position - 1 : position + 1]]
+            if roles == ["tool", "user"] and not options.allow("user_after_result"):
+                messages.insert(position, {"role": "assistant", "content": "I have the results."})
         is_claude = self._endpoint.provider.marks_cache and self._endpoint.model.startswith("anthropic/")
         if is_claude and not request.is_one_off and options.allow("cache_control"):
             for message in (messages[0], messages[-1]):

@@ -11,6 +11,7 @@ from agent.tools.builtin.manage_job import ManageJob
 from agent.tools.builtin.read_file import ReadFile
 from agent.tools.builtin.remember import Remember
 from agent.tools.builtin.search_code import SearchCode
+from agent.tools.builtin.update_plan import UpdatePlan
 from agent.tools.builtin.write_file import WriteFile
 
 BUILTIN_TOOLS: list[AnyTool] = [
@@ -25,4 +26,5 @@ BUILTIN_TOOLS: list[AnyTool] = [
     ManageJob(),
     Remember(),
     FindReferences(),
+    UpdatePlan(),
 ]

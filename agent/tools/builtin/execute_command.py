@@ -14,11 +14,15 @@ from agent.tools.job_results import LEADING_CD, job_result
 
 _LONGEST_WAIT = 3600
 _BACKGROUND_WAIT = 3  # Seconds in which a background job can show that it failed to start.
+_SANDBOX = (
+    " It runs in a sandbox: no network, and writes only to the repository, not .git. "
+    "unsandboxed asks the user to let it out, as for an install, a commit or a dev server."
+)
 
 
 class CommandArguments(Arguments):
     command: str
-    working_directory: str = "."
+    working_directory: str = ""
     timeout: Count = 0
     background: bool = False
     unsandboxed: SkipJsonSchema[bool] = False  # Not offered, but an earlier turn may have taught it.
@@ -38,8 +42,17 @@ class ExecuteCommand(Tool[CommandArguments]):
     effect = Effect.COMMAND
     label = "Run"
 
+    def __init__(self, folder: str = "", is_sandboxed: bool = False) -> None:
+        """`folder` is where a command runs unless the model names another."""
+        self._folder = folder
+        if folder:
+            self.description += f" It runs in {folder}/ unless you give a working_directory, from the root."
+        if is_sandboxed:
+            self.description += _SANDBOX
+            self.arguments = SandboxedArguments
+
     def proposal(self, arguments: CommandArguments, context: ToolContext) -> Proposal:
-        place = context.files.resolve(arguments.working_directory)
+        place = context.files.resolve(arguments.working_directory or self._folder)
         folder = context.files.root / place
         if not folder.is_dir():
             raise ToolError(f"working_directory {arguments.working_directory} is not a folder.")
@@ -47,28 +60,19 @@ class ExecuteCommand(Tool[CommandArguments]):
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty, or holds a NUL character.")
         proposal = Proposal(self.effect, command, place, risk=risk_of(command, context.files.root, place))
-        if context.jobs.sandbox is None:
+        if context.sandbox is None:
             return proposal
         return replace(proposal, sandbox="outside" if arguments.unsandboxed else "inside")
 
     async def run(self, arguments: CommandArguments, context: ToolContext) -> Result:
         approved = self.proposal(arguments, context)
-        job = context.jobs.start(approved.subject, context.files.root / approved.place, arguments.unsandboxed)
+        sandbox = None if arguments.unsandboxed else context.sandbox
+        job = context.jobs.start(approved.subject, context.files.root / approved.place, sandbox)
         seconds = min(arguments.timeout or context.settings.command_timeout, _LONGEST_WAIT)
         await wait_for(job, _BACKGROUND_WAIT if arguments.background else seconds, context.show_output)
         if not job.is_running() and not arguments.background:
             del context.jobs[job.id]
         return job_result(job)
-
-
-class SandboxedCommand(ExecuteCommand):
-    """The same tool, as it is offered where there is a sandbox."""
-
-    description = (
-        f"{ExecuteCommand.description} It runs in a sandbox: no network, and writes only to the repository, "
-        "not .git. unsandboxed asks the user to let it out, as for an install, a commit or a dev server."
-    )
-    arguments = SandboxedArguments
 
 
 def _without_redundant_cd(command: str, root: Path, folder: Path) -> str:

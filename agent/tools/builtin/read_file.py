@@ -18,6 +18,7 @@ _MOST_FILES = 3  # A name that more files define is only listed, since most of t
 _MOST_LISTED = 20
 _LONGEST_LINE = 5000
 _FOOTER_SIZE = 120  # Bytes, besides the path.
+_UNSAVED = "This is the editor's unsaved text. Searches and commands see the file on disk."
 
 
 class ReadArguments(Arguments):
@@ -73,7 +74,7 @@ def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
     if start > end:
         asked = f"{arguments.start_line}-{arguments.end_line or ''}"
         raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
-    notes = _encoding_notes(path, context)
+    notes = _notes_on(path, context)
     rows, quotes = _fit(path, lines[start - 1 : end], context.limit - size_of("".join(notes)))
     last = start + len(rows) - 1
     summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
@@ -142,7 +143,7 @@ def _show_definition(place: Pointer, limit: int, context: ToolContext) -> _Shown
     if not positions:
         return None
     heading = f"{location(place)} {place['symbol']}"
-    notes = _encoding_notes(path, context)
+    notes = _notes_on(path, context)
     room = limit - size_of("".join([heading, *notes]))
     rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], room)
     rest = positions[len(rows) :]
@@ -160,9 +161,10 @@ def _list_unshown(places: list[Pointer]) -> str:
     return "\n".join([f"[{count(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows])
 
 
-def _encoding_notes(path: str, context: ToolContext) -> list[str]:
+def _notes_on(path: str, context: ToolContext) -> list[str]:
     guess = context.files.view(path).guess
-    return [f"[{guess}]"] if guess else []
+    notes = [guess, _UNSAVED if context.files.is_unsaved(path) else ""]
+    return [f"[{note}]" for note in notes if note]
 
 
 def _lines_of(path: str, context: ToolContext) -> list[_Line]:

@@ -27,7 +27,7 @@ class Remember(Tool[NoteArguments]):
         if arguments.scope == "user":  # It would reach every repository, so each one is asked about.
             return Proposal(self.effect, arguments.note, place="user")
         proposal = Proposal(self.effect, arguments.note, place="project", kind="project notes")
-        return replace(proposal, sandbox="inside") if context.jobs.sandbox else proposal
+        return replace(proposal, sandbox="inside") if context.sandbox else proposal
 
     async def run(self, arguments: NoteArguments, context: ToolContext) -> Result:
         file = add_note(context.files.root, arguments.scope, arguments.note)

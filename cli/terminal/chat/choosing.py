@@ -4,14 +4,13 @@ import os
 from contextlib import aclosing
 from functools import partial
 
-from rich.console import Console
 from rich.text import Text
 
 from agent.models.keys import key_source, require_keyring, store_key
 from agent.models.presets import PROVIDERS, Provider, provider_named, resolve_endpoint
 from agent.tasks import run_abandonable
+from cli.views.chat.terminal import PlainTerminal
 from cli.views.plain import inert
-from cli.views.prompt import ask_line
 from indexer.base.errors import McError, describe_error
 from indexer.base.settings import Settings, write_setting
 
@@ -22,17 +21,17 @@ _MOST_LISTED = 12
 class ModelChooser:
     """Nothing is contacted until the user has picked a provider."""
 
-    def __init__(self, console: Console, settings: Settings) -> None:
-        self.unused_answer = ""  # A request or a command that was typed in place of a choice.
-        self._console = console
+    def __init__(self, terminal: PlainTerminal, settings: Settings) -> None:
+        self._terminal = terminal
+        self._console = terminal.screen.out
         self._settings = settings
 
     async def choose(self) -> str:
         """The model's name, which is saved. Empty if the user skips."""
         choices = await self._offer_providers()
-        while answer := await ask_line("Provider (Enter skips): ", choices):
+        while answer := await self._terminal.ask("Provider (Enter skips):", choices):
             if (" " in answer or answer.startswith("/")) and not provider_named(answer):
-                self.unused_answer = answer
+                self._terminal.inbox.lines.append(answer)  # It is a request or a command.
                 break
             provider = provider_named(_picked(answer, choices))
             if not provider and _picked(answer, choices) not in choices:
@@ -72,7 +71,7 @@ class ModelChooser:
         provider = endpoint.provider
         new_key = ""
         if provider.needs_key and not await run_abandonable(partial(key_source, provider)):
-            new_key = await ask_line(f"Key for {provider.name} (Enter goes back): ", is_secret=True)
+            new_key = await self._terminal.ask(f"Key for {provider.name} (Enter goes back):", is_secret=True)
             if not new_key:
                 return ""
             if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
@@ -106,7 +105,7 @@ class ModelChooser:
         if not names:
             self._say("The server lists no model. Type the name of one.")
         self._console.print()
-        while answer := await ask_line("Model (Enter goes back): ", names):
+        while answer := await self._terminal.ask("Model (Enter goes back):", names):
             name = _picked(answer, names[:_MOST_LISTED])
             if not name.isdecimal() or name in names:
                 return name

@@ -8,8 +8,8 @@ from agent.conversation.rewinding import request_messages
 from agent.workspace.undo.restore import list_turns, undo_turns
 from agent.workspace.undo.store.records import Direction, Turn
 from cli.views.changes import show_last_changes
+from cli.views.chat.terminal import PlainTerminal
 from cli.views.plain import say
-from cli.views.prompt import ask_line
 from cli.views.undo import one_line, show_report, take_up
 from indexer.base.errors import UsageError
 from indexer.base.text import count
@@ -18,18 +18,12 @@ _PARTS = ("files", "conversation", "both")
 
 
 class Undoing:
-    def __init__(self, root: Path, agent: Agent) -> None:
-        self._rewound_request = ""
+    def __init__(self, root: Path, agent: Agent, terminal: PlainTerminal) -> None:
+        self._terminal = terminal
         self._root = root
         self._agent = agent
 
-    def take_rewound_request(self) -> str:
-        """The request that was just rewound, for the user to reword. It is given only once."""
-        request = self._rewound_request
-        self._rewound_request = ""
-        return request
-
-    async def diff(self, _: str) -> None:
+    def diff(self, _: str) -> None:
         has_own = any(self._is_own(listed.turn) for listed in list_turns(self._root))
         show_last_changes(self._root, wanted=self._is_own if has_own else lambda turn: True)
 
@@ -48,12 +42,14 @@ class Undoing:
         if not number:
             for position, message in enumerate(requests, 1):
                 say(f"{position:>3}  {one_line(message.request or '')}")
-            number = await ask_line("Go back to before which request? Enter cancels > ")
+            number = await self._terminal.ask("Go back to before which request? Enter cancels.")
         if not number:
             return
         if number not in map(str, range(1, len(requests) + 1)):
             raise UsageError(f"Give a request's number, from 1 to {len(requests)}. /rewind lists them.")
-        part = part.strip() or await ask_line("Take back the (f)iles, the (c)onversation or (b)oth? > ")
+        part = part.strip() or await self._terminal.ask(
+            "Take back the (f)iles, the (c)onversation or (b)oth?"
+        )
         if not part:
             return
         chosen = next((name for name in _PARTS if name.startswith(part.lower())), None)
@@ -65,7 +61,7 @@ class Undoing:
         if chosen != "files":
             kept = await self._agent.rewind(int(number) - 1, on_wait=lambda: say("Waiting for another mc."))
             say(f"The conversation is back before request {number}. `mc history {kept}` has all of it.")
-            self._rewound_request = request.request or ""
+            self._terminal.offer_draft(request.request or "")
 
     def _rewind_files(self, since: float) -> None:
         later = [listed.turn for listed in list_turns(self._root) if listed.turn.began >= since]
@@ -83,7 +79,7 @@ class Undoing:
             say(
                 f"This conversation has nothing to {direction}. Another one has: {one_line(turns[0].request)}"
             )
-            if (await ask_line(f"{direction.title()} that? [y/N] ")).lower() in ("y", "yes"):
+            if (await self._terminal.ask(f"{direction.title()} that? [y/N]")).lower() in ("y", "yes"):
                 take_up(self._root, direction, wanted=lambda turn: turn.id == turns[0].id)
             return
         take_up(self._root, direction, wanted=self._is_own)

@@ -1,0 +1,42 @@
+"""How freely the agent acts. The user can change that at any time, and each call goes by the mode that it starts in."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from agent.execution.sandbox.sandbox import Sandbox
+
+Mode = Literal["ask", "auto", "plan", "yes"]
+
+MEANINGS: dict[Mode, str] = {
+    "ask": "Asks before each edit and command",
+    "auto": "Edits and runs commands unasked, in a sandbox",
+    "plan": "Reads and proposes, and changes nothing",
+    "yes": "Edits and runs commands unasked, with no sandbox",
+}
+
+
+class Modes:
+    def __init__(self, open_sandbox: Callable[[], Sandbox], offers_yes: bool = False) -> None:
+        self.offered = [mode for mode in MEANINGS if offers_yes or mode != "yes"]
+        self.current: Mode = "yes" if offers_yes else "ask"
+        self.after_plan: Mode = self.current  # In which an accepted plan is carried out.
+        self._open_sandbox = open_sandbox
+        self._sandbox: Sandbox | None = None
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        """The one that confines a command which starts now."""
+        return self._sandbox if self.current == "auto" else None
+
+    def switch(self, mode: Mode) -> None:
+        """Where no sandbox starts, `auto` raises, and the mode stays as it is."""
+        if mode == "auto" and self._sandbox is None:
+            self._sandbox = self._open_sandbox()
+        self.current = mode
+
+    def following(self, mode: Mode) -> Mode:
+        return self.offered[(self.offered.index(mode) + 1) % len(self.offered)]
+
+    def close(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()

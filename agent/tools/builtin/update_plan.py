@@ -1,0 +1,37 @@
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
+
+from agent.conversation.checklist import MOST_STEPS, TOOL_NAME, read_steps
+from agent.errors import ToolError
+from agent.permissions.effects import Effect
+from agent.tools.arguments import Arguments
+from agent.tools.base import Result, Tool, ToolContext
+
+
+class PlanArguments(Arguments):
+    steps: Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
+
+
+class UpdatePlan(Tool[PlanArguments]):
+    name = TOOL_NAME
+    description = (
+        "Show the user your whole checklist, for work of several steps. "
+        'Start a step with "[x] " if done, "[>] " if current. Batch it with other calls.'
+    )
+    arguments = PlanArguments
+    effect = Effect.DISPLAY
+    label = "Plan"
+    smallest_window = 8000
+
+    def subject(self, given: dict[str, Any]) -> str:
+        return ""
+
+    async def run(self, arguments: PlanArguments, context: ToolContext) -> Result:
+        steps = read_steps(arguments.steps)
+        if steps is None:
+            raise ToolError(
+                f'`steps` must be a list of up to {MOST_STEPS} strings, such as "[>] Add the test".'
+            )
+        progress = f"{sum(step.status == 'completed' for step in steps)} of {len(steps)} done"
+        return Result(f"The checklist is shown: {progress}.", progress, checklist=steps)

@@ -1,0 +1,1 @@
+"""`mc chat`: a conversation at the terminal."""

@@ -1,0 +1,211 @@
+"""The chat's loop: take a line, and run it as a command or as a turn."""
+
+import asyncio
+import inspect
+import os
+import re
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rich.text import Text
+
+from agent import events
+from agent.context.briefing import Prompt
+from agent.conversation.checklist import checklist_of
+from agent.inbox import Inbox
+from agent.index import AsyncIndex
+from agent.permissions.effects import Proposal
+from agent.permissions.policy import Decision
+from agent.tasks import run_abandonable
+from agent.user_command import run_user_command
+from cli.event_loop import run_until_signalled
+from cli.terminal.chat.commands import HOW_TO_BEGIN, Commands
+from cli.terminal.chat.history import earlier_requests, show_last_turn
+from cli.terminal.chat.model_names import ModelNames
+from cli.terminal.chat.results import FoldedResults
+from cli.terminal.chat.status import status_line
+from cli.terminal.options import AgentOptions
+from cli.terminal.planning import is_plan, request_after_plan
+from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers
+from cli.views.approval import ask_approval
+from cli.views.chat.completion import ChatCompleter
+from cli.views.chat.live import LiveTerminal
+from cli.views.chat.terminal import Hooks, PlainTerminal
+from cli.views.plain import inert
+from cli.views.turn import TurnView
+from indexer import __version__
+from indexer.api import CompleteName, IndexClient
+from indexer.base.errors import McError, UsageError, describe_error
+from indexer.base.roots import find_root
+
+_COMMAND = re.compile(
+    r"(?P<word>/[A-Za-z][\w:-]*)(\s+(?P<rest>.*))?", re.S
+)  # A path such as /etc/hosts is none.
+_SYMBOL_PATIENCE = 0.5  # Seconds. While the index is being built, `@` offers files alone.
+
+
+def hold_chat(options: AgentOptions, request: str) -> None:
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, with --continue to go on.")
+
+    async def hold() -> None:
+        await _Chat(find_root(Path.cwd()), options).run(request)
+
+    run_until_signalled(hold())
+
+
+class _Chat:
+    def __init__(self, root: Path, options: AgentOptions) -> None:
+        self._root = root
+        self._agent = make_agent(root, options, self._ask_approval)
+        self._next_prompt = first_prompt(root, options)  # What goes along with the next request.
+        self._inbox = Inbox(is_for_model=lambda line: not (line.startswith("!") or _COMMAND.fullmatch(line)))
+        self._terminal = self._make_terminal()
+        self._results = FoldedResults()
+        self._commands = Commands(self._agent, self._terminal, self._results, self._take_turn, self._new_view)
+        self._done: events.Done | None = None
+
+    async def run(self, request: str) -> None:
+        terminal = self._terminal
+        self._greet()
+        self._refresh()
+        if request.strip():
+            self._inbox.lines.append(request.strip())
+        async with aclosing(self._agent):
+            async with terminal.running():
+                await run_abandonable(IndexClient(self._root).start)  # It indexes while the user types.
+                if not self._agent.model_name:
+                    await terminal.work(self._commands.offer_models())
+                while not self._commands.is_over:
+                    self._refresh()
+                    await terminal.work(self._handle(await terminal.next_line()))
+            await offer_to_keep_servers(self._agent)
+        conversation = self._agent.session.conversation
+        if conversation.messages:
+            self._commands.say(f"To go on: mc chat --resume {conversation.id}")
+
+    async def _handle(self, line: str) -> None:
+        with self._saying_errors():
+            named = _COMMAND.fullmatch(line)
+            if named and (command := self._commands.find(named["word"])):
+                await (command.run(named["rest"] or "") or asyncio.sleep(0))
+            elif named:
+                raise UsageError(f"There is no {named['word']}. /help lists the commands.")
+            elif line.startswith("!"):
+                await self._run_shell(line.removeprefix("!").strip())
+            elif line:
+                await self._take_turn(line)
+
+    def _run_at_once(self, line: str) -> bool:
+        named = _COMMAND.fullmatch(line)
+        command = named and self._commands.find(named["word"])
+        if not (named and command) or inspect.iscoroutinefunction(command.run):
+            return False
+        with self._saying_errors():
+            command.run(named["rest"] or "")
+        self._refresh()
+        return True
+
+    async def _take_turn(self, request: str) -> None:
+        """A turn, and those that follow from what the user makes of a plan."""
+        while request:
+            prompt = replace(self._next_prompt, question=request)
+            self._next_prompt = Prompt("")
+            self._done = None
+            self._terminal.screen.out.print()
+            try:
+                await self._agent.run_turn(prompt, self._new_view(), self._inbox)
+            finally:
+                self._give_back_unsent(prompt)
+            if self._inbox.lines or not (self._done and is_plan(self._agent.session, self._done)):
+                return
+            request = await request_after_plan(self._agent.session, self._done.answer, self._terminal)
+            self._refresh()
+
+    def _give_back_unsent(self, prompt: Prompt) -> None:
+        """After a turn that was stopped or failed, what was queued may no longer be wanted, so it is not sent."""
+        if self._done and self._done.stop_reason in ("complete", "no_model"):
+            return
+        while self._inbox.lines:
+            self._terminal.offer_draft(self._inbox.lines.pop())
+        mask = self._agent.session.workspace.secrets.mask
+        if self._agent.session.conversation.requests[-1:] != [mask(prompt.question)]:  # It never began.
+            self._next_prompt = prompt
+
+    async def _run_shell(self, command: str) -> None:
+        view = TurnView(self._root, screen=self._terminal.screen)
+        report = await run_user_command(self._agent.session, command, view.show)
+        self._next_prompt = replace(
+            self._next_prompt, attached=f"{self._next_prompt.attached}\n\n{report}".strip()
+        )
+
+    def _new_view(self) -> events.Emit:
+        view = TurnView(self._root, compact=True, bill=self._agent.session.bill, screen=self._terminal.screen)
+
+        def show(event: events.Event) -> None:
+            view.show(event)
+            self._results.note(event)
+            if isinstance(event, events.Done):
+                self._done = event
+            if isinstance(event, events.Retrieved | events.ToolResult | events.Done):
+                self._refresh()
+
+        return show
+
+    def _refresh(self) -> None:
+        self._terminal.status = status_line(self._agent)
+        self._terminal.checklist = checklist_of(self._agent.session.conversation)
+
+    def _next_mode(self) -> None:
+        self._commands.next_mode()
+        self._refresh()
+
+    async def _ask_approval(self, proposal: Proposal) -> Decision:
+        return await ask_approval(self._terminal, proposal)
+
+    @contextmanager
+    def _saying_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (McError, OSError) as error:
+            self._commands.say(f"mc: {describe_error(error)}", "red")
+
+    def _make_terminal(self) -> PlainTerminal:
+        if os.environ.get("TERM", "").lower() in ("dumb", "unknown"):
+            return PlainTerminal(self._inbox)
+        model_names = ModelNames(self._agent.session.settings)
+        completer = ChatCompleter(
+            commands=lambda: {name: command.meaning for name, command in self._commands.table.items()},
+            files=self._files,
+            symbols=self._symbols,
+            models=lambda typed: model_names.for_typed(typed, self._agent.model_name),
+        )
+        hooks = Hooks(self._run_at_once, self._next_mode, open_result=lambda: self._run_at_once("/open"))
+        return LiveTerminal(self._inbox, hooks, completer, earlier_requests(self._root))
+
+    def _files(self) -> list[str]:
+        tree = self._agent.session.workspace.tree
+        if not self._terminal.is_working:  # A turn follows them itself, in another thread.
+            tree.follow_folders()
+        return list(tree.files)
+
+    async def _symbols(self, typed: str) -> list[str]:
+        try:
+            async with asyncio.timeout(_SYMBOL_PATIENCE):
+                return await AsyncIndex(IndexClient(self._root)).ask(CompleteName(typed))
+        except (McError, OSError):
+            return []
+
+    def _greet(self) -> None:
+        model = self._agent.model_name
+        conversation = self._agent.session.conversation
+        place = inert(str(self._root).replace(str(Path.home()), "~", 1))
+        self._terminal.screen.out.print(
+            Text.assemble((f"mc {__version__}", "bold"), "  ", (place, "cyan"), "  ", inert(model))
+        )
+        if model:
+            self._commands.say(HOW_TO_BEGIN)
+        if conversation.messages:
+            show_last_turn(conversation, self._terminal)

@@ -1,0 +1,25 @@
+"""The model's checklist."""
+
+from rich.text import Text
+
+from agent.conversation.checklist import Status, Step
+from cli.views.plain import inert
+
+_LOOKS: dict[Status, tuple[str, str]] = {
+    "completed": ("✓", "dim"),
+    "in_progress": ("▸", "bold"),
+    "pending": ("○", ""),
+}
+
+
+def checklist_lines(steps: list[Step], most: int | None = None) -> list[Text]:
+    """With `most`, only so many steps, from just before the first that is open."""
+    first_open = next((position for position, step in enumerate(steps) if step.status != "completed"), 0)
+    start = max(min(first_open - 1, len(steps) - most), 0) if most else 0
+    lines = []
+    for step in steps[start:][:most]:
+        mark, style = _LOOKS[step.status]
+        lines.append(Text(f"  {mark} {inert(step.text)}", style, no_wrap=True, overflow="ellipsis"))
+    if left_out := len(steps) - len(lines):
+        lines.append(Text(f"    and {left_out} more", "dim"))
+    return lines
