@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 
 from msgspec import structs
@@ -10,6 +12,7 @@ from msgspec import structs
 from agent.connection import Connection
 from agent.context import prompts
 from agent.context.compaction import compact, compact_now
+from agent.conversation.history import Conversation
 from agent.conversation.messages import Message, ModelMessage, UserMessage, calls_in
 from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
 from agent.errors import ToolError
@@ -43,7 +46,9 @@ class Exchange:
         self._emit = emit
 
     async def next_reply(self, on_overflow: OnOverflow) -> Reply:
-        reply = await self._ask_until_it_fits(on_overflow)
+        with ExitStack() as on_failure:
+            reply = await self._ask_until_it_fits(on_overflow, on_failure)
+            on_failure.pop_all()
         self._connection.tracker.confirm_delivery()
         self._window.learn_from_count(self._conversation.messages, reply.usage.input_tokens)
         self._store(reply.message)
@@ -55,10 +60,9 @@ class Exchange:
         await compact_now(self._conversation, self._window, partial(self._summarise, focus=focus))
         self._session.save()
 
-    async def _ask_until_it_fits(self, on_overflow: OnOverflow) -> Reply:
+    async def _ask_until_it_fits(self, on_overflow: OnOverflow, on_failure: ExitStack) -> Reply:
         """Servers have many ways to call a request too long, so a refusal that explains nothing is a suspect too."""
         retries_left = _OVERFLOW_RETRIES
-        trusted_size = self._window.size
         while True:
             request = await self._prepare_request()
             try:
@@ -67,18 +71,26 @@ class Exchange:
                 if not retries_left:
                     raise McError(f"{overflow} {self._window.how_to_raise}") from None
                 self._window.learn_from_overflow(request.messages, overflow.window)
-                trusted_size = self._window.size
                 self._emit(Notice("The request was too long for the model. Trying a shorter one."))
             except Unexplained as refusal:
                 if not retries_left or request.size <= max(self._window.longest_taken, _LEAST_SUSPECT):
-                    self._window.size = trusted_size
                     raise
+                on_failure.callback(self._restore, deepcopy(self._conversation), self._window.size)
                 self._window.learn_from_overflow(request.messages, told_size=0)
                 self._emit(Notice(f"{refusal} Trying a shorter one, in case that helps."))
             else:
                 return reply
             retries_left -= 1
             await on_overflow()
+
+    def _restore(self, earlier: Conversation, window_size: int) -> None:
+        """A shorter request did not help, so nothing of the conversation is given up for it."""
+        conversation = self._conversation
+        conversation.messages = earlier.messages
+        conversation.archive = earlier.archive
+        conversation.shown.ranges = earlier.shown.ranges
+        conversation.shown.versions = earlier.shown.versions
+        self._window.size = window_size
 
     async def _prepare_request(self) -> ModelRequest:
         self.meter.require_allowance()

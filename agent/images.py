@@ -83,6 +83,10 @@ def fitted(image: ImagePart, limit: int) -> ImagePart:
 
 def _encoded(name: str, picture: "Image", longest_side: int) -> ImagePart:
     """PNG, which keeps a screenshot's text sharp, or JPEG where that is too large. Neither has the metadata."""
+    from PIL import Image
+
+    if picture.mode.startswith("I"):  # Converting 16 bits of grey would clip them, and not scale them.
+        picture = picture.point(lambda level: level / 256)
     picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     picture.thumbnail((longest_side, longest_side))
     saved = io.BytesIO()
@@ -90,7 +94,8 @@ def _encoded(name: str, picture: "Image", longest_side: int) -> ImagePart:
     if saved.tell() <= _LARGEST_SENT:
         return _part(name, saved.getvalue(), "image/png", picture)
     saved = io.BytesIO()
-    picture.convert("RGB").save(saved, "JPEG", quality=85)
+    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    on_white.convert("RGB").save(saved, "JPEG", quality=85)
     return _part(name, saved.getvalue(), "image/jpeg", picture)
 
 

@@ -83,7 +83,7 @@ class Attempt:
             async with aclosing(response), aclosing(events_of(response)) as events:
                 async for event in events:
                     if event is DONE:
-                        self.reader.ending = self.reader.ending or "complete"
+                        self.reader.take_done()
                         return
                     self._take(event)
         except Exception as error:
@@ -119,7 +119,7 @@ class Attempt:
         ending = self.reader.ending
         if ending is None:
             raise Transient(f"The reply from {self._endpoint.address} ended early.")
-        message = ModelMessage(_tidied(self.reader.parts()), self._endpoint.label)
+        message = ModelMessage(_tidied(self.reader.parts(), self._endpoint), self._endpoint.label)
         answer = message.content
         if ending == "complete" and not (message.calls or answer.strip()):
             raise Transient("The model's reply was empty.")
@@ -131,12 +131,16 @@ class Attempt:
         return Reply(message, self.reader.usage, ending)
 
 
-def _tidied(parts: list[OutputPart]) -> list[OutputPart]:
+def _tidied(parts: list[OutputPart], endpoint: Endpoint) -> list[OutputPart]:
     """The parts with no reasoning in their text, and no call that the server sent twice."""
     tidy: list[OutputPart] = []
     for part in parts:
         if isinstance(part, TextPart):
-            tidy.append(structs.replace(part, text=answer_in(part.text)))
+            tidy.append(
+                structs.replace(
+                    part, text=answer_in(part.text, may_lack_opening=not endpoint.provider.listed_as)
+                )
+            )
         elif isinstance(part, CallPart):
             call = structs.replace(part, arguments=_unwrapped(part.arguments))
             if not (call.id and call in tidy):

@@ -13,6 +13,7 @@ from agent.models.apis.chat import ChatApi
 from agent.models.apis.messages import MessagesApi
 from agent.models.apis.responses import ResponsesApi
 from agent.models.attempt import Attempt
+from agent.models.concessions import give_way, lower_limit
 from agent.models.dialect import Dialect
 from agent.models.errors import Overflow, ServerError, Stalled, Transient
 from agent.models.facts.gathering import gather_facts
@@ -57,12 +58,14 @@ class Model:
         options = self._dialect.options_for(request.size)
         patience = self._timeout
         failures = 0
+        refusals: list[Refusal] = []
         while True:
             meter.require_allowance()
             try:
                 return await self._ask_once(request, options, patience, emit, meter)
             except Refusal as refusal:
-                failure = self._failure_unless_cured(refusal, options)
+                failure = self._failure_unless_cured(refusal, options, refusals)
+                refusals.append(refusal)
             except Stalled as stalled:
                 if patience > self._timeout:
                     raise ServerError(f"{stalled} If it is only slow, raise `model_timeout`.") from None
@@ -93,7 +96,7 @@ class Model:
         attempt = Attempt(api, self.endpoint, emit)
         try:
             body = api.body(allowed_form(request, options), options)
-            for loss in self._dialect.untold_losses(request, options):
+            for loss in self._dialect.untold_losses(options):
                 emit(Notice(loss))
             reply = await attempt.run(await shield(wrap_future(self._client_for(api))), body, patience)
         except (Refusal, McError, OSError):
@@ -106,15 +109,24 @@ class Model:
         self._dialect.learn(options)
         return reply
 
-    def _failure_unless_cured(self, refusal: Refusal, options: Options) -> ServerError | None:
+    def _failure_unless_cured(
+        self, refusal: Refusal, options: Options, earlier: list[Refusal]
+    ) -> ServerError | None:
         """None if the refusal has changed the options, so that the next try differs."""
         if len(self.server.key) >= SHORTEST_SECRET:  # Some servers quote it back.
             refusal.hide(self.server.key, MASK)
-        if options.lower_limit(refusal):
+        if lower_limit(options, refusal):
             return None
         failure = classify(refusal, self.endpoint)
-        if not isinstance(failure, Overflow) and options.give_way(refusal):
+        is_settled = not isinstance(failure, Transient) or any(
+            before.words == refusal.words for before in earlier
+        )
+        if not isinstance(failure, Overflow) and give_way(options, refusal, is_settled):
             return None
+        if refusal.status == 404 and earlier and earlier[-1].status == 404 and earlier[-1].says("model"):
+            return classify(
+                earlier[-1], self.endpoint
+            )  # The API that was tried first is there, and the model is not.
         return failure
 
     def _api(self, options: Options) -> Api:
@@ -136,11 +148,13 @@ class Model:
             return usage
         if self.facts.price is None:
             return replace(usage, cost=None)
-        billed = replace(
-            usage,
-            input_tokens=usage.input_tokens or request.size,
-            output_tokens=usage.output_tokens or attempt.size // _CHARACTERS_PER_TOKEN,
+        is_counted = usage.output_tokens and attempt.reader.ending
+        written = (
+            usage.output_tokens
+            if is_counted
+            else max(usage.output_tokens, attempt.size // _CHARACTERS_PER_TOKEN)
         )
+        billed = replace(usage, input_tokens=usage.input_tokens or request.size, output_tokens=written)
         return replace(usage, cost=self.facts.price(billed), is_estimate=billed != usage)
 
 

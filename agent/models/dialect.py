@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from agent.conversation.messages import images_in
 from agent.models.facts.record import Facts
 from agent.models.memory import Memory
-from agent.models.options import LEAST_OUTPUT, Options, option_of
+from agent.models.options import LEAST_OUTPUT, OPTIONS, Options, name_of
 from agent.models.presets import Endpoint
-from agent.models.protocol import ModelRequest
 from indexer.base.settings import Settings
 
 _USUAL_OUTPUT = 32_000  # Tokens. Some providers hold back credit or rate for all that a reply may take.
@@ -34,16 +32,14 @@ class Dialect:
 
     def learn(self, options: Options) -> None:
         """A request has passed with these options, which proves that what it gave up was the trouble."""
-        newly_refused = options.refused.keys() - self._known.refused.keys()
-        self._memory.keep(key for key in newly_refused if option_of(key).is_field)
+        self._memory.keep(options.lasting)
         self._known = options
 
-    def untold_losses(self, request: ModelRequest, options: Options) -> Iterator[str]:
+    def untold_losses(self, options: Options) -> Iterator[str]:
         """What the user has yet to hear about the things that this request goes without."""
-        for key in options.wanted:
-            loss = option_of(key).loss
-            occasion = images_in(request.messages)[-1].id if key == "images" else key
-            if loss and key in options.refused and occasion not in self._told:
-                self._told.add(occasion)
-                reason = options.refused[key]
+        untold = [key for key in options.wanted if options.is_refused(key) and key not in self._told]
+        self._told.update(untold)
+        reasons = {name_of(key): options.refused.get(key, "") for key in untold}
+        for name, reason in reasons.items():
+            if name in OPTIONS and (loss := OPTIONS[name].loss):
                 yield f"{self._label} {loss}." + (f" The server said: {reason}." if reason else "")

@@ -9,7 +9,7 @@ import httpx2
 
 from agent.models.errors import Overflow, ServerError, Transient, Unexplained
 from agent.models.presets import Endpoint
-from agent.models.refusals import Refusal
+from agent.models.refusals import WEB_PAGE, Refusal
 from indexer.base.network import proxy_for
 
 _INPUT = r"(context(?! deadline)|prompt|input|tokens?|payload|entity)"
@@ -18,7 +18,7 @@ _OVERFLOW = rf"{_INPUT}[^;]{{0,60}}{_EXCESS}|{_EXCESS}[^;]{{0,40}}{_INPUT}|conte
 _WINDOW = re.compile(
     r"n_ctx: (\d+)|context (?:length|size|window) (?:is|of|of only) (\d+)|> (\d+)|tokens allowed \((\d+)\)"
 )
-_OTHER_LIMITS = r"rate.?limit|quota|per.min|too many requests|image"
+_OTHER_LIMITS = r"rate.?limit|quota|per.min|too many requests|image|time.?out|timed out|please wait"
 _ONE_REQUEST = re.compile(r"limit:? (\d+), requested:? (\d+)", re.I)
 _OUT_OF_CREDIT = r"insufficient_quota|enforced_spend_limit|limit: 0\b|PerDay|per day|daily"
 _WILL_NOT_PASS = r"Failed to parse tool call|requires --jinja|invalid_request_error|invalid_prompt"
@@ -42,8 +42,8 @@ def _as_overflow(refusal: Refusal, endpoint: Endpoint) -> Overflow | None:
     rate = _ONE_REQUEST.search(refusal.words)
     if rate and 0 < int(rate[1]) < int(rate[2]):  # It alone is over the tokens allowed in a minute.
         return Overflow(message, int(rate[1]))
-    is_about_size = refusal.status != 429 and refusal.says(_OVERFLOW) and not refusal.says(_OTHER_LIMITS)
-    if refusal.status == 413 or (is_about_size and refusal.status not in (401, 403)):
+    is_about_size = refusal.says(_OVERFLOW) and not refusal.says(_OTHER_LIMITS)
+    if refusal.status == 413 or (is_about_size and refusal.status in (400, 402, 422, 500, None)):
         size = _WINDOW.search(refusal.words)
         return Overflow(message, int(size[size.lastindex or 0]) if size else 0)
     return None
@@ -99,7 +99,7 @@ def _advice(refusal: Refusal, endpoint: Endpoint) -> str | None:
         return f"{where} refused the key ({status}). Check {endpoint.provider.key_variable}{other_way}."
     if status == 404 and refusal.says("model"):
         return f"{where} has no model `{endpoint.model}` ({refusal.summary}). Check --model or MC_MODEL."
-    if status in (404, 405):
+    if status in (404, 405, WEB_PAGE):
         reason = "" if refusal.says("<html|<!doctype") else f": {refusal.summary}"
         return f"{where} does not serve this request ({status}{reason}). Check the URL, which usually ends in /v1."
     needs_payment = status == 402 and not refusal.wait

@@ -61,11 +61,11 @@ class ThinkingFilter:
         return reasoning.removesuffix(self._held)
 
 
-def answer_in(text: str) -> str:
+def answer_in(text: str, may_lack_opening: bool = True) -> str:
     """A whole text, less its reasoning."""
     thinking = ThinkingFilter()
     answer = "".join(piece.text for piece in thinking.add(text) if piece.kind == "text") + thinking.rest()
-    closing = _LONE_CLOSING.search(answer)
+    closing = _LONE_CLOSING.search(answer) if may_lack_opening else None
     before = answer[: closing.start()] if closing else ""
     if closing and "<think>" not in before and before.count("```") % 2 == 0:
         return answer[closing.end() :]

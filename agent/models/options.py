@@ -1,10 +1,7 @@
 """What a request can do without. When a server refuses one of these, the request goes again without it."""
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from agent.models.refusals import Refusal
 
 
 class Option(NamedTuple):
@@ -15,15 +12,15 @@ class Option(NamedTuple):
     loss: str = ""  # What the user must be told when it is left out.
 
 
-_UNSUPPORTED = r"support|requires|not (allowed|enabled|available)"
+UNSUPPORTED = r"(not|n.t|un) ?support|that support|requires|not (allowed|enabled)"
 
 # A refusal gives up the first of these that was sent and that it names.
 OPTIONS = {
-    "cache_control": Option(r"cache"),
+    "cache_control": Option(r"cache", loss="refuses prompt caching, so a long conversation costs more"),
     "images": Option(
         r"image|\bvision|multi.?modal|content.{0,40}(must be|should be|expected).{0,12}string",
         is_field=False,
-        loss="cannot see images, so it is only told that they exist",
+        loss="cannot see an image, so it is only told that there is one",
     ),
     "past_reasoning": Option(
         r"signature|thinking.? block|reasoning_(content|details)|(messages|input)\S*reasoning|\brs_|decrypt|verif",
@@ -45,16 +42,14 @@ OPTIONS = {
     "max_completion_tokens": Option(r"max_completion_tokens"),
     "max_output_tokens": Option(r"max_output_tokens"),
     "tools": Option(
-        rf"({_UNSUPPORTED})\w* (\w+ )?(tool|function)"
-        rf"|(tools|(tool|function).(use|call\w*|choice))\W+(\w+ ){{0,3}}({_UNSUPPORTED})",
+        rf"({UNSUPPORTED})\w* (\w+ )?(tool|function)"
+        rf"|(tools|(tool|function).(use|call\w*|choice))\W+(\w+ ){{0,3}}({UNSUPPORTED})",
         is_field=False,
         loss="has no tools, so it can only answer from retrieved code",
     ),
 }
 MESSAGES_API = "messages_api"  # A moved `anthropic` may be a gateway that only has Chat Completions.
 
-_OUTPUT_LIMIT = r"max.(completion.|output.|new.)?tokens"
-_SOME_FIELD = r"param|field|argument|propert|extra.input"
 LEAST_OUTPUT = 256
 
 
@@ -68,6 +63,9 @@ class Options:
     effort: str = ""
     room: int = 0  # Tokens that the window has left for the reply.
     wanted: list[str] = field(default_factory=list)  # What the last try asked to send.
+    lasting: list[str] = field(
+        default_factory=list
+    )  # What is to be remembered as refused, if the request passes.
 
     @property
     def output_limit(self) -> int:
@@ -78,43 +76,11 @@ class Options:
         key = f"{name}={value}" if value else name
         if key not in self.wanted:
             self.wanted.append(key)
-        return key not in self.refused
+        return not self.is_refused(key)
 
-    def lower_limit(self, refusal: Refusal) -> bool:
-        """Follow a refusal that tells the most that the model can write, or the account can pay for."""
-        if not refusal.says(_OUTPUT_LIMIT) or refusal.says("context|budget"):
-            return False
-        numbers = map(int, re.findall(r"(?<![\w.-])\d{3,7}(?![\w-])", refusal.message))
-        lower = [number for number in numbers if LEAST_OUTPUT <= number < self.output_limit]
-        is_news = bool(lower) or not self.sends_limit
-        self.most_output = max(lower, default=self.most_output)
-        self.sends_limit = True
-        return is_news
-
-    def give_way(self, refusal: Refusal) -> bool:
-        """Give up what the refusal points at. Returns whether there was any such thing."""
-        if refusal.status in (401, 403, 408, 429):
-            return False
-        is_passing = refusal.status is None or refusal.status >= 500
-        if refusal.status == 402 or (is_passing and not refusal.says(f"{_UNSUPPORTED}|invalid.request")):
-            return False
-        culprits = self._culprits(refusal)
-        self.refused |= dict.fromkeys(culprits, refusal.summary)
-        return bool(culprits)
-
-    def _culprits(self, refusal: Refusal) -> list[str]:
-        sent = [key for key in self.wanted if key not in self.refused]
-        known = [key for name in OPTIONS for key in sent if option_of(key) is OPTIONS[name]]
-        if named := [key for key in known if refusal.says(option_of(key).named_by)]:
-            return named[:1]
-        if refusal.status in (404, 405):
-            return [MESSAGES_API] if MESSAGES_API in sent and not refusal.says(r"\bmodel\b") else []
-        if re.search(
-            _SOME_FIELD, refusal.message, re.I
-        ):  # It does not say which. `store` stays, as it keeps code off the server.
-            return [key for key in known if option_of(key).is_field and key != "store"]
-        return []
+    def is_refused(self, key: str) -> bool:
+        return key in self.refused or name_of(key) in self.refused
 
 
-def option_of(key: str) -> Option:
-    return OPTIONS.get(key.partition("=")[0]) or Option("")
+def name_of(key: str) -> str:
+    return key.partition("=")[0]

@@ -13,8 +13,9 @@ _UNSEEN = "You cannot see this image. Say so if it matters."
 
 def allowed_form(request: ModelRequest, options: Options) -> ModelRequest:
     messages = request.messages
-    if images_in(messages) and not options.allow("images"):
-        messages = [_without_images(message) for message in messages]
+    # Each is refused for itself, so that a damaged one does not keep a later one from being tried.
+    if unseen := {image.id for image in images_in(messages) if not options.allow("images", image.id)}:
+        messages = [_without_images(message, unseen) for message in messages]
     has_reasoning = any(isinstance(message, ModelMessage) and message.reasoning for message in messages)
     if has_reasoning and not options.allow("past_reasoning"):
         messages = [_without_reasoning(message) for message in messages]
@@ -24,11 +25,13 @@ def allowed_form(request: ModelRequest, options: Options) -> ModelRequest:
     return request._replace(messages=messages)
 
 
-def _without_images(message: Message) -> Message:
+def _without_images(message: Message, unseen: set[str]) -> Message:
     if isinstance(message, ModelMessage):
         return message
     parts = [
-        NoticePart(f"{part.text} {_UNSEEN}", "") if isinstance(part, ImagePart) and not part.dropped else part
+        NoticePart(f"{part.text} {_UNSEEN}", "")
+        if isinstance(part, ImagePart) and part.id in unseen
+        else part
         for part in message.parts
     ]
     return structs.replace(message, parts=parts)

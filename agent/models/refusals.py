@@ -9,6 +9,8 @@ from email.utils import parsedate_to_datetime
 from agent.models.protocol import Ending
 from indexer.base.loose import Loose
 
+WEB_PAGE = 200  # The status of a refusal that is a page for a browser, in place of a reply.
+
 # Other fields may echo the request, in which any word can stand.
 _TELLING_FIELDS = (
     *("message", "msg", "error", "errors", "detail", "details", "metadata", "raw"),
@@ -69,10 +71,12 @@ class Refusal(Exception):
             return time.time()
 
 
-def ending_of(reason: str, error: Loose | None = None) -> Ending:
+def ending_of(reason: str, error: Loose | None = None, has_calls: bool = True) -> Ending:
     """What a server's reason for ending a reply means. Each has its own words, so they are read by their stems."""
     if re.search("error|fail|insufficient|malformed|unexpected|invalid|abort|cancel|time.?out", reason, re.I):
         raise Refusal(body=(error and error.value) or f"the reply ended with `{reason}`")
+    if not has_calls and re.search("tool|function", reason, re.I):
+        raise Refusal(body="the reply announced a tool call, and had none")
     if re.search("length|max_|limit|exceed", reason, re.I):
         return "length"
     if re.search("filter|refus|safety|recitation|block|prohibit|sensitive|guardrail", reason, re.I):

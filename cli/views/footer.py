@@ -26,7 +26,7 @@ def footer(
         yield Text.assemble(("Unverified  ", "bold red"), Text(", ").join(unverified), why)
     if done.changed:
         yield Text(f"Changed  {count(len(done.changed), 'file')} ({how_to_review})", "dim")
-    if done.usage.input_tokens or done.usage.cost:
+    if done.usage.input_tokens or done.usage.cost or done.stop_reason == "complete":
         yield Text(f"Tokens   {_tokens(done.usage)}, {_cost(done.usage, bill)}", "dim")
 
 

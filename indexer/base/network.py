@@ -5,6 +5,7 @@ import os
 import re
 import ssl
 from contextlib import suppress
+from functools import cache
 from typing import TypedDict
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -26,10 +27,10 @@ class Route(TypedDict):
 
 
 def route_to(url: str) -> Route:
+    variables = ("SSL_CERT_FILE", "SSL_CERT_DIR", *_MORE_AUTHORITIES)
+    named = tuple((variable, os.environ[variable]) for variable in variables if os.environ.get(variable))
     # Left to itself, the client would fail on a proxy that it cannot use, even for a host that needs none.
-    return Route(
-        proxy=proxy_for(url), verify=_authorities(urlsplit(url)), trust_env=False, follow_redirects=True
-    )
+    return Route(proxy=proxy_for(url), verify=_authorities(named), trust_env=False, follow_redirects=True)
 
 
 def proxy_for(server: str) -> httpx2.Proxy | None:
@@ -64,15 +65,17 @@ def _covers(entry: str, url: SplitResult) -> bool:
     return name == "*" or f".{host}".endswith("." + name.lstrip("*."))
 
 
-def _authorities(url: SplitResult) -> ssl.SSLContext:
+@cache  # Loading them takes longer than a local server does to answer.
+def _authorities(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
     """The system's, or those in SSL_CERT_FILE, and any that the user has named for other tools."""
-    if url.scheme == "http":  # Loading them takes longer than a local server does to answer.
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         context = httpx2.create_ssl_context()
-    except OSError as error:
-        raise McError(f"SSL_CERT_FILE must name a file of PEM certificates ({error.strerror}).") from None
-    for path in filter(None, map(os.environ.get, _MORE_AUTHORITIES)):
-        with suppress(OSError):  # It was set for another tool, and may be long out of date.
-            context.load_verify_locations(os.path.expanduser(path))
+    except (
+        OSError
+    ):  # A server that has no certificate still works, and for another the error names the variable.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for variable, path in named:
+        if variable in _MORE_AUTHORITIES:
+            with suppress(OSError):  # It was set for another tool, and may be long out of date.
+                context.load_verify_locations(os.path.expanduser(path))
     return context

@@ -34,6 +34,14 @@ def test_a_photo_is_turned_upright_scaled_down_and_loses_its_metadata():
     assert len(image.data) < 1_400_000
 
 
+def test_deep_grey_keeps_its_shades_and_transparency_does_not_turn_black():
+    grey = image_from_bytes(saved(Image.new("I;16", (2000, 10), 0x4000), "PNG"), "grey.png")
+    assert opened(grey).getpixel((0, 0)) == (64, 64, 64)
+    noise = Image.frombytes("RGBA", (900, 900), random.Random(0).randbytes(3_240_000))
+    noise.paste((0, 0, 0, 0), (0, 0, 64, 64))
+    assert opened(image_from_bytes(saved(noise, "PNG"), "clear.png")).getpixel((8, 8)) == (255, 255, 255)
+
+
 @pytest.mark.parametrize(
     ("data", "told"),
     [

@@ -83,7 +83,7 @@ def test_an_image_and_an_effort_for_a_model_that_has_neither(repo, llama, name):
         "--max-steps",
         "1",
     )
-    assert any("cannot see images" in event.get("message", "") for event in events)
+    assert any("cannot see an image" in event.get("message", "") for event in events)
     assert events[-1]["usage"]["output_tokens"] > 0
 
 

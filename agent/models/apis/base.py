@@ -34,6 +34,10 @@ class Reader(ABC):
     def add(self, event: Loose) -> Iterator[Piece]:
         """Take in an event. One that tells of a failure raises a `Refusal`."""
 
+    def take_done(self) -> None:
+        """The stream says that it is over, perhaps without a word on how the reply ended."""
+        self.ending = self.ending or "complete"
+
     @abstractmethod
     def parts(self) -> list[OutputPart]: ...
 

@@ -32,8 +32,9 @@ class ChatReader(Reader):
                 yield from self._add_to_call(fragment)
             if delta["function_call"]:  # The form from before there were parallel calls.
                 yield from self._add_to_call(Loose({"function": delta["function_call"].value}))
-            if choice["finish_reason"].text:
-                self.ending = ending_of(choice["finish_reason"].text, choice["error"])
+            reason = choice["finish_reason"].text
+            if reason.lower() not in ("", "null", "none"):
+                self.ending = ending_of(reason, choice["error"], has_calls=bool(self._calls))
 
     def parts(self) -> list[OutputPart]:
         parts: list[OutputPart] = []
@@ -122,10 +123,15 @@ def _usage(reported: Loose) -> Usage:
     input_tokens = reported["prompt_tokens"].count
     # Gemini bills reasoning as output, yet counts it only in the total.
     output_tokens = max(reported["completion_tokens"].count, reported["total_tokens"].count - input_tokens)
+    cost = reported["cost"].number
+    if (
+        cost is not None and reported["is_byok"].value is not False
+    ):  # The user's own key there is billed apart.
+        cost += reported["cost_details"]["upstream_inference_cost"].number or 0
     return Usage(
         input_tokens=input_tokens,
         cached_tokens=details["cached_tokens"].count or reported["prompt_cache_hit_tokens"].count,
         cache_write_tokens=details["cache_write_tokens"].count,
         output_tokens=output_tokens,
-        cost=reported["cost"].number,
+        cost=cost,
     )

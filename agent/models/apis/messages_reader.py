@@ -30,7 +30,9 @@ class MessagesReader(Reader):
             case "message_delta":
                 self._count(event["usage"])
                 if reason := event["delta"]["stop_reason"].text:
-                    self.ending = ending_of(reason)
+                    self.ending = ending_of(
+                        reason, has_calls=any(isinstance(part, CallPart) for part in self._parts)
+                    )
             case "message_stop":
                 self.ending = self.ending or "complete"
             case "message":

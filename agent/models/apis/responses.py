@@ -28,6 +28,7 @@ class ResponsesReader(Reader):
         super().__init__()
         self._items: list[Loose] = []
         self._text = ""
+        self._has_open_call = False
 
     def add(self, event: Loose) -> Iterator[Piece]:
         delta = event["delta"].text
@@ -38,15 +39,21 @@ class ResponsesReader(Reader):
             case "reasoning_text.delta" | "reasoning_summary_text.delta" if delta:
                 yield Piece("reasoning", delta)
             case "function_call_arguments.delta" if delta:
+                self._has_open_call = True
                 yield Piece("call", delta)
             case "output_item.added" if event["item"]["type"].text == "reasoning":
                 yield Piece("reasoning", "")
             case "output_item.done":
+                self._has_open_call = False
                 self._items.append(event["item"])
             case "completed" | "incomplete" | "failed" as status:
                 self._end(event["response"], status)
             case "" if event["object"].text == "response":
                 self._end(event, event["status"].text)
+
+    def take_done(self) -> None:
+        if not self._has_open_call:
+            super().take_done()
 
     def parts(self) -> list[OutputPart]:
         parts = [part for item in self._items for part in _decode(item)]

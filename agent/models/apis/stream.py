@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 import httpx2
 
-from agent.models.refusals import Refusal
+from agent.models.refusals import WEB_PAGE, Refusal
 from indexer.base.loose import Loose
 
 DONE = Loose()  # The event that ends a Chat Completions stream.
@@ -21,7 +21,7 @@ async def events_of(response: httpx2.Response) -> AsyncGenerator[Loose]:
         if start := chunk.lstrip():
             break
     if start.startswith(b"<"):
-        raise Refusal(status=404, body="it answers with a web page")
+        raise Refusal(status=WEB_PAGE, body="it answers with a web page")
     whole = _joined(start, chunks)
     if start.startswith((b"{", b"[")):
         for event in _parse(b"".join([chunk async for chunk in whole]).decode(errors="replace")):

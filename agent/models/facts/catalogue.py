@@ -27,10 +27,14 @@ def look_up(endpoint: Endpoint, is_self_hosted: bool) -> Facts:
 
 def names_sold_by(provider: Provider) -> list[str]:
     """In reverse order of their names, which puts most newer versions first."""
-    sellers = [seller for seller in _catalogue().providers if seller.id == provider.listed_as]
-    return sorted(
-        (model.id for seller in sellers for model in seller.models if not model.deprecated), reverse=True
-    )
+    names = [
+        model.id
+        for seller in _catalogue().providers
+        if seller.id == provider.listed_as
+        for model in seller.models
+        if not model.deprecated and (seller.model_match is None or seller.model_match.is_match(model.id))
+    ]
+    return sorted(names, reverse=True)
 
 
 def _entries(endpoint: Endpoint, is_self_hosted: bool) -> Iterator[tuple["Seller", "ModelInfo"]]:

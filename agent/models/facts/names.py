@@ -10,7 +10,7 @@ from agent.tasks import run_abandonable
 
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|tts|whisper|transcribe|audio|realtime|\blive\b|image|dall-e|moderation|sora|veo|"
-    r"^(text|davinci|babbage|curie|ada|ft)\b"
+    r"^(text|davinci|babbage|curie|ada|ft|claude-v1)\b"
 )
 _PATIENCE = 10  # Seconds.
 

@@ -72,7 +72,9 @@ async def _ollama(server: Server) -> Facts:
     running = await server.fetch(f"{server.origin}/api/ps")
     if "models" not in running.fields and server.endpoint.provider.name != "ollama":
         return Facts()
-    shown = await server.fetch(f"{server.origin}/api/show", {"model": name})
+    shown = Loose()
+    with suppress(ServerError):
+        shown = await server.fetch(f"{server.origin}/api/show", {"model": name})
     capabilities = shown["capabilities"]
     facts = Facts(lacks=_lacking(tools=_has(capabilities, "tools"), images=_has(capabilities, "vision")))
     if shown["remote_host"] or re.search(r"[:-]cloud$", name) or "models" not in running.fields:
@@ -82,9 +84,11 @@ async def _ollama(server: Server) -> Facts:
         return facts._replace(window=next(windows, 0))
     loaded = _loaded(running, name)
     if not loaded:  # Only a loaded model has a window. A request with no prompt loads it.
-        with suppress(ServerError):
+        try:
             await server.fetch(f"{server.origin}/api/generate", {"model": name}, _LOADING_SECONDS)
-            loaded = _loaded(await server.fetch(f"{server.origin}/api/ps"), name)
+        except ServerError:  # It may load for the request itself, and would cut a long one in silence.
+            return facts._replace(usual_window=_OLLAMA_DEFAULT_WINDOW, is_self_hosted=True)
+        loaded = _loaded(await server.fetch(f"{server.origin}/api/ps"), name)
     return facts._replace(
         window=loaded["context_length"].count,
         usual_window=_OLLAMA_DEFAULT_WINDOW if loaded else 0,  # An old Ollama, which does not tell.

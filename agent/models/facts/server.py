@@ -2,8 +2,8 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
-from functools import partial
 
 import httpx2
 
@@ -30,9 +30,7 @@ class Server:
     @classmethod
     async def open(cls, endpoint: Endpoint, key: str = "") -> "Server":
         """With the user's key for it, unless one is given."""
-        return cls(
-            endpoint, key or await run_abandonable(partial(find_key, endpoint))
-        )  # A keyring may block.
+        return await run_abandonable(lambda: cls(endpoint, key or find_key(endpoint)))  # A keyring may block.
 
     async def fetch(self, url: str, body: object = None, timeout: float = 3, **query: str) -> Loose:
         """A page of JSON, or nothing if the server has no such page. It raises if the server cannot be used."""
@@ -49,8 +47,12 @@ class Server:
                 )
         except (httpx2.RequestError, OSError) as error:
             raise connection_failure(error, self.endpoint, has_answered=False) from None
-        if response.status_code == 401:
+        if response.status_code == 401 or (
+            response.status_code in (400, 403) and re.search("API.key", response.text, re.I)
+        ):
             raise ServerError(f"{self.endpoint.address} refused the key. Check {provider.key_variable}.")
+        if body is not None and response.is_server_error:
+            raise ServerError(f"{self.endpoint.address} failed ({response.status_code}).")
         with suppress(ValueError):
             if response.is_success:
                 return Loose(json.loads(response.content))

@@ -98,14 +98,22 @@ def test_images_from_a_flag_and_a_mention_survive_continue(repo, model, name, tm
 
 
 def test_a_model_that_refuses_images_gets_words_and_the_user_a_notice(repo, model, start_agent, name):
-    model.says(error(400, message="This model does not support image input"), "Blind.", "Still.", "Again.")
+    refusal = error(400, message="This model does not support image input")
+    model.default = lambda _: refusal if sizes(model.steps()) else "Blind."
     agent = start_agent(model=name, budget=0)
     for number, has_image in enumerate([True, False, True]):
         images = (image_from_bytes(png(), "shot.png"),) if has_image else ()
         assert agent.ask(f"look {number}", images=images).stop_reason == "complete"
-        assert ["cannot see images" in notice for notice in notices(agent.events)] == [True] * has_image
+        assert ["cannot see an image" in notice for notice in notices(agent.events)] == [True] * has_image
         assert not sizes(model.steps()) and "cannot see this image" in str(model.steps())
     assert load_conversation(find_conversation(repo.root)).messages[0].images
+
+
+def test_an_image_that_is_refused_does_not_keep_the_next_from_being_seen(repo, model, start_agent, name):
+    repo.write("good.png", png(10, 10))
+    model.says(error(400, message="Could not process image"), call("read_file", path="good.png"), "Seen.")
+    start_agent(model=name, budget=0).ask("look", images=(image_from_bytes(png(), "bad.png"),))
+    assert sizes(model.steps()) == [(10, 10)]
 
 
 @pytest.mark.parametrize(

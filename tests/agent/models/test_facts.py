@@ -7,7 +7,7 @@ from agent.models.facts.names import nearest_if_absent
 from indexer.base.errors import UsageError
 from tests.agent.models.wire import ask, notices
 from tests.support.apis import Said
-from tests.support.model import call
+from tests.support.model import Events, call, delta
 
 
 @pytest.mark.parametrize(
@@ -128,3 +128,26 @@ def test_doctor_gives_the_nearest_name(repo, model):
         "32,000 tokens (assumed), price unknown"
         in repo.json("doctor", env={"MC_MODEL": "other"})["checks"][-1]["detail"]
     )
+
+
+@pytest.mark.parametrize(("is_byok", "cost"), [(True, 0.33), (False, 0.03)])
+def test_openrouters_own_figure_with_what_the_users_own_key_is_billed(
+    model, providers, start_agent, is_byok, cost
+):
+    usage = {
+        "prompt_tokens": 9,
+        "cost": 0.03,
+        "is_byok": is_byok,
+        "cost_details": {"upstream_inference_cost": 0.3},
+    }
+    model.says(Events([delta("stop", content="Hi.") | {"usage": usage}]))
+    assert start_agent(model="openrouter:m").ask("hello").usage.cost == pytest.approx(cost)
+
+
+def test_a_cut_reply_is_billed_by_its_length(model, providers, start_agent):
+    model.says(
+        lambda _: Events(model.events_for(Said("x" * 30_000, usage=(1, 0, 1)))[:-3]),
+        Said("Hi.", usage=(1, 0, 1)),
+    )
+    usage = start_agent(model="anthropic:claude-sonnet-4-5").ask("hello").usage
+    assert usage.is_estimate and usage.cost == pytest.approx(0.15, abs=0.001)

@@ -9,7 +9,7 @@ from agent.models.inline_thinking import ThinkingFilter
 from indexer.api import Pin
 from indexer.base.errors import McError
 from tests.agent.models.wire import ask, error
-from tests.support.model import Events, Http, count_tokens, delta
+from tests.support.model import Events, Http, call, count_tokens, delta
 from tests.support.repo import functions
 
 
@@ -185,10 +185,16 @@ def test_a_refusal_in_unknown_words_gets_a_shorter_request(repo, model, start_ag
     assert done.answer == "Fits." and len(model.requests) > 1
 
 
-def test_the_window_is_kept_if_a_shorter_request_does_not_help(repo, model, start_agent):
+def test_nothing_is_lost_if_a_shorter_request_does_not_help(repo, model, start_agent):
     repo.write("long.py", functions(40))
-    model.default = error(400, message="Your account is under review.")
+    model.says(call("read_file", path="long.py"), "A long answer. " * 500)
     agent = start_agent()
-    assert agent.ask("review", pins=(Pin("long.py", 1, 900),)).stop_reason == "error"
-    assert "under review" in agent.of_type("error")[0].message
+    agent.ask("review")
+    before = model.text()
+    model.default = error(400, message="Your account is under review.")
+    assert agent.ask("and what else is there to say about it?").stop_reason == "error"
+    assert "under review" in agent.of_type("error")[0].message and len(model.requests) > 3
+    model.says("Back.")
+    repo.mc("ask", "--continue", "go on")
+    assert model.text().startswith(before) and model.text().count("A long answer.") == 500
     assert agent.agent.connection.window.size == 32_000

@@ -105,6 +105,7 @@ def test_input_counts_what_the_cache_served_and_took(model, connect):
 
 
 def test_its_errors(model, connect, waits):
+    model.pages["/v1/chat/completions"] = Http(404, "not found")
     overloaded = named("error", error={"type": "overloaded_error", "message": "Overloaded"})
     model.says(failure(529, "overloaded_error", "Overloaded"), Events([overloaded]), "ok")
     assert ask(connect(CLAUDE)).message.content == "ok" and len(waits) == 2

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from indexer.base.errors import McError
-from tests.agent.models.wire import ask, error, notices
-from tests.support.model import Http, call
+from tests.agent.models.wire import HELLO, ask, error, notices, result_for
+from tests.support.model import Events, Http, call
 
 
 @pytest.mark.parametrize(
@@ -38,11 +38,6 @@ from tests.support.model import Http, call
             "gemini:m",
             "stream_options",
             Http(400, [{"error": {"message": 'Unknown name "stream_options": Cannot find field.'}}]),
-        ),
-        (
-            "vllm:m",
-            "stream_options",
-            error(400, message="Invalid API parameter, please check the documentation."),
         ),
         (
             "anthropic:m",
@@ -204,6 +199,16 @@ def test_a_model_without_tools_answers_from_retrieved_code(
     assert "tool_calls" not in str(model.requests[-1])
 
 
+def test_a_template_that_wants_a_reply_between_a_result_and_the_user_gets_one(model, connect):
+    model.says(error(400, message="Unexpected role 'user' after role 'tool'"), "ok")
+    ask(connect("vllm:m"), result_for("a"), HELLO)
+    assert [message["role"] for message in model.requests[1]["messages"][-3:]] == [
+        "tool",
+        "assistant",
+        "user",
+    ]
+
+
 def test_a_wrong_schema_does_not_cost_the_model_its_tools(model, connect):
     model.default = error(
         400, message="Invalid schema for function 'f': 'array' is missing items in tools[0]."
@@ -211,3 +216,49 @@ def test_a_wrong_schema_does_not_cost_the_model_its_tools(model, connect):
     with pytest.raises(McError, match="Invalid schema"):
         ask(connect("vllm:m"))
     assert all("tools" in request for request in model.requests)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(500, message="Contact us through a support request. Please include the request ID."),
+        error(503, message="The model kimi-thinking is not available. Function calls are not supported now."),
+        error(500, message="Reasoning is not supported by this node."),
+        error(504, message="Timeout exceeded while waiting for the first token"),
+        Events([{"error": {"message": "Too many tokens, please wait before trying again"}}]),
+    ],
+)
+def test_a_passing_failure_is_tried_again_unchanged_whatever_its_words(model, connect, name, failure):
+    model.says(failure, "ok")
+    ask(connect(name, effort="high"))
+    assert model.requests[0] == model.requests[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "refusals"),
+    [
+        ("vllm:m", [error(400, message="Invalid API parameter, please check the documentation.")]),
+        ("vllm:m", [error(500, message="This model does not support reasoning_effort")] * 2),
+        ("anthropic:m", [error(400, message="messages.1.content.0.type: Expected `thinking`")] * 2),
+        ("anthropic:m", [Events(["<html>The gateway is restarting</html>"])]),
+    ],
+)
+def test_what_is_given_up_on_weak_evidence_is_not_remembered(model, connect, name, refusals):
+    model.says(*refusals, "ok", "ok")
+    for _ in range(2):
+        ask(connect(name, effort="high"))
+    assert model.requests[0] == model.requests[-1] != model.requests[-2]
+
+
+@pytest.mark.parametrize(
+    ("words", "limit"),
+    [
+        ("max_tokens must be at most 4,096", {"max_tokens": 4096}),
+        ("Error code: 400 - Unsupported parameter: 'max_tokens'", {"max_completion_tokens": 8000}),
+        ("Error code: 400 - max_tokens is not taken here", {"max_completion_tokens": 8000}),
+    ],
+)
+def test_not_every_number_in_a_refusal_is_a_limit(model, connect, words, limit):
+    model.says(error(400, message=words), "ok")
+    ask(connect("m", max_output_tokens=8000))
+    assert model.requests[1].items() >= limit.items()

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.model import Http
+
 
 @pytest.mark.parametrize(
     ("name", "path", "page"),
@@ -47,6 +49,8 @@ def test_ollamas_names_in_another_case_in_the_cloud_or_not_loaded(model, connect
         50_000
     ] * 2
     assert connect("ollama:old").facts.lacks == ("tools", "images")
+    model.pages["/api/generate"] = Http(503, "busy")
+    assert connect("ollama:absent").facts.window == 4096
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,7 @@ def test_numbers_and_strings_in_each_others_places_and_a_call_sent_twice(model, 
         "function_call_filter: MALFORMED_FUNCTION_CALL",
         "abort",
         "network_error",
+        "tool_calls",
     ],
 )
 def test_a_reply_that_ends_badly_is_tried_again(model, connect, ending):
@@ -124,6 +125,25 @@ def test_a_cut_or_empty_reply_is_tried_again_and_its_text_retracted(model, conne
     events = []
     assert ask(connect(name), events=events).message.content == shown(events) == "Whole."
     assert "Trying again in 0.5 s" in notices(events)[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "events"),
+    [
+        ("vllm:m", [delta("null", content="The fee is comp")]),
+        (
+            "openai:m",
+            [
+                {"type": f"response.{kind}.delta", "delta": "{"}
+                for kind in ("output_text", "function_call_arguments")
+            ]
+            + [DONE],
+        ),
+    ],
+)
+def test_half_a_reply_is_not_taken_for_a_whole_one(model, connect, name, events):
+    model.says(Events(events), "Whole.")
+    assert ask(connect(name)).message.content == "Whole."
 
 
 @pytest.fixture
@@ -231,6 +251,8 @@ def test_an_answer_about_tags_stays_whole(answer):
         ("<tool_call>grep\n<arg_key>pattern</arg_key>", True),
         ("<|tool_calls_section_begin|><|tool_call_begin|>functions.grep:0", True),
         ('[grep(pattern="x")]', True),
+        ('```tool_code\nread_file(path="a.py")\n```', True),
+        ('For example:\n```\n<tool_call>{"name": "get_weather", "arguments": {}}</tool_call>\n```', False),
         ("The parser looks for `<tool_call>` in a.py:3.", False),
         ("The parser looks for a <tool_call> tag.", False),
         (
