@@ -179,7 +179,7 @@ class Turn:
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
-        part = ResultPart(result.text, _stand_in(result))
+        part = ResultPart(result.text, _stand_in(result), failed=result.failed)
         self._connection.tracker.add(message, part, result.quotes, result.revision)
         if result.change:
             self._unfinished.note_edit(result.change.path, result.change.before)

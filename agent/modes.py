@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from agent.execution.sandbox.sandbox import Sandbox
+from indexer.base.errors import UsageError
 
 Mode = Literal["ask", "auto", "plan", "yes"]
 
@@ -33,6 +34,12 @@ class Modes:
         if mode == "auto" and self._sandbox is None:
             self._sandbox = self._open_sandbox()
         self.current = mode
+
+    def named(self, name: str) -> Mode:
+        for mode in self.offered:
+            if mode == name.lower():
+                return mode
+        raise UsageError(f"The modes are {', '.join(self.offered)}.")
 
     def following(self, mode: Mode) -> Mode:
         return self.offered[(self.offered.index(mode) + 1) % len(self.offered)]

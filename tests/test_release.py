@@ -21,7 +21,7 @@ from tests.support.repo import FIXTURES, MC
 
 AGENT_FLAGS = (
     "--budget --file -m --model -y --yes --allow-risky --check --read-only --max-steps -c --continue --resume"
-    " --auto --image --effort --max-cost"
+    " --auto --image --effort --max-cost --plan"
 )
 FLAGS = {
     "index": "--json --watch --no-wait --rebuild --embedding-model -y --yes",
@@ -85,6 +85,7 @@ AGENT_TOOLS = {
     "manage_job": "action:list|logs|wait|stop job_id?:integer",
     "remember": "note:string scope?:project|user",
     "find_references": "name:string path?:string depth?:integer callees?:boolean offset?:integer",
+    "update_plan": "steps:array",
 }
 MCP_TOOLS = {
     "search_code": "query:string path?:string limit?:integer",

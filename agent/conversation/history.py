@@ -83,4 +83,6 @@ class Conversation(Struct):
         answered = {message.call_id for message in self.messages if isinstance(message, ToolMessage)}
         for call in calls_in(self.messages):
             if call.id not in answered:
-                self.messages.append(ToolMessage([ResultPart(_UNFINISHED, _UNFINISHED)], call.id))
+                self.messages.append(
+                    ToolMessage([ResultPart(_UNFINISHED, _UNFINISHED, failed=True)], call.id)
+                )

@@ -100,6 +100,8 @@ class SummaryPart(ReadablePart, tag="summary"):
 class ResultPart(DroppablePart, tag="result"):
     """What a tool returned."""
 
+    failed: bool = False
+
 
 class TextPart(ReadablePart, tag="text"):
     """The model's words to the user."""

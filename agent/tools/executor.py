@@ -114,12 +114,7 @@ class Executor:
             self.emit(Plan(result.checklist))
 
     def _describe(self, call: CallPart) -> ToolCalled:
-        given = call.masked_arguments(self.workspace.secrets.mask)
-        tool = self.toolset.find(call.name)
-        if tool is None:
-            return ToolCalled(call.id, call.name, given, label=call.name, subject="", effect=None)
-        subject = " ".join(tool.subject(given).split())
-        return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)
+        return self.toolset.describe(call, self.workspace.secrets.mask)
 
     async def _result_of(self, call: CallPart, limit: int) -> Result:
         try:

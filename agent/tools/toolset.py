@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from agent.conversation.parts import CallPart, Mask
 from agent.errors import ToolError
+from agent.events import ToolCalled
 from agent.tools.base import AnyTool
 
 
@@ -30,3 +32,12 @@ class Toolset:
             return self._offered[name]
         why = "is withheld in this read-only conversation" if name in self._known else "is not a tool"
         raise ToolError(f"`{name}` {why}. The tools are {', '.join(self._offered)}.")
+
+    def describe(self, call: CallPart, mask: Mask) -> ToolCalled:
+        """A call as the user is shown it."""
+        given = call.masked_arguments(mask)
+        tool = self.find(call.name)
+        if tool is None:
+            return ToolCalled(call.id, call.name, given, label=call.name, subject="", effect=None)
+        subject = " ".join(tool.subject(given).split())
+        return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)

@@ -11,7 +11,6 @@ from acp import schema
 
 from agent.conversation.history import Conversation
 from agent.conversation.storage import find_conversation, load_conversation
-from agent.events import StopReason
 from cli.servers.acp_panel import Panel
 from indexer import __version__
 from indexer.base.errors import McError, UsageError, describe_error
@@ -19,10 +18,7 @@ from indexer.base.paths import folder_within
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
 
-_STOP_REASONS: dict[StopReason, schema.StopReason] = {
-    "cancelled": "cancelled",
-    "max_steps": "max_turn_requests",
-}
+_AFTER_THE_RESPONSE = 0.05  # Seconds. An editor drops updates for a session whose id it has yet to get.
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
 
@@ -41,24 +37,33 @@ class _EditorAgent:
     def __init__(self, model: str | None, auto: bool) -> None:
         self._model = model
         self._auto = auto
+        self._reads_buffers = False
         self.panels: dict[str, Panel] = {}
 
     def on_connect(self, conn: acp.Client) -> None:
         self._editor = conn
 
-    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        files = client_capabilities and client_capabilities.fs
+        self._reads_buffers = bool(files and files.read_text_file)
         prompts = schema.PromptCapabilities(embedded_context=True, image=True)
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
-            agent_capabilities=schema.AgentCapabilities(load_session=True, prompt_capabilities=prompts),
+            agent_capabilities=schema.AgentCapabilities(
+                load_session=True,
+                prompt_capabilities=prompts,
+                mcp_capabilities=schema.McpCapabilities(http=True),
+            ),
             agent_info=schema.Implementation(name="mini-cursor", title="mc", version=__version__),
         )
 
     async def new_session(self, cwd: str, mcp_servers: Any = None, **_: Any) -> schema.NewSessionResponse:
         with _as_request_errors():
-            conversation = Conversation(find_root(Path(cwd)))
-            await self._open(conversation, cwd, mcp_servers or ())
-        return schema.NewSessionResponse(session_id=conversation.id)
+            conversation = Conversation(_root_of(cwd))
+            panel = await self._open(conversation, cwd, mcp_servers or ())
+        return schema.NewSessionResponse(session_id=conversation.id, modes=panel.mode_state())
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
@@ -66,29 +71,51 @@ class _EditorAgent:
         if earlier := self.panels.pop(session_id, None):
             await earlier.close()
         with _as_request_errors():
-            conversation = load_conversation(find_conversation(find_root(Path(cwd)), session_id))
+            conversation = load_conversation(find_conversation(_root_of(cwd), session_id))
             panel = await self._open(conversation, cwd, mcp_servers or ())
             await panel.replay()
-        return schema.LoadSessionResponse()
+        return schema.LoadSessionResponse(modes=panel.mode_state())
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
         with _as_request_errors():
-            if session_id not in self.panels:
-                raise UsageError(f"There is no open conversation `{session_id}`. Start or load one.")
-            stop_reason = await self.panels[session_id].answer(prompt)
-        return schema.PromptResponse(stop_reason=_STOP_REASONS.get(stop_reason, "end_turn"))
+            return await self._panel(session_id).answer(prompt)
+
+    async def set_session_mode(
+        self, session_id: str, mode_id: str, **_: Any
+    ) -> schema.SetSessionModeResponse:
+        with _as_request_errors():
+            self._panel(session_id).set_mode(mode_id)
+        return schema.SetSessionModeResponse()
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session_id in self.panels:
             self.panels[session_id].cancel()
 
+    def _panel(self, session_id: str) -> Panel:
+        if session_id not in self.panels:
+            raise UsageError(f"There is no open conversation `{session_id}`. Start or load one.")
+        return self.panels[session_id]
+
     async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
         folder = folder_within(conversation.root, Path(cwd))
         panel = await Panel.open(
-            self._editor, conversation, load_settings(model=self._model), servers, folder, self._auto
+            self._editor,
+            conversation,
+            load_settings(model=self._model),
+            servers,
+            folder,
+            self._auto,
+            self._reads_buffers,
         )
         self.panels[conversation.id] = panel
+        asyncio.get_running_loop().call_later(_AFTER_THE_RESPONSE, panel.offer_commands)
         return panel
+
+
+def _root_of(cwd: str) -> Path:
+    if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
+        raise UsageError(f"cwd must be the absolute path of a folder, and {cwd} is not.")
+    return find_root(Path(cwd))
 
 
 @contextmanager

@@ -6,10 +6,11 @@ from pathlib import Path
 import acp
 from acp import schema
 
-from agent.permissions.effects import Proposal
+from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision
-from cli.servers.acp_updates import Update, diff_content, literal_content
+from cli.servers.acp_updates import KINDS, Update, diff_content, literal_content
 
+_READ_SECONDS = 5
 _DECISIONS = {
     "yes": Decision(approved=True),
     "always": Decision(approved=True, always="conversation"),
@@ -38,7 +39,14 @@ class Editor:
     async def ask_user(self, proposal: Proposal) -> Decision:
         await self.flush()  # The editor must know of a call before it is asked about it.
         call = schema.ToolCallUpdate(
-            tool_call_id=proposal.call_id, status="pending", content=[self._content(proposal)]
+            tool_call_id=proposal.call_id,
+            title=_title(proposal),
+            kind=KINDS.get(proposal.effect, "other"),
+            status="pending",
+            content=[self._content(proposal)],
+            locations=[schema.ToolCallLocation(path=str(self._root / proposal.subject))]
+            if proposal.change
+            else None,
         )
         response = await self._client.request_permission(
             session_id=self._session_id, tool_call=call, options=_options(proposal)
@@ -47,6 +55,15 @@ class Editor:
             raise asyncio.CancelledError  # The editor has cancelled the turn.
         return _DECISIONS.get(response.outcome.option_id, Decision(approved=False))
 
+    async def read_buffer(self, file: Path) -> str | None:
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                return (
+                    await self._client.read_text_file(session_id=self._session_id, path=str(file))
+                ).content
+        except (acp.RequestError, TimeoutError, ValueError):  # Some editors refuse a file that is not open.
+            return None
+
     async def _send_outbox(self) -> None:
         while self._outbox:
             await self._client.session_update(session_id=self._session_id, update=self._outbox.pop(0))
@@ -54,7 +71,17 @@ class Editor:
     def _content(self, proposal: Proposal) -> schema.FileEditToolCallContent | schema.ContentToolCallContent:
         if proposal.change:
             return diff_content(self._root, proposal.change)
-        return literal_content("\n".join([proposal.subject, *proposal.warnings]))
+        folder = [f"in {self._root / proposal.place}"] if proposal.effect is Effect.COMMAND else []
+        return literal_content("\n".join([proposal.subject, *folder, *proposal.warnings]))
+
+
+def _title(proposal: Proposal) -> str:
+    subject = " ".join(proposal.subject.split())
+    if proposal.change:
+        return f"{'Create' if proposal.change.before is None else 'Edit'} {subject}"
+    if proposal.effect is Effect.COMMAND:
+        return f"Run {subject}" + ("" if proposal.place == "." else f" (in {proposal.place})")
+    return f"Remember {subject}" if proposal.effect is Effect.NOTE else subject
 
 
 def _options(proposal: Proposal) -> list[schema.PermissionOption]:

@@ -10,14 +10,17 @@ from acp import schema
 
 from agent.agent import Agent
 from agent.conversation.history import Conversation
-from agent.events import Done, Emit, Event, Failure, StopReason
+from agent.events import Done, Emit, Event, Failure
+from agent.modes import MEANINGS
 from agent.permissions.policy import Policy
 from agent.session import Session
 from agent.tasks import run_abandonable, wait_unless_cancelled
 from agent.tools.base import AnyTool
+from cli.servers.acp_commands import offered_commands, run_prompt
 from cli.servers.acp_editor import Editor
 from cli.servers.acp_prompt import read_prompt
-from cli.servers.acp_updates import EventTranslator, replayed, thought
+from cli.servers.acp_replay import replay
+from cli.servers.acp_updates import EventTranslator, thought, usage_update
 from indexer.api import IndexClient
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
@@ -47,6 +50,7 @@ class Panel:
         mcp_servers: Sequence[Any],
         folder: str,
         auto: bool,
+        reads_buffers: bool,
     ) -> "Panel":
         await run_abandonable(IndexClient(conversation.root).start)
         servers = []
@@ -64,10 +68,14 @@ class Panel:
                 warnings.append(str(error))
         editor = Editor(client, conversation.id, conversation.root)
         policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
-        session = Session.open(conversation, settings, policy, more_tools=tools, folder=folder, auto=auto)
+        session = Session.open(
+            conversation, settings, policy, more_tools=tools, folder=folder, auto=auto, command_folder=folder
+        )
+        if reads_buffers:
+            session.workspace.files.buffers.read = editor.read_buffer
         return cls(editor, Agent(session), servers, [*warnings, *session.warnings])
 
-    async def answer(self, blocks: list[Any]) -> StopReason:
+    async def answer(self, blocks: list[Any]) -> schema.PromptResponse:
         """Run a turn. A failure in it is raised, which is how the protocol reports one."""
         endings: list[Failure | Done] = []
 
@@ -78,22 +86,34 @@ class Panel:
                 self._editor.post(update)
 
         async with self._busy:
-            self._turn = asyncio.create_task(self._run_turn(blocks, emit))
+            turn = self._turn = asyncio.create_task(self._run_turn(blocks, emit))
             try:
-                await wait_unless_cancelled(self._turn)
+                await wait_unless_cancelled(turn)
             finally:
+                if self._agent.connection:
+                    self._editor.post(usage_update(self._agent.connection))
                 await self._editor.flush()
-        match endings:
-            case [Failure(message), *_]:
-                raise McError(message)
-            case [Done(stop_reason)]:
-                return stop_reason
-        return "cancelled"  # Before it began.
+        return schema.PromptResponse(stop_reason="cancelled" if turn.cancelled() else _stop_reason(endings))
 
     async def replay(self) -> None:
-        for utterance in self._agent.session.conversation.utterances():
-            self._editor.post(replayed(utterance))
+        for update in replay(self._agent.session, self._translator):
+            self._editor.post(update)
         await self._editor.flush()
+
+    def offer_commands(self) -> None:
+        self._editor.post(offered_commands(self._agent))
+
+    def mode_state(self) -> schema.SessionModeState:
+        modes = self._agent.session.modes
+        offered = [
+            schema.SessionMode(id=mode, name=mode.title(), description=MEANINGS[mode])
+            for mode in modes.offered
+        ]
+        return schema.SessionModeState(current_mode_id=modes.current, available_modes=offered)
+
+    def set_mode(self, name: str) -> None:
+        modes = self._agent.session.modes
+        modes.switch(modes.named(name))
 
     def cancel(self) -> None:
         if self._turn:
@@ -110,7 +130,20 @@ class Panel:
             self._editor.post(thought(self._warnings.pop(0)))
         workspace = self._agent.session.workspace
         await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
-        await self._agent.run_turn(read_prompt(blocks, workspace.files), emit)
+        await run_prompt(self._agent, read_prompt(blocks, workspace.files), emit)
+
+
+def _stop_reason(endings: list[Failure | Done]) -> schema.StopReason:
+    match endings:
+        case [Failure(ending="length"), *_]:
+            return "max_tokens"
+        case [Failure(ending="refused"), *_]:
+            return "refusal"
+        case [Failure(message), *_]:
+            raise McError(message)
+        case [Done("max_steps")]:
+            return "max_turn_requests"
+    return "end_turn"
 
 
 def _start_server(given: schema.McpServerStdio, root: Path) -> "McpConnection":

@@ -7,8 +7,8 @@ from typing import Any
 from acp import schema
 
 from agent import events
-from agent.conversation.history import Utterance
-from agent.conversation.parts import new_id
+from agent.connection import Connection
+from agent.conversation.parts import ResultPart, new_id
 from agent.permissions.effects import Effect, TextChange
 from agent.sizes import clip
 from indexer.base.passages import Context, fenced, render_context
@@ -19,11 +19,15 @@ Update = (
     | schema.AgentThoughtChunk
     | schema.ToolCallStart
     | schema.ToolCallProgress
+    | schema.AgentPlanUpdate
+    | schema.AvailableCommandsUpdate
+    | schema.UsageUpdate
 )
 
-_KINDS: dict[Effect | None, schema.ToolKind] = {
+KINDS: dict[Effect | None, schema.ToolKind] = {
     Effect.SEARCH: "search",
     Effect.READ: "read",
+    Effect.DISPLAY: "think",
     Effect.EDIT: "edit",
     Effect.COMMAND: "execute",
     Effect.JOB: "execute",
@@ -55,6 +59,14 @@ class EventTranslator:
             case events.ToolCalled():
                 self._output = ""
                 yield self._call(event)
+            case events.ToolApproved():
+                yield schema.ToolCallProgress(tool_call_id=event.id, status="in_progress")
+            case events.Plan():
+                entries = [
+                    schema.PlanEntry(content=step.text, priority="medium", status=step.status)
+                    for step in event.steps
+                ]
+                yield schema.AgentPlanUpdate(entries=entries)
             case events.ToolOutput():
                 self._output = clip(self._output + event.text, _SHOWN_OUTPUT)
                 yield schema.ToolCallProgress(tool_call_id=event.id, content=[literal_content(self._output)])
@@ -70,6 +82,13 @@ class EventTranslator:
                     yield _message(
                         f"\n\nUnverified, as the model was not shown them: {', '.join(unverified)}"
                     )
+
+    def finished_call(self, call: events.ToolCalled, result: ResultPart) -> schema.ToolCallStart:
+        ending = {
+            "status": "failed" if result.failed else "completed",
+            "content": [literal_content(clip(result.text, _SHOWN_OUTPUT))],
+        }
+        return self._call(call).model_copy(update=ending)
 
     def _retrieval(self, context: Context) -> schema.ToolCallStart:
         places = [self._place(passage["path"], passage["start_line"]) for passage in context["passages"]]
@@ -87,8 +106,8 @@ class EventTranslator:
         return schema.ToolCallStart(
             tool_call_id=call.id,
             title=f"{call.label} {call.subject}".strip(),
-            kind=_KINDS.get(call.effect, "other"),
-            status="in_progress",
+            kind=KINDS.get(call.effect, "other"),
+            status="pending" if call.effect and call.effect.needs_approval else "in_progress",
             locations=[self._place(str(path), call.arguments.get("start_line"))] if has_path else None,
             raw_input=call.arguments,
         )
@@ -106,10 +125,10 @@ class EventTranslator:
         return schema.ToolCallLocation(path=str(self._root / path), line=number)
 
 
-def replayed(utterance: Utterance) -> Update:
-    if utterance.role == "user":
-        return schema.UserMessageChunk(content=schema.TextContentBlock(text=utterance.text))
-    return _message(f"{utterance.text}\n\n")
+def usage_update(connection: Connection) -> schema.UsageUpdate:
+    bill = connection.session.bill
+    cost = None if bill.is_partial else schema.Cost(amount=bill.total, currency="USD")
+    return schema.UsageUpdate(used=connection.used_tokens(), size=connection.window.size, cost=cost)
 
 
 def thought(text: str) -> schema.AgentThoughtChunk:

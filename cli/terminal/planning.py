@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from rich.text import Text
-
 from agent.context.requests import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN
 from agent.events import Done
 from agent.modes import Mode
@@ -27,11 +25,12 @@ async def request_after_plan(session: Session, plan: str, questions: Questions) 
     """The next request, or "" if there is none. Unless the plan is accepted, the mode stays."""
     modes = session.modes
     other_way = "" if modes.after_plan == "auto" else "a (unasked, in the sandbox), "
-    choices = f" y ({_HOW[modes.after_plan]}), {other_way}e (edit), n [what to change]"
-    question = Text.assemble(("Carry out this plan?", "bold"), (choices, "dim"))
+    choices = f"y ({_HOW[modes.after_plan]}), {other_way}e (edit), n [what to change]"
     agreed = plan.strip()
     while True:
-        verdict, reason = await questions.decide(lambda console: None, question, _read_verdict)
+        verdict, reason = await questions.decide(
+            lambda console: None, "Carry out this plan?", choices, _read_verdict
+        )
         try:
             if verdict == "no":
                 return reason

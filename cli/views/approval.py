@@ -12,9 +12,11 @@ from cli.views.questions import Questions
 
 
 async def ask_approval(questions: Questions, proposal: Proposal) -> Decision:
-    question = Text.assemble((_question(proposal), "bold"), (f" {inert(_choices(proposal))}", "dim"))
     return await questions.decide(
-        lambda console: _show(console, proposal), question, lambda line: _read_decision(line, proposal)
+        lambda console: _show(console, proposal),
+        _question(proposal),
+        inert(_choices(proposal)),
+        lambda line: _read_decision(line, proposal),
     )
 
 

@@ -22,7 +22,9 @@ Show = Callable[[Console], None]
 
 
 class Questions(Protocol):
-    async def decide(self, show: Show, question: Text, read: Callable[[str], Answer | None]) -> Answer:
+    async def decide(
+        self, show: Show, question: str, choices: str, read: Callable[[str], Answer | None]
+    ) -> Answer:
         """Ask until `read` understands a line. It gets the line with its ending, or "" at the end of input."""
 
     async def edit(self, text: str) -> str:
@@ -35,7 +37,9 @@ class TtyQuestions:
     def __init__(self, before_asking: Callable[[], None]) -> None:
         self._before_asking = before_asking  # Clears whatever else is being drawn.
 
-    async def decide(self, show: Show, question: Text, read: Callable[[str], Answer | None]) -> Answer:
+    async def decide(
+        self, show: Show, question: str, choices: str, read: Callable[[str], Answer | None]
+    ) -> Answer:
         self._before_asking()
         with open_terminal() as terminal:
             terminal.discard_typeahead()
@@ -44,7 +48,7 @@ class TtyQuestions:
             console.print()
             show(console)
             while True:
-                console.print(Text.assemble(question, (" > ", "dim")), end="")
+                console.print(Text.assemble((question, "bold"), (f" {choices} > ", "dim")), end="")
                 if (answer := read(await terminal.read_line())) is not None:
                     return answer
 

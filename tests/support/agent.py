@@ -56,10 +56,10 @@ class AgentDriver:
         self._runner = asyncio.Runner()
         self._recorder = None
 
-    def ask(self, question, **options):
+    def ask(self, question, inbox=None, **options):
         """Runs a turn, and returns its `Done`."""
         self.events = []
-        self._runner.run(self.agent.run_turn(Prompt(question, **options), self.events.append))
+        self._runner.run(self.agent.run_turn(Prompt(question, **options), self.events.append, inbox))
         return self.events[-1]
 
     def switch_model(self, name):

@@ -33,18 +33,28 @@ class ModelChooser:
             if (" " in answer or answer.startswith("/")) and not provider_named(answer):
                 self._terminal.inbox.lines.append(answer)  # It is a request or a command.
                 break
+            prefix, _, model = answer.partition(":")
+            if model and provider_named(prefix):
+                return self._save(answer)
             provider = provider_named(_picked(answer, choices))
             if not provider and _picked(answer, choices) not in choices:
                 self._say(f"Type a number from 1 to {len(choices)}, or a name.", "red")
                 continue
             try:
                 if name := await self._choose_from(provider):
-                    write_setting("model", [name])
-                    self._say(f"Saved {name} as your model. /model NAME tries another.")
-                    return name
+                    return self._save(name)
             except (McError, OSError) as error:
                 self._say(describe_error(error), "red")
         return ""
+
+    def _save(self, name: str) -> str:
+        try:
+            write_setting("model", [name])
+        except (McError, OSError) as error:
+            self._say(f"{name} is used, but not saved. {describe_error(error)}", "yellow")
+        else:
+            self._say(f"Saved {name} as your model. /model NAME tries another.")
+        return name
 
     async def _offer_providers(self) -> list[str]:
         rows = {name: await self._state_of(provider) for name, provider in PROVIDERS.items()}
@@ -97,6 +107,8 @@ class ModelChooser:
             self._say("The key is in your system's keyring.")
 
     async def _ask_for_model(self, names: list[str]) -> str:
+        from agent.models.facts.names import nearest_if_absent
+
         self._console.print()
         for number, name in enumerate(names[:_MOST_LISTED], 1):
             self._console.print(Text.assemble((f"{number:>4}  ", "cyan"), inert(name)))
@@ -105,11 +117,19 @@ class ModelChooser:
         if not names:
             self._say("The server lists no model. Type the name of one.")
         self._console.print()
+        doubted = ""
         while answer := await self._terminal.ask("Model (Enter goes back):", names):
             name = _picked(answer, names[:_MOST_LISTED])
-            if not name.isdecimal() or name in names:
+            if name not in names and (name.isdecimal() or name.startswith("/") or " " in name):
+                self._say("Type a number from the list, or a name.", "red")
+            elif name != doubted and (nearest := nearest_if_absent(name, names)):
+                doubted = name
+                self._say(
+                    f"That is not listed. The nearest: {', '.join(nearest)}. Type it again to use it.",
+                    "yellow",
+                )
+            else:
                 return name
-            self._say("Type a number from the list, or a name.", "red")
         return ""
 
     def _say(self, text: str, style: str = "dim") -> None:

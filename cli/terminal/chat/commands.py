@@ -110,12 +110,9 @@ class Commands:
         modes = self._agent.session.modes
         if self._agent.session.toolset.read_only:
             raise UsageError("This chat is --read-only, so it has no other mode.")
-        chosen = next((mode for mode in modes.offered if mode == name.lower()), None)
-        if name and not chosen:
-            raise UsageError(f"The modes are {', '.join(modes.offered)}.")
-        if chosen:
-            modes.switch(chosen)
-        for mode in [chosen] if chosen else modes.offered:
+        if name:
+            modes.switch(modes.named(name))
+        for mode in [modes.current] if name else modes.offered:
             self.say(f"  {mode:<6}{MEANINGS[mode]}", "bold" if mode == modes.current else "dim")
 
     async def _choose_model(self, name: str) -> None:

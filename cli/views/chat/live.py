@@ -104,14 +104,16 @@ class LiveTerminal(PlainTerminal):
         self.screen.out.print(Text(inert(question), "bold"))
         return (await self._read_answer(choices, is_secret) or "").strip()
 
-    async def decide(self, show: Show, question: Text, read: Callable[[str], Answer | None]) -> Answer:
+    async def decide(
+        self, show: Show, question: str, choices: str, read: Callable[[str], Answer | None]
+    ) -> Answer:
         self.screen.clear()
         await self._wait_for_pause()
         self._app.output.bell()
         self.screen.out.print()
         show(self.screen.out)
         while True:
-            self.screen.out.print(question)
+            self.screen.out.print(Text.assemble((question, "bold"), (f" {choices}", "dim")))
             line = await self._read_answer()
             if (answer := read("" if line is None else f"{line}\n")) is not None:
                 return answer

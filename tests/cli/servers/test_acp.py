@@ -14,7 +14,7 @@ from acp import schema
 from tests.support.apis import Said
 from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.images import png
-from tests.support.model import call
+from tests.support.model import Events, call, delta
 from tests.support.repo import MC, functions
 
 ECHO_SERVER = """
@@ -38,6 +38,7 @@ server.run()
 class Editor:
     def __init__(self, *choices):
         self.choices, self.updates, self.asked = list(choices), [], []
+        self.buffers = {}
 
     async def session_update(self, update, **_):
         self.updates.append(update)
@@ -50,6 +51,11 @@ class Editor:
             outcome=schema.AllowedOutcome(option_id=chosen, outcome="selected")
         )
 
+    async def read_text_file(self, path, **_):
+        if path not in self.buffers:
+            raise acp.RequestError.resource_not_found(path)
+        return schema.ReadTextFileResponse(content=self.buffers[path])
+
     def of(self, kind):
         return [update for update in self.updates if update.session_update == kind]
 
@@ -59,8 +65,11 @@ class Editor:
     @asynccontextmanager
     async def connected(self, *flags):
         async with acp.spawn_agent_process(self, *MC, "acp", *flags, env=dict(os.environ)) as (agent, _):
+            files = schema.ClientCapabilities(
+                fs=schema.FileSystemCapabilities(read_text_file=bool(self.buffers))
+            )
             assert (
-                await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+                await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_capabilities=files)
             ).agent_capabilities.load_session
             yield agent
 
@@ -106,7 +115,11 @@ def test_a_turn_with_a_selection_and_diffs_then_a_reload(repo, model):
             ("x = 1\n", "x = 2\n"),
             ("x = 1\n", "x = 3\n"),
         ]
-        assert [update.status for update in editor.of("tool_call_update")] == ["failed", "completed"]
+        assert [update.status for update in editor.of("tool_call_update")] == [
+            "failed",
+            "in_progress",
+            "completed",
+        ]
         assert "not saved yet" in model.text(0) and "HIDDEN" not in model.text(0)
 
         editor = Editor()
@@ -117,6 +130,8 @@ def test_a_turn_with_a_selection_and_diffs_then_a_reload(repo, model):
                 await agent.prompt(session_id=session, prompt=[text("once more")])
         assert editor.text("user_message_chunk").startswith("fix x")
         assert editor.text() == "Streamed in pieces.\n\nWelcome back."
+        replayed = [(call.title, call.kind, call.status) for call in editor.of("tool_call")[:2]]
+        assert replayed == [("Edit a.py", "edit", "failed"), ("Edit a.py", "edit", "completed")]
 
     asyncio.run(use())
 
@@ -228,3 +243,97 @@ def test_mentions_and_the_editors_folder_reach_the_model(repo, model):
     asyncio.run(use())
     for sent in ("The user is in src/.", "width = 80", "Outline of lib/:"):
         assert sent in model.text()
+
+
+def test_a_command_runs_in_the_editors_folder_and_its_permission_says_so(repo, model):
+    folder = repo.write("web/a.py", "").parent
+    model.says(
+        [
+            call("execute_command", command="pwd"),
+            call("execute_command", command="pwd", working_directory="."),
+        ],
+        "Done.",
+    )
+    editor = Editor("allow_once", "allow_once")
+
+    async def use():
+        async with editor.connected() as agent:
+            with pytest.raises(acp.RequestError, match="absolute"):
+                await agent.new_session(cwd="web", mcp_servers=[])
+            session = (await agent.new_session(cwd=str(folder), mcp_servers=[])).session_id
+            await agent.prompt(session_id=session, prompt=[text("go")])
+
+    asyncio.run(use())
+    assert [result.split()[0] for result in model.results()] == [str(folder), str(repo.root)]
+    asked = editor.asked[0]
+    assert (asked.title, asked.kind) == ("Run pwd (in web)", "execute") and str(folder) in asked.content[
+        0
+    ].content.text
+    statuses = [
+        update.status
+        for update in editor.updates
+        if getattr(update, "tool_call_id", "") == asked.tool_call_id
+    ]
+    assert list(filter(None, statuses)) == ["pending", "in_progress", "completed"]
+
+
+def test_modes_plans_commands_cost_and_stop_reasons(repo, model, monkeypatch):
+    monkeypatch.setenv("MC_PRICES", "scripted=1000/0")
+    steps = call("update_plan", steps=["[x] Look", "[>] Write"])
+    model.says([steps, call("write_file", path="a.py", content="x")], "A plan.", "A summary.")
+    model.says(*(Events([delta(ending, content="Half")]) for ending in ("length", "content_filter")))
+    editor = Editor()
+
+    async def use():
+        async with editor.connected() as agent:
+            opened = await agent.new_session(cwd=str(repo.root), mcp_servers=[])
+            session = opened.session_id
+            assert [mode.id for mode in opened.modes.available_modes] == ["ask", "auto", "plan"]
+            with pytest.raises(acp.RequestError, match="The modes are"):
+                await agent.set_session_mode(session_id=session, mode_id="yes")
+            await agent.set_session_mode(session_id=session, mode_id="plan")
+            prompts = ("plan it", "/compact the plan", "more", "more")
+            return [
+                (await agent.prompt(session_id=session, prompt=[text(words)])).stop_reason
+                for words in prompts
+            ]
+
+    assert asyncio.run(use()) == ["end_turn", "end_turn", "max_tokens", "refusal"]
+    assert not editor.asked and not (repo.root / "a.py").exists()
+    assert [(entry.content, entry.status) for entry in editor.of("plan")[0].entries] == [
+        ("Look", "completed"),
+        ("Write", "in_progress"),
+    ]
+    assert {"compact", "init"} <= {
+        command.name for command in editor.of("available_commands_update")[0].available_commands
+    }
+    usage = editor.of("usage_update")[0]
+    assert 0 < usage.used < usage.size == 32_000 and usage.cost.amount > 1
+    assert "Compacted from" in editor.text() and "[>] Write" in model.text()
+
+
+def test_unsaved_text_is_read_and_never_written_over(repo, model):
+    dirty, saved = repo.write("dirty.py", "x = 1\n"), repo.write("saved.py", "y = 1\r\n")
+    repo.write("closed.py", "z = 1\n")
+    editor = Editor("allow_always")
+    editor.buffers = {str(dirty): "x = 2\n", str(saved): "y = 1"}
+    model.says([call("read_file", path=f"{name}.py") for name in ("dirty", "saved", "closed")])
+    model.says(call("edit_file", path="dirty.py", old_text="x", new_text="w"))
+    model.says(
+        *(call("edit_file", path="saved.py", old_text=old, new_text=new) for old, new in ("12", "23")),
+        "See dirty.py:1.",
+    )
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            await agent.prompt(session_id=session, prompt=[text("run the tests")])
+
+    asyncio.run(use())
+    results = model.results()
+    assert "x = 2" in results[0] and "unsaved" in results[0] and results[1:3] == ["1\ty = 1", "1\tz = 1"]
+    assert "Ask the user to save it" in results[3] and repo.read("dirty.py") == "x = 1\n"
+    assert (
+        repo.read("saved.py") == "y = 3\r\n"
+    )  # Although the editor had not reloaded it after the first edit.
+    assert "Unverified" not in editor.text()

@@ -1,0 +1,60 @@
+"""The slash commands that an editor offers. They come back as the text of a prompt."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from acp import schema
+
+from agent.agent import Agent
+from agent.context.briefing import Prompt
+from agent.context.requests import DRAFT_INSTRUCTIONS
+from agent.events import Emit, Notice
+
+
+class _Command(NamedTuple):
+    meaning: str
+    hint: str  # What may follow its name.
+    run: Callable[[Agent, Prompt, Emit], Awaitable[None]]  # The prompt's question is the rest of the line.
+
+
+async def run_prompt(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+    word, *rest = prompt.question.split(maxsplit=1) or [""]
+    if word.startswith("/") and (command := _COMMANDS.get(word[1:])):
+        await command.run(agent, replace(prompt, question="".join(rest)), emit)
+    else:
+        await agent.run_turn(prompt, emit)
+
+
+def offered_commands(agent: Agent) -> schema.AvailableCommandsUpdate:
+    rows = {name: (command.meaning, command.hint) for name, command in _COMMANDS.items()}
+    commands = [
+        schema.AvailableCommand(
+            name=name,
+            description=meaning,
+            input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=hint)),
+        )
+        for name, (meaning, hint) in rows.items()
+    ]
+    return schema.AvailableCommandsUpdate(available_commands=commands)
+
+
+async def _compact(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+    await agent.compact(prompt.question, emit)
+
+
+async def _init(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+    await agent.run_turn(replace(prompt, question=f"{DRAFT_INSTRUCTIONS}\n{prompt.question}".strip()), emit)
+
+
+async def _model(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+    if prompt.question:
+        await agent.switch_model(prompt.question)
+    emit(Notice(f"The model is {agent.model_name}." if agent.model_name else "No model is named."))
+
+
+_COMMANDS = {
+    "compact": _Command("Summarise the conversation", "what to keep", _compact),
+    "init": _Command("Have the model draft an AGENTS.md", "what it should say", _init),
+    "model": _Command("Show the model, or switch", "PROVIDER:NAME", _model),
+}

@@ -1,0 +1,133 @@
+import re
+
+from tests.support.model import call
+from tests.support.repo import functions
+from tests.support.screen import SHIFT_TAB
+from tests.support.secrets import TOKEN
+from tests.support.terminal import finish, spawn
+
+
+def test_one_quoted_request_opens_a_chat_and_loose_words_do_not(repo, model, open_chat):
+    model.says("Fixed.")
+    chat = open_chat("fix the retry delay", "--plan")
+    chat.see("Fixed.")
+    assert model.text().endswith("fix the retry delay")
+    for words in (["serach", "upload", "limit"], ["serach", "upload limit"], ["fix it", "now"], ["fix"]):
+        finish(spawn(repo, *words), status=2)
+    repo.mc("fix the retry delay", status=2)
+    assert len(model.requests) == 1
+
+
+def test_the_status_line_and_the_modes(repo, model, open_chat, needs_sandbox):
+    model.says(
+        call("execute_command", command="touch a ../b"), "Ran.", call("execute_command", command="touch c")
+    )
+    chat = open_chat(env={"MC_PRICES": "scripted=100/0"})
+    assert chat.text.endswith("ask mode · scripted")
+    chat.type(SHIFT_TAB)
+    chat.see("auto mode")
+    chat.enter("go", "Ran.")
+    assert (repo.root / "a").exists() and not (repo.root.parent / "b").exists()
+    chat.rest()
+    assert re.search(r"auto mode · scripted · \d+% of 32k · \$0\.\d+$", chat.text)
+    chat.type(SHIFT_TAB)
+    chat.see("plan mode")
+    chat.type(SHIFT_TAB)
+    chat.enter("again", "Run it?")
+    assert "now run in a sandbox" in model.text(0) and "no sandbox" in model.text()
+    assert model.requests[0]["tools"] == model.requests[-1]["tools"]
+
+
+def test_a_shell_command_is_run_as_the_users_own_and_shared_masked(repo, model, open_chat):
+    repo.write("token.txt", TOKEN)
+    model.says("Seen.")
+    chat = open_chat("chat", "--plan")
+    chat.enter("!touch made; echo $((6 * 7)); cat token.txt; exit 3", "exit code 3")
+    assert "\n  42\n" in chat.text and (repo.root / "made").exists() and not model.requests
+    chat.enter("why?", "Seen.")
+    assert "42" in model.text() and "Exit code 3" in model.text() and TOKEN not in model.text()
+
+
+def test_a_long_paste_is_folded_and_the_editor_gets_all_of_it(model, open_chat):
+    pasted = "".join(f"line {number}\n" for number in range(30))
+    model.says("One.", "Two.")
+    chat = open_chat(env={"VISUAL": "sed -i -e s/line/row/"})
+    chat.type(f"see \x1b[200~{pasted.replace(chr(10), chr(13))}\x1b[201~")
+    chat.enter("and this", "One.")
+    assert "> see [Paste 1: 30 lines]and this" in chat.text and model.text().endswith(f"see {pasted}and this")
+    chat.rest()
+    chat.type("\x1b[A\x07")
+    chat.see("row 29")
+    chat.enter("", "Two.")
+    assert model.text().endswith(f"see {pasted}and this".replace("line", "row"))
+
+
+def test_an_editor_that_fails_leaves_the_line(open_chat):
+    chat = open_chat(env={"VISUAL": "false"})
+    chat.type("my words\x07")
+    chat.see("Check $EDITOR")
+    chat.see("> my words")
+
+
+def test_at_completes_files_and_symbols_from_a_few_letters(repo, open_chat):
+    repo.write("payments/retry_policy.py", "def compute_backoff(): ...\n")
+    repo.mc("index", "--no-wait")
+    chat = open_chat()
+    chat.type("see @pyretpol")
+    chat.see("payments/retry_policy.py")
+    chat.type("\t\r@cmpback")
+    chat.see("compute_backoff")
+    chat.type("\t\r")
+    chat.see("> see @payments/retry_policy.py @compute_backoff")
+
+
+def test_a_folded_result_opens(model, open_chat):
+    model.says([call("execute_command", command="seq 701 740"), call("list_directory")], "Done.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("go", "Tokens")
+    assert "\n702\n" not in chat.text
+    chat.enter("/open list", "2  Run seq 701 740")
+    chat.enter("/open 2", "\n702\n")
+    chat.type("\x0f")
+    chat.see("▾ List")
+    chat.enter("/open 9", "Give a number from 1 to 2")
+
+
+def test_compact_resume_and_init(repo, model, open_chat):
+    repo.write("long.py", functions(10))
+    model.says(call("read_file", path="long.py"), "It is long.", "The file has ten steps.", "Still here.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("/compact", "nothing to compact")
+    chat.enter("describe the long file", "Tokens")
+    chat.enter("/compact keep the steps", "Compacted from")
+    assert "The user adds: keep the steps" in model.text()
+    chat.enter("/clear", "A new conversation")
+    chat.enter("/resume", "Which one?")
+    chat.enter("1", "Continuing after 1 turn: describe the long file")
+    chat.enter("thanks a lot, that is all", "Still here.")
+    assert "ten steps" in model.text() and "It is long." in model.text() and "step_9" not in model.text()
+    model.says(call("write_file", path="AGENTS.md", content="# Rules\n"), "Drafted.")
+    chat.enter("/init", "Drafted.")
+    assert "Draft an AGENTS.md" in model.text() and repo.read("AGENTS.md") == "# Rules\n"
+    chat.leave()
+
+
+def test_no_color(model, open_chat):
+    model.says(
+        [call("update_plan", steps=["[>] Look"]), call("write_file", path="a.py", content="x")],
+        "Some `code`.",
+    )
+    chat = open_chat(env={"NO_COLOR": "1"})
+    chat.enter("go", "Create it?")
+    chat.enter("y", "Tokens")
+    codes = {code for found in re.findall(r"\x1b\[([\d;]*)m", chat.leave()) for code in found.split(";")}
+    assert not any(re.fullmatch(r"[349]\d|10\d", code) for code in codes)
+
+
+def test_a_terminal_without_a_cursor_gets_plain_lines(repo, model):
+    model.says(call("write_file", path="a.py", content="x"), "Done.")
+    child = spawn(repo, env={"TERM": "dumb"})
+    for question, line in (("\n> ", "go"), ("Create it", "y"), ("\n> ", "/exit")):
+        child.expect(question)
+        child.sendline(line)
+    assert "\x1b[" not in finish(child) and repo.read("a.py") == "x"

@@ -1,0 +1,79 @@
+"""Typing while the agent works."""
+
+from tests.support.apis import Said
+from tests.support.model import Events, call
+from tests.support.screen import ESC, UP, Gate
+
+
+def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approval(repo, model, open_chat):
+    gate = Gate(None)
+
+    def stream(request):
+        events = model.events_for(
+            Said("First paragraph.\n\nSecond paragraph.", [call("write_file", path="a.py", content="x")])
+        )
+        yield from events[:4]
+        gate(request)
+        yield from events[4:]
+
+    model.says(lambda request: Events(stream(request)), "Understood.")
+    chat = open_chat()
+    chat.enter("go", "First paragraph.")
+    chat.enter("y", "queued: y")
+    chat.type("and half a")
+    chat.see("> and half a")
+    gate.open()
+    chat.see("Create it?")
+    assert not (repo.root / "a.py").exists() and "\a" in chat.raw
+    chat.enter("n", "Understood.")
+    assert model.steps()[-1] == ("user", "y") and "declined" in model.results()[0]
+    chat.rest()
+    assert "First paragraph.\n\nSecond paragraph.\n" in chat.text and "queued" not in chat.text
+    assert chat.text.splitlines()[-2] == "> and half a" and chat.text.count("half a") == 1
+    chat.leave()
+
+
+def test_a_sentence_typed_at_an_approval_goes_to_the_model(repo, model, open_chat):
+    model.says(call("write_file", path="a.py", content="x"), "Done.")
+    chat = open_chat()
+    chat.enter("go", "Create it?")
+    chat.enter("also add a test", "queued: also add a test")
+    chat.enter("y", "Done.")
+    assert model.steps()[-1] == ("user", "also add a test") and repo.read("a.py") == "x"
+    chat.leave()
+
+
+def test_up_takes_a_line_back_and_esc_stops_the_turn_and_loses_nothing(model, open_chat):
+    gate = Gate("Late.")
+    model.says(gate, "Fresh.")
+    chat = open_chat()
+    chat.enter("go")
+    assert gate.reached.wait(60)
+    chat.enter("first thought", "queued: first thought")
+    chat.enter("second thought", "queued: second thought")
+    chat.type(UP)
+    chat.see("> second thought")
+    assert "queued: second" not in chat.text
+    chat.type(ESC)
+    chat.see("Stopped. The conversation is kept.")
+    chat.see("> first thought\n  second thought")
+    assert len(model.requests) == 1
+    gate.open()
+    chat.enter("", "Fresh.")
+    assert model.text().endswith("first thought\nsecond thought")
+    chat.leave()
+
+
+def test_a_command_waits_for_the_turn_unless_it_only_shows_something(model, open_chat):
+    gate = Gate("One.")
+    model.says(gate, "Two.")
+    chat = open_chat()
+    chat.enter("the first request")
+    assert gate.reached.wait(60)
+    chat.enter("/context", "of 32,000 tokens")
+    chat.enter("/clear", "queued: /clear")
+    chat.enter("the second request", "queued: the second")
+    gate.open()
+    chat.see("Two.")
+    assert "first request" not in model.text() and len(model.requests) == 2
+    chat.leave()
