@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Sel
 
 from indexer.base.errors import McError, TransientError
 from indexer.base.folders import folder, indexes_folder
-from indexer.base.git_state import GitState
+from indexer.base.git_state import FileVersions, GitState
 from indexer.base.passages import Context, Passage, Pointer
 from indexer.transport import wire
 from indexer.transport.exchange import exchange, send_and_leave
@@ -251,6 +251,32 @@ class FindImpact(Request[Impact]):
     base: str = ""
 
 
+class TouchedSymbol(TypedDict):
+    symbol: str
+    change: Literal["added", "modified", "removed"]
+    start_line: int  # A removed symbol has the lines that it had. A notebook's count through its code cells.
+    end_line: int
+    callers: list[Reference]
+
+
+class TouchedFile(TypedDict):
+    path: str
+    symbols: list[TouchedSymbol]
+    tests: list[Place]
+
+
+class ImpactByFile(TypedDict):
+    files: list[TouchedFile]
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindImpactByFile(Request[ImpactByFile]):
+    """As `FindImpact`, with each symbol's own callers and each file's own tests."""
+
+    base: str = ""
+
+
 FindingKind = Literal["removed", "renamed", "moved", "signature", "repeat"]
 
 
@@ -466,6 +492,13 @@ def git_state(root: Path) -> GitState | None:
     from indexer.files.status import read_state
 
     return read_state(root)
+
+
+def read_change(root: Path, base: str, max_size: int) -> FileVersions:
+    """The files that differ from the last commit, or from where the work since `base` began."""
+    from indexer.files.versions import read_versions
+
+    return read_versions(root, base, max_size)
 
 
 class SyntaxChecker:

@@ -39,10 +39,15 @@ class Setting(NamedTuple):
 
 def read_settings(file: Path) -> Iterator[Setting]:
     """Every setting that might be a secret. A secret that has no name in its file is called `password`."""
-    text = _read(file)
-    if is_env_file(file.name):
+    return settings_in(file.name, _read(file))
+
+
+def settings_in(name: str, data: bytes) -> Iterator[Setting]:
+    """The same, for a version of a file that need not be on disk."""
+    text = decode(data).text if 0 < len(data) <= _LARGEST_FILE and not is_binary(data) else ""
+    if is_env_file(name):
         yield from _env_settings(text)
-    elif pattern := next((_BY_PLACE[part] for part in _BY_PLACE if part in file.name.lower()), None):
+    elif pattern := next((_BY_PLACE[part] for part in _BY_PLACE if part in name.lower()), None):
         yield from (Setting("password", found["value"], found["lead"]) for found in pattern.finditer(text))
     elif re.fullmatch(r"[\w.+/-]+=*", text.strip()):  # As in Rails's `master.key`.
         yield Setting("password", text.strip())
@@ -50,13 +55,12 @@ def read_settings(file: Path) -> Iterator[Setting]:
         yield from _assignments(text)
 
 
-def _read(file: Path) -> str:
+def _read(file: Path) -> bytes:
     try:
-        data = file.read_bytes() if file.is_file() and file.stat().st_size <= _LARGEST_FILE else b""
+        return file.read_bytes() if file.is_file() and file.stat().st_size <= _LARGEST_FILE else b""
     except OSError as error:
         raise_if_transient(error, file)  # Or its secrets would go unmasked.
-        return ""
-    return decode(data).text if data and not is_binary(data) else ""
+        return b""
 
 
 def _env_settings(text: str) -> Iterator[Setting]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from indexer.base.credentials import Setting, read_settings
+from indexer.base.credentials import Setting, read_settings, settings_in
 from indexer.base.secret_forms import SHORTEST_PASSWORD, Span, find_by_form, url_secrets
 from indexer.base.secret_names import is_ordinary, is_secret_setting, is_template
 
@@ -84,6 +84,11 @@ def environment_secrets(environment: Mapping[str, str]) -> list[Secret]:
 def env_secrets(files: Iterable[Path]) -> list[Secret]:
     """The values in `.env` and other credential files that their names or their form mark as secret."""
     return [secret for file in files for setting in read_settings(file) for secret in _secrets_in(setting)]
+
+
+def version_secrets(name: str, data: bytes) -> list[Secret]:
+    """The same, for an earlier version of one credential file."""
+    return [secret for setting in settings_in(name, data) for secret in _secrets_in(setting)]
 
 
 def _secrets_in(setting: Setting) -> Iterator[Secret]:

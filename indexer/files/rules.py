@@ -32,16 +32,14 @@ NOTEBOOK_ALLOWANCE = 20  # Most of a notebook is output, which is not indexed.
 
 def read_allowed(root: Path, path: str, max_size: int) -> bytes:
     """The bytes of a file that passes every rule which needs no decoding."""
-    _check_name(path)
+    check_name(path)
     file = root / path
     _check_not_linked(root, file)
-    limit = max_size * NOTEBOOK_ALLOWANCE if is_notebook(path) else max_size
     try:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Skipped("it is not a regular file")
-        if status.st_size > limit:
-            raise Skipped(f"it has {status.st_size:,} bytes, over the limit of {limit:,} (max_file_size)")
+        check_size(path, status.st_size, max_size)
         return file.read_bytes()
     except OSError as error:
         raise_if_transient(error, path)
@@ -54,7 +52,7 @@ def is_minified(path: str, text: str) -> bool:
     return mean_line > limit and len(text) > _SMALLEST_MINIFIED
 
 
-def _check_name(path: str) -> None:
+def check_name(path: str) -> None:
     if encodable(path) != path:
         raise Skipped("its name is not valid UTF-8")
     name = os.path.basename(path)
@@ -63,6 +61,12 @@ def _check_name(path: str) -> None:
             raise Skipped(reason)
     if is_closed(path):
         raise Skipped("it is a key or `.env` file, or holds other credentials")
+
+
+def check_size(path: str, size: int, max_size: int) -> None:
+    limit = max_size * NOTEBOOK_ALLOWANCE if is_notebook(path) else max_size
+    if size > limit:
+        raise Skipped(f"it has {size:,} bytes, over the limit of {limit:,} (max_file_size)")
 
 
 def _check_not_linked(root: Path, file: Path) -> None:

@@ -1,7 +1,7 @@
 """The working tree against a commit: the files and symbols that differ, and what used the removed ones."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from os.path import lexists
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from indexer.graph.earlier import EarlierSources, Version
 from indexer.graph.graph import Graph
 from indexer.graph.languages import RULES
 from indexer.graph.usages import Reference
+from indexer.graph.values import Declared
 from indexer.index import Index
 from indexer.store.facts import decode_facts
 
@@ -41,22 +42,30 @@ class Change:
         differing = {path: (old, new) for path, (old, new) in sources.items() if old != new}
         graph.sources.load(filter(graph.sources.has_facts, differing))
         self.files = [self._compare(path, old, new) for path, (old, new) in differing.items()]
+        self._code = {file.path: file for file in self.files if file.old.language in RULES}
+        self._kept_in = cache(lambda path: kept_lines(self._code[path].old, self._code[path].new))
 
-    def uses_of_removed(self) -> Iterator[Reference]:
+    @property
+    def removed(self) -> list[Declared]:
+        return [symbol for file in self.files for symbol, kind in file.symbols if kind == "removed"]
+
+    def uses_of_removed(self, removed: list[Declared]) -> Iterator[Reference]:
         """The lines that used a removed symbol and are still there, and new lines that use its name in vain."""
-        removed = [symbol for file in self.files for symbol, kind in file.symbols if kind == "removed"]
         if not removed:
             return
-        files = {file.path: file for file in self.files if file.old.language in RULES}
-        earlier = EarlierSources(self._index, {path: file.old for path, file in files.items()})
-        kept_in = cache(lambda path: kept_lines(files[path].old, files[path].new))
-        for reference in Graph(self._index, earlier).references(removed):
-            if reference.path not in files:
+        for reference in self._earlier.references(removed):
+            if reference.path not in self._code:
                 yield reference
-            elif line := kept_in(reference.path).get(reference.line):
+            elif line := self._kept_in(reference.path).get(reference.line):
                 yield reference._replace(line=line)
-        for name, family in sorted({(symbol.name, earlier.rules(symbol.path).family) for symbol in removed}):
-            yield from self._graph.dangling(name, family, among=files)
+        rules = self._earlier.sources.rules
+        for name, family in sorted({(symbol.name, rules(symbol.path).family) for symbol in removed}):
+            yield from self._graph.dangling(name, family, among=self._code)
+
+    @cached_property
+    def _earlier(self) -> Graph:
+        versions = {path: file.old for path, file in self._code.items()}
+        return Graph(self._index, EarlierSources(self._index, versions))
 
     def _is_comparable(self, path: str) -> bool:
         file = self._index.catalog.files.get(path)

@@ -31,7 +31,7 @@ def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
     index.facts.plan_backlog(graph.sources.has_facts)
     change = Change(index, graph, request.base)
     present = [symbol for file in change.files for symbol, kind in file.symbols if kind != "removed"]
-    first = [*graph.references(present), *change.uses_of_removed()]
+    first = [*graph.references(present), *change.uses_of_removed(change.removed)]
     found = reach.spread(graph, first, present, _TEST_DEPTH, graph.references)
     writer = ReferenceWriter(index)
     steps = writer.in_order(found.steps)
@@ -48,6 +48,37 @@ def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
     if notices := gaps(graph, found):
         impact["notice"] = " ".join(notices)
     return impact
+
+
+def find_impact_by_file(index: Index, request: api.FindImpactByFile) -> api.ImpactByFile:
+    graph = current_graph(index)
+    index.facts.plan_backlog(graph.sources.has_facts)
+    change = Change(index, graph, request.base)
+    writer = ReferenceWriter(index)
+    files = [_touched_file(graph, change, file, writer) for file in change.files if file.symbols]
+    impact = api.ImpactByFile(files=files)
+    if notices := gaps(graph, reach.Reach([], complete=True)):
+        impact["notice"] = " ".join(notices)
+    return impact
+
+
+def _touched_file(
+    graph: Graph, change: Change, file: ChangedFile, writer: ReferenceWriter
+) -> api.TouchedFile:
+    symbols = []
+    first = []
+    for symbol, kind in file.symbols:
+        uses = list(change.uses_of_removed([symbol])) if kind == "removed" else graph.references([symbol])
+        first += uses
+        _, name, _, start, end = symbol.definition
+        callers = [writer.reference(step) for step in writer.in_order(Step(use, depth=1) for use in uses)]
+        symbols.append(
+            api.TouchedSymbol(symbol=name, change=kind, start_line=start, end_line=end, callers=callers)
+        )
+    present = [symbol for symbol, kind in file.symbols if kind != "removed"]
+    steps = writer.in_order(reach.spread(graph, first, present, _TEST_DEPTH, graph.references).steps)
+    tests = _unique([*_reached_tests(graph, writer, steps), *_namesakes(graph, {file.path})])
+    return api.TouchedFile(path=file.path, symbols=symbols, tests=tests)
 
 
 def covering_tests(index: Index, graph: Graph, steps: list[Step], path: str) -> list[api.Place]:

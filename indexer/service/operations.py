@@ -7,6 +7,7 @@ from indexer.api import (
     FileStatus,
     FindDefinitions,
     FindImpact,
+    FindImpactByFile,
     FindReferences,
     FindSymbol,
     FindUnfinished,
@@ -24,7 +25,7 @@ from indexer.files.listing import why_unlisted
 from indexer.index import Index
 from indexer.retrieval.definitions import find_definitions
 from indexer.retrieval.grep import grep
-from indexer.retrieval.impact import find_impact
+from indexer.retrieval.impact import find_impact, find_impact_by_file
 from indexer.retrieval.inspection import raw_signals
 from indexer.retrieval.references import find_references
 from indexer.retrieval.search import search
@@ -78,6 +79,7 @@ OPERATIONS = dict(
         Grep.answered_by(grep),
         FindReferences.answered_by(find_references),
         FindImpact.answered_by(find_impact),
+        FindImpactByFile.answered_by(find_impact_by_file),
         FindUnfinished.answered_by(find_unfinished),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),
