@@ -30,6 +30,13 @@ _LEAST_RETRIEVED = 0.2
 _MOST_RETRIEVED = 0.45
 
 
+class Exhibit(NamedTuple):
+    """Code that a request is about, such as a diff. The model has all of it for the whole turn, or the turn fails."""
+
+    text: str
+    quotes: list[Quote]  # The lines of files that `text` shows.
+
+
 @dataclass(frozen=True)
 class Prompt:
     """What the user asks, and what they send along."""
@@ -38,6 +45,7 @@ class Prompt:
     pins: tuple[Pin, ...] = ()
     attached: str = ""
     images: tuple[ImagePart, ...] = ()
+    exhibit: Exhibit | None = None
 
 
 class Material(NamedTuple):
@@ -127,6 +135,10 @@ class Briefing:
         self.tracker.report_changes()
         for image in material.images:
             message.add(structs.replace(image))  # A copy, as the message's may be dropped.
+        if exhibit := self.prompt.exhibit:
+            # A part that is its own stand-in is never lost to compaction.
+            self.tracker.add(message, RetrievedPart(exhibit.text, stand_in=exhibit.text), exhibit.quotes)
+            self.window.require_room_for([message])
         if material.attached:
             message.add(AttachmentPart(material.attached, prompts.MATERIAL_DROPPED))
         if code := render_context(material.context):

@@ -16,23 +16,43 @@ _FENCED = re.compile(r"^(```+).*?^\1", re.S | re.M)
 
 
 def check_citations(answer: str, ledger: Ledger, root: Path) -> list[Citation]:
-    ledger = ledger.copy()  # The model itself is told of the latest changes with its next request.
-    ledger.follow_disk(live_parts=())
+    ledger = _brought_up_to_date(ledger)
     prose = _FENCED.sub("", answer)
     citations = []
     for match in _CITATION.finditer(prose):
-        written = match["path"].removeprefix(f"{root}/").removeprefix("./")
+        written = from_root(match["path"], root)
         candidates = _paths_meant(written, prose[: match.end("path")], ledger.paths())
         if not candidates and not _looks_like_a_file(written, root):
             continue
         start = int(match["start"])
         end = int(match["end"] or start)
-        verified = [path for path in candidates if ledger.has_shown(path, start, end)]
-        path = max(sorted(verified or candidates), key=len, default=written)
-        citation = Citation(path=path, start_line=start, end_line=end, verified=bool(verified))
+        citation = _checked(written, candidates, start, end, ledger)
         if citation not in citations:
             citations.append(citation)
     return citations
+
+
+def check_place(path: str, start: int, end: int, ledger: Ledger, root: Path) -> Citation:
+    """The same check for a path and lines that a model gave apart, as in JSON."""
+    ledger = _brought_up_to_date(ledger)
+    written = from_root(path, root)
+    return _checked(written, _paths_meant(written, written, ledger.paths()), start, end, ledger)
+
+
+def from_root(path: str, root: Path) -> str:
+    return path.removeprefix(f"{root}/").removeprefix("./")
+
+
+def _brought_up_to_date(ledger: Ledger) -> Ledger:
+    ledger = ledger.copy()  # The model itself is told of the latest changes with its next request.
+    ledger.follow_disk(live_parts=())
+    return ledger
+
+
+def _checked(written: str, candidates: list[str], start: int, end: int, ledger: Ledger) -> Citation:
+    verified = [path for path in candidates if ledger.has_shown(path, start, end)]
+    path = max(sorted(verified or candidates), key=len, default=written)
+    return Citation(path=path, start_line=start, end_line=end, verified=bool(verified))
 
 
 def _paths_meant(written: str, text_up_to_it: str, shown: set[str]) -> list[str]:
