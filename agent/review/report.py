@@ -1,0 +1,102 @@
+"""A review in words: as events for a front end, and as Markdown for an editor and for the conversation."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from agent.events import Aside, Text
+from agent.review.findings import SEVERITIES, Finding, LeftOut, Review
+from indexer.base.passages import fenced
+from indexer.base.text import count
+
+_MOST_NAMED = 20
+
+
+@dataclass
+class PartBegun(Aside):
+    """The model is given the next part of the change."""
+
+    view_only = ("label", "subject")
+    label: str  # Such as "Review 2/5".
+    subject: str
+
+    @classmethod
+    def of(cls, number: int, total: int, paths: list[str]) -> "PartBegun":
+        label = f"Review {number}/{total}" if total > 1 else "Review"
+        subject = paths[0] if len(paths) == 1 else f"{paths[0]} and {count(len(paths) - 1, 'other file')}"
+        return cls(f"{label}: {subject}", label, subject)
+
+
+@dataclass
+class Reviewed(Text):
+    """The result. A front end that does not know this event shows its text, which is Markdown."""
+
+    view_only = ("review",)
+    review: Review
+
+
+def subject_of(base: str) -> str:
+    return f"the work since {base}" if base else "the uncommitted change"
+
+
+def verdict(review: Review) -> str:
+    """One sentence. It says "No findings" only of files that were reviewed."""
+    if review.findings:
+        severities = [finding.severity for finding in review.findings]
+        shares = ", ".join(f"{severities.count(name)} {name}" for name in SEVERITIES if name in severities)
+        ending = "." if review.is_complete else ", but the review is not complete."
+        return f"{count(len(severities), 'finding')} ({shares}){ending}"
+    if not review.is_complete:
+        done = f"No findings in {count(len(review.reviewed), 'file')}, but the" if review.reviewed else "The"
+        return f"{done} review is not complete."
+    if review.reviewed:
+        return f"No findings in {count(len(review.reviewed), 'file')}."
+    if review.skipped:
+        return "Nothing to review: no changed file is one that a review reads."
+    if review.base:
+        return f"Nothing to review: no file has changed since {review.base}."
+    return "Nothing to review: no change is uncommitted. To review commits, give a base such as HEAD~1."
+
+
+def by_reason(files: Iterable[LeftOut]) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for file in files:
+        paths.setdefault(file.reason, []).append(file.path)
+    return paths
+
+
+def unverified_places(finding: Finding) -> list[str]:
+    """The places in a finding's words that the model was not shown."""
+    unverified = [citation for citation in finding.citations if not citation["verified"]]
+    return [_place(citation["path"], citation["start_line"], citation["end_line"]) for citation in unverified]
+
+
+def as_markdown(review: Review) -> str:
+    blocks = [verdict(review)]
+    for number, finding in enumerate(review.findings, 1):
+        blocks.append("\n   ".join(_finding_lines(number, finding)))
+    for title, files in (("Not reviewed", review.unreviewed), ("Not sent", review.skipped)):
+        for reason, paths in by_reason(files).items():
+            more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
+            named = ", ".join(f"`{path}`" for path in paths[:_MOST_NAMED])
+            blocks.append(f"{title}: {named}{more} ({reason.rstrip('.')}).")
+    blocks += [
+        f"A reply that could not be read as findings:\n{fenced(reply)}" for reply in review.unread_replies
+    ]
+    return "\n\n".join(blocks)
+
+
+def _finding_lines(number: int, finding: Finding) -> Iterator[str]:
+    place = f" `{_place(finding.path, finding.start_line, finding.end_line)}`" if finding.path else ""
+    cell = f" (cell {finding.cell})" if finding.cell else ""
+    doubt = "" if finding.verified else " (unverified)"
+    yield f"{number}. **{finding.severity}**{place}{cell}{doubt}: {finding.title}"
+    if finding.detail:
+        yield from ["", *finding.detail.split("\n")]
+    if places := unverified_places(finding):
+        yield from ["", f"Unverified: {', '.join(places)}"]
+
+
+def _place(path: str, start: int | None, end: int | None) -> str:
+    if start is None:
+        return path
+    return f"{path}:{start}" if end == start else f"{path}:{start}-{end}"
