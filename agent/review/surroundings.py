@@ -1,8 +1,9 @@
 """What the index adds to a diff: the callers that were not changed, and the tests that reach the change."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import NamedTuple, TypeVar
+from typing import Any
 
 from agent.context.briefing import Exhibit
 from agent.conversation.quotes import Quote
@@ -13,21 +14,17 @@ from indexer import api
 from indexer.base.passages import MATCH_WIDTH, fenced, numbered
 from indexer.base.paths import is_notebook
 
-Item = TypeVar("Item")
+Place = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol`, and perhaps `cell`.
 
 _TESTS_SHARE = 0.3
 _MOST_CALLERS = 8  # Of one definition. More of them seldom differ.
+_MOST_CALLEES = 3  # Of one line. A call through a base may mean any override.
 _MOST_TESTS = 10  # Of one file.
 _LINES_BEFORE = 2
 _LINES_AFTER = 4  # The rest of a call's arguments, and what is done with its result.
 _CALLERS = "Callers that the change leaves as they were:"
 _TESTS = "Tests that reach the change:"
 _NOTE_SIZE = 40
-
-
-class _Caller(NamedTuple):
-    reference: api.Reference
-    callee: str  # With what became of it, as in "tax (modified)".
 
 
 class Surroundings:
@@ -41,34 +38,34 @@ class Surroundings:
             for row in excerpt.rows
             if row.mark == "+"
         }
-        self._added_symbols = {
-            symbol["symbol"]: path
+        self._paths = {
+            (symbol["symbol"], symbol["change"]): path
             for path, file in self._touched.items()
             for symbol in file["symbols"]
-            if symbol["change"] == "added"
         }
 
     def around(self, part: Part, limit: int) -> Exhibit:
         """As much as fits `limit` bytes. Each definition gets a caller before any gets a second."""
         tests = self._tests(part, int(limit * _TESTS_SHARE))
-        callers = self._callers(part, limit - size_of(tests))
-        return Exhibit("\n\n".join(filter(None, [callers.text, tests])), callers.quotes)
+        callers = self._callers(part, limit - size_of(tests.text))
+        return Exhibit("\n\n".join(filter(None, [callers.text, tests.text])), callers.quotes + tests.quotes)
 
     def _callers(self, part: Part, limit: int) -> Exhibit:
-        groups = [self._callers_of(symbol) for excerpt in part for symbol in self._symbols_in(excerpt)]
-        by_place = {_place(caller.reference): caller for group in groups for caller in group}
-        chosen = list(
-            {_place(caller.reference): caller for caller in _by_turns(groups, _MOST_CALLERS)}.values()
-        )
-        limit -= size_of(_CALLERS) + _NOTE_SIZE
-        shown = [self._show(caller, _LINES_BEFORE, _LINES_AFTER) for caller in chosen]
-        if sum(size_of(exhibit.text) + 1 for exhibit in shown) > limit:
-            shown = [self._show(caller, 0, 0) for caller in chosen]
-        texts = _first_that_fit([exhibit.text for exhibit in shown], limit)
-        if not by_place or limit < 0:
-            return Exhibit("", [])
-        quotes = [quote for exhibit in shown[: len(texts)] for quote in exhibit.quotes]
-        return Exhibit(_listing(_CALLERS, texts, len(by_place)), quotes)
+        groups = []
+        callees = defaultdict(list)
+        for symbol in (symbol for excerpt in part for symbol in self._symbols_in(excerpt)):
+            groups.append(self._callers_of(symbol))
+            for reference in groups[-1]:
+                callees[_place(reference)].append(f"{symbol['symbol']} ({self._fate(symbol)})")
+        headed = []
+        for caller in _by_turns(groups, _MOST_CALLERS):
+            verb = "uses" if caller["certain"] else "may use"
+            names = ", ".join(list(dict.fromkeys(callees[_place(caller)]))[:_MOST_CALLEES])
+            headed.append((caller, f"{_label(caller)} {verb} {names}"))
+        rows = [self._with_neighbours(*entry) for entry in headed]
+        if len(_first_that_fit(rows, limit - size_of(_CALLERS))) < len(rows):
+            rows = [self._one_line(*entry) for entry in headed]
+        return _listing(_CALLERS, rows, len(callees), limit)
 
     def _symbols_in(self, excerpt: Excerpt) -> Iterator[api.TouchedSymbol]:
         file = excerpt.file
@@ -84,64 +81,79 @@ class Surroundings:
         paths = (excerpt.file.renamed_from, excerpt.file.path)
         return [self._touched[path] for path in paths if path in self._touched]
 
-    def _callers_of(self, symbol: api.TouchedSymbol) -> list[_Caller]:
-        name = symbol["symbol"]
-        fate: str = symbol["change"]
-        if fate == "removed" and name in self._added_symbols:
-            fate = f"moved to {self._added_symbols[name]}"
+    def _callers_of(self, symbol: api.TouchedSymbol) -> list[api.Reference]:
         unchanged = [caller for caller in symbol["callers"] if _place(caller) not in self._added_lines]
         # The import of a name that still exists cannot have broken.
-        telling = [caller for caller in unchanged if caller["kind"] != "import" or fate != "modified"]
-        return [_Caller(caller, f"{name} ({fate})") for caller in telling]
+        return [
+            caller for caller in unchanged if caller["kind"] != "import" or symbol["change"] != "modified"
+        ]
 
-    def _show(self, caller: _Caller, before: int, after: int) -> Exhibit:
+    def _fate(self, symbol: api.TouchedSymbol) -> str:
+        source = self._paths.get((symbol["symbol"], "removed"))
+        target = self._paths.get((symbol["symbol"], "added"))
+        if source and target and symbol["change"] != "modified":
+            return f"removed from {source}, added to {target}"
+        return symbol["change"]
+
+    def _tests(self, part: Part, limit: int) -> Exhibit:
+        groups = [file["tests"] for excerpt in part for file in self._touched_by(excerpt)]
+        total = len({_place(test) for group in groups for test in group})
+        if groups and not total:
+            return Exhibit("The index found no test that reaches this code.", [])
+        rows = []
+        for test in _by_turns(groups, _MOST_TESTS):
+            is_whole_file = test["line"] == 1 and not test["symbol"]
+            rows.append(Exhibit(test["path"], []) if is_whole_file else self._one_line(test, _label(test)))
+        return _listing(_TESTS, rows, total, limit)
+
+    def _with_neighbours(self, place: Place, heading: str) -> Exhibit:
+        quote = self._quote(place, _LINES_BEFORE, _LINES_AFTER)
+        return Exhibit(f"{heading}\n{fenced(numbered(map(_shortened, quote.lines), quote.start))}", [quote])
+
+    def _one_line(self, place: Place, heading: str) -> Exhibit:
+        quote = self._quote(place, 0, 0)
+        return Exhibit(f"{heading}: {_shortened(''.join(quote.lines).strip())}", [quote])
+
+    def _quote(self, place: Place, before: int, after: int) -> Quote:
         """The lines are read here, as the agent knows more secrets than the index does."""
-        path, cell, line = _place(caller.reference)
+        path, cell, line = _place(place)
         start = max(line - before, 1)
         lines = (self._files.lines(path, cell) or [])[start - 1 : line + after]
-        verb = "uses" if caller.reference["certain"] else "may use"
-        heading = f"{_label(caller.reference)} {verb} {caller.callee}"
-        shortened = [text if len(text) <= MATCH_WIDTH else f"{text[:MATCH_WIDTH]} [cut]" for text in lines]
-        if before or after:
-            text = f"{heading}\n{fenced(numbered(shortened, start))}"
-        else:
-            text = f"{heading}: {''.join(shortened).strip()}"
-        return Exhibit(text, [Quote(path, start, lines, cell, cut=shortened != lines)])
-
-    def _tests(self, part: Part, limit: int) -> str:
-        touched = [file for excerpt in part for file in self._touched_by(excerpt)]
-        if not touched:
-            return ""
-        groups = [list(map(_label, file["tests"])) for file in touched]
-        total = len({test for group in groups for test in group})
-        if not total:
-            return "The index found no test that reaches this code."
-        chosen = list(dict.fromkeys(_by_turns(groups, _MOST_TESTS)))
-        return _listing(_TESTS, _first_that_fit(chosen, limit - size_of(_TESTS) - _NOTE_SIZE), total)
+        return Quote(path, start, lines, cell, cut=any(len(text) > MATCH_WIDTH for text in lines))
 
 
-def _place(reference: api.Reference) -> tuple[str, int, int]:
-    return reference["path"], reference.get("cell", 0), reference["line"]
+def _place(place: Place) -> tuple[str, int, int]:
+    return place["path"], place.get("cell", 0), place["line"]
 
 
-def _label(place: Mapping[str, object]) -> str:
+def _label(place: Place) -> str:
     cell = f" (cell {place['cell']})" if "cell" in place else ""
     return f"{place['path']}:{place['line']}{cell} {place['symbol']}".rstrip()
 
 
-def _by_turns(groups: Iterable[list[Item]], most: int) -> Iterator[Item]:
-    for turn in zip_longest(*(group[:most] for group in groups)):
-        yield from (item for item in turn if item is not None)
+def _shortened(line: str) -> str:
+    return line if len(line) <= MATCH_WIDTH else f"{line[:MATCH_WIDTH]} [cut]"
 
 
-def _first_that_fit(texts: list[str], limit: int) -> list[str]:
-    for count, text in enumerate(texts):
-        limit -= size_of(text) + 1
+def _by_turns(groups: Iterable[Sequence[Place]], most: int) -> list[Place]:
+    """The first of each group, then the second of each, and so on. Each line comes once."""
+    turns = zip_longest(*(group[:most] for group in groups))
+    return list({_place(place): place for turn in turns for place in turn if place}.values())
+
+
+def _first_that_fit(rows: list[Exhibit], limit: int) -> list[Exhibit]:
+    limit -= _NOTE_SIZE
+    for count, row in enumerate(rows):
+        limit -= size_of(row.text) + 1
         if limit < 0:
-            return texts[:count]
-    return texts
+            return rows[:count]
+    return rows
 
 
-def _listing(title: str, rows: list[str], total: int) -> str:
+def _listing(title: str, rows: list[Exhibit], total: int, limit: int) -> Exhibit:
+    if not total:
+        return Exhibit("", [])
+    rows = _first_that_fit(rows, limit - size_of(title))
     left_out = [f"[{total - len(rows):,} more not shown]"] if total > len(rows) else []
-    return "\n".join([title, *rows, *left_out])
+    text = "\n".join([title, *(row.text for row in rows), *left_out])
+    return Exhibit(text, [quote for row in rows for quote in row.quotes])

@@ -18,7 +18,7 @@ from cli.views.turn import TurnView
 
 _SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "bold blue"}
 _MOST_SKIPPED = 10  # Paths for one reason. The JSON has all.
-_NOT_SHOWN = "not shown to the model"
+_UNVERIFIED = "What is unverified was not shown to the model, or has changed since."
 
 
 class ReviewView:
@@ -70,6 +70,8 @@ class ReviewView:
         for number, finding in enumerate(review.findings, 1):
             yield from self._finding(f"{number}. ", finding)
             yield 0, Text()
+        if any(not finding.verified or unverified_places(finding) for finding in review.findings):
+            yield 0, Text(_UNVERIFIED, "dim")
         for reply in review.unread_replies:
             yield 0, Text("This reply could not be read as findings:", "yellow")
             yield 2, _plain(reply)
@@ -83,13 +85,13 @@ class ReviewView:
         if finding.path:
             heading.append_text(Text.assemble("  ", self._place(finding)))
         if not finding.verified:
-            heading.append(f"  unverified ({_NOT_SHOWN if finding.path else 'it names no file'})", "red")
+            heading.append("  unverified", "red")
         yield 0, heading
         yield len(number), _plain(finding.title, "bold")
         if finding.detail:
             yield len(number), _plain(finding.detail)
         if places := unverified_places(finding):
-            yield len(number), _plain(f"Unverified: {', '.join(places)} ({_NOT_SHOWN})", "red")
+            yield len(number), _plain(f"Unverified: {', '.join(places)}", "red")
 
     def _place(self, finding: Finding) -> Text:
         style = "cyan" if finding.verified else "red"

@@ -40,7 +40,7 @@ def test_the_model_gets_the_diff_the_unchanged_callers_and_the_tests(repo, model
     assert "-\tdef tax(amount):" in sent and "+1\tdef tax(amount, rate):" in sent
     assert re.findall(r"(\S+) \w+ uses (.*)", sent) == [("shop/api.py:5", "tax (modified)")]
     assert "5\t    return tax(amount)" in sent
-    assert "tests/test_api.py:4 test_quote" in sent
+    assert "tests/test_api.py:4 test_quote: def test_quote():" in sent
 
 
 def test_a_moved_file_is_not_sent_twice_and_what_still_imports_it_is(repo, model):
@@ -50,7 +50,7 @@ def test_a_moved_file_is_not_sent_twice_and_what_still_imports_it_is(repo, model
     model.says(NONE)
     review(repo)
     assert "shop/basket.py (renamed from shop/cart.py)" in model.text() and "0.2" not in model.text()
-    assert "shop/api.py:1 uses tax (moved to shop/basket.py)" in model.text()
+    assert "shop/api.py:1 uses tax (removed from shop/cart.py, added to shop/basket.py)" in model.text()
 
 
 def test_citations_are_checked_against_the_diff_the_callers_and_what_was_read(repo, model):
@@ -184,6 +184,24 @@ def test_failures_in_a_row_end_the_review_and_every_file_is_accounted_for(repo, 
     assert (result.reviewed, len(result.findings), len(model.requests)) == ([], 1, 4)
     assert "Only some" in reasons["a.py"] and "not today" in reasons["c.py"]
     assert "3 parts in a row" in reasons["d.py"] and reasons["e.py"] == reasons["d.py"]
+
+
+def test_a_server_that_refuses_everything_ends_the_review_with_its_words(repo, model):
+    repo.write("big.py", functions(60))
+    model.default = Http(400, {"error": {"message": "something odd"}})
+    (file,) = review(repo).unreviewed
+    assert "something odd" in file.reason and len(model.requests) < 12
+
+
+def test_a_small_window_gets_a_caller_of_each_definition_and_the_count_of_the_rest(repo, model):
+    repo.write("lib.py", "def common(): ...\ndef rare(): ...\n")
+    repo.write("app.py", "from lib import *\n" + "common()\n" * 200 + "rare()\n")
+    repo.commit()
+    repo.write("lib.py", "def common(x): ...\ndef rare(x): ...\n")
+    model.says(NONE)
+    assert review(repo, context_window=4000).is_complete
+    assert "app.py:202 uses rare" in model.text() and "[192 more not shown]" in model.text()
+    assert "found no test" in model.text()
 
 
 def test_an_editor_gets_the_findings_as_markdown_and_never_the_json(repo, model):

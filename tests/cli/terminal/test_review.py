@@ -28,7 +28,8 @@ def test_findings_go_to_standard_output_ranked_and_with_paths_from_here(repo, mo
     done = repo.mc("review", env=PRICED, cwd="shop")
     assert done.stdout == (
         "1. high  api.py:5\n   quote passes no rate\n   It raises TypeError.\n\n"
-        "2. low  cart.py:90  unverified (not shown to the model)\n   Invented\n\n"
+        "2. low  cart.py:90  unverified\n   Invented\n\n"
+        "What is unverified was not shown to the model, or has changed since.\n"
         "Not sent  uv.lock (it is a lock file)\n"
         "2 findings (1 high, 1 low).\n"
     )
