@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from cli.commands import asking, configuring, connections, indexing, retrieval, reviewing, serving, upkeep
+from cli.commands import (
+    asking,
+    code_review,
+    configuring,
+    connections,
+    indexing,
+    retrieval,
+    reviewing,
+    serving,
+    upkeep,
+)
 from cli.invocation import Invocation
 from cli.parsing.classes import Command, Group
 from cli.views.plain import say
@@ -16,7 +26,7 @@ from indexer import __version__
 from indexer.base.errors import UsageError
 
 GROUPS: dict[str, list[Callable[..., int | None]]] = {
-    "Work with the agent": [asking.ask, asking.chat],
+    "Work with the agent": [asking.ask, asking.chat, code_review.review],
     "Review its work": [reviewing.diff, reviewing.undo, reviewing.redo, reviewing.history],
     "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
     "See how it connects": [connections.refs, connections.impact],

@@ -32,6 +32,7 @@ FLAGS = {
     "symbol": "--json --limit --offset",
     "refs": "--json --depth --callees --path --exclude -l --vimgrep --limit --offset",
     "impact": "--json --tests",
+    "review": "--json -m --model --effort --max-cost",
     "diff": "--json",
     "undo": "--json --list",
     "redo": "--json",

@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from cli.parsing.completion import complete_conversation
-from cli.parsing.parameters import Budget, Files, Model, Question, positive_number
+from cli.parsing.parameters import Budget, Effort, Files, MaxCost, Model, Question, positive_number
 from cli.process import discard_output
 from cli.terminal.options import AgentOptions
 from cli.views.plain import print_json
-from indexer.base.loose import Loose
-from indexer.base.settings import DEFAULTS, EFFORTS
+from indexer.base.settings import DEFAULTS
 
 
 def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, value: object) -> object:
@@ -20,19 +19,6 @@ def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, va
     if given.get("continue_last") and given.get("resume") is not None:
         raise typer.BadParameter("give either --continue or --resume.")
     return value
-
-
-def _effort(text: str) -> str:
-    if text.lower() not in EFFORTS:
-        raise typer.BadParameter(f"{text!r} is not one of {', '.join(EFFORTS)}.")
-    return text.lower()
-
-
-def _dollars(text: str) -> float:
-    amount = Loose(text.removeprefix("$")).number
-    if amount is None:
-        raise typer.BadParameter(f"{text!r} is not an amount of US dollars, such as 0.50.")
-    return amount
 
 
 Events = Annotated[bool, typer.Option("--json", help="Print one JSON event a line.")]
@@ -46,19 +32,6 @@ MaxSteps = Annotated[
         parser=positive_number,
         help=f"Model requests in a turn. Default: {DEFAULTS['max_steps']}, or as set.",
     ),
-]
-Effort = Annotated[
-    str | None,
-    typer.Option(
-        metavar="LEVEL",
-        parser=_effort,
-        autocompletion=lambda: list(EFFORTS),
-        help="How hard the model thinks: none, low, medium or high.",
-    ),
-]
-MaxCost = Annotated[
-    float | None,
-    typer.Option(metavar="USD", parser=_dollars, help="Send no more requests once this much is spent."),
 ]
 Images = Annotated[
     list[str] | None,

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from cli.parsing.completion import complete_model
-from indexer.base.settings import DEFAULTS
+from indexer.base.loose import Loose
+from indexer.base.settings import DEFAULTS, EFFORTS
 
 _LARGEST_NUMBER = 100_000_000
 
@@ -24,6 +25,19 @@ def _number(text: str, least: int) -> int:
     return int(text)
 
 
+def _effort(text: str) -> str:
+    if text.lower() not in EFFORTS:
+        raise typer.BadParameter(f"{text!r} is not one of {', '.join(EFFORTS)}.")
+    return text.lower()
+
+
+def _dollars(text: str) -> float:
+    amount = Loose(text.removeprefix("$")).number
+    if amount is None:
+        raise typer.BadParameter(f"{text!r} is not an amount of US dollars, such as 0.50.")
+    return amount
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Question = Annotated[
     list[str], typer.Argument(metavar="QUESTION", help="Any text, or - to read standard input.")
@@ -37,6 +51,19 @@ Model = Annotated[
         help="PROVIDER:NAME, or a name at OPENAI_BASE_URL.",
         autocompletion=complete_model,
     ),
+]
+Effort = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEVEL",
+        parser=_effort,
+        autocompletion=lambda: list(EFFORTS),
+        help="How hard the model thinks: none, low, medium or high.",
+    ),
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(metavar="USD", parser=_dollars, help="Send no more requests once this much is spent."),
 ]
 Budget = Annotated[
     int | None,

@@ -71,6 +71,7 @@ class _Chat:
             "/rewind": _Command(
                 "Go back to an earlier request: files, conversation or both", self._undoing.rewind
             ),
+            "/review": _Command("Review the uncommitted change, or since a base: /review BASE", self._review),
             "/model": _Command("Show the model, or switch: /model NAME", self._choose_model),
             "/clear": _Command("Start a new conversation", self._clear),
             "/help": _Command("This list", self._show_help),
@@ -188,6 +189,11 @@ class _Chat:
         self._say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
         if assumed := model.introduction():
             self._say(assumed, "yellow")
+
+    async def _review(self, base: str) -> None:
+        from cli.terminal.review import review_in_chat
+
+        await review_in_chat(self._agent, base)
 
     async def _clear(self, _: str) -> None:
         await self._agent.start_over()
