@@ -10,6 +10,7 @@ from agent.agent import Agent
 from agent.context.briefing import Prompt
 from agent.context.requests import DRAFT_INSTRUCTIONS
 from agent.events import Emit, Notice
+from agent.review.run import review_change
 
 
 class _Command(NamedTuple):
@@ -53,7 +54,14 @@ async def _model(agent: Agent, prompt: Prompt, emit: Emit) -> None:
     emit(Notice(f"The model is {agent.model_name}." if agent.model_name else "No model is named."))
 
 
+async def _review(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+    await review_change(agent, prompt.question, emit, keep=True)
+
+
 _COMMANDS = {
+    "review": _Command(
+        "Review the uncommitted change, or the work since a base", "a branch or a commit", _review
+    ),
     "compact": _Command("Summarise the conversation", "what to keep", _compact),
     "init": _Command("Have the model draft an AGENTS.md", "what it should say", _init),
     "model": _Command("Show the model, or switch", "PROVIDER:NAME", _model),

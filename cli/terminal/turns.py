@@ -23,7 +23,7 @@ from indexer.base.settings import load_settings
 
 
 def make_agent(
-    root: Path, options: AgentOptions, ask_user: AskUser, tell: Callable[[str], None] = warn
+    root: Path, options: AgentOptions, ask_user: AskUser | None, tell: Callable[[str], None] = warn
 ) -> Agent:
     if options.auto and options.yes:
         raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")

@@ -59,6 +59,7 @@ class Commands:
             "/undo": Command("Take the last turn's changes back", undoing.undo),
             "/redo": Command("Put back what was last undone", undoing.redo),
             "/rewind": Command("Go back to an earlier request: files, conversation or both", undoing.rewind),
+            "/review": Command("Review the uncommitted change, or: /review BASE", self._review),
             "/mode": Command("Show the modes (Shift-Tab), or switch: /mode plan", self._choose_mode),
             "/model": Command("Show the model, or switch: /model NAME", self._choose_model),
             "/compact": Command("Summarise the conversation: /compact [what to keep]", self._compact),
@@ -124,6 +125,11 @@ class Commands:
         self.say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
         if assumed := model.introduction():
             self.say(assumed, "yellow")
+
+    async def _review(self, base: str) -> None:
+        from cli.terminal.review import review_in_chat
+
+        await review_in_chat(self._agent, base, self._terminal.screen)
 
     async def _compact(self, focus: str) -> None:
         await self._agent.compact(focus, self._new_view())
