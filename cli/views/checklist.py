@@ -12,6 +12,10 @@ _LOOKS: dict[Status, tuple[str, str]] = {
 }
 
 
+def is_open(steps: list[Step]) -> bool:
+    return any(step.status != "completed" for step in steps)
+
+
 def checklist_lines(steps: list[Step], most: int | None = None) -> list[Text]:
     """With `most`, only so many steps, from just before the first that is open."""
     first_open = next((position for position, step in enumerate(steps) if step.status != "completed"), 0)

@@ -7,7 +7,7 @@ from rich.text import Text
 from agent import events
 from agent.models.spending import Bill
 from cli.views.call import CallView
-from cli.views.checklist import checklist_lines
+from cli.views.checklist import checklist_lines, is_open
 from cli.views.footer import footer
 from cli.views.passages import show_context
 from cli.views.plain import inert
@@ -85,7 +85,9 @@ class TurnView:
             case events.ToolResult() if self._call:
                 self._call.end(event)
                 self._call = None
-            case events.Plan() if not self._compact:  # A chat keeps it above the input line.
+            case events.Plan(steps) if not self._compact or not is_open(
+                steps
+            ):  # A chat keeps an open one in view.
                 for line in checklist_lines(event.steps):
                     self._screen.line(line)
             case events.Steered():

@@ -6,13 +6,12 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from prompt_toolkit import Application
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer, WordCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.formatted_text import ANSI
+from prompt_toolkit.formatted_text import ANSI, to_plain_text
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
@@ -25,8 +24,8 @@ from cli.views.chat.keys import chat_keys
 from cli.views.chat.layout import STYLE, chat_layout
 from cli.views.chat.pastes import Pastes
 from cli.views.chat.terminal import EXIT, Hooks, PlainTerminal
-from cli.views.chat.transcript import LiveScreen, Transcript, rendered
-from cli.views.checklist import checklist_lines
+from cli.views.chat.transcript import ChatApplication, LiveScreen, Transcript, rendered
+from cli.views.checklist import checklist_lines, is_open
 from cli.views.plain import inert
 from cli.views.questions import Answer, Show
 from cli.views.reply import sent_line
@@ -208,7 +207,7 @@ class LiveTerminal(PlainTerminal):
 
     # Drawing.
 
-    def _make_app(self) -> Application[None]:
+    def _make_app(self) -> ChatApplication:
         output = create_output()
         if isinstance(output, Vt100_Output):
             output.enable_cpr = (
@@ -222,7 +221,7 @@ class LiveTerminal(PlainTerminal):
             Condition(self._is_asking),
             Condition(lambda: self._is_secret),
         )
-        app = Application[None](
+        app = ChatApplication(
             layout, STYLE, key_bindings=chat_keys(self, self._hooks), erase_when_done=True, output=output
         )
         app.ttimeoutlen = 0.05  # How long Esc waits to be the start of an arrow key.
@@ -248,7 +247,7 @@ class LiveTerminal(PlainTerminal):
 
     def _above(self) -> ANSI:
         rows: list[RenderableType] = []
-        if any(step.status != "completed" for step in self.checklist):
+        if is_open(self.checklist):
             rows += checklist_lines(self.checklist, _MOST_STEPS)
         for line in self.inbox.lines[-_MOST_QUEUED:] if self.is_working else []:
             words = " ".join(inert(self.pastes.refold(line)).split())
@@ -258,7 +257,10 @@ class LiveTerminal(PlainTerminal):
         size = self._app.output.get_size()
         height = max(size.rows - len(rows) - _OTHER_ROWS, _OTHER_ROWS + 1)
         drawn = [self.screen.drawn] if self.screen.drawn and not self._is_asking() else []
-        return rendered([*drawn, *rows, *([] if self._is_asking() else [""])], size.columns, height)
+        gap = [] if self._is_asking() else [""]
+        above = rendered([*drawn, *rows, *gap], size.columns, height)
+        self._app.rows_above = to_plain_text(above).split("\n")
+        return above
 
     def _status_line(self) -> str:
         if not self.is_working:

@@ -3,16 +3,27 @@
 import asyncio
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from prompt_toolkit import Application
 from prompt_toolkit.formatted_text import ANSI
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 
 from cli.views.screen import THEME, Screen
 
 _LINK = re.compile(r"\x1b\]8;.*?\x1b\\")
+
+
+class ChatApplication(Application[None]):
+    rows_above: Sequence[str] = ()  # The text of the redrawn rows over the input line.
+
+    def _on_resize(self) -> None:
+        """A terminal that gets narrower wraps those rows, so the region to erase starts higher than it did."""
+        columns = self.output.get_size().columns
+        self.output.cursor_up(sum(max(cell_len(row) - 1, 0) // columns for row in self.rows_above))
+        super()._on_resize()
 
 
 class Transcript(io.TextIOBase):
