@@ -172,7 +172,7 @@ def chat(
       mc chat --continue
       mc chat --plan "add partial refunds"
     """
-    from cli.terminal.chat.chat import hold_chat
+    from cli.terminal.chat.opening import hold_chat
 
     options = AgentOptions(
         model=model,

@@ -2,21 +2,12 @@
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
-from rich.text import Text
 
-from agent.sizes import clip
 from cli.views.markdown import Prose, split_finished
 from cli.views.plain import inert
 from cli.views.screen import Screen
 
 _SPARE_ROWS = 3
-_LONGEST_ECHO = 1200
-
-
-def sent_line(text: str) -> Text:
-    """A line of the user's, as it stays in the transcript. A long one is cut short."""
-    lines = inert(clip(text, _LONGEST_ECHO)).split("\n")
-    return Text.assemble("\n", ("> ", "bold cyan"), ("\n  ".join(lines), "bold"))
 
 
 class ReplyView:

@@ -12,8 +12,9 @@ from cli.views.footer import footer
 from cli.views.passages import show_context
 from cli.views.plain import inert
 from cli.views.progress import ProgressView
-from cli.views.reply import ReplyView, sent_line
+from cli.views.reply import ReplyView
 from cli.views.screen import Screen
+from cli.views.sent import sent_line
 from cli.views.waiting import Waiting, duration
 from indexer.api import Progress
 from indexer.base.text import count

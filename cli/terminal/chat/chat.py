@@ -2,11 +2,10 @@
 
 import asyncio
 import inspect
-import os
-import re
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
@@ -14,73 +13,58 @@ from rich.text import Text
 from agent import events
 from agent.context.briefing import Prompt
 from agent.conversation.checklist import checklist_of
-from agent.inbox import Inbox
 from agent.index import AsyncIndex
-from agent.permissions.effects import Proposal
-from agent.permissions.policy import Decision
 from agent.tasks import run_abandonable
 from agent.user_command import run_user_command
-from cli.event_loop import run_until_signalled
 from cli.terminal.chat.commands import HOW_TO_BEGIN, Commands
 from cli.terminal.chat.history import earlier_requests, show_last_turn
 from cli.terminal.chat.model_names import ModelNames
 from cli.terminal.chat.results import FoldedResults
 from cli.terminal.chat.status import status_line
+from cli.terminal.chat.syntax import COMMAND, SHELL
 from cli.terminal.options import AgentOptions
 from cli.terminal.planning import is_plan, request_after_plan
 from cli.terminal.turns import first_prompt, make_agent, offer_to_keep_servers
 from cli.views.approval import ask_approval
 from cli.views.chat.completion import ChatCompleter
-from cli.views.chat.live import LiveTerminal
 from cli.views.chat.terminal import Hooks, PlainTerminal
 from cli.views.plain import inert
 from cli.views.turn import TurnView
 from indexer import __version__
 from indexer.api import CompleteName, IndexClient
 from indexer.base.errors import McError, UsageError, describe_error
-from indexer.base.roots import find_root
 
-_COMMAND = re.compile(
-    r"(?P<word>/[A-Za-z][\w:-]*)(\s+(?P<rest>.*))?", re.S
-)  # A path such as /etc/hosts is none.
 _SYMBOL_PATIENCE = 0.5  # Seconds. While the index is being built, `@` offers files alone.
 
 
-def hold_chat(options: AgentOptions, request: str) -> None:
-    if not (os.isatty(0) and os.isatty(1)):
-        raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, with --continue to go on.")
-
-    async def hold() -> None:
-        await _Chat(find_root(Path.cwd()), options).run(request)
-
-    run_until_signalled(hold())
-
-
-class _Chat:
-    def __init__(self, root: Path, options: AgentOptions) -> None:
+class Chat:
+    def __init__(self, root: Path, options: AgentOptions, terminal: PlainTerminal) -> None:
         self._root = root
-        self._agent = make_agent(root, options, self._ask_approval)
+        self._terminal = terminal
+        self._inbox = terminal.inbox
         self._next_prompt = first_prompt(root, options)  # What goes along with the next request.
-        self._inbox = Inbox(is_for_model=lambda line: not (line.startswith("!") or _COMMAND.fullmatch(line)))
-        self._terminal = self._make_terminal()
+        self._agent = make_agent(root, options, partial(ask_approval, terminal))
         self._results = FoldedResults()
         self._commands = Commands(self._agent, self._terminal, self._results, self._take_turn, self._new_view)
         self._done: events.Done | None = None
 
-    async def run(self, request: str) -> None:
+    async def run(self) -> None:
         terminal = self._terminal
         self._greet()
         self._refresh()
-        if request.strip():
-            self._inbox.lines.append(request.strip())
+        terminal.equip(self._hooks(), await run_abandonable(partial(earlier_requests, self._root)))
+        await run_abandonable(IndexClient(self._root).start)  # It indexes while the user types.
+        if not self._agent.model_name:
+            await terminal.work(self._commands.offer_models())
+        while not self._commands.is_over:
+            self._refresh()
+            await terminal.work(self._handle(await terminal.next_line()))
+
+    async def end(self, failure: type[BaseException] | None, *_: object) -> None:
+        """Once the input line has gone."""
         async with aclosing(self._agent):
-            async with terminal.running():
-                await run_abandonable(IndexClient(self._root).start)  # It indexes while the user types.
-                if not self._agent.model_name:
-                    await terminal.work(self._commands.offer_models())
-                while not self._commands.is_over:
-                    self._refresh()
-                    await terminal.work(self._handle(await terminal.next_line()))
+            if failure:
+                return
             await offer_to_keep_servers(self._agent)
         conversation = self._agent.session.conversation
         if conversation.messages:
@@ -88,18 +72,18 @@ class _Chat:
 
     async def _handle(self, line: str) -> None:
         with self._saying_errors():
-            named = _COMMAND.fullmatch(line)
+            named = COMMAND.fullmatch(line)
             if named and (command := self._commands.find(named["word"])):
                 await (command.run(named["rest"] or "") or asyncio.sleep(0))
             elif named:
                 raise UsageError(f"There is no {named['word']}. /help lists the commands.")
-            elif line.startswith("!"):
-                await self._run_shell(line.removeprefix("!").strip())
+            elif line.startswith(SHELL):
+                await self._run_shell(line.removeprefix(SHELL).strip())
             elif line:
                 await self._take_turn(line)
 
     def _run_at_once(self, line: str) -> bool:
-        named = _COMMAND.fullmatch(line)
+        named = COMMAND.fullmatch(line)
         command = named and self._commands.find(named["word"])
         if not (named and command) or inspect.iscoroutinefunction(command.run):
             return False
@@ -162,9 +146,6 @@ class _Chat:
         self._commands.next_mode()
         self._refresh()
 
-    async def _ask_approval(self, proposal: Proposal) -> Decision:
-        return await ask_approval(self._terminal, proposal)
-
     @contextmanager
     def _saying_errors(self) -> Iterator[None]:
         try:
@@ -172,9 +153,7 @@ class _Chat:
         except (McError, OSError) as error:
             self._commands.say(f"mc: {describe_error(error)}", "red")
 
-    def _make_terminal(self) -> PlainTerminal:
-        if os.environ.get("TERM", "").lower() in ("dumb", "unknown"):
-            return PlainTerminal(self._inbox)
+    def _hooks(self) -> Hooks:
         model_names = ModelNames(self._agent.session.settings)
         completer = ChatCompleter(
             commands=lambda: {name: command.meaning for name, command in self._commands.table.items()},
@@ -182,8 +161,7 @@ class _Chat:
             symbols=self._symbols,
             models=lambda typed: model_names.for_typed(typed, self._agent.model_name),
         )
-        hooks = Hooks(self._run_at_once, self._next_mode, open_result=lambda: self._run_at_once("/open"))
-        return LiveTerminal(self._inbox, hooks, completer, earlier_requests(self._root))
+        return Hooks(completer, self._run_at_once, self._next_mode)
 
     def _files(self) -> list[str]:
         tree = self._agent.session.workspace.tree

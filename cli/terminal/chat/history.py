@@ -11,7 +11,7 @@ from agent.conversation.storage import conversation_files, find_conversation, lo
 from cli.views.chat.terminal import PlainTerminal
 from cli.views.markdown import Prose
 from cli.views.plain import inert
-from cli.views.reply import sent_line
+from cli.views.sent import sent_line
 from indexer.base.errors import McError, UsageError
 from indexer.base.text import count
 

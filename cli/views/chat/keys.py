@@ -23,6 +23,7 @@ Alt-Enter or Ctrl-J adds a line. Ctrl-G opens $EDITOR. Ctrl-C stops a turn too."
 
 class Controls(Protocol):
     inbox: Inbox
+    hooks: Hooks
     pastes: Pastes
     draft: Buffer
 
@@ -35,7 +36,7 @@ class Controls(Protocol):
     async def edit_draft(self) -> None: ...
 
 
-def chat_keys(controls: Controls, hooks: Hooks) -> KeyBindings:
+def chat_keys(controls: Controls) -> KeyBindings:
     keys = KeyBindings()
     in_draft = Condition(lambda: get_app().current_buffer is controls.draft)
     is_empty = Condition(lambda: not get_app().current_buffer.text)
@@ -80,7 +81,7 @@ def chat_keys(controls: Controls, hooks: Hooks) -> KeyBindings:
         await controls.edit_draft()
 
     keys.add("c-d", filter=is_empty)(lambda event: controls.end_input())
-    keys.add("c-o")(lambda event: hooks.open_result())
-    keys.add("s-tab", filter=~has_completions)(lambda event: hooks.next_mode())
+    keys.add("c-o")(lambda event: controls.hooks.run_at_once("/open"))
+    keys.add("s-tab", filter=~has_completions)(lambda event: controls.hooks.next_mode())
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     return keys

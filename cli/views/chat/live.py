@@ -8,7 +8,7 @@ from typing import Any
 
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import Completer, WordCompleter
+from prompt_toolkit.completion import DynamicCompleter, WordCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI, to_plain_text
@@ -28,7 +28,7 @@ from cli.views.chat.transcript import ChatApplication, LiveScreen, Transcript, r
 from cli.views.checklist import checklist_lines, is_open
 from cli.views.plain import inert
 from cli.views.questions import Answer, Show
-from cli.views.reply import sent_line
+from cli.views.sent import sent_line
 from indexer.base.errors import McError
 from indexer.base.text import encodable
 
@@ -45,13 +45,13 @@ _OTHER_ROWS = 4
 class LiveTerminal(PlainTerminal):
     screen: LiveScreen
 
-    def __init__(self, inbox: Inbox, hooks: Hooks, completer: Completer, earlier: list[str]) -> None:
+    def __init__(self, inbox: Inbox) -> None:
         super().__init__(inbox)
         self.screen = LiveScreen()
         self.pastes = Pastes()
-        self.draft = Buffer(completer, history=InMemoryHistory(earlier), complete_while_typing=True)
+        self.draft = Buffer(DynamicCompleter(lambda: self.hooks.completer), complete_while_typing=True)
         self._answer = Buffer(multiline=False, complete_while_typing=True)
-        self._hooks = hooks
+        self.hooks = Hooks()
         self._job: asyncio.Task[None] | None = None
         self._reply: asyncio.Future[str | None] | None = None  # To the open question.
         self._is_secret = False
@@ -70,12 +70,21 @@ class LiveTerminal(PlainTerminal):
         with self._transcript.capturing():
             display = asyncio.create_task(self._run_app())
             try:
+                await asyncio.sleep(0)  # It draws before anything else is begun.
                 yield
             finally:
                 display.cancel()
                 await asyncio.wait([display])
                 if not display.cancelled():
                     display.result()
+
+    def equip(self, hooks: Hooks, earlier: list[str]) -> None:
+        self.hooks = hooks
+        self.draft.history = InMemoryHistory([*earlier, *self.draft.history.get_strings()])
+        self.draft.reset(self.draft.document)  # It then reads the history anew.
+        if self.draft.text:
+            self.draft.start_completion()
+        self._app.invalidate()
 
     async def next_line(self) -> str:
         while not self.inbox.lines:
@@ -159,7 +168,7 @@ class LiveTerminal(PlainTerminal):
     def _send_draft(self) -> None:
         line = encodable(self.pastes.unfold(self.draft.text)).strip()
         self.draft.reset(append_to_history=True)
-        if line and not (self.is_working and self._hooks.run_at_once(line)):
+        if line and not (self.is_working and self.hooks.run_at_once(line)):
             self._queue(line)
 
     def _queue(self, line: str) -> None:
@@ -222,7 +231,7 @@ class LiveTerminal(PlainTerminal):
             Condition(lambda: self._is_secret),
         )
         app = ChatApplication(
-            layout, STYLE, key_bindings=chat_keys(self, self._hooks), erase_when_done=True, output=output
+            layout, STYLE, key_bindings=chat_keys(self), erase_when_done=True, output=output
         )
         app.ttimeoutlen = 0.05  # How long Esc waits to be the start of an arrow key.
         self.draft.on_text_changed += self._note_typing

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from prompt_toolkit.completion import Completer
+
 from agent.conversation.checklist import Step
 from agent.inbox import Inbox
 from cli.event_loop import run_until_interrupted
@@ -19,13 +21,11 @@ EXIT = "/exit"
 
 @dataclass(frozen=True)
 class Hooks:
-    """What keys do in the chat."""
+    """What the chat does for the input line. Until it has loaded, that is nothing."""
 
-    run_at_once: Callable[
-        [str], bool
-    ]  # Takes a line that need not wait for the turn. False if this one must.
-    next_mode: Callable[[], None]
-    open_result: Callable[[], object]
+    completer: Completer | None = None
+    run_at_once: Callable[[str], bool] = lambda line: False  # Takes a line that need not wait for the turn.
+    next_mode: Callable[[], None] = lambda: None
 
 
 class PlainTerminal(TtyQuestions):
@@ -45,6 +45,9 @@ class PlainTerminal(TtyQuestions):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         yield
+
+    def equip(self, hooks: Hooks, earlier: list[str]) -> None:
+        """`earlier` has the requests that Up recalls."""
 
     async def next_line(self) -> str:
         """The next request or command."""

@@ -1,8 +1,8 @@
 import re
 
 from tests.support.model import call
-from tests.support.repo import functions
-from tests.support.screen import SHIFT_TAB
+from tests.support.repo import functions, wait_until
+from tests.support.screen import SHIFT_TAB, UP
 from tests.support.secrets import TOKEN
 from tests.support.terminal import finish, spawn
 
@@ -60,6 +60,13 @@ def test_a_long_paste_is_folded_and_the_editor_gets_all_of_it(model, open_chat):
     chat.see("row 29")
     chat.enter("", "Two.")
     assert model.text().endswith(f"see {pasted}and this".replace("line", "row"))
+
+
+def test_up_recalls_a_request_of_an_earlier_run(repo, model, open_chat):
+    model.says("Done.")
+    repo.mc("ask", "an earlier request")
+    chat = open_chat()
+    wait_until(lambda: chat.type(UP) or "> an earlier request" in chat.text)
 
 
 def test_an_editor_that_fails_leaves_the_line(open_chat):

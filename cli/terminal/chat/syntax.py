@@ -1,0 +1,12 @@
+"""What a line of the chat is: a slash command, a shell command, or words for the model."""
+
+import re
+
+COMMAND = re.compile(
+    r"(?P<word>/[A-Za-z][\w:-]*)(\s+(?P<rest>.*))?", re.S
+)  # A path such as /etc/hosts is none.
+SHELL = "!"
+
+
+def is_for_model(line: str) -> bool:
+    return not (line.startswith(SHELL) or COMMAND.fullmatch(line))
