@@ -31,6 +31,7 @@ def make_agent(
     if options.auto and options.yes:
         raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")
     settings = load_settings(
+        root,
         model=options.model,
         budget=options.budget,
         max_steps=options.max_steps,

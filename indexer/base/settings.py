@@ -1,22 +1,24 @@
 """Settings: a flag, then an MC_* variable, then the user's config file, then the default.
 
-Nothing here is ever read from a repository, which is not trusted.
+In the file, a repository's own entry comes first. Nothing is ever read from the repository, which is not trusted.
 """
 
 import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from indexer.base.errors import McError, UsageError
 from indexer.base.folders import config_file, make_private, write_atomically
-from indexer.base.text import decode
+from indexer.base.text import decode, encodable
 
 EFFORTS = ("none", "low", "medium", "high")
+_REPOSITORIES = "repositories"  # The config's table of settings by root.
+_SERVER_TABLES = ("mcpservers", "mcp_servers")  # The second is how Codex spells it.
 
 
 def _setting(default: Any, meaning: str, least: int = 1, choices: tuple[str, ...] = ()) -> Any:
@@ -40,6 +42,10 @@ class AgentSettings:
     allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
     sandbox_read: tuple[str, ...] = _setting((), "More paths that a command can read under --auto")
     command_timeout: int = _setting(300, "Seconds that a command is waited for")
+    mcp_wait: int = _setting(10, "Seconds that the first request waits for MCP servers to start", least=0)
+    skill_folders: tuple[str, ...] = _setting(
+        ("~/.agents/skills", "~/.claude/skills"), "The folders that hold your own skills"
+    )
 
 
 @dataclass(frozen=True)
@@ -64,18 +70,19 @@ DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
 MEANINGS = {setting.name: setting.metadata["meaning"] for setting in fields(Settings)}
 _CHOICES = {setting.name: setting.metadata["choices"] for setting in fields(Settings)}
 _LEAST = {setting.name: setting.metadata["least"] for setting in fields(Settings)}
+_FOR_ALL_REPOSITORIES = {setting.name for setting in fields(IndexSettings)}
 
 
-def load_settings(**flags: Any) -> Settings:
-    """A flag whose value is None was not given."""
-    values = {name: found.value for name, found in resolve().items()}
+def load_settings(root: Path | None = None, **flags: Any) -> Settings:
+    """The settings in the repository at `root`, or those for all. A flag whose value is None was not given."""
+    values = {name: found.value for name, found in resolve(root).items()}
     given = {name: value for name, value in flags.items() if value is not None}
     return Settings(**values | given)
 
 
 def index_settings(config: Path, variables: Mapping[str, str]) -> IndexSettings:
     """The settings that a process with that config file and those variables has."""
-    found = _resolve(config, variables)
+    found = _resolve(config, variables, root=None)
     return IndexSettings(**{setting.name: found[setting.name].value for setting in fields(IndexSettings)})
 
 
@@ -84,15 +91,33 @@ class Resolved(NamedTuple):
     source: str
 
 
-def resolve() -> dict[str, Resolved]:
+def resolve(root: Path | None = None) -> dict[str, Resolved]:
     """Each setting's value, and where it came from."""
-    return _resolve(config_file(), os.environ)
+    return _resolve(config_file(), os.environ, root)
 
 
-def _resolve(config: Path, variables: Mapping[str, str]) -> dict[str, Resolved]:
+def repository_source() -> str:
+    """The source of a value that the config keeps for one repository."""
+    return f"{config_file()}, for this repository"
+
+
+def server_tables() -> list[object]:
+    """The config's tables of MCP servers, unchecked."""
+    table = _read_config(config_file())
+    return [table[name] for name in _SERVER_TABLES if name in table]
+
+
+def _resolve(config: Path, variables: Mapping[str, str], root: Path | None) -> dict[str, Resolved]:
     found = {name: Resolved(default, "default") for name, default in DEFAULTS.items()}
-    for name, value in _read_config(config).items():
-        found[name] = Resolved(convert(name, value, str(config)), str(config))
+    table = _read_config(config)
+    for name, value in table.items():
+        if name not in (_REPOSITORIES, *_SERVER_TABLES):
+            found[name] = Resolved(convert(name, value, str(config)), str(config))
+    if root:
+        source = repository_source()
+        for name, value in _repository_entry(table, root).items():
+            _require_agent_setting(name, source)
+            found[name] = Resolved(convert(name, value, source), source)
     for name in DEFAULTS:
         variable = f"MC_{name.upper()}"
         if text := variables.get(variable):
@@ -128,7 +153,33 @@ def require_known(name: str, source: str, error: type[McError] = McError) -> Non
         raise error(f"{source}: there is no setting `{name}`. {_advice_for(name)}")
 
 
+def _require_agent_setting(name: str, source: str, error: type[McError] = McError) -> None:
+    if name in _FOR_ALL_REPOSITORIES:
+        raise error(f"{source}: `{name}` cannot be set for one repository. Set it without --repo.")
+
+
+def _repository_entry(table: Mapping[str, object], root: Path) -> dict[str, object]:
+    entries = table.get(_REPOSITORIES, {})
+    if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
+        raise McError(
+            f'{config_file()}: give each repository a table of its own, as in [{_REPOSITORIES}."/home/me/shop"].'
+        )
+    return {name.lower(): value for name, value in entries.get(_key_of(root, entries), {}).items()}
+
+
+def _key_of(root: Path, entries: Mapping[str, object]) -> str:
+    """The root as the config spells it, which may be with `~` or through a link."""
+    for key in entries:
+        path = os.path.expanduser(key)
+        # A relative path would match wherever mc is run.
+        if os.path.isabs(path) and "\0" not in path and os.path.realpath(path) == str(root):
+            return key
+    return str(root)
+
+
 def _advice_for(unknown: str) -> str:
+    if unknown.replace("_", "") in ("mcp", "mcpserver", "mcpservers"):
+        return "An MCP server is a table in the config file, as in [mcpServers.NAME]."
     if re.search("api_?key|token|password", unknown):
         return "Keys do not belong in the config file: use `mc auth PROVIDER`."
     match difflib.get_close_matches(unknown, DEFAULTS, n=1):
@@ -138,21 +189,53 @@ def _advice_for(unknown: str) -> str:
             return f"The settings are {', '.join(DEFAULTS)}."
 
 
-def write_setting(name: str, words: list[str] | None) -> None:
-    """Set a setting and keep the file's comments. With no words it is removed, even a mistyped one."""
+def write_setting(name: str, words: list[str] | None, root: Path | None = None) -> None:
+    """Set a setting, for all repositories or for the one at `root`, and keep the file's comments.
+
+    With no words it is removed, even a mistyped one.
+    """
     import tomlkit
 
     config = config_file()
-    if name not in _read_config(config) or words:
+    table = _read_config(config)
+    present = _repository_entry(table, root) if root else table.keys() - {_REPOSITORIES, *_SERVER_TABLES}
+    if name not in present or words:
         require_known(name, "mc config", UsageError)
     document = tomlkit.parse(_config_text(config))
-    for spelling in [key for key in document if key.lower() == name]:
-        if spelling != name or not words:
-            del document[spelling]
-    if words:
-        document[name] = _toml_value(name, words)
+    if root is None:
+        _put(document, name, words)
+    elif words or name in present:
+        _put_for_repository(document, root, name, words)
     make_private(config.parent)
     write_atomically(config.resolve(), tomlkit.dumps(document).encode())
+
+
+def _put(table: MutableMapping[str, Any], name: str, words: list[str] | None) -> None:
+    for spelling in [key for key in table if key.lower() == name]:
+        if spelling != name or not words:
+            del table[spelling]
+    if words:
+        table[name] = _toml_value(name, words)
+
+
+def _put_for_repository(
+    document: MutableMapping[str, Any], root: Path, name: str, words: list[str] | None
+) -> None:
+    import tomlkit
+
+    if words:
+        _require_agent_setting(name, "mc config", UsageError)
+    if encodable(str(root)) != str(root):
+        raise UsageError("The config file cannot name this folder, as its path is not UTF-8. Rename it.")
+    heading = next((key for key in document if key.lower() == _REPOSITORIES), _REPOSITORIES)
+    if heading not in document:
+        document[heading] = tomlkit.table(is_super_table=True)
+    key = _key_of(root, document[heading])
+    if key not in document[heading]:
+        document[heading][key] = {}
+    _put(document[heading][key], name, words)
+    if not document[heading][key]:
+        del document[heading][key]
 
 
 def _toml_value(name: str, words: list[str]) -> Any:
