@@ -1,32 +1,46 @@
 """The tools that one conversation offers. The list never changes, which keeps the cached prefix."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from agent.errors import ToolError
 from agent.tools.base import AnyTool
 
+FindTool = Callable[[str], AnyTool | None]
+
+
+def no_tool(name: str) -> None:
+    return None
+
 
 class Toolset:
-    def __init__(self, tools: Iterable[AnyTool], read_only: bool = False) -> None:
+    def __init__(
+        self, tools: Iterable[AnyTool], read_only: bool = False, find_unlisted: FindTool = no_tool
+    ) -> None:
+        """`find_unlisted` gives the tools that a model can call by name, though no request lists them."""
         self.read_only = read_only
         self._known = {tool.name: tool for tool in tools}
-        self._offered = {
-            name: tool for name, tool in self._known.items() if tool.effect.is_read_only or not read_only
-        }
+        self._find_unlisted = find_unlisted
+        self._offered = {name: tool for name, tool in self._known.items() if self._allows(tool)}
         self.specs = [tool.spec() for tool in self._offered.values()]
 
     def for_window(self, size: int) -> "Toolset":
         """Those of the tools that a window of `size` tokens has room for."""
-        return Toolset(
-            [tool for tool in self._known.values() if tool.smallest_window <= size], self.read_only
-        )
+        tools = [tool for tool in self._known.values() if tool.smallest_window <= size]
+        return Toolset(tools, self.read_only, self._find_unlisted)
+
+    def with_more(self, tools: Iterable[AnyTool], find_unlisted: FindTool) -> "Toolset":
+        return Toolset([*self._known.values(), *tools], self.read_only, find_unlisted)
 
     def find(self, name: str) -> AnyTool | None:
         """The tool of that name, even if it is withheld."""
-        return self._known.get(name)
+        return self._known.get(name) or self._find_unlisted(name)
 
     def require(self, name: str) -> AnyTool:
-        if name in self._offered:
-            return self._offered[name]
-        why = "is withheld in this read-only conversation" if name in self._known else "is not a tool"
+        tool = self.find(name)
+        if tool and self._allows(tool):
+            return tool
+        why = "is withheld in this read-only conversation" if tool else "is not a tool"
         raise ToolError(f"`{name}` {why}. The tools are {', '.join(self._offered)}.")
+
+    def _allows(self, tool: AnyTool) -> bool:
+        return tool.effect.is_read_only or not self.read_only
