@@ -63,6 +63,7 @@ class Agent:
                     return
                 await held.enter_async_context(self._sole_use(lambda: emit(Notice(_IN_USE))))
                 connection = await self.connect()
+                prompt = connection.with_skill(prompt)
             except asyncio.CancelledError:
                 emit(Done("cancelled"))
                 raise
@@ -74,6 +75,8 @@ class Agent:
                 return
             if assumed := connection.model.introduction():
                 emit(Aside(assumed))
+            for warning in (*self.session.mcp.take_warnings(), *self.session.skills.take_warnings()):
+                emit(Aside(warning))
             await Turn(connection, prompt, emit).run()
 
     async def connect(self) -> Connection:

@@ -14,7 +14,9 @@ from agent.context.window import Window, working_size
 from agent.conversation.parts import NoticePart
 from agent.events import Emit
 from agent.index import AsyncIndex
+from agent.integrations.skills.loading import invoked_instructions, offer_skills
 from agent.session import Session
+from agent.sizes import size_of
 from agent.tasks import run_abandonable
 from indexer.base.errors import UsageError
 
@@ -24,6 +26,12 @@ if TYPE_CHECKING:
 # Shares of the window's room.
 _INSTRUCTIONS_SHARE = 0.2
 _ORIENTATION_SHARE = 0.15  # A window in which it could take more goes without.
+_MCP_SHARE = 0.15
+_SKILL_LIST_SHARE = 0.08
+_INVOKED_SKILL_SHARE = 0.5
+# Bytes. However large the window, every request pays for these.
+_LARGEST_MCP_OFFER = 32_000
+_LARGEST_SKILL_LIST = 12_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,12 @@ class Connection:
         size = working_size(model.facts.window, is_set_by_user=session.settings.context_window > 0)
         session = replace(session, toolset=session.toolset.for_window(size))
         workspace.secrets.add_key(model.server.key)
-        await workspace.secrets.refresh()
+        try:
+            await workspace.secrets.refresh()
+            session, extensions = await _extended(session, size)
+        except BaseException:  # The user may well stop a turn while it waits for a server.
+            await model.close()
+            raise
         tools = json.dumps(session.toolset.specs)
         bare = Window(size, preamble=tools)
         general = general_instructions(workspace.root)
@@ -66,6 +79,7 @@ class Connection:
             session.toolset.read_only,
             {name: fitted.text for name, fitted in instructions.items()},
             await _orientation(session) if has_room else "",
+            extensions,
         )
         system = workspace.secrets.mask(system)
         window = Window(size, system + tools, model.endpoint.provider.raise_window)
@@ -81,6 +95,12 @@ class Connection:
             text = f"[mc] {whereabouts(session.folder, session.workspace.secrets.masker)}"
             session.conversation.last_input.add(NoticePart(text, stand_in=text))
 
+    def with_skill(self, prompt: Prompt) -> Prompt:
+        """The prompt with the instructions of the skill whose `/name` it starts with, if there is one."""
+        limit = max(self.window.share(_INVOKED_SKILL_SHARE) - size_of(prompt.question), 0)
+        mask = self.session.workspace.secrets.mask
+        return replace(prompt, skill=invoked_instructions(self.session.skills, prompt.question, limit, mask))
+
     def briefing(self, prompt: Prompt, index: AsyncIndex, emit: Emit) -> Briefing:
         return Briefing(
             prompt=prompt,
@@ -92,6 +112,18 @@ class Connection:
             mask=self.session.workspace.secrets.mask,
             emit=emit,
         )
+
+
+async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
+    """The session with the tools of its MCP servers and skills, and what they add to the system prompt."""
+    bare = Window(size, preamble=json.dumps(session.toolset.specs))
+    mask = session.workspace.secrets.mask
+    servers = await session.mcp.offer(
+        min(bare.share(_MCP_SHARE), _LARGEST_MCP_OFFER), session.settings.mcp_wait
+    )
+    skills = offer_skills(session.skills, min(bare.share(_SKILL_LIST_SHARE), _LARGEST_SKILL_LIST), mask)
+    toolset = session.toolset.with_more([*skills.tools, *servers.tools], servers.find_unlisted)
+    return replace(session, toolset=toolset), [skills.text, servers.text]
 
 
 async def _orientation(session: Session) -> str:

@@ -11,6 +11,9 @@ from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
+from agent.integrations.mcp.definitions import ServerDefinition
+from agent.integrations.mcp.servers import McpServers
+from agent.integrations.skills.library import Skills
 from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
 from agent.permissions.policy import Policy
@@ -38,6 +41,8 @@ class Session:
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
+    mcp: McpServers = field(kw_only=True)
+    skills: Skills = field(kw_only=True)
 
     @classmethod
     def open(
@@ -50,6 +55,8 @@ class Session:
         folder: str = "",
         auto: bool = False,
         max_cost: float | None = None,
+        editor_servers: Sequence[ServerDefinition] = (),
+        start_servers: bool = True,
     ) -> "Session":
         """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
@@ -65,7 +72,18 @@ class Session:
         jobs = Jobs(KEY_VARIABLES, sandbox)
         reads = ReadLog(workspace.files)
         return cls(
-            conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings, Bill(max_cost)
+            conversation,
+            settings,
+            policy,
+            toolset,
+            workspace,
+            reads,
+            jobs,
+            folder,
+            warnings,
+            Bill(max_cost),
+            mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
+            skills=Skills(workspace.root, settings.skill_folders),
         )
 
     def with_new_conversation(self) -> "Session":
@@ -75,6 +93,7 @@ class Session:
             conversation=Conversation(self.workspace.root),
             policy=replace(self.policy, granted=set()),
             reads=ReadLog(self.workspace.files),
+            skills=Skills(self.workspace.root, self.settings.skill_folders),
         )
 
     def executor(self, recorder: Recorder, index: AsyncIndex, emit: Emit) -> Executor:
@@ -106,5 +125,6 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
+        await self.mcp.close()
         if self.jobs.sandbox:
             self.jobs.sandbox.close()

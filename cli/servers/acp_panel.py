@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import acp
 from acp import schema
@@ -11,10 +10,10 @@ from acp import schema
 from agent.agent import Agent
 from agent.conversation.history import Conversation
 from agent.events import Done, Emit, Event, Failure, StopReason
+from agent.integrations.mcp.definitions import ServerDefinition
 from agent.permissions.policy import Policy
 from agent.session import Session
 from agent.tasks import run_abandonable, wait_unless_cancelled
-from agent.tools.base import AnyTool
 from cli.servers.acp_editor import Editor
 from cli.servers.acp_prompt import read_prompt
 from cli.servers.acp_updates import EventTranslator, replayed, thought
@@ -22,17 +21,11 @@ from indexer.api import IndexClient
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
 
-if TYPE_CHECKING:
-    from agent.integrations.mcp_client import McpConnection
-
 
 class Panel:
-    def __init__(
-        self, editor: Editor, agent: Agent, servers: "list[McpConnection]", warnings: list[str]
-    ) -> None:
+    def __init__(self, editor: Editor, agent: Agent, warnings: list[str]) -> None:
         self._editor = editor
         self._agent = agent
-        self._servers = servers
         self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
         self._translator = EventTranslator(agent.session.workspace.root)
         self._busy = asyncio.Lock()
@@ -52,20 +45,16 @@ class Panel:
         servers = []
         warnings = []
         for given in mcp_servers:
-            if isinstance(given, schema.McpServerStdio):
-                servers.append(_start_server(given, conversation.root))
+            if server := _definition_of(given):
+                servers.append(server)
             else:
-                warnings.append(f"The MCP server `{given.name}` is left out: mc connects over stdio only.")
-        tools: list[AnyTool] = []
-        for server in servers:
-            try:
-                tools += await server.tools()
-            except McError as error:
-                warnings.append(str(error))
+                warnings.append(f"The MCP server `{given.name}` is left out: mc connects over stdio or HTTP.")
         editor = Editor(client, conversation.id, conversation.root)
         policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
-        session = Session.open(conversation, settings, policy, more_tools=tools, folder=folder, auto=auto)
-        return cls(editor, Agent(session), servers, [*warnings, *session.warnings])
+        session = Session.open(
+            conversation, settings, policy, folder=folder, auto=auto, editor_servers=servers
+        )
+        return cls(editor, Agent(session), [*warnings, *session.warnings])
 
     async def answer(self, blocks: list[Any]) -> StopReason:
         """Run a turn. A failure in it is raised, which is how the protocol reports one."""
@@ -103,7 +92,6 @@ class Panel:
         self.cancel()
         async with self._busy:
             await self._agent.aclose()
-        await asyncio.gather(*(server.close() for server in self._servers))
 
     async def _run_turn(self, blocks: list[Any], emit: Emit) -> None:
         while self._warnings:
@@ -113,12 +101,13 @@ class Panel:
         await self._agent.run_turn(read_prompt(blocks, workspace.files), emit)
 
 
-def _start_server(given: schema.McpServerStdio, root: Path) -> "McpConnection":
-    from mcp import StdioServerParameters  # Slow to import, and most editors pass no server.
-
-    from agent.integrations.mcp_client import McpConnection
-
-    environment = {variable.name: variable.value for variable in given.env}
-    return McpConnection(
-        given.name, StdioServerParameters(command=given.command, args=given.args, env=environment, cwd=root)
-    )
+def _definition_of(given: object) -> ServerDefinition | None:
+    match given:
+        case schema.McpServerStdio():
+            env = {variable.name: variable.value for variable in given.env}
+            return ServerDefinition(given.name, command=given.command, args=tuple(given.args), env=env)
+        case schema.McpServerHttp() | schema.McpServerSse():
+            headers = {header.name: header.value for header in given.headers}
+            is_sse = isinstance(given, schema.McpServerSse)
+            return ServerDefinition(given.name, "sse" if is_sse else "http", url=given.url, headers=headers)
+    return None
