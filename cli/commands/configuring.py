@@ -1,4 +1,4 @@
-"""`mc config`, `mc auth` and `mc approvals`."""
+"""`mc config`, `mc auth`, `mc approvals` and `mc trust`."""
 
 import getpass
 import json
@@ -15,7 +15,7 @@ from cli.views.plain import print_json, say, warn
 from indexer.base.errors import UsageError
 from indexer.base.folders import config_file
 from indexer.base.roots import find_root
-from indexer.base.settings import MEANINGS, require_known, resolve, write_setting
+from indexer.base.settings import MEANINGS, repository_source, require_known, resolve, write_setting
 
 _VERBS = ("get", "set", "unset")  # As other tools spell it: `mc config set NAME VALUE`.
 _LONGEST_KEY = 10_000
@@ -37,6 +37,7 @@ def config(
         ),
     ] = None,
     unset: Annotated[bool, typer.Option("--unset", help="Go back to the default.")] = False,
+    repo: Annotated[bool, typer.Option("--repo", help="For this repository only.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show or change settings.
@@ -46,20 +47,22 @@ def config(
       mc config model ollama:qwen3:8b
       mc config allow_commands "npm test" "pytest -q"
       mc config budget --unset
+      mc config --repo check "make test"
     """
+    root = find_root(Path.cwd())
     words = [name, *(values or ())] if name else []
     verb = words.pop(0) if name in _VERBS else ""
     setting = words.pop(0).lower().replace("-", "_") if words else ""
     unset = unset or verb == "unset"
     if setting and words and not unset:
-        write_setting(setting, words)
+        write_setting(setting, words, root if repo else None)
     elif setting and unset and not words:
-        write_setting(setting, None)
+        write_setting(setting, None, root if repo else None)
     elif words or unset or verb == "set":
         raise UsageError("Use `mc config NAME VALUE` or `mc config NAME --unset`.")
     elif setting:
         require_known(setting, "mc config", UsageError)
-    _show_settings(setting, as_json, just_set=bool(words))
+    _show_settings(root, setting, as_json, just_set=bool(words), for_repository=repo)
 
 
 def auth(
@@ -124,8 +127,45 @@ def approvals(
         warn("No command is remembered for this repository. `mc config allow_commands` applies to all.")
 
 
-def _show_settings(only: str, as_json: bool, just_set: bool) -> None:
-    settings = {name: found for name, found in resolve().items() if name == only or not only}
+def trust(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Take the trust back.")] = False,
+) -> int:
+    """Let this repository start its MCP servers.
+
+    mc shows what would start, and asks. Language servers then also run outside the sandbox.
+    Trust lapses when .mcp.json or .cursor/mcp.json changes.
+
+    Examples:
+      mc trust
+      mc trust --revoke
+    """
+    from agent.integrations.mcp.sources import repository_servers
+    from agent.permissions.trust import grant_trust, is_trusted, read_server_files, revoke_trust
+    from cli.views.trust import confirm_trust, show_what_would_start
+
+    root = find_root(Path.cwd())
+    if revoke:
+        revoke_trust(root)
+        say(f"{root} is not trusted. An mc that is already running keeps what it has started.")
+        return 0
+    files = read_server_files(root)
+    show_what_would_start(root, repository_servers(files))
+    if is_trusted(root, files):
+        say("It is trusted already. `mc trust --revoke` takes that back.")
+        return 0
+    if not yes and not confirm_trust():
+        warn("It is not trusted.")
+        return 1
+    grant_trust(root, files)
+    say("It is trusted, from the next time that mc starts. `mc trust --revoke` takes that back.")
+    return 0
+
+
+def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_repository: bool) -> None:
+    settings = {name: found for name, found in resolve(root).items() if name == only or not only}
+    if for_repository and not only:
+        settings = {name: found for name, found in settings.items() if found.source == repository_source()}
     if as_json:
         rows = {name: {"value": value, "source": source} for name, (value, source) in settings.items()}
         print_json({"file": str(config_file()), "settings": rows})
@@ -136,6 +176,12 @@ def _show_settings(only: str, as_json: bool, just_set: bool) -> None:
             say(f"{MEANINGS[name]}.")
         if just_set and source.startswith("MC_"):
             warn(f"It is saved, but {source} overrides it.")
+        if just_set and source == repository_source() and not for_repository:
+            warn(
+                f"It is saved, but this repository keeps its own. `mc config --repo {name} --unset` drops that."
+            )
+    if not settings:
+        warn(f"Nothing is set for {root} alone. `mc config --repo NAME VALUE` does that.")
     if not only:
         warn(f"\nThe config file is {config_file()}. `mc config NAME` explains a setting.")
 

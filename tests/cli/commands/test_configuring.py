@@ -3,6 +3,10 @@
 import os
 import sys
 
+from indexer.base.settings import load_settings, server_tables
+from tests.support.model import call
+from tests.support.repo import Repo
+
 
 def test_settings_say_where_they_came_from(repo, home):
     file = home / "config/config.toml"
@@ -48,3 +52,52 @@ def test_a_key_is_kept_in_the_keyring_and_goes_only_to_its_provider(repo, model,
     keys = [headers["Authorization"].split()[1] for headers in model.headers]
     assert keys == ["made-up-key", "from-the-environment", "none"]
     assert not [file for file in home.rglob("*") if file.is_file() and b"made-up-key" in file.read_bytes()]
+
+
+def test_a_repositorys_setting_stands_between_a_variable_and_the_global_one(repo, home, tmp_path):
+    other = Repo(tmp_path / "other")
+    file = home / "config/config.toml"
+    file.parent.mkdir(parents=True)
+    file.write_text('# Mine.\n[mcpServers.docs]\ncommand = "docs"\n')
+    repo.write("src/a.py", "")
+    repo.mc("config", "--repo", "check", "make test", cwd="src")
+    other.mc("config", "--repo", "max_steps", "7")
+    repo.mc("config", "--repo", "allow_commands", "make", "ls")
+    assert "keeps its own" in repo.mc("config", "check", "true").stderr
+    assert (load_settings(repo.root).check, load_settings(other.root).check) == ("make test", "true")
+    assert load_settings(repo.root, check="flag").check == "flag"
+    assert repo.json("config", env={"MC_CHECK": "variable"})["settings"]["check"]["value"] == "variable"
+    own = repo.json("config", "--repo")["settings"]
+    assert list(own) == ["check", "allow_commands"] and "this repository" in own["check"]["source"]
+    repo.mc("config", "--repo", "check", "")
+    assert load_settings(repo.root).check == ""
+    for name in ("check", "allow_commands", "model"):
+        repo.mc("config", "--repo", name, "--unset")
+    assert (load_settings(repo.root).check, load_settings(other.root).max_steps) == ("true", 7)
+    assert str(repo.root) not in file.read_text() and "# Mine." in file.read_text()
+    assert server_tables() == [{"docs": {"command": "docs"}}]
+    assert repo.git("status", "--porcelain") == "?? src/\n"
+
+
+def test_a_repositorys_model_and_check_are_used(repo, model, monkeypatch):
+    monkeypatch.delenv("MC_MODEL")
+    repo.mc("config", "--repo", "model", "its-own")
+    repo.mc("config", "--repo", "check", "touch checked")
+    model.says(call("write_file", path="a.txt", content="a"), "Done.")
+    repo.mc("ask", "--yes", "--budget", "0", "write")
+    assert model.requests[0]["model"] == "its-own" and (repo.root / "checked").exists()
+
+
+def test_mistakes_in_a_repositorys_settings(repo, home, user_home):
+    assert "without --repo" in repo.mc("config", "--repo", "chroma_url", "x", status=2).stderr
+    assert "[mcpServers.NAME]" in repo.mc("config", "mcpServers", "--unset", status=2).stderr
+    (user_home / "link").symlink_to(repo.root)
+    file = home / "config/config.toml"
+    file.parent.mkdir(parents=True)
+    file.write_text('[repositories."."]\nbudget = 1\n[repositories."~/link/"]\nchek = "x"\n')
+    assert "this repository: there is no setting `chek`" in repo.mc("config", status=1).stderr
+    assert load_settings(user_home).check == ""
+    repo.mc("config", "--repo", "chek", "--unset")
+    assert repo.json("config", "--repo")["settings"] == {}
+    file.write_text('[repositories]\ncheck = "x"\n')
+    assert "a table of its own" in repo.mc("config", status=1).stderr
