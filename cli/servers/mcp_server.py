@@ -2,126 +2,54 @@
 
 import json
 import threading
-from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
-from pydantic import Field
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+from pydantic import ValidationError
 
+from agent.integrations.mcp.own_server import own_instructions
+from agent.tasks import run_abandonable
+from cli.servers.mcp_tools import TOOLS, IndexTool
 from indexer import __version__
-from indexer.api import (
-    FindImpact,
-    FindReferences,
-    FindSymbol,
-    GetContext,
-    GetStatus,
-    Grep,
-    GrepPage,
-    Impact,
-    IndexClient,
-    Notice,
-    ReferencePage,
-    Request,
-    Result,
-    Scope,
-    Search,
-    SearchResult,
-    SymbolPage,
-    Update,
-)
-from indexer.base.errors import McError
-from indexer.base.passages import render_context, render_match, render_passages
-from indexer.base.runs import MOST_CONTEXT, render_run, runs_of
-from indexer.base.text import count
+from indexer.api import Answer, IndexClient, Notice, Progress, Request
+from indexer.base.errors import McError, describe_error
+from indexer.base.text import encodable
 
-_PAGE_LINES = 100
-_FEWEST_MATCHES = 10  # On a page, however much context each has.
-_INSTRUCTIONS = (
-    "A live index of this repository. Paths are relative to {root}. Secrets appear as [mc:masked]."
-)
+Context = ServerRequestContext[Any]
 
 
-def build_server(root: Path) -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
-        "mc", instructions=_INSTRUCTIONS.format(root=root), version=__version__, log_level="WARNING"
-    )
-    read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
+async def serve(root: Path) -> None:
+    """Serve until the input ends. The SDK's higher-level server would also claim prompts and resources."""
 
-    def answer(request: Request[Result], render: Callable[[Result], str]) -> CallToolResult:
-        """Text for a model, and the JSON of the matching command for a program."""
-        updates: list[Update] = []
+    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listing(name, tool) for name, tool in TOOLS.items()])
+
+    async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in TOOLS:
+            raise MCPError(
+                types.INVALID_PARAMS, f"Unknown tool: {call.name}. The tools are {', '.join(TOOLS)}."
+            )
         try:
-            result = IndexClient(root, updates.append).ask(request)
-        except McError as error:
-            raise ToolError(str(error)) from None
-        notices = [update.message for update in updates if isinstance(update, Notice)]
-        text = "\n".join([render(result) or "Nothing found.", *notices])
-        return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=result)
+            return await _answer(root, TOOLS[call.name], call.arguments or {}, context)
+        except (McError, OSError) as error:
+            return _result(describe_error(error), {"error": describe_error(error)}, is_error=True)
 
-    @read_only
-    def search_code(
-        query: str, path: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8
-    ) -> CallToolResult:
-        """Find code by meaning, topic or name. Gives the best passages, not every match. path: a folder or glob."""
-        return answer(Search(query, limit, Scope(paths=(path,)), for_model=True), _render_passages)
-
-    @read_only
-    def find_symbol(name: str, offset: Annotated[int, Field(ge=0)] = 0) -> CallToolResult:
-        """List every definition and use of one exact identifier, such as all callers, a page at a time."""
-        return answer(FindSymbol(name, offset=offset, limit=_PAGE_LINES), _render_symbol_page)
-
-    @read_only
-    def find_references(
-        name: str,
-        path: str = "",
-        depth: Annotated[int, Field(ge=1)] = 1,
-        callees: bool = False,
-        offset: Annotated[int, Field(ge=0)] = 0,
-    ) -> CallToolResult:
-        """List the calls, imports and overrides of one definition, without namesakes or comments.
-
-        name: such as Cart.total or shop/cart.py:12. path: where it is defined.
-        depth=2 adds the callers' callers. callees: list what it calls instead.
-        """
-        request = FindReferences(
-            name, near=path, depth=depth, callees=callees, offset=offset, limit=_PAGE_LINES
-        )
-        return answer(request, _render_references)
-
-    @read_only
-    def find_impact(base: str = "") -> CallToolResult:
-        """The changed symbols, their callers and the tests to run: for uncommitted work, or since a git base."""
-        return answer(FindImpact(base), _render_impact)
-
-    @read_only
-    def grep(
-        pattern: str,
-        path: str = "",
-        offset: Annotated[int, Field(ge=0)] = 0,
-        context: Annotated[int, Field(ge=0, le=MOST_CONTEXT)] = 0,
-    ) -> CallToolResult:
-        """List every line that matches a Python regular expression. path: a folder or glob. context: lines around."""
-        limit = max(_PAGE_LINES // (context + 1), _FEWEST_MATCHES)
-        return answer(Grep(pattern, Scope(paths=(path,)), offset, limit, context=context), _render_grep_page)
-
-    @read_only
-    def get_context(
-        question: str, budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
-    ) -> CallToolResult:
-        """What a question, task or bug report needs, in at most budget tokens: the code, its test, its uses."""
-        return answer(GetContext(question, budget), render_context)
-
-    @read_only
-    def index_status() -> CallToolResult:
-        """How many files and chunks are indexed, and how many vectors are still to come."""
-        return answer(GetStatus(), json.dumps)
-
+    server: Server[Any] = Server(
+        "mc",
+        version=__version__,
+        instructions=encodable(own_instructions(root)),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
     threading.Thread(target=_warm_up, args=(root,), daemon=True).start()
-    return server
+    async with stdio_server() as (received, to_send):
+        await server.run(received, to_send, server.create_initialization_options())
 
 
 def _warm_up(root: Path) -> None:
@@ -129,54 +57,63 @@ def _warm_up(root: Path) -> None:
         IndexClient(root).start()
 
 
-def _render_passages(found: SearchResult) -> str:
-    parts = [block for passage in found["results"] for block in render_passages([passage])]
-    if "notice" in found:
-        parts.insert(0, found["notice"])
-    return "\n".join(parts)
+def _listing(name: str, tool: type[IndexTool]) -> types.Tool:
+    schema = tool.model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        del part["title"]
+    return types.Tool(
+        name=name,
+        title=tool.title,
+        description=schema.pop("description"),
+        input_schema=schema,
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
 
 
-def _render_grep_page(page: GrepPage) -> str:
-    matches = page["matches"]
-    has_context = any("before" in match for match in matches)
-    rows = map(render_run, runs_of(matches)) if has_context else map(render_match, matches)
-    totals = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}."
-    if len(matches) < page["total"]:
-        totals += f" This page has {len(matches)}; pass offset for more."
-    if "notice" in page:
-        totals += f" {page['notice']}"
-    return "\n".join([totals, *rows])
+async def _answer(
+    root: Path, tool: type[IndexTool], given: dict[str, Any], context: Context
+) -> types.CallToolResult:
+    """Text for a model, and the JSON of the matching command. Some clients pass on only one of the two."""
+    call = _parse(tool, given)
+    result, notices = await _ask(IndexClient(root), call.request(), context)
+    notices += [
+        f"`{name}` is not an argument, and was ignored." for name in given if name not in tool.model_fields
+    ]
+    text = "\n".join([call.render(result) or "Nothing found.", *notices])
+    if paging := call.paging(result):
+        notices.append(paging)
+    return _result(text, result | {"notices": notices} if notices else result)
 
 
-def _render_symbol_page(page: SymbolPage) -> str:
-    rows = [render_match(match) for match in (*page["definitions"], *page["uses"])]
-    totals = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}."
-    if len(rows) < page["total"]:
-        totals += f" This page has {len(rows)}; pass offset for more."
-    if "notice" in page:
-        totals += f" {page['notice']}"
-    return "\n".join([totals, *rows])
+def _parse(tool: type[IndexTool], given: dict[str, Any]) -> IndexTool:
+    try:
+        # Models write null for an argument that they mean to leave out.
+        return tool.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        mistakes = " ".join(f"`{mistake['loc'][0]}`: {mistake['msg']}." for mistake in error.errors())
+        raise McError(f"{mistakes} The arguments are {', '.join(tool.model_fields)}.") from None
 
 
-def _render_references(page: ReferencePage) -> str:
-    totals = f"{count(len(page['definitions']), 'definition')}, {count(page['total'], 'reference')}."
-    if len(page["references"]) < page["total"]:
-        totals += f" This page has {len(page['references'])}; pass offset for more."
-    if "notice" in page:
-        totals += f" {page['notice']}"
-    return "\n".join([totals, *map(render_match, [*page["definitions"][:_PAGE_LINES], *page["references"]])])
+async def _ask(client: IndexClient, request: Request[Any], context: Context) -> tuple[Any, list[str]]:
+    """The result and the notices. A cancelled call, or the end of the input, does not wait for the index."""
+    notices: list[str] = []
+    steps = count(1)  # Progress must rise, but each of the index's stages counts from 0.
+    replies = client.replies(request)
+    while True:
+        match await run_abandonable(lambda: next(replies)):
+            case Answer(result):
+                return result, notices
+            case Notice(message):
+                notices.append(message)
+            case Progress(stage, done, total):
+                message = f"{stage}: {done:,} of {total:,}" if total else stage
+                await context.session.report_progress(next(steps), None, message)
 
 
-def _render_impact(impact: Impact) -> str:
-    groups = {
-        "changed symbol": [
-            render_match({**symbol, "text": symbol["change"]}) for symbol in impact["symbols"]
-        ],
-        "caller": [render_match(caller) for caller in impact["callers"]],
-        "test": [f"{test['path']}:{test['line']} {test['symbol']}".rstrip() for test in impact["tests"]],
-    }
-    lines = [impact["notice"]] if "notice" in impact else []
-    for noun, rows in groups.items():
-        cut = f" The first {_PAGE_LINES} follow." if len(rows) > _PAGE_LINES else ""
-        lines += [f"{count(len(rows), noun)}.{cut}", *rows[:_PAGE_LINES]]
-    return "\n".join(lines)
+def _result(text: str, structured: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
+    """A path that is not UTF-8 could not be sent as it is."""
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=encodable(text))],
+        structured_content=json.loads(encodable(json.dumps(structured, ensure_ascii=False))),
+        is_error=is_error,
+    )
