@@ -22,7 +22,7 @@ GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "See how it connects": [connections.refs, connections.impact],
     "Run the index": [indexing.index, indexing.status, indexing.stop],
     "Serve other programs": [serving.mcp, serving.acp],
-    "Set up": [configuring.config, configuring.auth, configuring.approvals],
+    "Set up": [configuring.config, configuring.auth, configuring.approvals, configuring.trust],
     "Check and tidy": [upkeep.doctor, upkeep.clean, upkeep.prune],
 }
 

@@ -58,7 +58,7 @@ def _install() -> str:
 
 
 def _settings() -> str:
-    load_settings()
+    load_settings(find_root(Path.cwd()))
     return "valid"
 
 
@@ -92,7 +92,7 @@ def _sandbox() -> str:
 
     root = find_root(Path.cwd())
     try:
-        sandbox = Sandbox(open_tree(root), load_settings().sandbox_read)
+        sandbox = Sandbox(open_tree(root), load_settings(root).sandbox_read)
     except NoSandboxError as error:
         raise _Advice(f"none, so --auto asks before each edit and command. {error}") from None
     sandbox.close()
@@ -115,7 +115,7 @@ def _index() -> str:
 def _model() -> str:
     import asyncio
 
-    settings = load_settings()
+    settings = load_settings(find_root(Path.cwd()))
     if not settings.model:
         raise _Advice("none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`.")
     return asyncio.run(_describe_model(settings))

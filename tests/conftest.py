@@ -31,12 +31,14 @@ _DOWNLOADS = {"HF_HOME": "~/.cache/huggingface", "RUSTUP_HOME": "~/.rustup"}
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_session(tmp_path_factory):
-    """No test sees the developer's keys, settings or git config."""
+    """No test sees the developer's keys, settings, skills or git config."""
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(_OUTSIDE_INFLUENCE.match, list(os.environ)):
             patch.delenv(name)
         patch.setenv("MC_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("MC_IDLE_TIMEOUT", "300")
+        patch.setenv("MC_SKILL_FOLDERS", os.devnull)
+        patch.setenv("MC_MCP_WAIT", "120")  # A busy machine must not make a server late.
         patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

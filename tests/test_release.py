@@ -46,7 +46,8 @@ FLAGS = {
     "acp": "-m --model --auto",
     "approvals": "--json --remove --clear",
     "auth": "--json --delete",
-    "config": "--json --unset",
+    "config": "--json --unset --repo",
+    "trust": "-y --yes --revoke",
 }
 SETTINGS = {
     "model": "",
@@ -62,6 +63,8 @@ SETTINGS = {
     "allow_commands": [],
     "sandbox_read": [],
     "command_timeout": 300,
+    "mcp_wait": 10,
+    "skill_folders": ["~/.agents/skills", "~/.claude/skills"],
     "max_file_size": 1_000_000,
     "idle_timeout": 1800,
     "vector_cache_size": 1000,
@@ -297,7 +300,8 @@ def test_exit_statuses(repo, arguments, status):
 
 
 def test_settings_their_defaults_and_their_variables(repo, monkeypatch):
-    monkeypatch.delenv("MC_IDLE_TIMEOUT")
+    for name in ("MC_IDLE_TIMEOUT", "MC_MCP_WAIT", "MC_SKILL_FOLDERS"):
+        monkeypatch.delenv(name)
     shown = repo.json("config")
     assert_keys(shown, "file settings")
     for name, default in SETTINGS.items():

@@ -12,7 +12,7 @@ from agent.context.tracker import ContextTracker
 from agent.context.window import Window
 from agent.conversation.history import Conversation
 from agent.conversation.messages import UserMessage
-from agent.conversation.parts import AttachmentPart, ImagePart, Mask, RequestPart, RetrievedPart
+from agent.conversation.parts import AttachmentPart, ImagePart, Mask, NoticePart, RequestPart, RetrievedPart
 from agent.conversation.quotes import Quote
 from agent.events import Emit, Notice, Retrieved
 from agent.images import fitted
@@ -38,6 +38,7 @@ class Prompt:
     pins: tuple[Pin, ...] = ()
     attached: str = ""
     images: tuple[ImagePart, ...] = ()
+    skill: str = ""  # The instructions of the skill that the question names. The agent fills this in.
 
 
 class Material(NamedTuple):
@@ -63,6 +64,8 @@ class Briefing:
         """Add the request to the conversation. If retrieval fails or is cancelled, nothing is added."""
         self.window.require_room_for_question(self.prompt.question)
         message = UserMessage([RequestPart(self.prompt.question)])
+        if self.prompt.skill:
+            message.add(NoticePart(self.prompt.skill, prompts.SKILL_DROPPED))
         material = await self.gather(message, earlier=self.conversation)
         self.conversation.messages.append(message)
         self._add(message, material)

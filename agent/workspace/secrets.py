@@ -25,16 +25,16 @@ class Secrets:
         return self._cached(self.masker, text)
 
     def add_key(self, key: str) -> None:
-        self._add([Secret(key)])
+        self.add([Secret(key)])
 
     async def refresh(self) -> None:
         """Learn what the credential files hold now."""
-        self._add(await run_to_completion(self._read_files))
+        self.add(await run_to_completion(self._read_files))
 
     def _read_files(self) -> list[Secret]:
         self._tree.follow_folders()
         return env_secrets(self._tree.root / path for path in (*self._tree.env_files, GIT_CONFIG))
 
-    def _add(self, secrets: list[Secret]) -> None:
+    def add(self, secrets: list[Secret]) -> None:
         self._known.update(secrets)
         self.masker = Masker.of(self._known)

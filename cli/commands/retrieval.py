@@ -178,7 +178,7 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     """
     root = find_root(Path.cwd())
     text = text_argument(question)
-    settings = load_settings(budget=budget)
+    settings = load_settings(root, budget=budget)
     pins = parse_pins(root, files or [])
     warnings = []
     with watched_client(root) as client:

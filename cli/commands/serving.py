@@ -18,9 +18,11 @@ def mcp() -> None:
       mc mcp
       mc -C ~/src/shop mcp
     """
-    from cli.servers.mcp_server import build_server
+    import asyncio
 
-    build_server(find_root(Path.cwd())).run()
+    from cli.servers.mcp_server import serve
+
+    asyncio.run(serve(find_root(Path.cwd())))
 
 
 def acp(

@@ -84,9 +84,8 @@ class _EditorAgent:
 
     async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
         folder = folder_within(conversation.root, Path(cwd))
-        panel = await Panel.open(
-            self._editor, conversation, load_settings(model=self._model), servers, folder, self._auto
-        )
+        settings = load_settings(conversation.root, model=self._model)
+        panel = await Panel.open(self._editor, conversation, settings, servers, folder, self._auto)
         self.panels[conversation.id] = panel
         return panel
 

@@ -21,7 +21,9 @@ def preview_context(client: IndexClient, settings: Settings, question: str, pins
 
     async def preview() -> Context:
         folder = folder_within(client.root, Path.cwd())
-        session = Session.open(Conversation(client.root), settings, Policy(), folder=folder)
+        session = Session.open(
+            Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
+        )
         async with aclosing(Agent(session)) as agent:
             return await agent.preview_context(Prompt(question, tuple(pins)), AsyncIndex(client))
 

@@ -18,7 +18,7 @@ from indexer.base.settings import load_settings
 def make_agent(repo, policy=None, tools=(), auto=False, **settings):
     """By default it approves everything but high-risk commands. With `auto`, only what stays in the sandbox."""
     policy = policy or Policy(yes=not auto)
-    settings = load_settings(**settings)
+    settings = load_settings(repo.root, **settings)
     return Agent(Session.open(Conversation(repo.root), settings, policy, more_tools=tools, auto=auto))
 
 

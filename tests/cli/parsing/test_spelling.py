@@ -29,7 +29,7 @@ STARTS = st.sampled_from(
 
 @st.composite
 def options(draw, command):
-    name = draw(st.sampled_from(FLAGS[command].split()))
+    name = draw(st.sampled_from(FLAGS[command].split()).filter(lambda flag: flag != "--repo"))  # It is newer.
     value = draw(WORDS)
     spellings = [[name], [name, value], [name, value, draw(WORDS)]]
     if name.startswith("--") or name in ("-k", "-m"):
