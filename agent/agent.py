@@ -65,6 +65,7 @@ class Agent:
                     return
                 await held.enter_async_context(self._sole_use(lambda: emit(Notice(_IN_USE))))
                 connection = await self.connect()
+                prompt = connection.with_skill(prompt)
             except asyncio.CancelledError:
                 emit(Done("cancelled"))
                 raise
@@ -76,6 +77,8 @@ class Agent:
                 return
             if assumed := connection.model.introduction():
                 emit(Aside(assumed))
+            for warning in (*self.session.mcp.take_warnings(), *self.session.skills.take_warnings()):
+                emit(Aside(warning))
             await Turn(connection, prompt, emit, inbox or Inbox(), self._with_mentions).run()
 
     async def connect(self) -> Connection:

@@ -12,6 +12,9 @@ from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
+from agent.integrations.mcp.definitions import ServerDefinition
+from agent.integrations.mcp.servers import McpServers
+from agent.integrations.skills.library import Skills
 from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
 from agent.modes import Modes
@@ -41,9 +44,9 @@ class Session:
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
-    is_described_as_sandboxed: bool = (
-        False  # What the command tool tells the model, whatever the mode becomes.
-    )
+    is_described_as_sandboxed: bool = False  # By the command tool, whatever the mode becomes.
+    mcp: McpServers = field(kw_only=True)
+    skills: Skills = field(kw_only=True)
 
     @classmethod
     def open(
@@ -58,6 +61,8 @@ class Session:
         plan: bool = False,
         max_cost: float | None = None,
         command_folder: str = "",
+        editor_servers: Sequence[ServerDefinition] = (),
+        start_servers: bool = True,
     ) -> "Session":
         """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
@@ -87,6 +92,8 @@ class Session:
             warnings=warnings,
             bill=Bill(max_cost),
             is_described_as_sandboxed=is_sandboxed,
+            mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
+            skills=Skills(workspace.root, settings.skill_folders),
         )
 
     def with_conversation(self, conversation: Conversation) -> "Session":
@@ -96,6 +103,7 @@ class Session:
             conversation=conversation,
             policy=replace(self.policy, granted=set()),
             reads=ReadLog(self.workspace.files),
+            skills=Skills(self.workspace.root, self.settings.skill_folders),
         )
 
     def executor(self, recorder: Recorder, index: AsyncIndex, emit: Emit) -> Executor:
@@ -128,4 +136,5 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
+        await self.mcp.close()
         self.modes.close()

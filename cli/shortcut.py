@@ -1,5 +1,6 @@
-"""Reads a usual `mc search` or `mc refs`, since importing typer takes longer than either."""
+"""Reads a plain `mc`, or a usual `mc search` or `mc refs`, since importing typer takes longer than a search."""
 
+import os
 import re
 from typing import Any
 
@@ -27,6 +28,11 @@ _OPTIONS = {
 def read_usual_line(arguments: list[str]) -> Invocation | None:
     """None leaves the line to typer."""
     match arguments:
+        case [] | ["chat"] if os.isatty(0) and os.isatty(1):
+            from cli.terminal.chat.opening import hold_chat
+            from cli.terminal.options import AgentOptions
+
+            return Invocation("", hold_chat, {"options": AgentOptions(), "request": ""})
         case ["search" | "refs" as command, *rest]:
             directory = ""
         case ["-C", directory, "search" | "refs" as command, *rest] if not directory.startswith("-"):

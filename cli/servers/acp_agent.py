@@ -54,7 +54,7 @@ class _EditorAgent:
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
                 prompt_capabilities=prompts,
-                mcp_capabilities=schema.McpCapabilities(http=True),
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
             ),
             agent_info=schema.Implementation(name="mini-cursor", title="mc", version=__version__),
         )
@@ -98,14 +98,9 @@ class _EditorAgent:
 
     async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
         folder = folder_within(conversation.root, Path(cwd))
+        settings = load_settings(conversation.root, model=self._model)
         panel = await Panel.open(
-            self._editor,
-            conversation,
-            load_settings(model=self._model),
-            servers,
-            folder,
-            self._auto,
-            self._reads_buffers,
+            self._editor, conversation, settings, servers, folder, self._auto, self._reads_buffers
         )
         self.panels[conversation.id] = panel
         asyncio.get_running_loop().call_later(_AFTER_THE_RESPONSE, panel.offer_commands)

@@ -29,6 +29,7 @@ async def run_prompt(agent: Agent, prompt: Prompt, emit: Emit) -> None:
 
 def offered_commands(agent: Agent) -> schema.AvailableCommandsUpdate:
     rows = {name: (command.meaning, command.hint) for name, command in _COMMANDS.items()}
+    rows = {name: (skill.description, "") for name, skill in agent.session.skills.items()} | rows
     commands = [
         schema.AvailableCommand(
             name=name,

@@ -75,7 +75,7 @@ class Chat:
             named = COMMAND.fullmatch(line)
             if named and (command := self._commands.find(named["word"])):
                 await (command.run(named["rest"] or "") or asyncio.sleep(0))
-            elif named:
+            elif named and named["word"][1:].isalpha():
                 raise UsageError(f"There is no {named['word']}. /help lists the commands.")
             elif line.startswith(SHELL):
                 await self._run_shell(line.removeprefix(SHELL).strip())

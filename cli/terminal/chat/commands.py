@@ -1,6 +1,7 @@
 """The chat's slash commands."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from rich.text import Text
@@ -49,7 +50,7 @@ class Commands:
         self._take_turn = take_turn
         self._new_view = new_view
         undoing = Undoing(self._root, agent, terminal)
-        self.table = {
+        self._own = {
             "/context": Command("What the model has, and how full its window is", self._show_context),
             "/open": Command(
                 "The last result in full (Ctrl-O), or: /open N, /open list",
@@ -69,6 +70,15 @@ class Commands:
             "/help": Command("This list", self._show_help),
             EXIT: Command("Leave (or Ctrl-D)", self._exit),
         }
+
+    @property
+    def table(self) -> dict[str, Command]:
+        """mc's own commands, then the user's skills."""
+        skills = {
+            f"/{name}": Command(skill.description, partial(self._run_skill, name))
+            for name, skill in self._agent.session.skills.items()
+        }
+        return self._own | {name: skill for name, skill in skills.items() if name not in self._own}
 
     def find(self, word: str) -> Command | None:
         return self.table.get(EXIT if word == "/quit" else word)
@@ -147,6 +157,9 @@ class Commands:
         if not self._agent.model_name:
             raise UsageError("/init needs a model. /model chooses one.")
         await self._take_turn(f"{DRAFT_INSTRUCTIONS}\n{wishes}".strip())
+
+    async def _run_skill(self, name: str, arguments: str) -> None:
+        await self._take_turn(f"/{name} {arguments}".strip())
 
     def _show_help(self, _: str) -> None:
         for name, command in self.table.items():

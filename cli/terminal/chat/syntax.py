@@ -2,9 +2,7 @@
 
 import re
 
-COMMAND = re.compile(
-    r"(?P<word>/[A-Za-z][\w:-]*)(\s+(?P<rest>.*))?", re.S
-)  # A path such as /etc/hosts is none.
+COMMAND = re.compile(r"(?P<word>/\w[\w:-]*)(\s+(?P<rest>.*))?", re.S)  # A path such as /etc/hosts is none.
 SHELL = "!"
 
 

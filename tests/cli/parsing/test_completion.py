@@ -26,7 +26,7 @@ def offered(repo, line):
         ("s", ["search", "symbol", "status", "stop"]),
         ("ask --re", ["--resume", "--read-only"]),
         ("search fee --mode k", ["keyword"]),
-        ("config max_", ["max_steps", "max_file_size"]),
+        ("config max_", ["max_output_tokens", "max_steps", "max_file_size"]),
         ("config unset bu", ["budget"]),
         ("config budget ", []),
         ("config model open", ["openai:", "openrouter:"]),

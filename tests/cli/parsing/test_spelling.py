@@ -19,6 +19,14 @@ RENAMED = {
     "id": "conversation",
     "all": "everything",
 }
+NEWER = (
+    "--repo",
+    "--auto",
+    "--plan",
+    "--image",
+    "--effort",
+    "--max-cost",
+)  # The release has no reading of them.
 WORDS = st.sampled_from(
     ["a", "7", "007", "b c", "keyword", "", "-", "-1", "-.5", "-x y", "--path x", "a=b", "\udcff"]
 )
@@ -29,7 +37,7 @@ STARTS = st.sampled_from(
 
 @st.composite
 def options(draw, command):
-    name = draw(st.sampled_from(FLAGS[command].split()))
+    name = draw(st.sampled_from([flag for flag in FLAGS[command].split() if flag not in NEWER]))
     value = draw(WORDS)
     spellings = [[name], [name, value], [name, value, draw(WORDS)]]
     if name.startswith("--") or name in ("-k", "-m"):

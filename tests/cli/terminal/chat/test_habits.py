@@ -119,6 +119,19 @@ def test_compact_resume_and_init(repo, model, open_chat):
     chat.leave()
 
 
+def test_a_skill_completes_and_runs_by_its_name(repo, model, open_chat):
+    repo.write(
+        ".agents/skills/ship-it/SKILL.md",
+        "---\nname: ship-it\ndescription: Cut a release\n---\nTag it first.\n",
+    )
+    model.says("Shipped.")
+    chat = open_chat()
+    chat.type("/shi")
+    chat.see("Cut a release")
+    chat.enter("\t today", "Shipped.")
+    assert "Tag it first." in model.text() and model.text().endswith("/ship-it today")
+
+
 def test_no_color(model, open_chat):
     model.says(
         [call("update_plan", steps=["[>] Look"]), call("write_file", path="a.py", content="x")],
