@@ -27,7 +27,7 @@ class Bubblewrap:
 
     def arguments(self, layout: Layout, scratch: Path, folder: Path) -> list[str]:
         # A read-only mount does not keep a command from connecting to a socket in it.
-        rules = layout.granting(Access.HIDDEN, _host_sockets(layout)).in_order()
+        rules = layout.granting(Access.HIDDEN, _host_sockets(layout, folder)).in_order()
         links = _needed_links(layout)
         covers = _covers([*(path for path, _ in rules), *links])
         # Many programs ignore TMPDIR. Their /tmp lies beside it, where no command can swap it for a link.
@@ -83,12 +83,12 @@ def _covers(paths: list[Path]) -> list[Path]:
     return sorted({parent for path in paths for parent in path.parents if parent.parent == _TMP} - set(paths))
 
 
-def _host_sockets(layout: Layout) -> Iterator[Path]:
+def _host_sockets(layout: Layout, folder: Path) -> Iterator[Path]:
     """The Unix sockets that are bound to a path. Abstract ones stay behind with the host's network."""
     rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")[1:]
     names = {name for row in rows for name in row.split(maxsplit=_COLUMNS_BEFORE_PATH)[_COLUMNS_BEFORE_PATH:]}
     # The table does not say where a relative name counts from. A project's server is started in its root.
-    starts = [path for path, access in layout.rules.items() if access is Access.WRITE]
+    starts = [folder, *(path for path, access in layout.rules.items() if access is Access.WRITE)]
     for path in {start / name for name in names if not name.startswith("@") for start in starts}:
         with suppress(OSError):
             if stat.S_ISSOCK(path.stat().st_mode):

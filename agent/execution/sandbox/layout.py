@@ -23,6 +23,11 @@ class Layout:
     def granting(self, access: Access, paths: Iterable[Path]) -> "Layout":
         return replace(self, rules=self.rules | dict.fromkeys(paths, access))
 
+    def read_only(self) -> "Layout":
+        return self.granting(
+            Access.READ, [path for path, access in self.rules.items() if access is Access.WRITE]
+        )
+
     def access_to(self, path: Path) -> Access:
         """The access to a real path."""
         return next(

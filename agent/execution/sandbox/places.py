@@ -26,11 +26,20 @@ def layout_for(root: Path, also_readable: Iterable[Path]) -> Layout:
         *_on_search_paths(root),
     ]
     named = [*_expanded(platform["system"]), *filter(is_narrow, tools), *also_readable]
-    readable = {path: real(path) for path in named if not _leads_through(root, path)}
+    readable = {path: real(path) for path in named if not leads_through(root, path)}
     links = {path: target for path, target in readable.items() if path != target}
     layout = Layout(links=links).granting(Access.HIDDEN, map(real, _expanded([*platform["hidden"], "~"])))
     layout = layout.granting(Access.READ, readable.values())
     return _without_own_files(layout.granting(Access.WRITE, [root]), root)
+
+
+def installation_of(program: Path, root: Path) -> list[Path]:
+    """What a program needs to read of itself, when the PATH has only a link to it."""
+    if leads_through(root, program):
+        return []
+    file = real(program)
+    packages = [parent for parent in file.parents if parent.name == "node_modules"]
+    return list(filter(is_narrow, [file, *packages, *_installations_around(file.parent)]))
 
 
 def is_narrow(path: Path) -> bool:
@@ -39,14 +48,14 @@ def is_narrow(path: Path) -> bool:
     return not any(real(place).is_relative_to(real(path)) for place in shared)
 
 
-def _leads_through(root: Path, path: Path, most_links: int = 40) -> bool:
+def leads_through(root: Path, path: Path, most_links: int = 40) -> bool:
     """Whether the way to a path touches the root, where a command could have left a link to a credential."""
     for step in (*reversed(path.parents), path):
         place = real(step.parent) / step.name
         if place.is_relative_to(root):
             return True
         if os.path.islink(place) and most_links:
-            return _leads_through(
+            return leads_through(
                 root, place.parent / place.readlink() / path.relative_to(step), most_links - 1
             )
     return False
@@ -80,9 +89,13 @@ def _on_search_paths(root: Path) -> Iterator[Path]:
     yield from (Path(sys.prefix), Path(sys.base_prefix))
     yield from _expanded(os.environ.get("PYTHONPATH", "").split(os.pathsep))
     for place in _expanded(os.get_exec_path()):
-        if _leads_through(root, place):
+        if leads_through(root, place):
             continue
         yield place
-        for programs in (real(place), real(place / "python").parent):  # A venv's Python is a link.
-            if any(os.path.exists(programs.parent / mark) for mark in _INSTALLATION_MARKS):
-                yield programs.parent
+        yield from _installations_around(place)
+
+
+def _installations_around(place: Path) -> Iterator[Path]:
+    for programs in (real(place), real(place / "python").parent):  # A venv's Python is a link.
+        if any(os.path.exists(programs.parent / mark) for mark in _INSTALLATION_MARKS):
+            yield programs.parent

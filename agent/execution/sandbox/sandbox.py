@@ -46,8 +46,10 @@ class NoSandboxError(McError):
 
 
 class Sandbox:
-    def __init__(self, tree: WorkingTree, also_readable: Sequence[str] = ()) -> None:
-        """Open a sandbox around a tree, and prove that it starts."""
+    def __init__(
+        self, tree: WorkingTree, also_readable: Sequence[str] = (), is_read_only: bool = False
+    ) -> None:
+        """Open a sandbox around a tree, and prove that it starts. Its temporary folder is always writable."""
         root = tree.root
         if not is_narrow(root):
             raise NoSandboxError(
@@ -59,6 +61,8 @@ class Sandbox:
         self._tree = tree
         git = git_folders(root)
         layout = layout_for(root, [*git, *map(_named_folder, also_readable)]).granting(Access.READ, git)
+        if is_read_only:
+            layout = layout.read_only()
         self._folder = TemporaryDirectory(prefix="mc-sandbox-", ignore_cleanup_errors=True)
         self._scratch = make_private(real(Path(self._folder.name)) / "t")  # Short, as sockets are made in it.
         self._layout = layout.granting(Access.WRITE, [self._scratch])
