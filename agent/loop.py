@@ -2,10 +2,12 @@
 
 import asyncio
 from functools import partial
+from itertools import chain
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
 from agent.context.citations import check_citations
+from agent.context.findings import Inspector, Moment
 from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, DroppablePart, NoticePart, ResultPart
@@ -23,14 +25,10 @@ from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
 
-# Seconds that the index has to say what is unfinished: after an edit, and failing that before the turn ends.
-EDIT_PATIENCE = 5.0
-ANSWER_PATIENCE = 30.0
-
 _CHECK_REPAIRS = 3
 _WRITTEN_CALL_RETRIES = 2
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
-_UNFINISHED_SHARE = 0.3  # Of the room for a step's results.
+_FINDINGS_SHARE = 0.3  # Of the room for a step's results, for each inspector.
 _CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
 _WRITTEN_CALL = (
     "[mc] You wrote a tool call as text, so nothing was run. Make it as a real tool call, or answer in words."
@@ -39,6 +37,9 @@ _WRITTEN_CALL = (
 
 class Turn:
     def __init__(self, connection: Connection, prompt: Prompt, emit: Emit) -> None:
+        # Not at the top, where it would delay the first prompt of a chat.
+        from agent.integrations.language_servers.diagnostics import Diagnostics
+
         session = connection.session
         index = AsyncIndex.for_turn(session.workspace.root, emit)
         self._connection = connection
@@ -55,8 +56,13 @@ class Turn:
         )
         self._executor = session.executor(self._recorder, index, emit)
         self._repeats = Repeats()
-        self._unfinished = UnfinishedWork(AsyncIndex(IndexClient(session.workspace.root)))
+        quiet_index = AsyncIndex(IndexClient(session.workspace.root))
+        self._diagnostics = Diagnostics(
+            session.language_servers, session.workspace, quiet_index, lambda: session.jobs.sandbox is not None
+        )
+        self._inspectors: list[Inspector] = [UnfinishedWork(quiet_index), self._diagnostics]
         self._last_edit: ResultPart | None = None  # Of the present step.
+        self._last_result: ResultPart | None = None
         self._answer = ""
         self._written_calls = 0
         self._failed_checks = 0
@@ -99,7 +105,7 @@ class Turn:
             _require_answer(reply)
             if self._asks_for_real_call():
                 continue
-            if await self._hears_of_unfinished():
+            if await self._hears_of_findings():
                 continue
             if await self._passes_check():
                 return "complete"
@@ -120,7 +126,9 @@ class Turn:
         self._repeats.begin_step()
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
         if self._last_edit:
-            await self._report_unfinished(self._last_edit, EDIT_PATIENCE)
+            await self._report_findings(self._last_edit, Moment.EDIT)
+        elif self._last_result:
+            await self._report_findings(self._last_result, Moment.STEP)
 
     def _asks_for_real_call(self) -> bool:
         """Whether the model must go on, because what looks like its answer is a call written as text."""
@@ -138,17 +146,19 @@ class Turn:
         self._conversation.messages.append(UserMessage([NoticePart(_WRITTEN_CALL, stand_in=_WRITTEN_CALL)]))
         return True
 
-    async def _report_unfinished(self, part: DroppablePart, patience: float) -> None:
-        """Add to a part what the edits so far have left undone."""
-        limit = int(self._connection.window.result_limit * _UNFINISHED_SHARE)
-        for report in await self._unfinished.reports(limit, patience):
-            self._connection.tracker.extend(part, report.text, report.quotes)
+    async def _report_findings(self, part: DroppablePart, moment: Moment) -> None:
+        """Add to a part what the edits so far have left undone or broken."""
+        limit = int(self._connection.window.result_limit * _FINDINGS_SHARE)
+        found = await asyncio.gather(*(inspector.reports(limit, moment) for inspector in self._inspectors))
+        for report in chain(*found):
+            if report.text:
+                self._connection.tracker.extend(part, report.text, report.quotes)
             self._emit(Notice(self._session.workspace.secrets.mask(report.headline)))
 
-    async def _hears_of_unfinished(self) -> bool:
-        """Whether the model must go on, because of what the index was too slow to tell with an edit's result."""
+    async def _hears_of_findings(self) -> bool:
+        """Whether the model must go on, because of what was found too late to tell with an edit's result."""
         notice = NoticePart("", "[mc] A list of unfinished work was dropped to save room.")
-        await self._report_unfinished(notice, ANSWER_PATIENCE)
+        await self._report_findings(notice, Moment.ANSWER)
         if notice.text:
             self._conversation.messages.append(UserMessage([notice]))
         return bool(notice.text)
@@ -158,8 +168,10 @@ class Turn:
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _stand_in(result))
         self._connection.tracker.add(message, part, result.quotes, result.revision)
+        self._last_result = part
         if result.change:
-            self._unfinished.note_edit(result.change.path, result.change.before)
+            for inspector in self._inspectors:
+                inspector.note_edit(result.change.path, result.change.before)
             self._last_edit = part
         for image in result.images:
             message.add(image)
@@ -198,6 +210,7 @@ class Turn:
 
     def _close(self) -> list[str]:
         """Leave a conversation that can go on, and return the files that the turn changed."""
+        self._diagnostics.close()
         try:
             self._conversation.answer_open_calls()
             self._save()

@@ -37,6 +37,7 @@ def run_checks() -> Iterator[Finding]:
         "undo": _undo,
         "git": _git,
         "sandbox": _sandbox,
+        "languages": _language_servers,
         "index": _index,
         "model": _model,
     }
@@ -97,6 +98,17 @@ def _sandbox() -> str:
         raise _Advice(f"none, so --auto asks before each edit and command. {error}") from None
     sandbox.close()
     return f"{sandbox.backend.name}. With --auto, commands write only in {root}, and have no network"
+
+
+def _language_servers() -> str:
+    import asyncio
+
+    from agent.integrations.language_servers.survey import survey
+
+    found = asyncio.run(survey(find_root(Path.cwd()), load_settings()))
+    if not found.is_well:
+        raise _Advice(found.text)
+    return found.text
 
 
 def _index() -> str:

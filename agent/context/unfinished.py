@@ -1,8 +1,8 @@
 """Tells the model what the edits of one reply have left undone, once all of its calls have run."""
 
 import asyncio
-from typing import NamedTuple
 
+from agent.context.findings import LINE_WIDTH, Moment, Report, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
 from agent.sizes import clip, size_of
@@ -10,10 +10,13 @@ from indexer.api import Finding, FindUnfinished, Match, Place
 from indexer.base.errors import McError
 from indexer.base.text import count
 
+# Seconds that the index has to say what is unfinished: after an edit, and failing that before the turn ends.
+EDIT_PATIENCE = 5.0
+ANSWER_PATIENCE = 30.0
+
 _MOST_FINDINGS = 5
 _MOST_LINES = 12
 _MOST_TESTS = 3
-_LINE_WIDTH = 160
 _NAMES_SIZE = 400  # Bytes.
 _FATES = {
     "removed": "`{symbol}` is removed",
@@ -21,12 +24,6 @@ _FATES = {
     "moved": "`{symbol}` has moved to {detail}",
     "signature": "`{symbol}` now takes `{detail}`",
 }
-
-
-class Report(NamedTuple):
-    text: str  # For the model.
-    headline: str  # For the user.
-    quotes: list[Quote]
 
 
 class UnfinishedWork:
@@ -42,13 +39,11 @@ class UnfinishedWork:
         self._before.setdefault(path, before or "")
         self._is_due = True
 
-    async def reports(self, limit: int, patience: float) -> list[Report]:
-        """What has not been told yet, in about `limit` bytes.
-
-        If the index fails, or takes over `patience` seconds, there is nothing to tell and the edits stay due.
-        """
-        if not self._is_due:
+    async def reports(self, limit: int, moment: Moment) -> list[Report]:
+        """If the index fails, or takes too long, there is nothing to tell and the edits stay due."""
+        if not self._is_due or moment is Moment.STEP:
             return []
+        patience = ANSWER_PATIENCE if moment is Moment.ANSWER else EDIT_PATIENCE
         try:
             unfinished = await asyncio.wait_for(self._index.ask(FindUnfinished(dict(self._before))), patience)
         except (TimeoutError, McError, OSError):
@@ -74,7 +69,7 @@ def _report(finding: Finding, limit: int) -> Report:
         twin = finding["lines"][0]
         headline = f"`{finding['symbol']}` nearly repeats `{finding['detail']}` at {_place(twin)}."
         return Report(f"[mc] {headline} Use that one, if it serves.", headline, quotes=[])
-    fate = _FATES[finding["kind"]].format(symbol=finding["symbol"], detail=finding["detail"][:_LINE_WIDTH])
+    fate = _FATES[finding["kind"]].format(symbol=finding["symbol"], detail=finding["detail"][:LINE_WIDTH])
     uses = count(finding["total"], "use")
     if not finding["certain"]:
         headline = f"Unfinished: {fate}, and {uses} may need mending"
@@ -82,13 +77,8 @@ def _report(finding: Finding, limit: int) -> Report:
         headline = f"Unfinished: {fate}, and {uses} must be mended"
     closing = [f"Tests that cover it: {_tests(finding['tests'])}."] if finding["tests"] else []
     room = limit - size_of("\n".join([headline, *closing]))
-    rows: list[str] = []
-    for line in finding["lines"][:_MOST_LINES]:
-        row = f"{_place(line)}: {line['text'].strip()[:_LINE_WIDTH]}"
-        room -= size_of(row) + 1
-        if room < 0 and rows:
-            break
-        rows.append(row)
+    listed = finding["lines"][:_MOST_LINES]
+    rows = rows_that_fit((f"{_place(line)}: {line['text'].strip()[:LINE_WIDTH]}" for line in listed), room)
     quotes = [_quote(line) for line in finding["lines"][: len(rows)] if "cut" not in line]
     if more := finding["total"] - len(rows):
         name = finding["symbol"].rpartition(".")[2]
@@ -97,7 +87,7 @@ def _report(finding: Finding, limit: int) -> Report:
 
 
 def _quote(line: Match) -> Quote:
-    is_cut = len(line["text"].strip()) > _LINE_WIDTH
+    is_cut = len(line["text"].strip()) > LINE_WIDTH
     return Quote(line["path"], line["line"], [line["text"]], line.get("cell", 0), is_cut)
 
 
