@@ -24,7 +24,7 @@ lint: .venv/dev.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs npm, and llama-server on the PATH. See docs/development.md.
+# Needs npm, llama-server and the language servers on the PATH. See docs/development.md.
 test-optin: .venv/dev.done
 	$(PIP) --editable '.[sentence-transformers]'
 	$(BIN)/pytest -q -rfEs -m optin

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+from agent.integrations.language_servers import dependents, diagnostics
 from indexer.api import open_tree
 from indexer.base.folders import indexes_folder
 from indexer.transport.process import stop_service
@@ -31,12 +32,13 @@ _DOWNLOADS = {"HF_HOME": "~/.cache/huggingface", "RUSTUP_HOME": "~/.rustup"}
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_session(tmp_path_factory):
-    """No test sees the developer's keys, settings or git config."""
+    """No test sees the developer's keys, settings, language servers or git config."""
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(_OUTSIDE_INFLUENCE.match, list(os.environ)):
             patch.delenv(name)
         patch.setenv("MC_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("MC_IDLE_TIMEOUT", "300")
+        patch.setenv("MC_LANGUAGE_SERVERS", "none")  # Whatever this machine has installed.
         patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -108,6 +110,14 @@ def needs_sandbox(folder, user_home):
         Sandbox(open_tree(folder.root)).close()
     except NoSandboxError as error:
         pytest.skip(f"no sandbox: {error}")
+
+
+@pytest.fixture
+def patient_with_servers(monkeypatch):
+    """A busy machine makes no language server's errors late."""
+    for name in ("FIRST_PATIENCE", "EDIT_PATIENCE", "ANSWER_PATIENCE"):
+        monkeypatch.setattr(diagnostics, name, 240)
+    monkeypatch.setattr(dependents, "PATIENCE", 240)
 
 
 @pytest.fixture
