@@ -11,6 +11,7 @@ from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
+from agent.integrations.language_servers.pool import LanguageServers
 from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
 from agent.permissions.policy import Policy
@@ -35,6 +36,7 @@ class Session:
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
+    language_servers: LanguageServers
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
@@ -64,8 +66,19 @@ class Session:
         toolset = Toolset([*BUILTIN_TOOLS, *replacements, *more_tools], read_only)
         jobs = Jobs(KEY_VARIABLES, sandbox)
         reads = ReadLog(workspace.files)
+        language_servers = LanguageServers(workspace.root, settings)
         return cls(
-            conversation, settings, policy, toolset, workspace, reads, jobs, folder, warnings, Bill(max_cost)
+            conversation,
+            settings,
+            policy,
+            toolset,
+            workspace,
+            reads,
+            jobs,
+            language_servers,
+            folder,
+            warnings,
+            Bill(max_cost),
         )
 
     def with_new_conversation(self) -> "Session":
@@ -106,5 +119,6 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
+        await self.language_servers.close()
         if self.jobs.sandbox:
             self.jobs.sandbox.close()

@@ -59,6 +59,7 @@ SETTINGS = {
     "budget": 6000,
     "base_urls": [],
     "check": "",
+    "language_servers": ["all"],
     "allow_commands": [],
     "sandbox_read": [],
     "command_timeout": 300,
@@ -298,6 +299,7 @@ def test_exit_statuses(repo, arguments, status):
 
 def test_settings_their_defaults_and_their_variables(repo, monkeypatch):
     monkeypatch.delenv("MC_IDLE_TIMEOUT")
+    monkeypatch.delenv("MC_LANGUAGE_SERVERS")
     shown = repo.json("config")
     assert_keys(shown, "file settings")
     for name, default in SETTINGS.items():

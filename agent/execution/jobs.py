@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from agent.execution import processes
+from agent.execution.guard import start_guard
 from agent.execution.output import Output
 from agent.execution.sandbox.bubblewrap import listening_ports
 from agent.execution.sandbox.sandbox import Sandbox
@@ -50,17 +50,7 @@ class Job:
             stderr=subprocess.STDOUT,
             start_new_session=True,  # No terminal to prompt at, and a session to find its processes by.
         )
-        # The guard's input ends when mc does, even by `kill -9`, and it then takes the job down.
-        # Killing the process group would not do: `timeout`, for one, starts a group of its own.
-        killer = [sys.executable, "-P", processes.__file__, str(self._process.pid)]
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; exec "$@"', "mc-guard", *killer],
-            cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._guard = start_guard(self._process.pid)
         self._has_ended = False
         assert self._process.stdout
         self.output = Output(self._process.stdout)

@@ -37,6 +37,9 @@ class AgentSettings:
     budget: int = _setting(6000, "The most tokens of code to retrieve for a request; 0 for none", least=0)
     base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
     check: str = _setting("", "A command that must pass at the end of a turn that changed files")
+    language_servers: tuple[str, ...] = _setting(
+        ("all",), "The language servers that may check edits: all, none, or their names"
+    )
     allow_commands: tuple[str, ...] = _setting((), "Command prefixes that run without asking")
     sandbox_read: tuple[str, ...] = _setting((), "More paths that a command can read under --auto")
     command_timeout: int = _setting(300, "Seconds that a command is waited for")
