@@ -12,6 +12,7 @@ from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
+from agent.integrations.language_servers.pool import LanguageServers
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.servers import McpServers
 from agent.integrations.skills.library import Skills
@@ -41,6 +42,7 @@ class Session:
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
+    language_servers: LanguageServers
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
@@ -94,6 +96,7 @@ class Session:
             is_described_as_sandboxed=is_sandboxed,
             mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
             skills=Skills(workspace.root, settings.skill_folders),
+            language_servers=LanguageServers(workspace.root, settings),
         )
 
     def with_conversation(self, conversation: Conversation) -> "Session":
@@ -136,5 +139,6 @@ class Session:
     async def close(self) -> None:
         self.workspace.close()
         await self.jobs.stop_all()
+        await self.language_servers.close()
         await self.mcp.close()
         self.modes.close()

@@ -61,6 +61,7 @@ SETTINGS = {
     "budget": 6000,
     "base_urls": [],
     "check": "",
+    "language_servers": ["all"],
     "allow_commands": [],
     "sandbox_read": [],
     "command_timeout": 300,
@@ -302,7 +303,7 @@ def test_exit_statuses(repo, arguments, status):
 
 
 def test_settings_their_defaults_and_their_variables(repo, monkeypatch):
-    for name in ("MC_IDLE_TIMEOUT", "MC_MCP_WAIT", "MC_SKILL_FOLDERS"):
+    for name in ("MC_IDLE_TIMEOUT", "MC_MCP_WAIT", "MC_SKILL_FOLDERS", "MC_LANGUAGE_SERVERS"):
         monkeypatch.delenv(name)
     shown = repo.json("config")
     assert_keys(shown, "file settings")

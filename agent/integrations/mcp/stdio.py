@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from agent.execution import processes
+from agent.execution.guard import start_guard
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.models.keys import KEY_VARIABLES
 from indexer.base.errors import McError
@@ -50,7 +50,7 @@ class StdioLink:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
         process = await self._spawn()
-        guard = _guard(process.pid)
+        guard = start_guard(process.pid)
         to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception](0)
         to_send, from_client = anyio.create_memory_object_stream[SessionMessage](0)
         pumps = [
@@ -129,19 +129,6 @@ async def _send(
             with suppress(OSError):  # It has gone, which the end of its output tells the client.
                 process.stdin.write(line.encode() + b"\n")
                 await process.stdin.drain()
-
-
-def _guard(pid: int) -> subprocess.Popen[bytes]:
-    """A process whose input ends when mc does, even by `kill -9`, and which then kills the server's session."""
-    killer = [sys.executable, "-P", processes.__file__, str(pid)]
-    return subprocess.Popen(
-        ["/bin/sh", "-c", 'read _; exec "$@"', "mc-guard", *killer],
-        cwd="/",
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
 
 
 async def _finish(task: asyncio.Task[None]) -> None:
