@@ -3,20 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from itertools import chain
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
 from agent.context.citations import check_citations
-from agent.context.findings import Inspector, Moment
-from agent.context.unfinished import UnfinishedWork
 from agent.conversation.messages import ToolMessage, UserMessage
-from agent.conversation.parts import CallPart, DroppablePart, NoticePart, ResultPart
+from agent.conversation.parts import CallPart, NoticePart, ResultPart
 from agent.events import Done, Emit, Failure, Notice, Retraction, Steered, StopReason
 from agent.exchange import Exchange
 from agent.inbox import Inbox
 from agent.index import AsyncIndex
-from agent.integrations.language_servers.diagnostics import Diagnostics
+from agent.inspection import Inspection
 from agent.models.errors import CostLimit, CutOff
 from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
@@ -24,7 +21,6 @@ from agent.repeats import Repeats
 from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
-from indexer.api import IndexClient
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
 
@@ -33,7 +29,6 @@ Mentioning = Callable[[Prompt, Emit], Awaitable[Prompt]]  # Adds what a prompt n
 _CHECK_REPAIRS = 3
 _WRITTEN_CALL_RETRIES = 2
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
-_FINDINGS_SHARE = 0.3  # Of the room for a step's results, for each inspector.
 _CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
 _WRITTEN_CALL = (
     "[mc] You wrote a tool call as text, so nothing was run. Make it as a real tool call, or answer in words."
@@ -62,16 +57,7 @@ class Turn:
         )
         self._executor = session.executor(self._recorder, index, emit)
         self._repeats = Repeats()
-        quiet_index = AsyncIndex(IndexClient(session.workspace.root))
-        self._diagnostics = Diagnostics(
-            session.language_servers,
-            session.workspace,
-            quiet_index,
-            lambda: session.modes.sandbox is not None,
-        )
-        self._inspectors: list[Inspector] = [UnfinishedWork(quiet_index), self._diagnostics]
-        self._last_edit: ResultPart | None = None  # Of the present step.
-        self._last_result: ResultPart | None = None
+        self._inspection = Inspection(connection, emit)
         self._answer = ""
         self._written_calls = 0
         self._failed_checks = 0
@@ -116,7 +102,7 @@ class Turn:
             _require_answer(reply)
             if self._asks_for_real_call() or self._inbox.has_steering:
                 continue
-            if await self._hears_of_findings():
+            if await self._inspection.has_late_findings():
                 continue
             if await self._passes_check():
                 return "complete"
@@ -145,14 +131,10 @@ class Turn:
 
     async def _run_calls(self, reply: Reply) -> None:
         limit = self._connection.window.result_limit
-        self._last_edit = None
         self._written_calls = 0
         self._repeats.begin_step()
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
-        if self._last_edit:
-            await self._report_findings(self._last_edit, Moment.EDIT)
-        elif self._last_result:
-            await self._report_findings(self._last_result, Moment.STEP)
+        await self._inspection.after_calls()
 
     def _asks_for_real_call(self) -> bool:
         """Whether the model must go on, because what looks like its answer is a call written as text."""
@@ -170,33 +152,12 @@ class Turn:
         self._conversation.messages.append(UserMessage([NoticePart(_WRITTEN_CALL, stand_in=_WRITTEN_CALL)]))
         return True
 
-    async def _report_findings(self, part: DroppablePart, moment: Moment) -> None:
-        """Add to a part what the edits so far have left undone or broken."""
-        limit = int(self._connection.window.result_limit * _FINDINGS_SHARE)
-        found = await asyncio.gather(*(inspector.reports(limit, moment) for inspector in self._inspectors))
-        for report in chain(*found):
-            if report.text:
-                self._connection.tracker.extend(part, report.text, report.quotes)
-            self._emit(Notice(self._session.workspace.secrets.mask(report.headline)))
-
-    async def _hears_of_findings(self) -> bool:
-        """Whether the model must go on, because of what was found too late to tell with an edit's result."""
-        notice = NoticePart("", "[mc] A list of unfinished work was dropped to save room.")
-        await self._report_findings(notice, Moment.ANSWER)
-        if notice.text:
-            self._conversation.messages.append(UserMessage([notice]))
-        return bool(notice.text)
-
     def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _stand_in(result), failed=result.failed)
         self._connection.tracker.add(message, part, result.quotes, result.revision)
-        self._last_result = part
-        if result.change:
-            for inspector in self._inspectors:
-                inspector.note_edit(result.change.path, result.change.before)
-            self._last_edit = part
+        self._inspection.note_result(part, result.change)
         for image in result.images:
             message.add(image)
         if result.failed and not result.skipped and reply.cut_off:
@@ -236,7 +197,7 @@ class Turn:
 
     def _close(self) -> list[str]:
         """Leave a conversation that can go on, and return the files that the turn changed."""
-        self._diagnostics.close()
+        self._inspection.close()
         try:
             self._conversation.answer_open_calls()
             self._save()

@@ -41,6 +41,6 @@ def acp(
       mc acp --model ollama:qwen3:8b
     """
     from cli.event_loop import run_until_signalled
-    from cli.servers.acp_agent import serve
+    from cli.servers.acp.agent import serve
 
     run_until_signalled(serve(model, auto))

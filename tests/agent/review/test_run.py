@@ -8,7 +8,7 @@ from contextlib import aclosing
 import pytest
 
 from agent.review.run import review_change
-from cli.servers.acp_updates import EventTranslator
+from cli.servers.acp.updates import EventTranslator
 from tests.support.agent import make_agent
 from tests.support.model import Http, call, count_tokens
 from tests.support.repo import functions

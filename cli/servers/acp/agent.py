@@ -11,7 +11,7 @@ from acp import schema
 
 from agent.conversation.history import Conversation
 from agent.conversation.storage import find_conversation, load_conversation
-from cli.servers.acp_panel import Panel
+from cli.servers.acp.panel import Panel
 from indexer import __version__
 from indexer.base.errors import McError, UsageError, describe_error
 from indexer.base.paths import folder_within

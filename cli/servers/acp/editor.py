@@ -8,7 +8,7 @@ from acp import schema
 
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision
-from cli.servers.acp_updates import KINDS, Update, diff_content, literal_content
+from cli.servers.acp.updates import KINDS, Update, diff_content, literal_content
 
 _READ_SECONDS = 5
 _DECISIONS = {

@@ -9,7 +9,7 @@ from agent.conversation.checklist import checklist_of
 from agent.conversation.messages import ModelMessage, ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, ResultPart, TextPart
 from agent.session import Session
-from cli.servers.acp_updates import EventTranslator, Update
+from cli.servers.acp.updates import EventTranslator, Update
 
 
 def replay(session: Session, translator: EventTranslator) -> Iterator[Update]:

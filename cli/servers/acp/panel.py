@@ -15,11 +15,11 @@ from agent.modes import MEANINGS
 from agent.permissions.policy import Policy
 from agent.session import Session
 from agent.tasks import run_abandonable, wait_unless_cancelled
-from cli.servers.acp_commands import offered_commands, run_prompt
-from cli.servers.acp_editor import Editor
-from cli.servers.acp_prompt import read_prompt
-from cli.servers.acp_replay import replay
-from cli.servers.acp_updates import EventTranslator, thought, usage_update
+from cli.servers.acp.commands import offered_commands, run_prompt
+from cli.servers.acp.editor import Editor
+from cli.servers.acp.prompt import read_prompt
+from cli.servers.acp.replay import replay
+from cli.servers.acp.updates import EventTranslator, thought, usage_update
 from indexer.api import IndexClient
 from indexer.base.errors import McError
 from indexer.base.settings import Settings

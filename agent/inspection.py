@@ -1,0 +1,66 @@
+"""Tells the model what a turn's edits have left undone or broken, as soon as that is known."""
+
+import asyncio
+from itertools import chain
+
+from agent.connection import Connection
+from agent.context.findings import Inspector, Moment
+from agent.context.unfinished import UnfinishedWork
+from agent.conversation.messages import UserMessage
+from agent.conversation.parts import DroppablePart, NoticePart, ResultPart
+from agent.events import Emit, Notice
+from agent.index import AsyncIndex
+from agent.integrations.language_servers.diagnostics import Diagnostics
+from agent.permissions.effects import TextChange
+from indexer.api import IndexClient
+
+_SHARE = 0.3  # Of the room for a step's results.
+
+
+class Inspection:
+    def __init__(self, connection: Connection, emit: Emit) -> None:
+        session = connection.session
+        index = AsyncIndex(IndexClient(session.workspace.root))
+        self._connection = connection
+        self._emit = emit
+        self._diagnostics = Diagnostics(
+            session.language_servers, session.workspace, index, lambda: session.modes.sandbox is not None
+        )
+        self._inspectors: list[Inspector] = [UnfinishedWork(index), self._diagnostics]
+        self._last_edit: ResultPart | None = None  # Of the present step, as is the next.
+        self._last_result: ResultPart | None = None
+
+    def note_result(self, part: ResultPart, change: TextChange | None) -> None:
+        self._last_result = part
+        if change:
+            self._last_edit = part
+            for inspector in self._inspectors:
+                inspector.note_edit(change.path, change.before)
+
+    async def after_calls(self) -> None:
+        """Findings join the result of the step's last edit. Late ones join any last result."""
+        if self._last_edit:
+            await self._report(self._last_edit, Moment.EDIT)
+        elif self._last_result:
+            await self._report(self._last_result, Moment.STEP)
+        self._last_edit = None
+
+    async def has_late_findings(self) -> bool:
+        """Whether the model must go on after its answer, because of what was found too late for a result."""
+        notice = NoticePart("", "[mc] A list of unfinished work was dropped to save room.")
+        await self._report(notice, Moment.ANSWER)
+        if notice.text:
+            self._connection.session.conversation.messages.append(UserMessage([notice]))
+        return bool(notice.text)
+
+    def close(self) -> None:
+        self._diagnostics.close()
+
+    async def _report(self, part: DroppablePart, moment: Moment) -> None:
+        connection = self._connection
+        limit = int(connection.window.result_limit * _SHARE)
+        found = await asyncio.gather(*(inspector.reports(limit, moment) for inspector in self._inspectors))
+        for report in chain(*found):
+            if report.text:
+                connection.tracker.extend(part, report.text, report.quotes)
+            self._emit(Notice(connection.session.workspace.secrets.mask(report.headline)))

@@ -1,0 +1,1 @@
+"""`mc acp`: the agent inside an editor, over the Agent Client Protocol."""
