@@ -90,7 +90,7 @@ class Briefing:
         """Add a line that was sent during the turn, with what it pins. Nothing else is retrieved for it."""
         self.window.require_room_for_question(prompt.question)
         steering = replace(self, prompt=prompt, budget=0, emit=self._emit_notices)
-        message = UserMessage([SteeringPart(prompt.question)])
+        message = UserMessage([NoticePart(prompts.STEERING, prompts.STEERING), SteeringPart(prompt.question)])
         material = await steering.gather(message, earlier=self.conversation)
         self.conversation.messages.append(message)
         steering._add(message, material)

@@ -22,7 +22,7 @@ _PLANNING = (
 _PLAN_IS_OVER = "Plan mode is over: you can edit files and run commands again."
 _SANDBOX = (
     "Commands now run in a sandbox: no network, and writes only to the repository, not .git. "
-    "execute_command with unsandboxed=true asks the user to let one out."
+    "To ask the user to let one out, add unsandboxed=true, which execute_command takes even if it lists none."
 )
 _NO_SANDBOX = "Commands now run with no sandbox."
 

@@ -23,7 +23,7 @@ _MOST_TESTS = 10  # Of one file.
 _LINES_BEFORE = 2
 _LINES_AFTER = 4  # The rest of a call's arguments, and what is done with its result.
 _CALLERS = "Callers that the change leaves as they were:"
-_TESTS = "Tests that reach the change:"
+_TESTS = "Tests that may reach the change:"
 _NOTE_SIZE = 40
 
 

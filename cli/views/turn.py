@@ -92,7 +92,7 @@ class TurnView:
                 for line in checklist_lines(event.steps):
                     self._screen.line(line)
             case events.Steered():
-                self._screen.out.print(sent_line(event.text), end="\n\n")
+                self._screen.out.print(sent_line(event.text))
             case events.Notice():
                 self._screen.paragraph(Text(inert(event.message), "yellow"))
             case events.Failure():

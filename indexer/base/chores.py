@@ -22,7 +22,7 @@ _CHORES = (
     # Nothing is asked.
     r"(hi|hello|hey|ok(ay)?|yes|yep|sure|no|nope|thanks( a lot)?|thank you|great|good|nice|perfect|done|bye"
     r"|(that |it )?(looks|sounds) good|(that|it) work(s|ed)|lgtm|continue|go (on|ahead)|keep going|proceed"
-    r"|do (it|that)|try|retry|stop|wait|never mind|)",
+    r"|do (it|that)|(carry out|follow|implement) (the|your|that|this) plan|try|retry|stop|wait|never mind|)",
     # A command is asked for.
     rf"((re-?)?run|execute)( {_THAT}.*| {_PROGRAM}.*|( \S+)? {_ROUTINE}( (in|for|of|with) .*)?)?",
     r"(git|npm|pnpm|yarn|cargo) (status|diff|log|test|build|install|run \S+)|make (test|lint|check|build)",

@@ -20,6 +20,7 @@ from indexer.base.chores import is_chore
         "build the project",
         "undo that",
         "ok, go ahead",
+        "Carry out your plan.",
         "what did you change?",
         "show me the diff",
         "try again",

@@ -26,7 +26,7 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
     chat.see("Create it?")
     assert not (repo.root / "a.py").exists() and "\a" in chat.raw
     chat.enter("n", "Understood.")
-    assert model.steps()[-1] == ("user", "y") and "declined" in model.results()[0]
+    assert model.text().endswith("last step:\n\ny") and "declined" in model.results()[0]
     chat.rest()
     assert "First paragraph.\n\nSecond paragraph.\n" in chat.text and "queued" not in chat.text
     assert chat.text.splitlines()[-2] == "> and half a" and chat.text.count("half a") == 1
@@ -39,7 +39,7 @@ def test_a_sentence_typed_at_an_approval_goes_to_the_model(repo, model, open_cha
     chat.enter("go", "Create it?")
     chat.enter("also add a test", "queued: also add a test")
     chat.enter("y", "Done.")
-    assert model.steps()[-1] == ("user", "also add a test") and repo.read("a.py") == "x"
+    assert model.text().endswith("\nalso add a test") and repo.read("a.py") == "x"
     chat.leave()
 
 
