@@ -8,9 +8,9 @@ class Inbox:
 
     def __init__(self, is_for_model: Callable[[str], bool] = lambda line: True) -> None:
         self.lines: list[str] = []
-        self._is_for_model = is_for_model
+        self.is_for_model = is_for_model
 
     @property
     def has_steering(self) -> bool:
         """A line that is not for the model, such as `/clear`, waits for the turn's end, and so do those after it."""
-        return bool(self.lines) and self._is_for_model(self.lines[0])
+        return bool(self.lines) and self.is_for_model(self.lines[0])

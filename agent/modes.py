@@ -1,5 +1,7 @@
 """How freely the agent acts. The user can change that at any time, and each call goes by the mode that it starts in."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from typing import Literal
 
@@ -14,6 +16,7 @@ MEANINGS: dict[Mode, str] = {
     "plan": "Reads and proposes, and changes nothing",
     "yes": "Edits and runs commands unasked, with no sandbox",
 }
+_SETTLING_SECONDS = 2.0
 
 
 class Modes:
@@ -23,6 +26,7 @@ class Modes:
         self.after_plan: Mode = self.current  # In which an accepted plan is carried out.
         self._open_sandbox = open_sandbox
         self._sandbox: Sandbox | None = None
+        self._settles_at = 0.0
 
     @property
     def sandbox(self) -> Sandbox | None:
@@ -42,7 +46,17 @@ class Modes:
         raise UsageError(f"The modes are {', '.join(self.offered)}.")
 
     def following(self, mode: Mode) -> Mode:
-        return self.offered[(self.offered.index(mode) + 1) % len(self.offered)]
+        """The next in a round that leaves `yes` out, since nobody should get there by passing through."""
+        cycle = [other for other in self.offered if other != "yes"]
+        return cycle[(cycle.index("ask" if mode == "yes" else mode) + 1) % len(cycle)]
+
+    def unsettle(self) -> None:
+        """The user is stepping through the modes, and may not mean to stay in this one."""
+        self._settles_at = time.monotonic() + _SETTLING_SECONDS
+
+    async def settled(self) -> None:
+        while (left := self._settles_at - time.monotonic()) > 0:
+            await asyncio.sleep(left)
 
     def close(self) -> None:
         if self._sandbox:

@@ -12,6 +12,7 @@ DRAFT_INSTRUCTIONS = (
 )
 CARRY_OUT_PLAN = "Carry out your plan."
 CARRY_OUT_EDITED_PLAN = "I have edited your plan. Carry out this version:\n\n"
+REVISE_EDITED_PLAN = "I have edited your plan. Go on from this version:\n\n"
 
 _PLANNING = (
     "[mc] Plan mode: you can only read and search. Edits and commands are refused. "

@@ -72,6 +72,8 @@ class Executor:
                 self.emit(self._describe(batch[0]))
                 self._deliver(batch[0], _SKIPPED, keep)
                 continue
+            if not self._is_read_only(batch[0]):
+                await self.modes.settled()
             results = await self._run_side_by_side(batch, share, keep)
             if isinstance(tool, EditTool) and results[0].failed:
                 an_edit_failed = True

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from agent.context.requests import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN
+from agent.context.requests import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.events import Done
 from agent.modes import Mode
 from agent.session import Session
 from cli.views.plain import warn
-from cli.views.questions import Questions
+from cli.views.questions import Questions, is_typo, reason_for_no
 from indexer.base.errors import McError
 
 Verdict = Literal["yes", "auto", "edit", "no"]
@@ -33,7 +33,12 @@ async def request_after_plan(session: Session, plan: str, questions: Questions) 
         )
         try:
             if verdict == "no":
-                return reason
+                modes.switch("plan")
+                return (
+                    f"{REVISE_EDITED_PLAN}{agreed}\n\n{reason}"
+                    if reason and agreed != plan.strip()
+                    else reason
+                )
             if verdict == "edit":
                 agreed = await questions.edit(agreed) or agreed
                 warn("Your version is kept.")
@@ -46,9 +51,10 @@ async def request_after_plan(session: Session, plan: str, questions: Questions) 
 
 
 def _read_verdict(line: str) -> tuple[Verdict, str] | None:
-    if not line:
-        return "no", ""
-    word, _, reason = line.strip().partition(" ")
-    word = word.lower().rstrip(",.:")
-    verdict = next((verdict for verdict in _VERDICTS if word in (verdict, verdict[0])), None)
-    return (verdict, reason.strip()) if verdict == "no" or (verdict and not reason) else None
+    """A sentence is a remark on the plan, which the model gets while it still only plans."""
+    if (reason := reason_for_no(line)) is not None:
+        return "no", reason
+    word = line.strip().lower().rstrip(",.:")
+    if verdict := next((verdict for verdict in _VERDICTS if word in (verdict, verdict[0])), None):
+        return verdict, ""
+    return None if is_typo(line) or line.startswith(("/", "!")) else ("no", line.strip())

@@ -8,7 +8,7 @@ from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
-from cli.views.questions import Questions
+from cli.views.questions import Questions, reason_for_no
 
 
 async def ask_approval(questions: Questions, proposal: Proposal) -> Decision:
@@ -30,12 +30,9 @@ def _choices(proposal: Proposal) -> str:
 
 def _read_decision(line: str, proposal: Proposal) -> Decision | None:
     """The decision in a typed line, or None if it is no clear answer."""
-    word, _, reason = line.strip().partition(" ")
-    word = word.lower().rstrip(",.:")
-    if not line or word in ("n", "no"):
-        return Decision(approved=False, reason=reason.strip())
-    if reason:
-        return None
+    if (reason := reason_for_no(line)) is not None:
+        return Decision(approved=False, reason=reason)
+    word = line.strip().lower().rstrip(",.:")
     if word in ("y", "yes"):
         return Decision(approved=True)
     if word in ("a", "always") and proposal.offer:

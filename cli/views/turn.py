@@ -97,7 +97,7 @@ class TurnView:
                 self._screen.paragraph(Text(inert(event.message), "yellow"))
             case events.Failure():
                 self._stop_drawing()
-                self._screen.err.print(Text(inert(f"mc: {event.message}"), "red"), soft_wrap=True)
+                self._screen.paragraph(Text(inert(f"mc: {event.message}"), "red"))
             case events.Done():
                 self._stop_drawing()
                 how_to_review = "/diff, /undo" if self._compact else "mc diff, mc undo"

@@ -68,11 +68,13 @@ class _EditorAgent:
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
     ) -> schema.LoadSessionResponse:
-        if earlier := self.panels.pop(session_id, None):
-            await earlier.close()
         with _as_request_errors():
-            conversation = load_conversation(find_conversation(_root_of(cwd), session_id))
-            panel = await self._open(conversation, cwd, mcp_servers or ())
+            panel = self.panels.get(session_id)
+            if panel is None or not panel.is_new:  # One in which nothing was said is not saved.
+                file = find_conversation(_root_of(cwd), session_id)
+                if earlier := self.panels.pop(file.stem, None):
+                    await earlier.close()
+                panel = await self._open(load_conversation(file), cwd, mcp_servers or ())
             await panel.replay()
         return schema.LoadSessionResponse(modes=panel.mode_state())
 

@@ -32,6 +32,7 @@ class Panel:
         self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
         self._translator = EventTranslator(agent.session.workspace.root)
         self._busy = asyncio.Lock()
+        self._cancellations = 0
         self._turn: asyncio.Task[None] | None = None
 
     @classmethod
@@ -78,7 +79,10 @@ class Panel:
             for update in self._translator.updates_for(event):
                 self._editor.post(update)
 
+        cancellations = self._cancellations
         async with self._busy:
+            if self._cancellations != cancellations:  # While it waited for the turn before it.
+                return schema.PromptResponse(stop_reason="cancelled")
             turn = self._turn = asyncio.create_task(self._run_turn(blocks, emit))
             try:
                 await wait_unless_cancelled(turn)
@@ -108,7 +112,12 @@ class Panel:
         modes = self._agent.session.modes
         modes.switch(modes.named(name))
 
+    @property
+    def is_new(self) -> bool:
+        return not self._agent.session.conversation.messages
+
     def cancel(self) -> None:
+        self._cancellations += 1
         if self._turn:
             self._turn.cancel()
 

@@ -38,6 +38,7 @@ _SHOWN_OUTPUT = 8000
 class EventTranslator:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._open_call = ""
         self._output = ""  # Of the running call. Each update replaces the last, so it holds all of it.
 
     def updates_for(self, event: events.Event) -> Iterator[Update]:
@@ -58,6 +59,7 @@ class EventTranslator:
                     yield _message(render_context(event.context) + "\n")
             case events.ToolCalled():
                 self._output = ""
+                self._open_call = event.id
                 yield self._call(event)
             case events.ToolApproved():
                 yield schema.ToolCallProgress(tool_call_id=event.id, status="in_progress")
@@ -71,8 +73,12 @@ class EventTranslator:
                 self._output = clip(self._output + event.text, _SHOWN_OUTPUT)
                 yield schema.ToolCallProgress(tool_call_id=event.id, content=[literal_content(self._output)])
             case events.ToolResult():
+                self._open_call = ""
                 yield self._result(event)
             case events.Done():
+                if self._open_call:  # The turn was cancelled.
+                    yield schema.ToolCallProgress(tool_call_id=self._open_call, status="failed")
+                    self._open_call = ""
                 unverified = [
                     f"`{item['path']}:{item['start_line']}`"
                     for item in event.citations

@@ -74,11 +74,14 @@ class Chat:
         with self._saying_errors():
             named = COMMAND.fullmatch(line)
             if named and (command := self._commands.find(named["word"])):
+                conversation = self._agent.session.conversation.id
                 await (command.run(named["rest"] or "") or asyncio.sleep(0))
+                if self._agent.session.conversation.id != conversation:
+                    self._next_prompt = replace(self._next_prompt, attached="")
             elif named and named["word"][1:].isalpha():
                 raise UsageError(f"There is no {named['word']}. /help lists the commands.")
-            elif line.startswith(SHELL):
-                await self._run_shell(line.removeprefix(SHELL).strip())
+            elif shell := SHELL.fullmatch(line):
+                await self._run_shell(shell["command"].strip())
             elif line:
                 await self._take_turn(line)
 
@@ -112,8 +115,7 @@ class Chat:
         """After a turn that was stopped or failed, what was queued may no longer be wanted, so it is not sent."""
         if self._done and self._done.stop_reason in ("complete", "no_model"):
             return
-        while self._inbox.lines:
-            self._terminal.offer_draft(self._inbox.lines.pop())
+        self._terminal.give_back_queued()
         mask = self._agent.session.workspace.secrets.mask
         if self._agent.session.conversation.requests[-1:] != [mask(prompt.question)]:  # It never began.
             self._next_prompt = prompt

@@ -87,6 +87,8 @@ class Commands:
         modes = self._agent.session.modes
         if self._agent.session.toolset.read_only:
             return
+        if self._terminal.is_working:
+            modes.unsettle()
         mode = modes.following(modes.current)
         try:
             modes.switch(mode)
@@ -149,7 +151,9 @@ class Commands:
             await self._agent.start_over(conversation)
             show_last_turn(conversation, self._terminal)
 
-    async def _clear(self, _: str) -> None:
+    async def _clear(self, rest: str) -> None:
+        if rest:
+            raise UsageError("/clear takes no words. Send them as the next line.")
         await self._agent.start_over()
         self.say("A new conversation. /resume goes back to the last one.")
 

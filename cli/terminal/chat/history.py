@@ -42,8 +42,11 @@ async def pick_conversation(
         if not others:
             raise UsageError("This repository has no other conversation.")
         for number, saved in enumerate(others, 1):
-            when = f"{datetime.fromtimestamp(saved.updated):%b %d %H:%M}  {count(len(saved.requests), 'turn'):<8}  "
-            terminal.screen.line(Text.assemble((f"{number:>4}  ", "cyan"), (when, "dim"), inert(saved.title)))
+            when = f"{datetime.fromtimestamp(saved.updated):%b %d %H:%M}"
+            facts = f"{saved.id}  {when}  {count(len(saved.requests), 'turn'):<8}  "
+            terminal.screen.line(
+                Text.assemble((f"{number:>4}  ", "cyan"), (facts, "dim"), inert(saved.title))
+            )
         titles = [inert(saved.title) for saved in others]
         wanted = await terminal.ask("Which one? Give a number, or part of its title. Enter cancels.", titles)
     if not wanted:

@@ -3,8 +3,8 @@
 import re
 
 COMMAND = re.compile(r"(?P<word>/\w[\w:-]*)(\s+(?P<rest>.*))?", re.S)  # A path such as /etc/hosts is none.
-SHELL = "!"
+SHELL = re.compile(r"!(?!\[\S)(?P<command>.*)", re.S)  # Nor is `![logo](logo.png)`.
 
 
 def is_for_model(line: str) -> bool:
-    return not (line.startswith(SHELL) or COMMAND.fullmatch(line))
+    return not (SHELL.fullmatch(line) or COMMAND.fullmatch(line))

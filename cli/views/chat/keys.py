@@ -27,10 +27,9 @@ class Controls(Protocol):
     pastes: Pastes
     draft: Buffer
 
-    @property
-    def is_working(self) -> bool: ...
     def send(self) -> None: ...
     def stop(self) -> None: ...
+    def interrupt(self) -> None: ...
     def end_input(self) -> None: ...
     def take_back(self) -> None: ...
     async def edit_draft(self) -> None: ...
@@ -59,19 +58,11 @@ def chat_keys(controls: Controls) -> KeyBindings:
         else:
             controls.stop()
 
-    @keys.add("c-c")
-    @keys.add(Keys.SIGINT)
-    def interrupt(event: KeyPressEvent) -> None:
-        if controls.is_working:
-            controls.stop()
-        else:
-            controls.draft.reset(append_to_history=True)  # Up brings it back.
-
-    @keys.add("up", filter=in_draft & is_empty & Condition(lambda: bool(controls.inbox.lines)))
+    @keys.add("up", filter=is_empty & Condition(lambda: bool(controls.inbox.lines)))
     def take_back(event: KeyPressEvent) -> None:
         controls.take_back()
 
-    @keys.add(Keys.BracketedPaste, filter=in_draft)
+    @keys.add(Keys.BracketedPaste)
     def paste(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text(controls.pastes.fold(event.data))
 
@@ -80,8 +71,10 @@ def chat_keys(controls: Controls) -> KeyBindings:
     async def edit(event: KeyPressEvent) -> None:
         await controls.edit_draft()
 
+    keys.add("c-c")(lambda event: controls.interrupt())
+    keys.add(Keys.SIGINT)(lambda event: controls.interrupt())
     keys.add("c-d", filter=is_empty)(lambda event: controls.end_input())
     keys.add("c-o")(lambda event: controls.hooks.run_at_once("/open"))
-    keys.add("s-tab", filter=~has_completions)(lambda event: controls.hooks.next_mode())
+    keys.add("s-tab", filter=in_draft & ~has_completions)(lambda event: controls.hooks.next_mode())
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     return keys

@@ -27,7 +27,7 @@ from cli.views.chat.terminal import EXIT, Hooks, PlainTerminal
 from cli.views.chat.transcript import ChatApplication, LiveScreen, Transcript, rendered
 from cli.views.checklist import checklist_lines, is_open
 from cli.views.plain import inert
-from cli.views.questions import Answer, Show
+from cli.views.questions import Answer, Show, is_typo
 from cli.views.sent import sent_line
 from indexer.base.errors import McError
 from indexer.base.text import encodable
@@ -37,6 +37,7 @@ _TYPING_PAUSE = 1.0  # A question waits for one, or the rest of a sentence would
 _WORTH_A_BELL = 5.0
 _REDRAW = 0.1
 
+_MAY_END_DRAFT = "That may have been the end of your unsent line. If it was your answer, give it again."
 _MOST_STEPS = 6
 _MOST_QUEUED = 3
 _OTHER_ROWS = 4
@@ -56,6 +57,7 @@ class LiveTerminal(PlainTerminal):
         self._reply: asyncio.Future[str | None] | None = None  # To the open question.
         self._is_secret = False
         self._has_question = False
+        self._is_gone = False
         self._typed_at = 0.0
         self._line_came = asyncio.Event()
         self._app = self._make_app()
@@ -87,9 +89,11 @@ class LiveTerminal(PlainTerminal):
         self._app.invalidate()
 
     async def next_line(self) -> str:
-        while not self.inbox.lines:
+        while not (self.inbox.lines or self._is_gone):
             self._line_came.clear()
             await self._line_came.wait()
+        if self._is_gone:
+            return EXIT
         line = self.inbox.lines.pop(0)
         self.screen.out.print(sent_line(self.pastes.refold(line)))
         return line
@@ -100,6 +104,8 @@ class LiveTerminal(PlainTerminal):
         redrawing = asyncio.create_task(self._keep_redrawing())
         try:
             await wait_unless_cancelled(self._job)
+            if self._job.cancelled():
+                self.give_back_queued()
         finally:
             self._job = None
             redrawing.cancel()
@@ -110,7 +116,7 @@ class LiveTerminal(PlainTerminal):
 
     async def ask(self, question: str, choices: Sequence[str] = (), is_secret: bool = False) -> str:
         self.screen.out.print(Text(inert(question), "bold"))
-        return (await self._read_answer(choices, is_secret) or "").strip()
+        return self.pastes.unfold(await self._read_answer(choices, is_secret) or "").strip()
 
     async def decide(
         self, show: Show, question: str, choices: str, read: Callable[[str], Answer | None]
@@ -120,12 +126,17 @@ class LiveTerminal(PlainTerminal):
         self._app.output.bell()
         self.screen.out.print()
         show(self.screen.out)
+        is_warned = False
         while True:
             self.screen.out.print(Text.assemble((question, "bold"), (f" {choices}", "dim")))
             line = await self._read_answer()
-            if (answer := read("" if line is None else f"{line}\n")) is not None:
+            answer = read("" if line is None else f"{self.pastes.unfold(line)}\n")
+            if line and answer is not None and self.draft.text and not is_warned:
+                is_warned = True
+                self.screen.paragraph(Text(_MAY_END_DRAFT, "yellow"))
+            elif answer is not None:
                 return answer
-            if line and (" " in line.strip() or self.draft.text):  # It was meant for the model.
+            elif line and not is_typo(line):  # It was meant for the model, or is a command.
                 self.draft.insert_text(line)
                 self._send_draft()
 
@@ -135,7 +146,7 @@ class LiveTerminal(PlainTerminal):
                 return await super().edit(text)
 
     def offer_draft(self, text: str) -> None:
-        joined = "\n".join(filter(None, [self.pastes.refold(text), self.draft.text]))
+        joined = "\n".join(filter(None, [self.pastes.refold(text).strip(), self.draft.text]))
         self.draft.document = Document(joined)
 
     # What the keys do.
@@ -150,6 +161,14 @@ class LiveTerminal(PlainTerminal):
         if self._job:
             self._job.cancel()
 
+    def interrupt(self) -> None:
+        if self._transcript.is_held:  # It is meant for the editor.
+            return
+        if self._job:
+            self._job.cancel()
+        else:
+            self.draft.reset(append_to_history=True)  # Up brings it back.
+
     def end_input(self) -> None:
         if self._is_asking():
             self._give_answer(None)
@@ -157,7 +176,8 @@ class LiveTerminal(PlainTerminal):
             self._queue(EXIT)
 
     def take_back(self) -> None:
-        self.offer_draft(self.inbox.lines.pop())
+        if not self.draft.text:
+            self.offer_draft(self.inbox.lines.pop())
 
     async def edit_draft(self) -> None:
         try:
@@ -167,6 +187,8 @@ class LiveTerminal(PlainTerminal):
 
     def _send_draft(self) -> None:
         line = encodable(self.pastes.unfold(self.draft.text)).strip()
+        if self.inbox.is_for_model(self.draft.text.strip()) and not self.inbox.is_for_model(line):
+            line = f" {line}"  # A folded paste is never a command, as the user has not seen how it starts.
         self.draft.reset(append_to_history=True)
         if line and not (self.is_working and self.hooks.run_at_once(line)):
             self._queue(line)
@@ -202,6 +224,9 @@ class LiveTerminal(PlainTerminal):
         self._app.layout.focus(self._answer)
         try:
             line = await self._reply
+        except asyncio.CancelledError:
+            self.draft.insert_text("" if is_secret else self._answer.text)
+            raise
         finally:
             self._reply = None
             self._answer.reset()
@@ -246,7 +271,7 @@ class LiveTerminal(PlainTerminal):
                 await self._app.run_async(set_exception_handler=False)
         finally:
             self.stop()
-            self.inbox.lines.insert(0, EXIT)
+            self._is_gone = True
             self._line_came.set()
 
     async def _keep_redrawing(self) -> None:

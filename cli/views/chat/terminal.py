@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from prompt_toolkit.completion import Completer
+from rich.text import Text
 
 from agent.conversation.checklist import Step
 from agent.inbox import Inbox
 from cli.event_loop import run_until_interrupted
+from cli.views.plain import inert
 from cli.views.questions import TtyQuestions
 from cli.views.screen import Screen
 from cli.views.tty import open_terminal
@@ -68,6 +70,15 @@ class PlainTerminal(TtyQuestions):
 
     def offer_draft(self, text: str) -> None:
         """Put text on the input line, for the user to send or reword."""
+
+    def give_back_queued(self) -> None:
+        """Put the queued words back on the input line. Commands stay apart, or the words would become part of one."""
+        while self.inbox.lines:
+            line = self.inbox.lines.pop()
+            if self.inbox.is_for_model(line):
+                self.offer_draft(line)
+            else:
+                self.screen.line(Text(inert(f"Not run: {' '.join(line.split())}"), "yellow"))
 
     async def _read_line(self) -> None:
         self.inbox.lines.append((await self._read("\n> ") or EXIT).strip())

@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from prompt_toolkit import Application
 from prompt_toolkit.formatted_text import ANSI
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 
 from cli.views.screen import THEME, Screen
 
@@ -97,6 +97,5 @@ def rendered(what: list[RenderableType], columns: int, rows: int) -> ANSI:
     """What rich would print, for a window of prompt_toolkit's."""
     console = Console(file=io.StringIO(), width=columns, height=rows, force_terminal=True, theme=THEME)
     with console.capture() as captured:
-        for item in what:
-            console.print(item)
+        console.print(Group(*what))
     return ANSI(_LINK.sub("", captured.get()).removesuffix("\n"))

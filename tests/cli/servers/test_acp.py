@@ -337,3 +337,22 @@ def test_unsaved_text_is_read_and_never_written_over(repo, model):
         repo.read("saved.py") == "y = 3\r\n"
     )  # Although the editor had not reloaded it after the first edit.
     assert "Unverified" not in editor.text()
+
+
+def test_an_unused_session_loads_and_a_cancel_ends_every_prompt_and_call(repo, model):
+    model.says(call("execute_command", command=SLEEPER))
+    editor = Editor("allow_once")
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            await agent.load_session(cwd=str(repo.root), session_id=session, mcp_servers=[])
+            turns = [
+                asyncio.create_task(agent.prompt(session_id=session, prompt=[text("go")])) for _ in range(2)
+            ]
+            await asyncio.to_thread(sleeper, repo)
+            await agent.cancel(session_id=session)
+            return [(await turn).stop_reason for turn in turns]
+
+    assert asyncio.run(use()) == ["cancelled"] * 2 and len(model.requests) == 1
+    assert editor.of("tool_call_update")[-1].status == "failed"

@@ -28,11 +28,11 @@ def test_a_plan_changes_nothing(repo, model, home, flags):
 def test_ask_at_a_terminal_takes_a_change_then_an_edit_and_carries_the_plan_out(repo, model):
     model.says("1. Write b.py", "1. Write c.py", WRITE, "Done.")
     child = spawn(repo, "ask", "--plan", "--yes", "add a file", env={"VISUAL": "sed -i -e s/c.py/a.py/"})
-    for reply in ("n not b", "what", "e", "y"):
+    for reply in ("no b please", "wat", "e", "y"):
         child.expect("Carry out this plan")
         child.sendline(reply)
     finish(child)
-    assert model.text(1).endswith("not b") and model.text(2).endswith("1. Write a.py")
+    assert model.text(1).endswith("no b please") and model.text(2).endswith("1. Write a.py")
     assert repo.read("a.py") == "x"
 
 

@@ -2,7 +2,7 @@
 
 from tests.support.apis import Said
 from tests.support.model import Events, call
-from tests.support.screen import ESC, UP, Gate
+from tests.support.screen import ESC, SHIFT_TAB, UP, Gate
 
 
 def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approval(repo, model, open_chat):
@@ -25,8 +25,10 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
     gate.open()
     chat.see("Create it?")
     assert not (repo.root / "a.py").exists() and "\a" in chat.raw
-    chat.enter("n", "Understood.")
-    assert model.text().endswith("last step:\n\ny") and "declined" in model.results()[0]
+    chat.enter("a", "end of your unsent line")
+    assert not (repo.root / "a.py").exists()
+    chat.enter("no need for it", "Understood.")
+    assert model.text().endswith("last step:\n\ny") and "reason: no need for it" in model.results()[0]
     chat.rest()
     assert "First paragraph.\n\nSecond paragraph.\n" in chat.text and "queued" not in chat.text
     assert chat.text.splitlines()[-2] == "> and half a" and chat.text.count("half a") == 1
@@ -37,6 +39,7 @@ def test_a_sentence_typed_at_an_approval_goes_to_the_model(repo, model, open_cha
     model.says(call("write_file", path="a.py", content="x"), "Done.")
     chat = open_chat()
     chat.enter("go", "Create it?")
+    chat.enter("不要", "queued: 不要")
     chat.enter("also add a test", "queued: also add a test")
     chat.enter("y", "Done.")
     assert model.text().endswith("\nalso add a test") and repo.read("a.py") == "x"
@@ -77,3 +80,38 @@ def test_a_command_waits_for_the_turn_unless_it_only_shows_something(model, open
     chat.see("Two.")
     assert "first request" not in model.text() and len(model.requests) == 2
     chat.leave()
+
+
+def test_queued_words_never_join_a_queued_command(repo, model, open_chat):
+    model.says("Done.")
+    chat = open_chat()
+    chat.enter("!sleep 600", "Esc stops")
+    chat.enter("!true", "queued: !true")
+    chat.enter("touch up the docs", "queued: touch up")
+    chat.type(ESC)
+    chat.see("Not run: !true")
+    chat.see("> touch up the docs")
+    assert not model.requests
+    chat.enter("", "Done.")
+    assert model.text().endswith("touch up the docs") and not (repo.root / "up").exists()
+
+
+def test_a_folded_paste_is_never_a_command(repo, model, open_chat):
+    model.says("Done.")
+    chat = open_chat()
+    chat.enter("\x1b[200~!important\r" + "touch ran\r" * 8 + "\x1b[201~", "Done.")
+    assert "!important" in model.text() and not (repo.root / "ran").exists()
+
+
+def test_a_mode_that_is_only_passed_through_runs_nothing(repo, model, open_chat, needs_sandbox):
+    gate = Gate(call("write_file", path="a.py", content="x"))
+    model.says(gate, "A plan.")
+    chat = open_chat()
+    chat.enter("go")
+    assert gate.reached.wait(60)
+    chat.type(SHIFT_TAB)
+    chat.see("auto mode")
+    gate.open()
+    chat.type(SHIFT_TAB)
+    chat.see("A plan.")
+    assert not (repo.root / "a.py").exists()
