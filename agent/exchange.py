@@ -12,6 +12,7 @@ from msgspec import structs
 from agent.connection import Connection
 from agent.context import prompts
 from agent.context.compaction import compact, compact_now
+from agent.context.window import NoRoom
 from agent.conversation.history import Conversation
 from agent.conversation.messages import Message, ModelMessage, UserMessage, calls_in
 from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
@@ -63,8 +64,14 @@ class Exchange:
     async def _ask_until_it_fits(self, on_overflow: OnOverflow, on_failure: ExitStack) -> Reply:
         """Servers have many ways to call a request too long, so a refusal that explains nothing is a suspect too."""
         retries_left = _OVERFLOW_RETRIES
+        suspect: Unexplained | None = None
         while True:
-            request = await self._prepare_request()
+            try:
+                if retries_left < _OVERFLOW_RETRIES:
+                    await on_overflow()
+                request = await self._prepare_request()
+            except NoRoom as no_room:
+                raise suspect or no_room from None  # The smaller window was only a guess.
             try:
                 reply = await self._connection.model.ask(request, self._emit, self.meter)
             except Overflow as overflow:
@@ -75,13 +82,13 @@ class Exchange:
             except Unexplained as refusal:
                 if not retries_left or request.size <= max(self._window.longest_taken, _LEAST_SUSPECT):
                     raise
+                suspect = refusal
                 on_failure.callback(self._restore, deepcopy(self._conversation), self._window.size)
                 self._window.learn_from_overflow(request.messages, told_size=0)
                 self._emit(Notice(f"{refusal} Trying a shorter one, in case that helps."))
             else:
                 return reply
             retries_left -= 1
-            await on_overflow()
 
     def _restore(self, earlier: Conversation, window_size: int) -> None:
         """A shorter request did not help, so nothing of the conversation is given up for it."""

@@ -18,6 +18,10 @@ _QUESTION_SHARE = 0.8
 _LONGEST_CONVERSATION = 150_000  # Tokens. Past this a request costs much, and models heed less of it.
 
 
+class NoRoom(McError):
+    """What must be sent does not fit the window."""
+
+
 def working_size(window: int, is_set_by_user: bool) -> int:
     """How much of a model's window to use. A large one is no reason to fill it."""
     return window if is_set_by_user else min(window, _LONGEST_CONVERSATION + _LARGEST_REPLY)
@@ -86,11 +90,11 @@ class Window:
     def _require(self, tokens: float) -> None:
         window = f"window of {self.size:,} tokens"
         if self.size < self._smallest_size:
-            raise McError(
+            raise NoRoom(
                 f"The model's {window} is too small: mc needs {self._smallest_size:,}. {self.how_to_raise}"
             )
         if tokens > self.room:
-            raise McError(f"The request does not fit the model's {window}. Shorten it. {self.how_to_raise}")
+            raise NoRoom(f"The request does not fit the model's {window}. Shorten it. {self.how_to_raise}")
 
 
 def _size_of_message(message: Message) -> int:

@@ -17,7 +17,7 @@ class Effect(Enum):
 
     @property
     def is_read_only(self) -> bool:
-        """Whether `--read-only` offers such a tool, and its calls may run side by side."""
+        """Whether such a tool changes nothing, so that it runs in plan mode, and its calls side by side."""
         return self in (Effect.SEARCH, Effect.READ, Effect.DISPLAY)
 
     @property

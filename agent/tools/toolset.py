@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from agent.conversation.parts import CallPart, Mask
 from agent.errors import ToolError
 from agent.events import ToolCalled
+from agent.permissions.effects import Effect
 from agent.tools.base import AnyTool
 
 FindTool = Callable[[str], AnyTool | None]
@@ -54,4 +55,4 @@ class Toolset:
         return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)
 
     def _allows(self, tool: AnyTool) -> bool:
-        return tool.effect.is_read_only or not self.read_only
+        return tool.effect in (Effect.SEARCH, Effect.READ) or not self.read_only

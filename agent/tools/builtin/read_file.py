@@ -37,7 +37,7 @@ class _Line(NamedTuple):
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a file, image, range, or symbol such as Cart.total (path optional)."
+    description = "Read a file, image, range or symbol such as Cart.total (path optional)."
     arguments = ReadArguments
     effect = Effect.READ
     label = "Read"

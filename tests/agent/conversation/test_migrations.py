@@ -10,9 +10,9 @@ import pytest
 from agent.conversation.storage import find_conversation, load_conversation, save_conversation
 from agent.models.client import Model
 from agent.models.protocol import ModelRequest
+from agent.models.spending import Meter
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
-from tests.support.model import Events
 from tests.support.repo import FIXTURES
 
 FORMAT_1 = FIXTURES / "conversation_1"
@@ -22,7 +22,7 @@ SAVED = json.loads((FORMAT_1 / "saved.json").read_text())
 def send(model_name, conversation):
     async def ask():
         client = await Model.connect(model_name, Settings())
-        await client.ask(ModelRequest("system", conversation.messages, []), lambda event: None)
+        await client.ask(ModelRequest("system", conversation.messages, []), lambda event: None, Meter())
 
     asyncio.run(ask())
 
@@ -44,7 +44,7 @@ def opened(tmp_path, saved):
 
 def test_each_model_is_sent_what_the_release_sent_it(model):
     conversation = load_conversation(FORMAT_1 / "saved.json")
-    model.says("Ok.", Events([{"type": "response.completed", "response": {}}]))
+    model.says("Ok.", "Ok.")
     send("thinker", conversation)
     send("openai:gpt", conversation)
     assert unfenced(model.requests[0]["messages"][1:]) == lines_of("sent_to_thinker.jsonl")

@@ -15,7 +15,7 @@ FILES = {
     "web/Component.ts": "export function Component() {}\n",
     "types/a.d.ts": "type A = 1\n",
     "tests/test_format.py": "def test_render(): ...\n",
-    "logo.png": b"\x89PNG\0\0",
+    "data.bin": b"\0\0",
     ".env": "KEY=1\n",
 }
 PINNED = {
@@ -39,7 +39,8 @@ WARNED = {
     "explain @Formater": "Did you mean `Formatter`?",
     "explain @src/format.py:90": "past its end",
     "explain @src/format.py:5-2": "the first comes first",
-    "explain @logo.png": "binary",
+    "explain @data.bin": "binary",
+    "explain @absent.png": "no such image",
     "explain @.env": "closed",
     "explain @../": "outside the repository",
 }
