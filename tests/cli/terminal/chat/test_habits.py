@@ -111,7 +111,7 @@ def test_compact_resume_and_init(repo, model, open_chat):
     chat.enter("/clear", "A new conversation")
     chat.enter("/resume", "Which one?")
     chat.enter("1", "Continuing after 1 turn: describe the long file")
-    chat.enter("thanks a lot, that is all", "Still here.")
+    chat.enter("thanks", "Still here.")  # It retrieves nothing, so any code would be from before.
     assert "ten steps" in model.text() and "It is long." in model.text() and "step_9" not in model.text()
     model.says(call("write_file", path="AGENTS.md", content="# Rules\n"), "Drafted.")
     chat.enter("/init", "Drafted.")
