@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 from benchmarks.checkouts import git
 from benchmarks.language_server import LanguageServer, Position
 from indexer.base.languages import detect_language
+from indexer.base.roles import role_of
 from indexer.base.sections import Section
 from indexer.chunking.chunker import chunk_section
-from indexer.retrieval.roles import role_of
 
 _SAMPLE_SIZE = 200
 _LOADING_SECONDS = 30  # A server answers from the part of the project that it has found so far.

@@ -50,7 +50,8 @@ class Scope:
 
 class SearchResult(TypedDict):
     results: list[Passage]
-    notice: NotRequired[str]  # Says that nothing matched well.
+    complete: bool  # False if a long first build has read only the likely files so far.
+    notice: NotRequired[str]  # Says that nothing matched well, or that the answer is not complete.
 
 
 @dataclass(frozen=True)
@@ -401,6 +402,7 @@ class Progress:
     stage: Stage
     done: int
     total: int  # 0 if unknown.
+    seconds_left: int | None = None
 
 
 @dataclass(frozen=True)
@@ -447,7 +449,7 @@ class IndexClient:
                     case {"notice": message}:
                         yield Notice(message)
                     case {"progress": {"stage": stage, "done": done, "total": total}}:
-                        yield Progress(stage, done, total)
+                        yield Progress(stage, done, total, reply["progress"].get("seconds_left"))
                     case {"changed": path}:
                         yield Changed(path)
                     case {"result": result}:

@@ -19,6 +19,7 @@ from cli.servers.mcp_tools import TOOLS, IndexTool
 from indexer import __version__
 from indexer.api import Answer, IndexClient, Notice, Progress, Request
 from indexer.base.errors import McError, describe_error
+from indexer.base.pace import time_left
 from indexer.base.text import encodable
 
 Context = ServerRequestContext[Any]
@@ -105,8 +106,10 @@ async def _ask(client: IndexClient, request: Request[Any], context: Context) -> 
                 return result, notices
             case Notice(message):
                 notices.append(message)
-            case Progress(stage, done, total):
+            case Progress(stage, done, total, seconds_left):
                 message = f"{stage}: {done:,} of {total:,}" if total else stage
+                if seconds_left:
+                    message += f", {time_left(seconds_left)}"
                 await context.session.report_progress(next(steps), None, message)
 
 

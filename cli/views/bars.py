@@ -7,6 +7,7 @@ from rich.text import Text
 
 from cli.views.plain import inert
 from indexer.api import Progress, Stage
+from indexer.base.pace import time_left
 
 _LABELS: dict[Stage, str] = {
     "files": "Parsing files",
@@ -60,4 +61,5 @@ def _amount(progress: Progress) -> str:
         return ""
     if progress.stage == "download":
         return f"{progress.done / 1e6:.0f}/{progress.total / 1e6:.0f} MB"
-    return f"{progress.done:,}/{progress.total:,}"
+    left = f", {time_left(progress.seconds_left)}" if progress.seconds_left else ""
+    return f"{progress.done:,}/{progress.total:,}{left}"

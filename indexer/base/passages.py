@@ -42,11 +42,12 @@ class Context(TypedDict):
     pointers: list[Pointer]
     map: str
     tokens: int
+    complete: bool  # False if a long first build has read only the likely files so far.
     notice: NotRequired[str]  # Says that the question's words are not in the code.
 
 
 def empty_context() -> Context:
-    return Context(passages=[], outlines=[], pointers=[], map="", tokens=0)
+    return Context(passages=[], outlines=[], pointers=[], map="", tokens=0, complete=True)
 
 
 def location(place: Mapping[str, Any]) -> str:

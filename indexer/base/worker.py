@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -31,32 +31,27 @@ class Worker:
     A child that cannot start, or is short of files or memory, gives a `TransientError`: the call is not at fault.
     """
 
-    def __init__(
-        self, target: str, on_progress: Callable[[Progress], None] = lambda _: None, credentials: bool = False
-    ) -> None:
+    def __init__(self, target: str, credentials: bool = False) -> None:
         self._target = target
-        self._on_progress = on_progress
         self._credentials = credentials
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
-        process = self._process or self._start()
+    def call(self, name: str, *arguments: object) -> Any:
+        if self._process and self._process.poll() is not None:  # It was ended while it had nothing to do.
+            self.stop()
+        process = self._process = self._process or start_worker(self._target, self._credentials)
         assert process.stdin and process.stdout
-        timer = threading.Timer(timeout or 0, process.kill)
-        if timeout:
-            timer.start()
         try:
-            pickle.dump((name, arguments), process.stdin)
+            pickle.dump((name, arguments, None), process.stdin)
             process.stdin.flush()
-            while isinstance(result := pickle.load(process.stdout), Progress):
-                self._on_progress(result)
+            result = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            raise self._cause_of_death(process) from None
+            death = cause_of_death(process)
+            self.stop()
+            raise death from None
         except BaseException:
             self.stop()  # Or its reply would be taken for the next call's.
             raise
-        finally:
-            timer.cancel()
         if isinstance(result, Exception):
             raise result
         return result
@@ -71,33 +66,28 @@ class Worker:
             except (OSError, ValueError):  # A call on another thread closed the pipes first.
                 process.wait()
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        try:
-            self._process = subprocess.Popen(
-                # -P: a repository's own `indexer/` must never be imported.
-                [sys.executable, "-P", "-m", __name__, self._target],
-                env=child_environment(self._credentials),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-            )
-        except OSError as error:
-            raise TransientError(f"A worker could not start ({error.strerror}). Try again.") from None
-        return self._process
 
-    def _cause_of_death(self, process: subprocess.Popen[bytes]) -> Exception:
-        """A call can end a worker only by a signal. One that exits by itself never got as far as a call."""
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(timeout=2)
-        self.stop()
-        if process.returncode > 0:
-            return TransientError(f"A worker could not start (exit status {process.returncode}). Try again.")
-        return WorkerDied(f"exit status {process.returncode}")
+def start_worker(target: str, credentials: bool) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            # -P: a repository's own `indexer/` must never be imported.
+            [sys.executable, "-P", "-m", __name__, target],
+            env=child_environment(credentials),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+    except OSError as error:
+        raise TransientError(f"A worker could not start ({error.strerror}). Try again.") from None
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def cause_of_death(process: subprocess.Popen[bytes]) -> Exception:
+    """A call can end a worker only by a signal. One that exits by itself never got as far as a call."""
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(timeout=2)
+    process.kill()
+    if process.wait() > 0:
+        return TransientError(f"A worker could not start (exit status {process.returncode}). Try again.")
+    return WorkerDied(f"exit status {process.returncode}")
 
 
 @contextmanager
@@ -111,13 +101,16 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 
 
 _replies: BinaryIO | None = None
+_replying = threading.Lock()
 
 
 def reply(message: object) -> None:
-    """Send a message from a worker to its parent: `Progress` at any time, anything else to end a call."""
+    """Send a message from a worker to its parent. A shared worker may send `Progress` at any time."""
     if _replies:
-        _replies.write(pickle.dumps(message))
-        _replies.flush()
+        data = pickle.dumps(message)
+        with _replying:
+            _replies.write(data)
+            _replies.flush()
 
 
 def _serve(target: str) -> None:
@@ -128,13 +121,26 @@ def _serve(target: str) -> None:
     module_name, _, class_name = target.partition(":")
     module = importlib.import_module(module_name)
     served = getattr(module, class_name)() if class_name else module
-    while True:
-        name, arguments = pickle.load(sys.stdin.buffer)
+
+    def result_of(name: str, arguments: tuple[object, ...]) -> object:
         try:
-            result = getattr(served, name)(*arguments)
+            return getattr(served, name)(*arguments)
         except Exception as error:
-            result = _for_parent(error)
-        reply(result)
+            return _for_parent(error)
+
+    def answer_by_ticket(name: str, arguments: tuple[object, ...], ticket: int) -> None:
+        try:
+            reply((ticket, result_of(name, arguments)))
+        except BaseException:  # Such as a panic in Rust. The call must not go unanswered.
+            traceback.print_exc()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    while True:
+        name, arguments, ticket = pickle.load(sys.stdin.buffer)
+        if ticket:
+            threading.Thread(target=answer_by_ticket, args=(name, arguments, ticket), daemon=True).start()
+        else:
+            reply(result_of(name, arguments))
 
 
 def _for_parent(error: Exception) -> Exception:

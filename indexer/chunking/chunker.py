@@ -16,6 +16,7 @@ from indexer.chunking.spans import Span, Splitter
 from indexer.chunking.sql import find_created
 from indexer.files.rules import is_minified, read_allowed
 from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
+from indexer.store.runs import distinct_runs
 from indexer.store.terms import terms
 
 # The processor time that one file may take.
@@ -42,7 +43,8 @@ def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -
         return ParsedFile(path, skipped=str(reason))
     with cpu_limit(_PARSE_SECONDS + _PARSE_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]
-    return ParsedFile(path, content_digest, sections=chunked)
+    runs = distinct_runs("\n".join(section.text for section in sections))
+    return ParsedFile(path, content_digest, sections=chunked, runs=runs)
 
 
 def chunk_section(path: str, section: Section, use_syntax: bool = True) -> ParsedSection:

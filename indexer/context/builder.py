@@ -18,7 +18,7 @@ from indexer.index import Index
 from indexer.retrieval.covering import Change
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.intent import asks_how
-from indexer.retrieval.notices import foreign_words_notice
+from indexer.retrieval.notices import foreign_words_notice, unread_notice
 from indexer.retrieval.query import Query
 from indexer.retrieval.uses import asked_uses
 
@@ -42,6 +42,9 @@ def build_context(index: Index, request: GetContext) -> Context:
     if request.room is not None:
         tokens = min(tokens, request.room)
     builder = _Builder(Evidence(index, query), Packer(tokens * CHARACTERS_PER_TOKEN, request.held))
+    builder.context["complete"] = not index.unread
+    if index.unread:
+        builder.add_notice(unread_notice(index))
     builder.context["outlines"] = pack_pins(index, query, request.pins, builder.packer)
     if request.budget and not is_chore(query.text):
         builder.retrieve(has_pins=bool(request.pins))
@@ -62,11 +65,11 @@ class _Builder:
             return
         uses = asked_uses(self._evidence)
         if uses:
-            self._add_notice(pack_uses(self._evidence, uses, self.packer, keep_free=_NOTICES))
+            self.add_notice(pack_uses(self._evidence, uses, self.packer, keep_free=_NOTICES))
             if query.is_brief and (uses.is_renamed or query.kind != "report"):
                 return
         elif not has_pins:
-            self._add_notice(foreign_words_notice(self._evidence))
+            self.add_notice(foreign_words_notice(self._evidence))
         likely = LikelyCode(self._evidence)
         if not likely.worthwhile:
             return
@@ -139,8 +142,8 @@ class _Builder:
                 self.packer.room -= cost
                 listed.append(pointer)
 
-    def _add_notice(self, notice: str) -> None:
-        if notice and len(notice) < self.packer.room:
+    def add_notice(self, notice: str) -> None:
+        if notice and "notice" not in self.context and len(notice) < self.packer.room:
             self.packer.room -= len(notice) + 1
             self.context["notice"] = notice
 

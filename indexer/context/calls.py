@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from indexer.base.passages import Pointer
+from indexer.base.roles import role_of
 from indexer.context.packing import Candidate, Packer
 from indexer.graph.graph import Graph
 from indexer.graph.values import Declared
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.pages import Excerpt, Page
-from indexer.retrieval.roles import role_of
 from indexer.store.terms import terms
 
 _MOST_STEPS = 5  # Functions on a path.

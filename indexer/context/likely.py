@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from indexer.base.passages import Pointer
+from indexer.base.roles import role_of
 from indexer.chunking.cards import IMPORT
 from indexer.context.packing import Candidate, Packer
 from indexer.retrieval.evidence import Evidence
@@ -10,7 +11,6 @@ from indexer.retrieval.messages import find_origin
 from indexer.retrieval.pages import Excerpt
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import LIKELY_FILES, Ranked, chances, rank_chunks, rank_files
-from indexer.retrieval.roles import role_of
 from indexer.store.catalog import ChunkRow
 
 _SHARP = 0.5  # The chance of the first file at which a question has one clear answer.

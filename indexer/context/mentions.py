@@ -46,7 +46,7 @@ def _image_for(index: Index, mention: Mention, folder: str) -> NamedImage | None
     """Unlike a pin, an image may lie outside the repository, as most screenshots do. Pasted code attaches none."""
     if mention.in_code or not is_image_name(mention.name):
         return None
-    for start in (index.tree.root / folder, index.tree.root):
+    for start in (index.root / folder, index.root):
         file = start / os.path.expanduser(mention.name)
         if os.path.isfile(file):
             return NamedImage(name=mention.name, file=str(file))
@@ -81,7 +81,7 @@ def _pins_for(index: Index, mention: Mention, folder: str) -> list[PinnedLines]:
 
 def _on_disk(index: Index, name: str, folder: str) -> str | None:
     """The path from the root, if the name is there from the user's folder or from the root."""
-    root = index.tree.root
+    root = index.root
     if "\0" in name or not name.strip("/"):
         return None
     for start in (root / folder, root):
@@ -102,7 +102,7 @@ def _by_ending(index: Index, name: str) -> str | None:
     if not (is_folder or _has_suffix(name)):
         return None
     ending = f"/{composed(name).strip('/')}".casefold()
-    places = index.tree.folders if is_folder else index.catalog.files
+    places = index.folders if is_folder else index.catalog.files
     found = sorted(path for path in places if f"/{composed(path)}".casefold().endswith(ending))
     if len(found) > 1:
         raise McError(f"Say which: {_choices(found)}.")
@@ -119,7 +119,7 @@ def _definitions(index: Index, name: str) -> list[PinnedLines]:
             f"It has {len(found):,} definitions. Say which: {_choices([location(place) for place in found])}."
         )
     looks_like_code = not _has_suffix(name) and (name != name.lower() or "_" in name)
-    if not found and looks_like_code and not index.catalog.files_containing(parts[-1]):
+    if not found and looks_like_code and not index.files_containing(parts[-1]):
         hint = did_you_mean(index, parts[-1])
         if hint:
             raise McError(f"Nothing of that name is defined. {hint}")
@@ -131,13 +131,13 @@ def _definitions(index: Index, name: str) -> list[PinnedLines]:
 def _explain_missing(index: Index, name: str, folder: str) -> list[PinnedLines]:
     """Raise if the name was meant as a path. A package's name looks like one, but nothing here is near it."""
     stem = name.rstrip("/")
-    places = {*index.catalog.files, *index.tree.folders}
+    places = {*index.catalog.files, *index.folders}
     beside = {os.path.dirname(os.path.normpath(os.path.join(start, stem))) for start in (folder, "")}
     alike = {path for path in places if path and (os.path.dirname(path) in beside or "/" not in stem)}
     near = _nearest(os.path.basename(stem), alike)
     is_script = detect_language(name) in ("javascript", "typescript", "css", "json")
     if _PACKAGE.fullmatch(name) and not near and (is_script or not _has_suffix(name)):
-        has_folder = any(place in index.tree.folders for place in beside)
+        has_folder = any(place in index.folders for place in beside)
         if not (has_folder and _has_suffix(name)):
             return []
     if name.startswith("/") or not (_has_suffix(name) or "/" in name):

@@ -6,12 +6,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from indexer.base.paths import parents
+from indexer.base.roles import role_of
 from indexer.base.text import count
 from indexer.context.packing import Candidate
 from indexer.index import Index
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.query import Query
-from indexer.retrieval.roles import role_of
 from indexer.store.catalog import FileRow
 from indexer.store.terms import terms
 
@@ -41,7 +41,7 @@ class _Entry(NamedTuple):
 
 def is_broad(index: Index, query: Query) -> bool:
     """Whether the query speaks of the whole repository, or of nothing in particular."""
-    whole = _WHOLE_TERMS | set(terms(index.tree.root.name).split())
+    whole = _WHOLE_TERMS | set(terms(index.root.name).split())
     said = query.title.terms.keys()
     if not said <= whole | _VAGUE_TERMS:
         return False
@@ -62,7 +62,7 @@ def introduction(evidence: Evidence) -> list[Candidate]:
 def _readme(index: Index) -> FileRow | None:
     """The README that a repository's web page would show. It may be a link to a package's."""
     files = index.catalog.files
-    root = index.tree.root
+    root = index.root
     found = [path for path in files if _README.fullmatch(path)]
     for path in sorted(found, key=lambda path: ("/" in path, len(path), path)):
         target = files.get(os.path.relpath(os.path.realpath(root / path), root))

@@ -32,7 +32,7 @@ class _Pinned(NamedTuple):
 
 def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -> list[Outline]:
     """Pack each pin whole if it fits, selections first. The others share the rest, as outlines and chunks."""
-    folders = [pin for pin in dict.fromkeys(pins) if (index.tree.root / pin.path).is_dir()]
+    folders = [pin for pin in dict.fromkeys(pins) if (index.root / pin.path).is_dir()]
     files = [pin for pin in dict.fromkeys(pins) if pin not in folders]
     too_long = []
     for pin in sorted(files, key=lambda pin: not pin.start):
@@ -55,7 +55,7 @@ def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -
 
 def require_pinnable(index: Index, path: str, start: int) -> None:
     """Raise what packing a pin would, or that there is nothing to outline in a folder."""
-    if not (index.tree.root / path).is_dir():
+    if not (index.root / path).is_dir():
         pin = Pin(path, start, start)
         for section in _sections(index, pin):
             _require_line(pin, split_lines(section.text))
@@ -81,7 +81,7 @@ def _pack_folders(index: Index, folders: list[str], packer: Packer) -> list[Outl
 
 
 def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
-    (parsed,) = index.pool.parse(index.job._replace(max_size=LARGEST_FILE), {pin.path: ""})
+    (parsed,) = index.workers.parse(index.job._replace(max_size=LARGEST_FILE), {pin.path: ""})
     if parsed.skipped:
         raise McError(f"{pin.path} cannot be pinned: {parsed.skipped}.")
     if pin.start and parsed.sections and parsed.sections[0].cell:

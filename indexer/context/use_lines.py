@@ -1,11 +1,11 @@
 """The context for a request about a name's uses: its definition, and each line that uses it."""
 
 from indexer.api import Match
+from indexer.base.roles import role_of
 from indexer.base.text import count
 from indexer.context.packing import Candidate, Packer
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.pages import Excerpt, Page
-from indexer.retrieval.roles import role_of
 from indexer.retrieval.uses import Uses
 
 _FEW_USES = 10  # If the source has so few, each comes with the lines that show what is done with it.

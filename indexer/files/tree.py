@@ -1,6 +1,7 @@
 """A view of the disk that a sweep of `stat` calls brings up to date."""
 
 import os
+import pickle
 import time
 from collections.abc import Callable, Collection, Iterator
 from os.path import dirname
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from indexer.base.closed import NESTED_FILES, holds_values
 from indexer.base.errors import raise_if_transient
+from indexer.base.folders import write_atomically
 from indexer.base.paths import is_within
 from indexer.base.roots import require_root
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
@@ -16,12 +18,18 @@ from indexer.files.git import git_problem
 from indexer.files.listing import git_rule_files, list_tree, tracked_files, uses_git
 
 RULE_NAMES = {".gitignore", ".mcignore"}
+_SAVED_VERSION = 1  # Raise it when the same disk would give other lists.
 _MOST_SCOPED = 500  # With more changed paths, listing everything is quicker.
 
 
 class Folder(NamedTuple):
     stamp: Stamp | None
     entries: frozenset[str]  # Ignored ones too. A subfolder's name ends in "/".
+
+
+class Swept(NamedTuple):
+    stamps: dict[str, Stamp]  # Of every listed file that exists. The next sweep may change this very dict.
+    suspects: set[str] | None  # Only their stamps can differ from the last sweep's. None is any.
 
 
 class Tree:
@@ -34,27 +42,59 @@ class Tree:
         self.rule_files: dict[str, Stamp | None] = {}
         self.env_files: set[str] = set()  # And the other credential files with values, ignored or not.
         self._to_list = {""}
-        self._stamps: dict[str, Stamp] = {}
-        self._git_index = ""
+        self.was_listed = False  # Whether anything was listed, and not only restored.
+        self._stamps: dict[str, Stamp] | None = None
+        self._unsettled: set[str] = set()
+        self._git_rules: list[str] = []
         self._tracked: set[str] = set()
 
-    def sweep(self, changed: Collection[str] | None = None) -> dict[str, Stamp]:
-        """The stamp of every listed file that exists now. Given all that changed, it looks only there."""
+    def sweep(self, changed: Collection[str] | None = None) -> Swept:
+        """Take the files' stamps. Given all paths that changed since the last sweep, it looks only there."""
         now = time.time_ns()
-        trusted = {} if changed is None else self._stamps
-        self._stamps = {}  # Nothing is trusted after a failure.
-        self.follow_folders(changed if trusted else None)
-        for path in changed or ():
-            trusted.pop(path, None)
+        stamps = self._stamps
+        self._stamps = None  # Nothing is trusted after a failure.
+        listed = self.files
+        suspects = None
+        if stamps is None or changed is None:
+            self.follow_folders()
+            stamps = {}
+        else:
+            self.follow_folders(changed)
+            suspects = self._unsettled.union(changed, () if listed is self.files else listed ^ self.files)
+        self._unsettled = set()
         prefix = f"{self.root}/"
-        stamps = {}
-        for path in self.files:
-            known = trusted.get(path, UNSETTLED)
-            current = stamp(prefix + path, now) if known is UNSETTLED else known
+        for path in self.files if suspects is None else suspects:
+            current = stamp(prefix + path, now) if path in self.files else None
             if current:
                 stamps[path] = current
+            else:
+                stamps.pop(path, None)
+            if current is UNSETTLED or (not current and path in self.files):
+                self._unsettled.add(path)
         self._stamps = stamps
-        return dict(stamps)
+        return Swept(stamps, suspects)
+
+    def save(self, file: Path) -> None:
+        """Keep the lists for another process. The stamps of folders and rules will tell it what has changed."""
+        if not self._git_problem:
+            lists = (self.files, self.folders, self.rule_files, self.env_files, self._to_list, self._tracked)
+            write_atomically(file, pickle.dumps((_SAVED_VERSION, self._git_rules, lists)))
+
+    def restore(self, file: Path) -> None:
+        """Begin with saved lists, if there are some, and git still takes its rules from the same files."""
+        if not file.exists():
+            return
+        version, git_rules, lists = pickle.loads(file.read_bytes())
+        if version == _SAVED_VERSION and git_rules == self._find_git_rules():
+            self.files, self.folders, self.rule_files, self.env_files, self._to_list, self._tracked = lists
+            self._git_rules = git_rules
+
+    @property
+    def _git_index(self) -> str:
+        return next(iter(self._git_rules), "")
+
+    def _find_git_rules(self) -> list[str]:
+        return git_rule_files(self.root) if uses_git(self.root) else []
 
     def follow_folders(self, changed: Collection[str] | None = None) -> None:
         """Bring the lists of files and folders up to date."""
@@ -103,6 +143,7 @@ class Tree:
         scope = self._to_list if len(self._to_list) < _MOST_SCOPED else {""}
         listing = list_tree(self.root, scope)
         self._to_list = set()
+        self.was_listed = True
         if "" in scope:
             self._start_over(now)
         elif scope & self.folders.keys():
@@ -112,10 +153,10 @@ class Tree:
         self._replace_env_files(scope, listing.folders)
 
     def _start_over(self, now: int) -> None:
-        outside = git_rule_files(self.root) if uses_git(self.root) else []
+        outside = self._find_git_rules()
         self.files = set()
         self.rule_files = {path: stamp(path, now) for path in outside}
-        self._git_index = next(iter(outside), "")
+        self._git_rules = outside
         self._tracked = tracked_files(self.root) if outside else set()
         if outside and not self._tracked:
             self._report_git_problem()

@@ -1,11 +1,12 @@
 """The working tree against a commit: the files and symbols that differ, and what used the removed ones."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from os.path import lexists
 from typing import NamedTuple
 
 from indexer.base.closed import is_closed
+from indexer.base.lazy import cached_property
 from indexer.chunking.references.cache import Source
 from indexer.files.changes import base_commit, changed_paths, contents_at
 from indexer.graph.differences import ChangedSymbol, changed_symbols, kept_lines, source_of
@@ -33,7 +34,7 @@ class Change:
     def __init__(self, index: Index, graph: Graph, base: str) -> None:
         self._index = index
         self._graph = graph
-        root = index.tree.root
+        root = index.root
         commit = base_commit(root, base)
         paths = sorted(filter(self._is_comparable, changed_paths(root, commit)))
         contents = contents_at(root, commit, paths)
@@ -71,7 +72,7 @@ class Change:
         file = self._index.catalog.files.get(path)
         if file:
             return not file.skipped
-        return not is_closed(path) and not lexists(self._index.tree.root / path)
+        return not is_closed(path) and not lexists(self._index.root / path)
 
     def _indexed(self, path: str) -> Source | None:
         file = self._index.catalog.files.get(path)

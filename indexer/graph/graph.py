@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from indexer.graph.hierarchy import Hierarchy
@@ -108,14 +108,9 @@ class Graph:
 
 def current_graph(index: Index) -> Graph:
     """The graph that the last request used, unless the index has changed or that graph has grown large."""
-    if _graph_at(index, index.catalog.revision).sources.size > _LARGEST_KEPT:
-        _graph_at.cache_clear()
-    return _graph_at(index, index.catalog.revision)
-
-
-@lru_cache(maxsize=1)
-def _graph_at(index: Index, revision: int) -> Graph:
-    return Graph(index)
+    if index.derive(Graph).sources.size > _LARGEST_KEPT:
+        del index.derived[Graph]
+    return index.derive(Graph)
 
 
 def reference_to(method: Declared, certain: bool) -> Reference:

@@ -17,7 +17,7 @@ class Sources:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._catalog = index.catalog
-        self.root_name = index.tree.root.name
+        self.root_name = index.root.name
         self.unparsed: set[str] = set()  # The files that ended the parser.
         self.size = 0  # Of the facts that are loaded, as they are stored.
         self._facts: dict[str, Facts] = {}

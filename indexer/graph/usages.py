@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from posixpath import basename, dirname
 from typing import NamedTuple
 
+from indexer.base.lazy import cached_property
 from indexer.graph.hierarchy import Hierarchy
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources

@@ -6,11 +6,11 @@ from heapq import nlargest
 from math import log1p, sqrt
 from typing import NamedTuple
 
+from indexer.base.roles import role_of
 from indexer.base.words import words
 from indexer.retrieval.evidence import Evidence, scaled
 from indexer.retrieval.file_signals import Scores, best_by_file, subject_of
 from indexer.retrieval.ranking import Ranked, add_shares, chances
-from indexer.retrieval.roles import role_of
 from indexer.retrieval.weights import TEST_WEIGHTS
 from indexer.store.catalog import ChunkRow
 from indexer.store.terms import stem, terms

@@ -36,9 +36,9 @@ def find_definitions(index: Index, request: FindDefinitions) -> Definitions:
     parts = name_parts(request.name)
     if not parts or len(request.name) > LONGEST_PATTERN:
         raise UsageError("Give a name, such as parse_config or Cart.total.")
-    if len(parts) > 1 and parts[0] in ("self", "this", index.tree.root.name):  # The root may be a Go package.
+    if len(parts) > 1 and parts[0] in ("self", "this", index.root.name):  # The root may be a Go package.
         del parts[0]
-    if os.path.isfile(index.tree.root / request.path):
+    if os.path.isfile(index.root / request.path):
         sections = _parsed(index, request.path)
         found = _in_sections(sections, parts) or _under_heading(sections, request.name)
     else:
@@ -151,7 +151,7 @@ def _parsed(index: Index, path: str) -> list[_Section]:
     file = index.catalog.files.get(path)
     if file and not file.skipped:
         return list(_indexed(index, file.id))
-    (parsed,) = index.pool.parse(index.job._replace(max_size=LARGEST_FILE), {path: ""})
+    (parsed,) = index.workers.parse(index.job._replace(max_size=LARGEST_FILE), {path: ""})
     return [_Section(path, item.cell, split_lines(item.text), item.definitions) for item in parsed.sections]
 
 

@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from os.path import basename
 from typing import NamedTuple, TypeVar
 
 from indexer.api import Mode
+from indexer.base.lazy import cached_property
+from indexer.base.roles import Role, role_of
 from indexer.graph.graph import Graph, current_graph
 from indexer.index import Index
 from indexer.retrieval.pages import Page
 from indexer.retrieval.query import Mention, Query
-from indexer.retrieval.roles import Role, role_of, roles_asked_for, roles_mentioned
+from indexer.retrieval.roles import roles_asked_for, roles_mentioned
 from indexer.store.catalog import ChunkRow, DefinitionRow, SectionRow
 from indexer.store.history import Changes
 
@@ -163,8 +164,9 @@ class Evidence:
         if vectors.pending and self.mode == "hybrid":
             # Asking after the keyword hits tells a chunk with a distant vector from a chunk with none yet.
             also = [chunk.card_id for chunk in self.text_hits]
-        wait = self.mode == "vector" or vectors.existed
-        return vectors.search(self.query.sentence, self._vector_depth, among, also, wait)
+        exact = self.mode == "vector"
+        wait = exact or self.index.waits_for_vectors
+        return vectors.search(self.query.sentence, self._vector_depth, among, also, wait, exact)
 
     @cached_property
     def _role_values(self) -> dict[Role, float]:

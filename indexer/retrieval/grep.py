@@ -5,6 +5,7 @@ import re
 from indexer.api import Grep, GrepPage, Scope
 from indexer.base.errors import UsageError
 from indexer.index import Index
+from indexer.retrieval.candidates import both, candidates
 from indexer.retrieval.lines import LONGEST_PATTERN, LineReader, scan
 from indexer.retrieval.notices import skipped_files, skipped_notice
 from indexer.retrieval.scope import add_scope_notice, files_in_scope
@@ -14,11 +15,13 @@ _POSIX_CLASS = re.compile(r"\[:(alpha|digit|alnum|upper|lower|space|blank|punct|
 
 
 def grep(index: Index, request: Grep) -> GrepPage:
-    pattern = _compile(request)
+    source = _source(request)
+    pattern = _compile(source, request)
     files = files_in_scope(index, request.scope)
     skipped = skipped_files(index, request.scope)
     if files == set():
         raise UsageError(_why_nothing_is_searched(request.scope, skipped_notice(skipped)))
+    files = both(files, candidates(index.keywords.files, source, pattern.flags, request.whole_word))
     lines = scan(index, dict.fromkeys(index.catalog.paths if files is None else files, pattern))
     reader = LineReader(index, request.columns, request.context)
     shown = list(lines)[request.offset :][: request.limit]
@@ -34,16 +37,20 @@ def grep(index: Index, request: Grep) -> GrepPage:
     return page
 
 
-def _compile(request: Grep) -> re.Pattern[str]:
+def _source(request: Grep) -> str:
     if not 0 < len(request.pattern) <= LONGEST_PATTERN:
         raise UsageError(f"The pattern must have 1 to {LONGEST_PATTERN:,} characters.")
     if "\n" in request.pattern.rstrip("\n"):
         raise UsageError("The pattern has a line break, but each line is matched alone. Give one line.")
     source = request.pattern.rstrip("\r\n") or request.pattern
     if request.fixed:
-        source = re.escape(source)
-    elif _POSIX_CLASS.search(source):
+        return re.escape(source)
+    if _POSIX_CLASS.search(source):
         raise UsageError(r"Python's regular expressions lack classes such as [:digit:]. Use \d, \s or [a-z].")
+    return source
+
+
+def _compile(source: str, request: Grep) -> re.Pattern[str]:
     try:
         pattern = re.compile(source, re.M | re.I if request.ignore_case else re.M)
         if request.whole_word:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from posixpath import basename
 
 from indexer import api
+from indexer.base.roles import role_of
 from indexer.graph import reach
 from indexer.graph.change import Change, ChangedFile
 from indexer.graph.graph import Graph, current_graph
@@ -13,7 +14,6 @@ from indexer.graph.reach import Step
 from indexer.graph.values import Declared
 from indexer.index import Index
 from indexer.retrieval.references import ReferenceWriter, gaps
-from indexer.retrieval.roles import role_of
 
 _TEST_DEPTH = 5  # Calls between a test and a change.
 _DOUBTFUL_TEST_DEPTH = 2  # Where one of the calls is not certain.

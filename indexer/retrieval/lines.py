@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import NamedTuple
 
 from indexer.api import Match
 from indexer.base.errors import McError
-from indexer.base.text import split_lines
-from indexer.base.worker import Worker, WorkerDied, cpu_limit
+from indexer.base.roles import role_of
+from indexer.base.worker import WorkerDied
+from indexer.base.worker_pool import batched
+from indexer.chunking.scanning import SCAN_SECONDS
 from indexer.index import Index
-from indexer.retrieval.roles import role_of
-from indexer.store.catalog import read_sections
 
 LONGEST_PATTERN = 2000
-_SCAN_SECONDS = 10
+_SCAN_BYTES = 4_000_000  # For one call to a worker.
 _LONGEST_LINE = 500
 _BEFORE_MATCH = 60  # Characters that are kept of a line which is cut.
 
@@ -30,29 +29,22 @@ class Line(NamedTuple):
 
 def scan(index: Index, patterns: Patterns) -> dict[Line, int]:
     """The lines that match, in `file_order`, each with the offset of its first match."""
-    ordered = {file: patterns[file] for file in sorted(patterns, key=lambda file: file_order(index, file))}
-    worker = Worker(__name__)
+    scanners = index.workers.scanners
+    texts = (
+        (file, cell, data, patterns[file])
+        for file in sorted(patterns)
+        for cell, data in index.catalog.encoded_sections(file)
+    )
+    batches = batched(texts, lambda text: len(text[2]), _SCAN_BYTES)
     try:
-        return dict(worker.call("matching_lines", index.catalog.path, ordered))
+        found = [
+            row for rows in scanners.map(partial(scanners.call, "matching_lines"), batches) for row in rows
+        ]
     except WorkerDied:
-        raise McError(f"The pattern took over {_SCAN_SECONDS} s. Simplify it, or narrow the path.") from None
-    finally:
-        worker.stop()
-
-
-def matching_lines(catalog: Path, patterns: Patterns) -> dict[Line, int]:
-    """The part of `scan` that a worker runs, as a regular expression cannot be interrupted."""
-    lines = {}
-    with cpu_limit(_SCAN_SECONDS):
-        for file, cell, text in read_sections(catalog, list(patterns)):
-            pattern = patterns[file]
-            if not _may_match(pattern, text):
-                continue
-            for number, line in enumerate(split_lines(text), 1):
-                found = pattern.search(line)
-                if found:
-                    lines[Line(file, cell, number)] = found.start()
-    return lines
+        raise McError(f"The pattern took over {SCAN_SECONDS} s. Simplify it, or narrow the path.") from None
+    orders = {file: file_order(index, file) for file in {row[0] for row in found}}
+    found.sort(key=lambda row: orders[row[0]])
+    return {Line(file, cell, number): offset for file, cell, number, offset in found}
 
 
 def file_order(index: Index, file: int) -> tuple[bool, str]:
@@ -96,12 +88,6 @@ class LineReader:
             if row.cell == line.cell and row.definition.start <= line.number <= row.definition.end:
                 return row.definition.qualified
         return ""
-
-
-def _may_match(pattern: re.Pattern[str], text: str) -> bool:
-    """One search rules most files out, unless the pattern could tell a line from the text around it."""
-    sees_past_line = re.search(r"\\[AZz]|\(\?<?!(?!\\w)", pattern.pattern)
-    return bool(sees_past_line or pattern.search(text))
 
 
 def _shortened(lines: Iterable[str]) -> list[str]:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from math import sqrt
 
+from indexer.base.roles import role_of
 from indexer.base.words import tokens
 from indexer.retrieval.evidence import Evidence
 from indexer.retrieval.file_signals import Scores, subject_of
-from indexer.retrieval.roles import role_of
 
 Leaders = Mapping[int, float]  # The likeliest files, each with its chance.
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from indexer.base.roles import role_of
 from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.roles import role_of
 from indexer.store.catalog import ChunkRow
 
 # How many of the best keyword hits are read: of the roles that the query wants, and of the others.

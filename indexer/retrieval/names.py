@@ -14,14 +14,14 @@ _LEAST_LIKENESS = 0.75
 def nearest_names(index: Index, name: str) -> list[str]:
     """The nearest first. Letter case and underscores count for nothing, and the name itself is left out."""
     spellings = defaultdict(list)
-    for defined in sorted(index.catalog.defined_names() - {name}):
+    for defined in sorted(index.catalog.names_around(name) - {name}):
         spellings[_folded(defined)].append(defined)
     nearest = get_close_matches(_folded(name), spellings, _MOST_NAMES, _LEAST_LIKENESS)
     return [spelling for folded in nearest for spelling in spellings[folded]][:_MOST_NAMES]
 
 
 def complete_name(index: Index, request: CompleteName) -> list[str]:
-    return best_matches(request.typed, index.catalog.defined_names(), request.limit)
+    return best_matches(request.typed, index.catalog.names_around(request.typed), request.limit)
 
 
 def did_you_mean(index: Index, name: str) -> str:

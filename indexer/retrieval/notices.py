@@ -27,8 +27,10 @@ _ADVICE = "Search again in the code's own words and language, most often English
 
 def skipped_files(index: Index, scope: Scope) -> list[SkippedFile]:
     """The files in scope that are not indexed. A common reason surprises nobody, so the rarest come first."""
-    files = (index.catalog.files[path] for path in paths_in_scope(index, scope))
-    skipped = [file for file in files if file.skipped]
+    skipped = [file for file in index.catalog.files.values() if file.skipped]
+    if scope.paths or scope.excludes:
+        in_scope = paths_in_scope(index, scope)
+        skipped = [file for file in skipped if file.path in in_scope]
     reasons = Counter(file.skipped for file in skipped)
 
     def surprise(file: FileRow) -> tuple[int, int, str]:
@@ -54,6 +56,13 @@ def missing_name_notice(index: Index, name: str, scope: Scope) -> str:
     hint = did_you_mean(index, name) or "Letter case matters here; a search is looser."
     return (
         f"`{name}` is in no indexed file{where}. {hint} {skipped_notice(skipped_files(index, scope))}".strip()
+    )
+
+
+def unread_notice(index: Index) -> str:
+    return (
+        f"The first index is not finished: this comes from the likeliest files, and {index.unread:,} others "
+        "are still unread."
     )
 
 

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from indexer.base.errors import UsageError
+from indexer.base.lazy import cached_property
 from indexer.base.text import encodable, unify_newlines
 from indexer.base.words import tokens, words
 from indexer.retrieval.intent import asks_for_work, without_asides

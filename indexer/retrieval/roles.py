@@ -1,22 +1,10 @@
-"""What a file is for, judged by its path."""
+"""Which roles of files a query asks for."""
 
 import re
-from functools import cache, lru_cache
-from typing import Literal
+from functools import cache
 
-Role = Literal["source", "test", "docs", "example", "ci", "config"]
+from indexer.base.roles import Role
 
-_PATHS: dict[Role, str] = {
-    "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
-    r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
-    "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
-    r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
-    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
-    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
-    "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
-    r"|vendor|third_party)/",
-    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
-}
 _CI = "ci|continuous integration|github actions|travis|circleci"
 _NOUNS: dict[Role, str] = {
     "test": "tests?|specs?|test cases?",
@@ -32,11 +20,6 @@ _ALSO_ASKING: dict[Role, str] = {
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
 _ALSO_MENTIONING: dict[Role, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
-
-
-@lru_cache(maxsize=50_000)
-def role_of(path: str) -> Role:
-    return next((role for role, pattern in _PATHS.items() if re.search(pattern, path)), "source")
 
 
 def roles_mentioned(text: str) -> set[Role]:

@@ -20,7 +20,7 @@ def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
         return None
     files = [index.catalog.files[path] for path in paths_in_scope(index, scope)]
     if scope.language:
-        languages = _languages(scope.language)
+        languages = languages_meant(scope.language)
         files = [file for file in files if file.language in languages]
     elif len(files) == len(index.catalog.files):
         return None
@@ -29,10 +29,12 @@ def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
 
 def paths_in_scope(index: Index, scope: Scope) -> set[str]:
     """The listed paths that a scope's patterns keep, with those of skipped files."""
-    listed = index.catalog.files.keys()
+    return kept_paths(index.catalog.files.keys(), index.root, scope)
 
+
+def kept_paths(listed: Collection[str], root: Path, scope: Scope) -> set[str]:
     def select(patterns: Collection[str]) -> set[str]:
-        return {path for item in patterns for path in _select(listed, item, index.tree.root, scope.folder)}
+        return {path for item in patterns for path in _select(listed, item, root, scope.folder)}
 
     kept = select(scope.paths) if scope.paths else set(listed)
     return kept - select([pattern for pattern in scope.excludes if pattern])
@@ -43,8 +45,8 @@ def _scope_notice(index: Index, scope: Scope) -> str:
     sentences = []
     listed = index.catalog.files.keys()
     for pattern in filter(None, scope.paths):
-        found = _select(listed, pattern, index.tree.root, scope.folder)
-        written = _from_root(pattern, index.tree.root)
+        found = _select(listed, pattern, index.root, scope.folder)
+        written = _from_root(pattern, index.root)
         from_folder = os.path.normpath(os.path.join(scope.folder, written))
         is_relative = pattern.partition("/")[0] in (".", "..")
         is_here = is_relative and (from_folder == "." or matching_paths(listed, from_folder))
@@ -99,7 +101,7 @@ def _select_from_root(listed: Collection[str], pattern: str, root: Path) -> set[
     return matching_paths(listed, pattern) or {path for path in listed if ending in f"/{composed(path)}/"}
 
 
-def _languages(word: str) -> set[str]:
+def languages_meant(word: str) -> set[str]:
     language = language_named(word)
     if not language:
         raise UsageError(

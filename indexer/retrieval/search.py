@@ -8,7 +8,7 @@ from indexer.index import Index
 from indexer.retrieval.evidence import DEPTH, Evidence
 from indexer.retrieval.focus import focus_of
 from indexer.retrieval.messages import find_origin
-from indexer.retrieval.notices import weak_match_notice
+from indexer.retrieval.notices import unread_notice, weak_match_notice
 from indexer.retrieval.pages import Excerpt, Page
 from indexer.retrieval.query import Query
 from indexer.retrieval.ranking import Ranked, rank_chunks, rank_files
@@ -40,9 +40,12 @@ def search(index: Index, request: Search) -> SearchResult:
     leads = _leads(evidence)
     hits = _led_by(leads, hits)[:limit]
     passages = [_passage(evidence, hit, leads.get(hit.item), request.explain) for hit in hits]
-    result = SearchResult(results=_for_model(evidence, hits, passages) if request.for_model else passages)
+    results = _for_model(evidence, hits, passages) if request.for_model else passages
+    result = SearchResult(results=results, complete=not index.unread)
     is_empty = scope == set() or len(index.keywords.chunks) == 0  # Other words would not help.
     notice = "" if leads or is_empty else weak_match_notice(evidence)
+    if index.unread:
+        notice = unread_notice(index)
     if notice:
         result["notice"] = notice
     add_scope_notice(index, request.scope, result)

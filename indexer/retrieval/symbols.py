@@ -8,6 +8,7 @@ from indexer.api import DefinitionMatch, FindSymbol, Match, SymbolPage
 from indexer.base.errors import UsageError
 from indexer.base.text import encodable
 from indexer.index import Index
+from indexer.retrieval.candidates import both
 from indexer.retrieval.lines import LONGEST_PATTERN, Line, LineReader, file_order, scan
 from indexer.retrieval.notices import missing_name_notice
 from indexer.retrieval.scope import add_scope_notice, files_in_scope
@@ -28,7 +29,8 @@ def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
     *owners, name = re.split(r"::|->|[.#\\]", encodable(request.name).strip().removesuffix("()"))
     if not name or len(request.name) > LONGEST_PATTERN:
         raise UsageError("Give a name, such as parse_config or Cart.total.")
-    files = index.catalog.files_containing(name, files_in_scope(index, request.scope))
+    narrowed = both(files_in_scope(index, request.scope), index.keywords.files.may_hold(f" {name} "))
+    files = index.catalog.paths.keys() if narrowed is None else narrowed
     mentions = scan(index, {file: _whole_word(name, _language(index, file)) for file in files})
     defining = _defining_lines(index, name, files, mentions)
     suffix = "." + ".".join([*owners, name])
@@ -65,7 +67,7 @@ def _whole_word(name: str, language: str) -> re.Pattern[str]:
 
 
 def _defining_lines(
-    index: Index, name: str, files: set[int], mentions: Collection[Line]
+    index: Index, name: str, files: Collection[int], mentions: Collection[Line]
 ) -> dict[Line, Definition]:
     return {
         _line_with_name(row, mentions): row.definition

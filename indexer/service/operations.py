@@ -38,7 +38,7 @@ from indexer.unfinished.findings import find_unfinished
 def file_status(index: Index, request: GetFileStatus) -> FileStatus:
     file = index.catalog.files.get(request.path)
     if file is None:
-        reason = _why_absent(index.tree.root, request.path)
+        reason = _why_absent(index.root, request.path)
         return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
     chunks = len(index.catalog.chunks_in([file.id]))
     if file.skipped or not chunks:

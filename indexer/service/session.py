@@ -13,8 +13,11 @@ from indexer.api import BuildIndex, BuildReport, GetContext, GetStatus, Request,
 from indexer.base.errors import McError
 from indexer.base.roots import record_root
 from indexer.index import Index
+from indexer.service.early import shortlist_for
 from indexer.service.engine import Engine
 from indexer.service.operations import OPERATIONS
+from indexer.service.writer import Shortlist
+from indexer.store.keyword_writer import KEYWORDS, verify_keywords
 from indexer.transport import wire
 
 Result = TypeVar("Result")
@@ -40,7 +43,7 @@ class Session:
 
     def _query(self, request: Request[Any]) -> object:
         operation = OPERATIONS[type(request)]
-        result = self._run(lambda index: operation(index, request))
+        result = self._run(lambda index: operation(index, request), shortlist_for(request))
         self._warn(about_vectors=_uses_vectors(request))
         return result
 
@@ -59,8 +62,8 @@ class Session:
         if model != previous_model or request.rebuild or vectors.problem:
             vectors.restart(model, erase=request.rebuild)
         if request.rebuild:
-            engine.erase_before_next_job()
-        self._run(lambda _: vectors.verify())
+            engine.writer.reopen(erase=True)
+        self._run(self._verify)
         if request.model or request.load:
             self._wait_until(lambda: vectors.ready or bool(vectors.problem))
         if request.model:
@@ -72,9 +75,14 @@ class Session:
         self._warn(about_vectors=True)
         return {**engine.summary(), "embedded": vectors.computed - computed_before}
 
+    def _verify(self, index: Index) -> None:
+        index.catalog.verify()
+        verify_keywords(self._engine.folder / KEYWORDS)
+        index.vectors.verify()
+
     def _watch(self) -> NoReturn:
         changes: SimpleQueue[str] = SimpleQueue()
-        self._engine.subscribers.append(changes)
+        self._engine.writer.subscribers.append(changes)
         try:
             self._run(lambda _: None)
             while True:
@@ -82,10 +90,10 @@ class Session:
                 with suppress(Empty):
                     self._send(changed=changes.get(timeout=_WATCH_HEARTBEAT))
         finally:
-            self._engine.subscribers.remove(changes)
+            self._engine.writer.subscribers.remove(changes)
 
-    def _run(self, job: Callable[[Index], Result]) -> Result:
-        future = self._engine.submit(job)
+    def _run(self, job: Callable[[Index], Result], shortlist: Shortlist | None = None) -> Result:
+        future = self._engine.submit(job, shortlist)
         while not wait([future], _HEARTBEAT).done:
             self._report()
         self._pass_notices()

@@ -41,6 +41,9 @@ class Watcher:
         self._wake = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
+    def wake(self) -> None:
+        self._wake.set()
+
     def follow_tree(self) -> None:
         """Watch the tree's folders as they are now. Call it between sweeps."""
         if self.mode == "polling":

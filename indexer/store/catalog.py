@@ -2,35 +2,18 @@
 
 import json
 import sqlite3
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from indexer.base.errors import DamagedStore
-from indexer.base.stamps import UNSETTLED, Stamp
+from indexer.base.lazy import cached_property
+from indexer.base.stamps import Stamp
 from indexer.base.text import digest, split_lines
-from indexer.store.records import Definition, ParsedFile, ParsedSection
+from indexer.store.records import Definition
 
-_SCHEMA = """
-PRAGMA journal_mode = WAL;
-PRAGMA journal_size_limit = 1000000;
-CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT);
-CREATE TABLE IF NOT EXISTS sections (file INT, cell INT, language TEXT, text TEXT, UNIQUE (file, cell));
-CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
-CREATE TABLE IF NOT EXISTS definitions (
-    chunk INT, file INT, cell INT, name TEXT COLLATE NOCASE, qualified TEXT, kind TEXT, start INT, end INT);
-CREATE TABLE IF NOT EXISTS facts (file INTEGER PRIMARY KEY, encoded BLOB);
-CREATE INDEX IF NOT EXISTS chunks_by_file ON chunks (file);
-CREATE INDEX IF NOT EXISTS chunks_by_card ON chunks (card_id);
-CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
-CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
-"""
+_NAMES_ON_A_SIDE = 100_000
 _ANY_OF = "IN (SELECT value FROM json_each(?))"
 _CHUNKS = "SELECT id, file, cell, start, end, symbol, card_id FROM chunks"
 _DEFINITIONS = "SELECT chunk, file, cell, name, qualified, kind, start, end FROM definitions"
@@ -76,76 +59,31 @@ class SectionRow:
 
 
 class Catalog:
-    """All that the index knows of the files, from which the keywords and the vectors derive.
+    """All that the index knows of the files, from which the keywords and the vectors derive."""
 
-    A file is written unsettled, and settled once the keyword index has it too. After a crash between the
-    two, it looks changed and is indexed again.
-    """
+    def __init__(
+        self, db: sqlite3.Connection, files: dict[str, FileRow], paths: dict[int, str], revision: int
+    ) -> None:
+        self._db = db
+        self.files = files
+        self.paths = paths
+        self.revision = revision  # It rises whenever a file is written or forgotten.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._db = sqlite3.connect(path, check_same_thread=False)
-        try:
-            self._db.executescript(_SCHEMA)
-            (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
-            if verdict != "ok":
-                raise DamagedStore("the catalog is damaged")
-            rows = self._db.execute("SELECT * FROM files").fetchall()
-        except Exception:
-            self._db.close()
-            raise
-        self.files = {file.path: file for file in map(_file_row, rows)}
-        self.paths = {file.id: path for path, file in self.files.items()}
-        self.revision = 0  # It rises whenever a file is written or forgotten.
+    def hold(self) -> None:
+        """Go on seeing what is committed now, whatever is written before `release`."""
+        self._db.execute("BEGIN")
+        self._db.execute("SELECT 1 FROM meta").fetchall()
 
-    def meta(self, key: str) -> str | None:
-        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
+    def release(self) -> None:
+        self._db.rollback()
 
-    def set_meta(self, key: str, value: str) -> None:
-        self._db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
-
-    def write(self, parsed: ParsedFile) -> tuple[int, list[int]]:
-        """Replace all that is known of a file. Returns its id and its chunks' ids."""
-        self.revision += 1
-        known = self.files.get(parsed.path)
-        if known:
-            file = known.id
-            for table in ("sections", "chunks", "definitions", "facts"):
-                self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
-        else:
-            file = self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
-        code = [section.language for section in parsed.sections if section.language != "markdown"]
-        language = code[0] if code else "markdown"
-        size = sum(len(section.text) for section in parsed.sections)
-        self._save(FileRow(file, parsed.path, UNSETTLED, "", language, parsed.skipped, size))
-        chunk_ids = []
-        for section in parsed.sections:
-            chunk_ids += self._write_section(file, section)
-        return file, chunk_ids
-
-    def settle(self, path: str, stamp: Stamp, content_digest: str) -> None:
-        self._save(self.files[path]._replace(stamp=stamp, digest=content_digest))
-
-    def forget(self, path: str) -> None:
-        self.revision += 1
-        file = self.files.pop(path).id
-        del self.paths[file]
-        self._db.execute("DELETE FROM files WHERE id = ?", (file,))
-
-    def commit(self) -> None:
-        self._db.commit()
+    def verify(self) -> None:
+        (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamagedStore("the catalog is damaged")
 
     def close(self) -> None:
         self._db.close()
-
-    def counts(self) -> tuple[int, int]:
-        """How many files have chunks, and how many chunks there are."""
-        files, chunks = self._db.execute("SELECT count(DISTINCT file), count(*) FROM chunks").fetchone()
-        return files, chunks
-
-    def cards(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT card_id, card FROM chunks ORDER BY id"))
 
     def chunks(self, ids: Iterable[int]) -> list[ChunkRow]:
         return self._chunks_where("id", ids)
@@ -162,8 +100,11 @@ class Catalog:
         rows = (row for name in names for row in self._db.execute(query, (name, most)))
         return _definition_rows(dict.fromkeys(rows))
 
-    def defined_names(self) -> set[str]:
-        return {name for (name,) in self._db.execute("SELECT name FROM definitions WHERE kind != 'heading'")}
+    def names_around(self, name: str) -> set[str]:
+        """The defined names. Of very many, only those that are near this one in the alphabet."""
+        query = "SELECT DISTINCT name COLLATE BINARY FROM definitions WHERE kind != 'heading' AND name"
+        sides = (f"{query} >= ? ORDER BY name LIMIT ?", f"{query} < ? ORDER BY name DESC LIMIT ?")
+        return {found for side in sides for (found,) in self._db.execute(side, (name, _NAMES_ON_A_SIDE))}
 
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
         return _definition_rows(self._select(_DEFINITIONS, "file", files))
@@ -172,6 +113,11 @@ class Catalog:
         """A file's text by cell. Only a notebook has cells other than 0."""
         query = "SELECT cell, language, text FROM sections WHERE file = ? ORDER BY cell"
         return {cell: SectionRow(language, text) for cell, language, text in self._db.execute(query, (file,))}
+
+    def encoded_sections(self, file: int) -> list[tuple[int, bytes]]:
+        """The cell and the UTF-8 of each section, which is quicker to hand on than text."""
+        query = "SELECT cell, CAST(text AS BLOB) FROM sections WHERE file = ? ORDER BY cell"
+        return self._db.execute(query, (file,)).fetchall()
 
     def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
         query = f"SELECT file FROM sections WHERE file {_ANY_OF} AND instr(text, ?)"
@@ -182,59 +128,12 @@ class Catalog:
         """The stored facts of the reference graph. Writing a file deletes its own."""
         return dict(self._select("SELECT file, encoded FROM facts", "file", files))
 
-    def files_without_facts(self) -> list[int]:
-        return [file for (file,) in self._db.execute("SELECT id FROM files EXCEPT SELECT file FROM facts")]
-
-    def write_facts(self, facts: Mapping[int, bytes]) -> None:
-        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
-
-    def forget_facts(self) -> None:
-        self._db.execute("DELETE FROM facts")
-
-    def _write_section(self, file: int, section: ParsedSection) -> list[int]:
-        """Insert a section, and each definition with the chunk in which it starts. Returns the chunks' ids."""
-        cell = section.cell
-        self._insert("INSERT INTO sections VALUES (?, ?, ?, ?)", file, cell, section.language, section.text)
-        chunk_ids = []
-        definition_rows = []
-        upcoming = deque(section.definitions)
-        for chunk in section.chunks:
-            values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card), chunk.card)
-            chunk_id = self._insert("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
-            chunk_ids.append(chunk_id)
-            while upcoming and upcoming[0].start <= chunk.end:
-                definition_rows.append((chunk_id, file, cell, *upcoming.popleft()))
-        self._db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", definition_rows)
-        return chunk_ids
-
     def _chunks_where(self, column: str, values: Iterable[object]) -> list[ChunkRow]:
         return list(map(ChunkRow._make, self._select(_CHUNKS, column, values)))
 
     def _select(self, query: str, column: str, values: Iterable[object]) -> sqlite3.Cursor:
         """The query's rows in which the column has one of the values."""
         return self._db.execute(f"{query} WHERE {column} {_ANY_OF}", (json.dumps(list(values)),))
-
-    def _insert(self, statement: str, *values: object) -> int:
-        return self._db.execute(statement, values).lastrowid or 0
-
-    def _save(self, file: FileRow) -> None:
-        self.files[file.path] = file
-        self.paths[file.id] = file.path
-        row = (
-            file.id,
-            file.path,
-            json.dumps(file.stamp),
-            file.digest,
-            file.language,
-            file.skipped,
-            file.size,
-        )
-        self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-
-
-def _file_row(row: Any) -> FileRow:
-    file, path, stamp, *rest = row
-    return FileRow(file, path, tuple(json.loads(stamp)), *rest)
 
 
 def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:
@@ -245,13 +144,6 @@ def card_id(card: str) -> str:
     return digest(card.encode())
 
 
-def read_sections(path: Path, files: list[int]) -> Iterator[tuple[int, int, str]]:
-    """The file, cell and text of each section, for a reader in another process."""
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
-    try:
-        for file in files:
-            yield from db.execute(
-                "SELECT file, cell, text FROM sections WHERE file = ? ORDER BY cell", (file,)
-            )
-    finally:
-        db.close()
+def open_reader(path: Path) -> sqlite3.Connection:
+    """A connection that can only read. It may pass from thread to thread."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)

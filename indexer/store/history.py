@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from math import log
@@ -64,6 +65,8 @@ class History:
         self._postings = _Postings({}, {})
         self._changes = Changes([])
         self._reader: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self._deadline = 0.0
 
     def search(self, weights: Mapping[str, float]) -> dict[str, float]:
         """Each path's score for the weighted terms. Only HEAD and its ancestors count."""
@@ -81,11 +84,13 @@ class History:
         return self._changes
 
     def _catch_up(self) -> None:
-        if self._reader and self._reader.is_alive():
-            return
-        self._reader = threading.Thread(target=self._follow_head, daemon=True)
-        self._reader.start()
-        self._reader.join(_WAIT_SECONDS)
+        with self._starting:
+            if not (self._reader and self._reader.is_alive()):
+                self._deadline = time.monotonic() + _WAIT_SECONDS
+                self._reader = threading.Thread(target=self._follow_head, daemon=True)
+                self._reader.start()
+            reader = self._reader
+        reader.join(self._deadline - time.monotonic())
 
     def _follow_head(self) -> None:
         head = git(self._root, "rev-parse", "--verify", "HEAD") if uses_git(self._root) else None

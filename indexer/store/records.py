@@ -44,3 +44,4 @@ class ParsedFile(NamedTuple):
     sections: Sequence[ParsedSection] = ()
     skipped: str = ""  # Why it is not indexed.
     unchanged: bool = False
+    runs: str = ""  # See `runs.py`.

@@ -36,7 +36,7 @@ def find_misfits(change: Change) -> Iterator[Leftover]:
 
 def _signatures(change: Change, source: Source, functions: list[Declared]) -> dict[Declared, Signature]:
     by_position = {(symbol.binding.line, symbol.binding.column): symbol for symbol in functions}
-    found = change.index.signatures.call("signatures", *source, list(by_position))
+    found = change.index.workers.signatures.call("signatures", *source, list(by_position))
     return {by_position[position]: signature for position, signature in found.items()}
 
 
@@ -57,7 +57,7 @@ def _left_calls(
     calls = [item for item in references if item.kind == "call" and (item.certain or trusts_name)]
     for path, group in groupby(calls, lambda call: call.path):
         by_position = {(call.line, call.column): call for call in group}
-        found: dict[Position, Arguments] = change.index.signatures.call(
+        found: dict[Position, Arguments] = change.index.workers.signatures.call(
             "calls", *change.source(path), list(by_position)
         )
         old_text = " ".join(" ".join(change.old_lines(path)).split())

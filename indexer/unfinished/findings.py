@@ -27,7 +27,7 @@ def find_unfinished(index: Index, request: api.FindUnfinished) -> api.Unfinished
 
 def _is_broken(change: Change, path: str) -> bool:
     before = change.old_sources[path].text
-    return bool(change.index.signatures.call("breaks_syntax", path, before, change.source(path).text))
+    return bool(change.index.workers.signatures.call("breaks_syntax", path, before, change.source(path).text))
 
 
 def _finding(change: Change, leftover: Leftover) -> api.Finding:

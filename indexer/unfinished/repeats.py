@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from indexer.base.roles import role_of
 from indexer.graph.graph import reference_to
 from indexer.graph.values import Declared
-from indexer.retrieval.roles import role_of
 from indexer.store.terms import terms
 from indexer.unfinished.change import Change, Leftover, body_of
 

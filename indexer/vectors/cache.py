@@ -27,7 +27,7 @@ class VectorCache:
         self._limit = megabytes * 1_000_000
         self._identity = model_identity
         path.touch(mode=0o600)
-        self._db = sqlite3.connect(path, timeout=30)
+        self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
         with self._transaction():
             self._db.executescript(_SCHEMA)
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import shutil
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
@@ -10,13 +11,14 @@ from typing import Any, TypedDict, TypeVar
 import chromadb
 import numpy as np
 from chromadb.config import Settings
+from chromadb.errors import ChromaError
 
 from indexer.base.errors import DamagedStore
 from indexer.vectors.models import Vectors
 
 Item = TypeVar("Item")
 _BATCH = 5000  # Chroma takes 5,461 at most.
-IDS_IN_A_QUERY = 20_000
+_IDS_IN_A_QUERY = 20_000
 _PROBES = 64
 _SPARE_DEAD = 1000  # Deleted vectors that are tolerated beyond the number of live ones.
 
@@ -62,8 +64,9 @@ class LocalChroma:
             raise DamagedStore("the embedding model changed")
         client = chromadb.PersistentClient(folder / "chroma", Settings(anonymized_telemetry=False))
         self._collection = open_collection(client, "chunks")
+        self._removing = threading.Lock()
         self.ids: set[str] = set()
-        while page := self._collection.get(include=[], offset=len(self.ids), limit=IDS_IN_A_QUERY)["ids"]:
+        while page := self._collection.get(include=[], offset=len(self.ids), limit=_IDS_IN_A_QUERY)["ids"]:
             self.ids.update(page)
         if filled and not self.ids:
             raise DamagedStore("Chroma's data is missing")
@@ -86,9 +89,10 @@ class LocalChroma:
 
     def remove(self, card_ids: set[str]) -> bool:
         """Delete vectors, and return whether a rebuild is due: Chroma never reclaims their space."""
-        for ids in batches(list(card_ids)):
-            self._collection.delete(ids=ids)
-        self.ids -= card_ids
+        with self._removing:
+            self.ids -= card_ids
+            for ids in batches(list(card_ids)):
+                self._collection.delete(ids=ids)
         self._state["dead"] += len(card_ids)
         self._save_state()
         return self._state["dead"] > len(self.ids) + _SPARE_DEAD
@@ -96,10 +100,15 @@ class LocalChroma:
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
         if among is None:
             return nearest(self._collection, query, limit, None)
+        try:
+            return self._search_among(query, limit, among)
+        except ChromaError:  # An unknown id raises, and one may have been removed under the search.
+            with self._removing:
+                return self._search_among(query, limit, among)
+
+    def _search_among(self, query: Vectors, limit: int, among: list[str]) -> dict[str, float]:
         found: dict[str, float] = {}
-        for ids in batches(
-            [card for card in among if card in self.ids], IDS_IN_A_QUERY
-        ):  # An unknown id raises.
+        for ids in batches([card for card in among if card in self.ids], _IDS_IN_A_QUERY):
             found |= nearest(self._collection, query, limit, ids)
         return found
 

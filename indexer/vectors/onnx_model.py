@@ -11,11 +11,13 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 from tqdm import tqdm
 
+from indexer.base.cores import usable_cores
 from indexer.base.errors import McError, first_line, raise_if_transient
 from indexer.base.text import digest
-from indexer.base.worker import Progress, reply, usable_cores
+from indexer.base.worker import Progress, reply
 from indexer.vectors.models import Vectors, normalised
 
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # The weights of the ranking were fitted to it.
 _CARD_TOKENS = 32
 _QUERY_TOKENS = 128
 _RUN = 8  # The most texts in one run of the model. More are no quicker, and are padded more.
@@ -28,7 +30,6 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts this short go quicker with a run of their own on each core.
         self._cores = usable_cores()
-        self._threads = ThreadPoolExecutor(self._cores)
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
@@ -39,22 +40,24 @@ class OnnxModel:
                 f"Delete {vocabulary.parents[2]} and run `mc index`"
             ) from None
         self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_QUERY_TOKENS)
         self.identity = f"{name} {digest(weights.read_bytes())} {_CARD_TOKENS}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
-        return self._embed(cards, _CARD_TOKENS)
+        tokens = [self._tokens(card, _CARD_TOKENS) for card in cards]
+        longest_first = sorted(range(len(cards)), key=lambda at: -len(tokens[at]))
+        count = self._cores * ceil(len(cards) / (self._cores * _RUN))  # So that the cores finish together.
+        runs = ([tokens[at] for at in run] for run in np.array_split(longest_first, count) if len(run))
+        with ThreadPoolExecutor(self._cores) as threads:  # New threads have the caller's priority.
+            rows = np.concatenate(list(threads.map(self._run, runs)))
+        return rows[np.argsort(longest_first)]
 
     def embed_queries(self, queries: list[str]) -> Vectors:
-        return self._embed(queries, _QUERY_TOKENS)
+        return self._run([self._tokens(query, _QUERY_TOKENS) for query in queries])
 
-    def _embed(self, texts: list[str], limit: int) -> Vectors:
-        self._tokenizer.enable_truncation(limit)
-        tokens = [self._tokenizer.encode(text).ids for text in texts]
-        longest_first = sorted(range(len(texts)), key=lambda at: -len(tokens[at]))
-        count = self._cores * ceil(len(texts) / (self._cores * _RUN))  # So that the cores finish together.
-        runs = ([tokens[at] for at in run] for run in np.array_split(longest_first, count) if len(run))
-        rows = np.concatenate(list(self._threads.map(self._run, runs)))
-        return rows[np.argsort(longest_first)]
+    def _tokens(self, text: str, limit: int) -> list[int]:
+        *opening, end_mark = self._tokenizer.encode(text).ids
+        return [*opening[: limit - 1], end_mark]
 
     def _run(self, texts: list[list[int]]) -> Vectors:
         """The mean of each text's token states."""
@@ -77,12 +80,12 @@ class _ReportedBar(tqdm):  # type: ignore[misc]
 
 
 def _fetch(name: str, file: str) -> Path:
-    cached = try_to_load_from_cache(name, file)
+    cached = try_to_load_from_cache(name, file, revision=_REVISION)
     if isinstance(cached, str):
         return Path(cached)
     reply(Progress(0, 0))
     try:
-        return Path(hf_hub_download(name, file, tqdm_class=_ReportedBar))
+        return Path(hf_hub_download(name, file, revision=_REVISION, tqdm_class=_ReportedBar))
     except Exception as error:
         raise McError(
             f"the model {name} could not be downloaded ({first_line(error.__cause__ or error)}). "

@@ -15,11 +15,14 @@ from chromadb.config import Settings as ChromaSettings
 from indexer.base.errors import DamagedStore, McError, first_line
 from indexer.base.settings import IndexSettings
 from indexer.base.text import digest
-from indexer.vectors.chroma import IDS_IN_A_QUERY, batches, nearest, open_collection
+from indexer.vectors.chroma import batches, nearest, open_collection
 from indexer.vectors.models import Vectors
 
 _PREFIX = "mc-"
-_BATCH = 300  # Within the limits of hosted Chroma too.
+# Chroma Cloud's quotas.
+_BATCH = 300  # Records in a write, or in any answer.
+_IDS_IN_A_QUERY = 1000
+_FEW_BATCHES = 10  # A larger tree gets one answer's worth of vectors for a search, however many it wants.
 _OWN_SHARE = 0.8  # With a smaller share of the nearest vectors its own, other trees crowd this one out.
 _PATIENCE = 10  # Seconds for each request.
 
@@ -27,7 +30,7 @@ _PATIENCE = 10  # Seconds for each request.
 class _Remote:
     """Chroma's client, or one of its collections, with a time limit and one kind of error."""
 
-    _threads = ThreadPoolExecutor(4)  # The client itself would wait forever.
+    _threads = ThreadPoolExecutor(16)  # The client itself would wait forever.
 
     def __init__(self, where: str, target: Any) -> None:
         self._where = where
@@ -111,16 +114,21 @@ class SharedChroma:
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
         if among is not None:
             return self._search_among(query, limit, among)
+        if limit > _BATCH and len(self.ids) <= _FEW_BATCHES * _BATCH:
+            return self._search_among(query, limit, list(self.ids))
+        limit = min(limit, _BATCH)
         anyones = nearest(self._collection, query, limit, None)
         own = {card: score for card, score in anyones.items() if card in self.ids}
         if len(own) >= _OWN_SHARE * min(limit, len(self.ids)):
             return own
-        return self._search_among(query, limit, self.ids)
+        return self._search_among(query, limit, list(self.ids))
 
-    def _search_among(self, query: Vectors, limit: int, card_ids: Collection[str]) -> dict[str, float]:
+    def _search_among(self, query: Vectors, limit: int, card_ids: list[str]) -> dict[str, float]:
+        """For more results than one answer holds, each query names no more cards than it may return."""
         found: dict[str, float] = {}
-        for ids in batches([card for card in card_ids if card in self.ids], IDS_IN_A_QUERY):
-            found |= nearest(self._collection, query, limit, ids)
+        size = _IDS_IN_A_QUERY if limit <= _BATCH else _BATCH
+        for ids in batches([card for card in card_ids if card in self.ids], size):
+            found |= nearest(self._collection, query, min(limit, _BATCH), ids)
         return found
 
 

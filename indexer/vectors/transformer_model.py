@@ -1,6 +1,7 @@
 """Any sentence-transformers model, by name or folder, on a GPU where there is one."""
 
 import hashlib
+import threading
 from typing import Any
 
 from indexer.base.errors import McError, first_line
@@ -16,6 +17,7 @@ class TransformerModel:
         self._model = _load(name)
         if self._model.device.type == "cpu":
             self._model.float()  # Most processors emulate 16-bit floats, several times as slowly.
+        self._in_use = threading.Lock()  # Cards and queries set the one model to different lengths.
         self._window = self._model.max_seq_length or _QUERY_TOKENS
         # A name says too little: a folder can be retrained, and a hub model revised.
         fingerprint = hashlib.sha256(f"{self._model} {self._model.prompts}".encode())
@@ -25,12 +27,16 @@ class TransformerModel:
         self.identity = f"sentence-transformers {fingerprint.hexdigest()[:32]} {_CARD_TOKENS}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
-        self._model.max_seq_length = min(self._window, _CARD_TOKENS)
-        return normalised(self._model.encode_document(cards, batch_size=len(cards), show_progress_bar=False))
+        with self._in_use:
+            self._model.max_seq_length = min(self._window, _CARD_TOKENS)
+            rows = self._model.encode_document(cards, batch_size=len(cards), show_progress_bar=False)
+        return normalised(rows)
 
     def embed_queries(self, queries: list[str]) -> Vectors:
-        self._model.max_seq_length = min(self._window, _QUERY_TOKENS)
-        return normalised(self._model.encode_query(queries, show_progress_bar=False))
+        with self._in_use:
+            self._model.max_seq_length = min(self._window, _QUERY_TOKENS)
+            rows = self._model.encode_query(queries, show_progress_bar=False)
+        return normalised(rows)
 
 
 def _load(name: str) -> Any:

@@ -1,7 +1,11 @@
-"""The worker process that holds the model, the cache and Chroma. A crash here ends no search."""
+"""The worker process that holds the model, the cache and Chroma. A crash here ends no search.
+
+Searches run beside each other and beside one other call.
+"""
 
 import os
 import socket
+import sys
 from pathlib import Path
 
 from indexer.base.disks import is_on_network
@@ -12,6 +16,7 @@ from indexer.vectors.cache import VectorCache
 from indexer.vectors.models import Vectors, load_model
 
 _WRITE_EVERY = 512  # Chroma is several times slower on small batches.
+_NICENESS = 10
 
 
 class Vectoriser:
@@ -33,8 +38,10 @@ class Vectoriser:
         self._unwritten: dict[str, Vectors] = {}
         return self._store.ids
 
-    def add(self, cards: dict[str, str], is_last: bool) -> int:
+    def add(self, cards: dict[str, str], is_last: bool, give_way: bool) -> int:
         """Store the cards' vectors, and return how many had to be computed."""
+        if give_way and sys.platform == "linux":  # Only there does it hold for this call's thread alone.
+            os.nice(_NICENESS)
         needed = cards.keys() - self._store.adopt(cards)
         self._unwritten |= self._cache.get(needed)
         missing = [card_id for card_id in cards if card_id in needed and card_id not in self._unwritten]
@@ -54,7 +61,6 @@ class Vectoriser:
     def search(self, text: str, limit: int, among: list[str] | None, also: list[str]) -> dict[str, float]:
         """The similarity of the nearest cards, and of those in `also`."""
         self.verify()
-        self._write()
         (query,) = self._model.embed_queries([text])
         found = self._store.search(query, limit, among)
         rest = [card_id for card_id in also if card_id not in found]

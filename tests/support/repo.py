@@ -13,9 +13,9 @@ from pathlib import Path
 from indexer.api import IndexClient, Notice, Search
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.base.settings import Settings
-from indexer.chunking.pool import ParserPool
+from indexer.building.live import LiveIndex
+from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
-from indexer.index import Index
 from indexer.service.watcher import LARGE_TREE
 from indexer.transport import wire
 from indexer.vectors.stage import VectorStage
@@ -94,17 +94,37 @@ class Repo:
         wait_until(lambda: wire.owner(folder) != pid)
 
 
+class LocalIndex:
+    """An index in this process, with no vectors. It stands for the snapshot of its last `refresh`."""
+
+    def __init__(self, live):
+        self.live = live
+        self.snapshot = None
+
+    def refresh(self):
+        if self.snapshot:
+            self.live.take_back(self.snapshot)
+        changed = self.live.sweep(None) + self.live.read_batch()
+        while self.live.unread:
+            changed += self.live.read_batch()
+        self.snapshot = self.live.snapshot()
+        return changed
+
+    def __getattr__(self, name):
+        return getattr(self.snapshot, name)
+
+
 @contextmanager
 def open_index(root, folder, settings=Settings()):  # noqa: B008
     folder.mkdir(exist_ok=True)
-    pool = ParserPool()
+    workers = Workers()
     vectors = VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
-    index = Index(Tree(root), folder, settings.max_file_size, pool, vectors)
+    live = LiveIndex(Tree(root), folder, settings.max_file_size, workers, vectors, verify=True)
     try:
-        yield index
+        yield LocalIndex(live)
     finally:
-        index.close()
-        pool.close()
+        live.close()
+        workers.close()
 
 
 def free_port():

@@ -1,9 +1,9 @@
 """Go: a package is a folder, and `go.mod` says which import paths lead into the repository."""
 
 import re
-from functools import cached_property
 from posixpath import basename, dirname, join
 
+from indexer.base.lazy import cached_property
 from indexer.graph.modules.base import Modules
 from indexer.graph.values import Body, Opaque, Package
 from indexer.store.facts import Import, Name

@@ -6,10 +6,11 @@ An import is a relative path, an alias from the `paths` of a `tsconfig.json`, or
 import json
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from posixpath import basename, dirname, join, normpath
 from typing import Any
 
+from indexer.base.lazy import cached_property
 from indexer.base.paths import parents
 from indexer.graph.modules.base import Modules
 from indexer.graph.sources import Sources

@@ -1,9 +1,9 @@
 """Python: a module is a file or a folder. A package's name here is its path, less any extension."""
 
 import builtins
-from functools import cached_property
 from posixpath import basename, dirname, join, normpath
 
+from indexer.base.lazy import cached_property
 from indexer.base.paths import parents
 from indexer.graph.modules.base import Modules
 from indexer.graph.values import Body, Opaque, Package

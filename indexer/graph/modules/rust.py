@@ -1,9 +1,9 @@
 """Rust: a module is a file, reached from its crate's root by `mod` items. A package's name here is that file."""
 
 import tomllib
-from functools import cached_property
 from posixpath import basename, dirname, join
 
+from indexer.base.lazy import cached_property
 from indexer.base.paths import parents
 from indexer.graph.modules.base import Modules
 from indexer.graph.values import Body, Opaque, Package

@@ -24,7 +24,7 @@ def test_rule_changes_apply_live(folder, with_git):
     tree = Tree(folder.root)
 
     def scripts():
-        return sorted(path for path in tree.sweep() if path.endswith(".js"))
+        return sorted(path for path in tree.sweep().stamps if path.endswith(".js"))
 
     assert scripts() == ["web/app.js"]
     folder.write("web/gen/a.js", "x")
@@ -44,11 +44,11 @@ def test_a_tracked_file_is_listed_although_a_rule_ignores_it(repo):
     repo.write(".gitignore", "build/\n")
     repo.write("build/keep.py", "x")
     tree = Tree(repo.root)
-    assert "build/keep.py" not in tree.sweep()
+    assert "build/keep.py" not in tree.sweep().stamps
     repo.git("add", "-f", "build/keep.py")
-    assert "build/keep.py" in tree.sweep()
+    assert "build/keep.py" in tree.sweep().stamps
     repo.write(".git/info/exclude", ".gitignore\n")
-    assert list(tree.sweep()) == ["build/keep.py"]
+    assert list(tree.sweep().stamps) == ["build/keep.py"]
 
 
 def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
@@ -59,10 +59,13 @@ def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
     library.commit()
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "deps/library")
     tree = Tree(repo.root)
-    assert "deps/library/lib.py" in tree.sweep()
+    assert "deps/library/lib.py" in tree.sweep().stamps
     repo.write("deps/library/new.py", "x")
     repo.write("deps/library/a.tmp.py", "x")
-    assert {os.path.basename(path) for path in tree.sweep() if path.endswith(".py")} == {"lib.py", "new.py"}
+    assert {os.path.basename(path) for path in tree.sweep().stamps if path.endswith(".py")} == {
+        "lib.py",
+        "new.py",
+    }
 
 
 def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
@@ -93,7 +96,7 @@ def test_a_decomposed_name_is_listed_although_git_composes_it(repo, name):
     repo.write(on_disk, "x")
     blob = repo.git("hash-object", "-w", on_disk).strip()
     repo.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
-    assert tree.sweep().keys() == {".mcignore", "src/a.py", on_disk}
+    assert tree.sweep().stamps.keys() == {".mcignore", "src/a.py", on_disk}
     assert list_tree(repo.root).files == {".mcignore", "src/a.py", on_disk}
 
 
@@ -110,8 +113,8 @@ def test_git_failing_is_reported_once_with_its_mend(repo, monkeypatch, fault, me
         monkeypatch.setenv("PATH", str(repo.root))
     notices = []
     tree = Tree(repo.root, notices.append)
-    assert list(tree.sweep()) == ["a.py"]
+    assert list(tree.sweep().stamps) == ["a.py"]
     repo.write(".gitignore", "a.py\n")
-    assert list(tree.sweep()) == [".gitignore"]
+    assert list(tree.sweep().stamps) == [".gitignore"]
     (notice,) = notices
     assert mend in notice

@@ -124,7 +124,7 @@ def test_failures_while_starting(failing, indexed):
     faults = [
         ("connect", "catalog.sqlite", "unable to open database file"),
         ("connect", "catalog.sqlite", "disk I/O error"),
-        ("read_bytes", "meta.json", "ENFILE"),
+        ("read_bytes", "seal.json", "ENFILE"),
         ("stat", "lock", "EIO"),
         ("start", "chunker", "ENOMEM"),
     ]

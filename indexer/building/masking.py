@@ -1,0 +1,39 @@
+"""Follows the `.env` files. A change to one of them changes what is masked in every other file."""
+
+import time
+
+from indexer.base.errors import DamagedStore
+from indexer.base.secrets import MASK, Masker, Secret, env_secrets
+from indexer.base.stamps import UNSETTLED, stamp
+from indexer.files.tree import Tree
+from indexer.store.catalog_writer import CatalogWriter
+
+
+class Masking:
+    def __init__(self, tree: Tree, catalog: CatalogWriter) -> None:
+        self.masker = Masker()
+        self._tree = tree
+        self._catalog = catalog
+        self._state = ""
+
+    def follow(self) -> list[str]:
+        """Bring the masker up to date. Returns the files whose masks may now be wrong."""
+        files = sorted(self._tree.root / path for path in self._tree.env_files)
+        now = time.time_ns()
+        stamps = [stamp(str(file), now) for file in files]
+        state = str(now if UNSETTLED in stamps else stamps)
+        if state == self._state:
+            return []
+        self.masker = Masker.of(env_secrets(files))
+        self._state = state
+        if state == self._catalog.meta("env"):
+            return []
+        if any(map(self._is_stored, self.masker.secrets)):
+            raise DamagedStore("it holds a value that a `.env` file now marks as secret")
+        self._catalog.set_meta("env", state)
+        return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
+
+    def _is_stored(self, secret: Secret) -> bool:
+        files = self._catalog.files_containing(secret.lead + secret.value)
+        sections = (section for file in files for section in self._catalog.sections(file).values())
+        return any(any(secret.find_in(section.text)) for section in sections)

@@ -1,0 +1,48 @@
+"""The processes that parse and scan, on all cores. They may die: a grammar or a pattern can spin forever."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from indexer.base.worker import WorkerDied
+from indexer.base.worker_pool import WorkerPool, batched
+from indexer.store.records import ParsedFile, ParseJob
+
+_FILES_PER_BATCH = 24
+
+
+class Workers:
+    def __init__(self) -> None:
+        self.parsers = WorkerPool("indexer.chunking.chunker")
+        self.extractors = WorkerPool("indexer.chunking.references.extraction")
+        self.signatures = WorkerPool("indexer.chunking.signatures")
+        self.scanners = WorkerPool("indexer.chunking.scanning")
+        self._pools = (self.parsers, self.extractors, self.signatures, self.scanners)
+
+    def parse(self, job: ParseJob, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
+        """Parse every path of `known_digests`, in its order."""
+        batches = map(dict, batched(known_digests.items(), lambda _: 1, _FILES_PER_BATCH))
+        for parsed in self.parsers.map(lambda batch: self._parse_batch(job, batch), batches):
+            yield from parsed
+
+    def rest(self) -> None:
+        for pool in self._pools:
+            pool.rest()
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.close()
+
+    def _parse_batch(self, job: ParseJob, batch: dict[str, str]) -> list[ParsedFile]:
+        with suppress(WorkerDied):
+            return list(self.parsers.call("parse_files", job, batch))
+        return [self._parse_alone(job, path, known) for path, known in batch.items()]
+
+    def _parse_alone(self, job: ParseJob, path: str, known_digest: str) -> ParsedFile:
+        """Parse one file of a batch that ended a worker. If this file is the cause, cut it by lines."""
+        for use_syntax in (True, False):
+            with suppress(WorkerDied):
+                parsed: ParsedFile = self.parsers.call("parse_files", job, {path: known_digest}, use_syntax)[
+                    0
+                ]
+                return parsed
+        return ParsedFile(path, skipped="reading it ended the parser")

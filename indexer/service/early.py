@@ -1,0 +1,35 @@
+"""Which requests a long first build may answer early, and which files it must read for them."""
+
+from functools import partial
+from typing import Any
+
+from indexer.api import GetContext, Request, Scope, Search
+from indexer.base.languages import detect_language
+from indexer.base.paths import is_within
+from indexer.building.live import LiveIndex
+from indexer.building.unread import BATCH_BYTES
+from indexer.retrieval.query import Query
+from indexer.retrieval.scope import kept_paths, languages_meant
+from indexer.retrieval.shortlist import shortlist
+from indexer.service.writer import Shortlist
+
+
+def shortlist_for(request: Request[Any]) -> Shortlist | None:
+    """None for a request that waits for every file."""
+    match request:
+        case Search(query=text, scope=scope) if request.mode != "vector":
+            return partial(_likely_files, text, scope, set())
+        case GetContext(question=text, pins=pins):
+            return partial(_likely_files, text, Scope(), {pin.path for pin in pins})
+    return None
+
+
+def _likely_files(text: str, scope: Scope, pinned: set[str], live: LiveIndex) -> list[str]:
+    unread = dict(live.unread.costs)
+    in_scope = kept_paths({*unread, *live.catalog.files}, live.job.root, scope)
+    if scope.language:
+        languages = languages_meant(scope.language)
+        in_scope = {path for path in in_scope if detect_language(path) in languages}
+    sizes = {path: size for path, size in unread.items() if path in in_scope}
+    likely = shortlist(Query.parse(text), sizes, live.job, live.workers, BATCH_BYTES)
+    return [path for path in unread if pinned and is_within(path, pinned)] + likely
