@@ -9,7 +9,7 @@ from typing import Literal
 from indexer.base.errors import McError
 
 # Raise it when the layout of an index folder changes. Each format has its own folder.
-INDEX_FORMAT = 2
+INDEX_FORMAT = 1
 _LEAST_FREE_BYTES = 2_000_000
 
 

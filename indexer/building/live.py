@@ -22,7 +22,7 @@ from indexer.store.records import ParsedFile, ParseJob
 from indexer.vectors.stage import VectorStage
 
 # Raise it when the same file would give other chunks, terms, cards or masks. Every index is then rebuilt.
-CHUNKER_VERSION = "3"
+CHUNKER_VERSION = "4"
 
 
 class LiveIndex:

@@ -1,10 +1,12 @@
 """The one connection that changes the catalog."""
 
+import json
 import sqlite3
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
-from struct import Struct
+
+import msgspec
 
 from indexer.base.stamps import UNSETTLED, Stamp
 from indexer.store.catalog import Catalog, FileRow, card_id, open_reader
@@ -16,7 +18,7 @@ PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = 1000000;
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY, path TEXT, stamp BLOB, digest TEXT, language TEXT, skipped TEXT, size INT);
+    id INTEGER PRIMARY KEY, path TEXT, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT);
 CREATE TABLE IF NOT EXISTS sections (file INT, cell INT, language TEXT, text TEXT, UNIQUE (file, cell));
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
@@ -28,7 +30,7 @@ CREATE INDEX IF NOT EXISTS chunks_by_card ON chunks (card_id);
 CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
 CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
 """
-_STAMP = Struct("<qqqQ")
+_STAMP = msgspec.json.Decoder(Stamp)
 
 
 class CatalogWriter(Catalog):
@@ -48,7 +50,7 @@ class CatalogWriter(Catalog):
             if verify:
                 self.verify()
             for file, name, stamp, *rest in db.execute("SELECT * FROM files").fetchall():
-                self.files[name] = FileRow(file, name, _STAMP.unpack(stamp), *rest)
+                self.files[name] = FileRow(file, name, _STAMP.decode(stamp), *rest)
                 self.paths[file] = name
         except Exception:
             db.close()
@@ -141,5 +143,5 @@ class CatalogWriter(Catalog):
         self.files[file.path] = file
         self.paths[file.id] = file.path
         file_id, path, stamp, *rest = file
-        row = (file_id, path, _STAMP.pack(*stamp), *rest)
+        row = (file_id, path, json.dumps(stamp), *rest)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
