@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from cli.views.plain import warn
 from indexer.api import IndexClient, Notice, Progress, Stage, Update
+from indexer.base.pace import time_left
 
 if TYPE_CHECKING:
     from cli.views.bars import Bars
 
 _QUIET_SECONDS = 0.4  # What ends sooner needs no bar.
+_LONG_SECONDS = 30
 
 
 class ProgressView:
@@ -23,6 +25,7 @@ class ProgressView:
         self._began = time.monotonic()
         self._bars: Bars | None = None
         self._stage: Stage | None = None
+        self._estimated: Stage | None = None  # The last whose time left a pipe was told.
 
     def __call__(self, update: Update) -> None:
         if isinstance(update, Notice):
@@ -57,6 +60,10 @@ class ProgressView:
             self._bars.advance(progress)
         elif is_new_stage and progress.stage == "download":
             warn("Downloading the embedding model. This happens once.")
+        elif (progress.seconds_left or 0) > _LONG_SECONDS and self._estimated != progress.stage:
+            self._estimated = progress.stage
+            work = "Parsing" if progress.stage == "files" else "Embedding"
+            warn(f"{work}: {time_left(progress.seconds_left or 0)}.")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Vectors on a real `chroma run`."""
 
 import http.client
+import json
 import shutil
 import socket
 import ssl
@@ -13,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from indexer.api import BuildIndex
+from indexer.api import BuildIndex, Scope
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.vectors.onnx_model import OnnxModel
 from tests.support.repo import Repo, free_port, functions, wait_until
@@ -43,6 +44,55 @@ def chroma(tmp_path, monkeypatch):
     yield SimpleNamespace(port=port, process=process)
     process.kill()
     process.wait()
+
+
+def to_chroma(chroma, method, path, body):
+    upstream = http.client.HTTPConnection("127.0.0.1", chroma.port)
+    upstream.request(method, path, body, {"Content-Type": "application/json"})
+    response = upstream.getresponse()
+    return response.status, response.read()
+
+
+def gateway_to(chroma, check):
+    """Relays each request, unless `check` has a status and a reply for it."""
+
+    class Gateway(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, reply = check(self, body) or to_chroma(chroma, self.command, self.path, body)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(reply)
+
+        do_GET = do_POST = relay
+
+    return ThreadingHTTPServer(("127.0.0.1", 0), Gateway)
+
+
+def test_requests_stay_within_the_quotas_of_chroma_cloud(repo, chroma, monkeypatch):
+    refused = []
+
+    def check(request, body):
+        asked = json.loads(body or "{}")
+        ids = len(asked.get("ids") or ())
+        is_query = request.path.endswith("/query")
+        if asked.get("n_results", 0) > 300 or ids > (1000 if is_query else 300):
+            refused.append(request.path)
+            return 422, b"quota exceeded"
+        return None
+
+    repo.write("lib/many.py", functions(1100))
+    repo.write("lib/mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("other.py", "x = 1\n")
+    with gateway_to(chroma, check) as gateway:
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MC_CHROMA_URL", f"http://127.0.0.1:{gateway.server_port}")
+        repo.client.ask(BuildIndex())
+        for options in ({}, {"scope": Scope(("lib",))}, {"limit": 900}):
+            assert repo.found(GREETING, mode="vector", **options)[0] == "lib/mail.py"
+        assert repo.found(f"Bug: no mail\n\n{GREETING}. " * 9, mode="vector")[0] == "lib/mail.py"
+        gateway.shutdown()
+    assert refused == []
 
 
 def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
@@ -88,23 +138,9 @@ def test_two_diverging_clones_share_a_server(repo, chroma, home, tmp_path):
 def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma, tmp_path, monkeypatch):
     traffic = []
 
-    def to_chroma(method, path, body):
-        upstream = http.client.HTTPConnection("127.0.0.1", chroma.port)
-        upstream.request(method, path, body, {"Content-Type": "application/json"})
-        response = upstream.getresponse()
-        return response.status, response.read()
-
-    class Gateway(BaseHTTPRequestHandler):
-        def relay(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            traffic.append(self.path.encode() + body)
-            allowed = self.headers["Authorization"] == "Bearer made-up-token"
-            status, reply = to_chroma(self.command, self.path, body) if allowed else (401, b"no entry")
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(reply)
-
-        do_GET = do_POST = relay
+    def check(request, body):
+        traffic.append(request.path.encode() + body)
+        return None if request.headers["Authorization"] == "Bearer made-up-token" else (401, b"no entry")
 
     certificate = tmp_path / "gateway.pem"
     request = (
@@ -115,10 +151,10 @@ def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma,
     )
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate)
-    to_chroma("POST", "/api/v2/tenants", '{"name": "acme"}')
-    to_chroma("POST", "/api/v2/tenants/acme/databases", '{"name": "code"}')
+    to_chroma(chroma, "POST", "/api/v2/tenants", '{"name": "acme"}')
+    to_chroma(chroma, "POST", "/api/v2/tenants/acme/databases", '{"name": "code"}')
     OnnxModel(DEFAULT_EMBEDDING_MODEL)  # Any download comes before the trusted certificates are replaced.
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+    with gateway_to(chroma, check) as gateway:
         gateway.socket = tls.wrap_socket(gateway.socket, server_side=True)
         threading.Thread(target=gateway.serve_forever, daemon=True).start()
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
