@@ -51,8 +51,8 @@ def test_search_and_context_come_early_and_a_symbol_waits(large):
     assert "first index is not finished" in context["notice"]
     assert {"shop/mail.py", "core/part_9.py"} <= {passage["path"] for passage in context["passages"]}
     assert "weeks" in repo.search("late_fee", scope=Scope(language="python"))[0]["text"]
-    event = json.loads(repo.mc("ask", "--json", "where is the late fee", status=None).stdout.splitlines()[0])
-    assert (event["type"], event["complete"]) == ("context", False)
+    lines = repo.mc("ask", "--json", "where is the late fee", status=None).stdout.splitlines()
+    assert [event["complete"] for event in map(json.loads, lines) if event["type"] == "context"] == [False]
 
     assert repo.client.ask(FindSymbol("amount", limit=1))["total"] == 60 * 31
     assert repo.client.ask(Search("late fee"))["complete"]
