@@ -30,6 +30,7 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts this short go quicker with a run of their own on each core.
         self._cores = usable_cores()
+        self._threads = ThreadPoolExecutor(self._cores)
         try:
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
@@ -48,8 +49,7 @@ class OnnxModel:
         longest_first = sorted(range(len(cards)), key=lambda at: -len(tokens[at]))
         count = self._cores * ceil(len(cards) / (self._cores * _RUN))  # So that the cores finish together.
         runs = ([tokens[at] for at in run] for run in np.array_split(longest_first, count) if len(run))
-        with ThreadPoolExecutor(self._cores) as threads:  # New threads have the caller's priority.
-            rows = np.concatenate(list(threads.map(self._run, runs)))
+        rows = np.concatenate(list(self._threads.map(self._run, runs)))
         return rows[np.argsort(longest_first)]
 
     def embed_queries(self, queries: list[str]) -> Vectors:

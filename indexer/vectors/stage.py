@@ -27,7 +27,8 @@ _UNUSED_AFTER = 30
 _SMALLEST_BATCH = 8
 _SMALLEST_REQUEST = 64  # To an embedding server, where each request has a fixed cost.
 _FRESH = 64  # So few pending vectors come from a save.
-_LONG_BACKLOG = 2000  # Cards. So many are embedded at a low priority.
+_LONG_BACKLOG = 2000  # Cards. So many give way to other programs.
+_GIVING_WAY = 5  # The rest after a batch, as a multiple of its time, if others use every core.
 _BUSY_WAIT = 0.5  # For the nearest vectors, while a long backlog is being written to the store.
 _VECTORISER = "indexer.vectors.vectoriser:Vectoriser"
 _LOAD_WAIT = 30
@@ -222,11 +223,20 @@ class VectorStage:
                 with self._mending():
                     self._open()
             else:
-                with self._state:  # Bounded, so that a stream of searches cannot starve it.
-                    self._state.wait_for(lambda: not self._searches, 0.5)
-                with self._worker_lock, self._mending():
-                    if self.ready and self.is_counted and not self._closed:
-                        self._step()
+                self._step_politely()
+
+    def _step_politely(self) -> None:
+        """Give way to searches before a batch, and to other programs after it."""
+        with self._state:  # Bounded, so that a stream of searches cannot starve it.
+            self._state.wait_for(lambda: not self._searches, 0.5)
+        crowding = 0.0
+        began = time.monotonic()
+        with self._worker_lock, self._mending():
+            if self.ready and self.is_counted and not self._closed:
+                self._step()
+                if self.pending > _LONG_BACKLOG:
+                    crowding = self._call("crowding")
+        time.sleep(crowding * _GIVING_WAY * min(time.monotonic() - began, 1))
 
     def _count(self) -> None:
         """Read which cards are wanted. Saves go on meanwhile, and are applied afterwards."""
@@ -302,7 +312,7 @@ class VectorStage:
 
     def _add(self, cards: dict[str, str], is_last: bool) -> None:
         began = time.monotonic()
-        computed = self._call("add", cards, is_last, self.pending > _LONG_BACKLOG)
+        computed = self._call("add", cards, is_last)
         self.computed += computed
         if not computed:
             self._batch.after_cached()

@@ -5,7 +5,6 @@ Searches run beside each other and beside one other call.
 
 import os
 import socket
-import sys
 from pathlib import Path
 
 from indexer.base.disks import is_on_network
@@ -13,10 +12,10 @@ from indexer.base.environment import machine_id
 from indexer.base.folders import vector_cache_file
 from indexer.base.settings import IndexSettings
 from indexer.vectors.cache import VectorCache
+from indexer.vectors.crowding import Crowding
 from indexer.vectors.models import Vectors, load_model
 
 _WRITE_EVERY = 512  # Chroma is several times slower on small batches.
-_NICENESS = 10
 
 
 class Vectoriser:
@@ -36,12 +35,11 @@ class Vectoriser:
             else LocalChroma(folder, self._model.identity, erase)
         )
         self._unwritten: dict[str, Vectors] = {}
+        self._crowding = Crowding()
         return self._store.ids
 
-    def add(self, cards: dict[str, str], is_last: bool, give_way: bool) -> int:
+    def add(self, cards: dict[str, str], is_last: bool) -> int:
         """Store the cards' vectors, and return how many had to be computed."""
-        if give_way and sys.platform == "linux":  # Only there does it hold for this call's thread alone.
-            os.nice(_NICENESS)
         needed = cards.keys() - self._store.adopt(cards)
         self._unwritten |= self._cache.get(needed)
         missing = [card_id for card_id in cards if card_id in needed and card_id not in self._unwritten]
@@ -53,6 +51,9 @@ class Vectoriser:
         if is_last or len(self._unwritten) >= _WRITE_EVERY:
             self._write()
         return len(missing)
+
+    def crowding(self) -> float:
+        return self._crowding.share()
 
     def remove(self, card_ids: set[str]) -> bool:
         self._write()
