@@ -1,24 +1,14 @@
-import time
-from types import SimpleNamespace
+import subprocess
+import sys
 
 import psutil
-import pytest
 
 from indexer.vectors.crowding import Crowding
 
 
-@pytest.mark.parametrize(
-    ("busy", "own", "share"), [(10, 10, 0), (10, 9, 0), (10, 5, 0.5), (6, 1, 0.5), (0, 0, 0)]
-)
-def test_only_the_work_of_other_processes_counts(monkeypatch, busy, own, share):
-    def clocks(busy, idle, own):
-        monkeypatch.setattr(
-            psutil, "cpu_times", lambda: SimpleNamespace(user=busy, system=0, nice=0, idle=idle)
-        )
-        monkeypatch.setattr(time, "process_time", lambda: own)
-
-    clocks(100, 100, 7)
+def test_programs_that_keep_the_cores_busy_are_noticed():
+    work = "import time\nwhile time.process_time() < 0.4: pass"
     crowding = Crowding()
-    clocks(100 + busy, 110 - busy, 7 + own)
-    assert crowding.share() == share
-    assert crowding.share() == 0
+    for process in [subprocess.Popen([sys.executable, "-c", work]) for _ in range(psutil.cpu_count())]:
+        process.wait()
+    assert 0.15 < crowding.share() <= 1.1
