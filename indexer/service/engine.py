@@ -70,8 +70,8 @@ class Engine:
     def knows_pending(self) -> bool:
         """Until an existing store has opened, its vectors look pending."""
         vectors = self.vectors
-        is_known = vectors.ready or bool(vectors.problem or vectors.download) or not vectors.existed
-        return self.is_indexing() or (is_known and vectors.is_counted)
+        is_known = vectors.is_counted and (vectors.ready or bool(vectors.download) or not vectors.existed)
+        return is_known or bool(vectors.problem) or self.is_indexing()
 
     def progress(self) -> Progress:
         vectors = self.vectors

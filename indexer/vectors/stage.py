@@ -82,8 +82,8 @@ class VectorStage:
     @property
     def settled(self) -> bool:
         """Nothing more will happen unasked."""
-        is_done = self.ready and self._backlog.is_empty() and self._is_written
-        return self.is_counted and (is_done or bool(self.problem))
+        is_done = self.ready and self.is_counted and self._backlog.is_empty() and self._is_written
+        return is_done or bool(self.problem)
 
     @property
     def is_nearly_done(self) -> bool:
@@ -205,7 +205,7 @@ class VectorStage:
 
     def _finish_fresh(self) -> None:
         with self._state:
-            self._state.wait_for(lambda: self.is_counted, _LOAD_WAIT)
+            self._state.wait_for(lambda: self.is_counted or self.problem, _LOAD_WAIT)
         while self.ready and self.is_counted and not self.settled and self.pending <= _FRESH:
             with self._worker_lock, self._mending():
                 if self.ready:
@@ -214,7 +214,7 @@ class VectorStage:
     def _run(self) -> None:
         while True:
             with self._state:
-                self._state.wait_for(lambda: self._closed or not self.settled)
+                self._state.wait_for(lambda: self._closed or not (self.settled and self.is_counted))
             if self._closed:
                 return
             if not self.is_counted:
@@ -246,8 +246,9 @@ class VectorStage:
         try:
             wanted = cards.ids() if cards else {}
         except sqlite3.Error as error:
-            print(f"The catalog's cards could not be read: {error}")
-            time.sleep(1)  # A request will meet the failure too, and open the catalog anew.
+            self._give_up(TransientError(f"the catalog could not be read ({error}). Run `mc index`"))
+            with self._state:
+                self._state.wait_for(lambda: self._closed or cards is not self._cards or not self.problem)
             return
         with self._state:
             if cards is self._cards:
