@@ -1,6 +1,5 @@
-"""Keeps the vector store equal to the catalog's cards, in the background, and mends it when it breaks."""
+"""Keeps the vector store equal to the catalog's cards, in the background, and searches it."""
 
-import math
 import sqlite3
 import threading
 import time
@@ -8,17 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait as wait_for
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from indexer.base.errors import DamagedStore, McError, TransientError, raise_if_transient
-from indexer.base.folders import check_disk_space
+from indexer.base.errors import DamagedStore, McError, TransientError
 from indexer.base.pace import Pace
 from indexer.base.roots import ENDPOINT_PREFIX
 from indexer.base.settings import IndexSettings
 from indexer.base.shared_worker import SharedWorker
-from indexer.base.worker import Progress, WorkerDied
+from indexer.base.worker import WorkerDied
 from indexer.store.cards import Cards
 from indexer.vectors.backlog import Backlog, BatchSize
+from indexer.vectors.process import CALL_LIMIT, MOST_FAILURES, VectorProcess
 
 # A running batch shares the cores with a search, but cores idle between batches. So they are short in use.
 _BATCH_SECONDS = 0.1
@@ -30,41 +28,24 @@ _FRESH = 64  # So few pending vectors come from a save.
 _LONG_BACKLOG = 2000  # Cards. So many give way to other programs.
 _GIVING_WAY = 5  # The rest after a batch, as a multiple of its time, if others use every core.
 _BUSY_WAIT = 0.5  # For the nearest vectors, while a long backlog is being written to the store.
-_VECTORISER = "indexer.vectors.vectoriser:Vectoriser"
 _LOAD_WAIT = 30
-_CALL_LIMIT = 300
-_RETRY_SECONDS = 60
-_MOST_FAILURES = 3  # In a row. The first reopens the store, and the others rebuild it.
 
 
-class VectorStage:
+class VectorStage(VectorProcess):
     def __init__(
         self, folder: Path, settings: IndexSettings, model: str, notify: Callable[[str], None]
     ) -> None:
-        self.model = model
-        self.problem = ""  # Why there are no vectors.
-        self.download: Progress | None = None
+        super().__init__(folder, settings, model, notify)
         self.computed = 0
-        self.ready = False
-        self._folder = folder
-        self._settings = settings
-        self._notify = notify
-        self._worker: SharedWorker | None = None
+        self.is_counted = False  # Whether the backlog has read the catalog's cards.
         self._cards: Cards | None = None
         self._backlog = Backlog()
-        self.is_counted = False  # Whether the backlog has read the catalog's cards.
         self._updates: list[tuple[Sequence[str], set[str]]] | None = None  # Those made while it reads them.
         self._is_written = True  # The worker holds no vector back from the store.
-        self._state = threading.Condition()  # Guards the backlog and the flags.
-        self._worker_lock = threading.RLock()  # For every call but a search.
         self._searches = 0
         self._pace = Pace()
         self._batch = BatchSize()
-        self._failures = 0
-        self._retry_at = 0.0
         self._in_use_until = 0.0
-        self._erase = False
-        self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     @property
@@ -93,11 +74,6 @@ class VectorStage:
     def seconds_left(self) -> int | None:
         return self._pace.seconds_for(self.pending)
 
-    @property
-    def existed(self) -> bool:
-        """Whether an earlier service left vectors in the store."""
-        return (self._folder / ("chroma.shared" if self._settings.chroma_url else "chroma.json")).exists()
-
     def start(self) -> None:
         with self._state:
             if self._thread.ident is None:
@@ -121,16 +97,6 @@ class VectorStage:
                 self._state.notify_all()
             elif self._updates is not None:
                 self._updates.append((added, removed))
-
-    def restart(self, model: str, erase: bool = False) -> None:
-        """Load the model anew, which also retries after a problem."""
-        with self._worker_lock, self._state:
-            self.model = model
-            self.problem = ""
-            self.ready = False
-            self._failures = 0
-            self._erase |= erase
-            self._state.notify_all()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -158,7 +124,7 @@ class VectorStage:
             self.restart(self.model)
             wait = wait and not self._retry_at  # A lasting problem would hold up a search each minute.
         patience = _LOAD_WAIT if wait else 0
-        for _ in range(_MOST_FAILURES):
+        for _ in range(MOST_FAILURES):
             with self._state:
                 self._state.wait_for(lambda: self.ready or self.problem or self.download, patience)
             if exact:
@@ -176,29 +142,13 @@ class VectorStage:
                         raise
         return {}
 
-    def verify(self) -> None:
-        """Notice a store that has lost vectors since it was opened."""
-        with self._worker_lock, self._mending():
-            if self.ready:
-                self._call("verify")
-                self._failures = 0
-
-    def close(self) -> None:
-        with self._state:
-            self._closed = True
-            self._state.notify_all()
-        between_calls = self._worker_lock.acquire(timeout=2)
-        self._stop_worker()
-        if between_calls:
-            self._worker_lock.release()
-
     def _nearest(self, worker: SharedWorker, exact: bool, *arguments: object) -> dict[str, float]:
         call = worker.begin("search", *arguments)
         is_busy = self.pending > _LONG_BACKLOG and not exact
-        if not wait_for([call], _BUSY_WAIT if is_busy else _CALL_LIMIT).done:
+        if not wait_for([call], _BUSY_WAIT if is_busy else CALL_LIMIT).done:
             if is_busy:
                 return {}
-            raise WorkerDied(f"no answer in {_CALL_LIMIT} s")
+            raise WorkerDied(f"no answer in {CALL_LIMIT} s")
         found: dict[str, float] = call.result()
         self._failures = 0
         return found
@@ -261,21 +211,9 @@ class VectorStage:
 
     def _open(self) -> None:
         model = self.model
-        self._stop_worker()
-        self._worker = SharedWorker(_VECTORISER, self._downloading, credentials=True)
-        try:
-            self._worker.call("load", model, self._settings)
-        finally:
-            self.download = None
-        erase = self._erase
-        self._erase = False
         with self._state:
             wanted = list(self._backlog.wanted) if self._settings.chroma_url else []
-        try:
-            stored = self._call("open", self._folder, self._settings, erase, wanted)
-        except TransientError:
-            self._erase |= erase
-            raise
+        stored = self._start_worker(model, wanted)
         with self._state:
             self._backlog.set_stored(stored)
             self._is_written = True
@@ -321,62 +259,3 @@ class VectorStage:
             wished = _BATCH_SECONDS if began < self._in_use_until else _UNUSED_BATCH_SECONDS
             least = _SMALLEST_REQUEST if self.model.startswith(ENDPOINT_PREFIX) else _SMALLEST_BATCH
             self._batch.after_computed(time.monotonic() - began, wished, least)
-
-    @contextmanager
-    def _mending(self) -> Iterator[None]:
-        """Recover from a failure of the worker, or record it as the problem."""
-        try:
-            try:
-                yield
-            except (WorkerDied, DamagedStore, TransientError, RuntimeError) as error:
-                if not self._closed:
-                    self._recover(error)
-        except (McError, OSError) as error:
-            self._give_up(error)
-
-    def _recover(self, error: Exception) -> None:
-        """Opening the store verifies it, so a worker that died once is no reason to erase it."""
-        check_disk_space(self._folder, error)
-        raise_if_transient(error, "the vectors")
-        self._failures += 1
-        if self._failures > _MOST_FAILURES:
-            raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
-        if self._failures == 1 and not isinstance(error, DamagedStore):
-            with self._state:
-                self.ready = False
-                self._state.notify_all()
-            return
-        reason = error if isinstance(error, DamagedStore) else f"their process failed ({error})"
-        self._notify(f"Rebuilding the vectors: {reason}.")  # The cache makes that cheap.
-        with self._state:
-            self.ready = False
-            self._erase = True
-            self._backlog.set_stored(set())
-            self._state.notify_all()
-
-    def _give_up(self, error: Exception) -> None:
-        """Searches go on by keyword. The first one after `_retry_at` tries the vectors again."""
-        self._stop_worker()
-        with self._state:
-            self.ready = False
-            self.problem = str(error).rstrip(".")
-            if isinstance(error, TransientError):
-                self._retry_at = 0.0
-            elif self._failures > _MOST_FAILURES:
-                self._retry_at = math.inf
-            else:
-                self._retry_at = time.monotonic() + _RETRY_SECONDS
-            self._state.notify_all()
-
-    def _call(self, name: str, *arguments: object) -> Any:
-        assert self._worker
-        return self._worker.call(name, *arguments, timeout=_CALL_LIMIT)
-
-    def _stop_worker(self) -> None:
-        if self._worker:
-            self._worker.stop()
-
-    def _downloading(self, progress: Progress) -> None:
-        with self._state:
-            self.download = progress
-            self._state.notify_all()
