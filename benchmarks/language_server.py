@@ -1,4 +1,4 @@
-"""As much of an LSP client as it takes to ask a real server for references."""
+"""As much of an LSP client as it takes to ask a real server for references, or mc for a suggestion."""
 
 import json
 import subprocess
@@ -45,6 +45,18 @@ class LanguageServer:
 
     def definitions(self, position: Position) -> list[Position]:
         return self._locate("textDocument/definition", position)
+
+    def complete(self, position: Position, text: str) -> None:
+        """Change an open file's text, and wait for the suggestion at a place in it."""
+        document = {"uri": (self._root / position.path).as_uri()}
+        change = {"textDocument": document | {"version": next(self._ids)}, "contentChanges": [{"text": text}]}
+        self._send(method="textDocument/didChange", params=change)
+        self._request(
+            "textDocument/inlineCompletion",
+            textDocument=document,
+            position={"line": position.line - 1, "character": position.column},
+            context={"triggerKind": 2},
+        )
 
     def close(self) -> None:
         self._request("shutdown")

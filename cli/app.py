@@ -31,7 +31,7 @@ GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
     "See how it connects": [connections.refs, connections.impact],
     "Run the index": [indexing.index, indexing.status, indexing.stop],
-    "Serve other programs": [serving.mcp, serving.acp],
+    "Serve other programs": [serving.mcp, serving.acp, serving.lsp],
     "Set up": [configuring.config, configuring.auth, configuring.approvals, configuring.trust],
     "Check and tidy": [upkeep.doctor, upkeep.clean, upkeep.prune],
 }

@@ -314,6 +314,25 @@ class FindUnfinished(Request[Unfinished]):
     before: dict[str, str]  # The earlier text of each edited file. It is empty for a new one.
 
 
+class Signatures(TypedDict):
+    path: str
+    text: str  # In the file's order, each member below the line that opens its type.
+
+
+class LikelyCalls(TypedDict):
+    files: list[Signatures]  # The likeliest file first.
+
+
+@dataclass(frozen=True)
+class FindLikelyCalls(Request[LikelyCalls]):
+    """The definitions in other files that the code at a cursor is likely to need, within `size` bytes."""
+
+    path: str  # The buffer stands in for this file, which need not exist.
+    before: str
+    after: str
+    size: int
+
+
 class FileStatus(TypedDict):
     path: str
     indexed: bool
@@ -530,6 +549,36 @@ class SyntaxChecker:
 
     def close(self) -> None:
         self._worker.stop()
+
+
+class SuggestionTrimmer:
+    """Parses in a process of its own, and so never waits for the index. One thread uses it at a time."""
+
+    def __init__(self) -> None:
+        from indexer.base.worker import Worker
+
+        self._worker = Worker("indexer.chunking.suggestions")
+
+    def has_ended(self, language: str, before: str, suggestion: str, after: str) -> bool:
+        """Whether a suggestion that is still being written has gone past the end of its syntax node."""
+        return bool(self._call("has_ended", language, before, suggestion, after))
+
+    def trim(self, language: str, before: str, suggestion: str, after: str) -> str:
+        """A suggestion up to the end of its syntax node, less what follows the cursor already."""
+        return str(self._call("trim", language, before, suggestion, after))
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def _call(self, name: str, language: str, *texts: str) -> object:
+        from indexer.base.worker import WorkerDied
+
+        with suppress(WorkerDied):
+            return self._worker.call(name, language, *texts)
+        try:
+            return self._worker.call(name, "text", *texts)  # Brackets and indentation need no grammar.
+        except WorkerDied as error:
+            raise McError(f"The process that trims suggestions ended ({error}). Try again.") from None
 
 
 class Evaluation(TypedDict):

@@ -45,6 +45,7 @@ FLAGS = {
     "prune": "--json --older-than",
     "mcp": "",
     "acp": "-m --model --auto",
+    "lsp": "",
     "approvals": "--json --remove --clear",
     "auth": "--json --delete",
     "config": "--json --unset --repo",
@@ -52,6 +53,7 @@ FLAGS = {
 }
 SETTINGS = {
     "model": "",
+    "completion_model": "",
     "context_window": 0,
     "max_output_tokens": 0,
     "effort": "",

@@ -1,4 +1,4 @@
-"""`mc mcp` and `mc acp`. Each imports its own SDK only."""
+"""`mc mcp`, `mc acp` and `mc lsp`. Each imports its own SDK only."""
 
 from pathlib import Path
 from typing import Annotated
@@ -44,3 +44,19 @@ def acp(
     from cli.servers.acp.agent import serve
 
     run_until_signalled(serve(model, auto))
+
+
+def lsp() -> None:
+    """Serve tab completion to an editor, over LSP.
+
+    The editor starts this command, and talks to it on standard input. It also answers definition,
+    references and workspace symbols. No code is sent until `completion_model` names a model.
+
+    Examples:
+      mc config completion_model ollama:qwen2.5-coder:1.5b
+      mc lsp
+    """
+    from cli.event_loop import run_until_signalled
+    from cli.servers.lsp.server import serve
+
+    run_until_signalled(serve())

@@ -49,3 +49,8 @@ def language_named(word: str) -> str | None:
     """The language that a user means by a name or an extension, such as `Python` or `py`."""
     word = word.lower().lstrip(".")
     return word if word in known_languages() else _table().extensions.get(word)
+
+
+def extension_of(language: str) -> str:
+    """The usual one, which the table lists first."""
+    return next((word for word, named in _table().extensions.items() if named == language), "txt")

@@ -28,6 +28,7 @@ def _setting(default: Any, meaning: str, least: int = 1, choices: tuple[str, ...
 @dataclass(frozen=True)
 class AgentSettings:
     model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
+    completion_model: str = _setting("", "The model for tab completion in `mc lsp`, named as `model` is")
     context_window: int = _setting(
         0, "The tokens that a conversation may fill before it is compacted", least=0
     )

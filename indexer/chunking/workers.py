@@ -16,7 +16,8 @@ class Workers:
         self.extractors = WorkerPool("indexer.chunking.references.extraction")
         self.signatures = WorkerPool("indexer.chunking.signatures")
         self.scanners = WorkerPool("indexer.chunking.scanning")
-        self._pools = (self.parsers, self.extractors, self.signatures, self.scanners)
+        self.buffers = WorkerPool("indexer.chunking.buffers")
+        self._pools = (self.parsers, self.extractors, self.signatures, self.scanners, self.buffers)
 
     def parse(self, job: ParseJob, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
         """Parse every path of `known_digests`, in its order."""

@@ -46,10 +46,13 @@ class EarlierSources(Sources):
     def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
         found = [
             (path, definition)
-            for path, definition in super()._definitions_named(name)
+            for path, definition in self._indexed_definitions(name)
             if path not in self._versions or definition.kind == "extension"  # An extension binds no name.
         ]
         for path, version in self._versions.items():
             bindings = version.facts.bindings.get(name, [])
             found += [(path, binding.definition) for binding in bindings if binding.definition]
         return sorted(found)
+
+    def _indexed_definitions(self, name: str) -> list[tuple[str, Definition]]:
+        return super()._definitions_named(name)

@@ -145,6 +145,9 @@ class Resolver:
                 return found
         return [Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else []
 
+    def files_of(self, package: Package) -> list[str]:
+        return self._modules[package.system].files(package)
+
     def _direct_member(self, owner: Body | Package, name: str, kind: UseKind) -> list[Meaning]:
         if isinstance(owner, Package):
             modules = self._modules[owner.system]

@@ -9,6 +9,7 @@ from indexer.api import (
     FindDefinitions,
     FindImpact,
     FindImpactByFile,
+    FindLikelyCalls,
     FindReferences,
     FindSymbol,
     FindUnfinished,
@@ -20,6 +21,7 @@ from indexer.api import (
     Search,
 )
 from indexer.base.text import encodable
+from indexer.completion.calls import find_likely_calls
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
 from indexer.files.listing import why_unlisted
@@ -84,6 +86,7 @@ OPERATIONS = dict(
         FindImpact.answered_by(find_impact),
         FindImpactByFile.answered_by(find_impact_by_file),
         FindUnfinished.answered_by(find_unfinished),
+        FindLikelyCalls.answered_by(find_likely_calls),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),
     ]

@@ -83,4 +83,6 @@ def test_the_app_imports_nothing_slow():
     program = "import sys, cli.app; cli.app.build_app(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-P", "-c", program], text=True).split()
     assert "typer" in modules
-    assert not {"agent.loop", "openai", "mcp", "acp", "prompt_toolkit", "rich", "chromadb"} & set(modules)
+    assert not {"agent.loop", "openai", "mcp", "acp", "pygls", "prompt_toolkit", "rich", "chromadb"} & set(
+        modules
+    )

@@ -54,6 +54,7 @@ class ScriptedModel:
         self.script, self.requests, self.headers, self.pages = [], [], [], {}
         self.apis = []  # That of each request.
         self.visits = []  # Every path that was asked for, with its query.
+        self.routes = {}  # By path, a function that answers a request of any other API.
         self.default = Http(400, {"error": {"message": "the script has ended"}})
         owner = self
 
@@ -68,6 +69,12 @@ class ScriptedModel:
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 path = urlsplit(self.path).path
+                if path in owner.routes:
+                    owner.visits.append(self.path)
+                    owner.headers.append(self.headers)
+                    with suppress(ConnectionError):
+                        self.reply(owner.routes[path](request))
+                    return None
                 api = _APIS.get(path.removeprefix("/v1"))
                 if api is None or path in owner.pages or not path.startswith("/v1"):
                     return self.do_GET()

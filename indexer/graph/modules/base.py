@@ -21,6 +21,10 @@ class Modules(ABC):
     def parts(self, package: Package, name: str) -> list[Body]:
         """The files of a package, or the modules inside them, that may declare the name."""
 
+    def files(self, package: Package) -> list[str]:
+        """The files of a package, as far as they can be told without a name to look for."""
+        return [body.path for body in self.parts(package, "")]
+
     def child(self, package: Package, name: str) -> Package | None:
         """The package of that name inside another."""
         return None

@@ -24,6 +24,11 @@ class GoModules(Modules):
         paths = [path for path in self._defining(name) if path.endswith(".go")]
         return [Body(path) for path in paths if dirname(path) == package.name]
 
+    def files(self, package: Package) -> list[str]:
+        return [
+            path for path in self._sources.paths if path.endswith(".go") and dirname(path) == package.name
+        ]
+
     def implicit(self, path: str) -> list[Package]:
         return [Package("go", dirname(path))]
 

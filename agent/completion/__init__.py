@@ -1,0 +1,1 @@
+"""Tab completion: from a buffer and its cursor to a suggestion."""

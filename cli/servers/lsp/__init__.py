@@ -1,0 +1,1 @@
+"""`mc lsp`: tab completion and navigation for editors."""

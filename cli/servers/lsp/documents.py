@@ -1,0 +1,72 @@
+"""The editor's documents and positions, in mc's terms."""
+
+import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from lsprotocol import types
+from pygls.workspace import Workspace
+
+from agent.completion.buffer import Buffer
+from indexer.base.languages import extension_of, language_named
+from indexer.base.text import decode, encodable, unify_newlines
+
+_LANGUAGE_IDS = {"typescriptreact": "tsx", "javascriptreact": "javascript", "shellscript": "bash"}
+
+
+def file_of(uri: str) -> str:
+    """The absolute path, or "" for anything but a file on this machine."""
+    parts = urlsplit(uri)
+    path = unquote(parts.path, errors="surrogateescape")
+    is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
+    return path if is_local and "\0" not in path else ""
+
+
+class Documents:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._codec = workspace.position_codec
+
+    def buffer(self, uri: str, position: types.Position) -> Buffer | None:
+        """None for a document that is not open, or is neither a file nor untitled, such as an old commit's."""
+        document = self._workspace.text_documents.get(unquote(uri))
+        is_untitled = uri.startswith("untitled:") or uri == "file://"  # The second is Neovim's.
+        path = _untitled_name(document.language_id or "") if document and is_untitled else file_of(uri)
+        if not (document and path):
+            return None
+        # pygls would also end a line at a form feed.
+        lines = [f"{line}\n" for line in _lines_of(document.source)]
+        place = self._codec.position_from_client_units(lines, position)
+        text = "".join(lines).removesuffix("\n")
+        cursor = sum(map(len, lines[: place.line])) + min(place.character, len(lines[place.line]) - 1)
+        return Buffer(path, text[:cursor], text[cursor:], is_untitled)
+
+    def unsaved_lines(self, file: Path) -> list[str] | None:
+        """What the editor has of a file, if it is open."""
+        for document in self._workspace.text_documents.values():
+            if (path := file_of(document.uri)) and os.path.realpath(path) == str(file):
+                return _lines_of(document.source)
+        return None
+
+    def range_in(self, line: str, row: int, start: int, end: int) -> types.Range:
+        """Some characters of a line, in the units that were agreed with the editor."""
+        return types.Range(
+            types.Position(row, self._codec.client_num_units(line[:start])),
+            types.Position(row, self._codec.client_num_units(line[:end])),
+        )
+
+
+def saved_lines(file: Path) -> list[str]:
+    try:
+        return decode(file.read_bytes()).text.split("\n")
+    except OSError:
+        return []
+
+
+def _lines_of(source: str) -> list[str]:
+    return encodable(unify_newlines(source)).split("\n")
+
+
+def _untitled_name(language_id: str) -> str:
+    language = language_named(_LANGUAGE_IDS.get(language_id, language_id)) or "text"
+    return f"untitled.{extension_of(language)}"
