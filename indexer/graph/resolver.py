@@ -139,11 +139,15 @@ class Resolver:
         if found := self._direct_member(owner, name, kind):
             return found
         ancestors = self.ancestors(owner) if isinstance(owner, Body) else []
+        dead_ends: list[Meaning] = []
         for ancestor in ancestors:
             found = self._direct_member(ancestor, name, kind) if isinstance(ancestor, Body | Package) else []
-            if declarations(found):
+            meant = [meaning for item in declarations(found) for meaning in self.follow(item, kind)]
+            if any(meaning is not Opaque.UNKNOWN for meaning in meant):
                 return found
-        return [Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else []
+            if declarations(found):  # A file behind `export *` may import the name from that very module.
+                dead_ends = dead_ends or found
+        return dead_ends or ([Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else [])
 
     def files_of(self, package: Package) -> list[str]:
         return self._modules[package.system].files(package)

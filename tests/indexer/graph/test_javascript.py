@@ -34,6 +34,26 @@ def test_imports_aliases_and_re_exports(project, extension):
     project.check(f"lib/fees.{extension}:1", text.replace("EXT", extension))
 
 
+def test_a_barrel_whose_files_import_from_it(project):
+    project.check(
+        "total",
+        """
+        == all.ts
+        export * from './a'
+        export * from './fees'
+        export * from './z'
+        == a.ts
+        import { total } from './all'  <- import
+        total()  <- call
+        == fees.ts
+        export function total() {}
+        == z.ts
+        import { total } from './all'  <- import
+        total()  <- call
+        """,
+    )
+
+
 def test_a_default_export_under_any_name(project):
     project.check(
         "total",
