@@ -37,6 +37,7 @@ def record(root: Path, language: str, seed: int, count: int) -> list[dict[str, A
     calls = [
         Position(path, number, found.start())
         for path, lines in files.items()
+        if not any(line.startswith("//go:build") for line in lines)  # gopls refuses those of other builds.
         for number, line in enumerate(lines, 1)
         for found in CALL.finditer(line)
         if line.isascii() and not line.lstrip().startswith(("#", "//", "*", "/*"))

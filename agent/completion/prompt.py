@@ -7,9 +7,9 @@ from agent.models.infill import Gap
 from agent.sizes import size_of
 from indexer.api import FindLikelyCalls, Signatures
 
-# In bytes. At three for a token, the whole is under 2,000 tokens.
-_WHOLE = 5700
-_DEFINITIONS = 3400
+# In bytes. Dense code takes a token for every 2.6, so the whole stays within 2,000 tokens.
+_WHOLE = 5200
+_DEFINITIONS = 3000
 _SUFFIX = 600
 
 _COMMENT_MARKS = {

@@ -147,7 +147,7 @@ def test_a_long_buffer_is_cut_to_whole_lines_around_the_cursor(typist, model):
     suffix = infill.requests[0]["suffix"]
     assert prompt.startswith("# shop.py\ngröße_") and prompt.endswith("größe_1999 = 1\nx = ")
     assert suffix.startswith("\ngröße_0 = 1\n") and suffix.endswith(" = 1\n")
-    assert 5000 < len((prompt + suffix).encode()) < 6000
+    assert 5000 < len((prompt + suffix).encode()) <= 5200
 
 
 @pytest.mark.parametrize(

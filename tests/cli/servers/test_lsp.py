@@ -122,7 +122,7 @@ def test_navigation_follows_unsaved_lines_and_needs_no_model(repo, start, encodi
     repo.write("cart.py", CART)
     repo.write("bill.py", "class Bill:\n    def total(self):\n        return 1\n")
     repo.write("shop.py", shop.replace("‸", ""))
-    repo.write("shop.proto", "message Order {}\nmessage List { Order first = 1; }\n")
+    repo.write("shop.sol", "contract Order {}\ncontract List is Order {}\n")
     editor = start(encodings=(encoding,))
     editor.show("cart.py", "# Unsaved.\n" + CART)
 
@@ -131,8 +131,8 @@ def test_navigation_follows_unsaved_lines_and_needs_no_model(repo, start, encodi
     assert definition("shop.py", unmarked.replace(": Bag", ": ‸Bag")) == [("cart.py", 1, 6)]
     assert definition("shop.py", unmarked.replace("print", "pri‸nt")) == []
     assert definition("shop.py", unmarked + "‸empty()") == [("cart.py", 6, 4)]  # By name, as it is not saved.
-    assert definition("shop.proto", "message Order {}\nmessage List { ‸Order first = 1; }\n") == [
-        ("shop.proto", 0, 8)
+    assert definition("shop.sol", "contract Order {}\ncontract List is ‸Order {}\n") == [
+        ("shop.sol", 0, 9)
     ]
 
     place = editor.show("cart.py", "# Unsaved.\n" + CART.replace("total", "‸total"))
