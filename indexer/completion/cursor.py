@@ -45,11 +45,16 @@ class BufferSources(EarlierSources):
     def __init__(self, index: Index, saved: Sources, cursor: Cursor) -> None:
         super().__init__(index, {cursor.path: cursor.version})
         self._saved = saved
+        self._path = cursor.path
 
     def load(self, paths: Iterable[str]) -> None:
         missing = [path for path in paths if path not in self._facts]
         self._saved.load(missing)
         self._facts |= {path: self._saved.facts(path) for path in missing}
+
+    def files_with_member(self, owner: str, name: str) -> list[str]:
+        others = [path for path in self._saved.files_with_member(owner, name) if path != self._path]
+        return [*others, self._path]
 
     def _indexed_definitions(self, name: str) -> list[tuple[str, Definition]]:
         return self._saved.definitions_named(name)

@@ -1,47 +1,69 @@
 """What this buffer, and the files nearest to it, call on a receiver that is spelled as the cursor's is."""
 
-from collections import defaultdict
+from bisect import bisect
+from collections import Counter, defaultdict
+from functools import cache, lru_cache
 from heapq import nsmallest
 from os.path import commonprefix
 
 from indexer.completion.cursor import Cursor
-from indexer.graph.sources import Sources
-from indexer.store.facts import Call, Element, Expression, Instance, Member, Name, Self, Super, Use
+from indexer.graph.graph import current_graph
+from indexer.index import Index
+from indexer.store.facts import Call, Element, Expression, Facts, Instance, Member, Name, Self, Super, Use
 
 _MOST_NEIGHBOURS = 24
+_KEPT_FILES = 2000
 
 
 class Habits:
-    def __init__(self, saved: Sources, cursor: Cursor, family: str) -> None:
+    def __init__(self, index: Index, cursor: Cursor, family: str) -> None:
+        neighbourhood = index.derive(_Neighbourhood)
         self.receiver = _receiver_of(cursor.expression)
-        self.own: dict[str, list[Use]] = defaultdict(list)  # By the name that is called.
+        self.own = _calls_in(cursor.facts).get(self.receiver, {})  # By the name that is called.
         self.others: dict[str, dict[str, Use]] = defaultdict(dict)  # The same, with one call for each file.
-        self.anywhere: dict[str, int] = defaultdict(int)  # The neighbours that call a name on any receiver.
-        for name, uses in cursor.facts.uses.items():
-            if alike := list(filter(self._is_alike, uses)):
-                self.own[name] = alike
-        self.neighbours = self._nearest_files(saved, cursor.path, family)
-        saved.load(self.neighbours)
-        for path in self.neighbours:
-            for name, uses in saved.facts(path).uses.items():
-                if any(use.kind == "call" for use in uses):
-                    self.anywhere[name] += 1
-                    if alike_use := next(filter(self._is_alike, uses), None):
-                        self.others[name][path] = alike_use
+        self.anywhere: Counter[str] = Counter()  # The neighbours that call a name, on any receiver.
+        for path in neighbourhood.nearest(cursor.path, self.receiver, family):
+            calls = neighbourhood.calls(path)
+            self.anywhere.update({name for names in calls.values() for name in names})
+            for name, uses in calls.get(self.receiver, {}).items():
+                self.others[name][path] = uses[0]
 
-    def _is_alike(self, use: Use) -> bool:
-        return use.kind == "call" and _receiver_of(use.expression) == self.receiver
 
-    def _nearest_files(self, saved: Sources, own: str, family: str) -> list[str]:
+class _Neighbourhood:
+    """What is known of the saved files, kept from keystroke to keystroke."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._paths = cache(self._find_paths)
+        self.calls = lru_cache(_KEPT_FILES)(lambda path: _calls_in(current_graph(index).sources.facts(path)))
+
+    def nearest(self, own: str, receiver: str, family: str) -> list[str]:
         """The file's own copy in the index is older than the buffer, and has no say."""
-        if self.receiver.strip("$").isidentifier():
-            paths = saved.mentioning(self.receiver, family)
-        else:
-            paths = [
-                path for path in saved.paths if saved.has_facts(path) and saved.rules(path).family == family
-            ]
-        others = (path for path in paths if path != own)
-        return nsmallest(_MOST_NEIGHBOURS, others, key=lambda path: (-len(commonprefix([path, own])), path))
+        paths = self._paths(receiver if receiver.strip("$").isidentifier() else "", family)
+        place = bisect(paths, own)
+        around = paths[max(place - _MOST_NEIGHBOURS - 1, 0) : place + _MOST_NEIGHBOURS]
+        others = (path for path in around if path != own)
+        nearest = nsmallest(_MOST_NEIGHBOURS, others, key=lambda path: -len(commonprefix([path, own])))
+        current_graph(self._index).sources.load(nearest)
+        return nearest
+
+    def _find_paths(self, word: str, family: str) -> list[str]:
+        sources = current_graph(self._index).sources
+        if word:
+            return sources.mentioning(word, family)
+        return sorted(
+            path for path in sources.paths if sources.has_facts(path) and sources.rules(path).family == family
+        )
+
+
+def _calls_in(facts: Facts) -> dict[str, dict[str, list[Use]]]:
+    """By the receiver, then by the name."""
+    calls: dict[str, dict[str, list[Use]]] = defaultdict(dict)
+    for name, uses in facts.uses.items():
+        for use in uses:
+            if use.kind == "call":
+                calls[_receiver_of(use.expression)].setdefault(name, []).append(use)
+    return calls
 
 
 def _receiver_of(called: Name | Member) -> str:

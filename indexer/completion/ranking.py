@@ -4,13 +4,14 @@ Names are gathered from many places and scored. Only the best are then resolved,
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log1p
 from posixpath import dirname
 
 from msgspec.structs import replace
 
-from indexer.base.words import words
+from indexer.base.words import tokens, words
 from indexer.completion.cursor import BufferSources, Cursor
 from indexer.completion.habits import Habits
 from indexer.graph.graph import Graph
@@ -20,7 +21,8 @@ from indexer.index import Index
 from indexer.store.facts import FILE_SCOPE, Member, Name
 from indexer.store.records import Definition
 
-_MOST_NAMES = 200  # That are resolved.
+_MOST_NAMES = 120  # That are resolved.
+_MOST_USES = 40
 _MOST_FILES = 80  # Of one package or folder.
 _MOST_NAMESAKES = 2  # Such as overloads.
 _LINES_OF_CONTEXT = 12
@@ -48,7 +50,9 @@ class Ranking:
         self._sources = BufferSources(index, saved.sources, cursor)
         self._resolver = Resolver(self._sources)
         self._family = self._sources.rules(cursor.path).family
-        self._habits = Habits(saved.sources, cursor, self._family)
+        self._habits = Habits(index, cursor, self._family)
+        bindings = cursor.facts.bindings
+        self._imports = [name for name in bindings if any(item.kind == "alias" for item in bindings[name])]
         self._context = self._words_around()
         self._owners = self._find_owners()
         self._likely_types = self._guess_types() if self._is_open_ended() else []
@@ -66,11 +70,21 @@ class Ranking:
         names |= dict.fromkeys(self._names_in(self._owners), _IN_REACH)
         if isinstance(self._cursor.expression, Name):
             names |= self._bare_names()
-        scores = {name: weight + self._evidence(name) for name, weight in names.items()}
+        own = set() if self._is_open_ended() else self._own_names()
+        scores = {name: weight + self._evidence(name) for name, weight in names.items() if name not in own}
         for name in heapq.nlargest(_MOST_NAMES, scores, key=scores.__getitem__):
             for symbol in self._resolve(name)[:_MOST_NAMESAKES]:
                 if symbol.definition.kind != "module":
                     yield scores[name], symbol
+
+    def _own_names(self) -> set[str]:
+        """What the buffer itself defines in the receiver or the scope. Resolving them would only take time."""
+        path = self._cursor.path
+        defined = self._sources.symbols_in(path)
+        inside = [owner for owner in self._owners if isinstance(owner, Body) and owner.path == path]
+        if isinstance(self._cursor.expression, Name):  # A method need not hide a function of its name.
+            inside = [Body(path)]
+        return {symbol.name for symbol in defined if symbol.owner in inside}
 
     def _evidence(self, name: str) -> float:
         habits = self._habits
@@ -134,7 +148,7 @@ class Ranking:
         found = [
             symbol for name in sorted(named) for symbol in self._sources.symbols_named(name, self._family)
         ]
-        found += [symbol for name in self._imports() for symbol in self._meant_by(name)]
+        found += [symbol for name in self._imports for symbol in self._meant_by(name)]
         types = [symbol for symbol in found if symbol.definition.kind == "type"]
         return [
             value for symbol in types for value in self._resolver.evaluate(symbol.path, symbol.binding.value)
@@ -142,12 +156,11 @@ class Ranking:
 
     def _bare_names(self) -> dict[str, float]:
         """The imports, and what the files of the same folder define, which in some languages needs none."""
-        folder = dirname(self._cursor.path)
-        beside = [path for path in self._saved.sources.paths if dirname(path) == folder]
+        beside = self._index.derive(_files_by_folder).get(dirname(self._cursor.path), [])
         names = dict.fromkeys(self._defined_in(beside, owner=""), _IN_REACH)
-        for name in self._imports():
-            is_used = any(use.kind != "import" for use in self._cursor.facts.uses.get(name, []))
-            names[name] = _IMPORTED if is_used else _IMPORTED + _NOT_USED_YET
+        mentions = Counter(tokens("\n".join(self._cursor.version.lines)))  # Facts leave out distant bodies.
+        for name in self._imports:
+            names[name] = _IMPORTED if mentions[name] > 1 else _IMPORTED + _NOT_USED_YET
         return names
 
     def _names_in(self, owners: Iterable[Value]) -> Iterator[str]:
@@ -175,7 +188,7 @@ class Ranking:
             named = self._sources.definitions_named(scope.name)
             paths = [path for path, definition in named if definition.kind == "extension"]
             if self._sources.rules(owner.path).structural:
-                paths += self._resolver.files_of(Package("go", dirname(owner.path)))
+                paths += self._index.derive(_files_by_folder).get(dirname(owner.path), [])
             yield from self._defined_in(paths, scope.name)
 
     def _defined_in(self, paths: list[str], owner: str) -> Iterator[str]:
@@ -194,15 +207,11 @@ class Ranking:
         scored = []
         for uses in cursor.facts.uses.values():
             use = min(uses, key=lambda use: abs(use.line - cursor.line))
-            if use.kind != "use" or use.expression.text in self._imports():
+            if use.kind != "use" or use.expression.text in self._imports:
                 scored.append((_USED + _USED_NEARBY * self._nearness(use.line) ** 4, use))
-        for score, use in heapq.nlargest(_MOST_NAMES, scored, key=lambda pair: pair[0]):
+        for score, use in heapq.nlargest(_MOST_USES, scored, key=lambda pair: pair[0]):
             for symbol in symbols(self._resolver.meanings_of(cursor.path, use))[:1]:
                 yield score, symbol
-
-    def _imports(self) -> list[str]:
-        bindings = self._cursor.facts.bindings
-        return [name for name in bindings if any(binding.kind == "alias" for binding in bindings[name])]
 
     def _meant_by(self, name: str) -> list[Declared]:
         return symbols(self._resolver.meanings(self._cursor.path, Name(name, FILE_SCOPE), "use"))
@@ -230,3 +239,10 @@ class Ranking:
 
     def _is_of_family(self, path: str) -> bool:
         return self._sources.has_facts(path) and self._sources.rules(path).family == self._family
+
+
+def _files_by_folder(index: Index) -> dict[str, list[str]]:
+    folders: dict[str, list[str]] = {}
+    for path in sorted(index.catalog.files):
+        folders.setdefault(dirname(path), []).append(path)
+    return folders

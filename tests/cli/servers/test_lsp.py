@@ -131,9 +131,7 @@ def test_navigation_follows_unsaved_lines_and_needs_no_model(repo, start, encodi
     assert definition("shop.py", unmarked.replace(": Bag", ": ‸Bag")) == [("cart.py", 1, 6)]
     assert definition("shop.py", unmarked.replace("print", "pri‸nt")) == []
     assert definition("shop.py", unmarked + "‸empty()") == [("cart.py", 6, 4)]  # By name, as it is not saved.
-    assert definition("shop.sol", "contract Order {}\ncontract List is ‸Order {}\n") == [
-        ("shop.sol", 0, 9)
-    ]
+    assert definition("shop.sol", "contract Order {}\ncontract List is ‸Order {}\n") == [("shop.sol", 0, 9)]
 
     place = editor.show("cart.py", "# Unsaved.\n" + CART.replace("total", "‸total"))
     uses = editor.ask("textDocument/references", **place, context={"includeDeclaration": False})

@@ -97,3 +97,16 @@ def test_the_saved_copy_of_the_buffer_has_no_say(repo, index, crowded):
     index.refresh()
     assert shown(index, "a.py", buffer, 200) == unsaved
     assert "a.py" not in shown(index, "a.py", "‸")
+
+
+def test_a_long_buffer_keeps_its_distant_imports_and_fields(repo, index):
+    for path in ("base.py", "cart.py"):
+        repo.write(path, PROJECT[path])
+    index.refresh()
+    filler = "".join(
+        f"    # É {n}\n    def m{n}(self):\n        a = 1\n        b = 2\n        return a\n"
+        for n in range(60)
+    )
+    opening = "import cart\nclass Shop:\n    def __init__(self):\n        a = 1\n        self.held = cart.Cart()\n        b = 2\n"
+    buffer = f"{opening}{filler}    def pay(self):\n        self.held.‸\n{filler}"
+    assert "def save" in shown(index, "a.py", buffer)["base.py"]
