@@ -1,7 +1,9 @@
 """The wire protocol, against a server that we did not write. It says nothing about coding ability."""
 
 import json
+import os
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
@@ -96,3 +98,25 @@ def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):
     assert first["symbol"] in {"step_7", "step_20", "step_35", "step_50"}
     assert not [event for event in events if "too long" in event.get("message", "")]
     assert 1500 < events[-1]["usage"]["input_tokens"] < 4096
+
+
+def test_a_completion_appears_in_neovim_with_the_documented_set_up(repo, llama, tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs/completion.md").read_text()
+    (tmp_path / "init.lua").write_text(guide.partition("```lua\n")[2].partition("```")[0])
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    repo.mc("config", "completion_model", "llamacpp:smol")
+    repo.mc("config", "base_urls", f"llamacpp={llama}")
+    repo.write("fees.py", "def late_fee(days):\n    return days * 2\n")
+    file = repo.write("bill.py", "from fees import late_fee\r\n\r\ndays = 3  # 😀\r\n")
+    script = Path(__file__).with_name("completion.lua")
+    command = ["nvim", "--clean", "-n", "--headless", "-u", tmp_path / "init.lua", "-S", script, file]
+    done = subprocess.run(
+        command, cwd=repo.root, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=280
+    )
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert seen["shown"].startswith("fee(")
+    assert repo.read("bill.py").endswith(f"😀\r\nfee = late_{seen['shown']}\r\n")
+    assert seen["messages"] == [
+        "mc: llamacpp:smol cannot fill in the middle, so it sees only the code before the cursor."
+    ]

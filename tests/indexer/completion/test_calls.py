@@ -103,10 +103,8 @@ def test_a_long_buffer_keeps_its_distant_imports_and_fields(repo, index):
     for path in ("base.py", "cart.py"):
         repo.write(path, PROJECT[path])
     index.refresh()
-    filler = "".join(
-        f"    # É {n}\n    def m{n}(self):\n        a = 1\n        b = 2\n        return a\n"
-        for n in range(60)
-    )
-    opening = "import cart\nclass Shop:\n    def __init__(self):\n        a = 1\n        self.held = cart.Cart()\n        b = 2\n"
+    body = "        a = 1\n        {}\n        return a\n"
+    filler = "".join(f"    # É\n    def m{number}(self):\n{body.format('b = 2')}" for number in range(60))
+    opening = f"import cart\nclass Shop:\n    def __init__(self):\n{body.format('self.held = cart.Cart()')}"
     buffer = f"{opening}{filler}    def pay(self):\n        self.held.‸\n{filler}"
     assert "def save" in shown(index, "a.py", buffer)["base.py"]
