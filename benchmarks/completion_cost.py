@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from queue import SimpleQueue
 from random import Random
+from statistics import quantiles
 
 from benchmarks.checkouts import git
 from benchmarks.completion import cut
@@ -91,7 +92,9 @@ def main() -> None:
     with_definitions = [taken for taken, has_definitions in timings[_WARM_UP:] if has_definitions]
     print(f"first completion: {1000 * timings[0][0]:.0f} ms")
     print(f"completion: {percentiles(seconds)}; {len(with_definitions)} of {len(seconds)} had definitions")
-    print(f"warm search: {percentiles(searches[_WARM_UP // _SEARCH_EVERY + 1 :])}")
+    searches = searches[_WARM_UP // _SEARCH_EVERY + 1 :]
+    print(f"warm search: {percentiles(searches)}")
+    print(f"ratio at p95: {quantiles(seconds, n=20)[-1] / quantiles(searches, n=20)[-1]:.2f}")
     print(f"load average: {os.getloadavg()[0]:.1f}")
 
 

@@ -4,8 +4,9 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from agent.models.infill import Gap, InfillModel
 from agent.models.presets import Endpoint, resolve_endpoint
 from agent.tasks import run_abandonable
 from agent.workspace.secrets import Secrets
-from indexer.api import Signatures, SuggestionTrimmer, open_tree
+from indexer.api import IndexClient, Signatures, SuggestionTrimmer, open_tree
 from indexer.base.errors import McError, describe_error
 from indexer.base.roots import needs_confirmation
 from indexer.base.secrets import MASK
@@ -62,6 +63,15 @@ class Completer:
         except (McError, OSError) as error:
             self._say_once(describe_error(error))
         return ""
+
+    def warm_up(self) -> None:
+        """Start the index, and do now what would hold up the first suggestion. This blocks, and sends nothing."""
+        with suppress(McError, OSError):  # The first request meets the same error, and can report it.
+            client = IndexClient(self._root)
+            client.start()
+            if load_settings(self._root).completion_model:
+                import_module("openai")
+                client.ask(question_for(Buffer("untitled.py", "", "")))  # The graph then reads ahead.
 
     async def aclose(self) -> None:
         self._definitions.close()

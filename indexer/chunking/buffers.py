@@ -12,7 +12,7 @@ from indexer.chunking.references.extraction import encoded_facts
 CURSOR = "zqCursor"  # Stands for the name that is yet to be typed, so that the facts have a use of it.
 
 _SECONDS = 5
-_NEAR_LINES = 60
+_NEAR_LINES = 40
 _FUNCTION = re.compile(r"function|method|func_literal")
 _CONSTRUCTOR = re.compile(rb"(?i)init|construct|setup")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

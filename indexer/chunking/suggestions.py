@@ -11,7 +11,7 @@ from indexer.chunking.definitions import parse
 
 _SECONDS = 3
 _MOST_CUTS = 6  # Each costs a parse.
-_BRACKETS = ("()", "[]", "{}")
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _LONG_QUOTES = ('"""', "'''", "`")
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 # A run of statements starts where its first one does, but is no part of that one.

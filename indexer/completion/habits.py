@@ -11,7 +11,7 @@ from indexer.graph.graph import current_graph
 from indexer.index import Index
 from indexer.store.facts import Call, Element, Expression, Facts, Instance, Member, Name, Self, Super, Use
 
-_MOST_NEIGHBOURS = 24
+_MOST_NEIGHBOURS = 16
 _KEPT_FILES = 2000
 
 

@@ -43,8 +43,9 @@ class Navigation:
         if not name:
             return []
         # Its callees are quick to find, and its users may not be.
-        page = await self._resolved(buffer, name, callees=True, limit=0)
-        named = page or await self._index.ask(api.FindSymbol(name, limit=_MOST_NAMESAKES, columns=True))
+        if page := await self._resolved(buffer, name, callees=True, limit=0):
+            return self._locations(page["definitions"], name)
+        named = await self._index.ask(api.FindSymbol(name, limit=_MOST_NAMESAKES, columns=True))
         return self._locations(named["definitions"], name)
 
     async def references(self, buffer: Buffer, with_definitions: bool) -> list[types.Location]:

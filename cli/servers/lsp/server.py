@@ -4,7 +4,6 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -18,7 +17,6 @@ from agent.tasks import run_abandonable
 from cli.servers.lsp.documents import Documents, file_of
 from cli.servers.lsp.navigation import Navigation
 from indexer import __version__
-from indexer.api import IndexClient
 from indexer.base.errors import McError, describe_error
 from indexer.base.roots import find_root
 
@@ -113,11 +111,7 @@ class _Editor:
         if folder := file_of(uris[0]):
             self._root = find_root(Path(folder))
             self._completer = Completer(self._root, self._warn)
-        threading.Thread(target=self._warm_up, daemon=True).start()
-
-    def _warm_up(self) -> None:
-        with suppress(McError, OSError):  # The first request meets the same error, and can report it.
-            IndexClient(self._root).start()
+        threading.Thread(target=self._completer.warm_up, daemon=True).start()
 
     async def _suggest(self, buffer: Buffer) -> str:
         async with self._one_at_a_time:
