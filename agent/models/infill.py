@@ -169,7 +169,13 @@ class InfillModel:
             async with asyncio.timeout(self._patience):
                 response = await self._client.post(form.url, body=body, cast_to=httpx2.Response, stream=True)
             async with aclosing(response), aclosing(events_of(response)) as events:
-                while (event := await asyncio.wait_for(anext(events, None), self._patience)) is not None:
+                while True:
+                    async with asyncio.timeout(
+                        self._patience
+                    ):  # In Python 3.11, `wait_for` can lose a cancel.
+                        event = await anext(events, None)
+                    if event is None:
+                        break
                     yield _piece_of(event)
         except TimeoutError:
             raise ServerError(f"{endpoint.address} sent nothing for {self._patience:g} s.") from None
