@@ -7,7 +7,7 @@ from agent.models.infill import Gap
 from agent.sizes import size_of
 from indexer.api import FindLikelyCalls, Signatures
 
-# In bytes. Dense code takes a token for every 2.6, so the whole stays within 2,000 tokens.
+# In bytes. The whole is within 2,000 tokens, unless the code takes a token for every 2.6 or fewer.
 _WHOLE = 5200
 _DEFINITIONS = 3000
 _SUFFIX = 600
