@@ -53,8 +53,8 @@ def lsp() -> None:
     references and workspace symbols. No code is sent until `completion_model` names a model.
 
     Examples:
-      mc config completion_model ollama:qwen2.5-coder:1.5b
       mc lsp
+      mc -C ~/src/shop lsp
     """
     from cli.event_loop import run_until_signalled
     from cli.servers.lsp.server import serve
