@@ -21,6 +21,7 @@ from agent.conversation.rewinding import rewound
 from agent.conversation.storage import conversation_file, save_conversation
 from agent.events import Aside, Done, Emit, Failure, Notice, Retrieved
 from agent.exchange import Exchange
+from agent.helpers.delegate import Delegate
 from agent.images import image_from_file
 from agent.inbox import Inbox
 from agent.index import AsyncIndex
@@ -43,8 +44,11 @@ _MOST_IMAGES = 20
 class Agent:
     """A session, and the model that it talks to. The model is first contacted when it is needed."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, has_helpers: bool = True) -> None:
+        if has_helpers:
+            session = replace(session, toolset=session.toolset.with_more([Delegate(lambda: self._turn)]))
         self.session = session
+        self._turn: Turn | None = None  # The latest.
         self.model_name = session.settings.model
         self.connection: Connection | None = None
 
@@ -79,7 +83,8 @@ class Agent:
                 emit(Aside(assumed))
             for warning in (*self.session.mcp.take_warnings(), *self.session.skills.take_warnings()):
                 emit(Aside(warning))
-            await Turn(connection, prompt, emit, inbox or Inbox(), self._with_mentions).run()
+            self._turn = Turn(connection, prompt, emit, inbox or Inbox(), self._with_mentions)
+            await self._turn.run()
 
     async def connect(self) -> Connection:
         return self.connection or await self.switch_model(self.model_name)

@@ -86,6 +86,13 @@ class Connection:
         tracker.warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
         return cls(session, model, system, window, tracker)
 
+    def for_helper(self, session: Session, role: str) -> "Connection":
+        """Another session on the same model, with a window of its own and a last paragraph to its system prompt."""
+        system = f"{self.system_prompt}\n\n{session.workspace.secrets.mask(role)}"
+        window = replace(self.window, preamble=system + json.dumps(session.toolset.specs))
+        tracker = ContextTracker(session.conversation, session.workspace.files, session.reads, window)
+        return Connection(session, self.model, system, window, tracker)
+
     def used_tokens(self) -> int:
         return self.window.request_size(self.session.conversation.messages)
 

@@ -12,6 +12,7 @@ from indexer.base.passages import Context
 StopReason = Literal[
     "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
 ]
+HelperState = Literal["working", "asking", "done", "failed", "cancelled"]
 
 
 class Citation(TypedDict):
@@ -179,6 +180,27 @@ class IndexProgress(Event):
 
     type = "progress"
     progress: api.Progress
+
+
+@dataclass
+class HelperStatus(Event):
+    """A helper has begun, waits for the user's approval, or has ended. One that is done can be woken."""
+
+    type = "helper"
+    state: HelperState
+    text: str = ""  # Its report, or why it failed.
+
+
+@dataclass
+class FromHelper(Event):
+    """An event of a helper's turn. It is wrapped, so that no view can mistake it for the lead's."""
+
+    type = "from_helper"
+    agent: str
+    event: Event
+
+    def to_json(self) -> dict[str, Any]:
+        return self.event.to_json() | {"agent": self.agent}
 
 
 @dataclass

@@ -5,20 +5,20 @@ from itertools import chain
 
 from agent.connection import Connection
 from agent.context.findings import Inspector, Moment
-from agent.context.unfinished import UnfinishedWork
+from agent.context.unfinished import OwnPart, UnfinishedWork
 from agent.conversation.messages import UserMessage
 from agent.conversation.parts import DroppablePart, NoticePart, ResultPart
 from agent.events import Emit, Notice
 from agent.index import AsyncIndex
 from agent.integrations.language_servers.diagnostics import Diagnostics
-from agent.permissions.effects import TextChange
+from agent.tools.base import Result
 from indexer.api import IndexClient
 
 _SHARE = 0.3  # Of the room for a step's results.
 
 
 class Inspection:
-    def __init__(self, connection: Connection, emit: Emit) -> None:
+    def __init__(self, connection: Connection, emit: Emit, own_part: OwnPart | None = None) -> None:
         session = connection.session
         index = AsyncIndex(IndexClient(session.workspace.root))
         self._connection = connection
@@ -26,13 +26,13 @@ class Inspection:
         self._diagnostics = Diagnostics(
             session.language_servers, session.workspace, index, lambda: session.modes.sandbox is not None
         )
-        self._inspectors: list[Inspector] = [UnfinishedWork(index), self._diagnostics]
+        self._inspectors: list[Inspector] = [UnfinishedWork(index, own_part), self._diagnostics]
         self._last_edit: ResultPart | None = None  # Of the present step, as is the next.
         self._last_result: ResultPart | None = None
 
-    def note_result(self, part: ResultPart, change: TextChange | None) -> None:
+    def note_result(self, part: ResultPart, result: Result) -> None:
         self._last_result = part
-        if change:
+        for change in [result.change] if result.change else result.helpers_edits:
             self._last_edit = part
             for inspector in self._inspectors:
                 inspector.note_edit(change.path, change.before)

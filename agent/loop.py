@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Protocol
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
 from agent.context.citations import check_citations
-from agent.conversation.messages import ToolMessage, UserMessage
+from agent.context.findings import Report
+from agent.conversation.messages import InputMessage, ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, NoticePart, ResultPart
 from agent.events import Done, Emit, Failure, Notice, Retraction, Steered, StopReason
 from agent.exchange import Exchange
@@ -18,9 +20,11 @@ from agent.models.errors import CostLimit, CutOff
 from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
 from agent.repeats import Repeats
+from agent.sizes import clip
 from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
+from indexer.api import Finding
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
 
@@ -29,35 +33,54 @@ Mentioning = Callable[[Prompt, Emit], Awaitable[Prompt]]  # Adds what a prompt n
 _CHECK_REPAIRS = 3
 _WRITTEN_CALL_RETRIES = 2
 _KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
+_KEPT_NEWS = 600  # Bytes of a dropped message.
 _CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
 _WRITTEN_CALL = (
     "[mc] You wrote a tool call as text, so nothing was run. Make it as a real tool call, or answer in words."
 )
 
 
+class Teammate(Protocol):
+    """What ties a helper's turn to the others."""
+
+    recorder: Recorder  # The lead's, so that one undo takes back the work of all.
+
+    def take_news(self) -> list[Report]:
+        """What the others have sent since the last step."""
+
+    def own_part(self, finding: Finding) -> Finding | None:
+        """Tell the others what an edit leaves for them to mend, and return the rest."""
+
+    async def is_needed_after(self, answer: str) -> bool:
+        """Wait until there is news, or until all are done."""
+
+
 class Turn:
     def __init__(
-        self, connection: Connection, prompt: Prompt, emit: Emit, inbox: Inbox, with_mentions: Mentioning
+        self,
+        connection: Connection,
+        prompt: Prompt,
+        emit: Emit,
+        inbox: Inbox,
+        with_mentions: Mentioning,
+        teammate: Teammate | None = None,
     ) -> None:
         session = connection.session
         index = AsyncIndex.for_turn(session.workspace.root, emit)
-        self._connection = connection
+        self.connection = connection
         self._session = session
         self._conversation = session.conversation
-        self._emit = emit
-        self._inbox = inbox
-        self._with_mentions = with_mentions
+        self.emit = emit
+        self.inbox = inbox
+        self.with_mentions = with_mentions
         self._briefing = connection.briefing(prompt, index, emit)
         self._exchange = Exchange(connection, emit)
-        self._recorder = Recorder(
-            session.workspace.tree,
-            session.workspace.secrets.mask(prompt.question),
-            session.conversation.id,
-            warn=lambda message: emit(Notice(message)),
-        )
-        self._executor = session.executor(self._recorder, index, emit)
+        self.meter = self._exchange.meter
+        self._teammate = teammate
+        self.recorder = teammate.recorder if teammate else self._new_recorder(prompt)
+        self._executor = session.executor(self.recorder, index, emit)
         self._repeats = Repeats()
-        self._inspection = Inspection(connection, emit)
+        self._inspection = Inspection(connection, emit, teammate.own_part if teammate else None)
         self._answer = ""
         self._written_calls = 0
         self._failed_checks = 0
@@ -75,62 +98,78 @@ class Turn:
             raise
         except CostLimit as limit:
             stop_reason = "max_cost"
-            self._emit(Notice(str(limit)))
+            self.emit(Notice(str(limit)))
         except McError as error:
             stop_reason = "error"
             ending = error.ending if isinstance(error, CutOff) else ""
-            self._emit(Failure(self._session.workspace.secrets.mask(str(error)), ending))
+            self.emit(Failure(self._session.workspace.secrets.mask(str(error)), ending))
         finally:
             changed = self._close()
             if stop_reason:
-                self._emit(self._done(stop_reason, changed))
+                self.emit(self._done(stop_reason, changed))
+
+    def _new_recorder(self, prompt: Prompt) -> Recorder:
+        workspace = self._session.workspace
+        request = workspace.secrets.mask(prompt.question)
+        return Recorder(workspace.tree, request, self._conversation.id, lambda text: self.emit(Notice(text)))
 
     async def _take_steps(self) -> StopReason:
         settings = self._session.settings
         await self._briefing.open_turn()
-        self._connection.report_move()
+        self.connection.report_move()
         for _ in range(settings.max_steps):
+            self._hear_the_team()
             await self._hear_the_user()
             reply = await self._exchange.next_reply(on_overflow=self._briefing.refit)
             self._answer = reply.message.content
             if reply.message.calls:
                 await self._run_calls(reply)
                 if why := self._repeats.why_stuck():
-                    self._emit(Notice(why))
+                    self.emit(Notice(why))
                     return "stuck"
                 continue
             _require_answer(reply)
-            if self._asks_for_real_call() or self._inbox.has_steering:
+            if self._asks_for_real_call() or self.inbox.has_steering:
                 continue
             if await self._inspection.has_late_findings():
+                continue
+            if self._teammate and await self._teammate.is_needed_after(self._answer):
                 continue
             if await self._passes_check():
                 return "complete"
             if self._failed_checks > _CHECK_REPAIRS:
-                self._emit(Notice(f"`{settings.check}` still fails after {_CHECK_REPAIRS} tries to mend it."))
+                self.emit(Notice(f"`{settings.check}` still fails after {_CHECK_REPAIRS} tries to mend it."))
                 return "check_failed"
-        self._emit(
+        self.emit(
             Notice(
                 f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
             )
         )
         return "check_failed" if self._failed_checks else "max_steps"
 
+    def _hear_the_team(self) -> None:
+        for news in self._teammate.take_news() if self._teammate else ():
+            if not isinstance(self._conversation.messages[-1], InputMessage):
+                self._conversation.messages.append(UserMessage([]))
+            notice = NoticePart("", stand_in=clip(news.text, _KEPT_NEWS))
+            self._conversation.last_input.add(notice)
+            self.connection.tracker.extend(notice, news.text, news.quotes)
+
     async def _hear_the_user(self) -> None:
         """Pass on what the user has said and set since the last step. A line that cannot go stays in the inbox."""
-        while self._inbox.has_steering:
-            line = self._inbox.lines.pop(0)
+        while self.inbox.has_steering:
+            line = self.inbox.lines.pop(0)
             try:
-                await self._briefing.steer(await self._with_mentions(Prompt(line), self._emit))
+                await self._briefing.steer(await self.with_mentions(Prompt(line), self.emit))
             except BaseException:
-                self._inbox.lines.insert(0, line)
+                self.inbox.lines.insert(0, line)
                 raise
-            self._emit(Steered(line))
+            self.emit(Steered(line))
         await self._session.workspace.files.buffers.refresh_known()
-        self._connection.report_mode()
+        self.connection.report_mode()
 
     async def _run_calls(self, reply: Reply) -> None:
-        limit = self._connection.window.result_limit
+        limit = self.connection.window.result_limit
         self._written_calls = 0
         self._repeats.begin_step()
         await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
@@ -143,7 +182,7 @@ class Turn:
             return False
         self._answer = ""
         self._written_calls += 1
-        self._emit(Retraction("That was a tool call written as text, so nothing was run."))
+        self.emit(Retraction("That was a tool call written as text, so nothing was run."))
         if self._written_calls > _WRITTEN_CALL_RETRIES:
             raise McError(
                 "The model keeps writing its tool calls as text. Turn on tool calling for it in the server, "
@@ -156,15 +195,15 @@ class Turn:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _stand_in(result), failed=result.failed)
-        self._connection.tracker.add(message, part, result.quotes, result.revision)
-        self._inspection.note_result(part, result.change)
+        self.connection.tracker.add(message, part, result.quotes, result.revision)
+        self._inspection.note_result(part, result)
         for image in result.images:
             message.add(image)
         if result.failed and not result.skipped and reply.cut_off:
             message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))
-        if nudge := self._repeats.note(call, result, self._recorder.change_count):
+        if nudge := self._repeats.note(call, result, self.recorder.change_count):
             message.add(NoticePart(nudge, stand_in=nudge))
-        self._save()
+        self.save()
 
     async def _passes_check(self) -> bool:
         """Run the user's check if files have changed. A failure goes to the model, as the next thing to mend."""
@@ -172,26 +211,26 @@ class Turn:
             return True
         command = self._session.settings.check
         if command and self._conversation.unchecked:
-            limit = self._connection.window.result_limit
+            limit = self.connection.window.result_limit
             result = await self._executor.run_own_call(Check(), {"command": command}, limit)
             if result.failed:
                 self._failed_checks += 1
                 self._ask_to_mend(command, result)
                 return False
         self._conversation.unchecked = False
-        self._checked_changes = self._recorder.change_count
+        self._checked_changes = self.recorder.change_count
         return True
 
     def _ask_to_mend(self, command: str, result: Result) -> None:
         message = UserMessage([])
         self._conversation.messages.append(message)
         output = ResultPart(fenced(result.text), "[mc] The check's output was dropped to save room.")
-        self._connection.tracker.add(message, output, result.quotes)
+        self.connection.tracker.add(message, output, result.quotes)
         request = f"[mc] The user's check, `{command}`, failed with the output above. Mend the cause."
         message.add(NoticePart(request, stand_in=request))
 
-    def _save(self) -> None:
-        if self._recorder.change_count > self._checked_changes:
+    def save(self) -> None:
+        if self.recorder.change_count > self._checked_changes:
             self._conversation.unchecked = True
         self._session.save()
 
@@ -200,15 +239,15 @@ class Turn:
         self._inspection.close()
         try:
             self._conversation.answer_open_calls()
-            self._save()
+            self.save()
         finally:
-            changed = self._recorder.close()
+            changed = [] if self._teammate else self.recorder.close()
         return changed
 
     def _done(self, stop_reason: StopReason, changed: list[str]) -> Done:
-        citations = check_citations(self._answer, self._connection.tracker.ledger, self._conversation.root)
+        citations = check_citations(self._answer, self.connection.tracker.ledger, self._conversation.root)
         saved_as = self._conversation.id if self._conversation.messages else None
-        return Done(stop_reason, self._answer, citations, self._exchange.meter.usage, saved_as, changed)
+        return Done(stop_reason, self._answer, citations, self.meter.usage, saved_as, changed)
 
 
 def _require_answer(reply: Reply) -> None:

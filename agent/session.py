@@ -20,7 +20,7 @@ from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
 from agent.modes import Modes
 from agent.permissions.policy import Policy
-from agent.tools.base import AnyTool
+from agent.tools.base import AnyTool, Bounds
 from agent.tools.builtin import BUILTIN_TOOLS
 from agent.tools.builtin.execute_command import ExecuteCommand
 from agent.tools.executor import Executor
@@ -47,6 +47,8 @@ class Session:
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
     is_described_as_sandboxed: bool = False  # By the command tool, whatever the mode becomes.
+    is_stored: bool = True  # A stored conversation is what `--continue` takes up.
+    bounds: Bounds | None = None  # A helper's.
     mcp: McpServers = field(kw_only=True)
     skills: Skills = field(kw_only=True)
 
@@ -123,6 +125,7 @@ class Session:
             self.settings,
             emit,
             self._held_lines,
+            self.bounds,
         )
 
     def _held_lines(self) -> tuple[LineRange, ...]:
@@ -134,7 +137,8 @@ class Session:
         """Mask the conversation and store it. Each request follows a save, so all that is sent is masked."""
         if self.conversation.messages:
             self.conversation.mask(self.workspace.secrets.mask)
-            save_conversation(self.conversation)
+            if self.is_stored:
+                save_conversation(self.conversation)
 
     async def close(self) -> None:
         self.workspace.close()

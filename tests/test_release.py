@@ -91,6 +91,7 @@ AGENT_TOOLS = {
     "remember": "note:string scope?:project|user",
     "find_references": "name:string path?:string depth?:integer callees?:boolean offset?:integer",
     "update_plan": "steps:array",
+    "delegate": "tasks:array",
 }
 MCP_TOOLS = {
     "search_code": "query:string path?:string limit?:integer",
@@ -323,6 +324,19 @@ def test_the_agents_tools(repo, model):
     tools = {tool["function"]["name"]: tool["function"] for tool in model.requests[0]["tools"]}
     for name, arguments in AGENT_TOOLS.items():
         assert_arguments(tools[name]["parameters"], arguments)
+
+
+def test_helpers_their_tool_and_their_events(repo, model):
+    model.says(call("delegate", tasks=[{"name": "a", "task": "Look.", "paths": ["a/"]}]), "Seen.", "Done.")
+    events = events_of(repo, "hello")
+    lead, helper = (
+        {tool["function"]["name"]: tool["function"] for tool in one["tools"]} for one in model.requests[:2]
+    )
+    assert_arguments(
+        lead["delegate"]["parameters"]["properties"]["tasks"]["items"], "name:string task:string paths?:array"
+    )
+    assert_arguments(helper["send_message"]["parameters"], "to:string text:string wait?:boolean")
+    assert_keys(next(event for event in events if event["type"] == "helper"), "agent state text")
 
 
 def test_the_mcp_servers_tools(shop):

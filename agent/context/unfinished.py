@@ -1,6 +1,7 @@
 """Tells the model what the edits of one reply have left undone, once all of its calls have run."""
 
 import asyncio
+from collections.abc import Callable
 
 from agent.context.findings import LINE_WIDTH, Moment, Report, rows_that_fit
 from agent.conversation.quotes import Quote
@@ -25,12 +26,15 @@ _FATES = {
     "signature": "`{symbol}` now takes `{detail}`",
 }
 
+OwnPart = Callable[[Finding], Finding | None]  # Hands on what is for others to mend, and returns the rest.
+
 
 class UnfinishedWork:
     """The edits of one turn that have yet to be judged."""
 
-    def __init__(self, index: AsyncIndex) -> None:
+    def __init__(self, index: AsyncIndex, own_part: OwnPart | None = None) -> None:
         self._index = index
+        self._own_part = own_part
         self._before: dict[str, str] = {}
         self._told: set[tuple[str, str, str, str]] = set()
         self._is_due = False
@@ -52,8 +56,10 @@ class UnfinishedWork:
         self._before = {path: self._before[path] for path in unfinished["broken"]}
         findings = [item for item in unfinished["findings"] if _key(item) not in self._told]
         self._told.update(map(_key, findings))
+        if self._own_part:
+            findings = list(filter(None, map(self._own_part, findings)))
         listed = findings[:_MOST_FINDINGS]
-        reports = [_report(finding, limit // len(listed)) for finding in listed]
+        reports = [describe_finding(finding, limit // len(listed)) for finding in listed]
         if others := [item["symbol"] for item in findings[_MOST_FINDINGS:] if item["kind"] != "repeat"]:
             headline = f"Unfinished: uses are also left of {clip(', '.join(others), _NAMES_SIZE)}."
             reports.append(Report(f"[mc] {headline}", headline, quotes=[]))
@@ -64,7 +70,7 @@ def _key(finding: Finding) -> tuple[str, str, str, str]:
     return finding["kind"], finding["path"], finding["symbol"], finding["detail"]
 
 
-def _report(finding: Finding, limit: int) -> Report:
+def describe_finding(finding: Finding, limit: int) -> Report:
     if finding["kind"] == "repeat":
         twin = finding["lines"][0]
         headline = f"`{finding['symbol']}` nearly repeats `{finding['detail']}` at {_place(twin)}."

@@ -35,6 +35,7 @@ class Conversation(Struct):
     orientation: str = ""  # Part of the system prompt. It is made once, so that the prefix cache holds.
     folder: str = ""  # Where the model was last told that the user stands, from the root.
     mode: str = ""  # The last one that the model was told of.
+    progress: str = ""  # How far the running call has come, for its result if it is interrupted.
     messages: list[Message] = field(default_factory=list)  # What the model is sent.
     archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
     shown: ShownLines = field(default_factory=ShownLines)
@@ -74,6 +75,7 @@ class Conversation(Struct):
 
     def mask(self, mask: Mask) -> None:
         self.orientation = mask(self.orientation)
+        self.progress = mask(self.progress)
         for message in self.messages + self.archive:
             for part in message.parts:
                 part.mask(mask)
@@ -83,6 +85,6 @@ class Conversation(Struct):
         answered = {message.call_id for message in self.messages if isinstance(message, ToolMessage)}
         for call in calls_in(self.messages):
             if call.id not in answered:
-                self.messages.append(
-                    ToolMessage([ResultPart(_UNFINISHED, _UNFINISHED, failed=True)], call.id)
-                )
+                text = f"{_UNFINISHED}\n{self.progress}".rstrip()
+                self.messages.append(ToolMessage([ResultPart(text, _UNFINISHED, failed=True)], call.id))
+                self.progress = ""

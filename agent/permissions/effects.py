@@ -14,15 +14,20 @@ class Effect(Enum):
     JOB = "job"  # Runs or looks after a command that the user has already approved.
     NOTE = "note"  # Keeps something in mc's own data.
     EXTERNAL = "tool"  # Calls another program's tool, which may do anything.
+    TEAM = "team"  # Starts helpers, or talks to one. Their own calls are judged one by one.
 
     @property
     def is_read_only(self) -> bool:
-        """Whether such a tool changes nothing, so that it runs in plan mode, and its calls side by side."""
+        """Whether such a tool changes nothing, so that its calls run side by side."""
         return self in (Effect.SEARCH, Effect.READ, Effect.DISPLAY)
 
     @property
+    def runs_in_plan_mode(self) -> bool:
+        return self.is_read_only or self is Effect.TEAM
+
+    @property
     def needs_approval(self) -> bool:
-        return not self.is_read_only and self is not Effect.JOB
+        return not self.runs_in_plan_mode and self is not Effect.JOB
 
     @property
     def runs_programs(self) -> bool:
@@ -52,6 +57,7 @@ class Proposal:
     sandbox: Literal["inside", "outside"] | None = None  # Where it acts, if there is a sandbox.
     offer: tuple[str, ...] = ()  # The kind or the prefixes that "always" would allow. The policy sets it.
     call_id: str = ""
+    agent: str = ""  # The helper that asks.
 
     @property
     def can_be_kept(self) -> bool:

@@ -1,5 +1,6 @@
 """Who decides whether a proposal may go ahead: a flag, the sandbox, an earlier answer, or the user."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,20 +31,33 @@ class Policy:
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
     granted: set[tuple[Effect, str]] = field(default_factory=set)  # The offers taken in this conversation.
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # Helpers ask one at a time.
 
     async def require_approval(self, proposal: Proposal, root: Path) -> None:
         """Return if the proposal is approved, and raise what the model should be told if it is not."""
-        is_too_risky = proposal.risk is not None and not self.allow_risky
-        if not is_too_risky and proposal.sandbox != "outside":
-            if self.yes or proposal.sandbox == "inside":
-                return
-            missing = self._missing_grants(proposal, root)
-            if missing == []:
-                return
-            if missing and not proposal.risk:
-                proposal = replace(proposal, offer=tuple(missing))
+        if self._question_about(proposal, root) is None:
+            return
+        async with self.asking:
+            if question := self._question_about(proposal, root):  # An "always" may have come meanwhile.
+                await self._ask(question, root)
+
+    def _question_about(self, proposal: Proposal, root: Path) -> Proposal | None:
+        """The proposal with what "always" would allow, or None if it may go unasked."""
+        if self._is_too_risky(proposal) or proposal.sandbox == "outside":
+            return proposal
+        if self.yes or proposal.sandbox == "inside":
+            return None
+        missing = self._missing_grants(proposal, root)
+        if missing == []:
+            return None
+        return replace(proposal, offer=tuple(missing)) if missing and not proposal.risk else proposal
+
+    def _is_too_risky(self, proposal: Proposal) -> bool:
+        return proposal.risk is not None and not self.allow_risky
+
+    async def _ask(self, proposal: Proposal, root: Path) -> None:
         if self.ask_user is None:
-            why = f" This command {proposal.risk}." if is_too_risky else ""
+            why = f" This command {proposal.risk}." if self._is_too_risky(proposal) else ""
             raise ToolError(f"Declined: there is no terminal to ask at.{why} {_way_forward(proposal)}")
         decision = await self.ask_user(proposal)
         if not decision.approved:

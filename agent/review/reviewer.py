@@ -28,25 +28,19 @@ class Outcome(NamedTuple):
     unread_reply: str = ""
 
 
-class _UnstoredSession(Session):
-    def save(self) -> None:
-        """Mask what is about to be sent. Were it stored, `mc ask --continue` would take it up."""
-        self.conversation.mask(self.workspace.secrets.mask)
-
-
 class Reviewer:
     def __init__(self, user: Agent, emit: Emit) -> None:
         """A reviewer with the model, the bill and the known secrets of the user's agent, and none of its rights."""
         given = user.session
         settings = replace(given.settings, model=user.model_name, budget=0, check="")
-        session = _UnstoredSession.open(
+        session = Session.open(
             Conversation(given.workspace.root), settings, Policy(), read_only=True, folder=given.folder
         )
         for secret in given.workspace.secrets.masker.secrets:
             session.workspace.secrets.add_key(secret.value)
         self.workspace = session.workspace
         self.usage = Usage()
-        self._agent = Agent(replace(session, bill=given.bill))
+        self._agent = Agent(replace(session, bill=given.bill, is_stored=False), has_helpers=False)
         self._emit = emit
         self._done = events.Done("error")
         self._failure = ""

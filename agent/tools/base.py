@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from agent.conversation.checklist import Step
 from agent.conversation.parts import ImagePart
@@ -38,6 +38,16 @@ class ToolContext:
     show_output: Callable[[str], None]  # Shows the user what a running command prints.
 
 
+class Bounds(Protocol):
+    """The part of the repository that a helper may change."""
+
+    def require(self, path: str) -> None:
+        """Raise a `ToolError` unless this file is in it."""
+
+    def confine(self, sandbox: Sandbox) -> Sandbox:
+        """The sandbox for the helper's commands."""
+
+
 @dataclass(frozen=True)
 class Result:
     text: str  # For the model.
@@ -51,6 +61,7 @@ class Result:
     change: TextChange | None = None  # An edit, as the user is shown it.
     revision: Revision | None = None  # The same edit, as the model may see it.
     checklist: list[Step] | None = None
+    helpers_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
 
 
 @dataclass(frozen=True)

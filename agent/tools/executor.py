@@ -19,7 +19,7 @@ from agent.permissions.policy import Policy
 from agent.sizes import clip
 from agent.tools import edits
 from agent.tools.arguments import parse_json_object
-from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
+from agent.tools.base import AnyTool, Bounds, Edit, EditTool, Result, Tool, ToolContext
 from agent.tools.coercion import coerced
 from agent.tools.failure_lines import with_named_lines
 from agent.tools.new_repositories import disarming_new_repositories
@@ -36,8 +36,8 @@ from indexer.base.text import encodable
 KeepResult = Callable[[CallPart, Result], None]
 
 _SMALLEST_RESULT = 400
-# These would test, or commit, a change that is only half made.
-_SKIPPED_AFTER_A_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL)
+# These would test, commit or announce a change that is only half made.
+_SKIPPED_AFTER_A_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL, Effect.TEAM)
 _SKIPPED = Result(
     "Not run, because an edit before it failed. Mend that edit, then make this call again.",
     "skipped",
@@ -61,6 +61,7 @@ class Executor:
     settings: Settings
     emit: Emit
     held_lines: Callable[[], tuple[LineRange, ...]]  # What the model has of the files as they are now.
+    bounds: Bounds | None = None
 
     async def run_calls(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
         """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
@@ -135,12 +136,15 @@ class Executor:
         def show_output(text: str) -> None:
             self.emit(ToolOutput(call.id, self.workspace.secrets.mask(text)))
 
+        sandbox = self.modes.sandbox
+        if sandbox and self.bounds:
+            sandbox = self.bounds.confine(sandbox)
         return ToolContext(
             self.workspace.files,
             self.reads,
             self.index,
             self.jobs,
-            self.modes.sandbox,
+            sandbox,
             self.settings,
             limit,
             show_output,
@@ -148,10 +152,10 @@ class Executor:
 
     async def _perform(self, call: CallPart, context: ToolContext) -> Result:
         tool = self.toolset.require(call.name)
-        if not tool.effect.is_read_only:
+        if not tool.effect.runs_in_plan_mode:
             self._refuse_if_planning()
         given = parse_json_object(call.arguments)
-        if tool.effect in (Effect.NOTE, Effect.DISPLAY):  # Their arguments are stored, or shown.
+        if tool.effect in (Effect.NOTE, Effect.DISPLAY, Effect.TEAM):  # Their arguments are stored, or shown.
             given = call.masked_arguments(self.workspace.secrets.mask)
         arguments = tool.arguments.parse(coerced(given, tool.spec()["parameters"]))
         if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(
@@ -196,6 +200,8 @@ class Executor:
         return replace(result, text="\n".join([result.text, *notes]))
 
     async def _write(self, call: CallPart, edit: Edit, context: ToolContext) -> Result:
+        if self.bounds:
+            self.bounds.require(edit.path)
         if edit.data == edit.file.data:
             return Result(f"{edit.path} already has that text.", "unchanged")
         change = edits.checked_change(edit)

@@ -1,5 +1,6 @@
 """The executor's step for a `.git` that a sandboxed command makes. No mount can guard what is not there yet."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -21,7 +22,8 @@ async def disarming_new_repositories(sandbox: Sandbox | None, emit: Emit) -> Asy
         yield notes
     finally:
         for dot_git, inode in (await run_to_completion(sandbox.repositories)).items():
-            if inode not in known and can_run_programs(dot_git):
+            # The end of another helper's command may just have set it aside.
+            if inode not in known and os.path.lexists(dot_git) and can_run_programs(dot_git):
                 message = (
                     f"A new .git was renamed to {set_aside(dot_git)}, "
                     "because its hooks or settings could run code outside the sandbox."

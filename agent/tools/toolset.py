@@ -1,6 +1,6 @@
 """The tools that one conversation offers. The list never changes, which keeps the cached prefix."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from agent.conversation.parts import CallPart, Mask
 from agent.errors import ToolError
@@ -31,8 +31,12 @@ class Toolset:
         tools = [tool for tool in self._known.values() if tool.smallest_window <= size]
         return Toolset(tools, self.read_only, self._find_unlisted)
 
-    def with_more(self, tools: Iterable[AnyTool], find_unlisted: FindTool) -> "Toolset":
-        return Toolset([*self._known.values(), *tools], self.read_only, find_unlisted)
+    def with_more(self, tools: Iterable[AnyTool], find_unlisted: FindTool | None = None) -> "Toolset":
+        return Toolset([*self._known.values(), *tools], self.read_only, find_unlisted or self._find_unlisted)
+
+    def without(self, effects: Collection[Effect]) -> "Toolset":
+        tools = [tool for tool in self._known.values() if tool.effect not in effects]
+        return Toolset(tools, self.read_only, self._find_unlisted)
 
     def find(self, name: str) -> AnyTool | None:
         """The tool of that name, even if it is withheld."""
@@ -55,4 +59,4 @@ class Toolset:
         return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)
 
     def _allows(self, tool: AnyTool) -> bool:
-        return tool.effect in (Effect.SEARCH, Effect.READ) or not self.read_only
+        return tool.effect in (Effect.SEARCH, Effect.READ, Effect.TEAM) or not self.read_only

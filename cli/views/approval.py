@@ -14,7 +14,7 @@ from cli.views.questions import Questions, reason_for_no
 async def ask_approval(questions: Questions, proposal: Proposal) -> Decision:
     return await questions.decide(
         lambda console: _show(console, proposal),
-        _question(proposal),
+        f"{proposal.agent} asks: {_question(proposal)}" if proposal.agent else _question(proposal),
         inert(_choices(proposal)),
         lambda line: _read_decision(line, proposal),
     )

@@ -23,19 +23,25 @@ class CallView:
             (inert(call.label), "bold"), " ", inert(call.subject), no_wrap=True, overflow="ellipsis"
         )
         self._tail: list[str] = []
+        self._has_begun = False
         self._printed = 0
 
     def draw(self) -> None:
         tail = [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in self._tail]
         self._screen.draw(Group(Spinner("dots", self._title), *tail))
 
+    def begin(self) -> None:
+        """Print the title, as lines will come between it and the result."""
+        if not self._has_begun:
+            self._screen.line(Text.assemble(("● ", "dim"), self._title))
+        self._has_begun = True
+
     def add_output(self, text: str) -> None:
         lines = inert(text).removesuffix("\n").split("\n")
         if self._compact:
             self._tail = (self._tail + lines)[-_TAIL_LINES:]
             return
-        if not self._printed:
-            self._screen.line(Text.assemble(("● ", "dim"), self._title))
+        self.begin()
         if self._printed < _MOST_OUTPUT:
             self._screen.err.print(Text("\n".join(f"  {line}" for line in lines), "dim"), soft_wrap=True)
         self._printed += len(text)
@@ -44,7 +50,7 @@ class CallView:
         summary = Text(inert(" ".join(result.summary.split())), "red" if result.error else "dim")
         mark = ("✗ ", "red") if result.error else ("● ", "green")
         title_width = self._screen.err.width - len(summary) - _DECORATION
-        if self._printed:
+        if self._has_begun:
             cut = " (the output above is cut short)" if self._printed > _MOST_OUTPUT else ""
             self._screen.line(Text.assemble("  ", mark, summary, cut))
         elif result.error and len(summary) > _SHORT_TEXT and len(self._title) > title_width:

@@ -1,6 +1,16 @@
 """A turn's events as JSON, one a line, for `mc ask --json`."""
 
-from agent.events import Done, Event, Failure, IndexProgress, Reasoning, Retrieved, StopReason, ToolApproved
+from agent.events import (
+    Done,
+    Event,
+    Failure,
+    FromHelper,
+    IndexProgress,
+    Reasoning,
+    Retrieved,
+    StopReason,
+    ToolApproved,
+)
 from cli.views.plain import print_json
 from cli.views.progress import ProgressView
 
@@ -12,6 +22,10 @@ class JsonView:
         self._has_ended = False
 
     def show(self, event: Event) -> None:
+        if isinstance(event, FromHelper) and isinstance(
+            event.event, IndexProgress | Reasoning | ToolApproved
+        ):
+            return
         if isinstance(event, IndexProgress):
             if not self._has_context:
                 self._progress(event.progress)

@@ -9,6 +9,7 @@ from agent.models.spending import Bill
 from cli.views.call import CallView
 from cli.views.checklist import checklist_lines, is_open
 from cli.views.footer import footer
+from cli.views.helpers import HelpersView
 from cli.views.passages import show_context
 from cli.views.plain import inert
 from cli.views.progress import ProgressView
@@ -34,9 +35,17 @@ class TurnView:
         self._waiting = Waiting()
         self._is_reasoning = False
         self._call: CallView | None = None
+        self._helpers: HelpersView | None = None  # Until the result of the call that started them.
         self._retrieved_files: list[str] | None = None
 
     def show(self, event: events.Event) -> None:
+        if isinstance(event, events.FromHelper):
+            self._show_helper(event)
+            return
+        if self._helpers and isinstance(event, events.Notice):
+            self._helpers.note(event.message)
+            return
+        self._helpers = None
         if isinstance(event, events.IndexProgress):
             self._show_progress(event.progress)
             return
@@ -69,6 +78,13 @@ class TurnView:
         """Clear what is being redrawn, so that something else can use the screen."""
         self._progress.close()
         self._screen.clear()
+
+    def _show_helper(self, event: events.FromHelper) -> None:
+        if self._helpers is None:
+            self._helpers = HelpersView(self._screen)
+            if self._call:
+                self._call.begin()
+        self._helpers.show(event.agent, event.event)
 
     def _end_reasoning(self) -> None:
         if self._is_reasoning:

@@ -22,13 +22,13 @@ _LAST_CHARACTERS = 20_000
 _MOST_NAMES = 100
 
 
-def denials(command: str, output: str, folder: Path, layout: Layout) -> list[str]:
+def denials(command: str, output: str, folder: Path, layout: Layout, writable: str) -> list[str]:
     """Sentences for the model on what a failed command ran into."""
     output = output[-_LAST_CHARACTERS:]
     found = []
     if writes := [line for line in output.splitlines() if _WRITE.search(line)]:
         is_git = any(".git" in line for line in writes)
-        found.append(".git is read-only." if is_git else "Only the repository and $TMPDIR can be written.")
+        found.append(".git is read-only." if is_git else f"Only {writable} and $TMPDIR can be written.")
     if hidden := next(_hidden_paths(output, folder, layout), None):
         found.append(f"{hidden} is hidden.")
     is_silent_request = not output.strip() and re.search(r"https?://", command)

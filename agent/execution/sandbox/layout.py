@@ -28,6 +28,18 @@ class Layout:
             Access.READ, [path for path, access in self.rules.items() if access is Access.WRITE]
         )
 
+    def writing_only(self, places: Iterable[Path], root: Path) -> "Layout":
+        """Of what can be written in the root, only these real paths stay so."""
+        kept = [place for place in places if self.access_to(place) is Access.WRITE]
+        lost = [
+            path
+            for path, access in self.rules.items()
+            if access is Access.WRITE
+            and path.is_relative_to(root)
+            and not any(map(path.is_relative_to, kept))
+        ]
+        return self.granting(Access.READ, lost).granting(Access.WRITE, kept)
+
     def access_to(self, path: Path) -> Access:
         """The access to a real path."""
         return next(

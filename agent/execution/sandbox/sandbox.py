@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -66,7 +67,15 @@ class Sandbox:
         self._folder = TemporaryDirectory(prefix="mc-sandbox-", ignore_cleanup_errors=True)
         self._scratch = make_private(real(Path(self._folder.name)) / "t")  # Short, as sockets are made in it.
         self._layout = layout.granting(Access.WRITE, [self._scratch])
+        self._writable: Callable[[], Iterable[str]] | None = None
         self._prove()
+
+    def narrowed(self, tree: WorkingTree, writable: Callable[[], Iterable[str]]) -> "Sandbox":
+        """The same sandbox, in which a command writes only to the paths that `writable` gives when it starts."""
+        narrowed = copy(self)
+        narrowed._tree = tree
+        narrowed._writable = writable
+        return narrowed
 
     def can_write(self, path: str) -> bool:
         """Whether a file is the project's own. The file tools themselves refuse what is in a `.git`."""
@@ -74,13 +83,19 @@ class Sandbox:
 
     def wrap(self, command: Sequence[str], folder: Path) -> list[str]:
         """The command line that runs `command` inside."""
+        layout = self._layout
+        if self._writable:
+            places = [self._tree.root / path for path in self._writable()]
+            layout = layout.writing_only((place for place in places if real(place) == place), self._tree.root)
+            layout = layout.granting(Access.WRITE, [self._scratch])
         found = map(real, dot_gits(self._tree))
-        protected = [path for path in found if self._layout.access_to(path) is Access.WRITE]
-        layout = self._layout.granting(Access.READ, protected)
+        protected = [path for path in found if layout.access_to(path) is Access.WRITE]
+        layout = layout.granting(Access.READ, protected)
         return [self._program, *self.backend.arguments(layout, self._scratch, folder), *command]
 
     def denials(self, command: str, output: str, folder: Path) -> list[str]:
-        return denials(command, output, folder, self._layout)
+        writable = "your own paths, existing ignored folders" if self._writable else "the repository"
+        return denials(command, output, folder, self._layout, writable)
 
     def environment(self, outside: Mapping[str, str]) -> dict[str, str]:
         secrets = secret_variables(outside)

@@ -45,6 +45,8 @@ class LanguageServers:
     def give_up(self, checker: "Checker", reason: str) -> None:
         """Do without a stopped server for the rest of the session."""
         server = checker.server
+        if server.name in self._failed:  # Another helper's check has met the same failure.
+            return
         self._failed.add(server.name)
         del self._checkers[server.language]
         self.warnings.append(f"The language server {server.name} {reason.rstrip('.')}.")

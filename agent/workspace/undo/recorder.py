@@ -24,7 +24,10 @@ _LONGEST_REQUEST = 200
 
 
 class Recorder:
-    """The journal opens at the first change, so a turn that only reads leaves no trace in it."""
+    """The journal opens at the first change, so a turn that only reads leaves no trace in it.
+
+    Helpers share their turn's recorder. Commands that overlap have one watch, from the first start to the last end.
+    """
 
     def __init__(
         self,
@@ -43,11 +46,15 @@ class Recorder:
         self._snapshot = Snapshot({})  # The latest.
         self._watch: Watch | None = None  # Still open, because a job runs on or its end could not be stored.
         self._between_calls = Watch(0, 0, NO_HEAD)  # From the end of the last command.
+        self._commands: set[object] = set()  # Those that run now.
+        self._heartbeat: Heartbeat | None = None
+        self._lock = threading.Lock()  # Snapshots are taken in threads.
 
     @contextmanager
     def recording_write(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
         """Record a write before it happens: undoing one that a crash prevented does nothing."""
-        journal = self._open()
+        with self._lock:
+            journal = self._open()
         mode |= stat.S_IFREG
         head = git.read_head(journal.root)
         with journal.transaction():
@@ -82,21 +89,24 @@ class Recorder:
     async def recording_command(self) -> AsyncIterator[None]:
         """Record whatever changes in the tree while the block runs."""
         cancelled = threading.Event()  # The first snapshot of a large tree without git takes long.
-        watch, warning = await run_to_completion(partial(self._begin_command, cancelled), cancelled.set)
-        heartbeat = Heartbeat(self._open(), watch, self._snapshot)
+        command = object()
         try:
+            warning = await run_to_completion(partial(self._begin_command, command, cancelled), cancelled.set)
             if warning:
                 self._warn(warning)
             yield
         finally:
-            await run_to_completion(partial(self._end_command, heartbeat))
+            await run_to_completion(partial(self._end_command, command))
 
     def keep_watching(self) -> None:
         """Call this after a command whose job runs on. What changes until the next one is in doubt."""
-        journal = self._open()
-        self._watch = self._between_calls
-        with journal.transaction():
-            journal.save_watch(self._watch)
+        with self._lock:
+            if self._commands:
+                return
+            journal = self._open()
+            self._watch = self._between_calls
+            with journal.transaction():
+                journal.save_watch(self._watch)
 
     def close(self) -> list[str]:
         """End the record, and return the files that the turn changed."""
@@ -126,8 +136,14 @@ class Recorder:
             self._journal = journal
         return self._journal
 
-    def _begin_command(self, cancelled: threading.Event) -> tuple[Watch, str | None]:
-        """Returns the command's watch, and a warning if there are new files that undo cannot bring back."""
+    def _begin_command(self, command: object, cancelled: threading.Event) -> str | None:
+        with self._lock:
+            warning = None if self._commands else self._begin_watch(cancelled)
+            self._commands.add(command)
+        return warning
+
+    def _begin_watch(self, cancelled: threading.Event) -> str | None:
+        """Returns a warning if there are new files that undo cannot bring back."""
         journal = self._open()
         self._end_watch(on_time=False)
         with journal.transaction():
@@ -140,11 +156,16 @@ class Recorder:
             journal.note_activity(self._turn)
         self._snapshot = snapshot
         self._watch = watch
-        return watch, _warning_of_uncopied(previous, snapshot)
+        self._heartbeat = Heartbeat(journal, watch, snapshot)
+        return _warning_of_uncopied(previous, snapshot)
 
-    def _end_command(self, heartbeat: Heartbeat) -> None:
-        self._watch = heartbeat.stop()
-        self._end_watch(on_time=True)
+    def _end_command(self, command: object) -> None:
+        with self._lock:
+            self._commands.discard(command)
+            if self._heartbeat and not self._commands:
+                self._watch = self._heartbeat.stop()
+                self._heartbeat = None
+                self._end_watch(on_time=True)
 
     def _end_watch(self, on_time: bool) -> None:
         if self._journal is None or self._watch is None:

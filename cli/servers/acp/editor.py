@@ -40,7 +40,8 @@ class Editor:
         await self.flush()  # The editor must know of a call before it is asked about it.
         call = schema.ToolCallUpdate(
             tool_call_id=proposal.call_id,
-            title=_title(proposal),
+            title=f"{proposal.agent}: {_title(proposal)}" if proposal.agent else _title(proposal),
+            field_meta={"agent": proposal.agent} if proposal.agent else None,
             kind=KINDS.get(proposal.effect, "other"),
             status="pending",
             content=[self._content(proposal)],

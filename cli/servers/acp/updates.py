@@ -40,9 +40,14 @@ class EventTranslator:
         self._root = root
         self._open_call = ""
         self._output = ""  # Of the running call. Each update replaces the last, so it holds all of it.
+        self._helpers: dict[str, _HelperTranslator] = {}  # Those of the running call.
 
     def updates_for(self, event: events.Event) -> Iterator[Update]:
         match event:
+            case events.FromHelper(name, inner):
+                if name not in self._helpers:
+                    self._helpers[name] = _HelperTranslator(self._root, name)
+                yield from self._helpers[name].updates_for(inner)
             case events.Text():
                 yield _message(event.text)
             case events.Reasoning(text) if text:
@@ -58,6 +63,7 @@ class EventTranslator:
                 if event.is_answer:
                     yield _message(render_context(event.context) + "\n")
             case events.ToolCalled():
+                self._helpers.clear()
                 self._output = ""
                 self._open_call = event.id
                 yield self._call(event)
@@ -129,6 +135,49 @@ class EventTranslator:
     def _place(self, path: str, line: object) -> schema.ToolCallLocation:
         number = line if isinstance(line, int) and line > 0 else None
         return schema.ToolCallLocation(path=str(self._root / path), line=number)
+
+
+class _HelperTranslator:
+    """A helper is shown as a call that ends with its report. Its own calls carry its name."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        self._name = name
+        self._calls = EventTranslator(root)
+        self._id = ""
+
+    def updates_for(self, event: events.Event) -> Iterator[Update]:
+        for update in self._unnamed_updates(event):
+            update.field_meta = {"agent": self._name}
+            yield update
+
+    def _unnamed_updates(self, event: events.Event) -> Iterator[Update]:
+        match event:
+            case events.HelperStatus() if not self._id:
+                self._id = f"helper_{new_id()}"
+                title = f"Helper {self._name}"
+                yield schema.ToolCallStart(
+                    tool_call_id=self._id, title=title, kind="other", status="in_progress"
+                )
+            case events.HelperStatus("working" | "asking"):
+                yield schema.ToolCallProgress(tool_call_id=self._id, status="in_progress")
+            case events.HelperStatus(state, text):
+                yield from self._calls.updates_for(
+                    events.Done("cancelled")
+                )  # Ends a call that is still open.
+                yield schema.ToolCallProgress(
+                    tool_call_id=self._id,
+                    status="completed" if state == "done" else "failed",
+                    content=[literal_content(clip(text or state, _SHOWN_OUTPUT))],
+                )
+            case events.Notice(message):
+                yield thought(f"{self._name}: {message}")
+            case events.Text() | events.Reasoning():
+                pass  # The pieces of several streams would mix in one message.
+            case _:
+                for update in self._calls.updates_for(event):
+                    if isinstance(update, schema.ToolCallStart):
+                        update.title = f"{self._name}: {update.title}"
+                    yield update
 
 
 def usage_update(connection: Connection) -> schema.UsageUpdate:

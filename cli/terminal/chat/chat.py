@@ -135,7 +135,8 @@ class Chat:
             self._results.note(event)
             if isinstance(event, events.Done):
                 self._done = event
-            if isinstance(event, events.Retrieved | events.ToolResult | events.Done):
+            happening = event.event if isinstance(event, events.FromHelper) else event
+            if isinstance(happening, events.Retrieved | events.ToolResult | events.Done):
                 self._refresh()
 
         return show

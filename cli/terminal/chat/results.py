@@ -5,7 +5,7 @@ from collections import deque
 from rich.console import Console
 from rich.text import Text
 
-from agent.events import Event, Retrieved, ToolCalled, ToolResult
+from agent.events import Event, FromHelper, Retrieved, ToolCalled, ToolResult
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
 from indexer.base.errors import UsageError
@@ -17,20 +17,25 @@ _KEPT = 30
 class FoldedResults:
     def __init__(self) -> None:
         self._results: deque[tuple[str, Text]] = deque(maxlen=_KEPT)  # With their titles, the newest first.
-        self._title = ""
+        self._titles: dict[str, str] = {}  # Of the running calls, by id.
 
-    def note(self, event: Event) -> None:
+    def note(self, event: Event, whose: str = "") -> None:
         match event:
+            case FromHelper(agent, inner):
+                self.note(inner, f"{agent}: ")
             case Retrieved(context) if context["passages"]:
-                self._results.appendleft(("Context", Text(inert(render_context(context)))))
+                self._results.appendleft((f"{whose}Context", Text(inert(render_context(context)))))
             case ToolCalled():
-                self._title = f"{event.label} {event.subject}".strip()
+                self._titles[event.id] = f"{whose}{event.label} {event.subject}".strip()
             case ToolResult(change=change) if change:
                 self._results.appendleft(
-                    (self._title, coloured(patch(change.path, change.before, change.after)))
+                    (
+                        self._titles.pop(event.id, ""),
+                        coloured(patch(change.path, change.before, change.after)),
+                    )
                 )
             case ToolResult():
-                self._results.appendleft((self._title, Text(inert(event.text))))
+                self._results.appendleft((self._titles.pop(event.id, ""), Text(inert(event.text))))
 
     def show(self, console: Console, which: str) -> None:
         """`which` counts back from the newest, which is 1."""

@@ -16,6 +16,7 @@ from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.images import png
 from tests.support.model import Events, call, delta
 from tests.support.repo import MC, functions
+from tests.support.team import Cast, delegate, write
 
 ECHO_SERVER = """
 import os
@@ -356,3 +357,28 @@ def test_an_unused_session_loads_and_a_cancel_ends_every_prompt_and_call(repo, m
 
     assert asyncio.run(use()) == ["cancelled"] * 2 and len(model.requests) == 1
     assert editor.of("tool_call_update")[-1].status == "failed"
+
+
+def test_helpers_are_named_in_their_calls_and_questions(repo, model):
+    edit = write("web/a.py") | {"id": "call_0"}
+    look = call("list_directory") | {"id": "call_0"}
+    Cast(
+        model, lead=[delegate(front=["web"], back=[]), "Built."], front=[edit, "Made."], back=[look, "Seen."]
+    )
+
+    async def use():
+        editor = Editor("allow_once")
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            await agent.prompt(session_id=session, prompt=[text("go")])
+        return editor
+
+    editor = asyncio.run(use())
+    started = {update.title: update for update in editor.of("tool_call")}
+    (asked,) = editor.asked
+    assert (asked.title, asked.field_meta) == ("front: Create web/a.py", {"agent": "front"})
+    assert asked.tool_call_id == started["front: Write web/a.py"].tool_call_id
+    assert started["Helper back"].field_meta == {"agent": "back"}
+    assert len({update.tool_call_id for update in started.values()}) == len(started)
+    endings = {update.tool_call_id: update.status for update in editor.of("tool_call_update")}
+    assert set(endings.values()) == {"completed"} and editor.text() == "Built."

@@ -14,7 +14,7 @@ _REST = 20  # In a large tree, a pause is this many times as long as the beat be
 
 
 class Heartbeat:
-    """It beats in a thread, which has the journal to itself until `stop`."""
+    """It beats in a thread, until `stop`."""
 
     def __init__(self, journal: Journal, watch: Watch, snapshot: Snapshot) -> None:
         self._journal = journal

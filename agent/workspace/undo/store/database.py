@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,7 @@ def try_exclusive_lock(lock: IO[bytes]) -> bool:
 class Database:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._in_transaction = threading.RLock()  # An edit may come while a command's heartbeat runs.
         make_private(undo_folders())
         self.folder = make_private(undo_folder(root))
         self._lock = (self.folder / LOCK_FILE).open("ab", buffering=0)
@@ -66,7 +68,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """One runs at a time, in all processes. Turns look at the disk and write to it only inside one."""
-        with self._explained(), self._db:
+        with self._in_transaction, self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 

@@ -1,0 +1,40 @@
+"""What the lead reads of its helpers' work."""
+
+from agent.events import Citation
+from agent.helpers.helper import Helper
+from agent.helpers.post import Post
+from agent.sizes import clip
+from indexer.base.passages import fenced
+
+# In bytes.
+_LONGEST_REPORT = 6000
+_LONGEST_LIST = 400
+_REPORTS_SHARE = 0.6  # Of the result. The rest is for lists of files, and for messages.
+
+
+def team_report(helpers: list[Helper], post: Post, limit: int, citations: dict[str, list[Citation]]) -> str:
+    room = min(int(limit * _REPORTS_SHARE) // len(helpers), _LONGEST_REPORT)
+    sections = [_section(helper, room, citations.get(helper.name, [])) for helper in helpers]
+    for sender, text in post.for_lead:
+        sections.append(f"A message from {sender}:\n{fenced(clip(text, room))}")
+    return "\n\n".join(sections)
+
+
+def _section(helper: Helper, room: int, citations: list[Citation]) -> str:
+    endings = {"done": "is done.", "failed": f"failed. {helper.failure}"}
+    lines = [f"{helper.name} {endings.get(helper.state, 'had not finished.')}"]
+    if edited := dict.fromkeys(edit.path for edit in helper.edits):
+        lines.append(f"It edited {clip(', '.join(edited), _LONGEST_LIST)}.")
+    if helper.report:
+        lines += ["Its report:", fenced(clip(helper.report, room))]
+    if unverified := [_place(citation) for citation in citations if not citation["verified"]]:
+        listed = clip(", ".join(unverified), _LONGEST_LIST)
+        lines.append(f"Unverified, as it was not shown these lines, or they have changed: {listed}.")
+    if len(unverified) < len(citations):
+        lines.append(f"Its {'other ' if unverified else ''}citations are verified, and you may cite them.")
+    return "\n".join(lines)
+
+
+def _place(citation: Citation) -> str:
+    place = f"{citation['path']}:{citation['start_line']}"
+    return place if citation["end_line"] == citation["start_line"] else f"{place}-{citation['end_line']}"
