@@ -173,6 +173,6 @@ def _role(name: str, owners: Owners) -> str:
     listed = "; ".join(f"{other} (edits {owners.paths_of(other)})" for other in owners if other != name)
     return _ROLE.format(
         name=name,
-        paths=f"only {owners.paths_of(name)}" if owners[name] else "no files, also not by a command",
+        paths=f"only {owners.paths_of(name)}" if owners[name] else "no files, not even by a command",
         others=_OTHERS.format(listed=listed) if listed else "",
     )

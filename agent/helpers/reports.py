@@ -5,18 +5,27 @@ from agent.helpers.helper import Helper
 from agent.helpers.post import Post
 from agent.sizes import clip
 from indexer.base.passages import fenced
+from indexer.base.text import count
 
 # In bytes.
 _LONGEST_REPORT = 6000
 _LONGEST_LIST = 400
-_REPORTS_SHARE = 0.6  # Of the result. The rest is for lists of files, and for messages.
+# Shares of the result. The rest is for lists of files.
+_REPORTS_SHARE = 0.55
+_MESSAGES_SHARE = 0.25
+
+_MOST_MESSAGES = 12
 
 
 def team_report(helpers: list[Helper], post: Post, limit: int, citations: dict[str, list[Citation]]) -> str:
     room = min(int(limit * _REPORTS_SHARE) // len(helpers), _LONGEST_REPORT)
     sections = [_section(helper, room, citations.get(helper.name, [])) for helper in helpers]
-    for sender, text in post.for_lead:
-        sections.append(f"A message from {sender}:\n{fenced(clip(text, room))}")
+    messages = post.for_lead[-_MOST_MESSAGES:]
+    if left_out := len(post.for_lead) - len(messages):
+        sections.append(f"Left out: {count(left_out, 'earlier message')}.")
+    for sender, text in messages:
+        shortened = clip(text, int(limit * _MESSAGES_SHARE) // len(messages))
+        sections.append(f"A message from {sender}:\n{fenced(shortened)}")
     return "\n\n".join(sections)
 
 

@@ -10,7 +10,7 @@ from agent.execution.sandbox.sandbox import Sandbox
 from agent.helpers.globs import Glob, alternatives
 from agent.workspace.files import Files
 from indexer.api import WorkingTree
-from indexer.base.paths import is_within
+from indexer.base.paths import is_within, parents
 
 _MOST_GLOBS = 50
 _MOST_MOUNTS = 200  # Of each kind. Every one slows a command's start.
@@ -80,7 +80,7 @@ class Territory:
         )
         places = {*whole, *islice(files, _MOST_MOUNTS), *self._build_folders()[:_MOST_MOUNTS]}
         # What lies in a writable folder needs no mount, which would keep it from being renamed.
-        return [place for place in places if not is_within(os.path.dirname(place), whole)]
+        return [place for place in places if whole.isdisjoint(parents(place))]
 
     def _is_whole(self, glob: Glob) -> bool:
         """Whether all that is now at a glob's base is in it."""

@@ -16,6 +16,7 @@ _MARKS: dict[HelperState, tuple[str, str]] = {
     "cancelled": ("✗", "yellow"),
 }
 _SHORTEST_TITLE = 30
+_WIDTH_IN_A_PIPE = 240
 
 
 class _Row:
@@ -84,8 +85,9 @@ class HelpersView:
     ) -> None:
         line = Text.assemble("  ", mark, " ", self._label(name), "  ", _one_line(title))
         ending = Text(f"  {_one_line(summary)}" if summary else "", "red" if mark[1] == "red" else "dim")
-        if self._screen.err.is_terminal and not is_whole:
-            line.truncate(max(self._screen.err.width - ending.cell_len, _SHORTEST_TITLE), overflow="ellipsis")
+        width = self._screen.err.width if self._screen.err.is_terminal else _WIDTH_IN_A_PIPE
+        if not is_whole:
+            line.truncate(max(width - ending.cell_len, _SHORTEST_TITLE), overflow="ellipsis")
         self._unprinted.append(line + ending)
 
     def _live_line(self, name: str, row: _Row) -> RenderableType:

@@ -88,7 +88,8 @@ def _host_sockets(layout: Layout, folder: Path) -> Iterator[Path]:
     rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")[1:]
     names = {name for row in rows for name in row.split(maxsplit=_COLUMNS_BEFORE_PATH)[_COLUMNS_BEFORE_PATH:]}
     # The table does not say where a relative name counts from. A project's server is started in its root.
-    starts = [folder, *(path for path, access in layout.rules.items() if access is Access.WRITE)]
+    writable = (path for path, access in layout.rules.items() if access is Access.WRITE)
+    starts = [folder, *folder.parents, *writable]
     for path in {start / name for name in names if not name.startswith("@") for start in starts}:
         with suppress(OSError):
             if stat.S_ISSOCK(path.stat().st_mode):

@@ -113,7 +113,8 @@ def test_the_sandbox_holds_commands_to_the_paths(repo, model, start_agent, needs
     attempt = run(f"for f in {' '.join(targets)}; do (echo 1 >> $f) 2>/dev/null && echo $f; done; true")
     cast = Cast(
         model,
-        lead=[delegate(front=["web/**", "lib/*.css", "fresh/"], tests=[]), run("echo 1 > top"), "Done."],
+        lead=[delegate(front=["web/**", "lib/*.css", "fresh/"], tests=[]), delegate(whole=["."]), "Done."],
+        whole=[run("echo 1 > top"), "Done."],
         front=[attempt, "Done."],
         tests=[attempt, run("touch top"), "Done."],
     )
