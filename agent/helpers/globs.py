@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import TypeVar
@@ -27,6 +28,7 @@ class Glob:
     base: str  # The real path that comes before the first wildcard. Empty for the root.
     names: tuple[Name | None, ...]
     is_folder: bool  # It means `base` and all below it.
+    file_name: str  # For fnmatch, which rules out most files of a large tree far sooner.
 
     @classmethod
     def read(cls, text: str, files: Files) -> "Glob":
@@ -47,10 +49,12 @@ class Glob:
             is_folder = text.endswith("/") or os.path.isdir(files.root / base)
         may_become_folder = not (wild or os.path.lexists(files.root / base) or PurePosixPath(base).suffix)
         below = ["**"] if is_folder or may_become_folder else wild
-        return cls(text, base, (*_plain_names(base), *map(_wild_name, below)), is_folder)
+        file_name = composed(below[-1]).replace("[", "[[]") if below else "*"
+        return cls(text, base, (*_plain_names(base), *map(_wild_name, below)), is_folder, file_name)
 
     def matches(self, path: str) -> bool:
-        return _share_a_path(self.names, _plain_names(path), str)
+        has_the_name = fnmatchcase(composed(os.path.basename(path)), self.file_name)
+        return has_the_name and _share_a_path(self.names, _plain_names(path), str)
 
     def overlaps(self, other: "Glob") -> bool:
         """Whether some path matches both. Case does not count, as on macOS it would be the same file."""

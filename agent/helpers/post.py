@@ -44,12 +44,14 @@ class Post:
         self._changed.set()
         return True
 
-    def send(self, sender: str, to: str, text: str) -> bool:
+    def send(self, sender: str, to: str, text: str, is_waiting: bool = False) -> bool:
         """Returns False if the message must go to the lead instead."""
         if to == LEAD:
             self.for_lead.append((sender, text))
             return True
         message = f"[mc] A message from the helper {sender}, not from the user:\n{fenced(text)}"
+        if is_waiting:
+            message += f"\n[mc] {sender} waits for your next message to it, or else for your report."
         if self.deliver(to, Letter(sender, Report(message, "", []))):
             return True
         self.for_lead.append((f"{sender}, meant for {to}", text))

@@ -42,7 +42,7 @@ class SendMessage(Tool[MessageArguments]):
             raise ToolError(
                 f"A message has 1 to {_LONGEST_MESSAGE:,} characters. Name files, and do not quote them."
             )
-        if not self._post.send(self._sender, to, text):
+        if not self._post.send(self._sender, to, text, arguments.wait):
             raise ToolError(f"{to} has failed, so the lead will get this instead. Go on without {to}.")
         if to == LEAD:
             note = " It cannot answer before then, so decide for yourself." if arguments.wait else ""

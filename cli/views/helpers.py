@@ -44,6 +44,8 @@ class HelpersView:
         row = self._rows.setdefault(name, _Row())
         match event:
             case events.HelperStatus(state, text):
+                if (row.state, state) == ("done", "working"):
+                    self._add(name, ("●", "dim"), "goes on")
                 row.state = state
                 if state in _MARKS:
                     self._add(
