@@ -254,6 +254,13 @@ def test_in_plan_mode_helpers_only_read(repo, model, agent):
     assert "Plan mode changes nothing" in cast.results("a")[0]
 
 
+def test_the_helpers_of_a_read_only_conversation_are_read_only(repo, model):
+    cast = Cast(model, lead=[delegate(a=["a.py"]), delegate(a=[]), "Done."], a=[run("touch a.py"), "Seen."])
+    repo.mc("ask", "--read-only", "--yes", "go")
+    assert "Leave out paths" in cast.results("lead")[0] and "withheld" in cast.results("a")[0]
+    assert not (repo.root / "a.py").exists()
+
+
 def test_the_cost_limit_is_shared(model, start_agent):
     dear = Said(calls=[call("list_directory")], usage=(1000, 0, 1_000_000))
     cast = Cast(model, lead=[delegate(a=[], b=[]), "Never."], a=[dear, "Never."], b=[])

@@ -86,6 +86,7 @@ def test_read_only_withholds_the_tools_that_change_things(repo, model):
     model.says(call("write_file", path="a.py", content="x"), "Done.")
     repo.mc("ask", "go", "--read-only", "--yes")
     offered = {item["function"]["name"] for item in model.requests[0]["tools"]}
-    assert offered == {"search_code", "find_symbol", "find_references", "grep", "read_file", "list_directory"}
+    reading = {"search_code", "find_symbol", "find_references", "grep", "read_file", "list_directory"}
+    assert offered == {*reading, "delegate"}
     assert "withheld" in model.results()[0]
     assert not (repo.root / "a.py").exists()

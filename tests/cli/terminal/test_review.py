@@ -166,4 +166,5 @@ def test_the_chat_charges_a_review_and_keeps_its_findings(repo, model):
     assert "edit_file" in str(model.requests[1]["tools"]) and "edit_file" not in str(
         model.requests[0]["tools"]
     )
+    assert "delegate" not in str(model.requests[0]["tools"])
     assert len(repo.json("history")["conversations"]) == 1
