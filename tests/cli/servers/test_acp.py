@@ -127,10 +127,10 @@ def test_a_turn_with_a_selection_and_diffs_then_a_reload(repo, model):
         async with editor.connected() as agent:
             await agent.load_session(cwd=str(repo.root), session_id=session, mcp_servers=[])
             await agent.prompt(session_id=session, prompt=[text("hello again")])
+            assert editor.text() == "Streamed in pieces.\n\nWelcome back."
             with pytest.raises(acp.RequestError, match="the script has ended"):
                 await agent.prompt(session_id=session, prompt=[text("once more")])
         assert editor.text("user_message_chunk").startswith("fix x")
-        assert editor.text() == "Streamed in pieces.\n\nWelcome back."
         replayed = [(call.title, call.kind, call.status) for call in editor.of("tool_call")[:2]]
         assert replayed == [("Edit a.py", "edit", "failed"), ("Edit a.py", "edit", "completed")]
 
