@@ -1,16 +1,13 @@
 """Which lines the model has been shown, followed through every later change to their files."""
 
-import zlib
 from collections.abc import Callable, Collection
-from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from agent.conversation.quotes import Cells, Quote, Revision, ShownLines, ShownRange
+from agent.conversation.quotes import Cells, Lines, Quote, Revision, ShownLines, ShownRange
 from agent.workspace.hunks import Hunk, compare
 from indexer.api import LineRange
-from indexer.base.text import digest
 
 ReadLines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
 
@@ -46,7 +43,7 @@ class Ledger:
 
     def copy(self) -> "Ledger":
         """A ledger that can follow the disk without the conversation's own record moving on."""
-        return Ledger(deepcopy(self._shown), self._read_lines)
+        return Ledger(ShownLines(list(self._shown.ranges), dict(self._shown.versions)), self._read_lines)
 
     def as_of(self, cells: Cells) -> "Ledger":
         """The same record, with these cells in place of the disk. It serves for one file only."""
@@ -55,9 +52,10 @@ class Ledger:
     def record(self, quote: Quote, part_id: str) -> None:
         if not quote.lines:
             return
-        lines = list(self._read_lines(quote.path, quote.cell) or ())
-        lines += [""] * (quote.start - 1 - len(lines))
-        lines[quote.start - 1 : quote.end] = quote.lines  # The file may have changed since it was quoted.
+        lines = self._read_lines(quote.path, quote.cell) or []
+        if lines[quote.start - 1 : quote.end] != quote.lines:  # The file has changed since it was quoted.
+            lines = lines + [""] * (quote.start - 1 - len(lines))
+            lines[quote.start - 1 : quote.end] = quote.lines
         version = self._version_of(lines)
         self._shown.ranges.append(
             ShownRange(quote.path, quote.cell, version, part_id, quote.start, quote.end)
@@ -132,7 +130,9 @@ class Ledger:
         current = self._version_of(change.lines or [])
         if current == version:
             return ranges
-        hunks = compare(self._shown.versions[version], self._shown.versions[current])
+        # A very long file's checksums are not saved. If it changed between two runs, no line is taken to stay.
+        earlier = self._shown.versions[version] or [-1] * max(item.end for item in ranges)
+        hunks = compare(earlier, self._shown.versions[current])
         followed = []
         for item in ranges:
             remains = _remains(item, hunks)
@@ -144,10 +144,10 @@ class Ledger:
         return followed
 
     def _version_of(self, lines: list[str]) -> str:
-        version = digest("\n".join([*lines, ""]).encode())[:16]
-        if version not in self._shown.versions:
-            self._shown.versions[version] = [zlib.crc32(line.encode()) for line in lines]
-        return version
+        known = lines if isinstance(lines, Lines) else Lines(lines)
+        if not self._shown.versions.get(known.version):
+            self._shown.versions[known.version] = known.checksums
+        return known.version
 
 
 def _remains(item: ShownRange, hunks: list[Hunk]) -> list[Span]:

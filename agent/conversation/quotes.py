@@ -1,12 +1,29 @@
 """Lines of files that a model was shown. `agent.context.ledger` keeps the record of them true."""
 
+import zlib
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from indexer.base.passages import Passage
+from indexer.base.text import digest
 
 Cells = dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
+
+_MOST_SAVED_CHECKSUMS = 20_000
+
+
+class Lines(list[str]):
+    """The lines of one version of a file, which nobody changes. Each step asks what version they are."""
+
+    @cached_property
+    def version(self) -> str:
+        return digest("\n".join([*self, ""]).encode())[:16]
+
+    @cached_property
+    def checksums(self) -> list[int]:
+        return [zlib.crc32(line.encode()) for line in self]
 
 
 class Quote(NamedTuple):
@@ -62,3 +79,11 @@ class ShownRange(NamedTuple):
 class ShownLines(Struct):
     ranges: list[ShownRange] = field(default_factory=list)
     versions: dict[str, list[int]] = field(default_factory=dict)  # A checksum for each line.
+
+    def for_saving(self) -> "ShownLines":
+        """Each step saves this, so a very long file goes without its checksums. The disk gives them back."""
+        versions = {
+            version: checksums if len(checksums) <= _MOST_SAVED_CHECKSUMS else []
+            for version, checksums in self.versions.items()
+        }
+        return ShownLines(self.ranges, versions)

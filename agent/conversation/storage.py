@@ -14,7 +14,8 @@ from indexer.base.folders import folder, make_private, root_key, write_atomicall
 
 def save_conversation(conversation: Conversation) -> None:
     updated = time.time()
-    saved = {"format": FORMAT, **msgspec.to_builtins(conversation, enc_hook=str), "updated": updated}
+    kept = msgspec.structs.replace(conversation, shown=conversation.shown.for_saving(), updated=updated)
+    saved = {"format": FORMAT, **msgspec.to_builtins(kept, enc_hook=str)}
     file = conversation_file(conversation)
     make_private(file.parent)
     write_atomically(file, json.dumps(saved).encode())

@@ -24,6 +24,9 @@ class Buffers:
         version, data = self._unsaved.get(path, ("", b""))
         return data if version and version == digest(on_disk) else None
 
+    def holds(self, path: str) -> bool:
+        return path in self._unsaved
+
     async def refresh(self, path: str) -> None:
         self._unsaved.pop(path, None)
         file = self._root / path

@@ -1,9 +1,11 @@
 """The files that tools may touch, and their text as the model may see it."""
 
 import os
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+from agent.conversation.quotes import Cells, Lines
 from agent.errors import ToolError
 from agent.workspace.buffers import Buffers
 from agent.workspace.encodings import Reading, codec_named
@@ -16,9 +18,11 @@ from indexer.base.errors import Skipped
 from indexer.base.paths import LARGEST_FILE
 from indexer.base.secrets import Masker
 from indexer.base.sections import sections_of
+from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.base.text import digest, encodable, split_lines
 
 _MOST_SUGGESTIONS = 3
+_LARGEST_REREAD = 250_000  # Bytes. Each step compares a smaller file by content, and a larger by its stamp.
 
 
 class FileView(NamedTuple):
@@ -26,7 +30,7 @@ class FileView(NamedTuple):
 
     version: str  # The digest of its bytes.
     masker: Masker
-    cells: dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
+    cells: Cells
     guess: str  # A sentence that names the encoding, if that is only guessed.
 
 
@@ -37,6 +41,7 @@ class Files:
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
+        self._stamps: dict[str, Stamp] = {}  # Of the large files whose view is what the disk holds.
         self._encodings: dict[tuple[str, str], str] = {}  # Those that the model named, by path and version.
 
     def resolve(self, name: str, writing: bool = False) -> str:
@@ -75,15 +80,20 @@ class Files:
 
     def view(self, path: str) -> FileView:
         """The file as the user sees it, which is the editor's buffer if that is unsaved."""
+        cached = self._views.get(path)
+        if cached and cached.masker != self._secrets.masker:
+            cached = None
+        current = None if self.buffers.holds(path) else stamp(str(self.root / path), time.time_ns())
+        if cached and current and current == self._stamps.get(path):
+            return cached
+        self._stamps.pop(path, None)
         data = self.read_bytes(path)
         if (unsaved := self.buffers.unsaved(path, data)) is not None:
             data = unsaved
-        version = digest(data)
-        masker = self._secrets.masker
-        cached = self._views.get(path)
-        if cached and cached.version == version and cached.masker == masker:
-            return cached
-        self._views[path] = self.view_of(path, data)
+        if not cached or cached.version != digest(data):
+            self._views[path] = self.view_of(path, data)
+        if current and current != UNSETTLED and len(data) > _LARGEST_REREAD:
+            self._stamps[path] = current
         return self._views[path]
 
     def view_of(self, path: str, data: bytes) -> FileView:
@@ -95,7 +105,7 @@ class Files:
             sections = sections_of(path, data if reading.is_binary else reading.raw.encode(), masker)
         except Skipped as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
-        cells = {section.cell: split_lines(section.text) for section in sections}
+        cells: Cells = {section.cell: Lines(split_lines(section.text)) for section in sections}
         return FileView(version, masker, cells, reading.guess)
 
     def name_encoding(self, path: str, data: bytes, encoding: str) -> None:
