@@ -46,6 +46,7 @@ class Scope:
     excludes: tuple[str, ...] = ()
     language: str = ""
     folder: str = ""  # Where `.` and `..` start, as a path from the root.
+    within: tuple[str, ...] = ()  # If given, only these files and folders exist. They are no patterns.
 
 
 class SearchResult(TypedDict):

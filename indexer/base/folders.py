@@ -40,6 +40,11 @@ def index_folder(root: Path) -> Path:
     return indexes_folder() / root_key(root) / f"v{INDEX_FORMAT}"
 
 
+def sources_folder() -> Path:
+    """Where mc writes the folders that it indexes for `dependencies`, `commits` and `conversations`."""
+    return (folder("cache") / "sources").resolve()
+
+
 def vector_cache_file() -> Path:
     return folder("cache") / f"vectors-v{INDEX_FORMAT}.sqlite"
 

@@ -8,7 +8,7 @@ from indexer.api import GrepPage, Scope, SearchResult, SymbolPage
 from indexer.base.errors import UsageError
 from indexer.base.globs import composed, matching_paths
 from indexer.base.languages import known_languages, language_named
-from indexer.base.paths import parents
+from indexer.base.paths import is_within, parents
 from indexer.index import Index
 
 _NAMED_PLACES = 6
@@ -16,7 +16,7 @@ _NAMED_PLACES = 6
 
 def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
     """The ids of the indexed files in a scope, or None where it leaves no file out."""
-    if not (any(scope.paths) or scope.excludes or scope.language):
+    if not (any(scope.paths) or scope.excludes or scope.language or scope.within):
         return None
     files = [index.catalog.files[path] for path in paths_in_scope(index, scope)]
     if scope.language:
@@ -29,7 +29,9 @@ def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
 
 def paths_in_scope(index: Index, scope: Scope) -> set[str]:
     """The listed paths that a scope's patterns keep, with those of skipped files."""
-    listed = index.catalog.files.keys()
+    listed: Collection[str] = index.catalog.files.keys()
+    if within := set(scope.within):
+        listed = [path for path in listed if is_within(path, within)]
 
     def select(patterns: Collection[str]) -> set[str]:
         return {path for item in patterns for path in _select(listed, item, index.tree.root, scope.folder)}

@@ -29,7 +29,7 @@ class Server:
         self._spare_descriptor: int | None = os.open(os.devnull, os.O_RDONLY)
         self._root = root
         self._folder = folder
-        self._succession = Succession()
+        self._succession = Succession(root)
         self._idle_timeout = self._succession.settings.idle_timeout
         self._clients: set[socket.socket] = set()
         self._querying: set[socket.socket] = set()

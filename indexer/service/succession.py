@@ -9,11 +9,13 @@ from pathlib import Path
 
 from indexer.base.environment import PACKAGE, VECTOR_CREDENTIALS
 from indexer.base.settings import IndexSettings, index_settings
+from indexer.base.source_settings import settings_for_root
 from indexer.transport import wire
 
 
 class Succession:
-    def __init__(self) -> None:
+    def __init__(self, root: Path) -> None:
+        self._root = root
         self._identity = wire.identity()
         self._sources = [file for file in PACKAGE.rglob("*.*") if file.suffix in (".py", ".scm", ".toml")]
         self._stamps = self._source_stamps()
@@ -26,7 +28,7 @@ class Succession:
     def settings_of(self, client: wire.Identity | None) -> IndexSettings:
         """The settings of a service that the client would start now. An unknown client has our variables."""
         identity = client or self._identity
-        return index_settings(Path(identity["config"]), identity["variables"])
+        return settings_for_root(self._root, index_settings(Path(identity["config"]), identity["variables"]))
 
     def yields_to(self, client: wire.Identity | None, wanted: IndexSettings) -> bool:
         """Whether the client needs other settings or credentials, or belongs to a newer install."""

@@ -24,7 +24,8 @@ class Vectoriser:
         from indexer.vectors.chroma import LocalChroma
         from indexer.vectors.shared_chroma import SharedChroma
 
-        self._cache = VectorCache(_cache_file(), settings.vector_cache_size, self._model.identity)
+        cache_file = _cache_file() if settings.vector_cache_size else folder / "no-cache.sqlite"
+        self._cache = VectorCache(cache_file, settings.vector_cache_size, self._model.identity)
         self._store = (
             SharedChroma(folder, settings, self._model.identity, wanted)
             if settings.chroma_url
