@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from agent.context.briefing import Briefing, Prompt
 from agent.context.instructions import general_instructions
 from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, whereabouts
-from agent.context.prompts import system_prompt
+from agent.context.prompts import ADDED_SOURCES, system_prompt
 from agent.context.requests import mode_notice
 from agent.context.shortening import share_out
 from agent.context.tracker import ContextTracker
@@ -20,6 +20,7 @@ from agent.session import Session
 from agent.sizes import size_of
 from agent.tasks import run_abandonable
 from indexer.base.errors import UsageError
+from indexer.base.source_names import added_sources
 
 if TYPE_CHECKING:
     from agent.models.client import Model
@@ -130,7 +131,7 @@ class Connection:
 
 
 async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
-    """The session with the tools of its MCP servers and skills, and what they add to the system prompt."""
+    """The session with the tools of its MCP servers and skills, and what the system prompt says of its extras."""
     bare = Window(size, preamble=json.dumps(session.toolset.specs))
     mask = session.workspace.secrets.mask
     servers = await session.mcp.offer(
@@ -138,7 +139,9 @@ async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
     )
     skills = offer_skills(session.skills, min(bare.share(_SKILL_LIST_SHARE), _LARGEST_SKILL_LIST), mask)
     toolset = session.toolset.with_more([*skills.tools, *servers.tools], servers.find_unlisted)
-    return replace(session, toolset=toolset), [skills.text, servers.text]
+    added = ", ".join(added_sources(session.workspace.root))
+    sources = ADDED_SOURCES.format(names=added) if added else ""
+    return replace(session, toolset=toolset), [skills.text, servers.text, sources]
 
 
 async def _orientation(session: Session) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Literal, TypedDict
+from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
 from agent.conversation.checklist import Step
 from agent.permissions.effects import Effect, TextChange
@@ -19,6 +19,8 @@ class Citation(TypedDict):
     start_line: int
     end_line: int
     verified: bool
+    source: NotRequired[str]  # As in a search's result, `path` then counts from the source's own top.
+    file: NotRequired[str]
 
 
 @dataclass

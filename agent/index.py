@@ -15,6 +15,7 @@ _TOPIC_LENGTH = 20  # Notices that open alike are about the same thing.
 class AsyncIndex:
     def __init__(self, client: api.IndexClient) -> None:
         self._client = client
+        self.listener = client.listener
 
     @classmethod
     def for_turn(cls, root: Path, emit: Emit) -> "AsyncIndex":

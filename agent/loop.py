@@ -6,7 +6,7 @@ from functools import partial
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
-from agent.context.citations import check_citations
+from agent.context.citations import check_citations, with_source
 from agent.conversation.messages import ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, NoticePart, ResultPart
 from agent.events import Done, Emit, Failure, Notice, Retraction, Steered, StopReason
@@ -206,7 +206,9 @@ class Turn:
         return changed
 
     def _done(self, stop_reason: StopReason, changed: list[str]) -> Done:
-        citations = check_citations(self._answer, self._connection.tracker.ledger, self._conversation.root)
+        tracker = self._connection.tracker
+        checked = check_citations(self._answer, tracker.ledger, self._conversation.root)
+        citations = [with_source(citation, tracker.sources) for citation in checked]
         saved_as = self._conversation.id if self._conversation.messages else None
         return Done(stop_reason, self._answer, citations, self._exchange.meter.usage, saved_as, changed)
 

@@ -123,6 +123,7 @@ class Session:
             self.settings,
             emit,
             self._held_lines,
+            self.conversation.id,
         )
 
     def _held_lines(self) -> tuple[LineRange, ...]:

@@ -17,6 +17,7 @@ from cli.commands import (
     retrieval,
     reviewing,
     serving,
+    sources,
     upkeep,
 )
 from cli.invocation import Invocation
@@ -30,7 +31,7 @@ GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Review its work": [reviewing.diff, reviewing.undo, reviewing.redo, reviewing.history],
     "Find code": [retrieval.search, retrieval.grep, retrieval.symbol, retrieval.context, retrieval.eval],
     "See how it connects": [connections.refs, connections.impact],
-    "Run the index": [indexing.index, indexing.status, indexing.stop],
+    "Run the index": [indexing.index, indexing.status, indexing.stop, sources.sources],
     "Serve other programs": [serving.mcp, serving.acp],
     "Set up": [configuring.config, configuring.auth, configuring.approvals, configuring.trust],
     "Check and tidy": [upkeep.doctor, upkeep.clean, upkeep.prune],

@@ -7,10 +7,11 @@ from cli.inputs import scope_of, text_argument
 from cli.views.forms import Form, show_list
 from cli.views.passages import show_passages
 from cli.views.plain import print_json, warn
-from cli.views.progress import watched_client
+from cli.views.source_client import watched_source
 from indexer.api import Match, Mode, Search
 from indexer.base.passages import Passage
 from indexer.base.roots import find_root
+from indexer.base.source_paths import labelled, on_disk, with_paths
 
 _ABOUT_FILTERS = "--path counts from the root, unless it opens with ./ or ../. Try with fewer filters."
 
@@ -26,18 +27,19 @@ def run_search(
     as_json: bool = False,
     files_only: bool = False,
     vimgrep: bool = False,
+    source: str = "",
 ) -> None:
     form = Form.chosen(as_json, files_only, vimgrep)
     root = find_root(Path.cwd())
     request = Search(text_argument(query), limit, scope_of(root, paths, excludes, language), mode, explain)
-    with watched_client(root) as client:
+    with watched_source(root, source) as client:
         found = client.ask(request)
     if form is Form.JSON:
         print_json(found)
     elif form.is_list:
         show_list(root, form, map(_best_line, found["results"]))
     else:
-        show_passages(root, found["results"])
+        show_passages(root, with_paths(found, labelled)["results"])
     if not found["results"] and form is not Form.JSON:
         warn(f"Nothing found. {_ABOUT_FILTERS}" if paths or excludes or language else "Nothing found.")
     if "notice" in found:
@@ -46,7 +48,7 @@ def run_search(
 
 def _best_line(hit: Passage) -> Match:
     text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
-    match = Match(path=hit["path"], line=hit["line"], symbol=hit["symbol"], text=text)
+    match = Match(path=on_disk(hit), line=hit["line"], symbol=hit["symbol"], text=text)
     if "cell" in hit:
         match["cell"] = hit["cell"]
     return match

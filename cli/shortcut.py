@@ -19,6 +19,7 @@ _OPTIONS = {
         **_FILTERS,
         "-k": ("limit", _NUMBER),
         "--lang": ("language", _TEXT),
+        "--source": ("source", _TEXT),
         "--mode": ("mode", "hybrid|keyword|vector"),
     },
     "refs": {**_FILTERS, "--depth": ("depth", _NUMBER), "--limit": ("limit", _NUMBER)},

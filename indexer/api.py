@@ -131,6 +131,8 @@ class Match(TypedDict):
     column: NotRequired[int]  # In bytes and from 1, if the request asks for `columns`.
     before: NotRequired[list[str]]  # The lines around it, if the request asks for `context`.
     after: NotRequired[list[str]]
+    source: NotRequired[str]  # These two are as in a `Pointer`.
+    file: NotRequired[str]
 
 
 class DefinitionMatch(Match):
@@ -596,3 +598,82 @@ def delete_index(index: StoredIndex) -> bool:
 def delete_vector_cache() -> None:
     for file in folder("cache").glob("vectors-v*"):
         file.unlink()
+
+
+# Sources: what can be searched besides the repository.
+
+
+class SourceFile(NamedTuple):
+    source: str
+    path: str  # Within the source.
+    file: Path
+    package: str = ""  # A dependency's name and version.
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}:{self.path}"
+
+
+class Lead(NamedTuple):
+    place: SourceFile
+    line: int
+
+
+class Transcript(NamedTuple):
+    """A saved conversation, which only the agent's layer can read."""
+
+    id: str
+    file: Path
+    read: Callable[[], str]
+
+
+ListTranscripts = Callable[[Path], list[Transcript]]  # Those of a root.
+
+
+class SourceInfo(TypedDict):
+    name: str
+    kind: Literal["built in", "repository"]
+    about: str
+    path: NotRequired[str]  # A repository's.
+
+
+class Sources(Protocol):
+    """One repository's sources. Where a `conversation` is given, that one is under way, and is left out."""
+
+    def client(self, name: str, listener: Listener, conversation: str = "") -> IndexClient:
+        """It answers `Search`, `Grep`, `FindSymbol` and `FindDefinitions`. Each entry gets `source` and `file`."""
+
+    def locate(self, name: str, path: str, update: bool = False, conversation: str = "") -> SourceFile:
+        """The file that a path in a source means. With `update`, the source is first brought up to date."""
+
+    def definers(self, name: str) -> list[Lead]:
+        """Where dependencies define a name. This stores nothing."""
+
+    def describe(self) -> list[SourceInfo]: ...
+
+    def stop(self) -> list[str]:
+        """End their services, and return the names of those that had one."""
+
+    def forget_conversations(self) -> None:
+        """Delete the text, keywords and vectors of all. The next use indexes those that are still saved."""
+
+
+def open_sources(root: Path, transcripts: ListTranscripts | None) -> Sources:
+    """Without `transcripts`, conversations are not served."""
+    from indexer.sources.registry import Registry
+
+    return Registry(root, transcripts)
+
+
+class StoredSource(TypedDict):
+    source: str
+    root: str | None  # None for the dependencies, which all repositories share.
+    bytes: int
+    deleted: bool
+
+
+def clean_sources(root: Path | None, everything: bool, keep: bool) -> list[StoredSource]:
+    """Unless `keep`, delete what is stored for the root's sources, for all, or else for roots that are gone."""
+    from indexer.sources import upkeep
+
+    return upkeep.clean(root, everything, keep)

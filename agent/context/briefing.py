@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from agent.context import prompts
+from agent.context.leads import traceback_hint
 from agent.context.pins import unfitted_warnings
 from agent.context.query import retrieval_query
 from agent.context.tracker import ContextTracker
@@ -26,6 +27,7 @@ from agent.events import Emit, Event, Notice, Retrieved
 from agent.images import fitted
 from agent.index import AsyncIndex
 from agent.sizes import clip, size_of
+from agent.tasks import run_abandonable
 from indexer.api import GetContext, Pin
 from indexer.base.chores import is_chore
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
@@ -82,6 +84,9 @@ class Briefing:
         message = UserMessage([RequestPart(self.prompt.question)])
         if self.prompt.skill:
             message.add(NoticePart(self.prompt.skill, prompts.SKILL_DROPPED))
+        pasted = f"{self.prompt.question}\n{self.prompt.attached}"
+        if hint := await run_abandonable(lambda: traceback_hint(pasted, self.tracker.sources)):
+            message.add(NoticePart(hint, stand_in=hint))
         material = await self.gather(message, earlier=self.conversation)
         self.conversation.messages.append(message)
         self._add(message, material)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from agent.context.ledger import Ledger
 from agent.events import Citation
+from agent.workspace.sources import SourceFiles
 from indexer.base.languages import detect_language
+from indexer.base.source_names import source_names, split_label
 
-_CITATION = re.compile(
-    r"(?<![\w/.:@+-])(?P<path>[\w./@+-]+)"
+_CITATION = (
+    r"(?<![\w/.:@+-])(?P<path>(?:(?:SOURCES):)?[\w./@+-]+)"
     r":L?(?P<start>\d{1,7})(?:\s?[-\u2013]\s?L?(?P<end>\d{1,7}))?(?![\w/]|\.\d)"
 )
 _FENCED = re.compile(r"^(```+).*?^\1", re.S | re.M)
@@ -19,9 +21,11 @@ def check_citations(answer: str, ledger: Ledger, root: Path) -> list[Citation]:
     ledger = _brought_up_to_date(ledger)
     prose = _FENCED.sub("", answer)
     citations = []
-    for match in _CITATION.finditer(prose):
+    for match in re.finditer(
+        _CITATION.replace("SOURCES", "|".join(map(re.escape, source_names(root)))), prose
+    ):
         written = from_root(match["path"], root)
-        candidates = _paths_meant(written, prose[: match.end("path")], ledger.paths())
+        candidates = _paths_meant(written, prose[: match.end("path")], ledger.paths(), root)
         if not candidates and not _looks_like_a_file(written, root):
             continue
         start = int(match["start"])
@@ -36,7 +40,18 @@ def check_place(path: str, start: int, end: int, ledger: Ledger, root: Path) -> 
     """The same check for a path and lines that a model gave apart, as in JSON."""
     ledger = _brought_up_to_date(ledger)
     written = from_root(path, root)
-    return _checked(written, _paths_meant(written, written, ledger.paths()), start, end, ledger)
+    return _checked(written, _paths_meant(written, written, ledger.paths(), root), start, end, ledger)
+
+
+def with_source(citation: Citation, sources: SourceFiles) -> Citation:
+    """A citation of another source as programs get it, with the source apart from the path."""
+    source, path = sources.split(citation["path"])
+    if not source:
+        return citation
+    citation = {**citation, "path": path, "source": source}
+    if place := sources.find(f"{source}:{path}"):
+        citation["file"] = str(place.file)
+    return citation
 
 
 def from_root(path: str, root: Path) -> str:
@@ -55,10 +70,13 @@ def _checked(written: str, candidates: list[str], start: int, end: int, ledger: 
     return Citation(path=path, start_line=start, end_line=end, verified=bool(verified))
 
 
-def _paths_meant(written: str, text_up_to_it: str, shown: set[str]) -> list[str]:
+def _paths_meant(written: str, text_up_to_it: str, shown: set[str], root: Path) -> list[str]:
     """A shown path may hold spaces or brackets, which the pattern stops at. A model may also give only its end."""
     spelled_out = [path for path in shown if path.endswith(written) and text_up_to_it.endswith(path)]
-    return spelled_out or [path for path in shown if path.endswith(f"/{written}")]
+    ending_so = [path for path in shown if path.endswith((f"/{written}", f":{written}"))]
+    if os.path.isfile(root / written):  # A reader would take it for the repository's own file.
+        ending_so = [path for path in ending_so if not split_label(root, path)[0]]
+    return spelled_out or ending_so
 
 
 def _looks_like_a_file(path: str, root: Path) -> bool:

@@ -24,6 +24,7 @@ MATERIAL_DROPPED = "[mc] The code or text that came with this request was droppe
 SKILLS = (
     "Skills hold instructions for a kind of task. When one fits, load it with use_skill first, and follow it."
 )
+ADDED_SOURCES = "Other repositories, which tools read if given one as source: {names}."
 SKILL_INVOKED = (
     "[mc] The request below runs a skill, with the words after its name as arguments. Follow it.\n"
 )

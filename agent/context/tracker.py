@@ -38,6 +38,7 @@ class ContextTracker:
         self.warnings: list[str] = []  # For the user, about instructions that did not fit.
         self._conversation = conversation
         self._root = files.root
+        self.sources = files.sources
         self._reads = reads
         self._window = window
         self._undelivered: list[tuple[str, Quote]] = []  # Each with the id of its part.
@@ -127,6 +128,9 @@ class ContextTracker:
         given = set(self._conversation.live_parts())
         room = self._window.share(_INSTRUCTIONS_SHARE)
         for path in dict.fromkeys(paths):
+            source, _ = self.sources.split(path)
+            if source:  # The repository's rules are not about it, and its own are not the user's.
+                continue
             for name, text in instructions_for(self._root, path).items():
                 part_id = digest(f"{name} {text}".encode())  # The same text is never in the window twice.
                 if part_id in given or room <= _SHORTEST_INSTRUCTIONS:

@@ -36,6 +36,7 @@ class ToolContext:
     settings: Settings
     limit: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
     show_output: Callable[[str], None]  # Shows the user what a running command prints.
+    conversation: str  # Its id.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,11 @@ class BaseTool(ABC, Generic[Args]):
     def subject(self, given: dict[str, Any]) -> str:
         """What a call acts on, for the user: by default its first argument. `given` is not validated yet."""
         first_name = next(iter(self.arguments.model_fields), "")
-        return str(given.get(first_name, ""))
+        return self.in_source(str(given.get(first_name, "")), given)
+
+    def in_source(self, subject: str, given: dict[str, Any]) -> str:
+        has_source = given.get("source") and "source" in self.arguments.model_fields
+        return f"{subject} in {given['source']}" if has_source else subject
 
 
 class Tool(BaseTool[Args]):

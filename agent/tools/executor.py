@@ -4,9 +4,11 @@ import asyncio
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
+from agent.context.leads import traceback_hint
 from agent.conversation.parts import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import Emit, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
@@ -16,7 +18,8 @@ from agent.index import AsyncIndex
 from agent.modes import Modes
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Policy
-from agent.sizes import clip
+from agent.sizes import clip, size_of
+from agent.tasks import run_abandonable
 from agent.tools import edits
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import AnyTool, Edit, EditTool, Result, Tool, ToolContext
@@ -61,6 +64,7 @@ class Executor:
     settings: Settings
     emit: Emit
     held_lines: Callable[[], tuple[LineRange, ...]]  # What the model has of the files as they are now.
+    conversation: str  # Its id.
 
     async def run_calls(self, calls: list[CallPart], limit: int, keep: KeepResult) -> None:
         """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
@@ -127,7 +131,10 @@ class Executor:
         mask = self.workspace.secrets.mask
         result = replace(result, text=mask(encodable(result.text)), summary=mask(result.summary))
         if result.failed_in:
-            return with_named_lines(result, self.workspace, self.held_lines(), limit)
+            hint = await run_abandonable(partial(traceback_hint, result.text, self.workspace.files.sources))
+            ending = f"\n\n{hint}" if hint and 2 * size_of(hint) < limit else ""
+            result = with_named_lines(result, self.workspace, self.held_lines(), limit - size_of(ending))
+            return replace(result, text=result.text + ending)
         images = [fitted(image, limit // len(result.images)) for image in result.images]
         return replace(result, text=clip(result.text, limit), images=images)
 
@@ -144,6 +151,7 @@ class Executor:
             self.settings,
             limit,
             show_output,
+            self.conversation,
         )
 
     async def _perform(self, call: CallPart, context: ToolContext) -> Result:
@@ -154,9 +162,8 @@ class Executor:
         if tool.effect in (Effect.NOTE, Effect.DISPLAY):  # Their arguments are stored, or shown.
             given = call.masked_arguments(self.workspace.secrets.mask)
         arguments = tool.arguments.parse(coerced(given, tool.spec()["parameters"]))
-        if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(
-            path := getattr(arguments, "path", None), str
-        ):
+        path = None if getattr(arguments, "source", "") else getattr(arguments, "path", None)
+        if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(path, str):
             await self.workspace.files.consult_editor(path)
         if isinstance(tool, EditTool):
             return await self._write(call, tool.plan(arguments, context), context)

@@ -11,6 +11,7 @@ from agent.workspace.buffers import Buffers
 from agent.workspace.encodings import Reading, codec_named
 from agent.workspace.masked import MaskedText
 from agent.workspace.secrets import Secrets
+from agent.workspace.sources import SourceFiles
 from agent.workspace.textfile import TextFile
 from indexer.api import WorkingTree
 from indexer.base.closed import is_closed
@@ -38,6 +39,7 @@ class Files:
     def __init__(self, tree: WorkingTree, secrets: Secrets) -> None:
         self.root = tree.root
         self.buffers = Buffers(tree.root)
+        self.sources = SourceFiles(tree.root, secrets)
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
@@ -48,6 +50,11 @@ class Files:
         """The path from the root, with links resolved. A path that tools may not touch is refused."""
         if "\0" in name or encodable(name) != name or name.startswith("~/"):
             raise ToolError(f"{name!r} is not a path in the repository. Give one relative to its root.")
+        source, _ = self.sources.split(name)
+        if source:
+            raise ToolError(
+                f"{name} is in the source {source}, which can only be searched, or read by read_file."
+            )
         target = Path(os.path.realpath(self.root / name))
         if not target.is_relative_to(self.root):
             raise ToolError(f"{name} is outside the repository. File tools work only inside it.")
@@ -58,8 +65,15 @@ class Files:
             raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         return path
 
+    def file_of(self, path: str) -> Path:
+        """Where a resolved path is, or one that names its source."""
+        source, inner = self.sources.split(path)
+        return self.sources.locate(source, inner).file if source else self.root / path
+
     def read_bytes(self, path: str) -> bytes:
-        file = self.root / path
+        file = self.file_of(path)
+        if not file.is_file() and file != self.root / path:
+            raise ToolError(f"There is no regular file at {path}. Search that source for its path.")
         if file.is_dir():
             raise ToolError(f"{path} is a folder. Use list_directory.")
         if not file.is_file():
@@ -72,7 +86,8 @@ class Files:
 
     async def consult_editor(self, name: str) -> None:
         """Learn whether a file has unsaved changes, where there is an editor to ask."""
-        if self.buffers.read:
+        source, _ = self.sources.split(name)
+        if self.buffers.read and not source:
             await self.buffers.refresh(self.resolve(name))
 
     def is_unsaved(self, path: str) -> bool:
@@ -80,10 +95,11 @@ class Files:
 
     def view(self, path: str) -> FileView:
         """The file as the user sees it, which is the editor's buffer if that is unsaved."""
+        file = self.file_of(path)  # First, as another repository brings its own secrets.
         cached = self._views.get(path)
         if cached and cached.masker != self._secrets.masker:
             cached = None
-        current = None if self.buffers.holds(path) else stamp(str(self.root / path), time.time_ns())
+        current = None if self.buffers.holds(path) else stamp(str(file), time.time_ns())
         if cached and current and current == self._stamps.get(path):
             return cached
         self._stamps.pop(path, None)
@@ -133,7 +149,8 @@ class Files:
 
     def view_if_readable(self, path: str) -> FileView | None:
         try:
-            return self.view(self.resolve(path))
+            source, _ = self.sources.split(path)
+            return self.view(path if source else self.resolve(path))
         except (ToolError, OSError):
             return None
 

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 from agent.tasks import run_to_completion
-from indexer.api import WorkingTree
+from indexer.api import WorkingTree, open_tree
 from indexer.base.closed import GIT_CONFIG
 from indexer.base.secrets import Masker, Secret, env_secrets, environment_secrets
 
@@ -16,7 +17,7 @@ class Secrets:
     """A value stays masked for the rest of the session, even after it leaves its file."""
 
     def __init__(self, tree: WorkingTree, keys: Iterable[str]) -> None:
-        self._tree = tree
+        self._trees = {tree.root: tree}
         self._known = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.of(self._known)
         self._cached = lru_cache(_CACHED_TEXTS)(Masker.mask)  # Each step masks the whole conversation again.
@@ -31,10 +32,23 @@ class Secrets:
         """Learn what the credential files hold now."""
         self.add(await run_to_completion(self._read_files))
 
+    def follow(self, root: Path) -> None:
+        """From now on, know the secrets of another repository too."""
+        if root not in self._trees:
+            tree = open_tree(root)
+            self.add(_secrets_of(tree))
+            self._trees[root] = tree
+
     def _read_files(self) -> list[Secret]:
-        self._tree.follow_folders()
-        return env_secrets(self._tree.root / path for path in (*self._tree.env_files, GIT_CONFIG))
+        own, *others = self._trees.values()
+        present = [own, *(tree for tree in others if tree.root.is_dir())]
+        return [secret for tree in present for secret in _secrets_of(tree)]
 
     def add(self, secrets: list[Secret]) -> None:
         self._known.update(secrets)
         self.masker = Masker.of(self._known)
+
+
+def _secrets_of(tree: WorkingTree) -> list[Secret]:
+    tree.follow_folders()
+    return env_secrets(tree.root / path for path in (*tree.env_files, GIT_CONFIG))

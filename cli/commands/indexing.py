@@ -12,7 +12,7 @@ from cli.parsing.parameters import Json
 from cli.views.index import show_build, show_file_status, show_status
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
-from indexer.api import BuildIndex, Changed, GetFileStatus, IndexClient, Notice, Update, Watch
+from indexer.api import BuildIndex, Changed, GetFileStatus, IndexClient, Notice, Update, Watch, open_sources
 from indexer.base.errors import McError, UsageError
 from indexer.base.roots import find_root, needs_confirmation, record_root
 
@@ -83,18 +83,24 @@ def status(
 
 
 def stop(as_json: Json = False) -> None:
-    """End the repository's index service.
+    """End the repository's index service, and those of its sources.
 
     The index stays, and the next search starts the service again.
 
     Examples:
       mc stop
     """
-    stopped = IndexClient(find_root(Path.cwd())).stop()
+    from agent.conversation.transcripts import list_transcripts
+
+    root = find_root(Path.cwd())
+    own = IndexClient(root).stop()
+    sources = open_sources(root, list_transcripts).stop()
     if as_json:
-        print_json({"stopped": stopped})
+        print_json({"stopped": own or bool(sources)} | ({"sources": sources} if sources else {}))
+    elif sources:
+        say(f"Stopped the services of {', '.join(['this repository', *sources] if own else sources)}.")
     else:
-        say("Stopped the service." if stopped else "No service is running.")
+        say("Stopped the service." if own else "No service is running.")
 
 
 def _confirm(root: Path) -> None:

@@ -16,6 +16,7 @@ from cli.parsing.parameters import (
     Offset,
     Paths,
     Question,
+    Source,
     Vimgrep,
     positive_number,
     whole_number,
@@ -27,10 +28,12 @@ from cli.views.matches import show_in_context, show_matches, show_symbol_page, w
 from cli.views.passages import show_context
 from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
+from cli.views.source_client import watched_source
 from indexer.api import FindSymbol, GetContext, Grep, Mode, ReadMentions, Search, evaluate
 from indexer.base.paths import folder_within
 from indexer.base.roots import find_root
 from indexer.base.settings import load_settings
+from indexer.base.source_paths import labelled, on_disk, with_paths
 
 _SYMBOL_PAGE = 200
 
@@ -44,6 +47,7 @@ def search(
     ] = Search.limit,
     paths: Paths = None,
     excludes: Excludes = None,
+    source: Source = "",
     language: Annotated[
         str, typer.Option("--lang", metavar="NAME", help="Only this language.", rich_help_panel="Filters")
     ] = "",
@@ -62,10 +66,21 @@ def search(
     Examples:
       mc search "where are refunds issued"
       mc search retry --path "gateway/**" --lang go -k 3
+      mc search --source dependencies "how are form fields parsed"
       mc search - < bug-report.txt
     """
     run_search(
-        query, limit, paths or (), excludes or (), language, mode, explain, as_json, files_only, vimgrep
+        query,
+        limit,
+        paths or (),
+        excludes or (),
+        language,
+        mode,
+        explain,
+        as_json,
+        files_only,
+        vimgrep,
+        source,
     )
 
 
@@ -79,6 +94,7 @@ def grep(
     ] = 0,
     paths: Paths = None,
     excludes: Excludes = None,
+    source: Source = "",
     limit: Annotated[
         int | None, typer.Option(metavar="N", parser=positive_number, help="Lines on a page. Default: all.")
     ] = None,
@@ -107,11 +123,12 @@ def grep(
         context=context,
         columns=form is Form.VIMGREP,
     )
-    with watched_client(root) as client:
+    with watched_source(root, source) as client:
         page = client.ask(request)
     if form is Form.JSON:
         print_json(page)
         return
+    page = with_paths(page, on_disk if form.is_list else labelled)
     if form.is_list:
         show_list(root, form, page["matches"])
     elif context:
@@ -120,7 +137,7 @@ def grep(
         show_matches(root, page["matches"])
     warn_of_more(offset, len(page["matches"]), page["total"])
     if not page["total"]:
-        warn("No matches in the indexed files. Ignored files are not searched.")
+        warn("No matches." if source else "No matches in the indexed files. Ignored files are not searched.")
     if "notice" in page:
         warn(page["notice"])
 
@@ -129,6 +146,7 @@ def symbol(
     name: Annotated[str, typer.Argument(metavar="NAME", help="An identifier. Letter case matters.")],
     paths: Paths = None,
     excludes: Excludes = None,
+    source: Source = "",
     limit: Annotated[
         int | None,
         typer.Option(
@@ -154,11 +172,12 @@ def symbol(
     if limit is None and not form.is_list:
         limit = _SYMBOL_PAGE
     request = FindSymbol(name, scope_of(root, paths, excludes), offset, limit, columns=form is Form.VIMGREP)
-    with watched_client(root) as client:
+    with watched_source(root, source) as client:
         page = client.ask(request)
     if form is Form.JSON:
         print_json(page)
         return
+    page = with_paths(page, on_disk if form.is_list else labelled)
     matches = [*page["definitions"], *page["uses"]]
     if form.is_list:
         show_list(root, form, matches)

@@ -8,6 +8,7 @@ import typer
 from cli.parsing.completion import complete_conversation
 from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say
+from indexer.api import open_sources
 from indexer.base.roots import find_root
 from indexer.base.text import count
 
@@ -104,6 +105,7 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     files = conversation_files(root) if every else {find_conversation(root, start) for start in ids}
     for file in files:
         file.unlink()
+    open_sources(root, None).forget_conversations()
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:

@@ -9,9 +9,17 @@ from cli.checks import run_checks
 from cli.inputs import real_path
 from cli.parsing.parameters import Json, whole_number
 from cli.views.plain import print_json, say, warn
-from indexer.api import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
+from indexer.api import (
+    StoredIndex,
+    StoredSource,
+    clean_sources,
+    delete_index,
+    delete_vector_cache,
+    list_indexes,
+    prune_vectors,
+)
 from indexer.base.errors import UsageError
-from indexer.base.folders import root_key
+from indexer.base.folders import root_key, sources_folder
 from indexer.base.roots import find_root
 from indexer.base.text import count
 
@@ -53,8 +61,8 @@ def clean(
 ) -> None:
     """List indexes and undo data, and free space.
 
-    An index whose folder is gone is deleted. Conversations and notes always stay, and only --undo
-    deletes undo data, with its copies of what was undone.
+    An index whose folder is gone is deleted, and so is a package that no project has. Conversations
+    and notes always stay, and only --undo deletes undo data, with its copies of what was undone.
 
     Examples:
       mc clean
@@ -62,12 +70,16 @@ def clean(
       mc clean --all
       mc clean --undo
     """
-    indexes = _clean_indexes(path, everything, keep=undo)
+    root = real_path(path) if path else None
+    sources = clean_sources(root, everything, keep=undo)
+    has_sources = any(source["root"] == str(root) for source in sources)
+    indexes = _clean_indexes(path, everything, keep=undo, may_lack=has_sources)
     undo_data = _clean_undo_data(path, everything, keep=not undo)
     if as_json:
-        print_json({"indexes": indexes} | ({"undo": undo_data} if undo_data else {}))
+        more = {"undo": undo_data, "sources": sources}
+        print_json({"indexes": indexes} | {key: rows for key, rows in more.items() if rows})
     else:
-        _show_cleaned(indexes, undo_data)
+        _show_cleaned(indexes + list(map(_as_row, sources)), undo_data)
 
 
 def prune(
@@ -88,11 +100,20 @@ def prune(
         say(f"Deleted {count(deleted, 'vector')}. Each client puts back those that it still needs.")
 
 
-def _clean_indexes(path: str | None, everything: bool, keep: bool) -> list[_Cleaned]:
-    indexes = list_indexes()
+def _as_row(source: StoredSource) -> _Cleaned:
+    owner = source["root"] or "every repository"
+    return _Cleaned(root=f"{owner} ({source['source']})", bytes=source["bytes"], deleted=source["deleted"])
+
+
+def _clean_indexes(path: str | None, everything: bool, keep: bool, may_lack: bool) -> list[_Cleaned]:
+    """A source's index is counted with that source, for as long as its folder exists."""
+    of_sources = {root_key(folder) for folder in (*sources_folder().glob("*"), *sources_folder().glob("*/*"))}
+    indexes = [index for index in list_indexes() if index.key not in of_sources]
     deleted = []
     if not keep:
-        chosen = _indexes_of(path, indexes) if path else [index for index in indexes if index.is_orphan]
+        chosen = (
+            _indexes_of(path, indexes, may_lack) if path else [index for index in indexes if index.is_orphan]
+        )
         deleted = [index for index in (indexes if everything else chosen) if delete_index(index)]
         if everything:
             delete_vector_cache()
@@ -114,10 +135,10 @@ def _clean_undo_data(path: str | None, everything: bool, keep: bool) -> list[_Cl
     return [_Cleaned(root=data.root, bytes=data.size, deleted=data in unwanted) for data in stored]
 
 
-def _indexes_of(path: str, indexes: list[StoredIndex]) -> list[StoredIndex]:
+def _indexes_of(path: str, indexes: list[StoredIndex], may_lack: bool) -> list[StoredIndex]:
     key = root_key(real_path(path))
     found = [index for index in indexes if index.key == key]
-    if not found:
+    if not found and not may_lack:
         raise UsageError(f"{path} has no index. `mc clean` lists those that exist.")
     return found
 

@@ -5,12 +5,15 @@ which passes through rich and `eval`, and so never holds a user's text.
 """
 
 from datetime import datetime
+from pathlib import Path
 
 import typer
 
 from cli.inputs import real_path
+from indexer.base.errors import McError
 from indexer.base.roots import find_root
 from indexer.base.settings import EFFORTS, MEANINGS
+from indexer.base.source_names import ALL, BUILT_IN, added_sources
 
 Described = tuple[str, str]
 
@@ -28,6 +31,8 @@ def complete_setting_value(ctx: typer.Context, incomplete: str) -> list[Describe
         return complete_model(incomplete)
     if words in (["effort"], ["set", "effort"]):
         return list(EFFORTS)
+    if words in (["mcp_conversations"], ["set", "mcp_conversations"]):
+        return ["yes", "no"]
     return []
 
 
@@ -48,10 +53,32 @@ def complete_conversation(ctx: typer.Context) -> list[Described]:
     from agent.conversation.storage import conversation_files
 
     try:
-        root = find_root(real_path(ctx.find_root().params["directory"]))
         return [
             (file.stem, f"{datetime.fromtimestamp(file.stat().st_mtime):%Y-%m-%d %H:%M}")
-            for file in conversation_files(root)
+            for file in conversation_files(_root(ctx))
         ]
     except OSError:  # An error would land in the middle of the user's line.
         return []
+
+
+def complete_source(ctx: typer.Context) -> list[str]:
+    return [*_added_sources(ctx), *BUILT_IN, ALL]
+
+
+def complete_source_words(ctx: typer.Context) -> list[str]:
+    """The words after `mc sources`. With none to offer, the shell completes a path."""
+    words = list(ctx.params.get("words") or ())
+    if words == ["remove"]:
+        return _added_sources(ctx)
+    return [] if words else ["add", "remove"]
+
+
+def _added_sources(ctx: typer.Context) -> list[str]:
+    try:
+        return list(added_sources(_root(ctx)))
+    except (OSError, McError):
+        return []
+
+
+def _root(ctx: typer.Context) -> Path:
+    return find_root(real_path(ctx.find_root().params["directory"]))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cli.parsing.completion import complete_model
+from cli.parsing.completion import complete_model, complete_source
 from indexer.base.loose import Loose
 from indexer.base.settings import DEFAULTS, EFFORTS
 
@@ -98,6 +98,16 @@ Excludes = Annotated[
         "--exclude",
         metavar="GLOB",
         help="Not this file, folder or glob. Repeatable.",
+        rich_help_panel="Filters",
+    ),
+]
+Source = Annotated[
+    str,
+    typer.Option(
+        "--source",
+        metavar="NAME",
+        help="Look there instead: dependencies, commits, conversations, an added repository, or all.",
+        autocompletion=complete_source,
         rich_help_panel="Filters",
     ),
 ]

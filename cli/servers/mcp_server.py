@@ -13,12 +13,17 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
+from agent.context.leads import name_hint
+from agent.conversation.transcripts import list_transcripts
 from agent.integrations.mcp.own_server import own_instructions
 from agent.tasks import run_abandonable
-from cli.servers.mcp_tools import TOOLS, IndexTool
+from cli.servers.mcp_tools import TOOLS, FindSymbol, IndexTool
 from indexer import __version__
-from indexer.api import Answer, IndexClient, Notice, Progress, Request
+from indexer.api import Answer, IndexClient, Notice, Progress, Request, open_sources
 from indexer.base.errors import McError, describe_error
+from indexer.base.settings import load_settings
+from indexer.base.source_names import ALL, COMMITS, CONVERSATIONS, DEPENDENCIES, source_names
+from indexer.base.source_paths import on_disk, with_paths
 from indexer.base.text import encodable
 
 Context = ServerRequestContext[Any]
@@ -28,7 +33,7 @@ async def serve(root: Path) -> None:
     """Serve until the input ends. The SDK's higher-level server would also claim prompts and resources."""
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listing(name, tool) for name, tool in TOOLS.items()])
+        return types.ListToolsResult(tools=[_listing(name, tool, root) for name, tool in TOOLS.items()])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name not in TOOLS:
@@ -57,8 +62,22 @@ def _warm_up(root: Path) -> None:
         IndexClient(root).start()
 
 
-def _listing(name: str, tool: type[IndexTool]) -> types.Tool:
+def _serves_conversations(root: Path) -> bool:
+    return load_settings(root).mcp_conversations == "yes"
+
+
+def _source_names(root: Path) -> list[str]:
+    try:
+        served = [name for name in source_names(root) if name != CONVERSATIONS or _serves_conversations(root)]
+    except McError:  # The first call meets the same error, and can report it.
+        served = [DEPENDENCIES, COMMITS]
+    return [*served, ALL]
+
+
+def _listing(name: str, tool: type[IndexTool], root: Path) -> types.Tool:
     schema = tool.model_json_schema()
+    if source := schema["properties"].get("source"):
+        source["description"] += f" One of {', '.join(_source_names(root))}."
     for part in (schema, *schema["properties"].values()):
         del part["title"]
     return types.Tool(
@@ -75,11 +94,22 @@ async def _answer(
 ) -> types.CallToolResult:
     """Text for a model, and the JSON of the matching command. Some clients pass on only one of the two."""
     call = _parse(tool, given)
-    result, notices = await _ask(IndexClient(root), call.request(), context)
+    source = getattr(call, "source", "").strip()
+    client = IndexClient(root)
+    if source:
+        sources = open_sources(root, list_transcripts if _serves_conversations(root) else None)
+        client = sources.client(source, client.listener)
+    result, notices = await _ask(client, call.request(), context)
+    if isinstance(call, FindSymbol) and not (source or result["total_definitions"] or call.offset):
+        leads = await run_abandonable(lambda: open_sources(root, None).definers(call.name))
+        notices += [name_hint(call.name, leads, on_disk=True)] if leads else []
     notices += [
         f"`{name}` is not an argument, and was ignored." for name in given if name not in tool.model_fields
     ]
-    text = "\n".join([call.render(result) or "Nothing found.", *notices])
+    # A client reads files by itself, so it is shown where those of a source are.
+    text = "\n".join(
+        [call.render(with_paths(result, on_disk) if source else result) or "Nothing found.", *notices]
+    )
     if paging := call.paging(result):
         notices.append(paging)
     return _result(text, result | {"notices": notices} if notices else result)

@@ -11,6 +11,7 @@ from indexer.base.runs import MOST_CONTEXT, render_run, runs_of
 from indexer.base.text import count
 
 Offset = Annotated[int, Field(ge=0)]
+Source = Annotated[str, Field(description="Look there instead of in this repository.")]
 
 _PAGE_LINES = 100
 _FEWEST_MATCHES = 10  # On a page, however much context each has.
@@ -41,6 +42,7 @@ class SearchCode(IndexTool):
     query: str
     path: str = ""
     limit: Annotated[int, Field(ge=1, le=50)] = 8
+    source: Source = ""
 
     def request(self) -> api.Search:
         return api.Search(self.query, self.limit, api.Scope(paths=(self.path,)), for_model=True)
@@ -58,6 +60,7 @@ class FindSymbol(IndexTool):
     title = "Find a symbol"
     name: str
     offset: Offset = 0
+    source: Source = ""
 
     def request(self) -> api.FindSymbol:
         return api.FindSymbol(self.name, offset=self.offset, limit=_PAGE_LINES)
@@ -136,6 +139,7 @@ class Grep(IndexTool):
     path: str = ""
     offset: Offset = 0
     context: Annotated[int, Field(ge=0, le=MOST_CONTEXT)] = 0
+    source: Source = ""
 
     def request(self) -> api.Grep:
         limit = max(_PAGE_LINES // (self.context + 1), _FEWEST_MATCHES)

@@ -1,13 +1,12 @@
 """The lines that `mc symbol`, `mc grep` and `mc refs` found. In a pipe, rich is never imported."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from cli.views.passages import label, link
+from cli.views.passages import label, link, shown_path
 from cli.views.plain import inert, say, warn
 from indexer.api import Match, SymbolPage
 
@@ -66,7 +65,7 @@ def _show_row(root: Path, match: Match, text: str, indent: str = "") -> None:
 
 
 def _shown_path(root: Path, match: Match) -> str:
-    return os.path.relpath(root / match["path"]) if sys.stdout.isatty() else match["path"]
+    return shown_path(root, match) if sys.stdout.isatty() else match["path"]
 
 
 def _runs(matches: Sequence[Match]) -> Iterator[list[_Row]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cli.views.plain import inert, say
 from indexer.base.passages import Context, Passage, location, render_context
+from indexer.base.source_paths import labelled, on_disk
 
 if TYPE_CHECKING:
     from rich.syntax import Syntax
@@ -37,13 +38,20 @@ def show_context(root: Path, packed: Context) -> None:
 
 
 def link(root: Path, place: Place, style: str = "cyan") -> "Text":
-    """A place as `path:line` from the current folder, which terminals and editors make clickable."""
+    """A place as `path:line` from the current folder, which terminals and editors make clickable.
+
+    One in another source is shown after that source's name, and still leads to its file.
+    """
     from rich.style import Style
     from rich.text import Text
 
-    file = root / place["path"]
+    file = root / on_disk(place)
     target = Style(link=f"{file.as_uri()}#{place['start_line']}")
-    return Text(label(os.path.relpath(file), place), Style.parse(style) + target)
+    return Text(label(shown_path(root, place), place), Style.parse(style) + target)
+
+
+def shown_path(root: Path, place: Place) -> str:
+    return labelled(place) if place.keys() & {"source", "file"} else os.path.relpath(root / place["path"])
 
 
 def label(path: str, place: Place, separator: str = ":") -> str:

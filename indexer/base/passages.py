@@ -20,6 +20,10 @@ class Pointer(TypedDict):
     cell: NotRequired[int]
     signature: NotRequired[str]  # Of the definition that a pointer leads to, or that a passage starts inside.
     reason: NotRequired[str]  # Why it is in a context.
+    source: NotRequired[
+        str
+    ]  # Absent for the repository itself. `path` then counts from the source's own top.
+    file: NotRequired[str]  # With `source`, the absolute path.
 
 
 class Passage(Pointer):

@@ -49,6 +49,10 @@ class AgentSettings:
     skill_folders: tuple[str, ...] = _setting(
         ("~/.agents/skills", "~/.claude/skills"), "The folders that hold your own skills"
     )
+    max_commits: int = _setting(2000, "The newest commits that the source `commits` holds")
+    mcp_conversations: str = _setting(
+        "no", "Whether `mc mcp` serves the source `conversations`: yes or no", choices=("yes", "no")
+    )
 
 
 @dataclass(frozen=True)

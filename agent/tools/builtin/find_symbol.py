@@ -2,6 +2,7 @@ from agent.permissions.effects import Effect
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.match_results import PAGE_SIZE, match_result
+from agent.tools.searching import ask, where_else
 from indexer import api
 from indexer.base.text import count
 
@@ -9,6 +10,7 @@ from indexer.base.text import count
 class SymbolArguments(Arguments):
     name: str
     offset: Count = 0
+    source: str = ""
 
 
 class FindSymbol(Tool[SymbolArguments]):
@@ -19,9 +21,13 @@ class FindSymbol(Tool[SymbolArguments]):
     label = "Symbol"
 
     async def run(self, arguments: SymbolArguments, context: ToolContext) -> Result:
-        page = await context.index.ask(
-            api.FindSymbol(arguments.name, offset=arguments.offset, limit=PAGE_SIZE)
+        source = arguments.source.strip()
+        page = await ask(
+            source, api.FindSymbol(arguments.name, offset=arguments.offset, limit=PAGE_SIZE), context
         )
+        notice = page.get("notice", "")
+        if not (source or page["total_definitions"] or arguments.offset):
+            notice = f"{notice} {await where_else(arguments.name, context)}".strip()
         heading = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
         matches = [*page["definitions"], *page["uses"]]
-        return match_result(heading, matches, arguments.offset, page["total"], context, page.get("notice"))
+        return match_result(heading, matches, arguments.offset, page["total"], context, notice)

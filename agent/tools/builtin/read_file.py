@@ -1,3 +1,4 @@
+import os
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,9 +10,11 @@ from agent.sizes import size_of
 from agent.tasks import run_abandonable
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.searching import ask, source_and_path, where_else
 from indexer import api
 from indexer.base.passages import Pointer, location, numbered
 from indexer.base.paths import is_image_name
+from indexer.base.source_names import ALL
 from indexer.base.text import count
 
 _MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
@@ -27,6 +30,7 @@ class ReadArguments(Arguments):
     end_line: Count = 0
     symbol: str = ""
     encoding: str = ""
+    source: str = ""
 
 
 class _Line(NamedTuple):
@@ -43,20 +47,36 @@ class ReadFile(Tool[ReadArguments]):
     label = "Read"
 
     def subject(self, given: dict[str, Any]) -> str:
-        return f"{given.get('path') or ''} {given.get('symbol') or ''}"
+        return self.in_source(f"{given.get('path') or ''} {given.get('symbol') or ''}", given)
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
-        if is_image_name(arguments.path):
-            return await _read_image(context.files.resolve(arguments.path), context)
-        if arguments.encoding and arguments.path:
-            path = context.files.resolve(arguments.path)
-            if not (context.files.root / path).is_dir():
-                context.files.name_encoding(path, context.files.read_bytes(path), arguments.encoding)
-        if arguments.symbol.strip():
-            return await _read_symbol(arguments, context)
-        if not arguments.path:
+        files = context.files
+        source, inner = source_and_path(arguments.source, arguments.path, context)
+        if source == ALL and inner:  # A path that a search of all showed with no source is the repository's.
+            source = ""
+        if arguments.symbol.strip() and source and not os.path.splitext(inner)[1]:
+            return await _read_symbol(arguments, source, inner, context)  # The path is no file.
+        if not (inner or arguments.symbol.strip()):
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
-        return _read_range(arguments, context)
+        if source:
+            place = await run_abandonable(
+                partial(files.sources.locate, source, inner, True, context.conversation)
+            )
+            path = place.label
+            inner = place.path
+        else:
+            inner = files.resolve(inner)
+            path = inner
+        if is_image_name(arguments.path):
+            return await _read_image(path, context)
+        is_folder = files.file_of(path).is_dir()
+        if arguments.encoding and not is_folder:
+            files.name_encoding(path, files.read_bytes(path), arguments.encoding)
+        if not arguments.symbol.strip():
+            return _read_range(arguments, path, context)
+        if not is_folder:
+            files.view(path)  # This says why a file cannot be read.
+        return await _read_symbol(arguments, source, inner, context)
 
 
 async def _read_image(path: str, context: ToolContext) -> Result:
@@ -64,8 +84,7 @@ async def _read_image(path: str, context: ToolContext) -> Result:
     return Result(f"{path} is an image.", "image", images=[image])
 
 
-def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
-    path = context.files.resolve(arguments.path)
+def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:
     lines = _lines_of(path, context)
     if not lines:
         return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
@@ -85,15 +104,14 @@ def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
     return Result("\n".join(rows + notes), summary, quotes)
 
 
-async def _read_symbol(arguments: ReadArguments, context: ToolContext) -> Result:
+async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
     """The first definition, and as many of the next as fit whole. The others are only named."""
-    path = context.files.resolve(arguments.path)
-    if not (context.files.root / path).is_dir():
-        context.files.view(path)  # This says why a file cannot be read.
-    found = await context.index.ask(api.FindDefinitions(arguments.symbol, "" if path == "." else path))
-    definitions = _resumed(found["definitions"], path, arguments.start_line) or found["definitions"]
+    found = await ask(source, api.FindDefinitions(arguments.symbol, "" if path == "." else path), context)
+    shown_path = f"{source}:{path}" if source else path
+    definitions = _resumed(found["definitions"], shown_path, arguments.start_line) or found["definitions"]
     if not definitions:
-        raise ToolError(found["notice"])
+        elsewhere = "" if source else await where_else(arguments.symbol, context)
+        raise ToolError(f"{found['notice']} {elsewhere}".strip())
     entries = [found["notice"]] if "notice" in found else []
     is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
     kept_free = min(size_of(_list_unshown(definitions[1:])), context.limit // 3)

@@ -3,6 +3,7 @@ from agent.permissions.effects import Effect
 from agent.sizes import size_of
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.searching import ask, source_and_path
 from indexer import api
 from indexer.base.passages import location, render_passages
 from indexer.base.text import count
@@ -15,12 +16,14 @@ class SearchArguments(Arguments):
     query: str
     path: str = ""
     limit: Count = 6
+    source: str = ""
 
 
 class SearchCode(Tool[SearchArguments]):
     name = "search_code"
     description = (
-        "Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob."
+        "Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob. "
+        "source: dependencies, commits, conversations or all."
     )
     arguments = SearchArguments
     effect = Effect.SEARCH
@@ -28,8 +31,9 @@ class SearchCode(Tool[SearchArguments]):
 
     async def run(self, arguments: SearchArguments, context: ToolContext) -> Result:
         limit = min(max(arguments.limit, 1), _MOST_HITS)
-        scope = api.Scope(paths=(arguments.path,))
-        found = await context.index.ask(api.Search(arguments.query, limit, scope, for_model=True))
+        source, path = source_and_path(arguments.source, arguments.path, context)
+        request = api.Search(arguments.query, limit, api.Scope(paths=(path,)), for_model=True)
+        found = await ask(source, request, context)
         hits = found["results"]
         entries = [found["notice"]] if "notice" in found else []
         room = context.limit - _POINTER_SIZE * len(hits) - size_of("".join(entries))

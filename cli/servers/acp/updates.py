@@ -12,6 +12,8 @@ from agent.conversation.parts import ResultPart, new_id
 from agent.permissions.effects import Effect, TextChange
 from agent.sizes import clip
 from indexer.base.passages import Context, fenced, render_context
+from indexer.base.source_names import split_label
+from indexer.base.source_paths import labelled
 
 Update = (
     schema.UserMessageChunk
@@ -80,7 +82,7 @@ class EventTranslator:
                     yield schema.ToolCallProgress(tool_call_id=self._open_call, status="failed")
                     self._open_call = ""
                 unverified = [
-                    f"`{item['path']}:{item['start_line']}`"
+                    f"`{labelled(item)}:{item['start_line']}`"
                     for item in event.citations
                     if not item["verified"]
                 ]
@@ -108,7 +110,10 @@ class EventTranslator:
 
     def _call(self, call: events.ToolCalled) -> schema.ToolCallStart:
         path = call.arguments.get("path")
-        has_path = isinstance(path, str) and path != ""
+        is_own = isinstance(path, str) and not (
+            call.arguments.get("source") or split_label(self._root, path)[0]
+        )
+        has_path = is_own and path != ""
         return schema.ToolCallStart(
             tool_call_id=call.id,
             title=f"{call.label} {call.subject}".strip(),

@@ -112,6 +112,8 @@ class Commands:
             place = Pointer(path=held.path, start_line=held.start, end_line=held.end, symbol="")
             if held.cell:
                 place["cell"] = held.cell
+            if elsewhere := session.workspace.files.sources.find(held.path):
+                place["file"] = str(elsewhere.file)
             reason = (inert(why_shown(session.conversation, held)), "dim")
             self._console.print(Text.assemble("  ", link(self._root, place), "  ", reason))
         if connection is None:

@@ -1,0 +1,126 @@
+"""Sends a request to the index of each chosen source, and gives one answer."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar, cast
+
+from indexer.api import (
+    Answer,
+    FindDefinitions,
+    FindSymbol,
+    Grep,
+    IndexClient,
+    Listener,
+    Notice,
+    Request,
+    Update,
+)
+from indexer.base.errors import McError, UsageError
+from indexer.base.paths import is_within
+from indexer.sources.dependencies.shelves import SHELF_IN_PATH
+from indexer.sources.merging import Result, lists_in, merged
+from indexer.sources.source import NothingToSearch, Question, Source, Target, scope_of
+
+Wanted = TypeVar("Wanted")
+
+
+class SourceClient(IndexClient):
+    def __init__(self, root: Path, listener: Listener, sources: Sequence[Source], with_own: bool) -> None:
+        """`with_own` asks the repository itself first."""
+        super().__init__(root, listener)
+        self._sources: list[Source | None] = [None, *sources] if with_own else list(sources)
+
+    def replies(self, request: Request[Wanted]) -> Generator[Update | Answer[Wanted], None, None]:
+        if not isinstance(request, Question):
+            raise UsageError("Only a search, a grep and a symbol can be asked of a source.")
+        is_alone = len(self._sources) == 1
+        question: Question = request if is_alone else _from_the_start(request)
+        answers = []
+        notices = []
+        failures = []
+        for source in self._sources:
+            name = source.name if source else "this repository"
+            notice = ""
+            try:
+                answer, gaps = yield from self._ask(source, question)
+            except NothingToSearch as reason:
+                notice = str(reason) if is_alone else ""
+            except McError as error:
+                failures.append(type(error)(_plain(str(error))))
+                # Among several sources, a filter that leaves one of them no file is no mistake.
+                notice = "" if isinstance(error, UsageError) else str(error)
+            else:
+                answers.append(answer)
+                is_of_note = is_alone or answer.get("skipped")
+                notice = f"{answer.get('notice', '') if is_of_note else ''} {gaps}".strip()
+            if notice:
+                notices.append(notice if is_alone else f"In {name}: {notice}")
+        if failures and not answers:
+            raise failures[0]
+        result = merged(request, answers, is_paged=is_alone)
+        if isinstance(request, FindDefinitions) and not result["definitions"] and not notices:
+            notices.append(f"`{request.name}` is not defined there. Try grep or search_code.")
+        if notices:
+            result["notice"] = _plain(" ".join(notices))
+        yield Answer(cast(Wanted, result))
+
+    def _ask(self, source: Source | None, question: Question) -> Generator[Update, None, tuple[Result, str]]:
+        """The answer, and what it does not cover."""
+        if source is None:
+            return (yield from _answer(self.root, question, "")), ""
+        question = _unlabelled(question, f"{source.name}:")
+        target = source.target(question)
+        if target.news:
+            yield Notice(target.news)
+        answer = yield from _answer(target.root, target.question, f"In {source.name}: ")
+        for key in lists_in(question):
+            answer[key] = _placed(answer[key], target)
+        if (
+            isinstance(question, FindDefinitions)
+            and question.path != cast(FindDefinitions, target.question).path
+        ):
+            there = [item for item in answer["definitions"] if is_within(item["path"], [question.path])]
+            answer["definitions"] = there or answer["definitions"]
+        return answer, target.notice
+
+
+def _answer(root: Path, question: Question, label: str) -> Generator[Update, None, Result]:
+    with closing(IndexClient(root).replies(cast(Request[Result], question))) as replies:
+        for reply in replies:
+            if isinstance(reply, Answer):
+                return reply.result
+            yield Notice(label + reply.message) if isinstance(reply, Notice) else reply
+    raise AssertionError("The replies end with an answer.")
+
+
+def _placed(entries: list[Result], target: Target) -> list[Result]:
+    places = ((entry, target.place(entry["path"])) for entry in entries)
+    return [
+        entry | {"path": place.path, "source": place.source, "file": str(place.file)}
+        for entry, place in places
+        if place
+    ]
+
+
+def _from_the_start(question: Question) -> Question:
+    """A page of the merged answer can draw on any earlier entry of each source."""
+    if not isinstance(question, Grep | FindSymbol):
+        return question
+    return replace(question, offset=0, limit=question.limit and question.offset + question.limit)
+
+
+def _unlabelled(question: Question, label: str) -> Question:
+    """A path may be given as it was shown, after its source's name."""
+    if isinstance(question, FindDefinitions):
+        return replace(question, path=question.path.removeprefix(label))
+    scope = scope_of(question)
+    paths = tuple(path.removeprefix(label) for path in scope.paths)
+    excludes = tuple(path.removeprefix(label) for path in scope.excludes)
+    return replace(question, scope=replace(scope, paths=paths, excludes=excludes))
+
+
+def _plain(message: str) -> str:
+    """A message of the shared index, without the shelves in its paths."""
+    return SHELF_IN_PATH.sub("", message).replace(" */", " ")

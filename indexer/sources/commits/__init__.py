@@ -1,0 +1,1 @@
+"""A repository's commits, as one text file each."""

@@ -1,0 +1,119 @@
+"""Keeps a file for each of the newest commits."""
+
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+
+from indexer.api import SourceInfo
+from indexer.base.globs import matching_paths
+from indexer.base.settings import load_settings
+from indexer.base.source_names import COMMITS
+from indexer.base.text import count
+from indexer.files.git import git_problem
+from indexer.files.listing import uses_git
+from indexer.sources.commits.hiding import History, former_secrets, hidden_paths
+from indexer.sources.commits.log import Change, batches, newest_commits, read_changes
+from indexer.sources.commits.pages import commit_pages
+from indexer.sources.source import NothingToSearch, Question, Target, scope_of, with_scope
+from indexer.sources.storage import locked
+from indexer.sources.written import SUFFIX, WrittenSource
+
+_NAME_LENGTH = 12  # Of a hash.
+_WORTH_TELLING = 200  # New commits.
+
+
+class Commits(WrittenSource):
+    name = COMMITS
+    noun = "commit"
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._limit = load_settings(root).max_commits
+
+    def target(self, question: Question) -> Target:
+        known = self._written()
+        history = self.update()
+        if not history:
+            problem = git_problem(self._root) if uses_git(self._root) else "This is not a git repository"
+            raise NothingToSearch(f"{problem or 'This repository has no commits'}.")
+        scope = scope_of(question)
+        kept = history.keys()
+        if any(scope.paths):
+            kept = _touching(history, scope.paths, scope.folder).keys()
+        chosen = kept - _touching(history, scope.excludes, scope.folder, only=True).keys()
+        notice = ""
+        if len(history) == self._limit:
+            notice = f"Only the newest {count(self._limit, 'commit')} were searched (max_commits)."
+        if not chosen:
+            raise NothingToSearch(f"No commit changed a file that the filters keep. {notice}".strip())
+        within = () if len(chosen) == len(history) else tuple(_name(commit) + SUFFIX for commit in chosen)
+        new = len(self._written() - known)
+        news = f"Indexing {count(new, 'commit')}. This happens once." if new >= _WORTH_TELLING else ""
+        narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
+        return Target(self._folder, with_scope(question, narrowed), self._place, notice, news)
+
+    def describe(self) -> SourceInfo:
+        number = len(self._commits())
+        newest = "the newest " if number == self._limit else ""
+        return SourceInfo(name=self.name, kind="built in", about=newest + count(number, "commit"))
+
+    def update(self) -> History:
+        """Returns what each commit changed, less what is hidden."""
+        commits = self._commits()
+        if not commits:
+            return {}
+        with locked(self._folder):
+            state = self._load_state()
+            history = self._history(commits, state.get("changes", {}))
+            hidden = hidden_paths(self._root, history)
+            was_hidden = state.get("hidden", {})
+            if any(was_hidden.get(commit, paths) != paths for commit, paths in hidden.items()):
+                self._erase()
+                state.clear()
+            masker = self._masker(former_secrets(self._root, history))
+            secrets = self._follow_secrets(masker, state)
+            written = self._written()
+            for name in written - set(map(_name, commits)):
+                (self._folder / f"{name}{SUFFIX}").unlink()
+            changes = {commit: list(map(list, own)) for commit, own in history.items()}
+            self._save_state(state, secrets=secrets, hidden=hidden, changes=changes)
+            for batch in batches([commit for commit in commits if _name(commit) not in written]):
+                new = {commit: history[commit] for commit in batch}
+                for commit, page in commit_pages(self._root, new, hidden, masker):
+                    self._write(_name(commit), page)
+        return {
+            commit: [change for change in own if change.path not in hidden[commit]]
+            for commit, own in history.items()
+        }
+
+    def _commits(self) -> list[str]:
+        return newest_commits(self._root, self._limit) if uses_git(self._root) else []
+
+    def _history(self, commits: list[str], saved: dict[str, list[list[str]]]) -> History:
+        known = {commit: [Change(*fields) for fields in own] for commit, own in saved.items()}
+        for batch in batches([commit for commit in commits if commit not in known]):
+            known |= read_changes(self._root, batch)
+        return {commit: known[commit] for commit in commits}
+
+
+def _name(commit: str) -> str:
+    return commit[:_NAME_LENGTH]
+
+
+def _touching(history: History, patterns: tuple[str, ...], folder: str, only: bool = False) -> History:
+    """The commits that changed a matching file, or `only` such files. A pattern may also be a commit's page."""
+    paths = {path for own in history.values() for change in own for path in (change.old_path, change.path)}
+    matching = set()
+    for pattern in filter(None, patterns):
+        is_relative = pattern.partition("/")[0] in (".", "..")
+        pattern = posixpath.normpath(posixpath.join(folder, pattern) if is_relative else pattern)
+        matching |= paths if pattern == "." else matching_paths(paths, pattern)
+    for own in history.values():  # Newest first, so a file is followed back through its renames.
+        matching.update(change.old_path for change in own if change.path in matching)
+    has_enough = all if only else any
+    return {
+        commit: own
+        for commit, own in history.items()
+        if _name(commit) + SUFFIX in patterns
+        or (own and has_enough(not matching.isdisjoint((change.old_path, change.path)) for change in own))
+    }

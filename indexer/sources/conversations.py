@@ -1,0 +1,70 @@
+"""The repository's earlier requests and answers."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from indexer.api import ListTranscripts, SourceFile, SourceInfo
+from indexer.base.errors import McError
+from indexer.base.source_names import CONVERSATIONS
+from indexer.base.stamps import UNSETTLED, stamp
+from indexer.base.text import count
+from indexer.sources.source import NothingToSearch, Question, Target, scope_of, with_scope
+from indexer.sources.storage import locked
+from indexer.sources.written import SUFFIX, WrittenSource
+
+
+class Conversations(WrittenSource):
+    name = CONVERSATIONS
+    noun = "conversation"
+
+    def __init__(self, root: Path, list_transcripts: ListTranscripts, current: str = "") -> None:
+        """The `current` conversation is left out, as its own request would be the best hit."""
+        super().__init__(root)
+        self._list_transcripts = list_transcripts
+        self._current = current
+
+    def target(self, question: Question) -> Target:
+        paths = {name + SUFFIX for name in self.update() if name != self._current}
+        if not paths:
+            raise NothingToSearch("This repository has no earlier conversation.")
+
+        def place(path: str) -> SourceFile | None:
+            return self._place(path) if path in paths else None
+
+        scope = replace(scope_of(question), folder="", within=tuple(paths))
+        return Target(self._folder, with_scope(question, scope), place)
+
+    def describe(self) -> SourceInfo:
+        saved = count(len(self._list_transcripts(self._root)), "conversation")
+        return SourceInfo(name=self.name, kind="built in", about=f"{saved} saved")
+
+    def update(self) -> set[str]:
+        """Returns the ids of those that can be searched."""
+        is_first = all(saved.id == self._current for saved in self._list_transcripts(self._root))
+        if is_first and not self._folder.exists():
+            return set()
+        with locked(self._folder):
+            transcripts = self._list_transcripts(self._root)  # Again, as a deletion may have held the lock.
+            state = self._load_state()
+            if self._written() - {saved.id for saved in transcripts}:
+                self._erase()
+                state.clear()
+            masker = self._masker()
+            secrets = self._follow_secrets(masker, state)
+            stamps = dict(state.get("stamps", {}))
+            written = self._written()
+            for saved in transcripts:
+                current = stamp(str(saved.file), time.time_ns()) or UNSETTLED
+                is_same = (
+                    saved.id in written and current != UNSETTLED and stamps.get(saved.id) == list(current)
+                )
+                if is_same or saved.id == self._current:
+                    continue
+                try:
+                    self._write(saved.id, masker.mask(saved.read()))
+                except (McError, FileNotFoundError):  # `mc history` reports a damaged one.
+                    continue
+                stamps[saved.id] = list(current)
+            self._save_state(state, secrets=secrets, stamps=stamps)
+            return self._written()

@@ -1,0 +1,61 @@
+"""From a path, as a result, a person or a traceback gives it, to a package."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from indexer.api import SourceFile
+from indexer.base.source_names import DEPENDENCIES
+from indexer.sources.dependencies.package import Package, canonical, real
+
+_INSTALL_FOLDER = re.compile(r".*(?:^|/)(?:(?:site|dist)-packages|node_modules)/")
+
+
+def place_in(package: Package, inner: str) -> SourceFile:
+    return SourceFile(DEPENDENCIES, package.prefix + inner, package.folder / inner, package.title)
+
+
+def find_file(root: Path, packages: list[Package], path: str) -> SourceFile | None:
+    """Any file of a package, indexed or not. One behind a link is none."""
+    shown = shown_path(root, packages, path)
+    for package in _holders(packages, shown):
+        place = place_in(package, shown.removeprefix(package.prefix))
+        if os.path.isfile(place.file) and real(place.file) == place.file:
+            return place
+    return None
+
+
+def shown_path(root: Path, packages: list[Package], path: str) -> str:
+    """A path as results give it. It may come as an installed file's, even as one of another machine."""
+    file = real(root / path)
+    around = [package for package in packages if file.is_relative_to(package.folder)]
+    if around:
+        package = max(around, key=lambda item: len(item.folder.parts))
+        return os.path.normpath(package.prefix + str(file.relative_to(package.folder)))
+    return os.path.normpath(_INSTALL_FOLDER.sub("", path))
+
+
+def packages_called(packages: list[Package], name: str) -> list[Package]:
+    """Those that a whole name means, such as `PyYAML`, `gin` or `debug@2.6.9`."""
+    by_name = [
+        item for item in packages if canonical(item.name) == canonical(name) or item.prefix == f"{name}/"
+    ]
+    return by_name or [item for item in packages if not item.files and canonical(name) in item.aliases]
+
+
+def packages_under(packages: list[Package], path: str) -> list[Package]:
+    """Those that a path or a glob starts in, or that start in it, as `@babel/core` does in `@babel`."""
+    top, _, _ = path.partition("/")
+    return [
+        package
+        for package in packages
+        if (package.prefix and (path.startswith(package.prefix) or package.prefix.startswith(f"{path}/")))
+        or any(file == top or file.startswith(f"{top}/") for file in package.files or ())
+    ]
+
+
+def _holders(packages: list[Package], shown: str) -> Iterator[Package]:
+    for package in packages:
+        if shown in package.files if package.files is not None else shown.startswith(package.prefix):
+            yield package
