@@ -43,12 +43,25 @@ def _round(title: str, root: Path, questions: dict[str, Answers]) -> None:
     lines = []
     for question, answers in questions.items():
         began = time.perf_counter()
-        command = [*MC, "-C", root, "search", "--source", "dependencies", "--json", "-k", str(_FIRST), question]
+        command = [
+            *MC,
+            "-C",
+            root,
+            "search",
+            "--source",
+            "dependencies",
+            "--json",
+            "-k",
+            str(_FIRST),
+            question,
+        ]
         hits = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["results"]
         seconds = time.perf_counter() - began
         in_file = {rank: hit for rank, hit in enumerate(hits, 1) if hit["path"] in answers}
         files.append(min(in_file, default=0))
-        lines.append(min((rank for rank, hit in in_file.items() if answers[hit["path"]] in hit["text"]), default=0))
+        lines.append(
+            min((rank for rank, hit in in_file.items() if answers[hit["path"]] in hit["text"]), default=0)
+        )
         print(f"{files[-1] or '-':>4}  {lines[-1] or '-':>5}  {seconds:7.1f}  {question}", flush=True)
     found = [len(list(filter(None, ranks))) for ranks in (files, lines)]
     print(f"In the first {_FIRST}: the file for {found[0]} of {len(questions)}, its lines for {found[1]}.\n")

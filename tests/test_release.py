@@ -25,11 +25,13 @@ AGENT_FLAGS = (
 )
 FLAGS = {
     "index": "--json --watch --no-wait --rebuild --embedding-model -y --yes",
-    "search": "--json -k --path --lang --mode --explain",
+    "search": "--json -k --path --lang --mode --explain --source",
     "context": "--json --budget --file",
     "ask": f"--json {AGENT_FLAGS}",
     "chat": AGENT_FLAGS,
-    "symbol": "--json --limit --offset",
+    "symbol": "--json --limit --offset --source",
+    "grep": "--json --source",
+    "sources": "--json --name",
     "refs": "--json --depth --callees --path --exclude -l --vimgrep --limit --offset",
     "impact": "--json --tests",
     "review": "--json -m --model --effort --max-cost",
@@ -67,6 +69,8 @@ SETTINGS = {
     "command_timeout": 300,
     "mcp_wait": 10,
     "skill_folders": ["~/.agents/skills", "~/.claude/skills"],
+    "max_commits": 2000,
+    "mcp_conversations": "no",
     "max_file_size": 1_000_000,
     "idle_timeout": 1800,
     "vector_cache_size": 1000,
@@ -79,10 +83,10 @@ PROVIDERS = "openai deepseek anthropic gemini openrouter ollama llamacpp vllm lm
 
 # An argument is its name and JSON type, or its choices. A question mark makes it optional.
 AGENT_TOOLS = {
-    "search_code": "query:string path?:string limit?:integer",
-    "find_symbol": "name:string offset?:integer",
-    "grep": "pattern:string path?:string offset?:integer",
-    "read_file": "path:string start_line?:integer end_line?:integer encoding?:string",
+    "search_code": "query:string path?:string limit?:integer source?:string",
+    "find_symbol": "name:string offset?:integer source?:string",
+    "grep": "pattern:string path?:string offset?:integer source?:string",
+    "read_file": "path:string start_line?:integer end_line?:integer encoding?:string source?:string",
     "list_directory": "path?:string",
     "write_file": "path:string content:string encoding?:string",
     "edit_file": "path:string old_text:string new_text:string replace_all?:boolean encoding?:string",
@@ -93,8 +97,9 @@ AGENT_TOOLS = {
     "update_plan": "steps:array",
 }
 MCP_TOOLS = {
-    "search_code": "query:string path?:string limit?:integer",
-    "find_symbol": "name:string offset?:integer",
+    "search_code": "query:string path?:string limit?:integer source?:string",
+    "find_symbol": "name:string offset?:integer source?:string",
+    "grep": "pattern:string source?:string",
     "get_context": "question:string budget?:integer",
     "index_status": "",
     "find_references": "name:string path?:string depth?:integer callees?:boolean offset?:integer",
@@ -309,7 +314,7 @@ def test_settings_their_defaults_and_their_variables(repo, monkeypatch):
     assert_keys(shown, "file settings")
     for name, default in SETTINGS.items():
         assert shown["settings"][name] == {"value": default, "source": "default"}
-    texts = dict.fromkeys(SETTINGS, "7") | {"effort": "low"}
+    texts = dict.fromkeys(SETTINGS, "7") | {"effort": "low", "mcp_conversations": "yes"}
     changed = repo.json("config", env={f"MC_{name.upper()}": text for name, text in texts.items()})[
         "settings"
     ]

@@ -9,8 +9,6 @@ from typing import TypeVar, cast
 from indexer.api import (
     Answer,
     FindDefinitions,
-    FindSymbol,
-    Grep,
     IndexClient,
     Listener,
     Notice,
@@ -20,7 +18,7 @@ from indexer.api import (
 from indexer.base.errors import McError, UsageError
 from indexer.base.paths import is_within
 from indexer.sources.dependencies.shelves import SHELF_IN_PATH
-from indexer.sources.merging import Result, lists_in, merged
+from indexer.sources.merging import Result, from_the_start, lists_in, merged
 from indexer.sources.source import NothingToSearch, Question, Source, Target, scope_of
 
 Wanted = TypeVar("Wanted")
@@ -36,7 +34,7 @@ class SourceClient(IndexClient):
         if not isinstance(request, Question):
             raise UsageError("Only a search, a grep and a symbol can be asked of a source.")
         is_alone = len(self._sources) == 1
-        question: Question = request if is_alone else _from_the_start(request)
+        question: Question = request if is_alone else from_the_start(request)
         answers = []
         notices = []
         failures = []
@@ -102,13 +100,6 @@ def _placed(entries: list[Result], target: Target) -> list[Result]:
         for entry, place in places
         if place
     ]
-
-
-def _from_the_start(question: Question) -> Question:
-    """A page of the merged answer can draw on any earlier entry of each source."""
-    if not isinstance(question, Grep | FindSymbol):
-        return question
-    return replace(question, offset=0, limit=question.limit and question.offset + question.limit)
 
 
 def _unlabelled(question: Question, label: str) -> Question:

@@ -1,6 +1,7 @@
 """The answers of several sources as one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from heapq import merge
 from itertools import islice
 from typing import Any
@@ -26,6 +27,13 @@ _FIRST_PLACE = 3  # A source's hit at place n, from 0, is worth 1 / (n + this).
 def lists_in(question: Question) -> tuple[str, ...]:
     """The keys of an answer whose entries have a `path`."""
     return _LISTS[type(question)]
+
+
+def from_the_start(question: Question) -> Question:
+    """A page of the merged answer can draw on any earlier entry of each source."""
+    if not isinstance(question, Grep | FindSymbol):
+        return question
+    return replace(question, offset=0, limit=question.limit and question.offset + question.limit)
 
 
 def merged(question: Question, answers: list[Result], is_paged: bool) -> Result:

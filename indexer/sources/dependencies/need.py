@@ -1,7 +1,8 @@
 """Which packages a question needs. To index all of a large `node_modules` would take minutes.
 
-Those that it names come first, whatever their size. Then come the project's own dependencies, and what
-they lead to, as far as one question's allowance goes. An exact search needs only those that hold a match.
+Those that it names come first, whatever their size. Then come the project's own dependencies and what they
+lead to, the small and near before the large and far, as far as one question's allowance goes. Most packages
+are small, so that covers most. An exact search needs only those that hold a match.
 """
 
 import re
@@ -20,6 +21,7 @@ from indexer.sources.dependencies.shelves import Shelves
 from indexer.sources.source import Question
 
 ALLOWANCE = 12_000_000  # Bytes of new code for one question, which take some seconds to index.
+_LARGEST_INDIRECT = 2_000_000  # Bytes. A larger package is seldom meant, unless the project itself uses it.
 _MOST_SCANNED = 200_000_000  # Bytes.
 _MOST_IDENTIFIERS = 3
 _MENTION = re.compile(r"@?[\w.-]+(?:/[\w.-]+)*")
@@ -74,16 +76,21 @@ class _Selector:
             self._take(package)
         required = {name for package in wanted for name in package.requires}
         others = [package for package in waiting if package not in wanted]
-        related = [package for package in others if package.distance < UNRELATED or package.name in required]
-        related.sort(key=lambda item: (0 if item.name in required else item.distance, self._size(item)))
-        for package in related:
-            self._take_if_room(package)
-        self._take_all_or_none([package for package in others if package not in related])
+        distances = {package: 0 if package.name in required else package.distance for package in others}
+        related = [package for package in others if distances[package] < UNRELATED]
+        for package in sorted(related, key=lambda item: self._size(item) * (distances[item] + 1)):
+            if distances[package] and self._size(package) > _LARGEST_INDIRECT:
+                self._selection.passed_over.append(package)
+            else:
+                self._take_if_room(package)
+        self._take_all_or_none([package for package in others if distances[package] == UNRELATED])
         for identifier in list(dict.fromkeys(_IDENTIFIER.findall(query)))[:_MOST_IDENTIFIERS]:
             self._take_holder(re.compile(identifier))
 
     def _for_pattern(self, waiting: list[Package], wanted: set[Package], pattern: re.Pattern[str]) -> None:
-        for package in sorted(waiting, key=lambda item: (item not in wanted, item.distance)):
+        for package in sorted(
+            waiting, key=lambda item: (item not in wanted, item.distance, self._size(item))
+        ):
             if self._scanned > _MOST_SCANNED and package not in wanted:
                 self._selection.passed_over.append(package)
             elif not self._holds(package, pattern):

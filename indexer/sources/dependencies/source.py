@@ -38,7 +38,7 @@ class Dependencies(Source):
         self._packages: list[Package] = []
 
     def target(self, question: Question) -> Target:
-        packages = self._find_packages()
+        packages = self.installed()
         if not packages:
             raise NothingToSearch(_NONE_INSTALLED)
         scope = scope_of(question)
@@ -75,17 +75,17 @@ class Dependencies(Source):
 
     def locate(self, path: str, update: bool) -> SourceFile:
         known = None if update else find_file(self._root, self._packages, path)
-        if found := known or find_file(self._root, self._find_packages(), path):
+        if found := known or find_file(self._root, self.installed(), path):
             return found
         if not self._packages:
             raise UsageError(_NONE_INSTALLED)
         raise UsageError(f"No installed package has the file {path}. Search the dependencies for its path.")
 
     def definers(self, name: str) -> list[Lead]:
-        return find_definers(self._find_packages(), name)
+        return find_definers(self.installed(), name)
 
     def describe(self) -> SourceInfo:
-        packages = self._find_packages()
+        packages = self.installed()
         numbers = Counter(package.ecosystem for package in packages)
         installed = ", ".join(
             count(number, f"{_ECOSYSTEMS[kind]} package") for kind, number in numbers.items()
@@ -97,7 +97,7 @@ class Dependencies(Source):
     def served_root(self) -> Path:
         return self._shelves.root
 
-    def _find_packages(self) -> list[Package]:
+    def installed(self) -> list[Package]:
         """The nearest to the project come first."""
         tree = open_tree(self._root)
         tree.follow_folders()

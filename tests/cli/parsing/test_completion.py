@@ -23,13 +23,15 @@ def offered(repo, line):
 @pytest.mark.parametrize(
     ("line", "candidates"),
     [
-        ("s", ["search", "symbol", "status", "stop"]),
+        ("s", ["search", "symbol", "status", "stop", "sources"]),
         ("ask --re", ["--resume", "--read-only"]),
         ("search fee --mode k", ["keyword"]),
-        ("config max_", ["max_output_tokens", "max_steps", "max_file_size"]),
+        ("config max_", ["max_output_tokens", "max_steps", "max_commits", "max_file_size"]),
         ("config unset bu", ["budget"]),
         ("config budget ", []),
         ("config model open", ["openai:", "openrouter:"]),
+        ("sources ", ["add", "remove"]),
+        ("search fee --source co", ["commits", "conversations"]),
         ("auth d", ["deepseek"]),
         ("chat -m ol", ["ollama:", "ollama:NAME"]),
         ("acp --model l", ["llamacpp:", "lmstudio:"]),

@@ -1,0 +1,113 @@
+import shutil
+
+import pytest
+
+from indexer.api import FindSymbol, Grep, Scope, Search
+from indexer.base.folders import sources_folder
+from indexer.sources.dependencies import need
+from indexer.sources.dependencies.source import Dependencies
+from indexer.sources.source import NothingToSearch
+from tests.support.packages import SITE, install_node, install_python, install_web_stack
+from tests.support.repo import Repo
+
+
+def shelves():
+    return sorted((sources_folder() / "packages").iterdir())
+
+
+def test_each_project_searches_its_own_versions_in_one_shared_index(repo, tmp_path):
+    install_web_stack(repo)
+    assert "2 Python packages; 0 indexed" in repo.mc("sources").stdout
+    assert not sources_folder().exists()
+    first = repo.json("search", "--source", "dependencies", "frame too large")["results"][0]
+    assert (first["source"], first["path"]) == ("dependencies", "wire/framing.py")
+    assert first["file"] == str(repo.root / SITE / "wire/framing.py")
+
+    other = Repo(tmp_path / "other")
+    install_web_stack(other)
+    shutil.rmtree(other.root / SITE / "wire-2.0.dist-info")
+    install_python(other, "wire", "3.0", {"wire/framing.py": "LIMIT = 1024\n"})
+    assert other.mc("grep", "LIMIT", "--source", "dependencies").stdout == (
+        "dependencies:wire/framing.py:1  LIMIT  LIMIT = 1024\n"
+    )
+    assert (
+        other.mc("symbol", "Router", "--source", "dependencies", "-l").stdout == f"{SITE}/webkit/routing.py\n"
+    )
+    assert len(shelves()) == 3
+    assert repo.mc("grep", "LIMIT", "--source", "dependencies", "--vimgrep").stdout == (
+        f"{SITE}/wire/framing.py:1:1:LIMIT = 65536\n"
+    )
+
+    repo.write(f"{SITE}/wire/framing.py", "LIMIT = 65537\n")  # Patched in place.
+    assert "65537" in repo.mc("grep", "LIMIT", "--source", "dependencies").stdout
+    for filters, wanted in (
+        (["--path", "WebKit"], ["webkit/routing.py"]),
+        (["--path", "dependencies:wire/*.py"], ["wire/framing.py"]),
+        (["--path", f"{SITE}/wire"], ["wire/framing.py"]),
+        (["--exclude", "wire"], ["webkit/routing.py"]),
+    ):
+        found = repo.json("grep", "LIMIT|class", "--source", "dependencies", *filters)
+        assert [match["path"] for match in found["matches"]] == wanted
+
+    shutil.rmtree(other.root)
+    assert "every repository (dependencies)" in repo.mc("clean").stdout
+    assert len(shelves()) == 2
+    assert repo.json("stop") == {"stopped": True, "sources": ["dependencies"]}
+    assert [source["deleted"] for source in repo.json("clean", "--all")["sources"]] == [True]
+    assert repo.json("clean") == {"indexes": []}
+
+
+@pytest.fixture
+def crowded(repo, monkeypatch):
+    """Each question may index 2,500 bytes."""
+    monkeypatch.setattr(need, "ALLOWANCE", 2500)
+    repo.write("package.json", '{"dependencies": {"small": "1", "medium": "1", "large": "1", "huge": "1"}}')
+    for name, size in {
+        "small": 100,
+        "inner": 200,
+        "medium": 1500,
+        "large": 2000,
+        "huge": 9000,
+        "stray": 3000,
+    }.items():
+        text = f"function {name}Function() {{}} // shared\n".ljust(size)
+        install_node(repo, name, "1.0.0", {"index.js": text}, ["inner"] if name == "small" else [])
+
+    def ask(question):
+        target = Dependencies(repo.root).target(question)
+        searched = {
+            target.place(f"{shelf}/index.js").package.split()[0] for shelf in target.question.scope.within
+        }
+        return searched, target.notice
+
+    return ask
+
+
+def test_a_search_takes_the_near_and_small_first_and_says_what_it_left(crowded):
+    searched, notice = crowded(Search("how does it work"))
+    assert searched == {"small", "inner", "medium"}
+    assert "Not searched yet: large." in notice and "names them: huge, stray." in notice
+    searched, notice = crowded(Search("how does it work"))
+    assert searched == {"small", "inner", "medium", "large"} and "yet" not in notice
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        Search("how does Huge work?"),
+        Search("at run (/app/node_modules/huge/index.js:1:1)"),
+        Search("what calls hugeFunction"),
+        Search("how does it work", scope=Scope(paths=("huge/index.js",))),
+    ],
+)
+def test_a_package_that_is_named_is_searched_whatever_its_size(crowded, question):
+    searched, notice = crowded(question)
+    assert "huge" in searched and "huge" not in notice and "stray" not in searched
+
+
+def test_an_exact_search_indexes_only_what_holds_a_match(crowded):
+    with pytest.raises(NothingToSearch):
+        crowded(FindSymbol("Function"))
+    assert crowded(FindSymbol("strayFunction")) == ({"stray"}, "")
+    assert crowded(Grep(r"^FUNCTION in+er", ignore_case=True)) == ({"stray", "inner"}, "")
+    assert "huge" in crowded(Grep("shared"))[1]
