@@ -1,6 +1,7 @@
 """The secrets that one session knows of: provider keys, variables, and the values in credential files."""
 
 import os
+import threading
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,7 @@ class Secrets:
     """A value stays masked for the rest of the session, even after it leaves its file."""
 
     def __init__(self, tree: WorkingTree, keys: Iterable[str]) -> None:
+        self._adding = threading.Lock()  # Reads of other repositories run side by side.
         self._trees = {tree.root: tree}
         self._known = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.of(self._known)
@@ -45,8 +47,9 @@ class Secrets:
         return [secret for tree in present for secret in _secrets_of(tree)]
 
     def add(self, secrets: list[Secret]) -> None:
-        self._known.update(secrets)
-        self.masker = Masker.of(self._known)
+        with self._adding:
+            self._known.update(secrets)
+            self.masker = Masker.of(self._known)
 
 
 def _secrets_of(tree: WorkingTree) -> list[Secret]:

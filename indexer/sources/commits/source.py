@@ -2,7 +2,7 @@
 
 import posixpath
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 
 from indexer.api import SourceInfo
 from indexer.base.globs import matching_paths
@@ -26,9 +26,9 @@ class Commits(WrittenSource):
     name = COMMITS
     noun = "commit"
 
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self._limit = load_settings(root).max_commits
+    @cached_property
+    def _limit(self) -> int:
+        return load_settings(self._root).max_commits
 
     def target(self, question: Question) -> Target:
         known = self._written()

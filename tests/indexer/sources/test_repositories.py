@@ -1,11 +1,13 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from indexer.api import FindSymbol
-from indexer.base.folders import indexes_folder
+from indexer.base.folders import indexes_folder, root_key
+from indexer.base.source_names import added_sources
 from indexer.sources.merging import from_the_start, merged
 from tests.cli.parsing.test_completion import offered
 from tests.support.repo import Repo
@@ -65,6 +67,12 @@ def test_a_wrong_line_says_what_to_do(repo, sister):
         ("sources add", "mc sources add PATH"),
     ):
         assert message in repo.mc(*line.split(), status=2).stderr
+
+
+def test_the_first_format_of_the_list_opens(repo, home):
+    record = f"data/sources/{root_key(repo.root)}.json"
+    Repo(home).write(record, '{"version": 1, "root": "/shop", "sources": {"billing": "/billing-api"}}')
+    assert added_sources(repo.root) == {"billing": Path("/billing-api")}
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), max_size=4), st.integers(1, 5))
