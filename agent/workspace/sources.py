@@ -1,6 +1,5 @@
 """The files of other sources, which tools may read and never write. A path such as `commits:3f2a.md` names one."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 
@@ -23,9 +22,11 @@ class SourceFiles:
         return open_sources(self._root, list_transcripts)
 
     def split(self, path: str) -> tuple[str, str]:
-        """The source and the path within it. The source is "" for a path in the repository."""
-        source, inner = split_label(self._root, path)
-        return ("", path) if source and os.path.lexists(self._root / path) else (source, inner)
+        """The source and the path within it. The source is "" for a path in the repository.
+
+        A source's name always wins, or a link of that name in the repository could pose as its file.
+        """
+        return split_label(self._root, path)
 
     def locate(self, source: str, path: str, update: bool = False, conversation: str = "") -> SourceFile:
         try:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli.inputs import real_path
-from cli.parsing.completion import complete_source_words
+from cli.parsing.completion import complete_added_source
 from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say, warn
 from indexer.api import open_sources
@@ -16,12 +16,18 @@ from indexer.base.source_names import add_source, remove_source
 
 
 def sources(
-    words: Annotated[
-        list[str] | None,
+    action: Annotated[
+        str | None,
         typer.Argument(
-            metavar="[add PATH | remove NAME]",
-            help="Add another repository, or remove one.",
-            autocompletion=complete_source_words,
+            metavar="ACTION", help="add or remove. With none, list.", autocompletion=lambda: ["add", "remove"]
+        ),
+    ] = None,
+    subject: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="PATH|NAME",
+            help="The repository to add, or the name to remove.",
+            autocompletion=complete_added_source,
         ),
     ] = None,
     name: Annotated[
@@ -39,12 +45,12 @@ def sources(
       mc sources remove billing
     """
     root = find_root(Path.cwd())
-    match words or []:
-        case ["add", path]:
+    match action, subject:
+        case "add", str(path) if path:
             _add(root, path, name, as_json)
-        case ["remove", unwanted] if not name:
+        case "remove", str(unwanted) if not name:
             _remove(root, unwanted, as_json)
-        case [] | ["list"] if not name:
+        case None | "list", None if not name:
             _list(root, as_json)
         case _:
             raise UsageError(

@@ -65,12 +65,9 @@ def complete_source(ctx: typer.Context) -> list[str]:
     return [*_added_sources(ctx), *BUILT_IN, ALL]
 
 
-def complete_source_words(ctx: typer.Context) -> list[str]:
-    """The words after `mc sources`. With none to offer, the shell completes a path."""
-    words = list(ctx.params.get("words") or ())
-    if words == ["remove"]:
-        return _added_sources(ctx)
-    return [] if words else ["add", "remove"]
+def complete_added_source(ctx: typer.Context) -> list[str]:
+    """After `mc sources add` nothing is offered, so the shell completes a path."""
+    return _added_sources(ctx) if ctx.params["action"] == "remove" else []
 
 
 def _added_sources(ctx: typer.Context) -> list[str]:

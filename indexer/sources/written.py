@@ -15,7 +15,7 @@ from indexer.base.text import digest, encodable
 from indexer.sources.source import Source
 from indexer.sources.storage import erase, locked, make_folder
 
-OWNER = "root"  # A file that names the repository, for `mc clean`.
+OWNER = ".root"  # A file that names the repository, for `mc clean`.
 SUFFIX = ".md"
 _FORMAT = 1  # Raise it when a record would be written otherwise.
 
@@ -27,6 +27,7 @@ class WrittenSource(Source):
         self._root = root
         self._folder = sources_folder() / root_key(root) / self.name
         self._state_file = self._folder.with_suffix(".json")
+        self._draft = self._folder.with_suffix(".tmp")
 
     @abstractmethod
     def update(self) -> object:
@@ -61,6 +62,7 @@ class WrittenSource(Source):
 
     def _erase(self) -> None:
         self._state_file.unlink(missing_ok=True)
+        self._draft.unlink(missing_ok=True)
         erase(self._folder)
 
     def _place(self, path: str) -> SourceFile:
@@ -71,9 +73,8 @@ class WrittenSource(Source):
 
     def _write(self, name: str, text: str) -> None:
         """Atomic, but with no wait for the disk: there are thousands, and all can be made again."""
-        temporary = self._folder.with_suffix(".tmp")
-        temporary.write_bytes(encodable(text).encode())
-        temporary.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
+        self._draft.write_bytes(encodable(text).encode())
+        self._draft.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
 
     def _load_state(self) -> dict[str, Any]:
         """What the last update knew. Files that nothing vouches for are erased."""

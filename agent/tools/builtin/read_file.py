@@ -52,31 +52,38 @@ class ReadFile(Tool[ReadArguments]):
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
         files = context.files
         source, inner = source_and_path(arguments.source, arguments.path, context)
+        symbol = arguments.symbol.strip()
+        if not (inner or symbol):
+            raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
         if source == ALL and inner:  # A path that a search of all showed with no source is the repository's.
             source = ""
-        if arguments.symbol.strip() and source and not os.path.splitext(inner)[1]:
-            return await _read_symbol(arguments, source, inner, context)  # The path is no file.
-        if not (inner or arguments.symbol.strip()):
-            raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
-        if source:
-            place = await run_abandonable(
-                partial(files.sources.locate, source, inner, True, context.conversation)
-            )
-            path = place.label
-            inner = place.path
-        else:
-            inner = files.resolve(inner)
-            path = inner
+        if source and symbol and not os.path.splitext(inner)[1]:  # The path is empty, or a package's name.
+            return await _read_symbol(arguments, source, inner, context)
+        inner = await _resolve(source, inner, context)
+        path = _shown(source, inner)
         if is_image_name(arguments.path):
             return await _read_image(path, context)
         is_folder = files.file_of(path).is_dir()
         if arguments.encoding and not is_folder:
             files.name_encoding(path, files.read_bytes(path), arguments.encoding)
-        if not arguments.symbol.strip():
+        if not symbol:
             return _read_range(arguments, path, context)
         if not is_folder:
             files.view(path)  # This says why a file cannot be read.
         return await _read_symbol(arguments, source, inner, context)
+
+
+async def _resolve(source: str, path: str, context: ToolContext) -> str:
+    """The path from the top of the source, which is first brought up to date, or from the root."""
+    if not source:
+        return context.files.resolve(path)
+    locate = partial(context.files.sources.locate, update=True, conversation=context.conversation)
+    place = await run_abandonable(partial(locate, source, path))
+    return place.path
+
+
+def _shown(source: str, path: str) -> str:
+    return f"{source}:{path}" if source else path
 
 
 async def _read_image(path: str, context: ToolContext) -> Result:
@@ -107,8 +114,8 @@ def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Re
 async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
     """The first definition, and as many of the next as fit whole. The others are only named."""
     found = await ask(source, api.FindDefinitions(arguments.symbol, "" if path == "." else path), context)
-    shown_path = f"{source}:{path}" if source else path
-    definitions = _resumed(found["definitions"], shown_path, arguments.start_line) or found["definitions"]
+    resumed = _resumed(found["definitions"], _shown(source, path), arguments.start_line)
+    definitions = resumed or found["definitions"]
     if not definitions:
         elsewhere = "" if source else await where_else(arguments.symbol, context)
         raise ToolError(f"{found['notice']} {elsewhere}".strip())

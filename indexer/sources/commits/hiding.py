@@ -66,7 +66,8 @@ def _ignored(paths: Collection[str], rules: dict[str, bytes]) -> set[str]:
         scratch = Path(name)
         run_git(scratch, ["init", "--quiet", "--template="])
         for folder, data in rules.items():
-            if not {"..", ".git", ""} & set(folder.split("/")) or not folder:  # A commit can hold any path.
+            leads_out = folder.startswith("/") or ".." in folder.split("/")  # A commit can hold any path.
+            if not leads_out:
                 (scratch / folder).mkdir(parents=True, exist_ok=True)
                 (scratch / folder / ".gitignore").write_text(decode(data).text, "utf-8")
         check = ["-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--stdin", "-z"]

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from indexer.api import SourceFile
@@ -19,7 +18,9 @@ def place_in(package: Package, inner: str) -> SourceFile:
 def find_file(root: Path, packages: list[Package], path: str) -> SourceFile | None:
     """Any file of a package, indexed or not. One behind a link is none."""
     shown = shown_path(root, packages, path)
-    for package in _holders(packages, shown):
+    for package in packages:
+        if not _may_have(package, shown):
+            continue
         place = place_in(package, shown.removeprefix(package.prefix))
         if os.path.isfile(place.file) and real(place.file) == place.file:
             return place
@@ -55,7 +56,5 @@ def packages_under(packages: list[Package], path: str) -> list[Package]:
     ]
 
 
-def _holders(packages: list[Package], shown: str) -> Iterator[Package]:
-    for package in packages:
-        if shown in package.files if package.files is not None else shown.startswith(package.prefix):
-            yield package
+def _may_have(package: Package, shown: str) -> bool:
+    return shown.startswith(package.prefix) if package.files is None else shown in package.files

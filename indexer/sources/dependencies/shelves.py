@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +36,7 @@ class Shelves:
     def __init__(self) -> None:
         self.root = sources_folder() / "packages"
         self._receipts = self.root.with_name("packages.receipts")
+        self._incoming = self.root.with_name("packages.incoming")
 
     def has_had(self, package: Package) -> bool:
         return self._receipt_file(package).exists()
@@ -75,17 +75,16 @@ class Shelves:
                     file.unlink()
             for shelf in subfolders(self.root):
                 if shelf.name not in used:
-                    with tempfile.TemporaryDirectory(dir=self.root.parent) as bin:
-                        shelf.rename(f"{bin}/{shelf.name}")
+                    with tempfile.TemporaryDirectory(dir=self.root.parent) as trash:  # No half shelf is left.
+                        shelf.rename(f"{trash}/{shelf.name}")
 
     def forget(self) -> None:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self._receipts)
+        for folder in (self._receipts, self._incoming):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _fill(self, shelf: str, contents: dict[str, bytes]) -> None:
-        incoming = self.root.with_name("packages.incoming")
-        shutil.rmtree(incoming, ignore_errors=True)  # A writer may have been killed.
-        make_folder(incoming)
+        shutil.rmtree(self._incoming, ignore_errors=True)  # A writer may have been killed.
+        incoming = make_folder(self._incoming)
         for path, data in contents.items():
             (incoming / path).parent.mkdir(parents=True, exist_ok=True)
             (incoming / path).write_bytes(data)

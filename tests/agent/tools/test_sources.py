@@ -81,6 +81,7 @@ def test_another_repository_is_read_masked_followed_and_never_written(repo, tmp_
     sister.write("db.py", f"LOGIN = '{PASSWORD}'\nPOOL = 1\n")
     (sister.root / "link.py").symlink_to(".env")
     repo.write("db.py", "OWN = 1\n")
+    (repo.root / "billing:db.py").symlink_to(sister.root / ".env")
     add_source(repo.root, sister.root)
 
     def change(_):
