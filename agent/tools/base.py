@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from agent.conversation.checklist import Step
 from agent.conversation.parts import ImagePart
@@ -79,11 +79,11 @@ class BaseTool(ABC, Generic[Args]):
     def subject(self, given: dict[str, Any]) -> str:
         """What a call acts on, for the user: by default its first argument. `given` is not validated yet."""
         first_name = next(iter(self.arguments.model_fields), "")
-        return self.in_source(str(given.get(first_name, "")), given)
+        return str(given.get(first_name, ""))
 
-    def in_source(self, subject: str, given: dict[str, Any]) -> str:
-        has_source = given.get("source") and "source" in self.arguments.model_fields
-        return f"{subject} in {given['source']}" if has_source else subject
+    def for_window(self, size: int) -> Self:
+        """The tool as a window of `size` tokens is offered it."""
+        return self
 
 
 class Tool(BaseTool[Args]):

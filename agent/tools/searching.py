@@ -1,16 +1,47 @@
 """What the tools that take a `source` share."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from copy import copy
+from typing import Any, Self, TypeVar
 
 from agent.context.leads import name_hint
 from agent.index import AsyncIndex
+from agent.models.protocol import ToolSpec
 from agent.tasks import run_abandonable
-from agent.tools.base import ToolContext
+from agent.tools.base import Args, Tool, ToolContext
 from indexer import api
 from indexer.base.source_paths import labelled, with_paths
 
 Found = TypeVar("Found", bound=Mapping[str, Any])
+
+_SMALLEST_WINDOW = 8000
+
+
+class SourceTool(Tool[Args]):
+    """A small window is spared `source` in the schema. It still works there, as does a path that names one."""
+
+    about_source = ""  # Added to the description.
+    _lists_source = True
+
+    def for_window(self, size: int) -> Self:
+        tool = copy(self)
+        tool._lists_source = size >= _SMALLEST_WINDOW
+        return tool
+
+    def spec(self) -> ToolSpec:
+        spec = super().spec()
+        if self._lists_source:
+            spec["description"] = f"{self.description} {self.about_source}".strip()
+        else:
+            del spec["parameters"]["properties"]["source"]
+        return spec
+
+    def subject(self, given: dict[str, Any]) -> str:
+        return in_source(super().subject(given), given)
+
+
+def in_source(subject: str, given: dict[str, Any]) -> str:
+    return f"{subject} in {given['source']}" if given.get("source") else subject
 
 
 def source_and_path(source: str, path: str, context: ToolContext) -> tuple[str, str]:

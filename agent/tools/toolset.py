@@ -28,7 +28,7 @@ class Toolset:
 
     def for_window(self, size: int) -> "Toolset":
         """Those of the tools that a window of `size` tokens has room for."""
-        tools = [tool for tool in self._known.values() if tool.smallest_window <= size]
+        tools = [tool.for_window(size) for tool in self._known.values() if tool.smallest_window <= size]
         return Toolset(tools, self.read_only, self._find_unlisted)
 
     def with_more(self, tools: Iterable[AnyTool], find_unlisted: FindTool) -> "Toolset":

@@ -1,8 +1,8 @@
 from agent.permissions.effects import Effect
 from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Result, ToolContext
 from agent.tools.match_results import PAGE_SIZE, match_result
-from agent.tools.searching import ask, where_else
+from agent.tools.searching import SourceTool, ask, where_else
 from indexer import api
 from indexer.base.text import count
 
@@ -13,7 +13,7 @@ class SymbolArguments(Arguments):
     source: str = ""
 
 
-class FindSymbol(Tool[SymbolArguments]):
+class FindSymbol(SourceTool[SymbolArguments]):
     name = "find_symbol"
     description = "List every line with one exact identifier: its definitions, then the rest."
     arguments = SymbolArguments

@@ -1,8 +1,8 @@
 from agent.permissions.effects import Effect
 from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Result, ToolContext
 from agent.tools.match_results import PAGE_SIZE, match_result
-from agent.tools.searching import ask, source_and_path
+from agent.tools.searching import SourceTool, ask, source_and_path
 from indexer import api
 from indexer.base.runs import MOST_CONTEXT
 from indexer.base.text import count
@@ -16,7 +16,7 @@ class GrepArguments(Arguments):
     source: str = ""
 
 
-class Grep(Tool[GrepArguments]):
+class Grep(SourceTool[GrepArguments]):
     name = "grep"
     description = (
         "List every line that matches a Python regex. path: a folder or glob. context: lines around."

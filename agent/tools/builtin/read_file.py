@@ -9,8 +9,8 @@ from agent.permissions.effects import Effect
 from agent.sizes import size_of
 from agent.tasks import run_abandonable
 from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.searching import ask, source_and_path, where_else
+from agent.tools.base import Result, ToolContext
+from agent.tools.searching import SourceTool, ask, in_source, source_and_path, where_else
 from indexer import api
 from indexer.base.passages import Pointer, location, numbered
 from indexer.base.paths import is_image_name
@@ -39,7 +39,7 @@ class _Line(NamedTuple):
     text: str
 
 
-class ReadFile(Tool[ReadArguments]):
+class ReadFile(SourceTool[ReadArguments]):
     name = "read_file"
     description = "Read a file, image, range or symbol such as Cart.total (path optional)."
     arguments = ReadArguments
@@ -47,7 +47,7 @@ class ReadFile(Tool[ReadArguments]):
     label = "Read"
 
     def subject(self, given: dict[str, Any]) -> str:
-        return self.in_source(f"{given.get('path') or ''} {given.get('symbol') or ''}", given)
+        return in_source(f"{given.get('path') or ''} {given.get('symbol') or ''}", given)
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
         files = context.files

@@ -2,8 +2,8 @@ from agent.conversation.quotes import Quote
 from agent.permissions.effects import Effect
 from agent.sizes import size_of
 from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.searching import ask, source_and_path
+from agent.tools.base import Result, ToolContext
+from agent.tools.searching import SourceTool, ask, source_and_path
 from indexer import api
 from indexer.base.passages import location, render_passages
 from indexer.base.text import count
@@ -19,12 +19,12 @@ class SearchArguments(Arguments):
     source: str = ""
 
 
-class SearchCode(Tool[SearchArguments]):
+class SearchCode(SourceTool[SearchArguments]):
     name = "search_code"
     description = (
-        "Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob. "
-        "source: dependencies, commits, conversations or all."
+        "Find code by meaning or topic; gives the best passages, not every match. path: a folder or glob."
     )
+    about_source = "source, here and in other tools: dependencies, commits, conversations or all."
     arguments = SearchArguments
     effect = Effect.SEARCH
     label = "Search"

@@ -32,7 +32,7 @@ def test_a_schema_has_only_names_types_and_descriptions():
 
 
 def test_the_first_ten_tools_stay_short():
-    assert len(json.dumps([tool.spec() for tool in BUILTIN_TOOLS[:10]])) <= 2962
+    assert len(json.dumps([tool.for_window(4000).spec() for tool in BUILTIN_TOOLS[:10]])) <= 2962
 
 
 @pytest.mark.parametrize(

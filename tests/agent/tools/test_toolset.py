@@ -11,3 +11,4 @@ def test_a_tool_is_offered_where_the_window_has_room(start_agent, model, window,
     assert first == second
     assert names[9] == "remember"
     assert ("find_references" in names) == is_offered
+    assert ("source" in first[0]["function"]["parameters"]["properties"]) == is_offered
