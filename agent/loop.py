@@ -7,7 +7,7 @@ from typing import Protocol
 
 from agent.connection import Connection
 from agent.context.briefing import Prompt
-from agent.context.citations import check_citations
+from agent.context.citations import check_citations, with_source
 from agent.context.findings import Report
 from agent.conversation.messages import InputMessage, ToolMessage, UserMessage
 from agent.conversation.parts import CallPart, NoticePart, ResultPart
@@ -245,7 +245,9 @@ class Turn:
         return changed
 
     def _done(self, stop_reason: StopReason, changed: list[str]) -> Done:
-        citations = check_citations(self._answer, self.connection.tracker.ledger, self._conversation.root)
+        tracker = self.connection.tracker
+        checked = check_citations(self._answer, tracker.ledger, self._conversation.root)
+        citations = [with_source(citation, tracker.sources) for citation in checked]
         saved_as = self._conversation.id if self._conversation.messages else None
         return Done(stop_reason, self._answer, citations, self.meter.usage, saved_as, changed)
 

@@ -125,6 +125,7 @@ class Session:
             self.settings,
             emit,
             self._held_lines,
+            self.conversation.id,
             self.bounds,
         )
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from agent.conversation.checklist import Step
 from agent.conversation.parts import ImagePart
@@ -36,6 +36,7 @@ class ToolContext:
     settings: Settings
     limit: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
     show_output: Callable[[str], None]  # Shows the user what a running command prints.
+    conversation: str  # Its id.
 
 
 class Bounds(Protocol):
@@ -90,6 +91,10 @@ class BaseTool(ABC, Generic[Args]):
         """What a call acts on, for the user: by default its first argument. `given` is not validated yet."""
         first_name = next(iter(self.arguments.model_fields), "")
         return str(given.get(first_name, ""))
+
+    def for_window(self, size: int) -> Self:
+        """The tool as a window of `size` tokens is offered it."""
+        return self
 
 
 class Tool(BaseTool[Args]):

@@ -1,14 +1,17 @@
 """The files that tools may touch, and their text as the model may see it."""
 
 import os
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+from agent.conversation.quotes import Cells, Lines
 from agent.errors import ToolError
 from agent.workspace.buffers import Buffers
 from agent.workspace.encodings import Reading, codec_named
 from agent.workspace.masked import MaskedText
 from agent.workspace.secrets import Secrets
+from agent.workspace.sources import SourceFiles
 from agent.workspace.textfile import TextFile
 from indexer.api import WorkingTree
 from indexer.base.closed import is_closed
@@ -16,9 +19,11 @@ from indexer.base.errors import Skipped
 from indexer.base.paths import LARGEST_FILE
 from indexer.base.secrets import Masker
 from indexer.base.sections import sections_of
+from indexer.base.stamps import UNSETTLED, Stamp, stamp
 from indexer.base.text import digest, encodable, split_lines
 
 _MOST_SUGGESTIONS = 3
+_LARGEST_REREAD = 250_000  # Bytes. Each step compares a smaller file by content, and a larger by its stamp.
 
 
 class FileView(NamedTuple):
@@ -26,7 +31,7 @@ class FileView(NamedTuple):
 
     version: str  # The digest of its bytes.
     masker: Masker
-    cells: dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
+    cells: Cells
     guess: str  # A sentence that names the encoding, if that is only guessed.
 
 
@@ -34,15 +39,22 @@ class Files:
     def __init__(self, tree: WorkingTree, secrets: Secrets) -> None:
         self.root = tree.root
         self.buffers = Buffers(tree.root)
+        self.sources = SourceFiles(tree.root, secrets)
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
+        self._stamps: dict[str, Stamp] = {}  # Of the large files whose view is what the disk holds.
         self._encodings: dict[tuple[str, str], str] = {}  # Those that the model named, by path and version.
 
     def resolve(self, name: str, writing: bool = False) -> str:
         """The path from the root, with links resolved. A path that tools may not touch is refused."""
         if "\0" in name or encodable(name) != name or name.startswith("~/"):
             raise ToolError(f"{name!r} is not a path in the repository. Give one relative to its root.")
+        source, _ = self.sources.split(name)
+        if source:
+            raise ToolError(
+                f"{name} is in the source {source}, which can only be searched, or read by read_file."
+            )
         target = Path(os.path.realpath(self.root / name))
         if not target.is_relative_to(self.root):
             raise ToolError(f"{name} is outside the repository. File tools work only inside it.")
@@ -53,8 +65,15 @@ class Files:
             raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         return path
 
+    def file_of(self, path: str) -> Path:
+        """Where a resolved path is, or one that names its source."""
+        source, inner = self.sources.split(path)
+        return self.sources.locate(source, inner).file if source else self.root / path
+
     def read_bytes(self, path: str) -> bytes:
-        file = self.root / path
+        file = self.file_of(path)
+        if not file.is_file() and file != self.root / path:
+            raise ToolError(f"There is no regular file at {path}. Search that source for its path.")
         if file.is_dir():
             raise ToolError(f"{path} is a folder. Use list_directory.")
         if not file.is_file():
@@ -67,7 +86,8 @@ class Files:
 
     async def consult_editor(self, name: str) -> None:
         """Learn whether a file has unsaved changes, where there is an editor to ask."""
-        if self.buffers.read:
+        source, _ = self.sources.split(name)
+        if self.buffers.read and not source:
             await self.buffers.refresh(self.resolve(name))
 
     def is_unsaved(self, path: str) -> bool:
@@ -75,15 +95,21 @@ class Files:
 
     def view(self, path: str) -> FileView:
         """The file as the user sees it, which is the editor's buffer if that is unsaved."""
+        file = self.file_of(path)  # First, as another repository brings its own secrets.
+        cached = self._views.get(path)
+        if cached and cached.masker != self._secrets.masker:
+            cached = None
+        current = None if self.buffers.holds(path) else stamp(str(file), time.time_ns())
+        if cached and current and current == self._stamps.get(path):
+            return cached
+        self._stamps.pop(path, None)
         data = self.read_bytes(path)
         if (unsaved := self.buffers.unsaved(path, data)) is not None:
             data = unsaved
-        version = digest(data)
-        masker = self._secrets.masker
-        cached = self._views.get(path)
-        if cached and cached.version == version and cached.masker == masker:
-            return cached
-        self._views[path] = self.view_of(path, data)
+        if not cached or cached.version != digest(data):
+            self._views[path] = self.view_of(path, data)
+        if current and current != UNSETTLED and len(data) > _LARGEST_REREAD:
+            self._stamps[path] = current
         return self._views[path]
 
     def view_of(self, path: str, data: bytes) -> FileView:
@@ -95,7 +121,7 @@ class Files:
             sections = sections_of(path, data if reading.is_binary else reading.raw.encode(), masker)
         except Skipped as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
-        cells = {section.cell: split_lines(section.text) for section in sections}
+        cells: Cells = {section.cell: Lines(split_lines(section.text)) for section in sections}
         return FileView(version, masker, cells, reading.guess)
 
     def name_encoding(self, path: str, data: bytes, encoding: str) -> None:
@@ -123,7 +149,8 @@ class Files:
 
     def view_if_readable(self, path: str) -> FileView | None:
         try:
-            return self.view(self.resolve(path))
+            source, _ = self.sources.split(path)
+            return self.view(path if source else self.resolve(path))
         except (ToolError, OSError):
             return None
 

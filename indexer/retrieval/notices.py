@@ -28,7 +28,7 @@ _ADVICE = "Search again in the code's own words and language, most often English
 def skipped_files(index: Index, scope: Scope) -> list[SkippedFile]:
     """The files in scope that are not indexed. A common reason surprises nobody, so the rarest come first."""
     skipped = [file for file in index.catalog.files.values() if file.skipped]
-    if scope.paths or scope.excludes:
+    if scope.paths or scope.excludes or scope.within:
         in_scope = paths_in_scope(index, scope)
         skipped = [file for file in skipped if file.path in in_scope]
     reasons = Counter(file.skipped for file in skipped)

@@ -1,3 +1,4 @@
+import os
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ from agent.permissions.effects import Effect
 from agent.sizes import size_of
 from agent.tasks import run_abandonable
 from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Result, ToolContext
+from agent.tools.searching import SourceTool, ask, in_source, source_and_path, where_else
 from indexer import api
 from indexer.base.passages import Pointer, location, numbered
 from indexer.base.paths import is_image_name
+from indexer.base.source_names import ALL
 from indexer.base.text import count
 
 _MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
@@ -27,6 +30,7 @@ class ReadArguments(Arguments):
     end_line: Count = 0
     symbol: str = ""
     encoding: str = ""
+    source: str = ""
 
 
 class _Line(NamedTuple):
@@ -35,7 +39,7 @@ class _Line(NamedTuple):
     text: str
 
 
-class ReadFile(Tool[ReadArguments]):
+class ReadFile(SourceTool[ReadArguments]):
     name = "read_file"
     description = "Read a file, image, range or symbol such as Cart.total (path optional)."
     arguments = ReadArguments
@@ -43,20 +47,43 @@ class ReadFile(Tool[ReadArguments]):
     label = "Read"
 
     def subject(self, given: dict[str, Any]) -> str:
-        return f"{given.get('path') or ''} {given.get('symbol') or ''}"
+        return in_source(f"{given.get('path') or ''} {given.get('symbol') or ''}", given)
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
-        if is_image_name(arguments.path):
-            return await _read_image(context.files.resolve(arguments.path), context)
-        if arguments.encoding and arguments.path:
-            path = context.files.resolve(arguments.path)
-            if not (context.files.root / path).is_dir():
-                context.files.name_encoding(path, context.files.read_bytes(path), arguments.encoding)
-        if arguments.symbol.strip():
-            return await _read_symbol(arguments, context)
-        if not arguments.path:
+        files = context.files
+        source, inner = source_and_path(arguments.source, arguments.path, context)
+        symbol = arguments.symbol.strip()
+        if not (inner or symbol):
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
-        return _read_range(arguments, context)
+        if source == ALL and inner:  # A path that a search of all showed with no source is the repository's.
+            source = ""
+        if source and symbol and not os.path.splitext(inner)[1]:  # The path is empty, or a package's name.
+            return await _read_symbol(arguments, source, inner, context)
+        inner = await _resolve(source, inner, context)
+        path = _shown(source, inner)
+        if is_image_name(arguments.path):
+            return await _read_image(path, context)
+        is_folder = files.file_of(path).is_dir()
+        if arguments.encoding and not is_folder:
+            files.name_encoding(path, files.read_bytes(path), arguments.encoding)
+        if not symbol:
+            return _read_range(arguments, path, context)
+        if not is_folder:
+            files.view(path)  # This says why a file cannot be read.
+        return await _read_symbol(arguments, source, inner, context)
+
+
+async def _resolve(source: str, path: str, context: ToolContext) -> str:
+    """The path from the top of the source, which is first brought up to date, or from the root."""
+    if not source:
+        return context.files.resolve(path)
+    locate = partial(context.files.sources.locate, update=True, conversation=context.conversation)
+    place = await run_abandonable(partial(locate, source, path))
+    return place.path
+
+
+def _shown(source: str, path: str) -> str:
+    return f"{source}:{path}" if source else path
 
 
 async def _read_image(path: str, context: ToolContext) -> Result:
@@ -64,8 +91,7 @@ async def _read_image(path: str, context: ToolContext) -> Result:
     return Result(f"{path} is an image.", "image", images=[image])
 
 
-def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
-    path = context.files.resolve(arguments.path)
+def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:
     lines = _lines_of(path, context)
     if not lines:
         return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
@@ -85,15 +111,14 @@ def _read_range(arguments: ReadArguments, context: ToolContext) -> Result:
     return Result("\n".join(rows + notes), summary, quotes)
 
 
-async def _read_symbol(arguments: ReadArguments, context: ToolContext) -> Result:
+async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
     """The first definition, and as many of the next as fit whole. The others are only named."""
-    path = context.files.resolve(arguments.path)
-    if not (context.files.root / path).is_dir():
-        context.files.view(path)  # This says why a file cannot be read.
-    found = await context.index.ask(api.FindDefinitions(arguments.symbol, "" if path == "." else path))
-    definitions = _resumed(found["definitions"], path, arguments.start_line) or found["definitions"]
+    found = await ask(source, api.FindDefinitions(arguments.symbol, "" if path == "." else path), context)
+    resumed = _resumed(found["definitions"], _shown(source, path), arguments.start_line)
+    definitions = resumed or found["definitions"]
     if not definitions:
-        raise ToolError(found["notice"])
+        elsewhere = "" if source else await where_else(arguments.symbol, context)
+        raise ToolError(f"{found['notice']} {elsewhere}".strip())
     entries = [found["notice"]] if "notice" in found else []
     is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
     kept_free = min(size_of(_list_unshown(definitions[1:])), context.limit // 3)
