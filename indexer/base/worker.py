@@ -36,10 +36,14 @@ class Worker:
         self._credentials = credentials
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, name: str, *arguments: object) -> Any:
+    def start(self) -> subprocess.Popen[bytes]:
         if self._process and self._process.poll() is not None:  # It was ended while it had nothing to do.
             self.stop()
-        process = self._process = self._process or start_worker(self._target, self._credentials)
+        self._process = self._process or start_worker(self._target, self._credentials)
+        return self._process
+
+    def call(self, name: str, *arguments: object) -> Any:
+        process = self.start()
         assert process.stdin and process.stdout
         try:
             pickle.dump((name, arguments, None), process.stdin)

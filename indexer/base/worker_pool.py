@@ -34,6 +34,13 @@ class WorkerPool:
                 self._busy.discard(worker)
                 self._idle.append(worker)
 
+    def start(self) -> None:
+        """Have a worker load its code now, for work that is about to come."""
+        with self._lock:
+            if not self._idle:
+                self._idle.append(Worker(self._target))
+            self._idle[-1].start()
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """The results in order, of a function that calls this pool. All cores work on them."""
         threads = ThreadPoolExecutor(self.width)

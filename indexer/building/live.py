@@ -112,12 +112,11 @@ class LiveIndex:
     def snapshot(self) -> Index:
         """The index as it is now. Hand it to `take_back` after use."""
         self.facts.save()
-        index = self._last_read
-        self._last_read = None
-        if index and index.catalog.revision != self.catalog.revision:
-            index.catalog.close()
-            index = None
-        index = index or self._new_snapshot()
+        if self._last_read and self._last_read.catalog.revision == self.catalog.revision:
+            index = self._last_read
+            self._last_read = None
+        else:
+            index = self._new_snapshot()  # Letting go of the old one is slow, so that waits for `take_back`.
         index.job = self.job
         index.folders = frozenset(self._tree.folders)
         index.unread = len(self.unread)

@@ -8,6 +8,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from indexer.api import Progress
+from indexer.base.errors import TransientError
 from indexer.building.live import LiveIndex
 from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
@@ -131,6 +132,8 @@ class Writer:
         )
         self._swept_at = 0.0
         self.counts = self.live.counts()
+        if self.live.is_first_build:
+            self.workers.parsers.start()  # It loads its code while the tree is being listed.
         if self._vectors.existed and 0 < self.counts[1] <= _LARGE_STORE:
             self._vectors.start()  # Otherwise it waits, and leaves the cores to the first answer.
         return self.live
@@ -166,6 +169,8 @@ class Writer:
         self._vectors.start()
         if not self._readers:
             self.workers.rest()
+            with suppress(TransientError):
+                self.workers.parsers.start()  # For the next save.
         with self._writing():
             live.facts.save()
             live.facts.work_off_backlog(lambda: self._thread.submit(self._tidy_up))
