@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 from indexer.api import SourceFile
+from indexer.base.globs import matching_paths
 from indexer.base.source_names import DEPENDENCIES
+from indexer.sources.dependencies.contents import files_of
 from indexer.sources.dependencies.package import Package, canonical, real
 
 _INSTALL_FOLDER = re.compile(r".*(?:^|/)(?:(?:site|dist)-packages|node_modules)/")
@@ -54,6 +56,13 @@ def packages_under(packages: list[Package], path: str) -> list[Package]:
         if (package.prefix and (path.startswith(package.prefix) or package.prefix.startswith(f"{path}/")))
         or any(file == top or file.startswith(f"{top}/") for file in package.files or ())
     ]
+
+
+def has_file_like(package: Package, patterns: list[str]) -> bool:
+    """Whether a glob, or the end of a path, can match in a package. If not, it need not be indexed."""
+    paths = [f"/{package.prefix}{file.path}" for file in files_of(package)]
+    is_called = any(packages_called([package], pattern) for pattern in patterns)
+    return is_called or any(matching_paths(paths, f"*/{pattern}") for pattern in patterns)
 
 
 def _may_have(package: Package, shown: str) -> bool:

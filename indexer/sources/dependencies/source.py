@@ -13,6 +13,7 @@ from indexer.sources.dependencies.need import Selection, select
 from indexer.sources.dependencies.package import Package
 from indexer.sources.dependencies.places import (
     find_file,
+    has_file_like,
     packages_called,
     packages_under,
     place_in,
@@ -48,6 +49,10 @@ class Dependencies(Source):
         are_named = bool(chosen) and all(chosen)
         if are_named:
             packages = [package for package in packages if any(package in some for some in chosen)]
+        elif paths:
+            packages = [package for package in packages if has_file_like(package, paths)]
+        if not packages:
+            raise NothingToSearch(f"No installed package is, or has a file at, {' or '.join(paths)}.")
         unwanted = [package for path in excludes for package in packages_called(packages, path)]
         packages = [package for package in packages if package not in unwanted]
         selection = select(packages, question, self._shelves, are_named)

@@ -105,6 +105,13 @@ def test_a_package_that_is_named_is_searched_whatever_its_size(crowded, question
     assert "huge" in searched and "huge" not in notice and "stray" not in searched
 
 
+def test_a_path_indexes_only_the_packages_that_it_can_match(repo, crowded):
+    with pytest.raises(NothingToSearch, match="has a file at, nope"):
+        crowded(Search("how does it work", scope=Scope(paths=("nope",))))
+    repo.write("node_modules/inner/docs/guide.md", "Text.\n")
+    assert crowded(Search("how does it work", scope=Scope(paths=("*.md",)))) == ({"inner"}, "")
+
+
 def test_an_exact_search_indexes_only_what_holds_a_match(crowded):
     with pytest.raises(NothingToSearch):
         crowded(FindSymbol("Function"))
