@@ -600,7 +600,7 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
 
 
 def prune_vectors(older_than_days: int) -> int:
-    """Delete the vectors on the Chroma server that no client has used for so long. Returns how many."""
+    """Delete the vectors on the Chroma server that were added longer ago. Returns how many."""
     from indexer.base.settings import load_settings
     from indexer.base.worker import Worker
 

@@ -27,7 +27,7 @@ def complete_setting_value(ctx: typer.Context, incomplete: str) -> list[Describe
     words = [ctx.params["name"], *ctx.params["values"]]
     if words in (["get"], ["set"], ["unset"]):
         return complete_setting()
-    if words in (["model"], ["set", "model"]):
+    if words in (["model"], ["set", "model"], ["completion_model"], ["set", "completion_model"]):
         return complete_model(incomplete)
     if words in (["effort"], ["set", "effort"]):
         return list(EFFORTS)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from indexer.base.errors import raise_if_transient
+
 LARGEST_FILE = 20_000_000  # In bytes. No larger file is pinned, read by a tool or copied for undo.
 
 
@@ -12,6 +14,19 @@ def parents(path: str) -> Iterator[str]:
     while path:
         path, _, _ = path.rpartition("/")
         yield path
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` raises for a loop of links.
+
+
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(Path(entry.path) for entry in entries if os.path.isdir(entry))
+    except OSError as error:
+        raise_if_transient(error, folder)
+        return []
 
 
 def folder_within(root: Path, place: Path) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from indexer.api import StoredSource
 from indexer.base.errors import McError
 from indexer.base.folders import root_key, sources_folder
+from indexer.base.paths import subfolders
 from indexer.base.source_names import COMMITS, CONVERSATIONS, DEPENDENCIES
-from indexer.sources.dependencies.package import subfolders
 from indexer.sources.dependencies.shelves import Shelves
 from indexer.sources.storage import erase, locked, size_of
 from indexer.sources.written import OWNER

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent.execution.sandbox.layout import Access, Layout, real
+from agent.execution.sandbox.layout import Access, Layout
 from indexer.base.folders import make_private
+from indexer.base.paths import real
 
 _TMP = Path("/tmp")
 # There is no --die-with-parent, which would end what a command starts with `&`. The job's guard does its work.

@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent.execution.sandbox.layout import Access, Layout, real
+from agent.execution.sandbox.layout import Access, Layout
+from indexer.base.paths import real
 
 _WRITE = re.compile(r"read-only file system|EROFS|device or resource busy|operation not permitted", re.I)
 _NETWORK = re.compile(

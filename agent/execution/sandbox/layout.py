@@ -56,7 +56,3 @@ class Layout:
 
     def _inherited_by(self, path: Path) -> Access:
         return self.access_to(path.parent) if path.parents else Access.HIDDEN
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises for a loop of links.

@@ -7,8 +7,9 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agent.execution.sandbox.layout import Access, Layout, real
+from agent.execution.sandbox.layout import Access, Layout
 from indexer.base.folders import folder, make_private
+from indexer.base.paths import real
 from indexer.base.secrets import Masker
 
 _PLACES = Path(__file__).with_name("places.toml")

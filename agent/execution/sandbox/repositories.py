@@ -6,9 +6,9 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from agent.execution.sandbox.layout import real
 from agent.execution.sandbox.places import is_narrow
 from indexer.api import WorkingTree
+from indexer.base.paths import real
 
 _SET_ASIDE = ".git.sandboxed"
 # The lines that `git init` and `git clone` write. Others, such as a filter or a pager, can name a program.

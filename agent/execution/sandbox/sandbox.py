@@ -13,13 +13,14 @@ from tempfile import TemporaryDirectory
 from agent.execution.sandbox.backend import Backend
 from agent.execution.sandbox.bubblewrap import Bubblewrap
 from agent.execution.sandbox.denials import denials
-from agent.execution.sandbox.layout import Access, real
+from agent.execution.sandbox.layout import Access
 from agent.execution.sandbox.places import is_narrow, layout_for
 from agent.execution.sandbox.repositories import dot_gits, git_folders
 from agent.execution.sandbox.seatbelt import Seatbelt
 from indexer.api import WorkingTree
 from indexer.base.errors import McError
 from indexer.base.folders import make_private
+from indexer.base.paths import real
 from indexer.base.secrets import secret_variables
 
 # The user's caches are out of reach, as what a command left there would later run outside.

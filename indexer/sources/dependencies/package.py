@@ -85,16 +85,3 @@ def read_table(file: Path) -> Loose:
         return Loose((json.loads if file.suffix == ".json" else tomllib.loads)(read_text(file)))
     except (ValueError, RecursionError):
         return Loose()
-
-
-def subfolders(folder: Path) -> list[Path]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(Path(entry.path) for entry in entries if os.path.isdir(entry))
-    except OSError as error:
-        raise_if_transient(error, folder)
-        return []
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from indexer.api import SourceFile
 from indexer.base.globs import matching_paths
+from indexer.base.paths import real
 from indexer.base.source_names import DEPENDENCIES
 from indexer.sources.dependencies.contents import files_of
-from indexer.sources.dependencies.package import Package, canonical, real
+from indexer.sources.dependencies.package import Package, canonical
 
 _INSTALL_FOLDER = re.compile(r".*(?:^|/)(?:(?:site|dist)-packages|node_modules)/")
 

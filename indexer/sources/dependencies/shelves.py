@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from indexer.base.errors import raise_if_transient
 from indexer.base.folders import sources_folder
+from indexer.base.paths import subfolders
 from indexer.base.text import digest
 from indexer.sources.dependencies.contents import File
-from indexer.sources.dependencies.package import Package, subfolders
+from indexer.sources.dependencies.package import Package
 from indexer.sources.storage import locked, make_folder
 
 # A shelf's name is part of each path that is searched and embedded. Digits make it one word that means nothing.

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from indexer.base.loose import Loose
-from indexer.sources.dependencies.package import Package, named, read_table, real, subfolders, with_distances
+from indexer.base.paths import real, subfolders
+from indexer.sources.dependencies.package import Package, named, read_table, with_distances
 
 _WORD = re.compile(r"\w[\w.+-]*")
 _SHORT_HASH = 7

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
-from indexer.sources.dependencies.package import Package, named, read_text, real
+from indexer.base.paths import real
+from indexer.sources.dependencies.package import Package, named, read_text
 
 _DIRECTIVE = re.compile(r"^(require|replace)\s*(?:\((.*?)^\s*\)|([^\n]*))", re.M | re.S)
 

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from indexer.sources.dependencies.package import Package, named, read_table, real, subfolders, with_distances
+from indexer.base.paths import real, subfolders
+from indexer.sources.dependencies.package import Package, named, read_table, with_distances
 
 _MODULES = "node_modules"
 _STORES = (".pnpm", ".bun")
