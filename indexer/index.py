@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 
-from indexer.base.errors import Skipped
+from indexer.base.errors import DamagedStore, McError, Skipped
 from indexer.base.text import digest
 from indexer.chunking.references.cache import FactReader
 from indexer.chunking.workers import Workers
@@ -33,6 +34,7 @@ class Index:
     workers: Workers
     unread: int = 0  # Files that a first build has yet to read.
     waits_for_vectors: bool = False  # A small store of an earlier service is worth waiting for.
+    abandoned: Event = field(default_factory=Event)  # Set once the request's client has left.
     derived: dict[object, Any] = field(default_factory=dict)
 
     @property
@@ -49,6 +51,10 @@ class Index:
     def files_containing(self, text: str) -> set[int]:
         return self.catalog.files_containing(text, self.keywords.files.may_hold(text))
 
+    def verify(self) -> None:
+        self.catalog.verify()
+        check_counts(self.catalog, self.keywords)
+
     def differing(self, paths: Iterable[str]) -> list[str]:
         """Those whose content is not what was indexed. Some writes leave no trace in a file's times."""
         indexed = set(paths) & self.catalog.files.keys()
@@ -59,3 +65,13 @@ class Index:
             return digest(read_allowed(self.root, path, self.job.max_size))
         except Skipped:
             return ""
+
+
+def check_counts(catalog: Catalog, keywords: Keywords) -> None:
+    if (len(keywords.files), len(keywords.chunks)) != catalog.counts():
+        raise DamagedStore("the keyword index does not match the catalog")
+
+
+def raise_if_abandoned(abandoned: Event) -> None:
+    if abandoned.is_set():
+        raise McError("The request's client has left.")

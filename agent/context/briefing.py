@@ -176,5 +176,7 @@ class Briefing:
             part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED, reasons=reasons)
             self.tracker.add(message, part, [Quote.of(passage) for passage in passages])
         self.emit(Retrieved(material.context))
+        if not material.context["complete"]:
+            self.emit(Notice("The first index is not finished, so this code comes from the likeliest files."))
         for warning in unfitted_warnings(self.conversation.root, self.prompt.pins, material.context):
             self.emit(Notice(warning))

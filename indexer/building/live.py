@@ -12,7 +12,7 @@ from indexer.building.unread import Unread
 from indexer.chunking.references.cache import FactCache, FactReader
 from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
-from indexer.index import Index
+from indexer.index import Index, check_counts
 from indexer.store.cards import Cards, by_urgency
 from indexer.store.catalog import card_id
 from indexer.store.catalog_writer import CatalogWriter
@@ -38,7 +38,7 @@ class LiveIndex:
         self._vectors = vectors
         self._history = History(tree.root)
         self._stamps: dict[str, Stamp] | None = None  # None until the first sweep.
-        self._must_count = verify
+        self._must_count = True
         self._last_read: Index | None = None
         self.catalog = CatalogWriter(folder / "catalog.sqlite", verify)
         try:
@@ -168,8 +168,8 @@ class LiveIndex:
             self.catalog.set_meta("max_size", max_size)
 
     def _finish(self) -> None:
-        if self._must_count and self.counts() != self.catalog.counts():
-            raise DamagedStore("the keyword index does not match the catalog")
+        if self._must_count:
+            check_counts(self.catalog, self._keywords.committed)
         self._must_count = False
         if self.is_first_build:
             self.catalog.set_meta("built", "yes")

@@ -11,7 +11,7 @@ from indexer.base.roles import role_of
 from indexer.base.worker import WorkerDied
 from indexer.base.worker_pool import batched
 from indexer.chunking.scanning import SCAN_SECONDS
-from indexer.index import Index
+from indexer.index import Index, raise_if_abandoned
 
 LONGEST_PATTERN = 2000
 _SCAN_BYTES = 4_000_000  # For one call to a worker.
@@ -36,10 +36,11 @@ def scan(index: Index, patterns: Patterns) -> dict[Line, int]:
         for cell, data in index.catalog.encoded_sections(file)
     )
     batches = batched(texts, lambda text: len(text[2]), _SCAN_BYTES)
+    found = []
     try:
-        found = [
-            row for rows in scanners.map(partial(scanners.call, "matching_lines"), batches) for row in rows
-        ]
+        for rows in scanners.map(partial(scanners.call, "matching_lines"), batches):
+            raise_if_abandoned(index.abandoned)
+            found += rows
     except WorkerDied:
         raise McError(f"The pattern took over {SCAN_SECONDS} s. Simplify it, or narrow the path.") from None
     orders = {file: file_order(index, file) for file in {row[0] for row in found}}

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,7 +27,6 @@ Result = TypeVar("Result")
 _STORE_ERRORS = (DamagedStore, sqlite3.DatabaseError, OSError)
 _MOST_RUNS = 3  # Of a job whose files keep changing under it.
 _MOST_JOBS = 64  # At a time.
-_LONG_REFRESH = 100  # Files. A request for the status does not wait behind so many.
 
 
 class Engine:
@@ -52,26 +52,25 @@ class Engine:
         elif not (folder / wire.SUMMARY).exists() and _has_other_format(folder):
             self.notices.append("Rebuilding the index: it was made in another format.")
 
-    def submit(self, job: Callable[[Index], Result], shortlist: Shortlist | None = None) -> Future[Result]:
+    def submit(
+        self, job: Callable[[Index], Result], shortlist: Shortlist | None, abandoned: threading.Event
+    ) -> Future[Result]:
         """The job sees every save that returned before this call."""
-        return self._threads.submit(self._run_and_mend, job, shortlist)
+        return self._threads.submit(self._mended, partial(self._run, job, shortlist, abandoned))
 
     def owns_folder(self) -> bool:
         """False once the folder was deleted, after which another service may have made it anew."""
         lock = self.folder / wire.LOCK
         return lock.exists() and lock.stat().st_ino == self._lock_inode
 
-    def is_indexing(self) -> bool:
-        return self.writer.progress().total > _LONG_REFRESH
-
     def is_busy(self) -> bool:
-        return self.is_indexing() or (self.writer.live is not None and not self.vectors.settled)
+        return self.writer.is_indexing() or (self.writer.live is not None and not self.vectors.settled)
 
     def knows_pending(self) -> bool:
         """Until an existing store has opened, its vectors look pending."""
         vectors = self.vectors
         is_known = vectors.is_counted and (vectors.ready or bool(vectors.download) or not vectors.existed)
-        return is_known or bool(vectors.problem) or self.is_indexing()
+        return is_known or bool(vectors.problem) or self.writer.is_indexing()
 
     def progress(self) -> Progress:
         vectors = self.vectors
@@ -113,7 +112,7 @@ class Engine:
             return f"No file in {self.root} is indexed. `mc status FILE` says why a file is left out."
         if about_vectors and vectors.problem:
             return f"Searching by keyword only: {vectors.problem}."
-        if about_vectors and not (vectors.is_nearly_done or self.is_indexing()):
+        if about_vectors and not (vectors.is_nearly_done or self.writer.is_indexing()):
             state = "the model is downloading" if vectors.download else f"{vectors.percent_done}% done"
             if vectors.ready and (seconds := vectors.seconds_left):
                 state += f", {time_left(seconds)}"
@@ -125,19 +124,19 @@ class Engine:
         self.vectors.close()
         self.writer.close(may_seal=self.owns_folder())
 
-    def _run_and_mend(self, job: Callable[[Index], Result], shortlist: Shortlist | None) -> Result:
+    def _mended(self, run: Callable[[], Result]) -> Result:
         """Opening the stores verifies them, so they are erased only if they fail again once reopened."""
         erasures = self.writer.erasures
         for erase in (False, True):
             try:
-                return self._run(job, shortlist)
+                return run()
             except _STORE_ERRORS as error:
                 self._rule_out_system(error)
                 with self._mending:
                     if self.writer.erasures == erasures:  # Or another job has met the same damage.
                         self._reopen(error, erase)
         try:
-            return self._run(job, shortlist)
+            return run()
         except _STORE_ERRORS as error:
             self._rule_out_system(error)
             raise McError(f"The index in {self.folder} cannot be written: {error}.") from None
@@ -155,11 +154,13 @@ class Engine:
         if isinstance(error, PermissionError):
             raise McError(f"The index in {self.folder} cannot be written: {error}.") from None
 
-    def _run(self, job: Callable[[Index], Result], shortlist: Shortlist | None) -> Result:
+    def _run(
+        self, job: Callable[[Index], Result], shortlist: Shortlist | None, abandoned: threading.Event
+    ) -> Result:
         differing: list[str] = []
         with self.vectors.paused():
             for _ in range(_MOST_RUNS):
-                with self.writer.snapshot(differing, shortlist) as index:
+                with self.writer.snapshot(differing, shortlist, abandoned) as index:
                     result = job(index)
                     differing = index.differing(paths_in(result))
                 if not differing:
@@ -171,7 +172,7 @@ class Engine:
     def _catch_up(self) -> None:
         try:
             self._on_wake()
-            self._run_and_mend(lambda _: None, None)
+            self._mended(partial(self._run, lambda _: None, None, threading.Event()))
         except Exception as error:
             with suppress(OSError):  # The next request meets the error too, and reports it.
                 print(f"Indexing in the background failed: {error}")

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -48,7 +49,7 @@ class Session:
         return result
 
     def _status(self) -> Status:
-        if not self._engine.is_indexing():
+        if not self._engine.writer.is_indexing():
             self._run(lambda _: None)
         self._wait_until(self._engine.knows_pending)
         return {**self._engine.summary(), "pid": os.getpid()}
@@ -76,7 +77,7 @@ class Session:
         return {**engine.summary(), "embedded": vectors.computed - computed_before}
 
     def _verify(self, index: Index) -> None:
-        index.catalog.verify()
+        index.verify()
         verify_keywords(self._engine.folder / KEYWORDS)
         index.vectors.verify()
 
@@ -93,9 +94,14 @@ class Session:
             self._engine.writer.subscribers.remove(changes)
 
     def _run(self, job: Callable[[Index], Result], shortlist: Shortlist | None = None) -> Result:
-        future = self._engine.submit(job, shortlist)
-        while not wait([future], _HEARTBEAT).done:
-            self._report()
+        abandoned = threading.Event()
+        future = self._engine.submit(job, shortlist, abandoned)
+        try:
+            while not wait([future], _HEARTBEAT).done:
+                self._report()
+        except OSError:
+            abandoned.set()
+            raise
         self._pass_notices()
         return future.result()
 

@@ -1,9 +1,10 @@
 """The one thread that changes the index. It works in short steps, and hands out snapshots between them."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -12,12 +13,15 @@ from indexer.base.errors import TransientError
 from indexer.building.live import LiveIndex
 from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
-from indexer.index import Index
+from indexer.index import Index, raise_if_abandoned
 from indexer.service.watcher import LARGE_TREE, Watcher
 from indexer.store.seal import SAVED_TREE, break_seal, seal
 from indexer.vectors.stage import VectorStage
 
 LONG_WAIT = 10  # Seconds. With more to go, a first build may answer from the likely files.
+_QUICKLY_VERIFIED = 50_000_000  # Bytes of catalog. A seal cannot tell of damage done while a service ran.
+_LONG_REFRESH = 100  # Files.
+_TURN_SECONDS = 0.2
 _LARGE_STORE = 50_000  # Chunks. No search waits for the vectors of more to load.
 
 Shortlist = Callable[[LiveIndex], list[str]]  # The unread files that a request needs most.
@@ -45,27 +49,40 @@ class Writer:
         self._tree = Tree(root, notify)
         self.watcher = Watcher(self._tree, folder, catch_up, notify)
         self._thread = ThreadPoolExecutor(1)
+        self._stepping = threading.Lock()
         self._swept_at = 0.0
         self._erase = False
         self._readers = 0
         self._is_tree_saved = False
 
     @contextmanager
-    def snapshot(self, suspects: Collection[str] = (), shortlist: Shortlist | None = None) -> Iterator[Index]:
+    def snapshot(
+        self, suspects: Collection[str], shortlist: Shortlist | None, abandoned: threading.Event
+    ) -> Iterator[Index]:
         """An index that has every save which returned before this call. `suspects` are read again.
 
         With a `shortlist`, a long first build gives one as soon as those files are read.
         """
         asked_at = time.monotonic()
         first: list[str] | None = None
-        while not (taken := self._thread.submit(self._step, asked_at, suspects, first).result()):
+        while True:
+            with self._turn(abandoned) if self.is_indexing() and not shortlist else nullcontext():
+                taken = self._thread.submit(self._step, asked_at, suspects, first).result()
+            if taken:
+                break
+            raise_if_abandoned(abandoned)
             suspects = ()
             if shortlist and first is None and (live := self.live) and _is_far_from_built(live):
                 first = shortlist(live)
+        live, index = taken
+        index.abandoned = abandoned
         try:
-            yield taken[1]
+            yield index
         finally:
-            self._thread.submit(self._take_back, *taken)
+            self._thread.submit(self._take_back, live, index)
+
+    def is_indexing(self) -> bool:
+        return self.progress().total > _LONG_REFRESH
 
     def progress(self) -> Progress:
         live = self.live
@@ -82,6 +99,16 @@ class Writer:
             with suppress(OSError):
                 seal(self._folder)
         self.workers.close()
+
+    @contextmanager
+    def _turn(self, abandoned: threading.Event) -> Iterator[None]:
+        """Those who wait for every file queue one step between them, or an early answer would wait for each."""
+        while not self._stepping.acquire(timeout=_TURN_SECONDS):
+            raise_if_abandoned(abandoned)
+        try:
+            yield
+        finally:
+            self._stepping.release()
 
     def _step(
         self, asked_at: float, suspects: Collection[str], first: list[str] | None
@@ -127,9 +154,9 @@ class Writer:
         else:
             (self._folder / SAVED_TREE).unlink(missing_ok=True)
             self._is_tree_saved = False
-        self.live = LiveIndex(
-            self._tree, self._folder, self._max_size, self.workers, self._vectors, not is_sealed
-        )
+        catalog = self._folder / "catalog.sqlite"
+        verify = not (is_sealed and catalog.exists() and catalog.stat().st_size > _QUICKLY_VERIFIED)
+        self.live = LiveIndex(self._tree, self._folder, self._max_size, self.workers, self._vectors, verify)
         self._swept_at = 0.0
         self.counts = self.live.counts()
         if self.live.is_first_build:

@@ -51,7 +51,7 @@ class SourceClient(IndexClient):
                 notice = "" if isinstance(error, UsageError) else str(error)
             else:
                 answers.append(answer)
-                is_of_note = is_alone or answer.get("skipped")
+                is_of_note = is_alone or answer.get("skipped") or not answer.get("complete", True)
                 notice = f"{answer.get('notice', '') if is_of_note else ''} {gaps}".strip()
             if notice:
                 notices.append(notice if is_alone else f"In {name}: {notice}")

@@ -85,6 +85,11 @@ class Catalog:
     def close(self) -> None:
         self._db.close()
 
+    def counts(self) -> tuple[int, int]:
+        """How many files have chunks, and how many chunks there are."""
+        files, chunks = self._db.execute("SELECT count(DISTINCT file), count(*) FROM chunks").fetchone()
+        return files, chunks
+
     def chunks(self, ids: Iterable[int]) -> list[ChunkRow]:
         return self._chunks_where("id", ids)
 

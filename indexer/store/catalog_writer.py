@@ -106,11 +106,6 @@ class CatalogWriter(Catalog):
     def commit(self) -> None:
         self._db.commit()
 
-    def counts(self) -> tuple[int, int]:
-        """How many files have chunks, and how many chunks there are."""
-        files, chunks = self._db.execute("SELECT count(DISTINCT file), count(*) FROM chunks").fetchone()
-        return files, chunks
-
     def files_without_facts(self) -> list[int]:
         return [file for (file,) in self._db.execute("SELECT id FROM files EXCEPT SELECT file FROM facts")]
 

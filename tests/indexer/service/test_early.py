@@ -53,6 +53,7 @@ def test_search_and_context_come_early_and_a_symbol_waits(large):
     assert "weeks" in repo.search("late_fee", scope=Scope(language="python"))[0]["text"]
     lines = repo.mc("ask", "--json", "where is the late fee", status=None).stdout.splitlines()
     assert [event["complete"] for event in map(json.loads, lines) if event["type"] == "context"] == [False]
+    assert "first index is not finished" in repo.mc("search", "--source", "all", "late fee").stderr
 
     assert repo.client.ask(FindSymbol("amount", limit=1))["total"] == 60 * 31
     assert repo.client.ask(Search("late fee"))["complete"]

@@ -46,3 +46,9 @@ def test_a_saved_list_of_files_follows_what_happened_while_no_service_ran(repo):
     assert matching() == {"kept/a.py", "there/d.py", "build/e.py"}
     (repo.client.folder / SAVED_TREE).write_bytes(b"damaged")
     assert matching() == matching() == {"kept/a.py", "there/d.py", "build/e.py"}
+
+
+def test_damage_done_while_a_service_ran_is_not_sealed_in(indexed):
+    shutil.rmtree(indexed.client.folder / "keywords")
+    indexed.client.stop()
+    assert indexed.client.ask(Grep("welcome"))["total"] == 1
