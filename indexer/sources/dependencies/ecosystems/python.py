@@ -12,13 +12,12 @@ from pathlib import Path
 import platformdirs
 
 from indexer.base.loose import Loose
+from indexer.base.paths import real, subfolders
 from indexer.sources.dependencies.package import (
     Package,
     canonical,
     read_table,
     read_text,
-    real,
-    subfolders,
     with_distances,
 )
 
