@@ -19,6 +19,7 @@ from indexer.base.roots import embedding_model
 from indexer.base.settings import IndexSettings
 from indexer.index import Index
 from indexer.service.operations import paths_in
+from indexer.service.turns import Turns
 from indexer.service.writer import Shortlist, Writer
 from indexer.transport import wire
 from indexer.vectors.stage import VectorStage
@@ -43,6 +44,7 @@ class Engine:
         )
         self._on_wake = on_wake
         self._threads = ThreadPoolExecutor(_MOST_JOBS)
+        self._turns = Turns()
         self._mending = threading.Lock()
         self._saved_summary: Summary | None = None
         self._lock_inode = (folder / wire.LOCK).stat().st_ino
@@ -160,7 +162,7 @@ class Engine:
         differing: list[str] = []
         with self.vectors.paused():
             for _ in range(_MOST_RUNS):
-                with self.writer.snapshot(differing, shortlist, abandoned) as index:
+                with self.writer.snapshot(differing, shortlist, abandoned) as index, self._turns.take():
                     result = job(index)
                     differing = index.differing(paths_in(result))
                 if not differing:
