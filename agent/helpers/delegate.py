@@ -36,10 +36,8 @@ class DelegateArguments(Arguments):
 class Delegate(Tool[DelegateArguments]):
     name = "delegate"
     description = (
-        f"Run up to {_MOST_HELPERS} helpers side by side, and get their reports. For large work that splits by "
-        "files, or to explore without filling your window. A helper sees only its task, so state the goal and "
-        "shared interfaces. paths are the files, folders or globs that it may edit, and must not overlap; "
-        "with none it only reads and runs commands. Helpers can message each other."
+        f"Run up to {_MOST_HELPERS} helpers side by side, for large work or to explore. Each sees only its task, "
+        "so state shared interfaces. paths: what it may edit, with no overlap. They can wait for each other."
     )
     arguments = DelegateArguments
     effect = Effect.TEAM

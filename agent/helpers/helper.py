@@ -93,6 +93,7 @@ class Helper:
 
     def take_news(self) -> list[Report]:
         self._shared.before_step()
+        self._drop_outdated()
         return self._shared.post.take(self.name)
 
     def own_part(self, finding: Finding) -> Finding | None:
@@ -100,6 +101,7 @@ class Helper:
 
     async def is_needed_after(self, answer: str) -> bool:
         self._box.reports.append(answer.strip())
+        self._drop_outdated()
         if self._box.letters:
             return True
         self._enter("done", answer)
@@ -107,6 +109,19 @@ class Helper:
             return False
         self._enter("working")
         return True
+
+    def _drop_outdated(self) -> None:
+        self._box.letters = [letter for letter in self._box.letters if not self._is_outdated(letter.news)]
+
+    def _is_outdated(self, news: Report) -> bool:
+        """Whether every line that it asks to mend has been changed while the letter waited."""
+        files = self._session.workspace.files
+        return bool(news.quotes) and not any(
+            part in line
+            for quote in news.quotes
+            for part in quote.lines
+            for line in files.lines(quote.path, quote.cell) or ()
+        )
 
     def _own_session(self, lead: Session) -> Session:
         owners = self._shared.owners

@@ -24,7 +24,7 @@ from indexer.base.errors import UsageError
 
 def test_replies_end_with_the_answer_and_bypass_the_listener(repo):
     *updates, answer = repo.client.replies(Search("anything", mode="keyword"))
-    assert answer == Answer({"results": []})
+    assert answer == Answer({"results": [], "complete": True})
     assert any("No file" in getattr(update, "message", "") for update in updates)
     assert not repo.notices
 

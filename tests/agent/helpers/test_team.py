@@ -100,6 +100,26 @@ def test_three_helpers_build_and_test_an_application(repo, model, agent, patient
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_a_helper_is_not_asked_to_mend_what_it_has_mended_meanwhile(repo, model, agent, patient):
+    repo.write("api/store.py", STORE)
+    repo.write("web/page.py", PAGE)
+    mend = edit("web/page.py", "[], text)", "[], text, 'me')")
+    cast = Cast(
+        model,
+        lead=[delegate(back=["api"], front=["web"]), "Done."],
+        back=[
+            lambda request: cast.after("front", 1, edit("api/store.py", "notes, text)", "notes, text, by)"))(
+                request
+            ),
+            "Done.",
+        ],
+        front=[lambda request: cast.after("back", 2, mend)(request), "Done."],
+    )
+    agent.ask("go")
+    assert "mc has told front" in cast.text("back")
+    assert "must be mended" not in cast.text("front")
+
+
 def test_the_lead_hears_of_uses_that_no_helper_owns_and_runs_the_check(repo, model, start_agent, patient):
     repo.write("api/store.py", STORE)
     repo.write("web/page.py", PAGE)

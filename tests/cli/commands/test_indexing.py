@@ -9,7 +9,7 @@ def test_an_empty_index_is_a_loud_warning_and_no_error(repo):
     repo.write(".gitignore", "*\n")
     assert "No file in" in repo.mc("index").stderr
     for mode in ("hybrid", "keyword", "vector"):
-        assert repo.json("search", "anything", "--mode", mode) == {"results": []}
+        assert repo.json("search", "anything", "--mode", mode) == {"results": [], "complete": True}
 
 
 def test_the_root_is_the_git_top_unless_a_folder_between_was_indexed(repo):
