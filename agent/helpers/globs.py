@@ -1,8 +1,7 @@
 """Globs of which it can be decided whether two share a path, even one that does not exist yet."""
 
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -19,7 +18,6 @@ Name = tuple[str | None, ...]
 
 _ANY_CHARACTER = ""
 _WILDCARDS = {"*": None, "?": _ANY_CHARACTER}
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 @dataclass(frozen=True)
@@ -62,16 +60,6 @@ class Glob:
 
     def reaches_into(self, folder: str) -> bool:
         return _share_a_path(self.names, (*_plain_names(folder), None), str.casefold)
-
-
-def alternatives(text: str) -> Iterator[str]:
-    """The globs that `{a,b}` stands for."""
-    choice = _CHOICE.search(text)
-    if choice is None:
-        yield text
-        return
-    for option in choice[1].split(","):
-        yield from alternatives(text[: choice.start()] + option + text[choice.end() :])
 
 
 def _plain_names(path: str) -> list[Name]:

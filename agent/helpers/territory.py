@@ -7,9 +7,10 @@ from itertools import combinations, islice, product
 
 from agent.errors import ToolError
 from agent.execution.sandbox.sandbox import Sandbox
-from agent.helpers.globs import Glob, alternatives
+from agent.helpers.globs import Glob
 from agent.workspace.files import Files
 from indexer.api import WorkingTree
+from indexer.base.globs import alternatives
 from indexer.base.paths import is_within, parents
 
 _MOST_GLOBS = 50

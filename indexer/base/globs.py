@@ -25,15 +25,11 @@ def matching_paths(paths: Collection[str], pattern: str) -> set[str]:
     pattern = composed(pattern)
     spellings = {path: composed(path) for path in paths}
     lookalikes = _named_like_patterns(spellings.values()) if _SPECIAL.search(pattern) else set()
-    alternatives = list(
-        islice(_alternatives(pattern, set(map(basename, lookalikes))), _MOST_ALTERNATIVES + 1)
-    )
-    if len(alternatives) > _MOST_ALTERNATIVES:
+    patterns = list(islice(alternatives(pattern, set(map(basename, lookalikes))), _MOST_ALTERNATIVES + 1))
+    if len(patterns) > _MOST_ALTERNATIVES:
         raise UsageError(f"The braces in {pattern} give over {_MOST_ALTERNATIVES:,} choices. Use `*`.")
-    matcher = re.compile("|".join(_regex(alternative, lookalikes) for alternative in alternatives))
-    by_name = re.compile(
-        "|".join(_regex(item, lookalikes) for item in alternatives if _WILDCARD.search(item))
-    )
+    matcher = re.compile("|".join(_regex(alternative, lookalikes) for alternative in patterns))
+    by_name = re.compile("|".join(_regex(item, lookalikes) for item in patterns if _WILDCARD.search(item)))
     return {
         path
         for path, spelling in spellings.items()
@@ -56,7 +52,7 @@ def _named_like_patterns(paths: Collection[str]) -> set[str]:
     return {place for path in odd for place in (path, *parents(path)) if _SPECIAL.search(basename(place))}
 
 
-def _alternatives(pattern: str, names: set[str]) -> Iterator[str]:
+def alternatives(pattern: str, names: Collection[str] = ()) -> Iterator[str]:
     """The patterns that `{a,b}` stands for, except inside a part that is one of the `names`."""
     for choice in _CHOICE.finditer(pattern):
         before = pattern[: choice.start()]
@@ -64,7 +60,7 @@ def _alternatives(pattern: str, names: set[str]) -> Iterator[str]:
         rest_of_part, _, _ = after.partition("/")
         if basename(before) + choice[0] + rest_of_part not in names:
             for option in choice[1].split(","):
-                yield from _alternatives(before + option + after, names)
+                yield from alternatives(before + option + after, names)
             return
     yield pattern
 

@@ -68,18 +68,3 @@ class WorkerPool:
             workers = [*self._idle, *self._busy]
         for worker in workers:
             worker.stop()
-
-
-def batched(items: Iterable[Item], size_of: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
-    """Runs of items, each ending with the one that takes their sizes to `most`."""
-    batch = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += size_of(item)
-        if size >= most:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch

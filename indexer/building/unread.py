@@ -1,11 +1,10 @@
 """The files that wait to be read, and how long they will take."""
 
 from collections.abc import Iterable
-from itertools import chain
 
 from indexer.api import Progress
+from indexer.base.batching import batches_by_size
 from indexer.base.pace import Pace
-from indexer.base.worker_pool import batched
 
 BATCH_BYTES = 16_000_000  # For one commit. Other requests get their turn between two of them.
 _BYTES_PER_FILE = 2000  # What a file costs beyond its size.
@@ -41,7 +40,7 @@ class Unread:
     def next_batch(self, first: Iterable[str]) -> list[str]:
         """Those of `first` that still wait, or else the oldest."""
         urgent = [path for path in first if path in self.costs]
-        return next(chain(batched(urgent or self.costs, self.costs.__getitem__, BATCH_BYTES), [[]]))
+        return next(batches_by_size(urgent or self.costs, self.costs.__getitem__, BATCH_BYTES), [])
 
     def progress(self) -> Progress:
         total = self._done + len(self.costs) if self.costs else 0

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from indexer.base.batching import batches
 from indexer.base.worker import WorkerDied
-from indexer.base.worker_pool import WorkerPool, batched
+from indexer.base.worker_pool import WorkerPool
 from indexer.store.records import ParsedFile, ParseJob
 
 _FILES_PER_BATCH = 24
@@ -21,8 +22,8 @@ class Workers:
 
     def parse(self, job: ParseJob, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
         """Parse every path of `known_digests`, in its order."""
-        batches = map(dict, batched(known_digests.items(), lambda _: 1, _FILES_PER_BATCH))
-        for parsed in self.parsers.map(lambda batch: self._parse_batch(job, batch), batches):
+        shares = map(dict, batches(list(known_digests.items()), _FILES_PER_BATCH))
+        for parsed in self.parsers.map(lambda batch: self._parse_batch(job, batch), shares):
             yield from parsed
 
     def rest(self) -> None:

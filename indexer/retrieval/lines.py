@@ -6,10 +6,10 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from indexer.api import Match
+from indexer.base.batching import batches_by_size
 from indexer.base.errors import McError
 from indexer.base.roles import role_of
 from indexer.base.worker import WorkerDied
-from indexer.base.worker_pool import batched
 from indexer.chunking.scanning import SCAN_SECONDS
 from indexer.index import Index, raise_if_abandoned
 
@@ -35,7 +35,7 @@ def scan(index: Index, patterns: Patterns) -> dict[Line, int]:
         for file in sorted(patterns)
         for cell, data in index.catalog.encoded_sections(file)
     )
-    batches = batched(texts, lambda text: len(text[2]), _SCAN_BYTES)
+    batches = batches_by_size(texts, lambda text: len(text[2]), _SCAN_BYTES)
     found = []
     try:
         for rows in scanners.map(partial(scanners.call, "matching_lines"), batches):

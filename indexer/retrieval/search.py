@@ -43,9 +43,11 @@ def search(index: Index, request: Search) -> SearchResult:
     results = _for_model(evidence, hits, passages) if request.for_model else passages
     result = SearchResult(results=results, complete=not index.unread)
     is_empty = scope == set() or len(index.keywords.chunks) == 0  # Other words would not help.
-    notice = "" if leads or is_empty else weak_match_notice(evidence)
+    notice = ""
     if index.unread:
         notice = unread_notice(index)
+    elif not (leads or is_empty):
+        notice = weak_match_notice(evidence)
     if notice:
         result["notice"] = notice
     add_scope_notice(index, request.scope, result)

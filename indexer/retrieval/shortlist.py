@@ -9,8 +9,8 @@ from heapq import nlargest
 from math import log
 from statistics import fmean
 
+from indexer.base.batching import batches_by_size
 from indexer.base.roles import role_of
-from indexer.base.worker_pool import batched
 from indexer.chunking.workers import Workers
 from indexer.retrieval.query import Query
 from indexer.store.records import ParseJob
@@ -36,7 +36,7 @@ def shortlist(
     def count(paths: list[str]) -> list[list[int]]:
         return list(workers.scanners.call("count_words", job.root, paths, job.max_size, encoded))
 
-    batches = workers.scanners.map(count, batched(sizes, sizes.__getitem__, _SCAN_BYTES))
+    batches = workers.scanners.map(count, batches_by_size(sizes, sizes.__getitem__, _SCAN_BYTES))
     counts = [row for batch in batches for row in batch]
     holders = [sum(1 for row in counts if row[column]) for column in range(len(words))]
     worth = [
@@ -52,7 +52,7 @@ def shortlist(
     ranked = sorted(
         scores, key=lambda path: (os.path.basename(path) in mentioned, scores[path]), reverse=True
     )
-    return next(batched(ranked, sizes.__getitem__, room), [])
+    return next(batches_by_size(ranked, sizes.__getitem__, room), [])
 
 
 def _words(query: Query) -> dict[str, float]:

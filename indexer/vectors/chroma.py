@@ -4,27 +4,23 @@ import fcntl
 import json
 import shutil
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
 import chromadb
 import numpy as np
 from chromadb.config import Settings
 from chromadb.errors import ChromaError
 
+from indexer.base.batching import batches
 from indexer.base.errors import DamagedStore
 from indexer.vectors.models import Vectors
 
-Item = TypeVar("Item")
 _BATCH = 5000  # Chroma takes 5,461 at most.
 _IDS_IN_A_QUERY = 20_000
 _PROBES = 64
 _SPARE_DEAD = 1000  # Deleted vectors that are tolerated beyond the number of live ones.
-
-
-def batches(items: Sequence[Item], size: int = _BATCH) -> Iterator[Sequence[Item]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def open_collection(client: Any, name: str) -> Any:
@@ -81,7 +77,7 @@ class LocalChroma:
             raise DamagedStore("Chroma's data is missing")
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
-        for ids in batches(list(vectors)):
+        for ids in batches(list(vectors), _BATCH):
             self._collection.upsert(ids=ids, embeddings=np.stack([vectors[card] for card in ids]))
         self.ids.update(vectors)
         if not self._state_file.exists():
@@ -91,7 +87,7 @@ class LocalChroma:
         """Delete vectors, and return whether a rebuild is due: Chroma never reclaims their space."""
         with self._removing:
             self.ids -= card_ids
-            for ids in batches(list(card_ids)):
+            for ids in batches(list(card_ids), _BATCH):
                 self._collection.delete(ids=ids)
         self._state["dead"] += len(card_ids)
         self._save_state()

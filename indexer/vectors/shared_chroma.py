@@ -12,10 +12,11 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings as ChromaSettings
 
+from indexer.base.batching import batches
 from indexer.base.errors import DamagedStore, McError, first_line
 from indexer.base.settings import IndexSettings
 from indexer.base.text import digest
-from indexer.vectors.chroma import batches, nearest, open_collection
+from indexer.vectors.chroma import nearest, open_collection
 from indexer.vectors.models import Vectors
 
 _PREFIX = "mc-"

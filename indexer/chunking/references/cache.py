@@ -1,13 +1,14 @@
 """Keeps each file's facts in the catalog. They are extracted when a question needs them, or in idle time."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
+from indexer.base.batching import batches
 from indexer.base.worker import WorkerDied
-from indexer.base.worker_pool import WorkerPool, batched
+from indexer.base.worker_pool import WorkerPool
 from indexer.store.catalog import Catalog
 from indexer.store.catalog_writer import CatalogWriter
 
@@ -66,7 +67,7 @@ class FactCache:
         )
         self._running.add_done_callback(lambda _: call_again())
 
-    def extract_all(self, sources: list[tuple[int, Source]]) -> dict[int, bytes]:
+    def extract_all(self, sources: Sequence[tuple[int, Source]]) -> dict[int, bytes]:
         return {file: self.extract(source) for file, source in sources}
 
     def extract(self, source: Source) -> bytes:
@@ -98,8 +99,9 @@ class FactReader:
     def of_files(self, files: list[int]) -> dict[int, bytes]:
         facts = self._catalog.facts(files)
         missing = [(file, self.source(file)) for file in files if file not in facts]
-        batches = batched(missing, lambda _: 1, _FILES_PER_BATCH)
-        for extracted in self._cache.extractors.map(self._cache.extract_all, batches):
+        for extracted in self._cache.extractors.map(
+            self._cache.extract_all, batches(missing, _FILES_PER_BATCH)
+        ):
             self._cache.unsaved.append(_Extracted(self._catalog.revision, extracted))
             facts |= extracted
         return facts

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from indexer.base.git_process import git_output
 from indexer.base.text import decode
 from indexer.files.git import git
 
-_BATCH = 200  # Commits for one run of git.
 _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--relative", "--no-ext-diff", "--no-textconv")
 _LARGE_IS_BINARY = ("-c", "core.bigFileThreshold=1m")
 _BLOBS = re.compile(rb"^index ([0-9a-f]+)\.\.([0-9a-f]+)", re.M)
@@ -38,10 +37,6 @@ def newest_commits(root: Path, limit: int) -> list[str]:
     """HEAD's history, newest first. A root inside a repository has only the commits that touch it."""
     inside = [] if (root / ".git").exists() else ["."]
     return (git(root, "rev-list", f"--max-count={limit}", "HEAD", "--", *inside, offline=True) or "").split()
-
-
-def batches(commits: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (commits[start : start + _BATCH] for start in range(0, len(commits), _BATCH))
 
 
 def read_changes(root: Path, commits: Sequence[str]) -> dict[str, list[Change]]:

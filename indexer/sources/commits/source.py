@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from indexer.api import SourceInfo
+from indexer.base.batching import batches
 from indexer.base.globs import matching_paths
 from indexer.base.settings import load_settings
 from indexer.base.source_names import COMMITS
@@ -12,12 +13,13 @@ from indexer.base.text import count
 from indexer.files.git import git_problem
 from indexer.files.listing import uses_git
 from indexer.sources.commits.hiding import History, former_secrets, hidden_paths
-from indexer.sources.commits.log import Change, batches, newest_commits, read_changes
+from indexer.sources.commits.log import Change, newest_commits, read_changes
 from indexer.sources.commits.pages import commit_pages
 from indexer.sources.source import NothingToSearch, Question, Target, scope_of, with_scope
 from indexer.sources.storage import locked
 from indexer.sources.written import SUFFIX, WrittenSource
 
+_BATCH = 200  # Commits for one run of git.
 _NAME_LENGTH = 12  # Of a hash.
 _WORTH_TELLING = 200  # New commits.
 
@@ -77,7 +79,7 @@ class Commits(WrittenSource):
                 (self._folder / f"{name}{SUFFIX}").unlink()
             changes = {commit: list(map(list, own)) for commit, own in history.items()}
             self._save_state(state, secrets=secrets, hidden=hidden, changes=changes)
-            for batch in batches([commit for commit in commits if _name(commit) not in written]):
+            for batch in batches([commit for commit in commits if _name(commit) not in written], _BATCH):
                 new = {commit: history[commit] for commit in batch}
                 for commit, page in commit_pages(self._root, new, hidden, masker):
                     self._write(_name(commit), page)
@@ -91,7 +93,7 @@ class Commits(WrittenSource):
 
     def _history(self, commits: list[str], saved: dict[str, list[list[str]]]) -> History:
         known = {commit: [Change(*fields) for fields in own] for commit, own in saved.items()}
-        for batch in batches([commit for commit in commits if commit not in known]):
+        for batch in batches([commit for commit in commits if commit not in known], _BATCH):
             known |= read_changes(self._root, batch)
         return {commit: known[commit] for commit in commits}
 

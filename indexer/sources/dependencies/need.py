@@ -143,7 +143,7 @@ class _Selector:
 
     def _holds(self, package: Package, pattern: re.Pattern[str]) -> bool:
         self._scanned += sum(file.size for file in self._files(package))
-        return self._scanner.first_match(package, self._files(package), pattern) is not None
+        return self._scanner.holds(package, self._files(package), pattern)
 
     def _size(self, package: Package) -> int:
         return sum(file.size for file in self._files(package) if file.size <= self._largest_file)

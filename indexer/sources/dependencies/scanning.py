@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from indexer.base.errors import McError
 from indexer.base.text import decode, unify_newlines
@@ -13,35 +12,26 @@ from indexer.sources.dependencies.package import Package
 _SECONDS = 10  # For one package.
 
 
-class Found(NamedTuple):
-    path: str  # Within the package's folder.
-    line: int
-
-
 class Scanner:
     """A pattern runs in a worker, as it cannot be interrupted."""
 
     def __init__(self) -> None:
         self._worker = Worker(__name__)
 
-    def first_match(self, package: Package, files: list[File], pattern: re.Pattern[str]) -> Found | None:
+    def holds(self, package: Package, files: list[File], pattern: re.Pattern[str]) -> bool:
+        paths = [file.path for file in files]
         try:
-            paths = [file.path for file in files]
-            found: Found | None = self._worker.call("find_in_files", str(package.folder), paths, pattern)
+            return bool(self._worker.call("is_in_files", str(package.folder), paths, pattern))
         except WorkerDied:
             raise McError(f"The pattern took over {_SECONDS} s. Simplify it, or narrow the path.") from None
-        return found
 
     def close(self) -> None:
         self._worker.stop()
 
 
-def find_in_files(folder: str, paths: list[str], pattern: re.Pattern[str]) -> Found | None:
+def is_in_files(folder: str, paths: list[str], pattern: re.Pattern[str]) -> bool:
     with cpu_limit(_SECONDS):
-        for path, text in texts(folder, paths):
-            if match := pattern.search(text):
-                return Found(path, text.count("\n", 0, match.start()) + 1)
-    return None
+        return any(pattern.search(text) for _, text in texts(folder, paths))
 
 
 def texts(folder: str, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
