@@ -15,7 +15,7 @@ from benchmarks.metrics import accuracy, by_repository, ndcg, overlaps, same_fil
 from benchmarks.softmax import Example, SoftmaxRegression
 from benchmarks.tables import print_table
 from indexer.api import SignalRow
-from indexer.retrieval.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
+from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
 
 # Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 # For short queries, `path` is there to find a file that only its name matches.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.retrieval.weights import Weights
+from indexer.search.weights import Weights
 
 _RIDGE = 0.3
 _MOST_STEPS = 50

@@ -594,9 +594,9 @@ class Evaluation(TypedDict):
 
 def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evaluation:
     """Score each search mode on the last commits' messages. An empty `model` is the root's own."""
-    from indexer.evaluation import scoring
+    from indexer.sources import evaluation
 
-    return scoring.evaluate(root, commits, model, listener)
+    return evaluation.evaluate(root, commits, model, listener)
 
 
 def prune_vectors(older_than_days: int) -> int:
@@ -725,6 +725,6 @@ class StoredSource(TypedDict):
 
 def clean_sources(root: Path | None, everything: bool, keep: bool) -> list[StoredSource]:
     """Unless `keep`, delete what is stored for the root's sources, for all, or else for roots that are gone."""
-    from indexer.sources import upkeep
+    from indexer.sources import cleanup
 
-    return upkeep.clean(root, everything, keep)
+    return cleanup.clean_sources(root, everything, keep)

@@ -16,7 +16,7 @@ class Workers:
         self.parsers = WorkerPool("indexer.chunking.chunker")
         self.extractors = WorkerPool("indexer.chunking.references.extraction")
         self.signatures = WorkerPool("indexer.chunking.signatures")
-        self.scanners = WorkerPool("indexer.chunking.scanning")
+        self.scanners = WorkerPool("indexer.search.scanning")
         self.buffers = WorkerPool("indexer.chunking.buffers")
         self._pools = (self.parsers, self.extractors, self.signatures, self.scanners, self.buffers)
 

@@ -8,19 +8,19 @@ from indexer.base.chores import is_chore
 from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, empty_context, render_context
 from indexer.base.settings import Settings
 from indexer.context.calls import call_path, relied_on
-from indexer.context.likely import LikelyCode, is_only_imports
 from indexer.context.nearest_tests import nearest_tests
 from indexer.context.overview import introduction, is_broad, repository_map
 from indexer.context.packing import Candidate, Packer
 from indexer.context.pins import pack_pins
-from indexer.context.use_lines import pack_uses
+from indexer.context.selection import LikelyCode, is_only_imports
+from indexer.context.usages import pack_uses
 from indexer.index import Index
-from indexer.retrieval.covering import Change
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.intent import asks_how
-from indexer.retrieval.notices import foreign_words_notice, unread_notice
-from indexer.retrieval.query import Query
-from indexer.retrieval.uses import asked_uses
+from indexer.search.intent import asks_how
+from indexer.search.notices import foreign_words_notice, unread_notice
+from indexer.search.query import Query
+from indexer.search.related_tests import Change
+from indexer.search.retriever import Evidence
+from indexer.search.usages import asked_uses
 
 # In characters.
 _SHARP_QUESTION = 8800  # The most for a question whose answer is clearly in one file.

@@ -7,8 +7,8 @@ from indexer.base.roles import role_of
 from indexer.context.packing import Candidate, Packer
 from indexer.graph.graph import Graph
 from indexer.graph.values import Declared
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.pages import Excerpt, Page
+from indexer.search.document import Excerpt, Page
+from indexer.search.retriever import Evidence
 from indexer.store.terms import terms
 
 _MOST_STEPS = 5  # Functions on a path.

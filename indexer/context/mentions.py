@@ -15,8 +15,8 @@ from indexer.base.paths import is_image_name
 from indexer.context.mention_syntax import Mention, find_mentions
 from indexer.context.pins import require_pinnable
 from indexer.index import Index
-from indexer.retrieval.definitions import definitions_of, name_parts
-from indexer.retrieval.names import did_you_mean
+from indexer.search.definitions import definitions_of, name_parts
+from indexer.storage.spelling import did_you_mean
 
 _RANGED = re.compile(r"(?P<name>.+?)(?::|#L)(?P<start>\d{1,9})(?:-L?(?P<end>\d{1,9})|:\d+)?")
 _IDENTIFIER = re.compile(r"[^\W\d][\w$]*((\.|::|#)[^\W\d][\w$]*)*")

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from indexer.base.words import tokens
 from indexer.chunking.cards import IMPORT
 from indexer.context.packing import Candidate
-from indexer.retrieval.covering import Change, rank_tests
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.pages import Excerpt, Page
-from indexer.retrieval.pieces import pieces_of
-from indexer.retrieval.ranking import chances
+from indexer.search.document import Excerpt, Page
+from indexer.search.pieces import pieces_of
+from indexer.search.ranking import chances
+from indexer.search.related_tests import Change, rank_tests
+from indexer.search.retriever import Evidence
 from indexer.store.catalog import ChunkRow
 from indexer.store.terms import terms
 

@@ -10,8 +10,8 @@ from indexer.base.roles import role_of
 from indexer.base.text import count
 from indexer.context.packing import Candidate
 from indexer.index import Index
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.query import Query
+from indexer.search.query import Query
+from indexer.search.retriever import Evidence
 from indexer.store.catalog import FileRow
 from indexer.store.terms import terms
 

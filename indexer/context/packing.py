@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from indexer.api import LineRange
 from indexer.base.passages import SELECTED, Passage, render_passages
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.pages import Excerpt, Page
-from indexer.retrieval.query import Query
+from indexer.search.document import Excerpt, Page
+from indexer.search.query import Query
+from indexer.search.retriever import Evidence
 from indexer.store.catalog import ChunkRow
 
 _GAP = 80  # Characters between two passages that cost no more than marking the gap.

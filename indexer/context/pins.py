@@ -11,10 +11,10 @@ from indexer.base.text import split_lines
 from indexer.context.overview import repository_map
 from indexer.context.packing import Candidate, Packer
 from indexer.index import Index
-from indexer.retrieval.evidence import Evidence
-from indexer.retrieval.pages import Excerpt, Page
-from indexer.retrieval.query import Query
-from indexer.retrieval.ranking import rank_chunks
+from indexer.search.document import Excerpt, Page
+from indexer.search.query import Query
+from indexer.search.ranking import rank_chunks
+from indexer.search.retriever import Evidence
 from indexer.store.records import Chunk, ParsedSection
 
 _PINNED = "pinned by the user"

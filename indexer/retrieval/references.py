@@ -12,9 +12,9 @@ from indexer.graph.graph import Graph, current_graph, reference_to
 from indexer.graph.reach import Reach, Step
 from indexer.graph.values import Declared, identities
 from indexer.index import Index
-from indexer.retrieval.lines import LONGEST_PATTERN, Line, LineReader, file_order
-from indexer.retrieval.names import did_you_mean
-from indexer.retrieval.scope import paths_in_scope
+from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
+from indexer.storage.scope import paths_in_scope
+from indexer.storage.spelling import did_you_mean
 
 _PLACE = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
 _NAMED_FILES = 3
@@ -71,7 +71,7 @@ class ReferenceWriter:
 
     def __init__(self, index: Index, columns: bool = False) -> None:
         self._index = index
-        self._reader = LineReader(index)
+        self._reader = MatchReader(index)
         self._columns = columns
 
     def in_order(self, steps: Iterable[Step]) -> list[Step]:
@@ -114,15 +114,15 @@ class ReferenceWriter:
             match["column"] = column
         return match
 
-    def _line(self, path: str, number: int) -> Line:
+    def _line(self, path: str, number: int) -> LineRef:
         """The graph counts a notebook's lines through all its code cells."""
         file = self._index.catalog.files[path]
         for cell, section in self._reader.sections(file.id).items():
             if section.language == file.language:
                 if number <= len(section.lines):
-                    return Line(file.id, cell, number)
+                    return LineRef(file.id, cell, number)
                 number -= len(section.lines)
-        return Line(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
+        return LineRef(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
 
 
 def _follow(graph: Graph, targets: list[Declared], request: api.FindReferences) -> Reach:
@@ -136,7 +136,7 @@ def _follow(graph: Graph, targets: list[Declared], request: api.FindReferences) 
 
 def _targets(index: Index, graph: Graph, request: api.FindReferences) -> list[Declared]:
     text = encodable(request.name).strip()
-    if not text or len(text) > LONGEST_PATTERN:
+    if not text or len(text) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name or a place, such as Cart.total or shop/cart.py:12.")
     place = _PLACE.fullmatch(text)
     if place:

@@ -8,10 +8,10 @@ from indexer.base.languages import detect_language
 from indexer.base.paths import is_within
 from indexer.building.live import LiveIndex
 from indexer.building.unread import BATCH_BYTES
-from indexer.retrieval.query import Query
-from indexer.retrieval.scope import kept_paths, languages_meant
-from indexer.retrieval.shortlist import shortlist
+from indexer.search.query import Query
+from indexer.search.shortlist import shortlist
 from indexer.service.writer import Shortlist
+from indexer.storage.scope import filter_paths, resolve_languages
 
 
 def shortlist_for(request: Request[Any]) -> Shortlist | None:
@@ -26,9 +26,9 @@ def shortlist_for(request: Request[Any]) -> Shortlist | None:
 
 def _likely_files(text: str, scope: Scope, pinned: set[str], live: LiveIndex) -> list[str]:
     unread = dict(live.unread.costs)
-    in_scope = kept_paths({*unread, *live.catalog.files}, live.job.root, scope)
+    in_scope = filter_paths({*unread, *live.catalog.files}, live.job.root, scope)
     if scope.language:
-        languages = languages_meant(scope.language)
+        languages = resolve_languages(scope.language)
         in_scope = {path for path in in_scope if detect_language(path) in languages}
     sizes = {path: size for path, size in unread.items() if path in in_scope}
     likely = shortlist(Query.parse(text), sizes, live.job, live.workers, BATCH_BYTES)

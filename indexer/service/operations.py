@@ -26,14 +26,14 @@ from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
 from indexer.files.listing import why_unlisted
 from indexer.index import Index
-from indexer.retrieval.definitions import find_definitions
-from indexer.retrieval.grep import grep
 from indexer.retrieval.impact import find_impact, find_impact_by_file
-from indexer.retrieval.inspection import raw_signals
-from indexer.retrieval.names import complete_name
 from indexer.retrieval.references import find_references
-from indexer.retrieval.search import search
-from indexer.retrieval.symbols import find_symbol
+from indexer.search.definitions import find_definitions
+from indexer.search.grep import grep
+from indexer.search.raw_signals import raw_signals
+from indexer.search.search import search
+from indexer.search.symbols import find_symbol
+from indexer.storage.spelling import complete_name
 from indexer.unfinished.findings import find_unfinished
 
 

@@ -1,25 +1,88 @@
 """Sends a request to the index of each chosen source, and gives one answer."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from heapq import merge
+from itertools import islice
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from indexer.api import (
     Answer,
     FindDefinitions,
+    FindSymbol,
+    Grep,
     IndexClient,
     Listener,
     Notice,
     Request,
+    Search,
     Update,
 )
 from indexer.base.errors import McError, UsageError
+from indexer.base.passages import Passage
 from indexer.base.paths import is_within
-from indexer.sources.dependencies.shelves import SHELF_IN_PATH
-from indexer.sources.merging import Result, from_the_start, lists_in, merged
-from indexer.sources.source import NothingToSearch, Question, Source, Target, scope_of
+from indexer.sources.dependencies.cache import SHELF_IN_PATH
+from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
+from indexer.store.terms import terms
+
+Result = dict[str, Any]
+
+_LISTS = {
+    Search: ("results",),
+    Grep: ("matches", "skipped"),
+    FindSymbol: ("definitions", "uses"),
+    FindDefinitions: ("definitions",),
+}
+_TOTALS = {Grep: ("total", "files"), FindSymbol: ("total_definitions", "total_uses", "total")}
+_SHORTEST_TERM = 3
+_FIRST_PLACE = 3  # A source's hit at place n, from 0, is worth 1 / (n + this).
+
+
+def lists_in(question: SourceRequest) -> tuple[str, ...]:
+    """The keys of an answer whose entries have a `path`."""
+    return _LISTS[type(question)]
+
+
+def from_the_start(question: SourceRequest) -> SourceRequest:
+    """A page of the merged answer can draw on any earlier entry of each source."""
+    if not isinstance(question, Grep | FindSymbol):
+        return question
+    return replace(question, offset=0, limit=question.limit and question.offset + question.limit)
+
+
+def merged(question: SourceRequest, answers: list[Result], is_paged: bool) -> Result:
+    """Unless `is_paged`, each answer holds all from its first entry to the end of the page that is asked for."""
+    result: Result = {key: [item for answer in answers for item in answer[key]] for key in lists_in(question)}
+    result |= {key: sum(answer[key] for answer in answers) for key in _TOTALS.get(type(question), ())}
+    if isinstance(question, Search):
+        result["results"] = list(islice(_interleaved(question.query, answers), question.limit))
+        result["complete"] = all(answer.get("complete", True) for answer in answers)
+    elif isinstance(question, Grep) and not is_paged:
+        result["matches"] = result["matches"][question.offset :][: question.limit]
+    elif isinstance(question, FindSymbol) and not is_paged:
+        page = [(key, item) for key in lists_in(question) for item in result[key]][question.offset :]
+        for key in lists_in(question):
+            result[key] = [item for kind, item in page[: question.limit] if kind == key]
+    return result
+
+
+def _interleaved(query: str, answers: list[Result]) -> Iterator[Passage]:
+    """Each index scales its scores to its own best hit, so they do not compare.
+
+    Each source keeps its order. The next hit is the one that has most of the query, for its place.
+    """
+    asked = {term for term in terms(query).split() if len(term) >= _SHORTEST_TERM}
+
+    def worth(entry: tuple[int, Passage]) -> float:
+        place, hit = entry
+        held = asked.intersection(terms(f"{hit['path']} {hit['symbol']} {hit['text']}").split())
+        return (len(held) + 0.5) / (place + _FIRST_PLACE)
+
+    rankings = (enumerate(answer["results"]) for answer in answers)
+    return (hit for _, hit in merge(*rankings, key=worth, reverse=True))
+
 
 Wanted = TypeVar("Wanted")
 
@@ -31,10 +94,10 @@ class SourceClient(IndexClient):
         self._sources: list[Source | None] = [None, *sources] if with_own else list(sources)
 
     def replies(self, request: Request[Wanted]) -> Generator[Update | Answer[Wanted], None, None]:
-        if not isinstance(request, Question):
+        if not isinstance(request, SourceRequest):
             raise UsageError("Only a search, a grep and a symbol can be asked of a source.")
         is_alone = len(self._sources) == 1
-        question: Question = request if is_alone else from_the_start(request)
+        question: SourceRequest = request if is_alone else from_the_start(request)
         answers = []
         notices = []
         failures = []
@@ -64,7 +127,9 @@ class SourceClient(IndexClient):
             result["notice"] = _plain(" ".join(notices))
         yield Answer(cast(Wanted, result))
 
-    def _ask(self, source: Source | None, question: Question) -> Generator[Update, None, tuple[Result, str]]:
+    def _ask(
+        self, source: Source | None, question: SourceRequest
+    ) -> Generator[Update, None, tuple[Result, str]]:
         """The answer, and what it does not cover."""
         if source is None:
             return (yield from _answer(self.root, question, "")), ""
@@ -84,7 +149,7 @@ class SourceClient(IndexClient):
         return answer, target.notice
 
 
-def _answer(root: Path, question: Question, label: str) -> Generator[Update, None, Result]:
+def _answer(root: Path, question: SourceRequest, label: str) -> Generator[Update, None, Result]:
     with closing(IndexClient(root).replies(cast(Request[Result], question))) as replies:
         for reply in replies:
             if isinstance(reply, Answer):
@@ -93,7 +158,7 @@ def _answer(root: Path, question: Question, label: str) -> Generator[Update, Non
     raise AssertionError("The replies end with an answer.")
 
 
-def _placed(entries: list[Result], target: Target) -> list[Result]:
+def _placed(entries: list[Result], target: RoutedRequest) -> list[Result]:
     places = ((entry, target.place(entry["path"])) for entry in entries)
     return [
         entry | {"path": place.path, "source": place.source, "file": str(place.file)}
@@ -102,7 +167,7 @@ def _placed(entries: list[Result], target: Target) -> list[Result]:
     ]
 
 
-def _unlabelled(question: Question, label: str) -> Question:
+def _unlabelled(question: SourceRequest, label: str) -> SourceRequest:
     """A path may be given as it was shown, after its source's name."""
     if isinstance(question, FindDefinitions):
         return replace(question, path=question.path.removeprefix(label))

@@ -9,12 +9,12 @@ from indexer.base.errors import McError
 from indexer.base.source_names import CONVERSATIONS
 from indexer.base.stamps import UNSETTLED, stamp
 from indexer.base.text import count
-from indexer.sources.source import NothingToSearch, Question, Target, scope_of, with_scope
+from indexer.sources.generated import SUFFIX, GeneratedSource
+from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
-from indexer.sources.written import SUFFIX, WrittenSource
 
 
-class Conversations(WrittenSource):
+class Conversations(GeneratedSource):
     name = CONVERSATIONS
     noun = "conversation"
 
@@ -24,7 +24,7 @@ class Conversations(WrittenSource):
         self._list_transcripts = list_transcripts
         self._current = current
 
-    def target(self, question: Question) -> Target:
+    def target(self, question: SourceRequest) -> RoutedRequest:
         paths = {name + SUFFIX for name in self.update() if name != self._current}
         if not paths:
             raise NothingToSearch("This repository has no earlier conversation.")
@@ -33,7 +33,7 @@ class Conversations(WrittenSource):
             return self._place(path) if path in paths else None
 
         scope = replace(scope_of(question), folder="", within=tuple(paths))
-        return Target(self._folder, with_scope(question, scope), place)
+        return RoutedRequest(self._folder, with_scope(question, scope), place)
 
     def describe(self) -> SourceInfo:
         saved = count(len(self._list_transcripts(self._root)), "conversation")

@@ -9,8 +9,7 @@ from indexer.sources.client import SourceClient
 from indexer.sources.commits.source import Commits
 from indexer.sources.conversations import Conversations
 from indexer.sources.dependencies.source import Dependencies
-from indexer.sources.repository import Repository
-from indexer.sources.source import Source
+from indexer.sources.source import Repository, Source
 
 
 class Registry:

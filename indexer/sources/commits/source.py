@@ -15,16 +15,16 @@ from indexer.files.listing import uses_git
 from indexer.sources.commits.hiding import History, former_secrets, hidden_paths
 from indexer.sources.commits.log import Change, newest_commits, read_changes
 from indexer.sources.commits.pages import commit_pages
-from indexer.sources.source import NothingToSearch, Question, Target, scope_of, with_scope
+from indexer.sources.generated import SUFFIX, GeneratedSource
+from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
-from indexer.sources.written import SUFFIX, WrittenSource
 
 _BATCH = 200  # Commits for one run of git.
 _NAME_LENGTH = 12  # Of a hash.
 _WORTH_TELLING = 200  # New commits.
 
 
-class Commits(WrittenSource):
+class Commits(GeneratedSource):
     name = COMMITS
     noun = "commit"
 
@@ -32,7 +32,7 @@ class Commits(WrittenSource):
     def _limit(self) -> int:
         return load_settings(self._root).max_commits
 
-    def target(self, question: Question) -> Target:
+    def target(self, question: SourceRequest) -> RoutedRequest:
         known = self._written()
         history = self.update()
         if not history:
@@ -52,7 +52,7 @@ class Commits(WrittenSource):
         new = len(self._written() - known)
         news = f"Indexing {count(new, 'commit')}. This happens once." if new >= _WORTH_TELLING else ""
         narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
-        return Target(self._folder, with_scope(question, narrowed), self._place, notice, news)
+        return RoutedRequest(self._folder, with_scope(question, narrowed), self._place, notice, news)
 
     def describe(self) -> SourceInfo:
         number = len(self._commits())

@@ -7,9 +7,9 @@ from indexer.api import Lead, Scope, SourceFile, SourceInfo, open_tree
 from indexer.base.errors import UsageError
 from indexer.base.source_names import DEPENDENCIES
 from indexer.base.text import count
+from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.dependencies.definers import find_definers
 from indexer.sources.dependencies.ecosystems import cargo, go, node, python
-from indexer.sources.dependencies.need import Selection, select
 from indexer.sources.dependencies.package import Package
 from indexer.sources.dependencies.places import (
     find_file,
@@ -19,8 +19,8 @@ from indexer.sources.dependencies.places import (
     place_in,
     shown_path,
 )
-from indexer.sources.dependencies.shelves import Shelves
-from indexer.sources.source import NothingToSearch, Question, Source, Target, scope_of, with_scope
+from indexer.sources.dependencies.selection import Selection, select
+from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of, with_scope
 
 _NAMED = 5  # Packages in a notice.
 _ECOSYSTEMS = {"python": "Python", "node": "Node", "go": "Go", "cargo": "Cargo"}
@@ -38,7 +38,7 @@ class Dependencies(Source):
         self._shelves = Shelves()
         self._packages: list[Package] = []
 
-    def target(self, question: Question) -> Target:
+    def target(self, question: SourceRequest) -> RoutedRequest:
         packages = self.installed()
         if not packages:
             raise NothingToSearch(_NONE_INSTALLED)
@@ -76,7 +76,9 @@ class Dependencies(Source):
 
         narrowed = Scope(on_shelves(paths), on_shelves(excludes), scope.language, within=tuple(shelves))
         news = f"Indexing {_listed(selection.new)}. This happens once." if selection.new else ""
-        return Target(self._shelves.root, with_scope(question, narrowed), place, _left_out(selection), news)
+        return RoutedRequest(
+            self._shelves.root, with_scope(question, narrowed), place, _left_out(selection), news
+        )
 
     def locate(self, path: str, update: bool) -> SourceFile:
         known = None if update else find_file(self._root, self._packages, path)

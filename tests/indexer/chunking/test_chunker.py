@@ -6,7 +6,7 @@ from indexer.base.secrets import Masker
 from indexer.base.sections import Section, sections_of
 from indexer.chunking.chunker import chunk_section
 from indexer.chunking.spans import CHUNK_SIZE
-from indexer.retrieval.search import search
+from indexer.search.search import search
 from tests.support.repo import FIXTURES, functions
 
 

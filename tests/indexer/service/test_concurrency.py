@@ -13,8 +13,8 @@ from indexer.api import BuildIndex, FindReferences, GetContext, Grep, Search
 from indexer.base.errors import McError
 from indexer.base.folders import vector_cache_file
 from indexer.base.lazy import cached_property
-from indexer.retrieval.grep import grep
-from indexer.retrieval.search import search
+from indexer.search.grep import grep
+from indexer.search.search import search
 from tests.support.repo import functions, wait_until
 from tests.support.service import service_of
 

@@ -4,7 +4,7 @@ import pytest
 
 from indexer.api import FindSymbol, Grep, Scope, Search
 from indexer.base.folders import sources_folder
-from indexer.sources.dependencies import need
+from indexer.sources.dependencies import selection
 from indexer.sources.dependencies.source import Dependencies
 from indexer.sources.source import NothingToSearch
 from tests.support.packages import SITE, install_node, install_python, install_web_stack
@@ -60,7 +60,7 @@ def test_each_project_searches_its_own_versions_in_one_shared_index(repo, tmp_pa
 @pytest.fixture
 def crowded(repo, monkeypatch):
     """Each question may index 2,500 bytes."""
-    monkeypatch.setattr(need, "ALLOWANCE", 2500)
+    monkeypatch.setattr(selection, "ALLOWANCE", 2500)
     repo.write("package.json", '{"dependencies": {"small": "1", "medium": "1", "large": "1", "huge": "1"}}')
     for name, size in {
         "small": 100,

@@ -1,1 +1,0 @@
-"""Measures retrieval on a repository's own history, with no labelling."""

@@ -1,0 +1,58 @@
+import pytest
+
+from indexer.api import FindSymbol, Scope
+from indexer.search.symbols import find_symbol
+
+
+@pytest.fixture
+def look_up(index):
+    def run(name, **options):
+        index.refresh()
+        return find_symbol(index, FindSymbol(name, **options))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "name", "lines"),
+    [
+        ("a.ts", "class $Shape {}\nclass Shape {}\nShape$.next()\n`${Shape}`\n", "Shape", [2, 4]),
+        ("a.ts", "class $Shape {}\nclass Shape {}\nnew $$Shape()\n", "$Shape", [1]),
+        ("a.rb", "def save; end\ndef save!; end\nsave?\nsave!=1\n", "save", [1, 4]),
+        ("a.clj", "(load 1)\n(load-file 1)\n(re-load 1)\n", "load", [1]),
+        ("a.php", "<?php\n$shape = 1;\n", "shape", [2]),
+        ("a.sh", "PORT=1\necho $PORT\n", "PORT", [1, 2]),
+    ],
+)
+def test_a_name_ends_where_its_language_says(repo, look_up, path, source, name, lines):
+    repo.write(path, source)
+    page = look_up(name)
+    assert sorted(match["line"] for match in page["definitions"] + page["uses"]) == lines
+
+
+@pytest.mark.parametrize("typed", ["prase_config", "parseConfig", "PARSE_CONFIG", "settings.parse_confg"])
+def test_a_mistyped_name_gets_the_nearest(repo, look_up, typed):
+    repo.write("settings.py", "def parse_config(): ...\ndef unrelated(): ...\n")
+    assert "Did you mean `parse_config`?" in look_up(typed)["notice"]
+    assert "notice" not in look_up("parse_config")
+    assert "Did you mean" not in look_up("zzqqxx")["notice"]
+
+
+def test_filters_apply_to_definitions_and_uses(repo, look_up):
+    for folder in "ab":
+        repo.write(f"{folder}/cart.py", "def total(): ...\ntotal()\n")
+    page = look_up("total", scope=Scope(excludes=("a",)))
+    assert [match["path"] for match in page["definitions"] + page["uses"]] == ["b/cart.py"] * 2
+    assert "that the filters keep" in look_up("total", scope=Scope(paths=("c",)))["notice"]
+
+
+def test_a_name_that_is_only_in_a_skipped_file_says_what_was_skipped(repo, look_up):
+    repo.write("big.py", "needle = 1\n" * 100_000)
+    assert "Skipped 1 file: big.py" in look_up("needle")["notice"]
+
+
+def test_scripts_and_tables_are_definitions(repo, look_up):
+    repo.write("Cart.vue", "<script setup>\nfunction checkOut() {}\n</script>\n")
+    repo.write("schema.sql", "CREATE TABLE shop.couriers (\n  id int\n);\n")
+    assert look_up("checkOut")["definitions"][0]["line"] == 2
+    assert look_up("shop.couriers")["definitions"][0]["end_line"] == 3
