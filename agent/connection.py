@@ -4,21 +4,20 @@ import json
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from agent.context.briefing import Briefing, Prompt
-from agent.context.instructions import general_instructions
-from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, whereabouts
-from agent.context.prompts import ADDED_SOURCES, system_prompt
-from agent.context.requests import mode_notice
-from agent.context.shortening import share_out
+from agent.context.instructions import general_instructions, share_out
+from agent.context.overview import LARGEST_ORIENTATION, orientation, whereabouts
+from agent.context.retrieval import Briefing
 from agent.context.tracker import ContextTracker
 from agent.context.window import Window, working_size
-from agent.conversation.parts import NoticePart
+from agent.conversation.inputs import UserPrompt
+from agent.conversation.messages import NoticePart
 from agent.events import Emit
 from agent.index import AsyncIndex
 from agent.integrations.skills.loading import invoked_instructions, offer_skills
+from agent.prompts import ADDED_SOURCES, mode_notice, system_prompt
 from agent.session import Session
-from agent.sizes import size_of
-from agent.tasks import run_abandonable
+from agent.sizes import byte_size
+from agent.tasks import run_in_daemon_thread
 from indexer.base.errors import UsageError
 from indexer.base.source_names import added_sources
 
@@ -118,13 +117,13 @@ class Connection:
             conversation.mode = mode
             conversation.last_input.add(NoticePart(text, stand_in=text))
 
-    def with_skill(self, prompt: Prompt) -> Prompt:
+    def with_skill(self, prompt: UserPrompt) -> UserPrompt:
         """The prompt with the instructions of the skill whose `/name` it starts with, if there is one."""
-        limit = max(self.window.share(_INVOKED_SKILL_SHARE) - size_of(prompt.question), 0)
+        limit = max(self.window.share(_INVOKED_SKILL_SHARE) - byte_size(prompt.question), 0)
         mask = self.session.workspace.secrets.mask
         return replace(prompt, skill=invoked_instructions(self.session.skills, prompt.question, limit, mask))
 
-    def briefing(self, prompt: Prompt, index: AsyncIndex, emit: Emit) -> Briefing:
+    def briefing(self, prompt: UserPrompt, index: AsyncIndex, emit: Emit) -> Briefing:
         return Briefing(
             prompt=prompt,
             conversation=self.session.conversation,
@@ -154,7 +153,7 @@ async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
 async def _orientation(session: Session) -> str:
     conversation = session.conversation
     if not conversation.orientation:
-        conversation.orientation = await run_abandonable(
+        conversation.orientation = await run_in_daemon_thread(
             lambda: orientation(session.workspace, session.folder)
         )
         conversation.folder = session.folder

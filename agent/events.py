@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
-from agent.conversation.checklist import Step
+from agent.conversation.checklist import PlanStep
 from agent.permissions.effects import Effect, TextChange
 from indexer import api
 from indexer.base.passages import Context
@@ -12,7 +12,7 @@ from indexer.base.passages import Context
 StopReason = Literal[
     "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
 ]
-HelperState = Literal["working", "asking", "done", "failed", "cancelled"]
+SubagentState = Literal["working", "asking", "done", "failed", "cancelled"]
 
 
 class Citation(TypedDict):
@@ -140,7 +140,7 @@ class Plan(Event):
     """The model's whole checklist, as it now stands."""
 
     type = "plan"
-    steps: list[Step]
+    steps: list[PlanStep]
 
 
 @dataclass
@@ -165,14 +165,14 @@ class Retry(Notice):
 
 
 @dataclass
-class Retraction(Notice):
+class TextDiscarded(Notice):
     """The text of the reply that was streaming is no part of the answer."""
 
     discard_text: bool = True
 
 
 @dataclass
-class Aside(Notice):
+class InfoNotice(Notice):
     """A notice that has no bearing on this answer, such as how far the index's vectors are."""
 
 
@@ -185,16 +185,16 @@ class IndexProgress(Event):
 
 
 @dataclass
-class HelperStatus(Event):
+class SubagentStatus(Event):
     """A helper has begun, waits for the user's approval, or has ended. One that is done can be woken."""
 
     type = "helper"
-    state: HelperState
+    state: SubagentState
     text: str = ""  # Its report, or why it failed.
 
 
 @dataclass
-class FromHelper(Event):
+class SubagentEvent(Event):
     """An event of a helper's turn. It is wrapped, so that no view can mistake it for the lead's."""
 
     type = "from_helper"

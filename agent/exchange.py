@@ -9,15 +9,23 @@ from functools import partial
 
 from msgspec import structs
 
+from agent import prompts
 from agent.connection import Connection
-from agent.context import prompts
 from agent.context.compaction import compact, compact_now
 from agent.context.window import NoRoom
 from agent.conversation.history import Conversation
-from agent.conversation.messages import Message, ModelMessage, UserMessage, calls_in
-from agent.conversation.parts import CallPart, RequestPart, TextPart, new_id
+from agent.conversation.messages import (
+    CallPart,
+    Message,
+    ModelMessage,
+    RequestPart,
+    TextPart,
+    UserMessage,
+    calls_in,
+    new_id,
+)
 from agent.errors import ToolError
-from agent.events import Emit, Event, Notice, Retraction, Usage
+from agent.events import Emit, Event, Notice, TextDiscarded, Usage
 from agent.models.errors import Overflow, ServerError, Unexplained
 from agent.models.protocol import ModelRequest, Reply
 from agent.models.spending import Meter
@@ -80,7 +88,7 @@ class Exchange:
                 self._window.learn_from_overflow(request.messages, overflow.window)
                 self._emit(Notice("The request was too long for the model. Trying a shorter one."))
             except Unexplained as refusal:
-                if not retries_left or request.size <= max(self._window.longest_taken, _LEAST_SUSPECT):
+                if not retries_left or request.size <= max(self._window.largest_accepted, _LEAST_SUSPECT):
                     raise
                 suspect = refusal
                 on_failure.callback(self._restore, deepcopy(self._conversation), self._window.size)
@@ -133,7 +141,7 @@ class Exchange:
 
     def _emit_waits(self, event: Event) -> None:
         """Of a request that mc makes for itself, the user sees only why it takes long."""
-        if isinstance(event, Notice) and not isinstance(event, Retraction):
+        if isinstance(event, Notice) and not isinstance(event, TextDiscarded):
             self._emit(event)
 
     def _store(self, message: ModelMessage) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TypeVar
 
-from agent.events import Aside, Emit, IndexProgress
-from agent.tasks import run_abandonable
+from agent.events import Emit, IndexProgress, InfoNotice
+from agent.tasks import run_in_daemon_thread
 from indexer import api
 
 Result = TypeVar("Result")
@@ -28,14 +28,14 @@ class AsyncIndex:
                     emit(IndexProgress(update))
                 case api.Notice(message) if message[:_TOPIC_LENGTH] not in topics:
                     topics.add(message[:_TOPIC_LENGTH])  # Each search would repeat how far the vectors are.
-                    emit(Aside(message))
+                    emit(InfoNotice(message))
 
         return cls(api.IndexClient(root, listen))
 
     async def ask(self, request: api.Request[Result]) -> Result:
         replies = self._client.replies(request)
         while True:
-            reply = await run_abandonable(lambda: next(replies))
+            reply = await run_in_daemon_thread(lambda: next(replies))
             if isinstance(reply, api.Answer):
                 return reply.result
             self._client.listener(reply)

@@ -5,22 +5,27 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Protocol
 
+from agent.checks.repeats import Repeats
+from agent.checks.report import CheckReport
+from agent.checks.runner import Inspection
 from agent.connection import Connection
-from agent.context.briefing import Prompt
 from agent.context.citations import check_citations, with_source
-from agent.context.findings import Report
-from agent.conversation.messages import InputMessage, ToolMessage, UserMessage
-from agent.conversation.parts import CallPart, NoticePart, ResultPart
-from agent.events import Done, Emit, Failure, Notice, Retraction, Steered, StopReason
+from agent.conversation.inputs import Inbox, UserPrompt
+from agent.conversation.messages import (
+    CallPart,
+    InputMessage,
+    NoticePart,
+    ResultPart,
+    ToolMessage,
+    UserMessage,
+)
+from agent.events import Done, Emit, Failure, Notice, Steered, StopReason, TextDiscarded
 from agent.exchange import Exchange
-from agent.inbox import Inbox
 from agent.index import AsyncIndex
-from agent.inspection import Inspection
 from agent.models.errors import CostLimit, CutOff
 from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
-from agent.repeats import Repeats
-from agent.sizes import clip
+from agent.sizes import truncate_middle
 from agent.tools.base import Result
 from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
@@ -28,7 +33,7 @@ from indexer.api import Finding
 from indexer.base.errors import McError, UsageError
 from indexer.base.passages import fenced
 
-Mentioning = Callable[[Prompt, Emit], Awaitable[Prompt]]  # Adds what a prompt names after `@`.
+Mentioning = Callable[[UserPrompt, Emit], Awaitable[UserPrompt]]  # Adds what a prompt names after `@`.
 
 _CHECK_REPAIRS = 3
 _WRITTEN_CALL_RETRIES = 2
@@ -45,7 +50,7 @@ class Teammate(Protocol):
 
     recorder: Recorder  # The lead's, so that one undo takes back the work of all.
 
-    def take_news(self) -> list[Report]:
+    def take_news(self) -> list[CheckReport]:
         """What the others have sent since the last step."""
 
     def own_part(self, finding: Finding) -> Finding | None:
@@ -59,7 +64,7 @@ class Turn:
     def __init__(
         self,
         connection: Connection,
-        prompt: Prompt,
+        prompt: UserPrompt,
         emit: Emit,
         inbox: Inbox,
         with_mentions: Mentioning,
@@ -108,7 +113,7 @@ class Turn:
             if stop_reason:
                 self.emit(self._done(stop_reason, changed))
 
-    def _new_recorder(self, prompt: Prompt) -> Recorder:
+    def _new_recorder(self, prompt: UserPrompt) -> Recorder:
         workspace = self._session.workspace
         request = workspace.secrets.mask(prompt.question)
         return Recorder(workspace.tree, request, self._conversation.id, lambda text: self.emit(Notice(text)))
@@ -151,7 +156,7 @@ class Turn:
         for news in self._teammate.take_news() if self._teammate else ():
             if not isinstance(self._conversation.messages[-1], InputMessage):
                 self._conversation.messages.append(UserMessage([]))
-            notice = NoticePart("", stand_in=clip(news.text, _KEPT_NEWS))
+            notice = NoticePart("", stand_in=truncate_middle(news.text, _KEPT_NEWS))
             self._conversation.last_input.add(notice)
             self.connection.tracker.extend(notice, news.text, news.quotes)
 
@@ -160,7 +165,7 @@ class Turn:
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
             try:
-                await self._briefing.steer(await self.with_mentions(Prompt(line), self.emit))
+                await self._briefing.steer(await self.with_mentions(UserPrompt(line), self.emit))
             except BaseException:
                 self.inbox.lines.insert(0, line)
                 raise
@@ -182,7 +187,7 @@ class Turn:
             return False
         self._answer = ""
         self._written_calls += 1
-        self.emit(Retraction("That was a tool call written as text, so nothing was run."))
+        self.emit(TextDiscarded("That was a tool call written as text, so nothing was run."))
         if self._written_calls > _WRITTEN_CALL_RETRIES:
             raise McError(
                 "The model keeps writing its tool calls as text. Turn on tool calling for it in the server, "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from agent.context.ledger import Ledger
+from agent.context.shown_lines import ShownLines
 from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
 from agent.events import Emit
@@ -18,7 +18,7 @@ from agent.integrations.mcp.servers import McpServers
 from agent.integrations.skills.library import Skills
 from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
-from agent.modes import Modes
+from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
 from agent.tools.base import AnyTool, Bounds
 from agent.tools.builtin import BUILTIN_TOOLS
@@ -130,7 +130,7 @@ class Session:
         )
 
     def _held_lines(self) -> tuple[LineRange, ...]:
-        ledger = Ledger(self.conversation.shown, self.workspace.files.lines).copy()
+        ledger = ShownLines(self.conversation.shown, self.workspace.files.lines).copy()
         ledger.follow_disk(self.conversation.live_parts())
         return ledger.held()
 

@@ -3,11 +3,11 @@
 _MARKER_SIZE = 60  # Room for the line that says how much was left out.
 
 
-def size_of(text: str) -> int:
+def byte_size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def clip(text: str, limit: int) -> str:
+def truncate_middle(text: str, limit: int) -> str:
     """The head and the tail of a text of over `limit` bytes, cut between lines where it can be."""
     data = text.encode(errors="replace")
     if len(data) <= limit:

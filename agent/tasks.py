@@ -10,7 +10,7 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 
-async def run_abandonable(function: Callable[[], Value]) -> Value:
+async def run_in_daemon_thread(function: Callable[[], Value]) -> Value:
     """Run a blocking call that changes nothing. Cancelling leaves it behind, and it does not delay the exit."""
     future: Future[Value] = Future()
     future.set_running_or_notify_cancel()

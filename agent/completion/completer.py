@@ -17,7 +17,7 @@ from agent.completion.prompt import gap_for, question_for
 from agent.models.errors import ServerError, Transient
 from agent.models.infill import Gap, InfillModel
 from agent.models.presets import Endpoint, resolve_endpoint
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from agent.workspace.secrets import Secrets
 from indexer.api import IndexClient, Signatures, SuggestionTrimmer, open_tree
 from indexer.base.errors import McError, describe_error
@@ -146,7 +146,7 @@ class Completer:
             with self._trimming:  # A cancelled request may have left its own call running.
                 return step(buffer.language, buffer.before, text, buffer.after)
 
-        return await run_abandonable(run)
+        return await run_in_daemon_thread(run)
 
     async def _model(self, settings: Settings) -> InfillModel:
         """Typing does not cancel the opening, during which a server may be loading its model."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agent.completion.buffer import Buffer
 from agent.models.infill import Gap
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from indexer.api import FindLikelyCalls, Signatures
 
 # In bytes. The whole is within 2,000 tokens, unless the code takes a token for every 2.6 or fewer.
@@ -31,7 +31,7 @@ def gap_for(buffer: Buffer, definitions: Sequence[Signatures]) -> Gap:
     others = tuple((file["path"], file["text"]) for file in reversed(definitions))
     comment = _COMMENTS.get(buffer.language, "")
     suffix = _head(buffer.after, _SUFFIX)
-    room = _WHOLE - size_of(Gap(buffer.path, "", "", others, comment).prompt + suffix)
+    room = _WHOLE - byte_size(Gap(buffer.path, "", "", others, comment).prompt + suffix)
     return Gap(buffer.path, _tail(buffer.before, room), suffix, others, comment)
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from agent.context.ledger import Ledger
+from agent.context.shown_lines import ShownLines
 from agent.events import Citation
 from agent.workspace.sources import SourceFiles
 from indexer.base.languages import detect_language
@@ -17,7 +17,7 @@ _CITATION = (
 _FENCED = re.compile(r"^(```+).*?^\1", re.S | re.M)
 
 
-def check_citations(answer: str, ledger: Ledger, root: Path) -> list[Citation]:
+def check_citations(answer: str, ledger: ShownLines, root: Path) -> list[Citation]:
     ledger = _brought_up_to_date(ledger)
     prose = _FENCED.sub("", answer)
     citations = []
@@ -36,7 +36,7 @@ def check_citations(answer: str, ledger: Ledger, root: Path) -> list[Citation]:
     return citations
 
 
-def check_place(path: str, start: int, end: int, ledger: Ledger, root: Path) -> Citation:
+def check_place(path: str, start: int, end: int, ledger: ShownLines, root: Path) -> Citation:
     """The same check for a path and lines that a model gave apart, as in JSON."""
     ledger = _brought_up_to_date(ledger)
     written = from_root(path, root)
@@ -58,13 +58,13 @@ def from_root(path: str, root: Path) -> str:
     return path.removeprefix(f"{root}/").removeprefix("./")
 
 
-def _brought_up_to_date(ledger: Ledger) -> Ledger:
+def _brought_up_to_date(ledger: ShownLines) -> ShownLines:
     ledger = ledger.copy()  # The model itself is told of the latest changes with its next request.
     ledger.follow_disk(live_parts=())
     return ledger
 
 
-def _checked(written: str, candidates: list[str], start: int, end: int, ledger: Ledger) -> Citation:
+def _checked(written: str, candidates: list[str], start: int, end: int, ledger: ShownLines) -> Citation:
     verified = [path for path in candidates if ledger.has_shown(path, start, end)]
     path = max(sorted(verified or candidates), key=len, default=written)
     return Citation(path=path, start_line=start, end_line=end, verified=bool(verified))

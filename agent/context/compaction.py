@@ -3,11 +3,21 @@
 from collections.abc import Awaitable, Callable
 
 from agent.context.window import Window
-from agent.conversation.checklist import checklist_of
+from agent.conversation.checklist import latest_checklist
 from agent.conversation.history import Conversation
-from agent.conversation.messages import Message, ToolMessage, UserMessage, requests_in
-from agent.conversation.parts import CallPart, DroppablePart, ImagePart, Part, ReadablePart, SummaryPart
-from agent.sizes import clip
+from agent.conversation.messages import (
+    CallPart,
+    DroppablePart,
+    ImagePart,
+    Message,
+    Part,
+    ReadablePart,
+    SummaryPart,
+    ToolMessage,
+    UserMessage,
+    requests_in,
+)
+from agent.sizes import truncate_middle
 
 Summarise = Callable[
     [str, int], Awaitable[str]
@@ -89,7 +99,7 @@ async def _summarise_before(
 ) -> None:
     """Replace the older of the messages before `end` by a summary. The latest request stays, with its corrections."""
     messages = conversation.messages
-    said = [message for message in messages if isinstance(message, UserMessage) and message.words]
+    said = [message for message in messages if isinstance(message, UserMessage) and message.user_text]
     latest = max(position for position, message in enumerate(said) if message.request)
     task = {id(message) for message in said[latest:]}
     cuts = (
@@ -100,7 +110,7 @@ async def _summarise_before(
     if not archived:
         return
     size = min(window.share(_SUMMARY), _LARGEST_SUMMARY)
-    transcript = clip("\n".join(map(_transcribe, messages[:cut])), window.share(_TRANSCRIPT))
+    transcript = truncate_middle("\n".join(map(_transcribe, messages[:cut])), window.share(_TRANSCRIPT))
     summary = await summarise(transcript, size)
     conversation.archive += archived
     kept = [message for position, message in enumerate(messages) if position >= cut or id(message) in task]
@@ -108,12 +118,12 @@ async def _summarise_before(
 
 
 def _summary_part(summary: str, conversation: Conversation, size: int) -> SummaryPart:
-    text = f"[mc] Earlier steps were summarised. Read files again before quoting them.\n{clip(summary, size)}"
+    text = f"[mc] Earlier steps were summarised. Read files again before quoting them.\n{truncate_middle(summary, size)}"
     if earlier_requests := requests_in(conversation.archive):
-        listed = "\n".join(f"- {clip(request, _SHORT_EXCERPT)}" for request in earlier_requests)
-        text += f"\n\nThe user's earlier requests:\n{clip(listed, size // 2)}"
-    if steps := checklist_of(conversation):
-        text += "\n\nYour checklist:\n" + clip("\n".join(map(str, steps)), size)
+        listed = "\n".join(f"- {truncate_middle(request, _SHORT_EXCERPT)}" for request in earlier_requests)
+        text += f"\n\nThe user's earlier requests:\n{truncate_middle(listed, size // 2)}"
+    if steps := latest_checklist(conversation):
+        text += "\n\nYour checklist:\n" + truncate_middle("\n".join(map(str, steps)), size)
     return SummaryPart(text)
 
 
@@ -135,9 +145,9 @@ def _excerpt(part: Part) -> str:
         case SummaryPart():
             return part.text
         case DroppablePart():
-            return clip(part.text, _SHORT_EXCERPT)
+            return truncate_middle(part.text, _SHORT_EXCERPT)
         case ReadablePart():
-            return clip(part.text, 1500)
+            return truncate_middle(part.text, 1500)
         case CallPart():
-            return f"{part.name}({clip(part.arguments, 200)})"
+            return f"{part.name}({truncate_middle(part.arguments, 200)})"
     return ""

@@ -35,6 +35,6 @@ def _load(text: str) -> dict[str, object]:
     return fields if isinstance(fields, dict) else {}
 
 
-def as_text(value: object) -> str:
+def field_text(value: object) -> str:
     items = value if isinstance(value, list) else [value]
     return ", ".join(item.strip() for item in items if isinstance(item, str))

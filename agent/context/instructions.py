@@ -4,14 +4,53 @@ Each function returns texts by the name that the model is given for them.
 """
 
 import os
+import re
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from agent.context.cursor_rules import rule_text
-from agent.context.notes import notes_file
+from agent.context.front_matter import field_text, split_front_matter
+from agent.sizes import byte_size
+from agent.workspace.textfile import Splice, TextFile
 from indexer.base.closed import is_closed
-from indexer.base.folders import folder
+from indexer.base.folders import folder, make_private, root_key
+from indexer.base.globs import matches_path
 from indexer.base.paths import parents
 from indexer.base.text import decode
+
+NoteScope = Literal["project", "user"]
+
+
+def notes_file(root: Path, scope: NoteScope) -> Path:
+    return folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(root)}.md")
+
+
+def add_note(root: Path, scope: NoteScope, note: str) -> Path:
+    file = notes_file(root, scope)
+    make_private(file.parent)
+    notes = TextFile.load(file)
+    line = f"- {' '.join(note.split())}\n"
+    if line not in notes.text:
+        if notes.text and not notes.text.endswith("\n"):
+            line = f"\n{line}"
+        notes.save(notes.spliced([Splice(len(notes.text), len(notes.text), line)]))
+    return file
+
+
+_GLOB = re.compile(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+")
+
+
+def rule_text(rule: str, for_file: str | None) -> str:
+    """What to give the model of a rule: its body where it applies, else a pointer to it, or nothing."""
+    fields, body = split_front_matter(rule)
+    if body == rule:
+        return rule
+    globs = _GLOB.findall(field_text(fields.get("globs")))
+    always_applies = field_text(fields.get("alwaysApply")).lower() == "true"
+    if always_applies or (for_file and any(matches_path(for_file, glob) for glob in globs)):
+        return body.strip()
+    description = field_text(fields.get("description"))
+    return f"Read this file when it applies: {description}" if description and not globs else ""
+
 
 _FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
 _RULE_SUFFIXES = (".md", ".mdc")
@@ -87,3 +126,82 @@ def _read_whole(file: Path) -> str:
         return ""
     with file.open("rb") as opened:
         return decode(opened.read(_MOST_READ)).text
+
+
+_HEADING = re.compile(r"(?P<level>#{1,6}) +\S")
+_UNDERLINE = re.compile(r"={3,}|-{3,}")
+_FENCE = re.compile(r" *(```|~~~)")
+_LONGEST_HEADING = 80
+_HEADINGS_SHARE = 0.4
+_NOTE_SIZE = 110  # Bytes, besides the file's name.
+
+
+class Fitted(NamedTuple):
+    text: str
+    warning: str = ""  # For the user, if the text was shortened.
+
+
+class _Heading(NamedTuple):
+    level: int
+    number: int
+    text: str
+
+
+def share_out(root: Path, texts: dict[str, str], limit: int) -> dict[str, Fitted]:
+    """Each text within an equal share of `limit` bytes. What a short one leaves goes to the longer ones."""
+    fitted: dict[str, Fitted] = {}
+    for name in sorted(texts, key=lambda name: byte_size(texts[name])):
+        fitted[name] = fit(root, name, texts[name], limit // (len(texts) - len(fitted)))
+        limit -= byte_size(fitted[name].text)
+    return {name: fitted[name] for name in texts}
+
+
+def fit(root: Path, name: str, text: str, limit: int) -> Fitted:
+    """One file's instructions within `limit` bytes."""
+    if byte_size(text) <= limit:
+        return Fitted(text)
+    first_line = first_line_of(root, name, text)
+    limit = max(limit - _NOTE_SIZE - byte_size(name), 0)
+    lines = text.split("\n")
+    headings = _headings(lines, first_line) if first_line else []
+    index_size = min(byte_size(_index(headings, limit)), int(limit * _HEADINGS_SHARE))
+    head = text.encode()[: limit - index_size].decode(errors="ignore")
+    whole_lines = head.count("\n")
+    head, _, _ = head.rpartition("\n" if whole_lines else " ")  # Half of a secret would not be masked.
+    warning = f"The model's window has room for only {whole_lines:,} of the {len(lines):,} lines of {name}."
+    if not first_line:  # The user's own files are beyond the model's tools.
+        return Fitted(f"{head}\n[mc] The rest is left out, for lack of room.", warning)
+    cut = first_line + whole_lines
+    note = f"[mc] Lines {cut}-{first_line + len(lines) - 1} of {name} are left out. Use read_file for those that apply."
+    index = _index([heading for heading in headings if heading.number >= cut], index_size)
+    return Fitted(
+        "\n".join(filter(None, [head, note, index])), f"{warning} It is told where to read the rest."
+    )
+
+
+def _headings(lines: list[str], first_line: int) -> list[_Heading]:
+    headings = []
+    is_code = False
+    for position, line in enumerate(lines):
+        number = first_line + position
+        if _FENCE.match(line):
+            is_code = not is_code
+        elif is_code:
+            continue
+        elif marked := _HEADING.match(line):
+            headings.append(_Heading(len(marked["level"]), number, line))
+        elif _UNDERLINE.fullmatch(line) and position and lines[position - 1].strip():
+            headings.append(_Heading(1 if line.startswith("=") else 2, number - 1, lines[position - 1]))
+    return headings
+
+
+def _index(headings: list[_Heading], size: int) -> str:
+    """Headings with their lines, in order. Where not all fit, the higher ones do."""
+    rows = {}
+    for heading in sorted(headings):
+        row = f"{heading.number}\t{heading.text[:_LONGEST_HEADING]}"
+        size -= byte_size(row) + 1
+        if size < -1:  # The last row needs no line break.
+            break
+        rows[heading.number] = row
+    return "\n".join(rows[number] for number in sorted(rows))

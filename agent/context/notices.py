@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from agent.context.ledger import FileChange, Span
-from agent.conversation.parts import NoticePart
+from agent.context.shown_lines import FileChange, LineSpan, format_line_spans
+from agent.conversation.messages import NoticePart
 from agent.conversation.quotes import Quote
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from indexer.base.passages import fenced, numbered
 
 _MOST_LISTED = 8
@@ -26,7 +26,7 @@ def describe_change(
     left_out = []
     for span in change.fresh:
         quote = Quote(change.path, span.start, change.lines[span.start - 1 : span.end], change.cell)
-        size = size_of(numbered(quote.lines, quote.start))
+        size = byte_size(numbered(quote.lines, quote.start))
         if any(other.contains(quote) for other in shown_next):
             continue
         if size <= limit:
@@ -41,32 +41,24 @@ def describe_change(
         rows = "\n...\n".join(numbered(quote.lines, quote.start) for quote in quotes)
         paragraphs.append(f"Its new lines:\n{fenced(rows)}")
     if left_out:
-        paragraphs.append(f"Use read_file for the new {name_lines(left_out)}.")
+        paragraphs.append(f"Use read_file for the new {format_line_spans(left_out)}.")
     stand_in = f"[mc] {title} changed on disk. Any earlier text of it is void."
     return NoticePart("\n".join(paragraphs), stand_in), quotes
-
-
-def name_lines(spans: list[Span]) -> str:
-    """As in "line 3", "lines 3-5, 9" or "lines in 12 places from 3 to 90"."""
-    if len(spans) > _MOST_LISTED:
-        return f"lines in {len(spans)} places from {spans[0].start} to {spans[-1].end}"
-    listed = ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in spans)
-    return f"line {listed}" if listed.isdecimal() else f"lines {listed}"
 
 
 def _what_is_void(change: FileChange) -> list[str]:
     sentences = []
     if change.void:
-        sentences.append(f"The earlier text of {name_lines(change.void)} is void.")
+        sentences.append(f"The earlier text of {format_line_spans(change.void)} is void.")
     if change.added_after:
-        places = name_lines([Span(line, line) for line in sorted(set(change.added_after))])
+        places = format_line_spans([LineSpan(line, line) for line in sorted(set(change.added_after))])
         sentences.append(f"The earlier text is void where it lacks what was added after {places}.")
     return sentences
 
 
 def _what_has_moved(change: FileChange) -> list[str]:
     sentences = [
-        f"What was in {name_lines([span])} is now in {name_lines([span.shifted(shift)])}."
+        f"What was in {format_line_spans([span])} is now in {format_line_spans([span.shifted(shift)])}."
         for span, shift in change.moved[:_MOST_LISTED]
     ]
     if len(change.moved) > _MOST_LISTED:

@@ -7,11 +7,11 @@ from indexer.api import Mentions, Pin
 from indexer.base.passages import Context
 
 
-def pins_of(mentions: Mentions) -> tuple[Pin, ...]:
+def mentioned_pins(mentions: Mentions) -> tuple[Pin, ...]:
     return tuple(Pin(**fields) for fields in mentions["pins"])
 
 
-def unfitted_warnings(root: Path, pins: Iterable[Pin], context: Context) -> list[str]:
+def missing_pin_warnings(root: Path, pins: Iterable[Pin], context: Context) -> list[str]:
     """A warning for each pinned file or folder of which nothing is in the context."""
     present = [passage["path"] for passage in context["passages"]]
     present += [outline["path"].removesuffix("/") for outline in context["outlines"]]

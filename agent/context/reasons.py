@@ -1,7 +1,7 @@
 """Why the model has some lines, for the user who asks."""
 
 from agent.conversation.history import Conversation
-from agent.conversation.parts import ResultPart, RetrievedPart
+from agent.conversation.messages import ResultPart, RetrievedPart
 from indexer.api import LineRange
 
 

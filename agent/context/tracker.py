@@ -3,16 +3,14 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from agent.context.instructions import instructions_for
-from agent.context.ledger import FileChange, Ledger
+from agent.context.instructions import fit, instructions_for
 from agent.context.notices import describe_change
-from agent.context.shortening import fit
+from agent.context.shown_lines import FileChange, ShownLines
 from agent.context.window import Window
 from agent.conversation.history import Conversation
-from agent.conversation.messages import InputMessage
-from agent.conversation.parts import DroppablePart, NoticePart, ResultPart, RetrievedPart
-from agent.conversation.quotes import Quote, Revision
-from agent.sizes import size_of
+from agent.conversation.messages import DroppablePart, InputMessage, NoticePart, ResultPart, RetrievedPart
+from agent.conversation.quotes import FileRevision, Quote
+from agent.sizes import byte_size
 from agent.workspace.files import Files
 from agent.workspace.reads import ReadLog
 from indexer.api import LineRange
@@ -34,7 +32,7 @@ class Forecast(NamedTuple):
 
 class ContextTracker:
     def __init__(self, conversation: Conversation, files: Files, reads: ReadLog, window: Window) -> None:
-        self.ledger = Ledger(conversation.shown, files.lines)
+        self.ledger = ShownLines(conversation.shown, files.lines)
         self.warnings: list[str] = []  # For the user, about instructions that did not fit.
         self._conversation = conversation
         self._root = files.root
@@ -49,7 +47,7 @@ class ContextTracker:
         message: InputMessage,
         part: RetrievedPart | ResultPart,
         quotes: list[Quote],
-        revision: Revision | None = None,
+        revision: FileRevision | None = None,
     ) -> None:
         """Add code or a result to a message, with the instructions that govern the files in it.
 
@@ -84,7 +82,7 @@ class ContextTracker:
     def forecast(self) -> Forecast:
         """What `report_changes` would lead to. This changes nothing."""
         ledger = self.ledger.copy()
-        size = sum(size_of(notice.text) for _, notice in self._follow_disk(ledger))
+        size = sum(byte_size(notice.text) for _, notice in self._follow_disk(ledger))
         return Forecast(ledger.held(), size)
 
     def confirm_delivery(self) -> None:
@@ -99,13 +97,13 @@ class ContextTracker:
     def _report(
         self,
         message: InputMessage,
-        ledger: Ledger,
+        ledger: ShownLines,
         paths: Collection[str] | None = None,
         shown_next: Collection[Quote] = (),
     ) -> None:
         for change, notice in self._follow_disk(ledger, paths, shown_next):
             self._mark_outdated(change.outdated_parts)
-            self._notices_size += size_of(notice.text)
+            self._notices_size += byte_size(notice.text)
             message.add(notice)
 
     def _mark_outdated(self, part_ids: set[str]) -> None:
@@ -114,12 +112,12 @@ class ContextTracker:
             live_parts[part_id].outdated = True
 
     def _follow_disk(
-        self, ledger: Ledger, paths: Collection[str] | None = None, shown_next: Collection[Quote] = ()
+        self, ledger: ShownLines, paths: Collection[str] | None = None, shown_next: Collection[Quote] = ()
     ) -> Iterator[tuple[FileChange, NoticePart]]:
         room = self._window.share(_NOTICES_SHARE) - self._notices_size
         for change in ledger.follow_disk(self._conversation.live_parts(), paths):
             notice, quotes = describe_change(change, room, shown_next)
-            room -= size_of(notice.text)
+            room -= byte_size(notice.text)
             for quote in quotes:
                 ledger.record(quote, notice.id)
             yield change, notice
@@ -141,4 +139,4 @@ class ContextTracker:
                     self.warnings.append(fitted.warning)
                 notice = f"[mc] For files such as {path}, follow {name}:\n{fitted.text}\n[mc] End of {name}."
                 message.add(NoticePart(notice, f"[mc] See also {name}.", id=part_id))
-                room -= size_of(notice)
+                room -= byte_size(notice)

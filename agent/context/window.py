@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from indexer.base.errors import McError
 
 _BYTES_PER_TOKEN = 3  # Code runs at about 3.5, so this errs on the safe side.
@@ -33,12 +33,12 @@ class Window:
     preamble: str  # The system prompt and the tools, which every request carries.
     how_to_raise: str = ""
     correction: float = 1.0  # The server's count of tokens over ours.
-    longest_taken: int = 0  # The tokens of the longest request that the server has answered.
+    largest_accepted: int = 0  # The tokens of the longest request that the server has answered.
 
     @property
     def room(self) -> int:
         """Tokens for messages, once the preamble and the reply have their share."""
-        return self.size - min(self.size // 6, _LARGEST_REPLY) - self._tokens(size_of(self.preamble))
+        return self.size - min(self.size // 6, _LARGEST_REPLY) - self._tokens(byte_size(self.preamble))
 
     @property
     def result_limit(self) -> int:
@@ -58,10 +58,10 @@ class Window:
 
     def request_size(self, messages: list[Message]) -> int:
         """The tokens of a whole request with these messages."""
-        return self.used(messages) + self._tokens(size_of(self.preamble))
+        return self.used(messages) + self._tokens(byte_size(self.preamble))
 
     def require_room_for_question(self, question: str) -> None:
-        self._require(self._tokens(size_of(question)) / _QUESTION_SHARE)
+        self._require(self._tokens(byte_size(question)) / _QUESTION_SHARE)
 
     def require_room_for(self, messages: list[Message]) -> None:
         self._require(self.used(messages))
@@ -71,7 +71,7 @@ class Window:
         if counted:
             estimated = self.request_size(messages) / self.correction
             self.correction = max(1.05 * counted / estimated, 0.9, 0.98 * self.correction)
-        self.longest_taken = max(self.longest_taken, self.request_size(messages))
+        self.largest_accepted = max(self.largest_accepted, self.request_size(messages))
 
     def learn_from_overflow(self, messages: list[Message], told_size: int) -> None:
         """The server refused these messages, so the window is smaller than was thought, or the estimate low."""
@@ -82,7 +82,7 @@ class Window:
 
     @property
     def _smallest_size(self) -> int:
-        return (self._tokens(size_of(self.preamble)) + _SMALLEST_ROOM) * 6 // 5
+        return (self._tokens(byte_size(self.preamble)) + _SMALLEST_ROOM) * 6 // 5
 
     def _tokens(self, size: int) -> int:
         return int(size / _BYTES_PER_TOKEN * self.correction) + 1
@@ -98,12 +98,14 @@ class Window:
 
 
 def _size_of_message(message: Message) -> int:
-    size = size_of(message.content)
+    size = byte_size(message.content)
     if isinstance(message, InputMessage):
         size += sum(image.size for image in message.images)
     if isinstance(message, ToolMessage):
-        size += size_of(message.call_id)
+        size += byte_size(message.call_id)
     if isinstance(message, ModelMessage):
-        size += sum(size_of(call.id + call.name + call.arguments) + _BYTES_PER_CALL for call in message.calls)
+        size += sum(
+            byte_size(call.id + call.name + call.arguments) + _BYTES_PER_CALL for call in message.calls
+        )
         size += sum(len(json.dumps(reasoning.data)) for reasoning in message.reasoning)
     return size

@@ -16,7 +16,9 @@ _POLL_SECONDS = 0.1
 
 
 @asynccontextmanager
-async def sole_use(conversation: Conversation, on_wait: Callable[[], None]) -> AsyncIterator[Conversation]:
+async def lock_conversation(
+    conversation: Conversation, on_wait: Callable[[], None]
+) -> AsyncIterator[Conversation]:
     """Wait until nobody else uses a conversation. Gives the saved one, if someone has added to it meanwhile."""
     file = conversation_file(conversation)
     lock_file = make_private(file.parent) / f"{file.stem}.lock"

@@ -1,4 +1,4 @@
-"""Lines of files that a model was shown. `agent.context.ledger` keeps the record of them true."""
+"""Lines of files that a model was shown. `agent.context.shown_lines` keeps the record of them true."""
 
 import zlib
 from functools import cached_property
@@ -14,7 +14,7 @@ Cells = dict[int, list[str]]  # The lines of each cell of a notebook. Any other 
 _MOST_SAVED_CHECKSUMS = 20_000
 
 
-class Lines(list[str]):
+class FileLines(list[str]):
     """The lines of one version of a file, which nobody changes. Each step asks what version they are."""
 
     @cached_property
@@ -52,7 +52,7 @@ class Quote(NamedTuple):
         return self.lines[other.start - self.start :][: len(other.lines)] == other.lines
 
 
-class Revision(NamedTuple):
+class FileRevision(NamedTuple):
     """A file before and after an edit of the model's."""
 
     path: str
@@ -76,14 +76,14 @@ class ShownRange(NamedTuple):
     end: int
 
 
-class ShownLines(Struct):
+class ShownRanges(Struct):
     ranges: list[ShownRange] = field(default_factory=list)
     versions: dict[str, list[int]] = field(default_factory=dict)  # A checksum for each line.
 
-    def for_saving(self) -> "ShownLines":
+    def for_saving(self) -> "ShownRanges":
         """Each step saves this, so a very long file goes without its checksums. The disk gives them back."""
         versions = {
             version: checksums if len(checksums) <= _MOST_SAVED_CHECKSUMS else []
             for version, checksums in self.versions.items()
         }
-        return ShownLines(self.ranges, versions)
+        return ShownRanges(self.ranges, versions)

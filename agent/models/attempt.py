@@ -9,9 +9,8 @@ from typing import Any
 import httpx2
 from msgspec import structs
 
-from agent.conversation.messages import ModelMessage, OutputPart
-from agent.conversation.parts import CallPart, TextPart
-from agent.events import Emit, Notice, Reasoning, Retraction, Text
+from agent.conversation.messages import CallPart, ModelMessage, OutputPart, TextPart
+from agent.events import Emit, Notice, Reasoning, Text, TextDiscarded
 from agent.models.apis.base import Api, Piece
 from agent.models.apis.stream import DONE, events_of
 from agent.models.errors import ServerError, Stalled, Transient
@@ -51,7 +50,7 @@ class Attempt:
             return self._reply()
         except (Refusal, ServerError):
             if self._shown:
-                self._emit(Retraction("That reply broke off. Disregard its text."))
+                self._emit(TextDiscarded("That reply broke off. Disregard its text."))
             raise
         finally:
             reading.cancel()
@@ -124,7 +123,7 @@ class Attempt:
         if ending == "complete" and not (message.calls or answer.strip()):
             raise Transient("The model's reply was empty.")
         if not answer.startswith(self._shown):
-            self._emit(Retraction("The text above was not the answer, which follows."))
+            self._emit(TextDiscarded("The text above was not the answer, which follows."))
             self._shown = ""
         if rest := answer.removeprefix(self._shown).rstrip():
             self._show(Piece("text", rest))

@@ -16,7 +16,7 @@ from agent.models.failures import classify, connection_failure
 from agent.models.presets import Endpoint, Provider
 from agent.models.protocol import Json
 from agent.models.refusals import WEB_PAGE, Refusal
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from indexer.base.errors import McError
 from indexer.base.loose import Loose
 from indexer.base.secrets import MASK, SHORTEST_SECRET
@@ -117,7 +117,9 @@ class InfillModel:
             )
         server = await Server.open(endpoint)
         try:
-            client = await run_abandonable(lambda: openai_client(endpoint.provider, server.key, server.http))
+            client = await run_in_daemon_thread(
+                lambda: openai_client(endpoint.provider, server.key, server.http)
+            )
             model = cls(server, client, patience)
             for form in _forms(endpoint.provider)[:-1]:
                 if await model._works(form):

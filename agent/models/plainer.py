@@ -2,8 +2,17 @@
 
 from msgspec import structs
 
-from agent.conversation.messages import Message, ModelMessage, ToolMessage, UserMessage, images_in
-from agent.conversation.parts import ImagePart, NoticePart, ReasoningPart, TextPart
+from agent.conversation.messages import (
+    ImagePart,
+    Message,
+    ModelMessage,
+    NoticePart,
+    ReasoningPart,
+    TextPart,
+    ToolMessage,
+    UserMessage,
+    images_in,
+)
 from agent.models.options import Options
 from agent.models.protocol import ModelRequest
 

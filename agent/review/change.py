@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agent.conversation.quotes import Cells
 from agent.errors import ToolError
 from agent.review.renames import find_renames
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer import api
@@ -40,11 +40,11 @@ class Change(NamedTuple):
 
 
 async def read_change(workspace: Workspace, base: str, max_file_size: int) -> Change:
-    versions = await run_abandonable(lambda: api.read_change(workspace.root, base, max_file_size))
+    versions = await run_in_daemon_thread(lambda: api.read_change(workspace.root, base, max_file_size))
     for secret in versions.secrets:
         workspace.secrets.add_key(secret)
     await workspace.secrets.refresh()
-    return await run_abandonable(lambda: _as_shown(versions, workspace.files))
+    return await run_in_daemon_thread(lambda: _as_shown(versions, workspace.files))
 
 
 def _as_shown(versions: FileVersions, files: Files) -> Change:

@@ -11,7 +11,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReviewFinding:
     severity: Severity
     title: str
     detail: str
@@ -24,7 +24,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class OmittedFile:
     path: str
     reason: str
 
@@ -33,10 +33,10 @@ class LeftOut:
 class Review:
     base: str
     stop_reason: StopReason = "complete"
-    findings: list[Finding] = field(default_factory=list)  # The most severe first.
+    findings: list[ReviewFinding] = field(default_factory=list)  # The most severe first.
     reviewed: list[str] = field(default_factory=list)  # The files that were reviewed whole.
-    unreviewed: list[LeftOut] = field(default_factory=list)  # Those that should have been, and were not.
-    skipped: list[LeftOut] = field(default_factory=list)  # Those that are never sent, such as lock files.
+    unreviewed: list[OmittedFile] = field(default_factory=list)  # Those that should have been, and were not.
+    skipped: list[OmittedFile] = field(default_factory=list)  # Those that are never sent, such as lock files.
     unread_replies: list[str] = field(default_factory=list)  # What could not be read as findings.
     usage: Usage = field(default_factory=Usage)
 
@@ -48,14 +48,14 @@ class Review:
         return {"complete": self.is_complete, **asdict(self), "usage": self.usage.to_json()}
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
+def ranked(findings: Iterable[ReviewFinding]) -> list[ReviewFinding]:
     """The most severe first, and then the verified. What two parts both report comes once."""
-    unique: dict[object, Finding] = {}
+    unique: dict[object, ReviewFinding] = {}
     for finding in sorted(findings, key=_rank):
         unique.setdefault((finding.path, finding.cell, finding.start_line, finding.title.casefold()), finding)
     return list(unique.values())
 
 
-def _rank(finding: Finding) -> tuple[int, bool, str, int, int]:
+def _rank(finding: ReviewFinding) -> tuple[int, bool, str, int, int]:
     severity = SEVERITIES.index(finding.severity)
     return severity, not finding.verified, finding.path, finding.cell or 0, finding.start_line or 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent.conversation.quotes import Quote
 from agent.review.change import ChangedFile
 from agent.review.rows import Row, diff_rows, render_rows
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from indexer.base.passages import fenced
 
 _FRAME_SIZE = 60  # Bytes around a file's rows, besides its heading.
@@ -50,7 +50,7 @@ def divide(excerpts: Iterable[Excerpt], limit: int) -> list[Part]:
     room = 0
     for excerpt in excerpts:
         for piece in _cut(excerpt, limit):
-            size = size_of(piece.text) + 2
+            size = byte_size(piece.text) + 2
             if size > room:
                 parts.append([])
                 room = limit
@@ -64,10 +64,10 @@ def paths_in(part: Part) -> list[str]:
 
 
 def _cut(excerpt: Excerpt, limit: int) -> Iterator[Excerpt]:
-    if size_of(excerpt.text) <= limit or not excerpt.rows:
+    if byte_size(excerpt.text) <= limit or not excerpt.rows:
         yield excerpt
         return
-    room = limit - size_of(excerpt.file.heading) - _FRAME_SIZE
+    room = limit - byte_size(excerpt.file.heading) - _FRAME_SIZE
     start = 0
     while start < len(excerpt.rows):
         end = _end_of_stretch(excerpt.rows, start, room)
@@ -80,7 +80,7 @@ def _cut(excerpt: Excerpt, limit: int) -> Iterator[Excerpt]:
 def _end_of_stretch(rows: list[Row], start: int, room: int) -> int:
     """As far as there is room, or in the latter half of that, the last place that parts no block of code."""
     for end in range(start, len(rows)):
-        room -= size_of(rows[end].shown) + 1
+        room -= byte_size(rows[end].shown) + 1
         if rows[end].cell and (end == start or rows[end].cell != rows[end - 1].cell):
             room -= _CELL_MARK_SIZE
         if room < 0 and end > start:

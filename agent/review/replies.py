@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agent.review.findings import Finding, Severity
+from agent.review.findings import ReviewFinding, Severity
 from indexer.base.text import encodable
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks into strings.
@@ -22,7 +22,7 @@ _SEVERITIES: dict[Severity, tuple[str, ...]] = {
 }
 
 
-def read_findings(reply: str) -> list[Finding] | None:
+def read_findings(reply: str) -> list[ReviewFinding] | None:
     """The findings, with their places not yet checked. None if any of the reply's cannot be read."""
     try:
         return [_finding(entry) for entry in _entries(reply.strip())]
@@ -52,7 +52,7 @@ def _as_list(value: object) -> list[Any]:
     return value
 
 
-def _finding(entry: object) -> Finding:
+def _finding(entry: object) -> ReviewFinding:
     if not isinstance(entry, dict):
         raise ValueError("A finding is not an object.")
     title = _text(entry, "title", "summary")
@@ -75,7 +75,7 @@ def _finding(entry: object) -> Finding:
     _, last = _span(_text(entry, "end_line"))
     cell, _ = _span(_text(entry, "cell"))
     end = max(start, end or 0, last or 0) if start else None
-    return Finding(
+    return ReviewFinding(
         _severity(_text(entry, "severity")), " ".join(title.split()), detail, path, start, end, cell
     )
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from agent.events import Aside, Text
-from agent.review.findings import SEVERITIES, Finding, LeftOut, Review
+from agent.events import InfoNotice, Text
+from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
 from indexer.base.passages import fenced
 from indexer.base.text import count
 
@@ -12,7 +12,7 @@ _MOST_NAMED = 20
 
 
 @dataclass
-class PartBegun(Aside):
+class PartStarted(InfoNotice):
     """The model is given the next part of the change."""
 
     view_only = ("label", "subject")
@@ -20,14 +20,14 @@ class PartBegun(Aside):
     subject: str
 
     @classmethod
-    def of(cls, number: int, total: int, paths: list[str]) -> "PartBegun":
+    def of(cls, number: int, total: int, paths: list[str]) -> "PartStarted":
         label = f"Review {number}/{total}" if total > 1 else "Review"
         subject = paths[0] if len(paths) == 1 else f"{paths[0]} and {count(len(paths) - 1, 'other file')}"
         return cls(f"{label}: {subject}", label, subject)
 
 
 @dataclass
-class Reviewed(Text):
+class ReviewFinished(Text):
     """The result. A front end that does not know this event shows its text, which is Markdown."""
 
     view_only = ("review",)
@@ -38,7 +38,7 @@ def subject_of(base: str) -> str:
     return f"the work since {base}" if base else "the uncommitted change"
 
 
-def verdict(review: Review) -> str:
+def summary_line(review: Review) -> str:
     """One sentence. It says "No findings" only of files that were reviewed."""
     if review.findings:
         severities = [finding.severity for finding in review.findings]
@@ -57,25 +57,25 @@ def verdict(review: Review) -> str:
     return "Nothing to review: no change is uncommitted. To review commits, give a base such as HEAD~1."
 
 
-def by_reason(files: Iterable[LeftOut]) -> dict[str, list[str]]:
+def group_by_reason(files: Iterable[OmittedFile]) -> dict[str, list[str]]:
     paths: dict[str, list[str]] = {}
     for file in files:
         paths.setdefault(file.reason, []).append(file.path)
     return paths
 
 
-def unverified_places(finding: Finding) -> list[str]:
+def unverified_locations(finding: ReviewFinding) -> list[str]:
     """The places in a finding's words that the model was not shown."""
     unverified = [citation for citation in finding.citations if not citation["verified"]]
     return [_place(citation["path"], citation["start_line"], citation["end_line"]) for citation in unverified]
 
 
 def as_markdown(review: Review) -> str:
-    blocks = [verdict(review)]
+    blocks = [summary_line(review)]
     for number, finding in enumerate(review.findings, 1):
         blocks.append("\n   ".join(_finding_lines(number, finding)))
     for title, files in (("Not reviewed", review.unreviewed), ("Not sent", review.skipped)):
-        for reason, paths in by_reason(files).items():
+        for reason, paths in group_by_reason(files).items():
             more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
             named = ", ".join(f"`{path}`" for path in paths[:_MOST_NAMED])
             blocks.append(f"{title}: {named}{more} ({reason.rstrip('.')}).")
@@ -85,14 +85,14 @@ def as_markdown(review: Review) -> str:
     return "\n\n".join(blocks)
 
 
-def _finding_lines(number: int, finding: Finding) -> Iterator[str]:
+def _finding_lines(number: int, finding: ReviewFinding) -> Iterator[str]:
     place = f" `{_place(finding.path, finding.start_line, finding.end_line)}`" if finding.path else ""
     cell = f" (cell {finding.cell})" if finding.cell else ""
     doubt = "" if finding.verified else " (unverified)"
     yield f"{number}. **{finding.severity}**{place}{cell}{doubt}: {finding.title}"
     if finding.detail:
         yield from ["", *finding.detail.split("\n")]
-    if places := unverified_places(finding):
+    if places := unverified_locations(finding):
         yield from ["", f"Unverified: {', '.join(places)}"]
 
 

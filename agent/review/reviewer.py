@@ -6,13 +6,13 @@ from typing import NamedTuple
 from agent import events
 from agent.agent import Agent
 from agent.connection import Connection
-from agent.context.briefing import Prompt
 from agent.context.citations import check_citations, check_place, from_root
 from agent.conversation.history import Conversation
+from agent.conversation.inputs import UserPrompt
 from agent.events import Emit, Event, StopReason, Usage
 from agent.models.spending import dollars
 from agent.permissions.policy import Policy
-from agent.review.findings import Finding
+from agent.review.findings import ReviewFinding
 from agent.review.replies import read_findings
 from agent.review.request import ASK_AGAIN
 from agent.session import Session
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     """How the review of one part ended."""
 
     stop_reason: StopReason
-    findings: list[Finding]
+    findings: list[ReviewFinding]
     failure: str = ""
     unread_reply: str = ""
 
@@ -46,9 +46,9 @@ class Reviewer:
         self._failure = ""
 
     async def connect(self) -> Connection:
-        return await self._agent.connect()
+        return await self._agent._connect()
 
-    async def review(self, prompt: Prompt, paths: list[str]) -> Outcome:
+    async def review(self, prompt: UserPrompt, paths: list[str]) -> Outcome:
         """Review the part that shows `paths`. A reply that is not findings is asked for once more."""
         self._forget()
         replies: list[str] = []
@@ -82,7 +82,7 @@ class Reviewer:
                 self.usage.add(event.usage)
             case events.Failure(message):
                 self._failure = message
-            case events.Text() | events.Retraction() | events.Retrieved():
+            case events.Text() | events.TextDiscarded() | events.Retrieved():
                 pass
             case events.Notice(message) if "--continue" in message:
                 pass  # A review has nothing to continue. `_why_stopped` words the limits anew.
@@ -102,7 +102,7 @@ class Reviewer:
                 return "The model kept repeating a call."
         return self._failure
 
-    def _checked(self, finding: Finding, paths: list[str], connection: Connection) -> Finding:
+    def _checked(self, finding: ReviewFinding, paths: list[str], connection: Connection) -> ReviewFinding:
         """The finding with its places checked. It is masked anew, as JSON's escapes can hide a secret."""
         ledger = connection.tracker.ledger
         root = self.workspace.root

@@ -6,19 +6,18 @@ from dataclasses import replace
 
 from agent.agent import Agent
 from agent.context.window import Window
-from agent.conversation.locking import sole_use
-from agent.conversation.messages import ModelMessage, UserMessage
-from agent.conversation.parts import RequestPart, TextPart
+from agent.conversation.locking import lock_conversation
+from agent.conversation.messages import ModelMessage, RequestPart, TextPart, UserMessage
 from agent.events import Done, Emit, Failure, Notice, StopReason
 from agent.index import AsyncIndex
 from agent.review.change import Change, read_change
-from agent.review.findings import LeftOut, Review, ranked
+from agent.review.findings import OmittedFile, Review, ranked
 from agent.review.parts import Excerpt, Part, divide, paths_in
-from agent.review.report import PartBegun, Reviewed, as_markdown, subject_of
+from agent.review.report import PartStarted, ReviewFinished, as_markdown, subject_of
 from agent.review.request import context_lines, diff_limit, review_prompt
 from agent.review.reviewer import Outcome, Reviewer
 from agent.review.surroundings import Surroundings
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from indexer import api
 from indexer.base.errors import McError, UsageError
 from indexer.base.text import count
@@ -79,7 +78,7 @@ class _Run:
             self.stop("error", str(error))
             return
         context = context_lines(window)
-        diff = await run_abandonable(lambda: [Excerpt.of(file, context) for file in self._change.files])
+        diff = await run_in_daemon_thread(lambda: [Excerpt.of(file, context) for file in self._change.files])
         surroundings = Surroundings(await self._impact(), diff, self._reviewer.workspace.files)
         await self._review_parts(diff, surroundings, window)
 
@@ -99,9 +98,11 @@ class _Run:
             findings=ranked(self._review.findings),
             reviewed=[path for path in paths if path not in self._failures],
             unreviewed=[
-                LeftOut(path, mask(self._why_unreviewed(path))) for path in paths if path in self._failures
+                OmittedFile(path, mask(self._why_unreviewed(path)))
+                for path in paths
+                if path in self._failures
             ],
-            skipped=[LeftOut(path, reason) for path, reason in self._change.skipped.items()],
+            skipped=[OmittedFile(path, reason) for path, reason in self._change.skipped.items()],
         )
 
     async def _impact(self) -> api.ImpactByFile | None:
@@ -122,7 +123,7 @@ class _Run:
         failures = 0
         while self._waiting:
             part = self._waiting[0]
-            self._emit(PartBegun.of(number, number + len(self._waiting) - 1, paths_in(part)))
+            self._emit(PartStarted.of(number, number + len(self._waiting) - 1, paths_in(part)))
             prompt = review_prompt(part, self._change, surroundings, window)
             outcome = await self._reviewer.review(prompt, paths_in(part))
             # A server may show only now that its window is smaller, or its count of tokens higher.
@@ -157,7 +158,7 @@ class _Run:
 
 async def _conclude(review: Review, agent: Agent, emit: Emit, keep: bool) -> None:
     text = as_markdown(review)
-    emit(Reviewed(text, review))
+    emit(ReviewFinished(text, review))
     try:
         if keep and (review.reviewed or review.findings or review.unread_replies):
             await _keep(agent, review, emit)
@@ -169,7 +170,7 @@ async def _conclude(review: Review, agent: Agent, emit: Emit, keep: bool) -> Non
 
 async def _keep(agent: Agent, review: Review, emit: Emit) -> None:
     """Add the review as one request and its answer. The diff stays out, as it may not fit."""
-    async with sole_use(agent.session.conversation, lambda: emit(Notice(_IN_USE))) as conversation:
+    async with lock_conversation(agent.session.conversation, lambda: emit(Notice(_IN_USE))) as conversation:
         conversation.messages += [
             UserMessage([RequestPart(f"Review {subject_of(review.base)}.")]),
             ModelMessage([TextPart(as_markdown(review))], agent.model_name),

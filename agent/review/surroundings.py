@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from agent.context.briefing import Exhibit
+from agent.conversation.inputs import QuotedText
 from agent.conversation.quotes import Quote
 from agent.review.parts import Excerpt, Part
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.workspace.files import Files
 from indexer import api
 from indexer.base.passages import MATCH_WIDTH, fenced, numbered
@@ -44,13 +44,15 @@ class Surroundings:
             for symbol in file["symbols"]
         }
 
-    def around(self, part: Part, limit: int) -> Exhibit:
+    def around(self, part: Part, limit: int) -> QuotedText:
         """As much as fits `limit` bytes. Each definition gets a caller before any gets a second."""
         tests = self._tests(part, int(limit * _TESTS_SHARE))
-        callers = self._callers(part, limit - size_of(tests.text))
-        return Exhibit("\n\n".join(filter(None, [callers.text, tests.text])), callers.quotes + tests.quotes)
+        callers = self._callers(part, limit - byte_size(tests.text))
+        return QuotedText(
+            "\n\n".join(filter(None, [callers.text, tests.text])), callers.quotes + tests.quotes
+        )
 
-    def _callers(self, part: Part, limit: int) -> Exhibit:
+    def _callers(self, part: Part, limit: int) -> QuotedText:
         groups = []
         callees = defaultdict(list)
         for symbol in (symbol for excerpt in part for symbol in self._symbols_in(excerpt)):
@@ -63,7 +65,7 @@ class Surroundings:
             names = ", ".join(list(dict.fromkeys(callees[_place(caller)]))[:_MOST_CALLEES])
             headed.append((caller, f"{_label(caller)} {verb} {names}"))
         rows = [self._with_neighbours(*entry) for entry in headed]
-        if len(_first_that_fit(rows, limit - size_of(_CALLERS))) < len(rows):
+        if len(_first_that_fit(rows, limit - byte_size(_CALLERS))) < len(rows):
             rows = [self._one_line(*entry) for entry in headed]
         return _listing(_CALLERS, rows, len(callees), limit)
 
@@ -95,24 +97,26 @@ class Surroundings:
             return f"removed from {source}, added to {target}"
         return symbol["change"]
 
-    def _tests(self, part: Part, limit: int) -> Exhibit:
+    def _tests(self, part: Part, limit: int) -> QuotedText:
         groups = [file["tests"] for excerpt in part for file in self._touched_by(excerpt)]
         total = len({_place(test) for group in groups for test in group})
         if groups and not total:
-            return Exhibit("The index found no test that reaches this code.", [])
+            return QuotedText("The index found no test that reaches this code.", [])
         rows = []
         for test in _by_turns(groups, _MOST_TESTS):
             is_whole_file = test["line"] == 1 and not test["symbol"]
-            rows.append(Exhibit(test["path"], []) if is_whole_file else self._one_line(test, _label(test)))
+            rows.append(QuotedText(test["path"], []) if is_whole_file else self._one_line(test, _label(test)))
         return _listing(_TESTS, rows, total, limit)
 
-    def _with_neighbours(self, place: Place, heading: str) -> Exhibit:
+    def _with_neighbours(self, place: Place, heading: str) -> QuotedText:
         quote = self._quote(place, _LINES_BEFORE, _LINES_AFTER)
-        return Exhibit(f"{heading}\n{fenced(numbered(map(_shortened, quote.lines), quote.start))}", [quote])
+        return QuotedText(
+            f"{heading}\n{fenced(numbered(map(_shortened, quote.lines), quote.start))}", [quote]
+        )
 
-    def _one_line(self, place: Place, heading: str) -> Exhibit:
+    def _one_line(self, place: Place, heading: str) -> QuotedText:
         quote = self._quote(place, 0, 0)
-        return Exhibit(f"{heading}: {_shortened(''.join(quote.lines).strip())}", [quote])
+        return QuotedText(f"{heading}: {_shortened(''.join(quote.lines).strip())}", [quote])
 
     def _quote(self, place: Place, before: int, after: int) -> Quote:
         """The lines are read here, as the agent knows more secrets than the index does."""
@@ -141,19 +145,19 @@ def _by_turns(groups: Iterable[Sequence[Place]], most: int) -> list[Place]:
     return list({_place(place): place for turn in turns for place in turn if place}.values())
 
 
-def _first_that_fit(rows: list[Exhibit], limit: int) -> list[Exhibit]:
+def _first_that_fit(rows: list[QuotedText], limit: int) -> list[QuotedText]:
     limit -= _NOTE_SIZE
     for count, row in enumerate(rows):
-        limit -= size_of(row.text) + 1
+        limit -= byte_size(row.text) + 1
         if limit < 0:
             return rows[:count]
     return rows
 
 
-def _listing(title: str, rows: list[Exhibit], total: int, limit: int) -> Exhibit:
+def _listing(title: str, rows: list[QuotedText], total: int, limit: int) -> QuotedText:
     if not total:
-        return Exhibit("", [])
-    rows = _first_that_fit(rows, limit - size_of(title))
+        return QuotedText("", [])
+    rows = _first_that_fit(rows, limit - byte_size(title))
     left_out = [f"[{total - len(rows):,} more not shown]"] if total > len(rows) else []
     text = "\n".join([title, *(row.text for row in rows), *left_out])
-    return Exhibit(text, [quote for row in rows for quote in row.quotes])
+    return QuotedText(text, [quote for row in rows for quote in row.quotes])

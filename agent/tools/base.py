@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from agent.conversation.checklist import Step
-from agent.conversation.parts import ImagePart
-from agent.conversation.quotes import Quote, Revision
+from agent.conversation.checklist import PlanStep
+from agent.conversation.messages import ImagePart
+from agent.conversation.quotes import FileRevision, Quote
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
@@ -60,9 +60,9 @@ class Result:
     failed_in: Path | None = None  # The folder of a failed command. The executor adds the code that it names.
     skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None  # An edit, as the user is shown it.
-    revision: Revision | None = None  # The same edit, as the model may see it.
-    checklist: list[Step] | None = None
-    helpers_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
+    revision: FileRevision | None = None  # The same edit, as the model may see it.
+    checklist: list[PlanStep] | None = None
+    subagent_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
 
 
 @dataclass(frozen=True)

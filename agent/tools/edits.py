@@ -3,10 +3,10 @@
 import os
 from functools import partial
 
-from agent.conversation.quotes import Cells, Revision
+from agent.conversation.quotes import Cells, FileRevision
 from agent.errors import ToolError
 from agent.permissions.effects import TextChange
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.tasks import run_to_completion
 from agent.tools.base import Edit, Result
 from agent.tools.new_lines import NewLines, pair_cells
@@ -48,12 +48,12 @@ async def report(edit: Edit, change: TextChange, workspace: Workspace, limit: in
     """How the edit went, with as many of its new lines as fit in `limit` bytes."""
     before = _cells(edit.path, edit.file.data, workspace)
     after = _cells(edit.path, edit.data, workspace)
-    revision = Revision(edit.path, before, after, pair_cells(before, after))
+    revision = FileRevision(edit.path, before, after, pair_cells(before, after))
     errors = await run_to_completion(
         partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
     )
     complaint = ["It now has new syntax errors:", *errors] if errors else []
-    new_lines = NewLines(revision, limit - size_of("\n".join([edit.path, *complaint])))
+    new_lines = NewLines(revision, limit - byte_size("\n".join([edit.path, *complaint])))
     summary = f"+{new_lines.added} -{new_lines.removed}"
     opening = f"{'Changed' if edit.file.exists else 'Created'} {edit.path} ({summary} lines)."
     text = "\n".join([opening, *new_lines.paragraphs, *complaint])

@@ -8,18 +8,18 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from agent.context.leads import traceback_hint
-from agent.conversation.parts import CallPart, new_id
+from agent.context.dependency_hints import traceback_hint
+from agent.conversation.images import fit_image
+from agent.conversation.messages import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import Emit, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
-from agent.images import fitted
 from agent.index import AsyncIndex
-from agent.modes import Modes
 from agent.permissions.effects import Effect, Proposal
+from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
-from agent.sizes import clip, size_of
-from agent.tasks import run_abandonable
+from agent.sizes import byte_size, truncate_middle
+from agent.tasks import run_in_daemon_thread
 from agent.tools import edits
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import AnyTool, Bounds, Edit, EditTool, Result, Tool, ToolContext
@@ -78,7 +78,7 @@ class Executor:
                 self._deliver(batch[0], _SKIPPED, keep)
                 continue
             if not self._is_read_only(batch[0]):
-                await self.modes.settled()
+                await self.modes.wait_for_debounce()
             results = await self._run_side_by_side(batch, share, keep)
             if isinstance(tool, EditTool) and results[0].failed:
                 an_edit_failed = True
@@ -132,12 +132,14 @@ class Executor:
         mask = self.workspace.secrets.mask
         result = replace(result, text=mask(encodable(result.text)), summary=mask(result.summary))
         if result.failed_in:
-            hint = await run_abandonable(partial(traceback_hint, result.text, self.workspace.files.sources))
-            ending = f"\n\n{hint}" if hint and 2 * size_of(hint) < limit else ""
-            result = with_named_lines(result, self.workspace, self.held_lines(), limit - size_of(ending))
+            hint = await run_in_daemon_thread(
+                partial(traceback_hint, result.text, self.workspace.files.sources)
+            )
+            ending = f"\n\n{hint}" if hint and 2 * byte_size(hint) < limit else ""
+            result = with_named_lines(result, self.workspace, self.held_lines(), limit - byte_size(ending))
             return replace(result, text=result.text + ending)
-        images = [fitted(image, limit // len(result.images)) for image in result.images]
-        return replace(result, text=clip(result.text, limit), images=images)
+        images = [fit_image(image, limit // len(result.images)) for image in result.images]
+        return replace(result, text=truncate_middle(result.text, limit), images=images)
 
     def _context_for(self, call: CallPart, limit: int) -> ToolContext:
         def show_output(text: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from agent.conversation.quotes import Quote
-from agent.sizes import clip, size_of
+from agent.sizes import byte_size, truncate_middle
 from agent.tools.base import Result
 from agent.tools.locations import Location, named_locations
 from agent.workspace.workspace import Workspace
@@ -27,15 +27,15 @@ _CLOSES_BLOCK = re.compile(r"[)\]};,]+|end")
 
 def with_named_lines(result: Result, workspace: Workspace, held: Sequence[LineRange], limit: int) -> Result:
     """The result within `limit` bytes. Its text is masked already. `held` is what the model has."""
-    room = min(max(int(limit * _SHARE), limit - size_of(result.text)), _LARGEST)
-    excerpts = _Excerpts(clip(result.text, limit - room), held, room - size_of(_HEADING) - 2)
+    room = min(max(int(limit * _SHARE), limit - byte_size(result.text)), _LARGEST)
+    excerpts = _Excerpts(truncate_middle(result.text, limit - room), held, room - byte_size(_HEADING) - 2)
     folder = folder_within(workspace.root, result.failed_in or workspace.root)
     locations = named_locations(result.text, folder, workspace.files, workspace.tree.files)
     for location in islice(locations, _MOST_TRIED):
         excerpts.add(location, workspace.files.lines(location.path) or [])
     code = _render(excerpts.shown)
     appendix = f"\n\n{_HEADING}\n{code}" if code else ""
-    text = clip(result.text, limit - size_of(appendix)) + appendix
+    text = truncate_middle(result.text, limit - byte_size(appendix)) + appendix
     return replace(result, text=text, quotes=[*excerpts.shown, *excerpts.printed])
 
 
@@ -62,7 +62,7 @@ class _Excerpts:
             return
         for start, end in ((unprinted[0], max(new[-1], named)), (named, named)):
             merged = _merged(self.shown, Quote(path, start, lines[start - 1 : end]), lines)
-            if size_of(_render(merged)) <= self._room:
+            if byte_size(_render(merged)) <= self._room:
                 self.shown = merged
                 return
 

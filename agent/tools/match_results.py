@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import contains
 
 from agent.conversation.quotes import Quote
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.tools.base import Result, ToolContext
 from agent.workspace.files import Files
 from indexer.api import Match
@@ -25,9 +25,9 @@ def match_result(
     notice: str | None = None,
 ) -> Result:
     """As many of the matches as fit. They start at `offset` among all `total`."""
-    room = context.limit - _FRAME_SIZE - size_of(notice or "")
+    room = context.limit - _FRAME_SIZE - byte_size(notice or "")
     too_many = bisect_right(
-        range(len(matches) + 1), room, key=lambda number: size_of(_render(matches[:number]))
+        range(len(matches) + 1), room, key=lambda number: byte_size(_render(matches[:number]))
     )
     shown = matches[: max(too_many - 1, 1)]
     rows = [f"{heading}. {notice}" if notice else f"{heading}.", _render(shown)]

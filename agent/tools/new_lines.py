@@ -1,9 +1,8 @@
 """What an edit's result shows of the file: the new lines, numbered, and where the other lines went."""
 
-from agent.context.ledger import Span
-from agent.context.notices import name_lines
-from agent.conversation.quotes import Cells, Quote, Revision
-from agent.sizes import size_of
+from agent.context.shown_lines import LineSpan, format_line_spans
+from agent.conversation.quotes import Cells, FileRevision, Quote
+from agent.sizes import byte_size
 from agent.workspace.hunks import Hunk, compare
 from indexer.base.passages import fenced, numbered
 
@@ -31,7 +30,7 @@ def pair_cells(before: Cells, after: Cells) -> dict[int, int]:
 class NewLines:
     """The changes of one edit, in about `limit` bytes at most."""
 
-    def __init__(self, revision: Revision, limit: int) -> None:
+    def __init__(self, revision: FileRevision, limit: int) -> None:
         self.paragraphs = _what_became_of_cells(revision)
         self.quotes: list[Quote] = []
         self.added = 0
@@ -54,7 +53,7 @@ class NewLines:
                 unlisted = hunks[position:]
                 break
             new_rows, quotes = _rows_for(whole, hunk, margin, position == 0, position == len(hunks) - 1)
-            size = sum(size_of(row) + 1 for row in new_rows)
+            size = sum(byte_size(row) + 1 for row in new_rows)
             if size > self._room:
                 unlisted = hunks[position:]
                 break
@@ -73,7 +72,7 @@ class NewLines:
         # What the model wrote counts as shown, so that it hears when that changes too.
         self.quotes += [_part_of(whole, span)._replace(cut=True) for span in spans]
         if spans:
-            self.paragraphs.append(f"Also new, and not shown here: {name_lines(spans)}.")
+            self.paragraphs.append(f"Also new, and not shown here: {format_line_spans(spans)}.")
         if any(hunk.is_equal and hunk.shift for hunk in hunks):
             self.paragraphs.append(f"The lines after line {hunks[0].new_start} have new numbers.")
 
@@ -85,8 +84,8 @@ def _rows_for(
     span = _new_span(hunk)
     length = hunk.new_end - hunk.new_start
     if not length:
-        old = Span(hunk.old_start + 1, hunk.old_end)
-        return ([] if hunk.is_equal else [f"[removed: what was {name_lines([old])}]"]), []
+        old = LineSpan(hunk.old_start + 1, hunk.old_end)
+        return ([] if hunk.is_equal else [f"[removed: what was {format_line_spans([old])}]"]), []
     if hunk.is_equal:
         head = 0 if is_first else margin
         tail = 0 if is_last else margin
@@ -94,15 +93,17 @@ def _rows_for(
         head = tail = _RUN_END if length > _LONGEST_RUN else length
     if length <= head + tail:
         return _shown(_part_of(whole, span))
-    middle = Span(span.start + head, span.end - tail)
-    head_rows, head_quotes = _shown(_part_of(whole, Span(span.start, middle.start - 1)))
-    tail_rows, tail_quotes = _shown(_part_of(whole, Span(middle.end + 1, span.end)))
+    middle = LineSpan(span.start + head, span.end - tail)
+    head_rows, head_quotes = _shown(_part_of(whole, LineSpan(span.start, middle.start - 1)))
+    tail_rows, tail_quotes = _shown(_part_of(whole, LineSpan(middle.end + 1, span.end)))
     quotes = head_quotes + tail_quotes
     if not hunk.is_equal:
-        note = [f"[{name_lines([middle])}: as you wrote]"]
+        note = [f"[{format_line_spans([middle])}: as you wrote]"]
         quotes.append(_part_of(whole, middle)._replace(cut=True))
     elif hunk.shift:
-        note = [f"[{name_lines([middle])}: unchanged, formerly {name_lines([middle.shifted(-hunk.shift)])}]"]
+        note = [
+            f"[{format_line_spans([middle])}: unchanged, formerly {format_line_spans([middle.shifted(-hunk.shift)])}]"
+        ]
     else:
         note = [] if is_first or is_last else ["..."]
     return head_rows + note + tail_rows, quotes
@@ -115,15 +116,15 @@ def _shown(quote: Quote) -> tuple[list[str], list[Quote]]:
     return [numbered(lines, quote.start)], [quote._replace(cut=lines != quote.lines)]
 
 
-def _new_span(hunk: Hunk) -> Span:
-    return Span(hunk.new_start + 1, hunk.new_end)
+def _new_span(hunk: Hunk) -> LineSpan:
+    return LineSpan(hunk.new_start + 1, hunk.new_end)
 
 
-def _part_of(whole: Quote, span: Span) -> Quote:
+def _part_of(whole: Quote, span: LineSpan) -> Quote:
     return whole._replace(start=span.start, lines=whole.lines[span.start - 1 : span.end])
 
 
-def _what_became_of_cells(revision: Revision) -> list[str]:
+def _what_became_of_cells(revision: FileRevision) -> list[str]:
     """Which cells of a notebook are gone, and which have other numbers."""
     sentences = [f"What was cell {cell} is removed." for cell in revision.removed_cells if cell]
     shift = 0

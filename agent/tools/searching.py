@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any, Self, TypeVar
 
-from agent.context.leads import name_hint
+from agent.context.dependency_hints import definition_hint
 from agent.index import AsyncIndex
 from agent.models.protocol import ToolSpec
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from agent.tools.base import Args, Tool, ToolContext
 from indexer import api
 from indexer.base.source_paths import labelled, with_paths
@@ -61,4 +61,4 @@ async def ask(source: str, request: api.Request[Found], context: ToolContext) ->
 async def where_else(name: str, context: ToolContext) -> str:
     """Says so if a dependency defines the name."""
     registry = context.files.sources.registry
-    return name_hint(name, await run_abandonable(lambda: registry.definers(name)))
+    return definition_hint(name, await run_in_daemon_thread(lambda: registry.definers(name)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from agent.conversation.parts import CallPart, Mask
+from agent.conversation.messages import CallPart, Mask
 from agent.errors import ToolError
 from agent.events import ToolCalled
 from agent.permissions.effects import Effect

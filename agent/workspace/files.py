@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.conversation.quotes import Cells, Lines
+from agent.conversation.quotes import Cells, FileLines
 from agent.errors import ToolError
 from agent.workspace.buffers import Buffers
 from agent.workspace.encodings import Reading, codec_named
@@ -121,7 +121,7 @@ class Files:
             sections = sections_of(path, data if reading.is_binary else reading.raw.encode(), masker)
         except Skipped as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
-        cells: Cells = {section.cell: Lines(split_lines(section.text)) for section in sections}
+        cells: Cells = {section.cell: FileLines(split_lines(section.text)) for section in sections}
         return FileView(version, masker, cells, reading.guess)
 
     def name_encoding(self, path: str, data: bytes, encoding: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agent.context.pins import pins_of, unfitted_warnings
+from agent.context.pins import mentioned_pins, missing_pin_warnings
 from cli.inputs import embedding_model_name, parse_pins, scope_of, text_argument
 from cli.parsing.parameters import (
     Budget,
@@ -203,7 +203,7 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     with watched_client(root) as client:
         if "@" in text:
             mentions = client.ask(ReadMentions(text, folder_within(root, Path.cwd())))
-            pins += pins_of(mentions)
+            pins += mentioned_pins(mentions)
             warnings = mentions["warnings"]
         if settings.model:
             from cli.terminal.preview import preview_context
@@ -211,7 +211,7 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
             packed = preview_context(client, settings, text, pins)
         else:
             packed = client.ask(GetContext(text, settings.budget, tuple(pins)))
-    for warning in warnings + unfitted_warnings(root, pins, packed):
+    for warning in warnings + missing_pin_warnings(root, pins, packed):
         warn(warning)
     if as_json:
         print_json(packed)

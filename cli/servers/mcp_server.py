@@ -13,10 +13,10 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
-from agent.context.leads import name_hint
+from agent.context.dependency_hints import definition_hint
 from agent.conversation.transcripts import list_transcripts
 from agent.integrations.mcp.own_server import own_instructions
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from cli.servers.mcp_tools import TOOLS, FindSymbol, IndexTool
 from indexer import __version__
 from indexer.api import Answer, IndexClient, Notice, Progress, Request, open_sources
@@ -102,8 +102,8 @@ async def _answer(
         client = sources.client(source, client.listener)
     result, notices = await _ask(client, call.request(), context)
     if isinstance(call, FindSymbol) and not (source or result["total_definitions"] or call.offset):
-        leads = await run_abandonable(lambda: open_sources(root, None).definers(call.name))
-        notices += [name_hint(call.name, leads, on_disk=True)] if leads else []
+        leads = await run_in_daemon_thread(lambda: open_sources(root, None).definers(call.name))
+        notices += [definition_hint(call.name, leads, on_disk=True)] if leads else []
     notices += [
         f"`{name}` is not an argument, and was ignored." for name in given if name not in tool.model_fields
     ]
@@ -131,7 +131,7 @@ async def _ask(client: IndexClient, request: Request[Any], context: Context) -> 
     steps = count(1)  # Progress must rise, but each of the index's stages counts from 0.
     replies = client.replies(request)
     while True:
-        match await run_abandonable(lambda: next(replies)):
+        match await run_in_daemon_thread(lambda: next(replies)):
             case Answer(result):
                 return result, notices
             case Notice(message):

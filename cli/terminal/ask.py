@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.agent import Agent
-from agent.context.briefing import Prompt
+from agent.conversation.inputs import UserPrompt
 from agent.events import Done, Event, Notice, StopReason
 from cli.event_loop import run_until_interrupted, run_until_signalled
 from cli.inputs import piped_input, text_argument
@@ -56,7 +56,7 @@ def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> 
     return _EXIT_STATUSES.get(stop_reason, 1)
 
 
-async def _run(agent: Agent, prompt: Prompt, view: TurnView | JsonView) -> StopReason:
+async def _run(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> StopReason:
     done = Done("cancelled")
 
     def show(event: Event) -> None:
@@ -77,7 +77,7 @@ async def _run(agent: Agent, prompt: Prompt, view: TurnView | JsonView) -> StopR
             request = await request_after_plan(agent.session, done.answer, TtyQuestions(view.pause))
             if not request:
                 return
-            await agent.run_turn(Prompt(request), show)
+            await agent.run_turn(UserPrompt(request), show)
 
     try:
         await run_until_interrupted(take_turns())

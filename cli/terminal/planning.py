@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from agent.context.requests import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.events import Done
-from agent.modes import Mode
+from agent.permissions.modes import Mode
+from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.session import Session
 from cli.views.plain import warn
 from cli.views.questions import Questions, is_typo, reason_for_no

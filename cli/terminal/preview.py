@@ -5,8 +5,8 @@ from contextlib import aclosing
 from pathlib import Path
 
 from agent.agent import Agent
-from agent.context.briefing import Prompt
 from agent.conversation.history import Conversation
+from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
 from agent.permissions.policy import Policy
 from agent.session import Session
@@ -25,6 +25,6 @@ def preview_context(client: IndexClient, settings: Settings, question: str, pins
             Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
         )
         async with aclosing(Agent(session)) as agent:
-            return await agent.preview_context(Prompt(question, tuple(pins)), AsyncIndex(client))
+            return await agent.preview_context(UserPrompt(question, tuple(pins)), AsyncIndex(client))
 
     return asyncio.run(preview())

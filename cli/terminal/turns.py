@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent.agent import Agent
-from agent.context.briefing import Prompt
 from agent.conversation.history import Conversation
+from agent.conversation.images import image_from_file
+from agent.conversation.inputs import UserPrompt
 from agent.conversation.storage import find_conversation, load_conversation
 from agent.execution.jobs import Job
-from agent.images import image_from_file
 from agent.permissions.policy import AskUser, Policy
 from agent.session import Session
 from cli.event_loop import run_until_interrupted
@@ -61,10 +61,10 @@ def make_agent(
     return Agent(session)
 
 
-def first_prompt(root: Path, options: AgentOptions) -> Prompt:
+def first_prompt(root: Path, options: AgentOptions) -> UserPrompt:
     """What the options attach to the first request, which has yet to be given."""
     images = tuple(image_from_file(real_path(name), name) for name in options.images)
-    return Prompt("", tuple(parse_pins(root, options.files)), images=images)
+    return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
 async def offer_to_keep_servers(agent: Agent) -> None:

@@ -2,21 +2,21 @@
 
 from rich.text import Text
 
-from agent.conversation.checklist import Status, Step
+from agent.conversation.checklist import PlanStep, StepStatus
 from cli.views.plain import inert
 
-_LOOKS: dict[Status, tuple[str, str]] = {
+_LOOKS: dict[StepStatus, tuple[str, str]] = {
     "completed": ("✓", "dim"),
     "in_progress": ("▸", "bold"),
     "pending": ("○", ""),
 }
 
 
-def is_open(steps: list[Step]) -> bool:
+def is_open(steps: list[PlanStep]) -> bool:
     return any(step.status != "completed" for step in steps)
 
 
-def checklist_lines(steps: list[Step], most: int | None = None) -> list[Text]:
+def checklist_lines(steps: list[PlanStep], most: int | None = None) -> list[Text]:
     """With `most`, only so many steps, from just before the first that is open."""
     first_open = next((position for position, step in enumerate(steps) if step.status != "completed"), 0)
     start = max(min(first_open - 1, len(steps) - most), 0) if most else 0

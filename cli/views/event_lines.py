@@ -4,11 +4,11 @@ from agent.events import (
     Done,
     Event,
     Failure,
-    FromHelper,
     IndexProgress,
     Reasoning,
     Retrieved,
     StopReason,
+    SubagentEvent,
     ToolApproved,
 )
 from cli.views.plain import print_json
@@ -22,7 +22,7 @@ class JsonView:
         self._has_ended = False
 
     def show(self, event: Event) -> None:
-        if isinstance(event, FromHelper) and isinstance(
+        if isinstance(event, SubagentEvent) and isinstance(
             event.event, IndexProgress | Reasoning | ToolApproved
         ):
             return

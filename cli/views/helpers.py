@@ -6,11 +6,11 @@ from rich.table import Table
 from rich.text import Text
 
 from agent import events
-from agent.events import HelperState
+from agent.events import SubagentState
 from cli.views.plain import inert
 from cli.views.screen import Screen
 
-_MARKS: dict[HelperState, tuple[str, str]] = {
+_MARKS: dict[SubagentState, tuple[str, str]] = {
     "done": ("✓", "green"),
     "failed": ("✗", "red"),
     "cancelled": ("✗", "yellow"),
@@ -21,7 +21,7 @@ _WIDTH_IN_A_PIPE = 240
 
 class _Row:
     def __init__(self) -> None:
-        self.state: HelperState = "working"
+        self.state: SubagentState = "working"
         self.call: events.ToolCalled | None = None
         self.spinner = Spinner("dots")
 
@@ -43,7 +43,7 @@ class HelpersView:
     def show(self, name: str, event: events.Event) -> None:
         row = self._rows.setdefault(name, _Row())
         match event:
-            case events.HelperStatus(state, text):
+            case events.SubagentStatus(state, text):
                 if (row.state, state) == ("done", "working"):
                     self._add(name, ("●", "dim"), "goes on")
                 row.state = state
@@ -61,7 +61,7 @@ class HelpersView:
                     mark = ("✗", "red") if event.error else ("●", "green")
                     self._add(name, mark, f"{row.call.label} {row.call.subject}", event.summary)
                 row.call = None
-            case events.Aside():
+            case events.InfoNotice():
                 return  # The lead's turn has said the same of the index.
             case events.Notice(message):
                 self._add(name, ("!", "yellow"), message, is_whole=True)

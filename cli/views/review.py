@@ -9,8 +9,14 @@ from rich.text import Text
 
 from agent import events
 from agent.models.spending import Bill
-from agent.review.findings import Finding, LeftOut, Review
-from agent.review.report import PartBegun, Reviewed, by_reason, unverified_places, verdict
+from agent.review.findings import OmittedFile, Review, ReviewFinding
+from agent.review.report import (
+    PartStarted,
+    ReviewFinished,
+    group_by_reason,
+    summary_line,
+    unverified_locations,
+)
 from cli.views.passages import link
 from cli.views.plain import inert, print_json
 from cli.views.screen import Screen
@@ -34,14 +40,14 @@ class ReviewView:
 
     def show(self, event: events.Event) -> None:
         match event:
-            case PartBegun():
+            case PartStarted():
                 self.pause()
                 title = Text.assemble(
                     ("● ", "dim"), (event.label, "bold"), " ", (inert(event.subject), "dim")
                 )
                 self._screen.line(title)
                 self._work.show(events.Event())  # It prints nothing, and starts the spinner.
-            case Reviewed():
+            case ReviewFinished():
                 self.pause()
                 self._print(event.review)
             case events.Failure():
@@ -72,7 +78,7 @@ class ReviewView:
         for number, finding in enumerate(review.findings, 1):
             yield from self._finding(f"{number}. ", finding)
             yield 0, Text()
-        if any(not finding.verified or unverified_places(finding) for finding in review.findings):
+        if any(not finding.verified or unverified_locations(finding) for finding in review.findings):
             yield 0, Text(_UNVERIFIED, "dim")
         for reply in review.unread_replies:
             yield 0, Text("This reply could not be read as findings:", "yellow")
@@ -80,9 +86,9 @@ class ReviewView:
             yield 0, Text()
         yield from self._left_out("Not sent", review.skipped, "dim", _MOST_SKIPPED)
         yield from self._left_out("Not reviewed", review.unreviewed, "bold red")
-        yield 0, _plain(verdict(review), "bold")
+        yield 0, _plain(summary_line(review), "bold")
 
-    def _finding(self, number: str, finding: Finding) -> Iterator[tuple[int, Text]]:
+    def _finding(self, number: str, finding: ReviewFinding) -> Iterator[tuple[int, Text]]:
         heading = Text.assemble(number, (finding.severity, _SEVERITY_STYLES[finding.severity]))
         if finding.path:
             heading.append_text(Text.assemble("  ", self._place(finding)))
@@ -92,10 +98,10 @@ class ReviewView:
         yield len(number), _plain(finding.title, "bold")
         if finding.detail:
             yield len(number), _plain(finding.detail)
-        if places := unverified_places(finding):
+        if places := unverified_locations(finding):
             yield len(number), _plain(f"Unverified: {', '.join(places)}", "red")
 
-    def _place(self, finding: Finding) -> Text:
+    def _place(self, finding: ReviewFinding) -> Text:
         style = "cyan" if finding.verified else "red"
         if finding.start_line is None:
             return _plain(self._from_here(finding.path), style)
@@ -103,9 +109,9 @@ class ReviewView:
         return link(self._root, place | ({"cell": finding.cell} if finding.cell else {}), style)
 
     def _left_out(
-        self, title: str, files: list[LeftOut], style: str, most: int | None = None
+        self, title: str, files: list[OmittedFile], style: str, most: int | None = None
     ) -> Iterator[tuple[int, Text]]:
-        for reason, paths in by_reason(files).items():
+        for reason, paths in group_by_reason(files).items():
             named = [self._from_here(path) for path in paths[:most]]
             if len(paths) > len(named):
                 named.append(f"and {len(paths) - len(named):,} more")

@@ -2,12 +2,12 @@
 
 from rich.text import Text
 
-from agent.sizes import clip
+from agent.sizes import truncate_middle
 from cli.views.plain import inert
 
 _LONGEST = 1200
 
 
 def sent_line(text: str) -> Text:
-    lines = inert(clip(text, _LONGEST)).split("\n")
+    lines = inert(truncate_middle(text, _LONGEST)).split("\n")
     return Text.assemble("\n", ("> ", "bold cyan"), ("\n  ".join(lines), "bold"))

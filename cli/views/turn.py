@@ -39,7 +39,7 @@ class TurnView:
         self._retrieved_files: list[str] | None = None
 
     def show(self, event: events.Event) -> None:
-        if isinstance(event, events.FromHelper):
+        if isinstance(event, events.SubagentEvent):
             self._show_helper(event)
             return
         if self._helpers and isinstance(event, events.Notice):
@@ -79,7 +79,7 @@ class TurnView:
         self._progress.close()
         self._screen.clear()
 
-    def _show_helper(self, event: events.FromHelper) -> None:
+    def _show_helper(self, event: events.SubagentEvent) -> None:
         if self._helpers is None:
             self._helpers = HelpersView(self._screen)
             if self._call:

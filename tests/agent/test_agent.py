@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from agent.context.briefing import Prompt
+from agent.conversation.inputs import UserPrompt
 from agent.conversation.storage import conversation_files, load_conversation
 from agent.permissions.policy import Decision, Policy
 from agent.workspace.undo.restore import undo_last_turn
@@ -17,7 +17,7 @@ from tests.support.model import assert_calls_are_paired, call
 
 async def run_turn(agent, question, events=None):
     events = [] if events is None else events
-    await agent.run_turn(Prompt(question), events.append)
+    await agent.run_turn(UserPrompt(question), events.append)
     return events[-1]
 
 

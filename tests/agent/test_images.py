@@ -5,7 +5,7 @@ import random
 import pytest
 from PIL import Image
 
-from agent.images import image_from_bytes
+from agent.conversation.images import image_from_bytes
 from indexer.base.errors import UsageError
 from tests.support.images import png, saved
 from tests.support.model import call

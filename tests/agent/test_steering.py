@@ -2,9 +2,9 @@
 
 import pytest
 
-from agent.conversation.checklist import checklist_of, read_steps
-from agent.conversation.rewinding import rewound
-from agent.inbox import Inbox
+from agent.conversation.checklist import latest_checklist, parse_steps
+from agent.conversation.history import rewind_to
+from agent.conversation.inputs import Inbox
 from agent.permissions.policy import Decision, Policy
 from tests.support.agent import answering
 from tests.support.model import call
@@ -50,7 +50,7 @@ def test_the_request_its_corrections_and_the_checklist_outlast_compaction(repo, 
     assert "A summary." in model.text() and "update_plan" not in str(model.requests[-1]["messages"])
     assert all(words in model.text() for words in ("THE TASK", "THE CORRECTION", "[>] THE STEP"))
     assert agent.of_type("plan")[0].to_json()["steps"][1] == {"text": "THE STEP", "status": "in_progress"}
-    assert checklist_of(rewound(agent.agent.session.conversation, 0)) == []
+    assert latest_checklist(rewind_to(agent.agent.session.conversation, 0)) == []
 
 
 def test_plan_mode_takes_hold_in_the_middle_of_a_turn_even_of_an_open_question(repo, model, start_agent):
@@ -90,7 +90,7 @@ def test_a_command_approved_for_the_sandbox_stays_in_it_if_the_mode_changes(
     ],
 )
 def test_a_checklist_as_models_write_it(given):
-    assert list(map(str, read_steps(given))) == ["[x] One", "[>] Two", "[ ] Three"]
+    assert list(map(str, parse_steps(given))) == ["[x] One", "[>] Two", "[ ] Three"]
 
 
 @pytest.mark.parametrize("given", [None, [""], [{}], ["a"] * 31])

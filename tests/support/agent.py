@@ -4,9 +4,9 @@ import asyncio
 import json
 
 from agent.agent import Agent
-from agent.context.briefing import Prompt
 from agent.conversation.history import Conversation
-from agent.conversation.parts import CallPart
+from agent.conversation.inputs import UserPrompt
+from agent.conversation.messages import CallPart
 from agent.events import ToolResult
 from agent.index import AsyncIndex
 from agent.permissions.policy import Decision, Policy
@@ -59,7 +59,7 @@ class AgentDriver:
     def ask(self, question, inbox=None, **options):
         """Runs a turn, and returns its `Done`."""
         self.events = []
-        self._runner.run(self.agent.run_turn(Prompt(question, **options), self.events.append, inbox))
+        self._runner.run(self.agent.run_turn(UserPrompt(question, **options), self.events.append, inbox))
         return self.events[-1]
 
     def switch_model(self, name):

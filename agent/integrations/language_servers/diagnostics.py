@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agent.context.findings import Moment, Report
+from agent.checks.report import CheckReport, Trigger
 from agent.index import AsyncIndex
 from agent.integrations.language_servers.caused import Comparison, OldErrors
 from agent.integrations.language_servers.checker import Checker
@@ -54,7 +54,7 @@ class Diagnostics:
         self._pending: dict[str, _Pending] = {}  # By language.
         self._old_errors = OldErrors()
 
-    def note_edit(self, path: str, before: str | None) -> None:
+    def record_edit(self, path: str, before: str | None) -> None:
         language = load_table().language_of(path)
         if language is None or self._servers.checker_for(language) is None:
             return
@@ -65,12 +65,12 @@ class Diagnostics:
             pending.check.cancel()
             pending.check = None
 
-    async def reports(self, limit: int, moment: Moment) -> list[Report]:
+    async def reports(self, limit: int, moment: Trigger) -> list[CheckReport]:
         share = limit // max(len(self._pending), 1)
         found = await asyncio.gather(*(self._report(language, share, moment) for language in self._pending))
         warnings = [self._workspace.secrets.mask(warning) for warning in self._servers.warnings]
         self._servers.warnings.clear()
-        notices = [Report("", " ".join(warning.split())[:_LONGEST_REASON], []) for warning in warnings]
+        notices = [CheckReport("", " ".join(warning.split())[:_LONGEST_REASON], []) for warning in warnings]
         return [*notices, *filter(None, found)]
 
     def close(self) -> None:
@@ -78,12 +78,12 @@ class Diagnostics:
             if pending.check:
                 pending.check.cancel()
 
-    async def _report(self, language: str, limit: int, moment: Moment) -> Report | None:
+    async def _report(self, language: str, limit: int, moment: Trigger) -> CheckReport | None:
         try:
             async with asyncio.timeout(self._patience(language, moment)):
                 outcome = await self._current_outcome(language)
         except TimeoutError:
-            if moment is Moment.ANSWER:
+            if moment is Trigger.ANSWER:
                 self._stop_waiting(language)
             return None
         del self._pending[language]
@@ -101,12 +101,12 @@ class Diagnostics:
                 return outcome
             pending.check = None
 
-    def _patience(self, language: str, moment: Moment) -> float:
+    def _patience(self, language: str, moment: Trigger) -> float:
         checker = self._servers.checker_for(language)
         pending = self._pending[language]
         if checker is None or checker.is_overdue:
             return EDIT_PATIENCE if pending.check is None else 0
-        if moment is Moment.ANSWER:
+        if moment is Trigger.ANSWER:
             return ANSWER_PATIENCE
         if pending.check:  # It has had its wait.
             return 0

@@ -2,11 +2,11 @@
 
 import re
 
-from agent.context.findings import LINE_WIDTH, Report, rows_that_fit
+from agent.checks.report import LINE_WIDTH, CheckReport, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.integrations.language_servers.caused import Placed
 from agent.integrations.language_servers.table import Server
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
 from indexer.base.text import count
 
@@ -16,10 +16,10 @@ _MESSAGE_WIDTH = 300
 _CLOSING_SIZE = 20  # Bytes, for the count of those left out.
 
 
-def report_of(errors: list[Placed], server: Server, workspace: Workspace, limit: int) -> Report:
+def report_of(errors: list[Placed], server: Server, workspace: Workspace, limit: int) -> CheckReport:
     found = f"{server.name} finds {count(len(errors), 'new error')}"
     opening = f"[mc] After your edits, {found}:"
-    room = limit - size_of(opening) - _CLOSING_SIZE
+    room = limit - byte_size(opening) - _CLOSING_SIZE
     width = max(min(_MESSAGE_WIDTH, room // 2), LINE_WIDTH // 2)
     entries = [_entry(error, server, workspace, width) for error in errors[:_MOST_ERRORS]]
     rows = rows_that_fit([row for row, _ in entries], room)
@@ -28,7 +28,7 @@ def report_of(errors: list[Placed], server: Server, workspace: Workspace, limit:
         rows.append(f"And {more:,} more.")
     paths = list(dict.fromkeys(error.path for error in errors))
     where = ", ".join(paths) if len(paths) <= _MOST_NAMED_FILES else count(len(paths), "file")
-    return Report("\n".join([opening, *rows]), f"{found} in {where}.", quotes)
+    return CheckReport("\n".join([opening, *rows]), f"{found} in {where}.", quotes)
 
 
 def _entry(error: Placed, server: Server, workspace: Workspace, width: int) -> tuple[str, Quote | None]:

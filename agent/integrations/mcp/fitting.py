@@ -2,13 +2,13 @@
 
 import json
 
-from agent.conversation.parts import Mask
+from agent.conversation.messages import Mask
 from agent.integrations.mcp.catalogue import Catalogue
 from agent.integrations.mcp.client import McpClient
 from agent.integrations.mcp.lookup import FindTools, UseTool
 from agent.integrations.mcp.tool import McpTool
 from agent.integrations.offer import Offer
-from agent.sizes import clip, size_of
+from agent.sizes import byte_size, truncate_middle
 from agent.tools.base import AnyTool
 from indexer.base.text import count
 
@@ -61,11 +61,11 @@ def _can_be_listed(tool: McpTool, mask: Mask) -> bool:
 
 
 def _size_of(client: McpClient, tools: list[McpTool]) -> int:
-    return size_of(json.dumps([tool.spec() for tool in tools]) + _advice_of(client))
+    return byte_size(json.dumps([tool.spec() for tool in tools]) + _advice_of(client))
 
 
 def _advice_of(client: McpClient) -> str:
-    text = clip(client.instructions.strip(), _LONGEST_INSTRUCTIONS)
+    text = truncate_middle(client.instructions.strip(), _LONGEST_INSTRUCTIONS)
     return f"The MCP server `{client.name}` says of its tools:\n{text}" if text else ""
 
 
@@ -75,6 +75,6 @@ def _overview(unlisted: dict[str, list[McpTool]], late: list[str], limit: int) -
     entries = []
     for name, tools in unlisted.items():
         entry = f"{name} ({', '.join(tool.own_name for tool in tools)})"
-        entries.append(entry if size_of(entry) <= share else f"{name} ({count(len(tools), 'tool')})")
+        entries.append(entry if byte_size(entry) <= share else f"{name} ({count(len(tools), 'tool')})")
     overview = ", ".join([*entries, *late])
-    return overview if size_of(overview) <= limit else clip(", ".join([*unlisted, *late]), limit)
+    return overview if byte_size(overview) <= limit else truncate_middle(", ".join([*unlisted, *late]), limit)

@@ -7,7 +7,7 @@ from agent.errors import ToolError
 from agent.integrations.mcp.catalogue import Catalogue
 from agent.integrations.mcp.tool import McpArguments, McpTool
 from agent.permissions.effects import Effect, Proposal
-from agent.sizes import clip, size_of
+from agent.sizes import byte_size, truncate_middle
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.coercion import coerced
@@ -54,7 +54,7 @@ class FindTools(Tool[FindArguments]):
             )
         elif query:
             notes += self._advice_on(matches[0], context.limit // 10)
-        limit = context.limit - size_of("\n".join(notes)) - _FOOTER_SIZE
+        limit = context.limit - byte_size("\n".join(notes)) - _FOOTER_SIZE
         rows = _rows(matches[arguments.offset :], limit, _MOST_IN_FULL if query else 0)
         end = arguments.offset + len(rows)
         if end < len(matches):
@@ -73,7 +73,7 @@ class FindTools(Tool[FindArguments]):
 
     def _advice_on(self, tool: McpTool, limit: int) -> list[str]:
         return [
-            f"`{client.name}` says of its tools: {clip(client.instructions, limit)}"
+            f"`{client.name}` says of its tools: {truncate_middle(client.instructions, limit)}"
             for client in self._catalogue.clients
             if client.name == tool.server_name and client.instructions
         ]
@@ -94,10 +94,10 @@ def _rows(tools: list[McpTool], limit: int, most_in_full: int) -> list[str]:
     used = 0
     for tool in tools:
         row = _in_full(tool, limit) if len(rows) < most_in_full else ""
-        if not row or (rows and used + size_of(row) > limit * _IN_FULL_SHARE):
+        if not row or (rows and used + byte_size(row) > limit * _IN_FULL_SHARE):
             most_in_full = 0
             row = f"{tool.name}: {' '.join(tool.description.split())[:_LONGEST_SUMMARY]}"
-        used += size_of(row) + 1
+        used += byte_size(row) + 1
         if rows and used > limit:
             break
         rows.append(row)
@@ -108,9 +108,11 @@ def _in_full(tool: McpTool, limit: int) -> str:
     """Where not all fits, the arguments matter more than what is said of them."""
     parameters = tool.spec()["parameters"]
     schema = _compact(parameters)
-    if size_of(schema) > limit * _IN_FULL_SHARE:
+    if byte_size(schema) > limit * _IN_FULL_SHARE:
         schema = _compact(_without_prose(parameters))
-    description = clip(tool.description, max(limit - size_of(schema + tool.name) - 20, _LONGEST_SUMMARY * 2))
+    description = truncate_middle(
+        tool.description, max(limit - byte_size(schema + tool.name) - 20, _LONGEST_SUMMARY * 2)
+    )
     return f"{tool.name}: {description}\nArguments: {schema}"
 
 

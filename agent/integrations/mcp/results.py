@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from mcp import types
 
-from agent.conversation.parts import ImagePart
-from agent.images import image_from_base64
+from agent.conversation.images import image_from_base64
+from agent.conversation.messages import ImagePart
 from agent.tools.base import Result
 from indexer.base.errors import McError
 from indexer.base.text import is_binary

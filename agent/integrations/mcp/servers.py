@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.offer import Offer
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from agent.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class McpServers:
             self._warnings = chosen.warnings
         if self._may_start and chosen.servers:
             # The SDK takes a second to import, for which the screen must not freeze.
-            await run_abandonable(lambda: import_module("agent.integrations.mcp.catalogue"))
+            await run_in_daemon_thread(lambda: import_module("agent.integrations.mcp.catalogue"))
             from agent.integrations.mcp.catalogue import Catalogue
 
             self._catalogue = Catalogue(chosen.servers, self._workspace.root)

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from agent.context import prompts
-from agent.conversation.parts import Mask
+from agent import prompts
+from agent.conversation.messages import Mask
 from agent.errors import ToolError
 from agent.integrations.offer import Offer
 from agent.integrations.skills.library import Skills
 from agent.integrations.skills.skill import SKILL_FILE, Skill
 from agent.permissions.effects import Effect
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from indexer.base.text import count, encodable
@@ -58,7 +58,7 @@ class UseSkill(Tool[SkillArguments]):
         else:
             heading = ""
             text = skill.text_of(arguments.file)
-        limit = context.limit - size_of(heading)
+        limit = context.limit - byte_size(heading)
         return Result(heading + _page(self._mask(text), arguments.offset, limit), "loaded")
 
 
@@ -79,8 +79,8 @@ def invoked_instructions(skills: Skills, question: str, limit: int, mask: Mask) 
     heading = prompts.SKILL_INVOKED + _heading(skill, skills, limit)
     arguments = command[2].strip()
     text = mask(skill.instructions())
-    room = limit - size_of(heading)
-    growth = max(size_of(_filled(text, arguments)) - size_of(text), 0)
+    room = limit - byte_size(heading)
+    growth = max(byte_size(_filled(text, arguments)) - byte_size(text), 0)
     if growth > room // 2:  # The request itself has the arguments.
         return heading + _page(text, 0, room)
     # It is cut first, so that the offset of the rest holds for `use_skill`, which fills in nothing.
@@ -98,7 +98,7 @@ def _listing(skills: list[Skill], limit: int, mask: Mask) -> str:
         text = "\n".join(
             [prompts.SKILLS, *(_line(name, description, length) for name, description in masked)]
         )
-        if size_of(text) <= limit:
+        if byte_size(text) <= limit:
             return text
     more = f"Of {len(skills)} in all. With no name, use_skill lists them."
     kept, _, _ = text.encode()[: max(limit - len(more) - 1, 0)].decode(errors="ignore").rpartition("\n")
@@ -125,7 +125,7 @@ def _heading(skill: Skill, skills: Skills, limit: int) -> str:
 def _page(text: str, offset: int, limit: int) -> str:
     """The text from the character at `offset`, cut between lines where it can be, and how to get the rest."""
     rest = text[offset:]
-    if size_of(rest) <= limit:
+    if byte_size(rest) <= limit:
         return rest or "There is no more text."
     page = rest.encode()[: max(limit - _NOTE_SIZE, _LEAST_PAGE)].decode(errors="ignore")
     page = page[: page.rfind("\n") + 1] or page

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.context.front_matter import as_text, split_front_matter
+from agent.context.front_matter import field_text, split_front_matter
 from agent.errors import ToolError
 from indexer.base.closed import is_closed
 from indexer.base.text import decode, encodable, is_binary, unify_newlines
@@ -31,16 +31,16 @@ class Skill:
     @classmethod
     def read(cls, file: Path, bounds: Path) -> "Skill":
         fields, body = split_front_matter(_read_within(file, bounds))
-        name = as_text(fields.get("name")) or file.parent.name
+        name = field_text(fields.get("name")) or file.parent.name
         first_line = body.strip().partition("\n")[0].lstrip("# ")
-        description = _printable(as_text(fields.get("description")) or first_line)
+        description = _printable(field_text(fields.get("description")) or first_line)
         return cls(
             name=re.sub(r"[^\w.:-]+", "-", name).strip("-")[:_LONGEST_NAME] or "skill",
             description=description[:_LONGEST_DESCRIPTION],
             file=file,
             bounds=bounds,
-            is_for_model=as_text(fields.get("disable-model-invocation")).lower() != "true",
-            is_for_user=as_text(fields.get("user-invocable")).lower() != "false",
+            is_for_model=field_text(fields.get("disable-model-invocation")).lower() != "true",
+            is_for_user=field_text(fields.get("user-invocable")).lower() != "false",
         )
 
     @property

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from agent.conversation.messages import ModelMessage, OutputPart
-from agent.conversation.parts import CallPart, ImagePart
+from agent.conversation.messages import CallPart, ImagePart, ModelMessage, OutputPart
 from agent.events import Usage
 from agent.models.options import Options
 from agent.models.presets import Endpoint

@@ -5,8 +5,7 @@ from typing import Any
 
 import httpx2
 
-from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
-from agent.conversation.parts import CallPart, ImagePart
+from agent.conversation.messages import CallPart, ImagePart, InputMessage, Message, ModelMessage, ToolMessage
 from agent.models.apis.base import Api, data_url
 from agent.models.apis.chat_reader import ChatReader
 from agent.models.apis.sdks import openai_client

@@ -6,8 +6,15 @@ from typing import Any
 
 import httpx2
 
-from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
-from agent.conversation.parts import CallPart, ReasoningPart, TextPart
+from agent.conversation.messages import (
+    CallPart,
+    InputMessage,
+    Message,
+    ModelMessage,
+    ReasoningPart,
+    TextPart,
+    ToolMessage,
+)
 from agent.models.apis.base import Api
 from agent.models.apis.messages_reader import THINKING_BLOCKS, MessagesReader
 from agent.models.apis.sdks import anthropic_client

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from agent.conversation.messages import OutputPart
-from agent.conversation.parts import CallPart, ReasoningPart, TextPart
+from agent.conversation.messages import CallPart, OutputPart, ReasoningPart, TextPart
 from agent.events import Usage
 from agent.models.apis.base import Piece, Reader, arguments_text, call_part
 from agent.models.refusals import ending_of

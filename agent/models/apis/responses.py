@@ -6,14 +6,16 @@ from typing import Any
 import httpx2
 
 from agent.conversation.messages import (
+    CallPart,
     InputMessage,
     Message,
     ModelMessage,
     OutputPart,
+    ReasoningPart,
+    TextPart,
     ToolMessage,
     UserMessage,
 )
-from agent.conversation.parts import CallPart, ReasoningPart, TextPart
 from agent.events import Usage
 from agent.models.apis.base import Api, Piece, Reader, call_part, data_url
 from agent.models.apis.sdks import openai_client

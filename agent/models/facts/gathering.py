@@ -9,7 +9,7 @@ from agent.models.facts.probes import PROBES
 from agent.models.facts.record import Facts, Rates
 from agent.models.facts.server import Server
 from agent.models.presets import Endpoint
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from indexer.base.errors import UsageError
 from indexer.base.loose import Loose
 from indexer.base.settings import Settings
@@ -21,7 +21,7 @@ async def gather_facts(server: Server, settings: Settings) -> Facts:
     price = _set_price(endpoint, settings)
     answers = await asyncio.gather(*(_probe(name, server) for name in endpoint.provider.probes))
     told = reduce(Facts.over, answers, Facts())
-    known = told.over(await run_abandonable(partial(look_up, endpoint, told.is_self_hosted)))
+    known = told.over(await run_in_daemon_thread(partial(look_up, endpoint, told.is_self_hosted)))
     certain = [window for window in (told.window, settings.context_window) if window]
     window = min(certain, default=known.window or known.usual_window or endpoint.provider.usual_window)
     facts = known._replace(window=window, price=price or known.price)

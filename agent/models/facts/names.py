@@ -6,7 +6,7 @@ from functools import partial
 
 from agent.models.facts.catalogue import names_sold_by
 from agent.models.facts.server import Server
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|tts|whisper|transcribe|audio|realtime|\blive\b|image|dall-e|moderation|sora|veo|"
@@ -24,7 +24,7 @@ async def served_names(server: Server) -> list[str]:
 
 async def offered_names(server: Server) -> list[str]:
     """Those that the server lists, or else those that the catalogue has for it."""
-    return await served_names(server) or await run_abandonable(
+    return await served_names(server) or await run_in_daemon_thread(
         partial(names_sold_by, server.endpoint.provider)
     )
 

@@ -12,7 +12,7 @@ from agent.models.errors import ServerError
 from agent.models.failures import connection_failure
 from agent.models.keys import find_key
 from agent.models.presets import Endpoint
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from indexer.base.loose import Loose
 from indexer.base.network import route_to
 
@@ -30,7 +30,9 @@ class Server:
     @classmethod
     async def open(cls, endpoint: Endpoint, key: str = "") -> "Server":
         """With the user's key for it, unless one is given."""
-        return await run_abandonable(lambda: cls(endpoint, key or find_key(endpoint)))  # A keyring may block.
+        return await run_in_daemon_thread(
+            lambda: cls(endpoint, key or find_key(endpoint))
+        )  # A keyring may block.
 
     async def fetch(self, url: str, body: object = None, timeout: float = 3, **query: str) -> Loose:
         """A page of JSON, or nothing if the server has no such page. It raises if the server cannot be used."""

@@ -5,7 +5,7 @@ from agent.errors import ToolError
 from agent.execution.jobs import Job, Jobs
 from agent.execution.waiting import wait_for
 from agent.permissions.effects import Effect
-from agent.sizes import clip
+from agent.sizes import truncate_middle
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.job_results import job_result, job_state
@@ -53,4 +53,4 @@ def _find(jobs: Jobs, job_id: int) -> Job:
 
 
 def _listing(jobs: Jobs) -> str:
-    return "\n".join(f"{job_state(job)}. {clip(job.command, 200)}" for job in jobs.values())
+    return "\n".join(f"{job_state(job)}. {truncate_middle(job.command, 200)}" for job in jobs.values())

@@ -2,12 +2,12 @@ import os
 from functools import partial
 from typing import Any, NamedTuple
 
+from agent.conversation.images import image_from_bytes
 from agent.conversation.quotes import Quote
 from agent.errors import ToolError
-from agent.images import image_from_bytes
 from agent.permissions.effects import Effect
-from agent.sizes import size_of
-from agent.tasks import run_abandonable
+from agent.sizes import byte_size
+from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, ToolContext
 from agent.tools.searching import SourceTool, ask, in_source, source_and_path, where_else
@@ -78,7 +78,7 @@ async def _resolve(source: str, path: str, context: ToolContext) -> str:
     if not source:
         return context.files.resolve(path)
     locate = partial(context.files.sources.locate, update=True, conversation=context.conversation)
-    place = await run_abandonable(partial(locate, source, path))
+    place = await run_in_daemon_thread(partial(locate, source, path))
     return place.path
 
 
@@ -87,7 +87,7 @@ def _shown(source: str, path: str) -> str:
 
 
 async def _read_image(path: str, context: ToolContext) -> Result:
-    image = await run_abandonable(partial(image_from_bytes, context.files.read_bytes(path), path))
+    image = await run_in_daemon_thread(partial(image_from_bytes, context.files.read_bytes(path), path))
     return Result(f"{path} is an image.", "image", images=[image])
 
 
@@ -101,7 +101,7 @@ def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Re
         asked = f"{arguments.start_line}-{arguments.end_line or ''}"
         raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
     notes = _notes_on(path, context)
-    rows, quotes = _fit(path, lines[start - 1 : end], context.limit - size_of("".join(notes)))
+    rows, quotes = _fit(path, lines[start - 1 : end], context.limit - byte_size("".join(notes)))
     last = start + len(rows) - 1
     summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
     if last < end:
@@ -121,8 +121,8 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         raise ToolError(f"{found['notice']} {elsewhere}".strip())
     entries = [found["notice"]] if "notice" in found else []
     is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
-    kept_free = min(size_of(_list_unshown(definitions[1:])), context.limit // 3)
-    room = context.limit - size_of("".join(entries)) - kept_free
+    kept_free = min(byte_size(_list_unshown(definitions[1:])), context.limit // 3)
+    room = context.limit - byte_size("".join(entries)) - kept_free
     quotes: list[Quote] = []
     unshown = []
     for place in definitions:
@@ -131,7 +131,7 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         if shown and (not quotes or shown.is_whole):
             entries.append(shown.text)
             quotes += shown.quotes
-            room -= size_of(shown.text) + 1
+            room -= byte_size(shown.text) + 1
         else:
             unshown.append(place)
     text = "\n".join(filter(None, [*entries, _list_unshown(unshown)]))
@@ -169,7 +169,7 @@ def _show_definition(place: Pointer, limit: int, context: ToolContext) -> _Shown
         return None
     heading = f"{location(place)} {place['symbol']}"
     notes = _notes_on(path, context)
-    room = limit - size_of("".join([heading, *notes]))
+    room = limit - byte_size("".join([heading, *notes]))
     rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], room)
     rest = positions[len(rows) :]
     if rest:
@@ -205,13 +205,13 @@ def _fit(path: str, lines: list[_Line], limit: int) -> tuple[list[str], list[Quo
     quotes: list[Quote] = []
     for line in lines:
         row = numbered([line.text], line.number)
-        is_cut = size_of(line.text) > longest
+        is_cut = byte_size(line.text) > longest
         if is_cut:
             row = f"{row[: longest // 3]} [cut: the line has {len(line.text)} characters]"
         opens_cell = not quotes or quotes[-1].cell != line.cell
         if opens_cell and line.cell:
             row = f"[cell {line.cell}]\n{row}"
-        room -= size_of(row) + 1
+        room -= byte_size(row) + 1
         if room < 0 and rows:
             break
         rows.append(row)

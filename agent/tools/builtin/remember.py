@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from agent.context.notes import Scope, add_note
+from agent.context.instructions import NoteScope, add_note
 from agent.errors import ToolError
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import Arguments
@@ -11,7 +11,7 @@ _LONGEST_NOTE = 500
 
 class NoteArguments(Arguments):
     note: str
-    scope: Scope = "project"
+    scope: NoteScope = "project"
 
 
 class Remember(Tool[NoteArguments]):

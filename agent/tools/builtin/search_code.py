@@ -1,6 +1,6 @@
 from agent.conversation.quotes import Quote
 from agent.permissions.effects import Effect
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from agent.tools.arguments import Arguments, Count
 from agent.tools.base import Result, ToolContext
 from agent.tools.searching import SourceTool, ask, source_and_path
@@ -36,12 +36,12 @@ class SearchCode(SourceTool[SearchArguments]):
         found = await ask(source, request, context)
         hits = found["results"]
         entries = [found["notice"]] if "notice" in found else []
-        room = context.limit - _POINTER_SIZE * len(hits) - size_of("".join(entries))
+        room = context.limit - _POINTER_SIZE * len(hits) - byte_size("".join(entries))
         quotes = []
         for hit in hits:
             (passage,) = render_passages([hit])
-            if size_of(passage) <= room:
-                room -= size_of(passage)
+            if byte_size(passage) <= room:
+                room -= byte_size(passage)
                 entries.append(passage)
                 quotes.append(Quote.of(hit))
             else:

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
 
-from agent.conversation.checklist import MOST_STEPS, TOOL_NAME, read_steps
+from agent.conversation.checklist import MAX_PLAN_STEPS, PLAN_TOOL_NAME, parse_steps
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tools.arguments import Arguments
@@ -14,7 +14,7 @@ class PlanArguments(Arguments):
 
 
 class UpdatePlan(Tool[PlanArguments]):
-    name = TOOL_NAME
+    name = PLAN_TOOL_NAME
     description = (
         "Show the user your whole checklist, for work of several steps. "
         'Start a step with "[x] " if done, "[>] " if current. Batch it with other calls.'
@@ -28,10 +28,10 @@ class UpdatePlan(Tool[PlanArguments]):
         return ""
 
     async def run(self, arguments: PlanArguments, context: ToolContext) -> Result:
-        steps = read_steps(arguments.steps)
+        steps = parse_steps(arguments.steps)
         if steps is None:
             raise ToolError(
-                f'`steps` must be a list of up to {MOST_STEPS} strings, such as "[>] Add the test".'
+                f'`steps` must be a list of up to {MAX_PLAN_STEPS} strings, such as "[>] Add the test".'
             )
         progress = f"{sum(step.status == 'completed' for step in steps)} of {len(steps)} done"
         return Result(f"The checklist is shown: {progress}.", progress, checklist=steps)

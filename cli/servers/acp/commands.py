@@ -7,19 +7,21 @@ from typing import NamedTuple
 from acp import schema
 
 from agent.agent import Agent
-from agent.context.briefing import Prompt
-from agent.context.requests import DRAFT_INSTRUCTIONS
+from agent.conversation.inputs import UserPrompt
 from agent.events import Emit, Notice
+from agent.prompts import DRAFT_INSTRUCTIONS
 from agent.review.run import review_change
 
 
 class _Command(NamedTuple):
     meaning: str
     hint: str  # What may follow its name.
-    run: Callable[[Agent, Prompt, Emit], Awaitable[None]]  # The prompt's question is the rest of the line.
+    run: Callable[
+        [Agent, UserPrompt, Emit], Awaitable[None]
+    ]  # The prompt's question is the rest of the line.
 
 
-async def run_prompt(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+async def run_prompt(agent: Agent, prompt: UserPrompt, emit: Emit) -> None:
     word, *rest = prompt.question.split(maxsplit=1) or [""]
     if word.startswith("/") and (command := _COMMANDS.get(word[1:])):
         await command.run(agent, replace(prompt, question="".join(rest)), emit)
@@ -41,21 +43,21 @@ def offered_commands(agent: Agent) -> schema.AvailableCommandsUpdate:
     return schema.AvailableCommandsUpdate(available_commands=commands)
 
 
-async def _compact(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+async def _compact(agent: Agent, prompt: UserPrompt, emit: Emit) -> None:
     await agent.compact(prompt.question, emit)
 
 
-async def _init(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+async def _init(agent: Agent, prompt: UserPrompt, emit: Emit) -> None:
     await agent.run_turn(replace(prompt, question=f"{DRAFT_INSTRUCTIONS}\n{prompt.question}".strip()), emit)
 
 
-async def _model(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+async def _model(agent: Agent, prompt: UserPrompt, emit: Emit) -> None:
     if prompt.question:
         await agent.switch_model(prompt.question)
     emit(Notice(f"The model is {agent.model_name}." if agent.model_name else "No model is named."))
 
 
-async def _review(agent: Agent, prompt: Prompt, emit: Emit) -> None:
+async def _review(agent: Agent, prompt: UserPrompt, emit: Emit) -> None:
     await review_change(agent, prompt.question, emit, keep=True)
 
 

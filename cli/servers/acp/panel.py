@@ -11,10 +11,10 @@ from agent.agent import Agent
 from agent.conversation.history import Conversation
 from agent.events import Done, Emit, Event, Failure
 from agent.integrations.mcp.definitions import ServerDefinition
-from agent.modes import MEANINGS
+from agent.permissions.modes import MODE_DESCRIPTIONS
 from agent.permissions.policy import Policy
 from agent.session import Session
-from agent.tasks import run_abandonable, wait_unless_cancelled
+from agent.tasks import run_in_daemon_thread, wait_unless_cancelled
 from cli.servers.acp.commands import offered_commands, run_prompt
 from cli.servers.acp.editor import Editor
 from cli.servers.acp.prompt import read_prompt
@@ -46,7 +46,7 @@ class Panel:
         auto: bool,
         reads_buffers: bool,
     ) -> "Panel":
-        await run_abandonable(IndexClient(conversation.root).start)
+        await run_in_daemon_thread(IndexClient(conversation.root).start)
         servers = []
         warnings = []
         for given in mcp_servers:
@@ -103,14 +103,14 @@ class Panel:
     def mode_state(self) -> schema.SessionModeState:
         modes = self._agent.session.modes
         offered = [
-            schema.SessionMode(id=mode, name=mode.title(), description=MEANINGS[mode])
+            schema.SessionMode(id=mode, name=mode.title(), description=MODE_DESCRIPTIONS[mode])
             for mode in modes.offered
         ]
         return schema.SessionModeState(current_mode_id=modes.current, available_modes=offered)
 
     def set_mode(self, name: str) -> None:
         modes = self._agent.session.modes
-        modes.switch(modes.named(name))
+        modes.switch(modes.parse(name))
 
     @property
     def is_new(self) -> bool:

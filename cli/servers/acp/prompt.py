@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from agent.context.briefing import Prompt
-from agent.conversation.parts import ImagePart
+from agent.conversation.images import image_from_base64, image_from_file
+from agent.conversation.inputs import UserPrompt
+from agent.conversation.messages import ImagePart
 from agent.errors import ToolError
-from agent.images import image_from_base64, image_from_file
 from agent.workspace.files import Files
 from indexer.api import Pin
 from indexer.base.closed import is_closed
@@ -21,7 +21,7 @@ from indexer.base.text import encodable, unify_newlines
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
 
 
-def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
+def read_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
     words = []
     pins = []
     attached = []
@@ -42,7 +42,7 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> Prompt:
             elif text and not is_closed(unquote(urlsplit(resource.uri).path)):  # Unsaved, or from elsewhere.
                 attached.append(f"{name}, as it is in the editor:\n{text}")
     question = encodable(" ".join(words)) or ("Look at this." if images else "")
-    return Prompt(question, tuple(pins), encodable("\n\n".join(attached)), tuple(images))
+    return UserPrompt(question, tuple(pins), encodable("\n\n".join(attached)), tuple(images))
 
 
 def _image_in(block: Any, name: str) -> ImagePart | None:

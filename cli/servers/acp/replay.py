@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from acp import schema
 
 from agent import events
-from agent.conversation.checklist import checklist_of
-from agent.conversation.messages import ModelMessage, ToolMessage, UserMessage
-from agent.conversation.parts import CallPart, ResultPart, TextPart
+from agent.conversation.checklist import latest_checklist
+from agent.conversation.messages import CallPart, ModelMessage, ResultPart, TextPart, ToolMessage, UserMessage
 from agent.session import Session
 from cli.servers.acp.updates import EventTranslator, Update
 
@@ -21,8 +20,8 @@ def replay(session: Session, translator: EventTranslator) -> Iterator[Update]:
         if isinstance(message, ToolMessage) and isinstance(part, ResultPart)
     }
     for message in transcript:
-        if isinstance(message, UserMessage) and message.words:
-            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.words))
+        if isinstance(message, UserMessage) and message.user_text:
+            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.user_text))
         for part in message.parts if isinstance(message, ModelMessage) else ():
             if isinstance(part, TextPart) and part.text:
                 yield from translator.updates_for(events.Text(f"{part.text}\n\n"))
@@ -30,5 +29,5 @@ def replay(session: Session, translator: EventTranslator) -> Iterator[Update]:
                 yield translator.finished_call(
                     session.toolset.describe(part, session.workspace.secrets.mask), results[part.id]
                 )
-    if steps := checklist_of(session.conversation):
+    if steps := latest_checklist(session.conversation):
         yield from translator.updates_for(events.Plan(steps))

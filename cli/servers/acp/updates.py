@@ -8,9 +8,9 @@ from acp import schema
 
 from agent import events
 from agent.connection import Connection
-from agent.conversation.parts import ResultPart, new_id
+from agent.conversation.messages import ResultPart, new_id
 from agent.permissions.effects import Effect, TextChange
-from agent.sizes import clip
+from agent.sizes import truncate_middle
 from indexer.base.passages import Context, fenced, render_context
 from indexer.base.source_names import split_label
 from indexer.base.source_paths import labelled
@@ -46,7 +46,7 @@ class EventTranslator:
 
     def updates_for(self, event: events.Event) -> Iterator[Update]:
         match event:
-            case events.FromHelper(name, inner):
+            case events.SubagentEvent(name, inner):
                 if name not in self._helpers:
                     self._helpers[name] = _HelperTranslator(self._root, name)
                 yield from self._helpers[name].updates_for(inner)
@@ -54,9 +54,9 @@ class EventTranslator:
                 yield _message(event.text)
             case events.Reasoning(text) if text:
                 yield schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text))
-            case events.Retraction():
+            case events.TextDiscarded():
                 yield _message(f"\n\n{event.message}\n\n")
-            case events.Aside():
+            case events.InfoNotice():
                 yield thought(event.message)
             case events.Notice():
                 yield _message(f"{event.message}\n\n")
@@ -78,7 +78,7 @@ class EventTranslator:
                 ]
                 yield schema.AgentPlanUpdate(entries=entries)
             case events.ToolOutput():
-                self._output = clip(self._output + event.text, _SHOWN_OUTPUT)
+                self._output = truncate_middle(self._output + event.text, _SHOWN_OUTPUT)
                 yield schema.ToolCallProgress(tool_call_id=event.id, content=[literal_content(self._output)])
             case events.ToolResult():
                 self._open_call = ""
@@ -100,7 +100,7 @@ class EventTranslator:
     def finished_call(self, call: events.ToolCalled, result: ResultPart) -> schema.ToolCallStart:
         ending = {
             "status": "failed" if result.failed else "completed",
-            "content": [literal_content(clip(result.text, _SHOWN_OUTPUT))],
+            "content": [literal_content(truncate_middle(result.text, _SHOWN_OUTPUT))],
         }
         return self._call(call).model_copy(update=ending)
 
@@ -130,7 +130,7 @@ class EventTranslator:
         )
 
     def _result(self, result: events.ToolResult) -> schema.ToolCallProgress:
-        content: list[Any] = [literal_content(clip(result.text, _SHOWN_OUTPUT))]
+        content: list[Any] = [literal_content(truncate_middle(result.text, _SHOWN_OUTPUT))]
         if result.change:
             content.insert(0, diff_content(self._root, result.change))
         return schema.ToolCallProgress(
@@ -157,22 +157,22 @@ class _HelperTranslator:
 
     def _unnamed_updates(self, event: events.Event) -> Iterator[Update]:
         match event:
-            case events.HelperStatus() if not self._id:
+            case events.SubagentStatus() if not self._id:
                 self._id = f"helper_{new_id()}"
                 title = f"Helper {self._name}"
                 yield schema.ToolCallStart(
                     tool_call_id=self._id, title=title, kind="other", status="in_progress"
                 )
-            case events.HelperStatus("working" | "asking"):
+            case events.SubagentStatus("working" | "asking"):
                 yield schema.ToolCallProgress(tool_call_id=self._id, status="in_progress")
-            case events.HelperStatus(state, text):
+            case events.SubagentStatus(state, text):
                 yield from self._calls.updates_for(
                     events.Done("cancelled")
                 )  # Ends a call that is still open.
                 yield schema.ToolCallProgress(
                     tool_call_id=self._id,
                     status="completed" if state == "done" else "failed",
-                    content=[literal_content(clip(text or state, _SHOWN_OUTPUT))],
+                    content=[literal_content(truncate_middle(text or state, _SHOWN_OUTPUT))],
                 )
             case events.Notice(message):
                 yield thought(f"{self._name}: {message}")

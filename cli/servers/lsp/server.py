@@ -13,7 +13,7 @@ from pygls.lsp.server import LanguageServer
 
 from agent.completion.buffer import Buffer
 from agent.completion.completer import Completer
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from cli.servers.lsp.documents import Documents, file_of
 from cli.servers.lsp.navigation import Navigation
 from indexer import __version__
@@ -46,10 +46,10 @@ class _Input:
         self._stream = stream
 
     async def readline(self) -> bytes:
-        return await run_abandonable(self._stream.readline)
+        return await run_in_daemon_thread(self._stream.readline)
 
     async def readexactly(self, n: int) -> bytes:
-        return await run_abandonable(lambda: self._stream.read(n))
+        return await run_in_daemon_thread(lambda: self._stream.read(n))
 
 
 class _Editor:

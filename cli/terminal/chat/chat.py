@@ -11,10 +11,10 @@ from pathlib import Path
 from rich.text import Text
 
 from agent import events
-from agent.context.briefing import Prompt
-from agent.conversation.checklist import checklist_of
+from agent.conversation.checklist import latest_checklist
+from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from agent.user_command import run_user_command
 from cli.terminal.chat.commands import HOW_TO_BEGIN, Commands
 from cli.terminal.chat.history import earlier_requests, show_last_turn
@@ -52,8 +52,8 @@ class Chat:
         terminal = self._terminal
         self._greet()
         self._refresh()
-        terminal.equip(self._hooks(), await run_abandonable(partial(earlier_requests, self._root)))
-        await run_abandonable(IndexClient(self._root).start)  # It indexes while the user types.
+        terminal.equip(self._hooks(), await run_in_daemon_thread(partial(earlier_requests, self._root)))
+        await run_in_daemon_thread(IndexClient(self._root).start)  # It indexes while the user types.
         if not self._agent.model_name:
             await terminal.work(self._commands.offer_models())
         while not self._commands.is_over:
@@ -99,7 +99,7 @@ class Chat:
         """A turn, and those that follow from what the user makes of a plan."""
         while request:
             prompt = replace(self._next_prompt, question=request)
-            self._next_prompt = Prompt("")
+            self._next_prompt = UserPrompt("")
             self._done = None
             self._terminal.screen.out.print()
             try:
@@ -111,7 +111,7 @@ class Chat:
             request = await request_after_plan(self._agent.session, self._done.answer, self._terminal)
             self._refresh()
 
-    def _give_back_unsent(self, prompt: Prompt) -> None:
+    def _give_back_unsent(self, prompt: UserPrompt) -> None:
         """After a turn that was stopped or failed, what was queued may no longer be wanted, so it is not sent."""
         if self._done and self._done.stop_reason in ("complete", "no_model"):
             return
@@ -135,7 +135,7 @@ class Chat:
             self._results.note(event)
             if isinstance(event, events.Done):
                 self._done = event
-            happening = event.event if isinstance(event, events.FromHelper) else event
+            happening = event.event if isinstance(event, events.SubagentEvent) else event
             if isinstance(happening, events.Retrieved | events.ToolResult | events.Done):
                 self._refresh()
 
@@ -143,7 +143,7 @@ class Chat:
 
     def _refresh(self) -> None:
         self._terminal.status = status_line(self._agent)
-        self._terminal.checklist = checklist_of(self._agent.session.conversation)
+        self._terminal.checklist = latest_checklist(self._agent.session.conversation)
 
     def _next_mode(self) -> None:
         self._commands.next_mode()

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from agent.models.keys import key_source, require_keyring, store_key
 from agent.models.presets import PROVIDERS, Provider, provider_named, resolve_endpoint
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from cli.views.chat.terminal import PlainTerminal
 from cli.views.plain import inert
 from indexer.base.errors import McError, describe_error
@@ -67,7 +67,7 @@ class ModelChooser:
         return list(rows)
 
     async def _state_of(self, provider: Provider) -> Text:
-        if source := await run_abandonable(partial(key_source, provider)):
+        if source := await run_in_daemon_thread(partial(key_source, provider)):
             return Text(f"✓ key is set ({source})", "green")
         return Text("needs a key" if provider.needs_key else "runs on your machine", "dim")
 
@@ -80,7 +80,7 @@ class ModelChooser:
         endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
         provider = endpoint.provider
         new_key = ""
-        if provider.needs_key and not await run_abandonable(partial(key_source, provider)):
+        if provider.needs_key and not await run_in_daemon_thread(partial(key_source, provider)):
             new_key = await self._terminal.ask(f"Key for {provider.name} (Enter goes back):", is_secret=True)
             if not new_key:
                 return ""
@@ -89,7 +89,7 @@ class ModelChooser:
         async with aclosing(await Server.open(endpoint, new_key)) as server:
             names = for_chat(await offered_names(server))
         if new_key:  # Only now, when the server has not refused it.
-            await run_abandonable(partial(self._keep_key, provider, new_key))
+            await run_in_daemon_thread(partial(self._keep_key, provider, new_key))
         name = await self._ask_for_model(names)
         return prefix + name.removeprefix(prefix) if name else ""
 

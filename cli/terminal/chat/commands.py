@@ -7,12 +7,12 @@ from typing import NamedTuple
 from rich.text import Text
 
 from agent.agent import Agent
-from agent.context.ledger import Ledger
 from agent.context.reasons import why_shown
-from agent.context.requests import DRAFT_INSTRUCTIONS
+from agent.context.shown_lines import ShownLines
 from agent.events import Emit
 from agent.execution.sandbox.sandbox import NoSandboxError
-from agent.modes import MEANINGS
+from agent.permissions.modes import MODE_DESCRIPTIONS
+from agent.prompts import DRAFT_INSTRUCTIONS
 from cli.terminal.chat.choosing import ModelChooser
 from cli.terminal.chat.history import pick_conversation, show_last_turn
 from cli.terminal.chat.results import FoldedResults
@@ -88,13 +88,13 @@ class Commands:
         if self._agent.session.toolset.read_only:
             return
         if self._terminal.is_working:
-            modes.unsettle()
-        mode = modes.following(modes.current)
+            modes.start_debounce()
+        mode = modes.next_after(modes.current)
         try:
             modes.switch(mode)
         except NoSandboxError as error:
             self.say(f"There is no auto mode here, as it has no sandbox. {error}", "yellow")
-            modes.switch(modes.following(mode))
+            modes.switch(modes.next_after(mode))
             modes.offered.remove(mode)
 
     async def offer_models(self) -> None:
@@ -108,7 +108,7 @@ class Commands:
     def _show_context(self, _: str) -> None:
         session = self._agent.session
         connection = self._agent.connection
-        for held in Ledger(session.conversation.shown, session.workspace.files.lines).held():
+        for held in ShownLines(session.conversation.shown, session.workspace.files.lines).held():
             place = Pointer(path=held.path, start_line=held.start, end_line=held.end, symbol="")
             if held.cell:
                 place["cell"] = held.cell
@@ -126,16 +126,15 @@ class Commands:
         if self._agent.session.toolset.read_only:
             raise UsageError("This chat is --read-only, so it has no other mode.")
         if name:
-            modes.switch(modes.named(name))
+            modes.switch(modes.parse(name))
         for mode in [modes.current] if name else modes.offered:
-            self.say(f"  {mode:<6}{MEANINGS[mode]}", "bold" if mode == modes.current else "dim")
+            self.say(f"  {mode:<6}{MODE_DESCRIPTIONS[mode]}", "bold" if mode == modes.current else "dim")
 
     async def _choose_model(self, name: str) -> None:
         if not (name or self._agent.model_name):
             await self.offer_models()
             return
-        connection = await (self._agent.switch_model(name) if name else self._agent.connect())
-        model = connection.model
+        model = await (self._agent.switch_model(name) if name else self._agent.connect())
         self.say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
         if assumed := model.introduction():
             self.say(assumed, "yellow")

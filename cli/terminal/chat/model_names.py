@@ -4,7 +4,7 @@ import asyncio
 from contextlib import aclosing
 
 from agent.models.presets import PROVIDERS, provider_named, resolve_endpoint
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from indexer.base.errors import McError
 from indexer.base.settings import Settings
 
@@ -34,7 +34,7 @@ class ModelNames:
         try:
             endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
             if endpoint.provider.needs_key and not is_current:
-                return for_chat(await run_abandonable(lambda: names_sold_by(endpoint.provider)))
+                return for_chat(await run_in_daemon_thread(lambda: names_sold_by(endpoint.provider)))
             async with aclosing(await Server.open(endpoint)) as server:
                 return for_chat(await offered_names(server))
         except McError:  # Choosing the model will say what is wrong.

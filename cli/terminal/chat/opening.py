@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.inbox import Inbox
-from agent.tasks import run_abandonable
+from agent.conversation.inputs import Inbox
+from agent.tasks import run_in_daemon_thread
 from cli.event_loop import run_until_signalled
 from cli.terminal.chat.syntax import is_for_model
 from cli.terminal.options import AgentOptions
@@ -32,7 +32,7 @@ async def _hold(root: Path, options: AgentOptions, request: str) -> None:
     is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     terminal = PlainTerminal(inbox) if is_dumb else LiveTerminal(inbox)
     async with AsyncExitStack() as afterwards, terminal.running():
-        chat = (await run_abandonable(_load_chat))(root, options, terminal)
+        chat = (await run_in_daemon_thread(_load_chat))(root, options, terminal)
         afterwards.push_async_exit(chat.end)
         await chat.run()
 

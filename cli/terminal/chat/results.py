@@ -5,7 +5,7 @@ from collections import deque
 from rich.console import Console
 from rich.text import Text
 
-from agent.events import Event, FromHelper, Retrieved, ToolCalled, ToolResult
+from agent.events import Event, Retrieved, SubagentEvent, ToolCalled, ToolResult
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
 from indexer.base.errors import UsageError
@@ -21,7 +21,7 @@ class FoldedResults:
 
     def note(self, event: Event, whose: str = "") -> None:
         match event:
-            case FromHelper(agent, inner):
+            case SubagentEvent(agent, inner):
                 self.note(inner, f"{agent}: ")
             case Retrieved(context) if context["passages"]:
                 self._results.appendleft((f"{whose}Context", Text(inert(render_context(context)))))

@@ -4,7 +4,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from agent.agent import Agent
-from agent.conversation.rewinding import request_messages
+from agent.conversation.history import request_messages
 from agent.workspace.undo.restore import list_turns, undo_turns
 from agent.workspace.undo.store.records import Direction, Turn
 from cli.views.changes import show_last_changes

@@ -9,7 +9,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from agent.tasks import run_abandonable
+from agent.tasks import run_in_daemon_thread
 from cli.views.plain import inert
 from indexer.base.fuzzy import best_matches
 
@@ -58,7 +58,7 @@ class ChatCompleter(Completer):
         ]
 
     async def _complete_mention(self, typed: str) -> list[Completion]:
-        paths = await run_abandonable(partial(best_matches, typed, list(self.files()), _MOST_FILES))
+        paths = await run_in_daemon_thread(partial(best_matches, typed, list(self.files()), _MOST_FILES))
         symbols = await self.symbols(typed) if typed.isidentifier() else []
         names = best_matches(typed, {*paths, *symbols}, len(paths) + len(symbols))
         return [

@@ -8,7 +8,7 @@ from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from agent.inbox import Inbox
+from agent.conversation.inputs import Inbox
 from cli.views.chat.completion import accept_completion
 from cli.views.chat.pastes import Pastes
 from cli.views.chat.terminal import Hooks

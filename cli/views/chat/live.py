@@ -18,7 +18,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.console import RenderableType
 from rich.text import Text
 
-from agent.inbox import Inbox
+from agent.conversation.inputs import Inbox
 from agent.tasks import wait_unless_cancelled
 from cli.views.chat.keys import chat_keys
 from cli.views.chat.layout import STYLE, chat_layout

@@ -9,8 +9,8 @@ from typing import Any
 from prompt_toolkit.completion import Completer
 from rich.text import Text
 
-from agent.conversation.checklist import Step
-from agent.inbox import Inbox
+from agent.conversation.checklist import PlanStep
+from agent.conversation.inputs import Inbox
 from cli.event_loop import run_until_interrupted
 from cli.views.plain import inert
 from cli.views.questions import TtyQuestions
@@ -37,7 +37,7 @@ class PlainTerminal(TtyQuestions):
         self.inbox = inbox
         self.screen = Screen()
         self.status = ""
-        self.checklist: list[Step] = []
+        self.checklist: list[PlanStep] = []
         super().__init__(before_asking=self.screen.clear)
 
     @property

@@ -1,10 +1,10 @@
 from agent.context.citations import check_citations
-from agent.context.ledger import Ledger
-from agent.conversation.quotes import Quote, ShownLines
+from agent.context.shown_lines import ShownLines
+from agent.conversation.quotes import Quote, ShownRanges
 
 
 def test_citations(tmp_path):
-    ledger = Ledger(ShownLines(), lambda *_: ["x"] * 40)
+    ledger = ShownLines(ShownRanges(), lambda *_: ["x"] * 40)
     for path in ("src/app/main.py", "my docs/[id].md", "Makefile"):
         ledger.record(Quote(path, 10, ["x"] * 11), "")
     answer = (
@@ -23,7 +23,7 @@ def test_citations(tmp_path):
 
 def test_blank_lines_need_not_have_been_shown(tmp_path):
     lines = ["a", "", "b", "  ", "c", "d", ""]
-    ledger = Ledger(ShownLines(), lambda *_: lines)
+    ledger = ShownLines(ShownRanges(), lambda *_: lines)
     for number in (1, 3, 6):
         ledger.record(Quote("a.py", number, [lines[number - 1]]), "")
     verified = {"1-3": True, "2-4": True, "6-7": True, "1-6": False, "2": False, "6-8": False, "3-1": False}

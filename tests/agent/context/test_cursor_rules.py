@@ -1,6 +1,6 @@
 import pytest
 
-from agent.context.cursor_rules import rule_text
+from agent.context.instructions import rule_text
 
 
 @pytest.mark.parametrize(

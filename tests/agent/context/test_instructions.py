@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.shortening import fit
+from agent.context.instructions import fit
 from tests.support.model import call
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 import psutil
 import pytest
 
-from agent.context.ledger import Ledger
+from agent.context.shown_lines import ShownLines
 from agent.conversation.history import Conversation
 from agent.conversation.quotes import Quote
 from agent.conversation.storage import conversation_file, load_conversation, save_conversation
@@ -62,12 +62,12 @@ def test_a_large_file_is_still_followed_through_a_change(repo, model, start_agen
 def test_a_resumed_conversation_trusts_a_long_file_only_if_it_is_the_same(repo, is_changed):
     lines = [f"row {number}" for number in range(30_000)]
     conversation = Conversation(repo.root)
-    Ledger(conversation.shown, lambda *_: lines).record(Quote("big.txt", 3, lines[2:4]), "part")
+    ShownLines(conversation.shown, lambda *_: lines).record(Quote("big.txt", 3, lines[2:4]), "part")
     save_conversation(conversation)
     assert conversation_file(conversation).stat().st_size < 1000
     if is_changed:
         lines[2] = "other"
-    ledger = Ledger(load_conversation(conversation_file(conversation)).shown, lambda *_: lines)
+    ledger = ShownLines(load_conversation(conversation_file(conversation)).shown, lambda *_: lines)
     voided = [span for change in ledger.follow_disk({"part"}) for span in change.void]
     assert voided == ([(3, 4)] if is_changed else [])
     assert ledger.has_shown("big.txt", 3, 4) != is_changed

@@ -3,8 +3,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.ledger import Ledger
-from agent.conversation.quotes import Quote, ShownLines
+from agent.context.shown_lines import ShownLines
+from agent.conversation.quotes import Quote, ShownRanges
 from tests.support.marathon import WINDOW, Marathon
 from tests.support.model import call
 from tests.support.repo import functions
@@ -52,7 +52,7 @@ def test_what_the_ledger_still_holds_is_true_and_the_rest_is_declared_void(old, 
     start = data.draw(st.integers(1, len(old)))
     quote = Quote("a", start, old[start - 1 : data.draw(st.integers(start, len(old)))])
     new = list(old)
-    ledger = Ledger(ShownLines(), lambda *_: new)
+    ledger = ShownLines(ShownRanges(), lambda *_: new)
     ledger.record(quote, "part")
     for at, removed, added in edits:
         new[at : at + removed] = added

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.orientation.summary import LARGEST_ORIENTATION, orientation, whereabouts
+from agent.context.overview import LARGEST_ORIENTATION, orientation, whereabouts
 from agent.workspace.workspace import Workspace
 from indexer.base.secrets import Masker
 from tests.support.model import call, count_tokens

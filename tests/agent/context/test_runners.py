@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent.context.orientation.runners import find_runners
+from agent.context.runners import find_runners
 from agent.workspace.workspace import Workspace
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from agent.context import unfinished
+from agent.checks import unfinished
 from indexer.base.folders import indexes_folder
 from tests.indexer.unfinished.test_findings import SHOP, SLUG, SLUG_AGAIN
 from tests.support.model import call

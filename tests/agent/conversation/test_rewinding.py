@@ -3,10 +3,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from agent.conversation.history import Conversation
-from agent.conversation.messages import ModelMessage, UserMessage
-from agent.conversation.parts import RequestPart, SummaryPart, TextPart
-from agent.conversation.rewinding import rewound
+from agent.conversation.history import Conversation, rewind_to
+from agent.conversation.messages import ModelMessage, RequestPart, SummaryPart, TextPart, UserMessage
 
 
 def summarised():
@@ -22,7 +20,7 @@ def summarised():
 @pytest.mark.parametrize("position", range(4))
 def test_nothing_from_the_request_on_is_left_even_in_a_summary(position):
     conversation = summarised()
-    earlier = rewound(conversation, position)
+    earlier = rewind_to(conversation, position)
     sent = "\n".join(message.content for message in earlier.messages)
     assert earlier.utterances() == conversation.utterances()[: 2 * position]
     assert ("the summary" in sent) == (position == 3)

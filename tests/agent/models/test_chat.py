@@ -1,7 +1,6 @@
 import pytest
 
-from agent.conversation.messages import ModelMessage
-from agent.conversation.parts import TextPart
+from agent.conversation.messages import ModelMessage, TextPart
 from tests.agent.models.wire import ask, part, replayed
 from tests.support.model import Events, assert_calls_are_paired, delta
 

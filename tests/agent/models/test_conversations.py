@@ -8,8 +8,8 @@ from itertools import permutations
 import pytest
 from PIL import Image
 
+from agent.conversation.images import image_from_bytes
 from agent.conversation.storage import find_conversation, load_conversation
-from agent.images import image_from_bytes
 from tests.agent.models.wire import ON_EACH_API, error, notices, shown
 from tests.support.apis import Said
 from tests.support.images import png

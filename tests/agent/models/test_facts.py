@@ -81,7 +81,7 @@ def test_a_large_window_is_compacted_at_about_150000_tokens(
     model.says(*(call("read_file", path="long.txt", start_line=at) for at in range(1, 6000, 260)), "Done.")
     agent = start_agent(model="deepseek:deepseek-v4-pro", context_window=setting, budget=0)
     agent.ask("read it")
-    longest = agent.agent.connection.window.longest_taken
+    longest = agent.agent.connection.window.largest_accepted
     assert bool(notices(agent.events)) == is_compacted
     assert 135_000 < longest <= 152_000 if is_compacted else longest > 190_000
 

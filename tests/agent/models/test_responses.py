@@ -1,6 +1,6 @@
 import pytest
 
-from agent.conversation.parts import CallPart, NoticePart
+from agent.conversation.messages import CallPart, NoticePart
 from agent.models.errors import Overflow
 from tests.agent.models.wire import ask, result_for
 from tests.support.model import Events

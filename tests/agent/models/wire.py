@@ -2,8 +2,7 @@
 
 import asyncio
 
-from agent.conversation.messages import ToolMessage, UserMessage
-from agent.conversation.parts import RequestPart, ResultPart
+from agent.conversation.messages import RequestPart, ResultPart, ToolMessage, UserMessage
 from agent.models.protocol import ModelRequest
 from agent.models.spending import Meter
 from tests.support.model import Http, delta

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from agent.review.change import ChangedFile
 from agent.review.parts import Excerpt, divide, paths_in
 from agent.review.renames import find_renames
-from agent.sizes import size_of
+from agent.sizes import byte_size
 from tests.support.repo import functions
 
 LINES = st.lists(st.sampled_from(["", "x = 1", "    y = 2", "def f():", "é" * 700, "z" * 90]), max_size=60)
@@ -30,7 +30,7 @@ def test_only_present_lines_have_numbers_and_quotes():
 def test_parts_fit_and_hold_each_changed_row_once(versions, limit):
     diff = [excerpt(f"{number}.py", *pair) for number, pair in enumerate(versions)]
     parts = divide(diff, limit)
-    assert all(size_of("\n\n".join(piece.text for piece in part)) <= limit for part in parts)
+    assert all(byte_size("\n\n".join(piece.text for piece in part)) <= limit for part in parts)
 
     def changed(excerpts):
         return [(piece.file.path, row) for piece in excerpts for row in piece.rows if row.mark != " "]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent.review.findings import Finding, ranked
+from agent.review.findings import ReviewFinding, ranked
 from agent.review.replies import read_findings
 from tests.support.reviews import NONE, finding, findings
 
@@ -23,7 +23,7 @@ ONE = findings(finding("a.py", 3, end_line=5))
     ],
 )
 def test_the_form_of_a_reply_is_forgiven(reply):
-    assert read_findings(reply) == [Finding("high", "It breaks", "", "a.py", 3, 5)]
+    assert read_findings(reply) == [ReviewFinding("high", "It breaks", "", "a.py", 3, 5)]
 
 
 @pytest.mark.parametrize("reply", [NONE, "[]", f"All is well.\n```json\n{NONE}\n```"])
@@ -65,8 +65,8 @@ def test_odd_fields_lose_nothing():
 
 
 def test_findings_are_ranked_and_come_once():
-    low = Finding("low", "Slow", "", "a.py", 1, 1, verified=True)
-    doubtful = Finding("high", "Invented", "", "a.py", 2, 2)
-    sure = Finding("high", "Crash", "", "z.py", 9, 9, verified=True)
-    again = Finding("medium", "crash", "", "z.py", 9, 10, verified=True)
+    low = ReviewFinding("low", "Slow", "", "a.py", 1, 1, verified=True)
+    doubtful = ReviewFinding("high", "Invented", "", "a.py", 2, 2)
+    sure = ReviewFinding("high", "Crash", "", "z.py", 9, 9, verified=True)
+    again = ReviewFinding("medium", "crash", "", "z.py", 9, 10, verified=True)
     assert ranked([again, low, doubtful, sure]) == [sure, doubtful, low]

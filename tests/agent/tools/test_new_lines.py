@@ -4,8 +4,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.conversation.quotes import Revision
-from agent.sizes import size_of
+from agent.conversation.quotes import FileRevision
+from agent.sizes import byte_size
 from agent.tools.new_lines import NewLines
 from tests.support.model import call
 from tests.support.secrets import TOKEN
@@ -158,11 +158,11 @@ LINES = st.lists(st.sampled_from(["a", "b", "c", "d", "", "é" * 50]), max_size=
 @settings(max_examples=200)
 @given(LINES, LINES, st.integers(400, 4000))
 def test_every_row_is_true_and_the_whole_fits(old, new, limit):
-    listed = NewLines(Revision("a", {0: old}, {0: new}, {0: 0}), limit)
+    listed = NewLines(FileRevision("a", {0: old}, {0: new}, {0: 0}), limit)
     text = "\n".join(listed.paragraphs)
     rows = re.findall(r"(?m)^(\d+)\t(.*)$", text)
     assert all(new[int(number) - 1] == line for number, line in rows)
-    assert len(rows) == len(dict(rows)) and size_of(text) <= limit
+    assert len(rows) == len(dict(rows)) and byte_size(text) <= limit
     for now, last, was in re.findall(r"lines (\d+)-(\d+): unchanged, formerly lines (\d+)", text):
         assert new[int(now) - 1 : int(last)] == old[int(was) - 1 :][: int(last) - int(now) + 1]
     assert all(new[quote.start - 1 : quote.end] == quote.lines for quote in listed.quotes)

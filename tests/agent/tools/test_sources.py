@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from agent.context.leads import traceback_hint
+from agent.context.dependency_hints import traceback_hint
 from indexer.base.folders import sources_folder
 from indexer.base.secrets import MASK
 from indexer.base.source_names import add_source

@@ -4,8 +4,7 @@ import os
 import mcp
 
 from agent.conversation.history import Conversation
-from agent.conversation.messages import ModelMessage, UserMessage
-from agent.conversation.parts import RequestPart, RetrievedPart, TextPart
+from agent.conversation.messages import ModelMessage, RequestPart, RetrievedPart, TextPart, UserMessage
 from agent.conversation.storage import conversation_file, save_conversation
 from indexer.base.folders import indexes_folder, vector_cache_file
 from tests.support.model import call

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from pydantic import WithJsonSchema
 
 from agent.errors import ToolError
-from agent.helpers.post import LEAD
-from agent.helpers.team import Team
-from agent.helpers.territory import Owners
 from agent.loop import Turn
 from agent.permissions.effects import Effect
+from agent.subagents.messaging import LEAD
+from agent.subagents.ownership import Owners
+from agent.subagents.team import Team
 from agent.tools.arguments import Arguments
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.coercion import coerced

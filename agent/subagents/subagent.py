@@ -5,20 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from agent import events
-from agent.context.briefing import Prompt
+from agent.checks.report import CheckReport
 from agent.context.citations import check_citations
-from agent.context.findings import Report
 from agent.conversation.history import Conversation
-from agent.events import Citation, Event, FromHelper, HelperState, HelperStatus
-from agent.helpers.handover import hand_over
-from agent.helpers.post import Post
-from agent.helpers.send_message import SendMessage
-from agent.helpers.territory import Owners, Territory
-from agent.inbox import Inbox
+from agent.conversation.inputs import Inbox, UserPrompt
+from agent.events import Citation, Event, SubagentEvent, SubagentState, SubagentStatus
 from agent.loop import Turn
 from agent.permissions.effects import Effect, Proposal, TextChange
 from agent.permissions.policy import Decision
 from agent.session import Session
+from agent.subagents.handover import hand_over
+from agent.subagents.messaging import Post
+from agent.subagents.ownership import Owners, Territory
+from agent.subagents.send_message import SendMessage
 from agent.workspace.reads import ReadLog
 from indexer.api import Finding
 from indexer.base.errors import describe_error
@@ -54,7 +53,7 @@ class Helper:
     def __init__(self, name: str, task: str, shared: Shared) -> None:
         lead = shared.lead
         self.name = name
-        self.state: HelperState = "working"
+        self.state: SubagentState = "working"
         self.failure = ""
         self.edits: list[TextChange] = []
         self.inbox = Inbox()
@@ -63,7 +62,9 @@ class Helper:
         self._box = shared.post.boxes[name]
         self._session = self._own_session(lead.connection.session)
         self._connection = lead.connection.for_helper(self._session, _role(name, shared.owners))
-        self._turn = Turn(self._connection, Prompt(task), self._hear, self.inbox, lead.with_mentions, self)
+        self._turn = Turn(
+            self._connection, UserPrompt(task), self._hear, self.inbox, lead.with_mentions, self
+        )
 
     @property
     def report(self) -> str:
@@ -91,7 +92,7 @@ class Helper:
 
     # What its turn calls.
 
-    def take_news(self) -> list[Report]:
+    def take_news(self) -> list[CheckReport]:
         self._shared.before_step()
         self._drop_outdated()
         return self._shared.post.take(self.name)
@@ -113,7 +114,7 @@ class Helper:
     def _drop_outdated(self) -> None:
         self._box.letters = [letter for letter in self._box.letters if not self._is_outdated(letter.news)]
 
-    def _is_outdated(self, news: Report) -> bool:
+    def _is_outdated(self, news: CheckReport) -> bool:
         """Whether every line that it asks to mend has been changed while the letter waited."""
         files = self._session.workspace.files
         return bool(news.quotes) and not any(
@@ -171,13 +172,13 @@ class Helper:
         self.failure = self._session.workspace.secrets.mask(reason)
         self._enter("failed", self.failure)
 
-    def _enter(self, state: HelperState, text: str = "") -> None:
+    def _enter(self, state: SubagentState, text: str = "") -> None:
         self.state = state
-        self._emit(HelperStatus(state, text))
+        self._emit(SubagentStatus(state, text))
         self._shared.on_progress()
 
     def _emit(self, event: Event) -> None:
-        self._shared.lead.emit(FromHelper(self.name, event))
+        self._shared.lead.emit(SubagentEvent(self.name, event))
 
     def _unique(self, call_id: str) -> str:
         """Some servers number the calls of every conversation alike."""

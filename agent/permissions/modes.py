@@ -10,7 +10,7 @@ from indexer.base.errors import UsageError
 
 Mode = Literal["ask", "auto", "plan", "yes"]
 
-MEANINGS: dict[Mode, str] = {
+MODE_DESCRIPTIONS: dict[Mode, str] = {
     "ask": "Asks before each edit and command",
     "auto": "Edits and runs commands unasked, in a sandbox",
     "plan": "Reads and proposes, and changes nothing",
@@ -21,7 +21,7 @@ _SETTLING_SECONDS = 2.0
 
 class Modes:
     def __init__(self, open_sandbox: Callable[[], Sandbox], offers_yes: bool = False) -> None:
-        self.offered = [mode for mode in MEANINGS if offers_yes or mode != "yes"]
+        self.offered = [mode for mode in MODE_DESCRIPTIONS if offers_yes or mode != "yes"]
         self.current: Mode = "yes" if offers_yes else "ask"
         self.after_plan: Mode = self.current  # In which an accepted plan is carried out.
         self._open_sandbox = open_sandbox
@@ -39,22 +39,22 @@ class Modes:
             self._sandbox = self._open_sandbox()
         self.current = mode
 
-    def named(self, name: str) -> Mode:
+    def parse(self, name: str) -> Mode:
         for mode in self.offered:
             if mode == name.lower():
                 return mode
         raise UsageError(f"The modes are {', '.join(self.offered)}.")
 
-    def following(self, mode: Mode) -> Mode:
+    def next_after(self, mode: Mode) -> Mode:
         """The next in a round that leaves `yes` out, since nobody should get there by passing through."""
         cycle = [other for other in self.offered if other != "yes"]
         return cycle[(cycle.index("ask" if mode == "yes" else mode) + 1) % len(cycle)]
 
-    def unsettle(self) -> None:
+    def start_debounce(self) -> None:
         """The user is stepping through the modes, and may not mean to stay in this one."""
         self._settles_at = time.monotonic() + _SETTLING_SECONDS
 
-    async def settled(self) -> None:
+    async def wait_for_debounce(self) -> None:
         while (left := self._settles_at - time.monotonic()) > 0:
             await asyncio.sleep(left)
 

@@ -7,7 +7,7 @@ from itertools import combinations, islice, product
 
 from agent.errors import ToolError
 from agent.execution.sandbox.sandbox import Sandbox
-from agent.helpers.globs import Glob
+from agent.subagents.globs import Glob
 from agent.workspace.files import Files
 from indexer.api import WorkingTree
 from indexer.base.globs import alternatives

@@ -3,8 +3,8 @@
 from typing import Any
 
 from agent.errors import ToolError
-from agent.helpers.post import LEAD, Post
 from agent.permissions.effects import Effect
+from agent.subagents.messaging import LEAD, Post
 from agent.tools.arguments import Arguments
 from agent.tools.base import Result, Tool, ToolContext
 from indexer.base.passages import fenced

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from agent.context.findings import LINE_WIDTH, Moment, Report, rows_that_fit
+from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.sizes import clip, size_of
+from agent.sizes import byte_size, truncate_middle
 from indexer.api import Finding, FindUnfinished, Match, Place
 from indexer.base.errors import McError
 from indexer.base.text import count
@@ -39,15 +39,15 @@ class UnfinishedWork:
         self._told: set[tuple[str, str, str, str]] = set()
         self._is_due = False
 
-    def note_edit(self, path: str, before: str | None) -> None:
+    def record_edit(self, path: str, before: str | None) -> None:
         self._before.setdefault(path, before or "")
         self._is_due = True
 
-    async def reports(self, limit: int, moment: Moment) -> list[Report]:
+    async def reports(self, limit: int, moment: Trigger) -> list[CheckReport]:
         """If the index fails, or takes too long, there is nothing to tell and the edits stay due."""
-        if not self._is_due or moment is Moment.STEP:
+        if not self._is_due or moment is Trigger.STEP:
             return []
-        patience = ANSWER_PATIENCE if moment is Moment.ANSWER else EDIT_PATIENCE
+        patience = ANSWER_PATIENCE if moment is Trigger.ANSWER else EDIT_PATIENCE
         try:
             unfinished = await asyncio.wait_for(self._index.ask(FindUnfinished(dict(self._before))), patience)
         except (TimeoutError, McError, OSError):
@@ -61,8 +61,8 @@ class UnfinishedWork:
         listed = findings[:_MOST_FINDINGS]
         reports = [describe_finding(finding, limit // len(listed)) for finding in listed]
         if others := [item["symbol"] for item in findings[_MOST_FINDINGS:] if item["kind"] != "repeat"]:
-            headline = f"Unfinished: uses are also left of {clip(', '.join(others), _NAMES_SIZE)}."
-            reports.append(Report(f"[mc] {headline}", headline, quotes=[]))
+            headline = f"Unfinished: uses are also left of {truncate_middle(', '.join(others), _NAMES_SIZE)}."
+            reports.append(CheckReport(f"[mc] {headline}", headline, quotes=[]))
         return reports
 
 
@@ -70,11 +70,11 @@ def _key(finding: Finding) -> tuple[str, str, str, str]:
     return finding["kind"], finding["path"], finding["symbol"], finding["detail"]
 
 
-def describe_finding(finding: Finding, limit: int) -> Report:
+def describe_finding(finding: Finding, limit: int) -> CheckReport:
     if finding["kind"] == "repeat":
         twin = finding["lines"][0]
         headline = f"`{finding['symbol']}` nearly repeats `{finding['detail']}` at {_place(twin)}."
-        return Report(f"[mc] {headline} Use that one, if it serves.", headline, quotes=[])
+        return CheckReport(f"[mc] {headline} Use that one, if it serves.", headline, quotes=[])
     fate = _FATES[finding["kind"]].format(symbol=finding["symbol"], detail=finding["detail"][:LINE_WIDTH])
     uses = count(finding["total"], "use")
     if not finding["certain"]:
@@ -82,14 +82,14 @@ def describe_finding(finding: Finding, limit: int) -> Report:
     else:
         headline = f"Unfinished: {fate}, and {uses} must be mended"
     closing = [f"Tests that cover it: {_tests(finding['tests'])}."] if finding["tests"] else []
-    room = limit - size_of("\n".join([headline, *closing]))
+    room = limit - byte_size("\n".join([headline, *closing]))
     listed = finding["lines"][:_MOST_LINES]
     rows = rows_that_fit((f"{_place(line)}: {line['text'].strip()[:LINE_WIDTH]}" for line in listed), room)
     quotes = [_quote(line) for line in finding["lines"][: len(rows)] if "cut" not in line]
     if more := finding["total"] - len(rows):
         name = finding["symbol"].rpartition(".")[2]
         rows.append(f"And {more:,} more, which find_symbol lists under {name}.")
-    return Report("\n".join([f"[mc] {headline}:", *rows, *closing]), f"{headline}.", quotes)
+    return CheckReport("\n".join([f"[mc] {headline}:", *rows, *closing]), f"{headline}.", quotes)
 
 
 def _quote(line: Match) -> Quote:

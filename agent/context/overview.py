@@ -7,8 +7,8 @@ import shutil
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from agent.context.orientation.runners import Runner, find_runners
-from agent.sizes import size_of
+from agent.context.runners import Runner, find_runners
+from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
 from indexer.api import git_state
 from indexer.base.closed import is_closed
@@ -40,7 +40,7 @@ def orientation(workspace: Workspace, folder: str) -> str:
         f"Git: {_describe_git(git_state(workspace.root), names)}",
         f"Tests: {_describe_tests(find_runners(workspace.files, paths, folder), names)}",
     ]
-    room = LARGEST_ORIENTATION - size_of("\n".join([*lines, "Layout: ."]))
+    room = LARGEST_ORIENTATION - byte_size("\n".join([*lines, "Layout: ."]))
     lines.append(f"Layout: {_describe_layout(paths, room, names) or 'no files'}.")
     return "\n".join(lines)
 
@@ -58,7 +58,7 @@ class _Names:
         name = self._masker.mask(name)
         shown = _quoted(name)
         kept = _LONGEST_NAME // 2
-        while size_of(shown) > _LONGEST_NAME:
+        while byte_size(shown) > _LONGEST_NAME:
             kept -= 2
             shown = _quoted(f"{name[:kept]}...{name[-kept:]}")
         return shown
@@ -146,11 +146,11 @@ def _main_folder(paths: list[str]) -> str:
 def _listed(items: Sequence[str], size: int, separator: str = ", ", total: int = 0) -> str:
     """The first items that fit in `size` bytes, and how many more there are. Empty if not even one fits."""
     total = total or len(items)
-    if total == len(items) and size_of(separator.join(items)) <= size:
+    if total == len(items) and byte_size(separator.join(items)) <= size:
         return separator.join(items)
     kept: list[str] = []
     for item in items:
-        if size_of(separator.join([*kept, item])) > size - _MORE_SIZE:
+        if byte_size(separator.join([*kept, item])) > size - _MORE_SIZE:
             break
         kept.append(item)
     return f"{separator.join(kept)} and {total - len(kept):,} more" if kept else ""

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.errors import ToolError
-from agent.helpers.globs import Glob
-from agent.helpers.territory import Owners
+from agent.subagents.globs import Glob
+from agent.subagents.ownership import Owners
 from agent.workspace.workspace import Workspace
 from tests.support.team import Cast, delegate, run, write
 

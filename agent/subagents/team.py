@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from agent.conversation.quotes import Quote
 from agent.events import Citation, Notice
-from agent.helpers.helper import Helper, Shared
-from agent.helpers.post import Post
-from agent.helpers.reports import team_report
-from agent.helpers.territory import Owners
 from agent.loop import Turn
+from agent.subagents.messaging import Post
+from agent.subagents.ownership import Owners
+from agent.subagents.reports import team_report
+from agent.subagents.subagent import Helper, Shared
 from agent.tools.base import Result
 from indexer.base.errors import McError
 
@@ -44,7 +44,7 @@ class Team:
             text,
             ", ".join(f"{number} {state}" for state, number in sorted(states.items())),
             failed=not states["done"],
-            helpers_edits=[edit for helper in self._helpers for edit in helper.edits],
+            subagent_edits=[edit for helper in self._helpers for edit in helper.edits],
         )
 
     def _pass_on_steering(self) -> None:

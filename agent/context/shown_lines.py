@@ -5,21 +5,23 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from agent.conversation.quotes import Cells, Lines, Quote, Revision, ShownLines, ShownRange
+from agent.conversation.quotes import Cells, FileLines, FileRevision, Quote, ShownRange, ShownRanges
 from agent.workspace.hunks import Hunk, compare
 from indexer.api import LineRange
+
+_MOST_LISTED = 8
 
 ReadLines = Callable[[str, int], list[str] | None]  # A path and a cell to its lines now; None if it is gone.
 
 
-class Span(NamedTuple):
+class LineSpan(NamedTuple):
     """Lines from 1, both ends included."""
 
     start: int
     end: int
 
-    def shifted(self, shift: int) -> "Span":
-        return Span(self.start + shift, self.end + shift)
+    def shifted(self, shift: int) -> "LineSpan":
+        return LineSpan(self.start + shift, self.end + shift)
 
 
 @dataclass
@@ -29,25 +31,25 @@ class FileChange:
     path: str
     cell: int
     lines: list[str] | None
-    void: list[Span] = field(default_factory=list)  # In the old numbering.
-    fresh: list[Span] = field(default_factory=list)  # What takes their place, in the new.
-    moved: list[tuple[Span, int]] = field(default_factory=list)  # Unchanged lines, and by how much.
+    void: list[LineSpan] = field(default_factory=list)  # In the old numbering.
+    fresh: list[LineSpan] = field(default_factory=list)  # What takes their place, in the new.
+    moved: list[tuple[LineSpan, int]] = field(default_factory=list)  # Unchanged lines, and by how much.
     added_after: list[int] = field(default_factory=list)
     outdated_parts: set[str] = field(default_factory=set)  # Parts with a quote of which little is left.
 
 
-class Ledger:
-    def __init__(self, shown: ShownLines, read_lines: ReadLines) -> None:
+class ShownLines:
+    def __init__(self, shown: ShownRanges, read_lines: ReadLines) -> None:
         self._shown = shown
         self._read_lines = read_lines
 
-    def copy(self) -> "Ledger":
+    def copy(self) -> "ShownLines":
         """A ledger that can follow the disk without the conversation's own record moving on."""
-        return Ledger(ShownLines(list(self._shown.ranges), dict(self._shown.versions)), self._read_lines)
+        return ShownLines(ShownRanges(list(self._shown.ranges), dict(self._shown.versions)), self._read_lines)
 
-    def as_of(self, cells: Cells) -> "Ledger":
+    def as_of(self, cells: Cells) -> "ShownLines":
         """The same record, with these cells in place of the disk. It serves for one file only."""
-        return Ledger(self._shown, lambda _, cell: cells.get(cell))
+        return ShownLines(self._shown, lambda _, cell: cells.get(cell))
 
     def record(self, quote: Quote, part_id: str) -> None:
         if not quote.lines:
@@ -90,7 +92,7 @@ class Ledger:
         self._shown.versions = {item.version: self._shown.versions[item.version] for item in followed}
         return changes
 
-    def follow_edit(self, revision: Revision, live_parts: Collection[str]) -> set[str]:
+    def follow_edit(self, revision: FileRevision, live_parts: Collection[str]) -> set[str]:
         """Move a file's ranges across an edit that the model knows of, and return the parts that it outdates."""
         ranges = []
         for item in self._shown.ranges:
@@ -107,13 +109,13 @@ class Ledger:
 
     def has_shown(self, path: str, start: int, end: int) -> bool:
         """Whether the model was shown all of these lines, but for blank ones, even if it has lost their text."""
-        spans = _merge([Span(item.start, item.end) for item in self._shown.ranges if item.path == path])
+        spans = _merge([LineSpan(item.start, item.end) for item in self._shown.ranges if item.path == path])
         if not any(span.start <= end and start <= span.end for span in spans) or start > end:
             return False
         lines = self._read_lines(path, 0) or []
-        gaps = [Span(before.end + 1, after.start - 1) for before, after in pairwise(spans)]
-        edges = [Span(start, spans[0].start - 1), Span(spans[-1].end + 1, end)]
-        unshown = [Span(max(gap.start, start), min(gap.end, end)) for gap in (*gaps, *edges)]
+        gaps = [LineSpan(before.end + 1, after.start - 1) for before, after in pairwise(spans)]
+        edges = [LineSpan(start, spans[0].start - 1), LineSpan(spans[-1].end + 1, end)]
+        unshown = [LineSpan(max(gap.start, start), min(gap.end, end)) for gap in (*gaps, *edges)]
         return all(_is_blank(lines, span) for span in unshown if span.start <= span.end)
 
     def held(self) -> tuple[LineRange, ...]:
@@ -122,7 +124,7 @@ class Ledger:
         return tuple(
             LineRange(path, cell, span.start, span.end)
             for (path, cell), group in groupby(live, lambda item: (item.path, item.cell))
-            for span in _merge([Span(item.start, item.end) for item in group])
+            for span in _merge([LineSpan(item.start, item.end) for item in group])
         )
 
     def _follow_file(self, ranges: list[ShownRange], version: str, change: FileChange) -> list[ShownRange]:
@@ -139,18 +141,18 @@ class Ledger:
             followed += [item._replace(version=current, start=span.start, end=span.end) for span in remains]
             if item.part_id:
                 _note_differences(item, hunks, change)
-                if 2 * sum(map(_length, remains)) <= _length(Span(item.start, item.end)):
+                if 2 * sum(map(_length, remains)) <= _length(LineSpan(item.start, item.end)):
                     change.outdated_parts.add(item.part_id)
         return followed
 
     def _version_of(self, lines: list[str]) -> str:
-        known = lines if isinstance(lines, Lines) else Lines(lines)
+        known = lines if isinstance(lines, FileLines) else FileLines(lines)
         if not self._shown.versions.get(known.version):
             self._shown.versions[known.version] = known.checksums
         return known.version
 
 
-def _remains(item: ShownRange, hunks: list[Hunk]) -> list[Span]:
+def _remains(item: ShownRange, hunks: list[Hunk]) -> list[LineSpan]:
     """Where the unchanged lines of a range stand now."""
     remains = []
     for hunk in hunks:
@@ -173,11 +175,11 @@ def _note_differences(item: ShownRange, hunks: list[Hunk], change: FileChange) -
             change.added_after.append(hunk.old_start)
         else:
             continue
-        change.fresh.append(Span(hunk.new_start + 1, hunk.new_end))
+        change.fresh.append(LineSpan(hunk.new_start + 1, hunk.new_end))
 
 
-def _overlap(item: ShownRange, hunk: Hunk) -> Span | None:
-    span = Span(max(item.start, hunk.old_start + 1), min(item.end, hunk.old_end))
+def _overlap(item: ShownRange, hunk: Hunk) -> LineSpan | None:
+    span = LineSpan(max(item.start, hunk.old_start + 1), min(item.end, hunk.old_end))
     return span if span.start <= span.end else None
 
 
@@ -188,32 +190,40 @@ def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
     return first_gap <= hunk.old_start <= last_gap
 
 
-def _is_blank(lines: list[str], span: Span) -> bool:
+def _is_blank(lines: list[str], span: LineSpan) -> bool:
     return span.end <= len(lines) and not "".join(lines[span.start - 1 : span.end]).strip()
 
 
-def _length(span: Span) -> int:
+def _length(span: LineSpan) -> int:
     return span.end - span.start + 1
 
 
-def _merge_moves(moves: list[tuple[Span, int]], void: list[Span]) -> list[tuple[Span, int]]:
+def _merge_moves(moves: list[tuple[LineSpan, int]], void: list[LineSpan]) -> list[tuple[LineSpan, int]]:
     """Neighbours that moved alike become one, unless that would take in a void line."""
-    merged: list[tuple[Span, int]] = []
+    merged: list[tuple[LineSpan, int]] = []
     for span, shift in sorted(moves):
         if merged and merged[-1][1] == shift:
             earlier = merged[-1][0]
             if not any(earlier.end < between.start < span.start for between in void):
-                merged[-1] = (Span(earlier.start, max(earlier.end, span.end)), shift)
+                merged[-1] = (LineSpan(earlier.start, max(earlier.end, span.end)), shift)
                 continue
         merged.append((span, shift))
     return merged
 
 
-def _merge(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
+def _merge(spans: list[LineSpan]) -> list[LineSpan]:
+    merged: list[LineSpan] = []
     for span in sorted(spans):
         if merged and span.start <= merged[-1].end + 1:
-            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+            merged[-1] = LineSpan(merged[-1].start, max(merged[-1].end, span.end))
         elif span.start <= span.end:
             merged.append(span)
     return merged
+
+
+def format_line_spans(spans: list[LineSpan]) -> str:
+    """As in "line 3", "lines 3-5, 9" or "lines in 12 places from 3 to 90"."""
+    if len(spans) > _MOST_LISTED:
+        return f"lines in {len(spans)} places from {spans[0].start} to {spans[-1].end}"
+    listed = ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in spans)
+    return f"line {listed}" if listed.isdecimal() else f"lines {listed}"

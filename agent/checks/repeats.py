@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from agent.conversation.parts import CallPart
+from agent.conversation.messages import CallPart
 from agent.tools.base import Result
 
 

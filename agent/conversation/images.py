@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.conversation.parts import BYTES_PER_PIXEL, ImagePart
+from agent.conversation.messages import BYTES_PER_PIXEL, ImagePart
 from indexer.base.errors import UsageError
 from indexer.base.paths import LARGEST_FILE
 from indexer.base.text import encodable
@@ -69,7 +69,7 @@ def image_from_bytes(data: bytes, name: str) -> ImagePart:
     return _encoded(name, upright, _LONGEST_SIDE)
 
 
-def fitted(image: ImagePart, limit: int) -> ImagePart:
+def fit_image(image: ImagePart, limit: int) -> ImagePart:
     """The image, scaled down if it would take more of the window than `limit` bytes of text do."""
     from PIL import Image
 

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from agent.context import unfinished
-from agent.events import FromHelper, HelperStatus
-from agent.helpers.post import Post
-from agent.inbox import Inbox
+from agent.checks import unfinished
+from agent.conversation.inputs import Inbox
+from agent.events import SubagentEvent, SubagentStatus
 from agent.permissions.policy import Decision, Policy
+from agent.subagents.messaging import Post
 from tests.support.apis import Said
 from tests.support.model import Http, call
 from tests.support.team import Cast, delegate, message, once, run, write
@@ -46,8 +46,8 @@ def edit(path, old, new):
 
 
 def has_reached(agent, name, state):
-    statuses = (event for event in agent.events if isinstance(event, FromHelper) and event.agent == name)
-    return any(isinstance(item.event, HelperStatus) and item.event.state == state for item in statuses)
+    statuses = (event for event in agent.events if isinstance(event, SubagentEvent) and event.agent == name)
+    return any(isinstance(item.event, SubagentStatus) and item.event.state == state for item in statuses)
 
 
 def test_three_helpers_build_and_test_an_application(repo, model, agent, patient):

@@ -1,9 +1,9 @@
 """After a helper's edit has changed a definition, each use that is left goes to the helper that may mend it."""
 
-from agent.context.findings import Report
-from agent.context.unfinished import describe_finding
-from agent.helpers.post import Letter, Post
-from agent.helpers.territory import Owners
+from agent.checks.report import CheckReport
+from agent.checks.unfinished import describe_finding
+from agent.subagents.messaging import Letter, Post
+from agent.subagents.ownership import Owners
 from indexer.api import Finding
 
 _REPORT_SIZE = 2000  # Bytes.
@@ -29,7 +29,7 @@ def hand_over(finding: Finding, editor: str, owners: Owners, post: Post) -> Find
         )
         if has_unlisted:
             text += " They are too many to list, so look for your own with find_symbol."
-        post.deliver(editor, Letter("", Report(text, "", [])))
+        post.deliver(editor, Letter("", CheckReport(text, "", [])))
     return own if own["lines"] else None
 
 
@@ -42,7 +42,7 @@ def _part_of(name: str, finding: Finding, owners: Owners) -> Finding:
 
 def _letter(part: Finding, editor: str, has_unlisted: bool) -> Letter:
     paragraphs = [f"[mc] The helper {editor} has changed `{part['symbol']}` in {part['path']}."]
-    report = describe_finding(part, _REPORT_SIZE) if part["lines"] else Report("", "", [])
+    report = describe_finding(part, _REPORT_SIZE) if part["lines"] else CheckReport("", "", [])
     if report.text:
         paragraphs.append(report.text)
     if has_unlisted:

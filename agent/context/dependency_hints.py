@@ -39,7 +39,7 @@ def traceback_hint(text: str, sources: SourceFiles) -> str:
     )
 
 
-def name_hint(name: str, leads: list[Lead], on_disk: bool = False) -> str:
+def definition_hint(name: str, leads: list[Lead], on_disk: bool = False) -> str:
     """For a name that the repository does not define. A reader with tools of its own needs the paths `on_disk`."""
     if not leads:
         return ""

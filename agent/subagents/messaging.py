@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from agent.context.findings import Report
+from agent.checks.report import CheckReport
 from indexer.base.passages import fenced
 
 LEAD = "lead"
@@ -13,7 +13,7 @@ LEAD = "lead"
 
 class Letter(NamedTuple):
     sender: str  # Empty for mc itself.
-    news: Report
+    news: CheckReport
 
 
 @dataclass
@@ -52,12 +52,12 @@ class Post:
         message = f"[mc] A message from the helper {sender}, not from the user:\n{fenced(text)}"
         if is_waiting:
             message += f"\n[mc] {sender} waits for your next message to it, or else for your report."
-        if self.deliver(to, Letter(sender, Report(message, "", []))):
+        if self.deliver(to, Letter(sender, CheckReport(message, "", []))):
             return True
         self.for_lead.append((f"{sender}, meant for {to}", text))
         return False
 
-    def take(self, name: str, sender: str | None = None) -> list[Report]:
+    def take(self, name: str, sender: str | None = None) -> list[CheckReport]:
         """A helper's unread letters, or only those of one sender."""
         box = self.boxes[name]
         taken = [letter for letter in box.letters if sender in (None, letter.sender)]
@@ -71,7 +71,7 @@ class Post:
             chain.append(self.boxes[chain[-1]].waits_for)
         return chain[:-1] if chain[-1] else []
 
-    async def wait(self, name: str, other: str) -> list[Report]:
+    async def wait(self, name: str, other: str) -> list[CheckReport]:
         """The other's next messages. There are none if it finishes or fails first."""
         box = self.boxes[name]
         if not any(letter.sender == other for letter in box.letters):

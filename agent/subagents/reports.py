@@ -1,9 +1,9 @@
 """What the lead reads of its helpers' work."""
 
 from agent.events import Citation
-from agent.helpers.helper import Helper
-from agent.helpers.post import Post
-from agent.sizes import clip
+from agent.sizes import truncate_middle
+from agent.subagents.messaging import Post
+from agent.subagents.subagent import Helper
 from indexer.base.passages import fenced
 from indexer.base.text import count
 
@@ -24,7 +24,7 @@ def team_report(helpers: list[Helper], post: Post, limit: int, citations: dict[s
     if left_out := len(post.for_lead) - len(messages):
         sections.append(f"Left out: {count(left_out, 'earlier message')}.")
     for sender, text in messages:
-        shortened = clip(text, int(limit * _MESSAGES_SHARE) // len(messages))
+        shortened = truncate_middle(text, int(limit * _MESSAGES_SHARE) // len(messages))
         sections.append(f"A message from {sender}:\n{fenced(shortened)}")
     return "\n\n".join(sections)
 
@@ -33,11 +33,11 @@ def _section(helper: Helper, room: int, citations: list[Citation]) -> str:
     endings = {"done": "is done.", "failed": f"failed. {helper.failure}"}
     lines = [f"{helper.name} {endings.get(helper.state, 'had not finished.')}"]
     if edited := dict.fromkeys(edit.path for edit in helper.edits):
-        lines.append(f"It edited {clip(', '.join(edited), _LONGEST_LIST)}.")
+        lines.append(f"It edited {truncate_middle(', '.join(edited), _LONGEST_LIST)}.")
     if helper.report:
-        lines += ["Its report:", fenced(clip(helper.report, room))]
+        lines += ["Its report:", fenced(truncate_middle(helper.report, room))]
     if unverified := [_place(citation) for citation in citations if not citation["verified"]]:
-        listed = clip(", ".join(unverified), _LONGEST_LIST)
+        listed = truncate_middle(", ".join(unverified), _LONGEST_LIST)
         lines.append(f"Unverified, as it was not shown these lines, or they have changed: {listed}.")
     if len(unverified) < len(citations):
         lines.append(f"Its {'other ' if unverified else ''}citations are verified, and you may cite them.")
