@@ -33,7 +33,7 @@ from agent.session import Session
 from agent.subagents.delegate import Delegate
 from agent.tasks import run_in_daemon_thread
 from agent.user_command import run_user_command
-from agent.workspace.reads import ReadLog
+from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.api import GetContext, LineRange, ReadMentions
 from indexer.base.errors import McError, UsageError, describe_error
@@ -67,7 +67,7 @@ class Agent:
 
     def __init__(self, session: Session, has_helpers: bool = True) -> None:
         if has_helpers:
-            session = replace(session, toolset=session.toolset.with_more([Delegate(lambda: self._turn)]))
+            session = replace(session, toolset=session.toolset.with_tools([Delegate(lambda: self._turn)]))
         self.session = session
         self._turn: Turn | None = None  # The latest.
         self.model_name = session.settings.model

@@ -144,7 +144,7 @@ async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
         min(bare.share(_MCP_SHARE), _LARGEST_MCP_OFFER), session.settings.mcp_wait
     )
     skills = offer_skills(session.skills, min(bare.share(_SKILL_LIST_SHARE), _LARGEST_SKILL_LIST), mask)
-    toolset = session.toolset.with_more([*skills.tools, *servers.tools], servers.find_unlisted)
+    toolset = session.toolset.with_tools([*skills.tools, *servers.tools], servers.find_unlisted)
     added = ", ".join(added_sources(session.workspace.root))
     sources = ADDED_SOURCES.format(names=added) if added else ""
     return replace(session, toolset=toolset), [skills.text, servers.text, sources]

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Protocol
 
+from agent.checks.command import CheckCommand
 from agent.checks.repeats import Repeats
 from agent.checks.report import CheckReport
 from agent.checks.runner import Inspection
@@ -27,7 +28,6 @@ from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
 from agent.sizes import truncate_middle
 from agent.tools.base import Result
-from agent.tools.check import Check
 from agent.workspace.undo.recorder import Recorder
 from indexer.api import Finding
 from indexer.base.errors import McError, UsageError
@@ -170,14 +170,16 @@ class Turn:
                 self.inbox.lines.insert(0, line)
                 raise
             self.emit(Steered(line))
-        await self._session.workspace.files.buffers.refresh_known()
+        await self._session.workspace.files.buffers.refresh_all()
         self.connection.report_mode()
 
     async def _run_calls(self, reply: Reply) -> None:
         limit = self.connection.window.result_limit
         self._written_calls = 0
         self._repeats.begin_step()
-        await self._executor.run_calls(reply.message.calls, limit, keep=partial(self._keep_result, reply))
+        await self._executor.run_calls(
+            reply.message.calls, limit, on_result=partial(self._keep_result, reply)
+        )
         await self._inspection.after_calls()
 
     def _asks_for_real_call(self) -> bool:
@@ -217,7 +219,7 @@ class Turn:
         command = self._session.settings.check
         if command and self._conversation.unchecked:
             limit = self.connection.window.result_limit
-            result = await self._executor.run_own_call(Check(), {"command": command}, limit)
+            result = await self._executor.run_internal_call(CheckCommand(), {"command": command}, limit)
             if result.failed:
                 self._failed_checks += 1
                 self._ask_to_mend(command, result)
@@ -272,5 +274,5 @@ def _stand_in(result: Result) -> str:
     if result.revision:
         return f"{dropped} {result.revision.path} was changed, so any earlier text of it is void."
     if result.quotes:
-        return f"{dropped} It ended with {result.summary}." if result.failed_in else dropped
+        return f"{dropped} It ended with {result.summary}." if result.failure_folder else dropped
     return f"{dropped} It ended:\n" + result.text[-_KEPT_ENDING:].partition("\n")[2]

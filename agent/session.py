@@ -20,12 +20,11 @@ from agent.models.keys import KEY_VARIABLES
 from agent.models.spending import Bill
 from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
-from agent.tools.base import AnyTool, Bounds
-from agent.tools.builtin import BUILTIN_TOOLS
-from agent.tools.builtin.execute_command import ExecuteCommand
+from agent.tools.base import AnyTool, WriteRestriction
+from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
-from agent.tools.toolset import Toolset
-from agent.workspace.reads import ReadLog
+from agent.tools.toolset import BUILTIN_TOOLS, Toolset
+from agent.workspace.files import ReadLog
 from agent.workspace.undo.recorder import Recorder
 from agent.workspace.workspace import Workspace
 from indexer.api import LineRange
@@ -48,7 +47,7 @@ class Session:
     bill: Bill = field(default_factory=Bill)
     is_described_as_sandboxed: bool = False  # By the command tool, whatever the mode becomes.
     is_stored: bool = True  # A stored conversation is what `--continue` takes up.
-    bounds: Bounds | None = None  # A helper's.
+    bounds: WriteRestriction | None = None  # A helper's.
     mcp: McpServers = field(kw_only=True)
     skills: Skills = field(kw_only=True)
 

@@ -1,10 +1,10 @@
 """A command that the user types in the chat. It is theirs, so it asks nothing, has no sandbox and is not undone."""
 
 from agent.events import Emit, ToolCalled, ToolOutput, ToolResult
-from agent.execution.waiting import wait_for
+from agent.execution.jobs import wait_for_job
 from agent.permissions.effects import Effect
 from agent.session import Session
-from agent.tools.job_results import job_result
+from agent.tools.builtin.shell import job_result
 from indexer.base.errors import UsageError
 
 _CALL_ID = "user"
@@ -21,7 +21,7 @@ async def run_user_command(session: Session, command: str, emit: Emit) -> str:
         )
     )
     job = session.jobs.start(command, session.workspace.root / session.folder, sandbox=None)
-    await wait_for(job, session.settings.command_timeout, lambda text: emit(ToolOutput(_CALL_ID, text)))
+    await wait_for_job(job, session.settings.command_timeout, lambda text: emit(ToolOutput(_CALL_ID, text)))
     if not job.is_running():
         del session.jobs[job.id]
     await secrets.refresh()

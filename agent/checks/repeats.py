@@ -51,7 +51,7 @@ class Repeats:
 
     def note(self, call: CallPart, result: Result, change_count: int) -> str:
         """Count a call, and return the notice that is due, if any. After a change to a file, a call is new."""
-        if result.skipped or result.is_waiting:
+        if result.skipped or result.job_is_running:
             return ""
         rule = _FAILING if result.failed else _SUCCEEDING
         outcome = "" if result.failed else _TIMING.sub("", result.text)

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, FileLines, FileRevision, Quote, ShownRange, ShownRanges
-from agent.workspace.hunks import Hunk, compare
+from agent.workspace.diff import Hunk, diff_hunks
 from indexer.api import LineRange
 
 _MOST_LISTED = 8
@@ -134,7 +134,7 @@ class ShownLines:
             return ranges
         # A very long file's checksums are not saved. If it changed between two runs, no line is taken to stay.
         earlier = self._shown.versions[version] or [-1] * max(item.end for item in ranges)
-        hunks = compare(earlier, self._shown.versions[current])
+        hunks = diff_hunks(earlier, self._shown.versions[current])
         followed = []
         for item in ranges:
             remains = _remains(item, hunks)

@@ -11,8 +11,7 @@ from agent.conversation.history import Conversation
 from agent.conversation.messages import DroppablePart, InputMessage, NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import FileRevision, Quote
 from agent.sizes import byte_size
-from agent.workspace.files import Files
-from agent.workspace.reads import ReadLog
+from agent.workspace.files import Files, ReadLog
 from indexer.api import LineRange
 from indexer.base.text import digest
 
@@ -90,7 +89,7 @@ class ContextTracker:
         live_parts = self._conversation.live_parts()
         for part_id, quote in self._undelivered:
             if part_id in live_parts:
-                self._reads.note_quote(quote)
+                self._reads.record_quote(quote)
         self._undelivered.clear()
         self._notices_size = 0
 

@@ -1,19 +1,20 @@
 """Shell commands as jobs that cannot hang the agent, flood it, or outlive it."""
 
+import asyncio
 import os
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from agent.execution import processes
-from agent.execution.guard import start_guard
-from agent.execution.output import Output
+from agent.execution.output import OutputReader
+from agent.execution.processes import start_reaper
 from agent.execution.sandbox.bubblewrap import listening_ports
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.tasks import run_to_completion
@@ -50,10 +51,10 @@ class Job:
             stderr=subprocess.STDOUT,
             start_new_session=True,  # No terminal to prompt at, and a session to find its processes by.
         )
-        self._guard = start_guard(self._process.pid)
+        self._guard = start_reaper(self._process.pid)
         self._has_ended = False
         assert self._process.stdout
-        self.output = Output(self._process.stdout)
+        self.output = OutputReader(self._process.stdout)
 
     @property
     def exit_code(self) -> int | None:
@@ -61,9 +62,9 @@ class Job:
         return self._process.poll()
 
     @property
-    def has_own_loopback(self) -> bool:
+    def has_private_network(self) -> bool:
         """Whether its ports are out of everyone else's reach."""
-        return self.sandbox is not None and self.sandbox.backend.has_own_loopback
+        return self.sandbox is not None and self.sandbox.backend.has_private_network
 
     def is_running(self) -> bool:
         if not self._has_ended and self.exit_code is not None and not self._processes():
@@ -75,7 +76,7 @@ class Job:
 
     def ports(self) -> list[int]:
         """The TCP ports that the job listens on."""
-        if self.has_own_loopback:  # Only the first process, the sandbox's own, is in mc's network.
+        if self.has_private_network:  # Only the first process, the sandbox's own, is in mc's network.
             inside = [process.pid for process in self._processes() if process.pid != self._process.pid]
             return sorted(listening_ports(max(inside))) if inside else []
         ports = set()
@@ -107,7 +108,7 @@ class Job:
                 time.sleep(0.02)
 
     def _processes(self) -> list[psutil.Process]:
-        return [] if self._has_ended else processes.processes_of(self._process.pid)
+        return [] if self._has_ended else processes.session_processes(self._process.pid)
 
 
 class Jobs(dict[int, Job]):
@@ -130,3 +131,69 @@ class Jobs(dict[int, Job]):
     async def stop_all(self) -> None:
         for job in self.running():
             await job.stop()
+
+
+_SAMPLE_SECONDS = 0.5
+_BUSY_CPU_SECONDS = 0.1  # In one sample. A test run may open a port too, but it keeps working.
+_QUIET_SECONDS = 2  # A job that listens and is idle for so long is a server, if it prints nothing.
+_TALKATIVE_SECONDS = 10  # After so long it is one even if it prints.
+
+
+async def wait_for_job(
+    job: Job, seconds: float, on_output: Callable[[str], None], may_run_on: bool = True
+) -> None:
+    """Pass the job's output on while waiting. Cancelling the wait stops the job.
+
+    With `may_run_on`, the wait also ends once the job has settled down to run in the background.
+    """
+    began = time.monotonic()
+    watch = _BackgroundWatch(job)
+
+    def pass_output_on() -> None:
+        if text := job.output.take_unread():
+            on_output(text)
+
+    try:
+        while job.is_running():
+            pass_output_on()
+            waited = time.monotonic() - began
+            if waited >= seconds or (may_run_on and watch.has_settled()):
+                break
+            await asyncio.sleep(0.01 if waited < 0.2 else 0.05)  # Most commands end at once.
+        pass_output_on()
+    except BaseException:
+        await job.stop()
+        raise
+
+
+class _BackgroundWatch:
+    """Tells when a job has become an idle server, or has ended and left something running with `&`."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._ports: list[int] = []
+        self._cpu_seconds = 0.0
+        self._sampled_at = time.monotonic()
+        self._idle_since = self._sampled_at
+        self._shell_seen_at = self._sampled_at
+
+    def has_settled(self) -> bool:
+        now = time.monotonic()
+        if self._job.exit_code is None:
+            self._shell_seen_at = now
+        if now - self._shell_seen_at > _QUIET_SECONDS:
+            return True
+        if now - self._sampled_at < _SAMPLE_SECONDS:
+            return False
+        self._sample(now)
+        quiet_since = max(self._idle_since, self._job.output.last_arrival)
+        return now - quiet_since > _QUIET_SECONDS or now - self._idle_since > _TALKATIVE_SECONDS
+
+    def _sample(self, now: float) -> None:
+        ports = self._job.ports()
+        cpu_seconds = self._job.cpu_seconds()
+        if not ports or ports != self._ports or cpu_seconds - self._cpu_seconds > _BUSY_CPU_SECONDS:
+            self._idle_since = now
+        self._ports = ports
+        self._cpu_seconds = cpu_seconds
+        self._sampled_at = now

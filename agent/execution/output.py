@@ -16,7 +16,7 @@ _NOT_ASCII = bytes(range(128, 256))
 _UNSEEN = re.compile(r"\0|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
-class Output:
+class OutputReader:
     def __init__(self, pipe: IO[bytes]) -> None:
         self.last_arrival = time.monotonic()
         self._all = b""  # Or its head and tail.

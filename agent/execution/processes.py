@@ -1,13 +1,14 @@
 """The processes of a job. Run as a script, this kills them, so it imports nothing of mc."""
 
 import os
+import subprocess
 import sys
 from contextlib import suppress
 
 import psutil
 
 
-def processes_of(session_id: int) -> list[psutil.Process]:
+def session_processes(session_id: int) -> list[psutil.Process]:
     """The live processes of a session, and their descendants that started a session of their own."""
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
@@ -30,7 +31,7 @@ def is_alive(process: psutil.Process) -> bool:
 def _kill_all(session_id: int) -> None:
     """Stop each before any is killed: a shell would go on to its next command, and an orphan could be lost."""
     stopped: set[psutil.Process] = set()
-    while found := set(processes_of(session_id)) - stopped:
+    while found := set(session_processes(session_id)) - stopped:
         for process in found:
             with suppress(psutil.Error):
                 process.suspend()
@@ -42,3 +43,19 @@ def _kill_all(session_id: int) -> None:
 
 if __name__ == "__main__":
     _kill_all(int(sys.argv[1]))
+
+
+def start_reaper(session_id: int) -> subprocess.Popen[bytes]:
+    """A process that kills a session once its input ends, as it does with mc, even by `kill -9`.
+
+    Killing the process group would not do: `timeout`, for one, starts a group of its own.
+    """
+    killer = [sys.executable, "-P", __file__, str(session_id)]
+    return subprocess.Popen(
+        ["/bin/sh", "-c", 'read _; exec "$@"', "mc-guard", *killer],
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )

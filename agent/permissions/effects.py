@@ -14,7 +14,7 @@ class Effect(Enum):
     JOB = "job"  # Runs or looks after a command that the user has already approved.
     NOTE = "note"  # Keeps something in mc's own data.
     EXTERNAL = "tool"  # Calls another program's tool, which may do anything.
-    TEAM = "team"  # Starts helpers, or talks to one. Their own calls are judged one by one.
+    SUBAGENT = "team"  # Starts helpers, or talks to one. Their own calls are judged one by one.
 
     @property
     def is_read_only(self) -> bool:
@@ -23,7 +23,7 @@ class Effect(Enum):
 
     @property
     def runs_in_plan_mode(self) -> bool:
-        return self.is_read_only or self is Effect.TEAM
+        return self.is_read_only or self is Effect.SUBAGENT
 
     @property
     def needs_approval(self) -> bool:
@@ -50,25 +50,25 @@ class Proposal:
 
     effect: Effect
     subject: str  # A path, a command, a note, or another program's tool with its arguments.
-    place: str = "."  # The folder of a command, or the scope of a note.
+    location: str = "."  # The folder of a command, or the scope of a note.
     change: TextChange | None = None
     risk: str | None = None  # What is dangerous about a command.
-    kind: str = ""  # What one "always" covers with it, such as "edits". A command has prefixes instead.
+    category: str = ""  # What one "always" covers with it, such as "edits". A command has prefixes instead.
     sandbox: Literal["inside", "outside"] | None = None  # Where it acts, if there is a sandbox.
-    offer: tuple[str, ...] = ()  # The kind or the prefixes that "always" would allow. The policy sets it.
+    grants: tuple[str, ...] = ()  # The kind or the prefixes that "always" would allow. The policy sets it.
     call_id: str = ""
     agent: str = ""  # The helper that asks.
 
     @property
-    def can_be_kept(self) -> bool:
+    def can_save_grants(self) -> bool:
         """Whether the offer can hold for the repository, beyond this conversation."""
-        return self.effect is Effect.COMMAND and bool(self.offer)
+        return self.effect is Effect.COMMAND and bool(self.grants)
 
     @property
-    def offer_text(self) -> str:
+    def grants_text(self) -> str:
         if self.effect is Effect.COMMAND:
-            return ", ".join(f"`{prefix}`" for prefix in self.offer)
-        return ", ".join(self.offer)
+            return ", ".join(f"`{prefix}`" for prefix in self.grants)
+        return ", ".join(self.grants)
 
     @property
     def warnings(self) -> list[str]:

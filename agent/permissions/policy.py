@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from agent.errors import ToolError
+from agent.permissions.allowlist import load_allowlist, missing_prefixes, save_allowlist
 from agent.permissions.effects import Effect, Proposal
-from agent.permissions.kept import keep_prefixes, kept_prefixes
-from agent.permissions.prefixes import missing_prefixes
 
 Span = Literal["conversation", "repository"]
 
@@ -50,7 +49,7 @@ class Policy:
         missing = self._missing_grants(proposal, root)
         if missing == []:
             return None
-        return replace(proposal, offer=tuple(missing)) if missing and not proposal.risk else proposal
+        return replace(proposal, grants=tuple(missing)) if missing and not proposal.risk else proposal
 
     def _is_too_risky(self, proposal: Proposal) -> bool:
         return proposal.risk is not None and not self.allow_risky
@@ -63,20 +62,20 @@ class Policy:
         if not decision.approved:
             why = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
             raise ToolError(f"The user declined. {why}")
-        if decision.always == "repository" and proposal.can_be_kept:
-            keep_prefixes(root, [*kept_prefixes(root), *proposal.offer])
+        if decision.always == "repository" and proposal.can_save_grants:
+            save_allowlist(root, [*load_allowlist(root), *proposal.grants])
         elif decision.always:
-            self.granted.update((proposal.effect, name) for name in proposal.offer)
+            self.granted.update((proposal.effect, name) for name in proposal.grants)
 
     def _missing_grants(self, proposal: Proposal, root: Path) -> list[str] | None:
         """What the user has yet to allow for such a proposal to go unasked. None if it always asks."""
         granted = [name for effect, name in self.granted if effect is proposal.effect]
         if proposal.effect is Effect.COMMAND:
-            allowed = [*self.allowed_commands, *kept_prefixes(root), *granted]
-            return missing_prefixes(proposal.subject, allowed, root, proposal.place)
-        if not proposal.kind:
+            allowed = [*self.allowed_commands, *load_allowlist(root), *granted]
+            return missing_prefixes(proposal.subject, allowed, root, proposal.location)
+        if not proposal.category:
             return None
-        return [] if proposal.kind in granted else [proposal.kind]
+        return [] if proposal.category in granted else [proposal.category]
 
 
 def _way_forward(proposal: Proposal) -> str:

@@ -3,12 +3,20 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from agent.permissions import git_risk
-from agent.permissions.command import INTERPRETERS, SHELLS, Command, has_substitution
-from agent.permissions.shell import commands_in
-from agent.permissions.wrappers import runs_its_input
+from agent.permissions import risk
+from agent.permissions.command import (
+    INTERPRETERS,
+    SHELLS,
+    ShellCommand,
+    has_substitution,
+    runs_its_input,
+    without_options,
+)
+from agent.permissions.parser import commands_in
 
 # Each program, with the subcommands that send something out. Options may stand between their words.
 _PUBLISHERS = {
@@ -38,7 +46,7 @@ _DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|loop|md)")
 _MOST_WORDS_TO_SUBCOMMAND = 12
 
 
-def risk_of(line: str, root: Path, folder: str = ".") -> str | None:
+def assess_risk(line: str, root: Path, folder: str = ".") -> str | None:
     """What is dangerous about a command line that starts in a folder of `root`, or None."""
     try:
         commands = commands_in(line, root / folder)
@@ -53,22 +61,22 @@ def risk_of(line: str, root: Path, folder: str = ".") -> str | None:
     return None
 
 
-def _risk_of_git(command: Command) -> str | None:
-    git = git_risk.git_subcommand(command)
+def _risk_of_git(command: ShellCommand) -> str | None:
+    git = risk.git_subcommand(command)
     if git is None:
         return None
-    if git_risk.deletes_recursively(git):
+    if risk.deletes_recursively(git):
         return "deletes recursively"
-    if git_risk.rewrites_history(git):
+    if risk.rewrites_history(git):
         return "rewrites git history"
-    if git_risk.discards_work(git):
+    if risk.discards_work(git):
         return "discards uncommitted work"
     if git.program == "push" or git.words[:2] in (("subtree", "push"), ("lfs", "push")):
         return "pushes or publishes"
     return None
 
 
-def _risk_of_other(command: Command, root: Path) -> str | None:
+def _risk_of_other(command: ShellCommand, root: Path) -> str | None:
     if command.program in ("sudo", "doas", "su", "pkexec", "run0"):
         return "runs as another user"
     if _deletes_recursively(command):
@@ -87,7 +95,7 @@ def _risk_of_other(command: Command, root: Path) -> str | None:
     return None
 
 
-def _deletes_recursively(command: Command) -> bool:
+def _deletes_recursively(command: ShellCommand) -> bool:
     match command.program:
         case "rm":
             return command.has("-r", "-R", "--recursive")
@@ -111,7 +119,7 @@ def _is_beyond_undo(file: Path, root: Path) -> bool:
     return not folder.is_relative_to(root) and file.parent != Path("/tmp")
 
 
-def _has_subcommand(command: Command, subcommands: dict[str, str]) -> bool:
+def _has_subcommand(command: ShellCommand, subcommands: dict[str, str]) -> bool:
     pattern = subcommands.get(command.program)
     if pattern is None:
         return False
@@ -121,7 +129,7 @@ def _has_subcommand(command: Command, subcommands: dict[str, str]) -> bool:
     return re.match(rf"{start}({pattern})( |$)", line) is not None
 
 
-def _uploads(command: Command) -> bool:
+def _uploads(command: ShellCommand) -> bool:
     match command.program:
         case "curl":
             return any(map(_CURL_SENDS.match, command.arguments)) and not _stays_on_loopback(command)
@@ -132,13 +140,13 @@ def _uploads(command: Command) -> bool:
     return _has_subcommand(command, _UPLOADERS)
 
 
-def _stays_on_loopback(command: Command) -> bool:
+def _stays_on_loopback(command: ShellCommand) -> bool:
     """Trying out a local server uploads nothing."""
     urls = [word for word in command.arguments if re.match(r"\w+://", word) or _LOOPBACK_URL.match(word)]
     return bool(urls) and all(map(_LOOPBACK_URL.match, urls))
 
 
-def _overwrites_for_good(command: Command) -> bool:
+def _overwrites_for_good(command: ShellCommand) -> bool:
     if command.program in ("shred", "wipefs") or command.program.startswith("mkfs"):
         return True
     if command.program == "dd":
@@ -147,7 +155,7 @@ def _overwrites_for_good(command: Command) -> bool:
     return any(map(_DISK.match, [*command.outputs, *targets]))
 
 
-def _runs_download(command: Command, downloads: Sequence[Command]) -> bool:
+def _runs_download(command: ShellCommand, downloads: Sequence[ShellCommand]) -> bool:
     """Whether a command's code comes from `curl` or `wget`: by a pipe, a substitution, a variable or a file."""
     is_interpreter = command.program in INTERPRETERS
     code = next(iter(command.operands), "") if is_interpreter else command.words[0]
@@ -163,7 +171,92 @@ def _runs_download(command: Command, downloads: Sequence[Command]) -> bool:
     return is_file and os.path.basename(code) in saved
 
 
-def _saved_names(download: Command) -> set[str]:
+def _saved_names(download: ShellCommand) -> set[str]:
     """The names that a download's file may have: the end of its URL, or the value of an option."""
     words = [*download.arguments, *download.outputs]
     return {re.split(r"[/=]", word)[-1] for word in words if not word.endswith(("/", "-"))}
+
+
+_OPTIONS_WITH_VALUE = "-C -c --git-dir --work-tree --namespace --config-env"
+_ANOTHER_COMMIT = re.compile(r"[~^@]|^[0-9a-f]{7,40}$|^(origin|upstream)/|^(ORIG|FETCH)_HEAD$")
+_PATTERN = re.compile(r"[*?\[$`]|^:")  # No branch has such a name, and an expansion may be any path.
+
+
+def git_subcommand(git: ShellCommand) -> ShellCommand | None:
+    """A git command from its subcommand on, in the folder that `-C` names."""
+    words = without_options(git.arguments, _OPTIONS_WITH_VALUE)
+    for option, value in pairwise(git.words[: len(git.words) - len(words)]):
+        if option == "-C":
+            git = replace(git, folder=git.path(value))
+    return replace(git, words=words) if words else None
+
+
+def deletes_recursively(git: ShellCommand) -> bool:
+    match git.program:
+        case "rm":
+            return git.has("-r") and not git.has("--cached", "-n", "--dry-run")
+        case "clean":
+            return not git.has("-n", "--dry-run")
+    return False
+
+
+def rewrites_history(git: ShellCommand) -> bool:
+    match git.program:
+        case "rebase" | "filter-branch" | "filter-repo" | "update-ref" | "prune":
+            return True
+        case "commit":
+            return git.has("--amend")
+        case "reflog":
+            return git.operands[:1] in (["expire"], ["delete"])
+        case "branch":
+            return git.has("-D", "-M", "-C", "-f", "--force")
+        case "reset":
+            return git.has("--soft") or _names_another_commit(git)
+        case "gc":
+            return git.has("--prune")
+        case "pull":
+            return git.has("-r", "--rebase")
+        case "checkout":
+            return git.has("-B")
+        case "switch":
+            return git.has("-C", "--force-create") and "--force" not in git.arguments
+    return False
+
+
+def discards_work(git: ShellCommand) -> bool:
+    match git.program:
+        case "reset":
+            return git.has("--hard", "--merge")
+        case "checkout":
+            return git.has("-f", "--force", "-p", "--patch", "--pathspec-from-file") or _checks_out_paths(git)
+        case "restore":
+            return git.has("-W", "--worktree") or not git.has("-S", "--staged")
+        case "switch":
+            return git.has("-f", "--force", "--discard-changes")
+        case "stash":
+            return git.operands[:1] in (["drop"], ["clear"])
+        case "rm" | "checkout-index" | "submodule":
+            return git.has("-f", "--force") and not git.has("--cached")
+        case "worktree":
+            return git.operands[:1] == ["remove"] and git.has("-f", "--force")
+        case "read-tree":
+            return git.has("-u")
+    return False
+
+
+def _names_another_commit(reset: ShellCommand) -> bool:
+    """Whether `git reset` moves the branch. Given paths, it only unstages them."""
+    if len(reset.operands) != 1 or "--" in reset.arguments[:-1]:
+        return False
+    target = reset.operands[0]
+    is_path = os.path.lexists(reset.path(target)) or re.search(r"[*.]", target)
+    return bool(_ANOTHER_COMMIT.search(target)) or (target != "HEAD" and not is_path)
+
+
+def _checks_out_paths(checkout: ShellCommand) -> bool:
+    """Whether `git checkout` is given files, which it overwrites, and not only a branch."""
+    if checkout.has("-b", "--orphan"):
+        return False
+    if checkout.is_fed or len(checkout.operands) > 1 or "--" in checkout.arguments[:-1]:
+        return True
+    return any(_PATTERN.search(word) or os.path.lexists(checkout.path(word)) for word in checkout.operands)

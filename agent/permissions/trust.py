@@ -8,7 +8,7 @@ from indexer.base.text import digest
 SERVER_FILES = (".mcp.json", ".cursor/mcp.json")
 
 
-def read_server_files(root: Path) -> dict[str, bytes]:
+def read_mcp_configs(root: Path) -> dict[str, bytes]:
     """Whatever is shown, trusted or started must come from one such reading, as the files can change."""
     return {name: (root / name).read_bytes() for name in SERVER_FILES if (root / name).is_file()}
 

@@ -68,8 +68,8 @@ def _decoded(version: FileVersion, files: Files) -> ChangedFile:
     path, before, after, mode_change = version
     return ChangedFile(
         path,
-        None if before is None else files.view_of(path, before).cells,
-        None if after is None else files.view_of(path, after).cells,
+        None if before is None else files.view_of_bytes(path, before).cells,
+        None if after is None else files.view_of_bytes(path, after).cells,
         mode_change,
     )
 

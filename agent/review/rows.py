@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from agent.conversation.quotes import Cells
-from agent.workspace.hunks import compare
+from agent.workspace.diff import diff_hunks
 
 _LONGEST_ROW = 600  # Bytes. A longer line goes on in further rows, so that any window can take it whole.
 
@@ -51,7 +51,7 @@ def _flat(cells: Cells) -> list[Row]:
 
 
 def _all_rows(old: list[Row], new: list[Row]) -> Iterator[Row]:
-    for hunk in compare([row.text for row in old], [row.text for row in new]):
+    for hunk in diff_hunks([row.text for row in old], [row.text for row in new]):
         present = new[hunk.new_start : hunk.new_end]
         if hunk.is_equal:
             yield from present

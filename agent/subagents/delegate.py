@@ -12,9 +12,8 @@ from agent.permissions.effects import Effect
 from agent.subagents.messaging import LEAD
 from agent.subagents.ownership import Owners
 from agent.subagents.team import Team
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments, coerce_arguments
 from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.coercion import coerced
 from indexer.base.loose import Loose
 
 _MOST_HELPERS = 4
@@ -22,13 +21,13 @@ _NAME = re.compile(r"\w[\w-]{0,23}")
 _USAGE = f"`tasks` must be a list of 1 to {_MOST_HELPERS} objects, each with name, task and optional paths."
 
 
-class Task(Arguments):
+class Task(ToolArguments):
     name: str
     task: str
     paths: list[str] = []  # noqa: RUF012
 
 
-class DelegateArguments(Arguments):
+class DelegateArguments(ToolArguments):
     # Spelled out in place, since some servers take no `$ref`.
     tasks: Annotated[Any, WithJsonSchema({"type": "array", "items": Task.short_schema()})]
 
@@ -40,16 +39,16 @@ class Delegate(Tool[DelegateArguments]):
         "so state shared interfaces. paths: what it may edit, with no overlap. They can wait for each other."
     )
     arguments = DelegateArguments
-    effect = Effect.TEAM
+    effect = Effect.SUBAGENT
     label = "Delegate"
-    smallest_window = 16_000
+    min_window = 16_000
 
     def __init__(self, current_turn: Callable[[], Turn | None]) -> None:
         self._current_turn = current_turn
 
     def subject(self, given: dict[str, Any]) -> str:
         return ", ".join(
-            task["name"].text for task in Loose(coerced(given, self.spec()["parameters"]))["tasks"]
+            task["name"].text for task in Loose(coerce_arguments(given, self.spec()["parameters"]))["tasks"]
         )
 
     async def run(self, arguments: DelegateArguments, context: ToolContext) -> Result:
@@ -62,14 +61,14 @@ class Delegate(Tool[DelegateArguments]):
         ):
             raise ToolError("Nothing can be edited now, so helpers can only read. Leave out paths.")
         owners = Owners.read({task.name: task.paths for task in tasks}, context.files)
-        return await Team(lead, {task.name: task.task for task in tasks}, owners, context.limit).run()
+        return await Team(lead, {task.name: task.task for task in tasks}, owners, context.max_bytes).run()
 
 
 def _read_tasks(given: Any) -> list[Task]:
     is_list = isinstance(given, list) and all(isinstance(item, dict) for item in given)
     if not (is_list and 0 < len(given) <= _MOST_HELPERS):
         raise ToolError(_USAGE)
-    tasks = [Task.parse(coerced(item, Task.short_schema())) for item in given]
+    tasks = [Task.parse(coerce_arguments(item, Task.short_schema())) for item in given]
     taken = {LEAD}
     for task in tasks:
         if not _NAME.fullmatch(task.name) or task.name.casefold() in taken:

@@ -53,7 +53,7 @@ class Territory:
     owners: Owners
     tree: WorkingTree
 
-    def require(self, path: str) -> None:
+    def check_writable(self, path: str) -> None:
         owner = self.owners.owner_of(path)
         if owner != self.name:
             way = (
@@ -61,8 +61,8 @@ class Territory:
             )
             raise ToolError(f"{path} is outside your paths ({self.owners.paths_of(self.name)}). {way}")
 
-    def confine(self, sandbox: Sandbox) -> Sandbox:
-        return sandbox.narrowed(self.tree, self._writable)
+    def restrict_sandbox(self, sandbox: Sandbox) -> Sandbox:
+        return sandbox.restricted_to(self.tree, self._writable)
 
     def _writable(self) -> list[str]:
         """A sandbox knows no globs, only whole folders and files that exist. It errs towards allowing less."""

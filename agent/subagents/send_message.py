@@ -5,14 +5,14 @@ from typing import Any
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.subagents.messaging import LEAD, Post
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 from indexer.base.passages import fenced
 
 _LONGEST_MESSAGE = 4000
 
 
-class MessageArguments(Arguments):
+class MessageArguments(ToolArguments):
     to: str
     text: str
     wait: bool = False
@@ -25,7 +25,7 @@ class SendMessage(Tool[MessageArguments]):
         "wait returns that helper's next message, or its report once it finishes."
     )
     arguments = MessageArguments
-    effect = Effect.TEAM
+    effect = Effect.SUBAGENT
     label = "Message"
 
     def __init__(self, post: Post, sender: str) -> None:

@@ -18,7 +18,7 @@ from agent.subagents.handover import hand_over
 from agent.subagents.messaging import Post
 from agent.subagents.ownership import Owners, Territory
 from agent.subagents.send_message import SendMessage
-from agent.workspace.reads import ReadLog
+from agent.workspace.files import ReadLog
 from indexer.api import Finding
 from indexer.base.errors import describe_error
 
@@ -30,7 +30,7 @@ _OTHERS = """
 Working beside you, in the same files on disk: {listed}. Their work may be half done.
 Use send_message to agree on an interface, to report a fault to its owner, or to wait for work that you need. \
 Send no thanks or acknowledgements."""
-_LEADS_OWN = (Effect.TEAM, Effect.DISPLAY, Effect.NOTE)
+_LEADS_OWN = (Effect.SUBAGENT, Effect.DISPLAY, Effect.NOTE)
 _LIMITS = {
     "max_steps": "It reached the limit of steps.",
     "max_cost": "The limit of --max-cost was reached.",
@@ -126,14 +126,14 @@ class Helper:
 
     def _own_session(self, lead: Session) -> Session:
         owners = self._shared.owners
-        workspace = lead.workspace.sibling()
+        workspace = lead.workspace.fork()
         toolset = lead.toolset.without(_LEADS_OWN if owners[self.name] else (*_LEADS_OWN, Effect.EDIT))
         return replace(
             lead,
             conversation=Conversation(workspace.root, folder=lead.folder),
             settings=replace(lead.settings, check=""),  # The lead runs it, on the work of all.
             policy=replace(lead.policy, ask_user=self._ask_user) if lead.policy.ask_user else lead.policy,
-            toolset=toolset.with_more([SendMessage(self._shared.post, self.name)]),
+            toolset=toolset.with_tools([SendMessage(self._shared.post, self.name)]),
             workspace=workspace,
             reads=ReadLog(workspace.files),
             is_stored=False,

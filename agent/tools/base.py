@@ -15,13 +15,12 @@ from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.models.protocol import ToolSpec
 from agent.permissions.effects import Effect, Proposal, TextChange
-from agent.tools.arguments import Arguments
-from agent.workspace.files import Files
-from agent.workspace.reads import ReadLog
+from agent.tools.arguments import ToolArguments
+from agent.workspace.files import Files, ReadLog
 from agent.workspace.textfile import TextFile
 from indexer.base.settings import Settings
 
-Args = TypeVar("Args", bound=Arguments)
+Args = TypeVar("Args", bound=ToolArguments)
 
 
 @dataclass(frozen=True)
@@ -34,18 +33,18 @@ class ToolContext:
     jobs: Jobs
     sandbox: Sandbox | None
     settings: Settings
-    limit: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
+    max_bytes: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
     show_output: Callable[[str], None]  # Shows the user what a running command prints.
     conversation: str  # Its id.
 
 
-class Bounds(Protocol):
+class WriteRestriction(Protocol):
     """The part of the repository that a helper may change."""
 
-    def require(self, path: str) -> None:
+    def check_writable(self, path: str) -> None:
         """Raise a `ToolError` unless this file is in it."""
 
-    def confine(self, sandbox: Sandbox) -> Sandbox:
+    def restrict_sandbox(self, sandbox: Sandbox) -> Sandbox:
         """The sandbox for the helper's commands."""
 
 
@@ -56,8 +55,10 @@ class Result:
     quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
     images: list[ImagePart] = field(default_factory=list)  # The executor scales them to fit.
     failed: bool = False
-    is_waiting: bool = False  # The job that was waited for still runs, so to wait again is no loop.
-    failed_in: Path | None = None  # The folder of a failed command. The executor adds the code that it names.
+    job_is_running: bool = False  # The job that was waited for still runs, so to wait again is no loop.
+    failure_folder: Path | None = (
+        None  # The folder of a failed command. The executor adds the code that it names.
+    )
     skipped: bool = False  # The call was not run, through no fault of its own.
     change: TextChange | None = None  # An edit, as the user is shown it.
     revision: FileRevision | None = None  # The same edit, as the model may see it.
@@ -66,7 +67,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Edit:
+class PlannedEdit:
     """A file as it was read, and the bytes that should replace it."""
 
     path: str
@@ -80,7 +81,7 @@ class BaseTool(ABC, Generic[Args]):
     arguments: type[Args]
     effect: Effect
     label: str  # A verb for the user, such as "Read".
-    smallest_window = 0  # In tokens. A model with a smaller window is not offered the tool.
+    min_window = 0  # In tokens. A model with a smaller window is not offered the tool.
 
     def spec(self) -> ToolSpec:
         return ToolSpec(
@@ -107,7 +108,7 @@ class Tool(BaseTool[Args]):
     def proposal(self, arguments: Args, context: ToolContext) -> Proposal:
         """What the user is shown, if the tool's effect needs approval."""
         given = arguments.model_dump_json(exclude_unset=True)
-        return Proposal(self.effect, f"{self.name} {given}", kind=self.name)
+        return Proposal(self.effect, f"{self.name} {given}", category=self.name)
 
     def may_change_files(self, arguments: Args) -> bool:
         """Whether the executor must record what changes in the tree during the call."""
@@ -120,7 +121,7 @@ class EditTool(BaseTool[Args]):
     effect = Effect.EDIT
 
     @abstractmethod
-    def plan(self, arguments: Args, context: ToolContext) -> Edit:
+    def plan(self, arguments: Args, context: ToolContext) -> PlannedEdit:
         """The edit to make. This writes nothing."""
 
 

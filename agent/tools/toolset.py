@@ -7,6 +7,27 @@ from agent.errors import ToolError
 from agent.events import ToolCalled
 from agent.permissions.effects import Effect
 from agent.tools.base import AnyTool
+from agent.tools.builtin.read import ListDirectory, ReadFile
+from agent.tools.builtin.remember import Remember
+from agent.tools.builtin.search import FindReferences, FindSymbol, Grep, SearchCode
+from agent.tools.builtin.shell import ExecuteCommand, ManageJob
+from agent.tools.builtin.update_plan import UpdatePlan
+from agent.tools.builtin.write import EditFile, WriteFile
+
+BUILTIN_TOOLS: list[AnyTool] = [
+    SearchCode(),
+    FindSymbol(),
+    Grep(),
+    ReadFile(),
+    ListDirectory(),
+    WriteFile(),
+    EditFile(),
+    ExecuteCommand(),
+    ManageJob(),
+    Remember(),
+    FindReferences(),
+    UpdatePlan(),
+]
 
 FindTool = Callable[[str], AnyTool | None]
 
@@ -28,10 +49,10 @@ class Toolset:
 
     def for_window(self, size: int) -> "Toolset":
         """Those of the tools that a window of `size` tokens has room for."""
-        tools = [tool.for_window(size) for tool in self._known.values() if tool.smallest_window <= size]
+        tools = [tool.for_window(size) for tool in self._known.values() if tool.min_window <= size]
         return Toolset(tools, self.read_only, self._find_unlisted)
 
-    def with_more(self, tools: Iterable[AnyTool], find_unlisted: FindTool | None = None) -> "Toolset":
+    def with_tools(self, tools: Iterable[AnyTool], find_unlisted: FindTool | None = None) -> "Toolset":
         return Toolset([*self._known.values(), *tools], self.read_only, find_unlisted or self._find_unlisted)
 
     def without(self, effects: Collection[Effect]) -> "Toolset":
@@ -59,4 +80,4 @@ class Toolset:
         return ToolCalled(call.id, call.name, given, tool.label, subject, tool.effect)
 
     def _allows(self, tool: AnyTool) -> bool:
-        return tool.effect in (Effect.SEARCH, Effect.READ, Effect.TEAM) or not self.read_only
+        return tool.effect in (Effect.SEARCH, Effect.READ, Effect.SUBAGENT) or not self.read_only

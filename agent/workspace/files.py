@@ -2,17 +2,17 @@
 
 import os
 import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.conversation.quotes import Cells, FileLines
+from agent.conversation.quotes import Cells, FileLines, Quote
 from agent.errors import ToolError
-from agent.workspace.buffers import Buffers
-from agent.workspace.encodings import Reading, codec_named
-from agent.workspace.masked import MaskedText
+from agent.workspace.masked_text import MaskedText
 from agent.workspace.secrets import Secrets
 from agent.workspace.sources import SourceFiles
-from agent.workspace.textfile import TextFile
+from agent.workspace.textfile import Reading, TextFile, codec_named
 from indexer.api import WorkingTree
 from indexer.base.closed import is_closed
 from indexer.base.errors import Skipped
@@ -20,7 +20,51 @@ from indexer.base.paths import LARGEST_FILE
 from indexer.base.secrets import Masker
 from indexer.base.sections import sections_of
 from indexer.base.stamps import UNSETTLED, Stamp, stamp
-from indexer.base.text import digest, encodable, split_lines
+from indexer.base.text import decode, digest, encodable, is_binary, split_lines, unify_newlines
+
+ReadBuffer = Callable[[Path], Awaitable[str | None]]  # None if the editor does not answer.
+
+
+class Buffers:
+    def __init__(self, root: Path) -> None:
+        self.read: ReadBuffer | None = None  # Set where an editor offers its buffers.
+        self._root = root
+        self._unsaved: dict[
+            str, tuple[str, bytes]
+        ] = {}  # The version on disk, and the text that stands in for it.
+        self._seen_on_disk: dict[str, set[str]] = defaultdict(set)
+
+    def unsaved(self, path: str, on_disk: bytes) -> bytes | None:
+        """The buffer, unless the file has been saved since the editor was asked."""
+        version, data = self._unsaved.get(path, ("", b""))
+        return data if version and version == digest(on_disk) else None
+
+    def holds(self, path: str) -> bool:
+        return path in self._unsaved
+
+    async def refresh(self, path: str) -> None:
+        self._unsaved.pop(path, None)
+        file = self._root / path
+        if self.read is None or not file.is_file() or file.stat().st_size > LARGEST_FILE:
+            return
+        on_disk = file.read_bytes()
+        if is_binary(on_disk):
+            return
+        self._seen_on_disk[path].add(_fingerprint(decode(on_disk).text))
+        text = await self.read(file)
+        # A buffer that equals an earlier version is only waiting to be reloaded.
+        if text is not None and _fingerprint(text) not in self._seen_on_disk[path]:
+            self._unsaved[path] = (digest(on_disk), text.encode(errors="replace"))
+
+    async def refresh_all(self) -> None:
+        for path in list(self._unsaved):
+            await self.refresh(path)
+
+
+def _fingerprint(text: str) -> str:
+    """Editors differ on line endings, the last one above all."""
+    return digest(unify_newlines(text).removeprefix("\ufeff").rstrip("\n").encode(errors="replace"))
+
 
 _MOST_SUGGESTIONS = 3
 _LARGEST_REREAD = 250_000  # Bytes. Each step compares a smaller file by content, and a larger by its stamp.
@@ -107,12 +151,12 @@ class Files:
         if (unsaved := self.buffers.unsaved(path, data)) is not None:
             data = unsaved
         if not cached or cached.version != digest(data):
-            self._views[path] = self.view_of(path, data)
+            self._views[path] = self.view_of_bytes(path, data)
         if current and current != UNSETTLED and len(data) > _LARGEST_REREAD:
             self._stamps[path] = current
         return self._views[path]
 
-    def view_of(self, path: str, data: bytes) -> FileView:
+    def view_of_bytes(self, path: str, data: bytes) -> FileView:
         """The view of a version that need not be on disk."""
         version = digest(data)
         masker = self._secrets.masker
@@ -159,7 +203,7 @@ class Files:
         view = self.view_if_readable(path)
         return view.cells.get(cell) if view else None
 
-    def as_shown(self, text: str) -> list[str]:
+    def masked_lines(self, text: str) -> list[str]:
         """The lines of a text as the model would be shown them."""
         return split_lines(self._secrets.mask(text))
 
@@ -170,3 +214,34 @@ class Files:
         if namesakes:
             return f"Did you mean {', '.join(namesakes[:_MOST_SUGGESTIONS])}?"
         return "Try list_directory or search_code."
+
+
+class ReadLog:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._seen_lines: dict[tuple[str, str], set[int]] = defaultdict(set)  # By path and version.
+        self._known_versions: dict[str, str] = {}
+
+    def record_quote(self, quote: Quote) -> None:
+        """The model has read these lines. They count if they are whole, and still on disk."""
+        view = self._files.view_if_readable(quote.path)
+        if view is None or 0 not in view.cells or quote.cut:
+            return
+        lines = view.cells[0]
+        if lines[quote.start - 1 : quote.end] != quote.lines:
+            return
+        seen = self._seen_lines[quote.path, view.version]
+        seen.update(range(quote.start, quote.end + 1))
+        if all(number in seen or not line.strip() for number, line in enumerate(lines, 1)):
+            self._known_versions[quote.path] = view.version
+
+    def note_content(self, path: str, data: bytes) -> None:
+        """The model knows all of this content, because it wrote it."""
+        self._known_versions[path] = digest(data)
+
+    def has_read(self, path: str) -> bool:
+        """Whether the model has known any version of the file whole."""
+        return path in self._known_versions
+
+    def knows(self, path: str, data: bytes) -> bool:
+        return self._known_versions.get(path) == digest(data)

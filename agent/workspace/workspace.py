@@ -17,7 +17,7 @@ class Workspace:
         self.files = Files(self.tree, self.secrets)
         self.syntax = SyntaxChecker()
 
-    def sibling(self) -> "Workspace":
+    def fork(self) -> "Workspace":
         """One for an agent that works at the same time, as a tree and a parser serve one thread at a time."""
         sibling = Workspace(self.root, keys=())
         sibling.secrets.add(list(self.secrets.masker.secrets))

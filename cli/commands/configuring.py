@@ -105,17 +105,17 @@ def approvals(
       mc approvals
       mc approvals --remove "npm test"
     """
-    from agent.permissions.kept import keep_prefixes, kept_prefixes
+    from agent.permissions.allowlist import load_allowlist, save_allowlist
 
     root = find_root(Path.cwd())
-    before = kept_prefixes(root)
+    before = load_allowlist(root)
     removed = before if clear else [prefix.strip() for prefix in remove or ()]
     for prefix in removed:
         if prefix not in before:
             raise UsageError(f"`{prefix}` is not allowed here. `mc approvals` lists what is.")
     left = [prefix for prefix in before if prefix not in removed]
     if removed:
-        keep_prefixes(root, left)
+        save_allowlist(root, left)
     if as_json:
         print_json({"root": str(root), "commands": left, "removed": removed})
         return
@@ -141,7 +141,7 @@ def trust(
       mc trust --revoke
     """
     from agent.integrations.mcp.sources import repository_servers
-    from agent.permissions.trust import grant_trust, is_trusted, read_server_files, revoke_trust
+    from agent.permissions.trust import grant_trust, is_trusted, read_mcp_configs, revoke_trust
     from cli.views.trust import confirm_trust, show_what_would_start
 
     root = find_root(Path.cwd())
@@ -149,7 +149,7 @@ def trust(
         revoke_trust(root)
         say(f"{root} is not trusted. An mc that is already running keeps what it has started.")
         return 0
-    files = read_server_files(root)
+    files = read_mcp_configs(root)
     show_what_would_start(root, repository_servers(files))
     if is_trusted(root, files):
         say("It is trusted already. `mc trust --revoke` takes that back.")

@@ -20,7 +20,7 @@ def mcp() -> None:
     """
     import asyncio
 
-    from cli.servers.mcp_server import serve
+    from cli.servers.mcp import serve
 
     asyncio.run(serve(find_root(Path.cwd())))
 

@@ -69,7 +69,7 @@ def first_prompt(root: Path, options: AgentOptions) -> UserPrompt:
 
 async def offer_to_keep_servers(agent: Agent) -> None:
     """Jobs end with mc, but the user may want to look at a server that was just started."""
-    reachable = [job for job in agent.session.jobs.running() if not job.has_own_loopback]
+    reachable = [job for job in agent.session.jobs.running() if not job.has_private_network]
     servers = {job: ports for job in reachable if (ports := job.ports())}
     if not servers or not has_terminal():
         return

@@ -21,10 +21,10 @@ async def ask_approval(questions: Questions, proposal: Proposal) -> Decision:
 
 
 def _choices(proposal: Proposal) -> str:
-    if proposal.can_be_kept:
-        return f"y, n [reason], a (always allow {proposal.offer_text}), r (and remember for this repository)"
-    if proposal.offer:
-        return f"y, n [reason], a (always allow {proposal.offer_text})"
+    if proposal.can_save_grants:
+        return f"y, n [reason], a (always allow {proposal.grants_text}), r (and remember for this repository)"
+    if proposal.grants:
+        return f"y, n [reason], a (always allow {proposal.grants_text})"
     return "y, n [reason]"
 
 
@@ -35,9 +35,9 @@ def _read_decision(line: str, proposal: Proposal) -> Decision | None:
     word = line.strip().lower().rstrip(",.:")
     if word in ("y", "yes"):
         return Decision(approved=True)
-    if word in ("a", "always") and proposal.offer:
+    if word in ("a", "always") and proposal.grants:
         return Decision(approved=True, always="conversation")
-    if word in ("r", "remember") and proposal.can_be_kept:
+    if word in ("r", "remember") and proposal.can_save_grants:
         return Decision(approved=True, always="repository")
     return None
 
@@ -50,8 +50,8 @@ def _show(console: Console, proposal: Proposal) -> None:
         )
     elif proposal.effect is Effect.COMMAND:
         console.print(Syntax(inert(f"$ {proposal.subject}"), "bash", theme="ansi_dark", word_wrap=True))
-        if proposal.place != ".":
-            console.print(Text(inert(f"in {proposal.place}"), "dim"))
+        if proposal.location != ".":
+            console.print(Text(inert(f"in {proposal.location}"), "dim"))
     else:
         console.print(Text(inert(proposal.subject)))
     for warning in proposal.warnings:
@@ -64,5 +64,5 @@ def _question(proposal: Proposal) -> str:
     if proposal.effect is Effect.COMMAND:
         return "Run it?"
     if proposal.effect is Effect.NOTE:
-        return f"Keep this {proposal.place} note?"
+        return f"Keep this {proposal.location} note?"
     return "Call it?"

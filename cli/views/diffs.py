@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from agent.workspace.hunks import Hunk, compare
+from agent.workspace.diff import Hunk, diff_hunks
 from cli.views.plain import inert
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
@@ -19,7 +19,7 @@ def patch(path: str, before: str | None, after: str | None) -> str:
     new_name = "/dev/null" if after is None else f"b/{path}"
     old = _lines(before)
     new = _lines(after)
-    rows = [row for group in _groups(compare(old, new)) for row in _rows(group, old, new)]
+    rows = [row for group in _groups(diff_hunks(old, new)) for row in _rows(group, old, new)]
     if rows:
         rows = [f"--- {old_name}\n", f"+++ {new_name}\n", *rows]
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)

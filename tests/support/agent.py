@@ -81,7 +81,7 @@ class AgentDriver:
 
         def keep(call, result):
             for quote in result.quotes:
-                session.reads.note_quote(quote)
+                session.reads.record_quote(quote)
 
         self._runner.run(session.workspace.secrets.refresh())
         self._runner.run(executor.run_calls([CallPart("1", name, json.dumps(arguments))], 8000, keep))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent.execution.sandbox.layout import Access, Layout
+from agent.execution.sandbox.rules import Access, AccessRules
 from indexer.base.folders import make_private
 from indexer.base.paths import real
 
@@ -24,9 +24,9 @@ class Bubblewrap:
         "Install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`. "
         "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/sandbox.md."
     )
-    has_own_loopback = True
+    has_private_network = True
 
-    def arguments(self, layout: Layout, scratch: Path, folder: Path) -> list[str]:
+    def arguments(self, layout: AccessRules, scratch: Path, folder: Path) -> list[str]:
         # A read-only mount does not keep a command from connecting to a socket in it.
         rules = layout.granting(Access.HIDDEN, _host_sockets(layout, folder)).in_order()
         links = _needed_links(layout)
@@ -67,7 +67,7 @@ def _mount(path: Path, access: Access) -> list[str | Path]:
     return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
 
 
-def _needed_links(layout: Layout) -> dict[Path, Path]:
+def _needed_links(layout: AccessRules) -> dict[Path, Path]:
     """The links that no mounted folder and no other link already holds."""
     return {
         path: target
@@ -84,7 +84,7 @@ def _covers(paths: list[Path]) -> list[Path]:
     return sorted({parent for path in paths for parent in path.parents if parent.parent == _TMP} - set(paths))
 
 
-def _host_sockets(layout: Layout, folder: Path) -> Iterator[Path]:
+def _host_sockets(layout: AccessRules, folder: Path) -> Iterator[Path]:
     """The Unix sockets that are bound to a path. Abstract ones stay behind with the host's network."""
     rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")[1:]
     names = {name for row in rows for name in row.split(maxsplit=_COLUMNS_BEFORE_PATH)[_COLUMNS_BEFORE_PATH:]}

@@ -5,23 +5,73 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
-from agent.execution.sandbox.backend import Backend
 from agent.execution.sandbox.bubblewrap import Bubblewrap
-from agent.execution.sandbox.denials import denials
-from agent.execution.sandbox.layout import Access
-from agent.execution.sandbox.places import is_narrow, layout_for
-from agent.execution.sandbox.repositories import dot_gits, git_folders
+from agent.execution.sandbox.git import dot_gits, git_folders
+from agent.execution.sandbox.rules import Access, AccessRules, is_narrow, layout_for
 from agent.execution.sandbox.seatbelt import Seatbelt
 from indexer.api import WorkingTree
 from indexer.base.errors import McError
 from indexer.base.folders import make_private
 from indexer.base.paths import real
 from indexer.base.secrets import secret_variables
+
+_WRITE = re.compile(r"read-only file system|EROFS|device or resource busy|operation not permitted", re.I)
+_NETWORK = re.compile(
+    r"network is unreachable|name resolution|(not|n't|unable to) (resolve|connect)|failed to connect|no such host"
+    r"|name or service not known|nodename nor servname|connection refused|cannot connect|dial (tcp|udp|unix)"
+    r"|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|UnknownHost|offline|network (was|is) disabled"
+    r"|no matching distribution|your authentication agent",
+    re.I,
+)
+_MISSING = re.compile(r"no such file|not found|ENOENT|not exist|permission denied|not permitted", re.I)
+_NAME = re.compile(r"""[^\s'"`‘’:,()\[\]]{1,300}""")  # noqa: RUF001
+_LAST_CHARACTERS = 20_000
+_MOST_NAMES = 100
+
+
+def denials(command: str, output: str, folder: Path, layout: AccessRules, writable: str) -> list[str]:
+    """Sentences for the model on what a failed command ran into."""
+    output = output[-_LAST_CHARACTERS:]
+    found = []
+    if writes := [line for line in output.splitlines() if _WRITE.search(line)]:
+        is_git = any(".git" in line for line in writes)
+        found.append(".git is read-only." if is_git else f"Only {writable} and $TMPDIR can be written.")
+    if hidden := next(_hidden_paths(output, folder, layout), None):
+        found.append(f"{hidden} is hidden.")
+    is_silent_request = not output.strip() and re.search(r"https?://", command)
+    if _NETWORK.search(output) or is_silent_request:
+        found.append("There is no network, and no way to servers or sockets that this command did not start.")
+    return found
+
+
+def _hidden_paths(output: str, folder: Path, layout: AccessRules) -> Iterator[Path]:
+    """The paths that the command could not find, though they or their folders are there outside."""
+    names = [name for line in output.splitlines() if _MISSING.search(line) for name in _NAME.findall(line)]
+    for name in names[:_MOST_NAMES]:
+        if "\0" in name:
+            continue
+        is_program = f"{name}: command not found" in output
+        path = real(folder / os.path.expanduser((is_program and shutil.which(name)) or name))
+        has_folder = os.path.isdir(path.parent) and path.parent not in (Path("/"), Path("/tmp"))
+        if layout.access_to(path) is Access.HIDDEN and (has_folder or os.path.exists(path)):
+            yield path
+
+
+class Backend(Protocol):
+    name: str
+    program: str
+    advice: str  # How to get it working.
+    has_private_network: bool  # Whether each command has one, which nothing else can reach.
+
+    def arguments(self, layout: AccessRules, scratch: Path, folder: Path) -> list[str]:
+        """The program's arguments, up to the command. `scratch` is TMPDIR, alone in a private folder."""
+
 
 # The user's caches are out of reach, as what a command left there would later run outside.
 _CACHES = {
@@ -71,7 +121,7 @@ class Sandbox:
         self._writable: Callable[[], Iterable[str]] | None = None
         self._prove()
 
-    def narrowed(self, tree: WorkingTree, writable: Callable[[], Iterable[str]]) -> "Sandbox":
+    def restricted_to(self, tree: WorkingTree, writable: Callable[[], Iterable[str]]) -> "Sandbox":
         """The same sandbox, in which a command writes only to the paths that `writable` gives when it starts."""
         narrowed = copy(self)
         narrowed._tree = tree

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent.execution.sandbox.layout import Access, Layout
+from agent.execution.sandbox.rules import Access, AccessRules
 
 _BASE = r"""(version 1)
 (deny default)
@@ -37,9 +37,9 @@ class Seatbelt:
     name = "Seatbelt"
     program = "/usr/bin/sandbox-exec"
     advice = "It comes with macOS, but cannot start inside another sandbox. Start mc from a plain terminal."
-    has_own_loopback = False
+    has_private_network = False
 
-    def arguments(self, layout: Layout, scratch: Path, folder: Path) -> list[str]:
+    def arguments(self, layout: AccessRules, scratch: Path, folder: Path) -> list[str]:
         """Paths go in as parameters, so that no name can be read as part of the profile."""
         profile = [_BASE]
         parameters = [f"-DSCRATCH={scratch}"]

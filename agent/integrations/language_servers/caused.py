@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from agent.integrations.language_servers.messages import Problem
-from agent.workspace.hunks import compare
+from agent.workspace.diff import diff_hunks
 from indexer.base.text import split_lines
 
 
@@ -85,7 +85,7 @@ def _placed(comparison: Comparison) -> tuple[list[Placed], list[Placed]]:
     new_lines = split_lines(comparison.after.text)
     old_places: list[tuple[str, int]] = []
     new_places: list[tuple[str, int]] = []
-    for number, hunk in enumerate(compare(old_lines, new_lines)):
+    for number, hunk in enumerate(diff_hunks(old_lines, new_lines)):
         if hunk.is_equal:
             kept = [("line", line) for line in range(hunk.old_start, hunk.old_end)]
             old_places += kept

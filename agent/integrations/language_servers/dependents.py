@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent.index import AsyncIndex
 from agent.integrations.language_servers.table import Language
-from agent.workspace.hunks import compare
+from agent.workspace.diff import diff_hunks
 from indexer.api import FindReferences, Grep, Scope
 from indexer.base.errors import McError, UsageError
 from indexer.base.text import split_lines
@@ -48,7 +48,7 @@ async def dependents_of(edits: list[Edit], language: Language, index: AsyncIndex
 
 def _changed_places(edits: list[Edit]) -> Iterator[str]:
     for edit in edits:
-        for hunk in compare(split_lines(edit.before or ""), split_lines(edit.after)):
+        for hunk in diff_hunks(split_lines(edit.before or ""), split_lines(edit.after)):
             if not hunk.is_equal:
                 yield f"{edit.path}:{hunk.new_start + 1}"
 

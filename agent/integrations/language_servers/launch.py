@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.execution.sandbox.places import installation_of, leads_through
+from agent.execution.sandbox.rules import installation_paths, passes_through
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.integrations.language_servers.errors import ServerFailure
 from agent.integrations.language_servers.table import Server
 from agent.models.keys import KEY_VARIABLES
-from agent.permissions.trust import is_trusted, read_server_files
+from agent.permissions.trust import is_trusted, read_mcp_configs
 from indexer.api import open_tree
 from indexer.base.secrets import secret_variables
 
@@ -33,7 +33,7 @@ def is_installed(server: Server, root: Path) -> bool:
 
 def may_run_outside(root: Path) -> bool:
     try:
-        return is_trusted(root, read_server_files(root))
+        return is_trusted(root, read_mcp_configs(root))
     except OSError:
         return False
 
@@ -48,7 +48,7 @@ def plan_launch(server: Server, root: Path, is_free: bool, also_readable: Sequen
     command = [str(program), *server.command[1:]]
     if is_free and not server.may_write:
         return Launch(command, environment, sandbox=None)
-    installation = map(str, installation_of(program, root))
+    installation = map(str, installation_paths(program, root))
     try:
         sandbox = Sandbox(open_tree(root), [*also_readable, *installation], is_read_only=True)
     except NoSandboxError as error:
@@ -60,9 +60,9 @@ def plan_launch(server: Server, root: Path, is_free: bool, also_readable: Sequen
 
 def _harmless_launch(server: Server, root: Path, environment: dict[str, str], why: str) -> Launch:
     """Neither the program nor the interpreter that its first line looks up may come from the repository."""
-    places = [place for place in _search_path(root) if not leads_through(root, place)]
+    places = [place for place in _search_path(root) if not passes_through(root, place)]
     program = _find(server, places)
-    if server.runs_repository_code or program is None or leads_through(root, program):
+    if server.runs_repository_code or program is None or passes_through(root, program):
         raise ServerFailure(
             f"was not started, as it would run this repository's code with no sandbox. `mc trust` allows that. {why}"
         )

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.execution.guard import start_guard
-from agent.execution.output import Output
+from agent.execution.output import OutputReader
+from agent.execution.processes import start_reaper
 from agent.integrations.language_servers.launch import Launch
 from agent.integrations.language_servers.table import Server
 
@@ -32,13 +32,13 @@ class ServerProcess:
             # It is reaped only after the guard has struck, so until then no other session gets its number.
             held.callback(process.wait)
             held.callback(process.kill)
-            held.callback(start_guard(process.pid).communicate)
+            held.callback(start_reaper(process.pid).communicate)
             self._held = held.pop_all()
         assert process.stdin and process.stdout and process.stderr
         self.is_sandboxed = launch.sandbox is not None
         self.stdin = process.stdin
         self.stdout = process.stdout
-        self._log = Output(process.stderr)
+        self._log = OutputReader(process.stderr)
 
     def stop(self) -> None:
         """Kill it, with all that it started. It has nothing to save."""

@@ -8,9 +8,8 @@ from agent.integrations.mcp.catalogue import Catalogue
 from agent.integrations.mcp.tool import McpArguments, McpTool
 from agent.permissions.effects import Effect, Proposal
 from agent.sizes import byte_size, truncate_middle
-from agent.tools.arguments import Arguments, Count
+from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.coercion import coerced
 from indexer.base.text import count
 from indexer.base.words import words
 
@@ -22,7 +21,7 @@ _LONGEST_SUMMARY = 80
 _NAME_WEIGHT = 3
 
 
-class FindArguments(Arguments):
+class FindArguments(ToolArguments):
     query: str = ""
     offset: Count = 0
 
@@ -53,8 +52,8 @@ class FindTools(Tool[FindArguments]):
                 f"Nothing found among {count(len(catalogue.tools), 'tool')}. An empty query lists all."
             )
         elif query:
-            notes += self._advice_on(matches[0], context.limit // 10)
-        limit = context.limit - byte_size("\n".join(notes)) - _FOOTER_SIZE
+            notes += self._advice_on(matches[0], context.max_bytes // 10)
+        limit = context.max_bytes - byte_size("\n".join(notes)) - _FOOTER_SIZE
         rows = _rows(matches[arguments.offset :], limit, _MOST_IN_FULL if query else 0)
         end = arguments.offset + len(rows)
         if end < len(matches):
@@ -132,7 +131,7 @@ def _without_prose(schema: object) -> object:
     }
 
 
-class UseArguments(Arguments):
+class UseArguments(ToolArguments):
     name: str
     arguments: dict[str, Any] | None = None
 
@@ -161,4 +160,6 @@ class UseTool(Tool[UseArguments]):
         tool = self._catalogue.tools.get(arguments.name)
         if tool is None:
             raise ToolError(f"There is no tool `{arguments.name}`. Use find_tools for its exact name.")
-        return tool, McpArguments.parse(coerced(arguments.arguments or {}, tool.spec()["parameters"]))
+        return tool, McpArguments.parse(
+            coerce_arguments(arguments.arguments or {}, tool.spec()["parameters"])
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.own_server import is_own_command
 from agent.integrations.mcp.variables import expanded
-from agent.permissions.trust import is_trusted, read_server_files
+from agent.permissions.trust import is_trusted, read_mcp_configs
 from indexer.base.errors import McError, describe_error
 from indexer.base.folders import config_file
 from indexer.base.secrets import Secret
@@ -81,7 +81,7 @@ def choose_servers(root: Path, from_editor: Sequence[ServerDefinition]) -> Chose
     user = user_servers()
     chosen = Chosen(warnings=list(user.problems))
     try:
-        files = read_server_files(root)
+        files = read_mcp_configs(root)
     except OSError as error:
         files = {}
         chosen.warnings.append(f"This repository's MCP servers are left out. {describe_error(error)}")

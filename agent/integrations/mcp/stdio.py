@@ -18,7 +18,7 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from agent.execution import processes
-from agent.execution.guard import start_guard
+from agent.execution.processes import start_reaper
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.models.keys import KEY_VARIABLES
 from indexer.base.errors import McError
@@ -50,7 +50,7 @@ class StdioLink:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
         process = await self._spawn()
-        guard = start_guard(process.pid)
+        guard = start_reaper(process.pid)
         to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception](0)
         to_send, from_client = anyio.create_memory_object_stream[SessionMessage](0)
         pumps = [
@@ -144,11 +144,13 @@ async def _stop(
 ) -> None:
     """The protocol's order: end its input, then SIGTERM, then SIGKILL. What it started goes with it."""
     assert process.stdin
-    family = set(processes.processes_of(process.pid))  # Once the server has gone, some could not be found.
+    family = set(
+        processes.session_processes(process.pid)
+    )  # Once the server has gone, some could not be found.
     process.stdin.close()
     await _wait_until(lambda: process.returncode is not None)
     for ending in (signal.SIGTERM, signal.SIGKILL):
-        family.update(processes.processes_of(process.pid))
+        family.update(processes.session_processes(process.pid))
         for member in family:
             with suppress(psutil.Error):
                 member.send_signal(ending)

@@ -12,7 +12,7 @@ from agent.integrations.mcp.client import McpClient
 from agent.integrations.mcp.results import result_of
 from agent.models.protocol import ToolSpec
 from agent.permissions.effects import Effect, Proposal
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
 from indexer.base.text import digest, encodable
 
@@ -21,7 +21,7 @@ _KEPT_OF_A_TAKEN_NAME = 55  # A mark of nine characters then makes it 64.
 _REFUSED_AT_THE_TOP = {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
 
 
-class McpArguments(Arguments):
+class McpArguments(ToolArguments):
     """Any arguments, as they were given. The server checks them."""
 
     model_config = ConfigDict(extra="allow")
@@ -65,7 +65,7 @@ class McpTool(Tool[McpArguments]):
 
     def proposal(self, arguments: McpArguments, context: ToolContext) -> Proposal:
         given = json.dumps(arguments.model_extra, ensure_ascii=False)
-        return Proposal(self.effect, f"{self.server_name}: {self.own_name} {given}", kind=self.name)
+        return Proposal(self.effect, f"{self.server_name}: {self.own_name} {given}", category=self.name)
 
     async def run(self, arguments: McpArguments, context: ToolContext) -> Result:
         given = arguments.model_extra or {}

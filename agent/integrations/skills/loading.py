@@ -11,7 +11,7 @@ from agent.integrations.skills.library import Skills
 from agent.integrations.skills.skill import SKILL_FILE, Skill
 from agent.permissions.effects import Effect
 from agent.sizes import byte_size
-from agent.tools.arguments import Arguments, Count
+from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 from indexer.base.text import count, encodable
 
@@ -23,7 +23,7 @@ _COMMAND = re.compile(r"\s*/(\S+)(.*)", re.S)
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\]|\b)")
 
 
-class SkillArguments(Arguments):
+class SkillArguments(ToolArguments):
     name: str = ""
     file: str = ""
     offset: Count = 0
@@ -48,17 +48,17 @@ class UseSkill(Tool[SkillArguments]):
         if not name:
             listed = self._skills.for_model()
             text = self._mask("\n".join(f"- {skill.name}: {skill.description}" for skill in listed))
-            return Result(_page(text, arguments.offset, context.limit), count(len(listed), "skill"))
+            return Result(_page(text, arguments.offset, context.max_bytes), count(len(listed), "skill"))
         skill = self._skills.every.get(name)
         if skill is None:
             raise ToolError(f"There is no skill `{name}`. With no name, use_skill lists them.")
         if arguments.file in ("", SKILL_FILE):
-            heading = "" if arguments.offset else _heading(skill, self._skills, context.limit)
+            heading = "" if arguments.offset else _heading(skill, self._skills, context.max_bytes)
             text = skill.instructions()
         else:
             heading = ""
             text = skill.text_of(arguments.file)
-        limit = context.limit - byte_size(heading)
+        limit = context.max_bytes - byte_size(heading)
         return Result(heading + _page(self._mask(text), arguments.offset, limit), "loaded")
 
 

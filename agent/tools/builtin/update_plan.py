@@ -5,11 +5,11 @@ from pydantic import WithJsonSchema
 from agent.conversation.checklist import MAX_PLAN_STEPS, PLAN_TOOL_NAME, parse_steps
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 
 
-class PlanArguments(Arguments):
+class PlanArguments(ToolArguments):
     steps: Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
 
 
@@ -22,7 +22,7 @@ class UpdatePlan(Tool[PlanArguments]):
     arguments = PlanArguments
     effect = Effect.DISPLAY
     label = "Plan"
-    smallest_window = 8000
+    min_window = 8000
 
     def subject(self, given: dict[str, Any]) -> str:
         return ""

@@ -72,7 +72,7 @@ class Editor:
     def _content(self, proposal: Proposal) -> schema.FileEditToolCallContent | schema.ContentToolCallContent:
         if proposal.change:
             return diff_content(self._root, proposal.change)
-        folder = [f"in {self._root / proposal.place}"] if proposal.effect is Effect.COMMAND else []
+        folder = [f"in {self._root / proposal.location}"] if proposal.effect is Effect.COMMAND else []
         return literal_content("\n".join([proposal.subject, *folder, *proposal.warnings]))
 
 
@@ -81,16 +81,16 @@ def _title(proposal: Proposal) -> str:
     if proposal.change:
         return f"{'Create' if proposal.change.before is None else 'Edit'} {subject}"
     if proposal.effect is Effect.COMMAND:
-        return f"Run {subject}" + ("" if proposal.place == "." else f" (in {proposal.place})")
+        return f"Run {subject}" + ("" if proposal.location == "." else f" (in {proposal.location})")
     return f"Remember {subject}" if proposal.effect is Effect.NOTE else subject
 
 
 def _options(proposal: Proposal) -> list[schema.PermissionOption]:
     options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
-    always = f"Always allow {proposal.offer_text}"
-    if proposal.offer:
+    always = f"Always allow {proposal.grants_text}"
+    if proposal.grants:
         options.append(schema.PermissionOption(option_id="always", name=always, kind="allow_always"))
-    if proposal.can_be_kept:
+    if proposal.can_save_grants:
         name = f"{always}, and remember for this repository"
         options.append(schema.PermissionOption(option_id="repository", name=name, kind="allow_always"))
     return [*options, schema.PermissionOption(option_id="no", name="Reject", kind="reject_once")]

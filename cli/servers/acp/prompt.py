@@ -84,7 +84,7 @@ def _name_of(pin: Pin) -> str:
 
 
 def _is_on_disk(text: str, pin: Pin, files: Files) -> bool:
-    in_editor = "\n".join(files.as_shown(unify_newlines(text)))
+    in_editor = "\n".join(files.masked_lines(unify_newlines(text)))
     lines = files.lines(pin.path) or []
     if pin.start:
         return in_editor in "\n".join(lines[pin.start - 1 : pin.end])

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from agent.execution.output import Output
+from agent.execution.output import OutputReader
 
 CHINESE = "错误：找不到指定的文件，请检查路径是否正确\n"  # noqa: RUF001
 FRENCH = "Le fichier demandé n'a pas été trouvé à côté du répertoire\n"
@@ -11,7 +11,7 @@ FRENCH = "Le fichier demandé n'a pas été trouvé à côté du répertoire\n"
 
 def printed(*chunks):
     reading, writing = os.pipe()
-    output = Output(io.FileIO(reading))
+    output = OutputReader(io.FileIO(reading))
     with io.FileIO(writing, "w") as pipe:
         for chunk in chunks:
             pipe.write(chunk)

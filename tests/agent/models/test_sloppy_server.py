@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from agent.permissions.effects import Effect
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool
 from tests.agent.models.wire import ON_EACH_API, error, shown
 from tests.support.apis import Said, delta, steps_in
@@ -17,7 +17,7 @@ from tests.support.model import Events, Http
 TURNS = 100  # For each seed.
 
 
-class Ticket(Arguments):
+class Ticket(ToolArguments):
     ticket: str
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.permissions.kept import keep_prefixes, kept_prefixes, prefixes_file
+from agent.permissions.allowlist import allowlist_file, load_allowlist, save_allowlist
 from agent.permissions.policy import Decision, Policy
 from tests.agent.tools.test_effects import Generate
 from tests.support.agent import User, answering
@@ -16,7 +16,7 @@ def test_yes_and_always_do_not_cover_risk(repo, agent, start_agent):
     asked = []
 
     def decide(proposal):
-        asked.append((proposal.subject, proposal.offer))
+        asked.append((proposal.subject, proposal.grants))
         return Decision(not proposal.risk, "keep it", always="conversation")
 
     agent = start_agent(policy=Policy(answering(decide), allowed_commands=["pwd", "rm"]))
@@ -59,13 +59,13 @@ def test_always_holds_for_the_conversation_or_the_repository(repo, start_agent, 
     user = User()
     start_agent(policy=Policy(user)).run("echo c")
     assert user.subjects == asked_later
-    assert kept_prefixes(repo.root.parent / "another") == []
+    assert load_allowlist(repo.root.parent / "another") == []
     assert [path.name for path in repo.root.iterdir()] == [".git"]
 
 
 def test_kept_prefixes_can_be_edited_by_hand_and_apply_at_once(repo, start_agent):
     agent = start_agent(policy=Policy())
-    file = prefixes_file(repo.root)
+    file = allowlist_file(repo.root)
     file.parent.mkdir(parents=True)
     file.write_bytes("echo a\r\n\r\n pwd \r\n".encode("utf-16"))
     assert not agent.run("pwd && echo a").error
@@ -98,14 +98,14 @@ def test_always_for_another_programs_tool_covers_that_tool_alone(start_agent):
     agent = start_agent(tools=[Generate(), Regenerate()], policy=Policy(user))
     for name in ("generate", "generate", "regenerate"):
         agent.use(name, path="a")
-    assert [proposal.offer for proposal in user.asked] == [("generate",), ("regenerate",)]
+    assert [proposal.grants for proposal in user.asked] == [("generate",), ("regenerate",)]
 
 
 def test_mc_approvals_lists_and_removes_what_is_kept(repo):
     assert "No command is remembered" in repo.mc("approvals").stderr
-    keep_prefixes(repo.root, ["npm test", "git status", "pytest"])
+    save_allowlist(repo.root, ["npm test", "git status", "pytest"])
     assert repo.mc("approvals", "--remove", "npm test").stdout == "git status\npytest\n"
     wrong = repo.mc("approvals", "--remove", "pytest", "--remove", "make", status=2)
     assert "`make` is not allowed here" in wrong.stderr
     assert repo.json("approvals", "--clear")["removed"] == ["git status", "pytest"]
-    assert kept_prefixes(repo.root) == []
+    assert load_allowlist(repo.root) == []

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.permissions.prefixes import missing_prefixes
-from agent.permissions.syntax import plain_commands
+from agent.permissions.allowlist import missing_prefixes
+from agent.permissions.parser import parse_literal_commands
 
 pytestmark = pytest.mark.usefixtures("user_home")
 
@@ -93,7 +93,7 @@ PIECES = [*"ab  '\"\\#=$;|\n{},", "'a b'", '"a b"', " 2>&1", " && p ", "; p ", "
 def test_a_plain_line_runs_just_the_words_that_were_read(pieces):
     """Real bash is the judge. It finds no program, and reports each one that it looks for."""
     line = "p " + "".join(pieces)
-    commands = plain_commands(line)
+    commands = parse_literal_commands(line)
     if commands is None:
         return
     report = 'PATH=/nowhere; exec 9>&1; command_not_found_handle() { printf -v all "%s\\1" "$@"; echo "$all\2" >&9; }'

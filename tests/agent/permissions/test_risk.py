@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.permissions.risk import risk_of
+from agent.permissions.risk import assess_risk
 
 RISKY = {
     "deletes recursively": [
@@ -114,16 +114,16 @@ def root(tmp_path_factory):
 
 @pytest.mark.parametrize("risk", RISKY)
 def test_risky_commands(root, risk):
-    assert {line: found for line in RISKY[risk] if (found := risk_of(line, root)) != risk} == {}
+    assert {line: found for line in RISKY[risk] if (found := assess_risk(line, root)) != risk} == {}
 
 
 def test_ordinary_commands(root):
-    assert {line: found for line in ORDINARY if (found := risk_of(line, root))} == {}
+    assert {line: found for line in ORDINARY if (found := assess_risk(line, root))} == {}
 
 
 def test_paths_are_read_from_the_commands_folder(root):
-    assert risk_of("git checkout b.py", root, "web")
-    assert not risk_of("rm ../a.py", root, "web")
+    assert assess_risk("git checkout b.py", root, "web")
+    assert not assess_risk("rm ../a.py", root, "web")
 
 
 @given(
@@ -135,7 +135,7 @@ def test_wrapping_a_command_keeps_its_risk(root, command, wrappings, place):
     line = command
     for wrapping in wrappings:
         line = wrapping.format(line, quoted=shlex.quote(line))
-    assert risk_of(place.format(line), root) == risk_of(command, root)
+    assert assess_risk(place.format(line), root) == assess_risk(command, root)
 
 
 @given(
@@ -144,4 +144,4 @@ def test_wrapping_a_command_keeps_its_risk(root, command, wrappings, place):
     )
 )
 def test_any_text_can_be_read(root, pieces):
-    risk_of("".join(pieces), root)
+    assess_risk("".join(pieces), root)

@@ -5,11 +5,11 @@ import pytest
 from pydantic import Field
 
 from agent.errors import ToolError
-from agent.tools.arguments import Arguments, Count
-from agent.tools.builtin import BUILTIN_TOOLS
+from agent.tools.arguments import Count, ToolArguments
+from agent.tools.toolset import BUILTIN_TOOLS
 
 
-class Sample(Arguments):
+class Sample(ToolArguments):
     title: str
     lines: Count = 5
     whole: bool = False

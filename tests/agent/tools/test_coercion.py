@@ -1,6 +1,6 @@
 import pytest
 
-from agent.tools.coercion import coerced
+from agent.tools.arguments import coerce_arguments
 
 LIST = {"type": "array"}
 OPTIONAL_NUMBER = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
@@ -23,7 +23,7 @@ OPTIONAL_NUMBER = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
     ],
 )
 def test_one_plain_meaning_is_taken(schema, given, meant):
-    found = coerced({"x": given}, {"properties": {"x": schema}})["x"]
+    found = coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"]
     assert (found, type(found)) == (meant, type(meant))
 
 
@@ -42,4 +42,4 @@ def test_one_plain_meaning_is_taken(schema, given, meant):
     ],
 )
 def test_anything_else_stays(schema, given):
-    assert coerced({"x": given}, {"properties": {"x": schema}})["x"] is given
+    assert coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"] is given

@@ -2,8 +2,8 @@
 
 from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
-from agent.tools.arguments import Arguments
-from agent.tools.base import Edit, EditTool, Result, Tool
+from agent.tools.arguments import ToolArguments
+from agent.tools.base import EditTool, PlannedEdit, Result, Tool
 from agent.workspace.textfile import TextFile
 from agent.workspace.undo.restore import undo_last_turn
 from indexer.base.secrets import MASK
@@ -12,7 +12,7 @@ from tests.support.model import call
 from tests.support.secrets import PASSWORD, TOKEN
 
 
-class PathArguments(Arguments):
+class PathArguments(ToolArguments):
     path: str
 
 
@@ -38,7 +38,7 @@ class Shout(EditTool):
 
     def plan(self, arguments, context):
         file = TextFile.load(context.files.root / arguments.path)
-        return Edit(arguments.path, file, file.rewritten(file.text.upper()))
+        return PlannedEdit(arguments.path, file, file.rewritten(file.text.upper()))
 
 
 def test_a_new_tool_is_asked_about_recorded_and_masked(repo, start_agent):

@@ -4,7 +4,7 @@ import pytest
 
 from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool
 from tests.support.agent import answering
 from tests.support.model import assert_calls_are_paired, call
@@ -42,7 +42,7 @@ def test_only_new_syntax_errors_are_reported(repo, agent, path, before, old, new
     assert (f"syntax errors:\n{path}:" in result.text) == reported
 
 
-class NameArguments(Arguments):
+class NameArguments(ToolArguments):
     name: str
 
 

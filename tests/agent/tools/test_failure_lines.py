@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.tools.base import Result
-from agent.tools.failure_lines import with_named_lines
-from agent.tools.locations import named_locations
+from agent.tools.error_locations import add_error_excerpts, find_error_locations
 from agent.workspace.workspace import Workspace
 from indexer.api import LineRange
 from tests.support.model import call
@@ -54,12 +53,12 @@ def workspace(tmp_path):
 
 def places(workspace, output, folder=""):
     output = output.replace("ROOT", str(workspace.root))
-    found = named_locations(output, folder, workspace.files, workspace.tree.files)
+    found = find_error_locations(output, folder, workspace.files, workspace.tree.files)
     return " ".join(f"{path}:{line}" for path, line in found if workspace.files.lines(path))
 
 
 def added(workspace, output, held=(), limit=8000):
-    return with_named_lines(Result(output, failed_in=workspace.root), workspace, held, limit)
+    return add_error_excerpts(Result(output, failure_folder=workspace.root), workspace, held, limit)
 
 
 def test_each_programs_places_are_found(workspace):

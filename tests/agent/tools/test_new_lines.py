@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agent.conversation.quotes import FileRevision
 from agent.sizes import byte_size
-from agent.tools.new_lines import NewLines
+from agent.tools.edits import EditListing
 from tests.support.model import call
 from tests.support.secrets import TOKEN
 
@@ -158,7 +158,7 @@ LINES = st.lists(st.sampled_from(["a", "b", "c", "d", "", "é" * 50]), max_size=
 @settings(max_examples=200)
 @given(LINES, LINES, st.integers(400, 4000))
 def test_every_row_is_true_and_the_whole_fits(old, new, limit):
-    listed = NewLines(FileRevision("a", {0: old}, {0: new}, {0: 0}), limit)
+    listed = EditListing(FileRevision("a", {0: old}, {0: new}, {0: 0}), limit)
     text = "\n".join(listed.paragraphs)
     rows = re.findall(r"(?m)^(\d+)\t(.*)$", text)
     assert all(new[int(number) - 1] == line for number, line in rows)

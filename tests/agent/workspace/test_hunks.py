@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.workspace.hunks import compare
+from agent.workspace.diff import diff_hunks
 
 LINES = st.lists(st.sampled_from("abcde"), max_size=12)
 
@@ -16,7 +16,7 @@ def changed_lines(hunks):
 
 @given(LINES, LINES)
 def test_hunks_cover_both_versions_and_take_turns(old, new):
-    hunks = compare(old, new)
+    hunks = diff_hunks(old, new)
     old_runs = [old[hunk.old_start : hunk.old_end] for hunk in hunks]
     new_runs = [new[hunk.new_start : hunk.new_end] for hunk in hunks]
     assert [line for run in old_runs for line in run] == old
@@ -29,14 +29,14 @@ def test_each_change_among_alike_rows_is_found_alone():
     def rows(state):
         return [line for number in range(6000) for line in ("{", f"id: {number}", state, "},")]
 
-    hunks = compare(rows("old"), rows("new"))
+    hunks = diff_hunks(rows("old"), rows("new"))
     assert changed_lines(hunks) == [(at, at + 1) for at in range(2, 24_000, 4)]
 
 
 def test_a_file_too_long_for_the_shortest_difference_still_gets_a_close_one():
     old = ["{", "a", "}"] * 8000
     new = ["b", *old[:9000], "c", *old[9001:], "d"]
-    assert changed_lines(compare(old, new)) == [(0, 0), (9000, 9001), (24_000, 24_000)]
+    assert changed_lines(diff_hunks(old, new)) == [(0, 0), (9000, 9001), (24_000, 24_000)]
 
 
 def test_replace_all_on_alike_rows_shows_in_the_diff_as_those_rows_alone(repo, agent):

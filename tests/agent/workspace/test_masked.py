@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.errors import ToolError
-from agent.workspace.masked import MaskedText
+from agent.workspace.masked_text import MaskedText
 from agent.workspace.textfile import Splice, apply_splices
 from indexer.base.secrets import MASK, Masker
 from tests.support.secrets import KEY, PASSWORD, TOKEN

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.workspace.near_miss import describe_nearest
+from agent.workspace.matching import describe_closest_match
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,12 @@ from agent.workspace.near_miss import describe_nearest
     ],
 )
 def test_a_near_miss_names_the_difference(line, old, told):
-    message = describe_nearest({0: ["import os", "", line, "last()"]}, old)
+    message = describe_closest_match({0: ["import os", "", line, "last()"]}, old)
     assert told in message
     assert "Line 3 has" in message and message.count("where old_text has") <= 2
     assert f":\n{line}" in message
 
 
 def test_an_unlike_text_gets_no_differences():
-    assert "old_text has" not in describe_nearest({0: ["import os"]}, "while queue: pop()")
-    assert "empty" in describe_nearest({0: []}, "a")
+    assert "old_text has" not in describe_closest_match({0: ["import os"]}, "while queue: pop()")
+    assert "empty" in describe_closest_match({0: []}, "a")

@@ -1,7 +1,7 @@
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from agent.workspace.masked import MaskedText
+from agent.workspace.masked_text import MaskedText
 from agent.workspace.matching import find_splices
 from agent.workspace.textfile import TextFile
 from indexer.base.secrets import Masker

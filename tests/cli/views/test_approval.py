@@ -1,4 +1,4 @@
-from agent.permissions.kept import kept_prefixes
+from agent.permissions.allowlist import load_allowlist
 from tests.support.model import call
 from tests.support.terminal import finish, plain, spawn
 
@@ -46,5 +46,5 @@ def test_a_prefix_is_allowed_for_the_conversation_or_remembered(repo, model, use
         child.expect(shown)
         child.sendline(reply)
     finish(child)
-    assert kept_prefixes(repo.root) == ["git status", "wc"]
+    assert load_allowlist(repo.root) == ["git status", "wc"]
     assert ["declined" in result for result in model.results()] == [False, False, False, True]

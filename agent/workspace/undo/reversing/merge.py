@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from agent.workspace.hunks import compare
+from agent.workspace.diff import diff_hunks
 from indexer.base.text import is_binary
 
 
@@ -33,7 +33,7 @@ def _edits(base_lines: list[bytes], side: bytes) -> set[_Edit]:
     lines = side.splitlines(keepends=True)
     return {
         _Edit(hunk.old_start, hunk.old_end, b"".join(lines[hunk.new_start : hunk.new_end]))
-        for hunk in compare(base_lines, lines)
+        for hunk in diff_hunks(base_lines, lines)
         if not hunk.is_equal
     }
 

@@ -29,7 +29,7 @@ def test_leaving_the_sandbox_asks_every_time(needs_sandbox, start_agent):
     auto = start_agent(policy=Policy(user, allow_risky=True, allowed_commands=["pwd"]), auto=True)
     for _ in range(2):
         auto.run("pwd", unsandboxed=True)
-    assert [(proposal.sandbox, proposal.offer) for proposal in user.asked] == [("outside", ())] * 2
+    assert [(proposal.sandbox, proposal.grants) for proposal in user.asked] == [("outside", ())] * 2
 
 
 def test_high_risk_commands_and_notes_for_every_repository_ask(repo, auto, user):

@@ -125,7 +125,7 @@ def test_a_config_that_is_a_link_into_the_root_is_protected(repo, user_home, sta
     assert auto.run("echo >> mc/config.toml").error and auto.run("mv mc other").error
     assert not auto.run("touch mc/other && cat mc/config.toml").error
     auto.use("edit_file", path="mc/config.toml", old_text="1", new_text="2")
-    assert user.subjects == ["mc/config.toml"] and user.asked[0].offer == ()
+    assert user.subjects == ["mc/config.toml"] and user.asked[0].grants == ()
 
 
 def test_the_environment_has_no_secret_and_the_projects_env_file_is_masked(repo, auto, monkeypatch):

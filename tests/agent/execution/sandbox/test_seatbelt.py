@@ -1,6 +1,6 @@
 """The profile's text, which can be checked on any system. On macOS, the tests beside this one run it."""
 
-from agent.execution.sandbox.layout import Access, Layout
+from agent.execution.sandbox.rules import Access, AccessRules
 from agent.execution.sandbox.seatbelt import Seatbelt
 
 
@@ -15,7 +15,9 @@ def test_deeper_rules_come_later_and_paths_stay_out_of_the_profile(tmp_path):
         root.parent: Access.HIDDEN,
         tmp_path: Access.READ,
     }
-    _, profile, *parameters, _ = Seatbelt().arguments(Layout(rules | {scratch: Access.WRITE}), scratch, root)
+    _, profile, *parameters, _ = Seatbelt().arguments(
+        AccessRules(rules | {scratch: Access.WRITE}), scratch, root
+    )
     paths = [tmp_path, root.parent, root, root / ".git", scratch]
     assert parameters[1:] == [f"-DPATH_{number}={path}" for number, path in enumerate(paths)]
     assert "allow default" not in profile and profile.count("(") == profile.count(")")

@@ -6,14 +6,14 @@ import pytest
 
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.sources import choose_servers
-from agent.permissions.trust import grant_trust, read_server_files
+from agent.permissions.trust import grant_trust, read_mcp_configs
 from indexer.base.secrets import MASK, Masker
 from indexer.base.settings import load_settings
 from tests.agent.integrations.mcp.servers import KEY, as_json, configure, write_config
 
 
 def trusted(repo, from_editor=()):
-    grant_trust(repo.root, read_server_files(repo.root))
+    grant_trust(repo.root, read_mcp_configs(repo.root))
     return choose_servers(repo.root, from_editor)
 
 

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from agent.execution.waiting import wait_for
+from agent.execution.jobs import wait_for_job
 from agent.permissions.effects import Effect
-from agent.tools.arguments import Arguments
+from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.job_results import job_result
+from agent.tools.builtin.shell import job_result
 
 
-class CheckArguments(Arguments):
+class CheckArguments(ToolArguments):
     command: str
 
 
-class Check(Tool[CheckArguments]):
+class CheckCommand(Tool[CheckArguments]):
     name = "check"
     description = "Run the user's check. One that does not end in time has failed."
     arguments = CheckArguments
@@ -23,7 +23,7 @@ class Check(Tool[CheckArguments]):
     async def run(self, arguments: CheckArguments, context: ToolContext) -> Result:
         seconds = context.settings.command_timeout
         job = context.jobs.start(arguments.command, context.files.root, context.sandbox)
-        await wait_for(job, seconds, context.show_output, may_run_on=False)
+        await wait_for_job(job, seconds, context.show_output, may_run_on=False)
         timed_out = job.exit_code is None
         await job.stop()
         del context.jobs[job.id]

@@ -9,9 +9,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from agent.permissions.command import INTERPRETERS, Command
-from agent.permissions.syntax import plain_commands
-from agent.permissions.wrappers import ASSIGNMENT, run_on_found_files, scripts, wrapped
+from agent.permissions.command import (
+    ASSIGNMENT,
+    INTERPRETERS,
+    ShellCommand,
+    run_on_found_files,
+    scripts,
+    wrapped,
+)
+from agent.permissions.parser import parse_literal_commands
+from indexer.base.folders import folder, make_private, root_key, write_atomically
+from indexer.base.text import decode, split_lines
 
 Words = tuple[str, ...]
 
@@ -29,14 +37,14 @@ _LONGEST_PREFIX = 80
 
 def missing_prefixes(line: str, allowed: Iterable[str], root: Path, folder: str = ".") -> list[str] | None:
     """The prefixes that must still be allowed for a line to run unasked. None if no prefix can cover it."""
-    chain = plain_commands(line)
+    chain = parse_literal_commands(line)
     if chain is None:
         return None
     known = [words for prefix in allowed if (words := _words_of(prefix))]
     missing: list[str] = []
     place = root / folder
     for words in chain:
-        command = Command(words, place)
+        command = ShellCommand(words, place)
         if words[0] == "cd":
             if len(words) != 2 or words[1].startswith("-") or _leaves(root, command, words[1]):
                 return None
@@ -60,14 +68,14 @@ def _words_of(prefix: str) -> Words:
         return ()
 
 
-def _offer(command: Command) -> Words:
+def _offer(command: ShellCommand) -> Words:
     """A prefix that is short enough to be read in the question, or none."""
     prefix = _prefix_of(command)
     text = shlex.join(prefix)
     return prefix if len(text) <= _LONGEST_PREFIX and text.isprintable() else ()
 
 
-def _prefix_of(command: Command) -> Words:
+def _prefix_of(command: ShellCommand) -> Words:
     """The words that say what a command does: all of them if in doubt, and none if it could do anything."""
     words = command.words
     if not words or scripts(command):
@@ -84,7 +92,7 @@ def _prefix_of(command: Command) -> Words:
     return words[:length] if all(map(_SUBCOMMAND.fullmatch, words[1:length])) else words
 
 
-def _leaves(root: Path, command: Command, word: str) -> bool:
+def _leaves(root: Path, command: ShellCommand, word: str) -> bool:
     """Whether an argument may name a place outside the root or in `.git`, as `--output=../x` and `-o/x` do."""
     if re.search(r"(^|/)\.[^/]*[*?\[][^/]*/", word):  # The shell may expand `.*/x` to `../x`.
         return True
@@ -95,3 +103,20 @@ def _leaves(root: Path, command: Command, word: str) -> bool:
         if not target.is_relative_to(root) or ".git" in str(target.relative_to(root)).lower().split("/"):
             return True
     return False
+
+
+def allowlist_file(root: Path) -> Path:
+    return folder("data") / "approvals" / f"{root_key(root)}.txt"
+
+
+def load_allowlist(root: Path) -> list[str]:
+    file = allowlist_file(root)
+    lines = split_lines(decode(file.read_bytes()).text) if file.exists() else []
+    return [line.strip() for line in lines if line.strip()]
+
+
+def save_allowlist(root: Path, prefixes: Iterable[str]) -> None:
+    """Replace all that the repository has."""
+    file = allowlist_file(root)
+    make_private(file.parent)
+    write_atomically(file, "".join(f"{prefix}\n" for prefix in dict.fromkeys(prefixes)).encode())

@@ -23,7 +23,7 @@ class Hunk(NamedTuple):
         return self.new_start - self.old_start
 
 
-def compare(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
+def diff_hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
     """Hunks that cover both versions, equal and changed by turns. The first and the last are equal, if empty."""
     shortest = min(len(old), len(new))
     head = next((at for at in range(shortest) if old[at] != new[at]), shortest)

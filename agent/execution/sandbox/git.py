@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from agent.execution.sandbox.places import is_narrow
+from agent.execution.sandbox.rules import is_narrow
 from indexer.api import WorkingTree
 from indexer.base.paths import real
 

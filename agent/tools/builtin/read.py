@@ -8,9 +8,9 @@ from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
-from agent.tools.arguments import Arguments, Count
-from agent.tools.base import Result, ToolContext
-from agent.tools.searching import SourceTool, ask, in_source, source_and_path, where_else
+from agent.tools.arguments import Count, ToolArguments
+from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.builtin.search import SourceTool, ask, in_source, source_and_path, where_else
 from indexer import api
 from indexer.base.passages import Pointer, location, numbered
 from indexer.base.paths import is_image_name
@@ -24,7 +24,7 @@ _FOOTER_SIZE = 120  # Bytes, besides the path.
 _UNSAVED = "This is the editor's unsaved text. Searches and commands see the file on disk."
 
 
-class ReadArguments(Arguments):
+class ReadArguments(ToolArguments):
     path: str = ""
     start_line: Count = 1
     end_line: Count = 0
@@ -101,7 +101,7 @@ def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Re
         asked = f"{arguments.start_line}-{arguments.end_line or ''}"
         raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
     notes = _notes_on(path, context)
-    rows, quotes = _fit(path, lines[start - 1 : end], context.limit - byte_size("".join(notes)))
+    rows, quotes = _fit(path, lines[start - 1 : end], context.max_bytes - byte_size("".join(notes)))
     last = start + len(rows) - 1
     summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
     if last < end:
@@ -121,8 +121,8 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         raise ToolError(f"{found['notice']} {elsewhere}".strip())
     entries = [found["notice"]] if "notice" in found else []
     is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
-    kept_free = min(byte_size(_list_unshown(definitions[1:])), context.limit // 3)
-    room = context.limit - byte_size("".join(entries)) - kept_free
+    kept_free = min(byte_size(_list_unshown(definitions[1:])), context.max_bytes // 3)
+    room = context.max_bytes - byte_size("".join(entries)) - kept_free
     quotes: list[Quote] = []
     unshown = []
     for place in definitions:
@@ -219,3 +219,26 @@ def _fit(path: str, lines: list[_Line], limit: int) -> tuple[list[str], list[Quo
             quotes.append(Quote(path, line.number, [], line.cell, is_cut))
         quotes[-1].lines.append(line.text)
     return rows, quotes
+
+
+class ListArguments(ToolArguments):
+    path: str = "."
+
+
+class ListDirectory(Tool[ListArguments]):
+    name = "list_directory"
+    description = "List one folder."
+    arguments = ListArguments
+    effect = Effect.READ
+    label = "List"
+
+    async def run(self, arguments: ListArguments, context: ToolContext) -> Result:
+        folder = context.files.root / context.files.resolve(arguments.path)
+        if not folder.is_dir():
+            advice = " Use read_file." if folder.exists() else ""
+            raise ToolError(f"{arguments.path} is not a folder.{advice}")
+        with os.scandir(folder) as scan:
+            entries = sorted((entry for entry in scan if entry.name != ".git"), key=lambda entry: entry.name)
+        folders = [f"{entry.name}/" for entry in entries if entry.is_dir()]
+        files = [entry.name for entry in entries if not entry.is_dir()]
+        return Result("\n".join(folders + files) or "The folder is empty.", f"{len(entries)} entries")
