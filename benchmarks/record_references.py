@@ -20,7 +20,7 @@ from benchmarks.language_server import LanguageServer, Position
 from indexer.base.languages import detect_language
 from indexer.base.roles import role_of
 from indexer.base.sections import Section
-from indexer.chunking.chunker import chunk_section
+from indexer.parsing.chunks import chunk_section
 
 _SAMPLE_SIZE = 200
 _LOADING_SECONDS = 30  # A server answers from the part of the project that it has found so far.

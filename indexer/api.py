@@ -539,7 +539,7 @@ class SyntaxChecker:
     def __init__(self) -> None:
         from indexer.base.worker import Worker
 
-        self._worker = Worker("indexer.chunking.syntax")
+        self._worker = Worker("indexer.parsing.syntax_errors")
 
     def new_errors(self, path: str, before: str, after: str) -> list[str]:
         """The syntax errors that an edit brought in; none if the file could not be parsed."""
@@ -560,7 +560,7 @@ class SuggestionTrimmer:
     def __init__(self) -> None:
         from indexer.base.worker import Worker
 
-        self._worker = Worker("indexer.chunking.suggestions")
+        self._worker = Worker("indexer.completion.trimming")
 
     def has_ended(self, language: str, before: str, suggestion: str, after: str) -> bool:
         """Whether a suggestion that is still being written has gone past the end of its syntax node."""

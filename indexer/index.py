@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from indexer.base.errors import DamagedStore, McError, Skipped
 from indexer.base.text import digest
-from indexer.chunking.references.cache import FactReader
-from indexer.chunking.workers import Workers
 from indexer.files.rules import read_allowed
+from indexer.parsing.workers import Workers
 from indexer.store.catalog import Catalog
+from indexer.store.fact_cache import FactReader
 from indexer.store.history import History
 from indexer.store.keywords import Keywords
 from indexer.store.records import ParseJob

@@ -9,13 +9,13 @@ from indexer.base.stamps import UNSETTLED, Stamp
 from indexer.base.text import encodable
 from indexer.building.masking import Masking
 from indexer.building.unread import Unread
-from indexer.chunking.references.cache import FactCache, FactReader
-from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
 from indexer.index import Index, check_counts
+from indexer.parsing.workers import Workers
 from indexer.store.cards import Cards, by_urgency
 from indexer.store.catalog import card_id
 from indexer.store.catalog_writer import CatalogWriter
+from indexer.store.fact_cache import FactCache, FactReader
 from indexer.store.history import History
 from indexer.store.keyword_writer import KEYWORDS, KeywordWriter
 from indexer.store.records import ParsedFile, ParseJob

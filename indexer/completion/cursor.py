@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from indexer.api import FindLikelyCalls
 from indexer.base.worker import WorkerDied
-from indexer.chunking.buffers import CURSOR
+from indexer.completion.buffer_parser import CURSOR
 from indexer.graph.earlier import EarlierSources, Version
+from indexer.graph.facts import FILE_SCOPE, Facts, Member, Name, decode_facts
 from indexer.graph.sources import Sources
 from indexer.index import Index
-from indexer.store.facts import FILE_SCOPE, Facts, Member, Name, decode_facts
 from indexer.store.records import Definition
 
 

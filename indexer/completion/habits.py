@@ -7,9 +7,9 @@ from heapq import nsmallest
 from os.path import commonprefix
 
 from indexer.completion.cursor import Cursor
+from indexer.graph.facts import Call, Element, Expression, Facts, Instance, Member, Name, Self, Super, Use
 from indexer.graph.graph import current_graph
 from indexer.index import Index
-from indexer.store.facts import Call, Element, Expression, Facts, Instance, Member, Name, Self, Super, Use
 
 _MOST_NEIGHBOURS = 16
 _KEPT_FILES = 2000

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from indexer.base.words import tokens, words
 from indexer.completion.cursor import BufferSources, Cursor
 from indexer.completion.habits import Habits
+from indexer.graph.declarations import Body, Declaration, Opaque, Package, Value, symbols
+from indexer.graph.facts import FILE_SCOPE, Member, Name
 from indexer.graph.graph import Graph
 from indexer.graph.resolver import Resolver
-from indexer.graph.values import Body, Declared, Opaque, Package, Value, symbols
 from indexer.index import Index
-from indexer.store.facts import FILE_SCOPE, Member, Name
 from indexer.store.records import Definition
 
 _MOST_NAMES = 120  # That are resolved.
@@ -57,14 +57,14 @@ class Ranking:
         self._owners = self._find_owners()
         self._likely_types = self._guess_types() if self._is_open_ended() else []
 
-    def ranked(self) -> Iterator[Declared]:
+    def ranked(self) -> Iterator[Declaration]:
         for _, symbol in heapq.merge(self._callable(), self._used(), key=lambda scored: -scored[0]):
             if symbol.path != self._cursor.path:
                 yield symbol
 
     # What can be typed at the cursor
 
-    def _callable(self) -> Iterator[tuple[float, Declared]]:
+    def _callable(self) -> Iterator[tuple[float, Declaration]]:
         names = dict.fromkeys([*self._habits.own, *self._habits.others], 0.0)
         names |= dict.fromkeys(self._names_in(self._likely_types), _OF_LIKELY_TYPE)
         names |= dict.fromkeys(self._names_in(self._owners), _IN_REACH)
@@ -98,7 +98,7 @@ class Ranking:
             score += _TYPED
         return score
 
-    def _resolve(self, name: str) -> list[Declared]:
+    def _resolve(self, name: str) -> list[Declaration]:
         """What the name would mean at the cursor, or else what it most likely would."""
         cursor = self._cursor
         meanings = self._resolver.meanings(cursor.path, replace(cursor.expression, text=name), "call")
@@ -114,7 +114,7 @@ class Ranking:
                 return [target.symbol for target in targets]
         return self._namesakes(name) if name in self._habits.own or name in self._habits.others else []
 
-    def _namesakes(self, name: str) -> list[Declared]:
+    def _namesakes(self, name: str) -> list[Declaration]:
         """The definitions of a name whose owner and path are most like the receiver and the buffer's path."""
         hints = set(words(f"{self._habits.receiver} {self._cursor.path}"))
 
@@ -124,7 +124,7 @@ class Ranking:
 
         named = [row for row in self._sources.definitions_named(name) if self._is_of_family(row[0])]
         return [
-            Declared(path, name, binding)
+            Declaration(path, name, binding)
             for path, definition in heapq.nlargest(_MOST_NAMESAKES, named, key=likeness)
             for binding in self._sources.facts(path).bindings.get(name, [])
             if binding.definition == definition
@@ -201,7 +201,7 @@ class Ranking:
 
     # What the buffer uses
 
-    def _used(self) -> Iterator[tuple[float, Declared]]:
+    def _used(self) -> Iterator[tuple[float, Declaration]]:
         """The imports, and the calls nearest to the cursor: it may stand among their arguments."""
         cursor = self._cursor
         scored = []
@@ -213,7 +213,7 @@ class Ranking:
             for symbol in symbols(self._resolver.meanings_of(cursor.path, use))[:1]:
                 yield score, symbol
 
-    def _meant_by(self, name: str) -> list[Declared]:
+    def _meant_by(self, name: str) -> list[Declaration]:
         return symbols(self._resolver.meanings(self._cursor.path, Name(name, FILE_SCOPE), "use"))
 
     def _nearness(self, line: int) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from indexer.base.passages import Pointer
 from indexer.base.roles import role_of
 from indexer.context.packing import Candidate, Packer
+from indexer.graph.declarations import Declaration
 from indexer.graph.graph import Graph
-from indexer.graph.values import Declared
 from indexer.search.document import Excerpt, Page
 from indexer.search.retriever import Evidence
 from indexer.store.terms import terms
@@ -60,7 +60,7 @@ def relied_on(evidence: Evidence, packer: Packer, code: Sequence[Candidate]) -> 
             yield page.pointer(symbol.definition, _RELIED_ON)
 
 
-def _callees(graph: Graph, caller: Candidate) -> list[Declared]:
+def _callees(graph: Graph, caller: Candidate) -> list[Declaration]:
     page, excerpt = caller
     if page.cell:  # The graph counts a notebook's lines in another way.
         return []
@@ -78,12 +78,12 @@ def _called_functions(evidence: Evidence, caller: Candidate) -> Iterator[Candida
             yield Candidate(page, page.whole(definition, reason=reason))
 
 
-def _is_everywhere(evidence: Evidence, symbol: Declared) -> bool:
+def _is_everywhere(evidence: Evidence, symbol: Declaration) -> bool:
     """What its own file calls again and again is plumbing."""
     return len(evidence.graph.sources.facts(symbol.path).uses.get(symbol.name, [])) > _MOST_CALLS
 
 
-def _page_of(evidence: Evidence, symbol: Declared) -> Page | None:
+def _page_of(evidence: Evidence, symbol: Declaration) -> Page | None:
     """None for a notebook."""
     file = evidence.index.catalog.files[symbol.path].id
     return evidence.page(file) if 0 in evidence.sections(file) else None
@@ -105,7 +105,7 @@ def _relevance(evidence: Evidence, function: Candidate) -> float:
     return max([*own, len(asked) / max(len(name) - 1, 1)])
 
 
-def _lies_in(symbol: Declared, candidate: Candidate) -> bool:
+def _lies_in(symbol: Declaration, candidate: Candidate) -> bool:
     page, excerpt = candidate
     return symbol.path == page.path and excerpt.start <= symbol.binding.line <= excerpt.end
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from indexer.base.words import tokens
-from indexer.chunking.cards import IMPORT
 from indexer.context.packing import Candidate
+from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Excerpt, Page
 from indexer.search.pieces import pieces_of
 from indexer.search.ranking import chances
@@ -64,7 +64,7 @@ def _best_case(evidence: Evidence, change: Change, pieces: list[ChunkRow], chanc
     def fitness(piece: ChunkRow) -> tuple[bool, float]:
         text = evidence.text(piece)
         named = sum(change.names[name] for name in sorted(change.names.keys() & tokens(text)))
-        is_case = bool(_CHECKS.search(text)) and not IMPORT.match(text)
+        is_case = bool(_CHECKS.search(text)) and not IMPORT_LINE.match(text)
         return is_case, min(named, 1) + likeness[piece] / best_likeness
 
     page, excerpt = Candidate.of(evidence, max(pieces, key=fitness), chance, _REASON)
@@ -75,7 +75,7 @@ def _best_case(evidence: Evidence, change: Change, pieces: list[ChunkRow], chanc
 
 def _head(page: Page, case: Excerpt) -> Excerpt | None:
     """From the first import to the first function: what a new case can use."""
-    first = next((number for number, line in enumerate(page.lines, 1) if IMPORT.match(line)), 1)
+    first = next((number for number, line in enumerate(page.lines, 1) if IMPORT_LINE.match(line)), 1)
     functions = [item for item in page.definitions if item.kind == "function" and item.start >= first]
     last = min(page.whole(functions[0]).start if functions else case.start, case.start) - 1
     while last >= first and (len(page.text(first, last)) > _LONGEST_HEAD or not page.lines[last - 1].strip()):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from indexer.base.passages import Pointer
 from indexer.base.roles import role_of
-from indexer.chunking.cards import IMPORT
 from indexer.context.packing import Candidate, Packer
+from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Excerpt
 from indexer.search.error_messages import find_origin
 from indexer.search.query import Query
@@ -129,7 +129,7 @@ def is_only_imports(candidate: Candidate) -> bool:
     if any(item.kind != "module" for item in page.overlapping(excerpt)):
         return False
     text = page.text(excerpt.start, excerpt.end)
-    imports = len(IMPORT.findall(text))
+    imports = len(IMPORT_LINE.findall(text))
     if page.definitions:
         return imports > 0 and page.language != "markdown"
     return 2 * imports > len([line for line in text.split("\n") if line.strip()])

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from indexer.base.closed import is_closed
 from indexer.base.lazy import cached_property
-from indexer.chunking.references.cache import Source
 from indexer.files.changes import base_commit, changed_paths, contents_at
+from indexer.graph.declarations import Declaration
 from indexer.graph.differences import ChangedSymbol, changed_symbols, kept_lines, source_of
 from indexer.graph.earlier import EarlierSources, Version
+from indexer.graph.facts import decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import RULES
 from indexer.graph.usages import Reference
-from indexer.graph.values import Declared
 from indexer.index import Index
-from indexer.store.facts import decode_facts
+from indexer.store.fact_cache import Source
 
 _NO_FACTS = decode_facts(b"")
 
@@ -47,10 +47,10 @@ class Change:
         self._kept_in = cache(lambda path: kept_lines(self._code[path].old, self._code[path].new))
 
     @property
-    def removed(self) -> list[Declared]:
+    def removed(self) -> list[Declaration]:
         return [symbol for file in self.files for symbol, kind in file.symbols if kind == "removed"]
 
-    def uses_of_removed(self, removed: list[Declared]) -> Iterator[Reference]:
+    def uses_of_removed(self, removed: list[Declaration]) -> Iterator[Reference]:
         """The lines that used a removed symbol and are still there, and new lines that use its name in vain."""
         if not removed:
             return

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from indexer.base.errors import Skipped
 from indexer.base.sections import sections_of
 from indexer.base.text import split_lines
-from indexer.chunking.references.cache import Source
+from indexer.graph.declarations import Declaration
 from indexer.graph.earlier import Version
 from indexer.graph.sources import symbols_of
-from indexer.graph.values import Declared
+from indexer.store.fact_cache import Source
 from indexer.store.records import ParseJob
 
 ChangeKind = Literal["added", "modified", "removed"]
@@ -19,7 +19,7 @@ _DECORATORS = ("@", "#[")
 
 
 class ChangedSymbol(NamedTuple):
-    symbol: Declared  # A removed one is the old version's.
+    symbol: Declaration  # A removed one is the old version's.
     kind: ChangeKind
 
 
@@ -59,7 +59,7 @@ def kept_lines(old: Version, new: Version) -> dict[int, int]:
     return {block.a + step: block.b + step for block in blocks for step in range(1, block.size + 1)}
 
 
-def _own_lines(lines: list[str], symbols: list[Declared]) -> dict[str, list[str]]:
+def _own_lines(lines: list[str], symbols: list[Declaration]) -> dict[str, list[str]]:
     """The lines of each qualified name, less blank ones and those that only its members have."""
     owners = [_OUTSIDE] * len(lines)
     own: dict[str, list[str]] = defaultdict(list)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from indexer.graph.facts import Facts
 from indexer.graph.languages import RULES, Rules
 from indexer.graph.sources import Sources
 from indexer.index import Index
-from indexer.store.facts import Facts
 from indexer.store.records import Definition
 
 

@@ -5,20 +5,20 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from indexer.graph.declarations import Declaration, Opaque, declarations, identities, symbols
+from indexer.graph.facts import Name, Use
 from indexer.graph.hierarchy import Hierarchy
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources
 from indexer.graph.usages import Reference, UsageSearch
-from indexer.graph.values import Declared, Opaque, declarations, identities, symbols
 from indexer.index import Index
-from indexer.store.facts import Name, Use
 
 _MOST_GUESSES = 3  # A call that does not resolve, to a name with more definitions, says nothing.
 _LARGEST_KEPT = 8_000_000  # Bytes of encoded facts. They take several times as much in memory.
 
 
 class Callee(NamedTuple):
-    symbol: Declared
+    symbol: Declaration
     certain: bool
 
 
@@ -36,17 +36,17 @@ class Graph:
         self.symbols_in = cache(self.sources.symbols_in)
         self._references = cache(self._find_references)
 
-    def symbol_at(self, path: str, line: int) -> Declared | None:
+    def symbol_at(self, path: str, line: int) -> Declaration | None:
         """The innermost definition that holds a line."""
         around = self.symbols_around(path, line)
         return around[-1] if around else None
 
-    def symbols_around(self, path: str, line: int) -> list[Declared]:
+    def symbols_around(self, path: str, line: int) -> list[Declaration]:
         """The definitions that hold a line, outermost first."""
         in_file = self.symbols_in(path)
         return [symbol for symbol in in_file if symbol.definition.start <= line <= symbol.definition.end]
 
-    def references(self, targets: Collection[Declared]) -> list[Reference]:
+    def references(self, targets: Collection[Declaration]) -> list[Reference]:
         """Every use of the symbols, and every method that overrides one, by path and line."""
         groups = defaultdict(list)
         for target in targets:
@@ -61,7 +61,7 @@ class Graph:
 
     def callees(self, path: str, start: int = 1, end: int | None = None) -> list[Callee]:
         """The definitions that are called in these lines of a file, in the order of the calls."""
-        certainty: dict[Declared, bool] = {}
+        certainty: dict[Declaration, bool] = {}
         for use in self.uses_in(path, start, end):
             if use.kind == "call":
                 for symbol, certain in self.targets(path, use):
@@ -99,7 +99,7 @@ class Graph:
                 if not declarations(meanings) and (is_unbound or not is_external):
                     yield Reference(path, use.line, use.column, use.kind, certain=False)
 
-    def _find_references(self, group: tuple[Declared, ...]) -> list[Reference]:
+    def _find_references(self, group: tuple[Declaration, ...]) -> list[Reference]:
         found = list(UsageSearch(self.sources, self._resolver, self.hierarchy, group).references())
         found += [reference_to(override, certain=True) for override in self.hierarchy.overrides(group)]
         types = [symbol for method in group for symbol in self.hierarchy.constructed_types(method)]
@@ -113,6 +113,6 @@ def current_graph(index: Index) -> Graph:
     return index.derive(Graph)
 
 
-def reference_to(method: Declared, certain: bool) -> Reference:
+def reference_to(method: Declaration, certain: bool) -> Reference:
     """The line of a method that overrides another, or is overridden."""
     return Reference(method.path, method.binding.line, method.binding.column, "inherit", certain)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
+from indexer.graph.declarations import Body, Declaration, Opaque, declarations, identities
+from indexer.graph.facts import TYPE_SCOPES
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Declared, Opaque, declarations, identities
-from indexer.store.facts import TYPE_SCOPES
 
 
 class Hierarchy:
@@ -13,7 +13,7 @@ class Hierarchy:
         self._sources = sources
         self._resolver = resolver
 
-    def overridden(self, method: Declared) -> list[Declared]:
+    def overridden(self, method: Declaration) -> list[Declaration]:
         """The members of bases and interfaces that a method overrides or implements."""
         if not self.is_member(method) or self.is_constructor(method):
             return []
@@ -33,7 +33,7 @@ class Hierarchy:
         others = [member for member in found if member.identity != method.identity]
         return [self._sources.as_symbol(member) for member in others if self._correspond(method, member)]
 
-    def overrides(self, methods: Collection[Declared]) -> list[Declared]:
+    def overrides(self, methods: Collection[Declaration]) -> list[Declaration]:
         """The members that override or implement any of these, which share one name."""
         members = [method for method in methods if self.is_member(method) and not self.is_constructor(method)]
         if not members:
@@ -48,7 +48,7 @@ class Hierarchy:
             and any(self._correspond(member, other) for member in members)
         ]
 
-    def constructed_types(self, method: Declared) -> list[Declared]:
+    def constructed_types(self, method: Declaration) -> list[Declaration]:
         """The type that is called to run a method, if the method is a constructor."""
         if not self.is_constructor(method):
             return []
@@ -58,7 +58,7 @@ class Hierarchy:
             symbol for symbol in symbols if symbol.name == scope.name and symbol.binding.scope == scope.parent
         ]
 
-    def may_inherit(self, member: Declared) -> bool:
+    def may_inherit(self, member: Declaration) -> bool:
         """Whether a member's type has a base outside the index, which may have that member too."""
         ancestors = self._resolver.ancestors(member.owner) if self.is_member(member) else []
         return any(isinstance(ancestor, Opaque) for ancestor in ancestors)
@@ -72,17 +72,17 @@ class Hierarchy:
         scope = self._resolver.scope(body)
         return scope.kind == "type" and bool(scope.name)
 
-    def is_member(self, symbol: Declared) -> bool:
+    def is_member(self, symbol: Declaration) -> bool:
         return self._resolver.scope(symbol.owner).kind in TYPE_SCOPES
 
-    def is_constructor(self, symbol: Declared) -> bool:
+    def is_constructor(self, symbol: Declaration) -> bool:
         scope = self._resolver.scope(symbol.owner)
         rules = self._sources.rules(symbol.path)
         return (
             symbol.is_function and scope.kind == "type" and symbol.name == (rules.constructor or scope.name)
         )
 
-    def _correspond(self, one: Declared, other: Declared) -> bool:
+    def _correspond(self, one: Declaration, other: Declaration) -> bool:
         """Whether two members of one name, in a type and its base, are the same member."""
         if self._sources.rules(one.path).methods_apart and one.is_function != other.is_function:
             return False

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from indexer.graph.declarations import Declaration, identities
 from indexer.graph.graph import Graph
 from indexer.graph.usages import Reference
-from indexer.graph.values import Declared, identities
 
 MOST_FOLLOWED = 200  # Symbols. A few steps from a central one lies most of a repository.
 
@@ -20,14 +20,14 @@ class Reach(NamedTuple):
     complete: bool  # False if there were too many symbols to follow.
 
 
-def callers(graph: Graph, symbols: list[Declared], depth: int) -> Reach:
+def callers(graph: Graph, symbols: list[Declaration], depth: int) -> Reach:
     return spread(graph, graph.references(symbols), symbols, depth, graph.references)
 
 
-def callees(graph: Graph, symbols: list[Declared], depth: int) -> Reach:
+def callees(graph: Graph, symbols: list[Declaration], depth: int) -> Reach:
     """Each reference here is the line that defines a callee."""
 
-    def called_by(group: list[Declared]) -> list[Reference]:
+    def called_by(group: list[Declaration]) -> list[Reference]:
         return [
             Reference(callee.path, callee.binding.line, callee.binding.column, "call", certain)
             for symbol in group
@@ -40,9 +40,9 @@ def callees(graph: Graph, symbols: list[Declared], depth: int) -> Reach:
 def spread(
     graph: Graph,
     first: Iterable[Reference],
-    origins: list[Declared],
+    origins: list[Declaration],
     depth: int,
-    edges: Callable[[list[Declared]], list[Reference]],
+    edges: Callable[[list[Declaration]], list[Reference]],
 ) -> Reach:
     """The first references, then the edges of the symbol that each one lies in, and so on."""
     steps: dict[tuple[str, int, int], Step] = {}
@@ -51,7 +51,7 @@ def spread(
     complete = True
     references = list(first)
     for level in range(1, depth + 1):
-        frontier: dict[Declared, bool] = {}
+        frontier: dict[Declaration, bool] = {}
         for reference in sorted(references, key=lambda reference: not reference.certain):
             steps.setdefault((reference.path, reference.line, reference.column), Step(reference, level))
             symbol = graph.symbol_at(reference.path, reference.line) if level < depth else None

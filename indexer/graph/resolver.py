@@ -7,11 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
-from indexer.graph.memo import Memo
-from indexer.graph.modules import SYSTEMS
-from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Declared, Items, Meaning, Opaque, Package, Value, declarations
-from indexer.store.facts import (
+from indexer.graph.declarations import Body, Declaration, Items, Meaning, Opaque, Package, Value, declarations
+from indexer.graph.facts import (
     TYPE_SCOPES,
     Block,
     Builtin,
@@ -30,6 +27,9 @@ from indexer.store.facts import (
     Use,
     UseKind,
 )
+from indexer.graph.memo import Memo
+from indexer.graph.modules import SYSTEMS
+from indexer.graph.sources import Sources
 
 _CALL_SIGNATURE = "()"  # The member by which a type says what calling its values gives.
 
@@ -82,7 +82,7 @@ class Resolver:
                 return list(fitting)
         return meanings
 
-    def arity(self, method: Declared) -> int | None:
+    def arity(self, method: Declaration) -> int | None:
         """The number of parameters, if that tells overloads apart."""
         return self._sources.facts(method.path).arities.get((method.binding.line, method.binding.column))
 
@@ -98,7 +98,7 @@ class Resolver:
                 found = [
                     item for item in self._own(place, name.text) if item.binding.kind == "type parameter"
                 ]
-            declared = [item for item in found if isinstance(item, Declared)]
+            declared = [item for item in found if isinstance(item, Declaration)]
             if name.is_type or is_method:  # No variable can hide these.
                 declared = [item for item in declared if item.binding.kind != "variable"]
             if declared:
@@ -120,7 +120,7 @@ class Resolver:
 
     def follow(self, meaning: Meaning, kind: UseKind) -> list[Meaning]:
         """What an alias stands for. Anything else stands for itself."""
-        if not isinstance(meaning, Declared) or meaning.binding.kind != "alias":
+        if not isinstance(meaning, Declaration) or meaning.binding.kind != "alias":
             return [meaning]
         value = meaning.binding.value
         if isinstance(value, Name | Member):
@@ -159,7 +159,7 @@ class Resolver:
             found = [item for part in parts for item in self.member(part, name, kind)]
             child = modules.child(owner, name)
             if child and not any(
-                isinstance(item, Declared) and item.binding.kind != "alias" for item in found
+                isinstance(item, Declaration) and item.binding.kind != "alias" for item in found
             ):
                 found.append(child)
             return found
@@ -172,7 +172,7 @@ class Resolver:
             return list(others or methods)
         return list(declared)
 
-    def declared(self, owner: Body, name: str) -> list[Declared]:
+    def declared(self, owner: Body, name: str) -> list[Declaration]:
         """The bindings of a name in a scope itself, and in the extensions of a type."""
         found = self._own(owner, name)
         scope = self.scope(owner)
@@ -181,12 +181,14 @@ class Resolver:
             for path in dict.fromkeys([owner.path, *self._sources.files_with_member(scope.name, name)]):
                 for binding in self._sources.facts(path).bindings.get(name, []):
                     if owner in self.extended(Body(path, binding.scope)):
-                        found.append(Declared(path, name, binding))
+                        found.append(Declaration(path, name, binding))
         return found
 
-    def _own(self, owner: Body, name: str) -> list[Declared]:
+    def _own(self, owner: Body, name: str) -> list[Declaration]:
         bindings = self._sources.facts(owner.path).bindings.get(name, [])
-        return [Declared(owner.path, name, binding) for binding in bindings if binding.scope == owner.scope]
+        return [
+            Declaration(owner.path, name, binding) for binding in bindings if binding.scope == owner.scope
+        ]
 
     def extended(self, body: Body) -> list[Value]:
         """The type that an extension adds to. Any other scope extends nothing."""
@@ -256,7 +258,7 @@ class Resolver:
     def _values(self, meanings: list[Meaning]) -> list[Value]:
         values: list[Value] = []
         for meaning in meanings:
-            if isinstance(meaning, Declared):
+            if isinstance(meaning, Declaration):
                 values += self.evaluate(meaning.path, meaning.binding.value)
             elif meaning is Opaque.EXTERNAL_OBJECT:  # A member of one.
                 values.append(Opaque.UNKNOWN)

@@ -5,10 +5,10 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from indexer.graph.declarations import Declaration, Identity
+from indexer.graph.facts import TYPE_SCOPES, Facts, decode_facts
 from indexer.graph.languages import RULES, Rules
-from indexer.graph.values import Declared, Identity
 from indexer.index import Index
-from indexer.store.facts import TYPE_SCOPES, Facts, decode_facts
 from indexer.store.records import Definition
 from indexer.store.terms import terms
 
@@ -72,37 +72,39 @@ class Sources:
         among = keywords.search("text", {word_terms[-1]: 1}, len(keywords) + 1) if word_terms else None
         return [self._catalog.paths[file] for file in self._catalog.files_containing(word, among)]
 
-    def symbols_in(self, path: str) -> list[Declared]:
+    def symbols_in(self, path: str) -> list[Declaration]:
         """A file's definitions in source order. A file in a language without references has none."""
         return symbols_of(path, self.facts(path)) if self.has_facts(path) else []
 
-    def symbols_named(self, name: str, family: str | None = None) -> list[Declared]:
+    def symbols_named(self, name: str, family: str | None = None) -> list[Declaration]:
         defining = dict.fromkeys(path for path, _ in self.definitions_named(name))
         paths = [path for path in defining if family in (None, self.rules(path).family)]
         self.load(paths)
         bound = [(path, binding) for path in paths for binding in self.facts(path).bindings.get(name, [])]
-        return [Declared(path, name, binding) for path, binding in bound if binding.definition]
+        return [Declaration(path, name, binding) for path, binding in bound if binding.definition]
 
-    def members_named(self, name: str, family: str) -> list[Declared]:
+    def members_named(self, name: str, family: str) -> list[Declaration]:
         """The methods and fields of that name, in any type or object."""
         return [
-            Declared(path, name, binding)
+            Declaration(path, name, binding)
             for path in self.loaded_with(name, family)
             for binding in self.facts(path).bindings.get(name, [])
             if self.facts(path).scopes[binding.scope].kind in TYPE_SCOPES
         ]
 
-    def fields_named(self, name: str) -> list[Declared]:
+    def fields_named(self, name: str) -> list[Declaration]:
         families = sorted({rules.family for rules in RULES.values()})
         return self._fields(member for family in families for member in self.members_named(name, family))
 
-    def fields_in(self, path: str) -> list[Declared]:
+    def fields_in(self, path: str) -> list[Declaration]:
         bindings = self.facts(path).bindings
-        return self._fields(Declared(path, name, binding) for name in bindings for binding in bindings[name])
+        return self._fields(
+            Declaration(path, name, binding) for name in bindings for binding in bindings[name]
+        )
 
-    def _fields(self, candidates: Iterable[Declared]) -> list[Declared]:
+    def _fields(self, candidates: Iterable[Declaration]) -> list[Declaration]:
         """Those that are fields of named types, each once."""
-        fields: dict[Identity, Declared] = {}
+        fields: dict[Identity, Declaration] = {}
         for declared in candidates:
             path, name, binding = declared
             owner = self.facts(path).scopes[binding.scope]
@@ -110,12 +112,12 @@ class Sources:
                 fields.setdefault(declared.identity, self.as_symbol(declared))
         return list(fields.values())
 
-    def as_symbol(self, member: Declared) -> Declared:
+    def as_symbol(self, member: Declaration) -> Declaration:
         """The index holds no definition for a field, so here it gets one of a single line."""
         path, name, binding = member
         qualified = f"{self.facts(path).scopes[binding.scope].name}.{name}".removeprefix(".")
         definition = binding.definition or Definition(name, qualified, "value", binding.line, binding.line)
-        return Declared(path, name, replace(binding, definition=definition))
+        return Declaration(path, name, replace(binding, definition=definition))
 
     def _loaded_with(self, word: str, family: str) -> list[str]:
         """As `mentioning`, with the files' facts ready."""
@@ -141,7 +143,7 @@ class Sources:
         return sorted((path, item) for path, item in found if item.name == name and self.has_facts(path))
 
 
-def symbols_of(path: str, facts: Facts) -> list[Declared]:
+def symbols_of(path: str, facts: Facts) -> list[Declaration]:
     bound = [(name, binding) for name, bindings in facts.bindings.items() for binding in bindings]
-    found = [Declared(path, name, binding) for name, binding in bound if binding.definition]
+    found = [Declaration(path, name, binding) for name, binding in bound if binding.definition]
     return sorted(found, key=lambda symbol: (symbol.binding.line, symbol.binding.column))

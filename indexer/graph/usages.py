@@ -6,11 +6,11 @@ from posixpath import basename, dirname
 from typing import NamedTuple
 
 from indexer.base.lazy import cached_property
+from indexer.graph.declarations import Body, Declaration, Opaque, Package, declarations, identities
+from indexer.graph.facts import Block, Member, Name, Use, UseKind
 from indexer.graph.hierarchy import Hierarchy
 from indexer.graph.resolver import Resolver
 from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Declared, Opaque, Package, declarations, identities
-from indexer.store.facts import Block, Member, Name, Use, UseKind
 
 
 class Reference(NamedTuple):
@@ -30,7 +30,7 @@ class UsageSearch:
     """One search, for symbols that share a name and a language family."""
 
     def __init__(
-        self, sources: Sources, resolver: Resolver, hierarchy: Hierarchy, targets: Sequence[Declared]
+        self, sources: Sources, resolver: Resolver, hierarchy: Hierarchy, targets: Sequence[Declaration]
     ) -> None:
         self._sources = sources
         self._resolver = resolver
@@ -66,7 +66,7 @@ class UsageSearch:
         ):
             yield Reference(path, use.line, use.column, use.kind, certain=False)
 
-    def _is_target(self, declared: Declared) -> bool:
+    def _is_target(self, declared: Declaration) -> bool:
         """Overloads count as one symbol, unless calls can be told apart by their arguments."""
         return declared.identity in self._wanted and self._resolver.arity(declared) in self._arities
 
@@ -113,7 +113,7 @@ class UsageSearch:
             return True
         return any(map(self._holds_data, self._sources.members_named(self._name, self._rules.family)))
 
-    def _holds_data(self, member: Declared) -> bool:
+    def _holds_data(self, member: Declaration) -> bool:
         """Whether a member is a field, other than one that stands for a method, as in `{ total: cart.total }`."""
         if member.binding.kind != "variable":
             return False
@@ -128,7 +128,9 @@ class UsageSearch:
         facts = self._sources.facts(path)
         for alias in facts.renames.get(name, []):
             for binding in facts.bindings[alias]:
-                if self._wanted & identities(self._resolver.follow(Declared(path, alias, binding), "import")):
+                if self._wanted & identities(
+                    self._resolver.follow(Declaration(path, alias, binding), "import")
+                ):
                     yield _Spelling(alias, _module_word(path) if alias == "default" else alias)
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
 
-from indexer.chunking.cards import IMPORT
+from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Excerpt, Page
 from indexer.search.retriever import Evidence
 from indexer.store.catalog import ChunkRow
@@ -39,7 +39,7 @@ def _split(page: Page, chunk: ChunkRow, cuts: list[int]) -> Iterator[ChunkRow]:
     start = chunk.start
     for cut in cuts[bisect_right(cuts, chunk.start) : bisect_right(cuts, chunk.end)]:
         above = page.text(start, cut - 1).strip()
-        if min(len(above), len(page.text(cut, chunk.end))) >= _SMALLEST or IMPORT.search(above):
+        if min(len(above), len(page.text(cut, chunk.end))) >= _SMALLEST or IMPORT_LINE.search(above):
             yield _piece(page, chunk, start, cut - 1)
             start = cut
     yield chunk if start == chunk.start else _piece(page, chunk, start, chunk.end)

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from indexer.base.batching import batches_by_size
 from indexer.base.roles import role_of
-from indexer.chunking.workers import Workers
+from indexer.parsing.workers import Workers
 from indexer.search.query import Query
 from indexer.store.records import ParseJob
 from indexer.store.terms import saturated

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.api import FindReferences, FindSymbol, Match
-from indexer.retrieval.references import find_references
+from indexer.graph.references import find_references
 from indexer.search.intent import subject_of_uses
 from indexer.search.query import looks_like_code
 from indexer.search.retriever import Evidence

@@ -21,20 +21,20 @@ from indexer.api import (
     Search,
 )
 from indexer.base.text import encodable
-from indexer.completion.calls import find_likely_calls
+from indexer.completion.likely_calls import find_likely_calls
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
 from indexer.files.listing import why_unlisted
+from indexer.graph.edit_checks import find_unfinished
+from indexer.graph.impact import find_impact, find_impact_by_file
+from indexer.graph.references import find_references
 from indexer.index import Index
-from indexer.retrieval.impact import find_impact, find_impact_by_file
-from indexer.retrieval.references import find_references
 from indexer.search.definitions import find_definitions
 from indexer.search.grep import grep
 from indexer.search.raw_signals import raw_signals
 from indexer.search.search import search
 from indexer.search.symbols import find_symbol
 from indexer.storage.spelling import complete_name
-from indexer.unfinished.findings import find_unfinished
 
 
 def file_status(index: Index, request: GetFileStatus) -> FileStatus:

@@ -11,9 +11,9 @@ from queue import SimpleQueue
 from indexer.api import Progress
 from indexer.base.errors import TransientError
 from indexer.building.live import LiveIndex
-from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
 from indexer.index import Index, raise_if_abandoned
+from indexer.parsing.workers import Workers
 from indexer.service.watcher import LARGE_TREE, Watcher
 from indexer.store.seal import SAVED_TREE, break_seal, seal
 from indexer.vectors.stage import VectorStage
@@ -200,7 +200,7 @@ class Writer:
                 self.workers.parsers.start()  # For the next save.
         with self._writing():
             live.facts.save()
-            live.facts.work_off_backlog(lambda: self._thread.submit(self._tidy_up))
+            live.facts.prefetch_next_batch(lambda: self._thread.submit(self._tidy_up))
         self._save_tree()
 
     def _save_tree(self) -> None:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from indexer.chunking.references.cache import Source
+from indexer.graph.declarations import Declaration
 from indexer.graph.graph import reference_to
+from indexer.graph.signatures import Arguments, Position, Signature
 from indexer.graph.usages import Reference
-from indexer.graph.values import Declared
-from indexer.store.signatures import Arguments, Position, Signature
+from indexer.store.fact_cache import Source
 from indexer.unfinished.change import Change, Leftover, is_distinctive, namesakes, receiver_of
 
 _THROUGH_TYPE = re.compile(r"::$|(^|\.)_?[A-Z]\w*[a-z]\w*\.$")  # As in `Cart.total(cart)`.
@@ -34,7 +34,7 @@ def find_misfits(change: Change) -> Iterator[Leftover]:
                     yield Leftover("signature", earlier[0], changed.text, left)
 
 
-def _signatures(change: Change, source: Source, functions: list[Declared]) -> dict[Declared, Signature]:
+def _signatures(change: Change, source: Source, functions: list[Declaration]) -> dict[Declaration, Signature]:
     by_position = {(symbol.binding.line, symbol.binding.column): symbol for symbol in functions}
     found = change.index.workers.signatures.call("signatures", *source, list(by_position))
     return {by_position[position]: signature for position, signature in found.items()}
@@ -46,7 +46,7 @@ def _shapes(signatures: list[Signature]) -> set[Signature]:
 
 
 def _left_calls(
-    change: Change, symbol: Declared, old: list[Signature], new: list[Signature]
+    change: Change, symbol: Declaration, old: list[Signature], new: list[Signature]
 ) -> Iterator[Reference]:
     references = change.now.references(namesakes(change.now, symbol))
     family = change.now.sources.rules(symbol.path).family
@@ -92,7 +92,7 @@ def _misfits(
 
 
 def _left_relatives(
-    change: Change, symbol: Declared, old: list[Signature], new: list[Signature]
+    change: Change, symbol: Declaration, old: list[Signature], new: list[Signature]
 ) -> Iterator[Reference]:
     """The methods that a method overrides or is overridden by, and that still take what it took."""
     if len(old) > 1 or len(new) > 1:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from indexer.api import FindingKind
 from indexer.base.text import encodable
-from indexer.chunking.references.cache import Source
+from indexer.graph.declarations import Declaration
 from indexer.graph.differences import ChangeKind, changed_symbols, source_of
 from indexer.graph.earlier import EarlierSources, Version
+from indexer.graph.facts import decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.usages import Reference
-from indexer.graph.values import Declared
 from indexer.index import Index
-from indexer.store.facts import decode_facts
+from indexer.store.fact_cache import Source
 
 _RECEIVER = re.compile(r"[\w$.:>-]*$")
 _SEVERAL_WORDS = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]")
@@ -24,7 +24,7 @@ class Leftover(NamedTuple):
     """A definition, and the lines that its change leaves to be mended."""
 
     kind: FindingKind
-    symbol: Declared  # As it was, unless it is new.
+    symbol: Declaration  # As it was, unless it is new.
     detail: str
     references: list[Reference]
 
@@ -58,7 +58,7 @@ class Change:
             )
         ]
 
-    def symbols(self, kind: ChangeKind) -> list[Declared]:
+    def symbols(self, kind: ChangeKind) -> list[Declaration]:
         """The symbols that were added, modified or removed. A removed one is as it was."""
         return [changed.symbol for changed in self._symbols if changed.kind == kind]
 
@@ -72,13 +72,13 @@ class Change:
         return self.old_sources[path].text.split("\n") if path in self.old_sources else self.lines(path)
 
 
-def namesakes(graph: Graph, symbol: Declared) -> list[Declared]:
+def namesakes(graph: Graph, symbol: Declaration) -> list[Declaration]:
     """A symbol and its overloads, in either version of their file."""
     name = symbol.definition.qualified
     return [other for other in graph.symbols_in(symbol.path) if other.definition.qualified == name]
 
 
-def body_of(symbol: Declared, lines: list[str]) -> str:
+def body_of(symbol: Declaration, lines: list[str]) -> str:
     return "\n".join(lines[symbol.definition.start - 1 : symbol.definition.end])
 
 

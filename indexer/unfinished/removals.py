@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 
 from indexer.api import FindingKind
 from indexer.base.words import tokens
+from indexer.graph.declarations import Declaration
 from indexer.graph.graph import reference_to
 from indexer.graph.usages import Reference
-from indexer.graph.values import Declared
 from indexer.unfinished.change import Change, Leftover, body_of, is_distinctive, namesakes, receiver_of
 
 _RENAME_LIKENESS = 0.7
@@ -29,23 +29,23 @@ def find_removals(change: Change) -> Iterator[Leftover]:
             yield Leftover(kind, symbol, detail, left)
 
 
-def _owner(symbol: Declared) -> str:
+def _owner(symbol: Declaration) -> str:
     return symbol.definition.qualified.removesuffix(symbol.name).removesuffix(".")
 
 
-def _is_kept_by_name(change: Change, symbol: Declared) -> bool:
+def _is_kept_by_name(change: Change, symbol: Declaration) -> bool:
     """Whether the file has newly quoted the name, as a lookup of deprecated names does."""
     quoted = re.compile(rf"[\"']{re.escape(symbol.name)}[\"']")
     now = quoted.findall(change.source(symbol.path).text)
     return len(now) > len(quoted.findall(change.old_sources[symbol.path].text))
 
 
-def _fate(change: Change, symbol: Declared) -> tuple[FindingKind, str]:
+def _fate(change: Change, symbol: Declaration) -> tuple[FindingKind, str]:
     """What became of a definition, and its new path or name."""
     added = [other for other in change.symbols("added") if other.definition.kind == symbol.definition.kind]
     old_words = _words(symbol, change.old_lines(symbol.path))
 
-    def likeness(other: Declared) -> float:
+    def likeness(other: Declaration) -> float:
         return SequenceMatcher(
             None, old_words, _words(other, change.lines(other.path)), autojunk=False
         ).ratio()
@@ -66,11 +66,11 @@ def _fate(change: Change, symbol: Declared) -> tuple[FindingKind, str]:
     return "removed", ""
 
 
-def _words(symbol: Declared, lines: list[str]) -> list[str]:
+def _words(symbol: Declaration, lines: list[str]) -> list[str]:
     return ["" if word == symbol.name else word for word in tokens(body_of(symbol, lines))][:_COMPARED_TOKENS]
 
 
-def _left_uses(change: Change, symbol: Declared, kind: FindingKind) -> list[Reference]:
+def _left_uses(change: Change, symbol: Declaration, kind: FindingKind) -> list[Reference]:
     """The uses that lead to nothing now, and that are written as one that meant the symbol was."""
     family = change.now.sources.rules(symbol.path).family
     dangling = list(change.now.dangling(symbol.name, family))
@@ -95,12 +95,12 @@ def _left_uses(change: Change, symbol: Declared, kind: FindingKind) -> list[Refe
     return left
 
 
-def _looks_like_override(change: Change, symbol: Declared) -> bool:
+def _looks_like_override(change: Change, symbol: Declaration) -> bool:
     body = body_of(symbol, change.old_lines(symbol.path))
     return not is_distinctive(symbol.name) or _OVERRIDE.search(body) is not None
 
 
-def _left_relatives(change: Change, symbol: Declared) -> list[Reference]:
+def _left_relatives(change: Change, symbol: Declaration) -> list[Reference]:
     """The methods that a renamed one overrode or was overridden by, and that still have the old name."""
     hierarchy = change.earlier.hierarchy
     relatives = hierarchy.overridden(symbol) or hierarchy.overrides([symbol])

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from indexer.base.roles import role_of
+from indexer.graph.declarations import Declaration
 from indexer.graph.graph import reference_to
-from indexer.graph.values import Declared
 from indexer.store.terms import terms
 from indexer.unfinished.change import Change, Leftover, body_of
 
@@ -44,19 +44,19 @@ def find_repeats(change: Change) -> Iterator[Leftover]:
             yield Leftover("repeat", symbol, twin.definition.qualified, [reference_to(twin, certain=True)])
 
 
-def _is_own_code(symbol: Declared) -> bool:
+def _is_own_code(symbol: Declaration) -> bool:
     """Tests and examples repeat themselves on purpose. Rust has its tests in a module of the source."""
     is_inline_test = re.search(r"(^|\.)tests?\.", symbol.definition.qualified)
     return symbol.is_function and role_of(symbol.path) == "source" and not is_inline_test
 
 
-def _is_required(change: Change, symbol: Declared) -> bool:
+def _is_required(change: Change, symbol: Declaration) -> bool:
     """Whether a type must have the method, however like another type's it is."""
     hierarchy = change.now.hierarchy
     return hierarchy.is_constructor(symbol) or bool(hierarchy.overridden(symbol))
 
 
-def _candidates(change: Change, symbol: Declared) -> list[Declared]:
+def _candidates(change: Change, symbol: Declaration) -> list[Declaration]:
     """The functions in the chunks that share the most words with a function."""
     catalog = change.index.catalog
     sources = change.now.sources
@@ -74,11 +74,11 @@ def _candidates(change: Change, symbol: Declared) -> list[Declared]:
     return [other for other in dict.fromkeys(found) if _is_own_code(other) and not _holds(other, symbol)]
 
 
-def _holds(outer: Declared, inner: Declared) -> bool:
+def _holds(outer: Declaration, inner: Declaration) -> bool:
     return outer.path == inner.path and outer.definition.start <= inner.binding.line <= outer.definition.end
 
 
-def _shape(change: Change, symbol: Declared) -> list[str]:
+def _shape(change: Change, symbol: Declaration) -> list[str]:
     """A function's tokens, less its comments, with one token for every name that it binds itself."""
     _, _, _, start, end = symbol.definition
     bindings = change.now.sources.facts(symbol.path).bindings
@@ -106,13 +106,13 @@ def _words(shape: list[str]) -> list[str]:
     return [token for token in shape if len(token) > 1 or token.isalnum()]
 
 
-def _are_parallel(change: Change, one: Declared, other: Declared) -> bool:
+def _are_parallel(change: Change, one: Declaration, other: Declaration) -> bool:
     """Whether each calls something of the repository's that the other does not, as `save_csv` and `save_json` do."""
     first = _callees(change, one)
     second = _callees(change, other)
     return bool(first - second and second - first)
 
 
-def _callees(change: Change, symbol: Declared) -> set[str]:
+def _callees(change: Change, symbol: Declaration) -> set[str]:
     callees = change.now.callees(symbol.path, symbol.definition.start, symbol.definition.end)
     return {callee.symbol.name for callee in callees if callee.certain} - {symbol.name}

@@ -5,8 +5,8 @@ import shutil
 import textwrap
 
 from indexer.api import FindImpact, FindReferences
-from indexer.retrieval.impact import find_impact
-from indexer.retrieval.references import find_references
+from indexer.graph.impact import find_impact
+from indexer.graph.references import find_references
 from tests.support.repo import Repo
 
 _MARK = re.compile(r" +<- (\w+)(\??)$", re.M)

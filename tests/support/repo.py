@@ -14,8 +14,8 @@ from indexer.api import IndexClient, Notice, Search
 from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.base.settings import Settings
 from indexer.building.live import LiveIndex
-from indexer.chunking.workers import Workers
 from indexer.files.tree import Tree
+from indexer.parsing.workers import Workers
 from indexer.service.watcher import LARGE_TREE
 from indexer.transport import wire
 from indexer.vectors.stage import VectorStage

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from functools import cache
 
+from indexer.graph.declarations import Body, Opaque, Package
+from indexer.graph.facts import Import, Name
 from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import, Name
 
 
 class Modules(ABC):

@@ -4,9 +4,9 @@ import re
 from posixpath import basename, dirname, join
 
 from indexer.base.lazy import cached_property
+from indexer.graph.declarations import Body, Opaque, Package
+from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules
-from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import, Name
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 

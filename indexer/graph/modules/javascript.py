@@ -12,10 +12,10 @@ from typing import Any
 
 from indexer.base.lazy import cached_property
 from indexer.base.paths import parents
+from indexer.graph.declarations import Body, Opaque, Package
+from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules
 from indexer.graph.sources import Sources
-from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import, Name
 
 _EXTENSIONS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".d.ts")
 _COMPILED = re.compile(r"(\.d)?\.[cm]?[jt]sx?$")

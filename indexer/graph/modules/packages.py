@@ -2,9 +2,9 @@
 
 import re
 
+from indexer.graph.declarations import Body, Opaque, Package
+from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules
-from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import, Name
 
 
 class DeclaredPackages(Modules):

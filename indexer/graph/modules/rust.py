@@ -5,9 +5,9 @@ from posixpath import basename, dirname, join
 
 from indexer.base.lazy import cached_property
 from indexer.base.paths import parents
+from indexer.graph.declarations import Body, Opaque, Package
+from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules
-from indexer.graph.values import Body, Opaque, Package
-from indexer.store.facts import Import, Name
 
 _FOLDER_MODULES = ("mod.rs", "lib.rs", "main.rs")  # Each is the module of the folder that it is in.
 

@@ -4,7 +4,7 @@ import pytest
 
 from agent.checks import unfinished
 from indexer.base.folders import indexes_folder
-from tests.indexer.unfinished.test_findings import SHOP, SLUG, SLUG_AGAIN
+from tests.indexer.graph.test_edit_checks import SHOP, SLUG, SLUG_AGAIN
 from tests.support.model import call
 
 

@@ -73,5 +73,5 @@ def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, mo
     assert secrets == {
         str(repo.root): ["MC_CHROMA_TOKEN"],
         "indexer.vectors.vectoriser:Vectoriser": ["MC_CHROMA_TOKEN"],
-        "indexer.chunking.chunker": [],
+        "indexer.parsing.chunks": [],
     }

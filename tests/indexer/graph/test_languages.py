@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.chunking.grammars import QUERIES
 from indexer.graph.languages import RULES
+from indexer.parsing.grammars import QUERIES
 
 # In each, line 1 or 2 defines `total`, and the last two lines hold a comment and a call.
 SAMPLES = {

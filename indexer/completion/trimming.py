@@ -1,0 +1,101 @@
+"""Where a model's suggestion should end. This runs in a worker, since a grammar can spin forever."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from indexer.base.worker import cpu_limit
+from indexer.completion.buffer_parser import damage
+from indexer.parsing.definitions import parse
+
+_SECONDS = 3
+_MOST_CUTS = 6  # Each costs a parse.
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
+_LONG_QUOTES = ('"""', "'''", "`")
+_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+# A run of statements starts where its first one does, but is no part of that one.
+_RUN = re.compile(r"block|body|statements|sequence|section|document|mapping|declarations|_list$|^do$|^then$")
+
+
+def has_ended(language: str, before: str, suggestion: str, after: str) -> bool:
+    whole_lines = suggestion.rpartition("\n")[0]
+    with cpu_limit(_SECONDS):
+        return bool(whole_lines[_node_end(language, before, whole_lines, after) :].strip())
+
+
+def trim(language: str, before: str, suggestion: str, after: str) -> str:
+    """A `)` may repeat the next one or close a call of its own, so each cut is judged by the code it gives."""
+
+    def faults(kept: str) -> tuple[int, int, int]:
+        text = before + kept + after
+        unbalanced = sum(abs(text.count(opener) - text.count(closer)) for opener, closer in _BRACKETS)
+        return damage(parse(language, text + "\n")), unbalanced, len(kept)
+
+    with cpu_limit(_SECONDS):
+        node = suggestion[: _node_end(language, before, suggestion, after)].rstrip()
+        cuts = [node[:start].rstrip() for start in _repeats(node, after)][-_MOST_CUTS:]
+        return min([*cuts, node], key=faults) if cuts else node
+
+
+def _node_end(language: str, before: str, suggestion: str, after: str) -> int:
+    """The length of the lines that finish what the cursor's line, or the first one suggested, begins."""
+    lines = suggestion.split("\n")
+    first = next((row for row, line in enumerate(lines) if line.strip()), 0)
+    offset = before.count("\n")
+    root = parse(language, before + suggestion + after + "\n")
+    last = max([first, *(row - offset for row in _last_rows(root, offset, offset + first))])
+    # Half a block may not parse, and some languages have no grammar.
+    depth = _indentation(lines[first] if first else before.rpartition("\n")[2] + lines[0])
+    for row in range(last + 1, len(lines)):
+        if not lines[row].strip():
+            continue
+        if _indentation(lines[row]) <= depth and not _leaves_open("\n".join(lines[first:row])):
+            break
+        last = row
+    return len("\n".join(lines[: last + 1]))
+
+
+def _last_rows(root: Node | None, top: int, bottom: int) -> Iterator[int]:
+    """The last row of each outermost node that starts in these rows."""
+    nodes = list(root.named_children) if root else []
+    while nodes:
+        node = nodes.pop()
+        if node.start_point.row > bottom or node.end_point.row < top:
+            continue
+        if node.start_point.row < top or node.is_error or _is_run(node):
+            nodes += node.named_children
+        else:
+            yield node.start_point.row + (node.text or b"").rstrip().count(b"\n")
+
+
+def _is_run(node: Node) -> bool:
+    children = node.named_children
+    return bool(children and _RUN.search(node.type)) and children[0].start_byte == node.start_byte
+
+
+def _leaves_open(code: str) -> bool:
+    bare = _STRING.sub("", code)
+    is_in_string = any(code.count(quote) % 2 for quote in _LONG_QUOTES)
+    return is_in_string or any(bare.count(opener) > bare.count(closer) for opener, closer in _BRACKETS)
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _repeats(suggestion: str, after: str) -> Iterator[int]:
+    """The places from which a suggestion says what follows the cursor already."""
+    rest = after.partition("\n")[0].strip()
+    following = after.lstrip()
+    next_line = following.partition("\n")[0].rstrip()
+    for token in re.finditer(r"\w+|\S", suggestion):
+        tail = suggestion[token.start() :]
+        if rest:
+            is_repeat = tail.startswith(rest) or rest.startswith(tail)
+        else:
+            starts_line = not suggestion[: token.start()].rpartition("\n")[2].strip()
+            is_whole_line = tail.partition("\n")[0].rstrip() == next_line
+            is_repeat = is_whole_line and (starts_line or not token[0].isalnum())
+        if is_repeat:
+            yield token.start()
