@@ -1,7 +1,8 @@
 """Qualified names and signatures as plain text. Importing this module does not load tree-sitter."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
 MAX_SIGNATURE_LENGTH = 200
 
@@ -21,6 +22,24 @@ def _strip_punctuation(part: str) -> str:
     part = part.strip().strip("() ")
     # In Lisp's `*out*` the stars belong to the name, and do not mark a pointer.
     return part if part.endswith("*") else part.lstrip("*& ")
+
+
+def is_owned_by(owners: Sequence[str], qualified: str, path: str, allow_gaps: bool = False) -> bool:
+    """Return whether `owners` are the modules and types that enclose a definition, outermost first.
+
+    A module is a file or a folder. With `allow_gaps`, levels may be skipped, as a re-export does.
+    """
+    wanted = [owner for owner in owners if owner != "crate"]
+    if not wanted:
+        return True
+    *types, _ = qualified.split(".")
+    if allow_gaps:
+        remaining = iter([*re.split(r"[/.]", path), *types])
+        return all(owner in remaining for owner in wanted)
+    file = PurePosixPath(path)
+    stem = file.with_suffix("").parts
+    modules = [stem, file.parent.parts, (*stem, file.suffix[1:])]
+    return any([*module, *types][-len(wanted) :] == wanted for module in modules)
 
 
 def join_signature(lines: Iterable[str]) -> str:

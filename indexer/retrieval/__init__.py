@@ -1,1 +1,0 @@
-"""From a question to ranked passages, packed context or exact matches."""
