@@ -36,9 +36,9 @@ from agent.user_command import run_user_command
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.api import GetContext, LineRange, ReadMentions
-from indexer.base.errors import McError, UsageError, describe_error
-from indexer.base.passages import Context
-from indexer.base.settings import Settings
+from indexer.common.errors import McError, UsageError, describe_error
+from indexer.common.passages import Context
+from indexer.common.settings import Settings
 
 if TYPE_CHECKING:
     from agent.models.client import Model

@@ -18,8 +18,8 @@ from agent.prompts import ADDED_SOURCES, mode_notice, system_prompt
 from agent.session import Session
 from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
-from indexer.base.errors import UsageError
-from indexer.base.source_names import added_sources
+from indexer.common.errors import UsageError
+from indexer.common.source_names import added_sources
 
 if TYPE_CHECKING:
     from agent.models.client import Model

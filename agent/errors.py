@@ -1,6 +1,6 @@
 """The error that a model gets in place of a tool's result."""
 
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 
 class ToolError(McError):

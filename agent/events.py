@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 from agent.conversation.checklist import PlanStep
 from agent.permissions.effects import Effect, TextChange
 from indexer import api
-from indexer.base.passages import Context
+from indexer.common.passages import Context
 
 StopReason = Literal[
     "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"

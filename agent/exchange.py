@@ -31,8 +31,8 @@ from agent.models.protocol import ModelRequest, Reply
 from agent.models.spending import Meter
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import safe_tool_name
-from indexer.base.errors import McError
-from indexer.base.text import encodable
+from indexer.common.errors import McError
+from indexer.common.text import replace_surrogates
 
 OnOverflow = Callable[[], Awaitable[None]]
 
@@ -168,4 +168,4 @@ def _well_formed(call: CallPart) -> CallPart:
         arguments = json.dumps(parse_json_object(call.arguments), ensure_ascii=False)
     except ToolError:
         arguments = "{}"
-    return structs.replace(call, name=safe_tool_name(call.name), arguments=encodable(arguments))
+    return structs.replace(call, name=safe_tool_name(call.name), arguments=replace_surrogates(arguments))

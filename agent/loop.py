@@ -28,10 +28,10 @@ from agent.models.protocol import Reply
 from agent.models.written_calls import is_written_call
 from agent.sizes import truncate_middle
 from agent.tools.base import Result
-from agent.workspace.undo.recorder import Recorder
+from agent.undo.recorder import UndoRecorder
 from indexer.api import Finding
-from indexer.base.errors import McError, UsageError
-from indexer.base.passages import fenced
+from indexer.common.errors import McError, UsageError
+from indexer.common.passages import fenced
 
 Mentioning = Callable[[UserPrompt, Emit], Awaitable[UserPrompt]]  # Adds what a prompt names after `@`.
 
@@ -48,7 +48,7 @@ _WRITTEN_CALL = (
 class Teammate(Protocol):
     """What ties a helper's turn to the others."""
 
-    recorder: Recorder  # The lead's, so that one undo takes back the work of all.
+    recorder: UndoRecorder  # The lead's, so that one undo takes back the work of all.
 
     def take_news(self) -> list[CheckReport]:
         """What the others have sent since the last step."""
@@ -113,10 +113,12 @@ class Turn:
             if stop_reason:
                 self.emit(self._done(stop_reason, changed))
 
-    def _new_recorder(self, prompt: UserPrompt) -> Recorder:
+    def _new_recorder(self, prompt: UserPrompt) -> UndoRecorder:
         workspace = self._session.workspace
         request = workspace.secrets.mask(prompt.question)
-        return Recorder(workspace.tree, request, self._conversation.id, lambda text: self.emit(Notice(text)))
+        return UndoRecorder(
+            workspace.tree, request, self._conversation.id, lambda text: self.emit(Notice(text))
+        )
 
     async def _take_steps(self) -> StopReason:
         settings = self._session.settings

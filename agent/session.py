@@ -24,11 +24,11 @@ from agent.tools.base import AnyTool, WriteRestriction
 from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
 from agent.tools.toolset import BUILTIN_TOOLS, Toolset
+from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
-from agent.workspace.undo.recorder import Recorder
 from agent.workspace.workspace import Workspace
 from indexer.api import LineRange
-from indexer.base.settings import Settings
+from indexer.common.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Session:
             skills=Skills(self.workspace.root, self.settings.skill_folders),
         )
 
-    def executor(self, recorder: Recorder, index: AsyncIndex, emit: Emit) -> Executor:
+    def executor(self, recorder: UndoRecorder, index: AsyncIndex, emit: Emit) -> Executor:
         """The executor for one turn."""
         return Executor(
             self.toolset,

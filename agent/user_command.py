@@ -5,7 +5,7 @@ from agent.execution.jobs import wait_for_job
 from agent.permissions.effects import Effect
 from agent.session import Session
 from agent.tools.builtin.shell import job_result
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 
 _CALL_ID = "user"
 

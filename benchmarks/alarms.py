@@ -19,7 +19,7 @@ from typing import NamedTuple
 from benchmarks.checkouts import check_out, git, scratch_clone
 from benchmarks.scratch import scratch_home
 from indexer.api import Finding, FindUnfinished, IndexClient
-from indexer.base.text import decode
+from indexer.common.text import decode
 
 SOURCES = {
     "flask": "*.py",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.checkouts import check_out, commit_time, scratch_clone
 from indexer.api import IndexClient
-from indexer.files.commits import read_commits
+from indexer.common.git.history import summarize_commits
 
 Task = dict[str, Any]  # A line of a file in issues/: a bug report or a change, and what its fix changed.
 
@@ -95,7 +95,10 @@ def _pins(data: Path) -> dict[str, dict[str, Any]]:
 
 def _case(root: Path, task: Task) -> Case:
     """A change has no report, so its query is its commit's message."""
-    query = task.get("problem_statement") or read_commits(root, [task["commit"]], "M")[task["commit"]].message
+    query = (
+        task.get("problem_statement")
+        or summarize_commits(root, [task["commit"]], "M")[task["commit"]].message
+    )
     targets = [Target(path) for path in task["gold_files"]]
     hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in task["gold_hunks"]]
     return Case(root.name, query, targets, hunks, task["gold_tests"])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.scratch import MC, scratch_home
 from indexer.api import BuildIndex, IndexClient
-from indexer.base.folders import sources_folder
+from indexer.common.folders import sources_folder
 
 _QUESTIONS = Path(__file__).with_name("dependency_questions.toml")
 _FIRST = 5

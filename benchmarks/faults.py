@@ -24,7 +24,7 @@ from benchmarks.scratch import (
     word,
 )
 from indexer.api import BuildIndex, IndexClient, Notice, Search, Update
-from indexer.base.passages import Passage
+from indexer.common.passages import Passage
 from indexer.transport import wire
 
 _CHUNKS = "SELECT path, start, end, symbol, card_id FROM chunks JOIN files ON files.id = file ORDER BY 1, 2"

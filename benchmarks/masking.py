@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from indexer.base.errors import Skipped
-from indexer.base.secrets import MASK, Masker
-from indexer.base.settings import Settings
-from indexer.base.text import decode, is_binary
+from indexer.common.errors import SkippedFileError
+from indexer.common.secrets.masking import MASK, Masker
+from indexer.common.settings import Settings
+from indexer.common.text import decode, is_binary
+from indexer.files.content import read_indexable
 from indexer.files.listing import list_tree
-from indexer.files.rules import read_allowed
 
 
 def main() -> None:
@@ -33,8 +33,8 @@ def _texts(clones: Path) -> Iterator[tuple[str, str]]:
     for root in sorted(clones.iterdir()):
         for path in sorted(list_tree(root).files):
             try:
-                data = read_allowed(root, path, Settings.max_file_size)
-            except Skipped:
+                data = read_indexable(root, path, Settings.max_file_size)
+            except SkippedFileError:
                 continue
             if data and not is_binary(data):
                 yield f"{root.name}/{path}", decode(data).text

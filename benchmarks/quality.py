@@ -14,8 +14,8 @@ from benchmarks.datasets import Batch, Case, add_locations, fixes, read_lines, s
 from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
 from benchmarks.tables import print_table
 from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Mode, Search
-from indexer.base.passages import CHARACTERS_PER_TOKEN, Passage
-from indexer.base.settings import Settings
+from indexer.common.passages import CHARACTERS_PER_TOKEN, Passage
+from indexer.common.settings import Settings
 
 Scores = dict[str, float]  # By measure.
 

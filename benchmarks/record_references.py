@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.checkouts import git
 from benchmarks.language_server import LanguageServer, Position
-from indexer.base.languages import detect_language
-from indexer.base.roles import role_of
-from indexer.base.sections import Section
+from indexer.common.file_types import detect_language, detect_role
+from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section
 
 _SAMPLE_SIZE = 200
@@ -56,7 +55,7 @@ def definitions_in(root: Path, subject: Subject) -> list[Defined]:
     """Functions, methods and types of the source, as opposed to the tests."""
     definitions = []
     for path in git(root, "ls-files", subject.sampled_folder).splitlines():
-        if detect_language(path) != subject.language or role_of(path) != "source":
+        if detect_language(path) != subject.language or detect_role(path) != "source":
             continue
         text = (root / path).read_text("utf-8")
         lines = text.split("\n")

@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.scratch import MC, percentiles, save, scratch_home, seconds_to_run, seconds_until_found, track
 from indexer.api import GetFileStatus, IndexClient
-from indexer.base.languages import detect_language
+from indexer.common.file_types import detect_language
 from indexer.files.listing import list_tree
 
 _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}

@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.datasets import add_locations, pinned_root, served
 from benchmarks.scratch import MC, seconds_to_run
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.base.text import split_lines
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.text import split_lines
 
 QUERY = "how middleware is applied through the pipeline"
 

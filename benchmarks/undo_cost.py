@@ -39,9 +39,7 @@ async def main():
 asyncio.run(main())
 """
 _THEN = _PROGRAM.format(module="agent.undo.recorder", recording="with recorder.command()")
-_NOW = _PROGRAM.format(
-    module="agent.workspace.undo.recorder", recording="async with recorder.recording_command()"
-)
+_NOW = _PROGRAM.format(module="agent.undo.recorder", recording="async with recorder.recording_command()")
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from cli.invocation import Invocation
 from cli.parsing.classes import Command, Group
 from cli.views.plain import say
 from indexer import __version__
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 
 GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Work with the agent": [asking.ask, asking.chat, code_review.review],

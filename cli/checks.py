@@ -9,12 +9,14 @@ from typing import Literal, TypedDict
 
 from cli.views.progress import watched_client
 from indexer import __version__
-from indexer.api import BuildIndex, open_tree
-from indexer.base.errors import McError
-from indexer.base.folders import folder, make_private
-from indexer.base.roots import find_root
-from indexer.base.settings import Settings, load_settings
-from indexer.base.text import count
+from indexer.api import BuildIndex
+from indexer.common.errors import McError
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import app_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import Settings, load_settings
+from indexer.common.text import pluralize
+from indexer.files.tree import WorkingTree
 
 _LOW_SPACE = 200_000_000
 
@@ -65,18 +67,18 @@ def _settings() -> str:
 
 def _storage() -> str:
     for kind in ("cache", "data"):
-        place = make_private(folder(kind))
+        place = make_private_folder(app_folder(kind))
         probe = place / "probe"
         probe.write_text("x")
         probe.unlink()
         free = shutil.disk_usage(place).free
         if free < _LOW_SPACE:
             raise McError(f"Only {free // 10**6} MB is free at {place}. Free some, or run `mc clean --all`.")
-    return f"indexes in {folder('cache')}, your data in {folder('data')}"
+    return f"indexes in {app_folder('cache')}, your data in {app_folder('data')}"
 
 
 def _undo() -> str:
-    from agent.workspace.undo.upkeep import check_undo_data
+    from agent.undo.commands import check_undo_data
 
     return check_undo_data(find_root(Path.cwd()))
 
@@ -93,7 +95,7 @@ def _sandbox() -> str:
 
     root = find_root(Path.cwd())
     try:
-        sandbox = Sandbox(open_tree(root), load_settings(root).sandbox_read)
+        sandbox = Sandbox(WorkingTree(root), load_settings(root).sandbox_read)
     except NoSandboxError as error:
         raise _Advice(f"none, so --auto asks before each edit and command. {error}") from None
     sandbox.close()
@@ -122,7 +124,7 @@ def _index() -> str:
         raise McError(f"There are no vectors: {state['vector_problem']}.")
     if not state["files"]:
         raise McError(f"No file in {state['root']} is indexed. `mc status FILE` says why.")
-    return f"{count(state['files'], 'file')}, {count(state['pending_vectors'], 'vector')} pending"
+    return f"{pluralize(state['files'], 'file')}, {pluralize(state['pending_vectors'], 'vector')} pending"
 
 
 def _model() -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from indexer.api import Pin, Scope
-from indexer.base.errors import UsageError
-from indexer.base.text import decode, encodable, is_binary
+from indexer.common.errors import UsageError
+from indexer.common.text import decode, is_binary, replace_surrogates
 
 LARGEST_INPUT = 2_000_000
 _UNNOTICED_SECONDS = 0.3
@@ -17,7 +17,7 @@ _SILENT_PIPE_SECONDS = 3
 
 
 def text_argument(words: list[str]) -> str:
-    return read_standard_input() if words == ["-"] else encodable(" ".join(words))
+    return read_standard_input() if words == ["-"] else replace_surrogates(" ".join(words))
 
 
 def read_standard_input() -> str:

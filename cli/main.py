@@ -8,7 +8,7 @@ from cli.invocation import Invocation
 from cli.process import discard_output, prepare_streams, starting_up, unwind_on_signals
 from cli.shortcut import read_usual_line
 from cli.views.plain import warn
-from indexer.base.errors import McError, UsageError, describe_error
+from indexer.common.errors import McError, UsageError, describe_error
 
 
 def main() -> NoReturn:

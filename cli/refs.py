@@ -10,7 +10,7 @@ from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
 from cli.views.references import show_references
 from indexer.api import FindReferences
-from indexer.base.roots import find_root
+from indexer.common.roots import find_root
 
 
 def run_refs(

@@ -9,9 +9,9 @@ from cli.views.passages import show_passages
 from cli.views.plain import print_json, warn
 from cli.views.source_client import watched_source
 from indexer.api import Match, Mode, Search
-from indexer.base.passages import Passage
-from indexer.base.roots import find_root
-from indexer.base.source_paths import labelled, on_disk, with_paths
+from indexer.common.passages import Passage
+from indexer.common.roots import find_root
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 
 _ABOUT_FILTERS = "--path counts from the root, unless it opens with ./ or ../. Try with fewer filters."
 
@@ -39,7 +39,7 @@ def run_search(
     elif form.is_list:
         show_list(root, form, map(_best_line, found["results"]))
     else:
-        show_passages(root, with_paths(found, labelled)["results"])
+        show_passages(root, rewrite_paths(found, labelled_path)["results"])
     if not found["results"] and form is not Form.JSON:
         warn(f"Nothing found. {_ABOUT_FILTERS}" if paths or excludes or language else "Nothing found.")
     if "notice" in found:
@@ -48,7 +48,7 @@ def run_search(
 
 def _best_line(hit: Passage) -> Match:
     text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
-    match = Match(path=on_disk(hit), line=hit["line"], symbol=hit["symbol"], text=text)
+    match = Match(path=disk_path(hit), line=hit["line"], symbol=hit["symbol"], text=text)
     if "cell" in hit:
         match["cell"] = hit["cell"]
     return match

@@ -3,16 +3,15 @@
 Every command imports this, so it must stay light. Results are the JSON that `--json` prints.
 """
 
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, NotRequired, Protocol, Self, TypedDict, TypeVar, cast
 
-from indexer.base.errors import McError, TransientError
-from indexer.base.folders import folder, indexes_folder
-from indexer.base.git_state import FileVersions, GitState
-from indexer.base.passages import Context, Passage, Pointer
+from indexer.common.errors import McError, TransientError
+from indexer.common.folders import app_folder, indexes_folder
+from indexer.common.passages import Context, Passage, Pointer
 from indexer.transport import wire
 from indexer.transport.exchange import exchange, send_and_leave
 from indexer.transport.ownership import is_held_elsewhere, own_folder, was_used_elsewhere
@@ -496,54 +495,17 @@ class IndexClient:
 # What runs without the service. Each imports its parts only when it is called.
 
 
-class WorkingTree(Protocol):
-    """The files that belong to a root, as paths relative to it."""
-
-    root: Path
-    files: set[str]
-    env_files: set[str]
-
-    @property
-    def folders(self) -> Collection[str]: ...
-
-    def follow_folders(self) -> None:
-        """Bring the lists up to date. They are empty until the first call."""
-
-    def entries(self) -> set[str]:
-        """Every path directly inside a listed folder, ignored ones too."""
-
-
-def open_tree(root: Path) -> WorkingTree:
-    from indexer.files.tree import Tree
-
-    return Tree(root)
-
-
-def git_state(root: Path) -> GitState | None:
-    """None where the root is not a repository that git will read."""
-    from indexer.files.status import read_state
-
-    return read_state(root)
-
-
-def read_change(root: Path, base: str, max_size: int) -> FileVersions:
-    """The files that differ from the last commit, or from where the work since `base` began."""
-    from indexer.files.versions import read_versions
-
-    return read_versions(root, base, max_size)
-
-
 class SyntaxChecker:
     """Parses in a process of its own, started on demand, since a grammar can spin forever."""
 
     def __init__(self) -> None:
-        from indexer.base.worker import Worker
+        from indexer.common.worker import Worker
 
         self._worker = Worker("indexer.parsing.syntax_errors")
 
     def new_errors(self, path: str, before: str, after: str) -> list[str]:
         """The syntax errors that an edit brought in; none if the file could not be parsed."""
-        from indexer.base.worker import WorkerDied
+        from indexer.common.worker import WorkerDied
 
         try:
             return list(self._worker.call("new_errors", path, before, after))
@@ -558,7 +520,7 @@ class SuggestionTrimmer:
     """Parses in a process of its own, and so never waits for the index. One thread uses it at a time."""
 
     def __init__(self) -> None:
-        from indexer.base.worker import Worker
+        from indexer.common.worker import Worker
 
         self._worker = Worker("indexer.completion.trimming")
 
@@ -574,7 +536,7 @@ class SuggestionTrimmer:
         self._worker.stop()
 
     def _call(self, name: str, language: str, *texts: str) -> object:
-        from indexer.base.worker import WorkerDied
+        from indexer.common.worker import WorkerDied
 
         with suppress(WorkerDied):
             return self._worker.call(name, language, *texts)
@@ -601,8 +563,8 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
 
 def prune_vectors(older_than_days: int) -> int:
     """Delete the vectors on the Chroma server that were added longer ago. Returns how many."""
-    from indexer.base.settings import load_settings
-    from indexer.base.worker import Worker
+    from indexer.common.settings import load_settings
+    from indexer.common.worker import Worker
 
     settings = load_settings()
     if not settings.chroma_url:
@@ -647,7 +609,7 @@ def delete_index(index: StoredIndex) -> bool:
 
 
 def delete_vector_cache() -> None:
-    for file in folder("cache").glob("vectors-v*"):
+    for file in app_folder("cache").glob("vectors-v*"):
         file.unlink()
 
 

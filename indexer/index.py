@@ -6,9 +6,9 @@ from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
 
-from indexer.base.errors import DamagedStore, McError, Skipped
-from indexer.base.text import digest
-from indexer.files.rules import read_allowed
+from indexer.common.errors import CorruptStoreError, McError, SkippedFileError
+from indexer.common.text import digest
+from indexer.files.content import read_indexable
 from indexer.parsing.workers import Workers
 from indexer.store.catalog import Catalog
 from indexer.store.fact_cache import FactReader
@@ -62,14 +62,14 @@ class Index:
 
     def _digest_on_disk(self, path: str) -> str:
         try:
-            return digest(read_allowed(self.root, path, self.job.max_size))
-        except Skipped:
+            return digest(read_indexable(self.root, path, self.job.max_size))
+        except SkippedFileError:
             return ""
 
 
 def check_counts(catalog: Catalog, keywords: Keywords) -> None:
     if (len(keywords.files), len(keywords.chunks)) != catalog.counts():
-        raise DamagedStore("the keyword index does not match the catalog")
+        raise CorruptStoreError("the keyword index does not match the catalog")
 
 
 def raise_if_abandoned(abandoned: Event) -> None:

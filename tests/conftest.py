@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.integrations.language_servers import dependents, diagnostics
-from indexer.api import open_tree
-from indexer.base.folders import indexes_folder
+from indexer.common.folders import indexes_folder
+from indexer.files.tree import WorkingTree
 from indexer.transport.process import stop_service
 from tests.support.agent import AgentDriver
 from tests.support.model import ScriptedModel
@@ -109,7 +109,7 @@ def user_home(tmp_path, monkeypatch):
 def needs_sandbox(folder, user_home):
     """Skips the test, with the reason, where no sandbox starts."""
     try:
-        Sandbox(open_tree(folder.root)).close()
+        Sandbox(WorkingTree(folder.root)).close()
     except NoSandboxError as error:
         pytest.skip(f"no sandbox: {error}")
 

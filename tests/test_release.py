@@ -15,7 +15,7 @@ from contextlib import closing
 import mcp
 import pytest
 
-from indexer.base.folders import root_key
+from indexer.common.folders import root_key
 from tests.support.model import call
 from tests.support.repo import FIXTURES, MC
 

@@ -8,8 +8,8 @@ from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
 from agent.sizes import byte_size, truncate_middle
 from indexer.api import Finding, FindUnfinished, Match, Place
-from indexer.base.errors import McError
-from indexer.base.text import count
+from indexer.common.errors import McError
+from indexer.common.text import pluralize
 
 # Seconds that the index has to say what is unfinished: after an edit, and failing that before the turn ends.
 EDIT_PATIENCE = 5.0
@@ -76,7 +76,7 @@ def describe_finding(finding: Finding, limit: int) -> CheckReport:
         headline = f"`{finding['symbol']}` nearly repeats `{finding['detail']}` at {_place(twin)}."
         return CheckReport(f"[mc] {headline} Use that one, if it serves.", headline, quotes=[])
     fate = _FATES[finding["kind"]].format(symbol=finding["symbol"], detail=finding["detail"][:LINE_WIDTH])
-    uses = count(finding["total"], "use")
+    uses = pluralize(finding["total"], "use")
     if not finding["certain"]:
         headline = f"Unfinished: {fate}, and {uses} may need mending"
     else:

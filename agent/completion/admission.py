@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from indexer.api import WorkingTree, open_tree
-from indexer.base.closed import is_closed
-from indexer.base.git_process import git_output
-from indexer.base.paths import parents
+from indexer.common.git.process import git_output
+from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.files.tree import WorkingTree
 
 _RULE_FILES = (".gitignore", ".mcignore")
 
@@ -16,7 +16,7 @@ _RULE_FILES = (".gitignore", ".mcignore")
 def admitted_path(tree: WorkingTree, file: str) -> str | None:
     """The file's path from the root, or None if it is closed, ignored or outside. A link counts as its target."""
     real = Path(os.path.realpath(file))
-    if is_closed(file) or is_closed(str(real)) or tree.root not in real.parents:
+    if is_credential_file(file) or is_credential_file(str(real)) or tree.root not in real.parents:
         return None
     path = real.relative_to(tree.root).as_posix()
     is_listed = path in tree.files or (not os.path.lexists(real) and _would_be_listed(tree.root, path))
@@ -36,6 +36,6 @@ def _would_be_listed(root: Path, path: str) -> bool:
         for rules in (Path(parent, name) for parent in parents(path) for name in _RULE_FILES):
             if (root / rules).is_file():
                 shutil.copyfile(root / rules, copy / rules)
-        tree = open_tree(copy)
-        tree.follow_folders()
+        tree = WorkingTree(copy)
+        tree.refresh()
         return path in tree.files

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from indexer.base.languages import detect_language
-from indexer.base.secrets import SHORTEST_SECRET, Masker, with_masks
+from indexer.common.file_types import detect_language
+from indexer.common.secrets.masking import MIN_SECRET_LENGTH, Masker, apply_masks
 
 _PAIRED = re.compile(r"""[)\]}"'`]*""")  # What an editor adds behind the cursor as its opener is typed.
 
@@ -40,13 +40,13 @@ class Buffer:
         if any(start < cursor <= end for start, end in spans) or self._is_typing_secret(masker):
             return None
         behind = [(start - cursor, end - cursor) for start, end in spans if start >= cursor]
-        before = with_masks(self.before, [(start, end) for start, end in spans if end < cursor])
-        return replace(self, before=before, after=with_masks(self.after, behind))
+        before = apply_masks(self.before, [(start, end) for start, end in spans if end < cursor])
+        return replace(self, before=before, after=apply_masks(self.after, behind))
 
     def _is_typing_secret(self, masker: Masker) -> bool:
         """Whether the cursor stands behind the first part of a known secret."""
         for value in (secret.value for secret in masker.secrets if not secret.lead):
-            start = self.before.rfind(value[:SHORTEST_SECRET], -len(value))
+            start = self.before.rfind(value[:MIN_SECRET_LENGTH], -len(value))
             if start >= 0 and value.startswith(self.before[start:]):
                 return True
         return False

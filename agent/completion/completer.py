@@ -19,12 +19,13 @@ from agent.models.infill import Gap, InfillModel
 from agent.models.presets import Endpoint, resolve_endpoint
 from agent.tasks import run_in_daemon_thread
 from agent.workspace.secrets import Secrets
-from indexer.api import IndexClient, Signatures, SuggestionTrimmer, open_tree
-from indexer.base.errors import McError, describe_error
-from indexer.base.roots import needs_confirmation
-from indexer.base.secrets import MASK
-from indexer.base.settings import Settings, load_settings
-from indexer.base.text import unify_newlines
+from indexer.api import IndexClient, Signatures, SuggestionTrimmer
+from indexer.common.errors import McError, describe_error
+from indexer.common.roots import needs_confirmation
+from indexer.common.secrets.masking import MASK
+from indexer.common.settings import Settings, load_settings
+from indexer.common.text import normalize_newlines
+from indexer.files.tree import WorkingTree
 
 Value = TypeVar("Value")
 
@@ -38,7 +39,7 @@ class Completer:
     def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
         self._root = root
         self._warn = warn
-        self._tree = open_tree(root)
+        self._tree = WorkingTree(root)
         self._secrets = Secrets(self._tree, keys=())
         self._definitions = Definitions(root, self._say_once)
         self._trimmer = SuggestionTrimmer()
@@ -129,12 +130,12 @@ class Completer:
         async with aclosing(model.fill(gap)) as pieces:
             async for piece in pieces:
                 reply += piece.text
-                text = unify_newlines(reply)
+                text = normalize_newlines(reply)
                 if piece.is_cut:
                     return text.rpartition("\n")[0].rstrip() or text
                 if "\n" in piece.text and await self._parse(self._trimmer.has_ended, buffer, text):
                     break
-        return unify_newlines(reply)
+        return normalize_newlines(reply)
 
     def _before_masks(self, reply: str) -> str:
         """A reply up to the line that has a mask, or a secret."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agent.index import AsyncIndex
 from indexer.api import FindLikelyCalls, IndexClient, Signatures
-from indexer.base.errors import McError, describe_error
+from indexer.common.errors import McError, describe_error
 
 _PATIENCE = 0.5  # Seconds.
 

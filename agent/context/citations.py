@@ -7,8 +7,8 @@ from pathlib import Path
 from agent.context.shown_lines import ShownLines
 from agent.events import Citation
 from agent.workspace.sources import SourceFiles
-from indexer.base.languages import detect_language
-from indexer.base.source_names import source_names, split_label
+from indexer.common.file_types import detect_language
+from indexer.common.source_names import source_names, split_label
 
 _CITATION = (
     r"(?<![\w/.:@+-])(?P<path>(?:(?:SOURCES):)?[\w./@+-]+)"

@@ -4,7 +4,7 @@ import re
 
 from agent.workspace.sources import SourceFiles
 from indexer.api import Lead
-from indexer.base.source_names import DEPENDENCIES
+from indexer.common.source_names import DEPENDENCIES
 
 _FRAME = re.compile(
     r"""

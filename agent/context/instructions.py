@@ -11,22 +11,23 @@ from typing import Literal, NamedTuple
 from agent.context.front_matter import field_text, split_front_matter
 from agent.sizes import byte_size
 from agent.workspace.textfile import Splice, TextFile
-from indexer.base.closed import is_closed
-from indexer.base.folders import folder, make_private, root_key
-from indexer.base.globs import matches_path
-from indexer.base.paths import parents
-from indexer.base.text import decode
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import app_folder, root_key
+from indexer.common.globs import matches_path
+from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import decode
 
 NoteScope = Literal["project", "user"]
 
 
 def notes_file(root: Path, scope: NoteScope) -> Path:
-    return folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(root)}.md")
+    return app_folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(root)}.md")
 
 
 def add_note(root: Path, scope: NoteScope, note: str) -> Path:
     file = notes_file(root, scope)
-    make_private(file.parent)
+    make_private_folder(file.parent)
     notes = TextFile.load(file)
     line = f"- {' '.join(note.split())}\n"
     if line not in notes.text:
@@ -60,7 +61,7 @@ _MOST_READ = 2_000_000  # Bytes of one file, which is more than any window has r
 def general_instructions(root: Path) -> dict[str, str]:
     """The instructions that apply to every request."""
     personal = {
-        "the user's own instructions": _read(folder("config") / "AGENTS.md"),
+        "the user's own instructions": _read(app_folder("config") / "AGENTS.md"),
         "notes about the user": _read(notes_file(root, "user")),
         "notes about this project": _read(notes_file(root, "project")),
     }
@@ -103,7 +104,7 @@ def _may_send(root: Path, file: Path) -> bool:
     target = Path(os.path.realpath(file))
     return (
         target.is_relative_to(root)
-        and not is_closed(target.as_posix())
+        and not is_credential_file(target.as_posix())
         and ".git" not in target.relative_to(root).parts
     )
 

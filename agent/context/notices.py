@@ -6,7 +6,7 @@ from agent.context.shown_lines import FileChange, LineSpan, format_line_spans
 from agent.conversation.messages import NoticePart
 from agent.conversation.quotes import Quote
 from agent.sizes import byte_size
-from indexer.base.passages import fenced, numbered
+from indexer.common.passages import fenced, numbered
 
 _MOST_LISTED = 8
 

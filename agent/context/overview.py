@@ -10,12 +10,11 @@ from collections.abc import Collection, Sequence
 from agent.context.runners import Runner, find_runners
 from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
-from indexer.api import git_state
-from indexer.base.closed import is_closed
-from indexer.base.git_state import GitState
-from indexer.base.languages import detect_language
-from indexer.base.secrets import Masker
-from indexer.base.text import count
+from indexer.common.file_types import detect_language
+from indexer.common.git.status import GitState, read_git_state
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.secrets.masking import Masker
+from indexer.common.text import pluralize
 
 LARGEST_ORIENTATION = 850  # Bytes: under 300 tokens, even at three bytes for one.
 
@@ -32,12 +31,12 @@ _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "ini"}
 
 def orientation(workspace: Workspace, folder: str) -> str:
     """A few lines on a repository, for a user who stands in `folder`. This runs none of its code."""
-    paths = [path for path in workspace.tree.files if not is_closed(path)]
+    paths = [path for path in workspace.tree.files if not is_credential_file(path)]
     names = _Names(workspace.secrets.masker)
     lines = [
         _HEADING,
         whereabouts(folder, workspace.secrets.masker),
-        f"Git: {_describe_git(git_state(workspace.root), names)}",
+        f"Git: {_describe_git(read_git_state(workspace.root), names)}",
         f"Tests: {_describe_tests(find_runners(workspace.files, paths, folder), names)}",
     ]
     room = LARGEST_ORIENTATION - byte_size("\n".join([*lines, "Layout: ."]))
@@ -89,7 +88,7 @@ def _describe_git(state: GitState | None, names: _Names) -> str:
 
 def _describe_changes(kind: str, paths: list[str], size: int, names: _Names) -> str:
     listed = _listed([names.show(path) for path in paths[:size]], size, total=len(paths))
-    return f"{kind} {listed}" if listed else count(len(paths), f"{kind} file")
+    return f"{kind} {listed}" if listed else pluralize(len(paths), f"{kind} file")
 
 
 def _describe_tests(runners: list[Runner], names: _Names) -> str:
@@ -132,7 +131,10 @@ def _describe_layout(paths: Collection[str], size: int, names: _Names) -> str:
     folders = sorted((top for top in inside if top.endswith("/")), key=lambda top: (-len(inside[top]), top))
     files = sorted(inside.keys() - set(folders), key=lambda path: (detect_language(path) in _NOT_CODE, path))
     entries = [
-        *(f"{names.show(_main_folder(inside[top]))} ({count(len(inside[top]), 'file')})" for top in folders),
+        *(
+            f"{names.show(_main_folder(inside[top]))} ({pluralize(len(inside[top]), 'file')})"
+            for top in folders
+        ),
         *map(names.show, files[:_MOST_FILES]),
     ]
     return _listed(entries, size, total=len(inside))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from indexer.api import Mentions, Pin
-from indexer.base.passages import Context
+from indexer.common.passages import Context
 
 
 def mentioned_pins(mentions: Mentions) -> tuple[Pin, ...]:

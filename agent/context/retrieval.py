@@ -31,9 +31,9 @@ from agent.index import AsyncIndex
 from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread
 from indexer.api import GetContext
-from indexer.base.chores import is_chore
-from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
-from indexer.base.words import words
+from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
+from indexer.common.routine_requests import is_routine_request
+from indexer.common.words import split_words
 
 _REFERS_BACK = re.compile(r"it|its|they|them|their|that|those|these|there|same|instead|again")
 _OPENS_A_FOLLOW_UP = re.compile(r"(and|also|but|so|now|then|ok|yes|no|what about|how about)\b", re.I)
@@ -62,9 +62,9 @@ def retrieval_query(conversation: Conversation, question: str, attached: str) ->
 
 
 def _is_follow_up(request: str) -> bool:
-    if is_chore(request):
+    if is_routine_request(request):
         return False
-    said = words(request)
+    said = split_words(request)
     if len(said) <= 2 or _OPENS_A_FOLLOW_UP.match(request):
         return True
     refers_back = any(map(_REFERS_BACK.fullmatch, said)) or said[-1] == "this"
@@ -177,7 +177,7 @@ class Briefing:
 
     async def _retrieve(self, request: GetContext, limit: int) -> Context:
         """Code of at most `limit` bytes. The index counts characters, and some scripts take three bytes for one."""
-        if not request.pins and (not request.budget or is_chore(request.question)):
+        if not request.pins and (not request.budget or is_routine_request(request.question)):
             return empty_context()  # The turn need not wait for the index.
         room = limit // CHARACTERS_PER_TOKEN
         while True:

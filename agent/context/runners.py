@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from agent.workspace.files import Files
-from indexer.base.paths import parents
+from indexer.common.paths import parents
 
 _DEEPEST_PROJECT = 3  # Folders below the root.
 _MOST_FOLDERS = 300

@@ -13,7 +13,7 @@ from agent.conversation.quotes import FileRevision, Quote
 from agent.sizes import byte_size
 from agent.workspace.files import Files, ReadLog
 from indexer.api import LineRange
-from indexer.base.text import digest
+from indexer.common.text import digest
 
 # Shares of the window's room, for each message.
 _NOTICES_SHARE = 0.25

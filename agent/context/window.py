@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
 from agent.sizes import byte_size
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 _BYTES_PER_TOKEN = 3  # Code runs at about 3.5, so this errs on the safe side.
 _TOKENS_PER_MESSAGE = 8

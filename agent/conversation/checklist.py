@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from agent.conversation.history import Conversation
 from agent.conversation.messages import calls_in
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 StepStatus = Literal["pending", "in_progress", "completed"]
 
@@ -33,7 +33,7 @@ def parse_steps(given: Any) -> list[PlanStep] | None:
         given = given.splitlines()
     if not isinstance(given, list) or len(given) > MAX_PLAN_STEPS:
         return None
-    steps = [_read_step(Loose(item)) for item in given]
+    steps = [_read_step(LenientJson(item)) for item in given]
     return steps if all(step.text for step in steps) else None
 
 
@@ -46,7 +46,7 @@ def latest_checklist(conversation: Conversation) -> list[PlanStep]:
     return []
 
 
-def _read_step(item: Loose) -> PlanStep:
+def _read_step(item: LenientJson) -> PlanStep:
     words = (
         item.text
         or (item["text"] or item["step"] or item["content"] or item["title"] or item["description"]).text

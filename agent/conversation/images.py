@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.conversation.messages import BYTES_PER_PIXEL, ImagePart
-from indexer.base.errors import UsageError
-from indexer.base.paths import LARGEST_FILE
-from indexer.base.text import encodable
+from indexer.common.errors import UsageError
+from indexer.common.paths import MAX_FILE_BYTES
+from indexer.common.text import replace_surrogates
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,7 +26,7 @@ def image_from_file(file: Path, name: str) -> ImagePart:
     if not os.path.isfile(file):
         raise UsageError(f"{name} is not a file. Give the path of an image.")
     with file.open("rb") as opened:
-        return image_from_bytes(opened.read(LARGEST_FILE + 1), name)
+        return image_from_bytes(opened.read(MAX_FILE_BYTES + 1), name)
 
 
 def image_from_base64(data: str, name: str) -> ImagePart:
@@ -42,9 +42,9 @@ def image_from_bytes(data: bytes, name: str) -> ImagePart:
 
     from PIL import Image, ImageOps
 
-    if len(data) > LARGEST_FILE:
+    if len(data) > MAX_FILE_BYTES:
         raise UsageError(
-            f"{name} is over the limit of {LARGEST_FILE // 10**6} MB for an image. Make it smaller."
+            f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB for an image. Make it smaller."
         )
     too_many_pixels = UsageError(
         f"{name} is over the limit of {_MOST_PIXELS // 10**6} megapixels. Make it smaller."
@@ -100,7 +100,7 @@ def _encoded(name: str, picture: "Image", longest_side: int) -> ImagePart:
 
 
 def _part(name: str, data: bytes, media_type: str, picture: "Image") -> ImagePart:
-    name = " ".join(encodable(name).split())
+    name = " ".join(replace_surrogates(name).split())
     return ImagePart(
         text=f"[mc] The image {name} is attached.",
         stand_in=f"[mc] The image {name} was dropped to save room.",

@@ -10,7 +10,7 @@ from typing import IO
 
 from agent.conversation.history import Conversation
 from agent.conversation.storage import conversation_file, load_conversation
-from indexer.base.folders import make_private
+from indexer.common.filesystem import make_private_folder
 
 _POLL_SECONDS = 0.1
 
@@ -21,7 +21,7 @@ async def lock_conversation(
 ) -> AsyncIterator[Conversation]:
     """Wait until nobody else uses a conversation. Gives the saved one, if someone has added to it meanwhile."""
     file = conversation_file(conversation)
-    lock_file = make_private(file.parent) / f"{file.stem}.lock"
+    lock_file = make_private_folder(file.parent) / f"{file.stem}.lock"
     lock = _try_lock(lock_file)
     if lock is None:
         on_wait()

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
-from indexer.base.passages import fenced
+from indexer.common.passages import fenced
 
 Mask = Callable[[str], str]
 

@@ -8,8 +8,9 @@ import msgspec
 
 from agent.conversation.history import Conversation
 from agent.conversation.migrations import FORMAT, migrate
-from indexer.base.errors import McError, UsageError
-from indexer.base.folders import folder, make_private, root_key, write_atomically
+from indexer.common.errors import McError, UsageError
+from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.folders import app_folder, root_key
 
 
 def save_conversation(conversation: Conversation) -> None:
@@ -17,7 +18,7 @@ def save_conversation(conversation: Conversation) -> None:
     kept = msgspec.structs.replace(conversation, shown=conversation.shown.for_saving(), updated=updated)
     saved = {"format": FORMAT, **msgspec.to_builtins(kept, enc_hook=str)}
     file = conversation_file(conversation)
-    make_private(file.parent)
+    make_private_folder(file.parent)
     write_atomically(file, json.dumps(saved).encode())
     conversation.updated = updated  # Only now, so that a failed save does not look like someone else's.
 
@@ -58,4 +59,4 @@ def find_conversation(root: Path, id_prefix: str | None = None) -> Path:
 
 
 def _folder(root: Path) -> Path:
-    return folder("data") / "conversations" / root_key(root)
+    return app_folder("data") / "conversations" / root_key(root)

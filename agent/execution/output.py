@@ -6,7 +6,7 @@ import threading
 import time
 from typing import IO
 
-from indexer.base.text import decode, unify_newlines
+from indexer.common.text import decode, normalize_newlines
 
 _KEPT_BYTES = 400_000
 _LONGEST_LINE = 20_000
@@ -67,4 +67,4 @@ def _clipped(data: bytes) -> bytes:
 
 
 def _as_shown(text: str) -> str:
-    return unify_newlines(_UNSEEN.sub("", text))
+    return normalize_newlines(_UNSEEN.sub("", text))

@@ -19,7 +19,7 @@ from agent.models.inline_thinking import ThinkingFilter, answer_in
 from agent.models.presets import Endpoint
 from agent.models.protocol import Json, Reply
 from agent.models.refusals import Refusal
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 # In seconds.
 NOTICE_AFTER = 30.0
@@ -95,7 +95,7 @@ class Attempt:
             if not self.reader.ending:
                 raise connection_failure(error, self._endpoint, self._has_answered) from None
 
-    def _take(self, event: Loose) -> None:
+    def _take(self, event: LenientJson) -> None:
         had_ended = self.reader.ending
         for piece in self.reader.add(event):
             self._last_progress = time.monotonic()

@@ -27,9 +27,9 @@ from agent.models.presets import resolve_endpoint
 from agent.models.protocol import ModelRequest, Reply
 from agent.models.refusals import Refusal
 from agent.models.spending import Meter
-from indexer.base.errors import McError, describe_error
-from indexer.base.secrets import MASK, SHORTEST_SECRET
-from indexer.base.settings import Settings
+from indexer.common.errors import McError, describe_error
+from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
+from indexer.common.settings import Settings
 
 _APIS: dict[str, type[Api]] = {"chat": ChatApi, "responses": ResponsesApi, "messages": MessagesApi}
 _RETRIES = 3
@@ -113,7 +113,7 @@ class Model:
         self, refusal: Refusal, options: Options, earlier: list[Refusal]
     ) -> ServerError | None:
         """None if the refusal has changed the options, so that the next try differs."""
-        if len(self.server.key) >= SHORTEST_SECRET:  # Some servers quote it back.
+        if len(self.server.key) >= MIN_SECRET_LENGTH:  # Some servers quote it back.
             refusal.hide(self.server.key, MASK)
         if lower_limit(options, refusal):
             return None

@@ -6,7 +6,7 @@ from agent.models.facts.record import Facts
 from agent.models.memory import Memory
 from agent.models.options import LEAST_OUTPUT, OPTIONS, Options, name_of
 from agent.models.presets import Endpoint
-from indexer.base.settings import Settings
+from indexer.common.settings import Settings
 
 _USUAL_OUTPUT = 32_000  # Tokens. Some providers hold back credit or rate for all that a reply may take.
 

@@ -1,6 +1,6 @@
 """The ways in which a request can fail, by what is to be done about each."""
 
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 
 class ServerError(McError):

@@ -10,7 +10,7 @@ import httpx2
 from agent.models.errors import Overflow, ServerError, Transient, Unexplained
 from agent.models.presets import Endpoint
 from agent.models.refusals import WEB_PAGE, Refusal
-from indexer.base.network import proxy_for
+from indexer.common.network import proxy_for
 
 _INPUT = r"(context(?! deadline)|prompt|input|tokens?|payload|entity)"
 _EXCESS = r"(exceed|overflow|too.(long|large|many|big)|(longer|larger|greater|more) than)"

@@ -17,9 +17,9 @@ from agent.models.presets import Endpoint, Provider
 from agent.models.protocol import Json
 from agent.models.refusals import WEB_PAGE, Refusal
 from agent.tasks import run_in_daemon_thread
-from indexer.base.errors import McError
-from indexer.base.loose import Loose
-from indexer.base.secrets import MASK, SHORTEST_SECRET
+from indexer.common.errors import McError
+from indexer.common.lenient_json import LenientJson
+from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
 
 _MOST_TOKENS = 128
 _LONGEST_REPLY = 4000  # Characters, for a server that ignores the limit.
@@ -190,7 +190,7 @@ class InfillModel:
 
     def _failure(self, refusal: Refusal) -> ServerError:
         endpoint = self.server.endpoint
-        if len(self.server.key) >= SHORTEST_SECRET:  # Some servers quote it back.
+        if len(self.server.key) >= MIN_SECRET_LENGTH:  # Some servers quote it back.
             refusal.hide(self.server.key, MASK)
         if refusal.status in (404, 405):
             return ServerError(
@@ -200,9 +200,9 @@ class InfillModel:
         return classify(refusal, endpoint)
 
 
-def _piece_of(event: Loose) -> Piece:
+def _piece_of(event: LenientJson) -> Piece:
     """Reads OpenAI's form, Mistral's, which is a chat's, llama.cpp's and Ollama's."""
-    choice = next(iter(event["choices"]), Loose())
+    choice = next(iter(event["choices"]), LenientJson())
     chat = choice["delta"] or choice["message"]
     text = choice["text"] or chat["content"] or event["content"] or event["response"]
     ending = choice["finish_reason"] or event["stop_type"] or event["done_reason"]

@@ -3,7 +3,7 @@
 import os
 
 from agent.models.presets import PROVIDERS, Endpoint, Provider
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 _SERVICE = "mini-cursor"
 KEY_VARIABLES = {

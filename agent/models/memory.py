@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from agent.models.presets import Endpoint
-from indexer.base.folders import folder, make_private, write_atomically
-from indexer.base.loose import Loose
-from indexer.base.text import digest
+from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.folders import app_folder
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import digest
 
 _LIFETIME = 7 * 24 * 3600
 
@@ -16,12 +17,12 @@ _LIFETIME = 7 * 24 * 3600
 class Memory:
     def __init__(self, endpoint: Endpoint) -> None:
         name = digest(f"{endpoint.address} {endpoint.provider.api} {endpoint.model}".encode(errors="replace"))
-        self._file = folder("cache") / "models" / f"{name}.json"
+        self._file = app_folder("cache") / "models" / f"{name}.json"
 
     def recall(self) -> dict[str, int]:
         """Each finding, and when it was made."""
         try:
-            saved = Loose(json.loads(self._file.read_bytes()))
+            saved = LenientJson(json.loads(self._file.read_bytes()))
         except (OSError, ValueError):
             return {}
         return {
@@ -32,5 +33,5 @@ class Memory:
         known = self.recall()
         if new := {name: int(time.time()) for name in findings if name not in known}:
             with suppress(OSError):  # Forgetting costs one refused request.
-                make_private(self._file.parent)
+                make_private_folder(self._file.parent)
                 write_atomically(self._file, json.dumps(known | new).encode())

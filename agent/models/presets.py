@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
-from indexer.base.errors import UsageError
-from indexer.base.settings import Settings
+from indexer.common.errors import UsageError
+from indexer.common.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from agent.models.protocol import Ending
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 WEB_PAGE = 200  # The status of a refusal that is a page for a browser, in place of a reply.
 
@@ -30,7 +30,7 @@ class Refusal(Exception):
     def __init__(
         self, status: int | None = None, body: object = None, headers: Mapping[str, str] = {}
     ) -> None:
-        said = Loose(body)
+        said = LenientJson(body)
         code = (said["code"] or said["error"]["code"]).count
         self.status = status or (code if 400 <= code < 600 else None)
         self.words = "; ".join(_telling(said))[:_LONGEST_WORDS]  # For rules to match.
@@ -50,7 +50,7 @@ class Refusal(Exception):
     @property
     def wait(self) -> float:
         """The seconds that the server asks to be left alone, or 0."""
-        headers = Loose(dict(self._headers))
+        headers = LenientJson(dict(self._headers))
         if milliseconds := headers["retry-after-ms"].number:
             return milliseconds / 1000
         if seconds := headers["retry-after"].number:
@@ -71,7 +71,7 @@ class Refusal(Exception):
             return time.time()
 
 
-def ending_of(reason: str, error: Loose | None = None, has_calls: bool = True) -> Ending:
+def ending_of(reason: str, error: LenientJson | None = None, has_calls: bool = True) -> Ending:
     """What a server's reason for ending a reply means. Each has its own words, so they are read by their stems."""
     if re.search("error|fail|insufficient|malformed|unexpected|invalid|abort|cancel|time.?out", reason, re.I):
         raise Refusal(body=(error and error.value) or f"the reply ended with `{reason}`")
@@ -84,7 +84,7 @@ def ending_of(reason: str, error: Loose | None = None, has_calls: bool = True) -
     return "complete"
 
 
-def _telling(said: Loose, name: str = "") -> Iterator[str]:
+def _telling(said: LenientJson, name: str = "") -> Iterator[str]:
     if said.text:
         yield f"{name}: {said.text}" if name.startswith(("retry", "n_ctx")) else said.text
     elif isinstance(said.value, list):
@@ -94,7 +94,7 @@ def _telling(said: Loose, name: str = "") -> Iterator[str]:
             yield from _telling(said[field], field)
 
 
-def _message_in(said: Loose) -> str:
+def _message_in(said: LenientJson) -> str:
     """An error may be a string, an object, or either inside an array or an `error` key."""
     for item in said:
         inner = item["metadata"]["raw"] or item["message"] or item["error"] or item["detail"]

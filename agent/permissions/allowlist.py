@@ -18,8 +18,9 @@ from agent.permissions.command import (
     wrapped,
 )
 from agent.permissions.parser import parse_literal_commands
-from indexer.base.folders import folder, make_private, root_key, write_atomically
-from indexer.base.text import decode, split_lines
+from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.folders import app_folder, root_key
+from indexer.common.text import decode, split_lines
 
 Words = tuple[str, ...]
 
@@ -106,7 +107,7 @@ def _leaves(root: Path, command: ShellCommand, word: str) -> bool:
 
 
 def allowlist_file(root: Path) -> Path:
-    return folder("data") / "approvals" / f"{root_key(root)}.txt"
+    return app_folder("data") / "approvals" / f"{root_key(root)}.txt"
 
 
 def load_allowlist(root: Path) -> list[str]:
@@ -118,5 +119,5 @@ def load_allowlist(root: Path) -> list[str]:
 def save_allowlist(root: Path, prefixes: Iterable[str]) -> None:
     """Replace all that the repository has."""
     file = allowlist_file(root)
-    make_private(file.parent)
+    make_private_folder(file.parent)
     write_atomically(file, "".join(f"{prefix}\n" for prefix in dict.fromkeys(prefixes)).encode())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from agent.execution.sandbox.sandbox import Sandbox
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 
 Mode = Literal["ask", "auto", "plan", "yes"]
 

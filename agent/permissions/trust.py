@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from indexer.base.folders import folder, make_private, root_key, write_atomically
-from indexer.base.text import digest
+from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.folders import app_folder, root_key
+from indexer.common.text import digest
 
 SERVER_FILES = (".mcp.json", ".cursor/mcp.json")
 
@@ -19,7 +20,7 @@ def is_trusted(root: Path, server_files: dict[str, bytes]) -> bool:
 
 
 def grant_trust(root: Path, server_files: dict[str, bytes]) -> None:
-    make_private(_record(root).parent)
+    make_private_folder(_record(root).parent)
     write_atomically(_record(root), _fingerprint(server_files))
 
 
@@ -32,4 +33,4 @@ def _fingerprint(server_files: dict[str, bytes]) -> bytes:
 
 
 def _record(root: Path) -> Path:
-    return folder("data") / "trust" / root_key(root)
+    return app_folder("data") / "trust" / root_key(root)

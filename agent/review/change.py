@@ -9,10 +9,10 @@ from agent.review.renames import find_renames
 from agent.tasks import run_in_daemon_thread
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
-from indexer import api
-from indexer.base.git_state import FileVersion, FileVersions
-from indexer.base.paths import is_notebook
-from indexer.base.secrets import MASK
+from indexer.common.file_types import is_notebook
+from indexer.common.secrets.masking import MASK
+from indexer.files import versions as versions_module
+from indexer.files.versions import FileVersion, FileVersions
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,9 @@ class Change(NamedTuple):
 
 
 async def read_change(workspace: Workspace, base: str, max_file_size: int) -> Change:
-    versions = await run_in_daemon_thread(lambda: api.read_change(workspace.root, base, max_file_size))
+    versions = await run_in_daemon_thread(
+        lambda: versions_module.read_versions(workspace.root, base, max_file_size)
+    )
     for secret in versions.secrets:
         workspace.secrets.add_key(secret)
     await workspace.secrets.refresh()

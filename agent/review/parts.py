@@ -8,7 +8,7 @@ from agent.conversation.quotes import Quote
 from agent.review.change import ChangedFile
 from agent.review.rows import Row, diff_rows, render_rows
 from agent.sizes import byte_size
-from indexer.base.passages import fenced
+from indexer.common.passages import fenced
 
 _FRAME_SIZE = 60  # Bytes around a file's rows, besides its heading.
 _CELL_MARK_SIZE = 12

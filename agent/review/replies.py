@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent.review.findings import ReviewFinding, Severity
-from indexer.base.text import encodable
+from indexer.common.text import replace_surrogates
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks into strings.
 _KEY = re.compile(r'"findings"\s*:\s*')
@@ -83,7 +83,9 @@ def _finding(entry: object) -> ReviewFinding:
 def _text(entry: Mapping[str, Any], *names: str) -> str:
     """The first of the fields that has a value."""
     value = next((entry[name] for name in names if entry.get(name)), "")
-    return encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).strip()
+    return replace_surrogates(
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    ).strip()
 
 
 def _span(text: str) -> tuple[int | None, int | None]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from agent.events import InfoNotice, Text
 from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
-from indexer.base.passages import fenced
-from indexer.base.text import count
+from indexer.common.passages import fenced
+from indexer.common.text import pluralize
 
 _MOST_NAMED = 20
 
@@ -22,7 +22,7 @@ class PartStarted(InfoNotice):
     @classmethod
     def of(cls, number: int, total: int, paths: list[str]) -> "PartStarted":
         label = f"Review {number}/{total}" if total > 1 else "Review"
-        subject = paths[0] if len(paths) == 1 else f"{paths[0]} and {count(len(paths) - 1, 'other file')}"
+        subject = paths[0] if len(paths) == 1 else f"{paths[0]} and {pluralize(len(paths) - 1, 'other file')}"
         return cls(f"{label}: {subject}", label, subject)
 
 
@@ -44,12 +44,14 @@ def summary_line(review: Review) -> str:
         severities = [finding.severity for finding in review.findings]
         shares = ", ".join(f"{severities.count(name)} {name}" for name in SEVERITIES if name in severities)
         ending = "." if review.is_complete else ", but the review is not complete."
-        return f"{count(len(severities), 'finding')} ({shares}){ending}"
+        return f"{pluralize(len(severities), 'finding')} ({shares}){ending}"
     if not review.is_complete:
-        done = f"No findings in {count(len(review.reviewed), 'file')}, but the" if review.reviewed else "The"
+        done = (
+            f"No findings in {pluralize(len(review.reviewed), 'file')}, but the" if review.reviewed else "The"
+        )
         return f"{done} review is not complete."
     if review.reviewed:
-        return f"No findings in {count(len(review.reviewed), 'file')}."
+        return f"No findings in {pluralize(len(review.reviewed), 'file')}."
     if review.skipped:
         return "Nothing to review: no changed file is one that a review reads."
     if review.base:

@@ -16,7 +16,7 @@ from agent.review.findings import ReviewFinding
 from agent.review.replies import read_findings
 from agent.review.request import ASK_AGAIN
 from agent.session import Session
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 
 class Outcome(NamedTuple):
@@ -96,7 +96,7 @@ class Reviewer:
                 limit = dollars(session.bill.limit or 0)
                 return f"Stopped at {dollars(session.bill.total)}, as --max-cost is {limit}."
             case "max_steps":
-                steps = count(session.settings.max_steps, "step")
+                steps = pluralize(session.settings.max_steps, "step")
                 return f"The model gave no findings in {steps}. `mc config max_steps N` allows more."
             case "stuck":
                 return "The model kept repeating a call."

@@ -19,8 +19,8 @@ from agent.review.reviewer import Outcome, Reviewer
 from agent.review.surroundings import Surroundings
 from agent.tasks import run_in_daemon_thread
 from indexer import api
-from indexer.base.errors import McError, UsageError
-from indexer.base.text import count
+from indexer.common.errors import McError, UsageError
+from indexer.common.text import pluralize
 
 _MOST_FAILURES = 3  # In a row. After that the cause is not in the parts.
 _SHRUNK = 0.85  # Of a part's limit. Below this, what is left is divided anew.
@@ -164,7 +164,7 @@ async def _conclude(review: Review, agent: Agent, emit: Emit, keep: bool) -> Non
             await _keep(agent, review, emit)
     finally:
         if review.stop_reason == "error":
-            emit(Failure(f"{count(len(review.unreviewed), 'file')} could not be reviewed."))
+            emit(Failure(f"{pluralize(len(review.unreviewed), 'file')} could not be reviewed."))
         emit(Done(review.stop_reason, text, usage=review.usage))
 
 

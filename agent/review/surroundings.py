@@ -11,8 +11,8 @@ from agent.review.parts import Excerpt, Part
 from agent.sizes import byte_size
 from agent.workspace.files import Files
 from indexer import api
-from indexer.base.passages import MATCH_WIDTH, fenced, numbered
-from indexer.base.paths import is_notebook
+from indexer.common.file_types import is_notebook
+from indexer.common.passages import MATCH_WIDTH, fenced, numbered
 
 Place = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol`, and perhaps `cell`.
 

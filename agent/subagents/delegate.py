@@ -14,7 +14,7 @@ from agent.subagents.ownership import Owners
 from agent.subagents.team import Team
 from agent.tools.arguments import ToolArguments, coerce_arguments
 from agent.tools.base import Result, Tool, ToolContext
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 _MOST_HELPERS = 4
 _NAME = re.compile(r"\w[\w-]{0,23}")
@@ -48,7 +48,8 @@ class Delegate(Tool[DelegateArguments]):
 
     def subject(self, given: dict[str, Any]) -> str:
         return ", ".join(
-            task["name"].text for task in Loose(coerce_arguments(given, self.spec()["parameters"]))["tasks"]
+            task["name"].text
+            for task in LenientJson(coerce_arguments(given, self.spec()["parameters"]))["tasks"]
         )
 
     async def run(self, arguments: DelegateArguments, context: ToolContext) -> Result:

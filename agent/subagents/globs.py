@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from agent.errors import ToolError
 from agent.workspace.files import Files
-from indexer.base.globs import composed
+from indexer.common.paths import to_nfc
 
 Item = TypeVar("Item")
 # Any number of items is None: `*` among the characters of a name, and `**` among the names of a path.
@@ -47,11 +47,11 @@ class Glob:
             is_folder = text.endswith("/") or os.path.isdir(files.root / base)
         may_become_folder = not (wild or os.path.lexists(files.root / base) or PurePosixPath(base).suffix)
         below = ["**"] if is_folder or may_become_folder else wild
-        file_name = composed(below[-1]).replace("[", "[[]") if below else "*"
+        file_name = to_nfc(below[-1]).replace("[", "[[]") if below else "*"
         return cls(text, base, (*_plain_names(base), *map(_wild_name, below)), is_folder, file_name)
 
     def matches(self, path: str) -> bool:
-        has_the_name = fnmatchcase(composed(os.path.basename(path)), self.file_name)
+        has_the_name = fnmatchcase(to_nfc(os.path.basename(path)), self.file_name)
         return has_the_name and _share_a_path(self.names, _plain_names(path), str)
 
     def overlaps(self, other: "Glob") -> bool:
@@ -63,11 +63,11 @@ class Glob:
 
 
 def _plain_names(path: str) -> list[Name]:
-    return [tuple(name) for name in PurePosixPath(composed(path)).parts]
+    return [tuple(name) for name in PurePosixPath(to_nfc(path)).parts]
 
 
 def _wild_name(part: str) -> Name | None:
-    return None if part == "**" else tuple(_WILDCARDS.get(letter, letter) for letter in composed(part))
+    return None if part == "**" else tuple(_WILDCARDS.get(letter, letter) for letter in to_nfc(part))
 
 
 def _share_a_path(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agent.checks.report import CheckReport
-from indexer.base.passages import fenced
+from indexer.common.passages import fenced
 
 LEAD = "lead"
 

@@ -9,9 +9,9 @@ from agent.errors import ToolError
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.subagents.globs import Glob
 from agent.workspace.files import Files
-from indexer.api import WorkingTree
-from indexer.base.globs import alternatives
-from indexer.base.paths import is_within, parents
+from indexer.common.globs import expand_braces
+from indexer.common.paths import is_within, parents
+from indexer.files.tree import WorkingTree
 
 _MOST_GLOBS = 50
 _MOST_MOUNTS = 200  # Of each kind. Every one slows a command's start.
@@ -25,7 +25,7 @@ class Owners(dict[str, list[Glob]]):
     def read(cls, paths: dict[str, list[str]], files: Files) -> "Owners":
         owners = cls()
         for name, texts in paths.items():
-            spelled_out = (option for text in texts for option in alternatives(text.strip()))
+            spelled_out = (option for text in texts for option in expand_braces(text.strip()))
             owners[name] = [Glob.read(text, files) for text in islice(spelled_out, _MOST_GLOBS + 1)]
             if len(owners[name]) > _MOST_GLOBS:
                 raise ToolError(f"{name} has over {_MOST_GLOBS} paths. Give whole folders.")

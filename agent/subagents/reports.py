@@ -4,8 +4,8 @@ from agent.events import Citation
 from agent.sizes import truncate_middle
 from agent.subagents.messaging import Post
 from agent.subagents.subagent import Helper
-from indexer.base.passages import fenced
-from indexer.base.text import count
+from indexer.common.passages import fenced
+from indexer.common.text import pluralize
 
 # In bytes.
 _LONGEST_REPORT = 6000
@@ -22,7 +22,7 @@ def team_report(helpers: list[Helper], post: Post, limit: int, citations: dict[s
     sections = [_section(helper, room, citations.get(helper.name, [])) for helper in helpers]
     messages = post.for_lead[-_MOST_MESSAGES:]
     if left_out := len(post.for_lead) - len(messages):
-        sections.append(f"Left out: {count(left_out, 'earlier message')}.")
+        sections.append(f"Left out: {pluralize(left_out, 'earlier message')}.")
     for sender, text in messages:
         shortened = truncate_middle(text, int(limit * _MESSAGES_SHARE) // len(messages))
         sections.append(f"A message from {sender}:\n{fenced(shortened)}")

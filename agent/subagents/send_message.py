@@ -7,7 +7,7 @@ from agent.permissions.effects import Effect
 from agent.subagents.messaging import LEAD, Post
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
-from indexer.base.passages import fenced
+from indexer.common.passages import fenced
 
 _LONGEST_MESSAGE = 4000
 

@@ -20,7 +20,7 @@ from agent.subagents.ownership import Owners, Territory
 from agent.subagents.send_message import SendMessage
 from agent.workspace.files import ReadLog
 from indexer.api import Finding
-from indexer.base.errors import describe_error
+from indexer.common.errors import describe_error
 
 _ROLE = """\
 You are {name}, a helper. The request is a task from the lead agent, who cannot answer until all helpers are done.

@@ -12,7 +12,7 @@ from agent.subagents.ownership import Owners
 from agent.subagents.reports import team_report
 from agent.subagents.subagent import Helper, Shared
 from agent.tools.base import Result
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 _INTERRUPTED = "The helpers have ended, and their edits stay on disk. Delegate anew what is left.\n\n"
 

@@ -8,8 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema
 
 from agent.errors import ToolError
-from indexer.base.loose import Loose
-from indexer.base.text import encodable
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import replace_surrogates
 
 Count = Annotated[int, Field(ge=0, lt=10**11)]
 
@@ -28,7 +28,7 @@ class ToolArguments(BaseModel):
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
         for name, value in given.items():
-            if isinstance(value, str) and encodable(value) != value:
+            if isinstance(value, str) and replace_surrogates(value) != value:
                 raise ToolError(f"`{name}` holds half of a surrogate pair. Write the character itself.")
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
@@ -103,11 +103,11 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 def coerce_arguments(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     """What has no plain meaning stays as it is, for the tool to refuse."""
-    properties = Loose(schema)["properties"]
+    properties = LenientJson(schema)["properties"]
     return {name: _coerce(value, properties[name]) for name, value in given.items()}
 
 
-def _coerce(value: Any, schema: Loose) -> Any:
+def _coerce(value: Any, schema: LenientJson) -> Any:
     wanted = _types_in(schema)
     if not wanted or value is None:
         return value
@@ -131,7 +131,7 @@ def _coerce(value: Any, schema: Loose) -> Any:
     return value
 
 
-def _types_in(schema: Loose) -> set[type]:
+def _types_in(schema: LenientJson) -> set[type]:
     """Empty if the schema allows a type that it does not name."""
     types: set[type] = set()
     for choice in list(schema["anyOf"]) or [schema]:

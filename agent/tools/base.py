@@ -18,7 +18,7 @@ from agent.permissions.effects import Effect, Proposal, TextChange
 from agent.tools.arguments import ToolArguments
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.textfile import TextFile
-from indexer.base.settings import Settings
+from indexer.common.settings import Settings
 
 Args = TypeVar("Args", bound=ToolArguments)
 

@@ -13,9 +13,9 @@ from agent.tools.base import PlannedEdit, Result
 from agent.workspace.diff import Hunk, diff_hunks
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.base.passages import fenced, numbered
-from indexer.base.paths import is_notebook
-from indexer.base.text import is_json
+from indexer.common.file_types import is_notebook
+from indexer.common.passages import fenced, numbered
+from indexer.common.text import is_json
 
 _MARGIN = 2  # Unchanged lines that are shown on each side of a change.
 _MOST_WITH_MARGIN = 4  # Changes. More than these are mostly alike, and their own lines say enough.

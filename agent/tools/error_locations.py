@@ -15,8 +15,8 @@ from agent.tools.base import Result
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer.api import LineRange
-from indexer.base.passages import numbered
-from indexer.base.paths import folder_within
+from indexer.common.passages import numbered
+from indexer.common.paths import relative_folder
 
 _ROOT = "/@root/"  # Stands for the root's own path, which may hold spaces.
 _PLACE = re.compile(
@@ -152,7 +152,7 @@ def add_error_excerpts(result: Result, workspace: Workspace, held: Sequence[Line
     """The result within `limit` bytes. Its text is masked already. `held` is what the model has."""
     room = min(max(int(limit * _SHARE), limit - byte_size(result.text)), _LARGEST)
     excerpts = _Excerpts(truncate_middle(result.text, limit - room), held, room - byte_size(_HEADING) - 2)
-    folder = folder_within(workspace.root, result.failure_folder or workspace.root)
+    folder = relative_folder(workspace.root, result.failure_folder or workspace.root)
     locations = find_error_locations(result.text, folder, workspace.files, workspace.tree.files)
     for location in islice(locations, _MOST_TRIED):
         excerpts.add(location, workspace.files.lines(location.path) or [])

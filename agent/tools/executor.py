@@ -29,14 +29,14 @@ from agent.tools.arguments import coerce_arguments, parse_json_object
 from agent.tools.base import AnyTool, EditTool, PlannedEdit, Result, Tool, ToolContext, WriteRestriction
 from agent.tools.error_locations import add_error_excerpts
 from agent.tools.toolset import Toolset
+from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
-from agent.workspace.undo.recorder import Recorder
 from agent.workspace.workspace import Workspace
 from indexer.api import LineRange
-from indexer.base.errors import describe_error
-from indexer.base.secrets import MASK
-from indexer.base.settings import Settings
-from indexer.base.text import encodable
+from indexer.common.errors import describe_error
+from indexer.common.secrets.masking import MASK
+from indexer.common.settings import Settings
+from indexer.common.text import replace_surrogates
 
 
 @asynccontextmanager
@@ -81,7 +81,7 @@ class Executor:
     toolset: Toolset
     policy: Policy
     modes: Modes
-    recorder: Recorder
+    recorder: UndoRecorder
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
@@ -157,7 +157,7 @@ class Executor:
             reason = describe_error(error)
             result = Result(f"Error: {reason}", reason.partition("\n")[0], failed=True)
         mask = self.workspace.secrets.mask
-        result = replace(result, text=mask(encodable(result.text)), summary=mask(result.summary))
+        result = replace(result, text=mask(replace_surrogates(result.text)), summary=mask(result.summary))
         if result.failure_folder:
             hint = await run_in_daemon_thread(
                 partial(traceback_hint, result.text, self.workspace.files.sources)

@@ -13,14 +13,14 @@ from agent.workspace.masked_text import MaskedText
 from agent.workspace.secrets import Secrets
 from agent.workspace.sources import SourceFiles
 from agent.workspace.textfile import Reading, TextFile, codec_named
-from indexer.api import WorkingTree
-from indexer.base.closed import is_closed
-from indexer.base.errors import Skipped
-from indexer.base.paths import LARGEST_FILE
-from indexer.base.secrets import Masker
-from indexer.base.sections import sections_of
-from indexer.base.stamps import UNSETTLED, Stamp, stamp
-from indexer.base.text import decode, digest, encodable, is_binary, split_lines, unify_newlines
+from indexer.common.errors import SkippedFileError
+from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
+from indexer.common.paths import MAX_FILE_BYTES
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.secrets.masking import Masker
+from indexer.common.text import decode, digest, is_binary, normalize_newlines, replace_surrogates, split_lines
+from indexer.files.content import decode_sections
+from indexer.files.tree import WorkingTree
 
 ReadBuffer = Callable[[Path], Awaitable[str | None]]  # None if the editor does not answer.
 
@@ -45,7 +45,7 @@ class Buffers:
     async def refresh(self, path: str) -> None:
         self._unsaved.pop(path, None)
         file = self._root / path
-        if self.read is None or not file.is_file() or file.stat().st_size > LARGEST_FILE:
+        if self.read is None or not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
             return
         on_disk = file.read_bytes()
         if is_binary(on_disk):
@@ -63,7 +63,7 @@ class Buffers:
 
 def _fingerprint(text: str) -> str:
     """Editors differ on line endings, the last one above all."""
-    return digest(unify_newlines(text).removeprefix("\ufeff").rstrip("\n").encode(errors="replace"))
+    return digest(normalize_newlines(text).removeprefix("\ufeff").rstrip("\n").encode(errors="replace"))
 
 
 _MOST_SUGGESTIONS = 3
@@ -92,7 +92,7 @@ class Files:
 
     def resolve(self, name: str, writing: bool = False) -> str:
         """The path from the root, with links resolved. A path that tools may not touch is refused."""
-        if "\0" in name or encodable(name) != name or name.startswith("~/"):
+        if "\0" in name or replace_surrogates(name) != name or name.startswith("~/"):
             raise ToolError(f"{name!r} is not a path in the repository. Give one relative to its root.")
         source, _ = self.sources.split(name)
         if source:
@@ -105,7 +105,7 @@ class Files:
         path = target.relative_to(self.root).as_posix()
         if writing and ".git" in path.lower().split("/"):
             raise ToolError(f"{name} is inside .git. Use a git command instead.")
-        if (is_closed(name) or is_closed(path)) and not target.is_dir():
+        if (is_credential_file(name) or is_credential_file(path)) and not target.is_dir():
             raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
         return path
 
@@ -122,9 +122,9 @@ class Files:
             raise ToolError(f"{path} is a folder. Use list_directory.")
         if not file.is_file():
             raise ToolError(f"There is no regular file at {path}. {self._suggest(file.name)}")
-        if file.stat().st_size > LARGEST_FILE:
+        if file.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(
-                f"{path} is over the limit of {LARGEST_FILE:,} bytes. Use a command such as head."
+                f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Use a command such as head."
             )
         return file.read_bytes()
 
@@ -143,7 +143,7 @@ class Files:
         cached = self._views.get(path)
         if cached and cached.masker != self._secrets.masker:
             cached = None
-        current = None if self.buffers.holds(path) else stamp(str(file), time.time_ns())
+        current = None if self.buffers.holds(path) else file_stamp(str(file), time.time_ns())
         if cached and current and current == self._stamps.get(path):
             return cached
         self._stamps.pop(path, None)
@@ -152,7 +152,7 @@ class Files:
             data = unsaved
         if not cached or cached.version != digest(data):
             self._views[path] = self.view_of_bytes(path, data)
-        if current and current != UNSETTLED and len(data) > _LARGEST_REREAD:
+        if current and current != RACY_STAMP and len(data) > _LARGEST_REREAD:
             self._stamps[path] = current
         return self._views[path]
 
@@ -162,8 +162,8 @@ class Files:
         masker = self._secrets.masker
         reading = Reading(path, data, self._encodings.get((path, version), ""))
         try:
-            sections = sections_of(path, data if reading.is_binary else reading.raw.encode(), masker)
-        except Skipped as reason:
+            sections = decode_sections(path, data if reading.is_binary else reading.raw.encode(), masker)
+        except SkippedFileError as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
         cells: Cells = {section.cell: FileLines(split_lines(section.text)) for section in sections}
         return FileView(version, masker, cells, reading.guess)

@@ -6,14 +6,14 @@ from itertools import accumulate
 
 from agent.errors import ToolError
 from agent.workspace.textfile import Splice, apply_splices
-from indexer.base.secrets import MASK, Masker, with_masks
+from indexer.common.secrets.masking import MASK, Masker, apply_masks
 
 
 class MaskedText:
     def __init__(self, real: str, masker: Masker) -> None:
         spans = masker.find(real)
         self.real = real
-        self.shown = with_masks(real, spans)
+        self.shown = apply_masks(real, spans)
         self._masker = masker
         self._values = [real[start:end] for start, end in spans]
         # How much longer the real text is before each mask, and after the last.

@@ -13,7 +13,7 @@ from agent.errors import ToolError
 from agent.workspace.diff import diff_hunks
 from agent.workspace.masked_text import MaskedText
 from agent.workspace.textfile import Splice
-from indexer.base.text import count, split_lines, unify_newlines
+from indexer.common.text import normalize_newlines, pluralize, split_lines
 
 _MOST_QUOTED = 40  # Lines.
 _COMPARED_PLACES = 12
@@ -106,7 +106,7 @@ def _name(text: str, other: str) -> str:
     """A short text, in words that show how it differs from the other where the eye would not."""
     for blank, noun in ((" ", "space"), ("\t", "tab"), ("\n", "line break")):
         if text and not text.strip(blank):
-            return count(len(text), noun)
+            return pluralize(len(text), noun)
     unusual = [
         character for character in dict.fromkeys(text) if not character.isascii() and character not in other
     ]
@@ -127,8 +127,8 @@ def find_splices(
     cells: Mapping[int, MaskedText], old: str, new: str, replace_all: bool
 ) -> dict[int, list[Splice]]:
     """The splices that put `new` for `old` in the real text of each cell. Only a notebook has more than cell 0."""
-    old = unify_newlines(old)
-    new = unify_newlines(new)
+    old = normalize_newlines(old)
+    new = normalize_newlines(new)
     if not old.strip():
         raise ToolError("old_text is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from agent.workspace.textfile import Splice
-from indexer.base.text import encodable, unify_newlines
+from indexer.common.text import normalize_newlines, replace_surrogates
 
 # The other three may hold any JSON, and so a "source" that is no cell's.
 _KEY = re.compile(r'(?<!\\)"(source|outputs|metadata|attachments)"\s*:\s*')
@@ -58,4 +58,4 @@ def _text_of(spelled: str) -> str:
 
 
 def _joined(source: str | list[str]) -> str:
-    return encodable(unify_newlines("".join(source)))
+    return replace_surrogates(normalize_newlines("".join(source)))

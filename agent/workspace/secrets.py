@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent.tasks import run_to_completion
-from indexer.api import WorkingTree, open_tree
-from indexer.base.closed import GIT_CONFIG
-from indexer.base.secrets import Masker, Secret, env_secrets, environment_secrets
+from indexer.common.secrets.credential_files import GIT_CONFIG
+from indexer.common.secrets.masking import Masker, Secret, environment_secrets, read_file_secrets
+from indexer.files.tree import WorkingTree
 
 _CACHED_TEXTS = 8192
 
@@ -21,7 +21,7 @@ class Secrets:
         self._adding = threading.Lock()  # Reads of other repositories run side by side.
         self._trees = {tree.root: tree}
         self._known = {*map(Secret, keys), *environment_secrets(os.environ)}
-        self.masker = Masker.of(self._known)
+        self.masker = Masker.from_secrets(self._known)
         self._cached = lru_cache(_CACHED_TEXTS)(Masker.mask)  # Each step masks the whole conversation again.
 
     def mask(self, text: str) -> str:
@@ -37,7 +37,7 @@ class Secrets:
     def follow(self, root: Path) -> None:
         """From now on, know the secrets of another repository too."""
         if root not in self._trees:
-            tree = open_tree(root)
+            tree = WorkingTree(root)
             self.add(_secrets_of(tree))
             self._trees[root] = tree
 
@@ -49,9 +49,9 @@ class Secrets:
     def add(self, secrets: list[Secret]) -> None:
         with self._adding:
             self._known.update(secrets)
-            self.masker = Masker.of(self._known)
+            self.masker = Masker.from_secrets(self._known)
 
 
 def _secrets_of(tree: WorkingTree) -> list[Secret]:
-    tree.follow_folders()
-    return env_secrets(tree.root / path for path in (*tree.env_files, GIT_CONFIG))
+    tree.refresh()
+    return read_file_secrets(tree.root / path for path in (*tree.credential_files, GIT_CONFIG))

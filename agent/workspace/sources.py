@@ -7,9 +7,9 @@ from agent.conversation.transcripts import list_transcripts
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
 from indexer.api import SourceFile, Sources, open_sources
-from indexer.base.closed import is_closed
-from indexer.base.errors import McError
-from indexer.base.source_names import added_sources, split_label
+from indexer.common.errors import McError
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.source_names import added_sources, split_label
 
 
 class SourceFiles:
@@ -33,7 +33,7 @@ class SourceFiles:
             place = self.registry.locate(source, path, update, conversation)
         except McError as error:
             raise ToolError(str(error)) from None
-        if (is_closed(path) or is_closed(place.path)) and not place.file.is_dir():
+        if (is_credential_file(path) or is_credential_file(place.path)) and not place.file.is_dir():
             raise ToolError(f"{path} may hold credentials, so it is closed to mc. Ask the user instead.")
         if other_root := added_sources(self._root).get(source):
             self._secrets.follow(other_root)

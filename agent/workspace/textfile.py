@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from agent.errors import ToolError
 from agent.workspace.diff import diff_hunks
-from indexer.base.errors import McError
-from indexer.base.folders import write_atomically
-from indexer.base.sections import is_binary_file
-from indexer.base.text import decode, unify_newlines
+from indexer.common.errors import McError
+from indexer.common.filesystem import write_atomically
+from indexer.common.text import decode, normalize_newlines
+from indexer.files.content import is_binary_file
 
 BYTE_ORDER_MARKS = (
     codecs.BOM_UTF8,
@@ -131,7 +131,7 @@ class TextFile:
         content = data or b""
         self.reading = Reading(path.name, content, encoding)
         self._raw = self.reading.raw
-        self.text = unify_newlines(self._raw)
+        self.text = normalize_newlines(self._raw)
         if self.reading.is_binary:
             raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
         body = self._raw.encode(self.reading.encoding, errors="replace")
@@ -174,7 +174,7 @@ class TextFile:
         if not self.text:
             return self._encode(content)
         old_lines = _LINE.findall(self.text)
-        new_lines = _LINE.findall(unify_newlines(content))
+        new_lines = _LINE.findall(normalize_newlines(content))
         offsets = [0, *accumulate(map(len, old_lines))]
         return self.spliced(
             Splice(offsets[old_start], offsets[old_end], "".join(new_lines[new_start:new_end]))
@@ -184,7 +184,7 @@ class TextFile:
 
     def text_of(self, data: bytes) -> str:
         """The text of bytes that `spliced` or `rewritten` gave. A new guess might read them otherwise."""
-        return unify_newlines(data.removeprefix(self._mark).decode(self.reading.encoding))
+        return normalize_newlines(data.removeprefix(self._mark).decode(self.reading.encoding))
 
     def save(self, data: bytes) -> None:
         status = self.path.stat() if self.exists else None

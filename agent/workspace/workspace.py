@@ -5,14 +5,15 @@ from pathlib import Path
 
 from agent.workspace.files import Files
 from agent.workspace.secrets import Secrets
-from indexer.api import SyntaxChecker, open_tree
+from indexer.api import SyntaxChecker
+from indexer.files.tree import WorkingTree
 
 
 class Workspace:
     def __init__(self, root: Path, keys: Iterable[str]) -> None:
         """Open the repository at `root`. `keys` are secrets that come from outside the repository."""
         self.root = root
-        self.tree = open_tree(root)
+        self.tree = WorkingTree(root)
         self.secrets = Secrets(self.tree, keys)
         self.files = Files(self.tree, self.secrets)
         self.syntax = SyntaxChecker()

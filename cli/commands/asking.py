@@ -10,8 +10,8 @@ from cli.parsing.parameters import Budget, Effort, Files, MaxCost, Model, Questi
 from cli.process import discard_output
 from cli.terminal.options import AgentOptions
 from cli.views.plain import print_json
-from indexer.base.settings import DEFAULTS
-from indexer.base.text import encodable
+from indexer.common.settings import DEFAULTS
+from indexer.common.text import replace_surrogates
 
 
 def _refuse_two_conversations(ctx: typer.Context, param: typer.CallbackParam, value: object) -> object:
@@ -191,7 +191,7 @@ def chat(
         continue_last=continue_last,
         resume=resume,
     )
-    hold_chat(options, encodable(request))
+    hold_chat(options, replace_surrogates(request))
 
 
 def print_failed_turn(message: str) -> None:

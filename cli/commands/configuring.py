@@ -12,10 +12,16 @@ import typer
 from cli.parsing.completion import complete_provider, complete_setting, complete_setting_value
 from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say, warn
-from indexer.base.errors import UsageError
-from indexer.base.folders import config_file
-from indexer.base.roots import find_root
-from indexer.base.settings import MEANINGS, repository_source, require_known, resolve, write_setting
+from indexer.common.errors import UsageError
+from indexer.common.folders import config_file
+from indexer.common.roots import find_root
+from indexer.common.settings import (
+    DESCRIPTIONS,
+    repository_source,
+    require_known_setting,
+    resolve_settings,
+    write_setting,
+)
 
 _VERBS = ("get", "set", "unset")  # As other tools spell it: `mc config set NAME VALUE`.
 _LONGEST_KEY = 10_000
@@ -61,7 +67,7 @@ def config(
     elif words or unset or verb == "set":
         raise UsageError("Use `mc config NAME VALUE` or `mc config NAME --unset`.")
     elif setting:
-        require_known(setting, "mc config", UsageError)
+        require_known_setting(setting, "mc config", UsageError)
     _show_settings(root, setting, as_json, just_set=bool(words), for_repository=repo)
 
 
@@ -163,7 +169,7 @@ def trust(
 
 
 def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_repository: bool) -> None:
-    settings = {name: found for name, found in resolve(root).items() if name == only or not only}
+    settings = {name: found for name, found in resolve_settings(root).items() if name == only or not only}
     if for_repository and not only:
         settings = {name: found for name, found in settings.items() if found.source == repository_source()}
     if as_json:
@@ -173,7 +179,7 @@ def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_rep
     for name, (value, source) in settings.items():
         say(f"{name} = {json.dumps(value, ensure_ascii=False)}  ({source})")
         if only and not just_set:
-            say(f"{MEANINGS[name]}.")
+            say(f"{DESCRIPTIONS[name]}.")
         if just_set and source.startswith("MC_"):
             warn(f"It is saved, but {source} overrides it.")
         if just_set and source == repository_source() and not for_repository:

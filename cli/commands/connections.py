@@ -12,8 +12,8 @@ from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
 from cli.views.references import as_match, show_impact
 from indexer.api import FindImpact, FindReferences
-from indexer.base.errors import UsageError
-from indexer.base.roots import find_root
+from indexer.common.errors import UsageError
+from indexer.common.roots import find_root
 
 
 def refs(

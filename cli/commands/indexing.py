@@ -13,8 +13,8 @@ from cli.views.index import show_build, show_file_status, show_status
 from cli.views.plain import print_json, say, warn
 from cli.views.progress import watched_client
 from indexer.api import BuildIndex, Changed, GetFileStatus, IndexClient, Notice, Update, Watch, open_sources
-from indexer.base.errors import McError, UsageError
-from indexer.base.roots import find_root, needs_confirmation, record_root
+from indexer.common.errors import McError, UsageError
+from indexer.common.roots import find_root, needs_confirmation, record_root
 
 
 def index(

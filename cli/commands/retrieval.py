@@ -30,10 +30,10 @@ from cli.views.plain import print_json, warn
 from cli.views.progress import watched_client
 from cli.views.source_client import watched_source
 from indexer.api import FindSymbol, GetContext, Grep, Mode, ReadMentions, Search, evaluate
-from indexer.base.paths import folder_within
-from indexer.base.roots import find_root
-from indexer.base.settings import load_settings
-from indexer.base.source_paths import labelled, on_disk, with_paths
+from indexer.common.paths import relative_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import load_settings
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 
 _SYMBOL_PAGE = 200
 
@@ -128,7 +128,7 @@ def grep(
     if form is Form.JSON:
         print_json(page)
         return
-    page = with_paths(page, on_disk if form.is_list else labelled)
+    page = rewrite_paths(page, disk_path if form.is_list else labelled_path)
     if form.is_list:
         show_list(root, form, page["matches"])
     elif context:
@@ -177,7 +177,7 @@ def symbol(
     if form is Form.JSON:
         print_json(page)
         return
-    page = with_paths(page, on_disk if form.is_list else labelled)
+    page = rewrite_paths(page, disk_path if form.is_list else labelled_path)
     matches = [*page["definitions"], *page["uses"]]
     if form.is_list:
         show_list(root, form, matches)
@@ -202,7 +202,7 @@ def context(question: Question, files: Files = None, budget: Budget = None, as_j
     warnings = []
     with watched_client(root) as client:
         if "@" in text:
-            mentions = client.ask(ReadMentions(text, folder_within(root, Path.cwd())))
+            mentions = client.ask(ReadMentions(text, relative_folder(root, Path.cwd())))
             pins += mentioned_pins(mentions)
             warnings = mentions["warnings"]
         if settings.model:

@@ -9,8 +9,8 @@ from cli.parsing.completion import complete_conversation
 from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say
 from indexer.api import open_sources
-from indexer.base.roots import find_root
-from indexer.base.text import count
+from indexer.common.roots import find_root
+from indexer.common.text import pluralize
 
 
 def diff(as_json: Json = False) -> None:
@@ -39,7 +39,7 @@ def undo(
       mc undo
       mc undo --list
     """
-    from agent.workspace.undo.store.records import Direction
+    from agent.undo.records import Direction
     from cli.views.undo import show_turns, take_up
 
     root = find_root(Path.cwd())
@@ -55,7 +55,7 @@ def redo(as_json: Json = False) -> int:
     Examples:
       mc redo
     """
-    from agent.workspace.undo.store.records import Direction
+    from agent.undo.records import Direction
     from cli.views.undo import take_up
 
     return take_up(find_root(Path.cwd()), Direction.REDO, as_json)
@@ -109,4 +109,4 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:
-        say(f"Deleted {count(len(files), 'conversation')}.")
+        say(f"Deleted {pluralize(len(files), 'conversation')}.")

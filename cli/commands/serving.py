@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli.parsing.parameters import Model
-from indexer.base.roots import find_root
+from indexer.common.roots import find_root
 
 
 def mcp() -> None:

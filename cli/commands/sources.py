@@ -10,9 +10,9 @@ from cli.parsing.completion import complete_added_source
 from cli.parsing.parameters import Json
 from cli.views.plain import print_json, say, warn
 from indexer.api import open_sources
-from indexer.base.errors import UsageError
-from indexer.base.roots import find_root, needs_confirmation
-from indexer.base.source_names import add_source, remove_source
+from indexer.common.errors import UsageError
+from indexer.common.roots import find_root, needs_confirmation
+from indexer.common.source_names import add_source, remove_source
 
 
 def sources(

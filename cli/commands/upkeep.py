@@ -18,10 +18,10 @@ from indexer.api import (
     list_indexes,
     prune_vectors,
 )
-from indexer.base.errors import UsageError
-from indexer.base.folders import root_key, sources_folder
-from indexer.base.roots import find_root
-from indexer.base.text import count
+from indexer.common.errors import UsageError
+from indexer.common.folders import root_key, sources_folder
+from indexer.common.roots import find_root
+from indexer.common.text import pluralize
 
 
 class _Cleaned(TypedDict):
@@ -97,7 +97,7 @@ def prune(
     if as_json:
         print_json({"deleted": deleted})
     else:
-        say(f"Deleted {count(deleted, 'vector')}. Each client puts back those that it still needs.")
+        say(f"Deleted {pluralize(deleted, 'vector')}. Each client puts back those that it still needs.")
 
 
 def _as_row(source: StoredSource) -> _Cleaned:
@@ -121,7 +121,7 @@ def _clean_indexes(path: str | None, everything: bool, keep: bool, may_lack: boo
 
 
 def _clean_undo_data(path: str | None, everything: bool, keep: bool) -> list[_Cleaned]:
-    from agent.workspace.undo.upkeep import delete_undo_data, list_undo_data
+    from agent.undo.commands import delete_undo_data, list_undo_data
 
     stored = list_undo_data()
     unwanted = [] if keep else stored

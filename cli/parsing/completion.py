@@ -10,16 +10,16 @@ from pathlib import Path
 import typer
 
 from cli.inputs import real_path
-from indexer.base.errors import McError
-from indexer.base.roots import find_root
-from indexer.base.settings import EFFORTS, MEANINGS
-from indexer.base.source_names import ALL, BUILT_IN, added_sources
+from indexer.common.errors import McError
+from indexer.common.roots import find_root
+from indexer.common.settings import DESCRIPTIONS, EFFORTS
+from indexer.common.source_names import ALL_SOURCES, BUILT_IN_SOURCES, added_sources
 
 Described = tuple[str, str]
 
 
 def complete_setting() -> list[Described]:
-    return list(MEANINGS.items())
+    return list(DESCRIPTIONS.items())
 
 
 def complete_setting_value(ctx: typer.Context, incomplete: str) -> list[Described] | list[str]:
@@ -62,7 +62,7 @@ def complete_conversation(ctx: typer.Context) -> list[Described]:
 
 
 def complete_source(ctx: typer.Context) -> list[str]:
-    return [*_added_sources(ctx), *BUILT_IN, ALL]
+    return [*_added_sources(ctx), *BUILT_IN_SOURCES, ALL_SOURCES]
 
 
 def complete_added_source(ctx: typer.Context) -> list[str]:

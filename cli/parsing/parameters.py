@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from cli.parsing.completion import complete_model, complete_source
-from indexer.base.loose import Loose
-from indexer.base.settings import DEFAULTS, EFFORTS
+from indexer.common.lenient_json import LenientJson
+from indexer.common.settings import DEFAULTS, EFFORTS
 
 _LARGEST_NUMBER = 100_000_000
 
@@ -32,7 +32,7 @@ def _effort(text: str) -> str:
 
 
 def _dollars(text: str) -> float:
-    amount = Loose(text.removeprefix("$")).number
+    amount = LenientJson(text.removeprefix("$")).number
     if amount is None:
         raise typer.BadParameter(f"{text!r} is not an amount of US dollars, such as 0.50.")
     return amount

@@ -20,12 +20,18 @@ from agent.tasks import run_in_daemon_thread
 from cli.servers.mcp_tools import TOOLS, FindSymbol, IndexTool
 from indexer import __version__
 from indexer.api import Answer, IndexClient, Notice, Progress, Request, open_sources
-from indexer.base.errors import McError, describe_error
-from indexer.base.pace import time_left
-from indexer.base.settings import load_settings
-from indexer.base.source_names import ALL, COMMITS, CONVERSATIONS, DEPENDENCIES, source_names
-from indexer.base.source_paths import on_disk, with_paths
-from indexer.base.text import encodable
+from indexer.common.errors import McError, describe_error
+from indexer.common.settings import load_settings
+from indexer.common.source_names import (
+    ALL_SOURCES,
+    COMMITS,
+    CONVERSATIONS,
+    DEPENDENCIES,
+    disk_path,
+    rewrite_paths,
+    source_names,
+)
+from indexer.common.text import format_time_left, replace_surrogates
 
 Context = ServerRequestContext[Any]
 
@@ -49,7 +55,7 @@ async def serve(root: Path) -> None:
     server: Server[Any] = Server(
         "mc",
         version=__version__,
-        instructions=encodable(own_instructions(root)),
+        instructions=replace_surrogates(own_instructions(root)),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -72,7 +78,7 @@ def _source_names(root: Path) -> list[str]:
         served = [name for name in source_names(root) if name != CONVERSATIONS or _serves_conversations(root)]
     except McError:  # The first call meets the same error, and can report it.
         served = [DEPENDENCIES, COMMITS]
-    return [*served, ALL]
+    return [*served, ALL_SOURCES]
 
 
 def _listing(name: str, tool: type[IndexTool], root: Path) -> types.Tool:
@@ -109,7 +115,7 @@ async def _answer(
     ]
     # A client reads files by itself, so it is shown where those of a source are.
     text = "\n".join(
-        [call.render(with_paths(result, on_disk) if source else result) or "Nothing found.", *notices]
+        [call.render(rewrite_paths(result, disk_path) if source else result) or "Nothing found.", *notices]
     )
     if paging := call.paging(result):
         notices.append(paging)
@@ -139,14 +145,14 @@ async def _ask(client: IndexClient, request: Request[Any], context: Context) -> 
             case Progress(stage, done, total, seconds_left):
                 message = f"{stage}: {done:,} of {total:,}" if total else stage
                 if seconds_left:
-                    message += f", {time_left(seconds_left)}"
+                    message += f", {format_time_left(seconds_left)}"
                 await context.session.report_progress(next(steps), None, message)
 
 
 def _result(text: str, structured: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
     """A path that is not UTF-8 could not be sent as it is."""
     return types.CallToolResult(
-        content=[types.TextContent(type="text", text=encodable(text))],
-        structured_content=json.loads(encodable(json.dumps(structured, ensure_ascii=False))),
+        content=[types.TextContent(type="text", text=replace_surrogates(text))],
+        structured_content=json.loads(replace_surrogates(json.dumps(structured, ensure_ascii=False))),
         is_error=is_error,
     )

@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from agent.tools.match_blocks import MOST_CONTEXT, render_run, runs_of
 from indexer import api
-from indexer.base.passages import Context, render_context, render_match, render_passages
-from indexer.base.runs import MOST_CONTEXT, render_run, runs_of
-from indexer.base.text import count
+from indexer.common.passages import Context, render_context, render_match, render_passages
+from indexer.common.text import pluralize
 
 Offset = Annotated[int, Field(ge=0)]
 Source = Annotated[str, Field(description="Look there instead of in this repository.")]
@@ -66,7 +66,7 @@ class FindSymbol(IndexTool):
         return api.FindSymbol(self.name, offset=self.offset, limit=_PAGE_LINES)
 
     def render(self, result: api.SymbolPage) -> str:
-        totals = f"{count(result['total_definitions'], 'definition')}, {count(result['total_uses'], 'use')}."
+        totals = f"{pluralize(result['total_definitions'], 'definition')}, {pluralize(result['total_uses'], 'use')}."
         rows = map(render_match, (*result["definitions"], *result["uses"]))
         return "\n".join([_heading(totals, self.paging(result), result.get("notice")), *rows])
 
@@ -99,7 +99,7 @@ class FindReferences(IndexTool):
         )
 
     def render(self, result: api.ReferencePage) -> str:
-        totals = f"{count(len(result['definitions']), 'definition')}, {count(result['total'], 'reference')}."
+        totals = f"{pluralize(len(result['definitions']), 'definition')}, {pluralize(result['total'], 'reference')}."
         rows = map(render_match, [*result["definitions"][:_PAGE_LINES], *result["references"]])
         return "\n".join([_heading(totals, self.paging(result), result.get("notice")), *rows])
 
@@ -127,7 +127,7 @@ class FindImpact(IndexTool):
         lines = [result["notice"]] if "notice" in result else []
         for noun, rows in groups.items():
             cut = f" The first {_PAGE_LINES} follow." if len(rows) > _PAGE_LINES else ""
-            lines += [f"{count(len(rows), noun)}.{cut}", *rows[:_PAGE_LINES]]
+            lines += [f"{pluralize(len(rows), noun)}.{cut}", *rows[:_PAGE_LINES]]
         return "\n".join(lines)
 
 
@@ -149,7 +149,7 @@ class Grep(IndexTool):
         matches = result["matches"]
         has_context = any("before" in match for match in matches)
         rows = map(render_run, runs_of(matches)) if has_context else map(render_match, matches)
-        totals = f"{count(result['total'], 'line')} in {count(result['files'], 'file')}."
+        totals = f"{pluralize(result['total'], 'line')} in {pluralize(result['files'], 'file')}."
         return "\n".join([_heading(totals, self.paging(result), result.get("notice")), *rows])
 
     def paging(self, result: api.GrepPage) -> str:

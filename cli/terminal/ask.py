@@ -18,8 +18,8 @@ from cli.views.event_lines import JsonView
 from cli.views.questions import TtyQuestions
 from cli.views.tty import has_terminal
 from cli.views.turn import TurnView
-from indexer.base.errors import describe_error
-from indexer.base.roots import find_root
+from indexer.common.errors import describe_error
+from indexer.common.roots import find_root
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "no_model": 0, "cancelled": 130}
 

@@ -8,7 +8,7 @@ from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_P
 from agent.session import Session
 from cli.views.plain import warn
 from cli.views.questions import Questions, is_typo, reason_for_no
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 Verdict = Literal["yes", "auto", "edit", "no"]
 

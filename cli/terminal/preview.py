@@ -11,16 +11,16 @@ from agent.index import AsyncIndex
 from agent.permissions.policy import Policy
 from agent.session import Session
 from indexer.api import IndexClient, Pin
-from indexer.base.passages import Context
-from indexer.base.paths import folder_within
-from indexer.base.settings import Settings
+from indexer.common.passages import Context
+from indexer.common.paths import relative_folder
+from indexer.common.settings import Settings
 
 
 def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> Context:
     """The code that a new conversation would be sent, which depends on the model's window."""
 
     async def preview() -> Context:
-        folder = folder_within(client.root, Path.cwd())
+        folder = relative_folder(client.root, Path.cwd())
         session = Session.open(
             Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
         )

@@ -11,7 +11,7 @@ from cli.terminal.options import AgentOptions
 from cli.terminal.turns import make_agent
 from cli.views.review import ReviewView
 from cli.views.screen import Screen
-from indexer.base.roots import find_root
+from indexer.common.roots import find_root
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 

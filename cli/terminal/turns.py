@@ -17,9 +17,9 @@ from cli.inputs import parse_pins, real_path
 from cli.terminal.options import AgentOptions
 from cli.views.plain import warn
 from cli.views.tty import has_terminal, open_terminal
-from indexer.base.errors import UsageError
-from indexer.base.paths import folder_within
-from indexer.base.settings import load_settings
+from indexer.common.errors import UsageError
+from indexer.common.paths import relative_folder
+from indexer.common.settings import load_settings
 
 
 def make_agent(
@@ -45,7 +45,7 @@ def make_agent(
         allow_risky=options.allow_risky,
         allowed_commands=settings.allow_commands,
     )
-    folder = folder_within(root, Path.cwd())
+    folder = relative_folder(root, Path.cwd())
     session = Session.open(
         conversation,
         settings,

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from cli.views.plain import inert
 from indexer.api import Progress, Stage
-from indexer.base.pace import time_left
+from indexer.common.text import format_time_left
 
 _LABELS: dict[Stage, str] = {
     "files": "Parsing files",
@@ -61,5 +61,5 @@ def _amount(progress: Progress) -> str:
         return ""
     if progress.stage == "download":
         return f"{progress.done / 1e6:.0f}/{progress.total / 1e6:.0f} MB"
-    left = f", {time_left(progress.seconds_left)}" if progress.seconds_left else ""
+    left = f", {format_time_left(progress.seconds_left)}" if progress.seconds_left else ""
     return f"{progress.done:,}/{progress.total:,}{left}"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from agent.workspace.undo.restore import FileDiff, Wanted, last_changes
+from agent.undo.commands import FileDiff, TurnFilter, last_changes
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert, print_json, warn
-from indexer.base.text import decode, is_binary
+from indexer.common.text import decode, is_binary
 
 
-def show_last_changes(root: Path, as_json: bool = False, wanted: Wanted = lambda turn: True) -> None:
+def show_last_changes(root: Path, as_json: bool = False, wanted: TurnFilter = lambda turn: True) -> None:
     changes = last_changes(root, wanted)
     if as_json:
         files = [{"path": file.path, "status": file.status, "diff": patch_of(file)} for file in changes]

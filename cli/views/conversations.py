@@ -7,8 +7,8 @@ from typing import TypedDict
 from agent.conversation.history import Conversation
 from agent.conversation.storage import conversation_files, load_conversation
 from cli.views.plain import print_json, say, warn
-from indexer.base.errors import McError
-from indexer.base.text import count
+from indexer.common.errors import McError
+from indexer.common.text import pluralize
 
 _TITLE_WIDTH = 42  # What the other columns leave of 80.
 
@@ -33,7 +33,7 @@ def list_conversations(root: Path, as_json: bool) -> None:
         return
     for summary in summaries:
         updated = datetime.fromisoformat(summary["updated"])
-        turns = count(summary["turns"], "turn")
+        turns = pluralize(summary["turns"], "turn")
         say(f"{summary['id']}  {updated:%Y-%m-%d %H:%M}  {turns:<8}  {summary['title'][:_TITLE_WIDTH]}")
     if not summaries:
         warn("No conversation is saved for this repository.")

@@ -9,7 +9,7 @@ from agent.events import Done, Usage
 from agent.models.spending import Bill, dollars
 from cli.views.passages import link
 from cli.views.plain import inert
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 _MOST_FILES = 3
 
@@ -25,7 +25,7 @@ def footer(
         why = (" (not shown to the model, or changed since)", "dim")
         yield Text.assemble(("Unverified  ", "bold red"), Text(", ").join(unverified), why)
     if done.changed:
-        yield Text(f"Changed  {count(len(done.changed), 'file')} ({how_to_review})", "dim")
+        yield Text(f"Changed  {pluralize(len(done.changed), 'file')} ({how_to_review})", "dim")
     if done.usage.input_tokens or done.usage.cost or done.stop_reason == "complete":
         yield Text(f"Tokens   {_tokens(done.usage)}, {_cost(done.usage, bill)}", "dim")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cli.views.plain import say
 from indexer.api import Match
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 
 
 class Form(Enum):

@@ -2,7 +2,7 @@
 
 from cli.views.plain import say
 from indexer.api import BuildReport, Evaluation, FileStatus, Status, Summary
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 
 def show_build(report: BuildReport, seconds: float) -> None:
@@ -21,14 +21,14 @@ def show_status(state: Status) -> None:
 
 def show_file_status(file: FileStatus) -> None:
     if file["indexed"]:
-        say(f"{file['path']} is indexed: {file['language']}, {count(file['chunks'], 'chunk')}.")
+        say(f"{file['path']} is indexed: {file['language']}, {pluralize(file['chunks'], 'chunk')}.")
     else:
         say(f"{file['path']} is not indexed: {file['reason']}.")
 
 
 def show_evaluation(result: Evaluation) -> None:
-    queries = count(result["queries"], "commit message")
-    files = count(result["files"], "file")
+    queries = pluralize(result["queries"], "commit message")
+    files = pluralize(result["files"], "file")
     say(f"{queries} as queries on {files} at {result['base'][:10]}, with {result['embedding_model']}.\n")
     say("Mode     Hit@1  Hit@5    MRR")
     for mode, scores in result["modes"].items():
@@ -36,7 +36,7 @@ def show_evaluation(result: Evaluation) -> None:
 
 
 def _size(summary: Summary) -> str:
-    return f"{count(summary['files'], 'file')}, {count(summary['chunks'], 'chunk')}"
+    return f"{pluralize(summary['files'], 'file')}, {pluralize(summary['chunks'], 'chunk')}"
 
 
 def _vectors(state: Status) -> str:

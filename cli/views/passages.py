@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cli.views.plain import inert, say
-from indexer.base.passages import Context, Passage, location, render_context
-from indexer.base.source_paths import labelled, on_disk
+from indexer.common.passages import Context, Passage, location, render_context
+from indexer.common.source_names import disk_path, labelled_path
 
 if TYPE_CHECKING:
     from rich.syntax import Syntax
@@ -45,13 +45,15 @@ def link(root: Path, place: Place, style: str = "cyan") -> "Text":
     from rich.style import Style
     from rich.text import Text
 
-    file = root / on_disk(place)
+    file = root / disk_path(place)
     target = Style(link=f"{file.as_uri()}#{place['start_line']}")
     return Text(label(shown_path(root, place), place), Style.parse(style) + target)
 
 
 def shown_path(root: Path, place: Place) -> str:
-    return labelled(place) if place.keys() & {"source", "file"} else os.path.relpath(root / place["path"])
+    return (
+        labelled_path(place) if place.keys() & {"source", "file"} else os.path.relpath(root / place["path"])
+    )
 
 
 def label(path: str, place: Place, separator: str = ":") -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cli.views.plain import warn
 from indexer.api import IndexClient, Notice, Progress, Stage, Update
-from indexer.base.pace import time_left
+from indexer.common.text import format_time_left
 
 if TYPE_CHECKING:
     from cli.views.bars import Bars
@@ -63,7 +63,7 @@ class ProgressView:
         elif (progress.seconds_left or 0) > _LONG_SECONDS and self._estimated != progress.stage:
             self._estimated = progress.stage
             work = "Parsing" if progress.stage == "files" else "Embedding"
-            warn(f"{work}: {time_left(progress.seconds_left or 0)}.")
+            warn(f"{work}: {format_time_left(progress.seconds_left or 0)}.")
 
 
 @contextmanager

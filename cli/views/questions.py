@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.text import Text
 
 from cli.views.tty import open_terminal
-from indexer.base.errors import McError
-from indexer.base.text import decode
+from indexer.common.errors import McError
+from indexer.common.text import decode
 
 _LONGEST_TYPO = 3
 

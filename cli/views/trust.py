@@ -8,9 +8,9 @@ from pathlib import Path
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.sources import Found
 from cli.views.plain import say, warn
-from indexer.base.errors import UsageError
-from indexer.base.secret_names import is_secret_setting
-from indexer.base.secrets import MASK
+from indexer.common.errors import UsageError
+from indexer.common.secrets.detection import is_secret_setting
+from indexer.common.secrets.masking import MASK
 
 
 def show_what_would_start(root: Path, found: Found) -> None:

@@ -18,7 +18,7 @@ from cli.views.screen import Screen
 from cli.views.sent import sent_line
 from cli.views.waiting import Waiting, duration
 from indexer.api import Progress
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 
 class TurnView:
@@ -138,7 +138,7 @@ class TurnView:
             self.pause()
             show_context(self._root, event.context)
             return
-        size = f"{count(len(passages), 'passage')} from {count(len(self._retrieved_files), 'file')}"
+        size = f"{pluralize(len(passages), 'passage')} from {pluralize(len(self._retrieved_files), 'file')}"
         self._screen.line(Text.assemble(("● ", "dim"), ("Context ", "bold"), (size, "dim")))
 
     def _stop_drawing(self) -> None:

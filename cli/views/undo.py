@@ -5,11 +5,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypedDict
 
-from agent.workspace.undo.restore import ListedTurn, Wanted, list_turns, redo_last_turn, undo_last_turn
-from agent.workspace.undo.reversing.reversal import Undone
-from agent.workspace.undo.store.records import Direction
+from agent.undo.commands import ListedTurn, TurnFilter, list_turns, redo_last_turn, undo_last_turn
+from agent.undo.records import Direction
+from agent.undo.revert import RevertReport
 from cli.views.plain import print_json, say, warn
-from indexer.base.text import count, encodable
+from indexer.common.text import pluralize, replace_surrogates
 
 _REQUEST_WIDTH = 72
 _LISTED_WIDTH = 32  # What the other columns leave of 80.
@@ -25,13 +25,13 @@ class _Row(TypedDict):
 
 
 def take_up(
-    root: Path, direction: Direction, as_json: bool = False, wanted: Wanted = lambda turn: True
+    root: Path, direction: Direction, as_json: bool = False, wanted: TurnFilter = lambda turn: True
 ) -> int:
     """Undoes or redoes the next turn, and reports on that. Returns the exit status."""
     report = undo_last_turn(root, wanted) if direction is Direction.UNDO else redo_last_turn(root, wanted)
     if report is None:
         if as_json:
-            print_json(asdict(Undone("")) | {"request": None})
+            print_json(asdict(RevertReport("")) | {"request": None})
         else:
             warn(f"There is nothing to {direction}.")
         return 0
@@ -42,7 +42,7 @@ def take_up(
     return 1 if report.conflicts else 0
 
 
-def show_report(report: Undone, direction: Direction) -> None:
+def show_report(report: RevertReport, direction: Direction) -> None:
     for request in report.passed_over:
         say(f"Passed over, as it still has to wait: {one_line(request)}")
     say(f"{_verb(report, direction)}: {one_line(report.request)}")
@@ -51,14 +51,14 @@ def show_report(report: Undone, direction: Direction) -> None:
     rows += [f"left      {path}, as ignored files have no copy" for path in report.ignored]
     rows += [f"conflict  {path}: {reason}" for path, reason in report.conflicts.items()]
     for row in rows:
-        say(encodable(f"  {row}"))
+        say(replace_surrogates(f"  {row}"))
     if not (rows or report.head):
         say("  No file had to change.")
     if report.head:
-        say(encodable("HEAD moved from {} to {}. Only git takes that back.".format(*report.head)))
+        say(replace_surrogates("HEAD moved from {} to {}. Only git takes that back.".format(*report.head)))
     if staged := report.staged:
         more = f" and {len(staged) - _MOST_STAGED:,} more" if len(staged) > _MOST_STAGED else ""
-        say(encodable(f"Still staged in git: {', '.join(staged[:_MOST_STAGED])}{more}."))
+        say(replace_surrogates(f"Still staged in git: {', '.join(staged[:_MOST_STAGED])}{more}."))
     if report.copies:
         say(f"Copies of what was {direction}ne{_also(report)}: {report.copies}")
     if report.stays:
@@ -84,14 +84,14 @@ def one_line(request: str, width: int = _REQUEST_WIDTH) -> str:
     return " ".join(request.split())[:width]
 
 
-def _verb(report: Undone, direction: Direction) -> str:
+def _verb(report: RevertReport, direction: Direction) -> str:
     is_something_left = report.conflicts or report.ignored or report.head
     if is_something_left and not (report.restored or report.removed):
         return f"Could not {direction}"
     return "Undid" if direction is Direction.UNDO else "Redid"
 
 
-def _also(report: Undone) -> str:
+def _also(report: RevertReport) -> str:
     return ", and conflicts' earlier versions" if report.conflicts else ""
 
 
@@ -109,7 +109,7 @@ def _row(listed: ListedTurn, direction: Direction) -> _Row:
 def _show_rows(rows: list[_Row]) -> None:
     for row in rows:
         began = datetime.fromisoformat(row["began"])
-        files = count(len(row["files"]), "file")
+        files = pluralize(len(row["files"]), "file")
         waits = "  (waits)" if row["waits"] else ""
         request = one_line(row["request"], _LISTED_WIDTH)
         say(f"{row['conversation'] or '-':<8}  {began:%Y-%m-%d %H:%M}  {files:<9}  {request}{waits}")

@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from indexer.base.errors import DamagedStore
-from indexer.base.stamps import UNSETTLED, Stamp
-from indexer.base.text import encodable
 from indexer.building.masking import Masking
 from indexer.building.unread import Unread
-from indexer.files.tree import Tree
+from indexer.common.errors import CorruptStoreError
+from indexer.common.filesystem import RACY_STAMP, Stamp
+from indexer.common.text import replace_surrogates
+from indexer.files.tree import WorkingTree
 from indexer.index import Index, check_counts
 from indexer.parsing.workers import Workers
 from indexer.store.cards import Cards, by_urgency
@@ -29,7 +29,13 @@ class LiveIndex:
     """One thread uses it. A first build, a save and a recovery are alike: a `sweep`, then `read_batch`."""
 
     def __init__(
-        self, tree: Tree, folder: Path, max_size: int, workers: Workers, vectors: VectorStage, verify: bool
+        self,
+        tree: WorkingTree,
+        folder: Path,
+        max_size: int,
+        workers: Workers,
+        vectors: VectorStage,
+        verify: bool,
     ) -> None:
         self.unread = Unread(max_size)
         self._tree = tree
@@ -91,7 +97,7 @@ class LiveIndex:
         """Have indexed files read again, whatever their stamps say."""
         for path in paths:
             if known := self.catalog.files.get(path):
-                self.catalog.settle(path, UNSETTLED, "")
+                self.catalog.settle(path, RACY_STAMP, "")
                 self.unread.add(path, known.size)
 
     def outdated(self) -> list[str]:
@@ -153,9 +159,9 @@ class LiveIndex:
     def _check_chunker_version(self, folder: Path) -> None:
         version = self.catalog.meta("chunker")
         if version is None and (folder / KEYWORDS).exists():
-            raise DamagedStore("the catalog is missing")
+            raise CorruptStoreError("the catalog is missing")
         if version not in (None, CHUNKER_VERSION):
-            raise DamagedStore("it was made by another version of the chunker")
+            raise CorruptStoreError("it was made by another version of the chunker")
         if version is None:
             self.catalog.set_meta("chunker", CHUNKER_VERSION)
 
@@ -164,7 +170,7 @@ class LiveIndex:
         max_size = str(self._max_size)
         if self.catalog.meta("max_size") != max_size:
             for path, file in self.catalog.files.items():
-                self.catalog.settle(path, UNSETTLED, file.digest)
+                self.catalog.settle(path, RACY_STAMP, file.digest)
             self.catalog.set_meta("max_size", max_size)
 
     def _finish(self) -> None:
@@ -178,9 +184,9 @@ class LiveIndex:
 
     def _is_stale(self, path: str, current: Stamp) -> bool:
         known = self.catalog.files.get(path)
-        if known and known.stamp == current and current != UNSETTLED:
+        if known and known.stamp == current and current != RACY_STAMP:
             return False
-        return encodable(path) == path  # SQLite cannot hold any other name.
+        return replace_surrogates(path) == path  # SQLite cannot hold any other name.
 
     def _apply(self, files: Iterable[ParsedFile]) -> list[str]:
         """Write parsed files to the stores, and settle them. Returns the paths whose content changed."""

@@ -2,15 +2,15 @@
 
 import time
 
-from indexer.base.errors import DamagedStore
-from indexer.base.secrets import MASK, Masker, Secret, env_secrets
-from indexer.base.stamps import UNSETTLED, stamp
-from indexer.files.tree import Tree
+from indexer.common.errors import CorruptStoreError
+from indexer.common.filesystem import RACY_STAMP, file_stamp
+from indexer.common.secrets.masking import MASK, Masker, Secret, read_file_secrets
+from indexer.files.tree import WorkingTree
 from indexer.store.catalog_writer import CatalogWriter
 
 
 class Masking:
-    def __init__(self, tree: Tree, catalog: CatalogWriter) -> None:
+    def __init__(self, tree: WorkingTree, catalog: CatalogWriter) -> None:
         self.masker = Masker()
         self._tree = tree
         self._catalog = catalog
@@ -18,18 +18,18 @@ class Masking:
 
     def follow(self) -> list[str]:
         """Bring the masker up to date. Returns the files whose masks may now be wrong."""
-        files = sorted(self._tree.root / path for path in self._tree.env_files)
+        files = sorted(self._tree.root / path for path in self._tree.credential_files)
         now = time.time_ns()
-        stamps = [stamp(str(file), now) for file in files]
-        state = str(now if UNSETTLED in stamps else stamps)
+        stamps = [file_stamp(str(file), now) for file in files]
+        state = str(now if RACY_STAMP in stamps else stamps)
         if state == self._state:
             return []
-        self.masker = Masker.of(env_secrets(files))
+        self.masker = Masker.from_secrets(read_file_secrets(files))
         self._state = state
         if state == self._catalog.meta("env"):
             return []
         if any(map(self._is_stored, self.masker.secrets)):
-            raise DamagedStore("it holds a value that a `.env` file now marks as secret")
+            raise CorruptStoreError("it holds a value that a `.env` file now marks as secret")
         self._catalog.set_meta("env", state)
         return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from indexer.api import Progress
-from indexer.base.batching import batches_by_size
-from indexer.base.pace import Pace
+from indexer.common.batching import RateEstimator, batches_by_size
 
 BATCH_BYTES = 16_000_000  # For one commit. Other requests get their turn between two of them.
 _BYTES_PER_FILE = 2000  # What a file costs beyond its size.
@@ -18,7 +17,7 @@ class Unread:
         self._max_size = max_size
         self._cost = 0
         self._done = 0
-        self._pace = Pace()
+        self._pace = RateEstimator()
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -26,7 +25,7 @@ class Unread:
     def add(self, path: str, size: int) -> None:
         if not self.costs:
             self._done = 0
-            self._pace = Pace()
+            self._pace = RateEstimator()
         if path not in self.costs:
             self.costs[path] = _BYTES_PER_FILE + (max(size, 0) if size <= self._max_size else 0)
             self._cost += self.costs[path]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from indexer.api import FindLikelyCalls
-from indexer.base.worker import WorkerDied
+from indexer.common.worker import WorkerDied
 from indexer.completion.buffer_parser import CURSOR
 from indexer.graph.earlier import EarlierSources, Version
 from indexer.graph.facts import FILE_SCOPE, Facts, Member, Name, decode_facts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from indexer.api import FindLikelyCalls, LikelyCalls, Signatures
-from indexer.base.languages import detect_language
+from indexer.common.file_types import detect_language
 from indexer.completion.cursor import read_cursor
 from indexer.completion.ranking import Ranking
 from indexer.graph.declarations import Declaration

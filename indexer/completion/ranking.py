@@ -11,7 +11,7 @@ from posixpath import dirname
 
 from msgspec.structs import replace
 
-from indexer.base.words import tokens, words
+from indexer.common.words import split_words, tokenize
 from indexer.completion.cursor import BufferSources, Cursor
 from indexer.completion.habits import Habits
 from indexer.graph.declarations import Body, Declaration, Opaque, Package, Value, symbols
@@ -92,7 +92,7 @@ class Ranking:
         score += _CALLED_AT_ALL * log1p(habits.anywhere.get(name, 0))
         if calls := habits.own.get(name):
             score += _CALLED_HERE * (1 + max(self._nearness(use.line) for use in calls))
-        if own_words := words(name):
+        if own_words := split_words(name):
             score += _SHARES_WORDS * sum(self._context.get(word, 0) for word in own_words) / len(own_words)
         if self._cursor.typed and name.lower().startswith(self._cursor.typed.lower()):
             score += _TYPED
@@ -116,11 +116,11 @@ class Ranking:
 
     def _namesakes(self, name: str) -> list[Declaration]:
         """The definitions of a name whose owner and path are most like the receiver and the buffer's path."""
-        hints = set(words(f"{self._habits.receiver} {self._cursor.path}"))
+        hints = set(split_words(f"{self._habits.receiver} {self._cursor.path}"))
 
         def likeness(named: tuple[str, Definition]) -> int:
             path, definition = named
-            return len(hints.intersection(words(f"{path} {definition.qualified}")))
+            return len(hints.intersection(split_words(f"{path} {definition.qualified}")))
 
         named = [row for row in self._sources.definitions_named(name) if self._is_of_family(row[0])]
         return [
@@ -158,7 +158,7 @@ class Ranking:
         """The imports, and what the files of the same folder define, which in some languages needs none."""
         beside = self._index.derive(_files_by_folder).get(dirname(self._cursor.path), [])
         names = dict.fromkeys(self._defined_in(beside, owner=""), _IN_REACH)
-        mentions = Counter(tokens("\n".join(self._cursor.version.lines)))  # Facts leave out distant bodies.
+        mentions = Counter(tokenize("\n".join(self._cursor.version.lines)))  # Facts leave out distant bodies.
         for name in self._imports:
             names[name] = _IMPORTED if mentions[name] > 1 else _IMPORTED + _NOT_USED_YET
         return names
@@ -230,11 +230,11 @@ class Ranking:
         context = {
             word: self._nearness(number)
             for number in sorted(numbers, key=self._nearness)
-            for word in words(lines[number - 1])
+            for word in split_words(lines[number - 1])
         }
         for symbol in self._sources.symbols_in(cursor.path):
             if symbol.is_function and symbol.definition.start <= cursor.line <= symbol.definition.end:
-                context |= dict.fromkeys(words(symbol.name), 1.0)
+                context |= dict.fromkeys(split_words(symbol.name), 1.0)
         return context
 
     def _is_of_family(self, path: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from indexer.base.worker import cpu_limit
+from indexer.common.worker import cpu_limit
 from indexer.completion.buffer_parser import damage
 from indexer.parsing.definitions import parse
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from math import ceil
 
 from indexer.api import GetContext
-from indexer.base.chores import is_chore
-from indexer.base.passages import CHARACTERS_PER_TOKEN, Context, Pointer, empty_context, render_context
-from indexer.base.settings import Settings
+from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, Pointer, empty_context, render_context
+from indexer.common.routine_requests import is_routine_request
+from indexer.common.settings import Settings
 from indexer.context.calls import call_path, relied_on
 from indexer.context.nearest_tests import nearest_tests
 from indexer.context.overview import introduction, is_broad, repository_map
@@ -46,7 +46,7 @@ def build_context(index: Index, request: GetContext) -> Context:
     if index.unread:
         builder.add_notice(unread_notice(index))
     builder.context["outlines"] = pack_pins(index, query, request.pins, builder.packer)
-    if request.budget and not is_chore(query.text):
+    if request.budget and not is_routine_request(query.text):
         builder.retrieve(has_pins=bool(request.pins))
     return builder.finish()
 

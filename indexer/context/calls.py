@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from indexer.base.passages import Pointer
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
+from indexer.common.passages import Pointer
 from indexer.context.packing import Candidate, Packer
 from indexer.graph.declarations import Declaration
 from indexer.graph.graph import Graph
@@ -29,7 +29,7 @@ def call_path(
     for caller in others[:_POSSIBLE_CALLERS]:
         callees = _callees(evidence.graph, caller)
         called = [symbol for symbol in callees for start in starts if _lies_in(symbol, start)]
-        if called and role_of(caller.page.path) == "source":
+        if called and detect_role(caller.page.path) == "source":
             reason = f"calls {called[0].name}"
             worth[Candidate(caller.page, caller.excerpt._replace(reason=reason))] = _FURTHER
     path: list[Candidate] = []

@@ -6,12 +6,11 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from indexer.api import Mentions, NamedImage, PinnedLines, ReadMentions
-from indexer.base.closed import is_closed
-from indexer.base.errors import McError
-from indexer.base.globs import composed
-from indexer.base.languages import detect_language
-from indexer.base.passages import location
-from indexer.base.paths import is_image_name
+from indexer.common.errors import McError
+from indexer.common.file_types import detect_language, is_image_name
+from indexer.common.passages import location
+from indexer.common.paths import to_nfc
+from indexer.common.secrets.credential_files import is_credential_file
 from indexer.context.mention_syntax import Mention, find_mentions
 from indexer.context.pins import require_pinnable
 from indexer.index import Index
@@ -90,7 +89,7 @@ def _on_disk(index: Index, name: str, folder: str) -> str | None:
             real = os.path.realpath(place)
             if os.path.commonpath([real, root]) != str(root):
                 raise McError("It is outside the repository.")
-            if is_closed(name) and not os.path.isdir(real):
+            if is_credential_file(name) and not os.path.isdir(real):
                 raise McError("It is a key or .env file, or holds other credentials, so it is closed to mc.")
             return os.path.relpath(real, root)
     return None
@@ -101,9 +100,9 @@ def _by_ending(index: Index, name: str) -> str | None:
     is_folder = name.endswith("/")
     if not (is_folder or _has_suffix(name)):
         return None
-    ending = f"/{composed(name).strip('/')}".casefold()
+    ending = f"/{to_nfc(name).strip('/')}".casefold()
     places = index.folders if is_folder else index.catalog.files
-    found = sorted(path for path in places if f"/{composed(path)}".casefold().endswith(ending))
+    found = sorted(path for path in places if f"/{to_nfc(path)}".casefold().endswith(ending))
     if len(found) > 1:
         raise McError(f"Say which: {_choices(found)}.")
     return found[0] if found else None

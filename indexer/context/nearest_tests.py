@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from indexer.base.words import tokens
+from indexer.common.words import tokenize
 from indexer.context.packing import Candidate
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Excerpt, Page
@@ -63,7 +63,7 @@ def _best_case(evidence: Evidence, change: Change, pieces: list[ChunkRow], chanc
 
     def fitness(piece: ChunkRow) -> tuple[bool, float]:
         text = evidence.text(piece)
-        named = sum(change.names[name] for name in sorted(change.names.keys() & tokens(text)))
+        named = sum(change.names[name] for name in sorted(change.names.keys() & tokenize(text)))
         is_case = bool(_CHECKS.search(text)) and not IMPORT_LINE.match(text)
         return is_case, min(named, 1) + likeness[piece] / best_likeness
 

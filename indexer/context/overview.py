@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from indexer.base.paths import parents
-from indexer.base.roles import role_of
-from indexer.base.text import count
+from indexer.common.file_types import detect_role
+from indexer.common.paths import parents
+from indexer.common.text import pluralize
 from indexer.context.packing import Candidate
 from indexer.index import Index
 from indexer.search.query import Query
@@ -82,13 +82,13 @@ def repository_map(index: Index, size: int, top: str = "") -> str:
     lines: dict[str, list[str]] = {}
     entries = []
     for folder, inside in _folders(files, top, max(size // _FOLDER_LINE, 1)).items():
-        heading = f"{folder or '.'}/ ({count(len(inside), 'file')})"
+        heading = f"{folder or '.'}/ ({pluralize(len(inside), 'file')})"
         if len(heading) >= size:
             continue
         lines[folder] = [heading]
         size -= len(heading) + 1
-        own = [file for file in inside if top or role_of(file.path) == "source"]
-        own.sort(key=lambda file: (role_of(file.path) != "source", -file.size))
+        own = [file for file in inside if top or detect_role(file.path) == "source"]
+        own.sort(key=lambda file: (detect_role(file.path) != "source", -file.size))
         # Folders take turns, so that one with many large files does not crowd out the rest.
         entries += [_Entry(-(file.size**0.5) / turn, folder, file) for turn, file in enumerate(own, 1)]
     for _, folder, file in sorted(entries):
@@ -118,7 +118,7 @@ def _folders(files: list[FileRow], top: str, most: int) -> dict[str, list[FileRo
 
 
 def _source_size(files: list[FileRow]) -> int:
-    return sum(file.size for file in files if role_of(file.path) == "source")
+    return sum(file.size for file in files if detect_role(file.path) == "source")
 
 
 def _main_names(index: Index, file: FileRow) -> str:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from indexer.api import LineRange
-from indexer.base.passages import SELECTED, Passage, render_passages
+from indexer.common.passages import SELECTED, Passage, render_passages
 from indexer.search.document import Excerpt, Page
 from indexer.search.query import Query
 from indexer.search.retriever import Evidence

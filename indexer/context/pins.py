@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.api import Pin
-from indexer.base.errors import McError, UsageError
-from indexer.base.passages import SELECTED, Outline, render_outline
-from indexer.base.paths import LARGEST_FILE
-from indexer.base.text import split_lines
+from indexer.common.errors import McError, UsageError
+from indexer.common.passages import SELECTED, Outline, render_outline
+from indexer.common.paths import MAX_FILE_BYTES
+from indexer.common.text import split_lines
 from indexer.context.overview import repository_map
 from indexer.context.packing import Candidate, Packer
 from indexer.index import Index
@@ -81,7 +81,7 @@ def _pack_folders(index: Index, folders: list[str], packer: Packer) -> list[Outl
 
 
 def _sections(index: Index, pin: Pin) -> list[ParsedSection]:
-    (parsed,) = index.workers.parse(index.job._replace(max_size=LARGEST_FILE), {pin.path: ""})
+    (parsed,) = index.workers.parse(index.job._replace(max_size=MAX_FILE_BYTES), {pin.path: ""})
     if parsed.skipped:
         raise McError(f"{pin.path} cannot be pinned: {parsed.skipped}.")
     if pin.start and parsed.sections and parsed.sections[0].cell:

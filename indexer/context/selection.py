@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from indexer.base.passages import Pointer
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
+from indexer.common.passages import Pointer
 from indexer.context.packing import Candidate, Packer
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Excerpt
@@ -41,7 +41,7 @@ class LikelyCode:
         ranked = rank_files(evidence)[:LIKELY_FILES]
         self.files = dict(zip((file.item for file in ranked), chances(ranked), strict=True))
         for file in list(self.files)[1:]:
-            if role_of(evidence.path(file)) == "test" and evidence.role_value(file) < 1:
+            if detect_role(evidence.path(file)) == "test" and evidence.role_value(file) < 1:
                 del self.files[file]  # A change gets its nearest test apart, and a question needs none.
         self.chunks = rank_chunks(evidence, list(self.files))
         self._candidates = sorted(self._ranked_candidates(), key=lambda item: -item.excerpt.score)
@@ -136,7 +136,7 @@ def is_only_imports(candidate: Candidate) -> bool:
 
 
 def _is_source_code(candidate: Candidate) -> bool:
-    return role_of(candidate.page.path) == "source" and not is_only_imports(candidate)
+    return detect_role(candidate.page.path) == "source" and not is_only_imports(candidate)
 
 
 def _least_worth(query: Query) -> float:

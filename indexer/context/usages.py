@@ -1,8 +1,8 @@
 """The context for a request about a name's uses: its definition, and each line that uses it."""
 
 from indexer.api import Match
-from indexer.base.roles import role_of
-from indexer.base.text import count
+from indexer.common.file_types import detect_role
+from indexer.common.text import pluralize
 from indexer.context.packing import Candidate, Packer
 from indexer.search.document import Excerpt, Page
 from indexer.search.retriever import Evidence
@@ -21,7 +21,7 @@ def pack_uses(evidence: Evidence, uses: Uses, packer: Packer, keep_free: int) ->
         whole = _definition(evidence, match, uses.name)
         if whole.size > min(_LONGEST_DEFINITION, packer.room // 3) or not packer.offer(whole, keep_free):
             packer.offer(_lines(evidence, match, whole.excerpt.reason, with_neighbours=True), keep_free)
-    in_source = [match for match in uses.lines if role_of(match["path"]) == "source"]
+    in_source = [match for match in uses.lines if detect_role(match["path"]) == "source"]
     explained = in_source if len(in_source) <= _FEW_USES and not uses.is_renamed else []
     missing = uses.total - len(uses.lines)
     for match in uses.lines:
@@ -34,7 +34,9 @@ def pack_uses(evidence: Evidence, uses: Uses, packer: Packer, keep_free: int) ->
 
 def _notice(uses: Uses, missing: int) -> str:
     if missing:
-        return f"{count(missing, 'more line')} with `{uses.name}` did not fit. find_symbol lists them all."
+        return (
+            f"{pluralize(missing, 'more line')} with `{uses.name}` did not fit. find_symbol lists them all."
+        )
     if uses.is_every_mention:
         return f"That is every line of the repository that has `{uses.name}` as a whole word."
     return (

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import rignore
 
-from indexer.base.errors import raise_if_transient
-from indexer.base.globs import composed
-from indexer.base.paths import is_within, parents
-from indexer.files.git import git
+from indexer.common.errors import raise_if_transient
+from indexer.common.git.process import git
+from indexer.common.git.status import _entries, uses_git
+from indexer.common.paths import is_within, parents, to_nfc
 
 _VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
 _MOST_PATHSPECS = 100  # With more, git lists everything sooner.
@@ -41,7 +41,7 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     return Listing(files, folders)
 
 
-def why_unlisted(root: Path, path: str) -> str:
+def explain_unlisted(root: Path, path: str) -> str:
     """The reason why `list_tree` leaves out a file that exists."""
     on_the_way = {path, *parents(path)}
     if _VERSION_CONTROL & set(path.split("/")):
@@ -55,18 +55,6 @@ def why_unlisted(root: Path, path: str) -> str:
         return "a `.gitignore` rule excludes it"
     rule, _, _ = verdict.partition("\t")
     return f"git ignores it ({rule})"
-
-
-def uses_git(root: Path) -> bool:
-    """Whether git lists the root's files. A root that its enclosing repository ignores stands alone."""
-    if (root / ".git").exists():
-        return True
-    inside = any((parent / ".git").exists() for parent in root.parents)
-    return inside and git(root, "check-ignore", "-q", ".") is None
-
-
-def tracked_files(root: Path) -> set[str]:
-    return set(_entries(git(root, "ls-files", "-z") or ""))
 
 
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
@@ -92,10 +80,10 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
     if output is None:
         return None
     files = set()
-    scope = set(map(composed, scope))
+    scope = set(map(to_nfc, scope))
     for entry in _entries(output):
         path = entry.rstrip("/")
-        spelling = composed(path)
+        spelling = to_nfc(path)
         if not (is_within(spelling, scope) or any(inner.startswith(f"{spelling}/") for inner in scope)):
             continue
         if not _is_folder(f"{root}/{path}"):
@@ -107,13 +95,8 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
 
 def _as_on_disk(listed: set[str], walked: set[str]) -> set[str]:
     """The disk's spelling. With `core.precomposeUnicode`, git has `ü` as one character, not two."""
-    on_disk = {composed(path): path for path in walked if not path.isascii()}
+    on_disk = {to_nfc(path): path for path in walked if not path.isascii()}
     return {path if path in walked else on_disk.get(path, path) for path in listed}
-
-
-def _entries(output: str) -> list[str]:
-    """The paths that git printed under `-z`."""
-    return output.split("\0")[:-1]
 
 
 def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git: bool) -> set[str]:

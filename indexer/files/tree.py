@@ -8,14 +8,14 @@ from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.base.closed import NESTED_FILES, holds_values
-from indexer.base.errors import raise_if_transient
-from indexer.base.folders import write_atomically
-from indexer.base.paths import is_within
-from indexer.base.roots import require_root
-from indexer.base.stamps import UNSETTLED, Stamp, stamp
-from indexer.files.git import git_problem
-from indexer.files.listing import git_rule_files, list_tree, tracked_files, uses_git
+from indexer.common.errors import raise_if_transient
+from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp, write_atomically
+from indexer.common.git.process import diagnose_git
+from indexer.common.git.status import tracked_files, uses_git
+from indexer.common.paths import is_within
+from indexer.common.roots import require_root
+from indexer.common.secrets.credential_files import NESTED_CREDENTIAL_FILES, has_secret_values
+from indexer.files.listing import git_rule_files, list_tree
 
 RULE_NAMES = {".gitignore", ".mcignore"}
 _SAVED_VERSION = 1  # Raise it when the same disk would give other lists.
@@ -32,7 +32,7 @@ class Swept(NamedTuple):
     suspects: set[str] | None  # Only their stamps can differ from the last sweep's. None is any.
 
 
-class Tree:
+class WorkingTree:
     def __init__(self, root: Path, notify: Callable[[str], object] = lambda notice: None) -> None:
         self.root = root
         self._notify = notify
@@ -40,7 +40,7 @@ class Tree:
         self.files: set[str] = set()
         self.folders: dict[str, Folder] = {}
         self.rule_files: dict[str, Stamp | None] = {}
-        self.env_files: set[str] = set()  # And the other credential files with values, ignored or not.
+        self.credential_files: set[str] = set()  # And the other credential files with values, ignored or not.
         self._to_list = {""}
         self.was_listed = False  # Whether anything was listed, and not only restored.
         self._stamps: dict[str, Stamp] | None = None
@@ -56,20 +56,20 @@ class Tree:
         listed = self.files
         suspects = None
         if stamps is None or changed is None:
-            self.follow_folders()
+            self.refresh()
             stamps = {}
         else:
-            self.follow_folders(changed)
+            self.refresh(changed)
             suspects = self._unsettled.union(changed, () if listed is self.files else listed ^ self.files)
         self._unsettled = set()
         prefix = f"{self.root}/"
         for path in self.files if suspects is None else suspects:
-            current = stamp(prefix + path, now) if path in self.files else None
+            current = file_stamp(prefix + path, now) if path in self.files else None
             if current:
                 stamps[path] = current
             else:
                 stamps.pop(path, None)
-            if current is UNSETTLED or (not current and path in self.files):
+            if current is RACY_STAMP or (not current and path in self.files):
                 self._unsettled.add(path)
         self._stamps = stamps
         return Swept(stamps, suspects)
@@ -77,7 +77,14 @@ class Tree:
     def save(self, file: Path) -> None:
         """Keep the lists for another process. The stamps of folders and rules will tell it what has changed."""
         if not self._git_problem:
-            lists = (self.files, self.folders, self.rule_files, self.env_files, self._to_list, self._tracked)
+            lists = (
+                self.files,
+                self.folders,
+                self.rule_files,
+                self.credential_files,
+                self._to_list,
+                self._tracked,
+            )
             write_atomically(file, pickle.dumps((_SAVED_VERSION, self._git_rules, lists)))
 
     def restore(self, file: Path) -> None:
@@ -86,7 +93,9 @@ class Tree:
             return
         version, git_rules, lists = pickle.loads(file.read_bytes())
         if version == _SAVED_VERSION and git_rules == self._find_git_rules():
-            self.files, self.folders, self.rule_files, self.env_files, self._to_list, self._tracked = lists
+            self.files, self.folders, self.rule_files, self.credential_files, self._to_list, self._tracked = (
+                lists
+            )
             self._git_rules = git_rules
 
     @property
@@ -96,7 +105,7 @@ class Tree:
     def _find_git_rules(self) -> list[str]:
         return git_rule_files(self.root) if uses_git(self.root) else []
 
-    def follow_folders(self, changed: Collection[str] | None = None) -> None:
+    def refresh(self, changed: Collection[str] | None = None) -> None:
         """Bring the lists of files and folders up to date."""
         require_root(self.root)
         try:
@@ -126,7 +135,7 @@ class Tree:
 
     def _follow_git_index(self, now: int) -> set[str]:
         """The paths that git's index gained or lost. Even `git status` rewrites it, and changes none."""
-        self.rule_files[self._git_index] = stamp(self._git_index, now)
+        self.rule_files[self._git_index] = file_stamp(self._git_index, now)
         before = self._tracked
         self._tracked = tracked_files(self.root)
         return before ^ self._tracked
@@ -155,14 +164,14 @@ class Tree:
     def _start_over(self, now: int) -> None:
         outside = self._find_git_rules()
         self.files = set()
-        self.rule_files = {path: stamp(path, now) for path in outside}
+        self.rule_files = {path: file_stamp(path, now) for path in outside}
         self._git_rules = outside
         self._tracked = tracked_files(self.root) if outside else set()
         if outside and not self._tracked:
             self._report_git_problem()
 
     def _report_git_problem(self) -> None:
-        problem = git_problem(self.root)
+        problem = diagnose_git(self.root)
         if problem and problem != self._git_problem:
             self._notify(f"{problem}, then `mc stop`. Until then, `.gitignore` alone chooses the files.")
         self._git_problem = problem
@@ -174,15 +183,19 @@ class Tree:
         for name in listed:
             if name not in self.folders:
                 self.folders[name] = self._read(name, now)
-                if stamp(f"{self.root}/{name}", now) == UNSETTLED:  # It may have changed under the listing.
+                if (
+                    file_stamp(f"{self.root}/{name}", now) == RACY_STAMP
+                ):  # It may have changed under the listing.
                     self._to_list.add(name)
             if is_within(name, scope):
-                self.rule_files.update({path: stamp(path, now) for path in self._rules_in(name)})
+                self.rule_files.update({path: file_stamp(path, now) for path in self._rules_in(name)})
 
     def _replace_env_files(self, scope: set[str], listed: set[str]) -> None:
-        self.env_files = {path for path in self.env_files if not is_within(path, scope)}
+        self.credential_files = {path for path in self.credential_files if not is_within(path, scope)}
         for name in listed:
-            self.env_files.update(os.path.join(name, path) for path in _credential_files(self.folders[name]))
+            self.credential_files.update(
+                os.path.join(name, path) for path in _credential_files(self.folders[name])
+            )
 
     def _rules_in(self, name: str) -> list[str]:
         entries = self.folders[name].entries
@@ -194,7 +207,7 @@ class Tree:
 
     def _read(self, name: str, now: int) -> Folder:
         path = f"{self.root}/{name}"
-        taken = stamp(path, now)
+        taken = file_stamp(path, now)
         try:
             with os.scandir(path) as scan:
                 return Folder(taken, frozenset(map(_entry_name, scan)))
@@ -204,15 +217,15 @@ class Tree:
 
 
 def _may_have_changed(path: str, old: Stamp | None, now: int) -> bool:
-    return old == UNSETTLED or stamp(path, now) != old
+    return old == RACY_STAMP or file_stamp(path, now) != old
 
 
 def _credential_files(folder: Folder) -> Iterator[str]:
     """Those in a folder such as `.aws` need not exist: if it is ignored, their coming would go unseen."""
     for entry in folder.entries:
         if entry.endswith("/"):
-            yield from (entry + name for name in NESTED_FILES.get(entry.lower().rstrip("/"), ()))
-        elif holds_values(entry):
+            yield from (entry + name for name in NESTED_CREDENTIAL_FILES.get(entry.lower().rstrip("/"), ()))
+        elif has_secret_values(entry):
             yield entry
 
 

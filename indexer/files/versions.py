@@ -8,16 +8,33 @@ from pathlib import Path
 from posixpath import basename
 from typing import NamedTuple
 
-from indexer.base.closed import holds_values, is_closed
-from indexer.base.errors import Skipped, raise_if_transient
-from indexer.base.git_state import FileVersion, FileVersions
-from indexer.base.paths import parents
-from indexer.base.secrets import version_secrets
-from indexer.base.sections import is_binary_file
-from indexer.base.text import decode, encodable
-from indexer.files.changes import base_commit, changed_paths, contents_at
-from indexer.files.git import git
-from indexer.files.rules import check_name, check_size, is_minified, read_allowed
+from indexer.common.errors import SkippedFileError, raise_if_transient
+from indexer.common.git.objects import read_files_at
+from indexer.common.git.process import git
+from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
+from indexer.common.secrets.masking import parse_file_secrets
+from indexer.common.text import decode, replace_surrogates
+from indexer.files.content import check_name, check_size, is_binary_file, is_minified, read_indexable
+
+
+class FileVersion(NamedTuple):
+    """A file's bytes in a commit and on disk. None where it does not exist."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    mode_change: str = ""  # Such as "made executable".
+
+
+class FileVersions(NamedTuple):
+    """Every file that differs from a commit."""
+
+    files: list[FileVersion]
+    left_out: dict[str, str]  # Why each of the others is not for reading.
+    secrets: list[str]  # What the changed credential files held in the commit. Removed lines may repeat it.
+
 
 _SHA1_LENGTH = 40
 _HEADER_LINES = 5
@@ -43,11 +60,11 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
     for path in paths:
         try:
             on_disk[path] = _read_present(root, path, max_size)
-        except Skipped as reason:
+        except SkippedFileError as reason:
             reasons.setdefault(path, str(reason))
     wanted = [path for path in paths if path not in reasons]
-    credentials = [path for path in paths if holds_values(basename(path))]
-    committed = contents_at(root, commit, [path for path in wanted + credentials if path in entries])
+    credentials = [path for path in paths if has_secret_values(basename(path))]
+    committed = read_files_at(root, commit, [path for path in wanted + credentials if path in entries])
     files = []
     for path in wanted:
         entry = entries.get(path)
@@ -55,14 +72,16 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
         try:
             _check_content(file, entry, max_size)
             files.append(file)
-        except Skipped as reason:
+        except SkippedFileError as reason:
             reasons[path] = str(reason)
     secrets = [
         secret.value
         for path in credentials
-        for secret in version_secrets(basename(path), committed.get(path, b""))
+        for secret in parse_file_secrets(basename(path), committed.get(path, b""))
     ]
-    return FileVersions(files, {encodable(path): reasons[path] for path in paths if path in reasons}, secrets)
+    return FileVersions(
+        files, {replace_surrogates(path): reasons[path] for path in paths if path in reasons}, secrets
+    )
 
 
 def _entries(root: Path, commit: str | None) -> dict[str, _Entry]:
@@ -126,32 +145,32 @@ def _mcignored(root: Path, commit: str | None, paths: list[str]) -> list[str]:
 
 def _read_present(root: Path, path: str, max_size: int) -> bytes | None:
     if "\n" in path:
-        raise Skipped("its name has a line break")
-    if is_closed(path):
-        raise Skipped("it may hold credentials")
+        raise SkippedFileError("its name has a line break")
+    if is_credential_file(path):
+        raise SkippedFileError("it may hold credentials")
     if path.endswith("/"):
-        raise Skipped("it is a repository of its own")
+        raise SkippedFileError("it is a repository of its own")
     check_name(path)
     file = root / path
     if not os.path.lexists(file) or stat.S_ISDIR(file.lstat().st_mode):  # A folder took a file's name.
         return None
-    return read_allowed(root, path, max_size)
+    return read_indexable(root, path, max_size)
 
 
 def _check_content(file: FileVersion, entry: _Entry | None, max_size: int) -> None:
     if entry and file.before is None:
-        raise Skipped("git cannot give its earlier version")
+        raise SkippedFileError("git cannot give its earlier version")
     versions = [data for data in (file.before, file.after) if data is not None]
     for data in versions:
         check_size(file.path, len(data), max_size)
         if is_binary_file(file.path, data):
-            raise Skipped("it is binary")
+            raise SkippedFileError("it is binary")
     texts = [decode(data).text for data in versions if data]
     # A mark that only one version has is itself a change to look at.
     if texts and all(map(_says_generated, texts)):
-        raise Skipped("it says that it is generated")
+        raise SkippedFileError("it says that it is generated")
     if any(is_minified(file.path, text) for text in texts[-1:]):
-        raise Skipped("it is minified")
+        raise SkippedFileError("it is minified")
 
 
 def _says_generated(text: str) -> bool:

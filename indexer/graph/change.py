@@ -5,9 +5,10 @@ from functools import cache
 from os.path import lexists
 from typing import NamedTuple
 
-from indexer.base.closed import is_closed
-from indexer.base.lazy import cached_property
-from indexer.files.changes import base_commit, changed_paths, contents_at
+from indexer.common.compat import cached_property
+from indexer.common.git.objects import read_files_at
+from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.secrets.credential_files import is_credential_file
 from indexer.graph.declarations import Declaration
 from indexer.graph.differences import ChangedSymbol, changed_symbols, kept_lines, source_of
 from indexer.graph.earlier import EarlierSources, Version
@@ -37,7 +38,7 @@ class Change:
         root = index.root
         commit = base_commit(root, base)
         paths = sorted(filter(self._is_comparable, changed_paths(root, commit)))
-        contents = contents_at(root, commit, paths)
+        contents = read_files_at(root, commit, paths)
         committed = {path: source_of(path, data, index.job) for path, data in contents.items()}
         sources = {path: (committed.get(path), self._indexed(path)) for path in paths}
         differing = {path: (old, new) for path, (old, new) in sources.items() if old != new}
@@ -72,7 +73,7 @@ class Change:
         file = self._index.catalog.files.get(path)
         if file:
             return not file.skipped
-        return not is_closed(path) and not lexists(self._index.root / path)
+        return not is_credential_file(path) and not lexists(self._index.root / path)
 
     def _indexed(self, path: str) -> Source | None:
         file = self._index.catalog.files.get(path)

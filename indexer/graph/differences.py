@@ -4,9 +4,9 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from indexer.base.errors import Skipped
-from indexer.base.sections import sections_of
-from indexer.base.text import split_lines
+from indexer.common.errors import SkippedFileError
+from indexer.common.text import split_lines
+from indexer.files.content import decode_sections
 from indexer.graph.declarations import Declaration
 from indexer.graph.earlier import Version
 from indexer.graph.sources import symbols_of
@@ -28,8 +28,8 @@ def source_of(path: str, data: bytes, job: ParseJob) -> Source | None:
     if len(data) > job.max_size:
         return None
     try:
-        sections = sections_of(path, data, job.masker)
-    except Skipped:
+        sections = decode_sections(path, data, job.masker)
+    except SkippedFileError:
         return None
     language = next((section.language for section in sections if section.language != "markdown"), "markdown")
     lines = [

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 from tree_sitter import Node
 
-from indexer.base.worker import cpu_limit
+from indexer.common.worker import cpu_limit
 from indexer.graph.captures import Captures, ExpressionReader, Match, Range, ScopeTree, text_of
 from indexer.graph.facts import (
     FILE_SCOPE,

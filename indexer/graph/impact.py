@@ -6,7 +6,7 @@ from itertools import zip_longest
 from posixpath import basename
 
 from indexer import api
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
 from indexer.graph import reach
 from indexer.graph.change import Change, ChangedFile
 from indexer.graph.declarations import Declaration
@@ -121,20 +121,20 @@ def _reached_tests(graph: Graph, writer: ReferenceWriter, steps: list[Step]) -> 
 
 def _namesakes(graph: Graph, changed: set[str]) -> Iterator[api.Place]:
     """The changed test files, and those that are named after a changed file."""
-    stems = {_stem(path) for path in changed if role_of(path) == "source"}
+    stems = {_stem(path) for path in changed if detect_role(path) == "source"}
     for path in sorted(graph.sources.paths):
         if (path in changed or _TEST_MARK.sub("", _stem(path)) in stems) and _holds_tests(graph, path):
             yield {"path": path, "line": 1, "symbol": ""}
 
 
 def _is_test(symbol: Declaration) -> bool:
-    pattern = _TEST_FUNCTION if role_of(symbol.path) == "test" else _INLINE_TESTS
+    pattern = _TEST_FUNCTION if detect_role(symbol.path) == "test" else _INLINE_TESTS
     return symbol.is_function and pattern.search(symbol.definition.qualified) is not None
 
 
 def _holds_tests(graph: Graph, path: str) -> bool:
     """Whether a test runner would take the file, which it would not one that only supports tests."""
-    if role_of(path) != "test" or not graph.sources.has_facts(path):
+    if detect_role(path) != "test" or not graph.sources.has_facts(path):
         return False
     return bool(_TEST_MARK.search(_stem(path))) or not _TEST_SUPPORT.search(path)
 

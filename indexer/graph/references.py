@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from indexer import api
-from indexer.base.errors import UsageError
-from indexer.base.text import count, encodable
+from indexer.common.errors import UsageError
+from indexer.common.text import pluralize, replace_surrogates
 from indexer.graph import reach
 from indexer.graph.declarations import Declaration, identities
 from indexer.graph.graph import Graph, current_graph, reference_to
@@ -61,7 +61,7 @@ def gaps(graph: Graph, found: Reach) -> list[str]:
         notices.append(f"Only the nearest {reach.MOST_FOLLOWED} symbols were followed further.")
     if unparsed := sorted(graph.sources.unparsed):
         notices.append(
-            f"{count(len(unparsed), 'file')} could not be parsed: {', '.join(unparsed[:_NAMED_FILES])}."
+            f"{pluralize(len(unparsed), 'file')} could not be parsed: {', '.join(unparsed[:_NAMED_FILES])}."
         )
     return notices
 
@@ -135,7 +135,7 @@ def _follow(graph: Graph, targets: list[Declaration], request: api.FindReference
 
 
 def _targets(index: Index, graph: Graph, request: api.FindReferences) -> list[Declaration]:
-    text = encodable(request.name).strip()
+    text = replace_surrogates(request.name).strip()
     if not text or len(text) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name or a place, such as Cart.total or shop/cart.py:12.")
     place = _PLACE.fullmatch(text)
@@ -203,7 +203,7 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declara
 
 
 def _why_no_definition(index: Index, text: str) -> str:
-    *owners, name = _name_parts(encodable(text).strip())
+    *owners, name = _name_parts(replace_surrogates(text).strip())
     rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
     others = sorted({f"`{row.definition.qualified}`" for row in rows})
     if owners and others:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tree_sitter import Node
 
-from indexer.base.worker import cpu_limit
+from indexer.common.worker import cpu_limit
 from indexer.graph.captures import text_of
 from indexer.graph.signatures import Arguments, Parameter, Position, Signature
 from indexer.parsing.definitions import parse

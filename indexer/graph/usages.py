@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from posixpath import basename, dirname
 from typing import NamedTuple
 
-from indexer.base.lazy import cached_property
+from indexer.common.compat import cached_property
 from indexer.graph.declarations import Body, Declaration, Opaque, Package, declarations, identities
 from indexer.graph.facts import Block, Member, Name, Use, UseKind
 from indexer.graph.hierarchy import Hierarchy

@@ -8,7 +8,7 @@ import os
 import re
 from functools import lru_cache
 
-from indexer.base.words import tokens, words
+from indexer.common.words import split_words, tokenize
 
 _CARD_WORDS = 60
 _PATH_WORDS = 8
@@ -30,9 +30,9 @@ _FILLER_WORDS = frozenset(_FILLER.split())
 def make_card(path: str, names: list[str], text: str, opens_file: bool) -> str:
     if opens_file:
         text = _without_preamble(text)
-    path_words = words(os.path.splitext(path)[0])[-_PATH_WORDS:]
-    name_words = list(dict.fromkeys(words(" ".join(names))))[:_NAME_WORDS]
-    body_words = " ".join(map(_telling_words, tokens(text[:_BODY_CHARACTERS]))).split()
+    path_words = split_words(os.path.splitext(path)[0])[-_PATH_WORDS:]
+    name_words = list(dict.fromkeys(split_words(" ".join(names))))[:_NAME_WORDS]
+    body_words = " ".join(map(_telling_words, tokenize(text[:_BODY_CHARACTERS]))).split()
     room = _CARD_WORDS - len(path_words) - len(name_words)
     return f"{' '.join(path_words)}: {' '.join(name_words)}. {' '.join(body_words[:room])}"
 
@@ -40,7 +40,9 @@ def make_card(path: str, names: list[str], text: str, opens_file: bool) -> str:
 @lru_cache(maxsize=100_000)
 def _telling_words(token: str) -> str:
     return " ".join(
-        word for word in words(token) if word not in _FILLER_WORDS and len(word) > 1 and not word.isdigit()
+        word
+        for word in split_words(token)
+        if word not in _FILLER_WORDS and len(word) > 1 and not word.isdigit()
     )
 
 

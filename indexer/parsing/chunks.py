@@ -3,11 +3,10 @@
 from collections import deque
 from itertools import pairwise
 
-from indexer.base.errors import Skipped
-from indexer.base.sections import Section, sections_of
-from indexer.base.text import digest, split_lines
-from indexer.base.worker import cpu_limit
-from indexer.files.rules import is_minified, read_allowed
+from indexer.common.errors import SkippedFileError
+from indexer.common.text import digest, split_lines
+from indexer.common.worker import cpu_limit
+from indexer.files.content import Section, decode_sections, is_minified, read_indexable
 from indexer.parsing.cards import make_card
 from indexer.parsing.definitions import find_definitions, parse
 from indexer.parsing.embedded import find_embedded
@@ -32,14 +31,14 @@ def parse_files(job: ParseJob, known_digests: dict[str, str], use_syntax: bool =
 
 def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
     try:
-        data = read_allowed(job.root, path, job.max_size)
+        data = read_indexable(job.root, path, job.max_size)
         content_digest = digest(data)
         if content_digest == known_digest:
             return ParsedFile(path, content_digest, unchanged=True)
-        sections = sections_of(path, data, job.masker)
+        sections = decode_sections(path, data, job.masker)
         if any(is_minified(path, section.text) for section in sections):
-            raise Skipped("it is minified")
-    except Skipped as reason:
+            raise SkippedFileError("it is minified")
+    except SkippedFileError as reason:
         return ParsedFile(path, skipped=str(reason))
     with cpu_limit(_PARSE_SECONDS + _PARSE_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Parser, Query, QueryCursor
 
-from indexer.base.languages import known_languages
+from indexer.common.file_types import known_languages
 from indexer.parsing.embedded import Embedded
 from indexer.parsing.grammars import QUERIES, grammar, query_source
 from indexer.store.records import Definition

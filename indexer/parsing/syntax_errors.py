@@ -6,8 +6,8 @@ import warnings
 from collections import Counter
 from typing import NamedTuple
 
-from indexer.base.languages import detect_language
-from indexer.base.worker import cpu_limit
+from indexer.common.file_types import detect_language
+from indexer.common.worker import cpu_limit
 from indexer.parsing.definitions import parse
 
 _MOST_ERRORS = 5

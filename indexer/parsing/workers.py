@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from indexer.base.batching import batches
-from indexer.base.worker import WorkerDied
-from indexer.base.worker_pool import WorkerPool
+from indexer.common.batching import batches
+from indexer.common.worker import WorkerDied
+from indexer.common.worker_pool import WorkerPool
 from indexer.store.records import ParsedFile, ParseJob
 
 _FILES_PER_BATCH = 24

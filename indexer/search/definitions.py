@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from indexer.api import Definitions, FindDefinitions, Scope
-from indexer.base.errors import UsageError
-from indexer.base.passages import Pointer
-from indexer.base.paths import LARGEST_FILE
-from indexer.base.text import split_lines
+from indexer.common.errors import UsageError
+from indexer.common.passages import Pointer
+from indexer.common.paths import MAX_FILE_BYTES
+from indexer.common.text import split_lines
 from indexer.index import Index
 from indexer.search.document import preamble_start
 from indexer.storage.matches import MAX_PATTERN_CHARS, file_order
@@ -151,7 +151,7 @@ def _parsed(index: Index, path: str) -> list[_Section]:
     file = index.catalog.files.get(path)
     if file and not file.skipped:
         return list(_indexed(index, file.id))
-    (parsed,) = index.workers.parse(index.job._replace(max_size=LARGEST_FILE), {path: ""})
+    (parsed,) = index.workers.parse(index.job._replace(max_size=MAX_FILE_BYTES), {path: ""})
     return [_Section(path, item.cell, split_lines(item.text), item.definitions) for item in parsed.sections]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from indexer.base.passages import Passage, Pointer
+from indexer.common.passages import Passage, Pointer
 from indexer.search.query import Query
 from indexer.store.records import Definition
 from indexer.store.terms import terms

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
 from indexer.search.retriever import Evidence
 from indexer.store.catalog import ChunkRow
 
@@ -51,7 +51,7 @@ def find_origin(evidence: Evidence) -> Origin | None:
 
     def preference(origin: Origin) -> tuple[float, bool, int]:
         file = origin.chunk.file
-        return evidence.role_value(file), role_of(evidence.path(file)) != "test", origin.words
+        return evidence.role_value(file), detect_role(evidence.path(file)) != "test", origin.words
 
     return max(origins, key=preference, default=None)
 

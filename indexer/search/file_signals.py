@@ -9,10 +9,9 @@ from os.path import basename, dirname
 from statistics import median
 from typing import NamedTuple
 
-from indexer.base.roles import role_of
-from indexer.base.words import tokens, words
+from indexer.common.file_types import detect_role
+from indexer.common.words import split_words, tokenize
 from indexer.search.comments import comment_share
-from indexer.search.file_signals import Scores, subject_of
 from indexer.search.retriever import Evidence, scaled
 from indexer.store.catalog import ChunkRow
 from indexer.store.terms import stem
@@ -202,7 +201,9 @@ def subject_of(path: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def _name_terms(name: str) -> _NameTerms:
-    return _NameTerms(whole=stem("".join(words(name))), parts=[stem(word) for word in words(name)])
+    return _NameTerms(
+        whole=stem("".join(split_words(name))), parts=[stem(word) for word in split_words(name)]
+    )
 
 
 Leaders = Mapping[int, float]  # The likeliest files, each with its chance.
@@ -212,7 +213,7 @@ def used(evidence: Evidence, leaders: Leaders, files: Collection[int]) -> Scores
     """A leader has the file's name, as in an import or a use of its class."""
     totals: dict[int, float] = defaultdict(float)
     for leader, chance in leaders.items():
-        names = {name for section in evidence.sections(leader).values() for name in tokens(section.text)}
+        names = {name for section in evidence.sections(leader).values() for name in tokenize(section.text)}
         for file in files:
             if file != leader and subject_of(evidence.path(file)) in names:
                 totals[file] += chance
@@ -225,7 +226,7 @@ def together(evidence: Evidence, leaders: Leaders, files: Collection[int]) -> Sc
     known = evidence.index.catalog.files
     for leader, chance in leaders.items():
         for path, share in evidence.changes.together_with(evidence.path(leader)).items():
-            if path in known and known[path].size and role_of(path) == "source":
+            if path in known and known[path].size and detect_role(path) == "source":
                 totals[known[path].id] += chance * share
     return {file: sqrt(total) for file, total in totals.items()}
 

@@ -7,7 +7,7 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from indexer.api import Grep, GrepPage, Scope
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from indexer.index import Index
 from indexer.search.notices import skipped_files, skipped_notice
 from indexer.storage.matches import MAX_PATTERN_CHARS, MatchReader, scan

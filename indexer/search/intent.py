@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from indexer.base.roles import Role
+from indexer.common.file_types import FileRole
 
 _POLITE = r"(?:(?:please|now|ok|and|also|then|let'?s|(?:can|could|would) you|i (?:want|need) to),? )*"
 _ORDER = re.compile(
@@ -101,23 +101,23 @@ def subject_of_uses(line: str) -> Subject | None:
 
 
 _CI = "ci|continuous integration|github actions|travis|circleci"
-_NOUNS: dict[Role, str] = {
+_NOUNS: dict[FileRole, str] = {
     "test": "tests?|specs?|test cases?",
     "docs": "docs?|documentation|readme|guides?|changelog|tutorials?",
     "example": "examples?|samples?|demos?|benchmarks?",
     "ci": f"{_CI}|workflows?",
     "config": "config(uration)? files?",
 }
-_ALSO_ASKING: dict[Role, str] = {
+_ALSO_ASKING: dict[FileRole, str] = {
     "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
     "ci": rf"\b(in|on|by|during|does|our) (the )?({_CI})\b"
     rf"|\b({_CI}) (runs?|tests?|builds?|checks?|jobs?|steps?|pipelines?|matrix|config\w*|set ?up|fail\w*)\b",
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
-_ALSO_MENTIONING: dict[Role, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
+_ALSO_MENTIONING: dict[FileRole, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
 
 
-def roles_mentioned(text: str) -> set[Role]:
+def roles_mentioned(text: str) -> set[FileRole]:
     """The roles that a text speaks of. `how tests are run` may want the tests or the code that runs them."""
     return {
         role
@@ -126,13 +126,13 @@ def roles_mentioned(text: str) -> set[Role]:
     }
 
 
-def roles_asked_for(text: str) -> set[Role]:
+def roles_asked_for(text: str) -> set[FileRole]:
     """The roles that a text wants, as in `tests for the parser`, `parser docs` or `is it tested?`."""
     return {role for role in _NOUNS if _asking(role).search(text)}
 
 
 @cache
-def _asking(role: Role) -> re.Pattern[str]:
+def _asking(role: FileRole) -> re.Pattern[str]:
     noun = f"({_NOUNS[role]})"
     lead = r"^((show|find|list|add|write|update|fix|where|which|what|is|are|there|me|the|an?|any|all) )*"
     forms = [

@@ -4,8 +4,8 @@ from collections import Counter
 from math import isclose
 
 from indexer.api import Scope, SkippedFile
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.base.text import count
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.text import pluralize
 from indexer.index import Index
 from indexer.search.retriever import Evidence
 from indexer.storage.scope import paths_in_scope
@@ -47,7 +47,7 @@ def skipped_notice(skipped: list[SkippedFile]) -> str:
     named = [f"{file['path']}, as {file['reason']}" for file in skipped[:_NAMED_FILES]]
     if len(skipped) > _NAMED_FILES:
         named.append(f"and {len(skipped) - _NAMED_FILES:,} more")
-    return f"Skipped {count(len(skipped), 'file')}: {'; '.join(named)}."
+    return f"Skipped {pluralize(len(skipped), 'file')}: {'; '.join(named)}."
 
 
 def missing_name_notice(index: Index, name: str, scope: Scope) -> str:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from math import log1p, sqrt
 
-from indexer.base.words import tokens
+from indexer.common.words import tokenize
 from indexer.search import chunk_signals
 from indexer.search.chunk_signals import FileChunks, Scores, Signal
 from indexer.search.comments import code_lengths
@@ -82,7 +82,7 @@ def called(evidence: Evidence, file: FileChunks) -> Scores:
     own = {piece: {item.name for item in _own_definitions(evidence, piece)} for piece in file.chunks}
     totals: dict[ChunkRow, float] = defaultdict(float)
     for caller in sorted(match, key=match.__getitem__)[-_CALLERS:]:
-        used = set(tokens(evidence.text(caller))) - own[caller]
+        used = set(tokenize(evidence.text(caller))) - own[caller]
         callees = [piece for piece in file.chunks if not used.isdisjoint(own[piece])]
         for piece in callees:
             totals[piece] += match[caller] ** 2 / (_CALLERS * sqrt(len(callees)))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from indexer.base.errors import UsageError
-from indexer.base.lazy import cached_property
-from indexer.base.text import encodable, unify_newlines
-from indexer.base.words import tokens, words
+from indexer.common.compat import cached_property
+from indexer.common.errors import UsageError
+from indexer.common.text import normalize_newlines, replace_surrogates
+from indexer.common.words import split_words, tokenize
 from indexer.search.intent import asks_for_work, without_asides
 from indexer.store.terms import stem, terms
 
@@ -64,7 +64,7 @@ class Query:
             raise UsageError("The query is empty. Say what to look for.")
         if len(text) > LONGEST_QUERY:
             raise UsageError(f"The query has {len(text):,} characters, over the limit of {LONGEST_QUERY:,}.")
-        text = unify_newlines(encodable(text)).strip()
+        text = normalize_newlines(replace_surrogates(text)).strip()
         is_typed = "\n" not in text and 1 < len(text.split()) <= _LONGEST_TYPED
         if is_typed and asks_for_work(text):
             return cls(without_asides(text), is_task=True)
@@ -115,13 +115,13 @@ class Query:
     @cached_property
     def compounds(self) -> dict[str, float]:
         """Neighbouring words of the title as one term, the way an identifier would join them."""
-        pairs = pairwise(words(self.title.text)[:_LONGEST_QUESTION])
+        pairs = pairwise(split_words(self.title.text)[:_LONGEST_QUESTION])
         return {stem(a + b): 1.0 for a, b in pairs if _STOP_WORDS.isdisjoint((stem(a), stem(b)))}
 
     @cached_property
     def names(self) -> set[str]:
         """What may be the name of a definition: any word of a short query, and a report's identifiers."""
-        found = list(dict.fromkeys(tokens(self.text)))
+        found = list(dict.fromkeys(tokenize(self.text)))
         if self.kind == "report":
             used = set(_USED_AS_NAME.findall(self.text))
             found = [token for token in found if token in used or looks_like_code(token)]
@@ -142,7 +142,7 @@ class Query:
     @cached_property
     def telling_words(self) -> list[str]:
         """The words as they were written, less numbers and the most common ones."""
-        found = list(dict.fromkeys(tokens(self.text)))[:_MOST_TERMS]
+        found = list(dict.fromkeys(tokenize(self.text)))[:_MOST_TERMS]
         return [word for word in found if not word.isdigit() and stem(word) not in _STOP_WORDS]
 
     @cached_property
@@ -170,8 +170,8 @@ class Query:
     @property
     def sentence(self) -> str:
         """The text to embed: plain words, as on a card. Code only makes up for a lack of prose."""
-        prose = words(self._parts.prose[:_EMBEDDED_CHARACTERS])
-        code = words(self._parts.code[:_EMBEDDED_CHARACTERS])
+        prose = split_words(self._parts.prose[:_EMBEDDED_CHARACTERS])
+        code = split_words(self._parts.code[:_EMBEDDED_CHARACTERS])
         lacking = max(_FEWEST_WORDS - len(prose), 0)
         return " ".join(prose + code[:lacking])
 

@@ -6,8 +6,8 @@ from heapq import nlargest
 from math import log1p, sqrt
 from typing import NamedTuple
 
-from indexer.base.roles import role_of
-from indexer.base.words import words
+from indexer.common.file_types import detect_role
+from indexer.common.words import split_words
 from indexer.search.file_signals import Scores, best_by_file, subject_of
 from indexer.search.ranking import Ranked, add_shares, chances
 from indexer.search.retriever import Evidence, scaled
@@ -48,7 +48,7 @@ class _Search(NamedTuple):
 def rank_tests(evidence: Evidence, change: Change) -> list[Ranked[int]]:
     """The ids of the likeliest test files, best first."""
     known = evidence.index.catalog.files.values()
-    tests = {file.id for file in known if file.size and role_of(file.path) == "test"}
+    tests = {file.id for file in known if file.size and detect_role(file.path) == "test"}
     if not tests:
         return []
     among_tests = Evidence(evidence.index, evidence.query, tests, "keyword")
@@ -128,7 +128,7 @@ def _name_words(file_path: str) -> set[str]:
 
 
 def _words_of(name: str) -> set[str]:
-    return {stem(word) for word in words(name) if word not in _TEST_WORDS}
+    return {stem(word) for word in split_words(name) if word not in _TEST_WORDS}
 
 
 def _overlap(one: set[str], other: set[str]) -> float:

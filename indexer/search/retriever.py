@@ -7,8 +7,8 @@ from os.path import basename
 from typing import NamedTuple, TypeVar
 
 from indexer.api import Mode
-from indexer.base.lazy import cached_property
-from indexer.base.roles import Role, role_of
+from indexer.common.compat import cached_property
+from indexer.common.file_types import FileRole, detect_role
 from indexer.graph.graph import Graph, current_graph
 from indexer.index import Index
 from indexer.search.document import Page
@@ -115,7 +115,7 @@ class Evidence:
 
     def role_value(self, file: int) -> float:
         """How much the query wants a file of this role. A file that the title names is level with source."""
-        value = self._role_values.get(role_of(self.path(file)), 0.0)
+        value = self._role_values.get(detect_role(self.path(file)), 0.0)
         return max(value, 1.0) if file in self._named_files else value
 
     def sections(self, file: int) -> dict[int, SectionRow]:
@@ -169,12 +169,12 @@ class Evidence:
         return vectors.search(self.query.sentence, self._vector_depth, among, also, wait, exact)
 
     @cached_property
-    def _role_values(self) -> dict[Role, float]:
+    def _role_values(self) -> dict[FileRole, float]:
         asked = roles_asked_for(self.query.title.text)
         lead = _ASKED_FOR[self.query.kind]
         if "ci" in asked and self.query.kind == "question":  # Neither source nor tests say what CI does.
             return {"ci": lead}
-        values: dict[Role, float] = {"source": 1.0}
+        values: dict[FileRole, float] = {"source": 1.0}
         if self.query.is_brief:
             values |= dict.fromkeys(roles_mentioned(self.query.text), 1.0)
             if self.query.kind == "report" and "test" in values:

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from indexer.base.errors import Skipped
-from indexer.base.text import split_lines
-from indexer.base.worker import cpu_limit
-from indexer.files.rules import read_allowed
+from indexer.common.errors import SkippedFileError
+from indexer.common.text import split_lines
+from indexer.common.worker import cpu_limit
+from indexer.files.content import read_indexable
 
 SCAN_SECONDS = 10  # For one call.
 
@@ -30,8 +30,8 @@ def count_words(root: Path, paths: list[str], max_size: int, words: list[bytes])
     counts = []
     for path in paths:
         try:
-            data = read_allowed(root, path, max_size).lower()
-        except Skipped:
+            data = read_indexable(root, path, max_size).lower()
+        except SkippedFileError:
             data = b""
         counts.append([data.count(word) for word in words])
     return counts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.api import Search, SearchResult
-from indexer.base.passages import Passage
+from indexer.common.passages import Passage
 from indexer.index import Index
 from indexer.search.document import Excerpt, Page
 from indexer.search.error_messages import find_origin

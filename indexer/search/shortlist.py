@@ -9,8 +9,8 @@ from heapq import nlargest
 from math import log
 from statistics import fmean
 
-from indexer.base.batching import batches_by_size
-from indexer.base.roles import role_of
+from indexer.common.batching import batches_by_size
+from indexer.common.file_types import detect_role
 from indexer.parsing.workers import Workers
 from indexer.search.query import Query
 from indexer.store.records import ParseJob
@@ -77,4 +77,4 @@ def _score(
             score += value * saturated(count, length)
         if word in lowered:
             score += value * (_IN_PATH + _AS_FILE_NAME if name == word else _IN_PATH)
-    return score if not score or role_of(path) == "source" else _NOT_SOURCE * score
+    return score if not score or detect_role(path) == "source" else _NOT_SOURCE * score

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from indexer.api import DefinitionMatch, FindSymbol, Match, SymbolPage
-from indexer.base.errors import UsageError
-from indexer.base.text import encodable
+from indexer.common.errors import UsageError
+from indexer.common.text import replace_surrogates
 from indexer.index import Index
 from indexer.search.grep import both
 from indexer.search.notices import missing_name_notice
@@ -26,7 +26,7 @@ _NAME_ENDINGS = {"ruby": "[?!](?!=)", "elixir": "[?!](?!=)", "haskell": "'", "sv
 
 
 def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
-    *owners, name = re.split(r"::|->|[.#\\]", encodable(request.name).strip().removesuffix("()"))
+    *owners, name = re.split(r"::|->|[.#\\]", replace_surrogates(request.name).strip().removesuffix("()"))
     if not name or len(request.name) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name, such as parse_config or Cart.total.")
     narrowed = both(files_in_scope(index, request.scope), index.keywords.files.may_hold(f" {name} "))

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from indexer.base.environment import machine_id
+from indexer.common.environment import machine_id
 from indexer.service.failures import error_reply, turn_away
 from indexer.transport import wire
 

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from indexer.api import GetContext, Request, Scope, Search
-from indexer.base.languages import detect_language
-from indexer.base.paths import is_within
 from indexer.building.live import LiveIndex
 from indexer.building.unread import BATCH_BYTES
+from indexer.common.file_types import detect_language
+from indexer.common.paths import is_within
 from indexer.search.query import Query
 from indexer.search.shortlist import shortlist
 from indexer.service.writer import Shortlist

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from indexer.api import Progress, Summary
-from indexer.base.errors import DamagedStore, McError, raise_if_transient
-from indexer.base.folders import INDEX_FORMAT, check_disk_space, write_atomically
-from indexer.base.pace import time_left
-from indexer.base.roots import embedding_model
-from indexer.base.settings import IndexSettings
+from indexer.common.errors import CorruptStoreError, McError, raise_if_transient
+from indexer.common.filesystem import check_disk_space, write_atomically
+from indexer.common.folders import INDEX_FORMAT
+from indexer.common.roots import embedding_model
+from indexer.common.settings import IndexSettings
+from indexer.common.text import format_time_left
 from indexer.index import Index
 from indexer.service.operations import paths_in
 from indexer.service.turns import Turns
@@ -25,7 +26,7 @@ from indexer.transport import wire
 from indexer.vectors.stage import VectorStage
 
 Result = TypeVar("Result")
-_STORE_ERRORS = (DamagedStore, sqlite3.DatabaseError, OSError)
+_STORE_ERRORS = (CorruptStoreError, sqlite3.DatabaseError, OSError)
 _MOST_RUNS = 3  # Of a job whose files keep changing under it.
 _MOST_JOBS = 64  # At a time.
 
@@ -117,7 +118,7 @@ class Engine:
         if about_vectors and not (vectors.is_nearly_done or self.writer.is_indexing()):
             state = "the model is downloading" if vectors.download else f"{vectors.percent_done}% done"
             if vectors.ready and (seconds := vectors.seconds_left):
-                state += f", {time_left(seconds)}"
+                state += f", {format_time_left(seconds)}"
             return f"Vectors are filling in ({state}), so ranking rests more on keywords for now."
         return None
 
@@ -145,7 +146,7 @@ class Engine:
 
     def _reopen(self, error: Exception, erase: bool) -> None:
         if erase:
-            reason = error if isinstance(error, DamagedStore) else f"its catalog failed ({error})"
+            reason = error if isinstance(error, CorruptStoreError) else f"its catalog failed ({error})"
             self.notices.append(f"Rebuilding the index: {reason}.")
         self.writer.reopen(erase)
 

@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from indexer.base.errors import McError, UsageError, as_transient
-from indexer.base.folders import check_disk_space
+from indexer.common.errors import McError, UsageError, as_transient
+from indexer.common.filesystem import check_disk_space
 from indexer.transport import wire
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
 from watchdog.observers.inotify_c import InotifyConstants as Flags
 
-from indexer.files.tree import Tree
+from indexer.files.tree import WorkingTree
 
 _ENTRIES = Flags.IN_CREATE | Flags.IN_DELETE | Flags.IN_MOVE
 _CHANGES = Mask(_ENTRIES | Flags.IN_MODIFY | Flags.IN_ATTRIB | Flags.IN_DELETE_SELF | Flags.IN_MOVE_SELF)
@@ -40,7 +40,7 @@ class _Callback:
 
 
 class Inotify:
-    def __init__(self, tree: Tree, marker_folder: Path, wake: Callable[[], None]) -> None:
+    def __init__(self, tree: WorkingTree, marker_folder: Path, wake: Callable[[], None]) -> None:
         self._tree = tree
         self._marker_folder = marker_folder
         self._wake = wake
@@ -110,7 +110,9 @@ class Inotify:
             if self._changed is not None:
                 self._changed.add(path)
         # Output piling up in an ignored file is the one common event that can change nothing.
-        known = path in tree.files or path in tree.env_files or f"{tree.root}/{path}" in tree.rule_files
+        known = (
+            path in tree.files or path in tree.credential_files or f"{tree.root}/{path}" in tree.rule_files
+        )
         if known or event.mask & _ENTRIES:
             self._wake()
 

@@ -20,11 +20,11 @@ from indexer.api import (
     ReadMentions,
     Search,
 )
-from indexer.base.text import encodable
+from indexer.common.text import replace_surrogates
 from indexer.completion.likely_calls import find_likely_calls
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
-from indexer.files.listing import why_unlisted
+from indexer.files.listing import explain_unlisted
 from indexer.graph.edit_checks import find_unfinished
 from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
@@ -60,9 +60,9 @@ def _why_absent(root: Path, path: str) -> str:
         return "it is a folder"
     if not file.is_file():
         return "it is not a regular file"
-    if encodable(path) != path:
+    if replace_surrogates(path) != path:
         return "its name is not valid UTF-8"
-    return why_unlisted(root, path)
+    return explain_unlisted(root, path)
 
 
 def paths_in(result: object) -> list[str]:

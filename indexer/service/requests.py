@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from indexer.api import BuildIndex, GetStatus, Request, Watch
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from indexer.service.operations import OPERATIONS
 from indexer.transport.wire import Identity
 

@@ -11,8 +11,8 @@ from queue import Empty, SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
 from indexer.api import BuildIndex, BuildReport, GetContext, GetStatus, Request, Search, Status, Watch
-from indexer.base.errors import McError
-from indexer.base.roots import record_root
+from indexer.common.errors import McError
+from indexer.common.roots import record_root
 from indexer.index import Index
 from indexer.service.early import shortlist_for
 from indexer.service.engine import Engine

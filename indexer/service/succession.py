@@ -7,9 +7,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from indexer.base.environment import PACKAGE, VECTOR_CREDENTIALS
-from indexer.base.settings import IndexSettings, index_settings
-from indexer.base.source_settings import settings_for_root
+from indexer.common.environment import PACKAGE_FOLDER, VECTOR_CREDENTIALS
+from indexer.common.settings import IndexSettings, index_settings, settings_for_root
 from indexer.transport import wire
 
 
@@ -17,7 +16,9 @@ class Succession:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._identity = wire.identity()
-        self._sources = [file for file in PACKAGE.rglob("*.*") if file.suffix in (".py", ".scm", ".toml")]
+        self._sources = [
+            file for file in PACKAGE_FOLDER.rglob("*.*") if file.suffix in (".py", ".scm", ".toml")
+        ]
         self._stamps = self._source_stamps()
         self.settings = self.settings_of(None)
 

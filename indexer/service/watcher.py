@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Protocol
 
-from indexer.files.tree import Tree
+from indexer.files.tree import WorkingTree
 
 _DEBOUNCE = 0.03
 _LONGEST_REST = 1
@@ -27,7 +27,7 @@ class EventSource(Protocol):
 
 class Watcher:
     def __init__(
-        self, tree: Tree, folder: Path, catch_up: Callable[[], None], notify: Callable[[str], None]
+        self, tree: WorkingTree, folder: Path, catch_up: Callable[[], None], notify: Callable[[str], None]
     ) -> None:
         self.mode: Literal["events", "polling"] = "events"
         self._tree = tree
@@ -74,11 +74,11 @@ class Watcher:
     def _open(self) -> EventSource:
         """The platform's source of events. It is imported late, since the first answer does not need it."""
         if sys.platform == "linux":
-            from indexer.base.disks import is_wholly_local
+            from indexer.common.filesystem import is_on_local_disk
             from indexer.service.inotify import Inotify
 
             # Network and shared folders send no events for changes that another machine makes.
-            self._is_local = is_wholly_local(self._tree.root)
+            self._is_local = is_on_local_disk(self._tree.root)
             return Inotify(self._tree, self._folder, self._wake.set)
         return WholeTreeObserver(self._tree.root, self._wake.set)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from indexer.api import Progress
-from indexer.base.errors import TransientError
 from indexer.building.live import LiveIndex
-from indexer.files.tree import Tree
+from indexer.common.errors import TransientError
+from indexer.files.tree import WorkingTree
 from indexer.index import Index, raise_if_abandoned
 from indexer.parsing.workers import Workers
 from indexer.service.watcher import LARGE_TREE, Watcher
@@ -46,7 +46,7 @@ class Writer:
         self._max_size = max_size
         self._vectors = vectors
         self._is_sealed = break_seal(folder)
-        self._tree = Tree(root, notify)
+        self._tree = WorkingTree(root, notify)
         self.watcher = Watcher(self._tree, folder, catch_up, notify)
         self._thread = ThreadPoolExecutor(1)
         self._stepping = threading.Lock()

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from indexer.api import StoredSource
-from indexer.base.errors import McError
-from indexer.base.folders import root_key, sources_folder
-from indexer.base.paths import subfolders
-from indexer.base.source_names import COMMITS, CONVERSATIONS, DEPENDENCIES
+from indexer.common.errors import McError
+from indexer.common.folders import root_key, sources_folder
+from indexer.common.paths import subfolders
+from indexer.common.source_names import COMMITS, CONVERSATIONS, DEPENDENCIES
 from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.generated import OWNER
 from indexer.sources.storage import erase, locked, size_of

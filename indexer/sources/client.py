@@ -20,9 +20,9 @@ from indexer.api import (
     Search,
     Update,
 )
-from indexer.base.errors import McError, UsageError
-from indexer.base.passages import Passage
-from indexer.base.paths import is_within
+from indexer.common.errors import McError, UsageError
+from indexer.common.passages import Passage
+from indexer.common.paths import is_within
 from indexer.sources.dependencies.cache import SHELF_IN_PATH
 from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
 from indexer.store.terms import terms

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from indexer.api import ListTranscripts, SourceFile, SourceInfo
-from indexer.base.errors import McError
-from indexer.base.source_names import CONVERSATIONS
-from indexer.base.stamps import UNSETTLED, stamp
-from indexer.base.text import count
+from indexer.common.errors import McError
+from indexer.common.filesystem import RACY_STAMP, file_stamp
+from indexer.common.source_names import CONVERSATIONS
+from indexer.common.text import pluralize
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
@@ -36,7 +36,7 @@ class Conversations(GeneratedSource):
         return RoutedRequest(self._folder, with_scope(question, scope), place)
 
     def describe(self) -> SourceInfo:
-        saved = count(len(self._list_transcripts(self._root)), "conversation")
+        saved = pluralize(len(self._list_transcripts(self._root)), "conversation")
         return SourceInfo(name=self.name, kind="built in", about=f"{saved} saved")
 
     def update(self) -> set[str]:
@@ -55,9 +55,9 @@ class Conversations(GeneratedSource):
             stamps = dict(state.get("stamps", {}))
             written = self._written()
             for saved in transcripts:
-                current = stamp(str(saved.file), time.time_ns()) or UNSETTLED
+                current = file_stamp(str(saved.file), time.time_ns()) or RACY_STAMP
                 is_same = (
-                    saved.id in written and current != UNSETTLED and stamps.get(saved.id) == list(current)
+                    saved.id in written and current != RACY_STAMP and stamps.get(saved.id) == list(current)
                 )
                 if is_same or saved.id == self._current:
                     continue

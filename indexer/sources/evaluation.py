@@ -11,12 +11,11 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from indexer.api import BuildIndex, Evaluation, GetFileStatus, IndexClient, Listener, Mode, Search
-from indexer.base.closed import is_closed
-from indexer.base.errors import McError
-from indexer.base.git_process import git_command, git_environment
-from indexer.base.roots import embedding_model, forget_root
-from indexer.files.commits import MOST_FILES, Commit, list_commits, read_commits
-from indexer.files.git import git
+from indexer.common.errors import McError
+from indexer.common.git.history import MAX_COMMIT_FILES, CommitSummary, list_commits, summarize_commits
+from indexer.common.git.process import git, git_command, git_environment
+from indexer.common.roots import embedding_model, forget_root
+from indexer.common.secrets.credential_files import is_credential_file
 
 
 def past_state(root: Path, commits: int) -> str:
@@ -30,10 +29,12 @@ def past_state(root: Path, commits: int) -> str:
     return chain[len(chain) // 2]
 
 
-def commits_since(root: Path, base: str) -> list[Commit]:
+def commits_since(root: Path, base: str) -> list[CommitSummary]:
     """The commits that are no part of `base`, whatever was merged since, oldest first."""
     hashes = list_commits(root, "--reverse", f"{base}..HEAD")
-    return list(read_commits(root, hashes, changes="MD").values())  # A file that one added cannot be found.
+    return list(
+        summarize_commits(root, hashes, changes="MD").values()
+    )  # A file that one added cannot be found.
 
 
 def copy_state(root: Path, commit: str, scratch: Path) -> Path:
@@ -79,7 +80,7 @@ def _regular_files(root: Path, commit: str) -> Iterator[tuple[str, str]]:
         about, _, path = entry.partition("\t")
         mode, _, blob = about.split()
         escapes = {"", "..", ".git"} & set(path.lower().split("/"))
-        if stat.S_ISREG(int(mode, 8)) and not escapes and not is_closed(path):
+        if stat.S_ISREG(int(mode, 8)) and not escapes and not is_credential_file(path):
             yield path, blob
 
 
@@ -93,7 +94,7 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
     later = [
         commit
         for commit in commits_since(root, base)
-        if len(commit.message.split()) >= _FEWEST_WORDS and len(commit.paths) <= MOST_FILES
+        if len(commit.message.split()) >= _FEWEST_WORDS and len(commit.paths) <= MAX_COMMIT_FILES
     ]
     with _served_copy(root, base, listener) as client:
         paths = {path for commit in later for path in commit.paths}
@@ -134,7 +135,7 @@ def _served_copy(root: Path, commit: str, listener: Listener) -> Iterator[IndexC
             forget_root(client.root)
 
 
-def _rank(client: IndexClient, commit: Commit, mode: Mode) -> int:
+def _rank(client: IndexClient, commit: CommitSummary, mode: Mode) -> int:
     """The rank of the first changed file among the distinct files of ten results, or 0."""
     results = client.ask(Search(query=commit.message, mode=mode))["results"]
     files = dict.fromkeys(result["path"] for result in results)

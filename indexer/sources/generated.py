@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from indexer.api import SourceFile, open_tree
-from indexer.base.errors import UsageError
-from indexer.base.folders import root_key, sources_folder, write_atomically
-from indexer.base.secrets import Masker, Secret, env_secrets
-from indexer.base.text import digest, encodable
+from indexer.api import SourceFile
+from indexer.common.errors import UsageError
+from indexer.common.filesystem import write_atomically
+from indexer.common.folders import root_key, sources_folder
+from indexer.common.secrets.masking import Masker, Secret, read_file_secrets
+from indexer.common.text import digest, replace_surrogates
+from indexer.files.tree import WorkingTree
 from indexer.sources.source import Source
 from indexer.sources.storage import erase, locked, make_folder
 
@@ -73,7 +75,7 @@ class GeneratedSource(Source):
 
     def _write(self, name: str, text: str) -> None:
         """Atomic, but with no wait for the disk: there are thousands, and all can be made again."""
-        self._draft.write_bytes(encodable(text).encode())
+        self._draft.write_bytes(replace_surrogates(text).encode())
         self._draft.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
 
     def _load_state(self) -> dict[str, Any]:
@@ -94,9 +96,11 @@ class GeneratedSource(Source):
             write_atomically(self._state_file, json.dumps(state).encode())
 
     def _masker(self, more: Iterable[Secret] = ()) -> Masker:
-        tree = open_tree(self._root)
-        tree.follow_folders()
-        return Masker.of([*env_secrets(self._root / path for path in tree.env_files), *more])
+        tree = WorkingTree(self._root)
+        tree.refresh()
+        return Masker.from_secrets(
+            [*read_file_secrets(self._root / path for path in tree.credential_files), *more]
+        )
 
     def _follow_secrets(self, masker: Masker, state: dict[str, Any]) -> str:
         """Erase the files if they hold what has since become a secret. Returns the state's `secrets`."""

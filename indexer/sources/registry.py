@@ -3,8 +3,15 @@
 from pathlib import Path
 
 from indexer.api import IndexClient, Lead, Listener, ListTranscripts, SourceFile, SourceInfo
-from indexer.base.errors import UsageError
-from indexer.base.source_names import ALL, COMMITS, CONVERSATIONS, DEPENDENCIES, added_sources, source_names
+from indexer.common.errors import UsageError
+from indexer.common.source_names import (
+    ALL_SOURCES,
+    COMMITS,
+    CONVERSATIONS,
+    DEPENDENCIES,
+    added_sources,
+    source_names,
+)
 from indexer.sources.client import SourceClient
 from indexer.sources.commits.source import Commits
 from indexer.sources.conversations import Conversations
@@ -21,12 +28,12 @@ class Registry:
         self._dependencies = Dependencies(root)  # It remembers where the packages are.
 
     def client(self, name: str, listener: Listener, conversation: str = "") -> IndexClient:
-        names = self._names() if name == ALL else [name]
+        names = self._names() if name == ALL_SOURCES else [name]
         sources = [self._source(each, conversation) for each in names]
-        return SourceClient(self._root, listener, sources, with_own=name == ALL)
+        return SourceClient(self._root, listener, sources, with_own=name == ALL_SOURCES)
 
     def locate(self, name: str, path: str, update: bool = False, conversation: str = "") -> SourceFile:
-        if name == ALL:
+        if name == ALL_SOURCES:
             raise UsageError(f"A file is in one source. Give its name: {', '.join(self._names())}.")
         if "\0" in path:
             raise UsageError(f"{path!r} is not a path.")
@@ -61,6 +68,6 @@ class Registry:
         if place := added_sources(self._root).get(name):
             return Repository(name, place)
         raise UsageError(
-            f"There is no source `{name[:80]}`. The sources are {', '.join(self._names())} and {ALL}. "
+            f"There is no source `{name[:80]}`. The sources are {', '.join(self._names())} and {ALL_SOURCES}. "
             "Give none to search this repository."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.api import FindDefinitions, FindSymbol, Grep, Scope, Search, SourceFile, SourceInfo
-from indexer.base.errors import McError, UsageError
+from indexer.common.errors import McError, UsageError
 
 SourceRequest = Search | Grep | FindSymbol | FindDefinitions
 

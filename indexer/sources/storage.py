@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from indexer.base.errors import McError
-from indexer.base.folders import make_private, sources_folder
+from indexer.common.errors import McError
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import sources_folder
 from indexer.transport.ownership import folders_of, is_held_elsewhere
 from indexer.transport.process import stop_service
 
 
 def make_folder(folder: Path) -> Path:
     """If mc's cache lies in a git repository, the ignore rule makes each folder here stand alone."""
-    rule = make_private(sources_folder()) / ".gitignore"
+    rule = make_private_folder(sources_folder()) / ".gitignore"
     if not rule.exists():
         rule.write_text("*\n")
-    return make_private(folder)
+    return make_private_folder(folder)
 
 
 @contextmanager

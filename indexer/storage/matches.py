@@ -6,10 +6,10 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from indexer.api import Match
-from indexer.base.batching import batches_by_size
-from indexer.base.errors import McError
-from indexer.base.roles import role_of
-from indexer.base.worker import WorkerDied
+from indexer.common.batching import batches_by_size
+from indexer.common.errors import McError
+from indexer.common.file_types import detect_role
+from indexer.common.worker import WorkerDied
 from indexer.index import Index, raise_if_abandoned
 from indexer.search.scanning import SCAN_SECONDS
 
@@ -51,7 +51,7 @@ def scan(index: Index, patterns: Patterns) -> dict[LineRef, int]:
 def file_order(index: Index, file: int) -> tuple[bool, str]:
     """Source comes first, then all else, each by path."""
     path = index.catalog.paths[file]
-    return role_of(path) != "source", path
+    return detect_role(path) != "source", path
 
 
 class MatchReader:

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from indexer.api import GrepPage, Scope, SearchResult, SymbolPage
-from indexer.base.errors import UsageError
-from indexer.base.globs import composed, matching_paths
-from indexer.base.languages import known_languages, language_named
-from indexer.base.paths import is_within, parents
+from indexer.common.errors import UsageError
+from indexer.common.file_types import known_languages, resolve_language
+from indexer.common.globs import matching_paths
+from indexer.common.paths import is_within, parents, to_nfc
 from indexer.index import Index
 
 _NAMED_PLACES = 6
@@ -71,9 +71,7 @@ def add_scope_notice(index: Index, scope: Scope, result: SearchResult | GrepPage
 def _place_ending(path: str, ending: str) -> str:
     """The outermost folder above a file whose path ends so, or the file itself."""
     folders = (f"{folder}/" for folder in reversed(list(parents(path))))
-    return next(
-        (folder for folder in folders if f"/{composed(folder)}".endswith(f"/{composed(ending)}/")), path
-    )
+    return next((folder for folder in folders if f"/{to_nfc(folder)}".endswith(f"/{to_nfc(ending)}/")), path)
 
 
 def _from_root(pattern: str, root: Path) -> str:
@@ -100,12 +98,12 @@ def _select_from_root(listed: Collection[str], pattern: str, root: Path) -> set[
     pattern = _from_root(pattern, root)
     if pattern == ".":
         return set(listed)
-    ending = f"/{composed(pattern)}/"
-    return matching_paths(listed, pattern) or {path for path in listed if ending in f"/{composed(path)}/"}
+    ending = f"/{to_nfc(pattern)}/"
+    return matching_paths(listed, pattern) or {path for path in listed if ending in f"/{to_nfc(path)}/"}
 
 
 def resolve_languages(word: str) -> set[str]:
-    language = language_named(word)
+    language = resolve_language(word)
     if not language:
         raise UsageError(
             f"`{word}` is not a known language. These are: {', '.join(sorted(known_languages()))}."

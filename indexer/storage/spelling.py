@@ -4,7 +4,7 @@ from collections import defaultdict
 from difflib import get_close_matches
 
 from indexer.api import CompleteName
-from indexer.base.fuzzy import best_matches
+from indexer.common.words import fuzzy_matches
 from indexer.index import Index
 
 _MOST_NAMES = 3
@@ -21,7 +21,7 @@ def nearest_names(index: Index, name: str) -> list[str]:
 
 
 def complete_name(index: Index, request: CompleteName) -> list[str]:
-    return best_matches(request.typed, index.catalog.names_around(request.typed), request.limit)
+    return fuzzy_matches(request.typed, index.catalog.names_around(request.typed), request.limit)
 
 
 def did_you_mean(index: Index, name: str) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
 from indexer.store.catalog import open_reader
 
 _URGENCY = {"source": 2, "test": 1, "docs": 1}
@@ -29,5 +29,5 @@ class Cards:
 
 def by_urgency(files: Iterable[tuple[str, list[str]]]) -> list[str]:
     """The cards of some paths. Source is wanted first, and comes last. Before it come tests and docs."""
-    ordered = sorted(files, key=lambda file: _URGENCY.get(role_of(file[0]), 0))
+    ordered = sorted(files, key=lambda file: _URGENCY.get(detect_role(file[0]), 0))
     return [card_id for _, card_ids in ordered for card_id in card_ids]

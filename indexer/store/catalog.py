@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from indexer.base.errors import DamagedStore
-from indexer.base.lazy import cached_property
-from indexer.base.stamps import Stamp
-from indexer.base.text import digest, split_lines
+from indexer.common.compat import cached_property
+from indexer.common.errors import CorruptStoreError
+from indexer.common.filesystem import Stamp
+from indexer.common.text import digest, split_lines
 from indexer.store.records import Definition
 
 _NAMES_ON_A_SIDE = 100_000
@@ -80,7 +80,7 @@ class Catalog:
     def verify(self) -> None:
         (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
-            raise DamagedStore("the catalog is damaged")
+            raise CorruptStoreError("the catalog is damaged")
 
     def close(self) -> None:
         self._db.close()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from indexer.base.stamps import UNSETTLED, Stamp
+from indexer.common.filesystem import RACY_STAMP, Stamp
 from indexer.store.catalog import Catalog, FileRow, card_id, open_reader
 from indexer.store.records import ParsedFile, ParsedSection
 
@@ -88,7 +88,7 @@ class CatalogWriter(Catalog):
         language = code[0] if code else "markdown"
         size = sum(len(section.text) for section in parsed.sections)
         self._written_at[file] = self.revision
-        self._save(FileRow(file, parsed.path, UNSETTLED, "", language, parsed.skipped, size))
+        self._save(FileRow(file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size))
         chunk_ids = []
         for section in parsed.sections:
             chunk_ids += self._write_section(file, section)

@@ -6,9 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from indexer.base.batching import batches
-from indexer.base.worker import WorkerDied
-from indexer.base.worker_pool import WorkerPool
+from indexer.common.batching import batches
+from indexer.common.worker import WorkerDied
+from indexer.common.worker_pool import WorkerPool
 from indexer.store.catalog import Catalog
 from indexer.store.catalog_writer import CatalogWriter
 

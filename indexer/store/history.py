@@ -9,9 +9,9 @@ from math import log
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.files.commits import MOST_FILES, list_commits, read_commits
-from indexer.files.git import git
-from indexer.files.listing import tracked_files, uses_git
+from indexer.common.git.history import MAX_COMMIT_FILES, list_commits, summarize_commits
+from indexer.common.git.process import git
+from indexer.common.git.status import tracked_files, uses_git
 from indexer.store.terms import saturated, terms
 
 _MOST_COMMITS = 10_000
@@ -98,8 +98,8 @@ class History:
             return
         hashes = list_commits(self._root, f"--max-count={_MOST_COMMITS}", head.strip()) if head else []
         unread = [commit for commit in hashes if commit not in self._commits]
-        for commit, (message, paths) in read_commits(self._root, unread, "ADM", offline=True).items():
-            if len(paths) <= MOST_FILES:
+        for commit, (message, paths) in summarize_commits(self._root, unread, "ADM", offline=True).items():
+            if len(paths) <= MAX_COMMIT_FILES:
                 message_terms = terms(message[:_MESSAGE_CHARACTERS]).split()
                 self._commits[commit] = _CommitTerms(list(map(sys.intern, message_terms)), paths)
         self._commits = {commit: self._commits.get(commit, _IGNORED_COMMIT) for commit in hashes}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tantivy
 
-from indexer.base.errors import DamagedStore
+from indexer.common.errors import CorruptStoreError
 from indexer.store.keywords import Keywords, TermIndex, failures_as_damage
 from indexer.store.records import ParsedFile
 from indexer.store.runs import RUNS
@@ -49,7 +49,7 @@ class _TermWriter:
         self.committed = TermIndex(self._schema, self._index.searcher())
 
     def close(self) -> None:
-        with suppress(DamagedStore), failures_as_damage():
+        with suppress(CorruptStoreError), failures_as_damage():
             self._writer.wait_merging_threads()
 
 

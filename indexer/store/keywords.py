@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tantivy
 from tantivy import Occur, Query
 
-from indexer.base.errors import DamagedStore
+from indexer.common.errors import CorruptStoreError
 from indexer.store.runs import RUNS, TOO_LONG, run_patterns
 
 
@@ -18,7 +18,7 @@ def failures_as_damage() -> Iterator[None]:
         yield
     except BaseException as error:  # A Rust panic is no `Exception`.
         if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
-            raise DamagedStore(f"the keyword index failed ({error})") from None
+            raise CorruptStoreError(f"the keyword index failed ({error})") from None
         raise
 
 

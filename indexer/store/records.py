@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.base.secrets import Masker
+from indexer.common.secrets.masking import Masker
 
 
 class ParseJob(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from indexer.base.words import WORD, tokens, words_of
+from indexer.common.words import WORD_PATTERN, split_identifier, tokenize
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
@@ -24,7 +24,7 @@ _STEMMER = (
 
 def terms(text: str) -> str:
     """The search terms of a text, with spaces between them."""
-    return " ".join(map(_terms_of, tokens(text)))
+    return " ".join(map(_terms_of, tokenize(text)))
 
 
 def saturated(count: int, length: float) -> float:
@@ -43,7 +43,7 @@ def _terms_of(token: str) -> str:
         return " ".join(_grams(run) if _UNSPACED_RUN.match(run) else _terms_of(run) for run in runs)
     if len(token) > _LONGEST_TOKEN:
         return ""
-    parts = " ".join(WORD.findall(token)) if token.isascii() else words_of(token)
+    parts = " ".join(WORD_PATTERN.findall(token)) if token.isascii() else split_identifier(token)
     whole = parts.replace(" ", "")
     return stem(parts if whole == parts else f"{parts} {whole}")
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from indexer.base.errors import McError, UsageError
+from indexer.common.errors import McError, UsageError
 from indexer.transport import wire
 from indexer.transport.process import Connection, connect, start_service, stop_service
 

@@ -8,8 +8,8 @@ import itertools
 import time
 from pathlib import Path
 
-from indexer.base.environment import machine_id
-from indexer.base.folders import index_folder
+from indexer.common.environment import machine_id
+from indexer.common.folders import index_folder
 from indexer.transport import wire
 
 SERVICE_MODULE = "indexer.service"

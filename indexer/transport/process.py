@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from indexer.base.environment import child_environment
-from indexer.base.errors import McError, raise_if_transient
-from indexer.base.folders import check_disk_space, make_private
-from indexer.base.roots import needs_confirmation, require_root
+from indexer.common.environment import child_environment
+from indexer.common.errors import McError, raise_if_transient
+from indexer.common.filesystem import check_disk_space, make_private_folder
+from indexer.common.roots import needs_confirmation, require_root
 from indexer.transport import wire
 from indexer.transport.ownership import SERVICE_MODULE, folders_of, local_owner, own_folder
 
@@ -118,8 +118,8 @@ def _spawn(root: Path, folder: Path, erase: bool) -> "Popen[bytes]":
     command = [sys.executable, "-P", "-m", SERVICE_MODULE, str(root)]
     if erase:
         command.append("--erase")
-    make_private(folder.parent)
-    with (make_private(folder) / wire.LOG).open("a") as log:
+    make_private_folder(folder.parent)
+    with (make_private_folder(folder) / wire.LOG).open("a") as log:
         return subprocess.Popen(
             command,
             cwd=folder,  # Chroma reads `.env` in its current folder, so this is not the repository.

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import indexer
-from indexer.base.environment import PACKAGE, child_environment
-from indexer.base.folders import config_file
+from indexer.common.environment import PACKAGE_FOLDER, child_environment
+from indexer.common.folders import config_file
 
 SOCKET = "socket"
 LOCK = "lock"
@@ -40,13 +40,13 @@ class Identity(TypedDict):
 
 def identity() -> Identity:
     try:
-        installed_at = (PACKAGE / "__init__.py").stat().st_mtime_ns
+        installed_at = (PACKAGE_FOLDER / "__init__.py").stat().st_mtime_ns
     except FileNotFoundError:  # An upgrade moved mc. Whatever service runs is at least as new.
         installed_at = 0
     inherited = child_environment(credentials=True)
     return Identity(
         version=indexer.__version__,
-        package=str(PACKAGE),
+        package=str(PACKAGE_FOLDER),
         installed_at=installed_at,
         config=str(config_file()),
         variables={name: value for name, value in inherited.items() if name.startswith("MC_")},

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from indexer.api import FindingKind
-from indexer.base.text import encodable
+from indexer.common.text import replace_surrogates
 from indexer.graph.declarations import Declaration
 from indexer.graph.differences import ChangeKind, changed_symbols, source_of
 from indexer.graph.earlier import EarlierSources, Version
@@ -37,7 +37,7 @@ class Change:
         self.lines = cache(self._lines)
         self.old_sources: dict[str, Source] = {}
         for path in sorted(filter(self.now.sources.has_facts, before)):
-            old = source_of(path, encodable(before[path]).encode(), index.job)
+            old = source_of(path, replace_surrogates(before[path]).encode(), index.job)
             if old and not index.catalog.files[path].skipped and old.text != self.source(path).text:
                 self.old_sources[path] = self.source(path)._replace(text=old.text)
         versions = {

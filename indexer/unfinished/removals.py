@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from indexer.api import FindingKind
-from indexer.base.words import tokens
+from indexer.common.words import tokenize
 from indexer.graph.declarations import Declaration
 from indexer.graph.graph import reference_to
 from indexer.graph.usages import Reference
@@ -67,7 +67,9 @@ def _fate(change: Change, symbol: Declaration) -> tuple[FindingKind, str]:
 
 
 def _words(symbol: Declaration, lines: list[str]) -> list[str]:
-    return ["" if word == symbol.name else word for word in tokens(body_of(symbol, lines))][:_COMPARED_TOKENS]
+    return ["" if word == symbol.name else word for word in tokenize(body_of(symbol, lines))][
+        :_COMPARED_TOKENS
+    ]
 
 
 def _left_uses(change: Change, symbol: Declaration, kind: FindingKind) -> list[Reference]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from indexer.base.roles import role_of
+from indexer.common.file_types import detect_role
 from indexer.graph.declarations import Declaration
 from indexer.graph.graph import reference_to
 from indexer.store.terms import terms
@@ -47,7 +47,7 @@ def find_repeats(change: Change) -> Iterator[Leftover]:
 def _is_own_code(symbol: Declaration) -> bool:
     """Tests and examples repeat themselves on purpose. Rust has its tests in a module of the source."""
     is_inline_test = re.search(r"(^|\.)tests?\.", symbol.definition.qualified)
-    return symbol.is_function and role_of(symbol.path) == "source" and not is_inline_test
+    return symbol.is_function and detect_role(symbol.path) == "source" and not is_inline_test
 
 
 def _is_required(change: Change, symbol: Declaration) -> bool:
@@ -65,7 +65,7 @@ def _candidates(change: Change, symbol: Declaration) -> list[Declaration]:
     found = []
     for chunk in catalog.chunks(change.index.keywords.chunks.search("text", weights, _CANDIDATES)):
         path = catalog.paths[chunk.file]
-        if sources.has_facts(path) and sources.rules(path).family == family and role_of(path) == "source":
+        if sources.has_facts(path) and sources.rules(path).family == family and detect_role(path) == "source":
             found += [
                 other
                 for other in change.now.symbols_in(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from indexer.base.errors import DamagedStore
+from indexer.common.errors import CorruptStoreError
 from indexer.vectors.models import Vectors
 
 _SCHEMA = """
@@ -73,4 +73,4 @@ class VectorCache:
         except sqlite3.DatabaseError:
             for file in self._path.parent.glob(f"{self._path.name}*"):
                 file.unlink(missing_ok=True)
-            raise DamagedStore("the vector cache is damaged") from None
+            raise CorruptStoreError("the vector cache is damaged") from None

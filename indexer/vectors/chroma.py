@@ -13,8 +13,8 @@ import numpy as np
 from chromadb.config import Settings
 from chromadb.errors import ChromaError
 
-from indexer.base.batching import batches
-from indexer.base.errors import DamagedStore
+from indexer.common.batching import batches
+from indexer.common.errors import CorruptStoreError
 from indexer.vectors.models import Vectors
 
 _BATCH = 5000  # Chroma takes 5,461 at most.
@@ -57,7 +57,7 @@ class LocalChroma:
         else:
             shutil.rmtree(folder / "chroma", ignore_errors=True)
         if self._state["model"] != model_identity:
-            raise DamagedStore("the embedding model changed")
+            raise CorruptStoreError("the embedding model changed")
         client = chromadb.PersistentClient(folder / "chroma", Settings(anonymized_telemetry=False))
         self._collection = open_collection(client, "chunks")
         self._removing = threading.Lock()
@@ -65,7 +65,7 @@ class LocalChroma:
         while page := self._collection.get(include=[], offset=len(self.ids), limit=_IDS_IN_A_QUERY)["ids"]:
             self.ids.update(page)
         if filled and not self.ids:
-            raise DamagedStore("Chroma's data is missing")
+            raise CorruptStoreError("Chroma's data is missing")
         self._probe()
 
     def adopt(self, card_ids: Collection[str]) -> set[str]:
@@ -74,7 +74,7 @@ class LocalChroma:
 
     def verify(self) -> None:
         if self.ids and not self._database.exists():
-            raise DamagedStore("Chroma's data is missing")
+            raise CorruptStoreError("Chroma's data is missing")
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
         for ids in batches(list(vectors), _BATCH):
@@ -115,10 +115,10 @@ class LocalChroma:
             return
         stored = self._collection.get(ids=sample, include=["embeddings"])["embeddings"]
         if len(stored) != len(sample) or not np.allclose(np.linalg.norm(stored, axis=1), 1, atol=0.01):
-            raise DamagedStore("Chroma has lost vectors")
+            raise CorruptStoreError("Chroma has lost vectors")
         distances = self._collection.query(stored, n_results=1, include=["distances"])["distances"]
         if sum(1 for found in distances if found and found[0] < 0.001) < 0.9 * len(sample):
-            raise DamagedStore("Chroma cannot find its own vectors")
+            raise CorruptStoreError("Chroma cannot find its own vectors")
 
     def _save_state(self) -> None:
         if not self.ids:

@@ -9,9 +9,9 @@ import httpx2
 import numpy as np
 import openai
 
-from indexer.base.errors import McError, first_line
-from indexer.base.loose import Loose
-from indexer.base.network import route_to
+from indexer.common.errors import McError, first_line
+from indexer.common.lenient_json import LenientJson
+from indexer.common.network import http_client_options
 from indexer.vectors.models import Vectors, normalised
 
 _BATCH = 32  # The most that some servers take by default.
@@ -40,7 +40,7 @@ class EndpointModel:
             timeout=60,
             max_retries=4,
             default_query=dict(parse_qsl(query)),
-            http_client=httpx2.Client(**route_to(base_url)),
+            http_client=httpx2.Client(**http_client_options(base_url)),
         )
         (probe,) = self.embed_queries(["size"])
         self.identity = f"endpoint {self._url} {name} {len(probe)}"
@@ -73,12 +73,12 @@ class EndpointModel:
     def _request(self, client: openai.OpenAI, texts: list[str]) -> list[Any]:
         body = {"model": self._name, "input": [text or " " for text in texts], **self._optional}
         try:
-            reply = Loose(client.post("/embeddings", body=body, cast_to=object))
+            reply = LenientJson(client.post("/embeddings", body=body, cast_to=object))
         except openai.AuthenticationError:
             raise McError(f"{self._url} refused the key. Check MC_EMBEDDING_API_KEY") from None
         except (openai.OpenAIError, ValueError) as error:
             is_refusal = getattr(error, "status_code", None) in _REFUSALS
-            said = Loose(getattr(error, "body", None))
+            said = LenientJson(getattr(error, "body", None))
             reason = (said["message"].text or said.text)[:_LONGEST_REASON] or first_line(error)
             if is_refusal and self._optional and "encoding_format" in str(said.value):
                 self._optional = {}

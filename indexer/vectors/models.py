@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL, ENDPOINT_PREFIX
-from indexer.base.settings import IndexSettings
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL, ENDPOINT_PREFIX
+from indexer.common.settings import IndexSettings
 
 Vectors = NDArray[np.float32]  # One row a text, each of length 1.
 

@@ -11,10 +11,10 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 from tqdm import tqdm
 
-from indexer.base.cores import usable_cores
-from indexer.base.errors import McError, first_line, raise_if_transient
-from indexer.base.text import digest
-from indexer.base.worker import Progress, reply
+from indexer.common.environment import usable_cores
+from indexer.common.errors import McError, first_line, raise_if_transient
+from indexer.common.text import digest
+from indexer.common.worker import Progress, reply
 from indexer.vectors.models import Vectors, normalised
 
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # The weights of the ranking were fitted to it.

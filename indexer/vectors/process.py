@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from indexer.base.errors import DamagedStore, McError, TransientError, raise_if_transient
-from indexer.base.folders import check_disk_space
-from indexer.base.settings import IndexSettings
-from indexer.base.shared_worker import SharedWorker
-from indexer.base.worker import Progress, WorkerDied
+from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
+from indexer.common.filesystem import check_disk_space
+from indexer.common.settings import IndexSettings
+from indexer.common.shared_worker import SharedWorker
+from indexer.common.worker import Progress, WorkerDied
 
 CALL_LIMIT = 300
 _RETRY_SECONDS = 60
@@ -94,7 +94,7 @@ class VectorProcess:
         try:
             try:
                 yield
-            except (WorkerDied, DamagedStore, TransientError, RuntimeError) as error:
+            except (WorkerDied, CorruptStoreError, TransientError, RuntimeError) as error:
                 if not self._closed:
                     self._recover(error)
         except (McError, OSError) as error:
@@ -107,12 +107,12 @@ class VectorProcess:
         self._failures += 1
         if self._failures > MOST_FAILURES:
             raise McError(f"the vector store keeps failing ({error}). Run `mc doctor`") from None
-        if self._failures == 1 and not isinstance(error, DamagedStore):
+        if self._failures == 1 and not isinstance(error, CorruptStoreError):
             with self._state:
                 self.ready = False
                 self._state.notify_all()
             return
-        reason = error if isinstance(error, DamagedStore) else f"their process failed ({error})"
+        reason = error if isinstance(error, CorruptStoreError) else f"their process failed ({error})"
         self._notify(f"Rebuilding the vectors: {reason}.")  # The cache makes that cheap.
         with self._state:
             self.ready = False

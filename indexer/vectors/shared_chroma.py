@@ -12,10 +12,10 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings as ChromaSettings
 
-from indexer.base.batching import batches
-from indexer.base.errors import DamagedStore, McError, first_line
-from indexer.base.settings import IndexSettings
-from indexer.base.text import digest
+from indexer.common.batching import batches
+from indexer.common.errors import CorruptStoreError, McError, first_line
+from indexer.common.settings import IndexSettings
+from indexer.common.text import digest
 from indexer.vectors.chroma import nearest, open_collection
 from indexer.vectors.models import Vectors
 
@@ -110,7 +110,7 @@ class SharedChroma:
     def verify(self) -> None:
         collection = open_collection(self._client, self._name)
         if (collection.id, collection.metadata) != self._generation:
-            raise DamagedStore("the server's were pruned")
+            raise CorruptStoreError("the server's were pruned")
 
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
         if among is not None:

@@ -8,12 +8,12 @@ from concurrent.futures import wait as wait_for
 from contextlib import contextmanager
 from pathlib import Path
 
-from indexer.base.errors import DamagedStore, McError, TransientError
-from indexer.base.pace import Pace
-from indexer.base.roots import ENDPOINT_PREFIX
-from indexer.base.settings import IndexSettings
-from indexer.base.shared_worker import SharedWorker
-from indexer.base.worker import WorkerDied
+from indexer.common.batching import RateEstimator
+from indexer.common.errors import CorruptStoreError, McError, TransientError
+from indexer.common.roots import ENDPOINT_PREFIX
+from indexer.common.settings import IndexSettings
+from indexer.common.shared_worker import SharedWorker
+from indexer.common.worker import WorkerDied
 from indexer.store.cards import Cards
 from indexer.vectors.backlog import Backlog, BatchSize
 from indexer.vectors.process import CALL_LIMIT, MOST_FAILURES, VectorProcess
@@ -43,7 +43,7 @@ class VectorStage(VectorProcess):
         self._updates: list[tuple[Sequence[str], set[str]]] | None = None  # Those made while it reads them.
         self._is_written = True  # The worker holds no vector back from the store.
         self._searches = 0
-        self._pace = Pace()
+        self._pace = RateEstimator()
         self._batch = BatchSize()
         self._in_use_until = 0.0
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -92,7 +92,7 @@ class VectorStage(VectorProcess):
         with self._state:
             if self.is_counted:
                 if self._backlog.is_empty():
-                    self._pace = Pace()
+                    self._pace = RateEstimator()
                 self._backlog.update(added, removed)
                 self._state.notify_all()
             elif self._updates is not None:
@@ -136,7 +136,7 @@ class VectorStage(VectorProcess):
                 break
             try:
                 return self._nearest(worker, exact, text, limit, among, also)
-            except (WorkerDied, DamagedStore, McError):
+            except (WorkerDied, CorruptStoreError, McError):
                 with self._worker_lock, self._mending():
                     if self.ready and worker is self._worker:  # Or another thread has met the same failure.
                         raise
@@ -217,7 +217,7 @@ class VectorStage(VectorProcess):
         with self._state:
             self._backlog.set_stored(stored)
             self._is_written = True
-            self._pace = Pace()
+            self._pace = RateEstimator()
             self.ready = model == self.model and not self._erase  # Or `restart` came meanwhile.
             self._state.notify_all()
 

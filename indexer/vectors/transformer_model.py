@@ -4,8 +4,8 @@ import hashlib
 import threading
 from typing import Any
 
-from indexer.base.errors import McError, first_line
-from indexer.base.worker import Progress, reply
+from indexer.common.errors import McError, first_line
+from indexer.common.worker import Progress, reply
 from indexer.vectors.models import Vectors, normalised
 
 _CARD_TOKENS = 96

@@ -7,10 +7,10 @@ import os
 import socket
 from pathlib import Path
 
-from indexer.base.disks import is_on_network
-from indexer.base.environment import machine_id
-from indexer.base.folders import vector_cache_file
-from indexer.base.settings import IndexSettings
+from indexer.common.environment import machine_id
+from indexer.common.filesystem import is_on_network_disk
+from indexer.common.folders import vector_cache_file
+from indexer.common.settings import IndexSettings
 from indexer.vectors.cache import VectorCache
 from indexer.vectors.crowding import Crowding
 from indexer.vectors.models import Vectors, load_model
@@ -86,7 +86,7 @@ class Vectoriser:
 def _cache_file() -> Path:
     """SQLite's write-ahead log needs shared memory, so machines that share a home each keep their own."""
     file = vector_cache_file()
-    if is_on_network(file.parent):
+    if is_on_network_disk(file.parent):
         return file.with_stem(f"{file.stem}-{machine_id() or socket.gethostname()}")
     return file
 

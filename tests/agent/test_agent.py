@@ -9,7 +9,7 @@ import pytest
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.storage import conversation_files, load_conversation
 from agent.permissions.policy import Decision, Policy
-from agent.workspace.undo.restore import undo_last_turn
+from agent.undo.commands import undo_last_turn
 from tests.support.agent import make_agent
 from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.model import assert_calls_are_paired, call

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from agent.conversation.images import image_from_bytes
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from tests.support.images import png, saved
 from tests.support.model import call
 

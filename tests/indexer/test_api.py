@@ -17,9 +17,9 @@ from indexer.api import (
     Search,
     SyntaxChecker,
     Watch,
-    open_tree,
 )
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
+from indexer.files.tree import WorkingTree
 
 
 def test_replies_end_with_the_answer_and_bypass_the_listener(repo):
@@ -62,8 +62,8 @@ def test_a_working_tree_knows_ignored_entries_but_not_what_is_in_them(repo):
     repo.write(".gitignore", "build/\n*.log\n")
     for path in ("src/a.py", "src/a.log", "build/out"):
         repo.write(path, "")
-    tree = open_tree(repo.root)
-    tree.follow_folders()
+    tree = WorkingTree(repo.root)
+    tree.refresh()
     assert tree.files == {".gitignore", "src/a.py"}
     assert tree.entries() - tree.files == {".git", "build", "src", "src/a.log"}
 

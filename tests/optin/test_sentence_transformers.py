@@ -21,7 +21,7 @@ def test_a_model_by_name_replaces_one_of_equal_dimension_and_stays(repo):
 def test_a_folders_prompts_are_honoured(tmp_path):
     from sentence_transformers import SentenceTransformer
 
-    from indexer.base.settings import Settings
+    from indexer.common.settings import Settings
     from indexer.vectors.models import load_model
 
     plain = load_model(NAME, Settings())

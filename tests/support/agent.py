@@ -11,8 +11,8 @@ from agent.events import ToolResult
 from agent.index import AsyncIndex
 from agent.permissions.policy import Decision, Policy
 from agent.session import Session
-from agent.workspace.undo.recorder import Recorder
-from indexer.base.settings import load_settings
+from agent.undo.recorder import UndoRecorder
+from indexer.common.settings import load_settings
 
 
 def make_agent(repo, policy=None, tools=(), auto=False, **settings):
@@ -75,7 +75,7 @@ class AgentDriver:
         """Runs one call with no model, and returns its `ToolResult`. Calls belong to one turn until `end_turn`."""
         session = self.agent.session
         self.events = []
-        self._recorder = self._recorder or Recorder(session.workspace.tree, "a request")
+        self._recorder = self._recorder or UndoRecorder(session.workspace.tree, "a request")
         index = AsyncIndex.for_turn(session.workspace.root, self.events.append)
         executor = session.executor(self._recorder, index, self.events.append)
 
@@ -93,7 +93,7 @@ class AgentDriver:
 
     def turn(self, request, *commands):
         """Runs shell commands as one whole turn, with no model."""
-        self._recorder = Recorder(self.agent.session.workspace.tree, request)
+        self._recorder = UndoRecorder(self.agent.session.workspace.tree, request)
         for command in commands:
             result = self.use("execute_command", command=command)
             assert not result.error, result.text

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from indexer.api import IndexClient, Notice, Search
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.base.settings import Settings
 from indexer.building.live import LiveIndex
-from indexer.files.tree import Tree
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.settings import Settings
+from indexer.files.tree import WorkingTree
 from indexer.parsing.workers import Workers
 from indexer.service.watcher import LARGE_TREE
 from indexer.transport import wire
@@ -119,7 +119,7 @@ def open_index(root, folder, settings=Settings()):  # noqa: B008
     folder.mkdir(exist_ok=True)
     workers = Workers()
     vectors = VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
-    live = LiveIndex(Tree(root), folder, settings.max_file_size, workers, vectors, verify=True)
+    live = LiveIndex(WorkingTree(root), folder, settings.max_file_size, workers, vectors, verify=True)
     try:
         yield LocalIndex(live)
     finally:

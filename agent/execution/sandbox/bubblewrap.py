@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.execution.sandbox.rules import Access, AccessRules
-from indexer.base.folders import make_private
-from indexer.base.paths import real
+from indexer.common.filesystem import make_private_folder
+from indexer.common.paths import real_path
 
 _TMP = Path("/tmp")
 # There is no --die-with-parent, which would end what a command starts with `&`. The job's guard does its work.
@@ -32,7 +32,7 @@ class Bubblewrap:
         links = _needed_links(layout)
         covers = _covers([*(path for path, _ in rules), *links])
         # Many programs ignore TMPDIR. Their /tmp lies beside it, where no command can swap it for a link.
-        private_tmp = make_private(scratch.with_name("tmp"))
+        private_tmp = make_private_folder(scratch.with_name("tmp"))
         arguments: list[str | Path] = [*_ISOLATION, "--bind", private_tmp, _TMP]
         for path in covers:
             arguments += ["--tmpfs", path]
@@ -94,4 +94,4 @@ def _host_sockets(layout: AccessRules, folder: Path) -> Iterator[Path]:
     for path in {start / name for name in names if not name.startswith("@") for start in starts}:
         with suppress(OSError):
             if stat.S_ISSOCK(path.stat().st_mode):
-                yield real(path)
+                yield real_path(path)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.execution.sandbox.rules import is_narrow
-from indexer.api import WorkingTree
-from indexer.base.paths import real
+from indexer.common.paths import real_path
+from indexer.files.tree import WorkingTree
 
 _SET_ASIDE = ".git.sandboxed"
 # The lines that `git init` and `git clone` write. Others, such as a filter or a pager, can name a program.
@@ -29,13 +29,13 @@ def git_folders(root: Path) -> list[Path]:
         )
     except FileNotFoundError:
         return []
-    folders = [real(root / line) for line in os.fsdecode(done.stdout).splitlines()]
+    folders = [real_path(root / line) for line in os.fsdecode(done.stdout).splitlines()]
     if done.returncode or not all(is_narrow(folder.parent) or folder.name != ".git" for folder in folders):
         return []  # A repository of the whole home folder has its credentials.
     with suppress(OSError):
         objects = folders[-1] / "objects"
         borrowed = os.fsdecode((objects / "info/alternates").read_bytes())
-        folders += [real(objects / line) for line in borrowed.splitlines()]
+        folders += [real_path(objects / line) for line in borrowed.splitlines()]
     # Without the rest of its work tree, git would report that as deleted.
     top = next((place for place in (root, *root.parents) if os.path.exists(place / ".git")), root)
     return [folder for folder in (*folders, top) if folder != root and is_narrow(folder)]

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
-from indexer.base.folders import folder, make_private
-from indexer.base.paths import real
-from indexer.base.secrets import Masker
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import app_folder
+from indexer.common.paths import real_path
+from indexer.common.secrets.masking import Masker
 
 
 class Access(Enum):
@@ -80,10 +81,10 @@ def layout_for(root: Path, also_readable: Iterable[Path]) -> AccessRules:
         *_on_search_paths(root),
     ]
     named = [*_expanded(platform["system"]), *filter(is_narrow, tools), *also_readable]
-    readable = {path: real(path) for path in named if not passes_through(root, path)}
+    readable = {path: real_path(path) for path in named if not passes_through(root, path)}
     links = {path: target for path, target in readable.items() if path != target}
     layout = AccessRules(links=links).granting(
-        Access.HIDDEN, map(real, _expanded([*platform["hidden"], "~"]))
+        Access.HIDDEN, map(real_path, _expanded([*platform["hidden"], "~"]))
     )
     layout = layout.granting(Access.READ, readable.values())
     return _without_own_files(layout.granting(Access.WRITE, [root]), root)
@@ -93,7 +94,7 @@ def installation_paths(program: Path, root: Path) -> list[Path]:
     """What a program needs to read of itself, when the PATH has only a link to it."""
     if passes_through(root, program):
         return []
-    file = real(program)
+    file = real_path(program)
     packages = [parent for parent in file.parents if parent.name == "node_modules"]
     return list(filter(is_narrow, [file, *packages, *_installations_around(file.parent)]))
 
@@ -101,13 +102,13 @@ def installation_paths(program: Path, root: Path) -> list[Path]:
 def is_narrow(path: Path) -> bool:
     """Whether a folder can be shown whole. The home folder, ~/.local and /tmp hold what other programs keep."""
     shared = (Path.home() / ".local", Path.home(), Path("/tmp"))
-    return not any(real(place).is_relative_to(real(path)) for place in shared)
+    return not any(real_path(place).is_relative_to(real_path(path)) for place in shared)
 
 
 def passes_through(root: Path, path: Path, most_links: int = 40) -> bool:
     """Whether the way to a path touches the root, where a command could have left a link to a credential."""
     for step in (*reversed(path.parents), path):
-        place = real(step.parent) / step.name
+        place = real_path(step.parent) / step.name
         if place.is_relative_to(root):
             return True
         if os.path.islink(place) and most_links:
@@ -119,8 +120,8 @@ def passes_through(root: Path, path: Path, most_links: int = 40) -> bool:
 
 def _without_own_files(layout: AccessRules, root: Path) -> AccessRules:
     """mc's folders may lie in the root, and its config may be a link to a file there, as among dotfiles."""
-    own = [real(make_private(folder(kind))) for kind in ("config", "cache", "data")]
-    linked = [real(file) for file in folder("config").iterdir() if file.is_symlink()]
+    own = [real_path(make_private_folder(app_folder(kind))) for kind in ("config", "cache", "data")]
+    linked = [real_path(file) for file in app_folder("config").iterdir() if file.is_symlink()]
     linked = [file for file in linked if file.is_relative_to(root)]
     # Otherwise a command could move a folder above them away, and make its own in that place.
     above = [parent for path in [*own, *linked] for parent in path.parents if parent.is_relative_to(root)]
@@ -152,6 +153,6 @@ def _on_search_paths(root: Path) -> Iterator[Path]:
 
 
 def _installations_around(place: Path) -> Iterator[Path]:
-    for programs in (real(place), real(place / "python").parent):  # A venv's Python is a link.
+    for programs in (real_path(place), real_path(place / "python").parent):  # A venv's Python is a link.
         if any(os.path.exists(programs.parent / mark) for mark in _INSTALLATION_MARKS):
             yield programs.parent

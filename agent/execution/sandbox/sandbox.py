@@ -15,11 +15,11 @@ from agent.execution.sandbox.bubblewrap import Bubblewrap
 from agent.execution.sandbox.git import dot_gits, git_folders
 from agent.execution.sandbox.rules import Access, AccessRules, is_narrow, layout_for
 from agent.execution.sandbox.seatbelt import Seatbelt
-from indexer.api import WorkingTree
-from indexer.base.errors import McError
-from indexer.base.folders import make_private
-from indexer.base.paths import real
-from indexer.base.secrets import secret_variables
+from indexer.common.errors import McError
+from indexer.common.filesystem import make_private_folder
+from indexer.common.paths import real_path
+from indexer.common.secrets.masking import secret_variables
+from indexer.files.tree import WorkingTree
 
 _WRITE = re.compile(r"read-only file system|EROFS|device or resource busy|operation not permitted", re.I)
 _NETWORK = re.compile(
@@ -57,7 +57,7 @@ def _hidden_paths(output: str, folder: Path, layout: AccessRules) -> Iterator[Pa
         if "\0" in name:
             continue
         is_program = f"{name}: command not found" in output
-        path = real(folder / os.path.expanduser((is_program and shutil.which(name)) or name))
+        path = real_path(folder / os.path.expanduser((is_program and shutil.which(name)) or name))
         has_folder = os.path.isdir(path.parent) and path.parent not in (Path("/"), Path("/tmp"))
         if layout.access_to(path) is Access.HIDDEN and (has_folder or os.path.exists(path)):
             yield path
@@ -116,7 +116,9 @@ class Sandbox:
         if is_read_only:
             layout = layout.read_only()
         self._folder = TemporaryDirectory(prefix="mc-sandbox-", ignore_cleanup_errors=True)
-        self._scratch = make_private(real(Path(self._folder.name)) / "t")  # Short, as sockets are made in it.
+        self._scratch = make_private_folder(
+            real_path(Path(self._folder.name)) / "t"
+        )  # Short, as sockets are made in it.
         self._layout = layout.granting(Access.WRITE, [self._scratch])
         self._writable: Callable[[], Iterable[str]] | None = None
         self._prove()
@@ -137,9 +139,11 @@ class Sandbox:
         layout = self._layout
         if self._writable:
             places = [self._tree.root / path for path in self._writable()]
-            layout = layout.writing_only((place for place in places if real(place) == place), self._tree.root)
+            layout = layout.writing_only(
+                (place for place in places if real_path(place) == place), self._tree.root
+            )
             layout = layout.granting(Access.WRITE, [self._scratch])
-        found = map(real, dot_gits(self._tree))
+        found = map(real_path, dot_gits(self._tree))
         protected = [path for path in found if layout.access_to(path) is Access.WRITE]
         layout = layout.granting(Access.READ, protected)
         return [self._program, *self.backend.arguments(layout, self._scratch, folder), *command]
@@ -160,7 +164,7 @@ class Sandbox:
 
     def repositories(self) -> dict[Path, int]:
         """Each `.git` that there is now, with its inode."""
-        self._tree.follow_folders()
+        self._tree.refresh()
         return dot_gits(self._tree)
 
     def close(self) -> None:
@@ -181,7 +185,7 @@ class Sandbox:
 
 def _find(backend: Backend, root: Path) -> str:
     """The backend's program, but never from a folder in the root, where a command could have put its own."""
-    search_path = [place for place in os.get_exec_path() if not real(Path(place)).is_relative_to(root)]
+    search_path = [place for place in os.get_exec_path() if not real_path(Path(place)).is_relative_to(root)]
     program = shutil.which(backend.program, path=os.pathsep.join(search_path))
     if program is None:
         raise NoSandboxError(f"`{backend.program}` was not found. {backend.advice}")

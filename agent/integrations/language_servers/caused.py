@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agent.integrations.language_servers.messages import Problem
 from agent.workspace.diff import diff_hunks
-from indexer.base.text import split_lines
+from indexer.common.text import split_lines
 
 
 class Version(NamedTuple):

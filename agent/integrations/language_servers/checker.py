@@ -13,8 +13,8 @@ from agent.integrations.language_servers.launch import may_run_outside, plan_lau
 from agent.integrations.language_servers.process import ServerProcess
 from agent.integrations.language_servers.table import Language, Server
 from agent.tasks import run_to_completion
-from indexer.api import open_tree
-from indexer.base.errors import McError, describe_error
+from indexer.common.errors import McError, describe_error
+from indexer.files.tree import WorkingTree
 
 
 class Checker:
@@ -25,7 +25,7 @@ class Checker:
         self.is_overdue = False  # A turn gave up on it, and it has not answered since.
         self._root = root
         self._also_readable = also_readable
-        self._tree = open_tree(root)  # Its own, as it is swept in a thread.
+        self._tree = WorkingTree(root)  # Its own, as it is swept in a thread.
         self._lock = asyncio.Lock()
         self._snapshot = Snapshot({}, {})
         self._process: ServerProcess | None = None

@@ -12,8 +12,8 @@ from agent.index import AsyncIndex
 from agent.integrations.language_servers.table import Language
 from agent.workspace.diff import diff_hunks
 from indexer.api import FindReferences, Grep, Scope
-from indexer.base.errors import McError, UsageError
-from indexer.base.text import split_lines
+from indexer.common.errors import McError, UsageError
+from indexer.common.text import split_lines
 
 MOST_DEPENDENTS = 20
 PATIENCE = 10.0  # Seconds. After that, the edited files are checked with what has been found.

@@ -15,8 +15,8 @@ from agent.integrations.language_servers.pool import LanguageServers
 from agent.integrations.language_servers.table import load_table
 from agent.integrations.language_servers.wording import report_of
 from agent.workspace.workspace import Workspace
-from indexer.base.errors import McError
-from indexer.base.text import encodable
+from indexer.common.errors import McError
+from indexer.common.text import replace_surrogates
 
 # Seconds that a server is waited for: after its first edit, after a later one, and before the turn ends.
 FIRST_PATIENCE = 5.0
@@ -155,4 +155,4 @@ class Diagnostics:
             text = files.open_for_edit(path, files.read_bytes(files.resolve(path)), encoding="").text
         except (McError, OSError):
             return None
-        return encodable(text) if len(text) <= _LARGEST_TEXT else None
+        return replace_surrogates(text) if len(text) <= _LARGEST_TEXT else None

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from agent.integrations.language_servers.table import Language
-from indexer.api import WorkingTree
+from indexer.files.tree import WorkingTree
 
 Stamps = dict[str, tuple[int, int]]
 
@@ -28,7 +28,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def take(cls, tree: WorkingTree, language: Language) -> "Snapshot":
-        tree.follow_folders()
+        tree.refresh()
         suffixes = (*language.suffixes, *_CONFIG_SUFFIXES)
         files = [path for path in tree.files if path.endswith(suffixes)]
         patterns = map(os.path.expandvars, language.packages)

@@ -1,6 +1,6 @@
 """How a language server can fail."""
 
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 
 class ServerFailure(McError):

@@ -12,8 +12,8 @@ from agent.integrations.language_servers.errors import ServerFailure
 from agent.integrations.language_servers.table import Server
 from agent.models.keys import KEY_VARIABLES
 from agent.permissions.trust import is_trusted, read_mcp_configs
-from indexer.api import open_tree
-from indexer.base.secrets import secret_variables
+from indexer.common.secrets.masking import secret_variables
+from indexer.files.tree import WorkingTree
 
 _PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
@@ -50,7 +50,7 @@ def plan_launch(server: Server, root: Path, is_free: bool, also_readable: Sequen
         return Launch(command, environment, sandbox=None)
     installation = map(str, installation_paths(program, root))
     try:
-        sandbox = Sandbox(open_tree(root), [*also_readable, *installation], is_read_only=True)
+        sandbox = Sandbox(WorkingTree(root), [*also_readable, *installation], is_read_only=True)
     except NoSandboxError as error:
         if is_free:
             return Launch(command, environment, sandbox=None)

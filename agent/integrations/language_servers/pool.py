@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from indexer.base.errors import McError
-from indexer.base.settings import Settings
+from indexer.common.errors import McError
+from indexer.common.settings import Settings
 
 if TYPE_CHECKING:
     from agent.integrations.language_servers.checker import Checker

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from agent.integrations.language_servers.errors import ServerFailure
 from agent.integrations.language_servers.pool import LanguageServers
 from agent.integrations.language_servers.table import load_table
-from indexer.api import open_tree
-from indexer.base.secrets import Masker
-from indexer.base.settings import Settings
+from indexer.common.secrets.masking import Masker
+from indexer.common.settings import Settings
+from indexer.files.tree import WorkingTree
 
 PATIENCE = 15.0  # Seconds for a server to start.
 
@@ -24,8 +24,8 @@ async def survey(root: Path, settings: Settings) -> Survey:
     chosen = table.chosen(settings.language_servers)
     if not chosen:
         return Survey("off, by the setting `language_servers`", is_well=True)
-    tree = open_tree(root)
-    tree.follow_folders()
+    tree = WorkingTree(root)
+    tree.refresh()
     present = set(map(table.language_of, tree.files))
     languages = list(dict.fromkeys(server.language for server in chosen if server.language in present))
     if not languages:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 
 class Language(Struct, frozen=True, forbid_unknown_fields=True):

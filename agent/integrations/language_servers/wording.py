@@ -8,7 +8,7 @@ from agent.integrations.language_servers.caused import Placed
 from agent.integrations.language_servers.table import Server
 from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 _MOST_ERRORS = 20
 _MOST_NAMED_FILES = 3
@@ -17,7 +17,7 @@ _CLOSING_SIZE = 20  # Bytes, for the count of those left out.
 
 
 def report_of(errors: list[Placed], server: Server, workspace: Workspace, limit: int) -> CheckReport:
-    found = f"{server.name} finds {count(len(errors), 'new error')}"
+    found = f"{server.name} finds {pluralize(len(errors), 'new error')}"
     opening = f"[mc] After your edits, {found}:"
     room = limit - byte_size(opening) - _CLOSING_SIZE
     width = max(min(_MESSAGE_WIDTH, room // 2), LINE_WIDTH // 2)
@@ -27,7 +27,7 @@ def report_of(errors: list[Placed], server: Server, workspace: Workspace, limit:
     if more := len(errors) - len(rows):
         rows.append(f"And {more:,} more.")
     paths = list(dict.fromkeys(error.path for error in errors))
-    where = ", ".join(paths) if len(paths) <= _MOST_NAMED_FILES else count(len(paths), "file")
+    where = ", ".join(paths) if len(paths) <= _MOST_NAMED_FILES else pluralize(len(paths), "file")
     return CheckReport("\n".join([opening, *rows]), f"{found} in {where}.", quotes)
 
 

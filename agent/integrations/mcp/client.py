@@ -15,7 +15,7 @@ from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.http import HttpLink
 from agent.integrations.mcp.stdio import StdioLink
 from indexer import __version__
-from indexer.base.errors import McError, describe_error, first_line
+from indexer.common.errors import McError, describe_error, first_line
 
 _LONGEST_START = 180  # Seconds. A first start may have to download the server.
 _CLOSING_SECONDS = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
 
-from indexer.base.errors import McError
-from indexer.base.secret_names import looks_generated
-from indexer.base.secrets import Secret, environment_secrets
+from indexer.common.errors import McError
+from indexer.common.secrets.detection import looks_random
+from indexer.common.secrets.masking import Secret, environment_secrets
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -69,7 +69,7 @@ class ServerDefinition:
     def _named_values(self) -> Iterator[tuple[str, str]]:
         yield from self.env.items()
         for name, value in self.headers.items():
-            is_secret = name.lower() == "cookie" or looks_generated(_SCHEME.sub("", value))
+            is_secret = name.lower() == "cookie" or looks_random(_SCHEME.sub("", value))
             yield ("token" if is_secret else name), value
         for word in (self.url, *self.args):
             yield "url", word

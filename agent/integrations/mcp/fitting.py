@@ -10,7 +10,7 @@ from agent.integrations.mcp.tool import McpTool
 from agent.integrations.offer import Offer
 from agent.sizes import byte_size, truncate_middle
 from agent.tools.base import AnyTool
-from indexer.base.text import count
+from indexer.common.text import pluralize
 
 _MOST_LISTED = 40  # Models choose badly among more, and some APIs take only 128.
 _LONGEST_INSTRUCTIONS = 2000
@@ -75,6 +75,6 @@ def _overview(unlisted: dict[str, list[McpTool]], late: list[str], limit: int) -
     entries = []
     for name, tools in unlisted.items():
         entry = f"{name} ({', '.join(tool.own_name for tool in tools)})"
-        entries.append(entry if byte_size(entry) <= share else f"{name} ({count(len(tools), 'tool')})")
+        entries.append(entry if byte_size(entry) <= share else f"{name} ({pluralize(len(tools), 'tool')})")
     overview = ", ".join([*entries, *late])
     return overview if byte_size(overview) <= limit else truncate_middle(", ".join([*unlisted, *late]), limit)

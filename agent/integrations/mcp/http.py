@@ -10,8 +10,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from agent.integrations.mcp.definitions import ServerDefinition
-from indexer.base.errors import McError
-from indexer.base.network import route_to
+from indexer.common.errors import McError
+from indexer.common.network import http_client_options
 
 _TIMEOUT = httpx2.Timeout(30, read=None)  # Each call has a limit of its own.
 _LARGEST_EVENT = 64_000_000  # Bytes.
@@ -58,7 +58,7 @@ class HttpLink:
             headers=dict(self._server.headers),
             timeout=_TIMEOUT,
             event_hooks={"response": [self._note_status]},
-            **route_to(self._server.url),
+            **http_client_options(self._server.url),
         )
 
     async def _note_status(self, response: httpx2.Response) -> None:

@@ -10,8 +10,8 @@ from agent.permissions.effects import Effect, Proposal
 from agent.sizes import byte_size, truncate_middle
 from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.base import Result, Tool, ToolContext
-from indexer.base.text import count
-from indexer.base.words import words
+from indexer.common.text import pluralize
+from indexer.common.words import split_words
 
 _LEAST_WAIT = 30  # Seconds, for a server that is still starting when the model asks for it.
 _MOST_IN_FULL = 5
@@ -49,7 +49,7 @@ class FindTools(Tool[FindArguments]):
         notes += [f"`{client.name}` did not start." for client in catalogue.clients if client.failure]
         if not matches[arguments.offset :]:
             notes.append(
-                f"Nothing found among {count(len(catalogue.tools), 'tool')}. An empty query lists all."
+                f"Nothing found among {pluralize(len(catalogue.tools), 'tool')}. An empty query lists all."
             )
         elif query:
             notes += self._advice_on(matches[0], context.max_bytes // 10)
@@ -58,7 +58,7 @@ class FindTools(Tool[FindArguments]):
         end = arguments.offset + len(rows)
         if end < len(matches):
             notes.append(f"{len(matches) - end} more: pass offset={end}.")
-        return Result("\n".join([*rows, *notes]), count(len(matches), "tool"))
+        return Result("\n".join([*rows, *notes]), pluralize(len(matches), "tool"))
 
     def _matches(self, query: str) -> list[McpTool]:
         tools = self._catalogue.tools
@@ -79,7 +79,7 @@ class FindTools(Tool[FindArguments]):
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in words(text)}
+    return {word.removesuffix("s") for word in split_words(text)}
 
 
 def _score(tool: McpTool, wanted: set[str]) -> int:

@@ -9,8 +9,8 @@ from mcp import types
 from agent.conversation.images import image_from_base64
 from agent.conversation.messages import ImagePart
 from agent.tools.base import Result
-from indexer.base.errors import McError
-from indexer.base.text import is_binary
+from indexer.common.errors import McError
+from indexer.common.text import is_binary
 
 
 def result_of(returned: types.CallToolResult, tool_name: str) -> Result:

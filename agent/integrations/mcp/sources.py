@@ -11,11 +11,11 @@ from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.own_server import is_own_command
 from agent.integrations.mcp.variables import expanded
 from agent.permissions.trust import is_trusted, read_mcp_configs
-from indexer.base.errors import McError, describe_error
-from indexer.base.folders import config_file
-from indexer.base.secrets import Secret
-from indexer.base.settings import server_tables
-from indexer.base.text import count, decode, encodable
+from indexer.common.errors import McError, describe_error
+from indexer.common.folders import config_file
+from indexer.common.secrets.masking import Secret
+from indexer.common.settings import mcp_server_tables
+from indexer.common.text import decode, pluralize, replace_surrogates
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
@@ -46,7 +46,7 @@ class Found:
             return
         for name, entry in table.items():
             with _noting_failure(self.problems, name, source):
-                self.servers.setdefault(name, ServerDefinition.parse(encodable(name), entry, source))
+                self.servers.setdefault(name, ServerDefinition.parse(replace_surrogates(name), entry, source))
 
 
 @dataclass
@@ -67,7 +67,7 @@ def user_servers() -> Found:
     found = Found()
     file = config_file().with_name("mcp.json")
     try:
-        for table in server_tables():
+        for table in mcp_server_tables():
             found.add_table(table, str(config_file()))
         if file.is_file():
             found.add_json(file.read_bytes(), str(file))
@@ -114,7 +114,7 @@ def choose_servers(root: Path, from_editor: Sequence[ServerDefinition]) -> Chose
 def _untrusted_notice(servers: list[ServerDefinition]) -> str:
     files = " and ".join(dict.fromkeys(server.source for server in servers))
     return (
-        f"This repository has {count(len(servers), 'MCP server')} in {files}, which mc starts only once "
+        f"This repository has {pluralize(len(servers), 'MCP server')} in {files}, which mc starts only once "
         "you trust the present text. `mc trust` shows it."
     )
 

@@ -21,7 +21,7 @@ from agent.execution import processes
 from agent.execution.processes import start_reaper
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.models.keys import KEY_VARIABLES
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 
 Inbox = MemoryObjectSendStream[SessionMessage | Exception]
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]

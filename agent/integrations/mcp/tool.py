@@ -14,7 +14,7 @@ from agent.models.protocol import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
-from indexer.base.text import digest, encodable
+from indexer.common.text import digest, replace_surrogates
 
 _LONGEST_SERVER_NAME = 20
 _KEPT_OF_A_TAKEN_NAME = 55  # A mark of nine characters then makes it 64.
@@ -29,7 +29,7 @@ class McpArguments(ToolArguments):
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
         text = json.dumps(given, ensure_ascii=False)
-        if encodable(text) != text:
+        if replace_surrogates(text) != text:
             raise ToolError("An argument holds half of a surrogate pair. Write the character itself.")
         return cls.model_validate(given)  # A null may mean something to the server, so it stays.
 

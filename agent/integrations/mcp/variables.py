@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.integrations.mcp.definitions import ServerDefinition
-from indexer.base.errors import McError
-from indexer.base.text import decode
+from indexer.common.errors import McError
+from indexer.common.text import decode
 
 # Any other form, such as a shell's `${1}` or `${name%.txt}`, stays as it is.
 _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([A-Za-z_][\w-]*|/)(?::-((?:\$\{[^{}]*\}|[^}])*))?\}")

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from agent.integrations.skills.skill import SKILL_FILE, Skill
-from indexer.base.errors import McError, describe_error
-from indexer.base.folders import folder
+from indexer.common.errors import McError, describe_error
+from indexer.common.folders import app_folder
 
 _REPOSITORY_FOLDERS = (".agents/skills", ".claude/skills")
 _DEEPEST = 2  # People sort skills into groups.
@@ -57,7 +57,7 @@ class Skills(Mapping[str, Skill]):
         """Each `SKILL.md`, with the folder that its links may not leave."""
         named = (Path(os.path.expanduser(name)) for name in self._user_folders)
         # A relative path would make a repository's folder pass for the user's own.
-        for place in (folder("config") / "skills", *filter(Path.is_absolute, named)):
+        for place in (app_folder("config") / "skills", *filter(Path.is_absolute, named)):
             for file in _skill_files(place):
                 yield file, Path(os.path.realpath(file)).parent
         for name in _REPOSITORY_FOLDERS:

@@ -13,7 +13,7 @@ from agent.permissions.effects import Effect
 from agent.sizes import byte_size
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
-from indexer.base.text import count, encodable
+from indexer.common.text import pluralize, replace_surrogates
 
 _DESCRIPTION_LENGTHS = (1024, 400, 200, 100, 50, 0)  # The longest at which all skills fit is used.
 _NOTE_SIZE = 100  # Bytes.
@@ -48,7 +48,7 @@ class UseSkill(Tool[SkillArguments]):
         if not name:
             listed = self._skills.for_model()
             text = self._mask("\n".join(f"- {skill.name}: {skill.description}" for skill in listed))
-            return Result(_page(text, arguments.offset, context.max_bytes), count(len(listed), "skill"))
+            return Result(_page(text, arguments.offset, context.max_bytes), pluralize(len(listed), "skill"))
         skill = self._skills.every.get(name)
         if skill is None:
             raise ToolError(f"There is no skill `{name}`. With no name, use_skill lists them.")
@@ -113,7 +113,7 @@ def _line(name: str, description: str, length: int) -> str:
 
 def _heading(skill: Skill, skills: Skills, limit: int) -> str:
     is_inside = skill.folder.is_relative_to(skills.root)
-    place = encodable(str(skill.folder.relative_to(skills.root) if is_inside else skill.folder))
+    place = replace_surrogates(str(skill.folder.relative_to(skills.root) if is_inside else skill.folder))
     heading = f"[mc] The skill `{skill.name}` is in {place}/."
     if files := ", ".join(skill.other_files()):
         most = int(limit * _FILES_SHARE)

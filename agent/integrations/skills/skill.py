@@ -7,8 +7,8 @@ from pathlib import Path
 
 from agent.context.front_matter import field_text, split_front_matter
 from agent.errors import ToolError
-from indexer.base.closed import is_closed
-from indexer.base.text import decode, encodable, is_binary, unify_newlines
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import decode, is_binary, normalize_newlines, replace_surrogates
 
 SKILL_FILE = "SKILL.md"
 
@@ -50,11 +50,11 @@ class Skill:
     def instructions(self) -> str:
         """The text of `SKILL.md` as it is now, without its front matter."""
         _, body = split_front_matter(_read_within(self.file, self.bounds))
-        return body.strip().replace("${CLAUDE_SKILL_DIR}", encodable(str(self.folder)))
+        return body.strip().replace("${CLAUDE_SKILL_DIR}", replace_surrogates(str(self.folder)))
 
     def text_of(self, name: str) -> str:
         """One of its other files."""
-        if "\0" in name or encodable(name) != name:
+        if "\0" in name or replace_surrogates(name) != name:
             raise ToolError(f"{name!r} is not a file's name.")
         return _read_within(self.folder / name, self.bounds)
 
@@ -62,8 +62,12 @@ class Skill:
         names: list[str] = []
         for place, folders, files in os.walk(self.folder):
             folders[:] = sorted(name for name in folders if name[0] != "." and name not in _UNLISTED_FOLDERS)
-            paths = (Path(place, name) for name in sorted(files) if name[0] != "." and not is_closed(name))
-            names += [encodable(str(path.relative_to(self.folder))) for path in paths if path != self.file]
+            paths = (
+                Path(place, name) for name in sorted(files) if name[0] != "." and not is_credential_file(name)
+            )
+            names += [
+                replace_surrogates(str(path.relative_to(self.folder))) for path in paths if path != self.file
+            ]
             if len(names) >= _MOST_FILES:
                 break
         return names
@@ -73,7 +77,7 @@ def _read_within(file: Path, bounds: Path) -> str:
     target = Path(os.path.realpath(file))
     if not target.is_relative_to(bounds) or ".git" in target.relative_to(bounds).parts:
         raise ToolError(f"{file} leads out of {bounds}, so mc does not read it.")
-    if is_closed(file.as_posix()) or is_closed(target.as_posix()):
+    if is_credential_file(file.as_posix()) or is_credential_file(target.as_posix()):
         raise ToolError(f"{file} may hold credentials, so it is closed to mc.")
     if not target.is_file():
         raise ToolError(f"There is no regular file at {file}.")
@@ -83,7 +87,9 @@ def _read_within(file: Path, bounds: Path) -> str:
     if is_binary(data):
         raise ToolError(f"{file} is not text.")
     try:
-        return unify_newlines(data.decode("utf-8-sig"))  # Spares the chat's start the import of a guesser.
+        return normalize_newlines(
+            data.decode("utf-8-sig")
+        )  # Spares the chat's start the import of a guesser.
     except UnicodeDecodeError:
         return decode(data).text
 

@@ -12,7 +12,7 @@ from agent.events import Usage
 from agent.models.options import Options
 from agent.models.presets import Endpoint
 from agent.models.protocol import Ending, Json, ModelRequest
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 
 class Piece(NamedTuple):
@@ -30,7 +30,7 @@ class Reader(ABC):
         self.ending: Ending | None = None  # Until the server says that the reply is over.
 
     @abstractmethod
-    def add(self, event: Loose) -> Iterator[Piece]:
+    def add(self, event: LenientJson) -> Iterator[Piece]:
         """Take in an event. One that tells of a failure raises a `Refusal`."""
 
     def take_done(self) -> None:
@@ -67,10 +67,10 @@ def data_url(image: ImagePart) -> str:
     return f"data:{image.media_type};base64,{image.data}"
 
 
-def arguments_text(arguments: Loose) -> str:
+def arguments_text(arguments: LenientJson) -> str:
     """A call's arguments, which should be JSON in a string. Some servers send the object itself."""
     return json.dumps(arguments.value) if isinstance(arguments.value, dict | list) else arguments.text
 
 
-def call_part(call_id: Loose, name: Loose, arguments: Loose) -> CallPart:
+def call_part(call_id: LenientJson, name: LenientJson, arguments: LenientJson) -> CallPart:
     return CallPart(call_id.text, name.text, arguments_text(arguments))

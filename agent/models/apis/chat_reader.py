@@ -8,8 +8,8 @@ from agent.events import Usage
 from agent.models.apis.base import Piece, Reader, arguments_text
 from agent.models.protocol import Json
 from agent.models.refusals import ending_of
-from indexer.base.loose import Loose
-from indexer.base.text import is_json
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import is_json
 
 
 class ChatReader(Reader):
@@ -20,7 +20,7 @@ class ChatReader(Reader):
         self._calls: list[CallPart] = []
         self._calls_by_index: dict[str, CallPart] = {}
 
-    def add(self, event: Loose) -> Iterator[Piece]:
+    def add(self, event: LenientJson) -> Iterator[Piece]:
         if event["usage"]:
             self.usage = _usage(event["usage"])
         for choice in event["choices"]:
@@ -30,7 +30,7 @@ class ChatReader(Reader):
             for fragment in delta["tool_calls"]:
                 yield from self._add_to_call(fragment)
             if delta["function_call"]:  # The form from before there were parallel calls.
-                yield from self._add_to_call(Loose({"function": delta["function_call"].value}))
+                yield from self._add_to_call(LenientJson({"function": delta["function_call"].value}))
             reason = choice["finish_reason"].text
             if reason.lower() not in ("", "null", "none"):
                 self.ending = ending_of(reason, choice["error"], has_calls=bool(self._calls))
@@ -43,7 +43,7 @@ class ChatReader(Reader):
             parts.append(TextPart(self._text))
         return [*parts, *self._calls]
 
-    def _add_content(self, content: Loose) -> Iterator[Piece]:
+    def _add_content(self, content: LenientJson) -> Iterator[Piece]:
         """Content is a string, or a list of typed parts."""
         for part in list(content) or [content]:
             if re.search("think|reason", part["type"].text):
@@ -52,7 +52,7 @@ class ChatReader(Reader):
                 self._text += text
                 yield Piece("text", text)
 
-    def _add_to_call(self, fragment: Loose) -> Iterator[Piece]:
+    def _add_to_call(self, fragment: LenientJson) -> Iterator[Piece]:
         function = fragment["function"]
         if not (fragment["id"].text or function or fragment["extra_content"]):
             return
@@ -70,7 +70,7 @@ class ChatReader(Reader):
         if arguments:
             yield Piece("call", arguments)
 
-    def _call_continued_by(self, fragment: Loose) -> CallPart | None:
+    def _call_continued_by(self, fragment: LenientJson) -> CallPart | None:
         """An index may be absent or always 0, so a new id starts a new call. So does a second name."""
         if fragment["index"].text:
             call = self._calls_by_index.get(fragment["index"].text)
@@ -87,7 +87,7 @@ class ChatReader(Reader):
             return None
         return call
 
-    def _add_reasoning(self, delta: Loose) -> Iterator[Piece]:
+    def _add_reasoning(self, delta: LenientJson) -> Iterator[Piece]:
         text = ""
         for name in ("reasoning_content", "reasoning"):
             if delta[name].text:
@@ -99,11 +99,11 @@ class ChatReader(Reader):
             yield Piece("reasoning", text)
 
 
-def _words(content: Loose) -> str:
+def _words(content: LenientJson) -> str:
     return content.text or "".join(part.text or part["text"].text or part["refusal"].text for part in content)
 
 
-def _add_detail(details: list[Json], fragment: Loose) -> None:
+def _add_detail(details: list[Json], fragment: LenientJson) -> None:
     """A signature covers a detail's whole text, so its fragments are joined."""
     last = details[-1] if details else {}
     continues = details and all(last.get(key) == fragment[key].value for key in ("type", "index"))
@@ -112,12 +112,12 @@ def _add_detail(details: list[Json], fragment: Loose) -> None:
         return
     for key, value in fragment.fields.items():
         if value and key in ("text", "summary"):
-            last[key] = Loose(last)[key].text + fragment[key].text
+            last[key] = LenientJson(last)[key].text + fragment[key].text
         elif value:
             last[key] = value
 
 
-def _usage(reported: Loose) -> Usage:
+def _usage(reported: LenientJson) -> Usage:
     details = reported["prompt_tokens_details"]
     input_tokens = reported["prompt_tokens"].count
     # Gemini bills reasoning as output, yet counts it only in the total.

@@ -6,7 +6,7 @@ from agent.conversation.messages import CallPart, OutputPart, ReasoningPart, Tex
 from agent.events import Usage
 from agent.models.apis.base import Piece, Reader, arguments_text, call_part
 from agent.models.refusals import ending_of
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 
@@ -18,7 +18,7 @@ class MessagesReader(Reader):
         self._open: dict[str, OutputPart] = {}  # By index.
         self._counts: dict[str, int] = {}
 
-    def add(self, event: Loose) -> Iterator[Piece]:
+    def add(self, event: LenientJson) -> Iterator[Piece]:
         match event["type"].text:
             case "message_start":
                 self._count(event["message"]["usage"])
@@ -46,7 +46,7 @@ class MessagesReader(Reader):
             parts.pop()
         return parts
 
-    def _start(self, index: str, block: Loose) -> Iterator[Piece]:
+    def _start(self, index: str, block: LenientJson) -> Iterator[Piece]:
         part: OutputPart
         match block["type"].text:
             case "text":
@@ -54,7 +54,7 @@ class MessagesReader(Reader):
                 if part.text:
                     yield Piece("text", part.text)
             case "tool_use":
-                part = call_part(block["id"], block["name"], block["input"] or Loose())
+                part = call_part(block["id"], block["name"], block["input"] or LenientJson())
             case kind if kind in THINKING_BLOCKS:
                 part = ReasoningPart(dict(block.fields))
                 yield Piece("reasoning", block["thinking"].text)
@@ -64,9 +64,11 @@ class MessagesReader(Reader):
         self._parts.append(part)
         self._open[index] = part
 
-    def _extend(self, index: str, delta: Loose) -> Iterator[Piece]:
+    def _extend(self, index: str, delta: LenientJson) -> Iterator[Piece]:
         if delta["text"].text and not isinstance(self._open.get(index), TextPart):
-            yield from self._start(index, Loose({"type": "text"}))  # The server left out the block's start.
+            yield from self._start(
+                index, LenientJson({"type": "text"})
+            )  # The server left out the block's start.
         match self._open.get(index):
             case TextPart() as part if delta["text"].text:
                 part.text += delta["text"].text
@@ -77,10 +79,10 @@ class MessagesReader(Reader):
                 yield Piece("call", arguments)
             case ReasoningPart(data) if delta["thinking"] or delta["signature"]:
                 for name in ("thinking", "signature"):
-                    data[name] = Loose(data)[name].text + delta[name].text
+                    data[name] = LenientJson(data)[name].text + delta[name].text
                 yield Piece("reasoning", delta["thinking"].text)
 
-    def _count(self, reported: Loose) -> None:
+    def _count(self, reported: LenientJson) -> None:
         """Counts are running totals. This API alone leaves cached tokens out of `input_tokens`."""
         self._counts |= {name: reported[name].count for name in reported.fields if reported[name].count}
         read = self._counts.get("cache_read_input_tokens", 0)

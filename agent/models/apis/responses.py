@@ -22,17 +22,17 @@ from agent.models.apis.sdks import openai_client
 from agent.models.options import Options
 from agent.models.protocol import Json, ModelRequest
 from agent.models.refusals import Refusal, ending_of
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 
 class ResponsesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._items: list[Loose] = []
+        self._items: list[LenientJson] = []
         self._text = ""
         self._has_open_call = False
 
-    def add(self, event: Loose) -> Iterator[Piece]:
+    def add(self, event: LenientJson) -> Iterator[Piece]:
         delta = event["delta"].text
         match event["type"].text.removeprefix("response."):
             case "output_text.delta" | "refusal.delta" if delta:
@@ -65,7 +65,7 @@ class ResponsesReader(Reader):
             parts.pop()
         return parts
 
-    def _end(self, response: Loose, status: str) -> None:
+    def _end(self, response: LenientJson, status: str) -> None:
         self.usage = _usage(response["usage"])
         if status == "failed":
             raise Refusal(body=response["error"].value or "the reply failed")
@@ -147,7 +147,7 @@ def _encode_reply(message: ModelMessage, is_own: bool, options: Options) -> Iter
                 }
 
 
-def _decode(item: Loose) -> Iterator[OutputPart]:
+def _decode(item: LenientJson) -> Iterator[OutputPart]:
     match item["type"].text:
         case "reasoning" if item["encrypted_content"]:
             yield ReasoningPart({key: value for key, value in item.fields.items() if key != "status"})
@@ -158,7 +158,7 @@ def _decode(item: Loose) -> Iterator[OutputPart]:
             yield call_part(item["call_id"], item["name"], item["arguments"])
 
 
-def _usage(reported: Loose) -> Usage:
+def _usage(reported: LenientJson) -> Usage:
     details = reported["input_tokens_details"]
     return Usage(
         input_tokens=reported["input_tokens"].count,

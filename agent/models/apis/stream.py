@@ -6,14 +6,14 @@ from collections.abc import AsyncGenerator, AsyncIterator
 import httpx2
 
 from agent.models.refusals import WEB_PAGE, Refusal
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
-DONE = Loose()  # The event that ends a Chat Completions stream.
+DONE = LenientJson()  # The event that ends a Chat Completions stream.
 
 _LARGEST_EVENT = 20_000_000
 
 
-async def events_of(response: httpx2.Response) -> AsyncGenerator[Loose]:
+async def events_of(response: httpx2.Response) -> AsyncGenerator[LenientJson]:
     """What a response holds is told by its first bytes, since servers mislabel it."""
     chunks = response.aiter_bytes()
     start = b""
@@ -37,7 +37,7 @@ async def events_of(response: httpx2.Response) -> AsyncGenerator[Loose]:
             yield DONE
         elif data.startswith("{"):  # Anything else is a keep-alive.
             named = {} if sent.event == "message" else {"type": sent.event}
-            yield _checked(Loose(named | _parse(data).fields))
+            yield _checked(LenientJson(named | _parse(data).fields))
         elif sent.event == "error":
             raise Refusal(body=data)
 
@@ -49,14 +49,14 @@ async def _joined(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[byt
     yield b"\n\n"  # Ends a last event that the server left open.
 
 
-def _parse(data: str) -> Loose:
+def _parse(data: str) -> LenientJson:
     try:
-        return Loose(json.loads(data, strict=False))
+        return LenientJson(json.loads(data, strict=False))
     except (ValueError, RecursionError):
         raise Refusal(body="the reply is not valid JSON") from None
 
 
-def _checked(event: Loose) -> Loose:
+def _checked(event: LenientJson) -> LenientJson:
     if event["error"] or event["type"].text == "error" or event["object"].text == "error":
         raise Refusal(body=event["error"].value or event.value)
     return event

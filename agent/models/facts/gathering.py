@@ -10,9 +10,9 @@ from agent.models.facts.record import Facts, Rates
 from agent.models.facts.server import Server
 from agent.models.presets import Endpoint
 from agent.tasks import run_in_daemon_thread
-from indexer.base.errors import UsageError
-from indexer.base.loose import Loose
-from indexer.base.settings import Settings
+from indexer.common.errors import UsageError
+from indexer.common.lenient_json import LenientJson
+from indexer.common.settings import Settings
 
 
 async def gather_facts(server: Server, settings: Settings) -> Facts:
@@ -38,7 +38,7 @@ async def _probe(name: str, server: Server) -> Facts:
 def _set_price(endpoint: Endpoint, settings: Settings) -> Rates | None:
     for entry in settings.prices:
         name, _, figures = entry.rpartition("=")
-        rates = [Loose(figure.strip(" $")).number for figure in figures.split("/")]
+        rates = [LenientJson(figure.strip(" $")).number for figure in figures.split("/")]
         valid = [rate for rate in rates if rate is not None]
         if not name or valid != rates or not 2 <= len(valid) <= 4:
             raise UsageError(

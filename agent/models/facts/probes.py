@@ -8,7 +8,7 @@ from urllib.parse import quote
 from agent.models.errors import ServerError
 from agent.models.facts.record import Facts, Rates
 from agent.models.facts.server import Server
-from indexer.base.loose import Loose
+from indexer.common.lenient_json import LenientJson
 
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOADING_SECONDS = 300
@@ -48,7 +48,7 @@ async def _model_list(server: Server) -> Facts:
     )
 
 
-def _listed_price(pricing: Loose) -> Rates | None:
+def _listed_price(pricing: LenientJson) -> Rates | None:
     """OpenRouter's list has US dollars for one token, and -1 where the price depends on the route."""
     names = ("prompt", "completion", "input_cache_read", "input_cache_write")
     rates = [None if (rate := pricing[name].number) is None else rate * 1e6 for name in names]
@@ -72,7 +72,7 @@ async def _ollama(server: Server) -> Facts:
     running = await server.fetch(f"{server.origin}/api/ps")
     if "models" not in running.fields and server.endpoint.provider.name != "ollama":
         return Facts()
-    shown = Loose()
+    shown = LenientJson()
     with suppress(ServerError):
         shown = await server.fetch(f"{server.origin}/api/show", {"model": name})
     capabilities = shown["capabilities"]
@@ -96,14 +96,14 @@ async def _ollama(server: Server) -> Facts:
     )
 
 
-def _loaded(running: Loose, name: str) -> Loose:
+def _loaded(running: LenientJson, name: str) -> LenientJson:
     def plain(spelling: str) -> str:
         return re.sub(r"^(registry\.ollama\.ai/)?library/|:latest$", "", spelling.lower())
 
     models = running["models"]
     return next(
         (model for model in models if plain(name) in (plain(model["name"].text), plain(model["model"].text))),
-        Loose(),
+        LenientJson(),
     )
 
 
@@ -118,7 +118,7 @@ async def _lmstudio(server: Server) -> Facts:
     return Facts(window=min(windows, default=0), is_self_hosted=bool(windows))
 
 
-def _has(abilities: Loose, wanted: str) -> bool | None:
+def _has(abilities: LenientJson, wanted: str) -> bool | None:
     return wanted in (ability.text for ability in abilities) if abilities else None
 
 

@@ -13,8 +13,8 @@ from agent.models.failures import connection_failure
 from agent.models.keys import find_key
 from agent.models.presets import Endpoint
 from agent.tasks import run_in_daemon_thread
-from indexer.base.loose import Loose
-from indexer.base.network import route_to
+from indexer.common.lenient_json import LenientJson
+from indexer.common.network import http_client_options
 
 _ANTHROPIC_VERSION = "2023-06-01"
 
@@ -25,7 +25,7 @@ class Server:
         self.key = key
         self.base_url = endpoint.provider.base_url
         self.origin = endpoint.provider.origin
-        self.http = httpx2.AsyncClient(**route_to(self.base_url))
+        self.http = httpx2.AsyncClient(**http_client_options(self.base_url))
 
     @classmethod
     async def open(cls, endpoint: Endpoint, key: str = "") -> "Server":
@@ -34,7 +34,7 @@ class Server:
             lambda: cls(endpoint, key or find_key(endpoint))
         )  # A keyring may block.
 
-    async def fetch(self, url: str, body: object = None, timeout: float = 3, **query: str) -> Loose:
+    async def fetch(self, url: str, body: object = None, timeout: float = 3, **query: str) -> LenientJson:
         """A page of JSON, or nothing if the server has no such page. It raises if the server cannot be used."""
         provider = self.endpoint.provider
         try:
@@ -57,10 +57,10 @@ class Server:
             raise ServerError(f"{self.endpoint.address} failed ({response.status_code}).")
         with suppress(ValueError):
             if response.is_success:
-                return Loose(json.loads(response.content))
-        return Loose()
+                return LenientJson(json.loads(response.content))
+        return LenientJson()
 
-    async def listed_models(self, timeout: float = 3) -> list[Loose]:
+    async def listed_models(self, timeout: float = 3) -> list[LenientJson]:
         pages = {"limit": "1000"} if self.endpoint.provider.api == "messages" else {}
         page = await self.fetch(f"{self.base_url}/models", None, timeout, **pages)
         return [model for model in page["data"] or page if model["id"].text]

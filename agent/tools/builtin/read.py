@@ -12,10 +12,10 @@ from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.builtin.search import SourceTool, ask, in_source, source_and_path, where_else
 from indexer import api
-from indexer.base.passages import Pointer, location, numbered
-from indexer.base.paths import is_image_name
-from indexer.base.source_names import ALL
-from indexer.base.text import count
+from indexer.common.file_types import is_image_name
+from indexer.common.passages import Pointer, location, numbered
+from indexer.common.source_names import ALL_SOURCES
+from indexer.common.text import pluralize
 
 _MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
 _MOST_LISTED = 20
@@ -55,7 +55,9 @@ class ReadFile(SourceTool[ReadArguments]):
         symbol = arguments.symbol.strip()
         if not (inner or symbol):
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
-        if source == ALL and inner:  # A path that a search of all showed with no source is the repository's.
+        if (
+            source == ALL_SOURCES and inner
+        ):  # A path that a search of all showed with no source is the repository's.
             source = ""
         if source and symbol and not os.path.splitext(inner)[1]:  # The path is empty, or a package's name.
             return await _read_symbol(arguments, source, inner, context)
@@ -135,7 +137,7 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         else:
             unshown.append(place)
     text = "\n".join(filter(None, [*entries, _list_unshown(unshown)]))
-    summary = location(definitions[0]) if len(definitions) == 1 else count(len(definitions), "definition")
+    summary = location(definitions[0]) if len(definitions) == 1 else pluralize(len(definitions), "definition")
     return Result(text, summary, quotes)
 
 
@@ -183,7 +185,9 @@ def _list_unshown(places: list[Pointer]) -> str:
     if not places:
         return ""
     rows = [f"{location(place)} {place['symbol']}" for place in places[:_MOST_LISTED]]
-    return "\n".join([f"[{count(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows])
+    return "\n".join(
+        [f"[{pluralize(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows]
+    )
 
 
 def _notes_on(path: str, context: ToolContext) -> list[str]:

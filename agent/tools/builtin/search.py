@@ -15,13 +15,13 @@ from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Args, Result, Tool, ToolContext
+from agent.tools.match_blocks import MOST_CONTEXT, Run, render_run, runs_of
 from agent.workspace.files import Files
 from indexer import api
 from indexer.api import Match
-from indexer.base.passages import MATCH_WIDTH, location, render_match, render_passages
-from indexer.base.runs import MOST_CONTEXT, Run, render_run, runs_of
-from indexer.base.source_paths import labelled, with_paths
-from indexer.base.text import count
+from indexer.common.passages import MATCH_WIDTH, location, render_match, render_passages
+from indexer.common.source_names import labelled_path, rewrite_paths
+from indexer.common.text import pluralize
 
 Found = TypeVar("Found", bound=Mapping[str, Any])
 
@@ -66,7 +66,7 @@ async def ask(source: str, request: api.Request[Found], context: ToolContext) ->
     if not source:
         return await context.index.ask(request)
     client = context.files.sources.registry.client(source, context.index.listener, context.conversation)
-    return with_paths(await AsyncIndex(client).ask(request), labelled)
+    return rewrite_paths(await AsyncIndex(client).ask(request), labelled_path)
 
 
 async def where_else(name: str, context: ToolContext) -> str:
@@ -175,7 +175,7 @@ class SearchCode(SourceTool[SearchArguments]):
             else:
                 entries.append(f"{location(hit)} {hit['symbol']} (not shown; use read_file)")
         text = "\n".join(entries) or "Nothing found. Try other words, or grep."
-        return Result(text, count(len(hits), "passage"), quotes)
+        return Result(text, pluralize(len(hits), "passage"), quotes)
 
 
 class SymbolArguments(ToolArguments):
@@ -199,7 +199,9 @@ class FindSymbol(SourceTool[SymbolArguments]):
         notice = page.get("notice", "")
         if not (source or page["total_definitions"] or arguments.offset):
             notice = f"{notice} {await where_else(arguments.name, context)}".strip()
-        heading = f"{count(page['total_definitions'], 'definition')}, {count(page['total_uses'], 'use')}"
+        heading = (
+            f"{pluralize(page['total_definitions'], 'definition')}, {pluralize(page['total_uses'], 'use')}"
+        )
         matches = [*page["definitions"], *page["uses"]]
         return match_result(heading, matches, arguments.offset, page["total"], context, notice)
 
@@ -230,7 +232,7 @@ class Grep(SourceTool[GrepArguments]):
         page = await ask(source, request, context)
         heading = "No matches"
         if page["total"]:
-            heading = f"{count(page['total'], 'line')} in {count(page['files'], 'file')}"
+            heading = f"{pluralize(page['total'], 'line')} in {pluralize(page['files'], 'file')}"
         # Beside matches, skipped images are noise. A file that is merely large may hold more of them.
         may_hide_matches = any("max_file_size" in file["reason"] for file in page["skipped"])
         notice = page.get("notice") if may_hide_matches or path or source or not page["total"] else None
@@ -267,7 +269,7 @@ class FindReferences(Tool[ReferenceArguments]):
             limit=PAGE_SIZE,
         )
         page = await context.index.ask(request)
-        heading = count(page["total"], "callee" if arguments.callees else "reference")
+        heading = pluralize(page["total"], "callee" if arguments.callees else "reference")
         if len(page["definitions"]) == 1:
             heading += " of {symbol} ({path}:{line})".format(**page["definitions"][0])
         return match_result(

@@ -7,7 +7,7 @@ from agent.workspace.files import Files
 from agent.workspace.matching import NotFound, find_splices
 from agent.workspace.notebooks import cell_sources
 from agent.workspace.textfile import Splice, apply_splices
-from indexer.base.paths import is_notebook
+from indexer.common.file_types import is_notebook
 
 _PLACEHOLDER = re.compile(
     r"^\W*(?:\.\.\.|\u2026|#|//|/\*|<!--|--|;)\W*(?:(?:the|all|keep|your)\s+)*(?:"

@@ -13,10 +13,10 @@ from agent.conversation.history import Conversation
 from agent.conversation.storage import find_conversation, load_conversation
 from cli.servers.acp.panel import Panel
 from indexer import __version__
-from indexer.base.errors import McError, UsageError, describe_error
-from indexer.base.paths import folder_within
-from indexer.base.roots import find_root
-from indexer.base.settings import load_settings
+from indexer.common.errors import McError, UsageError, describe_error
+from indexer.common.paths import relative_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import load_settings
 
 _AFTER_THE_RESPONSE = 0.05  # Seconds. An editor drops updates for a session whose id it has yet to get.
 _INVALID_PARAMS = -32602
@@ -99,7 +99,7 @@ class _EditorAgent:
         return self.panels[session_id]
 
     async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> Panel:
-        folder = folder_within(conversation.root, Path(cwd))
+        folder = relative_folder(conversation.root, Path(cwd))
         settings = load_settings(conversation.root, model=self._model)
         panel = await Panel.open(
             self._editor, conversation, settings, servers, folder, self._auto, self._reads_buffers

@@ -21,8 +21,8 @@ from cli.servers.acp.prompt import read_prompt
 from cli.servers.acp.replay import replay
 from cli.servers.acp.updates import EventTranslator, thought, usage_update
 from indexer.api import IndexClient
-from indexer.base.errors import McError
-from indexer.base.settings import Settings
+from indexer.common.errors import McError
+from indexer.common.settings import Settings
 
 
 class Panel:

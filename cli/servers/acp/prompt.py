@@ -14,9 +14,9 @@ from agent.conversation.messages import ImagePart
 from agent.errors import ToolError
 from agent.workspace.files import Files
 from indexer.api import Pin
-from indexer.base.closed import is_closed
-from indexer.base.paths import is_image_name
-from indexer.base.text import encodable, unify_newlines
+from indexer.common.file_types import is_image_name
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import normalize_newlines, replace_surrogates
 
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
 
@@ -39,10 +39,12 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
             words.append(name)
             if pin and (text is None or _is_on_disk(text, pin, files)):
                 pins.append(pin)
-            elif text and not is_closed(unquote(urlsplit(resource.uri).path)):  # Unsaved, or from elsewhere.
+            elif text and not is_credential_file(
+                unquote(urlsplit(resource.uri).path)
+            ):  # Unsaved, or from elsewhere.
                 attached.append(f"{name}, as it is in the editor:\n{text}")
-    question = encodable(" ".join(words)) or ("Look at this." if images else "")
-    return UserPrompt(question, tuple(pins), encodable("\n\n".join(attached)), tuple(images))
+    question = replace_surrogates(" ".join(words)) or ("Look at this." if images else "")
+    return UserPrompt(question, tuple(pins), replace_surrogates("\n\n".join(attached)), tuple(images))
 
 
 def _image_in(block: Any, name: str) -> ImagePart | None:
@@ -84,7 +86,7 @@ def _name_of(pin: Pin) -> str:
 
 
 def _is_on_disk(text: str, pin: Pin, files: Files) -> bool:
-    in_editor = "\n".join(files.masked_lines(unify_newlines(text)))
+    in_editor = "\n".join(files.masked_lines(normalize_newlines(text)))
     lines = files.lines(pin.path) or []
     if pin.start:
         return in_editor in "\n".join(lines[pin.start - 1 : pin.end])

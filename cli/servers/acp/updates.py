@@ -11,9 +11,8 @@ from agent.connection import Connection
 from agent.conversation.messages import ResultPart, new_id
 from agent.permissions.effects import Effect, TextChange
 from agent.sizes import truncate_middle
-from indexer.base.passages import Context, fenced, render_context
-from indexer.base.source_names import split_label
-from indexer.base.source_paths import labelled
+from indexer.common.passages import Context, fenced, render_context
+from indexer.common.source_names import labelled_path, split_label
 
 Update = (
     schema.UserMessageChunk
@@ -88,7 +87,7 @@ class EventTranslator:
                     yield schema.ToolCallProgress(tool_call_id=self._open_call, status="failed")
                     self._open_call = ""
                 unverified = [
-                    f"`{labelled(item)}:{item['start_line']}`"
+                    f"`{labelled_path(item)}:{item['start_line']}`"
                     for item in event.citations
                     if not item["verified"]
                 ]

@@ -8,8 +8,8 @@ from lsprotocol import types
 from pygls.workspace import Workspace
 
 from agent.completion.buffer import Buffer
-from indexer.base.languages import extension_of, language_named
-from indexer.base.text import decode, encodable, unify_newlines
+from indexer.common.file_types import default_extension, resolve_language
+from indexer.common.text import decode, normalize_newlines, replace_surrogates
 
 _LANGUAGE_IDS = {"typescriptreact": "tsx", "javascriptreact": "javascript", "shellscript": "bash"}
 
@@ -64,9 +64,9 @@ def saved_lines(file: Path) -> list[str]:
 
 
 def _lines_of(source: str) -> list[str]:
-    return encodable(unify_newlines(source)).split("\n")
+    return replace_surrogates(normalize_newlines(source)).split("\n")
 
 
 def _untitled_name(language_id: str) -> str:
-    language = language_named(_LANGUAGE_IDS.get(language_id, language_id)) or "text"
-    return f"untitled.{extension_of(language)}"
+    language = resolve_language(_LANGUAGE_IDS.get(language_id, language_id)) or "text"
+    return f"untitled.{default_extension(language)}"

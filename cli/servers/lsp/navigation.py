@@ -15,7 +15,7 @@ from agent.completion.buffer import Buffer
 from agent.index import AsyncIndex
 from cli.servers.lsp.documents import Documents, saved_lines
 from indexer import api
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 
 _MOST_NAMES = 20
 _MOST_NAMESAKES = 20

@@ -17,8 +17,8 @@ from agent.tasks import run_in_daemon_thread
 from cli.servers.lsp.documents import Documents, file_of
 from cli.servers.lsp.navigation import Navigation
 from indexer import __version__
-from indexer.base.errors import McError, describe_error
-from indexer.base.roots import find_root
+from indexer.common.errors import McError, describe_error
+from indexer.common.roots import find_root
 
 Item = TypeVar("Item")
 

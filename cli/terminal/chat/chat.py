@@ -32,7 +32,7 @@ from cli.views.plain import inert
 from cli.views.turn import TurnView
 from indexer import __version__
 from indexer.api import CompleteName, IndexClient
-from indexer.base.errors import McError, UsageError, describe_error
+from indexer.common.errors import McError, UsageError, describe_error
 
 _SYMBOL_PATIENCE = 0.5  # Seconds. While the index is being built, `@` offers files alone.
 
@@ -169,7 +169,7 @@ class Chat:
     def _files(self) -> list[str]:
         tree = self._agent.session.workspace.tree
         if not self._terminal.is_working:  # A turn follows them itself, in another thread.
-            tree.follow_folders()
+            tree.refresh()
         return list(tree.files)
 
     async def _symbols(self, typed: str) -> list[str]:

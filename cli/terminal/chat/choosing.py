@@ -11,8 +11,8 @@ from agent.models.presets import PROVIDERS, Provider, provider_named, resolve_en
 from agent.tasks import run_in_daemon_thread
 from cli.views.chat.terminal import PlainTerminal
 from cli.views.plain import inert
-from indexer.base.errors import McError, describe_error
-from indexer.base.settings import Settings, write_setting
+from indexer.common.errors import McError, describe_error
+from indexer.common.settings import Settings, write_setting
 
 _OWN_SERVER = "server"  # The one at OPENAI_BASE_URL.
 _MOST_LISTED = 12

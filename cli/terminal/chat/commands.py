@@ -21,8 +21,8 @@ from cli.views.chat.keys import HELP
 from cli.views.chat.terminal import EXIT, PlainTerminal
 from cli.views.passages import link
 from cli.views.plain import inert
-from indexer.base.errors import UsageError
-from indexer.base.passages import Pointer
+from indexer.common.errors import UsageError
+from indexer.common.passages import Pointer
 
 HOW_TO_BEGIN = "Ask or give a task. /help lists commands."
 

@@ -12,8 +12,8 @@ from cli.views.chat.terminal import PlainTerminal
 from cli.views.markdown import Prose
 from cli.views.plain import inert
 from cli.views.sent import sent_line
-from indexer.base.errors import McError, UsageError
-from indexer.base.text import count
+from indexer.common.errors import McError, UsageError
+from indexer.common.text import pluralize
 
 _MOST_RECALLED = 20
 
@@ -43,7 +43,7 @@ async def pick_conversation(
             raise UsageError("This repository has no other conversation.")
         for number, saved in enumerate(others, 1):
             when = f"{datetime.fromtimestamp(saved.updated):%b %d %H:%M}"
-            facts = f"{saved.id}  {when}  {count(len(saved.requests), 'turn'):<8}  "
+            facts = f"{saved.id}  {when}  {pluralize(len(saved.requests), 'turn'):<8}  "
             terminal.screen.line(
                 Text.assemble((f"{number:>4}  ", "cyan"), (facts, "dim"), inert(saved.title))
             )
@@ -60,7 +60,7 @@ async def pick_conversation(
 
 def show_last_turn(conversation: Conversation, terminal: PlainTerminal) -> None:
     console = terminal.screen.out
-    turns = count(len(conversation.requests), "turn")
+    turns = pluralize(len(conversation.requests), "turn")
     console.print(Text(inert(f"Continuing after {turns}: {conversation.title}"), "dim"))
     said = conversation.utterances()
     if said and said[-1].role == "assistant":

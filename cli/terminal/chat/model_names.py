@@ -5,8 +5,8 @@ from contextlib import aclosing
 
 from agent.models.presets import PROVIDERS, provider_named, resolve_endpoint
 from agent.tasks import run_in_daemon_thread
-from indexer.base.errors import McError
-from indexer.base.settings import Settings
+from indexer.common.errors import McError
+from indexer.common.settings import Settings
 
 
 class ModelNames:

@@ -12,8 +12,8 @@ from cli.terminal.chat.syntax import is_for_model
 from cli.terminal.options import AgentOptions
 from cli.views.chat.live import LiveTerminal
 from cli.views.chat.terminal import PlainTerminal
-from indexer.base.errors import UsageError
-from indexer.base.roots import find_root
+from indexer.common.errors import UsageError
+from indexer.common.roots import find_root
 
 if TYPE_CHECKING:
     from cli.terminal.chat.chat import Chat

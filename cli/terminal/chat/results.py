@@ -8,8 +8,8 @@ from rich.text import Text
 from agent.events import Event, Retrieved, SubagentEvent, ToolCalled, ToolResult
 from cli.views.diffs import coloured, patch
 from cli.views.plain import inert
-from indexer.base.errors import UsageError
-from indexer.base.passages import render_context
+from indexer.common.errors import UsageError
+from indexer.common.passages import render_context
 
 _KEPT = 30
 

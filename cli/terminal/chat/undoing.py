@@ -5,14 +5,14 @@ from pathlib import Path
 
 from agent.agent import Agent
 from agent.conversation.history import request_messages
-from agent.workspace.undo.restore import list_turns, undo_turns
-from agent.workspace.undo.store.records import Direction, Turn
+from agent.undo.commands import list_turns, undo_turns
+from agent.undo.records import Direction, TurnRecord
 from cli.views.changes import show_last_changes
 from cli.views.chat.terminal import PlainTerminal
 from cli.views.plain import say
 from cli.views.undo import one_line, show_report, take_up
-from indexer.base.errors import UsageError
-from indexer.base.text import count
+from indexer.common.errors import UsageError
+from indexer.common.text import pluralize
 
 _PARTS = ("files", "conversation", "both")
 
@@ -86,10 +86,10 @@ class Undoing:
         if direction is Direction.UNDO:
             _tell_of_others(len(others))
 
-    def _is_own(self, turn: Turn) -> bool:
+    def _is_own(self, turn: TurnRecord) -> bool:
         return turn.conversation == self._agent.session.conversation.id
 
 
 def _tell_of_others(number: int) -> None:
     if number:
-        say(f"Not undone: {count(number, 'later turn')} of other conversations. See `mc undo --list`.")
+        say(f"Not undone: {pluralize(number, 'later turn')} of other conversations. See `mc undo --list`.")

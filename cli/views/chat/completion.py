@@ -11,7 +11,7 @@ from prompt_toolkit.document import Document
 
 from agent.tasks import run_in_daemon_thread
 from cli.views.plain import inert
-from indexer.base.fuzzy import best_matches
+from indexer.common.words import fuzzy_matches
 
 _MOST_FILES = 30
 _OPEN_COMMAND = re.compile(r"/[\w:-]*")
@@ -58,9 +58,9 @@ class ChatCompleter(Completer):
         ]
 
     async def _complete_mention(self, typed: str) -> list[Completion]:
-        paths = await run_in_daemon_thread(partial(best_matches, typed, list(self.files()), _MOST_FILES))
+        paths = await run_in_daemon_thread(partial(fuzzy_matches, typed, list(self.files()), _MOST_FILES))
         symbols = await self.symbols(typed) if typed.isidentifier() else []
-        names = best_matches(typed, {*paths, *symbols}, len(paths) + len(symbols))
+        names = fuzzy_matches(typed, {*paths, *symbols}, len(paths) + len(symbols))
         return [
             Completion(
                 f'"{name}"' if " " in name else name, -len(typed), name, "" if name in paths else "symbol"

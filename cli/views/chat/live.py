@@ -29,8 +29,8 @@ from cli.views.checklist import checklist_lines, is_open
 from cli.views.plain import inert
 from cli.views.questions import Answer, Show, is_typo
 from cli.views.sent import sent_line
-from indexer.base.errors import McError
-from indexer.base.text import encodable
+from indexer.common.errors import McError
+from indexer.common.text import replace_surrogates
 
 # In seconds.
 _TYPING_PAUSE = 1.0  # A question waits for one, or the rest of a sentence would land in its answer.
@@ -186,7 +186,7 @@ class LiveTerminal(PlainTerminal):
             self.screen.paragraph(Text(inert(str(error)), "red"))
 
     def _send_draft(self) -> None:
-        line = encodable(self.pastes.unfold(self.draft.text)).strip()
+        line = replace_surrogates(self.pastes.unfold(self.draft.text)).strip()
         if self.inbox.is_for_model(self.draft.text.strip()) and not self.inbox.is_for_model(line):
             line = f" {line}"  # A folded paste is never a command, as the user has not seen how it starts.
         self.draft.reset(append_to_history=True)
@@ -236,7 +236,7 @@ class LiveTerminal(PlainTerminal):
 
     def _give_answer(self, line: str | None) -> None:
         assert self._reply
-        self._reply.set_result(line and encodable(line))
+        self._reply.set_result(line and replace_surrogates(line))
         self._app.layout.focus(self.draft)  # At once, as more keys may have come with this one.
 
     # Drawing.

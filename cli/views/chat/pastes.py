@@ -2,7 +2,7 @@
 
 import re
 
-from indexer.base.text import count, unify_newlines
+from indexer.common.text import normalize_newlines, pluralize
 
 _MOST_LINES = 5
 _MOST_CHARACTERS = 800
@@ -14,11 +14,11 @@ class Pastes:
         self._texts: dict[str, str] = {}
 
     def fold(self, pasted: str) -> str:
-        text = unify_newlines(pasted)
+        text = normalize_newlines(pasted)
         lines = text.rstrip("\n").count("\n") + 1
         if lines <= _MOST_LINES and len(text) <= _MOST_CHARACTERS:
             return text
-        label = f"[Paste {len(self._texts) + 1}: {count(lines, 'line')}]"
+        label = f"[Paste {len(self._texts) + 1}: {pluralize(lines, 'line')}]"
         self._texts[label] = text
         return label
 

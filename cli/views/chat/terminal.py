@@ -16,7 +16,7 @@ from cli.views.plain import inert
 from cli.views.questions import TtyQuestions
 from cli.views.screen import Screen
 from cli.views.tty import open_terminal
-from indexer.base.text import encodable
+from indexer.common.text import replace_surrogates
 
 EXIT = "/exit"
 
@@ -86,4 +86,4 @@ class PlainTerminal(TtyQuestions):
     async def _read(self, prompt: str) -> str:
         with open_terminal() as terminal:
             print(prompt, end="", file=terminal.screen, flush=True)
-            return encodable(await terminal.read_line())
+            return replace_surrogates(await terminal.read_line())

@@ -3,7 +3,7 @@
 import re
 from posixpath import basename, dirname, join
 
-from indexer.base.lazy import cached_property
+from indexer.common.compat import cached_property
 from indexer.graph.declarations import Body, Opaque, Package
 from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules

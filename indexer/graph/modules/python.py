@@ -3,8 +3,8 @@
 import builtins
 from posixpath import basename, dirname, join, normpath
 
-from indexer.base.lazy import cached_property
-from indexer.base.paths import parents
+from indexer.common.compat import cached_property
+from indexer.common.paths import parents
 from indexer.graph.declarations import Body, Opaque, Package
 from indexer.graph.facts import Import, Name
 from indexer.graph.modules.base import Modules

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from posixpath import basename, dirname
 
-from indexer.base.closed import holds_values, is_closed
-from indexer.base.errors import McError
-from indexer.base.git_process import run_git
-from indexer.base.paths import parents
-from indexer.base.secrets import Secret, version_secrets
-from indexer.base.text import decode
+from indexer.common.errors import McError
+from indexer.common.git.process import run_git
+from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
+from indexer.common.secrets.masking import Secret, parse_file_secrets
+from indexer.common.text import decode
 from indexer.sources.commits.log import Change, read_blobs
 
 History = Mapping[str, list[Change]]  # Newest first.
@@ -22,7 +22,7 @@ def hidden_paths(root: Path, history: History) -> dict[str, list[str]]:
     """For each commit, the paths to leave out. A file that was moved to such a path is hidden before that too."""
     changes = [change for own in history.values() for change in own]
     paths = {path for change in changes for path in (change.old_path, change.path)}
-    hidden = set(filter(is_closed, paths)) | _ignored(paths, _rules(root, paths, changes))
+    hidden = set(filter(is_credential_file, paths)) | _ignored(paths, _rules(root, paths, changes))
     by_commit = {}
     for commit, own in history.items():
         hidden.update([change.old_path for change in own if change.path in hidden])
@@ -37,10 +37,10 @@ def former_secrets(root: Path, history: History) -> list[Secret]:
         for own in history.values()
         for change in own
         for path, blob in ((change.old_path, change.old_blob), (change.path, change.blob))
-        if holds_values(basename(path))
+        if has_secret_values(basename(path))
     }
     blobs = read_blobs(root, names)
-    return [secret for blob, data in blobs.items() for secret in version_secrets(names[blob], data)]
+    return [secret for blob, data in blobs.items() for secret in parse_file_secrets(names[blob], data)]
 
 
 def _rules(root: Path, paths: Collection[str], changes: list[Change]) -> dict[str, bytes]:

@@ -7,9 +7,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.base.git_process import git_output
-from indexer.base.text import decode
-from indexer.files.git import git
+from indexer.common.git.process import git, git_output
+from indexer.common.text import decode
 
 _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--relative", "--no-ext-diff", "--no-textconv")
 _LARGE_IS_BINARY = ("-c", "core.bigFileThreshold=1m")

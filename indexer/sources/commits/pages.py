@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from indexer.base.errors import Skipped
-from indexer.base.languages import detect_language
-from indexer.base.passages import fenced
-from indexer.base.secrets import MASK, Masker
-from indexer.base.text import count, decode, is_binary, split_lines
-from indexer.files.rules import check_name, is_minified
+from indexer.common.errors import SkippedFileError
+from indexer.common.file_types import detect_language
+from indexer.common.passages import fenced
+from indexer.common.secrets.masking import MASK, Masker
+from indexer.common.text import decode, is_binary, pluralize, split_lines
+from indexer.files.content import check_name, is_minified
 from indexer.sources.commits.log import Change, Message, read_blobs, read_hunks, read_messages
 
 _MOST_FILES = 100  # A commit that changes more is an import or a sweep. It is listed without hunks.
@@ -38,7 +38,7 @@ def commit_pages(
         message = message._replace(text=masker.mask(message.text)[:_LONGEST_MESSAGE])
         parts = [*_opening(commit, message), *_files(shown, diffs)]
         if left_out:
-            parts.append(f"Left out, as closed or ignored: {count(len(left_out), 'file')}.")
+            parts.append(f"Left out, as closed or ignored: {pluralize(len(left_out), 'file')}.")
         yield commit, masker.mask("\n\n".join(filter(None, parts))) + "\n"
 
 
@@ -60,7 +60,7 @@ def _files(changes: Sequence[Change], diffs: Mapping[Change, list[str]]) -> Iter
         yield f"## {_title(change)}"
         yield fenced("\n".join(line[:_LONGEST_LINE] for line in kept))
         if len(kept) < len(lines):
-            yield f"[{count(len(lines) - len(kept), 'more line')}]"
+            yield f"[{pluralize(len(lines) - len(kept), 'more line')}]"
     if others:
         more = [f"[{len(others) - _MOST_FILES:,} more]"] if len(others) > _MOST_FILES else []
         yield "\n".join(["## Also changed", *others[:_MOST_FILES], *more])
@@ -74,7 +74,7 @@ def _title(change: Change) -> str:
 def _is_read(path: str) -> bool:
     try:
         check_name(path)
-    except Skipped:
+    except SkippedFileError:
         return False
     return True
 

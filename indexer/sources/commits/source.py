@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from indexer.api import SourceInfo
-from indexer.base.batching import batches
-from indexer.base.globs import matching_paths
-from indexer.base.settings import load_settings
-from indexer.base.source_names import COMMITS
-from indexer.base.text import count
-from indexer.files.git import git_problem
-from indexer.files.listing import uses_git
+from indexer.common.batching import batches
+from indexer.common.git.process import diagnose_git
+from indexer.common.git.status import uses_git
+from indexer.common.globs import matching_paths
+from indexer.common.settings import load_settings
+from indexer.common.source_names import COMMITS
+from indexer.common.text import pluralize
 from indexer.sources.commits.hiding import History, former_secrets, hidden_paths
 from indexer.sources.commits.log import Change, newest_commits, read_changes
 from indexer.sources.commits.pages import commit_pages
@@ -36,7 +36,7 @@ class Commits(GeneratedSource):
         known = self._written()
         history = self.update()
         if not history:
-            problem = git_problem(self._root) if uses_git(self._root) else "This is not a git repository"
+            problem = diagnose_git(self._root) if uses_git(self._root) else "This is not a git repository"
             raise NothingToSearch(f"{problem or 'This repository has no commits'}.")
         scope = scope_of(question)
         kept = history.keys()
@@ -45,19 +45,19 @@ class Commits(GeneratedSource):
         chosen = kept - _touching(history, scope.excludes, scope.folder, only=True).keys()
         notice = ""
         if len(history) == self._limit:
-            notice = f"Only the newest {count(self._limit, 'commit')} were searched (max_commits)."
+            notice = f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
         if not chosen:
             raise NothingToSearch(f"No commit changed a file that the filters keep. {notice}".strip())
         within = () if len(chosen) == len(history) else tuple(_name(commit) + SUFFIX for commit in chosen)
         new = len(self._written() - known)
-        news = f"Indexing {count(new, 'commit')}. This happens once." if new >= _WORTH_TELLING else ""
+        news = f"Indexing {pluralize(new, 'commit')}. This happens once." if new >= _WORTH_TELLING else ""
         narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
         return RoutedRequest(self._folder, with_scope(question, narrowed), self._place, notice, news)
 
     def describe(self) -> SourceInfo:
         number = len(self._commits())
         newest = "the newest " if number == self._limit else ""
-        return SourceInfo(name=self.name, kind="built in", about=newest + count(number, "commit"))
+        return SourceInfo(name=self.name, kind="built in", about=newest + pluralize(number, "commit"))
 
     def update(self) -> History:
         """Returns what each commit changed, less what is hidden."""

@@ -12,10 +12,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.base.errors import raise_if_transient
-from indexer.base.folders import sources_folder
-from indexer.base.paths import subfolders
-from indexer.base.text import digest
+from indexer.common.errors import raise_if_transient
+from indexer.common.folders import sources_folder
+from indexer.common.paths import subfolders
+from indexer.common.text import digest
 from indexer.sources.dependencies.contents import File
 from indexer.sources.dependencies.package import Package
 from indexer.sources.storage import locked, make_folder

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from indexer.base.closed import is_closed
-from indexer.base.text import encodable
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import replace_surrogates
 from indexer.sources.dependencies.package import Package
 
 _SUFFIXES = {
@@ -72,7 +72,7 @@ def _walk(folder: str) -> Iterator[str]:
 
 def _is_wanted(path: str) -> bool:
     is_left_out = _LEFT_OUT_FILE.search(path) or not _LEFT_OUT_FOLDERS.isdisjoint(path.split("/"))
-    return not is_left_out and encodable(path) == path and not is_closed(path)
+    return not is_left_out and replace_surrogates(path) == path and not is_credential_file(path)
 
 
 def _one_format(files: list[File]) -> list[File]:

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from indexer.base.errors import raise_if_transient
-from indexer.base.loose import Loose
-from indexer.base.text import decode
+from indexer.common.errors import raise_if_transient
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import decode
 
 # Distances. One that the project requires has 0, what that requires has 1, and so on.
 FOR_DEVELOPMENT = 1000
@@ -79,9 +79,9 @@ def read_text(file: Path) -> str:
     return data.decode().replace("\r\n", "\n") if data.isascii() else decode(data).text
 
 
-def read_table(file: Path) -> Loose:
+def read_table(file: Path) -> LenientJson:
     """A JSON or TOML file. One that is half written reads as empty."""
     try:
-        return Loose((json.loads if file.suffix == ".json" else tomllib.loads)(read_text(file)))
+        return LenientJson((json.loads if file.suffix == ".json" else tomllib.loads)(read_text(file)))
     except (ValueError, RecursionError):
-        return Loose()
+        return LenientJson()

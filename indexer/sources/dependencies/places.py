@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from indexer.api import SourceFile
-from indexer.base.globs import matching_paths
-from indexer.base.paths import real
-from indexer.base.source_names import DEPENDENCIES
+from indexer.common.globs import matching_paths
+from indexer.common.paths import real_path
+from indexer.common.source_names import DEPENDENCIES
 from indexer.sources.dependencies.contents import files_of
 from indexer.sources.dependencies.package import Package, canonical
 
@@ -25,14 +25,14 @@ def find_file(root: Path, packages: list[Package], path: str) -> SourceFile | No
         if not _may_have(package, shown):
             continue
         place = place_in(package, shown.removeprefix(package.prefix))
-        if os.path.isfile(place.file) and real(place.file) == place.file:
+        if os.path.isfile(place.file) and real_path(place.file) == place.file:
             return place
     return None
 
 
 def shown_path(root: Path, packages: list[Package], path: str) -> str:
     """A path as results give it. It may come as an installed file's, even as one of another machine."""
-    file = real(root / path)
+    file = real_path(root / path)
     around = [package for package in packages if file.is_relative_to(package.folder)]
     if around:
         package = max(around, key=lambda item: len(item.folder.parts))

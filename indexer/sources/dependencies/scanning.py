@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from indexer.base.errors import McError
-from indexer.base.text import decode, unify_newlines
-from indexer.base.worker import Worker, WorkerDied, cpu_limit
+from indexer.common.errors import McError
+from indexer.common.text import decode, normalize_newlines
+from indexer.common.worker import Worker, WorkerDied, cpu_limit
 from indexer.sources.dependencies.contents import File
 from indexer.sources.dependencies.package import Package
 
@@ -39,7 +39,7 @@ def texts(folder: str, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         try:
             with open(f"{folder}/{path}", "rb") as file:
                 data = file.read()
-            yield path, unify_newlines(data.decode("utf-8-sig"))
+            yield path, normalize_newlines(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             yield path, decode(data).text
         except OSError:

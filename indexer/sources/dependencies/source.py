@@ -3,10 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from indexer.api import Lead, Scope, SourceFile, SourceInfo, open_tree
-from indexer.base.errors import UsageError
-from indexer.base.source_names import DEPENDENCIES
-from indexer.base.text import count
+from indexer.api import Lead, Scope, SourceFile, SourceInfo
+from indexer.common.errors import UsageError
+from indexer.common.source_names import DEPENDENCIES
+from indexer.common.text import pluralize
+from indexer.files.tree import WorkingTree
 from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.dependencies.definers import find_definers
 from indexer.sources.dependencies.ecosystems import cargo, go, node, python
@@ -95,7 +96,7 @@ class Dependencies(Source):
         packages = self.installed()
         numbers = Counter(package.ecosystem for package in packages)
         installed = ", ".join(
-            count(number, f"{_ECOSYSTEMS[kind]} package") for kind, number in numbers.items()
+            pluralize(number, f"{_ECOSYSTEMS[kind]} package") for kind, number in numbers.items()
         )
         indexed = len(list(filter(self._shelves.has_had, packages)))
         about = f"{installed}; {indexed:,} indexed" if packages else "no installed packages found"
@@ -106,8 +107,8 @@ class Dependencies(Source):
 
     def installed(self) -> list[Package]:
         """The nearest to the project come first."""
-        tree = open_tree(self._root)
-        tree.follow_folders()
+        tree = WorkingTree(self._root)
+        tree.refresh()
         found = [
             item for ecosystem in (python, node, go, cargo) for item in ecosystem.find(self._root, tree.files)
         ]

@@ -2,14 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.completion.buffer import Buffer
-from indexer.base.secrets import Masker, Secret
+from indexer.common.secrets.masking import Masker, Secret
 
 SECRETS = ["Zq8vLm2xKp9w4Tn7", "ghp_" + "a1B2c3D4e5" * 4]
 
 
 @given(st.lists(st.sampled_from([*SECRETS, "x = 1", "é😀", "\n"]), max_size=6), st.data())
 def test_no_place_of_the_cursor_lets_a_secret_through(parts, data):
-    masker = Masker.of([Secret(SECRETS[0])])
+    masker = Masker.from_secrets([Secret(SECRETS[0])])
     text = " ".join(parts)
     cursor = data.draw(st.integers(0, len(text)))
     masked = Buffer("a.py", text[:cursor], text[cursor:]).masked(masker)

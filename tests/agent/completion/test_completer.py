@@ -9,8 +9,8 @@ import pytest
 
 from agent.completion.buffer import Buffer
 from agent.completion.completer import Completer
-from indexer.base.secrets import MASK
-from indexer.base.settings import write_setting
+from indexer.common.secrets.masking import MASK
+from indexer.common.settings import write_setting
 from tests.support.completion import CURSOR, Infill, text_event
 from tests.support.model import Events, Http
 from tests.support.repo import free_port, wait_until

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agent.context.overview import LARGEST_ORIENTATION, orientation, whereabouts
 from agent.workspace.workspace import Workspace
-from indexer.base.secrets import Masker
+from indexer.common.secrets.masking import Masker
 from tests.support.model import call, count_tokens
 from tests.support.repo import functions
 from tests.support.secrets import TOKEN
@@ -16,7 +16,7 @@ from tests.support.secrets import TOKEN
 
 def describe(repo, folder=""):
     workspace = Workspace(repo.root, [])
-    workspace.tree.follow_folders()
+    workspace.tree.refresh()
     return orientation(workspace, folder)
 
 
@@ -136,7 +136,7 @@ def test_a_huge_untidy_monorepo_stays_within_the_limit(repo):
 @settings(max_examples=200)
 @given(st.text(st.characters(), min_size=1, max_size=200))
 def test_any_name_is_one_short_printable_line(name):
-    text = whereabouts(name, Masker.of([]))
+    text = whereabouts(name, Masker.from_secrets([]))
     assert text.isprintable() and len(text.encode()) < 90
 
 

@@ -16,7 +16,7 @@ def runners(folder):
         for path, content in files.items():
             folder.write(path, content)
         workspace = Workspace(folder.root, [])
-        workspace.tree.follow_folders()
+        workspace.tree.refresh()
         return [
             (item.folder, item.command)
             for item in find_runners(workspace.files, workspace.tree.files, within)

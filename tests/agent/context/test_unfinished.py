@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agent.checks import unfinished
-from indexer.base.folders import indexes_folder
+from indexer.common.folders import indexes_folder
 from tests.indexer.graph.test_edit_checks import SHOP, SLUG, SLUG_AGAIN
 from tests.support.model import call
 

@@ -11,8 +11,8 @@ from agent.conversation.storage import find_conversation, load_conversation, sav
 from agent.models.client import Model
 from agent.models.protocol import ModelRequest
 from agent.models.spending import Meter
-from indexer.base.errors import McError
-from indexer.base.settings import Settings
+from indexer.common.errors import McError
+from indexer.common.settings import Settings
 from tests.support.repo import FIXTURES
 
 FORMAT_1 = FIXTURES / "conversation_1"

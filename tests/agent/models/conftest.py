@@ -4,7 +4,7 @@ import pytest
 
 from agent.models import client
 from agent.models.presets import PROVIDERS
-from indexer.base.settings import load_settings
+from indexer.common.settings import load_settings
 from tests.agent.models.wire import ON_EACH_API
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from agent.events import Usage
 from agent.models.facts.names import nearest_if_absent
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from tests.agent.models.wire import ask, notices
 from tests.support.apis import Said
 from tests.support.model import Events, call, delta

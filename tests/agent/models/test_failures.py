@@ -7,7 +7,7 @@ import pytest
 from agent.models.errors import Overflow
 from agent.models.inline_thinking import ThinkingFilter
 from indexer.api import Pin
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 from tests.agent.models.wire import ask, error
 from tests.support.model import Events, Http, call, count_tokens, delta
 from tests.support.repo import functions

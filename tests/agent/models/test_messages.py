@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agent.models.errors import Overflow
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 from tests.agent.models.wire import ask, error, result_for
 from tests.support.apis import Said, named
 from tests.support.model import Events, Http, call

@@ -15,8 +15,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from indexer.base.errors import McError
-from indexer.base.network import proxy_for
+from indexer.common.errors import McError
+from indexer.common.network import proxy_for
 from tests.agent.models.wire import ask
 from tests.support.model import ScriptedModel
 from tests.support.repo import free_port

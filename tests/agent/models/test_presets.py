@@ -1,7 +1,7 @@
 import pytest
 
 from agent.models.presets import PROVIDERS, resolve_endpoint
-from indexer.base.settings import Settings
+from indexer.common.settings import Settings
 from tests.agent.models.wire import ask
 
 

@@ -15,8 +15,8 @@ from agent.models.apis.responses import ResponsesReader
 from agent.models.inline_thinking import ThinkingFilter, answer_in
 from agent.models.refusals import Refusal
 from agent.models.written_calls import is_written_call
-from indexer.base.errors import McError
-from indexer.base.loose import Loose
+from indexer.common.errors import McError
+from indexer.common.lenient_json import LenientJson
 from tests.agent.models.wire import ask, notices, part, shown
 from tests.support.apis import Said
 from tests.support.model import Events, Http, delta
@@ -317,7 +317,7 @@ _ANY_JSON = st.recursive(
 def test_no_json_breaks_a_reader(kind, events):
     reader = kind()
     try:
-        pieces = [piece for event in events for piece in reader.add(Loose(event))]
+        pieces = [piece for event in events for piece in reader.add(LenientJson(event))]
     except Refusal as refusal:
         assert refusal.summary and refusal.wait >= 0
     else:

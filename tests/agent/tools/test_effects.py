@@ -4,9 +4,9 @@ from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import EditTool, PlannedEdit, Result, Tool
+from agent.undo.commands import undo_last_turn
 from agent.workspace.textfile import TextFile
-from agent.workspace.undo.restore import undo_last_turn
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from tests.support.agent import answering
 from tests.support.model import call
 from tests.support.secrets import PASSWORD, TOKEN

@@ -47,7 +47,7 @@ def workspace(tmp_path):
     folder.write("main/Cart.java", "package com.shop;\n")
     folder.write(".gitignore", "ignored\n")
     workspace = Workspace(folder.root, [])
-    workspace.tree.follow_folders()
+    workspace.tree.refresh()
     return workspace
 
 

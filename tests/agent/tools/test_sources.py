@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from agent.context.dependency_hints import traceback_hint
-from indexer.base.folders import sources_folder
-from indexer.base.secrets import MASK
-from indexer.base.source_names import add_source
+from indexer.common.folders import sources_folder
+from indexer.common.secrets.masking import MASK
+from indexer.common.source_names import add_source
 from tests.support.model import call, count_tokens
 from tests.support.packages import SITE, install_node, install_web_stack
 from tests.support.repo import Repo

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agent.errors import ToolError
 from agent.workspace.masked_text import MaskedText
 from agent.workspace.textfile import Splice, apply_splices
-from indexer.base.secrets import MASK, Masker
+from indexer.common.secrets.masking import MASK, Masker
 from tests.support.secrets import KEY, PASSWORD, TOKEN
 
 OTHER = TOKEN.replace("Zq", "Wk")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from tests.support.model import call
 from tests.support.secrets import KEY, PASSWORD, TOKEN, stored_anywhere
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from agent.workspace.masked_text import MaskedText
 from agent.workspace.matching import find_splices
 from agent.workspace.textfile import TextFile
-from indexer.base.secrets import Masker
+from indexer.common.secrets.masking import Masker
 
 LINES = st.lists(st.tuples(st.text("ab é\t", max_size=6), st.sampled_from(["\n", "\r\n"])), max_size=6)
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from indexer.base.settings import load_settings, server_tables
+from indexer.common.settings import load_settings, mcp_server_tables
 from tests.support.model import call
 from tests.support.repo import Repo
 
@@ -75,7 +75,7 @@ def test_a_repositorys_setting_stands_between_a_variable_and_the_global_one(repo
         repo.mc("config", "--repo", name, "--unset")
     assert (load_settings(repo.root).check, load_settings(other.root).max_steps) == ("true", 7)
     assert str(repo.root) not in file.read_text() and "# Mine." in file.read_text()
-    assert server_tables() == [{"docs": {"command": "docs"}}]
+    assert mcp_server_tables() == [{"docs": {"command": "docs"}}]
     assert repo.git("status", "--porcelain") == "?? src/\n"
 
 

@@ -7,7 +7,7 @@ import shlex
 import pexpect
 import pytest
 
-from indexer.base.folders import indexes_folder
+from indexer.common.folders import indexes_folder
 from tests.support.repo import MC, Repo
 
 

@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cli.app import parse
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from tests.cli.parsing.release_parser import build_parser
 from tests.test_release import FLAGS
 

@@ -11,7 +11,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from indexer.api import GetStatus
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from tests.support.mcp_tools import MCP_TOOLS
 from tests.support.repo import MC, free_port
 from tests.support.secrets import TOKEN

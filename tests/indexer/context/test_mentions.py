@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer.api import GetContext, Pin, ReadMentions
-from indexer.base.passages import render_context
+from indexer.common.passages import render_context
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
 

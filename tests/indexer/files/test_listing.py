@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer.files.listing import list_tree
-from indexer.files.tree import Tree
+from indexer.files.tree import WorkingTree
 from tests.support.repo import Repo
 
 FILES = ["a.py", "a.log", "plugins/x.js", "plugins/app/y.js", "plugins/other/z.js", "Library/a.cs"]
@@ -43,7 +43,7 @@ def test_re_included_and_anchored_folders(repo):
     for path in FILES:
         repo.write(path, "x")
     repo.write(".gitignore", "plugins/*\n!plugins/app\n/Library/\n")
-    assert set(FILES) - Tree(repo.root).sweep().stamps.keys() == {
+    assert set(FILES) - WorkingTree(repo.root).sweep().stamps.keys() == {
         "plugins/x.js",
         "plugins/other/z.js",
         "Library/a.cs",
@@ -53,12 +53,12 @@ def test_re_included_and_anchored_folders(repo):
 def test_a_root_that_the_outer_repository_ignores_stands_alone(repo):
     repo.write(".gitignore", "vendor/\n")
     repo.write("vendor/lib/a.py", "x")
-    assert list(Tree(repo.root / "vendor/lib").sweep().stamps) == ["a.py"]
+    assert list(WorkingTree(repo.root / "vendor/lib").sweep().stamps) == ["a.py"]
 
 
 def test_a_repository_cannot_run_a_command_through_git_config(repo):
     repo.write("a.py", "x")
     repo.commit()
     repo.git("config", "core.fsmonitor", f"touch {repo.root}/ran; false")
-    assert list(Tree(repo.root).sweep().stamps) == ["a.py"]
+    assert list(WorkingTree(repo.root).sweep().stamps) == ["a.py"]
     assert not (repo.root / "ran").exists()

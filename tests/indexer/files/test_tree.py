@@ -10,7 +10,7 @@ import pytest
 
 from indexer.api import BuildIndex
 from indexer.files.listing import list_tree
-from indexer.files.tree import Tree
+from indexer.files.tree import WorkingTree
 from tests.support.repo import Repo
 
 
@@ -21,7 +21,7 @@ def test_rule_changes_apply_live(folder, with_git):
     folder.write("web/.gitignore", "gen/\n")
     folder.write("web/app.js", "x")
     (folder.root / "empty").mkdir()
-    tree = Tree(folder.root)
+    tree = WorkingTree(folder.root)
 
     def scripts():
         return sorted(path for path in tree.sweep().stamps if path.endswith(".js"))
@@ -43,7 +43,7 @@ def test_rule_changes_apply_live(folder, with_git):
 def test_a_tracked_file_is_listed_although_a_rule_ignores_it(repo):
     repo.write(".gitignore", "build/\n")
     repo.write("build/keep.py", "x")
-    tree = Tree(repo.root)
+    tree = WorkingTree(repo.root)
     assert "build/keep.py" not in tree.sweep().stamps
     repo.git("add", "-f", "build/keep.py")
     assert "build/keep.py" in tree.sweep().stamps
@@ -58,7 +58,7 @@ def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
     library.write(".gitignore", "*.tmp.py\n")
     library.commit()
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "deps/library")
-    tree = Tree(repo.root)
+    tree = WorkingTree(repo.root)
     assert "deps/library/lib.py" in tree.sweep().stamps
     repo.write("deps/library/new.py", "x")
     repo.write("deps/library/a.tmp.py", "x")
@@ -74,7 +74,7 @@ def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
     repo.write("api/deep/__pycache__/a.pyc", "x")
     for number in range(5000):
         (repo.root / f"web/node_modules/p{number}").mkdir(parents=True)
-    tree = Tree(repo.root)
+    tree = WorkingTree(repo.root)
     tree.sweep()
     assert tree.folders.keys() == {"", "web", "web/src", "api", "api/deep"}
     if sys.platform == "linux":
@@ -90,7 +90,7 @@ def test_a_decomposed_name_is_listed_although_git_composes_it(repo, name):
     repo.git("config", "core.precomposeUnicode", "true")
     repo.write(".mcignore", "*.log\n")
     repo.write("src/a.py", "x")
-    tree = Tree(repo.root)
+    tree = WorkingTree(repo.root)
     tree.sweep()
     on_disk = unicodedata.normalize("NFD", name)
     repo.write(on_disk, "x")
@@ -112,7 +112,7 @@ def test_git_failing_is_reported_once_with_its_mend(repo, monkeypatch, fault, me
     else:
         monkeypatch.setenv("PATH", str(repo.root))
     notices = []
-    tree = Tree(repo.root, notices.append)
+    tree = WorkingTree(repo.root, notices.append)
     assert list(tree.sweep().stamps) == ["a.py"]
     repo.write(".gitignore", "a.py\n")
     assert list(tree.sweep().stamps) == [".gitignore"]

@@ -1,11 +1,11 @@
 import os
 
-from indexer.api import read_change
+from indexer.files.versions import read_versions
 from tests.support.secrets import PASSWORD
 
 
 def change(repo, base=""):
-    return read_change(repo.root, base, max_size=20_000)
+    return read_versions(repo.root, base, max_size=20_000)
 
 
 def test_staged_untracked_and_deleted_files_are_read_and_touched_ones_are_not(repo):
@@ -82,4 +82,4 @@ def test_a_root_below_the_top_of_the_repository_has_its_own_paths(repo):
     repo.commit()
     repo.write("inner/a.py", "new")
     repo.write("outer.py", "new")
-    assert read_change(repo.root / "inner", "", 100).files == [("a.py", b"old", b"new", "")]
+    assert read_versions(repo.root / "inner", "", 100).files == [("a.py", b"old", b"new", "")]

@@ -1,7 +1,7 @@
 import pytest
 
 from indexer.api import FindImpact
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from tests.support.projects import lines_of
 from tests.support.repo import Repo
 

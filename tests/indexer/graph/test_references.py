@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer.api import FindReferences, Scope
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from indexer.graph import reach
 from tests.support.projects import Project, lines_of
 from tests.support.repo import open_index

@@ -2,8 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer.api import Scope, Search
-from indexer.base.secrets import Masker
-from indexer.base.sections import Section, sections_of
+from indexer.common.secrets.masking import Masker
+from indexer.files.content import Section, decode_sections
 from indexer.parsing.chunks import chunk_section
 from indexer.parsing.splitter import CHUNK_SIZE
 from indexer.search.search import search
@@ -74,7 +74,7 @@ def damaged_files(draw):
 @given(damaged_files())
 def test_chunks_cover_every_non_blank_line_once(sample):
     name, lines, data = sample
-    (section,) = sections_of(name, data, Masker())
+    (section,) = decode_sections(name, data, Masker())
     covered = [row for item in chunk_section(name, section).chunks for row in range(item.start, item.end + 1)]
     assert covered == sorted(set(covered))
     assert (

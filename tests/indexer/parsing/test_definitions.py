@@ -1,7 +1,7 @@
 import pytest
 
-from indexer.base.languages import detect_language, known_languages
-from indexer.base.sections import Section
+from indexer.common.file_types import detect_language, known_languages
+from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section
 from indexer.parsing.grammars import grammar
 

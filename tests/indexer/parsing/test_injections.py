@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.base.languages import detect_language
-from indexer.base.sections import Section
+from indexer.common.file_types import detect_language
+from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section
 
 

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from indexer.api import FindSymbol, Grep, Scope
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from indexer.search.grep import candidates, grep
 from indexer.search.symbols import find_symbol
 

@@ -3,7 +3,7 @@
 import pytest
 
 from indexer.api import Search
-from indexer.base.passages import render_context
+from indexer.common.passages import render_context
 from indexer.search.search import search
 
 

@@ -12,9 +12,9 @@ from io import BytesIO
 
 import pytest
 
-from indexer.base.environment import PACKAGE
-from indexer.base.errors import McError
-from indexer.base.folders import config_file
+from indexer.common.environment import PACKAGE_FOLDER
+from indexer.common.errors import McError
+from indexer.common.folders import config_file
 from indexer.transport import wire
 from indexer.transport.process import connect, start_service
 from tests.support.repo import wait_until
@@ -72,14 +72,14 @@ def run_client(project):
 
 def install(site, version):
     shutil.rmtree(site, ignore_errors=True)
-    shutil.copytree(PACKAGE, site / "indexer", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(PACKAGE_FOLDER, site / "indexer", ignore=shutil.ignore_patterns("__pycache__"))
     (site / "indexer/__init__.py").write_text(f'__version__ = "{version}"\n')
     return site
 
 
 def install_first_version(site):
     archive = subprocess.run(
-        ["git", "archive", FIRST_VERSION, "indexer"], cwd=PACKAGE.parent, capture_output=True
+        ["git", "archive", FIRST_VERSION, "indexer"], cwd=PACKAGE_FOLDER.parent, capture_output=True
     )
     if archive.returncode:
         pytest.skip("needs the project's git history")
@@ -157,7 +157,7 @@ def test_of_two_installs_the_newer_serves_both(project, run_client, tmp_path, ve
 
 
 def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
-    clients = [run_client(PACKAGE.parent, MC_MAX_FILE_SIZE=size) for size in ("5000", "6000")]
+    clients = [run_client(PACKAGE_FOLDER.parent, MC_MAX_FILE_SIZE=size) for size in ("5000", "6000")]
     with ThreadPoolExecutor(2) as threads:
         answers = threads.map(lambda ask: [ask("welcome") for _ in range(3)], clients)
         assert list(answers) == [["mail.py"] * 3] * 2

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer.api import Scope, Search
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from indexer.files.listing import list_tree
 from indexer.sources.commits.hiding import hidden_paths
 from indexer.sources.commits.log import Change

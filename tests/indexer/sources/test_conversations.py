@@ -6,7 +6,7 @@ import mcp
 from agent.conversation.history import Conversation
 from agent.conversation.messages import ModelMessage, RequestPart, RetrievedPart, TextPart, UserMessage
 from agent.conversation.storage import conversation_file, save_conversation
-from indexer.base.folders import indexes_folder, vector_cache_file
+from indexer.common.folders import indexes_folder, vector_cache_file
 from tests.support.model import call
 from tests.support.packages import install_web_stack
 from tests.support.repo import MC, free_port

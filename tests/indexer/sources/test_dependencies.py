@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from indexer.api import FindSymbol, Grep, Scope, Search
-from indexer.base.folders import sources_folder
+from indexer.common.folders import sources_folder
 from indexer.sources.dependencies import selection
 from indexer.sources.dependencies.source import Dependencies
 from indexer.sources.source import NothingToSearch

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from indexer.base.errors import UsageError
+from indexer.common.errors import UsageError
 from indexer.sources.dependencies.contents import files_of
 from indexer.sources.dependencies.package import FOR_DEVELOPMENT, UNRELATED
 from indexer.sources.dependencies.source import Dependencies

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from indexer.api import FindSymbol
-from indexer.base.folders import indexes_folder, root_key
-from indexer.base.source_names import added_sources
+from indexer.common.folders import indexes_folder, root_key
+from indexer.common.source_names import added_sources
 from indexer.sources.client import from_the_start, merged
 from tests.cli.parsing.test_completion import offered
 from tests.support.repo import Repo

@@ -1,6 +1,6 @@
 import pytest
 
-from indexer.files.commits import list_commits, read_commits
+from indexer.common.git.history import list_commits, summarize_commits
 from indexer.store.history import History
 
 SOURCE = "def total(rows):\n    return sum(rows)\n"
@@ -47,7 +47,7 @@ def test_odd_commits_are_read(twins):
     twins.git("commit", "-q", "--allow-empty-message", "-m", "")
     twins.commit("Nothing")
     change(twins, "omega.py", "%x00 Größe")
-    commits = read_commits(twins.root, list_commits(twins.root, "HEAD"), "ADM")
+    commits = summarize_commits(twins.root, list_commits(twins.root, "HEAD"), "ADM")
     assert list(commits.values()) == [("%x00 Größe", {"omega.py"}), ("", {"größe\n.py"})]
 
 

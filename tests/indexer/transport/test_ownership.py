@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from indexer.base.folders import index_folder, make_private
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import index_folder
 from indexer.transport import wire
 from tests.support.repo import Repo
 from tests.support.service import said, service_of
@@ -20,7 +21,7 @@ def stranger():
 
 
 def hold_lock(repo, pid):
-    lock = (make_private(index_folder(repo.root)) / wire.LOCK).open("w")
+    lock = (make_private_folder(index_folder(repo.root)) / wire.LOCK).open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
     print(pid, file=lock, flush=True)
     return lock

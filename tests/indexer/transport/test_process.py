@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from indexer.api import BuildIndex
-from indexer.base.errors import McError
+from indexer.common.errors import McError
 from indexer.transport import process, wire
 from tests.support.repo import Repo, wait_until
 from tests.support.service import assert_whole, has_ended, said, service_of

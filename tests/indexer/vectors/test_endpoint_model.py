@@ -5,8 +5,8 @@ import base64
 import numpy as np
 import pytest
 
-from indexer.base.errors import McError
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.errors import McError
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.vectors.endpoint_model import EndpointModel
 from indexer.vectors.onnx_model import OnnxModel
 from tests.support.model import Http

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.base.settings import Settings
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.settings import Settings
 from indexer.vectors.models import load_model
 
 WORDS = ["invoice", "berth", "crane", "tariff", "vessel", "retry", "password", "cache", "socket", "thread"]

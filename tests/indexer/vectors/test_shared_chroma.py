@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from indexer.api import BuildIndex, Scope
-from indexer.base.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.vectors.onnx_model import OnnxModel
 from tests.support.repo import Repo, free_port, functions, wait_until
 

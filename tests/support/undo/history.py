@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from unittest.mock import patch
 
-from agent.workspace.undo.recording import snapshots
-from agent.workspace.undo.restore import list_turns
-from agent.workspace.undo.store.records import Direction
+from agent.undo import snapshots
+from agent.undo.commands import list_turns
+from agent.undo.records import Direction
 from tests.support.undo.oracle import USER, Act, Broken, Oracle, flipped, read_files
 from tests.support.undo.processes import FAILED, KILLED, Fault, Process
 from tests.support.undo.project import Project, is_ignored

@@ -11,12 +11,12 @@ import traceback
 from contextlib import AsyncExitStack
 from typing import NamedTuple
 
-from agent.workspace.undo.recorder import Recorder
-from agent.workspace.undo.recording import heartbeat
-from agent.workspace.undo.restore import redo_last_turn, undo_last_turn
-from indexer.base.errors import McError
-from indexer.base.folders import write_atomically
-from indexer.files.tree import Tree
+from agent.undo import recorder
+from agent.undo.commands import redo_last_turn, undo_last_turn
+from agent.undo.recorder import UndoRecorder
+from indexer.common.errors import McError
+from indexer.common.filesystem import write_atomically
+from indexer.files.tree import WorkingTree
 
 FAILED = "failed"
 KILLED = "killed"
@@ -63,11 +63,11 @@ class Process:
 class _Mc:
     def __init__(self, root):
         self._root = root
-        self._tree = Tree(root)
+        self._tree = WorkingTree(root)
         self._command = AsyncExitStack()
         self._fault = None
         self._limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        heartbeat.SHORTEST_PAUSE = 0.01
+        recorder.SHORTEST_PAUSE = 0.01
         sys.addaudithook(self._inject)
 
     async def serve(self, pipe):
@@ -100,7 +100,7 @@ class _Mc:
         return True
 
     async def begin_turn(self, request, conversation):
-        self._recorder = Recorder(self._tree, request, conversation)
+        self._recorder = UndoRecorder(self._tree, request, conversation)
 
     async def end_turn(self):
         self._recorder.close()

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from indexer.base.loose import Loose
-from indexer.base.paths import real, subfolders
+from indexer.common.lenient_json import LenientJson
+from indexer.common.paths import real_path, subfolders
 from indexer.sources.dependencies.package import Package, named, read_table, with_distances
 
 _WORD = re.compile(r"\w[\w.+-]*")
@@ -35,7 +35,7 @@ def find(root: Path, listed: Collection[str]) -> list[Package]:
     return with_distances(packages.values(), [name for entry in own for name in _requires(entry)])
 
 
-def _requires(entry: Loose) -> tuple[str, ...]:
+def _requires(entry: LenientJson) -> tuple[str, ...]:
     return tuple(item.text.partition(" ")[0] for item in entry["dependencies"])
 
 
@@ -54,4 +54,4 @@ def _folder(name: str, version: str, source: str) -> Path | None:
         places = [file.parent for file in manifests if read_table(file)["package"]["name"].text == name]
     else:
         places = [registry / f"{name}-{version}" for registry in subfolders(home / "registry/src")]
-    return next((real(place) for place in places if os.path.isdir(place)), None)
+    return next((real_path(place) for place in places if os.path.isdir(place)), None)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from indexer.base.paths import real
+from indexer.common.paths import real_path
 from indexer.sources.dependencies.package import Package, named, read_text
 
 _DIRECTIVE = re.compile(r"^(require|replace)\s*(?:\((.*?)^\s*\)|([^\n]*))", re.M | re.S)
@@ -32,7 +32,7 @@ def _required(text: str) -> Iterator[Package]:
         if len(module) != 2:  # A folder takes its place, which is no installed version.
             continue
         cache = _module_cache()
-        folder = real(cache / re.sub("[A-Z]", lambda letter: f"!{letter[0].lower()}", "@".join(module)))
+        folder = real_path(cache / re.sub("[A-Z]", lambda letter: f"!{letter[0].lower()}", "@".join(module)))
         if folder.is_relative_to(cache) and os.path.isdir(folder):
             distance = 1 if "indirect" in comment else 0
             yield Package("go", words[0], module[1], folder, f"{words[0]}/", home=folder, distance=distance)
@@ -53,4 +53,4 @@ def _module_cache() -> Path:
     variables = dict(re.findall(r"^(\w+)=(.+)", saved, re.M))
     variables |= {name: value for name, value in os.environ.items() if value}
     first_path, _, _ = variables.get("GOPATH", os.path.expanduser("~/go")).partition(os.pathsep)
-    return real(Path(variables.get("GOMODCACHE", f"{first_path}/pkg/mod")))
+    return real_path(Path(variables.get("GOMODCACHE", f"{first_path}/pkg/mod")))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from indexer.base.paths import real, subfolders
+from indexer.common.paths import real_path, subfolders
 from indexer.sources.dependencies.package import Package, named, read_table, with_distances
 
 _MODULES = "node_modules"
@@ -31,7 +31,7 @@ def _packages(places: list[Path]) -> Iterator[Package]:
     while waiting:
         place = waiting.popleft()
         for name, entry in _entries(place):
-            folder = real(entry)
+            folder = real_path(entry)
             # A link that leaves every `node_modules` is a workspace, or leads to what is no package at all.
             if folder in folders or _MODULES not in folder.parts[:-1]:
                 continue

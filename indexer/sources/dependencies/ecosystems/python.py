@@ -11,8 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
-from indexer.base.loose import Loose
-from indexer.base.paths import real, subfolders
+from indexer.common.lenient_json import LenientJson
+from indexer.common.paths import real_path, subfolders
 from indexer.sources.dependencies.package import (
     Package,
     canonical,
@@ -39,7 +39,7 @@ def find(root: Path, listed: Collection[str]) -> list[Package]:
     if not environments and (manifests or any(path.endswith(".py") for path in listed)):
         environments = _kept_elsewhere(projects)[:1]
     sites = dict.fromkeys(
-        real(site) for place in environments for site in place.glob("lib*/py*/site-packages")
+        real_path(site) for place in environments for site in place.glob("lib*/py*/site-packages")
     )
     packages = [_package(home) for site in sites for home in subfolders(site) if home.name.endswith("-info")]
     direct: set[str] = set()
@@ -126,7 +126,7 @@ def _required(manifest: Path) -> Iterator[tuple[str, list[str]]]:
             yield "dev", _names(poetry["group"][group]["dependencies"].fields)
 
 
-def _texts(items: Loose) -> list[str]:
+def _texts(items: LenientJson) -> list[str]:
     return [item.text for item in items]
 
 

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from indexer.base.folders import config_file, folder
-from indexer.base.secrets import MASK
+from indexer.common.folders import app_folder, config_file
+from indexer.common.secrets.masking import MASK
 from tests.support.agent import AgentDriver
 from tests.support.repo import Repo
 from tests.support.secrets import PASSWORD
@@ -104,7 +104,7 @@ def test_a_root_in_the_home_folder_is_all_that_shows_of_it(needs_sandbox, user_h
 @pytest.mark.parametrize("place", ["../home", ".tools/mc"])
 def test_mcs_own_files_are_out_of_reach(repo, user_home, start_auto, user, monkeypatch, place):
     monkeypatch.setenv("MC_HOME", str((repo.root / place).resolve()))
-    Repo(folder("data")).write("notes/user.md", "private note")
+    Repo(app_folder("data")).write("notes/user.md", "private note")
     auto = start_auto()
     assert "private note" not in auto.run(f"cat {place}/data/notes/user.md").text
     for command in (
@@ -119,7 +119,7 @@ def test_mcs_own_files_are_out_of_reach(repo, user_home, start_auto, user, monke
 
 
 def test_a_config_that_is_a_link_into_the_root_is_protected(repo, user_home, start_auto, user):
-    Repo(folder("config"))
+    Repo(app_folder("config"))
     config_file().symlink_to(repo.write("mc/config.toml", "budget = 1\n"))
     auto = start_auto()
     assert auto.run("echo >> mc/config.toml").error and auto.run("mv mc other").error

@@ -10,7 +10,7 @@ import pytest
 from agent.execution.processes import is_alive
 from agent.integrations.language_servers import diagnostics
 from agent.integrations.language_servers.pool import LanguageServers
-from indexer.base.settings import load_settings
+from indexer.common.settings import load_settings
 from tests.support.language_servers import TY, edit, errors_in, notices, servers_of, write_script
 from tests.support.repo import MC, wait_until
 

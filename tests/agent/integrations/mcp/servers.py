@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from indexer.base.folders import config_file
+from indexer.common.folders import config_file
 from tests.support.repo import wait_until
 
 KEY = "q8Zr2Lm9Xw4Tb7Kp1Vn6"

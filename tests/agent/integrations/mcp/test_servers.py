@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from agent.execution.processes import is_alive
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from tests.agent.integrations.mcp.servers import KEY, configure, notices, plain, tool_names, web_server
 from tests.support.model import call
 from tests.support.repo import MC, free_port, wait_until

@@ -7,8 +7,8 @@ import pytest
 from agent.integrations.mcp.definitions import ServerDefinition
 from agent.integrations.mcp.sources import choose_servers
 from agent.permissions.trust import grant_trust, read_mcp_configs
-from indexer.base.secrets import MASK, Masker
-from indexer.base.settings import load_settings
+from indexer.common.secrets.masking import MASK, Masker
+from indexer.common.settings import load_settings
 from tests.agent.integrations.mcp.servers import KEY, as_json, configure, write_config
 
 
@@ -143,6 +143,6 @@ def test_a_repository_that_only_lends_mc_to_others_needs_no_trust(repo):
 def test_the_secrets_of_a_server_are_known_even_if_it_does_not_start(repo, entry):
     ordinary = {"env": {"LEVEL": "debug-verbose"}, "headers": {"Accept": "application/json"}}
     repo.write(".mcp.json", as_json(a=entry, b={"command": "x", **ordinary}))
-    mask = Masker.of(choose_servers(repo.root, ()).secrets).mask
+    mask = Masker.from_secrets(choose_servers(repo.root, ()).secrets).mask
     assert Masker().mask(f"It is {KEY}.") != mask(f"It is {KEY}.") == f"It is {MASK}."
     assert mask(json.dumps(ordinary)) == json.dumps(ordinary)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from agent.integrations.skills.library import Skills
-from indexer.base.secrets import MASK
+from indexer.common.secrets.masking import MASK
 from tests.support.model import call, count_tokens
 from tests.support.secrets import TOKEN
 

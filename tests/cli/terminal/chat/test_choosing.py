@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.base.settings import load_settings
+from indexer.common.settings import load_settings
 from tests.support.model import Http, call
 from tests.support.terminal import finish, plain, spawn
 

@@ -1,0 +1,90 @@
+"""Brings a journal up to the present format, one format at a time. A new one starts from format 0."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+
+from agent.undo.changes import NO_HEAD, Change, Origin, State
+from agent.undo.records import UNSETTLED, Entry, Snapshot, Watch, pack, pack_snapshot
+
+
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    for migration in _MIGRATIONS[version:]:
+        migration(db)
+    db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def has_present_schema(db: sqlite3.Connection) -> bool:
+    with closing(sqlite3.connect(":memory:")) as new:
+        migrate(new, 0)
+        return _columns(db) == _columns(new)
+
+
+def _columns(db: sqlite3.Connection) -> set[tuple[object, ...]]:
+    query = "SELECT t.name, c.* FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    return set(db.execute(query))
+
+
+def _to_format_1(db: sqlite3.Connection) -> None:
+    _execute_each(
+        db,
+        """CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, data BLOB);
+        CREATE TABLE IF NOT EXISTS baseline (path TEXT PRIMARY KEY, stamp TEXT, mode INT, digest TEXT);
+        CREATE TABLE IF NOT EXISTS turns (id INTEGER PRIMARY KEY AUTOINCREMENT,
+            request TEXT, began REAL, command_began INT, command_alive INT);
+        CREATE TABLE IF NOT EXISTS changes (id INTEGER PRIMARY KEY,
+            turn INT, path TEXT, old_mode INT, old_digest TEXT, new_mode INT, new_digest TEXT)""",
+    )
+
+
+def _to_format_2(db: sqlite3.Connection) -> None:
+    """Format 1 forgot a turn once it was undone, had one snapshot for all turns, and had no checksums."""
+    changes = db.execute("SELECT * FROM changes").fetchall()
+    baseline = db.execute("SELECT * FROM baseline").fetchall()
+    commands = db.execute("SELECT id, command_began, command_alive FROM turns WHERE command_began").fetchall()
+    _execute_each(
+        db,
+        """DROP TABLE baseline;
+        DROP TABLE changes;
+        ALTER TABLE turns DROP COLUMN command_began;
+        ALTER TABLE turns DROP COLUMN command_alive;
+        ALTER TABLE turns ADD COLUMN active REAL;
+        UPDATE turns SET active = began;
+        ALTER TABLE turns ADD COLUMN conversation TEXT DEFAULT '';
+        ALTER TABLE turns ADD COLUMN tried TEXT DEFAULT '';
+        ALTER TABLE turns ADD COLUMN cut_short TEXT DEFAULT '';
+        ALTER TABLE turns ADD COLUMN undone REAL DEFAULT 0;
+        ALTER TABLE turns ADD COLUMN reversals INT DEFAULT 0;
+        ALTER TABLE turns ADD COLUMN is_writing INT DEFAULT 0;
+        CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT,
+            turn INT, ended INT, is_undone INT DEFAULT 0, record BLOB);
+        CREATE INDEX changes_by_turn ON changes (turn);
+        CREATE INDEX changes_by_time ON changes (ended);
+        CREATE TABLE snapshots (id INTEGER PRIMARY KEY, turn INT UNIQUE, record BLOB);
+        CREATE TABLE watches (turn INTEGER PRIMARY KEY, record BLOB)""",
+    )
+    for order, turn, path, old_mode, old_digest, new_mode, new_digest in changes:
+        origin = Origin.UNKNOWN if new_digest == "?" else Origin.EDIT
+        states = State(old_mode, old_digest), State(new_mode, new_digest)
+        change = Change(json.loads(path), *states, origin, began=order, ended=order, turn=turn)
+        db.execute("INSERT INTO changes (turn, ended, record) VALUES (?, ?, ?)", (turn, order, pack(change)))
+    entries = {json.loads(path): _entry(stamp, mode, digest) for path, stamp, mode, digest in baseline}
+    for turn, began, alive in commands:
+        db.execute("INSERT INTO watches VALUES (?, ?)", (turn, pack(Watch(turn, began, NO_HEAD, alive))))
+        db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?)", (turn, pack_snapshot(Snapshot(entries))))
+
+
+def _entry(stamp: str, mode: int, digest: str) -> Entry:
+    size, modified, changed, inode = map(int, stamp.strip("()").split(","))
+    return Entry(size, modified, changed or UNSETTLED, inode, mode, digest)
+
+
+def _execute_each(db: sqlite3.Connection, script: str) -> None:
+    """`executescript` would commit first, and a crash could then leave half a migration."""
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+_MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
+FORMAT = len(_MIGRATIONS)

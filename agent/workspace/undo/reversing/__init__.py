@@ -1,1 +1,0 @@
-"""Taking a turn's changes out of the files, and leaving everyone else's in."""

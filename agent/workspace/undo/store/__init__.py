@@ -1,1 +1,0 @@
-"""Undo data on disk: the journal, its records and its migrations."""

@@ -1,0 +1,84 @@
+"""Which language a file is in. The table is `languages.toml`."""
+
+import os
+import re
+import tomllib
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+_SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")
+
+
+class _Table(NamedTuple):
+    """The language that each word stands for."""
+
+    extensions: dict[str, str]
+    names: dict[str, str]
+    interpreters: dict[str, str]
+
+
+@cache
+def _table() -> _Table:
+    listed = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
+    return _Table(**{section: _by_word(languages) for section, languages in listed.items()})
+
+
+def _by_word(languages: dict[str, str]) -> dict[str, str]:
+    return {word: language for language, words in languages.items() for word in words.split()}
+
+
+def detect_language(path: str, text: str = "") -> str:
+    table = _table()
+    name = os.path.basename(path).lower()
+    _, dot, extension = name.rpartition(".")
+    if name in table.names:
+        return table.names[name]
+    if dot and extension in table.extensions:
+        return table.extensions[extension]
+    if shebang := _SHEBANG.match(text):
+        return table.interpreters.get(shebang["interpreter"], "text")
+    return "text"
+
+
+def known_languages() -> set[str]:
+    return {"text", *(language for words in _table() for language in words.values())}
+
+
+def resolve_language(word: str) -> str | None:
+    """The language that a user means by a name or an extension, such as `Python` or `py`."""
+    word = word.lower().lstrip(".")
+    return word if word in known_languages() else _table().extensions.get(word)
+
+
+def default_extension(language: str) -> str:
+    """The usual one, which the table lists first."""
+    return next((word for word, named in _table().extensions.items() if named == language), "txt")
+
+
+FileRole = Literal["source", "test", "docs", "example", "ci", "config"]
+
+_PATHS: dict[FileRole, str] = {
+    "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
+    r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
+    "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
+    r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
+    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
+    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
+    "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
+    r"|vendor|third_party)/",
+    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
+}
+
+
+@lru_cache(maxsize=200_000)
+def detect_role(path: str) -> FileRole:
+    return next((role for role, pattern in _PATHS.items() if re.search(pattern, path)), "source")
+
+
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"))

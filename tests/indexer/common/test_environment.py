@@ -1,0 +1,77 @@
+"""What the service and its workers inherit."""
+
+from dataclasses import fields
+
+import pytest
+
+from indexer.api import BuildIndex
+from indexer.common.environment import child_environment
+from indexer.common.settings import IndexSettings
+from tests.support.service import service_of
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *[
+            "DEEPSEEK_API_KEY",
+            "OPENAI_API_KEY",
+            "OPENAI_CUSTOM_HEADERS",
+            "ANTHROPIC_AUTH_TOKEN",
+            "NVIDIA_API_KEY",
+        ],
+        *["AWS_SECRET_ACCESS_KEY", "GITHUB_TOKEN", "GIT_PASSWORD", "DATABASE_URL", "SSH_AUTH_SOCK"],
+        *["MC_HOST_backups", "MC_CHECK", "CHROMA_SERVER_HOST", "PYTHON_GITLAB_TOKEN"],
+    ],
+)
+def test_what_is_not_needed_stays_behind(monkeypatch, name):
+    monkeypatch.setenv(name, "made-up")
+    assert name not in child_environment(credentials=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *[
+            "https_proxy",
+            "NO_PROXY",
+            "SSL_CERT_FILE",
+            "REQUESTS_CA_BUNDLE",
+            "HF_HOME",
+            "HF_TOKEN",
+            "HF_TOKEN_PATH",
+        ],
+        *["GIT_CONFIG_GLOBAL", "GIT_CONFIG_KEY_0", "XDG_CACHE_HOME", "LC_ALL", "LD_LIBRARY_PATH"],
+        *["CUDA_VISIBLE_DEVICES", "MC_CHROMA_TOKEN", "MC_EMBEDDING_API_KEY"],
+        *[f"MC_{setting.name.upper()}" for setting in fields(IndexSettings)],
+    ],
+)
+def test_what_is_needed_is_kept(monkeypatch, name):
+    monkeypatch.setenv(name, "made-up")
+    assert child_environment(credentials=True)[name] == "made-up"
+
+
+def test_relative_paths_mean_the_same_in_the_childs_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MC_HOME", "home")
+    monkeypatch.setenv("PYTHONPATH", "lib")
+    environment = child_environment(credentials=False)
+    assert environment["MC_HOME"] == str(tmp_path / "home")
+    assert environment["PYTHONPATH"].split(":")[0] == str(tmp_path / "lib")
+
+
+def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "made-up")
+    monkeypatch.setenv("MC_CHROMA_TOKEN", "made-up")
+    repo.write("a.py", "x = 1\n")
+    repo.client.ask(BuildIndex())
+    service = service_of(repo)
+    secrets = {
+        process.cmdline()[-1]: [name for name, value in process.environ().items() if value == "made-up"]
+        for process in [service, *service.children()]
+    }
+    assert secrets == {
+        str(repo.root): ["MC_CHROMA_TOKEN"],
+        "indexer.vectors.vectoriser:Vectoriser": ["MC_CHROMA_TOKEN"],
+        "indexer.parsing.chunks": [],
+    }

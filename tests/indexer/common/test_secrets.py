@@ -1,0 +1,171 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from indexer.common.secrets.masking import (
+    MASK,
+    Masker,
+    environment_secrets,
+    read_file_secrets,
+    secret_variables,
+)
+from tests.support.secrets import KEY, PASSWORD, TOKEN
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KEY,
+        KEY.partition("-----END")[0] + "...",
+        json.dumps({"private_key": KEY}),
+        "  " + KEY.replace("\n", "\n  "),
+    ],
+)
+def test_a_private_key_is_masked_and_lines_keep_their_numbers(text):
+    masked = Masker().mask(f"before\n{text}\nafter_a_long_identifierWithManyLetters")
+    assert "Ab3x" not in masked
+    assert masked.count("\n") == text.count("\n") + 2
+    assert masked.endswith("after_a_long_identifierWithManyLetters")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "password = os.environ['DB_PASSWORD']",
+        "run('task-scheduler-with-a-long-name-Aa11Bb22')",
+        '<div class="sk-toggleable__label-arrow-container">',
+        "commit = '5db10f538b683fe88d699dfd11be31d193db011c'",
+        'if line.startswith("-----BEGIN PRIVATE KEY-----"):\n    return parseEncodedPrivateKeyMaterial(line)',
+        "import firebase_auth; class PasswordReset: url = 'http://localhost:8080'",
+        "host = 'postgres'; mode = 'development'",
+    ],
+)
+def test_ordinary_code_is_left_alone(code, tmp_path):
+    (tmp_path / ".env").write_text(
+        "DB_PASSWORD=postgres\nNODE_ENV=development\nKEY_FILE=os.environ\n"
+        "AUTH_PROVIDER=firebase_auth\nKEYCLOAK_URL=http://localhost:8080\nADMIN_PASSWORD=Password\nbroken line '\n"
+    )
+    assert Masker.from_secrets(read_file_secrets([tmp_path / ".env"])).mask(code) == code
+
+
+def test_variables_are_secret_by_their_name_or_their_form():
+    secret = {
+        "AWS_SECRET_ACCESS_KEY": "/k3Jd8+Qm1" * 4,
+        "PGPASSWORD": "shop",
+        "MYSQL_PWD": "sunshine",
+        "npm_config__authToken": PASSWORD,
+        "SECRET_KEY_BASE": "0f3a" * 16,
+        "MAPS_KEY": PASSWORD,
+        "DBPASS": "sunshine",
+        "PASSWORD_FOR_REPORTS": "Summer2024",
+        "STRIPE_KEY": "q8Zr2LmX0vTb",
+        "DATABASE_URL": f"postgres://app:{PASSWORD}@db/app",
+        "https_proxy": f"http://me:{PASSWORD}@proxy:3128",
+        "DEPLOY": TOKEN,
+        "IDENTITY": KEY,
+    }
+    ordinary = {
+        "PATH": f"/usr/bin:/opt/{TOKEN}/bin",
+        "PWD": "/home/me/x9Fq2Lm7",
+        "OLDPWD": "/home/me",
+        "SSH_AUTH_SOCK": "/tmp/ssh-x9Fq2Lm7Zr/agent.41",
+        "GIT_ASKPASS": "helper",
+        "GOOGLE_APPLICATION_CREDENTIALS": "/home/me/keys/ci.json",
+        "GIT_CONFIG_KEY_0": "url.git@host:.insteadOf",
+        "GITHUB_SHA": "5db10f538b683fe88d699dfd11be31d193db011c",
+        "TOKENIZERS_PARALLELISM": "false",
+        "MAX_TOKENS": "4096",
+        "USE_AUTH": "true",
+        "SORT_KEY": "created_at",
+        "LOOKUP_KEY": "addressLine2",
+        "REDIS_URL": "redis://localhost:6379/0",
+        "EMPTY_TOKEN": "",
+    }
+    assert secret_variables(secret | ordinary) == secret
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SORT_KEY", "created_at"),
+        ("PARTITION_KEY", "tenantId"),
+        ("LOOKUP_KEY", "address_line1"),
+        ("IDEMPOTENCY_KEY", "order_id_v2"),
+        ("TOKEN_ENCODING", "cl100k_base"),
+        ("S3_KEY", "uploads/2024/report.csv"),
+        ("REDIS_KEY", "shop:orders:pending"),
+        ("TOKEN_COLUMN", "password_reset_token"),
+        ("PASSWORD_FIELD", "user.password"),
+        ("MAX_TOKENS", "10000000"),
+        ("BYPASS", "health_check"),
+        ("DATABASE_URL", "postgres://shop:shop@db"),
+        ("DATABASE_URL", "postgres://shop_user1:shop_user1@db"),
+        ("VIEW", "OrderConfirmationPageV2Controller"),
+        ("password", "password"),
+    ],
+)
+def test_an_ordinary_setting_is_masked_nowhere(name, value, tmp_path):
+    (tmp_path / ".env").write_text(f"{name}={value}\n")
+    masker = Masker.from_secrets(
+        [*read_file_secrets([tmp_path / ".env"]), *environment_secrets({name: value})]
+    )
+    text = f"{name}={value}\nWhy does shop sort by {value}?\nrows.get('{value}')"
+    assert masker.mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "value", ["postgres", "shop_admin", "orderTotal", "authenticity_token", "password1", "12345678"]
+)
+def test_a_password_that_is_a_word_or_an_identifier_is_masked_only_where_it_is_assigned(value):
+    masker = Masker.from_secrets(environment_secrets({"PASSWORD": value, "URL": f"redis://app:{value}@db"}))
+    code = f"use({value})\nconnect(PASSWORD={value}, port=1)\nPASSWORD={value}_of(user)\n"
+    assert masker.mask(f"{code}PASSWORD={value}\n") == f"{code}PASSWORD={MASK}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ('URL = "postgres://app:{}@db/app"', PASSWORD),
+        ("redis://:{}@cache:6379", "sunshine"),
+        ("origin\thttps://me@corp.test:{}@git.test/a.git (fetch)", "p@ss%21w#rd"),
+        ("https://{}:x-oauth-basic@git.test/a.git", "0f3a9c" * 6),
+        ("https://{}@git.test/a.git", "0f3a9c" * 6),
+        ("jdbc:mysql://db/app?user=app&password={}&ssl=true", "q8Zr2LmX0vTb"),
+        ("postgres://db/app?password={}", PASSWORD),
+        ("Server=db;Password={};", "q8Zr2LmX0vTb"),
+        ("//npm.test/:_authToken={}", "3f2a9c1e-77b0-4c1d-9e8f-0a1b2c3d4e5f"),
+        ("aws_secret_access_key = {}", "k3Jd8+Qm1/" * 4),
+    ],
+)
+def test_a_secret_is_known_by_what_stands_around_it(text, secret):
+    assert Masker().mask(text.format(secret)) == text.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://user:password@localhost/db",
+        "postgres://app:${DB_PASSWORD}@db and https://ci:$CI_JOB_TOKEN@git.test",
+        'f"postgres://{user}:{quote(secret)}@{host}"',
+        "mysql://app:<your-password>@db and amqp://%s:%s@%s and ftp://me:*****@host",
+        "http://localhost:8080?to=me@corp.test and ssh://git@git.test:2222/a.git",
+        "http://%HOST:%PORT?to=me@corp.test and http://$HOST:${PORT}#a@b",
+        "/login?password=%PASSWORD%&token=oauth2_token&secret=********",
+        "https://cdn.test/npm/left-pad@1.3.0 and /login?token=access_token&password=${password}",
+    ],
+)
+def test_a_url_with_no_real_password_is_left_alone(text):
+    assert Masker().mask(text) == text
+
+
+PIECES = [TOKEN, PASSWORD, MASK, KEY, "://", "me", ":", "@", "\n", " ", "PASS=", "orchard", "?token=", "é"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_masking_keeps_the_lines_and_leaves_no_known_value(text):
+    masked = Masker.from_secrets(environment_secrets({"PASS": "orchard", "API_KEY": PASSWORD})).mask(text)
+    assert masked.count("\n") == text.count("\n")
+    assert PASSWORD not in masked
+    assert masked.count("mc:") == masked.count("masked]") == masked.count(MASK)
