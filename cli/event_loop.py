@@ -1,4 +1,4 @@
-"""The event loop of a command that runs the agent, and how a signal ends it or stops its work."""
+"""Runs async work so that a signal cancels it cleanly."""
 
 import asyncio
 import os
@@ -9,40 +9,40 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from agent.tasks import wait_unless_cancelled
-from cli.process import on_ending_signals, unwind_on_signals
+from cli.process import exit_on_termination, on_termination
 
-Value = TypeVar("Value")
+T = TypeVar("T")
 
-_GRACE_SECONDS = 15  # A reader that has stopped reading can block the loop for ever.
+_SHUTDOWN_TIMEOUT = 15  # Seconds. A full pipe that nobody reads can block the loop forever.
 
 
-def run_until_signalled(work: Coroutine[Any, Any, Value]) -> Value:
-    """Run work that SIGTERM or SIGHUP cancels, and exit once it has ended in order.
+def run_until_terminated(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` in a new event loop. On SIGTERM or SIGHUP, cancel it, wait for its clean-up and exit.
 
-    An exception from the handler could land anywhere: in half a line of JSON, or in the cleaning up.
+    Raising from the signal handler instead could interrupt a line of JSON, or the clean-up itself.
     """
     exit_status = 0
 
-    async def run() -> Value:
+    async def run() -> T:
         loop = asyncio.get_running_loop()
         task = asyncio.ensure_future(work)
 
         def cancel(status: int) -> None:
             nonlocal exit_status
-            if exit_status:  # A closing terminal hangs up twice.
+            if exit_status:  # A closing terminal sends SIGHUP twice.
                 return
             exit_status = status
             loop.call_soon_threadsafe(task.cancel)
-            deadline = threading.Timer(_GRACE_SECONDS, os._exit, [status])
+            deadline = threading.Timer(_SHUTDOWN_TIMEOUT, os._exit, [status])
             deadline.daemon = True
             deadline.start()
 
-        on_ending_signals(cancel)
+        on_termination(cancel)
         try:
             return await task
         finally:
             if not exit_status:
-                unwind_on_signals()
+                exit_on_termination()
 
     try:
         return asyncio.run(run())
@@ -52,7 +52,7 @@ def run_until_signalled(work: Coroutine[Any, Any, Value]) -> Value:
 
 
 async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> None:
-    """Run work as a task that Ctrl-C cancels. The caller then goes on."""
+    """Run `work` as a task that Ctrl-C cancels. The caller continues either way."""
     loop = asyncio.get_running_loop()
     task = asyncio.create_task(work)
     previous_handler = signal.getsignal(signal.SIGINT)

@@ -1,61 +1,57 @@
-"""What the user typed or piped, as the lower layers want it."""
+"""Converts what the user typed or piped into text, paths, scopes and pins."""
 
 import os
 import re
 import select
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from cli.render.plain import warn
 from indexer.api import Pin, Scope
 from indexer.common.errors import UsageError
 from indexer.common.text import decode, is_binary, replace_surrogates
 
-LARGEST_INPUT = 2_000_000
-_UNNOTICED_SECONDS = 0.3
-_SILENT_PIPE_SECONDS = 3
+_MAX_INPUT_BYTES = 2_000_000
+_QUIET_WAIT_SECONDS = 0.3  # How long to wait for piped input before saying so.
+_PIPE_WAIT_SECONDS = 3
 
 
 def text_argument(words: list[str]) -> str:
-    return read_standard_input() if words == ["-"] else replace_surrogates(" ".join(words))
-
-
-def read_standard_input() -> str:
-    data = sys.stdin.buffer.read(LARGEST_INPUT + 1)
-    if len(data) > LARGEST_INPUT:
-        raise UsageError(
-            f"Standard input is over the limit of {LARGEST_INPUT:,} bytes. Pipe less, with `tail`."
-        )
-    if is_binary(data):
-        raise UsageError("Standard input is binary. Pipe text.")
-    return decode(data).text if data else ""
+    """Join a command's words into one text, or read standard input for a lone `-`."""
+    return _read_stdin() if words == ["-"] else replace_surrogates(" ".join(words))
 
 
 def piped_input() -> str:
-    """A program that starts mc may leave a pipe open with nothing to say, so the wait is short."""
+    """Read piped input, if any. The wait is short, as a parent process may leave an unused pipe open."""
     if sys.stdin.isatty():
         return ""
-    if _input_comes_within(_UNNOTICED_SECONDS):
-        return read_standard_input()
-    print(
-        f"Waiting {_SILENT_PIPE_SECONDS} s for piped input. To skip this, add `</dev/null`.", file=sys.stderr
-    )
-    if _input_comes_within(_SILENT_PIPE_SECONDS):
-        return read_standard_input()
-    print(
-        "Nothing came, so nothing is attached. For a slow command, save its output and use `< FILE`.",
-        file=sys.stderr,
-    )
+    if _is_stdin_ready(_QUIET_WAIT_SECONDS):
+        return _read_stdin()
+    warn(f"Waiting {_PIPE_WAIT_SECONDS} s for piped input. To skip this, add `</dev/null`.")
+    if _is_stdin_ready(_PIPE_WAIT_SECONDS):
+        return _read_stdin()
+    warn("No input arrived, so nothing is attached. For a slow command, save its output and use `< FILE`.")
     return ""
 
 
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question on standard input. The default is no."""
+    warn(f"{question} [y/N]")
+    return is_yes(sys.stdin.readline())
+
+
+def is_yes(answer: str) -> bool:
+    return answer.strip().lower() in ("y", "yes")
+
+
 def real_path(name: str | Path) -> Path:
-    """An absolute path. Unlike `Path`'s own methods, this does not raise on `~nobody` or a loop of links."""
+    """Return an absolute path. Unlike `Path`'s methods, this does not raise on `~nobody` or a symlink loop."""
     return Path(os.path.realpath(os.path.expanduser(name)))
 
 
 def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
-    """A path from the current folder, or failing that from the root, as results print it."""
+    """Resolve `name` against the current folder, or else the root, and return it relative to the root."""
     given = Path(os.path.expanduser(name))
     if not os.path.lexists(given) and os.path.lexists(root / given):
         given = root / given
@@ -66,45 +62,55 @@ def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
 
 
 def embedding_model_name(given: str | None) -> str:
-    """A model's folder is made absolute, since the service runs elsewhere. Empty if none was given."""
+    """Return the model's name, or "". A folder is made absolute, since the service runs elsewhere."""
     if given and real_path(given).is_dir():
         return str(real_path(given))
     return given or ""
 
 
-def scope_of(
+def parse_scope(
     root: Path, paths: Sequence[str] | None, excludes: Sequence[str] | None, language: str = ""
 ) -> Scope:
-    """The files that `--path`, `--exclude` and `--lang` keep, when they are given in the current folder."""
-    return Scope(
-        tuple(paths or ()), tuple(excludes or ()), language, folder=os.path.relpath(Path.cwd(), root)
-    )
+    """Build a scope from `--path`, `--exclude` and `--lang`, as given in the current folder."""
+    folder = os.path.relpath(Path.cwd(), root)
+    return Scope(tuple(paths or ()), tuple(excludes or ()), language, folder=folder)
 
 
-def parse_pins(root: Path, arguments: Iterable[str]) -> list[Pin]:
-    """Each argument is PATH, PATH:LINE or PATH:A-B."""
-    return [_parse_pin(root, argument) for argument in arguments]
+def parse_pins(root: Path, arguments: Sequence[str] | None) -> list[Pin]:
+    """Parse `--file` arguments, each PATH, PATH:LINE or PATH:A-B."""
+    return [_parse_pin(root, argument) for argument in arguments or ()]
 
 
 def _parse_pin(root: Path, argument: str) -> Pin:
-    ranged = re.fullmatch(r"(?P<name>.+):(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?", argument)
-    if not ranged or os.path.exists(argument):
-        return Pin(_pinned_file(root, argument))
-    name = ranged["name"]
-    start = int(ranged["start"])
-    end = int(ranged["end"] or start)
+    with_lines = re.fullmatch(r"(?P<name>.+):(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?", argument)
+    if not with_lines or os.path.exists(argument):
+        return Pin(_existing_file(root, argument))
+    name = with_lines["name"]
+    start = int(with_lines["start"])
+    end = int(with_lines["end"] or start)
     if not 0 < start <= end:
         raise UsageError(f"{argument}: lines count from 1, and the first comes first, as in {name}:10-20.")
-    return Pin(_pinned_file(root, name), start, end)
+    return Pin(_existing_file(root, name), start, end)
 
 
-def _pinned_file(root: Path, name: str) -> str:
+def _existing_file(root: Path, name: str) -> str:
     path = relative_path(root, name)
     if not (root / path).is_file():
         raise UsageError(f"{name} is not a file. Give --file PATH or PATH:A-B.")
     return path
 
 
-def _input_comes_within(seconds: float) -> bool:
-    readable, _, _ = select.select([sys.stdin], [], [], seconds)
+def _read_stdin() -> str:
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
+    if len(data) > _MAX_INPUT_BYTES:
+        raise UsageError(
+            f"Standard input is over the limit of {_MAX_INPUT_BYTES:,} bytes. Pipe less, with `tail`."
+        )
+    if is_binary(data):
+        raise UsageError("Standard input is binary. Pipe text.")
+    return decode(data).text if data else ""
+
+
+def _is_stdin_ready(timeout: float) -> bool:
+    readable, _, _ = select.select([sys.stdin], [], [], timeout)
     return bool(readable)

@@ -1,25 +1,26 @@
-"""The entry point: read the command line, run one command, and turn any failure into a message."""
+"""The entry point: parse the command line, run one command, and turn any failure into a message."""
 
 import os
 import sys
 from typing import NoReturn
 
 from cli.invocation import Invocation
-from cli.process import discard_output, prepare_streams, starting_up, unwind_on_signals
-from cli.shortcut import read_usual_line
-from cli.views.plain import warn
+from cli.process import discard_output, exit_on_termination, gc_paused, prepare_streams
+from cli.render.plain import warn
+from cli.shortcut import parse_without_typer
 from indexer.common.errors import McError, UsageError, describe_error
 
 
 def main() -> NoReturn:
     prepare_streams()
-    unwind_on_signals()
+    exit_on_termination()
     sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status."""
     try:
-        with starting_up():
+        with gc_paused():
             invocation = _prepare(arguments)
         status = invocation.command(**invocation.arguments)
         sys.stdout.flush()
@@ -35,28 +36,38 @@ def run(arguments: list[str]) -> int:
 
 
 def _prepare(arguments: list[str]) -> Invocation:
-    """Reads the line and enters its folder."""
+    """Parse the command line and change to the folder that -C names."""
     try:
-        invocation = read_usual_line(arguments) or _parse(arguments)
+        invocation = parse_without_typer(arguments) or _parse_with_typer(arguments)
         if invocation.directory:
-            _enter(invocation.directory)
+            _change_directory(invocation.directory)
     except (McError, OSError) as error:
-        from cli.app import asks_for_events
-        from cli.commands.asking import print_failed_turn
-
-        if asks_for_events(arguments):
-            print_failed_turn(describe_error(error))
+        _report_as_json_events(arguments, error)
         raise
     return invocation
 
 
-def _parse(arguments: list[str]) -> Invocation:
-    from cli.app import parse
+def _parse_with_typer(arguments: list[str]) -> Invocation:
+    from cli.commands.app import parse
 
     return parse(arguments)
 
 
-def _enter(directory: str) -> None:
+def _change_directory(directory: str) -> None:
     if not os.path.isdir(directory):
         raise UsageError(f"{directory} is not a folder. Give -C one that exists.")
     os.chdir(directory)
+
+
+def _report_as_json_events(arguments: list[str], error: McError | OSError) -> None:
+    """Print `error` and `done` events for `mc ask --json`, whose output must always end with `done`."""
+    from cli.commands.app import is_ask_json
+
+    if not is_ask_json(arguments):
+        return
+    from cli.render.json_events import JsonView
+
+    try:
+        JsonView().finish("error", describe_error(error))
+    except BrokenPipeError:  # The original error is the one to report.
+        discard_output()

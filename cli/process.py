@@ -1,4 +1,4 @@
-"""The process that mc runs in: its signals, its standard streams and its garbage collector."""
+"""Process-wide set-up: signals, standard streams and the garbage collector."""
 
 import fcntl
 import gc
@@ -10,20 +10,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-def unwind_on_signals() -> None:
-    """Have SIGTERM and SIGHUP end mc by an exception, so that it cleans up."""
-    on_ending_signals(sys.exit)
+def exit_on_termination() -> None:
+    """Turn SIGTERM and SIGHUP into SystemExit, so that clean-up code runs."""
+    on_termination(sys.exit)
 
 
-def on_ending_signals(end: Callable[[int], None]) -> None:
-    """Have SIGTERM and SIGHUP call `end` with an exit status. An ignored signal, as under nohup, stays so."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:
-            signal.signal(ending, lambda number, _: end(128 + number))
+def on_termination(handler: Callable[[int], None]) -> None:
+    """Call `handler` with an exit status on SIGTERM or SIGHUP, unless the signal is ignored, as under nohup."""
+    for termination in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(termination) is not signal.SIG_IGN:
+            signal.signal(termination, lambda number, _: handler(128 + number))
+
+
+def is_interactive() -> bool:
+    """Return whether both standard input and standard output are a terminal."""
+    return os.isatty(0) and os.isatty(1)
 
 
 def prepare_streams() -> None:
-    """The null device stands in for a closed stream, and for the write-only input that nohup leaves."""
+    """Replace closed streams, and the write-only input that nohup leaves, with the null device."""
     if sys.stdin is None or fcntl.fcntl(sys.stdin, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY:
         sys.stdin = _null_stream(0, "r")
     sys.stdout = sys.stdout or _null_stream(1, "w")
@@ -38,8 +43,8 @@ def prepare_streams() -> None:
 
 
 @contextmanager
-def starting_up() -> Iterator[None]:
-    """What imports create is never garbage. Sparing the collector from it saves a tenth of a search."""
+def gc_paused() -> Iterator[None]:
+    """Skip garbage collection during imports, which create no garbage. This saves a tenth of a search."""
     gc.disable()
     try:
         yield
@@ -49,14 +54,14 @@ def starting_up() -> Iterator[None]:
 
 
 def discard_output() -> None:
-    """Discard what is left to print. After a broken pipe, Python's last flush would fail and say so."""
-    _point_at_null(sys.stdout.fileno())
+    """Discard buffered output after a broken pipe, where Python's final flush would print an error."""
+    _redirect_to_null(sys.stdout.fileno())
 
 
 def _null_stream(descriptor: int, mode: str) -> io.TextIOWrapper:
-    _point_at_null(descriptor)
+    _redirect_to_null(descriptor)
     return io.TextIOWrapper(io.FileIO(descriptor, mode, closefd=False))
 
 
-def _point_at_null(descriptor: int) -> None:
+def _redirect_to_null(descriptor: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

@@ -1,19 +1,22 @@
-"""Reads a plain `mc`, or a usual `mc search` or `mc refs`, since importing typer takes longer than a search."""
+"""Parses a bare `mc` and simple `mc search` or `mc refs` lines, since importing typer takes longer than a search."""
 
-import os
 import re
 from typing import Any
 
-from cli.invocation import Invocation
+from cli.invocation import AgentOptions, Invocation
+from cli.process import is_interactive
 
-# The values that need no closer look.
+# Values that are certainly valid. Any other value is left to typer.
 _NUMBER = "[1-9][0-9]{0,5}"
 _TEXT = "[^-].*"
 
-# Each command's flags and options, with their parameters.
-_FORMS = {"--json": "as_json", "-l": "files_only", "--vimgrep": "vimgrep"}
+# Each flag maps to its parameter, and each option to its parameter and the pattern of its value.
+_FORMAT_FLAGS = {"--json": "as_json", "-l": "files_only", "--vimgrep": "vimgrep"}
 _FILTERS = {"--path": ("paths", _TEXT), "--exclude": ("excludes", _TEXT)}
-_FLAGS = {"search": _FORMS | {"--explain": "explain"}, "refs": _FORMS | {"--callees": "callees"}}
+_FLAGS = {
+    "search": _FORMAT_FLAGS | {"--explain": "explain"},
+    "refs": _FORMAT_FLAGS | {"--callees": "callees"},
+}
 _OPTIONS = {
     "search": {
         **_FILTERS,
@@ -26,54 +29,51 @@ _OPTIONS = {
 }
 
 
-def read_usual_line(arguments: list[str]) -> Invocation | None:
-    """None leaves the line to typer."""
+def parse_without_typer(arguments: list[str]) -> Invocation | None:
+    """Parse a simple command line, or return None to leave it to typer."""
     match arguments:
-        case [] | ["chat"] if os.isatty(0) and os.isatty(1):
-            from cli.terminal.chat.opening import hold_chat
-            from cli.terminal.options import AgentOptions
+        case [] | ["chat"] if is_interactive():
+            from cli.chat.launch import launch_chat
 
-            return Invocation("", hold_chat, {"options": AgentOptions(), "request": ""})
+            return Invocation("", launch_chat, {"options": AgentOptions(), "request": ""})
         case ["search" | "refs" as command, *rest]:
             directory = ""
         case ["-C", directory, "search" | "refs" as command, *rest] if not directory.startswith("-"):
             pass
         case _:
             return None
-    match command, _read_words(command, rest):
-        case "search", (query, options) if query:
-            from cli.search import run_search
+    from cli.commands.run_search import run_refs, run_search
 
+    match command, _parse_arguments(command, rest):
+        case "search", (query, options) if query:
             return Invocation(directory, run_search, {"query": query, **options})
         case "refs", ([name], options):
-            from cli.refs import run_refs
-
             return Invocation(directory, run_refs, {"name": name, **options})
     return None
 
 
-def _read_words(command: str, arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
-    """The operands, and the options by parameter."""
-    operands: list[str] = []
+def _parse_arguments(command: str, arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
+    """Return the positional arguments and the options by parameter name, or None for anything unusual."""
+    positional: list[str] = []
     options: dict[str, Any] = {}
     words = iter(arguments)
     for word in words:
-        name, equals, attached = word.partition("=")
+        name, equals, attached = word.partition("=") if word.startswith("--") else (word, "", "")
         if word in _FLAGS[command]:
             options[_FLAGS[command][word]] = True
         elif name in _OPTIONS[command]:
-            parameter, usual = _OPTIONS[command][name]
+            parameter, pattern = _OPTIONS[command][name]
             value = attached if equals else next(words, "")
-            if not re.fullmatch(usual, value):
+            if not re.fullmatch(pattern, value):
                 return None
             if name in _FILTERS:
                 options.setdefault(parameter, []).append(value)
             else:
-                options[parameter] = int(value) if usual == _NUMBER else value
+                options[parameter] = int(value) if pattern == _NUMBER else value
         elif word == "--":
-            operands.extend(words)
+            positional.extend(words)
         elif word == "-" or not word.startswith("-"):
-            operands.append(word)
+            positional.append(word)
         else:
             return None
-    return operands, options
+    return positional, options

@@ -1,5 +1,7 @@
-"""One module for each group of commands.
+"""The `mc` commands, and the typer app in `app.py` that parses them.
 
-A command is a typed function. Its docstring is its help, and it may return an exit status. Every run and
-every Tab imports all of these modules, so what is slow to import is imported inside the function.
+A *command* is a typed function. Its docstring is its help, and it may return an exit status. *Options* that
+several commands share are annotations in `options.py`. Every run and every Tab imports all the command
+modules, so a command imports anything slow inside its function. `run_agent.py` and `run_search.py` hold
+command bodies that are imported separately from their typer declarations.
 """

@@ -1,4 +1,4 @@
-"""The entry point: the search that goes round typer, and how a run ends."""
+"""The entry point: the shortcut that skips typer, and how a run ends."""
 
 import inspect
 import itertools
@@ -11,15 +11,15 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from cli.app import build_app, parse
-from cli.shortcut import read_usual_line
+from cli.commands.app import build_app, parse
+from cli.shortcut import parse_without_typer
 from tests.support.repo import MC
 
 SEARCH_OPTIONS = [name for param in build_app().commands["search"].params for name in param.opts]
 TEXT = ["fee", "late fee", "5", "keyword", "web/**", "a=b", "search", "-"]
 ODD_TEXT = ["", "--", "0", "007", "-1", "-x y", "--path x", "-h", "-k5", "9" * 9, "Vector", "\n", "\udcff"]
 USUAL = st.sampled_from(
-    ["--json", "--explain", "-l", "-k 5", "-k=7", "--mode vector", "--path=web", "--exclude a", "--lang go"]
+    ["--json", "--explain", "-l", "-k 5", "-k 7", "--mode vector", "--path=web", "--exclude a", "--lang go"]
 ).map(str.split)
 
 
@@ -39,13 +39,14 @@ def assert_typer_agrees(arguments, plain):
     call = inspect.signature(plain.command).bind(**plain.arguments)
     call.apply_defaults()
     typed = parse(arguments)
-    assert (plain.directory, call.arguments) == (typed.directory, typed.arguments), arguments
+    expected = typed.arguments | {name: typed.arguments[name] or None for name in ("paths", "excludes")}
+    assert (plain.directory, call.arguments) == (typed.directory, expected), arguments
 
 
 @settings(max_examples=200)
 @given(searches())
 def test_a_plain_search_is_read_as_typer_reads_it(arguments):
-    plain = read_usual_line(arguments)
+    plain = parse_without_typer(arguments)
     assume(plain)
     assert_typer_agrees(arguments, plain)
 
@@ -59,7 +60,7 @@ def test_each_option_with_each_value_is_read_alike_or_left_to_typer(command):
             [command, f"{option}={value}", "fee"],
             [command, option, value],
         ):
-            plain = read_usual_line(arguments)
+            plain = parse_without_typer(arguments)
             if plain:
                 assert_typer_agrees(arguments, plain)
 
@@ -78,24 +79,24 @@ def test_both_ways_print_the_same_and_only_one_imports_typer(repo):
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "message"),
     [
         ("-C nope ask --json go", "not a folder"),
         ("ask --json --nope go", "No such option"),
         ("--nope -C search ask go --json", "No such option"),
         ("ask --json", "Missing argument"),
-        ("ask go --model --json", "needs a value"),
+        ("ask go --model --json", "requires an argument"),
         ("ask go --budget -1 --json", "whole number"),
         ("ask --json -c --resume 0123 go", "either --continue or --resume"),
         ("ask --json --file nope.py go", "not a file"),
     ],
 )
-def test_json_events_end_with_done_when_the_turn_cannot_begin(repo, line, told):
+def test_json_events_end_with_done_when_the_turn_cannot_begin(repo, line, message):
     done = repo.mc(*line.split(), status=2)
     error, last = map(json.loads, done.stdout.splitlines())
     assert (error["type"], last["type"], last["stop_reason"]) == ("error", "done", "error")
-    assert told in error["message"]
-    assert told in done.stderr
+    assert message in error["message"]
+    assert message in done.stderr
 
 
 @pytest.mark.parametrize("line", ["ask --nope -- --json", "search ask --json --nope", "-C ask stop --json"])

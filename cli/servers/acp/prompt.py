@@ -1,4 +1,4 @@
-"""An editor's prompt as a question, pinned files, attached text and images."""
+"""Converts an editor's content blocks into a prompt: a question, pinned files, attached text and images."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from indexer.common.text import normalize_newlines, replace_surrogates
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
 
 
-def read_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
+def parse_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
     words = []
     pins = []
     attached = []
@@ -29,15 +29,15 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
             words.append(block.text.strip())
-        elif image := _image_in(block, f"pasted-{len(images) + 1}"):
+        elif image := _parse_image(block, f"pasted-{len(images) + 1}"):
             images.append(image)
         elif isinstance(block, schema.ResourceContentBlock | schema.EmbeddedResourceContentBlock):
             resource = getattr(block, "resource", block)
             text = getattr(resource, "text", None)
-            pin = _pin_for(resource.uri, files)
-            name = _name_of(pin) if pin else resource.uri
+            pin = _parse_pin(resource.uri, files)
+            name = _format_pin(pin) if pin else resource.uri
             words.append(name)
-            if pin and (text is None or _is_on_disk(text, pin, files)):
+            if pin and (text is None or _matches_saved_file(text, pin, files)):
                 pins.append(pin)
             elif text and not is_credential_file(
                 unquote(urlsplit(resource.uri).path)
@@ -47,8 +47,8 @@ def read_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
     return UserPrompt(question, tuple(pins), replace_surrogates("\n\n".join(attached)), tuple(images))
 
 
-def _image_in(block: Any, name: str) -> ImagePart | None:
-    """An editor may send an image itself, embed it as a resource, or link to its file."""
+def _parse_image(block: Any, name: str) -> ImagePart | None:
+    """Return the block's image, which may be inline, an embedded resource or a link to a file."""
     match block:
         case schema.ImageContentBlock(data=data):
             return image_from_base64(data, name)
@@ -61,8 +61,8 @@ def _image_in(block: Any, name: str) -> ImagePart | None:
     return None
 
 
-def _pin_for(uri: str, files: Files) -> Pin | None:
-    """The file or selection that a URI names, if tools may read it."""
+def _parse_pin(uri: str, files: Files) -> Pin | None:
+    """Return the file or selection that a URI names, if tools may read it."""
     parts = urlsplit(uri)
     if parts.scheme != "file":
         return None
@@ -81,11 +81,11 @@ def _pin_for(uri: str, files: Files) -> Pin | None:
     return Pin(path)
 
 
-def _name_of(pin: Pin) -> str:
+def _format_pin(pin: Pin) -> str:
     return f"{pin.path}:{pin.start}-{pin.end}" if pin.start else pin.path
 
 
-def _is_on_disk(text: str, pin: Pin, files: Files) -> bool:
+def _matches_saved_file(text: str, pin: Pin, files: Files) -> bool:
     in_editor = "\n".join(files.masked_lines(normalize_newlines(text)))
     lines = files.lines(pin.path) or []
     if pin.start:

@@ -1,4 +1,4 @@
-"""A turn's events, as the Agent Client Protocol's updates."""
+"""Translates a turn's events, or a saved conversation, into session updates."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,13 +8,23 @@ from acp import schema
 
 from agent import events
 from agent.connection import Connection
-from agent.conversation.messages import ResultPart, new_id
+from agent.conversation.checklist import latest_checklist
+from agent.conversation.messages import (
+    CallPart,
+    ModelMessage,
+    ResultPart,
+    TextPart,
+    ToolMessage,
+    UserMessage,
+    new_id,
+)
 from agent.permissions.effects import Effect, TextChange
+from agent.session import Session
 from agent.sizes import truncate_middle
 from indexer.common.passages import Context, fenced, render_context
 from indexer.common.source_names import labelled_path, split_label
 
-Update = (
+SessionUpdate = (
     schema.UserMessageChunk
     | schema.AgentMessageChunk
     | schema.AgentThoughtChunk
@@ -25,7 +35,7 @@ Update = (
     | schema.UsageUpdate
 )
 
-KINDS: dict[Effect | None, schema.ToolKind] = {
+TOOL_KINDS: dict[Effect | None, schema.ToolKind] = {
     Effect.SEARCH: "search",
     Effect.READ: "read",
     Effect.DISPLAY: "think",
@@ -33,22 +43,22 @@ KINDS: dict[Effect | None, schema.ToolKind] = {
     Effect.COMMAND: "execute",
     Effect.JOB: "execute",
 }
-_SHOWN_OUTPUT = 8000
+_MAX_OUTPUT_SIZE = 8000
 
 
 class EventTranslator:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._open_call = ""
+        self._running_call_id = ""
         self._output = ""  # Of the running call. Each update replaces the last, so it holds all of it.
-        self._helpers: dict[str, _HelperTranslator] = {}  # Those of the running call.
+        self._subagents: dict[str, _SubagentTranslator] = {}  # Those of the running call.
 
-    def updates_for(self, event: events.Event) -> Iterator[Update]:
+    def updates_for(self, event: events.Event) -> Iterator[SessionUpdate]:
         match event:
             case events.SubagentEvent(name, inner):
-                if name not in self._helpers:
-                    self._helpers[name] = _HelperTranslator(self._root, name)
-                yield from self._helpers[name].updates_for(inner)
+                if name not in self._subagents:
+                    self._subagents[name] = _SubagentTranslator(self._root, name)
+                yield from self._subagents[name].updates_for(inner)
             case events.Text():
                 yield _message(event.text)
             case events.Reasoning(text) if text:
@@ -60,14 +70,14 @@ class EventTranslator:
             case events.Notice():
                 yield _message(f"{event.message}\n\n")
             case events.Retrieved():
-                yield self._retrieval(event.context)
+                yield self._retrieval_call(event.context)
                 if event.is_answer:
                     yield _message(render_context(event.context) + "\n")
             case events.ToolCalled():
-                self._helpers.clear()
+                self._subagents.clear()
                 self._output = ""
-                self._open_call = event.id
-                yield self._call(event)
+                self._running_call_id = event.id
+                yield self._call_start(event)
             case events.ToolApproved():
                 yield schema.ToolCallProgress(tool_call_id=event.id, status="in_progress")
             case events.Plan():
@@ -77,15 +87,13 @@ class EventTranslator:
                 ]
                 yield schema.AgentPlanUpdate(entries=entries)
             case events.ToolOutput():
-                self._output = truncate_middle(self._output + event.text, _SHOWN_OUTPUT)
+                self._output = truncate_middle(self._output + event.text, _MAX_OUTPUT_SIZE)
                 yield schema.ToolCallProgress(tool_call_id=event.id, content=[literal_content(self._output)])
             case events.ToolResult():
-                self._open_call = ""
-                yield self._result(event)
+                self._running_call_id = ""
+                yield self._call_result(event)
             case events.Done():
-                if self._open_call:  # The turn was cancelled.
-                    yield schema.ToolCallProgress(tool_call_id=self._open_call, status="failed")
-                    self._open_call = ""
+                yield from self.fail_running_call()
                 unverified = [
                     f"`{labelled_path(item)}:{item['start_line']}`"
                     for item in event.citations
@@ -96,65 +104,73 @@ class EventTranslator:
                         f"\n\nUnverified, as the model was not shown them: {', '.join(unverified)}"
                     )
 
-    def finished_call(self, call: events.ToolCalled, result: ResultPart) -> schema.ToolCallStart:
-        ending = {
-            "status": "failed" if result.failed else "completed",
-            "content": [literal_content(truncate_middle(result.text, _SHOWN_OUTPUT))],
-        }
-        return self._call(call).model_copy(update=ending)
+    def fail_running_call(self) -> Iterator[SessionUpdate]:
+        """End a call that has no result because its turn was cancelled."""
+        if self._running_call_id:
+            yield schema.ToolCallProgress(tool_call_id=self._running_call_id, status="failed")
+            self._running_call_id = ""
 
-    def _retrieval(self, context: Context) -> schema.ToolCallStart:
-        places = [self._place(passage["path"], passage["start_line"]) for passage in context["passages"]]
+    def finished_call(self, call: events.ToolCalled, result: ResultPart) -> schema.ToolCallStart:
+        outcome = {
+            "status": "failed" if result.failed else "completed",
+            "content": [literal_content(truncate_middle(result.text, _MAX_OUTPUT_SIZE))],
+        }
+        return self._call_start(call).model_copy(update=outcome)
+
+    def _retrieval_call(self, context: Context) -> schema.ToolCallStart:
+        locations = [
+            self._location(passage["path"], passage["start_line"]) for passage in context["passages"]
+        ]
         return schema.ToolCallStart(
             tool_call_id=f"context_{new_id()}",
-            title=f"Context: {len(places)} passages",
+            title=f"Context: {len(locations)} passages",
             kind="search",
             status="completed",
-            locations=places,
+            locations=locations,
         )
 
-    def _call(self, call: events.ToolCalled) -> schema.ToolCallStart:
+    def _call_start(self, call: events.ToolCalled) -> schema.ToolCallStart:
         path = call.arguments.get("path")
-        is_own = isinstance(path, str) and not (
+        is_in_repository = isinstance(path, str) and not (
             call.arguments.get("source") or split_label(self._root, path)[0]
         )
-        has_path = is_own and path != ""
+        has_path = is_in_repository and path != ""
         return schema.ToolCallStart(
             tool_call_id=call.id,
             title=f"{call.label} {call.subject}".strip(),
-            kind=KINDS.get(call.effect, "other"),
+            kind=TOOL_KINDS.get(call.effect, "other"),
             status="pending" if call.effect and call.effect.needs_approval else "in_progress",
-            locations=[self._place(str(path), call.arguments.get("start_line"))] if has_path else None,
+            locations=[self._location(str(path), call.arguments.get("start_line"))] if has_path else None,
             raw_input=call.arguments,
         )
 
-    def _result(self, result: events.ToolResult) -> schema.ToolCallProgress:
-        content: list[Any] = [literal_content(truncate_middle(result.text, _SHOWN_OUTPUT))]
+    def _call_result(self, result: events.ToolResult) -> schema.ToolCallProgress:
+        content: list[Any] = [literal_content(truncate_middle(result.text, _MAX_OUTPUT_SIZE))]
         if result.change:
             content.insert(0, diff_content(self._root, result.change))
         return schema.ToolCallProgress(
             tool_call_id=result.id, status="failed" if result.error else "completed", content=content
         )
 
-    def _place(self, path: str, line: object) -> schema.ToolCallLocation:
+    def _location(self, path: str, line: object) -> schema.ToolCallLocation:
         number = line if isinstance(line, int) and line > 0 else None
         return schema.ToolCallLocation(path=str(self._root / path), line=number)
 
 
-class _HelperTranslator:
-    """A helper is shown as a call that ends with its report. Its own calls carry its name."""
+class _SubagentTranslator:
+    """Shows a subagent as a tool call that ends with its report. Its own calls carry its name."""
 
     def __init__(self, root: Path, name: str) -> None:
         self._name = name
         self._calls = EventTranslator(root)
         self._id = ""
 
-    def updates_for(self, event: events.Event) -> Iterator[Update]:
-        for update in self._unnamed_updates(event):
+    def updates_for(self, event: events.Event) -> Iterator[SessionUpdate]:
+        for update in self._translate(event):
             update.field_meta = {"agent": self._name}
             yield update
 
-    def _unnamed_updates(self, event: events.Event) -> Iterator[Update]:
+    def _translate(self, event: events.Event) -> Iterator[SessionUpdate]:
         match event:
             case events.SubagentStatus() if not self._id:
                 self._id = f"helper_{new_id()}"
@@ -165,18 +181,16 @@ class _HelperTranslator:
             case events.SubagentStatus("working" | "asking"):
                 yield schema.ToolCallProgress(tool_call_id=self._id, status="in_progress")
             case events.SubagentStatus(state, text):
-                yield from self._calls.updates_for(
-                    events.Done("cancelled")
-                )  # Ends a call that is still open.
+                yield from self._calls.fail_running_call()
                 yield schema.ToolCallProgress(
                     tool_call_id=self._id,
                     status="completed" if state == "done" else "failed",
-                    content=[literal_content(truncate_middle(text or state, _SHOWN_OUTPUT))],
+                    content=[literal_content(truncate_middle(text or state, _MAX_OUTPUT_SIZE))],
                 )
             case events.Notice(message):
                 yield thought(f"{self._name}: {message}")
             case events.Text() | events.Reasoning():
-                pass  # The pieces of several streams would mix in one message.
+                pass  # Deltas from several subagents would mix in one message.
             case _:
                 for update in self._calls.updates_for(event):
                     if isinstance(update, schema.ToolCallStart):
@@ -191,7 +205,7 @@ def usage_update(connection: Connection) -> schema.UsageUpdate:
 
 
 def thought(text: str) -> schema.AgentThoughtChunk:
-    """A line that stays out of the answer."""
+    """Wrap a line that should stay out of the answer."""
     return schema.AgentThoughtChunk(content=schema.TextContentBlock(text=f"{text}\n"))
 
 
@@ -202,9 +216,32 @@ def diff_content(root: Path, change: TextChange) -> schema.FileEditToolCallConte
 
 
 def literal_content(text: str) -> schema.ContentToolCallContent:
-    """Text in a fence, since editors render content as Markdown."""
+    """Wrap text in a code fence, since editors render content as Markdown."""
     return schema.ContentToolCallContent(content=schema.TextContentBlock(text=fenced(text)))
 
 
 def _message(text: str) -> schema.AgentMessageChunk:
     return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
+
+
+def replay_updates(session: Session, translator: EventTranslator) -> Iterator[SessionUpdate]:
+    """Yield the updates that an editor would have received for a saved conversation."""
+    transcript = session.conversation.transcript()
+    results = {
+        message.call_id: part
+        for message in transcript
+        for part in message.parts
+        if isinstance(message, ToolMessage) and isinstance(part, ResultPart)
+    }
+    for message in transcript:
+        if isinstance(message, UserMessage) and message.user_text:
+            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.user_text))
+        for part in message.parts if isinstance(message, ModelMessage) else ():
+            if isinstance(part, TextPart) and part.text:
+                yield from translator.updates_for(events.Text(f"{part.text}\n\n"))
+            elif isinstance(part, CallPart) and part.id in results:
+                yield translator.finished_call(
+                    session.toolset.describe(part, session.workspace.secrets.mask), results[part.id]
+                )
+    if steps := latest_checklist(session.conversation):
+        yield from translator.updates_for(events.Plan(steps))

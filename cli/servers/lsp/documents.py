@@ -1,4 +1,4 @@
-"""The editor's documents and positions, in mc's terms."""
+"""Converts between the protocol's documents and positions and mc's buffers and lines."""
 
 import os
 from pathlib import Path
@@ -14,8 +14,8 @@ from indexer.common.text import decode, normalize_newlines, replace_surrogates
 _LANGUAGE_IDS = {"typescriptreact": "tsx", "javascriptreact": "javascript", "shellscript": "bash"}
 
 
-def file_of(uri: str) -> str:
-    """The absolute path, or "" for anything but a file on this machine."""
+def uri_to_path(uri: str) -> str:
+    """Return the absolute path, or "" for anything but a file on this machine."""
     parts = urlsplit(uri)
     path = unquote(parts.path, errors="surrogateescape")
     is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
@@ -28,28 +28,28 @@ class Documents:
         self._codec = workspace.position_codec
 
     def buffer(self, uri: str, position: types.Position) -> Buffer | None:
-        """None for a document that is not open, or is neither a file nor untitled, such as an old commit's."""
+        """Split an open file or untitled document at the cursor. Return None for any other, such as a git revision."""
         document = self._workspace.text_documents.get(unquote(uri))
         is_untitled = uri.startswith("untitled:") or uri == "file://"  # The second is Neovim's.
-        path = _untitled_name(document.language_id or "") if document and is_untitled else file_of(uri)
+        path = _untitled_name(document.language_id or "") if document and is_untitled else uri_to_path(uri)
         if not (document and path):
             return None
         # pygls would also end a line at a form feed.
-        lines = [f"{line}\n" for line in _lines_of(document.source)]
-        place = self._codec.position_from_client_units(lines, position)
+        lines = [f"{line}\n" for line in _split_lines(document.source)]
+        decoded = self._codec.position_from_client_units(lines, position)
         text = "".join(lines).removesuffix("\n")
-        cursor = sum(map(len, lines[: place.line])) + min(place.character, len(lines[place.line]) - 1)
+        cursor = sum(map(len, lines[: decoded.line])) + min(decoded.character, len(lines[decoded.line]) - 1)
         return Buffer(path, text[:cursor], text[cursor:], is_untitled)
 
     def unsaved_lines(self, file: Path) -> list[str] | None:
-        """What the editor has of a file, if it is open."""
+        """Return a file's lines in the editor, if it is open."""
         for document in self._workspace.text_documents.values():
-            if (path := file_of(document.uri)) and os.path.realpath(path) == str(file):
-                return _lines_of(document.source)
+            if (path := uri_to_path(document.uri)) and os.path.realpath(path) == str(file):
+                return _split_lines(document.source)
         return None
 
     def range_in(self, line: str, row: int, start: int, end: int) -> types.Range:
-        """Some characters of a line, in the units that were agreed with the editor."""
+        """Convert a slice of a line to a range in the position encoding agreed with the editor."""
         return types.Range(
             types.Position(row, self._codec.client_num_units(line[:start])),
             types.Position(row, self._codec.client_num_units(line[:end])),
@@ -63,7 +63,7 @@ def saved_lines(file: Path) -> list[str]:
         return []
 
 
-def _lines_of(source: str) -> list[str]:
+def _split_lines(source: str) -> list[str]:
     return replace_surrogates(normalize_newlines(source)).split("\n")
 
 

@@ -1,4 +1,4 @@
-"""Definitions, references and workspace symbols. The index has the saved files, so lines are matched to buffers."""
+"""Answers definition, references and workspace symbol requests from the index."""
 
 import asyncio
 import os
@@ -17,10 +17,10 @@ from cli.servers.lsp.documents import Documents, saved_lines
 from indexer import api
 from indexer.common.errors import UsageError
 
-_MOST_NAMES = 20
-_MOST_NAMESAKES = 20
-_MOST_REFERENCES = 2000
-_KINDS = {
+_MAX_NAMES = 20
+_MAX_DEFINITIONS = 20
+_MAX_REFERENCES = 2000
+_SYMBOL_KINDS = {
     "function": types.SymbolKind.Function,
     "type": types.SymbolKind.Class,
     "extension": types.SymbolKind.Class,
@@ -29,91 +29,93 @@ _KINDS = {
 }
 
 
-class Navigation:
-    """It serves one request, and reads each file once."""
+class Navigator:
+    """Serves one request, and reads each file at most once."""
 
     def __init__(self, root: Path, documents: Documents) -> None:
         self._root = root
         self._documents = documents
         self._index = AsyncIndex(api.IndexClient(root))
-        self._file = cache(lambda path: _File(root / path, documents))
+        self._row_map = cache(lambda path: _RowMap(root / path, documents))
 
     async def definitions(self, buffer: Buffer) -> list[types.Location]:
-        name = _name_at(buffer)
+        name = _name_at_cursor(buffer)
         if not name:
             return []
-        # Its callees are quick to find, and its users may not be.
-        if page := await self._resolved(buffer, name, callees=True, limit=0):
+        # Only the definitions are needed, and callees are quicker to find than callers.
+        if page := await self._resolve(buffer, name, callees=True, limit=0):
             return self._locations(page["definitions"], name)
-        named = await self._index.ask(api.FindSymbol(name, limit=_MOST_NAMESAKES, columns=True))
-        return self._locations(named["definitions"], name)
+        by_name = await self._index.ask(api.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True))
+        return self._locations(by_name["definitions"], name)
 
     async def references(self, buffer: Buffer, with_definitions: bool) -> list[types.Location]:
-        name = _name_at(buffer)
+        name = _name_at_cursor(buffer)
         if not name:
             return []
-        if page := await self._resolved(buffer, name, callees=False, limit=_MOST_REFERENCES):
+        if page := await self._resolve(buffer, name, callees=False, limit=_MAX_REFERENCES):
             definitions = page["definitions"]
             uses: list[api.Match] = [*page["references"]]
         else:
-            mentions = await self._index.ask(api.FindSymbol(name, limit=_MOST_REFERENCES, columns=True))
+            mentions = await self._index.ask(api.FindSymbol(name, limit=_MAX_REFERENCES, columns=True))
             definitions = mentions["definitions"]
             uses = mentions["uses"]
         return self._locations([*definitions, *uses] if with_definitions else uses, name)
 
     async def symbols(self, query: str) -> list[types.WorkspaceSymbol]:
-        """The definitions whose names have the query's letters in order. Of `Cart.tot`, the last part counts."""
-        names = await self._index.ask(api.CompleteName(re.split(r"::|[.#]", query.strip())[-1], _MOST_NAMES))
+        """Find definitions by fuzzy name. Only the last part of a query such as `Cart.tot` is matched."""
+        names = await self._index.ask(api.CompleteName(re.split(r"::|[.#]", query.strip())[-1], _MAX_NAMES))
         names = [name for name in names if re.fullmatch(r"[\w$?!-]+", name)]
-        asked = (self._index.ask(api.FindSymbol(name, limit=_MOST_NAMESAKES, columns=True)) for name in names)
+        requests = (
+            self._index.ask(api.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True)) for name in names
+        )
         return [
             types.WorkspaceSymbol(
                 location,
                 name,
-                _KINDS.get(found["kind"], types.SymbolKind.Object),
+                _SYMBOL_KINDS.get(found["kind"], types.SymbolKind.Object),
                 container_name=found["symbol"].rpartition(".")[0] or None,
             )
-            for name, page in zip(names, await asyncio.gather(*asked), strict=True)
+            for name, page in zip(names, await asyncio.gather(*requests), strict=True)
             for found in page["definitions"]
             for location in self._locations([found], name)
         ]
 
-    async def _resolved(
+    async def _resolve(
         self, buffer: Buffer, name: str, callees: bool, limit: int
     ) -> api.ReferencePage | None:
-        """The graph's answer. It has none for a line that is not saved, nor in every language."""
+        """Resolve the name at the cursor. Return None for an unsaved line or an unsupported language."""
         file = Path(os.path.realpath(buffer.path))
         if buffer.is_untitled or self._root not in file.parents:
             return None
         path = file.relative_to(self._root).as_posix()
-        row = self._file(path).saved_rows.get(buffer.before.count("\n"))
+        row = self._row_map(path).saved_rows.get(buffer.before.count("\n"))
         if row is None:
             return None
-        lead = re.sub(r"\w+$", "", buffer.before.rpartition("\n")[2])
-        place = f"{path}:{row + 1}:{len(lead.encode()) + 1}"
+        before_name = re.sub(r"\w+$", "", buffer.before.rpartition("\n")[2])
+        position = f"{path}:{row + 1}:{len(before_name.encode()) + 1}"
         with suppress(UsageError):
             page = await self._index.ask(
-                api.FindReferences(place, callees=callees, limit=limit, columns=True)
+                api.FindReferences(position, callees=callees, limit=limit, columns=True)
             )
-            if any(self._is_meant(found, name, path, row) for found in page["definitions"]):
+            if any(self._is_definition_of(found, name, path, row) for found in page["definitions"]):
                 return page
         return None
 
-    def _is_meant(self, found: api.DefinitionMatch, name: str, path: str, row: int) -> bool:
-        """For a name that it cannot resolve, the graph offers the definition around it, or another on its line."""
+    def _is_definition_of(self, found: api.DefinitionMatch, name: str, path: str, row: int) -> bool:
+        """Reject the graph's fallback for an unresolved name: the enclosing definition, or another on the line."""
         own_name = found["symbol"].rpartition(".")[2]
-        is_around = found["path"] == path and found["start_line"] <= row + 1 <= found["end_line"]
-        is_on_line = own_name in re.findall(r"\w+", self._file(path).saved[row])
-        return own_name == name or not (is_around or is_on_line)
+        is_enclosing = found["path"] == path and found["start_line"] <= row + 1 <= found["end_line"]
+        is_on_line = own_name in re.findall(r"\w+", self._row_map(path).saved[row])
+        return own_name == name or not (is_enclosing or is_on_line)
 
     def _locations(self, matches: Iterable[api.Match], name: str) -> list[types.Location]:
-        """Less the lines that the editor has changed since, and those in notebooks, which have no such position."""
+        """Convert matches to locations, skipping lines that have unsaved edits and those in notebooks."""
         locations = []
         for match in matches:
-            file = self._file(match["path"])
-            row = file.current_rows.get(match["line"] - 1)
+            rows = self._row_map(match["path"])
+            row = rows.current_rows.get(match["line"] - 1)
             if row is not None and "cell" not in match:
-                line = file.saved[match["line"] - 1]
+                line = rows.saved[match["line"] - 1]
                 start = len(line.encode()[: match.get("column", 1) - 1].decode(errors="ignore"))
                 word = re.match(rf"{re.escape(name)}\b|\w*", line[start:])
                 span = self._documents.range_in(line, row, start, start + (word.end() if word else 0))
@@ -121,8 +123,8 @@ class Navigation:
         return locations
 
 
-class _File:
-    """A saved file, and where each of its rows is in the editor."""
+class _RowMap:
+    """Maps a saved file's rows to the editor's, and back."""
 
     def __init__(self, file: Path, documents: Documents) -> None:
         self.saved = saved_lines(file)
@@ -137,7 +139,7 @@ class _File:
         self.saved_rows = {new: old for old, new in self.current_rows.items()}
 
 
-def _name_at(buffer: Buffer) -> str:
+def _name_at_cursor(buffer: Buffer) -> str:
     start = re.match(r"\w*", buffer.before[:-200:-1])
     end = re.match(r"\w*", buffer.after[:200])
     return start[0][::-1] + end[0] if start and end else ""

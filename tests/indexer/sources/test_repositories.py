@@ -9,7 +9,7 @@ from indexer.api import FindSymbol
 from indexer.common.folders import indexes_folder, root_key
 from indexer.common.source_names import added_sources
 from indexer.sources.client import from_the_start, merged
-from tests.cli.parsing.test_completion import offered
+from tests.cli.commands.test_completion import offered
 from tests.support.repo import Repo
 
 

@@ -1,0 +1,226 @@
+"""The chat's loop: read a line, and run it as a slash command, a shell command or a turn."""
+
+import asyncio
+import inspect
+from collections.abc import Iterator
+from contextlib import aclosing, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from rich.text import Text
+
+from agent import events
+from agent.conversation.checklist import latest_checklist
+from agent.conversation.inputs import UserPrompt
+from agent.index import AsyncIndex
+from agent.models.spending import dollars
+from agent.tasks import run_in_daemon_thread
+from agent.user_command import run_user_command
+from cli.chat.commands import ChatCommands, RecentResults
+from cli.chat.history import earlier_requests, show_last_turn
+from cli.chat.input_line import ChatCompleter
+from cli.chat.model_picker import ModelNameCompleter, ModelPicker
+from cli.chat.terminal import SHELL_COMMAND, SLASH_COMMAND, InputCallbacks, PlainTerminal
+from cli.invocation import AgentOptions
+from cli.render.approval import ask_approval
+from cli.render.plain import escape_controls, one_line
+from cli.render.turn import TurnView
+from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
+from indexer import __version__
+from indexer.api import CompleteName, IndexClient
+from indexer.common.errors import McError, UsageError, describe_error
+
+_WELCOME = "Ask or give a task. /help lists commands."
+_SYMBOL_TIMEOUT = 0.5  # Seconds. While the index is being built, `@` completes only files.
+_MAX_MODEL_NAME_WIDTH = 30
+
+
+class Chat:
+    """An agent at a terminal. It is the `Frontend` of the shared slash commands."""
+
+    def __init__(self, root: Path, options: AgentOptions, terminal: PlainTerminal) -> None:
+        self._root = root
+        self._terminal = terminal
+        self._attachments = initial_attachments(root, options)  # Sent along with the next request.
+        self._agent = create_agent(root, options, partial(ask_approval, terminal))
+        self._results = RecentResults()
+        self._commands = ChatCommands(self._agent, terminal, self._results, frontend=self)
+        self._done: events.Done | None = None  # The last event of the latest turn.
+
+    async def run(self) -> None:
+        terminal = self._terminal
+        self._greet()
+        self._update_status()
+        terminal.attach(
+            self._input_callbacks(), await run_in_daemon_thread(partial(earlier_requests, self._root))
+        )
+        await run_in_daemon_thread(IndexClient(self._root).start)  # It indexes while the user types.
+        if not self._agent.model_name:
+            await terminal.run_cancellable(self.choose_model())
+        while not self._commands.should_exit:
+            self._update_status()
+            await terminal.run_cancellable(self._handle_line(await terminal.next_line()))
+
+    async def finish(self, failure: type[BaseException] | None, *_: object) -> None:
+        """Close the agent and say how to resume. This runs after the input line is erased."""
+        async with aclosing(self._agent):
+            if failure:
+                return
+            await offer_to_keep_servers(self._agent.session)
+        conversation = self._agent.session.conversation
+        if conversation.messages:
+            self.say(f"To continue: mc chat --resume {conversation.id}")
+
+    async def run_turn(self, request: str) -> None:
+        """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
+        inbox = self._terminal.inbox
+        while request:
+            prompt = replace(self._attachments, question=request)
+            self._attachments = UserPrompt("")
+            self._done = None
+            self._terminal.print()
+            try:
+                await self._agent.run_turn(prompt, self.turn_view(), inbox)
+            finally:
+                if not (self._done and self._done.stop_reason in ("complete", "no_model")):
+                    self._restore_unsent_input(prompt)
+            if inbox.lines or not (self._done and is_plan(self._agent.session, self._done)):
+                return
+            request = await confirm_plan(self._agent.session, self._done.answer, self._terminal)
+            self._update_status()
+
+    async def choose_model(self) -> None:
+        self._agent.model_name = await ModelPicker(self._terminal, self._agent.session.settings).pick()
+        self.say(_WELCOME if self._agent.model_name else "No model is named yet. /model chooses one.")
+
+    def say(self, text: str) -> None:
+        self._terminal.say(text)
+
+    def turn_view(self) -> events.Emit:
+        view = TurnView(self._root, compact=True, bill=self._agent.session.bill, screen=self._terminal.screen)
+
+        def show(event: events.Event) -> None:
+            view.show(event)
+            self._results.record(event)
+            if isinstance(event, events.Done):
+                self._done = event
+            unwrapped = event.event if isinstance(event, events.SubagentEvent) else event
+            if isinstance(unwrapped, events.Retrieved | events.ToolResult | events.Done):
+                self._update_status()
+
+        return show
+
+    @contextmanager
+    def review_view(self) -> Iterator[events.Emit]:
+        from cli.render.review import ReviewView
+
+        view = ReviewView(self._root, bill=self._agent.session.bill, screen=self._terminal.screen)
+        with closing(view):
+            yield view.show
+
+    async def _handle_line(self, line: str) -> None:
+        with self._printing_errors():
+            slash = SLASH_COMMAND.fullmatch(line)
+            if slash and (command := self._commands.find(slash["name"])):
+                conversation_id = self._agent.session.conversation.id
+                if pending := command.run(slash["rest"] or ""):
+                    await pending
+                if self._agent.session.conversation.id != conversation_id:
+                    self._attachments = replace(self._attachments, attached="")
+            elif slash and slash["name"][1:].isalpha():
+                raise UsageError(f"There is no {slash['name']}. /help lists the commands.")
+            elif shell := SHELL_COMMAND.fullmatch(line):
+                await self._run_shell_command(shell["command"].strip())
+            elif line:
+                await self.run_turn(line)
+
+    def _run_immediately(self, line: str) -> bool:
+        """Run `line` if it is a slash command that need not wait for the turn. Return whether it was."""
+        slash = SLASH_COMMAND.fullmatch(line)
+        command = slash and self._commands.find(slash["name"])
+        if not (slash and command) or inspect.iscoroutinefunction(command.run):
+            return False
+        with self._printing_errors():
+            command.run(slash["rest"] or "")
+        self._update_status()
+        return True
+
+    async def _run_shell_command(self, command: str) -> None:
+        view = TurnView(self._root, screen=self._terminal.screen)
+        report = await run_user_command(self._agent.session, command, view.show)
+        attached = f"{self._attachments.attached}\n\n{report}".strip()
+        self._attachments = replace(self._attachments, attached=attached)
+
+    def _restore_unsent_input(self, prompt: UserPrompt) -> None:
+        """Give queued lines back after a stopped or failed turn, since the user may no longer want them sent."""
+        self._terminal.unqueue_all()
+        session = self._agent.session
+        was_sent = session.conversation.requests[-1:] == [session.workspace.secrets.mask(prompt.question)]
+        if not was_sent:
+            self._attachments = prompt
+
+    @contextmanager
+    def _printing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (McError, OSError) as error:
+            self._terminal.say(f"mc: {describe_error(error)}", "red")
+
+    def _greet(self) -> None:
+        model = escape_controls(self._agent.model_name)
+        folder = escape_controls(str(self._root).replace(str(Path.home()), "~", 1))
+        self._terminal.print(
+            Text.assemble((f"mc {__version__}", "bold"), "  ", (folder, "cyan"), "  ", model)
+        )
+        if model:
+            self.say(_WELCOME)
+        conversation = self._agent.session.conversation
+        if conversation.messages:
+            show_last_turn(conversation, self._terminal)
+
+    def _update_status(self) -> None:
+        self._terminal.status = " · ".join(self._status_fields())
+        self._terminal.checklist = latest_checklist(self._agent.session.conversation)
+
+    def _status_fields(self) -> Iterator[str]:
+        """Yield the mode, the model, how full its window is, and the cost."""
+        session = self._agent.session
+        yield "read-only" if session.toolset.read_only else f"{session.modes.current} mode"
+        name = one_line(self._agent.model_name) or "no model"
+        yield name if len(name) <= _MAX_MODEL_NAME_WIDTH else f"…{name[1 - _MAX_MODEL_NAME_WIDTH :]}"
+        if connection := self._agent.connection:
+            size = connection.window.size
+            yield f"{connection.used_tokens() / size:.0%} of {size / 1000:,.0f}k"
+        bill = session.bill
+        if bill.total:
+            yield dollars(bill.total) + ("+" if bill.is_partial else "")
+        elif bill.is_partial:
+            yield "price unknown"
+
+    def _input_callbacks(self) -> InputCallbacks:
+        model_names = ModelNameCompleter(self._agent.session.settings)
+        completer = ChatCompleter(
+            commands=lambda: {name: command.description for name, command in self._commands.all().items()},
+            files=self._list_files,
+            symbols=self._complete_symbol,
+            models=lambda typed: model_names.complete(typed, self._agent.model_name),
+        )
+        return InputCallbacks(completer, self._run_immediately, self._cycle_mode)
+
+    def _cycle_mode(self) -> None:
+        self._commands.cycle_mode()
+        self._update_status()
+
+    def _list_files(self) -> list[str]:
+        tree = self._agent.session.workspace.tree
+        if not self._terminal.is_busy:  # A running turn refreshes the tree itself, in another thread.
+            tree.refresh()
+        return list(tree.files)
+
+    async def _complete_symbol(self, typed: str) -> list[str]:
+        try:
+            async with asyncio.timeout(_SYMBOL_TIMEOUT):
+                return await AsyncIndex(IndexClient(self._root)).ask(CompleteName(typed))
+        except (McError, OSError):
+            return []

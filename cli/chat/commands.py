@@ -1,0 +1,158 @@
+"""The chat's slash commands: the shared ones from `cli.slash_commands`, and those that need a terminal."""
+
+from collections import deque
+
+from rich.text import Text
+
+from agent import events
+from agent.agent import Agent
+from agent.context.reasons import why_shown
+from agent.context.shown_lines import ShownLines
+from agent.execution.sandbox.sandbox import NoSandboxError
+from agent.permissions.modes import MODE_DESCRIPTIONS
+from cli.chat.history import UndoCommands, pick_conversation, show_last_turn
+from cli.chat.live_terminal import KEY_HELP
+from cli.chat.terminal import EXIT, PlainTerminal
+from cli.render.diffs import colorize_diff, unified_diff
+from cli.render.passages import file_link
+from cli.render.plain import escape_controls, one_line
+from cli.render.screen import styled
+from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_skills
+from indexer.common.errors import UsageError
+from indexer.common.passages import Pointer, render_context
+
+_MAX_RECENT_RESULTS = 30
+
+
+class RecentResults:
+    """The full text of the latest tool results, which the chat shows as one line each until `/open`."""
+
+    def __init__(self) -> None:
+        self._results: deque[tuple[str, Text]] = deque(maxlen=_MAX_RECENT_RESULTS)  # The newest first.
+        self._titles: dict[str, str] = {}  # Of the running calls, by id.
+
+    def record(self, event: events.Event, prefix: str = "") -> None:
+        match event:
+            case events.SubagentEvent(name, inner):
+                self.record(inner, f"{name}: ")
+            case events.Retrieved(context) if context["passages"]:
+                self._results.appendleft((f"{prefix}Context", styled(render_context(context))))
+            case events.ToolCalled():
+                self._titles[event.id] = f"{prefix}{event.label} {event.subject}".strip()
+            case events.ToolResult(change=change):
+                if change:
+                    text = colorize_diff(unified_diff(change.path, change.before, change.after))
+                else:
+                    text = styled(event.text)
+                self._results.appendleft((self._titles.pop(event.id, ""), text))
+
+    def show(self, terminal: PlainTerminal, which: str) -> None:
+        """Show the list, or one result. Numbers count back from the newest, which is 1."""
+        if not self._results:
+            raise UsageError("There is no result to open yet.")
+        if which == "list":
+            for number, (title, _) in reversed(list(enumerate(self._results, 1))):
+                terminal.print_choice(number, escape_controls(title))
+            return
+        if (which or "1") not in map(str, range(1, len(self._results) + 1)):
+            raise UsageError(f"Give a number from 1 to {len(self._results)}. `/open list` shows them.")
+        title, text = self._results[int(which or 1) - 1]
+        terminal.say(f"▾ {title}", "bold")
+        terminal.screen.out.print(text, soft_wrap=True)
+
+
+class ChatCommands:
+    def __init__(
+        self, agent: Agent, terminal: PlainTerminal, results: RecentResults, frontend: Frontend
+    ) -> None:
+        self.should_exit = False
+        self._agent = agent
+        self._terminal = terminal
+        self._frontend = frontend
+        undo = UndoCommands(agent, terminal)
+        self._builtin = {
+            "/context": SlashCommand("Show the model's code, and how full its window is", self._show_context),
+            "/open": SlashCommand(
+                "Show a result in full (Ctrl-O)", lambda which: results.show(terminal, which), "[N|list]"
+            ),
+            "/diff": SlashCommand("Show what the last turn changed", undo.diff),
+            "/undo": SlashCommand("Undo the last turn's changes", undo.undo),
+            "/redo": SlashCommand("Redo what was last undone", undo.redo),
+            "/rewind": SlashCommand("Take files, conversation or both back to a request", undo.rewind),
+            "/mode": SlashCommand("Show the modes, or switch (Shift-Tab)", self._show_or_set_mode, "[NAME]"),
+            **shared_commands(agent, frontend),
+            "/resume": SlashCommand("Continue another conversation", self._resume),
+            "/clear": SlashCommand("Start a new conversation", self._clear),
+            "/help": SlashCommand("Show this list", self._show_help),
+            EXIT: SlashCommand("Leave (or Ctrl-D)", self._exit),
+        }
+
+    def all(self) -> dict[str, SlashCommand]:
+        return with_skills(self._builtin, self._agent, self._frontend)
+
+    def find(self, name: str) -> SlashCommand | None:
+        return self.all().get(EXIT if name == "/quit" else name)
+
+    def cycle_mode(self) -> None:
+        session = self._agent.session
+        if session.toolset.read_only:
+            return
+        modes = session.modes
+        if self._terminal.is_busy:
+            modes.start_debounce()
+        mode = modes.next_after(modes.current)
+        try:
+            modes.switch(mode)
+        except NoSandboxError as error:
+            self._terminal.say(f"There is no auto mode here, as it has no sandbox. {error}", "yellow")
+            modes.switch(modes.next_after(mode))
+            modes.offered.remove(mode)
+
+    def _show_or_set_mode(self, name: str) -> None:
+        session = self._agent.session
+        if session.toolset.read_only:
+            raise UsageError("This chat is --read-only, so it has no other mode.")
+        modes = session.modes
+        if name:
+            modes.switch(modes.parse(name))
+        for mode in [modes.current] if name else modes.offered:
+            self._terminal.say(
+                f"  {mode:<6}{MODE_DESCRIPTIONS[mode]}", "bold" if mode == modes.current else "dim"
+            )
+
+    def _show_context(self, _: str) -> None:
+        session = self._agent.session
+        files = session.workspace.files
+        for shown in ShownLines(session.conversation.shown, files.lines).held():
+            span = Pointer(path=shown.path, start_line=shown.start, end_line=shown.end, symbol="")
+            if shown.cell:
+                span["cell"] = shown.cell
+            if in_source := files.sources.find(shown.path):
+                span["file"] = str(in_source.file)
+            reason = styled(why_shown(session.conversation, shown), "dim")
+            self._terminal.print(Text.assemble("  ", file_link(files.root, span), "  ", reason))
+        if connection := self._agent.connection:
+            self._terminal.say(f"About {connection.used_tokens():,} of {connection.window.size:,} tokens.")
+        else:
+            self._terminal.say("Nothing has been sent yet.")
+
+    async def _resume(self, query: str) -> None:
+        if conversation := await pick_conversation(self._agent.session.conversation, query, self._terminal):
+            await self._agent.start_over(conversation)
+            show_last_turn(conversation, self._terminal)
+
+    async def _clear(self, rest: str) -> None:
+        if rest:
+            raise UsageError("/clear takes no words. Send them as the next line.")
+        await self._agent.start_over()
+        self._terminal.say("A new conversation. /resume goes back to the last one.")
+
+    def _show_help(self, _: str) -> None:
+        for name, command in self.all().items():
+            usage = f"{name} {command.usage}"
+            row = Text.assemble("  ", (f"{usage:<24}", "cyan"), one_line(command.description))
+            self._terminal.screen.print_line(row)
+        self._terminal.say(f"\n{KEY_HELP}")
+
+    async def _exit(self, _: str) -> None:
+        self.should_exit = True

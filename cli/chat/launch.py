@@ -1,0 +1,44 @@
+"""Starts the chat. The input line appears first, and the agent is imported while the user types."""
+
+import os
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.conversation.inputs import Inbox
+from agent.tasks import run_in_daemon_thread
+from cli.chat.live_terminal import LiveTerminal
+from cli.chat.terminal import PlainTerminal, is_for_model
+from cli.event_loop import run_until_terminated
+from cli.invocation import AgentOptions
+from cli.process import is_interactive
+from indexer.common.errors import UsageError
+from indexer.common.roots import find_root
+
+if TYPE_CHECKING:
+    from cli.chat.chat import Chat
+
+
+def launch_chat(options: AgentOptions, request: str) -> None:
+    if not is_interactive():
+        raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, then `mc ask --continue`.")
+    run_until_terminated(_run_chat(find_root(Path.cwd()), options, request.strip()))
+
+
+async def _run_chat(root: Path, options: AgentOptions, request: str) -> None:
+    inbox = Inbox(is_for_model)
+    if request:
+        inbox.lines.append(request)
+    is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
+    terminal = PlainTerminal(inbox) if is_dumb else LiveTerminal(inbox)
+    async with AsyncExitStack() as cleanup, terminal.running():
+        chat_class = await run_in_daemon_thread(_import_chat)
+        chat = chat_class(root, options, terminal)
+        cleanup.push_async_exit(chat.finish)
+        await chat.run()
+
+
+def _import_chat() -> "type[Chat]":
+    from cli.chat.chat import Chat
+
+    return Chat

@@ -1,0 +1,177 @@
+"""Choosing a model in the chat: the first-run menu, and completion for `/model`."""
+
+import asyncio
+import os
+from contextlib import aclosing
+from functools import partial
+
+from rich.text import Text
+
+from agent.models.keys import key_source, require_keyring, store_key
+from agent.models.presets import PROVIDERS, Provider, provider_named, resolve_endpoint
+from agent.tasks import run_in_daemon_thread
+from cli.chat.terminal import PlainTerminal
+from cli.render.plain import escape_controls
+from indexer.common.errors import McError, describe_error
+from indexer.common.settings import Settings, write_setting
+
+_CUSTOM_SERVER = "server"  # The one at OPENAI_BASE_URL.
+_MAX_LISTED_MODELS = 12
+
+
+class ModelPicker:
+    """Asks for a provider, its key and a model. No server is contacted until a provider is picked."""
+
+    def __init__(self, terminal: PlainTerminal, settings: Settings) -> None:
+        self._terminal = terminal
+        self._settings = settings
+
+    async def pick(self) -> str:
+        """Save and return the chosen model's name, or return nothing if the user skips."""
+        choices = await self._list_providers()
+        while answer := await self._terminal.ask("Provider (Enter skips):", choices):
+            if (" " in answer or answer.startswith("/")) and not provider_named(answer):
+                self._terminal.inbox.lines.append(answer)  # It is a request or a command.
+                break
+            prefix, _, model = answer.partition(":")
+            if model and provider_named(prefix):
+                return self._save(answer)
+            provider = provider_named(_resolve_choice(answer, choices))
+            if not provider and _resolve_choice(answer, choices) not in choices:
+                self._terminal.say(f"Type a number from 1 to {len(choices)}, or a name.", "red")
+                continue
+            try:
+                if name := await self._pick_from_provider(provider):
+                    return self._save(name)
+            except (McError, OSError) as error:
+                self._terminal.say(describe_error(error), "red")
+        return ""
+
+    def _save(self, name: str) -> str:
+        try:
+            write_setting("model", [name])
+        except (McError, OSError) as error:
+            self._terminal.say(f"{name} is used, but not saved. {describe_error(error)}", "yellow")
+        else:
+            self._terminal.say(f"Saved {name} as your model. /model NAME tries another.")
+        return name
+
+    async def _list_providers(self) -> list[str]:
+        rows = {name: await self._key_status(provider) for name, provider in PROVIDERS.items()}
+        if os.environ.get("OPENAI_BASE_URL"):
+            rows[_CUSTOM_SERVER] = Text("the one at OPENAI_BASE_URL", "dim")
+        self._terminal.say("Choose a model. Without one, mc only shows the code that it finds.\n", "")
+        for number, (name, state) in enumerate(rows.items(), 1):
+            self._terminal.print_choice(number, f"{name:<12}", state)
+        self._terminal.print()
+        return list(rows)
+
+    async def _key_status(self, provider: Provider) -> Text:
+        if source := await run_in_daemon_thread(partial(key_source, provider)):
+            return Text(f"✓ key is set ({source})", "green")
+        return Text("needs a key" if provider.needs_key else "runs on your machine", "dim")
+
+    async def _pick_from_provider(self, provider: Provider | None) -> str:
+        """Ask for a key if needed, and for a model. None is the server at OPENAI_BASE_URL."""
+        from agent.models.facts.names import for_chat, offered_names
+        from agent.models.facts.server import Server
+
+        prefix = f"{provider.name}:" if provider else ""
+        endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
+        provider = endpoint.provider
+        new_key = ""
+        if provider.needs_key and not await run_in_daemon_thread(partial(key_source, provider)):
+            new_key = await self._terminal.ask(f"Key for {provider.name} (Enter goes back):", is_secret=True)
+            if not new_key:
+                return ""
+            if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
+                raise McError("A key is one word of plain letters, digits and signs. Nothing was stored.")
+        async with aclosing(await Server.open(endpoint, new_key)) as server:
+            names = for_chat(await offered_names(server))
+        if new_key:  # Stored only after the server has accepted it.
+            await run_in_daemon_thread(partial(self._save_key, provider, new_key))
+        name = await self._ask_for_model(names)
+        return prefix + name.removeprefix(prefix) if name else ""
+
+    def _save_key(self, provider: Provider, key: str) -> None:
+        try:
+            require_keyring(provider)
+            store_key(provider, key)
+        except McError:
+            os.environ[provider.key_variable] = key  # No command inherits this variable.
+            self._terminal.say(
+                f"There is no keyring, so the key lasts for this run. Next time, set {provider.key_variable}.",
+                "yellow",
+            )
+        else:
+            self._terminal.say("The key is in your system's keyring.")
+
+    async def _ask_for_model(self, names: list[str]) -> str:
+        from agent.models.facts.names import nearest_if_absent
+
+        self._terminal.print()
+        for number, name in enumerate(names[:_MAX_LISTED_MODELS], 1):
+            self._terminal.print_choice(number, escape_controls(name))
+        if len(names) > _MAX_LISTED_MODELS:
+            self._terminal.say(
+                f"      and {len(names) - _MAX_LISTED_MODELS} more: type part of a name to see them"
+            )
+        if not names:
+            self._terminal.say("The server lists no model. Type the name of one.")
+        self._terminal.print()
+        unlisted_name = ""
+        while answer := await self._terminal.ask("Model (Enter goes back):", names):
+            name = _resolve_choice(answer, names[:_MAX_LISTED_MODELS])
+            if name not in names and (name.isdecimal() or name.startswith("/") or " " in name):
+                self._terminal.say("Type a number from the list, or a name.", "red")
+            elif name != unlisted_name and (nearest := nearest_if_absent(name, names)):
+                unlisted_name = name
+                self._terminal.say(
+                    f"That is not listed. The nearest: {', '.join(nearest)}. Type it again to use it.",
+                    "yellow",
+                )
+            else:
+                return name
+        return ""
+
+
+def _resolve_choice(answer: str, choices: list[str]) -> str:
+    """Return the choice that a number refers to, or else the answer itself."""
+    return {str(number): choice for number, choice in enumerate(choices, 1)}.get(answer, answer)
+
+
+class ModelNameCompleter:
+    """Lists model names. It asks only the current server or a local one, and uses the catalog for the rest."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._names_by_prefix: dict[str, asyncio.Task[list[str]]] = {}
+
+    async def complete(self, typed: str, current_model: str) -> list[str]:
+        prefix = _provider_prefix(typed)
+        is_current = bool(current_model) and prefix == _provider_prefix(current_model)
+        providers = [] if prefix else [f"{name}:" for name in PROVIDERS]
+        if not (prefix or is_current):
+            return providers
+        if prefix not in self._names_by_prefix:
+            self._names_by_prefix[prefix] = asyncio.create_task(self._fetch_names(prefix, is_current))
+        return [prefix + name for name in await asyncio.shield(self._names_by_prefix[prefix])] + providers
+
+    async def _fetch_names(self, prefix: str, is_current: bool) -> list[str]:
+        from agent.models.facts.catalogue import names_sold_by
+        from agent.models.facts.names import for_chat, offered_names
+        from agent.models.facts.server import Server
+
+        try:
+            endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
+            if endpoint.provider.needs_key and not is_current:
+                return for_chat(await run_in_daemon_thread(lambda: names_sold_by(endpoint.provider)))
+            async with aclosing(await Server.open(endpoint)) as server:
+                return for_chat(await offered_names(server))
+        except McError:  # Choosing the model will say what is wrong.
+            return []
+
+
+def _provider_prefix(name: str) -> str:
+    provider, colon, _ = name.partition(":")
+    return f"{provider}:" if colon and provider_named(provider) else ""

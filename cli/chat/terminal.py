@@ -1,0 +1,106 @@
+"""The chat's terminal interface, the syntax of its input, and a plain terminal that moves no cursor."""
+
+import getpass
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from prompt_toolkit.completion import Completer
+from rich.console import RenderableType
+from rich.text import Text
+
+from agent.conversation.checklist import PlanStep
+from agent.conversation.inputs import Inbox
+from cli.event_loop import run_until_interrupted
+from cli.render.plain import one_line
+from cli.render.prompter import TtyPrompter, open_tty
+from cli.render.screen import Screen, styled
+from indexer.common.text import replace_surrogates
+
+EXIT = "/exit"
+SLASH_COMMAND = re.compile(r"(?P<name>/\w[\w:-]*)(\s+(?P<rest>.*))?", re.S)  # Does not match /etc/hosts.
+SHELL_COMMAND = re.compile(r"!(?!\[\S)(?P<command>.*)", re.S)  # Does not match `![logo](logo.png)`.
+
+
+def is_for_model(line: str) -> bool:
+    return not (SHELL_COMMAND.fullmatch(line) or SLASH_COMMAND.fullmatch(line))
+
+
+@dataclass(frozen=True)
+class InputCallbacks:
+    """What the input line needs from the chat. The defaults apply until the chat has loaded."""
+
+    completer: Completer | None = None
+    # Runs a line that need not wait for the turn to end, and returns whether it did.
+    run_immediately: Callable[[str], bool] = lambda line: False
+    cycle_mode: Callable[[], None] = lambda: None
+
+
+class PlainTerminal(TtyPrompter):
+    """Reads a line only after the previous one is handled, as suits an editor's shell window."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self.inbox = inbox
+        self.screen = Screen()
+        self.status = ""
+        self.checklist: list[PlanStep] = []
+        super().__init__(self.screen.clear_live)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a task is running while keys are being read, which never happens here."""
+        return False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        yield
+
+    def attach(self, callbacks: InputCallbacks, history: list[str]) -> None:
+        """Connect the loaded chat, and provide the earlier requests that Up recalls."""
+
+    async def next_line(self) -> str:
+        """Return the next request or command."""
+        if not self.inbox.lines:
+            await run_until_interrupted(self._queue_typed_line())
+        return self.inbox.lines.pop(0) if self.inbox.lines else ""
+
+    async def run_cancellable(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` until it ends or the user stops it."""
+        await run_until_interrupted(work)
+
+    async def ask(self, question: str, choices: Sequence[str] = (), is_secret: bool = False) -> str:
+        """Ask a follow-up question to the user's own command. Return "" if there is no answer."""
+        if is_secret:
+            return getpass.getpass(f"{question} ").strip()
+        return (await self._read(f"{question} ")).strip()
+
+    def print(self, content: RenderableType = "") -> None:
+        self.screen.out.print(content)
+
+    def say(self, text: str, style: str = "dim") -> None:
+        self.print(styled(text, style))
+
+    def print_choice(self, number: int, *parts: str | Text | tuple[str, str]) -> None:
+        """Print one row of a numbered list."""
+        self.screen.print_line(Text.assemble((f"{number:>4}  ", "cyan"), *parts))
+
+    def prepend_to_draft(self, text: str) -> None:
+        """Put text on the input line, for the user to send or edit."""
+
+    def unqueue_all(self) -> None:
+        """Move queued messages back to the input line. Drop queued commands, which would absorb that text."""
+        while self.inbox.lines:
+            line = self.inbox.lines.pop()
+            if is_for_model(line):
+                self.prepend_to_draft(line)
+            else:
+                self.screen.print_line(Text(f"Not run: {one_line(line)}", "yellow"))
+
+    async def _queue_typed_line(self) -> None:
+        self.inbox.lines.append((await self._read("\n> ") or EXIT).strip())
+
+    async def _read(self, prompt: str) -> str:
+        with open_tty() as tty:
+            return replace_surrogates(await tty.read_line(prompt))

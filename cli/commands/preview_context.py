@@ -1,0 +1,30 @@
+"""The part of `mc context` that needs an agent. It is apart from `run_agent.py`, which also imports rich."""
+
+import asyncio
+from contextlib import aclosing
+from pathlib import Path
+
+from agent.agent import Agent
+from agent.conversation.history import Conversation
+from agent.conversation.inputs import UserPrompt
+from agent.index import AsyncIndex
+from agent.permissions.policy import Policy
+from agent.session import Session
+from indexer.api import IndexClient, Pin
+from indexer.common.passages import Context
+from indexer.common.paths import relative_folder
+from indexer.common.settings import Settings
+
+
+def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> Context:
+    """Return the code that a new conversation would be sent, which depends on the model's window."""
+
+    async def preview() -> Context:
+        folder = relative_folder(client.root, Path.cwd())
+        session = Session.open(
+            Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
+        )
+        async with aclosing(Agent(session)) as agent:
+            return await agent.preview_context(UserPrompt(question, tuple(pins)), AsyncIndex(client))
+
+    return asyncio.run(preview())

@@ -1,0 +1,95 @@
+"""The bodies of `mc ask` and `mc review`, which import the agent only when they run."""
+
+import sys
+from contextlib import aclosing, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from agent.agent import Agent
+from agent.conversation.inputs import UserPrompt
+from agent.events import Done, Event, Notice, StopReason
+from cli.event_loop import run_until_interrupted, run_until_terminated
+from cli.inputs import piped_input, text_argument
+from cli.invocation import AgentOptions
+from cli.render.approval import ask_approval
+from cli.render.json_events import JsonView
+from cli.render.prompter import TtyPrompter, has_tty
+from cli.render.turn import TurnView
+from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
+from indexer.common.errors import describe_error
+from indexer.common.roots import find_root
+
+_EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
+
+
+def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
+    """Run one turn and return the exit status."""
+    if not as_json:
+        return _ask(words, options, TurnView(find_root(Path.cwd())))
+    view = JsonView()
+    try:
+        return _ask(words, options, view)
+    except (KeyboardInterrupt, SystemExit):
+        view.finish("cancelled")
+        raise
+    except Exception as error:
+        view.finish("error", describe_error(error))
+        raise
+
+
+def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
+    root = find_root(Path.cwd())
+    prompt = replace(initial_attachments(root, options), question=text_argument(words))
+    ask_user = partial(ask_approval, TtyPrompter(view.pause))
+    agent = create_agent(root, options, ask_user, on_warning=lambda text: view.show(Notice(text)))
+    if words != ["-"]:
+        prompt = replace(prompt, attached=piped_input())
+    stop_reason = run_until_terminated(_answer(agent, prompt, view))
+    return 0 if stop_reason == "no_model" else _EXIT_STATUSES.get(stop_reason, 1)
+
+
+async def _answer(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> StopReason:
+    done = Done("cancelled")
+    is_for_person = isinstance(view, TurnView)
+
+    def show(event: Event) -> None:
+        nonlocal done
+        if isinstance(event, Done):
+            done = event
+        view.show(event)
+
+    async def run_turns() -> None:
+        """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
+        await agent.run_turn(prompt, show)
+        while is_plan(agent.session, done) and is_for_person and sys.stdout.isatty() and has_tty():
+            request = await confirm_plan(agent.session, done.answer, TtyPrompter(view.pause))
+            if not request:
+                return
+            await agent.run_turn(UserPrompt(request), show)
+
+    try:
+        await run_until_interrupted(run_turns())
+        if done.stop_reason != "cancelled" and is_for_person:
+            await offer_to_keep_servers(agent.session)
+    finally:
+        await agent.aclose()
+        view.pause()
+    return done.stop_reason
+
+
+def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
+    """Run one review and return the exit status."""
+    from agent.review.run import review_change
+    from cli.render.review import ReviewView
+
+    root = find_root(Path.cwd())
+    view = ReviewView(root, as_json)
+
+    async def review(agent: Agent) -> None:
+        async with aclosing(agent):
+            with closing(view):
+                await run_until_interrupted(review_change(agent, base, view.show, keep=False))
+
+    run_until_terminated(review(create_agent(root, options, ask_user=None)))
+    return _EXIT_STATUSES.get(view.stop_reason, 1)

@@ -1,0 +1,98 @@
+"""The bodies of `mc search` and `mc refs`, which `shortcut.py` runs without importing typer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cli.inputs import parse_scope, text_argument
+from cli.render.matches import OutputFormat, as_match, show_for_program, show_references, warn_of_next_page
+from cli.render.passages import show_passages
+from cli.render.plain import print_json, warn
+from cli.render.progress import client_with_progress
+from indexer.api import FindReferences, Match, Mode, Search
+from indexer.common.passages import Passage
+from indexer.common.roots import find_root
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+
+_FILTER_HINT = "--path counts from the root, unless it starts with ./ or ../. Try with fewer filters."
+
+
+def run_search(
+    query: list[str],
+    limit: int = Search.limit,
+    paths: Sequence[str] | None = None,
+    excludes: Sequence[str] | None = None,
+    source: str = "",
+    language: str = "",
+    mode: Mode = Search.mode,
+    explain: bool = False,
+    as_json: bool = False,
+    files_only: bool = False,
+    vimgrep: bool = False,
+) -> None:
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = find_root(Path.cwd())
+    request = Search(text_argument(query), limit, parse_scope(root, paths, excludes, language), mode, explain)
+    with client_with_progress(root, source) as client:
+        found = client.ask(request)
+    if output is OutputFormat.JSON:
+        print_json(found)
+    elif output.is_line_based:
+        show_for_program(root, output, map(_best_line, found["results"]))
+    else:
+        show_passages(root, rewrite_paths(found, labelled_path)["results"])
+    if not found["results"] and output is not OutputFormat.JSON:
+        warn(f"Nothing found. {_FILTER_HINT}" if paths or excludes or language else "Nothing found.")
+    if "notice" in found:
+        warn(found["notice"])
+
+
+def _best_line(hit: Passage) -> Match:
+    text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
+    return as_match({**hit, "path": disk_path(hit)}, text)
+
+
+def run_refs(
+    name: str,
+    depth: int = FindReferences.depth,
+    callees: bool = False,
+    paths: Sequence[str] | None = None,
+    excludes: Sequence[str] | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+    as_json: bool = False,
+    files_only: bool = False,
+    vimgrep: bool = False,
+) -> None:
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = find_root(Path.cwd())
+    request = FindReferences(
+        name=name,
+        scope=parse_scope(root, paths, excludes),
+        depth=depth,
+        callees=callees,
+        offset=offset,
+        limit=limit,
+        columns=output is OutputFormat.VIMGREP,
+    )
+    with client_with_progress(root) as client:
+        page = client.ask(request)
+    if output is OutputFormat.JSON:
+        print_json(page)
+        return
+    if output.is_line_based:
+        show_for_program(root, output, page["references"])
+    else:
+        show_references(root, page, callees)
+    warn_of_next_page(offset, len(page["references"]), page["total"])
+    if page["definitions"] and not page["total"]:
+        warn(_explain_no_references(callees, is_filtered=bool(paths or excludes)))
+    if "notice" in page:
+        warn(page["notice"])
+
+
+def _explain_no_references(callees: bool, is_filtered: bool) -> str:
+    if is_filtered:
+        return "Nothing found. Try with fewer filters."
+    if callees:
+        return "It calls nothing that this repository defines."
+    return "No references. `mc symbol` also lists strings, comments and other languages."

@@ -1,0 +1,329 @@
+"""The commands that find code: `search`, `grep`, `symbol`, `refs`, `impact`, `context` and `eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.context.pins import mentioned_pins, missing_pin_warnings
+from cli.commands.options import (
+    BaseArgument,
+    BudgetOption,
+    ExcludeOption,
+    FileOption,
+    FilesOnlyFlag,
+    JsonFlag,
+    LimitOption,
+    OffsetOption,
+    PathOption,
+    QuestionArgument,
+    SourceOption,
+    VimgrepFlag,
+    positive_number,
+    whole_number,
+)
+from cli.commands.run_search import run_refs, run_search
+from cli.inputs import embedding_model_name, parse_pins, parse_scope, text_argument
+from cli.render.matches import (
+    OutputFormat,
+    as_match,
+    show_for_program,
+    show_impact,
+    show_matches,
+    show_matches_with_context,
+    show_symbol_page,
+    warn_of_next_page,
+)
+from cli.render.passages import show_context
+from cli.render.plain import print_json, say, warn
+from cli.render.progress import client_with_progress
+from indexer.api import (
+    Evaluation,
+    FindImpact,
+    FindReferences,
+    FindSymbol,
+    GetContext,
+    Grep,
+    Mode,
+    ReadMentions,
+    Search,
+    evaluate,
+)
+from indexer.common.errors import UsageError
+from indexer.common.paths import relative_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import load_settings
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+from indexer.common.text import pluralize
+
+_SYMBOL_PAGE_SIZE = 200
+
+
+def search(
+    query: Annotated[
+        list[str], typer.Argument(metavar="QUERY", help="Words or names, or - to read standard input.")
+    ],
+    limit: Annotated[
+        int, typer.Option("-k", metavar="N", parser=positive_number, help="How many passages.")
+    ] = Search.limit,
+    paths: PathOption = None,
+    excludes: ExcludeOption = None,
+    source: SourceOption = "",
+    language: Annotated[
+        str, typer.Option("--lang", metavar="NAME", help="Only this language.", rich_help_panel="Filters")
+    ] = "",
+    mode: Annotated[
+        Mode, typer.Option("--mode", metavar="MODE", help="hybrid, keyword or vector.")
+    ] = Search.mode,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show each signal's share of the score.")
+    ] = False,
+    as_json: JsonFlag = False,
+    files_only: FilesOnlyFlag = False,
+    vimgrep: VimgrepFlag = False,
+) -> None:
+    """Find the passages that best match a query.
+
+    Examples:
+      mc search "where are refunds issued"
+      mc search retry --path "gateway/**" --lang go -k 3
+      mc search --source dependencies "how are form fields parsed"
+      mc search - < bug-report.txt
+    """
+    run_search(query, limit, paths, excludes, source, language, mode, explain, as_json, files_only, vimgrep)
+
+
+def grep(
+    pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="A Python regular expression.")],
+    fixed: Annotated[bool, typer.Option("-F", "--fixed-strings", help="PATTERN is plain text.")] = False,
+    ignore_case: Annotated[bool, typer.Option("-i", "--ignore-case", help="Match either case.")] = False,
+    whole_word: Annotated[bool, typer.Option("-w", "--word-regexp", help="Match whole words.")] = False,
+    context: Annotated[
+        int, typer.Option("-C", "--context", metavar="N", parser=whole_number, help="Lines around a match.")
+    ] = 0,
+    paths: PathOption = None,
+    excludes: ExcludeOption = None,
+    source: SourceOption = "",
+    limit: LimitOption = None,
+    offset: OffsetOption = 0,
+    as_json: JsonFlag = False,
+    files_only: FilesOnlyFlag = False,
+    vimgrep: VimgrepFlag = False,
+) -> None:
+    """List every line that matches, with the symbol that it is in.
+
+    Examples:
+      mc grep "TODO|FIXME" --exclude tests
+      mc grep -F "total(" -C 2 --path .
+      mc grep -iw refund -l
+    """
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = find_root(Path.cwd())
+    request = Grep(
+        pattern=pattern,
+        scope=parse_scope(root, paths, excludes),
+        offset=offset,
+        limit=limit,
+        fixed=fixed,
+        ignore_case=ignore_case,
+        whole_word=whole_word,
+        context=context,
+        columns=output is OutputFormat.VIMGREP,
+    )
+    with client_with_progress(root, source) as client:
+        page = client.ask(request)
+    if output is OutputFormat.JSON:
+        print_json(page)
+        return
+    page = rewrite_paths(page, disk_path if output.is_line_based else labelled_path)
+    if output.is_line_based:
+        show_for_program(root, output, page["matches"])
+    elif context:
+        show_matches_with_context(root, page["matches"])
+    else:
+        show_matches(root, page["matches"])
+    warn_of_next_page(offset, len(page["matches"]), page["total"])
+    if not page["total"]:
+        warn("No matches." if source else "No matches in the indexed files. Ignored files are not searched.")
+    if "notice" in page:
+        warn(page["notice"])
+
+
+def symbol(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An identifier. Letter case matters.")],
+    paths: PathOption = None,
+    excludes: ExcludeOption = None,
+    source: SourceOption = "",
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            parser=positive_number,
+            help=f"Lines on a page. Default: {_SYMBOL_PAGE_SIZE}, or all with -l and --vimgrep.",
+        ),
+    ] = None,
+    offset: OffsetOption = 0,
+    as_json: JsonFlag = False,
+    files_only: FilesOnlyFlag = False,
+    vimgrep: VimgrepFlag = False,
+) -> None:
+    """List the definitions and uses of a name.
+
+    Examples:
+      mc symbol parse_config
+      mc symbol Cart.total --limit 20 --offset 20
+      mc symbol Cart --exclude tests --vimgrep
+    """
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = find_root(Path.cwd())
+    if limit is None and not output.is_line_based:
+        limit = _SYMBOL_PAGE_SIZE
+    request = FindSymbol(
+        name, parse_scope(root, paths, excludes), offset, limit, columns=output is OutputFormat.VIMGREP
+    )
+    with client_with_progress(root, source) as client:
+        page = client.ask(request)
+    if output is OutputFormat.JSON:
+        print_json(page)
+        return
+    page = rewrite_paths(page, disk_path if output.is_line_based else labelled_path)
+    matches = [*page["definitions"], *page["uses"]]
+    if output.is_line_based:
+        show_for_program(root, output, matches)
+    else:
+        show_symbol_page(root, page)
+    warn_of_next_page(offset, len(matches), page["total"])
+    if "notice" in page:
+        warn(page["notice"])
+
+
+def refs(
+    name: Annotated[str, typer.Argument(metavar="NAME|PATH:LINE", help="A definition, by name or location.")],
+    depth: Annotated[
+        int, typer.Option(metavar="N", parser=positive_number, help="2 adds the callers of the callers.")
+    ] = FindReferences.depth,
+    callees: Annotated[bool, typer.Option("--callees", help="List what it calls instead.")] = False,
+    paths: PathOption = None,
+    excludes: ExcludeOption = None,
+    limit: LimitOption = None,
+    offset: OffsetOption = 0,
+    as_json: JsonFlag = False,
+    files_only: FilesOnlyFlag = False,
+    vimgrep: VimgrepFlag = False,
+) -> None:
+    """List the code that uses a definition.
+
+    Calls, imports, subclasses and overrides are listed. Comments, and other things with the same name,
+    are not. A use that cannot be resolved is listed as possible.
+
+    Examples:
+      mc refs Cart.total
+      mc refs shop/cart.py:12 --depth 2 --exclude tests
+      mc refs checkout --callees
+    """
+    run_refs(name, depth, callees, paths, excludes, limit, offset, as_json, files_only, vimgrep)
+
+
+def impact(
+    base: BaseArgument = "",
+    tests_only: Annotated[bool, typer.Option("--tests", help="Print only the test files' paths.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a change touches, and the tests to run.
+
+    The change is all that is not committed, or all the work since BASE.
+
+    Examples:
+      mc impact
+      mc impact main --tests
+    """
+    if as_json and tests_only:
+        raise UsageError("Give only one of --json and --tests.")
+    root = find_root(Path.cwd())
+    with client_with_progress(root) as client:
+        found = client.ask(FindImpact(base))
+    if as_json:
+        print_json(found)
+        return
+    if tests_only:
+        show_for_program(root, OutputFormat.FILES, map(as_match, found["tests"]))
+    else:
+        show_impact(root, found)
+    if not found["symbols"]:
+        warn(f"No indexed file has changed since {base or 'the last commit'}.")
+    elif not found["tests"]:
+        warn("No test was found that reaches this change.")
+    if "notice" in found:
+        warn(found["notice"])
+
+
+def context(
+    question: QuestionArgument,
+    files: FileOption = None,
+    budget: BudgetOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the code that `mc ask` would send.
+
+    Examples:
+      mc context "why is the invoice total wrong?"
+      mc context "explain this" --file billing/tax.py:10-40 --budget 2000
+    """
+    root = find_root(Path.cwd())
+    text = text_argument(question)
+    settings = load_settings(root, budget=budget)
+    pins = parse_pins(root, files)
+    warnings = []
+    with client_with_progress(root) as client:
+        if "@" in text:
+            mentions = client.ask(ReadMentions(text, relative_folder(root, Path.cwd())))
+            pins += mentioned_pins(mentions)
+            warnings = mentions["warnings"]
+        if settings.model:
+            from cli.commands.preview_context import preview_context
+
+            packed = preview_context(client, settings, text, pins)
+        else:
+            packed = client.ask(GetContext(text, settings.budget, tuple(pins)))
+    for warning in warnings + missing_pin_warnings(root, pins, packed):
+        warn(warning)
+    if as_json:
+        print_json(packed)
+    else:
+        show_context(root, packed)
+        warn(f"{packed['tokens']:,} tokens.")
+
+
+def eval(
+    commits: Annotated[
+        int, typer.Option(metavar="N", parser=positive_number, help="How many commits to use.")
+    ] = 100,
+    embedding_model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Try this model, without changing the index.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure search on this repository's own history.
+
+    Each commit's message is a query, and the files it changed are the answer.
+
+    Examples:
+      mc eval
+      mc eval --commits 50 --embedding-model ~/models/code-embedder
+    """
+    root = find_root(Path.cwd())
+    with client_with_progress(root) as client:
+        result = evaluate(root, commits, embedding_model_name(embedding_model), client.listener)
+    if as_json:
+        print_json(result)
+    else:
+        _show_evaluation(result)
+
+
+def _show_evaluation(result: Evaluation) -> None:
+    queries = pluralize(result["queries"], "commit message")
+    files = pluralize(result["files"], "file")
+    say(f"{queries} as queries on {files} at {result['base'][:10]}, with {result['embedding_model']}.\n")
+    say("Mode     Hit@1  Hit@5    MRR")
+    for mode, scores in result["modes"].items():
+        say(f"{mode:<7}{scores['hit_at_1']:>7.2f}{scores['hit_at_5']:>7.2f}{scores['mrr']:>7.2f}")

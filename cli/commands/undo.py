@@ -1,0 +1,57 @@
+"""`mc diff`, `mc undo` and `mc redo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.commands.options import JsonFlag
+from indexer.common.roots import find_root
+
+
+def diff(as_json: JsonFlag = False) -> None:
+    """Show what the last turn changed.
+
+    Examples:
+      mc diff
+      mc diff > turn.patch
+    """
+    from cli.render.diffs import show_last_changes
+
+    show_last_changes(find_root(Path.cwd()), as_json)
+
+
+def undo(
+    list_only: Annotated[
+        bool, typer.Option("--list", help="Only list the turns that can be undone.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> int:
+    """Undo the last turn that changed files.
+
+    Your own later edits are kept. Run it again to go back one more turn.
+
+    Examples:
+      mc undo
+      mc undo --list
+    """
+    from agent.undo.records import Direction
+    from cli.render.undo import show_turns, undo_or_redo
+
+    root = find_root(Path.cwd())
+    if list_only:
+        show_turns(root, as_json)
+        return 0
+    return undo_or_redo(root, Direction.UNDO, as_json)
+
+
+def redo(as_json: JsonFlag = False) -> int:
+    """Redo the turn that was last undone.
+
+    Examples:
+      mc redo
+    """
+    from agent.undo.records import Direction
+    from cli.render.undo import undo_or_redo
+
+    return undo_or_redo(find_root(Path.cwd()), Direction.REDO, as_json)

@@ -1,1 +1,0 @@
-"""What mc adds to typer: more spellings, examples in the help, completion and shared options."""

@@ -1,0 +1,158 @@
+"""The lines that `mc grep`, `mc symbol`, `mc refs` and `mc impact` find, in each output format."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cli.render.passages import display_path, file_link, format_span
+from cli.render.plain import escape_controls, say, warn
+from indexer.api import Impact, Match, Reference, ReferencePage, SymbolPage
+from indexer.common.errors import UsageError
+
+
+class OutputFormat(Enum):
+    """How a command prints its matches. Each value is the flag that selects it."""
+
+    TEXT = ""
+    JSON = "--json"
+    FILES = "-l"
+    VIMGREP = "--vimgrep"
+
+    @classmethod
+    def from_flags(cls, as_json: bool, files_only: bool, vimgrep: bool) -> "OutputFormat":
+        flags = {cls.JSON: as_json, cls.FILES: files_only, cls.VIMGREP: vimgrep}
+        given = [output for output, is_given in flags.items() if is_given]
+        if len(given) > 1:
+            raise UsageError(f"Give only one of {' and '.join(output.value for output in given)}.")
+        return given[0] if given else cls.TEXT
+
+    @property
+    def is_line_based(self) -> bool:
+        """Whether a program reads the output line by line, so that it must be complete and have no headings."""
+        return self in (OutputFormat.FILES, OutputFormat.VIMGREP)
+
+
+def show_for_program(root: Path, output: OutputFormat, matches: Iterable[Match]) -> None:
+    """Print each file once, or each match as `path:line:column:text`. Paths start from the current folder."""
+    if output is OutputFormat.FILES:
+        for path in dict.fromkeys(match["path"] for match in matches):
+            say(os.path.relpath(root / path))
+    else:
+        for match in matches:
+            say(f"{os.path.relpath(root / match['path'])}:{_position_and_text(match)}")
+
+
+def _position_and_text(match: Match) -> str:
+    if "cell" in match:  # An editor sees a notebook as JSON, whose lines are not the cell's.
+        return f"1:1:cell {match['cell']}, line {match['line']}: {match['text']}"
+    return f"{match['line']}:{match.get('column', 1)}:{match['text']}"
+
+
+class _GrepLine(NamedTuple):
+    line: Match
+    is_context: bool
+
+
+def show_symbol_page(root: Path, page: SymbolPage) -> None:
+    if page["definitions"]:
+        say(f"Definitions ({page['total_definitions']:,})")
+        show_matches(root, page["definitions"], indent="  ")
+    if page["uses"]:
+        say(f"Uses ({page['total_uses']:,})")
+        show_matches(root, page["uses"], indent="  ")
+
+
+def show_matches(root: Path, matches: Sequence[Match], indent: str = "") -> None:
+    """Print each match's location, symbol and text."""
+    for match in matches:
+        _show_match(root, match, match["text"].strip(), indent)
+
+
+def show_matches_with_context(root: Path, matches: Sequence[Match]) -> None:
+    """Print matches with their context lines. As in grep, those have `-` for `:`, and `--` marks a gap."""
+    for position, run in enumerate(_adjacent_runs(matches)):
+        if position:
+            say("--")
+        width = max(len(row.line["symbol"]) for row in run)
+        for line, is_context in run:
+            symbol = line["symbol"].ljust(width)
+            if is_context:
+                path = display_path(root, line) if sys.stdout.isatty() else line["path"]
+                span = format_span(path, {**line, "start_line": line["line"]}, separator="-")
+                say("  ".join(filter(None, (span, symbol, line["text"]))).rstrip())
+            else:
+                _show_match(root, {**line, "symbol": symbol}, line["text"])
+
+
+def warn_of_next_page(offset: int, shown: int, total: int) -> None:
+    if offset + shown < total:
+        warn(f"{total - offset - shown:,} more. Add --offset {offset + shown}.")
+
+
+def _show_match(root: Path, match: Match, text: str, indent: str = "") -> None:
+    span = {**match, "start_line": match["line"]}
+    symbol = f"  {escape_controls(match['symbol'])}" if match["symbol"] else ""
+    rest = f"  {escape_controls(text)}" if text else ""
+    if sys.stdout.isatty():
+        from rich import get_console
+        from rich.text import Text
+
+        get_console().print(
+            Text.assemble(indent, file_link(root, span), (symbol, "bold"), rest), soft_wrap=True
+        )
+    else:
+        say(f"{indent}{format_span(match['path'], span)}{symbol}{rest}")
+
+
+def _adjacent_runs(matches: Sequence[Match]) -> Iterator[list[_GrepLine]]:
+    """Merge the matches and their context into runs of adjacent lines, with no line twice."""
+    for _, in_file in groupby(matches, key=lambda match: (match["path"], match.get("cell"))):
+        rows: dict[int, _GrepLine] = {}
+        for match in in_file:
+            lines = [*match["before"], match["text"], *match["after"]]
+            for number, text in enumerate(lines, match["line"] - len(match["before"])):
+                rows.setdefault(
+                    number, _GrepLine({**match, "line": number, "symbol": "", "text": text}, is_context=True)
+                )
+            rows[match["line"]] = _GrepLine(match, is_context=False)
+        run: list[_GrepLine] = []
+        for number, row in rows.items():
+            run.append(row)
+            if number + 1 not in rows:
+                yield run
+                run = []
+
+
+def show_references(root: Path, page: ReferencePage, callees: bool) -> None:
+    _show_group(root, "Definitions", page["definitions"])
+    _show_by_depth(root, "callees" if callees else "references", page["references"])
+
+
+def show_impact(root: Path, impact: Impact) -> None:
+    _show_group(root, "Changed", [as_match(symbol, f"({symbol['change']})") for symbol in impact["symbols"]])
+    _show_by_depth(root, "callers", impact["callers"])
+    _show_group(root, "Tests to run", [as_match(test) for test in impact["tests"]])
+
+
+def as_match(entry: Mapping[str, Any], text: str = "") -> Match:
+    """Convert any result with a `path`, a `line` and a `symbol` to a match."""
+    match = Match(path=entry["path"], line=entry["line"], symbol=entry["symbol"], text=text)
+    if "cell" in entry:
+        match["cell"] = entry["cell"]
+    return match
+
+
+def _show_by_depth(root: Path, noun: str, references: Sequence[Reference]) -> None:
+    for (depth, certain), group in groupby(references, lambda row: (row["depth"], row["certain"])):
+        title = noun.capitalize() if certain else f"Possible {noun}"
+        _show_group(root, title if depth == 1 else f"{title} at depth {depth}", list(group))
+
+
+def _show_group(root: Path, title: str, matches: Sequence[Match]) -> None:
+    if matches:
+        say(f"{title} ({len(matches):,})")
+        show_matches(root, matches, indent="  ")

@@ -1,0 +1,78 @@
+"""The index service's progress and notices, on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cli.render.plain import warn
+from indexer.api import IndexClient, Notice, Progress, Stage, Update, open_sources
+from indexer.common.text import format_time_left
+
+if TYPE_CHECKING:
+    from cli.render.progress_bars import ProgressBars
+
+_QUIET_SECONDS = 0.4  # Work that ends sooner gets no bar.
+_LONG_SECONDS = 30  # A pipe is told of waits that are longer.
+
+
+class ProgressView:
+    """A listener for an `IndexClient`. A terminal gets bars, and a pipe one line for each long wait."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._bars: ProgressBars | None = None
+        self._stage: Stage | None = None
+        self._estimated_stage: Stage | None = None  # The last stage whose remaining time was printed.
+
+    def __call__(self, update: Update) -> None:
+        if isinstance(update, Notice):
+            self._show_notice(update.message)
+        elif isinstance(update, Progress) and time.monotonic() - self._started > _QUIET_SECONDS:
+            self._show_progress(update)
+
+    def close(self) -> None:
+        """Erase the bars. A later update brings them back."""
+        if self._bars:
+            self._bars.close()
+        self._bars = None
+        self._stage = None
+
+    def _show_notice(self, message: str) -> None:
+        if self._bars:
+            self._bars.print_above(message)
+        else:
+            warn(message)
+
+    def _show_progress(self, progress: Progress) -> None:
+        is_new_stage = progress.stage != self._stage
+        if is_new_stage and progress.stage == "vectors" and progress.done == progress.total:
+            return  # There was nothing to embed.
+        self._stage = progress.stage
+        if sys.stderr.isatty():
+            from cli.render.progress_bars import ProgressBars
+
+            self._bars = self._bars or ProgressBars()
+            if is_new_stage:
+                self._bars.start_stage(progress.stage)
+            self._bars.advance(progress)
+        elif is_new_stage and progress.stage == "download":
+            warn("Downloading the embedding model. This happens once.")
+        elif (progress.seconds_left or 0) > _LONG_SECONDS and self._estimated_stage != progress.stage:
+            self._estimated_stage = progress.stage
+            work = "Parsing" if progress.stage == "files" else "Embedding"
+            warn(f"{work}: {format_time_left(progress.seconds_left or 0)}.")
+
+
+@contextmanager
+def client_with_progress(root: Path, source: str = "") -> Iterator[IndexClient]:
+    """Provide a client of the repository's index, or of a `source`, and show its progress meanwhile."""
+    with closing(ProgressView()) as view:
+        if source:
+            from agent.conversation.transcripts import list_transcripts
+
+            yield open_sources(root, list_transcripts).client(source, view)
+        else:
+            yield IndexClient(root, view)

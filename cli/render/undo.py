@@ -1,0 +1,114 @@
+"""The output of undo and redo, which the commands and the chat share."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TypedDict
+
+from agent.undo.commands import ListedTurn, TurnFilter, list_turns, redo_last_turn, undo_last_turn
+from agent.undo.records import Direction
+from agent.undo.revert import RevertReport
+from cli.render.plain import one_line, print_json, say, warn
+from indexer.common.text import pluralize, replace_surrogates
+
+_REQUEST_WIDTH = 72
+_REQUEST_WIDTH_IN_LIST = 32  # What the other columns leave of 80.
+_MAX_STAGED_PATHS = 5
+
+
+class _TurnRow(TypedDict):
+    request: str
+    began: str
+    conversation: str | None
+    files: list[str]
+    waits: bool
+
+
+def undo_or_redo(
+    root: Path, direction: Direction, as_json: bool = False, wanted: TurnFilter = lambda turn: True
+) -> int:
+    """Undo or redo one turn, print the report, and return the exit status."""
+    report = undo_last_turn(root, wanted) if direction is Direction.UNDO else redo_last_turn(root, wanted)
+    if report is None:
+        if as_json:
+            print_json(asdict(RevertReport("")) | {"request": None})
+        else:
+            warn(f"There is nothing to {direction}.")
+        return 0
+    if as_json:
+        print_json(asdict(report))
+    else:
+        show_undo_report(report, direction)
+    return 1 if report.conflicts else 0
+
+
+def show_undo_report(report: RevertReport, direction: Direction) -> None:
+    for request in report.passed_over:
+        say(f"Passed over, as it still has to wait: {shorten_request(request)}")
+    say(f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}")
+    rows = [f"restored  {path}" for path in report.restored]
+    rows += [f"removed   {path}" for path in report.removed]
+    rows += [f"left      {path}, as ignored files have no copy" for path in report.ignored]
+    rows += [f"conflict  {path}: {reason}" for path, reason in report.conflicts.items()]
+    for row in rows:
+        say(replace_surrogates(f"  {row}"))
+    if not (rows or report.head):
+        say("  No file had to change.")
+    if report.head:
+        say(replace_surrogates("HEAD moved from {} to {}. Only git takes that back.".format(*report.head)))
+    if staged := report.staged:
+        more = f" and {len(staged) - _MAX_STAGED_PATHS:,} more" if len(staged) > _MAX_STAGED_PATHS else ""
+        say(replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}."))
+    if report.copies:
+        conflicts = ", and conflicts' earlier versions" if report.conflicts else ""
+        say(f"Copies of what was {direction}ne{conflicts}: {report.copies}")
+    if report.stays:
+        say(
+            f"The turn stays on the list. The next {direction} tries it again, and failing that goes past it."
+        )
+
+
+def show_turns(root: Path, as_json: bool) -> None:
+    applied, undone = (
+        [_turn_row(listed, direction) for listed in list_turns(root, direction)] for direction in Direction
+    )
+    if as_json:
+        print_json({"turns": applied, "undone": undone})
+        return
+    if not applied:
+        warn("There is nothing to undo.")
+    _show_rows(applied)
+    if undone:
+        say("\nUndone, for `mc redo`:")
+        _show_rows(undone)
+
+
+def shorten_request(request: str, width: int = _REQUEST_WIDTH) -> str:
+    return one_line(request)[:width]
+
+
+def _outcome_verb(report: RevertReport, direction: Direction) -> str:
+    is_incomplete = report.conflicts or report.ignored or report.head
+    if is_incomplete and not (report.restored or report.removed):
+        return f"Could not {direction}"
+    return "Undid" if direction is Direction.UNDO else "Redid"
+
+
+def _turn_row(listed: ListedTurn, direction: Direction) -> _TurnRow:
+    turn = listed.turn
+    return _TurnRow(
+        request=turn.request,
+        began=datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
+        conversation=turn.conversation or None,
+        files=listed.paths,
+        waits=turn.tried == direction,
+    )
+
+
+def _show_rows(rows: list[_TurnRow]) -> None:
+    for row in rows:
+        began = datetime.fromisoformat(row["began"])
+        files = pluralize(len(row["files"]), "file")
+        waits = "  (waits)" if row["waits"] else ""
+        request = shorten_request(row["request"], _REQUEST_WIDTH_IN_LIST)
+        say(f"{row['conversation'] or '-':<8}  {began:%Y-%m-%d %H:%M}  {files:<9}  {request}{waits}")

@@ -1,0 +1,126 @@
+"""The Agent Client Protocol's methods, each of which goes to one session."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from agent.conversation.history import Conversation
+from agent.conversation.storage import find_conversation, load_conversation
+from cli.servers.acp.session import AcpSession
+from indexer import __version__
+from indexer.common.errors import McError, UsageError, describe_error
+from indexer.common.paths import relative_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import load_settings
+
+_ANNOUNCE_DELAY = 0.05  # Seconds. An editor drops updates for a session whose id it has not received.
+_INVALID_PARAMS = -32602
+_INTERNAL_ERROR = -32603
+
+
+async def serve(model: str | None, auto: bool) -> None:
+    server = _AcpServer(model, auto)
+    try:
+        await acp.run_agent(cast(acp.Agent, server))  # The optional methods are left out.
+    finally:
+        await asyncio.gather(*(session.close() for session in server.sessions.values()))
+
+
+class _AcpServer:
+    """The SDK calls these methods by name."""
+
+    def __init__(self, model: str | None, auto: bool) -> None:
+        self._model = model
+        self._auto = auto
+        self._can_read_buffers = False
+        self.sessions: dict[str, AcpSession] = {}
+
+    def on_connect(self, conn: acp.Client) -> None:
+        self._client = conn
+
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        files = client_capabilities and client_capabilities.fs
+        self._can_read_buffers = bool(files and files.read_text_file)
+        prompts = schema.PromptCapabilities(embedded_context=True, image=True)
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=schema.AgentCapabilities(
+                load_session=True,
+                prompt_capabilities=prompts,
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
+            ),
+            agent_info=schema.Implementation(name="mini-cursor", title="mc", version=__version__),
+        )
+
+    async def new_session(self, cwd: str, mcp_servers: Any = None, **_: Any) -> schema.NewSessionResponse:
+        with _as_request_errors():
+            conversation = Conversation(_find_root(cwd))
+            session = await self._open(conversation, cwd, mcp_servers or ())
+        return schema.NewSessionResponse(session_id=conversation.id, modes=session.mode_state())
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
+    ) -> schema.LoadSessionResponse:
+        with _as_request_errors():
+            session = self.sessions.get(session_id)
+            if (
+                session is None or not session.is_empty
+            ):  # An empty conversation is not saved, so it stays open.
+                file = find_conversation(_find_root(cwd), session_id)
+                if previous := self.sessions.pop(file.stem, None):
+                    await previous.close()
+                session = await self._open(load_conversation(file), cwd, mcp_servers or ())
+            await session.replay()
+        return schema.LoadSessionResponse(modes=session.mode_state())
+
+    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
+        with _as_request_errors():
+            return await self._session(session_id).handle_prompt(prompt)
+
+    async def set_session_mode(
+        self, session_id: str, mode_id: str, **_: Any
+    ) -> schema.SetSessionModeResponse:
+        with _as_request_errors():
+            self._session(session_id).set_mode(mode_id)
+        return schema.SetSessionModeResponse()
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if session_id in self.sessions:
+            self.sessions[session_id].cancel()
+
+    def _session(self, session_id: str) -> AcpSession:
+        if session_id not in self.sessions:
+            raise UsageError(f"There is no open conversation `{session_id}`. Start or load one.")
+        return self.sessions[session_id]
+
+    async def _open(self, conversation: Conversation, cwd: str, servers: Sequence[Any]) -> AcpSession:
+        folder = relative_folder(conversation.root, Path(cwd))
+        settings = load_settings(conversation.root, model=self._model)
+        session = await AcpSession.open(
+            self._client, conversation, settings, servers, folder, self._auto, self._can_read_buffers
+        )
+        self.sessions[conversation.id] = session
+        asyncio.get_running_loop().call_later(_ANNOUNCE_DELAY, session.announce_commands)
+        return session
+
+
+def _find_root(cwd: str) -> Path:
+    if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
+        raise UsageError(f"cwd must be the absolute path of a folder, and {cwd} is not.")
+    return find_root(Path(cwd))
+
+
+@contextmanager
+def _as_request_errors() -> Iterator[None]:
+    try:
+        yield
+    except (McError, OSError) as error:
+        code = _INVALID_PARAMS if isinstance(error, UsageError) else _INTERNAL_ERROR
+        raise acp.RequestError(code, describe_error(error)) from None

@@ -1,0 +1,206 @@
+"""One conversation in an editor: its agent, its prompts and its slash commands."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import acp
+from acp import schema
+
+from agent.agent import Agent
+from agent.conversation.history import Conversation
+from agent.conversation.inputs import UserPrompt
+from agent.events import Done, Emit, Event, Failure, Notice
+from agent.integrations.mcp.definitions import ServerDefinition
+from agent.permissions.modes import MODE_DESCRIPTIONS
+from agent.permissions.policy import Policy
+from agent.session import Session
+from agent.tasks import run_in_daemon_thread, wait_unless_cancelled
+from cli.servers.acp.editor import EditorClient
+from cli.servers.acp.prompt import parse_prompt
+from cli.servers.acp.updates import EventTranslator, replay_updates, thought, usage_update
+from cli.slash_commands import SlashCommand, shared_commands, with_skills
+from indexer.api import IndexClient
+from indexer.common.errors import McError
+from indexer.common.settings import Settings
+
+
+class AcpSession:
+    def __init__(self, editor: EditorClient, agent: Agent, warnings: list[str]) -> None:
+        self._editor = editor
+        self._agent = agent
+        self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
+        self._translator = EventTranslator(agent.session.workspace.root)
+        self._turn_lock = asyncio.Lock()
+        self._cancellations = 0
+        self._turn: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def open(
+        cls,
+        client: acp.Client,
+        conversation: Conversation,
+        settings: Settings,
+        mcp_servers: Sequence[Any],
+        folder: str,
+        auto: bool,
+        can_read_buffers: bool,
+    ) -> "AcpSession":
+        await run_in_daemon_thread(IndexClient(conversation.root).start)
+        servers = []
+        warnings = []
+        for given in mcp_servers:
+            if server := _parse_mcp_server(given):
+                servers.append(server)
+            else:
+                warnings.append(f"The MCP server `{given.name}` is left out: mc connects over stdio or HTTP.")
+        editor = EditorClient(client, conversation.id, conversation.root)
+        policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
+        session = Session.open(
+            conversation,
+            settings,
+            policy,
+            editor_servers=servers,
+            folder=folder,
+            auto=auto,
+            command_folder=folder,
+        )
+        if can_read_buffers:
+            session.workspace.files.buffers.read = editor.read_buffer
+        return cls(editor, Agent(session), [*warnings, *session.warnings])
+
+    async def handle_prompt(self, blocks: list[Any]) -> schema.PromptResponse:
+        """Run a turn or a slash command. A failure is raised, which is how the protocol reports it."""
+        outcomes: list[Failure | Done] = []
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Failure | Done):
+                outcomes.append(event)
+            for update in self._translator.updates_for(event):
+                self._editor.post(update)
+
+        cancellations = self._cancellations
+        async with self._turn_lock:
+            if self._cancellations != cancellations:  # Cancelled while it waited for the previous turn.
+                return schema.PromptResponse(stop_reason="cancelled")
+            turn = self._turn = asyncio.create_task(self._run_prompt(blocks, emit))
+            try:
+                await wait_unless_cancelled(turn)
+            finally:
+                if self._agent.connection:
+                    self._editor.post(usage_update(self._agent.connection))
+                await self._editor.flush()
+        return schema.PromptResponse(stop_reason="cancelled" if turn.cancelled() else _stop_reason(outcomes))
+
+    async def replay(self) -> None:
+        for update in replay_updates(self._agent.session, self._translator):
+            self._editor.post(update)
+        await self._editor.flush()
+
+    def announce_commands(self) -> None:
+        """Tell the editor which slash commands exist. It sends one back as the text of a prompt."""
+        idle = _EditorFrontend(self._agent, UserPrompt(""), lambda event: None)
+        commands = [
+            schema.AvailableCommand(
+                name=name.removeprefix("/"),
+                description=command.description,
+                input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=command.usage)),
+            )
+            for name, command in idle.commands().items()
+        ]
+        self._editor.post(schema.AvailableCommandsUpdate(available_commands=commands))
+
+    def mode_state(self) -> schema.SessionModeState:
+        modes = self._agent.session.modes
+        available = [
+            schema.SessionMode(id=mode, name=mode.title(), description=MODE_DESCRIPTIONS[mode])
+            for mode in modes.offered
+        ]
+        return schema.SessionModeState(current_mode_id=modes.current, available_modes=available)
+
+    def set_mode(self, name: str) -> None:
+        modes = self._agent.session.modes
+        modes.switch(modes.parse(name))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._agent.session.conversation.messages
+
+    def cancel(self) -> None:
+        self._cancellations += 1
+        if self._turn:
+            self._turn.cancel()
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._turn_lock:
+            await self._agent.aclose()
+
+    async def _run_prompt(self, blocks: list[Any], emit: Emit) -> None:
+        while self._warnings:
+            self._editor.post(thought(self._warnings.pop(0)))
+        workspace = self._agent.session.workspace
+        await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
+        await _EditorFrontend(self._agent, parse_prompt(blocks, workspace.files), emit).run()
+
+
+@dataclass
+class _EditorFrontend:
+    """Runs one prompt. It is the `Frontend` of the shared slash commands."""
+
+    agent: Agent
+    prompt: UserPrompt
+    emit: Emit
+
+    def commands(self) -> dict[str, SlashCommand]:
+        return with_skills(shared_commands(self.agent, self), self.agent, self)
+
+    async def run(self) -> None:
+        name, *rest = self.prompt.question.split(maxsplit=1) or [""]
+        command = self.commands().get(name) if name.startswith("/") else None
+        if command is None:
+            await self.run_turn(self.prompt.question)
+        elif pending := command.run("".join(rest)):
+            await pending
+
+    async def run_turn(self, request: str) -> None:
+        await self.agent.run_turn(replace(self.prompt, question=request), self.emit)
+
+    async def choose_model(self) -> None:
+        self.say("No model is named. Name one with `/model PROVIDER:NAME`.")
+
+    def say(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def turn_view(self) -> Emit:
+        return self.emit
+
+    def review_view(self) -> AbstractContextManager[Emit]:
+        return nullcontext(self.emit)
+
+
+def _stop_reason(outcomes: list[Failure | Done]) -> schema.StopReason:
+    match outcomes:
+        case [Failure(ending="length"), *_]:
+            return "max_tokens"
+        case [Failure(ending="refused"), *_]:
+            return "refusal"
+        case [Failure(message), *_]:
+            raise McError(message)
+        case [Done("max_steps")]:
+            return "max_turn_requests"
+    return "end_turn"
+
+
+def _parse_mcp_server(given: object) -> ServerDefinition | None:
+    match given:
+        case schema.McpServerStdio():
+            env = {variable.name: variable.value for variable in given.env}
+            return ServerDefinition(given.name, command=given.command, args=tuple(given.args), env=env)
+        case schema.McpServerHttp() | schema.McpServerSse():
+            headers = {header.name: header.value for header in given.headers}
+            is_sse = isinstance(given, schema.McpServerSse)
+            return ServerDefinition(given.name, "sse" if is_sse else "http", url=given.url, headers=headers)
+    return None

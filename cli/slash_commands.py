@@ -1,0 +1,83 @@
+"""The slash commands that every interactive front end offers: the terminal chat, and editors over ACP."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from agent.agent import Agent
+from agent.events import Emit
+from agent.prompts import DRAFT_INSTRUCTIONS
+from indexer.common.errors import UsageError
+
+
+class SlashCommand(NamedTuple):
+    description: str
+    # Receives the rest of the line. A handler that is not async may run while a turn is in progress.
+    run: Callable[[str], Awaitable[None] | None]
+    usage: str = ""  # What may follow the command's name.
+
+
+class Frontend(Protocol):
+    """What the shared commands need from the chat or the editor that runs them."""
+
+    async def run_turn(self, request: str) -> None: ...
+
+    async def choose_model(self) -> None:
+        """Help the user to name a first model."""
+
+    def say(self, text: str) -> None: ...
+
+    def turn_view(self) -> Emit:
+        """Return a function that shows a turn's events."""
+
+    def review_view(self) -> AbstractContextManager[Emit]:
+        """Provide a function that shows a review's events."""
+
+
+def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]:
+    async def review(base: str) -> None:
+        from agent.review.run import review_change
+
+        with frontend.review_view() as emit:
+            await review_change(agent, base, emit, keep=True)
+
+    async def model(name: str) -> None:
+        if not (name or agent.model_name):
+            await frontend.choose_model()
+            return
+        connection = await (agent.switch_model(name) if name else agent.connect())
+        model = connection.model
+        frontend.say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
+        if assumptions := model.introduction():
+            frontend.say(assumptions)
+
+    async def compact(focus: str) -> None:
+        await agent.compact(focus, frontend.turn_view())
+
+    async def init(instructions: str) -> None:
+        if not agent.model_name:
+            raise UsageError("/init needs a model. /model chooses one.")
+        await frontend.run_turn(f"{DRAFT_INSTRUCTIONS}\n{instructions}".strip())
+
+    return {
+        "/review": SlashCommand("Review the uncommitted change, or the work since BASE", review, "[BASE]"),
+        "/model": SlashCommand("Show the model, or switch to another", model, "[NAME]"),
+        "/compact": SlashCommand("Summarise the conversation", compact, "[WHAT TO KEEP]"),
+        "/init": SlashCommand("Have the model draft an AGENTS.md", init, "[WHAT TO SAY]"),
+    }
+
+
+def with_skills(
+    commands: dict[str, SlashCommand], agent: Agent, frontend: Frontend
+) -> dict[str, SlashCommand]:
+    """Return `commands`, followed by one for each skill whose name is not taken."""
+
+    async def run_skill(name: str, arguments: str) -> None:
+        await frontend.run_turn(f"/{name} {arguments}".strip())
+
+    return commands | {
+        f"/{name}": SlashCommand(skill.description, partial(run_skill, name))
+        for name, skill in agent.session.skills.items()
+        if f"/{name}" not in commands
+    }

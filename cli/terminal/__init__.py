@@ -1,1 +1,0 @@
-"""The agent at a terminal: one question, or a chat."""

@@ -1,1 +1,0 @@
-"""`mc chat`: a conversation at the terminal."""

@@ -1,0 +1,206 @@
+import re
+
+import pexpect
+
+from tests.support.commands import SLEEPER, is_gone, sleeper
+from tests.support.model import call
+from tests.support.repo import functions, wait_until
+from tests.support.screen import SHIFT_TAB, UP
+from tests.support.secrets import TOKEN
+from tests.support.terminal import finish, plain, spawn
+
+
+def test_a_chat(repo, model):
+    repo.write("src/billing.py", "rate = 1\n")
+    model.says(
+        call("edit_file", path="src/billing.py", old_text="1", new_text="2"), "Raised in src/billing.py:1."
+    )
+    model.says(call("execute_command", command=SLEEPER), "Still here.", "Fresh.")
+    child = spawn(repo, "chat", "--yes")
+
+    def enter(keys, expected):
+        child.expect_exact("\x1b[?2004h")  # The input line turns on bracketed paste when it is ready.
+        child.send(f"{keys}\r")
+        child.expect(expected)
+
+    child.expect_exact("\x1b[?2004h")
+    child.send("\x1b[200~raise it\nby one\x1b[201~ in @bill")
+    child.expect("src/billing.py")
+    child.send("\t\r\r")
+    child.expect("Tokens")
+    assert model.requests[0]["messages"][-1]["content"].endswith("raise it\nby one in @src/billing.py")
+    enter("/context", r"About [\d,]+ of 32,000 tokens")
+    enter("/diff", r"\+rate = 2")
+    enter("/undo", "restored  src/billing.py")
+    enter("wait", "Run")
+    pid = sleeper(repo)
+    child.sendintr()
+    child.expect("The conversation is kept")
+    assert is_gone(pid) and repo.read("src/billing.py") == "rate = 1\n"
+    enter("/model other", "other, with a window")
+    enter("go on", "Tokens")
+    assert model.requests[-1]["model"] == "other" and "raise it" in model.text() and "is void" in model.text()
+    enter("/clear", "A new conversation")
+    enter("hello", "Tokens")
+    assert "raise it" not in model.text()
+    enter("/nonsense", "There is no /nonsense")
+    enter("/help", "Ctrl-C stops a turn")
+    enter("/exit", pexpect.EOF)
+    assert "Sources  src/billing.py:1" in plain(finish(child))
+
+
+def test_bare_mc_is_a_chat_at_a_terminal_and_help_elsewhere(repo):
+    child = spawn(repo)
+    child.expect("Enter skips")
+    child.send("\r")
+    child.expect("No model is named yet")
+    child.expect_exact("\x1b[?2004h")
+    child.sendeof()
+    finish(child)
+    assert "Usage: mc" in repo.mc().stdout
+
+
+def test_one_quoted_request_opens_a_chat_and_loose_words_do_not(repo, model, open_chat):
+    model.says("Fixed.")
+    chat = open_chat("fix the retry delay", "--plan")
+    chat.see("Fixed.")
+    assert model.text().endswith("fix the retry delay")
+    for words in (["serach", "upload", "limit"], ["serach", "upload limit"], ["fix it", "now"], ["fix"]):
+        finish(spawn(repo, *words), status=2)
+    repo.mc("fix the retry delay", status=2)
+    assert len(model.requests) == 1
+
+
+def test_the_status_line_and_the_modes(repo, model, open_chat, needs_sandbox):
+    model.says(
+        call("execute_command", command="touch a ../b"), "Ran.", call("execute_command", command="touch c")
+    )
+    chat = open_chat(env={"MC_PRICES": "scripted=100/0"})
+    assert chat.text.endswith("ask mode · scripted")
+    chat.type(SHIFT_TAB)
+    chat.see("auto mode")
+    chat.enter("go", "Ran.")
+    assert (repo.root / "a").exists() and not (repo.root.parent / "b").exists()
+    chat.rest()
+    assert re.search(r"auto mode · scripted · \d+% of 32k · \$0\.\d+$", chat.text)
+    chat.type(SHIFT_TAB)
+    chat.see("plan mode")
+    chat.type(SHIFT_TAB)
+    chat.enter("again", "Run it?")
+    assert "now run in a sandbox" in model.text(0) and "no sandbox" in model.text()
+    assert model.requests[0]["tools"] == model.requests[-1]["tools"]
+
+
+def test_a_shell_command_is_run_as_the_users_own_and_shared_masked(repo, model, open_chat):
+    repo.write("token.txt", TOKEN)
+    model.says("Seen.")
+    chat = open_chat("chat", "--plan")
+    chat.enter("!touch made; echo $((6 * 7)); cat token.txt; exit 3", "exit code 3")
+    assert "\n  42\n" in chat.text and (repo.root / "made").exists() and not model.requests
+    chat.enter("why?", "Seen.")
+    assert "42" in model.text() and "Exit code 3" in model.text() and TOKEN not in model.text()
+
+
+def test_a_long_paste_is_folded_and_the_editor_gets_all_of_it(model, open_chat):
+    pasted = "".join(f"line {number}\n" for number in range(30))
+    model.says("One.", "Two.")
+    chat = open_chat(env={"VISUAL": "sed -i -e s/line/row/"})
+    chat.type(f"see \x1b[200~{pasted.replace(chr(10), chr(13))}\x1b[201~")
+    chat.enter("and this", "One.")
+    assert "> see [Paste 1: 30 lines]and this" in chat.text and model.text().endswith(f"see {pasted}and this")
+    chat.rest()
+    chat.type("\x1b[A\x07")
+    chat.see("row 29")
+    chat.enter("", "Two.")
+    assert model.text().endswith(f"see {pasted}and this".replace("line", "row"))
+
+
+def test_up_recalls_a_request_of_an_earlier_run(repo, model, open_chat):
+    model.says("Done.")
+    repo.mc("ask", "an earlier request")
+    chat = open_chat()
+    wait_until(lambda: chat.type(UP) or "> an earlier request" in chat.text)
+
+
+def test_an_editor_that_fails_leaves_the_line(open_chat):
+    chat = open_chat(env={"VISUAL": "false"})
+    chat.type("my words\x07")
+    chat.see("Check $EDITOR")
+    chat.see("> my words")
+
+
+def test_at_completes_files_and_symbols_from_a_few_letters(repo, open_chat):
+    repo.write("payments/retry_policy.py", "def compute_backoff(): ...\n")
+    repo.mc("index", "--no-wait")
+    chat = open_chat()
+    chat.type("see @pyretpol")
+    chat.see("payments/retry_policy.py")
+    chat.type("\t\r@cmpback")
+    chat.see("compute_backoff")
+    chat.type("\t\r")
+    chat.see("> see @payments/retry_policy.py @compute_backoff")
+
+
+def test_a_folded_result_opens(model, open_chat):
+    model.says([call("execute_command", command="seq 701 740"), call("list_directory")], "Done.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("go", "Tokens")
+    assert "\n702\n" not in chat.text
+    chat.enter("/open list", "2  Run seq 701 740")
+    chat.enter("/open 2", "\n702\n")
+    chat.type("\x0f")
+    chat.see("▾ List")
+    chat.enter("/open 9", "Give a number from 1 to 2")
+
+
+def test_compact_resume_and_init(repo, model, open_chat):
+    repo.write("long.py", functions(10))
+    model.says(call("read_file", path="long.py"), "It is long.", "The file has ten steps.", "Still here.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("/compact", "nothing to compact")
+    chat.enter("describe the long file", "Tokens")
+    chat.enter("/compact keep the steps", "Compacted from")
+    assert "The user adds: keep the steps" in model.text()
+    chat.enter("/clear", "A new conversation")
+    chat.enter("/resume", "Which one?")
+    chat.enter("1", "Continuing after 1 turn: describe the long file")
+    chat.enter("thanks", "Still here.")  # It retrieves nothing, so any code would be from before.
+    assert "ten steps" in model.text() and "It is long." in model.text() and "step_9" not in model.text()
+    model.says(call("write_file", path="AGENTS.md", content="# Rules\n"), "Drafted.")
+    chat.enter("/init", "Drafted.")
+    assert "Draft an AGENTS.md" in model.text() and repo.read("AGENTS.md") == "# Rules\n"
+    chat.leave()
+
+
+def test_a_skill_completes_and_runs_by_its_name(repo, model, open_chat):
+    repo.write(
+        ".agents/skills/ship-it/SKILL.md",
+        "---\nname: ship-it\ndescription: Cut a release\n---\nTag it first.\n",
+    )
+    model.says("Shipped.")
+    chat = open_chat()
+    chat.type("/shi")
+    chat.see("Cut a release")
+    chat.enter("\t today", "Shipped.")
+    assert "Tag it first." in model.text() and model.text().endswith("/ship-it today")
+
+
+def test_no_color(model, open_chat):
+    model.says(
+        [call("update_plan", steps=["[>] Look"]), call("write_file", path="a.py", content="x")],
+        "Some `code`.",
+    )
+    chat = open_chat(env={"NO_COLOR": "1"})
+    chat.enter("go", "Create it?")
+    chat.enter("y", "Tokens")
+    codes = {code for found in re.findall(r"\x1b\[([\d;]*)m", chat.leave()) for code in found.split(";")}
+    assert not any(re.fullmatch(r"[349]\d|10\d", code) for code in codes)
+
+
+def test_a_terminal_without_a_cursor_gets_plain_lines(repo, model):
+    model.says(call("write_file", path="a.py", content="x"), "Done.")
+    child = spawn(repo, env={"TERM": "dumb"})
+    for question, line in (("\n> ", "go"), ("Create it", "y"), ("\n> ", "/exit")):
+        child.expect(question)
+        child.sendline(line)
+    assert "\x1b[" not in finish(child) and repo.read("a.py") == "x"
