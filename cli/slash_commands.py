@@ -46,10 +46,9 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
         if not (name or agent.model_name):
             await frontend.choose_model()
             return
-        connection = await (agent.switch_model(name) if name else agent.connect())
-        model = connection.model
-        frontend.say(f"{model.endpoint.label}, with a window of {model.facts.window:,} tokens.")
-        if assumptions := model.introduction():
+        selected = await (agent.switch_model(name) if name else agent.connect())
+        frontend.say(f"{selected.endpoint.label}, with a window of {selected.facts.window:,} tokens.")
+        if assumptions := selected.introduction():
             frontend.say(assumptions)
 
     async def compact(focus: str) -> None:
@@ -78,6 +77,6 @@ def with_skills(
 
     return commands | {
         f"/{name}": SlashCommand(skill.description, partial(run_skill, name))
-        for name, skill in agent.session.skills.items()
+        for name, skill in agent.skills.items()
         if f"/{name}" not in commands
     }

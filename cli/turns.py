@@ -77,15 +77,15 @@ def initial_attachments(root: Path, options: AgentOptions) -> UserPrompt:
     return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
-def is_plan(session: Session, done: Done) -> bool:
+def is_plan(agent: Agent, done: Done) -> bool:
     """Return whether the turn's answer is a plan that the user can accept."""
-    is_planning = session.modes.current == "plan" and not session.toolset.read_only
+    is_planning = agent.modes.current == "plan" and not agent.read_only
     return is_planning and done.stop_reason == "complete"
 
 
-async def confirm_plan(session: Session, plan: str, prompter: Prompter) -> str:
+async def confirm_plan(agent: Agent, plan: str, prompter: Prompter) -> str:
     """Let the user accept, edit or reject a plan. Return the next request, or "" if there is none."""
-    modes = session.modes
+    modes = agent.modes
     auto_choice = "" if modes.after_plan == "auto" else "a (unasked, in the sandbox), "
     choices = f"y ({_MODE_HINTS[modes.after_plan]}), {auto_choice}e (edit), n [what to change]"
     original = edited = plan.strip()
@@ -118,9 +118,9 @@ def _parse_plan_answer(line: str) -> tuple[PlanAnswer, str] | None:
     return None if is_typo(line) or line.startswith(("/", "!")) else ("no", line.strip())
 
 
-async def offer_to_keep_servers(session: Session) -> None:
+async def offer_to_keep_servers(agent: Agent) -> None:
     """Offer to keep mc running if a job listens on a port, since jobs end when mc exits."""
-    reachable = [job for job in session.jobs.running() if not job.has_private_network]
+    reachable = [job for job in agent.jobs.running() if not job.has_private_network]
     servers = {job: ports for job in reachable if (ports := job.ports())}
     if not servers or not has_tty():
         return

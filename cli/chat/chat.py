@@ -16,7 +16,6 @@ from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
 from agent.models.spending import dollars
 from agent.tasks import run_in_daemon_thread
-from agent.user_command import run_user_command
 from cli.chat.commands import ChatCommands, RecentResults
 from cli.chat.history import earlier_requests, show_last_turn
 from cli.chat.input_line import ChatCompleter
@@ -67,8 +66,8 @@ class Chat:
         async with aclosing(self._agent):
             if failure:
                 return
-            await offer_to_keep_servers(self._agent.session)
-        conversation = self._agent.session.conversation
+            await offer_to_keep_servers(self._agent)
+        conversation = self._agent.conversation
         if conversation.messages:
             self.say(f"To continue: mc chat --resume {conversation.id}")
 
@@ -85,20 +84,20 @@ class Chat:
             finally:
                 if not (self._done and self._done.stop_reason in ("complete", "no_model")):
                     self._restore_unsent_input(prompt)
-            if inbox.lines or not (self._done and is_plan(self._agent.session, self._done)):
+            if inbox.lines or not (self._done and is_plan(self._agent, self._done)):
                 return
-            request = await confirm_plan(self._agent.session, self._done.answer, self._terminal)
+            request = await confirm_plan(self._agent, self._done.answer, self._terminal)
             self._update_status()
 
     async def choose_model(self) -> None:
-        self._agent.model_name = await ModelPicker(self._terminal, self._agent.session.settings).pick()
+        self._agent.model_name = await ModelPicker(self._terminal, self._agent.settings).pick()
         self.say(_WELCOME if self._agent.model_name else "No model is named yet. /model chooses one.")
 
     def say(self, text: str) -> None:
         self._terminal.say(text)
 
     def turn_view(self) -> events.Emit:
-        view = TurnView(self._root, compact=True, bill=self._agent.session.bill, screen=self._terminal.screen)
+        view = TurnView(self._root, compact=True, bill=self._agent.bill, screen=self._terminal.screen)
 
         def show(event: events.Event) -> None:
             view.show(event)
@@ -115,7 +114,7 @@ class Chat:
     def review_view(self) -> Iterator[events.Emit]:
         from cli.render.review import ReviewView
 
-        view = ReviewView(self._root, bill=self._agent.session.bill, screen=self._terminal.screen)
+        view = ReviewView(self._root, bill=self._agent.bill, screen=self._terminal.screen)
         with closing(view):
             yield view.show
 
@@ -123,10 +122,10 @@ class Chat:
         with self._printing_errors():
             slash = SLASH_COMMAND.fullmatch(line)
             if slash and (command := self._commands.find(slash["name"])):
-                conversation_id = self._agent.session.conversation.id
+                conversation_id = self._agent.conversation.id
                 if pending := command.run(slash["rest"] or ""):
                     await pending
-                if self._agent.session.conversation.id != conversation_id:
+                if self._agent.conversation.id != conversation_id:
                     self._attachments = replace(self._attachments, attached="")
             elif slash and slash["name"][1:].isalpha():
                 raise UsageError(f"There is no {slash['name']}. /help lists the commands.")
@@ -148,15 +147,14 @@ class Chat:
 
     async def _run_shell_command(self, command: str) -> None:
         view = TurnView(self._root, screen=self._terminal.screen)
-        report = await run_user_command(self._agent.session, command, view.show)
+        report = await self._agent.run_shell_command(command, view.show)
         attached = f"{self._attachments.attached}\n\n{report}".strip()
         self._attachments = replace(self._attachments, attached=attached)
 
     def _restore_unsent_input(self, prompt: UserPrompt) -> None:
         """Give queued lines back after a stopped or failed turn, since the user may no longer want them sent."""
         self._terminal.unqueue_all()
-        session = self._agent.session
-        was_sent = session.conversation.requests[-1:] == [session.workspace.secrets.mask(prompt.question)]
+        was_sent = self._agent.conversation.requests[-1:] == [self._agent.mask(prompt.question)]
         if not was_sent:
             self._attachments = prompt
 
@@ -175,31 +173,30 @@ class Chat:
         )
         if model:
             self.say(_WELCOME)
-        conversation = self._agent.session.conversation
+        conversation = self._agent.conversation
         if conversation.messages:
             show_last_turn(conversation, self._terminal)
 
     def _update_status(self) -> None:
         self._terminal.status = " · ".join(self._status_fields())
-        self._terminal.checklist = latest_checklist(self._agent.session.conversation)
+        self._terminal.checklist = latest_checklist(self._agent.conversation)
 
     def _status_fields(self) -> Iterator[str]:
         """Yield the mode, the model, how full its window is, and the cost."""
-        session = self._agent.session
-        yield "read-only" if session.toolset.read_only else f"{session.modes.current} mode"
-        name = one_line(self._agent.model_name) or "no model"
+        agent = self._agent
+        yield "read-only" if agent.read_only else f"{agent.modes.current} mode"
+        name = one_line(agent.model_name) or "no model"
         yield name if len(name) <= _MAX_MODEL_NAME_WIDTH else f"…{name[1 - _MAX_MODEL_NAME_WIDTH :]}"
-        if connection := self._agent.connection:
-            size = connection.window.size
-            yield f"{connection.used_tokens() / size:.0%} of {size / 1000:,.0f}k"
-        bill = session.bill
+        if usage := agent.context_usage():
+            yield f"{usage.used / usage.size:.0%} of {usage.size / 1000:,.0f}k"
+        bill = agent.bill
         if bill.total:
             yield dollars(bill.total) + ("+" if bill.is_partial else "")
         elif bill.is_partial:
             yield "price unknown"
 
     def _input_callbacks(self) -> InputCallbacks:
-        model_names = ModelNameCompleter(self._agent.session.settings)
+        model_names = ModelNameCompleter(self._agent.settings)
         completer = ChatCompleter(
             commands=lambda: {name: command.description for name, command in self._commands.all().items()},
             files=self._list_files,
@@ -213,7 +210,7 @@ class Chat:
         self._update_status()
 
     def _list_files(self) -> list[str]:
-        tree = self._agent.session.workspace.tree
+        tree = self._agent.workspace.tree
         if not self._terminal.is_busy:  # A running turn refreshes the tree itself, in another thread.
             tree.refresh()
         return list(tree.files)

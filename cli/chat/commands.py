@@ -6,8 +6,6 @@ from rich.text import Text
 
 from agent import events
 from agent.agent import Agent
-from agent.context.reasons import why_shown
-from agent.context.shown_lines import ShownLines
 from agent.execution.sandbox.sandbox import NoSandboxError
 from agent.permissions.modes import MODE_DESCRIPTIONS
 from cli.chat.history import UndoCommands, pick_conversation, show_last_turn
@@ -94,10 +92,9 @@ class ChatCommands:
         return self.all().get(EXIT if name == "/quit" else name)
 
     def cycle_mode(self) -> None:
-        session = self._agent.session
-        if session.toolset.read_only:
+        if self._agent.read_only:
             return
-        modes = session.modes
+        modes = self._agent.modes
         if self._terminal.is_busy:
             modes.start_debounce()
         mode = modes.next_after(modes.current)
@@ -109,10 +106,9 @@ class ChatCommands:
             modes.offered.remove(mode)
 
     def _show_or_set_mode(self, name: str) -> None:
-        session = self._agent.session
-        if session.toolset.read_only:
+        if self._agent.read_only:
             raise UsageError("This chat is --read-only, so it has no other mode.")
-        modes = session.modes
+        modes = self._agent.modes
         if name:
             modes.switch(modes.parse(name))
         for mode in [modes.current] if name else modes.offered:
@@ -121,23 +117,21 @@ class ChatCommands:
             )
 
     def _show_context(self, _: str) -> None:
-        session = self._agent.session
-        files = session.workspace.files
-        for shown in ShownLines(session.conversation.shown, files.lines).held():
-            span = Pointer(path=shown.path, start_line=shown.start, end_line=shown.end, symbol="")
-            if shown.cell:
-                span["cell"] = shown.cell
-            if in_source := files.sources.find(shown.path):
-                span["file"] = str(in_source.file)
-            reason = styled(why_shown(session.conversation, shown), "dim")
-            self._terminal.print(Text.assemble("  ", file_link(files.root, span), "  ", reason))
-        if connection := self._agent.connection:
-            self._terminal.say(f"About {connection.used_tokens():,} of {connection.window.size:,} tokens.")
+        for lines, reason, file in self._agent.shown_code():
+            span = Pointer(path=lines.path, start_line=lines.start, end_line=lines.end, symbol="")
+            if lines.cell:
+                span["cell"] = lines.cell
+            if file:
+                span["file"] = str(file)
+            link = file_link(self._agent.root, span)
+            self._terminal.print(Text.assemble("  ", link, "  ", styled(reason, "dim")))
+        if usage := self._agent.context_usage():
+            self._terminal.say(f"About {usage.used:,} of {usage.size:,} tokens.")
         else:
             self._terminal.say("Nothing has been sent yet.")
 
     async def _resume(self, query: str) -> None:
-        if conversation := await pick_conversation(self._agent.session.conversation, query, self._terminal):
+        if conversation := await pick_conversation(self._agent.conversation, query, self._terminal):
             await self._agent.start_over(conversation)
             show_last_turn(conversation, self._terminal)
 

@@ -76,7 +76,7 @@ class UndoCommands:
 
     def __init__(self, agent: Agent, terminal: PlainTerminal) -> None:
         self._terminal = terminal
-        self._root = agent.session.conversation.root
+        self._root = agent.root
         self._agent = agent
 
     def diff(self, _: str) -> None:
@@ -91,7 +91,7 @@ class UndoCommands:
 
     async def rewind(self, line: str) -> None:
         """Go back to before a request. `line` may answer the questions in advance, as in `/rewind 2 files`."""
-        requests = request_messages(self._agent.session.conversation)
+        requests = request_messages(self._agent.conversation)
         if not requests:
             raise UsageError("This conversation has no request to go back to.")
         number, _, answer = line.partition(" ")
@@ -145,7 +145,7 @@ class UndoCommands:
             _report_skipped_turns(len(others))
 
     def _is_from_this_chat(self, turn: TurnRecord) -> bool:
-        return turn.conversation == self._agent.session.conversation.id
+        return turn.conversation == self._agent.conversation.id
 
 
 def _report_skipped_turns(number: int) -> None:

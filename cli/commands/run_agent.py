@@ -62,8 +62,8 @@ async def _answer(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -
     async def run_turns() -> None:
         """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
         await agent.run_turn(prompt, show)
-        while is_plan(agent.session, done) and is_for_person and sys.stdout.isatty() and has_tty():
-            request = await confirm_plan(agent.session, done.answer, TtyPrompter(view.pause))
+        while is_plan(agent, done) and is_for_person and sys.stdout.isatty() and has_tty():
+            request = await confirm_plan(agent, done.answer, TtyPrompter(view.pause))
             if not request:
                 return
             await agent.run_turn(UserPrompt(request), show)
@@ -71,7 +71,7 @@ async def _answer(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -
     try:
         await run_until_interrupted(run_turns())
         if done.stop_reason != "cancelled" and is_for_person:
-            await offer_to_keep_servers(agent.session)
+            await offer_to_keep_servers(agent)
     finally:
         await agent.aclose()
         view.pause()

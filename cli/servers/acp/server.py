@@ -70,9 +70,8 @@ class _AcpServer:
     ) -> schema.LoadSessionResponse:
         with _as_request_errors():
             session = self.sessions.get(session_id)
-            if (
-                session is None or not session.is_empty
-            ):  # An empty conversation is not saved, so it stays open.
+            # An empty conversation is not saved, so its session stays open.
+            if session is None or not session.is_empty:
                 file = find_conversation(_find_root(cwd), session_id)
                 if previous := self.sessions.pop(file.stem, None):
                     await previous.close()

@@ -32,7 +32,7 @@ class AcpSession:
         self._editor = editor
         self._agent = agent
         self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
-        self._translator = EventTranslator(agent.session.workspace.root)
+        self._translator = EventTranslator(agent.root)
         self._turn_lock = asyncio.Lock()
         self._cancellations = 0
         self._turn: asyncio.Task[None] | None = None
@@ -89,13 +89,13 @@ class AcpSession:
             try:
                 await wait_unless_cancelled(turn)
             finally:
-                if self._agent.connection:
-                    self._editor.post(usage_update(self._agent.connection))
+                if usage := self._agent.context_usage():
+                    self._editor.post(usage_update(usage, self._agent.bill))
                 await self._editor.flush()
         return schema.PromptResponse(stop_reason="cancelled" if turn.cancelled() else _stop_reason(outcomes))
 
     async def replay(self) -> None:
-        for update in replay_updates(self._agent.session, self._translator):
+        for update in replay_updates(self._agent, self._translator):
             self._editor.post(update)
         await self._editor.flush()
 
@@ -113,7 +113,7 @@ class AcpSession:
         self._editor.post(schema.AvailableCommandsUpdate(available_commands=commands))
 
     def mode_state(self) -> schema.SessionModeState:
-        modes = self._agent.session.modes
+        modes = self._agent.modes
         available = [
             schema.SessionMode(id=mode, name=mode.title(), description=MODE_DESCRIPTIONS[mode])
             for mode in modes.offered
@@ -121,12 +121,12 @@ class AcpSession:
         return schema.SessionModeState(current_mode_id=modes.current, available_modes=available)
 
     def set_mode(self, name: str) -> None:
-        modes = self._agent.session.modes
+        modes = self._agent.modes
         modes.switch(modes.parse(name))
 
     @property
     def is_empty(self) -> bool:
-        return not self._agent.session.conversation.messages
+        return not self._agent.conversation.messages
 
     def cancel(self) -> None:
         self._cancellations += 1
@@ -141,7 +141,7 @@ class AcpSession:
     async def _run_prompt(self, blocks: list[Any], emit: Emit) -> None:
         while self._warnings:
             self._editor.post(thought(self._warnings.pop(0)))
-        workspace = self._agent.session.workspace
+        workspace = self._agent.workspace
         await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
         await _EditorFrontend(self._agent, parse_prompt(blocks, workspace.files), emit).run()
 

@@ -7,7 +7,7 @@ from typing import Any
 from acp import schema
 
 from agent import events
-from agent.connection import Connection
+from agent.agent import Agent, ContextUsage
 from agent.conversation.checklist import latest_checklist
 from agent.conversation.messages import (
     CallPart,
@@ -18,8 +18,8 @@ from agent.conversation.messages import (
     UserMessage,
     new_id,
 )
+from agent.models.spending import Bill
 from agent.permissions.effects import Effect, TextChange
-from agent.session import Session
 from agent.sizes import truncate_middle
 from indexer.common.passages import Context, fenced, render_context
 from indexer.common.source_names import labelled_path, split_label
@@ -198,10 +198,9 @@ class _SubagentTranslator:
                     yield update
 
 
-def usage_update(connection: Connection) -> schema.UsageUpdate:
-    bill = connection.session.bill
+def usage_update(usage: ContextUsage, bill: Bill) -> schema.UsageUpdate:
     cost = None if bill.is_partial else schema.Cost(amount=bill.total, currency="USD")
-    return schema.UsageUpdate(used=connection.used_tokens(), size=connection.window.size, cost=cost)
+    return schema.UsageUpdate(used=usage.used, size=usage.size, cost=cost)
 
 
 def thought(text: str) -> schema.AgentThoughtChunk:
@@ -224,9 +223,9 @@ def _message(text: str) -> schema.AgentMessageChunk:
     return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
 
 
-def replay_updates(session: Session, translator: EventTranslator) -> Iterator[SessionUpdate]:
+def replay_updates(agent: Agent, translator: EventTranslator) -> Iterator[SessionUpdate]:
     """Yield the updates that an editor would have received for a saved conversation."""
-    transcript = session.conversation.transcript()
+    transcript = agent.conversation.transcript()
     results = {
         message.call_id: part
         for message in transcript
@@ -240,8 +239,6 @@ def replay_updates(session: Session, translator: EventTranslator) -> Iterator[Se
             if isinstance(part, TextPart) and part.text:
                 yield from translator.updates_for(events.Text(f"{part.text}\n\n"))
             elif isinstance(part, CallPart) and part.id in results:
-                yield translator.finished_call(
-                    session.toolset.describe(part, session.workspace.secrets.mask), results[part.id]
-                )
-    if steps := latest_checklist(session.conversation):
+                yield translator.finished_call(agent.describe_call(part), results[part.id])
+    if steps := latest_checklist(agent.conversation):
         yield from translator.updates_for(events.Plan(steps))
