@@ -51,7 +51,7 @@ def clean(
       mc clean --undo
     """
     root = real_path(path) if path else None
-    sources = clean_sources(root, everything, list_only=undo)
+    sources = clean_sources(root, everything, keep=undo)
     has_sources = any(source["root"] == str(root) for source in sources)
     indexes = _clean_indexes(path, everything, list_only=undo, missing_ok=has_sources)
     undo_data = _clean_undo_data(path, everything, list_only=not undo)

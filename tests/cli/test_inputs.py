@@ -1,23 +1,24 @@
 """What is typed or piped."""
 
 import os
-import subprocess
+import sys
 
+from cli import inputs
 from cli.inputs import parse_pins
 from indexer.api import Pin
-from tests.support.repo import MC
 
 
 def test_input_past_the_limit_is_refused(repo):
     assert "over the limit" in repo.mc("search", "-", input="x " * 1_500_000, status=2).stderr
 
 
-def test_a_silent_pipe_gets_a_notice_and_does_not_hang(repo):
+def test_a_silent_pipe_gets_a_notice_and_does_not_hang(monkeypatch, capsys):
+    monkeypatch.setattr(inputs, "_PIPE_WAIT_SECONDS", 0)
     read_end, write_end = os.pipe()
-    done = subprocess.run([*MC, "ask", "hi"], cwd=repo.root, stdin=read_end, capture_output=True, text=True)
-    os.close(write_end)
-    os.close(read_end)
-    assert done.returncode == 0 and "nothing is attached" in done.stderr
+    with open(read_end) as silent, open(write_end, "w"):
+        monkeypatch.setattr(sys, "stdin", silent)
+        assert inputs.piped_input() == ""
+    assert "nothing is attached" in capsys.readouterr().err
 
 
 def test_a_pin_is_a_file_a_line_or_a_range(repo, monkeypatch):

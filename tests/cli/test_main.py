@@ -45,14 +45,14 @@ def assert_typer_agrees(arguments, plain):
 
 @settings(max_examples=200)
 @given(searches())
-def test_a_plain_search_is_read_as_typer_reads_it(arguments):
+def test_the_shortcut_parses_a_search_as_typer_does(arguments):
     plain = parse_without_typer(arguments)
     assume(plain)
     assert_typer_agrees(arguments, plain)
 
 
 @pytest.mark.parametrize("command", ["search", "refs"])
-def test_each_option_with_each_value_is_read_alike_or_left_to_typer(command):
+def test_each_option_with_each_value_is_parsed_alike_or_left_to_typer(command):
     options = [name for param in build_app().commands[command].params for name in param.opts]
     for option, value in itertools.product(options, TEXT + ODD_TEXT):
         for arguments in (

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.commands import SERVER, is_gone, sleeper
 from tests.support.model import call
-from tests.support.screen import Chat
+from tests.support.screen import EmulatedChat
 from tests.support.terminal import finish, spawn
 
 WRITE = call("write_file", path="a.py", content="x")
@@ -41,17 +41,17 @@ def test_a_chat_stays_in_plan_mode_until_a_plan_is_accepted_and_keeps_the_checkl
     model.says("1. Write a.py", "1. Write a.py again")
     model.says([call("update_plan", steps=["[>] Write the file", "Test it"]), WRITE])
     model.says(call("update_plan", steps=["[x] Write the file", "[x] Test it"]), "Done.")
-    chat = Chat(repo, "chat", "--plan", "add a file")
-    chat.see("Carry out this plan?")
+    chat = EmulatedChat(repo, "chat", "--plan", "add a file")
+    chat.wait_for("Carry out this plan?")
     chat.enter("n")
-    chat.rest()
+    chat.wait_until_idle()
     assert "plan mode" in chat.text.splitlines()[-1]
     chat.enter("try again")
-    chat.see("Carry out this plan?", times=2)
+    chat.wait_for("Carry out this plan?", times=2)
     chat.enter("y", "Create it?")
-    chat.see("  ▸ Write the file\n  ○ Test it\n?")
+    chat.wait_for("  ▸ Write the file\n  ○ Test it\n?")
     chat.enter("y", "Done.")
-    chat.rest()
+    chat.wait_until_idle()
     assert (
         "ask mode" in chat.text.splitlines()[-1]
         and "○ Test it" not in chat.text

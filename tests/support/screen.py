@@ -14,7 +14,7 @@ UP = "\x1b[A"
 SHIFT_TAB = "\x1b[Z"
 
 
-class Chat:
+class EmulatedChat:
     def __init__(self, repo, *arguments, env=None):
         self.child = spawn(repo, *arguments, env=env)
         self._screen = pyte.Screen(80, 400)  # Tall, so that nothing scrolls away.
@@ -35,34 +35,36 @@ class Chat:
 
     def enter(self, line, then=""):
         self.type(f"{line}\r")
-        self.see(then)
+        self.wait_for(then)
 
-    def see(self, words, times=1):
+    def wait_for(self, words, times=1):
         try:
             wait_until(lambda: self.text.count(words) >= times)
         except AssertionError:
             raise AssertionError(f"No {words!r} on the screen:\n{self.text}") from None
 
-    def rest(self):
+    def wait_until_idle(self):
         """Wait until mc has nothing to do."""
         wait_until(lambda: " mode · " in self.text and not self.text.endswith(("Esc stops", "takes it back")))
 
     def leave(self):
-        self.rest()
+        self.wait_until_idle()
         self.type("\x03\x04")
         return finish(self.child)
 
 
-class Gate:
-    """Holds a scripted reply back until the test opens it."""
+class HeldReply:
+    """Holds a scripted reply back until the test releases it."""
 
     def __init__(self, reply):
-        self.reply, self.reached, self._opened = reply, threading.Event(), threading.Event()
+        self.reply = reply
+        self.requested = threading.Event()
+        self._released = threading.Event()
 
     def __call__(self, request):
-        self.reached.set()
-        self._opened.wait(120)
+        self.requested.set()
+        self._released.wait(120)
         return self.reply
 
-    def open(self):
-        self._opened.set()
+    def release(self):
+        self._released.set()

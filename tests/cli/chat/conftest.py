@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.screen import Chat
+from tests.support.screen import EmulatedChat
 
 
 @pytest.fixture
@@ -8,8 +8,8 @@ def open_chat(repo, model):
     chats = []
 
     def start(*arguments, env=None):
-        chats.append(Chat(repo, *arguments, env=env))
-        chats[-1].see(" mode · ")
+        chats.append(EmulatedChat(repo, *arguments, env=env))
+        chats[-1].wait_for(" mode · ")
         return chats[-1]
 
     yield start

@@ -63,7 +63,7 @@ def test_bare_mc_is_a_chat_at_a_terminal_and_help_elsewhere(repo):
 def test_one_quoted_request_opens_a_chat_and_loose_words_do_not(repo, model, open_chat):
     model.says("Fixed.")
     chat = open_chat("fix the retry delay", "--plan")
-    chat.see("Fixed.")
+    chat.wait_for("Fixed.")
     assert model.text().endswith("fix the retry delay")
     for words in (["serach", "upload", "limit"], ["serach", "upload limit"], ["fix it", "now"], ["fix"]):
         finish(spawn(repo, *words), status=2)
@@ -78,13 +78,13 @@ def test_the_status_line_and_the_modes(repo, model, open_chat, needs_sandbox):
     chat = open_chat(env={"MC_PRICES": "scripted=100/0"})
     assert chat.text.endswith("ask mode · scripted")
     chat.type(SHIFT_TAB)
-    chat.see("auto mode")
+    chat.wait_for("auto mode")
     chat.enter("go", "Ran.")
     assert (repo.root / "a").exists() and not (repo.root.parent / "b").exists()
-    chat.rest()
+    chat.wait_until_idle()
     assert re.search(r"auto mode · scripted · \d+% of 32k · \$0\.\d+$", chat.text)
     chat.type(SHIFT_TAB)
-    chat.see("plan mode")
+    chat.wait_for("plan mode")
     chat.type(SHIFT_TAB)
     chat.enter("again", "Run it?")
     assert "now run in a sandbox" in model.text(0) and "no sandbox" in model.text()
@@ -108,9 +108,9 @@ def test_a_long_paste_is_folded_and_the_editor_gets_all_of_it(model, open_chat):
     chat.type(f"see \x1b[200~{pasted.replace(chr(10), chr(13))}\x1b[201~")
     chat.enter("and this", "One.")
     assert "> see [Paste 1: 30 lines]and this" in chat.text and model.text().endswith(f"see {pasted}and this")
-    chat.rest()
+    chat.wait_until_idle()
     chat.type("\x1b[A\x07")
-    chat.see("row 29")
+    chat.wait_for("row 29")
     chat.enter("", "Two.")
     assert model.text().endswith(f"see {pasted}and this".replace("line", "row"))
 
@@ -125,8 +125,8 @@ def test_up_recalls_a_request_of_an_earlier_run(repo, model, open_chat):
 def test_an_editor_that_fails_leaves_the_line(open_chat):
     chat = open_chat(env={"VISUAL": "false"})
     chat.type("my words\x07")
-    chat.see("Check $EDITOR")
-    chat.see("> my words")
+    chat.wait_for("Check $EDITOR")
+    chat.wait_for("> my words")
 
 
 def test_at_completes_files_and_symbols_from_a_few_letters(repo, open_chat):
@@ -134,11 +134,11 @@ def test_at_completes_files_and_symbols_from_a_few_letters(repo, open_chat):
     repo.mc("index", "--no-wait")
     chat = open_chat()
     chat.type("see @pyretpol")
-    chat.see("payments/retry_policy.py")
+    chat.wait_for("payments/retry_policy.py")
     chat.type("\t\r@cmpback")
-    chat.see("compute_backoff")
+    chat.wait_for("compute_backoff")
     chat.type("\t\r")
-    chat.see("> see @payments/retry_policy.py @compute_backoff")
+    chat.wait_for("> see @payments/retry_policy.py @compute_backoff")
 
 
 def test_a_folded_result_opens(model, open_chat):
@@ -149,7 +149,7 @@ def test_a_folded_result_opens(model, open_chat):
     chat.enter("/open list", "2  Run seq 701 740")
     chat.enter("/open 2", "\n702\n")
     chat.type("\x0f")
-    chat.see("▾ List")
+    chat.wait_for("▾ List")
     chat.enter("/open 9", "Give a number from 1 to 2")
 
 
@@ -180,7 +180,7 @@ def test_a_skill_completes_and_runs_by_its_name(repo, model, open_chat):
     model.says("Shipped.")
     chat = open_chat()
     chat.type("/shi")
-    chat.see("Cut a release")
+    chat.wait_for("Cut a release")
     chat.enter("\t today", "Shipped.")
     assert "Tag it first." in model.text() and model.text().endswith("/ship-it today")
 

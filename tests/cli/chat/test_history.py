@@ -7,7 +7,7 @@ from tests.support.terminal import finish, spawn
 READY = "\x1b[?2004h"  # An input line turns on bracketed paste when it is ready.
 
 
-class Chat:
+class ScriptedChat:
     def __init__(self, repo, model):
         self._model = model
         self.child = spawn(repo, "chat", "--yes")
@@ -24,7 +24,7 @@ class Chat:
 
 @pytest.fixture
 def chat(repo, model):
-    chat = Chat(repo, model)
+    chat = ScriptedChat(repo, model)
     yield chat
     chat.enter("\x15/exit", pexpect.EOF)
     finish(chat.child)

@@ -2,18 +2,18 @@
 
 from tests.support.apis import Said
 from tests.support.model import Events, call
-from tests.support.screen import ESC, SHIFT_TAB, UP, Gate
+from tests.support.screen import ESC, SHIFT_TAB, UP, HeldReply
 
 
 def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approval(repo, model, open_chat):
-    gate = Gate(None)
+    held = HeldReply(None)
 
     def stream(request):
         events = model.events_for(
             Said("First paragraph.\n\nSecond paragraph.", [call("write_file", path="a.py", content="x")])
         )
         yield from events[:4]
-        gate(request)
+        held(request)
         yield from events[4:]
 
     model.says(lambda request: Events(stream(request)), "Understood.")
@@ -21,15 +21,15 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
     chat.enter("go", "First paragraph.")
     chat.enter("y", "queued: y")
     chat.type("and half a")
-    chat.see("> and half a")
-    gate.open()
-    chat.see("Create it?")
+    chat.wait_for("> and half a")
+    held.release()
+    chat.wait_for("Create it?")
     assert not (repo.root / "a.py").exists() and "\a" in chat.raw
     chat.enter("a", "end of your unsent line")
     assert not (repo.root / "a.py").exists()
     chat.enter("no need for it", "Understood.")
     assert model.text().endswith("last step:\n\ny") and "reason: no need for it" in model.results()[0]
-    chat.rest()
+    chat.wait_until_idle()
     assert "First paragraph.\n\nSecond paragraph.\n" in chat.text and "queued" not in chat.text
     assert chat.text.splitlines()[-2] == "> and half a" and chat.text.count("half a") == 1
     chat.leave()
@@ -47,37 +47,37 @@ def test_a_sentence_typed_at_an_approval_goes_to_the_model(repo, model, open_cha
 
 
 def test_up_takes_a_line_back_and_esc_stops_the_turn_and_loses_nothing(model, open_chat):
-    gate = Gate("Late.")
-    model.says(gate, "Fresh.")
+    held = HeldReply("Late.")
+    model.says(held, "Fresh.")
     chat = open_chat()
     chat.enter("go")
-    assert gate.reached.wait(60)
+    assert held.requested.wait(60)
     chat.enter("first thought", "queued: first thought")
     chat.enter("second thought", "queued: second thought")
     chat.type(UP)
-    chat.see("> second thought")
+    chat.wait_for("> second thought")
     assert "queued: second" not in chat.text
     chat.type(ESC)
-    chat.see("Stopped. The conversation is kept.")
-    chat.see("> first thought\n  second thought")
+    chat.wait_for("Stopped. The conversation is kept.")
+    chat.wait_for("> first thought\n  second thought")
     assert len(model.requests) == 1
-    gate.open()
+    held.release()
     chat.enter("", "Fresh.")
     assert model.text().endswith("first thought\nsecond thought")
     chat.leave()
 
 
 def test_a_command_waits_for_the_turn_unless_it_only_shows_something(model, open_chat):
-    gate = Gate("One.")
-    model.says(gate, "Two.")
+    held = HeldReply("One.")
+    model.says(held, "Two.")
     chat = open_chat()
     chat.enter("the first request")
-    assert gate.reached.wait(60)
+    assert held.requested.wait(60)
     chat.enter("/context", "of 32,000 tokens")
     chat.enter("/clear", "queued: /clear")
     chat.enter("the second request", "queued: the second")
-    gate.open()
-    chat.see("Two.")
+    held.release()
+    chat.wait_for("Two.")
     assert "first request" not in model.text() and len(model.requests) == 2
     chat.leave()
 
@@ -89,8 +89,8 @@ def test_queued_words_never_join_a_queued_command(repo, model, open_chat):
     chat.enter("!true", "queued: !true")
     chat.enter("touch up the docs", "queued: touch up")
     chat.type(ESC)
-    chat.see("Not run: !true")
-    chat.see("> touch up the docs")
+    chat.wait_for("Not run: !true")
+    chat.wait_for("> touch up the docs")
     assert not model.requests
     chat.enter("", "Done.")
     assert model.text().endswith("touch up the docs") and not (repo.root / "up").exists()
@@ -104,14 +104,14 @@ def test_a_folded_paste_is_never_a_command(repo, model, open_chat):
 
 
 def test_a_mode_that_is_only_passed_through_runs_nothing(repo, model, open_chat, needs_sandbox):
-    gate = Gate(call("write_file", path="a.py", content="x"))
-    model.says(gate, "A plan.")
+    held = HeldReply(call("write_file", path="a.py", content="x"))
+    model.says(held, "A plan.")
     chat = open_chat()
     chat.enter("go")
-    assert gate.reached.wait(60)
+    assert held.requested.wait(60)
     chat.type(SHIFT_TAB)
-    chat.see("auto mode")
-    gate.open()
+    chat.wait_for("auto mode")
+    held.release()
     chat.type(SHIFT_TAB)
-    chat.see("A plan.")
+    chat.wait_for("A plan.")
     assert not (repo.root / "a.py").exists()

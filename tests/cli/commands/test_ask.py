@@ -71,7 +71,7 @@ def test_a_signal_in_the_middle_of_a_line_leaves_it_whole(repo, model, ending):
     assert json.loads(output.splitlines()[-1])["conversation"]
 
 
-def test_a_second_hangup_does_not_break_off_the_ending(repo, model):
+def test_a_second_hangup_does_not_interrupt_the_clean_up(repo, model):
     command = "trap 'touch stopping' TERM; touch started; while true; do sleep 0.1; done"
     model.says(call("execute_command", command=command))
     with start_turn(repo) as mc:

@@ -54,7 +54,7 @@ def test_a_key_is_kept_in_the_keyring_and_goes_only_to_its_provider(repo, model,
     assert not [file for file in home.rglob("*") if file.is_file() and b"made-up-key" in file.read_bytes()]
 
 
-def test_a_repositorys_setting_stands_between_a_variable_and_the_global_one(repo, home, tmp_path):
+def test_a_repositorys_setting_overrides_the_global_one_but_not_a_variable(repo, home, tmp_path):
     other = Repo(tmp_path / "other")
     file = home / "config/config.toml"
     file.parent.mkdir(parents=True)

@@ -67,7 +67,7 @@ def test_json_and_options_for_the_work_since_a_base(repo, model):
     }
 
 
-def test_a_review_is_not_the_conversation_that_continue_takes_up(repo, model):
+def test_a_review_is_not_the_conversation_that_continue_resumes(repo, model):
     change_shop(repo)
     model.says("Hello.", REPLY, "Again.")
     repo.mc("ask", "the first request")
@@ -83,7 +83,7 @@ def test_a_reply_that_stays_unreadable_is_shown_and_fails(repo, model):
     assert "quote is broken." in said and "Not reviewed  shop/cart.py" in said and "No findings" not in said
 
 
-def test_a_failed_part_is_named_and_the_others_go_on(repo, model):
+def test_a_failed_part_is_named_and_the_others_continue(repo, model):
     three_parts(repo)
     model.says(NONE, Http(403, {"error": {"message": "not today"}}), findings(finding("c.py", 1)))
     said = repo.mc("review", env=SMALL, status=1).stdout
@@ -149,7 +149,7 @@ def test_ctrl_c_gives_the_findings_so_far(repo, model):
 
 def test_the_chat_charges_a_review_and_keeps_its_findings(repo, model):
     change_shop(repo)
-    model.says(Said(REPLY, usage=(2000, 0, 20_000)), Said("Mended.", usage=(2000, 0, 20_000)))
+    model.says(Said(REPLY, usage=(2000, 0, 20_000)), Said("Fixed.", usage=(2000, 0, 20_000)))
     child = spawn(repo, "chat", env=PRICED)
     for line, expected in [
         ("/review nowhere", "is not a commit here"),

@@ -65,7 +65,7 @@ def test_refs_in_each_form(shop):
     assert "cart.total()  # [bold]␛[31m" in plain(finish(spawn(shop, "refs", "total")))
 
 
-def test_a_usual_refs_imports_nothing_slow(shop):
+def test_a_simple_refs_imports_nothing_slow(shop):
     done = shop.mc("refs", "total", "--depth=2", "--path", "shop", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "checkout" in done.stdout
     assert not {"typer", "rich", "pydantic", "agent"} & set(done.stderr.split())

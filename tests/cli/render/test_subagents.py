@@ -1,4 +1,4 @@
-"""Helpers as the user meets them: in a pipe, as JSON, at a terminal, and when mc is stopped."""
+"""Subagents as the user sees them: in a pipe, as JSON, at a terminal, and when mc is stopped."""
 
 import json
 import signal
@@ -9,12 +9,12 @@ import pytest
 from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.model import call
 from tests.support.repo import MC, wait_until
-from tests.support.screen import ESC, Chat, Gate
+from tests.support.screen import ESC, EmulatedChat, HeldReply
 from tests.support.team import Cast, delegate, message, once, run, write
 from tests.support.terminal import finish, plain, spawn
 
 
-def two_helpers(model):
+def two_subagents(model):
     return Cast(
         model,
         lead=[delegate(front=["web"], back=["api"]), "Built."],
@@ -24,7 +24,7 @@ def two_helpers(model):
 
 
 def test_in_a_pipe_only_the_answer_is_on_standard_output(repo, model):
-    two_helpers(model)
+    two_subagents(model)
     done = repo.mc("ask", "--yes", "go")
     assert done.stdout == "Built.\n"
     lines = [" ".join(line.split()) for line in done.stderr.splitlines()]
@@ -39,7 +39,7 @@ def test_in_a_pipe_only_the_answer_is_on_standard_output(repo, model):
 
 
 def test_json_says_whose_each_event_is(repo, model):
-    two_helpers(model)
+    two_subagents(model)
     events = [json.loads(line) for line in repo.mc("ask", "--yes", "--json", "go").stdout.splitlines()]
     calls = {(event.get("agent"), event["name"]) for event in events if event["type"] == "tool_call"}
     assert calls == {
@@ -57,7 +57,7 @@ def test_json_says_whose_each_event_is(repo, model):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_after_a_stop_the_lead_hears_how_far_they_came(repo, model, ending):
+def test_after_a_stop_the_lead_is_told_how_far_they_got(repo, model, ending):
     repo.write(".gitignore", "pid*\n")
     repo.commit()
 
@@ -84,17 +84,17 @@ def test_after_a_stop_the_lead_hears_how_far_they_came(repo, model, ending):
     assert repo.git("status", "--porcelain") == ""
 
 
-def test_a_question_names_its_helper_and_keeps_the_screen(repo, model):
-    gate = Gate("Meanwhile.")
+def test_a_question_names_its_subagent_and_keeps_the_screen(repo, model):
+    held = HeldReply("Meanwhile.")
     Cast(
         model,
         lead=[delegate(front=["web"], back=[]), "Built."],
         front=[write("web/a.py"), "Done."],
-        back=[gate],
+        back=[held],
     )
     child = spawn(repo, "ask", "go")
     child.expect("front asks: Create it?")
-    gate.open()
+    held.release()
     wait_until(
         lambda: any(
             "back is done" in file.read_text() for file in repo.root.parent.glob("home/data/conv*/*/*.json")
@@ -106,15 +106,15 @@ def test_a_question_names_its_helper_and_keeps_the_screen(repo, model):
 
 
 def test_the_chat_has_a_line_for_each_and_esc_stops_all(repo, model):
-    gate = Gate("Late.")
-    Cast(model, lead=[delegate(front=[], back=[])], front=[gate], back=[run(SLEEPER)])
-    chat = Chat(repo, "chat", "--yes")
-    chat.see("yes mode")
+    held = HeldReply("Late.")
+    Cast(model, lead=[delegate(front=[], back=[])], front=[held], back=[run(SLEEPER)])
+    chat = EmulatedChat(repo, "chat", "--yes")
+    chat.wait_for("yes mode")
     chat.enter("go", then="back   Run sleep 600")
-    chat.see("front  Thinking")
+    chat.wait_for("front  Thinking")
     pid = sleeper(repo)
     chat.type(ESC)
-    chat.see("Stopped.")
+    chat.wait_for("Stopped.")
     assert is_gone(pid) and chat.text.count("cancelled") == 2
-    gate.open()
+    held.release()
     chat.leave()

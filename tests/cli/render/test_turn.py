@@ -58,11 +58,11 @@ def test_max_cost_holds_where_the_server_counts_nothing(repo, model, priced):
 
 
 @pytest.mark.parametrize(
-    ("amount", "told"),
+    ("amount", "message"),
     [("1", "is unknown"), ("-1", "not an amount"), ("nan", "not an amount"), ("1,5", "not an amount")],
 )
-def test_max_cost_is_refused_without_a_price_or_an_amount(repo, model, amount, told):
-    assert told in repo.mc("ask", "go", f"--max-cost={amount}", status=2).stderr
+def test_max_cost_is_refused_without_a_price_or_an_amount(repo, model, amount, message):
+    assert message in repo.mc("ask", "go", f"--max-cost={amount}", status=2).stderr
     assert not model.requests
 
 

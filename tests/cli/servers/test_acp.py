@@ -313,6 +313,27 @@ def test_modes_plans_commands_cost_and_stop_reasons(repo, model, monkeypatch):
     assert "Compacted from" in editor.text() and "[>] Write" in model.text()
 
 
+def test_the_shared_slash_commands_and_skills_run_in_an_editor(repo, model):
+    repo.write(".agents/skills/ship/SKILL.md", "---\nname: ship\ndescription: Release\n---\nTag it first.\n")
+    repo.commit()
+    model.says("Drafted.", "Shipped.")
+    editor = Editor()
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            for line in ("/model other", "/review", "/init be brief", "/ship today"):
+                await agent.prompt(session_id=session, prompt=[text(line)])
+
+    asyncio.run(use())
+    announced = editor.of("available_commands_update")[0].available_commands
+    assert [command.name for command in announced] == ["review", "model", "compact", "init", "ship"]
+    assert "other, with a window" in editor.text() and "Nothing to review" in editor.text()
+    assert model.requests[0]["model"] == "other" and model.text(0).endswith("be brief")
+    assert "AGENTS.md" in model.text(0)
+    assert "Tag it first." in model.text() and model.text().endswith("/ship today")
+
+
 def test_unsaved_text_is_read_and_never_written_over(repo, model):
     dirty, saved = repo.write("dirty.py", "x = 1\n"), repo.write("saved.py", "y = 1\r\n")
     repo.write("closed.py", "z = 1\n")
@@ -359,7 +380,7 @@ def test_an_unused_session_loads_and_a_cancel_ends_every_prompt_and_call(repo, m
     assert editor.of("tool_call_update")[-1].status == "failed"
 
 
-def test_helpers_are_named_in_their_calls_and_questions(repo, model):
+def test_subagents_are_named_in_their_calls_and_questions(repo, model):
     edit = write("web/a.py") | {"id": "call_0"}
     look = call("list_directory") | {"id": "call_0"}
     Cast(

@@ -1,4 +1,4 @@
-"""`mc lsp`, as an editor meets it."""
+"""`mc lsp`, as an editor uses it."""
 
 import os
 import signal
@@ -88,7 +88,7 @@ def test_an_outdated_request_is_cancelled_and_its_connection_closed(repo, infill
     assert editor.process.wait(60) == 143
 
 
-def test_an_index_that_does_not_answer_holds_up_no_suggestion(repo, infill, start):
+def test_an_index_that_does_not_answer_delays_no_suggestion(repo, infill, start):
     repo.write("cart.py", CART)
     repo.search("cart")
     service = wire.owner(repo.client.folder)
