@@ -25,11 +25,11 @@ from agent.events import Done, Emit, Failure, InfoNotice, Notice, Retrieved, Too
 from agent.exchange import Exchange
 from agent.execution.jobs import Jobs
 from agent.index import AsyncIndex
-from agent.integrations.skills.library import Skills
 from agent.loop import Turn
-from agent.models.spending import Bill
+from agent.models.cost import Bill
 from agent.permissions.modes import Modes
 from agent.session import Session
+from agent.skills.library import SkillLibrary
 from agent.subagents.delegate import Delegate
 from agent.tasks import run_in_daemon_thread
 from agent.user_command import run_user_command
@@ -41,7 +41,7 @@ from indexer.common.passages import Context
 from indexer.common.settings import Settings
 
 if TYPE_CHECKING:
-    from agent.models.client import Model
+    from agent.models.client import ModelClient
 
 _NO_MODEL = (
     "No model answered, because none is named. To connect one, run `mc config model PROVIDER:NAME` "
@@ -94,7 +94,7 @@ class Agent:
         return self.session.bill
 
     @property
-    def skills(self) -> Skills:
+    def skills(self) -> SkillLibrary:
         return self.session.skills
 
     @property
@@ -162,17 +162,17 @@ class Agent:
                 emit(Failure(str(error)))
                 emit(Done("error"))
                 return
-            if assumed := connection.model.introduction():
+            if assumed := connection.model.take_assumption_notice():
                 emit(InfoNotice(assumed))
             for warning in (*self.session.mcp.take_warnings(), *self.session.skills.take_warnings()):
                 emit(InfoNotice(warning))
             self._turn = Turn(connection, prompt, emit, inbox or Inbox(), self._with_mentions)
             await self._turn.run()
 
-    async def connect(self) -> "Model":
+    async def connect(self) -> "ModelClient":
         return (await self._connect()).model
 
-    async def switch_model(self, name: str) -> "Model":
+    async def switch_model(self, name: str) -> "ModelClient":
         return (await self._open_connection(name)).model
 
     async def _connect(self) -> Connection:

@@ -13,16 +13,16 @@ from agent.conversation.inputs import UserPrompt
 from agent.conversation.messages import NoticePart
 from agent.events import Emit
 from agent.index import AsyncIndex
-from agent.integrations.skills.loading import invoked_instructions, offer_skills
 from agent.prompts import ADDED_SOURCES, mode_notice, system_prompt
 from agent.session import Session
 from agent.sizes import byte_size
+from agent.skills.loading import expand_skill_command, skills_extension
 from agent.tasks import run_in_daemon_thread
 from indexer.common.errors import UsageError
 from indexer.common.source_names import added_sources
 
 if TYPE_CHECKING:
-    from agent.models.client import Model
+    from agent.models.client import ModelClient
 
 # Shares of the window's room.
 _INSTRUCTIONS_SHARE = 0.2
@@ -40,25 +40,25 @@ class Connection:
     """The system prompt and the tools are fixed when this is made, so that every request starts the same."""
 
     session: Session
-    model: "Model"
+    model: "ModelClient"
     system_prompt: str
     window: Window
     tracker: ContextTracker
 
     @classmethod
     async def open(cls, session: Session, model_name: str) -> "Connection":
-        from agent.models.client import Model  # Slow to import, and not needed where no model is named.
+        from agent.models.client import ModelClient  # Slow to import, and not needed where no model is named.
 
         workspace = session.workspace
-        model = await Model.connect(model_name, session.settings)
-        if session.bill.limit is not None and model.facts.price is None:
+        model = await ModelClient.connect(model_name, session.settings)
+        if session.bill.limit is not None and model.info.price is None:
             await model.close()
             label = model.endpoint.label
             raise UsageError(
                 f"--max-cost needs a price, and that of {label} is unknown. Leave it out, or give the dollars "
                 f"for a million tokens in and out, as in `mc config prices {label}=3/15`."
             )
-        size = working_size(model.facts.window, is_set_by_user=session.settings.context_window > 0)
+        size = working_size(model.info.window, is_set_by_user=session.settings.context_window > 0)
         session = replace(session, toolset=session.toolset.for_window(size))
         workspace.secrets.add_key(model.server.key)
         try:
@@ -81,7 +81,7 @@ class Connection:
             extensions,
         )
         system = workspace.secrets.mask(system)
-        window = Window(size, system + tools, model.endpoint.provider.raise_window)
+        window = Window(size, system + tools, model.endpoint.provider.window_advice)
         tracker = ContextTracker(session.conversation, workspace.files, session.reads, window)
         tracker.warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
         return cls(session, model, system, window, tracker)
@@ -121,7 +121,7 @@ class Connection:
         """The prompt with the instructions of the skill whose `/name` it starts with, if there is one."""
         limit = max(self.window.share(_INVOKED_SKILL_SHARE) - byte_size(prompt.question), 0)
         mask = self.session.workspace.secrets.mask
-        return replace(prompt, skill=invoked_instructions(self.session.skills, prompt.question, limit, mask))
+        return replace(prompt, skill=expand_skill_command(self.session.skills, prompt.question, limit, mask))
 
     def briefing(self, prompt: UserPrompt, index: AsyncIndex, emit: Emit) -> Briefing:
         return Briefing(
@@ -140,10 +140,10 @@ async def _extended(session: Session, size: int) -> tuple[Session, list[str]]:
     """The session with the tools of its MCP servers and skills, and what the system prompt says of its extras."""
     bare = Window(size, preamble=json.dumps(session.toolset.specs))
     mask = session.workspace.secrets.mask
-    servers = await session.mcp.offer(
+    servers = await session.mcp.extension(
         min(bare.share(_MCP_SHARE), _LARGEST_MCP_OFFER), session.settings.mcp_wait
     )
-    skills = offer_skills(session.skills, min(bare.share(_SKILL_LIST_SHARE), _LARGEST_SKILL_LIST), mask)
+    skills = skills_extension(session.skills, min(bare.share(_SKILL_LIST_SHARE), _LARGEST_SKILL_LIST), mask)
     toolset = session.toolset.with_tools([*skills.tools, *servers.tools], servers.find_unlisted)
     added = ", ".join(added_sources(session.workspace.root))
     sources = ADDED_SOURCES.format(names=added) if added else ""

@@ -26,9 +26,9 @@ from agent.conversation.messages import (
 )
 from agent.errors import ToolError
 from agent.events import Emit, Event, Notice, TextDiscarded, Usage
-from agent.models.errors import Overflow, ServerError, Unexplained
-from agent.models.protocol import ModelRequest, Reply
-from agent.models.spending import Meter
+from agent.models.cost import UsageMeter
+from agent.models.errors import BadRequestError, ContextOverflowError, ModelError
+from agent.models.types import ModelReply, ModelRequest
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import safe_tool_name
 from indexer.common.errors import McError
@@ -46,15 +46,15 @@ class Exchange:
     """The requests of one turn, and the tokens that they take."""
 
     def __init__(self, connection: Connection, emit: Emit) -> None:
-        is_priced = connection.model.facts.price is not None
-        self.meter = Meter(connection.session.bill, Usage(cost=0.0 if is_priced else None))
+        is_priced = connection.model.info.price is not None
+        self.meter = UsageMeter(connection.session.bill, Usage(cost=0.0 if is_priced else None))
         self._connection = connection
         self._session = connection.session
         self._conversation = connection.session.conversation
         self._window = connection.window
         self._emit = emit
 
-    async def next_reply(self, on_overflow: OnOverflow) -> Reply:
+    async def next_reply(self, on_overflow: OnOverflow) -> ModelReply:
         with ExitStack() as on_failure:
             reply = await self._ask_until_it_fits(on_overflow, on_failure)
             on_failure.pop_all()
@@ -69,10 +69,10 @@ class Exchange:
         await compact_now(self._conversation, self._window, partial(self._summarise, focus=focus))
         self._session.save()
 
-    async def _ask_until_it_fits(self, on_overflow: OnOverflow, on_failure: ExitStack) -> Reply:
+    async def _ask_until_it_fits(self, on_overflow: OnOverflow, on_failure: ExitStack) -> ModelReply:
         """Servers have many ways to call a request too long, so a refusal that explains nothing is a suspect too."""
         retries_left = _OVERFLOW_RETRIES
-        suspect: Unexplained | None = None
+        suspect: BadRequestError | None = None
         while True:
             try:
                 if retries_left < _OVERFLOW_RETRIES:
@@ -82,12 +82,12 @@ class Exchange:
                 raise suspect or no_room from None  # The smaller window was only a guess.
             try:
                 reply = await self._connection.model.ask(request, self._emit, self.meter)
-            except Overflow as overflow:
+            except ContextOverflowError as overflow:
                 if not retries_left:
                     raise McError(f"{overflow} {self._window.how_to_raise}") from None
                 self._window.learn_from_overflow(request.messages, overflow.window)
                 self._emit(Notice("The request was too long for the model. Trying a shorter one."))
-            except Unexplained as refusal:
+            except BadRequestError as refusal:
                 if not retries_left or request.size <= max(self._window.largest_accepted, _LEAST_SUSPECT):
                     raise
                 suspect = refusal
@@ -108,7 +108,7 @@ class Exchange:
         self._window.size = window_size
 
     async def _prepare_request(self) -> ModelRequest:
-        self.meter.require_allowance()
+        self.meter.check_cost_limit()
         await self._session.workspace.secrets.refresh()
         if what_was_done := await self._update_and_compact():
             await self._update_and_compact()  # Files may have changed while the summary was written.
@@ -135,7 +135,7 @@ class Exchange:
         request = ModelRequest(instruction, messages, [], self._window.used(messages), is_one_off=True)
         try:
             reply = await self._connection.model.ask(request, self._emit_waits, self.meter)
-        except ServerError:
+        except ModelError:
             return transcript
         return reply.message.content.strip() or transcript
 

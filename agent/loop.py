@@ -23,9 +23,9 @@ from agent.conversation.messages import (
 from agent.events import Done, Emit, Failure, Notice, Steered, StopReason, TextDiscarded
 from agent.exchange import Exchange
 from agent.index import AsyncIndex
-from agent.models.errors import CostLimit, CutOff
-from agent.models.protocol import Reply
-from agent.models.written_calls import is_written_call
+from agent.models.errors import CostLimitError, IncompleteReplyError
+from agent.models.inline_markup import has_unparsed_tool_call
+from agent.models.types import ModelReply
 from agent.sizes import truncate_middle
 from agent.tools.base import Result
 from agent.undo.recorder import UndoRecorder
@@ -101,12 +101,12 @@ class Turn:
             raise
         except UsageError:
             raise
-        except CostLimit as limit:
+        except CostLimitError as limit:
             stop_reason = "max_cost"
             self.emit(Notice(str(limit)))
         except McError as error:
             stop_reason = "error"
-            ending = error.ending if isinstance(error, CutOff) else ""
+            ending = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
             self.emit(Failure(self._session.workspace.secrets.mask(str(error)), ending))
         finally:
             changed = self._close()
@@ -175,7 +175,7 @@ class Turn:
         await self._session.workspace.files.buffers.refresh_all()
         self.connection.report_mode()
 
-    async def _run_calls(self, reply: Reply) -> None:
+    async def _run_calls(self, reply: ModelReply) -> None:
         limit = self.connection.window.result_limit
         self._written_calls = 0
         self._repeats.begin_step()
@@ -186,7 +186,7 @@ class Turn:
 
     def _asks_for_real_call(self) -> bool:
         """Whether the model must go on, because what looks like its answer is a call written as text."""
-        if not is_written_call(self._answer, [tool["name"] for tool in self._session.toolset.specs]):
+        if not has_unparsed_tool_call(self._answer, [tool["name"] for tool in self._session.toolset.specs]):
             self._written_calls = 0
             return False
         self._answer = ""
@@ -200,7 +200,7 @@ class Turn:
         self._conversation.messages.append(UserMessage([NoticePart(_WRITTEN_CALL, stand_in=_WRITTEN_CALL)]))
         return True
 
-    def _keep_result(self, reply: Reply, call: CallPart, result: Result) -> None:
+    def _keep_result(self, reply: ModelReply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _stand_in(result), failed=result.failed)
@@ -261,13 +261,14 @@ class Turn:
         return Done(stop_reason, self._answer, citations, self.meter.usage, saved_as, changed)
 
 
-def _require_answer(reply: Reply) -> None:
-    if reply.ending == "refused":
-        raise CutOff(
-            "The provider's filter stopped the model's reply. Word the request differently.", reply.ending
+def _require_answer(reply: ModelReply) -> None:
+    if reply.finish_reason == "refused":
+        raise IncompleteReplyError(
+            "The provider's filter stopped the model's reply. Word the request differently.",
+            reply.finish_reason,
         )
     if reply.cut_off:
-        raise CutOff("The model's reply was cut off. Ask it to go on.", reply.ending)
+        raise IncompleteReplyError("The model's reply was cut off. Ask it to go on.", reply.finish_reason)
 
 
 def _stand_in(result: Result) -> str:

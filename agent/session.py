@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from agent.checks.language_servers.pool import LanguageServerPool
 from agent.context.shown_lines import ShownLines
 from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
@@ -12,14 +13,13 @@ from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
-from agent.integrations.language_servers.pool import LanguageServers
-from agent.integrations.mcp.definitions import ServerDefinition
-from agent.integrations.mcp.servers import McpServers
-from agent.integrations.skills.library import Skills
-from agent.models.keys import KEY_VARIABLES
-from agent.models.spending import Bill
+from agent.mcp.config import McpServerConfig
+from agent.mcp.servers import McpServers
+from agent.models.cost import Bill
+from agent.models.providers import KEY_VARIABLES
 from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
+from agent.skills.library import SkillLibrary
 from agent.tools.base import AnyTool, WriteRestriction
 from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
@@ -41,7 +41,7 @@ class Session:
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
-    language_servers: LanguageServers
+    language_servers: LanguageServerPool
     folder: str  # Where the user stands, from the root. Empty in the root itself.
     warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
     bill: Bill = field(default_factory=Bill)
@@ -49,7 +49,7 @@ class Session:
     is_stored: bool = True  # A stored conversation is what `--continue` takes up.
     bounds: WriteRestriction | None = None  # A helper's.
     mcp: McpServers = field(kw_only=True)
-    skills: Skills = field(kw_only=True)
+    skills: SkillLibrary = field(kw_only=True)
 
     @classmethod
     def open(
@@ -64,7 +64,7 @@ class Session:
         plan: bool = False,
         max_cost: float | None = None,
         command_folder: str = "",
-        editor_servers: Sequence[ServerDefinition] = (),
+        editor_servers: Sequence[McpServerConfig] = (),
         start_servers: bool = True,
     ) -> "Session":
         """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
@@ -96,8 +96,8 @@ class Session:
             bill=Bill(max_cost),
             is_described_as_sandboxed=is_sandboxed,
             mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
-            skills=Skills(workspace.root, settings.skill_folders),
-            language_servers=LanguageServers(workspace.root, settings),
+            skills=SkillLibrary(workspace.root, settings.skill_folders),
+            language_servers=LanguageServerPool(workspace.root, settings),
         )
 
     def with_conversation(self, conversation: Conversation) -> "Session":
@@ -107,7 +107,7 @@ class Session:
             conversation=conversation,
             policy=replace(self.policy, granted=set()),
             reads=ReadLog(self.workspace.files),
-            skills=Skills(self.workspace.root, self.settings.skill_folders),
+            skills=SkillLibrary(self.workspace.root, self.settings.skill_folders),
         )
 
     def executor(self, recorder: UndoRecorder, index: AsyncIndex, emit: Emit) -> Executor:

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from agent.completion.buffer import Buffer
-from agent.completion.prompt import gap_for, question_for
-from agent.models.infill import Gap
+from agent.completion.buffer import EditorBuffer
+from agent.completion.context import build_infill_request, signatures_request
+from agent.models.infill import InfillRequest
 from benchmarks.datasets import read_lines, served
 from benchmarks.scratch import copy_as_repository, scratch_home
 from benchmarks.tables import print_table
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     is_too_long: bool
 
 
-def cut(path: str, text: str, line: int, column: int) -> Buffer:
+def cut(path: str, text: str, line: int, column: int) -> EditorBuffer:
     """The text less a call's name, its arguments, and the rest of the line on which they end."""
     start = sum(len(row) + 1 for row in text.split("\n")[: line - 1]) + column
     depth = 0
@@ -47,7 +47,7 @@ def cut(path: str, text: str, line: int, column: int) -> Buffer:
             end = token.end()
             break
     _, line_end, after = text[end:].partition("\n")
-    return Buffer(path, text[:start], line_end + after)
+    return EditorBuffer(path, text[:start], line_end + after)
 
 
 def measure(
@@ -59,9 +59,9 @@ def measure(
         text = file.read_text("utf-8")
         buffer = cut(call["path"], text, call["line"], call["column"])
         file.write_text(buffer.before + buffer.after, "utf-8")  # So that the index cannot know what was cut.
-        gap = gap_for(buffer, ask(question_for(buffer))["files"])
+        gap = build_infill_request(buffer, ask(signatures_request(buffer))["files"])
         file.write_text(text, "utf-8")
-        alone = gap_for(buffer, [])
+        alone = build_infill_request(buffer, [])
         name = text[len(buffer.before) :].partition("(")[0]
         fits = len(tokenizer.encode(gap.prompt + gap.suffix).ids) <= _MOST_TOKENS
         yield Outcome(
@@ -73,9 +73,9 @@ def measure(
         )
 
 
-def _has_definition(gap: Gap, root: Path, call: dict[str, Any]) -> bool:
+def _has_definition(gap: InfillRequest, root: Path, call: dict[str, Any]) -> bool:
     """Whether the line that the language server named is shown, under its own file's path."""
-    shown = dict(gap.others)
+    shown = dict(gap.context_files)
     for path, line in call["definitions"]:
         wanted = _squeezed((root / path).read_text("utf-8").split("\n")[line - 1]).rstrip("{,")
         if any(_squeezed(row).startswith(wanted) for row in shown.get(path, "").split("\n")):
@@ -83,7 +83,7 @@ def _has_definition(gap: Gap, root: Path, call: dict[str, Any]) -> bool:
     return False
 
 
-def _has_name(gap: Gap, name: str) -> bool:
+def _has_name(gap: InfillRequest, name: str) -> bool:
     return bool(re.search(rf"\b{name}\b", f"{gap.prompt}\n{gap.suffix}"))
 
 

@@ -47,8 +47,8 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
             await frontend.choose_model()
             return
         selected = await (agent.switch_model(name) if name else agent.connect())
-        frontend.say(f"{selected.endpoint.label}, with a window of {selected.facts.window:,} tokens.")
-        if assumptions := selected.introduction():
+        frontend.say(f"{selected.endpoint.label}, with a window of {selected.info.window:,} tokens.")
+        if assumptions := selected.take_assumption_notice():
             frontend.say(assumptions)
 
     async def compact(focus: str) -> None:

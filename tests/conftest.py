@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, settings
 
+from agent.checks.language_servers import diagnostics
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
-from agent.integrations.language_servers import dependents, diagnostics
 from indexer.common.folders import indexes_folder
 from indexer.files.tree import WorkingTree
 from indexer.transport.process import stop_service
@@ -117,9 +117,9 @@ def needs_sandbox(folder, user_home):
 @pytest.fixture
 def patient_with_servers(monkeypatch):
     """A busy machine makes no language server's errors late."""
-    for name in ("FIRST_PATIENCE", "EDIT_PATIENCE", "ANSWER_PATIENCE"):
+    for name in ("FIRST_EDIT_TIMEOUT", "EDIT_TIMEOUT", "ANSWER_TIMEOUT"):
         monkeypatch.setattr(diagnostics, name, 240)
-    monkeypatch.setattr(dependents, "PATIENCE", 240)
+    monkeypatch.setattr(diagnostics, "DEPENDENTS_TIMEOUT", 240)
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@
 import asyncio
 from itertools import chain
 
+from agent.checks.language_servers.diagnostics import LanguageServerCheck
 from agent.checks.report import EditCheck, Trigger
 from agent.checks.unfinished import OwnPart, UnfinishedWork
 from agent.connection import Connection
 from agent.conversation.messages import DroppablePart, NoticePart, ResultPart, UserMessage
 from agent.events import Emit, Notice
 from agent.index import AsyncIndex
-from agent.integrations.language_servers.diagnostics import Diagnostics
 from agent.tools.base import Result
 from indexer.api import IndexClient
 
@@ -22,7 +22,7 @@ class Inspection:
         index = AsyncIndex(IndexClient(session.workspace.root))
         self._connection = connection
         self._emit = emit
-        self._diagnostics = Diagnostics(
+        self._diagnostics = LanguageServerCheck(
             session.language_servers, session.workspace, index, lambda: session.modes.sandbox is not None
         )
         self._inspectors: list[EditCheck] = [UnfinishedWork(index, own_part), self._diagnostics]

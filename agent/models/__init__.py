@@ -1,1 +1,12 @@
-"""Clients for model servers: two wire formats behind one protocol, and a table of providers."""
+"""Sends requests to language models.
+
+- A *provider* (`providers.py`) is a preset for one kind of server: its URL, key variable, API and quirks.
+  An *endpoint* is one model at one provider.
+- The *client* (`client.py`) streams a reply from an endpoint. It retries temporary failures, and drops any
+  *option* (`options.py`), such as prompt caching or images, that the server rejects.
+- An *adapter* (`api_*.py`) encodes requests and parses replies for one API: Chat Completions, Responses
+  or Messages.
+- The *catalog* (`catalog.py`) finds a model's context window, capabilities and price.
+
+`infill.py` is a separate, smaller client for fill-in-the-middle code completion.
+"""

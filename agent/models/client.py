@@ -1,175 +1,315 @@
-"""One named model, and how a request to it survives a server that refuses, fails or stalls."""
+"""The model client: streams a reply, retries failures, and drops options that the server rejects."""
 
+import asyncio
+import json
+import time
 import traceback
-from asyncio import shield, sleep, wrap_future
-from concurrent.futures import Future, ThreadPoolExecutor
+from asyncio import sleep
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from agent.events import Emit, Notice, Retry, Usage
-from agent.models.apis.base import Api
-from agent.models.apis.chat import ChatApi
-from agent.models.apis.messages import MessagesApi
-from agent.models.apis.responses import ResponsesApi
-from agent.models.attempt import Attempt
-from agent.models.concessions import give_way, lower_limit
-from agent.models.dialect import Dialect
-from agent.models.errors import Overflow, ServerError, Stalled, Transient
-from agent.models.facts.gathering import gather_facts
-from agent.models.facts.record import Facts
-from agent.models.facts.server import Server
-from agent.models.failures import classify
-from agent.models.memory import Memory
-from agent.models.options import MESSAGES_API, Options
-from agent.models.plainer import allowed_form
-from agent.models.presets import resolve_endpoint
-from agent.models.protocol import ModelRequest, Reply
-from agent.models.refusals import Refusal
-from agent.models.spending import Meter
+from msgspec import structs
+
+from agent.conversation.messages import CallPart, ModelMessage, OutputPart, TextPart
+from agent.events import Emit, Notice, Reasoning, Retry, Text, TextDiscarded, Usage
+from agent.models.api import ApiAdapter
+from agent.models.api_chat import ChatAdapter
+from agent.models.api_messages import MessagesAdapter
+from agent.models.api_responses import ResponsesAdapter
+from agent.models.catalog import ModelInfo, load_model_info
+from agent.models.cost import UsageMeter
+from agent.models.errors import (
+    ContextOverflowError,
+    ErrorResponse,
+    ModelError,
+    RetryableError,
+    StreamTimeoutError,
+)
+from agent.models.inline_markup import ThinkingFilter, strip_thinking
+from agent.models.options import (
+    MESSAGES_API,
+    EndpointCache,
+    OptionNegotiator,
+    RequestOptions,
+    drop_rejected_option,
+    lower_output_limit,
+    strip_rejected_content,
+)
+from agent.models.providers import Endpoint, resolve_endpoint
+from agent.models.server import DONE, ModelServer
+from agent.models.types import Delta, Json, ModelReply, ModelRequest
 from indexer.common.errors import McError, describe_error
-from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
+from indexer.common.lenient_json import LenientJson
 from indexer.common.settings import Settings
 
-_APIS: dict[str, type[Api]] = {"chat": ChatApi, "responses": ResponsesApi, "messages": MessagesApi}
-_RETRIES = 3
-_LONGEST_WAIT = 120  # Seconds.
-_CHARACTERS_PER_TOKEN = 3
-_INTRODUCED = "introduced"
+IDLE_NOTICE_SECONDS = 30.0
+MAX_REPLY_SECONDS = 3600.0
+USAGE_WAIT_SECONDS = 2.0  # The token counts may follow the end of the reply.
+POLL_SECONDS = 0.1
+
+_ADAPTERS: dict[str, type[ApiAdapter]] = {
+    "chat": ChatAdapter,
+    "responses": ResponsesAdapter,
+    "messages": MessagesAdapter,
+}
+_MAX_RETRIES = 3
+_MAX_RETRY_WAIT_SECONDS = 120
+_MAX_REPLY_CHARS = 500_000  # Including reasoning. This is above the limit of nearly every model.
+_CHARS_PER_TOKEN = 3
+_NOTICE_SHOWN_FLAG = "introduced"
 
 
-class Model:
-    def __init__(self, server: Server, facts: Facts, settings: Settings) -> None:
+class ModelClient:
+    def __init__(self, server: ModelServer, info: ModelInfo, settings: Settings) -> None:
         self.server = server
         self.endpoint = server.endpoint
-        self.facts = facts
-        self._timeout = settings.model_timeout
-        self._dialect = Dialect(self.endpoint, facts, settings)
-        self._clients: dict[type[Api], Future[Any]] = {}
-        self._client_for(self._api(self._dialect.options_for(0)))  # Retrieval can overlap the SDK's import.
+        self.info = info
+        self._idle_timeout = settings.model_timeout
+        self._negotiator = OptionNegotiator(self.endpoint, info, settings)
+        if self._choose_adapter(self._negotiator.initial_options(0)).uses_openai_sdk:
+            server.preload_openai_client()  # The import then overlaps with retrieval.
 
     @classmethod
-    async def connect(cls, name: str, settings: Settings) -> "Model":
-        server = await Server.open(resolve_endpoint(name, settings))
-        return cls(server, await gather_facts(server, settings), settings)
-
-    async def ask(self, request: ModelRequest, emit: Emit, meter: Meter) -> Reply:
-        """The model's reply, whose text is emitted as it arrives."""
-        options = self._dialect.options_for(request.size)
-        patience = self._timeout
-        failures = 0
-        refusals: list[Refusal] = []
-        while True:
-            meter.require_allowance()
-            try:
-                return await self._ask_once(request, options, patience, emit, meter)
-            except Refusal as refusal:
-                failure = self._failure_unless_cured(refusal, options, refusals)
-                refusals.append(refusal)
-            except Stalled as stalled:
-                if patience > self._timeout:
-                    raise ServerError(f"{stalled} If it is only slow, raise `model_timeout`.") from None
-                patience *= 2
-                failure = stalled
-            except ServerError as error:
-                failure = error
-            if failure:
-                await _wait_out(failure, failures, emit)
-                failures += 1
-
-    def introduction(self) -> str:
-        """What has been assumed of a model that nobody knows, unless the user has been told before."""
-        memory = Memory(self.endpoint)
-        if not self.facts.assumed or _INTRODUCED in memory.recall():
-            return ""
-        memory.keep([_INTRODUCED])
-        return self.facts.assumed
+    async def connect(cls, name: str, settings: Settings) -> "ModelClient":
+        server = await ModelServer.open(resolve_endpoint(name, settings))
+        return cls(server, await load_model_info(server, settings), settings)
 
     async def close(self) -> None:
         await self.server.aclose()
 
+    async def ask(self, request: ModelRequest, emit: Emit, meter: UsageMeter) -> ModelReply:
+        """Send a request until it succeeds or cannot, and emit the reply's text as it arrives."""
+        options = self._negotiator.initial_options(request.size)
+        idle_timeout = self._idle_timeout
+        retries = 0
+        responses: list[ErrorResponse] = []
+        while True:
+            meter.check_cost_limit()
+            try:
+                return await self._ask_once(request, options, idle_timeout, emit, meter)
+            except ErrorResponse as response:
+                failure = self._adjust_options(response, options, responses)
+                responses.append(response)
+            except StreamTimeoutError as error:
+                if idle_timeout > self._idle_timeout:
+                    raise ModelError(f"{error} If it is only slow, raise `model_timeout`.") from None
+                idle_timeout *= 2
+                failure = error
+            except ModelError as error:
+                failure = error
+            if failure:
+                await _back_off_or_raise(failure, retries, emit)
+                retries += 1
+
+    def take_assumption_notice(self) -> str:
+        """Return what mc assumes about an unknown model, unless the user has already seen it."""
+        cache = EndpointCache(self.endpoint)
+        if not self.info.assumption_notice or _NOTICE_SHOWN_FLAG in cache.load():
+            return ""
+        cache.add([_NOTICE_SHOWN_FLAG])
+        return self.info.assumption_notice
+
     async def _ask_once(
-        self, request: ModelRequest, options: Options, patience: float, emit: Emit, meter: Meter
-    ) -> Reply:
-        options.wanted.clear()
-        api = self._api(options)
-        attempt = Attempt(api, self.endpoint, emit)
+        self,
+        request: ModelRequest,
+        options: RequestOptions,
+        idle_timeout: float,
+        emit: Emit,
+        meter: UsageMeter,
+    ) -> ModelReply:
+        options.requested.clear()
+        adapter = self._choose_adapter(options)
+        attempt = _Attempt(self.server, adapter, emit)
         try:
-            body = api.body(allowed_form(request, options), options)
-            for loss in self._dialect.untold_losses(options):
-                emit(Notice(loss))
-            reply = await attempt.run(await shield(wrap_future(self._client_for(api))), body, patience)
-        except (Refusal, McError, OSError):
+            body = adapter.build_body(strip_rejected_content(request, options), options)
+            for notice in self._negotiator.take_notices(options):
+                emit(Notice(notice))
+            if adapter.uses_openai_sdk:
+                await self.server.openai_client()  # The import must not count towards the timeout.
+            reply = await attempt.run(body, idle_timeout)
+        except (ErrorResponse, McError, OSError):
             raise
         except Exception as error:
-            raise McError(_own_fault(error)) from None
+            raise McError(_describe_bug(error)) from None
         finally:
-            if attempt.size or attempt.reader.ending or attempt.reader.usage.input_tokens:
-                meter.add(self._priced(attempt, request))
-        self._dialect.learn(options)
+            if attempt.received_chars or attempt.parser.finish_reason or attempt.parser.usage.input_tokens:
+                meter.add(self._usage_with_cost(attempt, request))
+        self._negotiator.record_success(options)
         return reply
 
-    def _failure_unless_cured(
-        self, refusal: Refusal, options: Options, earlier: list[Refusal]
-    ) -> ServerError | None:
-        """None if the refusal has changed the options, so that the next try differs."""
-        if len(self.server.key) >= MIN_SECRET_LENGTH:  # Some servers quote it back.
-            refusal.hide(self.server.key, MASK)
-        if lower_limit(options, refusal):
-            return None
-        failure = classify(refusal, self.endpoint)
-        is_settled = not isinstance(failure, Transient) or any(
-            before.words == refusal.words for before in earlier
-        )
-        if not isinstance(failure, Overflow) and give_way(options, refusal, is_settled):
-            return None
-        if refusal.status == 404 and earlier and earlier[-1].status == 404 and earlier[-1].says("model"):
-            return classify(
-                earlier[-1], self.endpoint
-            )  # The API that was tried first is there, and the model is not.
-        return failure
-
-    def _api(self, options: Options) -> Api:
+    def _choose_adapter(self, options: RequestOptions) -> ApiAdapter:
         provider = self.endpoint.provider
-        if provider.api == "messages" and provider.is_moved and not options.allow(MESSAGES_API):
-            return ChatApi(self.endpoint)
-        return _APIS[provider.api](self.endpoint)
+        if provider.api == "messages" and provider.has_custom_url and not options.should_send(MESSAGES_API):
+            return ChatAdapter(self.server)
+        return _ADAPTERS[provider.api](self.server)
 
-    def _client_for(self, api: Api) -> Future[Any]:
-        if type(api) not in self._clients:
-            maker = ThreadPoolExecutor(1)
-            self._clients[type(api)] = maker.submit(api.make_client, self.server.key, self.server.http)
-        return self._clients[type(api)]
+    def _adjust_options(
+        self, response: ErrorResponse, options: RequestOptions, earlier: list[ErrorResponse]
+    ) -> ModelError | None:
+        """Change the options to avoid this error. If no change would, return the error."""
+        error = self.server.to_error(response)
+        if lower_output_limit(options, response):
+            return None
+        is_repeated = any(other.text == response.text for other in earlier)
+        is_permanent = is_repeated or not isinstance(error, RetryableError)
+        if not isinstance(error, ContextOverflowError) and drop_rejected_option(
+            options, response, is_permanent
+        ):
+            return None
+        if response.status == 404 and earlier and earlier[-1].status == 404 and earlier[-1].matches("model"):
+            # The fallback API is missing too, so the first 404 really was about the model.
+            return self.server.to_error(earlier[-1])
+        return error
 
-    def _priced(self, attempt: Attempt, request: ModelRequest) -> Usage:
-        """A try's tokens, with their cost. A server that gave no count, as in a cut stream, still bills them."""
-        usage = attempt.reader.usage
+    def _usage_with_cost(self, attempt: "_Attempt", request: ModelRequest) -> Usage:
+        """Price an attempt. Missing token counts are estimated, since a cut stream is billed too."""
+        usage = attempt.parser.usage
         if usage.cost is not None and self.endpoint.provider.reports_cost:
             return usage
-        if self.facts.price is None:
+        if self.info.price is None:
             return replace(usage, cost=None)
-        is_counted = usage.output_tokens and attempt.reader.ending
-        written = (
-            usage.output_tokens
-            if is_counted
-            else max(usage.output_tokens, attempt.size // _CHARACTERS_PER_TOKEN)
-        )
-        billed = replace(usage, input_tokens=usage.input_tokens or request.size, output_tokens=written)
-        return replace(usage, cost=self.facts.price(billed), is_estimate=billed != usage)
+        output_tokens = usage.output_tokens
+        if not (output_tokens and attempt.parser.finish_reason):
+            output_tokens = max(output_tokens, attempt.received_chars // _CHARS_PER_TOKEN)
+        billed = replace(usage, input_tokens=usage.input_tokens or request.size, output_tokens=output_tokens)
+        return replace(usage, cost=self.info.price(billed), is_estimate=billed != usage)
 
 
-async def _wait_out(failure: ServerError, earlier_failures: int, emit: Emit) -> None:
-    """Wait before the next try, or raise the failure if there is to be none."""
-    if not isinstance(failure, Transient) or earlier_failures == _RETRIES:
-        raise failure from None
-    if failure.wait > _LONGEST_WAIT:
-        raise ServerError(f"{failure} It asks for a wait of {failure.wait:.0f} s.") from None
-    wait = failure.wait or 0.5 * 3**earlier_failures
-    emit(Retry(f"{failure} Trying again in {wait:.3g} s.", wait))
+async def _back_off_or_raise(error: ModelError, retries: int, emit: Emit) -> None:
+    if not isinstance(error, RetryableError) or retries == _MAX_RETRIES:
+        raise error from None
+    if error.retry_after > _MAX_RETRY_WAIT_SECONDS:
+        raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s.") from None
+    wait = error.retry_after or 0.5 * 3**retries
+    emit(Retry(f"{error} Trying again in {wait:.3g} s.", wait))
     await sleep(wait)
 
 
-def _own_fault(error: Exception) -> str:
+def _describe_bug(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    return f"This is a fault in mc itself: {describe_error(error)} ({place}). Please report it."
+    location = f"{Path(frame.filename).name}:{frame.lineno}"
+    return f"This is a fault in mc itself: {describe_error(error)} ({location}). Please report it."
+
+
+class _Attempt:
+    """One HTTP request. It emits the reply as it streams in, and enforces the limits on time and size."""
+
+    def __init__(self, server: ModelServer, adapter: ApiAdapter, emit: Emit) -> None:
+        self.parser = adapter.parser_type()
+        self.received_chars = 0
+        self._server = server
+        self._endpoint = server.endpoint
+        self._adapter = adapter
+        self._emit = emit
+        self._emitted_text = ""
+        self._thinking = ThinkingFilter()
+        self._last_progress = 0.0
+
+    async def run(self, body: Json, idle_timeout: float) -> ModelReply:
+        """Return the reply. Raise `ErrorResponse` or `ModelError` if the server fails."""
+        self._last_progress = time.monotonic()
+        reading = asyncio.create_task(self._read_stream(body))
+        try:
+            await self._wait_with_timeouts(reading, idle_timeout)
+            return self._build_reply()
+        except (ErrorResponse, ModelError):
+            if self._emitted_text:
+                self._emit(TextDiscarded("That reply broke off. Disregard its text."))
+            raise
+        finally:
+            reading.cancel()
+            await asyncio.gather(reading, return_exceptions=True)
+
+    async def _wait_with_timeouts(self, reading: asyncio.Task[None], idle_timeout: float) -> None:
+        address = self._endpoint.address
+        started = time.monotonic()
+        last_reported_pause = None
+        while not (await asyncio.wait([reading], timeout=POLL_SECONDS))[0]:
+            idle = time.monotonic() - self._last_progress
+            if self.parser.finish_reason and idle > USAGE_WAIT_SECONDS:
+                return
+            if idle > idle_timeout:
+                raise StreamTimeoutError(f"{address} sent nothing for {idle_timeout:g} s.")
+            if time.monotonic() - started > MAX_REPLY_SECONDS:
+                raise ModelError(f"The reply from {address} did not end within an hour, so mc cut it off.")
+            if idle > IDLE_NOTICE_SECONDS and last_reported_pause != self._last_progress:
+                last_reported_pause = self._last_progress
+                notice = f"Nothing from {address} for {IDLE_NOTICE_SECONDS:g} s. mc waits up to {idle_timeout:g} s."
+                self._emit(Notice(notice))
+        reading.result()
+
+    async def _read_stream(self, body: Json) -> None:
+        try:
+            async with aclosing(self._server.stream(lambda: self._adapter.send(body))) as events:
+                async for event in events:
+                    if event is DONE:
+                        self.parser.feed_done()
+                        return
+                    self._handle_event(event)
+        except RetryableError:
+            if not self.parser.finish_reason:  # A connection that drops after the reply does no harm.
+                raise
+
+    def _handle_event(self, event: LenientJson) -> None:
+        was_finished = self.parser.finish_reason
+        for delta in self.parser.feed(event):
+            self._last_progress = time.monotonic()
+            self.received_chars += len(delta.text)
+            for filtered in self._thinking.feed(delta.text) if delta.kind == "text" else [delta]:
+                self._emit_delta(filtered)
+        if self.parser.finish_reason and not was_finished:
+            self._last_progress = time.monotonic()
+        if self.received_chars > _MAX_REPLY_CHARS:
+            raise ModelError(f"The model's reply passed {_MAX_REPLY_CHARS:,} characters, so mc cut it off.")
+
+    def _emit_delta(self, delta: Delta) -> None:
+        if delta.kind == "reasoning":
+            self._emit(Reasoning(delta.text))
+        elif delta.kind == "text" and delta.text:
+            self._emitted_text += delta.text
+            self._emit(Text(delta.text))
+
+    def _build_reply(self) -> ModelReply:
+        finish_reason = self.parser.finish_reason
+        if finish_reason is None:
+            raise RetryableError(f"The reply from {self._endpoint.address} ended early.")
+        message = ModelMessage(_clean_parts(self.parser.parts(), self._endpoint), self._endpoint.label)
+        answer = message.content
+        if finish_reason == "complete" and not (message.calls or answer.strip()):
+            raise RetryableError("The model's reply was empty.")
+        if not answer.startswith(self._emitted_text):
+            self._emit(TextDiscarded("The text above was not the answer, which follows."))
+            self._emitted_text = ""
+        if rest := answer.removeprefix(self._emitted_text).rstrip():
+            self._emit_delta(Delta("text", rest))
+        return ModelReply(message, self.parser.usage, finish_reason)
+
+
+def _clean_parts(parts: list[OutputPart], endpoint: Endpoint) -> list[OutputPart]:
+    """Remove inline reasoning and duplicate tool calls, and unwrap the calls' arguments."""
+    cleaned: list[OutputPart] = []
+    for part in parts:
+        if isinstance(part, TextPart):
+            text = strip_thinking(part.text, may_lack_opening_tag=not endpoint.provider.catalog_id)
+            cleaned.append(structs.replace(part, text=text))
+        elif isinstance(part, CallPart):
+            call = structs.replace(part, arguments=_unwrap_arguments(part.arguments))
+            if not (call.id and call in cleaned):
+                cleaned.append(call)
+        else:
+            cleaned.append(part)
+    return cleaned
+
+
+def _unwrap_arguments(arguments: str) -> str:
+    """Turn arguments that are encoded twice, wrapped in a list or null into a JSON object."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(arguments, strict=False):
+            case str(inner):
+                return _unwrap_arguments(inner)
+            case [dict() as only]:
+                return json.dumps(only)
+            case None | []:
+                return "{}"
+    return arguments

@@ -1,210 +1,197 @@
-"""A model that fills in the middle of a file, by whichever form of that its server has."""
+"""The client for fill-in-the-middle completion. Servers offer it in several formats, so it probes for one."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import httpx2
 
-from agent.models.apis.sdks import openai_client
-from agent.models.apis.stream import events_of
-from agent.models.errors import ServerError
-from agent.models.facts.server import Server
-from agent.models.failures import classify, connection_failure
-from agent.models.presets import Endpoint, Provider
-from agent.models.protocol import Json
-from agent.models.refusals import WEB_PAGE, Refusal
-from agent.tasks import run_in_daemon_thread
+from agent.models.errors import HTML_PAGE_STATUS, ErrorResponse, ModelError
+from agent.models.providers import Endpoint, Provider
+from agent.models.server import ModelServer
+from agent.models.types import Json
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
-from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
 
-_MOST_TOKENS = 128
-_LONGEST_REPLY = 4000  # Characters, for a server that ignores the limit.
-_NO_SUCH_FORM = (None, WEB_PAGE, 400, 404, 405, 422, 501)
+_MAX_TOKENS = 128
+_MAX_REPLY_CHARS = 4000  # For a server that ignores the token limit.
+# A gateway may answer 401 or 403 for any path that it does not serve. The last format reports a wrong key.
+_UNSUPPORTED_FORMAT_STATUSES = (None, HTML_PAGE_STATUS, 400, 401, 403, 404, 405, 422, 501)
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A place in a file for the model to fill."""
+class InfillRequest:
+    """The text before and after a cursor, with context from other files."""
 
     path: str
     prefix: str
     suffix: str
-    others: tuple[tuple[str, str], ...] = ()  # Paths, each with some of its text.
-    comment: str = "#"  # What makes a line a comment in this file.
+    context_files: tuple[tuple[str, str], ...] = ()  # Pairs of a path and an excerpt.
+    comment_marker: str = "#"  # Starts a line comment in this file's language.
 
     @property
     def prompt(self) -> str:
-        """The prefix, below the other files as comments, for a server that has no place for them."""
-        lines = [line for path, text in self.others for line in (path, *text.split("\n"), "")]
-        comments = [f"{self.comment} {line}" if line else "" for line in [*lines, self.path]]
-        return "\n".join([*comments, self.prefix]) if self.comment else self.prefix
+        """The context files as comments and then the prefix, for a format that has no field for context."""
+        lines = [line for path, text in self.context_files for line in (path, *text.split("\n"), "")]
+        comments = [f"{self.comment_marker} {line}" if line else "" for line in [*lines, self.path]]
+        return "\n".join([*comments, self.prefix]) if self.comment_marker else self.prefix
 
 
-class Piece(NamedTuple):
+class InfillChunk(NamedTuple):
     text: str
-    is_cut: bool  # The reply ends here, at its limit.
+    is_truncated: bool  # The reply reached its limit with this chunk.
     prompt_tokens: int
 
 
-class _Form(NamedTuple):
+class _InfillFormat(NamedTuple):
     url: str
-    body: Callable[[Gap, int], Json]
-    takes_suffix: bool = True
+    build_body: Callable[[InfillRequest, int], Json]
+    supports_suffix: bool = True
 
 
-def _plain(gap: Gap, limit: int) -> Json:
-    return {"prompt": gap.prompt, "max_tokens": limit, "temperature": 0}
-
-
-def _with_suffix(gap: Gap, limit: int) -> Json:
-    return _plain(gap, limit) | {
-        "suffix": gap.suffix or "\n"
-    }  # With none, Ollama takes the prompt for a chat.
-
-
-def _llamacpp(gap: Gap, limit: int) -> Json:
-    return {
-        "input_prefix": gap.prefix,
-        "input_suffix": gap.suffix,
-        "input_extra": [{"filename": path, "text": text + "\n"} for path, text in gap.others],
-        "n_predict": limit,
-        "temperature": 0,
-    }
-
-
-def _ollama_raw(gap: Gap, limit: int) -> Json:
-    """Its `/v1/completions` would wrap a lone prefix in the chat template. Its own stream is not SSE."""
-    options = {"num_predict": limit, "temperature": 0}
-    return {"prompt": gap.prompt, "raw": True, "options": options, "stream": False}
-
-
-def _forms(provider: Provider) -> list[_Form]:
-    """The forms that a server may have, the best first. One at OPENAI_BASE_URL may be of any kind."""
-    base = provider.base_url
-    if provider.name == "deepseek":
-        base = f"{provider.origin.removesuffix('/beta')}/beta"
-    is_unknown = provider.is_moved and provider.name in ("", "openai")
-    forms = []
-    if is_unknown or provider.name == "llamacpp":
-        forms.append(_Form(f"{provider.origin}/infill", _llamacpp))
-    if provider.name != "llamacpp":
-        forms.append(_Form(f"{base}/completions", _with_suffix))
-    if is_unknown:
-        forms.append(_Form(f"{base}/fim/completions", _with_suffix))  # Mistral's.
-        forms.append(_Form(f"{provider.origin}/beta/completions", _with_suffix))  # DeepSeek's.
-    if is_unknown or provider.name == "ollama":
-        forms.append(_Form(f"{provider.origin}/api/generate", _ollama_raw, takes_suffix=False))
-    return [*forms, _Form(f"{base}/completions", _plain, takes_suffix=False)]
-
-
-class InfillModel:
-    def __init__(self, server: Server, client: Any, patience: float) -> None:
+class InfillClient:
+    def __init__(self, server: ModelServer, idle_timeout: float) -> None:
         self.server = server
-        self._client = client
-        self._patience = patience
-        *_, self._form = _forms(server.endpoint.provider)
+        self.endpoint = server.endpoint
+        self._idle_timeout = idle_timeout
+        self._format = _candidate_formats(server.provider)[-1]
 
     @classmethod
-    async def open(cls, endpoint: Endpoint, patience: float) -> "InfillModel":
-        """Finds the server's form by a few tiny requests, which hold none of the user's code."""
+    async def connect(cls, endpoint: Endpoint, idle_timeout: float) -> "InfillClient":
+        """Find the server's format with a few tiny requests, which contain none of the user's code."""
         if endpoint.provider.api == "messages":
             raise McError(
                 f"{endpoint.label} only chats. Set `completion_model` to a model for code completion."
             )
-        server = await Server.open(endpoint)
+        client = cls(await ModelServer.open(endpoint), idle_timeout)
         try:
-            client = await run_in_daemon_thread(
-                lambda: openai_client(endpoint.provider, server.key, server.http)
-            )
-            model = cls(server, client, patience)
-            for form in _forms(endpoint.provider)[:-1]:
-                if await model._works(form):
-                    model._form = form
+            for candidate in _candidate_formats(endpoint.provider)[:-1]:
+                if await client._probe(candidate):
+                    client._format = candidate
                     break
         except BaseException:
-            await server.aclose()
+            await client.close()
             raise
-        return model
+        return client
+
+    async def close(self) -> None:
+        await self.server.aclose()
 
     @property
-    def takes_suffix(self) -> bool:
-        return self._form.takes_suffix
+    def supports_suffix(self) -> bool:
+        return self._format.supports_suffix
 
-    async def fill(self, gap: Gap) -> AsyncGenerator[Piece]:
-        """The reply as it comes. Closing the generator closes the connection, and so stops the model."""
-        size = 0
+    async def complete(self, request: InfillRequest) -> AsyncGenerator[InfillChunk]:
+        """Stream the completion. Closing the generator closes the connection, which stops the model."""
+        body = self._format.build_body(request, _MAX_TOKENS)
+        received_chars = 0
         try:
-            async with aclosing(self._send(self._form, self._form.body(gap, _MOST_TOKENS))) as pieces:
-                async for piece in pieces:
-                    size += len(piece.text)
-                    yield piece._replace(is_cut=piece.is_cut or size > _LONGEST_REPLY)
-        except Refusal as refusal:
-            raise self._failure(refusal) from None
+            async with aclosing(self._stream(self._format.url, body)) as chunks:
+                async for chunk in chunks:
+                    received_chars += len(chunk.text)
+                    yield chunk._replace(is_truncated=chunk.is_truncated or received_chars > _MAX_REPLY_CHARS)
+        except ErrorResponse as response:
+            raise self._to_error(response) from None
 
-    async def _works(self, form: _Form) -> bool:
-        """Some servers accept a suffix and drop it. A longer one then adds nothing to their count of tokens."""
+    async def _probe(self, candidate: _InfillFormat) -> bool:
+        """Return whether the server supports a format."""
         try:
-            short = await self._count_tokens(form, "\n")
-            if not (short and form.takes_suffix):
+            tokens = await self._count_prompt_tokens(candidate, "\n")
+            if not (tokens and candidate.supports_suffix):
                 return True
-            return await self._count_tokens(form, "\nprint(total)\n" * 4) != short
-        except Refusal as refusal:
-            is_about_form = refusal.status in _NO_SUCH_FORM or refusal.says("suffix|infill")
-            # A gateway may answer so for any path that it does not serve. The last form tells a wrong key.
-            if is_about_form or refusal.status in (401, 403):
+            # Some servers accept a suffix and ignore it. A longer suffix then adds no tokens.
+            return await self._count_prompt_tokens(candidate, "\nprint(total)\n" * 4) != tokens
+        except ErrorResponse as response:
+            if response.status in _UNSUPPORTED_FORMAT_STATUSES or response.matches("suffix|infill"):
                 return False
-            raise self._failure(refusal) from None
+            raise self._to_error(response) from None
 
-    async def _count_tokens(self, form: _Form, suffix: str) -> int:
-        body = form.body(Gap("sum.py", "total = 1 +", suffix), 1) | {"stream": False}
-        return max([piece.prompt_tokens async for piece in self._send(form, body)], default=0)
+    async def _count_prompt_tokens(self, candidate: _InfillFormat, suffix: str) -> int:
+        body = candidate.build_body(InfillRequest("sum.py", "total = 1 +", suffix), 1) | {"stream": False}
+        return max([chunk.prompt_tokens async for chunk in self._stream(candidate.url, body)], default=0)
 
-    async def _send(self, form: _Form, body: Json) -> AsyncGenerator[Piece]:
-        endpoint = self.server.endpoint
-        body = {"model": endpoint.model, "stream": True} | body
-        response = None
+    async def _stream(self, url: str, body: Json) -> AsyncGenerator[InfillChunk]:
+        body = {"model": self.endpoint.model, "stream": True} | body
+        sdk = await self.server.openai_client()
+        send = partial(sdk.post, url, body=body, cast_to=httpx2.Response, stream=True)
         try:
-            async with asyncio.timeout(self._patience):
-                response = await self._client.post(form.url, body=body, cast_to=httpx2.Response, stream=True)
-            async with aclosing(response), aclosing(events_of(response)) as events:
+            async with aclosing(self.server.stream(send)) as events:
                 while True:
-                    async with asyncio.timeout(
-                        self._patience
-                    ):  # In Python 3.11, `wait_for` can lose a cancel.
+                    # Not `wait_for`, which can lose a cancellation in Python 3.11.
+                    async with asyncio.timeout(self._idle_timeout):
                         event = await anext(events, None)
                     if event is None:
                         break
-                    yield _piece_of(event)
+                    yield _parse_chunk(event)
         except TimeoutError:
-            raise ServerError(f"{endpoint.address} sent nothing for {self._patience:g} s.") from None
-        except Exception as error:
-            if isinstance(refused := getattr(error, "response", None), httpx2.Response):
-                raise Refusal(refused.status_code, getattr(error, "body", None), refused.headers) from None
-            if any(isinstance(cause, httpx2.RequestError) for cause in (error, error.__cause__)):
-                raise connection_failure(error, endpoint, has_answered=response is not None) from None
-            raise
+            raise ModelError(f"{self.endpoint.address} sent nothing for {self._idle_timeout:g} s.") from None
 
-    def _failure(self, refusal: Refusal) -> ServerError:
-        endpoint = self.server.endpoint
-        if len(self.server.key) >= MIN_SECRET_LENGTH:  # Some servers quote it back.
-            refusal.hide(self.server.key, MASK)
-        if refusal.status in (404, 405):
-            return ServerError(
-                f"{endpoint.address} does not complete text with `{endpoint.model}` ({refusal.summary}). "
+    def _to_error(self, response: ErrorResponse) -> ModelError:
+        error = self.server.to_error(response)
+        if response.status in (404, 405):
+            return ModelError(
+                f"{self.endpoint.address} does not complete text with `{self.endpoint.model}` ({response.summary}). "
                 "Check the URL, and that `completion_model` is a model for code completion."
             )
-        return classify(refusal, endpoint)
+        return error
 
 
-def _piece_of(event: LenientJson) -> Piece:
-    """Reads OpenAI's form, Mistral's, which is a chat's, llama.cpp's and Ollama's."""
+def _candidate_formats(provider: Provider) -> list[_InfillFormat]:
+    """List the formats that a server may support, best first. The last is the fallback."""
+    base = provider.base_url
+    if provider.name == "deepseek":
+        base = f"{provider.origin.removesuffix('/beta')}/beta"
+    is_unknown_server = provider.has_custom_url and provider.name in ("", "openai")
+    formats = []
+    if is_unknown_server or provider.name == "llamacpp":
+        formats.append(_InfillFormat(f"{provider.origin}/infill", _llamacpp_body))
+    if provider.name != "llamacpp":
+        formats.append(_InfillFormat(f"{base}/completions", _suffix_body))
+    if is_unknown_server:
+        formats.append(_InfillFormat(f"{base}/fim/completions", _suffix_body))  # Mistral.
+        formats.append(_InfillFormat(f"{provider.origin}/beta/completions", _suffix_body))  # DeepSeek.
+    if is_unknown_server or provider.name == "ollama":
+        formats.append(
+            _InfillFormat(f"{provider.origin}/api/generate", _ollama_raw_body, supports_suffix=False)
+        )
+    return [*formats, _InfillFormat(f"{base}/completions", _prefix_only_body, supports_suffix=False)]
+
+
+def _prefix_only_body(request: InfillRequest, max_tokens: int) -> Json:
+    return {"prompt": request.prompt, "max_tokens": max_tokens, "temperature": 0}
+
+
+def _suffix_body(request: InfillRequest, max_tokens: int) -> Json:
+    # With an empty suffix, Ollama treats the prompt as a chat message.
+    return _prefix_only_body(request, max_tokens) | {"suffix": request.suffix or "\n"}
+
+
+def _llamacpp_body(request: InfillRequest, max_tokens: int) -> Json:
+    return {
+        "input_prefix": request.prefix,
+        "input_suffix": request.suffix,
+        "input_extra": [{"filename": path, "text": text + "\n"} for path, text in request.context_files],
+        "n_predict": max_tokens,
+        "temperature": 0,
+    }
+
+
+def _ollama_raw_body(request: InfillRequest, max_tokens: int) -> Json:
+    """Bypass Ollama's chat template. Streaming is off, because this API does not use server-sent events."""
+    options = {"num_predict": max_tokens, "temperature": 0}
+    return {"prompt": request.prompt, "raw": True, "options": options, "stream": False}
+
+
+def _parse_chunk(event: LenientJson) -> InfillChunk:
+    """Parse an event from OpenAI, Mistral, llama.cpp or Ollama."""
     choice = next(iter(event["choices"]), LenientJson())
-    chat = choice["delta"] or choice["message"]
-    text = choice["text"] or chat["content"] or event["content"] or event["response"]
-    ending = choice["finish_reason"] or event["stop_type"] or event["done_reason"]
-    counted = event["usage"]["prompt_tokens"] or event["tokens_evaluated"]
-    return Piece(text.text, ending.text in ("length", "model_length", "limit"), counted.count)
+    message = choice["delta"] or choice["message"]
+    text = choice["text"] or message["content"] or event["content"] or event["response"]
+    finish_reason = choice["finish_reason"] or event["stop_type"] or event["done_reason"]
+    prompt_tokens = event["usage"]["prompt_tokens"] or event["tokens_evaluated"]
+    return InfillChunk(
+        text.text, finish_reason.text in ("length", "model_length", "limit"), prompt_tokens.count
+    )

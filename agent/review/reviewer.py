@@ -10,7 +10,7 @@ from agent.context.citations import check_citations, check_place, from_root
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import UserPrompt
 from agent.events import Emit, Event, StopReason, Usage
-from agent.models.spending import dollars
+from agent.models.cost import format_dollars
 from agent.permissions.policy import Policy
 from agent.review.findings import ReviewFinding
 from agent.review.replies import read_findings
@@ -93,8 +93,8 @@ class Reviewer:
         session = self._agent.session
         match self._done.stop_reason:
             case "max_cost":
-                limit = dollars(session.bill.limit or 0)
-                return f"Stopped at {dollars(session.bill.total)}, as --max-cost is {limit}."
+                limit = format_dollars(session.bill.limit or 0)
+                return f"Stopped at {format_dollars(session.bill.total)}, as --max-cost is {limit}."
             case "max_steps":
                 steps = pluralize(session.settings.max_steps, "step")
                 return f"The model gave no findings in {steps}. `mc config max_steps N` allows more."

@@ -13,7 +13,7 @@ from agent.conversation.quotes import FileRevision, Quote
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
-from agent.models.protocol import ToolSpec
+from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal, TextChange
 from agent.tools.arguments import ToolArguments
 from agent.workspace.files import Files, ReadLog

@@ -1,6 +1,7 @@
 """The tools that one conversation offers. The list never changes, which keeps the cached prefix."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from agent.conversation.messages import CallPart, Mask
 from agent.errors import ToolError
@@ -13,6 +14,7 @@ from agent.tools.builtin.search import FindReferences, FindSymbol, Grep, SearchC
 from agent.tools.builtin.shell import ExecuteCommand, ManageJob
 from agent.tools.builtin.update_plan import UpdatePlan
 from agent.tools.builtin.write import EditFile, WriteFile
+from agent.tools.toolset import FindTool, no_tool
 
 BUILTIN_TOOLS: list[AnyTool] = [
     SearchCode(),
@@ -81,3 +83,9 @@ class Toolset:
 
     def _allows(self, tool: AnyTool) -> bool:
         return tool.effect in (Effect.SEARCH, Effect.READ, Effect.SUBAGENT) or not self.read_only
+
+
+class Extension(NamedTuple):
+    tools: Sequence[AnyTool] = ()
+    text: str = ""  # For the system prompt.
+    find_unlisted: FindTool = no_tool

@@ -14,7 +14,7 @@ from agent import events
 from agent.conversation.checklist import latest_checklist
 from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
-from agent.models.spending import dollars
+from agent.models.cost import format_dollars
 from agent.tasks import run_in_daemon_thread
 from cli.chat.commands import ChatCommands, RecentResults
 from cli.chat.history import earlier_requests, show_last_turn
@@ -191,7 +191,7 @@ class Chat:
             yield f"{usage.used / usage.size:.0%} of {usage.size / 1000:,.0f}k"
         bill = agent.bill
         if bill.total:
-            yield dollars(bill.total) + ("+" if bill.is_partial else "")
+            yield format_dollars(bill.total) + ("+" if bill.is_partial else "")
         elif bill.is_partial:
             yield "price unknown"
 

@@ -7,8 +7,15 @@ from functools import partial
 
 from rich.text import Text
 
-from agent.models.keys import key_source, require_keyring, store_key
-from agent.models.presets import PROVIDERS, Provider, provider_named, resolve_endpoint
+from agent.models.providers import (
+    PROVIDERS,
+    Provider,
+    find_provider,
+    key_source,
+    require_keyring,
+    resolve_endpoint,
+    store_key,
+)
 from agent.tasks import run_in_daemon_thread
 from cli.chat.terminal import PlainTerminal
 from cli.render.plain import escape_controls
@@ -30,13 +37,13 @@ class ModelPicker:
         """Save and return the chosen model's name, or return nothing if the user skips."""
         choices = await self._list_providers()
         while answer := await self._terminal.ask("Provider (Enter skips):", choices):
-            if (" " in answer or answer.startswith("/")) and not provider_named(answer):
+            if (" " in answer or answer.startswith("/")) and not find_provider(answer):
                 self._terminal.inbox.lines.append(answer)  # It is a request or a command.
                 break
             prefix, _, model = answer.partition(":")
-            if model and provider_named(prefix):
+            if model and find_provider(prefix):
                 return self._save(answer)
-            provider = provider_named(_resolve_choice(answer, choices))
+            provider = find_provider(_resolve_choice(answer, choices))
             if not provider and _resolve_choice(answer, choices) not in choices:
                 self._terminal.say(f"Type a number from 1 to {len(choices)}, or a name.", "red")
                 continue
@@ -73,8 +80,8 @@ class ModelPicker:
 
     async def _pick_from_provider(self, provider: Provider | None) -> str:
         """Ask for a key if needed, and for a model. None is the server at OPENAI_BASE_URL."""
-        from agent.models.facts.names import for_chat, offered_names
-        from agent.models.facts.server import Server
+        from agent.models.catalog import available_model_names, filter_chat_models
+        from agent.models.server import ModelServer
 
         prefix = f"{provider.name}:" if provider else ""
         endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
@@ -86,8 +93,8 @@ class ModelPicker:
                 return ""
             if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
                 raise McError("A key is one word of plain letters, digits and signs. Nothing was stored.")
-        async with aclosing(await Server.open(endpoint, new_key)) as server:
-            names = for_chat(await offered_names(server))
+        async with aclosing(await ModelServer.open(endpoint, new_key)) as server:
+            names = filter_chat_models(await available_model_names(server))
         if new_key:  # Stored only after the server has accepted it.
             await run_in_daemon_thread(partial(self._save_key, provider, new_key))
         name = await self._ask_for_model(names)
@@ -107,7 +114,7 @@ class ModelPicker:
             self._terminal.say("The key is in your system's keyring.")
 
     async def _ask_for_model(self, names: list[str]) -> str:
-        from agent.models.facts.names import nearest_if_absent
+        from agent.models.catalog import suggest_model_names
 
         self._terminal.print()
         for number, name in enumerate(names[:_MAX_LISTED_MODELS], 1):
@@ -124,7 +131,7 @@ class ModelPicker:
             name = _resolve_choice(answer, names[:_MAX_LISTED_MODELS])
             if name not in names and (name.isdecimal() or name.startswith("/") or " " in name):
                 self._terminal.say("Type a number from the list, or a name.", "red")
-            elif name != unlisted_name and (nearest := nearest_if_absent(name, names)):
+            elif name != unlisted_name and (nearest := suggest_model_names(name, names)):
                 unlisted_name = name
                 self._terminal.say(
                     f"That is not listed. The nearest: {', '.join(nearest)}. Type it again to use it.",
@@ -158,20 +165,21 @@ class ModelNameCompleter:
         return [prefix + name for name in await asyncio.shield(self._names_by_prefix[prefix])] + providers
 
     async def _fetch_names(self, prefix: str, is_current: bool) -> list[str]:
-        from agent.models.facts.catalogue import names_sold_by
-        from agent.models.facts.names import for_chat, offered_names
-        from agent.models.facts.server import Server
+        from agent.models.catalog import available_model_names, catalog_model_names, filter_chat_models
+        from agent.models.server import ModelServer
 
         try:
             endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
             if endpoint.provider.needs_key and not is_current:
-                return for_chat(await run_in_daemon_thread(lambda: names_sold_by(endpoint.provider)))
-            async with aclosing(await Server.open(endpoint)) as server:
-                return for_chat(await offered_names(server))
+                return filter_chat_models(
+                    await run_in_daemon_thread(lambda: catalog_model_names(endpoint.provider))
+                )
+            async with aclosing(await ModelServer.open(endpoint)) as server:
+                return filter_chat_models(await available_model_names(server))
         except McError:  # Choosing the model will say what is wrong.
             return []
 
 
 def _provider_prefix(name: str) -> str:
     provider, colon, _ = name.partition(":")
-    return f"{provider}:" if colon and provider_named(provider) else ""
+    return f"{provider}:" if colon and find_provider(provider) else ""

@@ -130,8 +130,7 @@ def auth(
 
 
 def _show_key_sources(as_json: bool) -> None:
-    from agent.models.keys import key_source
-    from agent.models.presets import PROVIDERS
+    from agent.models.providers import PROVIDERS, key_source
 
     sources = {name: key_source(provider) for name, provider in PROVIDERS.items()}
     if as_json:
@@ -142,10 +141,9 @@ def _show_key_sources(as_json: bool) -> None:
 
 
 def _change_key(name: str, delete: bool, as_json: bool) -> None:
-    from agent.models.keys import require_keyring, store_key
-    from agent.models.presets import PROVIDERS, provider_named
+    from agent.models.providers import PROVIDERS, find_provider, require_keyring, store_key
 
-    provider = provider_named(name)
+    provider = find_provider(name)
     if provider is None:  # Do not echo the name: it may be a key.
         raise UsageError(f"That is not a provider. These are: {', '.join(PROVIDERS)}.")
     require_keyring(provider)

@@ -122,11 +122,11 @@ def _check_sandbox() -> str:
 def _check_language_servers() -> str:
     import asyncio
 
-    from agent.integrations.language_servers.survey import survey
+    from agent.checks.language_servers.pool import probe_language_servers
 
     root = find_root(Path.cwd())
-    found = asyncio.run(survey(root, load_settings(root)))
-    if not found.is_well:
+    found = asyncio.run(probe_language_servers(root, load_settings(root)))
+    if not found.is_healthy:
         raise _Advisory(found.text)
     return found.text
 
@@ -157,20 +157,19 @@ def _check_model() -> str:
 
 async def _describe_model(settings: Settings) -> str:
     """Describe the model from the server's list of models. No code is sent."""
-    from agent.models.facts.gathering import gather_facts
-    from agent.models.facts.names import nearest_if_absent, served_names
-    from agent.models.facts.server import Server
-    from agent.models.presets import resolve_endpoint
+    from agent.models.catalog import load_model_info, server_model_names, suggest_model_names
+    from agent.models.providers import resolve_endpoint
+    from agent.models.server import ModelServer
 
     endpoint = resolve_endpoint(settings.model, settings)
-    async with aclosing(await Server.open(endpoint)) as server:
-        if nearest := nearest_if_absent(endpoint.model, await served_names(server)):
+    async with aclosing(await ModelServer.open(endpoint)) as server:
+        if nearest := suggest_model_names(endpoint.model, await server_model_names(server)):
             # Only a note: some servers accept more names than they list.
             raise _Advisory(
                 f"{endpoint.address} does not list `{endpoint.model}`. The nearest: {', '.join(nearest)}."
             )
-        facts = await gather_facts(server, settings)
-    is_assumed = facts.assumed and not settings.context_window
+        facts = await load_model_info(server, settings)
+    is_assumed = facts.assumption_notice and not settings.context_window
     window = f"window of {facts.window:,} tokens{' (assumed)' if is_assumed else ''}"
-    missing = "".join(f", no {ability}" for ability in facts.lacks)
+    missing = "".join(f", no {ability}" for ability in facts.unsupported)
     return f"{endpoint.label} at {endpoint.address}, {window}{missing}, price {'known' if facts.price else 'unknown'}"

@@ -48,7 +48,7 @@ def _parse_dollars(text: str) -> float:
 
 
 def complete_provider() -> list[str]:
-    from agent.models.presets import PROVIDERS
+    from agent.models.providers import PROVIDERS
 
     return list(PROVIDERS)
 

@@ -63,7 +63,7 @@ def trust(
       mc trust
       mc trust --revoke
     """
-    from agent.integrations.mcp.sources import repository_servers
+    from agent.mcp.config import parse_repository_servers
     from agent.permissions.trust import grant_trust, is_trusted, read_mcp_configs, revoke_trust
     from cli.render.trust import show_servers_to_trust
 
@@ -73,7 +73,7 @@ def trust(
         say(f"{root} is not trusted. An mc that is already running keeps what it has started.")
         return 0
     files = read_mcp_configs(root)
-    show_servers_to_trust(root, repository_servers(files))
+    show_servers_to_trust(root, parse_repository_servers(files))
     if is_trusted(root, files):
         say("It is trusted already. `mc trust --revoke` undoes that.")
         return 0

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from agent import events
-from agent.models.spending import Bill
+from agent.models.cost import Bill
 from agent.review.findings import OmittedFile, Review, ReviewFinding
 from agent.review.report import (
     PartStarted,

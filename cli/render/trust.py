@@ -4,14 +4,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent.integrations.mcp.definitions import ServerDefinition
-from agent.integrations.mcp.sources import Found
+from agent.mcp.config import McpServerConfig, ParsedServers
 from cli.render.plain import say
 from indexer.common.secrets.detection import is_secret_setting
 from indexer.common.secrets.masking import MASK
 
 
-def show_servers_to_trust(root: Path, found: Found) -> None:
+def show_servers_to_trust(root: Path, found: ParsedServers) -> None:
     servers = [server for server in found.servers.values() if not server.disabled]
     say(f"Trusting {root} lets language servers run its code outside the sandbox.")
     say(
@@ -28,7 +27,7 @@ def show_servers_to_trust(root: Path, found: Found) -> None:
     say()
 
 
-def _describe(server: ServerDefinition) -> Iterator[str]:
+def _describe(server: McpServerConfig) -> Iterator[str]:
     """Describe a server. Variables stay unexpanded, to show which of the user's it would receive."""
     yield f"  {server.name} ({server.source})"
     if server.transport != "stdio":

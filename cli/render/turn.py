@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from agent import events
-from agent.models.spending import Bill, dollars
+from agent.models.cost import Bill, format_dollars
 from cli.render.markdown import ReplyView
 from cli.render.passages import file_link, show_context
 from cli.render.progress import ProgressView
@@ -210,9 +210,9 @@ def _format_tokens(usage: events.Usage) -> str:
 
 
 def _format_cost(usage: events.Usage, bill: Bill | None) -> str:
-    cost = "price unknown" if usage.cost is None else dollars(usage.cost)
+    cost = "price unknown" if usage.cost is None else format_dollars(usage.cost)
     if usage.is_estimate:
         cost = f"about {cost}"
     if bill and bill.total:
-        cost += f" ({'at least ' if bill.is_partial else ''}{dollars(bill.total)} in total)"
+        cost += f" ({'at least ' if bill.is_partial else ''}{format_dollars(bill.total)} in total)"
     return cost

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from agent.context.dependency_hints import definition_hint
 from agent.conversation.transcripts import list_transcripts
-from agent.integrations.mcp.own_server import own_instructions
+from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
 from cli.servers.mcp_tools import TOOLS, FindSymbol, IndexTool
 from indexer import __version__
@@ -55,7 +55,7 @@ async def serve(root: Path) -> None:
     server: Server[Any] = Server(
         "mc",
         version=__version__,
-        instructions=replace_surrogates(own_instructions(root)),
+        instructions=replace_surrogates(own_server_instructions(root)),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Said:
+class ScriptedReply:
     """A reply, on no particular API. Each call has `id`, `name` and `arguments`."""
 
     text: str = ""

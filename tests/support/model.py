@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.support.apis import EVENTS, Said, steps_in
+from tests.support.apis import EVENTS, ScriptedReply, steps_in
 from tests.support.apis import delta as delta
 
 _APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages", "/embeddings": ""}
@@ -120,9 +120,9 @@ class ScriptedModel:
     def events_for(self, entry):
         """An entry as the events of the API that was last asked."""
         if isinstance(entry, str):
-            entry = Said(entry)
-        elif not isinstance(entry, Said):
-            entry = Said(calls=entry if isinstance(entry, list) else [entry])
+            entry = ScriptedReply(entry)
+        elif not isinstance(entry, ScriptedReply):
+            entry = ScriptedReply(calls=entry if isinstance(entry, list) else [entry])
         calls = [
             {"id": f"call_{len(self.requests)}_{index}"} | item for index, item in enumerate(entry.calls)
         ]

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from agent.context.dependency_hints import definition_hint
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.models.protocol import ToolSpec
+from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect
 from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread

@@ -13,7 +13,7 @@ from agent.agent import Agent
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import UserPrompt
 from agent.events import Done, Emit, Event, Failure, Notice
-from agent.integrations.mcp.definitions import ServerDefinition
+from agent.mcp.config import McpServerConfig
 from agent.permissions.modes import MODE_DESCRIPTIONS
 from agent.permissions.policy import Policy
 from agent.session import Session
@@ -194,13 +194,13 @@ def _stop_reason(outcomes: list[Failure | Done]) -> schema.StopReason:
     return "end_turn"
 
 
-def _parse_mcp_server(given: object) -> ServerDefinition | None:
+def _parse_mcp_server(given: object) -> McpServerConfig | None:
     match given:
         case schema.McpServerStdio():
             env = {variable.name: variable.value for variable in given.env}
-            return ServerDefinition(given.name, command=given.command, args=tuple(given.args), env=env)
+            return McpServerConfig(given.name, command=given.command, args=tuple(given.args), env=env)
         case schema.McpServerHttp() | schema.McpServerSse():
             headers = {header.name: header.value for header in given.headers}
             is_sse = isinstance(given, schema.McpServerSse)
-            return ServerDefinition(given.name, "sse" if is_sse else "http", url=given.url, headers=headers)
+            return McpServerConfig(given.name, "sse" if is_sse else "http", url=given.url, headers=headers)
     return None

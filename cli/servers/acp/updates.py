@@ -18,7 +18,7 @@ from agent.conversation.messages import (
     UserMessage,
     new_id,
 )
-from agent.models.spending import Bill
+from agent.models.cost import Bill
 from agent.permissions.effects import Effect, TextChange
 from agent.sizes import truncate_middle
 from indexer.common.passages import Context, fenced, render_context

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from lsprotocol import types
 from pygls.workspace import Workspace
 
-from agent.completion.buffer import Buffer
+from agent.completion.buffer import EditorBuffer
 from indexer.common.file_types import default_extension, resolve_language
 from indexer.common.text import decode, normalize_newlines, replace_surrogates
 
@@ -27,7 +27,7 @@ class Documents:
         self._workspace = workspace
         self._codec = workspace.position_codec
 
-    def buffer(self, uri: str, position: types.Position) -> Buffer | None:
+    def buffer(self, uri: str, position: types.Position) -> EditorBuffer | None:
         """Split an open file or untitled document at the cursor. Return None for any other, such as a git revision."""
         document = self._workspace.text_documents.get(unquote(uri))
         is_untitled = uri.startswith("untitled:") or uri == "file://"  # The second is Neovim's.
@@ -39,7 +39,7 @@ class Documents:
         decoded = self._codec.position_from_client_units(lines, position)
         text = "".join(lines).removesuffix("\n")
         cursor = sum(map(len, lines[: decoded.line])) + min(decoded.character, len(lines[decoded.line]) - 1)
-        return Buffer(path, text[:cursor], text[cursor:], is_untitled)
+        return EditorBuffer(path, text[:cursor], text[cursor:], is_untitled)
 
     def unsaved_lines(self, file: Path) -> list[str] | None:
         """Return a file's lines in the editor, if it is open."""

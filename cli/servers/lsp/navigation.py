@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from agent.completion.buffer import Buffer
+from agent.completion.buffer import EditorBuffer
 from agent.index import AsyncIndex
 from cli.servers.lsp.documents import Documents, saved_lines
 from indexer import api
@@ -38,7 +38,7 @@ class Navigator:
         self._index = AsyncIndex(api.IndexClient(root))
         self._row_map = cache(lambda path: _RowMap(root / path, documents))
 
-    async def definitions(self, buffer: Buffer) -> list[types.Location]:
+    async def definitions(self, buffer: EditorBuffer) -> list[types.Location]:
         name = _name_at_cursor(buffer)
         if not name:
             return []
@@ -48,7 +48,7 @@ class Navigator:
         by_name = await self._index.ask(api.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True))
         return self._locations(by_name["definitions"], name)
 
-    async def references(self, buffer: Buffer, with_definitions: bool) -> list[types.Location]:
+    async def references(self, buffer: EditorBuffer, with_definitions: bool) -> list[types.Location]:
         name = _name_at_cursor(buffer)
         if not name:
             return []
@@ -81,7 +81,7 @@ class Navigator:
         ]
 
     async def _resolve(
-        self, buffer: Buffer, name: str, callees: bool, limit: int
+        self, buffer: EditorBuffer, name: str, callees: bool, limit: int
     ) -> api.ReferencePage | None:
         """Resolve the name at the cursor. Return None for an unsaved line or an unsupported language."""
         file = Path(os.path.realpath(buffer.path))
@@ -139,7 +139,7 @@ class _RowMap:
         self.saved_rows = {new: old for old, new in self.current_rows.items()}
 
 
-def _name_at_cursor(buffer: Buffer) -> str:
+def _name_at_cursor(buffer: EditorBuffer) -> str:
     start = re.match(r"\w*", buffer.before[:-200:-1])
     end = re.match(r"\w*", buffer.after[:200])
     return start[0][::-1] + end[0] if start and end else ""

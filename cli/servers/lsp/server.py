@@ -11,8 +11,8 @@ from lsprotocol import types
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 
-from agent.completion.buffer import Buffer
-from agent.completion.completer import Completer
+from agent.completion.buffer import EditorBuffer
+from agent.completion.completer import InlineCompleter
 from agent.tasks import run_in_daemon_thread
 from cli.servers.lsp.documents import Documents, uri_to_path
 from cli.servers.lsp.navigation import Navigator
@@ -56,7 +56,7 @@ class _Features:
     def __init__(self, server: LanguageServer) -> None:
         self._server = server
         self._root = find_root(Path.cwd())
-        self._completer = Completer(self._root, self._warn)
+        self._completer = InlineCompleter(self._root, self._warn)
         self._suggestion: asyncio.Task[str] | None = None
         self._suggestion_lock = asyncio.Lock()
         feature = server.feature
@@ -112,10 +112,10 @@ class _Features:
         uris = [*(folder.uri for folder in params.workspace_folders or ()), params.root_uri or ""]
         if folder := uri_to_path(uris[0]):
             self._root = find_root(Path(folder))
-            self._completer = Completer(self._root, self._warn)
+            self._completer = InlineCompleter(self._root, self._warn)
         threading.Thread(target=self._completer.warm_up, daemon=True).start()
 
-    async def _suggest(self, buffer: Buffer) -> str:
+    async def _suggest(self, buffer: EditorBuffer) -> str:
         async with self._suggestion_lock:
             return await self._completer.suggest(buffer)
 

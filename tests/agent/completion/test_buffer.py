@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.completion.buffer import Buffer
+from agent.completion.buffer import EditorBuffer
 from indexer.common.secrets.masking import Masker, Secret
 
 SECRETS = ["Zq8vLm2xKp9w4Tn7", "ghp_" + "a1B2c3D4e5" * 4]
@@ -12,7 +12,7 @@ def test_no_place_of_the_cursor_lets_a_secret_through(parts, data):
     masker = Masker.from_secrets([Secret(SECRETS[0])])
     text = " ".join(parts)
     cursor = data.draw(st.integers(0, len(text)))
-    masked = Buffer("a.py", text[:cursor], text[cursor:]).masked(masker)
+    masked = EditorBuffer("a.py", text[:cursor], text[cursor:]).masked(masker)
     word_so_far = text[:cursor].rpartition(" ")[2]
     if word_so_far and any(secret.startswith(word_so_far) for secret in SECRETS):
         assert masked is None

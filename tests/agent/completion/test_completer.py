@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from agent.completion.buffer import Buffer
-from agent.completion.completer import Completer
+from agent.completion.buffer import EditorBuffer
+from agent.completion.completer import InlineCompleter
 from indexer.common.secrets.masking import MASK
 from indexer.common.settings import write_setting
 from tests.support.completion import CURSOR, Infill, text_event
@@ -24,11 +24,11 @@ class Typist:
         self.root = repo.root
         self.warnings = []
         self.runner = asyncio.Runner()
-        self.completer = Completer(repo.root, self.warnings.append)
+        self.completer = InlineCompleter(repo.root, self.warnings.append)
 
     def at(self, marked, path="shop.py"):
         before, after = marked.split(CURSOR)
-        return self.runner.run(self.completer.suggest(Buffer(str(self.root / path), before, after)))
+        return self.runner.run(self.completer.suggest(EditorBuffer(str(self.root / path), before, after)))
 
 
 @pytest.fixture

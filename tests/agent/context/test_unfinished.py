@@ -10,8 +10,8 @@ from tests.support.model import call
 
 @pytest.fixture(autouse=True)
 def shop(repo, monkeypatch):
-    monkeypatch.setattr(unfinished, "EDIT_PATIENCE", 240)
-    monkeypatch.setattr(unfinished, "ANSWER_PATIENCE", 240)
+    monkeypatch.setattr(unfinished, "EDIT_TIMEOUT", 240)
+    monkeypatch.setattr(unfinished, "ANSWER_TIMEOUT", 240)
     for path, text in SHOP.items():
         repo.write(path, text)
 
@@ -53,7 +53,7 @@ def test_a_broken_file_is_judged_once_it_is_mended(model, start_agent):
 
 
 def test_a_slow_index_holds_up_no_edit_and_is_heard_before_the_turn_ends(model, start_agent, monkeypatch):
-    monkeypatch.setattr(unfinished, "EDIT_PATIENCE", 0)
+    monkeypatch.setattr(unfinished, "EDIT_TIMEOUT", 0)
     model.says(rename("fees.py"), "Done.", "Two uses are left.")
     assert start_agent().ask("go").stop_reason == "complete"
     *_, edit, answer, notice = model.requests[-1]["messages"]

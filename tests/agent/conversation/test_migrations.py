@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from agent.conversation.storage import find_conversation, load_conversation, save_conversation
-from agent.models.client import Model
-from agent.models.protocol import ModelRequest
-from agent.models.spending import Meter
+from agent.models.client import ModelClient
+from agent.models.cost import UsageMeter
+from agent.models.types import ModelRequest
 from indexer.common.errors import McError
 from indexer.common.settings import Settings
 from tests.support.repo import FIXTURES
@@ -21,8 +21,8 @@ SAVED = json.loads((FORMAT_1 / "saved.json").read_text())
 
 def send(model_name, conversation):
     async def ask():
-        client = await Model.connect(model_name, Settings())
-        await client.ask(ModelRequest("system", conversation.messages, []), lambda event: None, Meter())
+        client = await ModelClient.connect(model_name, Settings())
+        await client.ask(ModelRequest("system", conversation.messages, []), lambda event: None, UsageMeter())
 
     asyncio.run(ask())
 

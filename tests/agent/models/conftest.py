@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from agent.models import client
-from agent.models.presets import PROVIDERS
+from agent.models.providers import PROVIDERS
 from indexer.common.settings import load_settings
-from tests.agent.models.wire import ON_EACH_API
+from tests.agent.models.helpers import ON_EACH_API
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def providers(model, home, waits, monkeypatch):
 
 @pytest.fixture
 def connect(providers):
-    return lambda name, **settings: asyncio.run(client.Model.connect(name, load_settings(**settings)))
+    return lambda name, **settings: asyncio.run(client.ModelClient.connect(name, load_settings(**settings)))
 
 
 @pytest.fixture(params=ON_EACH_API.values(), ids=ON_EACH_API)

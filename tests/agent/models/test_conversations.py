@@ -10,8 +10,8 @@ from PIL import Image
 
 from agent.conversation.images import image_from_bytes
 from agent.conversation.storage import find_conversation, load_conversation
-from tests.agent.models.wire import ON_EACH_API, error, notices, shown
-from tests.support.apis import Said
+from tests.agent.models.helpers import ON_EACH_API, error, notices, shown
+from tests.support.apis import ScriptedReply
 from tests.support.images import png
 from tests.support.model import call, count_tokens
 from tests.support.repo import functions
@@ -31,8 +31,8 @@ def test_parallel_calls_with_reasoning_then_an_answer(repo, model, start_agent, 
     repo.write("a.py", "x = 1\n")
     calls = [call("read_file", path="a.py"), call("edit_file", path="a.py", old_text="1", new_text="2")]
     model.says(
-        Said("Looking.", calls, thinking="First read b.py:7."),
-        Said("It is 2 in a.py:1.", thinking="See c.py:9."),
+        ScriptedReply("Looking.", calls, thinking="First read b.py:7."),
+        ScriptedReply("It is 2 in a.py:1.", thinking="See c.py:9."),
     )
     agent = start_agent(model=name, budget=0)
     done = agent.ask("raise x")
@@ -51,7 +51,7 @@ def test_the_model_changes_in_the_middle_and_back(repo, model, providers, start_
     agent = start_agent(model=first, budget=0)
     for turn, name in enumerate([first, second, first]):
         calls = [call("read_file", path="shot.png"), call("grep", pattern=f"w{turn}")]
-        model.says(Said(calls=calls, thinking=f"thought {turn}"), f"Answer {turn}.")
+        model.says(ScriptedReply(calls=calls, thinking=f"thought {turn}"), f"Answer {turn}.")
         agent.switch_model(name)
         assert agent.ask(f"request {turn}").answer == f"Answer {turn}."
         steps = model.steps()

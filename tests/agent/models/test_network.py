@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from indexer.common.errors import McError
 from indexer.common.network import proxy_for
-from tests.agent.models.wire import ask
+from tests.agent.models.helpers import ask
 from tests.support.model import ScriptedModel
 from tests.support.repo import free_port
 
@@ -65,7 +65,7 @@ def test_requests_and_probes_go_through_the_proxy(model, connect, name, socks_po
     model.pages["/props"] = WINDOW
     model.says("ok")
     client = connect(name, base_urls=(f"{name.partition(':')[0]}=http://models.invalid/v1",))
-    assert (client.facts.window, ask(client).message.content) == (5000, "ok")
+    assert (client.info.window, ask(client).message.content) == (5000, "ok")
 
 
 @pytest.mark.parametrize("proxy", ["socks5://127.0.0.1:{}", "socks4://127.0.0.1:{}", "http://127.0.0.1:{}"])
@@ -143,7 +143,7 @@ def test_a_companys_certificate(connect, company_server, monkeypatch, variable):
         ask(connect("anthropic:m", base_urls=urls))
     monkeypatch.setenv(variable, str(certificate))
     client = connect("anthropic:m", base_urls=urls)
-    assert (client.facts.window, ask(client).message.content) == (5000, "ok")
+    assert (client.info.window, ask(client).message.content) == (5000, "ok")
 
 
 @pytest.mark.parametrize("ending", ["?api-version=2025-01-01", "/chat/completions?api-version=2025-01-01"])

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from indexer.common.errors import McError
-from tests.agent.models.wire import HELLO, ask, error, notices, result_for
+from tests.agent.models.helpers import HELLO, ask, error, notices, result_for
 from tests.support.model import Events, Http, call
 
 

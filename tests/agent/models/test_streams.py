@@ -8,17 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.models import attempt
-from agent.models.apis.chat_reader import ChatReader
-from agent.models.apis.messages_reader import MessagesReader
-from agent.models.apis.responses import ResponsesReader
-from agent.models.inline_thinking import ThinkingFilter, answer_in
-from agent.models.refusals import Refusal
-from agent.models.written_calls import is_written_call
+from agent.models import client
+from agent.models.api_chat import ChatParser
+from agent.models.api_messages import MessagesParser
+from agent.models.api_responses import ResponsesParser
+from agent.models.errors import ErrorResponse
+from agent.models.inline_markup import ThinkingFilter, has_unparsed_tool_call, strip_thinking
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
-from tests.agent.models.wire import ask, notices, part, shown
-from tests.support.apis import Said
+from tests.agent.models.helpers import ask, notices, part, shown
+from tests.support.apis import ScriptedReply
 from tests.support.model import Events, Http, delta
 
 DONE = "data: [DONE]\n\n"
@@ -118,7 +117,7 @@ def test_a_cut_or_empty_reply_is_tried_again_and_its_text_retracted(model, conne
             "cut in an event": Events([*events, 'data: {"choi']),
             "short of its length": Events(events, {"Content-Length": "99999"}),
             "empty": " \n",
-            "only reasoning": Said(thinking="Hm."),
+            "only reasoning": ScriptedReply(thinking="Hm."),
         }[fault]
 
     model.says(faulty, "Whole.")
@@ -166,7 +165,7 @@ def forever():
     ids=["silence", "comments", "empty events"],
 )
 def test_a_stall_gets_a_notice_and_then_another_try(model, connect, name, forever, monkeypatch, filler):
-    monkeypatch.setattr(attempt, "NOTICE_AFTER", 0.3)
+    monkeypatch.setattr(client, "NOTICE_AFTER", 0.3)
     model.says(
         lambda _: Events(forever(model.events_for("A long first answer, which stalls.")[:4], filler)),
         "Whole.",
@@ -198,7 +197,7 @@ def test_a_reply_that_never_ends_is_cut(model, connect, event):
 
 
 def test_a_trickle_that_never_ends_is_cut(model, connect, forever, monkeypatch):
-    monkeypatch.setattr(attempt, "LONGEST_REPLY", 0.5)
+    monkeypatch.setattr(client, "LONGEST_REPLY", 0.5)
     model.says(Events(forever([], delta(content="."))))
     with pytest.raises(McError, match="mc cut it off"):
         ask(connect("vllm:m"))
@@ -238,7 +237,7 @@ def test_where_chunks_end_makes_no_difference_to_the_answer(words, data):
     ],
 )
 def test_an_answer_about_tags_stays_whole(answer):
-    assert answer_in(answer) == answer
+    assert strip_thinking(answer) == answer
 
 
 @pytest.mark.parametrize(
@@ -264,7 +263,7 @@ def test_an_answer_about_tags_stays_whole(answer):
     ],
 )
 def test_a_written_call_is_told_from_an_answer_about_one(text, is_call):
-    assert is_written_call(text, ["grep", "read_file"]) == is_call
+    assert has_unparsed_tool_call(text, ["grep", "read_file"]) == is_call
 
 
 _NAMES = [
@@ -312,13 +311,13 @@ _ANY_JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("kind", [ChatReader, ResponsesReader, MessagesReader])
+@pytest.mark.parametrize("kind", [ChatParser, ResponsesParser, MessagesParser])
 @given(st.lists(_ANY_JSON, max_size=4))
 def test_no_json_breaks_a_reader(kind, events):
     reader = kind()
     try:
         pieces = [piece for event in events for piece in reader.add(LenientJson(event))]
-    except Refusal as refusal:
+    except ErrorResponse as refusal:
         assert refusal.summary and refusal.wait >= 0
     else:
         assert all(isinstance(piece.text, str) for piece in pieces)

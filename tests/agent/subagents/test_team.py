@@ -11,7 +11,7 @@ from agent.conversation.inputs import Inbox
 from agent.events import SubagentEvent, SubagentStatus
 from agent.permissions.policy import Decision, Policy
 from agent.subagents.messaging import Post
-from tests.support.apis import Said
+from tests.support.apis import ScriptedReply
 from tests.support.model import Http, call
 from tests.support.team import Cast, delegate, message, once, run, write
 
@@ -38,7 +38,7 @@ class PageTest(unittest.TestCase):
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(unfinished, "EDIT_PATIENCE", 240)
+    monkeypatch.setattr(unfinished, "EDIT_TIMEOUT", 240)
 
 
 def edit(path, old, new):
@@ -282,7 +282,7 @@ def test_the_helpers_of_a_read_only_conversation_are_read_only(repo, model):
 
 
 def test_the_cost_limit_is_shared(model, start_agent):
-    dear = Said(calls=[call("list_directory")], usage=(1000, 0, 1_000_000))
+    dear = ScriptedReply(calls=[call("list_directory")], usage=(1000, 0, 1_000_000))
     cast = Cast(model, lead=[delegate(a=[], b=[]), "Never."], a=[dear, "Never."], b=[])
     agent = start_agent(prices=["scripted=0/1"])
     cast.scripts["a"][0] = cast.after("b", 1, dear)

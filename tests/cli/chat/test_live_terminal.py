@@ -1,6 +1,6 @@
 """Typing while the agent works."""
 
-from tests.support.apis import Said
+from tests.support.apis import ScriptedReply
 from tests.support.model import Events, call
 from tests.support.screen import ESC, SHIFT_TAB, UP, HeldReply
 
@@ -10,7 +10,9 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
 
     def stream(request):
         events = model.events_for(
-            Said("First paragraph.\n\nSecond paragraph.", [call("write_file", path="a.py", content="x")])
+            ScriptedReply(
+                "First paragraph.\n\nSecond paragraph.", [call("write_file", path="a.py", content="x")]
+            )
         )
         yield from events[:4]
         held(request)

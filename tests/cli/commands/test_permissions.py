@@ -2,7 +2,7 @@
 
 import json
 
-from tests.agent.integrations.mcp.servers import KEY, as_json, plain, tool_names
+from tests.agent.mcp.servers import KEY, as_json, plain, tool_names
 from tests.support.terminal import finish, spawn
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.support.apis import Said
+from tests.support.apis import ScriptedReply
 from tests.support.model import Events, Http, delta
 from tests.support.repo import functions, wait_until
 from tests.support.reviews import NONE, change_shop, finding, findings
@@ -24,7 +24,7 @@ def three_parts(repo):
 def test_findings_go_to_standard_output_ranked_and_with_paths_from_here(repo, model):
     change_shop(repo)
     repo.write("shop/uv.lock", "pinned")
-    model.says(Said(REPLY, usage=(1000, 0, 200)))
+    model.says(ScriptedReply(REPLY, usage=(1000, 0, 200)))
     done = repo.mc("review", env=PRICED, cwd="shop")
     assert done.stdout == (
         "1. high  api.py:5\n   quote passes no rate\n   It raises TypeError.\n\n"
@@ -92,7 +92,7 @@ def test_a_failed_part_is_named_and_the_others_continue(repo, model):
 
 def test_max_cost_holds_across_parts(repo, model):
     three_parts(repo)
-    model.default = Said(NONE, usage=(1500, 0, 20_000))
+    model.default = ScriptedReply(NONE, usage=(1500, 0, 20_000))
     done = repo.mc("review", "--max-cost", "0.2", env=SMALL | PRICED, status=1)
     assert "Not reviewed  c.py\n  Stopped at $0.21" in done.stdout and "--continue" not in done.stderr
     assert "is unknown" in repo.mc("review", "--max-cost", "1", status=2).stderr
@@ -149,7 +149,9 @@ def test_ctrl_c_gives_the_findings_so_far(repo, model):
 
 def test_the_chat_charges_a_review_and_keeps_its_findings(repo, model):
     change_shop(repo)
-    model.says(Said(REPLY, usage=(2000, 0, 20_000)), Said("Fixed.", usage=(2000, 0, 20_000)))
+    model.says(
+        ScriptedReply(REPLY, usage=(2000, 0, 20_000)), ScriptedReply("Fixed.", usage=(2000, 0, 20_000))
+    )
     child = spawn(repo, "chat", env=PRICED)
     for line, expected in [
         ("/review nowhere", "is not a commit here"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.apis import Said
+from tests.support.apis import ScriptedReply
 from tests.support.model import Events, call, delta
 from tests.support.terminal import finish, plain, spawn
 
@@ -26,11 +26,13 @@ def priced(monkeypatch):
 
 
 def step(number):
-    return Said(calls=[call("write_file", path=f"{number}.txt", content="x")], usage=(2000, 0, 25_200))
+    return ScriptedReply(
+        calls=[call("write_file", path=f"{number}.txt", content="x")], usage=(2000, 0, 25_200)
+    )
 
 
 def test_a_turn_shows_its_tokens_the_cached_share_and_its_price(repo, model, monkeypatch):
-    model.default = Said("Hi.", usage=STEP)
+    model.default = ScriptedReply("Hi.", usage=STEP)
     assert "100,000 in (50% cached), 1,000 out, price unknown" in repo.mc("ask", "hi").stderr
     assert json.loads(repo.mc("ask", "hi", "--json").stdout.splitlines()[-1])["usage"]["cost"] is None
     assert "1,000 out, $0.13\n" in repo.mc("ask", "hi", env={"MC_PRICES": "scripted=2/5/0.5"}).stderr
@@ -67,7 +69,7 @@ def test_max_cost_is_refused_without_a_price_or_an_amount(repo, model, amount, m
 
 
 def test_a_chat_keeps_a_total_and_holds_it_to_the_limit(repo, model, priced):
-    model.default = Said("Hi.", thinking="A private thought.", usage=(2000, 0, 25_200))
+    model.default = ScriptedReply("Hi.", thinking="A private thought.", usage=(2000, 0, 25_200))
     child = spawn(repo, "chat", "--max-cost", "0.2")
     for line, expected in [
         ("hi", "$0.13 ($0.13 in total)"),

@@ -11,7 +11,7 @@ import acp
 import pytest
 from acp import schema
 
-from tests.support.apis import Said
+from tests.support.apis import ScriptedReply
 from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.images import png
 from tests.support.model import Events, call, delta
@@ -181,7 +181,7 @@ def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
 
 def test_images_from_the_editor_and_from_an_mcp_tool_and_reasoning_as_thoughts(repo, model):
     file = repo.write("20.png", png(20, 20))
-    model.says(call("echo__shot", width="20"), Said("Seen.", thinking="A private thought."))
+    model.says(call("echo__shot", width="20"), ScriptedReply("Seen.", thinking="A private thought."))
     server = schema.McpServerStdio(name="echo", command=sys.executable, args=["-c", ECHO_SERVER], env=[])
     pasted = schema.ImageContentBlock(
         type="image", data=base64.b64encode(png()).decode(), mime_type="image/png"

@@ -1,1 +1,0 @@
-"""Skills: folders with a `SKILL.md`, whose instructions the model gets when they are needed."""

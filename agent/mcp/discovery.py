@@ -1,0 +1,238 @@
+"""Chooses the MCP tools that a request lists. The model reaches the rest with `find_tools` and `use_tool`."""
+
+import json
+from typing import Any
+
+from agent.conversation.messages import Mask
+from agent.errors import ToolError
+from agent.mcp.client import McpClient
+from agent.mcp.tools import McpArguments, McpTool, McpToolRegistry
+from agent.permissions.effects import Effect, Proposal
+from agent.sizes import byte_size, truncate_middle
+from agent.tools.arguments import Count, ToolArguments, coerce_arguments
+from agent.tools.base import AnyTool, Result, Tool, ToolContext
+from agent.tools.toolset import Extension
+from indexer.common.text import pluralize
+from indexer.common.words import split_words
+
+_MAX_LISTED_TOOLS = 40  # Models choose badly among more, and some APIs accept only 128.
+_MAX_INSTRUCTIONS_BYTES = 2000
+_OVERVIEW_SHARE = 0.25  # The share of the limit that is reserved for naming the unlisted tools.
+
+_MIN_START_WAIT_SECONDS = 30  # For a server that is still starting when the model asks for it.
+_MAX_DETAILED_TOOLS = 5
+_DETAIL_SHARE = 0.7  # The share of a result for tools with their schemas.
+_FOOTER_BYTES = 80
+_MAX_SUMMARY_CHARS = 80
+_NAME_WEIGHT = 3  # A query word in a tool's name counts this many times as much as one in its description.
+
+
+def fit_tools(registry: McpToolRegistry, limit: int, mask: Mask) -> Extension:
+    """List whole servers, smallest first, within `limit` bytes. The discovery tools cover the rest."""
+    late = registry.late_clients or []
+    ready = {
+        client: tools
+        for client in registry.clients
+        if client not in late and (tools := registry.tools_of(client))
+    }
+    listable = {
+        client: [tool for tool in tools if _can_be_listed(tool, mask)] for client, tools in ready.items()
+    }
+    sizes = {client: _listing_size(client, tools) for client, tools in listable.items()}
+    available = limit * (1 - _OVERVIEW_SHARE)
+    listed: list[AnyTool] = []
+    instructions = []
+    for client in sorted(listable, key=sizes.__getitem__):
+        if sizes[client] <= available and len(listed) + len(listable[client]) <= _MAX_LISTED_TOOLS:
+            available -= sizes[client]
+            listed += listable[client]
+            instructions.append(_server_instructions(client))
+    unlisted = {
+        client.name: [tool for tool in tools if tool not in listed] for client, tools in ready.items()
+    }
+    unlisted = {name: tools for name, tools in unlisted.items() if tools}
+    overview = _summarize_unlisted(unlisted, [client.name for client in late], int(limit * _OVERVIEW_SHARE))
+    # These stay callable when they are not listed, because a resumed conversation may have used them.
+    discovery_tools: dict[str, AnyTool] = {
+        FindTools.name: FindTools(registry, mask(overview)),
+        UseTool.name: UseTool(registry),
+    }
+    if overview:
+        listed += discovery_tools.values()
+    return Extension(
+        listed,
+        "\n\n".join(filter(None, instructions)),
+        lambda name: discovery_tools.get(name) or registry.tools.get(name),
+    )
+
+
+def _can_be_listed(tool: McpTool, mask: Mask) -> bool:
+    """Exclude a schema that a provider would reject, or that contains a secret and so cannot be sent."""
+    text = json.dumps(tool.spec(), ensure_ascii=False)
+    return tool.has_portable_schema and mask(text) == text
+
+
+def _listing_size(client: McpClient, tools: list[McpTool]) -> int:
+    return byte_size(json.dumps([tool.spec() for tool in tools]) + _server_instructions(client))
+
+
+def _server_instructions(client: McpClient) -> str:
+    text = truncate_middle(client.instructions.strip(), _MAX_INSTRUCTIONS_BYTES)
+    return f"The MCP server `{client.name}` says of its tools:\n{text}" if text else ""
+
+
+def _summarize_unlisted(unlisted: dict[str, list[McpTool]], late: list[str], limit: int) -> str:
+    """Name the servers, and their tools if those fit."""
+    share = limit // max(len(unlisted) + len(late), 1)
+    entries = []
+    for name, tools in unlisted.items():
+        entry = f"{name} ({', '.join(tool.remote_name for tool in tools)})"
+        entries.append(entry if byte_size(entry) <= share else f"{name} ({pluralize(len(tools), 'tool')})")
+    overview = ", ".join([*entries, *late])
+    return overview if byte_size(overview) <= limit else truncate_middle(", ".join([*unlisted, *late]), limit)
+
+
+class FindToolsArguments(ToolArguments):
+    query: str = ""
+    offset: Count = 0
+
+
+class FindTools(Tool[FindToolsArguments]):
+    name = "find_tools"
+    arguments = FindToolsArguments
+    effect = Effect.READ
+    label = "Find tools"
+
+    def __init__(self, registry: McpToolRegistry, overview: str) -> None:
+        self.description = (
+            f"Find more tools by words or name, with their arguments. They are from: {overview}"
+        )
+        self._registry = registry
+
+    async def run(self, arguments: FindToolsArguments, context: ToolContext) -> Result:
+        registry = self._registry
+        query = arguments.query.strip()
+        names_a_starting_server = any(
+            client.name.lower() in query.lower() for client in registry.starting_clients
+        )
+        if names_a_starting_server or not self._search(query):
+            await registry.wait_for_start(max(context.settings.mcp_wait, _MIN_START_WAIT_SECONDS))
+        matches = self._search(query)
+        notes = [f"`{client.name}` is still starting." for client in registry.starting_clients]
+        notes += [f"`{client.name}` did not start." for client in registry.clients if client.start_error]
+        if not matches[arguments.offset :]:
+            notes.append(
+                f"Nothing found among {pluralize(len(registry.tools), 'tool')}. An empty query lists all."
+            )
+        elif query:
+            notes += self._instructions_for(matches[0], context.max_bytes // 10)
+        limit = context.max_bytes - byte_size("\n".join(notes)) - _FOOTER_BYTES
+        rows = _format_tools(matches[arguments.offset :], limit, _MAX_DETAILED_TOOLS if query else 0)
+        end = arguments.offset + len(rows)
+        if end < len(matches):
+            notes.append(f"{len(matches) - end} more: pass offset={end}.")
+        return Result("\n".join([*rows, *notes]), pluralize(len(matches), "tool"))
+
+    def _search(self, query: str) -> list[McpTool]:
+        tools = self._registry.tools
+        if not query:
+            return list(tools.values())
+        if named := [tool for tool in tools.values() if query in (tool.name, tool.remote_name)]:
+            return named
+        query_stems = _stems(query)
+        scores = {tool: _score(tool, query_stems) for tool in tools.values()}
+        return sorted((tool for tool in scores if scores[tool]), key=lambda tool: -scores[tool])
+
+    def _instructions_for(self, tool: McpTool, limit: int) -> list[str]:
+        return [
+            f"`{client.name}` says of its tools: {truncate_middle(client.instructions, limit)}"
+            for client in self._registry.clients
+            if client.name == tool.server_name and client.instructions
+        ]
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in split_words(text)}
+
+
+def _score(tool: McpTool, query_stems: set[str]) -> int:
+    in_name = query_stems & _stems(f"{tool.server_name} {tool.remote_name}")
+    return _NAME_WEIGHT * len(in_name) + len(query_stems & _stems(tool.description))
+
+
+def _format_tools(tools: list[McpTool], limit: int, max_detailed: int) -> list[str]:
+    """Format the first tools in detail and the next ones as one line each, within `limit` bytes."""
+    rows: list[str] = []
+    used = 0
+    for tool in tools:
+        row = _format_detailed(tool, limit) if len(rows) < max_detailed else ""
+        if not row or (rows and used + byte_size(row) > limit * _DETAIL_SHARE):
+            max_detailed = 0
+            row = f"{tool.name}: {' '.join(tool.description.split())[:_MAX_SUMMARY_CHARS]}"
+        used += byte_size(row) + 1
+        if rows and used > limit:
+            break
+        rows.append(row)
+    return rows
+
+
+def _format_detailed(tool: McpTool, limit: int) -> str:
+    """Format a tool with its schema. If that is too long, drop the descriptions in the schema first."""
+    parameters = tool.spec()["parameters"]
+    schema = _compact_json(parameters)
+    if byte_size(schema) > limit * _DETAIL_SHARE:
+        schema = _compact_json(_without_descriptions(parameters))
+    description = truncate_middle(
+        tool.description, max(limit - byte_size(schema + tool.name) - 20, _MAX_SUMMARY_CHARS * 2)
+    )
+    return f"{tool.name}: {description}\nArguments: {schema}"
+
+
+def _compact_json(schema: object) -> str:
+    return json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+
+
+def _without_descriptions(schema: object) -> object:
+    if isinstance(schema, list):
+        return [_without_descriptions(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _without_descriptions(value)
+        for key, value in schema.items()
+        if not (key in ("description", "title") and isinstance(value, str))
+    }
+
+
+class UseToolArguments(ToolArguments):
+    name: str
+    arguments: dict[str, Any] | None = None
+
+
+class UseTool(Tool[UseToolArguments]):
+    """Calls a tool by name. Approval is asked for that tool, so "always" covers no other."""
+
+    name = "use_tool"
+    description = "Call a tool that find_tools gave."
+    arguments = UseToolArguments
+    effect = Effect.EXTERNAL
+    label = "Use"
+
+    def __init__(self, registry: McpToolRegistry) -> None:
+        self._registry = registry
+
+    def proposal(self, arguments: UseToolArguments, context: ToolContext) -> Proposal:
+        tool, given = self._resolve(arguments)
+        return tool.proposal(given, context)
+
+    async def run(self, arguments: UseToolArguments, context: ToolContext) -> Result:
+        tool, given = self._resolve(arguments)
+        return await tool.run(given, context)
+
+    def _resolve(self, arguments: UseToolArguments) -> tuple[McpTool, McpArguments]:
+        tool = self._registry.tools.get(arguments.name)
+        if tool is None:
+            raise ToolError(f"There is no tool `{arguments.name}`. Use find_tools for its exact name.")
+        return tool, McpArguments.parse(
+            coerce_arguments(arguments.arguments or {}, tool.spec()["parameters"])
+        )

@@ -1,0 +1,78 @@
+"""The MCP servers of one session. They start when a model is first contacted, and end with the session."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agent.mcp.config import McpServerConfig, select_servers
+from agent.tasks import run_in_daemon_thread
+from agent.tools.toolset import Extension
+from agent.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from agent.mcp.tools import McpToolRegistry
+
+_MAX_WARNING_CHARS = 400
+
+
+class McpServers:
+    def __init__(
+        self, workspace: Workspace, editor_servers: Sequence[McpServerConfig], may_start: bool
+    ) -> None:
+        self._workspace = workspace
+        self._editor_servers = editor_servers
+        self._may_start = may_start
+        self._is_initialized = False
+        self._registry: McpToolRegistry | None = None
+        self._warnings: list[str] = []
+        self._shown_warnings: set[str] = set()
+
+    async def extension(self, limit: int, timeout: float) -> Extension:
+        """Start the servers, wait up to `timeout` seconds, and return about `limit` bytes of their tools.
+
+        Later calls list the same servers, so that the cached prompt prefix stays valid.
+        """
+        if not self._is_initialized:
+            await self._initialize()
+        registry = self._registry
+        if registry is None:
+            return Extension()
+        from agent.mcp.discovery import fit_tools
+
+        if registry.late_clients is None:
+            await registry.wait_for_start(timeout)
+            registry.late_clients = registry.starting_clients
+            self._warnings += [
+                f"The MCP server `{client.name}` is still starting. The model can look for its tools later."
+                for client in registry.late_clients
+                if timeout
+            ]
+        return fit_tools(registry, limit, self._workspace.secrets.mask)
+
+    def take_warnings(self) -> list[str]:
+        """Return the warnings that the user has not seen yet."""
+        failures = [
+            f"The MCP server `{client.name}` did not start, so its tools are left out. {client.start_error}"
+            for client in (self._registry.clients if self._registry else ())
+            if client.start_error
+        ]
+        new = [warning for warning in (*self._warnings, *failures) if warning not in self._shown_warnings]
+        self._shown_warnings.update(new)
+        return [self._workspace.secrets.mask(warning)[:_MAX_WARNING_CHARS] for warning in new]
+
+    async def close(self) -> None:
+        if self._registry:
+            await self._registry.close()
+
+    async def _initialize(self) -> None:
+        selected = select_servers(self._workspace.root, self._editor_servers)
+        self._workspace.secrets.add(selected.secrets)  # The model can read the config files in any case.
+        if self._may_start:
+            self._warnings = selected.warnings
+        if self._may_start and selected.servers:
+            # Import the SDK in a thread, so that the screen does not freeze.
+            await run_in_daemon_thread(lambda: import_module("agent.mcp.tools"))
+            from agent.mcp.tools import McpToolRegistry
+
+            self._registry = McpToolRegistry(selected.servers, self._workspace.root)
+        self._is_initialized = True

@@ -1,0 +1,274 @@
+"""The adapter for the Chat Completions API, which most providers and local servers offer."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+import httpx2
+
+from agent.conversation.messages import (
+    CallPart,
+    ImagePart,
+    InputMessage,
+    Message,
+    ModelMessage,
+    OutputPart,
+    ReasoningPart,
+    TextPart,
+    ToolMessage,
+)
+from agent.events import Usage
+from agent.models.api import ApiAdapter, ReplyParser, arguments_json, data_url
+from agent.models.errors import parse_finish_reason
+from agent.models.options import RequestOptions
+from agent.models.types import Delta, Json, ModelRequest
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import is_json
+
+# Gemini accepts this on a tool call that another model made.
+_PLACEHOLDER_SIGNATURE = {
+    "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+}
+_RESULT_IMAGES_HEADING = "[mc] The images that the calls above returned:"
+
+
+class ChatParser(ReplyParser):
+    """Replaces the SDK's accumulator, which fails on tool calls that have no index."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text = ""
+        self._reasoning: Json = {}
+        self._calls: list[CallPart] = []
+        self._calls_by_index: dict[str, CallPart] = {}
+
+    def feed(self, event: LenientJson) -> Iterator[Delta]:
+        if event["usage"]:
+            self.usage = _parse_usage(event["usage"])
+        for choice in event["choices"]:
+            delta = choice["delta"] or choice["message"]
+            yield from self._add_reasoning(delta)
+            yield from self._add_content(delta["content"] or delta["refusal"])
+            for fragment in delta["tool_calls"]:
+                yield from self._add_call_fragment(fragment)
+            if delta["function_call"]:  # The legacy form, from before parallel calls.
+                yield from self._add_call_fragment(LenientJson({"function": delta["function_call"].value}))
+            reason = choice["finish_reason"].text
+            if reason.lower() not in ("", "null", "none"):
+                self.finish_reason = parse_finish_reason(reason, choice["error"], has_calls=bool(self._calls))
+
+    def parts(self) -> list[OutputPart]:
+        parts: list[OutputPart] = []
+        if self._reasoning:
+            parts.append(ReasoningPart(self._reasoning))
+        if self._text:
+            parts.append(TextPart(self._text))
+        return [*parts, *self._calls]
+
+    def _add_content(self, content: LenientJson) -> Iterator[Delta]:
+        """Add content, which is a string or a list of typed parts."""
+        for part in list(content) or [content]:
+            if re.search("think|reason", part["type"].text):
+                yield Delta("reasoning", _content_text(part["thinking"]) or _content_text(part))
+            elif text := _content_text(part):
+                self._text += text
+                yield Delta("text", text)
+
+    def _add_call_fragment(self, fragment: LenientJson) -> Iterator[Delta]:
+        function = fragment["function"]
+        if not (fragment["id"].text or function or fragment["extra_content"]):
+            return
+        call = self._find_continued_call(fragment)
+        if call is None:
+            call = CallPart(id="", name="", arguments="")
+            self._calls.append(call)
+        self._calls_by_index[fragment["index"].text] = call
+        arguments = arguments_json(function["arguments"])
+        call.id = call.id or fragment["id"].text
+        call.name = call.name or function["name"].text
+        call.arguments += arguments
+        if fragment["extra_content"]:
+            call.vendor_fields["extra_content"] = fragment["extra_content"].value
+        if arguments:
+            yield Delta("call", arguments)
+
+    def _find_continued_call(self, fragment: LenientJson) -> CallPart | None:
+        """Return the call that a fragment belongs to, or None if it starts a new one.
+
+        The index may be missing or always 0, so a new id or a second complete call also starts a new one.
+        """
+        if fragment["index"].text:
+            call = self._calls_by_index.get(fragment["index"].text)
+        else:
+            call = self._calls[-1] if self._calls else None
+        if call is None:
+            return None
+        call_id = fragment["id"].text
+        if call_id and call.id and call_id != call.id:
+            call = next((earlier for earlier in self._calls if earlier.id == call_id), None)
+        function = fragment["function"]
+        is_whole_call = function["name"] and function["arguments"]
+        if call and is_whole_call and call.name and is_json(call.arguments):
+            return None
+        return call
+
+    def _add_reasoning(self, delta: LenientJson) -> Iterator[Delta]:
+        text = ""
+        for name in ("reasoning_content", "reasoning"):
+            if delta[name].text:
+                text = delta[name].text
+                self._reasoning[name] = self._reasoning.get(name, "") + text
+        for fragment in delta["reasoning_details"]:
+            _merge_reasoning_detail(self._reasoning.setdefault("reasoning_details", []), fragment)
+        if text or delta["reasoning_details"]:
+            yield Delta("reasoning", text)
+
+
+def _content_text(content: LenientJson) -> str:
+    return content.text or "".join(part.text or part["text"].text or part["refusal"].text for part in content)
+
+
+def _merge_reasoning_detail(details: list[Json], fragment: LenientJson) -> None:
+    """Join the fragments of a reasoning detail, because its signature covers the whole text."""
+    last = details[-1] if details else {}
+    continues = details and all(last.get(key) == fragment[key].value for key in ("type", "index"))
+    if not continues or fragment["type"].text == "reasoning.encrypted":
+        details.append(dict(fragment.fields))
+        return
+    for key, value in fragment.fields.items():
+        if value and key in ("text", "summary"):
+            last[key] = LenientJson(last)[key].text + fragment[key].text
+        elif value:
+            last[key] = value
+
+
+def _parse_usage(reported: LenientJson) -> Usage:
+    details = reported["prompt_tokens_details"]
+    input_tokens = reported["prompt_tokens"].count
+    # Gemini bills reasoning as output, yet counts it only in the total.
+    output_tokens = max(reported["completion_tokens"].count, reported["total_tokens"].count - input_tokens)
+    cost = reported["cost"].number
+    # With the user's own upstream key, OpenRouter's cost excludes what that provider bills.
+    if cost is not None and reported["is_byok"].value is not False:
+        cost += reported["cost_details"]["upstream_inference_cost"].number or 0
+    return Usage(
+        input_tokens=input_tokens,
+        cached_tokens=details["cached_tokens"].count or reported["prompt_cache_hit_tokens"].count,
+        cache_write_tokens=details["cache_write_tokens"].count,
+        output_tokens=output_tokens,
+        cost=cost,
+    )
+
+
+class ChatAdapter(ApiAdapter):
+    parser_type = ChatParser
+    uses_openai_sdk = True
+
+    async def send(self, body: Json) -> httpx2.Response:
+        client = await self._server.openai_client()
+        stream = await client.chat.completions.create(
+            model=body["model"], messages=[], stream=True, extra_body=body
+        )
+        return stream.response
+
+    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
+        messages = [{"role": "system", "content": request.system}, *self._encode_messages(request.messages)]
+        for position in range(len(messages) - 1, 0, -1):
+            roles = [message["role"] for message in messages[position - 1 : position + 1]]
+            if roles == ["tool", "user"] and not options.should_send("user_after_result"):
+                messages.insert(position, {"role": "assistant", "content": "I have the results."})
+        is_claude = self._provider.uses_cache_control and self._endpoint.model.startswith("anthropic/")
+        if is_claude and not request.is_one_off and options.should_send("cache_control"):
+            for message in (messages[0], messages[-1]):
+                message["content"] = _as_content_parts(message["content"])
+                message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        body: Json = {"model": self._endpoint.model, "messages": messages}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if options.should_send("stream_options"):
+            body["stream_options"] = {"include_usage": True}
+        return body | self._output_limit_fields(options) | self._effort_fields(options)
+
+    def _output_limit_fields(self, options: RequestOptions) -> Json:
+        if options.sends_output_limit:
+            for name in ("max_tokens", "max_completion_tokens"):
+                if options.should_send(name):
+                    return {name: options.output_limit}
+        return {}
+
+    def _effort_fields(self, options: RequestOptions) -> Json:
+        if not options.effort or not options.should_send("effort", options.effort):
+            return {}
+        if options.effort == "none" and self._provider.no_thinking_fields:
+            return self._provider.no_thinking_fields
+        if self._provider.nests_effort:
+            return {"reasoning": {"effort": options.effort}}
+        return {"reasoning_effort": options.effort}
+
+    def _encode_messages(self, messages: list[Message]) -> list[Json]:
+        encoded: list[Json] = []
+        for is_input, group in groupby(messages, lambda message: isinstance(message, InputMessage)):
+            if is_input:
+                encoded += _encode_inputs([message for message in group if isinstance(message, InputMessage)])
+            else:
+                encoded += [
+                    self._encode_reply(message) for message in group if isinstance(message, ModelMessage)
+                ]
+        return encoded
+
+    def _encode_reply(self, message: ModelMessage) -> Json:
+        is_same_model = self._is_from_this_model(message)
+        encoded: Json = {"role": "assistant", "content": message.content}
+        if self._provider.requires_reasoning_content:
+            encoded["reasoning_content"] = ""
+        for reasoning in message.reasoning:
+            if is_same_model and "type" not in reasoning.data:  # Typed blocks belong to another API.
+                encoded |= reasoning.data
+        if message.calls:
+            encoded["content"] = message.content or None
+            encoded["tool_calls"] = [self._encode_call(call, is_same_model) for call in message.calls]
+        return encoded
+
+    def _encode_call(self, call: CallPart, is_same_model: bool) -> Json:
+        encoded = {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.arguments},
+        }
+        if is_same_model:
+            return encoded | call.vendor_fields
+        if self._provider.requires_thought_signature:
+            return encoded | _PLACEHOLDER_SIGNATURE
+        return encoded
+
+
+def _encode_inputs(messages: list[InputMessage]) -> list[Json]:
+    """Encode the messages between two replies as tool results followed by a single user message.
+
+    Some chat templates reject two user messages in a row. A tool result can hold only text, so its images
+    go in the user message.
+    """
+    results = [message for message in messages if isinstance(message, ToolMessage)]
+    encoded: list[Json] = [
+        {"role": "tool", "content": result.content, "tool_call_id": result.call_id} for result in results
+    ]
+    texts = [message.content for message in messages if not isinstance(message, ToolMessage)]
+    if any(result.images for result in results):
+        texts.insert(0, _RESULT_IMAGES_HEADING)
+    if texts:
+        images = [image for message in messages for image in message.images]
+        encoded.append({"role": "user", "content": _encode_content("\n\n".join(texts), images)})
+    return encoded
+
+
+def _encode_content(text: str, images: list[ImagePart]) -> str | list[Json]:
+    if not images:
+        return text
+    return [
+        *({"type": "image_url", "image_url": {"url": data_url(image)}} for image in images),
+        *_as_content_parts(text),
+    ]
+
+
+def _as_content_parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content

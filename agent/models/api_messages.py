@@ -1,0 +1,210 @@
+"""The adapter for Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator
+
+import httpx2
+
+from agent.conversation.messages import (
+    CallPart,
+    InputMessage,
+    Message,
+    ModelMessage,
+    OutputPart,
+    ReasoningPart,
+    TextPart,
+    ToolMessage,
+)
+from agent.events import Usage
+from agent.models.api import (
+    ApiAdapter,
+    ReplyParser,
+    arguments_json,
+    parse_tool_call,
+    without_trailing_reasoning,
+)
+from agent.models.errors import parse_finish_reason
+from agent.models.options import RequestOptions
+from agent.models.server import read_custom_headers
+from agent.models.types import Delta, Json, ModelRequest
+from indexer.common.lenient_json import LenientJson
+
+_THINKING_BLOCK_TYPES = ("thinking", "redacted_thinking")
+_THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_000}  # Tokens, by effort.
+_MIN_THINKING_BUDGET = 1024
+
+
+class MessagesParser(ReplyParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self._parts: list[OutputPart] = []
+        self._parts_by_index: dict[str, OutputPart] = {}
+        self._token_counts: dict[str, int] = {}
+
+    def feed(self, event: LenientJson) -> Iterator[Delta]:
+        match event["type"].text:
+            case "message_start":
+                self._update_usage(event["message"]["usage"])
+            case "content_block_start":
+                yield from self._start_block(event["index"].text, event["content_block"])
+            case "content_block_delta":
+                yield from self._extend_block(event["index"].text, event["delta"])
+            case "message_delta":
+                self._update_usage(event["usage"])
+                if reason := event["delta"]["stop_reason"].text:
+                    self.finish_reason = parse_finish_reason(
+                        reason, has_calls=any(isinstance(part, CallPart) for part in self._parts)
+                    )
+            case "message_stop":
+                self.finish_reason = self.finish_reason or "complete"
+            case "message":
+                for block in event["content"]:
+                    yield from self._start_block("", block)
+                self._update_usage(event["usage"])
+                self.finish_reason = parse_finish_reason(event["stop_reason"].text)
+
+    def parts(self) -> list[OutputPart]:
+        return without_trailing_reasoning(self._parts)
+
+    def _start_block(self, index: str, block: LenientJson) -> Iterator[Delta]:
+        part: OutputPart
+        match block["type"].text:
+            case "text":
+                part = TextPart(block["text"].text)
+                if part.text:
+                    yield Delta("text", part.text)
+            case "tool_use":
+                part = parse_tool_call(block["id"], block["name"], block["input"] or LenientJson())
+            case kind if kind in _THINKING_BLOCK_TYPES:
+                part = ReasoningPart(dict(block.fields))
+                yield Delta("reasoning", block["thinking"].text)
+            case _:
+                self._parts_by_index.pop(index, None)
+                return
+        self._parts.append(part)
+        self._parts_by_index[index] = part
+
+    def _extend_block(self, index: str, delta: LenientJson) -> Iterator[Delta]:
+        if delta["text"].text and not isinstance(self._parts_by_index.get(index), TextPart):
+            # The server omitted `content_block_start`.
+            yield from self._start_block(index, LenientJson({"type": "text"}))
+        match self._parts_by_index.get(index):
+            case TextPart() as part if delta["text"].text:
+                part.text += delta["text"].text
+                yield Delta("text", delta["text"].text)
+            case CallPart() as call if delta["partial_json"]:
+                arguments = arguments_json(delta["partial_json"])
+                call.arguments += arguments
+                yield Delta("call", arguments)
+            case ReasoningPart(data) if delta["thinking"] or delta["signature"]:
+                for name in ("thinking", "signature"):
+                    data[name] = LenientJson(data)[name].text + delta[name].text
+                yield Delta("reasoning", delta["thinking"].text)
+
+    def _update_usage(self, reported: LenientJson) -> None:
+        """Record running totals. Unlike the other APIs, this one excludes cached tokens from `input_tokens`."""
+        self._token_counts |= {name: reported[name].count for name in reported.fields if reported[name].count}
+        read = self._token_counts.get("cache_read_input_tokens", 0)
+        written = self._token_counts.get("cache_creation_input_tokens", 0)
+        self.usage = Usage(
+            input_tokens=self._token_counts.get("input_tokens", 0) + read + written,
+            cached_tokens=read,
+            cache_write_tokens=written,
+            output_tokens=self._token_counts.get("output_tokens", 0),
+        )
+
+
+class MessagesAdapter(ApiAdapter):
+    parser_type = MessagesParser
+    uses_openai_sdk = False
+
+    async def send(self, body: Json) -> httpx2.Response:
+        headers = read_custom_headers("ANTHROPIC_CUSTOM_HEADERS")
+        return await self._server.post(
+            f"{self._provider.origin}/v1/messages", body | {"stream": True}, headers
+        )
+
+    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
+        system = [{"type": "text", "text": request.system}]
+        turns = self._encode_turns(request.messages)
+        if not request.is_one_off and options.should_send("cache_control"):
+            _add_cache_breakpoints(system, turns)
+        body: Json = {
+            "model": self._endpoint.model,
+            "max_tokens": options.output_limit,
+            "system": system,
+            "messages": turns,
+        }
+        if request.tools:
+            body["tools"] = [
+                {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+                for tool in request.tools
+            ]
+        return body | _thinking_fields(options)
+
+    def _encode_turns(self, messages: list[Message]) -> list[Json]:
+        """Merge consecutive messages of one role, because roles must alternate."""
+        turns: list[Json] = []
+        for message in messages:
+            role = "assistant" if isinstance(message, ModelMessage) else "user"
+            if not turns or turns[-1]["role"] != role:
+                turns.append({"role": role, "content": []})
+            turns[-1]["content"] += self._encode_blocks(message)
+        return turns
+
+    def _encode_blocks(self, message: Message) -> list[Json]:
+        if isinstance(message, ModelMessage):
+            return list(_reply_blocks(message, self._is_from_this_model(message)))
+        if isinstance(message, ToolMessage):
+            content = _input_blocks(message) if message.images else message.content
+            return [{"type": "tool_result", "tool_use_id": message.call_id, "content": content}]
+        return _input_blocks(message)
+
+
+def _input_blocks(message: InputMessage) -> list[Json]:
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+        for image in message.images
+    ]
+    return [*images, {"type": "text", "text": message.content}]
+
+
+def _reply_blocks(message: ModelMessage, is_same_model: bool) -> Iterator[Json]:
+    for part in message.parts:
+        match part:
+            case ReasoningPart() if is_same_model and part.data.get("type") in _THINKING_BLOCK_TYPES:
+                yield part.data
+            case TextPart() if part.text.strip():  # The server rejects a blank block.
+                yield {"type": "text", "text": part.text}
+            case CallPart():
+                yield {
+                    "type": "tool_use",
+                    "id": part.id,
+                    "name": part.name,
+                    "input": json.loads(part.arguments),
+                }
+
+
+def _add_cache_breakpoints(system: list[Json], turns: list[Json]) -> None:
+    """Mark the system prompt, the end of this request and the end of the previous request.
+
+    The server looks for a cached prefix only 20 blocks back from a breakpoint, and parallel calls can add more.
+    """
+    inputs = [turn["content"] for turn in turns if turn["role"] == "user"]
+    for blocks in (system, *inputs[-2:]):
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+
+
+def _thinking_fields(options: RequestOptions) -> Json:
+    """Send an effort level, or a token budget to an older model that rejects it."""
+    effort = options.effort
+    if not effort:
+        return {}
+    if effort == "none":
+        return {"thinking": {"type": "disabled"}} if options.should_send("effort", effort) else {}
+    if options.should_send("adaptive_thinking"):
+        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    budget = min(_THINKING_BUDGETS[effort], options.output_limit // 2)
+    if budget >= _MIN_THINKING_BUDGET and options.should_send("effort", effort):
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    return {}

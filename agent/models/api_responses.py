@@ -1,0 +1,172 @@
+"""The adapter for OpenAI's Responses API. It asks the server to store nothing."""
+
+from collections.abc import Iterator
+
+import httpx2
+
+from agent.conversation.messages import (
+    CallPart,
+    InputMessage,
+    Message,
+    ModelMessage,
+    OutputPart,
+    ReasoningPart,
+    TextPart,
+    ToolMessage,
+    UserMessage,
+)
+from agent.events import Usage
+from agent.models.api import ApiAdapter, ReplyParser, data_url, parse_tool_call, without_trailing_reasoning
+from agent.models.errors import ErrorResponse, parse_finish_reason
+from agent.models.options import RequestOptions
+from agent.models.types import Delta, Json, ModelRequest
+from indexer.common.lenient_json import LenientJson
+
+
+class ResponsesParser(ReplyParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[LenientJson] = []
+        self._text = ""
+        self._has_unfinished_call = False
+
+    def feed(self, event: LenientJson) -> Iterator[Delta]:
+        delta = event["delta"].text
+        match event["type"].text.removeprefix("response."):
+            case "output_text.delta" | "refusal.delta" if delta:
+                self._text += delta
+                yield Delta("text", delta)
+            case "reasoning_text.delta" | "reasoning_summary_text.delta" if delta:
+                yield Delta("reasoning", delta)
+            case "function_call_arguments.delta" if delta:
+                self._has_unfinished_call = True
+                yield Delta("call", delta)
+            case "output_item.added" if event["item"]["type"].text == "reasoning":
+                yield Delta("reasoning", "")
+            case "output_item.done":
+                self._has_unfinished_call = False
+                self._items.append(event["item"])
+            case "completed" | "incomplete" | "failed" as status:
+                self._finish(event["response"], status)
+            case "" if event["object"].text == "response":
+                self._finish(event, event["status"].text)
+
+    def feed_done(self) -> None:
+        if not self._has_unfinished_call:
+            super().feed_done()
+
+    def parts(self) -> list[OutputPart]:
+        parts = [part for item in self._items for part in _parse_item(item)]
+        if self._text and not any(isinstance(part, TextPart) and part.text for part in parts):
+            parts.append(TextPart(self._text))
+        return without_trailing_reasoning(parts)
+
+    def _finish(self, response: LenientJson, status: str) -> None:
+        self.usage = _parse_usage(response["usage"])
+        if status == "failed":
+            raise ErrorResponse(body=response["error"].value or "the reply failed")
+        if len(list(response["output"])) > len(self._items):
+            self._items = list(response["output"])
+        if status == "incomplete":
+            self.finish_reason = parse_finish_reason(
+                response["incomplete_details"]["reason"].text or "length"
+            )
+        else:
+            self.finish_reason = "complete"
+
+
+class ResponsesAdapter(ApiAdapter):
+    parser_type = ResponsesParser
+    uses_openai_sdk = True
+
+    async def send(self, body: Json) -> httpx2.Response:
+        client = await self._server.openai_client()
+        stream = await client.responses.create(stream=True, extra_body=body)
+        return stream.response
+
+    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
+        body: Json = {
+            "model": self._endpoint.model,
+            "instructions": request.system,
+            "input": [
+                item for message in request.messages for item in self._encode_message(message, options)
+            ],
+        }
+        if request.tools:
+            # Strict mode is the default here, and it would make every optional argument required.
+            strict = {"strict": False} if options.should_send("strict") else {}
+            body["tools"] = [{"type": "function", **tool, **strict} for tool in request.tools]
+        if options.should_send("store"):
+            body["store"] = False
+        if options.should_send("include"):
+            body["include"] = ["reasoning.encrypted_content"]
+        if options.sends_output_limit and options.should_send("max_output_tokens"):
+            body["max_output_tokens"] = options.output_limit
+        if options.effort and options.should_send("effort", options.effort):
+            body["reasoning"] = {"effort": options.effort}
+        return body
+
+    def _encode_message(self, message: Message, options: RequestOptions) -> Iterator[Json]:
+        match message:
+            case UserMessage():
+                yield {"role": "user", "content": _encode_content(message)}
+            case ToolMessage():
+                yield {
+                    "type": "function_call_output",
+                    "call_id": message.call_id,
+                    "output": _encode_content(message),
+                }
+            case ModelMessage():
+                yield from _encode_reply(message, self._is_from_this_model(message), options)
+
+
+def _encode_content(message: InputMessage) -> str | list[Json]:
+    if not message.images:
+        return message.content
+    images = [
+        {"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in message.images
+    ]
+    return [*images, {"type": "input_text", "text": message.content}]
+
+
+def _encode_reply(message: ModelMessage, is_same_model: bool, options: RequestOptions) -> Iterator[Json]:
+    for part in message.parts:
+        match part:
+            case ReasoningPart() if is_same_model and part.data.get("type") == "reasoning":
+                yield part.data
+            case TextPart() if part.text:
+                content = [{"type": "output_text", "text": part.text}]
+                phase = (
+                    {"phase": part.phase}
+                    if part.phase and is_same_model and options.should_send("phase")
+                    else {}
+                )
+                yield {"type": "message", "role": "assistant", "content": content, **phase}
+            case CallPart():
+                yield {
+                    "type": "function_call",
+                    "call_id": part.id,
+                    "name": part.name,
+                    "arguments": part.arguments,
+                }
+
+
+def _parse_item(item: LenientJson) -> Iterator[OutputPart]:
+    match item["type"].text:
+        case "reasoning" if item["encrypted_content"]:
+            yield ReasoningPart({key: value for key, value in item.fields.items() if key != "status"})
+        case "message":
+            texts = (part["text"].text or part["refusal"].text for part in item["content"])
+            yield TextPart(item["content"].text or "".join(texts), item["phase"].text or None)
+        case "function_call":
+            yield parse_tool_call(item["call_id"], item["name"], item["arguments"])
+
+
+def _parse_usage(reported: LenientJson) -> Usage:
+    details = reported["input_tokens_details"]
+    return Usage(
+        input_tokens=reported["input_tokens"].count,
+        cached_tokens=details["cached_tokens"].count,
+        cache_write_tokens=details["cache_write_tokens"].count,
+        output_tokens=reported["output_tokens"].count,
+    )

@@ -1,1 +1,0 @@
-"""What is known of a model before it is asked: its window, its abilities and its price."""

@@ -1,0 +1,169 @@
+"""Finds and reads the skills of the user and of the repository."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from agent.context.front_matter import field_text, split_front_matter
+from agent.errors import ToolError
+from indexer.common.errors import McError, describe_error
+from indexer.common.folders import app_folder
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import decode, is_binary, normalize_newlines, replace_surrogates
+
+SKILL_FILE = "SKILL.md"
+
+_MAX_FILE_BYTES = 2_000_000
+_MAX_NAME_CHARS = 64
+_MAX_DESCRIPTION_CHARS = 1024
+_MAX_LISTED_FILES = 200
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+_REPOSITORY_FOLDERS = (".agents/skills", ".claude/skills")
+_MAX_DEPTH = 2  # Skills may be grouped in folders.
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str  # One line, with no control characters.
+    file: Path
+    boundary: Path  # A symlink that leads out of this folder is not followed.
+    is_model_invocable: bool  # The system prompt lists it.
+    is_user_invocable: bool  # `/name` runs it.
+
+    @classmethod
+    def load(cls, file: Path, boundary: Path) -> "Skill":
+        fields, body = split_front_matter(_read_within(file, boundary))
+        name = field_text(fields.get("name")) or file.parent.name
+        first_line = body.strip().partition("\n")[0].lstrip("# ")
+        description = _to_printable_line(field_text(fields.get("description")) or first_line)
+        return cls(
+            name=re.sub(r"[^\w.:-]+", "-", name).strip("-")[:_MAX_NAME_CHARS] or "skill",
+            description=description[:_MAX_DESCRIPTION_CHARS],
+            file=file,
+            boundary=boundary,
+            is_model_invocable=field_text(fields.get("disable-model-invocation")).lower() != "true",
+            is_user_invocable=field_text(fields.get("user-invocable")).lower() != "false",
+        )
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def instructions(self) -> str:
+        """Read the current text of `SKILL.md`, without its front matter."""
+        _, body = split_front_matter(_read_within(self.file, self.boundary))
+        return body.strip().replace("${CLAUDE_SKILL_DIR}", replace_surrogates(str(self.folder)))
+
+    def read_file(self, name: str) -> str:
+        """Read a file by its path from the skill's folder."""
+        if "\0" in name or replace_surrogates(name) != name:
+            raise ToolError(f"{name!r} is not a file's name.")
+        return _read_within(self.folder / name, self.boundary)
+
+    def other_files(self) -> list[str]:
+        names: list[str] = []
+        for directory, folders, files in os.walk(self.folder):
+            folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
+            paths = (
+                Path(directory, name)
+                for name in sorted(files)
+                if name[0] != "." and not is_credential_file(name)
+            )
+            names += [
+                replace_surrogates(str(path.relative_to(self.folder))) for path in paths if path != self.file
+            ]
+            if len(names) >= _MAX_LISTED_FILES:
+                break
+        return names
+
+
+def _read_within(file: Path, boundary: Path) -> str:
+    target = Path(os.path.realpath(file))
+    if not target.is_relative_to(boundary) or ".git" in target.relative_to(boundary).parts:
+        raise ToolError(f"{file} leads out of {boundary}, so mc does not read it.")
+    if is_credential_file(file.as_posix()) or is_credential_file(target.as_posix()):
+        raise ToolError(f"{file} may hold credentials, so mc does not read it.")
+    if not target.is_file():
+        raise ToolError(f"There is no regular file at {file}.")
+    if target.stat().st_size > _MAX_FILE_BYTES:
+        raise ToolError(f"{file} is over the limit of {_MAX_FILE_BYTES:,} bytes.")
+    data = target.read_bytes()
+    if is_binary(data):
+        raise ToolError(f"{file} is not text.")
+    try:
+        return normalize_newlines(data.decode("utf-8-sig"))  # Avoids importing an encoding detector.
+    except UnicodeDecodeError:
+        return decode(data).text
+
+
+def _to_printable_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+class SkillLibrary(Mapping[str, Skill]):
+    """Maps names to the skills that the user can invoke. The folders are read once, on first use."""
+
+    def __init__(self, root: Path, user_folders: Sequence[str]) -> None:
+        self.root = root
+        self._user_folders = user_folders
+        self._warnings: list[str] = []
+
+    def __getitem__(self, name: str) -> Skill:
+        if not self.all_skills[name].is_user_invocable:
+            raise KeyError(name)
+        return self.all_skills[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, skill in self.all_skills.items() if skill.is_user_invocable)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    @cached_property
+    def all_skills(self) -> dict[str, Skill]:
+        """All skills. On a name clash the user's wins, so a repository cannot change what `/name` does."""
+        skills: dict[str, Skill] = {}
+        for file, boundary in self._find_all_files():
+            try:
+                skill = Skill.load(file, boundary)
+            except (McError, OSError) as error:
+                self._warnings.append(f"A skill is left out. {describe_error(error)}")
+            else:
+                skills.setdefault(skill.name, skill)
+        return dict(sorted(skills.items()))
+
+    def model_invocable(self) -> list[Skill]:
+        return [skill for skill in self.all_skills.values() if skill.is_model_invocable]
+
+    def take_warnings(self) -> list[str]:
+        """Return the warnings that the user has not seen yet."""
+        warnings, self._warnings = self._warnings, []
+        return warnings
+
+    def _find_all_files(self) -> Iterator[tuple[Path, Path]]:
+        """Yield each `SKILL.md`, with the folder that its symlinks must not leave."""
+        configured = (Path(os.path.expanduser(name)) for name in self._user_folders)
+        # A relative path would make a repository's folder pass for the user's own.
+        for directory in (app_folder("config") / "skills", *filter(Path.is_absolute, configured)):
+            for file in _find_skill_files(directory):
+                yield file, Path(os.path.realpath(file)).parent
+        for name in _REPOSITORY_FOLDERS:
+            for file in _find_skill_files(self.root / name):
+                yield file, self.root
+
+
+def _find_skill_files(directory: Path, depth: int = 0) -> Iterator[Path]:
+    try:
+        names = sorted(name for name in os.listdir(directory) if not name.startswith("."))
+    except OSError:
+        return
+    skill_file = next((name for name in names if name.lower() == SKILL_FILE.lower()), None)
+    if skill_file and depth:
+        yield directory / skill_file
+    elif depth < _MAX_DEPTH:
+        for name in names:
+            yield from _find_skill_files(directory / name, depth + 1)

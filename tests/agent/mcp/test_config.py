@@ -1,0 +1,147 @@
+"""Where servers are defined, and which may start."""
+
+import json
+
+import pytest
+
+from agent.mcp.config import McpServerConfig, select_servers
+from agent.permissions.trust import grant_trust, read_mcp_configs
+from indexer.common.secrets.masking import MASK, Masker
+from indexer.common.settings import load_settings
+from tests.agent.mcp.servers import KEY, as_json, configure, write_config
+
+
+def trusted(repo, from_editor=()):
+    grant_trust(repo.root, read_mcp_configs(repo.root))
+    return select_servers(repo.root, from_editor)
+
+
+SAVED = """// Ours.
+{"mcpServers": { /* one, "two" */
+  "docs": {"url": "http://127.0.0.1:1/a//b/*c*/,}", "headers": {"X": "say \\"//\\"",},}, // The last.
+},}
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it(repo, encoding):
+    repo.write(".cursor/mcp.json", SAVED.replace("\n", "\r\n").encode(encoding))
+    (server,) = trusted(repo).servers
+    assert (server.transport, server.url) == ("http", "http://127.0.0.1:1/a//b/*c*/,}")
+    assert server.headers == {"X": 'say "//"'}
+
+
+@pytest.mark.parametrize("text", ["", " \n", "// Nothing yet.", "{}", '{"mcpServers": {}}'])
+def test_an_empty_file_is_no_mistake(repo, text):
+    repo.write(".mcp.json", text)
+    assert select_servers(repo.root, ()).warnings == trusted(repo).warnings == []
+
+
+def test_variables_are_filled_in(repo, monkeypatch, user_home):
+    monkeypatch.setenv("SET", "${OTHER}")
+    monkeypatch.setenv("EMPTY", "")
+    repo.write(".env", "FROM_FILE=1\nPORT=2\n")
+    filled = {
+        "${SET}": "${OTHER}",
+        "${env:SET}": "${OTHER}",
+        "${EMPTY}": "",
+        "${EMPTY:-a b}": "a b",
+        "${UNSET:-}": "",
+        "${UNSET:-${userHome}/x}": f"{user_home}/x",
+        "${workspaceFolder}${/}${workspaceFolderBasename}": f"{repo.root}/project",
+        "~/bin": f"{user_home}/bin",
+        "$SET ${1} ${name%.txt}": "$SET ${1} ${name%.txt}",
+    }
+    configure(a={"command": "x", "args": list(filled), "envFile": ".env", "env": {"PORT": 80, "ON": True}})
+    (server,) = select_servers(repo.root, ()).servers
+    assert list(server.args) == list(filled.values())
+    assert server.env == {"FROM_FILE": "1", "PORT": "80", "ON": "true"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "advice"),
+    [
+        ("npx x", "must be a table"),
+        ({}, "Give it a `command` or a `url`"),
+        ({"command": ["npx"]}, "`command` must be a string"),
+        ({"command": "x", "args": "-y"}, "`args` must be a list"),
+        ({"command": "x", "env": {"A": []}}, "`env` must hold only strings"),
+        ({"url": "ws://x", "type": "ws"}, "stdio, http or sse"),
+        ({"command": "x", "type": "http"}, "Give it a `url`"),
+        ({"command": "${NOT_SET}"}, "NOT_SET is not set"),
+        ({"command": "${input:key}"}, "cannot ask"),
+        ({"command": "x", "envFile": "gone"}, "is not a file"),
+    ],
+)
+def test_a_wrong_entry_is_explained_and_spares_the_others(repo, entry, advice):
+    configure(wrong=entry, right={"command": "x"})
+    chosen = select_servers(repo.root, ())
+    assert [server.name for server in chosen.servers] == ["right"]
+    (warning,) = chosen.warnings
+    assert "`wrong`" in warning and "mcp.json" in warning and advice in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [('/* a\nb */ {\n"a" 1}', "line 3"), ("[" * 100_000, "not valid JSON"), ("[]", "must have `mcpServers`")],
+    ids=["typo", "deep", "list"],
+)
+def test_a_wrong_file_is_explained(repo, text, advice):
+    repo.write(".mcp.json", text)
+    assert "`mc trust` says why" in select_servers(repo.root, ()).warnings[0]
+    assert advice in trusted(repo).warnings[0]
+
+
+def test_which_of_two_with_one_name_holds(repo):
+    write_config(
+        "config.toml",
+        'budget = 5\n[mcpServers.Toml]\ncommand = "toml"\n[mcpServers.off]\ndisabled = true\n'
+        '[mcp_servers.codex]\ncommand = "codex"\n',
+    )
+    configure(**{name: {"command": "user"} for name in ("Toml", "user", "shared", "editor")})
+    repo.write(
+        ".mcp.json", as_json(**{name: {"command": "repository"} for name in ("shared", "off", "editor")})
+    )
+    editor = [McpServerConfig("editor", command="${editor}")]
+    untrusted = {server.name: server.command for server in select_servers(repo.root, editor).servers}
+    assert untrusted == {
+        "Toml": "toml",
+        "codex": "codex",
+        "user": "user",
+        "shared": "user",
+        "editor": "${editor}",
+    }
+    chosen = {server.name: server.command for server in trusted(repo, editor).servers}
+    assert chosen == untrusted | {"shared": "repository"}
+    assert load_settings().max_steps == 30
+
+
+def test_a_repository_that_only_lends_mc_to_others_needs_no_trust(repo):
+    own = {"command": "mini-cursor", "args": ["-C", "${workspaceFolder}", "mcp"]}
+    repo.write(".cursor/mcp.json", as_json(mc=own))
+    configure(
+        here={"command": "/bin/mc", "args": ["mcp"]}, there={"command": "mc", "args": ["-C", "/x", "mcp"]}
+    )
+    chosen = select_servers(repo.root, ())
+    assert ([server.name for server in chosen.servers], chosen.warnings) == (["there"], [])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": "x", "env": {"SHOP_TOKEN": KEY}},
+        {"command": "x", "env": {"DATABASE": f"postgres://shop:{KEY}@db/shop"}},
+        {"command": "x", "args": ["--api-key", KEY]},
+        {"command": "x", "args": [f"--token={KEY}"]},
+        {"command": "x", "args": ["--header", f"Authorization: Bearer {KEY}"]},
+        {"url": "http://127.0.0.1:1", "headers": {"Authorization": f"Bearer {KEY}"}},
+        {"url": "http://127.0.0.1:1", "headers": {"X-Api-Key": KEY}},
+        {"url": f"http://127.0.0.1:1/?a=1&api_key={KEY}"},
+    ],
+)
+def test_the_secrets_of_a_server_are_known_even_if_it_does_not_start(repo, entry):
+    ordinary = {"env": {"LEVEL": "debug-verbose"}, "headers": {"Accept": "application/json"}}
+    repo.write(".mcp.json", as_json(a=entry, b={"command": "x", **ordinary}))
+    mask = Masker.from_secrets(select_servers(repo.root, ()).secrets).mask
+    assert Masker().mask(f"It is {KEY}.") != mask(f"It is {KEY}.") == f"It is {MASK}."
+    assert mask(json.dumps(ordinary)) == json.dumps(ordinary)
