@@ -14,7 +14,6 @@ from agent.tools.builtin.search import FindReferences, FindSymbol, Grep, SearchC
 from agent.tools.builtin.shell import ExecuteCommand, ManageJob
 from agent.tools.builtin.update_plan import UpdatePlan
 from agent.tools.builtin.write import EditFile, WriteFile
-from agent.tools.toolset import FindTool, no_tool
 
 BUILTIN_TOOLS: list[AnyTool] = [
     SearchCode(),
@@ -86,6 +85,8 @@ class Toolset:
 
 
 class Extension(NamedTuple):
+    """What MCP servers or skills add to every request of a conversation."""
+
     tools: Sequence[AnyTool] = ()
     text: str = ""  # For the system prompt.
     find_unlisted: FindTool = no_tool
