@@ -1,4 +1,4 @@
-"""The user's `--check` command. mc runs it itself, so the model is not offered it."""
+"""Runs the user's `--check` command. It is a tool so that the executor records and masks it."""
 
 from dataclasses import replace
 
@@ -14,24 +14,23 @@ class CheckArguments(ToolArguments):
 
 
 class CheckCommand(Tool[CheckArguments]):
+    """Only mc calls this tool. The model is not offered it."""
+
     name = "check"
-    description = "Run the user's check. One that does not end in time has failed."
+    description = "Run the user's check. A timeout counts as a failure."
     arguments = CheckArguments
     effect = Effect.JOB
     label = "Check"
 
     async def run(self, arguments: CheckArguments, context: ToolContext) -> Result:
-        seconds = context.settings.command_timeout
+        timeout = context.settings.command_timeout
         job = context.jobs.start(arguments.command, context.files.root, context.sandbox)
-        await wait_for_job(job, seconds, context.show_output, may_run_on=False)
+        await wait_for_job(job, timeout, context.show_output, detect_background=False)
         timed_out = job.exit_code is None
         await job.stop()
         del context.jobs[job.id]
         result = job_result(job)
         if timed_out:
-            return replace(
-                result,
-                text=f"{result.text}\nIt was stopped after {seconds} s (command_timeout).",
-                failed=True,
-            )
+            text = f"{result.text}\nIt was stopped after {timeout} s (command_timeout)."
+            return replace(result, text=text, failed=True)
         return result

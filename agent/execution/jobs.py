@@ -1,4 +1,4 @@
-"""Shell commands as jobs that cannot hang the agent, flood it, or outlive it."""
+"""Starts, waits for and stops shell commands, and detects those that keep running as servers."""
 
 import asyncio
 import os
@@ -12,15 +12,18 @@ from pathlib import Path
 
 import psutil
 
-from agent.execution import processes
 from agent.execution.output import OutputReader
-from agent.execution.processes import start_reaper
+from agent.execution.processes import is_alive, session_processes, start_reaper
 from agent.execution.sandbox.bubblewrap import listening_ports
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.tasks import run_to_completion
 
-_STOP_SECONDS = 2  # For each signal to take effect.
-_NON_INTERACTIVE = {
+_SIGNAL_GRACE_SECONDS = 2
+_SAMPLE_SECONDS = 0.5
+_BUSY_CPU_SECONDS = 0.1  # Per sample. A test run may open a port too, but it keeps using the CPU.
+_QUIET_SERVER_SECONDS = 2  # A job that listens and is idle this long is a server, if it prints nothing.
+_NOISY_SERVER_SECONDS = 10  # After this long it is a server even if it prints.
+_NON_INTERACTIVE_ENVIRONMENT = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     "GIT_TERMINAL_PROMPT": "0",
@@ -35,9 +38,9 @@ class Job:
     """One command, with every process that it starts."""
 
     def __init__(
-        self, number: int, command: str, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
+        self, job_id: int, command: str, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
     ) -> None:
-        self.id = number
+        self.id = job_id
         self.command = command
         self.folder = folder
         self.sandbox = sandbox
@@ -49,9 +52,9 @@ class Job:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,  # No terminal to prompt at, and a session to find its processes by.
+            start_new_session=True,  # It cannot prompt at the terminal, and the session id finds its processes.
         )
-        self._guard = start_reaper(self._process.pid)
+        self._reaper = start_reaper(self._process.pid)
         self._has_ended = False
         assert self._process.stdout
         self.output = OutputReader(self._process.stdout)
@@ -63,20 +66,20 @@ class Job:
 
     @property
     def has_private_network(self) -> bool:
-        """Whether its ports are out of everyone else's reach."""
+        """Whether the job's ports are unreachable from outside its sandbox."""
         return self.sandbox is not None and self.sandbox.backend.has_private_network
 
     def is_running(self) -> bool:
         if not self._has_ended and self.exit_code is not None and not self._processes():
             self.output.wait_for_end()
-            self._guard.kill()  # The session's number is free for reuse now.
-            self._guard.communicate()
+            self._reaper.kill()  # The system may now reuse the session id.
+            self._reaper.communicate()
             self._has_ended = True
         return not self._has_ended
 
     def ports(self) -> list[int]:
-        """The TCP ports that the job listens on."""
-        if self.has_private_network:  # Only the first process, the sandbox's own, is in mc's network.
+        """Return the TCP ports that the job listens on."""
+        if self.has_private_network:  # Only the sandbox's own process, the first, is in mc's network.
             inside = [process.pid for process in self._processes() if process.pid != self._process.pid]
             return sorted(listening_ports(max(inside))) if inside else []
         ports = set()
@@ -95,33 +98,34 @@ class Job:
         return total
 
     async def stop(self) -> None:
-        await run_to_completion(self._signal_until_gone)
+        await run_to_completion(self._terminate)
 
-    def _signal_until_gone(self) -> None:
-        known = self._processes()  # A descendant with a session of its own is lost once its parent dies.
+    def _terminate(self) -> None:
+        # Listed first, because a descendant in another session cannot be found once its parent has died.
+        known = self._processes()
         for signal_number in (signal.SIGTERM, signal.SIGKILL):
             for process in [*known, *self._processes()]:
                 with suppress(psutil.Error):
                     process.send_signal(signal_number)
-            deadline = time.monotonic() + _STOP_SECONDS
-            while (self.is_running() or any(map(processes.is_alive, known))) and time.monotonic() < deadline:
+            deadline = time.monotonic() + _SIGNAL_GRACE_SECONDS
+            while (self.is_running() or any(map(is_alive, known))) and time.monotonic() < deadline:
                 time.sleep(0.02)
 
     def _processes(self) -> list[psutil.Process]:
-        return [] if self._has_ended else processes.session_processes(self._process.pid)
+        return [] if self._has_ended else session_processes(self._process.pid)
 
 
 class Jobs(dict[int, Job]):
-    """The jobs of one session, by id."""
+    """The jobs of one mc session, by id."""
 
-    def __init__(self, withheld_variables: Collection[str]) -> None:
-        self._withheld_variables = withheld_variables
+    def __init__(self, hidden_variables: Collection[str]) -> None:
+        self._hidden_variables = hidden_variables
 
     def start(self, command: str, folder: Path, sandbox: Sandbox | None) -> Job:
-        inherited = {
-            name: value for name, value in os.environ.items() if name not in self._withheld_variables
-        }
-        job = Job(max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE, sandbox)
+        inherited = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
+        job = Job(
+            max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE_ENVIRONMENT, sandbox
+        )
         self[job.id] = job
         return job
 
@@ -133,41 +137,35 @@ class Jobs(dict[int, Job]):
             await job.stop()
 
 
-_SAMPLE_SECONDS = 0.5
-_BUSY_CPU_SECONDS = 0.1  # In one sample. A test run may open a port too, but it keeps working.
-_QUIET_SECONDS = 2  # A job that listens and is idle for so long is a server, if it prints nothing.
-_TALKATIVE_SECONDS = 10  # After so long it is one even if it prints.
-
-
 async def wait_for_job(
-    job: Job, seconds: float, on_output: Callable[[str], None], may_run_on: bool = True
+    job: Job, timeout: float, on_output: Callable[[str], None], detect_background: bool = True
 ) -> None:
-    """Pass the job's output on while waiting. Cancelling the wait stops the job.
+    """Stream a job's output until it ends or `timeout` seconds pass. Cancelling the wait stops the job.
 
-    With `may_run_on`, the wait also ends once the job has settled down to run in the background.
+    With `detect_background`, also return once the job is an idle server or its shell has exited.
     """
-    began = time.monotonic()
-    watch = _BackgroundWatch(job)
+    started = time.monotonic()
+    detector = _BackgroundDetector(job)
 
-    def pass_output_on() -> None:
+    def forward_output() -> None:
         if text := job.output.take_unread():
             on_output(text)
 
     try:
         while job.is_running():
-            pass_output_on()
-            waited = time.monotonic() - began
-            if waited >= seconds or (may_run_on and watch.has_settled()):
+            forward_output()
+            elapsed = time.monotonic() - started
+            if elapsed >= timeout or (detect_background and detector.is_background()):
                 break
-            await asyncio.sleep(0.01 if waited < 0.2 else 0.05)  # Most commands end at once.
-        pass_output_on()
+            await asyncio.sleep(0.01 if elapsed < 0.2 else 0.05)  # Most commands end at once.
+        forward_output()
     except BaseException:
         await job.stop()
         raise
 
 
-class _BackgroundWatch:
-    """Tells when a job has become an idle server, or has ended and left something running with `&`."""
+class _BackgroundDetector:
+    """Detects that a job has become an idle server, or that its shell has left a process running with `&`."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -177,17 +175,17 @@ class _BackgroundWatch:
         self._idle_since = self._sampled_at
         self._shell_seen_at = self._sampled_at
 
-    def has_settled(self) -> bool:
+    def is_background(self) -> bool:
         now = time.monotonic()
         if self._job.exit_code is None:
             self._shell_seen_at = now
-        if now - self._shell_seen_at > _QUIET_SECONDS:
+        if now - self._shell_seen_at > _QUIET_SERVER_SECONDS:
             return True
         if now - self._sampled_at < _SAMPLE_SECONDS:
             return False
         self._sample(now)
-        quiet_since = max(self._idle_since, self._job.output.last_arrival)
-        return now - quiet_since > _QUIET_SECONDS or now - self._idle_since > _TALKATIVE_SECONDS
+        quiet_since = max(self._idle_since, self._job.output.last_output_at)
+        return now - quiet_since > _QUIET_SERVER_SECONDS or now - self._idle_since > _NOISY_SERVER_SECONDS
 
     def _sample(self, now: float) -> None:
         ports = self._job.ports()

@@ -1,4 +1,4 @@
-"""A command's output, read as it comes so that the command never blocks, and kept within bounds."""
+"""Reads a process's output in a thread, so that it never blocks, and keeps a bounded amount of it."""
 
 import os
 import re
@@ -8,63 +8,67 @@ from typing import IO
 
 from indexer.common.text import decode, normalize_newlines
 
-_KEPT_BYTES = 400_000
-_LONGEST_LINE = 20_000
-_PARTIAL_LINE_SECONDS = 1  # How long a line with no end, such as a prompt, is held back.
-_NOT_ASCII = bytes(range(128, 256))
-# What a terminal does not show. Between a secret's letters, it would hide the secret from the mask.
-_UNSEEN = re.compile(r"\0|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_MAX_BYTES = 400_000
+_MAX_PARTIAL_LINE_BYTES = 20_000
+_PARTIAL_LINE_SECONDS = 1  # How long an unfinished line, such as a prompt, is held back.
+_NON_ASCII_BYTES = bytes(range(128, 256))
+# NULs and terminal escape sequences. Inside a secret, they would prevent it from being masked.
+_CONTROL_SEQUENCE = re.compile(r"\0|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
 class OutputReader:
     def __init__(self, pipe: IO[bytes]) -> None:
-        self.last_arrival = time.monotonic()
-        self._all = b""  # Or its head and tail.
+        self.last_output_at = time.monotonic()
+        self._data = b""  # All the output, or its head and tail.
         self._unread = b""
         self._lock = threading.Lock()
-        self._reader = threading.Thread(target=self._read, args=(pipe,), daemon=True)
-        self._reader.start()
+        self._thread = threading.Thread(target=self._read, args=(pipe,), daemon=True)
+        self._thread.start()
 
     @property
     def text(self) -> str:
-        decoded = decode(self._all)
+        decoded = decode(self._data)
         if decoded.is_unicode:
-            return _as_shown(decoded.raw)
-        return f"[Not valid UTF-8. The encoding, {decoded.encoding}, is a guess.]\n{_as_shown(decoded.raw)}"
+            return _plain_text(decoded.raw)
+        return f"[Not valid UTF-8. The encoding, {decoded.encoding}, is a guess.]\n{_plain_text(decoded.raw)}"
 
     def take_unread(self) -> str:
-        """What has arrived since the last call. It is whole lines, so that no secret is masked in halves."""
+        """Return the output since the last call, in whole lines so that no secret is split before masking."""
         with self._lock:
             end = max(self._unread.rfind(b"\n"), self._unread.rfind(b"\r")) + 1
-            has_stalled = time.monotonic() - self.last_arrival > _PARTIAL_LINE_SECONDS
-            if has_stalled or not self._reader.is_alive() or len(self._unread) - end > _LONGEST_LINE:
+            has_stalled = time.monotonic() - self.last_output_at > _PARTIAL_LINE_SECONDS
+            if (
+                has_stalled
+                or not self._thread.is_alive()
+                or len(self._unread) - end > _MAX_PARTIAL_LINE_BYTES
+            ):
                 end = len(self._unread)
             taken = self._unread[:end]
             self._unread = self._unread[end:]
-        return _as_shown(decode(taken).raw)
+        return _plain_text(decode(taken).raw)
 
     def wait_for_end(self) -> None:
-        self._reader.join(1)  # A daemon that the command left behind may hold the pipe open.
+        self._thread.join(1)  # A daemon that the command started may keep the pipe open.
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
             while data := os.read(pipe.fileno(), 65536):
                 with self._lock:
-                    self._unread = _clipped(self._unread + data)
-                    self._all = _clipped(self._all + data)
-                    self.last_arrival = time.monotonic()
+                    self._unread = _truncate(self._unread + data)
+                    self._data = _truncate(self._data + data)
+                    self.last_output_at = time.monotonic()
 
 
-def _clipped(data: bytes) -> bytes:
-    """The head and the tail, cut between lines or else between characters, so that they still decode."""
-    if len(data) <= _KEPT_BYTES:
+def _truncate(data: bytes) -> bytes:
+    """Keep the head and the tail, cut between lines or else between characters so that they still decode."""
+    if len(data) <= _MAX_BYTES:
         return data
-    head = data[: _KEPT_BYTES // 2]
-    tail = data[-_KEPT_BYTES // 2 :]
-    head = head.rpartition(b"\n")[0] or head.rstrip(_NOT_ASCII)
-    tail = tail.partition(b"\n")[2] or tail.lstrip(_NOT_ASCII)
+    head = data[: _MAX_BYTES // 2]
+    tail = data[-_MAX_BYTES // 2 :]
+    head = head.rpartition(b"\n")[0] or head.rstrip(_NON_ASCII_BYTES)
+    tail = tail.partition(b"\n")[2] or tail.lstrip(_NON_ASCII_BYTES)
     return head + b"\n[... output left out ...]\n" + tail
 
 
-def _as_shown(text: str) -> str:
-    return normalize_newlines(_UNSEEN.sub("", text))
+def _plain_text(text: str) -> str:
+    return normalize_newlines(_CONTROL_SEQUENCE.sub("", text))

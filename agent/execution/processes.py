@@ -1,4 +1,4 @@
-"""The processes of a job. Run as a script, this kills them, so it imports nothing of mc."""
+"""Finds and kills the processes of a Unix session. The reaper runs this file, so it imports nothing from mc."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ import psutil
 
 
 def session_processes(session_id: int) -> list[psutil.Process]:
-    """The live processes of a session, and their descendants that started a session of their own."""
+    """Return the live processes of a session, and their descendants in other sessions."""
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
@@ -28,34 +28,34 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _kill_all(session_id: int) -> None:
-    """Stop each before any is killed: a shell would go on to its next command, and an orphan could be lost."""
-    stopped: set[psutil.Process] = set()
-    while found := set(session_processes(session_id)) - stopped:
-        for process in found:
-            with suppress(psutil.Error):
-                process.suspend()
-        stopped |= found
-    for process in stopped:
-        with suppress(psutil.Error):
-            process.kill()
-
-
-if __name__ == "__main__":
-    _kill_all(int(sys.argv[1]))
-
-
 def start_reaper(session_id: int) -> subprocess.Popen[bytes]:
-    """A process that kills a session once its input ends, as it does with mc, even by `kill -9`.
+    """Start a process that kills a session when its stdin closes, which happens even if mc gets `kill -9`.
 
-    Killing the process group would not do: `timeout`, for one, starts a group of its own.
+    Killing the process group is not enough: programs such as `timeout` start a group of their own.
     """
-    killer = [sys.executable, "-P", __file__, str(session_id)]
+    kill_command = [sys.executable, "-P", __file__, str(session_id)]
     return subprocess.Popen(
-        ["/bin/sh", "-c", 'read _; exec "$@"', "mc-guard", *killer],
+        ["/bin/sh", "-c", 'read _; exec "$@"', "mc-reaper", *kill_command],
         cwd="/",
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+
+
+def _kill_session(session_id: int) -> None:
+    """Suspend every process before killing any, so that no shell runs its next command and no child is lost."""
+    suspended: set[psutil.Process] = set()
+    while found := set(session_processes(session_id)) - suspended:
+        for process in found:
+            with suppress(psutil.Error):
+                process.suspend()
+        suspended |= found
+    for process in suspended:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+if __name__ == "__main__":
+    _kill_session(int(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""What a tool can do to the world. The executor decides from this what to ask and what to record."""
+"""What a tool can do, and the proposal that the user is asked to approve before it does so."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -7,18 +7,18 @@ from typing import Literal
 
 class Effect(Enum):
     SEARCH = "search"  # Asks the index.
-    READ = "read"  # Looks at files.
+    READ = "read"  # Reads files.
     DISPLAY = "display"  # Only shows the user something.
     EDIT = "edit"  # Writes one file. The user approves the diff.
     COMMAND = "command"  # Starts a shell command.
-    JOB = "job"  # Runs or looks after a command that the user has already approved.
-    NOTE = "note"  # Keeps something in mc's own data.
+    JOB = "job"  # Runs or manages a command that the user has already approved.
+    NOTE = "note"  # Writes to mc's own data.
     EXTERNAL = "tool"  # Calls another program's tool, which may do anything.
-    SUBAGENT = "team"  # Starts helpers, or talks to one. Their own calls are judged one by one.
+    SUBAGENT = "team"  # Starts subagents, or messages one. Their calls are approved individually.
 
     @property
     def is_read_only(self) -> bool:
-        """Whether such a tool changes nothing, so that its calls run side by side."""
+        """Whether such a tool changes nothing, so that its calls can run concurrently."""
         return self in (Effect.SEARCH, Effect.READ, Effect.DISPLAY)
 
     @property
@@ -46,22 +46,22 @@ class TextChange:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What the user is asked to approve."""
+    """An action that needs approval."""
 
     effect: Effect
-    subject: str  # A path, a command, a note, or another program's tool with its arguments.
-    location: str = "."  # The folder of a command, or the scope of a note.
+    subject: str  # A path, a command, a note, or an external tool with its arguments.
+    location: str = "."  # A command's working directory, or a note's scope.
     change: TextChange | None = None
-    risk: str | None = None  # What is dangerous about a command.
-    category: str = ""  # What one "always" covers with it, such as "edits". A command has prefixes instead.
-    sandbox: Literal["inside", "outside"] | None = None  # Where it acts, if there is a sandbox.
-    grants: tuple[str, ...] = ()  # The kind or the prefixes that "always" would allow. The policy sets it.
+    risk: str | None = None  # Why a command is high-risk, as in "deletes recursively".
+    category: str = ""  # What "always allow" applies to, such as "edits". A command has prefixes instead.
+    sandbox: Literal["inside", "outside"] | None = None  # None if there is no sandbox.
+    grants: tuple[str, ...] = ()  # The category or prefixes that "always allow" adds. The policy sets this.
     call_id: str = ""
-    agent: str = ""  # The helper that asks.
+    agent: str = ""  # The name of the subagent that asks, if any.
 
     @property
     def can_save_grants(self) -> bool:
-        """Whether the offer can hold for the repository, beyond this conversation."""
+        """Whether the grants can be saved in the repository's allowlist, for later conversations."""
         return self.effect is Effect.COMMAND and bool(self.grants)
 
     @property
@@ -77,5 +77,5 @@ class Proposal:
         if self.sandbox != "outside":
             return risk
         if self.effect is Effect.COMMAND:
-            return [*risk, "It would run outside the sandbox, with all of your rights."]
+            return [*risk, "It would run outside the sandbox, with all of your permissions."]
         return ["This file belongs to git or to mc, so the sandbox protects it."]

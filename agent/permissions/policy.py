@@ -1,4 +1,4 @@
-"""Who decides whether a proposal may go ahead: a flag, the sandbox, an earlier answer, or the user."""
+"""Approves a proposal because of a flag, the sandbox or an earlier grant, or else asks the user."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,14 +10,16 @@ from agent.errors import ToolError
 from agent.permissions.allowlist import load_allowlist, missing_prefixes, save_allowlist
 from agent.permissions.effects import Effect, Proposal
 
-Span = Literal["conversation", "repository"]
+GrantScope = Literal["conversation", "repository"]
 
 
 @dataclass(frozen=True)
 class Decision:
+    """The user's answer to a proposal."""
+
     approved: bool
     reason: str = ""  # For the model, if it was declined.
-    always: Span | None = None  # Where the proposal's offer holds from now on.
+    always: GrantScope | None = None  # Where the proposal's grants apply from now on.
 
 
 AskUser = Callable[[Proposal], Awaitable[Decision]]
@@ -25,23 +27,23 @@ AskUser = Callable[[Proposal], Awaitable[Decision]]
 
 @dataclass(frozen=True)
 class Policy:
-    ask_user: AskUser | None = None  # None where nobody can be asked.
-    yes: bool = False  # The executor sets it for each call, by the mode.
+    ask_user: AskUser | None = None  # None if there is nobody to ask.
+    yes: bool = False  # As with `--yes`. The executor sets it for each call, from the current mode.
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
-    granted: set[tuple[Effect, str]] = field(default_factory=set)  # The offers taken in this conversation.
-    asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # Helpers ask one at a time.
+    granted: set[tuple[Effect, str]] = field(default_factory=set)  # The grants of this conversation.
+    prompt_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Subagents ask one at a time.
 
     async def require_approval(self, proposal: Proposal, root: Path) -> None:
-        """Return if the proposal is approved, and raise what the model should be told if it is not."""
-        if self._question_about(proposal, root) is None:
+        """Return if the proposal is approved. Otherwise raise a `ToolError` for the model."""
+        if self._question_for(proposal, root) is None:
             return
-        async with self.asking:
-            if question := self._question_about(proposal, root):  # An "always" may have come meanwhile.
+        async with self.prompt_lock:
+            if question := self._question_for(proposal, root):  # A grant may have been added while waiting.
                 await self._ask(question, root)
 
-    def _question_about(self, proposal: Proposal, root: Path) -> Proposal | None:
-        """The proposal with what "always" would allow, or None if it may go unasked."""
+    def _question_for(self, proposal: Proposal, root: Path) -> Proposal | None:
+        """Return the proposal to show the user, with its grants, or None if it is approved automatically."""
         if self._is_too_risky(proposal) or proposal.sandbox == "outside":
             return proposal
         if self.yes or proposal.sandbox == "inside":
@@ -54,21 +56,8 @@ class Policy:
     def _is_too_risky(self, proposal: Proposal) -> bool:
         return proposal.risk is not None and not self.allow_risky
 
-    async def _ask(self, proposal: Proposal, root: Path) -> None:
-        if self.ask_user is None:
-            why = f" This command {proposal.risk}." if self._is_too_risky(proposal) else ""
-            raise ToolError(f"Declined: there is no terminal to ask at.{why} {_way_forward(proposal)}")
-        decision = await self.ask_user(proposal)
-        if not decision.approved:
-            why = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
-            raise ToolError(f"The user declined. {why}")
-        if decision.always == "repository" and proposal.can_save_grants:
-            save_allowlist(root, [*load_allowlist(root), *proposal.grants])
-        elif decision.always:
-            self.granted.update((proposal.effect, name) for name in proposal.grants)
-
     def _missing_grants(self, proposal: Proposal, root: Path) -> list[str] | None:
-        """What the user has yet to allow for such a proposal to go unasked. None if it always asks."""
+        """Return the grants that the proposal still needs, or None if no grant can cover it."""
         granted = [name for effect, name in self.granted if effect is proposal.effect]
         if proposal.effect is Effect.COMMAND:
             allowed = [*self.allowed_commands, *load_allowlist(root), *granted]
@@ -77,10 +66,23 @@ class Policy:
             return None
         return [] if proposal.category in granted else [proposal.category]
 
+    async def _ask(self, proposal: Proposal, root: Path) -> None:
+        if self.ask_user is None:
+            risk = f" This command {proposal.risk}." if self._is_too_risky(proposal) else ""
+            raise ToolError(f"Declined: there is no terminal to ask at.{risk} {_how_to_allow(proposal)}")
+        decision = await self.ask_user(proposal)
+        if not decision.approved:
+            reason = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
+            raise ToolError(f"The user declined. {reason}")
+        if decision.always == "repository" and proposal.can_save_grants:
+            save_allowlist(root, [*load_allowlist(root), *proposal.grants])
+        elif decision.always:
+            self.granted.update((proposal.effect, name) for name in proposal.grants)
 
-def _way_forward(proposal: Proposal) -> str:
+
+def _how_to_allow(proposal: Proposal) -> str:
     if proposal.sandbox == "outside":
-        return "Only the user can let it out of the sandbox, so say what is left for them to do."
+        return "Only the user can allow it outside the sandbox, so tell them what is left to do."
     if proposal.sandbox == "inside":
         return "The user can rerun with --auto --allow-risky."
     return f"The user can rerun with {'--yes --allow-risky' if proposal.risk else '--yes'}."

@@ -1,4 +1,4 @@
-"""Which commands are high-risk, by what they do. This guards against accidents, and is no sandbox."""
+"""Detects high-risk shell commands, such as a recursive delete. This prevents accidents; it is not a sandbox."""
 
 import os
 import re
@@ -7,19 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from agent.permissions import risk
-from agent.permissions.command import (
-    INTERPRETERS,
-    SHELLS,
-    ShellCommand,
-    has_substitution,
-    runs_its_input,
-    without_options,
-)
-from agent.permissions.parser import commands_in
+from agent.permissions.command import INTERPRETERS, SHELLS, ShellCommand, skip_options
+from agent.permissions.parser import find_all_commands
 
-# Each program, with the subcommands that send something out. Options may stand between their words.
-_PUBLISHERS = {
+# For each program, a regex of the subcommands that send something out.
+_PUBLISH_SUBCOMMANDS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "publish|unpublish|npm publish"),
     **dict.fromkeys(("cargo", "poetry", "uv", "hatch", "flit", "pdm"), "publish"),
     **dict.fromkeys(("docker", "podman"), "push|(image|compose|manifest) push"),
@@ -30,75 +22,63 @@ _PUBLISHERS = {
     "twine": "upload",
     "gh": "pr (create|merge)|release (create|upload|delete)|gist create|repo delete",
 }
-_UPLOADERS = {
+_UPLOAD_SUBCOMMANDS = {
     **dict.fromkeys(("scp", "sftp", "ftp", "ssh", "nc", "ncat", "rclone"), r"[^-\s]\S*"),
     "aws": "s3 (cp|sync|mv|rm)",
     "gsutil": "cp|rsync|rm",
     "gcloud": "storage (cp|rsync|rm)",
 }
-_CURL_SENDS = re.compile(r"-[sSLfkviNg#46]*[dFT]|--(data|form|json|upload)")
-_WGET_SENDS = ("--post-data", "--post-file", "--body-data", "--body-file")
-_DOWNLOADERS = {"curl", "wget"}
-_DELETERS = {"rm", "unlink"}
+_CURL_UPLOAD_OPTION = re.compile(r"-[sSLfkviNg#46]*[dFT]|--(data|form|json|upload)")
+_WGET_UPLOAD_OPTIONS = ("--post-data", "--post-file", "--body-data", "--body-file")
+_DOWNLOAD_PROGRAMS = {"curl", "wget"}
+_DELETE_PROGRAMS = {"rm", "unlink"}
 _LOOPBACK_URL = re.compile(r"(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 _VARIABLE = re.compile(r"\$\{?\w+\}?")
-_DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|loop|md)")
-_MOST_WORDS_TO_SUBCOMMAND = 12
+_DISK_DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|loop|md)")
+_MAX_WORDS_TO_SUBCOMMAND = 12
+_GIT_VALUE_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env"
+_GIT_REVISION = re.compile(r"[~^@]|^[0-9a-f]{7,40}$|^(origin|upstream)/|^(ORIG|FETCH)_HEAD$")
+_GIT_PATHSPEC = re.compile(r"[*?\[$`]|^:")  # No branch has such a name, and an expansion may be any path.
 
 
 def assess_risk(line: str, root: Path, folder: str = ".") -> str | None:
-    """What is dangerous about a command line that starts in a folder of `root`, or None."""
+    """Return why a command line that starts in `folder` is high-risk, or None if it is not."""
     try:
-        commands = commands_in(line, root / folder)
+        commands = find_all_commands(line, root / folder)
     except RecursionError:
-        return "is nested too deeply to be read"
-    downloads = [command for command in commands if command.program in _DOWNLOADERS]
+        return "is nested too deeply to be checked"
+    downloads = [command for command in commands if command.program in _DOWNLOAD_PROGRAMS]
     for command in commands:
-        if _runs_download(command, downloads):
+        if _runs_downloaded_code(command, downloads):
             return "runs a downloaded script"
-        if risk := _risk_of_git(command) if command.program == "git" else _risk_of_other(command, root):
+        if risk := _git_risk(command) if command.program == "git" else _non_git_risk(command, root):
             return risk
     return None
 
 
-def _risk_of_git(command: ShellCommand) -> str | None:
-    git = risk.git_subcommand(command)
-    if git is None:
-        return None
-    if risk.deletes_recursively(git):
-        return "deletes recursively"
-    if risk.rewrites_history(git):
-        return "rewrites git history"
-    if risk.discards_work(git):
-        return "discards uncommitted work"
-    if git.program == "push" or git.words[:2] in (("subtree", "push"), ("lfs", "push")):
-        return "pushes or publishes"
-    return None
-
-
-def _risk_of_other(command: ShellCommand, root: Path) -> str | None:
+def _non_git_risk(command: ShellCommand, root: Path) -> str | None:
     if command.program in ("sudo", "doas", "su", "pkexec", "run0"):
         return "runs as another user"
     if _deletes_recursively(command):
         return "deletes recursively"
-    if command.program in _DELETERS:
-        if command.is_fed or any(map(_is_open_ended, command.operands)):
+    if command.program in _DELETE_PROGRAMS:
+        if command.has_dynamic_arguments or any(map(_may_expand_to_anything, command.operands)):
             return "deletes files that it does not name"
-        if any(_is_beyond_undo(command.path(word), root) for word in command.operands):
+        if any(_is_outside_repository(command.path(word), root) for word in command.operands):
             return "deletes outside the repository"
-    if _has_subcommand(command, _PUBLISHERS):
+    if _has_subcommand(command, _PUBLISH_SUBCOMMANDS):
         return "pushes or publishes"
     if _uploads(command):
         return "uploads data"
-    if _overwrites_for_good(command):
-        return "overwrites a device or a file for good"
+    if _overwrites_irreversibly(command):
+        return "irreversibly overwrites a device or a file"
     return None
 
 
 def _deletes_recursively(command: ShellCommand) -> bool:
     match command.program:
         case "rm":
-            return command.has("-r", "-R", "--recursive")
+            return command.has_option("-r", "-R", "--recursive")
         case "find":
             return "-delete" in command.arguments
         case "rsync":
@@ -108,14 +88,18 @@ def _deletes_recursively(command: ShellCommand) -> bool:
     return command.program.partition("@")[0] == "rimraf"
 
 
-def _is_open_ended(word: str) -> bool:
-    """True of `$(ls)`, and of `$DIR/*`, which is `/*` if the variable is unset."""
-    return has_substitution(word) or (word.startswith("$") and "*" in word)
+def _has_substitution(word: str) -> bool:
+    return any(opening in word for opening in ("$(", "`", "<("))
 
 
-def _is_beyond_undo(file: Path, root: Path) -> bool:
-    """Whether a file is outside the root. One directly in /tmp is taken for a scratch file."""
-    folder = Path(os.path.realpath(file.parent))  # Deleting a link leaves its target.
+def _may_expand_to_anything(word: str) -> bool:
+    """Return True for `$(ls)`, and for `$DIR/*`, which is `/*` if the variable is unset."""
+    return _has_substitution(word) or (word.startswith("$") and "*" in word)
+
+
+def _is_outside_repository(file: Path, root: Path) -> bool:
+    """Return whether a file is outside the root, where undo cannot restore it. One directly in /tmp is exempt."""
+    folder = Path(os.path.realpath(file.parent))  # Deleting a symlink leaves its target.
     return not folder.is_relative_to(root) and file.parent != Path("/tmp")
 
 
@@ -124,139 +108,155 @@ def _has_subcommand(command: ShellCommand, subcommands: dict[str, str]) -> bool:
     if pattern is None:
         return False
     # The subcommand is the first operand, unless that is the value of an option before it.
-    start = r"(\+\S+ |-\S+ (\S+ )?)*?"
-    line = " ".join(re.sub(r"\s", "_", word) for word in command.arguments[:_MOST_WORDS_TO_SUBCOMMAND])
-    return re.match(rf"{start}({pattern})( |$)", line) is not None
+    leading_options = r"(\+\S+ |-\S+ (\S+ )?)*?"
+    line = " ".join(re.sub(r"\s", "_", word) for word in command.arguments[:_MAX_WORDS_TO_SUBCOMMAND])
+    return re.match(rf"{leading_options}({pattern})( |$)", line) is not None
 
 
 def _uploads(command: ShellCommand) -> bool:
     match command.program:
         case "curl":
-            return any(map(_CURL_SENDS.match, command.arguments)) and not _stays_on_loopback(command)
+            return any(map(_CURL_UPLOAD_OPTION.match, command.arguments)) and not _targets_only_loopback(
+                command
+            )
         case "wget":
-            return command.has(*_WGET_SENDS) and not _stays_on_loopback(command)
+            return command.has_option(*_WGET_UPLOAD_OPTIONS) and not _targets_only_loopback(command)
         case "rsync":
             return any(re.match(r"[^/]+:", word) for word in command.operands)
-    return _has_subcommand(command, _UPLOADERS)
+    return _has_subcommand(command, _UPLOAD_SUBCOMMANDS)
 
 
-def _stays_on_loopback(command: ShellCommand) -> bool:
-    """Trying out a local server uploads nothing."""
+def _targets_only_loopback(command: ShellCommand) -> bool:
+    """Return whether every URL is local. Testing a local server uploads nothing."""
     urls = [word for word in command.arguments if re.match(r"\w+://", word) or _LOOPBACK_URL.match(word)]
     return bool(urls) and all(map(_LOOPBACK_URL.match, urls))
 
 
-def _overwrites_for_good(command: ShellCommand) -> bool:
+def _overwrites_irreversibly(command: ShellCommand) -> bool:
     if command.program in ("shred", "wipefs") or command.program.startswith("mkfs"):
         return True
     if command.program == "dd":
         return any(re.match(r"of=/dev/(?!null|std)", word) for word in command.arguments)
     targets = command.operands[-1:] if command.program in ("tee", "cp") else []
-    return any(map(_DISK.match, [*command.outputs, *targets]))
+    return any(map(_DISK_DEVICE.match, [*command.output_files, *targets]))
 
 
-def _runs_download(command: ShellCommand, downloads: Sequence[ShellCommand]) -> bool:
-    """Whether a command's code comes from `curl` or `wget`: by a pipe, a substitution, a variable or a file."""
+def _runs_downloaded_code(command: ShellCommand, downloads: Sequence[ShellCommand]) -> bool:
+    """Return whether a command runs code from `curl` or `wget`, by pipe, substitution, variable or file."""
     is_interpreter = command.program in INTERPRETERS
     code = next(iter(command.operands), "") if is_interpreter else command.words[0]
     if downloads and command.program in (*SHELLS, "eval") and _VARIABLE.fullmatch(code):
         return True
-    saved = {name for download in downloads for name in _saved_names(download)}
-    piped_files = [word for source in command.sources if source.program == "cat" for word in source.operands]
-    gets_file = any(os.path.basename(file) in saved for file in [*piped_files, *command.inputs])
-    gets_download = gets_file or any(source.program in _DOWNLOADERS for source in command.sources)
-    if gets_download and (has_substitution(code) or (is_interpreter and runs_its_input(command))):
+    saved = {name for download in downloads for name in _possible_file_names(download)}
+    piped_files = [word for source in command.upstream if source.program == "cat" for word in source.operands]
+    gets_file = any(os.path.basename(file) in saved for file in [*piped_files, *command.input_files])
+    gets_download = gets_file or any(source.program in _DOWNLOAD_PROGRAMS for source in command.upstream)
+    if gets_download and (_has_substitution(code) or (is_interpreter and command.reads_code_from_stdin())):
         return True
     is_file = is_interpreter or "/" in code
     return is_file and os.path.basename(code) in saved
 
 
-def _saved_names(download: ShellCommand) -> set[str]:
-    """The names that a download's file may have: the end of its URL, or the value of an option."""
-    words = [*download.arguments, *download.outputs]
+def _possible_file_names(download: ShellCommand) -> set[str]:
+    """Return the names that a downloaded file may have: the end of its URL, or the value of an option."""
+    words = [*download.arguments, *download.output_files]
     return {re.split(r"[/=]", word)[-1] for word in words if not word.endswith(("/", "-"))}
 
 
-_OPTIONS_WITH_VALUE = "-C -c --git-dir --work-tree --namespace --config-env"
-_ANOTHER_COMMIT = re.compile(r"[~^@]|^[0-9a-f]{7,40}$|^(origin|upstream)/|^(ORIG|FETCH)_HEAD$")
-_PATTERN = re.compile(r"[*?\[$`]|^:")  # No branch has such a name, and an expansion may be any path.
+def _git_risk(command: ShellCommand) -> str | None:
+    git = _git_subcommand(command)
+    if git is None:
+        return None
+    if _git_deletes_recursively(git):
+        return "deletes recursively"
+    if _git_rewrites_history(git):
+        return "rewrites git history"
+    if _git_discards_work(git):
+        return "discards uncommitted work"
+    if git.program == "push" or git.words[:2] in (("subtree", "push"), ("lfs", "push")):
+        return "pushes or publishes"
+    return None
 
 
-def git_subcommand(git: ShellCommand) -> ShellCommand | None:
-    """A git command from its subcommand on, in the folder that `-C` names."""
-    words = without_options(git.arguments, _OPTIONS_WITH_VALUE)
+def _git_subcommand(git: ShellCommand) -> ShellCommand | None:
+    """Return a git command from its subcommand on, with the working directory that `-C` gives."""
+    words = skip_options(git.arguments, _GIT_VALUE_OPTIONS)
     for option, value in pairwise(git.words[: len(git.words) - len(words)]):
         if option == "-C":
             git = replace(git, folder=git.path(value))
     return replace(git, words=words) if words else None
 
 
-def deletes_recursively(git: ShellCommand) -> bool:
+def _git_deletes_recursively(git: ShellCommand) -> bool:
     match git.program:
         case "rm":
-            return git.has("-r") and not git.has("--cached", "-n", "--dry-run")
+            return git.has_option("-r") and not git.has_option("--cached", "-n", "--dry-run")
         case "clean":
-            return not git.has("-n", "--dry-run")
+            return not git.has_option("-n", "--dry-run")
     return False
 
 
-def rewrites_history(git: ShellCommand) -> bool:
+def _git_rewrites_history(git: ShellCommand) -> bool:
     match git.program:
         case "rebase" | "filter-branch" | "filter-repo" | "update-ref" | "prune":
             return True
         case "commit":
-            return git.has("--amend")
+            return git.has_option("--amend")
         case "reflog":
             return git.operands[:1] in (["expire"], ["delete"])
         case "branch":
-            return git.has("-D", "-M", "-C", "-f", "--force")
+            return git.has_option("-D", "-M", "-C", "-f", "--force")
         case "reset":
-            return git.has("--soft") or _names_another_commit(git)
+            return git.has_option("--soft") or _moves_branch(git)
         case "gc":
-            return git.has("--prune")
+            return git.has_option("--prune")
         case "pull":
-            return git.has("-r", "--rebase")
+            return git.has_option("-r", "--rebase")
         case "checkout":
-            return git.has("-B")
+            return git.has_option("-B")
         case "switch":
-            return git.has("-C", "--force-create") and "--force" not in git.arguments
+            return git.has_option("-C", "--force-create") and "--force" not in git.arguments
     return False
 
 
-def discards_work(git: ShellCommand) -> bool:
+def _git_discards_work(git: ShellCommand) -> bool:
     match git.program:
         case "reset":
-            return git.has("--hard", "--merge")
+            return git.has_option("--hard", "--merge")
         case "checkout":
-            return git.has("-f", "--force", "-p", "--patch", "--pathspec-from-file") or _checks_out_paths(git)
+            return git.has_option(
+                "-f", "--force", "-p", "--patch", "--pathspec-from-file"
+            ) or _checks_out_paths(git)
         case "restore":
-            return git.has("-W", "--worktree") or not git.has("-S", "--staged")
+            return git.has_option("-W", "--worktree") or not git.has_option("-S", "--staged")
         case "switch":
-            return git.has("-f", "--force", "--discard-changes")
+            return git.has_option("-f", "--force", "--discard-changes")
         case "stash":
             return git.operands[:1] in (["drop"], ["clear"])
         case "rm" | "checkout-index" | "submodule":
-            return git.has("-f", "--force") and not git.has("--cached")
+            return git.has_option("-f", "--force") and not git.has_option("--cached")
         case "worktree":
-            return git.operands[:1] == ["remove"] and git.has("-f", "--force")
+            return git.operands[:1] == ["remove"] and git.has_option("-f", "--force")
         case "read-tree":
-            return git.has("-u")
+            return git.has_option("-u")
     return False
 
 
-def _names_another_commit(reset: ShellCommand) -> bool:
-    """Whether `git reset` moves the branch. Given paths, it only unstages them."""
+def _moves_branch(reset: ShellCommand) -> bool:
+    """Return whether `git reset` moves the branch. Given paths, it only unstages them."""
     if len(reset.operands) != 1 or "--" in reset.arguments[:-1]:
         return False
     target = reset.operands[0]
     is_path = os.path.lexists(reset.path(target)) or re.search(r"[*.]", target)
-    return bool(_ANOTHER_COMMIT.search(target)) or (target != "HEAD" and not is_path)
+    return bool(_GIT_REVISION.search(target)) or (target != "HEAD" and not is_path)
 
 
 def _checks_out_paths(checkout: ShellCommand) -> bool:
-    """Whether `git checkout` is given files, which it overwrites, and not only a branch."""
-    if checkout.has("-b", "--orphan"):
+    """Return whether `git checkout` is given files, which it overwrites, and not only a branch."""
+    if checkout.has_option("-b", "--orphan"):
         return False
-    if checkout.is_fed or len(checkout.operands) > 1 or "--" in checkout.arguments[:-1]:
+    if checkout.has_dynamic_arguments or len(checkout.operands) > 1 or "--" in checkout.arguments[:-1]:
         return True
-    return any(_PATTERN.search(word) or os.path.lexists(checkout.path(word)) for word in checkout.operands)
+    return any(
+        _GIT_PATHSPEC.search(word) or os.path.lexists(checkout.path(word)) for word in checkout.operands
+    )

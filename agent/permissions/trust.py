@@ -1,4 +1,4 @@
-"""Whether the user trusts a repository to start programs. Trust lapses when the files that name them change."""
+"""Records whether the user trusts a repository to start programs. A change to its MCP config revokes that."""
 
 from pathlib import Path
 
@@ -6,31 +6,32 @@ from indexer.common.filesystem import make_private_folder, write_atomically
 from indexer.common.folders import app_folder, root_key
 from indexer.common.text import digest
 
-SERVER_FILES = (".mcp.json", ".cursor/mcp.json")
+MCP_CONFIG_FILES = (".mcp.json", ".cursor/mcp.json")
 
 
 def read_mcp_configs(root: Path) -> dict[str, bytes]:
-    """Whatever is shown, trusted or started must come from one such reading, as the files can change."""
-    return {name: (root / name).read_bytes() for name in SERVER_FILES if (root / name).is_file()}
+    """Read the config files. Use one result to show, trust and start servers, as the files can change."""
+    return {name: (root / name).read_bytes() for name in MCP_CONFIG_FILES if (root / name).is_file()}
 
 
-def is_trusted(root: Path, server_files: dict[str, bytes]) -> bool:
-    record = _record(root)
-    return record.is_file() and record.read_bytes() == _fingerprint(server_files)
+def is_trusted(root: Path, configs: dict[str, bytes]) -> bool:
+    file = _trust_file(root)
+    return file.is_file() and file.read_bytes() == _fingerprint(configs)
 
 
-def grant_trust(root: Path, server_files: dict[str, bytes]) -> None:
-    make_private_folder(_record(root).parent)
-    write_atomically(_record(root), _fingerprint(server_files))
+def grant_trust(root: Path, configs: dict[str, bytes]) -> None:
+    file = _trust_file(root)
+    make_private_folder(file.parent)
+    write_atomically(file, _fingerprint(configs))
 
 
 def revoke_trust(root: Path) -> None:
-    _record(root).unlink(missing_ok=True)
+    _trust_file(root).unlink(missing_ok=True)
 
 
-def _fingerprint(server_files: dict[str, bytes]) -> bytes:
-    return "".join(f"{name} {digest(data)}\n" for name, data in server_files.items()).encode()
+def _fingerprint(configs: dict[str, bytes]) -> bytes:
+    return "".join(f"{name} {digest(data)}\n" for name, data in configs.items()).encode()
 
 
-def _record(root: Path) -> Path:
+def _trust_file(root: Path) -> Path:
     return app_folder("data") / "trust" / root_key(root)

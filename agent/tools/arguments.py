@@ -1,4 +1,4 @@
-"""A tool's arguments as a pydantic model: their short schema, and errors that a model can act on."""
+"""Tool arguments: their compact JSON schema, lenient parsing, and errors that a model can act on."""
 
 import json
 from typing import Annotated, Any, Self
@@ -13,62 +13,45 @@ from indexer.common.text import replace_surrogates
 
 Count = Annotated[int, Field(ge=0, lt=10**11)]
 
-_EXPECTED = {"integer": "a whole number, 0 or more", "boolean": "true or false", "string": "a string"}
+_TYPE_DESCRIPTIONS = {
+    "integer": "a whole number, 0 or more",
+    "boolean": "true or false",
+    "string": "a string",
+}
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+    "null": (type(None),),
+}
 
 
 class ToolArguments(BaseModel):
-    """The base of every tool's arguments. Quoted numbers and booleans, which small models write, are accepted."""
+    """The base of every tool's arguments. It accepts quoted numbers and booleans, which small models write."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @classmethod
     def short_schema(cls) -> dict[str, Any]:
-        return cls.model_json_schema(schema_generator=_ShortSchema)
+        return cls.model_json_schema(schema_generator=_ShortSchemaGenerator)
 
     @classmethod
-    def parse(cls, given: dict[str, Any]) -> Self:
-        for name, value in given.items():
+    def parse(cls, raw: dict[str, Any]) -> Self:
+        """Validate the arguments of a call. A null counts as an omitted argument."""
+        for name, value in raw.items():
             if isinstance(value, str) and replace_surrogates(value) != value:
                 raise ToolError(f"`{name}` holds half of a surrogate pair. Write the character itself.")
         try:
-            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+            return cls.model_validate({name: value for name, value in raw.items() if value is not None})
         except ValidationError as error:
             raise ToolError(_explain(error.errors(), cls.short_schema()["properties"])) from None
 
 
-def parse_json_object(text: str) -> dict[str, Any]:
-    try:
-        arguments = json.loads(text.strip() or "{}", strict=False)
-    except (ValueError, RecursionError) as error:
-        raise ToolError(
-            f"The arguments are not valid JSON ({error}). Nothing was done. Call again."
-        ) from None
-    if not isinstance(arguments, dict):
-        raise ToolError("The arguments must be one JSON object. Nothing was done. Call again.")
-    return arguments
-
-
-def _explain(errors: list[ErrorDetails], properties: dict[str, Any]) -> str:
-    misnamed = [
-        f"{problem} argument `{_name_in(error)}`"
-        for kind, problem in (("extra_forbidden", "unknown"), ("missing", "missing"))
-        for error in errors
-        if error["type"] == kind
-    ]
-    if misnamed:
-        return f"Bad call: {', '.join(misnamed)}. The arguments are {', '.join(properties)}."
-    name = _name_in(errors[0])
-    schema = properties.get(name, {})
-    expected = " or ".join(schema.get("enum", ())) or _EXPECTED.get(schema.get("type"))
-    return f"`{name}` must be {expected}." if expected else f"`{name}`: {errors[0]['msg']}."
-
-
-def _name_in(error: ErrorDetails) -> str:
-    return ".".join(map(str, error["loc"]))
-
-
-class _ShortSchema(GenerateJsonSchema):
-    """Names, types and descriptions only. Every request carries the schemas, even in a window of 4,000 tokens."""
+class _ShortSchemaGenerator(GenerateJsonSchema):
+    """Emits only names, types and descriptions, because every request includes the schemas."""
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         full = super().model_schema(schema)
@@ -90,59 +73,85 @@ class _ShortSchema(GenerateJsonSchema):
         return value
 
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
-    "null": (type(None),),
-}
+def _explain(errors: list[ErrorDetails], properties: dict[str, Any]) -> str:
+    """Describe every unknown or missing argument, or else the first invalid value."""
+    misnamed = [
+        f"{problem} argument `{_argument_name(error)}`"
+        for kind, problem in (("extra_forbidden", "unknown"), ("missing", "missing"))
+        for error in errors
+        if error["type"] == kind
+    ]
+    if misnamed:
+        return f"Bad call: {', '.join(misnamed)}. The arguments are {', '.join(properties)}."
+    error = errors[0]
+    name = _argument_name(error)
+    schema = properties.get(name, {})
+    expected = " or ".join(schema.get("enum", ())) or _TYPE_DESCRIPTIONS.get(schema.get("type"))
+    bounds = error.get("ctx", {})
+    is_out_of_range = bounds.get("ge") or bounds.get("le")  # A range narrower than that of `Count`.
+    return (
+        f"`{name}` must be {expected}." if expected and not is_out_of_range else f"`{name}`: {error['msg']}."
+    )
 
 
-def coerce_arguments(given: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """What has no plain meaning stays as it is, for the tool to refuse."""
+def _argument_name(error: ErrorDetails) -> str:
+    return ".".join(map(str, error["loc"]))
+
+
+def parse_json_object(text: str) -> dict[str, Any]:
+    """Decode the JSON text of a call's arguments."""
+    try:
+        arguments = json.loads(text.strip() or "{}", strict=False)
+    except (ValueError, RecursionError) as error:
+        raise ToolError(
+            f"The arguments are not valid JSON ({error}). Nothing was done. Call again."
+        ) from None
+    if not isinstance(arguments, dict):
+        raise ToolError("The arguments must be one JSON object. Nothing was done. Call again.")
+    return arguments
+
+
+def coerce_arguments(raw: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Convert each value to its type in the schema. An ambiguous value is left for validation to reject."""
     properties = LenientJson(schema)["properties"]
-    return {name: _coerce(value, properties[name]) for name, value in given.items()}
+    return {name: _coerce(value, properties[name]) for name, value in raw.items()}
 
 
 def _coerce(value: Any, schema: LenientJson) -> Any:
-    wanted = _types_in(schema)
-    if not wanted or value is None:
+    allowed = _allowed_types(schema)
+    if not allowed or value is None:
         return value
-    if type(value) in wanted:
+    if type(value) in allowed:
         return coerce_arguments(value, schema.fields) if isinstance(value, dict) else value
     match value:
-        case [only] if type(inner := _coerce(only, schema)) in wanted:
+        case [only] if type(inner := _coerce(only, schema)) in allowed:
             return inner
         case str() if value.strip().lower() in ("", "null", "none"):
             return None
-        case str() if type(parsed := _parsed(value)) in wanted:
+        case str() if type(parsed := _try_json(value)) in allowed:
             return parsed
-        case int() if str in wanted and not isinstance(
-            value, bool
-        ):  # Unlike 1.10, a whole number has one spelling.
+        # A float is not converted to a string, because 1.10 would become "1.1".
+        case int() if str in allowed and not isinstance(value, bool):
             return str(value)
-        case float() if int in wanted and value.is_integer():
+        case float() if int in allowed and value.is_integer():
             return int(value)
-        case str() | int() | float() | dict() if list in wanted:
+        case str() | int() | float() | dict() if list in allowed:
             return [value]
     return value
 
 
-def _types_in(schema: LenientJson) -> set[type]:
-    """Empty if the schema allows a type that it does not name."""
+def _allowed_types(schema: LenientJson) -> set[type]:
+    """Return the Python types that a schema accepts, or an empty set if it does not name them all."""
     types: set[type] = set()
     for choice in list(schema["anyOf"]) or [schema]:
         for name in list(choice["type"]) or [choice["type"]]:
-            if name.text not in _TYPES:
+            if name.text not in _PYTHON_TYPES:
                 return set()
-            types.update(_TYPES[name.text])
+            types.update(_PYTHON_TYPES[name.text])
     return types
 
 
-def _parsed(text: str) -> Any:
+def _try_json(text: str) -> Any:
     try:
         return json.loads(text.lower() if text.isalpha() else text)
     except (ValueError, RecursionError):

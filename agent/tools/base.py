@@ -1,4 +1,4 @@
-"""What a tool is. It declares its arguments, its effect and its label; the executor does the rest."""
+"""The interface of a tool: what it declares, what it is given, and what it returns."""
 
 import re
 from abc import ABC, abstractmethod
@@ -25,7 +25,7 @@ Args = TypeVar("Args", bound=ToolArguments)
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What one call works with."""
+    """What a tool can use during one call."""
 
     files: Files
     reads: ReadLog
@@ -33,35 +33,27 @@ class ToolContext:
     jobs: Jobs
     sandbox: Sandbox | None
     settings: Settings
-    max_bytes: int  # Bytes that the result may have. The executor cuts the middle out of a longer one.
-    show_output: Callable[[str], None]  # Shows the user what a running command prints.
-    conversation: str  # Its id.
-
-
-class WriteRestriction(Protocol):
-    """The part of the repository that a helper may change."""
-
-    def check_writable(self, path: str) -> None:
-        """Raise a `ToolError` unless this file is in it."""
-
-    def restrict_sandbox(self, sandbox: Sandbox) -> Sandbox:
-        """The sandbox for the helper's commands."""
+    max_bytes: int  # The executor truncates the middle of a longer result.
+    show_output: Callable[[str], None]  # Streams a running command's output to the user.
+    conversation_id: str
 
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of one tool call."""
+
     text: str  # For the model.
     summary: str = ""  # A few words for the user.
-    quotes: list[Quote] = field(default_factory=list)  # The lines of files that `text` shows.
+    quotes: list[Quote] = field(default_factory=list)  # The file lines that `text` shows.
     images: list[ImagePart] = field(default_factory=list)  # The executor scales them to fit.
     failed: bool = False
-    job_is_running: bool = False  # The job that was waited for still runs, so to wait again is no loop.
+    job_is_running: bool = False  # The awaited job has not ended, so waiting again is not a repeated call.
     failure_folder: Path | None = (
-        None  # The folder of a failed command. The executor adds the code that it names.
+        None  # Where a failed command ran. The executor adds the code of its errors.
     )
-    skipped: bool = False  # The call was not run, through no fault of its own.
-    change: TextChange | None = None  # An edit, as the user is shown it.
-    revision: FileRevision | None = None  # The same edit, as the model may see it.
+    skipped: bool = False  # The call was not run, because an earlier one failed.
+    change: TextChange | None = None  # An edit, unmasked, for the user.
+    revision: FileRevision | None = None  # The same edit, masked, for the model.
     checklist: list[PlanStep] | None = None
     subagent_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
 
@@ -76,58 +68,70 @@ class PlannedEdit:
 
 
 class BaseTool(ABC, Generic[Args]):
+    """What every tool declares. Subclass `Tool` or `EditTool`."""
+
     name: str
     description: str  # For the model.
     arguments: type[Args]
     effect: Effect
     label: str  # A verb for the user, such as "Read".
-    min_window = 0  # In tokens. A model with a smaller window is not offered the tool.
+    min_window = 0  # In tokens. A model with a smaller context window is not offered the tool.
 
     def spec(self) -> ToolSpec:
         return ToolSpec(
             name=self.name, description=self.description, parameters=self.arguments.short_schema()
         )
 
-    def subject(self, given: dict[str, Any]) -> str:
-        """What a call acts on, for the user: by default its first argument. `given` is not validated yet."""
+    def subject(self, raw: dict[str, Any]) -> str:
+        """Return what a call acts on, for display, from its unvalidated arguments. Defaults to the first one."""
         first_name = next(iter(self.arguments.model_fields), "")
-        return str(given.get(first_name, ""))
+        return str(raw.get(first_name, ""))
 
     def for_window(self, size: int) -> Self:
-        """The tool as a window of `size` tokens is offered it."""
+        """Return the variant of the tool for a context window of `size` tokens."""
         return self
 
 
 class Tool(BaseTool[Args]):
-    """A tool that does its own work, once the executor lets it."""
+    """A tool that does its own work, after the executor has approved the call."""
 
     @abstractmethod
     async def run(self, arguments: Args, context: ToolContext) -> Result:
         """Do the work. To refuse, raise a `ToolError` that says what to do instead."""
 
     def proposal(self, arguments: Args, context: ToolContext) -> Proposal:
-        """What the user is shown, if the tool's effect needs approval."""
-        given = arguments.model_dump_json(exclude_unset=True)
-        return Proposal(self.effect, f"{self.name} {given}", category=self.name)
+        """Describe the call to the user, if the tool's effect needs approval."""
+        as_json = arguments.model_dump_json(exclude_unset=True)
+        return Proposal(self.effect, f"{self.name} {as_json}", category=self.name)
 
     def may_change_files(self, arguments: Args) -> bool:
-        """Whether the executor must record what changes in the tree during the call."""
+        """Return whether the executor must record changes to the working tree during the call."""
         return self.effect.runs_programs
 
 
 class EditTool(BaseTool[Args]):
-    """A tool that works out a file's new content. The executor shows the diff, asks, records and writes."""
+    """A tool that computes a file's new content. The executor shows the diff, asks, records and writes."""
 
     effect = Effect.EDIT
 
     @abstractmethod
     def plan(self, arguments: Args, context: ToolContext) -> PlannedEdit:
-        """The edit to make. This writes nothing."""
+        """Return the edit to make, without writing anything."""
 
 
 AnyTool = Tool[Any] | EditTool[Any]
 
 
+class WriteRestriction(Protocol):
+    """Limits a subagent's edits and commands to part of the repository."""
+
+    def check_writable(self, path: str) -> None:
+        """Raise a `ToolError` unless the subagent may change this file."""
+
+    def restrict_sandbox(self, sandbox: Sandbox) -> Sandbox:
+        """Return the sandbox for the subagent's commands."""
+
+
 def safe_tool_name(name: str) -> str:
-    """The name in a form that every API accepts."""
+    """Return the name in a form that every API accepts."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"

@@ -1,4 +1,4 @@
-"""The executor's steps for an edit: check it, write it, and tell the model how it went."""
+"""Applies a planned edit: validates it, writes it, and shows the model the new lines with their numbers."""
 
 import os
 from functools import partial
@@ -17,115 +17,171 @@ from indexer.common.file_types import is_notebook
 from indexer.common.passages import fenced, numbered
 from indexer.common.text import is_json
 
-_MARGIN = 2  # Unchanged lines that are shown on each side of a change.
-_MOST_WITH_MARGIN = 4  # Changes. More than these are mostly alike, and their own lines say enough.
-_MOST_LISTED = 20  # Changes.
-_LONGEST_RUN = 20  # Lines. The model has just written them, so the ends of a longer run are enough.
-_RUN_END = 5
-_LONGEST_LINE = 400  # Characters.
-_NOTES_SIZE = 250  # Bytes that are kept for saying what was left out.
+_CONTEXT_LINES = 2  # Unchanged lines shown on each side of a change.
+_MAX_CHANGES_WITH_CONTEXT = 4  # More changes than this are usually alike, and need no context.
+_MAX_LISTED_CHANGES = 20
+_MAX_HUNK_LINES = 20  # The model has just written them, so only the ends of a longer hunk are shown.
+_HUNK_END_LINES = 5
+_MAX_LINE_LENGTH = 400
+_NOTES_BYTES = 250  # Reserved for saying what was omitted.
 
 
-def pair_cells(before: Cells, after: Cells) -> dict[int, int]:
-    """The new number of each cell that is still there, changed or not."""
+def validate_edit(edit: PlannedEdit) -> TextChange:
+    """Return the edit as text. Raise a `ToolError` if the file is read-only or would be corrupted."""
+    file = edit.file
+    if file.exists and not (os.access(file.path, os.W_OK) and file.mode & 0o222):
+        raise ToolError(f"{edit.path} is read-only. Ask the user whether it should change.")
+    new_text = file.decode(edit.data)
+    if is_notebook(edit.path):
+        was_invalid = file.text.strip() and not is_json(file.text)  # For example, during a merge.
+        if not was_invalid and not is_json(new_text):
+            raise ToolError(f"That would leave {edit.path} invalid as JSON. Quote text from within one cell.")
+    return TextChange(edit.path, file.text if file.exists else None, new_text)
+
+
+def write_edit(edit: PlannedEdit, files: Files, reads: ReadLog) -> None:
+    """Write the edit, unless the file or its resolved path has changed since the edit was planned."""
+    file = edit.file
+    on_disk = files.read_bytes(edit.path) if os.path.lexists(file.path) else None
+    if on_disk != file.data or files.resolve(edit.path, writing=True) != edit.path:
+        raise ToolError(
+            f"{edit.path} changed during approval, so nothing was written. Read it and try again."
+        )
+    file.save(edit.data)
+    if encoding := file.decoded.explicit_encoding:
+        for data in (on_disk or b"", edit.data):
+            files.set_encoding(edit.path, data, encoding)
+    if not file.text.strip() or reads.has_seen(edit.path, on_disk or b""):
+        reads.record_write(edit.path, edit.data)
+
+
+async def edit_result(edit: PlannedEdit, change: TextChange, workspace: Workspace, max_bytes: int) -> Result:
+    """Report a written edit, with its new syntax errors and as many new lines as fit in `max_bytes`."""
+    before = _masked_cells(edit.path, edit.file.data, workspace.files)
+    after = _masked_cells(edit.path, edit.data, workspace.files)
+    revision = FileRevision(edit.path, before, after, _match_cells(before, after))
+    errors = await run_to_completion(
+        partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
+    )
+    error_lines = ["It now has new syntax errors:", *errors] if errors else []
+    listing = EditListing(revision, max_bytes - byte_size("\n".join([edit.path, *error_lines])))
+    summary = f"+{listing.added} -{listing.removed}"
+    heading = f"{'Changed' if edit.file.exists else 'Created'} {edit.path} ({summary} lines)."
+    text = "\n".join([heading, *listing.paragraphs, *error_lines])
+    if errors:
+        summary += ", syntax errors"
+    return Result(text, summary, listing.quotes, change=change, revision=revision)
+
+
+def _masked_cells(path: str, data: bytes | None, files: Files) -> Cells:
+    """Return the masked lines of `data`. The file is not read again, because it may have changed since."""
+    if data is None:
+        return {}
+    try:
+        return files.view_of_bytes(path, data).cells
+    except ToolError:
+        return {}
+
+
+def _match_cells(before: Cells, after: Cells) -> dict[int, int]:
+    """Map the old number of each remaining cell, changed or not, to its new number."""
     if len(before) == len(after):
         return dict(zip(before, after, strict=True))
-    pairs: dict[int, int] = {}
+    new_numbers: dict[int, int] = {}
     for hunk in diff_hunks(list(map(tuple, before.values())), list(map(tuple, after.values()))):
         old_cells = list(before)[hunk.old_start : hunk.old_end]
         new_cells = list(after)[hunk.new_start : hunk.new_end]
-        pairs.update(zip(old_cells, new_cells, strict=False))
-    return pairs
+        new_numbers.update(zip(old_cells, new_cells, strict=False))
+    return new_numbers
 
 
 class EditListing:
-    """The changes of one edit, in about `limit` bytes at most."""
+    """An edit's new lines, numbered, and the new numbers of the lines that moved, in about `max_bytes`."""
 
-    def __init__(self, revision: FileRevision, limit: int) -> None:
-        self.paragraphs = _what_became_of_cells(revision)
+    def __init__(self, revision: FileRevision, max_bytes: int) -> None:
+        self.paragraphs = _describe_cell_changes(revision)
         self.quotes: list[Quote] = []
         self.added = 0
         self.removed = sum(len(revision.before[cell]) for cell in revision.removed_cells)
-        self._room = limit - _NOTES_SIZE
-        old_lines = {new: revision.before[old] for old, new in revision.kept_cells.items()}
+        self._bytes_left = max_bytes - _NOTES_BYTES
+        old_cells = {new: revision.before[old] for old, new in revision.kept_cells.items()}
         for cell, lines in revision.after.items():
-            if lines != old_lines.get(cell, []):
-                self._describe(
-                    Quote(revision.path, 1, lines, cell), diff_hunks(old_lines.get(cell, []), lines)
-                )
+            old_lines = old_cells.get(cell, [])
+            if lines != old_lines:
+                self._add_cell(Quote(revision.path, 1, lines, cell), diff_hunks(old_lines, lines))
 
-    def _describe(self, whole: Quote, hunks: list[Hunk]) -> None:
+    def _add_cell(self, content: Quote, hunks: list[Hunk]) -> None:
+        """List the hunks of one file or notebook cell. `content` is all of its new lines."""
         changes = [hunk for hunk in hunks if not hunk.is_equal]
         self.added += sum(hunk.new_end - hunk.new_start for hunk in changes)
         self.removed += sum(hunk.old_end - hunk.old_start for hunk in changes)
-        margin = _MARGIN if len(changes) <= _MOST_WITH_MARGIN else 0
+        context = _CONTEXT_LINES if len(changes) <= _MAX_CHANGES_WITH_CONTEXT else 0
+        first_unlisted = changes[_MAX_LISTED_CHANGES] if len(changes) > _MAX_LISTED_CHANGES else None
         rows: list[str] = []
-        unlisted: list[Hunk] = []
+        omitted: list[Hunk] = []
         for position, hunk in enumerate(hunks):
-            if hunk in changes[_MOST_LISTED : _MOST_LISTED + 1]:
-                unlisted = hunks[position:]
-                break
-            new_rows, quotes = _rows_for(whole, hunk, margin, position == 0, position == len(hunks) - 1)
+            new_rows, quotes = _render_hunk(content, hunk, context, position == 0, position == len(hunks) - 1)
             size = sum(byte_size(row) + 1 for row in new_rows)
-            if size > self._room:
-                unlisted = hunks[position:]
+            if hunk == first_unlisted or size > self._bytes_left:
+                omitted = hunks[position:]
                 break
-            self._room -= size
+            self._bytes_left -= size
             rows += new_rows
             self.quotes += quotes
-        if whole.cell:
-            self.paragraphs.append(f"Cell {whole.cell}:")
+        if content.cell:
+            self.paragraphs.append(f"Cell {content.cell}:")
         if rows:
             self.paragraphs.append(fenced("\n".join(rows)))
-        self._sum_up(whole, unlisted)
+        self._add_omitted(content, omitted)
 
-    def _sum_up(self, whole: Quote, hunks: list[Hunk]) -> None:
-        """Name the changes that there is no room to show."""
+    def _add_omitted(self, content: Quote, hunks: list[Hunk]) -> None:
+        """Give the line numbers of the changes that were not shown."""
         spans = [_new_span(hunk) for hunk in hunks if not hunk.is_equal and hunk.new_end > hunk.new_start]
-        # What the model wrote counts as shown, so that it hears when that changes too.
-        self.quotes += [_part_of(whole, span)._replace(cut=True) for span in spans]
+        # Lines that the model wrote count as shown, so that it is told when they change.
+        self.quotes += [_slice(content, span)._replace(cut=True) for span in spans]
         if spans:
             self.paragraphs.append(f"Also new, and not shown here: {format_line_spans(spans)}.")
         if any(hunk.is_equal and hunk.shift for hunk in hunks):
             self.paragraphs.append(f"The lines after line {hunks[0].new_start} have new numbers.")
 
 
-def _rows_for(
-    whole: Quote, hunk: Hunk, margin: int, is_first: bool, is_last: bool
+def _render_hunk(
+    content: Quote, hunk: Hunk, context: int, is_first: bool, is_last: bool
 ) -> tuple[list[str], list[Quote]]:
-    """A hunk's lines. Where there are many, a note stands for the middle ones."""
+    """Render a hunk's lines. A note replaces the middle of a long one."""
     span = _new_span(hunk)
     length = hunk.new_end - hunk.new_start
     if not length:
-        old = LineSpan(hunk.old_start + 1, hunk.old_end)
-        return ([] if hunk.is_equal else [f"[removed: what was {format_line_spans([old])}]"]), []
+        old_span = LineSpan(hunk.old_start + 1, hunk.old_end)
+        return ([] if hunk.is_equal else [f"[removed: old {format_line_spans([old_span])}]"]), []
     if hunk.is_equal:
-        head = 0 if is_first else margin
-        tail = 0 if is_last else margin
+        head = 0 if is_first else context
+        tail = 0 if is_last else context
     else:
-        head = tail = _RUN_END if length > _LONGEST_RUN else length
+        head = tail = _HUNK_END_LINES if length > _MAX_HUNK_LINES else length
     if length <= head + tail:
-        return _shown(_part_of(whole, span))
+        return _render_quote(_slice(content, span))
     middle = LineSpan(span.start + head, span.end - tail)
-    head_rows, head_quotes = _shown(_part_of(whole, LineSpan(span.start, middle.start - 1)))
-    tail_rows, tail_quotes = _shown(_part_of(whole, LineSpan(middle.end + 1, span.end)))
+    head_rows, head_quotes = _render_quote(_slice(content, LineSpan(span.start, middle.start - 1)))
+    tail_rows, tail_quotes = _render_quote(_slice(content, LineSpan(middle.end + 1, span.end)))
     quotes = head_quotes + tail_quotes
     if not hunk.is_equal:
         note = [f"[{format_line_spans([middle])}: as you wrote]"]
-        quotes.append(_part_of(whole, middle)._replace(cut=True))
+        quotes.append(_slice(content, middle)._replace(cut=True))
     elif hunk.shift:
-        note = [
-            f"[{format_line_spans([middle])}: unchanged, formerly {format_line_spans([middle.shifted(-hunk.shift)])}]"
-        ]
+        old_span = middle.shifted(-hunk.shift)
+        note = [f"[{format_line_spans([middle])}: unchanged, formerly {format_line_spans([old_span])}]"]
     else:
         note = [] if is_first or is_last else ["..."]
     return head_rows + note + tail_rows, quotes
 
 
-def _shown(quote: Quote) -> tuple[list[str], list[Quote]]:
+def _render_quote(quote: Quote) -> tuple[list[str], list[Quote]]:
     if not quote.lines:
         return [], []
-    lines = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]" for line in quote.lines]
+    lines = [
+        line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]} [cut]" for line in quote.lines
+    ]
     return [numbered(lines, quote.start)], [quote._replace(cut=lines != quote.lines)]
 
 
@@ -133,71 +189,16 @@ def _new_span(hunk: Hunk) -> LineSpan:
     return LineSpan(hunk.new_start + 1, hunk.new_end)
 
 
-def _part_of(whole: Quote, span: LineSpan) -> Quote:
-    return whole._replace(start=span.start, lines=whole.lines[span.start - 1 : span.end])
+def _slice(content: Quote, span: LineSpan) -> Quote:
+    return content._replace(start=span.start, lines=content.lines[span.start - 1 : span.end])
 
 
-def _what_became_of_cells(revision: FileRevision) -> list[str]:
-    """Which cells of a notebook are gone, and which have other numbers."""
-    sentences = [f"What was cell {cell} is removed." for cell in revision.removed_cells if cell]
+def _describe_cell_changes(revision: FileRevision) -> list[str]:
+    """Say which notebook cells were removed or renumbered."""
+    sentences = [f"Old cell {cell} was removed." for cell in revision.removed_cells if cell]
     shift = 0
     for old, new in revision.kept_cells.items():
         if old and new and new - old != shift:
             shift = new - old
-            sentences.append(f"What was cell {old} is now cell {new}, and the cells after it follow on.")
+            sentences.append(f"Old cell {old} is now cell {new}, and later cells moved with it.")
     return sentences
-
-
-def checked_change(edit: PlannedEdit) -> TextChange:
-    """The edit as text, unless it would damage the file."""
-    file = edit.file
-    if file.exists and not (os.access(file.path, os.W_OK) and file.mode & 0o222):
-        raise ToolError(f"{edit.path} is read-only. Ask the user whether it should change.")
-    text = file.text_of(edit.data)
-    was_broken = file.text.strip() and is_notebook(edit.path) and not is_json(file.text)  # In mid-merge, say.
-    if is_notebook(edit.path) and not was_broken and not is_json(text):
-        raise ToolError(f"That would leave {edit.path} invalid as JSON. Quote text from within one cell.")
-    return TextChange(edit.path, file.text if file.exists else None, text)
-
-
-def write(edit: PlannedEdit, files: Files, reads: ReadLog) -> None:
-    """Write the edit, unless the file or its path has changed since the edit was planned."""
-    on_disk = files.read_bytes(edit.path) if os.path.lexists(edit.file.path) else None
-    if on_disk != edit.file.data or files.resolve(edit.path, writing=True) != edit.path:
-        raise ToolError(
-            f"{edit.path} changed while this waited, so nothing was written. Read it and try again."
-        )
-    edit.file.save(edit.data)
-    if encoding := edit.file.reading.named:
-        for version in (on_disk or b"", edit.data):
-            files.name_encoding(edit.path, version, encoding)
-    if not edit.file.text.strip() or reads.knows(edit.path, on_disk or b""):
-        reads.note_content(edit.path, edit.data)
-
-
-async def report(edit: PlannedEdit, change: TextChange, workspace: Workspace, limit: int) -> Result:
-    """How the edit went, with as many of its new lines as fit in `limit` bytes."""
-    before = _cells(edit.path, edit.file.data, workspace)
-    after = _cells(edit.path, edit.data, workspace)
-    revision = FileRevision(edit.path, before, after, pair_cells(before, after))
-    errors = await run_to_completion(
-        partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
-    )
-    complaint = ["It now has new syntax errors:", *errors] if errors else []
-    new_lines = EditListing(revision, limit - byte_size("\n".join([edit.path, *complaint])))
-    summary = f"+{new_lines.added} -{new_lines.removed}"
-    opening = f"{'Changed' if edit.file.exists else 'Created'} {edit.path} ({summary} lines)."
-    text = "\n".join([opening, *new_lines.paragraphs, *complaint])
-    if errors:
-        summary += ", syntax errors"
-    return Result(text, summary, new_lines.quotes, change=change, revision=revision)
-
-
-def _cells(path: str, data: bytes | None, workspace: Workspace) -> Cells:
-    """One version of a file as the model may see it. It comes from the edit, since the disk may have moved on."""
-    if data is None:
-        return {}
-    try:
-        return workspace.files.view_of_bytes(path, data).cells
-    except ToolError:
-        return {}

@@ -1,8 +1,7 @@
-"""The one place where calls are run. It applies permission, sandbox, undo record and masking, so no tool has to."""
+"""Runs tool calls, and applies approval, sandboxing, undo recording and masking to every one."""
 
 import asyncio
 import json
-import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from agent.conversation.messages import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import Emit, Notice, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
-from agent.execution.sandbox.git import can_run_programs, set_aside
+from agent.execution.sandbox.git import quarantine_if_unsafe
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.permissions.effects import Effect, Proposal
@@ -24,9 +23,9 @@ from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
 from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread, run_to_completion
-from agent.tools import edits
 from agent.tools.arguments import coerce_arguments, parse_json_object
 from agent.tools.base import AnyTool, EditTool, PlannedEdit, Result, Tool, ToolContext, WriteRestriction
+from agent.tools.edits import edit_result, validate_edit, write_edit
 from agent.tools.error_locations import add_error_excerpts
 from agent.tools.toolset import Toolset
 from agent.undo.recorder import UndoRecorder
@@ -38,36 +37,13 @@ from indexer.common.secrets.masking import MASK
 from indexer.common.settings import Settings
 from indexer.common.text import replace_surrogates
 
+OnResult = Callable[[CallPart, Result], None]
 
-@asynccontextmanager
-async def disarming_new_repositories(sandbox: Sandbox | None, emit: Emit) -> AsyncIterator[list[str]]:
-    """Set aside each new `.git` that would have git run a program. The list then holds lines for the model."""
-    notes: list[str] = []
-    if sandbox is None:
-        yield notes
-        return
-    known = set((await run_to_completion(sandbox.repositories)).values())
-    try:
-        yield notes
-    finally:
-        for dot_git, inode in (await run_to_completion(sandbox.repositories)).items():
-            # The end of another helper's command may just have set it aside.
-            if inode not in known and os.path.lexists(dot_git) and can_run_programs(dot_git):
-                message = (
-                    f"A new .git was renamed to {set_aside(dot_git)}, "
-                    "because its hooks or settings could run code outside the sandbox."
-                )
-                emit(Notice(f"{message} If you trust it, rename it back."))
-                notes.append(f"[mc] {message} To make such a repository, use unsandboxed=true.")
-
-
-KeepResult = Callable[[CallPart, Result], None]
-
-_SMALLEST_RESULT = 400
+_MIN_RESULT_BYTES = 400
 # These would test, commit or announce a change that is only half made.
-_SKIPPED_AFTER_A_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL, Effect.SUBAGENT)
-_SKIPPED = Result(
-    "Not run, because an edit before it failed. Mend that edit, then make this call again.",
+_SKIPPED_AFTER_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL, Effect.SUBAGENT)
+_SKIPPED_RESULT = Result(
+    "Not run, because an edit before it failed. Fix that edit, then make this call again.",
     "skipped",
     failed=True,
     skipped=True,
@@ -76,7 +52,7 @@ _SKIPPED = Result(
 
 @dataclass(frozen=True)
 class Executor:
-    """Runs the calls of one turn. Every call gets a result, whatever goes wrong in it."""
+    """Runs the tool calls of one turn. Every call gets a result, even if it raises."""
 
     toolset: Toolset
     policy: Policy
@@ -88,36 +64,37 @@ class Executor:
     index: AsyncIndex
     settings: Settings
     emit: Emit
-    held_lines: Callable[[], tuple[LineRange, ...]]  # What the model has of the files as they are now.
-    conversation: str  # Its id.
-    bounds: WriteRestriction | None = None
+    shown_lines: Callable[[], tuple[LineRange, ...]]  # The lines that the model has seen and are unchanged.
+    conversation_id: str
+    write_restriction: WriteRestriction | None = None
 
-    async def run_calls(self, calls: list[CallPart], limit: int, on_result: KeepResult) -> None:
-        """Run one step's calls, whose results share `limit` bytes. `keep` gets each result, in order."""
-        share = max(int(limit / len(calls) ** 0.8), _SMALLEST_RESULT)  # Few results use all of theirs.
+    async def run_calls(self, calls: list[CallPart], max_bytes: int, on_result: OnResult) -> None:
+        """Run the calls of one reply, whose results share `max_bytes`. Pass each to `on_result`, in order."""
+        # More than an equal share, because few results use all of theirs.
+        bytes_per_call = max(int(max_bytes / len(calls) ** 0.8), _MIN_RESULT_BYTES)
         an_edit_failed = False
         for batch in self._batches(calls):
             tool = self.toolset.find(batch[0].name)
-            if an_edit_failed and tool and tool.effect in _SKIPPED_AFTER_A_FAILED_EDIT:
+            if an_edit_failed and tool and tool.effect in _SKIPPED_AFTER_FAILED_EDIT:
                 self.emit(self._describe(batch[0]))
-                self._deliver(batch[0], _SKIPPED, on_result)
+                self._deliver(batch[0], _SKIPPED_RESULT, on_result)
                 continue
             if not self._is_read_only(batch[0]):
                 await self.modes.wait_for_debounce()
-            results = await self._run_side_by_side(batch, share, on_result)
+            results = await self._run_concurrently(batch, bytes_per_call, on_result)
             if isinstance(tool, EditTool) and results[0].failed:
                 an_edit_failed = True
 
-    async def run_internal_call(self, tool: AnyTool, arguments: dict[str, Any], limit: int) -> Result:
+    async def run_internal_call(self, tool: AnyTool, arguments: dict[str, Any], max_bytes: int) -> Result:
         """Run a call that mc makes itself, of a tool that the model is not offered."""
         call = CallPart(f"{tool.name}_{new_id()}", tool.name, json.dumps(arguments))
         executor = replace(self, toolset=Toolset([tool]))
         results: list[Result] = []
-        await executor.run_calls([call], limit, on_result=lambda _, result: results.append(result))
+        await executor.run_calls([call], max_bytes, on_result=lambda _, result: results.append(result))
         return results[0]
 
     def _batches(self, calls: list[CallPart]) -> Iterator[list[CallPart]]:
-        """Neighbouring read-only calls make one batch. Any other call is alone in its own."""
+        """Group consecutive read-only calls. Every other call is a batch of its own."""
         for is_read_only, group in groupby(calls, self._is_read_only):
             if is_read_only:
                 yield list(group)
@@ -128,10 +105,10 @@ class Executor:
         tool = self.toolset.find(call.name)
         return tool is None or tool.effect.is_read_only
 
-    async def _run_side_by_side(
-        self, calls: list[CallPart], limit: int, on_result: KeepResult
+    async def _run_concurrently(
+        self, calls: list[CallPart], max_bytes: int, on_result: OnResult
     ) -> list[Result]:
-        tasks = [asyncio.create_task(self._result_of(call, limit)) for call in calls]
+        tasks = [asyncio.create_task(self._run_call(call, max_bytes)) for call in calls]
         try:
             for call, task in zip(calls, tasks, strict=True):
                 self.emit(self._describe(call))
@@ -141,114 +118,151 @@ class Executor:
             for task in tasks:
                 task.cancel()
 
-    def _deliver(self, call: CallPart, result: Result, on_result: KeepResult) -> None:
+    def _describe(self, call: CallPart) -> ToolCalled:
+        return self.toolset.describe(call, self._mask)
+
+    def _deliver(self, call: CallPart, result: Result, on_result: OnResult) -> None:
         on_result(call, result)
         self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change))
         if result.checklist is not None:
             self.emit(Plan(result.checklist))
 
-    def _describe(self, call: CallPart) -> ToolCalled:
-        return self.toolset.describe(call, self.workspace.secrets.mask)
+    def _mask(self, text: str) -> str:
+        return self.workspace.secrets.mask(text)
 
-    async def _result_of(self, call: CallPart, limit: int) -> Result:
+    async def _run_call(self, call: CallPart, max_bytes: int) -> Result:
+        """Run one call. Turn an exception into a failed result, then mask the result and fit it to size."""
         try:
-            result = await self._perform(call, self._context_for(call, limit))
+            result = await self._dispatch(call, self._make_context(call, max_bytes))
         except Exception as error:
             reason = describe_error(error)
             result = Result(f"Error: {reason}", reason.partition("\n")[0], failed=True)
-        mask = self.workspace.secrets.mask
-        result = replace(result, text=mask(replace_surrogates(result.text)), summary=mask(result.summary))
+        result = replace(
+            result, text=self._mask(replace_surrogates(result.text)), summary=self._mask(result.summary)
+        )
         if result.failure_folder:
-            hint = await run_in_daemon_thread(
-                partial(traceback_hint, result.text, self.workspace.files.sources)
-            )
-            ending = f"\n\n{hint}" if hint and 2 * byte_size(hint) < limit else ""
-            result = add_error_excerpts(result, self.workspace, self.held_lines(), limit - byte_size(ending))
-            return replace(result, text=result.text + ending)
-        images = [fit_image(image, limit // len(result.images)) for image in result.images]
-        return replace(result, text=truncate_middle(result.text, limit), images=images)
+            return await self._add_failure_context(result, max_bytes)
+        images = [fit_image(image, max_bytes // len(result.images)) for image in result.images]
+        return replace(result, text=truncate_middle(result.text, max_bytes), images=images)
 
-    def _context_for(self, call: CallPart, limit: int) -> ToolContext:
-        def show_output(text: str) -> None:
-            self.emit(ToolOutput(call.id, self.workspace.secrets.mask(text)))
+    async def _add_failure_context(self, result: Result, max_bytes: int) -> Result:
+        """Add the code at a failed command's error locations, and a hint if it failed in a dependency."""
+        files = self.workspace.files
+        hint = await run_in_daemon_thread(partial(traceback_hint, result.text, files.sources))
+        suffix = f"\n\n{hint}" if hint and 2 * byte_size(hint) < max_bytes else ""
+        result = add_error_excerpts(result, self.workspace, self.shown_lines(), max_bytes - byte_size(suffix))
+        return replace(result, text=result.text + suffix)
 
+    def _make_context(self, call: CallPart, max_bytes: int) -> ToolContext:
         sandbox = self.modes.sandbox
-        if sandbox and self.bounds:
-            sandbox = self.bounds.restrict_sandbox(sandbox)
+        if sandbox and self.write_restriction:
+            sandbox = self.write_restriction.restrict_sandbox(sandbox)
         return ToolContext(
-            self.workspace.files,
-            self.reads,
-            self.index,
-            self.jobs,
-            sandbox,
-            self.settings,
-            limit,
-            show_output,
-            self.conversation,
+            files=self.workspace.files,
+            reads=self.reads,
+            index=self.index,
+            jobs=self.jobs,
+            sandbox=sandbox,
+            settings=self.settings,
+            max_bytes=max_bytes,
+            show_output=lambda text: self.emit(ToolOutput(call.id, self._mask(text))),
+            conversation_id=self.conversation_id,
         )
 
-    async def _perform(self, call: CallPart, context: ToolContext) -> Result:
+    async def _dispatch(self, call: CallPart, context: ToolContext) -> Result:
+        """Find the tool, validate the arguments, and run it as its effect requires."""
         tool = self.toolset.require(call.name)
         if not tool.effect.runs_in_plan_mode:
-            self._refuse_if_planning()
-        given = parse_json_object(call.arguments)
+            self._reject_in_plan_mode()
+        raw = parse_json_object(call.arguments)
         if tool.effect in (
             Effect.NOTE,
             Effect.DISPLAY,
             Effect.SUBAGENT,
-        ):  # Their arguments are stored, or shown.
-            given = call.masked_arguments(self.workspace.secrets.mask)
-        arguments = tool.arguments.parse(coerce_arguments(given, tool.spec()["parameters"]))
+        ):  # These store or show their arguments.
+            raw = call.masked_arguments(self._mask)
+        arguments = tool.arguments.parse(coerce_arguments(raw, tool.spec()["parameters"]))
         path = None if getattr(arguments, "source", "") else getattr(arguments, "path", None)
         if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(path, str):
-            await self.workspace.files.consult_editor(path)
+            await context.files.refresh_buffer(path)
         if isinstance(tool, EditTool):
-            return await self._write(call, tool.plan(arguments, context), context)
+            return await self._apply_edit(call, tool.plan(arguments, context), context)
+        return await self._run_tool(call, tool, arguments, context)
+
+    async def _apply_edit(self, call: CallPart, edit: PlannedEdit, context: ToolContext) -> Result:
+        if self.write_restriction:
+            self.write_restriction.check_writable(edit.path)
+        if edit.data == edit.file.data:
+            return Result(f"{edit.path} already has that text.", "unchanged")
+        change = validate_edit(edit)
+        proposal = Proposal(Effect.EDIT, edit.path, change=change, category="edits")
+        if sandbox := context.sandbox:
+            proposal = replace(proposal, sandbox="inside" if sandbox.can_write(edit.path) else "outside")
+        await self._require_approval(call, proposal)
+        with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
+            write_edit(edit, context.files, self.reads)
+        return await edit_result(edit, change, self.workspace, context.max_bytes)
+
+    async def _run_tool(
+        self, call: CallPart, tool: Tool[Any], arguments: Any, context: ToolContext
+    ) -> Result:
         is_sandboxed = tool.effect is Effect.JOB
         if tool.effect.needs_approval:
             proposal = tool.proposal(arguments, context)
-            await self._approve(call, proposal)
+            await self._require_approval(call, proposal)
             is_sandboxed = proposal.sandbox == "inside"
         if tool.may_change_files(arguments):
             result = await self._run_recorded(tool, arguments, context, is_sandboxed)
         else:
             result = await tool.run(arguments, context)
         if tool.effect.runs_programs:
-            await self.workspace.secrets.refresh()  # The program may have made a `.env` file, and printed it.
+            await (
+                self.workspace.secrets.refresh()
+            )  # The program may have created a `.env` file and printed it.
         return result
 
-    async def _approve(self, call: CallPart, proposal: Proposal) -> None:
+    async def _require_approval(self, call: CallPart, proposal: Proposal) -> None:
         if proposal.effect.runs_programs and MASK in proposal.subject:
             raise ToolError(f"{MASK} hides a secret and must not be written, run or passed on.")
         policy = replace(self.policy, yes=self.modes.current == "yes")
         await policy.require_approval(replace(proposal, call_id=call.id), self.workspace.root)
-        self._refuse_if_planning()  # The user may have changed the mode while they were asked.
+        self._reject_in_plan_mode()  # The user may have switched modes at the prompt.
         self.emit(ToolApproved(call.id))
 
-    def _refuse_if_planning(self) -> None:
+    def _reject_in_plan_mode(self) -> None:
         if self.modes.current == "plan":
             raise ToolError("Plan mode changes nothing and runs nothing. Put this in your plan instead.")
 
     async def _run_recorded(
         self, tool: Tool[Any], arguments: Any, context: ToolContext, is_sandboxed: bool
     ) -> Result:
+        """Run a tool while recording every change to the working tree for undo."""
         sandbox = context.sandbox if is_sandboxed else None
-        async with self.recorder.recording_command(), disarming_new_repositories(sandbox, self.emit) as notes:
+        async with self.recorder.recording_command(), self._quarantine_new_repositories(sandbox) as notes:
             result = await tool.run(arguments, context)
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_watching()
         return replace(result, text="\n".join([result.text, *notes]))
 
-    async def _write(self, call: CallPart, edit: PlannedEdit, context: ToolContext) -> Result:
-        if self.bounds:
-            self.bounds.check_writable(edit.path)
-        if edit.data == edit.file.data:
-            return Result(f"{edit.path} already has that text.", "unchanged")
-        change = edits.checked_change(edit)
-        proposal = Proposal(Effect.EDIT, edit.path, change=change, category="edits")
-        if sandbox := context.sandbox:
-            proposal = replace(proposal, sandbox="inside" if sandbox.can_write(edit.path) else "outside")
-        await self._approve(call, proposal)
-        with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
-            edits.write(edit, self.workspace.files, self.reads)
-        return await edits.report(edit, change, self.workspace, context.max_bytes)
+    @asynccontextmanager
+    async def _quarantine_new_repositories(self, sandbox: Sandbox | None) -> AsyncIterator[list[str]]:
+        """Rename each unsafe `.git` that the block creates, and add a note for the model to the yielded list.
+
+        The sandbox mounts every existing `.git` read-only, but cannot protect one that does not exist yet.
+        """
+        notes: list[str] = []
+        if sandbox is None:
+            yield notes
+            return
+        old_inodes = set((await run_to_completion(sandbox.dot_git_inodes)).values())
+        try:
+            yield notes
+        finally:
+            for dot_git, inode in (await run_to_completion(sandbox.dot_git_inodes)).items():
+                if inode not in old_inodes and (renamed := quarantine_if_unsafe(dot_git)):
+                    message = (
+                        f"A new .git was renamed to {renamed}, "
+                        "because its hooks or settings could run code outside the sandbox."
+                    )
+                    self.emit(Notice(f"{message} If you trust it, rename it back."))
+                    notes.append(f"[mc] {message} To make such a repository, use unsandboxed=true.")

@@ -1,4 +1,4 @@
-"""The files that tools may touch, and their text as the model may see it."""
+"""The files that tools may access, their masked text, unsaved editor text, and what the model has read."""
 
 import os
 import time
@@ -11,8 +11,8 @@ from agent.conversation.quotes import Cells, FileLines, Quote
 from agent.errors import ToolError
 from agent.workspace.masked_text import MaskedText
 from agent.workspace.secrets import Secrets
-from agent.workspace.sources import SourceFiles
-from agent.workspace.textfile import Reading, TextFile, codec_named
+from agent.workspace.sources import CredentialFileError, SourceFiles
+from agent.workspace.textfile import DecodedFile, TextFile, normalize_encoding
 from indexer.common.errors import SkippedFileError
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
 from indexer.common.paths import MAX_FILE_BYTES
@@ -22,76 +22,36 @@ from indexer.common.text import decode, digest, is_binary, normalize_newlines, r
 from indexer.files.content import decode_sections
 from indexer.files.tree import WorkingTree
 
-ReadBuffer = Callable[[Path], Awaitable[str | None]]  # None if the editor does not answer.
+ReadBuffer = Callable[[Path], Awaitable[str | None]]  # Returns None if the editor does not answer.
 
-
-class Buffers:
-    def __init__(self, root: Path) -> None:
-        self.read: ReadBuffer | None = None  # Set where an editor offers its buffers.
-        self._root = root
-        self._unsaved: dict[
-            str, tuple[str, bytes]
-        ] = {}  # The version on disk, and the text that stands in for it.
-        self._seen_on_disk: dict[str, set[str]] = defaultdict(set)
-
-    def unsaved(self, path: str, on_disk: bytes) -> bytes | None:
-        """The buffer, unless the file has been saved since the editor was asked."""
-        version, data = self._unsaved.get(path, ("", b""))
-        return data if version and version == digest(on_disk) else None
-
-    def holds(self, path: str) -> bool:
-        return path in self._unsaved
-
-    async def refresh(self, path: str) -> None:
-        self._unsaved.pop(path, None)
-        file = self._root / path
-        if self.read is None or not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
-            return
-        on_disk = file.read_bytes()
-        if is_binary(on_disk):
-            return
-        self._seen_on_disk[path].add(_fingerprint(decode(on_disk).text))
-        text = await self.read(file)
-        # A buffer that equals an earlier version is only waiting to be reloaded.
-        if text is not None and _fingerprint(text) not in self._seen_on_disk[path]:
-            self._unsaved[path] = (digest(on_disk), text.encode(errors="replace"))
-
-    async def refresh_all(self) -> None:
-        for path in list(self._unsaved):
-            await self.refresh(path)
-
-
-def _fingerprint(text: str) -> str:
-    """Editors differ on line endings, the last one above all."""
-    return digest(normalize_newlines(text).removeprefix("\ufeff").rstrip("\n").encode(errors="replace"))
-
-
-_MOST_SUGGESTIONS = 3
-_LARGEST_REREAD = 250_000  # Bytes. Each step compares a smaller file by content, and a larger by its stamp.
+_MAX_SUGGESTIONS = 3
+_MAX_REREAD_BYTES = 250_000  # A smaller file is checked for changes by content, a larger one by `stat`.
 
 
 class FileView(NamedTuple):
     """One version of a file, decoded and masked."""
 
-    version: str  # The digest of its bytes.
+    digest: str  # Of its bytes.
     masker: Masker
     cells: Cells
-    guess: str  # A sentence that names the encoding, if that is only guessed.
+    encoding_note: str  # A warning for the model, if the encoding was guessed.
 
 
 class Files:
+    """Resolves the paths that tools are given, and reads their files."""
+
     def __init__(self, tree: WorkingTree, secrets: Secrets) -> None:
         self.root = tree.root
-        self.buffers = Buffers(tree.root)
+        self.buffers = EditorBuffers(tree.root)
         self.sources = SourceFiles(tree.root, secrets)
         self._tree = tree
         self._secrets = secrets
         self._views: dict[str, FileView] = {}
-        self._stamps: dict[str, Stamp] = {}  # Of the large files whose view is what the disk holds.
-        self._encodings: dict[tuple[str, str], str] = {}  # Those that the model named, by path and version.
+        self._stamps: dict[str, Stamp] = {}  # Of the large files whose cached view matches the disk.
+        self._encodings: dict[tuple[str, str], str] = {}  # Those that the model gave, by path and digest.
 
     def resolve(self, name: str, writing: bool = False) -> str:
-        """The path from the root, with links resolved. A path that tools may not touch is refused."""
+        """Return the path relative to the root, with symlinks resolved. Raise if tools may not access it."""
         if "\0" in name or replace_surrogates(name) != name or name.startswith("~/"):
             raise ToolError(f"{name!r} is not a path in the repository. Give one relative to its root.")
         source, _ = self.sources.split(name)
@@ -106,30 +66,30 @@ class Files:
         if writing and ".git" in path.lower().split("/"):
             raise ToolError(f"{name} is inside .git. Use a git command instead.")
         if (is_credential_file(name) or is_credential_file(path)) and not target.is_dir():
-            raise ToolError(f"{name} may hold credentials, so it is closed to mc. Ask the user instead.")
+            raise CredentialFileError(name)
         return path
 
-    def file_of(self, path: str) -> Path:
-        """Where a resolved path is, or one that names its source."""
-        source, inner = self.sources.split(path)
-        return self.sources.locate(source, inner).file if source else self.root / path
+    def absolute_path(self, path: str) -> Path:
+        """Return the file for a path that is resolved, or has a source prefix."""
+        source, inner_path = self.sources.split(path)
+        return self.sources.locate(source, inner_path).file if source else self.root / path
 
     def read_bytes(self, path: str) -> bytes:
-        file = self.file_of(path)
+        file = self.absolute_path(path)
         if not file.is_file() and file != self.root / path:
             raise ToolError(f"There is no regular file at {path}. Search that source for its path.")
         if file.is_dir():
             raise ToolError(f"{path} is a folder. Use list_directory.")
         if not file.is_file():
-            raise ToolError(f"There is no regular file at {path}. {self._suggest(file.name)}")
+            raise ToolError(f"There is no regular file at {path}. {self._suggest_paths(file.name)}")
         if file.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(
                 f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Use a command such as head."
             )
         return file.read_bytes()
 
-    async def consult_editor(self, name: str) -> None:
-        """Learn whether a file has unsaved changes, where there is an editor to ask."""
+    async def refresh_buffer(self, name: str) -> None:
+        """Fetch the file's unsaved text, if an editor is connected."""
         source, _ = self.sources.split(name)
         if self.buffers.read and not source:
             await self.buffers.refresh(self.resolve(name))
@@ -138,58 +98,23 @@ class Files:
         return self.buffers.read is not None and self.buffers.unsaved(path, self.read_bytes(path)) is not None
 
     def view(self, path: str) -> FileView:
-        """The file as the user sees it, which is the editor's buffer if that is unsaved."""
-        file = self.file_of(path)  # First, as another repository brings its own secrets.
+        """Return the file's masked text, from the editor if it has unsaved changes."""
+        file = self.absolute_path(path)  # First, because locating another repository adds its secrets.
         cached = self._views.get(path)
         if cached and cached.masker != self._secrets.masker:
             cached = None
-        current = None if self.buffers.holds(path) else file_stamp(str(file), time.time_ns())
-        if cached and current and current == self._stamps.get(path):
+        current_stamp = None if path in self.buffers else file_stamp(str(file), time.time_ns())
+        if cached and current_stamp and current_stamp == self._stamps.get(path):
             return cached
         self._stamps.pop(path, None)
         data = self.read_bytes(path)
         if (unsaved := self.buffers.unsaved(path, data)) is not None:
             data = unsaved
-        if not cached or cached.version != digest(data):
+        if not cached or cached.digest != digest(data):
             self._views[path] = self.view_of_bytes(path, data)
-        if current and current != RACY_STAMP and len(data) > _LARGEST_REREAD:
-            self._stamps[path] = current
+        if current_stamp and current_stamp != RACY_STAMP and len(data) > _MAX_REREAD_BYTES:
+            self._stamps[path] = current_stamp
         return self._views[path]
-
-    def view_of_bytes(self, path: str, data: bytes) -> FileView:
-        """The view of a version that need not be on disk."""
-        version = digest(data)
-        masker = self._secrets.masker
-        reading = Reading(path, data, self._encodings.get((path, version), ""))
-        try:
-            sections = decode_sections(path, data if reading.is_binary else reading.raw.encode(), masker)
-        except SkippedFileError as reason:
-            raise ToolError(f"{path} cannot be read: {reason}.") from None
-        cells: Cells = {section.cell: FileLines(split_lines(section.text)) for section in sections}
-        return FileView(version, masker, cells, reading.guess)
-
-    def name_encoding(self, path: str, data: bytes, encoding: str) -> None:
-        """From now on, read this version of a file in this encoding."""
-        self._encodings[path, digest(data)] = Reading(path, data, codec_named(encoding)).named
-        self._views.pop(path, None)
-
-    def open_for_edit(self, path: str, data: bytes | None, encoding: str) -> TextFile:
-        """The file in `encoding`, or else as it was last read."""
-        if data is not None and self.is_unsaved(path):
-            raise ToolError(
-                f"{path} has unsaved changes in the editor, so nothing was written. Ask the user to save it."
-            )
-        last_named = self._encodings.get((path, digest(data or b"")), "")
-        file = TextFile(self.root / path, data, codec_named(encoding) if encoding else last_named)
-        if file.reading.named != last_named and file.reading.contradicts_utf8:
-            raise ToolError(
-                f"{path} is valid UTF-8, and {encoding} text would damage it. Leave out encoding, "
-                "or first read_file with it."
-            )
-        return file
-
-    def masked(self, text: str) -> MaskedText:
-        return MaskedText(text, self._secrets.masker)
 
     def view_if_readable(self, path: str) -> FileView | None:
         try:
@@ -198,50 +123,127 @@ class Files:
         except (ToolError, OSError):
             return None
 
+    def view_of_bytes(self, path: str, data: bytes) -> FileView:
+        """Decode and mask a version of a file that need not be on disk."""
+        data_digest = digest(data)
+        masker = self._secrets.masker
+        decoded = DecodedFile(path, data, self._encodings.get((path, data_digest), ""))
+        try:
+            sections = decode_sections(path, data if decoded.is_binary else decoded.raw.encode(), masker)
+        except SkippedFileError as reason:
+            raise ToolError(f"{path} cannot be read: {reason}.") from None
+        cells: Cells = {section.cell: FileLines(split_lines(section.text)) for section in sections}
+        return FileView(data_digest, masker, cells, decoded.encoding_note)
+
     def lines(self, path: str, cell: int = 0) -> list[str] | None:
-        """The masked lines of a file or a cell, or None if it is gone or closed."""
+        """Return the masked lines of a file or a cell, or None if it is missing or not accessible."""
         view = self.view_if_readable(path)
         return view.cells.get(cell) if view else None
 
     def masked_lines(self, text: str) -> list[str]:
-        """The lines of a text as the model would be shown them."""
         return split_lines(self._secrets.mask(text))
 
-    def _suggest(self, name: str) -> str:
-        namesakes = sorted(
+    def masked_text(self, text: str) -> MaskedText:
+        return MaskedText(text, self._secrets.masker)
+
+    def set_encoding(self, path: str, data: bytes, encoding: str) -> None:
+        """Decode this version of the file with `encoding` from now on. Raise if it is not valid in it."""
+        decoded = DecodedFile(path, data, normalize_encoding(encoding))
+        self._encodings[path, digest(data)] = decoded.explicit_encoding
+        self._views.pop(path, None)
+
+    def open_for_edit(self, path: str, data: bytes | None, encoding: str) -> TextFile:
+        """Open the file in `encoding`, or else in the encoding that it was last read with."""
+        if data is not None and self.is_unsaved(path):
+            raise ToolError(
+                f"{path} has unsaved changes in the editor, so nothing was written. Ask the user to save it."
+            )
+        last_encoding = self._encodings.get((path, digest(data or b"")), "")
+        file = TextFile(self.root / path, data, normalize_encoding(encoding) if encoding else last_encoding)
+        if file.decoded.explicit_encoding != last_encoding and file.decoded.conflicts_with_utf8:
+            raise ToolError(
+                f"{path} is valid UTF-8, and {encoding} text would damage it. Leave out encoding, "
+                "or first read_file with it."
+            )
+        return file
+
+    def _suggest_paths(self, name: str) -> str:
+        same_name = sorted(
             path for path in self._tree.files if os.path.basename(path).lower() == name.lower()
         )
-        if namesakes:
-            return f"Did you mean {', '.join(namesakes[:_MOST_SUGGESTIONS])}?"
+        if same_name:
+            return f"Did you mean {', '.join(same_name[:_MAX_SUGGESTIONS])}?"
         return "Try list_directory or search_code."
 
 
+class EditorBuffers:
+    """Text that the user has changed in a connected editor, and not yet saved."""
+
+    def __init__(self, root: Path) -> None:
+        self.read: ReadBuffer | None = None  # Set by a front end whose editor provides its buffers.
+        self._root = root
+        self._unsaved: dict[str, tuple[str, bytes]] = {}  # The digest of the file on disk, and the buffer.
+        self._disk_fingerprints: dict[str, set[str]] = defaultdict(set)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._unsaved
+
+    def unsaved(self, path: str, on_disk: bytes) -> bytes | None:
+        """Return the unsaved text, unless the file has changed on disk since it was fetched."""
+        disk_digest, data = self._unsaved.get(path, ("", b""))
+        return data if disk_digest and disk_digest == digest(on_disk) else None
+
+    async def refresh(self, path: str) -> None:
+        self._unsaved.pop(path, None)
+        file = self._root / path
+        if self.read is None or not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
+            return
+        on_disk = file.read_bytes()
+        if is_binary(on_disk):
+            return
+        self._disk_fingerprints[path].add(_fingerprint(decode(on_disk).text))
+        text = await self.read(file)
+        # A buffer that equals an earlier version on disk is stale, not edited.
+        if text is not None and _fingerprint(text) not in self._disk_fingerprints[path]:
+            self._unsaved[path] = (digest(on_disk), text.encode(errors="replace"))
+
+    async def refresh_all(self) -> None:
+        for path in list(self._unsaved):
+            await self.refresh(path)
+
+
+def _fingerprint(text: str) -> str:
+    """Hash a text, ignoring the line endings and byte order mark, which editors normalize."""
+    return digest(normalize_newlines(text).removeprefix("\ufeff").rstrip("\n").encode(errors="replace"))
+
+
 class ReadLog:
+    """Tracks which files the model has seen completely. Only those may be overwritten."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._seen_lines: dict[tuple[str, str], set[int]] = defaultdict(set)  # By path and version.
-        self._known_versions: dict[str, str] = {}
+        self._seen_lines: dict[tuple[str, str], set[int]] = defaultdict(set)  # By path and digest.
+        self._seen_digests: dict[str, str] = {}
 
     def record_quote(self, quote: Quote) -> None:
-        """The model has read these lines. They count if they are whole, and still on disk."""
+        """Record lines that the model was shown, if they were not truncated and are still current."""
         view = self._files.view_if_readable(quote.path)
         if view is None or 0 not in view.cells or quote.cut:
             return
         lines = view.cells[0]
         if lines[quote.start - 1 : quote.end] != quote.lines:
             return
-        seen = self._seen_lines[quote.path, view.version]
+        seen = self._seen_lines[quote.path, view.digest]
         seen.update(range(quote.start, quote.end + 1))
         if all(number in seen or not line.strip() for number, line in enumerate(lines, 1)):
-            self._known_versions[quote.path] = view.version
+            self._seen_digests[quote.path] = view.digest
 
-    def note_content(self, path: str, data: bytes) -> None:
-        """The model knows all of this content, because it wrote it."""
-        self._known_versions[path] = digest(data)
+    def record_write(self, path: str, data: bytes) -> None:
+        """Record content that the model knows because it wrote it."""
+        self._seen_digests[path] = digest(data)
 
-    def has_read(self, path: str) -> bool:
-        """Whether the model has known any version of the file whole."""
-        return path in self._known_versions
+    def has_seen(self, path: str, data: bytes) -> bool:
+        return self._seen_digests.get(path) == digest(data)
 
-    def knows(self, path: str, data: bytes) -> bool:
-        return self._known_versions.get(path) == digest(data)
+    def has_seen_any_version(self, path: str) -> bool:
+        return path in self._seen_digests

@@ -1,4 +1,4 @@
-"""The files of other sources, which tools may read and never write. A path such as `commits:3f2a.md` names one."""
+"""Read-only access to other sources' files, which have prefixed paths such as `commits:3f2a.md`."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,10 +6,15 @@ from pathlib import Path
 from agent.conversation.transcripts import list_transcripts
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
-from indexer.api import SourceFile, Sources, open_sources
+from indexer.api import IndexClient, Lead, Listener, SourceFile, Sources, open_sources
 from indexer.common.errors import McError
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
+
+
+class CredentialFileError(ToolError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} may hold credentials, so access is blocked. Ask the user instead.")
 
 
 class SourceFiles:
@@ -18,30 +23,39 @@ class SourceFiles:
         self._secrets = secrets
 
     @cached_property
-    def registry(self) -> Sources:
+    def _registry(self) -> Sources:
         return open_sources(self._root, list_transcripts)
 
     def split(self, path: str) -> tuple[str, str]:
-        """The source and the path within it. The source is "" for a path in the repository.
+        """Return the source and the path within it. The source is "" for a path in the repository.
 
-        A source's name always wins, or a link of that name in the repository could pose as its file.
+        A source prefix takes precedence, or a symlink with such a name could pose as the source's file.
         """
         return split_label(self._root, path)
 
-    def locate(self, source: str, path: str, update: bool = False, conversation: str = "") -> SourceFile:
+    def client(self, source: str, listener: Listener, conversation_id: str) -> IndexClient:
+        """Return a client for a source's index. The current conversation is excluded from its results."""
+        return self._registry.client(source, listener, conversation_id)
+
+    def find_in_dependencies(self, name: str) -> list[Lead]:
+        """Return where the installed dependencies define a name."""
+        return self._registry.definers(name)
+
+    def locate(self, source: str, path: str, update: bool = False, conversation_id: str = "") -> SourceFile:
+        """Return a source's file, or raise a `ToolError`. With `update`, refresh the source first."""
         try:
-            place = self.registry.locate(source, path, update, conversation)
+            located = self._registry.locate(source, path, update, conversation_id)
         except McError as error:
             raise ToolError(str(error)) from None
-        if (is_credential_file(path) or is_credential_file(place.path)) and not place.file.is_dir():
-            raise ToolError(f"{path} may hold credentials, so it is closed to mc. Ask the user instead.")
+        if (is_credential_file(path) or is_credential_file(located.path)) and not located.file.is_dir():
+            raise CredentialFileError(path)
         if other_root := added_sources(self._root).get(source):
-            self._secrets.follow(other_root)
-        return place
+            self._secrets.add_repository(other_root)
+        return located
 
-    def find(self, label: str) -> SourceFile | None:
-        """None for a path in the repository, and for a file that is gone."""
-        source, path = self.split(label)
+    def find(self, prefixed_path: str) -> SourceFile | None:
+        """Return the file, or None if the path is in the repository or cannot be located."""
+        source, path = self.split(prefixed_path)
         try:
             return self.locate(source, path) if source else None
         except ToolError:

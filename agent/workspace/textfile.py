@@ -1,4 +1,4 @@
-"""A text file that is changed by splicing, so that every other byte stays as it was."""
+"""Edits a text file without changing its encoding, its line endings or any byte outside the edit."""
 
 import codecs
 import os
@@ -17,96 +17,28 @@ from indexer.common.filesystem import write_atomically
 from indexer.common.text import decode, normalize_newlines
 from indexer.files.content import is_binary_file
 
-BYTE_ORDER_MARKS = (
-    codecs.BOM_UTF8,
-    codecs.BOM_UTF16_LE,
-    codecs.BOM_UTF16_BE,
-    codecs.BOM_UTF32_LE,
-    codecs.BOM_UTF32_BE,
-)
-# Python has these for other uses than files.
-_NOT_FOR_FILES = {"charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
-# The bytes whose meaning depends on the code page. In GBK, Big5 and Shift-JIS, the last can pass for ASCII.
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+[@-~]?")
+LINE_WITH_ENDING = re.compile(r".*\n|.+")
 
-
-def codec_named(name: str) -> str:
-    """Python's own name for an encoding."""
-    try:
-        codec = codecs.lookup(name.strip()).name
-        if codec not in _NOT_FOR_FILES:
-            "".encode(codec)  # This fails for one that is not of text, such as base64.
-            return codec
-    except (LookupError, ValueError):
-        pass
-    raise ToolError(f"{name!r} is not a text encoding. Give one such as utf-8, cp1252, gbk or shift_jis.")
-
-
-class Reading:
-    """One version of a file, as text. A byte order mark outranks the `named` encoding, and that a guess."""
-
-    def __init__(self, path: str, data: bytes, named: str = "") -> None:
-        self._path = path
-        self._data = data
-        self.named = named
-        self.is_binary = is_binary_file(path, data) and not named.startswith(("utf-16", "utf-32"))
-        decoded = decode(b"" if self.is_binary else data, named or "utf-8")
-        self.raw = decoded.raw  # With the file's own line endings.
-        self.encoding = decoded.encoding
-        self._is_guess = not decoded.is_unicode and decoded.encoding != named
-        if named and decoded.encoding != named and not data.startswith(BYTE_ORDER_MARKS):
-            raise ToolError(
-                f"{path} is not valid {named}. It may be {decode(data).encoding}. "
-                "Give the encoding that it has now. To convert it, use a command such as iconv."
-            )
-
-    @property
-    def guess(self) -> str:
-        """A sentence that names the encoding, if that is only a guess."""
-        if not self._is_guess:
-            return ""
-        return f"The encoding, {self.encoding}, is a guess. If the text looks wrong, read_file with encoding."
-
-    @property
-    def contradicts_utf8(self) -> bool:
-        """Whether the named encoding gives other text for bytes that are valid UTF-8, as few are by chance."""
-        if not self.named or is_binary_file(self._path, self._data):
-            return False
-        unnamed = decode(self._data)
-        return unnamed.is_unicode and unnamed.raw != self.raw
-
-    def encode(self, raw: str) -> bytes:
-        """The bytes of a new version. Under a guess, only its ASCII may be new, which is right in any code page."""
-        try:
-            data = raw.encode(self.encoding)
-        except UnicodeEncodeError as error:
-            if self._is_guess:
-                raise self._unknown_encoding() from None
-            character = error.object[error.start]
-            raise ToolError(
-                f"{self._path} is in {self.encoding}, which has no {character!a}. Escape it."
-            ) from None
-        if self._is_guess and set(_BEYOND_ASCII.findall(data)) - set(_BEYOND_ASCII.findall(self._data)):
-            raise self._unknown_encoding()
-        return data
-
-    def _unknown_encoding(self) -> ToolError:
-        return ToolError(
-            f"Nothing changed: {self._path} is only guessed to be {self.encoding}, so a change to text beyond "
-            "ASCII could damage it. Call again with encoding set to the right one, such as gbk or cp1252. "
-            "read_file with it shows if it fits."
-        )
-
-
-_LINE_END = re.compile(r"\r\n|\r|\n")
-_LINE = re.compile(r".*\n|.+")
+_LINE_ENDING = re.compile(r"\r\n|\r|\n")
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
+_NON_FILE_CODECS = {
+    "charmap",
+    "idna",
+    "punycode",
+    "raw-unicode-escape",
+    "undefined",
+    "unicode-escape",
+    "utf-7",
+}
+# Bytes whose meaning depends on the code page. In GBK, Big5 and Shift-JIS, a trailing byte can look like ASCII.
+_NON_ASCII_RUN = re.compile(rb"[\x80-\xff]+[@-~]?")
 
 _UMASK = os.umask(0o022)  # It can be read only by setting it.
 os.umask(_UMASK)
 
 
 class Splice(NamedTuple):
-    """A span of a file's `text`, and what replaces it."""
+    """A span of text, and what replaces it."""
 
     start: int
     end: int
@@ -114,34 +46,34 @@ class Splice(NamedTuple):
 
 
 def apply_splices(text: str, splices: Iterable[Splice]) -> str:
-    """The text after the splices, which are in order."""
+    """Apply splices that are sorted and do not overlap."""
     pieces = []
-    done = 0
+    position = 0
     for start, end, replacement in splices:
-        pieces += [text[done:start], replacement]
-        done = end
-    return "".join(pieces) + text[done:]
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 class TextFile:
     def __init__(self, path: Path, data: bytes | None, encoding: str = "") -> None:
-        """A file with this content. `data` is None for one that does not exist yet. `encoding` replaces a guess."""
+        """Decode `data`, which is None for a new file. Raise if it would not survive being encoded again."""
         self.path = path
         self.data = data
         content = data or b""
-        self.reading = Reading(path.name, content, encoding)
-        self._raw = self.reading.raw
+        self.decoded = DecodedFile(path.name, content, encoding)
+        self._raw = self.decoded.raw
         self.text = normalize_newlines(self._raw)
-        if self.reading.is_binary:
+        if self.decoded.is_binary:
             raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
-        body = self._raw.encode(self.reading.encoding, errors="replace")
-        marks = [mark for mark in (b"", *BYTE_ORDER_MARKS) if mark + body == content]
-        if content and not marks:
+        encoded = self._raw.encode(self.decoded.encoding, errors="replace")
+        boms = [bom for bom in (b"", *_BOMS) if bom + encoded == content]
+        if content and not boms:
             raise McError(
-                f"{path.name} would not keep its bytes as {self.reading.encoding} text. Give its encoding, "
+                f"{path.name} would not keep its bytes as {self.decoded.encoding} text. Give its encoding, "
                 "or encoding=latin-1 to change only ASCII."
             )
-        self._mark = marks[0] if content else b""
+        self._bom = boms[0] if content else b""
 
     @classmethod
     def load(cls, path: Path) -> "TextFile":
@@ -156,25 +88,25 @@ class TextFile:
         return self.path.stat().st_mode & 0o7777 if self.exists else 0o666 & ~_UMASK
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
-        """The file's bytes after the splices, which are in order. New lines end as their neighbours do."""
+        """Return the bytes after sorted splices of `text`. New lines get the line ending used nearby."""
         # Each CRLF is one character in `text` and two in the file.
         crlf_offsets = [
             match.start() - earlier for earlier, match in enumerate(re.finditer("\r\n", self._raw))
         ]
-        in_raw = []
-        for splice in map(self._trimmed, splices):
+        raw_splices = []
+        for splice in map(self._minimize, splices):
             start = splice.start + bisect_left(crlf_offsets, splice.start)
             end = splice.end + bisect_left(crlf_offsets, splice.end)
-            line_end = self._line_end_near(start) if "\n" in splice.replacement else "\n"
-            in_raw.append(Splice(start, end, splice.replacement.replace("\n", line_end)))
-        return self._encode(apply_splices(self._raw, in_raw))
+            line_ending = self._line_ending_near(start) if "\n" in splice.replacement else "\n"
+            raw_splices.append(Splice(start, end, splice.replacement.replace("\n", line_ending)))
+        return self._encode(apply_splices(self._raw, raw_splices))
 
     def rewritten(self, content: str) -> bytes:
-        """The file's bytes for a whole new text, with the lines that stay left untouched."""
+        """Return the bytes for entirely new text. Unchanged lines keep their bytes."""
         if not self.text:
             return self._encode(content)
-        old_lines = _LINE.findall(self.text)
-        new_lines = _LINE.findall(normalize_newlines(content))
+        old_lines = LINE_WITH_ENDING.findall(self.text)
+        new_lines = LINE_WITH_ENDING.findall(normalize_newlines(content))
         offsets = [0, *accumulate(map(len, old_lines))]
         return self.spliced(
             Splice(offsets[old_start], offsets[old_end], "".join(new_lines[new_start:new_end]))
@@ -182,29 +114,98 @@ class TextFile:
             if not is_equal
         )
 
-    def text_of(self, data: bytes) -> str:
-        """The text of bytes that `spliced` or `rewritten` gave. A new guess might read them otherwise."""
-        return normalize_newlines(data.removeprefix(self._mark).decode(self.reading.encoding))
+    def decode(self, data: bytes) -> str:
+        """Decode bytes from `spliced` or `rewritten` with this file's encoding. A new guess might differ."""
+        return normalize_newlines(data.removeprefix(self._bom).decode(self.decoded.encoding))
 
     def save(self, data: bytes) -> None:
+        """Replace the file atomically, keeping its mode and owner."""
         status = self.path.stat() if self.exists else None
         self.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(self.path, data, self.mode)
         if status:
-            with suppress(PermissionError):  # Only root can, and only root needs to.
+            with suppress(PermissionError):  # Only root can change the owner, and only root needs to.
                 os.chown(self.path, status.st_uid, status.st_gid)
 
-    def _trimmed(self, splice: Splice) -> Splice:
-        """The splice less what it leaves as it is at both ends, which so keeps its own line endings."""
+    def _minimize(self, splice: Splice) -> Splice:
+        """Drop the unchanged prefix and suffix of a splice, so that they keep their own line endings."""
         old = self.text[splice.start : splice.end]
         new = splice.replacement
         head = len(os.path.commonprefix([old, new]))
         tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
         return Splice(splice.start + head, splice.end - tail, new[head : len(new) - tail])
 
-    def _line_end_near(self, offset: int) -> str:
-        found = _LINE_END.search(self._raw, offset) or _LINE_END.search(self._raw)
-        return found[0] if found else "\n"
+    def _line_ending_near(self, offset: int) -> str:
+        match = _LINE_ENDING.search(self._raw, offset) or _LINE_ENDING.search(self._raw)
+        return match[0] if match else "\n"
 
     def _encode(self, raw: str) -> bytes:
-        return self._mark + self.reading.encode(raw)
+        return self._bom + self.decoded.encode(raw)
+
+
+class DecodedFile:
+    """A file's bytes as text. The encoding comes from a byte order mark, else the caller, else a guess."""
+
+    def __init__(self, path: str, data: bytes, explicit_encoding: str = "") -> None:
+        self._path = path
+        self._data = data
+        self.explicit_encoding = explicit_encoding
+        self.is_binary = is_binary_file(path, data) and not explicit_encoding.startswith(("utf-16", "utf-32"))
+        decoded = decode(b"" if self.is_binary else data, explicit_encoding or "utf-8")
+        self.raw = decoded.raw  # With the file's own line endings.
+        self.encoding = decoded.encoding
+        self._is_guess = not decoded.is_unicode and decoded.encoding != explicit_encoding
+        if explicit_encoding and decoded.encoding != explicit_encoding and not data.startswith(_BOMS):
+            raise ToolError(
+                f"{path} is not valid {explicit_encoding}. It may be {decode(data).encoding}. "
+                "Give its current encoding. To convert it, use a command such as iconv."
+            )
+
+    @property
+    def encoding_note(self) -> str:
+        """A warning for the model if the encoding was guessed, else ""."""
+        if not self._is_guess:
+            return ""
+        return f"The encoding, {self.encoding}, is a guess. If the text looks wrong, read_file with encoding."
+
+    @property
+    def conflicts_with_utf8(self) -> bool:
+        """Whether the bytes are valid UTF-8, which is rarely chance, and the explicit encoding disagrees."""
+        if not self.explicit_encoding or is_binary_file(self._path, self._data):
+            return False
+        detected = decode(self._data)
+        return detected.is_unicode and detected.raw != self.raw
+
+    def encode(self, raw: str) -> bytes:
+        """Encode new text. With a guessed encoding only ASCII may be added, as it is safe in any code page."""
+        try:
+            data = raw.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            if self._is_guess:
+                raise self._guessed_encoding_error() from None
+            character = error.object[error.start]
+            raise ToolError(
+                f"{self._path} is in {self.encoding}, which has no {character!a}. Escape it."
+            ) from None
+        if self._is_guess and set(_NON_ASCII_RUN.findall(data)) - set(_NON_ASCII_RUN.findall(self._data)):
+            raise self._guessed_encoding_error()
+        return data
+
+    def _guessed_encoding_error(self) -> ToolError:
+        return ToolError(
+            f"Nothing changed: {self._path} is only guessed to be {self.encoding}, so changing non-ASCII text "
+            "could damage it. Call again with encoding set to the right one, such as gbk or cp1252. "
+            "Use read_file to test an encoding."
+        )
+
+
+def normalize_encoding(name: str) -> str:
+    """Return Python's canonical name for a text encoding, or raise a `ToolError`."""
+    try:
+        codec = codecs.lookup(name.strip()).name
+        if codec not in _NON_FILE_CODECS:
+            "".encode(codec)  # Fails for a codec that is not for text, such as base64.
+            return codec
+    except (LookupError, ValueError):
+        pass
+    raise ToolError(f"{name!r} is not a text encoding. Give one such as utf-8, cp1252, gbk or shift_jis.")

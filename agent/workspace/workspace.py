@@ -1,4 +1,4 @@
-"""One repository, as the agent works in it."""
+"""One repository, with the objects that read and check its files."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ from indexer.files.tree import WorkingTree
 
 class Workspace:
     def __init__(self, root: Path, keys: Iterable[str]) -> None:
-        """Open the repository at `root`. `keys` are secrets that come from outside the repository."""
+        """Open the repository at `root`. `keys` are secrets to mask that come from outside it."""
         self.root = root
         self.tree = WorkingTree(root)
         self.secrets = Secrets(self.tree, keys)
@@ -19,11 +19,11 @@ class Workspace:
         self.syntax = SyntaxChecker()
 
     def fork(self) -> "Workspace":
-        """One for an agent that works at the same time, as a tree and a parser serve one thread at a time."""
-        sibling = Workspace(self.root, keys=())
-        sibling.secrets.add(list(self.secrets.masker.secrets))
-        sibling.files.buffers = self.files.buffers
-        return sibling
+        """Return a workspace for a concurrent agent. The tree and the syntax checker are not thread-safe."""
+        forked = Workspace(self.root, keys=())
+        forked.secrets.add(list(self.secrets.masker.secrets))
+        forked.files.buffers = self.files.buffers
+        return forked
 
     def close(self) -> None:
         self.syntax.close()

@@ -1,26 +1,36 @@
-"""The index as read-only MCP tools. It shares the repository's service with every other client."""
+"""`mc mcp`: serves the index as read-only MCP tools, through the repository's shared index service."""
 
+import itertools
 import json
+import sys
 import threading
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
-from pydantic import ValidationError
+from pydantic import Field
 
 from agent.context.dependency_hints import definition_hint
 from agent.conversation.transcripts import list_transcripts
 from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
-from cli.servers.mcp_tools import TOOLS, FindSymbol, IndexTool
-from indexer import __version__
+from agent.tools.arguments import coerce_arguments
+from agent.tools.queries import (
+    FindReferencesQuery,
+    FindSymbolQuery,
+    GrepQuery,
+    IndexQuery,
+    RenderedResult,
+    SearchCodeQuery,
+)
+from indexer import __version__, api
 from indexer.api import Answer, IndexClient, Notice, Progress, Request, open_sources
 from indexer.common.errors import McError, describe_error
+from indexer.common.passages import Context, render_context, render_match
 from indexer.common.settings import load_settings
 from indexer.common.source_names import (
     ALL_SOURCES,
@@ -31,27 +41,116 @@ from indexer.common.source_names import (
     rewrite_paths,
     source_names,
 )
-from indexer.common.text import format_time_left, replace_surrogates
+from indexer.common.text import format_time_left, pluralize, replace_surrogates
 
-Context = ServerRequestContext[Any]
+RequestContext = ServerRequestContext[Any]
+
+_PAGE_SIZE = 100
+_MIN_GREP_MATCHES = 10  # On a page, however many context lines each has.
+_PROPERTY_KEYS = (
+    "type",
+    "default",
+    "minimum",
+    "maximum",
+)  # The parts of an argument's schema that are listed.
+
+
+class McpSearchCodeQuery(SearchCodeQuery):
+    """Returns more hits than the agent's tool, whose result must fit a small context window."""
+
+    max_hits = 50
+    limit: Annotated[int, Field(ge=1, le=50)] = 8
+
+
+class McpGrepQuery(GrepQuery):
+    """Shortens the page as the context grows, because no byte limit applies to an MCP result."""
+
+    def request(self, page_size: int) -> api.Grep:
+        return super().request(max(page_size // (self.context + 1), _MIN_GREP_MATCHES))
+
+
+class FindImpactQuery(IndexQuery):
+    tool_name = "find_impact"
+    description = (
+        "List the changed symbols, their callers and tests to run, for uncommitted work or since a git base."
+    )
+
+    base: str = ""
+
+    def request(self, page_size: int) -> api.FindImpact:
+        return api.FindImpact(self.base)
+
+    def render(self, result: api.Impact, max_bytes: int = sys.maxsize) -> RenderedResult:
+        groups = {
+            "changed symbol": [
+                render_match({**symbol, "text": symbol["change"]}) for symbol in result["symbols"]
+            ],
+            "caller": [render_match(caller) for caller in result["callers"]],
+            "test": [f"{test['path']}:{test['line']} {test['symbol']}".rstrip() for test in result["tests"]],
+        }
+        lines = [result["notice"]] if "notice" in result else []
+        for noun, rows in groups.items():
+            truncation = f" The first {_PAGE_SIZE} follow." if len(rows) > _PAGE_SIZE else ""
+            lines += [f"{pluralize(len(rows), noun)}.{truncation}", *rows[:_PAGE_SIZE]]
+        return RenderedResult("\n".join(lines))
+
+
+class GetContextQuery(IndexQuery):
+    tool_name = "get_context"
+    description = (
+        "Get the code, tests and uses relevant to a question, task or bug report, in at most budget tokens."
+    )
+
+    question: str
+    budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
+
+    def request(self, page_size: int) -> api.GetContext:
+        return api.GetContext(self.question, self.budget)
+
+    def render(self, result: Context, max_bytes: int = sys.maxsize) -> RenderedResult:
+        return RenderedResult(render_context(result) or "Nothing found.")
+
+
+class IndexStatusQuery(IndexQuery):
+    tool_name = "index_status"
+    description = "Count the indexed files and chunks, and the vectors that are still pending."
+
+    def request(self, page_size: int) -> api.GetStatus:
+        return api.GetStatus()
+
+    def render(self, result: api.Status, max_bytes: int = sys.maxsize) -> RenderedResult:
+        return RenderedResult(json.dumps(result))
+
+
+_TITLES: dict[type[IndexQuery], str] = {
+    McpSearchCodeQuery: "Search code",
+    FindSymbolQuery: "Find a symbol",
+    FindReferencesQuery: "Find references",
+    FindImpactQuery: "Find a change's impact",
+    McpGrepQuery: "Grep",
+    GetContextQuery: "Get context",
+    IndexStatusQuery: "Index status",
+}
+_TOOLS = {query.tool_name: query for query in _TITLES}
 
 
 async def serve(root: Path) -> None:
-    """Serve until the input ends. The SDK's higher-level server would also claim prompts and resources."""
+    """Serve until standard input ends."""
 
-    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listing(name, tool, root) for name, tool in TOOLS.items()])
+    async def list_tools(context: RequestContext, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_describe_tool(query, root) for query in _TOOLS.values()])
 
-    async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
-        if call.name not in TOOLS:
+    async def call_tool(context: RequestContext, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in _TOOLS:
             raise MCPError(
-                types.INVALID_PARAMS, f"Unknown tool: {call.name}. The tools are {', '.join(TOOLS)}."
+                types.INVALID_PARAMS, f"Unknown tool: {call.name}. The tools are {', '.join(_TOOLS)}."
             )
         try:
-            return await _answer(root, TOOLS[call.name], call.arguments or {}, context)
+            return await _run_query(root, _TOOLS[call.name], call.arguments or {}, context)
         except (McError, OSError) as error:
-            return _result(describe_error(error), {"error": describe_error(error)}, is_error=True)
+            return _tool_result(describe_error(error), {"error": describe_error(error)}, is_error=True)
 
+    # The SDK's high-level server would also advertise prompts and resources, which mc does not have.
     server: Server[Any] = Server(
         "mc",
         version=__version__,
@@ -59,82 +158,77 @@ async def serve(root: Path) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    threading.Thread(target=_warm_up, args=(root,), daemon=True).start()
-    async with stdio_server() as (received, to_send):
-        await server.run(received, to_send, server.create_initialization_options())
+    threading.Thread(target=_start_indexing, args=(root,), daemon=True).start()
+    async with stdio_server() as (read_stream, write_stream):
+        await server.run(read_stream, write_stream, server.create_initialization_options())
 
 
-def _warm_up(root: Path) -> None:
-    with suppress(McError, OSError):  # The first call meets the same error, and can report it.
+def _start_indexing(root: Path) -> None:
+    with suppress(McError, OSError):  # The first call gets the same error, and reports it.
         IndexClient(root).start()
+
+
+def _describe_tool(query: type[IndexQuery], root: Path) -> types.Tool:
+    schema = query.model_json_schema()
+    properties = {
+        name: {key: value for key, value in argument.items() if key in _PROPERTY_KEYS}
+        for name, argument in schema["properties"].items()
+    }
+    if "source" in properties:
+        names = ", ".join(_served_sources(root))
+        properties["source"]["description"] = f"Look there instead of in this repository. One of {names}."
+    return types.Tool(
+        name=query.tool_name,
+        title=_TITLES[query],
+        description=query.description,
+        input_schema={"type": "object", "properties": properties, "required": schema.get("required", [])},
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
 
 
 def _serves_conversations(root: Path) -> bool:
     return load_settings(root).mcp_conversations == "yes"
 
 
-def _source_names(root: Path) -> list[str]:
+def _served_sources(root: Path) -> list[str]:
     try:
         served = [name for name in source_names(root) if name != CONVERSATIONS or _serves_conversations(root)]
-    except McError:  # The first call meets the same error, and can report it.
+    except McError:  # The first call gets the same error, and reports it.
         served = [DEPENDENCIES, COMMITS]
     return [*served, ALL_SOURCES]
 
 
-def _listing(name: str, tool: type[IndexTool], root: Path) -> types.Tool:
-    schema = tool.model_json_schema()
-    if source := schema["properties"].get("source"):
-        source["description"] += f" One of {', '.join(_source_names(root))}."
-    for part in (schema, *schema["properties"].values()):
-        del part["title"]
-    return types.Tool(
-        name=name,
-        title=tool.title,
-        description=schema.pop("description"),
-        input_schema=schema,
-        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
-    )
-
-
-async def _answer(
-    root: Path, tool: type[IndexTool], given: dict[str, Any], context: Context
+async def _run_query(
+    root: Path, query_type: type[IndexQuery], raw: dict[str, Any], context: RequestContext
 ) -> types.CallToolResult:
-    """Text for a model, and the JSON of the matching command. Some clients pass on only one of the two."""
-    call = _parse(tool, given)
-    source = getattr(call, "source", "").strip()
+    """Answer with both text and the matching command's JSON, because some clients pass on only one."""
+    known = {name: value for name, value in raw.items() if name in query_type.model_fields}
+    query = query_type.parse(coerce_arguments(known, query_type.short_schema()))
     client = IndexClient(root)
-    if source:
+    if source := query.source_name():
         sources = open_sources(root, list_transcripts if _serves_conversations(root) else None)
         client = sources.client(source, client.listener)
-    result, notices = await _ask(client, call.request(), context)
-    if isinstance(call, FindSymbol) and not (source or result["total_definitions"] or call.offset):
-        leads = await run_in_daemon_thread(lambda: open_sources(root, None).definers(call.name))
-        notices += [definition_hint(call.name, leads, on_disk=True)] if leads else []
+    result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
+    if name := query.undefined_name(result):
+        definitions = await run_in_daemon_thread(lambda: open_sources(root, None).definers(name))
+        notices += [definition_hint(name, definitions, on_disk=True)] if definitions else []
     notices += [
-        f"`{name}` is not an argument, and was ignored." for name in given if name not in tool.model_fields
+        f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known
     ]
-    # A client reads files by itself, so it is shown where those of a source are.
-    text = "\n".join(
-        [call.render(rewrite_paths(result, disk_path) if source else result) or "Nothing found.", *notices]
-    )
-    if paging := call.paging(result):
-        notices.append(paging)
-    return _result(text, result | {"notices": notices} if notices else result)
+    # The client reads files with its own tools, so a source's paths are absolute.
+    rendered = query.render(rewrite_paths(result, disk_path) if source else result)
+    text = "\n".join([rendered.text, *notices])
+    if rendered.next_offset is not None:
+        notices.append(f"This page has {len(rendered.matches)}; pass offset={rendered.next_offset} for more.")
+    return _tool_result(text, result | {"notices": notices} if notices else result)
 
 
-def _parse(tool: type[IndexTool], given: dict[str, Any]) -> IndexTool:
-    try:
-        # Models write null for an argument that they mean to leave out.
-        return tool.model_validate({name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        mistakes = " ".join(f"`{mistake['loc'][0]}`: {mistake['msg']}." for mistake in error.errors())
-        raise McError(f"{mistakes} The arguments are {', '.join(tool.model_fields)}.") from None
-
-
-async def _ask(client: IndexClient, request: Request[Any], context: Context) -> tuple[Any, list[str]]:
-    """The result and the notices. A cancelled call, or the end of the input, does not wait for the index."""
+async def _ask_with_progress(
+    client: IndexClient, request: Request[Any], context: RequestContext
+) -> tuple[Any, list[str]]:
+    """Return the result and the notices, and report progress. Cancelling does not wait for the index."""
     notices: list[str] = []
-    steps = count(1)  # Progress must rise, but each of the index's stages counts from 0.
+    steps = itertools.count(1)  # MCP progress must increase, but each indexing stage counts from 0.
     replies = client.replies(request)
     while True:
         match await run_in_daemon_thread(lambda: next(replies)):
@@ -149,8 +243,8 @@ async def _ask(client: IndexClient, request: Request[Any], context: Context) -> 
                 await context.session.report_progress(next(steps), None, message)
 
 
-def _result(text: str, structured: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
-    """A path that is not UTF-8 could not be sent as it is."""
+def _tool_result(text: str, structured: dict[str, Any], is_error: bool = False) -> types.CallToolResult:
+    """Build the result, replacing what cannot be encoded, such as a path that is not UTF-8."""
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=replace_surrogates(text))],
         structured_content=json.loads(replace_surrogates(json.dumps(structured, ensure_ascii=False))),

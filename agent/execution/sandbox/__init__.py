@@ -1,1 +1,7 @@
-"""The operating system's sandbox, in which `--auto` runs commands."""
+"""The operating system's sandbox, in which `--auto` runs commands without asking.
+
+- *Access rules* (`rules.py`) make each path hidden, readable or writable. Anything unlisted is hidden.
+- A *backend* enforces the rules and blocks the network: bubblewrap on Linux, Seatbelt on macOS.
+- A `Sandbox` (`sandbox.py`) combines the two for one repository, and wraps a command line.
+- Every `.git` stays read-only (`git.py`), because its hooks and config would later run outside the sandbox.
+"""

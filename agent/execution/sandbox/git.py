@@ -1,18 +1,18 @@
-"""The `.git` folders and files that a sandboxed command must not change, nor make so that git runs its code."""
+"""Finds the `.git` entries that the sandbox must protect, and quarantines new ones that could run code."""
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from agent.execution.sandbox.rules import is_narrow
+from agent.execution.sandbox.rules import is_safe_to_expose
+from indexer.common.git.process import git
 from indexer.common.paths import real_path
 from indexer.files.tree import WorkingTree
 
-_SET_ASIDE = ".git.sandboxed"
+_QUARANTINE_NAME = ".git.sandboxed"
 # The lines that `git init` and `git clone` write. Others, such as a filter or a pager, can name a program.
-_HARMLESS_CONFIG = re.compile(
+_SAFE_CONFIG_LINE = re.compile(
     r"""\s*( \[ (core | user | (remote|branch)\ "[\w./-]+") \]
     | (repositoryformatversion | filemode | bare | logallrefupdates | ignorecase | precomposeunicode | symlinks
        | name | email | url | fetch | remote | merge)\ =\ .*
@@ -22,40 +22,39 @@ _HARMLESS_CONFIG = re.compile(
 
 
 def git_folders(root: Path) -> list[Path]:
-    """Where git reads the root's history from. For a worktree, a submodule or a shared clone, that is elsewhere."""
-    try:
-        done = subprocess.run(
-            ["git", "rev-parse", "--git-dir", "--git-common-dir"], cwd=root, capture_output=True
-        )
-    except FileNotFoundError:
+    """Return the folders that git reads for the root. A worktree, submodule or shared clone has some outside."""
+    # mc's own git calls ignore GIT_DIR, but a sandboxed command inherits it.
+    options = [f"--git-dir={git_dir}"] if (git_dir := os.environ.get("GIT_DIR")) else []
+    output = git(root, *options, "rev-parse", "--git-dir", "--git-common-dir")
+    if output is None:
         return []
-    folders = [real_path(root / line) for line in os.fsdecode(done.stdout).splitlines()]
-    if done.returncode or not all(is_narrow(folder.parent) or folder.name != ".git" for folder in folders):
-        return []  # A repository of the whole home folder has its credentials.
+    folders = [real_path(root / line) for line in output.splitlines()]
+    if any(folder.name == ".git" and not is_safe_to_expose(folder.parent) for folder in folders):
+        return []  # A repository of the whole home folder has the user's credentials in its history.
     with suppress(OSError):
         objects = folders[-1] / "objects"
-        borrowed = os.fsdecode((objects / "info/alternates").read_bytes())
-        folders += [real_path(objects / line) for line in borrowed.splitlines()]
-    # Without the rest of its work tree, git would report that as deleted.
-    top = next((place for place in (root, *root.parents) if os.path.exists(place / ".git")), root)
-    return [folder for folder in (*folders, top) if folder != root and is_narrow(folder)]
+        alternates = os.fsdecode((objects / "info/alternates").read_bytes())
+        folders += [real_path(objects / line) for line in alternates.splitlines()]
+    # If the rest of the work tree were hidden, git would report it as deleted.
+    work_tree = next((parent for parent in (root, *root.parents) if os.path.exists(parent / ".git")), root)
+    return [folder for folder in (*folders, work_tree) if folder != root and is_safe_to_expose(folder)]
 
 
-def dot_gits(tree: WorkingTree) -> dict[Path, int]:
-    """Each `.git` in the tree, with its inode, which a move keeps."""
-    found = {}
-    for folder in {"", *tree.folders, *_top_folders(tree.root)}:
+def find_dot_gits(tree: WorkingTree) -> dict[Path, int]:
+    """Return each `.git` in the tree with its inode, which identifies it after a move."""
+    inodes = {}
+    for folder in {"", *tree.folders, *_top_two_levels(tree.root)}:
         path = f"{tree.root}/{folder}/.git"
         if os.access(path, os.F_OK, follow_symlinks=False):
             with suppress(FileNotFoundError):
-                found[Path(path)] = os.lstat(path).st_ino
-    return found
+                inodes[Path(path)] = os.lstat(path).st_ino
+    return inodes
 
 
-def _top_folders(root: Path) -> list[str]:
-    """The first two levels, ignored ones too, as in `.worktrees/fix`. To walk all would take too long."""
-    first = [name for name in _subfolders(root) if name != ".git"]
-    return first + [f"{name}/{inner}" for name in first for inner in _subfolders(root / name)]
+def _top_two_levels(root: Path) -> list[str]:
+    """List folders including ignored ones, such as `.worktrees/fix`. Walking all of those would be too slow."""
+    first_level = [name for name in _subfolders(root) if name != ".git"]
+    return first_level + [f"{name}/{child}" for name in first_level for child in _subfolders(root / name)]
 
 
 def _subfolders(folder: Path) -> list[str]:
@@ -66,22 +65,24 @@ def _subfolders(folder: Path) -> list[str]:
         return []
 
 
-def can_run_programs(dot_git: Path) -> bool:
-    """Whether git, run outside the sandbox, might start a program that this `.git` names."""
+def quarantine_if_unsafe(dot_git: Path) -> Path | None:
+    """Rename a `.git` that could make git run a program, so that git ignores it. Return its new path."""
+    # A concurrent subagent's command may have just renamed it.
+    if not os.path.lexists(dot_git) or not _can_run_programs(dot_git):
+        return None
+    target = dot_git.with_name(_QUARANTINE_NAME)
+    while os.path.lexists(target):
+        target = target.with_name(f"{target.name}_")
+    return dot_git.rename(target)
+
+
+def _can_run_programs(dot_git: Path) -> bool:
     if dot_git.is_symlink() or not dot_git.is_dir() or os.path.lexists(dot_git / "commondir"):
-        return True  # Its config is elsewhere.
+        return True  # Its config is somewhere else.
     if any(hook.suffix != ".sample" for hook in dot_git.glob("hooks/*")):
         return True
     config = dot_git / "config"
     if config.is_symlink() or not config.is_file():
         return os.path.lexists(config)
     lines = config.read_text(encoding="utf-8", errors="replace").splitlines()
-    return not all(map(_HARMLESS_CONFIG.fullmatch, lines))
-
-
-def set_aside(dot_git: Path) -> Path:
-    """Rename a `.git`, so that git passes it by. Nothing is lost."""
-    target = dot_git.with_name(_SET_ASIDE)
-    while os.path.lexists(target):
-        target = target.with_name(f"{target.name}_")
-    return dot_git.rename(target)
+    return not all(map(_SAFE_CONFIG_LINE.fullmatch, lines))

@@ -1,10 +1,10 @@
-"""The sandbox on macOS: a profile for `sandbox-exec`. Of the rules that match an operation, the last one wins."""
+"""The macOS backend: a profile for `sandbox-exec`, in which the last rule that matches an operation wins."""
 
 from pathlib import Path
 
 from agent.execution.sandbox.rules import Access, AccessRules
 
-_BASE = r"""(version 1)
+_BASE_PROFILE = r"""(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm pseudo-tty)
 (allow signal (target same-sandbox))
@@ -23,10 +23,10 @@ _BASE = r"""(version 1)
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 (allow system-socket (socket-domain AF_UNIX))
-(allow network-bind (local unix-socket (subpath (param "SCRATCH"))))
-(allow network-outbound (remote unix-socket (subpath (param "SCRATCH"))))"""
+(allow network-bind (local unix-socket (subpath (param "TEMP_FOLDER"))))
+(allow network-outbound (remote unix-socket (subpath (param "TEMP_FOLDER"))))"""
 # Only the contents of a hidden path are denied. Resolving a path below it needs its metadata.
-_RULES = {
+_PROFILE_RULES = {
     Access.HIDDEN: "(deny file-read-data file-write* (subpath {path}))",
     Access.READ: "(allow file-read-data (subpath {path}))\n(deny file-write* (subpath {path}))",
     Access.WRITE: "(allow file-read-data file-write* (subpath {path}))\n(deny file-write-unlink (literal {path}))",
@@ -36,14 +36,16 @@ _RULES = {
 class Seatbelt:
     name = "Seatbelt"
     program = "/usr/bin/sandbox-exec"
-    advice = "It comes with macOS, but cannot start inside another sandbox. Start mc from a plain terminal."
+    setup_hint = (
+        "It comes with macOS, but cannot start inside another sandbox. Start mc from a plain terminal."
+    )
     has_private_network = False
 
-    def arguments(self, layout: AccessRules, scratch: Path, folder: Path) -> list[str]:
-        """Paths go in as parameters, so that no name can be read as part of the profile."""
-        profile = [_BASE]
-        parameters = [f"-DSCRATCH={scratch}"]
-        for number, (path, access) in enumerate(layout.in_order()):
-            profile.append(_RULES[access].format(path=f'(param "PATH_{number}")'))
+    def arguments(self, rules: AccessRules, temp_folder: Path, working_directory: Path) -> list[str]:
+        """Pass paths as parameters, so that no file name can be parsed as part of the profile."""
+        profile = [_BASE_PROFILE]
+        parameters = [f"-DTEMP_FOLDER={temp_folder}"]
+        for number, (path, access) in enumerate(rules.effective()):
+            profile.append(_PROFILE_RULES[access].format(path=f'(param "PATH_{number}")'))
             parameters.append(f"-DPATH_{number}={path}")
         return ["-p", "\n".join(profile), *parameters, "--"]

@@ -1,3 +1,5 @@
+"""The tools that read: read_file, for a range of lines, a symbol or an image, and list_directory."""
+
 import os
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,18 +12,25 @@ from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
-from agent.tools.builtin.search import SourceTool, ask, in_source, source_and_path, where_else
+from agent.tools.builtin.search import (
+    SourceTool,
+    ask_source,
+    dependency_hint,
+    split_source,
+    subject_in_source,
+)
+from agent.workspace.files import Files
 from indexer import api
 from indexer.common.file_types import is_image_name
 from indexer.common.passages import Pointer, location, numbered
 from indexer.common.source_names import ALL_SOURCES
 from indexer.common.text import pluralize
 
-_MOST_FILES = 3  # A name that more files define is only listed, since most of them would be of no use.
-_MOST_LISTED = 20
-_LONGEST_LINE = 5000
-_FOOTER_SIZE = 120  # Bytes, besides the path.
-_UNSAVED = "This is the editor's unsaved text. Searches and commands see the file on disk."
+_MAX_DEFINING_FILES = 3  # If more files define a name, the definitions are listed but not shown.
+_MAX_LISTED_DEFINITIONS = 20
+_MAX_LINE_BYTES = 5000
+_FOOTER_BYTES = 120  # Not counting the path in it.
+_UNSAVED_NOTE = "This is the editor's unsaved text. Searches and commands see the file on disk."
 
 
 class ReadArguments(ToolArguments):
@@ -33,12 +42,6 @@ class ReadArguments(ToolArguments):
     source: str = ""
 
 
-class _Line(NamedTuple):
-    cell: int
-    number: int  # Each cell of a notebook numbers its own lines.
-    text: str
-
-
 class ReadFile(SourceTool[ReadArguments]):
     name = "read_file"
     description = "Read a file, image, range or symbol such as Cart.total (path optional)."
@@ -46,183 +49,33 @@ class ReadFile(SourceTool[ReadArguments]):
     effect = Effect.READ
     label = "Read"
 
-    def subject(self, given: dict[str, Any]) -> str:
-        return in_source(f"{given.get('path') or ''} {given.get('symbol') or ''}", given)
+    def subject(self, raw: dict[str, Any]) -> str:
+        return subject_in_source(f"{raw.get('path') or ''} {raw.get('symbol') or ''}", raw)
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
         files = context.files
-        source, inner = source_and_path(arguments.source, arguments.path, context)
+        source, inner_path = split_source(arguments.source, arguments.path, files)
         symbol = arguments.symbol.strip()
-        if not (inner or symbol):
+        if not (inner_path or symbol):
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
         if (
-            source == ALL_SOURCES and inner
-        ):  # A path that a search of all showed with no source is the repository's.
+            source == ALL_SOURCES and inner_path
+        ):  # In a search of all sources, an unprefixed path is the repository's.
             source = ""
-        if source and symbol and not os.path.splitext(inner)[1]:  # The path is empty, or a package's name.
-            return await _read_symbol(arguments, source, inner, context)
-        inner = await _resolve(source, inner, context)
-        path = _shown(source, inner)
+        if source and symbol and not os.path.splitext(inner_path)[1]:  # The path is empty, or a package name.
+            return await _read_symbol(arguments, source, inner_path, context)
+        inner_path = await _resolve(source, inner_path, context)
+        path = _prefixed(source, inner_path)
         if is_image_name(arguments.path):
-            return await _read_image(path, context)
-        is_folder = files.file_of(path).is_dir()
+            return await _read_image(path, files)
+        is_folder = files.absolute_path(path).is_dir()
         if arguments.encoding and not is_folder:
-            files.name_encoding(path, files.read_bytes(path), arguments.encoding)
+            files.set_encoding(path, files.read_bytes(path), arguments.encoding)
         if not symbol:
             return _read_range(arguments, path, context)
         if not is_folder:
-            files.view(path)  # This says why a file cannot be read.
-        return await _read_symbol(arguments, source, inner, context)
-
-
-async def _resolve(source: str, path: str, context: ToolContext) -> str:
-    """The path from the top of the source, which is first brought up to date, or from the root."""
-    if not source:
-        return context.files.resolve(path)
-    locate = partial(context.files.sources.locate, update=True, conversation=context.conversation)
-    place = await run_in_daemon_thread(partial(locate, source, path))
-    return place.path
-
-
-def _shown(source: str, path: str) -> str:
-    return f"{source}:{path}" if source else path
-
-
-async def _read_image(path: str, context: ToolContext) -> Result:
-    image = await run_in_daemon_thread(partial(image_from_bytes, context.files.read_bytes(path), path))
-    return Result(f"{path} is an image.", "image", images=[image])
-
-
-def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:
-    lines = _lines_of(path, context)
-    if not lines:
-        return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
-    start = max(arguments.start_line, 1)
-    end = min(arguments.end_line or len(lines), len(lines))
-    if start > end:
-        asked = f"{arguments.start_line}-{arguments.end_line or ''}"
-        raise ToolError(f"There are no lines {asked}. {path} has {len(lines)} lines.")
-    notes = _notes_on(path, context)
-    rows, quotes = _fit(path, lines[start - 1 : end], context.max_bytes - byte_size("".join(notes)))
-    last = start + len(rows) - 1
-    summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
-    if last < end:
-        rows.append(
-            f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
-        )
-    return Result("\n".join(rows + notes), summary, quotes)
-
-
-async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
-    """The first definition, and as many of the next as fit whole. The others are only named."""
-    found = await ask(source, api.FindDefinitions(arguments.symbol, "" if path == "." else path), context)
-    resumed = _resumed(found["definitions"], _shown(source, path), arguments.start_line)
-    definitions = resumed or found["definitions"]
-    if not definitions:
-        elsewhere = "" if source else await where_else(arguments.symbol, context)
-        raise ToolError(f"{found['notice']} {elsewhere}".strip())
-    entries = [found["notice"]] if "notice" in found else []
-    is_ambiguous = len({place["path"] for place in definitions}) > _MOST_FILES
-    kept_free = min(byte_size(_list_unshown(definitions[1:])), context.max_bytes // 3)
-    room = context.max_bytes - byte_size("".join(entries)) - kept_free
-    quotes: list[Quote] = []
-    unshown = []
-    for place in definitions:
-        is_full = quotes and room <= _FOOTER_SIZE
-        shown = None if is_ambiguous or is_full else _show_definition(place, room, context)
-        if shown and (not quotes or shown.is_whole):
-            entries.append(shown.text)
-            quotes += shown.quotes
-            room -= byte_size(shown.text) + 1
-        else:
-            unshown.append(place)
-    text = "\n".join(filter(None, [*entries, _list_unshown(unshown)]))
-    summary = location(definitions[0]) if len(definitions) == 1 else pluralize(len(definitions), "definition")
-    return Result(text, summary, quotes)
-
-
-def _resumed(definitions: list[Pointer], path: str, start_line: int) -> list[Pointer]:
-    """The rest of the definition that `start_line` lies in. The default, 1, chooses none."""
-    return [
-        {**place, "start_line": start_line}
-        for place in definitions
-        if place["path"] == path and max(place["start_line"], 2) <= start_line <= place["end_line"]
-    ]
-
-
-class _Shown(NamedTuple):
-    text: str
-    quotes: list[Quote]
-    is_whole: bool
-
-
-def _show_definition(place: Pointer, limit: int, context: ToolContext) -> _Shown | None:
-    """As much of a definition as fits. None if tools may not read its file, or it has just gone."""
-    path = place["path"]
-    if context.files.view_if_readable(path) is None:
-        return None
-    lines = _lines_of(path, context)
-    positions = [
-        position
-        for position, line in enumerate(lines, 1)
-        if line.cell == place.get("cell", 0) and place["start_line"] <= line.number <= place["end_line"]
-    ]
-    if not positions:
-        return None
-    heading = f"{location(place)} {place['symbol']}"
-    notes = _notes_on(path, context)
-    room = limit - byte_size("".join([heading, *notes]))
-    rows, quotes = _fit(path, lines[positions[0] - 1 : positions[-1]], room)
-    rest = positions[len(rows) :]
-    if rest:
-        rows.append(
-            f"[For the rest, call read_file with path={path}, start_line={rest[0]}, end_line={rest[-1]}.]"
-        )
-    return _Shown("\n".join([heading, *rows, *notes]), quotes, is_whole=not rest)
-
-
-def _list_unshown(places: list[Pointer]) -> str:
-    if not places:
-        return ""
-    rows = [f"{location(place)} {place['symbol']}" for place in places[:_MOST_LISTED]]
-    return "\n".join(
-        [f"[{pluralize(len(places), 'definition')} not shown. Choose one by path or lines:]", *rows]
-    )
-
-
-def _notes_on(path: str, context: ToolContext) -> list[str]:
-    guess = context.files.view(path).guess
-    notes = [guess, _UNSAVED if context.files.is_unsaved(path) else ""]
-    return [f"[{note}]" for note in notes if note]
-
-
-def _lines_of(path: str, context: ToolContext) -> list[_Line]:
-    cells = context.files.view(path).cells
-    return [_Line(cell, number, text) for cell in cells for number, text in enumerate(cells[cell], 1)]
-
-
-def _fit(path: str, lines: list[_Line], limit: int) -> tuple[list[str], list[Quote]]:
-    """A numbered row for each of the first lines that fit in `limit` bytes, and those lines as quotes."""
-    longest = min(_LONGEST_LINE, limit // 2)
-    room = limit - len(path) - _FOOTER_SIZE
-    rows: list[str] = []
-    quotes: list[Quote] = []
-    for line in lines:
-        row = numbered([line.text], line.number)
-        is_cut = byte_size(line.text) > longest
-        if is_cut:
-            row = f"{row[: longest // 3]} [cut: the line has {len(line.text)} characters]"
-        opens_cell = not quotes or quotes[-1].cell != line.cell
-        if opens_cell and line.cell:
-            row = f"[cell {line.cell}]\n{row}"
-        room -= byte_size(row) + 1
-        if room < 0 and rows:
-            break
-        rows.append(row)
-        if opens_cell or quotes[-1].cut != is_cut:
-            quotes.append(Quote(path, line.number, [], line.cell, is_cut))
-        quotes[-1].lines.append(line.text)
-    return rows, quotes
+            files.view(path)  # Raises the reason if the file cannot be read.
+        return await _read_symbol(arguments, source, inner_path, context)
 
 
 class ListArguments(ToolArguments):
@@ -239,10 +92,167 @@ class ListDirectory(Tool[ListArguments]):
     async def run(self, arguments: ListArguments, context: ToolContext) -> Result:
         folder = context.files.root / context.files.resolve(arguments.path)
         if not folder.is_dir():
-            advice = " Use read_file." if folder.exists() else ""
-            raise ToolError(f"{arguments.path} is not a folder.{advice}")
+            hint = " Use read_file." if folder.exists() else ""
+            raise ToolError(f"{arguments.path} is not a folder.{hint}")
         with os.scandir(folder) as scan:
             entries = sorted((entry for entry in scan if entry.name != ".git"), key=lambda entry: entry.name)
         folders = [f"{entry.name}/" for entry in entries if entry.is_dir()]
         files = [entry.name for entry in entries if not entry.is_dir()]
         return Result("\n".join(folders + files) or "The folder is empty.", f"{len(entries)} entries")
+
+
+class _NumberedLine(NamedTuple):
+    cell: int
+    number: int  # Within its cell, in a notebook.
+    text: str
+
+
+class _RenderedDefinition(NamedTuple):
+    text: str
+    quotes: list[Quote]
+    is_complete: bool
+
+
+async def _resolve(source: str, path: str, context: ToolContext) -> str:
+    """Return the path relative to the repository, or to the source after updating it."""
+    if not source:
+        return context.files.resolve(path)
+    locate = partial(context.files.sources.locate, update=True, conversation_id=context.conversation_id)
+    source_file = await run_in_daemon_thread(partial(locate, source, path))
+    return source_file.path
+
+
+def _prefixed(source: str, path: str) -> str:
+    return f"{source}:{path}" if source else path
+
+
+async def _read_image(path: str, files: Files) -> Result:
+    image = await run_in_daemon_thread(partial(image_from_bytes, files.read_bytes(path), path))
+    return Result(f"{path} is an image.", "image", images=[image])
+
+
+def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:
+    lines = _numbered_lines(path, context.files)
+    if not lines:
+        return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
+    start = max(arguments.start_line, 1)
+    end = min(arguments.end_line or len(lines), len(lines))
+    if start > end:
+        requested = f"{arguments.start_line}-{arguments.end_line or ''}"
+        raise ToolError(f"There are no lines {requested}. {path} has {len(lines)} lines.")
+    notes = _file_notes(path, context.files)
+    rows, quotes = _render_lines(path, lines[start - 1 : end], context.max_bytes - byte_size("".join(notes)))
+    last = start + len(rows) - 1
+    summary = f"{len(lines)} lines" if len(rows) == len(lines) else f"lines {start}-{last} of {len(lines)}"
+    if last < end:
+        rows.append(
+            f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
+        )
+    return Result("\n".join(rows + notes), summary, quotes)
+
+
+async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
+    """Show the first definition and any others that fit completely. List the rest."""
+    request = api.FindDefinitions(arguments.symbol, "" if path == "." else path)
+    found = await ask_source(source, request, context)
+    remainder = _from_start_line(found["definitions"], _prefixed(source, path), arguments.start_line)
+    definitions = remainder or found["definitions"]
+    if not definitions:
+        hint = "" if source else await dependency_hint(arguments.symbol, context.files)
+        raise ToolError(f"{found['notice']} {hint}".strip())
+    entries = [found["notice"]] if "notice" in found else []
+    is_ambiguous = len({definition["path"] for definition in definitions}) > _MAX_DEFINING_FILES
+    reserved = min(byte_size(_list_omitted(definitions[1:])), context.max_bytes // 3)
+    bytes_left = context.max_bytes - byte_size("".join(entries)) - reserved
+    quotes: list[Quote] = []
+    omitted = []
+    for definition in definitions:
+        is_full = quotes and bytes_left <= _FOOTER_BYTES
+        shown = None if is_ambiguous or is_full else _render_definition(definition, bytes_left, context.files)
+        if shown and (not quotes or shown.is_complete):
+            entries.append(shown.text)
+            quotes += shown.quotes
+            bytes_left -= byte_size(shown.text) + 1
+        else:
+            omitted.append(definition)
+    text = "\n".join(filter(None, [*entries, _list_omitted(omitted)]))
+    summary = location(definitions[0]) if len(definitions) == 1 else pluralize(len(definitions), "definition")
+    return Result(text, summary, quotes)
+
+
+def _from_start_line(definitions: list[Pointer], path: str, start_line: int) -> list[Pointer]:
+    """Return the rest of each definition that contains `start_line`. The default of 1 selects none."""
+    return [
+        {**definition, "start_line": start_line}
+        for definition in definitions
+        if definition["path"] == path
+        and max(definition["start_line"], 2) <= start_line <= definition["end_line"]
+    ]
+
+
+def _render_definition(definition: Pointer, max_bytes: int, files: Files) -> _RenderedDefinition | None:
+    """Render as much of a definition as fits. Return None if its file is unreadable or it no longer exists."""
+    path = definition["path"]
+    if files.view_if_readable(path) is None:
+        return None
+    lines = _numbered_lines(path, files)
+    numbers = range(definition["start_line"], definition["end_line"] + 1)
+    positions = [
+        position
+        for position, line in enumerate(lines, 1)
+        if line.cell == definition.get("cell", 0) and line.number in numbers
+    ]
+    if not positions:
+        return None
+    heading = f"{location(definition)} {definition['symbol']}"
+    notes = _file_notes(path, files)
+    bytes_left = max_bytes - byte_size("".join([heading, *notes]))
+    rows, quotes = _render_lines(path, lines[positions[0] - 1 : positions[-1]], bytes_left)
+    rest = positions[len(rows) :]
+    if rest:
+        rows.append(
+            f"[For the rest, call read_file with path={path}, start_line={rest[0]}, end_line={rest[-1]}.]"
+        )
+    return _RenderedDefinition("\n".join([heading, *rows, *notes]), quotes, is_complete=not rest)
+
+
+def _list_omitted(definitions: list[Pointer]) -> str:
+    if not definitions:
+        return ""
+    heading = f"[{pluralize(len(definitions), 'definition')} not shown. Choose one by path or lines:]"
+    listed = definitions[:_MAX_LISTED_DEFINITIONS]
+    return "\n".join([heading, *(f"{location(definition)} {definition['symbol']}" for definition in listed)])
+
+
+def _file_notes(path: str, files: Files) -> list[str]:
+    notes = [files.view(path).encoding_note, _UNSAVED_NOTE if files.is_unsaved(path) else ""]
+    return [f"[{note}]" for note in notes if note]
+
+
+def _numbered_lines(path: str, files: Files) -> list[_NumberedLine]:
+    cells = files.view(path).cells
+    return [_NumberedLine(cell, number, text) for cell in cells for number, text in enumerate(cells[cell], 1)]
+
+
+def _render_lines(path: str, lines: list[_NumberedLine], max_bytes: int) -> tuple[list[str], list[Quote]]:
+    """Return a numbered row for each of the first lines that fit in `max_bytes`, and those lines as quotes."""
+    max_line_bytes = min(_MAX_LINE_BYTES, max_bytes // 2)
+    bytes_left = max_bytes - len(path) - _FOOTER_BYTES
+    rows: list[str] = []
+    quotes: list[Quote] = []
+    for line in lines:
+        row = numbered([line.text], line.number)
+        is_cut = byte_size(line.text) > max_line_bytes
+        if is_cut:
+            row = f"{row[: max_line_bytes // 3]} [cut: the line has {len(line.text)} characters]"
+        starts_cell = not quotes or quotes[-1].cell != line.cell
+        if starts_cell and line.cell:
+            row = f"[cell {line.cell}]\n{row}"
+        bytes_left -= byte_size(row) + 1
+        if bytes_left < 0 and rows:
+            break
+        rows.append(row)
+        if starts_cell or quotes[-1].cut != is_cut:
+            quotes.append(Quote(path, line.number, [], line.cell, is_cut))
+        quotes[-1].lines.append(line.text)
+    return rows, quotes

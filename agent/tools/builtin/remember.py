@@ -1,3 +1,5 @@
+"""The remember tool, which saves a note that later conversations are given."""
+
 from dataclasses import replace
 
 from agent.context.instructions import NoteScope, add_note
@@ -6,7 +8,7 @@ from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 
-_LONGEST_NOTE = 500
+_MAX_NOTE_LENGTH = 500
 
 
 class NoteArguments(ToolArguments):
@@ -22,9 +24,9 @@ class Remember(Tool[NoteArguments]):
     label = "Remember"
 
     def proposal(self, arguments: NoteArguments, context: ToolContext) -> Proposal:
-        if not 0 < len(arguments.note.strip()) <= _LONGEST_NOTE:
-            raise ToolError(f"A note has 1 to {_LONGEST_NOTE} characters.")
-        if arguments.scope == "user":  # It would reach every repository, so each one is asked about.
+        if not 0 < len(arguments.note.strip()) <= _MAX_NOTE_LENGTH:
+            raise ToolError(f"A note has 1 to {_MAX_NOTE_LENGTH} characters.")
+        if arguments.scope == "user":  # It applies to every repository, so it always needs approval.
             return Proposal(self.effect, arguments.note, location="user")
         proposal = Proposal(self.effect, arguments.note, location="project", category="project notes")
         return replace(proposal, sandbox="inside") if context.sandbox else proposal

@@ -1,3 +1,5 @@
+"""The tools that run shell commands, execute_command and manage_job, and the result that reports a job."""
+
 import os
 import re
 from dataclasses import replace
@@ -14,67 +16,27 @@ from agent.sizes import truncate_middle
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 
-LEADING_CD = re.compile(r"""\s*cd\s+(["']?)(?P<folder>[^;&|$`"']+?)\1\s*&&\s*""")
+_MAX_WAIT_SECONDS = 3600
+_BACKGROUND_WAIT_SECONDS = 3  # Long enough to see a background job fail at startup.
+_LEADING_CD = re.compile(r"""\s*cd\s+(["']?)(?P<folder>[^;&|$`"']+?)\1\s*&&\s*""")
 _HIDES_EXIT_CODE = re.compile(r"[|;\n]")  # As `pytest | tail` does.
-_REPORTS_FAILURE = re.compile(
+_FAILURE_OUTPUT = re.compile(
     r"^[ \t]*(Traceback \(most|FAIL|--- FAIL|panic: |error(\[\w+\])?: |Exception in |\w*Error: |E   )"
     r"|: (fatal )?error[: ]|\) panicked at |' panicked at ",
     re.M,
 )
-_WAY_OUT = "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
-_UNREACHABLE = (
-    "[mc] That port is inside the job's sandbox, where neither the user nor another command can reach it. "
-    "To serve them, stop the job and start it with unsandboxed=true."
-)
-
-
-def job_result(job: Job) -> Result:
-    is_running = job.is_running()  # Asked first: once a job has ended, its output is whole.
-    output = job.output.text.strip("\n") or "(no output)"
-    if is_running:
-        state = job_state(job)
-        text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
-        if job.has_private_network and job.ports():
-            return Result(f"{text}\n{_UNREACHABLE}", f"{state}, in the sandbox")
-        return Result(text, state)
-    text = f"{output}\nExit code {job.exit_code}."
-    summary = f"exit code {job.exit_code}"
-    if stopped := _denials(job):
-        text += f"\n[mc] The sandbox may have stopped this. {' '.join(stopped)} {_WAY_OUT}"
-        summary += ", in the sandbox"
-    failed = job.exit_code != 0
-    hides_failure = _HIDES_EXIT_CODE.search(job.command) and _REPORTS_FAILURE.search(output)
-    return Result(
-        text, summary, failed=failed, failure_folder=_folder_of(job) if failed or hides_failure else None
-    )
-
-
-def _denials(job: Job) -> list[str]:
-    may_have_failed = job.exit_code != 0 or (_HIDES_EXIT_CODE.search(job.command) and job.output.text)
-    if job.sandbox is None or not may_have_failed:
-        return []
-    return job.sandbox.denials(job.command, job.output.text, _folder_of(job))
-
-
-def _folder_of(job: Job) -> Path:
-    cd = LEADING_CD.match(job.command)
-    return job.folder / cd["folder"] if cd else job.folder
-
-
-def job_state(job: Job) -> str:
-    if not job.is_running():
-        return f"Job {job.id} ended with exit code {job.exit_code}"
-    if ports := job.ports():
-        return f"Job {job.id} is listening on port {', '.join(map(str, ports))}"
-    return f"Job {job.id} is still running"
-
-
-_LONGEST_WAIT = 3600
-_BACKGROUND_WAIT = 3  # Seconds in which a background job can show that it failed to start.
-_SANDBOX = (
+_SANDBOX_DESCRIPTION = (
     " It runs in a sandbox: no network, and writes only to the repository, not .git. "
-    "unsandboxed asks the user to let it out, as for an install, a commit or a dev server."
+    "unsandboxed asks the user to run it outside, for an install, commit or dev server."
 )
+_UNSANDBOXED_HINT = (
+    "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
+)
+_UNREACHABLE_PORT_HINT = (
+    "[mc] That port is inside the job's sandbox, where neither the user nor another command can reach it. "
+    "To expose it, stop the job and start it with unsandboxed=true."
+)
+_NO_JOBS = "There are no jobs."
 
 
 class CommandArguments(ToolArguments):
@@ -82,17 +44,19 @@ class CommandArguments(ToolArguments):
     working_directory: str = ""
     timeout: Count = 0
     background: bool = False
-    unsandboxed: SkipJsonSchema[bool] = False  # Not offered, but an earlier turn may have taught it.
+    unsandboxed: SkipJsonSchema[bool] = (
+        False  # Not advertised, but the model may know it from an earlier turn.
+    )
 
 
-class SandboxedArguments(CommandArguments):
+class SandboxedCommandArguments(CommandArguments):
     unsandboxed: bool = False
 
 
 class ExecuteCommand(Tool[CommandArguments]):
     name = "execute_command"
     description = (
-        "Run a shell command, with no input. "
+        "Run a shell command, with no stdin. "
         "A server, or one still running after timeout seconds, becomes a job."
     )
     arguments = CommandArguments
@@ -100,23 +64,23 @@ class ExecuteCommand(Tool[CommandArguments]):
     label = "Run"
 
     def __init__(self, folder: str = "", is_sandboxed: bool = False) -> None:
-        """`folder` is where a command runs unless the model names another."""
+        """Create the tool. `folder` is the default working directory, relative to the root."""
         self._folder = folder
         if folder:
             self.description += f" It runs in {folder}/ unless you give a working_directory, from the root."
         if is_sandboxed:
-            self.description += _SANDBOX
-            self.arguments = SandboxedArguments
+            self.description += _SANDBOX_DESCRIPTION
+            self.arguments = SandboxedCommandArguments
 
     def proposal(self, arguments: CommandArguments, context: ToolContext) -> Proposal:
-        place = context.files.resolve(arguments.working_directory or self._folder)
-        folder = context.files.root / place
-        if not folder.is_dir():
+        root = context.files.root
+        folder = context.files.resolve(arguments.working_directory or self._folder)
+        if not (root / folder).is_dir():
             raise ToolError(f"working_directory {arguments.working_directory} is not a folder.")
-        command = _without_redundant_cd(arguments.command, context.files.root, folder)
+        command = _strip_redundant_cd(arguments.command, root, root / folder)
         if not command.strip() or "\0" in command:
             raise ToolError("The command is empty, or holds a NUL character.")
-        proposal = Proposal(self.effect, command, place, risk=assess_risk(command, context.files.root, place))
+        proposal = Proposal(self.effect, command, folder, risk=assess_risk(command, root, folder))
         if context.sandbox is None:
             return proposal
         return replace(proposal, sandbox="outside" if arguments.unsandboxed else "inside")
@@ -125,22 +89,21 @@ class ExecuteCommand(Tool[CommandArguments]):
         approved = self.proposal(arguments, context)
         sandbox = None if arguments.unsandboxed else context.sandbox
         job = context.jobs.start(approved.subject, context.files.root / approved.location, sandbox)
-        seconds = min(arguments.timeout or context.settings.command_timeout, _LONGEST_WAIT)
-        await wait_for_job(job, _BACKGROUND_WAIT if arguments.background else seconds, context.show_output)
+        timeout = min(arguments.timeout or context.settings.command_timeout, _MAX_WAIT_SECONDS)
+        await wait_for_job(
+            job, _BACKGROUND_WAIT_SECONDS if arguments.background else timeout, context.show_output
+        )
         if not job.is_running() and not arguments.background:
             del context.jobs[job.id]
         return job_result(job)
 
 
-def _without_redundant_cd(command: str, root: Path, folder: Path) -> str:
-    """Models often give `cd web && …` beside working_directory=web. There may also be a real web/web."""
-    cd = LEADING_CD.match(command)
+def _strip_redundant_cd(command: str, root: Path, folder: Path) -> str:
+    """Remove `cd web &&` if the command already runs in web, unless web/web exists. Models often give both."""
+    cd = _LEADING_CD.match(command)
     if cd and Path(os.path.realpath(root / cd["folder"])) == folder and not (folder / cd["folder"]).is_dir():
         return command[cd.end() :]
     return command
-
-
-_NO_JOBS = "There are no jobs."
 
 
 class JobArguments(ToolArguments):
@@ -155,16 +118,16 @@ class ManageJob(Tool[JobArguments]):
     effect = Effect.JOB
     label = "Job"
 
-    def subject(self, given: dict[str, Any]) -> str:
-        return f"{given.get('action', '')} {given.get('job_id', '')}"
+    def subject(self, raw: dict[str, Any]) -> str:
+        return f"{raw.get('action', '')} {raw.get('job_id', '')}"
 
     def may_change_files(self, arguments: JobArguments) -> bool:
         return arguments.action == "wait"
 
     async def run(self, arguments: JobArguments, context: ToolContext) -> Result:
         if arguments.action == "list":
-            return Result(_listing(context.jobs) or _NO_JOBS, f"{len(context.jobs.running())} running")
-        job = _find(context.jobs, arguments.job_id)
+            return Result(_list_jobs(context.jobs) or _NO_JOBS, f"{len(context.jobs.running())} running")
+        job = _find_job(context.jobs, arguments.job_id)
         if arguments.action == "stop":
             await job.stop()
             return Result(f"Job {job.id} is stopped.", "stopped")
@@ -174,13 +137,54 @@ class ManageJob(Tool[JobArguments]):
         return job_result(job)
 
 
-def _find(jobs: Jobs, job_id: int) -> Job:
+def _find_job(jobs: Jobs, job_id: int) -> Job:
     if job_id in jobs:
         return jobs[job_id]
     if not job_id and len(jobs) == 1:
         return next(iter(jobs.values()))
-    raise ToolError(f"Give the job_id of one of these:\n{_listing(jobs)}" if jobs else _NO_JOBS)
+    raise ToolError(f"Give the job_id of one of these:\n{_list_jobs(jobs)}" if jobs else _NO_JOBS)
 
 
-def _listing(jobs: Jobs) -> str:
-    return "\n".join(f"{job_state(job)}. {truncate_middle(job.command, 200)}" for job in jobs.values())
+def _list_jobs(jobs: Jobs) -> str:
+    return "\n".join(f"{_describe_state(job)}. {truncate_middle(job.command, 200)}" for job in jobs.values())
+
+
+def job_result(job: Job) -> Result:
+    """Report a job's output and state to the model."""
+    is_running = job.is_running()  # Checked first, so that an ended job's output is complete.
+    output = job.output.text.strip("\n") or "(no output)"
+    if is_running:
+        state = _describe_state(job)
+        text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
+        if job.has_private_network and job.ports():
+            return Result(f"{text}\n{_UNREACHABLE_PORT_HINT}", f"{state}, in the sandbox")
+        return Result(text, state)
+    text = f"{output}\nExit code {job.exit_code}."
+    summary = f"exit code {job.exit_code}"
+    if denials := _sandbox_denials(job):
+        text += f"\n[mc] The sandbox may have stopped this. {' '.join(denials)} {_UNSANDBOXED_HINT}"
+        summary += ", in the sandbox"
+    failed = job.exit_code != 0
+    has_hidden_failure = _HIDES_EXIT_CODE.search(job.command) and _FAILURE_OUTPUT.search(output)
+    failure_folder = _working_directory(job) if failed or has_hidden_failure else None
+    return Result(text, summary, failed=failed, failure_folder=failure_folder)
+
+
+def _describe_state(job: Job) -> str:
+    if not job.is_running():
+        return f"Job {job.id} ended with exit code {job.exit_code}"
+    if ports := job.ports():
+        return f"Job {job.id} is listening on port {', '.join(map(str, ports))}"
+    return f"Job {job.id} is still running"
+
+
+def _sandbox_denials(job: Job) -> list[str]:
+    may_have_failed = job.exit_code != 0 or (_HIDES_EXIT_CODE.search(job.command) and job.output.text)
+    if job.sandbox is None or not may_have_failed:
+        return []
+    return job.sandbox.explain_denials(job.command, job.output.text, _working_directory(job))
+
+
+def _working_directory(job: Job) -> Path:
+    cd = _LEADING_CD.match(job.command)
+    return job.folder / cd["folder"] if cd else job.folder

@@ -1,3 +1,5 @@
+"""The update_plan tool, which shows the user the model's checklist."""
+
 from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
@@ -24,7 +26,7 @@ class UpdatePlan(Tool[PlanArguments]):
     label = "Plan"
     min_window = 8000
 
-    def subject(self, given: dict[str, Any]) -> str:
+    def subject(self, raw: dict[str, Any]) -> str:
         return ""
 
     async def run(self, arguments: PlanArguments, context: ToolContext) -> Result:

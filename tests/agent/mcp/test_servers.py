@@ -118,7 +118,7 @@ def test_no_server_outlives_mc_even_one_that_never_started(repo, model, tmp_path
         family = started(tmp_path / "pids")
         if ending:
             wait_until(
-                lambda: any("mc-guard" in child.cmdline() for child in psutil.Process(mc.pid).children())
+                lambda: any("mc-reaper" in child.cmdline() for child in psutil.Process(mc.pid).children())
             )
             mc.send_signal(ending)
         else:

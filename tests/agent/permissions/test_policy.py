@@ -2,7 +2,7 @@ import pytest
 
 from agent.permissions.allowlist import allowlist_file, load_allowlist, save_allowlist
 from agent.permissions.policy import Decision, Policy
-from tests.agent.tools.test_effects import Generate
+from tests.agent.tools.test_executor import Generate
 from tests.support.agent import User, answering
 from tests.support.model import call
 

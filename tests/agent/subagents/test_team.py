@@ -277,7 +277,7 @@ def test_in_plan_mode_helpers_only_read(repo, model, agent):
 def test_the_helpers_of_a_read_only_conversation_are_read_only(repo, model):
     cast = Cast(model, lead=[delegate(a=["a.py"]), delegate(a=[]), "Done."], a=[run("touch a.py"), "Seen."])
     repo.mc("ask", "--read-only", "--yes", "go")
-    assert "Leave out paths" in cast.results("lead")[0] and "withheld" in cast.results("a")[0]
+    assert "Leave out paths" in cast.results("lead")[0] and "disabled" in cast.results("a")[0]
     assert not (repo.root / "a.py").exists()
 
 

@@ -5,7 +5,7 @@ import pytest
 from pydantic import Field
 
 from agent.errors import ToolError
-from agent.tools.arguments import Count, ToolArguments
+from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.toolset import BUILTIN_TOOLS
 
 
@@ -71,3 +71,46 @@ def test_a_wrong_argument_is_named_with_what_it_must_be(given, told):
     with pytest.raises(ToolError) as raised:
         Sample.parse({"title": "a", **given})
     assert told in str(raised.value)
+
+
+LIST = {"type": "array"}
+OPTIONAL_NUMBER = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "meant"),
+    [
+        ({"type": "string"}, 404, "404"),
+        ({"type": "string"}, ["a"], "a"),
+        ({"type": "integer"}, ["7"], 7),
+        ({"type": "integer"}, "null", None),
+        ({"type": "number"}, "1.5", 1.5),
+        ({"type": "boolean"}, "True", True),
+        (OPTIONAL_NUMBER, "7", 7),
+        (LIST, '["a", "b"]', ["a", "b"]),
+        (LIST, "a", ["a"]),
+        ({"type": "object"}, '{"a": 1}', {"a": 1}),
+        ({"type": "object", "properties": {"n": {"type": "integer"}}}, {"n": "1"}, {"n": 1}),
+    ],
+)
+def test_one_plain_meaning_is_taken(schema, given, meant):
+    found = coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"]
+    assert (found, type(found)) == (meant, type(meant))
+
+
+@pytest.mark.parametrize(
+    ("schema", "given"),
+    [
+        ({"type": "string"}, "null"),
+        ({"type": "string"}, 1.10),
+        ({"type": "string"}, True),
+        ({"type": "string"}, ["rm", "-r"]),
+        ({"type": "string"}, {"name": "app"}),
+        ({"type": "integer"}, 1.5),
+        ({"type": ["string", "integer"]}, "7"),
+        ({"anyOf": [{"$ref": "#/x"}, {"type": "null"}]}, "none"),
+        ({}, "7"),
+    ],
+)
+def test_anything_else_stays(schema, given):
+    assert coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"] is given

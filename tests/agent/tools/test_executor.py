@@ -5,9 +5,13 @@ import pytest
 from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool
+from agent.tools.base import EditTool, PlannedEdit, Result, Tool
+from agent.undo.commands import undo_last_turn
+from agent.workspace.textfile import TextFile
+from indexer.common.secrets.masking import MASK
 from tests.support.agent import answering
 from tests.support.model import assert_calls_are_paired, call
+from tests.support.secrets import PASSWORD, TOKEN
 
 
 @pytest.mark.parametrize("exists", [True, False])
@@ -17,7 +21,7 @@ def test_a_save_while_the_approval_waits_survives(repo, start_agent, exists):
         repo.write("a.py", "x = 1\n")
         agent.use("read_file", path="a.py")
         agent.end_turn()
-    assert "changed while this waited" in agent.use("write_file", path="a.py", content="x = 2\n").text
+    assert "changed during approval" in agent.use("write_file", path="a.py", content="x = 2\n").text
     agent.end_turn()
     assert repo.read("a.py") == "mine\n"
     assert "nothing to undo" in repo.mc("undo").stderr
@@ -88,5 +92,118 @@ def test_read_only_withholds_the_tools_that_change_things(repo, model):
     offered = {item["function"]["name"] for item in model.requests[0]["tools"]}
     reading = {"search_code", "find_symbol", "find_references", "grep", "read_file", "list_directory"}
     assert offered == {*reading, "delegate"}
-    assert "withheld" in model.results()[0]
+    assert "disabled" in model.results()[0]
     assert not (repo.root / "a.py").exists()
+
+
+def edit(path, old_text):
+    return call("edit_file", path=path, old_text=old_text, new_text="new")
+
+
+def test_the_command_sees_the_edits_before_it(repo, model, start_agent):
+    repo.write("a.txt", "old\n")
+    repo.write("b.txt", "old\n")
+    model.says(
+        [edit("a.txt", "old"), edit("b.txt", "old"), call("execute_command", command="cat ?.txt")], "Done."
+    )
+    start_agent().ask("go")
+    assert "new\nnew\nExit code 0." in model.results()[2]
+
+
+def test_a_failed_edit_skips_the_commands_after_it_and_nothing_else(repo, model, start_agent):
+    repo.write("a.txt", "old\n")
+    repo.write("b.txt", "old\n")
+    calls = [
+        call("execute_command", command="touch before; false"),
+        edit("a.txt", "absent"),
+        edit("b.txt", "old"),
+        call("execute_command", command="touch after"),
+        call("read_file", path="a.txt"),
+    ]
+    model.says(calls, call("execute_command", command="touch later"), "Done.")
+    start_agent().ask("go")
+    assert [(repo.root / name).exists() for name in ("before", "after", "later")] == [True, False, True]
+    assert repo.read("b.txt") == "new\n"
+    assert model.results()[3].startswith("Not run, because an edit before it failed.")
+    assert "1\told" in model.results()[4]
+    assert_calls_are_paired(model.requests[-1])
+
+
+def test_a_skipped_command_is_no_repeated_failure(repo, model, start_agent):
+    repo.write("a.txt", "old\n")
+    model.says(
+        *([edit("a.txt", f"try {at}"), call("execute_command", command="true")] for at in range(5)), "No."
+    )
+    assert start_agent().ask("go").stop_reason == "complete"
+    assert "failed before" not in model.text()
+
+
+class PathArguments(ToolArguments):
+    path: str
+
+
+class Generate(Tool):
+    name = "generate"
+    description = "Writes a file and a .env file behind mc's back."
+    arguments = PathArguments
+    effect = Effect.EXTERNAL
+    label = "Generate"
+
+    async def run(self, arguments, context):
+        (context.files.root / arguments.path).write_text("generated")
+        (context.files.root / ".env").write_text(f"DB_PASSWORD={PASSWORD}")
+        context.show_output(TOKEN)
+        return Result(f"It made {PASSWORD}.", TOKEN)
+
+
+class Shout(EditTool):
+    name = "shout"
+    description = "Puts a file in capitals."
+    arguments = PathArguments
+    label = "Shout"
+
+    def plan(self, arguments, context):
+        file = TextFile.load(context.files.root / arguments.path)
+        return PlannedEdit(arguments.path, file, file.rewritten(file.text.upper()))
+
+
+def test_a_new_tool_is_asked_about_recorded_and_masked(repo, start_agent):
+    repo.write("a.txt", "quiet\n")
+    proposals = []
+
+    def decline_once_then_approve(proposal):
+        proposals.append(proposal)
+        return Decision(len(proposals) % 2 == 0)
+
+    agent = start_agent(tools=[Generate(), Shout()], policy=Policy(answering(decline_once_then_approve)))
+    assert agent.use("generate", path="b.txt").error and not (repo.root / "b.txt").exists()
+    result = agent.use("generate", path="b.txt")
+    assert (result.text, result.summary) == (f"It made {MASK}.", MASK)
+    assert agent.of_type("tool_output")[0].text == MASK
+    assert agent.use("shout", path="a.txt").error and repo.read("a.txt") == "quiet\n"
+    assert agent.use("shout", path="a.txt").summary == "+1 -1"
+    assert (agent.events[0].label, agent.events[0].subject) == ("Shout", "a.txt")
+    assert proposals[0].subject == 'generate {"path":"b.txt"}' and proposals[-1].change.after == "QUIET\n"
+    agent.end_turn()
+    undone = undo_last_turn(repo.root)
+    assert (undone.removed, undone.restored) == ([".env", "b.txt"], ["a.txt"])
+
+
+def test_the_check_is_not_asked_about_but_is_recorded_and_masked(repo, model, start_agent):
+    repo.write("token.txt", TOKEN)
+    model.says(call("write_file", path="a.txt", content="a"), "Done.")
+    asked = []
+    policy = Policy(answering(lambda proposal: asked.append(proposal.subject) or Decision(True)))
+    agent = start_agent(policy=policy, check="cat token.txt; touch report.txt")
+    assert agent.ask("go").changed == ["a.txt", "report.txt"]
+    assert asked == ["a.txt"] and agent.of_type("tool_result")[-1].text == f"{MASK}\nExit code 0."
+
+
+def test_the_model_cannot_call_the_check(repo, agent):
+    assert "is not a tool" in agent.use("check", command="touch ran").text
+    assert not (repo.root / "ran").exists()
+
+
+def test_a_note_is_masked_before_it_is_kept(agent, home):
+    agent.use("remember", note=f"The token is {TOKEN}.", scope="user")
+    assert (home / "data/notes/user.md").read_text() == f"- The token is {MASK}.\n"

@@ -22,7 +22,7 @@ def test_a_secret_reaches_no_request_index_or_log(repo, model, home):
     model.says(*calls, "Done.")
     repo.mc("index")
     done = repo.mc("ask", f"is {TOKEN} the token?", "--yes", "--json", "--file", "config.py", input=PASSWORD)
-    assert "closed to mc" in model.results()[3]
+    assert "access is blocked" in model.results()[3]
     assert f"DB_PASSWORD='{MASK}'\nMODE=development" in model.results()[5]
     assert repo.found("rotate_secret")[0] == "secret_utils.py"
     repo.mc("stop")
@@ -56,8 +56,8 @@ def test_a_mask_is_never_written_back(repo, agent):
 def test_closed_files_stay_closed_through_links_and_pins(repo, agent):
     repo.write(".env", "A=1\n")
     (repo.root / "notes.txt").symlink_to(".env")
-    assert "closed" in agent.use("read_file", path="notes.txt").text
-    assert "closed" in agent.use("write_file", path="deploy/server.KEY", content="x").text
+    assert "access is blocked" in agent.use("read_file", path="notes.txt").text
+    assert "access is blocked" in agent.use("write_file", path="deploy/server.KEY", content="x").text
     assert "key or `.env` file" in repo.mc("context", "a", "--file", "notes.txt", status=1).stderr
 
 
@@ -108,7 +108,7 @@ def test_no_password_outside_env_files_reaches_the_model(repo, model, home, monk
         "Done.",
     )
     done = repo.mc("ask", "check db.py, @.npmrc and @.ENV-local", "--yes", "--json")
-    assert all("closed to mc" in result for result in model.results()[:4])
+    assert all("access is blocked" in result for result in model.results()[:4])
     assert f"https://me:{MASK}@git.test/shop.git (fetch)" in model.results()[7]
     assert "`.env` file" in repo.mc("context", "a", "--file", ".npmrc", status=1).stderr
     repo.mc("stop")

@@ -51,7 +51,7 @@ def test_a_turn_with_a_check_runs_with_no_terminal_and_can_be_undone(repo, model
     )
     repo.mc("ask", "go", "--auto", "--check", "touch checked; touch ../out; true")
     assert "unsandboxed" in arguments_of_execute_command(model.requests[0])
-    assert "Only the user can let it out" in model.results()[2]
+    assert "Only the user can allow it outside" in model.results()[2]
     assert not (repo.root.parent / "out").exists()
     assert repo.json("undo")["removed"] == ["a.py", "b.py", "checked"]
 
@@ -126,7 +126,7 @@ def test_with_no_sandbox_it_says_why_and_asks(repo, model, tmp_path, bwrap, why)
 def test_a_root_that_holds_the_home_folder_has_no_sandbox(repo, start_agent, monkeypatch, below):
     monkeypatch.setenv("HOME", str(repo.root / below))
     agent = start_agent(auto=True)
-    assert "too wide" in agent.agent.session.warnings[0]
+    assert "cannot be sandboxed" in agent.agent.session.warnings[0]
     assert "Declined" in agent.run("true").text
 
 

@@ -101,8 +101,8 @@ def test_another_repository_is_read_masked_followed_and_never_written(repo, tmp_
     read, *refusals = model.results()
     assert read == f"1\tLOGIN = '{MASK}'\n2\tPOOL = 1" and PASSWORD not in model.text()
     reasons = [
-        "closed",
-        "closed",
+        "access is blocked",
+        "access is blocked",
         "outside",
         "no source `bank`",
         *["can only be searched"] * 2,

@@ -21,7 +21,7 @@ def test_a_symbol_is_read_whole_with_or_without_its_path(repo, agent):
     missed = agent.use("read_file", path="cart.py", symbol="totl")
     assert missed.error and "Did you mean `Cart.total`?" in missed.text
     repo.write(".env", "total=1\n")
-    assert "closed to mc" in agent.use("read_file", path=".env", symbol="total").text
+    assert "access is blocked" in agent.use("read_file", path=".env", symbol="total").text
 
     repo.write("bill.py", "def total(): ...\n")
     both = agent.use("read_file", symbol="total").text

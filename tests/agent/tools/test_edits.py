@@ -33,7 +33,7 @@ def test_an_edit_shows_its_lines_and_where_the_others_went(repo, agent):
         "53\trow 52\n[lines 54-101: unchanged, formerly lines 53-100]\n```"
     )
     removal = agent.use("edit_file", path="a.txt", old_text="row 99\nrow 100\n", new_text="")
-    assert removal.text.endswith("99\trow 98\n[removed: what was lines 100-101]\n```")
+    assert removal.text.endswith("99\trow 98\n[removed: old lines 100-101]\n```")
 
 
 def test_no_notice_repeats_the_edits_of_one_reply_and_citations_follow_them(repo, model, start_agent):
@@ -140,9 +140,7 @@ def test_a_notebook_s_changes_are_shown_by_cell(repo, model, start_agent):
     start_agent().ask("go")
     _, changed, inserted, listed = model.results()
     assert changed == "Changed n.ipynb (+1 -1 lines).\nCell 2:\n```\n1\tb = 2\n2\tc = 4\n```"
-    assert "What was cell 1 is now cell 2" in inserted and inserted.endswith(
-        "Cell 1:\n```\n1\timport os\n```"
-    )
+    assert "Old cell 1 is now cell 2" in inserted and inserted.endswith("Cell 1:\n```\n1\timport os\n```")
     assert listed.count("changed on disk") == 1 and "n.ipynb (cell 2) changed on disk" in listed
 
 

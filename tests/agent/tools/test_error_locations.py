@@ -69,7 +69,7 @@ def test_each_programs_places_are_found(workspace):
 def test_a_place_brings_its_function_once(workspace):
     result = added(workspace, "app/cart.py:9: error\napp/cart.py:10: error\napp/cart.py:999: error")
     assert result.text.endswith(
-        "names:\napp/cart.py:7-10\n7\tdef step_1(amount, offset):\n8\t    total_0 = amount * 0 + offset\n"
+        "this output:\napp/cart.py:7-10\n7\tdef step_1(amount, offset):\n8\t    total_0 = amount * 0 + offset\n"
         "9\t    total_1 = amount * 1 + offset\n10\t    total_2 = amount * 2 + offset"
     )
 

@@ -49,7 +49,7 @@ def test_an_edit_keeps_the_value_behind_each_mask(repo, agent, tool, before, aft
         (TWO_BLOCKS, "prod:\n  token: {b}\ndev:\n  token: {a}\n", "unclear which"),
         (TWO_BLOCKS, "prod:\n  token: {b}\n", "unclear which"),
         (TWO_NAMES, TWO_NAMES + 'C = "{a}"\n', "cannot add one"),
-        ('URL = "pg://app:{p}@db"\n', 'PASSWORD = "{p}"\n', "would uncover"),
+        ('URL = "pg://app:{p}@db"\n', 'PASSWORD = "{p}"\n', "would expose"),
     ],
 )
 def test_an_edit_that_could_misplace_or_uncover_a_secret_is_refused(repo, agent, before, after, told):
@@ -77,9 +77,9 @@ def test_a_notebooks_cell_keeps_its_secret(repo, agent):
 @given(st.lists(st.sampled_from([TOKEN, OTHER, MASK, "a", "\n"]), max_size=8).map(" ".join), st.data())
 def test_a_span_put_back_as_it_was_shown_changes_nothing(text, data):
     masked = MaskedText(text, Masker())
-    start, end = sorted(data.draw(st.integers(0, len(masked.shown))) for _ in range(2))
-    splice = Splice(start, end, masked.shown[start:end])
-    if not masked.cuts_mask(splice):
+    start, end = sorted(data.draw(st.integers(0, len(masked.masked))) for _ in range(2))
+    splice = Splice(start, end, masked.masked[start:end])
+    if not masked.splits_mask(splice):
         assert apply_splices(text, masked.unmask([splice])) == text
         with pytest.raises(ToolError):
             masked.unmask([splice._replace(replacement=splice.replacement + MASK)])

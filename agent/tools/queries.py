@@ -1,0 +1,243 @@
+"""The tools that only ask the index. Each is defined once here, for both the agent and `mc mcp`.
+
+A query is a tool's arguments. It builds the index request, and renders the result as text for a model.
+`mc mcp` imports this module, so it must not import the rest of the agent.
+"""
+
+import sys
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from agent.sizes import byte_size
+from agent.tools.arguments import Count, ToolArguments
+from indexer import api
+from indexer.common.passages import Passage, location, numbered, render_match, render_passages
+from indexer.common.text import pluralize
+
+_MAX_CONTEXT_LINES = 30  # On each side of a grep match.
+_POINTER_BYTES = 80  # Reserved for each search hit, in case only its location fits.
+_FRAME_BYTES = 150  # Reserved for the heading and the last line of a page of matches.
+
+
+@dataclass(frozen=True)
+class RenderedResult:
+    """An index result as text, and which of its entries that text shows in full."""
+
+    text: str
+    summary: str = ""  # A few words for the user.
+    passages: Sequence[Passage] = ()
+    matches: Sequence[api.Match] = ()
+    next_offset: int | None = None  # Where the next page starts, if there is one.
+
+
+class IndexQuery(ToolArguments):
+    """A call of a tool that asks the index. A subclass's fields are the tool's arguments."""
+
+    tool_name: ClassVar[str]
+    description: ClassVar[str]
+
+    def request(self, page_size: int) -> api.Request[Any]:
+        """Return the index request. A tool that pages its matches asks for `page_size` of them."""
+        raise NotImplementedError
+
+    def render(self, result: Any, max_bytes: int = sys.maxsize) -> RenderedResult:
+        """Render as much of the request's result as fits in `max_bytes`."""
+        raise NotImplementedError
+
+    def source_name(self) -> str:
+        """Return the source to ask, or "" for the repository itself."""
+        return str(getattr(self, "source", "")).strip()
+
+    def undefined_name(self, result: Any) -> str | None:
+        """Return a name that the repository does not define, so that the caller can look in dependencies."""
+        return None
+
+
+class SearchCodeQuery(IndexQuery):
+    tool_name = "search_code"
+    description = (
+        "Find code by meaning or topic. Returns the best passages, not all matches. path: folder or glob."
+    )
+    max_hits: ClassVar[int] = 30
+
+    query: str
+    path: str = ""
+    limit: Count = 6
+    source: str = ""
+
+    def request(self, page_size: int) -> api.Search:
+        limit = min(max(self.limit, 1), self.max_hits)
+        return api.Search(self.query, limit, api.Scope(paths=(self.path,)), for_model=True)
+
+    def render(self, result: api.SearchResult, max_bytes: int = sys.maxsize) -> RenderedResult:
+        hits = result["results"]
+        entries = [result["notice"]] if "notice" in result else []
+        bytes_left = max_bytes - _POINTER_BYTES * len(hits) - byte_size("".join(entries))
+        shown = []
+        for hit in hits:
+            (block,) = render_passages([hit])
+            if byte_size(block) <= bytes_left:
+                bytes_left -= byte_size(block)
+                entries.append(block)
+                shown.append(hit)
+            else:
+                entries.append(f"{location(hit)} {hit['symbol']} (not shown; use read_file)")
+        text = "\n".join(entries) or "Nothing found. Try other words, or grep."
+        return RenderedResult(text, pluralize(len(hits), "passage"), passages=shown)
+
+
+class FindSymbolQuery(IndexQuery):
+    tool_name = "find_symbol"
+    description = "List every line with one exact identifier: its definitions, then its uses."
+
+    name: str
+    offset: Count = 0
+    source: str = ""
+
+    def request(self, page_size: int) -> api.FindSymbol:
+        return api.FindSymbol(self.name, offset=self.offset, limit=page_size)
+
+    def render(self, result: api.SymbolPage, max_bytes: int = sys.maxsize) -> RenderedResult:
+        heading = f"{pluralize(result['total_definitions'], 'definition')}, {pluralize(result['total_uses'], 'use')}"
+        matches = [*result["definitions"], *result["uses"]]
+        return _render_page(heading, result.get("notice"), matches, self.offset, result["total"], max_bytes)
+
+    def undefined_name(self, result: api.SymbolPage) -> str | None:
+        return None if self.source_name() or self.offset or result["total_definitions"] else self.name
+
+
+class GrepQuery(IndexQuery):
+    tool_name = "grep"
+    description = (
+        "List every line that matches a Python regex. path: a folder or glob. context: lines around."
+    )
+
+    pattern: str
+    path: str = ""
+    offset: Count = 0
+    context: Count = 0
+    source: str = ""
+
+    def request(self, page_size: int) -> api.Grep:
+        scope = api.Scope(paths=(self.path,))
+        return api.Grep(
+            self.pattern, scope, self.offset, page_size, context=min(self.context, _MAX_CONTEXT_LINES)
+        )
+
+    def render(self, result: api.GrepPage, max_bytes: int = sys.maxsize) -> RenderedResult:
+        total = result["total"]
+        heading = (
+            f"{pluralize(total, 'line')} in {pluralize(result['files'], 'file')}" if total else "No matches"
+        )
+        # Next to real matches, a notice about skipped images is noise. An oversized file may have more matches.
+        skipped_large_file = any("max_file_size" in file["reason"] for file in result["skipped"])
+        needs_notice = skipped_large_file or self.path or self.source_name() or not total
+        notice = result.get("notice") if needs_notice else None
+        return _render_page(heading, notice, result["matches"], self.offset, total, max_bytes)
+
+
+class FindReferencesQuery(IndexQuery):
+    tool_name = "find_references"
+    description = (
+        "List the calls, imports and overrides of one definition, not other uses of its name. "
+        "name: Cart.total or file:line. path: where it is defined. depth=2 adds the callers' callers. "
+        "callees: what it calls instead."
+    )
+
+    name: str
+    path: str = ""
+    depth: Count = 1
+    callees: bool = False
+    offset: Count = 0
+
+    def request(self, page_size: int) -> api.FindReferences:
+        return api.FindReferences(
+            self.name,
+            near=self.path,
+            depth=max(self.depth, 1),
+            callees=self.callees,
+            offset=self.offset,
+            limit=page_size,
+        )
+
+    def render(self, result: api.ReferencePage, max_bytes: int = sys.maxsize) -> RenderedResult:
+        total = result["total"]
+        heading = pluralize(total, "callee" if self.callees else "reference")
+        if len(result["definitions"]) == 1:
+            heading += " of {symbol} ({path}:{line})".format(**result["definitions"][0])
+        return _render_page(
+            heading, result.get("notice"), result["references"], self.offset, total, max_bytes
+        )
+
+
+class MatchBlock(NamedTuple):
+    """Consecutive lines of one file or cell: one or more matches with their context lines."""
+
+    path: str
+    cell: int
+    start: int
+    lines: list[str]
+    matches: list[api.Match]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1
+
+
+def has_context_lines(matches: Sequence[api.Match]) -> bool:
+    return any("before" in match for match in matches)
+
+
+def group_into_blocks(matches: Sequence[api.Match]) -> list[MatchBlock]:
+    """Merge sorted matches whose context lines overlap or adjoin, so that no line is shown twice."""
+    blocks: list[MatchBlock] = []
+    for match in matches:
+        path, cell = match["path"], match.get("cell", 0)
+        start = match["line"] - len(match["before"])
+        lines = [*match["before"], match["text"], *match["after"]]
+        last = blocks[-1] if blocks else None
+        if last and (last.path, last.cell) == (path, cell) and start <= last.end + 1:
+            last.lines[start - last.start :] = lines
+            last.matches.append(match)
+        else:
+            blocks.append(MatchBlock(path, cell, start, lines, [match]))
+    return blocks
+
+
+def _render_page(
+    heading: str, notice: str | None, matches: Sequence[api.Match], offset: int, total: int, max_bytes: int
+) -> RenderedResult:
+    """Render the matches that fit, and at least one. They start at `offset` among `total` matches."""
+    bytes_left = max_bytes - _FRAME_BYTES - byte_size(notice or "")
+    lengths = range(1, len(matches) + 1)
+    fitting = bisect_right(
+        lengths, bytes_left, key=lambda length: byte_size(_render_matches(matches[:length]))
+    )
+    shown = matches[: max(fitting, 1)]
+    rows = [f"{heading}. {notice}" if notice else f"{heading}.", _render_matches(shown)]
+    end = offset + len(shown)
+    if end < total:
+        rows.append(f"[{total - end} more. Call again with offset={end}.]")
+    will_be_truncated = not fitting and has_context_lines(shown)
+    return RenderedResult(
+        "\n".join(filter(None, rows)),
+        heading,
+        matches=() if will_be_truncated else shown,
+        next_offset=end if end < total else None,
+    )
+
+
+def _render_matches(matches: Sequence[api.Match]) -> str:
+    if has_context_lines(matches):
+        return "\n".join(map(_render_block, group_into_blocks(matches)))
+    return "\n".join(map(render_match, matches))
+
+
+def _render_block(block: MatchBlock) -> str:
+    cell = f" (cell {block.cell})" if block.cell else ""
+    line_numbers = ",".join(str(match["line"]) for match in block.matches)
+    symbols = ", ".join(dict.fromkeys(match["symbol"] for match in block.matches if match["symbol"]))
+    enclosing = f" [in {symbols}]" if symbols else ""
+    return f"{block.path}:{line_numbers}{cell}{enclosing}:\n{numbered(block.lines, block.start)}"
