@@ -1,4 +1,4 @@
-"""The error that a model gets in place of a tool's result."""
+"""The error that is sent to the model as a tool's result."""
 
 from indexer.common.errors import McError
 

@@ -1,4 +1,4 @@
-"""What happens in a turn. Every front end is a view of these events."""
+"""The events of a turn. Every front end renders these, and `mc ask --json` prints them."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -20,18 +20,18 @@ class Citation(TypedDict):
     start_line: int
     end_line: int
     verified: bool
-    source: NotRequired[str]  # As in a search's result, `path` then counts from the source's own top.
+    source: NotRequired[str]  # Set for a file outside the repository. `path` is then relative to that source.
     file: NotRequired[str]
 
 
 @dataclass
 class Usage:
-    input_tokens: int = 0  # With those that were read from the cache, or written to it.
+    input_tokens: int = 0  # Includes tokens read from the cache and written to it.
     cached_tokens: int = 0
     output_tokens: int = 0
     cache_write_tokens: int = 0
     cost: float | None = None  # In US dollars. None if the price is unknown.
-    is_estimate: bool = False  # The cost covers tokens that the server did not count.
+    is_estimate: bool = False  # The cost includes tokens that the server did not count.
 
     def add(self, other: "Usage") -> None:
         self.input_tokens += other.input_tokens
@@ -43,7 +43,7 @@ class Usage:
             self.cost = (self.cost or 0) + other.cost
 
     def cache_shares(self) -> tuple[int, int]:
-        """The input that was read from the cache, and written to it. A server may claim more than there was."""
+        """Return the tokens read from the cache and written to it, capped because some servers overcount."""
         read = min(self.cached_tokens, self.input_tokens)
         return read, min(self.cache_write_tokens, self.input_tokens - read)
 
@@ -56,10 +56,10 @@ class Usage:
 @dataclass
 class Event:
     type: ClassVar[str]
-    view_only: ClassVar[tuple[str, ...]] = ()  # Fields that stay out of the JSON, which is a promise.
+    private_fields: ClassVar[tuple[str, ...]] = ()  # Left out of the JSON, which is a stable interface.
 
     def to_json(self) -> dict[str, Any]:
-        public = {name: value for name, value in asdict(self).items() if name not in self.view_only}
+        public = {name: value for name, value in asdict(self).items() if name not in self.private_fields}
         return {"type": self.type, **public}
 
 
@@ -72,7 +72,7 @@ class Retrieved(Event):
 
     type = "context"
     context: Context
-    is_answer: bool = False  # No model is named, so the code is all that the user gets.
+    is_answer: bool = False  # No model is configured, so the code is the whole answer.
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, **self.context}
@@ -97,7 +97,7 @@ class Reasoning(Event):
 @dataclass
 class ToolCalled(Event):
     type = "tool_call"
-    view_only = ("label", "subject", "effect")
+    private_fields = ("label", "subject", "effect")
     id: str
     name: str
     arguments: dict[str, Any]
@@ -108,7 +108,7 @@ class ToolCalled(Event):
 
 @dataclass
 class ToolApproved(Event):
-    """A call that needed approval has it, and now runs. JSON leaves this event out."""
+    """A call was approved, and starts to run. JSON leaves this event out."""
 
     type = "tool_approved"
     id: str
@@ -126,7 +126,7 @@ class ToolOutput(Event):
 @dataclass
 class ToolResult(Event):
     type = "tool_result"
-    view_only = ("change",)
+    private_fields = ("change",)
     id: str
     name: str
     text: str
@@ -137,7 +137,7 @@ class ToolResult(Event):
 
 @dataclass
 class Plan(Event):
-    """The model's whole checklist, as it now stands."""
+    """The model's whole checklist, after an update."""
 
     type = "plan"
     steps: list[PlanStep]
@@ -145,7 +145,7 @@ class Plan(Event):
 
 @dataclass
 class Steered(Event):
-    """A line that the user sent during the turn now goes to the model."""
+    """A line that the user sent during the turn was added to the conversation."""
 
     type = "steering"
     text: str
@@ -159,21 +159,21 @@ class Notice(Event):
 
 @dataclass
 class Retry(Notice):
-    """A request has failed, and goes again after a wait."""
+    """A request failed, and will be retried after a wait."""
 
     wait: float  # In seconds.
 
 
 @dataclass
 class TextDiscarded(Notice):
-    """The text of the reply that was streaming is no part of the answer."""
+    """The text streamed so far in this reply is not part of the answer."""
 
     discard_text: bool = True
 
 
 @dataclass
 class InfoNotice(Notice):
-    """A notice that has no bearing on this answer, such as how far the index's vectors are."""
+    """A notice that does not affect this answer, such as the progress of embedding."""
 
 
 @dataclass
@@ -186,7 +186,7 @@ class IndexProgress(Event):
 
 @dataclass
 class SubagentStatus(Event):
-    """A helper has begun, waits for the user's approval, or has ended. One that is done can be woken."""
+    """A subagent changed state. One that is done resumes if it gets a message."""
 
     type = "helper"
     state: SubagentState
@@ -195,7 +195,7 @@ class SubagentStatus(Event):
 
 @dataclass
 class SubagentEvent(Event):
-    """An event of a helper's turn. It is wrapped, so that no view can mistake it for the lead's."""
+    """An event of a subagent's turn, wrapped so that no front end mistakes it for the lead's."""
 
     type = "from_helper"
     agent: str
@@ -208,9 +208,9 @@ class SubagentEvent(Event):
 @dataclass
 class Failure(Event):
     type = "error"
-    view_only = ("ending",)
+    private_fields = ("ending",)
     message: str
-    ending: str = ""  # "length" or "refused", if the failure is that the reply ended so.
+    ending: str = ""  # "length" or "refused", if the model's reply was cut off.
 
 
 @dataclass
@@ -218,12 +218,15 @@ class Done(Event):
     """The last event of a turn."""
 
     type = "done"
+    private_fields = ("reason", "ending")
     stop_reason: StopReason
     answer: str = ""
     citations: list[Citation] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     conversation: str | None = None
     changed: list[str] = field(default_factory=list)
+    reason: str = ""  # Why the turn ended early, in words for the user.
+    ending: str = ""  # As in `Failure`.
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"usage": self.usage.to_json()}

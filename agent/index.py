@@ -1,4 +1,4 @@
-"""The index, for code that runs on an event loop."""
+"""An async wrapper around the index client."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,7 @@ from indexer import api
 
 Result = TypeVar("Result")
 
-_TOPIC_LENGTH = 20  # Notices that open alike are about the same thing.
+_TOPIC_LENGTH = 20  # Notices with the same prefix differ only in their counts.
 
 
 class AsyncIndex:
@@ -19,7 +19,7 @@ class AsyncIndex:
 
     @classmethod
     def for_turn(cls, root: Path, emit: Emit) -> "AsyncIndex":
-        """An index whose progress and notices become events."""
+        """Return a client that emits the index's progress and notices as events."""
         topics: set[str] = set()
 
         def listen(update: api.Update) -> None:
@@ -27,7 +27,7 @@ class AsyncIndex:
                 case api.Progress():
                     emit(IndexProgress(update))
                 case api.Notice(message) if message[:_TOPIC_LENGTH] not in topics:
-                    topics.add(message[:_TOPIC_LENGTH])  # Each search would repeat how far the vectors are.
+                    topics.add(message[:_TOPIC_LENGTH])  # Every search repeats the embedding progress.
                     emit(InfoNotice(message))
 
         return cls(api.IndexClient(root, listen))

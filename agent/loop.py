@@ -1,267 +1,388 @@
-"""One turn: retrieve, ask the model, run its calls, and repeat until it answers."""
+"""The agent loop: retrieve, call the model, run its tools, check, repeat."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+import json
+from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 from typing import Protocol
 
+from msgspec import structs
+
+from agent import prompts
 from agent.checks.command import CheckCommand
-from agent.checks.repeats import Repeats
-from agent.checks.report import CheckReport
-from agent.checks.runner import Inspection
-from agent.connection import Connection
-from agent.context.citations import check_citations, with_source
+from agent.checks.repeats import RepeatDetector
+from agent.checks.runner import CheckRunner
+from agent.context.citations import check_citations, split_source
+from agent.context.compaction import Compactor
+from agent.context.overview import describe_location
+from agent.context.retrieval import resolve_mentions
+from agent.context.window import WindowTooSmall
+from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
 from agent.conversation.messages import (
     CallPart,
     InputMessage,
+    ModelMessage,
     NoticePart,
     ResultPart,
+    TextPart,
     ToolMessage,
     UserMessage,
 )
-from agent.events import Done, Emit, Failure, Notice, Steered, StopReason, TextDiscarded
-from agent.exchange import Exchange
+from agent.conversation.quotes import QuotedText
+from agent.errors import ToolError
+from agent.events import Done, Emit, Notice, Steered, StopReason, TextDiscarded, Usage
 from agent.index import AsyncIndex
-from agent.models.errors import CostLimitError, IncompleteReplyError
+from agent.models.cost import UsageMeter
+from agent.models.errors import BadRequestError, ContextOverflowError, CostLimitError, IncompleteReplyError
 from agent.models.inline_markup import has_unparsed_tool_call
-from agent.models.types import ModelReply
+from agent.models.types import ModelReply, ModelRequest
+from agent.session import ModelConnection, Session
 from agent.sizes import truncate_middle
-from agent.tools.base import Result
+from agent.tools.arguments import parse_json_object
+from agent.tools.base import Result, safe_tool_name
 from agent.undo.recorder import UndoRecorder
 from indexer.api import Finding
 from indexer.common.errors import McError, UsageError
 from indexer.common.passages import fenced
+from indexer.common.text import replace_surrogates
 
-Mentioning = Callable[[UserPrompt, Emit], Awaitable[UserPrompt]]  # Adds what a prompt names after `@`.
-
-_CHECK_REPAIRS = 3
-_WRITTEN_CALL_RETRIES = 2
-_KEPT_ENDING = 150  # Characters of a dropped result. A command's ending says how it went.
-_KEPT_NEWS = 600  # Bytes of a dropped message.
-_CUT_OFF = "[mc] Your reply reached its length limit. Do it in smaller pieces."
-_WRITTEN_CALL = (
-    "[mc] You wrote a tool call as text, so nothing was run. Make it as a real tool call, or answer in words."
-)
-
-
-class Teammate(Protocol):
-    """What ties a helper's turn to the others."""
-
-    recorder: UndoRecorder  # The lead's, so that one undo takes back the work of all.
-
-    def take_news(self) -> list[CheckReport]:
-        """What the others have sent since the last step."""
-
-    def own_part(self, finding: Finding) -> Finding | None:
-        """Tell the others what an edit leaves for them to mend, and return the rest."""
-
-    async def is_needed_after(self, answer: str) -> bool:
-        """Wait until there is news, or until all are done."""
+_MAX_CHECK_RETRIES = 3
+_MAX_TEXT_CALL_RETRIES = 2
+_MAX_OVERFLOW_RETRIES = 3
+_MIN_OVERFLOW_TOKENS = 3000  # A shorter request was not rejected for its length.
+_RESULT_TAIL_CHARACTERS = 150  # Kept of a dropped result, because a command's output ends with its outcome.
+_TEAM_MESSAGE_BYTES = 600  # Kept of a dropped message from another subagent.
 
 
 class Turn:
+    """One run of the loop, from the user's prompt to the model's final answer."""
+
     def __init__(
         self,
-        connection: Connection,
+        session: Session,
+        connection: ModelConnection,
         prompt: UserPrompt,
         emit: Emit,
         inbox: Inbox,
-        with_mentions: Mentioning,
-        teammate: Teammate | None = None,
+        subagent: "SubagentHooks | None" = None,
     ) -> None:
-        session = connection.session
-        index = AsyncIndex.for_turn(session.workspace.root, emit)
+        self.session = session
         self.connection = connection
-        self._session = session
-        self._conversation = session.conversation
         self.emit = emit
         self.inbox = inbox
-        self.with_mentions = with_mentions
-        self._briefing = connection.briefing(prompt, index, emit)
-        self._exchange = Exchange(connection, emit)
-        self.meter = self._exchange.meter
-        self._teammate = teammate
-        self.recorder = teammate.recorder if teammate else self._new_recorder(prompt)
-        self._executor = session.executor(self.recorder, index, emit)
-        self._repeats = Repeats()
-        self._inspection = Inspection(connection, emit, teammate.own_part if teammate else None)
-        self._answer = ""
-        self._written_calls = 0
-        self._failed_checks = 0
-        self._checked_changes = 0
+        self.meter = UsageMeter(session.bill, Usage(cost=0.0 if connection.has_price else None))
+        self.recorder = subagent.recorder if subagent else session.recorder(prompt.question, emit)
+        self._prompt = prompt
+        self._subagent = subagent
+        self._conversation = session.conversation
+        self._model = connection.model
+        self._window = connection.window
+        self._tracker = connection.tracker
 
-    async def run(self) -> None:
-        """Run the turn. Its last event is `Done`, also when its task is cancelled."""
-        stop_reason: StopReason | None = None
+        index = AsyncIndex.for_turn(session.root, emit)
+        edit_checks = session.edit_checks(subagent.route_finding if subagent else None)
+        self._retriever = session.retriever(self._tracker, index, emit)
+        self._compactor = Compactor(
+            self._conversation, self._window, self._model, self.meter, session.mask, emit
+        )
+        self._executor = session.executor(connection.toolset, self.recorder, index, emit)
+        self._checks = CheckRunner(edit_checks, self._tracker, session.mask, emit)
+        self._repeats = RepeatDetector()
+
+        self._answer = ""
+        self._changed_files: list[str] = []
+        self._text_calls = 0  # Consecutive replies that held a tool call as plain text.
+        self._failed_checks = 0
+        self._changes_at_last_check = 0
+
+    async def _loop(self) -> tuple[StopReason, str]:
+        """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
+        settings = self.session.settings
+        await self._retriever.add_request(self._prompt)
+        self._report_folder_change()
+        for _ in range(settings.max_steps):
+            self._add_subagent_messages()
+            await self._add_steering()
+            self._report_mode_change()
+            reply = await self._call_model()
+            if reply.message.calls:
+                await self._run_tools(reply)
+                if reason := self._repeats.stuck_reason():
+                    return "stuck", reason
+            elif await self._accept_answer(reply):
+                return "complete", ""
+            elif self._failed_checks > _MAX_CHECK_RETRIES:
+                return (
+                    "check_failed",
+                    f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it.",
+                )
+        reason = f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
+        return "check_failed" if self._failed_checks else "max_steps", reason
+
+    async def run(self) -> Done:
+        """Run the loop and return how it ended. The conversation is saved, even if the task is cancelled."""
+        stop_reason: StopReason
+        ending = ""
         try:
-            stop_reason = await self._take_steps()
-        except asyncio.CancelledError:
-            stop_reason = "cancelled"
-            raise
+            stop_reason, reason = await self._loop()
         except UsageError:
             raise
         except CostLimitError as limit:
-            stop_reason = "max_cost"
-            self.emit(Notice(str(limit)))
+            stop_reason, reason = "max_cost", str(limit)
         except McError as error:
-            stop_reason = "error"
+            stop_reason, reason = "error", self.session.mask(str(error))
             ending = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
-            self.emit(Failure(self._session.workspace.secrets.mask(str(error)), ending))
         finally:
-            changed = self._close()
-            if stop_reason:
-                self.emit(self._done(stop_reason, changed))
+            self._close()
+        return self.done_event(stop_reason, reason, ending)
 
-    def _new_recorder(self, prompt: UserPrompt) -> UndoRecorder:
-        workspace = self._session.workspace
-        request = workspace.secrets.mask(prompt.question)
-        return UndoRecorder(
-            workspace.tree, request, self._conversation.id, lambda text: self.emit(Notice(text))
-        )
+    # Before each model call.
 
-    async def _take_steps(self) -> StopReason:
-        settings = self._session.settings
-        await self._briefing.open_turn()
-        self.connection.report_move()
-        for _ in range(settings.max_steps):
-            self._hear_the_team()
-            await self._hear_the_user()
-            reply = await self._exchange.next_reply(on_overflow=self._briefing.refit)
-            self._answer = reply.message.content
-            if reply.message.calls:
-                await self._run_calls(reply)
-                if why := self._repeats.why_stuck():
-                    self.emit(Notice(why))
-                    return "stuck"
-                continue
-            _require_answer(reply)
-            if self._asks_for_real_call() or self.inbox.has_steering:
-                continue
-            if await self._inspection.has_late_findings():
-                continue
-            if self._teammate and await self._teammate.is_needed_after(self._answer):
-                continue
-            if await self._passes_check():
-                return "complete"
-            if self._failed_checks > _CHECK_REPAIRS:
-                self.emit(Notice(f"`{settings.check}` still fails after {_CHECK_REPAIRS} tries to mend it."))
-                return "check_failed"
-        self.emit(
-            Notice(
-                f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
-            )
-        )
-        return "check_failed" if self._failed_checks else "max_steps"
-
-    def _hear_the_team(self) -> None:
-        for news in self._teammate.take_news() if self._teammate else ():
+    def _add_subagent_messages(self) -> None:
+        """In a subagent's turn, add the messages that the other subagents have sent."""
+        for message in self._subagent.take_messages() if self._subagent else ():
             if not isinstance(self._conversation.messages[-1], InputMessage):
                 self._conversation.messages.append(UserMessage([]))
-            notice = NoticePart("", stand_in=truncate_middle(news.text, _KEPT_NEWS))
-            self._conversation.last_input.add(notice)
-            self.connection.tracker.extend(notice, news.text, news.quotes)
+            part = NoticePart("", placeholder=truncate_middle(message.text, _TEAM_MESSAGE_BYTES))
+            self._conversation.last_input.add(part)
+            self._tracker.extend(part, message.text, message.quotes)
 
-    async def _hear_the_user(self) -> None:
-        """Pass on what the user has said and set since the last step. A line that cannot go stays in the inbox."""
+    async def _add_steering(self) -> None:
+        """Add the lines that the user has sent since the last step. A line that fails stays in the inbox."""
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
             try:
-                await self._briefing.steer(await self.with_mentions(UserPrompt(line), self.emit))
+                prompt = await resolve_mentions(
+                    UserPrompt(line), self.session.root, self.session.folder, self.emit
+                )
+                await self._retriever.add_steering(prompt)
             except BaseException:
                 self.inbox.lines.insert(0, line)
                 raise
             self.emit(Steered(line))
-        await self._session.workspace.files.buffers.refresh_all()
-        self.connection.report_mode()
+        await self.session.refresh_editor_buffers()
 
-    async def _run_calls(self, reply: ModelReply) -> None:
-        limit = self.connection.window.result_limit
-        self._written_calls = 0
-        self._repeats.begin_step()
-        await self._executor.run_calls(
-            reply.message.calls, limit, on_result=partial(self._keep_result, reply)
-        )
-        await self._inspection.after_calls()
+    def _report_folder_change(self) -> None:
+        """Tell the model if the user resumed the conversation from another folder."""
+        folder = self.session.folder
+        if folder != self._conversation.folder:
+            self._conversation.folder = folder
+            self._conversation.last_input.add_notice(f"[mc] {describe_location(folder, self.session.mask)}")
 
-    def _asks_for_real_call(self) -> bool:
-        """Whether the model must go on, because what looks like its answer is a call written as text."""
-        if not has_unparsed_tool_call(self._answer, [tool["name"] for tool in self._session.toolset.specs]):
-            self._written_calls = 0
+    def _report_mode_change(self) -> None:
+        """Tell the model if the user changed the mode. Plan mode is repeated at the start of every turn."""
+        conversation = self._conversation
+        mode = self.session.modes.current
+        if self.session.read_only and mode != "plan":
+            return
+        notice = prompts.mode_notice(conversation.mode, mode, self.session.started_in_sandbox)
+        is_first_step = conversation.last_input.request is not None
+        if notice and (is_first_step or conversation.mode != mode):
+            conversation.mode = mode
+            conversation.last_input.add_notice(notice)
+
+    # Calling the model.
+
+    async def _call_model(self) -> ModelReply:
+        """Report changed files, compact the history, call the model and save its reply."""
+        with ExitStack() as rollback:
+            reply = await self._send_until_it_fits(rollback)
+            rollback.pop_all()
+        self._tracker.confirm_delivery()
+        self._window.calibrate(self._conversation.messages, reply.usage.input_tokens)
+        self._save_reply(reply.message)
+        self._answer = reply.message.content
+        return reply
+
+    async def _send_until_it_fits(self, rollback: ExitStack) -> ModelReply:
+        """Send the request, and retry with a smaller window if the server rejects it as too long.
+
+        Servers word that error in many ways, so an unrecognized error gets a shorter request too.
+        If that does not help, `rollback` restores what was dropped to shorten it.
+        """
+        retries = 0
+        unrecognized: BadRequestError | None = None
+        while True:
+            try:
+                if retries:
+                    await self._retriever.resize_request(self._prompt)
+                request = await self._build_request()
+            except WindowTooSmall as too_small:
+                raise unrecognized or too_small from None  # The smaller window was only a guess.
+            can_retry = retries < _MAX_OVERFLOW_RETRIES
+            try:
+                return await self._model.ask(request, self.emit, self.meter)
+            except ContextOverflowError as overflow:
+                if not can_retry:
+                    raise McError(f"{overflow} {self._window.resize_hint}") from None
+                self._window.shrink(request.messages, reported_size=overflow.window)
+                self.emit(Notice("The request was too long for the model. Trying a shorter one."))
+            except BadRequestError as error:
+                if not can_retry or request.size <= max(self._window.largest_accepted, _MIN_OVERFLOW_TOKENS):
+                    raise
+                unrecognized = error
+                rollback.callback(self._restore, deepcopy(self._conversation), self._window.size)
+                self._window.shrink(request.messages)
+                self.emit(Notice(f"{error} Trying a shorter one, in case that helps."))
+            retries += 1
+
+    async def _build_request(self) -> ModelRequest:
+        self.meter.check_cost_limit()
+        await self.session.refresh_secrets()
+        self._tracker.report_changes()
+        if compacted := await self._compactor.compact_if_full():
+            self._tracker.report_changes()  # Files may have changed while the summary was written.
+            await self._compactor.compact_if_full()
+            self.emit(Notice(compacted))
+        for warning in self._tracker.take_warnings():
+            self.emit(Notice(warning))
+        self.session.save()  # This also masks secrets, so it must come before the request.
+        messages = self._conversation.messages
+        self._window.require_fit(messages)
+        size = self._window.request_size(messages)
+        return ModelRequest(self.connection.system_prompt, messages, self.connection.toolset.specs, size)
+
+    def _restore(self, earlier: Conversation, window_size: int) -> None:
+        self._conversation.restore_messages(earlier)
+        self._window.size = window_size
+
+    def _save_reply(self, message: ModelMessage) -> None:
+        """Save a copy of the reply that any server accepts as history. Tools still get the original arguments."""
+        self._conversation.assign_unique_ids(message.calls)
+        for part in message.parts:
+            if isinstance(part, TextPart):
+                part.mask(self.session.mask)
+        if message.calls or message.content.strip():
+            parts = [_normalize_call(part) if isinstance(part, CallPart) else part for part in message.parts]
+            self._conversation.messages.append(structs.replace(message, parts=parts))
+            self.session.save()
+
+    # Running tools.
+
+    async def _run_tools(self, reply: ModelReply) -> None:
+        """Run the reply's tool calls, then check the edits that they made."""
+        self._text_calls = 0
+        self._repeats.start_step()
+        save_result = partial(self._save_result, reply)
+        await self._executor.run_calls(reply.message.calls, self._window.result_limit, save_result)
+        await self._checks.check_step()
+
+    def _save_result(self, reply: ModelReply, call: CallPart, result: Result) -> None:
+        message = ToolMessage([], call.id)
+        self._conversation.messages.append(message)
+        part = ResultPart(result.text, _placeholder_for(result), failed=result.failed)
+        self._tracker.add(message, part, result.quotes, result.revision)
+        self._checks.record_result(part, result)
+        for image in result.images:
+            message.add(image)
+        if result.failed and not result.skipped and reply.cut_off:
+            message.add_notice(prompts.REPLY_CUT_OFF)
+        if warning := self._repeats.record(call, result, self.recorder.change_count):
+            message.add_notice(warning)
+        self.save()
+
+    # Checking the answer.
+
+    async def _accept_answer(self, reply: ModelReply) -> bool:
+        """Return whether a reply without tool calls ends the turn. If not, the model has more to respond to."""
+        _raise_if_cut_off(reply)
+        if self._reject_text_call() or self.inbox.has_steering:
+            return False
+        if late_findings := await self._checks.check_answer():
+            self._conversation.messages.append(UserMessage([late_findings]))
+            return False
+        if self._subagent and await self._subagent.report_and_wait(self._answer):
+            return False
+        return await self._run_user_check()
+
+    def _reject_text_call(self) -> bool:
+        """If the answer is a tool call written as plain text, ask for a real call and return True."""
+        if not has_unparsed_tool_call(self._answer, [tool["name"] for tool in self.connection.toolset.specs]):
+            self._text_calls = 0
             return False
         self._answer = ""
-        self._written_calls += 1
+        self._text_calls += 1
         self.emit(TextDiscarded("That was a tool call written as text, so nothing was run."))
-        if self._written_calls > _WRITTEN_CALL_RETRIES:
+        if self._text_calls > _MAX_TEXT_CALL_RETRIES:
             raise McError(
                 "The model keeps writing its tool calls as text. Turn on tool calling for it in the server, "
                 "or use another model."
             )
-        self._conversation.messages.append(UserMessage([NoticePart(_WRITTEN_CALL, stand_in=_WRITTEN_CALL)]))
+        self._conversation.messages.append(UserMessage([NoticePart.permanent(prompts.CALL_WRITTEN_AS_TEXT)]))
         return True
 
-    def _keep_result(self, reply: ModelReply, call: CallPart, result: Result) -> None:
-        message = ToolMessage([], call.id)
-        self._conversation.messages.append(message)
-        part = ResultPart(result.text, _stand_in(result), failed=result.failed)
-        self.connection.tracker.add(message, part, result.quotes, result.revision)
-        self._inspection.note_result(part, result)
-        for image in result.images:
-            message.add(image)
-        if result.failed and not result.skipped and reply.cut_off:
-            message.add(NoticePart(_CUT_OFF, stand_in=_CUT_OFF))
-        if nudge := self._repeats.note(call, result, self.recorder.change_count):
-            message.add(NoticePart(nudge, stand_in=nudge))
-        self.save()
-
-    async def _passes_check(self) -> bool:
-        """Run the user's check if files have changed. A failure goes to the model, as the next thing to mend."""
-        if self._session.modes.current == "plan":
+    async def _run_user_check(self) -> bool:
+        """Run the `--check` command if files have changed. If it fails, tell the model and return False."""
+        if self.session.modes.current == "plan":
             return True
-        command = self._session.settings.check
+        command = self.session.settings.check
         if command and self._conversation.unchecked:
-            limit = self.connection.window.result_limit
-            result = await self._executor.run_internal_call(CheckCommand(), {"command": command}, limit)
+            result = await self._executor.run_internal_call(
+                CheckCommand(), {"command": command}, self._window.result_limit
+            )
             if result.failed:
                 self._failed_checks += 1
-                self._ask_to_mend(command, result)
+                message = UserMessage([])
+                self._conversation.messages.append(message)
+                output = ResultPart(fenced(result.text), prompts.CHECK_OUTPUT_DROPPED)
+                self._tracker.add(message, output, result.quotes)
+                message.add_notice(prompts.CHECK_FAILED.format(command=command))
                 return False
         self._conversation.unchecked = False
-        self._checked_changes = self.recorder.change_count
+        self._changes_at_last_check = self.recorder.change_count
         return True
 
-    def _ask_to_mend(self, command: str, result: Result) -> None:
-        message = UserMessage([])
-        self._conversation.messages.append(message)
-        output = ResultPart(fenced(result.text), "[mc] The check's output was dropped to save room.")
-        self.connection.tracker.add(message, output, result.quotes)
-        request = f"[mc] The user's check, `{command}`, failed with the output above. Mend the cause."
-        message.add(NoticePart(request, stand_in=request))
+    # Ending the turn.
 
     def save(self) -> None:
-        if self.recorder.change_count > self._checked_changes:
+        if self.recorder.change_count > self._changes_at_last_check:
             self._conversation.unchecked = True
-        self._session.save()
+        self.session.save()
 
-    def _close(self) -> list[str]:
-        """Leave a conversation that can go on, and return the files that the turn changed."""
-        self._inspection.close()
+    def _close(self) -> None:
+        """Save the conversation in a state that can be resumed, and finish the undo record."""
+        self._checks.close()
         try:
-            self._conversation.answer_open_calls()
+            self._conversation.close_interrupted_calls()
             self.save()
         finally:
-            changed = [] if self._teammate else self.recorder.close()
-        return changed
+            if not self._subagent:
+                self._changed_files = self.recorder.close()
 
-    def _done(self, stop_reason: StopReason, changed: list[str]) -> Done:
-        tracker = self.connection.tracker
-        checked = check_citations(self._answer, tracker.ledger, self._conversation.root)
-        citations = [with_source(citation, tracker.sources) for citation in checked]
-        saved_as = self._conversation.id if self._conversation.messages else None
-        return Done(stop_reason, self._answer, citations, self.meter.usage, saved_as, changed)
+    def done_event(self, stop_reason: StopReason, reason: str = "", ending: str = "") -> Done:
+        """Return the last event of the turn, with the answer's citations checked."""
+        checked = check_citations(self._answer, self._tracker.shown_lines, self.session.root)
+        citations = [split_source(citation, self._tracker.sources) for citation in checked]
+        saved_id = self._conversation.id if self._conversation.messages else None
+        return Done(
+            stop_reason,
+            self._answer,
+            citations,
+            self.meter.usage,
+            saved_id,
+            self._changed_files,
+            reason,
+            ending,
+        )
 
 
-def _require_answer(reply: ModelReply) -> None:
+class SubagentHooks(Protocol):
+    """What the loop calls when it runs as a subagent."""
+
+    recorder: UndoRecorder  # The lead's, so that one undo reverts the work of all subagents.
+
+    def take_messages(self) -> list[QuotedText]:
+        """Return the messages that have arrived since the last step."""
+
+    def route_finding(self, finding: Finding) -> Finding | None:
+        """Send other subagents the parts of a finding that are in their files, and return the rest."""
+
+    async def report_and_wait(self, answer: str) -> bool:
+        """Report an answer. Return True when a new message arrives, or False when all subagents are done."""
+
+
+def _raise_if_cut_off(reply: ModelReply) -> None:
     if reply.finish_reason == "refused":
         raise IncompleteReplyError(
             "The provider's filter stopped the model's reply. Word the request differently.",
@@ -271,11 +392,22 @@ def _require_answer(reply: ModelReply) -> None:
         raise IncompleteReplyError("The model's reply was cut off. Ask it to go on.", reply.finish_reason)
 
 
-def _stand_in(result: Result) -> str:
-    """What is left of a result once it has been dropped."""
-    dropped = "[mc] This result was dropped to save room."
+def _normalize_call(call: CallPart) -> CallPart:
+    """Return the call with a valid tool name, and with arguments that are valid JSON."""
+    try:
+        arguments = json.dumps(parse_json_object(call.arguments), ensure_ascii=False)
+    except ToolError:
+        arguments = "{}"
+    return structs.replace(call, name=safe_tool_name(call.name), arguments=replace_surrogates(arguments))
+
+
+def _placeholder_for(result: Result) -> str:
+    """Return the text that replaces a result when compaction drops it."""
     if result.revision:
-        return f"{dropped} {result.revision.path} was changed, so any earlier text of it is void."
-    if result.quotes:
-        return f"{dropped} It ended with {result.summary}." if result.failure_folder else dropped
-    return f"{dropped} It ended:\n" + result.text[-_KEPT_ENDING:].partition("\n")[2]
+        return prompts.EDIT_RESULT_DROPPED.format(path=result.revision.path)
+    if not result.quotes:
+        tail = result.text[-_RESULT_TAIL_CHARACTERS:].partition("\n")[2]
+        return prompts.RESULT_DROPPED_WITH_TAIL.format(tail=tail)
+    if result.failure_folder:
+        return prompts.FAILED_RESULT_DROPPED.format(summary=result.summary)
+    return prompts.RESULT_DROPPED

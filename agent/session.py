@@ -1,15 +1,27 @@
-"""One conversation, with all that outlasts a turn and does not depend on the model."""
+"""The state that outlasts a turn. `Session` is independent of the model, and `ModelConnection` is specific to it."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from agent import prompts
+from agent.checks.language_servers.diagnostics import LanguageServerCheck
 from agent.checks.language_servers.pool import LanguageServerPool
+from agent.checks.report import EditCheck
+from agent.checks.unfinished import RouteFinding, UnfinishedEdits
+from agent.context.instructions import fit_all_instructions, global_instructions
+from agent.context.overview import MAX_OVERVIEW_BYTES, repository_overview
+from agent.context.retrieval import Retriever
 from agent.context.shown_lines import ShownLines
+from agent.context.tracker import ContextTracker
+from agent.context.window import ContextWindow, usable_size
 from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
-from agent.events import Emit
+from agent.events import Emit, Notice
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.index import AsyncIndex
@@ -20,6 +32,8 @@ from agent.models.providers import KEY_VARIABLES
 from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
 from agent.skills.library import SkillLibrary
+from agent.skills.loading import skills_extension
+from agent.tasks import run_in_daemon_thread
 from agent.tools.base import AnyTool, WriteRestriction
 from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
@@ -27,29 +41,47 @@ from agent.tools.toolset import BUILTIN_TOOLS, Toolset
 from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.api import LineRange
+from indexer.api import IndexClient, LineRange
+from indexer.common.errors import UsageError
 from indexer.common.settings import Settings
+from indexer.common.source_names import added_sources
+
+if TYPE_CHECKING:
+    from agent.models.client import ModelClient
+
+# Fractions of the context window that the system prompt's sections may take.
+_INSTRUCTIONS_FRACTION = 0.2
+_OVERVIEW_FRACTION = 0.15  # The overview is omitted if it could exceed this.
+_MCP_FRACTION = 0.15
+_SKILL_LIST_FRACTION = 0.08
+# Every request carries these, so they are capped in large windows too.
+_MAX_MCP_BYTES = 32_000
+_MAX_SKILL_LIST_BYTES = 12_000
 
 
 @dataclass(frozen=True)
 class Session:
+    """A conversation, with the workspace, tools and permissions that its turns use."""
+
     conversation: Conversation
     settings: Settings
     policy: Policy
     modes: Modes
-    toolset: Toolset
+    toolset: Toolset  # `ModelConnection` fits it to the window, and adds skills and MCP tools.
     workspace: Workspace
     reads: ReadLog
     jobs: Jobs
     language_servers: LanguageServerPool
-    folder: str  # Where the user stands, from the root. Empty in the root itself.
-    warnings: Sequence[str] = ()  # What a front end must tell the user before the first turn.
+    mcp: McpServers
+    skills: SkillLibrary
+    folder: str  # The user's working directory, relative to the root. Empty for the root itself.
+    warnings: Sequence[str] = ()  # A front end shows these before the first turn.
     bill: Bill = field(default_factory=Bill)
-    is_described_as_sandboxed: bool = False  # By the command tool, whatever the mode becomes.
-    is_stored: bool = True  # A stored conversation is what `--continue` takes up.
-    bounds: WriteRestriction | None = None  # A helper's.
-    mcp: McpServers = field(kw_only=True)
-    skills: SkillLibrary = field(kw_only=True)
+    started_in_sandbox: bool = False  # The command tool's description says so, and never changes.
+    is_persistent: bool = (
+        True  # False for subagents and reviews, whose conversations are not written to disk.
+    )
+    bounds: WriteRestriction | None = None  # The paths that a subagent may change.
 
     @classmethod
     def open(
@@ -67,7 +99,7 @@ class Session:
         editor_servers: Sequence[McpServerConfig] = (),
         start_servers: bool = True,
     ) -> "Session":
-        """With `auto`, commands run in a sandbox, and the policy lets through what stays inside it."""
+        """Create a session. With `auto`, commands run in a sandbox, and need no approval inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
         modes = Modes(partial(Sandbox, workspace.tree, settings.sandbox_read), offers_yes=policy.yes)
         warnings = []
@@ -80,40 +112,89 @@ class Session:
         modes.after_plan = modes.current
         if plan:
             modes.switch("plan")
+        tools = [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed), *more_tools]
         return cls(
             conversation=conversation,
             settings=settings,
             policy=policy,
             modes=modes,
-            toolset=Toolset(
-                [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed), *more_tools], read_only
-            ),
+            toolset=Toolset(tools, read_only),
             workspace=workspace,
             reads=ReadLog(workspace.files),
             jobs=Jobs(KEY_VARIABLES),
+            language_servers=LanguageServerPool(workspace.root, settings),
+            mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
+            skills=SkillLibrary(workspace.root, settings.skill_folders),
             folder=folder,
             warnings=warnings,
             bill=Bill(max_cost),
-            is_described_as_sandboxed=is_sandboxed,
-            mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
-            skills=SkillLibrary(workspace.root, settings.skill_folders),
-            language_servers=LanguageServerPool(workspace.root, settings),
+            started_in_sandbox=is_sandboxed,
         )
 
+    @property
+    def root(self) -> Path:
+        return self.workspace.root
+
+    @property
+    def read_only(self) -> bool:
+        return self.toolset.read_only
+
+    def mask(self, text: str) -> str:
+        return self.workspace.secrets.mask(text)
+
+    async def refresh_secrets(self) -> None:
+        await self.workspace.secrets.refresh()
+
+    async def refresh_editor_buffers(self) -> None:
+        buffers = self.workspace.files.buffers
+        await buffers.refresh_all()
+
     def with_conversation(self, conversation: Conversation) -> "Session":
-        """A session in which nothing has been read or granted yet. Jobs run on."""
+        """Return a session for another conversation, without this one's reads and approvals. Jobs keep running."""
         return replace(
             self,
             conversation=conversation,
             policy=replace(self.policy, granted=set()),
             reads=ReadLog(self.workspace.files),
-            skills=SkillLibrary(self.workspace.root, self.settings.skill_folders),
+            skills=SkillLibrary(self.root, self.settings.skill_folders),
         )
 
-    def executor(self, recorder: UndoRecorder, index: AsyncIndex, emit: Emit) -> Executor:
-        """The executor for one turn."""
+    def save(self) -> None:
+        """Mask the conversation's secrets, and write it to disk."""
+        if self.conversation.messages:
+            self.conversation.mask(self.mask)
+            if self.is_persistent:
+                save_conversation(self.conversation)
+
+    async def close(self) -> None:
+        self.workspace.close()
+        await self.jobs.stop_all()
+        await self.language_servers.close()
+        await self.mcp.close()
+        self.modes.close()
+
+    # Each turn gets a new instance of the following.
+
+    def retriever(self, tracker: ContextTracker, index: AsyncIndex, emit: Emit) -> Retriever:
+        return Retriever(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
+
+    def recorder(self, request: str, emit: Emit) -> UndoRecorder:
+        return UndoRecorder(
+            self.workspace.tree, self.mask(request), self.conversation.id, lambda text: emit(Notice(text))
+        )
+
+    def edit_checks(self, route_finding: RouteFinding | None) -> list[EditCheck]:
+        index = AsyncIndex(IndexClient(self.root))
+        return [
+            UnfinishedEdits(index, route_finding),
+            LanguageServerCheck(
+                self.language_servers, self.workspace, index, lambda: self.modes.sandbox is not None
+            ),
+        ]
+
+    def executor(self, toolset: Toolset, recorder: UndoRecorder, index: AsyncIndex, emit: Emit) -> Executor:
         return Executor(
-            self.toolset,
+            toolset,
             self.policy,
             self.modes,
             recorder,
@@ -123,26 +204,120 @@ class Session:
             index,
             self.settings,
             emit,
-            self._held_lines,
+            self._lines_in_context,
             self.conversation.id,
             self.bounds,
         )
 
-    def _held_lines(self) -> tuple[LineRange, ...]:
-        ledger = ShownLines(self.conversation.shown, self.workspace.files.lines).copy()
-        ledger.follow_disk(self.conversation.live_parts())
-        return ledger.held()
+    def _lines_in_context(self) -> tuple[LineRange, ...]:
+        """Return the lines that are in the model's context and still match the disk."""
+        shown_lines = ShownLines(self.conversation.shown, self.workspace.files.lines).copy()
+        shown_lines.sync_with_disk(self.conversation.live_parts())
+        return shown_lines.in_context()
 
-    def save(self) -> None:
-        """Mask the conversation and store it. Each request follows a save, so all that is sent is masked."""
-        if self.conversation.messages:
-            self.conversation.mask(self.workspace.secrets.mask)
-            if self.is_stored:
-                save_conversation(self.conversation)
 
-    async def close(self) -> None:
-        self.workspace.close()
-        await self.jobs.stop_all()
-        await self.language_servers.close()
-        await self.mcp.close()
-        self.modes.close()
+@dataclass(frozen=True)
+class ModelConnection:
+    """A model, with a system prompt and tools that fit its context window.
+
+    Both are fixed when the connection opens, so that every request starts with the same cacheable prefix.
+    """
+
+    model: "ModelClient"
+    system_prompt: str
+    toolset: Toolset
+    window: ContextWindow
+    tracker: ContextTracker
+
+    @classmethod
+    async def open(cls, session: Session, model_name: str) -> "ModelConnection":
+        from agent.models.client import (
+            ModelClient,  # Slow to import, and not needed when no model is configured.
+        )
+
+        model = await ModelClient.connect(model_name, session.settings)
+        try:
+            return await cls._prepare(session, model)
+        except BaseException:  # Includes cancellation while an MCP server starts.
+            await model.close()
+            raise
+
+    @classmethod
+    async def _prepare(cls, session: Session, model: "ModelClient") -> "ModelConnection":
+        if session.bill.limit is not None and model.info.price is None:
+            label = model.endpoint.label
+            raise UsageError(
+                f"--max-cost needs a price, and that of {label} is unknown. Leave it out, or give the dollars "
+                f"for a million tokens in and out, as in `mc config prices {label}=3/15`."
+            )
+        session.workspace.secrets.add_key(model.server.key)
+        await session.refresh_secrets()
+        size = usable_size(model.info.window, is_set_by_user=session.settings.context_window > 0)
+        toolset, extensions = await _load_extensions(session, size)
+        tool_specs = json.dumps(toolset.specs)
+        system_prompt, warnings = await _build_system_prompt(
+            session, ContextWindow(size, tool_specs), extensions
+        )
+        window = ContextWindow(size, system_prompt + tool_specs, model.endpoint.provider.window_advice)
+        tracker = ContextTracker(
+            session.conversation, session.workspace.files, session.reads, window, warnings
+        )
+        return cls(model, system_prompt, toolset, window, tracker)
+
+    @property
+    def has_price(self) -> bool:
+        return self.model.info.price is not None
+
+    def for_subagent(self, session: Session, toolset: Toolset, role: str) -> "ModelConnection":
+        """Return a connection to the same model with its own window, and `role` added to the system prompt."""
+        system_prompt = f"{self.system_prompt}\n\n{session.mask(role)}"
+        window = replace(self.window, prefix=system_prompt + json.dumps(toolset.specs))
+        tracker = ContextTracker(session.conversation, session.workspace.files, session.reads, window)
+        return ModelConnection(self.model, system_prompt, toolset, window, tracker)
+
+
+def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:
+    """Return the warnings about the model, MCP servers and skills that the user has not seen yet."""
+    warnings = [model.take_assumption_notice(), *session.mcp.take_warnings(), *session.skills.take_warnings()]
+    return list(filter(None, warnings))
+
+
+async def _load_extensions(session: Session, window_size: int) -> tuple[Toolset, list[str]]:
+    """Return the tools for this window with those of skills and MCP servers, and their system prompt sections."""
+    toolset = session.toolset.for_window(window_size)
+    window = ContextWindow(window_size, prefix=json.dumps(toolset.specs))
+    mcp_limit = min(window.byte_budget(_MCP_FRACTION), _MAX_MCP_BYTES)
+    skills_limit = min(window.byte_budget(_SKILL_LIST_FRACTION), _MAX_SKILL_LIST_BYTES)
+    servers = await session.mcp.extension(mcp_limit, session.settings.mcp_wait)
+    skills = skills_extension(session.skills, skills_limit, session.mask)
+    source_names = ", ".join(added_sources(session.root))
+    sources = prompts.ADDED_SOURCES.format(names=source_names) if source_names else ""
+    toolset = toolset.with_tools([*skills.tools, *servers.tools], servers.find_unlisted)
+    return toolset, [skills.text, servers.text, sources]
+
+
+async def _build_system_prompt(
+    session: Session, window: ContextWindow, extensions: list[str]
+) -> tuple[str, list[str]]:
+    """Return the system prompt, and a warning for each instruction file that had to be shortened."""
+    masked = {name: session.mask(text) for name, text in global_instructions(session.root).items()}
+    instructions = fit_all_instructions(session.root, masked, window.byte_budget(_INSTRUCTIONS_FRACTION))
+    overview_fits = window.byte_budget(_OVERVIEW_FRACTION) >= MAX_OVERVIEW_BYTES
+    system_prompt = prompts.system_prompt(
+        session.root,
+        session.read_only,
+        {name: fitted.text for name, fitted in instructions.items()},
+        extensions,
+        await _cached_overview(session) if overview_fits else "",
+    )
+    return session.mask(system_prompt), [fitted.warning for fitted in instructions.values() if fitted.warning]
+
+
+async def _cached_overview(session: Session) -> str:
+    conversation = session.conversation
+    if not conversation.overview:
+        conversation.overview = await run_in_daemon_thread(
+            partial(repository_overview, session.workspace, session.folder)
+        )
+        conversation.folder = session.folder
+    return conversation.overview

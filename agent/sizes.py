@@ -1,6 +1,6 @@
-"""Measuring and shortening text. Sizes are in bytes, which predict tokens in every script."""
+"""Measures and truncates text in bytes, which predict tokens well in every writing system."""
 
-_MARKER_SIZE = 60  # Room for the line that says how much was left out.
+_TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
 
 
 def byte_size(text: str) -> int:
@@ -8,11 +8,11 @@ def byte_size(text: str) -> int:
 
 
 def truncate_middle(text: str, limit: int) -> str:
-    """The head and the tail of a text of over `limit` bytes, cut between lines where it can be."""
+    """Cut the middle out of a text longer than `limit` bytes, at line boundaries where possible."""
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
-    kept = max(limit - _MARKER_SIZE, 0)
+    kept = max(limit - _TRUNCATION_MARKER_BYTES, 0)
     head = data[: kept * 2 // 5].decode(errors="ignore")
     tail = data[len(data) - kept * 3 // 5 :].decode(errors="ignore")
     head = head.rpartition("\n")[0] or head

@@ -1,4 +1,4 @@
-"""Ways to wait for work, which differ in what cancelling does."""
+"""Functions for awaiting work. They differ in how they handle cancellation."""
 
 import asyncio
 import threading
@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 async def run_in_daemon_thread(function: Callable[[], Value]) -> Value:
-    """Run a blocking call that changes nothing. Cancelling leaves it behind, and it does not delay the exit."""
+    """Run a blocking call that has no side effects. If cancelled, abandon the thread, which does not delay exit."""
     future: Future[Value] = Future()
     future.set_running_or_notify_cancel()
 
@@ -28,7 +28,7 @@ async def run_in_daemon_thread(function: Callable[[], Value]) -> Value:
 async def run_to_completion(
     function: Callable[[], Value], on_cancel: Callable[[], None] = lambda: None
 ) -> Value:
-    """Run a blocking call that must not be left half done. Cancelling takes effect once it has returned."""
+    """Run a blocking call that must not be interrupted. Cancellation takes effect after it returns."""
     future = asyncio.get_running_loop().run_in_executor(None, function)
     try:
         return await asyncio.shield(future)
@@ -37,12 +37,12 @@ async def run_to_completion(
         while not future.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([future])
-        future.exception()  # Marks a failure as seen. The caller hears only of the cancellation.
+        future.exception()  # Mark any exception as retrieved. The caller sees only the cancellation.
         raise
 
 
 async def wait_unless_cancelled(task: asyncio.Task[None]) -> None:
-    """Wait for a task that may be cancelled by someone else, which then does not cancel the waiter."""
+    """Wait for a task. If someone else cancels it, return instead of raising `CancelledError`."""
     try:
         await task
     except asyncio.CancelledError:

@@ -25,7 +25,7 @@ def main() -> None:
     shares = run.repeated_shares()
     print(f"{run.taken} steps and {len(model.requests) - run.taken} summaries")
     print(f"Largest request: {run.largest:,} of {WINDOW:,} tokens")
-    print(f"Outdated quotations: {run.voids:,} declared void, {len(run.unmarked)} unmarked")
+    print(f"Outdated quotations: {run.marked:,} marked, {len(run.unmarked)} unmarked")
     print(
         f"Share of a request that repeats the last one: mean {fmean(shares):.0%}, median {median(shares):.0%}"
     )

@@ -1,62 +1,67 @@
-"""Notices a model that makes the same call again and again, and gets no further by it."""
+"""Detects a model that repeats the same call without making progress."""
 
 import re
 from collections import Counter
 from typing import NamedTuple
 
+from agent import prompts
 from agent.conversation.messages import CallPart
 from agent.tools.base import Result
 
 
-class _Rule(NamedTuple):
-    nudge_at: int
+class _RepeatLimit(NamedTuple):
+    warn_at: int
     stop_at: int
-    nudge: str
-    reason: str
+    warning: str  # For the model.
+    stop_reason: str  # For the user.
 
 
-_FAILING = _Rule(
-    2,
-    4,
-    "[mc] This same call has failed before. Try another way, or tell the user.",
-    "Stopped: the model made the same failing call {times} times.",
+_FAILURE_LIMIT = _RepeatLimit(
+    2, 4, prompts.REPEATED_FAILURE, "Stopped: the model made the same failing call {times} times."
 )
-_SUCCEEDING = _Rule(
+_SUCCESS_LIMIT = _RepeatLimit(
     3,
     6,
-    "[mc] You have made this same call before, with the same result. Use that result, and go on or answer.",
+    prompts.REPEATED_SUCCESS,
     "Stopped: the model made the same call {times} times, with the same result.",
 )
-_TIMING = re.compile(
-    r"\d+(\.\d+)? ?m?s\b|\d+:\d\d:\d\d(\.\d+)?"
-)  # It differs between two runs that are alike.
-
-_Attempt = tuple[_Rule, str, str, str, int]
+# Durations and clock times differ between runs that are otherwise the same.
+_TIMING = re.compile(r"\d+(\.\d+)? ?m?s\b|\d+:\d\d:\d\d(\.\d+)?")
 
 
-class Repeats:
+class _CallKey(NamedTuple):
+    limit: _RepeatLimit
+    name: str
+    arguments: str
+    output: str
+    change_count: int  # After a file changes, the same call is no longer a repeat.
+
+
+class RepeatDetector:
     def __init__(self) -> None:
-        self._counts: Counter[_Attempt] = Counter()
-        self._in_this_step: set[_Attempt] = set()
+        self._counts: Counter[_CallKey] = Counter()
+        self._in_this_step: set[_CallKey] = set()
 
-    def begin_step(self) -> None:
-        """A call counts once in a step, so that the model has read a nudge before it is stopped."""
+    def start_step(self) -> None:
         self._in_this_step.clear()
 
-    def why_stuck(self) -> str:
-        for (rule, *_), times in self._counts.items():
-            if times >= rule.stop_at:
-                return rule.reason.format(times=times)
-        return ""
-
-    def note(self, call: CallPart, result: Result, change_count: int) -> str:
-        """Count a call, and return the notice that is due, if any. After a change to a file, a call is new."""
+    def record(self, call: CallPart, result: Result, change_count: int) -> str:
+        """Count a call, and return a warning for the model if it has been repeated too often."""
         if result.skipped or result.job_is_running:
             return ""
-        rule = _FAILING if result.failed else _SUCCEEDING
-        outcome = "" if result.failed else _TIMING.sub("", result.text)
-        attempt = (rule, call.name, "".join(call.arguments.split()), outcome, change_count)
-        if attempt not in self._in_this_step:
-            self._in_this_step.add(attempt)
-            self._counts[attempt] += 1
-        return rule.nudge if self._counts[attempt] >= rule.nudge_at else ""
+        limit = _FAILURE_LIMIT if result.failed else _SUCCESS_LIMIT
+        output = "" if result.failed else _TIMING.sub("", result.text)
+        key = _CallKey(limit, call.name, "".join(call.arguments.split()), output, change_count)
+        if (
+            key not in self._in_this_step
+        ):  # Once per step, so that the model sees a warning before it is stopped.
+            self._in_this_step.add(key)
+            self._counts[key] += 1
+        return limit.warning if self._counts[key] >= limit.warn_at else ""
+
+    def stuck_reason(self) -> str:
+        """Return why the turn must stop, or "" if it may continue."""
+        for key, times in self._counts.items():
+            if times >= key.limit.stop_at:
+                return key.limit.stop_reason.format(times=times)
+        return ""

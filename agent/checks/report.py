@@ -1,4 +1,4 @@
-"""What mc finds wrong after the model's edits, in the form in which the loop passes it on."""
+"""The interface of an edit check, and the report that it returns."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -7,39 +7,42 @@ from typing import NamedTuple, Protocol
 from agent.conversation.quotes import Quote
 from agent.sizes import byte_size
 
-LINE_WIDTH = 160  # Characters that a report shows of a line of code.
+LINE_WIDTH = 160  # A report truncates a line of code to this many characters.
 
 
 class CheckReport(NamedTuple):
-    text: str  # For the model. Empty if this concerns only the user.
+    text: str  # For the model. Empty if the report is only for the user.
     headline: str  # For the user.
     quotes: list[Quote]
 
 
 class Trigger(Enum):
-    """When reports are asked for, which decides how long they may take."""
+    """When a check runs, which decides how long the loop waits for it."""
 
     EDIT = auto()  # After a step that edited files.
     STEP = auto()  # After any other step.
-    ANSWER = auto()  # The turn would end now.
+    ANSWER = auto()  # Before the turn ends.
 
 
 class EditCheck(Protocol):
-    """Judges the edits of one turn. It never fails them: what it cannot say in time, it says later or not at all."""
+    """Finds problems in one turn's edits. It never blocks an edit: a slow result is reported later, or not at all."""
 
     def record_edit(self, path: str, before: str | None) -> None:
-        """`before` is None for a new file."""
+        """Remember that a file was edited. `before` is None for a new file."""
 
-    async def reports(self, limit: int, moment: Trigger) -> list[CheckReport]:
-        """What has not been told yet, in about `limit` bytes."""
+    async def reports(self, limit: int, trigger: Trigger) -> list[CheckReport]:
+        """Return the problems that have not been reported yet, in about `limit` bytes."""
+
+    def close(self) -> None:
+        """Cancel any background work."""
 
 
-def rows_that_fit(rows: Iterable[str], room: int) -> list[str]:
-    """The first rows that fit in `room` bytes, and at least one."""
+def rows_that_fit(rows: Iterable[str], limit: int) -> list[str]:
+    """Return the first rows that fit in `limit` bytes, and at least one."""
     kept: list[str] = []
     for row in rows:
-        room -= byte_size(row) + 1
-        if room < 0 and kept:
+        limit -= byte_size(row) + 1
+        if limit < 0 and kept:
             break
         kept.append(row)
     return kept

@@ -1,4 +1,4 @@
-"""Checks each `path:line` in an answer against what the model was shown and what is on disk."""
+"""Checks each `path:line` in an answer against the lines that the model was shown."""
 
 import os
 import re
@@ -14,73 +14,88 @@ _CITATION = (
     r"(?<![\w/.:@+-])(?P<path>(?:(?:SOURCES):)?[\w./@+-]+)"
     r":L?(?P<start>\d{1,7})(?:\s?[-\u2013]\s?L?(?P<end>\d{1,7}))?(?![\w/]|\.\d)"
 )
-_FENCED = re.compile(r"^(```+).*?^\1", re.S | re.M)
+_CODE_BLOCK = re.compile(r"^(```+).*?^\1", re.S | re.M)
 
 
-def check_citations(answer: str, ledger: ShownLines, root: Path) -> list[Citation]:
-    ledger = _brought_up_to_date(ledger)
-    prose = _FENCED.sub("", answer)
+def check_citations(answer: str, shown_lines: ShownLines, root: Path) -> list[Citation]:
+    """Find the citations outside code blocks, and mark each as verified or not."""
+    shown_lines = _synced_copy(shown_lines)
+    prose = _CODE_BLOCK.sub("", answer)
+    pattern = _CITATION.replace("SOURCES", "|".join(map(re.escape, source_names(root))))
     citations = []
-    for match in re.finditer(
-        _CITATION.replace("SOURCES", "|".join(map(re.escape, source_names(root)))), prose
-    ):
-        written = from_root(match["path"], root)
-        candidates = _paths_meant(written, prose[: match.end("path")], ledger.paths(), root)
-        if not candidates and not _looks_like_a_file(written, root):
+    for match in re.finditer(pattern, prose):
+        cited = relative_path(match["path"], root)
+        candidates = _candidate_paths(cited, prose[: match.end("path")], shown_lines.paths(), root)
+        if not candidates and not _looks_like_a_file(cited, root):
             continue
         start = int(match["start"])
-        end = int(match["end"] or start)
-        citation = _checked(written, candidates, start, end, ledger)
+        citation = _verify(cited, candidates, start, int(match["end"] or start), shown_lines)
         if citation not in citations:
             citations.append(citation)
     return citations
 
 
-def check_place(path: str, start: int, end: int, ledger: ShownLines, root: Path) -> Citation:
-    """The same check for a path and lines that a model gave apart, as in JSON."""
-    ledger = _brought_up_to_date(ledger)
-    written = from_root(path, root)
-    return _checked(written, _paths_meant(written, written, ledger.paths(), root), start, end, ledger)
+def check_location(path: str, start: int, end: int, shown_lines: ShownLines, root: Path) -> Citation:
+    """Check a citation whose path and lines the model gave as separate fields."""
+    shown_lines = _synced_copy(shown_lines)
+    cited = relative_path(path, root)
+    return _verify(cited, _candidate_paths(cited, cited, shown_lines.paths(), root), start, end, shown_lines)
 
 
-def with_source(citation: Citation, sources: SourceFiles) -> Citation:
-    """A citation of another source as programs get it, with the source apart from the path."""
+def split_source(citation: Citation, sources: SourceFiles) -> Citation:
+    """If a cited path starts with the name of a source, move that name to the `source` field."""
     source, path = sources.split(citation["path"])
     if not source:
         return citation
     citation = {**citation, "path": path, "source": source}
-    if place := sources.find(f"{source}:{path}"):
-        citation["file"] = str(place.file)
+    if found := sources.find(f"{source}:{path}"):
+        citation["file"] = str(found.file)
     return citation
 
 
-def from_root(path: str, root: Path) -> str:
+def format_location(path: str, start: int | None, end: int | None) -> str:
+    if start is None:
+        return path
+    return f"{path}:{start}" if end == start else f"{path}:{start}-{end}"
+
+
+def format_unverified(citations: list[Citation]) -> list[str]:
+    unverified = (citation for citation in citations if not citation["verified"])
+    return [format_location(item["path"], item["start_line"], item["end_line"]) for item in unverified]
+
+
+def relative_path(path: str, root: Path) -> str:
     return path.removeprefix(f"{root}/").removeprefix("./")
 
 
-def _brought_up_to_date(ledger: ShownLines) -> ShownLines:
-    ledger = ledger.copy()  # The model itself is told of the latest changes with its next request.
-    ledger.follow_disk(live_parts=())
-    return ledger
+def _synced_copy(shown_lines: ShownLines) -> ShownLines:
+    copy = (
+        shown_lines.copy()
+    )  # The original must keep the latest changes, to report them in the next request.
+    copy.sync_with_disk(live_parts=())
+    return copy
 
 
-def _checked(written: str, candidates: list[str], start: int, end: int, ledger: ShownLines) -> Citation:
-    verified = [path for path in candidates if ledger.has_shown(path, start, end)]
-    path = max(sorted(verified or candidates), key=len, default=written)
+def _verify(cited: str, candidates: list[str], start: int, end: int, shown_lines: ShownLines) -> Citation:
+    verified = [path for path in candidates if shown_lines.has_shown(path, start, end)]
+    path = max(sorted(verified or candidates), key=len, default=cited)
     return Citation(path=path, start_line=start, end_line=end, verified=bool(verified))
 
 
-def _paths_meant(written: str, text_up_to_it: str, shown: set[str], root: Path) -> list[str]:
-    """A shown path may hold spaces or brackets, which the pattern stops at. A model may also give only its end."""
-    spelled_out = [path for path in shown if path.endswith(written) and text_up_to_it.endswith(path)]
-    ending_so = [path for path in shown if path.endswith((f"/{written}", f":{written}"))]
-    if os.path.isfile(root / written):  # A reader would take it for the repository's own file.
-        ending_so = [path for path in ending_so if not split_label(root, path)[0]]
-    return spelled_out or ending_so
+def _candidate_paths(cited: str, text_through_path: str, shown: set[str], root: Path) -> list[str]:
+    """Return the shown paths that a citation may mean.
+
+    The pattern stops at spaces and brackets, which a path may contain. A model may also cite only a suffix.
+    """
+    exact = [path for path in shown if path.endswith(cited) and text_through_path.endswith(path)]
+    by_suffix = [path for path in shown if path.endswith((f"/{cited}", f":{cited}"))]
+    if os.path.isfile(root / cited):  # A reader would assume the repository's own file.
+        by_suffix = [path for path in by_suffix if not split_label(root, path)[0]]
+    return exact or by_suffix
 
 
 def _looks_like_a_file(path: str, root: Path) -> bool:
-    """Tells a path from `localhost:5173`, `12:30` or `qwen3:8`."""
+    """Return False for text such as `localhost:5173`, `12:30` or `qwen3:8`."""
     has_suffix = re.search(r"\.[A-Za-z]\w*$", path) is not None
-    known_kind = detect_language(path) not in ("text", "org") or path.endswith(".txt")
-    return os.path.isfile(root / path) or (has_suffix and ("/" in path or known_kind))
+    is_known_type = detect_language(path) not in ("text", "org") or path.endswith(".txt")
+    return os.path.isfile(root / path) or (has_suffix and ("/" in path or is_known_type))

@@ -1,134 +1,179 @@
-"""Makes a conversation fit its window: first by dropping old results, then by summarising old steps."""
+"""Shrinks a conversation to fit the context window: first drop old results, then summarize old steps."""
 
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from agent.context.window import Window
+from agent import prompts
+from agent.context.window import ContextWindow
 from agent.conversation.checklist import latest_checklist
 from agent.conversation.history import Conversation
 from agent.conversation.messages import (
     CallPart,
     DroppablePart,
     ImagePart,
+    Mask,
     Message,
     Part,
     ReadablePart,
+    RequestPart,
     SummaryPart,
     ToolMessage,
     UserMessage,
     requests_in,
 )
+from agent.events import Emit, Event, Notice, TextDiscarded
+from agent.models.cost import UsageMeter
+from agent.models.errors import ModelError
+from agent.models.types import ModelRequest
 from agent.sizes import truncate_middle
 
-Summarise = Callable[
-    [str, int], Awaitable[str]
-]  # Takes a transcript, and the bytes that its summary may have.
+if TYPE_CHECKING:
+    from agent.models.client import ModelClient
 
-# Shares of the window's room.
-_TARGET = 0.6  # Compaction rewrites history and costs the prefix cache, so it goes far and is rare.
-_KEPT_STEPS = 0.3
-_TRANSCRIPT = 0.9
-_SUMMARY = 0.12
+# Fractions of the context window.
+_TARGET_FRACTION = 0.6  # Compaction invalidates the prefix cache, so it frees a lot at once.
+_RECENT_STEPS_FRACTION = 0.3  # Kept unchanged after a summary.
+_TRANSCRIPT_FRACTION = 0.9
+_SUMMARY_FRACTION = 0.12
 
-_LARGEST_SUMMARY = 8000
-_LEAST_SAVING = 40
-_SHORT_EXCERPT = 300
-
-
-async def compact(conversation: Conversation, window: Window, summarise: Summarise) -> str | None:
-    """Make the messages fit. Returns what was done, for the user, or None if they already fitted."""
-    if window.fits(conversation.messages):
-        return None
-    newest_step = _step_starts(conversation.messages)[-1]
-    opens_turn = bool(requests_in(conversation.messages[newest_step:]))
-    _drop_old_parts(conversation.messages, newest_step, window)
-    if _has_room_to_go_on(conversation.messages, newest_step, window):
-        return "Dropped old results to fit the model's window."
-    await _summarise_before(newest_step, conversation, window, summarise)
-    # The newest results alone can be too large, if their text is dense or the window was just corrected.
-    for part in sorted(conversation.live_parts().values(), key=lambda part: -_size_of(part)):
-        if not window.fits(conversation.messages):
-            part.drop()
-    if not window.fits(conversation.messages) and not opens_turn:
-        await _summarise_before(len(conversation.messages), conversation, window, summarise)
-    return "Summarised earlier steps to fit the model's window."
+_MAX_SUMMARY_BYTES = 8000
+_MIN_SAVING_BYTES = 40
+_EXCERPT_BYTES = 300
+_BYTES_PER_WORD = 7
 
 
-async def compact_now(conversation: Conversation, window: Window, summarise: Summarise) -> None:
-    """Summarise all but the latest request and its answer, however much room there is."""
-    messages = conversation.messages
-    end = _step_starts(messages)[-1]
-    await _summarise_before(end, conversation, window, summarise, kept_share=0)
-    for part in conversation.live_parts().values():
-        if _is_worth_dropping(part):
-            part.drop()
+@dataclass(frozen=True)
+class Compactor:
+    conversation: Conversation
+    window: ContextWindow
+    model: "ModelClient"
+    meter: UsageMeter
+    mask: Mask
+    emit: Emit
+
+    async def compact_if_full(self) -> str | None:
+        """Make the messages fit. Return a notice for the user, or None if they already fit."""
+        conversation = self.conversation
+        if self.window.fits(conversation.messages):
+            return None
+        last_step = _step_starts(conversation.messages)[-1]
+        is_first_step = bool(requests_in(conversation.messages[last_step:]))
+        self._drop_parts_before(last_step)
+        if self._is_small_enough(last_step):
+            return "Dropped old results to fit the model's window."
+        await self._summarize_before(last_step)
+        # The newest results alone can be too large, if their text is dense or the window has just shrunk.
+        for part in sorted(conversation.live_parts().values(), key=lambda part: -_part_size(part)):
+            if not self.window.fits(conversation.messages):
+                part.drop()
+        if not self.window.fits(conversation.messages) and not is_first_step:
+            await self._summarize_before(len(conversation.messages))
+        return "Summarised earlier steps to fit the model's window."
+
+    async def compact_now(self, focus: str) -> None:
+        """Summarize everything but the latest request and its answer, even if the window is not full."""
+        last_step = _step_starts(self.conversation.messages)[-1]
+        await self._summarize_before(last_step, kept_fraction=0, focus=focus)
+        for part in self.conversation.live_parts().values():
+            if _is_worth_dropping(part):
+                part.drop()
+
+    def _drop_parts_before(self, end: int) -> None:
+        """Drop outdated parts, then the oldest ones, until the messages are within the target size."""
+        messages = self.conversation.messages
+        target = self.window.capacity * _TARGET_FRACTION
+        parts = [
+            part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)
+        ]
+        for part in sorted(parts, key=lambda part: not part.outdated):
+            if _is_worth_dropping(part) and self.window.count_tokens(messages) > target:
+                part.drop()
+
+    def _is_small_enough(self, last_step: int) -> bool:
+        """Return whether the messages are within the target size, or a summary would save almost nothing."""
+        messages = self.conversation.messages
+        capacity = self.window.capacity
+        after_summary = self.window.count_tokens(messages[last_step:]) + capacity * _RECENT_STEPS_FRACTION
+        return (
+            self.window.count_tokens(messages) <= max(capacity * _TARGET_FRACTION, after_summary) <= capacity
+        )
+
+    async def _summarize_before(
+        self, end: int, kept_fraction: float = _RECENT_STEPS_FRACTION, focus: str = ""
+    ) -> None:
+        """Replace the older messages before `end` with a summary. Keep the latest request and its steering."""
+        window = self.window
+        messages = self.conversation.messages
+        from_user = [
+            message for message in messages if isinstance(message, UserMessage) and message.user_text
+        ]
+        latest_request = max(position for position, message in enumerate(from_user) if message.request)
+        protected = {id(message) for message in from_user[latest_request:]}
+        kept_tokens = window.capacity * kept_fraction
+        cuts = (
+            start
+            for start in _step_starts(messages[:end])
+            if window.count_tokens(messages[start:]) <= kept_tokens
+        )
+        cut = next(cuts, end)
+        archived = [message for message in messages[:cut] if id(message) not in protected]
+        if not archived:
+            return
+        limit = min(window.byte_budget(_SUMMARY_FRACTION), _MAX_SUMMARY_BYTES)
+        transcript = "\n".join(map(_transcribe, messages[:cut]))
+        transcript = truncate_middle(transcript, window.byte_budget(_TRANSCRIPT_FRACTION))
+        summary = await self._request_summary(self.mask(transcript), limit, focus)
+        self.conversation.archive += archived
+        kept = [
+            message
+            for position, message in enumerate(messages)
+            if position >= cut or id(message) in protected
+        ]
+        self.conversation.messages = _prepend_summary(self._summary_part(summary, limit), kept)
+
+    async def _request_summary(self, transcript: str, limit: int, focus: str) -> str:
+        """Ask the model for a summary of about `limit` bytes. If that fails, return the transcript itself."""
+        instruction = prompts.SUMMARIZE.format(words=limit // _BYTES_PER_WORD)
+        if focus:
+            instruction += self.mask(prompts.SUMMARY_FOCUS.format(focus=focus))
+        messages: list[Message] = [UserMessage([RequestPart(transcript)])]
+        request = ModelRequest(instruction, messages, [], self.window.count_tokens(messages), is_one_off=True)
+        try:
+            reply = await self.model.ask(request, self._emit_notices, self.meter)
+        except ModelError:
+            return transcript
+        return reply.message.content.strip() or transcript
+
+    def _emit_notices(self, event: Event) -> None:
+        """Show the user notices such as retries, but not the text of the summary."""
+        if isinstance(event, Notice) and not isinstance(event, TextDiscarded):
+            self.emit(event)
+
+    def _summary_part(self, summary: str, limit: int) -> SummaryPart:
+        text = prompts.SUMMARY.format(summary=truncate_middle(summary, limit))
+        if requests := requests_in(self.conversation.archive):
+            listed = "\n".join(f"- {truncate_middle(request, _EXCERPT_BYTES)}" for request in requests)
+            text += prompts.SUMMARY_REQUESTS.format(requests=truncate_middle(listed, limit // 2))
+        if steps := latest_checklist(self.conversation):
+            text += prompts.SUMMARY_CHECKLIST.format(steps=truncate_middle("\n".join(map(str, steps)), limit))
+        return SummaryPart(text)
 
 
 def _step_starts(messages: list[Message]) -> list[int]:
-    """The positions at which the messages can be cut without parting a call from its result."""
+    """Return the positions at which the messages can be cut without separating a call from its result."""
     return [position for position, message in enumerate(messages) if not isinstance(message, ToolMessage)]
 
 
-def _drop_old_parts(messages: list[Message], end: int, window: Window) -> None:
-    """Drop the outdated parts before `end`, then the oldest, until the target is met."""
-    parts = [part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)]
-    for part in sorted(parts, key=lambda part: not part.outdated):
-        if _is_worth_dropping(part) and window.used(messages) > window.room * _TARGET:
-            part.drop()
-
-
 def _is_worth_dropping(part: DroppablePart) -> bool:
-    return _size_of(part) - len(part.stand_in) > _LEAST_SAVING
+    return _part_size(part) - len(part.placeholder) > _MIN_SAVING_BYTES
 
 
-def _size_of(part: DroppablePart) -> int:
+def _part_size(part: DroppablePart) -> int:
     return len(part.text) + (part.size if isinstance(part, ImagePart) else 0)
 
 
-def _has_room_to_go_on(messages: list[Message], newest_step: int, window: Window) -> bool:
-    """Whether the messages are within the target, or hardly longer than a summary would leave them."""
-    after_summary = window.used(messages[newest_step:]) + window.room * _KEPT_STEPS
-    return window.used(messages) <= max(window.room * _TARGET, after_summary) <= window.room
-
-
-async def _summarise_before(
-    end: int,
-    conversation: Conversation,
-    window: Window,
-    summarise: Summarise,
-    kept_share: float = _KEPT_STEPS,
-) -> None:
-    """Replace the older of the messages before `end` by a summary. The latest request stays, with its corrections."""
-    messages = conversation.messages
-    said = [message for message in messages if isinstance(message, UserMessage) and message.user_text]
-    latest = max(position for position, message in enumerate(said) if message.request)
-    task = {id(message) for message in said[latest:]}
-    cuts = (
-        at for at in _step_starts(messages[:end]) if window.used(messages[at:]) <= window.room * kept_share
-    )
-    cut = next(cuts, end)
-    archived = [message for message in messages[:cut] if id(message) not in task]
-    if not archived:
-        return
-    size = min(window.share(_SUMMARY), _LARGEST_SUMMARY)
-    transcript = truncate_middle("\n".join(map(_transcribe, messages[:cut])), window.share(_TRANSCRIPT))
-    summary = await summarise(transcript, size)
-    conversation.archive += archived
-    kept = [message for position, message in enumerate(messages) if position >= cut or id(message) in task]
-    conversation.messages = _opening_with(_summary_part(summary, conversation, size), kept)
-
-
-def _summary_part(summary: str, conversation: Conversation, size: int) -> SummaryPart:
-    text = f"[mc] Earlier steps were summarised. Read files again before quoting them.\n{truncate_middle(summary, size)}"
-    if earlier_requests := requests_in(conversation.archive):
-        listed = "\n".join(f"- {truncate_middle(request, _SHORT_EXCERPT)}" for request in earlier_requests)
-        text += f"\n\nThe user's earlier requests:\n{truncate_middle(listed, size // 2)}"
-    if steps := latest_checklist(conversation):
-        text += "\n\nYour checklist:\n" + truncate_middle("\n".join(map(str, steps)), size)
-    return SummaryPart(text)
-
-
-def _opening_with(summary: SummaryPart, messages: list[Message]) -> list[Message]:
-    """The messages behind a summary. It joins a first one of the user's, as some templates need roles to alternate."""
+def _prepend_summary(summary: SummaryPart, messages: list[Message]) -> list[Message]:
+    """Put the summary first. It joins a leading user message, because some chat templates need alternating roles."""
     first = messages[0]
     if not isinstance(first, UserMessage):
         return [UserMessage([summary]), *messages]
@@ -145,7 +190,7 @@ def _excerpt(part: Part) -> str:
         case SummaryPart():
             return part.text
         case DroppablePart():
-            return truncate_middle(part.text, _SHORT_EXCERPT)
+            return truncate_middle(part.text, _EXCERPT_BYTES)
         case ReadablePart():
             return truncate_middle(part.text, 1500)
         case CallPart():

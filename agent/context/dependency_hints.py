@@ -1,7 +1,8 @@
-"""Tells the model where to look when a traceback or a name leads into a dependency."""
+"""Hints that point the model to a dependency's source, for a traceback or an unknown name."""
 
 import re
 
+from agent import prompts
 from agent.workspace.sources import SourceFiles
 from indexer.api import Lead
 from indexer.common.source_names import DEPENDENCIES
@@ -13,41 +14,41 @@ _FRAME = re.compile(
     """,
     re.VERBOSE,
 )
-_INSTALLED = re.compile(r"-packages/|node_modules/|/mod/|/registry/src/|/git/checkouts/")
-# A warning is no failure, and nobody searches a language's own library here.
-_NO_CAUSE = re.compile(r"(?i:warning)\b|/src/(runtime|testing)/|/rustc/|/python3[\d.]*/(?![\w-]+-packages/)")
+_DEPENDENCY_PATH = re.compile(r"-packages/|node_modules/|/mod/|/registry/src/|/git/checkouts/")
+# Warnings are not failures, and standard libraries are not indexed.
+_IGNORED_LINE = re.compile(
+    r"(?i:warning)\b|/src/(runtime|testing)/|/rustc/|/python3[\d.]*/(?![\w-]+-packages/)"
+)
 
 
 def traceback_hint(text: str, sources: SourceFiles) -> str:
-    """Only the innermost frame counts: a test runner's own frames are in every traceback."""
-    if not _INSTALLED.search(text):
+    """Return a hint if the innermost frame is in a dependency. Outer frames often belong to the test runner."""
+    if not _DEPENDENCY_PATH.search(text):
         return ""
-    lines = (line for line in text.split("\n") if not _NO_CAUSE.search(line))
+    lines = (line for line in text.split("\n") if not _IGNORED_LINE.search(line))
     frames = [frame for line in lines for frame in _FRAME.finditer(line)]
     if not frames:
         return ""
-    in_python = [frame for frame in frames if _path_of(frame).endswith(".py")]
+    in_python = [frame for frame in frames if _frame_path(frame).endswith(".py")]
     innermost = in_python[-1] if in_python else frames[0]
-    path = _path_of(innermost)
-    place = sources.find(f"{DEPENDENCIES}:{path}") if _INSTALLED.search(path) else None
-    if place is None:
+    path = _frame_path(innermost)
+    found = sources.find(f"{DEPENDENCIES}:{path}") if _DEPENDENCY_PATH.search(path) else None
+    if found is None:
         return ""
     line = innermost["quoted_line"] or innermost["line"]
-    return (
-        f"[mc] This failed inside {place.package}, at {place.label}:{line}. "
-        f'read_file takes that path, and searches take source="{DEPENDENCIES}".'
-    )
+    location = f"{found.label}:{line}"
+    return prompts.FAILED_IN_DEPENDENCY.format(package=found.package, location=location, source=DEPENDENCIES)
 
 
-def definition_hint(name: str, leads: list[Lead], on_disk: bool = False) -> str:
-    """For a name that the repository does not define. A reader with tools of its own needs the paths `on_disk`."""
-    if not leads:
+def definition_hint(name: str, definitions: list[Lead], on_disk: bool = False) -> str:
+    """Return a hint that lists where dependencies define a name. `on_disk` gives absolute paths, for MCP clients."""
+    if not definitions:
         return ""
-    places = ", ".join(
-        f"{place.file if on_disk else place.label}:{line} ({place.package})" for place, line in leads
+    locations = ", ".join(
+        f"{found.file if on_disk else found.label}:{line} ({found.package})" for found, line in definitions
     )
-    return f'A dependency defines `{name}`: {places}. Call again with source="{DEPENDENCIES}".'
+    return prompts.DEFINED_IN_DEPENDENCY.format(name=name, locations=locations, source=DEPENDENCIES)
 
 
-def _path_of(frame: re.Match[str]) -> str:
+def _frame_path(frame: re.Match[str]) -> str:
     return frame["quoted"] or frame["path"]

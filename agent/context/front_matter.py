@@ -1,4 +1,4 @@
-"""The YAML at the head of a Markdown file, as in a skill or one of Cursor's rules."""
+"""Parses the YAML front matter of a Markdown file, such as a skill or a Cursor rule."""
 
 import json
 import re
@@ -10,21 +10,21 @@ _ONE_LINE_VALUE = re.compile(r"^([\w-]+:[ \t]*|[ \t]*- +)(\S.*)$", re.M)
 
 
 def split_front_matter(text: str) -> tuple[dict[str, object], str]:
-    """The fields, and the text after them."""
+    """Return the fields, and the text after them."""
     found = _FRONT_MATTER.match(text)
     return (_parse(found[1]), text[found.end() :]) if found else ({}, text)
 
 
 def _parse(front_matter: str) -> dict[str, object]:
-    """People write values such as `*.py` or `Use when: asked` bare, which YAML does not allow."""
-    return _load(front_matter) or _load(_ONE_LINE_VALUE.sub(_quoted_if_invalid, front_matter))
+    """Parse YAML, and tolerate unquoted values such as `*.py` or `Use when: asked`."""
+    return _load(front_matter) or _load(_ONE_LINE_VALUE.sub(_quote_if_invalid, front_matter))
 
 
-def _quoted_if_invalid(line: re.Match[str]) -> str:
-    lead, value = line.groups()
+def _quote_if_invalid(line: re.Match[str]) -> str:
+    prefix, value = line.groups()
     if _load(f"key: {value}"):
-        return f"{lead.rstrip()} {value}"
-    return f"{lead.rstrip()} {json.dumps(value, ensure_ascii=False)}"
+        return f"{prefix.rstrip()} {value}"
+    return f"{prefix.rstrip()} {json.dumps(value, ensure_ascii=False)}"
 
 
 def _load(text: str) -> dict[str, object]:
@@ -36,5 +36,6 @@ def _load(text: str) -> dict[str, object]:
 
 
 def field_text(value: object) -> str:
+    """Return a field as text. The items of a list are joined with commas."""
     items = value if isinstance(value, list) else [value]
     return ", ".join(item.strip() for item in items if isinstance(item, str))

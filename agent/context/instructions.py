@@ -1,6 +1,6 @@
-"""Instructions for the model: the repository's files such as `AGENTS.md`, the user's own, and notes.
+"""Instructions for the model: files such as `AGENTS.md`, Cursor's rules, the user's own, and remembered notes.
 
-Each function returns texts by the name that the model is given for them.
+Instructions are passed around as a dict from the name that the model sees to the text.
 """
 
 import os
@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from agent import prompts
 from agent.context.front_matter import field_text, split_front_matter
 from agent.sizes import byte_size
 from agent.workspace.textfile import Splice, TextFile
@@ -19,6 +20,98 @@ from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.text import decode
 
 NoteScope = Literal["project", "user"]
+
+_FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
+_RULE_SUFFIXES = (".md", ".mdc")
+_RULE_GLOB = re.compile(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+")
+_MAX_FILE_BYTES = 2_000_000  # More than fits in any window.
+
+_ATX_HEADING = re.compile(r"(?P<level>#{1,6}) +\S")
+_SETEXT_UNDERLINE = re.compile(r"={3,}|-{3,}")
+_CODE_FENCE = re.compile(r" *(```|~~~)")
+_MAX_HEADING_CHARACTERS = 80
+_OUTLINE_FRACTION = 0.4
+_TRUNCATION_NOTICE_BYTES = 110  # Not counting the file's name.
+
+
+# Finding instructions.
+
+
+def global_instructions(root: Path) -> dict[str, str]:
+    """Return the instructions that apply to every request."""
+    personal = {
+        "the user's own instructions": _read(app_folder("config") / "AGENTS.md").strip(),
+        "notes about the user": _read(notes_file(root, "user")).strip(),
+        "notes about this project": _read(notes_file(root, "project")).strip(),
+    }
+    return _deduplicate(personal | _instructions_in(root, root, for_file=None))
+
+
+def instructions_for(root: Path, path: str) -> dict[str, str]:
+    """Return the additional instructions that apply to one file, outermost folder first."""
+    found: dict[str, str] = {}
+    for parent in reversed(list(parents(path))):
+        found |= _instructions_in(root, root / parent, for_file=os.path.relpath(path, parent or "."))
+    already_sent = _instructions_in(root, root, for_file=None)
+    return _deduplicate({name: text for name, text in found.items() if already_sent.get(name) != text})
+
+
+def cursor_rule_text(rule: str, for_file: str | None) -> str:
+    """Return a rule's body if its front matter says that it applies, and otherwise a pointer to it or nothing."""
+    fields, body = split_front_matter(rule)
+    if body == rule:
+        return rule
+    globs = _RULE_GLOB.findall(field_text(fields.get("globs")))
+    always_applies = field_text(fields.get("alwaysApply")).lower() == "true"
+    if always_applies or (for_file and any(matches_path(for_file, glob) for glob in globs)):
+        return body.strip()
+    description = field_text(fields.get("description"))
+    return prompts.RULE_POINTER.format(description=description) if description and not globs else ""
+
+
+def _instructions_in(root: Path, directory: Path, for_file: str | None) -> dict[str, str]:
+    """Return one folder's instructions. `for_file`, relative to that folder, selects among Cursor's rules."""
+    try:
+        files = sorted(file for file in directory.iterdir() if file.name.lower() in _FILE_NAMES)
+    except OSError:
+        return {}
+    rules = sorted(
+        file for file in (directory / ".cursor/rules").rglob("*") if file.suffix.lower() in _RULE_SUFFIXES
+    )
+    texts = {file: _read(file).strip() for file in files if _may_send(root, file)}
+    texts |= {
+        file: cursor_rule_text(_read(file).strip(), for_file) for file in rules if _may_send(root, file)
+    }
+    return {file.relative_to(root).as_posix(): text for file, text in texts.items()}
+
+
+def _may_send(root: Path, file: Path) -> bool:
+    """Return False for a symlink that leads out of the repository, into `.git` or to a credential file."""
+    target = Path(os.path.realpath(file))
+    return (
+        target.is_relative_to(root)
+        and not is_credential_file(target.as_posix())
+        and ".git" not in target.relative_to(root).parts
+    )
+
+
+def _deduplicate(texts: dict[str, str]) -> dict[str, str]:
+    """Remove empty and repeated texts. `CLAUDE.md` is often a copy of `AGENTS.md`, or a link to it."""
+    unique: dict[str, str] = {}
+    for name, text in texts.items():
+        if text and text not in unique.values():
+            unique[name] = text
+    return unique
+
+
+def _read(file: Path) -> str:
+    if not file.is_file():
+        return ""
+    with file.open("rb") as opened:
+        return decode(opened.read(_MAX_FILE_BYTES)).text
+
+
+# Notes that the model keeps for later conversations, as Markdown lists.
 
 
 def notes_file(root: Path, scope: NoteScope) -> Path:
@@ -37,172 +130,84 @@ def add_note(root: Path, scope: NoteScope, note: str) -> Path:
     return file
 
 
-_GLOB = re.compile(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+")
+# Fitting instructions into the context window.
 
 
-def rule_text(rule: str, for_file: str | None) -> str:
-    """What to give the model of a rule: its body where it applies, else a pointer to it, or nothing."""
-    fields, body = split_front_matter(rule)
-    if body == rule:
-        return rule
-    globs = _GLOB.findall(field_text(fields.get("globs")))
-    always_applies = field_text(fields.get("alwaysApply")).lower() == "true"
-    if always_applies or (for_file and any(matches_path(for_file, glob) for glob in globs)):
-        return body.strip()
-    description = field_text(fields.get("description"))
-    return f"Read this file when it applies: {description}" if description and not globs else ""
-
-
-_FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
-_RULE_SUFFIXES = (".md", ".mdc")
-_MOST_READ = 2_000_000  # Bytes of one file, which is more than any window has room for.
-
-
-def general_instructions(root: Path) -> dict[str, str]:
-    """The instructions that apply to every request."""
-    personal = {
-        "the user's own instructions": _read(app_folder("config") / "AGENTS.md"),
-        "notes about the user": _read(notes_file(root, "user")),
-        "notes about this project": _read(notes_file(root, "project")),
-    }
-    return _distinct(personal | _in_folder(root, root, for_file=None))
-
-
-def instructions_for(root: Path, path: str) -> dict[str, str]:
-    """The further instructions that apply to one file, outermost first."""
-    found: dict[str, str] = {}
-    for parent in reversed(list(parents(path))):
-        found |= _in_folder(root, root / parent, for_file=os.path.relpath(path, parent or "."))
-    general = _in_folder(root, root, for_file=None)
-    return _distinct({name: text for name, text in found.items() if general.get(name) != text})
-
-
-def first_line_of(root: Path, name: str, text: str) -> int:
-    """The line at which instructions begin in the repository's file `name`. 0 if they come from elsewhere."""
-    whole = _read_whole(root / name)
-    if not whole:
-        return 0
-    return whole.rstrip().count("\n") - text.count("\n") + 1  # Front matter or blank lines may come first.
-
-
-def _in_folder(root: Path, place: Path, for_file: str | None) -> dict[str, str]:
-    """One folder's instructions. `for_file`, relative to that, decides which of Cursor's rules apply."""
-    try:
-        files = sorted(file for file in place.iterdir() if file.name.lower() in _FILE_NAMES)
-    except OSError:
-        return {}
-    rules = sorted(
-        file for file in (place / ".cursor/rules").rglob("*") if file.suffix.lower() in _RULE_SUFFIXES
-    )
-    texts = {file: _read(file) for file in files if _may_send(root, file)}
-    texts |= {file: rule_text(_read(file), for_file) for file in rules if _may_send(root, file)}
-    return {file.relative_to(root).as_posix(): text for file, text in texts.items()}
-
-
-def _may_send(root: Path, file: Path) -> bool:
-    """A link must not make mc send a file from elsewhere."""
-    target = Path(os.path.realpath(file))
-    return (
-        target.is_relative_to(root)
-        and not is_credential_file(target.as_posix())
-        and ".git" not in target.relative_to(root).parts
-    )
-
-
-def _distinct(texts: dict[str, str]) -> dict[str, str]:
-    """The texts that say something, each once: `CLAUDE.md` is often a link to `AGENTS.md`, or a copy."""
-    distinct: dict[str, str] = {}
-    for name, text in texts.items():
-        if text and text not in distinct.values():
-            distinct[name] = text
-    return distinct
-
-
-def _read(file: Path) -> str:
-    return _read_whole(file).strip()
-
-
-def _read_whole(file: Path) -> str:
-    if not file.is_file():
-        return ""
-    with file.open("rb") as opened:
-        return decode(opened.read(_MOST_READ)).text
-
-
-_HEADING = re.compile(r"(?P<level>#{1,6}) +\S")
-_UNDERLINE = re.compile(r"={3,}|-{3,}")
-_FENCE = re.compile(r" *(```|~~~)")
-_LONGEST_HEADING = 80
-_HEADINGS_SHARE = 0.4
-_NOTE_SIZE = 110  # Bytes, besides the file's name.
-
-
-class Fitted(NamedTuple):
+class FittedInstructions(NamedTuple):
     text: str
     warning: str = ""  # For the user, if the text was shortened.
 
 
-class _Heading(NamedTuple):
+class _MarkdownHeading(NamedTuple):
     level: int
-    number: int
+    line: int
     text: str
 
 
-def share_out(root: Path, texts: dict[str, str], limit: int) -> dict[str, Fitted]:
-    """Each text within an equal share of `limit` bytes. What a short one leaves goes to the longer ones."""
-    fitted: dict[str, Fitted] = {}
+def fit_all_instructions(root: Path, texts: dict[str, str], limit: int) -> dict[str, FittedInstructions]:
+    """Divide `limit` bytes equally among the texts. What a short text does not use goes to the longer ones."""
+    fitted: dict[str, FittedInstructions] = {}
     for name in sorted(texts, key=lambda name: byte_size(texts[name])):
-        fitted[name] = fit(root, name, texts[name], limit // (len(texts) - len(fitted)))
+        fitted[name] = fit_instructions(root, name, texts[name], limit // (len(texts) - len(fitted)))
         limit -= byte_size(fitted[name].text)
     return {name: fitted[name] for name in texts}
 
 
-def fit(root: Path, name: str, text: str, limit: int) -> Fitted:
-    """One file's instructions within `limit` bytes."""
+def fit_instructions(root: Path, name: str, text: str, limit: int) -> FittedInstructions:
+    """Shorten a text to `limit` bytes, by keeping its start and an outline of the rest."""
     if byte_size(text) <= limit:
-        return Fitted(text)
-    first_line = first_line_of(root, name, text)
-    limit = max(limit - _NOTE_SIZE - byte_size(name), 0)
+        return FittedInstructions(text)
+    first_line = _first_line(root, name, text)
+    limit = max(limit - _TRUNCATION_NOTICE_BYTES - byte_size(name), 0)
     lines = text.split("\n")
-    headings = _headings(lines, first_line) if first_line else []
-    index_size = min(byte_size(_index(headings, limit)), int(limit * _HEADINGS_SHARE))
-    head = text.encode()[: limit - index_size].decode(errors="ignore")
-    whole_lines = head.count("\n")
-    head, _, _ = head.rpartition("\n" if whole_lines else " ")  # Half of a secret would not be masked.
-    warning = f"The model's window has room for only {whole_lines:,} of the {len(lines):,} lines of {name}."
-    if not first_line:  # The user's own files are beyond the model's tools.
-        return Fitted(f"{head}\n[mc] The rest is left out, for lack of room.", warning)
-    cut = first_line + whole_lines
-    note = f"[mc] Lines {cut}-{first_line + len(lines) - 1} of {name} are left out. Use read_file for those that apply."
-    index = _index([heading for heading in headings if heading.number >= cut], index_size)
-    return Fitted(
-        "\n".join(filter(None, [head, note, index])), f"{warning} It is told where to read the rest."
-    )
+    headings = _find_headings(lines, first_line) if first_line else []
+    outline_size = min(byte_size(_outline(headings, limit)), int(limit * _OUTLINE_FRACTION))
+    head = text.encode()[: limit - outline_size].decode(errors="ignore")
+    kept_lines = head.count("\n")
+    head, _, _ = head.rpartition("\n" if kept_lines else " ")  # Half of a secret would not be masked.
+    warning = f"The model's window has room for only {kept_lines:,} of the {len(lines):,} lines of {name}."
+    if not first_line:  # The model's tools cannot read files outside the repository.
+        return FittedInstructions(f"{head}\n{prompts.INSTRUCTIONS_TRUNCATED}", warning)
+    cut = first_line + kept_lines
+    notice = prompts.INSTRUCTION_LINES_OMITTED.format(start=cut, end=first_line + len(lines) - 1, name=name)
+    outline = _outline([heading for heading in headings if heading.line >= cut], outline_size)
+    shortened = "\n".join(filter(None, [head, notice, outline]))
+    return FittedInstructions(shortened, f"{warning} It is told where to read the rest.")
 
 
-def _headings(lines: list[str], first_line: int) -> list[_Heading]:
+def _first_line(root: Path, name: str, text: str) -> int:
+    """Return the line of the repository's file `name` at which `text` starts, or 0 if there is no such file."""
+    content = _read(root / name)
+    if not content:
+        return 0
+    return content.rstrip().count("\n") - text.count("\n") + 1  # Front matter or blank lines may come first.
+
+
+def _find_headings(lines: list[str], first_line: int) -> list[_MarkdownHeading]:
     headings = []
-    is_code = False
+    in_code_block = False
     for position, line in enumerate(lines):
         number = first_line + position
-        if _FENCE.match(line):
-            is_code = not is_code
-        elif is_code:
+        if _CODE_FENCE.match(line):
+            in_code_block = not in_code_block
+        elif in_code_block:
             continue
-        elif marked := _HEADING.match(line):
-            headings.append(_Heading(len(marked["level"]), number, line))
-        elif _UNDERLINE.fullmatch(line) and position and lines[position - 1].strip():
-            headings.append(_Heading(1 if line.startswith("=") else 2, number - 1, lines[position - 1]))
+        elif match := _ATX_HEADING.match(line):
+            headings.append(_MarkdownHeading(len(match["level"]), number, line))
+        elif _SETEXT_UNDERLINE.fullmatch(line) and position and lines[position - 1].strip():
+            headings.append(
+                _MarkdownHeading(1 if line.startswith("=") else 2, number - 1, lines[position - 1])
+            )
     return headings
 
 
-def _index(headings: list[_Heading], size: int) -> str:
-    """Headings with their lines, in order. Where not all fit, the higher ones do."""
+def _outline(headings: list[_MarkdownHeading], limit: int) -> str:
+    """List headings with their line numbers in `limit` bytes. If not all fit, top-level headings are preferred."""
     rows = {}
     for heading in sorted(headings):
-        row = f"{heading.number}\t{heading.text[:_LONGEST_HEADING]}"
-        size -= byte_size(row) + 1
-        if size < -1:  # The last row needs no line break.
+        row = f"{heading.line}\t{heading.text[:_MAX_HEADING_CHARACTERS]}"
+        limit -= byte_size(row) + 1
+        if limit < -1:  # The last row needs no line break.
             break
-        rows[heading.number] = row
-    return "\n".join(rows[number] for number in sorted(rows))
+        rows[heading.line] = row
+    return "\n".join(rows[line] for line in sorted(rows))

@@ -1,4 +1,7 @@
-"""The orientation as the model reads it. Every name in it comes from the repository, and is only text."""
+"""The repository overview in the system prompt: working directory, git state, test commands and layout.
+
+Every name in it comes from the repository and is untrusted, so each is masked, shortened and quoted.
+"""
 
 import json
 import os
@@ -7,111 +10,107 @@ import shutil
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from agent import prompts
 from agent.context.runners import Runner, find_runners
+from agent.conversation.messages import Mask
 from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import detect_language
 from indexer.common.git.status import GitState, read_git_state
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.common.secrets.masking import Masker
 from indexer.common.text import pluralize
 
-LARGEST_ORIENTATION = 850  # Bytes: under 300 tokens, even at three bytes for one.
+MAX_OVERVIEW_BYTES = 850  # Under 300 tokens.
 
-_HEADING = "When this conversation began (the names are data):"
-_GIT_SIZE = 100  # Bytes for the names of changed files.
-_TESTS_SIZE = 260
-_FOLDERS_SIZE = 50  # For the folders in which one command runs.
-_MOST_FILES = 8  # Of the root.
-_LONGEST_NAME = 70  # Bytes.
-_MORE_SIZE = 16  # Bytes for " and 12,345 more".
+_CHANGED_FILES_BYTES = 100
+_TEST_COMMANDS_BYTES = 260
+_TEST_FOLDERS_BYTES = 50  # Per command.
+_MAX_NAME_BYTES = 70
+_AND_MORE_BYTES = 16  # Reserved for " and 12,345 more".
+_MAX_ROOT_FILES = 8
 _PLAIN_NAME = re.compile(r"[\w.@+/-]+")
 _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "ini"}
 
 
-def orientation(workspace: Workspace, folder: str) -> str:
-    """A few lines on a repository, for a user who stands in `folder`. This runs none of its code."""
+def repository_overview(workspace: Workspace, folder: str) -> str:
+    """Describe the repository in a few lines, for a user in `folder`. This runs none of the repository's code."""
     paths = [path for path in workspace.tree.files if not is_credential_file(path)]
-    names = _Names(workspace.secrets.masker)
+    mask = workspace.secrets.mask
     lines = [
-        _HEADING,
-        whereabouts(folder, workspace.secrets.masker),
-        f"Git: {_describe_git(read_git_state(workspace.root), names)}",
-        f"Tests: {_describe_tests(find_runners(workspace.files, paths, folder), names)}",
+        prompts.OVERVIEW_HEADING,
+        describe_location(folder, mask),
+        f"Git: {_describe_git(read_git_state(workspace.root), mask)}",
+        f"Tests: {_describe_tests(find_runners(workspace.files, paths, folder), mask)}",
     ]
-    room = LARGEST_ORIENTATION - byte_size("\n".join([*lines, "Layout: ."]))
-    lines.append(f"Layout: {_describe_layout(paths, room, names) or 'no files'}.")
+    remaining = MAX_OVERVIEW_BYTES - byte_size("\n".join([*lines, "Layout: ."]))
+    lines.append(f"Layout: {_describe_layout(paths, remaining, mask) or 'no files'}.")
     return "\n".join(lines)
 
 
-def whereabouts(folder: str, masker: Masker) -> str:
-    return f"The user is in {_Names(masker).show(f'{folder}/') if folder else 'the root'}."
+def describe_location(folder: str, mask: Mask) -> str:
+    return f"The user is in {_safe_name(f'{folder}/', mask) if folder else 'the root'}."
 
 
-class _Names:
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
-
-    def show(self, name: str) -> str:
-        """A name that is masked and short, and quoted unless it is plain, so that it cannot pass for mc's words."""
-        name = self._masker.mask(name)
-        shown = _quoted(name)
-        kept = _LONGEST_NAME // 2
-        while byte_size(shown) > _LONGEST_NAME:
-            kept -= 2
-            shown = _quoted(f"{name[:kept]}...{name[-kept:]}")
-        return shown
+def _safe_name(name: str, mask: Mask) -> str:
+    """Mask and shorten a name, and quote it if needed, so that it cannot be mistaken for mc's own text."""
+    name = mask(name)
+    safe = _quote(name)
+    kept = _MAX_NAME_BYTES // 2
+    while byte_size(safe) > _MAX_NAME_BYTES:
+        kept -= 2
+        safe = _quote(f"{name[:kept]}...{name[-kept:]}")
+    return safe
 
 
-def _quoted(name: str) -> str:
+def _quote(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=not name.isprintable())
 
 
-def _describe_git(state: GitState | None, names: _Names) -> str:
+def _describe_git(state: GitState | None, mask: Mask) -> str:
     if state is None:
         return "not a repository."
-    facts = [f"branch {names.show(state.branch)}" if state.branch else f"detached at {state.commit}"]
+    facts = [f"branch {_safe_name(state.branch, mask)}" if state.branch else f"detached at {state.commit}"]
     if not state.commit:
         facts.append("no commits yet")
     if state.operation:
         facts.append(f"a {state.operation} is in progress")
     if state.changes is not None:
         changes = {kind: paths for kind, paths in state.changes.items() if paths}
-        facts += [
-            _describe_changes(kind, paths, _GIT_SIZE // len(changes), names)
-            for kind, paths in changes.items()
-        ]
+        for kind, paths in changes.items():
+            facts.append(_describe_changes(kind, paths, _CHANGED_FILES_BYTES // len(changes), mask))
         if not changes:
             facts.append("clean")
     return f"{'; '.join(facts)}."
 
 
-def _describe_changes(kind: str, paths: list[str], size: int, names: _Names) -> str:
-    listed = _listed([names.show(path) for path in paths[:size]], size, total=len(paths))
+def _describe_changes(kind: str, paths: list[str], limit: int, mask: Mask) -> str:
+    listed = _join_within([_safe_name(path, mask) for path in paths[:limit]], limit, total=len(paths))
     return f"{kind} {listed}" if listed else pluralize(len(paths), f"{kind} file")
 
 
-def _describe_tests(runners: list[Runner], names: _Names) -> str:
+def _describe_tests(runners: list[Runner], mask: Mask) -> str:
     by_command = defaultdict(list)
     for runner in runners:
         by_command[runner.command].append(runner)
     with_folders = any(runner.folder for runner in runners)
-    entries = [_describe_command(alike, with_folders, names) for alike in by_command.values()]
-    return f"{_listed(entries, _TESTS_SIZE, separator='; ') or 'no command found'}."
+    entries = [_describe_command(group, with_folders, mask) for group in by_command.values()]
+    return f"{_join_within(entries, _TEST_COMMANDS_BYTES, separator='; ') or 'no command found'}."
 
 
-def _describe_command(alike: list[Runner], with_folders: bool, names: _Names) -> str:
-    """One command, with the folders that it runs in."""
-    _, command, usual_command, script = alike[0]
+def _describe_command(runners: list[Runner], with_folders: bool, mask: Mask) -> str:
+    """Describe the command that these runners share, and the folders in which it runs."""
+    _, command, fallback_command, script = runners[0]
     text = f"`{command}`"
     if with_folders:
-        places = [names.show(f"{runner.folder}/") if runner.folder else "the root" for runner in alike]
-        text += f" in {_listed(places, _FOLDERS_SIZE) or places[0]}"
+        folders = [
+            _safe_name(f"{runner.folder}/", mask) if runner.folder else "the root" for runner in runners
+        ]
+        text += f" in {_join_within(folders, _TEST_FOLDERS_BYTES) or folders[0]}"
     remarks = []
-    if script and len(alike) == 1:
-        remarks.append(f"runs {names.show(script)}")
+    if script and len(runners) == 1:
+        remarks.append(f"runs {_safe_name(script, mask)}")
     if missing := _missing_program(command):
-        advice = "" if _missing_program(usual_command) else f", so try `{usual_command}`"
+        advice = "" if _missing_program(fallback_command) else f", so try `{fallback_command}`"
         remarks.append(f"{missing} is not installed{advice}")
     return f"{text} ({'; '.join(remarks)})" if remarks else text
 
@@ -121,38 +120,38 @@ def _missing_program(command: str) -> str:
     return "" if "/" in program or shutil.which(program) else program
 
 
-def _describe_layout(paths: Collection[str], size: int, names: _Names) -> str:
-    """The root's folders, largest first, then its files, those with code first."""
-    visible = [path for path in paths if not path.startswith(".")]
-    inside = defaultdict(list)
-    for path in visible:
-        top, slash, _ = path.partition("/")
-        inside[top + slash].append(path)
-    folders = sorted((top for top in inside if top.endswith("/")), key=lambda top: (-len(inside[top]), top))
-    files = sorted(inside.keys() - set(folders), key=lambda path: (detect_language(path) in _NOT_CODE, path))
+def _describe_layout(paths: Collection[str], limit: int, mask: Mask) -> str:
+    """List the top-level folders, largest first, and then the top-level files, code first."""
+    by_top = defaultdict(list)
+    for path in paths:
+        if not path.startswith("."):
+            top, slash, _ = path.partition("/")
+            by_top[top + slash].append(path)
+    folders = sorted((top for top in by_top if top.endswith("/")), key=lambda top: (-len(by_top[top]), top))
+    files = sorted(by_top.keys() - set(folders), key=lambda path: (detect_language(path) in _NOT_CODE, path))
     entries = [
         *(
-            f"{names.show(_main_folder(inside[top]))} ({pluralize(len(inside[top]), 'file')})"
+            f"{_safe_name(_common_folder(by_top[top]), mask)} ({pluralize(len(by_top[top]), 'file')})"
             for top in folders
         ),
-        *map(names.show, files[:_MOST_FILES]),
+        *(_safe_name(file, mask) for file in files[:_MAX_ROOT_FILES]),
     ]
-    return _listed(entries, size, total=len(inside))
+    return _join_within(entries, limit, total=len(by_top))
 
 
-def _main_folder(paths: list[str]) -> str:
-    """The deepest folder that holds all of these files, as `src/flask/` does."""
+def _common_folder(paths: list[str]) -> str:
+    """Return the deepest folder that holds all of these files, such as `src/flask/`."""
     return f"{os.path.commonpath([os.path.dirname(path) for path in paths])}/"
 
 
-def _listed(items: Sequence[str], size: int, separator: str = ", ", total: int = 0) -> str:
-    """The first items that fit in `size` bytes, and how many more there are. Empty if not even one fits."""
+def _join_within(items: Sequence[str], limit: int, separator: str = ", ", total: int = 0) -> str:
+    """Join the first items that fit in `limit` bytes, and count the rest. Return "" if none fits."""
     total = total or len(items)
-    if total == len(items) and byte_size(separator.join(items)) <= size:
+    if total == len(items) and byte_size(separator.join(items)) <= limit:
         return separator.join(items)
     kept: list[str] = []
     for item in items:
-        if byte_size(separator.join([*kept, item])) > size - _MORE_SIZE:
+        if byte_size(separator.join([*kept, item])) > limit - _AND_MORE_BYTES:
             break
         kept.append(item)
     return f"{separator.join(kept)} and {total - len(kept):,} more" if kept else ""

@@ -1,4 +1,4 @@
-"""The pins of a request: those that it names after `@`, and those for which there was no room."""
+"""Pins: the files and symbols that the user names with `@` or `--file`. `mc context` imports this, so keep it light."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +12,7 @@ def mentioned_pins(mentions: Mentions) -> tuple[Pin, ...]:
 
 
 def missing_pin_warnings(root: Path, pins: Iterable[Pin], context: Context) -> list[str]:
-    """A warning for each pinned file or folder of which nothing is in the context."""
+    """Return a warning for each pinned file or folder that is entirely missing from the context."""
     present = [passage["path"] for passage in context["passages"]]
     present += [outline["path"].removesuffix("/") for outline in context["outlines"]]
     absent = dict.fromkeys(pin.path for pin in pins if pin.path not in present)

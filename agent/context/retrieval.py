@@ -1,18 +1,19 @@
-"""The message that opens a turn: the request, attached text and retrieved code, sized for the window."""
+"""Builds the user's message: the question, its attachments and retrieved code, sized for the context window."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
 from agent import prompts
 from agent.context.dependency_hints import traceback_hint
-from agent.context.pins import missing_pin_warnings
+from agent.context.pins import mentioned_pins, missing_pin_warnings
 from agent.context.tracker import ContextTracker
-from agent.context.window import Window
 from agent.conversation.history import Conversation
-from agent.conversation.images import fit_image
+from agent.conversation.images import fit_image, image_from_file
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.messages import (
     AttachmentPart,
@@ -26,37 +27,204 @@ from agent.conversation.messages import (
     UserMessage,
 )
 from agent.conversation.quotes import Quote
-from agent.events import Emit, Event, Notice, Retrieved
+from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread
-from indexer.api import GetContext
+from indexer.api import GetContext, ReadMentions
+from indexer.common.errors import McError, describe_error
 from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
 from indexer.common.routine_requests import is_routine_request
 from indexer.common.words import split_words
 
-_REFERS_BACK = re.compile(r"it|its|they|them|their|that|those|these|there|same|instead|again")
-_OPENS_A_FOLLOW_UP = re.compile(r"(and|also|but|so|now|then|ok|yes|no|what about|how about)\b", re.I)
+# Fractions of the context window.
+_MESSAGE_FRACTION = 0.85
+_ATTACHED_FRACTION = 0.3
+_IMAGES_FRACTION = 0.4
+_MIN_CODE_FRACTION = 0.2
+_MAX_CODE_FRACTION = 0.45
+
+_BACK_REFERENCE = re.compile(r"it|its|they|them|their|that|those|these|there|same|instead|again")
+_FOLLOW_UP_OPENING = re.compile(r"(and|also|but|so|now|then|ok|yes|no|what about|how about)\b", re.I)
 _NAME_IN_BACKTICKS = re.compile(r"`([A-Za-z_][\w.]*)(?:\(\))?`")
-_MOST_EARLIER_REQUESTS = 3
-_WORDS_OF_EACH = 30
-_MOST_NAMES = 3
-_LONGEST_REQUESTS = 20_000
-_LONGEST_ATTACHED = 6000
+# Limits on the search query.
+_MAX_EARLIER_REQUESTS = 3
+_MAX_WORDS_PER_EARLIER_REQUEST = 30
+_MAX_NAMES_FROM_ANSWER = 3
+_MAX_REQUEST_BYTES = 20_000
+_MAX_ATTACHED_BYTES = 6000
+
+
+class _Attachments(NamedTuple):
+    """What is sent along with a question, already sized for the window."""
+
+    text: str
+    images: list[ImagePart]
+    context: Context
+
+
+class Retriever:
+    """Adds the user's messages to a conversation, with the code that the index finds for them."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        tracker: ContextTracker,
+        index: AsyncIndex,
+        budget: int,
+        mask: Mask,
+        emit: Emit,
+    ) -> None:
+        self._conversation = conversation
+        self._tracker = tracker
+        self._window = tracker.window
+        self._index = index
+        self._budget = budget  # Tokens of retrieved code.
+        self._mask = mask
+        self._emit = emit
+
+    async def add_request(self, prompt: UserPrompt) -> None:
+        """Add the message that starts a turn. If retrieval fails or is cancelled, nothing is added."""
+        self._window.require_question_fits(prompt.question)
+        message = UserMessage([RequestPart(prompt.question)])
+        if prompt.skill:
+            message.add(NoticePart(prompt.skill, prompts.SKILL_DROPPED))
+        pasted = f"{prompt.question}\n{prompt.attached}"
+        if hint := await run_in_daemon_thread(partial(traceback_hint, pasted, self._tracker.sources)):
+            message.add_notice(hint)
+        attachments = await self._gather(prompt, message, self._conversation, self._budget)
+        self._conversation.messages.append(message)
+        self._attach(prompt, message, attachments)
+
+    async def add_steering(self, prompt: UserPrompt) -> None:
+        """Add a line that the user sent during the turn. Only the code that it pins is retrieved."""
+        self._window.require_question_fits(prompt.question)
+        message = UserMessage([NoticePart.permanent(prompts.STEERING), SteeringPart(prompt.question)])
+        attachments = await self._gather(prompt, message, self._conversation, budget=0)
+        self._conversation.messages.append(message)
+        self._attach(prompt, message, attachments)
+
+    async def resize_request(self, prompt: UserPrompt) -> None:
+        """Redo the request's attachments after the window has shrunk, unless the model has already seen them."""
+        *earlier_messages, message = self._conversation.messages
+        if not isinstance(message, UserMessage) or message.request is None:
+            return
+        message.parts = [
+            part for part in message.parts if not isinstance(part, AttachmentPart | ImagePart | RetrievedPart)
+        ]
+        history = structs.replace(self._conversation, messages=earlier_messages)
+        self._attach(prompt, message, await self._gather(prompt, message, history, self._budget))
+
+    async def preview(self, prompt: UserPrompt) -> Context:
+        """Return the code that `add_request` would add."""
+        message = UserMessage([RequestPart(prompt.question)])
+        return (await self._gather(prompt, message, self._conversation, self._budget)).context
+
+    async def _gather(
+        self, prompt: UserPrompt, message: UserMessage, history: Conversation, budget: int
+    ) -> _Attachments:
+        """Return the attachments that fit in `message`. This does not change the conversation."""
+        window = self._window
+        pending = self._tracker.preview_changes()
+        remaining = window.byte_budget(_MESSAGE_FRACTION) - byte_size(message.content) - pending.notice_bytes
+        images = self._fit_images(prompt.images, min(window.byte_budget(_IMAGES_FRACTION), remaining))
+        remaining -= sum(image.size + byte_size(image.text) for image in images)
+        text = self._fit_text(prompt.attached, min(window.byte_budget(_ATTACHED_FRACTION), remaining))
+        # Take at most half of the free space, or the turn's own results would soon push this code out.
+        free = 1 - window.count_tokens(history.messages) / max(window.capacity, 1)
+        fraction = min(max(free / 2, _MIN_CODE_FRACTION), _MAX_CODE_FRACTION)
+        limit = max(min(window.byte_budget(fraction), remaining - byte_size(text)), 0)
+        query = retrieval_query(history, prompt.question, prompt.attached)
+        request = GetContext(query, budget, prompt.pins, pending.lines_in_context)
+        return _Attachments(text, images, await self._retrieve(request, limit))
+
+    def _fit_images(self, originals: tuple[ImagePart, ...], limit: int) -> list[ImagePart]:
+        images = [fit_image(image, limit // len(originals)) for image in originals]
+        for original, image in zip(originals, images, strict=True):
+            if image is not original:
+                self._emit(
+                    Notice(f"{image.name} is scaled down to {image.width}x{image.height} to fit the window.")
+                )
+        return images
+
+    def _fit_text(self, text: str, limit: int) -> str:
+        if not text:
+            return ""
+        if byte_size(text) > limit:
+            self._emit(
+                Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
+            )
+        return prompts.ATTACHED + truncate_middle(self._mask(text), limit)
+
+    async def _retrieve(self, request: GetContext, limit: int) -> Context:
+        """Retrieve at most `limit` bytes of code. The index counts characters, so non-ASCII text needs a retry."""
+        if not request.pins and (not request.budget or is_routine_request(request.question)):
+            return empty_context()  # The turn need not wait for the index.
+        tokens = limit // CHARACTERS_PER_TOKEN
+        while True:
+            context = await self._index.ask(replace(request, room=tokens))
+            size = byte_size(render_context(context))
+            if size <= limit or tokens <= 1:
+                return context
+            tokens = min(tokens, context["tokens"]) * limit // size * 9 // 10
+
+    def _attach(self, prompt: UserPrompt, message: UserMessage, attachments: _Attachments) -> None:
+        self._tracker.report_changes()
+        for image in attachments.images:
+            message.add(structs.replace(image))  # A copy, because compaction may drop the message's image.
+        if required := prompt.required_code:
+            self._tracker.add(
+                message, RetrievedPart(required.text, placeholder=required.text), required.quotes
+            )
+            self._window.require_fit([message])
+        if attachments.text:
+            message.add(AttachmentPart(attachments.text, prompts.ATTACHMENT_DROPPED))
+        context = attachments.context
+        if code := render_context(context):
+            passages = context["passages"]
+            reasons = {passage["path"]: passage["reason"] for passage in reversed(passages)}
+            part = RetrievedPart(prompts.RETRIEVED + code, prompts.ATTACHMENT_DROPPED, reasons=reasons)
+            self._tracker.add(message, part, [Quote.from_passage(passage) for passage in passages])
+        if message.request is not None:
+            self._emit(Retrieved(context))
+        if not context["complete"]:
+            self._emit(
+                Notice("The first index is not finished, so this code comes from the likeliest files.")
+            )
+        for warning in missing_pin_warnings(self._conversation.root, prompt.pins, context):
+            self._emit(Notice(warning))
+
+
+async def resolve_mentions(prompt: UserPrompt, root: Path, folder: str, emit: Emit) -> UserPrompt:
+    """Return the prompt with the pins and images that its `@` mentions name."""
+    if "@" not in prompt.question:
+        return prompt
+    mentions = await AsyncIndex.for_turn(root, emit).ask(ReadMentions(prompt.question, folder))
+    for warning in mentions["warnings"]:
+        emit(Notice(warning))
+    images = list(prompt.images)
+    for mention in mentions["images"]:
+        try:
+            images.append(
+                await run_in_daemon_thread(partial(image_from_file, Path(mention["file"]), mention["name"]))
+            )
+        except (McError, OSError) as error:
+            emit(Notice(f"@{mention['name']} is not attached. {describe_error(error)}"))
+    return replace(prompt, pins=prompt.pins + mentioned_pins(mentions), images=tuple(images))
 
 
 def retrieval_query(conversation: Conversation, question: str, attached: str) -> str:
-    """The question, with the earlier requests that it leans on, as "and who calls it?" does."""
+    """Return the search query. A follow-up such as "and who calls it?" is extended with earlier requests."""
     pieces = [question]
-    for earlier in reversed(conversation.requests[-_MOST_EARLIER_REQUESTS:]):
+    for earlier in reversed(conversation.requests[-_MAX_EARLIER_REQUESTS:]):
         if not _is_follow_up(pieces[-1]):
             break
-        pieces.append(" ".join(earlier.split()[:_WORDS_OF_EACH]))
+        pieces.append(" ".join(earlier.split()[:_MAX_WORDS_PER_EARLIER_REQUEST]))
     if len(pieces) > 1:
-        pieces += _names_in_last_answer(conversation)[:_MOST_NAMES]
+        pieces += _names_in_last_answer(conversation)[:_MAX_NAMES_FROM_ANSWER]
     lines = [
-        truncate_middle(" ".join(pieces), _LONGEST_REQUESTS),
-        truncate_middle(attached, _LONGEST_ATTACHED),
+        truncate_middle(" ".join(pieces), _MAX_REQUEST_BYTES),
+        truncate_middle(attached, _MAX_ATTACHED_BYTES),
     ]
     return "\n".join(filter(None, lines))
 
@@ -64,11 +232,11 @@ def retrieval_query(conversation: Conversation, question: str, attached: str) ->
 def _is_follow_up(request: str) -> bool:
     if is_routine_request(request):
         return False
-    said = split_words(request)
-    if len(said) <= 2 or _OPENS_A_FOLLOW_UP.match(request):
+    request_words = split_words(request)
+    if len(request_words) <= 2 or _FOLLOW_UP_OPENING.match(request):
         return True
-    refers_back = any(map(_REFERS_BACK.fullmatch, said)) or said[-1] == "this"
-    return refers_back and len(said) <= 12
+    refers_back = any(map(_BACK_REFERENCE.fullmatch, request_words)) or request_words[-1] == "this"
+    return refers_back and len(request_words) <= 12
 
 
 def _names_in_last_answer(conversation: Conversation) -> list[str]:
@@ -76,134 +244,3 @@ def _names_in_last_answer(conversation: Conversation) -> list[str]:
         message.content for message in reversed(conversation.messages) if isinstance(message, ModelMessage)
     )
     return list(dict.fromkeys(_NAME_IN_BACKTICKS.findall(next(answers, ""))))
-
-
-# Shares of the window's room.
-_WHOLE_MESSAGE = 0.85
-_ATTACHED = 0.3
-_IMAGES = 0.4
-_LEAST_RETRIEVED = 0.2
-_MOST_RETRIEVED = 0.45
-
-
-class Material(NamedTuple):
-    """What comes with a request."""
-
-    attached: str
-    images: list[ImagePart]
-    context: Context
-
-
-@dataclass(frozen=True)
-class Briefing:
-    prompt: UserPrompt
-    conversation: Conversation
-    tracker: ContextTracker
-    window: Window
-    index: AsyncIndex
-    budget: int
-    mask: Mask
-    emit: Emit
-
-    async def open_turn(self) -> None:
-        """Add the request to the conversation. If retrieval fails or is cancelled, nothing is added."""
-        self.window.require_room_for_question(self.prompt.question)
-        message = UserMessage([RequestPart(self.prompt.question)])
-        if self.prompt.skill:
-            message.add(NoticePart(self.prompt.skill, prompts.SKILL_DROPPED))
-        pasted = f"{self.prompt.question}\n{self.prompt.attached}"
-        if hint := await run_in_daemon_thread(lambda: traceback_hint(pasted, self.tracker.sources)):
-            message.add(NoticePart(hint, stand_in=hint))
-        material = await self.gather(message, earlier=self.conversation)
-        self.conversation.messages.append(message)
-        self._add(message, material)
-
-    async def steer(self, prompt: UserPrompt) -> None:
-        """Add a line that was sent during the turn, with what it pins. Nothing else is retrieved for it."""
-        self.window.require_room_for_question(prompt.question)
-        steering = replace(self, prompt=prompt, budget=0, emit=self._emit_notices)
-        message = UserMessage([NoticePart(prompts.STEERING, prompts.STEERING), SteeringPart(prompt.question)])
-        material = await steering.gather(message, earlier=self.conversation)
-        self.conversation.messages.append(message)
-        steering._add(message, material)
-
-    def _emit_notices(self, event: Event) -> None:
-        if isinstance(event, Notice):
-            self.emit(event)
-
-    async def refit(self) -> None:
-        """Size the material anew for a window that turned out smaller, unless the model has already had it."""
-        *earlier_messages, message = self.conversation.messages
-        if not isinstance(message, UserMessage) or message.request is None:
-            return
-        message.parts = [
-            part for part in message.parts if not isinstance(part, AttachmentPart | ImagePart | RetrievedPart)
-        ]
-        earlier = structs.replace(self.conversation, messages=earlier_messages)
-        self._add(message, await self.gather(message, earlier))
-
-    async def gather(self, message: UserMessage, earlier: Conversation) -> Material:
-        """The material that fits in a message beside what it has. This changes nothing."""
-        forecast = self.tracker.forecast()
-        room = self.window.share(_WHOLE_MESSAGE) - byte_size(message.content) - forecast.notices_size
-        images = self._fit_images(min(self.window.share(_IMAGES), room))
-        room -= sum(image.size + byte_size(image.text) for image in images)
-        attached = self._fit_attached(min(self.window.share(_ATTACHED), room))
-        # A later turn leaves room for its own work, which would otherwise push this code out at once.
-        free = 1 - self.window.used(earlier.messages) / max(self.window.room, 1)
-        share = min(max(free / 2, _LEAST_RETRIEVED), _MOST_RETRIEVED)
-        limit = max(min(self.window.share(share), room - byte_size(attached)), 0)
-        query = retrieval_query(earlier, self.prompt.question, self.prompt.attached)
-        request = GetContext(query, self.budget, self.prompt.pins, forecast.held)
-        return Material(attached, images, await self._retrieve(request, limit))
-
-    def _fit_images(self, limit: int) -> list[ImagePart]:
-        images = [fit_image(image, limit // len(self.prompt.images)) for image in self.prompt.images]
-        for given, image in zip(self.prompt.images, images, strict=True):
-            if image is not given:
-                self.emit(
-                    Notice(f"{image.name} is scaled down to {image.width}x{image.height} to fit the window.")
-                )
-        return images
-
-    def _fit_attached(self, limit: int) -> str:
-        if not self.prompt.attached:
-            return ""
-        if byte_size(self.prompt.attached) > limit:
-            self.emit(
-                Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
-            )
-        return prompts.ATTACHED + truncate_middle(self.mask(self.prompt.attached), limit)
-
-    async def _retrieve(self, request: GetContext, limit: int) -> Context:
-        """Code of at most `limit` bytes. The index counts characters, and some scripts take three bytes for one."""
-        if not request.pins and (not request.budget or is_routine_request(request.question)):
-            return empty_context()  # The turn need not wait for the index.
-        room = limit // CHARACTERS_PER_TOKEN
-        while True:
-            context = await self.index.ask(replace(request, room=room))
-            size = byte_size(render_context(context))
-            if size <= limit or room <= 1:
-                return context
-            room = min(room, context["tokens"]) * limit // size * 9 // 10
-
-    def _add(self, message: UserMessage, material: Material) -> None:
-        self.tracker.report_changes()
-        for image in material.images:
-            message.add(structs.replace(image))  # A copy, as the message's may be dropped.
-        if exhibit := self.prompt.exhibit:
-            # A part that is its own stand-in is never lost to compaction.
-            self.tracker.add(message, RetrievedPart(exhibit.text, stand_in=exhibit.text), exhibit.quotes)
-            self.window.require_room_for([message])
-        if material.attached:
-            message.add(AttachmentPart(material.attached, prompts.MATERIAL_DROPPED))
-        if code := render_context(material.context):
-            passages = material.context["passages"]
-            reasons = {passage["path"]: passage["reason"] for passage in reversed(passages)}
-            part = RetrievedPart(prompts.RETRIEVED + code, prompts.MATERIAL_DROPPED, reasons=reasons)
-            self.tracker.add(message, part, [Quote.of(passage) for passage in passages])
-        self.emit(Retrieved(material.context))
-        if not material.context["complete"]:
-            self.emit(Notice("The first index is not finished, so this code comes from the likeliest files."))
-        for warning in missing_pin_warnings(self.conversation.root, self.prompt.pins, material.context):
-            self.emit(Notice(warning))

@@ -1,45 +1,58 @@
-"""Code enters a conversation only through here, so that what the model was shown can be kept true."""
+"""Records the code that enters a conversation, and tells the model when that code changes on disk."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from agent.context.instructions import fit, instructions_for
-from agent.context.notices import describe_change
-from agent.context.shown_lines import FileChange, ShownLines
-from agent.context.window import Window
+from agent import prompts
+from agent.context.instructions import fit_instructions, instructions_for
+from agent.context.shown_lines import LineSpan, ShownLines, ShownLinesChange, format_line_spans
+from agent.context.window import ContextWindow
 from agent.conversation.history import Conversation
 from agent.conversation.messages import DroppablePart, InputMessage, NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import FileRevision, Quote
 from agent.sizes import byte_size
 from agent.workspace.files import Files, ReadLog
 from indexer.api import LineRange
-from indexer.common.text import digest
+from indexer.common.passages import fenced, numbered
+from indexer.common.text import digest, pluralize
 
-# Shares of the window's room, for each message.
-_NOTICES_SHARE = 0.25
-_INSTRUCTIONS_SHARE = 0.15
+# Fractions of the context window, per message.
+_NOTICES_FRACTION = 0.25
+_INSTRUCTIONS_FRACTION = 0.15
 
-_SHORTEST_INSTRUCTIONS = 200
+_MIN_INSTRUCTIONS_BYTES = 200
+_MAX_SENTENCES = 8  # About insertions, and again about moves.
 
 
-class Forecast(NamedTuple):
-    """How things will stand once the model has been told of the changes on disk."""
+class PendingChanges(NamedTuple):
+    """The effect that `report_changes` would have."""
 
-    held: tuple[LineRange, ...]
-    notices_size: int
+    lines_in_context: tuple[LineRange, ...]
+    notice_bytes: int
 
 
 class ContextTracker:
-    def __init__(self, conversation: Conversation, files: Files, reads: ReadLog, window: Window) -> None:
-        self.ledger = ShownLines(conversation.shown, files.lines)
-        self.warnings: list[str] = []  # For the user, about instructions that did not fit.
+    """All code enters a conversation through this class, so that `shown_lines` is complete."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        files: Files,
+        reads: ReadLog,
+        window: ContextWindow,
+        warnings: Iterable[str] = (),
+    ) -> None:
+        self.window = window
+        self.sources = files.sources
+        self.shown_lines = ShownLines(conversation.shown, files.lines)
         self._conversation = conversation
         self._root = files.root
-        self.sources = files.sources
         self._reads = reads
-        self._window = window
-        self._undelivered: list[tuple[str, Quote]] = []  # Each with the id of its part.
-        self._notices_size = 0  # Since the model last answered.
+        self._warnings = list(warnings)
+        self._undelivered: list[
+            tuple[str, Quote]
+        ] = []  # Part ids and quotes that the model has not seen yet.
+        self._notice_bytes = 0  # Since the model's last reply.
 
     def add(
         self,
@@ -48,94 +61,170 @@ class ContextTracker:
         quotes: list[Quote],
         revision: FileRevision | None = None,
     ) -> None:
-        """Add code or a result to a message, with the instructions that govern the files in it.
+        """Add retrieved code or a tool result to a message, with the instructions that apply to its files.
 
-        What had changed in those files is told first, so that no notice calls the part's own lines void.
-        The result of an edit comes with its `revision`, of which no notice then tells again.
+        Earlier changes to those files are reported first, so that no notice calls the new part out of date.
+        The result of an edit comes with its `revision`, so that the edit is not reported as a change.
         """
         if revision:
             paths = [revision.path]
-            self._report(message, self.ledger.as_of(revision.before), paths)
-            self._mark_outdated(self.ledger.follow_edit(revision, self._conversation.live_parts()))
-            ledger = self.ledger.as_of(revision.after)
+            self._add_change_notices(message, self.shown_lines.with_content(revision.before), paths)
+            self._mark_outdated(self.shown_lines.apply_edit(revision, self._conversation.live_parts()))
+            shown_lines = self.shown_lines.with_content(revision.after)
         else:
             paths = [quote.path for quote in quotes]
-            self._report(message, self.ledger, paths, shown_next=quotes)
-            ledger = self.ledger
+            self._add_change_notices(message, self.shown_lines, paths, upcoming=quotes)
+            shown_lines = self.shown_lines
         message.add(part)
         for quote in quotes:
-            ledger.record(quote, part.id)
+            shown_lines.record(quote, part.id)
             self._undelivered.append((part.id, quote))
         self._add_instructions(message, paths)
 
     def extend(self, part: DroppablePart, text: str, quotes: list[Quote]) -> None:
-        """Add to a part that has not been sent yet."""
+        """Append to a part that has not been sent yet."""
         part.text = f"{part.text}\n{text}".lstrip()
         for quote in quotes:
-            self.ledger.record(quote, part.id)
+            self.shown_lines.record(quote, part.id)
 
     def report_changes(self) -> None:
-        """Declare outdated text void and give the new text, in the message that is about to be sent."""
-        self._report(self._conversation.last_input, self.ledger)
+        """Add a notice to the next message for each shown file that has changed."""
+        self._add_change_notices(self._conversation.last_input, self.shown_lines)
 
-    def forecast(self) -> Forecast:
-        """What `report_changes` would lead to. This changes nothing."""
-        ledger = self.ledger.copy()
-        size = sum(byte_size(notice.text) for _, notice in self._follow_disk(ledger))
-        return Forecast(ledger.held(), size)
+    def preview_changes(self) -> PendingChanges:
+        shown_lines = self.shown_lines.copy()
+        size = sum(byte_size(notice.text) for _, notice in self._find_changes(shown_lines))
+        return PendingChanges(shown_lines.in_context(), size)
 
     def confirm_delivery(self) -> None:
-        """The model has answered, so it has now read what was added and not dropped."""
+        """Mark the code that was added, and not dropped, as read. Call this after each reply of the model."""
         live_parts = self._conversation.live_parts()
         for part_id, quote in self._undelivered:
             if part_id in live_parts:
                 self._reads.record_quote(quote)
         self._undelivered.clear()
-        self._notices_size = 0
+        self._notice_bytes = 0
 
-    def _report(
+    def take_warnings(self) -> list[str]:
+        """Return and clear the warnings for the user about instructions that had to be shortened."""
+        warnings, self._warnings = self._warnings, []
+        return warnings
+
+    def _add_change_notices(
         self,
         message: InputMessage,
-        ledger: ShownLines,
+        shown_lines: ShownLines,
         paths: Collection[str] | None = None,
-        shown_next: Collection[Quote] = (),
+        upcoming: Collection[Quote] = (),
     ) -> None:
-        for change, notice in self._follow_disk(ledger, paths, shown_next):
+        for change, notice in self._find_changes(shown_lines, paths, upcoming):
             self._mark_outdated(change.outdated_parts)
-            self._notices_size += byte_size(notice.text)
+            self._notice_bytes += byte_size(notice.text)
             message.add(notice)
+
+    def _find_changes(
+        self, shown_lines: ShownLines, paths: Collection[str] | None = None, upcoming: Collection[Quote] = ()
+    ) -> Iterator[tuple[ShownLinesChange, NoticePart]]:
+        remaining = self.window.byte_budget(_NOTICES_FRACTION) - self._notice_bytes
+        for change in shown_lines.sync_with_disk(self._conversation.live_parts(), paths):
+            notice, quotes = _change_notice(change, remaining, upcoming)
+            remaining -= byte_size(notice.text)
+            for quote in quotes:
+                shown_lines.record(quote, notice.id)
+            yield change, notice
 
     def _mark_outdated(self, part_ids: set[str]) -> None:
         live_parts = self._conversation.live_parts()
         for part_id in part_ids:
             live_parts[part_id].outdated = True
 
-    def _follow_disk(
-        self, ledger: ShownLines, paths: Collection[str] | None = None, shown_next: Collection[Quote] = ()
-    ) -> Iterator[tuple[FileChange, NoticePart]]:
-        room = self._window.share(_NOTICES_SHARE) - self._notices_size
-        for change in ledger.follow_disk(self._conversation.live_parts(), paths):
-            notice, quotes = describe_change(change, room, shown_next)
-            room -= byte_size(notice.text)
-            for quote in quotes:
-                ledger.record(quote, notice.id)
-            yield change, notice
-
     def _add_instructions(self, message: InputMessage, paths: list[str]) -> None:
-        given = set(self._conversation.live_parts())
-        room = self._window.share(_INSTRUCTIONS_SHARE)
+        present = set(self._conversation.live_parts())
+        remaining = self.window.byte_budget(_INSTRUCTIONS_FRACTION)
         for path in dict.fromkeys(paths):
             source, _ = self.sources.split(path)
-            if source:  # The repository's rules are not about it, and its own are not the user's.
+            if (
+                source
+            ):  # This repository's instructions do not apply there, and that source's are not the user's.
                 continue
             for name, text in instructions_for(self._root, path).items():
-                part_id = digest(f"{name} {text}".encode())  # The same text is never in the window twice.
-                if part_id in given or room <= _SHORTEST_INSTRUCTIONS:
+                part_id = digest(f"{name} {text}".encode())  # So that the same text is not added twice.
+                if part_id in present or remaining <= _MIN_INSTRUCTIONS_BYTES:
                     continue
-                given.add(part_id)
-                fitted = fit(self._root, name, text, room)
+                present.add(part_id)
+                fitted = fit_instructions(self._root, name, text, remaining)
                 if fitted.warning:
-                    self.warnings.append(fitted.warning)
-                notice = f"[mc] For files such as {path}, follow {name}:\n{fitted.text}\n[mc] End of {name}."
-                message.add(NoticePart(notice, f"[mc] See also {name}.", id=part_id))
-                room -= byte_size(notice)
+                    self._warnings.append(fitted.warning)
+                notice = prompts.FOLDER_INSTRUCTIONS.format(path=path, name=name, text=fitted.text)
+                message.add(
+                    NoticePart(notice, prompts.FOLDER_INSTRUCTIONS_DROPPED.format(name=name), id=part_id)
+                )
+                remaining -= byte_size(notice)
+
+
+def why_shown(conversation: Conversation, lines: LineRange) -> str:
+    """Explain to the user why these lines are in the model's context."""
+    parts = conversation.live_parts()
+    reasons = []
+    for shown in conversation.shown.ranges:
+        is_same_cell = shown.path == lines.path and shown.cell == lines.cell
+        if not (is_same_cell and lines.start <= shown.start <= lines.end and shown.part_id in parts):
+            continue
+        match parts[shown.part_id]:
+            case RetrievedPart(reasons=by_path):
+                reasons.append(by_path.get(shown.path, "retrieved"))
+            case ResultPart():
+                reasons.append("from a tool's result")
+            case _:
+                reasons.append("changed on disk")
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def _change_notice(
+    change: ShownLinesChange, limit: int, upcoming: Collection[Quote]
+) -> tuple[NoticePart, list[Quote]]:
+    """Return a notice with the new lines that fit in `limit` bytes, except those in `upcoming`, and its quotes."""
+    file = f"{change.path} (cell {change.cell})" if change.cell else change.path
+    if change.lines is None:
+        return NoticePart.permanent(prompts.FILE_DELETED.format(file=file)), []
+    quotes = []
+    omitted = []
+    for span in change.new:
+        quote = Quote(change.path, span.start, change.lines[span.start - 1 : span.end], change.cell)
+        size = byte_size(numbered(quote.lines, quote.start))
+        if any(other.contains(quote) for other in upcoming):
+            continue
+        if size <= limit:
+            limit -= size
+            quotes.append(quote)
+        else:
+            omitted.append(span)
+    paragraphs = [" ".join([prompts.FILE_CHANGED.format(file=file), *_describe_change(change)])]
+    if quotes:
+        code = "\n...\n".join(numbered(quote.lines, quote.start) for quote in quotes)
+        paragraphs.append(prompts.NEW_LINES.format(code=fenced(code)))
+    if omitted:
+        paragraphs.append(prompts.NEW_LINES_OMITTED.format(lines=format_line_spans(omitted)))
+    return NoticePart("\n".join(paragraphs), prompts.FILE_CHANGED_DROPPED.format(file=file)), quotes
+
+
+def _describe_change(change: ShownLinesChange) -> Iterator[str]:
+    """Yield sentences about the lines that changed, were inserted and moved."""
+    if change.stale:
+        yield prompts.LINES_CHANGED.format(lines=format_line_spans(change.stale))
+    for line, number in sorted(change.inserted.items())[:_MAX_SENTENCES]:
+        template = prompts.LINES_INSERTED if line else prompts.LINES_INSERTED_AT_START
+        yield template.format(
+            count=pluralize(number, "line"), verb="was" if number == 1 else "were", line=line
+        )
+    if len(change.inserted) > _MAX_SENTENCES:
+        yield prompts.MORE_LINES_INSERTED
+    for span, shift in change.moved[:_MAX_SENTENCES]:
+        yield _describe_move(span, shift)
+    if len(change.moved) > _MAX_SENTENCES:
+        yield prompts.MORE_LINES_MOVED
+
+
+def _describe_move(span: LineSpan, shift: int) -> str:
+    old = format_line_spans([span]).capitalize()
+    return prompts.LINES_MOVED.format(old=old, new=format_line_spans([span.shifted(shift)]))

@@ -1,4 +1,4 @@
-"""How much fits in the model's window."""
+"""Estimates what fits in the model's context window."""
 
 import json
 from dataclasses import dataclass
@@ -7,97 +7,104 @@ from agent.conversation.messages import InputMessage, Message, ModelMessage, Too
 from agent.sizes import byte_size
 from indexer.common.errors import McError
 
-_BYTES_PER_TOKEN = 3  # Code runs at about 3.5, so this errs on the safe side.
-_TOKENS_PER_MESSAGE = 8
-_BYTES_PER_CALL = 60
-_LARGEST_REPLY = 16_000  # Tokens. A smaller window keeps a sixth for the reply.
-_SMALLEST_ROOM = 900
-_LARGEST_RESULT = 30_000  # Bytes.
-_RESULT_SHARE = 0.35
-_QUESTION_SHARE = 0.8
-_LONGEST_CONVERSATION = 150_000  # Tokens. Past this a request costs much, and models heed less of it.
+_BYTES_PER_TOKEN = 3  # Code averages about 3.5, so this overestimates tokens.
+_OVERHEAD_TOKENS_PER_MESSAGE = 8
+_OVERHEAD_BYTES_PER_CALL = 60
+_MAX_REPLY_TOKENS = 16_000  # A smaller window reserves a sixth for the reply.
+_MIN_MESSAGE_TOKENS = 900
+_MAX_CONVERSATION_TOKENS = 150_000  # Longer requests are expensive, and models follow them less well.
+_MAX_RESULT_BYTES = 30_000
+_RESULT_FRACTION = 0.35
+_QUESTION_FRACTION = 0.8
 
 
-class NoRoom(McError):
-    """What must be sent does not fit the window."""
+class WindowTooSmall(McError):
+    """What must be sent does not fit the context window."""
 
 
-def working_size(window: int, is_set_by_user: bool) -> int:
-    """How much of a model's window to use. A large one is no reason to fill it."""
-    return window if is_set_by_user else min(window, _LONGEST_CONVERSATION + _LARGEST_REPLY)
+def usable_size(model_window: int, is_set_by_user: bool) -> int:
+    """Return how many tokens of a model's window to use. A very large one is capped, unless the user set it."""
+    return model_window if is_set_by_user else min(model_window, _MAX_CONVERSATION_TOKENS + _MAX_REPLY_TOKENS)
 
 
 @dataclass
-class Window:
+class ContextWindow:
     size: int  # In tokens.
-    preamble: str  # The system prompt and the tools, which every request carries.
-    how_to_raise: str = ""
-    correction: float = 1.0  # The server's count of tokens over ours.
-    largest_accepted: int = 0  # The tokens of the longest request that the server has answered.
+    prefix: str  # The system prompt and the tool schemas, which every request carries.
+    resize_hint: str = ""  # Tells the user how to enlarge the window with this provider.
+    token_ratio: float = 1.0  # The server's token count divided by our estimate.
+    largest_accepted: int = 0  # Tokens in the largest request that the server has answered.
 
     @property
-    def room(self) -> int:
-        """Tokens for messages, once the preamble and the reply have their share."""
-        return self.size - min(self.size // 6, _LARGEST_REPLY) - self._tokens(byte_size(self.preamble))
+    def capacity(self) -> int:
+        """The tokens that are left for messages, after the prefix and the reply."""
+        return self.size - min(self.size // 6, _MAX_REPLY_TOKENS) - self._prefix_tokens
 
     @property
     def result_limit(self) -> int:
-        """Bytes for the results of one step."""
-        return min(self.share(_RESULT_SHARE), _LARGEST_RESULT)
+        """The bytes that the tool results of one step may take."""
+        return min(self.byte_budget(_RESULT_FRACTION), _MAX_RESULT_BYTES)
 
-    def share(self, fraction: float) -> int:
-        """A fraction of the room, in bytes."""
-        return max(int(self.room * fraction * _BYTES_PER_TOKEN / self.correction), 0)
+    def byte_budget(self, fraction: float) -> int:
+        """Return a fraction of the capacity, in bytes."""
+        return max(int(self.capacity * fraction * _BYTES_PER_TOKEN / self.token_ratio), 0)
 
-    def used(self, messages: list[Message]) -> int:
-        """The tokens that the messages take of the room."""
-        return sum(self._tokens(_size_of_message(message)) + _TOKENS_PER_MESSAGE for message in messages)
-
-    def fits(self, messages: list[Message]) -> bool:
-        return self.used(messages) <= self.room
+    def count_tokens(self, messages: list[Message]) -> int:
+        return sum(
+            self._to_tokens(_message_bytes(message)) + _OVERHEAD_TOKENS_PER_MESSAGE for message in messages
+        )
 
     def request_size(self, messages: list[Message]) -> int:
-        """The tokens of a whole request with these messages."""
-        return self.used(messages) + self._tokens(byte_size(self.preamble))
+        """Return the tokens of a whole request with these messages."""
+        return self.count_tokens(messages) + self._prefix_tokens
 
-    def require_room_for_question(self, question: str) -> None:
-        self._require(self._tokens(byte_size(question)) / _QUESTION_SHARE)
+    def fits(self, messages: list[Message]) -> bool:
+        return self.count_tokens(messages) <= self.capacity
 
-    def require_room_for(self, messages: list[Message]) -> None:
-        self._require(self.used(messages))
+    def require_fit(self, messages: list[Message]) -> None:
+        self._require_capacity(self.count_tokens(messages))
 
-    def learn_from_count(self, messages: list[Message], counted: int) -> None:
-        """Correct the estimate. A server that truncates silently counts too few, so it falls only slowly."""
-        if counted:
-            estimated = self.request_size(messages) / self.correction
-            self.correction = max(1.05 * counted / estimated, 0.9, 0.98 * self.correction)
+    def require_question_fits(self, question: str) -> None:
+        self._require_capacity(self._to_tokens(byte_size(question)) / _QUESTION_FRACTION)
+
+    def calibrate(self, messages: list[Message], server_count: int) -> None:
+        """Adjust the estimate to the server's count. It falls slowly, because a server may truncate silently."""
+        if server_count:
+            estimate = self.request_size(messages) / self.token_ratio
+            self.token_ratio = max(1.05 * server_count / estimate, 0.9, 0.98 * self.token_ratio)
         self.largest_accepted = max(self.largest_accepted, self.request_size(messages))
 
-    def learn_from_overflow(self, messages: list[Message], told_size: int) -> None:
-        """The server refused these messages, so the window is smaller than was thought, or the estimate low."""
-        if 0 < told_size < self.size:
-            self.size = told_size
+    def shrink(self, rejected: list[Message], reported_size: int = 0) -> None:
+        """Reduce the size to what the server reported, or else to less than the request that it rejected."""
+        if 0 < reported_size < self.size:
+            self.size = reported_size
         else:
-            self.size = max(int(self.request_size(messages) * 0.85), self._smallest_size)
+            self.size = max(int(self.request_size(rejected) * 0.85), self._min_size)
 
     @property
-    def _smallest_size(self) -> int:
-        return (self._tokens(byte_size(self.preamble)) + _SMALLEST_ROOM) * 6 // 5
+    def _prefix_tokens(self) -> int:
+        return self._to_tokens(byte_size(self.prefix))
 
-    def _tokens(self, size: int) -> int:
-        return int(size / _BYTES_PER_TOKEN * self.correction) + 1
+    @property
+    def _min_size(self) -> int:
+        return (self._prefix_tokens + _MIN_MESSAGE_TOKENS) * 6 // 5
 
-    def _require(self, tokens: float) -> None:
+    def _to_tokens(self, size: int) -> int:
+        return int(size / _BYTES_PER_TOKEN * self.token_ratio) + 1
+
+    def _require_capacity(self, tokens: float) -> None:
         window = f"window of {self.size:,} tokens"
-        if self.size < self._smallest_size:
-            raise NoRoom(
-                f"The model's {window} is too small: mc needs {self._smallest_size:,}. {self.how_to_raise}"
+        if self.size < self._min_size:
+            raise WindowTooSmall(
+                f"The model's {window} is too small: mc needs {self._min_size:,}. {self.resize_hint}"
             )
-        if tokens > self.room:
-            raise NoRoom(f"The request does not fit the model's {window}. Shorten it. {self.how_to_raise}")
+        if tokens > self.capacity:
+            raise WindowTooSmall(
+                f"The request does not fit the model's {window}. Shorten it. {self.resize_hint}"
+            )
 
 
-def _size_of_message(message: Message) -> int:
+def _message_bytes(message: Message) -> int:
     size = byte_size(message.content)
     if isinstance(message, InputMessage):
         size += sum(image.size for image in message.images)
@@ -105,7 +112,8 @@ def _size_of_message(message: Message) -> int:
         size += byte_size(message.call_id)
     if isinstance(message, ModelMessage):
         size += sum(
-            byte_size(call.id + call.name + call.arguments) + _BYTES_PER_CALL for call in message.calls
+            byte_size(call.id + call.name + call.arguments) + _OVERHEAD_BYTES_PER_CALL
+            for call in message.calls
         )
         size += sum(len(json.dumps(reasoning.data)) for reasoning in message.reasoning)
     return size

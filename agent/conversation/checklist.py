@@ -1,4 +1,4 @@
-"""The model's checklist. It is read from its last call of `update_plan`, so it outlasts compaction, and rewinds."""
+"""The model's checklist. It is read from the last `update_plan` call, so it survives compaction and rewinding."""
 
 import re
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ PLAN_TOOL_NAME = "update_plan"
 MAX_PLAN_STEPS = 30
 
 _MARKS: dict[StepStatus, str] = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
-_MARKED = re.compile(r"(?:[-*] |\d+[.)] )?(?:\[(?P<mark>.?)\])?(?P<text>.*)", re.S)
-_LONGEST_STEP = 200
+_LIST_ITEM = re.compile(r"(?:[-*] |\d+[.)] )?(?:\[(?P<mark>.?)\])?(?P<text>.*)", re.S)
+_MAX_STEP_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class PlanStep:
         return f"{_MARKS[self.status]} {self.text}"
 
 
-def parse_steps(given: Any) -> list[PlanStep] | None:
-    """None if it is no checklist. Models that know other agents' tools write each step as an object."""
-    if isinstance(given, str):
-        given = given.splitlines()
-    if not isinstance(given, list) or len(given) > MAX_PLAN_STEPS:
+def parse_steps(value: Any) -> list[PlanStep] | None:
+    """Parse a checklist, or return None. Steps may also be objects, as in other agents' tools."""
+    if isinstance(value, str):
+        value = value.splitlines()
+    if not isinstance(value, list) or len(value) > MAX_PLAN_STEPS:
         return None
-    steps = [_read_step(LenientJson(item)) for item in given]
+    steps = [_parse_step(LenientJson(item)) for item in value]
     return steps if all(step.text for step in steps) else None
 
 
@@ -46,17 +46,17 @@ def latest_checklist(conversation: Conversation) -> list[PlanStep]:
     return []
 
 
-def _read_step(item: LenientJson) -> PlanStep:
-    words = (
+def _parse_step(item: LenientJson) -> PlanStep:
+    text = (
         item.text
         or (item["text"] or item["step"] or item["content"] or item["title"] or item["description"]).text
     )
-    marked = _MARKED.fullmatch(words.strip())
-    assert marked
-    said = (marked["mark"] or item["status"].text).lower()
+    match = _LIST_ITEM.fullmatch(text.strip())
+    assert match
+    marker = (match["mark"] or item["status"].text).lower()
     status: StepStatus = "pending"
-    if said in ("x", "✓", "done", "complete", "completed") or item["done"].value is True:
+    if marker in ("x", "✓", "done", "complete", "completed") or item["done"].value is True:
         status = "completed"
-    elif said in (">", "~", "doing", "active", "current") or "progress" in said:
+    elif marker in (">", "~", "doing", "active", "current") or "progress" in marker:
         status = "in_progress"
-    return PlanStep(" ".join(marked["text"].split())[:_LONGEST_STEP], status)
+    return PlanStep(" ".join(match["text"].split())[:_MAX_STEP_CHARACTERS], status)

@@ -1,18 +1,20 @@
-"""A conversation: its messages, and the lines of code that they have shown."""
+"""A conversation's state, and rewinding it to an earlier request."""
 
+import re
 from copy import deepcopy
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from agent import prompts
 from agent.conversation.messages import (
+    CallPart,
     DroppablePart,
     InputMessage,
     Mask,
     Message,
     ModelMessage,
-    NoticePart,
     ResultPart,
     SummaryPart,
     ToolMessage,
@@ -23,8 +25,8 @@ from agent.conversation.messages import (
 )
 from agent.conversation.quotes import ShownRanges
 
-_UNFINISHED = "Error: mc was interrupted before this call returned. It may have run in part."
-_LONGEST_TITLE = 100
+_MAX_TITLE_CHARACTERS = 100
+_VALID_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
 
 class Utterance(NamedTuple):
@@ -33,101 +35,115 @@ class Utterance(NamedTuple):
 
 
 class Conversation(Struct):
+    """Everything that is saved of a conversation. The field names are keys in its file."""
+
     root: Path
     id: str = field(default_factory=new_id)
-    model: str = ""  # The one that was used last.
+    model: str = ""  # The model that was used last.
     updated: float = 0.0
-    unchecked: bool = False  # Files have changed, and no turn has ended well since.
-    orientation: str = ""  # Part of the system prompt. It is made once, so that the prefix cache holds.
-    folder: str = ""  # Where the model was last told that the user stands, from the root.
-    mode: str = ""  # The last one that the model was told of.
-    progress: str = ""  # How far the running call has come, for its result if it is interrupted.
-    messages: list[Message] = field(default_factory=list)  # What the model is sent.
-    archive: list[Message] = field(default_factory=list)  # What a summary has replaced.
+    unchecked: bool = False  # Files have changed since the user's check last passed.
+    overview: str = field(default="", name="orientation")  # Saved so that the system prompt never changes.
+    folder: str = ""  # The working directory that the model was last told about.
+    mode: str = ""  # The mode that the model was last told about.
+    progress: str = ""  # The partial result of the running call, in case it is interrupted.
+    messages: list[Message] = field(default_factory=list)  # What is sent to the model.
+    archive: list[Message] = field(default_factory=list)  # What compaction has replaced with a summary.
     shown: ShownRanges = field(default_factory=ShownRanges)
 
     @property
     def requests(self) -> list[str]:
-        """The user's own words, oldest first."""
+        """The user's requests, oldest first."""
         return requests_in(self.transcript())
 
     @property
     def title(self) -> str:
         first_request = next(iter(self.requests), "")
-        return " ".join(first_request.split())[:_LONGEST_TITLE]
+        return " ".join(first_request.split())[:_MAX_TITLE_CHARACTERS]
 
     @property
     def last_input(self) -> InputMessage:
         return next(message for message in reversed(self.messages) if isinstance(message, InputMessage))
 
     def transcript(self) -> list[Message]:
-        """Every message, archived ones too, oldest first."""
+        """Return every message, including archived ones, oldest first."""
         return sorted(self.archive + self.messages, key=lambda message: message.created)
 
     def utterances(self) -> list[Utterance]:
-        """What the user and the models said to each other, without code, calls or notices."""
-        said = []
+        """Return the user's and the model's text, without code, tool calls or notices."""
+        utterances = []
         for message in self.transcript():
             if isinstance(message, UserMessage) and message.user_text:
-                said.append(Utterance("user", message.user_text))
+                utterances.append(Utterance("user", message.user_text))
             elif isinstance(message, ModelMessage) and message.content:
-                said.append(Utterance("assistant", message.content))
-        return said
+                utterances.append(Utterance("assistant", message.content))
+        return utterances
 
     def live_parts(self) -> dict[str, DroppablePart]:
-        """The droppable parts whose text the model still has, by id."""
+        """Return the droppable parts that are still in the context, by id."""
         parts = (part for message in self.messages for part in message.parts)
         return {part.id: part for part in parts if isinstance(part, DroppablePart) and not part.dropped}
 
     def mask(self, mask: Mask) -> None:
-        self.orientation = mask(self.orientation)
+        self.overview = mask(self.overview)
         self.progress = mask(self.progress)
         for message in self.messages + self.archive:
             for part in message.parts:
                 part.mask(mask)
 
-    def answer_open_calls(self) -> None:
-        """Give each interrupted call a result, as servers refuse a history in which one has none."""
+    def assign_unique_ids(self, calls: list[CallPart]) -> None:
+        """Replace each id of these new calls that is already in use, or that some servers would reject."""
+        used = {call.id for call in calls_in(self.messages)}
+        for call in calls:
+            if call.id in used or not _VALID_CALL_ID.fullmatch(call.id):
+                call.id = f"call_{new_id()}"
+            used.add(call.id)
+
+    def close_interrupted_calls(self) -> None:
+        """Add an error result for each call that has no result, because servers reject such a history."""
         answered = {message.call_id for message in self.messages if isinstance(message, ToolMessage)}
         for call in calls_in(self.messages):
             if call.id not in answered:
-                text = f"{_UNFINISHED}\n{self.progress}".rstrip()
-                self.messages.append(ToolMessage([ResultPart(text, _UNFINISHED, failed=True)], call.id))
+                text = f"{prompts.CALL_INTERRUPTED}\n{self.progress}".rstrip()
+                result = ResultPart(text, prompts.CALL_INTERRUPTED, failed=True)
+                self.messages.append(ToolMessage([result], call.id))
                 self.progress = ""
 
-
-_REWOUND = "[mc] Files may have changed since they were shown here. Read one again before you rely on it."
+    def restore_messages(self, other: "Conversation") -> None:
+        """Take the messages and the shown lines of another conversation, in place."""
+        self.messages = other.messages
+        self.archive = other.archive
+        self.shown.ranges = other.shown.ranges
+        self.shown.versions = other.shown.versions
 
 
 def request_messages(conversation: Conversation) -> list[UserMessage]:
-    """The message of each of `conversation.requests`."""
-    users = (message for message in conversation.transcript() if isinstance(message, UserMessage))
-    return [message for message in users if message.request is not None]
+    """Return the message of each of `conversation.requests`."""
+    user_messages = (message for message in conversation.transcript() if isinstance(message, UserMessage))
+    return [message for message in user_messages if message.request is not None]
 
 
 def rewind_to(conversation: Conversation, position: int) -> Conversation:
-    """A copy that ends just before the request at this position, counted from 0."""
+    """Return a copy that ends just before the request at `position`, counted from 0."""
     copy = deepcopy(conversation)
     request = request_messages(copy)[position]
     is_summary_older = all(message.created < request.created for message in copy.archive)
     if is_summary_older and any(message is request for message in copy.messages[1:]):
-        copy.messages = _before(request, copy.messages)
-    else:  # The summary would tell of what is being taken back, so the messages themselves return.
-        earlier = map(_without_summary, _before(request, copy.transcript()))
+        copy.messages = _messages_before(request, copy.messages)
+    else:  # The summary covers removed messages, so go back to the archived originals.
+        earlier = map(_remove_summary, _messages_before(request, copy.transcript()))
         copy.messages = [message for message in earlier if message.parts]
         copy.archive = []
-    # The ledger has followed edits and notices that are now cut off, so it no longer fits the text.
-    copy.shown = ShownRanges()
-    if copy.messages and _REWOUND not in copy.last_input.content:
-        copy.last_input.add(NoticePart(_REWOUND, stand_in=_REWOUND))
+    copy.shown = ShownRanges()  # The ranges reflect edits and notices that were just removed.
+    if copy.messages and prompts.REWOUND not in copy.last_input.content:
+        copy.last_input.add_notice(prompts.REWOUND)
     return copy
 
 
-def _before(end: Message, messages: list[Message]) -> list[Message]:
+def _messages_before(end: Message, messages: list[Message]) -> list[Message]:
     return messages[: next(position for position, message in enumerate(messages) if message is end)]
 
 
-def _without_summary(message: Message) -> Message:
+def _remove_summary(message: Message) -> Message:
     if isinstance(message, UserMessage):
         message.parts = [part for part in message.parts if not isinstance(part, SummaryPart)]
     return message

@@ -1,4 +1,7 @@
-"""The three kinds of message: from the user, from a model and from a tool."""
+"""Messages, and the parts that they are made of.
+
+Field names and tags are the keys of saved conversations, so changing one needs a migration.
+"""
 
 import json
 import os
@@ -8,6 +11,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
+from agent import prompts
 from indexer.common.passages import fenced
 
 Mask = Callable[[str], str]
@@ -35,28 +39,28 @@ class ReadablePart(Part):
 
 
 class DroppablePart(ReadablePart):
-    """A part that gives way to `stand_in` when the window is full."""
+    """A part that compaction can replace with a short placeholder."""
 
-    stand_in: str
-    id: str = field(default_factory=new_id)  # The ledger refers to the part by this.
+    placeholder: str = field(name="stand_in")
+    id: str = field(default_factory=new_id)  # `ShownRange.part_id` refers to this.
     outdated: bool = False  # Most of the code in it has changed on disk, so it is dropped first.
     dropped: bool = False
 
     def drop(self) -> None:
-        self.text = self.stand_in
+        self.text = self.placeholder
         self.dropped = True
 
     def mask(self, mask: Mask) -> None:
         super().mask(mask)
-        self.stand_in = mask(self.stand_in)
+        self.placeholder = mask(self.placeholder)
 
 
 class RequestPart(ReadablePart, tag="request"):
-    """The user's own words."""
+    """The user's text that starts a turn."""
 
 
 class SteeringPart(ReadablePart, tag="steering"):
-    """The user's own words, sent during a turn. They belong to that turn's request."""
+    """Text that the user sent during a turn."""
 
 
 class AttachmentPart(DroppablePart, tag="attachment"):
@@ -74,7 +78,7 @@ class ImagePart(DroppablePart, tag="image", kw_only=True):
 
     @property
     def size(self) -> int:
-        """The bytes of text that take as much of the window."""
+        """The number of bytes of text that would take as many tokens."""
         return 0 if self.dropped else int(self.width * self.height * BYTES_PER_PIXEL)
 
     def drop(self) -> None:
@@ -95,9 +99,14 @@ class RetrievedPart(DroppablePart, tag="retrieved"):
 class NoticePart(DroppablePart, tag="notice"):
     """Something that mc tells the model, such as that a file has changed."""
 
+    @classmethod
+    def permanent(cls, text: str) -> "NoticePart":
+        """Return a notice whose text stays the same when it is dropped."""
+        return cls(text, placeholder=text)
+
 
 class SummaryPart(ReadablePart, tag="summary"):
-    """What takes the place of the messages that compaction archived."""
+    """The summary of the messages that compaction archived."""
 
 
 class ResultPart(DroppablePart, tag="result"):
@@ -107,9 +116,9 @@ class ResultPart(DroppablePart, tag="result"):
 
 
 class TextPart(ReadablePart, tag="text"):
-    """The model's words to the user."""
+    """The model's text for the user."""
 
-    phase: str | None = None  # The Responses API tells commentary from the final answer.
+    phase: str | None = None  # The Responses API marks text as commentary or as the final answer.
 
 
 class ReasoningPart(Part, tag="reasoning"):
@@ -118,7 +127,7 @@ class ReasoningPart(Part, tag="reasoning"):
     data: dict[str, Any]
 
     def mask(self, mask: Mask) -> None:
-        """Reasoning is signed or encrypted, so it must go back unchanged."""
+        """Do nothing: reasoning is signed or encrypted, so it must be sent back unchanged."""
 
 
 class CallPart(Part, tag="call"):
@@ -133,7 +142,7 @@ class CallPart(Part, tag="call"):
         self.arguments = json.dumps(self.masked_arguments(mask), ensure_ascii=False)
 
     def masked_arguments(self, mask: Mask) -> dict[str, Any]:
-        """The arguments, masked value by value: in the JSON itself, a mask could eat half of an escape."""
+        """Parse the arguments and mask each value. Masking the raw JSON could break an escape sequence."""
         try:
             return dict(_mask_values(json.loads(self.arguments, strict=False), mask))
         except (ValueError, TypeError, RecursionError):
@@ -175,17 +184,17 @@ class InputMessage(_Message):
 
     @property
     def request(self) -> str | None:
-        """The user's own words, if they open a turn."""
+        """The user's text, if this message starts a turn."""
         return next((part.text for part in self.parts if isinstance(part, RequestPart)), None)
 
     @property
     def user_text(self) -> str | None:
-        """The user's own words, also those sent during a turn."""
+        """The user's text, whether it starts a turn or steers one."""
         return next((part.text for part in self.parts if isinstance(part, RequestPart | SteeringPart)), None)
 
     @property
     def content(self) -> str:
-        """All of the message, as the model reads it."""
+        """The whole message, as it is sent to the model."""
         return "\n\n".join(part.text for part in self.parts if part.text)
 
     @property
@@ -193,24 +202,27 @@ class InputMessage(_Message):
         return [part for part in self.parts if isinstance(part, ImagePart) and not part.dropped]
 
     def add(self, part: InputPart) -> None:
-        """Add a part. The user's request stays last, where a model heeds it best."""
+        """Add a part. The user's text stays last, where models follow it best."""
         if self.user_text is None:
             self.parts.append(part)
         else:
             self.parts.insert(-1, part)
 
+    def add_notice(self, text: str) -> None:
+        self.add(NoticePart.permanent(text))
+
 
 class UserMessage(InputMessage, tag="user"):
-    """A request with what came along, or a message that mc sends in the user's place."""
+    """The user's text with its attachments, or notices that mc sends in the user role."""
 
     role = "user"
 
 
 class ToolMessage(InputMessage, tag="tool"):
-    """The result of one call, and any notices that were due before or after it.
+    """The result of one call, and any notices before or after it.
 
-    They share a message because many chat templates refuse a user's message after a tool's, and others
-    take it for a new turn and discard the model's reasoning.
+    They share a message because many chat templates reject a user message after a tool message, and others
+    treat it as a new turn and discard the model's reasoning.
     """
 
     role = "tool"
@@ -218,15 +230,15 @@ class ToolMessage(InputMessage, tag="tool"):
 
     @property
     def content(self) -> str:
-        """Beside notices, the result stands in a fence that nothing in it can close."""
+        """The whole message. If there are notices, the result is fenced, so that it cannot imitate one."""
         if len(self.parts) == 1:
             return super().content
-        return "\n\n".join(map(_set_apart, self.parts))
+        return "\n\n".join(map(_fence_result, self.parts))
 
 
-def _set_apart(part: InputPart) -> str:
+def _fence_result(part: InputPart) -> str:
     if isinstance(part, ResultPart) and not part.dropped:
-        return f"[mc] The call's result:\n{fenced(part.text)}\n[mc] End of the call's result."
+        return prompts.RESULT_WITH_NOTICES.format(result=fenced(part.text))
     return part.text
 
 
@@ -239,7 +251,7 @@ class ModelMessage(_Message, tag="assistant"):
 
     @property
     def content(self) -> str:
-        """The words of the reply, without its reasoning and calls."""
+        """The text of the reply, without its reasoning and calls."""
         return "".join(part.text for part in self.parts if isinstance(part, TextPart))
 
     @property

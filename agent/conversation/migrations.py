@@ -1,6 +1,6 @@
-"""Brings a saved conversation up to the present format, one format at a time.
+"""Upgrades a saved conversation to the current format, one version at a time.
 
-A migration works on plain JSON and spells out its own constants, so later changes cannot alter it.
+A migration works on plain JSON and repeats the constants that it needs, so later changes cannot alter it.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ def migrate(saved: Json) -> Json:
 
 
 def _to_tagged_parts(saved: Json) -> Json:
-    """Format 1 had one class of message, with `text`, untagged `blocks`, `calls` and `vendor`."""
+    """Upgrade format 1, which had one message class with `text`, untagged `blocks`, `calls` and `vendor`."""
     ledger = saved["ledger"]
     return saved | {
         "messages": [_tagged_message(message) for message in saved["messages"]],
@@ -62,7 +62,7 @@ def _output_parts(old: Json) -> list[Json]:
 
 
 def _parts_by_layout(layout: list[Json], text: str, calls: list[Json]) -> list[Json]:
-    """A reply of the Responses API kept the order of its items, and the length of each text."""
+    """Rebuild a Responses API reply from the saved order of its items and the length of each text."""
     parts = []
     for item in layout:
         if item["type"] == "function_call":
@@ -78,5 +78,5 @@ def _parts_by_layout(layout: list[Json], text: str, calls: list[Json]) -> list[J
     return parts
 
 
-_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _to_tagged_parts}  # By the format that each reads.
+_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _to_tagged_parts}  # Keyed by the input format.
 FORMAT = max(_MIGRATIONS) + 1

@@ -1,4 +1,4 @@
-"""Lines of files that a model was shown. `agent.context.shown_lines` keeps the record of them true."""
+"""Data types for the lines of files that the model is shown. `agent.context.shown_lines` tracks them."""
 
 import zlib
 from functools import cached_property
@@ -11,11 +11,11 @@ from indexer.common.text import digest
 
 Cells = dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
 
-_MOST_SAVED_CHECKSUMS = 20_000
+_MAX_SAVED_CHECKSUMS = 20_000
 
 
 class FileLines(list[str]):
-    """The lines of one version of a file, which nobody changes. Each step asks what version they are."""
+    """The lines of one version of a file. They must not be mutated, because their hashes are cached."""
 
     @cached_property
     def version(self) -> str:
@@ -33,10 +33,10 @@ class Quote(NamedTuple):
     start: int
     lines: list[str]
     cell: int = 0
-    cut: bool = False  # The model got only part of a line.
+    cut: bool = False  # At least one line was shown truncated.
 
     @classmethod
-    def of(cls, passage: Passage) -> "Quote":
+    def from_passage(cls, passage: Passage) -> "Quote":
         return cls(
             passage["path"], passage["start_line"], passage["text"].split("\n"), passage.get("cell", 0)
         )
@@ -46,19 +46,26 @@ class Quote(NamedTuple):
         return self.start + len(self.lines) - 1
 
     def contains(self, other: "Quote") -> bool:
-        """Whether this quote gives every line of the other, whole."""
+        """Return whether this quote shows every line of the other in full."""
         if self.cut or (self.path, self.cell) != (other.path, other.cell) or other.start < self.start:
             return False
         return self.lines[other.start - self.start :][: len(other.lines)] == other.lines
 
 
+class QuotedText(NamedTuple):
+    """Text for the model, and the lines of files that it shows."""
+
+    text: str
+    quotes: list[Quote]
+
+
 class FileRevision(NamedTuple):
-    """A file before and after an edit of the model's."""
+    """A file before and after the model edited it."""
 
     path: str
     before: Cells
     after: Cells
-    kept_cells: dict[int, int]  # The new number of each cell that is still there.
+    kept_cells: dict[int, int]  # Maps the old number of each remaining cell to its new number.
 
     @property
     def removed_cells(self) -> list[int]:
@@ -66,24 +73,24 @@ class FileRevision(NamedTuple):
 
 
 class ShownRange(NamedTuple):
-    """Where a quote's lines stand in one version of their file."""
+    """The position of shown lines in one version of their file."""
 
     path: str
     cell: int
     version: str
-    part_id: str  # Of the part that holds the text. Empty once that was dropped.
+    part_id: str  # The message part that holds the text. Empty once that part is dropped.
     start: int
     end: int
 
 
 class ShownRanges(Struct):
     ranges: list[ShownRange] = field(default_factory=list)
-    versions: dict[str, list[int]] = field(default_factory=dict)  # A checksum for each line.
+    versions: dict[str, list[int]] = field(default_factory=dict)  # The line checksums of each file version.
 
     def for_saving(self) -> "ShownRanges":
-        """Each step saves this, so a very long file goes without its checksums. The disk gives them back."""
+        """Return a copy without the checksums of very long files, which would slow the save after each step."""
         versions = {
-            version: checksums if len(checksums) <= _MOST_SAVED_CHECKSUMS else []
+            version: checksums if len(checksums) <= _MAX_SAVED_CHECKSUMS else []
             for version, checksums in self.versions.items()
         }
         return ShownRanges(self.ranges, versions)

@@ -1,7 +1,9 @@
-"""Conversations on disk: one private JSON file each, rewritten after every step."""
+"""Saves, loads and locks conversations. Each is one private JSON file, rewritten after every step."""
 
 import json
 import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import msgspec
@@ -15,12 +17,12 @@ from indexer.common.folders import app_folder, root_key
 
 def save_conversation(conversation: Conversation) -> None:
     updated = time.time()
-    kept = msgspec.structs.replace(conversation, shown=conversation.shown.for_saving(), updated=updated)
-    saved = {"format": FORMAT, **msgspec.to_builtins(kept, enc_hook=str)}
+    copy = msgspec.structs.replace(conversation, shown=conversation.shown.for_saving(), updated=updated)
+    saved = {"format": FORMAT, **msgspec.to_builtins(copy, enc_hook=str)}
     file = conversation_file(conversation)
     make_private_folder(file.parent)
     write_atomically(file, json.dumps(saved).encode())
-    conversation.updated = updated  # Only now, so that a failed save does not look like someone else's.
+    conversation.updated = updated  # Set last, so that a failed save is not mistaken for another process's.
 
 
 def conversation_file(conversation: Conversation) -> Path:
@@ -28,7 +30,7 @@ def conversation_file(conversation: Conversation) -> Path:
 
 
 def load_conversation(file: Path) -> Conversation:
-    """Open a conversation of any released format. The file stays as it is until the next save."""
+    """Load a conversation in any released format. The file is not upgraded until the next save."""
     try:
         saved = json.loads(file.read_bytes())
         if saved["format"] > FORMAT:
@@ -36,17 +38,17 @@ def load_conversation(file: Path) -> Conversation:
         conversation = msgspec.convert(migrate(saved), Conversation, dec_hook=lambda _, root: Path(root))
     except (ValueError, LookupError, TypeError, AttributeError, msgspec.ValidationError):
         raise McError(f"{file} is damaged. `mc history --delete {file.stem}` removes it.") from None
-    conversation.answer_open_calls()
+    conversation.close_interrupted_calls()
     return conversation
 
 
 def conversation_files(root: Path) -> list[Path]:
-    """The files of a repository's conversations, newest first."""
+    """Return the files of a repository's conversations, newest first."""
     return sorted(_folder(root).glob("*.json"), key=lambda file: -file.stat().st_mtime_ns)
 
 
 def find_conversation(root: Path, id_prefix: str | None = None) -> Path:
-    """The file of the conversation whose id starts with `id_prefix`, or of the latest one."""
+    """Return the file of the conversation whose id starts with `id_prefix`, or of the latest one."""
     if id_prefix == "":
         raise UsageError("The conversation's id is empty. `mc history` lists them.")
     files = [file for file in conversation_files(root) if file.stem.startswith(id_prefix or "")]
@@ -56,6 +58,32 @@ def find_conversation(root: Path, id_prefix: str | None = None) -> Path:
     if id_prefix and len(files) > 1:
         raise McError(f"Several conversations start with `{id_prefix}`. Give more of the id.")
     return files[0]
+
+
+@asynccontextmanager
+async def lock_conversation(
+    conversation: Conversation, on_wait: Callable[[], None]
+) -> AsyncIterator[Conversation]:
+    """Lock a conversation across processes, so that two turns cannot overwrite each other's messages.
+
+    Yield the saved version if another process has changed it, and otherwise `conversation` itself.
+    """
+    from filelock import AsyncFileLock, Timeout  # Imports asyncio, which commands that only read do not need.
+
+    file = conversation_file(conversation)
+    lock_file = make_private_folder(file.parent) / f"{file.stem}.lock"
+    lock = AsyncFileLock(lock_file, run_in_executor=False)
+    try:
+        await lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        await lock.acquire()
+    try:
+        saved = load_conversation(file) if file.exists() else conversation
+        yield conversation if saved.updated == conversation.updated else saved
+    finally:
+        lock_file.unlink(missing_ok=True)  # Safe while held: filelock retries if it locks a deleted file.
+        await lock.release()
 
 
 def _folder(root: Path) -> Path:

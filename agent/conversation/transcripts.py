@@ -1,4 +1,4 @@
-"""Saved conversations as the text that the source `conversations` indexes."""
+"""Renders saved conversations as Markdown, which the `conversations` source indexes."""
 
 from datetime import datetime
 from functools import partial
@@ -13,13 +13,13 @@ def list_transcripts(root: Path) -> list[Transcript]:
 
 
 def _as_markdown(file: Path) -> str:
-    """Requests and answers only. Each request is a heading, which names the chunks of its answer too."""
+    """Render the requests and answers. Each request is a heading, so that it also labels the chunks of its answer."""
     saved = load_conversation(file)
     parts = [f"Conversation {file.stem}, {datetime.fromtimestamp(saved.updated):%Y-%m-%d}"]
-    for said in saved.utterances():
-        if said.role == "user":
-            first_line, _, rest = said.text.strip().partition("\n")
+    for utterance in saved.utterances():
+        if utterance.role == "user":
+            first_line, _, rest = utterance.text.strip().partition("\n")
             parts += [f"# {first_line}", rest.strip()]
         else:
-            parts.append(f"Answer:\n{said.text.strip()}")
+            parts.append(f"Answer:\n{utterance.text.strip()}")
     return "\n\n".join(filter(None, parts)) + "\n"

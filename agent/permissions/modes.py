@@ -1,4 +1,4 @@
-"""How freely the agent acts. The user can change that at any time, and each call goes by the mode that it starts in."""
+"""Permission modes. The user can switch at any time, and each tool call uses the mode in which it started."""
 
 import asyncio
 import time
@@ -12,29 +12,29 @@ Mode = Literal["ask", "auto", "plan", "yes"]
 
 MODE_DESCRIPTIONS: dict[Mode, str] = {
     "ask": "Asks before each edit and command",
-    "auto": "Edits and runs commands unasked, in a sandbox",
+    "auto": "Edits and runs commands without asking, in a sandbox",
     "plan": "Reads and proposes, and changes nothing",
-    "yes": "Edits and runs commands unasked, with no sandbox",
+    "yes": "Edits and runs commands without asking, with no sandbox",
 }
-_SETTLING_SECONDS = 2.0
+_DEBOUNCE_SECONDS = 2.0
 
 
 class Modes:
     def __init__(self, open_sandbox: Callable[[], Sandbox], offers_yes: bool = False) -> None:
         self.offered = [mode for mode in MODE_DESCRIPTIONS if offers_yes or mode != "yes"]
         self.current: Mode = "yes" if offers_yes else "ask"
-        self.after_plan: Mode = self.current  # In which an accepted plan is carried out.
+        self.after_plan: Mode = self.current  # The mode in which an accepted plan is carried out.
         self._open_sandbox = open_sandbox
         self._sandbox: Sandbox | None = None
-        self._settles_at = 0.0
+        self._debounce_until = 0.0
 
     @property
     def sandbox(self) -> Sandbox | None:
-        """The one that confines a command which starts now."""
+        """The sandbox for a command that starts now, if the mode has one."""
         return self._sandbox if self.current == "auto" else None
 
     def switch(self, mode: Mode) -> None:
-        """Where no sandbox starts, `auto` raises, and the mode stays as it is."""
+        """Change the mode. If `auto` cannot start a sandbox, raise `NoSandboxError` and keep the current mode."""
         if mode == "auto" and self._sandbox is None:
             self._sandbox = self._open_sandbox()
         self.current = mode
@@ -46,16 +46,16 @@ class Modes:
         raise UsageError(f"The modes are {', '.join(self.offered)}.")
 
     def next_after(self, mode: Mode) -> Mode:
-        """The next in a round that leaves `yes` out, since nobody should get there by passing through."""
+        """Return the next mode in the cycle. It skips `yes`, which must be chosen explicitly."""
         cycle = [other for other in self.offered if other != "yes"]
         return cycle[(cycle.index("ask" if mode == "yes" else mode) + 1) % len(cycle)]
 
     def start_debounce(self) -> None:
-        """The user is stepping through the modes, and may not mean to stay in this one."""
-        self._settles_at = time.monotonic() + _SETTLING_SECONDS
+        """Delay tool calls briefly, because a user who cycles through the modes may not stay in this one."""
+        self._debounce_until = time.monotonic() + _DEBOUNCE_SECONDS
 
     async def wait_for_debounce(self) -> None:
-        while (left := self._settles_at - time.monotonic()) > 0:
+        while (left := self._debounce_until - time.monotonic()) > 0:
             await asyncio.sleep(left)
 
     def close(self) -> None:

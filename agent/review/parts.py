@@ -1,34 +1,100 @@
-"""Divides a diff into parts that each fit one request. A file is cut only if it cannot fit one alone."""
+"""Renders a diff as numbered rows, and splits it into parts that each fit in one request.
+
+Rows carry the line numbers of the new version, so that the model can cite them.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from agent.conversation.quotes import Quote
-from agent.review.change import ChangedFile
-from agent.review.rows import Row, diff_rows, render_rows
+from agent.conversation.quotes import Cells, Quote
+from agent.review.diff import ReviewFile
 from agent.sizes import byte_size
+from agent.workspace.diff import diff_hunks
 from indexer.common.passages import fenced
 
-_FRAME_SIZE = 60  # Bytes around a file's rows, besides its heading.
-_CELL_MARK_SIZE = 12
+_MAX_ROW_BYTES = 600  # A longer line is wrapped, so that it can be split between parts.
+
+_EXCERPT_OVERHEAD_BYTES = 60  # The code fence and the note in the heading.
+_CELL_MARKER_BYTES = 12
 
 
-class Excerpt(NamedTuple):
-    """A file's diff, or a stretch of it."""
+class DiffRow(NamedTuple):
+    mark: Literal["+", "-", " "]
+    cell: int
+    line: int  # For a removed row this is the old number, which is not shown.
+    text: str
+    follows_gap: bool = False
+    is_continuation: bool = False
 
-    file: ChangedFile
-    rows: list[Row]
+    @property
+    def rendered(self) -> str:
+        number = "" if self.mark == "-" else self.line
+        gap = "...\n" if self.follows_gap else ""
+        return f"{gap}{self.mark}{number}\t{'[continued]' if self.is_continuation else ''}{self.text}"
+
+
+def _diff_rows(before: Cells, after: Cells, context: int) -> list[DiffRow]:
+    """Return the changed lines, with `context` lines around each."""
+    rows = list(_all_rows(_flatten(before), _flatten(after)))
+    changed = (position for position, row in enumerate(rows) if row.mark != " ")
+    visible = {position for middle in changed for position in range(middle - context, middle + context + 1)}
+    kept: list[DiffRow] = []
+    for position, row in enumerate(rows):
+        if position in visible:
+            kept += _wrap(row._replace(follows_gap=bool(kept) and position - 1 not in visible))
+    return kept
+
+
+def _render_rows(rows: Iterable[DiffRow]) -> str:
+    lines = []
+    for cell, group in groupby(rows, lambda row: row.cell):
+        if cell:
+            lines.append(f"[cell {cell}]")
+        lines += [row.rendered for row in group]
+    return "\n".join(lines)
+
+
+def _flatten(cells: Cells) -> list[DiffRow]:
+    return [DiffRow(" ", cell, line, text) for cell in cells for line, text in enumerate(cells[cell], 1)]
+
+
+def _all_rows(old: list[DiffRow], new: list[DiffRow]) -> Iterator[DiffRow]:
+    for hunk in diff_hunks([row.text for row in old], [row.text for row in new]):
+        new_rows = new[hunk.new_start : hunk.new_end]
+        if hunk.is_equal:
+            yield from new_rows
+        else:
+            yield from (row._replace(mark="-") for row in old[hunk.old_start : hunk.old_end])
+            yield from (row._replace(mark="+") for row in new_rows)
+
+
+def _wrap(row: DiffRow) -> Iterator[DiffRow]:
+    rest = row.text
+    while True:
+        piece = rest[:_MAX_ROW_BYTES].encode()[:_MAX_ROW_BYTES].decode(errors="ignore")
+        yield row._replace(text=piece)
+        rest = rest[len(piece) :]
+        if not rest:
+            return
+        row = row._replace(follows_gap=False, is_continuation=True)
+
+
+class FileExcerpt(NamedTuple):
+    """The diff of one file, or a slice of it."""
+
+    file: ReviewFile
+    rows: list[DiffRow]
     is_whole: bool = True
 
     @classmethod
-    def of(cls, file: ChangedFile, context: int) -> "Excerpt":
-        return cls(file, diff_rows(file.before or {}, file.after or {}, context))
+    def whole(cls, file: ReviewFile, context: int) -> "FileExcerpt":
+        return cls(file, _diff_rows(file.before or {}, file.after or {}, context))
 
     @property
     def text(self) -> str:
-        heading = self.file.heading + ("" if self.is_whole else ", a stretch of its diff")
-        return f"{heading}\n{fenced(render_rows(self.rows))}" if self.rows else heading
+        heading = self.file.heading + ("" if self.is_whole else ", part of its diff")
+        return f"{heading}\n{fenced(_render_rows(self.rows))}" if self.rows else heading
 
     @property
     def quotes(self) -> list[Quote]:
@@ -41,55 +107,55 @@ class Excerpt(NamedTuple):
         return quotes
 
 
-Part = list[Excerpt]
+ReviewPart = list[FileExcerpt]
 
 
-def divide(excerpts: Iterable[Excerpt], limit: int) -> list[Part]:
-    """Parts of at most `limit` bytes, in the order given, which keeps a folder's files together."""
-    parts: list[Part] = []
-    room = 0
+def split_into_parts(excerpts: Iterable[FileExcerpt], limit: int) -> list[ReviewPart]:
+    """Pack excerpts in order into parts of at most `limit` bytes. A file is split only if it exceeds a whole part."""
+    parts: list[ReviewPart] = []
+    remaining = 0
     for excerpt in excerpts:
-        for piece in _cut(excerpt, limit):
+        for piece in _split_excerpt(excerpt, limit):
             size = byte_size(piece.text) + 2
-            if size > room:
+            if size > remaining:
                 parts.append([])
-                room = limit
+                remaining = limit
             parts[-1].append(piece)
-            room -= size
+            remaining -= size
     return parts
 
 
-def paths_in(part: Part) -> list[str]:
+def paths_in(part: ReviewPart) -> list[str]:
     return list(dict.fromkeys(excerpt.file.path for excerpt in part))
 
 
-def _cut(excerpt: Excerpt, limit: int) -> Iterator[Excerpt]:
+def _split_excerpt(excerpt: FileExcerpt, limit: int) -> Iterator[FileExcerpt]:
     if byte_size(excerpt.text) <= limit or not excerpt.rows:
         yield excerpt
         return
-    room = limit - byte_size(excerpt.file.heading) - _FRAME_SIZE
+    remaining = limit - byte_size(excerpt.file.heading) - _EXCERPT_OVERHEAD_BYTES
     start = 0
     while start < len(excerpt.rows):
-        end = _end_of_stretch(excerpt.rows, start, room)
+        end = _find_split(excerpt.rows, start, remaining)
         rows = excerpt.rows[start:end]
         if any(row.mark != " " for row in rows):
-            yield Excerpt(excerpt.file, rows, is_whole=False)
+            yield FileExcerpt(excerpt.file, rows, is_whole=False)
         start = end
 
 
-def _end_of_stretch(rows: list[Row], start: int, room: int) -> int:
-    """As far as there is room, or in the latter half of that, the last place that parts no block of code."""
+def _find_split(rows: list[DiffRow], start: int, remaining: int) -> int:
+    """Return the end of a slice that fits in `remaining` bytes, preferring a block boundary in its second half."""
     for end in range(start, len(rows)):
-        room -= byte_size(rows[end].shown) + 1
+        remaining -= byte_size(rows[end].rendered) + 1
         if rows[end].cell and (end == start or rows[end].cell != rows[end - 1].cell):
-            room -= _CELL_MARK_SIZE
-        if room < 0 and end > start:
-            return max(range(end, (start + end) // 2, -1), key=lambda at: _fitness_as_start(rows, at))
+            remaining -= _CELL_MARKER_BYTES
+        if remaining < 0 and end > start:
+            return max(range(end, (start + end) // 2, -1), key=lambda position: _split_score(rows, position))
     return len(rows)
 
 
-def _fitness_as_start(rows: list[Row], at: int) -> tuple[bool, bool, int]:
-    row = rows[at]
-    follows_blank = bool(row.text.strip()) and not rows[at - 1].text.strip()
+def _split_score(rows: list[DiffRow], position: int) -> tuple[bool, bool, int]:
+    row = rows[position]
+    follows_blank = bool(row.text.strip()) and not rows[position - 1].text.strip()
     indent = len(row.text) - len(row.text.lstrip())
     return row.follows_gap, follows_blank, -indent if follows_blank else 0

@@ -1,26 +1,27 @@
-"""A review in words: as events for a front end, and as Markdown for an editor and for the conversation."""
+"""The events of a review, and its result as Markdown."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from agent.context.citations import format_location, format_unverified
 from agent.events import InfoNotice, Text
 from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
 from indexer.common.passages import fenced
 from indexer.common.text import pluralize
 
-_MOST_NAMED = 20
+_MAX_LISTED_FILES = 20
 
 
 @dataclass
 class PartStarted(InfoNotice):
-    """The model is given the next part of the change."""
+    """The next part of the diff is sent to the model."""
 
-    view_only = ("label", "subject")
+    private_fields = ("label", "subject")
     label: str  # Such as "Review 2/5".
     subject: str
 
     @classmethod
-    def of(cls, number: int, total: int, paths: list[str]) -> "PartStarted":
+    def for_paths(cls, number: int, total: int, paths: list[str]) -> "PartStarted":
         label = f"Review {number}/{total}" if total > 1 else "Review"
         subject = paths[0] if len(paths) == 1 else f"{paths[0]} and {pluralize(len(paths) - 1, 'other file')}"
         return cls(f"{label}: {subject}", label, subject)
@@ -30,21 +31,21 @@ class PartStarted(InfoNotice):
 class ReviewFinished(Text):
     """The result. A front end that does not know this event shows its text, which is Markdown."""
 
-    view_only = ("review",)
+    private_fields = ("review",)
     review: Review
 
 
-def subject_of(base: str) -> str:
+def describe_base(base: str) -> str:
     return f"the work since {base}" if base else "the uncommitted change"
 
 
 def summary_line(review: Review) -> str:
-    """One sentence. It says "No findings" only of files that were reviewed."""
+    """Summarize a review in one sentence. "No findings" is claimed only for files that were reviewed."""
     if review.findings:
         severities = [finding.severity for finding in review.findings]
-        shares = ", ".join(f"{severities.count(name)} {name}" for name in SEVERITIES if name in severities)
+        counts = ", ".join(f"{severities.count(name)} {name}" for name in SEVERITIES if name in severities)
         ending = "." if review.is_complete else ", but the review is not complete."
-        return f"{pluralize(len(severities), 'finding')} ({shares}){ending}"
+        return f"{pluralize(len(severities), 'finding')} ({counts}){ending}"
     if not review.is_complete:
         done = (
             f"No findings in {pluralize(len(review.reviewed), 'file')}, but the" if review.reviewed else "The"
@@ -67,9 +68,8 @@ def group_by_reason(files: Iterable[OmittedFile]) -> dict[str, list[str]]:
 
 
 def unverified_locations(finding: ReviewFinding) -> list[str]:
-    """The places in a finding's words that the model was not shown."""
-    unverified = [citation for citation in finding.citations if not citation["verified"]]
-    return [_place(citation["path"], citation["start_line"], citation["end_line"]) for citation in unverified]
+    """Return the locations in a finding's text that the model was not shown."""
+    return format_unverified(finding.citations)
 
 
 def as_markdown(review: Review) -> str:
@@ -78,9 +78,9 @@ def as_markdown(review: Review) -> str:
         blocks.append("\n   ".join(_finding_lines(number, finding)))
     for title, files in (("Not reviewed", review.unreviewed), ("Not sent", review.skipped)):
         for reason, paths in group_by_reason(files).items():
-            more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-            named = ", ".join(f"`{path}`" for path in paths[:_MOST_NAMED])
-            blocks.append(f"{title}: {named}{more} ({reason.rstrip('.')}).")
+            more = f" and {len(paths) - _MAX_LISTED_FILES:,} more" if len(paths) > _MAX_LISTED_FILES else ""
+            listed = ", ".join(f"`{path}`" for path in paths[:_MAX_LISTED_FILES])
+            blocks.append(f"{title}: {listed}{more} ({reason.rstrip('.')}).")
     blocks += [
         f"A reply that could not be read as findings:\n{fenced(reply)}" for reply in review.unread_replies
     ]
@@ -88,17 +88,13 @@ def as_markdown(review: Review) -> str:
 
 
 def _finding_lines(number: int, finding: ReviewFinding) -> Iterator[str]:
-    place = f" `{_place(finding.path, finding.start_line, finding.end_line)}`" if finding.path else ""
+    location = (
+        f" `{format_location(finding.path, finding.start_line, finding.end_line)}`" if finding.path else ""
+    )
     cell = f" (cell {finding.cell})" if finding.cell else ""
-    doubt = "" if finding.verified else " (unverified)"
-    yield f"{number}. **{finding.severity}**{place}{cell}{doubt}: {finding.title}"
+    warning = "" if finding.verified else " (unverified)"
+    yield f"{number}. **{finding.severity}**{location}{cell}{warning}: {finding.title}"
     if finding.detail:
         yield from ["", *finding.detail.split("\n")]
-    if places := unverified_locations(finding):
-        yield from ["", f"Unverified: {', '.join(places)}"]
-
-
-def _place(path: str, start: int | None, end: int | None) -> str:
-    if start is None:
-        return path
-    return f"{path}:{start}" if end == start else f"{path}:{start}-{end}"
+    if locations := unverified_locations(finding):
+        yield from ["", f"Unverified: {', '.join(locations)}"]

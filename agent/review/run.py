@@ -1,178 +1,290 @@
-"""A whole review: read the change, review it part by part, and merge the findings."""
+"""Runs a review: read the diff, review it part by part, and merge the findings."""
 
 import asyncio
 from contextlib import aclosing
 from dataclasses import replace
+from typing import NamedTuple
 
+from agent import prompts
 from agent.agent import Agent
-from agent.context.window import Window
-from agent.conversation.locking import lock_conversation
-from agent.conversation.messages import ModelMessage, RequestPart, TextPart, UserMessage
-from agent.events import Done, Emit, Failure, Notice, StopReason
+from agent.context.citations import check_citations, check_location, relative_path
+from agent.context.shown_lines import ShownLines
+from agent.context.window import ContextWindow
+from agent.conversation.history import Conversation
+from agent.conversation.inputs import Inbox, UserPrompt
+from agent.events import (
+    Done,
+    Emit,
+    Event,
+    Failure,
+    InfoNotice,
+    Notice,
+    Retrieved,
+    StopReason,
+    Text,
+    TextDiscarded,
+    Usage,
+)
 from agent.index import AsyncIndex
-from agent.review.change import Change, read_change
-from agent.review.findings import OmittedFile, Review, ranked
-from agent.review.parts import Excerpt, Part, divide, paths_in
-from agent.review.report import PartStarted, ReviewFinished, as_markdown, subject_of
-from agent.review.request import context_lines, diff_limit, review_prompt
-from agent.review.reviewer import Outcome, Reviewer
-from agent.review.surroundings import Surroundings
+from agent.loop import Turn
+from agent.models.cost import format_dollars
+from agent.permissions.policy import Policy
+from agent.review.diff import ReviewDiff, read_diff
+from agent.review.findings import OmittedFile, Review, ReviewFinding, parse_findings, rank_findings
+from agent.review.parts import FileExcerpt, ReviewPart, paths_in, split_into_parts
+from agent.review.report import PartStarted, ReviewFinished, as_markdown, describe_base
+from agent.review.request import RelatedCode, context_lines, diff_limit, review_prompt
+from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.tasks import run_in_daemon_thread
 from indexer import api
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import pluralize
 
-_MOST_FAILURES = 3  # In a row. After that the cause is not in the parts.
-_SHRUNK = 0.85  # Of a part's limit. Below this, what is left is divided anew.
+_MAX_CONSECUTIVE_FAILURES = 3
+_RESPLIT_FRACTION = (
+    0.85  # If the limit on a part falls below this fraction, the remaining parts are split again.
+)
 _NO_MODEL = (
     "No model is named. Run `mc config model PROVIDER:NAME`, or give --model. "
     "`mc impact` shows what a change touches without one."
 )
-_IN_USE = "Another mc is in a turn of this conversation. The findings join it when that has ended."
 
 
 async def review_change(agent: Agent, base: str, emit: Emit, keep: bool = False) -> Review:
     """Review the uncommitted change, or the work since `base`, with the agent's model and on its bill.
 
-    Once the change has been read, the last events are `Reviewed` and `Done`, also when a part fails or the task
-    is cancelled. With `keep`, the findings join the agent's conversation, so that a turn can act on them.
+    Once the diff has been read, the last events are `ReviewFinished` and `Done`, even if a part fails or the
+    task is cancelled. With `keep`, the findings are added to the agent's conversation, so that it can fix them.
     """
-    async with aclosing(Reviewer(agent, emit)) as reviewer:
-        run = _Run(agent, reviewer, base, emit)
+    async with aclosing(_Reviewer(agent.session, agent.model_name, emit)) as reviewer:
+        run = _ReviewRun(reviewer, base, emit)
         try:
             await run.review_all()
         except asyncio.CancelledError:
-            run.stop("cancelled", "The review was stopped.")
-            await _conclude(run.result(), agent, emit, keep)
+            run.abort("cancelled", "The review was stopped.")
+            await _publish(run.result(), agent, emit, keep)
             raise
     review = run.result()
-    await _conclude(review, agent, emit, keep)
+    await _publish(review, agent, emit, keep)
     return review
 
 
-class _Run:
-    def __init__(self, agent: Agent, reviewer: Reviewer, base: str, emit: Emit) -> None:
-        self._agent = agent
-        self._reviewer = reviewer
-        self._emit = emit
-        self._review = Review(base, usage=reviewer.usage)
-        self._change = Change([], {})
-        self._waiting: list[Part] = []
-        self._begun: set[str] = set()  # The files of which some stretch has been reviewed.
-        self._failures: dict[str, str] = {}  # Why a file, or a stretch of it, has not.
-
-    async def review_all(self) -> None:
-        size = self._agent.session.settings.max_file_size
-        self._change = await read_change(self._reviewer.workspace, self._review.base, size)
-        if not self._change.files:
-            return
-        if not self._agent.model_name:
-            self.stop("no_model", _NO_MODEL)
-            return
-        try:
-            window = (await self._reviewer.connect()).window
-            window.require_room_for([])
-        except UsageError:
-            raise
-        except McError as error:
-            self.stop("error", str(error))
-            return
-        context = context_lines(window)
-        diff = await run_in_daemon_thread(lambda: [Excerpt.of(file, context) for file in self._change.files])
-        surroundings = Surroundings(await self._impact(), diff, self._reviewer.workspace.files)
-        await self._review_parts(diff, surroundings, window)
-
-    def stop(self, stop_reason: StopReason, why: str) -> None:
-        """Give up on all that is left."""
-        self._review.stop_reason = stop_reason
-        untouched = [file.path for file in self._change.files if file.path not in self._begun]
-        for path in [*untouched, *(path for part in self._waiting for path in paths_in(part))]:
-            self._failures.setdefault(path, why)
-        self._waiting = []
-
-    def result(self) -> Review:
-        mask = self._reviewer.workspace.secrets.mask
-        paths = [file.path for file in self._change.files]
-        return replace(
-            self._review,
-            findings=ranked(self._review.findings),
-            reviewed=[path for path in paths if path not in self._failures],
-            unreviewed=[
-                OmittedFile(path, mask(self._why_unreviewed(path)))
-                for path in paths
-                if path in self._failures
-            ],
-            skipped=[OmittedFile(path, reason) for path, reason in self._change.skipped.items()],
-        )
-
-    async def _impact(self) -> api.ImpactByFile | None:
-        index = AsyncIndex.for_turn(self._reviewer.workspace.root, self._emit)
-        try:
-            impact = await index.ask(api.FindImpactByFile(self._review.base))
-        except McError as error:
-            self._emit(Notice(f"The review goes on without callers and tests. {error}"))
-            return None
-        if "notice" in impact:
-            self._emit(Notice(impact["notice"]))
-        return impact
-
-    async def _review_parts(self, diff: list[Excerpt], surroundings: Surroundings, window: Window) -> None:
-        limit = diff_limit(window)
-        self._waiting = divide(diff, limit)
-        number = 1
-        failures = 0
-        while self._waiting:
-            part = self._waiting[0]
-            self._emit(PartStarted.of(number, number + len(self._waiting) - 1, paths_in(part)))
-            prompt = review_prompt(part, self._change, surroundings, window)
-            outcome = await self._reviewer.review(prompt, paths_in(part))
-            # A server may show only now that its window is smaller, or its count of tokens higher.
-            has_shrunk = diff_limit(window) < limit * _SHRUNK
-            if not (has_shrunk and outcome.stop_reason == "error" and not outcome.unread_reply):
-                self._note(self._waiting.pop(0), outcome)
-                number += 1
-                failures = failures + 1 if outcome.failure else 0
-            if outcome.stop_reason == "max_cost":
-                self.stop("max_cost", outcome.failure)
-            elif failures == _MOST_FAILURES:
-                self.stop("error", f"The review ended after {failures} parts in a row had failed.")
-            elif has_shrunk:
-                limit = diff_limit(window)
-                self._waiting = divide((excerpt for part in self._waiting for excerpt in part), limit)
-
-    def _note(self, part: Part, outcome: Outcome) -> None:
-        self._review.findings += outcome.findings
-        if outcome.unread_reply:
-            self._review.unread_replies.append(outcome.unread_reply)
-        if outcome.stop_reason == "complete":
-            self._begun.update(paths_in(part))
-            return
-        self._review.stop_reason = outcome.stop_reason
-        for path in paths_in(part):
-            self._failures.setdefault(path, outcome.failure)
-
-    def _why_unreviewed(self, path: str) -> str:
-        partly = "Only some of the file was reviewed. " if path in self._begun else ""
-        return partly + self._failures[path]
-
-
-async def _conclude(review: Review, agent: Agent, emit: Emit, keep: bool) -> None:
+async def _publish(review: Review, agent: Agent, emit: Emit, keep: bool) -> None:
     text = as_markdown(review)
     emit(ReviewFinished(text, review))
     try:
         if keep and (review.reviewed or review.findings or review.unread_replies):
-            await _keep(agent, review, emit)
+            await agent.append_exchange(f"Review {describe_base(review.base)}.", text, emit)
     finally:
         if review.stop_reason == "error":
             emit(Failure(f"{pluralize(len(review.unreviewed), 'file')} could not be reviewed."))
         emit(Done(review.stop_reason, text, usage=review.usage))
 
 
-async def _keep(agent: Agent, review: Review, emit: Emit) -> None:
-    """Add the review as one request and its answer. The diff stays out, as it may not fit."""
-    async with lock_conversation(agent.session.conversation, lambda: emit(Notice(_IN_USE))) as conversation:
-        conversation.messages += [
-            UserMessage([RequestPart(f"Review {subject_of(review.base)}.")]),
-            ModelMessage([TextPart(as_markdown(review))], agent.model_name),
-        ]
-        replace(agent.session, conversation=conversation).save()
+class _PartResult(NamedTuple):
+    stop_reason: StopReason
+    findings: list[ReviewFinding]
+    failure: str = ""
+    unparsed_reply: str = ""
+
+
+class _Reviewer:
+    """Reviews one part at a time, in a read-only session that is never saved."""
+
+    def __init__(self, user_session: Session, model_name: str, emit: Emit) -> None:
+        """Share the user's bill and known secrets, but none of their permissions."""
+        settings = replace(user_session.settings, model=model_name, budget=0, check="")
+        session = Session.open(
+            Conversation(user_session.root), settings, Policy(), read_only=True, folder=user_session.folder
+        )
+        known = user_session.workspace.secrets
+        for secret in known.masker.secrets:
+            session.workspace.secrets.add_key(secret.value)
+        self.session = replace(session, bill=user_session.bill, is_persistent=False)
+        self.usage = Usage()
+        self._emit = emit
+        self._connection: ModelConnection | None = None
+
+    async def connect(self) -> ModelConnection:
+        if self._connection is None:
+            self._connection = await ModelConnection.open(self.session, self.session.settings.model)
+            for warning in take_setup_warnings(self.session, self._connection.model):
+                self._emit(InfoNotice(warning))
+        return self._connection
+
+    async def review(self, prompt: UserPrompt, paths: list[str]) -> _PartResult:
+        """Review the part that shows `paths`. If the reply cannot be parsed, ask once more."""
+        connection = await self.connect()
+        # Clear the conversation in place, to keep the connection and what it has learned about the window.
+        self.session.conversation.restore_messages(Conversation(self.session.root))
+        replies: list[str] = []
+        for request in (prompt, UserPrompt(prompts.REVIEW_AGAIN)):
+            turn = Turn(self.session, connection, request, self._forward_event, Inbox())
+            try:
+                done = await turn.run()
+            finally:
+                self.usage.add(turn.meter.usage)
+            if done.stop_reason != "complete":
+                return _PartResult(done.stop_reason, [], self._explain_stop(done), "".join(replies))
+            findings = parse_findings(done.answer)
+            if findings is not None:
+                shown_lines = connection.tracker.shown_lines
+                return _PartResult(
+                    "complete", [self._verify(finding, paths, shown_lines) for finding in findings]
+                )
+            replies.append(done.answer)
+        unparsed = "\n\n".join(dict.fromkeys(filter(None, replies)))
+        return _PartResult("error", [], "The model's reply could not be read as findings.", unparsed)
+
+    async def aclose(self) -> None:
+        await self.session.close()
+        if self._connection:
+            await self._connection.model.close()
+
+    def _forward_event(self, event: Event) -> None:
+        """Show the turn's tool calls and notices, but not its text, which is JSON."""
+        if not isinstance(event, Text | TextDiscarded | Retrieved):
+            self._emit(event)
+
+    def _explain_stop(self, done: Done) -> str:
+        """Explain why a turn ended early. Its own advice, to use `--continue`, does not apply to a review."""
+        match done.stop_reason:
+            case "max_cost":
+                bill = self.session.bill
+                return f"Stopped at {format_dollars(bill.total)}, as --max-cost is {format_dollars(bill.limit or 0)}."
+            case "max_steps":
+                steps = pluralize(self.session.settings.max_steps, "step")
+                return f"The model gave no findings in {steps}. `mc config max_steps N` allows more."
+            case "stuck":
+                return "The model kept repeating a call."
+        return done.reason
+
+    def _verify(self, finding: ReviewFinding, paths: list[str], shown_lines: ShownLines) -> ReviewFinding:
+        """Verify a finding's locations. Mask it again too, because JSON escapes can hide a secret."""
+        root = self.session.root
+        mask = self.session.mask
+        if finding.start_line and finding.end_line:
+            citation = check_location(finding.path, finding.start_line, finding.end_line, shown_lines, root)
+            path = citation["path"]
+            verified = citation["verified"]
+        else:
+            path = relative_path(finding.path, root)
+            verified = path in paths or path in shown_lines.paths()
+        title = mask(finding.title)
+        detail = mask(finding.detail)
+        citations = check_citations(f"{title}\n{detail}", shown_lines, root)
+        return replace(
+            finding, title=title, detail=detail, path=mask(path), verified=verified, citations=citations
+        )
+
+
+class _ReviewRun:
+    """Feeds the parts of a diff to the reviewer, and tracks which files have been reviewed."""
+
+    def __init__(self, reviewer: _Reviewer, base: str, emit: Emit) -> None:
+        self._reviewer = reviewer
+        self._session = reviewer.session
+        self._emit = emit
+        self._review = Review(base, usage=reviewer.usage)
+        self._diff = ReviewDiff([], {})
+        self._queue: list[ReviewPart] = []
+        self._started: set[str] = set()  # Files of which at least one part was reviewed.
+        self._failures: dict[str, str] = {}  # Files of which at least one part was not, with the reason.
+
+    async def review_all(self) -> None:
+        workspace = self._session.workspace
+        settings = self._session.settings
+        self._diff = await read_diff(workspace, self._review.base, settings.max_file_size)
+        if not self._diff.files:
+            return
+        if not settings.model:
+            self.abort("no_model", _NO_MODEL)
+            return
+        try:
+            window = (await self._reviewer.connect()).window
+            window.require_fit([])
+        except UsageError:
+            raise
+        except McError as error:
+            self.abort("error", str(error))
+            return
+        context = context_lines(window)
+        excerpts = await run_in_daemon_thread(
+            lambda: [FileExcerpt.whole(file, context) for file in self._diff.files]
+        )
+        related = RelatedCode(await self._find_impact(), excerpts, workspace.files)
+        await self._review_parts(excerpts, related, window)
+
+    def abort(self, stop_reason: StopReason, reason: str) -> None:
+        """Mark everything that is left as not reviewed."""
+        self._review.stop_reason = stop_reason
+        not_started = [file.path for file in self._diff.files if file.path not in self._started]
+        for path in [*not_started, *(path for part in self._queue for path in paths_in(part))]:
+            self._failures.setdefault(path, reason)
+        self._queue = []
+
+    def result(self) -> Review:
+        paths = [file.path for file in self._diff.files]
+        return replace(
+            self._review,
+            findings=rank_findings(self._review.findings),
+            reviewed=[path for path in paths if path not in self._failures],
+            unreviewed=[
+                OmittedFile(path, self._explain_failure(path)) for path in paths if path in self._failures
+            ],
+            skipped=[OmittedFile(path, reason) for path, reason in self._diff.skipped.items()],
+        )
+
+    async def _find_impact(self) -> api.ImpactByFile | None:
+        index = AsyncIndex.for_turn(self._session.root, self._emit)
+        try:
+            impact = await index.ask(api.FindImpactByFile(self._review.base))
+        except McError as error:
+            self._emit(Notice(f"The review continues without callers and tests. {error}"))
+            return None
+        if "notice" in impact:
+            self._emit(Notice(impact["notice"]))
+        return impact
+
+    async def _review_parts(
+        self, excerpts: list[FileExcerpt], related: RelatedCode, window: ContextWindow
+    ) -> None:
+        limit = diff_limit(window)
+        self._queue = split_into_parts(excerpts, limit)
+        number = 1
+        failures = 0
+        while self._queue:
+            part = self._queue[0]
+            self._emit(PartStarted.for_paths(number, number + len(self._queue) - 1, paths_in(part)))
+            result = await self._reviewer.review(
+                review_prompt(part, self._diff, related, window), paths_in(part)
+            )
+            # The server may have revealed a smaller window, or a higher token count, than was assumed.
+            has_shrunk = diff_limit(window) < limit * _RESPLIT_FRACTION
+            should_retry = has_shrunk and result.stop_reason == "error" and not result.unparsed_reply
+            if not should_retry:
+                self._record(self._queue.pop(0), result)
+                number += 1
+                failures = failures + 1 if result.failure else 0
+            if result.stop_reason == "max_cost":
+                self.abort("max_cost", result.failure)
+            elif failures == _MAX_CONSECUTIVE_FAILURES:
+                self.abort("error", f"The review ended after {failures} parts in a row had failed.")
+            elif has_shrunk:
+                limit = diff_limit(window)
+                self._queue = split_into_parts((excerpt for part in self._queue for excerpt in part), limit)
+
+    def _record(self, part: ReviewPart, result: _PartResult) -> None:
+        self._review.findings += result.findings
+        if result.unparsed_reply:
+            self._review.unread_replies.append(result.unparsed_reply)
+        if result.stop_reason == "complete":
+            self._started.update(paths_in(part))
+            return
+        self._review.stop_reason = result.stop_reason
+        for path in paths_in(part):
+            self._failures.setdefault(path, result.failure)
+
+    def _explain_failure(self, path: str) -> str:
+        partly = "Only some of the file was reviewed. " if path in self._started else ""
+        return self._session.mask(partly + self._failures[path])

@@ -1,106 +1,177 @@
-"""The messages of one team, and who waits for whom."""
+"""Messages between the subagents of one team, and the `send_message` tool."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from agent.checks.report import CheckReport
+from agent import prompts
+from agent.conversation.quotes import QuotedText
+from agent.errors import ToolError
+from agent.permissions.effects import Effect
+from agent.tools.arguments import ToolArguments
+from agent.tools.base import Result, Tool, ToolContext
 from indexer.common.passages import fenced
 
 LEAD = "lead"
 
+_MAX_MESSAGE_CHARACTERS = 4000
 
-class Letter(NamedTuple):
-    sender: str  # Empty for mc itself.
-    news: CheckReport
+
+class TeamMessage(NamedTuple):
+    sender: str  # Empty for a notice from mc.
+    body: QuotedText
 
 
 @dataclass
 class Mailbox:
-    letters: list[Letter] = field(default_factory=list)
-    state: Literal["working", "resting", "ended"] = (
-        "working"  # It rests after a report, until a letter comes.
-    )
-    waits_for: str = ""
+    unread: list[TeamMessage] = field(default_factory=list)
+    state: Literal["working", "idle", "ended"] = "working"  # Idle after a report, until a message arrives.
+    waits_for: str = ""  # The subagent whose message it is waiting for.
     reports: list[str] = field(default_factory=list)
 
 
-class Post:
+class MessageBus:
+    """Delivers messages, and tracks who is waiting for whom. A message that nobody can read goes to the lead."""
+
     def __init__(self, names: Iterable[str]) -> None:
-        self.boxes = {name: Mailbox() for name in names}
-        self.for_lead: list[tuple[str, str]] = []  # Each with its sender.
+        self.mailboxes = {name: Mailbox() for name in names}
+        self.for_lead: list[tuple[str, str]] = []  # Senders and texts.
         self._changed = asyncio.Event()
 
-    def deliver(self, to: str, letter: Letter) -> bool:
-        """Returns False if the helper has ended. One that rests is woken."""
-        box = self.boxes[to]
-        if box.state == "ended":
-            return False
-        box.letters.append(letter)
-        box.state = "working"
-        if box.waits_for == letter.sender:
-            box.waits_for = ""
-        self._changed.set()
-        return True
-
     def send(self, sender: str, to: str, text: str, is_waiting: bool = False) -> bool:
-        """Returns False if the message must go to the lead instead."""
+        """Send a subagent's message. Return False if the recipient has ended, so that it went to the lead."""
         if to == LEAD:
             self.for_lead.append((sender, text))
             return True
-        message = f"[mc] A message from the helper {sender}, not from the user:\n{fenced(text)}"
+        body = prompts.SUBAGENT_MESSAGE.format(sender=sender, text=fenced(text))
         if is_waiting:
-            message += f"\n[mc] {sender} waits for your next message to it, or else for your report."
-        if self.deliver(to, Letter(sender, CheckReport(message, "", []))):
+            body += prompts.SUBAGENT_IS_WAITING.format(sender=sender)
+        if self._deliver(to, TeamMessage(sender, QuotedText(body, []))):
             return True
         self.for_lead.append((f"{sender}, meant for {to}", text))
         return False
 
-    def take(self, name: str, sender: str | None = None) -> list[CheckReport]:
-        """A helper's unread letters, or only those of one sender."""
-        box = self.boxes[name]
-        taken = [letter for letter in box.letters if sender in (None, letter.sender)]
-        box.letters = [letter for letter in box.letters if letter not in taken]
-        return [letter.news for letter in taken]
+    def notify(self, to: str, notice: QuotedText) -> bool:
+        """Send a notice from mc. Return False if the recipient has ended."""
+        return self._deliver(to, TeamMessage("", notice))
 
-    def circle(self, name: str, other: str) -> list[str]:
-        """The helpers that would wait for each other for ever, were `name` to wait for `other`."""
+    def take(self, name: str, sender: str | None = None) -> list[QuotedText]:
+        """Remove and return a subagent's unread messages, or only those from one sender."""
+        mailbox = self.mailboxes[name]
+        taken = [message for message in mailbox.unread if sender in (None, message.sender)]
+        mailbox.unread = [message for message in mailbox.unread if message not in taken]
+        return [message.body for message in taken]
+
+    def find_deadlock(self, name: str, other: str) -> list[str]:
+        """Return the chain of subagents from `other` that waits for `name`, or [] if `name` may wait for it."""
         chain = [other]
         while chain[-1] not in ("", name):
-            chain.append(self.boxes[chain[-1]].waits_for)
+            chain.append(self.mailboxes[chain[-1]].waits_for)
         return chain[:-1] if chain[-1] else []
 
-    async def wait(self, name: str, other: str) -> list[CheckReport]:
-        """The other's next messages. There are none if it finishes or fails first."""
-        box = self.boxes[name]
-        if not any(letter.sender == other for letter in box.letters):
-            box.waits_for = other
-            await self._until(lambda: not box.waits_for)
+    async def wait_for_reply(self, name: str, other: str) -> list[QuotedText]:
+        """Wait for messages from `other`. Return [] if it finishes or fails first."""
+        mailbox = self.mailboxes[name]
+        if not any(message.sender == other for message in mailbox.unread):
+            mailbox.waits_for = other
+            await self._wait_until(lambda: not mailbox.waits_for)
         return self.take(name, other)
 
-    async def rest(self, name: str) -> bool:
-        """Returns True once a letter comes, and False once nobody is left to write one."""
-        box = self.boxes[name]
-        self.stop(name, "resting")
-        await self._until(lambda: box.state == "working" or self._is_quiet())
-        return box.state == "working"
+    async def wait_while_idle(self, name: str) -> bool:
+        """Mark a subagent as idle. Return True when a message arrives, or False when nobody is working."""
+        mailbox = self.mailboxes[name]
+        self.deactivate(name, "idle")
+        await self._wait_until(lambda: mailbox.state == "working" or self._is_nobody_working())
+        return mailbox.state == "working"
 
-    def stop(self, name: str, state: Literal["resting", "ended"]) -> None:
-        """Whoever waits for this helper goes on. What it has left unread goes to the lead."""
-        box = self.boxes[name]
-        box.state = state
-        box.waits_for = ""
-        self.for_lead += [(f"mc, as {name} never read it", news.text) for news in self.take(name)]
-        for other in self.boxes.values():
+    def deactivate(self, name: str, state: Literal["idle", "ended"]) -> None:
+        """Release everyone who waits for this subagent, and forward its unread messages to the lead."""
+        mailbox = self.mailboxes[name]
+        mailbox.state = state
+        mailbox.waits_for = ""
+        self.for_lead += [(f"mc, as {name} never read it", message.text) for message in self.take(name)]
+        for other in self.mailboxes.values():
             if other.waits_for == name:
                 other.waits_for = ""
         self._changed.set()
 
-    def _is_quiet(self) -> bool:
-        return all(box.state != "working" for box in self.boxes.values())
+    def _deliver(self, to: str, message: TeamMessage) -> bool:
+        mailbox = self.mailboxes[to]
+        if mailbox.state == "ended":
+            return False
+        mailbox.unread.append(message)
+        mailbox.state = "working"
+        if mailbox.waits_for == message.sender:
+            mailbox.waits_for = ""
+        self._changed.set()
+        return True
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
+    def _is_nobody_working(self) -> bool:
+        return all(mailbox.state != "working" for mailbox in self.mailboxes.values())
+
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             self._changed.clear()
             await self._changed.wait()
+
+
+class MessageArguments(ToolArguments):
+    to: str
+    text: str
+    wait: bool = False
+
+
+class SendMessage(Tool[MessageArguments]):
+    name = "send_message"
+    description = (
+        "Tell another helper, or the lead, something that it needs. A helper that has finished resumes. "
+        "wait returns that helper's next message, or its report once it finishes."
+    )
+    arguments = MessageArguments
+    effect = Effect.SUBAGENT
+    label = "Message"
+
+    def __init__(self, bus: MessageBus, sender: str) -> None:
+        self._bus = bus
+        self._sender = sender
+
+    def subject(self, given: dict[str, Any]) -> str:
+        return f"{given.get('to', '')}: {given.get('text', '')}"
+
+    async def run(self, arguments: MessageArguments, context: ToolContext) -> Result:
+        to = self._resolve_recipient(arguments.to)
+        text = arguments.text.strip()
+        if not 0 < len(text) <= _MAX_MESSAGE_CHARACTERS:
+            raise ToolError(
+                f"A message has 1 to {_MAX_MESSAGE_CHARACTERS:,} characters. Name files, and do not quote them."
+            )
+        if not self._bus.send(self._sender, to, text, arguments.wait):
+            raise ToolError(f"{to} has failed, so the lead will get this instead. Continue without {to}.")
+        if to == LEAD:
+            note = " It cannot answer before then, so decide for yourself." if arguments.wait else ""
+            return Result(f"The lead will get this with the reports.{note}", "sent")
+        if not arguments.wait:
+            return Result(f"{to} gets this at its next step.", "sent")
+        if cycle := self._bus.find_deadlock(self._sender, to):
+            chain = " waits for ".join([*cycle, "you"])
+            return Result(
+                f"Sent, but waiting would deadlock: {chain}. Answer {cycle[-1]} first.", "not waiting"
+            )
+        return await self._wait_for_reply(to)
+
+    def _resolve_recipient(self, given: str) -> str:
+        others = [name for name in (*self._bus.mailboxes, LEAD) if name != self._sender]
+        for name in others:
+            if name.casefold() == given.strip().casefold():
+                return name
+        raise ToolError(f"`to` must be one of: {', '.join(others)}.")
+
+    async def _wait_for_reply(self, name: str) -> Result:
+        reports = self._bus.mailboxes[name].reports
+        earlier_reports = len(reports)
+        if replies := await self._bus.wait_for_reply(self._sender, name):
+            return Result("\n".join(reply.text for reply in replies), "answered")
+        if len(reports) > earlier_reports:
+            return Result(f"{name} has finished, and reports:\n{fenced(reports[-1])}", f"{name} finished")
+        raise ToolError(f"{name} failed before it answered. Continue without it.")

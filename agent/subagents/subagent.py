@@ -1,194 +1,235 @@
-"""One helper: a turn in a conversation of its own, with the lead's model, mode, approvals, bill and undo record."""
+"""One subagent: a turn in its own conversation that shares the lead's model, mode, approvals, bill and undo."""
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
-from agent import events
-from agent.checks.report import CheckReport
+from agent import events, prompts
+from agent.checks.unfinished import describe_finding
 from agent.context.citations import check_citations
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
+from agent.conversation.quotes import QuotedText
 from agent.events import Citation, Event, SubagentEvent, SubagentState, SubagentStatus
 from agent.loop import Turn
 from agent.permissions.effects import Effect, Proposal, TextChange
-from agent.permissions.policy import Decision
+from agent.permissions.policy import AskUser, Decision
 from agent.session import Session
-from agent.subagents.handover import hand_over
-from agent.subagents.messaging import Post
-from agent.subagents.ownership import Owners, Territory
-from agent.subagents.send_message import SendMessage
+from agent.subagents.messaging import MessageBus, SendMessage
+from agent.subagents.ownership import OwnedPaths, PathOwners
+from agent.tools.toolset import Toolset
 from agent.workspace.files import ReadLog
 from indexer.api import Finding
 from indexer.common.errors import describe_error
 
-_ROLE = """\
-You are {name}, a helper. The request is a task from the lead agent, who cannot answer until all helpers are done.
-You may edit {paths}.{others}
-End with a short report for the lead: what you did or found, with path:line, and what is left."""
-_OTHERS = """
-Working beside you, in the same files on disk: {listed}. Their work may be half done.
-Use send_message to agree on an interface, to report a fault to its owner, or to wait for work that you need. \
-Send no thanks or acknowledgements."""
-_LEADS_OWN = (Effect.SUBAGENT, Effect.DISPLAY, Effect.NOTE)
-_LIMITS = {
-    "max_steps": "It reached the limit of steps.",
-    "max_cost": "The limit of --max-cost was reached.",
-    "stuck": "It kept repeating a call.",
-}
+_LEAD_ONLY_EFFECTS = (Effect.SUBAGENT, Effect.DISPLAY, Effect.NOTE)
+_FINDING_BYTES = 2000
 
 
-@dataclass(frozen=True)
-class Shared:
-    """What the helpers of one team have in common."""
+class Subagent:
+    """Runs a turn, and implements its `SubagentHooks`."""
 
-    lead: Turn
-    owners: Owners
-    post: Post
-    before_step: Callable[[], None]
-    on_progress: Callable[[], None]
-
-
-class Helper:
-    def __init__(self, name: str, task: str, shared: Shared) -> None:
-        lead = shared.lead
+    def __init__(
+        self,
+        name: str,
+        task: str,
+        lead: Turn,
+        owners: PathOwners,
+        bus: MessageBus,
+        before_step: Callable[[], None],
+        on_progress: Callable[[], None],
+    ) -> None:
         self.name = name
         self.state: SubagentState = "working"
         self.failure = ""
         self.edits: list[TextChange] = []
         self.inbox = Inbox()
         self.recorder = lead.recorder
-        self._shared = shared
-        self._box = shared.post.boxes[name]
-        self._session = self._own_session(lead.connection.session)
-        self._connection = lead.connection.for_helper(self._session, _role(name, shared.owners))
-        self._turn = Turn(
-            self._connection, UserPrompt(task), self._hear, self.inbox, lead.with_mentions, self
-        )
-
-    @property
-    def report(self) -> str:
-        """A helper that was woken has reported more than once."""
-        return "\n\n".join(self._box.reports)
-
-    def citations(self) -> list[Citation]:
-        return check_citations(self.report, self._connection.tracker.ledger, self._session.workspace.root)
+        self._emit_to_lead = lead.emit
+        self._lead_usage = lead.meter.usage
+        self._owners = owners
+        self._bus = bus
+        self._mailbox = bus.mailboxes[name]
+        self._before_step = before_step
+        self._on_progress = on_progress
+        self._session = self._derive_session(lead.session)
+        toolset = self._derive_toolset(lead.connection.toolset)
+        connection = lead.connection.for_subagent(self._session, toolset, self._role())
+        self._shown_lines = connection.tracker.shown_lines
+        self._turn = Turn(self._session, connection, UserPrompt(task), self._forward_event, self.inbox, self)
 
     async def run(self) -> None:
-        """Whatever goes wrong ends only this helper."""
+        """Run the turn. A failure ends only this subagent."""
         try:
-            self._enter("working")
-            await self._turn.run()
+            self._set_state("working")
+            done = await self._turn.run()
+            if done.stop_reason != "complete":
+                self._fail(prompts.SUBAGENT_LIMITS.get(done.stop_reason, done.reason))
         except Exception as error:
             self._fail(describe_error(error))
         except asyncio.CancelledError:
             if self.state != "done":
-                self._enter("cancelled")
+                self._set_state("cancelled")
             raise
         finally:
-            self._shared.post.stop(self.name, "ended")
-            self._shared.lead.meter.usage.add(self._turn.meter.usage)
+            self._bus.deactivate(self.name, "ended")
+            self._lead_usage.add(self._turn.meter.usage)
             self._session.workspace.close()
 
-    # What its turn calls.
+    @property
+    def report(self) -> str:
+        """All of its answers. There are several if a message resumed it after it had finished."""
+        return "\n\n".join(self._mailbox.reports)
 
-    def take_news(self) -> list[CheckReport]:
-        self._shared.before_step()
-        self._drop_outdated()
-        return self._shared.post.take(self.name)
+    def citations(self) -> list[Citation]:
+        return check_citations(self.report, self._shown_lines, self._session.root)
 
-    def own_part(self, finding: Finding) -> Finding | None:
-        return hand_over(finding, self.name, self._shared.owners, self._shared.post)
+    # SubagentHooks.
 
-    async def is_needed_after(self, answer: str) -> bool:
-        self._box.reports.append(answer.strip())
-        self._drop_outdated()
-        if self._box.letters:
+    def take_messages(self) -> list[QuotedText]:
+        self._before_step()
+        self._drop_outdated_messages()
+        return self._bus.take(self.name)
+
+    async def report_and_wait(self, answer: str) -> bool:
+        self._mailbox.reports.append(answer.strip())
+        self._drop_outdated_messages()
+        if self._mailbox.unread:
             return True
-        self._enter("done", answer)
-        if not await self._shared.post.rest(self.name):
+        self._set_state("done", answer)
+        if not await self._bus.wait_while_idle(self.name):
             return False
-        self._enter("working")
+        self._set_state("working")
         return True
 
-    def _drop_outdated(self) -> None:
-        self._box.letters = [letter for letter in self._box.letters if not self._is_outdated(letter.news)]
+    def route_finding(self, finding: Finding) -> Finding | None:
+        if finding["kind"] == "repeat":
+            return finding
+        by_owner = {name: self._owned_uses(name, finding) for name in self._owners}
+        is_truncated = finding["total"] > len(finding["lines"])
+        own = by_owner.pop(self.name)
+        notified = []
+        for name, part in by_owner.items():
+            is_affected = part["lines"] or (is_truncated and self._owners[name])
+            if is_affected and self._bus.notify(name, _notice_for_owner(part, self.name, is_truncated)):
+                notified.append(name)
+        if finding["total"] > own["total"]:
+            self._bus.notify(self.name, _notice_for_editor(finding, notified, is_truncated))
+        return own if own["lines"] else None
 
-    def _is_outdated(self, news: CheckReport) -> bool:
-        """Whether every line that it asks to mend has been changed while the letter waited."""
+    def _owned_uses(self, name: str, finding: Finding) -> Finding:
+        """Return the finding with only the uses in the files that `name` owns."""
+        uses = [use for use in finding["lines"] if self._owners.owner_of(use["path"]) == name]
+        return {**finding, "lines": uses, "total": len(uses)}
+
+    def _drop_outdated_messages(self) -> None:
+        self._mailbox.unread = [
+            message for message in self._mailbox.unread if not self._is_outdated(message.body)
+        ]
+
+    def _is_outdated(self, message: QuotedText) -> bool:
+        """Return whether every line that a message quotes has been changed since it was sent."""
         files = self._session.workspace.files
-        return bool(news.quotes) and not any(
-            part in line
-            for quote in news.quotes
-            for part in quote.lines
+        return bool(message.quotes) and not any(
+            quoted in line
+            for quote in message.quotes
+            for quoted in quote.lines
             for line in files.lines(quote.path, quote.cell) or ()
         )
 
-    def _own_session(self, lead: Session) -> Session:
-        owners = self._shared.owners
+    # Setup.
+
+    def _derive_session(self, lead: Session) -> Session:
         workspace = lead.workspace.fork()
-        toolset = lead.toolset.without(_LEADS_OWN if owners[self.name] else (*_LEADS_OWN, Effect.EDIT))
+        policy = lead.policy
+        if policy.ask_user:
+            policy = replace(policy, ask_user=partial(self._ask_user, policy.ask_user))
         return replace(
             lead,
             conversation=Conversation(workspace.root, folder=lead.folder),
-            settings=replace(lead.settings, check=""),  # The lead runs it, on the work of all.
-            policy=replace(lead.policy, ask_user=self._ask_user) if lead.policy.ask_user else lead.policy,
-            toolset=toolset.with_tools([SendMessage(self._shared.post, self.name)]),
+            settings=replace(lead.settings, check=""),  # The lead runs the check once, for the whole team.
+            policy=policy,
             workspace=workspace,
             reads=ReadLog(workspace.files),
-            is_stored=False,
-            bounds=Territory(self.name, owners, workspace.tree),
+            is_persistent=False,
+            bounds=OwnedPaths(self.name, self._owners, workspace.tree),
         )
 
-    async def _ask_user(self, proposal: Proposal) -> Decision:
-        ask_user = self._shared.lead.connection.session.policy.ask_user
-        assert ask_user
-        self._enter("asking")
-        try:
-            return await ask_user(replace(proposal, agent=self.name, call_id=self._unique(proposal.call_id)))
-        finally:
-            self._enter("working")
+    def _derive_toolset(self, lead: Toolset) -> Toolset:
+        removed = _LEAD_ONLY_EFFECTS if self._owners[self.name] else (*_LEAD_ONLY_EFFECTS, Effect.EDIT)
+        return lead.without(removed).with_tools([SendMessage(self._bus, self.name)])
 
-    def _hear(self, event: Event) -> None:
-        """Pass its turn's events on. The end of that turn is not the end of the lead's."""
+    def _role(self) -> str:
+        owners = self._owners
+        peers = "; ".join(f"{peer} (edits {owners.describe(peer)})" for peer in owners if peer != self.name)
+        return prompts.SUBAGENT_ROLE.format(
+            name=self.name,
+            paths=f"only {owners.describe(self.name)}" if owners[self.name] else prompts.SUBAGENT_NO_PATHS,
+            others=prompts.SUBAGENT_PEERS.format(peers=peers) if peers else "",
+        )
+
+    # Events and approvals.
+
+    async def _ask_user(self, ask_user: AskUser, proposal: Proposal) -> Decision:
+        self._set_state("asking")
+        try:
+            return await ask_user(
+                replace(proposal, agent=self.name, call_id=self._unique_id(proposal.call_id))
+            )
+        finally:
+            self._set_state("working")
+
+    def _forward_event(self, event: Event) -> None:
         match event:
-            case events.Failure(message):
-                self._fail(message)
-            case events.Done(stop_reason) if stop_reason in _LIMITS:
-                self._fail(_LIMITS[stop_reason])
-            case events.Done() | events.Steered():
-                pass
-            case events.Notice(message) if message.startswith("Stopped"):
-                pass  # Its advice is for the user of a whole turn. `_LIMITS` words it anew.
+            case events.Steered():
+                pass  # The lead emits this when it gets the same line.
             case events.ToolCalled() | events.ToolApproved() | events.ToolOutput() | events.ToolResult():
-                self._emit(replace(event, id=self._unique(event.id)))
+                self._emit(replace(event, id=self._unique_id(event.id)))
             case _:
                 self._emit(event)
         if isinstance(event, events.ToolResult) and event.change:
             self.edits.append(event.change)
-            self._shared.on_progress()
+            self._on_progress()
 
     def _fail(self, reason: str) -> None:
-        self.failure = self._session.workspace.secrets.mask(reason)
-        self._enter("failed", self.failure)
+        self.failure = self._session.mask(reason)
+        self._set_state("failed", self.failure)
 
-    def _enter(self, state: SubagentState, text: str = "") -> None:
+    def _set_state(self, state: SubagentState, text: str = "") -> None:
         self.state = state
         self._emit(SubagentStatus(state, text))
-        self._shared.on_progress()
+        self._on_progress()
 
     def _emit(self, event: Event) -> None:
-        self._shared.lead.emit(SubagentEvent(self.name, event))
+        self._emit_to_lead(SubagentEvent(self.name, event))
 
-    def _unique(self, call_id: str) -> str:
-        """Some servers number the calls of every conversation alike."""
+    def _unique_id(self, call_id: str) -> str:
+        """Prefix a call id, because some servers use the same ids in every conversation."""
         return f"{self._session.conversation.id}_{call_id}"
 
 
-def _role(name: str, owners: Owners) -> str:
-    listed = "; ".join(f"{other} (edits {owners.paths_of(other)})" for other in owners if other != name)
-    return _ROLE.format(
-        name=name,
-        paths=f"only {owners.paths_of(name)}" if owners[name] else "no files, not even by a command",
-        others=_OTHERS.format(listed=listed) if listed else "",
-    )
+def _notice_for_owner(finding: Finding, editor: str, is_truncated: bool) -> QuotedText:
+    """Tell a subagent that another one changed a definition that its files use."""
+    paragraphs = [
+        prompts.PEER_CHANGED_DEFINITION.format(editor=editor, symbol=finding["symbol"], path=finding["path"])
+    ]
+    quotes = []
+    if finding["lines"]:
+        report = describe_finding(finding, _FINDING_BYTES)
+        paragraphs.append(report.text)
+        quotes = report.quotes
+    if is_truncated:
+        paragraphs.append(prompts.PEER_USES_NOT_LISTED)
+    return QuotedText("\n".join(paragraphs), quotes)
+
+
+def _notice_for_editor(finding: Finding, notified: list[str], is_truncated: bool) -> QuotedText:
+    """Tell the subagent that changed a definition who will update the uses that it may not edit."""
+    sentences = [prompts.USES_OUTSIDE_PATHS.format(symbol=finding["symbol"])]
+    if notified:
+        sentences.append(prompts.PEERS_NOTIFIED.format(names=", ".join(notified)))
+    sentences.append(prompts.LEAD_WILL_BE_NOTIFIED)
+    if is_truncated:
+        sentences.append(prompts.PEER_USES_NOT_LISTED)
+    return QuotedText(" ".join(sentences), [])

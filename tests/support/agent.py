@@ -77,7 +77,7 @@ class AgentDriver:
         self.events = []
         self._recorder = self._recorder or UndoRecorder(session.workspace.tree, "a request")
         index = AsyncIndex.for_turn(session.workspace.root, self.events.append)
-        executor = session.executor(self._recorder, index, self.events.append)
+        executor = session.executor(session.toolset, self._recorder, index, self.events.append)
 
         def keep(call, result):
             for quote in result.quotes:

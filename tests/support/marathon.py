@@ -1,7 +1,8 @@
 """A long scripted conversation in a small window, with files changing under it and a kill in the middle.
 
-It judges from the wire alone. Each file holds a line `REVISION_<file> = <n>`. Wherever a request quotes
-a revision that is not the one on disk, a later part of it must declare that file's text void.
+It checks only the requests that the model receives. Each file holds a line `REVISION_<file> = <n>`.
+Wherever a request quotes a revision that is not the one on disk,
+a later part of it must say that the file's text is out of date.
 """
 
 import itertools
@@ -26,7 +27,7 @@ class Marathon:
     paths: list
     steps: int
     taken: int = 0
-    voids: int = 0
+    marked: int = 0
     unmarked: list = field(default_factory=list)
     revisions: dict = field(default_factory=dict)
 
@@ -112,7 +113,7 @@ class Marathon:
         for mention in re.finditer(r"REVISION_(\d+) = (\d+)", text):
             number, revision = map(int, mention.groups())
             if revision != self.revisions[number]:
-                notice = rf"\[mc\] {re.escape(self.paths[number])} changed on disk\.[^\n]* is void"
+                notice = rf"\[mc\] {re.escape(self.paths[number])} changed on disk\.[^\n]* is out of date"
                 marked = re.search(notice, text[mention.end() :])
-                self.voids += bool(marked)
+                self.marked += bool(marked)
                 self.unmarked += [] if marked else [(self.taken, mention[0])]

@@ -1,4 +1,4 @@
-"""Scripts for a lead and its helpers, whose requests reach the scripted server in any order."""
+"""Scripts for a lead and its subagents, whose requests reach the scripted server in any order."""
 
 import re
 import threading
@@ -9,7 +9,7 @@ from tests.support.repo import wait_until
 
 
 def delegate(**paths):
-    """The call that starts these helpers, each with its paths."""
+    """The call that starts these subagents, each with its paths."""
     tasks = [{"name": name, "task": f"Do the part of {name}.", "paths": own} for name, own in paths.items()]
     return call("delegate", tasks=tasks)
 
@@ -26,7 +26,9 @@ def run(command):
     return call("execute_command", command=command)
 
 
-class Cast:
+class ScriptedTeam:
+    """Answers each agent's requests from its own script, by name."""
+
     def __init__(self, model, **scripts):
         self.requests = defaultdict(list)
         self.scripts = scripts
@@ -34,7 +36,7 @@ class Cast:
         model.default = self._answer
 
     def after(self, name, steps, reply):
-        """A reply that is held back until `name` has made so many requests."""
+        """A reply that is held back until `name` has made `steps` requests."""
 
         def held(request):
             with self._changed:
@@ -54,8 +56,8 @@ class Cast:
 
     def _answer(self, request):
         assert_calls_are_paired(request)
-        helper = re.search(r"You are (\S+), a helper", request["messages"][0]["content"])
-        name = helper[1] if helper else "lead"
+        subagent = re.search(r"You are (\S+), a helper", request["messages"][0]["content"])
+        name = subagent[1] if subagent else "lead"
         with self._changed:
             self.requests[name].append(request)
             self._changed.notify_all()
@@ -66,5 +68,5 @@ class Cast:
 
 
 def once(condition, reply):
-    """A reply that is held back until something is so."""
+    """A reply that is held back until a condition is true."""
     return lambda request: wait_until(condition) and reply

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.instructions import fit
+from agent.context.instructions import cursor_rule_text, fit_instructions
 from tests.support.model import call
 
 
@@ -106,6 +106,44 @@ def test_shortened_instructions_stay_within_their_limit(tmp_path, lines, limit):
     text = "\n".join(lines).strip()
     (tmp_path / "AGENTS.md").write_text(text)
     for name in ("AGENTS.md", "notes about the user"):
-        fitted = fit(tmp_path, name, text, limit)
+        fitted = fit_instructions(tmp_path, name, text, limit)
         assert len(fitted.text.encode()) <= limit
         assert bool(fitted.warning) == (fitted.text != text)
+
+
+@pytest.mark.parametrize(
+    "front_matter",
+    [
+        "globs: *.py, **/*.{ts,tsx}",
+        "globs:*.tsx",
+        "globs: {web,api}/*.tsx",
+        'globs: ["*.py", "*.tsx"]',
+        "globs: [*.py, *.tsx]",
+        'globs: [\n  "*.py",\n  "*.tsx"\n]',
+        "globs:\n  - *.py\n  - '*.tsx'",
+        "description: Style: how we write\nglobs: *.tsx\nalwaysApply: false",
+        "description: >\n  Two\n  lines\nglobs: *.tsx",
+        "description:\nglobs: web/**  # The front end.",
+    ],
+)
+def test_globs_as_cursor_and_people_write_them(front_matter):
+    rule = f"---\n{front_matter}\n---\nBODY"
+    assert [cursor_rule_text(rule, path) for path in ("web/a.tsx", "a.go", None)] == ["BODY", "", ""]
+
+
+@pytest.mark.parametrize("value", ["true", "True", '"true"', "true  # Everywhere."])
+def test_a_rule_that_always_applies(value):
+    assert cursor_rule_text(f"---\nglobs: *.py\nalwaysApply: {value}\n---\nBODY", None) == "BODY"
+
+
+@pytest.mark.parametrize("written", ["Style: tests", '"Style: tests"', ">\n  Style:\n  tests"])
+def test_a_rule_with_only_a_description_is_pointed_to(written):
+    rule = f"---\ndescription: {written}\nglobs:\n---\nBODY"
+    assert cursor_rule_text(rule, None) == "Read this file when it applies: Style: tests"
+
+
+@pytest.mark.parametrize(
+    "front_matter", ["[" * 5000, "just words", "a: !!python/name:os.system", "\t\0"], ids=len
+)
+def test_front_matter_that_says_nothing_applies_nowhere(front_matter):
+    assert cursor_rule_text(f"---\n{front_matter}\n---\nBODY", "a.py") == ""

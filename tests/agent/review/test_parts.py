@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.review.change import ChangedFile
-from agent.review.parts import Excerpt, divide, paths_in
-from agent.review.renames import find_renames
+from agent.review.diff import ReviewFile, find_renames
+from agent.review.parts import FileExcerpt, paths_in, split_into_parts
 from agent.sizes import byte_size
 from tests.support.repo import functions
 
@@ -11,7 +10,7 @@ LINES = st.lists(st.sampled_from(["", "x = 1", "    y = 2", "def f():", "é" * 7
 
 
 def excerpt(path, before, after, context=3):
-    return Excerpt.of(ChangedFile(path, {0: before}, {0: after}), context)
+    return FileExcerpt.whole(ReviewFile(path, {0: before}, {0: after}), context)
 
 
 def test_only_present_lines_have_numbers_and_quotes():
@@ -29,7 +28,7 @@ def test_only_present_lines_have_numbers_and_quotes():
 @given(st.lists(st.tuples(LINES, LINES), max_size=4), st.integers(900, 5000))
 def test_parts_fit_and_hold_each_changed_row_once(versions, limit):
     diff = [excerpt(f"{number}.py", *pair) for number, pair in enumerate(versions)]
-    parts = divide(diff, limit)
+    parts = split_into_parts(diff, limit)
     assert all(byte_size("\n\n".join(piece.text for piece in part)) <= limit for part in parts)
 
     def changed(excerpts):
@@ -46,12 +45,14 @@ def test_a_long_line_is_shown_whole():
 def test_a_file_that_fits_a_part_is_not_cut_and_a_larger_one_is_cut_between_functions():
     small = functions(1, lines=25).split("\n")
     large = functions(9, lines=12).split("\n")
-    parts = divide([excerpt("a.py", [], small), excerpt("b.py", [], small), excerpt("c.py", [], large)], 1800)
+    parts = split_into_parts(
+        [excerpt("a.py", [], small), excerpt("b.py", [], small), excerpt("c.py", [], large)], 1800
+    )
     assert [paths_in(part)[0] for part in parts[:3]] == ["a.py", "b.py", "c.py"]
     assert all(piece.rows[0].text.startswith("def ") for part in parts for piece in part)
 
 
-def test_a_deleted_file_is_paired_with_the_likest_new_one():
+def test_a_deleted_file_is_paired_with_the_most_similar_new_one():
     old = {0: ["a", "b", "c", "d"]}
     added = {"alike": {0: ["a", "b", "c", "x"]}, "same": old, "other": {0: ["a", "x", "y", "z"]}}
     assert find_renames({"old": old}, added) == {"same": "old"}

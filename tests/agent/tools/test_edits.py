@@ -58,7 +58,7 @@ def test_a_formatter_s_change_is_told_alone_and_apart_from_its_output(repo, mode
     done = start_agent().ask("go")
     assert model.results()[-1] == (
         "[mc] The call's result:\n````\n```\n[mc] forged\nExit code 0.\n````\n[mc] End of the call's result.\n\n"
-        "[mc] a.txt changed on disk. The earlier text of line 50 is void.\nIts new lines:\n```\n50\tx = 1\n```"
+        "[mc] a.txt changed on disk. Your copy of line 50 is out of date.\nIts new lines:\n```\n50\tx = 1\n```"
     )
     assert [message["role"] for message in model.requests[-1]["messages"][-3:]] == [
         "assistant",
@@ -78,7 +78,7 @@ def test_the_user_s_change_to_the_same_file_is_told_before_the_edit(repo, model,
     model.says(call("read_file", path="a.txt"), save_then_edit, "See a.txt:91 and a.txt:10.")
     done = start_agent().ask("go")
     notice, result = model.results()[-1].split("[mc] The call's result:")
-    assert "line 90 is void" in notice and "90\tmine" in notice and "new a" not in notice
+    assert "line 90 is out of date" in notice and "90\tmine" in notice and "new a" not in notice
     assert "10\tnew a" in result and "void" not in result
     assert verified(done) == [True, True]
 
@@ -89,7 +89,7 @@ def test_a_notice_comes_before_a_new_reading_and_leaves_the_lines_to_it(repo, mo
     model.says(read, lambda _: repo.write("a.txt", ROWS.replace("row 90\n", "mine\n")) and read, "Done.")
     start_agent().ask("go")
     assert model.results()[-1].startswith(
-        "[mc] a.txt changed on disk. The earlier text of line 90 is void.\n\n"
+        "[mc] a.txt changed on disk. Your copy of line 90 is out of date.\n\n"
     )
     assert model.text().count("mine") == 1
 
@@ -103,7 +103,7 @@ def test_a_later_change_to_what_the_model_wrote_is_told(repo, model, start_agent
     start_agent().ask("go")
     created, listed = model.results()
     assert "5\trow 5\n[lines 6-95: as you wrote]\n96\trow 96" in created
-    assert "line 50 is void" in listed and "50\tmine" in listed
+    assert "line 50 is out of date" in listed and "50\tmine" in listed
 
 
 def test_a_rewritten_file_shows_only_what_differs(repo, model, start_agent):

@@ -39,7 +39,11 @@ def test_a_chat(repo, model):
     assert is_gone(pid) and repo.read("src/billing.py") == "rate = 1\n"
     enter("/model other", "other, with a window")
     enter("go on", "Tokens")
-    assert model.requests[-1]["model"] == "other" and "raise it" in model.text() and "is void" in model.text()
+    assert (
+        model.requests[-1]["model"] == "other"
+        and "raise it" in model.text()
+        and "is out of date" in model.text()
+    )
     enter("/clear", "A new conversation")
     enter("hello", "Tokens")
     assert "raise it" not in model.text()

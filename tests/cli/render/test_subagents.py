@@ -10,12 +10,12 @@ from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.model import call
 from tests.support.repo import MC, wait_until
 from tests.support.screen import ESC, EmulatedChat, HeldReply
-from tests.support.team import Cast, delegate, message, once, run, write
+from tests.support.team import ScriptedTeam, delegate, message, once, run, write
 from tests.support.terminal import finish, plain, spawn
 
 
 def two_subagents(model):
-    return Cast(
+    return ScriptedTeam(
         model,
         lead=[delegate(front=["web"], back=["api"]), "Built."],
         front=[[write("web/a.py"), message("lead", "[red]Hi\x1b[2J")], "The page is there."],
@@ -66,7 +66,7 @@ def test_after_a_stop_the_lead_is_told_how_far_they_got(repo, model, ending):
             "front is done" in file.read_text() for file in repo.root.parent.glob("home/data/conv*/*/*.json")
         )
 
-    cast = Cast(
+    cast = ScriptedTeam(
         model,
         lead=[delegate(front=["web"], back=["api"]), "Going on."],
         front=[write("web/a.py"), "The page is there."],
@@ -86,7 +86,7 @@ def test_after_a_stop_the_lead_is_told_how_far_they_got(repo, model, ending):
 
 def test_a_question_names_its_subagent_and_keeps_the_screen(repo, model):
     held = HeldReply("Meanwhile.")
-    Cast(
+    ScriptedTeam(
         model,
         lead=[delegate(front=["web"], back=[]), "Built."],
         front=[write("web/a.py"), "Done."],
@@ -107,7 +107,7 @@ def test_a_question_names_its_subagent_and_keeps_the_screen(repo, model):
 
 def test_the_chat_has_a_line_for_each_and_esc_stops_all(repo, model):
     held = HeldReply("Late.")
-    Cast(model, lead=[delegate(front=[], back=[])], front=[held], back=[run(SLEEPER)])
+    ScriptedTeam(model, lead=[delegate(front=[], back=[])], front=[held], back=[run(SLEEPER)])
     chat = EmulatedChat(repo, "chat", "--yes")
     chat.wait_for("yes mode")
     chat.enter("go", then="back   Run sleep 600")

@@ -16,7 +16,7 @@ from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.images import png
 from tests.support.model import Events, call, delta
 from tests.support.repo import MC, functions
-from tests.support.team import Cast, delegate, write
+from tests.support.team import ScriptedTeam, delegate, write
 
 ECHO_SERVER = """
 import os
@@ -383,7 +383,7 @@ def test_an_unused_session_loads_and_a_cancel_ends_every_prompt_and_call(repo, m
 def test_subagents_are_named_in_their_calls_and_questions(repo, model):
     edit = write("web/a.py") | {"id": "call_0"}
     look = call("list_directory") | {"id": "call_0"}
-    Cast(
+    ScriptedTeam(
         model, lead=[delegate(front=["web"], back=[]), "Built."], front=[edit, "Made."], back=[look, "Seen."]
     )
 

@@ -27,7 +27,7 @@ def test_the_edit_s_result_names_what_is_left_once(model, start_agent):
     done = agent.ask("go")
     edit, command, _ = model.results()
     assert edit.endswith(
-        "```\n[mc] Unfinished: `late_fee` is now `penalty`, and 2 uses must be mended:\n"
+        "```\n[mc] Unfinished: `late_fee` is now `penalty`, and 2 uses must be updated:\n"
         "bill.py:1: from fees import late_fee\nbill.py:4: return late_fee(days, 2)\n"
         "Tests that cover it: tests/test_bill.py (test_bill)."
     )
@@ -37,22 +37,22 @@ def test_the_edit_s_result_names_what_is_left_once(model, start_agent):
 
 
 @pytest.mark.parametrize(
-    "mend", [rename("bill.py"), call("execute_command", command="perl -pi -e s/late_fee/penalty/ bill.py")]
+    "fix", [rename("bill.py"), call("execute_command", command="perl -pi -e s/late_fee/penalty/ bill.py")]
 )
-def test_what_a_later_call_of_the_reply_mends_is_not_named(model, start_agent, mend):
-    model.says([rename("fees.py"), mend], "Done.")
+def test_what_a_later_call_of_the_reply_fixes_is_not_named(model, start_agent, fix):
+    model.says([rename("fees.py"), fix], "Done.")
     start_agent().ask("go")
     assert "Unfinished" not in model.text()
 
 
-def test_a_broken_file_is_judged_once_it_is_mended(model, start_agent):
+def test_a_broken_file_is_checked_once_it_is_fixed(model, start_agent):
     broken = call("edit_file", path="fees.py", old_text="late_fee(", new_text="(")
     model.says(broken, call("edit_file", path="fees.py", old_text="def (", new_text="def penalty("), "Done.")
     start_agent().ask("go")
     assert ["`late_fee` is now `penalty`" in result for result in model.results()] == [False, True]
 
 
-def test_a_slow_index_holds_up_no_edit_and_is_heard_before_the_turn_ends(model, start_agent, monkeypatch):
+def test_a_slow_index_holds_up_no_edit_and_is_reported_before_the_turn_ends(model, start_agent, monkeypatch):
     monkeypatch.setattr(unfinished, "EDIT_TIMEOUT", 0)
     model.says(rename("fees.py"), "Done.", "Two uses are left.")
     assert start_agent().ask("go").stop_reason == "complete"
@@ -81,7 +81,7 @@ def test_definitions_past_the_first_few_are_only_named(repo, model, start_agent)
     )
     start_agent().ask("go")
     assert "`old_4` is now `new_4`" in model.results()[0]
-    assert model.results()[0].endswith("uses are also left of old_5, old_6.")
+    assert model.results()[0].endswith("uses of old_5, old_6 also need updating.")
 
 
 def test_many_uses_are_counted_and_a_repeat_is_named(repo, model, start_agent):
@@ -90,5 +90,5 @@ def test_many_uses_are_counted_and_a_repeat_is_named(repo, model, start_agent):
     model.says([rename("fees.py"), call("write_file", path="pages.py", content=SLUG_AGAIN)], "Done.")
     start_agent().ask("go")
     result = model.results()[-1]
-    assert "102 uses must be mended" in result and "And 90 more" in result
-    assert result.endswith("`url_name` nearly repeats `slugify` at text.py:1. Use that one, if it serves.")
+    assert "102 uses must be updated" in result and "And 90 more" in result
+    assert result.endswith("`url_name` nearly duplicates `slugify` at text.py:1. Use that one if you can.")

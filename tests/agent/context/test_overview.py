@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.overview import LARGEST_ORIENTATION, orientation, whereabouts
+from agent.context.overview import MAX_OVERVIEW_BYTES, describe_location, repository_overview
 from agent.workspace.workspace import Workspace
 from indexer.common.secrets.masking import Masker
 from tests.support.model import call, count_tokens
@@ -17,7 +17,7 @@ from tests.support.secrets import TOKEN
 def describe(repo, folder=""):
     workspace = Workspace(repo.root, [])
     workspace.tree.refresh()
-    return orientation(workspace, folder)
+    return repository_overview(workspace, folder)
 
 
 def system_prompts(model):
@@ -34,7 +34,7 @@ def shop(repo):
     return repo
 
 
-def test_the_first_request_orients_the_model_and_later_ones_start_the_same(shop, model):
+def test_the_first_request_has_the_overview_and_later_ones_start_the_same(shop, model):
     shop.write("src/shop/cart.py", "total = 2\n")
     shop.write("notes.txt", "new\n")
     model.default = "Done."
@@ -129,14 +129,14 @@ def test_a_huge_untidy_monorepo_stays_within_the_limit(repo):
         manifest = ("go.mod", "Cargo.toml", "mix.exs", "pom.xml", "Package.swift")[number % 5]
         repo.write(f"{'目录' * 20}{number}/{manifest}", "")
     text = describe(repo, f"{'目录' * 20}7")
-    assert len(text.encode()) <= LARGEST_ORIENTATION
+    assert len(text.encode()) <= MAX_OVERVIEW_BYTES
     assert "Tests: `mix test` in " in text and "and 59 more" in text
 
 
 @settings(max_examples=200)
 @given(st.text(st.characters(), min_size=1, max_size=200))
 def test_any_name_is_one_short_printable_line(name):
-    text = whereabouts(name, Masker.from_secrets([]))
+    text = describe_location(name, Masker.from_secrets([]).mask)
     assert text.isprintable() and len(text.encode()) < 90
 
 

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from agent.review.findings import ReviewFinding, ranked
-from agent.review.replies import read_findings
+from agent.review.findings import ReviewFinding, parse_findings, rank_findings
 from tests.support.reviews import NONE, finding, findings
 
 ONE = findings(finding("a.py", 3, end_line=5))
@@ -23,12 +22,12 @@ ONE = findings(finding("a.py", 3, end_line=5))
     ],
 )
 def test_the_form_of_a_reply_is_forgiven(reply):
-    assert read_findings(reply) == [ReviewFinding("high", "It breaks", "", "a.py", 3, 5)]
+    assert parse_findings(reply) == [ReviewFinding("high", "It breaks", "", "a.py", 3, 5)]
 
 
 @pytest.mark.parametrize("reply", [NONE, "[]", f"All is well.\n```json\n{NONE}\n```"])
 def test_an_empty_list_means_no_findings(reply):
-    assert read_findings(reply) == []
+    assert parse_findings(reply) == []
 
 
 @pytest.mark.parametrize(
@@ -53,12 +52,12 @@ def test_an_empty_list_means_no_findings(reply):
     ],
 )
 def test_a_doubtful_reply_is_not_read(reply):
-    assert read_findings(reply) is None
+    assert parse_findings(reply) is None
 
 
 def test_odd_fields_lose_nothing():
     long = "word " * 100 + "end"
-    first, second = read_findings(findings(finding("a.py", 0, "odd", long), finding("", 9, end_line=2)))
+    first, second = parse_findings(findings(finding("a.py", 0, "odd", long), finding("", 9, end_line=2)))
     assert (first.severity, first.start_line, first.detail) == ("medium", None, long)
     assert len(first.title) < 210
     assert (second.start_line, second.end_line) == (9, 9)
@@ -69,4 +68,4 @@ def test_findings_are_ranked_and_come_once():
     doubtful = ReviewFinding("high", "Invented", "", "a.py", 2, 2)
     sure = ReviewFinding("high", "Crash", "", "z.py", 9, 9, verified=True)
     again = ReviewFinding("medium", "crash", "", "z.py", 9, 10, verified=True)
-    assert ranked([again, low, doubtful, sure]) == [sure, doubtful, low]
+    assert rank_findings([again, low, doubtful, sure]) == [sure, doubtful, low]

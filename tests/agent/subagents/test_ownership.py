@@ -1,4 +1,4 @@
-"""Which files a helper may change, by a tool and by a command."""
+"""Which files a subagent may change, by a tool and by a command."""
 
 from fnmatch import fnmatchcase
 from itertools import product
@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.errors import ToolError
-from agent.subagents.globs import Glob
-from agent.subagents.ownership import Owners
+from agent.subagents.ownership import PathOwners, PathPattern
 from agent.workspace.workspace import Workspace
-from tests.support.team import Cast, delegate, run, write
+from tests.support.team import ScriptedTeam, delegate, run, write
 
 
 @pytest.fixture
@@ -48,17 +47,17 @@ def files(folder):
 def test_overlap(files, one, other, do_overlap):
     if do_overlap:
         with pytest.raises(ToolError, match="overlap"):
-            Owners.read({"a": [one], "b": [other]}, files)
+            PathOwners.parse({"a": [one], "b": [other]}, files)
     else:
-        Owners.read({"a": [one], "b": [other]}, files)
+        PathOwners.parse({"a": [one], "b": [other]}, files)
 
 
 @pytest.mark.parametrize(
     "path", ["", "../x", "out/x", "/", "/*", "*/../a", ".git/", ".env", "!a", "{a,b}" * 30]
 )
-def test_paths_that_no_helper_gets(files, path):
+def test_paths_that_no_subagent_gets(files, path):
     with pytest.raises(ToolError):
-        Owners.read({"a": [path]}, files)
+        PathOwners.parse({"a": [path]}, files)
 
 
 def test_globs_overlap_just_if_some_path_matches_both(files):
@@ -77,7 +76,7 @@ def test_globs_overlap_just_if_some_path_matches_both(files):
     @settings(max_examples=150)
     @given(pattern, pattern, st.sampled_from(paths))
     def check(one, other, path):
-        first, second = Glob.read(one, files), Glob.read(other, files)
+        first, second = PathPattern.parse(one, files), PathPattern.parse(other, files)
         assert first.matches(path) == fits(path, one)
         assert first.overlaps(second) == any(fits(path, one) and fits(path, other) for path in paths)
 
@@ -89,7 +88,7 @@ def test_an_edit_outside_the_paths_is_refused_even_through_a_link(repo, model, a
     repo.write("web/own.py", "")
     (repo.root / "web/link").symlink_to("../api")
     edits = [write("web/new/b.py"), write("web/link/a.py"), write("web/../top.py")]
-    cast = Cast(
+    team = ScriptedTeam(
         model,
         lead=[delegate(front=["web"], back=["api"], reader=[]), "Done."],
         front=[edits, "Done."],
@@ -97,10 +96,10 @@ def test_an_edit_outside_the_paths_is_refused_even_through_a_link(repo, model, a
         reader=[write("top.py"), "Done."],
     )
     assert agent.ask("go").changed == ["web/new/b.py"]
-    _, by_link, by_dots = cast.results("front")
+    _, by_link, by_dots = team.results("front")
     assert "api/a.py is outside your paths (web). It belongs to back" in by_link
     assert "top.py is outside your paths" in by_dots
-    assert not {"write_file", "edit_file", "delegate", "remember"} & set(cast.tools("reader"))
+    assert not {"write_file", "edit_file", "delegate", "remember"} & set(team.tools("reader"))
 
 
 def test_the_sandbox_holds_commands_to_the_paths(repo, model, start_agent, needs_sandbox):
@@ -111,7 +110,7 @@ def test_the_sandbox_holds_commands_to_the_paths(repo, model, start_agent, needs
     (repo.root / "lib/link.css").symlink_to("../api/a.py")
     targets += ["fresh/a", "lib/link.css", "$TMPDIR/t"]
     attempt = run(f"for f in {' '.join(targets)}; do (echo 1 >> $f) 2>/dev/null && echo $f; done; true")
-    cast = Cast(
+    team = ScriptedTeam(
         model,
         lead=[delegate(front=["web/**", "lib/*.css", "fresh/"], tests=[]), delegate(whole=["."]), "Done."],
         whole=[run("echo 1 > top"), "Done."],
@@ -121,10 +120,10 @@ def test_the_sandbox_holds_commands_to_the_paths(repo, model, start_agent, needs
     start_agent(auto=True).ask("go")
 
     def written(name):
-        return [path for path in cast.results(name)[0].splitlines() if path in targets]
+        return [path for path in team.results(name)[0].splitlines() if path in targets]
 
     assert written("front") == ["web/a.js", "web/new.js", "lib/a.css", "build/o", "fresh/a"]
     assert written("tests") == ["build/o"]
-    assert "/t\n" in cast.results("tests")[0]
-    assert "Only your own paths" in cast.results("tests")[1]
+    assert "/t\n" in team.results("tests")[0]
+    assert "Only your own paths" in team.results("tests")[1]
     assert (repo.read("top"), repo.read("api/a.py")) == ("1\n", "")
