@@ -1,4 +1,4 @@
-"""The facts of an editor's buffer, whose line at the cursor is half written. This runs in a worker."""
+"""The worker that extracts the facts of a buffer, whose line at the cursor is incomplete."""
 
 import re
 from collections.abc import Iterator
@@ -6,59 +6,46 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from indexer.common.worker import cpu_limit
-from indexer.graph.extraction import encoded_facts
-from indexer.parsing.definitions import parse
+from indexer.graph.extraction import extract_facts
+from indexer.parsing.grammars import error_size, parse
 
-CURSOR = "zqCursor"  # Stands for the name that is yet to be typed, so that the facts have a use of it.
-
-_SECONDS = 5
+_CPU_SECONDS = 5
 _NEAR_LINES = 40
 _FUNCTION = re.compile(r"function|method|func_literal")
 _CONSTRUCTOR = re.compile(rb"(?i)init|construct|setup")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_CLOSING_BRACKET = {"(": ")", "[": "]", "{": "}"}
 _STRING_OR_BRACKET = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[()\[\]{}]""")
 _LINE_ENDINGS = ("", ";", ":", ": pass", " {", " {}", ",")
 
 
-def facts_at_cursor(language: str, before: str, after: str) -> bytes:
-    with cpu_limit(_SECONDS):
-        text = _mended(language, *_abridged(language, before, after))
-    return encoded_facts(language, text)
+def facts_at_cursor(language: str, before: str, placeholder: str, after: str) -> bytes:
+    """Return the buffer's encoded facts, with a call of `placeholder` inserted at the cursor."""
+    with cpu_limit(_CPU_SECONDS):
+        before, after = _blank_distant_code(language, before, after)
+        text = _complete_line(language, before, placeholder, after)
+    return extract_facts(language, text)
 
 
-def damage(root: Node | None) -> int:
-    """How much of a tree is in error: 0 for none, and else a figure that grows with the bytes."""
-    total = 0
-    nodes = [root] if root and root.has_error else []
-    while nodes:
-        node = nodes.pop()
-        if node.is_error or node.is_missing:
-            total += 1 + node.end_byte - node.start_byte
-        else:
-            nodes += [child for child in node.children if child.has_error]
-    return total or int(bool(root and root.has_error))  # A missing token can be a hidden one.
-
-
-def _abridged(language: str, before: str, after: str) -> tuple[str, str]:
-    """Both sides with blank lines for distant comments and bodies. Every fact costs time at each keystroke."""
+def _blank_distant_code(language: str, before: str, after: str) -> tuple[str, str]:
+    """Blank out the comments and function bodies far from the cursor, which saves time on each keystroke."""
     head = before.encode()
     source = head + after.encode()
     root = parse(language, before + after) if source.count(b"\n") > 3 * _NEAR_LINES else None
     sides: tuple[list[bytes], list[bytes]] = ([], [])
     position = 0
-    distant = sorted(_distant(root, before.count("\n"))) if root else []
+    distant = sorted(_distant_ranges(root, before.count("\n"))) if root else []
     for start, end in sorted([*distant, (len(head), len(head))]):
-        left_out = source[start:end]
-        last_line = left_out.rpartition(b"\n")[2]
+        omitted = source[start:end]
+        last_line = omitted.rpartition(b"\n")[2]
         indentation = last_line[: len(last_line) - len(last_line.lstrip())]
         side = sides[0] if start <= len(head) else sides[1]
-        side += [source[position:start], b"\n" * left_out.count(b"\n"), indentation]
+        side += [source[position:start], b"\n" * omitted.count(b"\n"), indentation]
         position = end
     return b"".join(sides[0]).decode(), b"".join([*sides[1], source[position:]]).decode()
 
 
-def _distant(root: Node, row: int) -> Iterator[tuple[int, int]]:
-    """The bytes that can be left out. A constructor's body stays, as it may declare fields."""
+def _distant_ranges(root: Node, row: int) -> Iterator[tuple[int, int]]:
+    """Yield the byte ranges that can be omitted. A constructor's body stays, as it may declare fields."""
     nodes = [root]
     while nodes:
         node = nodes.pop()
@@ -80,33 +67,33 @@ def _distant(root: Node, row: int) -> Iterator[tuple[int, int]]:
             nodes += node.named_children
 
 
-def _mended(language: str, before: str, after: str) -> str:
-    """The buffer with the end for its line that parses best. An error can cost a function its scope."""
-    tried = {}
-    for ending in _endings(before, after):
-        text = f"{before}{CURSOR}{ending}{after}"
-        tried[text] = damage(parse(language, text + "\n"))
-        if not tried[text]:
+def _complete_line(language: str, before: str, placeholder: str, after: str) -> str:
+    """End the cursor's line in the way that parses best. A syntax error can hide the enclosing scope."""
+    errors = {}
+    for ending in _line_endings(before, after):
+        text = f"{before}{placeholder}{ending}{after}"
+        errors[text] = error_size(parse(language, text + "\n"))
+        if not errors[text]:
             break
-    return min(tried, key=tried.__getitem__)
+    return min(errors, key=errors.__getitem__)
 
 
-def _endings(before: str, after: str) -> Iterator[str]:
+def _line_endings(before: str, after: str) -> Iterator[str]:
     line = before.rpartition("\n")[2]
     rest = after.partition("\n")[0]
     if rest.strip():
         yield from ("",) if re.match(r"\w*\(", rest) else ("()", "")
-    closers = "" if rest.strip() else _unclosed(line)
+    closers = "" if rest.strip() else _missing_brackets(line)
     for ending in _LINE_ENDINGS:
         yield f"(){closers}{ending}"
 
 
-def _unclosed(line: str) -> str:
-    """The brackets that would close those which a line leaves open."""
+def _missing_brackets(line: str) -> str:
+    """Return the brackets that close those which a line leaves open."""
     closers: list[str] = []
     for token in _STRING_OR_BRACKET.findall(line):
-        if token in _CLOSERS:
-            closers.append(_CLOSERS[token])
+        if token in _CLOSING_BRACKET:
+            closers.append(_CLOSING_BRACKET[token])
         elif closers and token == closers[-1]:
             closers.pop()
     return "".join(reversed(closers))

@@ -80,7 +80,7 @@ def _called_functions(evidence: Evidence, caller: Candidate) -> Iterator[Candida
 
 def _is_everywhere(evidence: Evidence, symbol: Declaration) -> bool:
     """What its own file calls again and again is plumbing."""
-    return len(evidence.graph.sources.facts(symbol.path).uses.get(symbol.name, [])) > _MOST_CALLS
+    return len(evidence.graph.codebase.facts(symbol.path).uses.get(symbol.name, [])) > _MOST_CALLS
 
 
 def _page_of(evidence: Evidence, symbol: Declaration) -> Page | None:

@@ -1,4 +1,4 @@
-"""What a name can stand for, and what an expression can evaluate to."""
+"""What the resolver returns: the declarations that a name refers to, and the values of expressions."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -10,71 +10,82 @@ from indexer.store.records import Definition
 
 
 class Opaque(Enum):
+    """A value whose members cannot be looked up."""
+
     UNKNOWN = auto()  # It could be anything in the repository.
     EXTERNAL = auto()  # A module, a type or a function from outside the repository.
     EXTERNAL_OBJECT = auto()  # An instance of an external type, which may hold the repository's objects.
 
 
-class Body(NamedTuple):
-    """A function, a module or a type. A type stands for its instances too."""
+class ScopeRef(NamedTuple):
+    """The scope of a function, module or type. A type also represents its instances."""
 
     path: str
     scope: int = FILE_SCOPE
 
 
-class Package(NamedTuple):
-    """What an import names: one file, or several."""
+class ModuleRef(NamedTuple):
+    """The module or package that an import names. The form of `name` depends on the module system."""
 
     system: ModuleSystem
     name: str
 
 
-class Items(NamedTuple):
-    """A container."""
+class ContainerValue(NamedTuple):
+    """A list, map or other container, with the possible values of its elements."""
 
     values: "tuple[Value, ...]"
 
 
 class Declaration(NamedTuple):
-    """A name, at the place where it is bound."""
+    """A binding, with its name and file."""
 
     path: str
     name: str
     binding: Binding
 
     @property
-    def owner(self) -> Body:
-        return Body(self.path, self.binding.scope)
+    def owner(self) -> ScopeRef:
+        return ScopeRef(self.path, self.binding.scope)
 
     @property
     def definition(self) -> Definition:
-        """Only for a binding that is a definition, as opposed to a local variable or an import."""
+        """The definition of a symbol. A local variable or an import has none."""
         assert self.binding.definition
         return self.binding.definition
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """The line and column of the name."""
+        return self.binding.line, self.binding.column
 
     @property
     def is_function(self) -> bool:
         return self.binding.definition is not None and self.binding.definition.kind == "function"
 
     @property
-    def identity(self) -> "Identity":
-        """Overloads, and a getter with its setter, are one symbol."""
+    def key(self) -> "SymbolKey":
+        """The key that overloads share, as do a getter and its setter."""
         return self.owner, self.name, self.is_function
 
-
-Value: TypeAlias = Body | Package | Items | Opaque
-Meaning: TypeAlias = Declaration | Value
-Identity: TypeAlias = tuple[Body, str, bool]
-
-
-def declarations(meanings: Iterable[Meaning]) -> list[Declaration]:
-    return [meaning for meaning in meanings if isinstance(meaning, Declaration)]
+    def text(self, lines: list[str]) -> str:
+        """Cut a symbol's definition out of the lines of its file."""
+        return "\n".join(lines[self.definition.start - 1 : self.definition.end])
 
 
-def symbols(meanings: Iterable[Meaning]) -> list[Declaration]:
-    """The declarations that are definitions."""
-    return [declared for declared in declarations(meanings) if declared.binding.definition]
+Value: TypeAlias = ScopeRef | ModuleRef | ContainerValue | Opaque
+Referent: TypeAlias = Declaration | Value
+SymbolKey: TypeAlias = tuple[ScopeRef, str, bool]
 
 
-def identities(meanings: Iterable[Meaning]) -> set[Identity]:
-    return {declared.identity for declared in declarations(meanings)}
+def only_declarations(referents: Iterable[Referent]) -> list[Declaration]:
+    return [referent for referent in referents if isinstance(referent, Declaration)]
+
+
+def only_symbols(referents: Iterable[Referent]) -> list[Declaration]:
+    """Keep the declarations that are definitions."""
+    return [declaration for declaration in only_declarations(referents) if declaration.binding.definition]
+
+
+def symbol_keys(referents: Iterable[Referent]) -> set[SymbolKey]:
+    return {declaration.key for declaration in only_declarations(referents)}

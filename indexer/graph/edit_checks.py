@@ -1,53 +1,297 @@
-"""Answers `FindUnfinished`."""
+"""Finds what an edit left unfinished: uses of a removed name, calls with old arguments, duplicated code."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple
 
 from indexer import api
-from indexer.graph import reach
-from indexer.graph.impact import covering_tests
-from indexer.graph.reach import Step
-from indexer.graph.references import ReferenceWriter
+from indexer.common.words import tokenize
+from indexer.graph.codebase import owner_name
+from indexer.graph.declarations import Declaration
+from indexer.graph.diff import CodeDiff, diff_since_edits
+from indexer.graph.duplicates import find_duplicates
+from indexer.graph.graph import Hop
+from indexer.graph.impact import find_tests
+from indexer.graph.reference_search import ReferenceSite
+from indexer.graph.references import RowBuilder
+from indexer.graph.signatures import CallArguments, Position, Signature
 from indexer.index import Index
-from indexer.unfinished.calls import find_misfits
-from indexer.unfinished.change import Change, Leftover, namesakes
-from indexer.unfinished.removals import find_removals
-from indexer.unfinished.repeats import find_repeats
+from indexer.store.fact_cache import SourceText
 
-_MOST_LINES = 50
-_MOST_TESTS = 20
-_TEST_DEPTH = 2  # Calls between a test and the definition.
+_MAX_LINES = 50
+_MAX_TESTS = 20
+_MAX_TEST_DEPTH = 2  # Hops between a definition and a test.
+_MIN_RENAME_SIMILARITY = 0.7
+_MAX_COMPARED_TOKENS = 300
+_MAX_RECEIVER_BYTES = 200
+_RECEIVER = re.compile(r"[\w$.:>-]*$")
+_TYPE_RECEIVER = re.compile(r"::$|(^|\.)_?[A-Z]\w*[a-z]\w*\.$")  # As in `Cart.total(cart)`.
+_MULTIWORD_NAME = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]")
+_OVERRIDE_KEYWORD = re.compile(r"\b(super|[Oo]verride|base\.|parent::)")
+
+
+class _EditIssue(NamedTuple):
+    """A changed symbol, and the places that still need an update."""
+
+    kind: api.FindingKind
+    symbol: Declaration  # From the old version, unless it is new.
+    detail: str
+    sites: list[ReferenceSite]
 
 
 def find_unfinished(index: Index, request: api.FindUnfinished) -> api.Unfinished:
-    change = Change(index, request.before)
-    leftovers = [*find_removals(change), *find_misfits(change), *find_repeats(change)]
+    diff = diff_since_edits(index, request.before)
+    issues = [*_check_removals(diff), *_check_signatures(diff), *_check_duplicates(diff)]
     # A syntax error can hide definitions that are still there.
-    broken = [path for path in sorted({item.symbol.path for item in leftovers}) if _is_broken(change, path)]
-    findings = [_finding(change, item) for item in leftovers if item.symbol.path not in broken]
+    paths = sorted({issue.symbol.path for issue in issues})
+    broken = [path for path in paths if _has_new_syntax_errors(diff, path)]
+    findings = [_to_finding(diff, issue) for issue in issues if issue.symbol.path not in broken]
     return api.Unfinished(findings=findings, broken=broken)
 
 
-def _is_broken(change: Change, path: str) -> bool:
-    before = change.old_sources[path].text
-    return bool(change.index.workers.signatures.call("breaks_syntax", path, before, change.source(path).text))
-
-
-def _finding(change: Change, leftover: Leftover) -> api.Finding:
-    writer = ReferenceWriter(change.index)
-    steps = writer.in_order(Step(reference, depth=1) for reference in leftover.references)
-    references = [step.reference for step in steps]
-    return api.Finding(
-        kind=leftover.kind,
-        path=leftover.symbol.path,
-        symbol=leftover.symbol.definition.qualified,
-        detail=leftover.detail,
-        lines=[writer.match(item.path, item.line, item.column) for item in references[:_MOST_LINES]],
-        total=len(references),
-        certain=all(item.certain for item in references),
-        tests=[] if leftover.kind == "repeat" else _tests(change, leftover)[:_MOST_TESTS],
+def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
+    file = diff.files[path]
+    return bool(
+        diff.index.workers.signatures.call("has_new_syntax_errors", path, file.old.text, file.new.text)
     )
 
 
-def _tests(change: Change, leftover: Leftover) -> list[api.Place]:
-    """The tests that reached the definition before the edits."""
-    graph = change.earlier
-    callers = reach.callers(graph, namesakes(graph, leftover.symbol), _TEST_DEPTH)
-    return covering_tests(change.index, graph, callers.steps, leftover.symbol.path)
+def _to_finding(diff: CodeDiff, issue: _EditIssue) -> api.Finding:
+    rows = RowBuilder(diff.index)
+    sites = [hop.site for hop in rows.sort(map(Hop, issue.sites))]
+    return api.Finding(
+        kind=issue.kind,
+        path=issue.symbol.path,
+        symbol=issue.symbol.definition.qualified,
+        detail=issue.detail,
+        lines=[rows.match(site.path, site.line, site.column) for site in sites[:_MAX_LINES]],
+        total=len(sites),
+        certain=all(site.certain for site in sites),
+        tests=[] if issue.kind == "repeat" else _tests_before_edit(diff, rows, issue.symbol)[:_MAX_TESTS],
+    )
+
+
+def _tests_before_edit(diff: CodeDiff, rows: RowBuilder, symbol: Declaration) -> list[api.Place]:
+    graph = diff.old_graph
+    callers = graph.trace_callers(graph.overloads(symbol), _MAX_TEST_DEPTH)
+    return find_tests(graph, rows, callers.hops, {symbol.path})
+
+
+def _check_duplicates(diff: CodeDiff) -> Iterator[_EditIssue]:
+    for copy, original in find_duplicates(diff):
+        yield _EditIssue(
+            "repeat", copy, original.definition.qualified, [ReferenceSite.at_definition(original)]
+        )
+
+
+def _receiver_text(site: ReferenceSite, lines: list[str]) -> str:
+    """Return what is written before a name, such as `self.cart.` or `Cart::`."""
+    before = lines[site.line - 1].encode()[: site.column - 1][-_MAX_RECEIVER_BYTES:]
+    found = _RECEIVER.search(before.decode(errors="ignore"))
+    return found[0] if found else ""
+
+
+def _is_distinctive(name: str) -> bool:
+    """Return whether a library is unlikely to have the same name, unlike `get` or `close`."""
+    return _MULTIWORD_NAME.search(name) is not None
+
+
+# Symbols that were removed, renamed or moved
+
+
+def _check_removals(diff: CodeDiff) -> Iterator[_EditIssue]:
+    removed = {(symbol.path, symbol.definition.qualified): symbol for symbol in diff.symbols("removed")}
+    for symbol in removed.values():
+        if (symbol.path, owner_name(symbol.definition)) in removed or _is_newly_quoted(diff, symbol):
+            continue
+        kind, detail = _classify_removal(diff, symbol)
+        sites = _dangling_uses(diff, symbol, kind)
+        if kind == "renamed":
+            sites += _overrides_with_old_name(diff, symbol)
+        if sites:
+            yield _EditIssue(kind, symbol, detail, sites)
+
+
+def _is_newly_quoted(diff: CodeDiff, symbol: Declaration) -> bool:
+    """Return whether the edit added the name as a string, as a lookup of deprecated names does."""
+    quoted = re.compile(rf"[\"']{re.escape(symbol.name)}[\"']")
+    file = diff.files[symbol.path]
+    return len(quoted.findall(file.new.text)) > len(quoted.findall(file.old.text))
+
+
+def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[api.FindingKind, str]:
+    """Return whether a symbol was renamed, moved or removed, with its new name or path."""
+    added = [other for other in diff.symbols("added") if other.definition.kind == symbol.definition.kind]
+    if same_name := next((other for other in added if other.name == symbol.name), None):
+        if same_name.path == symbol.path:
+            return "renamed", same_name.definition.qualified
+        return "moved", same_name.path
+    old_tokens = _tokens_without_name(symbol, diff.old_lines(symbol.path))
+
+    def similarity(other: Declaration) -> float:
+        new_tokens = _tokens_without_name(other, diff.new_lines(other.path))
+        return SequenceMatcher(None, old_tokens, new_tokens, autojunk=False).ratio()
+
+    owner = owner_name(symbol.definition)
+    siblings = [
+        other for other in added if other.path == symbol.path and owner_name(other.definition) == owner
+    ]
+    siblings.sort(key=lambda other: abs(other.binding.line - symbol.binding.line))  # The nearest wins a tie.
+    best = max(siblings, key=similarity, default=None)
+    if best and similarity(best) >= _MIN_RENAME_SIMILARITY:
+        return "renamed", best.name
+    return "removed", ""
+
+
+def _tokens_without_name(symbol: Declaration, lines: list[str]) -> list[str]:
+    return ["" if token == symbol.name else token for token in tokenize(symbol.text(lines))][
+        :_MAX_COMPARED_TOKENS
+    ]
+
+
+def _dangling_uses(diff: CodeDiff, symbol: Declaration, kind: api.FindingKind) -> list[ReferenceSite]:
+    """Return the unresolved uses that have the same file and receiver as a former reference to the symbol."""
+    old_graph = diff.old_graph
+    codebase = diff.new_graph.codebase
+    family = codebase.rules(symbol.path).family
+    unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family))
+    if not unresolved:
+        return []
+    # A base outside the index may have a method of the same name, which then takes over.
+    may_be_inherited = kind != "renamed" and old_graph.hierarchy.has_external_base(symbol)
+    if may_be_inherited and _looks_like_override(diff, symbol):
+        return []
+    # A use whose receiver is unknown counts only if it could mean no other definition.
+    is_unique_name = _is_distinctive(symbol.name) and not codebase.symbols_named(symbol.name, family)
+    certainty: dict[tuple[str, str], bool] = {}
+    for old in old_graph.references(old_graph.overloads(symbol)):
+        if old.certain or is_unique_name:
+            key = (old.path, _receiver_text(old, diff.old_lines(old.path)))
+            certainty[key] = old.certain or certainty.get(key, False)
+    dangling = []
+    for site in unresolved:
+        key = (site.path, _receiver_text(site, diff.new_lines(site.path)))
+        if key in certainty:
+            dangling.append(site._replace(certain=certainty[key] and not may_be_inherited))
+    return dangling
+
+
+def _looks_like_override(diff: CodeDiff, symbol: Declaration) -> bool:
+    text = symbol.text(diff.old_lines(symbol.path))
+    return not _is_distinctive(symbol.name) or _OVERRIDE_KEYWORD.search(text) is not None
+
+
+def _overrides_with_old_name(diff: CodeDiff, symbol: Declaration) -> list[ReferenceSite]:
+    """Return the base methods, or else the overrides, of a renamed method that still have its old name."""
+    hierarchy = diff.old_graph.hierarchy
+    related = hierarchy.overridden(symbol) or hierarchy.overrides([symbol])
+    return [
+        ReferenceSite.at_definition(method) for old in related for method in diff.new_graph.overloads(old)
+    ]
+
+
+# Functions whose parameters changed
+
+
+def _check_signatures(diff: CodeDiff) -> Iterator[_EditIssue]:
+    old_overloads = diff.old_graph.overloads
+    new_overloads = diff.new_graph.overloads
+    modified = [symbol for symbol in diff.symbols("modified") if symbol.is_function]
+    for path, group in groupby(modified, lambda symbol: symbol.path):
+        functions = {symbol.definition.qualified: symbol for symbol in group}.values()
+        old_functions = [overload for symbol in functions for overload in old_overloads(symbol)]
+        new_functions = [overload for symbol in functions for overload in new_overloads(symbol)]
+        before = _parse_signatures(diff.index, diff.files[path].old.source, old_functions)
+        after = _parse_signatures(diff.index, diff.files[path].new.source, new_functions)
+        for symbol in functions:
+            old = [before[overload] for overload in old_overloads(symbol) if overload in before]
+            new = [after[overload] for overload in new_overloads(symbol) if overload in after]
+            if not old or len(new) < len(new_overloads(symbol)) or _without_text(old) == _without_text(new):
+                continue
+            if sites := [*_broken_calls(diff, symbol, old, new), *_broken_overrides(diff, symbol, old, new)]:
+                changed = next((signature for signature in new if signature not in old), new[0])
+                yield _EditIssue("signature", old_overloads(symbol)[0], changed.text, sites)
+
+
+def _parse_signatures(
+    index: Index, source: SourceText, functions: list[Declaration]
+) -> dict[Declaration, Signature]:
+    by_position = {function.position: function for function in functions}
+    parsed = index.workers.signatures.call("parse_signatures", *source, list(by_position))
+    return {by_position[position]: signature for position, signature in parsed.items()}
+
+
+def _without_text(signatures: list[Signature]) -> set[Signature]:
+    """Drop each signature's text, so that a change of types or default values does not count."""
+    return {signature._replace(text="") for signature in signatures}
+
+
+def _broken_calls(
+    diff: CodeDiff, symbol: Declaration, old: list[Signature], new: list[Signature]
+) -> Iterator[ReferenceSite]:
+    graph = diff.new_graph
+    sites = graph.references(graph.overloads(symbol))
+    family = graph.codebase.rules(symbol.path).family
+    # A call whose receiver is unknown counts only if it could mean no other definition.
+    is_unique_name = _is_distinctive(symbol.name) and all(
+        other.key == symbol.key for other in graph.codebase.symbols_named(symbol.name, family)
+    )
+    calls = [site for site in sites if site.kind == "call" and (site.certain or is_unique_name)]
+    for path, group in groupby(calls, lambda call: call.path):
+        by_position = {(call.line, call.column): call for call in group}
+        parsed: dict[Position, CallArguments] = diff.index.workers.signatures.call(
+            "parse_calls", *diff.index.facts.source(path), list(by_position)
+        )
+        old_text = " ".join(" ".join(diff.old_lines(path)).split())
+        for position, arguments in parsed.items():
+            call = by_position[position]
+            passes_receiver = _is_called_on_type(call, symbol.name, diff.new_lines(path))
+            if _is_broken_call(arguments, old, new, passes_receiver, is_unedited=arguments.text in old_text):
+                yield call
+
+
+def _is_called_on_type(call: ReferenceSite, name: str, lines: list[str]) -> bool:
+    """Return whether a method is called by its own name on its type, so its receiver is the first argument."""
+    is_own_name = lines[call.line - 1].encode().startswith(name.encode(), call.column - 1)
+    return is_own_name and _TYPE_RECEIVER.search(_receiver_text(call, lines)) is not None
+
+
+def _is_broken_call(
+    call: CallArguments, old: list[Signature], new: list[Signature], passes_receiver: bool, is_unedited: bool
+) -> bool:
+    """Return whether a call matched an old signature and matches no new one, or has its arguments swapped."""
+
+    def matches(signature: Signature) -> bool:
+        if passes_receiver and signature.has_receiver:
+            return signature.accepts(call._replace(positional=max(call.positional - 1, 0)))
+        return signature.accepts(call)
+
+    if not any(map(matches, old)):  # The call was probably misread.
+        return False
+    if not any(map(matches, new)):
+        return True
+    return is_unedited and not passes_receiver and len(old) == len(new) == 1 and new[0].reorders(old[0], call)
+
+
+def _broken_overrides(
+    diff: CodeDiff, symbol: Declaration, old: list[Signature], new: list[Signature]
+) -> Iterator[ReferenceSite]:
+    """Yield the overrides and base methods that were compatible with the old signature and no longer are."""
+    if len(old) > 1 or len(new) > 1:
+        return
+    graph = diff.new_graph
+    overrides = graph.hierarchy.overrides([symbol])
+    for method in [*overrides, *graph.hierarchy.overridden(symbol)]:
+        if len(graph.overloads(method)) > 1:
+            continue
+        for signature in _parse_signatures(
+            diff.index, diff.index.facts.source(method.path), [method]
+        ).values():
+            if method in overrides:
+                is_broken = signature.can_override(old[0]) and not signature.can_override(new[0])
+            else:
+                is_broken = old[0].can_override(signature) and not new[0].can_override(signature)
+            if is_broken:
+                yield ReferenceSite.at_definition(method)

@@ -1,4 +1,4 @@
-"""From a file's text to its facts. This runs in worker processes."""
+"""The worker that extracts a file's facts. queries/README.md describes the captures that it reads."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ import msgspec
 from tree_sitter import Node
 
 from indexer.common.worker import cpu_limit
-from indexer.graph.captures import Captures, ExpressionReader, Match, Range, ScopeTree, text_of
+from indexer.graph.captures import CaptureMatch, Captures, ExpressionBuilder, ScopeRange, ScopeTree
 from indexer.graph.facts import (
     FILE_SCOPE,
     Binding,
@@ -17,24 +17,22 @@ from indexer.graph.facts import (
     Call,
     Element,
     Expression,
-    Facts,
+    FileFacts,
     Instance,
+    LexicalScope,
     Member,
     Name,
-    Scope,
     ScopeKind,
     Unknown,
     Use,
     UseKind,
 )
-from indexer.parsing import definitions
-from indexer.parsing.embedded import Embedded, find_embedded
-from indexer.parsing.macros import without_annotations
+from indexer.parsing.definitions import DefinitionNode, find_definitions
+from indexer.parsing.grammars import SyntaxTree, node_text, parse_with_injections
 from indexer.store.records import Definition
 
-# The processor time that one file may take.
-_SECONDS = 5
-_SECONDS_PER_MEGABYTE = 20
+_CPU_SECONDS_PER_FILE = 5
+_CPU_SECONDS_PER_MEGABYTE = 20
 
 _DEFINITION_SCOPES: dict[str, ScopeKind] = {
     "function": "function",
@@ -47,190 +45,197 @@ _DOTTED_NAME = re.compile(rb"\w+(\.\w+){0,9}")
 _BINDING_KINDS: dict[str, BindingKind] = {"alias": "alias", "type_parameter": "type parameter"}
 
 
-def encoded_facts(language: str, text: str) -> bytes:
-    with cpu_limit(_SECONDS + _SECONDS_PER_MEGABYTE * len(text) / 1e6):
-        return msgspec.msgpack.encode(extract_facts(language, text))
+def extract_facts(language: str, text: str) -> bytes:
+    """Return the encoded `FileFacts` of a text."""
+    with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(text) / 1e6):
+        tree = parse_with_injections(language, text)
+        assert tree is not None
+        return msgspec.msgpack.encode(_FactExtractor(tree).extract())
 
 
-def extract_facts(language: str, text: str) -> Facts:
-    source = without_annotations(language, text + "\n")
-    root = definitions.parse(language, source)
-    assert root is not None
-    return _Extractor(language, root, find_embedded(language, root, source.encode())).facts()
-
-
-class _Extractor:
-    def __init__(self, language: str, root: Node, embedded: list[Embedded]) -> None:
-        self._captures = Captures()
-        self._captures.add(language, root)
-        for tree in embedded:
-            self._captures.add(tree.language, tree.root)
-        self._definitions = definitions.match_definitions(language, root, embedded)
+class _FactExtractor:
+    def __init__(self, tree: SyntaxTree) -> None:
+        self._captures = Captures(tree)
+        self._definitions = find_definitions(tree)
         self._declared = {match.node.id for match in self._captures.declarations.values()}
-        self._tree = ScopeTree(list(self._ranges()), root.end_byte)
-        self._reader = ExpressionReader(self._captures, self._tree)
+        self._scope_tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
+        self._expressions = ExpressionBuilder(self._captures, self._scope_tree)
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._getters = self._captures.ids("getter")
         self._hoisted = self._captures.ids("hoisted")
         self._owners = {
             match.node.id: match.nodes["owner"][0] for match in self._captures.relations["attached"]
         }
-        self._not_uses = {node.start_byte for node in self._captures.marked["ignore"]}
+        self._non_use_offsets = {node.start_byte for node in self._captures.nodes["ignore"]}
 
-    def facts(self) -> Facts:
+    def extract(self) -> FileFacts:
         self._bind_names()
         self._bind_assignments()
-        self._describe_scopes()
-        package = ".".join(re.findall(r"\w+", " ".join(map(text_of, self._captures.marked["package"][:1]))))
-        return Facts(
-            package, self._tree.scopes, self._bindings, self._uses(), self._renames(), self._arities()
+        self._add_bases_and_returns()
+        package = ".".join(re.findall(r"\w+", " ".join(map(node_text, self._captures.nodes["package"][:1]))))
+        return FileFacts(
+            package, self._scope_tree.scopes, self._bindings, self._uses(), self._aliases(), self._arities()
         )
 
-    def _ranges(self) -> Iterator[Range]:
-        marked = self._captures.marked
+    def _scope_ranges(self) -> Iterator[ScopeRange]:
+        nodes = self._captures.nodes
         for _, (node, kind, name, _) in self._definitions:
             if kind in _DEFINITION_SCOPES and name.id not in self._declared:
-                yield Range(node.id, node.start_byte, node.end_byte, _DEFINITION_SCOPES[kind])
+                yield ScopeRange(node.id, node.start_byte, node.end_byte, _DEFINITION_SCOPES[kind])
         opened = self._captures.ids("open")
         for capture, scope_kind in _CAPTURED_SCOPES.items():
-            for node in marked[capture]:
+            for node in nodes[capture]:
                 if node.id not in opened:
-                    yield Range(node.id, node.start_byte, node.end_byte, scope_kind)
-        for node in marked["outside"] + marked["base"] + marked["extends"]:
-            yield Range(("outside", node.id), node.start_byte, node.end_byte, "block", looks_outside=True)
-        for node in marked["statement"]:
-            yield Range(("after", node.id), node.end_byte, None, "block")
+                    yield ScopeRange(node.id, node.start_byte, node.end_byte, scope_kind)
+        for node in nodes["outside"] + nodes["base"] + nodes["extends"]:
+            yield ScopeRange(("outside", node.id), node.start_byte, node.end_byte, "block", skips_parent=True)
+        for node in nodes["statement"]:
+            yield ScopeRange(("after", node.id), node.end_byte, None, "block")
 
     def _bind_names(self) -> None:
         defined = {match.name.id: definition for definition, match in self._definitions}
         for (node_id, name), declaration in self._captures.declarations.items():
             definition = defined.get(node_id)
-            self._bind(name, declaration, definition if definition and definition.name == name else None)
+            self._bind_declaration(
+                name, declaration, definition if definition and definition.name == name else None
+            )
         for definition, match in self._definitions:
             if not any(
                 binding.definition is definition for binding in self._bindings.get(definition.name, [])
             ):
-                self._define(definition, match)
+                self._bind_definition(definition, match)
 
     def _bind_assignments(self) -> None:
-        """A variable that is declared with no type and no value holds what is later assigned to it."""
+        """Give a variable that is declared without a type or value whatever is later assigned to it."""
         for match in self._captures.relations["assigned"]:
-            bindings = self._bindings.get(text_of(match.node), [])
+            bindings = self._bindings.get(node_text(match.node), [])
             declared = {binding.scope: binding for binding in reversed(bindings)}
-            scope: int | None = self._tree.at(match.node.start_byte)
+            scope: int | None = self._scope_tree.scope_at(match.node.start_byte)
             while scope is not None and scope not in declared:
-                scope = self._tree.scopes[scope].parent
+                scope = self._scope_tree.scopes[scope].parent
             if scope is not None and declared[scope].value == Unknown():
-                bindings.append(Binding("variable", scope, self._value(match), *_place(match.node)))
+                bindings.append(
+                    Binding("variable", scope, self._declared_value(match), *_position(match.node))
+                )
 
-    def _bind(self, name: str, match: Match, definition: Definition | None) -> None:
+    def _bind_declaration(self, name: str, match: CaptureMatch, definition: Definition | None) -> None:
         """Bind a name that the reference query declares."""
-        scope = self._tree.declaring(match.node.start_byte)
+        scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
         if match.role == "local":
-            scope = self._tree.by_key["after", match.nodes["statement"][0].id]
+            scope = self._scope_tree.by_key["after", match.nodes["statement"][0].id]
         elif match.role == "field":
-            scope = self._tree.around(scope, ["type"]) or scope
+            scope = self._scope_tree.nearest(scope, ["type"]) or scope
         elif match.node.id in self._hoisted:
-            scope = self._tree.around(scope, ["function", "module"]) or FILE_SCOPE
+            scope = self._scope_tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
         if not _is_also_a_use(match):
-            self._not_uses.add(match.node.start_byte)
+            self._non_use_offsets.add(match.node.start_byte)
         kind = _BINDING_KINDS.get(match.role, "variable")
         if definition and kind == "variable":
             kind = "definition"
-        self._bindings[name].append(Binding(kind, scope, self._value(match), *_place(match.node), definition))
+        self._bindings[name].append(
+            Binding(kind, scope, self._declared_value(match), *_position(match.node), definition)
+        )
 
-    def _value(self, match: Match) -> Expression:
+    def _declared_value(self, match: CaptureMatch) -> Expression:
         if declared := match.first("type"):
-            return Instance(self._reader.read(declared))
+            return Instance(self._expressions.build(declared))
         if assigned := match.first("value"):
-            return self._reader.read(assigned)
+            return self._expressions.build(assigned)
         if iterated := match.first("items"):
-            return Element(self._reader.read(iterated))
+            return Element(self._expressions.build(iterated))
         return Unknown()
 
-    def _define(self, definition: Definition, match: definitions.Match) -> None:
-        """Bind the name of a definition that the reference query says nothing of."""
-        name = _name_leaf(match.name, definition.name)
-        body = self._tree.by_key.get(match.node.id)
+    def _bind_definition(self, definition: Definition, match: DefinitionNode) -> None:
+        """Bind the name of a definition that the reference query does not declare."""
+        name = _find_name_node(match.name, definition.name)
+        body = self._scope_tree.by_key.get(match.node.id)
         if body is None:
-            scope = self._tree.declaring(match.node.start_byte)
+            scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
             value: Expression = Unknown()
         else:
-            self._tree.scopes[body].name = definition.name
-            scope = self._tree.scopes[body].parent or FILE_SCOPE
+            self._scope_tree.scopes[body].name = definition.name
+            scope = self._scope_tree.scopes[body].parent or FILE_SCOPE
             value = Call(Block(body)) if name.id in self._getters else Block(body)
             if definition.kind == "extension":
-                self._tree.scopes[body].extends = Name(definition.name, scope, is_type=True)
+                self._scope_tree.scopes[body].extends = Name(definition.name, scope, is_type=True)
                 return
             if definition.kind == "function" and len(match.name_parts) > 1:  # A method outside its type.
                 owner = Name(match.name_parts[-2], scope)
-                scope = self._tree.insert_above(body, Scope("extension", scope, owner.text, extends=owner))
+                scope = self._scope_tree.insert_parent(
+                    body, LexicalScope("extension", scope, owner.text, extends=owner)
+                )
             elif name.id in self._owners:
-                receiver = self._reader.read(self._owners[name.id])
-                scope = self._tree.insert_above(body, Scope("extension", scope, extends=receiver))
-        self._not_uses.add(name.start_byte)
-        self._bindings[definition.name].append(Binding("definition", scope, value, *_place(name), definition))
+                receiver = self._expressions.build(self._owners[name.id])
+                scope = self._scope_tree.insert_parent(
+                    body, LexicalScope("extension", scope, extends=receiver)
+                )
+        self._non_use_offsets.add(name.start_byte)
+        self._bindings[definition.name].append(
+            Binding("definition", scope, value, *_position(name), definition)
+        )
 
-    def _describe_scopes(self) -> None:
-        marked = self._captures.marked
-        read = self._reader.read
-        for node in marked["base"] + marked["wildcard"]:
-            self._scope_of(node).bases += (read(node),)
-        for node in marked["extends"]:
-            self._scope_of(node).extends = read(node)
-        for node in marked["returns"]:
-            self._function_of(node).returns += (Instance(read(node)),)
-        declared = {id(self._function_of(node)) for node in marked["returns"]}
-        for node in marked["returned"]:
-            function = self._function_of(node)
-            returned = read(node)
+    def _add_bases_and_returns(self) -> None:
+        nodes = self._captures.nodes
+        build = self._expressions.build
+        for node in nodes["base"] + nodes["wildcard"]:
+            self._enclosing_scope(node).bases += (build(node),)
+        for node in nodes["extends"]:
+            self._enclosing_scope(node).extends = build(node)
+        for node in nodes["returns"]:
+            self._enclosing_function(node).returns += (Instance(build(node)),)
+        declared = {id(self._enclosing_function(node)) for node in nodes["returns"]}
+        for node in nodes["returned"]:
+            function = self._enclosing_function(node)
+            returned = build(node)
             if id(function) not in declared:
                 function.returns += (returned,)
             elif isinstance(returned, Block):
-                self._tree.scopes[returned.scope].bases += function.returns
+                self._scope_tree.scopes[returned.scope].bases += function.returns
         for match in self._captures.relations["implements"]:
-            written = read(match.node)
-            if isinstance(written, Block):
-                self._tree.scopes[written.scope].bases += (read(match.nodes["type"][0]),)
+            literal = build(match.node)
+            if isinstance(literal, Block):
+                self._scope_tree.scopes[literal.scope].bases += (build(match.nodes["type"][0]),)
 
-    def _scope_of(self, node: Node) -> Scope:
-        return self._tree.scopes[self._scope_around(node)]
+    def _enclosing_scope(self, node: Node) -> LexicalScope:
+        return self._scope_tree.scopes[self._enclosing_scope_id(node)]
 
-    def _function_of(self, node: Node) -> Scope:
-        return self._tree.scopes[self._tree.around(self._scope_around(node), ["function"]) or FILE_SCOPE]
+    def _enclosing_function(self, node: Node) -> LexicalScope:
+        return self._scope_tree.scopes[
+            self._scope_tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE
+        ]
 
-    def _scope_around(self, node: Node) -> int:
-        """The scope that holds a node, which may be a scope itself."""
-        scope = self._tree.declaring(node.start_byte)
-        if self._tree.by_key.get(node.id) == scope:
-            return self._tree.scopes[scope].parent or FILE_SCOPE
+    def _enclosing_scope_id(self, node: Node) -> int:
+        """Return the scope that contains a node. If the node is a scope, that is its parent."""
+        scope = self._scope_tree.declaration_scope_at(node.start_byte)
+        if self._scope_tree.by_key.get(node.id) == scope:
+            return self._scope_tree.scopes[scope].parent or FILE_SCOPE
         return scope
 
     def _uses(self) -> dict[str, list[Use]]:
-        marked = self._captures.marked
-        # By position: code that is embedded in a macro is captured twice, and the second time says more.
-        named = {node.start_byte: (node, node) for node in marked["name"] + marked["type_name"]}
-        for form in self._captures.forms.values():
-            if form.role == "member":
-                key = form.first("key") or form.node
-                named[key.start_byte] = (key, form.node)
+        nodes = self._captures.nodes
+        # Keyed by offset, since code in a macro is captured twice. The later capture is more precise.
+        named = {node.start_byte: (node, node) for node in nodes["name"] + nodes["type_name"]}
+        for match in self._captures.expressions.values():
+            if match.role == "member":
+                key = match.first("key") or match.node
+                named[key.start_byte] = (key, match.node)
         kinds = self._use_kinds()
         uses = defaultdict(list)
-        for position in sorted(named.keys() - self._not_uses):
+        for position in sorted(named.keys() - self._non_use_offsets):
             key, node = named[position]
-            expression = self._reader.read(node)
+            expression = self._expressions.build(node)
             if isinstance(expression, Name | Member):
-                uses[expression.text].append(Use(expression, kinds.get(node.id, "use"), *_place(key)))
-        for node in marked["quoted"]:
-            if node.start_byte not in self._not_uses:
+                uses[expression.text].append(Use(expression, kinds.get(node.id, "use"), *_position(key)))
+        for node in nodes["quoted"]:
+            if node.start_byte not in self._non_use_offsets:
                 for use in self._uses_in_string(node):
                     uses[use.expression.text].append(use)
         return uses
 
     def _uses_in_string(self, node: Node) -> Iterator[Use]:
-        """The names in a type that is written as a string, such as "list[Cart]"."""
-        line, column = _place(node)
-        scope = self._tree.at(node.start_byte)
+        """Yield the names in a type that is literal as a string, such as "list[Cart]"."""
+        line, column = _position(node)
+        scope = self._scope_tree.scope_at(node.start_byte)
         for path in _DOTTED_NAME.finditer((node.text or b"").partition(b"\n")[0]):
             expression: Name | Member | None = None
             start = column + path.start()
@@ -241,41 +246,43 @@ class _Extractor:
 
     def _arities(self) -> dict[tuple[int, int], int]:
         return {
-            _place(match.node): len(
+            _position(match.node): len(
                 [item for item in match.nodes["list"][0].named_children if not item.is_extra]
             )
             for match in self._captures.relations["counted"]
         }
 
     def _use_kinds(self) -> dict[int, UseKind]:
-        """The nodes that are called, inherited from or imported, by id."""
+        """Return the kind of each node that is called, inherited from or imported, by node id."""
         kinds: dict[int, UseKind] = {}
         called = [
-            form.nodes["of"][0] for form in self._captures.forms.values() if form.role in ("call", "new")
+            match.nodes["of"][0]
+            for match in self._captures.expressions.values()
+            if match.role in ("call", "new")
         ]
-        for node in called + self._captures.marked["callee"]:
-            kinds[self._reader.core(node).id] = "call"
-        for node in self._captures.marked["base"]:
-            kinds[self._reader.core(node).id] = "inherit"
-        imports = list(self._captures.marked["import"])
+        for node in called + self._captures.nodes["callee"]:
+            kinds[self._expressions.unwrap(node).id] = "call"
+        for node in self._captures.nodes["base"]:
+            kinds[self._expressions.unwrap(node).id] = "inherit"
+        imports = list(self._captures.nodes["import"])
         while imports:
             node = imports.pop()
             kinds[node.id] = "import"
             imports += node.children
         return kinds
 
-    def _renames(self) -> dict[str, list[str]]:
-        renames = defaultdict(list)
+    def _aliases(self) -> dict[str, list[str]]:
+        aliases = defaultdict(list)
         for name, bindings in self._bindings.items():
             for binding in bindings:
                 value = binding.value
                 if binding.kind == "alias" and isinstance(value, Name | Member) and value.text != name:
-                    renames[value.text].append(name)
-        return renames
+                    aliases[value.text].append(name)
+        return aliases
 
 
-def _is_also_a_use(declaration: Match) -> bool:
-    """Whether a declared name also stands for something, as in `import a.B` or `self.b = 1`."""
+def _is_also_a_use(declaration: CaptureMatch) -> bool:
+    """Return whether a declared name also refers to something, as in `import a.B` or `self.b = 1`."""
     value = declaration.first("value")
     if value is None:
         return False
@@ -283,15 +290,15 @@ def _is_also_a_use(declaration: Match) -> bool:
     return is_in_value or declaration.role == "field" or "name" in declaration.settings
 
 
-def _name_leaf(node: Node, name: str) -> Node:
-    """The node of the name itself, within something like `*Cart::total(int tax)`."""
+def _find_name_node(node: Node, name: str) -> Node:
+    """Return the node of the bare name inside a declarator such as `*Cart::total(int tax)`."""
     for child in node.named_children:
-        leaf = _name_leaf(child, name)
-        if text_of(leaf) == name:
+        leaf = _find_name_node(child, name)
+        if node_text(leaf) == name:
             return leaf
     return node
 
 
-def _place(node: Node) -> tuple[int, int]:
+def _position(node: Node) -> tuple[int, int]:
     row, column = node.start_point
     return row + 1, column + 1

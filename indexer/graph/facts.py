@@ -1,4 +1,4 @@
-"""What one file says about names. Facts depend on that file's text alone, so they never go stale.
+"""The scopes, bindings and uses of one file. They depend only on its text, so no other edit outdates them.
 
 Scopes are numbered within their file, and scope 0 is the file itself. Lines count from 1.
 """
@@ -19,13 +19,13 @@ UseKind = Literal["call", "import", "inherit", "use"]
 
 
 class _Expression(Struct, frozen=True, array_like=True, tag=True, gc=False):
-    """Code, reduced to what it takes to tell its type."""
+    """An expression, reduced to what is needed to infer its type."""
 
 
 class Name(_Expression, frozen=True):
     text: str
     scope: int
-    is_type: bool = False  # The syntax allows only a type here, so no variable can hide it.
+    is_type: bool = False  # The syntax allows only a type here, so no variable can shadow it.
 
 
 class Member(_Expression, frozen=True):
@@ -52,17 +52,19 @@ class Container(_Expression, frozen=True):
 
 
 class Element(_Expression, frozen=True):
-    """What indexing a container, or looping over it, gives."""
+    """The result of indexing a container or iterating over it."""
 
     container: "Expression"
 
 
 class Either(_Expression, frozen=True):
+    """A union. With no options, it is null."""
+
     options: tuple["Expression", ...]
 
 
 class Block(_Expression, frozen=True):
-    """A function, a type or an object that is written out in place."""
+    """A function, class or object literal."""
 
     scope: int
 
@@ -76,12 +78,12 @@ class Super(_Expression, frozen=True):
 
 
 class Import(_Expression, frozen=True):
-    path: str  # As the code spells it.
-    nested: bool = False  # In a module that is written inside the file.
+    path: str  # As written in the source.
+    nested: bool = False  # Inside an inline module.
 
 
 class Builtin(_Expression, frozen=True):
-    """A value of the language's own, such as a string."""
+    """A value of a built-in type, such as a string."""
 
 
 class Unknown(_Expression, frozen=True):
@@ -105,17 +107,17 @@ Expression: TypeAlias = (
 )
 
 
-class Scope(Struct, array_like=True, gc=False):
+class LexicalScope(Struct, array_like=True, gc=False):
     kind: ScopeKind
     parent: int | None
     name: str = ""
     extends: Expression | None = None  # The type that an extension adds to.
-    bases: tuple[Expression, ...] = ()  # A type's parents, or what a wildcard import brings in.
+    bases: tuple[Expression, ...] = ()  # A type's bases, or the targets of wildcard imports.
     returns: tuple[Expression, ...] = ()
 
 
 class Binding(Struct, frozen=True, array_like=True, gc=False):
-    """A name gets its meaning. An alias, such as an import, is another name for the same thing."""
+    """The place where a name is bound. An alias, such as an import, names something that is bound elsewhere."""
 
     kind: BindingKind
     scope: int
@@ -132,25 +134,29 @@ class Use(Struct, array_like=True, gc=False):
     column: int  # In bytes, from 1.
 
 
-class Facts(Struct, array_like=True):
+class FileFacts(Struct, array_like=True):
     package: str  # As the file declares it, with dots.
-    scopes: list[Scope]
+    scopes: list[LexicalScope]
     bindings: dict[str, list[Binding]]  # By name.
     uses: dict[str, list[Use]]  # By name.
-    renames: dict[str, list[str]]  # The other names that aliases give to each name.
-    # Where methods are overloaded: the number of parameters or arguments, by the line and column of the name.
+    renames: dict[str, list[str]]  # The aliases of each name, as in `import a as b`.
+    # In languages with overloads: the number of parameters or arguments, by the name's line and column.
     arities: dict[tuple[int, int], int]
 
-    def outwards(self, scope: int | None) -> Iterator[int]:
-        """A scope, then each one around it."""
+    def enclosing_scopes(self, scope: int | None) -> Iterator[int]:
+        """Yield a scope, then each scope around it."""
         while scope is not None:
             yield scope
             scope = self.scopes[scope].parent
 
 
-_DECODER = msgpack.Decoder(Facts)
+_DECODER = msgpack.Decoder(FileFacts)
 
 
-def decode_facts(encoded: bytes) -> Facts:
-    """Nothing is stored of a file that ends the parser."""
-    return _DECODER.decode(encoded) if encoded else Facts("", [Scope("module", parent=None)], {}, {}, {}, {})
+def decode_facts(encoded: bytes) -> FileFacts:
+    """Decode stored facts. A file that crashed the parser is stored as empty bytes, and has none."""
+    return (
+        _DECODER.decode(encoded)
+        if encoded
+        else FileFacts("", [LexicalScope("module", parent=None)], {}, {}, {}, {})
+    )

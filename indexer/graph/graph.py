@@ -1,118 +1,187 @@
-"""The questions that the graph answers: who uses a definition, what it calls, and what overrides it."""
+"""The graph's queries: a symbol's references and callees, and traversals over several levels of either."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from indexer.graph.declarations import Declaration, Opaque, declarations, identities, symbols
+from indexer.graph.codebase import Codebase
+from indexer.graph.declarations import Declaration, Opaque, only_declarations, only_symbols, symbol_keys
 from indexer.graph.facts import Name, Use
-from indexer.graph.hierarchy import Hierarchy
+from indexer.graph.hierarchy import TypeHierarchy
+from indexer.graph.reference_search import ReferenceSearch, ReferenceSite
 from indexer.graph.resolver import Resolver
-from indexer.graph.sources import Sources
-from indexer.graph.usages import Reference, UsageSearch
 from indexer.index import Index
 
-_MOST_GUESSES = 3  # A call that does not resolve, to a name with more definitions, says nothing.
-_LARGEST_KEPT = 8_000_000  # Bytes of encoded facts. They take several times as much in memory.
+MAX_TRAVERSED_SYMBOLS = 200  # Most of a repository is within a few hops of a central symbol.
+
+_MAX_GUESSES = 3  # An unresolved name with more definitions than this is not guessed at.
+_MAX_CACHED_BYTES = 8_000_000  # Of encoded facts, which take several times as much in memory.
 
 
-class Callee(NamedTuple):
+class Resolution(NamedTuple):
+    """A symbol that a use may refer to."""
+
     symbol: Declaration
     certain: bool
 
 
-class Graph:
-    """A view of the index as it is now. It remembers what it has resolved, so any change outdates it.
+class Hop(NamedTuple):
+    site: ReferenceSite  # It is certain only if every hop that led to it is.
+    depth: int = 1
 
-    A symbol is a `Declared` whose binding has a definition. A question about one file reads that file and
-    what it imports. A question about a symbol's users reads every file that has its name.
+
+class Traversal(NamedTuple):
+    hops: list[Hop]
+    complete: bool  # False if it stopped at `MAX_TRAVERSED_SYMBOLS`.
+
+
+class Graph:
+    """The reference graph of one index snapshot. It caches what it resolves.
+
+    A query about a file reads that file and its imports. A query for a symbol's references reads every file
+    that contains the symbol's name.
     """
 
-    def __init__(self, index: Index, sources: Sources | None = None) -> None:
-        self.sources = sources or Sources(index)
-        self._resolver = Resolver(self.sources)
-        self.hierarchy = Hierarchy(self.sources, self._resolver)
-        self.symbols_in = cache(self.sources.symbols_in)
-        self._references = cache(self._find_references)
+    def __init__(self, index: Index, codebase: Codebase | None = None) -> None:
+        self.codebase = codebase or Codebase(index)
+        self._resolver = Resolver(self.codebase)
+        self.hierarchy = TypeHierarchy(self.codebase, self._resolver)
+        self.symbols_in = cache(self.codebase.symbols_in)
+        self._group_references = cache(self._find_group_references)
 
     def symbol_at(self, path: str, line: int) -> Declaration | None:
-        """The innermost definition that holds a line."""
-        around = self.symbols_around(path, line)
-        return around[-1] if around else None
+        """Return the innermost symbol that contains a line."""
+        enclosing = self.enclosing_symbols(path, line)
+        return enclosing[-1] if enclosing else None
 
-    def symbols_around(self, path: str, line: int) -> list[Declaration]:
-        """The definitions that hold a line, outermost first."""
-        in_file = self.symbols_in(path)
-        return [symbol for symbol in in_file if symbol.definition.start <= line <= symbol.definition.end]
+    def enclosing_symbols(self, path: str, line: int) -> list[Declaration]:
+        """Return the symbols that contain a line, outermost first."""
+        symbols = self.symbols_in(path)
+        return [symbol for symbol in symbols if symbol.definition.start <= line <= symbol.definition.end]
 
-    def references(self, targets: Collection[Declaration]) -> list[Reference]:
-        """Every use of the symbols, and every method that overrides one, by path and line."""
+    def overloads(self, symbol: Declaration) -> list[Declaration]:
+        """Return the symbols of the same qualified name in the same file. `symbol` may be another graph's."""
+        name = symbol.definition.qualified
+        return [other for other in self.symbols_in(symbol.path) if other.definition.qualified == name]
+
+    def references(self, targets: Collection[Declaration]) -> list[ReferenceSite]:
+        """Return every use of the symbols and every method that overrides one, by path and line."""
         groups = defaultdict(list)
         for target in targets:
-            groups[target.name, self.sources.rules(target.path).family].append(target)
-        found = [reference for group in groups.values() for reference in self._references(tuple(group))]
-        found.sort(
-            key=lambda reference: (reference.path, reference.line, reference.column, reference.certain)
-        )
-        return list(
-            {(reference.path, reference.line, reference.column): reference for reference in found}.values()
-        )
+            groups[target.name, self.codebase.rules(target.path).family].append(target)
+        sites = [site for group in groups.values() for site in self._group_references(tuple(group))]
+        sites.sort(key=lambda site: (site.path, site.line, site.column, site.certain))
+        return list({(site.path, site.line, site.column): site for site in sites}.values())
 
-    def callees(self, path: str, start: int = 1, end: int | None = None) -> list[Callee]:
-        """The definitions that are called in these lines of a file, in the order of the calls."""
+    def callees(self, path: str, start: int = 1, end: int | None = None) -> list[Resolution]:
+        """Return the symbols that these lines of a file call, in the order of the calls."""
         certainty: dict[Declaration, bool] = {}
         for use in self.uses_in(path, start, end):
             if use.kind == "call":
-                for symbol, certain in self.targets(path, use):
+                for symbol, certain in self.resolve(path, use):
                     certainty[symbol] = certain or certainty.get(symbol, False)
-        return [Callee(symbol, certain) for symbol, certain in certainty.items()]
+        return [Resolution(symbol, certain) for symbol, certain in certainty.items()]
 
     def uses_in(self, path: str, start: int = 1, end: int | None = None) -> list[Use]:
-        if not self.sources.has_facts(path):
+        if not self.codebase.has_facts(path):
             return []
-        uses = [use for named in self.sources.facts(path).uses.values() for use in named]
+        uses = [use for named in self.codebase.facts(path).uses.values() for use in named]
         inside = [use for use in uses if use.line >= start and (end is None or use.line <= end)]
         return sorted(inside, key=lambda use: (use.line, use.column))
 
-    def targets(self, path: str, use: Use) -> list[Callee]:
-        """The definitions that one use may stand for."""
-        meanings = self._resolver.meanings_of(path, use)
-        if resolved := symbols(meanings):
-            return [Callee(symbol, certain=len(identities(resolved)) == 1) for symbol in resolved]
+    def resolve(self, path: str, use: Use) -> list[Resolution]:
+        """Return the symbols that a use may refer to. If it does not resolve, guess by its name."""
+        referents = self._resolver.resolve_use(path, use)
+        if resolved := only_symbols(referents):
+            return [Resolution(symbol, certain=len(symbol_keys(resolved)) == 1) for symbol in resolved]
         name = use.expression.text
-        if Opaque.UNKNOWN not in meanings or len(self.sources.definitions_named(name)) > _MOST_GUESSES:
+        if Opaque.UNKNOWN not in referents or len(self.codebase.definitions_named(name)) > _MAX_GUESSES:
             return []
-        guesses = self.sources.symbols_named(name, self.sources.rules(path).family)
-        return [Callee(symbol, certain=False) for symbol in guesses]
+        guesses = self.codebase.symbols_named(name, self.codebase.rules(path).family)
+        return [Resolution(symbol, certain=False) for symbol in guesses]
 
-    def dangling(self, name: str, family: str, among: Collection[str] | None = None) -> Iterator[Reference]:
-        """The uses of a name that lead to nothing, as when its definition was deleted."""
-        paths = [path for path in self.sources.mentioning(name, family) if among is None or path in among]
-        self.sources.load(paths)
+    def unresolved_uses(
+        self, name: str, family: str, among: Collection[str] | None = None
+    ) -> Iterator[ReferenceSite]:
+        """Yield the uses of a name that refer to nothing, as they do once its definition is deleted."""
+        mentioning = self.codebase.files_mentioning(name, family)
+        paths = [path for path in mentioning if among is None or path in among]
+        self.codebase.load(paths)
         for path in paths:
-            facts = self.sources.facts(path)
+            facts = self.codebase.facts(path)
             for use in facts.uses.get(name, []):
-                meanings = self._resolver.meanings_of(path, use)
+                referents = self._resolver.resolve_use(path, use)
                 is_unbound = isinstance(use.expression, Name) and name not in facts.bindings
-                is_external = Opaque.EXTERNAL in meanings or Opaque.EXTERNAL_OBJECT in meanings
-                if not declarations(meanings) and (is_unbound or not is_external):
-                    yield Reference(path, use.line, use.column, use.kind, certain=False)
+                is_external = Opaque.EXTERNAL in referents or Opaque.EXTERNAL_OBJECT in referents
+                if not only_declarations(referents) and (is_unbound or not is_external):
+                    yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
 
-    def _find_references(self, group: tuple[Declaration, ...]) -> list[Reference]:
-        found = list(UsageSearch(self.sources, self._resolver, self.hierarchy, group).references())
-        found += [reference_to(override, certain=True) for override in self.hierarchy.overrides(group)]
+    def trace_callers(
+        self, symbols: list[Declaration], depth: int, direct: Iterable[ReferenceSite] | None = None
+    ) -> Traversal:
+        """Follow references up to `depth` hops. If given, `direct` replaces the symbols' own references."""
+        first = self.references(symbols) if direct is None else list(direct)
+        return self._traverse(symbols, first, self.references, depth)
+
+    def trace_callees(self, symbols: list[Declaration], depth: int) -> Traversal:
+        """Follow calls up to `depth` hops. The site of each hop is the definition of a callee."""
+        return self._traverse(symbols, self._callee_sites(symbols), self._callee_sites, depth)
+
+    def _traverse(
+        self,
+        origins: list[Declaration],
+        sites: list[ReferenceSite],
+        edges: Callable[[list[Declaration]], list[ReferenceSite]],
+        max_depth: int,
+    ) -> Traversal:
+        """Search breadth first: take the sites, then the edges of the symbols that contain them, and so on."""
+        hops: dict[tuple[str, int, int], Hop] = {}
+        visited = symbol_keys(origins)
+        remaining = MAX_TRAVERSED_SYMBOLS
+        complete = True
+        for depth in range(1, max_depth + 1):
+            frontier: dict[Declaration, bool] = {}  # Whether each symbol was reached with certainty.
+            for site in sorted(sites, key=lambda site: not site.certain):
+                hops.setdefault((site.path, site.line, site.column), Hop(site, depth))
+                symbol = self.symbol_at(site.path, site.line) if depth < max_depth else None
+                if symbol and symbol.key not in visited and site.kind != "import":
+                    if len(frontier) == remaining:
+                        complete = False
+                        continue
+                    visited.add(symbol.key)
+                    frontier[symbol] = site.certain
+            if not frontier:
+                break
+            remaining -= len(frontier)
+            sites = edges([symbol for symbol, certain in frontier.items() if certain])
+            uncertain = edges([symbol for symbol, certain in frontier.items() if not certain])
+            sites += [site._replace(certain=False) for site in uncertain]
+        return Traversal(list(hops.values()), complete)
+
+    def _callee_sites(self, symbols: list[Declaration]) -> list[ReferenceSite]:
+        return [
+            ReferenceSite(callee.path, *callee.position, "call", certain)
+            for symbol in symbols
+            for callee, certain in self.callees(symbol.path, symbol.definition.start, symbol.definition.end)
+        ]
+
+    def _find_group_references(self, group: tuple[Declaration, ...]) -> list[ReferenceSite]:
+        sites = list(ReferenceSearch(self.codebase, self._resolver, self.hierarchy, group).run())
+        sites += map(ReferenceSite.at_definition, self.hierarchy.overrides(group))
         types = [symbol for method in group for symbol in self.hierarchy.constructed_types(method)]
-        return found + [reference for reference in self.references(types) if reference.kind == "call"]
+        return sites + [site for site in self.references(types) if site.kind == "call"]
 
 
 def current_graph(index: Index) -> Graph:
-    """The graph that the last request used, unless the index has changed or that graph has grown large."""
-    if index.derive(Graph).sources.size > _LARGEST_KEPT:
+    """Return the snapshot's cached graph, or a new one if that has grown too large."""
+    if index.derive(Graph).codebase.loaded_bytes > _MAX_CACHED_BYTES:
         del index.derived[Graph]
     return index.derive(Graph)
 
 
-def reference_to(method: Declaration, certain: bool) -> Reference:
-    """The line of a method that overrides another, or is overridden."""
-    return Reference(method.path, method.binding.line, method.binding.column, "inherit", certain)
+def prefetching_graph(index: Index) -> Graph:
+    """Return the current graph, and have the facts of all files extracted when the service is idle."""
+    graph = current_graph(index)
+    index.facts.start_prefetch(graph.codebase.has_facts)
+    return graph

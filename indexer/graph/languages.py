@@ -1,49 +1,49 @@
-"""How names work in each language. The queries say what a file's syntax means, and this table says the rest."""
+"""The rules of name lookup in each language. The queries describe its syntax, and this table its semantics."""
 
 from typing import Literal, NamedTuple
 
 ModuleSystem = Literal["python", "javascript", "go", "rust", "packages", "global"]
 
 
-class Rules(NamedTuple):
-    family: str  # Code uses only the definitions of its own family.
-    modules: ModuleSystem = "global"
-    # Where a bare name can mean a member of the type around it.
-    bare_members: Literal["nowhere", "type body", "everywhere"] = "nowhere"
-    methods_apart: bool = False  # A field and a method can share a name.
-    constructor: str = ""  # The method that calling a type runs, if not the one that has the type's name.
-    structural: bool = False  # A type implements an interface just by having its methods.
-    typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
-    patching: bool = False  # A function that is added to an object replaces the one that its type has.
+class LanguageRules(NamedTuple):
+    family: str  # Code can only use definitions of its own family, such as "jvm".
+    module_system: ModuleSystem = "global"
+    # Where a bare name can refer to a member of the enclosing type.
+    implicit_self: Literal["nowhere", "type body", "everywhere"] = "nowhere"
+    separate_method_namespace: bool = False  # A field and a method can share a name.
+    constructor: str = ""  # The constructor's name, unless it is named after its type.
+    structural_typing: bool = False  # A type implements an interface just by having its methods.
+    statically_typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
+    monkey_patching: bool = False  # A function assigned to an object replaces its type's method.
 
 
-_JAVASCRIPT = Rules("javascript", "javascript", constructor="constructor", patching=True)
-_TYPESCRIPT = _JAVASCRIPT._replace(typed=True)
-_C = Rules("c", bare_members="everywhere")
+_JAVASCRIPT = LanguageRules("javascript", "javascript", constructor="constructor", monkey_patching=True)
+_TYPESCRIPT = _JAVASCRIPT._replace(statically_typed=True)
+_C = LanguageRules("c", implicit_self="everywhere")
 
-RULES = {
-    "python": Rules("python", "python", bare_members="type body", constructor="__init__"),
+LANGUAGE_RULES = {
+    "python": LanguageRules("python", "python", implicit_self="type body", constructor="__init__"),
     "javascript": _JAVASCRIPT,
     "typescript": _TYPESCRIPT,
     "tsx": _TYPESCRIPT,
     "vue": _JAVASCRIPT,
     "svelte": _JAVASCRIPT,
     "astro": _JAVASCRIPT,
-    "go": Rules("go", "go", structural=True),
-    "rust": Rules("rust", "rust", methods_apart=True),
-    "java": Rules("jvm", "packages", bare_members="everywhere", methods_apart=True),
-    "php": Rules("php", "packages", methods_apart=True, constructor="__construct"),
+    "go": LanguageRules("go", "go", structural_typing=True),
+    "rust": LanguageRules("rust", "rust", separate_method_namespace=True),
+    "java": LanguageRules("jvm", "packages", implicit_self="everywhere", separate_method_namespace=True),
+    "php": LanguageRules("php", "packages", separate_method_namespace=True, constructor="__construct"),
     "c": _C,
     "cpp": _C,
     "cuda": _C,
-    "csharp": Rules("csharp", bare_members="everywhere"),
-    "kotlin": Rules("jvm", bare_members="everywhere"),
-    "scala": Rules("jvm", bare_members="everywhere"),
-    "swift": Rules("swift", bare_members="everywhere", constructor="init"),
-    "ruby": Rules("ruby", bare_members="everywhere", constructor="initialize"),
-    "elixir": Rules("elixir", bare_members="everywhere"),
-    "haskell": Rules("haskell", bare_members="everywhere"),
-    "zig": Rules("zig", bare_members="everywhere"),
-    "lua": Rules("lua"),
-    "bash": Rules("bash"),
+    "csharp": LanguageRules("csharp", implicit_self="everywhere"),
+    "kotlin": LanguageRules("jvm", implicit_self="everywhere"),
+    "scala": LanguageRules("jvm", implicit_self="everywhere"),
+    "swift": LanguageRules("swift", implicit_self="everywhere", constructor="init"),
+    "ruby": LanguageRules("ruby", implicit_self="everywhere", constructor="initialize"),
+    "elixir": LanguageRules("elixir", implicit_self="everywhere"),
+    "haskell": LanguageRules("haskell", implicit_self="everywhere"),
+    "zig": LanguageRules("zig", implicit_self="everywhere"),
+    "lua": LanguageRules("lua"),
+    "bash": LanguageRules("bash"),
 }

@@ -1,121 +1,118 @@
-"""`mc refs`: from a name or a line to a definition, and from there to the lines that use it."""
+"""`mc refs`: finds the definition that a name or a position means, and lists its references."""
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from indexer import api
 from indexer.common.errors import UsageError
 from indexer.common.text import pluralize, replace_surrogates
-from indexer.graph import reach
-from indexer.graph.declarations import Declaration, identities
-from indexer.graph.graph import Graph, current_graph, reference_to
-from indexer.graph.reach import Reach, Step
+from indexer.graph.declarations import Declaration, symbol_keys
+from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, prefetching_graph
+from indexer.graph.reference_search import ReferenceSite
 from indexer.index import Index
+from indexer.parsing.names import is_owned_by, split_qualified_name
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import paths_in_scope
 from indexer.storage.spelling import did_you_mean
 
-_PLACE = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
-_NAMED_FILES = 3
+_POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
+_MAX_EXAMPLES = 3  # In a notice.
 
 
 def find_references(index: Index, request: api.FindReferences) -> api.ReferencePage:
-    graph = current_graph(index)
-    index.facts.plan_backlog(graph.sources.has_facts)
-    kept = (
-        paths_in_scope(index, request.scope) if any(request.scope.paths) or request.scope.excludes else None
-    )
-    targets = _targets(index, graph, request)
+    graph = prefetching_graph(index)
+    is_scoped = any(request.scope.paths) or request.scope.excludes
+    listed_paths = paths_in_scope(index, request.scope) if is_scoped else None
+    targets = _find_targets(index, graph, request)
     if request.near:
         near = paths_in_scope(index, api.Scope(paths=(request.near,)))
-        defined_there = [target for target in targets if target.path in near]
-        if defined_there:
+        if defined_there := [target for target in targets if target.path in near]:
             targets = defined_there
         else:
-            kept = near
-    found = _follow(graph, targets, request)
-    steps = [step for step in found.steps if kept is None or step.reference.path in kept]
-    writer = ReferenceWriter(index, request.columns)
-    rows = writer.in_order(steps)
+            listed_paths = near
+    traversal = _trace(graph, targets, request)
+    rows = RowBuilder(index, request.columns)
+    hops = rows.sort(hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths)
     page = api.ReferencePage(
-        definitions=[writer.definition(target) for target in targets],
-        references=[writer.reference(step) for step in rows[request.offset :][: request.limit]],
-        total=len(rows),
+        definitions=[rows.definition(target) for target in targets],
+        references=[rows.reference(hop) for hop in hops[request.offset :][: request.limit]],
+        total=len(hops),
     )
-    notices = gaps(graph, found) if targets else [_why_no_definition(index, request.name)]
-    if len(identities(targets)) > 1:
-        places = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_NAMED_FILES])
+    if targets:
+        notices = coverage_notices(graph, traversal.complete)
+    else:
+        notices = [_explain_missing_definition(index, request.name)]
+    if len(symbol_keys(targets)) > 1:
+        examples = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_MAX_EXAMPLES])
         notices.append(
-            f"{len(targets):,} definitions have this name. Choose one by its place, such as {places}."
+            f"{len(targets):,} definitions have this name. Choose one by its location, such as {examples}."
         )
     if notices:
         page["notice"] = " ".join(notices)
     return page
 
 
-def gaps(graph: Graph, found: Reach) -> list[str]:
-    """What an answer from the graph may lack."""
+def coverage_notices(graph: Graph, is_traversal_complete: bool = True) -> list[str]:
+    """Say why a result from the graph may be incomplete."""
     notices = []
-    if not found.complete:
-        notices.append(f"Only the nearest {reach.MOST_FOLLOWED} symbols were followed further.")
-    if unparsed := sorted(graph.sources.unparsed):
-        notices.append(
-            f"{pluralize(len(unparsed), 'file')} could not be parsed: {', '.join(unparsed[:_NAMED_FILES])}."
-        )
+    if not is_traversal_complete:
+        notices.append(f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further.")
+    if unparsed := sorted(graph.codebase.unparsed):
+        examples = ", ".join(unparsed[:_MAX_EXAMPLES])
+        notices.append(f"{pluralize(len(unparsed), 'file')} could not be parsed: {examples}.")
     return notices
 
 
-class ReferenceWriter:
-    """Turns what the graph found into the rows of a result."""
+class RowBuilder:
+    """Converts the graph's symbols and reference sites to the rows of a result."""
 
     def __init__(self, index: Index, columns: bool = False) -> None:
         self._index = index
         self._reader = MatchReader(index)
         self._columns = columns
 
-    def in_order(self, steps: Iterable[Step]) -> list[Step]:
-        """One step for each line. The nearest come first, then the certain, then source before tests."""
+    def sort(self, hops: Iterable[Hop]) -> list[Hop]:
+        """Keep one hop for each line. Sort the nearest first, then the certain, then source before tests."""
 
-        def order(step: Step) -> tuple[object, ...]:
-            path, line, column, kind, certain = step.reference
+        def order(hop: Hop) -> tuple[object, ...]:
+            path, line, column, kind, certain = hop.site
             file = file_order(self._index, self._index.catalog.files[path].id)
-            return step.depth, not certain, file, line, kind == "use", column
+            return hop.depth, not certain, file, line, kind == "use", column
 
-        lines: dict[tuple[str, int], Step] = {}
-        for step in sorted(steps, key=order):
-            lines.setdefault((step.reference.path, step.reference.line), step)
-        return list(lines.values())
+        by_line: dict[tuple[str, int], Hop] = {}
+        for hop in sorted(hops, key=order):
+            by_line.setdefault((hop.site.path, hop.site.line), hop)
+        return list(by_line.values())
 
-    def reference(self, step: Step) -> api.Reference:
-        path, line, column, kind, certain = step.reference
-        return {**self.match(path, line, column), "kind": kind, "certain": certain, "depth": step.depth}
+    def reference(self, hop: Hop) -> api.Reference:
+        path, line, column, kind, certain = hop.site
+        return {**self.match(path, line, column), "kind": kind, "certain": certain, "depth": hop.depth}
 
     def definition(self, symbol: Declaration) -> api.DefinitionMatch:
         _, qualified, kind, start, end = symbol.definition
         return {
-            **self.match(symbol.path, symbol.binding.line, symbol.binding.column),
+            **self.match(symbol.path, *symbol.position),
             "symbol": qualified,
             "kind": kind,
-            "start_line": self._line(symbol.path, start).number,
-            "end_line": self._line(symbol.path, end).number,
+            "start_line": self._locate_line(symbol.path, start).number,
+            "end_line": self._locate_line(symbol.path, end).number,
         }
 
-    def place(self, symbol: Declaration) -> api.Place:
-        line = self._line(symbol.path, symbol.binding.line)
-        place = api.Place(path=symbol.path, line=line.number, symbol=symbol.definition.qualified)
+    def location(self, symbol: Declaration) -> api.Place:
+        line = self._locate_line(symbol.path, symbol.binding.line)
+        location = api.Place(path=symbol.path, line=line.number, symbol=symbol.definition.qualified)
         if line.cell:
-            place["cell"] = line.cell
-        return place
+            location["cell"] = line.cell
+        return location
 
     def match(self, path: str, line: int, column: int) -> api.Match:
-        match = self._reader.match(self._line(path, line), offset=column - 1)
+        match = self._reader.match(self._locate_line(path, line), offset=column - 1)
         if self._columns:
             match["column"] = column
         return match
 
-    def _line(self, path: str, number: int) -> LineRef:
-        """The graph counts a notebook's lines through all its code cells."""
+    def _locate_line(self, path: str, number: int) -> LineRef:
+        """Convert a line number to a cell and line. The graph numbers a notebook's code cells as one text."""
         file = self._index.catalog.files[path]
         for cell, section in self._reader.sections(file.id).items():
             if section.language == file.language:
@@ -125,46 +122,41 @@ class ReferenceWriter:
         return LineRef(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
 
 
-def _follow(graph: Graph, targets: list[Declaration], request: api.FindReferences) -> Reach:
+def _trace(graph: Graph, targets: list[Declaration], request: api.FindReferences) -> Traversal:
     if request.callees:
-        return reach.callees(graph, targets, request.depth)
-    found = reach.callers(graph, targets, request.depth)
+        return graph.trace_callees(targets, request.depth)
+    traversal = graph.trace_callers(targets, request.depth)
     bases = [base for target in targets for base in graph.hierarchy.overridden(target) if base not in targets]
-    found.steps.extend(Step(reference_to(base, certain=False), depth=1) for base in bases)
-    return found
+    traversal.hops.extend(Hop(ReferenceSite.at_definition(base, certain=False)) for base in bases)
+    return traversal
 
 
-def _targets(index: Index, graph: Graph, request: api.FindReferences) -> list[Declaration]:
+def _find_targets(index: Index, graph: Graph, request: api.FindReferences) -> list[Declaration]:
     text = replace_surrogates(request.name).strip()
     if not text or len(text) > MAX_PATTERN_CHARS:
-        raise UsageError("Give a name or a place, such as Cart.total or shop/cart.py:12.")
-    place = _PLACE.fullmatch(text)
-    if place:
-        path = _file_named(index, graph, place["path"], request.scope.folder)
-        return _targets_at(graph, path, int(place["line"]), int(place["column"] or 0))
-    *owners, name = _name_parts(text)
-    named = [symbol for symbol in graph.sources.symbols_named(name) if _is_owned_by(symbol, owners)]
+        raise UsageError("Give a name or a location, such as Cart.total or shop/cart.py:12.")
+    if position := _POSITION.fullmatch(text):
+        path = _resolve_path(index, graph, position["path"], request.scope.folder)
+        return _targets_at(graph, path, int(position["line"]), int(position["column"] or 0))
+    owners, name = _split_target(text)
+
+    def has_owners(symbol: Declaration) -> bool:
+        return is_owned_by(owners, symbol.definition.qualified, symbol.path)
+
+    named = list(filter(has_owners, graph.codebase.symbols_named(name)))
     if not named and name.isidentifier():
-        return [field for field in graph.sources.fields_named(name) if _is_owned_by(field, owners)]
-    # `Cart` is the class, not also its constructor.
+        return list(filter(has_owners, graph.codebase.fields_named(name)))
+    # `Cart` means the class, and not also its constructor.
     return [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
 
 
-def _name_parts(text: str) -> list[str]:
-    """The words of `Cart.total()`, `Cart::total`, `(*Cart).Total` and their like."""
-    return [part.strip("(*&)") for part in re.split(r"::|->|[.#\\/:]", text.removesuffix("()"))]
+def _split_target(text: str) -> tuple[list[str], str]:
+    """Return a target's owners and name. Here a path can be an owner too, as in `shop/cart.py:total`."""
+    *owners, name = split_qualified_name(re.sub(r"[/:]", ".", text)) or [""]
+    return owners, name
 
 
-def _is_owned_by(symbol: Declaration, owners: list[str]) -> bool:
-    """Owners are types, and before them modules: a file, or a folder with or without its file."""
-    *types, _ = symbol.definition.qualified.split(".")
-    file = PurePosixPath(symbol.path)
-    places = [file.with_suffix("").parts, file.parent.parts, (*file.with_suffix("").parts, file.suffix[1:])]
-    wanted = [owner for owner in owners if owner not in ("", "crate")]
-    return not wanted or any([*place, *types][-len(wanted) :] == wanted for place in places)
-
-
-def _file_named(index: Index, graph: Graph, pattern: str, folder: str) -> str:
+def _resolve_path(index: Index, graph: Graph, pattern: str, folder: str) -> str:
     paths = sorted(paths_in_scope(index, api.Scope(paths=(pattern,), folder=folder)))
     if not paths:
         raise UsageError(f"{pattern} is not an indexed file. `mc status {pattern}` says why.")
@@ -173,41 +165,40 @@ def _file_named(index: Index, graph: Graph, pattern: str, folder: str) -> str:
             f"{pattern} names {len(paths):,} files, such as {paths[0]} and {paths[1]}. Give one."
         )
     file = index.catalog.files[paths[0]]
-    if not graph.sources.has_facts(file.path):
+    if not graph.codebase.has_facts(file.path):
         reason = file.skipped or f"references are not resolved in {file.language}"
         raise UsageError(f"{file.path} has no references: {reason}. `mc symbol NAME` lists every mention.")
     return file.path
 
 
 def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declaration]:
-    """The definition that is used at the column, else the one that starts on the line or holds it."""
+    """Return the symbol that is used at the column, else the one that starts on the line or contains it."""
     uses = graph.uses_in(path, line, line)
-    pointed = [use for use in uses if use.column <= column < use.column + len(use.expression.text.encode())]
-    if used := [symbol for use in pointed for symbol, _ in graph.targets(path, use)]:
+    at_column = [use for use in uses if 0 <= column - use.column < len(use.expression.text.encode())]
+    if used := [symbol for use in at_column for symbol, _ in graph.resolve(path, use)]:
         return used
-    around = graph.symbol_at(path, line)
+    enclosing = graph.symbol_at(path, line)
     starting = [
         symbol for symbol in graph.symbols_in(path) if line in (symbol.binding.line, symbol.definition.start)
     ]
-    if around and not around.is_function:
-        starting += [field for field in graph.sources.fields_in(path) if field.binding.line == line]
+    if enclosing and not enclosing.is_function:
+        starting += [field for field in graph.codebase.fields_in(path) if field.binding.line == line]
     if starting:
-        return [
-            next((symbol for symbol in reversed(starting) if symbol.binding.column <= column), starting[0])
-        ]
-    if around:
-        return [around]
-    if used := [symbol for use in uses for symbol, certain in graph.targets(path, use) if certain]:
+        before_column = [symbol for symbol in starting if symbol.binding.column <= column]
+        return before_column[-1:] or starting[:1]
+    if enclosing:
+        return [enclosing]
+    if used := [symbol for use in uses for symbol, certain in graph.resolve(path, use) if certain]:
         return used[:1]
-    raise UsageError(f"No definition holds line {line} of {path}. Give a definition's line, or its name.")
+    raise UsageError(f"No definition contains line {line} of {path}. Give a definition's line, or its name.")
 
 
-def _why_no_definition(index: Index, text: str) -> str:
-    *owners, name = _name_parts(replace_surrogates(text).strip())
+def _explain_missing_definition(index: Index, text: str) -> str:
+    owners, name = _split_target(replace_surrogates(text).strip())
     rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
     others = sorted({f"`{row.definition.qualified}`" for row in rows})
     if owners and others:
-        return f"Nothing defines `{text}`. Did you mean {' or '.join(others[:_NAMED_FILES])}?"
+        return f"Nothing defines `{text}`. Did you mean {' or '.join(others[:_MAX_EXAMPLES])}?"
     if others:
         return f"`{name}` is defined only in languages without references. `mc symbol` lists every mention."
     hint = did_you_mean(index, name) or "For a variable or a library's name, try `mc symbol`."

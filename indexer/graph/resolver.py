@@ -1,13 +1,23 @@
-"""What a name means: through scopes, imports, aliases and the type of its receiver.
+"""Resolves a name through scopes, imports, aliases and the type of its receiver.
 
-Every answer is a list of alternatives. A resolver remembers its answers, so it serves one state of the index.
+Every result is a list of alternatives. Results are memoized, so a resolver is valid for one index snapshot.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from indexer.graph.declarations import Body, Declaration, Items, Meaning, Opaque, Package, Value, declarations
+from indexer.graph.codebase import Codebase
+from indexer.graph.declarations import (
+    ContainerValue,
+    Declaration,
+    ModuleRef,
+    Opaque,
+    Referent,
+    ScopeRef,
+    Value,
+    only_declarations,
+)
 from indexer.graph.facts import (
     TYPE_SCOPES,
     Block,
@@ -19,152 +29,199 @@ from indexer.graph.facts import (
     Expression,
     Import,
     Instance,
+    LexicalScope,
     Member,
     Name,
-    Scope,
     Self,
     Super,
     Use,
     UseKind,
 )
-from indexer.graph.memo import Memo
-from indexer.graph.modules import SYSTEMS
-from indexer.graph.sources import Sources
+from indexer.graph.imports import IMPORT_RESOLVERS
 
-_CALL_SIGNATURE = "()"  # The member by which a type says what calling its values gives.
+_CALL_SIGNATURE = "()"  # The name of the member that makes a type callable, as in TypeScript.
+_MAX_LOOKUP_DEPTH = 100  # Each level takes several frames of the Python stack.
 
-Arguments = ParamSpec("Arguments")
+Params = ParamSpec("Params")
 Item = TypeVar("Item")
 
 
-def _remembered(
-    step: Callable[Concatenate["Resolver", Arguments], Iterable[Item]],
-) -> Callable[Concatenate["Resolver", Arguments], list[Item]]:
-    @wraps(step)
-    def run(self: "Resolver", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> list[Item]:
-        return self._memo.answer((step, *arguments), lambda: step(self, *arguments, **options))
+class _Memo:
+    """Memoizes recursive lookups that may form a cycle. A lookup that re-enters itself gets an empty result.
+
+    Results computed from that empty result are discarded when the cycle's outermost lookup returns, so they
+    do not depend on where the cycle was entered.
+    """
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, list[Any]] = {}
+        self._active: dict[Hashable, int] = {}  # The lookups on the stack, with their depths.
+        self._cycle_depth = _MAX_LOOKUP_DEPTH  # Of the outermost lookup that was re-entered.
+        self._provisional: list[Hashable] = []
+
+    def get(self, key: Hashable, compute: Callable[[], Iterable[Item]]) -> list[Item]:
+        if (known := self._results.get(key)) is not None:
+            return known
+        if key in self._active:
+            self._cycle_depth = min(self._cycle_depth, self._active[key])
+            return []
+        depth = len(self._active)
+        if depth == _MAX_LOOKUP_DEPTH:
+            return []
+        self._active[key] = depth
+        try:
+            result = self._results[key] = list(dict.fromkeys(compute()))
+        finally:
+            del self._active[key]
+        if self._cycle_depth < depth:
+            self._provisional.append(key)
+        elif self._cycle_depth == depth:
+            self._cycle_depth = _MAX_LOOKUP_DEPTH
+            while self._provisional:
+                del self._results[self._provisional.pop()]
+        return result
+
+
+def _memoized(
+    method: Callable[Concatenate["Resolver", Params], Iterable[Item]],
+) -> Callable[Concatenate["Resolver", Params], list[Item]]:
+    @wraps(method)
+    def run(self: "Resolver", /, *arguments: Params.args, **options: Params.kwargs) -> list[Item]:
+        return self._memo.get((method, *arguments), lambda: method(self, *arguments, **options))
 
     return run
 
 
 class Resolver:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self._modules = {name: system(sources) for name, system in SYSTEMS.items()}
-        self._memo = Memo()
+    def __init__(self, codebase: Codebase) -> None:
+        self._codebase = codebase
+        self._import_resolvers = {name: system(codebase) for name, system in IMPORT_RESOLVERS.items()}
+        self._memo = _Memo()
 
-    # What a name means
+    # Names
 
-    @_remembered
-    def meanings(self, path: str, name: Name | Member, kind: UseKind) -> list[Meaning]:
-        """The declarations that a use stands for, with aliases followed to their end."""
+    @_memoized
+    def resolve(self, path: str, name: Name | Member, kind: UseKind) -> list[Referent]:
+        """Return what a name refers to, with all aliases followed."""
         if isinstance(name, Name):
             found = self._look_up(path, name, kind)
         else:
             receivers = self.evaluate(path, name.receiver)
-            found = [meaning for receiver in receivers for meaning in self.member(receiver, name.text, kind)]
-        return [meaning for item in found for meaning in self.follow(item, kind)] or [Opaque.UNKNOWN]
+            found = [
+                referent for receiver in receivers for referent in self.member(receiver, name.text, kind)
+            ]
+        return [referent for item in found for referent in self.follow_alias(item, kind)] or [Opaque.UNKNOWN]
 
-    def meanings_of(self, path: str, use: Use) -> list[Meaning]:
-        """As `meanings`, but of overloads the nearest that take the call's number of arguments."""
-        meanings = self.meanings(path, use.expression, use.kind)
-        given = self._sources.facts(path).arities.get((use.line, use.column))
-        if given is None:
-            return meanings
-        methods = declarations(meanings)
+    def resolve_use(self, path: str, use: Use) -> list[Referent]:
+        """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""
+        referents = self.resolve(path, use.expression, use.kind)
+        argument_count = self._codebase.facts(path).arities.get((use.line, use.column))
+        if argument_count is None:
+            return referents
+        methods = only_declarations(referents)
         bases = [
-            base for method in methods for base in self.ancestors(method.owner) if isinstance(base, Body)
+            base for method in methods for base in self.ancestors(method.owner) if isinstance(base, ScopeRef)
         ]
-        for overloads in [methods, *(self.declared(base, use.expression.text) for base in bases)]:
-            if fitting := [
-                item for item in overloads if item.is_function and self.arity(item) in (None, given)
+        for overloads in [methods, *(self.own_members(base, use.expression.text) for base in bases)]:
+            if matching := [
+                item for item in overloads if item.is_function and self.arity(item) in (None, argument_count)
             ]:
-                return list(fitting)
-        return meanings
+                return list(matching)
+        return referents
 
     def arity(self, method: Declaration) -> int | None:
-        """The number of parameters, if that tells overloads apart."""
-        return self._sources.facts(method.path).arities.get((method.binding.line, method.binding.column))
+        """Return the number of parameters, if the language has overloads."""
+        return self._codebase.facts(method.path).arities.get(method.position)
 
-    def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Meaning]:
-        """Search the scopes around a name from the inside out, then the packages that need no import."""
-        rules = self._sources.rules(path)
-        is_method = kind == "call" and rules.methods_apart and rules.bare_members == "everywhere"
-        maybe: list[Meaning] = []
-        for place, sees_members in self._places_around(path, name.scope):
+    def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Referent]:
+        """Search the enclosing scopes from the inside out, then the module_system that need no import."""
+        rules = self._codebase.rules(path)
+        is_method = kind == "call" and rules.separate_method_namespace and rules.implicit_self == "everywhere"
+        unknown: list[Referent] = []
+        for namespace, sees_members in self._lookup_path(path, name.scope):
             if sees_members:
-                found = self.member(place, name.text, kind)
-            elif isinstance(place, Body):
+                found = self.member(namespace, name.text, kind)
+            elif isinstance(namespace, ScopeRef):
                 found = [
-                    item for item in self._own(place, name.text) if item.binding.kind == "type parameter"
+                    item
+                    for item in self._bound_in(namespace, name.text)
+                    if item.binding.kind == "type parameter"
                 ]
             declared = [item for item in found if isinstance(item, Declaration)]
-            if name.is_type or is_method:  # No variable can hide these.
+            if name.is_type or is_method:  # No variable can shadow these.
                 declared = [item for item in declared if item.binding.kind != "variable"]
             if declared:
                 return list(declared)
-            maybe += [item for item in found if item is Opaque.UNKNOWN]
-        return [*maybe, self._modules[rules.modules].unbound(path, name)]
+            unknown += [item for item in found if item is Opaque.UNKNOWN]
+        return [*unknown, self._import_resolvers[rules.module_system].resolve_unbound(path, name)]
 
-    def _places_around(self, path: str, innermost: int) -> Iterator[tuple[Body | Package, bool]]:
-        """Each place in which a bare name is looked for, and whether its members are in sight."""
-        rules = self._sources.rules(path)
-        scopes = self._sources.facts(path).scopes
-        sees_members = rules.bare_members != "nowhere"
-        for scope in self._sources.facts(path).outwards(innermost):
-            yield Body(path, scope), sees_members or scopes[scope].kind not in TYPE_SCOPES
-            if scopes[scope].kind != "block" and rules.bare_members == "type body":
+    def _lookup_path(self, path: str, innermost: int) -> Iterator[tuple[ScopeRef | ModuleRef, bool]]:
+        """Yield each namespace in which a bare name is looked up, and whether its members are visible."""
+        rules = self._codebase.rules(path)
+        scopes = self._codebase.facts(path).scopes
+        sees_members = rules.implicit_self != "nowhere"
+        for scope in self._codebase.facts(path).enclosing_scopes(innermost):
+            yield ScopeRef(path, scope), sees_members or scopes[scope].kind not in TYPE_SCOPES
+            if scopes[scope].kind != "block" and rules.implicit_self == "type body":
                 sees_members = False
-        for package in self._modules[rules.modules].implicit(path):
-            yield package, True
+        for module in self._import_resolvers[rules.module_system].implicit_imports(path):
+            yield module, True
 
-    def follow(self, meaning: Meaning, kind: UseKind) -> list[Meaning]:
-        """What an alias stands for. Anything else stands for itself."""
-        if not isinstance(meaning, Declaration) or meaning.binding.kind != "alias":
-            return [meaning]
-        value = meaning.binding.value
+    def follow_alias(self, referent: Referent, kind: UseKind) -> list[Referent]:
+        """Return an alias's targets. Anything else is returned unchanged."""
+        if not isinstance(referent, Declaration) or referent.binding.kind != "alias":
+            return [referent]
+        value = referent.binding.value
         if isinstance(value, Name | Member):
-            return self.meanings(meaning.path, value, kind)
-        return list(self.evaluate(meaning.path, value))
+            return self.resolve(referent.path, value, kind)
+        return list(self.evaluate(referent.path, value))
 
-    # What a type or a module holds
+    # Members of types and module_system
 
-    @_remembered
-    def member(self, owner: Value, name: str, kind: UseKind) -> list[Meaning]:
-        """The nearest member of that name, in the owner or what it inherits from."""
+    @_memoized
+    def member(self, owner: Value, name: str, kind: UseKind) -> list[Referent]:
+        """Return the nearest member of that name, in the owner or its ancestors."""
         if isinstance(owner, Opaque):
             return [owner]
-        if isinstance(owner, Items):
+        if isinstance(owner, ContainerValue):
             return [Opaque.EXTERNAL_OBJECT]
         if found := self._direct_member(owner, name, kind):
             return found
-        ancestors = self.ancestors(owner) if isinstance(owner, Body) else []
-        dead_ends: list[Meaning] = []
+        ancestors = self.ancestors(owner) if isinstance(owner, ScopeRef) else []
+        unresolved: list[Referent] = []
         for ancestor in ancestors:
-            found = self._direct_member(ancestor, name, kind) if isinstance(ancestor, Body | Package) else []
-            meant = [meaning for item in declarations(found) for meaning in self.follow(item, kind)]
-            if any(meaning is not Opaque.UNKNOWN for meaning in meant):
+            found = (
+                self._direct_member(ancestor, name, kind)
+                if isinstance(ancestor, ScopeRef | ModuleRef)
+                else []
+            )
+            targets = [
+                referent for item in only_declarations(found) for referent in self.follow_alias(item, kind)
+            ]
+            if any(referent is not Opaque.UNKNOWN for referent in targets):
                 return found
-            if declarations(found):  # A file behind `export *` may import the name from that very module.
-                dead_ends = dead_ends or found
-        return dead_ends or ([Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else [])
+            if only_declarations(
+                found
+            ):  # A file behind `export *` may import the name from this same module.
+                unresolved = unresolved or found
+        return unresolved or ([Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else [])
 
-    def files_of(self, package: Package) -> list[str]:
-        return self._modules[package.system].files(package)
+    def files_of(self, module: ModuleRef) -> list[str]:
+        return self._import_resolvers[module.system].files(module)
 
-    def _direct_member(self, owner: Body | Package, name: str, kind: UseKind) -> list[Meaning]:
-        if isinstance(owner, Package):
-            modules = self._modules[owner.system]
-            parts = modules.parts(owner, name)
-            found = [item for part in parts for item in self.member(part, name, kind)]
-            child = modules.child(owner, name)
-            if child and not any(
-                isinstance(item, Declaration) and item.binding.kind != "alias" for item in found
-            ):
-                found.append(child)
+    def _direct_member(self, owner: ScopeRef | ModuleRef, name: str, kind: UseKind) -> list[Referent]:
+        if isinstance(owner, ModuleRef):
+            imports = self._import_resolvers[owner.system]
+            found = [item for scope in imports.scopes(owner, name) for item in self.member(scope, name, kind)]
+            submodule = imports.submodule(owner, name)
+            if submodule and all(item.binding.kind == "alias" for item in only_declarations(found)):
+                found.append(submodule)
             return found
-        declared = self.declared(owner, name)
-        if self._sources.rules(owner.path).methods_apart and self.scope(owner).kind in TYPE_SCOPES:
+        declared = self.own_members(owner, name)
+        if (
+            self._codebase.rules(owner.path).separate_method_namespace
+            and self.scope(owner).kind in TYPE_SCOPES
+        ):
             methods = [item for item in declared if item.is_function]
             others = [item for item in declared if not item.is_function]
             if kind == "call":
@@ -172,77 +229,81 @@ class Resolver:
             return list(others or methods)
         return list(declared)
 
-    def declared(self, owner: Body, name: str) -> list[Declaration]:
-        """The bindings of a name in a scope itself, and in the extensions of a type."""
-        found = self._own(owner, name)
+    def own_members(self, owner: ScopeRef, name: str) -> list[Declaration]:
+        """Return the bindings of a name in a scope and in its extensions, without inherited ones."""
+        found = self._bound_in(owner, name)
         scope = self.scope(owner)
-        is_only_patched = found and self._sources.rules(owner.path).patching
-        if scope.kind in ("type", "function") and scope.name and not is_only_patched:
-            for path in dict.fromkeys([owner.path, *self._sources.files_with_member(scope.name, name)]):
-                for binding in self._sources.facts(path).bindings.get(name, []):
-                    if owner in self.extended(Body(path, binding.scope)):
+        shadows_patches = found and self._codebase.rules(owner.path).monkey_patching
+        if scope.kind in ("type", "function") and scope.name and not shadows_patches:
+            for path in dict.fromkeys([owner.path, *self._codebase.files_with_member(scope.name, name)]):
+                for binding in self._codebase.facts(path).bindings.get(name, []):
+                    if owner in self.extended_types(ScopeRef(path, binding.scope)):
                         found.append(Declaration(path, name, binding))
         return found
 
-    def _own(self, owner: Body, name: str) -> list[Declaration]:
-        bindings = self._sources.facts(owner.path).bindings.get(name, [])
+    def _bound_in(self, owner: ScopeRef, name: str) -> list[Declaration]:
+        bindings = self._codebase.facts(owner.path).bindings.get(name, [])
         return [
             Declaration(owner.path, name, binding) for binding in bindings if binding.scope == owner.scope
         ]
 
-    def extended(self, body: Body) -> list[Value]:
-        """The type that an extension adds to. Any other scope extends nothing."""
+    def extended_types(self, body: ScopeRef) -> list[Value]:
+        """Return the types that an extension adds to. For any other scope, there are none."""
         extends = self.scope(body).extends
         return self.evaluate(body.path, extends) if extends else []
 
-    @_remembered
-    def ancestors(self, body: Body) -> list[Value]:
-        """All that a scope inherits from, nearest first. A shared base comes after all its heirs."""
-        parents = list(self.extended(body))
+    @_memoized
+    def ancestors(self, body: ScopeRef) -> list[Value]:
+        """Return all that a scope inherits from, nearest first. A shared base comes after all its subtypes."""
+        parents = list(self.extended_types(body))
         for part in [body, *self._extensions(body)]:
             parents += [value for base in self.scope(part).bases for value in self.evaluate(part.path, base)]
         lineage: list[Value] = []
         for parent in parents:
-            lineage += [parent, *self.ancestors(parent)] if isinstance(parent, Body) else [parent]
+            lineage += [parent, *self.ancestors(parent)] if isinstance(parent, ScopeRef) else [parent]
         last_first = dict.fromkeys(reversed(lineage))
         return [value for value in reversed(last_first) if value != body]
 
-    def _extensions(self, body: Body) -> Iterator[Body]:
-        """The blocks that add to a type, such as Rust's `impl`."""
+    def _extensions(self, body: ScopeRef) -> Iterator[ScopeRef]:
+        """Yield the blocks that add to a type, such as Rust's `impl`."""
         scope = self.scope(body)
         if scope.kind != "type":
             return
-        named = self._sources.definitions_named(scope.name)
+        named = self._codebase.definitions_named(scope.name)
         for path in dict.fromkeys(path for path, definition in named if definition.kind == "extension"):
-            for number, other in enumerate(self._sources.facts(path).scopes):
-                if other.name == scope.name and body in self.extended(Body(path, number)):
-                    yield Body(path, number)
+            for number, other in enumerate(self._codebase.facts(path).scopes):
+                if other.name == scope.name and body in self.extended_types(ScopeRef(path, number)):
+                    yield ScopeRef(path, number)
 
-    # What an expression evaluates to
+    # Expressions
 
-    @_remembered
+    @_memoized
     def evaluate(self, path: str, expression: Expression) -> list[Value]:
         match expression:
             case Name() | Member():
-                return self._values(self.meanings(path, expression, "use"))
+                return self._evaluate_referents(self.resolve(path, expression, "use"))
             case Call(callee):
-                return [result for value in self._callees(path, callee) for result in self._results(value)]
+                return [
+                    result
+                    for value in self._evaluate_callee(path, callee)
+                    for result in self._call_results(value)
+                ]
             case Instance(declared):
                 values = self.evaluate(path, declared)
                 return [Opaque.EXTERNAL_OBJECT if value is Opaque.EXTERNAL else value for value in values]
             case Container(item):
-                return [Items(tuple(self.evaluate(path, Instance(item))))]
+                return [ContainerValue(tuple(self.evaluate(path, Instance(item))))]
             case Element(container):
                 values = self.evaluate(path, container)
                 inherited = [
-                    base for value in values if isinstance(value, Body) for base in self.ancestors(value)
+                    base for value in values if isinstance(value, ScopeRef) for base in self.ancestors(value)
                 ]
-                containers = [value for value in values + inherited if isinstance(value, Items)]
+                containers = [value for value in values + inherited if isinstance(value, ContainerValue)]
                 return [value for items in containers for value in items.values] or [Opaque.UNKNOWN]
             case Either(options):
                 return [value for option in options for value in self.evaluate(path, option)]
             case Block(scope):
-                return [Body(path, scope)]
+                return [ScopeRef(path, scope)]
             case Self(scope):
                 return self._enclosing_type(path, scope)
             case Super(scope):
@@ -250,59 +311,67 @@ class Resolver:
                     parent for body in self._enclosing_type(path, scope) for parent in self._parents(body)
                 ]
             case Import():
-                return list(self._modules[self._sources.rules(path).modules].locate(path, expression))
+                return list(
+                    self._import_resolvers[self._codebase.rules(path).module_system].resolve(path, expression)
+                )
             case Builtin():
                 return [Opaque.EXTERNAL_OBJECT]
         return [Opaque.UNKNOWN]
 
-    def _values(self, meanings: list[Meaning]) -> list[Value]:
+    def _evaluate_referents(self, referents: list[Referent]) -> list[Value]:
         values: list[Value] = []
-        for meaning in meanings:
-            if isinstance(meaning, Declaration):
-                values += self.evaluate(meaning.path, meaning.binding.value)
-            elif meaning is Opaque.EXTERNAL_OBJECT:  # A member of one.
+        for referent in referents:
+            if isinstance(referent, Declaration):
+                values += self.evaluate(referent.path, referent.binding.value)
+            elif referent is Opaque.EXTERNAL_OBJECT:  # Its members may hold the repository's objects.
                 values.append(Opaque.UNKNOWN)
             else:
-                values.append(meaning)
+                values.append(referent)
         return values
 
-    def _callees(self, path: str, callee: Expression) -> list[Value]:
+    def _evaluate_callee(self, path: str, callee: Expression) -> list[Value]:
         if isinstance(callee, Name | Member):
-            return self._values(self.meanings(path, callee, "call"))
+            return self._evaluate_referents(self.resolve(path, callee, "call"))
         return self.evaluate(path, callee)
 
-    def _results(self, callee: Value) -> list[Value]:
-        if isinstance(callee, Package):  # As `require` gives it.
+    def _call_results(self, callee: Value) -> list[Value]:
+        if isinstance(callee, ModuleRef):  # The result of `require` can be called.
             default = self.member(callee, "default", "call")
-            exported = [meaning for item in default for meaning in self.follow(item, "call")]
-            return [value for value in self._values(exported) if isinstance(value, Body)] or [Opaque.UNKNOWN]
-        if not isinstance(callee, Body):
+            exported = [referent for item in default for referent in self.follow_alias(item, "call")]
+            return [value for value in self._evaluate_referents(exported) if isinstance(value, ScopeRef)] or [
+                Opaque.UNKNOWN
+            ]
+        if not isinstance(callee, ScopeRef):
             return [Opaque.UNKNOWN]
         scope = self.scope(callee)
         if scope.kind != "function":
-            signatures = self._values(list(declarations(self.member(callee, _CALL_SIGNATURE, "call"))))
-            return [result for signature in signatures for result in self._results(signature)] or [callee]
+            signatures = self._evaluate_referents(
+                list(only_declarations(self.member(callee, _CALL_SIGNATURE, "call")))
+            )
+            return [result for signature in signatures for result in self._call_results(signature)] or [
+                callee
+            ]
         results = [value for result in scope.returns for value in self.evaluate(callee.path, result)]
         return results or [Opaque.UNKNOWN]
 
     def _enclosing_type(self, path: str, innermost: int) -> list[Value]:
-        """The type around a scope. An object without a name counts only for its own methods."""
-        scopes = self._sources.facts(path).scopes
+        """Return the type of `self` in a scope. An anonymous object is `self` only in its own methods."""
+        scopes = self._codebase.facts(path).scopes
         in_method = False
-        for number in self._sources.facts(path).outwards(innermost):
+        for number in self._codebase.facts(path).enclosing_scopes(innermost):
             scope = scopes[number]
             if scope.kind in TYPE_SCOPES and (scope.name or in_method):
-                body = Body(path, number)
-                extended = [value for value in self.extended(body) if isinstance(value, Body)]
+                body = ScopeRef(path, number)
+                extended = [value for value in self.extended_types(body) if isinstance(value, ScopeRef)]
                 return [value for value in extended if self.scope(value).name == scope.name] or [body]
             in_method = scope.kind == "function" and bool(scope.name)
         return [Opaque.UNKNOWN]
 
     def _parents(self, body: Value) -> list[Value]:
-        if not isinstance(body, Body):
+        if not isinstance(body, ScopeRef):
             return [Opaque.UNKNOWN]
         bases = [value for base in self.scope(body).bases for value in self.evaluate(body.path, base)]
         return bases or [Opaque.EXTERNAL]
 
-    def scope(self, body: Body) -> Scope:
-        return self._sources.facts(body.path).scopes[body.scope]
+    def scope(self, body: ScopeRef) -> LexicalScope:
+        return self._codebase.facts(body.path).scopes[body.scope]

@@ -1,4 +1,4 @@
-"""What a function takes and what a call gives, as far as it decides whether the two fit."""
+"""A function's parameters, a call's arguments, and whether the two are compatible."""
 
 from typing import NamedTuple
 
@@ -11,42 +11,46 @@ class Parameter(NamedTuple):
     keyword_only: bool = False
 
 
-class Arguments(NamedTuple):
+class CallArguments(NamedTuple):
     positional: int
     keywords: frozenset[str] = frozenset()
-    open: bool = False  # It gives more than can be counted, as `f(*rest)` does.
+    has_spread: bool = False  # It passes an unknown number of further arguments, as in `f(*rest)`.
     text: str = ""
 
 
 class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]  # Without the receiver.
-    has_receiver: bool = False  # As Python's `self`, which a call through the type gives first.
-    more_positional: bool = False
-    more_keywords: bool = False
+    has_receiver: bool = False  # Such as Python's `self`, which `Cart.total(cart)` passes explicitly.
+    variadic: bool = False
+    variadic_keywords: bool = False
     text: str = ""
 
     @property
     def positional(self) -> list[str]:
         return [parameter.name for parameter in self.parameters if not parameter.keyword_only]
 
-    @property
-    def shortest_call(self) -> Arguments:
-        required = [parameter for parameter in self.parameters if not parameter.optional]
+    def can_override(self, base: "Signature") -> bool:
+        """Return whether this accepts a call that passes only the base method's required arguments."""
+        required = [parameter for parameter in base.parameters if not parameter.optional]
         keywords = frozenset(parameter.name for parameter in required if parameter.keyword_only)
-        return Arguments(len(required) - len(keywords), keywords)
+        return self.accepts(CallArguments(len(required) - len(keywords), keywords))
 
-    def accepts(self, call: Arguments) -> bool:
-        if call.positional > len(self.positional) and not self.more_positional:
+    def accepts(self, call: CallArguments) -> bool:
+        if call.positional > len(self.positional) and not self.variadic:
             return False
         by_position = self.parameters[: min(call.positional, len(self.positional))]
         rest = self.parameters[len(by_position) :]
         if call.keywords & {parameter.name for parameter in by_position}:
             return False
-        if call.keywords - {parameter.name for parameter in rest} and not self.more_keywords:
+        if call.keywords - {parameter.name for parameter in rest} and not self.variadic_keywords:
             return False
-        return call.open or all(parameter.optional or parameter.name in call.keywords for parameter in rest)
+        return call.has_spread or all(
+            parameter.optional or parameter.name in call.keywords for parameter in rest
+        )
 
-    def reorders(self, earlier: "Signature", call: Arguments) -> bool:
-        """Whether an argument that was written for the earlier signature now lands on another parameter."""
-        pairs = zip(earlier.positional[: call.positional], self.positional, strict=False)
-        return any(old != new and (old in self.positional or new in earlier.positional) for old, new in pairs)
+    def reorders(self, previous: "Signature", call: CallArguments) -> bool:
+        """Return whether an argument written for the previous signature now goes to another parameter."""
+        pairs = zip(previous.positional[: call.positional], self.positional, strict=False)
+        return any(
+            old != new and (old in self.positional or new in previous.positional) for old, new in pairs
+        )

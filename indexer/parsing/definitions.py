@@ -1,23 +1,35 @@
-"""What a syntax tree defines.
+"""Finds the definitions in source code, the headings in Markdown and the objects that SQL creates.
 
-A file in `queries/` captures a definition as @function, @type, @value, @module or @extension (a block
-that adds to a type defined elsewhere), its name as @name, and any owner outside the tree as @scope.
+A query in `queries/` captures a definition as @function, @type, @value, @module or @extension (a block that
+adds members to a type defined elsewhere). It captures the name as @name, and an owner that does not enclose
+the definition, such as a Go receiver, as @scope.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
-from tree_sitter import Node, Parser, Query, QueryCursor
+from tree_sitter import Node, Query, QueryCursor
 
-from indexer.common.file_types import known_languages
-from indexer.parsing.embedded import Embedded
-from indexer.parsing.grammars import QUERIES, grammar, query_source
+from indexer.parsing.grammars import (
+    QUERY_FOLDER,
+    SyntaxTree,
+    blank_out,
+    last_row,
+    load_grammar,
+    node_text,
+    read_query,
+)
 from indexer.store.records import Definition
 
+# Source code
+
 _KINDS = ("function", "type", "extension", "module", "value")
-_KIND_PATTERNS = {
+# For a language without a query, the kind is guessed from the node's type.
+_KIND_BY_NODE_TYPE = {
     "function": re.compile(
         r"(function|method|procedure|subroutine|macro|fun)_?(def|decl|item|statement|sig|$)"
     ),
@@ -25,18 +37,18 @@ _KIND_PATTERNS = {
         r"(class|struct|interface|trait|enum|contract|type|message|module)_?(def|decl|item|$)"
     ),
 }
-_LONGEST_NAME = 200
-_SEPARATOR = re.compile(r"::|[.:]")
-_TYPE_SYNTAX = re.compile(r"(?<!operator)[<\[].*[>\]]|^[&*(\s]+(?:mut |dyn )?|\)$", re.S)
+_MAX_NAME_LENGTH = 200
+_OWNER_SEPARATOR = re.compile(r"::|[.:]")
+_GENERICS_AND_POINTERS = re.compile(r"(?<!operator)[<\[].*[>\]]|^[&*(\s]+(?:mut |dyn )?|\)$", re.S)
 
 
-class Match(NamedTuple):
-    """Where a definition is in the tree."""
+class DefinitionNode(NamedTuple):
+    """The place of a definition in the syntax tree."""
 
     node: Node
     kind: str
     name: Node
-    name_parts: list[str]  # As written there: more than one in `Cart::total`.
+    name_parts: list[str]  # As written at the definition: `Cart::total` has two.
 
 
 class _Enclosing(NamedTuple):
@@ -44,29 +56,9 @@ class _Enclosing(NamedTuple):
     qualified_parts: list[str]
 
 
-def parse(language: str, text: str) -> Node | None:
-    if language == "text" or language not in known_languages():
-        return None
-    return Parser(grammar(language)).parse(text.encode()).root_node
-
-
-def last_row(node: Node) -> int:
-    """The row of a node's last character. Some grammars count the line break after a node as part of it."""
-    row, column = node.end_point
-    return row - 1 if column == 0 and row > node.start_point.row else row
-
-
-def find_definitions(language: str, root: Node, embedded: Sequence[Embedded] = ()) -> list[Definition]:
-    """The definitions in source order, each qualified by the definitions around it."""
-    return [definition for definition, _ in match_definitions(language, root, embedded)]
-
-
-def match_definitions(
-    language: str, root: Node, embedded: Sequence[Embedded] = ()
-) -> list[tuple[Definition, Match]]:
-    matches = list(_matches(language, root))
-    for tree in embedded:
-        matches += _matches(tree.language, tree.root)
+def find_definitions(tree: SyntaxTree) -> list[tuple[Definition, DefinitionNode]]:
+    """Return the definitions in source order, each qualified by the definitions that enclose it."""
+    matches = [match for language, root in tree.roots() for match in _run_query(language, root)]
     matches.sort(key=_precedence)
     definitions = []
     enclosing: list[_Enclosing] = []
@@ -75,7 +67,7 @@ def match_definitions(
         while enclosing and enclosing[-1].node.end_byte <= node.start_byte:
             enclosing.pop()
         if enclosing:
-            if enclosing[-1].node == node:  # A second pattern for the same node.
+            if enclosing[-1].node == node:  # A second pattern matched the same node.
                 continue
             parts = enclosing[-1].qualified_parts + parts
         enclosing.append(_Enclosing(node, parts))
@@ -84,13 +76,13 @@ def match_definitions(
     return definitions
 
 
-def _precedence(match: Match) -> tuple[int, int, int, int]:
-    """Outer nodes come first. Of two patterns for one node, the one that says more does."""
+def _precedence(match: DefinitionNode) -> tuple[int, int, int, int]:
+    """Sort outer nodes first, and of two matches for one node the more specific."""
     return match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind), -len(match.name_parts)
 
 
-def _matches(language: str, root: Node) -> Iterator[Match]:
-    query = _query(language)
+def _run_query(language: str, root: Node) -> Iterator[DefinitionNode]:
+    query = _definition_query(language)
     if query is None:
         return
     for _, captures in QueryCursor(query).matches(root):
@@ -100,35 +92,130 @@ def _matches(language: str, root: Node) -> Iterator[Match]:
         else:
             kind = next(kind for kind in _KINDS if kind in captures)
             node = captures[kind][0]
-        if not kind:
-            continue
-        parts = _name_parts(captures.get("scope", []) + captures["name"][:1])
-        if parts:
-            yield Match(node, kind, captures["name"][0], parts)
+        if kind and (parts := _read_name_parts(captures.get("scope", []) + captures["name"][:1])):
+            yield DefinitionNode(node, kind, captures["name"][0], parts)
 
 
 def _guess_kind(node: Node) -> str:
-    """The kind that a node's type suggests, in a language that has no query of its own."""
-    return next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.match(node.type)), "")
+    return next((kind for kind, pattern in _KIND_BY_NODE_TYPE.items() if pattern.match(node.type)), "")
 
 
-def _name_parts(nodes: list[Node]) -> list[str]:
+def _read_name_parts(nodes: list[Node]) -> list[str]:
     parts: list[str] = []
     for node in nodes:
-        while node.type.endswith("declarator") and node.named_children:  # C wraps a name in its type.
+        while node.type.endswith("declarator") and node.named_children:  # C nests a name inside its type.
             node = node.child_by_field_name("declarator") or node.named_children[-1]
         if node.has_error and any(child.is_missing for child in node.children):
-            node = node.child_by_field_name("name") or node  # A macro before it was taken for its owner.
-        name = _TYPE_SYNTAX.sub("", (node.text or b"").decode()[:_LONGEST_NAME])
-        parts += filter(None, (" ".join(part.split()) for part in _SEPARATOR.split(name)))
+            node = node.child_by_field_name("name") or node  # A preceding macro was parsed as the owner.
+        name = _GENERICS_AND_POINTERS.sub("", node_text(node)[:_MAX_NAME_LENGTH])
+        parts += filter(None, (" ".join(part.split()) for part in _OWNER_SEPARATOR.split(name)))
     return parts
 
 
 @cache
-def _query(language: str) -> Query | None:
-    source = query_source(QUERIES, language)
-    if source:
-        return Query(grammar(language), source)
-    if grammar(language).field_id_for_name("name"):
-        return Query(grammar(language), "(_ name: (_) @name) @any")
-    return None
+def _definition_query(language: str) -> Query | None:
+    grammar = load_grammar(language)
+    if source := read_query(QUERY_FOLDER, language):
+        return Query(grammar, source)
+    return Query(grammar, "(_ name: (_) @name) @any") if grammar.field_id_for_name("name") else None
+
+
+# Markdown
+
+_HEADING_QUERY = """
+(atx_heading . (_) @level heading_content: (_) @title)
+(setext_heading heading_content: (_) @title (_) @level .)
+"""
+_MAX_TITLE_LENGTH = 80
+
+
+def find_headings(root: Node, line_count: int) -> list[Definition]:
+    """Return each heading as a definition that runs to the next one, qualified by its parent headings."""
+    headings: list[Definition] = []
+    title_by_level: dict[str, str] = {}
+    for _, captures in QueryCursor(_heading_query()).matches(root):
+        node = captures["title"][0]
+        title = " ".join(node_text(node).split())[:_MAX_TITLE_LENGTH]
+        _, level, _ = captures["level"][0].type.split("_")  # Such as atx_h2_marker.
+        title_by_level = {parent: name for parent, name in title_by_level.items() if parent < level}
+        title_by_level[level] = title
+        line = node.start_point.row + 1
+        if headings:
+            headings[-1] = headings[-1]._replace(end=line - 1)
+        headings.append(Definition(title, " > ".join(title_by_level.values()), "heading", line, line_count))
+    return headings
+
+
+@cache
+def _heading_query() -> Query:
+    return Query(load_grammar("markdown"), _HEADING_QUERY)
+
+
+# SQL. No grammar parses every dialect, so `CREATE` statements are found with regular expressions.
+
+_SQL_KINDS = {
+    **dict.fromkeys(["table", "view", "type", "domain"], "type"),
+    **dict.fromkeys(["function", "procedure", "proc", "trigger", "macro", "aggregate"], "function"),
+    **dict.fromkeys(["index", "sequence", "policy"], "value"),
+    **dict.fromkeys(["schema", "package"], "module"),
+}
+_SQL_COMMENT_OR_STRING = re.compile(
+    r"(?:--|^#)[^\n]*|/\*.*?(?:\*/|\Z)"
+    r"|'(?:\\\\|\\'(?![,);])|[^'])*+'"  # Not every dialect escapes quotes, so `\',` ends a string.
+    r"|(?<=\s)(\$\w*\$).*?\1",
+    re.S | re.M,
+)
+_SQL_DELIMITER = re.compile(r"^delimiter[ \t]+(\S+)", re.I | re.M)
+_SQL_NAME = re.compile(r'"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|\w+(?:\$\w+)*')
+_SQL_CREATE = re.compile(
+    r"\bcreate\s+(?:(?:or|replace|alter|global|local|temp|temporary|unlogged|unique|clustered|nonclustered"
+    r"|fulltext|spatial|materialized|recursive|virtual|foreign|external|constraint|editionable|force|secure"
+    r"|transient|sql\s+security\s+\w+|(?:definer|algorithm)\s*=\s*\S+(?:\s+@\s*)?)\s+)*"
+    rf"(?P<object>{'|'.join(_SQL_KINDS)})\s+(?:(?:concurrently|body|if\s+not\s+exists)\s+)*+(?!(?:on|to)\b)"
+    rf"(?P<name>(?:{_SQL_NAME.pattern})(?:\.(?:{_SQL_NAME.pattern}))*)",
+    re.I,
+)
+_SQL_BOUNDARY = re.compile(
+    r"\bend\s+(?:if|loop|while|repeat)\b|\bbegin\s+tran|(?P<open>\b(?:begin|case)\b)"
+    r"|(?P<close>\bend(?:\s+case)?\b)|(?P<semicolon>;)|(?P<batch>^(?:go|/|delimiter .*)$)",
+    re.I | re.M,
+)
+
+
+def find_sql_definitions(text: str) -> list[Definition]:
+    """Return each table, view, routine or other object that the text creates, qualified by its schema."""
+    code = _blank_comments_and_strings(text)
+    line_starts = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
+    statements = list(_SQL_CREATE.finditer(code))
+    limits = [statement.start() for statement in statements[1:]] + [len(code)]
+    definitions = []
+    for statement, limit in zip(statements, limits, strict=False):
+        parts = [part.strip('"`[]') for part in _SQL_NAME.findall(statement["name"])]
+        kind = _SQL_KINDS[statement["object"].lower()]
+        start = bisect_right(line_starts, statement.start())
+        end = bisect_right(line_starts, _statement_end(code, statement.end(), limit))
+        definitions.append(Definition(parts[-1], ".".join(parts), kind, start, end))
+    return definitions
+
+
+def _blank_comments_and_strings(text: str) -> str:
+    """Blank out comments, strings and dollar-quoted bodies, and turn MySQL's custom delimiters into `;`."""
+    for delimiter in set(_SQL_DELIMITER.findall(text)):
+        text = re.sub(rf"{re.escape(delimiter)}[ \t]*$", ";", text, flags=re.M)
+    return _SQL_COMMENT_OR_STRING.sub(lambda match: blank_out(match[0]), text)
+
+
+def _statement_end(code: str, start: int, limit: int) -> int:
+    """Return the offset of the first `;` outside a block, or else of the last character before `limit`."""
+    depth = 0
+    for boundary in _SQL_BOUNDARY.finditer(code, start, limit):
+        if boundary["open"]:
+            depth += 1
+        elif boundary["close"]:
+            depth -= 1
+        elif boundary["semicolon"] and depth <= 0:
+            return boundary.start()
+        elif boundary["batch"]:
+            limit = boundary.start()
+            break
+    return start + len(code[start:limit].rstrip()) - 1

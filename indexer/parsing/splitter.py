@@ -1,4 +1,4 @@
-"""Where to cut a text: along its syntax tree, else between paragraphs, else between lines."""
+"""Chooses where to cut a text into chunks: between syntax nodes, else paragraphs, else lines."""
 
 import re
 import zlib
@@ -8,137 +8,141 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from indexer.parsing.definitions import last_row
-from indexer.parsing.embedded import Embedded
+from indexer.parsing.grammars import Injection, last_row
 
 CHUNK_SIZE = 1500  # Characters.
-_COMMENTED_CHUNK_SIZE = 2 * CHUNK_SIZE  # For a definition that fits, with its comments.
-_HEADER_SIZE = 300
+_COMMENTED_CHUNK_SIZE = 2 * CHUNK_SIZE  # The limit for one definition together with its leading comments.
+_MAX_HEADER_SIZE = 300
 _MAX_DEPTH = 40
-_NEAR_CENTRE = 0.25  # Cuts within this share of a run's size from its middle are equally good.
-_LEADS_IN = re.compile(r"comment|decorator|attribute|annotation|haddock|^signature$|^pub$|^unary_operator$")
+_CENTER_TOLERANCE = 0.25  # Cuts within this fraction of a range's size from its middle are equally good.
+_PREAMBLE_NODE = re.compile(
+    r"comment|decorator|attribute|annotation|haddock|^signature$|^pub$|^unary_operator$"
+)
 
 
-class Span(NamedTuple):
-    """Rows from 0, the end excluded."""
+class RowRange(NamedTuple):
+    """A range of 0-based rows. `end` is exclusive."""
 
     start: int
     end: int
 
 
-class _Piece(NamedTuple):
-    span: Span
-    largest: Node  # The largest child node in the span.
+class _Segment(NamedTuple):
+    rows: RowRange
+    main_child: Node  # The node to descend into if the segment is too large.
 
 
 class Splitter:
-    def __init__(self, lines: list[str], embedded: Sequence[Embedded] = ()) -> None:
-        self._inner_roots = {tree.host.id: tree.root for tree in embedded}
+    def __init__(self, lines: list[str], injections: Sequence[Injection] = ()) -> None:
+        self._injected_roots = {injection.host.id: injection.root for injection in injections}
         self._lines = lines
         self._offsets = [0, *accumulate(len(line) + 1 for line in lines)]
 
-    def by_syntax(self, node: Node, span: Span, depth: int = 0) -> list[Span]:
-        """Cut a span between the children of the node that fills it, and so on downwards."""
-        if self._fits(*span) or span.end - span.start == 1:
-            return [span]
-        node = self._inner_roots.get(node.id, node)
+    def split_by_syntax(self, node: Node, rows: RowRange, depth: int = 0) -> list[RowRange]:
+        """Split a node's rows between its children, and recurse into any child that is too large."""
+        if self._fits(*rows) or rows.end - rows.start == 1:
+            return [rows]
+        node = self._injected_roots.get(node.id, node)
         if depth > _MAX_DEPTH or not node.named_child_count:
-            return self.by_lines(span)
-        node_start = max(node.start_point.row, span.start)
-        node_end = min(last_row(node) + 1, span.end)
+            return self.split_by_lines(rows)
+        node_start = max(node.start_point.row, rows.start)
+        node_end = min(last_row(node) + 1, rows.end)
         if depth > 0 and self._fits(node_start, node_end):
-            return self._with_comments(span, node_start)
-        spans: list[Span] = []
-        pieces = self._pieces(node, span, keep_header=depth > 0)
-        for fits, run in groupby(pieces, key=lambda piece: self._fits(*piece.span)):
+            return self._keep_with_comments(rows, node_start)
+        ranges: list[RowRange] = []
+        segments = self._split_between_children(node, rows, keep_header=depth > 0)
+        for fits, run in groupby(segments, key=lambda segment: self._fits(*segment.rows)):
             if fits:
-                spans += self._merge([piece.span for piece in run])
+                ranges += self._merge([segment.rows for segment in run])
             else:
-                for piece in run:
-                    spans += self.by_syntax(piece.largest, piece.span, depth + 1)
-        return spans
+                for segment in run:
+                    ranges += self.split_by_syntax(segment.main_child, segment.rows, depth + 1)
+        return ranges
 
-    def by_lines(self, span: Span) -> list[Span]:
-        """Cut a span between paragraphs, and a long paragraph between lines."""
-        if self._fits(*span):
-            return [span]
-        breaks = [row for row in range(span.start + 1, span.end) if not self._lines[row - 1].strip()]
-        pieces = []
-        for start, end in pairwise([span.start, *breaks, span.end]):
+    def split_by_lines(self, rows: RowRange) -> list[RowRange]:
+        """Split the rows between paragraphs, and a long paragraph between lines."""
+        if self._fits(*rows):
+            return [rows]
+        breaks = [row for row in range(rows.start + 1, rows.end) if not self._lines[row - 1].strip()]
+        segments = []
+        for start, end in pairwise([rows.start, *breaks, rows.end]):
             if self._fits(start, end):
-                pieces.append(Span(start, end))
+                segments.append(RowRange(start, end))
             else:
-                pieces += self._merge([Span(row, row + 1) for row in range(start, end)])
-        return self._merge(pieces)
+                segments += self._merge([RowRange(row, row + 1) for row in range(start, end)])
+        return self._merge(segments)
 
-    def trim(self, spans: list[Span]) -> list[Span]:
-        """The spans less their blank first and last lines."""
+    def trim_blank_lines(self, ranges: list[RowRange]) -> list[RowRange]:
+        """Drop the leading and trailing blank lines of each range."""
         trimmed = []
-        for start, end in spans:
+        for start, end in ranges:
             while start < end and not self._lines[start].strip():
                 start += 1
             while start < end and not self._lines[end - 1].strip():
                 end -= 1
             if start < end:
-                trimmed.append(Span(start, end))
+                trimmed.append(RowRange(start, end))
         return trimmed
 
-    def _pieces(self, node: Node, span: Span, keep_header: bool) -> list[_Piece]:
-        """The span cut between the node's children. Comments and decorators stay with what follows them."""
-        cuts = [span.start]
-        largest: list[Node] = []
+    def _split_between_children(self, node: Node, rows: RowRange, keep_header: bool) -> list[_Segment]:
+        """Cut before each child. Comments and decorators stay with the child that follows them."""
+        cuts = [rows.start]
+        main_children: list[Node] = []
         previous_row = -1
-        leads_in = False
+        after_preamble = False
         for child in node.named_children:
             row = child.start_point.row
-            attached = row <= previous_row or (leads_in and row == previous_row + 1)
-            if not largest:
-                largest.append(child)
-            elif not attached and cuts[-1] < row < span.end:
+            attached = row <= previous_row or (after_preamble and row == previous_row + 1)
+            if not main_children:
+                main_children.append(child)
+            elif not attached and cuts[-1] < row < rows.end:
                 cuts.append(row)
-                largest.append(child)
-            elif _weight(child) > _weight(largest[-1]):
-                largest[-1] = child
-            leads_in = (row > previous_row or leads_in) and _leads_in(child)
+                main_children.append(child)
+            elif _importance(child) > _importance(main_children[-1]):
+                main_children[-1] = child
+            after_preamble = (row > previous_row or after_preamble) and _is_preamble(child)
             previous_row = last_row(child)
-        cuts.append(span.end)
-        pieces = [_Piece(Span(*rows), child) for rows, child in zip(pairwise(cuts), largest, strict=True)]
-        return self._join_header(pieces) if keep_header and len(pieces) > 1 else pieces
+        cuts.append(rows.end)
+        segments = [
+            _Segment(RowRange(*bounds), child)
+            for bounds, child in zip(pairwise(cuts), main_children, strict=True)
+        ]
+        return self._join_header(segments) if keep_header and len(segments) > 1 else segments
 
-    def _join_header(self, pieces: list[_Piece]) -> list[_Piece]:
+    def _join_header(self, segments: list[_Segment]) -> list[_Segment]:
         """Keep `class A:` with the start of a body that will be cut."""
-        header, body, *rest = pieces
-        if self._size(*header.span) < _HEADER_SIZE and not self._fits(*body.span):
-            return [_Piece(Span(header.span.start, body.span.end), body.largest), *rest]
-        return pieces
+        header, body, *rest = segments
+        if self._size(*header.rows) < _MAX_HEADER_SIZE and not self._fits(*body.rows):
+            return [_Segment(RowRange(header.rows.start, body.rows.end), body.main_child), *rest]
+        return segments
 
-    def _with_comments(self, span: Span, node_start: int) -> list[Span]:
-        """Keep a node that fits whole, with as much of the comments before it as there is room for."""
-        if self._size(*span) <= _COMMENTED_CHUNK_SIZE:
-            return [span]
-        if span.start == node_start or not self._fits(node_start, span.end):
-            return self.by_lines(span)
-        *earlier, last_comments = self.by_lines(Span(span.start, node_start))
-        return [*earlier, Span(last_comments.start, span.end)]
+    def _keep_with_comments(self, rows: RowRange, node_start: int) -> list[RowRange]:
+        """Keep a node in one chunk, with as many of its leading comments as fit."""
+        if self._size(*rows) <= _COMMENTED_CHUNK_SIZE:
+            return [rows]
+        if rows.start == node_start or not self._fits(node_start, rows.end):
+            return self.split_by_lines(rows)
+        *earlier, last_comments = self.split_by_lines(RowRange(rows.start, node_start))
+        return [*earlier, RowRange(last_comments.start, rows.end)]
 
-    def _merge(self, pieces: list[Span]) -> list[Span]:
-        """Join neighbours that fit together.
+    def _merge(self, segments: list[RowRange]) -> list[RowRange]:
+        """Merge adjacent ranges into chunks.
 
         Filling chunks from the top would let one edit move every later cut. Instead each run is cut
         where the line's hash is lowest, which edits elsewhere rarely change.
         """
-        whole = Span(pieces[0].start, pieces[-1].end)
+        whole = RowRange(segments[0].start, segments[-1].end)
         size = self._size(*whole)
-        if size <= CHUNK_SIZE or len(pieces) == 1:
+        if size <= CHUNK_SIZE or len(segments) == 1:
             return [whole]
 
-        def preference(index: int) -> tuple[float, int]:
-            row = pieces[index].start
-            off_centre = abs(self._size(whole.start, row) / size - 0.5)
-            return (max(off_centre, _NEAR_CENTRE), zlib.crc32(self._lines[row].encode()))
+        def cut_cost(index: int) -> tuple[float, int]:
+            row = segments[index].start
+            off_center = abs(self._size(whole.start, row) / size - 0.5)
+            return (max(off_center, _CENTER_TOLERANCE), zlib.crc32(self._lines[row].encode()))
 
-        cut = min(range(1, len(pieces)), key=preference)
-        return self._merge(pieces[:cut]) + self._merge(pieces[cut:])
+        cut = min(range(1, len(segments)), key=cut_cost)
+        return self._merge(segments[:cut]) + self._merge(segments[cut:])
 
     def _fits(self, start: int, end: int) -> bool:
         return self._size(start, end) <= CHUNK_SIZE
@@ -147,11 +151,11 @@ class Splitter:
         return self._offsets[end] - self._offsets[min(start, end)]
 
 
-def _leads_in(node: Node) -> bool:
-    """Whether a node belongs to the one after it, as a comment or a decorator does."""
-    return _LEADS_IN.search(node.type) is not None
+def _is_preamble(node: Node) -> bool:
+    """Return whether a node belongs to the next one, as a comment or a decorator does."""
+    return _PREAMBLE_NODE.search(node.type) is not None
 
 
-def _weight(node: Node) -> tuple[bool, int]:
-    """A definition outweighs its comments, however long they are."""
-    return (not _leads_in(node), node.end_byte - node.start_byte)
+def _importance(node: Node) -> tuple[bool, int]:
+    """Rank nodes by size, but a definition above its comments, however long they are."""
+    return (not _is_preamble(node), node.end_byte - node.start_byte)

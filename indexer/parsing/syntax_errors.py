@@ -1,4 +1,4 @@
-"""Syntax errors that an edit brought in. This runs in a worker, since a grammar can spin forever."""
+"""The worker that finds the syntax errors which an edit introduced."""
 
 import ast
 import json
@@ -8,76 +8,69 @@ from typing import NamedTuple
 
 from indexer.common.file_types import detect_language
 from indexer.common.worker import cpu_limit
-from indexer.parsing.definitions import parse
+from indexer.parsing.grammars import error_nodes, parse
 
-_MOST_ERRORS = 5
-_LONGEST_LINE = 120
-_CHECK_SECONDS = 5
+_MAX_ERRORS = 5
+_MAX_LINE_LENGTH = 120
+_CPU_SECONDS = 5
 
 
-class _Error(NamedTuple):
-    line: int
+class _ErrorLine(NamedTuple):
+    number: int
     text: str
-    problem: str
+    message: str
 
 
 def new_errors(path: str, before: str, after: str) -> list[str]:
-    """The errors that only `after` has. They are compared by their line's text, as an old one may move."""
-    with cpu_limit(_CHECK_SECONDS):
-        old_errors = _errors(path, before) if before.strip() else []
-        errors = _errors(path, after)
+    """Describe the errors that only `after` has. An old error may move, so lines are compared by text."""
+    with cpu_limit(_CPU_SECONDS):
+        old_errors = _find_errors(path, before) if before.strip() else []
+        errors = _find_errors(path, after)
     known = Counter(error.text for error in old_errors)
     messages = []
     for error in errors:
         if known[error.text]:
             known[error.text] -= 1
         else:
-            messages.append(f"{path}:{error.line}: {error.problem}: {error.text[:_LONGEST_LINE]}")
-    return messages[:_MOST_ERRORS]
+            messages.append(f"{path}:{error.number}: {error.message}: {error.text[:_MAX_LINE_LENGTH]}")
+    return messages[:_MAX_ERRORS]
 
 
-def _errors(path: str, text: str) -> list[_Error]:
+def _find_errors(path: str, text: str) -> list[_ErrorLine]:
     language = detect_language(path, text)
-    problems = _grammar_problems(language, text)
-    problems = _native_problems(language, text, grammar_objects=bool(problems)) or problems
+    errors = _tree_sitter_errors(language, text)
+    errors = _stdlib_errors(language, text, tree_sitter_failed=bool(errors)) or errors
     lines = text.split("\n")
     return [
-        _Error(line, lines[min(line, len(lines)) - 1].strip(), problem)
-        for line, problem in sorted(problems.items())
+        _ErrorLine(number, lines[min(number, len(lines)) - 1].strip(), message)
+        for number, message in sorted(errors.items())
     ]
 
 
-def _grammar_problems(language: str, text: str) -> dict[int, str]:
-    """What tree-sitter finds wrong, by line."""
+def _tree_sitter_errors(language: str, text: str) -> dict[int, str]:
+    """Return tree-sitter's errors by line."""
     root = parse(language, text + "\n") if language != "markdown" else None
-    nodes = [root] if root and root.has_error else []
-    problems = {}
-    while nodes:
-        node = nodes.pop()
-        if node.is_missing:
-            problems[node.start_point.row + 1] = f"missing {node.type}"
-        elif node.is_error:
-            problems[node.start_point.row + 1] = "syntax error"
-        else:
-            nodes += [child for child in node.children if child.has_error]
-    return problems
+    return {
+        node.start_point.row + 1: f"missing {node.type}" if node.is_missing else "syntax error"
+        for node in error_nodes(root)
+    }
 
 
-def _native_problems(language: str, text: str, grammar_objects: bool) -> dict[int, str]:
-    """What Python's own parsers find wrong, by line.
+def _stdlib_errors(language: str, text: str, tree_sitter_failed: bool) -> dict[int, str]:
+    """Return the error that the standard library's Python or JSON parser finds, by line.
 
-    Their messages are better. But they may be older than the project's language, so only bad indentation
-    counts where the grammar has no objection.
+    Its messages are better, but the project may use a newer Python than mc does. So where tree-sitter
+    accepts the text, only an indentation error counts.
     """
     try:
         with warnings.catch_warnings(action="ignore"):
             if language == "python":
                 ast.parse(text)
-            elif language == "json" and grammar_objects:
+            elif language == "json" and tree_sitter_failed:
                 json.loads(text)
     except (SyntaxError, json.JSONDecodeError) as error:
-        if error.lineno and (grammar_objects or isinstance(error, IndentationError)):
+        if error.lineno and (tree_sitter_failed or isinstance(error, IndentationError)):
             return {error.lineno: error.msg}
-    except (ValueError, RecursionError):  # These name no line.
+    except (ValueError, RecursionError):  # These have no line number.
         pass
     return {}

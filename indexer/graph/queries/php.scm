@@ -5,7 +5,7 @@
 (return_statement (_) @returned)
 ([(base_clause (_) @base) (class_interface_clause (_) @base) (use_declaration [(name) (qualified_name)] @base)])
 
-; A variable keeps its dollar, so it never meets the name of a function or a class.
+; A variable keeps its `$`, so it never collides with the name of a function or a class.
 (name) @name
 (variable_name (name) @ignore) @name
 (namespace_name (name) @ignore)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.graph.languages import RULES
-from indexer.parsing.grammars import QUERIES
+from indexer.graph.languages import LANGUAGE_RULES
+from indexer.parsing.grammars import QUERY_FOLDER
 
 # In each, line 1 or 2 defines `total`, and the last two lines hold a comment and a call.
 SAMPLES = {
@@ -25,12 +25,14 @@ SAMPLES = {
 
 
 def test_every_language_with_a_symbol_query_has_references():
-    with_symbols = {file.stem for file in QUERIES.glob("*.scm")}
-    assert with_symbols == {file.stem for file in (QUERIES.parent / "references/queries").glob("*.scm")} - {
+    with_symbols = {file.stem for file in QUERY_FOLDER.glob("*.scm")}
+    assert with_symbols == {
+        file.stem for file in (QUERY_FOLDER.parents[1] / "graph/queries").glob("*.scm")
+    } - {
         "jsx",
         "types",
     }
-    assert with_symbols - {"ecmascript"} <= RULES.keys()
+    assert with_symbols - {"ecmascript"} <= LANGUAGE_RULES.keys()
 
 
 @pytest.mark.parametrize("path", SAMPLES)

@@ -1,4 +1,4 @@
-"""From a request to its definitions and rows. tests/indexer/graph has what each language resolves."""
+"""`mc refs`, from a request to its rows. Each language's name resolution has a test file of its own."""
 
 import json
 
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from indexer.api import FindReferences, Scope
 from indexer.common.errors import UsageError
-from indexer.graph import reach
+from indexer.graph import graph
 from tests.support.projects import Project, lines_of
 from tests.support.repo import open_index
 
@@ -68,32 +68,32 @@ def test_a_name_with_several_definitions(shop):
     assert shop.refs("total", scope=Scope(excludes=("tests",)))["total"] == 1
 
 
-def test_depth_follows_callers_and_callees_round_a_cycle(shop, monkeypatch):
+def test_depth_follows_callers_and_callees_around_a_cycle(shop, monkeypatch):
     def steps(name, **options):
         return [(row["symbol"], row["depth"]) for row in shop.refs(name, **options)["references"]]
 
     assert steps("rate", depth=10**8) == [("tax", 1), ("Cart.total", 2), ("rate", 2), ("total", 3), ("", 4)]
     assert steps("order.total", callees=True, depth=2) == [("Cart", 1), ("Cart.total", 1), ("tax", 2)]
-    monkeypatch.setattr(reach, "MOST_FOLLOWED", 1)
+    monkeypatch.setattr(graph, "MAX_TRAVERSED_SYMBOLS", 1)
     assert "Only the nearest" in shop.refs("rate", depth=9)["notice"]
 
 
 @pytest.mark.parametrize(
-    ("name", "told"),
+    ("name", "message"),
     [
         (" ", "Give a name"),
         ("x" * 5000, "Give a name"),
         ("nope.py:1", "not an indexed file"),
         ("shop:1", "names 2 files"),
-        ("cart.py:0", "No definition holds"),
-        ("cart.py:999", "No definition holds"),
+        ("cart.py:0", "No definition contains"),
+        ("cart.py:999", "No definition contains"),
         ("notes.md:1", "not resolved in markdown"),
     ],
     ids=range(7),
 )
-def test_a_wrong_request_says_what_to_do(shop, name, told):
+def test_a_wrong_request_says_what_to_do(shop, name, message):
     shop.write("notes.md", "# total\n")
-    with pytest.raises(UsageError, match=told):
+    with pytest.raises(UsageError, match=message):
         shop.refs(name)
 
 

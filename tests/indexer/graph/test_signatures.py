@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indexer.graph.signature_parser import calls, signatures
+from indexer.graph.signature_parser import parse_calls, parse_signatures
 
 
 def read(reader, language, text, name="total"):
@@ -16,7 +16,7 @@ def read(reader, language, text, name="total"):
 def sketch(signature):
     """As in "a b? k= ...": `b` is optional, `k` is given by keyword, and any number may follow."""
     words = [name + "=" * by_keyword + "?" * optional for name, optional, by_keyword in signature.parameters]
-    return " ".join(words + ["..."] * signature.more_positional + ["**"] * signature.more_keywords)
+    return " ".join(words + ["..."] * signature.variadic + ["**"] * signature.variadic_keywords)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def sketch(signature):
     ],
 )
 def test_parameters(language, text, expected):
-    assert sketch(read(signatures, language, text)) == expected
+    assert sketch(read(parse_signatures, language, text)) == expected
 
 
 @pytest.mark.parametrize(
@@ -65,12 +65,12 @@ def test_parameters(language, text, expected):
     ],
 )
 def test_arguments(language, text, expected):
-    assert read(calls, language, text)[:3] == expected
+    assert read(parse_calls, language, text)[:3] == expected
 
 
 def test_a_list_that_belongs_to_another_name_is_not_taken():
-    assert read(calls, "python", "total.apply(1)") is None
-    assert read(signatures, "javascript", "const total = debounce((a) => a)") is None
+    assert read(parse_calls, "python", "total.apply(1)") is None
+    assert read(parse_signatures, "javascript", "const total = debounce((a) => a)") is None
 
 
 @given(
@@ -85,5 +85,5 @@ def test_a_signature_accepts_what_python_accepts(parameters, positional, keyword
     except TypeError:
         binds = False
     written = ", ".join(["0"] * positional + [f"{keyword}=0" for keyword in keywords])
-    signature = read(signatures, "python", f"def total({parameters}): pass")
-    assert signature.accepts(read(calls, "python", f"total({written})")) == binds
+    signature = read(parse_signatures, "python", f"def total({parameters}): pass")
+    assert signature.accepts(read(parse_calls, "python", f"total({written})")) == binds

@@ -3,7 +3,7 @@ import pytest
 from indexer.common.file_types import detect_language, known_languages
 from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section
-from indexer.parsing.grammars import grammar
+from indexer.parsing.grammars import load_grammar
 
 SAMPLES = {
     "a.py": (
@@ -88,5 +88,5 @@ def test_qualified_symbols(path):
 
 @pytest.mark.parametrize("language", sorted(known_languages() - {"text", "cobol"}))
 def test_every_listed_language_has_a_grammar_and_a_working_query(language):
-    assert grammar(language).node_kind_count
+    assert load_grammar(language).node_kind_count
     assert [chunk.end for chunk in chunk_section("a", Section(0, language, "a = 1\nb = 2\n")).chunks] == [2]

@@ -1,6 +1,6 @@
 import pytest
 
-from indexer.parsing.sql import find_created
+from indexer.parsing.definitions import find_sql_definitions
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from indexer.parsing.sql import find_created
     ],
 )
 def test_each_dialect_names_what_it_creates(statement, qualified, kind):
-    (definition,) = find_created(f"SELECT 1;\n{statement};\nSELECT 2;\n")
+    (definition,) = find_sql_definitions(f"SELECT 1;\n{statement};\nSELECT 2;\n")
     assert definition == (qualified.rpartition(".")[2], qualified, kind, 2, 2)
 
 
@@ -31,7 +31,7 @@ def test_each_dialect_names_what_it_creates(statement, qualified, kind):
     ],
 )
 def test_a_routine_runs_to_its_end(routine):
-    (definition,) = find_created(f"{routine}\n\nSELECT 2;\n")
+    (definition,) = find_sql_definitions(f"{routine}\n\nSELECT 2;\n")
     assert (definition.name, definition.start, definition.end) == ("f", 2, 5)
 
 
@@ -39,11 +39,11 @@ def test_comments_strings_and_nameless_indexes_define_nothing():
     text = (
         "-- don't CREATE TABLE a\n/* CREATE TABLE b */ SELECT 'CREATE TABLE c';\nCREATE INDEX ON vans (id);"
     )
-    assert find_created(text) == []
+    assert find_sql_definitions(text) == []
 
 
 @pytest.mark.parametrize("before", [r"SELECT 'it\'s';", r"SELECT 'C:\';", "SELECT 'it''s';", "# It's MySQL."])
 def test_a_quote_does_not_hide_the_next_statement(before):
-    assert [item.name for item in find_created(f"{before}\nCREATE TABLE vans (a text DEFAULT '');")] == [
-        "vans"
-    ]
+    assert [
+        item.name for item in find_sql_definitions(f"{before}\nCREATE TABLE vans (a text DEFAULT '');")
+    ] == ["vans"]

@@ -1,0 +1,220 @@
+"""The graph's view of the index: each file's facts, and lookups of symbols by name."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from indexer.graph.declarations import Declaration, SymbolKey
+from indexer.graph.facts import TYPE_SCOPES, FileFacts, decode_facts
+from indexer.graph.languages import LANGUAGE_RULES, LanguageRules
+from indexer.index import Index
+from indexer.store.fact_cache import SourceText
+from indexer.store.records import Definition
+from indexer.store.terms import terms
+
+
+class Codebase:
+    """The indexed files. Their facts are loaded on first use."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._catalog = index.catalog
+        self.root_name = index.root.name
+        self.unparsed: set[str] = set()  # The files that crashed the parser.
+        self.loaded_bytes = 0  # The encoded size of the loaded facts.
+        self._facts: dict[str, FileFacts] = {}
+        self.definitions_named = cache(self._definitions_named)
+        self.load_mentioning = cache(self._load_mentioning)
+        self._files_containing = cache(self._find_files_containing)
+        self._files_by_owner = cache(self._group_files_by_owner)
+
+    # Files
+
+    @property
+    def paths(self) -> Iterable[str]:
+        return self._catalog.files.keys()
+
+    def exists(self, path: str) -> bool:
+        return path in self._catalog.files
+
+    def has_facts(self, path: str) -> bool:
+        """Return whether the file is in a language whose references are resolved."""
+        return self.exists(path) and self._catalog.files[path].language in LANGUAGE_RULES
+
+    def rules(self, path: str) -> LanguageRules:
+        return LANGUAGE_RULES[self._catalog.files[path].language]
+
+    def is_in_family(self, path: str, family: str) -> bool:
+        return self.has_facts(path) and self.rules(path).family == family
+
+    def text(self, path: str) -> str:
+        sections = self._catalog.sections(self._catalog.files[path].id)
+        return "".join(section.text for section in sections.values())
+
+    def facts(self, path: str) -> FileFacts:
+        if path not in self._facts:
+            self.load([path])
+        return self._facts[path]
+
+    def load(self, paths: Iterable[str]) -> None:
+        """Load the facts of several files at once. Any that are not cached are extracted in parallel."""
+        files = [self._catalog.files[path].id for path in paths if path not in self._facts]
+        if not files:
+            return
+        for file, encoded in self._index.facts.load(files).items():
+            path = self._catalog.paths[file]
+            self._facts[path] = decode_facts(encoded)
+            self.loaded_bytes += len(encoded)
+            if not encoded:
+                self.unparsed.add(path)
+
+    def files_mentioning(self, word: str, family: str) -> list[str]:
+        """Return the files of a language family whose text contains the word."""
+        return sorted(path for path in self._files_containing(word) if self.is_in_family(path, family))
+
+    def files_with_member(self, owner: str, name: str) -> list[str]:
+        """Return the files that define `owner.name`."""
+        return self._files_by_owner(name).get(owner, [])
+
+    # Symbols
+
+    def symbols_in(self, path: str) -> list[Declaration]:
+        """Return a file's symbols in source order. A file without facts has none."""
+        return list_symbols(path, self.facts(path)) if self.has_facts(path) else []
+
+    def symbols_named(self, name: str, family: str | None = None) -> list[Declaration]:
+        defining = dict.fromkeys(path for path, _ in self.definitions_named(name))
+        paths = [path for path in defining if family in (None, self.rules(path).family)]
+        self.load(paths)
+        bound = [(path, binding) for path in paths for binding in self.facts(path).bindings.get(name, [])]
+        return [Declaration(path, name, binding) for path, binding in bound if binding.definition]
+
+    def members_named(self, name: str, family: str) -> list[Declaration]:
+        """Return the methods and fields of that name, in any type or object."""
+        return [
+            Declaration(path, name, binding)
+            for path in self.load_mentioning(name, family)
+            for binding in self.facts(path).bindings.get(name, [])
+            if self.facts(path).scopes[binding.scope].kind in TYPE_SCOPES
+        ]
+
+    def fields_named(self, name: str) -> list[Declaration]:
+        families = sorted({rules.family for rules in LANGUAGE_RULES.values()})
+        return self._only_fields(member for family in families for member in self.members_named(name, family))
+
+    def fields_in(self, path: str) -> list[Declaration]:
+        bindings = self.facts(path).bindings
+        return self._only_fields(
+            Declaration(path, name, binding) for name in bindings for binding in bindings[name]
+        )
+
+    def as_symbol(self, member: Declaration) -> Declaration:
+        """Return the member with a definition. Fields have none in the index, so they get a one-line one."""
+        path, name, binding = member
+        qualified = f"{self.facts(path).scopes[binding.scope].name}.{name}".removeprefix(".")
+        definition = binding.definition or Definition(name, qualified, "value", binding.line, binding.line)
+        return Declaration(path, name, replace(binding, definition=definition))
+
+    def _only_fields(self, candidates: Iterable[Declaration]) -> list[Declaration]:
+        """Keep the fields of named types, without duplicates."""
+        fields: dict[SymbolKey, Declaration] = {}
+        for candidate in candidates:
+            path, name, binding = candidate
+            owner = self.facts(path).scopes[binding.scope]
+            if owner.kind == "type" and owner.name and binding.kind == "variable" and name.isidentifier():
+                fields.setdefault(candidate.key, self.as_symbol(candidate))
+        return list(fields.values())
+
+    def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
+        """Return each definition of exactly this name with its path, from the files that have facts."""
+        rows = self._catalog.definitions_named([name])
+        found = [(self._catalog.paths[row.file], row.definition) for row in rows]
+        return sorted((path, item) for path, item in found if item.name == name and self.has_facts(path))
+
+    def _load_mentioning(self, word: str, family: str) -> list[str]:
+        paths = self.files_mentioning(word, family)
+        self.load(paths)
+        return paths
+
+    def _find_files_containing(self, word: str) -> list[str]:
+        keywords = self._index.keywords.files
+        word_terms = terms(word).split()
+        among = keywords.search("text", {word_terms[-1]: 1}, len(keywords) + 1) if word_terms else None
+        return [self._catalog.paths[file] for file in self._catalog.files_containing(word, among)]
+
+    def _group_files_by_owner(self, name: str) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for path, definition in self.definitions_named(name):
+            files.setdefault(owner_name(definition).rpartition(".")[2], []).append(path)
+        return files
+
+
+class CodeVersion(NamedTuple):
+    """A file's content at one time. If the file did not exist then, it has no lines."""
+
+    language: str
+    lines: list[str]
+    facts: FileFacts
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    @property
+    def source(self) -> SourceText:
+        return SourceText(self.language, self.text)
+
+
+class OverlayCodebase(Codebase):
+    """The indexed files with some replaced by other versions, such as the ones before an edit."""
+
+    def __init__(self, index: Index, versions: Mapping[str, CodeVersion]) -> None:
+        super().__init__(index)
+        self._versions = versions
+        self._facts = {path: version.facts for path, version in versions.items()}
+
+    @property
+    def paths(self) -> Iterable[str]:
+        return {*super().paths, *self._versions}
+
+    def exists(self, path: str) -> bool:
+        return bool(self._versions[path].lines) if path in self._versions else super().exists(path)
+
+    def has_facts(self, path: str) -> bool:
+        return self.exists(path) if path in self._versions else super().has_facts(path)
+
+    def rules(self, path: str) -> LanguageRules:
+        version = self._versions.get(path)
+        return LANGUAGE_RULES[version.language] if version else super().rules(path)
+
+    def files_mentioning(self, word: str, family: str) -> list[str]:
+        replaced = [path for path in self._versions if self.rules(path).family == family]
+        return sorted({*super().files_mentioning(word, family), *replaced})
+
+    def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
+        found = [
+            (path, definition)
+            for path, definition in self._indexed_definitions(name)
+            if path not in self._versions or definition.kind == "extension"  # Facts do not bind extensions.
+        ]
+        for path, version in self._versions.items():
+            bindings = version.facts.bindings.get(name, [])
+            found += [(path, binding.definition) for binding in bindings if binding.definition]
+        return sorted(found)
+
+    def _indexed_definitions(self, name: str) -> list[tuple[str, Definition]]:
+        return super()._definitions_named(name)
+
+
+def list_symbols(path: str, facts: FileFacts) -> list[Declaration]:
+    """Return the symbols in a file's facts, in source order."""
+    bound = [(name, binding) for name, bindings in facts.bindings.items() for binding in bindings]
+    symbols = [Declaration(path, name, binding) for name, binding in bound if binding.definition]
+    return sorted(symbols, key=lambda symbol: symbol.position)
+
+
+def owner_name(definition: Definition) -> str:
+    """Return `Shop.Cart` for `Shop.Cart.total`."""
+    return definition.qualified.removesuffix(definition.name).removesuffix(".")

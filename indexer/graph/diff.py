@@ -1,0 +1,184 @@
+"""Compares the indexed code with an earlier version of it, symbol by symbol."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
+from functools import cache
+from os.path import lexists
+from typing import Literal, NamedTuple
+
+from indexer.common.compat import cached_property
+from indexer.common.errors import SkippedFileError
+from indexer.common.git.objects import read_files_at
+from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.text import replace_surrogates, split_lines
+from indexer.files.content import decode_sections
+from indexer.graph.codebase import CodeVersion, OverlayCodebase, list_symbols
+from indexer.graph.declarations import Declaration
+from indexer.graph.facts import decode_facts
+from indexer.graph.graph import Graph
+from indexer.graph.languages import LANGUAGE_RULES
+from indexer.graph.reference_search import ReferenceSite
+from indexer.index import Index
+from indexer.store.fact_cache import SourceText
+from indexer.store.records import ParseJob
+
+ChangeKind = Literal["added", "modified", "removed"]
+
+_NO_FACTS = decode_facts(b"")
+_TOP_LEVEL = ""  # The owner of the lines outside any definition.
+_DECORATOR_PREFIXES = ("@", "#[")
+
+
+class SymbolChange(NamedTuple):
+    symbol: Declaration  # A removed symbol is from the old version.
+    kind: ChangeKind
+
+
+class DiffedFile(NamedTuple):
+    path: str
+    old: CodeVersion
+    new: CodeVersion
+    changes: list[SymbolChange]
+
+
+class CodeDiff:
+    """The files and symbols that changed, with the reference graph before and after."""
+
+    def __init__(self, index: Index, graph: Graph, old_sources: Mapping[str, SourceText | None]) -> None:
+        """`old_sources` has the earlier text of each path that may have changed, or None for a new file."""
+        self.index = index
+        self.new_graph = graph
+        self.new_lines = cache(lambda path: index.facts.source(path).text.split("\n"))
+        self._moved_lines = cache(lambda path: _map_unchanged_lines(self.files[path]))
+        pairs = {path: (old, self._indexed_source(path)) for path, old in sorted(old_sources.items())}
+        differing = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
+        graph.codebase.load(filter(graph.codebase.has_facts, differing))
+        self.files = {path: self._compare(path, old, new) for path, (old, new) in differing.items()}
+        self._old_code = {
+            path: file.old for path, file in self.files.items() if file.old.language in LANGUAGE_RULES
+        }
+
+    @cached_property
+    def old_graph(self) -> Graph:
+        return Graph(self.index, OverlayCodebase(self.index, self._old_code))
+
+    def symbols(self, *kinds: ChangeKind) -> list[Declaration]:
+        return [symbol for file in self.files.values() for symbol, kind in file.changes if kind in kinds]
+
+    def old_lines(self, path: str) -> list[str]:
+        return self.files[path].old.lines if path in self.files else self.new_lines(path)
+
+    def uses_of_removed(self, removed: list[Declaration]) -> Iterator[ReferenceSite]:
+        """Yield the unchanged lines that used a removed symbol, then unresolved uses in the changed files."""
+        if not removed:
+            return
+        for site in self.old_graph.references(removed):
+            if site.path not in self._old_code:
+                yield site
+            elif line := self._moved_lines(site.path).get(site.line):
+                yield site._replace(line=line)
+        rules = self.old_graph.codebase.rules
+        for name, family in sorted({(symbol.name, rules(symbol.path).family) for symbol in removed}):
+            yield from self.new_graph.unresolved_uses(name, family, among=self._old_code)
+
+    def _indexed_source(self, path: str) -> SourceText | None:
+        return self.index.facts.source(path) if self.new_graph.codebase.exists(path) else None
+
+    def _compare(self, path: str, old: SourceText | None, new: SourceText | None) -> DiffedFile:
+        either = old or new
+        assert either
+        codebase = self.new_graph.codebase
+        before = after = CodeVersion(either.language, [], _NO_FACTS)
+        if old:
+            encoded = self.index.facts.extract(old) if old.language in LANGUAGE_RULES else b""
+            before = CodeVersion(old.language, old.text.split("\n"), decode_facts(encoded))
+        if new:
+            facts = codebase.facts(path) if new.language in LANGUAGE_RULES else _NO_FACTS
+            after = CodeVersion(new.language, new.text.split("\n"), facts)
+        # A file that crashed the parser has no facts, which does not mean that its symbols were removed.
+        changes = [] if path in codebase.unparsed else _changed_symbols(path, before, after)
+        return DiffedFile(path, before, after, changes)
+
+
+def diff_since_commit(index: Index, graph: Graph, base: str) -> CodeDiff:
+    """Compare with the commit where the work since `base` began. Files that mc does not index are skipped."""
+    commit = base_commit(index.root, base)
+    paths = sorted(path for path in changed_paths(index.root, commit) if _is_indexable(index, path))
+    contents = read_files_at(index.root, commit, paths)
+    committed = {path: _decode_source(path, data, index.job) for path, data in contents.items()}
+    return CodeDiff(index, graph, {path: committed.get(path) for path in paths})
+
+
+def diff_since_edits(index: Index, before: Mapping[str, str]) -> CodeDiff:
+    """Compare some code files with their texts before an edit."""
+    graph = Graph(index)
+    old_sources = {}
+    for path in filter(graph.codebase.has_facts, before):
+        file = index.catalog.files[path]
+        old = _decode_source(path, replace_surrogates(before[path]).encode(), index.job)
+        if old and not file.skipped:
+            old_sources[path] = SourceText(file.language, old.text)
+    return CodeDiff(index, graph, old_sources)
+
+
+def _is_indexable(index: Index, path: str) -> bool:
+    """Return whether a file is indexed, or is deleted and could have been."""
+    if file := index.catalog.files.get(path):
+        return not file.skipped
+    return not is_credential_file(path) and not lexists(index.root / path)
+
+
+def _decode_source(path: str, data: bytes, job: ParseJob) -> SourceText | None:
+    """Decode and mask a file's content as the index does. Return None if the index would skip it."""
+    if len(data) > job.max_size:
+        return None
+    try:
+        sections = decode_sections(path, data, job.masker)
+    except SkippedFileError:
+        return None
+    language = next((section.language for section in sections if section.language != "markdown"), "markdown")
+    lines = [
+        line for section in sections if section.language == language for line in split_lines(section.text)
+    ]
+    return SourceText(language, "\n".join(lines))
+
+
+def _changed_symbols(path: str, old: CodeVersion, new: CodeVersion) -> list[SymbolChange]:
+    """Return the symbols whose own lines differ. Moving a symbol, or editing its members, does not count."""
+    old_symbols = list_symbols(path, old.facts)
+    new_symbols = list_symbols(path, new.facts)
+    before = _own_lines(old.lines, old_symbols)
+    after = _own_lines(new.lines, new_symbols)
+    changes = []
+    for symbol in new_symbols:
+        name = symbol.definition.qualified
+        if before.get(name) != after[name]:
+            changes.append(SymbolChange(symbol, "modified" if name in before else "added"))
+    removed = [symbol for symbol in old_symbols if symbol.definition.qualified not in after]
+    return changes + [SymbolChange(symbol, "removed") for symbol in removed]
+
+
+def _own_lines(lines: list[str], symbols: list[Declaration]) -> dict[str, list[str]]:
+    """Group the non-blank lines by the qualified name of the innermost symbol that contains them."""
+    owners = [_TOP_LEVEL] * len(lines)
+    own: dict[str, list[str]] = defaultdict(list)
+    for symbol in symbols:
+        _, name, _, start, end = symbol.definition
+        first = start - 1
+        while first > 0 and lines[first - 1].lstrip().startswith(_DECORATOR_PREFIXES):
+            first -= 1
+        for row in range(first, min(end, len(lines))):
+            owners[row] = name
+        own[name].append(lines[symbol.binding.line - 1].rstrip())  # A member may share this line.
+    for line, name in zip(lines, owners, strict=True):
+        if line.strip():
+            own[name].append(line.rstrip())
+    return dict(own)
+
+
+def _map_unchanged_lines(file: DiffedFile) -> dict[int, int]:
+    """Map the old number of each unchanged line to its new number."""
+    blocks = SequenceMatcher(a=file.old.lines, b=file.new.lines).get_matching_blocks()
+    return {block.a + step: block.b + step for block in blocks for step in range(1, block.size + 1)}

@@ -1,0 +1,164 @@
+"""Finds a symbol's references, by resolving every use of its name or of an alias."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from posixpath import basename, dirname
+from typing import NamedTuple
+
+from indexer.common.compat import cached_property
+from indexer.graph.codebase import Codebase
+from indexer.graph.declarations import (
+    Declaration,
+    ModuleRef,
+    Opaque,
+    ScopeRef,
+    only_declarations,
+    symbol_keys,
+)
+from indexer.graph.facts import Block, Member, Name, Use, UseKind
+from indexer.graph.hierarchy import TypeHierarchy
+from indexer.graph.resolver import Resolver
+
+
+class ReferenceSite(NamedTuple):
+    """The position of a name that refers to a symbol."""
+
+    path: str
+    line: int
+    column: int
+    kind: UseKind
+    certain: bool
+
+    @classmethod
+    def at_definition(cls, symbol: Declaration, certain: bool = True) -> "ReferenceSite":
+        """Return the site of a related definition, such as an override."""
+        return cls(symbol.path, *symbol.position, "inherit", certain)
+
+
+class _SearchName(NamedTuple):
+    name: str
+    word: str  # Every file that uses the name contains this word.
+
+
+class ReferenceSearch:
+    """A search for the references of some target symbols that share a name and a language family."""
+
+    def __init__(
+        self, codebase: Codebase, resolver: Resolver, hierarchy: TypeHierarchy, targets: Sequence[Declaration]
+    ) -> None:
+        self._codebase = codebase
+        self._resolver = resolver
+        self._hierarchy = hierarchy
+        self._targets = targets
+        self._name = targets[0].name
+        self._rules = codebase.rules(targets[0].path)
+        self._target_keys = symbol_keys(targets)
+        self._arities = set(map(resolver.arity, targets))
+        # A call to one of these may dispatch to a target.
+        self._overridden_keys = symbol_keys(
+            base for target in targets for base in hierarchy.overridden(target)
+        )
+
+    def run(self) -> Iterator[ReferenceSite]:
+        queue = deque([_SearchName(self._name, self._name)])
+        seen = set(queue)
+        while queue:
+            name, word = queue.popleft()
+            for path in self._codebase.load_mentioning(word, self._rules.family):
+                for use in self._codebase.facts(path).uses.get(name, []):
+                    yield from self._match_use(path, use)
+                new = [alias for alias in self._aliases(path, name) if alias not in seen]
+                queue += new
+                seen.update(new)
+
+    def _match_use(self, path: str, use: Use) -> Iterator[ReferenceSite]:
+        referents = self._resolver.resolve_use(path, use)
+        declarations = only_declarations(referents)
+        if any(map(self._is_target, declarations)):
+            candidates = [
+                item for item in declarations if item.binding.definition or self._hierarchy.is_member(item)
+            ]
+            yield ReferenceSite(path, use.line, use.column, use.kind, all(map(self._is_target, candidates)))
+        elif symbol_keys(declarations) & self._overridden_keys or (
+            Opaque.UNKNOWN in referents and self._may_refer_to_target(path, use)
+        ):
+            yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
+
+    def _is_target(self, declared: Declaration) -> bool:
+        """Treat overloads as one symbol, unless their numbers of parameters differ."""
+        return declared.key in self._target_keys and self._resolver.arity(declared) in self._arities
+
+    def _may_refer_to_target(self, path: str, use: Use) -> bool:
+        """Return whether an unresolved use has a form that could refer to a target."""
+        if use.expression.text != self._name:
+            return False
+        if isinstance(use.expression, Name):
+            return self._has_global_target or (
+                self._has_member_target and self._rules.implicit_self == "everywhere"
+            )
+        if self._codebase.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
+            return False
+        if use.kind == "use":
+            return not self._is_likely_field and (self._has_member_target or self._has_global_target)
+        return self._has_member_target or self._has_global_target
+
+    def _has_unrelated_type(self, path: str, member: Member) -> bool:
+        """Return whether the receiver has a named type that shares no ancestor with a target's type."""
+        names = set()
+        for receiver in self._resolver.evaluate(path, member.receiver):
+            if Opaque.UNKNOWN in self._resolver.member(receiver, member.text, "use"):
+                return False
+            if isinstance(receiver, ScopeRef | ModuleRef):
+                if isinstance(receiver, ModuleRef) or not self._hierarchy.is_named_type(receiver):
+                    return False
+                names |= self._hierarchy.ancestor_names(receiver)
+        return bool(names) and not any(
+            names & self._hierarchy.ancestor_names(item.owner) for item in self._targets
+        )
+
+    @cached_property
+    def _has_member_target(self) -> bool:
+        return any(map(self._hierarchy.is_member, self._targets))
+
+    @cached_property
+    def _has_global_target(self) -> bool:
+        return any(self._resolver.scope(target.owner).kind == "module" for target in self._targets)
+
+    @cached_property
+    def _is_likely_field(self) -> bool:
+        """Whether an uncalled `x.name` more likely reads a field of that name than a target function."""
+        if not all(
+            target.is_function and isinstance(target.binding.value, Block) for target in self._targets
+        ):
+            return False
+        if any(map(self._hierarchy.is_constructor, self._targets)):
+            return True
+        return any(map(self._is_data_field, self._codebase.members_named(self._name, self._rules.family)))
+
+    def _is_data_field(self, member: Declaration) -> bool:
+        """Return whether a member is a field that does not hold a method, unlike `{ total: cart.total }`."""
+        if member.binding.kind != "variable":
+            return False
+        values = self._resolver.evaluate(member.path, member.binding.value)
+        if not self._hierarchy.is_named_type(member.owner) and Opaque.UNKNOWN in values:
+            return not self._has_member_target
+        bodies = [value for value in values if isinstance(value, ScopeRef)]
+        return not any(self._resolver.scope(body).kind == "function" for body in bodies)
+
+    def _aliases(self, path: str, name: str) -> Iterator[_SearchName]:
+        """Yield the aliases that a file gives to a target."""
+        facts = self._codebase.facts(path)
+        for alias in facts.aliases.get(name, []):
+            for binding in facts.bindings[alias]:
+                if self._target_keys & symbol_keys(
+                    self._resolver.follow_alias(Declaration(path, alias, binding), "import")
+                ):
+                    yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
+
+
+def _import_word(path: str) -> str:
+    """Return a word that every import of the file contains. A default export can be imported by any name."""
+    stem, _, _ = basename(path).partition(".")
+    if stem != "index":
+        return stem
+    return basename(dirname(path)) or "."
