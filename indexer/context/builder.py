@@ -1,4 +1,4 @@
-"""The context for one request: its pins, then what its kind of task needs. The budget is only a ceiling."""
+"""Build a request's context: its pins first, then what its kind of task needs. The budget is only a ceiling."""
 
 from collections.abc import Iterable, Sequence
 from math import ceil
@@ -7,150 +7,154 @@ from indexer.api import GetContext
 from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, Pointer, empty_context, render_context
 from indexer.common.routine_requests import is_routine_request
 from indexer.common.settings import Settings
-from indexer.context.calls import call_path, relied_on
+from indexer.context.calls import callee_pointers, follow_calls
 from indexer.context.nearest_tests import nearest_tests
-from indexer.context.overview import introduction, is_broad, repository_map
-from indexer.context.packing import Candidate, Packer
+from indexer.context.overview import is_overview_request, readme_snippets, repository_map
+from indexer.context.packing import Packer, Snippet
 from indexer.context.pins import pack_pins
-from indexer.context.selection import LikelyCode, is_only_imports
-from indexer.context.usages import pack_uses
+from indexer.context.selection import RelevantCode, is_only_imports
+from indexer.context.usages import pack_usages
 from indexer.index import Index
-from indexer.search.intent import asks_how
-from indexer.search.notices import foreign_words_notice, unread_notice
-from indexer.search.query import Query
-from indexer.search.related_tests import Change
-from indexer.search.retriever import Evidence
-from indexer.search.usages import asked_uses
+from indexer.search.intent import is_explanation_request
+from indexer.search.notices import incomplete_index_notice, vocabulary_mismatch_notice
+from indexer.search.related_tests import predict_edit
+from indexer.search.retriever import Retriever, parse_masked_query
+from indexer.search.usages import find_requested_usages
 
-# In characters.
-_SHARP_QUESTION = 8800  # The most for a question whose answer is clearly in one file.
-_PATH_OF_CALLS = 12_000
-_TYPED_TASK = 10_000  # The most code for a change that one line describes.
-_FIRST_CLAIM = 12_000  # The code to change has so much of a budget before its test gets any.
-_LARGEST_MAP = 8000
-_NOTICES = 300
+_MAX_CLEAR_ANSWER_CHARS = 8800  # For a question whose answer is clearly in one file.
+_MAX_CALL_PATH_CHARS = 12_000
+_MAX_TASK_CODE_CHARS = 10_000  # For a change that one line describes.
+_CODE_BEFORE_TESTS_CHARS = 12_000  # The code to change gets this much before any is reserved for its tests.
+_MAX_MAP_CHARS = 8000
+_NOTICE_RESERVE_CHARS = 300
 
-_STARTS = 3  # Of a path of calls.
-_CHANGED_PLACES = 2  # Whose callees' signatures are given.
-_MOST_SIGNATURES = 6
-_MOST_POINTERS = 3
+_MAX_ENTRY_POINTS = 3
+_SNIPPETS_WITH_CALLEE_POINTERS = 2
+_MAX_CALLEE_POINTERS = 6
+_MAX_RUNNER_UP_POINTERS = 3
 
 
 def build_context(index: Index, request: GetContext) -> Context:
-    query = Query.parse(index.job.masker.mask(request.question))
+    query = parse_masked_query(index, request.question)
     tokens = request.budget or Settings.budget
     if request.room is not None:
         tokens = min(tokens, request.room)
-    builder = _Builder(Evidence(index, query), Packer(tokens * CHARACTERS_PER_TOKEN, request.held))
-    builder.context["complete"] = not index.unread
+    packer = Packer(tokens * CHARACTERS_PER_TOKEN, request.held)
+    builder = _ContextBuilder(Retriever(index, query), packer)
+    context = builder.context
+
     if index.unread:
-        builder.add_notice(unread_notice(index))
-    builder.context["outlines"] = pack_pins(index, query, request.pins, builder.packer)
+        builder.add_notice(incomplete_index_notice(index))
+    context["outlines"] = pack_pins(index, query, request.pins, packer)
     if request.budget and not is_routine_request(query.text):
-        builder.retrieve(has_pins=bool(request.pins))
-    return builder.finish()
+        builder.add_retrieved_code(has_pins=bool(request.pins))
+
+    context["complete"] = not index.unread
+    context["passages"] = packer.passages()
+    context["tokens"] = ceil(len(render_context(context)) / CHARACTERS_PER_TOKEN)
+    return context
 
 
-class _Builder:
-    def __init__(self, evidence: Evidence, packer: Packer) -> None:
+class _ContextBuilder:
+    def __init__(self, retriever: Retriever, packer: Packer) -> None:
         self.context = empty_context()
-        self.packer = packer
-        self._evidence = evidence
+        self._retriever = retriever
+        self._query = retriever.query
+        self._packer = packer
 
-    def retrieve(self, has_pins: bool) -> None:
-        query = self._evidence.query
-        if is_broad(self._evidence.index, query):
-            if not has_pins:  # With a pin, "explain this" is about that.
+    def add_retrieved_code(self, has_pins: bool) -> None:
+        """Choose a strategy by the kind of request, and pack what it finds."""
+        retriever = self._retriever
+        query = self._query
+        if is_overview_request(retriever.index, query):
+            if not has_pins:  # With a pin, "explain this" refers to the pin.
                 self._add_overview()
             return
-        uses = asked_uses(self._evidence)
-        if uses:
-            self.add_notice(pack_uses(self._evidence, uses, self.packer, keep_free=_NOTICES))
-            if query.is_brief and (uses.is_renamed or query.kind != "report"):
+
+        if usages := find_requested_usages(retriever):
+            self.add_notice(pack_usages(retriever, usages, self._packer, reserve=_NOTICE_RESERVE_CHARS))
+            if query.is_short and (usages.is_rename or query.kind != "report"):
                 return
         elif not has_pins:
-            self.add_notice(foreign_words_notice(self._evidence))
-        likely = LikelyCode(self._evidence)
-        if not likely.worthwhile:
+            self.add_notice(vocabulary_mismatch_notice(retriever))
+
+        code = RelevantCode(retriever)
+        if not code.snippets:
             return
-        if query.is_brief and asks_how(query.text):
-            self._add_explanation(likely)
+        if query.is_short and is_explanation_request(query.text):
+            self._add_explanation(code)
         elif query.kind == "report":
-            self._add_change(likely)
+            self._add_code_to_change(code)
         else:
-            self._pack(likely.worthwhile, keep_free=self._beyond(_SHARP_QUESTION) if likely.is_sharp else 0)
-        self._pack(likely.named, has_first=False)  # Only the budget keeps out what was asked for by name.
-        self._add_pointers(likely.pointers(self.packer), _MOST_POINTERS)
-
-    def finish(self) -> Context:
-        self.context["passages"] = self.packer.passages()
-        self.context["tokens"] = ceil(len(render_context(self.context)) / CHARACTERS_PER_TOKEN)
-        return self.context
-
-    def _add_overview(self) -> None:
-        overview = repository_map(self._evidence.index, min(self.packer.room // 2, _LARGEST_MAP))
-        self.packer.room -= len(render_context({**empty_context(), "map": overview})) + 1
-        self.context["map"] = overview
-        self._pack(introduction(self._evidence))
-
-    def _add_explanation(self, likely: LikelyCode) -> None:
-        """The likeliest places, the path of calls through them, and then the other places."""
-        keep_free = self._beyond(_SHARP_QUESTION if likely.is_sharp else _PATH_OF_CALLS)
-        others_keep_free = self._beyond(_SHARP_QUESTION)
-        starts = likely.starts(_STARTS)
-        others = [candidate for candidate in likely.worthwhile if candidate not in starts]
-        self._pack(starts, keep_free)
-        for step in call_path(self._evidence, starts, others):
-            self.packer.offer(step, keep_free)
-        self._pack(others, others_keep_free, has_first=False)
-
-    def _add_change(self, likely: LikelyCode) -> None:
-        """The code to change, its nearest test, and the signatures that the code relies on."""
-        tests = nearest_tests(self._evidence, Change.of(likely.files, likely.chunks))
-        for_tests = sum(self.packer.cost(*test) for test in tests)
-        keep_free = min(for_tests, self._beyond(_FIRST_CLAIM))
-        if self._evidence.query.is_task:
-            keep_free = max(keep_free, self._beyond(_TYPED_TASK))
-        self._pack(likely.worthwhile, keep_free)
-        self._pack(tests, has_first=False)
-        changed = likely.worthwhile[:_CHANGED_PLACES]
-        self._add_pointers(relied_on(self._evidence, self.packer, changed), _MOST_SIGNATURES)
-
-    def _beyond(self, characters: int) -> int:
-        """The room that stays free if only so many more characters are spent."""
-        return max(self.packer.room - characters, 0)
-
-    def _pack(self, candidates: Sequence[Candidate], keep_free: int = 0, has_first: bool = True) -> None:
-        """Each candidate that fits. The context's first goes in at any cost, cut down if it must be."""
-        for position, candidate in enumerate(candidates):
-            if is_only_imports(candidate) and not self.packer.shows(candidate.page):
-                continue
-            if position > 0 or not has_first:
-                self.packer.offer(candidate, keep_free)
-            elif not self.packer.offer(candidate):
-                self.packer.add_part(candidate, self._evidence.query)
-
-    def _add_pointers(self, pointers: Iterable[Pointer], most: int) -> None:
-        """Of overloads, only the first."""
-        listed = self.context["pointers"]
-        full = len(listed) + most
-        for pointer in pointers:
-            cost = _size_of_pointers([*listed, pointer]) - _size_of_pointers(listed)
-            if len(listed) == full or cost > self.packer.room:
-                return
-            if not any(_same_symbol(pointer, other) for other in listed):
-                self.packer.room -= cost
-                listed.append(pointer)
+            reserve = self._reserve_all_but(_MAX_CLEAR_ANSWER_CHARS) if code.has_clear_answer else 0
+            self._pack(code.snippets, reserve, force_first=True)
+        self._pack(code.named_functions)  # Only the whole budget limits what was asked for by name.
+        self._add_pointers(code.runner_up_pointers(self._packer), _MAX_RUNNER_UP_POINTERS)
 
     def add_notice(self, notice: str) -> None:
-        if notice and "notice" not in self.context and len(notice) < self.packer.room:
-            self.packer.room -= len(notice) + 1
+        """Set the notice, unless there is one already or it does not fit."""
+        if notice and "notice" not in self.context and len(notice) < self._packer.remaining:
+            self._packer.charge(notice)
             self.context["notice"] = notice
 
+    def _add_overview(self) -> None:
+        max_chars = min(self._packer.remaining // 2, _MAX_MAP_CHARS)
+        self.context["map"] = repository_map(self._retriever.index, max_chars)
+        self._packer.charge(render_context({**empty_context(), "map": self.context["map"]}))
+        self._pack(readme_snippets(self._retriever), force_first=True)
 
-def _size_of_pointers(pointers: list[Pointer]) -> int:
+    def _add_explanation(self, code: RelevantCode) -> None:
+        """Pack the entry points, the functions that calls connect to them, and then the other snippets."""
+        max_chars = _MAX_CLEAR_ANSWER_CHARS if code.has_clear_answer else _MAX_CALL_PATH_CHARS
+        reserve = self._reserve_all_but(max_chars)
+        reserve_for_others = self._reserve_all_but(_MAX_CLEAR_ANSWER_CHARS)
+        entry_points = code.entry_points(_MAX_ENTRY_POINTS)
+        others = [snippet for snippet in code.snippets if snippet not in entry_points]
+        self._pack(entry_points, reserve, force_first=True)
+        for function in follow_calls(self._retriever, entry_points, others):
+            self._packer.add_if_new(function, reserve)
+        self._pack(others, reserve_for_others)
+
+    def _add_code_to_change(self, code: RelevantCode) -> None:
+        """Pack the code to change, its nearest tests, and the signatures of what it calls."""
+        tests = nearest_tests(self._retriever, predict_edit(code.files, code.chunks))
+        reserve = min(sum(map(self._packer.cost, tests)), self._reserve_all_but(_CODE_BEFORE_TESTS_CHARS))
+        if self._query.is_task:
+            reserve = max(reserve, self._reserve_all_but(_MAX_TASK_CODE_CHARS))
+        self._pack(code.snippets, reserve, force_first=True)
+        self._pack(tests)
+        callers = code.snippets[:_SNIPPETS_WITH_CALLEE_POINTERS]
+        self._add_pointers(callee_pointers(self._retriever, self._packer, callers), _MAX_CALLEE_POINTERS)
+
+    def _reserve_all_but(self, chars: int) -> int:
+        return max(self._packer.remaining - chars, 0)
+
+    def _pack(self, snippets: Sequence[Snippet], reserve: int = 0, force_first: bool = False) -> None:
+        """Add each snippet that fits. With `force_first`, the first ignores the reserve and may be truncated."""
+        for position, snippet in enumerate(snippets):
+            if is_only_imports(snippet) and not self._packer.has_document(snippet.document):
+                continue
+            if position > 0 or not force_first:
+                self._packer.add_if_new(snippet, reserve)
+            elif not self._packer.add_if_new(snippet):
+                self._packer.add_truncated(snippet, self._query)
+
+    def _add_pointers(self, pointers: Iterable[Pointer], limit: int) -> None:
+        """Add up to `limit` pointers, and only the first of several overloads."""
+        added = self.context["pointers"]
+        max_length = len(added) + limit
+        for pointer in pointers:
+            cost = _rendered_size([*added, pointer]) - _rendered_size(added)
+            if len(added) == max_length or cost > self._packer.remaining:
+                return
+            if not any(_is_same_symbol(pointer, other) for other in added):
+                self._packer.remaining -= cost
+                added.append(pointer)
+
+
+def _rendered_size(pointers: list[Pointer]) -> int:
     return len(render_context({**empty_context(), "pointers": pointers})) + 1 if pointers else 0
 
 
-def _same_symbol(one: Pointer, other: Pointer) -> bool:
+def _is_same_symbol(one: Pointer, other: Pointer) -> bool:
     return one["path"] == other["path"] and one["symbol"] == other["symbol"]

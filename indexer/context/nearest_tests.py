@@ -1,83 +1,88 @@
-"""The test that a change needs: a case like the one to add, and the head of its file."""
+"""Choose the tests to show with a change: a case like the one to add, and the header of its file."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from indexer.common.words import tokenize
-from indexer.context.packing import Candidate
+from indexer.context.packing import Snippet
 from indexer.parsing.cards import IMPORT_LINE
-from indexer.search.document import Excerpt, Page
-from indexer.search.pieces import pieces_of
-from indexer.search.ranking import chances
-from indexer.search.related_tests import Change, rank_tests
-from indexer.search.retriever import Evidence
+from indexer.search.chunk_signals import split_chunks
+from indexer.search.document import Excerpt
+from indexer.search.ranking import softmax
+from indexer.search.related_tests import PredictedEdit, rank_tests
+from indexer.search.retriever import Retriever
 from indexer.store.catalog import ChunkRow
 from indexer.store.terms import terms
 
-_LEAST_SECOND = 0.1  # The chance at which a second test file comes too.
-_LONGEST_CASE = 1500  # Characters.
-_LONGEST_HEAD = 700
-_CHECKS = re.compile(r"(?i)assert|expect|should|verify|check|require\.|\bt\.(error|fatal)|\braises\b|\bfail")
-_INLINE_TESTS = re.compile(r"tests?$")  # Rust keeps tests in a module of the file that they test.
+_MAX_FILES = 2
+_MIN_EXTRA_FILE_PROBABILITY = 0.1
+_MAX_EXPANDED_CASE_CHARS = 1500
+_MAX_HEADER_CHARS = 700
+_MAX_HEADER_LINES = 70
+_ASSERTION = re.compile(
+    r"(?i)assert|expect|should|verify|check|require\.|\bt\.(error|fatal)|\braises\b|\bfail"
+)
+_INLINE_TEST_MODULE = re.compile(r"tests?$")  # As in Rust, which keeps tests in the file that they test.
 _REASON = "nearest test"
 
 
-def nearest_tests(evidence: Evidence, change: Change) -> list[Candidate]:
-    """For each of at most two files, its case and then its head."""
-    ranked = rank_tests(evidence, change)
-    found = list(_inline_case(evidence, change))
-    for position, (test, chance) in enumerate(zip(ranked[:2], chances(ranked), strict=False)):
-        if chance >= _LEAST_SECOND or (position == 0 and not found):
-            found += _case_and_head(evidence, change, test.item, chance)
-    return found
+def nearest_tests(retriever: Retriever, edit: PredictedEdit) -> list[Snippet]:
+    """Return any inline test case, then the best case and the header of each of the top test files."""
+    snippets = list(_inline_case(retriever, edit))
+    for file, probability in islice(softmax(rank_tests(retriever, edit)).items(), _MAX_FILES):
+        if probability >= _MIN_EXTRA_FILE_PROBABILITY or not snippets:
+            case = _best_case(retriever, edit, split_chunks(retriever, file), probability)
+            snippets += [case, *_file_header(case)]
+    return snippets
 
 
-def _case_and_head(evidence: Evidence, change: Change, file: int, chance: float) -> list[Candidate]:
-    case = _best_case(evidence, change, pieces_of(evidence, file), chance)
-    head = _head(case.page, case.excerpt)
-    return [case, Candidate(case.page, head)] if head else [case]
-
-
-def _inline_case(evidence: Evidence, change: Change) -> Iterator[Candidate]:
-    """A case from the likeliest file's own module of tests."""
-    file = max(change.files, key=change.files.__getitem__)
-    for row in evidence.index.catalog.definitions_in([file]):
+def _inline_case(retriever: Retriever, edit: PredictedEdit) -> Iterator[Snippet]:
+    """Yield a case from the test module inside the most probable file, if it has one."""
+    file = max(edit.files, key=edit.files.__getitem__)
+    for row in retriever.catalog.definitions_in([file]):
         module = row.definition
-        if module.kind == "module" and _INLINE_TESTS.match(module.name):
-            inside = [piece for piece in pieces_of(evidence, file) if module.start <= piece.end <= module.end]
-            if inside:
-                yield _best_case(evidence, change, inside, change.files[file])
+        if module.kind == "module" and _INLINE_TEST_MODULE.match(module.name):
+            chunks = [
+                chunk for chunk in split_chunks(retriever, file) if module.start <= chunk.end <= module.end
+            ]
+            if chunks:
+                yield _best_case(retriever, edit, chunks, edit.files[file])
             return
 
 
-def _best_case(evidence: Evidence, change: Change, pieces: list[ChunkRow], chance: float) -> Candidate:
-    """The case with most of the changing names and of the request's rarer words. It is whole if it is short."""
-    weights = evidence.query.terms
-    shared = {piece: weights.keys() & terms(evidence.text(piece)).split() for piece in pieces}
-    holders = Counter(term for found in shared.values() for term in found)
-    likeness = {
-        piece: sum(weights[term] / holders[term] for term in sorted(shared[piece])) for piece in pieces
+def _best_case(
+    retriever: Retriever, edit: PredictedEdit, chunks: list[ChunkRow], probability: float
+) -> Snippet:
+    """Return the case with the most edited names and rare query terms, whole if it is short."""
+    weights = retriever.query.terms
+    shared = {chunk: weights.keys() & terms(retriever.text(chunk)).split() for chunk in chunks}
+    chunk_counts = Counter(term for chunk_terms in shared.values() for term in chunk_terms)
+    similarity = {
+        chunk: sum(weights[term] / chunk_counts[term] for term in sorted(shared[chunk])) for chunk in chunks
     }
-    best_likeness = max(likeness.values()) or 1
+    max_similarity = max(similarity.values()) or 1
 
-    def fitness(piece: ChunkRow) -> tuple[bool, float]:
-        text = evidence.text(piece)
-        named = sum(change.names[name] for name in sorted(change.names.keys() & tokenize(text)))
-        is_case = bool(_CHECKS.search(text)) and not IMPORT_LINE.match(text)
-        return is_case, min(named, 1) + likeness[piece] / best_likeness
+    def score(chunk: ChunkRow) -> tuple[bool, float]:
+        text = retriever.text(chunk)
+        name_score = sum(edit.names[name] for name in sorted(edit.names.keys() & tokenize(text)))
+        is_case = bool(_ASSERTION.search(text)) and not IMPORT_LINE.match(text)
+        return is_case, min(name_score, 1) + similarity[chunk] / max_similarity
 
-    page, excerpt = Candidate.of(evidence, max(pieces, key=fitness), chance, _REASON)
-    cut = page.overlapping(excerpt)
-    short = {item.name for item in cut if len(page.text(item.start, item.end)) <= _LONGEST_CASE}
-    return Candidate(page, page.widened(excerpt, short))
+    document, excerpt = Snippet.from_chunk(retriever, max(chunks, key=score), probability, _REASON)
+    return Snippet(document, document.expand_to_functions(excerpt, (), _MAX_EXPANDED_CASE_CHARS))
 
 
-def _head(page: Page, case: Excerpt) -> Excerpt | None:
-    """From the first import to the first function: what a new case can use."""
-    first = next((number for number, line in enumerate(page.lines, 1) if IMPORT_LINE.match(line)), 1)
-    functions = [item for item in page.definitions if item.kind == "function" and item.start >= first]
-    last = min(page.whole(functions[0]).start if functions else case.start, case.start) - 1
-    while last >= first and (len(page.text(first, last)) > _LONGEST_HEAD or not page.lines[last - 1].strip()):
-        last = min(last - 1, first + _LONGEST_HEAD // 10)
-    return Excerpt(first, last, score=case.score, reason=_REASON) if last >= first else None
+def _file_header(case: Snippet) -> Iterator[Snippet]:
+    """Yield the lines from the first import to the first function, which show what a new case can use."""
+    document, excerpt = case
+    start = next((number for number, line in enumerate(document.lines, 1) if IMPORT_LINE.match(line)), 1)
+    functions = [item for item in document.definitions if item.kind == "function" and item.start >= start]
+    first_function = document.excerpt_of(functions[0]) if functions else excerpt
+    end = min(first_function.start, excerpt.start) - 1
+    while end >= start:
+        if len(document.text(start, end)) <= _MAX_HEADER_CHARS and document.lines[end - 1].strip():
+            yield Snippet(document, Excerpt(start, end, score=excerpt.score, reason=_REASON))
+            return
+        end = min(end - 1, start + _MAX_HEADER_LINES)

@@ -1,4 +1,4 @@
-"""Fits chosen lines into a budget of characters, as few passages as possible."""
+"""Fit snippets into a budget of characters, merged into as few passages as possible."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,113 +7,126 @@ from typing import NamedTuple
 
 from indexer.api import LineRange
 from indexer.common.passages import SELECTED, Passage, render_passages
-from indexer.search.document import Excerpt, Page
+from indexer.search.document import Document, Excerpt
 from indexer.search.query import Query
-from indexer.search.retriever import Evidence
+from indexer.search.retriever import Retriever
 from indexer.store.catalog import ChunkRow
 
-_GAP = 80  # Characters between two passages that cost no more than marking the gap.
-_SMALLEST_PART = 200  # Of a candidate that does not fit whole.
-_SHORTEST_COPY = 200  # Shorter text, such as one call, is news wherever it stands.
+_MAX_MERGED_GAP_CHARS = 80  # Showing a gap this small costs no more than marking it.
+_MIN_TRUNCATED_CHARS = 200
+_MIN_DUPLICATE_CHARS = 200  # Shorter text, such as one call, is informative wherever it occurs.
 
 
-class Candidate(NamedTuple):
-    """Lines that may go in a context. The excerpt's score is the chance that they are needed."""
+class Snippet(NamedTuple):
+    """Lines that may go in a context. The excerpt's score is the probability that they are needed."""
 
-    page: Page
+    document: Document
     excerpt: Excerpt
 
     @classmethod
-    def of(cls, evidence: Evidence, chunk: ChunkRow, chance: float, reason: str) -> "Candidate":
-        excerpt = Excerpt(chunk.start, chunk.end, chunk.symbol, chance, reason)
-        return cls(evidence.page(chunk.file, chunk.cell), excerpt)
+    def from_chunk(cls, retriever: Retriever, chunk: ChunkRow, probability: float, reason: str) -> "Snippet":
+        excerpt = Excerpt(chunk.start, chunk.end, chunk.symbol, probability, reason)
+        return cls(retriever.document(chunk.file, chunk.cell), excerpt)
 
     @property
-    def size(self) -> int:
-        return len(self.page.text(self.excerpt.start, self.excerpt.end))
+    def text(self) -> str:
+        return self.document.text(self.excerpt.start, self.excerpt.end)
 
 
 class Packer:
-    """The excerpts of one context, and the characters that are left for more."""
+    """Collects the excerpts of one context. A `reserve` is a number of characters that must stay free."""
 
-    def __init__(self, characters: int, held: Sequence[LineRange] = ()) -> None:
-        self.room = characters
-        self._held = held
-        self._chosen: dict[Page, list[Excerpt]] = {}
-        self._sizes: Counter[Page] = Counter()
+    def __init__(self, max_chars: int, already_shown: Sequence[LineRange] = ()) -> None:
+        self.remaining = max_chars
+        self._already_shown = already_shown
+        self._excerpts: dict[Document, list[Excerpt]] = {}
+        self._rendered_sizes: Counter[Document] = Counter()
         self._texts: set[str] = set()
 
-    def add(self, page: Page, excerpt: Excerpt, keep_free: int = 0) -> bool:
-        """Add an excerpt if it fits, and return whether it did."""
-        cost = self.cost(page, excerpt)
-        if cost > self.room - keep_free:
+    def add(self, snippet: Snippet, reserve: int = 0) -> bool:
+        """Add a snippet if it fits, and return whether it did."""
+        cost = self.cost(snippet)
+        if cost > self.remaining - reserve:
             return False
-        self.room -= cost
-        self._sizes[page] += cost
-        self._chosen.setdefault(page, []).append(excerpt)
-        text = page.text(excerpt.start, excerpt.end)
-        if len(text) >= _SHORTEST_COPY:
+        self.remaining -= cost
+        self._rendered_sizes[snippet.document] += cost
+        self._excerpts.setdefault(snippet.document, []).append(snippet.excerpt)
+        if len(text := snippet.text) >= _MIN_DUPLICATE_CHARS:
             self._texts.add(text)
         return True
 
-    def offer(self, candidate: Candidate, keep_free: int = 0) -> bool:
-        """Add a candidate unless the model will have it anyway. False if it does not fit."""
-        if self.holds(candidate):
+    def add_if_new(self, snippet: Snippet, reserve: int = 0) -> bool:
+        """Add a snippet unless it is covered. Return False only if it does not fit."""
+        if self.covers(snippet):
             return True
-        may_fit = candidate.size <= self.room - keep_free or self.shows(candidate.page)
-        return may_fit and self.add(*candidate, keep_free)
+        may_fit = len(snippet.text) <= self.remaining - reserve or self.has_document(snippet.document)
+        return may_fit and self.add(snippet, reserve)
 
-    def add_part(self, candidate: Candidate, query: Query, keep_free: int = 0) -> bool:
-        """Add the lines of a candidate that hold the most of the query, if enough of them fit."""
-        page, excerpt = candidate
-        size = self.room - keep_free
-        while size >= _SMALLEST_PART and (part := page.densest(excerpt, query, size)):
-            if self.add(page, part, keep_free):
-                return True
-            size -= max(self.cost(page, part) - (self.room - keep_free), size // 10)  # Its heading and marks.
-        return False
+    def add_truncated(self, snippet: Snippet, query: Query, reserve: int = 0) -> None:
+        """Add the lines of a snippet that match the query best, if enough of them fit."""
+        document, excerpt = snippet
+        available = self.remaining - reserve
+        max_chars = available
+        while max_chars >= _MIN_TRUNCATED_CHARS and (
+            window := document.best_window(excerpt, query, max_chars)
+        ):
+            part = Snippet(document, window)
+            if self.add(part, reserve):
+                return
+            max_chars -= max(self.cost(part) - available, max_chars // 10)  # For its heading and gap marks.
 
-    def cost(self, page: Page, excerpt: Excerpt) -> int:
-        return _size(page, [*self._chosen.get(page, []), excerpt]) - self._sizes[page]
+    def charge(self, text: str) -> None:
+        """Deduct text that is not a passage from the budget, with the newline that follows it."""
+        self.remaining -= len(text) + 1
 
-    def holds(self, candidate: Candidate) -> bool:
-        """Whether the lines are in this context or in the model's window already, or a copy of them is."""
-        page, excerpt = candidate
-        shown = _merged(page, [*self._chosen.get(page, []), *self._held_of(page)], gap=0)
-        covered = any(lines.start <= excerpt.start and excerpt.end <= lines.end for lines in shown)
-        return covered or page.text(excerpt.start, excerpt.end) in self._texts
+    def cost(self, snippet: Snippet) -> int:
+        """Return how many characters the snippet would add to the rendered context."""
+        document, excerpt = snippet
+        passages = _to_passages(document, [*self._excerpts.get(document, []), excerpt])
+        return sum(len(block) + 1 for block in render_passages(passages)) - self._rendered_sizes[document]
 
-    def shows(self, page: Page) -> bool:
-        return page in self._chosen
+    def covers(self, snippet: Snippet) -> bool:
+        """Return whether the model has the lines or a copy of them, from this context or an earlier one."""
+        document, excerpt = snippet
+        earlier = [
+            Excerpt(lines.start, lines.end)
+            for lines in self._already_shown
+            if lines.path == document.path and lines.cell == document.cell
+        ]
+        shown = _merge(document, [*self._excerpts.get(document, []), *earlier], max_gap=0)
+        return any(lines.contains(excerpt) for lines in shown) or snippet.text in self._texts
+
+    def covers_line(self, document: Document, line: int) -> bool:
+        return self.covers(Snippet(document, Excerpt(line, line)))
+
+    def has_document(self, document: Document) -> bool:
+        return document in self._excerpts
 
     def passages(self) -> list[Passage]:
-        """The passages by page, in the order of arrival."""
-        return [passage for page, excerpts in self._chosen.items() for passage in _passages(page, excerpts)]
-
-    def _held_of(self, page: Page) -> list[Excerpt]:
-        own = [lines for lines in self._held if lines.path == page.path and lines.cell == page.cell]
-        return [Excerpt(lines.start, lines.end) for lines in own]
-
-
-def _size(page: Page, excerpts: list[Excerpt]) -> int:
-    return sum(len(block) + 1 for block in render_passages(_passages(page, excerpts)))
+        """Return the passages grouped by document, in the order in which the documents were added."""
+        return [
+            passage
+            for document, excerpts in self._excerpts.items()
+            for passage in _to_passages(document, excerpts)
+        ]
 
 
-def _passages(page: Page, excerpts: list[Excerpt]) -> list[Passage]:
-    """Selections as they were given, then the rest, merged and cut around them. The first to arrive leads."""
+def _to_passages(document: Document, excerpts: list[Excerpt]) -> list[Passage]:
+    """Return the user's selections unchanged, then the other lines merged, the earliest added first."""
     selections = [excerpt for excerpt in excerpts if excerpt.reason == SELECTED]
-    others = _merged(page, [excerpt for excerpt in excerpts if excerpt.reason != SELECTED], _GAP)
+    others = [excerpt for excerpt in excerpts if excerpt.reason != SELECTED]
+    others = _merge(document, others, _MAX_MERGED_GAP_CHARS)
     for selection in selections:
-        others = [part for excerpt in others for part in _outside(page, excerpt, selection)]
+        others = [part for excerpt in others for part in _subtract(document, excerpt, selection)]
     others.sort(key=lambda excerpt: not excerpt.start <= excerpts[0].start <= excerpt.end)
-    return [page.passage(excerpt) for excerpt in selections + others]
+    return [document.passage(excerpt) for excerpt in selections + others]
 
 
-def _merged(page: Page, excerpts: list[Excerpt], gap: int) -> list[Excerpt]:
-    """Neighbours as one excerpt, which has the symbol, score and reason of the best of them."""
+def _merge(document: Document, excerpts: list[Excerpt], max_gap: int) -> list[Excerpt]:
+    """Merge neighbouring excerpts. The best one gives its symbol, score and reason."""
     merged: list[Excerpt] = []
     for excerpt in sorted(excerpts):
-        if merged and len(page.text(merged[-1].end + 1, excerpt.start - 1).strip("\n")) <= gap:
+        if merged and len(document.text(merged[-1].end + 1, excerpt.start - 1).strip("\n")) <= max_gap:
             last = merged.pop()
             best = max(last, excerpt, key=attrgetter("score"))
             merged.append(best._replace(start=last.start, end=max(last.end, excerpt.end)))
@@ -122,8 +135,8 @@ def _merged(page: Page, excerpts: list[Excerpt], gap: int) -> list[Excerpt]:
     return merged
 
 
-def _outside(page: Page, excerpt: Excerpt, hole: Excerpt) -> list[Excerpt]:
-    """The parts of an excerpt above and below a hole, where they have any text."""
+def _subtract(document: Document, excerpt: Excerpt, hole: Excerpt) -> list[Excerpt]:
+    """Return the parts of an excerpt above and below a hole, unless they are blank."""
     above = excerpt._replace(end=min(excerpt.end, hole.start - 1))
     below = excerpt._replace(start=max(excerpt.start, hole.end + 1))
-    return [part for part in (above, below) if page.text(part.start, part.end).strip()]
+    return [part for part in (above, below) if document.text(part.start, part.end).strip()]

@@ -1,161 +1,179 @@
-"""The code that is likely enough to be needed that it is worth its tokens."""
+"""Select the snippets that are relevant enough to justify their tokens.
+
+A snippet's *density* is the probability that it is needed, per 1,000 characters.
+"""
 
 from collections.abc import Iterator
 
 from indexer.common.file_types import detect_role
 from indexer.common.passages import Pointer
-from indexer.context.packing import Candidate, Packer
+from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
-from indexer.search.document import Excerpt
-from indexer.search.error_messages import find_origin
+from indexer.search.error_messages import find_message_origin
 from indexer.search.query import Query
-from indexer.search.ranking import LIKELY_FILES, Ranked, chances, rank_chunks, rank_files
-from indexer.search.retriever import Evidence
-from indexer.store.catalog import ChunkRow
+from indexer.search.ranking import MAX_CONTEXT_FILES, Scored, rank_chunks, rank_files, softmax
+from indexer.search.retriever import Retriever
+from indexer.store.catalog import ChunkRow, DefinitionRow
 
-_SHARP = 0.5  # The chance of the first file at which a question has one clear answer.
-_OVERHEAD = 150  # Characters that a passage is charged beyond its text, for its heading and marks.
-# The least chance, for each 1,000 characters, at which code goes in. A change needs all of its places.
-_LEAST_WORTH = {"symbol": 0.04, "question": 0.015, "report": 0.005}
-_LEAST_WORTH_IF_BRIEF = 0.0125  # Whoever reports in a sentence or two has a small change in mind.
-_LEAST_WORTH_IF_TYPED = 0.0175
-_LEAST_POINTED = 0.01  # The least chance of a definition that is named, though it is not shown.
-_SHORT_FUNCTION = 3000  # Characters. The likeliest passage is never a mere part of one so short.
-_LONGEST_START = 8000  # Of a function that an explanation opens with, and that still comes whole.
-_MOST_NAMED = 4
+_CLEAR_ANSWER_PROBABILITY = 0.5  # Of the top file.
+_PASSAGE_OVERHEAD_CHARS = 150  # For the heading and gap marks.
+# A report has the lowest threshold, because a change needs every place that it touches.
+_MIN_DENSITY = {"symbol": 0.04, "question": 0.015, "report": 0.005}
+_MIN_DENSITY_FOR_SHORT_REPORT = 0.0125  # A short report usually describes a small change.
+_MIN_DENSITY_FOR_TASK = 0.0175
+_MIN_POINTER_PROBABILITY = 0.01
+_MAX_EXPANDED_FUNCTION_CHARS = 3000
+_MAX_EXPANDED_ENTRY_POINT_CHARS = 8000
+_MAX_NAMED_FUNCTIONS = 4
 
-_NAMED = "named in the request"
-# What a signal says of a passage. The first that applies is its reason.
+_NAMED_REASON = "named in the request"
+# A passage's reason comes from the first of these signals that contributed to its score.
 _REASONS = {
     "line": "the request points here",
-    "defines": _NAMED,
-    "named": _NAMED,
+    "defines": _NAMED_REASON,
+    "named": _NAMED_REASON,
     "quoted": "has text that the request quotes",
     "text": "matches the request",
 }
 
 
-class LikelyCode:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        ranked = rank_files(evidence)[:LIKELY_FILES]
-        self.files = dict(zip((file.item for file in ranked), chances(ranked), strict=True))
-        for file in list(self.files)[1:]:
-            if detect_role(evidence.path(file)) == "test" and evidence.role_value(file) < 1:
-                del self.files[file]  # A change gets its nearest test apart, and a question needs none.
-        self.chunks = rank_chunks(evidence, list(self.files))
-        self._candidates = sorted(self._ranked_candidates(), key=lambda item: -item.excerpt.score)
-        self.named = self._named()
-        certain = [*self._origin(), *self.named]
-        self.is_sharp = bool(certain) or max(self.files.values(), default=0) >= _SHARP
-        self.worthwhile = certain + self._by_worth(needs_first=not certain)
+class RelevantCode:
+    """The ranked code for one request. `snippets` has what should be packed, in order of priority."""
 
-    def starts(self, most: int) -> list[Candidate]:
-        """Where an explanation begins. Only source shows how a thing works, though its tests and docs say so."""
-        in_source = [item for item in self.worthwhile if _is_source_code(item)]
-        in_source = in_source or [item for item in self._candidates if _is_source_code(item)][:1]
-        return [self._completed(item, _LONGEST_START) for item in (in_source or self.worthwhile)[:most]]
+    def __init__(self, retriever: Retriever) -> None:
+        self._retriever = retriever
+        self._query = retriever.query
+        self.files = _file_probabilities(retriever)
+        self.chunks = rank_chunks(retriever, list(self.files))
+        self._ranked = sorted(self._score_chunks(), key=lambda snippet: -snippet.excerpt.score)
+        self.named_functions = self._find_named_functions()
+        exact = [*self._find_message_origin(), *self.named_functions]
+        top_probability = max(self.files.values(), default=0)
+        self.has_clear_answer = bool(exact) or top_probability >= _CLEAR_ANSWER_PROBABILITY
+        self.snippets = (exact or self._top_snippet()) + self._select_by_density()
 
-    def pointers(self, packer: Packer) -> Iterator[Pointer]:
-        """The likeliest definitions of which the model has nothing."""
-        for page, excerpt in self._candidates:
-            named = [item for item in page.overlapping(excerpt) if item.qualified == excerpt.symbol]
-            if excerpt.score < _LEAST_POINTED:
-                return
-            is_new = bool(named) and not packer.holds(
-                Candidate(page, Excerpt(named[0].start, named[0].start))
-            )
-            if is_new and named[0].kind != "heading":
-                yield page.pointer(named[0], "may be relevant")
-
-    def _ranked_candidates(self) -> Iterator[Candidate]:
-        for file, chunks in self.chunks.items():
-            matching = [chunk for chunk in chunks if chunk.shares] or chunks[:1]
-            for chunk, chance in zip(matching, chances(matching), strict=True):
-                reason = _reason(self._evidence, chunk)
-                yield Candidate.of(self._evidence, chunk.item, self.files[file] * chance, reason)
-
-    def _by_worth(self, needs_first: bool) -> list[Candidate]:
-        """The likeliest, then the others by their chance for each character. Imports follow their file's code."""
-        query = self._evidence.query
-        first = [item for item in self._candidates if not is_only_imports(item)][:1] if needs_first else []
-        least = _least_worth(query)
-        others = [item for item in self._candidates if _worth(item) >= least]
-        others.sort(key=_worth, reverse=True)
-        place = {item: float(position) for position, item in enumerate(others)}
-        for imports in filter(is_only_imports, others):
-            code = (item for item in others if item.page == imports.page and not is_only_imports(item))
-            place[imports] = max(place[imports], place[next(code, imports)] + 0.5)
-        others.sort(key=place.__getitem__)
-        if query.is_brief:  # A long report's room is better spent on more places.
-            others = [self._completed(item) for item in others]
-        return [*map(self._completed, first), *others]
-
-    def _completed(self, candidate: Candidate, longest: int = _SHORT_FUNCTION) -> Candidate:
-        """With the rest of any function that the request names, or that is short enough."""
-        page, excerpt = candidate
-        cut = page.overlapping(excerpt)
-        short = {item.name for item in cut if len(page.text(item.start, item.end)) <= longest}
-        return Candidate(page, page.widened(excerpt, short | self._evidence.query.asked_names))
-
-    def _origin(self) -> Iterator[Candidate]:
-        origin = find_origin(self._evidence)
-        if origin and self._evidence.role_value(origin.chunk.file) >= 1:  # A test only expects the message.
-            yield self._completed(Candidate.of(self._evidence, origin.chunk, 1.0, "writes that message"))
-
-    def _named(self) -> list[Candidate]:
-        """For each identifier of a brief request, its function, whole, in the likeliest file that has one."""
-        query = self._evidence.query
-        names = query.asked_names if query.kind == "symbol" else query.asked_names & query.identifiers
-        rows = [row for row in self._evidence.definitions if row.definition.name in names]
-        rows = [row for row in rows if row.definition.kind == "function" and row.file in self.files]
-        rows.sort(
-            key=lambda row: (
-                not set(row.definition.qualified.split(".")) <= query.names,
-                -self.files[row.file],
-            )
+    def entry_points(self, limit: int) -> list[Snippet]:
+        """Return the functions that an explanation starts from. Source code is preferred to tests and docs."""
+        source = (
+            list(filter(_is_source_code, self.snippets)) or list(filter(_is_source_code, self._ranked))[:1]
         )
-        named: dict[str, Candidate] = {}
-        for row in rows:
-            page = self._evidence.page(row.file, row.cell)
-            whole = page.whole(row.definition, 1.0, _NAMED)
-            named.setdefault(row.definition.name, Candidate(page, whole))
-        return list(named.values())[:_MOST_NAMED]
+        best = (source or self.snippets)[:limit]
+        return [self._expand(snippet, _MAX_EXPANDED_ENTRY_POINT_CHARS) for snippet in best]
+
+    def runner_up_pointers(self, packer: Packer) -> Iterator[Pointer]:
+        """Yield the most probable definitions that the model has not been shown."""
+        for document, excerpt in self._ranked:
+            if excerpt.score < _MIN_POINTER_PROBABILITY:
+                return
+            named = (item for item in document.overlapping(excerpt) if item.qualified == excerpt.symbol)
+            definition = next(named, None)
+            if (
+                definition
+                and definition.kind != "heading"
+                and not packer.covers_line(document, definition.start)
+            ):
+                yield document.pointer(definition, "may be relevant")
+
+    def _score_chunks(self) -> Iterator[Snippet]:
+        """Give each matching chunk its file's probability, times its own within the file."""
+        for file, chunks in self.chunks.items():
+            matching = [chunk for chunk in chunks if chunk.contributions] or chunks[:1]
+            probabilities = softmax(matching)
+            for chunk in matching:
+                probability = self.files[file] * probabilities[chunk.item]
+                yield Snippet.from_chunk(
+                    self._retriever, chunk.item, probability, _reason(self._query, chunk)
+                )
+
+    def _top_snippet(self) -> list[Snippet]:
+        code = [snippet for snippet in self._ranked if not is_only_imports(snippet)]
+        return [self._expand(snippet) for snippet in code[:1]]
+
+    def _select_by_density(self) -> list[Snippet]:
+        """Return the snippets above the density threshold, densest first. Imports follow their file's code."""
+        threshold = _min_density(self._query)
+        selected = [snippet for snippet in self._ranked if _density(snippet) >= threshold]
+        selected.sort(key=_density, reverse=True)
+        order = {snippet: float(position) for position, snippet in enumerate(selected)}
+        for imports in filter(is_only_imports, selected):
+            code = (
+                item for item in selected if item.document == imports.document and not is_only_imports(item)
+            )
+            order[imports] = max(order[imports], order[next(code, imports)] + 0.5)
+        selected.sort(key=order.__getitem__)
+        # For a long report, more snippets are worth more than whole functions.
+        return [self._expand(snippet) for snippet in selected] if self._query.is_short else selected
+
+    def _expand(self, snippet: Snippet, max_chars: int = _MAX_EXPANDED_FUNCTION_CHARS) -> Snippet:
+        document, excerpt = snippet
+        return Snippet(
+            document, document.expand_to_functions(excerpt, self._query.requested_names, max_chars)
+        )
+
+    def _find_message_origin(self) -> Iterator[Snippet]:
+        origin = find_message_origin(self._retriever)
+        if origin and self._retriever.role_prior(origin.chunk.file) >= 1:  # A test only expects the message.
+            yield self._expand(Snippet.from_chunk(self._retriever, origin.chunk, 1.0, "writes that message"))
+
+    def _find_named_functions(self) -> list[Snippet]:
+        """Return the whole function for each identifier of a short request, from the most probable file."""
+        query = self._query
+        names = query.requested_names if query.kind == "symbol" else query.requested_names & query.identifiers
+        rows = [row for row in self._retriever.definitions if row.definition.name in names]
+        rows = [row for row in rows if row.definition.kind == "function" and row.file in self.files]
+
+        def order(row: DefinitionRow) -> tuple[bool, float]:
+            is_fully_named = set(row.definition.qualified.split(".")) <= query.names
+            return not is_fully_named, -self.files[row.file]
+
+        by_name: dict[str, Snippet] = {}
+        for row in sorted(rows, key=order):
+            document = self._retriever.document(row.file, row.cell)
+            excerpt = document.excerpt_of(row.definition, 1.0, _NAMED_REASON)
+            by_name.setdefault(row.definition.name, Snippet(document, excerpt))
+        return list(by_name.values())[:_MAX_NAMED_FUNCTIONS]
 
 
-def is_only_imports(candidate: Candidate) -> bool:
-    """Whether the lines hold imports and no definition. A script's statements are more than that."""
-    page, excerpt = candidate
-    if any(item.kind != "module" for item in page.overlapping(excerpt)):
+def is_only_imports(snippet: Snippet) -> bool:
+    """Return whether a snippet has imports and no definition. In a script, most lines must be imports."""
+    document, excerpt = snippet
+    if any(item.kind != "module" for item in document.overlapping(excerpt)):
         return False
-    text = page.text(excerpt.start, excerpt.end)
-    imports = len(IMPORT_LINE.findall(text))
-    if page.definitions:
-        return imports > 0 and page.language != "markdown"
-    return 2 * imports > len([line for line in text.split("\n") if line.strip()])
+    import_count = len(IMPORT_LINE.findall(snippet.text))
+    if document.definitions:
+        return import_count > 0 and document.language != "markdown"
+    return 2 * import_count > len([line for line in snippet.text.split("\n") if line.strip()])
 
 
-def _is_source_code(candidate: Candidate) -> bool:
-    return detect_role(candidate.page.path) == "source" and not is_only_imports(candidate)
+def _file_probabilities(retriever: Retriever) -> dict[int, float]:
+    """Rank the files, and drop tests that were not asked for: a change gets its nearest tests separately."""
+    files = softmax(rank_files(retriever)[:MAX_CONTEXT_FILES])
+    for file in list(files)[1:]:
+        if detect_role(retriever.path(file)) == "test" and retriever.role_prior(file) < 1:
+            del files[file]
+    return files
 
 
-def _least_worth(query: Query) -> float:
-    if query.kind == "report" and query.is_task:
-        return _LEAST_WORTH_IF_TYPED
-    if query.kind == "report" and query.is_brief:
-        return _LEAST_WORTH_IF_BRIEF
-    return _LEAST_WORTH[query.kind]
+def _is_source_code(snippet: Snippet) -> bool:
+    return detect_role(snippet.document.path) == "source" and not is_only_imports(snippet)
 
 
-def _worth(candidate: Candidate) -> float:
-    return 1000 * candidate.excerpt.score / (candidate.size + _OVERHEAD)
+def _density(snippet: Snippet) -> float:
+    return 1000 * snippet.excerpt.score / (len(snippet.text) + _PASSAGE_OVERHEAD_CHARS)
 
 
-def _reason(evidence: Evidence, chunk: Ranked[ChunkRow]) -> str:
-    """A plain word of the request that happens to be a definition's name does not name it."""
-    query = evidence.query
+def _min_density(query: Query) -> float:
+    if query.is_task:
+        return _MIN_DENSITY_FOR_TASK
+    if query.kind == "report" and query.is_short:
+        return _MIN_DENSITY_FOR_SHORT_REPORT
+    return _MIN_DENSITY[query.kind]
+
+
+def _reason(query: Query, chunk: Scored[ChunkRow]) -> str:
+    # An English word that happens to equal a definition's name does not count as naming it.
     is_named = query.kind == "symbol" or not query.identifiers.isdisjoint(chunk.item.symbol.split("."))
     for signal, reason in _REASONS.items():
-        if signal in chunk.shares and (is_named or reason != _NAMED):
+        if signal in chunk.contributions and (is_named or reason != _NAMED_REASON):
             return reason
     return "near in meaning"

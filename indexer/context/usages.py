@@ -1,65 +1,66 @@
-"""The context for a request about a name's uses: its definition, and each line that uses it."""
+"""Pack the context for a request about a name's usages: its definition, and each line that uses it."""
 
 from indexer.api import Match
 from indexer.common.file_types import detect_role
 from indexer.common.text import pluralize
-from indexer.context.packing import Candidate, Packer
-from indexer.search.document import Excerpt, Page
-from indexer.search.retriever import Evidence
-from indexer.search.usages import Uses
+from indexer.context.packing import Packer, Snippet
+from indexer.search.document import Document, Excerpt
+from indexer.search.retriever import Retriever
+from indexer.search.usages import RequestedUsages
 
-_FEW_USES = 10  # If the source has so few, each comes with the lines that show what is done with it.
-_ABOVE = 2
-_BELOW = 7
-_MOST_DEFINITIONS = 3
-_LONGEST_DEFINITION = 3000  # Characters. Of a longer one, only the line that names it is a use.
-
-
-def pack_uses(evidence: Evidence, uses: Uses, packer: Packer, keep_free: int) -> str:
-    """Returns a notice that says whether these are all of the uses."""
-    for match in uses.definitions[:_MOST_DEFINITIONS]:
-        whole = _definition(evidence, match, uses.name)
-        if whole.size > min(_LONGEST_DEFINITION, packer.room // 3) or not packer.offer(whole, keep_free):
-            packer.offer(_lines(evidence, match, whole.excerpt.reason, with_neighbours=True), keep_free)
-    in_source = [match for match in uses.lines if detect_role(match["path"]) == "source"]
-    explained = in_source if len(in_source) <= _FEW_USES and not uses.is_renamed else []
-    missing = uses.total - len(uses.lines)
-    for match in uses.lines:
-        verb = "uses" if match.get("certain", True) else "may use"
-        lines = _lines(evidence, match, f"{verb} {uses.name}", with_neighbours=match in explained)
-        if not packer.offer(lines, keep_free):
-            missing += 1
-    return _notice(uses, missing + len(uses.definitions[_MOST_DEFINITIONS:]))
+_MAX_USAGES_WITH_NEIGHBOURS = 10  # With more in source files, each is shown as a single line.
+_LINES_ABOVE = 2
+_LINES_BELOW = 7
+_MAX_DEFINITIONS = 3
+_MAX_DEFINITION_CHARS = 3000  # A longer one is shown like a usage.
 
 
-def _notice(uses: Uses, missing: int) -> str:
-    if missing:
-        return (
-            f"{pluralize(missing, 'more line')} with `{uses.name}` did not fit. find_symbol lists them all."
-        )
-    if uses.is_every_mention:
-        return f"That is every line of the repository that has `{uses.name}` as a whole word."
-    return (
-        f"That is every reference to `{uses.name}`, with imports and tests. Comments and docs do not count."
-    )
+def pack_usages(retriever: Retriever, usages: RequestedUsages, packer: Packer, reserve: int) -> str:
+    """Pack the definitions and usages. Return a notice that says whether they all fitted."""
+    for match in usages.definitions[:_MAX_DEFINITIONS]:
+        reason = f"defines {usages.name}"
+        whole = _definition_snippet(retriever, match, reason)
+        is_too_long = len(whole.text) > min(_MAX_DEFINITION_CHARS, packer.remaining // 3)
+        if is_too_long or not packer.add_if_new(whole, reserve):
+            packer.add_if_new(_line_snippet(retriever, match, reason, with_neighbours=True), reserve)
+
+    in_source = [match for match in usages.lines if detect_role(match["path"]) == "source"]
+    show_neighbours = len(in_source) <= _MAX_USAGES_WITH_NEIGHBOURS and not usages.is_rename
+    omitted = usages.total - len(usages.lines) + len(usages.definitions[_MAX_DEFINITIONS:])
+    for match in usages.lines:
+        reason = f"{'uses' if match.get('certain', True) else 'may use'} {usages.name}"
+        snippet = _line_snippet(retriever, match, reason, show_neighbours and match in in_source)
+        if not packer.add_if_new(snippet, reserve):
+            omitted += 1
+    return _completeness_notice(usages, omitted)
 
 
-def _definition(evidence: Evidence, match: Match, name: str) -> Candidate:
-    page = _page_of(evidence, match)
-    reason = f"defines {name}"
-    named = [item for item in page.around(match["line"]) if item.qualified == match["symbol"]]
-    return Candidate(page, page.whole(named[-1], 1.0, reason)) if named else _lines(evidence, match, reason)
+def _completeness_notice(usages: RequestedUsages, omitted: int) -> str:
+    name = usages.name
+    if omitted:
+        return f"{pluralize(omitted, 'more line')} with `{name}` did not fit. find_symbol lists them all."
+    if usages.is_textual:
+        return f"That is every line of the repository that has `{name}` as a whole word."
+    return f"That is every reference to `{name}`, with imports and tests. Comments and docs do not count."
 
 
-def _lines(evidence: Evidence, match: Match, reason: str, with_neighbours: bool = False) -> Candidate:
-    """Neighbours count only as far as they are in the same definition."""
-    page = _page_of(evidence, match)
+def _definition_snippet(retriever: Retriever, match: Match, reason: str) -> Snippet:
+    document = _document_of(retriever, match)
+    named = [item for item in document.enclosing(match["line"]) if item.qualified == match["symbol"]]
+    if not named:
+        return _line_snippet(retriever, match, reason, with_neighbours=False)
+    return Snippet(document, document.excerpt_of(named[-1], 1.0, reason))
+
+
+def _line_snippet(retriever: Retriever, match: Match, reason: str, with_neighbours: bool) -> Snippet:
+    """Return a match's line, optionally with nearby lines of the same definition."""
+    document = _document_of(retriever, match)
     line = match["line"]
-    holders = page.around(line) if with_neighbours else []
-    start = max(line - _ABOVE, holders[-1].start) if holders else line
-    end = min(line + _BELOW, holders[-1].end) if holders else line
-    return Candidate(page, Excerpt(start, end, match["symbol"], 1.0, reason))
+    enclosing = document.enclosing(line) if with_neighbours else []
+    start = max(line - _LINES_ABOVE, enclosing[-1].start) if enclosing else line
+    end = min(line + _LINES_BELOW, enclosing[-1].end) if enclosing else line
+    return Snippet(document, Excerpt(start, end, match["symbol"], 1.0, reason))
 
 
-def _page_of(evidence: Evidence, match: Match) -> Page:
-    return evidence.page(evidence.index.catalog.files[match["path"]].id, match.get("cell", 0))
+def _document_of(retriever: Retriever, match: Match) -> Document:
+    return retriever.document(retriever.file_id(match["path"]), match.get("cell", 0))

@@ -1,4 +1,4 @@
-"""The text of one file or notebook cell, and the ways to cut a readable passage from it."""
+"""The text of one file or notebook cell, and how to cut readable excerpts from it."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,56 +6,46 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from indexer.common.passages import Passage, Pointer
+from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
 from indexer.search.query import Query
 from indexer.store.records import Definition
 from indexer.store.terms import terms
 
-_BELONGS = re.compile(
+_MAX_SIGNATURE_LINES = 12  # Annotations may precede a definition's name, and parameters follow it.
+
+# A definition's preamble is the doc comment, decorators and attributes above it.
+_PREAMBLE_LINE = re.compile(
     r"@\w|//|/\*|--|;;|\{-|\(\*|%|template\s*<|sig\b|\[[A-Z].*[\](,]$"
     r"|#(?!!|(include|define|undef|if|ifdef|ifndef|else|elif|endif|pragma|import|region|endregion)\b)"
 )
-_CONTINUES = re.compile(r"[)\]}>]|end$")  # The last line of a decorator that has several.
-# How a comment of several lines ends, and how it starts.
-_BLOCKS = {"*/": "/*", "-}": "{-", "*)": "(*", '"""': "@doc"}
+_MULTILINE_DECORATOR_END = re.compile(r"[)\]}>]|end$")
+_BLOCK_COMMENT_OPENERS = {"*/": "/*", "-}": "{-", "*)": "(*", '"""': "@doc"}  # By closer.
 
-
-def preamble_start(lines: Sequence[str], start: int, floor: int = 0) -> int:
-    """The first line of the definition that opens at `start`. `floor` is the last that belongs to another."""
-    depth = _indentation(lines[start - 1])
-    opener = ""
-    for number in range(start - 1, floor, -1):
-        line = lines[number - 1]
-        text = line.strip()
-        opener = opener or next((_BLOCKS[closer] for closer in _BLOCKS if text.endswith(closer)), "")
-        if opener and opener not in text:
-            continue
-        opener = ""
-        if _indentation(line) == depth and _BELONGS.match(text):
-            start = number
-        elif not text or not (_indentation(line) > depth or _CONTINUES.match(text)):
-            break
-    return start
-
-
-def _indentation(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-_SIGNATURE_LINES = 12  # Annotations may come before a definition's name, and parameters after it.
-_LONGEST_SIGNATURE = 200
+# Comments and docstrings of the common languages, roughly. Each alternative starts with a newline or a
+# quote, which the regex engine can skip to quickly.
+_COMMENT = re.compile(
+    r'"""(?<!\'""")(?s:.*?)"""'
+    r"|'''(?<!\"''')(?s:.*?)'''"
+    r"|\n[ \t]*+(?:/\*(?s:.*?)(?:\*/|\Z)|(?://|#(?![\[!a-z])|--).*)"  # `#include` and `#[derive]` are code.
+)
 
 
 class Excerpt(NamedTuple):
+    """An inclusive range of lines, counted from 1."""
+
     start: int
     end: int
     symbol: str = ""
     score: float = 0.0
     reason: str = ""
 
+    def contains(self, other: "Excerpt") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
 
 @dataclass(frozen=True)
-class Page:
-    """Pages are equal if they have the same path and cell."""
+class Document:
+    """Documents are equal if they have the same path and cell."""
 
     path: str
     cell: int
@@ -66,64 +56,57 @@ class Page:
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start - 1 : end])
 
-    def around(self, line: int) -> list[Definition]:
-        """The definitions that hold a line, from the outermost to the innermost."""
+    def enclosing(self, line: int) -> list[Definition]:
+        """Return the definitions that contain a line, outermost first."""
         return [item for item in self.definitions if item.start <= line <= item.end]
 
     def overlapping(self, excerpt: Excerpt) -> list[Definition]:
         return [item for item in self.definitions if item.start <= excerpt.end and excerpt.start <= item.end]
 
-    def whole(self, definition: Definition, score: float = 0.0, reason: str = "") -> Excerpt:
-        """A definition with the decorators and comments above it."""
+    def excerpt_of(self, definition: Definition, score: float = 0.0, reason: str = "") -> Excerpt:
+        """Return a definition's lines, with its preamble."""
         start = preamble_start(self.lines, definition.start)
         return Excerpt(start, definition.end, definition.qualified, score, reason)
 
-    def widened(self, excerpt: Excerpt, names: Collection[str]) -> Excerpt:
-        """The excerpt with all of each function that it cuts and that has one of the names."""
-        for definition in self.overlapping(excerpt):
-            if definition.kind == "function" and definition.name in names:
-                whole = self.whole(definition)
-                excerpt = excerpt._replace(
-                    start=min(excerpt.start, whole.start), end=max(excerpt.end, whole.end)
-                )
+    def expand_to_functions(self, excerpt: Excerpt, names: Collection[str], max_chars: int = 0) -> Excerpt:
+        """Grow an excerpt to cover each function that it overlaps, if that is in `names` or is short."""
+        overlapping = self.overlapping(excerpt)
+        short = {item.name for item in overlapping if len(self.text(item.start, item.end)) <= max_chars}
+        for definition in overlapping:
+            if definition.kind == "function" and (definition.name in names or definition.name in short):
+                start, end, *_ = self.excerpt_of(definition)
+                excerpt = excerpt._replace(start=min(excerpt.start, start), end=max(excerpt.end, end))
         return excerpt
 
-    def densest(self, excerpt: Excerpt, query: Query, size: int) -> Excerpt | None:
-        """The run of at most `size` characters, numbers included, that holds the most of the query."""
+    def best_window(self, excerpt: Excerpt, query: Query, max_chars: int) -> Excerpt | None:
+        """Return the consecutive lines with the most query terms that fit `max_chars`, with line numbers."""
         lines = self.lines[excerpt.start - 1 : excerpt.end]
-        hits = [len(query.terms.keys() & terms(line).split()) for line in lines]
-        numbering = len(f"{excerpt.end}\t\n")
+        hits_per_line = [len(query.terms.keys() & terms(line).split()) for line in lines]
+        line_overhead = len(f"{excerpt.end}\t\n")
         best = None
         best_hits = -1
         start = 0
         length = 0
         for end, line in enumerate(lines):
-            length += len(line) + numbering
-            while length > size:
-                length -= len(lines[start]) + numbering
+            length += len(line) + line_overhead
+            while length > max_chars:
+                length -= len(lines[start]) + line_overhead
                 start += 1
             if start > end:
                 continue
-            run = excerpt._replace(start=excerpt.start + start, end=excerpt.start + end)
-            found = sum(hits[start : end + 1])
-            extends_best = best is not None and best.start == run.start
-            if found > best_hits or extends_best:
-                best = run
-                best_hits = found
+            window = excerpt._replace(start=excerpt.start + start, end=excerpt.start + end)
+            hits = sum(hits_per_line[start : end + 1])
+            extends_best = best is not None and best.start == window.start
+            if hits > best_hits or extends_best:
+                best = window
+                best_hits = hits
         return best
 
     def signature(self, definition: Definition) -> str:
-        """The line that names a definition, joined with those that its parameters run on to."""
-        opening = self.lines[definition.start - 1 : definition.end][:_SIGNATURE_LINES]
-        first = next((row for row, line in enumerate(opening) if definition.name in line), None)
-        if first is None:
-            return definition.name
-        signature = ""
-        for line in opening[first:]:
-            signature += f" {line.strip()}"
-            if signature.count("(") <= signature.count(")"):
-                break
-        return signature.replace("( ", "(").replace(", )", ")").strip()[:_LONGEST_SIGNATURE]
+        """Return the line that names a definition, joined with the rest of its parameter list."""
+        head = self.lines[definition.start - 1 : definition.end][:_MAX_SIGNATURE_LINES]
+        first = next((row for row, line in enumerate(head) if definition.name in line), None)
+        return definition.name if first is None else join_signature(head[first:])[:MAX_SIGNATURE_LENGTH]
 
     def passage(self, excerpt: Excerpt) -> Passage:
         start, end, symbol, score, reason = excerpt
@@ -140,8 +123,8 @@ class Page:
             passage["cell"] = self.cell
         if reason:
             passage["reason"] = reason
-        above = [item for item in self.around(start) if item.start < start]
-        below = [item for item in self.around(end) if item.end > end]
+        above = [item for item in self.enclosing(start) if item.start < start]
+        below = [item for item in self.enclosing(end) if item.end > end]
         if above:
             passage["signature"] = self.signature(above[-1])
         if above or below:
@@ -149,14 +132,48 @@ class Page:
         return passage
 
     def pointer(self, definition: Definition, reason: str) -> Pointer:
-        pointer = Pointer(
-            path=self.path,
-            start_line=definition.start,
-            end_line=definition.end,
-            symbol=definition.qualified,
-            signature=self.signature(definition),
-            reason=reason,
-        )
-        if self.cell:
-            pointer["cell"] = self.cell
-        return pointer
+        pointer = pointer_to(self.path, self.cell, definition)
+        return {**pointer, "signature": self.signature(definition), "reason": reason}
+
+
+def pointer_to(path: str, cell: int, definition: Definition) -> Pointer:
+    pointer = Pointer(
+        path=path, start_line=definition.start, end_line=definition.end, symbol=definition.qualified
+    )
+    if cell:
+        pointer["cell"] = cell
+    return pointer
+
+
+def preamble_start(lines: Sequence[str], start: int, stop_line: int = 0) -> int:
+    """Return the first line of the preamble of the definition at `start`, looking only below `stop_line`."""
+    depth = _indentation(lines[start - 1])
+    opener = ""  # Set while walking up through a block comment.
+    for number in range(start - 1, stop_line, -1):
+        line = lines[number - 1]
+        text = line.strip()
+        openers = (opener for closer, opener in _BLOCK_COMMENT_OPENERS.items() if text.endswith(closer))
+        opener = opener or next(openers, "")
+        if opener and opener not in text:
+            continue
+        opener = ""
+        if _indentation(line) == depth and _PREAMBLE_LINE.match(text):
+            start = number
+        elif not text or not (_indentation(line) > depth or _MULTILINE_DECORATOR_END.match(text)):
+            break
+    return start
+
+
+def code_lengths(text: str) -> list[int]:
+    """Count each line's characters outside comments."""
+    code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), f"\n{text}")
+    return [len(line) for line in code.split("\n")[1:]]
+
+
+def comment_ratio(text: str) -> float:
+    """Return the fraction of the characters that are in comments."""
+    return 1 - len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,90 +1,50 @@
-"""Exact search: every line that matches a regular expression or a plain text."""
+"""Exact search: find every line that matches a regular expression or a literal text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from re import _constants as opcodes  # type: ignore[attr-defined]
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from indexer.api import Grep, GrepPage, Scope
+from indexer.api import Grep, GrepPage
+from indexer.common.batching import batches_by_size
 from indexer.common.errors import UsageError
-from indexer.index import Index
-from indexer.search.notices import skipped_files, skipped_notice
-from indexer.storage.matches import MAX_PATTERN_CHARS, MatchReader, scan
-from indexer.storage.scope import add_scope_notice, files_in_scope
+from indexer.index import Index, raise_if_abandoned
+from indexer.search.notices import add_scope_notice, skipped_files, skipped_notice
+from indexer.search.scanning import SCAN_BATCH_BYTES, as_whole_word, compile_pattern, report_scan_timeout
+from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
+from indexer.storage.scope import files_in_scope
 from indexer.store.keywords import TermIndex
 
-_WORD_EDGES = (opcodes.AT_BOUNDARY, opcodes.AT_BEGINNING, opcodes.AT_END)
+FileSet = set[int] | None  # File ids. None is every file.
+
+_WORD_BOUNDARIES = (opcodes.AT_BOUNDARY, opcodes.AT_BEGINNING, opcodes.AT_END)
 _REPEATS = (opcodes.MAX_REPEAT, opcodes.MIN_REPEAT, opcodes.POSSESSIVE_REPEAT)
-
-Files = set[int] | None  # None is every file.
-
-
-def candidates(files: TermIndex, source: str, flags: int, whole_word: bool) -> Files:
-    if flags & re.ASCII:  # Its words end at other letters than ours.
-        return None
-    edge = " " if whole_word else ""
-    return _of_sequence(files, _parser.parse(source, flags), edge)
-
-
-def both(one: Files, other: Files) -> Files:
-    if one is None or other is None:
-        return other if one is None else one
-    return one & other
-
-
-def _of_sequence(files: TermIndex, parts: Iterable[tuple[Any, Any]], edge: str = "") -> Files:
-    """A space stands for the edge of a word."""
-    found: Files = None
-    text = edge
-    for opcode, argument in parts:
-        if opcode is opcodes.LITERAL:
-            text += chr(argument)
-        elif opcode is opcodes.AT and argument in _WORD_EDGES:
-            text += " "
-        else:
-            found = both(both(found, files.may_hold(text)), _of_part(files, opcode, argument))
-            text = ""
-    return both(found, files.may_hold(text + edge))
-
-
-def _of_part(files: TermIndex, opcode: Any, argument: Any) -> Files:
-    if opcode is opcodes.SUBPATTERN:
-        _, added_flags, _, inner = argument
-        return None if added_flags & re.ASCII else _of_sequence(files, inner)
-    if opcode in _REPEATS:
-        least, _, inner = argument
-        return _of_sequence(files, inner) if least else None
-    if opcode is opcodes.BRANCH:
-        found: set[int] = set()
-        for branch in argument[1]:
-            own = _of_sequence(files, branch)
-            if own is None:
-                return None
-            found |= own
-        return found
-    return None
-
-
-_LEADING_FLAGS = re.compile(r"^(\(\?[aimsux]+\))+")
-_POSIX_CLASS = re.compile(r"\[:(alpha|digit|alnum|upper|lower|space|blank|punct|xdigit):\]")
 
 
 def grep(index: Index, request: Grep) -> GrepPage:
-    source = _source(request)
-    pattern = _compile(source, request)
+    if not 0 < len(request.pattern) <= MAX_PATTERN_CHARS:
+        raise UsageError(f"The pattern must have 1 to {MAX_PATTERN_CHARS:,} characters.")
+    plain_pattern = compile_pattern(request.pattern, request.fixed, request.ignore_case)
+    pattern = as_whole_word(plain_pattern) if request.whole_word else plain_pattern
+
     files = files_in_scope(index, request.scope)
     skipped = skipped_files(index, request.scope)
     if files == set():
-        raise UsageError(_why_nothing_is_searched(request.scope, skipped_notice(skipped)))
-    files = both(files, candidates(index.keywords.files, source, pattern.flags, request.whole_word))
-    lines = scan(index, dict.fromkeys(index.catalog.paths if files is None else files, pattern))
+        filters = " or ".join(request.scope.paths) or "the filters"
+        reason = skipped_notice(skipped) or "What it names is missing, ignored or excluded."
+        raise UsageError(f"No indexed file matches {filters}, so nothing was searched. {reason}")
+    files = intersect(files, prefilter(index.keywords.files, plain_pattern, request.whole_word))
+
+    offsets = scan_files(index, dict.fromkeys(index.catalog.paths if files is None else files, pattern))
     reader = MatchReader(index, request.columns, request.context)
-    shown = list(lines)[request.offset :][: request.limit]
     page = GrepPage(
-        matches=[reader.match(line, lines[line]) for line in shown],
-        total=len(lines),
-        files=len({line.file for line in lines}),
+        matches=[
+            reader.match(line, offsets[line]) for line in list(offsets)[request.offset :][: request.limit]
+        ],
+        total=len(offsets),
+        files=len({line.file for line in offsets}),
         skipped=skipped,
     )
     if skipped:
@@ -93,33 +53,70 @@ def grep(index: Index, request: Grep) -> GrepPage:
     return page
 
 
-def _source(request: Grep) -> str:
-    if not 0 < len(request.pattern) <= MAX_PATTERN_CHARS:
-        raise UsageError(f"The pattern must have 1 to {MAX_PATTERN_CHARS:,} characters.")
-    if "\n" in request.pattern.rstrip("\n"):
-        raise UsageError("The pattern has a line break, but each line is matched alone. Give one line.")
-    source = request.pattern.rstrip("\r\n") or request.pattern
-    if request.fixed:
-        return re.escape(source)
-    if _POSIX_CLASS.search(source):
-        raise UsageError(r"Python's regular expressions lack classes such as [:digit:]. Use \d, \s or [a-z].")
-    return source
+def scan_files(index: Index, patterns: Mapping[int, re.Pattern[str]]) -> dict[LineRef, int]:
+    """Scan each file with its pattern. Return the matching lines in `file_order`, with each match's offset."""
+    scanners = index.workers.scanners
+    items = (
+        (file, cell, data, patterns[file])
+        for file in sorted(patterns)
+        for cell, data in index.catalog.encoded_sections(file)
+    )
+    batches = batches_by_size(items, lambda item: len(item[2]), SCAN_BATCH_BYTES)
+    rows = []
+    with report_scan_timeout():
+        for batch_rows in scanners.map(partial(scanners.call, "matching_lines"), batches):
+            raise_if_abandoned(index.abandoned)
+            rows += batch_rows
+    order = {file: file_order(index, file) for file in {row[0] for row in rows}}
+    rows.sort(key=lambda row: order[row[0]])
+    return {LineRef(file, cell, number): offset for file, cell, number, offset in rows}
 
 
-def _compile(source: str, request: Grep) -> re.Pattern[str]:
-    try:
-        pattern = re.compile(source, re.M | re.I if request.ignore_case else re.M)
-        if request.whole_word:
-            return re.compile(rf"(?<!\w)(?:{_LEADING_FLAGS.sub('', source)})(?!\w)", pattern.flags)
-        return pattern
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(
-            f"The pattern is not a valid regular expression: {error}. "
-            "For plain text, put \\ before each special character, or use `mc grep -F`."
-        ) from None
+def intersect(one: FileSet, other: FileSet) -> FileSet:
+    if one is None or other is None:
+        return other if one is None else one
+    return one & other
 
 
-def _why_nothing_is_searched(scope: Scope, skipped: str) -> str:
-    wanted = " or ".join(scope.paths) or "the filters"
-    why = skipped or "What it names is missing, ignored or excluded."
-    return f"No indexed file matches {wanted}, so nothing was searched. {why}"
+def prefilter(file_index: TermIndex, pattern: re.Pattern[str], whole_word: bool) -> FileSet:
+    """Return the files that contain the literal text which every match of the pattern must have."""
+    if pattern.flags & re.ASCII:  # Its word boundaries differ from the index's.
+        return None
+    nodes = _parser.parse(pattern.pattern, pattern.flags)
+    return _prefilter_sequence(file_index, nodes, boundary=" " if whole_word else "")
+
+
+def _prefilter_sequence(
+    file_index: TermIndex, nodes: Iterable[tuple[Any, Any]], boundary: str = ""
+) -> FileSet:
+    """Look up each run of literal characters. A space in it marks a word boundary."""
+    files: FileSet = None
+    literal = boundary
+    for opcode, argument in nodes:
+        if opcode is opcodes.LITERAL:
+            literal += chr(argument)
+        elif opcode is opcodes.AT and argument in _WORD_BOUNDARIES:
+            literal += " "
+        else:
+            files = intersect(files, file_index.may_hold(literal))
+            files = intersect(files, _prefilter_node(file_index, opcode, argument))
+            literal = ""
+    return intersect(files, file_index.may_hold(literal + boundary))
+
+
+def _prefilter_node(file_index: TermIndex, opcode: Any, argument: Any) -> FileSet:
+    if opcode is opcodes.SUBPATTERN:
+        _, added_flags, _, inner = argument
+        return None if added_flags & re.ASCII else _prefilter_sequence(file_index, inner)
+    if opcode in _REPEATS:
+        min_count, _, inner = argument
+        return _prefilter_sequence(file_index, inner) if min_count else None
+    if opcode is opcodes.BRANCH:
+        union: set[int] = set()
+        for branch in argument[1]:
+            files = _prefilter_sequence(file_index, branch)
+            if files is None:
+                return None
+            union |= files
+        return union
+    return None

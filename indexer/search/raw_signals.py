@@ -1,44 +1,45 @@
-"""A query's signals without their weights, from which the weights are fitted."""
+"""Export a query's unweighted signals: the training data for the ranking weights."""
 
 from indexer.api import GetSignals, SignalRow, Signals
 from indexer.index import Index
-from indexer.search.query import Query
-from indexer.search.ranking import LIKELY_FILES, chances, rank_chunks, rank_files
-from indexer.search.related_tests import Change, rank_tests
-from indexer.search.retriever import Evidence
+from indexer.search.ranking import MAX_CONTEXT_FILES, rank_chunks, rank_files, softmax
+from indexer.search.related_tests import predict_edit, rank_tests
+from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
 from indexer.store.catalog import ChunkRow
 
 
 def raw_signals(index: Index, request: GetSignals) -> Signals:
-    """The signals of the candidate files, each with its best chunk's lines, of tests, and of `paths`' chunks."""
-    evidence = Evidence(index, Query.parse(index.job.masker.mask(request.query)))
-    kind = evidence.query.kind
-    files = rank_files(evidence)
-    asked = [index.catalog.files[path].id for path in request.paths if path in index.catalog.files]
-    placed = files[:LIKELY_FILES] if kind == "report" else files  # A report's targets are whole files.
-    chunks = rank_chunks(evidence, [*(file.item for file in placed), *asked])
+    """Return the signals of the candidate files, of the tests, and of the chunks in `request.paths`."""
+    retriever = Retriever(index, parse_masked_query(index, request.query))
+    kind = retriever.query.kind
+    files = rank_files(retriever)
+    top = files[:MAX_CONTEXT_FILES]
+    requested = [retriever.file_id(path) for path in request.paths if path in index.catalog.files]
+    # Reports are labelled by whole files, so most of their candidates need no best chunk.
+    chunks = rank_chunks(
+        retriever, [*(file.item for file in (top if kind == "report" else files)), *requested]
+    )
+    tests = rank_tests(retriever, predict_edit(softmax(top), chunks)) if kind == "report" else []
 
-    likely = files[:LIKELY_FILES]
-    change = Change.of(dict(zip((file.item for file in likely), chances(likely), strict=True)), chunks)
-    tests = rank_tests(evidence, change) if kind == "report" else []
-
-    def row(file: int, lines: ChunkRow | None, shares: dict[str, float], weights: Weights) -> SignalRow:
+    def row(
+        file: int, chunk: ChunkRow | None, contributions: dict[str, float], weights: Weights
+    ) -> SignalRow:
         return SignalRow(
-            path=evidence.path(file),
-            start_line=lines.start if lines else 1,
-            end_line=lines.end if lines else 1,
-            signals={name: round(share / weights[name], 4) for name, share in shares.items()},
+            path=retriever.path(file),
+            start_line=chunk.start if chunk else 1,
+            end_line=chunk.end if chunk else 1,
+            signals={name: round(value / weights[name], 4) for name, value in contributions.items()},
         )
 
     best = {file: ranked[0].item for file, ranked in chunks.items() if ranked}
     return Signals(
         kind=kind,
-        files=[row(file.item, best.get(file.item), file.shares, FILE_WEIGHTS[kind]) for file in files],
+        files=[row(file.item, best.get(file.item), file.contributions, FILE_WEIGHTS[kind]) for file in files],
         chunks=[
-            row(file, chunk.item, chunk.shares, CHUNK_WEIGHTS[kind])
-            for file in asked
+            row(file, chunk.item, chunk.contributions, CHUNK_WEIGHTS[kind])
+            for file in requested
             for chunk in chunks[file]
         ],
-        covering=[row(test.item, None, test.shares, TEST_WEIGHTS) for test in tests],
+        covering=[row(test.item, None, test.contributions, TEST_WEIGHTS) for test in tests],
     )

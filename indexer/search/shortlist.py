@@ -1,6 +1,6 @@
-"""The files that a first build should read first, so that a query can be answered before the rest is done.
+"""Choose the files that a first build indexes first, so that it can answer a query before it finishes.
 
-Counting a query's words in a file's bytes takes a small part of the time of parsing it.
+Counting the query's words in a file's bytes is much faster than parsing the file.
 """
 
 import os
@@ -13,68 +13,64 @@ from indexer.common.batching import batches_by_size
 from indexer.common.file_types import detect_role
 from indexer.parsing.workers import Workers
 from indexer.search.query import Query
+from indexer.search.scanning import SCAN_BATCH_BYTES
 from indexer.store.records import ParseJob
 from indexer.store.terms import saturated
 
-_MOST_WORDS = 12
-_MOST_NAMES = 6
-_SHORTEST_WORD = 2
-_SCAN_BYTES = 4_000_000  # For one call to a worker.
-_IN_PATH = 0.6  # What a word in the path counts for, against any number of them in the text.
-_AS_FILE_NAME = 1.0  # And what it adds if it is the file's whole name.
-_NOT_SOURCE = 0.75  # Tests and docs rank lower, unless they are asked for.
+_MAX_TERMS = 12
+_MAX_IDENTIFIERS = 6
+_MIN_TERM_BYTES = 2
+_PATH_BOOST = 0.6  # For a word in the path. Its count in the text adds at most 1.
+_FILE_NAME_BOOST = 1.0  # Added if the word is the file's whole name.
+_NON_SOURCE_FACTOR = 0.75
 
 
 def shortlist(
-    query: Query, sizes: Mapping[str, int], job: ParseJob, workers: Workers, room: int
+    query: Query, sizes: Mapping[str, int], job: ParseJob, workers: Workers, max_bytes: int
 ) -> list[str]:
-    """The likeliest of the paths that `sizes` has, best first, until their sizes fill `room`."""
-    weights = _words(query)
+    """Return the most relevant paths in `sizes`, best first, up to a total size of `max_bytes`."""
+    weights = _substring_weights(query)
     words = list(weights)
     encoded = [word.encode() for word in words]
 
     def count(paths: list[str]) -> list[list[int]]:
         return list(workers.scanners.call("count_words", job.root, paths, job.max_size, encoded))
 
-    batches = workers.scanners.map(count, batches_by_size(sizes, sizes.__getitem__, _SCAN_BYTES))
+    batches = workers.scanners.map(count, batches_by_size(sizes, sizes.__getitem__, SCAN_BATCH_BYTES))
     counts = [row for batch in batches for row in batch]
-    holders = [sum(1 for row in counts if row[column]) for column in range(len(words))]
-    worth = [
-        weights[word] * log((len(counts) + 1) / (held + 0.5))
-        for word, held in zip(words, holders, strict=True)
-    ]
-    usual_size = fmean(sizes.values()) if sizes else 1
+    for column, word in enumerate(words):
+        file_count = sum(1 for row in counts if row[column])
+        weights[word] *= log((len(counts) + 1) / (file_count + 0.5))  # IDF.
+    average_size = fmean(sizes.values()) if sizes else 1
     scores = {
-        path: _score(path, sizes[path] / usual_size, words, row, worth)
+        path: _score(path, sizes[path] / average_size, weights, row)
         for path, row in zip(sizes, counts, strict=True)
     }
-    mentioned = {os.path.basename(mention.path) for mention in query.mentions}
+    mentioned = {os.path.basename(mention.path) for mention in query.paths}
     ranked = sorted(
         scores, key=lambda path: (os.path.basename(path) in mentioned, scores[path]), reverse=True
     )
-    return next(batches_by_size(ranked, sizes.__getitem__, room), [])
+    return next(batches_by_size(ranked, sizes.__getitem__, max_bytes), [])
 
 
-def _words(query: Query) -> dict[str, float]:
-    """Lower-case text to count, with its weight: the query's terms, and its identifiers as they are written."""
-    terms = {term: weight for term, weight in query.terms.items() if len(term.encode()) >= _SHORTEST_WORD}
-    heaviest = nlargest(_MOST_WORDS, terms, key=terms.__getitem__)
-    # The stem of `retry` is `retri`.
-    words = {term.removesuffix("i") if len(term) > 3 else term: terms[term] for term in heaviest}
-    names = sorted(query.identifiers, key=query.text.find)[:_MOST_NAMES]
-    return words | dict.fromkeys((name.lower() for name in names), max(words.values(), default=1))
+def _substring_weights(query: Query) -> dict[str, float]:
+    """Return the lower-case substrings to count: the query's main terms, and its whole identifiers."""
+    terms = {term: weight for term, weight in query.terms.items() if len(term.encode()) >= _MIN_TERM_BYTES}
+    top_terms = nlargest(_MAX_TERMS, terms, key=terms.__getitem__)
+    # A stem is not always a substring: that of `retry` is `retri`.
+    weights = {term.removesuffix("i") if len(term) > 3 else term: terms[term] for term in top_terms}
+    identifiers = sorted(query.identifiers, key=query.text.find)[:_MAX_IDENTIFIERS]
+    return weights | dict.fromkeys((name.lower() for name in identifiers), max(weights.values(), default=1))
 
 
-def _score(
-    path: str, length: float, words: Sequence[str], counts: Sequence[int], worth: Sequence[float]
-) -> float:
-    """BM25, and something for the words in the path."""
-    lowered = path.lower()
-    name, _, _ = os.path.basename(lowered).partition(".")
+def _score(path: str, relative_size: float, weights: Mapping[str, float], counts: Sequence[int]) -> float:
+    """Compute BM25, with a boost for words in the path."""
+    lower_path = path.lower()
+    name, _, _ = os.path.basename(lower_path).partition(".")
     score = 0.0
-    for word, count, value in zip(words, counts, worth, strict=True):
+    for (word, weight), count in zip(weights.items(), counts, strict=True):
         if count:
-            score += value * saturated(count, length)
-        if word in lowered:
-            score += value * (_IN_PATH + _AS_FILE_NAME if name == word else _IN_PATH)
-    return score if not score or detect_role(path) == "source" else _NOT_SOURCE * score
+            score += weight * saturated(count, relative_size)
+        if word in lower_path:
+            score += weight * (_PATH_BOOST + _FILE_NAME_BOOST if name == word else _PATH_BOOST)
+    return score if not score or detect_role(path) == "source" else _NON_SOURCE_FACTOR * score

@@ -1,4 +1,4 @@
-"""A name's definitions, and every other line that holds it as a whole word."""
+"""Find a name's definitions, and every other line that has it as a whole word."""
 
 import re
 from collections.abc import Collection
@@ -8,45 +8,52 @@ from indexer.api import DefinitionMatch, FindSymbol, Match, SymbolPage
 from indexer.common.errors import UsageError
 from indexer.common.text import replace_surrogates
 from indexer.index import Index
-from indexer.search.grep import both
-from indexer.search.notices import missing_name_notice
-from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order, scan
-from indexer.storage.scope import add_scope_notice, files_in_scope
+from indexer.parsing.names import is_owned_by, split_qualified_name
+from indexer.search.grep import intersect, scan_files
+from indexer.search.notices import add_scope_notice, missing_name_notice
+from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
+from indexer.storage.scope import files_in_scope
 from indexer.store.catalog import DefinitionRow
 from indexer.store.records import Definition
 
-# What names may hold besides letters, digits and `_`. In PHP or a shell, `$` only marks a use of a name.
-_NAME_MARKS = {
+# Characters that a name may contain besides `\w`. In PHP or a shell, `$` is not part of the name.
+_EXTRA_NAME_CHARS = {
     **dict.fromkeys(["javascript", "typescript", "tsx", "vue", "astro", "java"], "$"),
     **dict.fromkeys(["clojure", "commonlisp", "elisp", "fennel", "racket", "scheme"], "-?!*"),
     **dict.fromkeys(["css", "scss"], "-"),
 }
-# What a name may only end with, as in `save!`, `go'` and `clicks$`.
-_NAME_ENDINGS = {"ruby": "[?!](?!=)", "elixir": "[?!](?!=)", "haskell": "'", "svelte": r"\$"}
+# Patterns that may only end a name, as in `save!`, `go'` and `clicks$`.
+_NAME_SUFFIXES = {"ruby": "[?!](?!=)", "elixir": "[?!](?!=)", "haskell": "'", "svelte": r"\$"}
 
 
 def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
-    *owners, name = re.split(r"::|->|[.#\\]", replace_surrogates(request.name).strip().removesuffix("()"))
-    if not name or len(request.name) > MAX_PATTERN_CHARS:
-        raise UsageError("Give a name, such as parse_config or Cart.total.")
-    narrowed = both(files_in_scope(index, request.scope), index.keywords.files.may_hold(f" {name} "))
-    files = index.catalog.paths.keys() if narrowed is None else narrowed
-    mentions = scan(index, {file: _whole_word(name, _language(index, file)) for file in files})
-    defining = _defining_lines(index, name, files, mentions)
-    suffix = "." + ".".join([*owners, name])
-    # An owner may also be a module, which is no part of a qualified name.
-    wanted = [line for line in defining if f".{defining[line].qualified}".endswith(suffix)] or list(defining)
-    wanted.sort(key=lambda line: (defining[line].kind == "extension", file_order(index, line.file), line))
-    uses = [line for line in mentions if line not in defining]
+    *owners, name = parse_requested_name(request.name)
+    candidates = intersect(files_in_scope(index, request.scope), index.keywords.files.may_hold(f" {name} "))
+    files = index.catalog.paths.keys() if candidates is None else candidates
+    offsets = scan_files(index, {file: _name_pattern(name, _language(index, file)) for file in files})
+
+    definitions = {
+        _line_with_name(row, offsets): row.definition
+        for row in index.catalog.definitions_named([name])
+        if row.definition.name == name and row.definition.kind != "heading" and row.file in files
+    }
+    defining = _filter_by_owners(index, definitions, owners)
+    defining.sort(
+        key=lambda line: (definitions[line].kind == "extension", file_order(index, line.file), line)
+    )
+    uses = [line for line in offsets if line not in definitions]
+
     reader = MatchReader(index, request.columns)
-    lines = (wanted + uses)[request.offset :][: request.limit]
-    shown = {line: reader.match(line, mentions.get(line, 0)) for line in lines}
+    lines = (defining + uses)[request.offset :][: request.limit]
+    matches = {line: reader.match(line, offsets.get(line, 0)) for line in lines}
     page = SymbolPage(
-        definitions=[_as_definition(shown[line], defining[line]) for line in shown if line in defining],
-        uses=[shown[line] for line in shown if line not in defining],
-        total_definitions=len(wanted),
+        definitions=[
+            _as_definition(matches[line], definitions[line]) for line in lines if line in definitions
+        ],
+        uses=[matches[line] for line in lines if line not in definitions],
+        total_definitions=len(defining),
         total_uses=len(uses),
-        total=len(wanted) + len(uses),
+        total=len(defining) + len(uses),
     )
     if not page["total"]:
         page["notice"] = missing_name_notice(index, name, request.scope)
@@ -54,33 +61,48 @@ def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
     return page
 
 
+def parse_requested_name(text: str) -> list[str]:
+    """Split a request's qualified name, or raise `UsageError`."""
+    parts = split_qualified_name(replace_surrogates(text))
+    if not parts or len(text) > MAX_PATTERN_CHARS:
+        raise UsageError("Give a name, such as parse_config or Cart.total.")
+    return parts
+
+
+def _filter_by_owners(
+    index: Index, definitions: dict[LineRef, Definition], owners: list[str]
+) -> list[LineRef]:
+    """Keep the definitions that match the owners best, or all if none does: `cart` may be a variable."""
+    paths = index.catalog.paths
+    for allow_gaps in (False, True):
+        owned = [
+            line
+            for line, definition in definitions.items()
+            if is_owned_by(owners, definition.qualified, paths[line.file], allow_gaps)
+        ]
+        if owned:
+            return owned
+    return list(definitions)
+
+
 def _language(index: Index, file: int) -> str:
     return index.catalog.files[index.catalog.paths[file]].language
 
 
 @lru_cache(maxsize=100)
-def _whole_word(name: str, language: str) -> re.Pattern[str]:
+def _name_pattern(name: str, language: str) -> re.Pattern[str]:
+    """Match the whole name, by the language's rules. The literal comes first, which scans faster."""
     literal = re.escape(name)
-    letter = rf"[\w{re.escape(_NAME_MARKS.get(language, ''))}]"
-    follower = f"{letter}|{_NAME_ENDINGS[language]}" if language in _NAME_ENDINGS else letter
-    return re.compile(rf"{literal}(?<!{letter}{literal})(?!{follower})")  # A leading literal scans fast.
+    name_char = rf"[\w{re.escape(_EXTRA_NAME_CHARS.get(language, ''))}]"
+    continuation = f"{name_char}|{_NAME_SUFFIXES[language]}" if language in _NAME_SUFFIXES else name_char
+    return re.compile(rf"{literal}(?<!{name_char}{literal})(?!{continuation})")
 
 
-def _defining_lines(
-    index: Index, name: str, files: Collection[int], mentions: Collection[LineRef]
-) -> dict[LineRef, Definition]:
-    return {
-        _line_with_name(row, mentions): row.definition
-        for row in index.catalog.definitions_named([name])
-        if row.definition.name == name and row.definition.kind != "heading" and row.file in files
-    }
-
-
-def _line_with_name(row: DefinitionRow, mentions: Collection[LineRef]) -> LineRef:
-    """The line that names a definition, which can open with annotations."""
+def _line_with_name(row: DefinitionRow, matching_lines: Collection[LineRef]) -> LineRef:
+    """Return the line that names a definition. Annotations may come before it."""
     numbers = range(row.definition.start, row.definition.end + 1)
     lines = [LineRef(row.file, row.cell, number) for number in numbers]
-    return next((line for line in lines if line in mentions), lines[0])
+    return next((line for line in lines if line in matching_lines), lines[0])
 
 
 def _as_definition(match: Match, definition: Definition) -> DefinitionMatch:

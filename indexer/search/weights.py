@@ -1,10 +1,10 @@
-"""What each signal is worth, in log odds, for each kind of query. `benchmarks.fit` finds most."""
+"""The weight of each signal, in log odds, for each kind of query. Most are fitted on the benchmarks."""
 
-from indexer.search.query import Kind
+from indexer.search.query import QueryKind
 
 Weights = dict[str, float]
 
-FILE_WEIGHTS: dict[Kind, Weights] = {
+FILE_WEIGHTS: dict[QueryKind, Weights] = {
     "symbol": {
         "text": 3.0,
         "defines": 3.8,
@@ -50,9 +50,9 @@ FILE_WEIGHTS: dict[Kind, Weights] = {
     },
 }
 
-# No public set says which lines answer a short query, so only the reports' weights are fitted. They are the
-# mean of two fits, on bug reports alone and on all changes.
-CHUNK_WEIGHTS: dict[Kind, Weights] = {
+# No public data set labels the lines that answer a short query, so only the weights for reports are fitted.
+# They are the mean of two fits: on bug reports alone, and on all changes.
+CHUNK_WEIGHTS: dict[QueryKind, Weights] = {
     "symbol": {"text": 3, "names": 1, "vector": 1, "defines": 4, "line": 8},
     "question": {"text": 3, "names": 1.5, "vector": 3, "defines": 0.7, "line": 6},
     "report": {

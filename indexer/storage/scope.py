@@ -1,21 +1,19 @@
-"""Narrows a request to some paths or one language."""
+"""Select the catalog's files that match a request's path and language filters."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from indexer.api import GrepPage, Scope, SearchResult, SymbolPage
+from indexer.api import Scope
 from indexer.common.errors import UsageError
 from indexer.common.file_types import known_languages, resolve_language
 from indexer.common.globs import matching_paths
 from indexer.common.paths import is_within, parents, to_nfc
 from indexer.index import Index
 
-_NAMED_PLACES = 6
-
 
 def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
-    """The ids of the indexed files in a scope, or None where it leaves no file out."""
+    """Return the ids of the indexed files in a scope, or None if it excludes no file."""
     if not (any(scope.paths) or scope.excludes or scope.language or scope.within):
         return None
     files = [index.catalog.files[path] for path in paths_in_scope(index, scope)]
@@ -28,84 +26,73 @@ def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
 
 
 def paths_in_scope(index: Index, scope: Scope) -> set[str]:
-    """The listed paths that a scope's patterns keep, with those of skipped files."""
+    """Return the paths that match a scope's path filters, including those of skipped files."""
     return filter_paths(index.catalog.files.keys(), index.root, scope)
 
 
-def filter_paths(listed: Collection[str], root: Path, scope: Scope) -> set[str]:
+def filter_paths(paths: Collection[str], root: Path, scope: Scope) -> set[str]:
     if within := set(scope.within):
-        listed = [path for path in listed if is_within(path, within)]
+        paths = [path for path in paths if is_within(path, within)]
 
-    def select(patterns: Collection[str]) -> set[str]:
-        return {path for item in patterns for path in _select(listed, item, root, scope.folder)}
+    def match_any(patterns: Collection[str]) -> set[str]:
+        return {path for pattern in patterns for path in _match(paths, pattern, root, scope.folder)}
 
-    kept = select(scope.paths) if scope.paths else set(listed)
-    return kept - select([pattern for pattern in scope.excludes if pattern])
+    included = match_any(scope.paths) if scope.paths else set(paths)
+    return included - match_any([pattern for pattern in scope.excludes if pattern])
 
 
-def _scope_notice(index: Index, scope: Scope) -> str:
-    """Says where a search went, for each path that is not there as written. Otherwise ""."""
-    sentences = []
-    listed = index.catalog.files.keys()
+def resolve_languages(name: str) -> set[str]:
+    """Return the languages that a `--lang` value selects."""
+    language = resolve_language(name)
+    if not language:
+        raise UsageError(
+            f"`{name}` is not a known language. These are: {', '.join(sorted(known_languages()))}."
+        )
+    return {language, "tsx"} if language == "typescript" else {language}
+
+
+def suffix_matches(index: Index, scope: Scope) -> Iterator[tuple[str, list[str]]]:
+    """Yield each path filter that matched only as a suffix, with the files and folders that end with it."""
+    paths = index.catalog.files.keys()
     for pattern in filter(None, scope.paths):
-        found = _select(listed, pattern, index.root, scope.folder)
-        written = _from_root(pattern, index.root)
-        from_folder = os.path.normpath(os.path.join(scope.folder, written))
-        is_relative = pattern.partition("/")[0] in (".", "..")
-        is_here = is_relative and (from_folder == "." or matching_paths(listed, from_folder))
-        is_as_written = is_here or matching_paths(listed, written)
-        if found and not is_as_written and written != ".":
-            places = sorted({_place_ending(path, written) for path in found})
-            more = f" and {len(places) - _NAMED_PLACES:,} more" if len(places) > _NAMED_PLACES else ""
-            sentences.append(
-                f"The root has no {written}, so this searched {', '.join(places[:_NAMED_PLACES])}{more}."
-            )
-    return " ".join(sentences)
+        matched = _match(paths, pattern, index.root, scope.folder)
+        from_root = _relative_to_root(pattern, index.root)
+        from_folder = os.path.normpath(os.path.join(scope.folder, from_root))
+        is_in_folder = _starts_with_dots(pattern) and (
+            from_folder == "." or matching_paths(paths, from_folder)
+        )
+        if matched and not is_in_folder and not matching_paths(paths, from_root) and from_root != ".":
+            yield from_root, sorted({_ancestor_ending_with(path, from_root) for path in matched})
 
 
-def add_scope_notice(index: Index, scope: Scope, result: SearchResult | GrepPage | SymbolPage) -> None:
-    if notice := _scope_notice(index, scope):
-        result["notice"] = f"{notice} {result.get('notice', '')}".strip()
+def _match(paths: Collection[str], pattern: str, root: Path, folder: str) -> set[str]:
+    """Match from the current folder if the pattern starts with dots, then from the root, then as a suffix."""
+    if _starts_with_dots(pattern):
+        absolute = Path(os.path.normpath(root / folder / pattern))
+        if absolute == root:
+            return set(paths)
+        if absolute.is_relative_to(root):
+            matched = matching_paths(paths, absolute.relative_to(root).as_posix())
+            if matched or os.path.lexists(absolute):
+                return matched
+        elif os.path.lexists(absolute):
+            raise UsageError(f"{pattern} is outside the repository, {root}.")
+    pattern = _relative_to_root(pattern, root)
+    if pattern == ".":
+        return set(paths)
+    suffix = f"/{to_nfc(pattern)}/"
+    return matching_paths(paths, pattern) or {path for path in paths if suffix in f"/{to_nfc(path)}/"}
 
 
-def _place_ending(path: str, ending: str) -> str:
-    """The outermost folder above a file whose path ends so, or the file itself."""
-    folders = (f"{folder}/" for folder in reversed(list(parents(path))))
-    return next((folder for folder in folders if f"/{to_nfc(folder)}".endswith(f"/{to_nfc(ending)}/")), path)
+def _starts_with_dots(pattern: str) -> bool:
+    return pattern.partition("/")[0] in (".", "..")
 
 
-def _from_root(pattern: str, root: Path) -> str:
+def _relative_to_root(pattern: str, root: Path) -> str:
     return os.path.normpath(f"{pattern}/".removeprefix(f"{root}/").strip("/"))
 
 
-def _select(listed: Collection[str], pattern: str, root: Path, folder: str) -> set[str]:
-    first_part, _, _ = pattern.partition("/")
-    if first_part in (".", ".."):
-        place = Path(os.path.normpath(root / folder / pattern))
-        if place == root:
-            return set(listed)
-        if place.is_relative_to(root):
-            found = matching_paths(listed, place.relative_to(root).as_posix())
-            if found or os.path.lexists(place):
-                return found
-        elif os.path.lexists(place):
-            raise UsageError(f"{pattern} is outside the repository, {root}.")
-    return _select_from_root(listed, pattern, root)
-
-
-def _select_from_root(listed: Collection[str], pattern: str, root: Path) -> set[str]:
-    """A path that is not there from the root may be the end of one."""
-    pattern = _from_root(pattern, root)
-    if pattern == ".":
-        return set(listed)
-    ending = f"/{to_nfc(pattern)}/"
-    return matching_paths(listed, pattern) or {path for path in listed if ending in f"/{to_nfc(path)}/"}
-
-
-def resolve_languages(word: str) -> set[str]:
-    language = resolve_language(word)
-    if not language:
-        raise UsageError(
-            f"`{word}` is not a known language. These are: {', '.join(sorted(known_languages()))}."
-        )
-    return {language, "tsx"} if language == "typescript" else {language}
+def _ancestor_ending_with(path: str, suffix: str) -> str:
+    """Return the outermost parent folder whose path ends with `suffix`, or else the file itself."""
+    folders = (f"{folder}/" for folder in reversed(list(parents(path))))
+    return next((folder for folder in folders if f"/{to_nfc(folder)}".endswith(f"/{to_nfc(suffix)}/")), path)

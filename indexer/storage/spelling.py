@@ -1,4 +1,4 @@
-"""The defined names that are nearest to a mistyped or unfinished one."""
+"""Suggest defined names for a misspelled or partly typed one."""
 
 from collections import defaultdict
 from difflib import get_close_matches
@@ -7,17 +7,8 @@ from indexer.api import CompleteName
 from indexer.common.words import fuzzy_matches
 from indexer.index import Index
 
-_MOST_NAMES = 3
-_LEAST_LIKENESS = 0.75
-
-
-def nearest_names(index: Index, name: str) -> list[str]:
-    """The nearest first. Letter case and underscores count for nothing, and the name itself is left out."""
-    spellings = defaultdict(list)
-    for defined in sorted(index.catalog.names_around(name) - {name}):
-        spellings[_folded(defined)].append(defined)
-    nearest = get_close_matches(_folded(name), spellings, _MOST_NAMES, _LEAST_LIKENESS)
-    return [spelling for folded in nearest for spelling in spellings[folded]][:_MOST_NAMES]
+_MAX_SUGGESTIONS = 3
+_MIN_SIMILARITY = 0.75
 
 
 def complete_name(index: Index, request: CompleteName) -> list[str]:
@@ -25,10 +16,14 @@ def complete_name(index: Index, request: CompleteName) -> list[str]:
 
 
 def did_you_mean(index: Index, name: str) -> str:
-    """A question that offers the nearest names, or "" where none is near."""
-    names = " or ".join(f"`{near}`" for near in nearest_names(index, name))
-    return f"Did you mean {names}?" if names else ""
+    """Return a question that suggests the most similar other names, or "" if there are none."""
+    spellings = defaultdict(list)
+    for defined in sorted(index.catalog.names_around(name) - {name}):
+        spellings[_normalize(defined)].append(defined)
+    closest = get_close_matches(_normalize(name), spellings, _MAX_SUGGESTIONS, _MIN_SIMILARITY)
+    suggestions = [f"`{spelling}`" for key in closest for spelling in spellings[key]][:_MAX_SUGGESTIONS]
+    return f"Did you mean {' or '.join(suggestions)}?" if suggestions else ""
 
 
-def _folded(name: str) -> str:
+def _normalize(name: str) -> str:
     return name.casefold().replace("_", "")

@@ -42,7 +42,7 @@ def test_part_of_a_function_shows_its_signature_and_the_rest_become_pointers(rep
     assert pack("total_300", 3000)["pointers"]
 
 
-def test_held_lines_are_skipped_unless_pinned(repo, pack):
+def test_lines_already_shown_are_skipped_unless_pinned(repo, pack):
     repo.write("a.py", functions(3))
     held = [["a.py", 0, 1, 32]]
     assert shows(pack("step_0"), "def step_0")
@@ -92,7 +92,7 @@ def test_a_chore_gets_nothing(repo, pack):
     assert pack("Run the tests again.") == empty_context()
 
 
-def test_a_sharp_question_leaves_most_of_a_large_budget(repo, pack):
+def test_a_question_with_a_clear_answer_leaves_most_of_a_large_budget(repo, pack):
     repo.write("fees.py", "def apply_late_fee(invoice):\n    return invoice.days_overdue * 3\n")
     for number in range(10):
         repo.write(f"other_{number}.py", functions(6, f"invoice_{number}"))

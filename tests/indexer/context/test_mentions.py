@@ -41,7 +41,7 @@ WARNED = {
     "explain @src/format.py:5-2": "the first comes first",
     "explain @data.bin": "binary",
     "explain @absent.png": "no such image",
-    "explain @.env": "closed",
+    "explain @.env": "credential file",
     "explain @../": "outside the repository",
 }
 ONLY_TEXT = [

@@ -1,4 +1,4 @@
-"""What each kind of task gets besides its likeliest code."""
+"""What each kind of task gets besides its most relevant code."""
 
 import pytest
 
@@ -78,7 +78,7 @@ def test_a_question_gets_no_test(shop, pack):
 
 
 @pytest.mark.parametrize("request_form", ["What do {} add?", "Fix the offset in {}", "How do {} work?"])
-def test_functions_that_are_named_come_whole_though_the_request_is_sharp(repo, pack, request_form):
+def test_functions_that_are_named_come_whole_though_the_request_has_a_clear_answer(repo, pack, request_form):
     repo.write("long.py", functions(40, lines=110))
     context = pack(request_form.format("step_7, step_20, step_25 and step_35"), budget=6000)
     assert texts(context, "long.py").count("total_109 =") == 4
@@ -125,7 +125,7 @@ def test_a_question_about_uses_gets_the_callers(shop, pack, find, question):
     assert find(question)[0]["path"] == "bill.py"
 
 
-def test_the_callers_of_a_namesake_are_left_out(repo, pack):
+def test_the_callers_of_another_definition_of_the_name_are_left_out(repo, pack):
     repo.write("cart.py", "class Cart:\n    def total(self): ...\n\n\nclass Tab:\n    def total(self): ...\n")
     repo.write("one.py", "from cart import Cart\n\n\ndef pay(cart: Cart):\n    return cart.total()\n")
     repo.write("two.py", "from cart import Tab\n\n\ndef pay(tab: Tab):\n    return tab.total()\n")

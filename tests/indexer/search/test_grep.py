@@ -5,7 +5,7 @@ import pytest
 
 from indexer.api import FindSymbol, Grep, Scope
 from indexer.common.errors import UsageError
-from indexer.search.grep import candidates, grep
+from indexer.search.grep import grep, prefilter
 from indexer.search.symbols import find_symbol
 
 SOURCE = "class Cart:\n    def total(self):\n        return é + subtotal(Total)\nx = a.b\ny = axb\n"
@@ -34,6 +34,7 @@ def run(repo, index):
         ("total(", {"fixed": True}, [2, 3]),
         (r"\Ax.*b\Z", {}, [4]),
         (r"axb(?!\s)", {}, [5]),
+        (r"axb(?!\w|\s)", {}, [5]),
     ],
 )
 def test_flags(run, pattern, options, lines):
@@ -144,7 +145,7 @@ def test_files_without_the_plain_text_of_a_pattern_are_not_read(project, source,
     project.write("mail.py", "def send_welcome_mail(user, template): ...\n")
     project.write("other.py", "x = 1\n")
     project.index.refresh()
-    files = candidates(project.index.keywords.files, source, 0, whole_word=False)
+    files = prefilter(project.index.keywords.files, re.compile(source), whole_word=False)
     assert {project.index.catalog.paths[file] for file in files} == read
 
 

@@ -1,15 +1,22 @@
 import pytest
 
-from indexer.search.intent import asks_for_work, asks_how, roles_asked_for, subject_of_uses, without_asides
-from tests.support.hits import paths, shares
+from indexer.search.intent import (
+    is_change_request,
+    is_explanation_request,
+    requested_roles,
+    strip_trailing_instructions,
+    usage_target,
+)
+from tests.support.hits import contributions, paths
 
 
 @pytest.mark.parametrize(
-    ("line", "name", "is_renamed"),
+    ("line", "name", "is_rename"),
     [
         ("Who calls total?", "total", False),
         ("which functions use the method `Cart.total()`?", "Cart.total", False),
         ("list the callers of Cart::total", "Cart::total", False),
+        ("who calls (*Cart).Total?", "(*Cart).Total", False),
         ("is it safe to remove old_total?", "old_total", False),
         ("add a currency parameter to total", "total", False),
         ("delete old_total", "old_total", False),
@@ -21,40 +28,45 @@ from tests.support.hits import paths, shares
         ("where is the old_total helper used?", "old_total", False),
     ],
 )
-def test_the_name_whose_uses_are_needed(line, name, is_renamed):
-    assert subject_of_uses(line) == (name, is_renamed)
+def test_a_usage_request_gives_its_target(line, name, is_rename):
+    assert usage_target(line) == (name, is_rename)
 
 
 @pytest.mark.parametrize("line", ["how is the total computed?", "remove trailing spaces from names"])
-def test_a_line_that_needs_no_uses(line):
-    assert subject_of_uses(line) is None
+def test_other_requests_have_no_usage_target(line):
+    assert usage_target(line) is None
 
 
-def test_how_something_works():
-    assert asks_how("How does a refund work?") and asks_how("walk me through a refund")
-    assert asks_how("When a card is declined, how does the order end?")
-    assert not asks_how("how do I install it?") and not asks_how("where are refunds?")
+def test_explanation_requests_are_recognized():
+    assert is_explanation_request("How does a refund work?") and is_explanation_request(
+        "walk me through a refund"
+    )
+    assert is_explanation_request("When a card is declined, how does the order end?")
+    assert not is_explanation_request("how do I install it?") and not is_explanation_request(
+        "where are refunds?"
+    )
 
 
-def test_a_commit_subject_asks_for_work():
-    assert asks_for_work("feat(cli): longer names") and asks_for_work("parser: allow tabs")
-    assert not asks_for_work("error: no such file")
+def test_a_commit_subject_is_a_change_request():
+    assert is_change_request("feat(cli): longer names") and is_change_request("parser: allow tabs")
+    assert not is_change_request("error: no such file")
 
 
-def test_an_order_may_follow_a_description():
-    assert asks_for_work("Totals come out a cent short. Fix that.")
+def test_an_imperative_may_follow_a_description():
+    assert is_change_request("Totals come out a cent short. Fix that.")
 
 
 @pytest.mark.parametrize(
-    "aside", [". Fix it and add a test.", ", with a test", ". Add a regression test; skip the docs. Thanks!"]
+    "instruction",
+    [". Fix it and add a test.", ", with a test", ". Add a regression test; skip the docs. Thanks!"],
 )
-def test_words_on_how_to_work_are_left_out(aside):
-    assert without_asides(f"totals aren't rounded{aside}") == "totals aren't rounded"
+def test_trailing_instructions_are_stripped(instruction):
+    assert strip_trailing_instructions(f"totals aren't rounded{instruction}") == "totals aren't rounded"
 
 
 @pytest.mark.parametrize("line", ["add a test", "fix the rounding and add a test for negative totals"])
 def test_words_on_what_to_do_are_kept(line):
-    assert without_asides(line) == line
+    assert strip_trailing_instructions(line) == line
 
 
 PARSER = "def parse_invoice(text):\n    rows = text.split()\n    return rows\n"
@@ -85,22 +97,22 @@ def test_source_comes_first_unless_the_query_wants_something_else(repo, find, qu
 
 @pytest.mark.parametrize("query", ["how the runner discovers test files", "sample rate conversion"])
 def test_a_passing_word_asks_for_nothing(query):
-    assert not roles_asked_for(query)
+    assert not requested_roles(query)
 
 
 @pytest.mark.parametrize(
-    ("query", "level"),
+    ("query", "is_equal"),
     [
         ("Correct billing.md\nIt is wrong about an invoice.", True),
         ("It is wrong about an invoice.\nRewrite that part of the guide.", True),
         ("An invoice is wrong.\nI followed the guide. " + "And so on. " * 15, False),
     ],
 )
-def test_docs_are_level_with_source_in_a_report_that_means_them(repo, find, query, level):
+def test_docs_rank_like_source_in_a_report_about_them(repo, find, query, is_equal):
     repo.write("invoice.py", PARSER)
     repo.write("docs/billing.md", "# Billing\n\nAn invoice.\n")
-    roles = shares(find(query, explain=True), "role")
-    assert (roles.get("docs/billing.md") == roles["invoice.py"]) == level
+    roles = contributions(find(query, explain=True), "role")
+    assert (roles.get("docs/billing.md") == roles["invoice.py"]) == is_equal
 
 
 @pytest.mark.parametrize("workflow", [".github/workflows/main.yml", ".gitlab-ci.yml", ".circleci/config.yml"])

@@ -1,4 +1,4 @@
-"""What a query is taken to say."""
+"""How a query is parsed."""
 
 import pytest
 from hypothesis import given, settings
@@ -30,8 +30,8 @@ def test_kinds_of_query(text, kind):
 def test_a_report_is_embedded_by_its_prose_and_a_snippet_by_its_code():
     code = "```\nraise BerthTaken\n```"
     report = Query.parse(f"# Two ships get one berth\n{code}\n" + "It happens at night. " * 5)
-    assert report.sentence == "two ships get one berth" + " it happens at night" * 5
-    assert Query.parse(f"Why?\n{code}").sentence == "why raise berth taken"
+    assert report.embedding_text == "two ships get one berth" + " it happens at night" * 5
+    assert Query.parse(f"Why?\n{code}").embedding_text == "why raise berth taken"
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@
 import pytest
 
 from indexer.api import GetSignals
-from indexer.search.comments import code_lengths
-from indexer.search.ranking import Ranked, _estimate_missing_vectors
+from indexer.search.document import code_lengths
+from indexer.search.ranking import Scored, _impute_vector_scores
 from indexer.search.raw_signals import raw_signals
 from indexer.search.weights import FILE_WEIGHTS
-from tests.support.hits import paths, shares
+from tests.support.hits import contributions, paths
 from tests.support.repo import functions
 
 PARSER = "def parse_invoice(text):\n    rows = text.split()\n    return rows\n"
@@ -39,7 +39,7 @@ def test_a_quoted_message_finds_where_it_is_raised(repo, find):
 def test_a_bare_message_that_sounds_like_a_report_is_still_a_quote(repo, find):
     repo.write("a.py", "# assigned, berth, be: cannot\n")
     repo.write("b.py", "MESSAGE = 'berth cannot be assigned'\n")
-    assert shares(find("berth cannot be assigned", explain=True), "quoted").keys() == {"b.py"}
+    assert contributions(find("berth cannot be assigned", explain=True), "quoted").keys() == {"b.py"}
 
 
 def test_a_file_name_may_abbreviate_the_query(repo, find):
@@ -55,9 +55,9 @@ def test_a_file_is_found_by_its_name_alone(repo, find, query):
 
 
 def test_a_file_without_vectors_keeps_its_place():
-    waiting = Ranked(0, {"text": 2.5})
-    ranked = [Ranked(file, {"text": float(file), "vector": float(file)}) for file in (1, 2, 3)]
-    _estimate_missing_vectors([waiting, *ranked], {1, 2, 3})
+    waiting = Scored(0, {"text": 2.5})
+    ranked = [Scored(file, {"text": float(file), "vector": float(file)}) for file in (1, 2, 3)]
+    _impute_vector_scores([waiting, *ranked], {1, 2, 3})
     assert ranked[1].score < waiting.score < ranked[2].score
 
 
@@ -65,7 +65,7 @@ def test_a_path_counts_for_less_among_many(repo, find):
     for name in "abcd":
         repo.write(f"{name}.py", PARSER)
     alone, among = (
-        shares(find(f"It fails\nSee {named}", explain=True), "mention")["a.py"]
+        contributions(find(f"It fails\nSee {named}", explain=True), "mention")["a.py"]
         for named in ("a.py", "a.py b.py c.py d.py")
     )
     assert among == pytest.approx(alone / 2)
@@ -74,7 +74,7 @@ def test_a_path_counts_for_less_among_many(repo, find):
 def test_a_changelog_at_the_root_is_no_shallower_than_the_source(repo, find):
     repo.write("HISTORY.md", "Changed how an invoice is parsed.\n")
     repo.write("src/billing/rows.py", PARSER)
-    shallow = shares(find("how an invoice is parsed", explain=True), "shallow")
+    shallow = contributions(find("how an invoice is parsed", explain=True), "shallow")
     assert shallow["HISTORY.md"] == shallow["src/billing/rows.py"]
 
 
@@ -87,7 +87,7 @@ def test_a_file_that_changes_with_the_first_one_is_found_without_a_shared_word(r
     repo.write("unrelated.py", "VERSION = 9\n")
     hits = find("Fix how an invoice is parsed", explain=True)
     assert paths(hits) == ["invoice.py", "schema.py"]
-    assert shares(hits, "together").keys() == {"schema.py"}
+    assert contributions(hits, "together").keys() == {"schema.py"}
 
 
 def test_a_file_that_the_first_one_uses_gains(repo, find):
@@ -112,7 +112,7 @@ SOURCE = "def total(rows):\n    return sum(rows)\n"
 
 @pytest.fixture
 def twins(repo):
-    """Two files that only their history tells apart."""
+    """Two files that differ only in their history."""
     for name in ("alpha", "omega"):
         repo.write(f"{name}.py", SOURCE)
     repo.commit("Start")
@@ -124,7 +124,7 @@ def change(repo, path, message):
     repo.commit(message)
 
 
-def test_a_report_finds_the_file_that_like_commits_changed_and_follows_head(twins, find):
+def test_a_report_finds_the_file_that_similar_commits_changed_and_follows_head(twins, find):
     assert find(REPORT)[0]["path"] == "alpha.py"
     change(twins, "omega.py", "Stop charging customers an extra cent")
     first = find(REPORT, explain=True)[0]
@@ -141,7 +141,7 @@ def test_a_report_finds_the_file_that_like_commits_changed_and_follows_head(twin
         ("# One.\n-- Two.\nglob('*/*')\nx\n/* Never closed.\ny", [3, 4]),
     ],
 )
-def test_comments_are_told_from_code(text, code):
+def test_comments_are_distinguished_from_code(text, code):
     lengths = code_lengths(text)
     assert len(lengths) == text.count("\n") + 1
     assert [line for line, length in enumerate(lengths, 1) if length] == code
@@ -152,9 +152,9 @@ def test_a_long_report_prefers_code_to_a_comment_about_it(repo, find):
     repo.write("a.py", f'def fee():\n    """\n{words}"""\n')
     repo.write("b.py", f"def fee():\n    pass\n{words}")
     report = "The total is wrong\nThe price of a berth is rounded. "
-    lost = shares(find(report * 5, explain=True), "comments")
+    lost = contributions(find(report * 5, explain=True), "comments")
     assert lost.keys() == {"a.py"} and lost["a.py"] < 0
-    assert not shares(find(report, explain=True), "comments")
+    assert not contributions(find(report, explain=True), "comments")
 
 
 def test_a_report_is_shown_the_code_of_a_file_before_its_comments(repo, find):

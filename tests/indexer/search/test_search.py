@@ -17,7 +17,7 @@ def test_each_good_file_shows_before_any_repeats(repo, find):
     assert len({(hit["path"], hit["start_line"]) for hit in results}) == 12
 
 
-def test_explained_shares_add_up_to_the_score(repo, find):
+def test_explained_contributions_add_up_to_the_score(repo, find):
     repo.write("steps.py", functions(3))
     results = find("step amount", explain=True)
     assert "repeat" in results[1]["signals"]

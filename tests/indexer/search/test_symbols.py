@@ -43,7 +43,7 @@ def test_filters_apply_to_definitions_and_uses(repo, look_up):
         repo.write(f"{folder}/cart.py", "def total(): ...\ntotal()\n")
     page = look_up("total", scope=Scope(excludes=("a",)))
     assert [match["path"] for match in page["definitions"] + page["uses"]] == ["b/cart.py"] * 2
-    assert "that the filters keep" in look_up("total", scope=Scope(paths=("c",)))["notice"]
+    assert "that matches the filters" in look_up("total", scope=Scope(paths=("c",)))["notice"]
 
 
 def test_a_name_that_is_only_in_a_skipped_file_says_what_was_skipped(repo, look_up):
