@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _measure(mc: Sequence[str], source: Path, saves: int) -> str:
-    """The load is that of `benchmarks.faults`: every client keeps asking for the newest save."""
+    """The load is that of `benchmarks.speed.faults`: every client keeps asking for the newest save."""
     with scratch_home() as scratch:
         root = copy_as_repository(source, scratch / "code")
         vectors = seconds_to_run(*mc, "index", root)

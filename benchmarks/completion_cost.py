@@ -18,12 +18,12 @@ from random import Random
 from statistics import quantiles
 
 from benchmarks.checkouts import git
-from benchmarks.completion import cut
-from benchmarks.datasets import served
-from benchmarks.language_server import LanguageServer, Position
+from benchmarks.lsp_client import LanguageServer, Position
+from benchmarks.quality.completion import cut
+from benchmarks.quality.datasets import served
 from benchmarks.record_calls import CALL
 from benchmarks.scratch import MC, copy_as_repository, percentiles, scratch_home, seconds_to_run
-from benchmarks.timing import QUERY
+from benchmarks.speed.peers import QUERY
 from indexer.api import BuildIndex
 
 _WARM_UP = 10  # Requests that are not counted.

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.scale import memory_samples
 from benchmarks.scratch import MC, scratch_home, seconds_to_run
+from benchmarks.speed.scale import memory_samples
 
 # For the Linux kernel.
 QUERIES = [

@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.checkouts import git
-from benchmarks.language_server import LanguageServer, Position
+from benchmarks.lsp_client import LanguageServer, Position
 
 CALL = re.compile(r"\b[A-Za-z_]\w*(?=\()")
 _TYPESCRIPT = {"tsserver": {"useSyntaxServer": "never"}, "disableAutomaticTypingAcquisition": True}

@@ -16,7 +16,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from benchmarks.checkouts import git
-from benchmarks.language_server import LanguageServer, Position
+from benchmarks.lsp_client import LanguageServer, Position
 from indexer.common.file_types import detect_language, detect_role
 from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section

@@ -11,10 +11,10 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchmarks.datasets import add_locations, pinned_root
-from benchmarks.scale import memory_samples
+from benchmarks.quality.datasets import add_locations, pinned_root
 from benchmarks.scratch import percentiles, save, scratch_home, seconds_to_run
-from benchmarks.timing import QUERY, warm_seconds
+from benchmarks.speed.peers import QUERY, warm_seconds
+from benchmarks.speed.scale import memory_samples
 from indexer.api import IndexClient
 
 _NAMES = 30

@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.checkouts import git
-from benchmarks.scale import assemble
 from benchmarks.scratch import scratch_home, track
+from benchmarks.speed.scale import assemble
 
 _PROJECT = Path(__file__).parents[1]
 _RELEASE = "22bca20"

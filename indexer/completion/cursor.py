@@ -1,4 +1,4 @@
-"""What is known at a cursor: the expression being prefix, the codebase around it, and similar calls nearby."""
+"""What is known at a cursor: the expression being typed, the codebase around it, and similar calls nearby."""
 
 from bisect import bisect
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ from indexer.graph.graph import current_graph
 from indexer.index import Index
 from indexer.store.records import Definition
 
-_PLACEHOLDER = "zqCursor"  # Inserted at the cursor, so that the name yet to be prefix appears as a use.
+_PLACEHOLDER = "zqCursor"  # Inserted at the cursor, so that the name yet to be typed appears as a use.
 _MAX_NEIGHBORS = 16
 _CACHED_FILES = 2000
 
@@ -39,8 +39,8 @@ class Cursor(NamedTuple):
     path: str
     buffer: CodeVersion
     line: int
-    expression: Name | Member  # The name that is being prefix, with its receiver or its scope.
-    prefix: str  # The letters of it that are already prefix.
+    expression: Name | Member  # The name that is being typed, with its receiver or its scope.
+    prefix: str  # The letters of it that are already typed.
 
     @property
     def facts(self) -> FileFacts:
@@ -63,7 +63,7 @@ def read_cursor(index: Index, request: FindLikelyCalls, language: str) -> Cursor
 
 
 class BufferCodebase(OverlayCodebase):
-    """The codebase with the buffer in position of its file. `saved` caches other files between keystrokes."""
+    """The codebase with the buffer in place of its file. `saved` caches other files between keystrokes."""
 
     def __init__(self, index: Index, saved: Codebase, cursor: Cursor) -> None:
         super().__init__(index, {cursor.path: cursor.buffer})

@@ -58,8 +58,9 @@ class _FactExtractor:
         self._captures = Captures(tree)
         self._definitions = find_definitions(tree)
         self._declared = {match.node.id for match in self._captures.declarations.values()}
-        self._scope_tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
-        self._expressions = ExpressionBuilder(self._captures, self._scope_tree)
+        self._tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
+        self._scopes = self._tree.scopes
+        self._expressions = ExpressionBuilder(self._captures, self._tree)
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._getters = self._captures.ids("getter")
         self._hoisted = self._captures.ids("hoisted")
@@ -74,7 +75,7 @@ class _FactExtractor:
         self._add_bases_and_returns()
         package = ".".join(re.findall(r"\w+", " ".join(map(node_text, self._captures.nodes["package"][:1]))))
         return FileFacts(
-            package, self._scope_tree.scopes, self._bindings, self._uses(), self._aliases(), self._arities()
+            package, self._scopes, self._bindings, self._uses(), self._aliases(), self._arities()
         )
 
     def _scope_ranges(self) -> Iterator[ScopeRange]:
@@ -93,16 +94,12 @@ class _FactExtractor:
             yield ScopeRange(("after", node.id), node.end_byte, None, "block")
 
     def _bind_names(self) -> None:
-        defined = {match.name.id: definition for definition, match in self._definitions}
+        defined = {(match.name.id, definition.name): definition for definition, match in self._definitions}
         for (node_id, name), declaration in self._captures.declarations.items():
-            definition = defined.get(node_id)
-            self._bind_declaration(
-                name, declaration, definition if definition and definition.name == name else None
-            )
+            self._bind_declaration(name, declaration, defined.get((node_id, name)))
         for definition, match in self._definitions:
-            if not any(
-                binding.definition is definition for binding in self._bindings.get(definition.name, [])
-            ):
+            bindings = self._bindings.get(definition.name, [])
+            if not any(binding.definition is definition for binding in bindings):
                 self._bind_definition(definition, match)
 
     def _bind_assignments(self) -> None:
@@ -110,31 +107,29 @@ class _FactExtractor:
         for match in self._captures.relations["assigned"]:
             bindings = self._bindings.get(node_text(match.node), [])
             declared = {binding.scope: binding for binding in reversed(bindings)}
-            scope: int | None = self._scope_tree.scope_at(match.node.start_byte)
+            scope: int | None = self._tree.scope_at(match.node.start_byte)
             while scope is not None and scope not in declared:
-                scope = self._scope_tree.scopes[scope].parent
+                scope = self._scopes[scope].parent
             if scope is not None and declared[scope].value == Unknown():
-                bindings.append(
-                    Binding("variable", scope, self._declared_value(match), *_position(match.node))
-                )
+                value = self._declared_value(match)
+                bindings.append(Binding("variable", scope, value, *_position(match.node)))
 
     def _bind_declaration(self, name: str, match: CaptureMatch, definition: Definition | None) -> None:
         """Bind a name that the reference query declares."""
-        scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
+        scope = self._tree.declaration_scope_at(match.node.start_byte)
         if match.role == "local":
-            scope = self._scope_tree.by_key["after", match.nodes["statement"][0].id]
+            scope = self._tree.by_key["after", match.nodes["statement"][0].id]
         elif match.role == "field":
-            scope = self._scope_tree.nearest(scope, ["type"]) or scope
+            scope = self._tree.nearest(scope, ["type"]) or scope
         elif match.node.id in self._hoisted:
-            scope = self._scope_tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
+            scope = self._tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
         if not _is_also_a_use(match):
             self._non_use_offsets.add(match.node.start_byte)
         kind = _BINDING_KINDS.get(match.role, "variable")
         if definition and kind == "variable":
             kind = "definition"
-        self._bindings[name].append(
-            Binding(kind, scope, self._declared_value(match), *_position(match.node), definition)
-        )
+        value = self._declared_value(match)
+        self._bindings[name].append(Binding(kind, scope, value, *_position(match.node), definition))
 
     def _declared_value(self, match: CaptureMatch) -> Expression:
         if declared := match.first("type"):
@@ -148,31 +143,27 @@ class _FactExtractor:
     def _bind_definition(self, definition: Definition, match: DefinitionNode) -> None:
         """Bind the name of a definition that the reference query does not declare."""
         name = _find_name_node(match.name, definition.name)
-        body = self._scope_tree.by_key.get(match.node.id)
+        body = self._tree.by_key.get(match.node.id)
         if body is None:
-            scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
+            scope = self._tree.declaration_scope_at(match.node.start_byte)
             value: Expression = Unknown()
         else:
-            self._scope_tree.scopes[body].name = definition.name
-            scope = self._scope_tree.scopes[body].parent or FILE_SCOPE
+            self._scopes[body].name = definition.name
+            scope = self._scopes[body].parent or FILE_SCOPE
             value = Call(Block(body)) if name.id in self._getters else Block(body)
             if definition.kind == "extension":
-                self._scope_tree.scopes[body].extends = Name(definition.name, scope, is_type=True)
+                self._scopes[body].extends = Name(definition.name, scope, is_type=True)
                 return
             if definition.kind == "function" and len(match.name_parts) > 1:  # A method outside its type.
                 owner = Name(match.name_parts[-2], scope)
-                scope = self._scope_tree.insert_parent(
-                    body, LexicalScope("extension", scope, owner.text, extends=owner)
-                )
+                extension = LexicalScope("extension", scope, owner.text, extends=owner)
+                scope = self._tree.insert_parent(body, extension)
             elif name.id in self._owners:
                 receiver = self._expressions.build(self._owners[name.id])
-                scope = self._scope_tree.insert_parent(
-                    body, LexicalScope("extension", scope, extends=receiver)
-                )
+                scope = self._tree.insert_parent(body, LexicalScope("extension", scope, extends=receiver))
         self._non_use_offsets.add(name.start_byte)
-        self._bindings[definition.name].append(
-            Binding("definition", scope, value, *_position(name), definition)
-        )
+        binding = Binding("definition", scope, value, *_position(name), definition)
+        self._bindings[definition.name].append(binding)
 
     def _add_bases_and_returns(self) -> None:
         nodes = self._captures.nodes
@@ -190,25 +181,23 @@ class _FactExtractor:
             if id(function) not in declared:
                 function.returns += (returned,)
             elif isinstance(returned, Block):
-                self._scope_tree.scopes[returned.scope].bases += function.returns
+                self._scopes[returned.scope].bases += function.returns
         for match in self._captures.relations["implements"]:
             literal = build(match.node)
             if isinstance(literal, Block):
-                self._scope_tree.scopes[literal.scope].bases += (build(match.nodes["type"][0]),)
+                self._scopes[literal.scope].bases += (build(match.nodes["type"][0]),)
 
     def _enclosing_scope(self, node: Node) -> LexicalScope:
-        return self._scope_tree.scopes[self._enclosing_scope_id(node)]
+        return self._scopes[self._enclosing_scope_id(node)]
 
     def _enclosing_function(self, node: Node) -> LexicalScope:
-        return self._scope_tree.scopes[
-            self._scope_tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE
-        ]
+        return self._scopes[self._tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE]
 
     def _enclosing_scope_id(self, node: Node) -> int:
         """Return the scope that contains a node. If the node is a scope, that is its parent."""
-        scope = self._scope_tree.declaration_scope_at(node.start_byte)
-        if self._scope_tree.by_key.get(node.id) == scope:
-            return self._scope_tree.scopes[scope].parent or FILE_SCOPE
+        scope = self._tree.declaration_scope_at(node.start_byte)
+        if self._tree.by_key.get(node.id) == scope:
+            return self._scopes[scope].parent or FILE_SCOPE
         return scope
 
     def _uses(self) -> dict[str, list[Use]]:
@@ -221,8 +210,8 @@ class _FactExtractor:
                 named[key.start_byte] = (key, match.node)
         kinds = self._use_kinds()
         uses = defaultdict(list)
-        for position in sorted(named.keys() - self._non_use_offsets):
-            key, node = named[position]
+        for offset in sorted(named.keys() - self._non_use_offsets):
+            key, node = named[offset]
             expression = self._expressions.build(node)
             if isinstance(expression, Name | Member):
                 uses[expression.text].append(Use(expression, kinds.get(node.id, "use"), *_position(key)))
@@ -233,9 +222,9 @@ class _FactExtractor:
         return uses
 
     def _uses_in_string(self, node: Node) -> Iterator[Use]:
-        """Yield the names in a type that is literal as a string, such as "list[Cart]"."""
+        """Yield the names in a type that is written as a string, such as "list[Cart]"."""
         line, column = _position(node)
-        scope = self._scope_tree.scope_at(node.start_byte)
+        scope = self._tree.scope_at(node.start_byte)
         for path in _DOTTED_NAME.finditer((node.text or b"").partition(b"\n")[0]):
             expression: Name | Member | None = None
             start = column + path.start()
@@ -246,9 +235,7 @@ class _FactExtractor:
 
     def _arities(self) -> dict[tuple[int, int], int]:
         return {
-            _position(match.node): len(
-                [item for item in match.nodes["list"][0].named_children if not item.is_extra]
-            )
+            _position(match.node): sum(not item.is_extra for item in match.nodes["list"][0].named_children)
             for match in self._captures.relations["counted"]
         }
 

@@ -139,7 +139,7 @@ class FileFacts(Struct, array_like=True):
     scopes: list[LexicalScope]
     bindings: dict[str, list[Binding]]  # By name.
     uses: dict[str, list[Use]]  # By name.
-    renames: dict[str, list[str]]  # The aliases of each name, as in `import a as b`.
+    aliases: dict[str, list[str]]  # The aliases of each name, as in `import a as b`.
     # In languages with overloads: the number of parameters or arguments, by the name's line and column.
     arities: dict[tuple[int, int], int]
 

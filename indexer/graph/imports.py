@@ -86,7 +86,7 @@ class PythonImports(ImportResolver):
         return self._module_at(join(module.name, name))
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
-        """A notebook or a script may be given names by whatever runs it."""
+        """Allow for names that a notebook or script gets from whatever runs it."""
         is_builtin = hasattr(builtins, name.text)
         return Opaque.UNKNOWN if not is_builtin and self._files_defining(name.text) else Opaque.EXTERNAL
 
@@ -165,7 +165,7 @@ class JavaScriptImports(ImportResolver):
         return [ScopeRef(module.name)]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
-        """Scripts share their names, and a bundler may add imports."""
+        """Allow for globals that scripts share, and for imports that a bundler adds."""
         return Opaque.UNKNOWN if not name.is_type and self._files_defining(name.text) else Opaque.EXTERNAL
 
     def _candidate_locations(self, importer: str, specifier: str) -> Iterator[str]:
@@ -189,7 +189,7 @@ class JavaScriptImports(ImportResolver):
         return files[0] if files else None
 
     def _entry_points(self, folder: str, subpath: str) -> Iterator[str]:
-        """Yield a package's entry points. Built files are not indexed, so their likely codebase come first."""
+        """Yield a package's entry points. Built files are not indexed, so their likely sources come first."""
         manifest = self._json(join(folder, "package.json"))
         exports = manifest.get("exports")
         if isinstance(exports, dict) and any(key.startswith(".") for key in exports):
@@ -292,7 +292,7 @@ class GoImports(ImportResolver):
         return [ModuleRef("go", dirname(path))]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
-        """It may be a package whose name is not that of its folder."""
+        """Assume that it may be a package whose name differs from its folder's."""
         return Opaque.EXTERNAL if name.is_type else Opaque.UNKNOWN
 
     @cached_property
@@ -369,7 +369,7 @@ class PackageImports(ImportResolver):
     """Java and PHP, where each file declares its package. `ModuleRef.name` is the dotted package name."""
 
     def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
-        """A path may start from the root, or from the importer's own package."""
+        """Try the path both from the root and from the importer's own package."""
         name = ".".join(re.findall(r"\w+", imported.path))
         return [
             ModuleRef("packages", name),
@@ -390,7 +390,7 @@ class PackageImports(ImportResolver):
         return [ModuleRef("packages", self._codebase.facts(path).package), ModuleRef("packages", "")]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
-        """It may start a qualified name, or be defined in another language of the family."""
+        """Assume that it may start a qualified name, or be defined in another language of the family."""
         if any(
             self._codebase.rules(other).module_system == "global" for other in self._files_defining(name.text)
         ):

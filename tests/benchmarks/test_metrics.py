@@ -4,8 +4,8 @@ from math import log2
 
 import pytest
 
-from benchmarks.datasets import Target
-from benchmarks.metrics import accuracy, coverage, ndcg
+from benchmarks.quality.datasets import Target
+from benchmarks.quality.metrics import accuracy, coverage, ndcg
 
 
 def hit(path, start=1, end=9, **more):

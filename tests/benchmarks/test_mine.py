@@ -1,4 +1,4 @@
-from benchmarks.mine import fitting_commits
+from benchmarks.quality.mine import fitting_commits
 
 MESSAGE = "Round the total once. " * 6
 

@@ -1,4 +1,4 @@
-from benchmarks.softmax import Example, SoftmaxRegression
+from benchmarks.quality.softmax import Example, SoftmaxRegression
 
 
 def test_fitting_finds_the_signal_that_tells():

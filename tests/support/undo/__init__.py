@@ -1,1 +1,1 @@
-"""A seeded simulation of undo among accidents. `python -m benchmarks.undo_rules` runs it at length."""
+"""A seeded simulation of undo among accidents. `python -m benchmarks.quality.undo` runs it at length."""

@@ -1,4 +1,4 @@
-"""Fits the weights to signals that `benchmarks.quality --signals` recorded, and ablates each signal.
+"""Fits the weights to signals that `benchmarks.quality.retrieval --signals` recorded, and ablates each signal.
 
 A cross-validated figure ranks each repository with weights that were fitted on the others alone.
 """
@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.datasets import Target, read_lines
-from benchmarks.metrics import accuracy, by_repository, ndcg, overlaps, same_file
-from benchmarks.softmax import Example, SoftmaxRegression
+from benchmarks.quality.datasets import Target, read_lines
+from benchmarks.quality.metrics import accuracy, by_repository, ndcg, overlaps, same_file
+from benchmarks.quality.softmax import Example, SoftmaxRegression
 from benchmarks.tables import print_table
 from indexer.api import SignalRow
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights

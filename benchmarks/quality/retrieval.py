@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
-from benchmarks.datasets import Batch, Case, add_locations, fixes, read_lines, short_queries
-from benchmarks.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
+from benchmarks.quality.datasets import Batch, Case, add_locations, fixes, read_lines, short_queries
+from benchmarks.quality.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
 from benchmarks.tables import print_table
 from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Mode, Search
 from indexer.common.passages import CHARACTERS_PER_TOKEN, Passage

@@ -1,4 +1,4 @@
-from benchmarks.alarms import HeldBack, commits_of, held_back_cases, required_count
+from benchmarks.quality.edit_checks import HeldBack, commits_of, held_back_cases, required_count
 
 
 def test_only_parameters_without_a_default_are_counted():

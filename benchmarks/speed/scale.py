@@ -1,4 +1,4 @@
-"""Time and memory at 250,000 and 2.5 million lines: `python -m benchmarks.scale CLONES`."""
+"""Time and memory at 250,000 and 2.5 million lines: `python -m benchmarks.speed.scale CLONES`."""
 
 import argparse
 import random

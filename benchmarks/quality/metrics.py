@@ -6,7 +6,7 @@ from math import log2
 from statistics import fmean
 from typing import Any
 
-from benchmarks.datasets import Target
+from benchmarks.quality.datasets import Target
 
 CONTEXT_CHARACTERS = 12_000
 

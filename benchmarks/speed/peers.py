@@ -15,7 +15,7 @@ from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.datasets import add_locations, pinned_root, served
+from benchmarks.quality.datasets import add_locations, pinned_root, served
 from benchmarks.scratch import MC, seconds_to_run
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.common.text import split_lines

@@ -1,4 +1,4 @@
-"""200 scripted steps in an 8,000-token window, on a copy of a repository: `python -m benchmarks.conversation ROOT`."""
+"""200 scripted steps in an 8,000-token window, on a copy of a repository: `python -m benchmarks.quality.conversation ROOT`."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Replays real commits as edits, and counts what mc calls unfinished: `python -m benchmarks.alarms CLONES`.
+"""Replays real commits as edits, and counts what mc calls unfinished: `python -m benchmarks.quality.edit_checks CLONES`.
 
 A whole commit is taken for a finished change, so any alarm on it counts as false. The other side is a commit
 that changes a function and its callers, replayed with the function's file alone. Those commits, and the calls

@@ -1,4 +1,4 @@
-"""Every line that the secret patterns would mask in public code: `python -m benchmarks.masking CLONES`."""
+"""Every line that the secret patterns would mask in public code: `python -m benchmarks.quality.masking CLONES`."""
 
 import argparse
 from collections import Counter

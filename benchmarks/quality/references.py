@@ -1,6 +1,6 @@
 """Precision and recall of `mc refs`, against the answers that `benchmarks.record_references` recorded.
 
-python -m benchmarks.references ANSWERS/cobra.jsonl CHECKOUT [--show]
+python -m benchmarks.quality.references ANSWERS/cobra.jsonl CHECKOUT [--show]
 """
 
 from argparse import ArgumentParser
@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from benchmarks.datasets import read_lines, served
+from benchmarks.quality.datasets import read_lines, served
 from benchmarks.record_references import SUBJECTS
 from benchmarks.scratch import scratch_home
 from indexer.api import FindReferences, IndexClient

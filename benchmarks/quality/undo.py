@@ -1,4 +1,4 @@
-"""Undo's three rules over many random histories: `python -m benchmarks.undo_rules`.
+"""Undo's three rules over many random histories: `python -m benchmarks.quality.undo`.
 
 It runs much sooner with TMPDIR on a RAM disk, such as /dev/shm.
 """

@@ -1,4 +1,4 @@
-"""Kills and concurrent saves on a copy of a repository: `python -m benchmarks.faults ROOT`."""
+"""Kills and concurrent saves on a copy of a repository: `python -m benchmarks.speed.faults ROOT`."""
 
 import argparse
 import random

@@ -1,4 +1,4 @@
-"""Questions whose answers lie in dependencies: `python -m benchmarks.dependencies APPS`.
+"""Questions whose answers lie in dependencies: `python -m benchmarks.quality.dependencies APPS`.
 
 APPS holds `fief` and `ungit`, with their packages installed. docs/sources.md says how to get them.
 """

@@ -1,6 +1,6 @@
 """How often tab completion's prompt holds the definition of what is about to be called.
 
-    python -m benchmarks.completion CALLS.jsonl CHECKOUT [CALLS.jsonl CHECKOUT ...] [--show]
+    python -m benchmarks.quality.completion CALLS.jsonl CHECKOUT [CALLS.jsonl CHECKOUT ...] [--show]
 
 `benchmarks.record_calls` makes the files of calls.
 """
@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 from agent.completion.buffer import EditorBuffer
 from agent.completion.context import build_infill_request, signatures_request
 from agent.models.infill import InfillRequest
-from benchmarks.datasets import read_lines, served
+from benchmarks.quality.datasets import read_lines, served
 from benchmarks.scratch import copy_as_repository, scratch_home
 from benchmarks.tables import print_table
 from indexer.api import FindLikelyCalls, LikelyCalls

@@ -14,7 +14,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.checkouts import git
-from benchmarks.datasets import Task, add_locations, read_lines
+from benchmarks.quality.datasets import Task, add_locations, read_lines
 
 SOURCE_FILES = range(2, 4)
 MESSAGE_LENGTHS = range(120, 2001)
