@@ -45,10 +45,9 @@ from agent.subagents.delegate import Delegate
 from agent.tools.builtin.shell import job_result
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.api import GetContext, LineRange
 from indexer.common.errors import McError, UsageError
-from indexer.common.passages import Context
 from indexer.common.settings import Settings
+from indexer.protocol import Context, GetContext, LineRange
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient

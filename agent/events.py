@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
 from agent.conversation.checklist import PlanStep
 from agent.permissions.effects import Effect, TextChange
-from indexer import api
-from indexer.common.passages import Context
+from indexer import protocol
+from indexer.protocol import Context
 
 StopReason = Literal[
     "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
@@ -181,7 +181,7 @@ class IndexProgress(Event):
     """The turn is waiting for the index. JSON leaves this event out."""
 
     type = "progress"
-    progress: api.Progress
+    progress: protocol.BuildProgress
 
 
 @dataclass

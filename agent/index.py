@@ -5,15 +5,14 @@ from typing import TypeVar
 
 from agent.events import Emit, IndexProgress, InfoNotice
 from agent.tasks import run_in_daemon_thread
-from indexer import api
+from indexer import protocol
+from indexer.client import IndexClient
 
 Result = TypeVar("Result")
 
-_TOPIC_LENGTH = 20  # Notices with the same prefix differ only in their counts.
-
 
 class AsyncIndex:
-    def __init__(self, client: api.IndexClient) -> None:
+    def __init__(self, client: IndexClient) -> None:
         self._client = client
         self.listener = client.listener
 
@@ -22,20 +21,20 @@ class AsyncIndex:
         """Return a client that emits the index's progress and notices as events."""
         topics: set[str] = set()
 
-        def listen(update: api.Update) -> None:
+        def listen(update: protocol.Update) -> None:
             match update:
-                case api.Progress():
+                case protocol.BuildProgress():
                     emit(IndexProgress(update))
-                case api.Notice(message) if message[:_TOPIC_LENGTH] not in topics:
-                    topics.add(message[:_TOPIC_LENGTH])  # Every search repeats the embedding progress.
+                case protocol.ServiceNotice(message, topic) if (topic or message) not in topics:
+                    topics.add(topic or message)  # Every search repeats the embedding progress.
                     emit(InfoNotice(message))
 
-        return cls(api.IndexClient(root, listen))
+        return cls(IndexClient(root, listen))
 
-    async def ask(self, request: api.Request[Result]) -> Result:
+    async def ask(self, request: protocol.Request[Result]) -> Result:
         replies = self._client.replies(request)
         while True:
             reply = await run_in_daemon_thread(lambda: next(replies))
-            if isinstance(reply, api.Answer):
+            if isinstance(reply, protocol.Answer):
                 return reply.result
             self._client.listener(reply)

@@ -42,10 +42,10 @@ from agent.sizes import truncate_middle
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import Result, safe_tool_name
 from agent.undo.recorder import UndoRecorder
-from indexer.api import Finding
 from indexer.common.errors import McError, UsageError
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 from indexer.common.text import replace_surrogates
+from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3
 _MAX_TEXT_CALL_RETRIES = 2
@@ -325,7 +325,7 @@ class Turn:
                 self._failed_checks += 1
                 message = UserMessage([])
                 self._conversation.messages.append(message)
-                output = ResultPart(fenced(result.text), prompts.CHECK_OUTPUT_DROPPED)
+                output = ResultPart(code_fence(result.text), prompts.CHECK_OUTPUT_DROPPED)
                 self._tracker.add(message, output, result.quotes)
                 message.add_notice(prompts.CHECK_FAILED.format(command=command))
                 return False
@@ -375,7 +375,7 @@ class SubagentHooks(Protocol):
     def take_messages(self) -> list[QuotedText]:
         """Return the messages that have arrived since the last step."""
 
-    def route_finding(self, finding: Finding) -> Finding | None:
+    def route_finding(self, finding: UnfinishedEdit) -> UnfinishedEdit | None:
         """Send other subagents the parts of a finding that are in their files, and return the rest."""
 
     async def report_and_wait(self, answer: str) -> bool:

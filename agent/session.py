@@ -41,10 +41,11 @@ from agent.tools.toolset import BUILTIN_TOOLS, Toolset
 from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.api import IndexClient, LineRange
+from indexer.client import IndexClient
 from indexer.common.errors import UsageError
 from indexer.common.settings import Settings
 from indexer.common.source_names import added_sources
+from indexer.protocol import LineRange
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.scratch import MC, copy_as_repository, percentiles, save, scratch_home, seconds_to_run, word
-from indexer.api import IndexClient
-from indexer.transport import wire
+from indexer import transport
+from indexer.client import IndexClient
 
 _CLIENTS = 8
 
@@ -63,9 +63,9 @@ def _find(folder: Path, number: int) -> float:
     """Times a search that must show a save. It is sent in the first version's words, which every service knows."""
     began = time.perf_counter()
     request = {"identity": None, "operation": "search", "arguments": {"query": word(number)}}
-    with socket.socket(socket.AF_UNIX) as connection, wire.socket_address(folder) as address:
+    with socket.socket(socket.AF_UNIX) as connection, transport.socket_address(folder) as address:
         connection.connect(address)
-        connection.sendall(wire.encode(request))
+        connection.sendall(transport.encode(request))
         replies = map(json.loads, connection.makefile("rb"))
         last = next(reply for reply in replies if reply.keys() & {"result", "error", "outdated"})
     if not any(word(number) in hit["text"] for hit in last.get("result", {}).get("results", ())):

@@ -24,7 +24,7 @@ from benchmarks.quality.datasets import served
 from benchmarks.record_calls import CALL
 from benchmarks.scratch import MC, copy_as_repository, percentiles, scratch_home, seconds_to_run
 from benchmarks.speed.peers import QUERY
-from indexer.api import BuildIndex
+from indexer.protocol import BuildIndex
 
 _WARM_UP = 10  # Requests that are not counted.
 _SEARCH_EVERY = 4  # The searches lie among the completions, so that both meet the same load.

@@ -15,7 +15,7 @@ from benchmarks.quality.datasets import add_locations, pinned_root
 from benchmarks.scratch import percentiles, save, scratch_home, seconds_to_run
 from benchmarks.speed.peers import QUERY, warm_seconds
 from benchmarks.speed.scale import memory_samples
-from indexer.api import IndexClient
+from indexer.client import IndexClient
 
 _NAMES = 30
 _SAVES = 10  # Each with a search. Timing the references does both, so the earlier mc must too.

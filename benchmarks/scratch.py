@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.checkouts import git
-from indexer.api import IndexClient, Search, delete_index, list_indexes
+from indexer.cleanup import delete_index, list_indexes
+from indexer.client import IndexClient
+from indexer.protocol import Search
 
 MC = (sys.executable, "-m", "cli")
 

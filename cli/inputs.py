@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cli.render.plain import warn
-from indexer.api import Pin, Scope
 from indexer.common.errors import UsageError
 from indexer.common.text import decode, is_binary, replace_surrogates
+from indexer.protocol import Pin, Scope
 
 _MAX_INPUT_BYTES = 2_000_000
 _QUIET_WAIT_SECONDS = 0.3  # How long to wait for piped input before saying so.

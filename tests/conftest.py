@@ -10,7 +10,7 @@ from agent.checks.language_servers import diagnostics
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from indexer.common.folders import indexes_folder
 from indexer.files.tree import WorkingTree
-from indexer.transport.process import stop_service
+from indexer.transport import stop_service
 from tests.support.agent import AgentDriver
 from tests.support.model import ScriptedModel
 from tests.support.repo import Repo, open_index
@@ -52,7 +52,7 @@ def isolated_session(tmp_path_factory):
 
 
 def stop_services():
-    for folder in indexes_folder().glob("*/v*"):
+    for folder in indexes_folder().glob("*/*"):
         stop_service(folder)
 
 

@@ -8,9 +8,9 @@ from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
 from agent.sizes import byte_size, truncate_middle
-from indexer.api import Finding, FindUnfinished, Match, Place
 from indexer.common.errors import McError
 from indexer.common.text import pluralize
+from indexer.protocol import FindUnfinishedEdits, LineMatch, SymbolLocation, UnfinishedEdit
 
 # Seconds to wait for the index after an edit, and again before the turn ends if it was too slow.
 EDIT_TIMEOUT = 5.0
@@ -21,7 +21,9 @@ _MAX_USES = 12
 _MAX_TESTS = 3
 _MAX_SYMBOL_LIST_BYTES = 400
 
-RouteFinding = Callable[[Finding], Finding | None]  # Forwards other subagents' parts, and returns the rest.
+RouteFinding = Callable[
+    [UnfinishedEdit], UnfinishedEdit | None
+]  # Forwards other subagents' parts, and returns the rest.
 
 
 class UnfinishedEdits:
@@ -44,7 +46,9 @@ class UnfinishedEdits:
             return []
         timeout = ANSWER_TIMEOUT if trigger is Trigger.ANSWER else EDIT_TIMEOUT
         try:
-            unfinished = await asyncio.wait_for(self._index.ask(FindUnfinished(dict(self._before))), timeout)
+            unfinished = await asyncio.wait_for(
+                self._index.ask(FindUnfinishedEdits(dict(self._before))), timeout
+            )
         except (TimeoutError, McError, OSError):
             return []
         self._needs_check = False
@@ -67,7 +71,7 @@ class UnfinishedEdits:
         """Do nothing: this check has no background work."""
 
 
-def describe_finding(finding: Finding, limit: int) -> CheckReport:
+def describe_finding(finding: UnfinishedEdit, limit: int) -> CheckReport:
     """Describe a finding, with as many of its uses as fit in `limit` bytes."""
     symbol = finding["symbol"]
     if finding["kind"] == "repeat":
@@ -91,21 +95,21 @@ def describe_finding(finding: Finding, limit: int) -> CheckReport:
     return CheckReport("\n".join([f"[mc] {headline}:", *rows, *footer]), f"{headline}.", quotes)
 
 
-def _key(finding: Finding) -> tuple[str, str, str, str]:
+def _key(finding: UnfinishedEdit) -> tuple[str, str, str, str]:
     return finding["kind"], finding["path"], finding["symbol"], finding["detail"]
 
 
-def _quote(use: Match) -> Quote:
+def _quote(use: LineMatch) -> Quote:
     is_cut = len(use["text"].strip()) > LINE_WIDTH
     return Quote(use["path"], use["line"], [use["text"]], use.get("cell", 0), is_cut)
 
 
-def _location(use: Match) -> str:
+def _location(use: LineMatch) -> str:
     cell = f" (cell {use['cell']})" if "cell" in use else ""
     return f"{use['path']}:{use['line']}{cell}"
 
 
-def _list_tests(tests: list[Place]) -> str:
+def _list_tests(tests: list[SymbolLocation]) -> str:
     names = [f"{test['path']} ({test['symbol']})" if test["symbol"] else test["path"] for test in tests]
     if len(names) <= _MAX_TESTS:
         return ", ".join(names)

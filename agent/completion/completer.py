@@ -17,13 +17,15 @@ from agent.models.infill import InfillClient, InfillRequest
 from agent.models.providers import Endpoint, resolve_endpoint
 from agent.tasks import run_in_daemon_thread
 from agent.workspace.secrets import Secrets
-from indexer.api import IndexClient, Signatures, SuggestionTrimmer
+from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error
 from indexer.common.roots import needs_confirmation
 from indexer.common.secrets.masking import MASK
 from indexer.common.settings import Settings, load_settings
+from indexer.common.syntax import SuggestionTrimmer
 from indexer.common.text import normalize_newlines
 from indexer.files.tree import WorkingTree
+from indexer.protocol import FileSignatures
 
 Value = TypeVar("Value")
 
@@ -119,12 +121,12 @@ class InlineCompleter:
         path = buffer.path if buffer.is_untitled else sendable_path(self._tree, buffer.path)
         return replace(buffer, path=path).masked(self._secrets.masker) if path else None
 
-    async def _fetch_signatures(self, buffer: EditorBuffer, settings: Settings) -> list[Signatures]:
+    async def _fetch_signatures(self, buffer: EditorBuffer, settings: Settings) -> list[FileSignatures]:
         if len(buffer.before) + len(buffer.after) > settings.max_file_size:
             return []
         files = await self._signatures.fetch(signatures_request(buffer))
         # The index knows the secrets in files, but not those in this process's variables.
-        return [Signatures(path=file["path"], text=self._secrets.mask(file["text"])) for file in files]
+        return [FileSignatures(path=file["path"], text=self._secrets.mask(file["text"])) for file in files]
 
     async def _stream_reply(self, model: InfillClient, request: InfillRequest, buffer: EditorBuffer) -> str:
         """Read the reply, and stop the model as soon as it writes past the end of the suggestion."""

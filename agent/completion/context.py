@@ -9,8 +9,9 @@ from agent.completion.buffer import EditorBuffer
 from agent.index import AsyncIndex
 from agent.models.infill import InfillRequest
 from agent.sizes import byte_size
-from indexer.api import FindLikelyCalls, IndexClient, Signatures
+from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error
+from indexer.protocol import FileSignatures, FindLikelyCalls
 
 _PROMPT_BYTES = 5200  # Under 2,000 tokens for code with more than 2.6 bytes per token.
 _SIGNATURES_BYTES = 3000
@@ -35,7 +36,7 @@ def signatures_request(buffer: EditorBuffer) -> FindLikelyCalls:
     return FindLikelyCalls(buffer.path, buffer.before, buffer.after, _SIGNATURES_BYTES)
 
 
-def build_infill_request(buffer: EditorBuffer, signatures: Sequence[Signatures]) -> InfillRequest:
+def build_infill_request(buffer: EditorBuffer, signatures: Sequence[FileSignatures]) -> InfillRequest:
     """Put the most likely file last, nearest to the cursor, and fill the remaining space from the buffer."""
     context_files = tuple((file["path"], file["text"]) for file in reversed(signatures))
     marker = _COMMENT_MARKERS.get(buffer.language, "")
@@ -67,10 +68,10 @@ class SignatureFetcher:
     def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
         self._index = AsyncIndex(IndexClient(root))
         self._warn = warn
-        self._task: asyncio.Task[list[Signatures]] | None = None
+        self._task: asyncio.Task[list[FileSignatures]] | None = None
         self._deadline = 0.0
 
-    async def fetch(self, request: FindLikelyCalls) -> list[Signatures]:
+    async def fetch(self, request: FindLikelyCalls) -> list[FileSignatures]:
         if self._task and not await self._finishes_in_time(self._task):
             return []
         task = self._task = asyncio.create_task(self._ask(request))
@@ -81,11 +82,11 @@ class SignatureFetcher:
         if self._task:
             self._task.cancel()
 
-    async def _finishes_in_time(self, task: asyncio.Task[list[Signatures]]) -> bool:
+    async def _finishes_in_time(self, task: asyncio.Task[list[FileSignatures]]) -> bool:
         await asyncio.wait([task], timeout=max(self._deadline - time.monotonic(), 0))
         return task.done()
 
-    async def _ask(self, request: FindLikelyCalls) -> list[Signatures]:
+    async def _ask(self, request: FindLikelyCalls) -> list[FileSignatures]:
         try:
             return (await self._index.ask(request))["files"]
         except (McError, OSError) as error:

@@ -4,8 +4,8 @@ import re
 
 from agent import prompts
 from agent.workspace.sources import SourceFiles
-from indexer.api import Lead
 from indexer.common.source_names import DEPENDENCIES
+from indexer.sources.types import Lead
 
 _FRAME = re.compile(
     r"""

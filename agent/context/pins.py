@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from indexer.api import Mentions, Pin
-from indexer.common.passages import Context
+from indexer.protocol import Context, Mentions, Pin
 
 
 def mentioned_pins(mentions: Mentions) -> tuple[Pin, ...]:

@@ -31,11 +31,11 @@ from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread
-from indexer.api import GetContext, ReadMentions
 from indexer.common.errors import McError, describe_error
-from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, empty_context, render_context
+from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.common.routine_requests import is_routine_request
 from indexer.common.words import split_words
+from indexer.protocol import Context, GetContext, ReadMentions
 
 # Fractions of the context window.
 _MESSAGE_FRACTION = 0.85
@@ -162,7 +162,7 @@ class Retriever:
             return empty_context()  # The turn need not wait for the index.
         tokens = limit // CHARACTERS_PER_TOKEN
         while True:
-            context = await self._index.ask(replace(request, room=tokens))
+            context = await self._index.ask(replace(request, free_tokens=tokens))
             size = byte_size(render_context(context))
             if size <= limit or tokens <= 1:
                 return context

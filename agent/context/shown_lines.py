@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, FileLines, FileRevision, Quote, ShownRange, ShownRanges
 from agent.workspace.diff import Hunk, diff_hunks
-from indexer.api import LineRange
+from indexer.protocol import LineRange
 
 ReadLines = Callable[
     [str, int], list[str] | None

@@ -12,9 +12,9 @@ from agent.conversation.messages import DroppablePart, InputMessage, NoticePart,
 from agent.conversation.quotes import FileRevision, Quote
 from agent.sizes import byte_size
 from agent.workspace.files import Files, ReadLog
-from indexer.api import LineRange
-from indexer.common.passages import fenced, numbered
+from indexer.common.passages import code_fence, number_lines
 from indexer.common.text import digest, pluralize
+from indexer.protocol import LineRange
 
 # Fractions of the context window, per message.
 _NOTICES_FRACTION = 0.25
@@ -191,7 +191,7 @@ def _change_notice(
     omitted = []
     for span in change.new:
         quote = Quote(change.path, span.start, change.lines[span.start - 1 : span.end], change.cell)
-        size = byte_size(numbered(quote.lines, quote.start))
+        size = byte_size(number_lines(quote.lines, quote.start))
         if any(other.contains(quote) for other in upcoming):
             continue
         if size <= limit:
@@ -201,8 +201,8 @@ def _change_notice(
             omitted.append(span)
     paragraphs = [" ".join([prompts.FILE_CHANGED.format(file=file), *_describe_change(change)])]
     if quotes:
-        code = "\n...\n".join(numbered(quote.lines, quote.start) for quote in quotes)
-        paragraphs.append(prompts.NEW_LINES.format(code=fenced(code)))
+        code = "\n...\n".join(number_lines(quote.lines, quote.start) for quote in quotes)
+        paragraphs.append(prompts.NEW_LINES.format(code=code_fence(code)))
     if omitted:
         paragraphs.append(prompts.NEW_LINES_OMITTED.format(lines=format_line_spans(omitted)))
     return NoticePart("\n".join(paragraphs), prompts.FILE_CHANGED_DROPPED.format(file=file)), quotes

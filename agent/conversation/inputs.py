@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent.conversation.messages import ImagePart
 from agent.conversation.quotes import QuotedText
-from indexer.api import Pin
+from indexer.protocol import Pin
 
 
 @dataclass(frozen=True)

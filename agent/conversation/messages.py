@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from msgspec import Struct, field
 
 from agent import prompts
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 
 Mask = Callable[[str], str]
 
@@ -238,7 +238,7 @@ class ToolMessage(InputMessage, tag="tool"):
 
 def _fence_result(part: InputPart) -> str:
     if isinstance(part, ResultPart) and not part.dropped:
-        return prompts.RESULT_WITH_NOTICES.format(result=fenced(part.text))
+        return prompts.RESULT_WITH_NOTICES.format(result=code_fence(part.text))
     return part.text
 
 

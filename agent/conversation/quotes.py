@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from indexer.common.passages import Passage
 from indexer.common.text import digest
+from indexer.protocol import Passage
 
 Cells = dict[int, list[str]]  # The lines of each cell of a notebook. Any other file is cell 0.
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.conversation.storage import conversation_files, load_conversation
-from indexer.api import Transcript
+from indexer.sources.types import Transcript
 
 
 def list_transcripts(root: Path) -> list[Transcript]:

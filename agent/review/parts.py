@@ -11,7 +11,7 @@ from agent.conversation.quotes import Cells, Quote
 from agent.review.diff import ReviewFile
 from agent.sizes import byte_size
 from agent.workspace.diff import diff_hunks
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 
 _MAX_ROW_BYTES = 600  # A longer line is wrapped, so that it can be split between parts.
 
@@ -94,7 +94,7 @@ class FileExcerpt(NamedTuple):
     @property
     def text(self) -> str:
         heading = self.file.heading + ("" if self.is_whole else ", part of its diff")
-        return f"{heading}\n{fenced(_render_rows(self.rows))}" if self.rows else heading
+        return f"{heading}\n{code_fence(_render_rows(self.rows))}" if self.rows else heading
 
     @property
     def quotes(self) -> list[Quote]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agent.context.citations import format_location, format_unverified
 from agent.events import InfoNotice, Text
 from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 from indexer.common.text import pluralize
 
 _MAX_LISTED_FILES = 20
@@ -82,7 +82,7 @@ def as_markdown(review: Review) -> str:
             listed = ", ".join(f"`{path}`" for path in paths[:_MAX_LISTED_FILES])
             blocks.append(f"{title}: {listed}{more} ({reason.rstrip('.')}).")
     blocks += [
-        f"A reply that could not be read as findings:\n{fenced(reply)}" for reply in review.unread_replies
+        f"A reply that could not be read as findings:\n{code_fence(reply)}" for reply in review.unread_replies
     ]
     return "\n\n".join(blocks)
 

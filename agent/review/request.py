@@ -13,9 +13,9 @@ from agent.review.diff import ReviewDiff
 from agent.review.parts import FileExcerpt, ReviewPart, paths_in
 from agent.sizes import byte_size
 from agent.workspace.files import Files
-from indexer import api
+from indexer import protocol
 from indexer.common.file_types import is_notebook
-from indexer.common.passages import MATCH_WIDTH, fenced, numbered
+from indexer.common.passages import MAX_MATCH_CHARS, code_fence, number_lines
 
 UseSite = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol` and optionally `cell`.
 
@@ -77,7 +77,9 @@ def _list_other_files(part: ReviewPart, diff: ReviewDiff, limit: int) -> str:
 class RelatedCode:
     """Selects the callers and tests to send with each part."""
 
-    def __init__(self, impact: api.ImpactByFile | None, excerpts: list[FileExcerpt], files: Files) -> None:
+    def __init__(
+        self, impact: protocol.ImpactByFile | None, excerpts: list[FileExcerpt], files: Files
+    ) -> None:
         """`excerpts` is the whole diff. `impact` is None if the index failed."""
         self._impact_by_path = {file["path"]: file for file in impact["files"]} if impact else {}
         self._files = files
@@ -131,7 +133,7 @@ class RelatedCode:
             )
         return _render_list(prompts.REVIEW_TESTS, rows, total, limit)
 
-    def _symbols_in(self, excerpt: FileExcerpt) -> Iterator[api.TouchedSymbol]:
+    def _symbols_in(self, excerpt: FileExcerpt) -> Iterator[protocol.SymbolImpact]:
         for file in self._impact_of(excerpt):
             for symbol in file["symbols"]:
                 is_removed = symbol["change"] == "removed"
@@ -140,16 +142,16 @@ class RelatedCode:
                 if excerpt.is_whole or is_inside or is_notebook(excerpt.file.path):
                     yield symbol
 
-    def _impact_of(self, excerpt: FileExcerpt) -> list[api.TouchedFile]:
+    def _impact_of(self, excerpt: FileExcerpt) -> list[protocol.FileImpact]:
         paths = (excerpt.file.renamed_from, excerpt.file.path)
         return [self._impact_by_path[path] for path in paths if path in self._impact_by_path]
 
-    def _unchanged_callers(self, symbol: api.TouchedSymbol) -> list[api.Reference]:
+    def _unchanged_callers(self, symbol: protocol.SymbolImpact) -> list[protocol.ReferenceMatch]:
         callers = [caller for caller in symbol["callers"] if _position(caller) not in self._added_lines]
         # The import of a name that still exists cannot have broken.
         return [caller for caller in callers if caller["kind"] != "import" or symbol["change"] != "modified"]
 
-    def _describe_change(self, symbol: api.TouchedSymbol) -> str:
+    def _describe_change(self, symbol: protocol.SymbolImpact) -> str:
         source = self._symbol_paths.get((symbol["symbol"], "removed"))
         target = self._symbol_paths.get((symbol["symbol"], "added"))
         if source and target and symbol["change"] != "modified":
@@ -158,7 +160,9 @@ class RelatedCode:
 
     def _render_with_context(self, site: UseSite, heading: str) -> QuotedText:
         quote = self._quote(site, _LINES_BEFORE_CALL, _LINES_AFTER_CALL)
-        return QuotedText(f"{heading}\n{fenced(numbered(map(_truncate, quote.lines), quote.start))}", [quote])
+        return QuotedText(
+            f"{heading}\n{code_fence(number_lines(map(_truncate, quote.lines), quote.start))}", [quote]
+        )
 
     def _render_line(self, site: UseSite, heading: str) -> QuotedText:
         quote = self._quote(site, 0, 0)
@@ -169,7 +173,7 @@ class RelatedCode:
         path, cell, line = _position(site)
         start = max(line - before, 1)
         lines = (self._files.lines(path, cell) or [])[start - 1 : line + after]
-        return Quote(path, start, lines, cell, cut=any(len(text) > MATCH_WIDTH for text in lines))
+        return Quote(path, start, lines, cell, cut=any(len(text) > MAX_MATCH_CHARS for text in lines))
 
 
 def _position(site: UseSite) -> tuple[str, int, int]:
@@ -182,7 +186,7 @@ def _label(site: UseSite) -> str:
 
 
 def _truncate(line: str) -> str:
-    return line if len(line) <= MATCH_WIDTH else f"{line[:MATCH_WIDTH]} [cut]"
+    return line if len(line) <= MAX_MATCH_CHARS else f"{line[:MAX_MATCH_CHARS]} [cut]"
 
 
 def _round_robin(groups: Iterable[Sequence[UseSite]], max_per_group: int) -> list[UseSite]:

@@ -36,7 +36,7 @@ from agent.review.report import PartStarted, ReviewFinished, as_markdown, descri
 from agent.review.request import RelatedCode, context_lines, diff_limit, review_prompt
 from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.tasks import run_in_daemon_thread
-from indexer import api
+from indexer import protocol
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import pluralize
 
@@ -235,10 +235,10 @@ class _ReviewRun:
             skipped=[OmittedFile(path, reason) for path, reason in self._diff.skipped.items()],
         )
 
-    async def _find_impact(self) -> api.ImpactByFile | None:
+    async def _find_impact(self) -> protocol.ImpactByFile | None:
         index = AsyncIndex.for_turn(self._session.root, self._emit)
         try:
-            impact = await index.ask(api.FindImpactByFile(self._review.base))
+            impact = await index.ask(protocol.FindImpactByFile(self._review.base))
         except McError as error:
             self._emit(Notice(f"The review continues without callers and tests. {error}"))
             return None

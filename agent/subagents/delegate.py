@@ -24,7 +24,7 @@ from agent.tools.arguments import ToolArguments, coerce_arguments
 from agent.tools.base import Result, Tool, ToolContext
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 from indexer.common.text import pluralize
 
 _MAX_SUBAGENTS = 4
@@ -170,7 +170,7 @@ class Team:
             sections.append(f"Left out: {pluralize(omitted, 'earlier message')}.")
         for sender, text in messages:
             shortened = truncate_middle(text, int(self._limit * _MESSAGES_FRACTION) // len(messages))
-            sections.append(f"A message from {sender}:\n{fenced(shortened)}")
+            sections.append(f"A message from {sender}:\n{code_fence(shortened)}")
         return "\n\n".join(sections)
 
 
@@ -180,7 +180,7 @@ def _describe(subagent: Subagent, limit: int, citations: list[Citation]) -> str:
     if edited := dict.fromkeys(edit.path for edit in subagent.edits):
         lines.append(f"It edited {truncate_middle(', '.join(edited), _MAX_LIST_BYTES)}.")
     if subagent.report:
-        lines += ["Its report:", fenced(truncate_middle(subagent.report, limit))]
+        lines += ["Its report:", code_fence(truncate_middle(subagent.report, limit))]
     if unverified := format_unverified(citations):
         listed = truncate_middle(", ".join(unverified), _MAX_LIST_BYTES)
         lines.append(f"Unverified, because it was not shown these lines or they have changed: {listed}.")

@@ -11,7 +11,7 @@ from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 
 LEAD = "lead"
 
@@ -44,7 +44,7 @@ class MessageBus:
         if to == LEAD:
             self.for_lead.append((sender, text))
             return True
-        body = prompts.SUBAGENT_MESSAGE.format(sender=sender, text=fenced(text))
+        body = prompts.SUBAGENT_MESSAGE.format(sender=sender, text=code_fence(text))
         if is_waiting:
             body += prompts.SUBAGENT_IS_WAITING.format(sender=sender)
         if self._deliver(to, TeamMessage(sender, QuotedText(body, []))):
@@ -173,5 +173,5 @@ class SendMessage(Tool[MessageArguments]):
         if replies := await self._bus.wait_for_reply(self._sender, name):
             return Result("\n".join(reply.text for reply in replies), "answered")
         if len(reports) > earlier_reports:
-            return Result(f"{name} has finished, and reports:\n{fenced(reports[-1])}", f"{name} finished")
+            return Result(f"{name} has finished, and reports:\n{code_fence(reports[-1])}", f"{name} finished")
         raise ToolError(f"{name} failed before it answered. Continue without it.")

@@ -20,8 +20,8 @@ from agent.subagents.messaging import MessageBus, SendMessage
 from agent.subagents.ownership import OwnedPaths, PathOwners
 from agent.tools.toolset import Toolset
 from agent.workspace.files import ReadLog
-from indexer.api import Finding
 from indexer.common.errors import describe_error
+from indexer.protocol import UnfinishedEdit
 
 _LEAD_ONLY_EFFECTS = (Effect.SUBAGENT, Effect.DISPLAY, Effect.NOTE)
 _FINDING_BYTES = 2000
@@ -103,7 +103,7 @@ class Subagent:
         self._set_state("working")
         return True
 
-    def route_finding(self, finding: Finding) -> Finding | None:
+    def route_finding(self, finding: UnfinishedEdit) -> UnfinishedEdit | None:
         if finding["kind"] == "repeat":
             return finding
         by_owner = {name: self._owned_uses(name, finding) for name in self._owners}
@@ -118,7 +118,7 @@ class Subagent:
             self._bus.notify(self.name, _notice_for_editor(finding, notified, is_truncated))
         return own if own["lines"] else None
 
-    def _owned_uses(self, name: str, finding: Finding) -> Finding:
+    def _owned_uses(self, name: str, finding: UnfinishedEdit) -> UnfinishedEdit:
         """Return the finding with only the uses in the files that `name` owns."""
         uses = [use for use in finding["lines"] if self._owners.owner_of(use["path"]) == name]
         return {**finding, "lines": uses, "total": len(uses)}
@@ -209,7 +209,7 @@ class Subagent:
         return f"{self._session.conversation.id}_{call_id}"
 
 
-def _notice_for_owner(finding: Finding, editor: str, is_truncated: bool) -> QuotedText:
+def _notice_for_owner(finding: UnfinishedEdit, editor: str, is_truncated: bool) -> QuotedText:
     """Tell a subagent that another one changed a definition that its files use."""
     paragraphs = [
         prompts.PEER_CHANGED_DEFINITION.format(editor=editor, symbol=finding["symbol"], path=finding["path"])
@@ -224,7 +224,7 @@ def _notice_for_owner(finding: Finding, editor: str, is_truncated: bool) -> Quot
     return QuotedText("\n".join(paragraphs), quotes)
 
 
-def _notice_for_editor(finding: Finding, notified: list[str], is_truncated: bool) -> QuotedText:
+def _notice_for_editor(finding: UnfinishedEdit, notified: list[str], is_truncated: bool) -> QuotedText:
     """Tell the subagent that changed a definition who will update the uses that it may not edit."""
     sentences = [prompts.USES_OUTSIDE_PATHS.format(symbol=finding["symbol"])]
     if notified:

@@ -14,7 +14,7 @@ from agent.workspace.diff import Hunk, diff_hunks
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
-from indexer.common.passages import fenced, numbered
+from indexer.common.passages import code_fence, number_lines
 from indexer.common.text import is_json
 
 _CONTEXT_LINES = 2  # Unchanged lines shown on each side of a change.
@@ -131,7 +131,7 @@ class EditListing:
         if content.cell:
             self.paragraphs.append(f"Cell {content.cell}:")
         if rows:
-            self.paragraphs.append(fenced("\n".join(rows)))
+            self.paragraphs.append(code_fence("\n".join(rows)))
         self._add_omitted(content, omitted)
 
     def _add_omitted(self, content: Quote, hunks: list[Hunk]) -> None:
@@ -182,7 +182,7 @@ def _render_quote(quote: Quote) -> tuple[list[str], list[Quote]]:
     lines = [
         line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]} [cut]" for line in quote.lines
     ]
-    return [numbered(lines, quote.start)], [quote._replace(cut=lines != quote.lines)]
+    return [number_lines(lines, quote.start)], [quote._replace(cut=lines != quote.lines)]
 
 
 def _new_span(hunk: Hunk) -> LineSpan:

@@ -15,9 +15,9 @@ from agent.sizes import byte_size, truncate_middle
 from agent.tools.base import Result
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
-from indexer.api import LineRange
-from indexer.common.passages import numbered
+from indexer.common.passages import number_lines
 from indexer.common.paths import relative_folder
+from indexer.protocol import LineRange
 
 _HEADING = "[mc] Code at the locations in this output:"
 _EXCERPT_SHARE = 0.35  # Of the result's bytes, unless the output leaves more.
@@ -243,5 +243,6 @@ def _merge(quotes: list[Quote], new: Quote, lines: list[str]) -> list[Quote]:
 
 def _render(quotes: list[Quote]) -> str:
     return "\n".join(
-        f"{quote.path}:{quote.start}-{quote.end}\n{numbered(quote.lines, quote.start)}" for quote in quotes
+        f"{quote.path}:{quote.start}-{quote.end}\n{number_lines(quote.lines, quote.start)}"
+        for quote in quotes
     )

@@ -31,11 +31,11 @@ from agent.tools.toolset import Toolset
 from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.api import LineRange
 from indexer.common.errors import describe_error
 from indexer.common.secrets.masking import MASK
 from indexer.common.settings import Settings
 from indexer.common.text import replace_surrogates
+from indexer.protocol import LineRange
 
 OnResult = Callable[[CallPart, Result], None]
 

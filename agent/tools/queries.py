@@ -12,9 +12,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from agent.sizes import byte_size
 from agent.tools.arguments import Count, ToolArguments
-from indexer import api
-from indexer.common.passages import Passage, location, numbered, render_match, render_passages
+from indexer import protocol
+from indexer.common.passages import format_location, number_lines, render_match, render_passages
 from indexer.common.text import pluralize
+from indexer.protocol import Passage
 
 _MAX_CONTEXT_LINES = 30  # On each side of a grep match.
 _POINTER_BYTES = 80  # Reserved for each search hit, in case only its location fits.
@@ -28,7 +29,7 @@ class RenderedResult:
     text: str
     summary: str = ""  # A few words for the user.
     passages: Sequence[Passage] = ()
-    matches: Sequence[api.Match] = ()
+    matches: Sequence[protocol.LineMatch] = ()
     next_offset: int | None = None  # Where the next page starts, if there is one.
 
 
@@ -38,7 +39,7 @@ class IndexQuery(ToolArguments):
     tool_name: ClassVar[str]
     description: ClassVar[str]
 
-    def request(self, page_size: int) -> api.Request[Any]:
+    def request(self, page_size: int) -> protocol.Request[Any]:
         """Return the index request. A tool that pages its matches asks for `page_size` of them."""
         raise NotImplementedError
 
@@ -67,11 +68,11 @@ class SearchCodeQuery(IndexQuery):
     limit: Count = 6
     source: str = ""
 
-    def request(self, page_size: int) -> api.Search:
+    def request(self, page_size: int) -> protocol.Search:
         limit = min(max(self.limit, 1), self.max_hits)
-        return api.Search(self.query, limit, api.Scope(paths=(self.path,)), for_model=True)
+        return protocol.Search(self.query, limit, protocol.Scope(paths=(self.path,)), for_model=True)
 
-    def render(self, result: api.SearchResult, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.SearchResult, max_bytes: int = sys.maxsize) -> RenderedResult:
         hits = result["results"]
         entries = [result["notice"]] if "notice" in result else []
         bytes_left = max_bytes - _POINTER_BYTES * len(hits) - byte_size("".join(entries))
@@ -83,7 +84,7 @@ class SearchCodeQuery(IndexQuery):
                 entries.append(block)
                 shown.append(hit)
             else:
-                entries.append(f"{location(hit)} {hit['symbol']} (not shown; use read_file)")
+                entries.append(f"{format_location(hit)} {hit['symbol']} (not shown; use read_file)")
         text = "\n".join(entries) or "Nothing found. Try other words, or grep."
         return RenderedResult(text, pluralize(len(hits), "passage"), passages=shown)
 
@@ -96,15 +97,15 @@ class FindSymbolQuery(IndexQuery):
     offset: Count = 0
     source: str = ""
 
-    def request(self, page_size: int) -> api.FindSymbol:
-        return api.FindSymbol(self.name, offset=self.offset, limit=page_size)
+    def request(self, page_size: int) -> protocol.FindSymbol:
+        return protocol.FindSymbol(self.name, offset=self.offset, limit=page_size)
 
-    def render(self, result: api.SymbolPage, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.SymbolPage, max_bytes: int = sys.maxsize) -> RenderedResult:
         heading = f"{pluralize(result['total_definitions'], 'definition')}, {pluralize(result['total_uses'], 'use')}"
         matches = [*result["definitions"], *result["uses"]]
         return _render_page(heading, result.get("notice"), matches, self.offset, result["total"], max_bytes)
 
-    def undefined_name(self, result: api.SymbolPage) -> str | None:
+    def undefined_name(self, result: protocol.SymbolPage) -> str | None:
         return None if self.source_name() or self.offset or result["total_definitions"] else self.name
 
 
@@ -120,13 +121,13 @@ class GrepQuery(IndexQuery):
     context: Count = 0
     source: str = ""
 
-    def request(self, page_size: int) -> api.Grep:
-        scope = api.Scope(paths=(self.path,))
-        return api.Grep(
+    def request(self, page_size: int) -> protocol.Grep:
+        scope = protocol.Scope(paths=(self.path,))
+        return protocol.Grep(
             self.pattern, scope, self.offset, page_size, context=min(self.context, _MAX_CONTEXT_LINES)
         )
 
-    def render(self, result: api.GrepPage, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.GrepPage, max_bytes: int = sys.maxsize) -> RenderedResult:
         total = result["total"]
         heading = (
             f"{pluralize(total, 'line')} in {pluralize(result['files'], 'file')}" if total else "No matches"
@@ -152,8 +153,8 @@ class FindReferencesQuery(IndexQuery):
     callees: bool = False
     offset: Count = 0
 
-    def request(self, page_size: int) -> api.FindReferences:
-        return api.FindReferences(
+    def request(self, page_size: int) -> protocol.FindReferences:
+        return protocol.FindReferences(
             self.name,
             near=self.path,
             depth=max(self.depth, 1),
@@ -162,7 +163,7 @@ class FindReferencesQuery(IndexQuery):
             limit=page_size,
         )
 
-    def render(self, result: api.ReferencePage, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.ReferencePage, max_bytes: int = sys.maxsize) -> RenderedResult:
         total = result["total"]
         heading = pluralize(total, "callee" if self.callees else "reference")
         if len(result["definitions"]) == 1:
@@ -179,18 +180,18 @@ class MatchBlock(NamedTuple):
     cell: int
     start: int
     lines: list[str]
-    matches: list[api.Match]
+    matches: list[protocol.LineMatch]
 
     @property
     def end(self) -> int:
         return self.start + len(self.lines) - 1
 
 
-def has_context_lines(matches: Sequence[api.Match]) -> bool:
+def has_context_lines(matches: Sequence[protocol.LineMatch]) -> bool:
     return any("before" in match for match in matches)
 
 
-def group_into_blocks(matches: Sequence[api.Match]) -> list[MatchBlock]:
+def group_into_blocks(matches: Sequence[protocol.LineMatch]) -> list[MatchBlock]:
     """Merge sorted matches whose context lines overlap or adjoin, so that no line is shown twice."""
     blocks: list[MatchBlock] = []
     for match in matches:
@@ -207,7 +208,12 @@ def group_into_blocks(matches: Sequence[api.Match]) -> list[MatchBlock]:
 
 
 def _render_page(
-    heading: str, notice: str | None, matches: Sequence[api.Match], offset: int, total: int, max_bytes: int
+    heading: str,
+    notice: str | None,
+    matches: Sequence[protocol.LineMatch],
+    offset: int,
+    total: int,
+    max_bytes: int,
 ) -> RenderedResult:
     """Render the matches that fit, and at least one. They start at `offset` among `total` matches."""
     bytes_left = max_bytes - _FRAME_BYTES - byte_size(notice or "")
@@ -229,7 +235,7 @@ def _render_page(
     )
 
 
-def _render_matches(matches: Sequence[api.Match]) -> str:
+def _render_matches(matches: Sequence[protocol.LineMatch]) -> str:
     if has_context_lines(matches):
         return "\n".join(map(_render_block, group_into_blocks(matches)))
     return "\n".join(map(render_match, matches))
@@ -240,4 +246,4 @@ def _render_block(block: MatchBlock) -> str:
     line_numbers = ",".join(str(match["line"]) for match in block.matches)
     symbols = ", ".join(dict.fromkeys(match["symbol"] for match in block.matches if match["symbol"]))
     enclosing = f" [in {symbols}]" if symbols else ""
-    return f"{block.path}:{line_numbers}{cell}{enclosing}:\n{numbered(block.lines, block.start)}"
+    return f"{block.path}:{line_numbers}{cell}{enclosing}:\n{number_lines(block.lines, block.start)}"

@@ -15,7 +15,6 @@ from agent.tools.builtin.shell import ExecuteCommand, ManageJob
 from agent.tools.builtin.update_plan import UpdatePlan
 from agent.tools.builtin.write import EditFile, WriteFile
 from agent.tools.queries import FindReferencesQuery, FindSymbolQuery, GrepQuery, SearchCodeQuery
-from agent.tools.toolset import FindTool, no_tool
 
 BUILTIN_TOOLS: list[AnyTool] = [
     QueryTool(SearchCodeQuery, label="Search", explains_sources=True),

@@ -6,10 +6,13 @@ from pathlib import Path
 from agent.conversation.transcripts import list_transcripts
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
-from indexer.api import IndexClient, Lead, Listener, SourceFile, Sources, open_sources
+from indexer.client import IndexClient
 from indexer.common.errors import McError
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
+from indexer.protocol import Listener
+from indexer.sources.registry import Registry
+from indexer.sources.types import Lead, SourceFile
 
 
 class CredentialFileError(ToolError):
@@ -23,8 +26,10 @@ class SourceFiles:
         self._secrets = secrets
 
     @cached_property
-    def _registry(self) -> Sources:
-        return open_sources(self._root, list_transcripts)
+    def _registry(self) -> Registry:
+        from indexer.sources.registry import Registry
+
+        return Registry(self._root, list_transcripts)
 
     def split(self, path: str) -> tuple[str, str]:
         """Return the source and the path within it. The source is "" for a path in the repository.

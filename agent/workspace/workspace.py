@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agent.workspace.files import Files
 from agent.workspace.secrets import Secrets
-from indexer.api import SyntaxChecker
+from indexer.common.syntax import SyntaxChecker
 from indexer.files.tree import WorkingTree
 
 

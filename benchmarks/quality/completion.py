@@ -21,7 +21,7 @@ from agent.models.infill import InfillRequest
 from benchmarks.quality.datasets import read_lines, served
 from benchmarks.scratch import copy_as_repository, scratch_home
 from benchmarks.tables import print_table
-from indexer.api import FindLikelyCalls, LikelyCalls
+from indexer.protocol import FindLikelyCalls, LikelyCalls
 
 _MOST_TOKENS = 2000
 _TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from benchmarks.checkouts import check_out, commit_time, scratch_clone
-from indexer.api import IndexClient
+from indexer.client import IndexClient
 from indexer.common.git.history import summarize_commits
 
 Task = dict[str, Any]  # A line of a file in issues/: a bug report or a change, and what its fix changed.

@@ -11,8 +11,9 @@ import tomllib
 from pathlib import Path
 
 from benchmarks.scratch import MC, scratch_home
-from indexer.api import BuildIndex, IndexClient
+from indexer.client import IndexClient
 from indexer.common.folders import sources_folder
+from indexer.protocol import BuildIndex
 
 _QUESTIONS = Path(__file__).with_name("dependency_questions.toml")
 _FIRST = 5

@@ -18,8 +18,9 @@ from typing import NamedTuple
 
 from benchmarks.checkouts import check_out, git, scratch_clone
 from benchmarks.scratch import scratch_home
-from indexer.api import Finding, FindUnfinished, IndexClient
+from indexer.client import IndexClient
 from indexer.common.text import decode
+from indexer.protocol import FindUnfinishedEdits, UnfinishedEdit
 
 SOURCES = {
     "flask": "*.py",
@@ -126,7 +127,7 @@ def _removed_calls(files: dict[str, FileDiff], own_path: str, name: str) -> froz
     )
 
 
-def replay(root: Path, commit: str, paths: list[str], alone: bool = False) -> list[Finding]:
+def replay(root: Path, commit: str, paths: list[str], alone: bool = False) -> list[UnfinishedEdit]:
     """What mc finds once the commit has changed these files, and unless `alone` all its others."""
     check_out(root, git(root, "rev-parse", f"{commit}^").strip())
     before = {
@@ -136,7 +137,7 @@ def replay(root: Path, commit: str, paths: list[str], alone: bool = False) -> li
         git(root, "checkout", "--quiet", commit, "--", *paths)
     else:
         check_out(root, commit)
-    return IndexClient(root).ask(FindUnfinished(before))["findings"]
+    return IndexClient(root).ask(FindUnfinishedEdits(before))["findings"]
 
 
 def _is_gone(root: Path, commit: str, name: str, pattern: str) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.quality.datasets import Target, read_lines
 from benchmarks.quality.metrics import accuracy, by_repository, ndcg, overlaps, same_file
 from benchmarks.quality.softmax import Example, SoftmaxRegression
 from benchmarks.tables import print_table
-from indexer.api import SignalRow
+from indexer.protocol import SignalRow
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
 
 # Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.

@@ -12,7 +12,8 @@ from typing import Any
 from benchmarks.quality.datasets import read_lines, served
 from benchmarks.record_references import SUBJECTS
 from benchmarks.scratch import scratch_home
-from indexer.api import FindReferences, IndexClient
+from indexer.client import IndexClient
+from indexer.protocol import FindReferences
 
 Line = tuple[str, int]
 

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, get_args
 from benchmarks.quality.datasets import Batch, Case, add_locations, fixes, read_lines, short_queries
 from benchmarks.quality.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
 from benchmarks.tables import print_table
-from indexer.api import BuildIndex, GetContext, GetSignals, IndexClient, Mode, Search
-from indexer.common.passages import CHARACTERS_PER_TOKEN, Passage
+from indexer.client import IndexClient
+from indexer.common.passages import CHARACTERS_PER_TOKEN
 from indexer.common.settings import Settings
+from indexer.protocol import BuildIndex, GetContext, GetSignals, Mode, Passage, Search
 
 Scores = dict[str, float]  # By measure.
 

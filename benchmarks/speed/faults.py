@@ -23,9 +23,9 @@ from benchmarks.scratch import (
     seconds_until_found,
     word,
 )
-from indexer.api import BuildIndex, IndexClient, Notice, Search, Update
-from indexer.common.passages import Passage
-from indexer.transport import wire
+from indexer import transport
+from indexer.client import IndexClient
+from indexer.protocol import BuildIndex, Passage, Search, ServiceNotice, Update
 
 _CHUNKS = "SELECT path, start, end, symbol, card_id FROM chunks JOIN files ON files.id = file ORDER BY 1, 2"
 # Each run numbers its saves from elsewhere, so that no two saves share a word.
@@ -56,7 +56,9 @@ def main() -> None:
         stale = _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
 
         survived = [_survives_a_kill(client, files, number, chance) for number in range(options.kills)]
-        rebuilds = [item for item in updates if isinstance(item, Notice) and "Rebuilding" in item.message]
+        rebuilds = [
+            item for item in updates if isinstance(item, ServiceNotice) and "Rebuilding" in item.message
+        ]
         print(
             f"{options.kills} kills: {survived.count(False)} wrong results, {len(rebuilds)} rebuilds reported"
         )
@@ -79,7 +81,7 @@ def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance
     if number % 25 == 24:
         command.append("--rebuild")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as indexing:
-        while not (pid := wire.owner(client.folder)):
+        while not (pid := transport.lock_owner(client.folder)):
             time.sleep(0.005)
         time.sleep(chance.choice([0.3, 1, 3]) * chance.random())
         indexing.kill()

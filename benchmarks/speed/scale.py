@@ -13,9 +13,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.scratch import MC, percentiles, save, scratch_home, seconds_to_run, seconds_until_found, track
-from indexer.api import GetFileStatus, IndexClient
+from indexer.client import IndexClient
 from indexer.common.file_types import detect_language
 from indexer.files.listing import list_tree
+from indexer.protocol import GetFileStatus
 
 _NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
 _QUERIES = [

@@ -27,8 +27,9 @@ from cli.render.plain import escape_controls, one_line
 from cli.render.turn import TurnView
 from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
 from indexer import __version__
-from indexer.api import CompleteName, IndexClient
+from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError, describe_error
+from indexer.protocol import CompleteName
 
 _WELCOME = "Ask or give a task. /help lists commands."
 _SYMBOL_TIMEOUT = 0.5  # Seconds. While the index is being built, `@` completes only files.

@@ -17,7 +17,8 @@ from cli.render.plain import escape_controls, one_line
 from cli.render.screen import styled
 from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_skills
 from indexer.common.errors import UsageError
-from indexer.common.passages import Pointer, render_context
+from indexer.common.passages import render_context
+from indexer.protocol import Pointer
 
 _MAX_RECENT_RESULTS = 30
 

@@ -8,19 +8,13 @@ import typer
 from cli.commands.options import JsonFlag, whole_number
 from cli.inputs import real_path
 from cli.render.plain import print_json, say, warn
-from indexer.api import (
-    StoredIndex,
-    StoredSource,
-    clean_sources,
-    delete_index,
-    delete_vector_cache,
-    list_indexes,
-    prune_vectors,
-)
+from indexer.cleanup import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
 from indexer.common.errors import UsageError
 from indexer.common.folders import root_key, sources_folder
 from indexer.common.roots import find_root
 from indexer.common.text import pluralize
+from indexer.sources.cleanup import clean_sources
+from indexer.sources.types import StoredSource
 
 
 class _StorageRow(TypedDict):
@@ -51,6 +45,7 @@ def clean(
       mc clean --undo
     """
     root = real_path(path) if path else None
+
     sources = clean_sources(root, everything, keep=undo)
     has_sources = any(source["root"] == str(root) for source in sources)
     indexes = _clean_indexes(path, everything, list_only=undo, missing_ok=has_sources)

@@ -11,7 +11,6 @@ from cli.commands.options import JsonFlag
 from cli.render.plain import print_json, say
 from cli.render.progress import client_with_progress
 from indexer import __version__
-from indexer.api import BuildIndex
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder
@@ -19,6 +18,7 @@ from indexer.common.roots import find_root
 from indexer.common.settings import Settings, load_settings
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
+from indexer.protocol import BuildIndex
 
 _MIN_FREE_BYTES = 200_000_000
 

@@ -8,10 +8,10 @@ import typer
 
 from cli.commands.options import JsonFlag, complete_conversation
 from cli.render.plain import print_json, say, warn
-from indexer.api import open_sources
 from indexer.common.errors import McError
 from indexer.common.roots import find_root
 from indexer.common.text import pluralize
+from indexer.sources.registry import Registry
 
 _TITLE_WIDTH = 42  # What the other columns leave of 80.
 
@@ -102,7 +102,8 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     )
     for file in files:
         file.unlink()
-    open_sources(root, None).forget_conversations()
+
+    Registry(root, None).forget_conversations()
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:

@@ -11,22 +11,22 @@ from cli.commands.options import JsonFlag, complete_added_source
 from cli.inputs import confirm, embedding_model_name, real_path, relative_path
 from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
-from indexer.api import (
-    BuildIndex,
-    Changed,
-    GetFileStatus,
-    IndexClient,
-    Notice,
-    Status,
-    Summary,
-    Update,
-    Watch,
-    open_sources,
-)
+from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
 from indexer.common.roots import find_root, needs_confirmation, record_root
 from indexer.common.source_names import add_source, remove_source
 from indexer.common.text import pluralize
+from indexer.protocol import (
+    BuildIndex,
+    FileIndexed,
+    GetFileStatus,
+    IndexSummary,
+    ServiceNotice,
+    ServiceStatus,
+    Update,
+    WatchIndex,
+)
+from indexer.sources.registry import Registry
 
 
 def index(
@@ -83,16 +83,16 @@ def _confirm_home_folder(root: Path) -> None:
 def _watch(root: Path, as_json: bool) -> None:
     def show(update: Update) -> None:
         match update:
-            case Notice(message):
+            case ServiceNotice(message):
                 warn(message)
-            case Changed(path) if as_json:
+            case FileIndexed(path) if as_json:
                 print_json({"changed": path})
-            case Changed(path):
+            case FileIndexed(path):
                 say(path)
                 sys.stdout.flush()
 
     warn("Watching for changes. Ctrl-C ends this view; the index stays current without it.")
-    IndexClient(root, show).ask(Watch())
+    IndexClient(root, show).ask(WatchIndex())
 
 
 def status(
@@ -130,7 +130,7 @@ def _show_file_status(root: Path, file: str, as_json: bool) -> None:
         say(f"{state['path']} is not indexed: {state['reason']}.")
 
 
-def _show_status(state: Status) -> None:
+def _show_status(state: ServiceStatus) -> None:
     if "embedding_model" not in state:
         say(f"{state['root']} has no index yet. `mc index` makes one, and so does the first search.")
         return
@@ -140,17 +140,17 @@ def _show_status(state: Status) -> None:
     say(f"Service  {_describe_service(state)}")
 
 
-def _describe_size(summary: Summary) -> str:
+def _describe_size(summary: IndexSummary) -> str:
     return f"{pluralize(summary['files'], 'file')}, {pluralize(summary['chunks'], 'chunk')}"
 
 
-def _describe_vectors(state: Status) -> str:
+def _describe_vectors(state: ServiceStatus) -> str:
     progress = f"{state['pending_vectors']:,} pending" if state["pending_vectors"] else "complete"
     problem = state.get("vector_problem")
     return f"{progress}: {problem}" if problem else progress
 
 
-def _describe_service(state: Status) -> str:
+def _describe_service(state: ServiceStatus) -> str:
     if not state["pid"]:
         return "not running; it starts on demand"
     method = "watching" if state.get("watcher") == "events" else "polling"
@@ -169,7 +169,8 @@ def stop(as_json: JsonFlag = False) -> None:
 
     root = find_root(Path.cwd())
     was_running = IndexClient(root).stop()
-    sources = open_sources(root, list_transcripts).stop()
+
+    sources = Registry(root, list_transcripts).stop()
     if as_json:
         print_json({"stopped": was_running or bool(sources)} | ({"sources": sources} if sources else {}))
     elif sources:
@@ -254,7 +255,7 @@ def _remove_source(root: Path, name: str, as_json: bool) -> None:
 def _list_sources(root: Path, as_json: bool) -> None:
     from agent.conversation.transcripts import list_transcripts
 
-    found = open_sources(root, list_transcripts).describe()
+    found = Registry(root, list_transcripts).describe()
     if as_json:
         print_json({"sources": found})
         return

@@ -10,10 +10,10 @@ from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
 from agent.permissions.policy import Policy
 from agent.session import Session
-from indexer.api import IndexClient, Pin
-from indexer.common.passages import Context
+from indexer.client import IndexClient
 from indexer.common.paths import relative_folder
 from indexer.common.settings import Settings
+from indexer.protocol import Context, Pin
 
 
 def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> Context:

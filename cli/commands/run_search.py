@@ -8,10 +8,9 @@ from cli.render.matches import OutputFormat, as_match, show_for_program, show_re
 from cli.render.passages import show_passages
 from cli.render.plain import print_json, warn
 from cli.render.progress import client_with_progress
-from indexer.api import FindReferences, Match, Mode, Search
-from indexer.common.passages import Passage
 from indexer.common.roots import find_root
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+from indexer.protocol import FindReferences, LineMatch, Mode, Passage, Search
 
 _FILTER_HINT = "--path counts from the root, unless it starts with ./ or ../. Try with fewer filters."
 
@@ -46,7 +45,7 @@ def run_search(
         warn(found["notice"])
 
 
-def _best_line(hit: Passage) -> Match:
+def _best_line(hit: Passage) -> LineMatch:
     text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
     return as_match({**hit, "path": disk_path(hit)}, text)
 

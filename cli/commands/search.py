@@ -37,8 +37,13 @@ from cli.render.matches import (
 from cli.render.passages import show_context
 from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
-from indexer.api import (
-    Evaluation,
+from indexer.common.errors import UsageError
+from indexer.common.paths import relative_folder
+from indexer.common.roots import find_root
+from indexer.common.settings import load_settings
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+from indexer.common.text import pluralize
+from indexer.protocol import (
     FindImpact,
     FindReferences,
     FindSymbol,
@@ -47,14 +52,8 @@ from indexer.api import (
     Mode,
     ReadMentions,
     Search,
-    evaluate,
 )
-from indexer.common.errors import UsageError
-from indexer.common.paths import relative_folder
-from indexer.common.roots import find_root
-from indexer.common.settings import load_settings
-from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
-from indexer.common.text import pluralize
+from indexer.sources.types import Evaluation
 
 _SYMBOL_PAGE_SIZE = 200
 
@@ -313,6 +312,8 @@ def eval(
     """
     root = find_root(Path.cwd())
     with client_with_progress(root) as client:
+        from indexer.sources.evaluation import evaluate
+
         result = evaluate(root, commits, embedding_model_name(embedding_model), client.listener)
     if as_json:
         print_json(result)

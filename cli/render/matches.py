@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from cli.render.passages import display_path, file_link, format_span
 from cli.render.plain import escape_controls, say, warn
-from indexer.api import Impact, Match, Reference, ReferencePage, SymbolPage
 from indexer.common.errors import UsageError
+from indexer.protocol import Impact, LineMatch, ReferenceMatch, ReferencePage, SymbolPage
 
 
 class OutputFormat(Enum):
@@ -36,7 +36,7 @@ class OutputFormat(Enum):
         return self in (OutputFormat.FILES, OutputFormat.VIMGREP)
 
 
-def show_for_program(root: Path, output: OutputFormat, matches: Iterable[Match]) -> None:
+def show_for_program(root: Path, output: OutputFormat, matches: Iterable[LineMatch]) -> None:
     """Print each file once, or each match as `path:line:column:text`. Paths start from the current folder."""
     if output is OutputFormat.FILES:
         for path in dict.fromkeys(match["path"] for match in matches):
@@ -46,14 +46,14 @@ def show_for_program(root: Path, output: OutputFormat, matches: Iterable[Match])
             say(f"{os.path.relpath(root / match['path'])}:{_position_and_text(match)}")
 
 
-def _position_and_text(match: Match) -> str:
+def _position_and_text(match: LineMatch) -> str:
     if "cell" in match:  # An editor sees a notebook as JSON, whose lines are not the cell's.
         return f"1:1:cell {match['cell']}, line {match['line']}: {match['text']}"
     return f"{match['line']}:{match.get('column', 1)}:{match['text']}"
 
 
 class _GrepLine(NamedTuple):
-    line: Match
+    line: LineMatch
     is_context: bool
 
 
@@ -66,13 +66,13 @@ def show_symbol_page(root: Path, page: SymbolPage) -> None:
         show_matches(root, page["uses"], indent="  ")
 
 
-def show_matches(root: Path, matches: Sequence[Match], indent: str = "") -> None:
+def show_matches(root: Path, matches: Sequence[LineMatch], indent: str = "") -> None:
     """Print each match's location, symbol and text."""
     for match in matches:
         _show_match(root, match, match["text"].strip(), indent)
 
 
-def show_matches_with_context(root: Path, matches: Sequence[Match]) -> None:
+def show_matches_with_context(root: Path, matches: Sequence[LineMatch]) -> None:
     """Print matches with their context lines. As in grep, those have `-` for `:`, and `--` marks a gap."""
     for position, run in enumerate(_adjacent_runs(matches)):
         if position:
@@ -93,7 +93,7 @@ def warn_of_next_page(offset: int, shown: int, total: int) -> None:
         warn(f"{total - offset - shown:,} more. Add --offset {offset + shown}.")
 
 
-def _show_match(root: Path, match: Match, text: str, indent: str = "") -> None:
+def _show_match(root: Path, match: LineMatch, text: str, indent: str = "") -> None:
     span = {**match, "start_line": match["line"]}
     symbol = f"  {escape_controls(match['symbol'])}" if match["symbol"] else ""
     rest = f"  {escape_controls(text)}" if text else ""
@@ -108,7 +108,7 @@ def _show_match(root: Path, match: Match, text: str, indent: str = "") -> None:
         say(f"{indent}{format_span(match['path'], span)}{symbol}{rest}")
 
 
-def _adjacent_runs(matches: Sequence[Match]) -> Iterator[list[_GrepLine]]:
+def _adjacent_runs(matches: Sequence[LineMatch]) -> Iterator[list[_GrepLine]]:
     """Merge the matches and their context into runs of adjacent lines, with no line twice."""
     for _, in_file in groupby(matches, key=lambda match: (match["path"], match.get("cell"))):
         rows: dict[int, _GrepLine] = {}
@@ -138,21 +138,21 @@ def show_impact(root: Path, impact: Impact) -> None:
     _show_group(root, "Tests to run", [as_match(test) for test in impact["tests"]])
 
 
-def as_match(entry: Mapping[str, Any], text: str = "") -> Match:
+def as_match(entry: Mapping[str, Any], text: str = "") -> LineMatch:
     """Convert any result with a `path`, a `line` and a `symbol` to a match."""
-    match = Match(path=entry["path"], line=entry["line"], symbol=entry["symbol"], text=text)
+    match = LineMatch(path=entry["path"], line=entry["line"], symbol=entry["symbol"], text=text)
     if "cell" in entry:
         match["cell"] = entry["cell"]
     return match
 
 
-def _show_by_depth(root: Path, noun: str, references: Sequence[Reference]) -> None:
+def _show_by_depth(root: Path, noun: str, references: Sequence[ReferenceMatch]) -> None:
     for (depth, certain), group in groupby(references, lambda row: (row["depth"], row["certain"])):
         title = noun.capitalize() if certain else f"Possible {noun}"
         _show_group(root, title if depth == 1 else f"{title} at depth {depth}", list(group))
 
 
-def _show_group(root: Path, title: str, matches: Sequence[Match]) -> None:
+def _show_group(root: Path, title: str, matches: Sequence[LineMatch]) -> None:
     if matches:
         say(f"{title} ({len(matches):,})")
         show_matches(root, matches, indent="  ")

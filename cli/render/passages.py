@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cli.render.plain import escape_controls, say
-from indexer.common.passages import Context, Passage, location, render_context
+from indexer.common.passages import format_location, render_context
 from indexer.common.source_names import disk_path, labelled_path
+from indexer.protocol import Context, Passage
 
 if TYPE_CHECKING:
     from rich.syntax import Syntax
@@ -65,7 +66,7 @@ def format_span(path: str, span: LineSpan, separator: str = ":") -> str:
 
 def _show_plain(passages: Sequence[Passage]) -> None:
     for passage in passages:
-        say(f"{location(passage)}  {passage['symbol']}".rstrip())
+        say(f"{format_location(passage)}  {passage['symbol']}".rstrip())
         if "signals" in passage:
             say(f"# {_explain_score(passage)}")
         say(passage["text"] + "\n")

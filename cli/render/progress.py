@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cli.render.plain import warn
-from indexer.api import IndexClient, Notice, Progress, Stage, Update, open_sources
+from indexer.client import IndexClient
 from indexer.common.text import format_time_left
+from indexer.protocol import BuildProgress, ServiceNotice, Stage, Update
 
 if TYPE_CHECKING:
     from cli.render.progress_bars import ProgressBars
@@ -28,9 +29,9 @@ class ProgressView:
         self._estimated_stage: Stage | None = None  # The last stage whose remaining time was printed.
 
     def __call__(self, update: Update) -> None:
-        if isinstance(update, Notice):
+        if isinstance(update, ServiceNotice):
             self._show_notice(update.message)
-        elif isinstance(update, Progress) and time.monotonic() - self._started > _QUIET_SECONDS:
+        elif isinstance(update, BuildProgress) and time.monotonic() - self._started > _QUIET_SECONDS:
             self._show_progress(update)
 
     def close(self) -> None:
@@ -46,7 +47,7 @@ class ProgressView:
         else:
             warn(message)
 
-    def _show_progress(self, progress: Progress) -> None:
+    def _show_progress(self, progress: BuildProgress) -> None:
         is_new_stage = progress.stage != self._stage
         if is_new_stage and progress.stage == "vectors" and progress.done == progress.total:
             return  # There was nothing to embed.
@@ -72,7 +73,8 @@ def client_with_progress(root: Path, source: str = "") -> Iterator[IndexClient]:
     with closing(ProgressView()) as view:
         if source:
             from agent.conversation.transcripts import list_transcripts
+            from indexer.sources.registry import Registry
 
-            yield open_sources(root, list_transcripts).client(source, view)
+            yield Registry(root, list_transcripts).client(source, view)
         else:
             yield IndexClient(root, view)

@@ -6,8 +6,8 @@ from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from cli.render.plain import escape_controls
-from indexer.api import Progress, Stage
 from indexer.common.text import format_time_left
+from indexer.protocol import BuildProgress, Stage
 
 _LABELS: dict[Stage, str] = {
     "files": "Parsing files",
@@ -34,7 +34,7 @@ class ProgressBars:
             self._finish(self._display.tasks[-1])
         self._display.add_task(_LABELS[stage], total=None, amount="")
 
-    def advance(self, progress: Progress) -> None:
+    def advance(self, progress: BuildProgress) -> None:
         current = self._display.task_ids[-1]
         total = progress.total or None
         self._display.update(current, completed=progress.done, total=total, amount=_format_amount(progress))
@@ -52,11 +52,11 @@ class ProgressBars:
             self._display.remove_task(task.id)
 
 
-def progress_line(progress: Progress) -> str:
+def progress_line(progress: BuildProgress) -> str:
     return f"{_LABELS[progress.stage]} {_format_amount(progress)}"
 
 
-def _format_amount(progress: Progress) -> str:
+def _format_amount(progress: BuildProgress) -> str:
     if not progress.total:
         return ""
     if progress.stage == "download":

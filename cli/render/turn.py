@@ -16,8 +16,8 @@ from cli.render.passages import file_link, show_context
 from cli.render.progress import ProgressView
 from cli.render.screen import Screen, checklist_lines, has_unfinished_steps, styled, user_message
 from cli.render.tool_calls import SubagentsView, ToolCallView
-from indexer.api import Progress
 from indexer.common.text import pluralize
+from indexer.protocol import BuildProgress
 
 _MAX_SOURCE_FILES = 3
 
@@ -121,7 +121,7 @@ class TurnView:
                 for line in self._footer(event):
                     self._screen.err.print(line)
 
-    def _show_progress(self, progress: Progress) -> None:
+    def _show_progress(self, progress: BuildProgress) -> None:
         if self._retrieved_files is not None:  # A call's spinner shows that mc is waiting.
             return
         if self._screen.allows_progress_bars:

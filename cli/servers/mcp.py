@@ -27,10 +27,10 @@ from agent.tools.queries import (
     RenderedResult,
     SearchCodeQuery,
 )
-from indexer import __version__, api
-from indexer.api import Answer, IndexClient, Notice, Progress, Request, open_sources
+from indexer import __version__, protocol
+from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error
-from indexer.common.passages import Context, render_context, render_match
+from indexer.common.passages import render_context, render_match
 from indexer.common.settings import load_settings
 from indexer.common.source_names import (
     ALL_SOURCES,
@@ -42,6 +42,7 @@ from indexer.common.source_names import (
     source_names,
 )
 from indexer.common.text import format_time_left, pluralize, replace_surrogates
+from indexer.protocol import Answer, BuildProgress, Context, Request, ServiceNotice
 
 RequestContext = ServerRequestContext[Any]
 
@@ -65,7 +66,7 @@ class McpSearchCodeQuery(SearchCodeQuery):
 class McpGrepQuery(GrepQuery):
     """Shortens the page as the context grows, because no byte limit applies to an MCP result."""
 
-    def request(self, page_size: int) -> api.Grep:
+    def request(self, page_size: int) -> protocol.Grep:
         return super().request(max(page_size // (self.context + 1), _MIN_GREP_MATCHES))
 
 
@@ -77,10 +78,10 @@ class FindImpactQuery(IndexQuery):
 
     base: str = ""
 
-    def request(self, page_size: int) -> api.FindImpact:
-        return api.FindImpact(self.base)
+    def request(self, page_size: int) -> protocol.FindImpact:
+        return protocol.FindImpact(self.base)
 
-    def render(self, result: api.Impact, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.Impact, max_bytes: int = sys.maxsize) -> RenderedResult:
         groups = {
             "changed symbol": [
                 render_match({**symbol, "text": symbol["change"]}) for symbol in result["symbols"]
@@ -104,8 +105,8 @@ class GetContextQuery(IndexQuery):
     question: str
     budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
 
-    def request(self, page_size: int) -> api.GetContext:
-        return api.GetContext(self.question, self.budget)
+    def request(self, page_size: int) -> protocol.GetContext:
+        return protocol.GetContext(self.question, self.budget)
 
     def render(self, result: Context, max_bytes: int = sys.maxsize) -> RenderedResult:
         return RenderedResult(render_context(result) or "Nothing found.")
@@ -115,10 +116,10 @@ class IndexStatusQuery(IndexQuery):
     tool_name = "index_status"
     description = "Count the indexed files and chunks, and the vectors that are still pending."
 
-    def request(self, page_size: int) -> api.GetStatus:
-        return api.GetStatus()
+    def request(self, page_size: int) -> protocol.GetStatus:
+        return protocol.GetStatus()
 
-    def render(self, result: api.Status, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: protocol.ServiceStatus, max_bytes: int = sys.maxsize) -> RenderedResult:
         return RenderedResult(json.dumps(result))
 
 
@@ -206,11 +207,13 @@ async def _run_query(
     query = query_type.parse(coerce_arguments(known, query_type.short_schema()))
     client = IndexClient(root)
     if source := query.source_name():
-        sources = open_sources(root, list_transcripts if _serves_conversations(root) else None)
+        from indexer.sources.registry import Registry
+
+        sources = Registry(root, list_transcripts if _serves_conversations(root) else None)
         client = sources.client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
     if name := query.undefined_name(result):
-        definitions = await run_in_daemon_thread(lambda: open_sources(root, None).definers(name))
+        definitions = await run_in_daemon_thread(lambda: Registry(root, None).definers(name))
         notices += [definition_hint(name, definitions, on_disk=True)] if definitions else []
     notices += [
         f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known
@@ -234,9 +237,9 @@ async def _ask_with_progress(
         match await run_in_daemon_thread(lambda: next(replies)):
             case Answer(result):
                 return result, notices
-            case Notice(message):
+            case ServiceNotice(message):
                 notices.append(message)
-            case Progress(stage, done, total, seconds_left):
+            case BuildProgress(stage, done, total, seconds_left):
                 message = f"{stage}: {done:,} of {total:,}" if total else stage
                 if seconds_left:
                     message += f", {format_time_left(seconds_left)}"

@@ -6,9 +6,6 @@ import re
 from pathlib import Path
 from typing import Literal
 
-# Raise it when the layout of an index folder changes. Each format has its own folder.
-INDEX_FORMAT = 1
-
 
 def app_folder(kind: Literal["config", "cache", "data"]) -> Path:
     if home := os.environ.get("MC_HOME"):
@@ -34,7 +31,7 @@ def indexes_folder() -> Path:
 
 
 def index_folder(root: Path) -> Path:
-    return indexes_folder() / root_key(root) / f"v{INDEX_FORMAT}"
+    return indexes_folder() / root_key(root) / "index"
 
 
 def sources_folder() -> Path:
@@ -43,4 +40,4 @@ def sources_folder() -> Path:
 
 
 def vector_cache_file() -> Path:
-    return app_folder("cache") / f"vectors-v{INDEX_FORMAT}.sqlite"
+    return app_folder("cache") / "vectors-v1.sqlite"

@@ -1,89 +1,53 @@
-"""Passages and packed context, as they cross the socket and as a model reads them."""
+"""Renders passages, matches and contexts as the text that a model reads."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+from indexer.protocol import Context, Outline, Passage, Pointer
 
 CHARACTERS_PER_TOKEN = 4
-MATCH_WIDTH = 200  # Characters of a matching line that a model is shown.
-_MOST_REASONS = 2  # In one heading.
-SELECTED = "selected by the user"
-
-
-class Pointer(TypedDict):
-    path: str
-    start_line: int
-    end_line: int
-    symbol: str
-    cell: NotRequired[int]
-    signature: NotRequired[str]  # Of the definition that a pointer leads to, or that a passage starts inside.
-    reason: NotRequired[str]  # Why it is in a context.
-    source: NotRequired[
-        str
-    ]  # Absent for the repository itself. `path` then counts from the source's own top.
-    file: NotRequired[str]  # With `source`, the absolute path.
-
-
-class Passage(Pointer):
-    language: str
-    score: float
-    text: str
-    line: NotRequired[int]  # The line of a search's hit that matches best.
-    enclosing: NotRequired[list[int]]  # The first and last line of the definitions that the passage cuts.
-    signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
-
-
-class Outline(TypedDict):
-    path: str
-    text: str
-
-
-class Context(TypedDict):
-    passages: list[Passage]
-    outlines: list[Outline]
-    pointers: list[Pointer]
-    map: str
-    tokens: int
-    complete: bool  # False if a long first build has read only the likely files so far.
-    notice: NotRequired[str]  # Says that the question's words are not in the code.
+MAX_MATCH_CHARS = 200  # How much of a matching line a model is shown.
+SELECTION_REASON = "selected by the user"
+_MAX_REASONS_IN_HEADING = 2
 
 
 def empty_context() -> Context:
     return Context(passages=[], outlines=[], pointers=[], map="", tokens=0, complete=True)
 
 
-def location(place: Mapping[str, Any]) -> str:
-    cell = f" (cell {place['cell']})" if "cell" in place else ""
-    return f"{place['path']}:{place['start_line']}-{place['end_line']}{cell}"
+def format_location(pointer: Mapping[str, Any]) -> str:
+    cell = f" (cell {pointer['cell']})" if "cell" in pointer else ""
+    return f"{pointer['path']}:{pointer['start_line']}-{pointer['end_line']}{cell}"
 
 
-def fenced(text: str) -> str:
-    """The text in a fence that nothing in it can close."""
+def code_fence(text: str) -> str:
+    """Wrap text in a Markdown fence that is longer than any run of backticks inside it."""
     longest_run = max(map(len, re.findall("```+", text)), default=2)
     fence = "`" * (longest_run + 1)
     return f"{fence}\n{text}\n{fence}"
 
 
-def numbered(lines: Iterable[str], start: int) -> str:
-    """Lines as a model is always shown them: each after its number and a tab."""
+def number_lines(lines: Iterable[str], start: int) -> str:
+    """Prefix each line with its number and a tab. A model is always shown code in this form."""
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start))
 
 
 def render_passages(passages: Iterable[Passage]) -> list[str]:
-    """A block of text for each run of passages from one file."""
-    return [_render_block(list(block)) for _, block in groupby(passages, key=_block_of)]
+    """Render one block for each group of consecutive passages from the same file."""
+    return [_render_block(list(block)) for _, block in groupby(passages, key=_block_key)]
 
 
 def render_outline(outline: Outline) -> str:
-    why = "" if outline["path"].endswith("/") else ", which is too long to show whole"
-    return f"Outline of {outline['path']}{why}:\n{outline['text']}\n"
+    reason = "" if outline["path"].endswith("/") else ", which is too long to show whole"
+    return f"Outline of {outline['path']}{reason}:\n{outline['text']}\n"
 
 
 def render_pointer(pointer: Pointer) -> str:
-    named = f"{location(pointer)} {pointer['symbol']}".rstrip()
-    return f"{named}: {pointer['signature']}" if "signature" in pointer else named
+    heading = f"{format_location(pointer)} {pointer['symbol']}".rstrip()
+    return f"{heading}: {pointer['signature']}" if "signature" in pointer else heading
 
 
 def render_context(context: Context) -> str:
@@ -99,23 +63,23 @@ def render_context(context: Context) -> str:
 
 
 def render_match(match: Mapping[str, Any]) -> str:
-    """One line that `grep`, `find_symbol` or `find_references` found."""
+    """Render one line that `grep`, `find_symbol` or `find_references` found."""
     cell = f" (cell {match['cell']})" if "cell" in match else ""
     relation = "defines" if "start_line" in match else "in"
-    role = f" [{relation} {match['symbol']}]" if match["symbol"] else ""
+    tags = f" [{relation} {match['symbol']}]" if match["symbol"] else ""
     if not match.get("certain", True):
-        role += " [possible]"
+        tags += " [possible]"
     if match.get("depth", 1) > 1:
-        role += f" [depth {match['depth']}]"
+        tags += f" [depth {match['depth']}]"
     text = match["text"].strip()
-    mark = " [cut]" if match.get("cut") or len(text) > MATCH_WIDTH else ""
-    return f"{match['path']}:{match['line']}{cell}{role}: {text[:MATCH_WIDTH]}{mark}"
+    cut_mark = " [cut]" if match.get("cut") or len(text) > MAX_MATCH_CHARS else ""
+    return f"{match['path']}:{match['line']}{cell}{tags}: {text[:MAX_MATCH_CHARS]}{cut_mark}"
 
 
-def _block_of(passage: Passage) -> tuple[str, int, int]:
-    """A selection is a block of its own, so that "this" in a request has one meaning."""
-    selection = passage["start_line"] if passage.get("reason") == SELECTED else 0
-    return passage["path"], passage.get("cell", 0), selection
+def _block_key(passage: Passage) -> tuple[str, int, int]:
+    # The user's selection gets its own block, so that "this" in a request is unambiguous.
+    selection_start = passage["start_line"] if passage.get("reason") == SELECTION_REASON else 0
+    return passage["path"], passage.get("cell", 0), selection_start
 
 
 def _render_block(passages: list[Passage]) -> str:
@@ -123,29 +87,29 @@ def _render_block(passages: list[Passage]) -> str:
     first, *others = ordered
     ranges = "".join(f", {passage['start_line']}-{passage['end_line']}" for passage in others)
     reasons = list(dict.fromkeys(passage["reason"] for passage in passages if "reason" in passage))
-    reason = f" ({'; '.join(reasons[:_MOST_REASONS])})" if reasons else ""
-    body = "\n".join(_rows(ordered))
-    return f"{location(first)}{ranges}{reason}\n{fenced(body)}\n"
+    reason = f" ({'; '.join(reasons[:_MAX_REASONS_IN_HEADING])})" if reasons else ""
+    body = "\n".join(_block_lines(ordered))
+    return f"{format_location(first)}{ranges}{reason}\n{code_fence(body)}\n"
 
 
-def _rows(ordered: list[Passage]) -> Iterator[str]:
-    """The numbered lines, with a mark for each gap between them and for the cut ends of a definition."""
-    unshown, _ = _extent(ordered[0])
+def _block_lines(ordered: list[Passage]) -> Iterator[str]:
+    """Yield the numbered lines, and a marker for each gap and each omitted end of a definition."""
+    next_line, _ = _enclosing_range(ordered[0])
     for passage in ordered:
         start = passage["start_line"]
-        if unshown < start:
+        if next_line < start:
             inside = f"; next lines are inside {passage['signature']}" if "signature" in passage else ""
-            yield f"[{_line_range(unshown, start - 1)} left out{inside}]"
-        yield numbered(passage["text"].split("\n"), start)
-        unshown = passage["end_line"] + 1
-    _, last = _extent(ordered[-1])
-    if unshown <= last:
-        yield f"[{_line_range(unshown, last)} left out]"
+            yield f"[{_describe_range(next_line, start - 1)} left out{inside}]"
+        yield number_lines(passage["text"].split("\n"), start)
+        next_line = passage["end_line"] + 1
+    _, last = _enclosing_range(ordered[-1])
+    if next_line <= last:
+        yield f"[{_describe_range(next_line, last)} left out]"
 
 
-def _extent(passage: Passage) -> list[int]:
+def _enclosing_range(passage: Passage) -> list[int]:
     return passage.get("enclosing", [passage["start_line"], passage["end_line"]])
 
 
-def _line_range(first: int, last: int) -> str:
+def _describe_range(first: int, last: int) -> str:
     return f"lines {first}-{last}" if last > first else f"line {first}"

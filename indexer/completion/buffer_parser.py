@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.graph.extraction import extract_facts
 from indexer.parsing.grammars import error_size, parse
 

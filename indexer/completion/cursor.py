@@ -9,8 +9,7 @@ from heapq import nsmallest
 from os.path import commonprefix
 from typing import NamedTuple
 
-from indexer.api import FindLikelyCalls
-from indexer.common.worker import WorkerDied
+from indexer.common.workers import WorkerDied
 from indexer.graph.codebase import Codebase, CodeVersion, OverlayCodebase
 from indexer.graph.facts import (
     FILE_SCOPE,
@@ -27,8 +26,9 @@ from indexer.graph.facts import (
     decode_facts,
 )
 from indexer.graph.graph import current_graph
-from indexer.index import Index
-from indexer.store.records import Definition
+from indexer.protocol import FindLikelyCalls
+from indexer.storage.records import Definition
+from indexer.storage.snapshot import IndexSnapshot
 
 _PLACEHOLDER = "zqCursor"  # Inserted at the cursor, so that the name yet to be typed appears as a use.
 _MAX_NEIGHBORS = 16
@@ -47,7 +47,7 @@ class Cursor(NamedTuple):
         return self.buffer.facts
 
 
-def read_cursor(index: Index, request: FindLikelyCalls, language: str) -> Cursor:
+def read_cursor(index: IndexSnapshot, request: FindLikelyCalls, language: str) -> Cursor:
     encoded = b""
     with suppress(WorkerDied):
         encoded = index.workers.buffers.call(
@@ -65,7 +65,7 @@ def read_cursor(index: Index, request: FindLikelyCalls, language: str) -> Cursor
 class BufferCodebase(OverlayCodebase):
     """The codebase with the buffer in place of its file. `saved` caches other files between keystrokes."""
 
-    def __init__(self, index: Index, saved: Codebase, cursor: Cursor) -> None:
+    def __init__(self, index: IndexSnapshot, saved: Codebase, cursor: Cursor) -> None:
         super().__init__(index, {cursor.path: cursor.buffer})
         self._saved = saved
         self._path = cursor.path
@@ -86,8 +86,8 @@ class BufferCodebase(OverlayCodebase):
 class NearbyCalls:
     """The calls on a receiver of the same name as the cursor's, in the buffer and in nearby files."""
 
-    def __init__(self, index: Index, cursor: Cursor, family: str) -> None:
-        saved = index.derive(_SavedCalls)
+    def __init__(self, index: IndexSnapshot, cursor: Cursor, family: str) -> None:
+        saved = index.cached(_SavedCalls)
         self.receiver = _receiver_name(cursor.expression)
         self.in_buffer = _group_calls(cursor.facts).get(self.receiver, {})  # By called name.
         self.in_neighbors: dict[str, dict[str, Use]] = defaultdict(dict)  # By called name, then by path.
@@ -102,7 +102,7 @@ class NearbyCalls:
 class _SavedCalls:
     """The calls in saved files, cached between keystrokes."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: IndexSnapshot) -> None:
         self._index = index
         self._paths = cache(self._find_paths)
         self.calls = lru_cache(_CACHED_FILES)(

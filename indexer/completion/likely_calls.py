@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from indexer.api import FindLikelyCalls, LikelyCalls, Signatures
 from indexer.common.file_types import detect_language
 from indexer.completion.cursor import read_cursor
 from indexer.completion.ranking import CallRanker
 from indexer.graph.declarations import Declaration
 from indexer.graph.graph import current_graph, prefetching_graph
 from indexer.graph.languages import LANGUAGE_RULES
-from indexer.index import Index
 from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
+from indexer.protocol import FileSignatures, FindLikelyCalls, LikelyCalls
+from indexer.storage.snapshot import IndexSnapshot
 
 _LINE_OVERHEAD = 4  # Bytes for a line's comment marker and newline.
 _MAX_SKIPPED = 5  # Packing stops once this many symbols did not fit.
@@ -22,12 +22,12 @@ _CACHED_FILES = 200
 _CACHED_SYMBOLS = 10_000
 
 
-def find_likely_calls(index: Index, request: FindLikelyCalls) -> LikelyCalls:
+def find_likely_calls(index: IndexSnapshot, request: FindLikelyCalls) -> LikelyCalls:
     language = detect_language(request.path, request.before)
     if language not in LANGUAGE_RULES:
         return LikelyCalls(files=[])
     ranker = CallRanker(index, prefetching_graph(index), read_cursor(index, request, language))
-    packer = _StubPacker(index.derive(_StubBuilder), request.size)
+    packer = _StubPacker(index.cached(_StubBuilder), request.size)
     skipped = 0
     for symbol in ranker.rank():
         if not packer.try_add(symbol):
@@ -40,7 +40,7 @@ def find_likely_calls(index: Index, request: FindLikelyCalls) -> LikelyCalls:
 class _StubBuilder:
     """Builds and caches a symbol's stub: the few lines that represent it in a prompt, with their numbers."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: IndexSnapshot) -> None:
         self._index = index
         self._lines = lru_cache(_CACHED_FILES)(lambda path: index.facts.source(path).text.split("\n"))
         self.stub = lru_cache(_CACHED_SYMBOLS)(lambda symbol: list(self._build(symbol)))
@@ -89,8 +89,8 @@ class _StubPacker:
         self._lines[symbol.path] = known | new
         return True
 
-    def files(self) -> list[Signatures]:
+    def files(self) -> list[FileSignatures]:
         return [
-            Signatures(path=path, text="\n".join(lines[number] for number in sorted(lines)))
+            FileSignatures(path=path, text="\n".join(lines[number] for number in sorted(lines)))
             for path, lines in self._lines.items()
         ]

@@ -17,8 +17,8 @@ from indexer.graph.declarations import Declaration, ModuleRef, Opaque, ScopeRef,
 from indexer.graph.facts import FILE_SCOPE, Member, Name
 from indexer.graph.graph import Graph
 from indexer.graph.resolver import Resolver
-from indexer.index import Index
-from indexer.store.records import Definition
+from indexer.storage.records import Definition
+from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_RESOLVED_NAMES = 120
 _MAX_USES = 40
@@ -42,7 +42,7 @@ _USED_NEARBY = 6.0
 
 
 class CallRanker:
-    def __init__(self, index: Index, saved_graph: Graph, cursor: Cursor) -> None:
+    def __init__(self, index: IndexSnapshot, saved_graph: Graph, cursor: Cursor) -> None:
         self._index = index
         self._saved_graph = saved_graph
         self._cursor = cursor
@@ -164,7 +164,7 @@ class CallRanker:
 
     def _bare_names(self) -> dict[str, float]:
         """Weigh the imported names, and those defined in the same folder, which may need no import."""
-        siblings = self._index.derive(_files_by_folder).get(dirname(self._cursor.path), [])
+        siblings = self._index.cached(_files_by_folder).get(dirname(self._cursor.path), [])
         names = dict.fromkeys(self._defined_in(siblings, owner=""), _IN_SCOPE)
         mentions = Counter(tokenize("\n".join(self._cursor.buffer.lines)))  # Facts leave out distant bodies.
         for name in self._imports:
@@ -196,7 +196,7 @@ class CallRanker:
             named = self._codebase.definitions_named(scope.name)
             paths = [path for path, definition in named if definition.kind == "extension"]
             if self._codebase.rules(owner.path).structural_typing:
-                paths += self._index.derive(_files_by_folder).get(dirname(owner.path), [])
+                paths += self._index.cached(_files_by_folder).get(dirname(owner.path), [])
             yield from self._defined_in(paths, scope.name)
 
     def _defined_in(self, paths: list[str], owner: str) -> Iterator[str]:
@@ -249,7 +249,7 @@ class CallRanker:
         return self._codebase.is_in_family(path, self._family)
 
 
-def _files_by_folder(index: Index) -> dict[str, list[str]]:
+def _files_by_folder(index: IndexSnapshot) -> dict[str, list[str]]:
     folders: dict[str, list[str]] = {}
     for path in sorted(index.catalog.files):
         folders.setdefault(dirname(path), []).append(path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.parsing.grammars import error_size, parse
 
 _CPU_SECONDS = 3

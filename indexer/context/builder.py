@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from math import ceil
 
-from indexer.api import GetContext
-from indexer.common.passages import CHARACTERS_PER_TOKEN, Context, Pointer, empty_context, render_context
+from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.common.routine_requests import is_routine_request
 from indexer.common.settings import Settings
 from indexer.context.calls import callee_pointers, follow_calls
@@ -14,12 +13,13 @@ from indexer.context.packing import Packer, Snippet
 from indexer.context.pins import pack_pins
 from indexer.context.selection import RelevantCode, is_only_imports
 from indexer.context.usages import pack_usages
-from indexer.index import Index
+from indexer.protocol import Context, GetContext, Pointer
 from indexer.search.intent import is_explanation_request
 from indexer.search.notices import incomplete_index_notice, vocabulary_mismatch_notice
 from indexer.search.related_tests import predict_edit
 from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.usages import find_requested_usages
+from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_CLEAR_ANSWER_CHARS = 8800  # For a question whose answer is clearly in one file.
 _MAX_CALL_PATH_CHARS = 12_000
@@ -34,22 +34,22 @@ _MAX_CALLEE_POINTERS = 6
 _MAX_RUNNER_UP_POINTERS = 3
 
 
-def build_context(index: Index, request: GetContext) -> Context:
+def build_context(index: IndexSnapshot, request: GetContext) -> Context:
     query = parse_masked_query(index, request.question)
     tokens = request.budget or Settings.budget
-    if request.room is not None:
-        tokens = min(tokens, request.room)
-    packer = Packer(tokens * CHARACTERS_PER_TOKEN, request.held)
+    if request.free_tokens is not None:
+        tokens = min(tokens, request.free_tokens)
+    packer = Packer(tokens * CHARACTERS_PER_TOKEN, request.already_shown)
     builder = _ContextBuilder(Retriever(index, query), packer)
     context = builder.context
 
-    if index.unread:
+    if index.pending_files:
         builder.add_notice(incomplete_index_notice(index))
     context["outlines"] = pack_pins(index, query, request.pins, packer)
     if request.budget and not is_routine_request(query.text):
         builder.add_retrieved_code(has_pins=bool(request.pins))
 
-    context["complete"] = not index.unread
+    context["complete"] = not index.pending_files
     context["passages"] = packer.passages()
     context["tokens"] = ceil(len(render_context(context)) / CHARACTERS_PER_TOKEN)
     return context

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from indexer.common.file_types import detect_role
-from indexer.common.passages import Pointer
 from indexer.context.packing import Packer, Snippet
 from indexer.graph.declarations import Declaration
 from indexer.graph.graph import Graph
+from indexer.protocol import Pointer
 from indexer.search.document import Document
 from indexer.search.retriever import Retriever
-from indexer.store.terms import terms
+from indexer.storage.terms import terms
 
 _MAX_FUNCTIONS = 5
 _BASE_RELEVANCE = 0.25  # Of a callee that does not match the question at all.

@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from indexer.api import Mentions, NamedImage, Pin, PinnedLines, ReadMentions
 from indexer.common.errors import McError
 from indexer.common.file_types import detect_language, is_image_name
-from indexer.common.passages import location
+from indexer.common.passages import format_location
 from indexer.common.paths import to_nfc
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.context.pins import validate_pin
-from indexer.index import Index
 from indexer.parsing.names import split_qualified_name
+from indexer.protocol import MentionedImage, Mentions, Pin, PinnedLines, ReadMentions
 from indexer.search.definitions import find_indexed_definitions
+from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 
 _MAX_MENTIONS = 50
@@ -48,9 +48,9 @@ class _AtMention(NamedTuple):
     in_code: bool  # In pasted code it may be a decorator, so only an existing path counts.
 
 
-def read_mentions(index: Index, request: ReadMentions) -> Mentions:
+def read_mentions(index: IndexSnapshot, request: ReadMentions) -> Mentions:
     result = Mentions(pins=[], images=[], warnings=[])
-    mentions = list(dict.fromkeys(_find_mentions(index.job.masker.mask(request.text))))
+    mentions = list(dict.fromkeys(_find_mentions(index.parse_options.masker.mask(request.text))))
     for mention in mentions[:_MAX_MENTIONS]:
         try:
             if not mention.in_code and is_image_name(mention.name):
@@ -82,16 +82,16 @@ def _is_code(line: str, next_line: str) -> bool:
     return bool(_CODE_LINE.search(line) or (line.startswith("@") and _DECLARATION.match(line)))
 
 
-def _resolve_image(index: Index, name: str, folder: str) -> NamedImage:
+def _resolve_image(index: IndexSnapshot, name: str, folder: str) -> MentionedImage:
     """Find an image. Unlike a pin it may be outside the repository, as most screenshots are."""
     for base in (index.root / folder, index.root):
         file = base / os.path.expanduser(name)
         if os.path.isfile(file):
-            return NamedImage(name=name, file=str(file))
+            return MentionedImage(name=name, file=str(file))
     raise McError("There is no such image.")
 
 
-def _resolve_pins(index: Index, mention: _AtMention, folder: str) -> list[PinnedLines]:
+def _resolve_pins(index: IndexSnapshot, mention: _AtMention, folder: str) -> list[PinnedLines]:
     """Return no pins for plain text, such as a user name. Raise for a mention that looks like a mistake."""
     name, start, end = _split_line_range(index, mention.name, folder)
     path = _find_on_disk(index, name, folder)
@@ -110,7 +110,7 @@ def _resolve_pins(index: Index, mention: _AtMention, folder: str) -> list[Pinned
     return [PinnedLines(path=path, start=start, end=end)]
 
 
-def _split_line_range(index: Index, text: str, folder: str) -> tuple[str, int, int]:
+def _split_line_range(index: IndexSnapshot, text: str, folder: str) -> tuple[str, int, int]:
     """Split `app.py:10-20` into its name and lines, unless a file has that whole name."""
     match = _WITH_LINE_RANGE.fullmatch(text)
     if not match or _find_on_disk(index, text, folder):
@@ -122,7 +122,7 @@ def _split_line_range(index: Index, text: str, folder: str) -> tuple[str, int, i
     return match["name"], start, end
 
 
-def _find_on_disk(index: Index, name: str, folder: str) -> str | None:
+def _find_on_disk(index: IndexSnapshot, name: str, folder: str) -> str | None:
     """Look in the user's folder and then in the root. Return the path relative to the root."""
     root = index.root
     if "\0" in name or not name.strip("/"):
@@ -139,7 +139,7 @@ def _find_on_disk(index: Index, name: str, folder: str) -> str | None:
     return None
 
 
-def _find_by_suffix(index: Index, name: str) -> str | None:
+def _find_by_suffix(index: IndexSnapshot, name: str) -> str | None:
     """Return the one file or folder whose path ends with `name`, ignoring case."""
     is_folder = name.endswith("/")
     if not (is_folder or _has_file_extension(name)):
@@ -152,13 +152,13 @@ def _find_by_suffix(index: Index, name: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _pin_definitions(index: Index, name: str) -> list[PinnedLines]:
+def _pin_definitions(index: IndexSnapshot, name: str) -> list[PinnedLines]:
     if not _QUALIFIED_NAME.fullmatch(name):
         return []
     parts = split_qualified_name(name)
     pointers = [pointer for pointer in find_indexed_definitions(index, parts) if "cell" not in pointer]
     if len({pointer["path"] for pointer in pointers}) > _MAX_CHOICES:
-        choices = _format_choices([location(pointer) for pointer in pointers])
+        choices = _format_choices([format_location(pointer) for pointer in pointers])
         raise McError(f"It has {len(pointers):,} definitions. Say which: {choices}.")
     looks_like_code = not _has_file_extension(name) and (name != name.lower() or "_" in name)
     is_unknown = not pointers and looks_like_code and not index.files_containing(parts[-1])
@@ -169,7 +169,7 @@ def _pin_definitions(index: Index, name: str) -> list[PinnedLines]:
     ]
 
 
-def _raise_if_missing_path(index: Index, name: str, folder: str) -> None:
+def _raise_if_missing_path(index: IndexSnapshot, name: str, folder: str) -> None:
     """Raise if `name` was meant as a path, and not as a package such as `@scope/package`."""
     has_extension = _has_file_extension(name)
     if name.startswith("/") or not (has_extension or "/" in name):

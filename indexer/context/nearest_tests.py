@@ -13,8 +13,8 @@ from indexer.search.document import Excerpt
 from indexer.search.ranking import softmax
 from indexer.search.related_tests import PredictedEdit, rank_tests
 from indexer.search.retriever import Retriever
-from indexer.store.catalog import ChunkRow
-from indexer.store.terms import terms
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.terms import terms
 
 _MAX_FILES = 2
 _MIN_EXTRA_FILE_PROBABILITY = 0.1

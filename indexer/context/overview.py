@@ -9,11 +9,11 @@ from indexer.common.file_types import detect_role
 from indexer.common.paths import parents
 from indexer.common.text import pluralize
 from indexer.context.packing import Snippet
-from indexer.index import Index
 from indexer.search.query import Query
 from indexer.search.retriever import Retriever
-from indexer.store.catalog import FileRow
-from indexer.store.terms import terms
+from indexer.storage.catalog import FileRow
+from indexer.storage.snapshot import IndexSnapshot
+from indexer.storage.terms import terms
 
 _PROJECT_TERMS = set(
     terms(
@@ -40,7 +40,7 @@ class _MapEntry(NamedTuple):
     file: FileRow
 
 
-def is_overview_request(index: Index, query: Query) -> bool:
+def is_overview_request(index: IndexSnapshot, query: Query) -> bool:
     """Return whether the query is about the whole repository, or about nothing specific."""
     project_terms = _PROJECT_TERMS | set(terms(index.root.name).split())
     title_terms = query.title.terms.keys()
@@ -57,7 +57,7 @@ def readme_snippets(retriever: Retriever) -> list[Snippet]:
     return [Snippet.from_chunk(retriever, chunk, 1.0, "introduces the project") for chunk in chunks]
 
 
-def _find_readme(index: Index) -> FileRow | None:
+def _find_readme(index: IndexSnapshot) -> FileRow | None:
     """Return the README that the repository's web page would show, following a symlink."""
     files = index.catalog.files
     for path in sorted(filter(_README.fullmatch, files), key=lambda path: ("/" in path, len(path), path)):
@@ -67,7 +67,7 @@ def _find_readme(index: Index) -> FileRow | None:
     return None
 
 
-def repository_map(index: Index, max_chars: int, top: str = "") -> str:
+def repository_map(index: IndexSnapshot, max_chars: int, top: str = "") -> str:
     """List the folders with their file counts, then the largest source files with their main definitions.
 
     The map of one folder, `top`, lists other files too, because it may have only tests or docs.
@@ -118,7 +118,7 @@ def _source_size(files: list[FileRow]) -> int:
     return sum(file.size for file in files if detect_role(file.path) == "source")
 
 
-def _main_names(index: Index, file: FileRow) -> str:
+def _main_names(index: IndexSnapshot, file: FileRow) -> str:
     """List the names of a file's largest public types and functions."""
     definitions = [row.definition for row in index.catalog.definitions_in([file.id])]
     public = [

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from indexer.api import LineRange
-from indexer.common.passages import SELECTED, Passage, render_passages
+from indexer.common.passages import SELECTION_REASON, render_passages
+from indexer.protocol import LineRange, Passage
 from indexer.search.document import Document, Excerpt
 from indexer.search.query import Query
 from indexer.search.retriever import Retriever
-from indexer.store.catalog import ChunkRow
+from indexer.storage.catalog import ChunkRow
 
 _MAX_MERGED_GAP_CHARS = 80  # Showing a gap this small costs no more than marking it.
 _MIN_TRUNCATED_CHARS = 200
@@ -113,8 +113,8 @@ class Packer:
 
 def _to_passages(document: Document, excerpts: list[Excerpt]) -> list[Passage]:
     """Return the user's selections unchanged, then the other lines merged, the earliest added first."""
-    selections = [excerpt for excerpt in excerpts if excerpt.reason == SELECTED]
-    others = [excerpt for excerpt in excerpts if excerpt.reason != SELECTED]
+    selections = [excerpt for excerpt in excerpts if excerpt.reason == SELECTION_REASON]
+    others = [excerpt for excerpt in excerpts if excerpt.reason != SELECTION_REASON]
     others = _merge(document, others, _MAX_MERGED_GAP_CHARS)
     for selection in selections:
         others = [part for excerpt in others for part in _subtract(document, excerpt, selection)]

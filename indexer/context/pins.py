@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from indexer.api import Pin
 from indexer.common.errors import McError, UsageError
-from indexer.common.passages import SELECTED, Outline, render_outline
+from indexer.common.passages import SELECTION_REASON, render_outline
 from indexer.context.overview import repository_map
 from indexer.context.packing import Packer, Snippet
-from indexer.index import Index
+from indexer.protocol import Outline, Pin
 from indexer.search.definitions import parse_from_disk, to_document
 from indexer.search.document import Excerpt
 from indexer.search.query import Query
 from indexer.search.ranking import rank_chunks
 from indexer.search.retriever import Retriever
-from indexer.store.records import Chunk
+from indexer.storage.records import Chunk
+from indexer.storage.snapshot import IndexSnapshot
 
 _PINNED_REASON = "pinned by the user"
 _MAX_CHUNKS_PER_PIN = 100
@@ -28,7 +28,7 @@ class _PinnedSection(NamedTuple):
     chunks: list[Chunk]
 
 
-def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -> list[Outline]:
+def pack_pins(index: IndexSnapshot, query: Query, pins: Sequence[Pin], packer: Packer) -> list[Outline]:
     """Pack each pin whole if it fits, selections first. Return outlines of the others and of folders."""
     folders = [pin for pin in dict.fromkeys(pins) if (index.root / pin.path).is_dir()]
     files = [pin for pin in dict.fromkeys(pins) if pin not in folders]
@@ -52,7 +52,7 @@ def pack_pins(index: Index, query: Query, pins: Sequence[Pin], packer: Packer) -
     return outlines
 
 
-def validate_pin(index: Index, pin: Pin) -> None:
+def validate_pin(index: IndexSnapshot, pin: Pin) -> None:
     """Raise `McError` for a file that cannot be pinned, or for a folder with no indexed file."""
     if not (index.root / pin.path).is_dir():
         _load_pin(index, pin)
@@ -60,7 +60,7 @@ def validate_pin(index: Index, pin: Pin) -> None:
         raise McError("No file in it is indexed.")
 
 
-def _load_pin(index: Index, pin: Pin) -> list[_PinnedSection]:
+def _load_pin(index: IndexSnapshot, pin: Pin) -> list[_PinnedSection]:
     parsed = parse_from_disk(index, pin.path)
     if parsed.skipped:
         raise McError(f"{pin.path} cannot be pinned: {parsed.skipped}.")
@@ -72,13 +72,13 @@ def _load_pin(index: Index, pin: Pin) -> list[_PinnedSection]:
         line_count = len(document.lines)
         if pin.start > line_count:
             raise UsageError(f"{pin.path} has {line_count:,} lines, so line {pin.start:,} is past its end.")
-        reason = SELECTED if pin.start else _PINNED_REASON
+        reason = SELECTION_REASON if pin.start else _PINNED_REASON
         excerpt = Excerpt(pin.start or 1, min(pin.end or line_count, line_count), reason=reason)
         sections.append(_PinnedSection(Snippet(document, excerpt), section.chunks))
     return sections
 
 
-def _rank_pinned_chunks(index: Index, query: Query, section: _PinnedSection) -> list[Snippet]:
+def _rank_pinned_chunks(index: IndexSnapshot, query: Query, section: _PinnedSection) -> list[Snippet]:
     """Return the pinned lines as chunks, best first. An unindexed file is ranked by its query terms alone."""
     document, pinned = section.snippet
     file = index.catalog.files.get(document.path)
@@ -111,7 +111,7 @@ def _outline_file(snippet: Snippet, max_chars: int) -> Outline:
     return Outline(path=document.path, text="\n".join(rows[start] for start in sorted(rows)))
 
 
-def _outline_folders(index: Index, folders: list[str], packer: Packer) -> list[Outline]:
+def _outline_folders(index: IndexSnapshot, folders: list[str], packer: Packer) -> list[Outline]:
     outlines = []
     for folder in folders:
         outline = Outline(path=f"{folder}/", text="")

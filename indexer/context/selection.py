@@ -6,14 +6,14 @@ A snippet's *density* is the probability that it is needed, per 1,000 characters
 from collections.abc import Iterator
 
 from indexer.common.file_types import detect_role
-from indexer.common.passages import Pointer
 from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
+from indexer.protocol import Pointer
 from indexer.search.error_messages import find_message_origin
 from indexer.search.query import Query
 from indexer.search.ranking import MAX_CONTEXT_FILES, Scored, rank_chunks, rank_files, softmax
 from indexer.search.retriever import Retriever
-from indexer.store.catalog import ChunkRow, DefinitionRow
+from indexer.storage.catalog import ChunkRow, DefinitionRow
 
 _CLEAR_ANSWER_PROBABILITY = 0.5  # Of the top file.
 _PASSAGE_OVERHEAD_CHARS = 150  # For the heading and gap marks.

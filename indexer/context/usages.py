@@ -1,9 +1,9 @@
 """Pack the context for a request about a name's usages: its definition, and each line that uses it."""
 
-from indexer.api import Match
 from indexer.common.file_types import detect_role
 from indexer.common.text import pluralize
 from indexer.context.packing import Packer, Snippet
+from indexer.protocol import LineMatch
 from indexer.search.document import Document, Excerpt
 from indexer.search.retriever import Retriever
 from indexer.search.usages import RequestedUsages
@@ -44,7 +44,7 @@ def _completeness_notice(usages: RequestedUsages, omitted: int) -> str:
     return f"That is every reference to `{name}`, with imports and tests. Comments and docs do not count."
 
 
-def _definition_snippet(retriever: Retriever, match: Match, reason: str) -> Snippet:
+def _definition_snippet(retriever: Retriever, match: LineMatch, reason: str) -> Snippet:
     document = _document_of(retriever, match)
     named = [item for item in document.enclosing(match["line"]) if item.qualified == match["symbol"]]
     if not named:
@@ -52,7 +52,7 @@ def _definition_snippet(retriever: Retriever, match: Match, reason: str) -> Snip
     return Snippet(document, document.excerpt_of(named[-1], 1.0, reason))
 
 
-def _line_snippet(retriever: Retriever, match: Match, reason: str, with_neighbours: bool) -> Snippet:
+def _line_snippet(retriever: Retriever, match: LineMatch, reason: str, with_neighbours: bool) -> Snippet:
     """Return a match's line, optionally with nearby lines of the same definition."""
     document = _document_of(retriever, match)
     line = match["line"]
@@ -62,5 +62,5 @@ def _line_snippet(retriever: Retriever, match: Match, reason: str, with_neighbou
     return Snippet(document, Excerpt(start, end, match["symbol"], 1.0, reason))
 
 
-def _document_of(retriever: Retriever, match: Match) -> Document:
+def _document_of(retriever: Retriever, match: LineMatch) -> Document:
     return retriever.document(retriever.file_id(match["path"]), match.get("cell", 0))

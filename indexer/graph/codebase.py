@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from indexer.graph.declarations import Declaration, SymbolKey
 from indexer.graph.facts import TYPE_SCOPES, FileFacts, decode_facts
 from indexer.graph.languages import LANGUAGE_RULES, LanguageRules
-from indexer.index import Index
-from indexer.store.fact_cache import SourceText
-from indexer.store.records import Definition
-from indexer.store.terms import terms
+from indexer.storage.fact_cache import SourceText
+from indexer.storage.records import Definition
+from indexer.storage.snapshot import IndexSnapshot
+from indexer.storage.terms import terms
 
 
 class Codebase:
     """The indexed files. Their facts are loaded on first use."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: IndexSnapshot) -> None:
         self._index = index
         self._catalog = index.catalog
         self.root_name = index.root.name
@@ -170,7 +170,7 @@ class CodeVersion(NamedTuple):
 class OverlayCodebase(Codebase):
     """The indexed files with some replaced by other versions, such as the ones before an edit."""
 
-    def __init__(self, index: Index, versions: Mapping[str, CodeVersion]) -> None:
+    def __init__(self, index: IndexSnapshot, versions: Mapping[str, CodeVersion]) -> None:
         super().__init__(index)
         self._versions = versions
         self._facts = {path: version.facts for path, version in versions.items()}

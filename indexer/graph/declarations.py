@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from indexer.graph.facts import FILE_SCOPE, Binding
 from indexer.graph.languages import ModuleSystem
-from indexer.store.records import Definition
+from indexer.storage.records import Definition
 
 
 class Opaque(Enum):

@@ -20,9 +20,9 @@ from indexer.graph.facts import decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
 from indexer.graph.reference_search import ReferenceSite
-from indexer.index import Index
-from indexer.store.fact_cache import SourceText
-from indexer.store.records import ParseJob
+from indexer.storage.fact_cache import SourceText
+from indexer.storage.records import ParseOptions
+from indexer.storage.snapshot import IndexSnapshot
 
 ChangeKind = Literal["added", "modified", "removed"]
 
@@ -46,7 +46,9 @@ class DiffedFile(NamedTuple):
 class CodeDiff:
     """The files and symbols that changed, with the reference graph before and after."""
 
-    def __init__(self, index: Index, graph: Graph, old_sources: Mapping[str, SourceText | None]) -> None:
+    def __init__(
+        self, index: IndexSnapshot, graph: Graph, old_sources: Mapping[str, SourceText | None]
+    ) -> None:
         """`old_sources` has the earlier text of each path that may have changed, or None for a new file."""
         self.index = index
         self.new_graph = graph
@@ -102,35 +104,35 @@ class CodeDiff:
         return DiffedFile(path, before, after, changes)
 
 
-def diff_since_commit(index: Index, graph: Graph, base: str) -> CodeDiff:
+def diff_since_commit(index: IndexSnapshot, graph: Graph, base: str) -> CodeDiff:
     """Compare with the commit where the work since `base` began. Files that mc does not index are skipped."""
     commit = base_commit(index.root, base)
     paths = sorted(path for path in changed_paths(index.root, commit) if _is_indexable(index, path))
     contents = read_files_at(index.root, commit, paths)
-    committed = {path: _decode_source(path, data, index.job) for path, data in contents.items()}
+    committed = {path: _decode_source(path, data, index.parse_options) for path, data in contents.items()}
     return CodeDiff(index, graph, {path: committed.get(path) for path in paths})
 
 
-def diff_since_edits(index: Index, before: Mapping[str, str]) -> CodeDiff:
+def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDiff:
     """Compare some code files with their texts before an edit."""
     graph = Graph(index)
     old_sources = {}
     for path in filter(graph.codebase.has_facts, before):
         file = index.catalog.files[path]
-        old = _decode_source(path, replace_surrogates(before[path]).encode(), index.job)
+        old = _decode_source(path, replace_surrogates(before[path]).encode(), index.parse_options)
         if old and not file.skipped:
             old_sources[path] = SourceText(file.language, old.text)
     return CodeDiff(index, graph, old_sources)
 
 
-def _is_indexable(index: Index, path: str) -> bool:
+def _is_indexable(index: IndexSnapshot, path: str) -> bool:
     """Return whether a file is indexed, or is deleted and could have been."""
     if file := index.catalog.files.get(path):
         return not file.skipped
     return not is_credential_file(path) and not lexists(index.root / path)
 
 
-def _decode_source(path: str, data: bytes, job: ParseJob) -> SourceText | None:
+def _decode_source(path: str, data: bytes, job: ParseOptions) -> SourceText | None:
     """Decode and mask a file's content as the index does. Return None if the index would skip it."""
     if len(data) > job.max_size:
         return None

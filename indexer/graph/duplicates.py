@@ -9,7 +9,7 @@ from indexer.graph.declarations import Declaration
 from indexer.graph.diff import CodeDiff
 from indexer.graph.graph import Graph
 from indexer.graph.impact import INLINE_TEST
-from indexer.store.terms import terms
+from indexer.storage.terms import terms
 
 _MIN_SIMILARITY = 0.85
 _MIN_SIMILARITY_IN_SAME_FILE = 0.97  # Neighbors are often alike on purpose, like `read_int` and `read_long`.

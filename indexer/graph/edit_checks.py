@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
-from indexer import api
+from indexer import protocol
 from indexer.common.words import tokenize
 from indexer.graph.codebase import owner_name
 from indexer.graph.declarations import Declaration
@@ -17,8 +17,8 @@ from indexer.graph.impact import find_tests
 from indexer.graph.reference_search import ReferenceSite
 from indexer.graph.references import RowBuilder
 from indexer.graph.signatures import CallArguments, Position, Signature
-from indexer.index import Index
-from indexer.store.fact_cache import SourceText
+from indexer.storage.fact_cache import SourceText
+from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_LINES = 50
 _MAX_TESTS = 20
@@ -35,20 +35,20 @@ _OVERRIDE_KEYWORD = re.compile(r"\b(super|[Oo]verride|base\.|parent::)")
 class _EditIssue(NamedTuple):
     """A changed symbol, and the places that still need an update."""
 
-    kind: api.FindingKind
+    kind: protocol.UnfinishedEditKind
     symbol: Declaration  # From the old version, unless it is new.
     detail: str
     sites: list[ReferenceSite]
 
 
-def find_unfinished(index: Index, request: api.FindUnfinished) -> api.Unfinished:
+def find_unfinished(index: IndexSnapshot, request: protocol.FindUnfinishedEdits) -> protocol.UnfinishedEdits:
     diff = diff_since_edits(index, request.before)
     issues = [*_check_removals(diff), *_check_signatures(diff), *_check_duplicates(diff)]
     # A syntax error can hide definitions that are still there.
     paths = sorted({issue.symbol.path for issue in issues})
     broken = [path for path in paths if _has_new_syntax_errors(diff, path)]
     findings = [_to_finding(diff, issue) for issue in issues if issue.symbol.path not in broken]
-    return api.Unfinished(findings=findings, broken=broken)
+    return protocol.UnfinishedEdits(findings=findings, broken=broken)
 
 
 def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
@@ -58,10 +58,10 @@ def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
     )
 
 
-def _to_finding(diff: CodeDiff, issue: _EditIssue) -> api.Finding:
+def _to_finding(diff: CodeDiff, issue: _EditIssue) -> protocol.UnfinishedEdit:
     rows = RowBuilder(diff.index)
     sites = [hop.site for hop in rows.sort(map(Hop, issue.sites))]
-    return api.Finding(
+    return protocol.UnfinishedEdit(
         kind=issue.kind,
         path=issue.symbol.path,
         symbol=issue.symbol.definition.qualified,
@@ -73,7 +73,9 @@ def _to_finding(diff: CodeDiff, issue: _EditIssue) -> api.Finding:
     )
 
 
-def _tests_before_edit(diff: CodeDiff, rows: RowBuilder, symbol: Declaration) -> list[api.Place]:
+def _tests_before_edit(
+    diff: CodeDiff, rows: RowBuilder, symbol: Declaration
+) -> list[protocol.SymbolLocation]:
     graph = diff.old_graph
     callers = graph.trace_callers(graph.overloads(symbol), _MAX_TEST_DEPTH)
     return find_tests(graph, rows, callers.hops, {symbol.path})
@@ -121,7 +123,7 @@ def _is_newly_quoted(diff: CodeDiff, symbol: Declaration) -> bool:
     return len(quoted.findall(file.new.text)) > len(quoted.findall(file.old.text))
 
 
-def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[api.FindingKind, str]:
+def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[protocol.UnfinishedEditKind, str]:
     """Return whether a symbol was renamed, moved or removed, with its new name or path."""
     added = [other for other in diff.symbols("added") if other.definition.kind == symbol.definition.kind]
     if same_name := next((other for other in added if other.name == symbol.name), None):
@@ -151,7 +153,9 @@ def _tokens_without_name(symbol: Declaration, lines: list[str]) -> list[str]:
     ]
 
 
-def _dangling_uses(diff: CodeDiff, symbol: Declaration, kind: api.FindingKind) -> list[ReferenceSite]:
+def _dangling_uses(
+    diff: CodeDiff, symbol: Declaration, kind: protocol.UnfinishedEditKind
+) -> list[ReferenceSite]:
     """Return the unresolved uses that have the same file and receiver as a former reference to the symbol."""
     old_graph = diff.old_graph
     codebase = diff.new_graph.codebase
@@ -216,7 +220,7 @@ def _check_signatures(diff: CodeDiff) -> Iterator[_EditIssue]:
 
 
 def _parse_signatures(
-    index: Index, source: SourceText, functions: list[Declaration]
+    index: IndexSnapshot, source: SourceText, functions: list[Declaration]
 ) -> dict[Declaration, Signature]:
     by_position = {function.position: function for function in functions}
     parsed = index.workers.signatures.call("parse_signatures", *source, list(by_position))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 from tree_sitter import Node
 
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.graph.captures import CaptureMatch, Captures, ExpressionBuilder, ScopeRange, ScopeTree
 from indexer.graph.facts import (
     FILE_SCOPE,
@@ -29,7 +29,7 @@ from indexer.graph.facts import (
 )
 from indexer.parsing.definitions import DefinitionNode, find_definitions
 from indexer.parsing.grammars import SyntaxTree, node_text, parse_with_injections
-from indexer.store.records import Definition
+from indexer.storage.records import Definition
 
 _CPU_SECONDS_PER_FILE = 5
 _CPU_SECONDS_PER_MEGABYTE = 20

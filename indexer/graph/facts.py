@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, msgpack
 
-from indexer.store.records import Definition
+from indexer.storage.records import Definition
 
 FILE_SCOPE = 0
 TYPE_SCOPES = ("type", "extension")

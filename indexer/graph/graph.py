@@ -11,7 +11,7 @@ from indexer.graph.facts import Name, Use
 from indexer.graph.hierarchy import TypeHierarchy
 from indexer.graph.reference_search import ReferenceSearch, ReferenceSite
 from indexer.graph.resolver import Resolver
-from indexer.index import Index
+from indexer.storage.snapshot import IndexSnapshot
 
 MAX_TRAVERSED_SYMBOLS = 200  # Most of a repository is within a few hops of a central symbol.
 
@@ -43,7 +43,7 @@ class Graph:
     that contains the symbol's name.
     """
 
-    def __init__(self, index: Index, codebase: Codebase | None = None) -> None:
+    def __init__(self, index: IndexSnapshot, codebase: Codebase | None = None) -> None:
         self.codebase = codebase or Codebase(index)
         self._resolver = Resolver(self.codebase)
         self.hierarchy = TypeHierarchy(self.codebase, self._resolver)
@@ -173,14 +173,14 @@ class Graph:
         return sites + [site for site in self.references(types) if site.kind == "call"]
 
 
-def current_graph(index: Index) -> Graph:
+def current_graph(index: IndexSnapshot) -> Graph:
     """Return the snapshot's cached graph, or a new one if that has grown too large."""
-    if index.derive(Graph).codebase.loaded_bytes > _MAX_CACHED_BYTES:
-        del index.derived[Graph]
-    return index.derive(Graph)
+    if index.cached(Graph).codebase.loaded_bytes > _MAX_CACHED_BYTES:
+        del index.cache[Graph]
+    return index.cached(Graph)
 
 
-def prefetching_graph(index: Index) -> Graph:
+def prefetching_graph(index: IndexSnapshot) -> Graph:
     """Return the current graph, and have the facts of all files extracted when the service is idle."""
     graph = current_graph(index)
     index.facts.start_prefetch(graph.codebase.has_facts)

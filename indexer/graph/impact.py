@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from posixpath import basename
 
-from indexer import api
+from indexer import protocol
 from indexer.common.file_types import detect_role
 from indexer.graph.declarations import Declaration
 from indexer.graph.diff import CodeDiff, DiffedFile, diff_since_commit
 from indexer.graph.graph import Graph, Hop, prefetching_graph
 from indexer.graph.references import RowBuilder, coverage_notices
-from indexer.index import Index
+from indexer.storage.snapshot import IndexSnapshot
 
 INLINE_TEST = re.compile(r"(^|\.)tests?\.")  # Rust keeps tests in a module of the file that they test.
 
@@ -25,7 +25,7 @@ _TEST_FILE_AFFIX = re.compile(r"^test_|([._-](tests?|spec|unittest|test-d)|Tests
 _TEST_SUPPORT = re.compile(r"(?i)conftest|__init__|fixture|testdata|mock|support|helper|util|setup|config")
 
 
-def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
+def find_impact(index: IndexSnapshot, request: protocol.FindImpact) -> protocol.Impact:
     graph = prefetching_graph(index)
     diff = diff_since_commit(index, graph, request.base)
     present = diff.symbols("added", "modified")
@@ -34,7 +34,7 @@ def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
     rows = RowBuilder(index)
     hops = rows.sort(traversal.hops)
     changed_tests = [rows.location(symbol) for symbol in present if _is_test(symbol)]
-    impact = api.Impact(
+    impact = protocol.Impact(
         symbols=[row for file in diff.files.values() for row in _change_rows(file, rows)],
         callers=[rows.reference(hop) for hop in hops if hop.depth == 1],
         tests=_deduplicate([*changed_tests, *find_tests(graph, rows, hops, diff.files)]),
@@ -44,11 +44,11 @@ def find_impact(index: Index, request: api.FindImpact) -> api.Impact:
     return impact
 
 
-def find_impact_by_file(index: Index, request: api.FindImpactByFile) -> api.ImpactByFile:
+def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile) -> protocol.ImpactByFile:
     graph = prefetching_graph(index)
     diff = diff_since_commit(index, graph, request.base)
     rows = RowBuilder(index)
-    impact = api.ImpactByFile(
+    impact = protocol.ImpactByFile(
         files=[_file_impact(diff, file, rows) for file in diff.files.values() if file.changes]
     )
     if notices := coverage_notices(graph):
@@ -56,12 +56,14 @@ def find_impact_by_file(index: Index, request: api.FindImpactByFile) -> api.Impa
     return impact
 
 
-def find_tests(graph: Graph, rows: RowBuilder, callers: list[Hop], paths: Collection[str]) -> list[api.Place]:
+def find_tests(
+    graph: Graph, rows: RowBuilder, callers: list[Hop], paths: Collection[str]
+) -> list[protocol.SymbolLocation]:
     """Return the tests among the callers, then the test files that belong to the changed paths."""
     return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(graph, paths)])
 
 
-def _file_impact(diff: CodeDiff, file: DiffedFile, rows: RowBuilder) -> api.TouchedFile:
+def _file_impact(diff: CodeDiff, file: DiffedFile, rows: RowBuilder) -> protocol.FileImpact:
     graph = diff.new_graph
     symbols = []
     direct = []
@@ -71,14 +73,16 @@ def _file_impact(diff: CodeDiff, file: DiffedFile, rows: RowBuilder) -> api.Touc
         _, name, _, start, end = symbol.definition
         callers = [rows.reference(hop) for hop in rows.sort(map(Hop, sites))]
         symbols.append(
-            api.TouchedSymbol(symbol=name, change=kind, start_line=start, end_line=end, callers=callers)
+            protocol.SymbolImpact(symbol=name, change=kind, start_line=start, end_line=end, callers=callers)
         )
     present = [symbol for symbol, kind in file.changes if kind != "removed"]
     hops = rows.sort(graph.trace_callers(present, _MAX_TEST_DEPTH, direct).hops)
-    return api.TouchedFile(path=file.path, symbols=symbols, tests=find_tests(graph, rows, hops, {file.path}))
+    return protocol.FileImpact(
+        path=file.path, symbols=symbols, tests=find_tests(graph, rows, hops, {file.path})
+    )
 
 
-def _change_rows(file: DiffedFile, rows: RowBuilder) -> Iterator[api.ChangedSymbol]:
+def _change_rows(file: DiffedFile, rows: RowBuilder) -> Iterator[protocol.ChangedSymbol]:
     """Yield a row for each changed symbol, or else one for the whole file."""
     for symbol, kind in file.changes:
         if kind == "removed":
@@ -90,7 +94,7 @@ def _change_rows(file: DiffedFile, rows: RowBuilder) -> Iterator[api.ChangedSymb
         yield _whole_file_row(file)
 
 
-def _whole_file_row(file: DiffedFile) -> api.ChangedSymbol:
+def _whole_file_row(file: DiffedFile) -> protocol.ChangedSymbol:
     path, old, new, _ = file
     if not (old.lines and new.lines):
         return {"path": path, "line": 1, "symbol": "", "change": "added" if new.lines else "removed"}
@@ -99,7 +103,7 @@ def _whole_file_row(file: DiffedFile) -> api.ChangedSymbol:
     return {"path": path, "line": min(line, len(new.lines)), "symbol": "", "change": "modified"}
 
 
-def _tests_among(graph: Graph, rows: RowBuilder, callers: list[Hop]) -> Iterator[api.Place]:
+def _tests_among(graph: Graph, rows: RowBuilder, callers: list[Hop]) -> Iterator[protocol.SymbolLocation]:
     for site, depth in callers:
         if not site.certain and depth > _MAX_UNCERTAIN_TEST_DEPTH:
             continue
@@ -109,7 +113,7 @@ def _tests_among(graph: Graph, rows: RowBuilder, callers: list[Hop]) -> Iterator
             yield {"path": site.path, "line": site.line, "symbol": ""}
 
 
-def _test_files_for(graph: Graph, changed: Collection[str]) -> Iterator[api.Place]:
+def _test_files_for(graph: Graph, changed: Collection[str]) -> Iterator[protocol.SymbolLocation]:
     """Yield the changed test files, and those that are named after a changed file."""
     stems = {_stem(path) for path in changed if detect_role(path) == "source"}
     for path in sorted(graph.codebase.paths):
@@ -134,10 +138,10 @@ def _stem(path: str) -> str:
     return stem
 
 
-def _deduplicate(tests: list[api.Place]) -> list[api.Place]:
+def _deduplicate(tests: list[protocol.SymbolLocation]) -> list[protocol.SymbolLocation]:
     """List each test once, and a whole file only if none of its tests is listed."""
     with_named_tests = {test["path"] for test in tests if test["symbol"]}
-    unique: dict[tuple[str, str], api.Place] = {}
+    unique: dict[tuple[str, str], protocol.SymbolLocation] = {}
     for test in tests:
         if test["symbol"] or test["path"] not in with_named_tests:
             unique.setdefault((test["path"], test["symbol"]), test)

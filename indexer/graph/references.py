@@ -3,29 +3,29 @@
 import re
 from collections.abc import Iterable
 
-from indexer import api
+from indexer import protocol
 from indexer.common.errors import UsageError
 from indexer.common.text import pluralize, replace_surrogates
 from indexer.graph.declarations import Declaration, symbol_keys
 from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, prefetching_graph
 from indexer.graph.reference_search import ReferenceSite
-from indexer.index import Index
 from indexer.parsing.names import is_owned_by, split_qualified_name
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import paths_in_scope
+from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 
 _POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
 _MAX_EXAMPLES = 3  # In a notice.
 
 
-def find_references(index: Index, request: api.FindReferences) -> api.ReferencePage:
+def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> protocol.ReferencePage:
     graph = prefetching_graph(index)
     is_scoped = any(request.scope.paths) or request.scope.excludes
     listed_paths = paths_in_scope(index, request.scope) if is_scoped else None
     targets = _find_targets(index, graph, request)
     if request.near:
-        near = paths_in_scope(index, api.Scope(paths=(request.near,)))
+        near = paths_in_scope(index, protocol.Scope(paths=(request.near,)))
         if defined_there := [target for target in targets if target.path in near]:
             targets = defined_there
         else:
@@ -33,7 +33,7 @@ def find_references(index: Index, request: api.FindReferences) -> api.ReferenceP
     traversal = _trace(graph, targets, request)
     rows = RowBuilder(index, request.columns)
     hops = rows.sort(hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths)
-    page = api.ReferencePage(
+    page = protocol.ReferencePage(
         definitions=[rows.definition(target) for target in targets],
         references=[rows.reference(hop) for hop in hops[request.offset :][: request.limit]],
         total=len(hops),
@@ -66,7 +66,7 @@ def coverage_notices(graph: Graph, is_traversal_complete: bool = True) -> list[s
 class RowBuilder:
     """Converts the graph's symbols and reference sites to the rows of a result."""
 
-    def __init__(self, index: Index, columns: bool = False) -> None:
+    def __init__(self, index: IndexSnapshot, columns: bool = False) -> None:
         self._index = index
         self._reader = MatchReader(index)
         self._columns = columns
@@ -84,11 +84,11 @@ class RowBuilder:
             by_line.setdefault((hop.site.path, hop.site.line), hop)
         return list(by_line.values())
 
-    def reference(self, hop: Hop) -> api.Reference:
+    def reference(self, hop: Hop) -> protocol.ReferenceMatch:
         path, line, column, kind, certain = hop.site
         return {**self.match(path, line, column), "kind": kind, "certain": certain, "depth": hop.depth}
 
-    def definition(self, symbol: Declaration) -> api.DefinitionMatch:
+    def definition(self, symbol: Declaration) -> protocol.DefinitionMatch:
         _, qualified, kind, start, end = symbol.definition
         return {
             **self.match(symbol.path, *symbol.position),
@@ -98,14 +98,16 @@ class RowBuilder:
             "end_line": self._locate_line(symbol.path, end).number,
         }
 
-    def location(self, symbol: Declaration) -> api.Place:
+    def location(self, symbol: Declaration) -> protocol.SymbolLocation:
         line = self._locate_line(symbol.path, symbol.binding.line)
-        location = api.Place(path=symbol.path, line=line.number, symbol=symbol.definition.qualified)
+        location = protocol.SymbolLocation(
+            path=symbol.path, line=line.number, symbol=symbol.definition.qualified
+        )
         if line.cell:
             location["cell"] = line.cell
         return location
 
-    def match(self, path: str, line: int, column: int) -> api.Match:
+    def match(self, path: str, line: int, column: int) -> protocol.LineMatch:
         match = self._reader.match(self._locate_line(path, line), offset=column - 1)
         if self._columns:
             match["column"] = column
@@ -122,7 +124,7 @@ class RowBuilder:
         return LineRef(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
 
 
-def _trace(graph: Graph, targets: list[Declaration], request: api.FindReferences) -> Traversal:
+def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindReferences) -> Traversal:
     if request.callees:
         return graph.trace_callees(targets, request.depth)
     traversal = graph.trace_callers(targets, request.depth)
@@ -131,7 +133,7 @@ def _trace(graph: Graph, targets: list[Declaration], request: api.FindReferences
     return traversal
 
 
-def _find_targets(index: Index, graph: Graph, request: api.FindReferences) -> list[Declaration]:
+def _find_targets(index: IndexSnapshot, graph: Graph, request: protocol.FindReferences) -> list[Declaration]:
     text = replace_surrogates(request.name).strip()
     if not text or len(text) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name or a location, such as Cart.total or shop/cart.py:12.")
@@ -156,8 +158,8 @@ def _split_target(text: str) -> tuple[list[str], str]:
     return owners, name
 
 
-def _resolve_path(index: Index, graph: Graph, pattern: str, folder: str) -> str:
-    paths = sorted(paths_in_scope(index, api.Scope(paths=(pattern,), folder=folder)))
+def _resolve_path(index: IndexSnapshot, graph: Graph, pattern: str, folder: str) -> str:
+    paths = sorted(paths_in_scope(index, protocol.Scope(paths=(pattern,), folder=folder)))
     if not paths:
         raise UsageError(f"{pattern} is not an indexed file. `mc status {pattern}` says why.")
     if len(paths) > 1:
@@ -193,7 +195,7 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declara
     raise UsageError(f"No definition contains line {line} of {path}. Give a definition's line, or its name.")
 
 
-def _explain_missing_definition(index: Index, text: str) -> str:
+def _explain_missing_definition(index: IndexSnapshot, text: str) -> str:
     owners, name = _split_target(replace_surrogates(text).strip())
     rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
     others = sorted({f"`{row.definition.qualified}`" for row in rows})

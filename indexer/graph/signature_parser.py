@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tree_sitter import Node
 
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.graph.signatures import CallArguments, Parameter, Position, Signature
 from indexer.parsing.grammars import node_text, parse_with_injections
 from indexer.parsing.syntax_errors import new_errors

@@ -5,27 +5,28 @@ from itertools import pairwise
 
 from indexer.common.errors import SkippedFileError
 from indexer.common.text import digest, split_lines
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.files.content import Section, decode_sections, is_minified, read_indexable
 from indexer.parsing.cards import make_card
 from indexer.parsing.definitions import find_definitions, find_headings, find_sql_definitions
 from indexer.parsing.grammars import parse_with_injections
 from indexer.parsing.splitter import RowRange, Splitter
-from indexer.store.records import Chunk, Definition, ParsedFile, ParsedSection, ParseJob
-from indexer.store.runs import distinct_runs
-from indexer.store.terms import terms
+from indexer.storage.records import Chunk, Definition, ParsedFile, ParsedSection, ParseOptions
+from indexer.storage.terms import raw_tokens, terms
 
 _CPU_SECONDS_PER_FILE = 2
 _CPU_SECONDS_PER_MEGABYTE = 5
 _HEADER_CHUNKS = 2  # A file's first chunks, which may hold a license and imports.
 
 
-def parse_files(job: ParseJob, known_digests: dict[str, str], use_syntax: bool = True) -> list[ParsedFile]:
+def parse_files(
+    job: ParseOptions, known_digests: dict[str, str], use_syntax: bool = True
+) -> list[ParsedFile]:
     """Parse each path of `known_digests`, unless its content still has that digest."""
     return [_parse_file(job, path, known, use_syntax) for path, known in known_digests.items()]
 
 
-def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
+def _parse_file(job: ParseOptions, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
     try:
         data = read_indexable(job.root, path, job.max_size)
         content_digest = digest(data)
@@ -38,8 +39,8 @@ def _parse_file(job: ParseJob, path: str, known_digest: str, use_syntax: bool) -
         return ParsedFile(path, skipped=str(reason))
     with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]
-    runs = distinct_runs("\n".join(section.text for section in sections))
-    return ParsedFile(path, content_digest, sections=chunked, runs=runs)
+    runs = raw_tokens("\n".join(section.text for section in sections))
+    return ParsedFile(path, content_digest, sections=chunked, raw_tokens=runs)
 
 
 def chunk_section(path: str, section: Section, use_syntax: bool = True) -> ParsedSection:

@@ -23,7 +23,7 @@ from indexer.parsing.grammars import (
     node_text,
     read_query,
 )
-from indexer.store.records import Definition
+from indexer.storage.records import Definition
 
 # Source code
 

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from indexer.common.file_types import detect_language
-from indexer.common.worker import cpu_limit
+from indexer.common.workers import cpu_limit
 from indexer.parsing.grammars import error_nodes, parse
 
 _MAX_ERRORS = 5

@@ -17,9 +17,9 @@ from indexer.common.words import tokenize
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.document import Document, Excerpt, code_lengths
 from indexer.search.retriever import Retriever, normalize
-from indexer.store.catalog import ChunkRow
-from indexer.store.records import Definition
-from indexer.store.terms import saturated, terms
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.records import Definition
+from indexer.storage.terms import bm25_tf, terms
 
 ChunkScores = Mapping[ChunkRow, float]
 
@@ -62,9 +62,7 @@ def _load_indexed_chunks(retriever: Retriever, files: Sequence[int]) -> list[Fil
 def _load_split_chunks(retriever: Retriever, files: Sequence[int]) -> list[FileChunks]:
     """Compute the keyword scores here, because the keyword index has only whole chunks."""
     query_terms = retriever.query.terms
-    weights = {
-        term: weight * retriever.chunk_index.rarity("text", term) for term, weight in query_terms.items()
-    }
+    weights = {term: weight * retriever.chunk_index.idf("text", term) for term, weight in query_terms.items()}
     loaded = []
     for file in files:
         chunks = split_chunks(retriever, file)
@@ -77,7 +75,7 @@ def _load_split_chunks(retriever: Retriever, files: Sequence[int]) -> list[FileC
 def _bm25(weights: Mapping[str, float], text_terms: list[str]) -> float:
     counts = Counter(term for term in text_terms if term in weights)
     relative_length = len(text_terms) / _AVERAGE_SPLIT_TERMS
-    return sum(weights[term] * saturated(count, relative_length) for term, count in counts.items())
+    return sum(weights[term] * bm25_tf(count, relative_length) for term, count in counts.items())
 
 
 def _name_score(weights: Mapping[str, float], definitions: list[Definition]) -> float:

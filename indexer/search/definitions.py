@@ -4,25 +4,24 @@ import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from indexer.api import Definitions, FindDefinitions, Scope
-from indexer.common.passages import Pointer
 from indexer.common.paths import MAX_FILE_BYTES
 from indexer.common.text import split_lines
-from indexer.index import Index
 from indexer.parsing.names import is_owned_by
+from indexer.protocol import DefinitionList, FindDefinitions, Pointer, Scope
 from indexer.search.document import Document, pointer_to, preamble_start
 from indexer.search.symbols import parse_requested_name
 from indexer.storage.matches import file_order
+from indexer.storage.records import Definition, ParsedFile, ParsedSection
 from indexer.storage.scope import files_in_scope
+from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
-from indexer.store.records import Definition, ParsedFile, ParsedSection
 
 _MAX_FILES_READ = 30  # Definitions in further files come without their preamble.
 _MAX_NESTING_LOOKBACK = 12
 _MAX_SUGGESTIONS = 12
 
 
-def find_definitions(index: Index, request: FindDefinitions) -> Definitions:
+def find_definitions(index: IndexSnapshot, request: FindDefinitions) -> DefinitionList:
     """Look in the request's file or folder first, and then everywhere."""
     parts = parse_requested_name(request.name)
     if len(parts) > 1 and parts[0] in ("self", "this", index.root.name):  # The root may be a Go package.
@@ -34,15 +33,17 @@ def find_definitions(index: Index, request: FindDefinitions) -> Definitions:
         documents = []
         found = find_indexed_definitions(index, parts, files_in_scope(index, Scope(paths=(request.path,))))
     if found:
-        return Definitions(definitions=found)
+        return DefinitionList(definitions=found)
     missing = f"`{request.name}` is not defined in {request.path or 'any indexed file'}."
     if request.path and (elsewhere := find_indexed_definitions(index, parts)):
-        return Definitions(definitions=elsewhere, notice=f"{missing} It is defined elsewhere.")
+        return DefinitionList(definitions=elsewhere, notice=f"{missing} It is defined elsewhere.")
     hint = _suggest_from_file(documents, parts[-1]) or _suggest_from_index(index, parts[-1])
-    return Definitions(definitions=[], notice=f"{missing} {hint or 'Try grep or search_code.'}")
+    return DefinitionList(definitions=[], notice=f"{missing} {hint or 'Try grep or search_code.'}")
 
 
-def find_indexed_definitions(index: Index, parts: list[str], scope: set[int] | None = None) -> list[Pointer]:
+def find_indexed_definitions(
+    index: IndexSnapshot, parts: list[str], scope: set[int] | None = None
+) -> list[Pointer]:
     """Return the definitions of a split qualified name, those in source files first."""
     paths = index.catalog.paths
     rows = [
@@ -57,9 +58,9 @@ def find_indexed_definitions(index: Index, parts: list[str], scope: set[int] | N
     return _find_in_documents(documents, parts) + others
 
 
-def parse_from_disk(index: Index, path: str) -> ParsedFile:
+def parse_from_disk(index: IndexSnapshot, path: str) -> ParsedFile:
     """Parse a file now, even if it is ignored or too large to index."""
-    (parsed,) = index.workers.parse(index.job._replace(max_size=MAX_FILE_BYTES), {path: ""})
+    (parsed,) = index.workers.parse(index.parse_options._replace(max_size=MAX_FILE_BYTES), {path: ""})
     return parsed
 
 
@@ -67,14 +68,14 @@ def to_document(path: str, section: ParsedSection) -> Document:
     return Document(path, section.cell, section.language, split_lines(section.text), section.definitions)
 
 
-def _load_file(index: Index, path: str) -> list[Document]:
+def _load_file(index: IndexSnapshot, path: str) -> list[Document]:
     file = index.catalog.files.get(path)
     if file and not file.skipped:
         return list(_load_indexed(index, file.id))
     return [to_document(path, section) for section in parse_from_disk(index, path).sections]
 
 
-def _load_indexed(index: Index, file: int) -> Iterator[Document]:
+def _load_indexed(index: IndexSnapshot, file: int) -> Iterator[Document]:
     rows = index.catalog.definitions_in([file])
     for cell, section in index.catalog.sections(file).items():
         definitions = [row.definition for row in rows if row.cell == cell]
@@ -137,7 +138,7 @@ def _suggest_from_file(documents: list[Document], name: str) -> str:
     return f"It defines {_format_names(outermost, ', ')}." if defined else ""
 
 
-def _suggest_from_index(index: Index, name: str) -> str:
+def _suggest_from_index(index: IndexSnapshot, name: str) -> str:
     """Suggest the same name under other owners, or else similar names."""
     if same_name := [pointer["symbol"] for pointer in find_indexed_definitions(index, [name])]:
         return f"Did you mean {_format_names(same_name, ' or ')}?"

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from indexer.common.passages import Passage, Pointer
 from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
+from indexer.protocol import Passage, Pointer
 from indexer.search.query import Query
-from indexer.store.records import Definition
-from indexer.store.terms import terms
+from indexer.storage.records import Definition
+from indexer.storage.terms import terms
 
 _MAX_SIGNATURE_LINES = 12  # Annotations may precede a definition's name, and parameters follow it.
 

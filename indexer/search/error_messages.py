@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
 from indexer.search.retriever import Retriever
-from indexer.store.catalog import ChunkRow
+from indexer.storage.catalog import ChunkRow
 
 # How many keyword hits are scanned: in files of the roles that the query favours, and in the others.
 _MAX_FAVOURED_CHUNKS = 30

@@ -13,8 +13,8 @@ from indexer.common.file_types import detect_role
 from indexer.common.words import split_words, tokenize
 from indexer.search.document import comment_ratio
 from indexer.search.retriever import Retriever, normalize
-from indexer.store.catalog import ChunkRow
-from indexer.store.terms import stem
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.terms import stem
 
 FileScores = Mapping[int, float]  # By file id.
 
@@ -151,7 +151,7 @@ def candidate_idf(retriever: Retriever, files: Collection[int]) -> FileScores:
     """Sum the IDF of a file's query terms, computed among the candidates, minus a penalty for size."""
     totals = dict.fromkeys(files, 0.0)
     for term, weight in retriever.query.terms.items():
-        matching = retriever.file_index.holders("text", term, files)
+        matching = retriever.file_index.files_with_term("text", term, files)
         for file in matching:
             totals[file] += weight * log((len(files) + 1) / (len(matching) + 0.5))
     return {file: log1p(totals[file]) / 3 - log1p(retriever.file_size(file) / 1000) / 5 for file in files}
@@ -224,7 +224,7 @@ def cochange(retriever: Retriever, top_files: FileScores) -> FileScores:
     indexed = retriever.catalog.files
     totals: dict[int, float] = defaultdict(float)
     for top_file, probability in top_files.items():
-        for path, frequency in retriever.cochanges.together_with(retriever.path(top_file)).items():
+        for path, frequency in retriever.cochanges.changed_with(retriever.path(top_file)).items():
             if path in indexed:
                 totals[indexed[path].id] += probability * frequency
     return {file: sqrt(total) for file, total in totals.items()}

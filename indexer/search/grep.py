@@ -7,15 +7,15 @@ from re import _constants as opcodes  # type: ignore[attr-defined]
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from indexer.api import Grep, GrepPage
 from indexer.common.batching import batches_by_size
 from indexer.common.errors import UsageError
-from indexer.index import Index, raise_if_abandoned
+from indexer.protocol import Grep, GrepPage
 from indexer.search.notices import add_scope_notice, skipped_files, skipped_notice
 from indexer.search.scanning import SCAN_BATCH_BYTES, as_whole_word, compile_pattern, report_scan_timeout
+from indexer.storage.keywords import TermIndex
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import files_in_scope
-from indexer.store.keywords import TermIndex
+from indexer.storage.snapshot import IndexSnapshot
 
 FileSet = set[int] | None  # File ids. None is every file.
 
@@ -23,7 +23,7 @@ _WORD_BOUNDARIES = (opcodes.AT_BOUNDARY, opcodes.AT_BEGINNING, opcodes.AT_END)
 _REPEATS = (opcodes.MAX_REPEAT, opcodes.MIN_REPEAT, opcodes.POSSESSIVE_REPEAT)
 
 
-def grep(index: Index, request: Grep) -> GrepPage:
+def grep(index: IndexSnapshot, request: Grep) -> GrepPage:
     if not 0 < len(request.pattern) <= MAX_PATTERN_CHARS:
         raise UsageError(f"The pattern must have 1 to {MAX_PATTERN_CHARS:,} characters.")
     plain_pattern = compile_pattern(request.pattern, request.fixed, request.ignore_case)
@@ -53,7 +53,7 @@ def grep(index: Index, request: Grep) -> GrepPage:
     return page
 
 
-def scan_files(index: Index, patterns: Mapping[int, re.Pattern[str]]) -> dict[LineRef, int]:
+def scan_files(index: IndexSnapshot, patterns: Mapping[int, re.Pattern[str]]) -> dict[LineRef, int]:
     """Scan each file with its pattern. Return the matching lines in `file_order`, with each match's offset."""
     scanners = index.workers.scanners
     items = (
@@ -65,7 +65,7 @@ def scan_files(index: Index, patterns: Mapping[int, re.Pattern[str]]) -> dict[Li
     rows = []
     with report_scan_timeout():
         for batch_rows in scanners.map(partial(scanners.call, "matching_lines"), batches):
-            raise_if_abandoned(index.abandoned)
+            index.raise_if_cancelled()
             rows += batch_rows
     order = {file: file_order(index, file) for file in {row[0] for row in rows}}
     rows.sort(key=lambda row: order[row[0]])
@@ -98,10 +98,10 @@ def _prefilter_sequence(
         elif opcode is opcodes.AT and argument in _WORD_BOUNDARIES:
             literal += " "
         else:
-            files = intersect(files, file_index.may_hold(literal))
+            files = intersect(files, file_index.may_contain(literal))
             files = intersect(files, _prefilter_node(file_index, opcode, argument))
             literal = ""
-    return intersect(files, file_index.may_hold(literal + boundary))
+    return intersect(files, file_index.may_contain(literal + boundary))
 
 
 def _prefilter_node(file_index: TermIndex, opcode: Any, argument: Any) -> FileSet:

@@ -3,15 +3,15 @@
 from collections import Counter
 from math import isclose
 
-from indexer.api import GrepPage, Scope, SearchResult, SkippedFile, SymbolPage
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.common.text import pluralize
-from indexer.index import Index
+from indexer.protocol import GrepPage, Scope, SearchResult, SkippedFile, SymbolPage
 from indexer.search.retriever import Retriever
+from indexer.storage.catalog import FileRow
 from indexer.storage.scope import paths_in_scope, suffix_matches
+from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
-from indexer.store.catalog import FileRow
-from indexer.store.terms import terms
+from indexer.storage.terms import terms
 
 _MAX_LISTED_FILES = 3
 _MAX_LISTED_PATHS = 6
@@ -24,7 +24,9 @@ _RELEVANT_SIMILARITY = 0.3  # Calibrated for the default embedding model only.
 _ADVICE = "Search again in the code's own words and language, most often English."
 
 
-def add_scope_notice(index: Index, scope: Scope, result: SearchResult | GrepPage | SymbolPage) -> None:
+def add_scope_notice(
+    index: IndexSnapshot, scope: Scope, result: SearchResult | GrepPage | SymbolPage
+) -> None:
     """Say what was searched for each path filter that matched only as the end of other paths."""
     sentences = []
     for pattern, paths in suffix_matches(index, scope):
@@ -35,7 +37,7 @@ def add_scope_notice(index: Index, scope: Scope, result: SearchResult | GrepPage
         result["notice"] = " ".join([*sentences, result.get("notice", "")]).strip()
 
 
-def skipped_files(index: Index, scope: Scope) -> list[SkippedFile]:
+def skipped_files(index: IndexSnapshot, scope: Scope) -> list[SkippedFile]:
     """List the files in scope that are not indexed. The rarest reasons come first, as the least expected."""
     skipped = [file for file in index.catalog.files.values() if file.skipped]
     if scope.paths or scope.excludes or scope.within:
@@ -59,16 +61,16 @@ def skipped_notice(skipped: list[SkippedFile]) -> str:
     return f"Skipped {pluralize(len(skipped), 'file')}: {'; '.join(listed)}."
 
 
-def missing_name_notice(index: Index, name: str, scope: Scope) -> str:
+def missing_name_notice(index: IndexSnapshot, name: str, scope: Scope) -> str:
     where = " that matches the filters" if any(scope.paths) or scope.excludes else ""
     hint = did_you_mean(index, name) or "This lookup is case-sensitive; a search is not."
     skipped = skipped_notice(skipped_files(index, scope))
     return f"`{name}` is in no indexed file{where}. {hint} {skipped}".strip()
 
 
-def incomplete_index_notice(index: Index) -> str:
+def incomplete_index_notice(index: IndexSnapshot) -> str:
     return (
-        f"The first index is not finished: this comes from the likeliest files, and {index.unread:,} others "
+        f"The first index is not finished: this comes from the likeliest files, and {index.pending_files:,} others "
         "are still unread."
     )
 

@@ -11,7 +11,7 @@ from indexer.common.errors import UsageError
 from indexer.common.text import normalize_newlines, replace_surrogates
 from indexer.common.words import split_words, tokenize
 from indexer.search.intent import is_change_request, strip_trailing_instructions
-from indexer.store.terms import stem, terms
+from indexer.storage.terms import stem, terms
 
 QueryKind = Literal["symbol", "question", "report"]
 

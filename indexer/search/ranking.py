@@ -7,12 +7,12 @@ from math import exp
 from statistics import StatisticsError, fmean, linear_regression
 from typing import Generic, TypeVar
 
-from indexer.api import Mode
+from indexer.protocol import Mode
 from indexer.search.chunk_signals import CHUNK_SIGNALS, load_chunks
 from indexer.search.file_signals import LINK_SIGNALS, RERANK_SIGNALS, RETRIEVAL_SIGNALS
 from indexer.search.retriever import Retriever
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
-from indexer.store.catalog import ChunkRow
+from indexer.storage.catalog import ChunkRow
 
 Item = TypeVar("Item")
 

@@ -1,15 +1,15 @@
 """Export a query's unweighted signals: the training data for the ranking weights."""
 
-from indexer.api import GetSignals, SignalRow, Signals
-from indexer.index import Index
+from indexer.protocol import GetSignals, SignalReport, SignalRow
 from indexer.search.ranking import MAX_CONTEXT_FILES, rank_chunks, rank_files, softmax
 from indexer.search.related_tests import predict_edit, rank_tests
 from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
-from indexer.store.catalog import ChunkRow
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.snapshot import IndexSnapshot
 
 
-def raw_signals(index: Index, request: GetSignals) -> Signals:
+def raw_signals(index: IndexSnapshot, request: GetSignals) -> SignalReport:
     """Return the signals of the candidate files, of the tests, and of the chunks in `request.paths`."""
     retriever = Retriever(index, parse_masked_query(index, request.query))
     kind = retriever.query.kind
@@ -33,7 +33,7 @@ def raw_signals(index: Index, request: GetSignals) -> Signals:
         )
 
     best = {file: ranked[0].item for file, ranked in chunks.items() if ranked}
-    return Signals(
+    return SignalReport(
         kind=kind,
         files=[row(file.item, best.get(file.item), file.contributions, FILE_WEIGHTS[kind]) for file in files],
         chunks=[

@@ -21,8 +21,8 @@ from indexer.search.file_signals import (
 from indexer.search.ranking import Item, Scored, add_signals, softmax
 from indexer.search.retriever import Retriever
 from indexer.search.weights import TEST_WEIGHTS
-from indexer.store.catalog import ChunkRow
-from indexer.store.terms import stem, terms
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.terms import stem, terms
 
 _CANDIDATES_PER_SIGNAL = 30
 _MIN_FILE_PROBABILITY = 0.03

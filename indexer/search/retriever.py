@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from os.path import basename
 from typing import NamedTuple, TypeVar
 
-from indexer.api import Mode
 from indexer.common.compat import cached_property
 from indexer.common.file_types import FileRole, detect_role
 from indexer.graph.graph import Graph, current_graph
-from indexer.index import Index
+from indexer.protocol import Mode
 from indexer.search.document import Document
 from indexer.search.intent import mentioned_roles, requested_roles
 from indexer.search.query import PathMention, Query
-from indexer.store.catalog import ChunkRow, DefinitionRow, SectionRow
-from indexer.store.history import Changes
+from indexer.storage.catalog import ChunkRow, DefinitionRow, SectionRow
+from indexer.storage.history import CoChanges
+from indexer.storage.snapshot import IndexSnapshot
 
 Key = TypeVar("Key")
 
@@ -38,7 +38,7 @@ class Retriever:
 
     def __init__(
         self,
-        index: Index,
+        index: IndexSnapshot,
         query: Query,
         scope: set[int] | None = None,
         mode: Mode = "hybrid",
@@ -112,7 +112,7 @@ class Retriever:
             # Scoring the keyword hits too distinguishes a distant vector from one that does not exist yet.
             extra_ids = [chunk.card_id for chunk in self.keyword_hits]
         exact = self.mode == "vector"
-        wait = exact or self.index.waits_for_vectors
+        wait = exact or self.index.wait_for_vectors
         text = self.query.embedding_text
         return self.vectors.search(text, self._vector_top_k, allowed_ids, extra_ids, wait, exact)
 
@@ -184,8 +184,8 @@ class Retriever:
         return self.index.history.search(self.query.terms)
 
     @cached_property
-    def cochanges(self) -> Changes:
-        return self.index.history.changes()
+    def cochanges(self) -> CoChanges:
+        return self.index.history.co_changes()
 
     @cached_property
     def graph(self) -> Graph:
@@ -233,9 +233,9 @@ class Retriever:
         return next((chunk for chunk in chunks if chunk.start <= line <= chunk.end), None)
 
 
-def parse_masked_query(index: Index, text: str) -> Query:
+def parse_masked_query(index: IndexSnapshot, text: str) -> Query:
     """Parse a query with its secrets masked, as they are in the index."""
-    return Query.parse(index.job.masker.mask(text))
+    return Query.parse(index.parse_options.masker.mask(text))
 
 
 def normalize(scores: Mapping[Key, float]) -> dict[Key, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from indexer.common.errors import McError, SkippedFileError, UsageError
 from indexer.common.text import decode, normalize_newlines, split_lines
-from indexer.common.worker import WorkerDied, cpu_limit
+from indexer.common.workers import WorkerDied, cpu_limit
 from indexer.files.content import read_indexable
 
 SCAN_BATCH_BYTES = 4_000_000  # For one call to a worker.

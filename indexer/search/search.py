@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from indexer.api import Search, SearchResult
-from indexer.common.passages import Passage
-from indexer.index import Index
+from indexer.protocol import Passage, Search, SearchResult
 from indexer.search.document import Document, Excerpt
 from indexer.search.error_messages import find_message_origin
 from indexer.search.notices import add_scope_notice, incomplete_index_notice, weak_match_notice
@@ -13,10 +11,11 @@ from indexer.search.query import Query
 from indexer.search.ranking import Scored, rank_chunks, rank_files
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
 from indexer.search.usages import find_requested_usages
+from indexer.storage.catalog import ChunkRow
+from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
-from indexer.store.catalog import ChunkRow
-from indexer.store.records import Definition
-from indexer.store.terms import terms
+from indexer.storage.snapshot import IndexSnapshot
+from indexer.storage.terms import terms
 
 Hit = Scored[ChunkRow]
 
@@ -31,7 +30,7 @@ class _ExactMatch(NamedTuple):
     signal: str
 
 
-def search(index: Index, request: Search) -> SearchResult:
+def search(index: IndexSnapshot, request: Search) -> SearchResult:
     """Rank the files, then their chunks, put exact matches first, and return the top passages."""
     limit = request.limit
     query = parse_masked_query(index, request.query)
@@ -51,10 +50,10 @@ def search(index: Index, request: Search) -> SearchResult:
     passages = [_to_passage(retriever, hit, exact_matches.get(hit.item), request.explain) for hit in hits]
     if request.for_model:
         passages = _expand_requested_functions(retriever, hits, passages)
-    result = SearchResult(results=passages, complete=not index.unread)
+    result = SearchResult(results=passages, complete=not index.pending_files)
 
     has_content = chunk_count > 0 and scope != set()  # Without any, other words would not help.
-    if index.unread:
+    if index.pending_files:
         result["notice"] = incomplete_index_notice(index)
     elif has_content and not exact_matches and (notice := weak_match_notice(retriever)):
         result["notice"] = notice

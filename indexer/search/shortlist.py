@@ -11,11 +11,11 @@ from statistics import fmean
 
 from indexer.common.batching import batches_by_size
 from indexer.common.file_types import detect_role
-from indexer.parsing.workers import Workers
 from indexer.search.query import Query
 from indexer.search.scanning import SCAN_BATCH_BYTES
-from indexer.store.records import ParseJob
-from indexer.store.terms import saturated
+from indexer.storage.records import ParseOptions
+from indexer.storage.terms import bm25_tf
+from indexer.storage.worker_pools import WorkerPools
 
 _MAX_TERMS = 12
 _MAX_IDENTIFIERS = 6
@@ -26,7 +26,7 @@ _NON_SOURCE_FACTOR = 0.75
 
 
 def shortlist(
-    query: Query, sizes: Mapping[str, int], job: ParseJob, workers: Workers, max_bytes: int
+    query: Query, sizes: Mapping[str, int], job: ParseOptions, workers: WorkerPools, max_bytes: int
 ) -> list[str]:
     """Return the most relevant paths in `sizes`, best first, up to a total size of `max_bytes`."""
     weights = _substring_weights(query)
@@ -70,7 +70,7 @@ def _score(path: str, relative_size: float, weights: Mapping[str, float], counts
     score = 0.0
     for (word, weight), count in zip(weights.items(), counts, strict=True):
         if count:
-            score += weight * saturated(count, relative_size)
+            score += weight * bm25_tf(count, relative_size)
         if word in lower_path:
             score += weight * (_PATH_BOOST + _FILE_NAME_BOOST if name == word else _PATH_BOOST)
     return score if not score or detect_role(path) == "source" else _NON_SOURCE_FACTOR * score

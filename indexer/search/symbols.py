@@ -4,17 +4,17 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from indexer.api import DefinitionMatch, FindSymbol, Match, SymbolPage
 from indexer.common.errors import UsageError
 from indexer.common.text import replace_surrogates
-from indexer.index import Index
 from indexer.parsing.names import is_owned_by, split_qualified_name
+from indexer.protocol import DefinitionMatch, FindSymbol, LineMatch, SymbolPage
 from indexer.search.grep import intersect, scan_files
 from indexer.search.notices import add_scope_notice, missing_name_notice
+from indexer.storage.catalog import DefinitionRow
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
+from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
-from indexer.store.catalog import DefinitionRow
-from indexer.store.records import Definition
+from indexer.storage.snapshot import IndexSnapshot
 
 # Characters that a name may contain besides `\w`. In PHP or a shell, `$` is not part of the name.
 _EXTRA_NAME_CHARS = {
@@ -26,9 +26,11 @@ _EXTRA_NAME_CHARS = {
 _NAME_SUFFIXES = {"ruby": "[?!](?!=)", "elixir": "[?!](?!=)", "haskell": "'", "svelte": r"\$"}
 
 
-def find_symbol(index: Index, request: FindSymbol) -> SymbolPage:
+def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
     *owners, name = parse_requested_name(request.name)
-    candidates = intersect(files_in_scope(index, request.scope), index.keywords.files.may_hold(f" {name} "))
+    candidates = intersect(
+        files_in_scope(index, request.scope), index.keywords.files.may_contain(f" {name} ")
+    )
     files = index.catalog.paths.keys() if candidates is None else candidates
     offsets = scan_files(index, {file: _name_pattern(name, _language(index, file)) for file in files})
 
@@ -70,7 +72,7 @@ def parse_requested_name(text: str) -> list[str]:
 
 
 def _filter_by_owners(
-    index: Index, definitions: dict[LineRef, Definition], owners: list[str]
+    index: IndexSnapshot, definitions: dict[LineRef, Definition], owners: list[str]
 ) -> list[LineRef]:
     """Keep the definitions that match the owners best, or all if none does: `cart` may be a variable."""
     paths = index.catalog.paths
@@ -85,7 +87,7 @@ def _filter_by_owners(
     return list(definitions)
 
 
-def _language(index: Index, file: int) -> str:
+def _language(index: IndexSnapshot, file: int) -> str:
     return index.catalog.files[index.catalog.paths[file]].language
 
 
@@ -105,7 +107,7 @@ def _line_with_name(row: DefinitionRow, matching_lines: Collection[LineRef]) -> 
     return next((line for line in lines if line in matching_lines), lines[0])
 
 
-def _as_definition(match: Match, definition: Definition) -> DefinitionMatch:
+def _as_definition(match: LineMatch, definition: Definition) -> DefinitionMatch:
     return {
         **match,
         "symbol": definition.qualified,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from indexer.api import FindReferences, FindSymbol, Match
 from indexer.graph.references import find_references
+from indexer.protocol import FindReferences, FindSymbol, LineMatch
 from indexer.search.intent import usage_target
 from indexer.search.query import looks_like_code
 from indexer.search.retriever import Retriever
@@ -17,8 +17,8 @@ _PRONOUNS = {"it", "this", "that", "them", "these", "those"}
 
 class RequestedUsages(NamedTuple):
     name: str
-    definitions: Sequence[Match]
-    lines: Sequence[Match]
+    definitions: Sequence[LineMatch]
+    lines: Sequence[LineMatch]
     total: int  # `lines` may be truncated.
     is_rename: bool
     is_textual: bool  # Whole-word matches, including comments and docs, instead of resolved references.

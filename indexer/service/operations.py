@@ -1,25 +1,16 @@
-"""What a client can ask of a current index."""
+"""The table of operations, and what the server needs to know about each kind of request."""
 
+import json
 import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from indexer.api import (
-    CompleteName,
-    FileStatus,
-    FindDefinitions,
-    FindImpact,
-    FindImpactByFile,
-    FindLikelyCalls,
-    FindReferences,
-    FindSymbol,
-    FindUnfinished,
-    GetContext,
-    GetFileStatus,
-    GetSignals,
-    Grep,
-    ReadMentions,
-    Search,
-)
+import msgspec
+
+from indexer.common.errors import McError, UsageError
+from indexer.common.file_types import detect_language
+from indexer.common.paths import is_within
 from indexer.common.text import replace_surrogates
 from indexer.completion.likely_calls import find_likely_calls
 from indexer.context.builder import build_context
@@ -28,19 +19,47 @@ from indexer.files.listing import explain_unlisted
 from indexer.graph.edit_checks import find_unfinished
 from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
-from indexer.index import Index
+from indexer.protocol import (
+    BuildIndex,
+    CompleteName,
+    FileStatus,
+    FindDefinitions,
+    FindImpact,
+    FindImpactByFile,
+    FindLikelyCalls,
+    FindReferences,
+    FindSymbol,
+    FindUnfinishedEdits,
+    GetContext,
+    GetFileStatus,
+    GetSignals,
+    GetStatus,
+    Grep,
+    ReadMentions,
+    Request,
+    Scope,
+    Search,
+    WatchIndex,
+)
 from indexer.search.definitions import find_definitions
 from indexer.search.grep import grep
+from indexer.search.query import Query
 from indexer.search.raw_signals import raw_signals
 from indexer.search.search import search
+from indexer.search.shortlist import shortlist
 from indexer.search.symbols import find_symbol
+from indexer.service.writer import FileSelector
+from indexer.storage.scope import filter_paths, resolve_languages
+from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import complete_name
+from indexer.storage.updater import BATCH_BYTES, IndexUpdater
+from indexer.transport import ClientInfo
 
 
-def file_status(index: Index, request: GetFileStatus) -> FileStatus:
+def file_status(index: IndexSnapshot, request: GetFileStatus) -> FileStatus:
     file = index.catalog.files.get(request.path)
     if file is None:
-        reason = _why_absent(index.root, request.path)
+        reason = _why_not_in_catalog(index.root, request.path)
         return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
     chunks = len(index.catalog.chunks_in([file.id]))
     if file.skipped or not chunks:
@@ -49,8 +68,7 @@ def file_status(index: Index, request: GetFileStatus) -> FileStatus:
     return FileStatus(path=request.path, indexed=True, reason=None, language=file.language, chunks=chunks)
 
 
-def _why_absent(root: Path, path: str) -> str:
-    """The reason that the catalog does not know a path."""
+def _why_not_in_catalog(root: Path, path: str) -> str:
     file = root / path
     if not os.path.lexists(file):
         return "it does not exist"
@@ -65,14 +83,6 @@ def _why_absent(root: Path, path: str) -> str:
     return explain_unlisted(root, path)
 
 
-def paths_in(result: object) -> list[str]:
-    """The files whose text a result quotes."""
-    if not isinstance(result, dict):
-        return []
-    lists = [value for value in result.values() if isinstance(value, list)]
-    return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
-
-
 OPERATIONS = dict(
     [
         Search.answered_by(search),
@@ -85,9 +95,76 @@ OPERATIONS = dict(
         FindReferences.answered_by(find_references),
         FindImpact.answered_by(find_impact),
         FindImpactByFile.answered_by(find_impact_by_file),
-        FindUnfinished.answered_by(find_unfinished),
+        FindUnfinishedEdits.answered_by(find_unfinished),
         FindLikelyCalls.answered_by(find_likely_calls),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),
     ]
 )
+_REQUEST_TYPES: dict[str, type[Request[Any]]] = {
+    request_type.__name__: request_type for request_type in [*OPERATIONS, BuildIndex, GetStatus, WatchIndex]
+}
+
+
+class RequestMessage(msgspec.Struct):
+    """A request as it arrives. Its arguments are validated later, once the client's build is accepted."""
+
+    client: ClientInfo
+    operation: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def parse(cls, line: bytes) -> "RequestMessage":
+        try:
+            return msgspec.convert(json.loads(line), cls)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise McError(
+                f"The index service cannot read this request ({error}). If mc was upgraded, restart this program."
+            ) from None
+
+    def request(self) -> Request[Any]:
+        if self.operation not in _REQUEST_TYPES:
+            raise UsageError(f"The index service has no operation {self.operation!r}.")
+        try:
+            request: Request[Any] = msgspec.convert(self.arguments, _REQUEST_TYPES[self.operation])
+        except msgspec.ValidationError as error:
+            raise UsageError(
+                f"The index service cannot read this {self.operation} request: {error}."
+            ) from None
+        return request
+
+
+def uses_vectors(request: Request[Any]) -> bool:
+    if isinstance(request, Search):
+        return request.mode != "keyword"
+    return isinstance(request, GetContext)
+
+
+def quoted_paths(result: object) -> list[str]:
+    """Return the files whose text a result contains. The server checks them against the disk."""
+    if not isinstance(result, dict):
+        return []
+    lists = [value for value in result.values() if isinstance(value, list)]
+    return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
+
+
+def file_selector(request: Request[Any]) -> FileSelector | None:
+    """Return how to select the files for an early answer during a long first build, or None to wait for all."""
+    match request:
+        case Search(query=text, scope=scope) if request.mode != "vector":
+            return partial(_select_likely_files, text, scope, set())
+        case GetContext(question=text, pins=pins):
+            return partial(_select_likely_files, text, Scope(), {pin.path for pin in pins})
+    return None
+
+
+def _select_likely_files(text: str, scope: Scope, pinned: set[str], updater: IndexUpdater) -> list[str]:
+    options = updater.parse_options
+    pending = dict(updater.pending.costs)
+    in_scope = filter_paths({*pending, *updater.catalog.files}, options.root, scope)
+    if scope.language:
+        languages = resolve_languages(scope.language)
+        in_scope = {path for path in in_scope if detect_language(path) in languages}
+    sizes = {path: size for path, size in pending.items() if path in in_scope}
+    likely = shortlist(Query.parse(text), sizes, options, updater.workers, BATCH_BYTES)
+    return [path for path in pending if pinned and is_within(path, pinned)] + likely

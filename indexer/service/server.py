@@ -1,139 +1,266 @@
-"""Accepts connections, gives each a thread, and exits when it is idle or must make way."""
+"""Answers requests. `Server.handle` and the three methods below it are a search's whole path."""
 
 import os
-import select
-import signal
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from queue import Empty
+from typing import Any, NoReturn, TypeVar
 
-from indexer.api import BuildIndex, Watch
-from indexer.service.engine import Engine
-from indexer.service.failures import error_reply, turn_away
-from indexer.service.requests import Envelope
-from indexer.service.session import Session
-from indexer.service.succession import Succession
-from indexer.transport import wire
+from indexer import transport
+from indexer.common.errors import McError
+from indexer.common.roots import embedding_model, record_root
+from indexer.embeddings.vector_index import VectorIndex
+from indexer.protocol import (
+    BuildIndex,
+    BuildReport,
+    GetStatus,
+    Request,
+    ServiceNotice,
+    ServiceStatus,
+    WatchIndex,
+)
+from indexer.service.lifecycle import Lifecycle, delete_old_index_folders
+from indexer.service.operations import OPERATIONS, RequestMessage, file_selector, quoted_paths, uses_vectors
+from indexer.service.status import StatusReporter
+from indexer.service.writer import FileSelector, IndexWriter
+from indexer.storage.keywords import KEYWORDS_FOLDER, verify_keywords
+from indexer.storage.snapshot import IndexSnapshot
 
-_OUTDATED: wire.Reply = {"outdated": True}
-_STOPPED: wire.Reply = {"error": "The index service was stopped.", "usage": False}
-_GRACE_SECONDS = 10  # For the queries under way when the service has to make way.
-_STARTER_SECONDS = 3  # For the request of the client that started the service.
+Result = TypeVar("Result")
+Job = Callable[[IndexSnapshot], Result]
+
+_HEARTBEAT_SECONDS = 0.1
+_WATCH_HEARTBEAT_SECONDS = 5
+_MAX_RUNS = 3  # Of a job whose files keep changing while it runs.
 
 
 class Server:
     def __init__(self, root: Path, folder: Path, erase: bool) -> None:
-        self._spare_descriptor: int | None = os.open(os.devnull, os.O_RDONLY)
         self._root = root
         self._folder = folder
-        self._succession = Succession(root)
-        self._idle_timeout = self._succession.settings.idle_timeout
-        self._clients: set[socket.socket] = set()
-        self._querying: set[socket.socket] = set()
-        self._leaving = False
-        self._activity = threading.Event()
-        self._has_been_of_use = threading.Event()
-        self._engine = Engine(root, folder, self._succession.settings, erase, self._exit_if_obsolete)
-        self._starter_deadline = time.monotonic() + _STARTER_SECONDS
+        self._notices: deque[str] = deque(maxlen=20)  # Each is sent to the next client.
+        notify = self._notices.append
+        self._lifecycle = Lifecycle(root, folder, self._is_busy, self._close)
+        settings = self._lifecycle.settings
+        self._vectors = VectorIndex(folder, settings, embedding_model(root), notify)
+        self._writer = IndexWriter(
+            root, folder, settings.max_file_size, self._vectors, notify, self._update_in_background
+        )
+        self._status = StatusReporter(root, folder, self._writer, self._vectors, self._lifecycle.owns_folder)
+        self._limit = ConcurrencyLimit()
+        had_old_index = delete_old_index_folders(root, folder)
+        if erase:
+            self._writer.reopen(erase=True)
+            notify("Rebuilding the index: its service crashed twice.")
+        elif had_old_index and not (folder / transport.SUMMARY).exists():
+            notify("Rebuilding the index: it was made by another version of mc.")
 
     def serve(self, listener: socket.socket) -> NoReturn:
-        signal.signal(signal.SIGTERM, lambda *_: self._exit(_STOPPED))
-        threading.Thread(target=self._exit_when_idle, daemon=True).start()
-        listener.settimeout(1)
-        while True:
-            select.select([listener], [], [])  # With no descriptor left, `accept` would not wait.
-            try:
-                connection, _ = listener.accept()
-            except TimeoutError:
-                continue
-            except OSError as error:
-                self._refuse_next(listener, error)
-                continue
-            self._clients.add(connection)
-            try:
-                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
-            except RuntimeError as error:
-                self._clients.discard(connection)
-                turn_away(connection, error_reply(error, self._folder))
+        self._lifecycle.serve(listener, self.handle)
 
-    def _refuse_next(self, listener: socket.socket, error: OSError) -> None:
-        """Fail the one request that could not be accepted. The spare descriptor makes room to say so."""
-        if self._spare_descriptor is not None:
-            os.close(self._spare_descriptor)
-            self._spare_descriptor = None
+    def handle(self, line: bytes, connection: socket.socket) -> None:
+        """Answer one request, in its connection's thread."""
+        message = RequestMessage.parse(line)
+        self._lifecycle.check_client(message.client, is_watch=message.operation == WatchIndex.__name__)
+        request = message.request()
+        self._lifecycle.begin_request(request, connection)
+        match request:
+            case BuildIndex():
+                _send(connection, result=self._build(request, connection))
+            case GetStatus():
+                _send(connection, result=self._get_status(connection))
+            case WatchIndex():
+                self._watch(connection)
+            case _:
+                _send(connection, result=self._query(request, connection))
+
+    def _query(self, request: Request[Any], connection: socket.socket) -> object:
+        """Run the request's operation, such as `search`, and warn if the index is incomplete."""
+        operation = OPERATIONS[type(request)]
+        result = self._run(lambda index: operation(index, request), connection, file_selector(request))
+        self._send_warning(connection, uses_vectors(request))
+        return result
+
+    def _run(
+        self, job: Job[Result], connection: socket.socket, select_files: FileSelector | None = None
+    ) -> Result:
+        """Run a job when the concurrency limit allows. If a store is damaged, repair it and run the job again."""
+        requested_at = time.monotonic()
+        with self._heartbeat(connection) as cancelled, self._vectors.paused(), self._limit.slot():
+            return self._writer.retry_with_repair(
+                partial(self._run_on_snapshot, job, requested_at, select_files, cancelled)
+            )
+
+    def _run_on_snapshot(
+        self,
+        job: Job[Result],
+        requested_at: float,
+        select_files: FileSelector | None,
+        cancelled: threading.Event,
+    ) -> Result:
+        """Run a job on an up-to-date snapshot, and again if its result quotes a file that has changed."""
+        stale_paths: list[str] = []
+        for _ in range(_MAX_RUNS):
+            with self._writer.snapshot(requested_at, stale_paths, select_files, cancelled) as index:
+                result = job(index)
+                stale_paths = index.stale_paths(quoted_paths(result))
+            if not stale_paths:
+                break
+            requested_at = time.monotonic()
+        self._status.save_first_summary()
+        return result
+
+    # Requests about the index itself
+
+    def _get_status(self, connection: socket.socket) -> ServiceStatus:
+        if not self._writer.is_building():
+            self._run(lambda _: None, connection)
+        self._wait_until(self._status.is_pending_count_known, connection)
+        return {**self._status.summary(), "pid": os.getpid()}
+
+    def _build(self, request: BuildIndex, connection: socket.socket) -> BuildReport:
+        vectors = self._vectors
+        embedded_before = vectors.embedded
+        previous_model = vectors.model
+        model = request.model or previous_model
+        if model != previous_model or request.rebuild or vectors.problem:
+            vectors.restart(model, erase=request.rebuild)
+        if request.rebuild:
+            self._writer.reopen(erase=True)
+        self._run(self._verify, connection)
+        if request.model or request.load:
+            self._wait_until(lambda: vectors.is_ready or bool(vectors.problem), connection)
+        if request.model:
+            if problem := vectors.problem:
+                vectors.restart(previous_model)
+                raise McError(f"The embedding model is unchanged: {problem}.")
+            record_root(self._root, model)
+        if request.wait:
+            self._wait_until(lambda: vectors.is_idle, connection)
+        else:
+            self._wait_until(self._status.is_pending_count_known, connection)
+        self._send_warning(connection, about_vectors=True)
+        return {**self._status.summary(), "embedded": vectors.embedded - embedded_before}
+
+    def _verify(self, index: IndexSnapshot) -> None:
+        index.verify()
+        verify_keywords(self._folder / KEYWORDS_FOLDER)
+        self._vectors.verify()
+
+    def _watch(self, connection: socket.socket) -> NoReturn:
+        with self._writer.subscribe() as changed_paths:
+            self._run(lambda _: None, connection)
+            while True:
+                self._send_progress(connection)
+                with suppress(Empty):
+                    _send(connection, changed=changed_paths.get(timeout=_WATCH_HEARTBEAT_SECONDS))
+
+    # Updates to a waiting client
+
+    @contextmanager
+    def _heartbeat(self, connection: socket.socket) -> Iterator[threading.Event]:
+        """Send progress from another thread during the block. Yield an event that a disconnect sets."""
+        finished = threading.Event()
+        disconnected = threading.Event()
+
+        def send_until_finished() -> None:
+            try:
+                while not finished.wait(_HEARTBEAT_SECONDS):
+                    self._send_progress(connection)
+            except OSError:
+                disconnected.set()
+
+        thread = threading.Thread(target=send_until_finished, daemon=True)
+        thread.start()
         try:
-            connection, _ = listener.accept()
-            turn_away(connection, error_reply(error, self._folder))
-            self._spare_descriptor = os.open(os.devnull, os.O_RDONLY)
-        except OSError:
-            time.sleep(0.1)
-
-    def _converse(self, connection: socket.socket) -> None:
-        with connection, connection.makefile("rb") as lines, suppress(OSError):
-            try:
-                if line := lines.readline():
-                    self._answer(Envelope.parse(line), connection)
-            except ConnectionError:
-                pass
-            except Exception as error:
-                connection.sendall(wire.encode(error_reply(error, self._folder)))
-            finally:
-                self._querying.discard(connection)
-                self._clients.discard(connection)
-                self._activity.set()
-
-    def _answer(self, envelope: Envelope, connection: socket.socket) -> None:
-        if self._leaving or self._succession.code_changed() or not self._engine.owns_folder():
-            self._make_way()
-        if not envelope.is_watch():  # A watch lasts through changes of settings, so it takes any service.
-            self._suit(envelope.client())
-        request = envelope.request()
-        if not isinstance(request, BuildIndex | Watch):
-            self._querying.add(connection)
-        if not isinstance(request, Watch):
-            self._has_been_of_use.set()
-        Session(self._engine, connection).answer(request)
-
-    def _suit(self, client: wire.Identity | None) -> None:
-        """Take on the client's settings, or make way for a service that can."""
-        wanted = self._succession.settings_of(client)
-        if self._succession.yields_to(client, wanted):
-            # Its starter goes first, or two clients that disagree could end each other's services for ever.
-            self._has_been_of_use.wait(self._starter_deadline - time.monotonic())
-            self._make_way()
-        self._idle_timeout = wanted.idle_timeout
-
-    def _make_way(self) -> NoReturn:
-        """Queries under way finish first, or two clients that disagree could each cut off the other's."""
-        self._leaving = True
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while self._querying and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self._exit(_OUTDATED)
-
-    def _exit_if_obsolete(self) -> None:
-        if not self._engine.owns_folder() or not self._root.is_dir():
-            self._exit(_STOPPED)
-        if self._succession.code_changed():  # New workers would run other code than this process.
-            self._make_way()
-
-    def _exit_when_idle(self) -> NoReturn:
-        while True:
-            was_active = self._activity.wait(min(self._idle_timeout, threading.TIMEOUT_MAX))
-            self._activity.clear()
-            if not (was_active or self._clients or self._engine.is_busy()):
-                self._exit(_OUTDATED)
-
-    def _exit(self, farewell: wire.Reply) -> NoReturn:
-        try:
-            if self._engine.owns_folder():  # A client that connected from now on would get no farewell.
-                (self._folder / wire.SOCKET).unlink(missing_ok=True)
-            for connection in list(self._clients):  # Or they would take this for a crash.
-                with suppress(OSError):
-                    connection.send(wire.encode(farewell), socket.MSG_DONTWAIT)
-            self._engine.close()
+            yield disconnected
         finally:
-            os._exit(0)  # Every store survives being cut off, so nothing is waited for.
+            finished.set()
+            thread.join()
+            self._send_notices(connection)
+
+    def _wait_until(self, condition: Callable[[], bool], connection: socket.socket) -> None:
+        while not condition():
+            self._send_progress(connection)
+            time.sleep(_HEARTBEAT_SECONDS / 2)
+        self._send_notices(connection)
+
+    def _send_progress(self, connection: socket.socket) -> None:
+        self._send_notices(connection)
+        _send(connection, progress=self._status.progress())
+
+    def _send_notices(self, connection: socket.socket) -> None:
+        with suppress(IndexError):
+            while True:
+                _send(connection, notice=ServiceNotice(self._notices[0]))
+                self._notices.popleft()  # Only after sending, because the client may have disconnected.
+
+    def _send_warning(self, connection: socket.socket, about_vectors: bool) -> None:
+        if warning := self._status.warning(about_vectors):
+            _send(connection, notice=warning)
+
+    # Callbacks of the watcher and the lifecycle
+
+    def _update_in_background(self) -> None:
+        """Index changed files now, so that the next request does not wait for them."""
+        try:
+            self._lifecycle.exit_if_obsolete()
+            with self._vectors.paused():
+                self._writer.retry_with_repair(
+                    partial(self._run_on_snapshot, lambda _: None, time.monotonic(), None, threading.Event())
+                )
+        except Exception as error:
+            with suppress(OSError):  # The next request gets the same error, and reports it.
+                print(f"Indexing in the background failed: {error}")
+
+    def _is_busy(self) -> bool:
+        return self._writer.is_building() or (self._writer.is_open and not self._vectors.is_idle)
+
+    def _close(self) -> None:
+        self._status.summary()
+        self._vectors.close()
+        self._writer.close(owns_folder=self._lifecycle.owns_folder())
+
+
+class ConcurrencyLimit:
+    """Admits jobs two at a time, because many quick jobs that fight over the GIL all finish later.
+
+    A job stops counting after 60 ms, so a slow grep blocks no search. `_MAX_JOBS` bounds those too.
+    """
+
+    _MAX_QUICK_JOBS = 2  # One holds the GIL while the other waits for a store.
+    _QUICK_SECONDS = 0.06
+    _MAX_JOBS = 64
+
+    def __init__(self) -> None:
+        self._quick_until: dict[object, float] = {}  # For each running job.
+        self._queue = threading.Lock()  # Only the job at the head of the queue waits for a slot.
+        self._job_finished = threading.Condition()
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        job = object()
+        with self._queue, self._job_finished:
+            self._job_finished.wait_for(lambda: len(self._quick_until) < self._MAX_JOBS)
+            while len(deadlines := self._quick_deadlines()) >= self._MAX_QUICK_JOBS:
+                self._job_finished.wait(min(deadlines) - time.monotonic())
+            self._quick_until[job] = time.monotonic() + self._QUICK_SECONDS
+        try:
+            yield
+        finally:
+            with self._job_finished:
+                del self._quick_until[job]
+                self._job_finished.notify()
+
+    def _quick_deadlines(self) -> list[float]:
+        return [deadline for deadline in self._quick_until.values() if deadline > time.monotonic()]
+
+
+def _send(connection: socket.socket, **reply: object) -> None:
+    connection.sendall(transport.encode(reply))

@@ -1,223 +1,309 @@
 """The one thread that changes the index. It works in short steps, and hands out snapshots between them."""
 
+import json
+import os
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
+from typing import TypeVar
 
-from indexer.api import Progress
-from indexer.building.live import LiveIndex
-from indexer.common.errors import TransientError
+from indexer.common.build import BUILD_FINGERPRINT
+from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
+from indexer.common.filesystem import check_disk_space
+from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.tree import WorkingTree
-from indexer.index import Index, raise_if_abandoned
-from indexer.parsing.workers import Workers
-from indexer.service.watcher import LARGE_TREE, Watcher
-from indexer.store.seal import SAVED_TREE, break_seal, seal
-from indexer.vectors.stage import VectorStage
+from indexer.files.watcher import LARGE_TREE, Watcher
+from indexer.protocol import BuildProgress
+from indexer.storage.catalog import CATALOG_FILE
+from indexer.storage.keywords import KEYWORDS_FOLDER
+from indexer.storage.snapshot import IndexSnapshot, RequestCancelled
+from indexer.storage.updater import IndexUpdater
+from indexer.storage.worker_pools import WorkerPools
 
-LONG_WAIT = 10  # Seconds. With more to go, a first build may answer from the likely files.
-_QUICKLY_VERIFIED = 50_000_000  # Bytes of catalog. A seal cannot tell of damage done while a service ran.
-_LONG_REFRESH = 100  # Files.
-_TURN_SECONDS = 0.2
-_LARGE_STORE = 50_000  # Chunks. No search waits for the vectors of more to load.
+Result = TypeVar("Result")
+FileSelector = Callable[[IndexUpdater], list[str]]  # Selects the pending files that a request needs most.
 
-Shortlist = Callable[[LiveIndex], list[str]]  # The unread files that a request needs most.
+SAVED_TREE = "tree.pickle"
+_SHUTDOWN_MARKER = "clean-shutdown.json"
+_STORE_FILES = (CATALOG_FILE, f"{CATALOG_FILE}-wal", f"{KEYWORDS_FOLDER}/*/*", SAVED_TREE)
+_STORE_ERRORS = (CorruptStoreError, sqlite3.DatabaseError, OSError)
+
+_LONG_BUILD_SECONDS = 10  # With more time left, a first build may answer from the likely files.
+_MIN_BUILD_FILES = 100  # A smaller update does not count as a build.
+_ALWAYS_VERIFY_BYTES = 50_000_000  # A clean shutdown does not rule out damage while the service ran.
+_MAX_AWAITED_VECTORS = 50_000  # A search does not wait for a larger store to load.
 
 
-class Writer:
+class IndexWriter:
     def __init__(
         self,
         root: Path,
         folder: Path,
         max_size: int,
-        vectors: VectorStage,
+        vectors: VectorIndex,
         notify: Callable[[str], None],
-        catch_up: Callable[[], None],
+        on_change: Callable[[], None],
     ) -> None:
-        self.workers = Workers()
-        self.subscribers: list[SimpleQueue[str]] = []
-        self.live: LiveIndex | None = None
         self.counts = (0, 0)  # Of files with chunks, and of chunks.
-        self.erasures = 0
         self._folder = folder
         self._max_size = max_size
         self._vectors = vectors
-        self._is_sealed = break_seal(folder)
+        self._notify = notify
+        self._was_shut_down_cleanly = consume_shutdown_marker(folder)
         self._tree = WorkingTree(root, notify)
-        self.watcher = Watcher(self._tree, folder, catch_up, notify)
+        self.watcher = Watcher(self._tree, folder, on_change, notify)
+        self._workers = WorkerPools()
+        self._subscribers: list[SimpleQueue[str]] = []
+        self._repair_lock = threading.Lock()
+        self._erase_count = 0
         self._thread = ThreadPoolExecutor(1)
-        self._stepping = threading.Lock()
-        self._swept_at = 0.0
-        self._erase = False
-        self._readers = 0
+        # Only that thread changes the rest.
+        self._updater: IndexUpdater | None = None
+        self._erase_before_opening = False
+        self._last_sweep_started_at = 0.0
+        self._last_batch_finished_at = 0.0
+        self._open_snapshots = 0
         self._is_tree_saved = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._updater is not None
+
+    def is_building(self) -> bool:
+        return self.progress().total > _MIN_BUILD_FILES
+
+    def progress(self) -> BuildProgress:
+        updater = self._updater
+        return updater.pending.progress() if updater else BuildProgress("files", 0, 0)
 
     @contextmanager
     def snapshot(
-        self, suspects: Collection[str], shortlist: Shortlist | None, abandoned: threading.Event
-    ) -> Iterator[Index]:
-        """An index that has every save which returned before this call. `suspects` are read again.
+        self,
+        requested_at: float,
+        stale_paths: Collection[str],
+        select_files: FileSelector | None,
+        cancelled: threading.Event,
+    ) -> Iterator[IndexSnapshot]:
+        """Yield a snapshot that has every save from before `requested_at`. `stale_paths` are indexed again.
 
-        With a `shortlist`, a long first build gives one as soon as those files are read.
+        With `select_files`, a long first build yields one as soon as the selected files are indexed.
         """
-        asked_at = time.monotonic()
-        first: list[str] | None = None
+        selected: list[str] | None = None
         while True:
-            with self._turn(abandoned) if self.is_indexing() and not shortlist else nullcontext():
-                taken = self._thread.submit(self._step, asked_at, suspects, first).result()
-            if taken:
+            step = self._thread.submit(self._step, requested_at, time.monotonic(), stale_paths, selected)
+            updater, snapshot = step.result()
+            if snapshot:
                 break
-            raise_if_abandoned(abandoned)
-            suspects = ()
-            if shortlist and first is None and (live := self.live) and _is_far_from_built(live):
-                first = shortlist(live)
-        live, index = taken
-        index.abandoned = abandoned
+            if cancelled.is_set():
+                raise RequestCancelled
+            stale_paths = ()
+            if select_files and selected is None and _is_long_first_build(updater):
+                selected = select_files(updater)
+        snapshot.cancelled = cancelled
         try:
-            yield index
+            yield snapshot
         finally:
-            self._thread.submit(self._take_back, live, index)
+            self._thread.submit(self._release, updater, snapshot)
 
-    def is_indexing(self) -> bool:
-        return self.progress().total > _LONG_REFRESH
-
-    def progress(self) -> Progress:
-        live = self.live
-        return live.unread.progress() if live else Progress("files", 0, 0)
+    @contextmanager
+    def subscribe(self) -> Iterator[SimpleQueue[str]]:
+        """Yield a queue that receives the path of each file whose content changes in the index."""
+        queue: SimpleQueue[str] = SimpleQueue()
+        self._subscribers.append(queue)
+        try:
+            yield queue
+        finally:
+            self._subscribers.remove(queue)
 
     def reopen(self, erase: bool = False) -> None:
-        """Have the next step open the stores anew, which verifies them, or begin from nothing."""
+        """Have the next step reopen the stores, which verifies them. With `erase`, they start empty."""
         if erase:
-            self.erasures += 1
+            self._erase_count += 1
         self._thread.submit(self._close_stores, erase)
 
-    def close(self, may_seal: bool) -> None:
-        if may_seal and (self.live or self._is_sealed):
+    def close(self, owns_folder: bool) -> None:
+        if owns_folder and (self.is_open or self._was_shut_down_cleanly):
             with suppress(OSError):
-                seal(self._folder)
-        self.workers.close()
+                write_shutdown_marker(self._folder)
+        self._workers.close()
 
-    @contextmanager
-    def _turn(self, abandoned: threading.Event) -> Iterator[None]:
-        """Those who wait for every file queue one step between them, or an early answer would wait for each."""
-        while not self._stepping.acquire(timeout=_TURN_SECONDS):
-            raise_if_abandoned(abandoned)
+    # Repair
+
+    def retry_with_repair(self, run: Callable[[], Result]) -> Result:
+        """Call `run`. If a store fails, reopen the stores and retry. If it fails again, erase them and retry."""
+        erase_count = self._erase_count
+        for erase in (False, True):
+            try:
+                return run()
+            except _STORE_ERRORS as error:
+                self._raise_if_system_error(error)
+                with self._repair_lock:
+                    if self._erase_count == erase_count:  # Otherwise another request has repaired it.
+                        self._repair(error, erase)
         try:
-            yield
-        finally:
-            self._stepping.release()
+            return run()
+        except _STORE_ERRORS as error:
+            self._raise_if_system_error(error)
+            raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
+
+    def _repair(self, error: Exception, erase: bool) -> None:
+        if erase:
+            reason = error if isinstance(error, CorruptStoreError) else f"its catalog failed ({error})"
+            self._notify(f"Rebuilding the index: {reason}.")
+        self.reopen(erase)
+
+    def _raise_if_system_error(self, error: Exception) -> None:
+        """Fail the request if the cause is outside the index, where a rebuild would not help."""
+        check_disk_space(self._folder, error)
+        raise_if_transient(error, "the index")
+        if isinstance(error, PermissionError):
+            raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
+
+    # The methods below run in the writer's thread.
 
     def _step(
-        self, asked_at: float, suspects: Collection[str], first: list[str] | None
-    ) -> tuple[LiveIndex, Index] | None:
-        """Read one batch of files. Returns a snapshot if that leaves nothing to wait for."""
-        with self._writing():
-            live = self.live or self._open_stores()
-            live.distrust(suspects)
-            if self._swept_at <= asked_at:  # Requests that queued behind one sweep share the next.
-                began = time.monotonic()
-                self._announce(live.sweep(self.watcher.take_changes()))
-                self._swept_at = began
-            needed = None if first is None else [*live.outdated(), *first]
-            if not _suffices(live, needed):
-                self._announce(live.read_batch(needed or ()))
-            self.counts = live.counts()
-            if live.unread:
-                self.watcher.wake()  # It goes on with the build, whatever becomes of this request.
-                if not _suffices(live, needed):
-                    return None
-            index = live.snapshot()
-            self._readers += 1
-            is_small = not live.unread and self.counts[1] <= _LARGE_STORE
-            index.waits_for_vectors = is_small and self._vectors.existed
-            return live, index
+        self, requested_at: float, queued_at: float, stale_paths: Collection[str], selected: list[str] | None
+    ) -> tuple[IndexUpdater, IndexSnapshot | None]:
+        """Look for changes and index one batch of files. Take a snapshot if the request needs no more."""
+        with self._closing_on_error():
+            updater = self._updater or self._open_stores()
+            updater.mark_stale(stale_paths)
+            if self._last_sweep_started_at <= requested_at:  # Requests that arrived together share a sweep.
+                started_at = time.monotonic()
+                self._publish(updater.sweep(self.watcher.take_changes()))
+                self._last_sweep_started_at = started_at
+            needed = None if selected is None else [*updater.stale_paths(), *selected]
+            # Requests that queued together also share a batch. Otherwise a request that could be answered
+            # early would wait for one batch for each of them.
+            shares_last_batch = (
+                updater.pending and needed is None and queued_at < self._last_batch_finished_at
+            )
+            if not (shares_last_batch or _can_answer_early(updater, needed)):
+                self._publish(updater.index_batch(needed or ()))
+                self._last_batch_finished_at = time.monotonic()
+            self.counts = updater.counts()
+            if updater.pending:
+                self.watcher.wake()  # It continues the build even if this request is cancelled.
+                if not _can_answer_early(updater, needed):
+                    return updater, None
+            snapshot = updater.snapshot()
+            self._open_snapshots += 1
+            snapshot.wait_for_vectors = not updater.pending and self._vectors_load_quickly()
+            return updater, snapshot
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            self._close_stores()  # What they hold in memory is ahead of what they committed.
-            raise
+    def _release(self, updater: IndexUpdater, snapshot: IndexSnapshot) -> None:
+        self._open_snapshots -= 1
+        if updater is self._updater:
+            updater.release_snapshot(snapshot)
+        else:
+            snapshot.catalog.close()
+        self._do_deferred_work()
 
-    def _open_stores(self) -> LiveIndex:
-        if self._erase:
-            LiveIndex.erase(self._folder)
-            self._erase = False
-        is_sealed = self._is_sealed
-        self._is_sealed = False
-        if is_sealed:
+    def _do_deferred_work(self) -> None:
+        """Do the work that can wait until a request has its answer."""
+        if not (updater := self._updater):
+            return
+        self.watcher.update_watches()
+        if updater.pending:
+            return
+        self._vectors.start()
+        if not self._open_snapshots:
+            self._workers.shrink()
+            with suppress(TransientError):
+                self._workers.parsers.warm_up()  # For the next save.
+        with self._closing_on_error():
+            updater.facts.save()
+            updater.facts.prefetch_next_batch(lambda: self._thread.submit(self._do_deferred_work))
+        if len(self._tree.files) > LARGE_TREE and self._tree.was_listed and not self._is_tree_saved:
+            self._is_tree_saved = True  # Once is enough, because a restored tree detects later changes.
+            self._tree.save(self._folder / SAVED_TREE)
+
+    def _open_stores(self) -> IndexUpdater:
+        if self._erase_before_opening:
+            IndexUpdater.erase(self._folder)
+            self._erase_before_opening = False
+        is_trusted = self._was_shut_down_cleanly
+        self._was_shut_down_cleanly = False
+        if is_trusted:
             self._tree.restore(self._folder / SAVED_TREE)
         else:
             (self._folder / SAVED_TREE).unlink(missing_ok=True)
             self._is_tree_saved = False
-        catalog = self._folder / "catalog.sqlite"
-        verify = not (is_sealed and catalog.exists() and catalog.stat().st_size > _QUICKLY_VERIFIED)
-        self.live = LiveIndex(self._tree, self._folder, self._max_size, self.workers, self._vectors, verify)
-        self._swept_at = 0.0
-        self.counts = self.live.counts()
-        if self.live.is_first_build:
-            self.workers.parsers.start()  # It loads its code while the tree is being listed.
-        if self._vectors.existed and 0 < self.counts[1] <= _LARGE_STORE:
-            self._vectors.start()  # Otherwise it waits, and leaves the cores to the first answer.
-        return self.live
+        catalog = self._folder / CATALOG_FILE
+        verify = not (is_trusted and catalog.exists() and catalog.stat().st_size > _ALWAYS_VERIFY_BYTES)
+        updater = IndexUpdater(self._tree, self._folder, self._max_size, self._workers, self._vectors, verify)
+        self._updater = updater
+        self._last_sweep_started_at = 0.0
+        self.counts = updater.counts()
+        if updater.is_first_build:
+            self._workers.parsers.warm_up()  # It starts while the files are being listed.
+        if any(self.counts) and self._vectors_load_quickly():
+            self._vectors.start()  # In other cases it starts later, and leaves the CPU to the first answer.
+        return updater
 
     def _close_stores(self, erase: bool = False) -> None:
-        live = self.live
-        self.live = None
-        self._erase |= erase
-        self._is_sealed = False
-        if live:
-            live.close()
+        updater = self._updater
+        self._updater = None
+        self._erase_before_opening |= erase
+        self._was_shut_down_cleanly = False
+        if updater:
+            updater.close()
 
-    def _announce(self, changed: list[str]) -> None:
-        for queue in list(self.subscribers):
-            for path in changed:
+    @contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self._close_stores()  # Their state in memory is ahead of what they have committed.
+            raise
+
+    def _vectors_load_quickly(self) -> bool:
+        _, chunks = self.counts
+        return chunks <= _MAX_AWAITED_VECTORS and self._vectors.has_saved_vectors
+
+    def _publish(self, changed_paths: list[str]) -> None:
+        for queue in list(self._subscribers):
+            for path in changed_paths:
                 queue.put(path)
 
-    def _take_back(self, live: LiveIndex, index: Index) -> None:
-        self._readers -= 1
-        if live is self.live:
-            live.take_back(index)
-        else:
-            index.catalog.close()
-        self._tidy_up()
 
-    def _tidy_up(self) -> None:
-        """What can wait until an answer has gone out."""
-        if not (live := self.live):
-            return
-        self.watcher.follow_tree()
-        if live.unread:
-            return
-        self._vectors.start()
-        if not self._readers:
-            self.workers.rest()
-            with suppress(TransientError):
-                self.workers.parsers.start()  # For the next save.
-        with self._writing():
-            live.facts.save()
-            live.facts.prefetch_next_batch(lambda: self._thread.submit(self._tidy_up))
-        self._save_tree()
-
-    def _save_tree(self) -> None:
-        """Once is enough, since a saved tree can tell what has changed since."""
-        if len(self._tree.files) > LARGE_TREE and self._tree.was_listed and not self._is_tree_saved:
-            self._is_tree_saved = True
-            self._tree.save(self._folder / SAVED_TREE)
+def _is_long_first_build(updater: IndexUpdater) -> bool:
+    return updater.is_first_build and (updater.pending.progress().seconds_left or 0) > _LONG_BUILD_SECONDS
 
 
-def _is_far_from_built(live: LiveIndex) -> bool:
-    return live.is_first_build and (live.unread.progress().seconds_left or 0) > LONG_WAIT
-
-
-def _suffices(live: LiveIndex, needed: list[str] | None) -> bool:
-    """Whether a request that needs only these files may have its answer before the others are read."""
+def _can_answer_early(updater: IndexUpdater, needed: list[str] | None) -> bool:
+    """Return whether a request that needs only these files may run before the other files are indexed."""
     return (
         needed is not None
-        and _is_far_from_built(live)
-        and not any(path in live.unread.costs for path in needed)
+        and _is_long_first_build(updater)
+        and not any(path in updater.pending.costs for path in needed)
     )
+
+
+def write_shutdown_marker(folder: Path) -> None:
+    """Record the state of the stores, so that the next service can skip verifying them if it is unchanged."""
+    (folder / _SHUTDOWN_MARKER).write_text(_store_state(folder))
+
+
+def consume_shutdown_marker(folder: Path) -> bool:
+    """Delete the marker, and return whether the stores are as a clean shutdown of this build left them."""
+    try:
+        recorded = (folder / _SHUTDOWN_MARKER).read_bytes()
+    except FileNotFoundError:
+        return False
+    (folder / _SHUTDOWN_MARKER).unlink()
+    return recorded == _store_state(folder).encode()
+
+
+def _store_state(folder: Path) -> str:
+    files = sorted(file for pattern in _STORE_FILES for file in folder.glob(pattern))
+    stamps = [
+        (file.name, status.st_size, status.st_ctime_ns, status.st_ino)
+        for file, status in zip(files, map(os.stat, files), strict=True)
+    ]
+    return json.dumps([BUILD_FINGERPRINT, stamps])

@@ -4,7 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-from indexer.api import StoredSource
 from indexer.common.errors import McError
 from indexer.common.folders import root_key, sources_folder
 from indexer.common.paths import subfolders
@@ -12,6 +11,7 @@ from indexer.common.source_names import COMMITS, CONVERSATIONS, DEPENDENCIES
 from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.generated import OWNER
 from indexer.sources.storage import erase, locked, size_of
+from indexer.sources.types import StoredSource
 
 
 def clean_sources(root: Path | None, everything: bool, keep: bool) -> list[StoredSource]:

@@ -8,24 +8,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from indexer.api import (
+from indexer.client import IndexClient
+from indexer.common.errors import McError, UsageError
+from indexer.common.paths import is_within
+from indexer.protocol import (
     Answer,
     FindDefinitions,
     FindSymbol,
     Grep,
-    IndexClient,
     Listener,
-    Notice,
+    Passage,
     Request,
     Search,
+    ServiceNotice,
     Update,
 )
-from indexer.common.errors import McError, UsageError
-from indexer.common.passages import Passage
-from indexer.common.paths import is_within
 from indexer.sources.dependencies.cache import SHELF_IN_PATH
 from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
-from indexer.store.terms import terms
+from indexer.storage.terms import terms
 
 Result = dict[str, Any]
 
@@ -136,7 +136,7 @@ class SourceClient(IndexClient):
         question = _unlabelled(question, f"{source.name}:")
         target = source.target(question)
         if target.news:
-            yield Notice(target.news)
+            yield ServiceNotice(target.news)
         answer = yield from _answer(target.root, target.question, f"In {source.name}: ")
         for key in lists_in(question):
             answer[key] = _placed(answer[key], target)
@@ -154,7 +154,7 @@ def _answer(root: Path, question: SourceRequest, label: str) -> Generator[Update
         for reply in replies:
             if isinstance(reply, Answer):
                 return reply.result
-            yield Notice(label + reply.message) if isinstance(reply, Notice) else reply
+            yield reply.with_prefix(label) if isinstance(reply, ServiceNotice) else reply
     raise AssertionError("The replies end with an answer.")
 
 

@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from indexer.api import ListTranscripts, SourceFile, SourceInfo
 from indexer.common.errors import McError
 from indexer.common.filesystem import RACY_STAMP, file_stamp
 from indexer.common.source_names import CONVERSATIONS
@@ -12,6 +11,7 @@ from indexer.common.text import pluralize
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
+from indexer.sources.types import ListTranscripts, SourceFile, SourceInfo
 
 
 class Conversations(GeneratedSource):

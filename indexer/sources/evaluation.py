@@ -10,12 +10,14 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from indexer.api import BuildIndex, Evaluation, GetFileStatus, IndexClient, Listener, Mode, Search
+from indexer.client import IndexClient
 from indexer.common.errors import McError
 from indexer.common.git.history import MAX_COMMIT_FILES, CommitSummary, list_commits, summarize_commits
 from indexer.common.git.process import git, git_command, git_environment
 from indexer.common.roots import embedding_model, forget_root
 from indexer.common.secrets.credential_files import is_credential_file
+from indexer.protocol import BuildIndex, GetFileStatus, Listener, Mode, Search
+from indexer.sources.types import Evaluation
 
 
 def past_state(root: Path, commits: int) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from indexer.api import SourceFile
 from indexer.common.errors import UsageError
 from indexer.common.filesystem import write_atomically
 from indexer.common.folders import root_key, sources_folder
@@ -16,6 +15,7 @@ from indexer.common.text import digest, replace_surrogates
 from indexer.files.tree import WorkingTree
 from indexer.sources.source import Source
 from indexer.sources.storage import erase, locked, make_folder
+from indexer.sources.types import SourceFile
 
 OWNER = ".root"  # A file that names the repository, for `mc clean`.
 SUFFIX = ".md"

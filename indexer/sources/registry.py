@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from indexer.api import IndexClient, Lead, Listener, ListTranscripts, SourceFile, SourceInfo
+from indexer.client import IndexClient
 from indexer.common.errors import UsageError
 from indexer.common.source_names import (
     ALL_SOURCES,
@@ -12,15 +12,17 @@ from indexer.common.source_names import (
     added_sources,
     source_names,
 )
+from indexer.protocol import Listener
 from indexer.sources.client import SourceClient
 from indexer.sources.commits.source import Commits
 from indexer.sources.conversations import Conversations
 from indexer.sources.dependencies.source import Dependencies
 from indexer.sources.source import Repository, Source
+from indexer.sources.types import Lead, ListTranscripts, SourceFile, SourceInfo
 
 
 class Registry:
-    """See `indexer.api.Sources`."""
+    """See `indexer.protocol.Sources`."""
 
     def __init__(self, root: Path, transcripts: ListTranscripts | None) -> None:
         self._root = root

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.api import FindDefinitions, FindSymbol, Grep, Scope, Search, SourceFile, SourceInfo
 from indexer.common.errors import McError, UsageError
+from indexer.protocol import FindDefinitions, FindSymbol, Grep, Scope, Search
+from indexer.sources.types import SourceFile, SourceInfo
 
 SourceRequest = Search | Grep | FindSymbol | FindDefinitions
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import sources_folder
-from indexer.transport.ownership import folders_of, is_held_elsewhere
-from indexer.transport.process import stop_service
+from indexer.transport import index_folders, is_held_elsewhere, stop_service
 
 
 def make_folder(folder: Path) -> Path:
@@ -31,18 +30,18 @@ def locked(folder: Path) -> Iterator[None]:
 
 def erase(folder: Path) -> None:
     """Delete a folder and its whole index. To drop single files would leave their text in free pages."""
-    for index in folders_of(folder):
+    for index in index_folders(folder):
         if is_held_elsewhere(index):
             raise McError(f"Another machine is using {index}. Run `mc stop` there, and try again.")
         stop_service(index)
-    for place in (folders_of(folder)[0].parent, folder):
+    for place in (index_folders(folder)[0].parent, folder):
         with suppress(FileNotFoundError):
             shutil.rmtree(place)
 
 
 def size_of(folder: Path) -> int:
     """The bytes of a folder and its index."""
-    files = (file for place in (folder, folders_of(folder)[0].parent) for file in place.rglob("*"))
+    files = (file for place in (folder, index_folders(folder)[0].parent) for file in place.rglob("*"))
     size = 0
     for file in files:
         with suppress(FileNotFoundError):  # A running service merges its segments.

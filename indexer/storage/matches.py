@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from indexer.api import Match
 from indexer.common.file_types import detect_role
-from indexer.index import Index
+from indexer.protocol import LineMatch
+from indexer.storage.snapshot import IndexSnapshot
 
 MAX_PATTERN_CHARS = 2000  # Also the limit for a name to look up.
 _MAX_LINE_CHARS = 500
@@ -19,7 +19,7 @@ class LineRef(NamedTuple):
     number: int
 
 
-def file_order(index: Index, file: int) -> tuple[bool, str]:
+def file_order(index: IndexSnapshot, file: int) -> tuple[bool, str]:
     """Return a sort key that puts source files first, and then orders by path."""
     path = index.catalog.paths[file]
     return detect_role(path) != "source", path
@@ -28,20 +28,20 @@ def file_order(index: Index, file: int) -> tuple[bool, str]:
 class MatchReader:
     """Builds matches, and reads each file only once."""
 
-    def __init__(self, index: Index, columns: bool = False, context: int = 0) -> None:
+    def __init__(self, index: IndexSnapshot, columns: bool = False, context: int = 0) -> None:
         self._paths = index.catalog.paths
         self.sections = cache(index.catalog.sections)
         self._definitions = cache(lambda file: index.catalog.definitions_in([file]))
         self._columns = columns
         self._context = context
 
-    def match(self, line: LineRef, offset: int) -> Match:
+    def match(self, line: LineRef, offset: int) -> LineMatch:
         """Build the match that starts `offset` characters into a line."""
         lines = self.sections(line.file)[line.cell].lines
         row = line.number - 1
         text = lines[row]
         symbol = self._innermost_symbol(line)
-        match = Match(path=self._paths[line.file], line=line.number, symbol=symbol, text=text)
+        match = LineMatch(path=self._paths[line.file], line=line.number, symbol=symbol, text=text)
         if len(text) > _MAX_LINE_CHARS:
             start = max(offset - _CHARS_BEFORE_MATCH, 0)
             match["text"] = text[start : start + _MAX_LINE_CHARS]

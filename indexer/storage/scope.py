@@ -4,15 +4,15 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from indexer.api import Scope
 from indexer.common.errors import UsageError
 from indexer.common.file_types import known_languages, resolve_language
 from indexer.common.globs import matching_paths
 from indexer.common.paths import is_within, parents, to_nfc
-from indexer.index import Index
+from indexer.protocol import Scope
+from indexer.storage.snapshot import IndexSnapshot
 
 
-def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
+def files_in_scope(index: IndexSnapshot, scope: Scope) -> set[int] | None:
     """Return the ids of the indexed files in a scope, or None if it excludes no file."""
     if not (any(scope.paths) or scope.excludes or scope.language or scope.within):
         return None
@@ -25,7 +25,7 @@ def files_in_scope(index: Index, scope: Scope) -> set[int] | None:
     return {file.id for file in files if not file.skipped}
 
 
-def paths_in_scope(index: Index, scope: Scope) -> set[str]:
+def paths_in_scope(index: IndexSnapshot, scope: Scope) -> set[str]:
     """Return the paths that match a scope's path filters, including those of skipped files."""
     return filter_paths(index.catalog.files.keys(), index.root, scope)
 
@@ -51,7 +51,7 @@ def resolve_languages(name: str) -> set[str]:
     return {language, "tsx"} if language == "typescript" else {language}
 
 
-def suffix_matches(index: Index, scope: Scope) -> Iterator[tuple[str, list[str]]]:
+def suffix_matches(index: IndexSnapshot, scope: Scope) -> Iterator[tuple[str, list[str]]]:
     """Yield each path filter that matched only as a suffix, with the files and folders that end with it."""
     paths = index.catalog.files.keys()
     for pattern in filter(None, scope.paths):

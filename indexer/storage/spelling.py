@@ -3,22 +3,22 @@
 from collections import defaultdict
 from difflib import get_close_matches
 
-from indexer.api import CompleteName
 from indexer.common.words import fuzzy_matches
-from indexer.index import Index
+from indexer.protocol import CompleteName
+from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_SUGGESTIONS = 3
 _MIN_SIMILARITY = 0.75
 
 
-def complete_name(index: Index, request: CompleteName) -> list[str]:
-    return fuzzy_matches(request.typed, index.catalog.names_around(request.typed), request.limit)
+def complete_name(index: IndexSnapshot, request: CompleteName) -> list[str]:
+    return fuzzy_matches(request.partial_name, index.catalog.names_near(request.partial_name), request.limit)
 
 
-def did_you_mean(index: Index, name: str) -> str:
+def did_you_mean(index: IndexSnapshot, name: str) -> str:
     """Return a question that suggests the most similar other names, or "" if there are none."""
     spellings = defaultdict(list)
-    for defined in sorted(index.catalog.names_around(name) - {name}):
+    for defined in sorted(index.catalog.names_near(name) - {name}):
         spellings[_normalize(defined)].append(defined)
     closest = get_close_matches(_normalize(name), spellings, _MAX_SUGGESTIONS, _MIN_SIMILARITY)
     suggestions = [f"`{spelling}`" for key in closest for spelling in spellings[key]][:_MAX_SUGGESTIONS]

@@ -5,7 +5,7 @@ import sys
 
 from cli import inputs
 from cli.inputs import parse_pins
-from indexer.api import Pin
+from indexer.protocol import Pin
 
 
 def test_input_past_the_limit_is_refused(repo):

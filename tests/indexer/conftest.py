@@ -1,7 +1,7 @@
 import pytest
 
-from indexer.api import BuildIndex, GetContext, LineRange, Pin, Search
 from indexer.context.builder import build_context
+from indexer.protocol import BuildIndex, GetContext, LineRange, Pin, Search
 from indexer.search.search import search
 from tests.support.projects import Project
 from tests.support.repo import functions, open_index

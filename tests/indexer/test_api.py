@@ -7,19 +7,19 @@ import sys
 import psutil
 import pytest
 
-from indexer.api import (
+from indexer.common.errors import UsageError
+from indexer.common.syntax import SyntaxChecker
+from indexer.files.tree import WorkingTree
+from indexer.protocol import (
     Answer,
+    BuildProgress,
     GetContext,
     GetFileStatus,
     LineRange,
     Pin,
-    Progress,
     Search,
-    SyntaxChecker,
-    Watch,
+    WatchIndex,
 )
-from indexer.common.errors import UsageError
-from indexer.files.tree import WorkingTree
 
 
 def test_replies_end_with_the_answer_and_bypass_the_listener(repo):
@@ -31,8 +31,8 @@ def test_replies_end_with_the_answer_and_bypass_the_listener(repo):
 
 def test_dropping_the_replies_closes_the_connection(repo):
     before = psutil.Process().num_fds()
-    replies = repo.client.replies(Watch())
-    next(update for update in replies if isinstance(update, Progress))
+    replies = repo.client.replies(WatchIndex())
+    next(update for update in replies if isinstance(update, BuildProgress))
     assert psutil.Process().num_fds() == before + 1
     del replies
     assert psutil.Process().num_fds() == before
@@ -40,7 +40,7 @@ def test_dropping_the_replies_closes_the_connection(repo):
 
 def test_nested_arguments_and_odd_names_cross_the_socket(repo):
     repo.write("a.py", "one = 1\ntwo = 2\n")
-    request = GetContext("two", 500, pins=(Pin("a.py", 2, 2),), held=(LineRange("a.py", 0, 1, 2),))
+    request = GetContext("two", 500, pins=(Pin("a.py", 2, 2),), already_shown=(LineRange("a.py", 0, 1, 2),))
     assert [passage["text"] for passage in repo.client.ask(request)["passages"]] == ["two = 2"]
     odd = os.fsdecode(b"caf\xe9.py")
     assert repo.client.ask(GetFileStatus(odd))["path"] == odd

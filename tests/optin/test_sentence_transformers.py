@@ -22,7 +22,7 @@ def test_a_folders_prompts_are_honoured(tmp_path):
     from sentence_transformers import SentenceTransformer
 
     from indexer.common.settings import Settings
-    from indexer.vectors.models import load_model
+    from indexer.embeddings.worker import load_model
 
     plain = load_model(NAME, Settings())
     SentenceTransformer(NAME, prompts={"query": "find: ", "document": "code: "}).save(str(tmp_path))

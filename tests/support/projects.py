@@ -4,9 +4,9 @@ import re
 import shutil
 import textwrap
 
-from indexer.api import FindImpact, FindReferences
 from indexer.graph.impact import find_impact
 from indexer.graph.references import find_references
+from indexer.protocol import FindImpact, FindReferences
 from tests.support.repo import Repo
 
 _MARK = re.compile(r" +<- (\w+)(\??)$", re.M)

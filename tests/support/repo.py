@@ -10,15 +10,16 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from indexer.api import IndexClient, Notice, Search
-from indexer.building.live import LiveIndex
+from indexer import transport
+from indexer.client import IndexClient
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.common.settings import Settings
+from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.tree import WorkingTree
-from indexer.parsing.workers import Workers
-from indexer.service.watcher import LARGE_TREE
-from indexer.transport import wire
-from indexer.vectors.stage import VectorStage
+from indexer.files.watcher import LARGE_TREE
+from indexer.protocol import Search, ServiceNotice
+from indexer.storage.updater import IndexUpdater
+from indexer.storage.worker_pools import WorkerPools
 
 MC = [sys.executable, "-P", "-m", "cli"]
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -36,7 +37,7 @@ class Repo:
         return IndexClient(self.root, self._hear)
 
     def _hear(self, update):
-        if isinstance(update, Notice):
+        if isinstance(update, ServiceNotice):
             self.notices.append(update.message)
 
     def write(self, path, content):
@@ -89,9 +90,9 @@ class Repo:
 
     def kill_service(self):
         folder = self.client.folder
-        pid = wire.owner(folder)
+        pid = transport.lock_owner(folder)
         os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: wire.owner(folder) != pid)
+        wait_until(lambda: transport.lock_owner(folder) != pid)
 
 
 class LocalIndex:
@@ -103,10 +104,10 @@ class LocalIndex:
 
     def refresh(self):
         if self.snapshot:
-            self.live.take_back(self.snapshot)
-        changed = self.live.sweep(None) + self.live.read_batch()
-        while self.live.unread:
-            changed += self.live.read_batch()
+            self.live.release_snapshot(self.snapshot)
+        changed = self.live.sweep(None) + self.live.index_batch()
+        while self.live.pending:
+            changed += self.live.index_batch()
         self.snapshot = self.live.snapshot()
         return changed
 
@@ -117,9 +118,9 @@ class LocalIndex:
 @contextmanager
 def open_index(root, folder, settings=Settings()):  # noqa: B008
     folder.mkdir(exist_ok=True)
-    workers = Workers()
-    vectors = VectorStage(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
-    live = LiveIndex(WorkingTree(root), folder, settings.max_file_size, workers, vectors, verify=True)
+    workers = WorkerPools()
+    vectors = VectorIndex(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
+    live = IndexUpdater(WorkingTree(root), folder, settings.max_file_size, workers, vectors, verify=True)
     try:
         yield LocalIndex(live)
     finally:

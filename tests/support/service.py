@@ -2,12 +2,12 @@
 
 import psutil
 
-from indexer.api import BuildIndex
-from indexer.transport import wire
+from indexer import transport
+from indexer.protocol import BuildIndex
 
 
 def service_of(repo):
-    return psutil.Process(wire.owner(repo.client.folder))
+    return psutil.Process(transport.lock_owner(repo.client.folder))
 
 
 def has_ended(process):

@@ -19,9 +19,9 @@ from agent.index import AsyncIndex
 from agent.sizes import byte_size
 from agent.workspace.diff import diff_hunks
 from agent.workspace.workspace import Workspace
-from indexer.api import FindReferences, Grep, Scope
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import pluralize, replace_surrogates, split_lines
+from indexer.protocol import FindReferences, Grep, Scope
 
 # Seconds to wait for a server: after its first edit, after a later edit, and before the turn ends.
 FIRST_EDIT_TIMEOUT = 5.0

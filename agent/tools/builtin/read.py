@@ -20,11 +20,12 @@ from agent.tools.builtin.search import (
     subject_in_source,
 )
 from agent.workspace.files import Files
-from indexer import api
+from indexer import protocol
 from indexer.common.file_types import is_image_name
-from indexer.common.passages import Pointer, location, numbered
+from indexer.common.passages import format_location, number_lines
 from indexer.common.source_names import ALL_SOURCES
 from indexer.common.text import pluralize
+from indexer.protocol import Pointer
 
 _MAX_DEFINING_FILES = 3  # If more files define a name, the definitions are listed but not shown.
 _MAX_LISTED_DEFINITIONS = 20
@@ -153,7 +154,7 @@ def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Re
 
 async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
     """Show the first definition and any others that fit completely. List the rest."""
-    request = api.FindDefinitions(arguments.symbol, "" if path == "." else path)
+    request = protocol.FindDefinitions(arguments.symbol, "" if path == "." else path)
     found = await ask_source(source, request, context)
     remainder = _from_start_line(found["definitions"], _prefixed(source, path), arguments.start_line)
     definitions = remainder or found["definitions"]
@@ -176,7 +177,11 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         else:
             omitted.append(definition)
     text = "\n".join(filter(None, [*entries, _list_omitted(omitted)]))
-    summary = location(definitions[0]) if len(definitions) == 1 else pluralize(len(definitions), "definition")
+    summary = (
+        format_location(definitions[0])
+        if len(definitions) == 1
+        else pluralize(len(definitions), "definition")
+    )
     return Result(text, summary, quotes)
 
 
@@ -204,7 +209,7 @@ def _render_definition(definition: Pointer, max_bytes: int, files: Files) -> _Re
     ]
     if not positions:
         return None
-    heading = f"{location(definition)} {definition['symbol']}"
+    heading = f"{format_location(definition)} {definition['symbol']}"
     notes = _file_notes(path, files)
     bytes_left = max_bytes - byte_size("".join([heading, *notes]))
     rows, quotes = _render_lines(path, lines[positions[0] - 1 : positions[-1]], bytes_left)
@@ -221,7 +226,9 @@ def _list_omitted(definitions: list[Pointer]) -> str:
         return ""
     heading = f"[{pluralize(len(definitions), 'definition')} not shown. Choose one by path or lines:]"
     listed = definitions[:_MAX_LISTED_DEFINITIONS]
-    return "\n".join([heading, *(f"{location(definition)} {definition['symbol']}" for definition in listed)])
+    return "\n".join(
+        [heading, *(f"{format_location(definition)} {definition['symbol']}" for definition in listed)]
+    )
 
 
 def _file_notes(path: str, files: Files) -> list[str]:
@@ -241,7 +248,7 @@ def _render_lines(path: str, lines: list[_NumberedLine], max_bytes: int) -> tupl
     rows: list[str] = []
     quotes: list[Quote] = []
     for line in lines:
-        row = numbered([line.text], line.number)
+        row = number_lines([line.text], line.number)
         is_cut = byte_size(line.text) > max_line_bytes
         if is_cut:
             row = f"{row[: max_line_bytes // 3]} [cut: the line has {len(line.text)} characters]"

@@ -15,8 +15,8 @@ from agent.tasks import run_in_daemon_thread
 from agent.tools.base import Args, Result, Tool, ToolContext
 from agent.tools.queries import IndexQuery, MatchBlock, group_into_blocks, has_context_lines
 from agent.workspace.files import Files
-from indexer import api
-from indexer.common.passages import MATCH_WIDTH
+from indexer import protocol
+from indexer.common.passages import MAX_MATCH_CHARS
 from indexer.common.source_names import labelled_path, rewrite_paths
 
 IndexResult = TypeVar("IndexResult", bound=Mapping[str, Any])
@@ -84,7 +84,9 @@ def split_source(source: str, path: str, files: Files) -> tuple[str, str]:
     return prefix or source.strip(), inner_path
 
 
-async def ask_source(source: str, request: api.Request[IndexResult], context: ToolContext) -> IndexResult:
+async def ask_source(
+    source: str, request: protocol.Request[IndexResult], context: ToolContext
+) -> IndexResult:
     """Send a request to a source, or for "" to the repository's index. A source's paths get its prefix."""
     if not source:
         return await context.index.ask(request)
@@ -106,7 +108,7 @@ def _move_path_prefix_to_source(query: IndexQuery, files: Files) -> IndexQuery:
     return query.model_copy(update={"source": source, "path": path})
 
 
-def _quote_matches(matches: Sequence[api.Match], files: Files) -> list[Quote]:
+def _quote_matches(matches: Sequence[protocol.LineMatch], files: Files) -> list[Quote]:
     """Quote the matches with their whole lines, which change detection needs. The index truncates long ones."""
     if has_context_lines(matches):
         return [_quote_block(block, files) for block in group_into_blocks(matches)]
@@ -120,7 +122,7 @@ def _quote_block(block: MatchBlock, files: Files) -> Quote:
     return Quote(block.path, block.start, lines, block.cell, cut=lines != block.lines)
 
 
-def _quote_match(match: api.Match, files: Files) -> Quote:
+def _quote_match(match: protocol.LineMatch, files: Files) -> Quote:
     cell = match.get("cell", 0)
     line = match["text"]
     if match.get("cut"):
@@ -128,4 +130,4 @@ def _quote_match(match: api.Match, files: Files) -> Quote:
         on_disk = "".join(lines[match["line"] - 1 : match["line"]])
         if line in on_disk:
             line = on_disk
-    return Quote(match["path"], match["line"], [line], cell, cut=len(line.strip()) > MATCH_WIDTH)
+    return Quote(match["path"], match["line"], [line], cell, cut=len(line.strip()) > MAX_MATCH_CHARS)

@@ -13,10 +13,10 @@ from agent.conversation.inputs import UserPrompt
 from agent.conversation.messages import ImagePart
 from agent.errors import ToolError
 from agent.workspace.files import Files
-from indexer.api import Pin
 from indexer.common.file_types import is_image_name
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.text import normalize_newlines, replace_surrogates
+from indexer.protocol import Pin
 
 _SELECTION = re.compile(r"L?(?P<start>\d+)(?:[-:]L?(?P<end>\d+))?")  # As in `#L10:20`, `#L10-L20` or `#L10`.
 

@@ -22,7 +22,7 @@ from cli.servers.acp.editor import EditorClient
 from cli.servers.acp.prompt import parse_prompt
 from cli.servers.acp.updates import EventTranslator, replay_updates, thought, usage_update
 from cli.slash_commands import SlashCommand, shared_commands, with_skills
-from indexer.api import IndexClient
+from indexer.client import IndexClient
 from indexer.common.errors import McError
 from indexer.common.settings import Settings
 

@@ -21,8 +21,9 @@ from agent.conversation.messages import (
 from agent.models.cost import Bill
 from agent.permissions.effects import Effect, TextChange
 from agent.sizes import truncate_middle
-from indexer.common.passages import Context, fenced, render_context
+from indexer.common.passages import code_fence, render_context
 from indexer.common.source_names import labelled_path, split_label
+from indexer.protocol import Context
 
 SessionUpdate = (
     schema.UserMessageChunk
@@ -216,7 +217,7 @@ def diff_content(root: Path, change: TextChange) -> schema.FileEditToolCallConte
 
 def literal_content(text: str) -> schema.ContentToolCallContent:
     """Wrap text in a code fence, since editors render content as Markdown."""
-    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=fenced(text)))
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=code_fence(text)))
 
 
 def _message(text: str) -> schema.AgentMessageChunk:

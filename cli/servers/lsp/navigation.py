@@ -14,7 +14,7 @@ from lsprotocol import types
 from agent.completion.buffer import EditorBuffer
 from agent.index import AsyncIndex
 from cli.servers.lsp.documents import Documents, saved_lines
-from indexer import api
+from indexer import client, protocol
 from indexer.common.errors import UsageError
 
 _MAX_NAMES = 20
@@ -35,7 +35,7 @@ class Navigator:
     def __init__(self, root: Path, documents: Documents) -> None:
         self._root = root
         self._documents = documents
-        self._index = AsyncIndex(api.IndexClient(root))
+        self._index = AsyncIndex(client.IndexClient(root))
         self._row_map = cache(lambda path: _RowMap(root / path, documents))
 
     async def definitions(self, buffer: EditorBuffer) -> list[types.Location]:
@@ -45,7 +45,7 @@ class Navigator:
         # Only the definitions are needed, and callees are quicker to find than callers.
         if page := await self._resolve(buffer, name, callees=True, limit=0):
             return self._locations(page["definitions"], name)
-        by_name = await self._index.ask(api.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True))
+        by_name = await self._index.ask(protocol.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True))
         return self._locations(by_name["definitions"], name)
 
     async def references(self, buffer: EditorBuffer, with_definitions: bool) -> list[types.Location]:
@@ -54,19 +54,21 @@ class Navigator:
             return []
         if page := await self._resolve(buffer, name, callees=False, limit=_MAX_REFERENCES):
             definitions = page["definitions"]
-            uses: list[api.Match] = [*page["references"]]
+            uses: list[protocol.LineMatch] = [*page["references"]]
         else:
-            mentions = await self._index.ask(api.FindSymbol(name, limit=_MAX_REFERENCES, columns=True))
+            mentions = await self._index.ask(protocol.FindSymbol(name, limit=_MAX_REFERENCES, columns=True))
             definitions = mentions["definitions"]
             uses = mentions["uses"]
         return self._locations([*definitions, *uses] if with_definitions else uses, name)
 
     async def symbols(self, query: str) -> list[types.WorkspaceSymbol]:
         """Find definitions by fuzzy name. Only the last part of a query such as `Cart.tot` is matched."""
-        names = await self._index.ask(api.CompleteName(re.split(r"::|[.#]", query.strip())[-1], _MAX_NAMES))
+        names = await self._index.ask(
+            protocol.CompleteName(re.split(r"::|[.#]", query.strip())[-1], _MAX_NAMES)
+        )
         names = [name for name in names if re.fullmatch(r"[\w$?!-]+", name)]
         requests = (
-            self._index.ask(api.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True)) for name in names
+            self._index.ask(protocol.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True)) for name in names
         )
         return [
             types.WorkspaceSymbol(
@@ -82,7 +84,7 @@ class Navigator:
 
     async def _resolve(
         self, buffer: EditorBuffer, name: str, callees: bool, limit: int
-    ) -> api.ReferencePage | None:
+    ) -> protocol.ReferencePage | None:
         """Resolve the name at the cursor. Return None for an unsaved line or an unsupported language."""
         file = Path(os.path.realpath(buffer.path))
         if buffer.is_untitled or self._root not in file.parents:
@@ -95,20 +97,20 @@ class Navigator:
         position = f"{path}:{row + 1}:{len(before_name.encode()) + 1}"
         with suppress(UsageError):
             page = await self._index.ask(
-                api.FindReferences(position, callees=callees, limit=limit, columns=True)
+                protocol.FindReferences(position, callees=callees, limit=limit, columns=True)
             )
             if any(self._is_definition_of(found, name, path, row) for found in page["definitions"]):
                 return page
         return None
 
-    def _is_definition_of(self, found: api.DefinitionMatch, name: str, path: str, row: int) -> bool:
+    def _is_definition_of(self, found: protocol.DefinitionMatch, name: str, path: str, row: int) -> bool:
         """Reject the graph's fallback for an unresolved name: the enclosing definition, or another on the line."""
         own_name = found["symbol"].rpartition(".")[2]
         is_enclosing = found["path"] == path and found["start_line"] <= row + 1 <= found["end_line"]
         is_on_line = own_name in re.findall(r"\w+", self._row_map(path).saved[row])
         return own_name == name or not (is_enclosing or is_on_line)
 
-    def _locations(self, matches: Iterable[api.Match], name: str) -> list[types.Location]:
+    def _locations(self, matches: Iterable[protocol.LineMatch], name: str) -> list[types.Location]:
         """Convert matches to locations, skipping lines that have unsaved edits and those in notebooks."""
         locations = []
         for match in matches:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from indexer.common.errors import SkippedFileError
 from indexer.common.file_types import detect_language
-from indexer.common.passages import fenced
+from indexer.common.passages import code_fence
 from indexer.common.secrets.masking import MASK, Masker
 from indexer.common.text import decode, is_binary, pluralize, split_lines
 from indexer.files.content import check_name, is_minified
@@ -58,7 +58,7 @@ def _files(changes: Sequence[Change], diffs: Mapping[Change, list[str]]) -> Iter
             others.append(f"- {_title(change)}")
             continue
         yield f"## {_title(change)}"
-        yield fenced("\n".join(line[:_LONGEST_LINE] for line in kept))
+        yield code_fence("\n".join(line[:_LONGEST_LINE] for line in kept))
         if len(kept) < len(lines):
             yield f"[{pluralize(len(lines) - len(kept), 'more line')}]"
     if others:

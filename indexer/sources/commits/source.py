@@ -4,7 +4,6 @@ import posixpath
 from dataclasses import replace
 from functools import cached_property
 
-from indexer.api import SourceInfo
 from indexer.common.batching import batches
 from indexer.common.git.process import diagnose_git
 from indexer.common.git.status import uses_git
@@ -18,6 +17,7 @@ from indexer.sources.commits.pages import commit_pages
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
+from indexer.sources.types import SourceInfo
 
 _BATCH = 200  # Commits for one run of git.
 _NAME_LENGTH = 12  # Of a hash.

@@ -2,11 +2,11 @@
 
 import re
 
-from indexer.api import Lead
 from indexer.sources.dependencies.contents import files_of
 from indexer.sources.dependencies.package import FOR_DEVELOPMENT, Package
 from indexer.sources.dependencies.places import place_in
 from indexer.sources.dependencies.scanning import texts
+from indexer.sources.types import Lead
 
 _MOST_READ = 40_000_000  # Bytes.
 _MOST_LEADS = 3

@@ -4,12 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from indexer.api import SourceFile
 from indexer.common.globs import matching_paths
 from indexer.common.paths import real_path
 from indexer.common.source_names import DEPENDENCIES
 from indexer.sources.dependencies.contents import files_of
 from indexer.sources.dependencies.package import Package, canonical
+from indexer.sources.types import SourceFile
 
 _INSTALL_FOLDER = re.compile(r".*(?:^|/)(?:(?:site|dist)-packages|node_modules)/")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from indexer.common.errors import McError
 from indexer.common.text import decode, normalize_newlines
-from indexer.common.worker import Worker, WorkerDied, cpu_limit
+from indexer.common.workers import Worker, WorkerDied, cpu_limit
 from indexer.sources.dependencies.contents import File
 from indexer.sources.dependencies.package import Package
 

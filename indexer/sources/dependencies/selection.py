@@ -11,9 +11,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 
-from indexer.api import FindDefinitions, FindSymbol, Grep, Search
 from indexer.common.errors import UsageError
 from indexer.common.settings import load_settings
+from indexer.protocol import FindDefinitions, FindSymbol, Grep, Search
 from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.dependencies.contents import File, files_of
 from indexer.sources.dependencies.package import UNRELATED, Package, canonical

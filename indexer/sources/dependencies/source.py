@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from indexer.api import Lead, Scope, SourceFile, SourceInfo
 from indexer.common.errors import UsageError
 from indexer.common.source_names import DEPENDENCIES
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
+from indexer.protocol import Scope
 from indexer.sources.dependencies.cache import Shelves
 from indexer.sources.dependencies.definers import find_definers
 from indexer.sources.dependencies.ecosystems import cargo, go, node, python
@@ -22,6 +22,7 @@ from indexer.sources.dependencies.places import (
 )
 from indexer.sources.dependencies.selection import Selection, select
 from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of, with_scope
+from indexer.sources.types import Lead, SourceFile, SourceInfo
 
 _NAMED = 5  # Packages in a notice.
 _ECOSYSTEMS = {"python": "Python", "node": "Node", "go": "Go", "cargo": "Cargo"}

@@ -11,7 +11,7 @@ from agent.context.tracker import why_shown
 from agent.conversation.history import Conversation
 from agent.conversation.quotes import Quote, ShownRanges
 from agent.conversation.storage import conversation_file, load_conversation, save_conversation
-from indexer.api import LineRange
+from indexer.protocol import LineRange
 from tests.support.marathon import WINDOW, Marathon
 from tests.support.model import call
 from tests.support.repo import functions

@@ -1,7 +1,7 @@
 import pytest
 
 from agent.conversation.storage import find_conversation, load_conversation
-from indexer.api import Pin
+from indexer.protocol import Pin
 from tests.support.model import Http, assert_calls_are_paired, call, count_tokens
 from tests.support.repo import functions
 

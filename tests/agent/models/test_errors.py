@@ -6,8 +6,8 @@ import pytest
 
 from agent.models.errors import ContextOverflowError
 from agent.models.inline_markup import ThinkingFilter
-from indexer.api import Pin
 from indexer.common.errors import McError
+from indexer.protocol import Pin
 from tests.agent.models.helpers import ask, error
 from tests.support.model import Events, Http, call, count_tokens, delta
 from tests.support.repo import functions

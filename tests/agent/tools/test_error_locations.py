@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agent.tools.base import Result
 from agent.tools.error_locations import add_error_excerpts, find_error_locations
 from agent.workspace.workspace import Workspace
-from indexer.api import LineRange
+from indexer.protocol import LineRange
 from tests.support.model import call
 from tests.support.repo import Repo, functions
 from tests.support.secrets import TOKEN

@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.api import Scope
+from indexer.protocol import Scope
 from tests.support.terminal import finish, plain, spawn
 
 CART = "class Cart:\n    def total(self):\n        return tax()\n\ndef tax():\n    return 1\n"

@@ -5,15 +5,15 @@ import sys
 import pytest
 
 from cli.render import progress
-from indexer.api import Notice, Progress
+from indexer.protocol import BuildProgress, ServiceNotice
 
 UPDATES = [
-    Progress("loading", 0, 0),
-    Progress("download", 1_000_000, 9_000_000),
-    Progress("download", 2_000_000, 9_000_000),
-    Notice("[bold]a.py\x1b[2J is large"),
-    Progress("vectors", 4, 1200, 250),
-    Progress("vectors", 5, 1200, 240),
+    BuildProgress("loading", 0, 0),
+    BuildProgress("download", 1_000_000, 9_000_000),
+    BuildProgress("download", 2_000_000, 9_000_000),
+    ServiceNotice("[bold]a.py\x1b[2J is large"),
+    BuildProgress("vectors", 4, 1200, 250),
+    BuildProgress("vectors", 5, 1200, 240),
 ]
 
 

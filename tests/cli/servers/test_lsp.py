@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from indexer.transport import wire
+from indexer import transport
 from tests.support.completion import Editor, Infill, text_event
 from tests.support.model import Events
 from tests.support.repo import wait_until
@@ -91,13 +91,13 @@ def test_an_outdated_request_is_cancelled_and_its_connection_closed(repo, infill
 def test_an_index_that_does_not_answer_delays_no_suggestion(repo, infill, start):
     repo.write("cart.py", CART)
     repo.search("cart")
-    service = wire.owner(repo.client.folder)
+    service = transport.lock_owner(repo.client.folder)
     editor = start()
     os.kill(service, signal.SIGSTOP)
     try:
         assert editor.complete("new.py", "import cart\ncart.‸") == "pass"
         assert editor.complete("new.py", "import cart\nx = cart.‸") == "pass"
-        assert "def empty" not in infill.sent and wire.owner(repo.client.folder) == service
+        assert "def empty" not in infill.sent and transport.lock_owner(repo.client.folder) == service
     finally:
         os.kill(service, signal.SIGCONT)
     editor.complete_until(lambda: "def empty" in infill.sent, "new.py", "import cart\ncart.‸")

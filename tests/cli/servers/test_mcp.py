@@ -10,8 +10,8 @@ import psutil
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from indexer.api import GetStatus
 from indexer.common.secrets.masking import MASK
+from indexer.protocol import GetStatus
 from tests.support.mcp_tools import MCP_TOOLS
 from tests.support.repo import MC, free_port
 from tests.support.secrets import TOKEN

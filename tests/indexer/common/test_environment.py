@@ -4,9 +4,9 @@ from dataclasses import fields
 
 import pytest
 
-from indexer.api import BuildIndex
 from indexer.common.environment import child_environment
 from indexer.common.settings import IndexSettings
+from indexer.protocol import BuildIndex
 from tests.support.service import service_of
 
 
@@ -72,6 +72,6 @@ def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, mo
     }
     assert secrets == {
         str(repo.root): ["MC_CHROMA_TOKEN"],
-        "indexer.vectors.vectoriser:Vectoriser": ["MC_CHROMA_TOKEN"],
+        "indexer.embeddings.worker:EmbeddingWorker": ["MC_CHROMA_TOKEN"],
         "indexer.parsing.chunks": [],
     }

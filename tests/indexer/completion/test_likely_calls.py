@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.api import FindLikelyCalls
 from indexer.completion.likely_calls import find_likely_calls
+from indexer.protocol import FindLikelyCalls
 
 
 def shown(index, path, marked, size=3000):

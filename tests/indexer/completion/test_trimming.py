@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indexer.api import SuggestionTrimmer
+from indexer.common.syntax import SuggestionTrimmer
 from indexer.completion.trimming import has_ended, trim
 
 GO = "package a\nfunc f() {\n\t‸\n}\n"

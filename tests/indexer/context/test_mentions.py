@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.api import GetContext, Pin, ReadMentions
 from indexer.common.passages import render_context
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
+from indexer.protocol import GetContext, Pin, ReadMentions
 
 FILES = {
     "src/format.py": "import os\n\n\n@cache\nclass Formatter:\n    def render(self): ...\n",

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from indexer.api import GetFileStatus
+from indexer.protocol import GetFileStatus
 from indexer.service.operations import file_status
 from tests.support.repo import functions
 

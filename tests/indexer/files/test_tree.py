@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from indexer.api import BuildIndex
 from indexer.files.listing import list_tree
 from indexer.files.tree import WorkingTree
+from indexer.protocol import BuildIndex
 from tests.support.repo import Repo
 
 

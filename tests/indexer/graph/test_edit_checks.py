@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from indexer.api import FindUnfinished
 from indexer.graph.edit_checks import find_unfinished
+from indexer.protocol import FindUnfinishedEdits
 from tests.support.repo import Repo, open_index
 
 FEES = "def late_fee(days, rate):\n    return days * rate\n"
@@ -41,7 +41,7 @@ def judge(tmp_path_factory):
         for path, edit in edits.items():
             repo.write(path, edit if isinstance(edit, str) else files[path].replace(*edit))
         index.refresh()
-        return find_unfinished(index, FindUnfinished({path: files.get(path, "") for path in edits}))
+        return find_unfinished(index, FindUnfinishedEdits({path: files.get(path, "") for path in edits}))
 
     with open_index(repo.root, tmp_path_factory.mktemp("index")) as index:
         yield judge

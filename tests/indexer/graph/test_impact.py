@@ -1,7 +1,7 @@
 import pytest
 
-from indexer.api import FindImpact
 from indexer.common.errors import UsageError
+from indexer.protocol import FindImpact
 from tests.support.projects import lines_of
 from tests.support.repo import Repo
 

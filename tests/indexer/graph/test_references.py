@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.api import FindReferences, Scope
 from indexer.common.errors import UsageError
 from indexer.graph import graph
+from indexer.protocol import FindReferences, Scope
 from tests.support.projects import Project, lines_of
 from tests.support.repo import open_index
 

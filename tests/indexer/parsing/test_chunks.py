@@ -1,11 +1,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.api import Scope, Search
 from indexer.common.secrets.masking import Masker
 from indexer.files.content import Section, decode_sections
 from indexer.parsing.chunks import chunk_section
 from indexer.parsing.splitter import CHUNK_SIZE
+from indexer.protocol import Scope, Search
 from indexer.search.search import search
 from tests.support.repo import FIXTURES, functions
 

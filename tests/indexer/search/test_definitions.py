@@ -1,6 +1,6 @@
 import pytest
 
-from indexer.api import FindDefinitions
+from indexer.protocol import FindDefinitions
 from indexer.search.definitions import find_definitions
 
 # In each, the definition of `total` is all that lies between the lines with BEFORE and AFTER.

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from indexer.api import FindSymbol, Grep, Scope
 from indexer.common.errors import UsageError
+from indexer.protocol import FindSymbol, Grep, Scope
 from indexer.search.grep import grep, prefilter
 from indexer.search.symbols import find_symbol
 

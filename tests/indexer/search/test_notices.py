@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.api import Search
 from indexer.common.passages import render_context
+from indexer.protocol import Search
 from indexer.search.search import search
 
 

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import pytest
 
-from indexer.api import BuildIndex, GetContext, Search
+from indexer.protocol import BuildIndex, GetContext, Search
 from indexer.search.query import Query
-from indexer.store.terms import terms
+from indexer.storage.terms import terms
 from tests.support.repo import FIXTURES, Repo
 
 QUESTIONS = json.loads((FIXTURES / "harbour.json").read_bytes())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.api import GetSignals
+from indexer.protocol import GetSignals
 from indexer.search.document import code_lengths
 from indexer.search.ranking import Scored, _impute_vector_scores
 from indexer.search.raw_signals import raw_signals

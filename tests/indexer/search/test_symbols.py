@@ -1,6 +1,6 @@
 import pytest
 
-from indexer.api import FindSymbol, Scope
+from indexer.protocol import FindSymbol, Scope
 from indexer.search.symbols import find_symbol
 
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from indexer.api import BuildIndex, FindReferences, GetContext, Grep, Search
 from indexer.common.compat import cached_property
 from indexer.common.errors import McError
 from indexer.common.folders import vector_cache_file
+from indexer.protocol import BuildIndex, FindReferences, GetContext, Grep, Search
 from indexer.search.grep import grep
 from indexer.search.search import search
 from tests.support.repo import functions, wait_until

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from indexer.api import FindSymbol, GetContext, Pin, Scope, Search
+from indexer.protocol import FindSymbol, GetContext, Pin, Scope, Search
 from tests.support.repo import functions
 
 # In the service, batches are small and a build always has long to go. It reads on only when it is asked to.

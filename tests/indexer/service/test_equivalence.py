@@ -12,7 +12,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from indexer.api import BuildIndex
+from indexer.protocol import BuildIndex
 from tests.support.repo import Repo, functions, open_index
 
 PATHS = st.sampled_from(["a.py", "b.py", "src/a.py", "src/deep/c.py", "lib/d.py", "notes.md"])

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from indexer.api import BuildIndex
+from indexer.protocol import BuildIndex
 from tests.support.repo import wait_until
 
 

@@ -9,8 +9,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from indexer.api import BuildIndex
-from indexer.transport import process, wire
+from indexer import transport
+from indexer.protocol import BuildIndex
 from tests.support.repo import functions
 from tests.support.service import assert_whole, said
 
@@ -77,7 +77,7 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
 
 
 def test_killed_workers_are_replaced(indexed):
-    for worker in psutil.Process(wire.owner(indexed.client.folder)).children():
+    for worker in psutil.Process(transport.lock_owner(indexed.client.folder)).children():
         worker.kill()
     indexed.write("new.py", "def fresh(): ...\n")
     assert indexed.search("fresh", mode="hybrid")[0]["symbol"] == "fresh"
@@ -109,7 +109,7 @@ def small_disk(home):
         pytest.skip("mounting a small file system needs root")
     yield home
     for folder in home.glob("cache/indexes/*/v*"):
-        process.stop_service(folder)
+        transport.stop_service(folder)
     subprocess.run(["umount", "-l", home], check=True)
 
 

@@ -2,23 +2,23 @@
 
 import shutil
 
-from indexer.api import BuildIndex, Grep
-from indexer.store.seal import SAVED_TREE, break_seal, seal
+from indexer.protocol import BuildIndex, Grep
+from indexer.service.writer import SAVED_TREE, consume_shutdown_marker, write_shutdown_marker
 from tests.support.repo import wait_until
 
 
 def test_only_an_orderly_stop_spares_the_next_start_its_checks(indexed):
     folder = indexed.client.folder
     indexed.client.stop()
-    assert break_seal(folder)
-    assert not break_seal(folder)
-    seal(folder)
+    assert consume_shutdown_marker(folder)
+    assert not consume_shutdown_marker(folder)
+    write_shutdown_marker(folder)
     assert indexed.found("send_welcome_email") == ["mail.py"]
     indexed.kill_service()
-    assert not break_seal(folder)
-    seal(folder)
+    assert not consume_shutdown_marker(folder)
+    write_shutdown_marker(folder)
     (folder / "catalog.sqlite").write_bytes((folder / "catalog.sqlite").read_bytes())
-    assert not break_seal(folder)
+    assert not consume_shutdown_marker(folder)
 
 
 def test_a_saved_list_of_files_follows_what_happened_while_no_service_ran(repo):

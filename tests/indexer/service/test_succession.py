@@ -12,11 +12,11 @@ from io import BytesIO
 
 import pytest
 
+from indexer import transport
 from indexer.common.environment import PACKAGE_FOLDER
 from indexer.common.errors import McError
 from indexer.common.folders import config_file
-from indexer.transport import wire
-from indexer.transport.process import connect, start_service
+from indexer.transport import connect, start_service
 from tests.support.repo import wait_until
 from tests.support.service import said, service_of
 
@@ -94,7 +94,7 @@ def test_an_upgraded_mc_replaces_the_older_service(project, tmp_path):
     upgraded = install(tmp_path / "upgraded", "99.0")
     found = project.json("search", "send_welcome_email", env={"PYTHONPATH": str(upgraded)})
     assert found["results"][0]["path"] == "mail.py"
-    assert wire.owner(project.client.folder) not in (old, None)
+    assert transport.lock_owner(project.client.folder) not in (old, None)
 
 
 @pytest.mark.parametrize("version", ["2.0", "0.5"])
@@ -166,12 +166,14 @@ def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
 def test_a_service_answers_its_starter_even_if_a_client_that_disagrees_asks_first(project):
     def search(connection, identity):
         arguments = {"query": "welcome", "mode": "keyword"}
-        connection.sendall(wire.encode({"identity": identity, "operation": "Search", "arguments": arguments}))
+        connection.sendall(
+            transport.encode({"identity": identity, "operation": "Search", "arguments": arguments})
+        )
 
     def last_reply(connection):
         return json.loads(connection.makefile("rb").readlines()[-1])
 
-    own = wire.identity()
+    own = transport.identity()
     other = own | {"variables": own["variables"] | {"MC_MAX_FILE_SIZE": "5000"}}
     with start_service(project.root, erase=False).socket as starter, connect(project.root).socket as rival:
         search(rival, other)
@@ -201,7 +203,7 @@ def test_a_new_idle_timeout_takes_effect_in_the_running_service(project, monkeyp
     project.search("welcome")
     monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
     assert project.client.status()["pid"]
-    wait_until(lambda: wire.owner(project.client.folder) is None)
+    wait_until(lambda: transport.lock_owner(project.client.folder) is None)
 
 
 @pytest.mark.parametrize("service_runs", [True, False])

@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from indexer.api import BuildIndex, GetFileStatus
 from indexer.common.errors import McError
+from indexer.protocol import BuildIndex, GetFileStatus
 from tests.support.service import assert_whole, said, service_of
 
 # A failing disk cannot be had on demand, so each process of the service fails the call that a file names.
@@ -39,7 +39,7 @@ wrap(os, "scandir")
 wrap(subprocess, "run")
 wrap(sqlite3, "connect")
 wrap(pathlib.Path, "read_bytes")
-if "indexer.common.worker" in sys.orig_argv:
+if "indexer.common.workers" in sys.orig_argv:
     try:
         fail("start", sys.orig_argv[-1])
     except OSError:

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from indexer.api import BuildIndex
-from indexer.service.watcher import WholeTreeObserver
-from indexer.transport import wire
+from indexer import transport
+from indexer.files.watcher import ObserverSource
+from indexer.protocol import BuildIndex
 from tests.support.repo import MC, functions, wait_until
 
 
@@ -53,7 +53,7 @@ def test_watch_prints_changes_with_no_search_asking(repo, watch):
 def test_reading_a_file_does_not_wake_an_idle_service(repo, watch):
     file = repo.write("a.py", "x = 1\n")
     watch().kill()
-    service = psutil.Process(wire.owner(repo.client.folder))
+    service = psutil.Process(transport.lock_owner(repo.client.folder))
 
     def work():
         return sum(sum(process.cpu_times()[:2]) for process in [service, *service.children()])
@@ -116,7 +116,7 @@ def test_a_watch_lasts_through_a_change_of_settings_and_ends_with_stop(repo, wat
         wait_until(lambda: repo.write("a.py", f"x = {os.urandom(4).hex()!r}\n") and wait([change], 0.5).done)
     repo.mc("stop")
     assert "was stopped" in process.communicate()[1]
-    assert wire.owner(repo.client.folder) is None
+    assert transport.lock_owner(repo.client.folder) is None
 
 
 def test_a_large_tree_survives_folders_that_swap_and_a_flood_of_events(repo):
@@ -129,7 +129,7 @@ def test_a_large_tree_survives_folders_that_swap_and_a_flood_of_events(repo):
     assert repo.found("first") == ["two/a.py"]
     repo.write("two/a.py", "third = 1\n")
     assert repo.found("third") == ["two/a.py"]
-    service = psutil.Process(wire.owner(repo.client.folder))
+    service = psutil.Process(transport.lock_owner(repo.client.folder))
     service.suspend()  # So that the kernel's queue of 16,384 events overflows.
     for number in range(20_000):
         os.utime(repo.root / f"filler/{number % 2}")
@@ -140,7 +140,7 @@ def test_a_large_tree_survives_folders_that_swap_and_a_flood_of_events(repo):
 
 def test_the_portable_observer_wakes_on_a_save(folder):
     woken = threading.Event()
-    observer = WholeTreeObserver(folder.root, woken.set)
+    observer = ObserverSource(folder.root, woken.set)
     folder.write("deep/a.py", "x = 1\n")
     assert woken.wait(60)
     observer.close()

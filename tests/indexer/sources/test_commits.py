@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.api import Scope, Search
 from indexer.common.secrets.masking import MASK
 from indexer.files.listing import list_tree
+from indexer.protocol import Scope, Search
 from indexer.sources.commits.hiding import hidden_paths
 from indexer.sources.commits.log import Change
 from indexer.sources.commits.source import Commits

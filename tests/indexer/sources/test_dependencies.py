@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from indexer.api import FindSymbol, Grep, Scope, Search
 from indexer.common.folders import sources_folder
+from indexer.protocol import FindSymbol, Grep, Scope, Search
 from indexer.sources.dependencies import selection
 from indexer.sources.dependencies.source import Dependencies
 from indexer.sources.source import NothingToSearch

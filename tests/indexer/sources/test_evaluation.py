@@ -1,7 +1,7 @@
 import pytest
 
 from indexer.sources.evaluation import commits_since, copy_state, past_state
-from indexer.store.history import History
+from indexer.storage.history import CommitHistory
 
 TOPICS = ["invoice", "berth", "crane", "tariff"]
 
@@ -68,12 +68,12 @@ def test_history_of_a_subfolder_with_a_merge(history, tmp_path):
     past = copy_state(root, base, tmp_path / "past")
     assert {file.stem for file in past.iterdir()} == set(TOPICS)
     assert "update_berth" in (past / "berth.py").read_text()
-    assert History(past).search({"crane": 1}).keys() == {"crane.py"}
-    assert History(root).search({"narrow": 1}) and not History(past).search({"narrow": 1})
+    assert CommitHistory(past).search({"crane": 1}).keys() == {"crane.py"}
+    assert CommitHistory(root).search({"narrow": 1}) and not CommitHistory(past).search({"narrow": 1})
 
 
 def test_the_copy_of_a_shallow_clone_has_its_history(history, tmp_path):
     history.git("clone", "-q", "--depth=3", history.root.as_uri(), str(tmp_path / "shallow"))
     (tmp_path / "past").mkdir()
     past = copy_state(tmp_path / "shallow", past_state(tmp_path / "shallow", 1), tmp_path / "past")
-    assert History(past).search({"crane": 1, "tariff": 1}).keys() == {"src/crane.py"}
+    assert CommitHistory(past).search({"crane": 1, "tariff": 1}).keys() == {"src/crane.py"}

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indexer.api import FindSymbol
 from indexer.common.folders import indexes_folder, root_key
 from indexer.common.source_names import added_sources
+from indexer.protocol import FindSymbol
 from indexer.sources.client import from_the_start, merged
 from tests.cli.commands.test_completion import offered
 from tests.support.repo import Repo

@@ -1,7 +1,7 @@
 import pytest
 
-from indexer.api import Scope
 from indexer.common.errors import UsageError
+from indexer.protocol import Scope
 from indexer.storage.scope import paths_in_scope
 
 FILES = ["top.py", "docs/a.md", "pkg/a.py", "pkg/docs/b.md", "pkg/[id]/c.py", "pkg/i/d.py"]

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from indexer import transport
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import index_folder
-from indexer.transport import wire
 from tests.support.repo import Repo
 from tests.support.service import said, service_of
 
@@ -21,7 +21,7 @@ def stranger():
 
 
 def hold_lock(repo, pid):
-    lock = (make_private_folder(index_folder(repo.root)) / wire.LOCK).open("w")
+    lock = (make_private_folder(index_folder(repo.root)) / transport.LOCK).open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
     print(pid, file=lock, flush=True)
     return lock
@@ -35,7 +35,7 @@ def test_each_machine_gets_an_index_and_no_stranger_a_signal(repo, stranger):
         assert repo.json("status")["pid"] is None
         assert repo.found("here") == ["a.py"]
         assert not said(repo, "Rebuilding")
-        assert [file.name for file in theirs.iterdir()] == [wire.LOCK]
+        assert [file.name for file in theirs.iterdir()] == [transport.LOCK]
         ours = repo.client.folder
     assert repo.client.folder == ours != theirs
     with hold_lock(repo, stranger.pid):
@@ -68,8 +68,8 @@ def test_an_index_that_another_machine_left_is_taken_over_but_never_cleaned_as_a
         assert project.found("here") == ["a.py"]
         assert project.client.folder == folder
         project.client.stop()
-        (folder / wire.MACHINE).write_text("another")
+        (folder / transport.MACHINE).write_text("another")
     shutil.rmtree(project.root)
     assert [index["deleted"] for index in repo.json("clean")["indexes"]] == [False]
-    (folder / wire.MACHINE).unlink()
+    (folder / transport.MACHINE).unlink()
     assert [index["deleted"] for index in repo.json("clean")["indexes"]] == [True]

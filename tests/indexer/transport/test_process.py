@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from indexer.api import BuildIndex
+from indexer import transport
 from indexer.common.errors import McError
-from indexer.transport import process, wire
+from indexer.protocol import BuildIndex
 from tests.support.repo import Repo, wait_until
 from tests.support.service import assert_whole, has_ended, said, service_of
 
@@ -19,11 +19,11 @@ def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(ind
     assert workers
     indexed.kill_service()
     wait_until(lambda: all(map(has_ended, workers)))
-    assert (indexed.client.folder / wire.SOCKET).exists()
+    assert (indexed.client.folder / transport.SOCKET).exists()
     assert_whole(indexed)
 
 
-@pytest.mark.parametrize("target", [wire.SOCKET, "."])
+@pytest.mark.parametrize("target", [transport.SOCKET, "."])
 def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target):
     old = service_of(indexed)
     subprocess.run(["rm", "-rf", (indexed.client.folder / target).resolve()], check=True)
@@ -33,15 +33,15 @@ def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, tar
 
 
 def test_a_frozen_service_is_replaced(indexed, monkeypatch):
-    monkeypatch.setattr(process, "_SILENCE_LIMIT", 5)
-    os.kill(wire.owner(indexed.client.folder), signal.SIGSTOP)
+    monkeypatch.setattr(transport, "_SILENCE_LIMIT", 5)
+    os.kill(transport.lock_owner(indexed.client.folder), signal.SIGSTOP)
     assert_whole(indexed)
     assert said(indexed, "stopped answering")
 
 
 def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):
     shutil.rmtree(indexed.root)
-    wait_until(lambda: wire.owner(indexed.client.folder) is None)
+    wait_until(lambda: transport.lock_owner(indexed.client.folder) is None)
     with pytest.raises(McError, match="no longer exists"):
         indexed.search("mail")
     Repo(indexed.root).write("b.py", "def reborn(): ...\n")
@@ -52,7 +52,7 @@ def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 30) / ("é" * 40)))
     repo.write("a.py", "def here(): ...\n")
     assert repo.found("here") == ["a.py"]
-    assert (repo.client.folder / wire.SOCKET).stat().st_mode & 0o077 == 0
+    assert (repo.client.folder / transport.SOCKET).stat().st_mode & 0o077 == 0
     assert repo.client.stop()
 
 
@@ -60,5 +60,5 @@ def test_an_idle_service_exits(repo, monkeypatch):
     monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
     repo.write("a.py", "x = 1\n")
     repo.client.ask(BuildIndex())
-    wait_until(lambda: wire.owner(repo.client.folder) is None)
+    wait_until(lambda: transport.lock_owner(repo.client.folder) is None)
     assert repo.json("status").items() >= {"files": 1, "pending_vectors": 0, "pid": None}.items()

@@ -1,6 +1,6 @@
 """What the searching tools tell the model besides their hits."""
 
-from indexer.api import FindSymbol, Scope
+from indexer.protocol import FindSymbol, Scope
 from tests.support.repo import functions
 
 

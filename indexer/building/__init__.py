@@ -1,1 +1,0 @@
-"""Keeps the stores equal to the disk."""

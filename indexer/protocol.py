@@ -1,0 +1,486 @@
+"""The requests that the index service answers, their results, and the updates that it sends meanwhile.
+
+Requests are dataclasses. Results are the JSON that `--json` prints. Every command imports this module,
+so it must stay quick to import.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
+
+Result = TypeVar("Result")
+Index = TypeVar("Index")
+Mode = Literal["hybrid", "keyword", "vector"]
+Stage = Literal["loading", "files", "download", "vectors"]
+
+
+class Request(Generic[Result]):
+    """The arguments of an operation. The type parameter is the operation's result."""
+
+    @classmethod
+    def answered_by(
+        cls, function: Callable[[Index, Self], Result]
+    ) -> "tuple[type[Request[Any]], Callable[[Index, Any], object]]":
+        """Return a row of the service's table of operations. mypy checks that the function fits."""
+        return cls, function
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The files that a request covers. The default is all of them."""
+
+    paths: tuple[str, ...] = ()  # Files, folders or globs. A file may match any of them.
+    excludes: tuple[str, ...] = ()
+    language: str = ""
+    folder: str = ""  # What `.` and `..` are relative to, as a path from the root.
+    within: tuple[str, ...] = ()  # If given, all other files are treated as absent. These are not globs.
+
+
+# Search and context
+
+
+class Pointer(TypedDict):
+    """A range of lines, without its text."""
+
+    path: str
+    start_line: int
+    end_line: int
+    symbol: str
+    cell: NotRequired[int]
+    signature: NotRequired[str]  # Of the definition that it points to, or that a passage starts inside.
+    reason: NotRequired[str]  # Why it is in a context.
+    source: NotRequired[str]  # Absent for the repository itself. If present, `path` is relative to it.
+    file: NotRequired[str]  # The absolute path, if there is a `source`.
+
+
+class Passage(Pointer):
+    """A range of lines, with its text."""
+
+    language: str
+    score: float
+    text: str
+    line: NotRequired[int]  # The line that matches the query best.
+    enclosing: NotRequired[
+        list[int]
+    ]  # The first and last line of the definitions that it shows only part of.
+    signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
+
+
+class SearchResult(TypedDict):
+    results: list[Passage]
+    complete: bool  # False if a long first build has indexed only the likely files so far.
+    notice: NotRequired[str]  # Says that nothing matched well, or that the result is incomplete.
+
+
+@dataclass(frozen=True)
+class Search(Request[SearchResult]):
+    """Find the passages that best match a query."""
+
+    query: str
+    limit: int = 10
+    scope: Scope = Scope()
+    mode: Mode = "hybrid"
+    explain: bool = False
+    for_model: bool = False  # Return a function that the query names in full, and mark what other hits omit.
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A file that must be in the context, or its lines `start` to `end`. A folder adds its outline."""
+
+    path: str
+    start: int = 0
+    end: int = 0
+
+
+class PinnedLines(TypedDict):
+    """A `Pin` as JSON."""
+
+    path: str
+    start: int
+    end: int
+
+
+class MentionedImage(TypedDict):
+    name: str
+    file: str  # An absolute path.
+
+
+class Mentions(TypedDict):
+    pins: list[PinnedLines]
+    images: list[MentionedImage]
+    warnings: list[str]  # One for each mention that matched nothing.
+
+
+@dataclass(frozen=True)
+class ReadMentions(Request[Mentions]):
+    """Resolve the files, folders and definitions that a text names after `@`."""
+
+    text: str
+    folder: str = ""  # The user's current folder, as a path from the root.
+
+
+@dataclass(frozen=True)
+class LineRange:
+    path: str
+    cell: int
+    start: int
+    end: int
+
+
+class Outline(TypedDict):
+    path: str
+    text: str
+
+
+class Context(TypedDict):
+    passages: list[Passage]
+    outlines: list[Outline]
+    pointers: list[Pointer]
+    map: str
+    tokens: int
+    complete: bool  # As in `SearchResult`.
+    notice: NotRequired[str]  # Says that the question's words are not in the code.
+
+
+@dataclass(frozen=True)
+class GetContext(Request[Context]):
+    """Collect the code for a question within `budget` tokens. A budget of 0 returns only the pins."""
+
+    question: str
+    budget: int
+    pins: tuple[Pin, ...] = ()
+    already_shown: tuple[LineRange, ...] = ()  # Lines that the model has. Only pins repeat them.
+    free_tokens: int | None = None  # What is left of the model's window. This limits pins too.
+
+
+class SignalRow(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    signals: dict[str, float]
+
+
+class SignalReport(TypedDict):
+    kind: str
+    files: list[SignalRow]
+    chunks: list[SignalRow]
+    covering: list[SignalRow]  # Test files.
+
+
+@dataclass(frozen=True)
+class GetSignals(Request[SignalReport]):
+    """Get the unweighted ranking signals of a query's candidate files, and of the chunks in `paths`."""
+
+    query: str
+    paths: tuple[str, ...] = ()
+
+
+# Symbols and grep
+
+
+class LineMatch(TypedDict):
+    path: str
+    line: int
+    symbol: str
+    text: str
+    cell: NotRequired[int]
+    cut: NotRequired[bool]  # `text` is only part of a very long line.
+    column: NotRequired[int]  # In bytes and from 1, if the request asks for `columns`.
+    before: NotRequired[list[str]]  # The surrounding lines, if the request asks for `context`.
+    after: NotRequired[list[str]]
+    source: NotRequired[str]  # `source` and `file` are as in `Pointer`.
+    file: NotRequired[str]
+
+
+class DefinitionMatch(LineMatch):
+    kind: str
+    start_line: int
+    end_line: int
+
+
+class SymbolPage(TypedDict):
+    definitions: list[DefinitionMatch]
+    uses: list[LineMatch]
+    total_definitions: int
+    total_uses: int
+    total: int
+    notice: NotRequired[str]  # Suggests similar names, if nothing was found.
+
+
+@dataclass(frozen=True)
+class FindSymbol(Request[SymbolPage]):
+    """Find a name's definitions, then every other line that contains it as a whole word."""
+
+    name: str
+    scope: Scope = Scope()
+    offset: int = 0
+    limit: int | None = 50
+    columns: bool = False
+
+
+class DefinitionList(TypedDict):
+    definitions: list[Pointer]
+    notice: NotRequired[str]  # Says that the name is not under `path`, and suggests similar names.
+
+
+@dataclass(frozen=True)
+class FindDefinitions(Request[DefinitionList]):
+    """Find the lines of each definition of a name, including its decorators and doc comment."""
+
+    name: str
+    path: str = ""  # A file, which need not be indexed, or a folder.
+
+
+@dataclass(frozen=True)
+class CompleteName(Request[list[str]]):
+    """List the defined names that contain these letters in this order, best match first."""
+
+    partial_name: str
+    limit: int = 20
+
+
+class SkippedFile(TypedDict):
+    path: str
+    reason: str
+
+
+class GrepPage(TypedDict):
+    matches: list[LineMatch]
+    total: int
+    files: int
+    skipped: list[SkippedFile]  # The files in scope that are not indexed, and so were not searched.
+    notice: NotRequired[str]  # Summarizes `skipped`.
+
+
+@dataclass(frozen=True)
+class Grep(Request[GrepPage]):
+    """Find every line that matches a regular expression."""
+
+    pattern: str
+    scope: Scope = Scope()
+    offset: int = 0
+    limit: int | None = 50
+    fixed: bool = False  # The pattern is plain text.
+    ignore_case: bool = False
+    whole_word: bool = False
+    context: int = 0  # Lines to add before and after each match.
+    columns: bool = False
+
+
+# The reference graph
+
+
+class ReferenceMatch(LineMatch):
+    kind: Literal["call", "import", "inherit", "use"]
+    certain: bool  # False if it is unresolved, or resolves only through a base class or an interface.
+    depth: int  # 1 for a direct reference, 2 for a reference to the symbol that contains one, and so on.
+
+
+class ReferencePage(TypedDict):
+    definitions: list[DefinitionMatch]
+    references: list[ReferenceMatch]
+    total: int
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindReferences(Request[ReferencePage]):
+    """Find the lines that use a definition, or with `callees` the definitions that it calls."""
+
+    name: str  # Such as `total`, `Cart.total` or `shop/cart.py:12`.
+    scope: Scope = Scope()  # Which references to list.
+    near: str = ""  # A path. It selects the definition if it contains one, and otherwise filters references.
+    depth: int = 1
+    callees: bool = False
+    offset: int = 0
+    limit: int | None = 50
+    columns: bool = False
+
+
+class SymbolLocation(TypedDict):
+    path: str
+    line: int
+    symbol: str  # Empty for a whole file.
+    cell: NotRequired[int]
+
+
+class ChangedSymbol(SymbolLocation):
+    change: Literal["added", "modified", "removed"]  # A removed symbol has its old line.
+
+
+class Impact(TypedDict):
+    symbols: list[ChangedSymbol]
+    callers: list[ReferenceMatch]
+    tests: list[SymbolLocation]
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindImpact(Request[Impact]):
+    """Find the symbols, callers and tests that uncommitted changes affect, or all changes since `base`."""
+
+    base: str = ""
+
+
+class SymbolImpact(TypedDict):
+    symbol: str
+    change: Literal["added", "modified", "removed"]
+    start_line: int  # A removed symbol has its old lines. In a notebook, lines count across code cells.
+    end_line: int
+    callers: list[ReferenceMatch]
+
+
+class FileImpact(TypedDict):
+    path: str
+    symbols: list[SymbolImpact]
+    tests: list[SymbolLocation]
+
+
+class ImpactByFile(TypedDict):
+    files: list[FileImpact]
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class FindImpactByFile(Request[ImpactByFile]):
+    """Like `FindImpact`, with callers grouped by symbol and tests grouped by file."""
+
+    base: str = ""
+
+
+UnfinishedEditKind = Literal["removed", "renamed", "moved", "signature", "repeat"]
+
+
+class UnfinishedEdit(TypedDict):
+    """A change to a definition, and the lines that still need updating because of it."""
+
+    kind: UnfinishedEditKind
+    path: str
+    symbol: str
+    detail: str  # The new name, path or parameters. For "repeat", the existing function that it duplicates.
+    lines: list[LineMatch]  # The first few outdated uses. For "repeat", where the existing function starts.
+    total: int
+    certain: bool  # False if some line was matched to the definition by name only.
+    tests: list[SymbolLocation]
+
+
+class UnfinishedEdits(TypedDict):
+    findings: list[UnfinishedEdit]
+    broken: list[str]  # Files that cannot be checked until their new syntax errors are fixed.
+
+
+@dataclass(frozen=True)
+class FindUnfinishedEdits(Request[UnfinishedEdits]):
+    """Find the code that edits, which are already on disk, have left outdated."""
+
+    before: dict[str, str]  # The earlier text of each edited file. It is empty for a new file.
+
+
+class FileSignatures(TypedDict):
+    path: str
+    text: str  # In file order, with each member below the first line of its type.
+
+
+class LikelyCalls(TypedDict):
+    files: list[FileSignatures]  # The likeliest file first.
+
+
+@dataclass(frozen=True)
+class FindLikelyCalls(Request[LikelyCalls]):
+    """Find the signatures in other files that the code at a cursor is likely to call."""
+
+    path: str  # The file of the editor's buffer. It need not exist.
+    before: str  # The buffer's text before and after the cursor.
+    after: str
+    size: int  # The most bytes to return.
+
+
+# The index itself
+
+
+class FileStatus(TypedDict):
+    path: str
+    indexed: bool
+    reason: str | None
+    language: str | None
+    chunks: int
+
+
+@dataclass(frozen=True)
+class GetFileStatus(Request[FileStatus]):
+    """Report whether a file is indexed, and if not, why."""
+
+    path: str
+
+
+class IndexSummary(TypedDict):
+    root: str
+    files: int
+    chunks: int
+    pending_vectors: int
+    embedding_model: NotRequired[str]  # Absent until there is an index.
+    watcher: NotRequired[Literal["events", "polling"]]  # Only a running service reports this and the next.
+    vector_problem: NotRequired[str | None]
+
+
+class ServiceStatus(IndexSummary):
+    pid: int | None
+
+
+@dataclass(frozen=True)
+class GetStatus(Request[ServiceStatus]):
+    """Report the size and state of the index. Unlike `IndexClient.status`, this starts the service."""
+
+
+class BuildReport(IndexSummary):
+    embedded: int
+
+
+@dataclass(frozen=True)
+class BuildIndex(Request[BuildReport]):
+    """Update the index, verify it, and repair any damage."""
+
+    wait: bool = True  # Wait until every chunk has its vector.
+    rebuild: bool = False
+    model: str = ""  # An embedding model to switch to.
+    load: bool = False  # Wait for the model to load even without `wait`. `model` implies this.
+
+
+@dataclass(frozen=True)
+class WatchIndex(Request[None]):
+    """Send a `FileIndexed` for each file that changes. This request never finishes."""
+
+
+# What a client receives: any number of updates, then the answer
+
+
+@dataclass(frozen=True)
+class ServiceNotice:
+    message: str
+    topic: str = ""  # Shared by notices that repeat the same news with different figures.
+
+    def with_prefix(self, prefix: str) -> "ServiceNotice":
+        return ServiceNotice(prefix + self.message, self.topic and prefix + self.topic)
+
+
+@dataclass(frozen=True)
+class BuildProgress:
+    stage: Stage
+    done: int
+    total: int  # 0 if unknown.
+    seconds_left: int | None = None
+
+
+@dataclass(frozen=True)
+class FileIndexed:
+    path: str
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Result]):
+    result: Result
+
+
+Update = ServiceNotice | BuildProgress | FileIndexed
+Listener = Callable[[Update], object]

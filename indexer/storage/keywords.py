@@ -1,0 +1,208 @@
+"""The keyword index: BM25 over chunks and over whole files, in tantivy.
+
+Queries are built from terms and never parsed, because tantivy's parser rejects input such as `foo(bar`.
+"""
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from math import log
+from pathlib import Path
+from typing import NamedTuple
+
+import tantivy
+from tantivy import Occur, Query
+
+from indexer.common.errors import CorruptStoreError
+from indexer.storage.records import ParsedFile
+from indexer.storage.terms import OVERSIZED_TOKEN, raw_token_patterns, terms
+
+KEYWORDS_FOLDER = "keywords"
+_RAW_TOKENS_FIELD = "raw_tokens"
+_WRITER_HEAP_BYTES = 50_000_000
+
+
+@contextmanager
+def _errors_as_damage() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:  # A Rust panic is not an `Exception`.
+        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+            raise CorruptStoreError(f"the keyword index failed ({error})") from None
+        raise
+
+
+class TermIndex:
+    """One tantivy index as of one commit. A document has an id, its file's id, and fields of terms."""
+
+    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher) -> None:
+        self._schema = schema
+        self._searcher = searcher
+
+    def __len__(self) -> int:
+        return self._searcher.num_docs
+
+    @_errors_as_damage()
+    def search(
+        self, field: str, weights: Mapping[str, float], limit: int, files: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """Return the BM25 score of the best documents by id, best first."""
+        queries = [
+            Query.boost_query(self._term_query(field, term), weight) for term, weight in weights.items()
+        ]
+        return self._top_documents(queries, limit, files)
+
+    @_errors_as_damage()
+    def coverage(
+        self, field: str, query_terms: Iterable[str], limit: int, files: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """Return the share of the terms that each of the best documents contains, weighted by IDF."""
+        idfs = {term: self.idf(field, term) for term in query_terms}
+        total = sum(idfs.values()) or 1
+        queries = [
+            Query.const_score_query(self._term_query(field, term), idf / total) for term, idf in idfs.items()
+        ]
+        return self._top_documents(queries, limit, files)
+
+    def files_with_term(self, field: str, term: str, files: Collection[int]) -> list[int]:
+        """Return those of the files that contain a term. This is only for the index of whole files."""
+        if not self.frequency(field, term):
+            return []
+        return list(self.search(field, {term: 1}, len(files) + 1, files))
+
+    @_errors_as_damage()
+    def may_contain(self, text: str) -> set[int] | None:
+        """Return the files whose raw tokens allow the text in any letter case, or None for all files."""
+        clauses = [(Occur.Must, self._raw_token_query(pattern)) for pattern in raw_token_patterns(text)]
+        if not clauses:
+            return None
+        alternatives = [Query.boolean_query(clauses), self._raw_token_query(OVERSIZED_TOKEN)]
+        return set(self._top_documents(alternatives, len(self) + 1, None))
+
+    def idf(self, field: str, term: str) -> float:
+        return log(1 + len(self) / max(self.frequency(field, term), 1))
+
+    def frequency(self, field: str, term: str) -> int:
+        """Count the documents that contain a term."""
+        return self._searcher.doc_freq(field, term)
+
+    def _term_query(self, field: str, term: str) -> Query:
+        return Query.term_query(self._schema, field, term, "freq")
+
+    def _raw_token_query(self, pattern: str) -> Query:
+        if "." in pattern:
+            return Query.regex_query(self._schema, _RAW_TOKENS_FIELD, pattern)
+        return Query.term_query(self._schema, _RAW_TOKENS_FIELD, pattern, "basic")
+
+    def _top_documents(
+        self, alternatives: list[Query], limit: int, files: Collection[int] | None
+    ) -> dict[int, float]:
+        query = Query.boolean_query([(Occur.Should, alternative) for alternative in alternatives])
+        if files is not None:
+            in_files = Query.const_score_query(Query.term_set_query(self._schema, "file", list(files)), 0.0)
+            query = Query.boolean_query([(Occur.Must, query), (Occur.Must, in_files)])
+        hits = self._searcher.search(query, limit, count=False).hits
+        ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        return {int(document_id or 0): score for document_id, (score, _) in zip(ids, hits, strict=True)}
+
+
+class Keywords(NamedTuple):
+    """The two keyword indexes: one of chunks, and one of whole files."""
+
+    chunks: TermIndex
+    files: TermIndex
+
+
+class KeywordWriter:
+    def __init__(self, folder: Path, verify: bool) -> None:
+        if verify:
+            verify_keywords(folder)
+        self._chunks = _TermIndexWriter(folder / "chunks", "text", "names")
+        try:
+            self._files = _TermIndexWriter(folder / "files", "text", "names", "path", _RAW_TOKENS_FIELD)
+        except Exception:
+            self._chunks.close()
+            raise
+
+    @property
+    def committed(self) -> Keywords:
+        """The indexes as of the last commit. Later commits do not affect the returned value."""
+        return Keywords(self._chunks.committed, self._files.committed)
+
+    def write(self, parsed: ParsedFile, file: int, chunk_ids: list[int]) -> None:
+        """Replace a file's documents in both indexes."""
+        chunks = [chunk for section in parsed.sections for chunk in section.chunks]
+        chunk_fields = ({"text": chunk.text_terms, "names": chunk.name_terms} for chunk in chunks)
+        self._chunks.replace(file, dict(zip(chunk_ids, chunk_fields, strict=True)))
+        file_fields = {
+            "text": " ".join(chunk.text_terms for chunk in chunks),
+            "names": " ".join(chunk.name_terms for chunk in chunks),
+            "path": terms(parsed.path),
+            _RAW_TOKENS_FIELD: parsed.raw_tokens,
+        }
+        self._files.replace(file, {file: file_fields} if chunks else {})
+
+    def commit(self) -> None:
+        with ThreadPoolExecutor(2) as threads:  # A commit mostly waits for the disk.
+            list(threads.map(_TermIndexWriter.commit, (self._chunks, self._files)))
+
+    def close(self) -> None:
+        self._chunks.close()
+        self._files.close()
+
+
+class _TermIndexWriter:
+    @_errors_as_damage()
+    def __init__(self, folder: Path, *fields: str) -> None:
+        builder = tantivy.SchemaBuilder()
+        builder.add_integer_field("id", fast=True)
+        builder.add_integer_field("file", indexed=True)
+        for name in fields:
+            index_option = "basic" if name == _RAW_TOKENS_FIELD else "freq"
+            builder.add_text_field(name, tokenizer_name="whitespace", index_option=index_option)
+        self._schema = builder.build()
+        folder.mkdir(parents=True, exist_ok=True)
+        self._index = tantivy.Index(self._schema, str(folder))
+        self._index.config_reader("manual")
+        self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
+        self.committed = TermIndex(self._schema, self._index.searcher())
+
+    @_errors_as_damage()
+    def replace(self, file: int, documents: Mapping[int, Mapping[str, str]]) -> None:
+        self._writer.delete_documents_by_term("file", file)
+        for document_id, fields in documents.items():
+            self._writer.add_document(tantivy.Document(id=document_id, file=file, **fields))
+
+    @_errors_as_damage()
+    def commit(self) -> None:
+        self._writer.commit()
+        self._index.reload()
+        self.committed = TermIndex(self._schema, self._index.searcher())
+
+    def close(self) -> None:
+        with suppress(CorruptStoreError), _errors_as_damage():
+            self._writer.wait_merging_threads()
+
+
+@_errors_as_damage()
+def verify_keywords(folder: Path) -> None:
+    """Check the checksum of every segment file. Tantivy writes checksums, but does not check them."""
+    for meta_file in (folder / "chunks/meta.json", folder / "files/meta.json"):
+        if not meta_file.exists():
+            continue
+        for segment in json.loads(meta_file.read_bytes())["segments"]:
+            stem = segment["segment_id"].replace("-", "")
+            for file in meta_file.parent.glob(f"{stem}.[!0-9]*"):
+                with suppress(FileNotFoundError):  # A merge has replaced it.
+                    _verify_checksum(file)
+
+
+def _verify_checksum(file: Path) -> None:
+    # A segment file ends with a JSON footer, four bytes for its length, and a four-byte magic number.
+    data = file.read_bytes()
+    footer_end = len(data) - 8
+    footer_start = footer_end - int.from_bytes(data[-8:-4], "little")
+    if json.loads(data[footer_start:footer_end])["crc"] != zlib.crc32(memoryview(data)[:footer_start]):
+        raise ValueError(f"{file.name} has a wrong checksum")

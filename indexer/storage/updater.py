@@ -1,0 +1,305 @@
+"""Brings the catalog and the keyword index in line with the disk, and takes snapshots of them."""
+
+import shutil
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from indexer.common.batching import RateEstimator, batches_by_size
+from indexer.common.build import BUILD_FINGERPRINT
+from indexer.common.errors import CorruptStoreError
+from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
+from indexer.common.secrets.masking import MASK, Masker, Secret, read_file_secrets
+from indexer.common.text import replace_surrogates
+from indexer.embeddings.vector_index import VectorIndex
+from indexer.files.tree import WorkingTree
+from indexer.protocol import BuildProgress
+from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter, card_id, sort_cards_by_priority
+from indexer.storage.fact_cache import FactCache, FactReader
+from indexer.storage.history import CommitHistory
+from indexer.storage.keywords import KEYWORDS_FOLDER, KeywordWriter
+from indexer.storage.records import ParsedFile, ParseOptions
+from indexer.storage.snapshot import IndexSnapshot, verify_counts
+from indexer.storage.worker_pools import WorkerPools
+
+BATCH_BYTES = 16_000_000  # For one commit. Waiting requests are served between batches.
+_FILE_OVERHEAD_BYTES = 2000  # The fixed cost of indexing a file, as an equivalent size.
+
+
+class IndexUpdater:
+    """Used by one thread. A first build, a save and a repair all run `sweep`, then `index_batch` until done."""
+
+    def __init__(
+        self,
+        tree: WorkingTree,
+        folder: Path,
+        max_size: int,
+        workers: WorkerPools,
+        vectors: VectorIndex,
+        verify: bool,
+    ) -> None:
+        self.pending = PendingFiles(max_size)
+        self.workers = workers
+        self._tree = tree
+        self._max_size = max_size
+        self._vectors = vectors
+        self._history = CommitHistory(tree.root)
+        self._stamps: dict[str, Stamp] | None = None  # None until the first sweep.
+        self._counts_verified = False
+        self._idle_snapshot: IndexSnapshot | None = None
+        self.catalog = CatalogWriter(folder / CATALOG_FILE, verify)
+        try:
+            self._check_build(folder)
+            self._apply_max_size()
+            self.catalog.commit()
+            self.facts = FactCache(self.catalog, workers.extractors)
+            self._secrets = _EnvSecrets(tree, self.catalog)
+            self.is_first_build = not self.catalog.meta("built")
+            vectors.set_cards(CardReader(self.catalog.path))
+            self._keywords = KeywordWriter(folder / KEYWORDS_FOLDER, verify)
+        except Exception:
+            self.catalog.close()
+            raise
+
+    @staticmethod
+    def erase(folder: Path) -> None:
+        shutil.rmtree(folder / KEYWORDS_FOLDER, ignore_errors=True)
+        for file in folder.glob(f"{CATALOG_FILE}*"):
+            file.unlink()
+
+    @property
+    def parse_options(self) -> ParseOptions:
+        return ParseOptions(self._tree.root, self._max_size, self._secrets.masker)
+
+    def counts(self) -> tuple[int, int]:
+        """Count the files that have chunks, and the chunks."""
+        keywords = self._keywords.committed
+        return len(keywords.files), len(keywords.chunks)
+
+    def sweep(self, changed_paths: Collection[str] | None) -> list[str]:
+        """Queue new and modified files, remove deleted files, and return the deleted paths.
+
+        If `changed_paths` is None, every file is checked.
+        """
+        stamps, candidates = self._tree.sweep(None if self._stamps is None else changed_paths)
+        self._stamps = stamps
+        self.mark_stale(self._secrets.refresh())
+        indexed = self.catalog.files
+        if candidates is None:
+            candidates = {*stamps, *indexed, *self.pending.costs}
+        modified = (
+            path for path in candidates if path in stamps and self._needs_indexing(path, stamps[path])
+        )
+        for path in sorted(modified):
+            size, *_ = stamps[path]
+            self.pending.add(path, size)
+        deleted = sorted(candidates.difference(stamps))
+        for path in deleted:
+            self.pending.remove(path)
+        return self._store(ParsedFile(path, skipped="it is gone") for path in deleted if path in indexed)
+
+    def mark_stale(self, paths: Iterable[str]) -> None:
+        """Queue indexed files to be parsed again, even if their stamps are unchanged."""
+        for path in paths:
+            if file := self.catalog.files.get(path):
+                self.catalog.set_stamp(path, RACY_STAMP, "")
+                self.pending.add(path, file.size)
+
+    def stale_paths(self) -> list[str]:
+        """Return the pending files of which the index has an older version."""
+        return [path for path in self.pending.costs if path in self.catalog.files]
+
+    def index_batch(self, priority_paths: Iterable[str] = ()) -> list[str]:
+        """Index one batch of pending files, and return the paths whose content changed."""
+        indexed = self.catalog.files
+        batch = self.pending.next_batch(priority_paths)
+        known_digests = {path: indexed[path].digest if path in indexed else "" for path in batch}
+        changed = self._store(self.workers.parse(self.parse_options, known_digests))
+        if not self.pending:
+            self._finish_build()
+        return changed
+
+    def snapshot(self) -> IndexSnapshot:
+        """Take a snapshot of the index. Pass it to `release_snapshot` after use."""
+        self.facts.save()
+        if self._idle_snapshot and self._idle_snapshot.catalog.revision == self.catalog.revision:
+            snapshot = self._idle_snapshot
+            self._idle_snapshot = None
+        else:
+            snapshot = self._new_snapshot()  # Freeing the old one is slow, so `release_snapshot` does that.
+        snapshot.parse_options = self.parse_options
+        snapshot.folders = frozenset(self._tree.folders)
+        snapshot.pending_files = len(self.pending)
+        snapshot.catalog.begin_read()
+        return snapshot
+
+    def release_snapshot(self, snapshot: IndexSnapshot) -> None:
+        """Keep a snapshot and its cached values for the next request."""
+        snapshot.catalog.end_read()
+        if self._idle_snapshot:
+            self._idle_snapshot.catalog.close()
+        self._idle_snapshot = snapshot
+
+    def close(self) -> None:
+        if self._idle_snapshot:
+            self._idle_snapshot.catalog.close()
+        self.facts.close()
+        self._keywords.close()
+        self.catalog.close()
+
+    def _new_snapshot(self) -> IndexSnapshot:
+        catalog = self.catalog.reader()
+        return IndexSnapshot(
+            parse_options=self.parse_options,
+            folders=(),
+            catalog=catalog,
+            keywords=self._keywords.committed,
+            facts=FactReader(catalog, self.facts),
+            history=self._history,
+            vectors=self._vectors,
+            workers=self.workers,
+        )
+
+    def _check_build(self, folder: Path) -> None:
+        """Reject an index that another build of mc wrote. It may have chunked or masked files differently."""
+        build = self.catalog.meta("build")
+        if build is None and (folder / KEYWORDS_FOLDER).exists():
+            raise CorruptStoreError("the catalog is missing")
+        if build is None:
+            self.catalog.set_meta("build", BUILD_FINGERPRINT)
+        elif build != BUILD_FINGERPRINT:
+            raise CorruptStoreError("it was made by another version of mc")
+
+    def _apply_max_size(self) -> None:
+        """Have every file checked again if the size limit has changed."""
+        max_size = str(self._max_size)
+        if self.catalog.meta("max_size") != max_size:
+            for path, file in self.catalog.files.items():
+                self.catalog.set_stamp(path, RACY_STAMP, file.digest)
+            self.catalog.set_meta("max_size", max_size)
+
+    def _finish_build(self) -> None:
+        if not self._counts_verified:
+            verify_counts(self.catalog, self._keywords.committed)
+            self._counts_verified = True
+        if self.is_first_build:
+            self.catalog.set_meta("built", "yes")
+            self.catalog.commit()
+            self.is_first_build = False
+
+    def _needs_indexing(self, path: str, current: Stamp) -> bool:
+        file = self.catalog.files.get(path)
+        if file and file.stamp == current and current != RACY_STAMP:
+            return False
+        return replace_surrogates(path) == path  # SQLite can store only valid UTF-8.
+
+    def _store(self, files: Iterable[ParsedFile]) -> list[str]:
+        """Write parsed files to the stores, and return the paths whose content changed."""
+        digests = {}
+        changed = []
+        old_cards: set[str] = set()
+        new_cards: dict[str, list[str]] = {}
+        for parsed in files:
+            digests[parsed.path] = parsed.digest
+            self.pending.remove(parsed.path)
+            if parsed.unchanged:
+                continue
+            before = self.catalog.files.get(parsed.path)
+            if before:
+                old_cards.update(chunk.card_id for chunk in self.catalog.chunks_in([before.id]))
+            file, chunk_ids = self.catalog.write(parsed)
+            self._keywords.write(parsed, file, chunk_ids)
+            new_cards[parsed.path] = [
+                card_id(chunk.card) for section in parsed.sections for chunk in section.chunks
+            ]
+            if not parsed.skipped or (before and not before.skipped):
+                changed.append(parsed.path)
+        if new_cards:
+            self.catalog.commit()
+            self._keywords.commit()
+        self._record_stamps(digests)
+        if new_cards:
+            still_used = {chunk.card_id for chunk in self.catalog.chunks_with_cards(old_cards)}
+            self._vectors.update(sort_cards_by_priority(new_cards.items()), old_cards - still_used)
+        return changed
+
+    def _record_stamps(self, digests: dict[str, str]) -> None:
+        """Mark files as fully indexed, or drop their rows if they were deleted."""
+        stamps = self._stamps or {}
+        for path, content_digest in digests.items():
+            if path in stamps:
+                self.catalog.set_stamp(path, stamps[path], content_digest)
+            else:
+                self.catalog.delete(path)
+        self.catalog.commit()
+
+
+class PendingFiles:
+    """The queue of files to index, with an estimate of the time left. Any thread may read it."""
+
+    def __init__(self, max_size: int) -> None:
+        self.costs: dict[str, int] = {}  # In bytes, by path, oldest first.
+        self._max_size = max_size
+        self._total_cost = 0
+        self._done = 0
+        self._pace = RateEstimator()
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def add(self, path: str, size: int) -> None:
+        if not self.costs:
+            self._done = 0
+            self._pace = RateEstimator()
+        if path not in self.costs:
+            self.costs[path] = _FILE_OVERHEAD_BYTES + (max(size, 0) if size <= self._max_size else 0)
+            self._total_cost += self.costs[path]
+
+    def remove(self, path: str) -> None:
+        if cost := self.costs.pop(path, 0):
+            self._total_cost -= cost
+            self._done += 1
+            self._pace.advance(cost)
+
+    def next_batch(self, priority_paths: Iterable[str]) -> list[str]:
+        """Return a batch of the priority paths if any is pending, or else of the oldest paths."""
+        priority = [path for path in priority_paths if path in self.costs]
+        return next(batches_by_size(priority or self.costs, self.costs.__getitem__, BATCH_BYTES), [])
+
+    def progress(self) -> BuildProgress:
+        total = self._done + len(self.costs) if self.costs else 0
+        return BuildProgress(
+            "files", self._done if total else 0, total, self._pace.seconds_for(self._total_cost)
+        )
+
+
+class _EnvSecrets:
+    """Tracks the secrets in `.env` files. Changing one changes what is masked in every other file."""
+
+    def __init__(self, tree: WorkingTree, catalog: CatalogWriter) -> None:
+        self.masker = Masker()
+        self._tree = tree
+        self._catalog = catalog
+        self._env_stamps = ""
+
+    def refresh(self) -> list[str]:
+        """Update the masker, and return the paths whose masks may now be wrong."""
+        files = sorted(self._tree.root / path for path in self._tree.credential_files)
+        now = time.time_ns()
+        stamps = [file_stamp(str(file), now) for file in files]
+        env_stamps = str(now if RACY_STAMP in stamps else stamps)
+        if env_stamps == self._env_stamps:
+            return []
+        self.masker = Masker.from_secrets(read_file_secrets(files))
+        self._env_stamps = env_stamps
+        if env_stamps == self._catalog.meta("env"):
+            return []
+        if any(map(self._is_stored, self.masker.secrets)):
+            raise CorruptStoreError("it holds a value that a `.env` file now marks as secret")
+        self._catalog.set_meta("env", env_stamps)
+        return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
+
+    def _is_stored(self, secret: Secret) -> bool:
+        files = self._catalog.files_containing(secret.lead + secret.value)
+        sections = (section for file in files for section in self._catalog.sections(file).values())
+        return any(any(secret.find_in(section.text)) for section in sections)

@@ -1,1 +1,0 @@
-"""How a client reaches the service: the wire format, and starting and stopping its process."""

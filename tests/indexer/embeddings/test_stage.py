@@ -1,0 +1,58 @@
+"""The vector store follows the catalog, does no work twice, and does not grow without end."""
+
+import subprocess
+
+from indexer.protocol import BuildIndex
+from tests.support.repo import Repo, functions, wait_until
+from tests.support.service import assert_whole
+
+
+def test_only_what_changed_is_embedded(repo, tmp_path):
+    def embedded(repository=repo):
+        result = repository.client.ask(BuildIndex())
+        repository.client.stop()  # Or the watcher would do the next change's work uncounted.
+        return result["embedded"]
+
+    repo.write("a.py", functions(12))
+    repo.commit()
+    assert embedded() == 12
+    repo.git("checkout", "-qb", "other")
+    repo.write("a.py", "\n\n" + functions(12).replace("step_5(amount", "step_5(quantity"))
+    repo.commit()
+    assert embedded() == 1
+    repo.git("checkout", "-q", "main")
+    assert embedded() == 0
+    repo.git("worktree", "add", "-q", str(tmp_path / "second"), "other")
+    second = Repo(tmp_path / "second")
+    assert embedded(second) == 0
+    assert len(second.search("step", mode="vector", limit=100)) == 12
+
+
+def test_disk_use_levels_off_under_churn(repo):
+    repo.write("a.py", functions(3))
+    repo.commit()
+    repo.git("checkout", "-qb", "other")
+    repo.write("b.py", functions(40, "other"))
+    repo.commit()
+
+    def churn(first):
+        for number in range(first, first + 1000):
+            repo.write("churn.py", f"def version_{number}(): ...\n")
+            if number % 20 == 0:
+                repo.git("checkout", "-q", "main" if number % 40 else "other")
+                repo.client.ask(BuildIndex())
+                usage = subprocess.run(["du", "-sk", repo.client.folder], capture_output=True, text=True)
+                yield int(usage.stdout.split()[0])
+
+    peaks = [max(churn(first)) for first in (0, 1000, 2000, 3000)]
+    assert max(peaks[2:]) < 1.3 * max(peaks[:2])
+
+
+def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
+    repo.write("mail.py", "def send_welcome_email(user): ...\n")
+    repo.write("many.py", functions(900))
+    repo.client.ask(BuildIndex(wait=False))
+    left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
+    repo.kill_service()
+    assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left
+    assert_whole(repo, 850)
