@@ -6,22 +6,22 @@ from indexer import transport
 from indexer.protocol import BuildIndex
 
 
-def service_of(repo):
+def service_process(repo):
     return psutil.Process(transport.lock_owner(repo.client.folder))
 
 
-def has_ended(process):
+def has_exited(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 
 
-def said(repo, text):
+def has_notice(repo, text):
     return any(text in notice for notice in repo.notices)
 
 
-def assert_whole(repo, chunks=6):
+def assert_index_works(repo, chunks=6):
     """Both kinds of search work on the `indexed` repository."""
     assert repo.client.ask(BuildIndex())["pending_vectors"] == 0
     assert repo.found("send_welcome_email")[0] == "mail.py"

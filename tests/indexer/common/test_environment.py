@@ -7,7 +7,7 @@ import pytest
 from indexer.common.environment import child_environment
 from indexer.common.settings import IndexSettings
 from indexer.protocol import BuildIndex
-from tests.support.service import service_of
+from tests.support.service import service_process
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, mo
     monkeypatch.setenv("MC_CHROMA_TOKEN", "made-up")
     repo.write("a.py", "x = 1\n")
     repo.client.ask(BuildIndex())
-    service = service_of(repo)
+    service = service_process(repo)
     secrets = {
         process.cmdline()[-1]: [name for name, value in process.environ().items() if value == "made-up"]
         for process in [service, *service.children()]

@@ -16,11 +16,11 @@ from indexer.protocol import BuildIndex, FindReferences, GetContext, Grep, Searc
 from indexer.search.grep import grep
 from indexer.search.search import search
 from tests.support.repo import functions, wait_until
-from tests.support.service import service_of
+from tests.support.service import service_process
 
 
 def worker_of(repo, kind):
-    for child in service_of(repo).children():
+    for child in service_process(repo).children():
         with suppress(psutil.Error):
             if any(kind in word for word in child.cmdline()):
                 return child

@@ -12,7 +12,7 @@ import pytest
 from indexer import transport
 from indexer.protocol import BuildIndex
 from tests.support.repo import functions
-from tests.support.service import assert_whole, said
+from tests.support.service import assert_index_works, has_notice
 
 
 def truncate(file):
@@ -55,8 +55,8 @@ def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
         damage(file)
     if "vectors-" in pattern:
         indexed.client.ask(BuildIndex(rebuild=True))  # Nothing else would read the cache.
-    assert_whole(indexed)
-    assert said(indexed, "Rebuilding")
+    assert_index_works(indexed)
+    assert has_notice(indexed, "Rebuilding")
 
 
 def test_each_of_chromas_graph_files_can_be_lost(indexed):
@@ -72,8 +72,8 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
         indexed.notices.clear()
         damage(next(indexed.client.folder.glob(f"chroma/*/{name}")))
         assert indexed.client.ask(BuildIndex())["embedded"] == 0
-        assert said(indexed, "Rebuilding the vectors"), name
-        assert_whole(indexed, 1100)
+        assert has_notice(indexed, "Rebuilding the vectors"), name
+        assert_index_works(indexed, 1100)
 
 
 def test_killed_workers_are_replaced(indexed):
@@ -81,7 +81,7 @@ def test_killed_workers_are_replaced(indexed):
         worker.kill()
     indexed.write("new.py", "def fresh(): ...\n")
     assert indexed.search("fresh", mode="hybrid")[0]["symbol"] == "fresh"
-    assert_whole(indexed)
+    assert_index_works(indexed)
 
 
 def test_another_chunker_version_rebuilds_and_says_why(indexed):
@@ -90,14 +90,14 @@ def test_another_chunker_version_rebuilds_and_says_why(indexed):
         db.execute("UPDATE meta SET value = 'older' WHERE key = 'chunker'")
         db.execute("UPDATE chunks SET symbol = 'outdated'")
     assert indexed.search("send_welcome_email")[0]["symbol"] == "send_welcome_email"
-    assert said(indexed, "another version of the chunker")
+    assert has_notice(indexed, "another version of the chunker")
 
 
 def test_an_index_in_an_older_format_is_rebuilt_unasked(indexed):
     indexed.client.stop()
     indexed.client.folder.rename(indexed.client.folder.with_name("v0"))
-    assert_whole(indexed)
-    assert said(indexed, "another format")
+    assert_index_works(indexed)
+    assert has_notice(indexed, "another format")
 
 
 @pytest.fixture
@@ -124,4 +124,4 @@ def test_a_full_disk_gives_one_message_and_no_lasting_harm(small_disk, indexed, 
     assert message.count("\n") == 1
     (small_disk / "filler").unlink()
     assert indexed.search("more_7")[0]["symbol"] == "more_7"
-    assert_whole(indexed, 200)
+    assert_index_works(indexed, 200)

@@ -10,7 +10,7 @@ import pytest
 
 from indexer.common.errors import McError
 from indexer.protocol import BuildIndex, GetFileStatus
-from tests.support.service import assert_whole, said, service_of
+from tests.support.service import assert_index_works, has_notice, service_process
 
 # A failing disk cannot be had on demand, so each process of the service fails the call that a file names.
 INJECTOR = """
@@ -66,13 +66,13 @@ def failing(tmp_path, monkeypatch):
 def assert_unharmed(repo):
     assert repo.client.ask(GetFileStatus("new/fresh.py"))["indexed"]
     assert repo.found("fresh") == ["new/fresh.py"]
-    assert_whole(repo)
-    assert not said(repo, "Rebuilding")
+    assert_index_works(repo)
+    assert not has_notice(repo, "Rebuilding")
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_running_out_of_descriptors_at_any_point_of_a_request(indexed):
-    service = service_of(indexed)
+    service = service_process(indexed)
     limits = service.rlimit(resource.RLIMIT_NOFILE)
     failures = []
     for spare in range(14):
@@ -88,7 +88,7 @@ def test_running_out_of_descriptors_at_any_point_of_a_request(indexed):
         assert indexed.search("fresh")[0]["symbol"] == f"fresh_{spare}"
     assert failures
     assert [failure for failure in failures if "Too many open files" not in failure] == []
-    assert service_of(indexed) == service
+    assert service_process(indexed) == service
     assert_unharmed(indexed)
 
 

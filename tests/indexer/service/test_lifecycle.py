@@ -18,7 +18,7 @@ from indexer.common.errors import McError
 from indexer.common.folders import config_file
 from indexer.transport import connect, start_service
 from tests.support.repo import wait_until
-from tests.support.service import said, service_of
+from tests.support.service import has_notice, service_process
 
 FIRST_VERSION = "22bca20"
 
@@ -90,7 +90,7 @@ def install_first_version(site):
 
 def test_an_upgraded_mc_replaces_the_older_service(project, tmp_path):
     assert project.found("send_welcome_email") == ["mail.py"]
-    old = service_of(project).pid
+    old = service_process(project).pid
     upgraded = install(tmp_path / "upgraded", "99.0")
     found = project.json("search", "send_welcome_email", env={"PYTHONPATH": str(upgraded)})
     assert found["results"][0]["path"] == "mail.py"
@@ -101,13 +101,13 @@ def test_an_upgraded_mc_replaces_the_older_service(project, tmp_path):
 def test_a_client_goes_on_after_its_files_are_replaced(project, run_client, tmp_path, version):
     ask = run_client(install(tmp_path / "site", "1.0"))
     assert ask("welcome") == "mail.py"
-    old = service_of(project)
+    old = service_process(project)
     install(tmp_path / "site", version)
     assert ask("rate") == "lib/tax.py"
-    new = service_of(project)
+    new = service_process(project)
     assert new != old
     assert ask("welcome") == "mail.py"
-    assert service_of(project) == new
+    assert service_process(project) == new
 
 
 def test_a_client_of_the_first_version_goes_on_after_an_upgrade(project, run_client, tmp_path):
@@ -139,7 +139,7 @@ def test_an_install_of_the_first_version_beside_this_one_shares_its_service(proj
     first = run_client(install_first_version(tmp_path / "site"), FIRST_VERSION_CLIENT)
     old = json.loads(first('["status", {}]'))["pid"]
     assert project.found("welcome") == ["mail.py"]
-    new = service_of(project).pid
+    new = service_process(project).pid
     assert new != old
     assert json.loads(first('["status", {}]'))["pid"] == new
 
@@ -150,10 +150,10 @@ def test_of_two_installs_the_newer_serves_both(project, run_client, tmp_path, ve
         run_client(install(tmp_path / name, version)) for name, version in zip("ab", versions, strict=True)
     )
     assert older("welcome") == newer("welcome") == "mail.py"
-    service = service_of(project)
+    service = service_process(project)
     assert service.environ()["PYTHONPATH"] == str(tmp_path / "b")
     assert older("rate") == newer("rate") == "lib/tax.py"
-    assert service_of(project) == service
+    assert service_process(project) == service
 
 
 def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
@@ -187,14 +187,14 @@ def test_a_service_answers_its_starter_even_if_a_client_that_disagrees_asks_firs
 
 def test_only_a_setting_that_the_service_uses_replaces_it(project, monkeypatch):
     assert project.found("welcome") == ["mail.py"]
-    service = service_of(project)
+    service = service_process(project)
     project.mc("config", "max_steps", "20")
     assert project.found("welcome") == ["mail.py"]
     config_file().write_text("# The default, spelled out.\nmax_file_size = 1000000\nmodel = 'x'\n")
     monkeypatch.setenv("MC_BUDGET", "100")
     monkeypatch.setenv("MC_VECTOR_CACHE_SIZE", "1000")
     assert project.found("welcome") == ["mail.py"]
-    assert service_of(project) == service
+    assert service_process(project) == service
     project.mc("config", "max_file_size", "20")
     assert project.found("welcome rate") == ["lib/tax.py"]
 
@@ -217,4 +217,4 @@ def test_a_mistake_in_the_config_is_reported_and_erases_nothing(project, service
         project.search("welcome")
     config_file().unlink()
     assert project.found("welcome") == ["mail.py"]
-    assert not said(project, "Rebuilding")
+    assert not has_notice(project, "Rebuilding")

@@ -1,10 +1,16 @@
 """The vector store follows the catalog, does no work twice, and does not grow without end."""
 
 import subprocess
+import sys
 
+import psutil
+
+from indexer.embeddings.backlog import Backlog
+from indexer.embeddings.worker import CpuMonitor
 from indexer.protocol import BuildIndex
+from indexer.storage.catalog import CardReader
 from tests.support.repo import Repo, functions, wait_until
-from tests.support.service import assert_whole
+from tests.support.service import assert_index_works
 
 
 def test_only_what_changed_is_embedded(repo, tmp_path):
@@ -55,4 +61,25 @@ def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
     left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
     repo.kill_service()
     assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left
-    assert_whole(repo, 850)
+    assert_index_works(repo, 850)
+
+
+def test_programs_that_keep_the_cores_busy_are_noticed():
+    work = "import time\nwhile time.process_time() < 0.4: pass"
+    crowding = CpuMonitor()
+    for process in [subprocess.Popen([sys.executable, "-c", work]) for _ in range(psutil.cpu_count())]:
+        process.wait()
+    assert 0.15 < crowding.share() <= 1.1
+
+
+def test_source_is_embedded_before_tests_and_docs_and_a_save_before_all(repo, index):
+    for path in ("a.json", "docs/guide.md", "lib/cart.py", "tests/test_cart.py", "web/app.py"):
+        repo.write(path, "text\n")
+    index.refresh()
+    cards = CardReader(index.live.catalog.path)
+    backlog = Backlog()
+    backlog.set_wanted(cards.ids())
+    order = [text.split()[0].rstrip(":") for text in cards.texts(backlog.newest_missing(9)).values()]
+    assert (set(order[:2]), set(order[2:4]), order[4:]) == ({"lib", "web"}, {"docs", "tests"}, ["a"])
+    backlog.update(["saved"], set())
+    assert backlog.newest_missing(1) == ["saved"]
