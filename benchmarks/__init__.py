@@ -1,1 +1,1 @@
-"""Measurements of mc, each run as `python -m benchmarks.NAME`. See docs/benchmarks.md."""
+"""Measurements of mc. Each script runs as `python -m benchmarks.FOLDER.NAME`; see docs/benchmarks.md."""

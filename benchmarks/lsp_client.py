@@ -1,4 +1,4 @@
-"""As much of an LSP client as it takes to ask a real server for references, or mc for a suggestion."""
+"""A minimal LSP client, to ask a real language server for references or `mc lsp` for a suggestion."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ class Position(NamedTuple):
     column: int  # From 0.
 
 
-class LanguageServer:
+class LspClient:
     def __init__(self, command: Sequence[str], root: Path, language: str, options: dict[str, Any]) -> None:
         self._root = root
         self._language = language
@@ -47,7 +47,7 @@ class LanguageServer:
         return self._locate("textDocument/definition", position)
 
     def complete(self, position: Position, text: str) -> None:
-        """Change an open file's text, and wait for the suggestion at a place in it."""
+        """Change an open file's text, and wait for the suggestion at a position in it."""
         document = {"uri": (self._root / position.path).as_uri()}
         change = {"textDocument": document | {"version": next(self._ids)}, "contentChanges": [{"text": text}]}
         self._send(method="textDocument/didChange", params=change)
@@ -64,7 +64,7 @@ class LanguageServer:
         self._process.communicate()
 
     def _locate(self, method: str, position: Position, **parameters: object) -> list[Position]:
-        """The places in the server's answer that are inside the root."""
+        """Return the positions in the server's answer that are inside the root."""
         self.open(position.path)
         locations = self._request(
             method,

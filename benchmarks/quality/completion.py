@@ -1,8 +1,6 @@
-"""How often tab completion's prompt holds the definition of what is about to be called.
+"""Measures how often tab completion's prompt has the definition of the next call, from `record_calls`.
 
-    python -m benchmarks.quality.completion CALLS.jsonl CHECKOUT [CALLS.jsonl CHECKOUT ...] [--show]
-
-`benchmarks.record_calls` makes the files of calls.
+python -m benchmarks.quality.completion CALLS.jsonl CHECKOUT [CALLS.jsonl CHECKOUT ...] [--show]
 """
 
 import re
@@ -18,12 +16,10 @@ from tokenizers import Tokenizer
 from agent.completion.buffer import EditorBuffer
 from agent.completion.context import build_infill_request, signatures_request
 from agent.models.infill import InfillRequest
-from benchmarks.quality.datasets import read_lines, served
-from benchmarks.scratch import copy_as_repository, scratch_home
-from benchmarks.tables import print_table
+from benchmarks.common import copy_as_repository, print_table, read_jsonl, scratch_home, temporary_client
 from indexer.protocol import FindLikelyCalls, LikelyCalls
 
-_MOST_TOKENS = 2000
+_MAX_TOKENS = 2000
 _TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _HEADINGS = ["Calls", "Definition", "Definition, file alone", "Name", "Name, file alone", "Over 2,000 tokens"]
 
@@ -36,8 +32,8 @@ class Outcome(NamedTuple):
     is_too_long: bool
 
 
-def cut(path: str, text: str, line: int, column: int) -> EditorBuffer:
-    """The text less a call's name, its arguments, and the rest of the line on which they end."""
+def remove_call(path: str, text: str, line: int, column: int) -> EditorBuffer:
+    """Return a buffer without a call's name, its arguments, and the rest of the line on which they end."""
     start = sum(len(row) + 1 for row in text.split("\n")[: line - 1]) + column
     depth = 0
     end = start
@@ -57,37 +53,37 @@ def measure(
     for call in calls:
         file = root / call["path"]
         text = file.read_text("utf-8")
-        buffer = cut(call["path"], text, call["line"], call["column"])
+        buffer = remove_call(call["path"], text, call["line"], call["column"])
         file.write_text(buffer.before + buffer.after, "utf-8")  # So that the index cannot know what was cut.
-        gap = build_infill_request(buffer, ask(signatures_request(buffer))["files"])
+        request = build_infill_request(buffer, ask(signatures_request(buffer))["files"])
         file.write_text(text, "utf-8")
         alone = build_infill_request(buffer, [])
         name = text[len(buffer.before) :].partition("(")[0]
-        fits = len(tokenizer.encode(gap.prompt + gap.suffix).ids) <= _MOST_TOKENS
+        fits = len(tokenizer.encode(request.prompt + request.suffix).ids) <= _MAX_TOKENS
         yield Outcome(
-            fits and _has_definition(gap, root, call),
+            fits and _has_definition(request, root, call),
             _has_definition(alone, root, call),
-            fits and _has_name(gap, name),
+            fits and _has_name(request, name),
             _has_name(alone, name),
             not fits,
         )
 
 
-def _has_definition(gap: InfillRequest, root: Path, call: dict[str, Any]) -> bool:
-    """Whether the line that the language server named is shown, under its own file's path."""
-    shown = dict(gap.context_files)
+def _has_definition(request: InfillRequest, root: Path, call: dict[str, Any]) -> bool:
+    """Return whether the line that the language server named is shown, under its own file's path."""
+    shown = dict(request.context_files)
     for path, line in call["definitions"]:
-        wanted = _squeezed((root / path).read_text("utf-8").split("\n")[line - 1]).rstrip("{,")
-        if any(_squeezed(row).startswith(wanted) for row in shown.get(path, "").split("\n")):
+        wanted = _without_whitespace((root / path).read_text("utf-8").split("\n")[line - 1]).rstrip("{,")
+        if any(_without_whitespace(row).startswith(wanted) for row in shown.get(path, "").split("\n")):
             return True
     return False
 
 
-def _has_name(gap: InfillRequest, name: str) -> bool:
-    return bool(re.search(rf"\b{name}\b", f"{gap.prompt}\n{gap.suffix}"))
+def _has_name(request: InfillRequest, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\b", f"{request.prompt}\n{request.suffix}"))
 
 
-def _squeezed(line: str) -> str:
+def _without_whitespace(line: str) -> str:
     return "".join(line.split())
 
 
@@ -100,8 +96,8 @@ def main() -> None:
     with scratch_home() as scratch:
         for recorded, checkout in zip(arguments.pairs[::2], arguments.pairs[1::2], strict=True):
             root = copy_as_repository(checkout, scratch / recorded.stem / checkout.resolve().name)
-            calls = read_lines(recorded)
-            with served(root) as client:
+            calls = read_jsonl(recorded)
+            with temporary_client(root) as client:
                 outcomes[recorded.stem] = list(measure(root, calls, client.ask))
             for call, outcome in zip(calls, outcomes[recorded.stem], strict=True):
                 if arguments.show and not outcome.has_definition:

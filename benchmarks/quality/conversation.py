@@ -1,4 +1,7 @@
-"""200 scripted steps in an 8,000-token window, on a copy of a repository: `python -m benchmarks.quality.conversation ROOT`."""
+"""Runs 200 scripted steps in an 8,000-token window, on a copy of a repository.
+
+python -m benchmarks.quality.conversation ROOT
+"""
 
 import argparse
 import os
@@ -7,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import fmean, median
 
-from benchmarks.scratch import copy_as_repository, scratch_home
+from benchmarks.common import copy_as_repository, scratch_home
 from tests.support.marathon import WINDOW, Marathon
 from tests.support.model import ScriptedModel
 from tests.support.repo import Repo

@@ -1,14 +1,13 @@
-"""The public sets, as batches of cases that each come with a client of the right index."""
+"""Loads the public data sets as batches of cases, each with a client of the matching checkout."""
 
 import json
-import shutil
 from argparse import ArgumentParser
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from benchmarks.checkouts import check_out, commit_time, scratch_clone
+from benchmarks.common import check_out, commit_time, scratch_clone, temporary_client
 from indexer.client import IndexClient
 from indexer.common.git.history import summarize_commits
 
@@ -34,16 +33,12 @@ class Batch(NamedTuple):
     cases: list[Case]
 
 
-def add_locations(parser: ArgumentParser) -> None:
+def add_dataset_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="the folder that holds search/ and issues/")
     parser.add_argument("clones", type=Path, help="the folder that holds a git clone of each repository")
 
 
-def read_lines(file: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in file.read_bytes().splitlines()]
-
-
-def short_queries(data: Path, clones: Path, only: Collection[str]) -> Iterator[Batch]:
+def short_query_batches(data: Path, clones: Path, only: Collection[str]) -> Iterator[Batch]:
     for name in _pins(data):
         if only and name not in only:
             continue
@@ -51,42 +46,31 @@ def short_queries(data: Path, clones: Path, only: Collection[str]) -> Iterator[B
         for item in json.loads((data / f"search/annotations/{name}.json").read_bytes()):
             targets = [_target(label) for label in item["relevant"] + item.get("secondary", [])]
             cases.append(Case(name, item["query"], targets, hunks=[], tests=[]))
-        with pinned_root(data, clones, name) as root, served(root) as client:
+        with pinned_root(data, clones, name) as root, temporary_client(root) as client:
             yield Batch(client, cases)
 
 
-def fixes(tasks: Iterable[Task], clones: Path, only: Collection[str]) -> Iterator[Batch]:
-    """One checkout walks through a repository's commits by date, so that its index updates incrementally."""
+def fix_batches(tasks: Iterable[Task], clones: Path, only: Collection[str]) -> Iterator[Batch]:
+    """Move one checkout through a repository's commits by date, so that its index updates incrementally."""
     by_repository: dict[str, list[Task]] = {}
     for task in tasks:
         by_repository.setdefault(PurePosixPath(task["repo"]).name, []).append(task)
-    for name, own in sorted(by_repository.items()):
+    for name, repository_tasks in sorted(by_repository.items()):
         if only and name not in only:
             continue
-        with scratch_clone(clones / name) as root, served(root) as client:
-            for task in sorted(own, key=lambda task: commit_time(root, task["base_commit"])):
+        with scratch_clone(clones / name) as root, temporary_client(root) as client:
+            for task in sorted(repository_tasks, key=lambda task: commit_time(root, task["base_commit"])):
                 check_out(root, task["base_commit"])
                 yield Batch(client, [_case(root, task)])
 
 
 @contextmanager
 def pinned_root(data: Path, clones: Path, name: str) -> Iterator[Path]:
-    """The folder that the short queries are about, at its pinned revision."""
+    """Yield the folder that the short queries are about, at its pinned revision."""
     pin = _pins(data)[name]
     with scratch_clone(clones / name) as root:
         check_out(root, pin["revision"])
         yield root / (pin.get("benchmark_root") or "")
-
-
-@contextmanager
-def served(root: Path) -> Iterator[IndexClient]:
-    """A client whose service and index are gone afterwards."""
-    client = IndexClient(root)
-    try:
-        yield client
-    finally:
-        client.stop()
-        shutil.rmtree(client.folder.parent, ignore_errors=True)
 
 
 def _pins(data: Path) -> dict[str, dict[str, Any]]:
@@ -95,10 +79,9 @@ def _pins(data: Path) -> dict[str, dict[str, Any]]:
 
 def _case(root: Path, task: Task) -> Case:
     """A change has no report, so its query is its commit's message."""
-    query = (
-        task.get("problem_statement")
-        or summarize_commits(root, [task["commit"]], "M")[task["commit"]].message
-    )
+    query = task.get("problem_statement")
+    if not query:
+        query = summarize_commits(root, [task["commit"]], "M")[task["commit"]].message
     targets = [Target(path) for path in task["gold_files"]]
     hunks = [Target(hunk["file"], hunk["start"], hunk["end"]) for hunk in task["gold_hunks"]]
     return Case(root.name, query, targets, hunks, task["gold_tests"])

@@ -1,6 +1,6 @@
-"""Questions whose answers lie in dependencies: `python -m benchmarks.quality.dependencies APPS`.
+"""Asks questions whose answers are in dependencies. APPS holds `fief` and `ungit`, with their packages.
 
-APPS holds `fief` and `ungit`, with their packages installed. docs/sources.md says how to get them.
+python -m benchmarks.quality.dependencies APPS
 """
 
 import argparse
@@ -10,13 +10,13 @@ import time
 import tomllib
 from pathlib import Path
 
-from benchmarks.scratch import MC, scratch_home
+from benchmarks.common import MC, scratch_home
 from indexer.client import IndexClient
 from indexer.common.folders import sources_folder
 from indexer.protocol import BuildIndex
 
 _QUESTIONS = Path(__file__).with_name("dependency_questions.toml")
-_FIRST = 5
+_TOP_K = 5
 
 Answers = dict[str, str]  # A text from the answering lines, by file.
 
@@ -32,30 +32,19 @@ def main() -> None:
             continue
         questions = {entry["question"]: entry["answers"] for entry in entries}
         with scratch_home():
-            _round(f"{name}, from an empty cache", options.apps / name, questions)
+            _ask_all(f"{name}, from an empty cache", options.apps / name, questions)
             if not options.no_vectors:
                 IndexClient(sources_folder() / "packages").ask(BuildIndex())
-                _round(f"{name}, with all vectors", options.apps / name, questions)
+                _ask_all(f"{name}, with all vectors", options.apps / name, questions)
 
 
-def _round(title: str, root: Path, questions: dict[str, Answers]) -> None:
+def _ask_all(title: str, root: Path, questions: dict[str, Answers]) -> None:
     print(f"{title}\nFile  Lines  Seconds  Question")
     files = []
     lines = []
     for question, answers in questions.items():
         began = time.perf_counter()
-        command = [
-            *MC,
-            "-C",
-            root,
-            "search",
-            "--source",
-            "dependencies",
-            "--json",
-            "-k",
-            str(_FIRST),
-            question,
-        ]
+        command = [*MC, "-C", str(root), "search", question, "--source=dependencies", "--json", f"-k{_TOP_K}"]
         hits = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["results"]
         seconds = time.perf_counter() - began
         in_file = {rank: hit for rank, hit in enumerate(hits, 1) if hit["path"] in answers}
@@ -65,7 +54,7 @@ def _round(title: str, root: Path, questions: dict[str, Answers]) -> None:
         )
         print(f"{files[-1] or '-':>4}  {lines[-1] or '-':>5}  {seconds:7.1f}  {question}", flush=True)
     found = [len(list(filter(None, ranks))) for ranks in (files, lines)]
-    print(f"In the first {_FIRST}: the file for {found[0]} of {len(questions)}, its lines for {found[1]}.\n")
+    print(f"In the first {_TOP_K}: the file for {found[0]} of {len(questions)}, its lines for {found[1]}.\n")
 
 
 if __name__ == "__main__":

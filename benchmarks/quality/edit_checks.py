@@ -1,8 +1,10 @@
-"""Replays real commits as edits, and counts what mc calls unfinished: `python -m benchmarks.quality.edit_checks CLONES`.
+"""Replays real commits as edits, and counts what mc reports as unfinished.
 
-A whole commit is taken for a finished change, so any alarm on it counts as false. The other side is a commit
-that changes a function and its callers, replayed with the function's file alone. Those commits, and the calls
-that must be named, are found in the text of the diffs, with no help from mc.
+A whole commit is assumed to be finished, so any finding on it is a false alarm. A partial commit is one that
+changes a function and its callers, replayed with the function's file alone. Those commits, and the calls that
+mc should report, are found in the text of the diffs, without mc.
+
+    python -m benchmarks.quality.edit_checks CLONES
 """
 
 import argparse
@@ -16,13 +18,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.checkouts import check_out, git, scratch_clone
-from benchmarks.scratch import scratch_home
+from benchmarks.common import check_out, git, scratch_clone, scratch_home
 from indexer.client import IndexClient
 from indexer.common.text import decode
 from indexer.protocol import FindUnfinishedEdits, UnfinishedEdit
 
-SOURCES = {
+SOURCE_PATTERNS = {
     "flask": "*.py",
     "requests": "*.py",
     "seaborn": "*.py",
@@ -33,9 +34,9 @@ SOURCES = {
     "dapper": "*.cs",
 }
 FINISHED_PER_REPOSITORY = 25
-HELD_BACK_PER_REPOSITORY = 6
-RECENT = 200  # Commits that change source, from which the finished ones are drawn.
-SEARCHED = 800  # Commits that change source, in which the others are looked for.
+PARTIAL_PER_REPOSITORY = 6
+RECENT_COMMITS = 200  # Commits that change source, from which the finished ones are drawn.
+SEARCHED_COMMITS = 800  # Commits that change source, in which the others are looked for.
 
 _DEFINITION = re.compile(
     r"\s*(?:(?:pub\S* |export |async )*(?:def|fn|function|func(?: \([^)]*\))?)"
@@ -57,15 +58,15 @@ class Commit(NamedTuple):
     files: dict[str, FileDiff]
 
 
-class HeldBack(NamedTuple):
+class PartialCommit(NamedTuple):
     kind: str
     path: str
     name: str
-    calls: frozenset[tuple[str, int]]  # The lines of other files that the commit mended.
+    calls: frozenset[tuple[str, int]]  # The lines of other files that the commit updated.
 
 
-def commits_of(root: Path, pattern: str, count: int) -> list[Commit]:
-    """The latest commits that change source files, with their diffs."""
+def read_commits(root: Path, pattern: str, count: int) -> list[Commit]:
+    """Return the latest commits that change source files, with their diffs."""
     options = ["--no-merges", "--min-parents=1", "--no-renames", "--unified=0", "--format=commit %H"]
     commits: list[Commit] = []
     diff = FileDiff()
@@ -87,8 +88,8 @@ def commits_of(root: Path, pattern: str, count: int) -> list[Commit]:
     return commits
 
 
-def required_count(rest: str) -> int | None:
-    """How many items without a default a list has, if it ends on its line. `rest` follows its bracket."""
+def count_required_parameters(rest: str) -> int | None:
+    """Count the parameters without a default, if the list ends on this line. `rest` follows its `(`."""
     while (flat := re.sub(r'"[^"]*"|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[\w, &?\']*>', "", rest)) != rest:
         rest = flat
     items, bracket, _ = rest.partition(")")
@@ -99,8 +100,8 @@ def required_count(rest: str) -> int | None:
     )
 
 
-def held_back_cases(commit: Commit) -> Iterator[HeldBack]:
-    """The functions that a commit renames, removes or gives other parameters, with calls in other files."""
+def partial_commits(commit: Commit) -> Iterator[PartialCommit]:
+    """Yield each function that a commit renames, removes or changes the parameters of, if it has calls in other files."""
     modified = {path: diff for path, diff in commit.files.items() if diff.is_modified}
     added = [line for diff in commit.files.values() for line in diff.added]
     for path, diff in modified.items():
@@ -108,12 +109,12 @@ def held_back_cases(commit: Commit) -> Iterator[HeldBack]:
         for old in filter(None, map(_DEFINITION.match, diff.removed.values())):
             name = old[1]
             if name in new_lists:
-                counts = {required_count(old[2]), required_count(new_lists[name])}
+                counts = {count_required_parameters(old[2]), count_required_parameters(new_lists[name])}
                 kind = "signature" if len(counts) == 2 and None not in counts else ""
             else:
                 kind = "" if any(name in line for line in added) else "rename or removal"
             if kind and (calls := _removed_calls(modified, path, name)):
-                yield HeldBack(kind, path, name, calls)
+                yield PartialCommit(kind, path, name, calls)
 
 
 def _removed_calls(files: dict[str, FileDiff], own_path: str, name: str) -> frozenset[tuple[str, int]]:
@@ -128,7 +129,7 @@ def _removed_calls(files: dict[str, FileDiff], own_path: str, name: str) -> froz
 
 
 def replay(root: Path, commit: str, paths: list[str], alone: bool = False) -> list[UnfinishedEdit]:
-    """What mc finds once the commit has changed these files, and unless `alone` all its others."""
+    """Apply a commit, or with `alone` only these files of it, and return mc's findings."""
     check_out(root, git(root, "rev-parse", f"{commit}^").strip())
     before = {
         path: decode((root / path).read_bytes()).text if (root / path).is_file() else "" for path in paths
@@ -141,15 +142,15 @@ def replay(root: Path, commit: str, paths: list[str], alone: bool = False) -> li
 
 
 def _is_gone(root: Path, commit: str, name: str, pattern: str) -> bool:
-    """Whether no source has a name after a commit, so that every call of it must have been the function's."""
+    """Return whether a commit removes every mention of a name, so that all calls were the function's."""
     search = ["git", "grep", "--quiet", "--word-regexp", name, commit, "--", pattern]
     return subprocess.run(search, cwd=root, capture_output=True).returncode == 1
 
 
-def _choose_held_back(root: Path, pattern: str, commits: list[Commit]) -> dict[str, HeldBack]:
-    chosen: dict[str, HeldBack] = {}
+def _choose_partial(root: Path, pattern: str, commits: list[Commit]) -> dict[str, PartialCommit]:
+    chosen: dict[str, PartialCommit] = {}
     for commit in commits:
-        cases = held_back_cases(commit)
+        cases = partial_commits(commit)
         clear = (
             case
             for case in cases
@@ -157,16 +158,16 @@ def _choose_held_back(root: Path, pattern: str, commits: list[Commit]) -> dict[s
         )
         if case := next(clear, None):
             chosen[commit.id] = case
-        if len(chosen) == HELD_BACK_PER_REPOSITORY:
+        if len(chosen) == PARTIAL_PER_REPOSITORY:
             break
     return chosen
 
 
 def measure(root: Path, pattern: str, seed: int, counts: dict[str, Counter[str]]) -> None:
-    commits = commits_of(root, pattern, SEARCHED)
-    chance = random.Random(seed)
-    finished = {commit.id for commit in chance.sample(commits[:RECENT], FINISHED_PER_REPOSITORY)}
-    held_back = _choose_held_back(root, pattern, chance.sample(commits, len(commits)))
+    commits = read_commits(root, pattern, SEARCHED_COMMITS)
+    rng = random.Random(seed)
+    finished = {commit.id for commit in rng.sample(commits[:RECENT_COMMITS], FINISHED_PER_REPOSITORY)}
+    partial = _choose_partial(root, pattern, rng.sample(commits, len(commits)))
     for commit in commits:  # In order, so that few files differ from one to the next.
         label = f"{root.name} {commit.id[:9]}"
         if commit.id in finished:
@@ -175,7 +176,7 @@ def measure(root: Path, pattern: str, seed: int, counts: dict[str, Counter[str]]
             for item in findings:
                 first = item["lines"][0]
                 print(f"alarm   {label} {item['kind']} {item['symbol']}: {first['path']}:{first['line']}")
-        if case := held_back.get(commit.id):
+        if case := partial.get(commit.id):
             findings = replay(root, commit.id, [case.path], alone=True)
             lines = [line for item in findings if item["kind"] != "repeat" for line in item["lines"]]
             named = case.calls & {(line["path"], line["line"]) for line in lines}
@@ -188,21 +189,21 @@ def measure(root: Path, pattern: str, seed: int, counts: dict[str, Counter[str]]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", type=Path, help=f"a folder with clones of {', '.join(SOURCES)}")
-    parser.add_argument("--only", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("clones", type=Path, help=f"a folder with clones of {', '.join(SOURCE_PATTERNS)}")
+    parser.add_argument("--only", nargs="+", choices=SOURCE_PATTERNS, default=list(SOURCE_PATTERNS))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)  # No vectors.
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for name in options.only:
         with scratch_clone(options.clones / name) as root, scratch_home():
-            measure(root, SOURCES[name], options.seed, counts)
+            measure(root, SOURCE_PATTERNS[name], options.seed, counts)
     finished = counts.pop("finished")
     print(f"Finished commits that raise an alarm: {finished['alarms']} of {finished['commits']}")
     for kind, count in counts.items():
         print(
-            f"Callers held back, {kind}: told in {count['alarms']} of {count['commits']} commits, "
-            f"with {count['named']} of {count['calls']} calls named"
+            f"Partial commits, {kind}: reported in {count['alarms']} of {count['commits']} commits, "
+            f"with {count['named']} of {count['calls']} calls listed"
         )
 
 

@@ -1,6 +1,8 @@
-"""Fits the weights to signals that `benchmarks.quality.retrieval --signals` recorded, and ablates each signal.
+"""Fits the ranking's weights to the signals that `retrieval --signals` recorded, and ablates each signal.
 
 A cross-validated figure ranks each repository with weights that were fitted on the others alone.
+
+    python -m benchmarks.quality.fit SIGNALS.jsonl...
 """
 
 import json
@@ -10,16 +12,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.quality.datasets import Target, read_lines
+from benchmarks.common import print_table, read_jsonl
+from benchmarks.quality.datasets import Target
 from benchmarks.quality.metrics import accuracy, by_repository, ndcg, overlaps, same_file
 from benchmarks.quality.softmax import Example, SoftmaxRegression
-from benchmarks.tables import print_table
 from indexer.protocol import SignalRow
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
 
-# Set by judgement: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
+# These are set and not fitted: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 # For short queries, `path` is there to find a file that only its name matches.
-HELD = {
+FIXED_SIGNALS = {
     "symbol": {"role", "mention", "quoted", "text", "path"},
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
     "report": set(),
@@ -34,7 +36,7 @@ class Record(NamedTuple):
     kind: str
     targets: list[Target]
     candidates: list[SignalRow]
-    gains: list[float]  # How much of the answer each candidate is.
+    gains: list[float]  # Each candidate's relevance.
 
 
 class Ranking(NamedTuple):
@@ -49,14 +51,14 @@ Figures = Callable[[Sequence[Ranking]], dict[str, float]]
 class Problem:
     """The records that share one set of weights."""
 
-    def __init__(self, records: Sequence[Record], weights: Weights, held: Collection[str] = ()) -> None:
+    def __init__(self, records: Sequence[Record], weights: Weights, fixed: Collection[str] = ()) -> None:
         self.records = records
         self.weights = weights
         examples = [
             Example(record.repository, [row["signals"] for row in record.candidates], record.gains)
             for record in records
         ]
-        self.regression = SoftmaxRegression(examples, weights, held)
+        self.regression = SoftmaxRegression(examples, weights, fixed)
 
     def rankings(self, cross_validate: bool, without: Collection[str]) -> Iterator[Ranking]:
         for record, losses in zip(self.records, self.regression.losses(cross_validate, without), strict=True):
@@ -124,7 +126,7 @@ def print_ablation(problems: Mapping[str, Problem], figures: Figures) -> None:
 
 
 def file_records(file: Path) -> Iterator[Record]:
-    for line in read_lines(file):
+    for line in read_jsonl(file):
         targets = [Target(*target) for target in line["targets"]]
         hits = [any(same_file(row["path"], goal.path) for goal in targets) for row in line["files"]]
         gains = [1.0 if hit else 0.0 for hit in hits]
@@ -132,14 +134,14 @@ def file_records(file: Path) -> Iterator[Record]:
 
 
 def chunk_records(file: Path) -> Iterator[Record]:
-    for line in read_lines(file):
+    for line in read_jsonl(file):
         hunks = [Target(*hunk) for hunk in line["hunks"]]
         gains = [_hunks_in(chunk, hunks) for chunk in line["chunks"]]
         yield Record(line["set"], line["repository"], line["kind"], hunks, line["chunks"], gains)
 
 
 def covering_test_records(file: Path) -> Iterator[Record]:
-    for line in read_lines(file):
+    for line in read_jsonl(file):
         if line["covering"] and line["tests"]:
             gains = [float(row["path"] in line["tests"]) for row in line["covering"]]
             targets = [Target(path) for path in line["tests"]]
@@ -158,11 +160,11 @@ def main() -> None:
     problems: dict[str, Problem] = {}
     for kind, weights in FILE_WEIGHTS.items():
         if records := [record for record in files if record.kind == kind]:
-            problems[kind] = Problem(records, weights, HELD[kind])
+            problems[kind] = Problem(records, weights, FIXED_SIGNALS[kind])
     print_ablation(problems, file_figures)
-    pieces = [record for file in recorded for record in chunk_records(file) if record.kind == "report"]
-    if pieces := [record for record in pieces if record.targets and record.candidates]:
-        print_ablation({"report, pieces": Problem(pieces, CHUNK_WEIGHTS["report"])}, chunk_figures)
+    chunks = [record for file in recorded for record in chunk_records(file) if record.kind == "report"]
+    if chunks := [record for record in chunks if record.targets and record.candidates]:
+        print_ablation({"report, chunks": Problem(chunks, CHUNK_WEIGHTS["report"])}, chunk_figures)
     if tests := [record for file in recorded for record in covering_test_records(file)]:
         print_ablation({"tests": Problem(tests, TEST_WEIGHTS)}, covering_test_figures)
 

@@ -1,4 +1,7 @@
-"""Every line that the secret patterns would mask in public code: `python -m benchmarks.quality.masking CLONES`."""
+"""Lists every line that the secret patterns would mask in public code.
+
+python -m benchmarks.quality.masking CLONES
+"""
 
 import argparse
 from collections import Counter
@@ -29,7 +32,7 @@ def main() -> None:
 
 
 def _texts(clones: Path) -> Iterator[tuple[str, str]]:
-    """The name and text of each file that mc would index."""
+    """Yield the name and text of each file that mc would index."""
     for root in sorted(clones.iterdir()):
         for path in sorted(list_tree(root).files):
             try:
@@ -41,7 +44,7 @@ def _texts(clones: Path) -> Iterator[tuple[str, str]]:
 
 
 def _masked_excerpts(text: str) -> list[str]:
-    """For each line that is masked, what stood around its first mask."""
+    """Return the original text around the first mask of each masked line."""
     excerpts = []
     for before, after in zip(text.split("\n"), Masker().mask(text).split("\n"), strict=True):
         if before != after:

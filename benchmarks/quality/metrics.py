@@ -1,4 +1,4 @@
-"""The measures, as the two public sets define them."""
+"""The retrieval metrics, as the two public data sets define them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,19 +10,19 @@ from benchmarks.quality.datasets import Target
 
 CONTEXT_CHARACTERS = 12_000
 
-Place = Mapping[str, Any]  # A passage, or anything with its path and lines.
+Hit = Mapping[str, Any]  # A passage, or anything with its path and lines.
 
 
 def same_file(one: str, other: str) -> bool:
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
-def overlaps(place: Place, target: Target) -> bool:
+def overlaps(place: Hit, target: Target) -> bool:
     return not target.start or (place["start_line"] <= target.end and target.start <= place["end_line"])
 
 
-def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
-    """NDCG@10. Each target takes the rank of its first match, and a rank earns once."""
+def ndcg(results: Sequence[Hit], targets: Sequence[Target]) -> float:
+    """Compute NDCG@10. Each target takes the rank of its first match, and each rank counts once."""
     ranks = set()
     for target in targets:
         matching = (
@@ -35,20 +35,20 @@ def ndcg(results: Sequence[Place], targets: Sequence[Target]) -> float:
     return sum(1 / log2(rank + 1) for rank in ranks if rank) / ideal
 
 
-def accuracy(results: Sequence[Place], targets: Sequence[Target], k: int) -> float:
-    """1 if all the targets are among the first k files, or else 0."""
+def accuracy(results: Sequence[Hit], targets: Sequence[Target], k: int) -> float:
+    """Return 1 if all the targets are among the first k files, or else 0."""
     first = list(dict.fromkeys(result["path"] for result in results))[:k]
     return 1.0 if all(target.path in first for target in targets) else 0.0
 
 
-def coverage(passages: Sequence[Place], hunks: Sequence[Target], room: int = CONTEXT_CHARACTERS) -> float:
-    """The share of the hunks that overlap the first `room` characters of the passages."""
+def coverage(passages: Sequence[Hit], hunks: Sequence[Target], budget: int = CONTEXT_CHARACTERS) -> float:
+    """Return the share of the hunks that overlap the first `budget` characters of the passages."""
     shown = []
     for passage in passages:
-        if room > 0:
-            text = passage["text"][:room]
+        if budget > 0:
+            text = passage["text"][:budget]
             shown.append({**passage, "end_line": passage["start_line"] + text.count("\n")})
-            room -= len(text)
+            budget -= len(text)
     return fmean(
         any(place["path"] == hunk.path and overlaps(place, hunk) for place in shown) for hunk in hunks
     )

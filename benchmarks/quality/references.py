@@ -1,4 +1,4 @@
-"""Precision and recall of `mc refs`, against the answers that `benchmarks.record_references` recorded.
+"""Measures the precision and recall of `mc refs` against the answers from `record_references`.
 
 python -m benchmarks.quality.references ANSWERS/cobra.jsonl CHECKOUT [--show]
 """
@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from benchmarks.quality.datasets import read_lines, served
-from benchmarks.record_references import SUBJECTS
-from benchmarks.scratch import scratch_home
+from benchmarks.common import read_jsonl, scratch_home, temporary_client
+from benchmarks.quality.record_references import SUBJECTS
 from indexer.client import IndexClient
 from indexer.protocol import FindReferences
 
@@ -55,8 +54,8 @@ def measure(
         related = _lines(answer["related"])  # The server itself resolves these to another definition.
         scores["Certain"].add(certain, expected)
         scores["All"].add(set(found), expected)
-        scores["Certain, less related lines"].add(certain - related, expected - related)
-        scores["All, less related lines"].add(found.keys() - related, expected - related)
+        scores["Certain, without related lines"].add(certain - related, expected - related)
+        scores["All, without related lines"].add(found.keys() - related, expected - related)
         if show:
             _show_differences(answer["symbol"], found, expected)
     for name, score in scores.items():
@@ -69,11 +68,11 @@ def _lines(by_path: dict[str, list[int]]) -> set[Line]:
 
 def _show_differences(symbol: str, found: dict[Line, bool], expected: set[Line]) -> None:
     for path, line in sorted(expected | found.keys()):
-        said = {True: "certain", False: "possible", None: "missed"}[found.get((path, line))]
+        verdict = {True: "certain", False: "possible", None: "missed"}[found.get((path, line))]
         if (path, line) not in expected:
-            print(f"wrong-{said} {symbol} {path}:{line}")
-        elif said != "certain":
-            print(f"{said} {symbol} {path}:{line}")
+            print(f"wrong-{verdict} {symbol} {path}:{line}")
+        elif verdict != "certain":
+            print(f"{verdict} {symbol} {path}:{line}")
 
 
 def main() -> None:
@@ -83,8 +82,8 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print each line that is not right and certain")
     arguments = parser.parse_args()
     subject = SUBJECTS[arguments.answers.stem]
-    with scratch_home(), served(arguments.checkout.resolve()) as client:
-        measure(client, read_lines(arguments.answers), subject.extensions, arguments.show)
+    with scratch_home(), temporary_client(arguments.checkout.resolve()) as client:
+        measure(client, read_jsonl(arguments.answers), subject.extensions, arguments.show)
 
 
 if __name__ == "__main__":

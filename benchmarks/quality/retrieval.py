@@ -1,4 +1,7 @@
-"""Retrieval quality on the short queries, the bug reports or the changes, through the index service."""
+"""Scores search and context on the short queries, the bug reports or the changes.
+
+python -m benchmarks.quality.retrieval search|issues|changes DATA CLONES [--signals FILE]
+"""
 
 import json
 import os
@@ -10,9 +13,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
-from benchmarks.quality.datasets import Batch, Case, add_locations, fixes, read_lines, short_queries
+from benchmarks.common import print_table, read_jsonl
+from benchmarks.quality.datasets import Batch, Case, add_dataset_arguments, fix_batches, short_query_batches
 from benchmarks.quality.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
-from benchmarks.tables import print_table
 from indexer.client import IndexClient
 from indexer.common.passages import CHARACTERS_PER_TOKEN
 from indexer.common.settings import Settings
@@ -82,7 +85,7 @@ def _whole_file(root: Path, path: str) -> dict[str, Any]:
 
 
 def print_scores(heading: str, scored: Sequence[Scored], equal_repositories: bool = False) -> None:
-    """A row for each repository, then the mean of all cases, or of the rows with `equal_repositories`."""
+    """Print a row for each repository, then the mean of all cases, or of the rows with `equal_repositories`."""
     if not scored:
         return
     measures = list(dict.fromkeys(measure for _, scores in scored for measure in scores))
@@ -100,10 +103,10 @@ def print_scores(heading: str, scored: Sequence[Scored], equal_repositories: boo
 def _batches(arguments: Namespace) -> Iterator[Batch]:
     clones = arguments.clones.resolve()
     if arguments.set == "search":
-        return short_queries(arguments.data, clones, arguments.only)
+        return short_query_batches(arguments.data, clones, arguments.only)
     name = "lite" if arguments.set == "issues" else "changes"
     files = [arguments.data / f"issues/{name}.jsonl", *arguments.more]
-    return fixes([task for file in files for task in read_lines(file)], clones, arguments.only)
+    return fix_batches([task for file in files for task in read_jsonl(file)], clones, arguments.only)
 
 
 def _measure(arguments: Namespace) -> Iterator[Scored]:
@@ -128,13 +131,15 @@ def _measure(arguments: Namespace) -> Iterator[Scored]:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("set", choices=SCORERS)
-    add_locations(parser)
+    add_dataset_arguments(parser)
     parser.add_argument(
-        "--more", nargs="+", type=Path, default=[], help="further tasks, from benchmarks.mine"
+        "--more", nargs="+", type=Path, default=[], help="further tasks, from benchmarks.quality.mine"
     )
     parser.add_argument("--only", nargs="+", default=[], metavar="REPOSITORY")
     parser.add_argument("--embedding-model", default="", metavar="M")
-    parser.add_argument("--signals", type=FileType("w"), help="a file to record them in, for benchmarks.fit")
+    parser.add_argument(
+        "--signals", type=FileType("w"), help="a file to record them in, for benchmarks.quality.fit"
+    )
     parser.add_argument("--no-vectors", action="store_true", help="as before the model has been downloaded")
     arguments = parser.parse_args()
     scored = list(_measure(arguments))

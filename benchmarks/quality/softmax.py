@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from indexer.search.weights import Weights
 
 _RIDGE = 0.3
-_MOST_STEPS = 50
-_SETTLED = 0.01  # A step that moves no weight further than this is the last.
-_ABSENT = -1e9  # The score of the padding after a query's last candidate.
+_MAX_STEPS = 50
+_TOLERANCE = 0.01  # A step that moves no weight further than this is the last.
+_PADDING_SCORE = -1e9  # The score of the padding after a query's last candidate.
 
 Array = NDArray[np.float64]
 
@@ -21,19 +21,19 @@ class Example(NamedTuple):
 
     repository: str
     signals: Sequence[Mapping[str, float]]
-    gains: Sequence[float]  # How much of the answer each candidate is.
+    gains: Sequence[float]  # Each candidate's relevance.
 
 
 class SoftmaxRegression:
-    def __init__(self, examples: Sequence[Example], weights: Weights, held: Collection[str] = ()) -> None:
-        """A fit of the signals in `weights`, of which the `held` ones keep their weight."""
+    def __init__(self, examples: Sequence[Example], weights: Weights, fixed: Collection[str] = ()) -> None:
+        """Prepare to fit the signals in `weights`. The `fixed` ones keep their weight."""
         self._weights = weights
-        self._held = held
+        self._fixed = fixed
         self._repositories = np.array([example.repository for example in examples])
         shape = (len(examples), max(len(example.gains) for example in examples))
         self._signals = np.zeros((*shape, len(weights)))
         self._gains = np.zeros(shape)
-        self._padding = np.full(shape, _ABSENT)
+        self._padding = np.full(shape, _PADDING_SCORE)
         for row, example in enumerate(examples):
             for column, signals in enumerate(example.signals):
                 self._signals[row, column] = [signals.get(name, 0) for name in weights]
@@ -41,24 +41,24 @@ class SoftmaxRegression:
                 self._padding[row, column] = 0
 
     def fit(self, without: Collection[str] = (), left_out: str = "") -> Weights:
-        """Fits on all repositories but `left_out`, by Newton's method, as the loss is convex."""
+        """Fit on all repositories but `left_out`, by Newton's method, as the loss is convex."""
         rows = (self._repositories != left_out) & self._gains.any(axis=1)
         signals = self._signals[rows]
-        wanted = self._gains[rows] / self._gains[rows].sum(axis=1, keepdims=True)
-        held = {name: self._weights[name] for name in self._held if name not in without}
-        free = np.array([name not in without and name not in held for name in self._weights])
-        found = np.array([held.get(name, 0) for name in self._weights], float)
-        for _ in range(_MOST_STEPS):
-            chances = _softmax(signals @ found + self._padding[rows])
-            step = _newton_step(signals[:, :, free], chances, wanted, found[free])
+        targets = self._gains[rows] / self._gains[rows].sum(axis=1, keepdims=True)
+        fixed = {name: self._weights[name] for name in self._fixed if name not in without}
+        free = np.array([name not in without and name not in fixed for name in self._weights])
+        weights = np.array([fixed.get(name, 0) for name in self._weights], float)
+        for _ in range(_MAX_STEPS):
+            probabilities = _softmax(signals @ weights + self._padding[rows])
+            step = _newton_step(signals[:, :, free], probabilities, targets, weights[free])
             length = np.abs(step).max()
-            found[free] -= step / max(length, 1)
-            if length < _SETTLED:
+            weights[free] -= step / max(length, 1)
+            if length < _TOLERANCE:
                 break
-        return dict(zip(self._weights, found.tolist(), strict=True))
+        return dict(zip(self._weights, weights.tolist(), strict=True))
 
     def losses(self, cross_validate: bool, without: Collection[str] = ()) -> list[Array]:
-        """For each example, the negative log of each candidate's chance. The best candidate has the least."""
+        """Return each candidate's negative log probability, for each example."""
         if cross_validate:
             fitted = {name: self.fit(without, left_out=name) for name in set(self._repositories)}
         else:
@@ -77,10 +77,10 @@ def _softmax(scores: Array) -> Array:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _newton_step(signals: Array, chances: Array, wanted: Array, weights: Array) -> Array:
-    """One step of Newton's method. `signals` is indexed by query, candidate and signal."""
+def _newton_step(signals: Array, probabilities: Array, targets: Array, weights: Array) -> Array:
+    """Compute one step of Newton's method. `signals` is indexed by query, candidate and signal."""
     flat = signals.reshape(-1, len(weights))
-    means = np.einsum("qc,qcs->qs", chances, signals)
-    gradient = (chances - wanted).ravel() @ flat + _RIDGE * weights
-    hessian = (flat.T * chances.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(len(weights))
+    means = np.einsum("qc,qcs->qs", probabilities, signals)
+    gradient = (probabilities - targets).ravel() @ flat + _RIDGE * weights
+    hessian = (flat.T * probabilities.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(len(weights))
     return np.asarray(np.linalg.solve(hessian, gradient))

@@ -1,6 +1,6 @@
-"""Undo's three rules over many random histories: `python -m benchmarks.quality.undo`.
+"""Checks undo's invariants over many random histories. It is much faster with TMPDIR on a RAM disk.
 
-It runs much sooner with TMPDIR on a RAM disk, such as /dev/shm.
+python -m benchmarks.quality.undo
 """
 
 import argparse

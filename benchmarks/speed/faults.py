@@ -1,4 +1,7 @@
-"""Kills and concurrent saves on a copy of a repository: `python -m benchmarks.speed.faults ROOT`."""
+"""Times saves beside concurrent clients, kills the service at random, and checks every answer.
+
+python -m benchmarks.speed.faults ROOT
+"""
 
 import argparse
 import random
@@ -14,21 +17,14 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.scratch import (
-    MC,
-    copy_as_repository,
-    percentiles,
-    save,
-    scratch_home,
-    seconds_until_found,
-    word,
-)
+from benchmarks.common import MC, copy_as_repository, scratch_home
+from benchmarks.speed.measure import marker, percentiles, save_marker, time_marker_search
 from indexer import transport
 from indexer.client import IndexClient
 from indexer.protocol import BuildIndex, Passage, Search, ServiceNotice, Update
 
 _CHUNKS = "SELECT path, start, end, symbol, card_id FROM chunks JOIN files ON files.id = file ORDER BY 1, 2"
-# Each run numbers its saves from elsewhere, so that no two saves share a word.
+# Each phase has its own range of numbers, so that no two saves share a marker.
 _QUIET_SAVES = range(1_000_000, 1_000_200)
 _FIRST_BUSY_SAVE = 2_000_000
 
@@ -40,22 +36,22 @@ def main() -> None:
     parser.add_argument("--saves", type=int, default=1000)
     parser.add_argument("--clients", type=int, default=8)
     options = parser.parse_args()
-    chance = random.Random(0)
+    rng = random.Random(0)
     updates: list[Update] = []
     with scratch_home() as scratch:
         root = copy_as_repository(options.root, scratch / "live")
         client = IndexClient(root, updates.append)
-        files = [root / path for path in sorted({path for path, *_ in _settled_chunks(client)})]
+        files = [root / path for path in sorted({path for path, *_ in _embedded_chunks(client)})]
 
         waits = []
         for number in _QUIET_SAVES:
-            save(chance.choice(files), number)
-            waits.append(seconds_until_found(client, number))
+            save_marker(rng.choice(files), number)
+            waits.append(time_marker_search(client, number))
         print(f"Save to search, no other client: {percentiles(waits)}")
 
-        stale = _saves_under_load(client, chance.sample(files, 50), options.saves, options.clients)
+        stale = _saves_under_load(client, rng.sample(files, 50), options.saves, options.clients)
 
-        survived = [_survives_a_kill(client, files, number, chance) for number in range(options.kills)]
+        survived = [_survives_a_kill(client, files, number, rng) for number in range(options.kills)]
         rebuilds = [
             item for item in updates if isinstance(item, ServiceNotice) and "Rebuilding" in item.message
         ]
@@ -63,18 +59,18 @@ def main() -> None:
             f"{options.kills} kills: {survived.count(False)} wrong results, {len(rebuilds)} rebuilds reported"
         )
 
-        chunks = _settled_chunks(client)
-        is_equal = chunks == _settled_chunks(IndexClient(copy_as_repository(root, scratch / "fresh")))
-        print(f"Equal to an index built from nothing: {is_equal} ({len(chunks):,} chunks)")
+        chunks = _embedded_chunks(client)
+        is_equal = chunks == _embedded_chunks(IndexClient(copy_as_repository(root, scratch / "fresh")))
+        print(f"Equal to an index built from scratch: {is_equal} ({len(chunks):,} chunks)")
     if stale or not all(survived) or not is_equal:
         sys.exit(1)
 
 
-def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance: random.Random) -> bool:
+def _survives_a_kill(client: IndexClient, files: list[Path], number: int, rng: random.Random) -> bool:
     """Change files, kill something at a random moment of the work that follows, then look for the changes."""
-    changed = chance.sample(files, chance.choice([1, 5, 50]))
+    changed = rng.sample(files, rng.choice([1, 5, 50]))
     for file in changed:
-        file.write_bytes(file.read_bytes().replace(b"\n", f" // {word(number)}\n".encode(), 1))
+        file.write_bytes(file.read_bytes().replace(b"\n", f" // {marker(number)}\n".encode(), 1))
     if number % 10 == 0:
         client.stop()  # So that start-up is hit too.
     command = [*MC, "-C", str(client.root), "index"]
@@ -83,20 +79,20 @@ def _survives_a_kill(client: IndexClient, files: list[Path], number: int, chance
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as indexing:
         while not (pid := transport.lock_owner(client.folder)):
             time.sleep(0.005)
-        time.sleep(chance.choice([0.3, 1, 3]) * chance.random())
+        time.sleep(rng.choice([0.3, 1, 3]) * rng.random())
         indexing.kill()
         service = psutil.Process(pid)
         workers = service.children()
-        for victim in chance.choice([[service], [service, *workers], workers or [service]]):
+        for victim in rng.choice([[service], [service, *workers], workers or [service]]):
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
-    hits = client.ask(Search(word(number), mode="keyword", limit=200))["results"]
-    found = {client.root / hit["path"] for hit in hits if word(number) in hit["text"]}
-    return found == {file for file in changed if word(number).encode() in file.read_bytes()}
+    hits = client.ask(Search(marker(number), mode="keyword", limit=200))["results"]
+    found = {client.root / hit["path"] for hit in hits if marker(number) in hit["text"]}
+    return found == {file for file in changed if marker(number).encode() in file.read_bytes()}
 
 
 def _saves_under_load(client: IndexClient, files: list[Path], saves: int, clients: int) -> int:
-    """Other clients keep asking for the newest save that has returned. Returns how often they missed it."""
+    """Save while other clients keep searching for the newest save. Return how often they missed it."""
     newest = _FIRST_BUSY_SAVE
     finished = threading.Event()
 
@@ -107,21 +103,21 @@ def _saves_under_load(client: IndexClient, files: list[Path], saves: int, client
         outcomes = []
         while not finished.is_set():
             number = newest
-            hits = IndexClient(client.root).ask(Search(word(number)))["results"]
+            hits = IndexClient(client.root).ask(Search(marker(number)))["results"]
             # The file is saved again only a whole round later, so it cannot have changed meanwhile.
             current = [hit for hit in hits if _is_on_disk(hit, file_of(number))]
-            outcomes.append(any(word(number) in hit["text"] for hit in current))
+            outcomes.append(any(marker(number) in hit["text"] for hit in current))
         return outcomes
 
-    save(file_of(newest), newest)
+    save_marker(file_of(newest), newest)
     waits = []
     with ThreadPoolExecutor(clients) as threads:
         readers = [threads.submit(read) for _ in range(clients)]
         try:
             for number in range(newest + 1, newest + 1 + saves):
-                save(file_of(number), number)
+                save_marker(file_of(number), number)
                 newest = number
-                waits.append(seconds_until_found(client, number))
+                waits.append(time_marker_search(client, number))
         finally:
             finished.set()
     outcomes = [outcome for reader in readers for outcome in reader.result()]
@@ -136,8 +132,8 @@ def _is_on_disk(hit: Passage, file: Path) -> bool:
     return hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])
 
 
-def _settled_chunks(client: IndexClient) -> list[tuple[str, ...]]:
-    """The catalog's chunks, once each has its vector."""
+def _embedded_chunks(client: IndexClient) -> list[tuple[str, ...]]:
+    """Return the catalog's chunks, once each has its vector."""
     state = client.ask(BuildIndex())
     if state["pending_vectors"]:
         raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")

@@ -1,4 +1,7 @@
-"""Whole-process times of mc and semble, and the time to all vectors against a plain Chroma pipeline."""
+"""Times mc against semble, and its embedding against a plain sentence-transformers and Chroma pipeline.
+
+python -m benchmarks.speed.peers DATA CLONES SEMBLE > times.json
+"""
 
 import json
 import os
@@ -15,44 +18,39 @@ from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.quality.datasets import add_locations, pinned_root, served
-from benchmarks.scratch import MC, seconds_to_run
+from benchmarks.common import MC, temporary_client
+from benchmarks.quality.datasets import add_dataset_arguments, pinned_root
+from benchmarks.speed.measure import QUERY, time_command, time_warm_command
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.common.text import split_lines
 
-QUERY = "how middleware is applied through the pipeline"
-
 Timings = Iterator[tuple[str, float]]  # Each measure's name and seconds.
-
-
-def warm_seconds(*command: str | Path) -> float:
-    return median(seconds_to_run(*command) for _ in range(5))
 
 
 def time_searches(root: Path, semble: str, home: Path) -> Timings:
     os.environ.update(MC_HOME=str(home), SEMBLE_CACHE_LOCATION=str(home))
     ours = (*MC, "-C", str(root), "search", QUERY)
     theirs = (semble, "search", "-k", "10", QUERY, str(root))
-    with served(root):  # Leaving stops the service, whose embedding would slow semble down.
-        yield "mc first", seconds_to_run(*ours)
-        yield "mc warm, vectors filling in", warm_seconds(*ours)
-    yield "semble first", seconds_to_run(*theirs)
-    yield "semble warm", warm_seconds(*theirs)
+    with temporary_client(root):  # Leaving stops the service, whose embedding would slow semble down.
+        yield "mc first", time_command(*ours)
+        yield "mc warm, vectors filling in", time_warm_command(*ours)
+    yield "semble first", time_command(*theirs)
+    yield "semble warm", time_warm_command(*theirs)
 
 
 def time_vectors(root: Path, sample: int, home: Path) -> Timings:
     os.environ["MC_HOME"] = str(home)
-    with served(root) as client:
-        yield "mc all vectors", seconds_to_run(*MC, "index", root)
+    with temporary_client(root) as client:
+        yield "mc all vectors", time_command(*MC, "index", root)
         search = (*MC, "-C", str(root), "search", QUERY)
-        yield "mc warm", seconds_to_run(*search)
-        yield "mc warm", warm_seconds(*search)
+        yield "mc warm", time_command(*search)
+        yield "mc warm", time_warm_command(*search)
         texts = chunk_texts(client.folder)
-    yield "plain all vectors", plain_pipeline(texts, sample, home / "plain")
+    yield "plain all vectors", time_plain_pipeline(texts, sample, home / "plain")
 
 
 def random_static_model(folder: Path) -> Path:
-    """A model of random weights, shaped like semble's own and so as fast. It serves for timing only."""
+    """Write a model with random weights, of the same shape and speed as semble's own."""
     import numpy as np
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import save_file
@@ -72,8 +70,8 @@ def chunk_texts(index_folder: Path) -> list[str]:
         return ["\n".join(split_lines(text)[start - 1 : end]) for text, start, end in rows]
 
 
-def plain_pipeline(texts: list[str], sample: int, folder: Path) -> float:
-    """Seconds for sentence-transformers and Chroma on all the texts, from a sample. Imports are not counted."""
+def time_plain_pipeline(texts: list[str], sample: int, folder: Path) -> float:
+    """Estimate from a sample how long it takes to embed and store all the texts, without imports."""
     import chromadb
     from chromadb.config import Settings
     from sentence_transformers import SentenceTransformer
@@ -91,7 +89,7 @@ def plain_pipeline(texts: list[str], sample: int, folder: Path) -> float:
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    add_locations(parser)
+    add_dataset_arguments(parser)
     parser.add_argument("semble", help="the semble program, from an environment of its own")
     parser.add_argument("--repository", default="laravel-framework")
     parser.add_argument("--random-model", action="store_true", help="give semble random weights")
@@ -109,11 +107,11 @@ def main() -> None:
         root = shutil.copytree(source, scratch / "code")  # The copy is outside git, so it is the root.
         if arguments.random_model:
             os.environ["SEMBLE_MODEL_NAME"] = str(random_static_model(scratch / "model"))
-        for turn in range(arguments.rounds):
-            timings += time_searches(root, arguments.semble, scratch / f"home-{turn}")
+        for number in range(arguments.rounds):
+            timings += time_searches(root, arguments.semble, scratch / f"home-{number}")
         if arguments.sample:
-            for turn in range(arguments.rounds):
-                timings += time_vectors(root, arguments.sample, scratch / f"vectors-{turn}")
+            for number in range(arguments.rounds):
+                timings += time_vectors(root, arguments.sample, scratch / f"vectors-{number}")
     times = defaultdict(list)
     for name, seconds in timings:
         times[name].append(seconds)

@@ -1,24 +1,30 @@
-"""Time and memory at 250,000 and 2.5 million lines: `python -m benchmarks.speed.scale CLONES`."""
+"""Times mc on large trees.
+
+python -m benchmarks.speed.scale trees CLONES     250,000 and 2.5 million lines, assembled from the clones
+python -m benchmarks.speed.scale kernel ROOT      the Linux kernel, beside ripgrep
+"""
 
 import argparse
+import json
 import random
-import shutil
-import threading
+import subprocess
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
-import psutil
-
-from benchmarks.scratch import MC, percentiles, save, scratch_home, seconds_to_run, seconds_until_found, track
+from benchmarks.common import MC, init_repository, scratch_home
+from benchmarks.speed.measure import (
+    assemble_tree,
+    percentiles,
+    sample_memory,
+    save_marker,
+    search_json,
+    time_command,
+    time_marker_search,
+)
 from indexer.client import IndexClient
-from indexer.common.file_types import detect_language
-from indexer.files.listing import list_tree
 from indexer.protocol import GetFileStatus
 
-_NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
 _QUERIES = [
     "how are failed requests retried",
     "parse the command line options",
@@ -26,100 +32,127 @@ _QUERIES = [
     "where is the cache invalidated after a write",
     "convert a value to JSON",
 ]
+_KERNEL_QUERIES = [
+    "how does the oom killer choose its victim",
+    "where are TCP retransmission timeouts handled",
+    "try_to_wake_up",
+    "ext4 replays its journal after a crash",
+    "usb hub resets a port that fails to enumerate",
+    "how is a page fault on a huge page resolved",
+    "the verifier rejects a BPF program with an unbounded loop",
+    "nvme timeout aborts the command and resets the controller",
+    "where is the signature of a module checked",
+    "fix: inotify drops events when the queue overflows",
+]
+_KERNEL_SYMBOLS = ["tcp_send_ack", "oom_badness", "try_to_wake_up", "ext4_journal_start", "usb_reset_device"]
+_RARE_WORDS = ["oom_badness", "frobnicate", "tcp_retransmit_timer", "Hiawatha", "mod_verify_sig"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", type=Path, help="a folder of checked-out repositories")
-    parser.add_argument("--lines", type=int, nargs="+", default=[250_000, 2_500_000])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    trees = commands.add_parser("trees")
+    trees.add_argument("clones", type=Path, help="a folder of checked-out repositories")
+    trees.add_argument("--lines", type=int, nargs="+", default=[250_000, 2_500_000])
+    kernel = commands.add_parser("kernel")
+    kernel.add_argument("root", type=Path)
+    kernel.add_argument(
+        "--early", type=int, default=len(_KERNEL_QUERIES), help="how many queries to ask of an empty index"
+    )
     options = parser.parse_args()
+    if options.command == "kernel":
+        _measure_kernel(options.root.resolve(), options.early)
+        return
     for lines in options.lines:
         with scratch_home() as scratch:
-            files = assemble(options.clones, scratch / "code", lines)
-            _measure(IndexClient(track(scratch / "code")), files)
+            files = assemble_tree(options.clones, scratch / "code", lines)
+            _measure_tree(IndexClient(init_repository(scratch / "code")), files)
 
 
-def assemble(clones: Path, root: Path, wanted_lines: int) -> list[Path]:
-    copies = []
-    lines = 0
-    for file in _shuffled_source(clones):
-        if lines >= wanted_lines:
-            break
-        copy = root / file.relative_to(clones)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-        copies.append(copy)
-        lines += copy.read_bytes().count(b"\n")
-    print(f"\n{lines:,} lines")
-    return copies
-
-
-def _shuffled_source(clones: Path) -> Iterator[Path]:
-    """Whole folders of source in one seeded order, so that each size has the same mix."""
-    folders = defaultdict(list)
-    for clone in sorted(clones.iterdir()):
-        for path in sorted(list_tree(clone).files):
-            file = clone / path
-            if detect_language(file.name) not in _NOT_CODE and file.is_file() and file.stat().st_size < 10**6:
-                folders[file.parent].append(file)
-    for folder in random.Random(0).sample(list(folders), len(folders)):
-        yield from folders[folder]
-
-
-def _measure(client: IndexClient, files: list[Path]) -> None:
+def _measure_tree(client: IndexClient, files: list[Path]) -> None:
     mc = (*MC, "-C", str(client.root))
-    with memory_samples(client.root) as memory:
-        first = seconds_to_run(*mc, "search", _QUERIES[0])
-        vectors = seconds_to_run(*mc, "index")
+    with sample_memory(client.root) as memory:
+        first = time_command(*mc, "search", _QUERIES[0])
+        vectors = time_command(*mc, "index")
         print(f"First search {first:.1f} s, all vectors {first + vectors:.1f} s")
         print("{files:,} files, {chunks:,} chunks".format(**client.status()))
-        warm = [seconds_to_run(*mc, "search", query) for query in _QUERIES * 8]
+        warm = [time_command(*mc, "search", query) for query in _QUERIES * 8]
         print(f"Warm search, whole process: {percentiles(warm)}")
-        chance = random.Random(0)
-        indexed = [file for file in chance.sample(files, 200) if _is_indexed(client, file)][:60]
+        rng = random.Random(0)
+        indexed = [file for file in rng.sample(files, 200) if _is_indexed(client, file)][:60]
         new = [file.with_name(f"{file.name}.new.js") for file in indexed]
-        print(f"Save to search: {percentiles(_time_saves(client, indexed, 0, chance))}")
-        print(f"New file to search: {percentiles(_time_saves(client, new, 7000, chance))}")
+        print(f"Save to search: {percentiles(_time_saves(client, indexed, 0, rng))}")
+        print(f"New file to search: {percentiles(_time_saves(client, new, 7000, rng))}")
     disk = sum(file.stat().st_size for file in client.folder.rglob("*") if file.is_file())
     print(f"Peak memory of the service and its workers {max(memory) / 1e6:.0f} MB")
     print(f"Index on disk {disk / 1e6:.0f} MB")
     client.stop()
-    print(f"Search that restarts the service {seconds_to_run(*mc, 'search', _QUERIES[0]):.1f} s")
+    print(f"Search that restarts the service {time_command(*mc, 'search', _QUERIES[0]):.1f} s")
 
 
-def _time_saves(
-    client: IndexClient, files: list[Path], first_number: int, chance: random.Random
-) -> list[float]:
+def _time_saves(client: IndexClient, files: list[Path], first_number: int, rng: random.Random) -> list[float]:
     waits = []
     for number, file in enumerate(files, first_number):
-        time.sleep(0.2 + chance.random() / 2)
-        save(file, number)
-        waits.append(seconds_until_found(client, number))
+        time.sleep(0.2 + rng.random() / 2)
+        save_marker(file, number)
+        waits.append(time_marker_search(client, number))
     return waits
-
-
-@contextmanager
-def memory_samples(root: Path) -> Iterator[list[int]]:
-    """A growing list of the resident bytes of the service and its workers, taken four times a second."""
-    samples: list[int] = []
-    finished = threading.Event()
-
-    def sample() -> None:
-        while not finished.wait(0.25):
-            for service in psutil.process_iter():
-                with suppress(psutil.Error):
-                    if service.cmdline()[-2:] == ["indexer.service", str(root)]:
-                        samples.append(sum(each.memory_info().rss for each in [service, *service.children()]))
-
-    threading.Thread(target=sample, daemon=True).start()
-    try:
-        yield samples
-    finally:
-        finished.set()
 
 
 def _is_indexed(client: IndexClient, file: Path) -> bool:
     return client.ask(GetFileStatus(str(file.relative_to(client.root))))["indexed"]
+
+
+def _measure_kernel(root: Path, early_queries: int) -> None:
+    """Time the commands while vectors are still computed, then compare early answers with complete ones."""
+    mc = (*MC, "-C", root)
+    _time_ripgrep(root)  # Warms the file system's cache.
+    figures = {"ripgrep": _time_ripgrep(root)}
+    with scratch_home():
+        with sample_memory(root) as memory:
+            figures["first result"] = time_command(*mc, "search", _KERNEL_QUERIES[0])
+            figures["all files read"] = figures["first result"] + time_command(
+                *mc, "symbol", _KERNEL_SYMBOLS[0]
+            )
+            top_file = {query: search_json(mc, query)["results"][0]["path"] for query in _KERNEL_QUERIES}
+            time.sleep(20)  # Lets the embedding model load, so that searches use vectors.
+            figures["warm search"] = median(
+                time_command(*mc, "search", query) for query in _KERNEL_QUERIES * 2
+            )
+            figures["symbol"] = median(time_command(*mc, "symbol", name) for name in _KERNEL_SYMBOLS)
+            figures["grep"] = median(time_command(*mc, "grep", word) for word in _RARE_WORDS * 2)
+            figures["first refs"] = median(time_command(*mc, "refs", name) for name in _KERNEL_SYMBOLS)
+        figures["peak MB"] = max(memory) / 1e6
+        restarts = []
+        for query in _KERNEL_QUERIES[:3]:
+            time_command(*mc, "stop")
+            restarts.append(time_command(*mc, "search", query))
+        figures["restart"] = median(restarts)
+    print(json.dumps({name: round(value, 3) for name, value in figures.items()}), flush=True)
+    for query in _KERNEL_QUERIES[:early_queries]:
+        with scratch_home():
+            began = time.perf_counter()
+            answer = search_json(mc, query)
+            seconds = round(time.perf_counter() - began, 1)
+        has_top_file = any(hit["path"] == top_file[query] for hit in answer["results"])
+        row = {
+            "query": query,
+            "seconds": seconds,
+            "complete": answer["complete"],
+            "has top file": has_top_file,
+        }
+        print(json.dumps(row), flush=True)
+
+
+def _time_ripgrep(root: Path) -> float:
+    times = []
+    for word in _RARE_WORDS:
+        began = time.perf_counter()
+        subprocess.run(["rg", "--line-number", word, root], capture_output=True)  # No match gives status 1.
+        times.append(time.perf_counter() - began)
+    return median(times)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-from benchmarks.quality.mine import fitting_commits
+from benchmarks.quality.mine import qualifying_commits
 
 MESSAGE = "Round the total once. " * 6
 
@@ -17,7 +17,7 @@ def test_only_a_well_described_change_to_several_source_files_and_a_test_is_mine
     change(repo, "Too short", "a.go", "b.go", "a_test.go")
     change(repo, MESSAGE, "a.go", "b.go")
     change(repo, MESSAGE, "a.go", "a_test.go", "README.md")
-    (task,) = fitting_commits(repo.root, {".go"})
+    (task,) = qualifying_commits(repo.root, {".go"})
     assert task["gold_files"] == ["a.go", "b.go"]
     assert task["gold_tests"] == ["a_test.go"]
     assert task["gold_hunks"] == [{"file": path, "start": 2, "end": 2} for path in ("a.go", "b.go")]

@@ -1,11 +1,11 @@
 from benchmarks.quality.softmax import Example, SoftmaxRegression
 
 
-def test_fitting_finds_the_signal_that_tells():
+def test_fitting_finds_the_informative_signal():
     examples = [Example(name, [{"bad": 1}, {"good": 1}], gains=[0, 1]) for name in "xy"]
-    fitted = SoftmaxRegression(examples, {"good": 1, "bad": 1, "held": 7}, held={"held"}).fit()
+    fitted = SoftmaxRegression(examples, {"good": 1, "bad": 1, "fixed": 7}, fixed={"fixed"}).fit()
     assert fitted["good"] > 0 > fitted["bad"]
-    assert fitted["held"] == 7
+    assert fitted["fixed"] == 7
 
 
 def test_cross_validation_ranks_a_repository_by_the_others_alone():

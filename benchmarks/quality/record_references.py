@@ -1,6 +1,6 @@
 """Records what a language server answers for a seeded sample of a repository's definitions.
 
-    python -m benchmarks.record_references cobra CHECKOUT ANSWERS [--seed N]
+    python -m benchmarks.quality.record_references cobra CHECKOUT ANSWERS [--seed N]
 
 The checkout needs its dependencies installed, and the server must be on the PATH.
 """
@@ -15,8 +15,8 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from benchmarks.checkouts import git
-from benchmarks.lsp_client import LanguageServer, Position
+from benchmarks.common import git
+from benchmarks.lsp_client import LspClient, Position
 from indexer.common.file_types import detect_language, detect_role
 from indexer.files.content import Section
 from indexer.parsing.chunks import chunk_section
@@ -46,13 +46,13 @@ SUBJECTS = {
 }
 
 
-class Defined(NamedTuple):
+class DefinitionSite(NamedTuple):
     position: Position
     symbol: str
 
 
-def definitions_in(root: Path, subject: Subject) -> list[Defined]:
-    """Functions, methods and types of the source, as opposed to the tests."""
+def definitions_in(root: Path, subject: Subject) -> list[DefinitionSite]:
+    """Return the functions, methods and types outside the tests."""
     definitions = []
     for path in git(root, "ls-files", subject.sampled_folder).splitlines():
         if detect_language(path) != subject.language or detect_role(path) != "source":
@@ -63,7 +63,7 @@ def definitions_in(root: Path, subject: Subject) -> list[Defined]:
             name = re.search(rf"(?<!\w){re.escape(definition.name)}(?!\w)", lines[definition.start - 1])
             if name and definition.kind in ("function", "type"):
                 definitions.append(
-                    Defined(Position(path, definition.start, name.start()), definition.qualified)
+                    DefinitionSite(Position(path, definition.start, name.start()), definition.qualified)
                 )
     return definitions
 
@@ -72,7 +72,7 @@ def record(root: Path, subject: Subject, seed: int) -> Iterator[dict[str, Any]]:
     definitions = definitions_in(root, subject)
     sample = sorted(Random(seed).sample(definitions, _SAMPLE_SIZE))
     tracked = {path for path in git(root, "ls-files").splitlines() if path.endswith(subject.extensions)}
-    with closing(LanguageServer(subject.server, root, subject.language, subject.options)) as server:
+    with closing(LspClient(subject.server, root, subject.language, subject.options)) as server:
         for item in sample:
             server.open(item.position.path)
         time.sleep(_LOADING_SECONDS)
@@ -85,7 +85,9 @@ def record(root: Path, subject: Subject, seed: int) -> Iterator[dict[str, Any]]:
             references = [found for found in server.references(position) if found.path in tracked]
             # For a method, a server may add the uses of every method that shares a base with it.
             related = [
-                found for found in references if "." in symbol and _leads_elsewhere(server, found, overloads)
+                found
+                for found in references
+                if "." in symbol and _resolves_elsewhere(server, found, overloads)
             ]
             yield {
                 "path": position.path,
@@ -96,7 +98,7 @@ def record(root: Path, subject: Subject, seed: int) -> Iterator[dict[str, Any]]:
             }
 
 
-def _leads_elsewhere(server: LanguageServer, reference: Position, overloads: set[Position]) -> bool:
+def _resolves_elsewhere(server: LspClient, reference: Position, overloads: set[Position]) -> bool:
     lines = {(found.path, found.line) for found in server.definitions(reference)}
     return not any((overload.path, overload.line) in lines for overload in overloads)
 

@@ -1,4 +1,4 @@
-"""Draws quality on the short queries against the time that it takes to get there."""
+"""Plots NDCG@10 on the short queries against indexing time. Needs matplotlib."""
 
 import json
 from argparse import ArgumentParser
@@ -18,7 +18,7 @@ class Point(NamedTuple):
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds search/")
-    parser.add_argument("times", type=Path, help="what benchmarks.timing printed")
+    parser.add_argument("times", type=Path, help="what benchmarks.speed.peers printed")
     parser.add_argument("keyword", type=float, help="NDCG@10 without vectors")
     parser.add_argument("hybrid", type=float, help="NDCG@10 with them")
     parser.add_argument("output", type=Path)

@@ -1,8 +1,8 @@
 """Records a seeded sample of the calls that lead into another file, as a real language server resolves them.
 
-    python -m benchmarks.record_calls python CHECKOUT CALLS.jsonl [--seed N] [--count N]
+    python -m benchmarks.quality.record_calls python CHECKOUT CALLS.jsonl [--seed N] [--count N]
 
-Nothing of mc's takes part in the choice. The server must be on the PATH.
+mc plays no part in the choice. The server must be on the PATH.
 """
 
 import json
@@ -15,8 +15,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from benchmarks.checkouts import git
-from benchmarks.lsp_client import LanguageServer, Position
+from benchmarks.common import git
+from benchmarks.lsp_client import LspClient, Position
 
 CALL = re.compile(r"\b[A-Za-z_]\w*(?=\()")
 _TYPESCRIPT = {"tsserver": {"useSyntaxServer": "never"}, "disableAutomaticTypingAcquisition": True}
@@ -43,12 +43,12 @@ def record(root: Path, language: str, seed: int, count: int) -> list[dict[str, A
         if line.isascii() and not line.lstrip().startswith(("#", "//", "*", "/*"))
     ]
     Random(seed).shuffle(calls)
-    with closing(LanguageServer(command, root, language, options)) as server:
-        return list(islice(_leading_elsewhere(server, calls, files), count))
+    with closing(LspClient(command, root, language, options)) as server:
+        return list(islice(_cross_file_calls(server, calls, files), count))
 
 
-def _leading_elsewhere(
-    server: LanguageServer, calls: list[Position], files: dict[str, list[str]]
+def _cross_file_calls(
+    server: LspClient, calls: list[Position], files: dict[str, list[str]]
 ) -> Iterator[dict[str, Any]]:
     taken = set()
     for call in calls:
