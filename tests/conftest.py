@@ -11,6 +11,7 @@ from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from indexer.common.folders import indexes_folder
 from indexer.files.tree import WorkingTree
 from indexer.transport import stop_service
+from tests.support import forkserver
 from tests.support.agent import AgentDriver
 from tests.support.model import ScriptedModel
 from tests.support.repo import Repo, open_index
@@ -47,8 +48,18 @@ def isolated_session(tmp_path_factory):
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "test")
             patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
-        yield
-        stop_services()
+        with forkserver.running_servers() as sockets:
+            forkserver.enable(sockets)
+            yield sockets
+            stop_services()
+
+
+@pytest.fixture(autouse=True)
+def real_processes_if_marked(request, isolated_session):
+    if any(map(request.node.get_closest_marker, ("real_processes", "optin"))):
+        forkserver.enable(None)
+    yield
+    forkserver.enable(isolated_session)
 
 
 def stop_services():

@@ -6,11 +6,14 @@ import re
 
 import pexpect
 
+from tests.support import forkserver
+
 
 def spawn(repo, *arguments, env=None, shell=None):
     """`shell` is a command line in which "$@" stands for mc and its arguments."""
     command = [*(["sh", "-c", shell, "sh"] if shell else []), *map(str, repo.program), *arguments]
     environment = os.environ | {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"} | (env or {})
+    command = forkserver.rewrite(command, environment)
     child = pexpect.spawn(
         command[0],
         command[1:],
@@ -20,6 +23,7 @@ def spawn(repo, *arguments, env=None, shell=None):
         timeout=120,
         dimensions=(40, 80),
     )
+    child.delaybeforesend = child.delayafterclose = child.ptyproc.delayafterclose = 0
     child.logfile_read = io.StringIO()
     return child
 
