@@ -101,7 +101,7 @@ def count_required_parameters(rest: str) -> int | None:
 
 
 def partial_commits(commit: Commit) -> Iterator[PartialCommit]:
-    """Yield each function that a commit renames, removes or changes the parameters of, if it has calls in other files."""
+    """Yield each function that a commit renames, removes or re-parameterizes, and that other files call."""
     modified = {path: diff for path, diff in commit.files.items() if diff.is_modified}
     added = [line for diff in commit.files.values() for line in diff.added]
     for path, diff in modified.items():

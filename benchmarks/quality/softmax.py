@@ -73,8 +73,8 @@ class SoftmaxRegression:
 
 
 def _softmax(scores: Array) -> Array:
-    odds: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def _newton_step(signals: Array, probabilities: Array, targets: Array, weights: Array) -> Array:

@@ -119,7 +119,7 @@ def measure_undo(scratch: Path, clones: Path, lines: int, rounds: int) -> None:
 
 async def _record_two_commands(root: Path) -> list[float]:
     tree = WorkingTree(root)
-    tree.follow_folders()  # In a real turn, the tree is already listed.
+    tree.refresh()  # In a real turn, the tree is already listed.
     seconds = []
     with closing(UndoRecorder(tree, "a request")) as recorder:
         for _ in range(2):

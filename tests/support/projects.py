@@ -9,7 +9,7 @@ from indexer.graph.references import find_references
 from indexer.protocol import FindImpact, FindReferences
 from tests.support.repo import Repo
 
-_MARK = re.compile(r" +<- (\w+)(\??)$", re.M)
+_EXPECTED_REFERENCE = re.compile(r" +<- (\w+)(\??)$", re.M)
 
 
 class Project(Repo):
@@ -21,14 +21,14 @@ class Project(Repo):
         shutil.rmtree(self.root)
         self.root.mkdir()
 
-    def lay_out(self, text):
-        """`== PATH` opens a file. Returns the lines that end in `<- KIND`, or `<- KIND?` if not certain."""
+    def write_files(self, text):
+        """Write a file for each `== PATH`. Return the lines marked `<- KIND`, or `<- KIND?` if not certain."""
         marked = []
         _, *parts = re.split(r"^== (.+)\n", textwrap.dedent(text), flags=re.M)
         for path, content in zip(parts[::2], parts[1::2], strict=True):
-            self.write(path, _MARK.sub("", content))
+            self.write(path, _EXPECTED_REFERENCE.sub("", content))
             for number, line in enumerate(content.split("\n"), 1):
-                if mark := _MARK.search(line):
+                if mark := _EXPECTED_REFERENCE.search(line):
                     marked.append((path, number, mark[1], not mark[2]))
         return sorted(marked)
 
@@ -41,8 +41,8 @@ class Project(Repo):
         return find_impact(self.index, FindImpact(base))
 
     def check(self, name, text, **options):
-        """The references of a name are the marked lines, and no others."""
-        marked = self.lay_out(text)
+        """Assert that the references of a name are exactly the marked lines."""
+        marked = self.write_files(text)
         page = self.refs(name, **options)
         found = lines_of(page["references"])
         assert page["definitions"], page

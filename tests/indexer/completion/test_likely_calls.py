@@ -1,4 +1,4 @@
-"""Which definitions a cursor is given."""
+"""Which signatures are chosen for a cursor."""
 
 import pytest
 
@@ -73,24 +73,24 @@ def test_a_half_written_line_is_resolved_in_each_language(repo, index):
 
 
 @pytest.fixture
-def crowded(repo):
+def large_class(repo):
     """A type with far more methods than fit."""
     names = [f"step_{number}" for number in range(100)] + ["refund_order", "audit", "wrap_gift"]
     repo.write("big.py", "class Big:\n" + methods(names))
     return "from big import Big\ndef {}(big: Big):\n    big.{}‸\n"
 
 
-def test_of_too_many_the_likeliest_are_kept(repo, index, crowded):
+def test_of_too_many_the_likeliest_are_kept(repo, index, large_class):
     repo.write("other.py", "def f(big):\n    big.audit()\n")
     index.refresh()
-    plain = shown(index, "a.py", crowded.format("f", ""), 200)["big.py"]
+    plain = shown(index, "a.py", large_class.format("f", ""), 200)["big.py"]
     assert len(plain) <= 200 and "audit" in plain and "refund" not in plain and "wrap" not in plain
-    assert "refund_order" in shown(index, "a.py", crowded.format("refund", ""), 200)["big.py"]
-    assert "wrap_gift" in shown(index, "a.py", crowded.format("f", "wr"), 200)["big.py"]
+    assert "refund_order" in shown(index, "a.py", large_class.format("refund", ""), 200)["big.py"]
+    assert "wrap_gift" in shown(index, "a.py", large_class.format("f", "wr"), 200)["big.py"]
 
 
-def test_the_saved_copy_of_the_buffer_has_no_say(repo, index, crowded):
-    buffer = crowded.format("f", "")
+def test_the_saved_copy_of_the_buffer_is_ignored(repo, index, large_class):
+    buffer = large_class.format("f", "")
     index.refresh()
     unsaved = shown(index, "a.py", buffer, 200)
     repo.write("a.py", buffer.replace("‸", "wrap_gift()") + "def only_on_disk():\n    pass\n")

@@ -29,11 +29,11 @@ SLUG_AGAIN = """def url_name(text, most):
 
 
 @pytest.fixture(scope="module")
-def judge(tmp_path_factory):
+def check_edits(tmp_path_factory):
     """Writes the files, then the edits, each a whole text or a replacement, and returns what is unfinished."""
     repo = Repo(tmp_path_factory.mktemp("project"))
 
-    def judge(files, edits):
+    def check_edits(files, edits):
         for file in [file for file in repo.root.rglob("*") if file.is_file()]:
             file.unlink()
         for path, text in files.items():
@@ -44,10 +44,10 @@ def judge(tmp_path_factory):
         return find_unfinished(index, FindUnfinishedEdits({path: files.get(path, "") for path in edits}))
 
     with open_index(repo.root, tmp_path_factory.mktemp("index")) as index:
-        yield judge
+        yield check_edits
 
 
-def told(unfinished):
+def summarize(unfinished):
     return [
         (
             item["kind"],
@@ -59,27 +59,29 @@ def told(unfinished):
     ]
 
 
-def test_a_rename_names_the_real_uses_and_the_tests(judge):
-    unfinished = judge(SHOP, {"fees.py": ("late_fee", "penalty")})
-    assert told(unfinished) == [("renamed", "late_fee", "penalty", ["bill.py:1", "bill.py:4"])]
+def test_a_rename_reports_the_real_uses_and_the_tests(check_edits):
+    unfinished = check_edits(SHOP, {"fees.py": ("late_fee", "penalty")})
+    assert summarize(unfinished) == [("renamed", "late_fee", "penalty", ["bill.py:1", "bill.py:4"])]
     assert [test["symbol"] for test in unfinished["findings"][0]["tests"]] == ["test_bill"]
 
 
-def test_a_half_mended_file_has_its_other_use_named(judge):
+def test_a_half_updated_file_has_its_other_use_reported(check_edits):
     edits = {"fees.py": ("late_fee", "penalty"), "bill.py": ("import late_fee", "import penalty")}
-    assert told(judge(SHOP, edits)) == [("renamed", "late_fee", "penalty", ["bill.py:4"])]
+    assert summarize(check_edits(SHOP, edits)) == [("renamed", "late_fee", "penalty", ["bill.py:4"])]
 
 
-def test_a_removal_and_a_move_that_leaves_an_import_behind(judge):
+def test_a_removal_and_a_move_that_leaves_an_import_behind(check_edits):
     uses = ["bill.py:1", "bill.py:4"]
-    assert told(judge(SHOP, {"fees.py": ""})) == [("removed", "late_fee", "", uses)]
-    assert told(judge(SHOP, {"fees.py": "", "late.py": FEES})) == [("moved", "late_fee", "late.py", uses)]
+    assert summarize(check_edits(SHOP, {"fees.py": ""})) == [("removed", "late_fee", "", uses)]
+    assert summarize(check_edits(SHOP, {"fees.py": "", "late.py": FEES})) == [
+        ("moved", "late_fee", "late.py", uses)
+    ]
 
 
 @pytest.mark.parametrize("parameters", ["(days, rate, cap)", "(days)", "(rate, days)", "(days, *, rate)"])
-def test_a_signature_that_a_call_no_longer_fits(judge, parameters):
-    unfinished = judge(SHOP, {"fees.py": ("(days, rate)", parameters)})
-    assert told(unfinished) == [("signature", "late_fee", parameters, ["bill.py:4"])]
+def test_a_signature_that_a_call_no_longer_fits(check_edits, parameters):
+    unfinished = check_edits(SHOP, {"fees.py": ("(days, rate)", parameters)})
+    assert summarize(unfinished) == [("signature", "late_fee", parameters, ["bill.py:4"])]
 
 
 @pytest.mark.parametrize(
@@ -99,12 +101,15 @@ def test_a_signature_that_a_call_no_longer_fits(judge, parameters):
         {"notes.md": "late_fee"},
     ],
 )
-def test_a_finished_change_raises_nothing(judge, edits):
-    assert told(judge(SHOP, edits)) == []
+def test_a_finished_change_has_no_findings(check_edits, edits):
+    assert summarize(check_edits(SHOP, edits)) == []
 
 
-def test_a_file_with_new_syntax_errors_is_not_judged(judge):
-    assert judge(SHOP, {"fees.py": ("def late_fee(", "def (")}) == {"findings": [], "broken": ["fees.py"]}
+def test_a_file_with_new_syntax_errors_is_not_checked(check_edits):
+    assert check_edits(SHOP, {"fees.py": ("def late_fee(", "def (")}) == {
+        "findings": [],
+        "broken": ["fees.py"],
+    }
 
 
 CART = {
@@ -116,30 +121,30 @@ CART = {
 }
 
 
-def test_methods_their_overrides_and_constructors(judge):
+def test_methods_their_overrides_and_constructors(check_edits):
     left = ["gift.py:4", "gift.py:5"]
-    assert told(judge(CART, {"cart.py": ("net_total", "net")})) == [
+    assert summarize(check_edits(CART, {"cart.py": ("net_total", "net")})) == [
         ("renamed", "Cart.net_total", "net", left)
     ]
-    assert told(judge(CART, {"cart.py": ("self, tax", "self, tax, rate")}))[0][3] == left
-    assert told(judge(CART, {"cart.py": ("owner", "owner, shop")}))[0][3] == ["gift.py:7"]
-    assert told(judge(CART, {"cart.py": ("close", "shut")}))[0][3] == ["gift.py:7"]
-    assert [item[1] for item in told(judge(CART, {"cart.py": ("Cart", "Basket")}))] == ["Cart"]
+    assert summarize(check_edits(CART, {"cart.py": ("self, tax", "self, tax, rate")}))[0][3] == left
+    assert summarize(check_edits(CART, {"cart.py": ("owner", "owner, shop")}))[0][3] == ["gift.py:7"]
+    assert summarize(check_edits(CART, {"cart.py": ("close", "shut")}))[0][3] == ["gift.py:7"]
+    assert [item[1] for item in summarize(check_edits(CART, {"cart.py": ("Cart", "Basket")}))] == ["Cart"]
 
 
-def test_a_rare_name_on_an_unknown_receiver_is_named_as_doubtful(judge):
+def test_a_rare_name_on_an_unknown_receiver_is_reported_as_uncertain(check_edits):
     files = {"cart.py": CART["cart.py"], "use.py": "def use(cart):\n    cart.net_total(1)\n"}
-    (finding,) = judge(files, {"cart.py": ("net_total", "net")})["findings"]
+    (finding,) = check_edits(files, {"cart.py": ("net_total", "net")})["findings"]
     assert (finding["total"], finding["certain"]) == (1, False)
 
 
-def test_an_override_of_a_library_s_method_may_go(judge):
+def test_an_override_of_a_library_method_may_be_removed(check_edits):
     job = "from threading import Thread\n\nclass Job(Thread):\n    x = 1\n"
     files = {
         "job.py": job + "    def run(self):\n        pass\n",
         "use.py": "from job import Job\nJob().run()\n",
     }
-    assert told(judge(files, {"job.py": job})) == []
+    assert summarize(check_edits(files, {"job.py": job})) == []
 
 
 @pytest.mark.parametrize(
@@ -158,31 +163,34 @@ def test_an_override_of_a_library_s_method_may_go(judge):
         ("a.c", "int fee(int d) { return d; }", "b.c", "int f() { return fee(1); }", "int d"),
     ],
 )
-def test_other_languages(judge, defining, definition, using, use, parameter):
+def test_other_languages(check_edits, defining, definition, using, use, parameter):
     files = {defining: definition, using: use}
     another = f"{parameter}, {parameter.replace('d', 'e')}"
     for kind, edit in [("renamed", ("fee", "charge")), ("signature", (parameter, another))]:
-        assert [(item[0], item[3]) for item in told(judge(files, {defining: edit}))] == [
+        assert [(item[0], item[3]) for item in summarize(check_edits(files, {defining: edit}))] == [
             (kind, [f"{using}:1"])
         ]
 
 
-def test_a_call_that_another_overload_takes_is_not_left(judge):
+def test_a_call_that_another_overload_accepts_is_not_reported(check_edits):
     files = {"A.java": "class A { static void fee(int d) {} }", "B.java": "class B { { A.fee(1); } }"}
     assert (
-        told(judge(files, {"A.java": ("(int d) {}", "(int d, int e) {} static void fee(long d) {}")})) == []
+        summarize(
+            check_edits(files, {"A.java": ("(int d) {}", "(int d, int e) {} static void fee(long d) {}")})
+        )
+        == []
     )
 
 
-def test_a_use_in_a_notebook_has_its_cell(judge):
+def test_a_use_in_a_notebook_has_its_cell(check_edits):
     cells = [{"cell_type": "code", "source": text} for text in ("import fees", "fees.late_fee(1, 2)")]
     files = {"fees.py": FEES, "n.ipynb": json.dumps({"cells": cells})}
-    (line,) = judge(files, {"fees.py": ""})["findings"][0]["lines"]
+    (line,) = check_edits(files, {"fees.py": ""})["findings"][0]["lines"]
     assert (line["path"], line["cell"], line["line"]) == ("n.ipynb", 2, 1)
 
 
-def test_a_new_function_that_nearly_repeats_another(judge):
-    assert told(judge({"text.py": SLUG}, {"pages.py": SLUG_AGAIN})) == [
+def test_a_new_function_that_nearly_duplicates_another(check_edits):
+    assert summarize(check_edits({"text.py": SLUG}, {"pages.py": SLUG_AGAIN})) == [
         ("repeat", "url_name", "slugify", ["text.py:1"])
     ]
 
@@ -201,22 +209,22 @@ def test_a_new_function_that_nearly_repeats_another(judge):
         },
     ],
 )
-def test_what_is_no_repeat(judge, edits):
-    assert told(judge({"text.py": SLUG, "fees.py": FEES}, edits)) == []
+def test_what_is_not_a_duplicate(check_edits, edits):
+    assert summarize(check_edits({"text.py": SLUG, "fees.py": FEES}, edits)) == []
 
 
-def test_functions_that_differ_in_what_they_call_are_no_repeat(judge):
+def test_functions_with_different_callees_are_not_duplicates(check_edits):
     helpers = "def as_csv(text):\n    pass\n\ndef as_json(text):\n    pass\n"
     files = {"forms.py": helpers, "text.py": "from forms import *\n" + SLUG.replace("len(", "as_csv(")}
     parallel = files["text.py"].replace("as_csv", "as_json").replace("slugify", "other")
-    assert told(judge(files, {"pages.py": parallel})) == []
+    assert summarize(check_edits(files, {"pages.py": parallel})) == []
 
 
-def test_a_method_of_its_own_that_a_library_s_subclass_loses_is_named_as_doubtful(judge):
+def test_a_method_removed_from_a_subclass_of_a_library_type_is_reported_as_uncertain(check_edits):
     job = "from threading import Thread\n\nclass Job(Thread):\n    x = 1\n"
     files = {
         "job.py": job + "    def late_fee(self):\n        pass\n",
         "use.py": "import job\njob.Job().late_fee()\n",
     }
-    (finding,) = judge(files, {"job.py": job})["findings"]
+    (finding,) = check_edits(files, {"job.py": job})["findings"]
     assert (finding["kind"], finding["certain"]) == ("removed", False)

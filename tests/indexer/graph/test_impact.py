@@ -2,6 +2,7 @@ import pytest
 
 from indexer.common.errors import UsageError
 from indexer.protocol import FindImpact
+from indexer.storage.fact_cache import FactCache
 from tests.support.projects import lines_of
 from tests.support.repo import Repo
 
@@ -37,7 +38,7 @@ SHOP = """
 @pytest.fixture
 def shop(project):
     project.git("init", "-q", "-b", "main")
-    project.lay_out(SHOP)
+    project.write_files(SHOP)
     project.commit()
     return project
 
@@ -116,10 +117,30 @@ def test_a_base_counts_from_where_the_branch_left_it(shop):
     ["nope", "--output=made", "HEAD..HEAD", "HEAD:cart.py", "^HEAD", "\0", "x" * 200_000],
     ids=range(7),
 )
-def test_a_base_that_is_no_commit(shop, base):
+def test_a_base_that_is_not_a_commit(shop, base):
     with pytest.raises(UsageError, match="not a commit"):
         shop.impact(base)
     assert shop.git("status", "--short") == ""
+
+
+def test_a_file_that_crashes_the_parser_does_not_lose_its_symbols(shop, monkeypatch):
+    extract = FactCache.extract
+    monkeypatch.setattr(
+        FactCache, "extract", lambda self, source: b"" if "crash" in source.text else extract(self, source)
+    )
+    edit(shop, "cart.py", "return 1", "return crash")
+    impact = shop.impact()
+    assert changed(impact) == [("cart.py", "", "modified")]
+    assert "could not be parsed: cart.py" in impact["notice"]
+
+
+def test_a_git_filter_does_not_run_even_if_its_name_has_an_equals_sign(shop, tmp_path):
+    ran = tmp_path / "filter-ran"
+    shop.write(".gitattributes", "*.py filter=a=b\n")
+    shop.git("config", "filter.a=b.clean", f"touch {ran}; cat")
+    edit(shop, "cart.py", "return 1", "return 2")
+    assert ("cart.py", "tax", "modified") in changed(shop.impact())
+    assert not ran.exists()
 
 
 def test_no_git_and_no_commits(project):
@@ -146,8 +167,8 @@ def test_a_root_below_the_top_of_git(repo):
     ]
 
 
-def test_tests_are_known_by_each_languages_custom(shop):
-    shop.lay_out("""
+def test_tests_are_recognized_by_each_languages_conventions(shop):
+    shop.write_files("""
         == a.go
         package a
         func Fee() int { return 1 }

@@ -33,7 +33,7 @@ SHOP = """
 
 @pytest.fixture
 def shop(project):
-    project.lay_out(SHOP)
+    project.write_files(SHOP)
     return project
 
 

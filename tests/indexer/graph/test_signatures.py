@@ -13,7 +13,7 @@ def read(reader, language, text, name="total"):
     return reader(language, text, [position]).get(position)
 
 
-def sketch(signature):
+def describe(signature):
     """As in "a b? k= ...": `b` is optional, `k` is given by keyword, and any number may follow."""
     words = [name + "=" * by_keyword + "?" * optional for name, optional, by_keyword in signature.parameters]
     return " ".join(words + ["..."] * signature.variadic + ["**"] * signature.variadic_keywords)
@@ -45,7 +45,7 @@ def sketch(signature):
     ],
 )
 def test_parameters(language, text, expected):
-    assert sketch(read(parse_signatures, language, text)) == expected
+    assert describe(read(parse_signatures, language, text)) == expected
 
 
 @pytest.mark.parametrize(

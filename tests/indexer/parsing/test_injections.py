@@ -48,7 +48,7 @@ def defined(path, source):
         ),
     ],
 )
-def test_a_script_is_parsed_where_it_stands(path, source, expected):
+def test_a_script_is_parsed_in_place(path, source, expected):
     assert defined(path, source) == expected
 
 
