@@ -11,7 +11,7 @@ from indexer.common.errors import McError
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
 from indexer.protocol import Listener
-from indexer.sources.registry import Registry
+from indexer.sources.registry import SourceRegistry
 from indexer.sources.types import Lead, SourceFile
 
 
@@ -26,10 +26,10 @@ class SourceFiles:
         self._secrets = secrets
 
     @cached_property
-    def _registry(self) -> Registry:
-        from indexer.sources.registry import Registry
+    def _registry(self) -> SourceRegistry:
+        from indexer.sources.registry import SourceRegistry
 
-        return Registry(self._root, list_transcripts)
+        return SourceRegistry(self._root, list_transcripts)
 
     def split(self, path: str) -> tuple[str, str]:
         """Return the source and the path within it. The source is "" for a path in the repository.
@@ -44,7 +44,7 @@ class SourceFiles:
 
     def find_in_dependencies(self, name: str) -> list[Lead]:
         """Return where the installed dependencies define a name."""
-        return self._registry.definers(name)
+        return self._registry.find_in_dependencies(name)
 
     def locate(self, source: str, path: str, update: bool = False, conversation_id: str = "") -> SourceFile:
         """Return a source's file, or raise a `ToolError`. With `update`, refresh the source first."""

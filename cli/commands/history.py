@@ -11,7 +11,7 @@ from cli.render.plain import print_json, say, warn
 from indexer.common.errors import McError
 from indexer.common.roots import find_root
 from indexer.common.text import pluralize
-from indexer.sources.registry import Registry
+from indexer.sources.registry import SourceRegistry
 
 _TITLE_WIDTH = 42  # What the other columns leave of 80.
 
@@ -103,7 +103,7 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     for file in files:
         file.unlink()
 
-    Registry(root, None).forget_conversations()
+    SourceRegistry(root, None).forget_conversations()
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:

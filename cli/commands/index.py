@@ -26,7 +26,7 @@ from indexer.protocol import (
     Update,
     WatchIndex,
 )
-from indexer.sources.registry import Registry
+from indexer.sources.registry import SourceRegistry
 
 
 def index(
@@ -170,7 +170,7 @@ def stop(as_json: JsonFlag = False) -> None:
     root = find_root(Path.cwd())
     was_running = IndexClient(root).stop()
 
-    sources = Registry(root, list_transcripts).stop()
+    sources = SourceRegistry(root, list_transcripts).stop()
     if as_json:
         print_json({"stopped": was_running or bool(sources)} | ({"sources": sources} if sources else {}))
     elif sources:
@@ -255,7 +255,7 @@ def _remove_source(root: Path, name: str, as_json: bool) -> None:
 def _list_sources(root: Path, as_json: bool) -> None:
     from agent.conversation.transcripts import list_transcripts
 
-    found = Registry(root, list_transcripts).describe()
+    found = SourceRegistry(root, list_transcripts).describe()
     if as_json:
         print_json({"sources": found})
         return

@@ -73,8 +73,8 @@ def client_with_progress(root: Path, source: str = "") -> Iterator[IndexClient]:
     with closing(ProgressView()) as view:
         if source:
             from agent.conversation.transcripts import list_transcripts
-            from indexer.sources.registry import Registry
+            from indexer.sources.registry import SourceRegistry
 
-            yield Registry(root, list_transcripts).client(source, view)
+            yield SourceRegistry(root, list_transcripts).client(source, view)
         else:
             yield IndexClient(root, view)

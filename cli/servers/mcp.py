@@ -207,13 +207,15 @@ async def _run_query(
     query = query_type.parse(coerce_arguments(known, query_type.short_schema()))
     client = IndexClient(root)
     if source := query.source_name():
-        from indexer.sources.registry import Registry
+        from indexer.sources.registry import SourceRegistry
 
-        sources = Registry(root, list_transcripts if _serves_conversations(root) else None)
+        sources = SourceRegistry(root, list_transcripts if _serves_conversations(root) else None)
         client = sources.client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
     if name := query.undefined_name(result):
-        definitions = await run_in_daemon_thread(lambda: Registry(root, None).definers(name))
+        definitions = await run_in_daemon_thread(
+            lambda: SourceRegistry(root, None).find_in_dependencies(name)
+        )
         notices += [definition_hint(name, definitions, on_disk=True)] if definitions else []
     notices += [
         f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known

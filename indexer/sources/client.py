@@ -1,9 +1,9 @@
-"""Sends a request to the index of each chosen source, and gives one answer."""
+"""Send a request to the index of each chosen source, and merge the results."""
 
+import heapq
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from heapq import merge
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -23,160 +23,158 @@ from indexer.protocol import (
     ServiceNotice,
     Update,
 )
-from indexer.sources.dependencies.cache import SHELF_IN_PATH
-from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
+from indexer.sources.dependencies.cache import strip_cache_keys
+from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest
 from indexer.storage.terms import terms
 
-Result = dict[str, Any]
+Result = TypeVar("Result")
+ResultJson = dict[str, Any]
 
-_LISTS = {
+# The keys of each request's result that hold lists of entries with a `path`, and those that hold totals.
+_LIST_KEYS = {
     Search: ("results",),
     Grep: ("matches", "skipped"),
     FindSymbol: ("definitions", "uses"),
     FindDefinitions: ("definitions",),
 }
-_TOTALS = {Grep: ("total", "files"), FindSymbol: ("total_definitions", "total_uses", "total")}
-_SHORTEST_TERM = 3
-_FIRST_PLACE = 3  # A source's hit at place n, from 0, is worth 1 / (n + this).
-
-
-def lists_in(question: SourceRequest) -> tuple[str, ...]:
-    """The keys of an answer whose entries have a `path`."""
-    return _LISTS[type(question)]
-
-
-def from_the_start(question: SourceRequest) -> SourceRequest:
-    """A page of the merged answer can draw on any earlier entry of each source."""
-    if not isinstance(question, Grep | FindSymbol):
-        return question
-    return replace(question, offset=0, limit=question.limit and question.offset + question.limit)
-
-
-def merged(question: SourceRequest, answers: list[Result], is_paged: bool) -> Result:
-    """Unless `is_paged`, each answer holds all from its first entry to the end of the page that is asked for."""
-    result: Result = {key: [item for answer in answers for item in answer[key]] for key in lists_in(question)}
-    result |= {key: sum(answer[key] for answer in answers) for key in _TOTALS.get(type(question), ())}
-    if isinstance(question, Search):
-        result["results"] = list(islice(_interleaved(question.query, answers), question.limit))
-        result["complete"] = all(answer.get("complete", True) for answer in answers)
-    elif isinstance(question, Grep) and not is_paged:
-        result["matches"] = result["matches"][question.offset :][: question.limit]
-    elif isinstance(question, FindSymbol) and not is_paged:
-        page = [(key, item) for key in lists_in(question) for item in result[key]][question.offset :]
-        for key in lists_in(question):
-            result[key] = [item for kind, item in page[: question.limit] if kind == key]
-    return result
-
-
-def _interleaved(query: str, answers: list[Result]) -> Iterator[Passage]:
-    """Each index scales its scores to its own best hit, so they do not compare.
-
-    Each source keeps its order. The next hit is the one that has most of the query, for its place.
-    """
-    asked = {term for term in terms(query).split() if len(term) >= _SHORTEST_TERM}
-
-    def worth(entry: tuple[int, Passage]) -> float:
-        place, hit = entry
-        held = asked.intersection(terms(f"{hit['path']} {hit['symbol']} {hit['text']}").split())
-        return (len(held) + 0.5) / (place + _FIRST_PLACE)
-
-    rankings = (enumerate(answer["results"]) for answer in answers)
-    return (hit for _, hit in merge(*rankings, key=worth, reverse=True))
-
-
-Wanted = TypeVar("Wanted")
+_TOTAL_KEYS = {Grep: ("total", "files"), FindSymbol: ("total_definitions", "total_uses", "total")}
+_MIN_TERM_CHARS = 3
+_RANK_CONSTANT = 3  # As in reciprocal rank fusion.
 
 
 class SourceClient(IndexClient):
-    def __init__(self, root: Path, listener: Listener, sources: Sequence[Source], with_own: bool) -> None:
-        """`with_own` asks the repository itself first."""
-        super().__init__(root, listener)
-        self._sources: list[Source | None] = [None, *sources] if with_own else list(sources)
+    """Answers a `SourceRequest`. Each entry from a source gets the keys `source` and `file`."""
 
-    def replies(self, request: Request[Wanted]) -> Generator[Update | Answer[Wanted], None, None]:
+    def __init__(self, root: Path, listener: Listener, sources: Sequence[Source], include_root: bool) -> None:
+        super().__init__(root, listener)
+        # None is the repository itself.
+        self._sources: list[Source | None] = [None, *sources] if include_root else list(sources)
+
+    def replies(self, request: Request[Result]) -> Generator[Update | Answer[Result], None, None]:
         if not isinstance(request, SourceRequest):
-            raise UsageError("Only a search, a grep and a symbol can be asked of a source.")
-        is_alone = len(self._sources) == 1
-        question: SourceRequest = request if is_alone else from_the_start(request)
-        answers = []
+            raise UsageError("A source supports only search, grep and symbol lookup.")
+        if len(self._sources) == 1:
+            result, notices = yield from self._ask_only_source(request)
+        else:
+            result, notices = yield from self._ask_all_sources(request)
+        if isinstance(request, FindDefinitions) and not result["definitions"] and not notices:
+            notices = f"`{request.name}` is not defined there. Try grep or search_code."
+        if notices:
+            result["notice"] = strip_cache_keys(notices)
+        yield Answer(cast(Result, result))
+
+    def _ask_only_source(self, request: SourceRequest) -> Generator[Update, None, tuple[ResultJson, str]]:
+        try:
+            result, source_notice = yield from self._ask(self._sources[0], request)
+        except NothingToSearch as reason:
+            return merge_results(request, [], paginate=False), str(reason)
+        notices = f"{result.get('notice', '')} {source_notice}".strip()
+        return merge_results(request, [result], paginate=False), notices
+
+    def _ask_all_sources(self, request: SourceRequest) -> Generator[Update, None, tuple[ResultJson, str]]:
+        """Ask each source in turn. An error is raised only if no source answers."""
+        results = []
         notices = []
-        failures = []
+        errors = []
         for source in self._sources:
-            name = source.name if source else "this repository"
-            notice = ""
             try:
-                answer, gaps = yield from self._ask(source, question)
-            except NothingToSearch as reason:
-                notice = str(reason) if is_alone else ""
+                result, source_notice = yield from self._ask(source, without_offset(request))
+            except NothingToSearch:
+                continue
             except McError as error:
-                failures.append(type(error)(_plain(str(error))))
-                # Among several sources, a filter that leaves one of them no file is no mistake.
+                errors.append(error)
+                # A filter that leaves one of several sources without files is not a mistake.
                 notice = "" if isinstance(error, UsageError) else str(error)
             else:
-                answers.append(answer)
-                is_of_note = is_alone or answer.get("skipped") or not answer.get("complete", True)
-                notice = f"{answer.get('notice', '') if is_of_note else ''} {gaps}".strip()
+                results.append(result)
+                is_partial = result.get("skipped") or not result.get("complete", True)
+                notice = f"{result.get('notice', '') if is_partial else ''} {source_notice}".strip()
             if notice:
-                notices.append(notice if is_alone else f"In {name}: {notice}")
-        if failures and not answers:
-            raise failures[0]
-        result = merged(request, answers, is_paged=is_alone)
-        if isinstance(request, FindDefinitions) and not result["definitions"] and not notices:
-            notices.append(f"`{request.name}` is not defined there. Try grep or search_code.")
-        if notices:
-            result["notice"] = _plain(" ".join(notices))
-        yield Answer(cast(Wanted, result))
+                notices.append(f"In {source.name if source else 'this repository'}: {notice}")
+        if errors and not results:
+            raise errors[0]
+        return merge_results(request, results, paginate=True), " ".join(notices)
 
     def _ask(
-        self, source: Source | None, question: SourceRequest
-    ) -> Generator[Update, None, tuple[Result, str]]:
-        """The answer, and what it does not cover."""
+        self, source: Source | None, request: SourceRequest
+    ) -> Generator[Update, None, tuple[ResultJson, str]]:
+        """Return one source's result, and its notice about what that does not cover."""
         if source is None:
-            return (yield from _answer(self.root, question, "")), ""
-        question = _unlabelled(question, f"{source.name}:")
-        target = source.target(question)
-        if target.news:
-            yield ServiceNotice(target.news)
-        answer = yield from _answer(target.root, target.question, f"In {source.name}: ")
-        for key in lists_in(question):
-            answer[key] = _placed(answer[key], target)
-        if (
-            isinstance(question, FindDefinitions)
-            and question.path != cast(FindDefinitions, target.question).path
-        ):
-            there = [item for item in answer["definitions"] if is_within(item["path"], [question.path])]
-            answer["definitions"] = there or answer["definitions"]
-        return answer, target.notice
+            return (yield from _ask_index(self.root, request, notice_prefix="")), ""
+        request = _strip_path_prefix(request, f"{source.name}:")
+        try:
+            routed = source.route(request)
+            if routed.announcement:
+                yield ServiceNotice(routed.announcement)
+            result = yield from _ask_index(routed.root, routed.request, f"In {source.name}: ")
+        except McError as error:
+            raise type(error)(strip_cache_keys(str(error))) from None
+        for key in _LIST_KEYS[type(request)]:
+            result[key] = _resolve_paths(result[key], routed)
+        if isinstance(request, FindDefinitions) and request != routed.request:  # Routing dropped its path.
+            in_path = [item for item in result["definitions"] if is_within(item["path"], [request.path])]
+            result["definitions"] = in_path or result["definitions"]
+        return result, routed.notice
 
 
-def _answer(root: Path, question: SourceRequest, label: str) -> Generator[Update, None, Result]:
-    with closing(IndexClient(root).replies(cast(Request[Result], question))) as replies:
+def _ask_index(root: Path, request: SourceRequest, notice_prefix: str) -> Generator[Update, None, ResultJson]:
+    with closing(IndexClient(root).replies(cast(Request[ResultJson], request))) as replies:
         for reply in replies:
             if isinstance(reply, Answer):
                 return reply.result
-            yield reply.with_prefix(label) if isinstance(reply, ServiceNotice) else reply
+            yield reply.with_prefix(notice_prefix) if isinstance(reply, ServiceNotice) else reply
     raise AssertionError("The replies end with an answer.")
 
 
-def _placed(entries: list[Result], target: RoutedRequest) -> list[Result]:
-    places = ((entry, target.place(entry["path"])) for entry in entries)
+def _resolve_paths(entries: list[ResultJson], routed: RoutedRequest) -> list[ResultJson]:
     return [
-        entry | {"path": place.path, "source": place.source, "file": str(place.file)}
-        for entry, place in places
-        if place
+        entry | {"path": resolved.path, "source": resolved.source, "file": str(resolved.file)}
+        for entry in entries
+        if (resolved := routed.resolve_path(entry["path"]))
     ]
 
 
-def _unlabelled(question: SourceRequest, label: str) -> SourceRequest:
-    """A path may be given as it was shown, after its source's name."""
-    if isinstance(question, FindDefinitions):
-        return replace(question, path=question.path.removeprefix(label))
-    scope = scope_of(question)
-    paths = tuple(path.removeprefix(label) for path in scope.paths)
-    excludes = tuple(path.removeprefix(label) for path in scope.excludes)
-    return replace(question, scope=replace(scope, paths=paths, excludes=excludes))
+def _strip_path_prefix(request: SourceRequest, prefix: str) -> SourceRequest:
+    """Accept paths as results show them, such as `dependencies:flask/app.py`."""
+    if isinstance(request, FindDefinitions):
+        return replace(request, path=request.path.removeprefix(prefix))
+    paths = tuple(path.removeprefix(prefix) for path in request.scope.paths)
+    excludes = tuple(path.removeprefix(prefix) for path in request.scope.excludes)
+    return replace(request, scope=replace(request.scope, paths=paths, excludes=excludes))
 
 
-def _plain(message: str) -> str:
-    """A message of the shared index, without the shelves in its paths."""
-    return SHELF_IN_PATH.sub("", message).replace(" */", " ")
+def without_offset(request: SourceRequest) -> SourceRequest:
+    """Ask for everything up to the end of the page, because a merged page may need any earlier entry."""
+    if not isinstance(request, Grep | FindSymbol):
+        return request
+    return replace(request, offset=0, limit=request.limit and request.offset + request.limit)
+
+
+def merge_results(request: SourceRequest, results: list[ResultJson], paginate: bool) -> ResultJson:
+    """Combine the sources' results. With `paginate`, cut the page from results of `without_offset`."""
+    list_keys = _LIST_KEYS[type(request)]
+    merged: ResultJson = {key: [entry for result in results for entry in result[key]] for key in list_keys}
+    merged |= {key: sum(result[key] for result in results) for key in _TOTAL_KEYS.get(type(request), ())}
+    if isinstance(request, Search):
+        merged["results"] = list(islice(_interleave(request.query, results), request.limit))
+        merged["complete"] = all(result.get("complete", True) for result in results)
+    elif isinstance(request, Grep) and paginate:
+        merged["matches"] = merged["matches"][request.offset :][: request.limit]
+    elif isinstance(request, FindSymbol) and paginate:
+        page = [(key, entry) for key in list_keys for entry in merged[key]][request.offset :][: request.limit]
+        for key in list_keys:
+            merged[key] = [entry for entry_key, entry in page if entry_key == key]
+    return merged
+
+
+def _interleave(query: str, results: list[ResultJson]) -> Iterator[Passage]:
+    """Merge rankings by matched query terms and reciprocal rank. Scores do not compare across indexes."""
+    query_terms = {term for term in terms(query).split() if len(term) >= _MIN_TERM_CHARS}
+
+    def score(entry: tuple[int, Passage]) -> float:
+        rank, hit = entry
+        matched = query_terms.intersection(terms(f"{hit['path']} {hit['symbol']} {hit['text']}").split())
+        return (len(matched) + 0.5) / (rank + _RANK_CONSTANT)
+
+    rankings = (enumerate(result["results"]) for result in results)
+    return (hit for _, hit in heapq.merge(*rankings, key=score, reverse=True))

@@ -1,4 +1,4 @@
-"""A source whose files mc writes itself, one for each record, and brings up to date before each use."""
+"""The base of sources for which mc generates one Markdown file per record, before each search."""
 
 import json
 import os
@@ -17,69 +17,71 @@ from indexer.sources.source import Source
 from indexer.sources.storage import erase, locked, make_folder
 from indexer.sources.types import SourceFile
 
-OWNER = ".root"  # A file that names the repository, for `mc clean`.
+ROOT_MARKER = ".root"  # Holds the repository's path, for `mc clean`.
 SUFFIX = ".md"
 _FORMAT = 1  # Raise it when a record would be written otherwise.
 
 
 class GeneratedSource(Source):
-    noun: str  # One record, as in "commit".
+    noun: str  # What a record is called, such as "commit".
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._folder = sources_folder() / root_key(root) / self.name
         self._state_file = self._folder.with_suffix(".json")
-        self._draft = self._folder.with_suffix(".tmp")
+        self._temporary_file = self._folder.with_suffix(".tmp")
 
     @abstractmethod
     def update(self) -> object:
-        """Make the folder hold what there is now."""
+        """Write and delete files until the folder matches the current records."""
 
     def locate(self, path: str, update: bool) -> SourceFile:
-        """The start of a record's id is enough, and a commit's may be longer than its file's name."""
+        """Find a record by a prefix of its id, or by a full id that is longer than its file's name."""
         if update:
             self.update()
-        given = os.path.basename(path).removesuffix(SUFFIX)
-        if os.path.isfile(self._folder / f"{given}{SUFFIX}"):
-            return self._place(given + SUFFIX)
-        found = [
-            name for name in self._written() if given and (name.startswith(given) or given.startswith(name))
+        record_id = os.path.basename(path).removesuffix(SUFFIX)
+        if os.path.isfile(self._folder / f"{record_id}{SUFFIX}"):
+            return self._source_file(record_id + SUFFIX)
+        matches = [
+            name
+            for name in self._record_ids()
+            if record_id and (name.startswith(record_id) or record_id.startswith(name))
         ]
-        if len(found) > 1:
-            raise UsageError(f"Several {self.name} start with `{given}`. Give more of the id.")
-        if not found:
+        if len(matches) > 1:
+            raise UsageError(f"Several {self.name} start with `{record_id}`. Give extra_secrets of the id.")
+        if not matches:
             raise UsageError(
-                f"The source {self.name} has no {self.noun} `{given}`. A search there gives ids."
+                f"The source {self.name} has no {self.noun} `{record_id}`. A search there gives ids."
             )
-        return self._place(found[0] + SUFFIX)
+        return self._source_file(matches[0] + SUFFIX)
 
-    def served_root(self) -> Path:
+    def index_root(self) -> Path:
         return self._folder
 
-    def forget(self) -> None:
-        """Delete all that is stored. The next use writes what is left."""
+    def delete(self) -> None:
+        """Delete the files and their index. The next search generates them again."""
         if self._folder.parent.exists():
             with locked(self._folder):
                 self._erase()
 
     def _erase(self) -> None:
         self._state_file.unlink(missing_ok=True)
-        self._draft.unlink(missing_ok=True)
+        self._temporary_file.unlink(missing_ok=True)
         erase(self._folder)
 
-    def _place(self, path: str) -> SourceFile:
+    def _source_file(self, path: str) -> SourceFile:
         return SourceFile(self.name, path, self._folder / path)
 
-    def _written(self) -> set[str]:
+    def _record_ids(self) -> set[str]:
         return {file.stem for file in self._folder.glob(f"*{SUFFIX}")}
 
     def _write(self, name: str, text: str) -> None:
-        """Atomic, but with no wait for the disk: there are thousands, and all can be made again."""
-        self._draft.write_bytes(replace_surrogates(text).encode())
-        self._draft.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
+        """Write atomically but without fsync: there are thousands of files, and all can be regenerated."""
+        self._temporary_file.write_bytes(replace_surrogates(text).encode())
+        self._temporary_file.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
 
     def _load_state(self) -> dict[str, Any]:
-        """What the last update knew. Files that nothing vouches for are erased."""
+        """Return the state of the last update. If it is missing or outdated, erase the files too."""
         try:
             state = dict(json.loads(self._state_file.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
@@ -89,21 +91,21 @@ class GeneratedSource(Source):
         self._erase()
         return {}
 
-    def _save_state(self, earlier: dict[str, Any], **state: object) -> None:
+    def _save_state(self, previous: dict[str, Any], **state: object) -> None:
         state["format"] = _FORMAT
-        if state != earlier:
-            (self._folder.parent / OWNER).write_bytes(os.fsencode(self._root))
+        if state != previous:
+            (self._folder.parent / ROOT_MARKER).write_bytes(os.fsencode(self._root))
             write_atomically(self._state_file, json.dumps(state).encode())
 
-    def _masker(self, more: Iterable[Secret] = ()) -> Masker:
+    def _masker(self, extra_secrets: Iterable[Secret] = ()) -> Masker:
         tree = WorkingTree(self._root)
         tree.refresh()
         return Masker.from_secrets(
-            [*read_file_secrets(self._root / path for path in tree.credential_files), *more]
+            [*read_file_secrets(self._root / path for path in tree.credential_files), *extra_secrets]
         )
 
-    def _follow_secrets(self, masker: Masker, state: dict[str, Any]) -> str:
-        """Erase the files if they hold what has since become a secret. Returns the state's `secrets`."""
+    def _erase_if_secrets_exposed(self, masker: Masker, state: dict[str, Any]) -> str:
+        """Erase the files if they contain a value that is now a secret. Return a digest of the secrets."""
         fingerprint = digest(json.dumps(masker.secrets).encode())
         if fingerprint != state.get("secrets"):
             texts = (file.read_text("utf-8", "replace") for file in self._folder.glob(f"*{SUFFIX}"))

@@ -1,4 +1,4 @@
-"""All the sources of one repository, by name."""
+"""Look up a repository's sources by name."""
 
 from pathlib import Path
 
@@ -15,43 +15,49 @@ from indexer.common.source_names import (
 from indexer.protocol import Listener
 from indexer.sources.client import SourceClient
 from indexer.sources.commits.source import Commits
-from indexer.sources.conversations import Conversations
-from indexer.sources.dependencies.source import Dependencies
-from indexer.sources.source import Repository, Source
+from indexer.sources.conversations import ConversationSource
+from indexer.sources.dependencies.source import DependencySource
+from indexer.sources.source import RepositorySource, Source
 from indexer.sources.types import Lead, ListTranscripts, SourceFile, SourceInfo
 
 
-class Registry:
-    """See `indexer.protocol.Sources`."""
+class SourceRegistry:
+    """One repository's sources. Conversations are served only if `transcripts` is given.
+
+    A `conversation` argument is the id of the conversation in progress, which is left out.
+    """
 
     def __init__(self, root: Path, transcripts: ListTranscripts | None) -> None:
         self._root = root
         self._transcripts = transcripts
-        self._dependencies = Dependencies(root)  # It remembers where the packages are.
+        self._dependencies = DependencySource(root)  # Kept, because it caches the installed packages.
 
     def client(self, name: str, listener: Listener, conversation: str = "") -> IndexClient:
         names = self._names() if name == ALL_SOURCES else [name]
-        sources = [self._source(each, conversation) for each in names]
-        return SourceClient(self._root, listener, sources, with_own=name == ALL_SOURCES)
+        sources = [self._source(source_name, conversation) for source_name in names]
+        return SourceClient(self._root, listener, sources, include_root=name == ALL_SOURCES)
 
     def locate(self, name: str, path: str, update: bool = False, conversation: str = "") -> SourceFile:
+        """Resolve a path in a source. With `update`, refresh the source first."""
         if name == ALL_SOURCES:
             raise UsageError(f"A file is in one source. Give its name: {', '.join(self._names())}.")
         if "\0" in path:
             raise UsageError(f"{path!r} is not a path.")
         return self._source(name, conversation).locate(path, update)
 
-    def definers(self, name: str) -> list[Lead]:
-        return self._dependencies.definers(name)
+    def find_in_dependencies(self, name: str) -> list[Lead]:
+        return self._dependencies.find_in_dependencies(name)
 
     def describe(self) -> list[SourceInfo]:
         return [self._source(name).describe() for name in self._names()]
 
     def stop(self) -> list[str]:
-        return [name for name in self._names() if IndexClient(self._source(name).served_root()).stop()]
+        """Stop the sources' services, and return the names of those that were running."""
+        return [name for name in self._names() if IndexClient(self._source(name).index_root()).stop()]
 
     def forget_conversations(self) -> None:
-        Conversations(self._root, lambda _: []).forget()
+        """Delete the index of conversations. The next search indexes those that are still saved."""
+        ConversationSource(self._root, lambda _: []).delete()
 
     def _names(self) -> list[str]:
         return [name for name in source_names(self._root) if name != CONVERSATIONS or self._transcripts]
@@ -62,13 +68,13 @@ class Registry:
         if name == COMMITS:
             return Commits(self._root)
         if name == CONVERSATIONS and self._transcripts:
-            return Conversations(self._root, self._transcripts, conversation)
+            return ConversationSource(self._root, self._transcripts, conversation)
         if name == CONVERSATIONS:
             raise UsageError(
                 "Conversations are private. The user can allow this with `mc config --repo mcp_conversations yes`."
             )
-        if place := added_sources(self._root).get(name):
-            return Repository(name, place)
+        if root := added_sources(self._root).get(name):
+            return RepositorySource(name, root)
         raise UsageError(
             f"There is no source `{name[:80]}`. The sources are {', '.join(self._names())} and {ALL_SOURCES}. "
             "Give none to search this repository."

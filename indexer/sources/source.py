@@ -1,4 +1,4 @@
-"""What a source is: a way to turn a request into one for some index, and its paths into files."""
+"""The interface of a source, and the simplest source: another repository."""
 
 import os
 from abc import ABC, abstractmethod
@@ -15,13 +15,13 @@ SourceRequest = Search | Grep | FindSymbol | FindDefinitions
 
 
 class RoutedRequest(NamedTuple):
-    """Where to ask, and what."""
+    """A request that has been rewritten for the index of `root`."""
 
     root: Path
-    question: SourceRequest
-    place: Callable[[str], SourceFile | None]  # For a path in the answer. None leaves that entry out.
-    notice: str = ""  # What the answer does not cover.
-    news: str = ""  # For the user who waits.
+    request: SourceRequest
+    resolve_path: Callable[[str], SourceFile | None]  # For each path in the result. None drops that entry.
+    notice: str = ""  # Says what the result does not cover.
+    announcement: str = ""  # Shown while the user waits.
 
 
 class NothingToSearch(Exception):
@@ -32,59 +32,48 @@ class Source(ABC):
     name: str
 
     @abstractmethod
-    def target(self, question: SourceRequest) -> RoutedRequest:
-        """Brings the source's folder up to date, as far as the question needs."""
+    def route(self, request: SourceRequest) -> RoutedRequest:
+        """Update the source's folder as far as the request needs, and rewrite the request for its index."""
 
     @abstractmethod
     def locate(self, path: str, update: bool) -> SourceFile:
-        """The file that a path means, or a `UsageError`. With `update`, nothing known earlier is trusted."""
+        """Resolve a path in the source, or raise `UsageError`. With `update`, refresh the source first."""
 
     @abstractmethod
     def describe(self) -> SourceInfo:
-        """This stores nothing."""
+        """Summarize the source, without writing anything to disk."""
 
     @abstractmethod
-    def served_root(self) -> Path:
-        """The folder whose index answers for the source."""
+    def index_root(self) -> Path:
+        """Return the folder whose index serves the source."""
 
 
-def scope_of(question: SourceRequest) -> Scope:
-    return Scope(paths=(question.path,)) if isinstance(question, FindDefinitions) else question.scope
-
-
-def with_scope(question: SourceRequest, scope: Scope) -> SourceRequest:
-    """Definitions have no scope. They are looked for everywhere, and the answer is narrowed."""
-    if isinstance(question, FindDefinitions):
-        return replace(question, path="")
-    return replace(question, scope=scope)
-
-
-class Repository(Source):
+class RepositorySource(Source):
     def __init__(self, name: str, root: Path) -> None:
         self.name = name
         self._root = root
 
-    def target(self, question: SourceRequest) -> RoutedRequest:
+    def route(self, request: SourceRequest) -> RoutedRequest:
         self._require_root()
-        if not isinstance(question, FindDefinitions):  # The user stands in no folder of it.
-            question = replace(question, scope=replace(question.scope, folder=""))
-        return RoutedRequest(self._root, question, self._place)
+        if not isinstance(request, FindDefinitions):  # The user's current folder is not in this repository.
+            request = replace(request, scope=replace(request.scope, folder=""))
+        return RoutedRequest(self._root, request, self._source_file)
 
     def locate(self, path: str, update: bool) -> SourceFile:
         self._require_root()
         file = Path(os.path.realpath(self._root / path))
         if not file.is_relative_to(self._root):
             raise UsageError(f"{path} is outside the source {self.name}, which is {self._root}.")
-        return self._place(file.relative_to(self._root).as_posix())
+        return self._source_file(file.relative_to(self._root).as_posix())
 
     def describe(self) -> SourceInfo:
         about = str(self._root) if self._root.is_dir() else f"{self._root} (gone)"
         return SourceInfo(name=self.name, kind="repository", about=about, path=str(self._root))
 
-    def served_root(self) -> Path:
+    def index_root(self) -> Path:
         return self._root
 
-    def _place(self, path: str) -> SourceFile:
+    def _source_file(self, path: str) -> SourceFile:
         return SourceFile(self.name, path, self._root / path)
 
     def _require_root(self) -> None:
@@ -92,3 +81,14 @@ class Repository(Source):
             raise McError(
                 f"The source {self.name} was {self._root}, which is gone. Run `mc sources remove {self.name}`."
             )
+
+
+def scope_of(request: SourceRequest) -> Scope:
+    return Scope(paths=(request.path,)) if isinstance(request, FindDefinitions) else request.scope
+
+
+def with_scope(request: SourceRequest, scope: Scope) -> SourceRequest:
+    """Replace a request's scope. `FindDefinitions` has none: it looks everywhere, and the client filters."""
+    if isinstance(request, FindDefinitions):
+        return replace(request, path="")
+    return replace(request, scope=scope)

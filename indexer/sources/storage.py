@@ -1,4 +1,4 @@
-"""The folders that mc writes for its sources, and their removal with all that was derived from them."""
+"""Create, lock, measure and erase the folders that mc writes for its sources."""
 
 import fcntl
 import shutil
@@ -13,37 +13,37 @@ from indexer.transport import index_folders, is_held_elsewhere, stop_service
 
 
 def make_folder(folder: Path) -> Path:
-    """If mc's cache lies in a git repository, the ignore rule makes each folder here stand alone."""
-    rule = make_private_folder(sources_folder()) / ".gitignore"
-    if not rule.exists():
-        rule.write_text("*\n")
+    """Create a private folder. Ignoring it keeps it a root of its own if mc's cache is in a git repository."""
+    gitignore = make_private_folder(sources_folder()) / ".gitignore"
+    if not gitignore.exists():
+        gitignore.write_text("*\n")
     return make_private_folder(folder)
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """One writer at a time, among threads and processes."""
+    """Exclude other threads and processes from writing to a folder."""
     with (make_folder(folder.parent) / f"{folder.name}.lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 def erase(folder: Path) -> None:
-    """Delete a folder and its whole index. To drop single files would leave their text in free pages."""
+    """Delete a folder and its whole index. Deleting single files would leave their text in the stores."""
     for index in index_folders(folder):
         if is_held_elsewhere(index):
             raise McError(f"Another machine is using {index}. Run `mc stop` there, and try again.")
         stop_service(index)
-    for place in (index_folders(folder)[0].parent, folder):
+    for target in (index_folders(folder)[0].parent, folder):
         with suppress(FileNotFoundError):
-            shutil.rmtree(place)
+            shutil.rmtree(target)
 
 
-def size_of(folder: Path) -> int:
-    """The bytes of a folder and its index."""
-    files = (file for place in (folder, index_folders(folder)[0].parent) for file in place.rglob("*"))
+def disk_usage(folder: Path) -> int:
+    """Return the size in bytes of a folder and its index."""
+    files = (file for target in (folder, index_folders(folder)[0].parent) for file in target.rglob("*"))
     size = 0
     for file in files:
-        with suppress(FileNotFoundError):  # A running service merges its segments.
+        with suppress(FileNotFoundError):  # A running service may delete files meanwhile.
             size += file.stat().st_size if file.is_file() else 0
     return size

@@ -32,13 +32,13 @@ class Commits(GeneratedSource):
     def _limit(self) -> int:
         return load_settings(self._root).max_commits
 
-    def target(self, question: SourceRequest) -> RoutedRequest:
-        known = self._written()
+    def route(self, request: SourceRequest) -> RoutedRequest:
+        known = self._record_ids()
         history = self.update()
         if not history:
             problem = diagnose_git(self._root) if uses_git(self._root) else "This is not a git repository"
             raise NothingToSearch(f"{problem or 'This repository has no commits'}.")
-        scope = scope_of(question)
+        scope = scope_of(request)
         kept = history.keys()
         if any(scope.paths):
             kept = _touching(history, scope.paths, scope.folder).keys()
@@ -49,10 +49,10 @@ class Commits(GeneratedSource):
         if not chosen:
             raise NothingToSearch(f"No commit changed a file that the filters keep. {notice}".strip())
         within = () if len(chosen) == len(history) else tuple(_name(commit) + SUFFIX for commit in chosen)
-        new = len(self._written() - known)
+        new = len(self._record_ids() - known)
         news = f"Indexing {pluralize(new, 'commit')}. This happens once." if new >= _WORTH_TELLING else ""
         narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
-        return RoutedRequest(self._folder, with_scope(question, narrowed), self._place, notice, news)
+        return RoutedRequest(self._folder, with_scope(request, narrowed), self._source_file, notice, news)
 
     def describe(self) -> SourceInfo:
         number = len(self._commits())
@@ -73,8 +73,8 @@ class Commits(GeneratedSource):
                 self._erase()
                 state.clear()
             masker = self._masker(former_secrets(self._root, history))
-            secrets = self._follow_secrets(masker, state)
-            written = self._written()
+            secrets = self._erase_if_secrets_exposed(masker, state)
+            written = self._record_ids()
             for name in written - set(map(_name, commits)):
                 (self._folder / f"{name}{SUFFIX}").unlink()
             changes = {commit: list(map(list, own)) for commit, own in history.items()}

@@ -1,6 +1,6 @@
-"""The folder of packages that all repositories share. Each has a shelf, which is named after its content.
+"""The content-addressed copies of packages, which all repositories share.
 
-So a version is indexed once, and a package that was patched in one project is not taken for the original.
+Each version is indexed once, and a package that one project patched is not confused with the original.
 """
 
 import hashlib
@@ -16,92 +16,97 @@ from indexer.common.errors import raise_if_transient
 from indexer.common.folders import sources_folder
 from indexer.common.paths import subfolders
 from indexer.common.text import digest
-from indexer.sources.dependencies.contents import File
-from indexer.sources.dependencies.package import Package
+from indexer.sources.dependencies.packages import Package, PackageFile
 from indexer.sources.storage import locked, make_folder
 
-# A shelf's name is part of each path that is searched and embedded. Digits make it one word that means nothing.
-_DIGITS = 15
-SHELF_IN_PATH = re.compile(rf"\b\d{{{_DIGITS}}}/")
+# A key is part of every path that is searched and embedded. As digits, it is one meaningless token.
+_KEY_DIGITS = 15
+_KEY_IN_PATH = re.compile(rf"\b\d{{{_KEY_DIGITS}}}/")
 
 
-class _Receipt(NamedTuple):
-    """Which shelf has one installed copy of a package."""
+class _InstallRecord(NamedTuple):
+    """Maps one installation of a package to its copy."""
 
-    home: str
-    stamps: str
-    shelf: str
+    install_marker: str
+    stamps: str  # A digest of the files' paths, sizes and times.
+    key: str
 
 
-class Shelves:
+class PackageCache:
     def __init__(self) -> None:
         self.root = sources_folder() / "packages"
-        self._receipts = self.root.with_name("packages.receipts")
+        self._records = self.root.with_name("packages.receipts")
         self._incoming = self.root.with_name("packages.incoming")
 
-    def has_had(self, package: Package) -> bool:
-        return self._receipt_file(package).exists()
+    def was_added(self, package: Package) -> bool:
+        return self._record_file(package).exists()
 
-    def find(self, package: Package, files: list[File]) -> str | None:
-        """The shelf that has these very files. This reads none of them."""
-        receipt = _read_receipt(self._receipt_file(package))
-        is_current = receipt and receipt.stamps == _stamps(package, files)
-        return receipt.shelf if receipt and is_current and (self.root / receipt.shelf).is_dir() else None
+    def find(self, package: Package, files: list[PackageFile]) -> str | None:
+        """Return the key of the copy of exactly these files, without reading them."""
+        record = _read_record(self._record_file(package))
+        is_current = record and record.stamps == _stamps(package, files)
+        return record.key if record and is_current and (self.root / record.key).is_dir() else None
 
-    def put(self, package: Package, files: list[File]) -> tuple[str, bool]:
-        """The package's shelf, and whether it is new. The index sees a shelf only once it is whole."""
+    def add(self, package: Package, files: list[PackageFile]) -> tuple[str, bool]:
+        """Copy a package atomically unless it is cached. Return its key, and whether the copy is new."""
         contents = {package.prefix + file.path: _read(package.folder / file.path) for file in files}
-        total = hashlib.sha256()
+        content_hash = hashlib.sha256()
         for path, data in contents.items():
-            total.update(f"{path}\0{digest(data)}".encode())
-        shelf = f"{int(total.hexdigest(), 16) % 10**_DIGITS:0{_DIGITS}}"
+            content_hash.update(f"{path}\0{digest(data)}".encode())
+        key = f"{int(content_hash.hexdigest(), 16) % 10**_KEY_DIGITS:0{_KEY_DIGITS}}"
         with locked(self.root):
-            is_new = not (self.root / shelf).is_dir()
+            is_new = not (self.root / key).is_dir()
             if is_new:
-                self._fill(shelf, contents)
-            make_folder(self._receipts)
-            receipt = _Receipt(str(package.home), _stamps(package, files), shelf)
-            self._receipt_file(package).write_text(json.dumps(receipt))
-        return shelf, is_new
+                self._write_copy(key, contents)
+            make_folder(self._records)
+            record = _InstallRecord(str(package.install_marker), _stamps(package, files), key)
+            self._record_file(package).write_text(json.dumps(record))
+        return key, is_new
 
-    def drop_unused(self) -> None:
-        """Delete the shelves of versions that no project has installed any more."""
+    def prune(self) -> None:
+        """Delete the copies that no project has installed any more."""
         with locked(self.root):
             used = set()
-            for file in self._receipts.glob("*"):
-                receipt = _read_receipt(file)
-                if receipt and os.path.isdir(receipt.home):
-                    used.add(receipt.shelf)
+            for file in self._records.glob("*"):
+                record = _read_record(file)
+                if record and os.path.isdir(record.install_marker):
+                    used.add(record.key)
                 else:
                     file.unlink()
-            for shelf in subfolders(self.root):
-                if shelf.name not in used:
-                    with tempfile.TemporaryDirectory(dir=self.root.parent) as trash:  # No half shelf is left.
-                        shelf.rename(f"{trash}/{shelf.name}")
+            for copy in subfolders(self.root):
+                if copy.name not in used:
+                    # Renaming first means that an interrupted deletion leaves no partial copy.
+                    with tempfile.TemporaryDirectory(dir=self.root.parent) as trash:
+                        copy.rename(f"{trash}/{copy.name}")
 
-    def forget(self) -> None:
-        for folder in (self._receipts, self._incoming):
+    def delete_bookkeeping(self) -> None:
+        for folder in (self._records, self._incoming):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _fill(self, shelf: str, contents: dict[str, bytes]) -> None:
+    def _write_copy(self, key: str, contents: dict[str, bytes]) -> None:
         shutil.rmtree(self._incoming, ignore_errors=True)  # A writer may have been killed.
         incoming = make_folder(self._incoming)
         for path, data in contents.items():
             (incoming / path).parent.mkdir(parents=True, exist_ok=True)
             (incoming / path).write_bytes(data)
-        incoming.rename(make_folder(self.root) / shelf)
+        incoming.rename(make_folder(self.root) / key)
 
-    def _receipt_file(self, package: Package) -> Path:
-        return self._receipts / digest(os.fsencode(f"{package.home}\0{package.prefix}"))
+    def _record_file(self, package: Package) -> Path:
+        return self._records / digest(os.fsencode(f"{package.install_marker}\0{package.prefix}"))
 
 
-def _stamps(package: Package, files: list[File]) -> str:
+def strip_cache_keys(message: str) -> str:
+    """Remove the keys, and the globs for them, from the paths in a message of the shared index."""
+    return _KEY_IN_PATH.sub("", message).replace(" */", " ")
+
+
+def _stamps(package: Package, files: list[PackageFile]) -> str:
     return digest(json.dumps([package.prefix, files]).encode())
 
 
-def _read_receipt(file: Path) -> _Receipt | None:
+def _read_record(file: Path) -> _InstallRecord | None:
     try:
-        return _Receipt(*json.loads(file.read_bytes()))
+        return _InstallRecord(*json.loads(file.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return None
 

@@ -1,181 +1,187 @@
-"""Which packages a question needs. To index all of a large `node_modules` would take minutes.
+"""Choose the packages that a request searches, and copy new ones into the cache.
 
-Those that it names come first, whatever their size. Then come the project's own dependencies and what they
-lead to, the small and near before the large and far, as far as one question's allowance goes. Most packages
-are small, so that covers most. An exact search needs only those that hold a match.
+Packages that the request names are always included. The others follow, small and near ones first, until the
+request's budget of new code is spent. An exact search includes only packages that contain a match.
 """
 
 import re
 from collections.abc import Callable, Collection
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 
-from indexer.common.errors import UsageError
 from indexer.common.settings import load_settings
+from indexer.common.workers import Worker
+from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindDefinitions, FindSymbol, Grep, Search
-from indexer.sources.dependencies.cache import Shelves
-from indexer.sources.dependencies.contents import File, files_of
-from indexer.sources.dependencies.package import UNRELATED, Package, canonical
-from indexer.sources.dependencies.scanning import Scanner
+from indexer.search.scanning import as_whole_word, compile_pattern, report_scan_timeout
+from indexer.sources.dependencies.cache import PackageCache
+from indexer.sources.dependencies.packages import (
+    UNRELATED_DISTANCE,
+    Package,
+    PackageFile,
+    canonical_name,
+    indexable_files,
+)
 from indexer.sources.source import SourceRequest
 
-ALLOWANCE = 12_000_000  # Bytes of new code for one question, which take some seconds to index.
-_LARGEST_INDIRECT = 2_000_000  # Bytes. A larger package is seldom meant, unless the project itself uses it.
-_MOST_SCANNED = 200_000_000  # Bytes.
-_MOST_IDENTIFIERS = 3
-_MENTION = re.compile(r"@?[\w.-]+(?:/[\w.-]+)*")
+BUDGET_BYTES = 12_000_000  # New code for one request. Indexing it takes a few seconds.
+_MAX_INDIRECT_PACKAGE_BYTES = 2_000_000  # A larger indirect dependency is seldom what the user means.
+_MAX_SCANNED_BYTES = 200_000_000
+_MAX_IDENTIFIERS = 3
+_NAME_OR_PATH = re.compile(r"@?[\w.-]+(?:/[\w.-]+)*")
 _IDENTIFIER = re.compile(r"\b(?=\w{6})\w*(?:[A-Za-z]_[A-Za-z]|[a-z][A-Z])\w*")
 
 
 @dataclass
-class Selection:
-    shelves: dict[str, Package] = field(default_factory=dict)
-    new: list[Package] = field(default_factory=list)
-    postponed: list[Package] = field(default_factory=list)  # The next question takes up more of them.
-    passed_over: list[Package] = field(default_factory=list)  # Too large or unrelated, until they are named.
+class PackageSelection:
+    included: dict[str, Package] = field(default_factory=dict)  # By cache key.
+    new: list[Package] = field(default_factory=list)  # Included, and not indexed yet.
+    deferred: list[Package] = field(default_factory=list)  # Left for later requests.
+    skipped: list[Package] = field(default_factory=list)  # Too large or unrelated, unless they are named.
 
 
-def select(packages: list[Package], question: SourceRequest, shelves: Shelves, are_named: bool) -> Selection:
-    """Puts what is needed on shelves. With `are_named`, a path has chosen the packages."""
-    with closing(Scanner()) as scanner:
-        return _Selector(shelves, scanner).select(packages, question, are_named)
+def select_packages(
+    packages: list[Package], request: SourceRequest, package_cache: PackageCache, include_all: bool
+) -> PackageSelection:
+    """With `include_all`, every package counts as named by the request."""
+    scanner = Worker("indexer.search.scanning")
+    try:
+        return _PackageSelector(package_cache, scanner).select(packages, request, include_all)
+    finally:
+        scanner.stop()
 
 
-class _Selector:
-    def __init__(self, shelves: Shelves, scanner: Scanner) -> None:
-        self._shelves = shelves
+class _PackageSelector:
+    def __init__(self, package_cache: PackageCache, scanner: Worker) -> None:
+        self._cache = package_cache
         self._scanner = scanner
-        self._files: Callable[[Package], list[File]] = cache(files_of)
-        self._largest_file = load_settings().max_file_size
-        self._selection = Selection()
-        self._allowance = ALLOWANCE
-        self._scanned = 0
+        self._files: Callable[[Package], list[PackageFile]] = cache(indexable_files)
+        self._max_file_size = load_settings().max_file_size
+        self._selection = PackageSelection()
+        self._remaining_bytes = BUDGET_BYTES
+        self._scanned_bytes = 0
 
-    def select(self, packages: list[Package], question: SourceRequest, are_named: bool) -> Selection:
-        waiting = [package for package in packages if not self._is_shelved(package)]
-        wanted = set(waiting if are_named else _mentioned(packages, question))
-        if isinstance(question, Search):
-            self._for_search(waiting, wanted, question.query)
+    def select(self, packages: list[Package], request: SourceRequest, include_all: bool) -> PackageSelection:
+        uncached = []
+        for package in packages:
+            if not self._cache.was_added(package):
+                uncached.append(package)
+            elif key := self._cache.find(package, self._files(package)):
+                self._selection.included.setdefault(key, package)
+            else:  # It was searched before, and has been upgraded or edited since.
+                self._include(package)
+        named = set(uncached if include_all else _mentioned_packages(packages, request))
+        if isinstance(request, Search):
+            self._select_for_query(uncached, named, request.query)
         else:
-            self._for_pattern(waiting, wanted, _pattern_of(question))
+            self._select_for_pattern(uncached, named, _pattern_for(request))
         return self._selection
 
-    def _is_shelved(self, package: Package) -> bool:
-        """One that was searched before stays searched, also after an upgrade or an edit."""
-        if not self._shelves.has_had(package):
-            return False
-        if shelf := self._shelves.find(package, self._files(package)):
-            self._selection.shelves.setdefault(shelf, package)
-        else:
-            self._take(package)
-        return True
-
-    def _for_search(self, waiting: list[Package], wanted: set[Package], query: str) -> None:
-        for package in filter(wanted.__contains__, waiting):
-            self._take(package)
-        required = {name for package in wanted for name in package.requires}
-        others = [package for package in waiting if package not in wanted]
+    def _select_for_query(self, uncached: list[Package], named: set[Package], query: str) -> None:
+        for package in uncached:
+            if package in named:
+                self._include(package)
+        required = {name for package in named for name in package.requires}
+        others = [package for package in uncached if package not in named]
         distances = {package: 0 if package.name in required else package.distance for package in others}
-        related = [package for package in others if distances[package] < UNRELATED]
-        for package in sorted(related, key=lambda item: self._size(item) * (distances[item] + 1)):
-            if distances[package] and self._size(package) > _LARGEST_INDIRECT:
-                self._selection.passed_over.append(package)
+        related = [package for package in others if distances[package] < UNRELATED_DISTANCE]
+        for package in sorted(related, key=lambda package: self._size(package) * (distances[package] + 1)):
+            if distances[package] and self._size(package) > _MAX_INDIRECT_PACKAGE_BYTES:
+                self._selection.skipped.append(package)
             else:
-                self._take_if_room(package)
-        self._take_all_or_none([package for package in others if distances[package] == UNRELATED])
-        for identifier in list(dict.fromkeys(_IDENTIFIER.findall(query)))[:_MOST_IDENTIFIERS]:
-            self._take_holder(re.compile(identifier))
+                self._include_if_it_fits(package)
+        self._include_all_or_none([package for package in others if distances[package] == UNRELATED_DISTANCE])
+        for identifier in list(dict.fromkeys(_IDENTIFIER.findall(query)))[:_MAX_IDENTIFIERS]:
+            self._include_first_with(re.compile(identifier))
 
-    def _for_pattern(self, waiting: list[Package], wanted: set[Package], pattern: re.Pattern[str]) -> None:
-        for package in sorted(
-            waiting, key=lambda item: (item not in wanted, item.distance, self._size(item))
-        ):
-            if self._scanned > _MOST_SCANNED and package not in wanted:
-                self._selection.passed_over.append(package)
-            elif not self._holds(package, pattern):
+    def _select_for_pattern(
+        self, uncached: list[Package], named: set[Package], pattern: re.Pattern[str]
+    ) -> None:
+        def order(package: Package) -> tuple[bool, int, int]:
+            return package not in named, package.distance, self._size(package)
+
+        for package in sorted(uncached, key=order):
+            if self._scanned_bytes > _MAX_SCANNED_BYTES and package not in named:
+                self._selection.skipped.append(package)
+            elif not self._contains(package, pattern):
                 continue
-            elif package in wanted or not self._selection.new:
-                self._take(package)
+            elif package in named or not self._selection.new:
+                self._include(package)
             else:
-                self._take_if_room(package)
+                self._include_if_it_fits(package)
 
-    def _take_holder(self, identifier: re.Pattern[str]) -> None:
-        """A name that nothing searched has is a reason to index the nearest package that has it."""
+    def _include_first_with(self, identifier: re.Pattern[str]) -> None:
+        """If no included package has the identifier, include the first other package that does."""
         selection = self._selection
-        left = [*selection.postponed, *selection.passed_over]
-        if not left or any(self._holds(package, identifier) for package in selection.shelves.values()):
+        if not (selection.deferred or selection.skipped):
             return
-        for package in left:
-            if self._scanned <= _MOST_SCANNED and self._holds(package, identifier):
-                (selection.postponed if package in selection.postponed else selection.passed_over).remove(
-                    package
-                )
-                self._take(package)
-                return
+        if any(self._contains(package, identifier) for package in selection.included.values()):
+            return
+        for left_out in (selection.deferred, selection.skipped):
+            for package in left_out:
+                if self._scanned_bytes <= _MAX_SCANNED_BYTES and self._contains(package, identifier):
+                    left_out.remove(package)
+                    self._include(package)
+                    return
 
-    def _take_all_or_none(self, packages: list[Package]) -> None:
+    def _include_all_or_none(self, packages: list[Package]) -> None:
         total = 0
         for package in packages:
-            total += self._size(package)
-            if total > self._allowance:
-                self._selection.passed_over += packages
+            total += self._size(package)  # Stopping early avoids listing the files of the rest.
+            if total > self._remaining_bytes:
+                self._selection.skipped += packages
                 return
         for package in packages:
-            self._take(package)
+            self._include(package)
 
-    def _take_if_room(self, package: Package) -> None:
-        if self._size(package) > ALLOWANCE:
-            self._selection.passed_over.append(package)
-        elif self._size(package) > max(self._allowance, 0):
-            self._selection.postponed.append(package)
+    def _include_if_it_fits(self, package: Package) -> None:
+        if self._size(package) > BUDGET_BYTES:
+            self._selection.skipped.append(package)
+        elif self._size(package) > max(self._remaining_bytes, 0):
+            self._selection.deferred.append(package)
         else:
-            self._take(package)
+            self._include(package)
 
-    def _take(self, package: Package) -> None:
+    def _include(self, package: Package) -> None:
         if not self._files(package):
             return
-        shelf, is_new = self._shelves.put(package, self._files(package))
-        self._selection.shelves.setdefault(shelf, package)
+        key, is_new = self._cache.add(package, self._files(package))
+        self._selection.included.setdefault(key, package)
         if is_new:
             self._selection.new.append(package)
-            self._allowance -= self._size(package)
+            self._remaining_bytes -= self._size(package)
 
-    def _holds(self, package: Package, pattern: re.Pattern[str]) -> bool:
-        self._scanned += sum(file.size for file in self._files(package))
-        return self._scanner.holds(package, self._files(package), pattern)
+    def _contains(self, package: Package, pattern: re.Pattern[str]) -> bool:
+        files = self._files(package)
+        self._scanned_bytes += sum(file.size for file in files)
+        with report_scan_timeout():
+            paths = [file.path for file in files]
+            return bool(self._scanner.call("any_file_matches", package.folder, paths, pattern))
 
     def _size(self, package: Package) -> int:
-        return sum(file.size for file in self._files(package) if file.size <= self._largest_file)
+        return sum(file.size for file in self._files(package) if file.size <= self._max_file_size)
 
 
-def _mentioned(packages: Collection[Package], question: SourceRequest) -> list[Package]:
-    """Those that a word of the question names, as `starlette`, `starlette.routing` or a traceback's path does."""
-    if isinstance(question, Grep):
+def _mentioned_packages(packages: Collection[Package], request: SourceRequest) -> list[Package]:
+    """Return the packages that a request names, as in `starlette`, `starlette.routing` or a traceback."""
+    if isinstance(request, Grep):
         return []
-    text = question.query if isinstance(question, Search) else question.name
     words = set()
-    for mention in _MENTION.findall(text):
-        _, _, inside = mention.rpartition("node_modules/")
-        _, _, inside = inside.rpartition("site-packages/")
-        parts = inside.rstrip(".").split("/")
-        words.update([inside.rstrip("."), parts[0], "/".join(parts[:2]), parts[0].partition(".")[0]])
-    names = set(map(canonical, words))
+    for mention in _NAME_OR_PATH.findall(request.query if isinstance(request, Search) else request.name):
+        _, _, path = mention.rpartition("node_modules/")
+        _, _, path = path.rpartition("site-packages/")
+        path = path.rstrip(".")
+        parts = path.split("/")
+        words.update([path, parts[0], "/".join(parts[:2]), parts[0].partition(".")[0]])
+    names = set(map(canonical_name, words))
     return [package for package in packages if not names.isdisjoint(package.aliases)]
 
 
-def _pattern_of(question: Grep | FindSymbol | FindDefinitions) -> re.Pattern[str]:
-    """It matches a file's text wherever the question would match one of its lines."""
-    if not isinstance(question, Grep):
-        *_, name = "", *re.findall(r"\w+", question.name)
-        return re.compile(rf"{name}(?<!\w{name})\b" if name else "")
-    text = question.pattern.rstrip("\r\n")
-    source = re.escape(text) if question.fixed else text
-    if re.search(r"\\[AZ]|\(\?<?!", source):  # These mean something else in a whole file.
-        source = ""
-    try:
-        return re.compile(source, re.M | re.I if question.ignore_case else re.M)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(
-            f"The pattern is not a valid regular expression: {error}. Put \\ before each special character."
-        ) from None
+def _pattern_for(request: Grep | FindSymbol | FindDefinitions) -> re.Pattern[str]:
+    """Return a pattern that matches at least the lines that the request would find."""
+    if isinstance(request, Grep):
+        pattern = compile_pattern(request.pattern, request.fixed, request.ignore_case)
+        return as_whole_word(pattern) if request.whole_word else pattern
+    parts = split_qualified_name(request.name)
+    name = re.escape(parts[-1]) if parts else ""
+    return re.compile(rf"{name}(?<!\w{name})(?!\w)" if name else "")  # The literal first scans faster.

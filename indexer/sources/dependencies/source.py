@@ -1,4 +1,4 @@
-"""The shared folder of packages, scoped to the versions that one project has installed."""
+"""Route a request to the shared package cache, scoped to the versions that one project has installed."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,133 +8,140 @@ from indexer.common.source_names import DEPENDENCIES
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
 from indexer.protocol import Scope
-from indexer.sources.dependencies.cache import Shelves
-from indexer.sources.dependencies.definers import find_definers
+from indexer.sources.dependencies.cache import PackageCache
 from indexer.sources.dependencies.ecosystems import cargo, go, node, python
-from indexer.sources.dependencies.package import Package
-from indexer.sources.dependencies.places import (
+from indexer.sources.dependencies.lookup import (
     find_file,
-    has_file_like,
-    packages_called,
-    packages_under,
-    place_in,
-    shown_path,
+    matches_any_pattern,
+    packages_at,
+    packages_named,
+    scan_for_definitions,
+    source_file,
+    to_result_path,
 )
-from indexer.sources.dependencies.selection import Selection, select
+from indexer.sources.dependencies.packages import Package
+from indexer.sources.dependencies.selection import PackageSelection, select_packages
 from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of, with_scope
 from indexer.sources.types import Lead, SourceFile, SourceInfo
 
-_NAMED = 5  # Packages in a notice.
-_ECOSYSTEMS = {"python": "Python", "node": "Node", "go": "Go", "cargo": "Cargo"}
+_MAX_LISTED_PACKAGES = 5
+_ECOSYSTEM_NAMES = {"python": "Python", "node": "Node", "go": "Go", "cargo": "Cargo"}
 _NONE_INSTALLED = (
     "No installed packages were found in a Python environment, node_modules, or Go's or Cargo's cache. "
     "Install them, or activate the environment."
 )
 
 
-class Dependencies(Source):
+class DependencySource(Source):
     name = DEPENDENCIES
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._shelves = Shelves()
+        self._cache = PackageCache()
         self._packages: list[Package] = []
 
-    def target(self, question: SourceRequest) -> RoutedRequest:
-        packages = self.installed()
-        if not packages:
+    def route(self, request: SourceRequest) -> RoutedRequest:
+        if not self.find_installed():
             raise NothingToSearch(_NONE_INSTALLED)
-        scope = scope_of(question)
-        paths = self._shown(scope.paths)
-        excludes = self._shown(scope.excludes)
-        chosen = [packages_called(packages, path) or packages_under(packages, path) for path in paths]
-        are_named = bool(chosen) and all(chosen)
-        if are_named:
-            packages = [package for package in packages if any(package in some for some in chosen)]
-        elif paths:
-            packages = [package for package in packages if has_file_like(package, paths)]
-        if not packages:
-            raise NothingToSearch(f"No installed package is, or has a file at, {' or '.join(paths)}.")
-        unwanted = [package for path in excludes for package in packages_called(packages, path)]
-        packages = [package for package in packages if package not in unwanted]
-        selection = select(packages, question, self._shelves, are_named)
-        shelves = selection.shelves
-        if not shelves:
-            searched = "that the filters keep " if paths or excludes else ""
-            raise NothingToSearch(f"No installed package {searched}has this. {_left_out(selection)}".strip())
+        scope = scope_of(request)
+        paths = self._to_result_paths(scope.paths)
+        excludes = self._to_result_paths(scope.excludes)
+        packages, are_named = self._filter_packages(paths, excludes)
+        selection = select_packages(packages, request, self._cache, include_all=are_named)
+        included = selection.included
+        notice = _left_out_notice(selection)
+        if not included:
+            filtered = "that matches the filters " if paths or excludes else ""
+            raise NothingToSearch(f"No installed package {filtered}has this. {notice}".strip())
 
-        def place(path: str) -> SourceFile | None:
-            shelf, _, shown = path.partition("/")
-            package = shelves.get(shelf)
-            return place_in(package, shown.removeprefix(package.prefix)) if package else None
-
-        def on_shelves(patterns: list[str]) -> tuple[str, ...]:
-            """A package's name stands for its shelf. Any other pattern starts below the shelves."""
-            found = []
+        def to_cache_patterns(patterns: list[str]) -> tuple[str, ...]:
+            """Replace a package's name by its key. Any other pattern applies below every key."""
+            converted = []
             for pattern in patterns:
-                called = packages_called(packages, pattern)
-                found += [shelf for shelf in shelves if shelves[shelf] in called] or [f"*/{pattern}"]
-            return tuple(found)
+                named = packages_named(packages, pattern)
+                converted += [key for key in included if included[key] in named] or [f"*/{pattern}"]
+            return tuple(converted)
 
-        narrowed = Scope(on_shelves(paths), on_shelves(excludes), scope.language, within=tuple(shelves))
-        news = f"Indexing {_listed(selection.new)}. This happens once." if selection.new else ""
-        return RoutedRequest(
-            self._shelves.root, with_scope(question, narrowed), place, _left_out(selection), news
+        def resolve_path(cache_path: str) -> SourceFile | None:
+            key, _, path = cache_path.partition("/")
+            package = included.get(key)
+            return source_file(package, path.removeprefix(package.prefix)) if package else None
+
+        scope = Scope(
+            to_cache_patterns(paths), to_cache_patterns(excludes), scope.language, within=tuple(included)
         )
+        announcement = f"Indexing {_format_names(selection.new)}. This happens once." if selection.new else ""
+        return RoutedRequest(self._cache.root, with_scope(request, scope), resolve_path, notice, announcement)
 
     def locate(self, path: str, update: bool) -> SourceFile:
-        known = None if update else find_file(self._root, self._packages, path)
-        if found := known or find_file(self._root, self.installed(), path):
+        cached = None if update else find_file(self._root, self._packages, path)
+        if found := cached or find_file(self._root, self.find_installed(), path):
             return found
         if not self._packages:
             raise UsageError(_NONE_INSTALLED)
         raise UsageError(f"No installed package has the file {path}. Search the dependencies for its path.")
 
-    def definers(self, name: str) -> list[Lead]:
-        return find_definers(self.installed(), name)
+    def find_in_dependencies(self, name: str) -> list[Lead]:
+        return scan_for_definitions(self.find_installed(), name)
 
     def describe(self) -> SourceInfo:
-        packages = self.installed()
-        numbers = Counter(package.ecosystem for package in packages)
+        packages = self.find_installed()
+        counts = Counter(package.ecosystem for package in packages)
         installed = ", ".join(
-            pluralize(number, f"{_ECOSYSTEMS[kind]} package") for kind, number in numbers.items()
+            pluralize(number, f"{_ECOSYSTEM_NAMES[kind]} package") for kind, number in counts.items()
         )
-        indexed = len(list(filter(self._shelves.has_had, packages)))
+        indexed = len(list(filter(self._cache.was_added, packages)))
         about = f"{installed}; {indexed:,} indexed" if packages else "no installed packages found"
         return SourceInfo(name=self.name, kind="built in", about=about)
 
-    def served_root(self) -> Path:
-        return self._shelves.root
+    def index_root(self) -> Path:
+        return self._cache.root
 
-    def installed(self) -> list[Package]:
-        """The nearest to the project come first."""
+    def find_installed(self) -> list[Package]:
+        """Find the installed packages again, and return them nearest first."""
         tree = WorkingTree(self._root)
         tree.refresh()
         found = [
-            item for ecosystem in (python, node, go, cargo) for item in ecosystem.find(self._root, tree.files)
+            item
+            for ecosystem in (python, node, go, cargo)
+            for item in ecosystem.find_packages(self._root, tree.files)
         ]
         self._packages = sorted(found, key=lambda package: package.distance)
         return self._packages
 
-    def _shown(self, patterns: tuple[str, ...]) -> list[str]:
-        paths = (shown_path(self._root, self._packages, pattern) for pattern in patterns if pattern)
+    def _filter_packages(self, paths: list[str], excludes: list[str]) -> tuple[list[Package], bool]:
+        """Return the packages that the filters can match, and whether every path names its packages."""
+        packages = self._packages
+        by_path = [packages_named(packages, path) or packages_at(packages, path) for path in paths]
+        are_named = bool(by_path) and all(by_path)
+        if are_named:
+            packages = [package for package in packages if any(package in named for named in by_path)]
+        elif paths:
+            packages = [package for package in packages if matches_any_pattern(package, paths)]
+        if not packages:
+            raise NothingToSearch(f"No installed package is, or has a file at, {' or '.join(paths)}.")
+        excluded = [package for path in excludes for package in packages_named(packages, path)]
+        return [package for package in packages if package not in excluded], are_named
+
+    def _to_result_paths(self, patterns: tuple[str, ...]) -> list[str]:
+        paths = (to_result_path(self._root, self._packages, pattern) for pattern in patterns if pattern)
         return [path for path in paths if path != "."]
 
 
-def _left_out(selection: Selection) -> str:
+def _left_out_notice(selection: PackageSelection) -> str:
     sentences = []
-    if selection.postponed:
+    if selection.deferred:
         sentences.append(
-            f"Not searched yet: {_listed(selection.postponed)}. Ask again for more, or name one."
+            f"Not searched yet: {_format_names(selection.deferred)}. Ask again for more, or name one."
         )
-    if selection.passed_over:
+    if selection.skipped:
         sentences.append(
-            f"Searched only when the query or the path names them: {_listed(selection.passed_over)}."
+            f"Searched only when the query or the path names them: {_format_names(selection.skipped)}."
         )
     return " ".join(sentences)
 
 
-def _listed(packages: list[Package]) -> str:
+def _format_names(packages: list[Package]) -> str:
     names = list(dict.fromkeys(package.name for package in packages))
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - _MAX_LISTED_PACKAGES:,} more" if len(names) > _MAX_LISTED_PACKAGES else ""
+    return ", ".join(names[:_MAX_LISTED_PACKAGES]) + more

@@ -5,13 +5,13 @@ import pytest
 from indexer.common.folders import sources_folder
 from indexer.protocol import FindSymbol, Grep, Scope, Search
 from indexer.sources.dependencies import selection
-from indexer.sources.dependencies.source import Dependencies
+from indexer.sources.dependencies.source import DependencySource
 from indexer.sources.source import NothingToSearch
 from tests.support.packages import SITE, install_node, install_python, install_web_stack
 from tests.support.repo import Repo
 
 
-def shelves():
+def cached_packages():
     return sorted((sources_folder() / "packages").iterdir())
 
 
@@ -33,7 +33,7 @@ def test_each_project_searches_its_own_versions_in_one_shared_index(repo, tmp_pa
     assert (
         other.mc("symbol", "Router", "--source", "dependencies", "-l").stdout == f"{SITE}/webkit/routing.py\n"
     )
-    assert len(shelves()) == 3
+    assert len(cached_packages()) == 3
     assert repo.mc("grep", "LIMIT", "--source", "dependencies", "--vimgrep").stdout == (
         f"{SITE}/wire/framing.py:1:1:LIMIT = 65536\n"
     )
@@ -51,16 +51,16 @@ def test_each_project_searches_its_own_versions_in_one_shared_index(repo, tmp_pa
 
     shutil.rmtree(other.root)
     assert "every repository (dependencies)" in repo.mc("clean").stdout
-    assert len(shelves()) == 2
+    assert len(cached_packages()) == 2
     assert repo.json("stop") == {"stopped": True, "sources": ["dependencies"]}
     assert [source["deleted"] for source in repo.json("clean", "--all")["sources"]] == [True]
     assert repo.json("clean") == {"indexes": []}
 
 
 @pytest.fixture
-def crowded(repo, monkeypatch):
-    """Each question may index 2,500 bytes."""
-    monkeypatch.setattr(selection, "ALLOWANCE", 2500)
+def route_with_budget(repo, monkeypatch):
+    """Each request may index 2,500 bytes."""
+    monkeypatch.setattr(selection, "BUDGET_BYTES", 2500)
     repo.write("package.json", '{"dependencies": {"small": "1", "medium": "1", "large": "1", "huge": "1"}}')
     for name, size in {
         "small": 100,
@@ -73,26 +73,26 @@ def crowded(repo, monkeypatch):
         text = f"function {name}Function() {{}} // shared\n".ljust(size)
         install_node(repo, name, "1.0.0", {"index.js": text}, ["inner"] if name == "small" else [])
 
-    def ask(question):
-        target = Dependencies(repo.root).target(question)
+    def ask(source_request):
+        routed = DependencySource(repo.root).route(source_request)
         searched = {
-            target.place(f"{shelf}/index.js").package.split()[0] for shelf in target.question.scope.within
+            routed.resolve_path(f"{key}/index.js").package.split()[0] for key in routed.request.scope.within
         }
-        return searched, target.notice
+        return searched, routed.notice
 
     return ask
 
 
-def test_a_search_takes_the_near_and_small_first_and_says_what_it_left(crowded):
-    searched, notice = crowded(Search("how does it work"))
+def test_a_search_takes_the_near_and_small_first_and_says_what_it_left(route_with_budget):
+    searched, notice = route_with_budget(Search("how does it work"))
     assert searched == {"small", "inner", "medium"}
     assert "Not searched yet: large." in notice and "names them: huge, stray." in notice
-    searched, notice = crowded(Search("how does it work"))
+    searched, notice = route_with_budget(Search("how does it work"))
     assert searched == {"small", "inner", "medium", "large"} and "yet" not in notice
 
 
 @pytest.mark.parametrize(
-    "question",
+    "source_request",
     [
         Search("how does Huge work?"),
         Search("at run (/app/node_modules/huge/index.js:1:1)"),
@@ -100,21 +100,21 @@ def test_a_search_takes_the_near_and_small_first_and_says_what_it_left(crowded):
         Search("how does it work", scope=Scope(paths=("huge/index.js",))),
     ],
 )
-def test_a_package_that_is_named_is_searched_whatever_its_size(crowded, question):
-    searched, notice = crowded(question)
+def test_a_package_that_is_named_is_searched_whatever_its_size(route_with_budget, source_request):
+    searched, notice = route_with_budget(source_request)
     assert "huge" in searched and "huge" not in notice and "stray" not in searched
 
 
-def test_a_path_indexes_only_the_packages_that_it_can_match(repo, crowded):
+def test_a_path_indexes_only_the_packages_that_it_can_match(repo, route_with_budget):
     with pytest.raises(NothingToSearch, match="has a file at, nope"):
-        crowded(Search("how does it work", scope=Scope(paths=("nope",))))
+        route_with_budget(Search("how does it work", scope=Scope(paths=("nope",))))
     repo.write("node_modules/inner/docs/guide.md", "Text.\n")
-    assert crowded(Search("how does it work", scope=Scope(paths=("*.md",)))) == ({"inner"}, "")
+    assert route_with_budget(Search("how does it work", scope=Scope(paths=("*.md",)))) == ({"inner"}, "")
 
 
-def test_an_exact_search_indexes_only_what_holds_a_match(crowded):
+def test_an_exact_search_indexes_only_packages_with_a_match(route_with_budget):
     with pytest.raises(NothingToSearch):
-        crowded(FindSymbol("Function"))
-    assert crowded(FindSymbol("strayFunction")) == ({"stray"}, "")
-    assert crowded(Grep(r"^FUNCTION in+er", ignore_case=True)) == ({"stray", "inner"}, "")
-    assert "huge" in crowded(Grep("shared"))[1]
+        route_with_budget(FindSymbol("Function"))
+    assert route_with_budget(FindSymbol("strayFunction")) == ({"stray"}, "")
+    assert route_with_budget(Grep(r"^FUNCTION in+er", ignore_case=True)) == ({"stray", "inner"}, "")
+    assert "huge" in route_with_budget(Grep("shared"))[1]

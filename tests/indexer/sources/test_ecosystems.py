@@ -7,20 +7,19 @@ import json
 import pytest
 
 from indexer.common.errors import UsageError
-from indexer.sources.dependencies.contents import files_of
-from indexer.sources.dependencies.package import FOR_DEVELOPMENT, UNRELATED
-from indexer.sources.dependencies.source import Dependencies
+from indexer.sources.dependencies.packages import DEV_DISTANCE, UNRELATED_DISTANCE, indexable_files
+from indexer.sources.dependencies.source import DependencySource
 from tests.support.packages import SITE, install_node, install_python
 from tests.support.repo import Repo
 
 
 def distances(repo):
-    return {package.title: package.distance for package in Dependencies(repo.root).installed()}
+    return {package.title: package.distance for package in DependencySource(repo.root).find_installed()}
 
 
 def paths(repo):
-    packages = Dependencies(repo.root).installed()
-    return sorted(package.prefix + file.path for package in packages for file in files_of(package))
+    packages = DependencySource(repo.root).find_installed()
+    return sorted(package.prefix + file.path for package in packages for file in indexable_files(package))
 
 
 MANIFESTS = {
@@ -34,7 +33,7 @@ MANIFESTS = {
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("manifest", MANIFESTS)
-def test_python_packages_stand_as_far_away_as_the_manifest_says(repo, manifest, encoding):
+def test_python_packages_get_their_distance_from_the_manifest(repo, manifest, encoding):
     repo.write(manifest, MANIFESTS[manifest].replace("\n", "\r\n").encode(encoding))
     if manifest == "requirements.txt":
         repo.write("requirements-dev.txt", "checker\n")
@@ -45,8 +44,8 @@ def test_python_packages_stand_as_far_away_as_the_manifest_says(repo, manifest, 
     assert distances(repo) == {
         "web-kit 1.2": 0,
         "wire 2": 1,
-        "checker 2": FOR_DEVELOPMENT,
-        "stray 2": UNRELATED,
+        "checker 2": DEV_DISTANCE,
+        "stray 2": UNRELATED_DISTANCE,
     }
 
 
@@ -92,8 +91,8 @@ def test_node_packages_nested_linked_and_in_several_formats(repo):
         "@web/kit 1.0.0": 0,
         "debug 4.0.0": 1,
         "debug 2.6.9": 1,
-        "lint 9.0.0": FOR_DEVELOPMENT,
-        "rules 1.0.0": UNRELATED,
+        "lint 9.0.0": DEV_DISTANCE,
+        "rules 1.0.0": UNRELATED_DISTANCE,
     }
     assert paths(repo) == [
         "@web/kit/README.md",
@@ -103,7 +102,7 @@ def test_node_packages_nested_linked_and_in_several_formats(repo):
         "lint/index.js",
         "rules/index.js",
     ]
-    source = Dependencies(repo.root)
+    source = DependencySource(repo.root)
     assert source.locate("debug/index.js", update=True).file.read_text() == "new"
     nested = source.locate("node_modules/@web/kit/node_modules/debug/index.js", update=True)
     assert (nested.path, nested.file.read_text()) == ("debug@2.6.9/index.js", "old")
@@ -126,7 +125,9 @@ def test_go_modules_at_the_required_or_replaced_version(repo, tmp_path, monkeypa
     )
     assert distances(repo) == {"example.com/Big/toml v1.0.0": 0, "example.com/old v2.0.0": 1}
     assert paths(repo) == ["example.com/Big/toml/lib.go", "example.com/old/lib.go"]
-    assert "fork" in Dependencies(repo.root).locate("example.com/old/lib.go", update=True).file.read_text()
+    assert (
+        "fork" in DependencySource(repo.root).locate("example.com/old/lib.go", update=True).file.read_text()
+    )
 
 
 def test_crates_at_the_locked_version(repo, tmp_path, monkeypatch):
@@ -164,6 +165,6 @@ def test_no_link_or_listed_path_leads_out_of_a_package(repo, tmp_path):
     assert paths(repo) == ["kit/index.js", "wire/a.py"]
     for path in ("wire/link.py", "kit/link.js", "kit/folder/private.py", "linked/private.py", str(private)):
         with pytest.raises(UsageError, match="No installed package has"):
-            Dependencies(repo.root).locate(path, update=True)
+            DependencySource(repo.root).locate(path, update=True)
     with pytest.raises(UsageError):
-        Dependencies(repo.root).locate("kit/../../../outside/private.py", update=True)
+        DependencySource(repo.root).locate("kit/../../../outside/private.py", update=True)

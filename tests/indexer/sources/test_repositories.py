@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from indexer.common.folders import indexes_folder, root_key
 from indexer.common.source_names import added_sources
 from indexer.protocol import FindSymbol
-from indexer.sources.client import from_the_start, merged
+from indexer.sources.client import merge_results, without_offset
 from tests.cli.commands.test_completion import offered
 from tests.support.repo import Repo
 
@@ -77,10 +77,10 @@ def test_the_first_format_of_the_list_opens(repo, home):
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), max_size=4), st.integers(1, 5))
 def test_the_pages_of_several_sources_give_each_line_once_with_definitions_first(sizes, limit):
-    def answer(source, question):
+    def result_of(source, request):
         definitions, uses = sizes[source]
         lines = [(line >= definitions, source, line) for line in range(definitions + uses)]
-        page = lines[question.offset :][: question.limit]
+        page = lines[request.offset :][: request.limit]
         return {
             "definitions": [line for line in page if not line[0]],
             "uses": [line for line in page if line[0]],
@@ -92,9 +92,9 @@ def test_the_pages_of_several_sources_give_each_line_once_with_definitions_first
     seen = []
     total = sum(map(sum, sizes))
     for offset in range(0, total, limit):
-        question = FindSymbol("name", offset=offset, limit=limit)
-        answers = [answer(source, from_the_start(question)) for source in range(len(sizes))]
-        page = merged(question, answers, is_paged=False)
+        request = FindSymbol("name", offset=offset, limit=limit)
+        results = [result_of(source, without_offset(request)) for source in range(len(sizes))]
+        page = merge_results(request, results, paginate=True)
         assert page["total"] == total
         seen += page["definitions"] + page["uses"]
     assert seen == sorted(set(seen)) and len(seen) == total

@@ -1,1 +1,1 @@
-"""One module for each ecosystem. Its `find` takes the root and its listed files."""
+"""One module for each ecosystem. Its `find_packages` takes the root and the paths of the project's files."""

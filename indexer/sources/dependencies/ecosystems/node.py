@@ -1,55 +1,58 @@
-"""The packages in `node_modules`, as npm, Yarn, pnpm and Bun lay them out."""
+"""Find the packages in `node_modules`, as npm, Yarn, pnpm and Bun lay them out."""
 
 from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from indexer.common.paths import real_path, subfolders
-from indexer.sources.dependencies.package import Package, named, read_table, with_distances
+from indexer.sources.dependencies.ecosystems.manifests import find_manifests, read_manifest
+from indexer.sources.dependencies.packages import Package, with_distances
 
 _MODULES = "node_modules"
 _STORES = (".pnpm", ".bun")
-_REQUIRED = ("dependencies", "optionalDependencies", "peerDependencies")
+_DEPENDENCY_GROUPS = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
-def find(root: Path, listed: Collection[str]) -> list[Package]:
-    manifests = named(root, listed, "package.json")
-    places = [manifest.parent / _MODULES for manifest in manifests]
+def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
+    manifests = find_manifests(root, paths, "package.json")
+    module_folders = [manifest.parent / _MODULES for manifest in manifests]
     if manifests[0].is_file():  # The root may be one workspace of a project that keeps the packages above it.
-        places += [parent / _MODULES for parent in root.parents if (parent / "package.json").is_file()]
-    tables = list(map(read_table, manifests))
-    direct = [name for table in tables for group in _REQUIRED for name in table[group].fields]
-    for_development = [name for table in tables for name in table["devDependencies"].fields]
-    return with_distances(list(_packages(places)), direct, for_development)
+        module_folders += [
+            parent / _MODULES for parent in root.parents if (parent / "package.json").is_file()
+        ]
+    parsed = list(map(read_manifest, manifests))
+    direct = [name for manifest in parsed for group in _DEPENDENCY_GROUPS for name in manifest[group].fields]
+    dev = [name for manifest in parsed for name in manifest["devDependencies"].fields]
+    return with_distances(list(_walk_packages(module_folders)), direct, dev)
 
 
-def _packages(places: list[Path]) -> Iterator[Package]:
-    """The outermost copy of a name is shown by that name, and any other version as `debug@2.6.9`."""
-    waiting = deque(places)
-    folders: set[Path] = set()
+def _walk_packages(module_folders: list[Path]) -> Iterator[Package]:
+    """Walk breadth first. A name's outermost version gets the plain prefix, and others one like `debug@2.6.9`."""
+    queue = deque(module_folders)
+    visited: set[Path] = set()
     versions: dict[str, set[str]] = {}
-    while waiting:
-        place = waiting.popleft()
-        for name, entry in _entries(place):
+    while queue:
+        module_folder = queue.popleft()
+        for name, entry in _package_folders(module_folder):
             folder = real_path(entry)
-            # A link that leaves every `node_modules` is a workspace, or leads to what is no package at all.
-            if folder in folders or _MODULES not in folder.parts[:-1]:
+            # A symlink out of `node_modules` is a workspace, or not a package at all.
+            if folder in visited or _MODULES not in folder.parts[:-1]:
                 continue
-            folders.add(folder)
-            waiting.append(folder / _MODULES)
-            table = read_table(folder / "package.json")
-            version = table["version"].text.replace("/", "-")
-            if not table or version in versions.get(name, ()):
+            visited.add(folder)
+            queue.append(folder / _MODULES)
+            manifest = read_manifest(folder / "package.json")
+            version = manifest["version"].text.replace("/", "-")
+            if not manifest or version in versions.get(name, ()):
                 continue
             prefix = f"{name}@{version}/" if name in versions else f"{name}/"
             versions.setdefault(name, set()).add(version)
-            requires = tuple(required for group in _REQUIRED for required in table[group].fields)
-            yield Package("node", name, version, folder, prefix, home=folder, requires=requires)
-        waiting.extend(entry / _MODULES for store in _STORES for entry in subfolders(place / store))
+            requires = tuple(required for group in _DEPENDENCY_GROUPS for required in manifest[group].fields)
+            yield Package("node", name, version, folder, prefix, install_marker=folder, requires=requires)
+        queue.extend(entry / _MODULES for store in _STORES for entry in subfolders(module_folder / store))
 
 
-def _entries(place: Path) -> Iterator[tuple[str, Path]]:
-    for entry in subfolders(place):
+def _package_folders(module_folder: Path) -> Iterator[tuple[str, Path]]:
+    for entry in subfolders(module_folder):
         if entry.name.startswith("@"):
             yield from ((f"{entry.name}/{inner.name}", inner) for inner in subfolders(entry))
         elif not entry.name.startswith("."):
