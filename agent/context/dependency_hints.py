@@ -5,7 +5,7 @@ import re
 from agent import prompts
 from agent.workspace.sources import SourceFiles
 from indexer.common.source_names import DEPENDENCIES
-from indexer.sources.types import Lead
+from indexer.sources.types import DependencyDefinition
 
 _FRAME = re.compile(
     r"""
@@ -40,7 +40,7 @@ def traceback_hint(text: str, sources: SourceFiles) -> str:
     return prompts.FAILED_IN_DEPENDENCY.format(package=found.package, location=location, source=DEPENDENCIES)
 
 
-def definition_hint(name: str, definitions: list[Lead], on_disk: bool = False) -> str:
+def definition_hint(name: str, definitions: list[DependencyDefinition], on_disk: bool = False) -> str:
     """Return a hint that lists where dependencies define a name. `on_disk` gives absolute paths, for MCP clients."""
     if not definitions:
         return ""

@@ -12,7 +12,7 @@ from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
 from indexer.protocol import Listener
 from indexer.sources.registry import SourceRegistry
-from indexer.sources.types import Lead, SourceFile
+from indexer.sources.types import DependencyDefinition, SourceFile
 
 
 class CredentialFileError(ToolError):
@@ -42,7 +42,7 @@ class SourceFiles:
         """Return a client for a source's index. The current conversation is excluded from its results."""
         return self._registry.client(source, listener, conversation_id)
 
-    def find_in_dependencies(self, name: str) -> list[Lead]:
+    def find_in_dependencies(self, name: str) -> list[DependencyDefinition]:
         """Return where the installed dependencies define a name."""
         return self._registry.find_in_dependencies(name)
 

@@ -26,7 +26,7 @@ _NON_SOURCE_FACTOR = 0.75
 
 
 def shortlist(
-    query: Query, sizes: Mapping[str, int], job: ParseOptions, workers: WorkerPools, max_bytes: int
+    query: Query, sizes: Mapping[str, int], options: ParseOptions, workers: WorkerPools, max_bytes: int
 ) -> list[str]:
     """Return the most relevant paths in `sizes`, best first, up to a total size of `max_bytes`."""
     weights = _substring_weights(query)
@@ -34,7 +34,7 @@ def shortlist(
     encoded = [word.encode() for word in words]
 
     def count(paths: list[str]) -> list[list[int]]:
-        return list(workers.scanners.call("count_words", job.root, paths, job.max_size, encoded))
+        return list(workers.scanners.call("count_words", options.root, paths, options.max_size, encoded))
 
     batches = workers.scanners.map(count, batches_by_size(sizes, sizes.__getitem__, SCAN_BATCH_BYTES))
     counts = [row for batch in batches for row in batch]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.errors import UsageError
 from indexer.common.filesystem import write_atomically
 from indexer.common.folders import root_key, sources_folder
@@ -19,7 +20,6 @@ from indexer.sources.types import SourceFile
 
 ROOT_MARKER = ".root"  # Holds the repository's path, for `mc clean`.
 SUFFIX = ".md"
-_FORMAT = 1  # Raise it when a record would be written otherwise.
 
 
 class GeneratedSource(Source):
@@ -81,18 +81,18 @@ class GeneratedSource(Source):
         self._temporary_file.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
 
     def _load_state(self) -> dict[str, Any]:
-        """Return the state of the last update. If it is missing or outdated, erase the files too."""
+        """Return the state of the last update. If it is missing or from another build, erase the files too."""
         try:
             state = dict(json.loads(self._state_file.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             state = {}
-        if state.get("format") == _FORMAT:
+        if state.get("build") == BUILD_FINGERPRINT:
             return state
         self._erase()
         return {}
 
     def _save_state(self, previous: dict[str, Any], **state: object) -> None:
-        state["format"] = _FORMAT
+        state["build"] = BUILD_FINGERPRINT
         if state != previous:
             (self._folder.parent / ROOT_MARKER).write_bytes(os.fsencode(self._root))
             write_atomically(self._state_file, json.dumps(state).encode())

@@ -18,7 +18,7 @@ from indexer.sources.commits.source import Commits
 from indexer.sources.conversations import ConversationSource
 from indexer.sources.dependencies.source import DependencySource
 from indexer.sources.source import RepositorySource, Source
-from indexer.sources.types import Lead, ListTranscripts, SourceFile, SourceInfo
+from indexer.sources.types import DependencyDefinition, ListTranscripts, SourceFile, SourceInfo
 
 
 class SourceRegistry:
@@ -45,7 +45,7 @@ class SourceRegistry:
             raise UsageError(f"{path!r} is not a path.")
         return self._source(name, conversation).locate(path, update)
 
-    def find_in_dependencies(self, name: str) -> list[Lead]:
+    def find_in_dependencies(self, name: str) -> list[DependencyDefinition]:
         return self._dependencies.find_in_dependencies(name)
 
     def describe(self) -> list[SourceInfo]:

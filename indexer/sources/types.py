@@ -18,8 +18,8 @@ class SourceFile(NamedTuple):
         return f"{self.source}:{self.path}"
 
 
-class Lead(NamedTuple):
-    place: SourceFile
+class DependencyDefinition(NamedTuple):
+    file: SourceFile
     line: int
 
 

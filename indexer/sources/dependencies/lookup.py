@@ -10,7 +10,7 @@ from indexer.common.source_names import DEPENDENCIES
 from indexer.parsing.names import split_qualified_name
 from indexer.search.scanning import read_texts
 from indexer.sources.dependencies.packages import DEV_DISTANCE, Package, canonical_name, indexable_files
-from indexer.sources.types import Lead, SourceFile
+from indexer.sources.types import DependencyDefinition, SourceFile
 
 _INSTALL_FOLDER = re.compile(r".*(?:^|/)(?:(?:site|dist)-packages|node_modules)/")
 _MAX_READ_BYTES = 40_000_000
@@ -78,13 +78,13 @@ def matches_any_pattern(package: Package, patterns: list[str]) -> bool:
     return any(matching_paths(paths, f"*/{pattern}") for pattern in patterns)
 
 
-def scan_for_definitions(packages: list[Package], qualified_name: str) -> list[Lead]:
+def scan_for_definitions(packages: list[Package], qualified_name: str) -> list[DependencyDefinition]:
     """Find one definition in each of the nearest packages that has one, by the keywords before the name."""
     parts = split_qualified_name(qualified_name)
     if not parts:
         return []
     name = re.compile(rf"{re.escape(parts[-1])}\b")
-    found: list[Lead] = []
+    found: list[DependencyDefinition] = []
     remaining_bytes = _MAX_READ_BYTES
     for package in packages:
         if package.distance > DEV_DISTANCE or len(found) == _MAX_DEFINITIONS:
@@ -97,7 +97,7 @@ def scan_for_definitions(packages: list[Package], qualified_name: str) -> list[L
         paths = sorted((file.path for file in files), key=lambda path: path.count("/"))
         for path, text in read_texts(package.folder, paths):
             if line := _definition_line(text, name):
-                found.append(Lead(source_file(package, path), line))
+                found.append(DependencyDefinition(source_file(package, path), line))
                 break
     return found
 

@@ -22,7 +22,7 @@ from indexer.sources.dependencies.lookup import (
 from indexer.sources.dependencies.packages import Package
 from indexer.sources.dependencies.selection import PackageSelection, select_packages
 from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of, with_scope
-from indexer.sources.types import Lead, SourceFile, SourceInfo
+from indexer.sources.types import DependencyDefinition, SourceFile, SourceInfo
 
 _MAX_LISTED_PACKAGES = 5
 _ECOSYSTEM_NAMES = {"python": "Python", "node": "Node", "go": "Go", "cargo": "Cargo"}
@@ -81,7 +81,7 @@ class DependencySource(Source):
             raise UsageError(_NONE_INSTALLED)
         raise UsageError(f"No installed package has the file {path}. Search the dependencies for its path.")
 
-    def find_in_dependencies(self, name: str) -> list[Lead]:
+    def find_in_dependencies(self, name: str) -> list[DependencyDefinition]:
         return scan_for_definitions(self.find_installed(), name)
 
     def describe(self) -> SourceInfo:

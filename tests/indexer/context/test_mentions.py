@@ -15,6 +15,7 @@ FILES = {
     "web/Component.ts": "export function Component() {}\n",
     "types/a.d.ts": "type A = 1\n",
     "tests/test_format.py": "def test_render(): ...\n",
+    "shop/shop.go": "package shop\n\nfunc (c *Cart) Total() {}\n\nfunc (b Bag) Total() {}\n",
     "data.bin": b"\0\0",
     ".env": "KEY=1\n",
 }
@@ -28,6 +29,8 @@ PINNED = {
     "@Formatter": [("src/format.py", 4, 6)],
     "@Formatter\nwhy is it slow?": [("src/format.py", 4, 6)],
     "@Formatter.render() is slow": [("src/format.py", 6, 6)],
+    "explain @(*Cart).Total": [("shop/shop.go", 3, 3)],
+    "explain @Cart::Total and @Bag#Total": [("shop/shop.go", 3, 3), ("shop/shop.go", 5, 5)],
     "fix these:\n  - @web/util.py": [("web/util.py", 0, 0)],
 }
 WARNED = {

@@ -1,7 +1,10 @@
 import pytest
 
-from indexer.protocol import FindSymbol, Scope
+from indexer.graph.references import find_references
+from indexer.protocol import FindDefinitions, FindReferences, FindSymbol, Scope
+from indexer.search.definitions import find_definitions
 from indexer.search.symbols import find_symbol
+from tests.support.repo import Repo
 
 
 @pytest.fixture
@@ -56,3 +59,42 @@ def test_scripts_and_tables_are_definitions(repo, look_up):
     repo.write("schema.sql", "CREATE TABLE shop.couriers (\n  id int\n);\n")
     assert look_up("checkOut")["definitions"][0]["line"] == 2
     assert look_up("shop.couriers")["definitions"][0]["end_line"] == 3
+
+
+SHOP = "package shop\n\nfunc (c *Cart) Total() int { return 1 }\n\nfunc (b Bag) Total() int { return 2 }\n"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["(*Cart).Total", "(Cart).Total()", "Cart.Total", "Cart::Total", "Cart#Total", "shop.(*Cart).Total"],
+)
+def test_an_owner_selects_the_same_definition_in_every_lookup(repo, index, look_up, name):
+    repo.write("shop/totals.go", SHOP)
+    pages = [
+        look_up(name),
+        find_definitions(index, FindDefinitions(name)),
+        find_definitions(index, FindDefinitions(name, "shop/totals.go")),
+        find_references(index, FindReferences(name)),
+    ]
+    for page in pages:
+        assert [definition["symbol"] for definition in page["definitions"]] == ["Cart.Total"]
+
+
+def test_an_owner_may_skip_a_module_or_be_a_variable(repo, look_up):
+    repo.write(
+        "shop/totals.py", "class Cart:\n    def total(self): ...\nclass Bag:\n    def total(self): ...\n"
+    )
+    assert [match["symbol"] for match in look_up("shop.Cart.total")["definitions"]] == ["Cart.total"]
+    assert look_up("basket.total")["total_definitions"] == 2
+
+
+def test_a_go_receiver_works_on_the_command_line_in_a_source_and_in_read_file(repo, tmp_path, agent):
+    other = Repo(tmp_path / "other")
+    for project in (repo, other):
+        project.write("shop/totals.go", SHOP)
+    repo.mc("sources", "add", other.root)
+    for options in ([], ["--source", "other"]):
+        page = repo.json("symbol", "(*Cart).Total", *options)
+        assert [definition["symbol"] for definition in page["definitions"]] == ["Cart.Total"]
+    text = agent.use("read_file", path="shop/totals.go", symbol="(*Cart).Total").text
+    assert "(c *Cart) Total" in text and "Bag" not in text

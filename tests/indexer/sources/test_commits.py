@@ -17,8 +17,8 @@ from tests.support.secrets import stored_anywhere
 
 def pages(repo, **scope):
     """The text of each commit in scope, with no service."""
-    target = Commits(repo.root).target(Search("x", scope=Scope(**scope)))
-    names = target.question.scope.within or [file.name for file in target.root.iterdir()]
+    target = Commits(repo.root).route(Search("x", scope=Scope(**scope)))
+    names = target.request.scope.within or [file.name for file in target.root.iterdir()]
     return [(target.root / name).read_text() for name in names]
 
 
@@ -117,7 +117,7 @@ def test_the_newest_commits_of_the_present_branch_are_kept(repo, monkeypatch):
     for subject in ("one", "two", "three"):
         repo.commit(subject)
     assert subjects(repo) == ["three", "two"]
-    assert "newest 2 commits" in Commits(repo.root).target(Search("x")).notice
+    assert "newest 2 commits" in Commits(repo.root).route(Search("x")).notice
     repo.git("reset", "-q", "HEAD~")
     assert subjects(repo) == ["one", "two"]
 

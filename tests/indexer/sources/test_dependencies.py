@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from indexer.common.errors import UsageError
 from indexer.common.folders import sources_folder
 from indexer.protocol import FindSymbol, Grep, Scope, Search
 from indexer.sources.dependencies import selection
@@ -118,3 +119,13 @@ def test_an_exact_search_indexes_only_packages_with_a_match(route_with_budget):
     assert route_with_budget(FindSymbol("strayFunction")) == ({"stray"}, "")
     assert route_with_budget(Grep(r"^FUNCTION in+er", ignore_case=True)) == ({"stray", "inner"}, "")
     assert "huge" in route_with_budget(Grep("shared"))[1]
+
+
+def test_packages_are_scanned_with_the_same_rules_as_grep(route_with_budget):
+    for pattern in (Grep("Function", whole_word=True), Grep(r"\Ashared"), Grep(r"shared\s+\s\s$")):
+        with pytest.raises(NothingToSearch):
+            route_with_budget(pattern)
+    assert route_with_budget(Grep(r"\Afunction stray")) == ({"stray"}, "")
+    assert route_with_budget(FindSymbol("(*Owner).innerFunction()")) == ({"stray", "inner"}, "")
+    with pytest.raises(UsageError, match="grep -F"):
+        route_with_budget(Grep("("))

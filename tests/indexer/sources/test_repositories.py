@@ -10,7 +10,7 @@ from indexer.common.source_names import added_sources
 from indexer.protocol import FindSymbol
 from indexer.sources.client import merge_results, without_offset
 from tests.cli.commands.test_completion import offered
-from tests.support.repo import Repo
+from tests.support.repo import FIXTURES, Repo
 
 
 @pytest.fixture
@@ -69,10 +69,17 @@ def test_a_wrong_line_says_what_to_do(repo, sister):
         assert message in repo.mc(*line.split(), status=2).stderr
 
 
-def test_the_first_format_of_the_list_opens(repo, home):
-    record = f"data/sources/{root_key(repo.root)}.json"
-    Repo(home).write(record, '{"version": 1, "root": "/shop", "sources": {"billing": "/billing-api"}}')
-    assert added_sources(repo.root) == {"billing": Path("/billing-api")}
+def test_sources_stored_by_an_earlier_release_open(repo, home, tmp_path):
+    """The fixture was written by the release that first had this format. Never regenerate it."""
+    stored = (FIXTURES / "stored/3/sources.json").read_text()
+    Repo(home).write(f"data/sources/{root_key(repo.root)}.json", stored)
+    expected = {"billing-api": Path("/billing-api"), "manual": Path("/docs site")}
+    assert added_sources(repo.root) == expected
+    listed = [source for source in repo.json("sources")["sources"] if source["kind"] == "repository"]
+    assert {source["name"]: Path(source["path"]) for source in listed} == expected
+    another = Repo(tmp_path / "another")
+    repo.mc("sources", "add", another.root)
+    assert added_sources(repo.root) == expected | {"another": another.root}
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), max_size=4), st.integers(1, 5))
