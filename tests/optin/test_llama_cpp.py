@@ -101,7 +101,7 @@ def test_retrieved_code_fits_the_window_that_the_server_tells(repo, llama):
 
 
 def test_a_completion_appears_in_neovim_with_the_documented_set_up(repo, llama, tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[2] / "docs/completion.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs/integrations.md").read_text()
     (tmp_path / "init.lua").write_text(guide.partition("```lua\n")[2].partition("```")[0])
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     repo.mc("config", "completion_model", "llamacpp:smol")

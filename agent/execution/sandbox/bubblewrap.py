@@ -22,7 +22,7 @@ class Bubblewrap:
     program = "bwrap"
     setup_hint = (
         "Install bubblewrap, for example with `apt install bubblewrap` or `dnf install bubblewrap`. "
-        "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/sandbox.md."
+        "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/permissions.md."
     )
     has_private_network = True
 
