@@ -88,11 +88,9 @@ class InlineCompleter:
         if typed is None or not suggestion.startswith(typed) or (typed and typed == suggestion):
             return None
         rest = suggestion.removeprefix(typed)
-        return (
-            rest
-            if buffer.after == earlier.after
-            else await self._run_trimmer(self._trimmer.trim, buffer, rest)
-        )
+        if buffer.after == earlier.after:
+            return rest
+        return await self._run_trimmer(self._trimmer.trim, buffer, rest)
 
     async def _request_suggestion(self, buffer: EditorBuffer) -> str:
         settings = load_settings(self._root)  # Each time, so that a change needs no restart of the editor.

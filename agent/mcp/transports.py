@@ -16,6 +16,10 @@ import anyio
 import httpx2
 import psutil
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp import types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
 
 from agent.execution import processes
 from agent.execution.processes import start_reaper
@@ -23,10 +27,6 @@ from agent.mcp.config import McpServerConfig
 from agent.models.providers import KEY_VARIABLES
 from indexer.common.errors import McError
 from indexer.common.network import http_client_options
-from mcp import types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.message import SessionMessage
 
 _SendToClient = MemoryObjectSendStream[SessionMessage | Exception]
 _Streams = tuple[
@@ -51,13 +51,12 @@ class HttpTransport:
 
     def failure_hint(self) -> str:
         """Explain the last HTTP status if it was an error. The SDK does not expose it."""
-        if self._last_status in (401, 403):
-            return f"It answered HTTP {self._last_status}. Give it a valid token in `headers`: mc cannot sign in by OAuth."
-        return (
-            f"It answered HTTP {self._last_status}. Check its `url` and `type`."
-            if self._last_status >= 400
-            else ""
-        )
+        status = self._last_status
+        if status in (401, 403):
+            return (
+                f"It answered HTTP {status}. Give it a valid token in `headers`: mc cannot sign in by OAuth."
+            )
+        return f"It answered HTTP {status}. Check its `url` and `type`." if status >= 400 else ""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
@@ -123,7 +122,7 @@ class StdioTransport:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[_Streams]:
         process = await self._spawn()
-        guard = start_reaper(process.pid)
+        reaper = start_reaper(process.pid)
         to_client, client_reads = anyio.create_memory_object_stream[SessionMessage | Exception](0)
         client_writes, from_client = anyio.create_memory_object_stream[SessionMessage](0)
         pipe_tasks = [
@@ -138,7 +137,7 @@ class StdioTransport:
             exit_watcher.cancel()
             client_reads.close()
             client_writes.close()
-            await _wait_uncancellable(asyncio.create_task(_terminate(process, guard, pipe_tasks)))
+            await _wait_uncancellable(asyncio.create_task(_terminate(process, reaper, pipe_tasks)))
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         inherited = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
@@ -213,7 +212,7 @@ async def _wait_uncancellable(task: asyncio.Task[None]) -> None:
 
 
 async def _terminate(
-    process: asyncio.subprocess.Process, guard: subprocess.Popen[bytes], pipe_tasks: list[asyncio.Task[None]]
+    process: asyncio.subprocess.Process, reaper: subprocess.Popen[bytes], pipe_tasks: list[asyncio.Task[None]]
 ) -> None:
     """End a server and its children in the protocol's order: close stdin, then SIGTERM, then SIGKILL."""
     assert process.stdin
@@ -226,8 +225,8 @@ async def _terminate(
             with suppress(psutil.Error):
                 member.send_signal(signal_number)
         await _wait_until(lambda: process.returncode is not None and not any(map(processes.is_alive, tree)))
-    guard.kill()
-    guard.communicate()
+    reaper.kill()
+    reaper.communicate()
     await _wait_until(lambda: all(task.done() for task in pipe_tasks))  # Let the end of stderr arrive.
     for task in pipe_tasks:
         task.cancel()

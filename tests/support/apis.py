@@ -1,4 +1,4 @@
-"""The three APIs from a server's side: a reply as each one's events, and the rules that each holds a request to."""
+"""The server's side of the three APIs: encodes a reply as events, and validates a request."""
 
 import json
 from dataclasses import dataclass, field
@@ -35,24 +35,24 @@ def signature(thinking):
     return f"signed:{thinking[::-1]}"
 
 
-def chat_events(said):
-    events = [delta(reasoning_content=piece) for piece in pieces(said.thinking)]
-    events += [delta(content=piece) for piece in pieces(said.text)]
-    for index, call in enumerate(said.calls):
+def chat_events(reply):
+    events = [delta(reasoning_content=piece) for piece in pieces(reply.thinking)]
+    events += [delta(content=piece) for piece in pieces(reply.text)]
+    for index, call in enumerate(reply.calls):
         opening = {"id": call["id"], "function": {"name": call["name"], "arguments": ""}}
         parts = [opening, *({"function": {"arguments": half}} for half in halves(call["arguments"]))]
         events += [delta(tool_calls=[{"index": index, **part}]) for part in parts]
-    sent, cached, written = said.usage
+    input_tokens, cached, output_tokens = reply.usage
     usage = {
-        "prompt_tokens": sent,
+        "prompt_tokens": input_tokens,
         "prompt_tokens_details": {"cached_tokens": cached},
-        "completion_tokens": written,
+        "completion_tokens": output_tokens,
     }
-    ending = delta("tool_calls" if said.calls else "stop")
-    return [*events, ending, {"choices": [], "usage": usage}, "data: [DONE]\n\n"]
+    finish = delta("tool_calls" if reply.calls else "stop")
+    return [*events, finish, {"choices": [], "usage": usage}, "data: [DONE]\n\n"]
 
 
-def responses_events(said):
+def responses_events(reply):
     events, items = [], []
 
     def add(item, kind, deltas):
@@ -61,23 +61,23 @@ def responses_events(said):
         events.append({"type": "response.output_item.done", "item": item})
         items.append(item)
 
-    if said.thinking:
-        summary = [{"type": "summary_text", "text": said.thinking}]
+    if reply.thinking:
+        summary = [{"type": "summary_text", "text": reply.thinking}]
         item = {
             "type": "reasoning",
             "id": "rs_1",
             "summary": summary,
-            "encrypted_content": signature(said.thinking),
+            "encrypted_content": signature(reply.thinking),
         }
-        add(item, "reasoning_summary_text", pieces(said.thinking))
-    if said.text:
+        add(item, "reasoning_summary_text", pieces(reply.thinking))
+    if reply.text:
         item = {
             "type": "message",
             "role": "assistant",
-            "content": [{"type": "output_text", "text": said.text}],
+            "content": [{"type": "output_text", "text": reply.text}],
         }
-        add(item, "output_text", pieces(said.text))
-    for call in said.calls:
+        add(item, "output_text", pieces(reply.text))
+    for call in reply.calls:
         item = {
             "type": "function_call",
             "call_id": call["id"],
@@ -85,33 +85,33 @@ def responses_events(said):
             "arguments": call["arguments"],
         }
         add(item, "function_call_arguments", halves(call["arguments"]))
-    sent, cached, written = said.usage
+    input_tokens, cached, output_tokens = reply.usage
     usage = {
-        "input_tokens": sent,
+        "input_tokens": input_tokens,
         "input_tokens_details": {"cached_tokens": cached},
-        "output_tokens": written,
+        "output_tokens": output_tokens,
     }
     return [*events, {"type": "response.completed", "response": {"output": items, "usage": usage}}]
 
 
-def messages_events(said):
+def messages_events(reply):
     blocks = []
-    if said.thinking:
-        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(said.thinking)]
-        deltas.append({"type": "signature_delta", "signature": signature(said.thinking)})
+    if reply.thinking:
+        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(reply.thinking)]
+        deltas.append({"type": "signature_delta", "signature": signature(reply.thinking)})
         blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
-    if said.text:
+    if reply.text:
         blocks.append(
             (
                 {"type": "text", "text": ""},
-                [{"type": "text_delta", "text": piece} for piece in pieces(said.text)],
+                [{"type": "text_delta", "text": piece} for piece in pieces(reply.text)],
             )
         )
-    for call in said.calls:
+    for call in reply.calls:
         deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves(call["arguments"])]
         blocks.append(({"type": "tool_use", "id": call["id"], "name": call["name"], "input": {}}, deltas))
-    sent, cached, written = said.usage
-    usage = {"input_tokens": sent - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
+    input_tokens, cached, output_tokens = reply.usage
+    usage = {"input_tokens": input_tokens - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
     events = [
         named("message_start", message={"role": "assistant", "content": [], "usage": usage}),
         named("ping"),
@@ -120,10 +120,10 @@ def messages_events(said):
         events.append(named("content_block_start", index=index, content_block=block))
         events += [named("content_block_delta", index=index, delta=piece) for piece in deltas]
         events.append(named("content_block_stop", index=index))
-    ending = {"stop_reason": "tool_use" if said.calls else "end_turn"}
+    finish = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
     return [
         *events,
-        named("message_delta", delta=ending, usage={"output_tokens": written}),
+        named("message_delta", delta=finish, usage={"output_tokens": output_tokens}),
         named("message_stop"),
     ]
 
@@ -132,7 +132,7 @@ EVENTS = {"chat": chat_events, "responses": responses_events, "messages": messag
 
 
 def steps_in(api, request):
-    """A request as (kind, value) pairs that are the same on every API. It fails where a real server would refuse."""
+    """Decode a request into (kind, value) pairs that are the same on every API. Fail if it is invalid."""
     steps = list(
         {"chat": _chat_steps, "responses": _responses_steps, "messages": _messages_steps}[api](request)
     )

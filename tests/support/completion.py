@@ -62,7 +62,7 @@ class Editor:
         self.send(method="initialized", params={})
 
     def show(self, name, marked, language="python"):
-        """Open or change a buffer. Returns its place at the cursor's mark."""
+        """Open or change a buffer. Return the position of the cursor's mark."""
         uri = name if ":" in name else (self.root / name).as_uri()
         text = marked.replace(CURSOR, "")
         document = {"uri": uri, "version": next(self._ids)}
@@ -87,7 +87,7 @@ class Editor:
         return items[0]["insertText"] if items else ""
 
     def complete_until(self, condition, name, marked, **options):
-        """A slow index is not waited for, so this types on until it has answered."""
+        """Keep typing until the condition holds, since completion does not wait for a slow index."""
         edits = count()
 
         def attempt():

@@ -37,7 +37,7 @@ def edit(path, old, new):
 
 
 def errors_in(text):
-    """The places of the errors that a result or a notice tells of."""
+    """Return the `path:line` of each error in a result or a notice."""
     rows = text.partition("[mc] After your edits")[2].splitlines()[1:]
     return [row.partition(": ")[0] for row in rows if ": " in row and not row.startswith(" ")]
 
@@ -47,7 +47,7 @@ def notices(agent):
 
 
 def servers_of(pid, root, name=None):
-    """The descendants of a process that work in a root: all, or those of one name."""
+    """Return the descendants of a process that run in `root`, optionally only those with one name."""
     found = []
     for process in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""A scripted model server on loopback: the one stand-in that the tests use."""
+"""A scripted model server on loopback: the only fake that the tests use."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def call(name, /, **arguments):
 
 
 def count_tokens(request):
-    """A harsher count than real tokenizers make of code: one for every three bytes, JSON included."""
+    """Overestimate the tokens of a request: about one for every three bytes, including its JSON."""
     sent = [request.get(name) for name in ("system", "instructions", "input", "messages") if name in request]
     text = json.dumps([*sent, request.get("tools")], ensure_ascii=False)
     text = re.sub(r'(base64,|"data": ")[\w+/=]+', "", text)  # An image is not counted by its bytes.
@@ -52,7 +52,7 @@ class ScriptedModel:
 
     def __init__(self, tls=None):
         self.script, self.requests, self.headers, self.pages = [], [], [], {}
-        self.apis = []  # That of each request.
+        self.apis = []  # The API of each request.
         self.visits = []  # Every path that was asked for, with its query.
         self.routes = {}  # By path, a function that answers a request of any other API.
         self.default = Http(400, {"error": {"message": "the script has ended"}})
@@ -118,7 +118,7 @@ class ScriptedModel:
         return entry if isinstance(entry, Http | Events) else Events(self.events_for(entry))
 
     def events_for(self, entry):
-        """An entry as the events of the API that was last asked."""
+        """Encode an entry as events of the API of the last request."""
         if isinstance(entry, str):
             entry = ScriptedReply(entry)
         elif not isinstance(entry, ScriptedReply):
@@ -133,7 +133,7 @@ class ScriptedModel:
         return steps_in(self.apis[number], self.requests[number])
 
     def text(self, number=-1):
-        """All that one request said."""
+        """Return the text of all messages in a request."""
         return "\n".join(str(message["content"] or "") for message in self.requests[number]["messages"])
 
     def results(self, number=-1):

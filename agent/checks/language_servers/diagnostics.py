@@ -71,9 +71,11 @@ class LanguageServerCheck:
             pending.task.cancel()
             pending.task = None
 
-    async def reports(self, limit: int, moment: Trigger) -> list[CheckReport]:
+    async def reports(self, limit: int, trigger: Trigger) -> list[CheckReport]:
         share = limit // max(len(self._pending), 1)
-        reports = await asyncio.gather(*(self._report(language, share, moment) for language in self._pending))
+        reports = await asyncio.gather(
+            *(self._report(language, share, trigger) for language in self._pending)
+        )
         warnings = [self._workspace.secrets.mask(warning) for warning in self._pool.warnings]
         self._pool.warnings.clear()
         notices = [
@@ -86,12 +88,12 @@ class LanguageServerCheck:
             if pending.task:
                 pending.task.cancel()
 
-    async def _report(self, language: str, limit: int, moment: Trigger) -> CheckReport | None:
+    async def _report(self, language: str, limit: int, trigger: Trigger) -> CheckReport | None:
         try:
-            async with asyncio.timeout(self._timeout(language, moment)):
+            async with asyncio.timeout(self._timeout(language, trigger)):
                 result = await self._wait_for_fresh_result(language)
         except TimeoutError:
-            if moment is Trigger.ANSWER:
+            if trigger is Trigger.ANSWER:
                 self._abandon_check(language)
             return None
         del self._pending[language]
@@ -109,12 +111,12 @@ class LanguageServerCheck:
                 return result
             pending.task = None
 
-    def _timeout(self, language: str, moment: Trigger) -> float:
+    def _timeout(self, language: str, trigger: Trigger) -> float:
         server = self._pool.server_for(language)
         pending = self._pending[language]
         if server is None or server.is_unresponsive:
             return EDIT_TIMEOUT if pending.task is None else 0
-        if moment is Trigger.ANSWER:
+        if trigger is Trigger.ANSWER:
             return ANSWER_TIMEOUT
         if pending.task:  # An earlier step has already waited for it.
             return 0

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import IO, Any, TypeVar
 
 from lsprotocol import converters, types
@@ -70,6 +71,7 @@ class RpcConnection(JsonRPCClient):
         super().__init__(_UntypedProtocol, converters.get_converter)
         self.protocol.handler = handler
         self.protocol.set_writer(self)  # type: ignore[arg-type]  # pygls only calls `write`.
+        self._request_ids = count(1)
         self._close_reason: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._stdin: asyncio.WriteTransport | None = None
         self._stdout: asyncio.ReadTransport | None = None
@@ -87,7 +89,7 @@ class RpcConnection(JsonRPCClient):
 
     async def request(self, method: str, params: object) -> Any:
         """Return the result. Raise `JsonRpcException` if the server answers with an error."""
-        return await self.wait_for(self.protocol.send_request_async(method, params))
+        return await self.wait_for(self.protocol.send_request_async(method, params, next(self._request_ids)))
 
     async def wait_for(self, future: asyncio.Future[Value]) -> Value:
         """Return a future's result, unless the connection closes first."""

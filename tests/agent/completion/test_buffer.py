@@ -8,7 +8,7 @@ SECRETS = ["Zq8vLm2xKp9w4Tn7", "ghp_" + "a1B2c3D4e5" * 4]
 
 
 @given(st.lists(st.sampled_from([*SECRETS, "x = 1", "é😀", "\n"]), max_size=6), st.data())
-def test_no_place_of_the_cursor_lets_a_secret_through(parts, data):
+def test_no_cursor_position_lets_a_secret_through(parts, data):
     masker = Masker.from_secrets([Secret(SECRETS[0])])
     text = " ".join(parts)
     cursor = data.draw(st.integers(0, len(text)))

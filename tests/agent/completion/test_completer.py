@@ -58,7 +58,7 @@ def test_nothing_is_sent_until_the_model_is_named(typist, model, monkeypatch):
     assert typist.at("x = ‸") == "pass" and infill.requests[0]["model"] == "coder"
 
 
-def test_closed_ignored_and_outside_files_are_never_sent(typist, repo, model):
+def test_credential_ignored_and_outside_files_are_never_sent(typist, repo, model):
     infill = Infill(model)
     repo.write(".gitignore", "build/\n*.log\n")
     repo.write("private/.mcignore", "*.py\n!open.py\n")
@@ -106,7 +106,7 @@ def test_the_index_s_definitions_are_masked_too(typist, repo, model, monkeypatch
     )
 
 
-def test_typing_along_a_suggestion_asks_for_nothing_new(typist, model):
+def test_typing_a_prefix_of_a_suggestion_sends_no_request(typist, model):
     infill = Infill(model)
     infill.reply = "total(a, b)"
     assert typist.at("x = ‸\n") == "total(a, b)"
@@ -160,7 +160,7 @@ def test_a_long_buffer_is_cut_to_whole_lines_around_the_cursor(typist, model):
         ("", "/v1/fim/completions", lambda text: {"choices": [{"delta": {"content": text}}]}),
     ],
 )
-def test_each_server_gets_its_own_form(typist, model, monkeypatch, provider, path, event):
+def test_each_server_gets_its_own_format(typist, model, monkeypatch, provider, path, event):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "for-deepseek")
     monkeypatch.setenv("OPENAI_API_KEY", "for-any")
     if provider:
@@ -174,7 +174,7 @@ def test_each_server_gets_its_own_form(typist, model, monkeypatch, provider, pat
 
 
 @pytest.mark.parametrize("server", ["llamacpp", "ollama", "vllm", "lmstudio"])
-def test_without_fill_in_the_middle_the_prefix_goes_alone_and_that_is_said_once(
+def test_without_fill_in_the_middle_only_the_prefix_is_sent_with_one_warning(
     typist, model, monkeypatch, server
 ):
     name_provider(monkeypatch, model, server)

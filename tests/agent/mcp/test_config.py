@@ -37,7 +37,7 @@ def test_an_empty_file_is_no_mistake(repo, text):
     assert select_servers(repo.root, ()).warnings == trusted(repo).warnings == []
 
 
-def test_variables_are_filled_in(repo, monkeypatch, user_home):
+def test_variables_are_expanded(repo, monkeypatch, user_home):
     monkeypatch.setenv("SET", "${OTHER}")
     monkeypatch.setenv("EMPTY", "")
     repo.write(".env", "FROM_FILE=1\nPORT=2\n")
@@ -73,11 +73,11 @@ def test_variables_are_filled_in(repo, monkeypatch, user_home):
         ({"command": "x", "envFile": "gone"}, "is not a file"),
     ],
 )
-def test_a_wrong_entry_is_explained_and_spares_the_others(repo, entry, advice):
+def test_an_invalid_entry_is_explained_and_the_others_still_load(repo, entry, advice):
     configure(wrong=entry, right={"command": "x"})
-    chosen = select_servers(repo.root, ())
-    assert [server.name for server in chosen.servers] == ["right"]
-    (warning,) = chosen.warnings
+    selected = select_servers(repo.root, ())
+    assert [server.name for server in selected.servers] == ["right"]
+    (warning,) = selected.warnings
     assert "`wrong`" in warning and "mcp.json" in warning and advice in warning
 
 
@@ -92,7 +92,7 @@ def test_a_wrong_file_is_explained(repo, text, advice):
     assert advice in trusted(repo).warnings[0]
 
 
-def test_which_of_two_with_one_name_holds(repo):
+def test_precedence_between_servers_with_the_same_name(repo):
     write_config(
         "config.toml",
         'budget = 5\n[mcpServers.Toml]\ncommand = "toml"\n[mcpServers.off]\ndisabled = true\n'
@@ -111,19 +111,19 @@ def test_which_of_two_with_one_name_holds(repo):
         "shared": "user",
         "editor": "${editor}",
     }
-    chosen = {server.name: server.command for server in trusted(repo, editor).servers}
-    assert chosen == untrusted | {"shared": "repository"}
+    selected = {server.name: server.command for server in trusted(repo, editor).servers}
+    assert selected == untrusted | {"shared": "repository"}
     assert load_settings().max_steps == 30
 
 
-def test_a_repository_that_only_lends_mc_to_others_needs_no_trust(repo):
+def test_a_repository_that_configures_only_mcs_own_server_needs_no_trust(repo):
     own = {"command": "mini-cursor", "args": ["-C", "${workspaceFolder}", "mcp"]}
     repo.write(".cursor/mcp.json", as_json(mc=own))
     configure(
         here={"command": "/bin/mc", "args": ["mcp"]}, there={"command": "mc", "args": ["-C", "/x", "mcp"]}
     )
-    chosen = select_servers(repo.root, ())
-    assert ([server.name for server in chosen.servers], chosen.warnings) == (["there"], [])
+    selected = select_servers(repo.root, ())
+    assert ([server.name for server in selected.servers], selected.warnings) == (["there"], [])
 
 
 @pytest.mark.parametrize(

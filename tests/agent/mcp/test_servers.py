@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from agent.execution.processes import is_alive
+from agent.mcp.client import McpClient
 from indexer.common.secrets.masking import MASK
 from tests.agent.mcp.servers import KEY, configure, notices, plain, tool_names, web_server
 from tests.support.model import call
@@ -23,7 +24,7 @@ def started(file):
     return [psutil.Process(pid) for pid in pids]
 
 
-def test_ask_uses_the_users_server_and_keeps_its_noise_and_secrets_back(repo, model):
+def test_ask_uses_the_users_server_and_hides_its_output_and_secrets(repo, model):
     configure(
         shop=plain("${workspaceFolder}", instructions="Prices are in cents.") | {"env": {"SHOP_TOKEN": KEY}}
     )
@@ -63,7 +64,7 @@ def test_servers_that_fail_are_named_once_and_the_turn_goes_on(start_agent, mode
     assert agent.ask("go").stop_reason == "complete"
     reasons = [
         f"{MASK} has expired",
-        "without a word",
+        "exited with no message",
         "no program `no-such-program`",
         "not a folder",
         "null byte",
@@ -90,17 +91,25 @@ def test_a_slow_server_is_reached_later_and_the_list_stays_as_it_was(start_agent
 
 
 @pytest.mark.parametrize("child", [False, True])
-def test_a_server_that_dies_or_hangs_fails_only_that_call(start_agent, model, child):
+def test_a_server_that_dies_or_hangs_fails_only_that_call(start_agent, model, monkeypatch, child):
+    call_tool = McpClient.call_tool
+
+    def call_with_short_hang(client, tool, arguments, timeout):
+        return call_tool(client, tool, arguments, timeout / 1000 if "hang" in arguments else timeout)
+
+    monkeypatch.setattr(McpClient, "call_tool", call_with_short_hang)
     configure(shop=plain(child=child))
     model.says(
         call("shop__echo", exit="Error: out of stock"),
+        call("shop__echo", again=1),
         call("shop__echo", hang=1),
         call("shop__echo"),
         "Done.",
     )
-    assert start_agent(command_timeout=5).ask("go").stop_reason == "complete"
-    died, hung, answered = model.results()
-    assert "went away" in died and "no answer in 5 seconds" in hung and answered == "echo {}"
+    assert start_agent(command_timeout=100).ask("go").stop_reason == "complete"
+    died, restarted, hung, answered = model.results()
+    assert "disconnected" in died and restarted == 'echo {"again": 1}'
+    assert "no answer in 0.1 seconds" in hung and answered == "echo {}"
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -115,7 +124,7 @@ def test_no_server_outlives_mc_even_one_that_never_started(repo, model, tmp_path
         stderr=subprocess.PIPE,
         start_new_session=True,
     ) as mc:
-        family = started(tmp_path / "pids")
+        processes = started(tmp_path / "pids")
         if ending:
             wait_until(
                 lambda: any("mc-reaper" in child.cmdline() for child in psutil.Process(mc.pid).children())
@@ -125,8 +134,8 @@ def test_no_server_outlives_mc_even_one_that_never_started(repo, model, tmp_path
             gate.touch()
         assert b"Traceback" not in mc.communicate(timeout=120)[1]
     if ending is signal.SIGKILL:
-        wait_until(lambda: not any(map(is_alive, family)))
-    assert not any(map(is_alive, family))
+        wait_until(lambda: not any(map(is_alive, processes)))
+    assert not any(map(is_alive, processes))
 
 
 def test_the_chats_prompt_does_not_wait_for_a_server(repo, model, tmp_path):

@@ -121,7 +121,7 @@ def test_servers_skills_and_instructions_together_leave_a_small_window_room_to_w
     assert all(count_tokens(request) < 4000 for request in model.requests)
 
 
-def test_a_conversation_that_began_in_a_small_window_can_keep_its_habit(start_agent, model):
+def test_use_tool_works_even_when_it_is_not_listed(start_agent, model):
     configure(shop=plain())
     model.says(call("use_tool", name="shop__echo"), "Done.")
     start_agent().ask("go")

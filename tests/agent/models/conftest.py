@@ -22,7 +22,7 @@ def waits(monkeypatch):
 
 @pytest.fixture
 def providers(model, home, waits, monkeypatch):
-    """Moves every provider to the scripted server."""
+    """Points every provider at the scripted server."""
     for provider in PROVIDERS.values():
         monkeypatch.setenv(provider.key_variable, f"made-up-{provider.name}-key")
     monkeypatch.setenv("MC_BASE_URLS", ",".join(f"{name}={model.url}" for name in PROVIDERS))

@@ -1,4 +1,4 @@
-"""Single requests to the scripted server, through the real SDK."""
+"""Helpers that send single requests to the scripted server."""
 
 import asyncio
 
@@ -22,7 +22,7 @@ def ask(client, *messages, events=None):
 
 
 def shown(events):
-    """The text that a reader is left with, who drops what is retracted."""
+    """Return the streamed text, without what was retracted."""
     text = ""
     for event in events:
         if event.type == "text":
@@ -41,7 +41,7 @@ def result_for(call_id):
 
 
 def replayed(model, client, message):
-    """A reply, as it is sent back to a model."""
+    """Return a reply as it is encoded in the next request."""
     model.says("ok")
     ask(client, message, *(result_for(call.id) for call in message.calls))
     return model.requests[-1]["messages"][2]

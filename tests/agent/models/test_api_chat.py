@@ -33,7 +33,7 @@ def test_missing_and_repeated_ids_are_replaced(model, start_agent):
         [part("{}", "list_directory", id="0"), part("{}", "list_directory", index=1), delta("stop")]
     )
     model.says(step, step, "Done.")
-    start_agent().ask("go")
+    start_agent(budget=0).ask("go")
     assert_calls_are_paired(model.requests[-1])
     assert len({message.get("tool_call_id") for message in model.requests[-1]["messages"]} - {None, ""}) == 4
 
@@ -67,15 +67,15 @@ def test_vllm_names_it_reasoning(model, connect):
 
 
 def test_openrouter_gets_merged_reasoning_details_and_cache_markers(model, connect):
-    text, sealed = (
+    text, encrypted = (
         {"type": "reasoning.text", "index": 0},
         {"type": "reasoning.encrypted", "index": 1, "data": "x"},
     )
-    fragments = [text | {"text": "a"}, text | {"text": "b"}, text | {"signature": "s"}, sealed]
+    fragments = [text | {"text": "a"}, text | {"text": "b"}, text | {"signature": "s"}, encrypted]
     model.says(
         Events([*(delta(reasoning_details=[item]) for item in fragments), delta("stop", content="Hi")])
     )
     client = connect("openrouter:anthropic/claude")
     details = replayed(model, client, ask(client).message)["reasoning_details"]
-    assert details == [text | {"text": "ab", "signature": "s"}, sealed]
+    assert details == [text | {"text": "ab", "signature": "s"}, encrypted]
     assert model.requests[0]["messages"][-1]["content"][0]["cache_control"] == {"type": "ephemeral"}

@@ -1,9 +1,14 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
+import anthropic
 import pytest
 
 from agent.models.errors import ContextOverflowError
 from indexer.common.errors import McError
+from indexer.common.settings import load_settings
 from tests.agent.models.helpers import ask, error, result_for
 from tests.support.apis import ScriptedReply, named
 from tests.support.model import Events, Http, call
@@ -106,7 +111,7 @@ def test_input_counts_what_the_cache_served_and_took(model, connect):
     )
 
 
-def test_its_errors(model, connect, waits):
+def test_errors_are_classified(model, connect, waits):
     model.pages["/v1/chat/completions"] = Http(404, "not found")
     overloaded = named("error", error={"type": "overloaded_error", "message": "Overloaded"})
     model.says(failure(529, "overloaded_error", "Overloaded"), Events([overloaded]), "ok")
@@ -145,3 +150,44 @@ def test_a_fallback_that_fails_too_is_not_kept(model, connect):
         ask(client)
     ask(client)
     assert model.apis == ["messages", "chat", "messages"]
+
+
+def test_a_request_is_the_one_that_the_official_sdk_would_send(model, connect, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "workspace-1")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway: a: b\nno colon\nAnthropic-Version: 2030-01-01")
+    model.default = "ok"
+    ask(connect(CLAUDE, base_urls=(f"anthropic={model.url}?team=a%20b%2Bc",)))
+    with anthropic.Anthropic(
+        base_url=model.url.removesuffix("/v1"),
+        api_key="made-up-anthropic-key",
+        default_headers={"anthropic-workspace-id": "workspace-1"},
+        default_query={"team": "a b+c"},
+    ) as sdk:
+        body = {name: value for name, value in model.requests[0].items() if name != "stream"}
+        list(sdk.messages.create(model="", messages=[], max_tokens=1, stream=True, extra_body=body))
+
+    def without_client_identity(headers):
+        lowered = ((name.lower(), value) for name, value in headers.items())
+        return sorted(item for item in lowered if not item[0].startswith(("x-stainless-", "user-agent")))
+
+    assert model.requests[0] == model.requests[1]
+    assert model.visits[-2] == model.visits[-1] == "/v1/messages?team=a%20b%2Bc"
+    assert without_client_identity(model.headers[0]) == without_client_identity(model.headers[1])
+    assert model.headers[0]["X-Gateway"] == "a: b"
+
+
+def test_a_request_imports_no_sdk(model, providers):
+    model.says("ok")
+    program = f"""
+import asyncio, sys
+from agent.models.client import ModelClient
+from {load_settings.__module__} import load_settings
+from tests.agent.models.helpers import ask
+
+reply = ask(asyncio.run(ModelClient.connect({CLAUDE!r}, load_settings())))
+print(reply.message.content, *sys.modules.keys() & {{"anthropic", "openai"}})
+"""
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[3], text=True
+    )
+    assert output == "ok\n"

@@ -1,4 +1,4 @@
-"""What is known of a model, from the catalogue, its server and the user."""
+"""What is known of a model, from the catalog, its server and the user."""
 
 import pytest
 
@@ -21,10 +21,10 @@ from tests.support.model import Events, Http, call, delta
         ("anthropic/claude-sonnet-4-5", 200_000),
     ],
 )
-def test_the_catalogue_knows_a_moved_preset_and_a_gateway(connect, name, window):
-    facts = connect(name).facts
-    assert (facts.window, facts.assumption_notice) == (window, "")
-    assert facts.price(Usage(input_tokens=1000)) > 0
+def test_the_catalog_knows_a_preset_at_a_custom_url_and_a_gateway(connect, name, window):
+    info = connect(name).info
+    assert (info.window, info.assumption_notice) == (window, "")
+    assert info.price(Usage(input_tokens=1000)) > 0
     assert connect(name, context_window=2_000_000).info.window == 2_000_000
 
 
@@ -32,13 +32,13 @@ def test_a_model_whose_own_entry_has_no_window(connect):
     assert connect("gemini:gemini-2.5-pro").info.window >= 1_000_000
 
 
-def test_ones_own_server_is_not_taken_for_the_provider_of_that_name(model, connect):
+def test_a_self_hosted_model_does_not_get_the_hosted_models_figures(model, connect):
     model.pages["/props"] = {"default_generation_settings": {"n_ctx": 5000}}
-    facts = connect("gpt-4o").facts
-    assert (facts.window, facts.price) == (5000, None)
+    info = connect("gpt-4o").info
+    assert (info.window, info.price) == (5000, None)
 
 
-def test_what_a_server_tells_wins_over_the_catalogue(model, connect):
+def test_what_a_server_reports_overrides_the_catalog(model, connect):
     model.pages["/v1/models/claude-sonnet-4-5"] = {"max_input_tokens": 500_000, "max_tokens": 9000}
     model.pages["/v1/models"] = {
         "data": [
@@ -64,12 +64,12 @@ def test_what_a_server_tells_wins_over_the_catalogue(model, connect):
 
 def test_an_unknown_model_gets_one_notice(model, start_agent):
     model.default = "ok"
-    heard = []
+    shown = []
     for _ in range(2):
-        agent = start_agent()
+        agent = start_agent(budget=0)
         agent.ask("hello")
-        heard += notices(agent.events)
-    (notice,) = heard
+        shown += notices(agent.events)
+    (notice,) = shown
     assert "32,000 tokens, with tools and vision" in notice
 
 
@@ -88,7 +88,7 @@ def test_a_large_window_is_compacted_at_about_150000_tokens(
 
 def test_the_cost_of_a_turn_counts_the_cache_and_failed_tries(repo, model, providers, start_agent):
     model.says(ScriptedReply(usage=(1000, 0, 10)), ScriptedReply("Hi.", usage=(100_000, 80_000, 1000)))
-    usage = start_agent(model="anthropic:claude-sonnet-4-5").ask("hello").to_json()["usage"]
+    usage = start_agent(model="anthropic:claude-sonnet-4-5", budget=0).ask("hello").to_json()["usage"]
     cost = (21_000 * 3 + 80_000 * 0.3 + 1010 * 15) / 1e6
     assert usage == {
         "input_tokens": 101_000,
@@ -114,7 +114,7 @@ def test_a_price_that_cannot_be_read(connect, entry):
         ("claude-sonet-4-5", ["claude-sonnet-4-5-20250929"]),
     ],
 )
-def test_a_listed_name_or_its_alias_is_told_from_a_mistake(name, nearest):
+def test_names_are_suggested_only_for_a_name_that_is_not_listed(name, nearest):
     assert suggest_model_names(name, ["qwen3:8b", "llama3:latest", "claude-sonnet-4-5-20250929"]) == nearest
 
 
@@ -141,7 +141,7 @@ def test_openrouters_own_figure_with_what_the_users_own_key_is_billed(
         "cost_details": {"upstream_inference_cost": 0.3},
     }
     model.says(Events([delta("stop", content="Hi.") | {"usage": usage}]))
-    assert start_agent(model="openrouter:m").ask("hello").usage.cost == pytest.approx(cost)
+    assert start_agent(model="openrouter:m", budget=0).ask("hello").usage.cost == pytest.approx(cost)
 
 
 def test_a_cut_reply_is_billed_by_its_length(model, providers, start_agent):
@@ -149,7 +149,7 @@ def test_a_cut_reply_is_billed_by_its_length(model, providers, start_agent):
         lambda _: Events(model.events_for(ScriptedReply("x" * 30_000, usage=(1, 0, 1)))[:-3]),
         ScriptedReply("Hi.", usage=(1, 0, 1)),
     )
-    usage = start_agent(model="anthropic:claude-sonnet-4-5").ask("hello").usage
+    usage = start_agent(model="anthropic:claude-sonnet-4-5", budget=0).ask("hello").usage
     assert usage.is_estimate and usage.cost == pytest.approx(0.15, abs=0.001)
 
 
@@ -206,6 +206,6 @@ def test_ollamas_names_in_another_case_in_the_cloud_or_not_loaded(model, connect
 @pytest.mark.parametrize(
     "page", [[], "text", {"data": 1, "models": [None, 1]}, {"data": [{"id": "m", "max_model_len": "?"}]}]
 )
-def test_pages_of_any_shape_tell_nothing(model, connect, page):
+def test_malformed_probe_responses_are_ignored(model, connect, page):
     model.pages |= dict.fromkeys(["/props", "/v1/models", "/api/ps", "/api/show", "/api/v1/models"], page)
     assert connect("m").info.window == 32_000

@@ -60,7 +60,7 @@ def test_the_model_changes_in_the_middle_and_back(repo, model, providers, start_
         assert values(steps, "assistant") == [f"Answer {earlier}." for earlier in range(turn)]
 
 
-def test_a_turn_that_failed_can_be_gone_on_with(model, start_agent, name):
+def test_a_conversation_continues_after_a_failed_turn(model, start_agent, name):
     model.says(call("list_directory"), error(403, message="no"), "Here.")
     agent = start_agent(model=name, budget=0)
     assert agent.ask("first").stop_reason == "error"

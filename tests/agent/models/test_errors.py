@@ -26,7 +26,7 @@ from tests.support.repo import functions
         (Events([delta("error")]), 0.5),
     ],
 )
-def test_passing_failures_are_retried(model, connect, waits, failure, wait):
+def test_temporary_failures_are_retried(model, connect, waits, failure, wait):
     model.says(failure, "Whole.")
     assert ask(connect("openrouter:m")).message.content == "Whole."
     assert waits == [wait]
@@ -51,7 +51,7 @@ def test_passing_failures_are_retried(model, connect, waits, failure, wait):
         (Http(400, {"error": "a bare string with made-up-gemini-key"}), "a bare string with [mc:masked]"),
     ],
 )
-def test_lasting_failures_get_one_line_and_no_retry(model, connect, failure, told):
+def test_permanent_failures_get_one_line_and_no_retry(model, connect, failure, told):
     model.says(failure)
     with pytest.raises(McError) as raised:
         ask(connect("gemini:m"))
@@ -102,8 +102,8 @@ def test_a_wait_of_hours_ends_the_turn(model, connect):
         ask(connect("vllm:m"))
 
 
-def test_a_fault_in_mc_is_not_retried_or_blamed_on_the_server(model, connect, name, monkeypatch):
-    monkeypatch.setattr(ThinkingFilter, "add", lambda *_: {}["missing"])
+def test_a_bug_in_mc_is_not_retried_or_blamed_on_the_server(model, connect, name, monkeypatch):
+    monkeypatch.setattr(ThinkingFilter, "feed", lambda *_: {}["missing"])
     model.default = "Whole."
     with pytest.raises(McError, match="fault in mc itself: KeyError") as raised:
         ask(connect(name))
@@ -176,7 +176,7 @@ def test_other_limits_are_no_overflow(model, connect, words):
     assert ask(connect("vllm:m")).message.content == "Whole."
 
 
-def test_a_refusal_in_unknown_words_gets_a_shorter_request(repo, model, start_agent):
+def test_an_unrecognised_error_gets_a_shorter_request(repo, model, start_agent):
     repo.write("long.py", functions(40))
     model.default = lambda request: (
         error(400, message="Zu groß.") if count_tokens(request) > 4000 else "Fits."

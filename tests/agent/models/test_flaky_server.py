@@ -1,4 +1,4 @@
-"""500 turns against a seeded server that fails at random. Each turn ends rightly, or says that it has not."""
+"""Many turns against a seeded server that fails at random. Each turn is correct, or reports an error."""
 
 import json
 import random
@@ -13,8 +13,6 @@ from agent.tools.base import Result, Tool
 from tests.agent.models.helpers import ON_EACH_API, error, shown
 from tests.support.apis import ScriptedReply, delta, steps_in
 from tests.support.model import Events, Http
-
-TURNS = 100  # For each seed.
 
 
 class Ticket(ToolArguments):
@@ -34,8 +32,8 @@ class Punch(Tool[Ticket]):
         return Result(f"punched {arguments.ticket}")
 
 
-class SloppyServer:
-    """Plays a model that punches two tickets and then answers. It goes by the request, as a real one would."""
+class FlakyServer:
+    """Plays a model that punches two tickets and then answers. It decides from the request alone."""
 
     def __init__(self, model, seed):
         self.model, self.random, self.turn = model, random.Random(seed), 0
@@ -84,7 +82,7 @@ class SloppyServer:
         field = self.random.choice(
             ["stream_options", "include", "cache_control", "reasoning_effort", "thinking"]
         )
-        sloppy = [sloppier(event) for event in events]
+        mistyped = [with_wrong_types(event) for event in events]
         return {
             "cut": Events(start),
             "cut in an event": Events([*start, 'data: {"choices": [{"del']),
@@ -97,7 +95,7 @@ class SloppyServer:
             "noise": Events(
                 [*events[:at], "data: null\n\n", ": keep-alive\n\n", {"type": "other"}, *events[at:]]
             ),
-            "wrong types and no finish_reason": Events(sloppy),
+            "wrong types and no finish_reason": Events(mistyped),
             "empty": "",
             "no body": Events([]),
             "think tags": ScriptedReply(f"<think>Not a.py:1.</think>\n{said.text}", said.calls),
@@ -116,26 +114,31 @@ class SloppyServer:
             yield ": keep-alive\n\n"
 
 
-def sloppier(value):
-    """An event with its numbers quoted, its text in parts, and no reason for its end."""
+def with_wrong_types(value):
+    """Return an event with quoted numbers, text in parts, and no finish reason."""
     if isinstance(value, dict):
-        changed = {name: sloppier(inner) for name, inner in value.items() if name != "finish_reason"}
+        changed = {name: with_wrong_types(inner) for name, inner in value.items() if name != "finish_reason"}
         if isinstance(value.get("content"), str):
             changed["content"] = [{"type": "text", "text": value["content"]}]
         return changed
     if isinstance(value, list):
-        return list(map(sloppier, value))
+        return list(map(with_wrong_types, value))
     return str(value) if isinstance(value, int) else value
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_no_traceback_no_hang_no_call_run_twice_and_no_silent_success(model, providers, start_agent, seed):
-    server = model.default = SloppyServer(model, seed)
+@pytest.mark.parametrize(
+    ("seed", "turns", "min_fault_kinds"),
+    [(0, 20, 10), *(pytest.param(seed, 100, 14, marks=pytest.mark.slow) for seed in range(5))],
+)
+def test_no_traceback_no_hang_no_call_run_twice_and_no_silent_success(
+    model, providers, start_agent, seed, turns, min_fault_kinds
+):
+    server = model.default = FlakyServer(model, seed)
     punch = Punch()
     agent = start_agent(tools=[punch], budget=0, model_timeout=1, effort="low")
     endings = Counter()
     try:
-        for server.turn in range(1, TURNS + 1):
+        for server.turn in range(1, turns + 1):
             if server.turn % 10 == 1:
                 agent.start_over()
             agent.switch_model(server.random.choice(list(ON_EACH_API.values())))
@@ -153,4 +156,4 @@ def test_no_traceback_no_hang_no_call_run_twice_and_no_silent_success(model, pro
     print(endings, server.faults.total())
     assert not server.broken_rules
     assert set(punch.runs.values()) == {1} and "0" not in punch.runs
-    assert len(server.faults) >= 14 and endings["complete"] > 0.75 * TURNS
+    assert len(server.faults) >= min_fault_kinds and endings["complete"] > 0.75 * turns

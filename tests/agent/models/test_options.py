@@ -66,7 +66,7 @@ def test_a_refused_field_is_dropped_and_that_is_remembered_for_a_week(
     assert len(model.requests) == 7
 
 
-def test_a_field_that_was_not_the_trouble_is_sent_again(model, connect):
+def test_a_field_that_did_not_cause_the_error_is_sent_again(model, connect):
     model.says(*[error(400, message="Invalid parameter.")] * 2, "ok")
     client = connect("vllm:m")
     with pytest.raises(McError, match="Invalid parameter"):
@@ -107,7 +107,7 @@ def test_an_older_claude_gets_a_budget_in_place_of_an_effort(model, connect):
     assert notices(events) == []
 
 
-def test_a_refused_effort_is_said_and_other_levels_are_still_sent(model, connect):
+def test_a_rejected_effort_is_reported_and_other_levels_are_still_sent(model, connect):
     model.says(error(400, message="Unsupported value: 'none'.", param="reasoning.effort"), "ok", "ok")
     events = []
     ask(connect("openai:m", effort="none"), events=events)
@@ -150,7 +150,7 @@ def test_a_refused_effort_is_said_and_other_levels_are_still_sent(model, connect
         ),
     ],
 )
-def test_the_limit_on_output_follows_a_refusal(model, connect, name, refusal, limits):
+def test_the_output_limit_is_lowered_after_an_error(model, connect, name, refusal, limits):
     model.says(refusal, "ok", "ok")
     client = connect(name)
     ask(client)
@@ -228,7 +228,7 @@ def test_a_wrong_schema_does_not_cost_the_model_its_tools(model, connect):
         Events([{"error": {"message": "Too many tokens, please wait before trying again"}}]),
     ],
 )
-def test_a_passing_failure_is_tried_again_unchanged_whatever_its_words(model, connect, name, failure):
+def test_a_temporary_failure_is_retried_unchanged_whatever_its_text(model, connect, name, failure):
     model.says(failure, "ok")
     ask(connect(name, effort="high"))
     assert model.requests[0] == model.requests[1]
@@ -243,7 +243,7 @@ def test_a_passing_failure_is_tried_again_unchanged_whatever_its_words(model, co
         ("anthropic:m", [Events(["<html>The gateway is restarting</html>"])]),
     ],
 )
-def test_what_is_given_up_on_weak_evidence_is_not_remembered(model, connect, name, refusals):
+def test_an_option_dropped_on_weak_evidence_is_not_cached(model, connect, name, refusals):
     model.says(*refusals, "ok", "ok")
     for _ in range(2):
         ask(connect(name, effort="high"))
@@ -258,7 +258,7 @@ def test_what_is_given_up_on_weak_evidence_is_not_remembered(model, connect, nam
         ("Error code: 400 - max_tokens is not taken here", {"max_completion_tokens": 8000}),
     ],
 )
-def test_not_every_number_in_a_refusal_is_a_limit(model, connect, words, limit):
+def test_not_every_number_in_an_error_is_a_limit(model, connect, words, limit):
     model.says(error(400, message=words), "ok")
     ask(connect("m", max_output_tokens=8000))
     assert model.requests[1].items() >= limit.items()

@@ -145,14 +145,34 @@ def test_half_a_reply_is_not_taken_for_a_whole_one(model, connect, name, events)
     assert ask(connect(name)).message.content == "Whole."
 
 
+class FakeClock:
+    """Stands still until it is started, and then advances each time that it is read."""
+
+    def __init__(self):
+        self.now = 0
+        self.is_running = False
+
+    def monotonic(self):
+        self.now += 0.05 if self.is_running else 0
+        return self.now
+
+    async def sleep(self, seconds):
+        self.is_running = False  # The retry gets all the real time that it needs.
+
+
 @pytest.fixture
-def forever():
-    """Yields an event again and again, until the test ends."""
+def forever(providers, monkeypatch):
+    """Makes a stream that repeats an event until the test ends. The client's clock runs only meanwhile."""
     ended = threading.Event()
+    clock = FakeClock()
+    monkeypatch.setattr(client, "time", clock)
+    monkeypatch.setattr(client, "sleep", clock.sleep)
+    monkeypatch.setattr(client, "POLL_SECONDS", 0.005)
 
     def stream(start, filler):
         yield from start
-        while not ended.wait(0.02):
+        clock.is_running = True
+        while not ended.wait(0.005):
             yield filler
 
     yield stream
@@ -165,7 +185,7 @@ def forever():
     ids=["silence", "comments", "empty events"],
 )
 def test_a_stall_gets_a_notice_and_then_another_try(model, connect, name, forever, monkeypatch, filler):
-    monkeypatch.setattr(client, "NOTICE_AFTER", 0.3)
+    monkeypatch.setattr(client, "IDLE_NOTICE_SECONDS", 0.3)
     model.says(
         lambda _: Events(forever(model.events_for("A long first answer, which stalls.")[:4], filler)),
         "Whole.",
@@ -197,7 +217,7 @@ def test_a_reply_that_never_ends_is_cut(model, connect, event):
 
 
 def test_a_trickle_that_never_ends_is_cut(model, connect, forever, monkeypatch):
-    monkeypatch.setattr(client, "LONGEST_REPLY", 0.5)
+    monkeypatch.setattr(client, "MAX_REPLY_SECONDS", 0.5)
     model.says(Events(forever([], delta(content="."))))
     with pytest.raises(McError, match="mc cut it off"):
         ask(connect("vllm:m"))
@@ -216,8 +236,8 @@ def test_where_chunks_end_makes_no_difference_to_the_answer(words, data):
     def filtered(chunks):
         thinking = ThinkingFilter()
         return (
-            "".join(piece.text for chunk in chunks for piece in thinking.add(chunk) if piece.kind == "text")
-            + thinking.rest()
+            "".join(item.text for chunk in chunks for item in thinking.feed(chunk) if item.kind == "text")
+            + thinking.flush()
         )
 
     assert filtered(
@@ -262,7 +282,7 @@ def test_an_answer_about_tags_stays_whole(answer):
         ("I used grep(pattern=x) to find it.", False),
     ],
 )
-def test_a_written_call_is_told_from_an_answer_about_one(text, is_call):
+def test_an_unparsed_tool_call_is_distinguished_from_an_answer_about_one(text, is_call):
     assert has_unparsed_tool_call(text, ["grep", "read_file"]) == is_call
 
 
@@ -313,12 +333,12 @@ _ANY_JSON = st.recursive(
 
 @pytest.mark.parametrize("kind", [ChatParser, ResponsesParser, MessagesParser])
 @given(st.lists(_ANY_JSON, max_size=4))
-def test_no_json_breaks_a_reader(kind, events):
-    reader = kind()
+def test_no_json_breaks_a_parser(kind, events):
+    parser = kind()
     try:
-        pieces = [piece for event in events for piece in reader.add(LenientJson(event))]
-    except ErrorResponse as refusal:
-        assert refusal.summary and refusal.wait >= 0
+        deltas = [item for event in events for item in parser.feed(LenientJson(event))]
+    except ErrorResponse as error:
+        assert error.summary and error.retry_after >= 0
     else:
-        assert all(isinstance(piece.text, str) for piece in pieces)
-        assert all(isinstance(getattr(part, "text", ""), str) for part in reader.parts())
+        assert all(isinstance(item.text, str) for item in deltas)
+        assert all(isinstance(getattr(part, "text", ""), str) for part in parser.parts())

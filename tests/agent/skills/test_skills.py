@@ -11,6 +11,11 @@ from tests.support.model import call, count_tokens
 from tests.support.secrets import TOKEN
 
 
+@pytest.fixture(autouse=True)
+def no_retrieval(home, monkeypatch):
+    monkeypatch.setenv("MC_BUDGET", "0")
+
+
 def write_skill(folder, description="Does it.", body="Step one.", fields=""):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "SKILL.md").write_text(f"---\ndescription: {description}\n{fields}---\n{body}\n")
@@ -135,7 +140,7 @@ def test_many_skills_and_a_long_one_fit_a_small_window(repo, start_agent, model)
     assert all(count_tokens(request) < 4000 for request in model.requests)
 
 
-def test_the_list_holds_for_a_conversation_and_a_new_one_reads_it_again(repo, model, agent):
+def test_the_list_is_fixed_for_a_conversation_and_a_new_one_reads_it_again(repo, model, agent):
     write_skill(repo.root / ".agents/skills/first")
     model.default = "Done."
     agent.ask("one")

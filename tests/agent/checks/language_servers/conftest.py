@@ -21,6 +21,7 @@ def shop(repo, programs, patient_with_servers, monkeypatch):
     """A Python project with an old error, and the real ty to check it."""
     (programs / "ty").symlink_to(TY)
     monkeypatch.setenv("MC_LANGUAGE_SERVERS", "ty")
+    monkeypatch.setenv("MC_BUDGET", "0")
     repo.write("fees.py", FEES)
     repo.write("bill.py", "from fees import fee\n\ntotal = fee(1)\n")
     return repo

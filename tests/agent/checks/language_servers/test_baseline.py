@@ -1,4 +1,4 @@
-"""In these texts, `!name` stands for an error with that message."""
+"""In these texts, `!name` marks an error with that message."""
 
 import re
 
@@ -9,17 +9,17 @@ from agent.checks.language_servers.baseline import CheckedFile, CheckedText, Dia
 
 def version(text):
     lines = text.split(";")
-    problems = [
+    diagnostics = [
         Diagnostic(number, found.start(), "code", found[1])
         for number, line in enumerate(lines)
         for found in re.finditer(r"!(\w+)", line)
     ]
-    return CheckedText("\n".join(lines), problems)
+    return CheckedText("\n".join(lines), diagnostics)
 
 
-def caused(old_errors, **files):
-    comparisons = [CheckedFile(path, version(old), version(new)) for path, (old, new) in files.items()]
-    return [(error.path, error.problem.line) for error in old_errors.leave_out(comparisons)]
+def caused(baseline, **files):
+    checked = [CheckedFile(path, version(old), version(new)) for path, (old, new) in files.items()]
+    return [(error.path, error.diagnostic.line) for error in baseline.new_errors(checked)]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def caused(old_errors, **files):
         ("f(!x);a;b", "a;b;g(!x)", [2]),
     ],
 )
-def test_an_old_error_is_known_again_and_excuses_no_other(before, after, lines):
+def test_an_old_error_is_recognised_and_hides_no_new_one(before, after, lines):
     assert caused(ErrorBaseline(), a=(before, after)) == [("a", line) for line in lines]
 
 
@@ -43,15 +43,15 @@ def test_an_old_error_that_moves_to_another_file_is_old():
 
 
 def test_an_old_error_that_a_syntax_error_hid_is_still_old():
-    old_errors = ErrorBaseline()
-    assert caused(old_errors, a=("a;!x", "!syntax;x")) == [("a", 0)]
-    assert caused(old_errors, a=("!syntax;x", "!y;!x")) == [("a", 0)]
+    baseline = ErrorBaseline()
+    assert caused(baseline, a=("a;!x", "!syntax;x")) == [("a", 0)]
+    assert caused(baseline, a=("!syntax;x", "!y;!x")) == [("a", 0)]
 
 
-def test_an_old_error_in_other_words_is_old_and_one_past_the_end_is_kept():
+def test_an_old_error_with_a_new_message_is_old_and_one_past_the_end_is_kept():
     before = CheckedText("f(a)\n", [Diagnostic(0, 2, "argument", "not a Cart")])
     after = CheckedText(
         "f(a)\n", [Diagnostic(0, 2, "argument", "not a Basket"), Diagnostic(9, 0, "syntax", "no end")]
     )
-    (error,) = ErrorBaseline().leave_out([CheckedFile("a", before, after)])
-    assert error.problem.message == "no end"
+    (error,) = ErrorBaseline().new_errors([CheckedFile("a", before, after)])
+    assert error.diagnostic.message == "no end"

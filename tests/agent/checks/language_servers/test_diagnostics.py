@@ -1,4 +1,4 @@
-"""What the model hears of its edits, from the real ty."""
+"""The errors that the model is told about after its edits, from the real ty."""
 
 import shlex
 import subprocess
@@ -13,7 +13,7 @@ from tests.support.model import call, count_tokens
 pytestmark = pytest.mark.usefixtures("shop")
 
 BREAK = edit("fees.py", "days: int", "days: str")
-MEND = edit("fees.py", "days: str", "days: int")
+FIX = edit("fees.py", "days: str", "days: int")
 
 
 def run(command):
@@ -31,15 +31,15 @@ def test_new_errors_come_once_with_the_last_edit_of_a_step(model, start_agent):
     assert done.citations[0]["verified"]
 
 
-@pytest.mark.parametrize("mend", [MEND, run("perl -pi -e s/str/bool/ fees.py; echo > bill.py")])
-def test_what_a_later_call_of_the_step_mends_is_not_told(model, start_agent, mend):
-    model.says([BREAK, mend], "Done.")
+@pytest.mark.parametrize("fix", [FIX, run("perl -pi -e s/str/bool/ fees.py; echo > bill.py")])
+def test_what_a_later_call_of_the_step_fixes_is_not_reported(model, start_agent, fix):
+    model.says([BREAK, fix], "Done.")
     start_agent().ask("go")
     assert "After your edits" not in model.text()
 
 
-def test_an_error_that_is_made_again_is_told_again(model, start_agent):
-    model.says(BREAK, MEND, BREAK, "Done.")
+def test_an_error_that_is_made_again_is_reported_again(model, start_agent):
+    model.says(BREAK, FIX, BREAK, "Done.")
     start_agent().ask("go")
     assert [len(errors_in(result)) for result in model.results()] == [2, 0, 2]
 
@@ -102,8 +102,8 @@ def test_a_flood_of_errors_fits_a_small_window(model, start_agent):
     flood = "".join(f"u{number}\n" for number in range(150))
     model.says(call("write_file", path="flood.py", content=flood), "Done.")
     assert start_agent(context_window=4000).ask("go").stop_reason == "complete"
-    told = len(errors_in(model.results()[0]))
-    assert 0 < told < 10 and model.results()[0].endswith(f"And {150 - told} more.")
+    reported = len(errors_in(model.results()[0]))
+    assert 0 < reported < 10 and model.results()[0].endswith(f"And {150 - reported} more.")
     assert count_tokens(model.requests[-1]) < 4000
 
 
@@ -128,13 +128,13 @@ class TestLateErrors:
         assert errors_in(model.results()[-1]) == ["fees.py:2", "bill.py:3"]
 
     def test_send_the_model_back_before_the_turn_ends(self, shop, model, start_agent):
-        model.says(BREAK, lambda _: shop.write("gate", "") and "Done.", MEND, "Mended.")
-        assert start_agent().ask("go").answer == "Mended."
+        model.says(BREAK, lambda _: shop.write("gate", "") and "Done.", FIX, "Fixed.")
+        assert start_agent().ask("go").answer == "Fixed."
         assert errors_in(model.requests[2]["messages"][-1]["content"]) == ["fees.py:2", "bill.py:3"]
 
-    @pytest.mark.parametrize("mend", [MEND, run("perl -pi -e s/str/int/ fees.py")])
-    def test_are_dropped_once_mended(self, shop, model, start_agent, monkeypatch, mend):
+    @pytest.mark.parametrize("fix", [FIX, run("perl -pi -e s/str/int/ fees.py")])
+    def test_are_dropped_once_fixed(self, shop, model, start_agent, monkeypatch, fix):
         monkeypatch.setattr(diagnostics, "EDIT_TIMEOUT", 0)
-        model.says(BREAK, mend, lambda _: shop.write("gate", "") and "Done.")
+        model.says(BREAK, fix, lambda _: shop.write("gate", "") and "Done.")
         assert start_agent().ask("go").stop_reason == "complete"
         assert "After your edits" not in model.text()

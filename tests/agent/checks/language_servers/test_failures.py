@@ -1,4 +1,4 @@
-"""A server that is missing, silent, dead or babbling stops no turn, and none outlives mc."""
+"""A server that is missing, silent, dead or sends junk stops no turn, and none outlives mc."""
 
 import os
 import signal
@@ -35,11 +35,17 @@ def says(body):
         ("cat /dev/zero", "does not keep to the protocol"),
         ("printf 'Content-Length: 99999999999\\r\\n\\r\\n'; sleep 600", "does not keep to the protocol"),
         (says("[1, 2"), "does not keep to the protocol"),
-        (says('{"id": 7, "method": "workspace/configuration"}'), "does not keep to the protocol"),
-        (says('{"id": 1, "error": {"code": 1, "message": "no project"}}'), "refused to start: no project"),
+        (
+            says('{"jsonrpc": "2.0", "id": 7, "method": "workspace/configuration"}'),
+            "does not keep to the protocol",
+        ),
+        (
+            says('{"jsonrpc": "2.0", "id": 1, "error": {"code": 1, "message": "no project"}}'),
+            "refused to start: no project",
+        ),
     ],
 )
-def test_a_useless_server_is_named_once_and_ended(shop, programs, model, start_agent, script, reason):
+def test_a_broken_server_is_reported_once_and_killed(shop, programs, model, start_agent, script, reason):
     write_script(programs / "ty", f"read _; {script}")
     model.says(BREAK, BREAK_MORE, "Done.")
     agent = start_agent()
@@ -83,12 +89,12 @@ def test_a_server_that_dies_is_started_again(shop, model, start_agent):
 def test_a_server_that_is_not_installed_is_not_chosen(shop, programs, monkeypatch):
     monkeypatch.setenv("PATH", str(programs))
     servers = LanguageServerPool(shop.root, load_settings(language_servers=("all",)))
-    assert servers.checker_for("Python").server.name == "ty"
-    assert servers.checker_for("Go") is None and not servers.warnings
+    assert servers.server_for("Python").config.name == "ty"
+    assert servers.server_for("Go") is None and not servers.warnings
 
 
 @pytest.mark.parametrize(("setting", "told"), [("none", 0), ("pyrite", 1)])
-def test_the_setting_turns_it_off_and_a_wrong_name_is_told_once(model, start_agent, setting, told):
+def test_the_setting_turns_it_off_and_a_wrong_name_is_reported_once(model, start_agent, setting, told):
     model.says(BREAK, BREAK_MORE, "Done.")
     agent = start_agent(language_servers=(setting,))
     assert agent.ask("go").stop_reason == "complete" and "After your edits" not in model.text()

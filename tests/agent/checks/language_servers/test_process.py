@@ -1,4 +1,4 @@
-"""Where a server may run. Each program here only leaves a mark, or says what it was given."""
+"""Where a server may run. Each program here only creates a marker file, or prints its variables."""
 
 import os
 
@@ -55,7 +55,9 @@ def test_a_running_server_follows_a_change_of_trust(shop, needs_sandbox, model, 
     assert server.ppid() != os.getpid()
 
 
-def test_with_no_sandbox_only_a_harmless_server_starts(shop, programs, model, start_agent, monkeypatch):
+def test_with_no_sandbox_only_a_server_that_runs_no_repository_code_starts(
+    shop, programs, model, start_agent, monkeypatch
+):
     hide_sandbox(programs)
     write_script(programs / "basedpyright-langserver", MARKING)
     write_script(shop.root / ".venv/bin/ty", MARKING)
