@@ -9,12 +9,18 @@ from pathlib import Path
 
 from cli.render.plain import warn
 from indexer.common.errors import UsageError
+from indexer.common.roots import find_root
 from indexer.common.text import decode, is_binary, replace_surrogates
 from indexer.protocol import Pin, Scope
 
 _MAX_INPUT_BYTES = 2_000_000
 _QUIET_WAIT_SECONDS = 0.3  # How long to wait for piped input before saying so.
 _PIPE_WAIT_SECONDS = 3
+
+
+def current_root() -> Path:
+    """Return the root of the repository that the current folder is in."""
+    return find_root(Path.cwd())
 
 
 def text_argument(words: list[str]) -> str:

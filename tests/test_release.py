@@ -16,7 +16,7 @@ import mcp
 import pytest
 
 from indexer.common.folders import root_key
-from tests.support.model import call
+from tests.support.model import Http, call
 from tests.support.repo import FIXTURES, MC
 
 AGENT_FLAGS = (
@@ -264,7 +264,8 @@ def test_history_deletes_just_what_follows_the_flag(repo, model):
         ("Done.", ["--read-only"], "complete", 0),
         (call("list_directory"), ["--max-steps", "2"], "max_steps", 1),
         (call("read_file", path="nope"), [], "stuck", 1),
-        ("", [], "error", 1),
+        (Http(403, "no"), [], "error", 1),
+        pytest.param("", [], "error", 1, marks=pytest.mark.slow),  # An empty reply is retried, with waits.
         ("Done.", ["--model", "gpt-4o", "--max-cost", "0.000001"], "max_cost", 1),
         ("Done.", ["--yes", "--check", "false"], "check_failed", 1),
         ("Done.", ["--model", ""], "no_model", 0),
@@ -391,7 +392,7 @@ def test_stored_data_opens(repo, model, home, stored):
         "raise LIMIT",
         "Raised in a.py:1.",
         "Limits live in a.py.",
-        "a.py changed on disk. The earlier",
+        "a.py changed on disk.",
     ):
         assert text in model.text()
     restore("root.json", f"data/roots/{key}.json")

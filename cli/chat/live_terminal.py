@@ -27,7 +27,7 @@ from cli.chat.input_line import FoldedPastes, accept_completion
 from cli.chat.terminal import EXIT, InputCallbacks, PlainTerminal, is_for_model
 from cli.render.plain import escape_controls, one_line
 from cli.render.prompter import PrintDetails, T, is_typo
-from cli.render.screen import checklist_lines, has_unfinished_steps, styled, user_message
+from cli.render.screen import checklist_lines, has_unfinished_steps, user_message
 from indexer.common.errors import McError
 from indexer.common.text import replace_surrogates
 
@@ -140,7 +140,7 @@ class LiveTerminal(PlainTerminal):
             answer = parse("" if line is None else f"{self._pastes.unfold(line)}\n")
             if line and answer is not None and self._draft.text and not has_warned:
                 has_warned = True
-                self.screen.print_paragraph(Text(_AMBIGUOUS_ANSWER, "yellow"))
+                self.say(_AMBIGUOUS_ANSWER, "yellow")
             elif answer is not None:
                 return answer
             elif line and not is_typo(line):  # It was meant for the model, or is a command.
@@ -167,8 +167,12 @@ class LiveTerminal(PlainTerminal):
 
         @keys.add("enter")
         def send(event: KeyPressEvent) -> None:
-            if not (in_draft() and accept_completion(event.current_buffer)):
-                self._submit()
+            if in_draft() and accept_completion(event.current_buffer):
+                return
+            if self._is_asking():
+                self._submit_answer(self._answer_buffer.text)
+            else:
+                self._send_draft()
 
         @keys.add("escape", "enter", filter=in_draft)
         @keys.add("c-j", filter=in_draft)
@@ -194,45 +198,36 @@ class LiveTerminal(PlainTerminal):
         @keys.add("c-g", filter=in_draft)
         @keys.add("c-x", "c-e", filter=in_draft)
         async def edit(event: KeyPressEvent) -> None:
-            await self._edit_draft()
+            try:
+                self._draft.document = Document(await self.edit(self._pastes.unfold(self._draft.text)))
+            except (McError, OSError) as error:
+                self.say(str(error), "red")
 
-        keys.add("c-c")(lambda event: self._interrupt())
-        keys.add(Keys.SIGINT)(lambda event: self._interrupt())
-        keys.add("c-d", filter=is_empty)(lambda event: self._end_input())
+        @keys.add("c-c")
+        @keys.add(Keys.SIGINT)
+        def interrupt(event: KeyPressEvent) -> None:
+            if self._output.is_paused:  # It is meant for the editor.
+                return
+            if self._task:
+                self._task.cancel()
+            else:
+                self._draft.reset(append_to_history=True)  # Up brings it back.
+
+        @keys.add("c-d", filter=is_empty)
+        def end_input(event: KeyPressEvent) -> None:
+            if self._is_asking():
+                self._submit_answer(None)
+            else:
+                self._queue(EXIT)
+
         keys.add("c-o")(lambda event: self._callbacks.run_immediately("/open"))
         keys.add("s-tab", filter=in_draft & ~has_completions)(lambda event: self._callbacks.cycle_mode())
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         return keys
 
-    def _submit(self) -> None:
-        if self._is_asking():
-            self._submit_answer(self._answer_buffer.text)
-        else:
-            self._send_draft()
-
     def _cancel_task(self) -> None:
         if self._task:
             self._task.cancel()
-
-    def _interrupt(self) -> None:
-        if self._output.is_paused:  # It is meant for the editor.
-            return
-        if self._task:
-            self._task.cancel()
-        else:
-            self._draft.reset(append_to_history=True)  # Up brings it back.
-
-    def _end_input(self) -> None:
-        if self._is_asking():
-            self._submit_answer(None)
-        else:
-            self._queue(EXIT)
-
-    async def _edit_draft(self) -> None:
-        try:
-            self._draft.document = Document(await self.edit(self._pastes.unfold(self._draft.text)))
-        except (McError, OSError) as error:
-            self.screen.print_paragraph(styled(str(error), "red"))
 
     def _send_draft(self) -> None:
         line = replace_surrogates(self._pastes.unfold(self._draft.text)).strip()

@@ -1,19 +1,16 @@
 """`mc clean` and `mc prune`."""
 
-from pathlib import Path
 from typing import Annotated, TypedDict
 
 import typer
 
 from cli.commands.options import JsonFlag, whole_number
-from cli.inputs import real_path
+from cli.inputs import current_root, real_path
 from cli.render.plain import print_json, say, warn
 from indexer.cleanup import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
 from indexer.common.errors import UsageError
 from indexer.common.folders import root_key, sources_folder
-from indexer.common.roots import find_root
 from indexer.common.text import pluralize
-from indexer.sources.cleanup import clean_sources
 from indexer.sources.types import StoredSource
 
 
@@ -44,8 +41,9 @@ def clean(
       mc clean --all
       mc clean --undo
     """
-    root = real_path(path) if path else None
+    from indexer.sources.cleanup import clean_sources
 
+    root = real_path(path) if path else None
     sources = clean_sources(root, everything, keep=undo)
     has_sources = any(source["root"] == str(root) for source in sources)
     indexes = _clean_indexes(path, everything, list_only=undo, missing_ok=has_sources)
@@ -107,7 +105,7 @@ def _clean_undo_data(path: str | None, everything: bool, list_only: bool) -> lis
     stored = list_undo_data()
     to_delete = [] if list_only else stored
     if not list_only and (path or not everything):
-        root = real_path(path) if path else find_root(Path.cwd())
+        root = real_path(path) if path else current_root()
         to_delete = [data for data in stored if data.folder.name == root_key(root)]
         if not to_delete:
             warn(f"{root} has no undo data.")

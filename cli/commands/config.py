@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from cli.commands.options import JsonFlag, complete_model, complete_provider
+from cli.inputs import current_root
 from cli.render.plain import print_json, say, warn
 from indexer.common.errors import UsageError
 from indexer.common.folders import config_file
-from indexer.common.roots import find_root
 from indexer.common.settings import (
     DESCRIPTIONS,
     EFFORTS,
@@ -69,7 +69,7 @@ def config(
       mc config budget --unset
       mc config --repo check "make test"
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     setting = (name or "").lower().replace("-", "_")
     if values or unset:
         if not setting or (values and unset):

@@ -4,17 +4,16 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import aclosing
-from pathlib import Path
 from typing import Literal
 
 from cli.commands.options import JsonFlag
+from cli.inputs import current_root
 from cli.render.plain import print_json, say
 from cli.render.progress import client_with_progress
 from indexer import __version__
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder
-from indexer.common.roots import find_root
 from indexer.common.settings import Settings, load_settings
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
@@ -76,7 +75,7 @@ def _check_install() -> str:
 
 
 def _check_settings() -> str:
-    load_settings(find_root(Path.cwd()))
+    load_settings(current_root())
     return "valid"
 
 
@@ -97,7 +96,7 @@ def _check_storage() -> str:
 def _check_undo() -> str:
     from agent.undo.commands import check_undo_data
 
-    return check_undo_data(find_root(Path.cwd()))
+    return check_undo_data(current_root())
 
 
 def _check_git() -> str:
@@ -110,7 +109,7 @@ def _check_git() -> str:
 def _check_sandbox() -> str:
     from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 
-    root = find_root(Path.cwd())
+    root = current_root()
     try:
         sandbox = Sandbox(WorkingTree(root), load_settings(root).sandbox_read)
     except NoSandboxError as error:
@@ -124,7 +123,7 @@ def _check_language_servers() -> str:
 
     from agent.checks.language_servers.pool import probe_language_servers
 
-    root = find_root(Path.cwd())
+    root = current_root()
     found = asyncio.run(probe_language_servers(root, load_settings(root)))
     if not found.is_healthy:
         raise _Advisory(found.text)
@@ -132,7 +131,7 @@ def _check_language_servers() -> str:
 
 
 def _check_index() -> str:
-    with client_with_progress(find_root(Path.cwd())) as client:
+    with client_with_progress(current_root()) as client:
         if not client.folder.exists():
             raise _Advisory(f"{client.root} has none yet. Run `mc index`.")
         client.ask(BuildIndex(wait=False, load=True))  # Opening the stores verifies and repairs them.
@@ -147,7 +146,7 @@ def _check_index() -> str:
 def _check_model() -> str:
     import asyncio
 
-    settings = load_settings(find_root(Path.cwd()))
+    settings = load_settings(current_root())
     if not settings.model:
         raise _Advisory(
             "none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`."

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from cli.commands.options import JsonFlag, complete_conversation
+from cli.inputs import current_root
 from cli.render.plain import print_json, say, warn
 from indexer.common.errors import McError
-from indexer.common.roots import find_root
 from indexer.common.text import pluralize
 from indexer.sources.registry import SourceRegistry
 
@@ -40,7 +40,7 @@ def history(
       mc history 3f2a
       mc history --delete 3f2a 91bc
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     if delete:
         _delete_conversations(root, delete, as_json)
     elif conversation:

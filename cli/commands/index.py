@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from cli.commands.options import JsonFlag, complete_added_source
-from cli.inputs import confirm, embedding_model_name, real_path, relative_path
+from cli.inputs import confirm, current_root, embedding_model_name, real_path, relative_path
 from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
-from indexer.common.roots import find_root, needs_confirmation, record_root
+from indexer.common.roots import needs_confirmation, record_root
 from indexer.common.source_names import add_source, remove_source
 from indexer.common.text import pluralize
 from indexer.protocol import (
@@ -54,7 +54,7 @@ def index(
       mc index packages/web --no-wait
       mc index --watch
     """
-    root = real_path(path) if path else find_root(Path.cwd())
+    root = real_path(path) if path else current_root()
     if not root.is_dir():
         raise UsageError(f"{path} is not a folder. Give the folder that holds the code.")
     if needs_confirmation(root) and not yes:
@@ -107,7 +107,7 @@ def status(
       mc status
       mc status dist/bundle.js
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     if file:
         _show_file_status(root, file, as_json)
         return
@@ -167,7 +167,7 @@ def stop(as_json: JsonFlag = False) -> None:
     """
     from agent.conversation.transcripts import list_transcripts
 
-    root = find_root(Path.cwd())
+    root = current_root()
     was_running = IndexClient(root).stop()
 
     sources = SourceRegistry(root, list_transcripts).stop()
@@ -215,7 +215,7 @@ def sources(
       mc sources add ../billing-api --name billing
       mc sources remove billing
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     match action, target:
         case "add", str(path) if path:
             _add_source(root, path, name, as_json)

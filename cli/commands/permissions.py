@@ -1,16 +1,14 @@
 """`mc approvals` and `mc trust`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cli.commands.options import JsonFlag
-from cli.inputs import confirm
+from cli.inputs import confirm, current_root
 from cli.render.plain import print_json, say, warn
 from indexer.common.errors import UsageError
-from indexer.common.roots import find_root
 
 
 def approvals(
@@ -30,7 +28,7 @@ def approvals(
     """
     from agent.permissions.allowlist import load_allowlist, save_allowlist
 
-    root = find_root(Path.cwd())
+    root = current_root()
     allowed = load_allowlist(root)
     removed = allowed if clear else [prefix.strip() for prefix in remove or ()]
     for prefix in removed:
@@ -67,7 +65,7 @@ def trust(
     from agent.permissions.trust import grant_trust, is_trusted, read_mcp_configs, revoke_trust
     from cli.render.trust import show_servers_to_trust
 
-    root = find_root(Path.cwd())
+    root = current_root()
     if revoke:
         revoke_trust(root)
         say(f"{root} is not trusted. An mc that is already running keeps what it has started.")

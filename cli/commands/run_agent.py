@@ -4,13 +4,12 @@ import sys
 from contextlib import aclosing, closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from agent.agent import Agent
 from agent.conversation.inputs import UserPrompt
 from agent.events import Done, Event, Notice, StopReason
 from cli.event_loop import run_until_interrupted, run_until_terminated
-from cli.inputs import piped_input, text_argument
+from cli.inputs import current_root, piped_input, text_argument
 from cli.invocation import AgentOptions
 from cli.render.approval import ask_approval
 from cli.render.json_events import JsonView
@@ -18,7 +17,6 @@ from cli.render.prompter import TtyPrompter, has_tty
 from cli.render.turn import TurnView
 from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
 from indexer.common.errors import describe_error
-from indexer.common.roots import find_root
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 
@@ -26,7 +24,7 @@ _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
     """Run one turn and return the exit status."""
     if not as_json:
-        return _ask(words, options, TurnView(find_root(Path.cwd())))
+        return _ask(words, options, TurnView(current_root()))
     view = JsonView()
     try:
         return _ask(words, options, view)
@@ -39,7 +37,7 @@ def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
 
 
 def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
-    root = find_root(Path.cwd())
+    root = current_root()
     prompt = replace(initial_attachments(root, options), question=text_argument(words))
     ask_user = partial(ask_approval, TtyPrompter(view.pause))
     agent = create_agent(root, options, ask_user, on_warning=lambda text: view.show(Notice(text)))
@@ -83,7 +81,7 @@ def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
     from agent.review.run import review_change
     from cli.render.review import ReviewView
 
-    root = find_root(Path.cwd())
+    root = current_root()
     view = ReviewView(root, as_json)
 
     async def review(agent: Agent) -> None:

@@ -1,14 +1,12 @@
 """The bodies of `mc search` and `mc refs`, which `shortcut.py` runs without importing typer."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from cli.inputs import parse_scope, text_argument
+from cli.inputs import current_root, parse_scope, text_argument
 from cli.render.matches import OutputFormat, as_match, show_for_program, show_references, warn_of_next_page
 from cli.render.passages import show_passages
 from cli.render.plain import print_json, warn
 from cli.render.progress import client_with_progress
-from indexer.common.roots import find_root
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.protocol import FindReferences, LineMatch, Mode, Passage, Search
 
@@ -29,7 +27,7 @@ def run_search(
     vimgrep: bool = False,
 ) -> None:
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
-    root = find_root(Path.cwd())
+    root = current_root()
     request = Search(text_argument(query), limit, parse_scope(root, paths, excludes, language), mode, explain)
     with client_with_progress(root, source) as client:
         found = client.ask(request)
@@ -63,7 +61,7 @@ def run_refs(
     vimgrep: bool = False,
 ) -> None:
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
-    root = find_root(Path.cwd())
+    root = current_root()
     request = FindReferences(
         name=name,
         scope=parse_scope(root, paths, excludes),

@@ -23,7 +23,7 @@ from cli.commands.options import (
     whole_number,
 )
 from cli.commands.run_search import run_refs, run_search
-from cli.inputs import embedding_model_name, parse_pins, parse_scope, text_argument
+from cli.inputs import current_root, embedding_model_name, parse_pins, parse_scope, text_argument
 from cli.render.matches import (
     OutputFormat,
     as_match,
@@ -39,7 +39,6 @@ from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
 from indexer.common.errors import UsageError
 from indexer.common.paths import relative_folder
-from indexer.common.roots import find_root
 from indexer.common.settings import load_settings
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.common.text import pluralize
@@ -117,7 +116,7 @@ def grep(
       mc grep -iw refund -l
     """
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
-    root = find_root(Path.cwd())
+    root = current_root()
     request = Grep(
         pattern=pattern,
         scope=parse_scope(root, paths, excludes),
@@ -174,7 +173,7 @@ def symbol(
       mc symbol Cart --exclude tests --vimgrep
     """
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
-    root = find_root(Path.cwd())
+    root = current_root()
     if limit is None and not output.is_line_based:
         limit = _SYMBOL_PAGE_SIZE
     request = FindSymbol(
@@ -238,7 +237,7 @@ def impact(
     """
     if as_json and tests_only:
         raise UsageError("Give only one of --json and --tests.")
-    root = find_root(Path.cwd())
+    root = current_root()
     with client_with_progress(root) as client:
         found = client.ask(FindImpact(base))
     if as_json:
@@ -268,7 +267,7 @@ def context(
       mc context "why is the invoice total wrong?"
       mc context "explain this" --file billing/tax.py:10-40 --budget 2000
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     text = text_argument(question)
     settings = load_settings(root, budget=budget)
     pins = parse_pins(root, files)
@@ -310,7 +309,7 @@ def eval(
       mc eval
       mc eval --commits 50 --embedding-model ~/models/code-embedder
     """
-    root = find_root(Path.cwd())
+    root = current_root()
     with client_with_progress(root) as client:
         from indexer.sources.evaluation import evaluate
 

@@ -1,9 +1,7 @@
 """`mc mcp`, `mc acp` and `mc lsp`. Each imports only its own SDK."""
 
-from pathlib import Path
-
 from cli.commands.options import AutoFlag, ModelOption
-from indexer.common.roots import find_root
+from cli.inputs import current_root
 
 
 def mcp() -> None:
@@ -19,7 +17,7 @@ def mcp() -> None:
 
     from cli.servers.mcp import serve
 
-    asyncio.run(serve(find_root(Path.cwd())))
+    asyncio.run(serve(current_root()))
 
 
 def acp(model: ModelOption = None, auto: AutoFlag = False) -> None:

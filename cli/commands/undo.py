@@ -1,12 +1,11 @@
 """`mc diff`, `mc undo` and `mc redo`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cli.commands.options import JsonFlag
-from indexer.common.roots import find_root
+from cli.inputs import current_root
 
 
 def diff(as_json: JsonFlag = False) -> None:
@@ -18,7 +17,7 @@ def diff(as_json: JsonFlag = False) -> None:
     """
     from cli.render.diffs import show_last_changes
 
-    show_last_changes(find_root(Path.cwd()), as_json)
+    show_last_changes(current_root(), as_json)
 
 
 def undo(
@@ -38,7 +37,7 @@ def undo(
     from agent.undo.records import Direction
     from cli.render.undo import show_turns, undo_or_redo
 
-    root = find_root(Path.cwd())
+    root = current_root()
     if list_only:
         show_turns(root, as_json)
         return 0
@@ -54,4 +53,4 @@ def redo(as_json: JsonFlag = False) -> int:
     from agent.undo.records import Direction
     from cli.render.undo import undo_or_redo
 
-    return undo_or_redo(find_root(Path.cwd()), Direction.REDO, as_json)
+    return undo_or_redo(current_root(), Direction.REDO, as_json)

@@ -58,12 +58,8 @@ class _GrepLine(NamedTuple):
 
 
 def show_symbol_page(root: Path, page: SymbolPage) -> None:
-    if page["definitions"]:
-        say(f"Definitions ({page['total_definitions']:,})")
-        show_matches(root, page["definitions"], indent="  ")
-    if page["uses"]:
-        say(f"Uses ({page['total_uses']:,})")
-        show_matches(root, page["uses"], indent="  ")
+    _show_group(root, "Definitions", page["definitions"], page["total_definitions"])
+    _show_group(root, "Uses", page["uses"], page["total_uses"])
 
 
 def show_matches(root: Path, matches: Sequence[LineMatch], indent: str = "") -> None:
@@ -152,7 +148,7 @@ def _show_by_depth(root: Path, noun: str, references: Sequence[ReferenceMatch]) 
         _show_group(root, title if depth == 1 else f"{title} at depth {depth}", list(group))
 
 
-def _show_group(root: Path, title: str, matches: Sequence[LineMatch]) -> None:
+def _show_group(root: Path, title: str, matches: Sequence[LineMatch], total: int = 0) -> None:
     if matches:
-        say(f"{title} ({len(matches):,})")
+        say(f"{title} ({total or len(matches):,})")
         show_matches(root, matches, indent="  ")

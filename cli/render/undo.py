@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
 from agent.undo.commands import ListedTurn, TurnFilter, list_turns, redo_last_turn, undo_last_turn
 from agent.undo.records import Direction
@@ -14,14 +14,6 @@ from indexer.common.text import pluralize, replace_surrogates
 _REQUEST_WIDTH = 72
 _REQUEST_WIDTH_IN_LIST = 32  # What the other columns leave of 80.
 _MAX_STAGED_PATHS = 5
-
-
-class _TurnRow(TypedDict):
-    request: str
-    began: str
-    conversation: str | None
-    files: list[str]
-    waits: bool
 
 
 def undo_or_redo(
@@ -55,7 +47,7 @@ def show_undo_report(report: RevertReport, direction: Direction) -> None:
     if not (rows or report.head):
         say("  No file had to change.")
     if report.head:
-        say(replace_surrogates("HEAD moved from {} to {}. Only git takes that back.".format(*report.head)))
+        say(replace_surrogates("HEAD moved from {} to {}. Only git can reverse that.".format(*report.head)))
     if staged := report.staged:
         more = f" and {len(staged) - _MAX_STAGED_PATHS:,} more" if len(staged) > _MAX_STAGED_PATHS else ""
         say(replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}."))
@@ -94,18 +86,18 @@ def _outcome_verb(report: RevertReport, direction: Direction) -> str:
     return "Undid" if direction is Direction.UNDO else "Redid"
 
 
-def _turn_row(listed: ListedTurn, direction: Direction) -> _TurnRow:
+def _turn_row(listed: ListedTurn, direction: Direction) -> dict[str, Any]:
     turn = listed.turn
-    return _TurnRow(
-        request=turn.request,
-        began=datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
-        conversation=turn.conversation or None,
-        files=listed.paths,
-        waits=turn.tried == direction,
-    )
+    return {
+        "request": turn.request,
+        "began": datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
+        "conversation": turn.conversation or None,
+        "files": listed.paths,
+        "waits": turn.tried == direction,
+    }
 
 
-def _show_rows(rows: list[_TurnRow]) -> None:
+def _show_rows(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         began = datetime.fromisoformat(row["began"])
         files = pluralize(len(row["files"]), "file")

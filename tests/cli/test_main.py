@@ -11,11 +11,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from cli.commands.app import build_app, parse
+from cli.commands.app import build_app
 from cli.shortcut import parse_without_typer
 from tests.support.repo import MC
 
-SEARCH_OPTIONS = [name for param in build_app().commands["search"].params for name in param.opts]
+APP = build_app()
+SEARCH_OPTIONS = [name for param in APP.commands["search"].params for name in param.opts]
 TEXT = ["fee", "late fee", "5", "keyword", "web/**", "a=b", "search", "-"]
 ODD_TEXT = ["", "--", "0", "007", "-1", "-x y", "--path x", "-h", "-k5", "9" * 9, "Vector", "\n", "\udcff"]
 USUAL = st.sampled_from(
@@ -38,7 +39,7 @@ def searches(draw):
 def assert_typer_agrees(arguments, plain):
     call = inspect.signature(plain.command).bind(**plain.arguments)
     call.apply_defaults()
-    typed = parse(arguments)
+    typed = APP.main(arguments, "mc", standalone_mode=False)
     expected = typed.arguments | {name: typed.arguments[name] or None for name in ("paths", "excludes")}
     assert (plain.directory, call.arguments) == (typed.directory, expected), arguments
 
@@ -53,7 +54,7 @@ def test_the_shortcut_parses_a_search_as_typer_does(arguments):
 
 @pytest.mark.parametrize("command", ["search", "refs"])
 def test_each_option_with_each_value_is_parsed_alike_or_left_to_typer(command):
-    options = [name for param in build_app().commands[command].params for name in param.opts]
+    options = [name for param in APP.commands[command].params for name in param.opts]
     for option, value in itertools.product(options, TEXT + ODD_TEXT):
         for arguments in (
             [command, "fee", option, value],
@@ -65,6 +66,7 @@ def test_each_option_with_each_value_is_parsed_alike_or_left_to_typer(command):
                 assert_typer_agrees(arguments, plain)
 
 
+@pytest.mark.real_processes
 def test_both_ways_print_the_same_and_only_one_imports_typer(repo):
     for path in ("web/a.py", "web/b.py", "web/c.go", "d.py"):
         repo.write(path, f"fee = {len(path)}\n")
@@ -75,7 +77,7 @@ def test_both_ways_print_the_same_and_only_one_imports_typer(repo):
     assert plain.stdout == typed.stdout
     assert plain.stdout.count("fee = ") == 1
     assert "typer" in typed.stderr.split()
-    assert not {"typer", "rich", "pydantic", "agent"} & set(plain.stderr.split())
+    assert not {"typer", "rich", "pydantic", "agent", "psutil"} & set(plain.stderr.split())
 
 
 @pytest.mark.parametrize(

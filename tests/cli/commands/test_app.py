@@ -83,6 +83,5 @@ def test_the_app_imports_nothing_slow():
     program = "import sys, cli.commands.app; cli.commands.app.build_app(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-P", "-c", program], text=True).split()
     assert "typer" in modules
-    assert not {"agent.loop", "openai", "mcp", "acp", "pygls", "prompt_toolkit", "rich", "chromadb"} & set(
-        modules
-    )
+    assert not {"agent.loop", "openai", "mcp", "acp", "pygls", "prompt_toolkit", "rich"} & set(modules)
+    assert not {"chromadb", "tantivy", "rignore"} & set(modules)

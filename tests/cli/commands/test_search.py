@@ -65,9 +65,10 @@ def test_refs_in_each_form(shop):
     assert "cart.total()  # [bold]␛[31m" in plain(finish(spawn(shop, "refs", "total")))
 
 
+@pytest.mark.real_processes
 def test_a_simple_refs_imports_nothing_slow(shop):
     done = shop.mc("refs", "total", "--depth=2", "--path", "shop", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "checkout" in done.stdout
+    assert "checkout" in done.stdout and "cli.shortcut" in done.stderr.split()
     assert not {"typer", "rich", "pydantic", "agent"} & set(done.stderr.split())
 
 
@@ -128,6 +129,7 @@ def test_symbol_and_grep_are_complete_and_paged(repo, agent):
     assert len({row for page in pages for row in page.split("\n") if row.startswith("uses.py")}) == 120
 
 
+@pytest.mark.slow  # It waits for the service's real time limit.
 def test_a_pattern_that_never_ends_is_stopped(repo, agent):
     repo.write("a.txt", "a" * 60 + "b\n")
     assert "Simplify it" in agent.use("grep", pattern="(a+)+$").text
