@@ -103,7 +103,7 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     for file in files:
         file.unlink()
 
-    SourceRegistry(root, None).forget_conversations()
+    SourceRegistry(root, None).delete_conversation_index()
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:

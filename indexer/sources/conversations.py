@@ -56,12 +56,8 @@ class ConversationSource(GeneratedSource):
             written = self._record_ids()
             for transcript in transcripts:
                 stamp = file_stamp(str(transcript.file), time.time_ns()) or RACY_STAMP
-                is_unchanged = (
-                    transcript.id in written
-                    and stamp != RACY_STAMP
-                    and stamps.get(transcript.id) == list(stamp)
-                )
-                if is_unchanged or transcript.id == self._current:
+                is_unchanged = stamp != RACY_STAMP and stamps.get(transcript.id) == list(stamp)
+                if (is_unchanged and transcript.id in written) or transcript.id == self._current:
                     continue
                 try:
                     self._write(transcript.id, masker.mask(transcript.read()))

@@ -42,13 +42,10 @@ class GeneratedSource(Source):
         record_id = os.path.basename(path).removesuffix(SUFFIX)
         if os.path.isfile(self._folder / f"{record_id}{SUFFIX}"):
             return self._source_file(record_id + SUFFIX)
-        matches = [
-            name
-            for name in self._record_ids()
-            if record_id and (name.startswith(record_id) or record_id.startswith(name))
-        ]
+        known = self._record_ids() if record_id else set()
+        matches = [name for name in known if name.startswith(record_id) or record_id.startswith(name)]
         if len(matches) > 1:
-            raise UsageError(f"Several {self.name} start with `{record_id}`. Give extra_secrets of the id.")
+            raise UsageError(f"Several {self.name} start with `{record_id}`. Give more of the id.")
         if not matches:
             raise UsageError(
                 f"The source {self.name} has no {self.noun} `{record_id}`. A search there gives ids."
@@ -100,9 +97,8 @@ class GeneratedSource(Source):
     def _masker(self, extra_secrets: Iterable[Secret] = ()) -> Masker:
         tree = WorkingTree(self._root)
         tree.refresh()
-        return Masker.from_secrets(
-            [*read_file_secrets(self._root / path for path in tree.credential_files), *extra_secrets]
-        )
+        secrets = read_file_secrets(self._root / path for path in tree.credential_files)
+        return Masker.from_secrets([*secrets, *extra_secrets])
 
     def _erase_if_secrets_exposed(self, masker: Masker, state: dict[str, Any]) -> str:
         """Erase the files if they contain a value that is now a secret. Return a digest of the secrets."""

@@ -55,7 +55,7 @@ class SourceRegistry:
         """Stop the sources' services, and return the names of those that were running."""
         return [name for name in self._names() if IndexClient(self._source(name).index_root()).stop()]
 
-    def forget_conversations(self) -> None:
+    def delete_conversation_index(self) -> None:
         """Delete the index of conversations. The next search indexes those that are still saved."""
         ConversationSource(self._root, lambda _: []).delete()
 
@@ -73,8 +73,8 @@ class SourceRegistry:
             raise UsageError(
                 "Conversations are private. The user can allow this with `mc config --repo mcp_conversations yes`."
             )
-        if root := added_sources(self._root).get(name):
-            return RepositorySource(name, root)
+        if other_root := added_sources(self._root).get(name):
+            return RepositorySource(name, other_root)
         raise UsageError(
             f"There is no source `{name[:80]}`. The sources are {', '.join(self._names())} and {ALL_SOURCES}. "
             "Give none to search this repository."

@@ -13,7 +13,7 @@ from indexer.transport import index_folders, is_held_elsewhere, stop_service
 
 
 def make_folder(folder: Path) -> Path:
-    """Create a private folder. Ignoring it keeps it a root of its own if mc's cache is in a git repository."""
+    """Create a private folder. The `.gitignore` keeps it out of any repository that contains mc's cache."""
     gitignore = make_private_folder(sources_folder()) / ".gitignore"
     if not gitignore.exists():
         gitignore.write_text("*\n")

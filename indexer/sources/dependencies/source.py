@@ -101,11 +101,9 @@ class DependencySource(Source):
         """Find the installed packages again, and return them nearest first."""
         tree = WorkingTree(self._root)
         tree.refresh()
-        found = [
-            item
-            for ecosystem in (python, node, go, cargo)
-            for item in ecosystem.find_packages(self._root, tree.files)
-        ]
+        found = []
+        for ecosystem in (python, node, go, cargo):
+            found += ecosystem.find_packages(self._root, tree.files)
         self._packages = sorted(found, key=lambda package: package.distance)
         return self._packages
 

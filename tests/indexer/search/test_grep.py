@@ -103,7 +103,8 @@ SYNTAX = [
 ]
 
 
-def test_every_line_that_a_pattern_matches_is_found(project):
+@pytest.mark.parametrize("patterns", [40, pytest.param(400, marks=pytest.mark.slow)])
+def test_every_line_that_a_pattern_matches_is_found(project, patterns):
     random = Random(0)
     texts = {f"{number}.txt": "".join(random.choices(PIECES, k=12)) + "." for number in range(60)}
     texts["long.txt"] = "a" * 11_000 + "taxkey\n"
@@ -112,7 +113,7 @@ def test_every_line_that_a_pattern_matches_is_found(project):
     project.index.refresh()
     parts = [re.escape(piece) for piece in PIECES[:-1]] * 3 + SYNTAX
     found_some = 0
-    for _ in range(400):
+    for _ in range(patterns):
         source = "".join(random.choices(parts, k=random.randint(1, 4)))
         ignore_case, whole_word = random.random() < 0.4, random.random() < 0.3
         pattern = re.compile(
@@ -127,7 +128,7 @@ def test_every_line_that_a_pattern_matches_is_found(project):
         page = grep(project.index, Grep(source, limit=None, ignore_case=ignore_case, whole_word=whole_word))
         assert {(match["path"], match["line"]) for match in page["matches"]} == expected, pattern
         found_some += bool(expected)
-    assert found_some > 100
+    assert found_some > patterns / 4
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def test_eval_scores_each_mode_and_leaves_nothing_behind(history, home):
     assert not list(home.rglob("mc-eval-*"))
 
 
+@pytest.mark.slow
 def test_eval_cannot_see_the_future(history):
     history.write("src/crane.py", "# zebra quartz xylophone\n")
     history.commit("zebra quartz xylophone")
@@ -44,6 +45,7 @@ def test_eval_says_what_it_lacks(repo):
     assert "--commits" in repo.mc("eval", status=1).stderr
 
 
+@pytest.mark.slow
 def test_eval_reports_a_model_that_cannot_load(history, tmp_path):
     history.write("src/crane.py", "x = 1\n")
     history.commit("Correct the crane update")

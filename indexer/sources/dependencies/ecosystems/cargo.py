@@ -45,14 +45,11 @@ def _crate_folder(name: str, version: str, source: str) -> Path | None:
     cargo_home = Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
     if source.startswith("git+"):
         revision = source.rpartition("#")[2][:_SHORT_HASH_LENGTH]
+        repositories = subfolders(cargo_home / "git/checkouts")
         checkouts = (
-            folder
-            for repository in subfolders(cargo_home / "git/checkouts")
-            for folder in subfolders(repository)
+            folder for repo in repositories for folder in subfolders(repo) if folder.name == revision
         )
-        manifests = (
-            file for folder in checkouts if folder.name == revision for file in folder.rglob("Cargo.toml")
-        )
+        manifests = (file for checkout in checkouts for file in checkout.rglob("Cargo.toml"))
         folders = [file.parent for file in manifests if read_manifest(file)["package"]["name"].text == name]
     else:
         folders = [registry / f"{name}-{version}" for registry in subfolders(cargo_home / "registry/src")]

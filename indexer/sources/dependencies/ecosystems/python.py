@@ -22,7 +22,6 @@ _MANIFEST = re.compile(
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?![\w.+-]*:)")
 _DEV_GROUP = re.compile(r"dev|test|doc|lint|typing|bench", re.I)
 _INSTALLERS = {"pip", "setuptools", "wheel", "uv"}
-_CODE_SUFFIXES = (".py", ".pyi")
 
 
 def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
@@ -36,12 +35,8 @@ def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
     sites = dict.fromkeys(
         real_path(site) for folder in environments for site in folder.glob("lib*/py*/site-packages")
     )
-    packages = [
-        _read_distribution(info_folder)
-        for site in sites
-        for info_folder in subfolders(site)
-        if info_folder.name.endswith("-info")
-    ]
+    info_folders = (folder for site in sites for folder in subfolders(site) if folder.name.endswith("-info"))
+    packages = list(map(_read_distribution, info_folders))
     direct: set[str] = set()
     dev: set[str] = set()
     for path in manifests:
@@ -78,9 +73,8 @@ def _external_environments(projects: list[Path]) -> list[Path]:
 
 
 def _read_distribution(info_folder: Path) -> Package:
-    header, _, _ = (read_text(info_folder / "METADATA") or read_text(info_folder / "PKG-INFO")).partition(
-        "\n\n"
-    )
+    text = read_text(info_folder / "METADATA") or read_text(info_folder / "PKG-INFO")
+    header, _, _ = text.partition("\n\n")
     metadata = HeaderParser().parsestr(header)
     requirements = map(str, metadata.get_all("Requires-Dist", []))
     needed = [line for line in requirements if not _DEV_GROUP.search(line.partition("extra ==")[2])]
@@ -92,11 +86,7 @@ def _read_distribution(info_folder: Path) -> Package:
         prefix="",
         install_marker=info_folder,
         requires=tuple(_requirement_names(needed)),
-        files=tuple(
-            path
-            for path in _installed_files(info_folder)
-            if path.endswith(_CODE_SUFFIXES) and _is_importable(path)
-        ),
+        files=tuple(filter(_is_importable, _installed_files(info_folder))),
     )
 
 
@@ -112,7 +102,9 @@ def _installed_files(info_folder: Path) -> list[str]:
 
 def _is_importable(path: str) -> bool:
     """Exclude scripts, which are outside site-packages, and the stubs of editable installs."""
-    return not path.startswith(("/", "__editable__", "_editable_")) and ".." not in path.split("/")
+    if path.startswith(("/", "__editable__", "_editable_")) or ".." in path.split("/"):
+        return False
+    return path.endswith((".py", ".pyi"))
 
 
 def _dependency_groups(manifest: Path) -> Iterator[tuple[str, list[str]]]:
