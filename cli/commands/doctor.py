@@ -16,7 +16,6 @@ from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder
 from indexer.common.settings import Settings, load_settings
 from indexer.common.text import pluralize
-from indexer.files.tree import WorkingTree
 from indexer.protocol import BuildIndex
 
 _MIN_FREE_BYTES = 200_000_000
@@ -108,6 +107,7 @@ def _check_git() -> str:
 
 def _check_sandbox() -> str:
     from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+    from indexer.files.tree import WorkingTree
 
     root = current_root()
     try:
@@ -167,8 +167,8 @@ async def _describe_model(settings: Settings) -> str:
             raise _Advisory(
                 f"{endpoint.address} does not list `{endpoint.model}`. The nearest: {', '.join(nearest)}."
             )
-        facts = await load_model_info(server, settings)
-    is_assumed = facts.assumption_notice and not settings.context_window
-    window = f"window of {facts.window:,} tokens{' (assumed)' if is_assumed else ''}"
-    missing = "".join(f", no {ability}" for ability in facts.unsupported)
-    return f"{endpoint.label} at {endpoint.address}, {window}{missing}, price {'known' if facts.price else 'unknown'}"
+        info = await load_model_info(server, settings)
+    is_assumed = info.assumption_notice and not settings.context_window
+    window = f"window of {info.window:,} tokens{' (assumed)' if is_assumed else ''}"
+    missing = "".join(f", no {ability}" for ability in info.unsupported)
+    return f"{endpoint.label} at {endpoint.address}, {window}{missing}, price {'known' if info.price else 'unknown'}"

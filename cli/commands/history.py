@@ -11,7 +11,6 @@ from cli.inputs import current_root
 from cli.render.plain import print_json, say, warn
 from indexer.common.errors import McError
 from indexer.common.text import pluralize
-from indexer.sources.registry import SourceRegistry
 
 _TITLE_WIDTH = 42  # What the other columns leave of 80.
 
@@ -96,6 +95,7 @@ def _show_conversation(root: Path, id_prefix: str, as_json: bool) -> None:
 def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     """Look up every id before deleting, so that a wrong one deletes nothing."""
     from agent.conversation.storage import conversation_files, find_conversation
+    from indexer.sources.registry import SourceRegistry
 
     files = (
         conversation_files(root) if ids == ["all"] else {find_conversation(root, prefix) for prefix in ids}

@@ -26,7 +26,6 @@ from indexer.protocol import (
     Update,
     WatchIndex,
 )
-from indexer.sources.registry import SourceRegistry
 
 
 def index(
@@ -166,10 +165,10 @@ def stop(as_json: JsonFlag = False) -> None:
       mc stop
     """
     from agent.conversation.transcripts import list_transcripts
+    from indexer.sources.registry import SourceRegistry
 
     root = current_root()
     was_running = IndexClient(root).stop()
-
     sources = SourceRegistry(root, list_transcripts).stop()
     if as_json:
         print_json({"stopped": was_running or bool(sources)} | ({"sources": sources} if sources else {}))
@@ -254,6 +253,7 @@ def _remove_source(root: Path, name: str, as_json: bool) -> None:
 
 def _list_sources(root: Path, as_json: bool) -> None:
     from agent.conversation.transcripts import list_transcripts
+    from indexer.sources.registry import SourceRegistry
 
     found = SourceRegistry(root, list_transcripts).describe()
     if as_json:

@@ -309,10 +309,10 @@ def eval(
       mc eval
       mc eval --commits 50 --embedding-model ~/models/code-embedder
     """
+    from indexer.sources.evaluation import evaluate
+
     root = current_root()
     with client_with_progress(root) as client:
-        from indexer.sources.evaluation import evaluate
-
         result = evaluate(root, commits, embedding_model_name(embedding_model), client.listener)
     if as_json:
         print_json(result)
