@@ -69,10 +69,14 @@ class Lifecycle:
         """Call `handle` with each connection's request, in a new thread."""
         self._first_request_deadline = time.monotonic() + _FIRST_REQUEST_TIMEOUT
         signal.signal(signal.SIGTERM, lambda *_: self._exit(_STOPPED))
+        # A signal's handler runs only once `select` has returned, so the signal must also end the wait.
+        signals, signal_writer = os.pipe()
+        os.set_blocking(signal_writer, False)
+        signal.set_wakeup_fd(signal_writer)
         threading.Thread(target=self._exit_when_idle, daemon=True).start()
         listener.settimeout(1)
         while True:
-            select.select([listener], [], [])  # Without a free descriptor, `accept` would fail, not wait.
+            select.select([listener, signals], [], [])  # With no free descriptor, `accept` would not wait.
             try:
                 connection, _ = listener.accept()
             except TimeoutError:

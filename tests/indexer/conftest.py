@@ -9,7 +9,7 @@ from tests.support.repo import functions, open_index
 
 @pytest.fixture
 def find(index):
-    """Searches the repository as it is now, before any vectors."""
+    """A function that searches the repository as it is now, without vectors."""
 
     def run(query, **options):
         index.refresh()
@@ -20,6 +20,8 @@ def find(index):
 
 @pytest.fixture
 def pack(index):
+    """A function that builds the context for a question, without vectors."""
+
     def run(question, budget=3000, pins=(), held=()):
         index.refresh()
         pins = tuple(Pin(*pin) for pin in pins)
@@ -31,7 +33,7 @@ def pack(index):
 
 @pytest.fixture
 def indexed(repo):
-    """A small repository whose service runs, and has all its vectors."""
+    """A small repository with a running service that has all its vectors."""
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("steps.py", functions(5))
     repo.client.ask(BuildIndex())
@@ -47,6 +49,6 @@ def shared_project(tmp_path_factory):
 
 @pytest.fixture
 def project(shared_project):
-    """An empty folder with no git, to ask the reference graph about."""
+    """An empty folder without git, for tests of the reference graph."""
     shared_project.clear()
     return shared_project

@@ -1,4 +1,4 @@
-"""The door to the index: typed requests in, updates and an answer out."""
+"""The client sends typed requests, and receives updates and then an answer."""
 
 import os
 import subprocess
@@ -8,8 +8,6 @@ import psutil
 import pytest
 
 from indexer.common.errors import UsageError
-from indexer.common.syntax import SyntaxChecker
-from indexer.files.tree import WorkingTree
 from indexer.protocol import (
     Answer,
     BuildProgress,
@@ -18,6 +16,7 @@ from indexer.protocol import (
     LineRange,
     Pin,
     Search,
+    ServiceNotice,
     WatchIndex,
 )
 
@@ -52,26 +51,21 @@ def test_a_request_of_the_wrong_types_is_refused(repo, arguments):
         repo.client.ask(Search("x", **arguments))
 
 
-def test_the_door_is_light_to_import():
-    heavy = "{'logging', 'msgspec', 'psutil', 'sqlite3', 'subprocess', 'indexer.files', 'indexer.service'}"
-    check = f"import sys, indexer.api; print(*{heavy} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).split() == []
+def slow_imports_of(module):
+    slow = "{'logging', 'msgspec', 'psutil', 'sqlite3', 'subprocess', 'indexer.files', 'indexer.service'}"
+    check = f"import sys, {module}; print(*{slow} & sys.modules.keys())"
+    return subprocess.check_output([sys.executable, "-c", check], text=True).split()
 
 
-def test_a_working_tree_knows_ignored_entries_but_not_what_is_in_them(repo):
-    repo.write(".gitignore", "build/\n*.log\n")
-    for path in ("src/a.py", "src/a.log", "build/out"):
-        repo.write(path, "")
-    tree = WorkingTree(repo.root)
-    tree.refresh()
-    assert tree.files == {".gitignore", "src/a.py"}
-    assert tree.entries() - tree.files == {".git", "build", "src", "src/a.log"}
+def test_the_client_imports_nothing_slow():
+    assert slow_imports_of("indexer.client") == []
 
 
-def test_the_syntax_checker_reports_only_new_errors():
-    checker = SyntaxChecker()
-    try:
-        assert checker.new_errors("a.py", "x = 1\n", "x = (\n")[0].startswith("a.py:1:")
-        assert checker.new_errors("a.py", "x = (\n", "x = (\n") == []
-    finally:
-        checker.close()
+def test_filelock_is_too_slow_to_import_for_the_client():
+    """This is why the service's lock, which clients inspect, uses `fcntl` directly."""
+    assert slow_imports_of("filelock")
+
+
+def test_a_prefixed_notice_keeps_a_topic_of_its_own():
+    assert ServiceNotice("5% done", "vectors").with_prefix("a: ") == ServiceNotice("a: 5% done", "a: vectors")
+    assert ServiceNotice("Rebuilding").with_prefix("a: ").topic == ""

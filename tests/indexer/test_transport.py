@@ -12,11 +12,12 @@ from indexer import transport
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import index_folder
-from indexer.protocol import BuildIndex
+from indexer.protocol import BuildIndex, Search
 from tests.support.repo import Repo, wait_until
 from tests.support.service import assert_index_works, has_exited, has_notice, service_process
 
 
+@pytest.mark.real_processes
 def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(indexed):
     workers = service_process(indexed).children()
     assert workers
@@ -27,7 +28,8 @@ def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(ind
 
 
 @pytest.mark.parametrize("target", [transport.SOCKET, "."])
-def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target):
+def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target, monkeypatch):
+    monkeypatch.setattr(transport, "_UNREACHABLE_TIMEOUT", 0.5)
     old = service_process(indexed)
     subprocess.run(["rm", "-rf", (indexed.client.folder / target).resolve()], check=True)
     indexed.write("new.py", "x = 1\n")
@@ -36,10 +38,15 @@ def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, tar
 
 
 def test_a_frozen_service_is_replaced(indexed, monkeypatch):
-    monkeypatch.setattr(transport, "_SILENCE_LIMIT", 5)
+    monkeypatch.setattr(transport, "_STOP_TIMEOUT", 0.3)
     os.kill(transport.lock_owner(indexed.client.folder), signal.SIGSTOP)
+    replies = indexed.client.replies(Search("welcome", mode="keyword"))
+    with monkeypatch.context() as first_attempt:
+        first_attempt.setattr(transport, "_REPLY_TIMEOUT", 0.1)
+        assert "stopped answering" in next(replies).message
+    *_, answer = replies
+    assert answer.result["results"][0]["path"] == "mail.py"
     assert_index_works(indexed)
-    assert has_notice(indexed, "stopped answering")
 
 
 def test_a_deleted_root_ends_the_service_and_a_new_one_is_indexed_afresh(indexed):
@@ -68,7 +75,8 @@ def test_an_idle_service_exits(repo, monkeypatch):
 
 
 @pytest.fixture
-def stranger():
+def unrelated_process():
+    """Another machine appears here as a lock whose pid belongs to an unrelated process."""
     with subprocess.Popen(["sleep", "600"]) as process:
         yield process
         process.kill()
@@ -81,10 +89,10 @@ def hold_lock(repo, pid):
     return lock
 
 
-def test_each_machine_gets_an_index_and_no_stranger_a_signal(repo, stranger):
+def test_each_machine_gets_an_index_and_no_unrelated_process_is_signalled(repo, unrelated_process):
     repo.write("a.py", "def here(): ...\n")
     theirs = index_folder(repo.root)
-    with hold_lock(repo, stranger.pid):
+    with hold_lock(repo, unrelated_process.pid):
         assert repo.json("stop") == {"stopped": False}
         assert repo.json("status")["pid"] is None
         assert repo.found("here") == ["a.py"]
@@ -92,10 +100,10 @@ def test_each_machine_gets_an_index_and_no_stranger_a_signal(repo, stranger):
         assert [file.name for file in theirs.iterdir()] == [transport.LOCK]
         ours = repo.client.folder
     assert repo.client.folder == ours != theirs
-    with hold_lock(repo, stranger.pid):
+    with hold_lock(repo, unrelated_process.pid):
         assert [index["deleted"] for index in repo.json("clean", "--all")["indexes"]] == [False, True]
         assert list(theirs.parent.iterdir()) == [theirs]
-    assert stranger.poll() is None
+    assert unrelated_process.poll() is None
 
 
 def test_the_pid_may_be_that_of_another_repositorys_service(repo, tmp_path):
@@ -107,7 +115,7 @@ def test_the_pid_may_be_that_of_another_repositorys_service(repo, tmp_path):
     assert service_process(other) == service
 
 
-def test_a_pid_that_stands_for_a_group_of_processes_gets_no_signal(repo):
+def test_a_negative_pid_does_not_signal_a_process_group(repo):
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as leader, hold_lock(repo, -leader.pid):
         assert not repo.client.stop()
         assert leader.poll() is None

@@ -7,14 +7,15 @@ import pytest
 
 from indexer.common.errors import McError
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
+from indexer.common.settings import Settings
 from indexer.embeddings.endpoint_model import EndpointModel
-from indexer.embeddings.onnx_model import OnnxModel
+from indexer.embeddings.worker import load_model
 from tests.support.model import Http
 from tests.support.repo import functions
 
 
 def test_embeddings_from_an_endpoint_are_batched_and_retried(repo, model, monkeypatch):
-    real = OnnxModel(DEFAULT_EMBEDDING_MODEL)
+    real = load_model(DEFAULT_EMBEDDING_MODEL, Settings())
     batches = []
 
     def embed(request):

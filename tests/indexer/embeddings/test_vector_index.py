@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from indexer.embeddings.backlog import Backlog
 from indexer.embeddings.worker import CpuMonitor
@@ -34,6 +35,7 @@ def test_only_what_changed_is_embedded(repo, tmp_path):
     assert len(second.search("step", mode="vector", limit=100)) == 12
 
 
+@pytest.mark.slow
 def test_disk_use_levels_off_under_churn(repo):
     repo.write("a.py", functions(3))
     repo.commit()
@@ -54,6 +56,18 @@ def test_disk_use_levels_off_under_churn(repo):
     assert max(peaks[2:]) < 1.3 * max(peaks[:2])
 
 
+def test_the_store_is_rebuilt_once_most_of_its_vectors_are_deleted(indexed):
+    def store_size():
+        indexed.client.ask(BuildIndex())
+        return sum(file.stat().st_size for file in (indexed.client.folder / "chroma").rglob("*"))
+
+    file = indexed.write("many.py", functions(1100, "many"))
+    full_size = store_size()
+    file.unlink()
+    assert store_size() < full_size / 2
+    assert_index_works(indexed)
+
+
 def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("many.py", functions(900))
@@ -66,10 +80,10 @@ def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
 
 def test_programs_that_keep_the_cores_busy_are_noticed():
     work = "import time\nwhile time.process_time() < 0.4: pass"
-    crowding = CpuMonitor()
+    monitor = CpuMonitor()
     for process in [subprocess.Popen([sys.executable, "-c", work]) for _ in range(psutil.cpu_count())]:
         process.wait()
-    assert 0.15 < crowding.share() <= 1.1
+    assert 0.15 < monitor.share_of_others() <= 1.1
 
 
 def test_source_is_embedded_before_tests_and_docs_and_a_save_before_all(repo, index):
@@ -78,8 +92,17 @@ def test_source_is_embedded_before_tests_and_docs_and_a_save_before_all(repo, in
     index.refresh()
     cards = CardReader(index.live.catalog.path)
     backlog = Backlog()
-    backlog.set_wanted(cards.ids())
+    backlog.finish_load(cards.ids())
     order = [text.split()[0].rstrip(":") for text in cards.texts(backlog.newest_missing(9)).values()]
     assert (set(order[:2]), set(order[2:4]), order[4:]) == ({"lib", "web"}, {"docs", "tests"}, ["a"])
     backlog.update(["saved"], set())
     assert backlog.newest_missing(1) == ["saved"]
+
+
+def test_saves_during_the_load_of_the_backlog_are_not_lost():
+    backlog = Backlog()
+    backlog.set_stored({"old", "kept"})
+    backlog.begin_load()
+    backlog.update(["new"], {"old"})
+    backlog.finish_load(["old", "kept"])
+    assert (list(backlog.missing), backlog.obsolete) == (["new"], {"old"})

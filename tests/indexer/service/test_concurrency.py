@@ -15,6 +15,7 @@ from indexer.common.folders import vector_cache_file
 from indexer.protocol import BuildIndex, FindReferences, GetContext, Grep, Search
 from indexer.search.grep import grep
 from indexer.search.search import search
+from indexer.service.server import ConcurrencyLimit
 from tests.support.repo import functions, wait_until
 from tests.support.service import service_process
 
@@ -27,6 +28,7 @@ def worker_of(repo, kind):
     return None
 
 
+@pytest.mark.real_processes
 def test_a_search_does_not_wait_for_a_pattern_that_runs_away(indexed):
     indexed.write("bait.txt", "a" * 60 + "!\n")
     with ThreadPoolExecutor(1) as threads:
@@ -116,3 +118,21 @@ def test_a_slow_property_holds_up_no_other_instance():
 
     with ThreadPoolExecutor(2) as threads:
         assert set(threads.map(lambda evidence: evidence.hits, [Evidence(), Evidence()])) == {0, 1}
+
+
+@pytest.mark.parametrize(("quick_seconds", "max_jobs"), [(600, 64), (0, 2)], ids=["quick jobs", "all jobs"])
+def test_a_job_over_the_limit_waits_until_another_finishes(monkeypatch, quick_seconds, max_jobs):
+    monkeypatch.setattr(ConcurrencyLimit, "_QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr(ConcurrencyLimit, "_MAX_JOBS", max_jobs)
+    limit = ConcurrencyLimit()
+    admitted = threading.Event()
+
+    def third_job():
+        with limit.slot():
+            admitted.set()
+
+    with limit.slot():
+        with limit.slot():
+            threading.Thread(target=third_job).start()
+            assert not admitted.wait(0.05)
+        assert admitted.wait(60)

@@ -9,15 +9,15 @@ import pytest
 from indexer.protocol import FindSymbol, GetContext, Pin, Scope, Search
 from tests.support.repo import functions
 
-# In the service, batches are small and a build always has long to go. It reads on only when it is asked to.
+# In the service, batches are small and a build always seems long, and continues only during requests.
 SCALED_DOWN = """
 import sys
 if "indexer.service" in sys.orig_argv:
-    from indexer.base.pace import Pace
-    from indexer.building import unread
-    from indexer.service.watcher import Watcher
-    unread.BATCH_BYTES = 12_000
-    Pace.seconds_for = lambda self, amount: SECONDS
+    from indexer.common.batching import RateEstimator
+    from indexer.storage import updater
+    from indexer.files.watcher import Watcher
+    updater.BATCH_BYTES = 12_000
+    RateEstimator.seconds_for = lambda self, amount: SECONDS
     Watcher._run = lambda self: None
 """
 

@@ -33,8 +33,15 @@ def chunks_in(folder):
         return db.execute(CHUNKS).fetchall()
 
 
-@pytest.mark.parametrize("large", [False, True])
-def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large):
+@pytest.mark.parametrize(
+    ("large", "histories"),
+    [
+        (False, 2),
+        pytest.param(False, 4, marks=pytest.mark.slow),
+        pytest.param(True, 4, marks=pytest.mark.slow),
+    ],
+)
+def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large, histories):
     class History(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
@@ -97,4 +104,4 @@ def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large):
             assert not [notice for notice in self.repo.notices if "Rebuilding" in notice]
             shutil.rmtree(live)
 
-    run_state_machine_as_test(History, settings=settings(max_examples=4, stateful_step_count=20))
+    run_state_machine_as_test(History, settings=settings(max_examples=histories, stateful_step_count=20))

@@ -1,4 +1,4 @@
-"""A search that starts after a save has returned sees that save."""
+"""A search that starts after a save has returned sees that save, also across a restart."""
 
 import mmap
 import os
@@ -62,7 +62,7 @@ def test_folders_moved_and_deleted_while_down_or_up(repo):
     assert repo.found("moved removed") == ["newer/a.py"]
 
 
-def test_only_an_orderly_stop_spares_the_next_start_its_checks(indexed):
+def test_only_a_clean_shutdown_lets_the_next_start_skip_verification(indexed):
     folder = indexed.client.folder
     indexed.client.stop()
     assert consume_shutdown_marker(folder)
@@ -103,7 +103,7 @@ def test_a_saved_list_of_files_follows_what_happened_while_no_service_ran(repo):
     assert matching() == matching() == {"kept/a.py", "there/d.py", "build/e.py"}
 
 
-def test_damage_done_while_a_service_ran_is_not_sealed_in(indexed):
+def test_damage_done_while_a_service_ran_is_found_after_a_clean_shutdown(indexed):
     shutil.rmtree(indexed.client.folder / "keywords")
     indexed.client.stop()
     assert indexed.client.ask(Grep("welcome"))["total"] == 1

@@ -1,14 +1,14 @@
-"""A service makes way for an upgrade or for other settings, and for nothing else."""
+"""A service is replaced for another build or for other settings, and for nothing else."""
 
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from io import BytesIO
+from pathlib import Path
 
 import pytest
 
@@ -16,26 +16,22 @@ from indexer import transport
 from indexer.common.environment import PACKAGE_FOLDER
 from indexer.common.errors import McError
 from indexer.common.folders import config_file
+from indexer.protocol import BuildIndex
 from indexer.transport import connect, start_service
 from tests.support.repo import wait_until
 from tests.support.service import has_notice, service_process
 
-FIRST_VERSION = "22bca20"
-
-# Each is a client that keeps running, as `mc mcp` does, and answers one request for each line of input.
+# A client that keeps running, as `mc mcp` does, and sends one request for each line of input.
 CLIENT = """
 import pathlib, sys
-from indexer.api import IndexClient, Search
+from indexer.client import IndexClient
+from indexer.protocol import Search
 for line in sys.stdin:
-    hits = IndexClient(pathlib.Path(sys.argv[1])).ask(Search(line, mode="keyword"))["results"]
-    print(hits[0]["path"], flush=True)
-"""
-FIRST_VERSION_CLIENT = """
-import json, pathlib, sys
-from indexer.service.client import IndexClient
-for line in sys.stdin:
-    operation, arguments = json.loads(line)
-    print(json.dumps(IndexClient(pathlib.Path(sys.argv[1])).call(operation, **arguments)), flush=True)
+    try:
+        hits = IndexClient(pathlib.Path(sys.argv[1])).ask(Search(line, mode="keyword"))["results"]
+        print(hits[0]["path"], flush=True)
+    except Exception as error:
+        print(error, flush=True)
 """
 
 
@@ -48,11 +44,11 @@ def project(repo):
 
 @pytest.fixture
 def run_client(project):
-    """Starts a client from an install, and returns a function that gives it a line and reads its answer."""
+    """A function that starts a client from an install, and returns a function to send it a query."""
 
-    def start(site, script=CLIENT, **variables):
+    def start(site, **variables):
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", script, project.root],
+            [sys.executable, "-P", "-c", CLIENT, project.root],
             env=os.environ | {"PYTHONPATH": str(site), **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -70,90 +66,75 @@ def run_client(project):
         yield start
 
 
-def install(site, version):
-    shutil.rmtree(site, ignore_errors=True)
-    shutil.copytree(PACKAGE_FOLDER, site / "indexer", ignore=shutil.ignore_patterns("__pycache__"))
-    (site / "indexer/__init__.py").write_text(f'__version__ = "{version}"\n')
+def final_reply(connection):
+    return json.loads(connection.makefile("rb").readlines()[-1])
+
+
+def install(site, version=None):
+    """Copy the indexer to a folder. With a version, the copy is another build."""
+    shutil.copytree(PACKAGE_FOLDER, site / "indexer", dirs_exist_ok=True, copy_function=replace_file)
+    if version:
+        (site / "indexer/__init__.py").write_text(f'__version__ = "{version}"\n')
     return site
 
 
-def install_first_version(site):
-    archive = subprocess.run(
-        ["git", "archive", FIRST_VERSION, "indexer"], cwd=PACKAGE_FOLDER.parent, capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("needs the project's git history")
-    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(site, filter="data")
-    return site
+def replace_file(source, target):
+    Path(target).unlink(missing_ok=True)
+    shutil.copy2(source, target)  # It keeps the times, so the compiled files stay valid.
 
 
-def test_an_upgraded_mc_replaces_the_older_service(project, tmp_path):
-    assert project.found("send_welcome_email") == ["mail.py"]
-    old = service_process(project).pid
+def test_another_build_replaces_the_service_and_rebuilds_the_index_but_not_the_vectors(indexed, tmp_path):
+    old = service_process(indexed)
     upgraded = install(tmp_path / "upgraded", "99.0")
-    found = project.json("search", "send_welcome_email", env={"PYTHONPATH": str(upgraded)})
-    assert found["results"][0]["path"] == "mail.py"
-    assert transport.lock_owner(project.client.folder) not in (old, None)
+    done = indexed.mc("index", "--json", env={"PYTHONPATH": str(upgraded)})
+    assert json.loads(done.stdout).items() >= {"files": 2, "embedded": 0, "pending_vectors": 0}.items()
+    assert "another version of mc" in done.stderr
+    assert service_process(indexed) != old
+    assert indexed.found("send_welcome_email") == ["mail.py"]  # The older build replaces it in turn.
+    assert list(indexed.client.folder.parent.iterdir()) == [indexed.client.folder]
 
 
-@pytest.mark.parametrize("version", ["2.0", "0.5"])
-def test_a_client_goes_on_after_its_files_are_replaced(project, run_client, tmp_path, version):
-    ask = run_client(install(tmp_path / "site", "1.0"))
-    assert ask("welcome") == "mail.py"
+def test_a_client_that_outlives_an_upgrade_is_told_to_restart(project, run_client, tmp_path):
+    old_client = run_client(install(tmp_path / "site"))
+    assert old_client("welcome") == "mail.py"
     old = service_process(project)
-    install(tmp_path / "site", version)
-    assert ask("rate") == "lib/tax.py"
+    install(tmp_path / "site", "99.0")
+    assert "Restart the program" in old_client("rate")
     new = service_process(project)
     assert new != old
-    assert ask("welcome") == "mail.py"
+    assert run_client(tmp_path / "site")("rate") == "lib/tax.py"
+    assert "Restart the program" in old_client("rate")
     assert service_process(project) == new
 
 
-def test_a_client_of_the_first_version_goes_on_after_an_upgrade(project, run_client, tmp_path):
-    site = install_first_version(tmp_path / "site")
-    assert run_client(site, FIRST_VERSION_CLIENT)('["status", {}]')
-    client = run_client(site, FIRST_VERSION_CLIENT)  # It finds a service running, so it imports less.
-
-    def call(operation, **arguments):
-        return json.loads(client(json.dumps([operation, arguments])))
-
-    old = call("status")["pid"]
-    install(site, "2.0")
-    hits = call("search", query="user", path="lib", language="", limit=5, mode="keyword", explain=False)
-    assert [hit["path"] for hit in hits["results"]] == ["lib/tax.py"]
-    new = call("status")["pid"]
-    assert new != old
-    context = call(
-        "context", question="x", budget=500, pins=[["lib/tax.py", 1, 1]], held=[["mail.py", 0, 1, 1]]
-    )
-    assert context["passages"][0]["text"] == "rate = 1"
-    assert call("symbol", name="send_welcome_email", offset=0, limit=5)["total_definitions"] == 1
-    assert call("grep", pattern="user", path="lib", offset=0, limit=5)["total"] == 1
-    assert call("file_status", path="mail.py")["indexed"]
-    assert call("index", wait=False)["files"] == 2
-    assert call("status")["pid"] == new
-
-
-def test_an_install_of_the_first_version_beside_this_one_shares_its_service(project, run_client, tmp_path):
-    first = run_client(install_first_version(tmp_path / "site"), FIRST_VERSION_CLIENT)
-    old = json.loads(first('["status", {}]'))["pid"]
+def test_installs_of_the_same_build_share_a_service(project, run_client, tmp_path):
     assert project.found("welcome") == ["mail.py"]
-    new = service_process(project).pid
-    assert new != old
-    assert json.loads(first('["status", {}]'))["pid"] == new
-
-
-@pytest.mark.parametrize("versions", [("1.9", "1.10"), ("1.0", "1.0")])
-def test_of_two_installs_the_newer_serves_both(project, run_client, tmp_path, versions):
-    older, newer = (
-        run_client(install(tmp_path / name, version)) for name, version in zip("ab", versions, strict=True)
-    )
-    assert older("welcome") == newer("welcome") == "mail.py"
     service = service_process(project)
-    assert service.environ()["PYTHONPATH"] == str(tmp_path / "b")
-    assert older("rate") == newer("rate") == "lib/tax.py"
+    client = run_client(install(tmp_path / "site"))
+    assert client("rate") == "lib/tax.py"
+    install(tmp_path / "site")
+    assert client("welcome") == "mail.py"
     assert service_process(project) == service
+
+
+def test_a_request_in_an_unknown_format_is_answered_with_advice(project):
+    with start_service(project.root, erase=False).socket as connection:
+        connection.sendall(b'{"operation": "search", "arguments": {}}\n')
+        assert "restart this program" in final_reply(connection)["error"]
+
+
+def test_an_old_index_folder_blocks_nothing_and_is_deleted_once_its_service_has_gone(project):
+    old_folder = project.client.folder.with_name("v1")
+    old_folder.mkdir(parents=True)
+    with (old_folder / transport.LOCK).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        print(os.getpid(), file=lock, flush=True)
+        assert project.found("welcome") == ["mail.py"]
+        assert has_notice(project, "another version of mc")
+        project.client.stop()
+        assert [file.name for file in old_folder.iterdir()] == [transport.LOCK]
+    assert project.found("welcome") == ["mail.py"]
+    wait_until(lambda: not old_folder.exists())
 
 
 def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
@@ -164,25 +145,22 @@ def test_clients_that_disagree_on_a_setting_both_get_their_answers(run_client):
 
 
 def test_a_service_answers_its_starter_even_if_a_client_that_disagrees_asks_first(project):
-    def search(connection, identity):
+    def search(connection, client):
         arguments = {"query": "welcome", "mode": "keyword"}
         connection.sendall(
-            transport.encode({"identity": identity, "operation": "Search", "arguments": arguments})
+            transport.encode({"client": client, "operation": "Search", "arguments": arguments})
         )
 
-    def last_reply(connection):
-        return json.loads(connection.makefile("rb").readlines()[-1])
-
-    own = transport.identity()
+    own = transport.client_info()
     other = own | {"variables": own["variables"] | {"MC_MAX_FILE_SIZE": "5000"}}
     with start_service(project.root, erase=False).socket as starter, connect(project.root).socket as rival:
         search(rival, other)
-        with connect(project.root).socket as later:  # Its refusal shows that the rival has been heard.
+        with connect(project.root).socket as later:  # Its error shows that the rival was accepted.
             later.sendall(b"{}\n")
-            assert "error" in last_reply(later)
+            assert "error" in final_reply(later)
         search(starter, own)
-        assert last_reply(starter)["result"]["results"][0]["path"] == "mail.py"
-        assert last_reply(rival) == {"outdated": True}
+        assert final_reply(starter)["result"]["results"][0]["path"] == "mail.py"
+        assert final_reply(rival) == {"retry": True}
 
 
 def test_only_a_setting_that_the_service_uses_replaces_it(project, monkeypatch):
@@ -200,7 +178,7 @@ def test_only_a_setting_that_the_service_uses_replaces_it(project, monkeypatch):
 
 
 def test_a_new_idle_timeout_takes_effect_in_the_running_service(project, monkeypatch):
-    project.search("welcome")
+    project.client.ask(BuildIndex())
     monkeypatch.setenv("MC_IDLE_TIMEOUT", "1")
     assert project.client.status()["pid"]
     wait_until(lambda: transport.lock_owner(project.client.folder) is None)

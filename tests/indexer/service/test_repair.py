@@ -76,6 +76,7 @@ def test_each_of_chromas_graph_files_can_be_lost(indexed):
         assert_index_works(indexed, 1100)
 
 
+@pytest.mark.real_processes
 def test_killed_workers_are_replaced(indexed):
     for worker in psutil.Process(transport.lock_owner(indexed.client.folder)).children():
         worker.kill()
@@ -84,20 +85,13 @@ def test_killed_workers_are_replaced(indexed):
     assert_index_works(indexed)
 
 
-def test_another_chunker_version_rebuilds_and_says_why(indexed):
+def test_an_index_of_another_build_is_rebuilt_with_the_reason(indexed):
     indexed.client.stop()
     with closing(sqlite3.connect(indexed.client.folder / "catalog.sqlite")) as db, db:
-        db.execute("UPDATE meta SET value = 'older' WHERE key = 'chunker'")
+        db.execute("UPDATE meta SET value = 'older' WHERE key = 'build'")
         db.execute("UPDATE chunks SET symbol = 'outdated'")
     assert indexed.search("send_welcome_email")[0]["symbol"] == "send_welcome_email"
-    assert has_notice(indexed, "another version of the chunker")
-
-
-def test_an_index_in_an_older_format_is_rebuilt_unasked(indexed):
-    indexed.client.stop()
-    indexed.client.folder.rename(indexed.client.folder.with_name("v0"))
-    assert_index_works(indexed)
-    assert has_notice(indexed, "another format")
+    assert has_notice(indexed, "another version of mc")
 
 
 @pytest.fixture
@@ -108,7 +102,7 @@ def small_disk(home):
     ).returncode:
         pytest.skip("mounting a small file system needs root")
     yield home
-    for folder in home.glob("cache/indexes/*/v*"):
+    for folder in home.glob("cache/indexes/*/*"):
         transport.stop_service(folder)
     subprocess.run(["umount", "-l", home], check=True)
 

@@ -124,9 +124,9 @@ def test_failures_while_starting(failing, indexed):
     faults = [
         ("connect", "catalog.sqlite", "unable to open database file"),
         ("connect", "catalog.sqlite", "disk I/O error"),
-        ("read_bytes", "seal.json", "ENFILE"),
+        ("read_bytes", "clean-shutdown.json", "ENFILE"),
         ("stat", "lock", "EIO"),
-        ("start", "chunker", "ENOMEM"),
+        ("start", "chunks", "ENOMEM"),
     ]
     for number, fault in enumerate(faults):
         indexed.client.stop()
