@@ -15,6 +15,8 @@ from typing import Any
 from indexer.cleanup import delete_index, list_indexes
 from indexer.client import IndexClient
 
+MC = (sys.executable, "-m", "cli")
+
 
 def git(folder: Path, *arguments: str) -> str:
     return subprocess.check_output(["git", *arguments], cwd=folder, encoding="utf-8", errors="replace")
@@ -48,9 +50,6 @@ def print_table(headings: Sequence[str], rows: Mapping[str, Iterable[float]]) ->
     for cells in lines:
         print("|", " | ".join(cells), "|")
     print()
-
-
-MC = (sys.executable, "-m", "cli")
 
 
 @contextmanager

@@ -20,6 +20,9 @@ from indexer.common.file_types import detect_language
 from indexer.files.listing import list_tree
 from indexer.protocol import Search
 
+QUERY = "how middleware is applied through the pipeline"
+_NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
+
 
 def marker(number: int) -> str:
     """Return a word for each number that no real code contains and no stemmer shortens."""
@@ -60,9 +63,6 @@ def percentiles(seconds: list[float]) -> str:
     median = ordered[len(ordered) // 2]
     slow = ordered[int(len(ordered) * 0.95)]
     return f"p50 {1000 * median:.0f} ms, p95 {1000 * slow:.0f} ms"
-
-
-_NOT_CODE = {"text", "markdown", "rst", "json", "yaml", "toml", "xml", "html", "css", "ini", "properties"}
 
 
 def assemble_tree(clones: Path, root: Path, wanted_lines: int) -> list[Path]:
@@ -111,9 +111,6 @@ def sample_memory(root: Path) -> Iterator[list[int]]:
         yield samples
     finally:
         finished.set()
-
-
-QUERY = "how middleware is applied through the pipeline"
 
 
 def time_warm_command(*command: str | Path) -> float:

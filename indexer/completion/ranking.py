@@ -57,11 +57,8 @@ class CallRanker:
         self._guessed_types = self._guess_types() if self._is_receiver_unknown() else []
 
     def rank(self) -> Iterator[Declaration]:
-        for _, symbol in heapq.merge(
-            self._score_candidates(), self._score_used_symbols(), key=lambda scored: -scored[0]
-        ):
-            if symbol.path != self._cursor.path:
-                yield symbol
+        scored = heapq.merge(self._score_candidates(), self._score_used_symbols(), key=lambda pair: -pair[0])
+        return (symbol for _, symbol in scored if symbol.path != self._cursor.path)
 
     # Names that can be typed at the cursor
 
@@ -94,9 +91,8 @@ class CallRanker:
         if calls := nearby.in_buffer.get(name):
             score += _CALLED_IN_BUFFER * (1 + max(self._proximity(use.line) for use in calls))
         if own_words := split_words(name):
-            score += (
-                _SHARES_WORDS * sum(self._word_proximity.get(word, 0) for word in own_words) / len(own_words)
-            )
+            proximity = sum(self._word_proximity.get(word, 0) for word in own_words)
+            score += _SHARES_WORDS * proximity / len(own_words)
         if self._cursor.prefix and name.lower().startswith(self._cursor.prefix.lower()):
             score += _MATCHES_PREFIX
         return score
@@ -115,11 +111,8 @@ class CallRanker:
         for path, use in self._nearby.in_neighbors.get(name, {}).items():
             if targets := self._saved_graph.resolve(path, use):
                 return [target.symbol for target in targets]
-        return (
-            self._guess_by_name(name)
-            if name in self._nearby.in_buffer or name in self._nearby.in_neighbors
-            else []
-        )
+        is_called_nearby = name in self._nearby.in_buffer or name in self._nearby.in_neighbors
+        return self._guess_by_name(name) if is_called_nearby else []
 
     def _guess_by_name(self, name: str) -> list[Declaration]:
         """Return the definitions of a name whose owner and path best match the receiver and the buffer's path."""
@@ -149,9 +142,8 @@ class CallRanker:
 
     def _guess_types(self) -> list[Value]:
         """Return the types that are named like the receiver, then those that the buffer imports."""
-        rows = self._index.catalog.definitions_named(
-            [self._nearby.receiver.strip("$_")], _MAX_SYMBOLS_PER_NAME
-        )
+        receiver = self._nearby.receiver.strip("$_")
+        rows = self._index.catalog.definitions_named([receiver], _MAX_SYMBOLS_PER_NAME)
         named = {row.definition.name for row in rows if row.definition.kind == "type"}
         found = [
             symbol for name in sorted(named) for symbol in self._codebase.symbols_named(name, self._family)
@@ -187,9 +179,7 @@ class CallRanker:
 
     def _members(self, owner: ScopeRef) -> Iterator[str]:
         for name, bindings in self._codebase.facts(owner.path).bindings.items():
-            if any(
-                item.scope == owner.scope and (item.definition or item.kind == "alias") for item in bindings
-            ):
+            if any(item.definition or item.kind == "alias" for item in bindings if item.scope == owner.scope):
                 yield name
         scope = self._resolver.scope(owner)
         if scope.kind == "type" and scope.name:  # Go and Rust declare methods outside their type.

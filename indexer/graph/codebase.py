@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from indexer.graph.declarations import Declaration, SymbolKey
+from indexer.graph.declarations import Declaration, SymbolKey, only_symbols
 from indexer.graph.facts import TYPE_SCOPES, FileFacts, decode_facts
 from indexer.graph.languages import LANGUAGE_RULES, LanguageRules
 from indexer.storage.fact_cache import SourceText
@@ -80,6 +80,9 @@ class Codebase:
 
     # Symbols
 
+    def declarations(self, path: str, name: str) -> list[Declaration]:
+        return [Declaration(path, name, binding) for binding in self.facts(path).bindings.get(name, [])]
+
     def symbols_in(self, path: str) -> list[Declaration]:
         """Return a file's symbols in source order. A file without facts has none."""
         return list_symbols(path, self.facts(path)) if self.has_facts(path) else []
@@ -88,16 +91,15 @@ class Codebase:
         defining = dict.fromkeys(path for path, _ in self.definitions_named(name))
         paths = [path for path in defining if family in (None, self.rules(path).family)]
         self.load(paths)
-        bound = [(path, binding) for path in paths for binding in self.facts(path).bindings.get(name, [])]
-        return [Declaration(path, name, binding) for path, binding in bound if binding.definition]
+        return only_symbols(item for path in paths for item in self.declarations(path, name))
 
     def members_named(self, name: str, family: str) -> list[Declaration]:
         """Return the methods and fields of that name, in any type or object."""
+        named = [
+            item for path in self.load_mentioning(name, family) for item in self.declarations(path, name)
+        ]
         return [
-            Declaration(path, name, binding)
-            for path in self.load_mentioning(name, family)
-            for binding in self.facts(path).bindings.get(name, [])
-            if self.facts(path).scopes[binding.scope].kind in TYPE_SCOPES
+            item for item in named if self.facts(item.path).scopes[item.binding.scope].kind in TYPE_SCOPES
         ]
 
     def fields_named(self, name: str) -> list[Declaration]:
@@ -105,10 +107,8 @@ class Codebase:
         return self._only_fields(member for family in families for member in self.members_named(name, family))
 
     def fields_in(self, path: str) -> list[Declaration]:
-        bindings = self.facts(path).bindings
-        return self._only_fields(
-            Declaration(path, name, binding) for name in bindings for binding in bindings[name]
-        )
+        names = self.facts(path).bindings
+        return self._only_fields(item for name in names for item in self.declarations(path, name))
 
     def as_symbol(self, member: Declaration) -> Declaration:
         """Return the member with a definition. Fields have none in the index, so they get a one-line one."""

@@ -19,14 +19,9 @@ class TypeHierarchy:
             return []
         rules = self._codebase.rules(method.path)
         own_types = self._resolver.extended_types(method.owner)
-        ancestors = self._resolver.ancestors(method.owner)
+        ancestors = self._resolver.known_ancestors(method.owner)
         bases = [base for base in ancestors if rules.monkey_patching or base not in own_types]
-        found = [
-            member
-            for base in bases
-            if isinstance(base, ScopeRef)
-            for member in self._resolver.own_members(base, method.name)
-        ]
+        found = [member for base in bases for member in self._resolver.own_members(base, method.name)]
         if own_types and rules.structural_typing:
             methods = self._codebase.symbols_named(method.name, rules.family)
             found += [other for other in methods if self._implements(method.owner, other.owner)]
@@ -65,13 +60,14 @@ class TypeHierarchy:
         ancestors = self._resolver.ancestors(member.owner) if self.is_member(member) else []
         return any(isinstance(ancestor, Opaque) for ancestor in ancestors)
 
-    def ancestor_names(self, body: ScopeRef) -> set[str]:
+    def ancestor_names(self, owner: ScopeRef) -> set[str]:
         """Return the names of a type and of all that it inherits from."""
-        bodies = [body, *(base for base in self._resolver.ancestors(body) if isinstance(base, ScopeRef))]
-        return {self._resolver.scope(item).name for item in bodies} - {""}
+        return {
+            self._resolver.scope(item).name for item in [owner, *self._resolver.known_ancestors(owner)]
+        } - {""}
 
-    def is_named_type(self, body: ScopeRef) -> bool:
-        scope = self._resolver.scope(body)
+    def is_named_type(self, owner: ScopeRef) -> bool:
+        scope = self._resolver.scope(owner)
         return scope.kind == "type" and bool(scope.name)
 
     def is_member(self, symbol: Declaration) -> bool:

@@ -54,10 +54,10 @@ class ReferenceSearch:
         self._rules = codebase.rules(targets[0].path)
         self._target_keys = symbol_keys(targets)
         self._arities = set(map(resolver.arity, targets))
-        # A call to one of these may dispatch to a target.
-        self._overridden_keys = symbol_keys(
-            base for target in targets for base in hierarchy.overridden(target)
-        )
+        bases = [base for target in targets for base in hierarchy.overridden(target)]
+        self._overridden_keys = symbol_keys(bases)  # A call to one of these may dispatch to a target.
+        self._any_member = any(map(hierarchy.is_member, targets))
+        self._any_global = any(resolver.scope(target.owner).kind == "module" for target in targets)
 
     def run(self) -> Iterator[ReferenceSite]:
         queue = deque([_SearchName(self._name, self._name)])
@@ -93,14 +93,12 @@ class ReferenceSearch:
         if use.expression.text != self._name:
             return False
         if isinstance(use.expression, Name):
-            return self._has_global_target or (
-                self._has_member_target and self._rules.implicit_self == "everywhere"
-            )
+            return self._any_global or (self._any_member and self._rules.implicit_self == "everywhere")
         if self._codebase.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
             return False
         if use.kind == "use":
-            return not self._is_likely_field and (self._has_member_target or self._has_global_target)
-        return self._has_member_target or self._has_global_target
+            return not self._is_likely_field and (self._any_member or self._any_global)
+        return self._any_member or self._any_global
 
     def _has_unrelated_type(self, path: str, member: Member) -> bool:
         """Return whether the receiver has a named type that shares no ancestor with a target's type."""
@@ -112,24 +110,13 @@ class ReferenceSearch:
                 if isinstance(receiver, ModuleRef) or not self._hierarchy.is_named_type(receiver):
                     return False
                 names |= self._hierarchy.ancestor_names(receiver)
-        return bool(names) and not any(
-            names & self._hierarchy.ancestor_names(item.owner) for item in self._targets
-        )
-
-    @cached_property
-    def _has_member_target(self) -> bool:
-        return any(map(self._hierarchy.is_member, self._targets))
-
-    @cached_property
-    def _has_global_target(self) -> bool:
-        return any(self._resolver.scope(target.owner).kind == "module" for target in self._targets)
+        related = (names & self._hierarchy.ancestor_names(target.owner) for target in self._targets)
+        return bool(names) and not any(related)
 
     @cached_property
     def _is_likely_field(self) -> bool:
         """Whether an uncalled `x.name` more likely reads a field of that name than a target function."""
-        if not all(
-            target.is_function and isinstance(target.binding.value, Block) for target in self._targets
-        ):
+        if not all(item.is_function and isinstance(item.binding.value, Block) for item in self._targets):
             return False
         if any(map(self._hierarchy.is_constructor, self._targets)):
             return True
@@ -141,19 +128,16 @@ class ReferenceSearch:
             return False
         values = self._resolver.evaluate(member.path, member.binding.value)
         if not self._hierarchy.is_named_type(member.owner) and Opaque.UNKNOWN in values:
-            return not self._has_member_target
+            return not self._any_member
         bodies = [value for value in values if isinstance(value, ScopeRef)]
         return not any(self._resolver.scope(body).kind == "function" for body in bodies)
 
     def _aliases(self, path: str, name: str) -> Iterator[_SearchName]:
         """Yield the aliases that a file gives to a target."""
-        facts = self._codebase.facts(path)
-        for alias in facts.aliases.get(name, []):
-            for binding in facts.bindings[alias]:
-                if self._target_keys & symbol_keys(
-                    self._resolver.follow_alias(Declaration(path, alias, binding), "import")
-                ):
-                    yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
+        for alias in self._codebase.facts(path).aliases.get(name, []):
+            aliased = self._resolver.follow_aliases(self._codebase.declarations(path, alias), "import")
+            if self._target_keys & symbol_keys(aliased):
+                yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
 
 
 def _import_word(path: str) -> str:

@@ -37,7 +37,7 @@ from indexer.graph.facts import (
     Use,
     UseKind,
 )
-from indexer.graph.imports import IMPORT_RESOLVERS
+from indexer.graph.imports import IMPORT_RESOLVERS, ImportResolver
 
 _CALL_SIGNATURE = "()"  # The name of the member that makes a type callable, as in TypeScript.
 _MAX_LOOKUP_DEPTH = 100  # Each level takes several frames of the Python stack.
@@ -106,11 +106,9 @@ class Resolver:
         if isinstance(name, Name):
             found = self._look_up(path, name, kind)
         else:
-            receivers = self.evaluate(path, name.receiver)
-            found = [
-                referent for receiver in receivers for referent in self.member(receiver, name.text, kind)
-            ]
-        return [referent for item in found for referent in self.follow_alias(item, kind)] or [Opaque.UNKNOWN]
+            owners = self.evaluate(path, name.receiver)
+            found = [member for owner in owners for member in self.member(owner, name.text, kind)]
+        return self.follow_aliases(found, kind) or [Opaque.UNKNOWN]
 
     def resolve_use(self, path: str, use: Use) -> list[Referent]:
         """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""
@@ -119,13 +117,10 @@ class Resolver:
         if argument_count is None:
             return referents
         methods = only_declarations(referents)
-        bases = [
-            base for method in methods for base in self.ancestors(method.owner) if isinstance(base, ScopeRef)
-        ]
-        for overloads in [methods, *(self.own_members(base, use.expression.text) for base in bases)]:
-            if matching := [
-                item for item in overloads if item.is_function and self.arity(item) in (None, argument_count)
-            ]:
+        bases = [base for method in methods for base in self.known_ancestors(method.owner)]
+        for members in [methods, *(self.own_members(base, use.expression.text) for base in bases)]:
+            overloads = [member for member in members if member.is_function]
+            if matching := [method for method in overloads if self.arity(method) in (None, argument_count)]:
                 return list(matching)
         return referents
 
@@ -134,7 +129,7 @@ class Resolver:
         return self._codebase.facts(method.path).arities.get(method.position)
 
     def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Referent]:
-        """Search the enclosing scopes from the inside out, then the module_system that need no import."""
+        """Search the enclosing scopes from the inside out, then the modules that need no import."""
         rules = self._codebase.rules(path)
         is_method = kind == "call" and rules.separate_method_namespace and rules.implicit_self == "everywhere"
         unknown: list[Referent] = []
@@ -142,18 +137,15 @@ class Resolver:
             if sees_members:
                 found = self.member(namespace, name.text, kind)
             elif isinstance(namespace, ScopeRef):
-                found = [
-                    item
-                    for item in self._bound_in(namespace, name.text)
-                    if item.binding.kind == "type parameter"
-                ]
-            declared = [item for item in found if isinstance(item, Declaration)]
+                bound = self._bound_in(namespace, name.text)
+                found = [item for item in bound if item.binding.kind == "type parameter"]
+            declared = only_declarations(found)
             if name.is_type or is_method:  # No variable can shadow these.
                 declared = [item for item in declared if item.binding.kind != "variable"]
             if declared:
                 return list(declared)
             unknown += [item for item in found if item is Opaque.UNKNOWN]
-        return [*unknown, self._import_resolvers[rules.module_system].resolve_unbound(path, name)]
+        return [*unknown, self._imports(path).resolve_unbound(path, name)]
 
     def _lookup_path(self, path: str, innermost: int) -> Iterator[tuple[ScopeRef | ModuleRef, bool]]:
         """Yield each namespace in which a bare name is looked up, and whether its members are visible."""
@@ -164,19 +156,25 @@ class Resolver:
             yield ScopeRef(path, scope), sees_members or scopes[scope].kind not in TYPE_SCOPES
             if scopes[scope].kind != "block" and rules.implicit_self == "type body":
                 sees_members = False
-        for module in self._import_resolvers[rules.module_system].implicit_imports(path):
+        for module in self._imports(path).implicit_imports(path):
             yield module, True
 
-    def follow_alias(self, referent: Referent, kind: UseKind) -> list[Referent]:
-        """Return an alias's targets. Anything else is returned unchanged."""
-        if not isinstance(referent, Declaration) or referent.binding.kind != "alias":
-            return [referent]
-        value = referent.binding.value
-        if isinstance(value, Name | Member):
-            return self.resolve(referent.path, value, kind)
-        return list(self.evaluate(referent.path, value))
+    def follow_aliases(self, referents: Iterable[Referent], kind: UseKind) -> list[Referent]:
+        """Replace each alias with its targets."""
+        targets: list[Referent] = []
+        for referent in referents:
+            if not isinstance(referent, Declaration) or referent.binding.kind != "alias":
+                targets.append(referent)
+            elif isinstance(referent.binding.value, Name | Member):
+                targets += self.resolve(referent.path, referent.binding.value, kind)
+            else:
+                targets += self.evaluate(referent.path, referent.binding.value)
+        return targets
 
-    # Members of types and module_system
+    def _imports(self, path: str) -> ImportResolver:
+        return self._import_resolvers[self._codebase.rules(path).module_system]
+
+    # Members of types and modules
 
     @_memoized
     def member(self, owner: Value, name: str, kind: UseKind) -> list[Referent]:
@@ -190,19 +188,13 @@ class Resolver:
         ancestors = self.ancestors(owner) if isinstance(owner, ScopeRef) else []
         unresolved: list[Referent] = []
         for ancestor in ancestors:
-            found = (
-                self._direct_member(ancestor, name, kind)
-                if isinstance(ancestor, ScopeRef | ModuleRef)
-                else []
-            )
-            targets = [
-                referent for item in only_declarations(found) for referent in self.follow_alias(item, kind)
-            ]
-            if any(referent is not Opaque.UNKNOWN for referent in targets):
+            if not isinstance(ancestor, ScopeRef | ModuleRef):
+                continue
+            found = self._direct_member(ancestor, name, kind)
+            declared = only_declarations(found)
+            if any(target is not Opaque.UNKNOWN for target in self.follow_aliases(declared, kind)):
                 return found
-            if only_declarations(
-                found
-            ):  # A file behind `export *` may import the name from this same module.
+            if declared:  # A file behind `export *` may import the name from this same module.
                 unresolved = unresolved or found
         return unresolved or ([Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else [])
 
@@ -218,15 +210,11 @@ class Resolver:
                 found.append(submodule)
             return found
         declared = self.own_members(owner, name)
-        if (
-            self._codebase.rules(owner.path).separate_method_namespace
-            and self.scope(owner).kind in TYPE_SCOPES
-        ):
+        rules = self._codebase.rules(owner.path)
+        if rules.separate_method_namespace and self.scope(owner).kind in TYPE_SCOPES:
             methods = [item for item in declared if item.is_function]
-            others = [item for item in declared if not item.is_function]
-            if kind == "call":
-                return list(methods)
-            return list(others or methods)
+            fields = [item for item in declared if not item.is_function]
+            return list(methods if kind == "call" else fields or methods)
         return list(declared)
 
     def own_members(self, owner: ScopeRef, name: str) -> list[Declaration]:
@@ -236,43 +224,44 @@ class Resolver:
         shadows_patches = found and self._codebase.rules(owner.path).monkey_patching
         if scope.kind in ("type", "function") and scope.name and not shadows_patches:
             for path in dict.fromkeys([owner.path, *self._codebase.files_with_member(scope.name, name)]):
-                for binding in self._codebase.facts(path).bindings.get(name, []):
-                    if owner in self.extended_types(ScopeRef(path, binding.scope)):
-                        found.append(Declaration(path, name, binding))
+                candidates = self._codebase.declarations(path, name)
+                found += [item for item in candidates if owner in self.extended_types(item.owner)]
         return found
 
     def _bound_in(self, owner: ScopeRef, name: str) -> list[Declaration]:
         bindings = self._codebase.facts(owner.path).bindings.get(name, [])
-        return [
-            Declaration(owner.path, name, binding) for binding in bindings if binding.scope == owner.scope
-        ]
+        return [Declaration(owner.path, name, item) for item in bindings if item.scope == owner.scope]
 
-    def extended_types(self, body: ScopeRef) -> list[Value]:
+    def extended_types(self, owner: ScopeRef) -> list[Value]:
         """Return the types that an extension adds to. For any other scope, there are none."""
-        extends = self.scope(body).extends
-        return self.evaluate(body.path, extends) if extends else []
+        extends = self.scope(owner).extends
+        return self.evaluate(owner.path, extends) if extends else []
 
     @_memoized
-    def ancestors(self, body: ScopeRef) -> list[Value]:
+    def ancestors(self, owner: ScopeRef) -> list[Value]:
         """Return all that a scope inherits from, nearest first. A shared base comes after all its subtypes."""
-        parents = list(self.extended_types(body))
-        for part in [body, *self._extensions(body)]:
+        parents = list(self.extended_types(owner))
+        for part in [owner, *self._extensions(owner)]:
             parents += [value for base in self.scope(part).bases for value in self.evaluate(part.path, base)]
         lineage: list[Value] = []
         for parent in parents:
             lineage += [parent, *self.ancestors(parent)] if isinstance(parent, ScopeRef) else [parent]
         last_first = dict.fromkeys(reversed(lineage))
-        return [value for value in reversed(last_first) if value != body]
+        return [value for value in reversed(last_first) if value != owner]
 
-    def _extensions(self, body: ScopeRef) -> Iterator[ScopeRef]:
+    def known_ancestors(self, owner: ScopeRef) -> list[ScopeRef]:
+        """Return the ancestors that are defined in the repository."""
+        return [base for base in self.ancestors(owner) if isinstance(base, ScopeRef)]
+
+    def _extensions(self, owner: ScopeRef) -> Iterator[ScopeRef]:
         """Yield the blocks that add to a type, such as Rust's `impl`."""
-        scope = self.scope(body)
+        scope = self.scope(owner)
         if scope.kind != "type":
             return
         named = self._codebase.definitions_named(scope.name)
         for path in dict.fromkeys(path for path, definition in named if definition.kind == "extension"):
             for number, other in enumerate(self._codebase.facts(path).scopes):
-                if other.name == scope.name and body in self.extended_types(ScopeRef(path, number)):
+                if other.name == scope.name and owner in self.extended_types(ScopeRef(path, number)):
                     yield ScopeRef(path, number)
 
     # Expressions
@@ -281,12 +270,13 @@ class Resolver:
     def evaluate(self, path: str, expression: Expression) -> list[Value]:
         match expression:
             case Name() | Member():
-                return self._evaluate_referents(self.resolve(path, expression, "use"))
+                return self._values_of(self.resolve(path, expression, "use"))
+            case Call(Name() | Member() as name):
+                callees = self._values_of(self.resolve(path, name, "call"))
+                return [result for value in callees for result in self._call_results(value)]
             case Call(callee):
                 return [
-                    result
-                    for value in self._evaluate_callee(path, callee)
-                    for result in self._call_results(value)
+                    result for value in self.evaluate(path, callee) for result in self._call_results(value)
                 ]
             case Instance(declared):
                 values = self.evaluate(path, declared)
@@ -307,18 +297,14 @@ class Resolver:
             case Self(scope):
                 return self._enclosing_type(path, scope)
             case Super(scope):
-                return [
-                    parent for body in self._enclosing_type(path, scope) for parent in self._parents(body)
-                ]
+                return [base for owner in self._enclosing_type(path, scope) for base in self._bases(owner)]
             case Import():
-                return list(
-                    self._import_resolvers[self._codebase.rules(path).module_system].resolve(path, expression)
-                )
+                return list(self._imports(path).resolve(path, expression))
             case Builtin():
                 return [Opaque.EXTERNAL_OBJECT]
         return [Opaque.UNKNOWN]
 
-    def _evaluate_referents(self, referents: list[Referent]) -> list[Value]:
+    def _values_of(self, referents: Iterable[Referent]) -> list[Value]:
         values: list[Value] = []
         for referent in referents:
             if isinstance(referent, Declaration):
@@ -329,28 +315,16 @@ class Resolver:
                 values.append(referent)
         return values
 
-    def _evaluate_callee(self, path: str, callee: Expression) -> list[Value]:
-        if isinstance(callee, Name | Member):
-            return self._evaluate_referents(self.resolve(path, callee, "call"))
-        return self.evaluate(path, callee)
-
     def _call_results(self, callee: Value) -> list[Value]:
         if isinstance(callee, ModuleRef):  # The result of `require` can be called.
-            default = self.member(callee, "default", "call")
-            exported = [referent for item in default for referent in self.follow_alias(item, "call")]
-            return [value for value in self._evaluate_referents(exported) if isinstance(value, ScopeRef)] or [
-                Opaque.UNKNOWN
-            ]
+            exported = self._values_of(self.follow_aliases(self.member(callee, "default", "call"), "call"))
+            return [value for value in exported if isinstance(value, ScopeRef)] or [Opaque.UNKNOWN]
         if not isinstance(callee, ScopeRef):
             return [Opaque.UNKNOWN]
         scope = self.scope(callee)
         if scope.kind != "function":
-            signatures = self._evaluate_referents(
-                list(only_declarations(self.member(callee, _CALL_SIGNATURE, "call")))
-            )
-            return [result for signature in signatures for result in self._call_results(signature)] or [
-                callee
-            ]
+            methods = self._values_of(only_declarations(self.member(callee, _CALL_SIGNATURE, "call")))
+            return [result for method in methods for result in self._call_results(method)] or [callee]
         results = [value for result in scope.returns for value in self.evaluate(callee.path, result)]
         return results or [Opaque.UNKNOWN]
 
@@ -361,17 +335,17 @@ class Resolver:
         for number in self._codebase.facts(path).enclosing_scopes(innermost):
             scope = scopes[number]
             if scope.kind in TYPE_SCOPES and (scope.name or in_method):
-                body = ScopeRef(path, number)
-                extended = [value for value in self.extended_types(body) if isinstance(value, ScopeRef)]
-                return [value for value in extended if self.scope(value).name == scope.name] or [body]
+                owner = ScopeRef(path, number)
+                extended = [value for value in self.extended_types(owner) if isinstance(value, ScopeRef)]
+                return [value for value in extended if self.scope(value).name == scope.name] or [owner]
             in_method = scope.kind == "function" and bool(scope.name)
         return [Opaque.UNKNOWN]
 
-    def _parents(self, body: Value) -> list[Value]:
-        if not isinstance(body, ScopeRef):
+    def _bases(self, owner: Value) -> list[Value]:
+        if not isinstance(owner, ScopeRef):
             return [Opaque.UNKNOWN]
-        bases = [value for base in self.scope(body).bases for value in self.evaluate(body.path, base)]
+        bases = [value for base in self.scope(owner).bases for value in self.evaluate(owner.path, base)]
         return bases or [Opaque.EXTERNAL]
 
-    def scope(self, body: ScopeRef) -> LexicalScope:
-        return self._codebase.facts(body.path).scopes[body.scope]
+    def scope(self, owner: ScopeRef) -> LexicalScope:
+        return self._codebase.facts(owner.path).scopes[owner.scope]

@@ -67,6 +67,7 @@ def test_trimming_only_shortens(language, before, suggested, after):
     assert suggested.startswith(kept) and kept == kept.rstrip()
 
 
+@pytest.mark.slow  # It waits for the CPU limit.
 def test_a_grammar_that_hangs_falls_back_to_brackets_and_indentation():
     with closing(SuggestionTrimmer()) as trimmer:
         assert trimmer.trim("cobol", "", "x\ny", "") == "x"

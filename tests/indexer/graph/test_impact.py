@@ -1,10 +1,9 @@
 import pytest
 
 from indexer.common.errors import UsageError
-from indexer.protocol import FindImpact
 from indexer.storage.fact_cache import FactCache
-from tests.support.projects import lines_of
-from tests.support.repo import Repo
+from tests.support.projects import Project, lines_of
+from tests.support.repo import open_index
 
 SHOP = """
     == cart.py
@@ -152,15 +151,17 @@ def test_no_git_and_no_commits(project):
     assert changed(project.impact()) == [("a.py", "total", "added")]
 
 
-def test_a_root_below_the_top_of_git(repo):
-    inner = Repo(repo.root / "inner")
+def test_a_root_below_the_top_of_git(repo, tmp_path_factory):
+    inner = Project(repo.root / "inner")
     for path in ("outer.py", "inner/a.py", "inner/gone.py"):
         repo.write(path, "def same(): ...\ndef total(): ...\n")
     repo.commit()
     for path in ("outer.py", "inner/a.py"):
         repo.write(path, "def same(): ...\ndef total(): 1\n")
     repo.git("rm", "-q", "inner/gone.py")
-    assert changed(inner.client.ask(FindImpact())) == [
+    with open_index(inner.root, tmp_path_factory.mktemp("index")) as inner.index:
+        impact = inner.impact()
+    assert changed(impact) == [
         ("a.py", "total", "modified"),
         ("gone.py", "same", "removed"),
         ("gone.py", "total", "removed"),

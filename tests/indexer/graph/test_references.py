@@ -161,11 +161,12 @@ LINES = st.sampled_from(
 CONTENTS = st.lists(LINES, min_size=2, max_size=6).map("\n".join)
 
 
-def test_an_updated_graph_equals_a_new_one(project, tmp_path_factory):
+@pytest.mark.parametrize("examples", [2, pytest.param(8, marks=pytest.mark.slow)])
+def test_an_updated_graph_equals_a_new_one(project, tmp_path_factory, examples):
     def answers(subject):
         return [subject.refs(name, depth=2) for name in ("total", "Cart", "a.total")]
 
-    @settings(max_examples=8)
+    @settings(max_examples=examples)
     @given(st.lists(st.tuples(PATHS, CONTENTS | PATHS | st.none()), min_size=4, max_size=12))
     def check(steps):
         for path, change in steps:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -84,15 +85,18 @@ def test_chunks_cover_every_non_blank_line_once(sample):
     )
 
 
-@settings(max_examples=25)
-@given(damaged_files())
-def test_each_hit_is_the_files_text_at_its_lines(repo, index, sample):
-    name, lines, data = sample
-    repo.write(f"sample/{name}", data)
-    index.refresh()
-    hits = search(index, Search("\n".join(lines), 1000, Scope(paths=(f"sample/{name}",)), mode="keyword"))[
-        "results"
-    ]
-    assert hits
-    for hit in hits:
-        assert hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])
+@pytest.mark.parametrize("examples", [4, pytest.param(25, marks=pytest.mark.slow)])
+def test_each_hit_is_the_files_text_at_its_lines(repo, index, examples):
+    @settings(max_examples=examples)
+    @given(damaged_files())
+    def check(sample):
+        name, lines, data = sample
+        repo.write(f"sample/{name}", data)
+        index.refresh()
+        request = Search("\n".join(lines), 1000, Scope(paths=(f"sample/{name}",)), mode="keyword")
+        hits = search(index, request)["results"]
+        assert hits
+        for hit in hits:
+            assert hit["text"] == "\n".join(lines[hit["start_line"] - 1 : hit["end_line"]])
+
+    check()
