@@ -326,7 +326,7 @@ class Agent:
 def _emit_done(done: Done, emit: Emit) -> None:
     """Emit `done`, preceded by an error or a notice if the turn ended early."""
     if done.stop_reason == "error":
-        emit(Failure(done.reason, done.ending))
+        emit(Failure(done.reason, done.finish_reason))
     elif done.reason:
         emit(Notice(done.reason))
     emit(done)

@@ -208,9 +208,9 @@ class SubagentEvent(Event):
 @dataclass
 class Failure(Event):
     type = "error"
-    private_fields = ("ending",)
+    private_fields = ("finish_reason",)
     message: str
-    ending: str = ""  # "length" or "refused", if the model's reply was cut off.
+    finish_reason: str = ""  # "length" or "refused", if the model's reply was cut off.
 
 
 @dataclass
@@ -218,7 +218,7 @@ class Done(Event):
     """The last event of a turn."""
 
     type = "done"
-    private_fields = ("reason", "ending")
+    private_fields = ("reason", "finish_reason")
     stop_reason: StopReason
     answer: str = ""
     citations: list[Citation] = field(default_factory=list)
@@ -226,7 +226,7 @@ class Done(Event):
     conversation: str | None = None
     changed: list[str] = field(default_factory=list)
     reason: str = ""  # Why the turn ended early, in words for the user.
-    ending: str = ""  # As in `Failure`.
+    finish_reason: str = ""  # As in `Failure`.
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"usage": self.usage.to_json()}

@@ -113,17 +113,15 @@ class Turn:
             elif await self._accept_answer(reply):
                 return "complete", ""
             elif self._failed_checks > _MAX_CHECK_RETRIES:
-                return (
-                    "check_failed",
-                    f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it.",
-                )
+                reason = f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it."
+                return "check_failed", reason
         reason = f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
         return "check_failed" if self._failed_checks else "max_steps", reason
 
     async def run(self) -> Done:
         """Run the loop and return how it ended. The conversation is saved, even if the task is cancelled."""
         stop_reason: StopReason
-        ending = ""
+        finish_reason = ""
         try:
             stop_reason, reason = await self._loop()
         except UsageError:
@@ -132,10 +130,10 @@ class Turn:
             stop_reason, reason = "max_cost", str(limit)
         except McError as error:
             stop_reason, reason = "error", self.session.mask(str(error))
-            ending = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
+            finish_reason = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
         finally:
             self._close()
-        return self.done_event(stop_reason, reason, ending)
+        return self.done_event(stop_reason, reason, finish_reason)
 
     # Before each model call.
 
@@ -350,7 +348,7 @@ class Turn:
             if not self._subagent:
                 self._changed_files = self.recorder.close()
 
-    def done_event(self, stop_reason: StopReason, reason: str = "", ending: str = "") -> Done:
+    def done_event(self, stop_reason: StopReason, reason: str = "", finish_reason: str = "") -> Done:
         """Return the last event of the turn, with the answer's citations checked."""
         checked = check_citations(self._answer, self._tracker.shown_lines, self.session.root)
         citations = [split_source(citation, self._tracker.sources) for citation in checked]
@@ -363,7 +361,7 @@ class Turn:
             saved_id,
             self._changed_files,
             reason,
-            ending,
+            finish_reason,
         )
 
 

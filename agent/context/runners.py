@@ -64,9 +64,7 @@ def find_runners(files: Files, paths: Collection[str], folder: str) -> list[Runn
         for directory in enclosing
         if not _TEST_FOLDER.search(directory)
     }
-    others = sorted(
-        projects.folders - set(enclosing), key=lambda directory: (directory.count("/"), directory)
-    )
+    others = sorted(projects.folders - set(enclosing), key=lambda path: (path.count("/"), path))
     for directory in others[:_MAX_FOLDERS]:
         covered = {ecosystem for parent in parents(directory) for ecosystem in found.get(parent, ())}
         found[directory] = projects.runners_in(directory, skip=covered)

@@ -12,8 +12,7 @@ from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
 from indexer.common.secrets.masking import MASK
-from indexer.files import versions as versions_module
-from indexer.files.versions import FileVersion, FileVersions
+from indexer.files.versions import FileVersion, FileVersions, read_versions
 
 _MIN_RENAME_SIMILARITY = 0.5  # As in git.
 _MAX_RENAME_CANDIDATES = 50  # A line that is in more files, such as `}`, only slows the search.
@@ -44,9 +43,7 @@ class ReviewDiff(NamedTuple):
 
 
 async def read_diff(workspace: Workspace, base: str, max_file_size: int) -> ReviewDiff:
-    versions = await run_in_daemon_thread(
-        lambda: versions_module.read_versions(workspace.root, base, max_file_size)
-    )
+    versions = await run_in_daemon_thread(lambda: read_versions(workspace.root, base, max_file_size))
     for secret in versions.secrets:
         workspace.secrets.add_key(secret)
     await workspace.secrets.refresh()

@@ -155,6 +155,7 @@ def _find_split(rows: list[DiffRow], start: int, remaining: int) -> int:
 
 
 def _split_score(rows: list[DiffRow], position: int) -> tuple[bool, bool, int]:
+    """Rate a row as the start of a slice: best after a gap, then after a blank line, then least indented."""
     row = rows[position]
     follows_blank = bool(row.text.strip()) and not rows[position - 1].text.strip()
     indent = len(row.text) - len(row.text.lstrip())

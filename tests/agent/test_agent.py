@@ -70,10 +70,10 @@ def test_a_turn_that_waits_for_approval_holds_up_no_other_and_can_be_cancelled(r
 
         async def after_another_turn():
             await asked.wait()
-            async with aclosing(make_agent(repo)) as other:
+            async with aclosing(make_agent(repo, budget=0)) as other:
                 assert (await run_turn(other, "meanwhile")).answer == "The other turn."
 
-        async with aclosing(make_agent(repo, policy=Policy(never_answer))) as agent:
+        async with aclosing(make_agent(repo, policy=Policy(never_answer), budget=0)) as agent:
             assert (await cancel_once(after_another_turn, agent, "write it")).stop_reason == "cancelled"
             assert (await run_turn(agent, "go on")).stop_reason == "complete"
 
@@ -86,7 +86,7 @@ def test_cancelling_stops_a_command_and_still_records_what_it_changed(repo, mode
     model.says(call("execute_command", command=SLEEPER))
 
     async def scenario():
-        async with aclosing(make_agent(repo)) as agent:
+        async with aclosing(make_agent(repo, budget=0)) as agent:
             done = await cancel_once(lambda: asyncio.to_thread(sleeper, repo), agent, "go")
             assert is_gone(sleeper(repo))
             assert (done.stop_reason, done.changed) == ("cancelled", ["pid"])

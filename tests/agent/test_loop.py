@@ -1,8 +1,15 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from tests.support.model import Events, call, delta
+
+
+@pytest.fixture
+def agent(start_agent):
+    """An agent that retrieves nothing, so that no index service starts."""
+    return start_agent(budget=0)
 
 
 def test_a_turn_retrieves_calls_tools_and_streams_its_answer(repo, model):
@@ -27,9 +34,9 @@ def test_a_turn_retrieves_calls_tools_and_streams_its_answer(repo, model):
     ]
 
 
-def test_the_step_limit_is_said_and_fails(repo, model):
-    model.default = lambda _: call("grep", pattern=f"word{len(model.requests)}")
-    assert "limit of 30 steps" in repo.mc("ask", "loop", status=1).stderr
+def test_the_step_limit_is_reported_and_fails(repo, model):
+    model.default = lambda _: call("list_directory", path="./" * len(model.requests))
+    assert "limit of 30 steps" in repo.mc("ask", "loop", "--budget", "0", status=1).stderr
     assert len(model.requests) == 30
 
 
@@ -42,37 +49,59 @@ def test_the_step_limit_is_said_and_fails(repo, model):
     ],
     ids=["one call", "two in turn", "only the timing differs"],
 )
-def test_a_repeated_success_gets_a_nudge_and_then_ends_the_turn(model, agent, cycle):
+def test_a_repeated_success_gets_a_warning_and_then_ends_the_turn(model, agent, cycle):
     model.says(*cycle * 15)
     assert agent.ask("go").stop_reason == "stuck"
     assert len(model.requests) == 5 * len(cycle) + 1
     assert "same result" not in model.results()[1] and "same result" in model.results()[-1]
 
 
-def test_a_call_whose_result_changes_is_no_loop_and_nor_is_waiting_for_a_job(model, start_agent, tmp_path):
+def test_a_call_whose_result_changes_is_not_a_repeat(model, agent, tmp_path):
     log = tmp_path / "log"
-    model.says(*[call("execute_command", command=f"echo x >> {log}; wc -l < {log}")] * 7)
+    model.says(*[call("execute_command", command=f"echo x >> {log}; wc -l < {log}")] * 7, "Done.")
+    assert agent.ask("go").stop_reason == "complete"
+
+
+def test_waiting_for_a_job_is_not_a_repeat(model, agent):
+    session = agent.agent.session
+    agent.agent.session = replace(session, settings=replace(session.settings, command_timeout=0.05))
     model.says(
-        call("execute_command", command="sleep 600", timeout=1),
-        *[call("manage_job", action="wait")] * 6,
-        "Done.",
+        call("execute_command", command="sleep 600"), *[call("manage_job", action="wait")] * 6, "Done."
     )
-    assert start_agent(command_timeout=1).ask("go").stop_reason == "complete"
+    assert agent.ask("go").stop_reason == "complete"
+    assert len(agent.agent.jobs.running()) == 1
 
 
-def test_a_repeated_failure_gets_a_nudge_and_then_ends_the_turn(model, start_agent):
+def test_the_reason_for_stopping_is_on_done_and_in_a_notice_but_not_in_the_json(model, start_agent):
+    model.default = call("list_directory")
+    agent = start_agent(budget=0, max_steps=2)
+    done = agent.ask("go")
+    assert done.stop_reason == "max_steps" and "limit of 2 steps" in done.reason
+    assert agent.events[-2].to_json() == {"type": "notice", "message": done.reason}
+    assert set(done.to_json()) == {
+        "type",
+        "stop_reason",
+        "answer",
+        "citations",
+        "usage",
+        "conversation",
+        "changed",
+    }
+
+
+def test_a_repeated_failure_gets_a_warning_and_then_ends_the_turn(model, agent):
     model.default = call("read_file", path="nope.py")
-    assert start_agent().ask("go").stop_reason == "stuck"
+    assert agent.ask("go").stop_reason == "stuck"
     assert ["failed before" in result for result in model.results()] == [False, True, True]
 
 
-def test_a_test_that_fails_again_after_an_edit_is_no_repetition(model, start_agent):
+def test_a_test_that_fails_again_after_an_edit_is_not_a_repeat(model, agent):
     for number in range(5):
         model.says(
             call("execute_command", command="false"), call("write_file", path=f"{number}.txt", content="x")
         )
     model.says("Done.")
-    assert start_agent().ask("go").stop_reason == "complete"
+    assert agent.ask("go").stop_reason == "complete"
 
 
 def test_with_no_model_the_passages_are_shown(repo):
@@ -83,14 +112,13 @@ def test_with_no_model_the_passages_are_shown(repo):
     assert json.loads(repo.mc("ask", "refund", "--json").stdout.splitlines()[-1])["stop_reason"] == "no_model"
 
 
-def test_a_reply_that_was_cut_off_is_no_success(model, start_agent):
+def test_a_reply_that_was_cut_off_is_an_error(model, agent):
     model.says(Events([delta(content="The answer is"), delta("length")]))
-    done = start_agent().ask("go")
+    done = agent.ask("go")
     assert (done.stop_reason, done.answer) == ("error", "The answer is")
 
 
-def test_roles_still_alternate_after_a_failed_turn(model, start_agent):
-    agent = start_agent()
+def test_roles_still_alternate_after_a_failed_turn(model, agent):
     assert agent.ask("first").stop_reason == "error"
     model.says("Done.")
     agent.ask("second")

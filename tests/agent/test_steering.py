@@ -27,18 +27,18 @@ def test_a_line_reaches_the_next_step_with_its_pins_even_after_an_answer(repo, m
     assert [kind for kind, _ in model.steps()] == ["user", "call", "result", "user", "assistant", "user"]
     assert "a rare sentence" in model.text(1) and model.text(1).endswith("use @notes.txt")
     assert (done.answer, inbox.lines) == ("Short.", [])
-    assert agent.agent.session.conversation.requests == ["run the tests"]
+    assert agent.agent.conversation.requests == ["run the tests"]
     assert "> be brief" in repo.mc("history", done.conversation).stdout
 
 
 def test_a_line_too_long_for_the_window_stays_in_the_inbox(model, start_agent):
     inbox = Inbox()
     model.says(sending(inbox, "word " * 9000, call("list_directory")))
-    assert start_agent(context_window=4000).ask("go", inbox=inbox).stop_reason == "error"
+    assert start_agent(context_window=4000, budget=0).ask("go", inbox=inbox).stop_reason == "error"
     assert inbox.lines == ["word " * 9000]
 
 
-def test_the_request_its_corrections_and_the_checklist_outlast_compaction(repo, model, start_agent):
+def test_the_request_its_corrections_and_the_checklist_survive_compaction(repo, model, start_agent):
     inbox = Inbox()
     script = [sending(inbox, "THE CORRECTION", call("update_plan", steps=["[x] Look", "[>] THE STEP"]))]
     script += [call("write_file", path=f"{number}.py", content=functions(4)) for number in range(8)]
@@ -50,15 +50,15 @@ def test_the_request_its_corrections_and_the_checklist_outlast_compaction(repo, 
     assert "A summary." in model.text() and "update_plan" not in str(model.requests[-1]["messages"])
     assert all(words in model.text() for words in ("THE TASK", "THE CORRECTION", "[>] THE STEP"))
     assert agent.of_type("plan")[0].to_json()["steps"][1] == {"text": "THE STEP", "status": "in_progress"}
-    assert latest_checklist(rewind_to(agent.agent.session.conversation, 0)) == []
+    assert latest_checklist(rewind_to(agent.agent.conversation, 0)) == []
 
 
-def test_plan_mode_takes_hold_in_the_middle_of_a_turn_even_of_an_open_question(repo, model, start_agent):
+def test_plan_mode_applies_mid_turn_even_while_an_approval_is_pending(repo, model, start_agent):
     def plan_and_approve(_):
-        agent.agent.session.modes.switch("plan")
+        agent.agent.modes.switch("plan")
         return Decision(True)
 
-    agent = start_agent(policy=Policy(answering(plan_and_approve)))
+    agent = start_agent(policy=Policy(answering(plan_and_approve)), budget=0)
     model.says(call("write_file", path="a.py", content="x"), "A plan.")
     assert agent.ask("go").changed == [] and not (repo.root / "a.py").exists()
     assert "[mc] Plan mode" in model.results()[0]
@@ -68,12 +68,12 @@ def test_a_command_approved_for_the_sandbox_stays_in_it_if_the_mode_changes(
     repo, model, start_agent, needs_sandbox
 ):
     def leave_auto_and_approve(_):
-        agent.agent.session.modes.switch("ask")
+        agent.agent.modes.switch("ask")
         return Decision(True)
 
     agent = start_agent(policy=Policy(answering(leave_auto_and_approve)), auto=True)
     agent.run("touch a ../outside; git reset --hard")
-    assert agent.agent.session.modes.current == "ask"
+    assert agent.agent.modes.current == "ask"
     assert (repo.root / "a").exists() and not (repo.root.parent / "outside").exists()
 
 
@@ -94,7 +94,7 @@ def test_a_checklist_as_models_write_it(given):
 
 
 @pytest.mark.parametrize("given", [None, [""], [{}], ["a"] * 31])
-def test_what_is_no_checklist_is_refused(agent, given):
+def test_an_invalid_checklist_is_refused(agent, given):
     assert agent.use("update_plan", steps=given).error
 
 
@@ -103,6 +103,6 @@ def test_the_system_prompt_and_schemas_stay_under_2000_tokens(repo, model, start
     repo.write("src/a.py", "x = 1\n")
     repo.write("pyproject.toml", "[tool.pytest.ini_options]\n")
     model.says("Hi.")
-    agent = start_agent(auto=auto, context_window=200_000)
+    agent = start_agent(auto=auto, context_window=200_000, budget=0)
     agent.ask("hello")
     assert agent.agent.connection.window.request_size([]) < 2000

@@ -70,7 +70,10 @@ class QueryTool(SourceTool[IndexQuery]):
         name = query.undefined_name(result)
         hint = await dependency_hint(name, context.files) if name else ""
         rendered = query.render(result, context.max_bytes - byte_size(hint))
-        quotes = [*map(Quote.of, rendered.passages), *_quote_matches(rendered.matches, context.files)]
+        quotes = [
+            *map(Quote.from_passage, rendered.passages),
+            *_quote_matches(rendered.matches, context.files),
+        ]
         return Result(f"{rendered.text}\n{hint}" if hint else rendered.text, rendered.summary, quotes)
 
 

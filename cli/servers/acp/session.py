@@ -183,9 +183,9 @@ class _EditorFrontend:
 
 def _stop_reason(outcomes: list[Failure | Done]) -> schema.StopReason:
     match outcomes:
-        case [Failure(ending="length"), *_]:
+        case [Failure(finish_reason="length"), *_]:
             return "max_tokens"
-        case [Failure(ending="refused"), *_]:
+        case [Failure(finish_reason="refused"), *_]:
             return "refusal"
         case [Failure(message), *_]:
             raise McError(message)

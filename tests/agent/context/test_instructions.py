@@ -8,7 +8,7 @@ from agent.context.instructions import cursor_rule_text, fit_instructions
 from tests.support.model import call
 
 
-def test_instructions_apply_where_they_govern(repo, model, start_agent, home, tmp_path):
+def test_instructions_apply_to_their_own_folders(repo, model, start_agent, home, tmp_path):
     (home / "config").mkdir(parents=True)
     (home / "config/AGENTS.md").write_text("PERSONAL")
     repo.write("Agents.MD", "ROOT_RULE".encode("utf-16"))
@@ -21,7 +21,7 @@ def test_instructions_apply_where_they_govern(repo, model, start_agent, home, tm
     (tmp_path / "outside").write_text("OUTSIDE")
     (repo.root / "CLAUDE.md").symlink_to(tmp_path / "outside")
     model.says(call("read_file", path="web/src/a.ts"), call("read_file", path="web/src/a.ts"), "Done.")
-    start_agent(budget=1).ask("go")
+    start_agent(budget=0).ask("go")
     rules = [
         "PERSONAL",
         "ROOT_RULE",
@@ -42,10 +42,10 @@ def test_notes_are_plain_files_that_later_conversations_get(repo, model, start_a
         "Ok.",
     )
     model.says("Yes.")
-    start_agent().ask("remember these")
+    start_agent(budget=0).ask("remember these")
     assert (home / "data/notes/user.md").read_text() == "- Terse.\n"
     (home / "data/notes/user.md").write_text("- Edited by the user.\n")
-    start_agent().ask("anything")
+    start_agent(budget=0).ask("anything")
     assert "- Tests use make check." in model.text() and "Edited by the user" in model.text()
 
 
@@ -62,7 +62,7 @@ def warnings_of(agent):
 def test_20_kb_of_instructions_go_whole_into_a_large_window(repo, model, start_agent):
     repo.write("AGENTS.md", handbook())
     model.says("Done.")
-    agent = start_agent(context_window=64_000)
+    agent = start_agent(context_window=64_000, budget=0)
     agent.ask("go")
     assert handbook().strip() in model.text() and not warnings_of(agent)
 
@@ -80,7 +80,7 @@ def test_long_instructions_give_their_head_and_the_headings_left_out(repo, model
     lines = repo.write(path, opening + handbook()).read_text().splitlines()
     repo.write("web/a.ts", "let a")
     model.says(call("read_file", path="web/a.ts"), "Done.", "Again.")
-    agent = start_agent(context_window=16_000, budget=1)
+    agent = start_agent(context_window=16_000, budget=0)
     agent.ask("go")
     head, cut, index = re.search(
         rf"ollow {path}:\n(.*?)\n\[mc\] Lines (\d+)-{len(lines)} of {path} are left out[^\n]*((?:\n\d+\t[^\n]*)+)",

@@ -34,7 +34,8 @@ def shop(repo):
     return repo
 
 
-def test_the_first_request_has_the_overview_and_later_ones_start_the_same(shop, model):
+def test_the_first_request_has_the_overview_and_later_ones_start_the_same(shop, model, monkeypatch):
+    monkeypatch.setenv("MC_BUDGET", "0")
     shop.write("src/shop/cart.py", "total = 2\n")
     shop.write("notes.txt", "new\n")
     model.default = "Done."
@@ -54,7 +55,7 @@ def test_the_first_request_has_the_overview_and_later_ones_start_the_same(shop, 
     assert not (shop.root / "ran").exists()
 
 
-def test_it_outlasts_compaction_in_a_window_of_4000_tokens(shop, model, start_agent):
+def test_it_survives_compaction_in_a_window_of_4000_tokens(shop, model, start_agent):
     shop.write("long.py", functions(100))
     steps = iter(range(14))
 
@@ -69,9 +70,9 @@ def test_it_outlasts_compaction_in_a_window_of_4000_tokens(shop, model, start_ag
     assert max(map(count_tokens, model.requests)) < 4000
 
 
-def test_the_smallest_windows_go_without_it(shop, model, start_agent):
+def test_the_smallest_windows_omit_it(shop, model, start_agent):
     model.says("Done.")
-    assert start_agent(context_window=2600).ask("hello").stop_reason == "complete"
+    assert start_agent(context_window=2600, budget=0).ask("hello").stop_reason == "complete"
     assert "Layout" not in model.text()
 
 

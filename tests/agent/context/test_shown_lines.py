@@ -72,12 +72,15 @@ def test_every_shown_line_is_either_still_correct_or_reported_as_stale(old, edit
     assert not shown_lines.sync_with_disk({"part"})
 
 
-def test_a_long_conversation_with_changing_files_and_a_kill_stays_true_and_fits(repo, model):
+@pytest.mark.parametrize(("steps", "min_marked"), [(20, 2), pytest.param(60, 20, marks=pytest.mark.slow)])
+def test_a_long_conversation_with_changing_files_and_a_kill_stays_current_and_fits(
+    repo, model, steps, min_marked
+):
     paths = [f"part_{number}.py" for number in range(4)]
     for path in paths:
         repo.write(path, functions(6, "validate"))
-    run = Marathon(repo, model, paths, steps=60).run()
-    assert run.marked > 20 and not run.unmarked
+    run = Marathon(repo, model, paths, steps=steps).run()
+    assert run.marked > min_marked and not run.unmarked
     assert run.largest < WINDOW
 
 
@@ -121,7 +124,7 @@ def test_ten_steps_after_reading_19_megabytes_neither_read_copy_nor_save_them(re
     assert max(read, written, most_allocated) < size / 10
 
 
-def test_a_large_file_is_still_followed_through_a_change(repo, model, start_agent):
+def test_a_large_file_is_still_tracked_through_a_change(repo, model, start_agent):
     text = "".join(map(ROW.format, range(30_000)))
     file = repo.write("big.txt", text)
 
@@ -161,6 +164,21 @@ def test_each_range_says_why_the_model_has_it(repo, model, start_agent):
     model.says(call("read_file", path="other.py"), "Three a day.")
     agent = start_agent()
     agent.ask("late_fee")
-    conversation = agent.agent.session.conversation
+    conversation = agent.agent.conversation
     assert why_shown(conversation, LineRange("fees.py", 0, 1, 2)) == "named in the request"
     assert why_shown(conversation, LineRange("other.py", 0, 1, 1)) == "from a tool's result"
+
+
+def test_inserted_lines_are_counted_and_later_lines_are_renumbered(repo, model, start_agent):
+    repo.write("a.txt", "a\nb\nc\n")
+
+    def insert(_):
+        repo.write("a.txt", "top\na\nx\ny\nz\nb\nc\n")
+        return call("list_directory")
+
+    model.says(call("read_file", path="a.txt"), insert, "Done.")
+    start_agent(budget=0).ask("go")
+    assert (
+        "[mc] a.txt changed on disk. 1 line was inserted at the start. 3 lines were inserted after line 1. "
+        "Line 1 moved to line 2. Lines 2-3 moved to lines 6-7.\n"
+    ) in last_message(model)

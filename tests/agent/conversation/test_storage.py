@@ -1,9 +1,36 @@
+import asyncio
 import json
 import subprocess
 import threading
 
-from agent.conversation.storage import find_conversation
+import pytest
+
+from agent.conversation.history import Conversation
+from agent.conversation.storage import conversation_file, find_conversation, lock_conversation
 from tests.support.repo import MC
+
+
+@pytest.fixture(autouse=True)
+def no_retrieval(monkeypatch):
+    monkeypatch.setenv("MC_BUDGET", "0")
+
+
+def test_a_lock_is_exclusive_within_one_process_and_leaves_no_file(repo):
+    conversation = Conversation(repo.root)
+    log = []
+
+    async def hold(name):
+        async with lock_conversation(conversation, lambda: log.append(f"{name} waits")):
+            log.append(f"{name} enters")
+            await asyncio.sleep(0.01)
+            log.append(f"{name} leaves")
+
+    async def both():
+        await asyncio.gather(hold("a"), hold("b"))
+
+    asyncio.run(both())
+    assert log == ["a enters", "b waits", "a leaves", "b enters", "b leaves"]
+    assert not list(conversation_file(conversation).parent.iterdir())
 
 
 def test_history_lists_resumes_and_deletes(repo, model, home):
@@ -47,11 +74,11 @@ def test_two_turns_at_once_in_one_conversation_are_both_kept(repo, model):
     assert said == ["one", "First.", "two", "Second.", "three", "Third."]
 
 
-def test_an_open_conversation_takes_up_what_another_mc_added(repo, model, start_agent):
+def test_an_open_conversation_loads_what_another_mc_added(repo, model, start_agent):
     model.says("First.", "Second.", "Third.")
-    agent = start_agent()
+    agent = start_agent(budget=0)
     agent.ask("one")
     repo.mc("ask", "--continue", "two")
     agent.ask("three")
-    assert agent.agent.session.conversation.requests == ["one", "two", "three"]
+    assert agent.agent.conversation.requests == ["one", "two", "three"]
     assert "Second." in model.text()

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sys
+from functools import partial
 
 import pytest
 
@@ -34,6 +35,12 @@ class PageTest(unittest.TestCase):
     def test_page(self):
         self.assertEqual(page("milk"), "<li>milk</li>")
 """
+
+
+@pytest.fixture
+def start_agent(start_agent):
+    """Agents that retrieve nothing, so that only an edit starts the index service."""
+    return partial(start_agent, budget=0)
 
 
 @pytest.fixture
@@ -218,9 +225,11 @@ def test_subagents_that_loop_or_chatter_are_stopped(model, start_agent):
         a=[message("b", f"Ping {number}") for number in range(9)],
         b=[message("lead", f"Pong {number}") for number in range(9)],
     )
-    assert start_agent(max_steps=5).ask("go").stop_reason == "complete"
+    agent = start_agent(max_steps=5)
+    assert agent.ask("go").stop_reason == "complete"
     assert "loops failed. It kept repeating a call." in team.results("lead")[0]
     assert "a failed. It reached the limit of steps." in team.results("lead")[0]
+    assert "--continue" not in str(agent.events)  # That advice is only for the lead's own turn.
 
 
 def test_approvals_come_one_at_a_time_and_always_holds_for_all(repo, model, start_agent):
@@ -273,7 +282,7 @@ def test_steering_reaches_the_subagents_and_then_the_lead(model, agent):
 
 
 def test_in_plan_mode_subagents_only_read(repo, model, agent):
-    agent.agent.session.modes.switch("plan")
+    agent.agent.modes.switch("plan")
     team = ScriptedTeam(
         model, lead=[delegate(a=["a.py"]), delegate(a=[]), "A plan."], a=[run("touch a.py"), "Seen."]
     )
@@ -286,8 +295,8 @@ def test_the_subagents_of_a_read_only_conversation_are_read_only(repo, model):
     team = ScriptedTeam(
         model, lead=[delegate(a=["a.py"]), delegate(a=[]), "Done."], a=[run("touch a.py"), "Seen."]
     )
-    repo.mc("ask", "--read-only", "--yes", "go")
-    assert "Leave out paths" in team.results("lead")[0] and "withheld" in team.results("a")[0]
+    repo.mc("ask", "--read-only", "--yes", "--budget", "0", "go")
+    assert "Leave out paths" in team.results("lead")[0] and "disabled" in team.results("a")[0]
     assert not (repo.root / "a.py").exists()
 
 
@@ -297,7 +306,7 @@ def test_the_cost_limit_is_shared(model, start_agent):
     agent = start_agent(prices=["scripted=0/1"])
     team.scripts["a"][0] = team.after("b", 1, expensive)
     team.scripts["b"] += [once(lambda: has_reached(agent, "a", "failed"), call("list_directory")), "Never."]
-    agent.agent.session.bill.limit = 0.5
+    agent.agent.bill.limit = 0.5
     done = agent.ask("go")
     assert (done.stop_reason, round(done.usage.cost, 2), len(model.requests)) == ("max_cost", 1, 3)
 
