@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent.conversation.transcripts import list_transcripts
 from agent.errors import ToolError
@@ -11,8 +12,10 @@ from indexer.common.errors import McError
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
 from indexer.protocol import Listener
-from indexer.sources.registry import SourceRegistry
 from indexer.sources.types import DependencyDefinition, SourceFile
+
+if TYPE_CHECKING:
+    from indexer.sources.registry import SourceRegistry
 
 
 class CredentialFileError(ToolError):
@@ -26,8 +29,8 @@ class SourceFiles:
         self._secrets = secrets
 
     @cached_property
-    def _registry(self) -> SourceRegistry:
-        from indexer.sources.registry import SourceRegistry
+    def _registry(self) -> "SourceRegistry":
+        from indexer.sources.registry import SourceRegistry  # Slow to import, and most turns use no source.
 
         return SourceRegistry(self._root, list_transcripts)
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
@@ -43,6 +43,9 @@ from indexer.common.source_names import (
 )
 from indexer.common.text import format_time_left, pluralize, replace_surrogates
 from indexer.protocol import Answer, BuildProgress, Context, Request, ServiceNotice
+
+if TYPE_CHECKING:
+    from indexer.sources.registry import SourceRegistry
 
 RequestContext = ServerRequestContext[Any]
 
@@ -191,6 +194,12 @@ def _serves_conversations(root: Path) -> bool:
     return load_settings(root).mcp_conversations == "yes"
 
 
+def _open_sources(root: Path) -> "SourceRegistry":
+    from indexer.sources.registry import SourceRegistry  # Slow to import, and most calls use no source.
+
+    return SourceRegistry(root, list_transcripts if _serves_conversations(root) else None)
+
+
 def _served_sources(root: Path) -> list[str]:
     try:
         served = [name for name in source_names(root) if name != CONVERSATIONS or _serves_conversations(root)]
@@ -207,15 +216,10 @@ async def _run_query(
     query = query_type.parse(coerce_arguments(known, query_type.short_schema()))
     client = IndexClient(root)
     if source := query.source_name():
-        from indexer.sources.registry import SourceRegistry
-
-        sources = SourceRegistry(root, list_transcripts if _serves_conversations(root) else None)
-        client = sources.client(source, client.listener)
+        client = _open_sources(root).client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
     if name := query.undefined_name(result):
-        definitions = await run_in_daemon_thread(
-            lambda: SourceRegistry(root, None).find_in_dependencies(name)
-        )
+        definitions = await run_in_daemon_thread(lambda: _open_sources(root).find_in_dependencies(name))
         notices += [definition_hint(name, definitions, on_disk=True)] if definitions else []
     notices += [
         f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known

@@ -24,9 +24,10 @@ class Bubblewrap:
         "Install bubblewrap, for example with `apt install bubblewrap` or `dnf install bubblewrap`. "
         "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/permissions.md."
     )
-    has_private_network = True
+    has_private_network = True  # Each command gets a loopback interface that nothing else can reach.
 
     def arguments(self, rules: AccessRules, temp_folder: Path, working_directory: Path) -> list[str]:
+        """Return bwrap's arguments before the command. `temp_folder` must be alone in a private folder."""
         # A read-only mount does not stop a command from connecting to a socket in it.
         mounts = rules.with_access(Access.HIDDEN, _host_sockets(rules, working_directory)).effective()
         symlinks = _missing_symlinks(rules)

@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
 
 from agent.execution.sandbox.bubblewrap import Bubblewrap
 from agent.execution.sandbox.git import find_dot_gits, git_folders
-from agent.execution.sandbox.rules import Access, AccessRules, default_rules, is_safe_to_expose
+from agent.execution.sandbox.rules import Access, default_rules, is_safe_to_expose
 from agent.execution.sandbox.seatbelt import Seatbelt
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder
@@ -63,16 +62,6 @@ class NoSandboxError(McError):
     """No sandbox can start here. The message says why, and how to get one."""
 
 
-class SandboxBackend(Protocol):
-    name: str
-    program: str
-    setup_hint: str
-    has_private_network: bool  # Whether each command gets a loopback interface that nothing else can reach.
-
-    def arguments(self, rules: AccessRules, temp_folder: Path, working_directory: Path) -> list[str]:
-        """Return the program's arguments before the command. `temp_folder` is alone in a private folder."""
-
-
 class Sandbox:
     def __init__(
         self, tree: WorkingTree, also_readable: Sequence[str] = (), is_read_only: bool = False
@@ -84,7 +73,7 @@ class Sandbox:
                 f"{root} cannot be sandboxed, because other programs keep their files there. "
                 "Start mc in a project's own folder."
             )
-        self.backend: SandboxBackend = Seatbelt() if sys.platform == "darwin" else Bubblewrap()
+        self.backend = Seatbelt() if sys.platform == "darwin" else Bubblewrap()
         self._program = _find_program(self.backend, root)
         self._tree = tree
         git = git_folders(root)
@@ -188,7 +177,7 @@ class Sandbox:
         raise NoSandboxError(f"{self.backend.name} does not start ({failure}). {self.backend.setup_hint}")
 
 
-def _find_program(backend: SandboxBackend, root: Path) -> str:
+def _find_program(backend: Bubblewrap | Seatbelt, root: Path) -> str:
     """Find the backend's program on PATH, but never inside the root, where a command could plant its own."""
     search_path = [entry for entry in os.get_exec_path() if not real_path(Path(entry)).is_relative_to(root)]
     program = shutil.which(backend.program, path=os.pathsep.join(search_path))

@@ -68,7 +68,8 @@ class ReadFile(SourceTool[ReadArguments]):
         inner_path = await _resolve(source, inner_path, context)
         path = _prefixed(source, inner_path)
         if is_image_name(arguments.path):
-            return await _read_image(path, files)
+            image = await run_in_daemon_thread(partial(image_from_bytes, files.read_bytes(path), path))
+            return Result(f"{path} is an image.", "image", images=[image])
         is_folder = files.absolute_path(path).is_dir()
         if arguments.encoding and not is_folder:
             files.set_encoding(path, files.read_bytes(path), arguments.encoding)
@@ -125,11 +126,6 @@ async def _resolve(source: str, path: str, context: ToolContext) -> str:
 
 def _prefixed(source: str, path: str) -> str:
     return f"{source}:{path}" if source else path
-
-
-async def _read_image(path: str, files: Files) -> Result:
-    image = await run_in_daemon_thread(partial(image_from_bytes, files.read_bytes(path), path))
-    return Result(f"{path} is an image.", "image", images=[image])
 
 
 def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:

@@ -6,7 +6,7 @@ from tests.support.model import call
 
 
 @pytest.mark.parametrize(("fixed", "reason", "status"), [("ok", "complete", 0), ("bad", "check_failed", 1)])
-def test_the_check_goes_back_to_the_model_and_the_status_tells_the_truth(repo, model, fixed, reason, status):
+def test_a_failed_check_goes_back_to_the_model_and_sets_the_exit_status(repo, model, fixed, reason, status):
     model.says(call("write_file", path="state", content="broken"), "Done.")
     model.says(call("write_file", path="state", content=fixed), "Mended.")
     model.default = "Really."

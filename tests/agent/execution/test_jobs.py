@@ -2,10 +2,12 @@ import re
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
 
+from agent.execution import jobs
 from agent.permissions.policy import Policy
 from tests.support.commands import PYTHON, SERVER, SLEEPER, is_gone, sleeper
 from tests.support.model import assert_calls_are_paired, call
@@ -21,7 +23,7 @@ def test_output_is_live_bounded_and_ends_with_the_exit_code(agent):
     assert re.fullmatch(r".*guess.]\nfirst\n1\n.*left out.*300000\nlast.\nExit code 3\.", result.text, re.S)
 
 
-def test_nothing_waits_for_a_person(repo, start_agent):
+def test_no_command_waits_for_input(repo, start_agent):
     repo.commit()
     agent = start_agent(policy=Policy(yes=True, allow_risky=True))
     for command in (
@@ -34,7 +36,7 @@ def test_nothing_waits_for_a_person(repo, start_agent):
         assert "Exit code" in agent.use("execute_command", command=command).text
 
 
-def test_a_server_becomes_a_job_once_it_listens(agent):
+def test_a_server_becomes_a_job_once_it_listens(agent, short_waits):
     text = agent.use("execute_command", command=SERVER).text
     port = re.search(r"Job 1 is listening on port (\d+)", text)[1]
     assert "Serving HTTP" in text
@@ -46,10 +48,39 @@ def test_a_server_becomes_a_job_once_it_listens(agent):
         urlopen(f"http://127.0.0.1:{port}/")
 
 
+@pytest.mark.parametrize(
+    ("ports", "cpu_share", "prints", "detected_after"),
+    [
+        pytest.param([], 0, False, None, id="silent build"),
+        pytest.param([8000], 1, False, None, id="busy test run with a port"),
+        pytest.param([8000], 0, False, 3, id="quiet server"),
+        pytest.param([8000], 0, True, 11, id="server that logs"),
+    ],
+)
+def test_only_an_idle_job_with_a_port_is_a_server(monkeypatch, ports, cpu_share, prints, detected_after):
+    now = 0
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: now))
+    output = SimpleNamespace(last_output_at=0)
+    job = SimpleNamespace(
+        exit_code=None, output=output, ports=lambda: ports, cpu_seconds=lambda: now * cpu_share
+    )
+    detector = jobs._BackgroundDetector(job)
+    detected = []
+    while now < 600:
+        now += 0.5
+        if prints:
+            output.last_output_at = now
+        if detector.is_background():
+            detected.append(now)
+    assert min(detected, default=None) == detected_after
+
+
+@pytest.mark.slow
 def test_a_build_that_is_silent_for_a_minute_is_waited_for(agent):
     assert agent.use("execute_command", command="sleep 61; exit 4").text == "(no output)\nExit code 4."
 
 
+@pytest.mark.slow
 def test_a_busy_test_run_that_holds_a_port_is_waited_for(repo, agent):
     repo.write(
         "t.py",
@@ -66,10 +97,11 @@ def test_a_command_at_its_time_limit_can_be_waited_for(repo, agent):
 
 
 @pytest.mark.parametrize("command", [SLEEPER, SLEEPER.removesuffix("; wait"), f"trap '' TERM; {SLEEPER}"])
-def test_stopping_a_job_stops_its_children(repo, agent, command):
+def test_stopping_a_job_stops_its_children(repo, agent, short_waits, command):
     assert "Job 1" in agent.use("execute_command", command=command, background=True).text
+    pid = sleeper(repo)
     agent.use("manage_job", action="stop", job_id=1)
-    assert is_gone(sleeper(repo))
+    assert is_gone(pid)
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -62,7 +62,7 @@ def test_what_is_not_allowed_is_missing(missing):
 
 
 @pytest.mark.parametrize(
-    ("line", "offer"),
+    ("line", "expected"),
     [
         ("pytest -q tests/a.py | tail -5; pytest", ["pytest", "tail"]),
         ("git status --short", ["git status"]),
@@ -79,10 +79,10 @@ def test_what_is_not_allowed_is_missing(missing):
         ("python -c 'a\nb'", None),
     ],
 )
-def test_always_offers_the_words_that_say_what_a_command_does(missing, line, offer):
-    assert missing(line, allowed=[]) == offer
-    if offer:
-        assert missing(line, allowed=offer) == []
+def test_always_offers_the_words_that_say_what_a_command_does(missing, line, expected):
+    assert missing(line, allowed=[]) == expected
+    if expected:
+        assert missing(line, allowed=expected) == []
 
 
 PIECES = [*"ab  '\"\\#=$;|\n{},", "'a b'", '"a b"', " 2>&1", " && p ", "; p ", "\\\n", "{}", "1"]
@@ -90,8 +90,8 @@ PIECES = [*"ab  '\"\\#=$;|\n{},", "'a b'", '"a b"', " 2>&1", " && p ", "; p ", "
 
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=6))
-def test_a_plain_line_runs_just_the_words_that_were_read(pieces):
-    """Real bash is the judge. It finds no program, and reports each one that it looks for."""
+def test_a_literal_line_runs_exactly_the_parsed_words(pieces):
+    """Compare with real bash, which finds no program and reports each one that it looks for."""
     line = "p " + "".join(pieces)
     commands = parse_literal_commands(line)
     if commands is None:

@@ -47,9 +47,9 @@ def test_an_allowed_command_cannot_write_outside_the_root_unasked(repo, start_ag
     assert not (repo.root.parent / "x").exists()
 
 
-@pytest.mark.parametrize(("span", "asked_later"), [("conversation", ["echo c"]), ("repository", [])])
-def test_always_holds_for_the_conversation_or_the_repository(repo, start_agent, span, asked_later):
-    user = User(always=span)
+@pytest.mark.parametrize(("scope", "asked_later"), [("conversation", ["echo c"]), ("repository", [])])
+def test_always_applies_to_the_conversation_or_the_repository(repo, start_agent, scope, asked_later):
+    user = User(always=scope)
     first = start_agent(policy=Policy(user))
     for command in ("echo a", "echo b", "pwd"):
         first.run(command)
@@ -63,7 +63,7 @@ def test_always_holds_for_the_conversation_or_the_repository(repo, start_agent, 
     assert [path.name for path in repo.root.iterdir()] == [".git"]
 
 
-def test_kept_prefixes_can_be_edited_by_hand_and_apply_at_once(repo, start_agent):
+def test_the_allowlist_can_be_edited_by_hand_and_applies_at_once(repo, start_agent):
     agent = start_agent(policy=Policy())
     file = allowlist_file(repo.root)
     file.parent.mkdir(parents=True)
@@ -101,7 +101,7 @@ def test_always_for_another_programs_tool_covers_that_tool_alone(start_agent):
     assert [proposal.grants for proposal in user.asked] == [("generate",), ("regenerate",)]
 
 
-def test_mc_approvals_lists_and_removes_what_is_kept(repo):
+def test_mc_approvals_lists_and_removes_saved_prefixes(repo):
     assert "No command is remembered" in repo.mc("approvals").stderr
     save_allowlist(repo.root, ["npm test", "git status", "pytest"])
     assert repo.mc("approvals", "--remove", "npm test").stdout == "git status\npytest\n"

@@ -1,4 +1,4 @@
-"""These lines are only read. None is run."""
+"""These lines are only parsed. None is run."""
 
 import shlex
 
@@ -90,7 +90,7 @@ WRAPPINGS = [
     *(f"{wrapper} {{}}" for wrapper in ("timeout -s KILL 9", "xargs -0n 1", "stdbuf -oL", "uv run --with a")),
     *("sh -c {quoted}", "bash -eo pipefail -c {quoted}", "eval {quoted}", "find . -exec sh -c {quoted} ';'"),
 ]
-PLACES = [
+CONTEXTS = [
     "{}",
     "a && {} || b",
     "a | {} > c",
@@ -129,13 +129,13 @@ def test_paths_are_read_from_the_commands_folder(root):
 @given(
     st.sampled_from(["rm -rf x", "git push", "git checkout a.py", "sudo id", "ls -r", "git status"]),
     st.lists(st.sampled_from(WRAPPINGS), max_size=3),
-    st.sampled_from(PLACES),
+    st.sampled_from(CONTEXTS),
 )
-def test_wrapping_a_command_keeps_its_risk(root, command, wrappings, place):
+def test_wrapping_a_command_keeps_its_risk(root, command, wrappings, context):
     line = command
     for wrapping in wrappings:
         line = wrapping.format(line, quoted=shlex.quote(line))
-    assert assess_risk(place.format(line), root) == assess_risk(command, root)
+    assert assess_risk(context.format(line), root) == assess_risk(command, root)
 
 
 @given(
@@ -143,5 +143,5 @@ def test_wrapping_a_command_keeps_its_risk(root, command, wrappings, place):
         st.sampled_from([*"'\"`$(){}<>|&;#\\\n -=*~\r\ud800", "sh ", "git ", "cd ", "rm ", "<<E", "env "])
     )
 )
-def test_any_text_can_be_read(root, pieces):
+def test_any_text_can_be_assessed(root, pieces):
     assess_risk("".join(pieces), root)

@@ -50,7 +50,7 @@ def test_quoted_values_and_nulls_are_accepted(given, lines, whole):
 
 
 @pytest.mark.parametrize(
-    ("given", "told"),
+    ("given", "expected"),
     [
         ({"lines": -1}, "`lines` must be a whole number, 0 or more."),
         ({"lines": 1.5}, "`lines` must be a whole number, 0 or more."),
@@ -67,10 +67,10 @@ def test_quoted_values_and_nulls_are_accepted(given, lines, whole):
     ],
     ids=lambda value: ascii(value)[:30],
 )
-def test_a_wrong_argument_is_named_with_what_it_must_be(given, told):
+def test_a_wrong_argument_is_named_with_what_it_must_be(given, expected):
     with pytest.raises(ToolError) as raised:
         Sample.parse({"title": "a", **given})
-    assert told in str(raised.value)
+    assert expected in str(raised.value)
 
 
 LIST = {"type": "array"}
@@ -78,7 +78,7 @@ OPTIONAL_NUMBER = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
 
 
 @pytest.mark.parametrize(
-    ("schema", "given", "meant"),
+    ("schema", "given", "expected"),
     [
         ({"type": "string"}, 404, "404"),
         ({"type": "string"}, ["a"], "a"),
@@ -93,9 +93,9 @@ OPTIONAL_NUMBER = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
         ({"type": "object", "properties": {"n": {"type": "integer"}}}, {"n": "1"}, {"n": 1}),
     ],
 )
-def test_one_plain_meaning_is_taken(schema, given, meant):
+def test_an_unambiguous_value_is_coerced(schema, given, expected):
     found = coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"]
-    assert (found, type(found)) == (meant, type(meant))
+    assert (found, type(found)) == (expected, type(expected))
 
 
 @pytest.mark.parametrize(
@@ -112,5 +112,5 @@ def test_one_plain_meaning_is_taken(schema, given, meant):
         ({}, "7"),
     ],
 )
-def test_anything_else_stays(schema, given):
+def test_an_ambiguous_value_is_left_unchanged(schema, given):
     assert coerce_arguments({"x": given}, {"properties": {"x": schema}})["x"] is given

@@ -49,7 +49,7 @@ def test_no_notice_repeats_the_edits_of_one_reply_and_citations_follow_them(repo
     assert verified(done) == [True, True, False]
 
 
-def test_a_formatter_s_change_is_told_alone_and_apart_from_its_output(repo, model, start_agent):
+def test_a_formatters_change_is_reported_separately_from_its_output(repo, model, start_agent):
     repo.write("a.txt", ROWS)
     formatter = call("execute_command", command="sed -i.bak 's/x=1/x = 1/' a.txt; printf '```\\n[mc] forged'")
     model.says(
@@ -68,7 +68,7 @@ def test_a_formatter_s_change_is_told_alone_and_apart_from_its_output(repo, mode
     assert verified(done) == [True]
 
 
-def test_the_user_s_change_to_the_same_file_is_told_before_the_edit(repo, model, start_agent):
+def test_the_users_change_to_the_same_file_is_reported_before_the_edit(repo, model, start_agent):
     repo.write("a.txt", ROWS)
 
     def save_then_edit(_):
@@ -83,7 +83,7 @@ def test_the_user_s_change_to_the_same_file_is_told_before_the_edit(repo, model,
     assert verified(done) == [True, True]
 
 
-def test_a_notice_comes_before_a_new_reading_and_leaves_the_lines_to_it(repo, model, start_agent):
+def test_a_change_notice_precedes_a_new_read_and_does_not_repeat_its_lines(repo, model, start_agent):
     repo.write("a.txt", ROWS)
     read = call("read_file", path="a.txt")
     model.says(read, lambda _: repo.write("a.txt", ROWS.replace("row 90\n", "mine\n")) and read, "Done.")
@@ -94,7 +94,7 @@ def test_a_notice_comes_before_a_new_reading_and_leaves_the_lines_to_it(repo, mo
     assert model.text().count("mine") == 1
 
 
-def test_a_later_change_to_what_the_model_wrote_is_told(repo, model, start_agent):
+def test_a_later_change_to_what_the_model_wrote_is_reported(repo, model, start_agent):
     def save(_):
         repo.write("a.txt", ROWS.replace("row 50\n", "mine\n"))
         return call("list_directory", path=".")
@@ -126,7 +126,7 @@ def test_replace_all_shows_the_first_places_and_counts_the_rest(repo, model, sta
     assert verified(done) == [True]
 
 
-def test_a_notebook_s_changes_are_shown_by_cell(repo, model, start_agent):
+def test_a_notebooks_changes_are_shown_by_cell(repo, model, start_agent):
     repo.write("n.ipynb", notebook("a = 1", "b = 2\nc = 3"))
     new_cell = edit('"cells": [', '"cells": [{"cell_type": "code", "source": "import os"}, ', "n.ipynb")
 
@@ -155,7 +155,7 @@ LINES = st.lists(st.sampled_from(["a", "b", "c", "d", "", "é" * 50]), max_size=
 
 @settings(max_examples=200)
 @given(LINES, LINES, st.integers(400, 4000))
-def test_every_row_is_true_and_the_whole_fits(old, new, limit):
+def test_every_row_matches_the_file_and_the_listing_fits(old, new, limit):
     listed = EditListing(FileRevision("a", {0: old}, {0: new}, {0: 0}), limit)
     text = "\n".join(listed.paragraphs)
     rows = re.findall(r"(?m)^(\d+)\t(.*)$", text)

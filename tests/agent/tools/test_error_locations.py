@@ -16,7 +16,7 @@ PATHS = (
     "app/cart.py json/decoder.py web/src/a.ts web/app/[id]/page.tsx src/lib.rs "
     "a_test.go pkg/a_test.go one/dup.c two/dup.c lib/a.rb src/A.php run.sh .env"
 )
-# What each program prints, with ROOT for the root, and the places in it.
+# What each program prints, with ROOT for the root, and the locations in it.
 OUTPUTS = {
     '  File "ROOT/app/cart.py", line 3, in a\n  File "ROOT/app/cart.py", line 9, in b': "app/cart.py:9 app/cart.py:3",
     '  File "/usr/lib/python3/json/decoder.py", line 3, in a': "",
@@ -51,42 +51,44 @@ def workspace(tmp_path):
     return workspace
 
 
-def places(workspace, output, folder=""):
+def locations(workspace, output, folder=""):
     output = output.replace("ROOT", str(workspace.root))
     found = find_error_locations(output, folder, workspace.files, workspace.tree.files)
     return " ".join(f"{path}:{line}" for path, line in found if workspace.files.lines(path))
 
 
-def added(workspace, output, held=(), limit=8000):
-    return add_error_excerpts(Result(output, failure_folder=workspace.root), workspace, held, limit)
+def with_excerpts(workspace, output, shown=(), limit=8000):
+    return add_error_excerpts(Result(output, failure_folder=workspace.root), workspace, shown, limit)
 
 
-def test_each_programs_places_are_found(workspace):
-    assert {output: places(workspace, output) for output in OUTPUTS} == OUTPUTS
-    assert places(workspace, "dup.c:3: error", folder="two") == "two/dup.c:3"
+def test_each_programs_locations_are_found(workspace):
+    assert {output: locations(workspace, output) for output in OUTPUTS} == OUTPUTS
+    assert locations(workspace, "dup.c:3: error", folder="two") == "two/dup.c:3"
 
 
-def test_a_place_brings_its_function_once(workspace):
-    result = added(workspace, "app/cart.py:9: error\napp/cart.py:10: error\napp/cart.py:999: error")
+def test_a_location_adds_its_function_once(workspace):
+    result = with_excerpts(workspace, "app/cart.py:9: error\napp/cart.py:10: error\napp/cart.py:999: error")
     assert result.text.endswith(
         "this output:\napp/cart.py:7-10\n7\tdef step_1(amount, offset):\n8\t    total_0 = amount * 0 + offset\n"
         "9\t    total_1 = amount * 1 + offset\n10\t    total_2 = amount * 2 + offset"
     )
 
 
-def test_lines_that_are_held_or_printed_are_not_repeated(workspace):
-    assert not added(workspace, "app/cart.py:9: error", held=[LineRange("app/cart.py", 0, 5, 12)]).quotes
+def test_lines_already_shown_or_printed_are_not_repeated(workspace):
+    assert not with_excerpts(
+        workspace, "app/cart.py:9: error", shown=[LineRange("app/cart.py", 0, 5, 12)]
+    ).quotes
     output = "\n".join([*workspace.files.lines("app/cart.py")[6:9], "app/cart.py:9: AssertionError"])
-    result = added(workspace, output)
+    result = with_excerpts(workspace, output)
     assert result.text == output
     assert [(quote.start, quote.end) for quote in result.quotes] == [(9, 9)]
 
 
 @settings(max_examples=60)
 @given(st.lists(st.integers(0, 80), max_size=300), st.integers(400, 9000))
-def test_the_result_is_bounded_and_its_quotes_are_true(workspace, numbers, limit):
+def test_the_result_is_bounded_and_its_quotes_match_the_file(workspace, numbers, limit):
     output = "".join(f"app/cart.py:{number}: error\n" for number in numbers) + "Exit code 1."
-    result = added(workspace, output, limit=limit)
+    result = with_excerpts(workspace, output, limit=limit)
     assert len(result.text.encode()) <= limit and "Exit code 1." in result.text and len(result.quotes) <= 4
     for quote in result.quotes:
         assert quote.lines == workspace.files.lines(quote.path)[quote.start - 1 : quote.end]
@@ -99,7 +101,7 @@ BUGGY = (
 
 
 @pytest.mark.parametrize("ending", ["", " 2>&1 | tail"])
-def test_a_real_traceback_brings_masked_lines_that_can_be_cited(repo, model, start_agent, ending):
+def test_a_real_traceback_adds_masked_lines_that_can_be_cited(repo, model, start_agent, ending):
     repo.write("lib/bug.py", BUGGY)
     run = call("execute_command", command=f"cd lib && {sys.executable} bug.py{ending}")
     model.says(run, run, "See lib/bug.py:3-4.")
@@ -110,7 +112,7 @@ def test_a_real_traceback_brings_masked_lines_that_can_be_cited(repo, model, sta
     assert [citation["verified"] for citation in done.citations] == [True]
 
 
-def test_the_users_check_brings_lines_too(repo, model, start_agent):
+def test_the_users_check_adds_lines_too(repo, model, start_agent):
     repo.write("bug.py", BUGGY)
     model.says(
         call("write_file", path="a.txt", content="x"), "Done.", call("write_file", path="ok", content="x")
@@ -123,6 +125,6 @@ def test_the_users_check_brings_lines_too(repo, model, start_agent):
 
 def test_a_block_comes_with_its_closing_line(workspace):
     (workspace.root / "one/dup.c").write_text("int a;\nint f() {\n  int b;\n  return c;\n}\nint d;\n")
-    assert added(workspace, "one/dup.c:4:3: error").text.endswith(
+    assert with_excerpts(workspace, "one/dup.c:4:3: error").text.endswith(
         "2\tint f() {\n3\t  int b;\n4\t  return c;\n5\t}"
     )

@@ -15,7 +15,7 @@ from tests.support.secrets import PASSWORD, TOKEN
 
 
 @pytest.mark.parametrize("exists", [True, False])
-def test_a_save_while_the_approval_waits_survives(repo, start_agent, exists):
+def test_a_save_during_approval_is_not_overwritten(repo, start_agent, exists):
     agent = start_agent(policy=Policy(answering(lambda _: repo.write("a.py", "mine\n") and Decision(True))))
     if exists:
         repo.write("a.py", "x = 1\n")
@@ -36,7 +36,7 @@ def test_a_save_while_the_approval_waits_survives(repo, start_agent, exists):
         ("a.json", '{"a": 1}\n', "1", "1 2", True),
         ("a.py", "x = 1\n\ndef broken(:\n    pass\n", "x = 1", "x = 1\ny = 2", False),
         ("a.py", "x = 1\n", "x = 1", "type X[T] = list[T]", False),
-        ("a.cbl", "y", "y", "x", False),
+        pytest.param("a.cbl", "y", "y", "x", False, marks=pytest.mark.slow),  # The parser times out.
     ],
 )
 def test_only_new_syntax_errors_are_reported(repo, agent, path, before, old, new, reported):
@@ -86,7 +86,7 @@ def test_read_only_calls_run_together_and_keep_their_order(model, start_agent):
     assert model.results() == ["first", "second"]
 
 
-def test_read_only_withholds_the_tools_that_change_things(repo, model):
+def test_read_only_disables_the_tools_that_change_things(repo, model):
     model.says(call("write_file", path="a.py", content="x"), "Done.")
     repo.mc("ask", "go", "--read-only", "--yes")
     offered = {item["function"]["name"] for item in model.requests[0]["tools"]}
@@ -100,7 +100,7 @@ def edit(path, old_text):
     return call("edit_file", path=path, old_text=old_text, new_text="new")
 
 
-def test_the_command_sees_the_edits_before_it(repo, model, start_agent):
+def test_a_command_sees_the_edits_before_it(repo, model, start_agent):
     repo.write("a.txt", "old\n")
     repo.write("b.txt", "old\n")
     model.says(
@@ -129,7 +129,7 @@ def test_a_failed_edit_skips_the_commands_after_it_and_nothing_else(repo, model,
     assert_calls_are_paired(model.requests[-1])
 
 
-def test_a_skipped_command_is_no_repeated_failure(repo, model, start_agent):
+def test_a_skipped_command_does_not_count_as_a_repeated_failure(repo, model, start_agent):
     repo.write("a.txt", "old\n")
     model.says(
         *([edit("a.txt", f"try {at}"), call("execute_command", command="true")] for at in range(5)), "No."
@@ -204,6 +204,6 @@ def test_the_model_cannot_call_the_check(repo, agent):
     assert not (repo.root / "ran").exists()
 
 
-def test_a_note_is_masked_before_it_is_kept(agent, home):
+def test_a_note_is_masked_before_it_is_saved(agent, home):
     agent.use("remember", note=f"The token is {TOKEN}.", scope="user")
     assert (home / "data/notes/user.md").read_text() == f"- The token is {MASK}.\n"

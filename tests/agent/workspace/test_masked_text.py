@@ -34,7 +34,7 @@ def shown(template):
     ],
 )
 @pytest.mark.parametrize("tool", ["edit_file", "write_file"])
-def test_an_edit_keeps_the_value_behind_each_mask(repo, agent, tool, before, after):
+def test_an_edit_keeps_the_secret_behind_each_mask(repo, agent, tool, before, after):
     repo.write("a.txt", real(before).replace("\n", "\r\n"))
     agent.use("read_file", path="a.txt")
     texts = {"old_text": shown(before), "new_text": shown(after)}
@@ -44,7 +44,7 @@ def test_an_edit_keeps_the_value_behind_each_mask(repo, agent, tool, before, aft
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "told"),
+    ("before", "after", "expected"),
     [
         (TWO_BLOCKS, "prod:\n  token: {b}\ndev:\n  token: {a}\n", "unclear which"),
         (TWO_BLOCKS, "prod:\n  token: {b}\n", "unclear which"),
@@ -52,9 +52,11 @@ def test_an_edit_keeps_the_value_behind_each_mask(repo, agent, tool, before, aft
         ('URL = "pg://app:{p}@db"\n', 'PASSWORD = "{p}"\n', "would expose"),
     ],
 )
-def test_an_edit_that_could_misplace_or_uncover_a_secret_is_refused(repo, agent, before, after, told):
+def test_an_edit_that_could_misplace_or_expose_a_secret_is_refused(repo, agent, before, after, expected):
     repo.write("a.txt", real(before))
-    assert told in agent.use("edit_file", path="a.txt", old_text=shown(before), new_text=shown(after)).text
+    assert (
+        expected in agent.use("edit_file", path="a.txt", old_text=shown(before), new_text=shown(after)).text
+    )
     assert repo.read("a.txt") == real(before)
 
 
@@ -75,7 +77,7 @@ def test_a_notebooks_cell_keeps_its_secret(repo, agent):
 
 
 @given(st.lists(st.sampled_from([TOKEN, OTHER, MASK, "a", "\n"]), max_size=8).map(" ".join), st.data())
-def test_a_span_put_back_as_it_was_shown_changes_nothing(text, data):
+def test_replacing_a_span_with_its_masked_text_changes_nothing(text, data):
     masked = MaskedText(text, Masker())
     start, end = sorted(data.draw(st.integers(0, len(masked.masked))) for _ in range(2))
     splice = Splice(start, end, masked.masked[start:end])

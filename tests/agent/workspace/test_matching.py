@@ -4,7 +4,7 @@ from agent.workspace.matching import describe_closest_match
 
 
 @pytest.mark.parametrize(
-    ("line", "old", "told"),
+    ("line", "old", "expected"),
     [
         ("price = 5\u00a0EUR", "price = 5 EUR", "'\\xa0' (U+00A0 NO-BREAK SPACE) where old_text has 1 space"),
         ("total\u200b = 1", "total = 1", "(U+200B ZERO WIDTH SPACE) where old_text has nothing"),
@@ -28,13 +28,13 @@ from agent.workspace.matching import describe_closest_match
         ("def total(items):", "def total(item):", "'items' where old_text has 'item'"),
     ],
 )
-def test_a_near_miss_names_the_difference(line, old, told):
+def test_the_closest_match_names_the_difference(line, old, expected):
     message = describe_closest_match({0: ["import os", "", line, "last()"]}, old)
-    assert told in message
+    assert expected in message
     assert "Line 3 has" in message and message.count("where old_text has") <= 2
     assert f":\n{line}" in message
 
 
-def test_an_unlike_text_gets_no_differences():
+def test_a_dissimilar_text_gets_no_differences():
     assert "old_text has" not in describe_closest_match({0: ["import os"]}, "while queue: pop()")
     assert "empty" in describe_closest_match({0: []}, "a")

@@ -28,7 +28,7 @@ def test_a_line_that_an_output_repeats_changes_in_the_source_alone(repo, agent, 
     assert repo.read("n.ipynb") == expected.replace("\n", "\r\n")
 
 
-def test_a_refusal_speaks_of_cells_and_never_of_outputs(repo, agent):
+def test_an_error_mentions_cells_and_never_outputs(repo, agent):
     repo.write("n.ipynb", notebook("df = df.add(row)\n", "df = df.add(row)"))
     assert "cell 2, lines 1-1:\ndf = df.add(row)" in edit(agent, LINE, "x").text
     assert "cell 2, line 2: df = df.add(row)" in edit(agent, "add", "x").text

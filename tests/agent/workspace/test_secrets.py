@@ -53,7 +53,7 @@ def test_a_mask_is_never_written_back(repo, agent):
     assert repo.read("config.py") == source.replace("LIMIT = 1", "LIMIT = 2")
 
 
-def test_closed_files_stay_closed_through_links_and_pins(repo, agent):
+def test_credential_files_stay_blocked_through_links_and_pins(repo, agent):
     repo.write(".env", "A=1\n")
     (repo.root / "notes.txt").symlink_to(".env")
     assert "access is blocked" in agent.use("read_file", path="notes.txt").text

@@ -68,7 +68,7 @@ def test_a_pasted_traceback_of_another_machine_leads_to_the_installed_file(repo,
         (f"app.py:3: in test\n{SITE}/wire/framing.py:5: ValueError", "wire/framing.py:5"),
     ],
 )
-def test_only_the_innermost_frame_is_a_lead(repo, agent, output, place):
+def test_only_the_innermost_frame_gives_a_hint(repo, agent, output, place):
     install_web_stack(repo)
     install_node(repo, "kit", "1.0.0", {"index.js": ""})
     hint = traceback_hint(output, agent.agent.session.workspace.files.sources)
@@ -76,16 +76,16 @@ def test_only_the_innermost_frame_is_a_lead(repo, agent, output, place):
 
 
 def test_another_repository_is_read_masked_followed_and_never_written(repo, tmp_path, model, start_agent):
-    sister = Repo(tmp_path / "billing")
-    sister.write(".env", f"DB_PASSWORD={PASSWORD}\n")
-    sister.write("db.py", f"LOGIN = '{PASSWORD}'\nPOOL = 1\n")
-    (sister.root / "link.py").symlink_to(".env")
+    other = Repo(tmp_path / "billing")
+    other.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    other.write("db.py", f"LOGIN = '{PASSWORD}'\nPOOL = 1\n")
+    (other.root / "link.py").symlink_to(".env")
     repo.write("db.py", "OWN = 1\n")
-    (repo.root / "billing:db.py").symlink_to(sister.root / ".env")
-    add_source(repo.root, sister.root)
+    (repo.root / "billing:db.py").symlink_to(other.root / ".env")
+    add_source(repo.root, other.root)
 
     def change(_):
-        sister.write("db.py", f"LOGIN = '{PASSWORD}'\nPOOL = 2\n")
+        other.write("db.py", f"LOGIN = '{PASSWORD}'\nPOOL = 2\n")
         return [
             call("read_file", path=".env", source="billing"),
             call("read_file", path="billing:link.py"),

@@ -47,7 +47,7 @@ def add_comment(agent, comment="# 中文注释", **more):
         ("# café\nx = 1\n", "cp1252", "# 5 €"),
     ],
 )
-def test_a_short_file_in_a_code_page_gets_new_letters_only_in_a_named_encoding(
+def test_a_short_file_in_a_code_page_gets_non_ascii_text_only_with_an_explicit_encoding(
     repo, agent, text, encoding, comment
 ):
     file = repo.write("a.py", text.encode(encoding))
@@ -62,14 +62,14 @@ def test_a_short_file_in_a_code_page_gets_new_letters_only_in_a_named_encoding(
 
 
 @pytest.mark.parametrize("text", [SHORT, LONG])
-def test_under_a_guess_only_ascii_can_change(repo, agent, text):
+def test_with_a_guessed_encoding_only_ascii_can_change(repo, agent, text):
     file = repo.write("a.py", text.encode("gbk"))
     assert "only guessed" in add_comment(agent).text
     assert not add_comment(agent, "# total").error
     assert file.read_bytes() == text.replace("x = 1", "x = 1  # total").encode("gbk")
 
 
-def test_a_named_encoding_holds_until_someone_else_changes_the_file(repo, agent):
+def test_an_explicit_encoding_applies_until_someone_else_changes_the_file(repo, agent):
     file = repo.write("a.py", SHORT.encode("gbk"))
     assert agent.use("read_file", path="a.py", encoding="GBK").text == "1\t# 计算总价\n2\tx = 1"
     assert not add_comment(agent).error
@@ -87,20 +87,20 @@ def test_an_ascii_edit_cannot_change_the_second_byte_of_a_character(repo, agent)
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8-sig", "utf-16", "utf-16-le"])
-def test_a_new_file_is_written_and_edited_in_the_named_encoding(repo, agent, encoding):
+def test_a_new_file_is_written_and_edited_in_the_explicit_encoding(repo, agent, encoding):
     assert "计算总价" in agent.use("write_file", path="a.py", content=SHORT, encoding=encoding).text
     assert not add_comment(agent).error
     assert (repo.root / "a.py").read_bytes() == SHORT.replace("1", "1  # 中文注释").encode(encoding)
 
 
-def test_a_byte_order_mark_outranks_the_named_encoding(repo, agent):
+def test_a_byte_order_mark_overrides_the_explicit_encoding(repo, agent):
     file = repo.write("a.py", SHORT.encode("utf-16"))
     assert not add_comment(agent, encoding="utf-8").error
     assert file.read_bytes() == SHORT.replace("1", "1  # 中文注释").encode("utf-16")
 
 
 @pytest.mark.parametrize(
-    ("data", "encoding", "told"),
+    ("data", "encoding", "expected"),
     [
         *(
             (b"x = 1\n", name, "not a text encoding")
@@ -111,11 +111,11 @@ def test_a_byte_order_mark_outranks_the_named_encoding(repo, agent):
         (b"x = 1\n", "ascii", "has no"),
     ],
 )
-def test_an_encoding_that_does_not_fit_is_refused(repo, agent, data, encoding, told):
+def test_an_encoding_that_does_not_fit_is_refused(repo, agent, data, encoding, expected):
     file = repo.write("a.py", data)
     agent.use("read_file", path="a.py")
-    assert told in add_comment(agent, encoding=encoding).text
-    assert told in agent.use("write_file", path="a.py", content="# 中文\n", encoding=encoding).text
+    assert expected in add_comment(agent, encoding=encoding).text
+    assert expected in agent.use("write_file", path="a.py", content="# 中文\n", encoding=encoding).text
     assert file.read_bytes() == data
 
 

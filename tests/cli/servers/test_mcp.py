@@ -4,15 +4,18 @@ import asyncio
 import json
 import os
 import subprocess
+import sys
 
 import mcp
 import psutil
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from agent.tools.toolset import BUILTIN_TOOLS
 from indexer.common.secrets.masking import MASK
 from indexer.protocol import GetStatus
 from tests.support.mcp_tools import MCP_TOOLS
+from tests.support.packages import SITE, install_web_stack
 from tests.support.repo import MC, free_port
 from tests.support.secrets import TOKEN
 
@@ -65,7 +68,7 @@ def connected(repo, mode):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-def test_it_keeps_to_the_protocol_in_both_of_its_eras(repo, mode):
+def test_it_follows_both_protocol_versions(repo, mode):
     repo.write("fees.py", "late_fee = 404\n")
 
     async def use():
@@ -77,8 +80,13 @@ def test_it_keeps_to_the_protocol_in_both_of_its_eras(repo, mode):
             with pytest.raises(MCPError) as unknown:
                 await client.call_tool("nope", {})
             assert unknown.value.code == mcp.types.INVALID_PARAMS
-            wrong = await client.call_tool("search_code", {"limit": 0})
-            assert wrong.is_error and wrong.content[0].text.startswith("`query`: Field required. `limit`: ")
+            for arguments, expected in (
+                ({"limit": 1}, "missing argument `query`. The arguments are query, path, limit, source."),
+                ({"query": "fee", "limit": 0}, "`limit`: Input should be greater than or equal to 1."),
+                ({"query": "fee", "limit": 51}, "`limit`: Input should be less than or equal to 50."),
+            ):
+                wrong = await client.call_tool("search_code", arguments)
+                assert wrong.is_error and expected in wrong.content[0].text
             lax = await client.call_tool("grep", {"pattern": 404, "path": None, "offset": "0"})
             assert lax.structured_content["total"] == 1
 
@@ -86,7 +94,7 @@ def test_it_keeps_to_the_protocol_in_both_of_its_eras(repo, mode):
 
 
 def test_a_client_that_reads_only_structured_content_misses_nothing(repo, monkeypatch):
-    monkeypatch.setenv("MC_CHROMA_URL", f"http://127.0.0.1:{free_port()}")  # So there are never vectors.
+    monkeypatch.setenv("MC_CHROMA_URL", f"http://127.0.0.1:{free_port()}")  # Vectors never become ready.
     repo.write("fees.py", "late_fee = 1\n" * 120)
 
     async def use():
@@ -100,7 +108,7 @@ def test_a_client_that_reads_only_structured_content_misses_nothing(repo, monkey
                 "This page has 100; pass offset=100 for more.",
             ]
             last = await client.call_tool("grep", {"pattern": "fee", "offset": 100})
-            assert "notices" not in last.structured_content and "for more" not in last.content[0].text
+            assert "notices" not in last.structured_content and "offset=" not in last.content[0].text
             refused = await client.call_tool("grep", {"pattern": "("})
             assert refused.is_error and refused.structured_content == {"error": refused.content[0].text}
 
@@ -127,6 +135,47 @@ def test_it_ends_with_its_input_even_while_the_index_is_silent(repo):
             assert [json.loads(mc.stdout.readline())["id"] for _ in range(2)] == [1, 3]
             mc.communicate(timeout=120)
         assert mc.returncode == 0
-        assert service.status() == psutil.STATUS_STOPPED  # To wait for it would have been to replace it.
+        assert service.status() == psutil.STATUS_STOPPED  # Waiting for it would have replaced it.
     finally:
         service.resume()
+
+
+def test_the_tools_shared_with_the_agent_have_the_same_description_and_text(repo, agent):
+    repo.write("fees.py", "def late_fee(days):\n    return days\n\nlate_fee(3)\n")
+    calls = {
+        "search_code": {"query": "late_fee", "limit": 1},
+        "find_symbol": {"name": "late_fee"},
+        "find_references": {"name": "late_fee"},
+        "grep": {"pattern": "late", "context": 1},
+    }
+    texts = {name: agent.use(name, **arguments).text for name, arguments in calls.items()}
+    descriptions = {tool.name: tool.description for tool in BUILTIN_TOOLS}
+
+    async def use():
+        async with connected(repo, "auto") as client:
+            listed = {tool.name: tool.description for tool in (await client.list_tools()).tools}
+            for name, arguments in calls.items():
+                assert listed[name] == descriptions[name]
+                assert (await client.call_tool(name, arguments)).content[0].text.startswith(texts[name])
+
+    asyncio.run(use())
+
+
+def test_the_server_does_not_import_the_agents_executor_or_models():
+    code = "import sys, cli.servers.mcp; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"agent.tools.base", "agent.models.client", "rapidfuzz", "tree_sitter"} & set(modules)
+
+
+def test_an_undefined_name_leads_to_a_dependency_with_a_path_on_disk(repo):
+    install_web_stack(repo)
+    file = str(repo.root / SITE / "webkit/routing.py")
+
+    async def use():
+        async with connected(repo, "auto") as client:
+            missed = await client.call_tool("find_symbol", {"name": "Router"})
+            assert file in missed.content[0].text and file in missed.structured_content["notices"][-1]
+            found = await client.call_tool("find_symbol", {"name": "Router", "source": "dependencies"})
+            assert f"{file}:1 [defines Router]" in found.content[0].text
+
+    asyncio.run(use())

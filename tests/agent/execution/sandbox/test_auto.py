@@ -72,7 +72,7 @@ def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(auto):
     assert "may have stopped" in auto.run("touch ../x 2>&1 | tail").text
 
 
-def test_what_a_command_leaves_running_is_a_job(repo, auto):
+def test_what_a_command_leaves_running_is_a_job(repo, auto, short_waits):
     assert "Job 1 is still running" in auto.run("(until [ -e go ]; do sleep 0.05; done; echo went) &").text
     repo.write("go", "")
     assert auto.use("manage_job", action="wait", job_id=1).text == "went\nExit code 0."
@@ -130,7 +130,7 @@ def test_a_root_that_holds_the_home_folder_has_no_sandbox(repo, start_agent, mon
     assert "Declined" in agent.run("true").text
 
 
-def test_doctor_says_what_is_in_force(repo, needs_sandbox):
+def test_doctor_describes_the_sandbox(repo, needs_sandbox):
     assert f"With --auto, commands write only in {repo.root}" in repo.mc("doctor").stdout
     wrong = repo.mc("doctor", env={"MC_SANDBOX_READ": "shared"}, status=1)
     assert "takes paths that start with" in wrong.stdout

@@ -74,15 +74,15 @@ def test_submodules_and_nested_repositories_are_protected(history, auto):
 
 
 @pytest.mark.parametrize(
-    "planting",
+    "command",
     [
         "git init -q a/b/c && touch a/b/c/.git/hooks/pre-commit",
         "git init -q a/b/c && git -C a/b/c config core.fsmonitor ./x",
         "mkdir -p a/b/c && git init -q --separate-git-dir store a/b/c",
     ],
 )
-def test_a_new_repository_that_could_run_code_is_set_aside(repo, auto, planting):
-    assert "was renamed" in auto.run(planting).text
+def test_a_new_repository_that_could_run_code_is_quarantined(repo, auto, command):
+    assert "was renamed" in auto.run(command).text
     assert "rename it back" in auto.of_type("notice")[0].message
     assert [path.name for path in (repo.root / "a/b/c").iterdir()] == [".git.sandboxed"]
 
@@ -99,3 +99,11 @@ def test_the_users_own_repository_with_hooks_can_be_moved_or_made_outside(repo, 
     auto.run("git init -q a && touch a/.git/hooks/pre-commit", unsandboxed=True)
     assert not auto.run("mv a b").error
     assert (repo.root / "b/.git/hooks/pre-commit").exists()
+
+
+def test_the_folder_that_git_dir_names_is_protected(history, start_auto, monkeypatch):
+    history.git("clone", "-q", "--bare", ".", "store")
+    monkeypatch.setenv("GIT_DIR", str(history.root / "store"))
+    auto = start_auto()
+    assert not auto.run("git log --oneline").error
+    assert auto.run("touch store/hooks/pre-commit").error

@@ -40,7 +40,7 @@ def test_the_hosts_sockets_are_out_of_reach(repo, user_home, start_auto, place):
         assert not auto.run(connecting("AF_UNIX", address), unsandboxed=True).error
 
 
-def test_so_is_a_socket_that_was_bound_by_a_relative_name(repo, auto, monkeypatch):
+def test_a_host_socket_bound_by_a_relative_name_is_out_of_reach(repo, auto, monkeypatch):
     monkeypatch.chdir(repo.root)
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("my app.sock")
@@ -62,7 +62,7 @@ def test_a_test_can_serve_and_call_itself(repo, auto):
     assert auto.run(f"{PYTHON} t.py").text == "(no output)\nExit code 0."
 
 
-def test_a_server_becomes_a_job_and_only_one_outside_can_be_reached(auto, user):
+def test_a_server_becomes_a_job_and_only_one_outside_can_be_reached(auto, user, short_waits):
     inside = auto.run(SERVER).text
     port = re.search(r"Serving HTTP on \S+ port (\d+)", inside)[1]
     assert f"Job 1 is listening on port {port}." in inside and "unsandboxed=true" in inside

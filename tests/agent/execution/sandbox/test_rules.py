@@ -50,7 +50,10 @@ def test_toolchains_are_readable_and_credentials_beside_them_are_not(
     for path in tools:
         home.write(path, "tool\n")
     home.write("envs/a/pyvenv.cfg", "")
-    for mark in ("include/a.h", ".local/include/a.h"):  # Neither folder is an installation, for all that.
+    for mark in (
+        "include/a.h",
+        ".local/include/a.h",
+    ):  # These must not make their folders count as installations.
         home.write(mark, "")
     search_path = [user_home / name for name in ("envs/a/bin", "bin", ".local/bin", ".cargo/bin", "")]
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, search_path), os.environ["PATH"]]))
@@ -71,7 +74,7 @@ def test_a_tools_settings_are_readable_unless_they_hold_a_credential(user_home, 
     assert "made-up" not in auto.run("cat ~/.cargo/config.toml").text
 
 
-def test_a_link_that_a_command_makes_shows_nothing_more(repo, user_home, start_auto, monkeypatch):
+def test_a_symlink_that_a_command_makes_exposes_nothing(repo, user_home, start_auto, monkeypatch):
     Repo(user_home).write(".ssh/key", "made-up-credential")
     repo.write("gitconfig", "")
     (user_home / ".gitconfig").symlink_to(repo.root / "gitconfig")
@@ -91,7 +94,9 @@ def test_the_user_can_name_more_to_read(user_home, start_auto):
     assert auto.run("touch ~/shared/b").error
 
 
-def test_a_root_in_the_home_folder_is_all_that_shows_of_it(needs_sandbox, user_home, tmp_path, monkeypatch):
+def test_a_root_in_the_home_folder_exposes_nothing_else_there(
+    needs_sandbox, user_home, tmp_path, monkeypatch
+):
     (tmp_path / "linked").symlink_to(user_home)
     monkeypatch.setenv("HOME", str(tmp_path / "linked"))
     Repo(user_home).write(".pyenv/a", "tool\n")

@@ -6,9 +6,9 @@ from agent.execution.sandbox.seatbelt import Seatbelt
 
 def test_deeper_rules_come_later_and_paths_stay_out_of_the_profile(tmp_path):
     root = tmp_path / 'home/a ") (allow default'
-    scratch = tmp_path / "scratch"
+    temp_folder = tmp_path / "temp_folder"
     (root / ".git").mkdir(parents=True)
-    scratch.mkdir()
+    temp_folder.mkdir()
     rules = {
         root / ".git": Access.READ,
         root: Access.WRITE,
@@ -16,9 +16,9 @@ def test_deeper_rules_come_later_and_paths_stay_out_of_the_profile(tmp_path):
         tmp_path: Access.READ,
     }
     _, profile, *parameters, _ = Seatbelt().arguments(
-        AccessRules(rules | {scratch: Access.WRITE}), scratch, root
+        AccessRules(rules | {temp_folder: Access.WRITE}), temp_folder, root
     )
-    paths = [tmp_path, root.parent, root, root / ".git", scratch]
+    paths = [tmp_path, root.parent, root, root / ".git", temp_folder]
     assert parameters[1:] == [f"-DPATH_{number}={path}" for number, path in enumerate(paths)]
     assert "allow default" not in profile and profile.count("(") == profile.count(")")
     assert profile.index('file-write* (subpath (param "PATH_2"') < profile.index(

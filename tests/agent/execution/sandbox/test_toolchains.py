@@ -24,7 +24,15 @@ PROJECTS = {
 }
 
 
-@pytest.mark.parametrize("command", PROJECTS, ids=["pytest", "npm", "go", "cargo"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param(f"{PYTHON} -m pytest -q", id="pytest"),
+        pytest.param("npm test", id="npm"),
+        pytest.param("go test ./...", id="go", marks=pytest.mark.slow),
+        pytest.param("cargo test", id="cargo", marks=pytest.mark.slow),
+    ],
+)
 def test_tests_pass_inside(repo, start_auto, command):
     program = command.split()[0]
     if program != PYTHON and not shutil.which(program):

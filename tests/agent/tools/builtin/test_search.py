@@ -4,7 +4,7 @@ from indexer.protocol import FindSymbol, Scope
 from tests.support.repo import functions
 
 
-def test_a_miss_says_why(repo, agent):
+def test_an_empty_result_says_why(repo, agent):
     repo.write("settings.py", "def parse_config(): ...\n")
     repo.write("big.txt", "needle\n" * 160_000)
     assert agent.use("grep", pattern="needle").text.startswith("No matches. Skipped 1 file: big.txt")
@@ -12,7 +12,7 @@ def test_a_miss_says_why(repo, agent):
     assert "the code's own words and language" in agent.use("search_code", query="在哪里解析配置").text
 
 
-def test_a_folder_named_like_a_pattern_is_taken_as_it_stands(repo, agent):
+def test_a_folder_named_like_a_glob_is_taken_literally(repo, agent):
     for folder in ("[id]", "i"):
         repo.write(f"app/{folder}/page.ts", "const refund = 1\n")
     for result in (
@@ -42,13 +42,13 @@ def test_grep_gives_the_lines_around_each_match_once_and_pages_by_match(repo, ag
     assert "left out" not in text and text.endswith(f"Call again with offset={text.count('needle')}.]")
 
 
-def test_a_path_that_is_only_an_ending_says_where_the_search_went(repo, agent):
+def test_a_path_matched_by_suffix_says_which_folders_were_searched(repo, agent):
     for path in ("pkg/a/tests/test_fee.py", "pkg/b/tests/unit/test_tax.py"):
         repo.write(path, "refund = 1\n")
-    told = "The root has no tests, so this searched pkg/a/tests/, pkg/b/tests/."
-    assert told in agent.use("search_code", query="refund", path="tests").text
-    assert told in agent.use("grep", pattern="absent", path="tests/").text
-    assert told in repo.client.ask(FindSymbol("refund", Scope(("tests",))))["notice"]
+    expected = "The root has no tests, so this searched pkg/a/tests/, pkg/b/tests/."
+    assert expected in agent.use("search_code", query="refund", path="tests").text
+    assert expected in agent.use("grep", pattern="absent", path="tests/").text
+    assert expected in repo.client.ask(FindSymbol("refund", Scope(("tests",))))["notice"]
     for path in ("", ".", "pkg/a", "./pkg", "*.py"):
         assert "The root has no" not in agent.use("grep", pattern="refund", path=path).text
 

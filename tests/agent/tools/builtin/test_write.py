@@ -37,7 +37,7 @@ def test_an_edit_keeps_every_other_byte(repo, agent, before, old, new, after):
 
 
 @pytest.mark.parametrize(
-    ("before", "old", "new", "told"),
+    ("before", "old", "new", "expected"),
     [
         ("x = 1\ny = 2\nx = 1  # again\n", "x = 1", "x = 3", "1: x = 1\n3: x = 1  # again"),
         ("aaa\n", "aa", "b", "matches 2 places"),
@@ -63,11 +63,11 @@ def test_an_edit_keeps_every_other_byte(repo, agent, before, old, new, after):
         (b"a\0b", "a", "c", "binary"),
     ],
 )
-def test_a_refusal_says_what_is_needed_and_changes_nothing(repo, agent, before, old, new, told):
+def test_a_refusal_says_what_is_needed_and_changes_nothing(repo, agent, before, old, new, expected):
     file = repo.write("a.py", before)
     original = file.read_bytes()
     result = agent.use("edit_file", path="a.py", old_text=old, new_text=new)
-    assert result.error and told in result.text
+    assert result.error and expected in result.text
     assert file.read_bytes() == original
 
 
@@ -88,7 +88,7 @@ def test_a_notebook_is_edited_by_its_cells_text(repo, agent):
     )
 
 
-def test_write_makes_folders_and_an_overwrite_keeps_the_files_form(repo, agent):
+def test_write_makes_folders_and_an_overwrite_keeps_the_encoding_and_line_endings(repo, agent):
     agent.use("write_file", path="new/deep/a.py", content="x = 1\n")
     assert repo.read("new/deep/a.py") == "x = 1\n"
     file = repo.write("b.txt", "one\r\ntwo\r\n".encode("utf-16"))
@@ -119,7 +119,7 @@ def test_an_overwrite_needs_a_whole_and_current_read(repo, agent):
     assert "Changed" in overwrite("# The rest of the file is parsed lazily.\n")
 
 
-def test_a_read_counts_only_once_the_model_has_had_all_of_it(repo, model, start_agent):
+def test_a_read_counts_only_once_the_model_has_seen_the_whole_file(repo, model, start_agent):
     repo.write("a.txt", "mine\n")
     repo.write("wide.txt", "x" * 9000 + "\n")
     read, write = call("read_file", path="a.txt"), call("write_file", path="a.txt", content="new\n")
