@@ -8,12 +8,19 @@ import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from agent.sizes import byte_size
 from agent.tools.arguments import Count, ToolArguments
 from indexer import protocol
-from indexer.common.passages import format_location, number_lines, render_match, render_passages
+from indexer.common.passages import (
+    MatchBlock,
+    format_location,
+    group_into_blocks,
+    number_lines,
+    render_match,
+    render_passages,
+)
 from indexer.common.text import pluralize
 from indexer.protocol import Passage
 
@@ -173,38 +180,8 @@ class FindReferencesQuery(IndexQuery):
         )
 
 
-class MatchBlock(NamedTuple):
-    """Consecutive lines of one file or cell: one or more matches with their context lines."""
-
-    path: str
-    cell: int
-    start: int
-    lines: list[str]
-    matches: list[protocol.LineMatch]
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.lines) - 1
-
-
 def has_context_lines(matches: Sequence[protocol.LineMatch]) -> bool:
     return any("before" in match for match in matches)
-
-
-def group_into_blocks(matches: Sequence[protocol.LineMatch]) -> list[MatchBlock]:
-    """Merge sorted matches whose context lines overlap or adjoin, so that no line is shown twice."""
-    blocks: list[MatchBlock] = []
-    for match in matches:
-        path, cell = match["path"], match.get("cell", 0)
-        start = match["line"] - len(match["before"])
-        lines = [*match["before"], match["text"], *match["after"]]
-        last = blocks[-1] if blocks else None
-        if last and (last.path, last.cell) == (path, cell) and start <= last.end + 1:
-            last.lines[start - last.start :] = lines
-            last.matches.append(match)
-        else:
-            blocks.append(MatchBlock(path, cell, start, lines, [match]))
-    return blocks
 
 
 def _render_page(

@@ -14,7 +14,6 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
-from agent.context.dependency_hints import definition_hint
 from agent.conversation.transcripts import list_transcripts
 from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
@@ -200,6 +199,13 @@ def _open_sources(root: Path) -> "SourceRegistry":
     return SourceRegistry(root, list_transcripts if _serves_conversations(root) else None)
 
 
+def _dependency_hints(root: Path, name: str) -> list[str]:
+    from agent.context.dependency_hints import definition_hint  # Would slow the server's start.
+
+    definitions = _open_sources(root).find_in_dependencies(name)
+    return [definition_hint(name, definitions, on_disk=True)] if definitions else []
+
+
 def _served_sources(root: Path) -> list[str]:
     try:
         served = [name for name in source_names(root) if name != CONVERSATIONS or _serves_conversations(root)]
@@ -219,8 +225,7 @@ async def _run_query(
         client = _open_sources(root).client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
     if name := query.undefined_name(result):
-        definitions = await run_in_daemon_thread(lambda: _open_sources(root).find_in_dependencies(name))
-        notices += [definition_hint(name, definitions, on_disk=True)] if definitions else []
+        notices += await run_in_daemon_thread(lambda: _dependency_hints(root, name))
     notices += [
         f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known
     ]

@@ -1,12 +1,12 @@
 """Renders passages, matches and contexts as the text that a model reads."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from indexer.protocol import Context, Outline, Passage, Pointer
+from indexer.protocol import Context, LineMatch, Outline, Passage, Pointer
 
 CHARACTERS_PER_TOKEN = 4
 MAX_MATCH_CHARS = 200  # How much of a matching line a model is shown.
@@ -113,3 +113,33 @@ def _enclosing_range(passage: Passage) -> list[int]:
 
 def _describe_range(first: int, last: int) -> str:
     return f"lines {first}-{last}" if last > first else f"line {first}"
+
+
+class MatchBlock(NamedTuple):
+    """Consecutive lines of one file or cell: one or more matches with their context lines."""
+
+    path: str
+    cell: int
+    start: int
+    lines: list[str]
+    matches: list[LineMatch]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1
+
+
+def group_into_blocks(matches: Sequence[LineMatch]) -> list[MatchBlock]:
+    """Merge sorted matches whose context lines overlap or adjoin, so that no line is shown twice."""
+    blocks: list[MatchBlock] = []
+    for match in matches:
+        path, cell = match["path"], match.get("cell", 0)
+        start = match["line"] - len(match["before"])
+        lines = [*match["before"], match["text"], *match["after"]]
+        last = blocks[-1] if blocks else None
+        if last and (last.path, last.cell) == (path, cell) and start <= last.end + 1:
+            last.lines[start - last.start :] = lines
+            last.matches.append(match)
+        else:
+            blocks.append(MatchBlock(path, cell, start, lines, [match]))
+    return blocks

@@ -13,10 +13,10 @@ from agent.permissions.effects import Effect
 from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
 from agent.tools.base import Args, Result, Tool, ToolContext
-from agent.tools.queries import IndexQuery, MatchBlock, group_into_blocks, has_context_lines
+from agent.tools.queries import IndexQuery, has_context_lines
 from agent.workspace.files import Files
 from indexer import protocol
-from indexer.common.passages import MAX_MATCH_CHARS
+from indexer.common.passages import MAX_MATCH_CHARS, MatchBlock, group_into_blocks
 from indexer.common.source_names import labelled_path, rewrite_paths
 
 IndexResult = TypeVar("IndexResult", bound=Mapping[str, Any])
