@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from indexer.common.file_types import detect_language
-from indexer.common.git.process import git_output
+from indexer.common.git.process import git
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import MIN_SECRET_LENGTH, Masker, apply_masks
@@ -56,7 +56,7 @@ class EditorBuffer:
 
     def _is_typing_secret(self, masker: Masker) -> bool:
         """Return whether the text before the cursor ends with the start of a known secret."""
-        for value in (secret.value for secret in masker.secrets if not secret.lead):
+        for value in (secret.value for secret in masker.secrets if not secret.prefix):
             start = self.before.rfind(value[:MIN_SECRET_LENGTH], -len(value))
             if start >= 0 and value.startswith(self.before[start:]):
                 return True
@@ -80,7 +80,7 @@ def _would_be_listed(root: Path, path: str) -> bool:
     """Test an unsaved path by creating it in a temporary tree with copies of the ignore files above it."""
     nearest = next(root / folder for folder in parents(path) if (root / folder).is_dir())
     relative = f"./{(root / path).relative_to(nearest)}"
-    if git_output(nearest, ["check-ignore", "--", relative]):  # Git has rules outside the tree too.
+    if git(nearest, "check-ignore", "--", relative):  # Git has rules outside the tree too.
         return False
     with TemporaryDirectory() as folder:
         copy = Path(folder).resolve()

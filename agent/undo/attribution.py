@@ -1,4 +1,9 @@
-"""Turns the difference between two snapshots into one turn's changes, and says which of them are in doubt."""
+"""Turn the difference between two snapshots into a turn's changes.
+
+Not every difference is the command's own. Another turn may have edited a file meanwhile, the user may have done
+so after a crash, and a branch switch rewrites files that only git should restore. A difference that cannot be
+attributed is recorded with an unknown origin, and undo leaves it alone.
+"""
 
 import re
 import stat
@@ -9,233 +14,301 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.undo import git, git_blobs
-from agent.undo.changes import ABSENT, IGNORED, NO_HEAD, NOT_COPIED, Change, Head, Origin, State
-from agent.undo.disk import holds, remove_temporaries, status_of
+from agent.undo import git
+from agent.undo.changes import (
+    ABSENT,
+    IGNORED,
+    NO_HEAD,
+    NOT_COPIED,
+    ChangeOrigin,
+    FileState,
+    GitHead,
+    PathChange,
+)
+from agent.undo.disk import has_state, remove_temporary_files, try_lstat
 from agent.undo.journal import Journal
-from agent.undo.records import Entry, Snapshot, Watch
-from agent.undo.snapshots import is_unchanged, retake_snapshot
+from agent.undo.records import CommandInterval, SnapshotEntry, TreeSnapshot
+from agent.undo.snapshots import is_unchanged, take_comparable_snapshot
 from indexer.common.filesystem import CLOCK_TICK_NS
+from indexer.common.git.objects import read_blobs
 from indexer.common.paths import parents
 from indexer.files.tree import WorkingTree
 
-_CHECKOUT = re.compile(r"checkout: moving from (?:[0-9a-f]{40,}|(\S+)) to ")  # A detached HEAD has no name.
+_SHORT_COMMIT_LENGTH = 9
+_CHECKOUT_MESSAGE = re.compile(r"checkout: moving from (?:[0-9a-f]{40,}|(\S+)) to ")  # No name if detached.
 
 
-class Switch(NamedTuple):
-    left: Head
-    reached: str  # A commit.
+class IntervalResult(NamedTuple):
+    snapshot: TreeSnapshot
+    changes: list[PathChange]
+    next_interval: CommandInterval  # To be used if a job keeps running.
 
 
-def find_switches(root: Path, watch: Watch, next_watch: Watch) -> list[Switch]:
-    """The switches to another commit since a watch began. HEAD alone hides one that came back, or a commit."""
-    head = next_watch.head
-    if not (watch.head.commit and head.commit):
-        return []
-    reflog = git.read_reflog(root) if next_watch.last_move != watch.last_move else []
-    switches = []
-    commit = watch.head.commit
-    for move in reversed(list(takewhile(lambda move: move != watch.last_move, reflog))):
-        if checkout := _CHECKOUT.match(move.message):
-            switches.append(Switch(Head(checkout[1] or "HEAD", commit), move.commit))
-        commit = move.commit
-    if not switches and watch.head.branch != head.branch:  # As by `git rebase main topic`, or with no reflog.
-        switches.append(Switch(Head(watch.head.branch, git.tip_of(root, watch.head)), head.commit))
-    return [switch for switch in switches if switch.left.commit != switch.reached]
-
-
-def apart_from_switches(
-    journal: Journal, changes: list[Change], switches: list[Switch], head: Head, shared: Collection[str]
-) -> Iterator[Change]:
-    """The changes that switching back would not take back. Another turn also changed the `shared` paths."""
-    commits = {commit for switch in switches for commit in (switch.left.commit, switch.reached)}
-    trees = {commit: git.committed_blobs(journal.root, commit) for commit in commits}
-    old_blobs = trees[switches[0].left.commit]
-    new_blobs = trees[switches[-1].reached]
-    left = Head(switches[0].left.branch, stash=head.stash)
-    folders = {parent for path in old_blobs.keys() ^ new_blobs.keys() for parent in parents(path)}
-    for change in changes:
-        old = old_blobs.get(change.path)
-        new = new_blobs.get(change.path)
-        is_checked_out = _is_blob(journal, change.after, new)
-        was_committed = _is_blob(journal, change.before, old)
-        if (is_checked_out and was_committed) or (change.is_of_a_folder and change.path in folders):
-            continue
-        was_rewritten = any(tree.get(change.path) != old for tree in trees.values())
-        if not change.is_of_a_file or change.lacks_copy:
-            if old == new:
-                yield change._replace(head=head)
-        elif change.path in shared or (was_rewritten and not is_checked_out):
-            yield change.in_doubt()._replace(head=head)
-        elif is_checked_out:  # Work that was not committed is gone. It belongs on the branch that was left.
-            yield change._replace(after=_checked_out(journal, old, like=change.before), head=left)
-        else:
-            yield change._replace(head=head)
-
-
-def _is_blob(journal: Journal, state: State, name: str | None) -> bool:
-    data = journal.content(state)
-    if name is None or data is None:
-        return name is None and state == ABSENT
-    return git.is_checkout_of(data, name)
-
-
-def _checked_out(journal: Journal, name: str | None, like: State) -> State:
-    """What switching back will put in a file, with the mode and the line ends that it had."""
-    if name is None:
-        return ABSENT
-    mode = like.mode or stat.S_IFREG | 0o644
-    (data,) = git.read_blobs(journal.root, [name])
-    if data is None:
-        return State(mode, NOT_COPIED)
-    if b"\r\n" in (journal.content(like) or b"") and b"\r" not in data:
-        data = data.replace(b"\n", b"\r\n")
-    return State(mode, journal.store(data))
-
-
-_SHORT_COMMIT = 9
-
-
-class Ending(NamedTuple):
-    snapshot: Snapshot
-    changes: list[Change]
-    next_watch: Watch  # For a job that runs on.
-
-
-def begin_watch(root: Path, turn: int) -> Watch:
+def begin_interval(root: Path, turn: int) -> CommandInterval:
     began = time.time_ns()
     head = git.read_head(root)
-    reflog = git.read_reflog(root, most=1) if head.commit else []
-    return Watch(turn, began, head, last_move=next(iter(reflog), None))
+    reflog = git.read_reflog(root, limit=1) if head.commit else []
+    return CommandInterval(turn, began, head, last_reflog_entry=next(iter(reflog), None))
 
 
-def end_watch(journal: Journal, tree: WorkingTree, watch: Watch, before: Snapshot, on_time: bool) -> Ending:
-    """Record what changed since a watch began. If it does not end `on_time`, the latest is of unknown origin."""
-    after = retake_snapshot(journal, tree, before)
-    next_watch = begin_watch(journal.root, watch.turn)
-    head = next_watch.head
-    home = head if on_time else watch.head
-    whole = Change("", ABSENT, ABSENT, Origin.COMMAND, home, watch.began, time.time_ns(), watch.turn)
-    recorded = defaultdict(list)
-    for change in journal.changes_since(watch.began):
-        recorded[change.path].append(change)
-    changes: list[Change] = []
-    for path, (old, new) in _differences(journal, watch, before, after, recorded).items():
-        changes += _unexplained(whole._replace(path=path, before=old, after=new), recorded.get(path, []))
-    if not on_time:
-        gone = set(watch.gone)
-        changes = [
-            one if _is_witnessed(journal, watch, gone, one, whole) else one.in_doubt() for one in changes
-        ]
-    changes = [one for one in changes if not (one.origin is Origin.UNKNOWN and one.is_of_a_folder)]
-    if switches := find_switches(journal.root, watch, next_watch):
-        changes = list(apart_from_switches(journal, changes, switches, head, shared=recorded))
-    move = whole._replace(
-        before=_described(watch.head), after=_described(head), origin=Origin.GIT, head=NO_HEAD
+def end_interval(
+    journal: Journal, tree: WorkingTree, interval: CommandInterval, before: TreeSnapshot, is_late: bool
+) -> IntervalResult:
+    """Record what changed in an interval.
+
+    `is_late` means that its command did not end just now. Changes since its last heartbeat are then unattributed.
+    """
+    after = take_comparable_snapshot(journal, tree, before)
+    next_interval = begin_interval(journal.root, interval.turn)
+    head = next_interval.head
+    now = time.time_ns()
+    template = PathChange(
+        "",
+        ABSENT,
+        ABSENT,
+        ChangeOrigin.COMMAND,
+        interval.head if is_late else head,
+        interval.began,
+        now,
+        interval.turn,
     )
-    if move.before != move.after:
-        changes.append(move)
+    recorded = defaultdict(list)
+    for change in journal.changes_since(interval.began):
+        recorded[change.path].append(change)
+    changes: list[PathChange] = []
+    for path, (old, new) in _diff_snapshots(journal, interval, before, after, recorded).items():
+        changes += _subtract_recorded(
+            template._replace(path=path, before=old, after=new), recorded.get(path, [])
+        )
+    if is_late:
+        deleted = set(interval.deleted)
+        changes = [
+            change
+            if _precedes_heartbeat(journal.root, change, interval, deleted, now)
+            else change.with_unknown_origin()
+            for change in changes
+        ]
+    changes = [
+        change for change in changes if not (change.origin is ChangeOrigin.UNKNOWN and change.is_folder)
+    ]
+    if switches := _find_branch_switches(journal.root, interval, next_interval):
+        changes = list(_subtract_branch_switches(journal, changes, switches, head, shared_paths=recorded))
+    old_head, new_head = _head_as_state(interval.head), _head_as_state(head)
+    if old_head != new_head:
+        changes.append(
+            template._replace(before=old_head, after=new_head, origin=ChangeOrigin.GIT, head=NO_HEAD)
+        )
     journal.add_changes(changes)
-    journal.remove_watch(watch.turn)
-    return Ending(after, changes, next_watch._replace(began=time.time_ns()))
+    journal.remove_interval(interval.turn)
+    return IntervalResult(after, changes, next_interval._replace(began=time.time_ns()))
 
 
-def recover(journal: Journal) -> None:
-    """Finish the record of each turn that was cut short. This must run alone."""
-    for turn in journal.writing_turns():
-        changes = journal.changes(turn) + journal.changes(turn, are_undone=True)
-        for folder in {(journal.root / change.path).parent for change in changes if change.path}:
-            remove_temporaries(folder)
+def recover_interrupted_turns(journal: Journal) -> None:
+    """Complete the record of every turn that crashed. This needs the journal's exclusive lock."""
+    root = journal.root
+    for turn in journal.interrupted_turns():
+        changes = journal.changes(turn) + journal.changes(turn, undone=True)
+        for folder in {(root / change.path).parent for change in changes if change.path}:
+            remove_temporary_files(folder)
         for change in changes:
-            if change.origin is Origin.PLANNED and holds(journal.root / change.path, change.before):
-                journal.remove_changes(change.ids)
+            if change.origin is ChangeOrigin.PLANNED and has_state(root / change.path, change.before):
+                journal.remove_changes(change.row_ids)
         journal.set_writing(turn, False)
-    for watch in journal.watches():
-        end_watch(journal, WorkingTree(journal.root), watch, journal.snapshot(watch.turn), on_time=False)
+    for interval in journal.open_intervals():
+        end_interval(journal, WorkingTree(root), interval, journal.snapshot(interval.turn), is_late=True)
 
 
-def _differences(
-    journal: Journal, watch: Watch, before: Snapshot, after: Snapshot, recorded: dict[str, list[Change]]
-) -> dict[str, tuple[State, State]]:
-    """The old and new state of each path that differs. The journal now has its own copy of both."""
+def _diff_snapshots(
+    journal: Journal,
+    interval: CommandInterval,
+    before: TreeSnapshot,
+    after: TreeSnapshot,
+    recorded: dict[str, list[PathChange]],
+) -> dict[str, tuple[FileState, FileState]]:
+    """Return the old and new state of each path that differs, with git blobs copied into the journal."""
     old_entries, new_entries = before.entries, after.entries
-    vanished = {
-        old_entries[path].inode: old_entries[path] for path in old_entries.keys() - new_entries.keys()
-    }
-    pairs = {path: (old_entries[path].state, ABSENT) for path in old_entries.keys() - new_entries.keys()}
+    deleted = old_entries.keys() - new_entries.keys()
+    deleted_by_inode = {old_entries[path].inode: old_entries[path] for path in deleted}
+    pairs = {path: (old_entries[path].state, ABSENT) for path in deleted}
     for path, new in new_entries.items():
         old = old_entries.get(path)
         if old is None:
-            pairs[path] = (ABSENT, _arrival(journal, watch, path, new, vanished.get(new.inode)))
+            pairs[path] = (
+                ABSENT,
+                _new_path_state(journal.root / path, new, deleted_by_inode.get(new.inode), interval),
+            )
         elif old is not new and (new.state.is_ignored or not is_unchanged(old, new)):
             pairs[path] = (old.state, new.state)
     pairs = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
     for path in recorded.keys() - pairs.keys() - {""}:  # The command may have reverted another turn's change.
         if path in old_entries:
             pairs[path] = (old_entries[path].state, old_entries[path].state)
-        elif recorded[path][0].before == ABSENT and not status_of(journal.root / path):
+        elif recorded[path][0].before == ABSENT and not try_lstat(journal.root / path):
             pairs[path] = (ABSENT, ABSENT)
-    borrowed = {state.digest for pair in pairs.values() for state in pair if git_blobs.is_loan(state.digest)}
-    digests = {
-        loan: NOT_COPIED if data is None else journal.store(data)
-        for loan, data in git_blobs.redeem(journal.root, borrowed)
+    references = {
+        state.digest for pair in pairs.values() for state in pair if git.is_blob_reference(state.digest)
+    }
+    copies = {
+        reference: NOT_COPIED if data is None else journal.store_content(data)
+        for reference, data in git.resolve_blob_references(journal.root, references)
     }
 
-    def owned(state: State) -> State:
-        return State(state.mode, digests.get(state.digest, state.digest))
+    def with_copy(state: FileState) -> FileState:
+        return FileState(state.mode, copies.get(state.digest, state.digest))
 
-    return {path: (owned(old), owned(new)) for path, (old, new) in sorted(pairs.items())}
+    return {path: (with_copy(old), with_copy(new)) for path, (old, new) in sorted(pairs.items())}
 
 
-def _arrival(journal: Journal, watch: Watch, path: str, entry: Entry, source: Entry | None) -> State:
-    """The state of a new path. `source` is a path that has vanished, and had the same inode."""
-    if source and (source.size, source.modified) == (entry.size, entry.modified):
-        return source.state if source.state.is_outline else entry.state  # Undo will rename it back.
-    if not entry.state.is_outline and _changed_at(journal, path) < watch.began - CLOCK_TICK_NS:
-        return State(entry.mode, IGNORED)  # Its folder came from where mc does not look.
+def _new_path_state(
+    file: Path, entry: SnapshotEntry, same_inode: SnapshotEntry | None, interval: CommandInterval
+) -> FileState:
+    """Return the state to record for a new path. `same_inode` is a deleted path that it may be a rename of."""
+    if same_inode and (same_inode.size, same_inode.mtime) == (entry.size, entry.mtime):
+        return (
+            same_inode.state if same_inode.state.is_fingerprint else entry.state
+        )  # Undo will rename it back.
+    if not entry.state.is_fingerprint and _ctime(file) < interval.began - CLOCK_TICK_NS:
+        return FileState(entry.mode, IGNORED)  # Its folder was moved in from an ignored or outside location.
     return entry.state
 
 
-def _unexplained(whole: Change, recorded: list[Change]) -> Iterator[Change]:
-    """The parts of a path's change that lie between the changes which are recorded for the same time."""
-    if whole.is_ignored:  # An outline cannot be compared with an edit, only with what another command saw.
-        if whole.before != whole.after:
-            yield whole.in_doubt() if any(other.is_ignored for other in recorded) else whole
+def _subtract_recorded(total: PathChange, recorded: list[PathChange]) -> Iterator[PathChange]:
+    """Yield the parts of a path's total change that the changes already recorded in that period do not explain."""
+    if total.is_ignored:  # A fingerprint cannot be compared with an edit, only with another fingerprint.
+        if total.before != total.after:
+            yield total.with_unknown_origin() if any(other.is_ignored for other in recorded) else total
         return
     recorded = [other for other in recorded if not other.is_ignored]
-    if any(other.head.branch not in ("", whole.head.branch) for other in recorded):
-        yield whole.in_doubt()  # Branches were switched meanwhile, so those are other versions of the file.
+    if any(other.head.branch not in ("", total.head.branch) for other in recorded):
+        yield total.with_unknown_origin()  # Those changes were made to another branch's version of the file.
         return
-    rest = whole
-    seen_next = [*(other.before for other in recorded), whole.after][1:]
-    for other, seen in zip(recorded, seen_next, strict=True):
-        if other.origin is Origin.UNKNOWN or (other.origin is Origin.PLANNED and seen == other.before):
+    rest = total
+    next_states = [*(other.before for other in recorded), total.after][1:]
+    for other, next_state in zip(recorded, next_states, strict=True):
+        was_never_written = other.origin is ChangeOrigin.PLANNED and next_state == other.before
+        if other.origin is ChangeOrigin.UNKNOWN or was_never_written:
             continue
         if other.began >= rest.began and other.before != rest.before:
-            yield rest._replace(after=other.before, ended=other.began - 1)  # So that the other is later.
+            yield rest._replace(after=other.before, ended=other.began - 1)  # It must sort before the other.
             rest = rest._replace(before=other.before)
-        if other.origin is Origin.COMMAND and other.after != rest.before:  # Either command may have done it.
-            yield rest._replace(after=other.after, ended=other.ended).in_doubt()
+        if (
+            other.origin is ChangeOrigin.COMMAND and other.after != rest.before
+        ):  # Either command may have done it.
+            yield rest._replace(after=other.after, ended=other.ended).with_unknown_origin()
         rest = rest._replace(before=other.after, began=other.ended)
-        if other.origin is Origin.PLANNED and seen != other.after:  # It may never have been written.
-            rest = rest.in_doubt()
+        if (
+            other.origin is ChangeOrigin.PLANNED and next_state != other.after
+        ):  # It may not have been written.
+            rest = rest.with_unknown_origin()
     if rest.before != rest.after:
         yield rest
 
 
-def _is_witnessed(journal: Journal, watch: Watch, gone: set[str], change: Change, whole: Change) -> bool:
-    """Whether a change was made before the watch's last sign of life."""
-    if change.ended < whole.ended:
-        return change.ended <= watch.alive
+def _precedes_heartbeat(
+    root: Path, change: PathChange, interval: CommandInterval, deleted: set[str], now: int
+) -> bool:
+    """Return whether a change was made while its command was known to be running."""
+    if change.ended < now:
+        return change.ended <= interval.last_heartbeat
     if change.after == ABSENT:
-        return change.path in gone
-    return watch.began - CLOCK_TICK_NS <= _changed_at(journal, change.path) < watch.alive - CLOCK_TICK_NS
+        return change.path in deleted
+    return (
+        interval.began - CLOCK_TICK_NS <= _ctime(root / change.path) < interval.last_heartbeat - CLOCK_TICK_NS
+    )
 
 
-def _changed_at(journal: Journal, path: str) -> int:
-    status = status_of(journal.root / path)
+def _ctime(file: Path) -> int:
+    status = try_lstat(file)
     return status.st_ctime_ns if status else 0
 
 
-def _described(head: Head) -> State:
-    return State(0, f"{head.branch} ({head.commit[:_SHORT_COMMIT]})" if head.commit else "no commit")
+def _head_as_state(head: GitHead) -> FileState:
+    return FileState(
+        0, f"{head.branch} ({head.commit[:_SHORT_COMMIT_LENGTH]})" if head.commit else "no commit"
+    )
+
+
+# Branch switches
+
+
+class _BranchSwitch(NamedTuple):
+    from_head: GitHead
+    to_commit: str
+
+
+def _find_branch_switches(
+    root: Path, interval: CommandInterval, next_interval: CommandInterval
+) -> list[_BranchSwitch]:
+    """Return the switches to another commit. HEAD alone would miss a round trip, so this reads the reflog."""
+    old_head, new_head = interval.head, next_interval.head
+    if not (old_head.commit and new_head.commit):
+        return []
+    reflog = git.read_reflog(root) if next_interval.last_reflog_entry != interval.last_reflog_entry else []
+    switches = []
+    commit = old_head.commit
+    for entry in reversed(list(takewhile(lambda entry: entry != interval.last_reflog_entry, reflog))):
+        if checkout := _CHECKOUT_MESSAGE.match(entry.message):
+            switches.append(_BranchSwitch(GitHead(checkout[1] or "HEAD", commit), entry.commit))
+        commit = entry.commit
+    if (
+        not switches and old_head.branch != new_head.branch
+    ):  # After `git rebase main topic`, or with no reflog.
+        switches.append(
+            _BranchSwitch(GitHead(old_head.branch, git.branch_tip(root, old_head)), new_head.commit)
+        )
+    return [switch for switch in switches if switch.from_head.commit != switch.to_commit]
+
+
+def _subtract_branch_switches(
+    journal: Journal,
+    changes: list[PathChange],
+    switches: list[_BranchSwitch],
+    head: GitHead,
+    shared_paths: Collection[str],
+) -> Iterator[PathChange]:
+    """Yield the changes that switching back would not revert. Another turn also changed `shared_paths`."""
+    commits = {commit for switch in switches for commit in (switch.from_head.commit, switch.to_commit)}
+    trees = {commit: git.committed_blobs(journal.root, commit) for commit in commits}
+    old_blobs = trees[switches[0].from_head.commit]
+    new_blobs = trees[switches[-1].to_commit]
+    old_head = GitHead(switches[0].from_head.branch, stash=head.stash)
+    folders = {parent for path in old_blobs.keys() ^ new_blobs.keys() for parent in parents(path)}
+    for change in changes:
+        old_blob = old_blobs.get(change.path)
+        new_blob = new_blobs.get(change.path)
+        is_checked_out = _is_checkout(journal, change.after, new_blob)
+        was_committed = _is_checkout(journal, change.before, old_blob)
+        if (is_checked_out and was_committed) or (change.is_folder and change.path in folders):
+            continue
+        was_rewritten = any(tree.get(change.path) != old_blob for tree in trees.values())
+        if not change.is_file or change.lacks_copy:
+            if old_blob == new_blob:
+                yield change._replace(head=head)
+        elif change.path in shared_paths or (was_rewritten and not is_checked_out):
+            yield change.with_unknown_origin()._replace(head=head)
+        elif is_checked_out:  # Uncommitted work was discarded. It must be restored on the old branch.
+            yield change._replace(
+                after=_state_after_checkout(journal, old_blob, change.before), head=old_head
+            )
+        else:
+            yield change._replace(head=head)
+
+
+def _is_checkout(journal: Journal, state: FileState, blob_id: str | None) -> bool:
+    data = journal.load_content(state)
+    if blob_id is None or data is None:
+        return blob_id is None and state == ABSENT
+    return git.is_checkout_of(data, blob_id)
+
+
+def _state_after_checkout(journal: Journal, blob_id: str | None, previous: FileState) -> FileState:
+    """Return what switching back will put in a file, assuming its previous mode and line endings."""
+    if blob_id is None:
+        return ABSENT
+    mode = previous.mode or stat.S_IFREG | 0o644
+    (data,) = read_blobs(journal.root, [blob_id])
+    if data is None:
+        return FileState(mode, NOT_COPIED)
+    if b"\r\n" in (journal.load_content(previous) or b"") and b"\r" not in data:
+        data = git.to_crlf(data)
+    return FileState(mode, journal.store_content(data))

@@ -1,24 +1,24 @@
-"""What undo records: the state of a path, and its change from one state to another."""
+"""The data model of undo: the state of a path, and its change from one state to another."""
 
 import stat
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-# The first character of a digest that names no copy. An outline of the path follows it.
+# A digest that starts with one of these is a fingerprint: a hash of `stat` data, with no stored content.
 NOT_COPIED = "-"
 IGNORED = "!"
 
 
-class State(NamedTuple):
-    """A path at one moment. A link's content is its target."""
+class FileState(NamedTuple):
+    """A path at one moment. A symlink's content is its target."""
 
-    mode: int = 0  # As `lstat` gives it; 0 where nothing exists.
+    mode: int = 0  # From `lstat`, or 0 if nothing exists.
     digest: str = ""
 
     @property
-    def is_outline(self) -> bool:
-        """Whether mc can only recognise this state, and not bring it back."""
+    def is_fingerprint(self) -> bool:
+        """Whether mc can recognise this state but not restore it."""
         return self.digest.startswith((NOT_COPIED, IGNORED))
 
     @property
@@ -27,97 +27,109 @@ class State(NamedTuple):
 
     @property
     def has_copy(self) -> bool:
-        return bool(self.mode and self.digest) and not self.is_outline
+        return bool(self.mode and self.digest) and not self.is_fingerprint
 
 
-ABSENT = State()
-FOLDER = State(stat.S_IFDIR)
+ABSENT = FileState()
+FOLDER = FileState(stat.S_IFDIR)
 
 
-class Head(NamedTuple):
-    """Where git stands. All is empty without git, and before the first commit."""
+class GitHead(NamedTuple):
+    """git's current branch, commit and stash. All are empty without git, and before the first commit."""
 
-    branch: str = ""  # "HEAD" if it is detached.
+    branch: str = ""  # "HEAD" if detached.
     commit: str = ""
     stash: str = ""
 
 
-NO_HEAD = Head()
+NO_HEAD = GitHead()
 
 
-class Move(NamedTuple):
-    """An entry of HEAD's reflog."""
-
+class ReflogEntry(NamedTuple):
     commit: str
     date: str
     message: str
 
 
-class Origin(StrEnum):
-    PLANNED = "planned"  # An edit that may not have been written.
+class ChangeOrigin(StrEnum):
+    PLANNED = "planned"  # An edit that was recorded in advance, and may not have been written.
     EDIT = "edit"
     COMMAND = "command"
-    UNKNOWN = "unknown"  # The turn's, or someone else's.
-    GIT = "git"  # A move of HEAD. It has no path, and its states' digests describe HEAD.
+    UNKNOWN = "unknown"  # This turn or someone else may have made it.
+    GIT = "git"  # HEAD moved. The change has no path, and its digests describe HEAD.
 
 
-class Change(NamedTuple):
+class PathChange(NamedTuple):
+    """The journal stores this as an array, so the order of the fields is a stored format."""
+
     path: str
-    before: State
-    after: State
-    origin: Origin
-    head: Head = NO_HEAD  # Where it can be taken back.
-    began: int = 0  # When `before` was seen, in nanoseconds.
-    ended: int = 0  # When `after` was seen.
+    before: FileState
+    after: FileState
+    origin: ChangeOrigin
+    head: GitHead = NO_HEAD  # The branch on which it can be reverted.
+    began: int = 0  # When `before` was observed, in nanoseconds.
+    ended: int = 0  # When `after` was observed.
     turn: int = 0
-    ids: tuple[int, ...] = ()  # Its rows in the journal.
+    row_ids: tuple[int, ...] = ()  # Its rows in the journal.
 
     @property
     def lacks_copy(self) -> bool:
-        return self.before.is_outline or self.after.is_outline
+        return self.before.is_fingerprint or self.after.is_fingerprint
 
     @property
     def is_ignored(self) -> bool:
         return self.before.is_ignored or self.after.is_ignored
 
     @property
-    def is_of_a_folder(self) -> bool:
-        """Whether a folder only came or went. What was in it has changes of its own."""
+    def is_folder(self) -> bool:
+        """Whether a folder was created or deleted. The files in it have changes of their own."""
         return {self.before, self.after} == {ABSENT, FOLDER}
 
     @property
-    def is_of_a_file(self) -> bool:
-        """False for a move of HEAD, for an ignored path, and for a folder."""
-        return not (self.origin is Origin.GIT or self.is_ignored or self.is_of_a_folder)
+    def is_file(self) -> bool:
+        """False for a move of HEAD, an ignored path and a folder."""
+        return not (self.origin is ChangeOrigin.GIT or self.is_ignored or self.is_folder)
 
-    def in_doubt(self) -> "Change":
-        return self._replace(origin=Origin.UNKNOWN)
+    def with_unknown_origin(self) -> "PathChange":
+        return self._replace(origin=ChangeOrigin.UNKNOWN)
 
-    def inverse(self) -> "Change":
+    def inverse(self) -> "PathChange":
         return self._replace(before=self.after, after=self.before)
 
 
-def by_path(changes: Sequence[Change]) -> dict[str, list[Change]]:
-    """One turn's changes, oldest first. Two become one where the second goes on from the first."""
-    chains: dict[str, list[Change]] = {}
-    moves = {change for pair in find_renames(changes) for change in pair}
+class FileRename(NamedTuple):
+    """The two changes by which a path with no stored content was moved."""
+
+    source: PathChange
+    target: PathChange
+
+
+def squash_by_path(changes: Sequence[PathChange]) -> dict[str, list[PathChange]]:
+    """Group one turn's changes by path, oldest first, combining each with the next if that continues it."""
+    by_path: dict[str, list[PathChange]] = {}
+    renames = {change for rename in find_renames(changes) for change in rename}
     for change in changes:
-        chain = chains.setdefault(change.path, [])
-        if chain and _continues(chain[-1], change) and moves.isdisjoint((chain[-1], change)):
-            first = chain.pop()
-            change = change._replace(before=first.before, began=first.began, ids=first.ids + change.ids)
+        earlier = by_path.setdefault(change.path, [])
+        if earlier and _continues(earlier[-1], change) and renames.isdisjoint((earlier[-1], change)):
+            first = earlier.pop()
+            change = change._replace(
+                before=first.before, began=first.began, row_ids=first.row_ids + change.row_ids
+            )
         if change.before != change.after:
-            chain.append(change)
-    return {path: chain for path, chain in sorted(chains.items()) if chain}
+            earlier.append(change)
+    return {path: squashed for path, squashed in sorted(by_path.items()) if squashed}
 
 
-def find_renames(changes: Sequence[Change]) -> list[tuple[Change, Change]]:
-    """The departure and the arrival of each path with no copy that was moved."""
-    departures = {(one.before, one.ended): one for one in changes if one.before.is_outline}
-    arrivals = [one for one in changes if one.before == ABSENT and (one.after, one.ended) in departures]
-    return [(departures[arrival.after, arrival.ended], arrival) for arrival in arrivals]
+def find_renames(changes: Sequence[PathChange]) -> list[FileRename]:
+    """Pair each fingerprint that disappeared with the path at which it appeared at the same time."""
+    sources = {(change.before, change.ended): change for change in changes if change.before.is_fingerprint}
+    return [
+        FileRename(sources[change.after, change.ended], change)
+        for change in changes
+        if change.before == ABSENT and (change.after, change.ended) in sources
+    ]
 
 
-def _continues(first: Change, second: Change) -> bool:
-    is_as_certain = (first.origin is Origin.UNKNOWN) == (second.origin is Origin.UNKNOWN)
-    return first.after == second.before and first.head.branch == second.head.branch and is_as_certain
+def _continues(first: PathChange, second: PathChange) -> bool:
+    is_equally_certain = (first.origin is ChangeOrigin.UNKNOWN) == (second.origin is ChangeOrigin.UNKNOWN)
+    return first.after == second.before and first.head.branch == second.head.branch and is_equally_certain

@@ -1,4 +1,4 @@
-"""The list of turns that can be undone, and the commands that act on it."""
+"""The operations behind `mc undo`, `mc redo`, `mc diff`, `mc doctor` and `mc clean --undo`."""
 
 import os
 import shutil
@@ -8,175 +8,187 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agent.undo.attribution import recover
-from agent.undo.changes import ABSENT, Change, Origin
+from agent.undo.attribution import recover_interrupted_turns
+from agent.undo.changes import ABSENT, ChangeOrigin, PathChange
 from agent.undo.journal import (
-    BUSY,
+    BUSY_MESSAGE,
     JOURNAL_FILE,
     LOCK_FILE,
     Journal,
+    journal_folder,
     try_exclusive_lock,
-    undo_folder,
-    undo_folders,
+    undo_data_folder,
 )
 from agent.undo.records import Direction, TurnRecord
-from agent.undo.revert import Reversal, RevertReport, chains_to_reverse
+from agent.undo.revert import RevertReport, TurnReverter, changes_to_revert
 from indexer.common.errors import McError, TransientError, describe_error
 from indexer.common.secrets.credential_files import is_credential_file
 
-Status = Literal["added", "deleted", "modified"]
+DiffStatus = Literal["added", "deleted", "modified"]
 TurnFilter = Callable[[TurnRecord], bool]
 
 
 class FileDiff(NamedTuple):
     path: str
-    status: Status
-    before: bytes | None  # None where there was no file, there is no copy, or the file is closed.
+    status: DiffStatus
+    before: bytes | None  # None if there was no file, there is no copy, or it is a credential file.
     after: bytes | None
 
 
 class ListedTurn(NamedTuple):
     turn: TurnRecord
-    paths: list[str]  # Empty if it only moved HEAD, or made or deleted folders.
+    paths: list[str]  # Empty if it only moved HEAD, or created or deleted folders.
+
+
+class UndoData(NamedTuple):
+    folder: Path
+    root: str  # Or the folder's name, for data in format 1, which did not record the root.
+    size: int
+
+
+# Listing
 
 
 def list_turns(root: Path, direction: Direction = Direction.UNDO) -> list[ListedTurn]:
-    """The turns that can be undone, or redone. The next one comes first."""
-    with _open_journal(root, alone=False) as journal, journal.transaction():
+    """Return the turns that can be undone or redone, starting with the next one."""
+    with _open_journal(root, exclusive=False) as journal, journal.transaction():
         return [
-            ListedTurn(turn, sorted({one.path for one in changes if one.path and not one.is_of_a_folder}))
-            for turn, changes in _turns(journal, direction)
+            ListedTurn(
+                turn, sorted({change.path for change in changes if change.path and not change.is_folder})
+            )
+            for turn, changes in _revertible_turns(journal, direction)
         ]
 
 
 def last_changes(root: Path, wanted: TurnFilter = lambda turn: True) -> list[FileDiff]:
-    """The changes of the first wanted turn on the list. A key or `.env` file comes without its text."""
-    with _open_journal(root, alone=False) as journal, journal.transaction():
-        changes = next((changes for turn, changes in _turns(journal, Direction.UNDO) if wanted(turn)), [])
+    """Return the changes of the latest wanted turn that can be undone."""
+    with _open_journal(root, exclusive=False) as journal, journal.transaction():
+        turns = _revertible_turns(journal, Direction.UNDO)
+        changes = next((changes for turn, changes in turns if wanted(turn)), [])
         return [
-            _diff(journal, one) for one in changes if one.origin is not Origin.GIT and not one.is_of_a_folder
+            _file_diff(journal, change)
+            for change in changes
+            if change.origin is not ChangeOrigin.GIT and not change.is_folder
         ]
 
 
+def _file_diff(journal: Journal, change: PathChange) -> FileDiff:
+    status: DiffStatus = "modified"
+    if ABSENT in (change.before, change.after):
+        status = "added" if change.before == ABSENT else "deleted"
+    if is_credential_file(change.path):  # The model can run `mc diff`, and a deleted secret is not masked.
+        return FileDiff(change.path, status, None, None)
+    return FileDiff(
+        change.path, status, journal.load_content(change.before), journal.load_content(change.after)
+    )
+
+
+# Undo and redo
+
+
 def undo_last_turn(root: Path, wanted: TurnFilter = lambda turn: True) -> RevertReport | None:
-    return _reverse_next(root, Direction.UNDO, wanted)
+    return _revert_next_turn(root, Direction.UNDO, wanted)
 
 
 def redo_last_turn(root: Path, wanted: TurnFilter = lambda turn: True) -> RevertReport | None:
-    return _reverse_next(root, Direction.REDO, wanted)
+    return _revert_next_turn(root, Direction.REDO, wanted)
 
 
 def undo_turns(root: Path, wanted: TurnFilter) -> Iterator[RevertReport]:
-    """Take up each wanted turn once, the latest first."""
-    with _open_journal(root, alone=True) as journal:
+    """Try to undo each wanted turn once, the latest first."""
+    with _open_journal(root, exclusive=True) as journal:
         for turn in _wanted_turns(journal, Direction.UNDO, wanted):
-            with _reversing(journal, turn, Direction.UNDO) as reversal:
-                report = reversal.finish()
+            with _reverting(journal, turn, Direction.UNDO) as reverter:
+                report = reverter.finish()
             yield report
 
 
-def _reverse_next(root: Path, direction: Direction, wanted: TurnFilter) -> RevertReport | None:
-    """A turn that was tried before, and of which still nothing can be done, is named and passed over."""
-    passed_over: list[str] = []
-    with _open_journal(root, alone=True) as journal:
+def _revert_next_turn(root: Path, direction: Direction, wanted: TurnFilter) -> RevertReport | None:
+    """Revert the next turn. One that was blocked before and is still wholly blocked is reported and skipped."""
+    skipped: list[str] = []
+    with _open_journal(root, exclusive=True) as journal:
         turns = _wanted_turns(journal, direction, wanted)
-        unfinished = [turn for turn in turns if turn.cut_short == direction]
+        interrupted = [turn for turn in turns if turn.interrupted_direction == direction]
         for turn in turns:
-            may_pass = turn.tried == direction and turn not in (turns[-1], *unfinished)
-            if not (may_pass and unfinished):  # Otherwise the try that was cut short has passed it already.
-                with _reversing(journal, turn, direction) as reversal:
-                    if reversal.settled or not may_pass:
-                        return replace(reversal.finish(), passed_over=passed_over)
-            passed_over.append(turn.request)
+            may_skip = turn.blocked_direction == direction and turn not in (turns[-1], *interrupted)
+            if not (may_skip and interrupted):  # Otherwise the interrupted attempt has already skipped it.
+                with _reverting(journal, turn, direction) as reverter:
+                    if reverter.resolved or not may_skip:
+                        return replace(reverter.finish(), passed_over=skipped)
+            skipped.append(turn.request)
     return None
 
 
 @contextmanager
-def _reversing(journal: Journal, turn: TurnRecord, direction: Direction) -> Iterator[Reversal]:
-    """The list changes only after every file has. So after a crash or on a full disk, the same turn is next."""
+def _reverting(journal: Journal, turn: TurnRecord, direction: Direction) -> Iterator[TurnReverter]:
+    """Revert a turn's files, and commit when the block ends. After a failure, the same turn is still next."""
     with journal.transaction():
-        journal.update_turn(turn._replace(cut_short=direction))
-    with journal.transaction():  # A failure rolls this back, which leaves the mark.
-        journal.update_turn(turn._replace(cut_short=""))
-        reversal = Reversal(journal, turn, direction)
+        journal.update_turn(turn._replace(interrupted_direction=direction))
+    with journal.transaction():  # A failure rolls this back, so the turn stays marked as interrupted.
+        journal.update_turn(turn._replace(interrupted_direction=""))
+        reverter = TurnReverter(journal, turn, direction)
         try:
-            reversal.run()
-            yield reversal
+            reverter.run()
+            yield reverter
         except (TransientError, OSError) as error:
             cause = describe_error(error).removesuffix(" Try again.")
-            raise McError(f"{cause} The turn stays on the list. Mend that, then {direction} again.") from None
+            raise McError(f"{cause} The turn stays on the list. Fix that, then {direction} again.") from None
 
 
 @contextmanager
-def _open_journal(root: Path, alone: bool) -> Iterator[Journal]:
+def _open_journal(root: Path, exclusive: bool) -> Iterator[Journal]:
     with closing(Journal(root)) as journal:
-        if journal.is_alone:
+        if journal.is_exclusive:
             with journal.transaction():
-                recover(journal)
-        elif alone:
-            raise McError(BUSY)
+                recover_interrupted_turns(journal)
+        elif exclusive:
+            raise McError(BUSY_MESSAGE)
         yield journal
 
 
 def _wanted_turns(journal: Journal, direction: Direction, wanted: TurnFilter) -> list[TurnRecord]:
     with journal.transaction():
-        return [turn for turn, _ in _turns(journal, direction) if wanted(turn)]
+        return [turn for turn, _ in _revertible_turns(journal, direction) if wanted(turn)]
 
 
-def _turns(journal: Journal, direction: Direction) -> Iterator[tuple[TurnRecord, list[Change]]]:
+def _revertible_turns(
+    journal: Journal, direction: Direction
+) -> Iterator[tuple[TurnRecord, list[PathChange]]]:
     for turn in journal.turns(direction):
-        if chains := chains_to_reverse(journal, turn.id, direction):
-            yield turn, [change for chain in chains.values() for change in chain]
+        if by_path := changes_to_revert(journal, turn.id, direction):
+            yield turn, [change for changes in by_path.values() for change in changes]
 
 
-def _diff(journal: Journal, change: Change) -> FileDiff:
-    if is_credential_file(
-        change.path
-    ):  # The model can run `mc diff`, and no mask knows a value that is gone.
-        return FileDiff(change.path, _status(change), None, None)
-    return FileDiff(
-        change.path, _status(change), journal.content(change.before), journal.content(change.after)
-    )
-
-
-def _status(change: Change) -> Status:
-    if change.before == ABSENT:
-        return "added"
-    return "deleted" if change.after == ABSENT else "modified"
-
-
-class UndoData(NamedTuple):
-    folder: Path
-    root: str  # Or the folder's name, for data that only format 1 has written.
-    size: int
+# Maintenance
 
 
 def list_undo_data() -> list[UndoData]:
-    return [_measure(file.parent) for file in sorted(undo_folders().glob(f"*/{JOURNAL_FILE}"))]
+    """Return the undo data of every repository."""
+    return [_describe_folder(file.parent) for file in sorted(undo_data_folder().glob(f"*/{JOURNAL_FILE}"))]
 
 
 def delete_undo_data(data: UndoData) -> None:
-    """This works on damaged data too. The lock stays, since another process may be waiting for it."""
-    with (data.folder / LOCK_FILE).open("ab") as lock:
-        if not try_exclusive_lock(lock):
-            raise McError(f"{data.root}: {BUSY}")
-        for copies in data.folder.glob("turn-*"):
-            shutil.rmtree(copies)
+    """Delete a journal, even a corrupt one, and its backups. Another process may be waiting for the lock file."""
+    with (data.folder / LOCK_FILE).open("ab") as lock_file:
+        if not try_exclusive_lock(lock_file):
+            raise McError(f"{data.root}: {BUSY_MESSAGE}")
+        for backups in data.folder.glob("turn-*"):
+            shutil.rmtree(backups)
         for file in sorted(data.folder.glob(f"{JOURNAL_FILE}*"), reverse=True):
             file.unlink()
 
 
 def check_undo_data(root: Path) -> str:
-    """A line for `mc doctor`. Damage is raised."""
-    if not (undo_folder(root) / JOURNAL_FILE).exists():
+    """Return a status line for `mc doctor`, or raise if the data is corrupt."""
+    if not (journal_folder(root) / JOURNAL_FILE).exists():
         return "no data for this repository"
     with closing(Journal(root)) as journal, journal.transaction():
         journal.verify()
-    return f"sound, {_measure(journal.folder).size / 1e6:.1f} MB in {journal.folder}"
+    return f"intact, {_describe_folder(journal.folder).size / 1e6:.1f} MB in {journal.folder}"
 
 
-def _measure(folder: Path) -> UndoData:
-    lock = folder / LOCK_FILE
-    root = os.fsdecode(lock.read_bytes()) if lock.exists() else ""
-    size = sum(os.lstat(f"{place}/{name}").st_size for place, _, names in os.walk(folder) for name in names)
+def _describe_folder(folder: Path) -> UndoData:
+    lock_file = folder / LOCK_FILE
+    root = os.fsdecode(lock_file.read_bytes()) if lock_file.exists() else ""
+    size = sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
     return UndoData(folder, root or folder.name, size)

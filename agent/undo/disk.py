@@ -1,29 +1,33 @@
-"""Reads the state of a path from the disk, and puts one there."""
+"""Read the state of a path from the disk, and write one back."""
 
 import os
-import re
 import stat
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.undo.changes import ABSENT, FOLDER, NOT_COPIED, State
+from agent.undo.changes import ABSENT, FOLDER, NOT_COPIED, FileState
 from indexer.common.errors import raise_if_transient
-from indexer.common.filesystem import write_atomically
+from indexer.common.filesystem import is_temporary_name, temporary_sibling, write_atomically
 from indexer.common.paths import MAX_FILE_BYTES
 from indexer.common.text import digest
 
-TEMPORARY = re.compile(r"\.mc-[0-9a-f]{12}\.tmp")  # What a kill leaves of `write_atomically`.
-_MOST_OUTLINED = 500  # Paths in one ignored folder, which may hold a million.
+_MAX_FINGERPRINTED_PATHS = 500  # In one ignored folder, which may hold a million.
 
 
-class Version(NamedTuple):
-    state: State
+class FileContent(NamedTuple):
+    """A state, with its bytes if it has any."""
+
+    state: FileState
     data: bytes | None = None
 
+    @classmethod
+    def from_bytes(cls, data: bytes, mode: int) -> "FileContent":
+        return cls(FileState(mode, digest(data)), data)
 
-def status_of(file: str | Path) -> os.stat_result | None:
+
+def try_lstat(file: str | Path) -> os.stat_result | None:
     try:
         return os.lstat(file)
     except OSError as error:
@@ -31,67 +35,64 @@ def status_of(file: str | Path) -> os.stat_result | None:
         return None
 
 
-def read_version(file: Path) -> Version:
-    """A path as it is now. A file that is too large, unreadable or special gives only its outline."""
-    status = status_of(file)
+def read_content(file: Path) -> FileContent:
+    """Read a path. A file that is too large, unreadable or special gives only a fingerprint."""
+    status = try_lstat(file)
     if status is None:
-        return Version(ABSENT)
+        return FileContent(ABSENT)
     if stat.S_ISDIR(status.st_mode):
-        return Version(FOLDER)
+        return FileContent(FOLDER)
     try:
         if stat.S_ISLNK(status.st_mode):
-            return version_of(os.fsencode(os.readlink(file)), status.st_mode)
+            return FileContent.from_bytes(os.fsencode(os.readlink(file)), status.st_mode)
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-            return version_of(file.read_bytes(), status.st_mode)
+            return FileContent.from_bytes(file.read_bytes(), status.st_mode)
     except OSError as error:
         raise_if_transient(error, file)
-    return Version(outline(file, NOT_COPIED))
+    return FileContent(fingerprint(file, NOT_COPIED))
 
 
-def version_of(data: bytes, mode: int) -> Version:
-    return Version(State(mode, digest(data)), data)
-
-
-def outline(file: Path, mark: str) -> State:
-    """A state that tells whether a file or a folder has changed, without reading it. A rename keeps it."""
-    status = status_of(file)
-    if status is None:
-        return ABSENT
-    facts: list[object] = [status.st_ino]
-    if stat.S_ISDIR(status.st_mode):
-        inner = (f"{folder}/{name}" for folder, folders, files in os.walk(file) for name in files + folders)
-        for path in sorted(islice(inner, _MOST_OUTLINED)):
-            facts += [path.removeprefix(str(file)), _size_and_time(status_of(path))]
-    else:
-        facts.append(_size_and_time(status))
-    return State(status.st_mode, mark + digest(ascii(facts).encode()))
-
-
-def holds(file: Path, state: State) -> bool:
-    if state.is_outline:
-        return outline(file, mark=state.digest[0]) == state
-    return read_version(file).state == state
-
-
-def put(file: Path, version: Version) -> None:
-    """Make a path hold a folder, a link or a file. A link or a file replaces what is there in one step."""
-    state, data = version
+def write_content(file: Path, content: FileContent) -> None:
+    """Create a folder, or atomically replace whatever is at the path with a symlink or a file."""
+    state, data = content
     file.parent.mkdir(parents=True, exist_ok=True)
     if data is None:
         file.mkdir(exist_ok=True)
     elif stat.S_ISLNK(state.mode):
-        temporary = file.with_name(f".mc-{os.urandom(6).hex()}.tmp")
+        temporary = temporary_sibling(file)
         temporary.symlink_to(os.fsdecode(data))
         temporary.replace(file)
     else:
         write_atomically(file, data, stat.S_IMODE(state.mode))
 
 
-def remove_temporaries(folder: Path) -> None:
+def fingerprint(file: Path, prefix: str) -> FileState:
+    """Return a state that detects changes to a file or folder without reading it. It survives a rename."""
+    status = try_lstat(file)
+    if status is None:
+        return ABSENT
+    parts: list[object] = [status.st_ino]
+    if stat.S_ISDIR(status.st_mode):
+        inner = (f"{folder}/{name}" for folder, folders, files in os.walk(file) for name in files + folders)
+        for path in sorted(islice(inner, _MAX_FINGERPRINTED_PATHS)):
+            parts += [path.removeprefix(str(file)), _size_and_mtime(try_lstat(path))]
+    else:
+        parts.append(_size_and_mtime(status))
+    return FileState(status.st_mode, prefix + digest(ascii(parts).encode()))
+
+
+def has_state(file: Path, state: FileState) -> bool:
+    if state.is_fingerprint:
+        return fingerprint(file, prefix=state.digest[0]) == state
+    return read_content(file).state == state
+
+
+def remove_temporary_files(folder: Path) -> None:
+    """Delete what an interrupted atomic write left in a folder."""
     with suppress(OSError):
-        for name in filter(TEMPORARY.fullmatch, os.listdir(folder)):
+        for name in filter(is_temporary_name, os.listdir(folder)):
             (folder / name).unlink()
 
 
-def _size_and_time(status: os.stat_result | None) -> tuple[int, int] | None:
+def _size_and_mtime(status: os.stat_result | None) -> tuple[int, int] | None:
     return (status.st_size, status.st_mtime_ns) if status else None

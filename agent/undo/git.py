@@ -1,127 +1,152 @@
-"""What undo asks git. It never changes git's state."""
+"""What undo needs from git: the position of HEAD, and blobs that can replace copies of files.
 
-import hashlib
+A snapshot need not copy a file whose exact bytes git has. It stores a *blob reference* as the file's digest. A
+recorded change never holds one, because git may delete a blob once its index no longer lists it.
+"""
+
 import os
 import re
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.undo.changes import NO_HEAD, Head, Move
-from indexer.common.git.process import git_output
+from agent.undo.changes import NO_HEAD, GitHead, ReflogEntry
+from agent.undo.disk import read_content
+from indexer.common.git.objects import matches_blob, read_blob_sizes, read_blobs, read_tree
+from indexer.common.git.process import git, git_line, split_nul
 
-# To compare any other file, git would run its filter, and the blob would not hold the file's bytes.
-_UNFILTERED = ":(attr:!filter !ident !working-tree-encoding)"
-_LOG = ("log", "--no-show-signature", "--no-follow")  # Whatever the config says.
+_MAX_REFLOG_ENTRIES = 200
+_REFERENCE_PREFIX = "git"
+_EXACT_REFERENCE = f"{_REFERENCE_PREFIX} "
+_CRLF_REFERENCE = f"{_REFERENCE_PREFIX}-crlf "  # The file is the blob with LF converted to CRLF.
+# git converts the content of any other file, so its blob does not hold the file's bytes.
+_UNCONVERTED_FILES = ":(attr:!filter !ident !working-tree-encoding)"
 _STRICT_STAT = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
-_REGULAR_ENTRY = re.compile(r"(\w) 100\d{3} (\w+) 0\t([^\0]+)\0")
-_TREE_ENTRY = re.compile(r"\d+ blob (\w+)\t([^\0]+)\0")
-_BLOBS_AT_ONCE = 200
-_MOST_MOVES = 200
+_REGULAR_INDEX_ENTRY = re.compile(r"(\w) 100\d{3} (\w+) 0\t([^\0]+)\0")
 
 
-class Blob(NamedTuple):
-    """What git's index has for a path."""
-
-    name: str
-    size: int
-    looks_clean: bool  # By git's own record of the file's times and size.
+# HEAD and branches
 
 
-def read_head(root: Path) -> Head:
+def read_head(root: Path) -> GitHead:
     if not any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
         return NO_HEAD
-    stash = "--glob=refs/stas[h]"  # As a pattern, it is no error where there is none.
-    match _text(root, "rev-parse", "--revs-only", "HEAD", stash, "--symbolic-full-name", "HEAD").split():
+    stash = "--glob=refs/stas[h]"  # As a pattern, it is not an error when there is no stash.
+    match git_line(root, "rev-parse", "--revs-only", "HEAD", stash, "--symbolic-full-name", "HEAD").split():
         case [commit, *stashes, branch]:
-            return Head(branch.removeprefix("refs/heads/"), commit, "".join(stashes))
+            return GitHead(branch.removeprefix("refs/heads/"), commit, "".join(stashes))
     return NO_HEAD
 
 
-def read_reflog(root: Path, most: int = _MOST_MOVES) -> list[Move]:
-    """HEAD's last moves, the latest first."""
-    form = ("--date=unix", "--format=%H %gd %gs", "-z")
-    entries = _text(root, *_LOG, "--walk-reflogs", f"--max-count={most}", *form, "HEAD", "--")
-    return [Move(*entry.split(" ", 2)) for entry in entries.split("\0") if entry]
+def read_reflog(root: Path, limit: int = _MAX_REFLOG_ENTRIES) -> list[ReflogEntry]:
+    """Return HEAD's reflog, newest first."""
+    layout = ("--date=unix", "--format=%H %gd %gs", "-z")
+    output = git(root, "reflog", "show", f"--max-count={limit}", *layout, "HEAD", "--")
+    return [ReflogEntry(*entry.split(" ", 2)) for entry in split_nul(output)]
 
 
 def is_ancestor(root: Path, commit: str, descendant: str) -> bool:
-    return _ask(root, "merge-base", "--is-ancestor", commit, descendant) is not None
+    return git(root, "--no-replace-objects", "merge-base", "--is-ancestor", commit, descendant) is not None
 
 
 def staged_paths(root: Path) -> set[str]:
-    names = _text(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--")
-    return set(names.split("\0")[:-1])
+    return set(
+        split_nul(git(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--"))
+    )
 
 
-def tip_of(root: Path, head: Head) -> str:
-    """The commit at which that head's branch stands now, or failing that, stood then."""
-    return _text(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{head.branch}").strip() or head.commit
+def branch_tip(root: Path, head: GitHead) -> str:
+    """Return the current commit of that head's branch, or the recorded one if the branch is gone."""
+    return git_line(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{head.branch}") or head.commit
 
 
-def branch_that_changed(root: Path, path: str, since: int) -> str:
-    """Another branch with a commit to a path since a time in nanoseconds, if there is one."""
-    commits = ("--max-count=1", f"--max-age={since // 10**9}", "--branches", "--not", "HEAD")
-    return _text(root, *_LOG, "--format=%S", *commits, "--", f":(literal){path}").strip()
+def other_branch_that_changed(root: Path, path: str, since_ns: int) -> str:
+    """Return another branch that has a commit to the path since that time, or "" if there is none."""
+    commits = ("--max-count=1", f"--max-age={since_ns // 10**9}", "--branches", "--not", "HEAD")
+    return git_line(root, "log", "--no-follow", "--format=%S", *commits, "--", f":(literal){path}")
 
 
 def committed_blobs(root: Path, commit: str) -> dict[str, str]:
-    """The name of each file's blob in a commit."""
-    return {path: name for name, path in _TREE_ENTRY.findall(_text(root, "ls-tree", "-r", "-z", commit))}
+    """Return the blob id of each file and symlink in a commit."""
+    entries = read_tree(root, commit).items()
+    return {path: entry.id for path, entry in entries if stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode)}
 
 
 def index_file(root: Path) -> Path:
-    return root / _text(root, "rev-parse", "--git-path", "index").removesuffix("\n")
+    return root / git_line(root, "rev-parse", "--git-path", "index")
 
 
-def indexed_blobs(root: Path) -> dict[str, Blob]:
-    """The regular files in git's index, less those with a filter and those whose blob is not at hand."""
-    entries = _REGULAR_ENTRY.findall(_text(root, "ls-files", "-z", "--stage", "-v", "--", _UNFILTERED))
-    comparison = ("diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--", _UNFILTERED)
-    differing = _ask(root, *_STRICT_STAT, *comparison)
-    names = [name for _, name, _ in entries]
-    sizes = _text(root, "cat-file", "--batch-check=%(objectsize)", "--buffer", lines=names).splitlines()
-    if differing is None or len(sizes) != len(entries):
+def is_checkout_of(data: bytes, blob_id: str) -> bool:
+    """Return whether the bytes are that blob's, ignoring a conversion of line endings."""
+    return matches_blob(data, blob_id) or matches_blob(_to_lf(data), blob_id)
+
+
+def to_crlf(data: bytes) -> bytes:
+    return data.replace(b"\n", b"\r\n")
+
+
+def _to_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n")
+
+
+# Blob references
+
+
+class _IndexEntry(NamedTuple):
+    blob_id: str
+    size: int
+    is_clean: bool  # According to the times and size that git's index has cached.
+
+
+def is_blob_reference(digest: str) -> bool:
+    return digest.startswith(_REFERENCE_PREFIX)
+
+
+def find_blob_references(root: Path, sizes: Mapping[str, int]) -> dict[str, str]:
+    """Return a reference for each of these files whose exact bytes git can reproduce."""
+    references = {}
+    for path, entry in _read_index(root).items():
+        if path not in sizes:
+            continue
+        if entry.is_clean and entry.size == sizes[path]:  # Converted line endings would change the size.
+            references[path] = _EXACT_REFERENCE + entry.blob_id
+        elif reference := _reference_by_content(root / path, entry):
+            references[path] = reference
+    return references
+
+
+def resolve_blob_references(root: Path, references: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
+    """Yield each reference with its file's bytes, or with None if git has lost the blob."""
+    ids = [reference.partition(" ")[2] for reference in references]
+    for reference, data in zip(references, read_blobs(root, ids), strict=True):
+        yield reference, to_crlf(data) if data and reference.startswith(_CRLF_REFERENCE) else data
+
+
+def _read_index(root: Path) -> dict[str, _IndexEntry]:
+    """Return the regular files in git's index, except converted ones and those whose blob is missing."""
+    listing = git(root, "ls-files", "-z", "--stage", "-v", "--", _UNCONVERTED_FILES) or ""
+    entries = _REGULAR_INDEX_ENTRY.findall(listing)
+    options = ("-z", "--name-only", "--relative", "--ignore-submodules", "--", _UNCONVERTED_FILES)
+    modified = git(root, "--no-replace-objects", *_STRICT_STAT, "diff-files", *options)
+    if modified is None:
         return {}
-    dirty = set(os.fsdecode(differing).split("\0"))
+    modified_paths = set(split_nul(modified))
+    sizes = read_blob_sizes(root, [blob_id for _, blob_id, _ in entries])
     return {
-        path: Blob(name, int(size), tag == "H" and path not in dirty)  # Git does not look at other tags.
-        for (tag, name, path), size in zip(entries, sizes, strict=True)
-        if size.isdecimal()
+        # Any tag other than H means that git was told not to check the file.
+        path: _IndexEntry(blob_id, sizes[blob_id], is_clean=tag == "H" and path not in modified_paths)
+        for tag, blob_id, path in entries
+        if blob_id in sizes
     }
 
 
-def is_named(data: bytes, name: str) -> bool:
-    """Whether git would give these bytes that name."""
-    algorithm = "sha1" if len(name) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() == name
-
-
-def is_checkout_of(data: bytes, name: str) -> bool:
-    """Whether these bytes are that blob's, but for converted line ends."""
-    return is_named(data, name) or is_named(data.replace(b"\r\n", b"\n"), name)
-
-
-def read_blobs(root: Path, names: Sequence[str]) -> Iterator[bytes | None]:
-    """The bytes of each blob, or None where git no longer has them."""
-    for start in range(0, len(names), _BLOBS_AT_ONCE):
-        batch = names[start : start + _BLOBS_AT_ONCE]
-        output = _ask(root, "cat-file", "--batch=%(objectsize)", "--buffer", lines=batch) or b""
-        position = 0
-        for name in batch:
-            header_end = output.find(b"\n", position)
-            size = output[position:header_end]
-            position = header_end + 1
-            data = None
-            if size.isdigit():
-                data = output[position : position + int(size)]
-                position += int(size) + 1
-            yield data if data is not None and is_named(data, name) else None
-
-
-def _text(root: Path, *arguments: str, lines: Sequence[str] = ()) -> str:
-    return os.fsdecode(_ask(root, *arguments, lines=lines) or b"")
-
-
-def _ask(root: Path, *arguments: str, lines: Sequence[str] = ()) -> bytes | None:
-    return git_output(root, ["--no-replace-objects", *arguments], lines, offline=True)
+def _reference_by_content(file: Path, entry: _IndexEntry) -> str | None:
+    state, data = read_content(file)
+    if data is None or not stat.S_ISREG(state.mode):
+        return None
+    if len(data) == entry.size:
+        return _EXACT_REFERENCE + entry.blob_id if matches_blob(data, entry.blob_id) else None
+    with_lf = _to_lf(data)
+    is_converted = to_crlf(with_lf) == data and matches_blob(with_lf, entry.blob_id)
+    return _CRLF_REFERENCE + entry.blob_id if is_converted else None

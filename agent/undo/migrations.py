@@ -1,12 +1,12 @@
-"""Brings a journal up to the present format, one format at a time. A new one starts from format 0."""
+"""Upgrade a journal to the current format, one step at a time. A new journal starts from format 0."""
 
 import json
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 
-from agent.undo.changes import NO_HEAD, Change, Origin, State
-from agent.undo.records import UNSETTLED, Entry, Snapshot, Watch, pack, pack_snapshot
+from agent.undo.changes import NO_HEAD, ChangeOrigin, FileState, PathChange
+from agent.undo.records import RACY_CTIME, CommandInterval, SnapshotEntry, TreeSnapshot, pack, pack_snapshot
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
@@ -15,7 +15,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
     db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def has_present_schema(db: sqlite3.Connection) -> bool:
+def has_current_schema(db: sqlite3.Connection) -> bool:
     with closing(sqlite3.connect(":memory:")) as new:
         migrate(new, 0)
         return _columns(db) == _columns(new)
@@ -39,7 +39,7 @@ def _to_format_1(db: sqlite3.Connection) -> None:
 
 
 def _to_format_2(db: sqlite3.Connection) -> None:
-    """Format 1 forgot a turn once it was undone, had one snapshot for all turns, and had no checksums."""
+    """Add redo, a snapshot for each turn, and checksums."""
     changes = db.execute("SELECT * FROM changes").fetchall()
     baseline = db.execute("SELECT * FROM baseline").fetchall()
     commands = db.execute("SELECT id, command_began, command_alive FROM turns WHERE command_began").fetchall()
@@ -65,23 +65,28 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         CREATE TABLE watches (turn INTEGER PRIMARY KEY, record BLOB)""",
     )
     for order, turn, path, old_mode, old_digest, new_mode, new_digest in changes:
-        origin = Origin.UNKNOWN if new_digest == "?" else Origin.EDIT
-        states = State(old_mode, old_digest), State(new_mode, new_digest)
-        change = Change(json.loads(path), *states, origin, began=order, ended=order, turn=turn)
+        origin = ChangeOrigin.UNKNOWN if new_digest == "?" else ChangeOrigin.EDIT
+        states = FileState(old_mode, old_digest), FileState(new_mode, new_digest)
+        change = PathChange(json.loads(path), *states, origin, began=order, ended=order, turn=turn)
         db.execute("INSERT INTO changes (turn, ended, record) VALUES (?, ?, ?)", (turn, order, pack(change)))
-    entries = {json.loads(path): _entry(stamp, mode, digest) for path, stamp, mode, digest in baseline}
-    for turn, began, alive in commands:
-        db.execute("INSERT INTO watches VALUES (?, ?)", (turn, pack(Watch(turn, began, NO_HEAD, alive))))
-        db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?)", (turn, pack_snapshot(Snapshot(entries))))
+    entries = {
+        json.loads(path): _convert_baseline_row(stamp, mode, digest) for path, stamp, mode, digest in baseline
+    }
+    for turn, began, heartbeat in commands:
+        db.execute(
+            "INSERT INTO watches VALUES (?, ?)",
+            (turn, pack(CommandInterval(turn, began, NO_HEAD, heartbeat))),
+        )
+        db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?)", (turn, pack_snapshot(TreeSnapshot(entries))))
 
 
-def _entry(stamp: str, mode: int, digest: str) -> Entry:
-    size, modified, changed, inode = map(int, stamp.strip("()").split(","))
-    return Entry(size, modified, changed or UNSETTLED, inode, mode, digest)
+def _convert_baseline_row(stamp: str, mode: int, digest: str) -> SnapshotEntry:
+    size, mtime, ctime, inode = map(int, stamp.strip("()").split(","))
+    return SnapshotEntry(size, mtime, ctime or RACY_CTIME, inode, mode, digest)
 
 
 def _execute_each(db: sqlite3.Connection, script: str) -> None:
-    """`executescript` would commit first, and a crash could then leave half a migration."""
+    """Run a script inside the open transaction. `executescript` would commit it first."""
     for statement in script.split(";"):
         db.execute(statement)
 

@@ -1,4 +1,4 @@
-"""Records what one turn changes. Only what happens during a tool call counts as the agent's."""
+"""Record what one turn changes. Only changes made during a tool call count as the agent's."""
 
 import os
 import stat
@@ -10,62 +10,34 @@ from functools import partial
 
 from agent.tasks import run_to_completion
 from agent.undo import git
-from agent.undo.attribution import begin_watch, end_watch, recover
-from agent.undo.changes import ABSENT, FOLDER, NO_HEAD, NOT_COPIED, Change, Origin, State, by_path
+from agent.undo.attribution import begin_interval, end_interval, recover_interrupted_turns
+from agent.undo.changes import (
+    ABSENT,
+    FOLDER,
+    NO_HEAD,
+    NOT_COPIED,
+    ChangeOrigin,
+    FileState,
+    PathChange,
+    squash_by_path,
+)
 from agent.undo.journal import Journal
-from agent.undo.records import Snapshot, Watch
+from agent.undo.records import CommandInterval, TreeSnapshot
 from agent.undo.snapshots import take_snapshot
 from indexer.common.errors import McError
 from indexer.common.paths import parents
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
 
-SHORTEST_PAUSE = 0.2  # Seconds.
-_REST = 20  # In a large tree, a pause is this many times as long as the beat before it.
-
-
-class Heartbeat:
-    """It beats in a thread, until `stop`."""
-
-    def __init__(self, journal: Journal, watch: Watch, snapshot: Snapshot) -> None:
-        self._journal = journal
-        self._watch = watch
-        self._snapshot = snapshot
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def stop(self) -> Watch:
-        """Returns the watch as of now, which stands in should the command's end not be stored."""
-        self._stopped.set()
-        self._thread.join()
-        return self._watch._replace(alive=time.time_ns())
-
-    def _run(self) -> None:
-        pause = SHORTEST_PAUSE
-        while not self._stopped.wait(pause):
-            began = time.thread_time()
-            with suppress(McError):  # A lasting failure is reported when the command ends.
-                self._beat()
-            pause = max(SHORTEST_PAUSE, (time.thread_time() - began) * _REST)
-
-    def _beat(self) -> None:
-        """A file's own times tell when it changed. A deletion leaves no time, so it is noted here."""
-        alive = time.time_ns()
-        prefix = f"{self._journal.root}/"
-        gone = tuple(path for path in self._snapshot.entries if not os.path.lexists(prefix + path))
-        self._watch = self._watch._replace(alive=alive, gone=gone)
-        with self._journal.transaction():
-            self._journal.save_watch(self._watch)
-
-
-_LONGEST_REQUEST = 200
+MIN_HEARTBEAT_SECONDS = 0.2
+_HEARTBEAT_IDLE_FACTOR = 20  # In a large tree, wait this many times as long as the last heartbeat took.
+_MAX_REQUEST_LENGTH = 200
 
 
 class UndoRecorder:
-    """The journal opens at the first change, so a turn that only reads leaves no trace in it.
+    """Records one turn, and its subagents. The journal is opened at the first change.
 
-    Helpers share their turn's recorder. Commands that overlap have one watch, from the first start to the last end.
+    Commands that overlap share one interval, from the first start to the last end.
     """
 
     def __init__(
@@ -75,35 +47,39 @@ class UndoRecorder:
         conversation: str = "",
         warn: Callable[[str], object] = lambda message: None,
     ) -> None:
-        self.change_count = 0  # It grows with every change to a file.
+        self.change_count = 0  # Changes to files so far.
         self._tree = tree
-        self._request = request[:_LONGEST_REQUEST]
+        self._request = request[:_MAX_REQUEST_LENGTH]
         self._conversation = conversation
         self._warn = warn
         self._journal: Journal | None = None
         self._turn = 0
-        self._snapshot = Snapshot({})  # The latest.
-        self._watch: Watch | None = None  # Still open, because a job runs on or its end could not be stored.
-        self._between_calls = Watch(0, 0, NO_HEAD)  # From the end of the last command.
-        self._commands: set[object] = set()  # Those that run now.
-        self._heartbeat: Heartbeat | None = None
+        self._snapshot = TreeSnapshot({})  # The latest.
+        # Stays open after a command if its job keeps running, or if its end could not be stored.
+        self._interval: CommandInterval | None = None
+        self._next_interval = CommandInterval(0, 0, NO_HEAD)  # Starts at the end of the last command.
+        self._running_commands: set[object] = set()
+        self._heartbeat: _Heartbeat | None = None
         self._lock = threading.Lock()  # Snapshots are taken in threads.
 
     @contextmanager
     def recording_write(self, path: str, old: bytes | None, new: bytes, mode: int) -> Iterator[None]:
-        """Record a write before it happens: undoing one that a crash prevented does nothing."""
+        """Record the write that the block makes. It is logged in advance, so that a crash cannot hide it."""
         with self._lock:
-            journal = self._open()
+            journal = self._open_journal()
         mode |= stat.S_IFREG
         head = git.read_head(journal.root)
         with journal.transaction():
             states = {name: (ABSENT, FOLDER) for name in parents(path) if not (journal.root / name).exists()}
-            before = ABSENT if old is None else State(mode, journal.store(old))
-            states[path] = (before, State(mode, journal.store(new)))
-            changes = [Change(name, *states[name], Origin.PLANNED, head, turn=self._turn) for name in states]
-            planned = journal.add_changes(map(_made_now, changes))
+            before = ABSENT if old is None else FileState(mode, journal.store_content(old))
+            states[path] = (before, FileState(mode, journal.store_content(new)))
+            changes = [
+                PathChange(name, *states[name], ChangeOrigin.PLANNED, head, turn=self._turn)
+                for name in states
+            ]
+            planned_rows = journal.add_changes(map(_timestamped, changes))
             journal.set_writing(self._turn, True)
-            journal.note_activity(self._turn)
+            journal.touch_turn(self._turn)
         failure = None
         has_run = False
         try:
@@ -113,12 +89,14 @@ class UndoRecorder:
                 except Exception as error:
                     failure = error
                 has_run = True
-                journal.remove_changes(planned)
+                journal.remove_changes(planned_rows)
                 journal.set_writing(self._turn, False)
                 if not failure:
-                    journal.add_changes(_made_now(change._replace(origin=Origin.EDIT)) for change in changes)
+                    journal.add_changes(
+                        _timestamped(change._replace(origin=ChangeOrigin.EDIT)) for change in changes
+                    )
         except McError:
-            if not has_run:  # Otherwise the plan stands as the record.
+            if not has_run:  # If it has, the planned changes remain as the record.
                 raise
         if failure:
             raise failure
@@ -127,7 +105,7 @@ class UndoRecorder:
     @asynccontextmanager
     async def recording_command(self) -> AsyncIterator[None]:
         """Record whatever changes in the tree while the block runs."""
-        cancelled = threading.Event()  # The first snapshot of a large tree without git takes long.
+        cancelled = threading.Event()  # The first snapshot of a large tree without git is slow.
         command = object()
         try:
             warning = await run_to_completion(partial(self._begin_command, command, cancelled), cancelled.set)
@@ -138,100 +116,138 @@ class UndoRecorder:
             await run_to_completion(partial(self._end_command, command))
 
     def keep_watching(self) -> None:
-        """Call this after a command whose job runs on. What changes until the next one is in doubt."""
+        """Keep recording after a command whose job runs on. Changes until the next command get an unknown origin."""
         with self._lock:
-            if self._commands:
+            if self._running_commands:
                 return
-            journal = self._open()
-            self._watch = self._between_calls
+            journal = self._open_journal()
+            self._interval = self._next_interval
             with journal.transaction():
-                journal.save_watch(self._watch)
+                journal.save_interval(self._interval)
 
     def close(self) -> list[str]:
-        """End the record, and return the files that the turn changed."""
+        """Finish the record, and return the files that the turn changed."""
         if self._journal is None:
             return []
         with closing(self._journal) as journal:
-            with suppress(McError):  # The watch is in the journal, and ends when that is next opened.
-                self._end_watch(on_time=False)
+            with suppress(McError):  # The interval is in the journal, so the next recovery will end it.
+                self._end_interval(is_late=True)
             self._journal = None
             with journal.transaction():
-                chains = by_path(journal.changes(self._turn))
-        return [path for path, chain in chains.items() if any(change.is_of_a_file for change in chain)]
+                by_path = squash_by_path(journal.changes(self._turn))
+        return [path for path, changes in by_path.items() if any(change.is_file for change in changes)]
 
-    def _open(self) -> Journal:
+    def _open_journal(self) -> Journal:
         if self._journal is None:
             journal = Journal(self._tree.root)
             try:
                 with journal.transaction():
-                    if journal.is_alone:
-                        recover(journal)
-                        journal.expire()
+                    if journal.is_exclusive:
+                        recover_interrupted_turns(journal)
+                        journal.expire_old_turns()
                     self._turn = journal.begin_turn(self._request, self._conversation)
             except BaseException:
                 journal.close()
                 raise
-            journal.share()
+            journal.share_lock()
             self._journal = journal
         return self._journal
 
     def _begin_command(self, command: object, cancelled: threading.Event) -> str | None:
         with self._lock:
-            warning = None if self._commands else self._begin_watch(cancelled)
-            self._commands.add(command)
+            warning = None if self._running_commands else self._begin_interval(cancelled)
+            self._running_commands.add(command)
         return warning
 
-    def _begin_watch(self, cancelled: threading.Event) -> str | None:
-        """Returns a warning if there are new files that undo cannot bring back."""
-        journal = self._open()
-        self._end_watch(on_time=False)
+    def _begin_interval(self, cancelled: threading.Event) -> str | None:
+        """Take a snapshot and start the heartbeat. Return a warning if new files were too large to copy."""
+        journal = self._open_journal()
+        self._end_interval(is_late=True)
         with journal.transaction():
             previous = self._snapshot if self._snapshot.entries else journal.latest_snapshot()
             snapshot = take_snapshot(journal, self._tree, previous, cancelled)
             if snapshot != self._snapshot or not snapshot.entries:
                 journal.save_snapshot(self._turn, snapshot)
-            watch = begin_watch(journal.root, self._turn)
-            journal.save_watch(watch)
-            journal.note_activity(self._turn)
+            interval = begin_interval(journal.root, self._turn)
+            journal.save_interval(interval)
+            journal.touch_turn(self._turn)
         self._snapshot = snapshot
-        self._watch = watch
-        self._heartbeat = Heartbeat(journal, watch, snapshot)
-        return _warning_of_uncopied(previous, snapshot)
+        self._interval = interval
+        self._heartbeat = _Heartbeat(journal, interval, snapshot)
+        return _uncopied_files_warning(previous, snapshot)
 
     def _end_command(self, command: object) -> None:
         with self._lock:
-            self._commands.discard(command)
-            if self._heartbeat and not self._commands:
-                self._watch = self._heartbeat.stop()
+            self._running_commands.discard(command)
+            if self._heartbeat and not self._running_commands:
+                self._interval = self._heartbeat.stop()
                 self._heartbeat = None
-                self._end_watch(on_time=True)
+                self._end_interval(is_late=False)
 
-    def _end_watch(self, on_time: bool) -> None:
-        if self._journal is None or self._watch is None:
+    def _end_interval(self, is_late: bool) -> None:
+        if self._journal is None or self._interval is None:
             return
         with self._journal.transaction():
-            ending = end_watch(self._journal, self._tree, self._watch, self._snapshot, on_time)
-            self._journal.note_activity(self._turn)
-            if ending.snapshot != self._snapshot:
-                self._journal.save_snapshot(self._turn, ending.snapshot)
-        self._between_calls = ending.next_watch
-        self._snapshot = ending.snapshot
-        self._watch = None
-        self.change_count += len([change for change in ending.changes if change.is_of_a_file])
+            result = end_interval(self._journal, self._tree, self._interval, self._snapshot, is_late)
+            self._journal.touch_turn(self._turn)
+            if result.snapshot != self._snapshot:
+                self._journal.save_snapshot(self._turn, result.snapshot)
+        self._next_interval = result.next_interval
+        self._snapshot = result.snapshot
+        self._interval = None
+        self.change_count += sum(change.is_file for change in result.changes)
 
 
-def _made_now(change: Change) -> Change:
+class _Heartbeat:
+    """A thread that records that a command is still running. After a crash, later changes are not attributed to it."""
+
+    def __init__(self, journal: Journal, interval: CommandInterval, snapshot: TreeSnapshot) -> None:
+        self._journal = journal
+        self._interval = interval
+        self._snapshot = snapshot
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> CommandInterval:
+        """Stop, and return the interval as of now, for use in case the command's end cannot be stored."""
+        self._stopped.set()
+        self._thread.join()
+        return self._interval._replace(last_heartbeat=time.time_ns())
+
+    def _run(self) -> None:
+        pause = MIN_HEARTBEAT_SECONDS
+        while not self._stopped.wait(pause):
+            began = time.thread_time()
+            with suppress(McError):  # A lasting failure is reported when the command ends.
+                self._beat()
+            pause = max(MIN_HEARTBEAT_SECONDS, (time.thread_time() - began) * _HEARTBEAT_IDLE_FACTOR)
+
+    def _beat(self) -> None:
+        """Save the time, and the deleted paths, since a deletion leaves no timestamp of its own."""
+        now = time.time_ns()
+        prefix = f"{self._journal.root}/"
+        deleted = tuple(path for path in self._snapshot.entries if not os.path.lexists(prefix + path))
+        self._interval = self._interval._replace(last_heartbeat=now, deleted=deleted)
+        with self._journal.transaction():
+            self._journal.save_interval(self._interval)
+
+
+def _timestamped(change: PathChange) -> PathChange:
     now = time.time_ns()
     return change._replace(began=now, ended=now)
 
 
-def _warning_of_uncopied(previous: Snapshot, snapshot: Snapshot) -> str | None:
-    known, uncopied = (
-        {path: entry.size for path, entry in one.entries.items() if entry.digest.startswith(NOT_COPIED)}
-        for one in (previous, snapshot)
-    )
-    if uncopied.keys() <= known.keys():
+def _uncopied_files_warning(previous: TreeSnapshot, snapshot: TreeSnapshot) -> str | None:
+    sizes = _uncopied_sizes(snapshot)
+    if sizes.keys() <= _uncopied_sizes(previous).keys():
         return None
-    largest = max(uncopied, key=uncopied.__getitem__)
-    size = f"{sum(uncopied.values()) / 1e6:,.0f} MB"
-    return f"Undo keeps no copy of {pluralize(len(uncopied), 'large file')} ({size}), such as {largest}."
+    largest = max(sizes, key=sizes.__getitem__)
+    total = f"{sum(sizes.values()) / 1e6:,.0f} MB"
+    return f"Undo keeps no copy of {pluralize(len(sizes), 'large file')} ({total}), such as {largest}."
+
+
+def _uncopied_sizes(snapshot: TreeSnapshot) -> dict[str, int]:
+    return {
+        path: entry.size for path, entry in snapshot.entries.items() if entry.digest.startswith(NOT_COPIED)
+    }

@@ -1,4 +1,4 @@
-"""What the journal holds besides changes, and the form in which all of it is stored."""
+"""The journal's records other than changes, and their serialization. Field order is a stored format."""
 
 import json
 import os
@@ -10,13 +10,15 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from agent.undo.changes import Head, Move, State
+from agent.undo.changes import FileState, GitHead, ReflogEntry
 
 Record = TypeVar("Record")
 
+RACY_CTIME = -1  # The file changed so recently that another write could leave the same timestamps.
 
-class Damaged(Exception):
-    """Stored bytes are not those that were written."""
+
+class CorruptJournalError(Exception):
+    """Stored bytes differ from those that were written."""
 
 
 class Direction(StrEnum):
@@ -28,76 +30,73 @@ class TurnRecord(NamedTuple):
     id: int
     request: str
     began: float
-    conversation: str  # Empty in data of format 1.
-    tried: str  # The direction in which it was last taken up, if some of it had to wait.
-    cut_short: str  # The direction in which it was last taken up, if that crashed or failed.
-    undone: float  # When it was last undone, or 0.
-    reversals: int  # How many of its undos and redos have run to their end.
+    conversation: str  # Empty in data from format 1.
+    blocked_direction: str  # Set if the last undo or redo had to leave some changes for later.
+    interrupted_direction: str  # Set if the last undo or redo crashed or failed.
+    undone_at: float  # 0 if it was never undone.
+    revert_count: int  # How many undos and redos have run to completion.
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
-    """A path in a snapshot. While all but its digest stays the same, so does that.
+class SnapshotEntry(msgspec.Struct, array_like=True, gc=False):
+    """A path in a snapshot. The digest is valid for as long as the other fields match the disk.
 
-    Each command makes two for every file, and a struct is made much sooner than a named tuple.
+    Every command creates two of these for each file, and a struct is much faster to create than a named tuple.
     """
 
     size: int
-    modified: int
-    changed: int  # The ctime, or UNSETTLED.
+    mtime: int
+    ctime: int  # Or RACY_CTIME.
     inode: int
     mode: int
-    digest: str  # As in a `State`, or a loan.
+    digest: str  # As in a `FileState`, or a reference to a git blob.
 
     @property
-    def state(self) -> State:
-        return State(self.mode, self.digest)
+    def state(self) -> FileState:
+        return FileState(self.mode, self.digest)
 
 
-UNSETTLED = -1  # The file changed so lately that another write could get the same times.
+class TreeSnapshot(NamedTuple):
+    entries: dict[str, SnapshotEntry]
+    git_index: str = ""  # The fingerprint of git's index. Blob references are valid while it is unchanged.
 
 
-class Snapshot(NamedTuple):
-    entries: dict[str, Entry]
-    git_index: str = ""  # The outline of git's index, for as long as the loans hold.
-
-
-class Watch(NamedTuple):
-    """A stretch of time whose changes are not recorded yet. Times are in nanoseconds."""
+class CommandInterval(NamedTuple):
+    """A period in which commands may change files, and whose changes are not recorded yet."""
 
     turn: int
-    began: int
-    head: Head
-    alive: int = 0  # Its command is known to have run until then. 0 beside a job, between calls.
-    gone: tuple[str, ...] = ()  # What had been deleted by then.
-    last_move: Move | None = None  # Of HEAD, before the watch began.
+    began: int  # In nanoseconds, as is `last_heartbeat`.
+    head: GitHead
+    last_heartbeat: int = 0  # The command is known to have run until then. 0 between calls, while a job runs.
+    deleted: tuple[str, ...] = ()  # The paths that had been deleted by the last heartbeat.
+    last_reflog_entry: ReflogEntry | None = None  # From before the interval began.
 
 
 def pack(record: object) -> bytes:
-    """JSON, as a file's name need not be valid UTF-8. Level 0 of zlib only adds a checksum."""
+    """Serialize a record. `json` accepts file names that are not UTF-8, and zlib level 0 only adds a checksum."""
     return zlib.compress(json.dumps(record).encode(), 0)
 
 
 def unpack(data: bytes, kind: type[Record]) -> Record:
-    with _checked():
+    with _detecting_corruption():
         return msgspec.convert(json.loads(zlib.decompress(data)), kind)
 
 
-def pack_snapshot(snapshot: Snapshot) -> bytes:
-    """A snapshot can have 100,000 entries, and is read and written before each command."""
-    names = os.fsencode("\0".join(snapshot.entries))
-    return zlib.compress(msgspec.json.encode((names, list(snapshot.entries.values()), snapshot.git_index)), 0)
+def pack_snapshot(snapshot: TreeSnapshot) -> bytes:
+    """Serialize a snapshot quickly. It can have 100,000 entries, and is read and written for each command."""
+    paths = os.fsencode("\0".join(snapshot.entries))
+    return zlib.compress(msgspec.json.encode((paths, list(snapshot.entries.values()), snapshot.git_index)), 0)
 
 
-def unpack_snapshot(data: bytes) -> Snapshot:
-    with _checked():
-        stored = msgspec.json.decode(zlib.decompress(data), type=tuple[bytes, list[Entry], str])
-    names, entries, git_index = stored
-    return Snapshot(dict(zip(os.fsdecode(names).split("\0"), entries, strict=False)), git_index)
+def unpack_snapshot(data: bytes) -> TreeSnapshot:
+    with _detecting_corruption():
+        stored = msgspec.json.decode(zlib.decompress(data), type=tuple[bytes, list[SnapshotEntry], str])
+    paths, entries, git_index = stored
+    return TreeSnapshot(dict(zip(os.fsdecode(paths).split("\0"), entries, strict=False)), git_index)
 
 
 @contextmanager
-def _checked() -> Iterator[None]:
+def _detecting_corruption() -> Iterator[None]:
     try:
         yield
     except (zlib.error, ValueError, TypeError, msgspec.MsgspecError):
-        raise Damaged("a record fails its checksum") from None
+        raise CorruptJournalError("a record fails its checksum") from None

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.support.undo.history import run_history
+from tests.support.undo.simulation import run_history
 
 
 def main() -> None:

@@ -93,7 +93,7 @@ def _turn_row(listed: ListedTurn, direction: Direction) -> dict[str, Any]:
         "began": datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
         "conversation": turn.conversation or None,
         "files": listed.paths,
-        "waits": turn.tried == direction,
+        "waits": turn.blocked_direction == direction,
     }
 
 

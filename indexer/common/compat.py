@@ -1,4 +1,4 @@
-"""`cached_property` for code that runs in several threads at once."""
+"""A backport of Python 3.12's `cached_property`."""
 
 import functools
 from collections.abc import Callable
@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 class cached_property(functools.cached_property[Value]):
-    """Python 3.11 has one lock for all instances, so one slow request would hold up every other."""
+    """Has no lock. Python 3.11 shares one among all instances, so a slow request would block the others."""
 
     def __init__(self, function: Callable[[Any], Value]) -> None:
         super().__init__(function)

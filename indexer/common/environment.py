@@ -1,4 +1,4 @@
-"""The variables that mc's own background processes inherit. They outlive the shell, so they get few."""
+"""The environment of mc's background processes: their variables, the machine's id and its usable cores."""
 
 import os
 import re
@@ -8,7 +8,8 @@ from pathlib import Path
 
 import indexer
 
-_NEEDED = re.compile(
+# The service and its workers outlive the shell that started them, so they inherit only what they need.
+_INHERITED_NAME = re.compile(
     r"""
     PATH | HOME | USER | LOGNAME | TMPDIR | TZ | LANG | LC_\w+ | XDG_\w+
     | PYTHON\w+ | VIRTUAL_ENV | CONDA_PREFIX | LD_\w+ | DYLD_\w+ | NIX_LD\w* | MALLOC_\w+
@@ -20,7 +21,7 @@ _NEEDED = re.compile(
     """,
     re.VERBOSE,
 )
-_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASS|PAT|AUTH|CREDENTIALS?)$")
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASS|PAT|AUTH|CREDENTIALS?)$")
 VECTOR_CREDENTIALS = ("MC_CHROMA_TOKEN", "MC_EMBEDDING_API_KEY")
 _HUB_CREDENTIALS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
 
@@ -28,14 +29,14 @@ PACKAGE_FOLDER = Path(indexer.__file__).resolve().parent
 
 
 def child_environment(credentials: bool) -> dict[str, str]:
-    """The variables for a child. `credentials` adds the keys to the embedding model and the vector store."""
+    """Return a child's variables. `credentials` adds the keys for the embedding model and the vector store."""
     allowed = (*VECTOR_CREDENTIALS, *_HUB_CREDENTIALS) if credentials else ()
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name in allowed or (_NEEDED.fullmatch(name) and not _SECRET.search(name))
+        if name in allowed or (_INHERITED_NAME.fullmatch(name) and not _SECRET_NAME.search(name))
     }
-    # A child has another current folder, yet must find the same home and the same copy of mc.
+    # A child runs in another folder, but must find the same home and the same copy of mc.
     if home := environment.get("MC_HOME"):
         environment["MC_HOME"] = str(Path(home).expanduser().absolute())
     search_path = [os.path.abspath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
@@ -48,33 +49,33 @@ def child_environment(credentials: bool) -> dict[str, str]:
 
 
 def machine_id() -> str:
-    """The id that outlasts a change of the host's name. It is empty on a system that keeps none."""
+    """Return an id that survives a change of hostname, or "" if the system has none."""
     try:
         return Path("/etc/machine-id").read_text().strip()
     except (FileNotFoundError, PermissionError):
         return ""
 
 
-def usable_cores(system: Path = Path("/")) -> int:
-    """A container sees all of its host's processors, and its quota says how many it may use."""
-    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([seen, *_quotas(system)])
+def usable_cores(system_root: Path = Path("/")) -> int:
+    """Return how many cores this process can use. A container sees all of its host's, but has a quota."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([visible, *_cpu_quotas(system_root)])
 
 
-def _quotas(system: Path) -> list[int]:
-    """Those of this process's control group and of the groups above it, in cgroup v2 or v1."""
-    mount = system / "sys/fs/cgroup"
+def _cpu_quotas(system_root: Path) -> list[int]:
+    """Return the CPU quotas, in cores, of this process's cgroup and its ancestors. Both v1 and v2 are read."""
+    mount = system_root / "sys/fs/cgroup"
     groups = [Path()]
     with suppress(OSError):
-        for line in (system / "proc/self/cgroup").read_text().splitlines():
+        for line in (system_root / "proc/self/cgroup").read_text().splitlines():
             group = Path(line.partition(":/")[2])
             groups += [group, *group.parents]
-    places = [[mount / group / "cpu.max"] for group in set(groups)]
-    places += [
+    quota_files = [[mount / group / "cpu.max"] for group in set(groups)]
+    quota_files += [
         [mount / "cpu" / group / f"cpu.cfs_{part}_us" for part in ("quota", "period")] for group in groups
     ]
     quotas = []
-    for files in places:
+    for files in quota_files:
         with suppress(OSError, ValueError):  # With no limit, v2 says "max" and v1 says -1.
             quota, period = map(int, " ".join(file.read_text() for file in files).split())
             if quota > 0:

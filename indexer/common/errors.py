@@ -1,33 +1,17 @@
-"""The errors that reach the user as one line, with no traceback."""
+"""mc's exception types, and how system errors are classified and shown."""
 
 import errno
 import os
 
+SIZE_LIMIT_HINT = "(max_file_size)"  # Ends the reason for skipping a file that is too large.
 
-class McError(Exception):
-    """A failure whose message says what to do about it."""
-
-
-class UsageError(McError):
-    """The request itself is wrong."""
-
-
-class CorruptStoreError(Exception):
-    """A part of the index cannot be used. It derives from the disk, so it can be rebuilt."""
-
-
-class SkippedFileError(Exception):
-    """The file is not indexed; the message says why."""
-
-
-class TransientError(McError):
-    """The system is short of something for now. Nothing is damaged, and the same request can work later."""
-
-
-# SQLite, tantivy, Chroma and git each wrap a system error in their own way, but all keep its wording.
-_TRANSIENT_WORDING = (
-    *map(os.strerror, (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOLCK, errno.EAGAIN)),
-    *map(os.strerror, (errno.EIO, errno.EBUSY, errno.ESTALE, errno.ETIMEDOUT, errno.ENOSPC, errno.EDQUOT)),
+_TRANSIENT_ERRNOS = (
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOLCK, errno.EAGAIN),
+    *(errno.EIO, errno.EBUSY, errno.ESTALE, errno.ETIMEDOUT, errno.ENOSPC, errno.EDQUOT),
+)
+# SQLite, tantivy, Chroma and git each wrap a system error differently. Only its message survives in all of them.
+_TRANSIENT_MESSAGES = (
+    *map(os.strerror, _TRANSIENT_ERRNOS),
     "database is locked",
     "database table is locked",
     "locking protocol",
@@ -40,33 +24,58 @@ _TRANSIENT_WORDING = (
 )
 
 
+class McError(Exception):
+    """A failure that is shown as one line with no traceback. The message says what to do about it."""
+
+
+class UsageError(McError):
+    """The request itself is invalid."""
+
+
+class TransientError(McError):
+    """The system is temporarily short of a resource. Nothing is corrupt, and a retry can succeed."""
+
+
+class CorruptStoreError(Exception):
+    """A part of the index is unusable, and must be rebuilt from the files on disk."""
+
+
+class SkippedFileError(Exception):
+    """A file is not indexed. The message is the reason."""
+
+
+def is_size_limit(skip_reason: str) -> bool:
+    """Return whether a file was skipped for exceeding the `max_file_size` setting."""
+    return skip_reason.endswith(SIZE_LIMIT_HINT)
+
+
 def as_transient(error: BaseException, subject: object) -> TransientError | None:
-    """The error to report, if this one tells of the system's present state and nothing about `subject`."""
+    """Return a `TransientError` if the error is about the system's state rather than about `subject`."""
     if isinstance(error, TransientError):
         return error
     if isinstance(error, MemoryError):
         error = OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))
-    wording = getattr(error, "strerror", None) or str(error)  # Not a file's name, which could say anything.
-    for cause in _TRANSIENT_WORDING:
-        if cause in wording:
+    message = getattr(error, "strerror", None) or str(error)  # `strerror` excludes the file's name.
+    for cause in _TRANSIENT_MESSAGES:
+        if cause in message:
             return TransientError(f"Could not use {subject} just now ({cause}). Try again.")
     return None
 
 
 def raise_if_transient(error: BaseException, subject: object) -> None:
-    """Raise a transient error, lest a handler take `subject` to be missing, unreadable or damaged."""
+    """Raise a transient error, so that the caller does not conclude that `subject` is missing or corrupt."""
     if transient := as_transient(error, subject):
         raise transient from None
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, short enough to quote in one of ours."""
+    """Return the start of a library's error message, short enough to quote."""
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
 
 
 def describe_error(error: Exception) -> str:
-    """An error as one line for the user."""
+    """Format any error as one line for the user."""
     if isinstance(error, McError):
         return str(error)
     if isinstance(error, OSError):

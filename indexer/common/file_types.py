@@ -1,4 +1,4 @@
-"""Which language a file is in. The table is `languages.toml`."""
+"""Classify a file by its path: its language, as sections in `languages.toml`, and its role in the project."""
 
 import os
 import re
@@ -7,11 +7,25 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+FileRole = Literal["source", "test", "docs", "example", "ci", "config"]
+
+# The first match wins.
+_ROLE_PATTERNS: dict[FileRole, str] = {
+    "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
+    r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
+    "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
+    r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
+    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
+    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
+    "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
+    r"|vendor|third_party)/",
+    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
+}
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")
 
 
-class _Table(NamedTuple):
-    """The language that each word stands for."""
+class _LanguageTable(NamedTuple):
+    """The language for each extension, whole file name and shebang interpreter."""
 
     extensions: dict[str, str]
     names: dict[str, str]
@@ -19,17 +33,18 @@ class _Table(NamedTuple):
 
 
 @cache
-def _table() -> _Table:
-    listed = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
-    return _Table(**{section: _by_word(languages) for section, languages in listed.items()})
+def _language_table() -> _LanguageTable:
+    sections = tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8"))
+    return _LanguageTable(**{section: _invert(languages) for section, languages in sections.items()})
 
 
-def _by_word(languages: dict[str, str]) -> dict[str, str]:
+def _invert(languages: dict[str, str]) -> dict[str, str]:
     return {word: language for language, words in languages.items() for word in words.split()}
 
 
 def detect_language(path: str, text: str = "") -> str:
-    table = _table()
+    """Return the language by the file's name, its extension or a shebang in `text`. The default is "text"."""
+    table = _language_table()
     name = os.path.basename(path).lower()
     _, dot, extension = name.rpartition(".")
     if name in table.names:
@@ -42,38 +57,25 @@ def detect_language(path: str, text: str = "") -> str:
 
 
 def known_languages() -> set[str]:
-    return {"text", *(language for words in _table() for language in words.values())}
+    return {"text", *(language for words in _language_table() for language in words.values())}
 
 
 def resolve_language(word: str) -> str | None:
-    """The language that a user means by a name or an extension, such as `Python` or `py`."""
+    """Return the language that a user means by a name or an extension, such as `Python` or `py`."""
     word = word.lower().lstrip(".")
-    return word if word in known_languages() else _table().extensions.get(word)
+    return word if word in known_languages() else _language_table().extensions.get(word)
 
 
 def default_extension(language: str) -> str:
-    """The usual one, which the table lists first."""
-    return next((word for word, named in _table().extensions.items() if named == language), "txt")
-
-
-FileRole = Literal["source", "test", "docs", "example", "ci", "config"]
-
-_PATHS: dict[FileRole, str] = {
-    "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
-    r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
-    "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
-    r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
-    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
-    r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
-    "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
-    r"|vendor|third_party)/",
-    "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
-}
+    """Return the language's usual extension, which the table lists first."""
+    return next(
+        (extension for extension, name in _language_table().extensions.items() if name == language), "txt"
+    )
 
 
 @lru_cache(maxsize=200_000)
 def detect_role(path: str) -> FileRole:
-    return next((role for role, pattern in _PATHS.items() if re.search(pattern, path)), "source")
+    return next((role for role, pattern in _ROLE_PATTERNS.items() if re.search(pattern, path)), "source")
 
 
 def is_notebook(path: str) -> bool:

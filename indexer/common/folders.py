@@ -1,4 +1,4 @@
-"""Where config, caches and user data live."""
+"""The folders and files in which mc keeps its config, caches and user data."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from typing import Literal
 
 
 def app_folder(kind: Literal["config", "cache", "data"]) -> Path:
+    """Return the folder under MC_HOME if that is set, otherwise the platform's standard one."""
     if home := os.environ.get("MC_HOME"):
         return Path(home).expanduser().absolute() / kind
     import platformdirs
@@ -21,7 +22,7 @@ def config_file() -> Path:
 
 
 def root_key(root: Path) -> str:
-    """A file name that stands for one repository."""
+    """Return a readable file name that is unique to a repository."""
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", root.name)[:24]
     return f"{readable}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
 
@@ -35,7 +36,7 @@ def index_folder(root: Path) -> Path:
 
 
 def sources_folder() -> Path:
-    """Where mc writes the folders that it indexes for `dependencies`, `commits` and `conversations`."""
+    """Return where mc generates the files that it indexes for `dependencies`, `commits` and `conversations`."""
     return (app_folder("cache") / "sources").resolve()
 
 

@@ -1,4 +1,4 @@
-"""JSON from a server that may get its shape wrong."""
+"""Read JSON whose shape cannot be trusted, such as a reply from a third-party server."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from indexer.common.text import replace_surrogates
 
 
 class LenientJson:
-    """Any JSON value. Whatever is missing or of the wrong type reads as empty, so reading never raises."""
+    """Wraps any JSON value. Anything missing or of the wrong type reads as empty, so access never raises."""
 
     def __init__(self, value: Any = None) -> None:
         self.value = value
@@ -17,7 +17,7 @@ class LenientJson:
         return LenientJson(self.fields.get(name))
 
     def __iter__(self) -> Iterator["LenientJson"]:
-        """The items of a list. A lone object counts as a list of one."""
+        """Iterate over a list's items. A single object counts as a list of one."""
         if isinstance(self.value, list):
             return map(LenientJson, self.value)
         return iter([self] if self.fields else [])
@@ -31,12 +31,12 @@ class LenientJson:
 
     @property
     def text(self) -> str:
-        """A string, or the digits of a number."""
+        """The value if it is a string, or its digits if it is a number."""
         return replace_surrogates(str(self.value)) if type(self.value) in (str, int, float) else ""
 
     @property
     def number(self) -> float | None:
-        """A finite number from 0 up, also if it is quoted."""
+        """The value if it is a finite, non-negative number, even a quoted one."""
         try:
             number = float(self.text)
         except ValueError:

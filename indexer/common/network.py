@@ -1,4 +1,4 @@
-"""The proxy and the certificates with which to reach a server, as desktops and companies set them."""
+"""Choose the proxy and the CA certificates for an HTTP request, from the usual environment variables."""
 
 import ipaddress
 import os
@@ -14,11 +14,11 @@ import httpx2
 
 from indexer.common.errors import McError
 
-_MORE_AUTHORITIES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CA_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
-class Route(TypedDict):
-    """Arguments for an HTTP client that talks to one server."""
+class HttpClientOptions(TypedDict):
+    """Keyword arguments for an `httpx2` client that talks to one server."""
 
     proxy: httpx2.Proxy | None
     verify: ssl.SSLContext
@@ -26,19 +26,22 @@ class Route(TypedDict):
     follow_redirects: bool
 
 
-def http_client_options(url: str) -> Route:
-    variables = ("SSL_CERT_FILE", "SSL_CERT_DIR", *_MORE_AUTHORITIES)
-    named = tuple((variable, os.environ[variable]) for variable in variables if os.environ.get(variable))
-    # Left to itself, the client would fail on a proxy that it cannot use, even for a host that needs none.
-    return Route(proxy=proxy_for(url), verify=_authorities(named), trust_env=False, follow_redirects=True)
+def http_client_options(url: str) -> HttpClientOptions:
+    variables = ("SSL_CERT_FILE", "SSL_CERT_DIR", *_CA_BUNDLE_VARIABLES)
+    ca_paths = tuple((variable, os.environ[variable]) for variable in variables if os.environ.get(variable))
+    # With `trust_env`, httpx2 fails on a proxy setting that it cannot use, even for a host that needs no proxy.
+    return HttpClientOptions(
+        proxy=proxy_for(url), verify=_ssl_context(ca_paths), trust_env=False, follow_redirects=True
+    )
 
 
 def proxy_for(server: str) -> httpx2.Proxy | None:
+    """Return the proxy for a server's URL, or None to connect directly."""
     url = urlsplit(server)
     proxies = getproxies()
     scheme = url.scheme if proxies.get(url.scheme) else "all"
     address = proxies.get(scheme, "").strip()
-    if not address or _is_direct(url, proxies.get("no", "")):
+    if not address or _bypasses_proxy(url, proxies.get("no", "")):
         return None
     address = re.sub(r"^socks://", "socks5://", address)  # As GNOME writes it.
     try:
@@ -50,14 +53,14 @@ def proxy_for(server: str) -> httpx2.Proxy | None:
         ) from None
 
 
-def _is_direct(url: SplitResult, exceptions: str) -> bool:
-    """Whether a host is this machine, which no proxy could reach, or is one of the user's exceptions."""
+def _bypasses_proxy(url: SplitResult, no_proxy: str) -> bool:
+    """Return whether the host is this machine, or is listed in NO_PROXY."""
     host = url.hostname or ""
-    entries = ["localhost", "127.0.0.0/8", "::1", "0.0.0.0", *re.findall(r"[^,;\s]+", exceptions.lower())]
-    return any(_covers(entry, url) for entry in entries) or bool(proxy_bypass(host))
+    entries = ["localhost", "127.0.0.0/8", "::1", "0.0.0.0", *re.findall(r"[^,;\s]+", no_proxy.lower())]
+    return any(_matches_no_proxy_entry(entry, url) for entry in entries) or bool(proxy_bypass(host))
 
 
-def _covers(entry: str, url: SplitResult) -> bool:
+def _matches_no_proxy_entry(entry: str, url: SplitResult) -> bool:
     host = url.hostname or ""
     name = entry.rpartition("://")[2].removesuffix("/").removesuffix(f":{url.port}").strip("[]")
     with suppress(ValueError):
@@ -65,17 +68,16 @@ def _covers(entry: str, url: SplitResult) -> bool:
     return name == "*" or f".{host}".endswith("." + name.lstrip("*."))
 
 
-@cache  # Loading them takes longer than a local server does to answer.
-def _authorities(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
-    """The system's, or those in SSL_CERT_FILE, and any that the user has named for other tools."""
+@cache  # Loading certificates takes longer than a local server takes to answer.
+def _ssl_context(ca_paths: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
+    """Trust the system's CAs or SSL_CERT_FILE, and the bundles that are configured for other tools."""
     try:
         context = httpx2.create_ssl_context()
-    except (
-        OSError
-    ):  # A server that has no certificate still works, and for another the error names the variable.
+    except OSError:
+        # Plain HTTP still works, and an HTTPS request fails with an error that names the variable.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for variable, path in named:
-        if variable in _MORE_AUTHORITIES:
-            with suppress(OSError):  # It was set for another tool, and may be long out of date.
+    for variable, path in ca_paths:
+        if variable in _CA_BUNDLE_VARIABLES:
+            with suppress(OSError):  # It was set for another tool, and may be stale.
                 context.load_verify_locations(os.path.expanduser(path))
     return context

@@ -1,4 +1,4 @@
-"""Paths relative to a root: their parents, and the names that mark a file as special."""
+"""Helpers for paths. A path given as `str` is relative to a root, uses `/`, and is "" for the root itself."""
 
 import os
 import unicodedata
@@ -7,39 +7,42 @@ from pathlib import Path
 
 from indexer.common.errors import raise_if_transient
 
-MAX_FILE_BYTES = 20_000_000  # In bytes. No larger file is pinned, read by a tool or copied for undo.
+MAX_FILE_BYTES = 20_000_000  # No larger file is pinned, read by a tool or copied for undo.
 
 
 def parents(path: str) -> Iterator[str]:
-    """The folders above a relative path, nearest first and ending with the root."""
+    """Yield the folders above a path, from the nearest to the root."""
     while path:
         path, _, _ = path.rpartition("/")
         yield path
 
 
+def is_within(path: str, scope: Collection[str]) -> bool:
+    """Return whether a path is one of those in `scope`, or below one."""
+    return path in scope or any(parent in scope for parent in parents(path))
+
+
+def to_nfc(path: str) -> str:
+    """Normalize a path for comparison. macOS may store `ü` as two code points."""
+    return unicodedata.normalize("NFC", path)
+
+
 def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises for a loop of links.
+    """Resolve symlinks. Unlike `Path.resolve`, this does not raise for a loop."""
+    return Path(os.path.realpath(path))
+
+
+def relative_folder(root: Path, folder: Path) -> str:
+    """Return a folder's path from the root, or "" if it is the root or outside it."""
+    resolved = real_path(folder)
+    return resolved.relative_to(root).as_posix() if root in resolved.parents else ""
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """Return a folder's direct subfolders in order, or none if it cannot be read."""
     try:
         with os.scandir(folder) as entries:
             return sorted(Path(entry.path) for entry in entries if os.path.isdir(entry))
     except OSError as error:
         raise_if_transient(error, folder)
         return []
-
-
-def relative_folder(root: Path, place: Path) -> str:
-    """A folder as a path from the root. Empty for the root itself, or a folder outside it."""
-    real = Path(os.path.realpath(place))
-    return real.relative_to(root).as_posix() if root in real.parents else ""
-
-
-def is_within(path: str, scope: Collection[str]) -> bool:
-    return path in scope or any(parent in scope for parent in parents(path))
-
-
-def to_nfc(path: str) -> str:
-    """A path with `ü` as one character. macOS may store it as two, which look the same."""
-    return unicodedata.normalize("NFC", path)

@@ -1,4 +1,8 @@
-"""The names of a repository's sources, and the repositories that the user added. This is user data."""
+"""The names of a repository's sources, and the `SOURCE:PATH` labels of their files.
+
+A source is something searchable besides the repository. Three are built in, and the user can add other
+repositories. The list of those is user data.
+"""
 
 import json
 import re
@@ -16,91 +20,89 @@ CONVERSATIONS = "conversations"
 ALL_SOURCES = "all"
 BUILT_IN_SOURCES = (DEPENDENCIES, COMMITS, CONVERSATIONS)
 
-_NAME = re.compile(r"\w[\w.-]{0,63}")
+Result = TypeVar("Result", bound=Mapping[str, Any])
+ResultEntry = Mapping[str, Any]
 
 
 def source_names(root: Path) -> list[str]:
-    """Every source but `all`."""
+    """Return the name of every source except `all`."""
     return [*added_sources(root), *BUILT_IN_SOURCES]
 
 
-def split_label(root: Path, text: str) -> tuple[str, str]:
-    """The source and the path in `dependencies:flask/app.py`. The source is "" for any other text."""
-    source, colon, path = text.partition(":")
-    return (source, path) if colon and source in source_names(root) else ("", text)
-
-
 def added_sources(root: Path) -> dict[str, Path]:
-    record = _record(root)
+    """Return the folder of each source that the user added, by name."""
+    file = _record_file(root)
     try:
-        return {name: Path(place) for name, place in json.loads(record.read_bytes())["sources"].items()}
+        return {name: Path(folder) for name, folder in json.loads(file.read_bytes())["sources"].items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise McError(f"{record} is damaged. Delete it, and add the sources again.") from None
+        raise McError(f"{file} is damaged. Delete it, and add the sources again.") from None
 
 
-def add_source(root: Path, place: Path, name: str = "") -> str:
-    """Returns the name, which by default is the folder's."""
+def add_source(root: Path, folder: Path, name: str = "") -> str:
+    """Add a folder as a source, or rename it if it is one. Return its name, which defaults to the folder's."""
     added = added_sources(root)
-    known_as = next((known for known, other in added.items() if other == place), "")
-    name = name or known_as or re.sub(r"[^\w.-]+", "-", place.name).strip(".-")[:64]
-    if not _NAME.fullmatch(name):
+    old_name = next((known for known, other in added.items() if other == folder), "")
+    name = name or old_name or re.sub(r"[^\w.-]+", "-", folder.name).strip(".-")[:64]
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError(
             f"`{name}` cannot name a source. Give --name a word of letters, digits, `.` and `-`."
         )
     if name in (*BUILT_IN_SOURCES, ALL_SOURCES):
         raise UsageError(f"`{name}` is a built-in source. Choose another name with --name.")
-    if added.get(name, place) != place:
-        raise UsageError(f"`{name}` already stands for {added[name]}. Choose another name with --name.")
-    added.pop(known_as, None)
-    _save(root, added | {name: place})
+    if added.get(name, folder) != folder:
+        raise UsageError(f"`{name}` is already the name of {added[name]}. Choose another name with --name.")
+    added.pop(old_name, None)
+    _save(root, added | {name: folder})
     return name
 
 
 def remove_source(root: Path, name: str) -> Path:
-    """Returns the folder that the name stood for."""
+    """Remove an added source, and return its folder."""
     added = added_sources(root)
     if name in (*BUILT_IN_SOURCES, ALL_SOURCES):
-        raise UsageError(f"`{name}` is built in, and stays. `mc clean .` deletes what is stored for it.")
+        raise UsageError(f"`{name}` is built in and cannot be removed. `mc clean .` deletes its stored data.")
     if name not in added:
         raise UsageError(f"No source was added as `{name}`. `mc sources` lists them.")
-    place = added.pop(name)
+    folder = added.pop(name)
     _save(root, added)
-    return place
+    return folder
 
 
-def _save(root: Path, added: dict[str, Path]) -> None:
-    record = {"version": 1, "root": str(root), "sources": {name: str(place) for name, place in added.items()}}
-    make_private_folder(_record(root).parent)
-    write_atomically(_record(root), json.dumps(record).encode())
+def split_label(root: Path, text: str) -> tuple[str, str]:
+    """Split `dependencies:flask/app.py` into source and path. The source is "" if the text has no label."""
+    source, colon, path = text.partition(":")
+    return (source, path) if colon and source in source_names(root) else ("", text)
 
 
-def _record(root: Path) -> Path:
-    return app_folder("data") / "sources" / f"{root_key(root)}.json"
-
-
-Result = TypeVar("Result", bound=Mapping[str, Any])
-Entry = Mapping[str, Any]
-
-
-def labelled_path(entry: Entry) -> str:
-    """As in `dependencies:flask/app.py`, which cannot be taken for a path in the repository."""
+def labelled_path(entry: ResultEntry) -> str:
+    """Return an entry's path with its source's label, so that it cannot be mistaken for a repository path."""
     return f"{entry['source']}:{entry['path']}" if "source" in entry else str(entry["path"])
 
 
-def disk_path(entry: Entry) -> str:
-    """A path that another program can open. It is absolute, or else counts from the root."""
+def disk_path(entry: ResultEntry) -> str:
+    """Return a path that another program can open: absolute for a source's file, otherwise relative."""
     return str(entry.get("file", entry["path"]))
 
 
-def rewrite_paths(result: Result, path_of: Callable[[Entry], str]) -> Result:
-    """The result for rendering. Each entry from a source has its path written in one of those ways."""
+def rewrite_paths(result: Result, format_path: Callable[[ResultEntry], str]) -> Result:
+    """Return a copy of a result for display, with `format_path` applied to each entry from a source."""
 
-    def rewritten(entry: Entry) -> Entry:
+    def rewrite(entry: ResultEntry) -> ResultEntry:
         if "source" not in entry:
             return entry
-        return {key: value for key, value in entry.items() if key != "source"} | {"path": path_of(entry)}
+        return {key: value for key, value in entry.items() if key != "source"} | {"path": format_path(entry)}
 
-    lists = {key: list(map(rewritten, value)) for key, value in result.items() if isinstance(value, list)}
+    lists = {key: list(map(rewrite, value)) for key, value in result.items() if isinstance(value, list)}
     return cast(Result, {**result, **lists})
+
+
+def _save(root: Path, added: dict[str, Path]) -> None:
+    record = {"version": 1, "root": str(root), "sources": {name: str(path) for name, path in added.items()}}
+    make_private_folder(_record_file(root).parent)
+    write_atomically(_record_file(root), json.dumps(record).encode())
+
+
+def _record_file(root: Path) -> Path:
+    return app_folder("data") / "sources" / f"{root_key(root)}.json"

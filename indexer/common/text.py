@@ -1,17 +1,17 @@
-"""Bytes to text, and text to the lines that an editor shows."""
+"""Decode bytes, split lines, and format small values for messages."""
 
 import codecs
 import hashlib
 import json
 from typing import NamedTuple
 
-# UTF-32's little-endian mark starts with UTF-16's.
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_SNIFFED_BYTES = 8000  # As in git.
+# The BOM of UTF-32 LE starts with that of UTF-16 LE.
+_UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_BINARY_SAMPLE_BYTES = 8000  # As in git.
 
 
-class Decoded(NamedTuple):
-    raw: str  # With the file's own line endings, less any byte order mark.
+class DecodedText(NamedTuple):
+    raw: str  # With the original line endings, and without a byte order mark.
     encoding: str
 
     @property
@@ -20,45 +20,24 @@ class Decoded(NamedTuple):
 
     @property
     def is_unicode(self) -> bool:
-        """Bytes are in a Unicode encoding by their mark, or by being valid UTF-8. Any other is a guess."""
+        """Whether the bytes had a byte order mark or were valid UTF-8. Any other encoding is a guess."""
         return self.encoding.startswith("utf")
 
 
-def decode(data: bytes, likeliest: str = "utf-8") -> Decoded:
-    """Decode by the byte order mark, else as `likeliest` if the bytes allow it, else by a guess."""
+def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
+    """Decode by the byte order mark, else as `preferred` if that is valid, else by detecting the encoding."""
     import logging  # Both are slow to import, and a warm search decodes nothing.
 
     from bs4 import UnicodeDammit
 
     logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
-    result = UnicodeDammit(data, user_encodings=[likeliest])
-    return Decoded(result.unicode_markup or "", result.original_encoding or "utf-8")
+    result = UnicodeDammit(data, user_encodings=[preferred])
+    return DecodedText(result.unicode_markup or "", result.original_encoding or "utf-8")
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:_SNIFFED_BYTES] and not data.startswith(_WIDE_MARKS)
-
-
-def normalize_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def split_lines(text: str) -> list[str]:
-    """The lines of a text. Unlike in `str.splitlines`, a form feed or U+2028 does not end a line."""
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def replace_surrogates(text: str) -> str:
-    """Text without the lone surrogates that JSON escapes and odd file names can carry."""
-    return text.encode(errors="replace").decode()
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def pluralize(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+    """Apply git's test for a NUL byte near the start, but accept UTF-16 and UTF-32."""
+    return b"\0" in data[:_BINARY_SAMPLE_BYTES] and not data.startswith(_UTF16_AND_UTF32_BOMS)
 
 
 def is_json(text: str) -> bool:
@@ -67,6 +46,30 @@ def is_json(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def normalize_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def split_lines(text: str) -> list[str]:
+    """Split text as an editor does. Unlike in `str.splitlines`, a form feed or U+2028 does not end a line."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def replace_surrogates(text: str) -> str:
+    """Make text encodable as UTF-8. JSON escapes and undecodable file names can contain lone surrogates."""
+    return text.encode(errors="replace").decode()
+
+
+def digest(data: bytes) -> str:
+    """Return a 128-bit content hash in hex."""
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def pluralize(number: int, noun: str) -> str:
+    """Format a count, as in "1 file" or "2,000 files"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def format_time_left(seconds: int) -> str:

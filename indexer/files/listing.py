@@ -1,4 +1,4 @@
-"""The one rule for which files belong: what git lists, submodules included, less `.mcignore`."""
+"""List a repository's files: what git lists, including submodules, minus what `.mcignore` excludes."""
 
 import os
 from collections.abc import Callable, Collection
@@ -8,72 +8,71 @@ from typing import NamedTuple
 import rignore
 
 from indexer.common.errors import raise_if_transient
-from indexer.common.git.process import git
-from indexer.common.git.status import _entries, uses_git
+from indexer.common.git.process import git, split_nul
+from indexer.common.git.status import uses_git
 from indexer.common.paths import is_within, parents, to_nfc
 
-_VERSION_CONTROL = {".git", ".hg", ".svn", ".jj"}
-_MOST_PATHSPECS = 100  # With more, git lists everything sooner.
+VERSION_CONTROL_FOLDERS = {".git", ".hg", ".svn", ".jj"}
+_MAX_PATHSPECS = 100  # With more, it is faster to let git list everything.
 
 
 class Listing(NamedTuple):
     files: set[str]
-    folders: set[str]  # Where a listed file could appear. The root is "".
+    folders: set[str]  # Every folder in which a listed file could appear. The root is "".
 
 
 def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
-    """The files and folders at or below the paths of `scope`."""
-    above = {parent for path in scope for parent in parents(path)}
+    """Return the listed files and folders at or below the paths in `scope`."""
+    ancestors = {parent for path in scope for parent in parents(path)}
     in_git = uses_git(root)
-    walked = _walk(root, lambda path: path in above or is_within(path, scope), git_rules=True, in_git=in_git)
+    walked = _walk(root, lambda path: path in ancestors or is_within(path, scope), ".gitignore", in_git)
     folders = {path for path in walked if _is_folder(f"{root}/{path}")}
-    listed = _git_files(root, scope) if in_git else None
-    if listed is None:
+    git_files = _git_files(root, scope) if in_git else None
+    if git_files is None:
         files = walked - folders
     else:
-        files = {path for path in _as_on_disk(listed, walked) if is_within(path, scope)}
+        files = {path for path in _with_disk_spelling(git_files, walked) if is_within(path, scope)}
     folders.update(parent for path in files for parent in parents(path))
-    if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | above):
-        known = files | folders | above
-        kept = _walk(root, known.__contains__, git_rules=False, in_git=False)
+    if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | ancestors):
+        candidates = files | folders | ancestors
+        kept = _walk(root, candidates.__contains__, ".mcignore")
         files &= kept
         folders &= kept
     return Listing(files, folders)
 
 
 def explain_unlisted(root: Path, path: str) -> str:
-    """The reason why `list_tree` leaves out a file that exists."""
-    on_the_way = {path, *parents(path)}
-    if _VERSION_CONTROL & set(path.split("/")):
+    """Return why `list_tree` omits a file that exists."""
+    if VERSION_CONTROL_FOLDERS & set(path.split("/")):
         return "it belongs to version control"
     if any((root / parent).is_symlink() for parent in parents(path)):
         return "it lies behind a link"
-    if path not in _walk(root, on_the_way.__contains__, git_rules=False, in_git=False):
+    if path not in _walk(root, {path, *parents(path)}.__contains__, ".mcignore"):
         return "a `.mcignore` rule excludes it"
-    verdict = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
-    if not verdict:
+    output = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
+    if not output:
         return "a `.gitignore` rule excludes it"
-    rule, _, _ = verdict.partition("\t")
+    rule, _, _ = output.partition("\t")
     return f"git ignores it ({rule})"
 
 
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
-    """The files outside a work tree that decide what git lists in it. Its index comes first."""
-    place = root / folder
-    questions = ("--git-path", "index", "--git-path", "info/exclude", "--git-path", "config")
-    found = git(place, "rev-parse", *questions) or ""
-    configured = git(place, "config", "--path", "core.excludesFile") or ""
+    """Return the files outside a work tree that affect what git lists in it, starting with git's index."""
+    work_tree = root / folder
+    options = ("--git-path", "index", "--git-path", "info/exclude", "--git-path", "config")
+    internal = git(work_tree, "rev-parse", *options) or ""
+    configured = git(work_tree, "config", "--path", "core.excludesFile") or ""
+    reported = [work_tree / line for line in (internal + configured).splitlines()]
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-    outer = [parent / ".gitignore" for parent in place.parents]
-    named = [place / line for line in (found + configured).splitlines()]
-    return [str(path) for path in (*named, default, *outer)]
+    enclosing = [parent / ".gitignore" for parent in work_tree.parents]
+    return [str(path) for path in (*reported, default, *enclosing)]
 
 
 def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
-    """The files that git lists within `scope`, however it spells them, or None where git fails."""
-    # Git cannot list inside a submodule from above it, so ask by top-level name.
+    """Return the files that git lists within `scope`, in git's spelling, or None if git fails."""
+    # git cannot list a path inside a submodule from outside it, so ask for top-level names.
     pathspecs = sorted({path.partition("/")[0] or "." for path in scope})
-    if len(pathspecs) >= _MOST_PATHSPECS or not all(map(str.isascii, pathspecs)):
+    if len(pathspecs) >= _MAX_PATHSPECS or not all(map(str.isascii, pathspecs)):
         pathspecs = ["."]
     command = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
     output = git(root, *command, *pathspecs)
@@ -81,10 +80,10 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
         return None
     files = set()
     scope = set(map(to_nfc, scope))
-    for entry in _entries(output):
+    for entry in split_nul(output):
         path = entry.rstrip("/")
-        spelling = to_nfc(path)
-        if not (is_within(spelling, scope) or any(inner.startswith(f"{spelling}/") for inner in scope)):
+        normalized = to_nfc(path)
+        if not (is_within(normalized, scope) or any(inner.startswith(f"{normalized}/") for inner in scope)):
             continue
         if not _is_folder(f"{root}/{path}"):
             files.add(path)
@@ -93,34 +92,37 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
     return files
 
 
-def _as_on_disk(listed: set[str], walked: set[str]) -> set[str]:
-    """The disk's spelling. With `core.precomposeUnicode`, git has `ü` as one character, not two."""
+def _with_disk_spelling(git_files: set[str], walked: set[str]) -> set[str]:
+    """Respell paths as the disk does. With `core.precomposeUnicode`, git prints NFC where the disk has NFD."""
     on_disk = {to_nfc(path): path for path in walked if not path.isascii()}
-    return {path if path in walked else on_disk.get(path, path) for path in listed}
+    return {path if path in walked else on_disk.get(path, path) for path in git_files}
 
 
-def _walk(root: Path, wanted: Callable[[str], bool], *, git_rules: bool, in_git: bool) -> set[str]:
-    """The wanted files and folders that git's rules keep, or without `git_rules`, that `.mcignore` keeps."""
-    prefix = len(str(root).rstrip("/")) + 1
+def _walk(root: Path, include: Callable[[str], bool], ignore_file: str, in_git: bool = False) -> set[str]:
+    """Return the files and folders that pass `include` and the rules in `.gitignore` or `.mcignore`."""
+    prefix_length = len(str(root).rstrip("/")) + 1
+    uses_gitignore = ignore_file == ".gitignore"
     walker = rignore.walk(
         root,
         ignore_hidden=False,
         read_ignore_files=False,
         require_git=in_git,
-        read_git_ignore=git_rules,
+        read_git_ignore=uses_gitignore,
         read_git_exclude=in_git,
         read_global_git_ignore=in_git,
         read_parents_ignores=in_git,
-        additional_ignore_paths=[] if git_rules else [".mcignore"],
-        should_exclude_entry=lambda path: path.name in _VERSION_CONTROL or not wanted(str(path)[prefix:]),
+        additional_ignore_paths=[] if uses_gitignore else [ignore_file],
+        should_exclude_entry=lambda path: (
+            path.name in VERSION_CONTROL_FOLDERS or not include(str(path)[prefix_length:])
+        ),
     )
     found = set()
     while True:
         try:
-            found.add(str(next(walker))[prefix:])
+            found.add(str(next(walker))[prefix_length:])
         except StopIteration:
             return found
-        except OSError as error:  # Unreadable, or deleted under the walk.
+        except OSError as error:  # Unreadable, or deleted during the walk.
             raise_if_transient(error, root)
 
 

@@ -35,7 +35,7 @@ def commits_since(root: Path, base: str) -> list[CommitSummary]:
     """The commits that are no part of `base`, whatever was merged since, oldest first."""
     hashes = list_commits(root, "--reverse", f"{base}..HEAD")
     return list(
-        summarize_commits(root, hashes, changes="MD").values()
+        summarize_commits(root, hashes, statuses="MD").values()
     )  # A file that one added cannot be found.
 
 

@@ -14,7 +14,7 @@ from indexer.common.source_names import (
 )
 from indexer.protocol import Listener
 from indexer.sources.client import SourceClient
-from indexer.sources.commits.source import Commits
+from indexer.sources.commits import CommitSource
 from indexer.sources.conversations import ConversationSource
 from indexer.sources.dependencies.source import DependencySource
 from indexer.sources.source import RepositorySource, Source
@@ -66,7 +66,7 @@ class SourceRegistry:
         if name == DEPENDENCIES:
             return self._dependencies
         if name == COMMITS:
-            return Commits(self._root)
+            return CommitSource(self._root)
         if name == CONVERSATIONS and self._transcripts:
             return ConversationSource(self._root, self._transcripts, conversation)
         if name == CONVERSATIONS:

@@ -102,9 +102,7 @@ class CommitHistory:
             return
         hashes = list_commits(self._root, f"--max-count={_MAX_COMMITS}", head.strip()) if head else []
         new_hashes = [commit for commit in hashes if commit not in self._commits]
-        for commit, (message, paths) in summarize_commits(
-            self._root, new_hashes, "ADM", offline=True
-        ).items():
+        for commit, (message, paths) in summarize_commits(self._root, new_hashes, "ADM").items():
             if len(paths) <= MAX_COMMIT_FILES:
                 message_terms = terms(message[:_MAX_MESSAGE_CHARS]).split()
                 self._commits[commit] = _CommitTerms(list(map(sys.intern, message_terms)), paths)

@@ -81,7 +81,7 @@ class IndexUpdater:
 
         If `changed_paths` is None, every file is checked.
         """
-        stamps, candidates = self._tree.sweep(None if self._stamps is None else changed_paths)
+        stamps, candidates = self._tree.stat_files(None if self._stamps is None else changed_paths)
         self._stamps = stamps
         self.mark_stale(self._secrets.refresh())
         indexed = self.catalog.files
@@ -300,6 +300,6 @@ class _EnvSecrets:
         return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
 
     def _is_stored(self, secret: Secret) -> bool:
-        files = self._catalog.files_containing(secret.lead + secret.value)
+        files = self._catalog.files_containing(secret.prefix + secret.value)
         sections = (section for file in files for section in self._catalog.sections(file).values())
         return any(any(secret.find_in(section.text)) for section in sections)

@@ -1,38 +1,116 @@
-"""What git's commits say, and which files they changed."""
+"""Read commits. Every command fixes its output format, so the user's git config cannot alter it."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.common.git.process import git
+from indexer.common.git.process import git, git_bytes, split_nul
 
-MAX_COMMIT_FILES = 10  # A commit that changes more is a sweep, such as a reformatting.
+MAX_COMMIT_FILES = 10  # A commit that changes more is a bulk change, such as a reformatting.
+
+_DIFF_TREE = ("diff-tree", "--stdin", "-r", "--relative", "--no-ext-diff", "--no-textconv")
+_DIFF_TREE_RAW = (*_DIFF_TREE, "--raw", "--no-abbrev")
+_MAX_MESSAGE_LENGTH = 10_000
 _TRAILER = re.compile(r"^[A-Z][a-z]+(-[A-Za-z]+)+: .*$", re.M)  # Such as Signed-off-by.
-_LONGEST_MESSAGE = 10_000
+_INDEX_LINE = re.compile(rb"^index ([0-9a-f]+)\.\.([0-9a-f]+)", re.M)
+
+
+class TreeChange(NamedTuple):
+    """What a commit did to one file. The id of a blob that does not exist is all zeros."""
+
+    status: str  # A, D, M, R or T, as `git diff --name-status` prints it.
+    old_path: str
+    path: str
+    old_blob: str
+    blob: str
+
+
+class Commit(NamedTuple):
+    author: str
+    date: str
+    message: str
+    changes: list[TreeChange]
 
 
 class CommitSummary(NamedTuple):
-    message: str
+    message: str  # Without trailers.
     paths: frozenset[str]
 
 
-def list_commits(root: Path, *selection: str) -> list[str]:
-    """The hashes of the selected commits, newest first and without merges."""
-    return (git(root, "rev-list", "--no-merges", *selection, "--") or "").split()
+def list_commits(root: Path, *selection: str, allow_fetch: bool = False) -> list[str]:
+    """Return the ids of the commits that `git rev-list` selects, newest first and without merges."""
+    return (git(root, "rev-list", "--no-merges", *selection, "--", allow_fetch=allow_fetch) or "").split()
+
+
+def newest_commits(root: Path, limit: int) -> list[str]:
+    """Return the ids in HEAD's history, newest first. A root in a subfolder gets the commits that touch it."""
+    pathspec = [] if (root / ".git").exists() else ["."]
+    return (git(root, "rev-list", f"--max-count={limit}", "HEAD", "--", *pathspec) or "").split()
+
+
+def read_changes(root: Path, ids: Sequence[str]) -> dict[str, list[TreeChange]]:
+    """Return what each commit changed under `root`, with renames detected. A merge changes nothing itself."""
+    commits = _read_commits(root, ids, *_DIFF_TREE_RAW, "--root", "-M")
+    if not commits:  # A partial clone lacks the blobs that git needs to detect an edited rename.
+        commits = _read_commits(root, ids, *_DIFF_TREE_RAW, "--root", "-M100%")
+    return {commit_id: commits[commit_id].changes if commit_id in commits else [] for commit_id in ids}
+
+
+def read_messages(root: Path, ids: Sequence[str]) -> dict[str, Commit]:
+    """Return the commits without their changes, which a partial clone may be unable to compute."""
+    return _read_commits(root, ids, "log", "--stdin", "--no-walk")
 
 
 def summarize_commits(
-    root: Path, hashes: Sequence[str], changes: str, offline: bool = False
+    root: Path, ids: Sequence[str], statuses: str, allow_fetch: bool = False
 ) -> dict[str, CommitSummary]:
-    """The commits that added (A), deleted (D) or modified (M) a file under the root, in the order given."""
-    options = ["-r", "--no-renames", "--relative", f"--diff-filter={changes}", "--name-only", "-z"]
-    heading = ["--encoding=UTF-8", "--format=%x00%x00%H %B"]
-    log = git(root, "diff-tree", "--stdin", *options, *heading, lines=hashes, offline=offline) or ""
+    """Summarize the commits that added (A), deleted (D) or modified (M) a file under `root`, in order."""
+    command = (*_DIFF_TREE_RAW, "--no-renames", f"--diff-filter={statuses}")
+    return {
+        commit_id: CommitSummary(
+            _TRAILER.sub("", commit.message[:_MAX_MESSAGE_LENGTH]).strip(),
+            frozenset(change.path for change in commit.changes),
+        )
+        for commit_id, commit in _read_commits(root, ids, *command, allow_fetch=allow_fetch).items()
+    }
+
+
+def read_patches(root: Path, ids: Sequence[str]) -> dict[tuple[str, str], bytes]:
+    """Return the commits' hunks by old and new blob id. Paths would be poor keys, since git may quote them."""
+    skip_large_files = ("-c", "core.bigFileThreshold=1m")
+    options = ("--root", "--patch", "-M", "--full-index", "--no-commit-id")
+    output = git_bytes(root, *skip_large_files, *_DIFF_TREE, *options, stdin=_as_lines(ids)) or b""
+    patches = {}
+    for file_diff in output.split(b"\ndiff --git "):
+        header, separator, hunks = file_diff.partition(b"\n@@ ")
+        if separator and (blobs := _INDEX_LINE.search(header)):
+            patches[blobs[1].decode(), blobs[2].decode()] = b"@@ " + hunks
+    return patches
+
+
+def _read_commits(
+    root: Path, ids: Sequence[str], *command: str, allow_fetch: bool = False
+) -> dict[str, Commit]:
+    """Run a command that prints commits. Each has four fields, then two or three for each changed file."""
+    if not ids:
+        return {}
+    layout = ("-z", "--encoding=UTF-8", "--format=%H%x00%an%x00%as%x00%B")
+    output = git(root, *command, *layout, stdin=_as_lines(ids), allow_fetch=allow_fetch)
     commits = {}
-    for entry in re.split("\0{2,}", log)[1:]:
-        header, _, names = entry.partition("\0")
-        commit_hash, _, message = header.partition(" ")
-        paths = frozenset(name for name in names.removeprefix("\n").split("\0") if name)
-        commits[commit_hash] = CommitSummary(_TRAILER.sub("", message[:_LONGEST_MESSAGE]).strip(), paths)
+    changes: list[TreeChange] = []
+    fields = iter(split_nul(output))
+    for field in fields:
+        if field.startswith((":", "\n:")):
+            _, _, old_blob, blob, status = field.split()
+            old_path = next(fields)
+            path = next(fields) if status[0] in "RC" else old_path
+            changes.append(TreeChange(status[0], old_path, path, old_blob, blob))
+        else:
+            changes = []
+            commits[field] = Commit(next(fields), next(fields), next(fields), changes)
     return commits
+
+
+def _as_lines(ids: Sequence[str]) -> str:
+    return "".join(f"{commit_id}\n" for commit_id in ids)

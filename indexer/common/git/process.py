@@ -1,4 +1,4 @@
-"""Runs git so that it changes nothing, and runs no program that a repository names."""
+"""Run git without changing the repository, and without running any program that its config names."""
 
 import os
 import re
@@ -8,73 +8,143 @@ from pathlib import Path
 
 from indexer.common.errors import raise_if_transient
 
-# Set inside a git hook, these would point every question at the hook's repository.
-_LOCATION_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
-# A repository's config could name a program as its file monitor, or as a hook.
-_RUN_NOTHING = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 _TIMEOUT_SECONDS = 120
+# Inside a git hook, these would point every command at the hook's repository. GIT_CONFIG would make
+# `git config` list a file other than the ones that the next command reads.
+_DROPPED_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_CONFIG",
+}
+_EMPTY_VARIABLE = "MC_GIT_EMPTY"
+
+# These keys have fixed names, so every call overrides them.
+_FIXED_OVERRIDES = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false")
+# A driver is a program that `.gitattributes` selects by name. Its keys must be looked up to be overridden.
+_DRIVER_KEY = re.compile(
+    r"filter\..*\.(clean|smudge|process|required)|diff\.(external|.*\.(command|textconv))", re.DOTALL
+)
+# As mc calls them, these neither read the content of work tree files nor print diffs, so they skip the lookup.
+_COMMANDS_WITHOUT_DRIVERS = {
+    "branch",
+    "cat-file",
+    "check-attr",
+    "check-ignore",
+    "config",
+    "ls-files",
+    "ls-tree",
+    "merge-base",
+    "reflog",
+    "rev-list",
+    "rev-parse",
+}
+# These would run `git status` inside each submodule, whose own config can name other drivers.
+_COMMANDS_THAT_ENTER_SUBMODULES = {"diff", "diff-files", "diff-index", "status"}
 
 
-def git_command(*arguments: str) -> list[str]:
-    return ["git", "--no-optional-locks", *_RUN_NOTHING, *arguments]
+def git(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> str | None:
+    """Return git's output as text, or None if git fails or is not installed."""
+    output = git_bytes(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch)
+    return None if output is None else os.fsdecode(output)
 
 
-def git_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+def git_line(folder: Path, *arguments: str) -> str:
+    """Return git's one line of output, or "" if git fails."""
+    return (git(folder, *arguments) or "").removesuffix("\n")
 
 
-def git_output(
-    folder: Path, arguments: Sequence[str], lines: Sequence[str] = (), offline: bool = False
-) -> bytes | None:
-    """What git prints, or None where it fails or is not installed. `lines` are its input.
-
-    A partial clone fetches what it lacks, by a command that its config may name, unless `offline`.
-    """
+def git_bytes(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> bytes | None:
+    """Return git's output, or None if git fails or is not installed. A transient failure is raised."""
     try:
-        done = run_git(folder, arguments, lines, offline)
+        result = run_git(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise_if_transient(error, "git")
         return None
-    if done.returncode:
-        raise_if_transient(OSError(os.fsdecode(done.stderr)), "git")
+    if result.returncode:
+        raise_if_transient(OSError(os.fsdecode(result.stderr)), "git")
         return None
-    return done.stdout
+    return result.stdout
 
 
 def run_git(
-    folder: Path, arguments: Sequence[str], lines: Sequence[str] = (), offline: bool = False
+    folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git with hooks, the file monitor, filters, diff drivers and signature checks disabled.
+
+    A partial clone fetches missing objects with a command that its config can name, so that needs `allow_fetch`.
+    """
+    options, command, rest = _split_command(arguments)
+    if command not in _COMMANDS_WITHOUT_DRIVERS:
+        # Keys are matched here, because git's own `--get-regexp` misses names that are not valid UTF-8.
+        config = _run(folder, ["config", "--list", "--name-only", "-z"])
+        if config.returncode:
+            return config
+        for key in filter(_DRIVER_KEY.fullmatch, split_nul(os.fsdecode(config.stdout))):
+            options += _options_to_clear(key)
+    if command in _COMMANDS_THAT_ENTER_SUBMODULES:
+        rest.insert(0, "--ignore-submodules=dirty")
+    return _run(folder, [*options, command, *rest], stdin, allow_fetch)
+
+
+def diagnose_git(root: Path) -> str:
+    """Return why git cannot read a repository and how to fix that, or "" if it can."""
+    try:
+        result = run_git(root, "ls-files", "--", ".gitignore")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise_if_transient(error, "git")
+        return "git cannot be run. Install it"
+    if result.returncode == 0:
+        return ""
+    stderr = result.stderr.decode(errors="replace").strip()
+    if fix := re.search(r"git config --global --add safe\.directory .*", stderr):
+        return f"git refuses this folder, which another user owns. If you trust it, run `{fix[0]}`"
+    first_line, _, _ = stderr.partition("\n")
+    return f"git fails here ({first_line}). Fix what `git status` reports"
+
+
+def split_nul(output: str | None) -> list[str]:
+    """Return the fields that git printed with `-z`."""
+    return (output or "").split("\0")[:-1]
+
+
+def _split_command(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    """Split arguments into git's global options, the subcommand and the subcommand's arguments."""
+    position = 0
+    while arguments[position].startswith("-"):
+        position += 2 if arguments[position] == "-c" else 1
+    return list(arguments[:position]), arguments[position], list(arguments[position + 1 :])
+
+
+def _options_to_clear(key: str) -> list[str]:
+    """Return the options that set a config key to the empty string."""
+    # `-c` would end the key at its first `=`. git before 2.31 rejects `--config-env`, and so runs nothing.
+    return [f"--config-env={key}={_EMPTY_VARIABLE}"] if "=" in key else ["-c", f"{key}="]
+
+
+def _run(
+    folder: Path, arguments: Sequence[str], stdin: str = "", allow_fetch: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
     environment = git_environment()
-    if offline:
+    environment[_EMPTY_VARIABLE] = ""
+    if not allow_fetch:
         environment["GIT_ALLOW_PROTOCOL"] = ""
     return subprocess.run(
         git_command(*arguments),
         cwd=folder,
         env=environment,
-        input=os.fsencode("".join(f"{line}\n" for line in lines)),
+        input=os.fsencode(stdin),
         capture_output=True,
         timeout=_TIMEOUT_SECONDS,
     )
 
 
-def git(folder: Path, *arguments: str, lines: Sequence[str] = (), offline: bool = False) -> str | None:
-    """`git_output` as text."""
-    output = git_output(folder, arguments, lines, offline)
-    return None if output is None else os.fsdecode(output)
+def git_command(*arguments: str) -> list[str]:
+    overrides = [word for override in _FIXED_OVERRIDES for word in ("-c", override)]
+    return ["git", "--no-optional-locks", *overrides, *arguments]
 
 
-def diagnose_git(root: Path) -> str:
-    """Why git will not read a repository, and what mends that. "" if it will."""
-    try:
-        done = run_git(root, ["ls-files", "--", ".gitignore"])
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise_if_transient(error, "git")
-        return "git cannot be run. Install it"
-    if done.returncode == 0:
-        return ""
-    complaint = done.stderr.decode(errors="replace").strip()
-    mend = re.search(r"git config --global --add safe\.directory .*", complaint)
-    if mend:
-        return f"git refuses this folder, which another user owns. If you trust it, run `{mend[0]}`"
-    first_line, _, _ = complaint.partition("\n")
-    return f"git fails here ({first_line}). Mend what `git status` reports"
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}

@@ -1,22 +1,16 @@
-"""Where a working tree stands in git."""
+"""Compare the work tree with git's index and commits."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.errors import UsageError
-from indexer.common.git.process import diagnose_git, git
+from indexer.common.git.process import diagnose_git, git, git_line, split_nul
 
-
-class GitState(NamedTuple):
-    branch: str  # Empty if HEAD is detached.
-    commit: str  # Abbreviated. Empty before the first one.
-    operation: str  # One that is in progress, such as "rebase".
-    changes: dict[str, list[str]] | None  # The conflicted, changed and untracked paths. None if unknown.
-
-
-# What git keeps in its folder while an operation waits to be finished.
-_OPERATIONS = {
+_MAX_REVISION_LENGTH = 1000
+_CONFLICT_CODES = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
+# The entry that exists in the git folder while each operation is in progress.
+_OPERATION_MARKERS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
@@ -24,111 +18,87 @@ _OPERATIONS = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
-# A submodule has a config of its own, so git does not look inside one.
-_STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files", "--ignore-submodules=dirty")
-_CONFLICTS = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
 
 
-def read_git_state(root: Path) -> GitState | None:
-    """None where the root is not a repository that git will read."""
-    git_folder = _ask(root, "rev-parse", "--absolute-git-dir") if os.path.lexists(root / ".git") else ""
-    if not git_folder:
-        return None
-    waiting = (name for file, name in _OPERATIONS.items() if Path(git_folder, file).exists())
-    return GitState(
-        branch=_ask(root, "branch", "--show-current"),
-        commit=_ask(root, "rev-parse", "--short", "--verify", "--quiet", "HEAD"),
-        operation=next(waiting, ""),
-        changes=_changes(root),
-    )
+class GitState(NamedTuple):
+    """What `git status` would report."""
 
-
-def _changes(root: Path) -> dict[str, list[str]] | None:
-    """`git status` runs a file's filter to compare it, so every filter is turned off."""
-    keys = _ask(
-        root, "config", "-z", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$"
-    )
-    if "=" in keys:  # `-c` cannot name such a key.
-        return None
-    no_filters = [word for key in keys.split("\0") if key for word in ("-c", f"{key}=")]
-    status = git(root, *no_filters, *_STATUS, offline=True)
-    if status is None:
-        return None
-    changes: dict[str, list[str]] = {"conflicted": [], "changed": [], "untracked": []}
-    for entry in filter(None, status.split("\0")):
-        changes[_kind_of(entry[:2])].append(entry[3:])
-    return changes
-
-
-def _kind_of(code: str) -> str:
-    if code in _CONFLICTS:
-        return "conflicted"
-    return "untracked" if code == "??" else "changed"
-
-
-def _ask(root: Path, *arguments: str) -> str:
-    return (git(root, *arguments, offline=True) or "").removesuffix("\n")
+    branch: str  # Empty if HEAD is detached.
+    commit: str  # Abbreviated. Empty before the first commit.
+    operation: str  # The one in progress, such as "rebase".
+    changes: dict[str, list[str]] | None  # The conflicted, changed and untracked paths. None if unknown.
 
 
 def uses_git(root: Path) -> bool:
-    """Whether git lists the root's files. A root that its enclosing repository ignores stands alone."""
+    """Return whether the root is in a git repository that does not ignore it."""
     if (root / ".git").exists():
         return True
-    inside = any((parent / ".git").exists() for parent in root.parents)
-    return inside and git(root, "check-ignore", "-q", ".") is None
+    is_inside = any((parent / ".git").exists() for parent in root.parents)
+    return is_inside and git(root, "check-ignore", "-q", ".") is None
 
 
 def tracked_files(root: Path) -> set[str]:
-    return set(_entries(git(root, "ls-files", "-z") or ""))
+    return set(split_nul(git(root, "ls-files", "-z")))
 
 
-def _entries(output: str) -> list[str]:
-    """The paths that git printed under `-z`."""
-    return output.split("\0")[:-1]
-
-
-_LONGEST_NAME = 1000
+def read_git_state(root: Path) -> GitState | None:
+    """Return the repository's state, or None if the root is not a top level that git can read."""
+    git_folder = git_line(root, "rev-parse", "--absolute-git-dir") if os.path.lexists(root / ".git") else ""
+    if not git_folder:
+        return None
+    in_progress = (name for marker, name in _OPERATION_MARKERS.items() if Path(git_folder, marker).exists())
+    return GitState(
+        branch=git_line(root, "branch", "--show-current"),
+        commit=git_line(root, "rev-parse", "--short", "--verify", "--quiet", "HEAD"),
+        operation=next(in_progress, ""),
+        changes=_paths_by_status(root),
+    )
 
 
 def base_commit(root: Path, base: str) -> str | None:
-    """The commit at which the work since `base` began. None before the first commit."""
+    """Return the merge base of `base` and HEAD, or HEAD if `base` is empty. None before the first commit."""
     if not uses_git(root):
         raise UsageError("A change is read from git, and this folder is not in a git repository.")
     if problem := diagnose_git(root):
         raise UsageError(f"{problem}.")
     if not base:
-        return _commit(root, "HEAD")
-    commit = _commit(root, base)
+        return _resolve_commit(root, "HEAD")
+    commit = _resolve_commit(root, base)
     if commit is None:
-        raise UsageError(
-            f"`{base[:_LONGEST_NAME]}` is not a commit here. Give a branch, a tag or a hash, such as HEAD~1."
-        )
-    # What a branch gained after this work left it is no part of the change.
-    return (git(root, "merge-base", commit, "HEAD", offline=True) or commit).strip()
+        shown = base[:_MAX_REVISION_LENGTH]
+        raise UsageError(f"`{shown}` is not a commit here. Give a branch, a tag or a hash, such as HEAD~1.")
+    return git_line(root, "merge-base", commit, "HEAD") or commit
 
 
 def changed_paths(root: Path, commit: str | None) -> set[str]:
-    """Every path whose content may differ from the commit's, with deleted and untracked ones."""
-    paths = git(root, "ls-files", "-z", "--others", "--exclude-standard") or ""
+    """Return every path whose content may differ from the commit's, including deleted and untracked ones."""
+    untracked = set(split_nul(git(root, "ls-files", "-z", "--others", "--exclude-standard")))
     if commit is None:
-        paths += git(root, "ls-files", "-z") or ""
-    else:
-        options = ["-z", "--name-only", "--relative", "--ignore-submodules", commit, "--"]
-        paths += git(root, *_without_filters(root), "diff-index", *options, offline=True) or ""
-    return set(paths.split("\0")) - {""}
+        return untracked | tracked_files(root)
+    options = ("-z", "--name-only", "--relative", "--ignore-submodules")
+    return untracked.union(split_nul(git(root, "diff-index", *options, commit, "--")))
 
 
-def _commit(root: Path, name: str) -> str | None:
-    if "\0" in name or len(name) > _LONGEST_NAME:
+def _resolve_commit(root: Path, revision: str) -> str | None:
+    if "\0" in revision or len(revision) > _MAX_REVISION_LENGTH:
         return None
-    found = git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", name, offline=True)
-    if not found or found.startswith("^"):
+    object_id = git_line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+    if not object_id or object_id.startswith("^"):
         return None
-    commit = git(root, "rev-parse", "--verify", "--quiet", f"{found.strip()}^{{commit}}", offline=True)
-    return commit.strip() if commit else None
+    return git_line(root, "rev-parse", "--verify", "--quiet", f"{object_id}^{{commit}}") or None
 
 
-def _without_filters(root: Path) -> list[str]:
-    """Options that stop git from passing a file through a program that the repository's config names."""
-    names = git(root, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or ""
-    return [word for name in names.split("\0") if name for word in ("-c", f"{name}=")]
+def _paths_by_status(root: Path) -> dict[str, list[str]] | None:
+    output = git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files")
+    if output is None:
+        return None
+    paths: dict[str, list[str]] = {"conflicted": [], "changed": [], "untracked": []}
+    for entry in split_nul(output):
+        paths[_status_name(entry[:2])].append(entry[3:])
+    return paths
+
+
+def _status_name(code: str) -> str:
+    if code in _CONFLICT_CODES:
+        return "conflicted"
+    return "untracked" if code == "??" else "changed"

@@ -1,8 +1,8 @@
-"""The files that hold credentials. No index, tool, pin or mention opens them."""
+"""Recognise credential files by path. They are never indexed, read by a tool or attached to a request."""
 
 import re
 
-# Credential files in a folder of their own. Such a folder is often ignored, and then never listed.
+# Credential files by their parent folder. Such a folder is often ignored, so its content is never listed.
 NESTED_CREDENTIAL_FILES = {
     ".aws": ("credentials",),
     ".bundle": ("config",),
@@ -15,10 +15,10 @@ NESTED_CREDENTIAL_FILES = {
 }
 GIT_CONFIG = ".git/config"
 
-_ENV = re.compile(r"\.env([._ -].+|rc(\..+)?)?|.+\.env|\.dev\.vars(\..+)?|\.secrets")
-_TEMPLATE = re.compile(r".*[._-](example|sample|template|dist|defaults?)(\.env)?")
-_KEY = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(pem|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)")
-_SETTINGS = re.compile(
+_ENV_FILE = re.compile(r"\.env([._ -].+|rc(\..+)?)?|.+\.env|\.dev\.vars(\..+)?|\.secrets")
+_ENV_TEMPLATE = re.compile(r".*[._-](example|sample|template|dist|defaults?)(\.env)?")
+_KEY_FILE = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(pem|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)")
+_CONFIG_WITH_SECRETS = re.compile(
     r"""
     \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|my\.cnf|s3cfg|boto|dockercfg|terraformrc|vault-token)
     | [._]netrc | pgpass\.conf | .*\.key | (.*\.)?kubeconfig | \.?secrets\.toml | secrets?(\.auto)?\.tfvars
@@ -27,27 +27,34 @@ _SETTINGS = re.compile(
     """,
     re.VERBOSE,
 )
-_BY_PATH = re.compile(r"(^|/)(\.git/(.+/)?config(\.worktree)?|\.ssh/id_[^/.]+|\.config/gh/hosts\.yml)$")
-_BACKUP = re.compile(r"(?<=.)(~|\.(bak|backup|old|orig|save))$")
+_CREDENTIAL_PATH = re.compile(
+    r"(^|/)(\.git/(.+/)?config(\.worktree)?|\.ssh/id_[^/.]+|\.config/gh/hosts\.yml)$"
+)
+_BACKUP_SUFFIX = re.compile(r"(?<=.)(~|\.(bak|backup|old|orig|save))$")
 
 
 def is_credential_file(path: str) -> bool:
-    """Whether a path names a credential file or its backup, in any letter case."""
-    path = _plain(path)
-    above, _, name = path.rpartition("/")
-    is_nested = name in NESTED_CREDENTIAL_FILES.get(above.rpartition("/")[2], ())
-    return is_nested or has_secret_values(name) or bool(_KEY.fullmatch(name) or _BY_PATH.search(path))
+    """Return whether a path names a credential file or a backup of one, in any letter case."""
+    path = _normalize(path)
+    folder, _, name = path.rpartition("/")
+    is_nested = name in NESTED_CREDENTIAL_FILES.get(folder.rpartition("/")[2], ())
+    return (
+        is_nested
+        or has_secret_values(name)
+        or bool(_KEY_FILE.fullmatch(name) or _CREDENTIAL_PATH.search(path))
+    )
 
 
 def has_secret_values(name: str) -> bool:
-    """Whether a closed file has values to learn. A private key is known by its form instead."""
-    return is_env_file(name) or bool(_SETTINGS.fullmatch(_plain(name)))
+    """Return whether a credential file has values for the masker. A private key is detected by format instead."""
+    return is_env_file(name) or bool(_CONFIG_WITH_SECRETS.fullmatch(_normalize(name)))
 
 
 def is_env_file(name: str) -> bool:
-    name = _plain(name)
-    return bool(_ENV.fullmatch(name)) and not _TEMPLATE.fullmatch(name)
+    """Return whether a name is that of a `.env` file, other than a template such as `.env.example`."""
+    name = _normalize(name)
+    return bool(_ENV_FILE.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
 
 
-def _plain(path: str) -> str:
-    return _BACKUP.sub("", path.lower())
+def _normalize(path: str) -> str:
+    return _BACKUP_SUFFIX.sub("", path.lower())

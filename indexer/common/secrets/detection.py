@@ -1,19 +1,26 @@
-"""Whether a setting is a secret, judged by its name and by how its value reads."""
+"""Heuristics that recognise a secret by the name it is assigned to, or by its format in any text."""
 
 import re
 from collections.abc import Iterator
 
+TextSpan = tuple[int, int]
+
+MIN_PASSWORD_LENGTH = 5  # A shorter value is not masked even where it is assigned.
+
+
+# By name and value
+
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_LONGEST_WORD = 15
-_FEW_WORDS = 3
-_SHORTEST_PASSPHRASE = 3  # In words.
-_SHORTEST_MEAN_WORD = 3  # Random text changes between digits, capitals and small letters sooner than this.
+_MAX_WORD_LENGTH = 15
+_MAX_WORDS_IN_SHORT_VALUE = 3
+_MIN_PASSPHRASE_WORDS = 3
+_MIN_MEAN_WORD_LENGTH = 3  # Random text switches between digits, upper case and lower case more often.
 _JOINED_WORDS = re.compile(r"[\w\s./:,{}#*~-]*")
 _TWO_NUMBERS_IN_A_WORD = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]|[A-Za-z]\d+[A-Za-z]+\d\d|\d\d[A-Za-z]+\d\d")
-_HOMEMADE_PASSWORD = re.compile(r"[A-Z][a-z]+[-_.]?\d\d+$")  # As `Summer2024` is.
+_HUMAN_PASSWORD = re.compile(r"[A-Z][a-z]+[-_.]?\d\d+$")  # Such as `Summer2024`.
 
-# These are matched against a name's words, in capitals and joined by `_`.
-_SURELY_SECRET = re.compile(
+# These are matched against a name's words, in upper case and joined by `_`.
+_SECRET_NAME = re.compile(
     r"""
     ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | (SMTP|MAIL|DB|SQL|SSH)PASS
     | (^|_)(PASS|PAT|AUTH|SALT|CREDENTIALS?) | _PWD?
@@ -23,74 +30,76 @@ _SURELY_SECRET = re.compile(
     """,
     re.VERBOSE,
 )
-_PERHAPS_SECRET = re.compile(r"(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|$)")
-_PUBLIC = re.compile(
+_POSSIBLY_SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|$)")
+_PUBLIC_NAME = re.compile(
     r"_(FILE|PATH|DIR|HOST|DOMAIN|USER|EMAIL|NAME|TYPE|HEADER|PREFIX|ALGORITHM|TTL)$|(?<!WEBHOOK)_UR[LI]$"
     r"|(^|_)(PUBLIC|PUBLISHABLE|SORT|PARTITION|CACHE|GPG)_KEY|^GIT_CONFIG_KEY_|^SIGNINGKEY$"
 )
-_SWITCH = re.compile(r"|true|false|yes|no|on|off|none|null|\d{1,3}", re.I)
+_FLAG_VALUE = re.compile(r"|true|false|yes|no|on|off|none|null|\d{1,3}", re.I)
 _PATH = re.compile(r"(~|\.{0,2})/.*")
 
-_GENERATED = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
+_RANDOM_STRING = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
 _TEMPLATE = re.compile(r"\$([{(].*|[a-zA-Z_]+|[A-Z_\d]+)|#?\{.*\}|<.*>|\[.*\]|[%\\]\(.*|%\w+%|[*xX.…]+")
-_STOCK_WORDS = re.compile(
+_EXAMPLE_VALUE = re.compile(
     r"(my|your|the|some|an?|db|user|admin|root|test|dev|api|access|auth|proxy|change_?me|example|here"
     r"|pass(word|wd)?|pwd?|secret|token|key|(x-)?oauth2?|basic|[-_.]){1,9}\d{0,3}",
     re.I,
 )
-_NAME_OF_A_SECRET = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|Secret|Password)")
+_SECRET_IDENTIFIER = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|Secret|Password)")
 
 
 def is_secret_setting(name: str, value: str) -> bool:
-    """`DB_PASSWORD` holds a secret whatever it is. `STRIPE_KEY` does only if it does not read as words."""
+    """Return whether a value is secret. `DB_PASSWORD` always is, and `STRIPE_KEY` unless it looks like words."""
     words = "_".join(_WORD.findall(name)).upper()
-    is_path = _PATH.fullmatch(value) and reads_as_words(value)
-    if is_path or _SWITCH.fullmatch(value) or _PUBLIC.search(words):
+    is_path = _PATH.fullmatch(value) and _looks_like_words(value)
+    if is_path or _FLAG_VALUE.fullmatch(value) or _PUBLIC_NAME.search(words):
         return False
-    if _SURELY_SECRET.search(words):
+    if _SECRET_NAME.search(words):
         return True
-    return bool(_PERHAPS_SECRET.search(words)) and not reads_as_words(value)
+    return bool(_POSSIBLY_SECRET_NAME.search(words)) and not _looks_like_words(value)
 
 
-def reads_as_words(value: str) -> bool:
-    """True of `created_at`, `addressLine2` and `uploads/2024/a.csv`, and not of what a generator makes."""
+def _looks_like_words(value: str) -> bool:
+    """Return True for `created_at`, `addressLine2` or `uploads/2024/a.csv`, and False for random text."""
     words = _WORD.findall(value)
     if not _JOINED_WORDS.fullmatch(value) or _TWO_NUMBERS_IN_A_WORD.search(value):
         return False
-    if any(len(word) > _LONGEST_WORD for word in words) or _HOMEMADE_PASSWORD.search(value):
+    if any(len(word) > _MAX_WORD_LENGTH for word in words) or _HUMAN_PASSWORD.search(value):
         return False
-    return value.islower() or len(words) <= _FEW_WORDS or len(value) >= _SHORTEST_MEAN_WORD * len(words)
+    return (
+        value.islower()
+        or len(words) <= _MAX_WORDS_IN_SHORT_VALUE
+        or len(value) >= _MIN_MEAN_WORD_LENGTH * len(words)
+    )
 
 
 def looks_random(value: str) -> bool:
-    return bool(_GENERATED.fullmatch(value)) and not reads_as_words(value)
+    return bool(_RANDOM_STRING.fullmatch(value)) and not _looks_like_words(value)
 
 
-def is_ordinary(value: str) -> bool:
-    """Whether code or a question may well have this value by chance, as a word, an identifier or a number."""
+def is_common_value(value: str) -> bool:
+    """Return whether the value could occur by chance in code or prose, as a word, identifier or number."""
     has_digits = any(map(str.isdigit, value))
-    is_passphrase = len(value.split("-")) >= _SHORTEST_PASSPHRASE  # `open-the-door`, but not `lm-studio`.
-    if value.isdigit() or (not has_digits and not is_passphrase and reads_as_words(value)):
-        return len(value) <= _LONGEST_WORD or bool(_NAME_OF_A_SECRET.fullmatch(value))
-    return is_placeholder(value)
+    is_passphrase = len(value.split("-")) >= _MIN_PASSPHRASE_WORDS  # `open-the-door`, but not `lm-studio`.
+    if value.isdigit() or (not has_digits and not is_passphrase and _looks_like_words(value)):
+        return len(value) <= _MAX_WORD_LENGTH or bool(_SECRET_IDENTIFIER.fullmatch(value))
+    return _is_placeholder(value)
 
 
 def is_template(value: str) -> bool:
-    """True of what a program or a reader fills in, such as `${TOKEN}`, `<password>` or `****`."""
+    """Return whether the value is to be filled in later, such as `${TOKEN}`, `<password>` or `****`."""
     return bool(_TEMPLATE.fullmatch(value))
 
 
-def is_placeholder(value: str) -> bool:
-    """True of a template, and of what examples have for a secret, such as `mypassword` or `YOUR_TOKEN`."""
-    return is_template(value) or bool(_STOCK_WORDS.fullmatch(value))
+def _is_placeholder(value: str) -> bool:
+    """Return whether the value is a template or an example, such as `mypassword` or `YOUR_TOKEN`."""
+    return is_template(value) or bool(_EXAMPLE_VALUE.fullmatch(value))
 
 
-Span = tuple[int, int]
+# By format
 
-SHORTEST_PASSWORD = 5  # A shorter value is not masked even where it is assigned.
-
-# Each pattern opens with a literal, which makes the scan fast. A match is masked whole.
-_TOKENS = [
+# Each pattern starts with a literal, which makes the scan fast. The whole match is masked.
+_TOKEN_FORMATS = [
     re.compile(pattern)
     for pattern in (
         r"sk-[A-Za-z0-9_-]{24,}",  # OpenAI, Anthropic, DeepSeek, OpenRouter
@@ -111,17 +120,19 @@ _TOKENS = [
         r"eyJ[A-Za-z0-9_-]{10,2000}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}",  # JSON Web Token
     )
 ]
-_KEY_HEAD = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----")
-_LONGEST_KEY = 20_000
+_KEY_HEADER = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----")
+_MAX_KEY_LENGTH = 20_000
 _KEY_BODY = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 _KEY_LINES = re.compile(r"""(?:(?:[\s"',+]|\\[rn])*[A-Za-z0-9+/=]{16,})*""")
 
-_PORT_AND_QUERY = r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"  # No password, as in `http://host:80?to=a@b.org`.
+_PORT_AND_QUERY = (
+    r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"  # Not a password, as in `http://host:80?to=a@b.org`.
+)
 _URL_LOGIN = re.compile(
     rf"""://(?P<user>[^/:\s"'`\[?#]*)(?::(?!{_PORT_AND_QUERY})(?P<password>[^/\s"'`]+))?@"""
 )
-# These values have no form of their own, but their names do.
-_NAMED = [
+# These values have no format of their own, so they are found by the name before them.
+_NAMED_VALUES = [
     re.compile(pattern)
     for pattern in (
         r"[?&;](?i:password|pwd|(?:access_|private_|auth_)?token|api_?key|(?:client_)?secret|sig|accountkey)"
@@ -135,45 +146,51 @@ _NAMED = [
 ]
 
 
-def find_by_form(text: str) -> Iterator[Span]:
-    """Where the secrets are. Spans may overlap, and none holds a line's end."""
-    yield from _private_keys(text)
-    yield from url_secrets(text)
-    for pattern in _TOKENS:
-        yield from (found.span() for found in pattern.finditer(text) if _is_token(found))
-    for pattern in _NAMED:
-        yield from (found.span(1) for found in pattern.finditer(text) if not _is_stand_in(found[1]))
+def find_secrets_by_format(text: str) -> Iterator[TextSpan]:
+    """Yield the spans of secrets. They may overlap, and none contains a newline."""
+    yield from _find_private_keys(text)
+    yield from find_url_secrets(text)
+    for pattern in _TOKEN_FORMATS:
+        yield from (match.span() for match in pattern.finditer(text) if _is_token(match))
+    for pattern in _NAMED_VALUES:
+        yield from (
+            match.span(1) for match in pattern.finditer(text) if not _is_placeholder_or_variable(match[1])
+        )
 
 
-def url_secrets(text: str) -> Iterator[Span]:
-    """The passwords in URLs, and the tokens that stand in place of a user."""
+def find_url_secrets(text: str) -> Iterator[TextSpan]:
+    """Yield the spans of passwords in URLs, and of tokens used as the user name."""
     for login in _URL_LOGIN.finditer(text):
         if looks_random(login["user"]):
             yield login.span("user")
         password = login["password"] or ""
-        # To mask the second `shop` in `shop:shop` would hide nothing.
-        if len(password) >= SHORTEST_PASSWORD and password != login["user"] and not is_placeholder(password):
+        # Masking the second `shop` in `shop:shop` would hide nothing.
+        if (
+            len(password) >= MIN_PASSWORD_LENGTH
+            and password != login["user"]
+            and not _is_placeholder(password)
+        ):
             yield login.span("password")
 
 
-def _is_stand_in(value: str) -> bool:
-    """True of a variable or a placeholder that stands where a secret would, as in `?token=user.token`."""
-    return is_placeholder(value) or (reads_as_words(value) and not re.search(r"\d", value))
+def _is_placeholder_or_variable(value: str) -> bool:
+    """Return whether the value is a placeholder or a variable's name, as in `?token=user.token`."""
+    return _is_placeholder(value) or (_looks_like_words(value) and not re.search(r"\d", value))
 
 
-def _is_token(found: re.Match[str]) -> bool:
-    before = found.string[max(found.start() - 2, 0) : found.start()]
+def _is_token(match: re.Match[str]) -> bool:
+    before = match.string[max(match.start() - 2, 0) : match.start()]
     inside_word = before[-1:].isalnum() and not before.startswith("\\")  # As in `task-…`, but not `\nsk-…`.
-    is_words = re.fullmatch(r"[a-z]{1,15}([_-]+([a-z]{1,15}|\d{1,3}))+", found[0])
+    is_words = re.fullmatch(r"[a-z]{1,15}([_-]+([a-z]{1,15}|\d{1,3}))+", match[0])
     return not (inside_word or is_words)
 
 
-def _private_keys(text: str) -> Iterator[Span]:
-    for head in _KEY_HEAD.finditer(text):
-        start = head.end()
-        end = text.find("-----END", start, start + _LONGEST_KEY)
-        if end < 0 or _KEY_HEAD.search(text, start, end):  # A fragment, which ends where its base64 does.
+def _find_private_keys(text: str) -> Iterator[TextSpan]:
+    for header in _KEY_HEADER.finditer(text):
+        start = header.end()
+        end = text.find("-----END", start, start + _MAX_KEY_LENGTH)
+        if end < 0 or _KEY_HEADER.search(text, start, end):  # A truncated key ends where its base64 does.
             end = next(_KEY_LINES.finditer(text, start)).end()
-        # Code that only mentions the header has no run of base64 behind it.
+        # Code that only mentions the header has no run of base64 after it.
         if re.search(r"[A-Za-z0-9+/]{40}", text[start:end][:300]):
             yield from (line.span() for line in _KEY_BODY.finditer(text, start, end))

@@ -1,4 +1,4 @@
-"""The one place where secrets are masked, before text is indexed, sent or logged. Best effort."""
+"""Collect known secret values, and mask them in text before it is indexed, sent or logged."""
 
 import io
 import re
@@ -11,20 +11,29 @@ from urllib.parse import unquote
 from indexer.common.errors import raise_if_transient
 from indexer.common.secrets.credential_files import is_env_file
 from indexer.common.secrets.detection import (
-    SHORTEST_PASSWORD,
-    Span,
-    find_by_form,
-    is_ordinary,
+    MIN_PASSWORD_LENGTH,
+    TextSpan,
+    find_secrets_by_format,
+    find_url_secrets,
+    is_common_value,
     is_secret_setting,
     is_template,
     looks_random,
-    url_secrets,
 )
 from indexer.common.text import decode, is_binary
 
-_LARGEST_FILE = 1_000_000  # In bytes. Credential files are read before every request.
+MASK = "[mc:masked]"
+MIN_SECRET_LENGTH = 8  # A shorter value would match inside ordinary words.
 
-# As in INI, TOML, YAML and JSON. The value is only looked at, since it may hold the next name.
+_MAX_CREDENTIAL_FILE_BYTES = 1_000_000  # Credential files are read before every request.
+_PATH_VARIABLES = {
+    "PATH",
+    "HOME",
+    "PWD",
+    "OLDPWD",
+}  # Never secret, even if a folder's name looks like a token.
+_EXPRESSION_CONTINUES = re.compile(r"[\w(\[),]|\.\w")  # As in `PASSWORD=default_of(user)`.
+# As in INI, TOML, YAML and JSON. The value is in a lookahead, since it may contain the next assignment.
 _ASSIGNMENT = re.compile(
     r"""
     (?<![\w.-]) (?P<name>[\w.-]+) ["']? [ \t]* [=:] [ \t]*
@@ -33,82 +42,27 @@ _ASSIGNMENT = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-# Files whose passwords are known by their place, by a part of the file's name.
-_BY_PLACE = {
-    "netrc": re.compile(r"""(?P<lead>\bpassword\s+"?)(?P<value>(?<=")[^"\n]+|\S+)"""),
-    "pgpass": re.compile(r"^(?P<lead>(?:[^:\n]*:){4})(?P<value>.+)", re.MULTILINE),
-    "htpasswd": re.compile(r"^(?P<lead>[^:\n]*:)(?P<value>.+)", re.MULTILINE),
-    "git-credentials": re.compile(r"(?P<lead>://[^:\n]*:)(?P<value>.+)@"),
+# Formats in which a password has a position instead of a name. Each key is a part of the file's name.
+_POSITIONAL_PASSWORDS = {
+    "netrc": re.compile(r"""(?P<prefix>\bpassword\s+"?)(?P<value>(?<=")[^"\n]+|\S+)"""),
+    "pgpass": re.compile(r"^(?P<prefix>(?:[^:\n]*:){4})(?P<value>.+)", re.MULTILINE),
+    "htpasswd": re.compile(r"^(?P<prefix>[^:\n]*:)(?P<value>.+)", re.MULTILINE),
+    "git-credentials": re.compile(r"(?P<prefix>://[^:\n]*:)(?P<value>.+)@"),
 }
-
-
-class Setting(NamedTuple):
-    name: str
-    value: str
-    lead: str = ""  # What stands before the value in its file, such as `DB_PASSWORD="`.
-
-
-def read_settings(file: Path) -> Iterator[Setting]:
-    """Every setting that might be a secret. A secret that has no name in its file is called `password`."""
-    return settings_in(file.name, _read(file))
-
-
-def settings_in(name: str, data: bytes) -> Iterator[Setting]:
-    """The same, for a version of a file that need not be on disk."""
-    text = decode(data).text if 0 < len(data) <= _LARGEST_FILE and not is_binary(data) else ""
-    if is_env_file(name):
-        yield from _env_settings(text)
-    elif pattern := next((_BY_PLACE[part] for part in _BY_PLACE if part in name.lower()), None):
-        yield from (Setting("password", found["value"], found["lead"]) for found in pattern.finditer(text))
-    elif re.fullmatch(r"[\w.+/-]+=*", text.strip()):  # As in Rails's `master.key`.
-        yield Setting("password", text.strip())
-    else:
-        yield from _assignments(text)
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return file.read_bytes() if file.is_file() and file.stat().st_size <= _LARGEST_FILE else b""
-    except OSError as error:
-        raise_if_transient(error, file)  # Or its secrets would go unmasked.
-        return b""
-
-
-def _env_settings(text: str) -> Iterator[Setting]:
-    from dotenv.parser import parse_stream
-
-    for name, value, _, _ in parse_stream(io.StringIO(text)):
-        if name and value:
-            yield Setting("password" if looks_random(value) else name, value)
-    # Also as they are spelled, which covers escapes, old values in comments, and lines that do not parse.
-    yield from _assignments(text)
-
-
-def _assignments(text: str) -> Iterator[Setting]:
-    for found in _ASSIGNMENT.finditer(text):
-        kind = found.lastgroup or "bare"
-        yield Setting(found["name"], found[kind], text[found.start() : found.start(kind)])
-
-
-MASK = "[mc:masked]"
-MIN_SECRET_LENGTH = 8  # A shorter value would be found in ordinary words.
-
-_NEVER_SECRET = {"PATH", "HOME", "PWD", "OLDPWD"}  # Whatever a folder is called.
-_CODE_GOES_ON = re.compile(r"[\w(\[),]|\.\w")  # Behind a word, this makes it a part of an expression.
 
 
 class Secret(NamedTuple):
     value: str
-    lead: str = ""  # If given, the value is masked only right after this.
+    prefix: str = ""  # If given, the value is masked only directly after this text.
 
-    def find_in(self, text: str) -> Iterator[Span]:
-        spelled = self.lead + self.value
-        start = text.find(spelled)
+    def find_in(self, text: str) -> Iterator[TextSpan]:
+        needle = self.prefix + self.value
+        start = text.find(needle)
         while start >= 0:
-            end = start + len(spelled)
-            if not (self.lead and _CODE_GOES_ON.match(text, end)):
+            end = start + len(needle)
+            if not (self.prefix and _EXPRESSION_CONTINUES.match(text, end)):
                 yield end - len(self.value), end
-            start = text.find(spelled, end)
+            start = text.find(needle, end)
 
 
 @dataclass(frozen=True)
@@ -117,18 +71,19 @@ class Masker:
 
     @classmethod
     def from_secrets(cls, secrets: Iterable[Secret]) -> "Masker":
-        lines = {Secret(line.strip(), lead) for value, lead in secrets for line in value.splitlines()}
+        """Split the secrets into lines, and keep those that are distinctive enough to mask."""
+        lines = {Secret(line.strip(), prefix) for value, prefix in secrets for line in value.splitlines()}
         return cls(tuple(sorted(filter(_is_distinctive, lines))))
 
     def mask(self, text: str) -> str:
-        """The text with the same number of lines, and no secret that can be recognised."""
+        """Replace every recognised secret. The number of lines stays the same."""
         return apply_masks(text, self.find(text))
 
-    def find(self, text: str) -> list[Span]:
-        """Where the text has a secret, or a mask already. The spans are in order, and do not overlap."""
+    def find(self, text: str) -> list[TextSpan]:
+        """Return the spans of secrets and of existing masks, in order and without overlap."""
         known = [span for secret in (*self.secrets, Secret(MASK)) for span in secret.find_in(text)]
-        spans: list[Span] = []
-        for start, end in sorted([*known, *find_by_form(text)]):
+        spans: list[TextSpan] = []
+        for start, end in sorted([*known, *find_secrets_by_format(text)]):
             if spans and start < spans[-1][1]:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             else:
@@ -136,58 +91,110 @@ class Masker:
         return spans
 
 
-def apply_masks(text: str, spans: list[Span]) -> str:
+def apply_masks(text: str, spans: list[TextSpan]) -> str:
     starts = [0, *(end for _, end in spans)]
     ends = [*(start for start, _ in spans), len(text)]
     return MASK.join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
+def _is_distinctive(secret: Secret) -> bool:
+    """Return whether a value is safe to mask. One such as `postgres` appears all over ordinary code."""
+    value = secret.value
+    if is_template(value) or value.startswith("-----") or value in MASK:
+        return False
+    if secret.prefix:
+        return len(value) >= MIN_PASSWORD_LENGTH
+    return len(value) >= MIN_SECRET_LENGTH and not is_common_value(value)
+
+
+# Where secret values come from
+
+
+class _Assignment(NamedTuple):
+    name: str  # "password" for a secret that has no name in its file.
+    value: str
+    prefix: str = ""  # The text before the value, such as `DB_PASSWORD="`.
+
+
 def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that hold a secret, by their name or by their value's form."""
+    """Return the variables that hold a secret, judging by the name or by the value's format."""
     return {
         name: value
         for name, value in environment.items()
-        if name not in _NEVER_SECRET and (is_secret_setting(name, value) or any(find_by_form(value)))
+        if name not in _PATH_VARIABLES
+        and (is_secret_setting(name, value) or any(find_secrets_by_format(value)))
     }
 
 
 def environment_secrets(environment: Mapping[str, str]) -> list[Secret]:
-    """The secrets in variables, also as `env` and `export` print them."""
+    """Return the secrets in variables, including the forms in which `env` and `export` print them."""
     return [
         secret
         for name, value in secret_variables(environment).items()
-        for secret in _secrets_in(Setting(name, value, lead=f'{name}="'))
+        for secret in _secrets_in(_Assignment(name, value, prefix=f'{name}="'))
     ]
 
 
 def read_file_secrets(files: Iterable[Path]) -> list[Secret]:
-    """The values in `.env` and other credential files that their names or their form mark as secret."""
-    return [secret for file in files for setting in read_settings(file) for secret in _secrets_in(setting)]
+    """Return the secrets in credential files. A missing file has none."""
+    return [secret for file in files for secret in parse_file_secrets(file.name, _read_credential_file(file))]
 
 
 def parse_file_secrets(name: str, data: bytes) -> list[Secret]:
-    """The same, for an earlier version of one credential file."""
-    return [secret for setting in settings_in(name, data) for secret in _secrets_in(setting)]
+    """Return the secrets in the content of a credential file, whose name decides its format."""
+    text = decode(data).text if 0 < len(data) <= _MAX_CREDENTIAL_FILE_BYTES and not is_binary(data) else ""
+    return [secret for assignment in _parse_credential_file(name, text) for secret in _secrets_in(assignment)]
 
 
-def _secrets_in(setting: Setting) -> Iterator[Secret]:
-    name, value, lead = setting
-    for start, end in url_secrets(value):
+def _read_credential_file(file: Path) -> bytes:
+    try:
+        return (
+            file.read_bytes() if file.is_file() and file.stat().st_size <= _MAX_CREDENTIAL_FILE_BYTES else b""
+        )
+    except OSError as error:
+        raise_if_transient(error, file)  # Otherwise its secrets would go unmasked.
+        return b""
+
+
+def _parse_credential_file(name: str, text: str) -> Iterator[_Assignment]:
+    positional = next((regex for part, regex in _POSITIONAL_PASSWORDS.items() if part in name.lower()), None)
+    if is_env_file(name):
+        yield from _parse_dotenv(text)
+        # The raw text adds escaped spellings, old values in comments, and lines that do not parse.
+        yield from _find_assignments(text)
+    elif positional:
+        for match in positional.finditer(text):
+            yield _Assignment("password", match["value"], match["prefix"])
+    elif re.fullmatch(
+        r"[\w.+/-]+=*", text.strip()
+    ):  # The whole file is one secret, as in Rails's `master.key`.
+        yield _Assignment("password", text.strip())
+    else:
+        yield from _find_assignments(text)
+
+
+def _parse_dotenv(text: str) -> Iterator[_Assignment]:
+    from dotenv.parser import parse_stream
+
+    for name, value, _, _ in parse_stream(io.StringIO(text)):
+        if name and value:
+            yield _Assignment("password" if looks_random(value) else name, value)
+
+
+def _find_assignments(text: str) -> Iterator[_Assignment]:
+    for match in _ASSIGNMENT.finditer(text):
+        quoting = match.lastgroup or "bare"
+        yield _Assignment(match["name"], match[quoting], text[match.start() : match.start(quoting)])
+
+
+def _secrets_in(assignment: _Assignment) -> Iterator[Secret]:
+    name, value, prefix = assignment
+    for start, end in find_url_secrets(value):
         yield Secret(value[start:end])
         yield Secret(unquote(value[start:end]))
     if not is_secret_setting(name, value):
         return
     yield Secret(value)
     if value.lower() != name.lower():  # `password = password` is ordinary code.
-        yield Secret(value, lead)
+        yield Secret(value, prefix)
         yield Secret(value, f"{name}=")
-
-
-def _is_distinctive(secret: Secret) -> bool:
-    """Whether a value can be masked wherever it stands. `postgres` or `created_at` is all over ordinary code."""
-    value = secret.value
-    if is_template(value) or value.startswith("-----") or value in MASK:
-        return False
-    if secret.lead:
-        return len(value) >= SHORTEST_PASSWORD
-    return len(value) >= MIN_SECRET_LENGTH and not is_ordinary(value)

@@ -1,4 +1,4 @@
-"""Undo across git's moves, and with the files that it borrows from git."""
+"""Undo across commits and branch switches, and with git's blobs in place of copies."""
 
 import os
 import random
@@ -13,9 +13,9 @@ from tests.support.repo import Repo
 
 
 @pytest.fixture(autouse=True)
-def borrowing(monkeypatch):
-    """Even the smallest repository lends its files."""
-    monkeypatch.setattr(snapshots, "LEAST_BORROWED", 0)
+def always_use_blob_references(monkeypatch):
+    """Use git's blobs even in the smallest repository."""
+    monkeypatch.setattr(snapshots, "MIN_BYTES_FOR_BLOB_REFERENCES", 0)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def branches(repo):
 
 
 @pytest.mark.parametrize("command", ["git checkout topic", "git switch --detach topic"])
-def test_a_switch_is_told_and_its_files_are_left_to_git(repo, agent, branches, command):
+def test_a_switch_is_reported_and_its_files_are_left_to_git(repo, agent, branches, command):
     agent.turn("switch", f"{command} && echo new > new.py")
     said = repo.mc("undo").stdout
     assert "HEAD moved from main (" in said and "removed   new.py" in said
@@ -49,7 +49,7 @@ def test_a_turn_that_only_moved_head_is_not_skipped(repo, agent, branches, comma
     ("command", "staged"),
     [("git mv a.py b.py", "a.py, b.py"), ("git rm a.py", "a.py"), ("echo x > a.py; git add a.py", "a.py")],
 )
-def test_what_is_still_staged_is_told(repo, agent, branches, command, staged):
+def test_what_is_still_staged_is_reported(repo, agent, branches, command, staged):
     agent.turn("stage", command)
     assert f"Still staged in git: {staged}." in repo.mc("undo").stdout
     assert repo.read("a.py") == "main\n"
@@ -98,8 +98,8 @@ def test_work_that_a_forced_switch_threw_away_comes_back_on_its_branch(repo, age
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_clean_files_are_not_copied_until_they_change(repo, agent, line_end):
     repo.git("config", "core.autocrlf", "true")
-    chance = random.Random(0)
-    texts = {f"{name}.txt": chance.randbytes(100_000).hex().encode() + line_end for name in range(20)}
+    rng = random.Random(0)
+    texts = {f"{name}.txt": rng.randbytes(100_000).hex().encode() + line_end for name in range(20)}
     for name, text in texts.items():
         repo.write(name, text)
     repo.commit()
@@ -123,7 +123,7 @@ def test_clean_files_are_not_copied_until_they_change(repo, agent, line_end):
         ("filter.upper.clean tr a-z A-Z", "filter=upper", b"the same size\n"),
     ],
 )
-def test_the_very_bytes_come_back_whatever_git_made_of_them(repo, agent, setting, attributes, text):
+def test_the_exact_bytes_come_back_whatever_git_made_of_them(repo, agent, setting, attributes, text):
     repo.git("config", *setting.split(maxsplit=1))
     repo.write(".gitattributes", f"a.txt {attributes}\n")
     os.utime(repo.write("a.txt", text), (0, 1e9))  # So that git trusts its own record of the file.
@@ -169,7 +169,7 @@ def test_a_file_that_is_lost_with_git_itself_is_named(repo, agent, branches):
 
 
 @pytest.mark.parametrize("place", ["project/sub", "worktree/sub"])
-def test_a_root_in_a_subfolder_or_a_worktree_borrows_its_own_files(repo, place):
+def test_a_root_in_a_subfolder_or_a_worktree_refers_to_its_own_blobs(repo, place):
     repo.write("a.py", "outer\n")
     repo.write("sub/a.py", "inner\n")
     repo.commit()

@@ -37,7 +37,7 @@ def test_a_credential_is_in_no_diff_and_its_copies_are_private(repo, agent, home
 @pytest.mark.parametrize(
     ("command", "path"), [("rm dev.db", "dev.db"), ("rm -r build", "build"), ("mv dev.db ..", "dev.db")]
 )
-def test_the_turn_that_deleted_an_ignored_path_is_the_one_taken_up(repo, agent, command, path):
+def test_the_turn_that_deleted_an_ignored_path_is_the_one_reported(repo, agent, command, path):
     repo.write("dev.db", "rows")
     repo.write("build/out.js", "built")
     agent.turn("first", "echo b > b.py")
@@ -104,7 +104,7 @@ def test_large_files_are_not_copied_in_silence_and_clean_frees_the_rest(repo, mo
 
 
 def test_the_smallest_files_get_the_room_and_the_others_are_never_removed(repo, agent, monkeypatch):
-    monkeypatch.setattr(snapshots, "MOST_COPIED", 1000)
+    monkeypatch.setattr(snapshots, "MAX_COPIED_BYTES", 1000)
     repo.write("small.txt", "old\n")
     repo.write("large.txt", "x" * 2000)
     repo.write("moved.txt", "y" * 2000)

@@ -1,10 +1,11 @@
-"""What the service and its workers inherit."""
+"""What the service and its workers inherit, and how many workers there are."""
 
+import os
 from dataclasses import fields
 
 import pytest
 
-from indexer.common.environment import child_environment
+from indexer.common.environment import child_environment, usable_cores
 from indexer.common.settings import IndexSettings
 from indexer.protocol import BuildIndex
 from tests.support.service import service_process
@@ -60,6 +61,7 @@ def test_relative_paths_mean_the_same_in_the_childs_folder(monkeypatch, tmp_path
     assert environment["PYTHONPATH"].split(":")[0] == str(tmp_path / "lib")
 
 
+@pytest.mark.real_processes
 def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "made-up")
     monkeypatch.setenv("MC_CHROMA_TOKEN", "made-up")
@@ -75,3 +77,31 @@ def test_no_process_of_the_service_has_a_provider_key_and_no_parser_any(repo, mo
         "indexer.embeddings.worker:EmbeddingWorker": ["MC_CHROMA_TOKEN"],
         "indexer.parsing.chunks": [],
     }
+
+
+@pytest.mark.parametrize(
+    ("group", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "200000 100000\n"}, 2),
+        ("0::/", {"cpu.max": "150000 100000\n"}, 2),
+        ("0::/", {"cpu.max": "10000 100000\n"}, 1),
+        ("0::/", {"cpu.max": "max 100000\n"}, 64),
+        ("0::/pod/app", {"pod/cpu.max": "400000 100000", "pod/app/cpu.max": "max 100000"}, 4),
+        (
+            "3:cpu,cpuacct:/docker/1",
+            {"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "100000\n"},
+            2,
+        ),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        ("", {}, 64),
+    ],
+)
+def test_a_container_on_a_large_host_gets_a_worker_for_each_processor_of_its_quota(
+    folder, monkeypatch, group, files, cores
+):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    if group:
+        folder.write("proc/self/cgroup", f"{group}\n")
+    for name, content in files.items():
+        folder.write(f"sys/fs/cgroup/{name}", content)
+    assert usable_cores(folder.root) == cores

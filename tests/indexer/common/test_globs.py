@@ -1,6 +1,7 @@
 import unicodedata
 
 import pytest
+from wcmatch import glob
 
 from indexer.common.errors import UsageError
 from indexer.common.globs import matches_path, matching_paths
@@ -27,7 +28,7 @@ PATHS = [
         ("app/[...all].{ts,js}", "app/[...all].ts"),
         ("[...all].ts", "app/[...all].ts"),
         ("{a,b}/*.py", "{a,b}/c.py"),
-        # Where nothing has that name, the part is a pattern.
+        # Where nothing has that name, the segment is a pattern.
         ("lib/[id]/*", "lib/d/a.ts"),
         ("app/[a-z]", "app/i/page.ts"),
         ("{a,lib}/*.py", "a/c.py lib/b.py"),
@@ -37,14 +38,20 @@ PATHS = [
         ("app/[", ""),
     ],
 )
-def test_a_part_that_exists_is_taken_as_it_stands(pattern, expected):
+def test_a_segment_that_names_an_existing_path_is_literal(pattern, expected):
     assert matching_paths(PATHS, pattern) == set(expected.split())
+
+
+@pytest.mark.parametrize("pattern", ["app/[id]/*.ts", "{app/[id],a}/*", "{a,b}/*.py"])
+def test_wcmatch_cannot_treat_existing_names_as_literal(pattern):
+    """This is why mc expands braces and escapes segments itself, and leaves only matching to `fnmatch`."""
+    assert set(glob.globfilter(PATHS, pattern, flags=glob.BRACE)) != matching_paths(PATHS, pattern)
 
 
 def test_a_name_matches_however_its_accents_are_stored():
     assert matches_path(unicodedata.normalize("NFD", "über/a.py"), "über/*.py")
 
 
-def test_endless_choices_are_refused():
+def test_too_many_brace_expansions_are_refused():
     with pytest.raises(UsageError, match="choices"):
         matching_paths(PATHS, "{x,y}" * 40)

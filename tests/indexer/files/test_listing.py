@@ -1,5 +1,6 @@
 """One rule decides which files belong."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,25 +26,29 @@ RULES = [
 ]
 
 
-@settings(max_examples=40)
-@given(st.lists(st.sampled_from(RULES), max_size=4), st.lists(st.sampled_from(RULES), max_size=2))
-def test_without_git_the_same_files_are_listed_as_git_lists(tmp_path, home, top, nested):
-    copies = Repo(tmp_path / "with"), Repo(tmp_path / "without")
-    copies[0].git("init", "-q")
-    for copy in copies:
-        for path in FILES:
-            copy.write(path, "x")
-        copy.write(".gitignore", "\n".join(top))
-        copy.write("web/.gitignore", "\n".join(nested))
-    expected = set(copies[0].git("ls-files", "-co", "--exclude-standard").split())
-    assert [list_tree(copy.root).files for copy in copies] == [expected, expected]
+@pytest.mark.parametrize("examples", [10, pytest.param(40, marks=pytest.mark.slow)])
+def test_without_git_the_same_files_are_listed_as_git_lists(tmp_path, home, examples):
+    @settings(max_examples=examples)
+    @given(st.lists(st.sampled_from(RULES), max_size=4), st.lists(st.sampled_from(RULES), max_size=2))
+    def check(top, nested):
+        copies = Repo(tmp_path / "with"), Repo(tmp_path / "without")
+        copies[0].git("init", "-q")
+        for copy in copies:
+            for path in FILES:
+                copy.write(path, "x")
+            copy.write(".gitignore", "\n".join(top))
+            copy.write("web/.gitignore", "\n".join(nested))
+        expected = set(copies[0].git("ls-files", "-co", "--exclude-standard").split())
+        assert [list_tree(copy.root).files for copy in copies] == [expected, expected]
+
+    check()
 
 
 def test_re_included_and_anchored_folders(repo):
     for path in FILES:
         repo.write(path, "x")
     repo.write(".gitignore", "plugins/*\n!plugins/app\n/Library/\n")
-    assert set(FILES) - WorkingTree(repo.root).sweep().stamps.keys() == {
+    assert set(FILES) - WorkingTree(repo.root).stat_files().stamps.keys() == {
         "plugins/x.js",
         "plugins/other/z.js",
         "Library/a.cs",
@@ -53,12 +58,12 @@ def test_re_included_and_anchored_folders(repo):
 def test_a_root_that_the_outer_repository_ignores_stands_alone(repo):
     repo.write(".gitignore", "vendor/\n")
     repo.write("vendor/lib/a.py", "x")
-    assert list(WorkingTree(repo.root / "vendor/lib").sweep().stamps) == ["a.py"]
+    assert list(WorkingTree(repo.root / "vendor/lib").stat_files().stamps) == ["a.py"]
 
 
 def test_a_repository_cannot_run_a_command_through_git_config(repo):
     repo.write("a.py", "x")
     repo.commit()
     repo.git("config", "core.fsmonitor", f"touch {repo.root}/ran; false")
-    assert list(WorkingTree(repo.root).sweep().stamps) == ["a.py"]
+    assert list(WorkingTree(repo.root).stat_files().stamps) == ["a.py"]
     assert not (repo.root / "ran").exists()

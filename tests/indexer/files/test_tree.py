@@ -24,7 +24,7 @@ def test_rule_changes_apply_live(folder, with_git):
     tree = WorkingTree(folder.root)
 
     def scripts():
-        return sorted(path for path in tree.sweep().stamps if path.endswith(".js"))
+        return sorted(path for path in tree.stat_files().stamps if path.endswith(".js"))
 
     assert scripts() == ["web/app.js"]
     folder.write("web/gen/a.js", "x")
@@ -44,11 +44,11 @@ def test_a_tracked_file_is_listed_although_a_rule_ignores_it(repo):
     repo.write(".gitignore", "build/\n")
     repo.write("build/keep.py", "x")
     tree = WorkingTree(repo.root)
-    assert "build/keep.py" not in tree.sweep().stamps
+    assert "build/keep.py" not in tree.stat_files().stamps
     repo.git("add", "-f", "build/keep.py")
-    assert "build/keep.py" in tree.sweep().stamps
+    assert "build/keep.py" in tree.stat_files().stamps
     repo.write(".git/info/exclude", ".gitignore\n")
-    assert list(tree.sweep().stamps) == ["build/keep.py"]
+    assert list(tree.stat_files().stamps) == ["build/keep.py"]
 
 
 def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
@@ -59,10 +59,10 @@ def test_a_checked_out_submodule_is_listed_by_its_own_rules(repo, tmp_path):
     library.commit()
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "deps/library")
     tree = WorkingTree(repo.root)
-    assert "deps/library/lib.py" in tree.sweep().stamps
+    assert "deps/library/lib.py" in tree.stat_files().stamps
     repo.write("deps/library/new.py", "x")
     repo.write("deps/library/a.tmp.py", "x")
-    assert {os.path.basename(path) for path in tree.sweep().stamps if path.endswith(".py")} == {
+    assert {os.path.basename(path) for path in tree.stat_files().stamps if path.endswith(".py")} == {
         "lib.py",
         "new.py",
     }
@@ -75,7 +75,7 @@ def test_an_ignored_tree_is_neither_walked_nor_watched(repo):
     for number in range(5000):
         (repo.root / f"web/node_modules/p{number}").mkdir(parents=True)
     tree = WorkingTree(repo.root)
-    tree.sweep()
+    tree.stat_files()
     assert tree.folders.keys() == {"", "web", "web/src", "api", "api/deep"}
     if sys.platform == "linux":
         repo.client.ask(BuildIndex())
@@ -91,19 +91,19 @@ def test_a_decomposed_name_is_listed_although_git_composes_it(repo, name):
     repo.write(".mcignore", "*.log\n")
     repo.write("src/a.py", "x")
     tree = WorkingTree(repo.root)
-    tree.sweep()
+    tree.stat_files()
     on_disk = unicodedata.normalize("NFD", name)
     repo.write(on_disk, "x")
     blob = repo.git("hash-object", "-w", on_disk).strip()
     repo.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
-    assert tree.sweep().stamps.keys() == {".mcignore", "src/a.py", on_disk}
+    assert tree.stat_files().stamps.keys() == {".mcignore", "src/a.py", on_disk}
     assert list_tree(repo.root).files == {".mcignore", "src/a.py", on_disk}
 
 
 @pytest.mark.parametrize(
-    ("fault", "mend"), [("owner", "safe.directory"), ("index", "git status"), ("absent", "Install")]
+    ("fault", "fix"), [("owner", "safe.directory"), ("index", "git status"), ("absent", "Install")]
 )
-def test_git_failing_is_reported_once_with_its_mend(repo, monkeypatch, fault, mend):
+def test_git_failing_is_reported_once_with_a_fix(repo, monkeypatch, fault, fix):
     repo.write("a.py", "x")
     if fault == "owner":
         monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
@@ -113,8 +113,18 @@ def test_git_failing_is_reported_once_with_its_mend(repo, monkeypatch, fault, me
         monkeypatch.setenv("PATH", str(repo.root))
     notices = []
     tree = WorkingTree(repo.root, notices.append)
-    assert list(tree.sweep().stamps) == ["a.py"]
+    assert list(tree.stat_files().stamps) == ["a.py"]
     repo.write(".gitignore", "a.py\n")
-    assert list(tree.sweep().stamps) == [".gitignore"]
+    assert list(tree.stat_files().stamps) == [".gitignore"]
     (notice,) = notices
-    assert mend in notice
+    assert fix in notice
+
+
+def test_ignored_entries_are_known_but_not_what_is_in_them(repo):
+    repo.write(".gitignore", "build/\n*.log\n")
+    for path in ("src/a.py", "src/a.log", "build/out"):
+        repo.write(path, "")
+    tree = WorkingTree(repo.root)
+    tree.refresh()
+    assert tree.files == {".gitignore", "src/a.py"}
+    assert tree.entries() - tree.files == {".git", "build", "src", "src/a.log"}

@@ -69,7 +69,7 @@ def test_a_link_is_not_followed(repo):
     assert not found.files and "link" in found.left_out["notes.txt"]
 
 
-def test_a_new_mark_does_not_hide_a_file(repo):
+def test_a_new_generated_marker_does_not_hide_a_file(repo):
     repo.write("a.py", "x = 1\n")
     repo.commit()
     repo.write("a.py", "# @generated\nx = 2\n")

@@ -5,19 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from indexer.common.git.history import TreeChange
 from indexer.common.secrets.masking import MASK
 from indexer.files.listing import list_tree
 from indexer.protocol import Scope, Search
-from indexer.sources.commits.hiding import hidden_paths
-from indexer.sources.commits.log import Change
-from indexer.sources.commits.source import Commits
+from indexer.sources.commits import CommitSource, hidden_paths
 from tests.support.repo import Repo
 from tests.support.secrets import stored_anywhere
 
 
 def pages(repo, **scope):
     """The text of each commit in scope, with no service."""
-    target = Commits(repo.root).route(Search("x", scope=Scope(**scope)))
+    target = CommitSource(repo.root).route(Search("x", scope=Scope(**scope)))
     names = target.request.scope.within or [file.name for file in target.root.iterdir()]
     return [(target.root / name).read_text() for name in names]
 
@@ -50,7 +49,7 @@ def test_a_search_says_why_and_follows_new_commits_and_new_rules(repo, home):
     assert not stored_anywhere(home, "zebrafinch")
 
 
-def test_closed_and_ignored_files_leave_no_hunk_even_when_gone_or_renamed(repo):
+def test_credential_and_ignored_files_leave_no_hunk_even_when_gone_or_renamed(repo):
     repo.write(".env", "DB_PASSWORD=x9Kq27vLm4Zp\nPLAIN=closed-one\n")
     repo.write("deploy/id_rsa", "closed-two\n")
     repo.write("draft.txt", "closed-three\n" * 20)
@@ -66,7 +65,9 @@ def test_closed_and_ignored_files_leave_no_hunk_even_when_gone_or_renamed(repo):
     text = "\n".join(pages(repo))
     assert "closed-" not in text and "x9Kq27vLm4Zp" not in text and "ghp_" not in text
     assert (
-        "+open_one = 1" in text and f"# Log in with {MASK}" in text and "closed or ignored: 4 files" in text
+        "+open_one = 1" in text
+        and f"# Log in with {MASK}" in text
+        and "credentials or ignored: 4 files" in text
     )
 
 
@@ -117,7 +118,7 @@ def test_the_newest_commits_of_the_present_branch_are_kept(repo, monkeypatch):
     for subject in ("one", "two", "three"):
         repo.commit(subject)
     assert subjects(repo) == ["three", "two"]
-    assert "newest 2 commits" in Commits(repo.root).route(Search("x")).notice
+    assert "newest 2 commits" in CommitSource(repo.root).route(Search("x")).notice
     repo.git("reset", "-q", "HEAD~")
     assert subjects(repo) == ["one", "two"]
 
@@ -138,18 +139,20 @@ RULES = st.lists(
 )
 
 
-@settings(max_examples=30)
-@given(st.sets(PATHS, min_size=1, max_size=8), RULES, RULES)
-def test_a_file_that_is_gone_is_hidden_just_if_the_index_would_have_left_it_out(
-    tmp_path_factory, paths, outer, inner
-):
-    repo = Repo(tmp_path_factory.mktemp("rules"))
-    subprocess.run(["git", "init", "-q", "--template=", repo.root], check=True)
-    repo.write(".mcignore", "\n".join(outer))
-    repo.write("a/.mcignore", "\n".join(inner))
-    files = [repo.write(path, "") for path in paths]
-    listed = list_tree(repo.root).files
-    for file in files:
-        file.unlink()
-    history = {"commit": [Change("D", path, path, "1", "0") for path in paths]}
-    assert set(hidden_paths(repo.root, history)["commit"]) == paths - listed
+@pytest.mark.parametrize("examples", [10, pytest.param(30, marks=pytest.mark.slow)])
+def test_a_file_that_is_gone_is_hidden_just_if_the_index_would_have_left_it_out(tmp_path_factory, examples):
+    @settings(max_examples=examples)
+    @given(st.sets(PATHS, min_size=1, max_size=8), RULES, RULES)
+    def check(paths, outer, inner):
+        repo = Repo(tmp_path_factory.mktemp("rules"))
+        subprocess.run(["git", "init", "-q", "--template=", repo.root], check=True)
+        repo.write(".mcignore", "\n".join(outer))
+        repo.write("a/.mcignore", "\n".join(inner))
+        files = [repo.write(path, "") for path in paths]
+        listed = list_tree(repo.root).files
+        for file in files:
+            file.unlink()
+        history = {"commit": [TreeChange("D", path, path, "1", "0") for path in paths]}
+        assert set(hidden_paths(repo.root, history)["commit"]) == paths - listed
+
+    check()

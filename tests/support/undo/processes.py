@@ -1,4 +1,4 @@
-"""mc's side of a history, in forked processes: they hold real locks, meet real write errors and die by SIGKILL."""
+"""Run mc's undo code in forked processes, which hold real locks, get real write errors and die by SIGKILL."""
 
 import asyncio
 import errno
@@ -33,16 +33,16 @@ class Process:
     """One mc. `ask` runs a method of `_Mc` there, and gives its result, FAILED or KILLED."""
 
     def __init__(self, root):
-        self._pipe, theirs = multiprocessing.Pipe()
+        self._pipe, child_pipe = multiprocessing.Pipe()
         self._pid = os.fork()
         if self._pid == 0:
             try:
-                asyncio.run(_Mc(root).serve(theirs))
+                asyncio.run(_Mc(root).serve(child_pipe))
             except BaseException:
-                theirs.send(RuntimeError(traceback.format_exc()))
+                child_pipe.send(RuntimeError(traceback.format_exc()))
             finally:
                 os._exit(1)
-        theirs.close()
+        child_pipe.close()
 
     def ask(self, method, *arguments, fault=None):
         self._pipe.send((method, arguments, fault))
@@ -67,14 +67,14 @@ class _Mc:
         self._command = AsyncExitStack()
         self._fault = None
         self._limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        recorder.SHORTEST_PAUSE = 0.01
+        recorder.MIN_HEARTBEAT_SECONDS = 0.01
         sys.addaudithook(self._inject)
 
     async def serve(self, pipe):
         while True:
             method, arguments, self._fault = pipe.recv()
             try:
-                self._strike_if_due()
+                self._trigger_fault_if_due()
                 result = await getattr(self, method)(*arguments)
             except (McError, OSError):
                 if not self._fault:
@@ -88,10 +88,10 @@ class _Mc:
         creates = event == "open" and isinstance(arguments[0], str | os.PathLike) and arguments[2] & os.O_EXCL
         if self._fault and (creates or event in ("os.rename", "os.remove", "os.rmdir")):
             self._fault = self._fault._replace(after=self._fault.after - 1)
-            if self._strike_if_due() and creates:
+            if self._trigger_fault_if_due() and creates:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def _strike_if_due(self):
+    def _trigger_fault_if_due(self):
         if not self._fault or self._fault.after > 0:
             return False
         if self._fault.kind == KILLED:

@@ -16,9 +16,9 @@ def is_ignored(path):
 
 
 class Project:
-    def __init__(self, root, chance, has_git, has_crlf):
+    def __init__(self, root, rng, has_git, has_crlf):
         self.root = root
-        self._chance = chance
+        self._rng = rng
         self._numbers = count()
         self._line_end = b"\r\n" if has_crlf else b"\n"
         for path in ["a.py", "b.py", "src/c.py", "dev.db", ".env"]:
@@ -45,34 +45,34 @@ class Project:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
 
-    def plan_edit(self, may_be_closed=False):
+    def plan_edit(self, may_be_credentials=False):
         """A path, its bytes if it exists, and new ones in which a line is replaced, added or deleted."""
-        path = self._chance.choice(
-            [*_TRACKED, "a.py", "a.py", "dev.db", *([".env"] if may_be_closed else [])]
+        path = self._rng.choice(
+            [*_TRACKED, "a.py", "a.py", "dev.db", *([".env"] if may_be_credentials else [])]
         )
         if not (self.root / path).exists():
             return path, None, self._text([self._line() for _ in range(3)])
         old = (self.root / path).read_bytes()
         lines = old.split()
-        at = self._chance.randrange(len(lines))
+        at = self._rng.randrange(len(lines))
         replacements = [[self._line()], [lines[at], self._line()], *([[]] if len(lines) > 1 else [])]
-        lines[at : at + 1] = self._chance.choice(replacements)
+        lines[at : at + 1] = self._rng.choice(replacements)
         return path, old, self._text(lines)
 
     def change(self):
         """Edit, delete or rename a file, and say which."""
         existing = [path for path in _TRACKED + _IGNORED if (self.root / path).exists()]
         free = [path for path in _TRACKED + _IGNORED if path not in existing]
-        kind = self._chance.choices(["edit", "delete", "rename"], [6, 1, 1])[0]
+        kind = self._rng.choices(["edit", "delete", "rename"], [6, 1, 1])[0]
         if kind == "edit" or not (existing and free):
-            path, _, new = self.plan_edit(may_be_closed=True)
+            path, _, new = self.plan_edit(may_be_credentials=True)
             self.write(path, new)
             return f"writes {path}: {b' '.join(new.split()).decode()}"
-        path = self._chance.choice(existing)
+        path = self._rng.choice(existing)
         if kind == "delete":
             os.remove(self.root / path)
             return f"deletes {path}"
-        target = self._chance.choice(free)
+        target = self._rng.choice(free)
         (self.root / target).parent.mkdir(exist_ok=True)
         os.rename(self.root / path, self.root / target)
         return f"renames {path} to {target}"

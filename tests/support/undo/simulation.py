@@ -1,4 +1,4 @@
-"""One seeded history: two conversations, a user, git and accidents, with undo judged at each use."""
+"""One seeded history: two conversations, a user, git and accidents, with every undo and redo checked."""
 
 import os
 import random
@@ -10,7 +10,7 @@ from unittest.mock import patch
 from agent.undo import snapshots
 from agent.undo.commands import list_turns
 from agent.undo.records import Direction
-from tests.support.undo.oracle import USER, Act, Broken, Oracle, flipped, read_files
+from tests.support.undo.oracle import USER, Action, Oracle, RuleViolation, flipped, read_files
 from tests.support.undo.processes import FAILED, KILLED, Fault, Process
 from tests.support.undo.project import Project, is_ignored
 
@@ -25,38 +25,40 @@ class _Turn:
     began: int  # In steps.
     ended: int | None = None
     runs: str | None = None  # "command" during a call, or "job" after it.
-    is_watched: bool = False  # Its command or job may have made changes that are not recorded yet.
+    has_open_interval: bool = False  # Its command or job may have made changes that are not recorded yet.
 
 
 def run_history(seed, folder):
-    """Returns how often each thing happened. A failure comes with the history's story."""
-    chance = random.Random(seed)
-    least_borrowed = chance.choice([1, 120, 120, snapshots.LEAST_BORROWED])  # The first files have 130 bytes.
+    """Returns how often each event happened. A failure comes with the history's log."""
+    rng = random.Random(seed)
+    reference_threshold = rng.choice(
+        [1, 120, 120, snapshots.MIN_BYTES_FOR_BLOB_REFERENCES]
+    )  # The first files have 130 bytes.
     with (
         patch.dict(os.environ, MC_HOME=str(folder / "home"), GIT_CONFIG_GLOBAL=os.devnull),
-        patch.object(snapshots, "LEAST_BORROWED", least_borrowed),
+        patch.object(snapshots, "MIN_BYTES_FOR_BLOB_REFERENCES", reference_threshold),
     ):
-        history = _History(folder, chance)
+        history = _History(folder, rng)
         try:
             history.run()
         except Exception as error:
-            error.add_note("\n".join([f"Seed {seed}:", *history.story]))
+            error.add_note("\n".join([f"Seed {seed}:", *history.log]))
             raise
         finally:
             for process in history.processes:
                 process.kill()
-    return history.tally
+    return history.counts
 
 
 class _History:
-    def __init__(self, folder, chance):
-        self.story = []
-        self.tally = Counter()
+    def __init__(self, folder, rng):
+        self.log = []
+        self.counts = Counter()
         self.processes = []
-        self._chance = chance
+        self._rng = rng
         self._data = folder / "home"
-        self._branches = ["main"] if chance.random() < 0.5 else []  # The one that is checked out comes first.
-        self._project = Project(folder / "root", chance, bool(self._branches), has_crlf=chance.random() < 0.3)
+        self._branches = ["main"] if rng.random() < 0.5 else []  # The one that is checked out comes first.
+        self._project = Project(folder / "root", rng, bool(self._branches), has_crlf=rng.random() < 0.3)
         self._oracle = Oracle(is_ignored)
         self._turns = []
         self._idle = []
@@ -64,30 +66,30 @@ class _History:
     def run(self):
         for _ in range(_STEPS):
             steps = [self._step_of_a_turn, self._save, self._use_git, self._kill, self._undo_or_redo]
-            self._chance.choices(steps, [18, 3, 2, 1, 2])[0]()
+            self._rng.choices(steps, [18, 3, 2, 1, 2])[0]()
         for _ in range(3):
             self._undo_or_redo()
         if left := [path for path in self._project.files() if ".mc-" in path]:
             raise AssertionError(f"{left} is left behind")
 
     def _step_of_a_turn(self):
-        conversation = self._chance.choice("AAB")
+        conversation = self._rng.choice("AAB")
         turn = next((turn for turn in self._open_turns() if turn.conversation == conversation), None)
         if turn is None:
-            turn = _Turn(f"turn {len(self._turns)}", conversation, self._take_process(), len(self.story))
+            turn = _Turn(f"turn {len(self._turns)}", conversation, self._take_process(), len(self.log))
             self._turns.append(turn)
             turn.process.ask("begin_turn", turn.request, conversation)
-        step = self._chance.random()
+        step = self._rng.random()
         if turn.runs and step < 0.3:
             self._change(turn)
         elif turn.runs == "command":
             self._use_git(turn) if step < 0.4 else self._end_command(turn)
         elif step < 0.35:
             self._edit(turn)
-        elif step < 0.65 or turn.began == len(self.story):
+        elif step < 0.65 or turn.began == len(self.log):
             if self._ask(turn, "begin_command") is None:
                 turn.runs = "command"
-                turn.is_watched = True
+                turn.has_open_interval = True
                 self._change(turn)
         else:
             self._end_turn(turn)
@@ -95,44 +97,44 @@ class _History:
     def _edit(self, turn):
         before = self._project.files()
         self._ask(turn, "edit", *self._project.plan_edit())
-        self._oracle.note(Act(turn.request), before, self._project.files())
+        self._oracle.note(Action(turn.request), before, self._project.files())
 
     def _change(self, turn):
         before = self._project.files()
         author = turn.request if turn else USER
-        self._tell("command changes" if turn else "saves", f"{author} {self._project.change()}")
+        self._log_event("command changes" if turn else "saves", f"{author} {self._project.change()}")
         running = frozenset(other.request for other in self._open_turns() if other.runs == "command")
-        self._oracle.note(Act(author, bool(turn), running), before, self._project.files())
+        self._oracle.note(Action(author, bool(turn), running), before, self._project.files())
 
     def _save(self):
         self._change(None)
 
     def _end_command(self, turn):
-        job_runs_on = self._chance.random() < 0.15
+        job_runs_on = self._rng.random() < 0.15
         is_recorded = self._ask(turn, "end_command", job_runs_on) is None
         turn.runs = "job" if is_recorded and job_runs_on else None
-        turn.is_watched = job_runs_on or not is_recorded
+        turn.has_open_interval = job_runs_on or not is_recorded
 
     def _end_turn(self, turn):
         if turn.runs == "command":
             self._end_command(turn)
         if turn.ended is None and self._ask(turn, "end_turn") != KILLED:
-            turn.ended = len(self.story)
+            turn.ended = len(self.log)
             self._idle.append(turn.process)
 
     def _kill(self):
         if turns := self._open_turns():
-            turn = self._chance.choice(turns)
-            time.sleep(self._chance.choice([0, 0.05]))  # With or without time for a heartbeat.
-            self._tell("kills", f"{turn.request} is killed")
-            self._bury(turn.process)
-            turn.ended = len(self.story)
+            turn = self._rng.choice(turns)
+            time.sleep(self._rng.choice([0, 0.05]))  # With or without time for a heartbeat.
+            self._log_event("kills", f"{turn.request} is killed")
+            self._discard(turn.process)
+            turn.ended = len(self.log)
 
     def _use_git(self, turn=None):
         if not self._branches:
             return
         current = self._branches[0]
-        target = self._chance.choice(["main", "topic"])
+        target = self._rng.choice(["main", "topic"])
         if target not in self._branches:  # Uncommitted work is carried along.
             self._project.git("switch", "-qc", target)
             self._oracle.branch(target, current)
@@ -140,7 +142,7 @@ class _History:
             self._project.commit()
             self._oracle.commit(current)
             self._project.git("switch", "-q", target)
-            self._oracle.switch(target, [turn.request for turn in self._turns if turn.is_watched])
+            self._oracle.switch(target, [turn.request for turn in self._turns if turn.has_open_interval])
         else:
             self._project.commit("--amend")
             self._oracle.commit(current)
@@ -149,37 +151,39 @@ class _History:
                 self._project.git("prune")
         self._branches = list(dict.fromkeys([target, *self._branches]))
         kind = "rewrites" if target == current else "switches"
-        self._tell(kind, f"{turn.request if turn else USER} {kind} {current} to {target}")
+        self._log_event(kind, f"{turn.request if turn else USER} {kind} {current} to {target}")
 
     def _undo_or_redo(self):
         for turn in self._open_turns():
             self._end_turn(turn)
-        direction = self._chance.choices(list(Direction), [4, 1])[0]
-        conversation = self._chance.choice([None, None, "A", "B"])
+        direction = self._rng.choices(list(Direction), [4, 1])[0]
+        conversation = self._rng.choice([None, None, "A", "B"])
         before = self._project.files()
         process = self._take_process()
-        # A fault is followed by a second try, so that the oracle hears which turn it was.
+        # A fault is followed by a second try, so that the oracle learns which turn it was.
         report = process.ask(direction, conversation, fault=self._fault(0.3, latest=6))
         if report in (FAILED, KILLED):
-            self._tell(f"{direction} {report}", f"{direction} {report}")
+            self._log_event(f"{direction} {report}", f"{direction} {report}")
             self._oracle.check_nothing_is_lost(before, self._project.files(), self._copies())
-            self._bury(process)
+            self._discard(process)
             process = self._take_process()
             report = process.ask(direction, conversation)
         self._idle.append(process)
-        self._tell(direction, f"{direction} in {conversation}: {report}")
-        self._judge(direction, conversation, report, before, self._project.files())
+        self._log_event(direction, f"{direction} in {conversation}: {report}")
+        self._check_rules(direction, conversation, report, before, self._project.files())
 
-    def _judge(self, direction, conversation, report, before, after):
+    def _check_rules(self, direction, conversation, report, before, after):
         oracle = self._oracle
         oracle.check_nothing_is_lost(before, after, self._copies())
         if report:
             check = oracle.check_undo if direction is Direction.UNDO else oracle.check_redo
             check(report.request, before, after)
             oracle.check_report(report, before, after)
-            self.tally.update(restored=len(report.restored + report.removed), conflicts=len(report.conflicts))
+            self.counts.update(
+                restored=len(report.restored + report.removed), conflicts=len(report.conflicts)
+            )
         elif flipped(before, after):
-            raise Broken(2, "files changed, and no turn was named")
+            raise RuleViolation(2, "files changed, and no turn was named")
         if direction is Direction.UNDO:
             ended = next((turn.ended for turn in self._turns if report and turn.request == report.request), 0)
             later = [
@@ -193,17 +197,17 @@ class _History:
 
     def _ask(self, turn, method, *arguments):
         result = turn.process.ask(method, *arguments, fault=self._fault(0.08, latest=3))
-        self._tell(
+        self._log_event(
             f"{method} {result}" if result else method, f"{turn.request}: {method} {arguments} {result}"
         )
         if result == KILLED:
-            self._bury(turn.process)
-            turn.ended = len(self.story)
+            self._discard(turn.process)
+            turn.ended = len(self.log)
         return result
 
     def _fault(self, likelihood, latest):
-        fault = Fault(self._chance.choice([FAILED, KILLED]), self._chance.randint(0, latest))
-        return fault if self._chance.random() < likelihood else None
+        fault = Fault(self._rng.choice([FAILED, KILLED]), self._rng.randint(0, latest))
+        return fault if self._rng.random() < likelihood else None
 
     def _copies(self):
         return {path: data for path, data in read_files(self._data).items() if "/turn-" in path}
@@ -217,10 +221,10 @@ class _History:
             return self.processes[-1]
         return self._idle.pop()
 
-    def _bury(self, process):
+    def _discard(self, process):
         process.kill()
         self.processes.remove(process)
 
-    def _tell(self, kind, line):
-        self.tally[str(kind)] += 1
-        self.story.append(line)
+    def _log_event(self, kind, line):
+        self.counts[str(kind)] += 1
+        self.log.append(line)

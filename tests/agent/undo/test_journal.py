@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import pytest
 
 from agent.undo.commands import check_undo_data, last_changes, list_turns, redo_last_turn, undo_last_turn
-from agent.undo.journal import JOURNAL_FILE, undo_folder
+from agent.undo.journal import JOURNAL_FILE, journal_folder
 from indexer.common.errors import McError
 from tests.support.repo import FIXTURES, Repo
 
@@ -17,7 +17,7 @@ OLD = "".join(f"old line {number}\n" for number in range(50))
 
 
 def journal_of(repo):
-    return undo_folder(repo.root) / JOURNAL_FILE
+    return journal_folder(repo.root) / JOURNAL_FILE
 
 
 def flip(file, position):
@@ -45,23 +45,24 @@ def test_a_flipped_byte_is_one_line_and_the_doctor_sees_it(repo, agent, marker):
     assert undo_last_turn(repo.root).restored == ["a.py"]
 
 
-def test_no_flipped_byte_makes_undo_write_wrong_text_or_fail_unseen(repo, agent):
+@pytest.mark.parametrize("flips", [30, pytest.param(300, marks=pytest.mark.slow)])
+def test_no_flipped_byte_makes_undo_write_wrong_text_or_fail_unseen(repo, agent, flips):
     repo.write("a.py", OLD)
     agent.turn("overwrite", "echo new > a.py")
     file = journal_of(repo)
-    sound = file.read_bytes()
-    used = [position for position, byte in enumerate(sound) if byte]
-    for position in random.Random(0).sample(used, 300):
+    intact = file.read_bytes()
+    used = [position for position, byte in enumerate(intact) if byte]
+    for position in random.Random(0).sample(used, flips):
         repo.write("a.py", "new\n")
-        file.write_bytes(sound)
+        file.write_bytes(intact)
         flip(file, position)
-        is_found_sound = False
+        passes_check = False
         with suppress(McError):
-            is_found_sound = bool(check_undo_data(repo.root))
+            passes_check = bool(check_undo_data(repo.root))
         for use in (list_turns, last_changes, undo_last_turn):
             with suppress(McError):
                 use(repo.root)
-        assert repo.read("a.py") in ([OLD] if is_found_sound else [OLD, "new\n"]), position
+        assert repo.read("a.py") in ([OLD] if passes_check else [OLD, "new\n"]), position
 
 
 def test_data_of_a_newer_mc_is_left_as_it_is(repo, agent):
@@ -81,8 +82,8 @@ def test_old_turns_expire_but_the_copies_of_what_was_undone_stay(repo, agent):
         db.execute("UPDATE turns SET began = ?", (time.time() - 31 * 24 * 3600,))
     agent.turn("new", "echo c > c.py")
     assert [listed.turn.request for listed in list_turns(repo.root)] == ["new"]
-    assert [copy.read_text() for copy in undo_folder(repo.root).glob("turn-*/*")] == ["b\n"]
-    assert check_undo_data(repo.root).startswith("sound")
+    assert [copy.read_text() for copy in journal_folder(repo.root).glob("turn-*/*")] == ["b\n"]
+    assert check_undo_data(repo.root).startswith("intact")
 
 
 def test_clean_deletes_only_the_undo_data_that_is_named(repo, agent, tmp_path):
@@ -106,7 +107,7 @@ def test_all_that_format_1_held_is_migrated(folder):
     for path, text in files.items():
         folder.write(path, text).chmod(0o644)
     assert [listed.turn.request for listed in list_turns(folder.root)] == ["crash", "job", "command", "edit"]
-    assert check_undo_data(folder.root).startswith("sound")
+    assert check_undo_data(folder.root).startswith("intact")
     crash, job, command, edit = (undo_last_turn(folder.root) for _ in range(4))
     assert (list(crash.conflicts), list(job.conflicts)) == (["crash.py"], ["job.py"])
     assert (command.restored, command.removed, edit.restored) == (["gone.py"], ["new/b.py"], ["a.py"])

@@ -3,6 +3,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,37 +54,41 @@ STEPS = st.sampled_from(
 )
 
 
-@settings(max_examples=40)
-@given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=2), st.booleans())
-def test_undo_and_redo_restore_every_byte_turn_by_turn(tmp_path_factory, home, turns, with_git):
-    repo = Repo(tmp_path_factory.mktemp("undo"))
-    repo.write("a.txt", TEN_LINES.replace("\n", "\r\n"))
-    repo.write("src/b.txt", "café\n".encode("utf-16"))
-    repo.write("soon-ignored", "stays")
-    repo.write("data.bin", b"\0\1\2")
-    repo.write(".gitignore", "ignored/\n")
-    repo.write("ignored/keep.txt", "the user's")
-    (repo.root / "empty").mkdir()
-    os.symlink("a.txt", repo.root / "link")
-    if with_git:
-        repo.git("init", "-q")
-        repo.commit()
-    states = [everything_in(repo.root)]
-    with closing(AgentDriver(repo, policy=Policy(yes=True, allow_risky=True))) as agent:
-        for steps in turns:
-            for name, arguments in steps:
-                agent.use(name, **arguments)
-            agent.end_turn()
-            if (state := everything_in(repo.root)) != states[-1]:
-                states.append(state)
-    for expected in reversed(states[:-1]):
-        assert undo_last_turn(repo.root).conflicts == {}
-        assert everything_in(repo.root) == expected
-    assert undo_last_turn(repo.root) is None
-    for expected in states[1:]:
-        assert redo_last_turn(repo.root).conflicts == {}
-        assert everything_in(repo.root) == expected
-    assert redo_last_turn(repo.root) is None
+@pytest.mark.parametrize("examples", [5, pytest.param(40, marks=pytest.mark.slow)])
+def test_undo_and_redo_restore_every_byte_turn_by_turn(tmp_path_factory, home, examples):
+    @settings(max_examples=examples)
+    @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=2), st.booleans())
+    def check(turns, with_git):
+        repo = Repo(tmp_path_factory.mktemp("undo"))
+        repo.write("a.txt", TEN_LINES.replace("\n", "\r\n"))
+        repo.write("src/b.txt", "café\n".encode("utf-16"))
+        repo.write("soon-ignored", "stays")
+        repo.write("data.bin", b"\0\1\2")
+        repo.write(".gitignore", "ignored/\n")
+        repo.write("ignored/keep.txt", "the user's")
+        (repo.root / "empty").mkdir()
+        os.symlink("a.txt", repo.root / "link")
+        if with_git:
+            repo.git("init", "-q")
+            repo.commit()
+        states = [everything_in(repo.root)]
+        with closing(AgentDriver(repo, policy=Policy(yes=True, allow_risky=True))) as agent:
+            for steps in turns:
+                for name, arguments in steps:
+                    agent.use(name, **arguments)
+                agent.end_turn()
+                if (state := everything_in(repo.root)) != states[-1]:
+                    states.append(state)
+        for expected in reversed(states[:-1]):
+            assert undo_last_turn(repo.root).conflicts == {}
+            assert everything_in(repo.root) == expected
+        assert undo_last_turn(repo.root) is None
+        for expected in states[1:]:
+            assert redo_last_turn(repo.root).conflicts == {}
+            assert everything_in(repo.root) == expected
+        assert redo_last_turn(repo.root) is None
+
+    check()
 
 
 def test_the_users_work_stays_whether_it_came_during_the_turn_or_after(repo, agent):

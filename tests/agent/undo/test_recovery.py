@@ -1,4 +1,4 @@
-"""Crashes, full disks and a second conversation, one at a time. test_rules.py mixes them."""
+"""Crashes, full disks and a second conversation, one at a time. test_simulation.py mixes them."""
 
 import asyncio
 import subprocess
@@ -24,9 +24,14 @@ def wait_for_a_heartbeat(repo):
 
     def has_beaten():
         with closing(Journal(repo.root)) as journal, journal.transaction():
-            return any(watch.alive > moment for watch in journal.watches())
+            return any(interval.last_heartbeat > moment for interval in journal.open_intervals())
 
     wait_until(has_beaten)
+
+
+def is_unlocked(repo):
+    with closing(Journal(repo.root)) as journal:
+        return journal.is_exclusive
 
 
 @pytest.fixture
@@ -44,6 +49,7 @@ def crashed(repo, model):
             wait_for_a_heartbeat(repo)
         finally:
             mc.kill()
+    wait_until(lambda: is_unlocked(repo))
 
 
 def test_undo_after_a_crash_in_a_command(repo, crashed):
@@ -79,7 +85,7 @@ def test_a_kill_in_an_edit_leaves_no_temporary_file_and_no_turn(repo):
 
 
 @pytest.mark.parametrize("writes", range(1, 12, 2))
-def test_an_undo_that_was_killed_goes_on_with_the_same_turn(repo, agent, writes):
+def test_an_undo_that_was_killed_resumes_with_the_same_turn(repo, agent, writes):
     repo.write("a.py", "old\n")
     agent.turn("first", "echo b > b.py")
     agent.turn("second", "echo new > a.py; echo c > c.py; echo d > d.py")
@@ -186,7 +192,7 @@ def test_a_save_during_a_command_is_named_and_kept(repo):
     assert Path(undone.copies, "notes.md").read_text() == "saved meanwhile\n"
 
 
-def test_an_undo_that_was_killed_beyond_a_waiting_turn_goes_on_there(repo, agent):
+def test_an_undo_that_was_killed_after_skipping_a_blocked_turn_resumes_there(repo, agent):
     agent.turn("first", "echo a > a.py; echo b > b.py")
     agent.turn("second", "echo c > c.py")
     repo.write("c.py", "mine\n")

@@ -1,0 +1,311 @@
+"""The `commits` source: one Markdown page for each of the newest commits.
+
+A page's headings give each diff its own chunk, named after the commit's subject and the file. Credential files
+and `.mcignore`d files are left out, and the secrets that they held are masked everywhere else.
+"""
+
+import difflib
+import os
+import posixpath
+import re
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from posixpath import basename, dirname
+
+from indexer.common.batching import batches
+from indexer.common.errors import McError, SkippedFileError
+from indexer.common.file_types import detect_language
+from indexer.common.git.history import TreeChange, newest_commits, read_changes, read_messages, read_patches
+from indexer.common.git.objects import read_blobs
+from indexer.common.git.process import diagnose_git, run_git, split_nul
+from indexer.common.git.status import uses_git
+from indexer.common.globs import matching_paths
+from indexer.common.passages import code_fence
+from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
+from indexer.common.secrets.masking import MASK, Masker, Secret, parse_file_secrets
+from indexer.common.settings import load_settings
+from indexer.common.source_names import COMMITS
+from indexer.common.text import decode, is_binary, pluralize, split_lines
+from indexer.files.content import check_name, is_minified
+from indexer.sources.generated import SUFFIX, GeneratedSource
+from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
+from indexer.sources.storage import locked
+from indexer.sources.types import SourceInfo
+
+ChangesByCommit = Mapping[str, list[TreeChange]]  # Newest commit first.
+
+_COMMITS_PER_BATCH = 200
+_SHORT_ID_LENGTH = 12
+_MIN_COMMITS_TO_ANNOUNCE = 200
+_MCIGNORE = ".mcignore"
+
+_MAX_FILES = 100  # A commit that changes more is a bulk change. Its files are listed without diffs.
+_MAX_LINES_PER_FILE = 150
+_MAX_LINES_PER_COMMIT = 500
+_MAX_LINE_LENGTH = 300
+_MAX_MESSAGE_LENGTH = 20_000
+_MAX_UTF16_FILE_BYTES = 200_000
+_STATUS_SUFFIXES = {"A": " (added)", "D": " (deleted)"}
+# A hunk can contain lines of a private key without the header that the masker looks for.
+_PRIVATE_KEY_LINE = re.compile(r"^([ +-][ \t\"']*)[A-Za-z0-9+/]{60,}={0,2}", re.M)
+
+
+class CommitSource(GeneratedSource):
+    name = COMMITS
+    noun = "commit"
+
+    @cached_property
+    def _limit(self) -> int:
+        return load_settings(self._root).max_commits
+
+    def route(self, request: SourceRequest) -> RoutedRequest:
+        known = self._record_ids()
+        history = self.update()
+        if not history:
+            problem = diagnose_git(self._root) if uses_git(self._root) else "This is not a git repository"
+            raise NothingToSearch(f"{problem or 'This repository has no commits'}.")
+        scope = scope_of(request)
+        included = _commits_touching(history, scope.paths, scope.folder) if any(scope.paths) else set(history)
+        chosen = included - _commits_touching(history, scope.excludes, scope.folder, exclusively=True)
+        notice = ""
+        if len(history) == self._limit:
+            notice = f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
+        if not chosen:
+            raise NothingToSearch(f"No commit changed a file that the filters keep. {notice}".strip())
+        within = () if len(chosen) == len(history) else tuple(_short_id(commit) + SUFFIX for commit in chosen)
+        new_count = len(self._record_ids() - known)
+        announcement = ""
+        if new_count >= _MIN_COMMITS_TO_ANNOUNCE:
+            announcement = f"Indexing {pluralize(new_count, 'commit')}. This happens once."
+        narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
+        return RoutedRequest(
+            self._folder, with_scope(request, narrowed), self._source_file, notice, announcement
+        )
+
+    def describe(self) -> SourceInfo:
+        number = len(self._commit_ids())
+        newest = "the newest " if number == self._limit else ""
+        return SourceInfo(name=self.name, kind="built in", about=newest + pluralize(number, "commit"))
+
+    def update(self) -> ChangesByCommit:
+        """Write the missing pages, and return each commit's changes without the hidden ones."""
+        commits = self._commit_ids()
+        if not commits:
+            return {}
+        with locked(self._folder):
+            state = self._load_state()
+            history = self._read_history(commits, state.get("changes", {}))
+            hidden = hidden_paths(self._root, history)
+            was_hidden = state.get("hidden", {})
+            if any(was_hidden.get(commit, paths) != paths for commit, paths in hidden.items()):
+                self._erase()
+                state.clear()
+            masker = self._masker(_committed_secrets(self._root, history))
+            secrets = self._erase_if_secrets_exposed(masker, state)
+            written = self._record_ids()
+            for name in written - set(map(_short_id, commits)):
+                (self._folder / f"{name}{SUFFIX}").unlink()
+            as_json = {commit: list(map(list, changes)) for commit, changes in history.items()}
+            self._save_state(state, secrets=secrets, hidden=hidden, changes=as_json)
+            unwritten = [commit for commit in commits if _short_id(commit) not in written]
+            for batch in batches(unwritten, _COMMITS_PER_BATCH):
+                new = {commit: history[commit] for commit in batch}
+                for commit, page in _render_pages(self._root, new, hidden, masker):
+                    self._write(_short_id(commit), page)
+        return {
+            commit: [change for change in changes if change.path not in hidden[commit]]
+            for commit, changes in history.items()
+        }
+
+    def _commit_ids(self) -> list[str]:
+        return newest_commits(self._root, self._limit) if uses_git(self._root) else []
+
+    def _read_history(self, commits: list[str], cached: dict[str, list[list[str]]]) -> ChangesByCommit:
+        known = {commit: [TreeChange(*fields) for fields in changes] for commit, changes in cached.items()}
+        for batch in batches([commit for commit in commits if commit not in known], _COMMITS_PER_BATCH):
+            known |= read_changes(self._root, batch)
+        return {commit: known[commit] for commit in commits}
+
+
+def _short_id(commit: str) -> str:
+    return commit[:_SHORT_ID_LENGTH]
+
+
+def _all_changes(history: ChangesByCommit) -> list[TreeChange]:
+    return [change for changes in history.values() for change in changes]
+
+
+def _all_paths(history: ChangesByCommit) -> set[str]:
+    return {path for change in _all_changes(history) for path in (change.old_path, change.path)}
+
+
+def _commits_touching(
+    history: ChangesByCommit, patterns: tuple[str, ...], folder: str, exclusively: bool = False
+) -> set[str]:
+    """Return the commits that changed a matching file, or only such files. A pattern may also name a page."""
+    paths = _all_paths(history)
+    matching = set()
+    for pattern in filter(None, patterns):
+        is_relative = pattern.partition("/")[0] in (".", "..")
+        pattern = posixpath.normpath(posixpath.join(folder, pattern) if is_relative else pattern)
+        matching |= paths if pattern == "." else matching_paths(paths, pattern)
+    for changes in history.values():  # Newest first, so a file is followed back through its renames.
+        matching.update(change.old_path for change in changes if change.path in matching)
+    quantifier = all if exclusively else any
+    return {
+        commit
+        for commit, changes in history.items()
+        if _short_id(commit) + SUFFIX in patterns
+        or (
+            changes
+            and quantifier(change.old_path in matching or change.path in matching for change in changes)
+        )
+    }
+
+
+# What must not be stored
+
+
+def hidden_paths(root: Path, history: ChangesByCommit) -> dict[str, list[str]]:
+    """Return the paths to leave out of each commit. A file renamed to a hidden path is hidden before that too."""
+    paths = _all_paths(history)
+    hidden = set(filter(is_credential_file, paths)) | _ignored_paths(paths, _mcignore_files(root, history))
+    by_commit = {}
+    for commit, changes in history.items():
+        hidden.update([change.old_path for change in changes if change.path in hidden])
+        by_commit[commit] = [change.path for change in changes if hidden & {change.old_path, change.path}]
+    return by_commit
+
+
+def _committed_secrets(root: Path, history: ChangesByCommit) -> list[Secret]:
+    """Return the secrets in every committed version of a credential file. Other text may repeat them."""
+    names = {
+        blob: basename(path)
+        for change in _all_changes(history)
+        for path, blob in ((change.old_path, change.old_blob), (change.path, change.blob))
+        if has_secret_values(basename(path))
+    }
+    versions = zip(names.values(), _read_versions(root, names), strict=True)
+    return [secret for name, data in versions for secret in parse_file_secrets(name, data)]
+
+
+def _mcignore_files(root: Path, history: ChangesByCommit) -> dict[str, bytes]:
+    """Return each folder's `.mcignore`. A deleted folder keeps the last one that it had."""
+    last_blobs = {
+        dirname(change.old_path): change.old_blob if change.status in "DR" else change.blob
+        for change in reversed(_all_changes(history))
+        if basename(change.old_path) == _MCIGNORE and not os.path.isdir(root / dirname(change.old_path))
+    }
+    rules = dict(zip(last_blobs, _read_versions(root, last_blobs.values()), strict=True))
+    for folder in {parent for path in _all_paths(history) for parent in parents(path)}:
+        if os.path.isfile(root / folder / _MCIGNORE):
+            rules[folder] = (root / folder / _MCIGNORE).read_bytes()
+    return rules
+
+
+def _ignored_paths(paths: Collection[str], rules: dict[str, bytes]) -> set[str]:
+    """Apply each folder's rules with git in a scratch repository, which works for deleted files too."""
+    if not rules:
+        return set()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        run_git(scratch, "init", "--quiet", "--template=")
+        for folder, data in rules.items():
+            escapes = folder.startswith("/") or ".." in folder.split("/")  # A commit can contain any path.
+            if not escapes:
+                (scratch / folder).mkdir(parents=True, exist_ok=True)
+                (scratch / folder / ".gitignore").write_text(decode(data).text, "utf-8")
+        command = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--stdin", "-z")
+        result = run_git(scratch, *command, stdin="".join(f"./{path}\0" for path in paths))
+    if result.returncode > 1:
+        raise McError(f"git could not apply `.mcignore` to the history: {os.fsdecode(result.stderr).strip()}")
+    return {path.removeprefix("./") for path in split_nul(os.fsdecode(result.stdout))}
+
+
+def _read_versions(root: Path, blobs: Collection[str]) -> list[bytes]:
+    """Return each blob's content, or b"" if it is missing or its id is all zeros."""
+    ids = [blob for blob in blobs if blob.strip("0")]
+    contents = dict(zip(ids, read_blobs(root, ids), strict=True))
+    return [contents.get(blob) or b"" for blob in blobs]
+
+
+# Pages
+
+
+def _render_pages(
+    root: Path, history: ChangesByCommit, hidden: Mapping[str, list[str]], masker: Masker
+) -> Iterator[tuple[str, str]]:
+    """Yield each commit's id and its masked page."""
+    patches = read_patches(
+        root, [commit for commit, changes in history.items() if len(changes) <= _MAX_FILES]
+    )
+    for commit_id, commit in read_messages(root, list(history)).items():
+        omitted = set(hidden[commit_id])
+        shown = [change for change in history[commit_id] if change.path not in omitted]
+        diffs = {}
+        if len(history[commit_id]) <= _MAX_FILES:
+            diffs = {change: _diff_lines(root, change, patches, masker) for change in shown}
+        # git passes on a message in a legacy encoding as it is, unless the commit names that encoding.
+        author, message = (decode(os.fsencode(text)).text for text in (commit.author, commit.message))
+        subject, _, body = masker.mask(message)[:_MAX_MESSAGE_LENGTH].strip().partition("\n")
+        parts = [f"# {subject}", f"{commit_id}, {author}, {commit.date}", body.strip()]
+        parts += _render_files(shown, diffs)
+        if omitted:
+            parts.append(f"Left out, as credentials or ignored: {pluralize(len(omitted), 'file')}.")
+        yield commit_id, masker.mask("\n\n".join(filter(None, parts))) + "\n"
+
+
+def _render_files(changes: Sequence[TreeChange], diffs: Mapping[TreeChange, list[str]]) -> Iterator[str]:
+    """Yield a section for each diff that fits, and then a list of the other files."""
+    lines_left = _MAX_LINES_PER_COMMIT
+    others = []
+    for change in changes:
+        lines = diffs.get(change, [])
+        shown = lines[: min(lines_left, _MAX_LINES_PER_FILE)]
+        lines_left -= len(shown)
+        if not shown:
+            others.append(f"- {_title(change)}")
+            continue
+        yield f"## {_title(change)}"
+        yield code_fence("\n".join(line[:_MAX_LINE_LENGTH] for line in shown))
+        if len(shown) < len(lines):
+            yield f"[{pluralize(len(lines) - len(shown), 'more line')}]"
+    if others:
+        more = [f"[{len(others) - _MAX_FILES:,} more]"] if len(others) > _MAX_FILES else []
+        yield "\n".join(["## Also changed", *others[:_MAX_FILES], *more])
+
+
+def _title(change: TreeChange) -> str:
+    renamed = f" (was {change.old_path})" if change.status == "R" else ""
+    return " ".join(f"{change.path}{_STATUS_SUFFIXES.get(change.status, renamed)}".split())
+
+
+def _diff_lines(
+    root: Path, change: TreeChange, patches: Mapping[tuple[str, str], bytes], masker: Masker
+) -> list[str]:
+    """Return a file's masked diff, or nothing for a file that the index would skip."""
+    try:
+        check_name(change.path)
+    except SkippedFileError:
+        return []
+    patch = patches.get((change.old_blob, change.blob))
+    text = decode(patch).text.replace("\ufeff", "") if patch else _utf16_diff(root, change)
+    if "\0" in text or is_minified(change.path, text):
+        return []
+    return split_lines(_PRIVATE_KEY_LINE.sub(rf"\1{MASK}", masker.mask(text)))
+
+
+def _utf16_diff(root: Path, change: TreeChange) -> str:
+    """Return the diff of a UTF-16 file, which git treats as binary, or "" for any other file."""
+    if change.old_blob == change.blob or detect_language(change.path) == "text":
+        return ""
+    versions = _read_versions(root, [change.old_blob, change.blob])
+    has_nul = any(b"\0" in data for data in versions)
+    if not has_nul or any(is_binary(data) or len(data) > _MAX_UTF16_FILE_BYTES for data in versions):
+        return ""
+    before, after = (split_lines(decode(data).text) for data in versions)
+    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
