@@ -9,14 +9,17 @@ export QUESTION := $(value Q)
 export REPOSITORY := $(patsubst ~/%,$(HOME)/%,$(value REPO))
 unexport Q REPO
 
-.PHONY: ask test lint test-optin
+.PHONY: ask test lint test-slow test-optin
 
 ask: .venv/mc.done
 	@$(BIN)/mc index "$$REPOSITORY"
 	@$(BIN)/mc -C "$$REPOSITORY" ask -- "$$QUESTION" </dev/null
 
 test: .venv/dev.done
-	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/dev.done
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist worksteal -m slow
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

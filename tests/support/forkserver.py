@@ -31,6 +31,18 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[2]
 LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 KINDS = ("cli", "indexer.service", "worker", "vectors")
+_LAZY_IMPORTS = (
+    *(
+        "anyio._backends._asyncio",
+        "bs4",
+        "chardet",
+        "email.policy",
+        "filelock",
+        "genai_prices.data",
+        "httpcore2",
+    ),
+    *("keyring", "openai.resources.chat", "openai.resources.responses", "psutil", "pygments.lexers.python"),
+)
 
 _sockets = None  # The folder of the servers' sockets, while forking is enabled.
 _popen_init = subprocess.Popen.__init__
@@ -109,13 +121,17 @@ def _import_all(*names):
 def _preload(kind):
     if kind == "cli":
         _import_all("cli", "agent")
-        for name in ("openai.resources.chat", "openai.resources.responses", "genai_prices.data", "keyring"):
+        for name in _LAZY_IMPORTS:
             importlib.import_module(name)
     elif kind == "indexer.service":
         _import_all("indexer.service")
+        importlib.import_module("bs4")
         importlib.import_module("tests.support.service").defer_vectors()
     elif kind == "worker":
-        _import_all("indexer.parsing")
+        _import_all("indexer.parsing", "indexer.graph", "indexer.search", "indexer.completion")
+        # Most tests are about Python files, and a query takes longer to compile than they do to parse.
+        importlib.import_module("indexer.parsing.definitions")._definition_query("python")
+        importlib.import_module("indexer.graph.captures")._reference_query("python")
     else:
         os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         for name in ("chromadb", "onnxruntime", "tokenizers", "huggingface_hub.file_download"):

@@ -22,6 +22,7 @@ from indexer.storage.updater import IndexUpdater
 from indexer.storage.worker_pools import WorkerPools
 
 MC = [sys.executable, "-P", "-m", "cli"]
+WORKERS = WorkerPools()  # Shared by the in-process indexes, since each new worker compiles its queries.
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -34,9 +35,9 @@ class Repo:
 
     @property
     def client(self):
-        return IndexClient(self.root, self._hear)
+        return IndexClient(self.root, self._record_notice)
 
-    def _hear(self, update):
+    def _record_notice(self, update):
         if isinstance(update, ServiceNotice):
             self.notices.append(update.message)
 
@@ -96,7 +97,7 @@ class Repo:
 
 
 class LocalIndex:
-    """An index in this process, with no vectors. It stands for the snapshot of its last `refresh`."""
+    """An index in this process, with no vectors. Its attributes are those of the last `refresh`'s snapshot."""
 
     def __init__(self, live):
         self.live = live
@@ -118,14 +119,12 @@ class LocalIndex:
 @contextmanager
 def open_index(root, folder, settings=Settings()):  # noqa: B008
     folder.mkdir(exist_ok=True)
-    workers = WorkerPools()
     vectors = VectorIndex(folder, settings, DEFAULT_EMBEDDING_MODEL, print)
-    live = IndexUpdater(WorkingTree(root), folder, settings.max_file_size, workers, vectors, verify=True)
+    live = IndexUpdater(WorkingTree(root), folder, settings.max_file_size, WORKERS, vectors, verify=True)
     try:
         yield LocalIndex(live)
     finally:
         live.close()
-        workers.close()
 
 
 def free_port():
@@ -139,7 +138,7 @@ def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.005)
     return result
 
 
