@@ -1,6 +1,7 @@
 import pytest
 
-from indexer.sources.evaluation import commits_since, copy_state, past_state
+from indexer.common.errors import McError
+from indexer.sources.evaluation import choose_base_commit, commits_since, copy_at_commit
 from indexer.storage.history import CommitHistory
 
 TOPICS = ["invoice", "berth", "crane", "tariff"]
@@ -64,10 +65,10 @@ def test_history_of_a_subfolder_with_a_merge(history, tmp_path):
     history.git("checkout", "-q", "main")
     history.git("merge", "-q", "--no-ff", "side")
     root = history.root / "src"
-    base = past_state(root, 1)
+    base = choose_base_commit(root, 1)
     assert commits_since(root, base) == [("Widen the berth\n\nIt was narrow.", {"berth.py"})]
     (tmp_path / "past").mkdir()
-    past = copy_state(root, base, tmp_path / "past")
+    past = copy_at_commit(root, base, tmp_path / "past")
     assert {file.stem for file in past.iterdir()} == set(TOPICS)
     assert "update_berth" in (past / "berth.py").read_text()
     assert CommitHistory(past).search({"crane": 1}).keys() == {"crane.py"}
@@ -77,5 +78,22 @@ def test_history_of_a_subfolder_with_a_merge(history, tmp_path):
 def test_the_copy_of_a_shallow_clone_has_its_history(history, tmp_path):
     history.git("clone", "-q", "--depth=3", history.root.as_uri(), str(tmp_path / "shallow"))
     (tmp_path / "past").mkdir()
-    past = copy_state(tmp_path / "shallow", past_state(tmp_path / "shallow", 1), tmp_path / "past")
+    past = copy_at_commit(
+        tmp_path / "shallow", choose_base_commit(tmp_path / "shallow", 1), tmp_path / "past"
+    )
     assert CommitHistory(past).search({"crane": 1, "tariff": 1}).keys() == {"src/crane.py"}
+
+
+def test_a_partial_clone_fetches_the_past_or_says_that_it_cannot(history, tmp_path):
+    history.write("src/crane.py", "x = 1\n")
+    history.commit("Correct the crane update")
+    history.git("config", "uploadpack.allowFilter", "true")
+    for name in ("online", "offline"):
+        history.git("clone", "-q", "--filter=blob:none", history.root.as_uri(), str(tmp_path / name))
+        (tmp_path / f"{name}-past").mkdir()
+    base = choose_base_commit(history.root, 1)
+    past = copy_at_commit(tmp_path / "online", base, tmp_path / "online-past")
+    assert "update_crane" in (past / "src/crane.py").read_text()
+    history.git("-C", str(tmp_path / "offline"), "remote", "set-url", "origin", str(tmp_path / "gone"))
+    with pytest.raises(McError, match=r"lacks src/crane\.py.*full clone"):
+        copy_at_commit(tmp_path / "offline", base, tmp_path / "offline-past")
