@@ -54,7 +54,8 @@ def time_command(*command: str | Path) -> float:
 
 
 def search_json(mc: Sequence[str | Path], query: str) -> dict[str, Any]:
-    result: dict[str, Any] = json.loads(subprocess.check_output([*mc, "search", query, "--json"]))
+    search = subprocess.run([*mc, "search", query, "--json"], check=True, capture_output=True)
+    result: dict[str, Any] = json.loads(search.stdout)
     return result
 
 
