@@ -1,7 +1,7 @@
 """The interface that front ends use: run a turn, switch the model, compact, rewind or start over."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -38,7 +38,6 @@ from agent.models.cost import Bill, UsageMeter
 from agent.permissions.effects import Effect
 from agent.permissions.modes import Modes
 from agent.session import ModelConnection, Session, take_setup_warnings
-from agent.sizes import byte_size
 from agent.skills.library import SkillLibrary
 from agent.skills.loading import expand_skill_command
 from agent.subagents.delegate import Delegate
@@ -47,6 +46,7 @@ from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
+from indexer.common.text import byte_size
 from indexer.protocol import Context, GetContext, LineRange
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ _NO_MODEL = (
 _IN_USE = "Another mc is in a turn of this conversation. Waiting for that turn to end."
 _MAX_IMAGES = 20
 _SKILL_FRACTION = 0.5  # Of the context window, for a skill that the user invokes.
-_SHELL_CALL_ID = "user"
+_USER_CALL = "user"  # The call id of a command that the user types.
 
 
 class ContextUsage(NamedTuple):
@@ -125,18 +125,16 @@ class Agent:
             raise UsageError("Give a command after the !, as in `!git status`.")
         folder = self.session.folder
         subject = " ".join(command.split())
-        emit(
-            ToolCalled(_SHELL_CALL_ID, "execute_command", {"command": command}, "$", subject, Effect.COMMAND)
-        )
+        emit(ToolCalled(_USER_CALL, "execute_command", {"command": command}, "$", subject, Effect.COMMAND))
         job = self.jobs.start(command, self.root / folder, sandbox=None)
         await wait_for_job(
-            job, self.settings.command_timeout, lambda text: emit(ToolOutput(_SHELL_CALL_ID, text))
+            job, self.settings.command_timeout, lambda text: emit(ToolOutput(_USER_CALL, text))
         )
         if not job.is_running():
             del self.jobs[job.id]
         await self.session.refresh_secrets()
         result = job_result(job)
-        emit(ToolResult(_SHELL_CALL_ID, "execute_command", result.text, result.failed, result.summary))
+        emit(ToolResult(_USER_CALL, "execute_command", result.text, result.failed, result.summary))
         return self.mask(prompts.user_command(command, folder, result.text))
 
     async def preview_context(self, prompt: UserPrompt, index: AsyncIndex) -> Context:
@@ -145,9 +143,8 @@ class Agent:
             await self._ensure_connected()
         if self.connection is None:
             return await self._retrieve_without_model(prompt, index)
-        return await self.session.retriever(self.connection.tracker, index, lambda event: None).preview(
-            prompt
-        )
+        retriever = self.session.retriever(self.connection.tracker, index, emit=lambda event: None)
+        return await retriever.preview(prompt)
 
     async def aclose(self) -> None:
         await self.session.close()
@@ -247,10 +244,6 @@ class Agent:
     def read_only(self) -> bool:
         return self.session.read_only
 
-    @property
-    def warnings(self) -> Sequence[str]:
-        return self.session.warnings
-
     def mask(self, text: str) -> str:
         return self.session.mask(text)
 
@@ -270,9 +263,8 @@ class Agent:
         shown = []
         for lines in ShownLines(self.conversation.shown, files.lines).in_context():
             external = files.sources.find(lines.path)
-            shown.append(
-                ShownCode(lines, why_shown(self.conversation, lines), external.file if external else None)
-            )
+            file = external.file if external else None
+            shown.append(ShownCode(lines, why_shown(self.conversation, lines), file))
         return shown
 
     # Internals.

@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -38,13 +39,12 @@ from agent.models.errors import BadRequestError, ContextOverflowError, CostLimit
 from agent.models.inline_markup import has_unparsed_tool_call
 from agent.models.types import ModelReply, ModelRequest
 from agent.session import ModelConnection, Session
-from agent.sizes import truncate_middle
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import Result, safe_tool_name
 from agent.undo.recorder import UndoRecorder
 from indexer.common.errors import McError, UsageError
 from indexer.common.passages import code_fence
-from indexer.common.text import replace_surrogates
+from indexer.common.text import replace_surrogates, truncate_middle
 from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3
@@ -133,7 +133,7 @@ class Turn:
             finish_reason = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
         finally:
             self._close()
-        return self.done_event(stop_reason, reason, finish_reason)
+        return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
     # Before each model call.
 
@@ -316,9 +316,8 @@ class Turn:
             return True
         command = self.session.settings.check
         if command and self._conversation.unchecked:
-            result = await self._executor.run_internal_call(
-                CheckCommand(), {"command": command}, self._window.result_limit
-            )
+            limit = self._window.result_limit
+            result = await self._executor.run_internal_call(CheckCommand(), {"command": command}, limit)
             if result.failed:
                 self._failed_checks += 1
                 message = UserMessage([])
@@ -348,21 +347,12 @@ class Turn:
             if not self._subagent:
                 self._changed_files = self.recorder.close()
 
-    def done_event(self, stop_reason: StopReason, reason: str = "", finish_reason: str = "") -> Done:
+    def done_event(self, stop_reason: StopReason) -> Done:
         """Return the last event of the turn, with the answer's citations checked."""
         checked = check_citations(self._answer, self._tracker.shown_lines, self.session.root)
         citations = [split_source(citation, self._tracker.sources) for citation in checked]
         saved_id = self._conversation.id if self._conversation.messages else None
-        return Done(
-            stop_reason,
-            self._answer,
-            citations,
-            self.meter.usage,
-            saved_id,
-            self._changed_files,
-            reason,
-            finish_reason,
-        )
+        return Done(stop_reason, self._answer, citations, self.meter.usage, saved_id, self._changed_files)
 
 
 class SubagentHooks(Protocol):

@@ -127,13 +127,13 @@ REPEATED_SUCCESS = (
     "[mc] You have made this call before, with the same result. Use that result, and continue or answer."
 )
 
-# Files that changed after the model saw them. `lines` is like "line 3" or "lines 3-5, 9".
+# Files that changed after the model saw them.
 
 FILE_DELETED = "[mc] {file} was deleted or can no longer be read. Your copy of it is out of date."
 FILE_CHANGED = "[mc] {file} changed on disk."
 LINES_CHANGED = "Your copy of {lines} is out of date."
-LINES_INSERTED = "{count} {verb} inserted after line {line}."
-LINES_INSERTED_AT_START = "{count} {verb} inserted at the start."
+LINES_INSERTED = "{lines} inserted after line {line}."
+LINES_INSERTED_AT_START = "{lines} inserted at the start."
 MORE_LINES_INSERTED = "More lines were inserted further down."
 LINES_MOVED = "{old} moved to {new}."
 MORE_LINES_MOVED = "Later lines moved too."

@@ -79,10 +79,8 @@ class Session:
     warnings: Sequence[str] = ()  # A front end shows these before the first turn.
     bill: Bill = field(default_factory=Bill)
     started_in_sandbox: bool = False  # The command tool's description says so, and never changes.
-    is_persistent: bool = (
-        True  # False for subagents and reviews, whose conversations are not written to disk.
-    )
-    bounds: WriteRestriction | None = None  # The paths that a subagent may change.
+    is_persistent: bool = True  # Subagents and reviews are not written to disk.
+    write_restriction: WriteRestriction | None = None  # The paths that a subagent may change.
 
     @classmethod
     def open(
@@ -174,7 +172,10 @@ class Session:
         await self.mcp.close()
         self.modes.close()
 
-    # Each turn gets a new instance of the following.
+    # Factories for the objects that a connection or a turn uses.
+
+    def tracker(self, window: ContextWindow, warnings: Sequence[str] = ()) -> ContextTracker:
+        return ContextTracker(self.conversation, self.workspace.files, self.reads, window, warnings)
 
     def retriever(self, tracker: ContextTracker, index: AsyncIndex, emit: Emit) -> Retriever:
         return Retriever(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
@@ -207,14 +208,13 @@ class Session:
             emit,
             self._lines_in_context,
             self.conversation.id,
-            self.bounds,
+            self.write_restriction,
         )
 
     def _lines_in_context(self) -> tuple[LineRange, ...]:
         """Return the lines that are in the model's context and still match the disk."""
-        shown_lines = ShownLines(self.conversation.shown, self.workspace.files.lines).copy()
-        shown_lines.sync_with_disk(self.conversation.live_parts())
-        return shown_lines.in_context()
+        shown_lines = ShownLines(self.conversation.shown, self.workspace.files.lines)
+        return shown_lines.synced_copy(self.conversation.live_parts()).in_context()
 
 
 @dataclass(frozen=True)
@@ -232,9 +232,7 @@ class ModelConnection:
 
     @classmethod
     async def open(cls, session: Session, model_name: str) -> "ModelConnection":
-        from agent.models.client import (
-            ModelClient,  # Slow to import, and not needed when no model is configured.
-        )
+        from agent.models.client import ModelClient  # Slow, and not needed without a model.
 
         model = await ModelClient.connect(model_name, session.settings)
         try:
@@ -256,14 +254,10 @@ class ModelConnection:
         size = usable_size(model.info.window, is_set_by_user=session.settings.context_window > 0)
         toolset, extensions = await _load_extensions(session, size)
         tool_specs = json.dumps(toolset.specs)
-        system_prompt, warnings = await _build_system_prompt(
-            session, ContextWindow(size, tool_specs), extensions
-        )
+        tools_only = ContextWindow(size, prefix=tool_specs)
+        system_prompt, warnings = await _build_system_prompt(session, tools_only, extensions)
         window = ContextWindow(size, system_prompt + tool_specs, model.endpoint.provider.window_advice)
-        tracker = ContextTracker(
-            session.conversation, session.workspace.files, session.reads, window, warnings
-        )
-        return cls(model, system_prompt, toolset, window, tracker)
+        return cls(model, system_prompt, toolset, window, session.tracker(window, warnings))
 
     @property
     def has_price(self) -> bool:
@@ -273,8 +267,7 @@ class ModelConnection:
         """Return a connection to the same model with its own window, and `role` added to the system prompt."""
         system_prompt = f"{self.system_prompt}\n\n{session.mask(role)}"
         window = replace(self.window, prefix=system_prompt + json.dumps(toolset.specs))
-        tracker = ContextTracker(session.conversation, session.workspace.files, session.reads, window)
-        return ModelConnection(self.model, system_prompt, toolset, window, tracker)
+        return ModelConnection(self.model, system_prompt, toolset, window, session.tracker(window))
 
 
 def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:

@@ -13,18 +13,11 @@ class _RepeatLimit(NamedTuple):
     warn_at: int
     stop_at: int
     warning: str  # For the model.
-    stop_reason: str  # For the user.
+    description: str  # For the user.
 
 
-_FAILURE_LIMIT = _RepeatLimit(
-    2, 4, prompts.REPEATED_FAILURE, "Stopped: the model made the same failing call {times} times."
-)
-_SUCCESS_LIMIT = _RepeatLimit(
-    3,
-    6,
-    prompts.REPEATED_SUCCESS,
-    "Stopped: the model made the same call {times} times, with the same result.",
-)
+_FAILURE_LIMIT = _RepeatLimit(2, 4, prompts.REPEATED_FAILURE, "failing call {times} times")
+_SUCCESS_LIMIT = _RepeatLimit(3, 6, prompts.REPEATED_SUCCESS, "call {times} times, with the same result")
 # Durations and clock times differ between runs that are otherwise the same.
 _TIMING = re.compile(r"\d+(\.\d+)? ?m?s\b|\d+:\d\d:\d\d(\.\d+)?")
 
@@ -52,9 +45,7 @@ class RepeatDetector:
         limit = _FAILURE_LIMIT if result.failed else _SUCCESS_LIMIT
         output = "" if result.failed else _TIMING.sub("", result.text)
         key = _CallKey(limit, call.name, "".join(call.arguments.split()), output, change_count)
-        if (
-            key not in self._in_this_step
-        ):  # Once per step, so that the model sees a warning before it is stopped.
+        if key not in self._in_this_step:  # Once per step, so that a warning precedes the stop.
             self._in_this_step.add(key)
             self._counts[key] += 1
         return limit.warning if self._counts[key] >= limit.warn_at else ""
@@ -63,5 +54,5 @@ class RepeatDetector:
         """Return why the turn must stop, or "" if it may continue."""
         for key, times in self._counts.items():
             if times >= key.limit.stop_at:
-                return key.limit.stop_reason.format(times=times)
+                return f"Stopped: the model made the same {key.limit.description.format(times=times)}."
         return ""

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from agent.conversation.quotes import Quote
-from agent.sizes import byte_size
+from indexer.common.text import byte_size
 
 LINE_WIDTH = 160  # A report truncates a line of code to this many characters.
 

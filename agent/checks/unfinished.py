@@ -7,9 +7,8 @@ from agent import prompts
 from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.sizes import byte_size, truncate_middle
 from indexer.common.errors import McError
-from indexer.common.text import pluralize
+from indexer.common.text import byte_size, pluralize, truncate_middle
 from indexer.protocol import FindUnfinishedEdits, LineMatch, SymbolLocation, UnfinishedEdit
 
 # Seconds to wait for the index after an edit, and again before the turn ends if it was too slow.
@@ -21,9 +20,7 @@ _MAX_USES = 12
 _MAX_TESTS = 3
 _MAX_SYMBOL_LIST_BYTES = 400
 
-RouteFinding = Callable[
-    [UnfinishedEdit], UnfinishedEdit | None
-]  # Forwards other subagents' parts, and returns the rest.
+RouteFinding = Callable[[UnfinishedEdit], UnfinishedEdit | None]  # See `SubagentHooks.route_finding`.
 
 
 class UnfinishedEdits:
@@ -45,10 +42,9 @@ class UnfinishedEdits:
         if not self._needs_check or trigger is Trigger.STEP:
             return []
         timeout = ANSWER_TIMEOUT if trigger is Trigger.ANSWER else EDIT_TIMEOUT
+        request = FindUnfinishedEdits(dict(self._before))
         try:
-            unfinished = await asyncio.wait_for(
-                self._index.ask(FindUnfinishedEdits(dict(self._before))), timeout
-            )
+            unfinished = await asyncio.wait_for(self._index.ask(request), timeout)
         except (TimeoutError, McError, OSError):
             return []
         self._needs_check = False
@@ -59,9 +55,7 @@ class UnfinishedEdits:
             findings = list(filter(None, map(self._route_finding, findings)))
         detailed = findings[:_MAX_FINDINGS]
         reports = [describe_finding(finding, limit // len(detailed)) for finding in detailed]
-        if others := [
-            finding["symbol"] for finding in findings[_MAX_FINDINGS:] if finding["kind"] != "repeat"
-        ]:
+        if others := [other["symbol"] for other in findings[_MAX_FINDINGS:] if other["kind"] != "repeat"]:
             symbols = truncate_middle(", ".join(others), _MAX_SYMBOL_LIST_BYTES)
             headline = prompts.MORE_UNFINISHED.format(symbols=symbols)
             reports.append(CheckReport(f"[mc] {headline}", headline, quotes=[]))
@@ -78,9 +72,8 @@ def describe_finding(finding: UnfinishedEdit, limit: int) -> CheckReport:
         location = _location(finding["lines"][0])
         headline = prompts.DUPLICATE.format(symbol=symbol, other=finding["detail"], location=location)
         return CheckReport(f"[mc] {headline} {prompts.REUSE_DUPLICATE}", headline, quotes=[])
-    change = prompts.DEFINITION_CHANGES[finding["kind"]].format(
-        symbol=symbol, detail=finding["detail"][:LINE_WIDTH]
-    )
+    detail = finding["detail"][:LINE_WIDTH]
+    change = prompts.DEFINITION_CHANGES[finding["kind"]].format(symbol=symbol, detail=detail)
     template = prompts.UNFINISHED if finding["certain"] else prompts.POSSIBLY_UNFINISHED
     headline = template.format(change=change, uses=pluralize(finding["total"], "use"))
     footer = [prompts.COVERING_TESTS.format(tests=_list_tests(finding["tests"]))] if finding["tests"] else []

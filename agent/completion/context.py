@@ -8,9 +8,9 @@ from pathlib import Path
 from agent.completion.buffer import EditorBuffer
 from agent.index import AsyncIndex
 from agent.models.infill import InfillRequest
-from agent.sizes import byte_size
 from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error
+from indexer.common.text import byte_size
 from indexer.protocol import FileSignatures, FindLikelyCalls
 
 _PROMPT_BYTES = 5200  # Under 2,000 tokens for code with more than 2.6 bytes per token.

@@ -19,7 +19,7 @@ _CODE_BLOCK = re.compile(r"^(```+).*?^\1", re.S | re.M)
 
 def check_citations(answer: str, shown_lines: ShownLines, root: Path) -> list[Citation]:
     """Find the citations outside code blocks, and mark each as verified or not."""
-    shown_lines = _synced_copy(shown_lines)
+    shown_lines = shown_lines.synced_copy()
     prose = _CODE_BLOCK.sub("", answer)
     pattern = _CITATION.replace("SOURCES", "|".join(map(re.escape, source_names(root))))
     citations = []
@@ -37,7 +37,7 @@ def check_citations(answer: str, shown_lines: ShownLines, root: Path) -> list[Ci
 
 def check_location(path: str, start: int, end: int, shown_lines: ShownLines, root: Path) -> Citation:
     """Check a citation whose path and lines the model gave as separate fields."""
-    shown_lines = _synced_copy(shown_lines)
+    shown_lines = shown_lines.synced_copy()
     cited = relative_path(path, root)
     return _verify(cited, _candidate_paths(cited, cited, shown_lines.paths(), root), start, end, shown_lines)
 
@@ -66,14 +66,6 @@ def format_unverified(citations: list[Citation]) -> list[str]:
 
 def relative_path(path: str, root: Path) -> str:
     return path.removeprefix(f"{root}/").removeprefix("./")
-
-
-def _synced_copy(shown_lines: ShownLines) -> ShownLines:
-    copy = (
-        shown_lines.copy()
-    )  # The original must keep the latest changes, to report them in the next request.
-    copy.sync_with_disk(live_parts=())
-    return copy
 
 
 def _verify(cited: str, candidates: list[str], start: int, end: int, shown_lines: ShownLines) -> Citation:

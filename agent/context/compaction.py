@@ -25,7 +25,7 @@ from agent.events import Emit, Event, Notice, TextDiscarded
 from agent.models.cost import UsageMeter
 from agent.models.errors import ModelError
 from agent.models.types import ModelRequest
-from agent.sizes import truncate_middle
+from indexer.common.text import truncate_middle
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
@@ -94,9 +94,8 @@ class Compactor:
         messages = self.conversation.messages
         capacity = self.window.capacity
         after_summary = self.window.count_tokens(messages[last_step:]) + capacity * _RECENT_STEPS_FRACTION
-        return (
-            self.window.count_tokens(messages) <= max(capacity * _TARGET_FRACTION, after_summary) <= capacity
-        )
+        threshold = max(capacity * _TARGET_FRACTION, after_summary)
+        return self.window.count_tokens(messages) <= threshold <= capacity
 
     async def _summarize_before(
         self, end: int, kept_fraction: float = _RECENT_STEPS_FRACTION, focus: str = ""
@@ -110,12 +109,8 @@ class Compactor:
         latest_request = max(position for position, message in enumerate(from_user) if message.request)
         protected = {id(message) for message in from_user[latest_request:]}
         kept_tokens = window.capacity * kept_fraction
-        cuts = (
-            start
-            for start in _step_starts(messages[:end])
-            if window.count_tokens(messages[start:]) <= kept_tokens
-        )
-        cut = next(cuts, end)
+        starts = _step_starts(messages[:end])
+        cut = next((start for start in starts if window.count_tokens(messages[start:]) <= kept_tokens), end)
         archived = [message for message in messages[:cut] if id(message) not in protected]
         if not archived:
             return
@@ -124,11 +119,7 @@ class Compactor:
         transcript = truncate_middle(transcript, window.byte_budget(_TRANSCRIPT_FRACTION))
         summary = await self._request_summary(self.mask(transcript), limit, focus)
         self.conversation.archive += archived
-        kept = [
-            message
-            for position, message in enumerate(messages)
-            if position >= cut or id(message) in protected
-        ]
+        kept = [message for message in messages[:cut] if id(message) in protected] + messages[cut:]
         self.conversation.messages = _prepend_summary(self._summary_part(summary, limit), kept)
 
     async def _request_summary(self, transcript: str, limit: int, focus: str) -> str:

@@ -10,14 +10,13 @@ from typing import Literal, NamedTuple
 
 from agent import prompts
 from agent.context.front_matter import field_text, split_front_matter
-from agent.sizes import byte_size
 from agent.workspace.textfile import Splice, TextFile
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder, root_key
 from indexer.common.globs import matches_path
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.common.text import decode
+from indexer.common.text import byte_size, decode
 
 NoteScope = Literal["project", "user"]
 

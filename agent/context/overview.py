@@ -13,12 +13,11 @@ from collections.abc import Collection, Sequence
 from agent import prompts
 from agent.context.runners import Runner, find_runners
 from agent.conversation.messages import Mask
-from agent.sizes import byte_size
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import detect_language
 from indexer.common.git.status import GitState, read_git_state
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.common.text import pluralize
+from indexer.common.text import byte_size, pluralize
 
 MAX_OVERVIEW_BYTES = 850  # Under 300 tokens.
 

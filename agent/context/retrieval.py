@@ -1,7 +1,7 @@
 """Builds the user's message: the question, its attachments and retrieved code, sized for the context window."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,11 +29,11 @@ from agent.conversation.messages import (
 from agent.conversation.quotes import Quote
 from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
-from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread
 from indexer.common.errors import McError, describe_error
 from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.common.routine_requests import is_routine_request
+from indexer.common.text import byte_size, truncate_middle
 from indexer.common.words import split_words
 from indexer.protocol import Context, GetContext, ReadMentions
 
@@ -63,69 +63,60 @@ class _Attachments(NamedTuple):
     context: Context
 
 
+@dataclass(frozen=True)
 class Retriever:
     """Adds the user's messages to a conversation, with the code that the index finds for them."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        tracker: ContextTracker,
-        index: AsyncIndex,
-        budget: int,
-        mask: Mask,
-        emit: Emit,
-    ) -> None:
-        self._conversation = conversation
-        self._tracker = tracker
-        self._window = tracker.window
-        self._index = index
-        self._budget = budget  # Tokens of retrieved code.
-        self._mask = mask
-        self._emit = emit
+    conversation: Conversation
+    tracker: ContextTracker
+    index: AsyncIndex
+    budget: int  # Tokens of retrieved code.
+    mask: Mask
+    emit: Emit
 
     async def add_request(self, prompt: UserPrompt) -> None:
         """Add the message that starts a turn. If retrieval fails or is cancelled, nothing is added."""
-        self._window.require_question_fits(prompt.question)
+        self.tracker.window.require_question_fits(prompt.question)
         message = UserMessage([RequestPart(prompt.question)])
         if prompt.skill:
             message.add(NoticePart(prompt.skill, prompts.SKILL_DROPPED))
         pasted = f"{prompt.question}\n{prompt.attached}"
-        if hint := await run_in_daemon_thread(partial(traceback_hint, pasted, self._tracker.sources)):
+        if hint := await run_in_daemon_thread(partial(traceback_hint, pasted, self.tracker.sources)):
             message.add_notice(hint)
-        attachments = await self._gather(prompt, message, self._conversation, self._budget)
-        self._conversation.messages.append(message)
+        attachments = await self._gather(prompt, message, self.conversation, self.budget)
+        self.conversation.messages.append(message)
         self._attach(prompt, message, attachments)
 
     async def add_steering(self, prompt: UserPrompt) -> None:
         """Add a line that the user sent during the turn. Only the code that it pins is retrieved."""
-        self._window.require_question_fits(prompt.question)
+        self.tracker.window.require_question_fits(prompt.question)
         message = UserMessage([NoticePart.permanent(prompts.STEERING), SteeringPart(prompt.question)])
-        attachments = await self._gather(prompt, message, self._conversation, budget=0)
-        self._conversation.messages.append(message)
+        attachments = await self._gather(prompt, message, self.conversation, budget=0)
+        self.conversation.messages.append(message)
         self._attach(prompt, message, attachments)
 
     async def resize_request(self, prompt: UserPrompt) -> None:
         """Redo the request's attachments after the window has shrunk, unless the model has already seen them."""
-        *earlier_messages, message = self._conversation.messages
+        *earlier_messages, message = self.conversation.messages
         if not isinstance(message, UserMessage) or message.request is None:
             return
         message.parts = [
             part for part in message.parts if not isinstance(part, AttachmentPart | ImagePart | RetrievedPart)
         ]
-        history = structs.replace(self._conversation, messages=earlier_messages)
-        self._attach(prompt, message, await self._gather(prompt, message, history, self._budget))
+        history = structs.replace(self.conversation, messages=earlier_messages)
+        self._attach(prompt, message, await self._gather(prompt, message, history, self.budget))
 
     async def preview(self, prompt: UserPrompt) -> Context:
         """Return the code that `add_request` would add."""
         message = UserMessage([RequestPart(prompt.question)])
-        return (await self._gather(prompt, message, self._conversation, self._budget)).context
+        return (await self._gather(prompt, message, self.conversation, self.budget)).context
 
     async def _gather(
         self, prompt: UserPrompt, message: UserMessage, history: Conversation, budget: int
     ) -> _Attachments:
         """Return the attachments that fit in `message`. This does not change the conversation."""
-        window = self._window
-        pending = self._tracker.preview_changes()
+        window = self.tracker.window
+        pending = self.tracker.preview_changes()
         remaining = window.byte_budget(_MESSAGE_FRACTION) - byte_size(message.content) - pending.notice_bytes
         images = self._fit_images(prompt.images, min(window.byte_budget(_IMAGES_FRACTION), remaining))
         remaining -= sum(image.size + byte_size(image.text) for image in images)
@@ -142,19 +133,18 @@ class Retriever:
         images = [fit_image(image, limit // len(originals)) for image in originals]
         for original, image in zip(originals, images, strict=True):
             if image is not original:
-                self._emit(
-                    Notice(f"{image.name} is scaled down to {image.width}x{image.height} to fit the window.")
-                )
+                size = f"{image.width}x{image.height}"
+                self.emit(Notice(f"{image.name} is scaled down to {size} to fit the window."))
         return images
 
     def _fit_text(self, text: str, limit: int) -> str:
         if not text:
             return ""
         if byte_size(text) > limit:
-            self._emit(
+            self.emit(
                 Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
             )
-        return prompts.ATTACHED + truncate_middle(self._mask(text), limit)
+        return prompts.ATTACHED + truncate_middle(self.mask(text), limit)
 
     async def _retrieve(self, request: GetContext, limit: int) -> Context:
         """Retrieve at most `limit` bytes of code. The index counts characters, so non-ASCII text needs a retry."""
@@ -162,21 +152,20 @@ class Retriever:
             return empty_context()  # The turn need not wait for the index.
         tokens = limit // CHARACTERS_PER_TOKEN
         while True:
-            context = await self._index.ask(replace(request, free_tokens=tokens))
+            context = await self.index.ask(replace(request, free_tokens=tokens))
             size = byte_size(render_context(context))
             if size <= limit or tokens <= 1:
                 return context
             tokens = min(tokens, context["tokens"]) * limit // size * 9 // 10
 
     def _attach(self, prompt: UserPrompt, message: UserMessage, attachments: _Attachments) -> None:
-        self._tracker.report_changes()
+        self.tracker.report_changes()
         for image in attachments.images:
             message.add(structs.replace(image))  # A copy, because compaction may drop the message's image.
         if required := prompt.required_code:
-            self._tracker.add(
-                message, RetrievedPart(required.text, placeholder=required.text), required.quotes
-            )
-            self._window.require_fit([message])
+            part = RetrievedPart(required.text, placeholder=required.text)
+            self.tracker.add(message, part, required.quotes)
+            self.tracker.window.require_fit([message])
         if attachments.text:
             message.add(AttachmentPart(attachments.text, prompts.ATTACHMENT_DROPPED))
         context = attachments.context
@@ -184,15 +173,13 @@ class Retriever:
             passages = context["passages"]
             reasons = {passage["path"]: passage["reason"] for passage in reversed(passages)}
             part = RetrievedPart(prompts.RETRIEVED + code, prompts.ATTACHMENT_DROPPED, reasons=reasons)
-            self._tracker.add(message, part, [Quote.from_passage(passage) for passage in passages])
+            self.tracker.add(message, part, [Quote.from_passage(passage) for passage in passages])
         if message.request is not None:
-            self._emit(Retrieved(context))
+            self.emit(Retrieved(context))
         if not context["complete"]:
-            self._emit(
-                Notice("The first index is not finished, so this code comes from the likeliest files.")
-            )
-        for warning in missing_pin_warnings(self._conversation.root, prompt.pins, context):
-            self._emit(Notice(warning))
+            self.emit(Notice("The first index is not finished, so this code comes from the likeliest files."))
+        for warning in missing_pin_warnings(self.conversation.root, prompt.pins, context):
+            self.emit(Notice(warning))
 
 
 async def resolve_mentions(prompt: UserPrompt, root: Path, folder: str, emit: Emit) -> UserPrompt:
@@ -204,10 +191,9 @@ async def resolve_mentions(prompt: UserPrompt, root: Path, folder: str, emit: Em
         emit(Notice(warning))
     images = list(prompt.images)
     for mention in mentions["images"]:
+        load = partial(image_from_file, Path(mention["file"]), mention["name"])
         try:
-            images.append(
-                await run_in_daemon_thread(partial(image_from_file, Path(mention["file"]), mention["name"]))
-            )
+            images.append(await run_in_daemon_thread(load))
         except (McError, OSError) as error:
             emit(Notice(f"@{mention['name']} is not attached. {describe_error(error)}"))
     return replace(prompt, pins=prompt.pins + mentioned_pins(mentions), images=tuple(images))

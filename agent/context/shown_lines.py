@@ -1,17 +1,16 @@
 """Tracks which lines the model has been shown, through every later change to their files."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, FileLines, FileRevision, Quote, ShownRange, ShownRanges
 from agent.workspace.diff import Hunk, diff_hunks
 from indexer.protocol import LineRange
 
-ReadLines = Callable[
-    [str, int], list[str] | None
-]  # Takes a path and a cell. Returns None if the file is gone.
+ReadLines = Callable[[str, int], list[str] | None]  # By path and cell. None if the file is gone.
 
 _MAX_LISTED_SPANS = 8
 
@@ -39,9 +38,7 @@ class ShownLinesChange:
     lines: list[str] | None  # The current content. None if the file is gone.
     stale: list[LineSpan] = field(default_factory=list)  # Changed or removed lines, by their old numbers.
     new: list[LineSpan] = field(default_factory=list)  # Changed or inserted lines, by their new numbers.
-    moved: list[tuple[LineSpan, int]] = field(
-        default_factory=list
-    )  # Unchanged lines, and how far they moved.
+    moved: list[tuple[LineSpan, int]] = field(default_factory=list)  # Unchanged lines, with their shift.
     inserted: dict[int, int] = field(default_factory=dict)  # How many lines were inserted after an old line.
     outdated_parts: set[str] = field(default_factory=set)  # Parts with a quote that is at least half stale.
 
@@ -56,6 +53,12 @@ class ShownLines:
     def copy(self) -> "ShownLines":
         """Return a copy that can be updated without affecting the conversation."""
         return ShownLines(ShownRanges(list(self._shown.ranges), dict(self._shown.versions)), self._read_lines)
+
+    def synced_copy(self, live_parts: Collection[str] = ()) -> "ShownLines":
+        """Return a copy that matches the disk. The original keeps the changes, which are yet to be reported."""
+        copy = self.copy()
+        copy.sync_with_disk(live_parts)
+        return copy
 
     def with_content(self, cells: Cells) -> "ShownLines":
         """Return a view of the same ranges that reads `cells` instead of the disk. Use it for one file only."""
@@ -85,9 +88,7 @@ class ShownLines:
         }
         updated: list[ShownRange] = []
         changes = []
-        for (path, cell, version), group in groupby(
-            sorted(ranges), lambda item: (item.path, item.cell, item.version)
-        ):
+        for (path, cell, version), group in groupby(sorted(ranges), attrgetter("path", "cell", "version")):
             if paths is not None and path not in paths:
                 updated += group
                 continue
@@ -119,9 +120,7 @@ class ShownLines:
 
     def has_shown(self, path: str, start: int, end: int) -> bool:
         """Return whether all non-blank lines in this range were shown, even if compaction has dropped them."""
-        spans = _merge_spans(
-            [LineSpan(item.start, item.end) for item in self._shown.ranges if item.path == path]
-        )
+        spans = _merge_spans(_span_of(item) for item in self._shown.ranges if item.path == path)
         if not any(span.start <= end and start <= span.end for span in spans) or start > end:
             return False
         lines = self._read_lines(path, 0) or []
@@ -135,8 +134,8 @@ class ShownLines:
         live = sorted(item for item in self._shown.ranges if item.part_id)
         return tuple(
             LineRange(path, cell, span.start, span.end)
-            for (path, cell), group in groupby(live, lambda item: (item.path, item.cell))
-            for span in _merge_spans([LineSpan(item.start, item.end) for item in group])
+            for (path, cell), group in groupby(live, attrgetter("path", "cell"))
+            for span in _merge_spans(map(_span_of, group))
         )
 
     def _remap(self, ranges: list[ShownRange], version: str, change: ShownLinesChange) -> list[ShownRange]:
@@ -153,7 +152,7 @@ class ShownLines:
             remapped += [item._replace(version=current, start=span.start, end=span.end) for span in unchanged]
             if item.part_id:
                 _collect_differences(item, hunks, change)
-                if 2 * sum(span.length for span in unchanged) <= LineSpan(item.start, item.end).length:
+                if 2 * sum(span.length for span in unchanged) <= _span_of(item).length:
                     change.outdated_parts.add(item.part_id)
         return remapped
 
@@ -171,6 +170,10 @@ def format_line_spans(spans: list[LineSpan]) -> str:
         return f"lines in {len(spans)} places from {spans[0].start} to {spans[-1].end}"
     listed = ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in spans)
     return f"line {listed}" if listed.isdecimal() else f"lines {listed}"
+
+
+def _span_of(item: ShownRange) -> LineSpan:
+    return LineSpan(item.start, item.end)
 
 
 def _unchanged_spans(item: ShownRange, hunks: list[Hunk]) -> list[LineSpan]:
@@ -225,7 +228,7 @@ def _merge_moves(moves: list[tuple[LineSpan, int]], stale: list[LineSpan]) -> li
     return merged
 
 
-def _merge_spans(spans: list[LineSpan]) -> list[LineSpan]:
+def _merge_spans(spans: Iterable[LineSpan]) -> list[LineSpan]:
     merged: list[LineSpan] = []
     for span in sorted(spans):
         if merged and span.start <= merged[-1].end + 1:

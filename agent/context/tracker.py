@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from agent import prompts
 from agent.context.instructions import fit_instructions, instructions_for
-from agent.context.shown_lines import LineSpan, ShownLines, ShownLinesChange, format_line_spans
+from agent.context.shown_lines import ShownLines, ShownLinesChange, format_line_spans
 from agent.context.window import ContextWindow
 from agent.conversation.history import Conversation
 from agent.conversation.messages import DroppablePart, InputMessage, NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import FileRevision, Quote
-from agent.sizes import byte_size
 from agent.workspace.files import Files, ReadLog
 from indexer.common.passages import code_fence, number_lines
-from indexer.common.text import digest, pluralize
+from indexer.common.text import byte_size, digest
 from indexer.protocol import LineRange
 
 # Fractions of the context window, per message.
@@ -49,9 +48,7 @@ class ContextTracker:
         self._root = files.root
         self._reads = reads
         self._warnings = list(warnings)
-        self._undelivered: list[
-            tuple[str, Quote]
-        ] = []  # Part ids and quotes that the model has not seen yet.
+        self._undelivered: list[tuple[str, Quote]] = []  # Quotes not sent yet, with their part ids.
         self._notice_bytes = 0  # Since the model's last reply.
 
     def add(
@@ -143,9 +140,7 @@ class ContextTracker:
         remaining = self.window.byte_budget(_INSTRUCTIONS_FRACTION)
         for path in dict.fromkeys(paths):
             source, _ = self.sources.split(path)
-            if (
-                source
-            ):  # This repository's instructions do not apply there, and that source's are not the user's.
+            if source:  # Neither this repository's instructions nor that source's own apply.
                 continue
             for name, text in instructions_for(self._root, path).items():
                 part_id = digest(f"{name} {text}".encode())  # So that the same text is not added twice.
@@ -156,9 +151,8 @@ class ContextTracker:
                 if fitted.warning:
                     self._warnings.append(fitted.warning)
                 notice = prompts.FOLDER_INSTRUCTIONS.format(path=path, name=name, text=fitted.text)
-                message.add(
-                    NoticePart(notice, prompts.FOLDER_INSTRUCTIONS_DROPPED.format(name=name), id=part_id)
-                )
+                placeholder = prompts.FOLDER_INSTRUCTIONS_DROPPED.format(name=name)
+                message.add(NoticePart(notice, placeholder, id=part_id))
                 remaining -= byte_size(notice)
 
 
@@ -214,17 +208,11 @@ def _describe_change(change: ShownLinesChange) -> Iterator[str]:
         yield prompts.LINES_CHANGED.format(lines=format_line_spans(change.stale))
     for line, number in sorted(change.inserted.items())[:_MAX_SENTENCES]:
         template = prompts.LINES_INSERTED if line else prompts.LINES_INSERTED_AT_START
-        yield template.format(
-            count=pluralize(number, "line"), verb="was" if number == 1 else "were", line=line
-        )
+        yield template.format(lines="1 line was" if number == 1 else f"{number:,} lines were", line=line)
     if len(change.inserted) > _MAX_SENTENCES:
         yield prompts.MORE_LINES_INSERTED
     for span, shift in change.moved[:_MAX_SENTENCES]:
-        yield _describe_move(span, shift)
+        old, new = format_line_spans([span]), format_line_spans([span.shifted(shift)])
+        yield prompts.LINES_MOVED.format(old=old.capitalize(), new=new)
     if len(change.moved) > _MAX_SENTENCES:
         yield prompts.MORE_LINES_MOVED
-
-
-def _describe_move(span: LineSpan, shift: int) -> str:
-    old = format_line_spans([span]).capitalize()
-    return prompts.LINES_MOVED.format(old=old, new=format_line_spans([span.shifted(shift)]))

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 from agent.conversation.messages import InputMessage, Message, ModelMessage, ToolMessage
-from agent.sizes import byte_size
 from indexer.common.errors import McError
+from indexer.common.text import byte_size
 
 _BYTES_PER_TOKEN = 3  # Code averages about 3.5, so this overestimates tokens.
 _OVERHEAD_TOKENS_PER_MESSAGE = 8
@@ -93,15 +93,12 @@ class ContextWindow:
         return int(size / _BYTES_PER_TOKEN * self.token_ratio) + 1
 
     def _require_capacity(self, tokens: float) -> None:
-        window = f"window of {self.size:,} tokens"
+        window = f"model's window of {self.size:,} tokens"
+        hint = self.resize_hint
         if self.size < self._min_size:
-            raise WindowTooSmall(
-                f"The model's {window} is too small: mc needs {self._min_size:,}. {self.resize_hint}"
-            )
+            raise WindowTooSmall(f"The {window} is too small: mc needs {self._min_size:,}. {hint}")
         if tokens > self.capacity:
-            raise WindowTooSmall(
-                f"The request does not fit the model's {window}. Shorten it. {self.resize_hint}"
-            )
+            raise WindowTooSmall(f"The request does not fit the {window}. Shorten it. {hint}")
 
 
 def _message_bytes(message: Message) -> int:

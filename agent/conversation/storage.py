@@ -4,6 +4,8 @@ import json
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from agent.conversation.migrations import FORMAT, migrate
 from indexer.common.errors import McError, UsageError
 from indexer.common.filesystem import make_private_folder, write_atomically
 from indexer.common.folders import app_folder, root_key
+from indexer.sources.types import Transcript
 
 
 def save_conversation(conversation: Conversation) -> None:
@@ -88,3 +91,21 @@ async def lock_conversation(
 
 def _folder(root: Path) -> Path:
     return app_folder("data") / "conversations" / root_key(root)
+
+
+def list_transcripts(root: Path) -> list[Transcript]:
+    """Return the saved conversations as documents for the `conversations` source to index."""
+    return [Transcript(file.stem, file, partial(_as_markdown, file)) for file in conversation_files(root)]
+
+
+def _as_markdown(file: Path) -> str:
+    """Render the requests and answers. Each request is a heading, so that it also labels the chunks of its answer."""
+    saved = load_conversation(file)
+    parts = [f"Conversation {file.stem}, {datetime.fromtimestamp(saved.updated):%Y-%m-%d}"]
+    for utterance in saved.utterances():
+        if utterance.role == "user":
+            first_line, _, rest = utterance.text.strip().partition("\n")
+            parts += [f"# {first_line}", rest.strip()]
+        else:
+            parts.append(f"Answer:\n{utterance.text.strip()}")
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -8,11 +8,10 @@ from agent.errors import ToolError
 from agent.mcp.client import McpClient
 from agent.mcp.tools import McpArguments, McpTool, McpToolRegistry
 from agent.permissions.effects import Effect, Proposal
-from agent.sizes import byte_size, truncate_middle
 from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.base import AnyTool, Result, Tool, ToolContext
 from agent.tools.toolset import Extension
-from indexer.common.text import pluralize
+from indexer.common.text import byte_size, pluralize, truncate_middle
 from indexer.common.words import split_words
 
 _MAX_LISTED_TOOLS = 40  # Models choose badly among more, and some APIs accept only 128.

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
+from agent.context.citations import format_unverified
 from agent.events import Citation, StopReason, Usage
 from indexer.common.text import replace_surrogates
 
@@ -40,6 +41,10 @@ class ReviewFinding:
     cell: int | None = None
     verified: bool = False  # The model was shown those lines, or that file if it cited no lines.
     citations: list[Citation] = field(default_factory=list)  # Found in the title and the detail.
+
+    @property
+    def unverified_locations(self) -> list[str]:
+        return format_unverified(self.citations)
 
 
 @dataclass(frozen=True)
@@ -121,9 +126,8 @@ def _parse_finding(entry: object) -> ReviewFinding:
         title, _, detail = detail.partition("\n")
     if len(title) > _MAX_TITLE_CHARACTERS:
         detail = f"{title}\n{detail}".strip()
-        title = (
-            title[:_MAX_TITLE_CHARACTERS].rpartition(" ")[0] + " ..."
-        )  # Half of a secret would not be masked.
+        # Cut between words, because half of a secret would not be masked.
+        title = title[:_MAX_TITLE_CHARACTERS].rpartition(" ")[0] + " ..."
     path = _first_field(entry, "path", "file")
     lines = _first_field(entry, "line", "start_line", "lines")
     if len(path) > _MAX_PATH_CHARACTERS or "\n" in path or "\0" in path:
@@ -149,9 +153,8 @@ def _parse_finding(entry: object) -> ReviewFinding:
 def _first_field(entry: Mapping[str, Any], *names: str) -> str:
     """Return the first of these fields that has a value, as text."""
     value = next((entry[name] for name in names if entry.get(name)), "")
-    return replace_surrogates(
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    ).strip()
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return replace_surrogates(text).strip()
 
 
 def _parse_lines(text: str) -> tuple[int | None, int | None]:

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from agent.conversation.quotes import Cells, Quote
 from agent.review.diff import ReviewFile
-from agent.sizes import byte_size
 from agent.workspace.diff import diff_hunks
 from indexer.common.passages import code_fence
+from indexer.common.text import byte_size
 
 _MAX_ROW_BYTES = 600  # A longer line is wrapped, so that it can be split between parts.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from agent.context.citations import format_location, format_unverified
+from agent.context.citations import format_location
 from agent.events import InfoNotice, Text
 from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
 from indexer.common.passages import code_fence
@@ -67,11 +67,6 @@ def group_by_reason(files: Iterable[OmittedFile]) -> dict[str, list[str]]:
     return paths
 
 
-def unverified_locations(finding: ReviewFinding) -> list[str]:
-    """Return the locations in a finding's text that the model was not shown."""
-    return format_unverified(finding.citations)
-
-
 def as_markdown(review: Review) -> str:
     blocks = [summary_line(review)]
     for number, finding in enumerate(review.findings, 1):
@@ -96,5 +91,5 @@ def _finding_lines(number: int, finding: ReviewFinding) -> Iterator[str]:
     yield f"{number}. **{finding.severity}**{location}{cell}{warning}: {finding.title}"
     if finding.detail:
         yield from ["", *finding.detail.split("\n")]
-    if locations := unverified_locations(finding):
+    if locations := finding.unverified_locations:
         yield from ["", f"Unverified: {', '.join(locations)}"]

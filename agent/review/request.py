@@ -11,11 +11,11 @@ from agent.conversation.inputs import UserPrompt
 from agent.conversation.quotes import Quote, QuotedText
 from agent.review.diff import ReviewDiff
 from agent.review.parts import FileExcerpt, ReviewPart, paths_in
-from agent.sizes import byte_size
 from agent.workspace.files import Files
 from indexer import protocol
 from indexer.common.file_types import is_notebook
 from indexer.common.passages import MAX_MATCH_CHARS, code_fence, number_lines
+from indexer.common.text import byte_size
 
 UseSite = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol` and optionally `cell`.
 
@@ -50,9 +50,8 @@ def context_lines(window: ContextWindow) -> int:
 def review_prompt(
     part: ReviewPart, diff: ReviewDiff, related: "RelatedCode", window: ContextWindow
 ) -> UserPrompt:
-    others = _list_other_files(
-        part, diff, min(window.byte_budget(_OTHER_FILES_FRACTION), _MAX_OTHER_FILES_BYTES)
-    )
+    others_limit = min(window.byte_budget(_OTHER_FILES_FRACTION), _MAX_OTHER_FILES_BYTES)
+    others = _list_other_files(part, diff, others_limit)
     text = "\n\n".join(filter(None, [prompts.REVIEW_DIFF, *(excerpt.text for excerpt in part), others]))
     limit = min(window.byte_budget(_DIFF_AND_RELATED_FRACTION) - byte_size(text), _MAX_RELATED_BYTES)
     code = related.for_part(part, limit)
@@ -99,9 +98,8 @@ class RelatedCode:
         """Return the callers and tests that fit in `limit` bytes. Each symbol gets one caller before any gets two."""
         tests = self._list_tests(part, int(limit * _TESTS_FRACTION))
         callers = self._list_callers(part, limit - byte_size(tests.text))
-        return QuotedText(
-            "\n\n".join(filter(None, [callers.text, tests.text])), callers.quotes + tests.quotes
-        )
+        text = "\n\n".join(filter(None, [callers.text, tests.text]))
+        return QuotedText(text, callers.quotes + tests.quotes)
 
     def _list_callers(self, part: ReviewPart, limit: int) -> QuotedText:
         groups = []
@@ -160,9 +158,8 @@ class RelatedCode:
 
     def _render_with_context(self, site: UseSite, heading: str) -> QuotedText:
         quote = self._quote(site, _LINES_BEFORE_CALL, _LINES_AFTER_CALL)
-        return QuotedText(
-            f"{heading}\n{code_fence(number_lines(map(_truncate, quote.lines), quote.start))}", [quote]
-        )
+        code = number_lines(map(_truncate, quote.lines), quote.start)
+        return QuotedText(f"{heading}\n{code_fence(code)}", [quote])
 
     def _render_line(self, site: UseSite, heading: str) -> QuotedText:
         quote = self._quote(site, 0, 0)

@@ -5,26 +5,14 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import NamedTuple
 
-from agent import prompts
+from agent import events, prompts
 from agent.agent import Agent
 from agent.context.citations import check_citations, check_location, relative_path
 from agent.context.shown_lines import ShownLines
 from agent.context.window import ContextWindow
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
-from agent.events import (
-    Done,
-    Emit,
-    Event,
-    Failure,
-    InfoNotice,
-    Notice,
-    Retrieved,
-    StopReason,
-    Text,
-    TextDiscarded,
-    Usage,
-)
+from agent.events import Done, Emit, Event, Failure, InfoNotice, Notice, StopReason, Usage
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.models.cost import format_dollars
@@ -41,9 +29,7 @@ from indexer.common.errors import McError, UsageError
 from indexer.common.text import pluralize
 
 _MAX_CONSECUTIVE_FAILURES = 3
-_RESPLIT_FRACTION = (
-    0.85  # If the limit on a part falls below this fraction, the remaining parts are split again.
-)
+_RESPLIT_FRACTION = 0.85  # The remaining parts are split again if their limit shrinks below this.
 _NO_MODEL = (
     "No model is named. Run `mc config model PROVIDER:NAME`, or give --model. "
     "`mc impact` shows what a change touches without one."
@@ -129,9 +115,8 @@ class _Reviewer:
             findings = parse_findings(done.answer)
             if findings is not None:
                 shown_lines = connection.tracker.shown_lines
-                return _PartResult(
-                    "complete", [self._verify(finding, paths, shown_lines) for finding in findings]
-                )
+                checked = [self._verify(finding, paths, shown_lines) for finding in findings]
+                return _PartResult("complete", checked)
             replies.append(done.answer)
         unparsed = "\n\n".join(dict.fromkeys(filter(None, replies)))
         return _PartResult("error", [], "The model's reply could not be read as findings.", unparsed)
@@ -143,7 +128,7 @@ class _Reviewer:
 
     def _forward_event(self, event: Event) -> None:
         """Show the turn's tool calls and notices, but not its text, which is JSON."""
-        if not isinstance(event, Text | TextDiscarded | Retrieved):
+        if not isinstance(event, events.Text | events.TextDiscarded | events.Retrieved):
             self._emit(event)
 
     def _explain_stop(self, done: Done) -> str:
@@ -256,9 +241,8 @@ class _ReviewRun:
         while self._queue:
             part = self._queue[0]
             self._emit(PartStarted.for_paths(number, number + len(self._queue) - 1, paths_in(part)))
-            result = await self._reviewer.review(
-                review_prompt(part, self._diff, related, window), paths_in(part)
-            )
+            prompt = review_prompt(part, self._diff, related, window)
+            result = await self._reviewer.review(prompt, paths_in(part))
             # The server may have revealed a smaller window, or a higher token count, than was assumed.
             has_shrunk = diff_limit(window) < limit * _RESPLIT_FRACTION
             should_retry = has_shrunk and result.stop_reason == "error" and not result.unparsed_reply

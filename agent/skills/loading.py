@@ -7,12 +7,11 @@ from agent import prompts
 from agent.conversation.messages import Mask
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
-from agent.sizes import byte_size
 from agent.skills.library import SKILL_FILE, Skill, SkillLibrary
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
 from agent.tools.toolset import Extension
-from indexer.common.text import pluralize, replace_surrogates
+from indexer.common.text import byte_size, pluralize, replace_surrogates
 
 _DESCRIPTION_LENGTHS = (1024, 400, 200, 100, 50, 0)  # The longest at which all skills fit is used.
 _FOOTER_BYTES = 100

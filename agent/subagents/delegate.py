@@ -16,7 +16,6 @@ from agent.errors import ToolError
 from agent.events import Citation, Notice
 from agent.loop import Turn
 from agent.permissions.effects import Effect
-from agent.sizes import truncate_middle
 from agent.subagents.messaging import LEAD, MessageBus
 from agent.subagents.ownership import PathOwners
 from agent.subagents.subagent import Subagent
@@ -25,7 +24,7 @@ from agent.tools.base import Result, Tool, ToolContext
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
 from indexer.common.passages import code_fence
-from indexer.common.text import pluralize
+from indexer.common.text import pluralize, truncate_middle
 
 _MAX_SUBAGENTS = 4
 _VALID_NAME = re.compile(r"\w[\w-]{0,23}")

@@ -126,9 +126,8 @@ class OwnedPaths:
         patterns = self.owners[self.name]
         for pattern in patterns:
             folder = self.tree.root / pattern.base
-            if pattern.is_folder and os.path.realpath(folder) == str(
-                folder
-            ):  # A parent may now be a symlink.
+            # A command may have replaced a parent with a symlink.
+            if pattern.is_folder and os.path.realpath(folder) == str(folder):
                 with suppress(OSError):
                     folder.mkdir(parents=True, exist_ok=True)
         fully_owned = {pattern.base for pattern in patterns if self._covers_its_base(pattern)}
@@ -145,9 +144,8 @@ class OwnedPaths:
     def _covers_its_base(self, pattern: PathPattern) -> bool:
         """Return whether a pattern matches its base path, and everything that is now below it."""
         is_recursive = pattern.segments[-1:] == (None,)
-        return pattern.matches(pattern.base) and (
-            is_recursive or not os.path.isdir(self.tree.root / pattern.base)
-        )
+        is_folder = os.path.isdir(self.tree.root / pattern.base)
+        return pattern.matches(pattern.base) and (is_recursive or not is_folder)
 
     def _build_folders(self) -> list[str]:
         """Return the ignored folders that no other subagent owns, outermost first. Builds and tests write there."""

@@ -153,7 +153,7 @@ class Subagent:
             workspace=workspace,
             reads=ReadLog(workspace.files),
             is_persistent=False,
-            bounds=OwnedPaths(self.name, self._owners, workspace.tree),
+            write_restriction=OwnedPaths(self.name, self._owners, workspace.tree),
         )
 
     def _derive_toolset(self, lead: Toolset) -> Toolset:
@@ -172,11 +172,10 @@ class Subagent:
     # Events and approvals.
 
     async def _ask_user(self, ask_user: AskUser, proposal: Proposal) -> Decision:
+        call_id = self._unique_id(proposal.call_id)
         self._set_state("asking")
         try:
-            return await ask_user(
-                replace(proposal, agent=self.name, call_id=self._unique_id(proposal.call_id))
-            )
+            return await ask_user(replace(proposal, agent=self.name, call_id=call_id))
         finally:
             self._set_state("working")
 

@@ -7,7 +7,6 @@ from agent.context.shown_lines import LineSpan, format_line_spans
 from agent.conversation.quotes import Cells, FileRevision, Quote
 from agent.errors import ToolError
 from agent.permissions.effects import TextChange
-from agent.sizes import byte_size
 from agent.tasks import run_to_completion
 from agent.tools.base import PlannedEdit, Result
 from agent.workspace.diff import Hunk, diff_hunks
@@ -15,7 +14,7 @@ from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
 from indexer.common.passages import code_fence, number_lines
-from indexer.common.text import is_json
+from indexer.common.text import byte_size, is_json
 
 _CONTEXT_LINES = 2  # Unchanged lines shown on each side of a change.
 _MAX_CHANGES_WITH_CONTEXT = 4  # More changes than this are usually alike, and need no context.

@@ -11,12 +11,12 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote as url_unquote
 
 from agent.conversation.quotes import Quote
-from agent.sizes import byte_size, truncate_middle
 from agent.tools.base import Result
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer.common.passages import number_lines
 from indexer.common.paths import relative_folder
+from indexer.common.text import byte_size, truncate_middle
 from indexer.protocol import LineRange
 
 _HEADING = "[mc] Code at the locations in this output:"

@@ -21,7 +21,6 @@ from agent.index import AsyncIndex
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
-from agent.sizes import byte_size, truncate_middle
 from agent.tasks import run_in_daemon_thread, run_to_completion
 from agent.tools.arguments import coerce_arguments, parse_json_object
 from agent.tools.base import AnyTool, EditTool, PlannedEdit, Result, Tool, ToolContext, WriteRestriction
@@ -34,7 +33,7 @@ from agent.workspace.workspace import Workspace
 from indexer.common.errors import describe_error
 from indexer.common.secrets.masking import MASK
 from indexer.common.settings import Settings
-from indexer.common.text import replace_surrogates
+from indexer.common.text import byte_size, replace_surrogates, truncate_middle
 from indexer.protocol import LineRange
 
 OnResult = Callable[[CallPart, Result], None]

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from agent.sizes import byte_size
 from agent.tools.arguments import Count, ToolArguments
 from indexer import protocol
 from indexer.common.passages import (
@@ -21,7 +20,7 @@ from indexer.common.passages import (
     render_match,
     render_passages,
 )
-from indexer.common.text import pluralize
+from indexer.common.text import byte_size, pluralize
 from indexer.protocol import Passage
 
 _MAX_CONTEXT_LINES = 30  # On each side of a grep match.

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.conversation.transcripts import list_transcripts
+from agent.conversation.storage import list_transcripts
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
 from indexer.client import IndexClient

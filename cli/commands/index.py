@@ -164,7 +164,7 @@ def stop(as_json: JsonFlag = False) -> None:
     Examples:
       mc stop
     """
-    from agent.conversation.transcripts import list_transcripts
+    from agent.conversation.storage import list_transcripts
     from indexer.sources.registry import SourceRegistry
 
     root = current_root()
@@ -252,7 +252,7 @@ def _remove_source(root: Path, name: str, as_json: bool) -> None:
 
 
 def _list_sources(root: Path, as_json: bool) -> None:
-    from agent.conversation.transcripts import list_transcripts
+    from agent.conversation.storage import list_transcripts
     from indexer.sources.registry import SourceRegistry
 
     found = SourceRegistry(root, list_transcripts).describe()

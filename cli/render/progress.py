@@ -72,7 +72,7 @@ def client_with_progress(root: Path, source: str = "") -> Iterator[IndexClient]:
     """Provide a client of the repository's index, or of a `source`, and show its progress meanwhile."""
     with closing(ProgressView()) as view:
         if source:
-            from agent.conversation.transcripts import list_transcripts
+            from agent.conversation.storage import list_transcripts
             from indexer.sources.registry import SourceRegistry
 
             yield SourceRegistry(root, list_transcripts).client(source, view)

@@ -15,7 +15,6 @@ from agent.review.report import (
     ReviewFinished,
     group_by_reason,
     summary_line,
-    unverified_locations,
 )
 from cli.render.passages import file_link
 from cli.render.plain import escape_controls, print_json
@@ -79,7 +78,7 @@ class ReviewView:
         for number, finding in enumerate(review.findings, 1):
             yield from self._finding_paragraphs(f"{number}. ", finding)
             yield 0, Text()
-        if any(not finding.verified or unverified_locations(finding) for finding in review.findings):
+        if any(not finding.verified or finding.unverified_locations for finding in review.findings):
             yield 0, Text(_UNVERIFIED, "dim")
         for reply in review.unread_replies:
             yield 0, Text("This reply could not be read as findings:", "yellow")
@@ -99,7 +98,7 @@ class ReviewView:
         yield len(number), _text(finding.title, "bold")
         if finding.detail:
             yield len(number), _text(finding.detail)
-        if places := unverified_locations(finding):
+        if places := finding.unverified_locations:
             yield len(number), _text(f"Unverified: {', '.join(places)}", "red")
 
     def _location(self, finding: ReviewFinding) -> Text:

@@ -8,8 +8,8 @@ from rich.text import Text
 from rich.theme import Theme
 
 from agent.conversation.checklist import PlanStep, StepStatus
-from agent.sizes import truncate_middle
 from cli.render.plain import escape_controls
+from indexer.common.text import truncate_middle
 
 THEME = Theme(
     {"markdown.code": "cyan", "markdown.h1": "bold underline", "markdown.h2": "bold", "markdown.h3": "bold"}

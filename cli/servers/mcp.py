@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
-from agent.conversation.transcripts import list_transcripts
+from agent.conversation.storage import list_transcripts
 from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import coerce_arguments

@@ -45,7 +45,7 @@ def test_the_request_its_corrections_and_the_checklist_survive_compaction(repo, 
     model.default = lambda request: "A summary." if "tools" not in request else next(replies, "Done.")
     replies = iter(script[1:])
     model.says(script[0])
-    agent = start_agent(context_window=8000)
+    agent = start_agent(context_window=8000, budget=0)
     assert agent.ask("THE TASK", inbox=inbox).stop_reason == "complete"
     assert "A summary." in model.text() and "update_plan" not in str(model.requests[-1]["messages"])
     assert all(words in model.text() for words in ("THE TASK", "THE CORRECTION", "[>] THE STEP"))

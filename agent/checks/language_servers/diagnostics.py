@@ -16,11 +16,10 @@ from agent.checks.language_servers.process import LanguageServerError
 from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.sizes import byte_size
 from agent.workspace.diff import diff_hunks
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
-from indexer.common.text import pluralize, replace_surrogates, split_lines
+from indexer.common.text import byte_size, pluralize, replace_surrogates, split_lines
 from indexer.protocol import FindReferences, Grep, Scope
 
 # Seconds to wait for a server: after its first edit, after a later edit, and before the turn ends.

@@ -8,7 +8,6 @@ from agent.conversation.images import image_from_bytes
 from agent.conversation.quotes import Quote
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
-from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
@@ -24,7 +23,7 @@ from indexer import protocol
 from indexer.common.file_types import is_image_name
 from indexer.common.passages import format_location, number_lines
 from indexer.common.source_names import ALL_SOURCES
-from indexer.common.text import pluralize
+from indexer.common.text import byte_size, pluralize
 from indexer.protocol import Pointer
 
 _MAX_DEFINING_FILES = 3  # If more files define a name, the definitions are listed but not shown.

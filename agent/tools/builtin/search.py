@@ -10,7 +10,6 @@ from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect
-from agent.sizes import byte_size
 from agent.tasks import run_in_daemon_thread
 from agent.tools.base import Args, Result, Tool, ToolContext
 from agent.tools.queries import IndexQuery, has_context_lines
@@ -18,6 +17,7 @@ from agent.workspace.files import Files
 from indexer import protocol
 from indexer.common.passages import MAX_MATCH_CHARS, MatchBlock, group_into_blocks
 from indexer.common.source_names import labelled_path, rewrite_paths
+from indexer.common.text import byte_size
 
 IndexResult = TypeVar("IndexResult", bound=Mapping[str, Any])
 

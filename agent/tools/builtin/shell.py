@@ -12,9 +12,9 @@ from agent.errors import ToolError
 from agent.execution.jobs import Job, Jobs, wait_for_job
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.risk import assess_risk
-from agent.sizes import truncate_middle
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Result, Tool, ToolContext
+from indexer.common.text import truncate_middle
 
 _MAX_WAIT_SECONDS = 3600
 _BACKGROUND_WAIT_SECONDS = 3  # Long enough to see a background job fail at startup.

@@ -20,9 +20,9 @@ from agent.conversation.messages import (
 )
 from agent.models.cost import Bill
 from agent.permissions.effects import Effect, TextChange
-from agent.sizes import truncate_middle
 from indexer.common.passages import code_fence, render_context
 from indexer.common.source_names import labelled_path, split_label
+from indexer.common.text import truncate_middle
 from indexer.protocol import Context
 
 SessionUpdate = (

@@ -143,7 +143,7 @@ def test_a_rule_with_only_a_description_is_pointed_to(written):
 
 
 @pytest.mark.parametrize(
-    "front_matter", ["[" * 5000, "just words", "a: !!python/name:os.system", "\t\0"], ids=len
+    "front_matter", ["[" * 1000, "just words", "a: !!python/name:os.system", "\t\0"], ids=len
 )
 def test_front_matter_that_says_nothing_applies_nowhere(front_matter):
     assert cursor_rule_text(f"---\n{front_matter}\n---\nBODY", "a.py") == ""

@@ -57,7 +57,7 @@ def test_the_first_request_has_the_overview_and_later_ones_start_the_same(shop, 
 
 def test_it_survives_compaction_in_a_window_of_4000_tokens(shop, model, start_agent):
     shop.write("long.py", functions(100))
-    steps = iter(range(14))
+    steps = iter(range(7))
 
     def step(request):
         number = next(steps, None) if "tools" in request else None

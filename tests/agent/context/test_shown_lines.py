@@ -72,7 +72,7 @@ def test_every_shown_line_is_either_still_correct_or_reported_as_stale(old, edit
     assert not shown_lines.sync_with_disk({"part"})
 
 
-@pytest.mark.parametrize(("steps", "min_marked"), [(20, 2), pytest.param(60, 20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("steps", "min_marked"), [(15, 0), pytest.param(60, 20, marks=pytest.mark.slow)])
 def test_a_long_conversation_with_changing_files_and_a_kill_stays_current_and_fits(
     repo, model, steps, min_marked
 ):

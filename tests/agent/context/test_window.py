@@ -6,10 +6,11 @@ from tests.support.model import Http, assert_calls_are_paired, call, count_token
 from tests.support.repo import functions
 
 
-@pytest.mark.parametrize("summary", ["Read thirty parts.", Http(400, {"error": "no"})])
-def test_thirty_steps_in_a_small_window(repo, model, start_agent, summary):
-    repo.write("long.py", functions(200))
-    steps = iter(range(30))
+@pytest.mark.parametrize("summary", ["Read many parts.", Http(400, {"error": "no"})])
+@pytest.mark.parametrize(("total", "window"), [(9, 5000), pytest.param(30, 8000, marks=pytest.mark.slow)])
+def test_many_steps_in_a_small_window(repo, model, start_agent, summary, total, window):
+    repo.write("long.py", functions(total * 7))
+    steps = iter(range(total))
 
     def step(request):
         if "tools" not in request:
@@ -21,14 +22,15 @@ def test_thirty_steps_in_a_small_window(repo, model, start_agent, summary):
         return [call("read_file", path="long.py", start_line=number * 150 + 1), note]
 
     model.default = step
-    assert start_agent(context_window=8000, max_steps=40).ask("THE TASK: review it").stop_reason == "complete"
-    assert max(map(count_tokens, model.requests)) < 8000 - 1000
+    agent = start_agent(context_window=window, max_steps=40)
+    assert agent.ask("THE TASK: review it").stop_reason == "complete"
+    assert max(map(count_tokens, model.requests)) < window * 7 / 8
     for request in (request for request in model.requests if "tools" in request):
         assert request["messages"][1]["content"].endswith("THE TASK: review it")
         assert_calls_are_paired(request)
     assert "total_" in model.results()[-2]
-    assert ("Read thirty parts." if isinstance(summary, str) else "write_file(") in model.text()
-    assert len(load_conversation(find_conversation(repo.root)).transcript()) == 1 + 30 * 3 + 1
+    assert ("Read many parts." if isinstance(summary, str) else "write_file(") in model.text()
+    assert len(load_conversation(find_conversation(repo.root)).transcript()) == 1 + total * 3 + 1
 
 
 @pytest.mark.parametrize(

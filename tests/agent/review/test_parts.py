@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from agent.review.diff import ReviewFile, find_renames
 from agent.review.parts import FileExcerpt, paths_in, split_into_parts
-from agent.sizes import byte_size
+from indexer.common.text import byte_size
 from tests.support.repo import functions
 
 LINES = st.lists(st.sampled_from(["", "x = 1", "    y = 2", "def f():", "é" * 700, "z" * 90]), max_size=60)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.conversation.quotes import FileRevision
-from agent.sizes import byte_size
 from agent.tools.edits import EditListing
+from indexer.common.text import byte_size
 from tests.support.model import call
 from tests.support.secrets import TOKEN
 
