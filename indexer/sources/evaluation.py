@@ -97,7 +97,9 @@ def _export_files(root: Path, commit: str, target: Path) -> None:
         and _UNSAFE_PATH_PARTS.isdisjoint(path.lower().split("/"))
         and not is_credential_file(path)
     }
-    for path, data in zip(blob_ids, read_blobs(root, list(blob_ids.values()), allow_fetch=True), strict=True):
+    for path, data in zip(blob_ids, read_blobs(root, list(blob_ids.values())), strict=True):
+        if data is None:  # Fetch blobs one at a time, because a batch of them could exceed git's timeout.
+            (data,) = read_blobs(root, [blob_ids[path]], allow_fetch=True)
         if data is None:
             raise McError(f"This clone lacks {path} and could not fetch it. Use a full clone.")
         (target / path).parent.mkdir(parents=True, exist_ok=True)

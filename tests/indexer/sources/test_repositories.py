@@ -60,7 +60,7 @@ def test_a_wrong_line_says_what_to_do(repo, sister):
         ),
         ("sources add nowhere", "not a folder"),
         ("sources add .", "is this repository"),
-        ("sources add .. --name billing-api", "already stands for"),
+        ("sources add .. --name billing-api", "is already the name of"),
         ("sources add .. --name all", "built-in"),
         ("sources add .. --name a:b", "cannot name a source"),
         ("sources remove commits", "built in"),
