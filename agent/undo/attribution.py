@@ -58,28 +58,20 @@ def end_interval(
 
     `is_late` means that its command did not end just now. Changes since its last heartbeat are then unattributed.
     """
+    turn = interval.turn
     after = take_comparable_snapshot(journal, tree, before)
-    next_interval = begin_interval(journal.root, interval.turn)
+    next_interval = begin_interval(journal.root, turn)
     head = next_interval.head
     now = time.time_ns()
-    template = PathChange(
-        "",
-        ABSENT,
-        ABSENT,
-        ChangeOrigin.COMMAND,
-        interval.head if is_late else head,
-        interval.began,
-        now,
-        interval.turn,
-    )
+    revertible_on = interval.head if is_late else head
+    template = PathChange("", ABSENT, ABSENT, ChangeOrigin.COMMAND, revertible_on, interval.began, now, turn)
     recorded = defaultdict(list)
     for change in journal.changes_since(interval.began):
         recorded[change.path].append(change)
     changes: list[PathChange] = []
     for path, (old, new) in _diff_snapshots(journal, interval, before, after, recorded).items():
-        changes += _subtract_recorded(
-            template._replace(path=path, before=old, after=new), recorded.get(path, [])
-        )
+        total = template._replace(path=path, before=old, after=new)
+        changes += _subtract_recorded(total, recorded.get(path, []))
     if is_late:
         deleted = set(interval.deleted)
         changes = [
@@ -96,10 +88,10 @@ def end_interval(
     old_head, new_head = _head_as_state(interval.head), _head_as_state(head)
     if old_head != new_head:
         changes.append(
-            template._replace(before=old_head, after=new_head, origin=ChangeOrigin.GIT, head=NO_HEAD)
+            PathChange("", old_head, new_head, ChangeOrigin.GIT, NO_HEAD, interval.began, now, turn)
         )
     journal.add_changes(changes)
-    journal.remove_interval(interval.turn)
+    journal.remove_interval(turn)
     return IntervalResult(after, changes, next_interval._replace(began=time.time_ns()))
 
 
@@ -133,10 +125,8 @@ def _diff_snapshots(
     for path, new in new_entries.items():
         old = old_entries.get(path)
         if old is None:
-            pairs[path] = (
-                ABSENT,
-                _new_path_state(journal.root / path, new, deleted_by_inode.get(new.inode), interval),
-            )
+            same_inode = deleted_by_inode.get(new.inode)
+            pairs[path] = (ABSENT, _new_path_state(journal.root / path, new, same_inode, interval))
         elif old is not new and (new.state.is_ignored or not is_unchanged(old, new)):
             pairs[path] = (old.state, new.state)
     pairs = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
@@ -145,9 +135,8 @@ def _diff_snapshots(
             pairs[path] = (old_entries[path].state, old_entries[path].state)
         elif recorded[path][0].before == ABSENT and not try_lstat(journal.root / path):
             pairs[path] = (ABSENT, ABSENT)
-    references = {
-        state.digest for pair in pairs.values() for state in pair if git.is_blob_reference(state.digest)
-    }
+    digests = {state.digest for pair in pairs.values() for state in pair}
+    references = list(filter(git.is_blob_reference, digests))
     copies = {
         reference: NOT_COPIED if data is None else journal.store_content(data)
         for reference, data in git.resolve_blob_references(journal.root, references)
@@ -164,9 +153,8 @@ def _new_path_state(
 ) -> FileState:
     """Return the state to record for a new path. `same_inode` is a deleted path that it may be a rename of."""
     if same_inode and (same_inode.size, same_inode.mtime) == (entry.size, entry.mtime):
-        return (
-            same_inode.state if same_inode.state.is_fingerprint else entry.state
-        )  # Undo will rename it back.
+        # Reusing the fingerprint lets undo recognise the rename.
+        return same_inode.state if same_inode.state.is_fingerprint else entry.state
     if not entry.state.is_fingerprint and _ctime(file) < interval.began - CLOCK_TICK_NS:
         return FileState(entry.mode, IGNORED)  # Its folder was moved in from an ignored or outside location.
     return entry.state
@@ -191,15 +179,12 @@ def _subtract_recorded(total: PathChange, recorded: list[PathChange]) -> Iterato
         if other.began >= rest.began and other.before != rest.before:
             yield rest._replace(after=other.before, ended=other.began - 1)  # It must sort before the other.
             rest = rest._replace(before=other.before)
-        if (
-            other.origin is ChangeOrigin.COMMAND and other.after != rest.before
-        ):  # Either command may have done it.
+        if other.origin is ChangeOrigin.COMMAND and other.after != rest.before:
+            # Either command may have made this part.
             yield rest._replace(after=other.after, ended=other.ended).with_unknown_origin()
         rest = rest._replace(before=other.after, began=other.ended)
-        if (
-            other.origin is ChangeOrigin.PLANNED and next_state != other.after
-        ):  # It may not have been written.
-            rest = rest.with_unknown_origin()
+        if other.origin is ChangeOrigin.PLANNED and next_state != other.after:
+            rest = rest.with_unknown_origin()  # The planned edit may not have been written.
     if rest.before != rest.after:
         yield rest
 
@@ -212,9 +197,7 @@ def _precedes_heartbeat(
         return change.ended <= interval.last_heartbeat
     if change.after == ABSENT:
         return change.path in deleted
-    return (
-        interval.began - CLOCK_TICK_NS <= _ctime(root / change.path) < interval.last_heartbeat - CLOCK_TICK_NS
-    )
+    return interval.began <= _ctime(root / change.path) + CLOCK_TICK_NS < interval.last_heartbeat
 
 
 def _ctime(file: Path) -> int:
@@ -223,9 +206,8 @@ def _ctime(file: Path) -> int:
 
 
 def _head_as_state(head: GitHead) -> FileState:
-    return FileState(
-        0, f"{head.branch} ({head.commit[:_SHORT_COMMIT_LENGTH]})" if head.commit else "no commit"
-    )
+    description = f"{head.branch} ({head.commit[:_SHORT_COMMIT_LENGTH]})" if head.commit else "no commit"
+    return FileState(0, description)
 
 
 # Branch switches
@@ -250,12 +232,9 @@ def _find_branch_switches(
         if checkout := _CHECKOUT_MESSAGE.match(entry.message):
             switches.append(_BranchSwitch(GitHead(checkout[1] or "HEAD", commit), entry.commit))
         commit = entry.commit
-    if (
-        not switches and old_head.branch != new_head.branch
-    ):  # After `git rebase main topic`, or with no reflog.
-        switches.append(
-            _BranchSwitch(GitHead(old_head.branch, git.branch_tip(root, old_head)), new_head.commit)
-        )
+    if not switches and old_head.branch != new_head.branch:  # `git rebase main topic`, or no reflog.
+        from_head = GitHead(old_head.branch, git.branch_tip(root, old_head))
+        switches.append(_BranchSwitch(from_head, new_head.commit))
     return [switch for switch in switches if switch.from_head.commit != switch.to_commit]
 
 
@@ -287,9 +266,8 @@ def _subtract_branch_switches(
         elif change.path in shared_paths or (was_rewritten and not is_checked_out):
             yield change.with_unknown_origin()._replace(head=head)
         elif is_checked_out:  # Uncommitted work was discarded. It must be restored on the old branch.
-            yield change._replace(
-                after=_state_after_checkout(journal, old_blob, change.before), head=old_head
-            )
+            after = _state_after_checkout(journal, old_blob, change.before)
+            yield change._replace(after=after, head=old_head)
         else:
             yield change._replace(head=head)
 

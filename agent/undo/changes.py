@@ -112,9 +112,8 @@ def squash_by_path(changes: Sequence[PathChange]) -> dict[str, list[PathChange]]
         earlier = by_path.setdefault(change.path, [])
         if earlier and _continues(earlier[-1], change) and renames.isdisjoint((earlier[-1], change)):
             first = earlier.pop()
-            change = change._replace(
-                before=first.before, began=first.began, row_ids=first.row_ids + change.row_ids
-            )
+            row_ids = first.row_ids + change.row_ids
+            change = change._replace(before=first.before, began=first.began, row_ids=row_ids)
         if change.before != change.after:
             earlier.append(change)
     return {path: squashed for path, squashed in sorted(by_path.items()) if squashed}

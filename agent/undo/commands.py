@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent.undo.attribution import recover_interrupted_turns
-from agent.undo.changes import ABSENT, ChangeOrigin, PathChange
+from agent.undo.changes import ABSENT, PathChange
 from agent.undo.journal import (
     BUSY_MESSAGE,
     JOURNAL_FILE,
@@ -53,9 +54,7 @@ def list_turns(root: Path, direction: Direction = Direction.UNDO) -> list[Listed
     """Return the turns that can be undone or redone, starting with the next one."""
     with _open_journal(root, exclusive=False) as journal, journal.transaction():
         return [
-            ListedTurn(
-                turn, sorted({change.path for change in changes if change.path and not change.is_folder})
-            )
+            ListedTurn(turn, sorted({change.path for change in changes}))
             for turn, changes in _revertible_turns(journal, direction)
         ]
 
@@ -65,11 +64,7 @@ def last_changes(root: Path, wanted: TurnFilter = lambda turn: True) -> list[Fil
     with _open_journal(root, exclusive=False) as journal, journal.transaction():
         turns = _revertible_turns(journal, Direction.UNDO)
         changes = next((changes for turn, changes in turns if wanted(turn)), [])
-        return [
-            _file_diff(journal, change)
-            for change in changes
-            if change.origin is not ChangeOrigin.GIT and not change.is_folder
-        ]
+        return [_file_diff(journal, change) for change in changes]
 
 
 def _file_diff(journal: Journal, change: PathChange) -> FileDiff:
@@ -78,9 +73,8 @@ def _file_diff(journal: Journal, change: PathChange) -> FileDiff:
         status = "added" if change.before == ABSENT else "deleted"
     if is_credential_file(change.path):  # The model can run `mc diff`, and a deleted secret is not masked.
         return FileDiff(change.path, status, None, None)
-    return FileDiff(
-        change.path, status, journal.load_content(change.before), journal.load_content(change.after)
-    )
+    before, after = journal.load_content(change.before), journal.load_content(change.after)
+    return FileDiff(change.path, status, before, after)
 
 
 # Undo and redo
@@ -154,9 +148,11 @@ def _wanted_turns(journal: Journal, direction: Direction, wanted: TurnFilter) ->
 def _revertible_turns(
     journal: Journal, direction: Direction
 ) -> Iterator[tuple[TurnRecord, list[PathChange]]]:
+    """Yield each turn that has anything to revert, with its changes other than to folders and to HEAD."""
     for turn in journal.turns(direction):
         if by_path := changes_to_revert(journal, turn.id, direction):
-            yield turn, [change for changes in by_path.values() for change in changes]
+            changes = chain.from_iterable(by_path.values())
+            yield turn, [change for change in changes if change.path and not change.is_folder]
 
 
 # Maintenance

@@ -51,9 +51,8 @@ def is_ancestor(root: Path, commit: str, descendant: str) -> bool:
 
 
 def staged_paths(root: Path) -> set[str]:
-    return set(
-        split_nul(git(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--"))
-    )
+    output = git(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--")
+    return set(split_nul(output))
 
 
 def branch_tip(root: Path, head: GitHead) -> str:

@@ -112,9 +112,8 @@ class Journal:
 
     def begin_turn(self, request: str, conversation: str) -> int:
         query = "INSERT INTO turns (request, began, conversation) VALUES (?, ?, ?)"
-        return (
-            self._db.execute(query, (replace_surrogates(request), time.time(), conversation)).lastrowid or 0
-        )
+        cursor = self._db.execute(query, (replace_surrogates(request), time.time(), conversation))
+        return cursor.lastrowid or 0
 
     def touch_turn(self, turn: int) -> None:
         """Mark a turn as active now. Of turns that overlap, the one that acted last is undone first."""
@@ -192,9 +191,8 @@ class Journal:
         self._db.execute("DELETE FROM watches WHERE turn = ?", (turn,))
 
     def open_intervals(self) -> list[CommandInterval]:
-        return [
-            unpack(record, CommandInterval) for (record,) in self._db.execute("SELECT record FROM watches")
-        ]
+        rows = self._db.execute("SELECT record FROM watches")
+        return [unpack(record, CommandInterval) for (record,) in rows]
 
     # Maintenance
 
@@ -206,10 +204,8 @@ class Journal:
         self._db.execute(query, (_MAX_TURNS,))
         self._db.execute("DELETE FROM changes WHERE turn NOT IN (SELECT id FROM turns)")
         self._db.execute("DELETE FROM snapshots WHERE id < (SELECT max(id) FROM snapshots)")
-        needed = self._digests_in_changes() | {
-            entry.digest for entry in self.latest_snapshot().entries.values()
-        }
-        unneeded = [(key,) for key in self._stored_digests() - needed]
+        in_snapshot = {entry.digest for entry in self.latest_snapshot().entries.values()}
+        unneeded = [(key,) for key in self._stored_digests() - self._digests_in_changes() - in_snapshot]
         self._db.executemany("DELETE FROM blobs WHERE digest = ?", unneeded)
 
     def verify(self) -> None:
@@ -228,9 +224,8 @@ class Journal:
             raise CorruptJournalError("the copy of a file is damaged")
 
     def _select_changes(self, condition: str, *values: object) -> list[PathChange]:
-        rows = self._db.execute(
-            f"SELECT id, record FROM changes WHERE {condition} ORDER BY ended, id", values
-        )
+        query = f"SELECT id, record FROM changes WHERE {condition} ORDER BY ended, id"
+        rows = self._db.execute(query, values)
         return [unpack(record, PathChange)._replace(row_ids=(row_id,)) for row_id, record in rows]
 
     def _digests_in_changes(self) -> set[str]:

@@ -69,14 +69,10 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         states = FileState(old_mode, old_digest), FileState(new_mode, new_digest)
         change = PathChange(json.loads(path), *states, origin, began=order, ended=order, turn=turn)
         db.execute("INSERT INTO changes (turn, ended, record) VALUES (?, ?, ?)", (turn, order, pack(change)))
-    entries = {
-        json.loads(path): _convert_baseline_row(stamp, mode, digest) for path, stamp, mode, digest in baseline
-    }
+    entries = {json.loads(path): _convert_baseline_row(*columns) for path, *columns in baseline}
     for turn, began, heartbeat in commands:
-        db.execute(
-            "INSERT INTO watches VALUES (?, ?)",
-            (turn, pack(CommandInterval(turn, began, NO_HEAD, heartbeat))),
-        )
+        interval = CommandInterval(turn, began, NO_HEAD, heartbeat)
+        db.execute("INSERT INTO watches VALUES (?, ?)", (turn, pack(interval)))
         db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?)", (turn, pack_snapshot(TreeSnapshot(entries))))
 
 

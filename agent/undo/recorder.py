@@ -92,9 +92,8 @@ class UndoRecorder:
                 journal.remove_changes(planned_rows)
                 journal.set_writing(self._turn, False)
                 if not failure:
-                    journal.add_changes(
-                        _timestamped(change._replace(origin=ChangeOrigin.EDIT)) for change in changes
-                    )
+                    edits = (change._replace(origin=ChangeOrigin.EDIT) for change in changes)
+                    journal.add_changes(map(_timestamped, edits))
         except McError:
             if not has_run:  # If it has, the planned changes remain as the record.
                 raise

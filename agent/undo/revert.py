@@ -27,11 +27,10 @@ from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import make_private_folder
 from indexer.common.paths import real_path
 
-_UNKNOWN_ORIGIN = (
-    "it changed after a crash, or while a job or another command ran, so this turn may not have done it"
-)
+_UNKNOWN_ORIGIN = "it changed after a crash or during a job or another command, so it may not be this turn's"
 _IGNORED_AND_DELETED = "it was deleted and cannot come back, as ignored files have no copy"
 _NO_COPY = "it is very large or special, or git has lost it, and mc keeps no copy"
+_SHARED_MODE_BITS = stat.S_IRWXG | stat.S_IRWXO | stat.S_ISUID | stat.S_ISGID
 
 
 @dataclass
@@ -43,15 +42,11 @@ class RevertReport:
     removed: list[str] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)  # The reason for each path that was left alone.
     copies: str | None = None  # The backup folder, if anything was put there.
-    ignored: list[str] = field(
-        default_factory=list
-    )  # Ignored paths that the turn wrote. They are left alone.
+    ignored: list[str] = field(default_factory=list)  # Ignored paths that the turn wrote. They are kept.
     head: list[str] = field(default_factory=list)  # HEAD before and after the turn, if it moved.
     staged: list[str] = field(default_factory=list)  # The turn's paths that are still staged in git.
     stays: bool = False  # Some changes are blocked, so the turn stays on the list.
-    passed_over: list[str] = field(
-        default_factory=list
-    )  # The requests of later turns that are still blocked.
+    passed_over: list[str] = field(default_factory=list)  # Later requests that are still blocked.
 
 
 def changes_to_revert(journal: Journal, turn: int, direction: Direction) -> dict[str, list[PathChange]]:
@@ -94,9 +89,8 @@ class TurnReverter:
             self.resolved += head_moves
             if self._is_undo:
                 self._report.head = [head_moves[0].before.digest, head_moves[-1].after.digest]
-        for rename in find_renames(
-            sorted(self._changes, key=lambda change: change.ended, reverse=self._is_undo)
-        ):
+        in_order = sorted(self._changes, key=lambda change: change.ended, reverse=self._is_undo)
+        for rename in find_renames(in_order):
             for change in rename:
                 by_path[change.path] = [other for other in by_path[change.path] if other != change]
             self._revert_rename(rename)
@@ -217,10 +211,9 @@ class TurnReverter:
     def _was_written_before_interruption(self, changes: list[PathChange], current: FileContent) -> bool:
         """Return whether an interrupted attempt, which never reported, already wrote this path."""
         last = changes[-1]
-        is_recreated = (
-            last.after == ABSENT and current.state == changes[0].before and current.data is not None
-        )
-        return self._backups.contains(last.path) or (bool(self._turn.interrupted_direction) and is_recreated)
+        is_restored = current.state == changes[0].before and current.data is not None
+        is_recreated = bool(self._turn.interrupted_direction) and last.after == ABSENT and is_restored
+        return is_recreated or self._backups.contains(last.path)
 
     def _check_later_turns(self, changes: list[PathChange]) -> None:
         for change in changes:
@@ -297,9 +290,7 @@ class BackupFolder:
             folder = make_private_folder(folder / folder_name)
         while os.path.lexists(folder / name) and read_content(folder / name).data != content.data:
             name += ".before"
-        mode = (
-            content.state.mode & ~(stat.S_IRWXG | stat.S_IRWXO | stat.S_ISUID | stat.S_ISGID) | stat.S_IRUSR
-        )
+        mode = content.state.mode & ~_SHARED_MODE_BITS | stat.S_IRUSR
         write_content(folder / name, FileContent(content.state._replace(mode=mode), content.data))
 
 
@@ -341,9 +332,7 @@ class BranchChecker:
             return set()
         all_paths = {change.path for change in self._changes}
         tip = git.branch_tip(self._root, old_head)
-        if (
-            tip == old_head.commit == self.head.commit
-        ):  # Nothing was committed, so the switch carried everything.
+        if tip == old_head.commit == self.head.commit:  # With no new commit, the switch carried everything.
             return all_paths
         has_diverged = not git.is_ancestor(self._root, tip, self.head.commit)
         committed_there = git.committed_blobs(self._root, tip) if has_diverged else {}
@@ -351,14 +340,9 @@ class BranchChecker:
         for change in self._changes:
             state, data = read_content(self._root / change.path)
             is_here = change.head == old_head and state == change.after
-            if (
-                is_here
-                and data is not None
-                and not git.is_checkout_of(data, committed_there.get(change.path, ""))
-            ):
-                if (
-                    not has_diverged
-                ):  # That branch has no commits of its own, so all files came with this one.
+            blob_there = committed_there.get(change.path, "")
+            if is_here and data is not None and not git.is_checkout_of(data, blob_there):
+                if not has_diverged:  # That branch has no commits of its own, so all files were carried.
                     return all_paths
                 carried.add(change.path)
         return carried

@@ -129,15 +129,11 @@ def _stat_paths(prefix: str, paths: set[str]) -> Iterator[tuple[str, SnapshotEnt
         if stat.S_ISLNK(status.st_mode):
             symlinks.add(path)
         ctime = status.st_ctime_ns
-        if (
-            ctime > now - _MAX_CLOCK_TICK_NS
-            and file_stamp(prefix + path, now, follow_links=False) == RACY_STAMP
-        ):
+        is_recent = ctime > now - _MAX_CLOCK_TICK_NS
+        if is_recent and file_stamp(prefix + path, now, follow_links=False) == RACY_STAMP:
             ctime = RACY_CTIME
-        yield (
-            path,
-            SnapshotEntry(status.st_size, status.st_mtime_ns, ctime, status.st_ino, status.st_mode, ""),
-        )
+        entry = SnapshotEntry(status.st_size, status.st_mtime_ns, ctime, status.st_ino, status.st_mode, "")
+        yield path, entry
 
 
 def _copy_files(

@@ -68,9 +68,8 @@ def resolve_language(word: str) -> str | None:
 
 def default_extension(language: str) -> str:
     """Return the language's usual extension, which the table lists first."""
-    return next(
-        (extension for extension, name in _language_table().extensions.items() if name == language), "txt"
-    )
+    extensions = _language_table().extensions
+    return next((extension for extension, name in extensions.items() if name == language), "txt")
 
 
 @lru_cache(maxsize=200_000)

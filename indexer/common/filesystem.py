@@ -68,9 +68,8 @@ def file_stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
         raise_if_transient(error, path)
         return None
     ctime = status.st_ctime_ns
-    tick = (
-        CLOCK_TICK_NS if ctime % 10_000_000 else _COARSE_CLOCK_TICK_NS
-    )  # A round time suggests a coarse clock.
+    # A round time suggests a coarse clock.
+    tick = CLOCK_TICK_NS if ctime % 10_000_000 else _COARSE_CLOCK_TICK_NS
     if now - tick < ctime < time.time_ns() + tick:  # A time far in the future is another machine's clock.
         return RACY_STAMP
     return (status.st_size, status.st_mtime_ns, ctime, status.st_ino)

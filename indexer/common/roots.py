@@ -52,9 +52,8 @@ def embedding_model(root: Path) -> str:
     if not is_recorded(root):
         return DEFAULT_EMBEDDING_MODEL
     try:
-        return str(
-            json.loads(_record_file(root).read_bytes()).get("embedding_model", DEFAULT_EMBEDDING_MODEL)
-        )
+        record = json.loads(_record_file(root).read_bytes())
+        return str(record.get("embedding_model", DEFAULT_EMBEDDING_MODEL))
     except (ValueError, AttributeError):
         raise McError(f"{_record_file(root)} is damaged. Delete it and run `mc index` again.") from None
 

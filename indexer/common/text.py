@@ -1,4 +1,4 @@
-"""Decode bytes, split lines, and format small values for messages."""
+"""Decode bytes, split and truncate text, and format small values for messages."""
 
 import codecs
 import hashlib
@@ -8,6 +8,7 @@ from typing import NamedTuple
 # The BOM of UTF-32 LE starts with that of UTF-16 LE.
 _UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY_SAMPLE_BYTES = 8000  # As in git.
+_TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
 
 
 class DecodedText(NamedTuple):
@@ -77,9 +78,6 @@ def format_time_left(seconds: int) -> str:
         return f"{seconds} s left"
     minutes = round(seconds / 60)
     return f"{minutes} min left" if minutes < 90 else f"{minutes / 60:.1f} h left"
-
-
-_TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
 
 
 def byte_size(text: str) -> int:

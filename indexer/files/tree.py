@@ -35,9 +35,7 @@ class CachedFolder(NamedTuple):
 
 
 class FileStamps(NamedTuple):
-    stamps: dict[
-        str, Stamp
-    ]  # For every listed file that exists. The next call may update this dict in place.
+    stamps: dict[str, Stamp]  # For every listed file that exists. The next call may update it in place.
     maybe_changed: set[str] | None  # The only paths whose stamps can differ from last time. None means any.
 
 

@@ -37,9 +37,7 @@ class FileVersions(NamedTuple):
 
     files: list[FileVersion]
     left_out: dict[str, str]  # The reason for each changed path that is not in `files`.
-    secrets: list[
-        str
-    ]  # From the commit's version of changed credential files. Removed lines may repeat them.
+    secrets: list[str]  # From the old versions of changed credential files. Removed lines may repeat them.
 
 
 def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
@@ -110,9 +108,8 @@ def _mcignored(root: Path, commit: str | None, paths: list[str]) -> list[str]:
     if not any(os.path.isfile(root / folder / ".mcignore") for folder in folders):
         return []
     everything = ["--cached", "--others", *([f"--with-tree={commit}"] if commit else [])]
-    return split_nul(
-        git(root, "ls-files", "-z", *everything, "--ignored", "--exclude-per-directory=.mcignore")
-    )
+    output = git(root, "ls-files", "-z", *everything, "--ignored", "--exclude-per-directory=.mcignore")
+    return split_nul(output)
 
 
 def _read_from_disk(root: Path, path: str, max_size: int) -> bytes | None:

@@ -240,14 +240,13 @@ def _render_pages(
     root: Path, history: ChangesByCommit, hidden: Mapping[str, list[str]], masker: Masker
 ) -> Iterator[tuple[str, str]]:
     """Yield each commit's id and its masked page."""
-    patches = read_patches(
-        root, [commit for commit, changes in history.items() if len(changes) <= _MAX_FILES]
-    )
+    with_diffs = [commit for commit, changes in history.items() if len(changes) <= _MAX_FILES]
+    patches = read_patches(root, with_diffs)
     for commit_id, commit in read_messages(root, list(history)).items():
         omitted = set(hidden[commit_id])
         shown = [change for change in history[commit_id] if change.path not in omitted]
         diffs = {}
-        if len(history[commit_id]) <= _MAX_FILES:
+        if commit_id in with_diffs:
             diffs = {change: _diff_lines(root, change, patches, masker) for change in shown}
         # git passes on a message in a legacy encoding as it is, unless the commit names that encoding.
         author, message = (decode(os.fsencode(text)).text for text in (commit.author, commit.message))

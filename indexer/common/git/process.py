@@ -127,24 +127,16 @@ def _options_to_clear(key: str) -> list[str]:
 def _run(
     folder: Path, arguments: Sequence[str], stdin: str = "", allow_fetch: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
-    environment = git_environment()
+    environment = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
     environment[_EMPTY_VARIABLE] = ""
     if not allow_fetch:
         environment["GIT_ALLOW_PROTOCOL"] = ""
+    overrides = [word for override in _FIXED_OVERRIDES for word in ("-c", override)]
     return subprocess.run(
-        git_command(*arguments),
+        ["git", "--no-optional-locks", *overrides, *arguments],
         cwd=folder,
         env=environment,
         input=os.fsencode(stdin),
         capture_output=True,
         timeout=_TIMEOUT_SECONDS,
     )
-
-
-def git_command(*arguments: str) -> list[str]:
-    overrides = [word for override in _FIXED_OVERRIDES for word in ("-c", override)]
-    return ["git", "--no-optional-locks", *overrides, *arguments]
-
-
-def git_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}

@@ -125,9 +125,8 @@ _MAX_KEY_LENGTH = 20_000
 _KEY_BODY = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 _KEY_LINES = re.compile(r"""(?:(?:[\s"',+]|\\[rn])*[A-Za-z0-9+/=]{16,})*""")
 
-_PORT_AND_QUERY = (
-    r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"  # Not a password, as in `http://host:80?to=a@b.org`.
-)
+# This is not a password, as in `http://host:80?to=a@b.org`.
+_PORT_AND_QUERY = r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"
 _URL_LOGIN = re.compile(
     rf"""://(?P<user>[^/:\s"'`\[?#]*)(?::(?!{_PORT_AND_QUERY})(?P<password>[^/\s"'`]+))?@"""
 )
@@ -153,9 +152,7 @@ def find_secrets_by_format(text: str) -> Iterator[TextSpan]:
     for pattern in _TOKEN_FORMATS:
         yield from (match.span() for match in pattern.finditer(text) if _is_token(match))
     for pattern in _NAMED_VALUES:
-        yield from (
-            match.span(1) for match in pattern.finditer(text) if not _is_placeholder_or_variable(match[1])
-        )
+        yield from (match.span(1) for match in pattern.finditer(text) if _is_literal_value(match[1]))
 
 
 def find_url_secrets(text: str) -> Iterator[TextSpan]:
@@ -173,9 +170,10 @@ def find_url_secrets(text: str) -> Iterator[TextSpan]:
             yield login.span("password")
 
 
-def _is_placeholder_or_variable(value: str) -> bool:
-    """Return whether the value is a placeholder or a variable's name, as in `?token=user.token`."""
-    return _is_placeholder(value) or (_looks_like_words(value) and not re.search(r"\d", value))
+def _is_literal_value(value: str) -> bool:
+    """Return whether the value is neither a placeholder nor a variable's name, as in `?token=user.token`."""
+    is_variable = _looks_like_words(value) and not re.search(r"\d", value)
+    return not (is_variable or _is_placeholder(value))
 
 
 def _is_token(match: re.Match[str]) -> bool:

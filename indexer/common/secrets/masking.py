@@ -148,9 +148,8 @@ def parse_file_secrets(name: str, data: bytes) -> list[Secret]:
 
 def _read_credential_file(file: Path) -> bytes:
     try:
-        return (
-            file.read_bytes() if file.is_file() and file.stat().st_size <= _MAX_CREDENTIAL_FILE_BYTES else b""
-        )
+        is_readable = file.is_file() and file.stat().st_size <= _MAX_CREDENTIAL_FILE_BYTES
+        return file.read_bytes() if is_readable else b""
     except OSError as error:
         raise_if_transient(error, file)  # Otherwise its secrets would go unmasked.
         return b""

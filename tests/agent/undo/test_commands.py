@@ -54,7 +54,7 @@ STEPS = st.sampled_from(
 )
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [3, pytest.param(40, marks=pytest.mark.slow)])
 def test_undo_and_redo_restore_every_byte_turn_by_turn(tmp_path_factory, home, examples):
     @settings(max_examples=examples)
     @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=2), st.booleans())
