@@ -152,6 +152,17 @@ class GetContext(Request[Context]):
     pins: tuple[Pin, ...] = ()
     already_shown: tuple[LineRange, ...] = ()  # Lines that the model has. Only pins repeat them.
     free_tokens: int | None = None  # What is left of the model's window. This limits pins too.
+    terms: str = ""  # Search terms in the code's likely vocabulary, which a model wrote for the question.
+    # For a follow-up, the conversation's requests and answers so far. Without `terms`, code is then
+    # retrieved only if the question stands on its own.
+    earlier_text: str = ""
+
+
+@dataclass(frozen=True)
+class HasFirmEvidence(Request[bool]):
+    """Tell whether a question has a defined identifier, an indexed path or a message that the code prints."""
+
+    question: str
 
 
 class SignalRow(TypedDict):

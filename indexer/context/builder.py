@@ -35,7 +35,7 @@ _MAX_RUNNER_UP_POINTERS = 3
 
 
 def build_context(index: IndexSnapshot, request: GetContext) -> Context:
-    query = parse_masked_query(index, request.question)
+    query = parse_masked_query(index, f"{request.question} {request.terms}")
     tokens = request.budget or Settings.budget
     if request.free_tokens is not None:
         tokens = min(tokens, request.free_tokens)

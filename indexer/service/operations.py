@@ -35,6 +35,7 @@ from indexer.protocol import (
     GetSignals,
     GetStatus,
     Grep,
+    HasFirmEvidence,
     ReadMentions,
     Request,
     Scope,
@@ -42,6 +43,7 @@ from indexer.protocol import (
     WatchIndex,
 )
 from indexer.search.definitions import find_definitions
+from indexer.search.evidence import has_firm_evidence
 from indexer.search.grep import grep
 from indexer.search.query import Query
 from indexer.search.raw_signals import raw_signals
@@ -87,6 +89,7 @@ OPERATIONS = dict(
     [
         Search.answered_by(search),
         GetContext.answered_by(build_context),
+        HasFirmEvidence.answered_by(has_firm_evidence),
         FindSymbol.answered_by(find_symbol),
         FindDefinitions.answered_by(find_definitions),
         CompleteName.answered_by(complete_name),
@@ -153,8 +156,10 @@ def file_selector(request: Request[Any]) -> FileSelector | None:
     match request:
         case Search(query=text, scope=scope) if request.mode != "vector":
             return partial(_select_likely_files, text, scope, set())
-        case GetContext(question=text, pins=pins):
-            return partial(_select_likely_files, text, Scope(), {pin.path for pin in pins})
+        case GetContext(question=text, terms=terms, pins=pins):
+            return partial(_select_likely_files, f"{terms} {text}", Scope(), {pin.path for pin in pins})
+        case HasFirmEvidence(question=text):
+            return partial(_select_likely_files, text, Scope(), set())
     return None
 
 
