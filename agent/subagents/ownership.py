@@ -104,7 +104,7 @@ class PathOwners(dict[str, list[PathPattern]]):
 
 @dataclass(frozen=True)
 class OwnedPaths:
-    """The `Bounds` of one subagent, which the executor enforces for its edits and commands."""
+    """The `WriteRestriction` of one subagent, which the executor enforces for its edits and commands."""
 
     name: str
     owners: PathOwners

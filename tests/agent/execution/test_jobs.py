@@ -76,6 +76,7 @@ def test_only_an_idle_job_with_a_port_is_a_server(monkeypatch, ports, cpu_share,
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(180)
 def test_a_build_that_is_silent_for_a_minute_is_waited_for(agent):
     assert agent.use("execute_command", command="sleep 61; exit 4").text == "(no output)\nExit code 4."
 
