@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
 from watchdog.observers.inotify_c import InotifyConstants as Flags
@@ -114,21 +115,10 @@ class InotifySource:
         self._wake()
 
 
-class _WatchCallback:
-    """Adapts two functions to watchdog's callback interface."""
+class _WatchCallback(NamedTuple):
+    """Watchdog's callback interface. The events that it ignores are also reported through the other two."""
 
-    def __init__(self, on_event: Callable[[InotifyEvent], None], on_events_lost: Callable[[], None]) -> None:
-        self._on_event = on_event
-        self._on_events_lost = on_events_lost
-
-    def on_event(self, event: InotifyEvent) -> None:
-        self._on_event(event)
-
-    def on_events_lost(self) -> None:
-        self._on_events_lost()
-
-    def on_watch_deleted(self, wd: WatchDescriptor) -> None:
-        """Do nothing. The folder's own event has already reported this."""
-
-    def on_queue_overflow(self) -> None:
-        """Do nothing. `on_events_lost` is called next."""
+    on_event: Callable[[InotifyEvent], None]
+    on_events_lost: Callable[[], None]
+    on_watch_deleted: Callable[[WatchDescriptor], None] = lambda wd: None
+    on_queue_overflow: Callable[[], None] = lambda: None

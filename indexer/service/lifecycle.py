@@ -76,7 +76,8 @@ class Lifecycle:
         threading.Thread(target=self._exit_when_idle, daemon=True).start()
         listener.settimeout(1)
         while True:
-            select.select([listener, signals], [], [])  # With no free descriptor, `accept` would not wait.
+            # With no free descriptor, `accept` would fail instead of waiting.
+            select.select([listener.fileno(), signals], [], [])
             try:
                 connection, _ = listener.accept()
             except TimeoutError:

@@ -90,7 +90,7 @@ class Server:
     def _run(
         self, job: Job[Result], connection: socket.socket, select_files: FileSelector | None = None
     ) -> Result:
-        """Run a job when the concurrency limit allows. If a store is damaged, repair it and run the job again."""
+        """Run a job when the concurrency limit allows, and again if a store had to be repaired."""
         requested_at = time.monotonic()
         with self._heartbeat(connection) as cancelled, self._vectors.paused(), self._limit.slot():
             return self._writer.retry_with_repair(

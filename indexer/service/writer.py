@@ -132,37 +132,29 @@ class IndexWriter:
                 write_shutdown_marker(self._folder)
         self._workers.close()
 
-    # Repair
-
     def retry_with_repair(self, run: Callable[[], Result]) -> Result:
-        """Call `run`. If a store fails, reopen the stores and retry. If it fails again, erase them and retry."""
+        """Call `run`. If a store fails, reopen the stores and retry, then erase them and retry."""
         erase_count = self._erase_count
-        for erase in (False, True):
+        failures = 0
+        while True:
             try:
                 return run()
             except _STORE_ERRORS as error:
-                self._raise_if_system_error(error)
+                failures += 1
+                # A rebuild would not help if the cause is outside the index.
+                check_disk_space(self._folder, error)
+                raise_if_transient(error, "the index")
+                if failures > 2 or isinstance(error, PermissionError):
+                    raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
                 with self._repair_lock:
                     if self._erase_count == erase_count:  # Otherwise another request has repaired it.
-                        self._repair(error, erase)
-        try:
-            return run()
-        except _STORE_ERRORS as error:
-            self._raise_if_system_error(error)
-            raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
+                        self._repair(error, erase=failures == 2)
 
     def _repair(self, error: Exception, erase: bool) -> None:
         if erase:
             reason = error if isinstance(error, CorruptStoreError) else f"its catalog failed ({error})"
             self._notify(f"Rebuilding the index: {reason}.")
         self.reopen(erase)
-
-    def _raise_if_system_error(self, error: Exception) -> None:
-        """Fail the request if the cause is outside the index, where a rebuild would not help."""
-        check_disk_space(self._folder, error)
-        raise_if_transient(error, "the index")
-        if isinstance(error, PermissionError):
-            raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
 
     # The methods below run in the writer's thread.
 

@@ -82,13 +82,14 @@ def test_requests_stay_within_the_quotas_of_chroma_cloud(repo, chroma, monkeypat
             return 422, b"quota exceeded"
         return None
 
-    repo.write("lib/many.py", functions(1100))
+    for name in ("many", "more"):  # Together they would be over the size limit of a file.
+        repo.write(f"lib/{name}.py", functions(550, name))
     repo.write("lib/mail.py", "def send_welcome_email(user): ...\n")
     repo.write("other.py", "x = 1\n")
     with gateway_to(chroma, check) as gateway:
         threading.Thread(target=gateway.serve_forever, daemon=True).start()
         monkeypatch.setenv("MC_CHROMA_URL", f"http://127.0.0.1:{gateway.server_port}")
-        repo.client.ask(BuildIndex())
+        assert repo.client.ask(BuildIndex())["embedded"] > 1000
         for options in ({}, {"scope": Scope(("lib",))}, {"limit": 900}):
             assert repo.found(GREETING, mode="vector", **options)[0] == "lib/mail.py"
         assert repo.found(f"Bug: no mail\n\n{GREETING}. " * 9, mode="vector")[0] == "lib/mail.py"

@@ -61,9 +61,10 @@ def test_the_store_is_rebuilt_once_most_of_its_vectors_are_deleted(indexed):
         indexed.client.ask(BuildIndex())
         return sum(file.stat().st_size for file in (indexed.client.folder / "chroma").rglob("*"))
 
-    file = indexed.write("many.py", functions(1100, "many"))
+    files = [indexed.write(f"{name}.py", functions(550, name)) for name in ("many", "more")]
     full_size = store_size()
-    file.unlink()
+    for file in files:
+        file.unlink()
     assert store_size() < full_size / 2
     assert_index_works(indexed)
 

@@ -86,9 +86,9 @@ def test_facts_that_a_slow_reader_extracted_from_an_old_text_are_not_stored(repo
     repo.write("a.py", "def second(): ...\n")
     index.refresh()
     (file,) = earlier.catalog.paths
-    assert b"first" in earlier.facts.of_files([file])[file]
+    assert b"first" in earlier.facts.load([file])[file]
     index.refresh()
-    assert b"second" in index.facts.of_files([file])[file]
+    assert b"second" in index.facts.load([file])[file]
 
 
 def test_every_kind_of_reader_sees_its_own_saves_beside_the_others(indexed):

@@ -34,14 +34,14 @@ def chunks_in(folder):
 
 
 @pytest.mark.parametrize(
-    ("large", "histories"),
+    ("large", "histories", "steps"),
     [
-        (False, 2),
-        pytest.param(False, 4, marks=pytest.mark.slow),
-        pytest.param(True, 4, marks=pytest.mark.slow),
+        (False, 2, 5),
+        pytest.param(False, 4, 20, marks=pytest.mark.slow),
+        pytest.param(True, 4, 20, marks=pytest.mark.slow),
     ],
 )
-def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large, histories):
+def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large, histories, steps):
     class History(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
@@ -104,4 +104,4 @@ def test_the_live_index_equals_a_fresh_one(tmp_path_factory, home, large, histor
             assert not [notice for notice in self.repo.notices if "Rebuilding" in notice]
             shutil.rmtree(live)
 
-    run_state_machine_as_test(History, settings=settings(max_examples=histories, stateful_step_count=20))
+    run_state_machine_as_test(History, settings=settings(max_examples=histories, stateful_step_count=steps))

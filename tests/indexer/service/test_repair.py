@@ -59,6 +59,7 @@ def test_a_damaged_store_is_noticed_and_rebuilt(indexed, pattern, damage):
     assert has_notice(indexed, "Rebuilding")
 
 
+@pytest.mark.slow
 def test_each_of_chromas_graph_files_can_be_lost(indexed):
     for name in ("many", "more"):  # Chroma writes its graph after 1,000 additions.
         indexed.write(f"{name}.py", functions(600, name))

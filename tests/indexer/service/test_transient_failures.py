@@ -12,7 +12,7 @@ from indexer.common.errors import McError
 from indexer.protocol import BuildIndex, GetFileStatus
 from tests.support.service import assert_index_works, has_notice, service_process
 
-# A failing disk cannot be had on demand, so each process of the service fails the call that a file names.
+# Simulates a failing system: each process of the service fails the call that the file FAULT names.
 INJECTOR = """
 import errno, os, pathlib, sqlite3, subprocess, sys
 
@@ -49,7 +49,7 @@ if "indexer.common.workers" in sys.orig_argv:
 
 @pytest.fixture
 def failing(tmp_path, monkeypatch):
-    """Ask for this before `indexed`. Within its block, `call` fails on a subject that ends so."""
+    """Request this before `indexed`. In its block, `call` fails if its argument ends with `ending`."""
     fault = tmp_path / "fault"
     (tmp_path / "sitecustomize.py").write_text(f"FAULT = {str(fault)!r}\n{INJECTOR}")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
@@ -92,6 +92,7 @@ def test_running_out_of_descriptors_at_any_point_of_a_request(indexed):
     assert_unharmed(indexed)
 
 
+@pytest.mark.slow  # It waits for SQLite's timeout.
 def test_a_locked_catalog(indexed):
     with closing(sqlite3.connect(indexed.client.folder / "catalog.sqlite")) as db:
         db.execute("BEGIN IMMEDIATE")
@@ -120,7 +121,8 @@ def test_failures_while_reading_the_tree(failing, indexed):
     assert_unharmed(indexed)
 
 
-def test_failures_while_starting(failing, indexed):
+@pytest.mark.parametrize("count", [1, pytest.param(5, marks=pytest.mark.slow)])
+def test_failures_while_starting(failing, indexed, count):
     faults = [
         ("connect", "catalog.sqlite", "unable to open database file"),
         ("connect", "catalog.sqlite", "disk I/O error"),
@@ -128,7 +130,7 @@ def test_failures_while_starting(failing, indexed):
         ("stat", "lock", "EIO"),
         ("start", "chunks", "ENOMEM"),
     ]
-    for number, fault in enumerate(faults):
+    for number, fault in enumerate(faults[:count]):
         indexed.client.stop()
         indexed.write("new/fresh.py", f"def fresh(version_{number}): ...\n")
         with failing(*fault), pytest.raises(McError, match="Try again"):
