@@ -5,7 +5,7 @@ import sys
 from typing import NoReturn
 
 from cli.invocation import Invocation
-from cli.process import discard_output, exit_on_termination, gc_paused, prepare_streams
+from cli.process import discard_output, exit_on_termination, gc_paused, on_termination, prepare_streams
 from cli.render.plain import warn
 from cli.shortcut import parse_without_typer
 from indexer.common.errors import McError, UsageError, describe_error
@@ -14,7 +14,9 @@ from indexer.common.errors import McError, UsageError, describe_error
 def main() -> NoReturn:
     prepare_streams()
     exit_on_termination()
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    on_termination(os._exit)  # Raising during the interpreter's shutdown would print a traceback.
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cli.render.passages import display_path, file_link, format_span
 from cli.render.plain import escape_controls, say, warn
 from indexer.common.errors import UsageError
+from indexer.common.passages import group_into_blocks
 from indexer.protocol import Impact, LineMatch, ReferenceMatch, ReferencePage, SymbolPage
 
 
@@ -52,11 +53,6 @@ def _position_and_text(match: LineMatch) -> str:
     return f"{match['line']}:{match.get('column', 1)}:{match['text']}"
 
 
-class _GrepLine(NamedTuple):
-    line: LineMatch
-    is_context: bool
-
-
 def show_symbol_page(root: Path, page: SymbolPage) -> None:
     _show_group(root, "Definitions", page["definitions"], page["total_definitions"])
     _show_group(root, "Uses", page["uses"], page["total_uses"])
@@ -70,18 +66,19 @@ def show_matches(root: Path, matches: Sequence[LineMatch], indent: str = "") -> 
 
 def show_matches_with_context(root: Path, matches: Sequence[LineMatch]) -> None:
     """Print matches with their context lines. As in grep, those have `-` for `:`, and `--` marks a gap."""
-    for position, run in enumerate(_adjacent_runs(matches)):
+    for position, block in enumerate(group_into_blocks(matches)):
         if position:
             say("--")
-        width = max(len(row.line["symbol"]) for row in run)
-        for line, is_context in run:
-            symbol = line["symbol"].ljust(width)
-            if is_context:
-                path = display_path(root, line) if sys.stdout.isatty() else line["path"]
-                span = format_span(path, {**line, "start_line": line["line"]}, separator="-")
-                say("  ".join(filter(None, (span, symbol, line["text"]))).rstrip())
+        matches_by_line = {match["line"]: match for match in block.matches}
+        width = max(len(match["symbol"]) for match in block.matches)
+        first = block.matches[0]
+        path = display_path(root, first) if sys.stdout.isatty() else block.path
+        for number, text in enumerate(block.lines, block.start):
+            if match := matches_by_line.get(number):
+                _show_match(root, {**match, "symbol": match["symbol"].ljust(width)}, match["text"])
             else:
-                _show_match(root, {**line, "symbol": symbol}, line["text"])
+                span = format_span(path, {**first, "start_line": number}, separator="-")
+                say("  ".join(filter(None, (span, " " * width, text))).rstrip())
 
 
 def warn_of_next_page(offset: int, shown: int, total: int) -> None:
@@ -102,25 +99,6 @@ def _show_match(root: Path, match: LineMatch, text: str, indent: str = "") -> No
         )
     else:
         say(f"{indent}{format_span(match['path'], span)}{symbol}{rest}")
-
-
-def _adjacent_runs(matches: Sequence[LineMatch]) -> Iterator[list[_GrepLine]]:
-    """Merge the matches and their context into runs of adjacent lines, with no line twice."""
-    for _, in_file in groupby(matches, key=lambda match: (match["path"], match.get("cell"))):
-        rows: dict[int, _GrepLine] = {}
-        for match in in_file:
-            lines = [*match["before"], match["text"], *match["after"]]
-            for number, text in enumerate(lines, match["line"] - len(match["before"])):
-                rows.setdefault(
-                    number, _GrepLine({**match, "line": number, "symbol": "", "text": text}, is_context=True)
-                )
-            rows[match["line"]] = _GrepLine(match, is_context=False)
-        run: list[_GrepLine] = []
-        for number, row in rows.items():
-            run.append(row)
-            if number + 1 not in rows:
-                yield run
-                run = []
 
 
 def show_references(root: Path, page: ReferencePage, callees: bool) -> None:

@@ -1,8 +1,5 @@
 """`mc config` and `mc auth`."""
 
-import os
-import sys
-
 from indexer.common.settings import load_settings, mcp_server_tables
 from tests.support.model import call
 from tests.support.repo import Repo
@@ -25,22 +22,10 @@ def test_settings_say_where_they_came_from(repo, home):
     assert "not valid TOML" in repo.mc("config", status=1).stderr
 
 
-KEYRING = """
-import json, os, pathlib, keyring.backend
-file = pathlib.Path(__file__).with_name("vault.json")
-class Vault(keyring.backend.KeyringBackend):
-    priority = 5
-    def get_password(self, service, user): return json.loads(file.read_text()).get(user) if file.exists() else None
-    def set_password(self, service, user, key): file.write_text(json.dumps({user: key}))
-    def delete_password(self, service, user): file.unlink()
-"""
-
-
 def test_a_key_is_kept_in_the_keyring_and_goes_only_to_its_provider(repo, model, home, tmp_path, monkeypatch):
     assert "Set DEEPSEEK_API_KEY" in repo.mc("auth", "deepseek", input="made-up-key", status=1).stderr
-    (tmp_path / "vault.py").write_text(KEYRING)  # The developer's own keyring must not be touched.
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
-    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "vault.Vault")
+    monkeypatch.setenv("KEYRING_FILE", str(tmp_path / "keyring.json"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.cli.commands.file_keyring.FileKeyring")
     monkeypatch.setenv("MC_BASE_URLS", f"deepseek={model.url},vllm={model.url}")
     assert "mc auth deepseek" in repo.mc("ask", "hi", "-m", "deepseek:m", status=1).stderr
     repo.mc("auth", "deepseek", input="made-up-key\n")
