@@ -47,7 +47,7 @@ from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 from indexer.common.text import byte_size
-from indexer.protocol import Context, GetContext, LineRange
+from indexer.protocol import CodeContext, GetContext, LineRange
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
@@ -137,7 +137,7 @@ class Agent:
         emit(ToolResult(_USER_CALL, "execute_command", result.text, result.failed, result.summary))
         return self.mask(prompts.user_command(command, folder, result.text))
 
-    async def preview_context(self, prompt: UserPrompt, index: AsyncIndex) -> Context:
+    async def preview_context(self, prompt: UserPrompt, index: AsyncIndex) -> CodeContext:
         """Return the code that a turn would start with, which depends on the model's context window."""
         with suppress(McError):  # Without a model or an API key, the code is retrieved with no window limit.
             await self._ensure_connected()
@@ -310,7 +310,7 @@ class Agent:
             emit(Notice(warning))
         _emit_done(Done("no_model", reason=_NO_MODEL), emit)
 
-    async def _retrieve_without_model(self, prompt: UserPrompt, index: AsyncIndex) -> Context:
+    async def _retrieve_without_model(self, prompt: UserPrompt, index: AsyncIndex) -> CodeContext:
         query = retrieval_query(self.conversation, prompt.question, prompt.attached)
         return await index.ask(GetContext(query, self.settings.budget, prompt.pins))
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 from agent.conversation.checklist import PlanStep
 from agent.permissions.effects import Effect, TextChange
 from indexer import protocol
-from indexer.protocol import Context
+from indexer.protocol import CodeContext
 
 StopReason = Literal[
     "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
@@ -71,7 +71,7 @@ class Retrieved(Event):
     """The code that was found for the request."""
 
     type = "context"
-    context: Context
+    context: CodeContext
     is_answer: bool = False  # No model is configured, so the code is the whole answer.
 
     def to_json(self) -> dict[str, Any]:

@@ -65,6 +65,6 @@ def _describe(index_folder: Path) -> StoredIndex:
 def _was_used_elsewhere(index_folder: Path) -> bool:
     """Return whether another machine served the index last. Its root may exist only there."""
     try:
-        return (index_folder / transport.MACHINE).read_text() not in ("", machine_id())
+        return (index_folder / transport.MACHINE_FILE).read_text() not in ("", machine_id())
     except FileNotFoundError:
         return False

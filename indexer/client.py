@@ -77,7 +77,7 @@ class IndexClient:
             if "retry" not in final:
                 crashes += 1
             if crashes == _MAX_CRASHES or (attempts == _MAX_ATTEMPTS and not is_watch):
-                log = connection.folder / transport.LOG
+                log = connection.folder / transport.LOG_FILE
                 raise McError(f"The index service keeps stopping. See {log}, or run `mc doctor`.")
             # A watch waits longer, so that the client that replaced the service starts the next one.
             time.sleep(0.5 if is_watch else 0.05)

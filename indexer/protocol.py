@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
 
 Result = TypeVar("Result")
 Index = TypeVar("Index")
-Mode = Literal["hybrid", "keyword", "vector"]
+SearchMode = Literal["hybrid", "keyword", "vector"]
 Stage = Literal["loading", "files", "download", "vectors"]
 
 
@@ -79,9 +79,11 @@ class Search(Request[SearchResult]):
     query: str
     limit: int = 10
     scope: Scope = Scope()
-    mode: Mode = "hybrid"
+    mode: SearchMode = "hybrid"
     explain: bool = False
-    for_model: bool = False  # Return a function that the query names in full, and mark what other hits omit.
+    for_model: bool = (
+        False  # Show the whole of a function that the query names, and mark what other hits omit.
+    )
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class ReadMentions(Request[Mentions]):
 
 @dataclass(frozen=True)
 class LineRange:
+    """Lines of a file, or of a notebook's cell."""
+
     path: str
     cell: int
     start: int
@@ -133,7 +137,7 @@ class Outline(TypedDict):
     text: str
 
 
-class Context(TypedDict):
+class CodeContext(TypedDict):
     passages: list[Passage]
     outlines: list[Outline]
     pointers: list[Pointer]
@@ -144,7 +148,7 @@ class Context(TypedDict):
 
 
 @dataclass(frozen=True)
-class GetContext(Request[Context]):
+class GetContext(Request[CodeContext]):
     """Collect the code for a question within `budget` tokens. A budget of 0 returns only the pins."""
 
     question: str
@@ -376,13 +380,13 @@ class UnfinishedEdit(TypedDict):
     tests: list[SymbolLocation]
 
 
-class UnfinishedEdits(TypedDict):
+class UnfinishedEditsResult(TypedDict):
     findings: list[UnfinishedEdit]
     broken: list[str]  # Files that cannot be checked until their new syntax errors are fixed.
 
 
 @dataclass(frozen=True)
-class FindUnfinishedEdits(Request[UnfinishedEdits]):
+class FindUnfinishedEdits(Request[UnfinishedEditsResult]):
     """Find the code that edits, which are already on disk, have left outdated."""
 
     before: dict[str, str]  # The earlier text of each edited file. It is empty for a new file.
@@ -452,10 +456,10 @@ class BuildReport(IndexSummary):
 class BuildIndex(Request[BuildReport]):
     """Update the index, verify it, and repair any damage."""
 
-    wait: bool = True  # Wait until every chunk has its vector.
+    wait_for_vectors: bool = True
     rebuild: bool = False
     model: str = ""  # An embedding model to switch to.
-    load: bool = False  # Wait for the model to load even without `wait`. `model` implies this.
+    wait_for_model: bool = False  # `model` implies this.
 
 
 @dataclass(frozen=True)
@@ -468,6 +472,8 @@ class WatchIndex(Request[None]):
 
 @dataclass(frozen=True)
 class ServiceNotice:
+    """A message for the user."""
+
     message: str
     topic: str = ""  # Shared by notices that repeat the same news with different figures.
 
@@ -477,6 +483,8 @@ class ServiceNotice:
 
 @dataclass(frozen=True)
 class BuildProgress:
+    """How far the current stage of indexing has come."""
+
     stage: Stage
     done: int
     total: int  # 0 if unknown.
@@ -485,11 +493,15 @@ class BuildProgress:
 
 @dataclass(frozen=True)
 class FileIndexed:
+    """A file's new content is in the index."""
+
     path: str
 
 
 @dataclass(frozen=True)
 class Answer(Generic[Result]):
+    """The last reply to a request."""
+
     result: Result
 
 

@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 # Files in an index folder.
-SOCKET = "socket"
-LOCK = "lock"
-LOG = "service.log"
-SUMMARY = "summary.json"
-MACHINE = "machine"
+SOCKET_FILE = "socket"
+LOCK_FILE = "lock"
+LOG_FILE = "service.log"
+SUMMARY_FILE = "summary.json"
+MACHINE_FILE = "machine"
 
 SERVICE_MODULE = "indexer.service"
 ALREADY_RUNNING = 3  # The exit status of a service that found the lock taken.
@@ -49,7 +49,7 @@ _UNREACHABLE_TIMEOUT = 5
 _STOP_TIMEOUT = 5
 _OWNER_TIMEOUT = 1  # While a service starts or exits, its process may not be recognizable.
 _MAX_FAILED_STARTS = 3
-_MAX_FOLDER_BYTES = 470
+_MAX_FOLDER_PATH_BYTES = 470
 _MAX_ADDRESS_BYTES = 100
 
 Reply = dict[str, Any]
@@ -105,7 +105,7 @@ def local_index_folder(root: Path) -> Path:
 
 def lock_owner(folder: Path) -> int | None:
     """Return the pid in the folder's lock file, if the lock is held. The pid may be on another machine."""
-    with suppress(FileNotFoundError, ValueError), (folder / LOCK).open() as lock:
+    with suppress(FileNotFoundError, ValueError), (folder / LOCK_FILE).open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -126,7 +126,7 @@ def is_held_elsewhere(folder: Path) -> bool:
 def read_summary(folder: Path) -> dict[str, Any]:
     """Return the figures that the folder's service last saved, if any."""
     try:
-        return dict(json.loads((folder / SUMMARY).read_bytes()))
+        return dict(json.loads((folder / SUMMARY_FILE).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
 
@@ -152,31 +152,31 @@ def _local_service_pid(folder: Path) -> int | None:
 def connect(root: Path) -> ServiceConnection | None:
     """Connect to the root's service on this machine, if one is listening."""
     for folder in index_folders(root):
-        endpoint = socket.socket(socket.AF_UNIX)
-        endpoint.settimeout(_REPLY_TIMEOUT)
+        sock = socket.socket(socket.AF_UNIX)
+        sock.settimeout(_REPLY_TIMEOUT)
         try:
             with socket_address(folder) as address:
-                endpoint.connect(address)
+                sock.connect(address)
         except OSError as error:
-            endpoint.close()
+            sock.close()
             if not isinstance(error, BlockingIOError):  # A frozen service's backlog is full.
                 raise_if_transient(error, "the index service")
         else:
-            return ServiceConnection(endpoint, folder)
+            return ServiceConnection(sock, folder)
     return None
 
 
 @contextmanager
 def socket_address(folder: Path) -> Iterator[str]:
     """Yield the address of the folder's socket. Addresses are short, so a long path gets a symlink."""
-    if len(os.fsencode(folder / SOCKET)) < _MAX_ADDRESS_BYTES:
-        yield str(folder / SOCKET)
+    if len(os.fsencode(folder / SOCKET_FILE)) < _MAX_ADDRESS_BYTES:
+        yield str(folder / SOCKET_FILE)
         return
     import tempfile
 
     with tempfile.TemporaryDirectory(dir="/tmp") as short:
         os.symlink(folder, f"{short}/i")
-        yield f"{short}/i/{SOCKET}"
+        yield f"{short}/i/{SOCKET_FILE}"
 
 
 def is_running(root: Path) -> bool:
@@ -210,7 +210,7 @@ def start_service(root: Path, erase: bool) -> ServiceConnection:
                 failures += 1
             process = _spawn_service(root, folder, erase)
         if failures == _MAX_FAILED_STARTS or now - started_at > _START_TIMEOUT:
-            failure = McError(f"The index service did not start. See {folder / LOG}.")
+            failure = McError(f"The index service did not start. See {folder / LOG_FILE}.")
             check_disk_space(folder, failure)
             raise failure
         time.sleep(0.005)
@@ -237,9 +237,9 @@ def _check_can_serve(root: Path, folder: Path) -> None:
     require_root(root)
     if needs_confirmation(root):
         raise McError(f"{root} holds your whole home folder. Go to a project, or run `mc index` here.")
-    if len(os.fsencode(folder)) > _MAX_FOLDER_BYTES:
+    if len(os.fsencode(folder)) > _MAX_FOLDER_PATH_BYTES:
         raise McError(
-            f"The index's path is over SQLite's limit of {_MAX_FOLDER_BYTES} bytes. Shorten MC_HOME."
+            f"The index's path is over SQLite's limit of {_MAX_FOLDER_PATH_BYTES} bytes. Shorten MC_HOME."
         )
     if not os.path.exists(sys.executable):
         raise McError("This copy of mc was removed while it ran. Restart the program.")
@@ -252,7 +252,7 @@ def _spawn_service(root: Path, folder: Path, erase: bool) -> "Popen[bytes]":
     if erase:
         command.append("--erase")
     make_private_folder(folder.parent)
-    with (make_private_folder(folder) / LOG).open("a") as log:
+    with (make_private_folder(folder) / LOG_FILE).open("a") as log:
         return subprocess.Popen(
             command,
             cwd=folder,  # Not the repository: Chroma reads `.env` in its current folder.

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from indexer.protocol import Context, Mentions, Pin
+from indexer.protocol import CodeContext, Mentions, Pin
 
 
 def mentioned_pins(mentions: Mentions) -> tuple[Pin, ...]:
     return tuple(Pin(**fields) for fields in mentions["pins"])
 
 
-def missing_pin_warnings(root: Path, pins: Iterable[Pin], context: Context) -> list[str]:
+def missing_pin_warnings(root: Path, pins: Iterable[Pin], context: CodeContext) -> list[str]:
     """Return a warning for each pinned file or folder that is entirely missing from the context."""
     present = [passage["path"] for passage in context["passages"]]
     present += [outline["path"].removesuffix("/") for outline in context["outlines"]]

@@ -35,7 +35,7 @@ from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_
 from indexer.common.routine_requests import is_routine_request
 from indexer.common.text import byte_size, truncate_middle
 from indexer.common.words import split_words
-from indexer.protocol import Context, GetContext, ReadMentions
+from indexer.protocol import CodeContext, GetContext, ReadMentions
 
 # Fractions of the context window.
 _MESSAGE_FRACTION = 0.85
@@ -60,7 +60,7 @@ class _Attachments(NamedTuple):
 
     text: str
     images: list[ImagePart]
-    context: Context
+    context: CodeContext
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Retriever:
         history = structs.replace(self.conversation, messages=earlier_messages)
         self._attach(prompt, message, await self._gather(prompt, message, history, self.budget))
 
-    async def preview(self, prompt: UserPrompt) -> Context:
+    async def preview(self, prompt: UserPrompt) -> CodeContext:
         """Return the code that `add_request` would add."""
         message = UserMessage([RequestPart(prompt.question)])
         return (await self._gather(prompt, message, self.conversation, self.budget)).context
@@ -146,7 +146,7 @@ class Retriever:
             )
         return prompts.ATTACHED + truncate_middle(self.mask(text), limit)
 
-    async def _retrieve(self, request: GetContext, limit: int) -> Context:
+    async def _retrieve(self, request: GetContext, limit: int) -> CodeContext:
         """Retrieve at most `limit` bytes of code. The index counts characters, so non-ASCII text needs a retry."""
         if not request.pins and (not request.budget or is_routine_request(request.question)):
             return empty_context()  # The turn need not wait for the index.

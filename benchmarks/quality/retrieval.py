@@ -19,7 +19,7 @@ from benchmarks.quality.metrics import CONTEXT_CHARACTERS, accuracy, by_reposito
 from indexer.client import IndexClient
 from indexer.common.passages import CHARACTERS_PER_TOKEN
 from indexer.common.settings import Settings
-from indexer.protocol import BuildIndex, GetContext, GetSignals, Mode, Passage, Search
+from indexer.protocol import BuildIndex, GetContext, GetSignals, Passage, Search, SearchMode
 
 Scores = dict[str, float]  # By measure.
 
@@ -29,11 +29,11 @@ class Scored(NamedTuple):
     scores: Scores
 
 
-def score_query(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+def score_query(client: IndexClient, case: Case, modes: Sequence[SearchMode]) -> Scores:
     return {f"NDCG@10 {mode}": ndcg(_search(client, case.query, mode), case.targets) for mode in modes}
 
 
-def score_report(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+def score_report(client: IndexClient, case: Case, modes: Sequence[SearchMode]) -> Scores:
     default_mode = modes[0]
     title = case.query.strip().partition("\n")[0]
     results = {mode: _search(client, case.query, mode) for mode in modes}
@@ -51,7 +51,7 @@ def score_report(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scor
     }
 
 
-def score_change(client: IndexClient, case: Case, modes: Sequence[Mode]) -> Scores:
+def score_change(client: IndexClient, case: Case, modes: Sequence[SearchMode]) -> Scores:
     return {
         **{f"Acc@5 {mode}": accuracy(_search(client, case.query, mode), case.targets, 5) for mode in modes},
         "Coverage": coverage(_context(client, case.query), case.hunks),
@@ -72,7 +72,7 @@ def score_default_context(client: IndexClient, case: Case) -> Scores:
 SCORERS = {"search": score_query, "issues": score_report, "changes": score_change}
 
 
-def _search(client: IndexClient, query: str, mode: Mode) -> list[Passage]:
+def _search(client: IndexClient, query: str, mode: SearchMode) -> list[Passage]:
     return client.ask(Search(query, mode=mode))["results"]
 
 
@@ -110,7 +110,7 @@ def _batches(arguments: Namespace) -> Iterator[Batch]:
 
 
 def _measure(arguments: Namespace) -> Iterator[Scored]:
-    modes: Sequence[Mode] = get_args(Mode)
+    modes: Sequence[SearchMode] = get_args(SearchMode)
     if arguments.no_vectors:
         modes = ["keyword"]
         os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)

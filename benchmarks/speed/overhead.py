@@ -159,7 +159,7 @@ def measure_completion(scratch: Path, checkout: Path, extension: str, count: int
     timings = []
     searches = []
     with temporary_client(root) as client, closing(LspClient([*MC, "lsp"], root, "", {})) as editor:
-        client.ask(BuildIndex(wait=not no_wait))
+        client.ask(BuildIndex(wait_for_vectors=not no_wait))
         for number, call in enumerate(_sample_calls(root, extension, _WARM_UP_REQUESTS + count)):
             timings.append(_time_completion(editor, root, call))
             if number % _SEARCH_EVERY == 0:

@@ -134,7 +134,9 @@ def _check_index() -> str:
     with client_with_progress(current_root()) as client:
         if not client.folder.exists():
             raise _Advisory(f"{client.root} has none yet. Run `mc index`.")
-        client.ask(BuildIndex(wait=False, load=True))  # Opening the stores verifies and repairs them.
+        client.ask(
+            BuildIndex(wait_for_vectors=False, wait_for_model=True)
+        )  # Opening the stores verifies and repairs them.
         state = client.status()
     if state.get("vector_problem"):
         raise McError(f"There are no vectors: {state['vector_problem']}.")

@@ -59,7 +59,9 @@ def index(
     if needs_confirmation(root) and not yes:
         _confirm_home_folder(root)
     record_root(root)
-    request = BuildIndex(wait=not no_wait, rebuild=rebuild, model=embedding_model_name(embedding_model))
+    request = BuildIndex(
+        wait_for_vectors=not no_wait, rebuild=rebuild, model=embedding_model_name(embedding_model)
+    )
     started = time.monotonic()
     with client_with_progress(root) as client:
         report = client.ask(request)

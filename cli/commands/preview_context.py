@@ -13,13 +13,13 @@ from agent.session import Session
 from indexer.client import IndexClient
 from indexer.common.paths import relative_folder
 from indexer.common.settings import Settings
-from indexer.protocol import Context, Pin
+from indexer.protocol import CodeContext, Pin
 
 
-def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> Context:
+def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> CodeContext:
     """Return the code that a new conversation would be sent, which depends on the model's window."""
 
-    async def preview() -> Context:
+    async def preview() -> CodeContext:
         folder = relative_folder(client.root, Path.cwd())
         session = Session.open(
             Conversation(client.root), settings, Policy(), folder=folder, start_servers=False

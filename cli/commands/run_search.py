@@ -8,7 +8,7 @@ from cli.render.passages import show_passages
 from cli.render.plain import print_json, warn
 from cli.render.progress import client_with_progress
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
-from indexer.protocol import FindReferences, LineMatch, Mode, Passage, Search
+from indexer.protocol import FindReferences, LineMatch, Passage, Search, SearchMode
 
 _FILTER_HINT = "--path counts from the root, unless it starts with ./ or ../. Try with fewer filters."
 
@@ -20,7 +20,7 @@ def run_search(
     excludes: Sequence[str] | None = None,
     source: str = "",
     language: str = "",
-    mode: Mode = Search.mode,
+    mode: SearchMode = Search.mode,
     explain: bool = False,
     as_json: bool = False,
     files_only: bool = False,

@@ -48,9 +48,9 @@ from indexer.protocol import (
     FindSymbol,
     GetContext,
     Grep,
-    Mode,
     ReadMentions,
     Search,
+    SearchMode,
 )
 from indexer.sources.types import Evaluation
 
@@ -71,7 +71,7 @@ def search(
         str, typer.Option("--lang", metavar="NAME", help="Only this language.", rich_help_panel="Filters")
     ] = "",
     mode: Annotated[
-        Mode, typer.Option("--mode", metavar="MODE", help="hybrid, keyword or vector.")
+        SearchMode, typer.Option("--mode", metavar="MODE", help="hybrid, keyword or vector.")
     ] = Search.mode,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each signal's share of the score.")

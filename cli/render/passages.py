@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from cli.render.plain import escape_controls, say
 from indexer.common.passages import format_location, render_context
 from indexer.common.source_names import disk_path, labelled_path
-from indexer.protocol import Context, Passage
+from indexer.protocol import CodeContext, Passage
 
 if TYPE_CHECKING:
     from rich.syntax import Syntax
@@ -29,7 +29,7 @@ def show_passages(root: Path, passages: Sequence[Passage]) -> None:
         _show_plain(passages)
 
 
-def show_context(root: Path, context: Context) -> None:
+def show_context(root: Path, context: CodeContext) -> None:
     if sys.stdout.isatty():
         _show_styled(root, context["passages"])
         context = {**context, "passages": []}

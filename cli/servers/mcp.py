@@ -41,7 +41,7 @@ from indexer.common.source_names import (
     source_names,
 )
 from indexer.common.text import format_time_left, pluralize, replace_surrogates
-from indexer.protocol import Answer, BuildProgress, Context, Request, ServiceNotice
+from indexer.protocol import Answer, BuildProgress, CodeContext, Request, ServiceNotice
 
 if TYPE_CHECKING:
     from indexer.sources.registry import SourceRegistry
@@ -110,7 +110,7 @@ class GetContextQuery(IndexQuery):
     def request(self, page_size: int) -> protocol.GetContext:
         return protocol.GetContext(self.question, self.budget)
 
-    def render(self, result: Context, max_bytes: int = sys.maxsize) -> RenderedResult:
+    def render(self, result: CodeContext, max_bytes: int = sys.maxsize) -> RenderedResult:
         return RenderedResult(render_context(result) or "Nothing found.")
 
 

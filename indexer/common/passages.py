@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from indexer.protocol import Context, LineMatch, Outline, Passage, Pointer
+from indexer.protocol import CodeContext, LineMatch, Outline, Passage, Pointer
 
 CHARACTERS_PER_TOKEN = 4
 MAX_MATCH_CHARS = 200  # How much of a matching line a model is shown.
@@ -14,8 +14,8 @@ SELECTION_REASON = "selected by the user"
 _MAX_REASONS_IN_HEADING = 2
 
 
-def empty_context() -> Context:
-    return Context(passages=[], outlines=[], pointers=[], map="", tokens=0, complete=True)
+def empty_context() -> CodeContext:
+    return CodeContext(passages=[], outlines=[], pointers=[], map="", tokens=0, complete=True)
 
 
 def format_location(pointer: Mapping[str, Any]) -> str:
@@ -50,7 +50,7 @@ def render_pointer(pointer: Pointer) -> str:
     return f"{heading}: {pointer['signature']}" if "signature" in pointer else heading
 
 
-def render_context(context: Context) -> str:
+def render_context(context: CodeContext) -> str:
     parts = render_passages(context["passages"])
     parts += map(render_outline, context["outlines"])
     if context["map"]:

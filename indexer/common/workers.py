@@ -229,7 +229,7 @@ def _spawn_worker(target: str, credentials: bool) -> subprocess.Popen[bytes]:
 
 
 def _exit_error(process: subprocess.Popen[bytes]) -> Exception:
-    """Explain why a worker ended. A call can end it only by a signal, so an exit status is a failed start."""
+    """Explain why a worker ended. A positive exit status means that it failed to start."""
     with suppress(subprocess.TimeoutExpired):
         process.wait(timeout=2)
     process.kill()

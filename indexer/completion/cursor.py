@@ -50,7 +50,7 @@ class Cursor(NamedTuple):
 def read_cursor(index: IndexSnapshot, request: FindLikelyCalls, language: str) -> Cursor:
     encoded = b""
     with suppress(WorkerDied):
-        encoded = index.workers.buffers.call(
+        encoded = index.workers.buffer_parsers.call(
             "facts_at_cursor", language, request.before, _PLACEHOLDER, request.after
         )
     facts = decode_facts(encoded)

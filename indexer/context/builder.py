@@ -13,7 +13,7 @@ from indexer.context.packing import Packer, Snippet
 from indexer.context.pins import pack_pins
 from indexer.context.selection import RelevantCode, is_only_imports
 from indexer.context.usages import pack_usages
-from indexer.protocol import Context, GetContext, Pointer
+from indexer.protocol import CodeContext, GetContext, Pointer
 from indexer.search.intent import is_explanation_request
 from indexer.search.notices import incomplete_index_notice, vocabulary_mismatch_notice
 from indexer.search.related_tests import predict_edit
@@ -34,7 +34,7 @@ _MAX_CALLEE_POINTERS = 6
 _MAX_RUNNER_UP_POINTERS = 3
 
 
-def build_context(index: IndexSnapshot, request: GetContext) -> Context:
+def build_context(index: IndexSnapshot, request: GetContext) -> CodeContext:
     query = parse_masked_query(index, f"{request.question} {request.terms}")
     tokens = request.budget or Settings.budget
     if request.free_tokens is not None:

@@ -41,20 +41,22 @@ class _EditIssue(NamedTuple):
     sites: list[ReferenceSite]
 
 
-def find_unfinished(index: IndexSnapshot, request: protocol.FindUnfinishedEdits) -> protocol.UnfinishedEdits:
+def find_unfinished(
+    index: IndexSnapshot, request: protocol.FindUnfinishedEdits
+) -> protocol.UnfinishedEditsResult:
     diff = diff_since_edits(index, request.before)
     issues = [*_check_removals(diff), *_check_signatures(diff), *_check_duplicates(diff)]
     # A syntax error can hide definitions that are still there.
     paths = sorted({issue.symbol.path for issue in issues})
     broken = [path for path in paths if _has_new_syntax_errors(diff, path)]
     findings = [_to_finding(diff, issue) for issue in issues if issue.symbol.path not in broken]
-    return protocol.UnfinishedEdits(findings=findings, broken=broken)
+    return protocol.UnfinishedEditsResult(findings=findings, broken=broken)
 
 
 def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
     file = diff.files[path]
     return bool(
-        diff.index.workers.signatures.call("has_new_syntax_errors", path, file.old.text, file.new.text)
+        diff.index.workers.signature_parsers.call("has_new_syntax_errors", path, file.old.text, file.new.text)
     )
 
 
@@ -223,7 +225,7 @@ def _parse_signatures(
     index: IndexSnapshot, source: SourceText, functions: list[Declaration]
 ) -> dict[Declaration, Signature]:
     by_position = {function.position: function for function in functions}
-    parsed = index.workers.signatures.call("parse_signatures", *source, list(by_position))
+    parsed = index.workers.signature_parsers.call("parse_signatures", *source, list(by_position))
     return {by_position[position]: signature for position, signature in parsed.items()}
 
 
@@ -245,7 +247,7 @@ def _broken_calls(
     calls = [site for site in sites if site.kind == "call" and (site.certain or is_unique_name)]
     for path, group in groupby(calls, lambda call: call.path):
         by_position = {(call.line, call.column): call for call in group}
-        parsed: dict[Position, CallArguments] = diff.index.workers.signatures.call(
+        parsed: dict[Position, CallArguments] = diff.index.workers.signature_parsers.call(
             "parse_calls", *diff.index.facts.source(path), list(by_position)
         )
         old_text = " ".join(" ".join(diff.old_lines(path)).split())

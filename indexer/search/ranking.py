@@ -7,7 +7,7 @@ from math import exp
 from statistics import StatisticsError, fmean, linear_regression
 from typing import Generic, TypeVar
 
-from indexer.protocol import Mode
+from indexer.protocol import SearchMode
 from indexer.search.chunk_signals import CHUNK_SIGNALS, load_chunks
 from indexer.search.file_signals import LINK_SIGNALS, RERANK_SIGNALS, RETRIEVAL_SIGNALS
 from indexer.search.retriever import Retriever
@@ -85,7 +85,7 @@ def softmax(ranked: Sequence[Scored[Item]]) -> dict[Item, float]:
     return {item: value / total for item, value in odds.items()}
 
 
-def _weights_for_mode(weights: Weights, mode: Mode) -> Weights:
+def _weights_for_mode(weights: Weights, mode: SearchMode) -> Weights:
     if mode == "vector":
         return {name: weight for name, weight in weights.items() if name in (*_VECTOR_SIGNALS, "role")}
     return weights

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from indexer.common.compat import cached_property
 from indexer.common.file_types import FileRole, detect_role
 from indexer.graph.graph import Graph, current_graph
-from indexer.protocol import Mode
+from indexer.protocol import SearchMode
 from indexer.search.document import Document
 from indexer.search.intent import mentioned_roles, requested_roles
 from indexer.search.query import PathMention, Query
@@ -41,7 +41,7 @@ class Retriever:
         index: IndexSnapshot,
         query: Query,
         scope: set[int] | None = None,
-        mode: Mode = "hybrid",
+        mode: SearchMode = "hybrid",
         top_k: int = DEFAULT_TOP_K,
     ) -> None:
         self.index = index

@@ -21,14 +21,14 @@ def main() -> None:
     _take_lock()
     if os.fstat(2).st_size > _MAX_LOG_BYTES:
         os.ftruncate(2, 0)
-    Path(transport.SOCKET).unlink(missing_ok=True)
+    Path(transport.SOCKET_FILE).unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
-    listener.bind(transport.SOCKET)
+    listener.bind(transport.SOCKET_FILE)
     listener.listen(128)
     try:
         from indexer.service.server import Server  # Slow to import, so only the lock's owner does it.
 
-        Path(transport.MACHINE).write_text(machine_id())
+        Path(transport.MACHINE_FILE).write_text(machine_id())
         server = Server(Path(sys.argv[1]), folder, erase="--erase" in sys.argv[2:])
     except Exception as error:
         _reject_waiting_clients(listener, error_reply(error, folder))
@@ -38,7 +38,7 @@ def main() -> None:
 
 def _take_lock() -> None:
     """Hold the folder's lock until the process exits, and write the pid that `transport.lock_owner` reads."""
-    lock = os.open(transport.LOCK, os.O_RDWR | os.O_CREAT)
+    lock = os.open(transport.LOCK_FILE, os.O_RDWR | os.O_CREAT)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -51,7 +51,7 @@ def _reject_waiting_clients(listener: socket.socket, reply: transport.Reply) -> 
     listener.settimeout(_FIRST_CLIENT_TIMEOUT)
     with suppress(OSError):
         connection, _ = listener.accept()
-        os.unlink(transport.SOCKET)
+        os.unlink(transport.SOCKET_FILE)
         listener.setblocking(False)
         while True:
             reject(connection, reply)

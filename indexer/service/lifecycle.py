@@ -45,7 +45,7 @@ class Lifecycle:
         self._folder = folder
         self._is_busy = is_busy
         self._on_exit = on_exit
-        self._lock_inode = (folder / transport.LOCK).stat().st_ino
+        self._lock_inode = (folder / transport.LOCK_FILE).stat().st_ino
         self._source_files = list(source_files(str(PACKAGE_FOLDER)))
         self._source_stamps = self._stat_sources()
         self._own_info = transport.client_info()
@@ -60,7 +60,7 @@ class Lifecycle:
 
     def owns_folder(self) -> bool:
         """Return False once the index folder has been deleted. Another service may have recreated it."""
-        lock = self._folder / transport.LOCK
+        lock = self._folder / transport.LOCK_FILE
         return lock.exists() and lock.stat().st_ino == self._lock_inode
 
     # Connections
@@ -122,13 +122,13 @@ class Lifecycle:
 
     # Deciding whether to serve a client
 
-    def check_client(self, client: ClientInfo, is_watch: bool) -> None:
+    def exit_unless_compatible(self, client: ClientInfo, is_watch: bool) -> None:
         """Return only if this service can serve the client. Otherwise exit, or reject an outdated client."""
         if self._is_draining or self._source_has_changed() or not self.owns_folder():
             self._exit_for_replacement()
         is_other_build = client["build"] != self._own_info["build"]
         if is_other_build and client["build"] != fingerprint(client["package"]):
-            # It could start only a service of the build that has replaced its own on disk.
+            # The client's own code is outdated, so replacing the service would not help.
             raise McError("mc was upgraded or changed after this program started. Restart the program.")
         if is_watch:  # A watch reconnects forever, so it accepts any service.
             return
@@ -196,7 +196,7 @@ class Lifecycle:
         """Send every client a final reply, so that none takes the exit for a crash."""
         try:
             if self.owns_folder():  # A client that connected from now on would get no reply.
-                (self._folder / transport.SOCKET).unlink(missing_ok=True)
+                (self._folder / transport.SOCKET_FILE).unlink(missing_ok=True)
             for connection in list(self._connections):
                 with suppress(OSError):
                     connection.send(transport.encode(reply), socket.MSG_DONTWAIT)
@@ -230,7 +230,7 @@ def error_reply(error: Exception, folder: Path) -> Reply:
     if transient := as_transient(error, "the index"):
         return error_reply(transient, folder)
     sys.excepthook(type(error), error, error.__traceback__)
-    message = f"The index service failed ({type(error).__name__}). See {folder / transport.LOG}."
+    message = f"The index service failed ({type(error).__name__}). See {folder / transport.LOG_FILE}."
     return {"error": message, "usage": False}
 
 

@@ -143,7 +143,7 @@ def uses_vectors(request: Request[Any]) -> bool:
     return isinstance(request, GetContext)
 
 
-def quoted_paths(result: object) -> list[str]:
+def paths_with_text(result: object) -> list[str]:
     """Return the files whose text a result contains. The server checks them against the disk."""
     if not isinstance(result, dict):
         return []
@@ -165,7 +165,7 @@ def file_selector(request: Request[Any]) -> FileSelector | None:
 
 def _select_likely_files(text: str, scope: Scope, pinned: set[str], updater: IndexUpdater) -> list[str]:
     options = updater.parse_options
-    pending = dict(updater.pending.costs)
+    pending = dict(updater.pending.sizes)
     in_scope = filter_paths({*pending, *updater.catalog.files}, options.root, scope)
     if scope.language:
         languages = resolve_languages(scope.language)

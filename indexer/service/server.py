@@ -1,4 +1,4 @@
-"""Answers requests. `Server.handle` and the three methods below it are a search's whole path."""
+"""Answers requests: `Server.handle` checks one, takes a snapshot, and calls its function in operations.py."""
 
 import os
 import socket
@@ -26,18 +26,24 @@ from indexer.protocol import (
     WatchIndex,
 )
 from indexer.service.lifecycle import Lifecycle, delete_old_index_folders
-from indexer.service.operations import OPERATIONS, RequestMessage, file_selector, quoted_paths, uses_vectors
+from indexer.service.operations import (
+    OPERATIONS,
+    RequestMessage,
+    file_selector,
+    paths_with_text,
+    uses_vectors,
+)
 from indexer.service.status import StatusReporter
 from indexer.service.writer import FileSelector, IndexWriter
 from indexer.storage.keywords import KEYWORDS_FOLDER, verify_keywords
 from indexer.storage.snapshot import IndexSnapshot
 
 Result = TypeVar("Result")
-Job = Callable[[IndexSnapshot], Result]
+SnapshotTask = Callable[[IndexSnapshot], Result]
 
 _HEARTBEAT_SECONDS = 0.1
 _WATCH_HEARTBEAT_SECONDS = 5
-_MAX_RUNS = 3  # Of a job whose files keep changing while it runs.
+_MAX_RUNS = 3  # Of a task whose files keep changing while it runs.
 
 
 class Server:
@@ -58,7 +64,7 @@ class Server:
         if erase:
             self._writer.reopen(erase=True)
             notify("Rebuilding the index: its service crashed twice.")
-        elif had_old_index and not (folder / transport.SUMMARY).exists():
+        elif had_old_index and not (folder / transport.SUMMARY_FILE).exists():
             notify("Rebuilding the index: it was made by another version of mc.")
 
     def serve(self, listener: socket.socket) -> NoReturn:
@@ -67,7 +73,9 @@ class Server:
     def handle(self, line: bytes, connection: socket.socket) -> None:
         """Answer one request, in its connection's thread."""
         message = RequestMessage.parse(line)
-        self._lifecycle.check_client(message.client, is_watch=message.operation == WatchIndex.__name__)
+        self._lifecycle.exit_unless_compatible(
+            message.client, is_watch=message.operation == WatchIndex.__name__
+        )
         request = message.request()
         self._lifecycle.begin_request(request, connection)
         match request:
@@ -78,38 +86,40 @@ class Server:
             case WatchIndex():
                 self._watch(connection)
             case _:
-                _send(connection, result=self._query(request, connection))
+                _send(connection, result=self._run_operation(request, connection))
 
-    def _query(self, request: Request[Any], connection: socket.socket) -> object:
+    def _run_operation(self, request: Request[Any], connection: socket.socket) -> object:
         """Run the request's operation, such as `search`, and warn if the index is incomplete."""
         operation = OPERATIONS[type(request)]
-        result = self._run(lambda index: operation(index, request), connection, file_selector(request))
+        result = self._run_task(lambda index: operation(index, request), connection, file_selector(request))
         self._send_warning(connection, uses_vectors(request))
         return result
 
-    def _run(
-        self, job: Job[Result], connection: socket.socket, select_files: FileSelector | None = None
+    def _run_task(
+        self, task: SnapshotTask[Result], connection: socket.socket, select_files: FileSelector | None = None
     ) -> Result:
-        """Run a job when the concurrency limit allows, and again if a store had to be repaired."""
+        """Run a task when the concurrency limit allows, and again if a store had to be repaired."""
         requested_at = time.monotonic()
         with self._heartbeat(connection) as cancelled, self._vectors.paused(), self._limit.slot():
             return self._writer.retry_with_repair(
-                partial(self._run_on_snapshot, job, requested_at, select_files, cancelled)
+                partial(self._run_on_snapshot, task, requested_at, select_files, cancelled)
             )
 
     def _run_on_snapshot(
         self,
-        job: Job[Result],
+        task: SnapshotTask[Result],
         requested_at: float,
         select_files: FileSelector | None,
         cancelled: threading.Event,
     ) -> Result:
-        """Run a job on an up-to-date snapshot, and again if its result quotes a file that has changed."""
+        """Run a task on an up-to-date snapshot, and again if its result quotes a file that has changed."""
         stale_paths: list[str] = []
         for _ in range(_MAX_RUNS):
-            with self._writer.snapshot(requested_at, stale_paths, select_files, cancelled) as index:
-                result = job(index)
-                stale_paths = index.stale_paths(quoted_paths(result))
+            with self._writer.update_and_snapshot(
+                requested_at, stale_paths, select_files, cancelled
+            ) as index:
+                result = task(index)
+                stale_paths = index.changed_on_disk(paths_with_text(result))
             if not stale_paths:
                 break
             requested_at = time.monotonic()
@@ -120,9 +130,9 @@ class Server:
 
     def _get_status(self, connection: socket.socket) -> ServiceStatus:
         if not self._writer.is_building():
-            self._run(lambda _: None, connection)
+            self._run_task(_only_update, connection)
         self._wait_until(self._status.is_pending_count_known, connection)
-        return {**self._status.summary(), "pid": os.getpid()}
+        return {**self._status.save_summary(), "pid": os.getpid()}
 
     def _build(self, request: BuildIndex, connection: socket.socket) -> BuildReport:
         vectors = self._vectors
@@ -133,20 +143,20 @@ class Server:
             vectors.restart(model, erase=request.rebuild)
         if request.rebuild:
             self._writer.reopen(erase=True)
-        self._run(self._verify, connection)
-        if request.model or request.load:
+        self._run_task(self._verify, connection)
+        if request.model or request.wait_for_model:
             self._wait_until(lambda: vectors.is_ready or bool(vectors.problem), connection)
         if request.model:
             if problem := vectors.problem:
                 vectors.restart(previous_model)
                 raise McError(f"The embedding model is unchanged: {problem}.")
             record_root(self._root, model)
-        if request.wait:
+        if request.wait_for_vectors:
             self._wait_until(lambda: vectors.is_idle, connection)
         else:
             self._wait_until(self._status.is_pending_count_known, connection)
         self._send_warning(connection, about_vectors=True)
-        return {**self._status.summary(), "embedded": vectors.embedded - embedded_before}
+        return {**self._status.save_summary(), "embedded": vectors.embedded - embedded_before}
 
     def _verify(self, index: IndexSnapshot) -> None:
         index.verify()
@@ -155,7 +165,7 @@ class Server:
 
     def _watch(self, connection: socket.socket) -> NoReturn:
         with self._writer.subscribe() as changed_paths:
-            self._run(lambda _: None, connection)
+            self._run_task(_only_update, connection)
             while True:
                 self._send_progress(connection)
                 with suppress(Empty):
@@ -213,7 +223,7 @@ class Server:
             self._lifecycle.exit_if_obsolete()
             with self._vectors.paused():
                 self._writer.retry_with_repair(
-                    partial(self._run_on_snapshot, lambda _: None, time.monotonic(), None, threading.Event())
+                    partial(self._run_on_snapshot, _only_update, time.monotonic(), None, threading.Event())
                 )
         except Exception as error:
             with suppress(OSError):  # The next request gets the same error, and reports it.
@@ -223,43 +233,47 @@ class Server:
         return self._writer.is_building() or (self._writer.is_open and not self._vectors.is_idle)
 
     def _close(self) -> None:
-        self._status.summary()
+        self._status.save_summary()
         self._vectors.close()
         self._writer.close(owns_folder=self._lifecycle.owns_folder())
 
 
 class ConcurrencyLimit:
-    """Admits jobs two at a time, because many quick jobs that fight over the GIL all finish later.
+    """Admits tasks two at a time, because many quick tasks that fight over the GIL all finish later.
 
-    A job stops counting after 60 ms, so a slow grep blocks no search. `_MAX_JOBS` bounds those too.
+    A task stops counting after 60 ms, so a slow grep blocks no search. `_MAX_TASKS` bounds those too.
     """
 
-    _MAX_QUICK_JOBS = 2  # One holds the GIL while the other waits for a store.
+    _MAX_QUICK_TASKS = 2  # One holds the GIL while the other waits for a store.
     _QUICK_SECONDS = 0.06
-    _MAX_JOBS = 64
+    _MAX_TASKS = 64
 
     def __init__(self) -> None:
-        self._quick_until: dict[object, float] = {}  # For each running job.
-        self._queue = threading.Lock()  # Only the job at the head of the queue waits for a slot.
-        self._job_finished = threading.Condition()
+        self._slot_deadlines: dict[object, float] = {}  # For each running task.
+        self._head_of_queue = threading.Lock()  # Only its holder waits for a slot.
+        self._task_finished = threading.Condition()
 
     @contextmanager
     def slot(self) -> Iterator[None]:
-        job = object()
-        with self._queue, self._job_finished:
-            self._job_finished.wait_for(lambda: len(self._quick_until) < self._MAX_JOBS)
-            while len(deadlines := self._quick_deadlines()) >= self._MAX_QUICK_JOBS:
-                self._job_finished.wait(min(deadlines) - time.monotonic())
-            self._quick_until[job] = time.monotonic() + self._QUICK_SECONDS
+        task = object()
+        with self._head_of_queue, self._task_finished:
+            self._task_finished.wait_for(lambda: len(self._slot_deadlines) < self._MAX_TASKS)
+            while len(deadlines := self._quick_deadlines()) >= self._MAX_QUICK_TASKS:
+                self._task_finished.wait(min(deadlines) - time.monotonic())
+            self._slot_deadlines[task] = time.monotonic() + self._QUICK_SECONDS
         try:
             yield
         finally:
-            with self._job_finished:
-                del self._quick_until[job]
-                self._job_finished.notify()
+            with self._task_finished:
+                del self._slot_deadlines[task]
+                self._task_finished.notify()
 
     def _quick_deadlines(self) -> list[float]:
-        return [deadline for deadline in self._quick_until.values() if deadline > time.monotonic()]
+        return [deadline for deadline in self._slot_deadlines.values() if deadline > time.monotonic()]
+
+
+def _only_update(index: IndexSnapshot) -> None:
+    """Do nothing. Taking the snapshot has brought the index up to date."""
 
 
 def _send(connection: socket.socket, **reply: object) -> None:

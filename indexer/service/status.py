@@ -52,8 +52,8 @@ class StatusReporter:
             )
         return BuildProgress("loading", 0, 0)
 
-    def summary(self) -> IndexSummary:
-        """Return the index's figures, and save them for `mc status` to show when no service runs."""
+    def save_summary(self) -> IndexSummary:
+        """Save the index's figures, for `mc status` to show when no service runs, and return them."""
         vectors = self._vectors
         files, chunks = self._writer.counts
         summary = IndexSummary(
@@ -68,14 +68,14 @@ class StatusReporter:
         )
         with suppress(OSError):
             if is_accurate and summary != self._saved_summary and self._owns_folder():
-                write_atomically(self._folder / transport.SUMMARY, json.dumps(summary).encode())
+                write_atomically(self._folder / transport.SUMMARY_FILE, json.dumps(summary).encode())
                 self._saved_summary = summary
         return {**summary, "watcher": self._writer.watcher.mode, "vector_problem": vectors.problem or None}
 
     def save_first_summary(self) -> None:
         """Save a summary early, because `mc clean` reads the index's root from it."""
         if not self._saved_summary:
-            self.summary()
+            self.save_summary()
 
     def warning(self, about_vectors: bool) -> ServiceNotice | None:
         """Explain why results may be worse than usual."""

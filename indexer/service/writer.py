@@ -1,4 +1,4 @@
-"""The one thread that changes the index. It works in short steps, and hands out snapshots between them."""
+"""Runs the `IndexUpdater` in one thread, in short steps, and hands out snapshots between the steps."""
 
 import json
 import os
@@ -35,7 +35,7 @@ _STORE_ERRORS = (CorruptStoreError, sqlite3.DatabaseError, OSError)
 
 _LONG_BUILD_SECONDS = 10  # With more time left, a first build may answer from the likely files.
 _MIN_BUILD_FILES = 100  # A smaller update does not count as a build.
-_ALWAYS_VERIFY_BYTES = 50_000_000  # A clean shutdown does not rule out damage while the service ran.
+_MAX_BYTES_ALWAYS_VERIFIED = 50_000_000  # A larger catalog is verified only after an unclean shutdown.
 _MAX_AWAITED_VECTORS = 50_000  # A search does not wait for a larger store to load.
 
 
@@ -82,7 +82,7 @@ class IndexWriter:
         return updater.pending.progress() if updater else BuildProgress("files", 0, 0)
 
     @contextmanager
-    def snapshot(
+    def update_and_snapshot(
         self,
         requested_at: float,
         stale_paths: Collection[str],
@@ -95,7 +95,9 @@ class IndexWriter:
         """
         selected: list[str] | None = None
         while True:
-            step = self._thread.submit(self._step, requested_at, time.monotonic(), stale_paths, selected)
+            step = self._thread.submit(
+                self._update_step, requested_at, time.monotonic(), stale_paths, selected
+            )
             updater, snapshot = step.result()
             if snapshot:
                 break
@@ -158,7 +160,7 @@ class IndexWriter:
 
     # The methods below run in the writer's thread.
 
-    def _step(
+    def _update_step(
         self, requested_at: float, queued_at: float, stale_paths: Collection[str], selected: list[str] | None
     ) -> tuple[IndexUpdater, IndexSnapshot | None]:
         """Look for changes and index one batch of files. Take a snapshot if the request needs no more."""
@@ -167,7 +169,7 @@ class IndexWriter:
             updater.mark_stale(stale_paths)
             if self._last_sweep_started_at <= requested_at:  # Requests that arrived together share a sweep.
                 started_at = time.monotonic()
-                self._publish(updater.sweep(self.watcher.take_changes()))
+                self._notify_subscribers(updater.sweep(self.watcher.take_changes()))
                 self._last_sweep_started_at = started_at
             needed = None if selected is None else [*updater.stale_paths(), *selected]
             # Requests that queued together also share a batch. Otherwise a request that could be answered
@@ -176,7 +178,7 @@ class IndexWriter:
                 updater.pending and needed is None and queued_at < self._last_batch_finished_at
             )
             if not (shares_last_batch or _can_answer_early(updater, needed)):
-                self._publish(updater.index_batch(needed or ()))
+                self._notify_subscribers(updater.index_batch(needed or ()))
                 self._last_batch_finished_at = time.monotonic()
             self.counts = updater.counts()
             if updater.pending:
@@ -219,15 +221,15 @@ class IndexWriter:
         if self._erase_before_opening:
             IndexUpdater.erase(self._folder)
             self._erase_before_opening = False
-        is_trusted = self._was_shut_down_cleanly
+        was_clean = self._was_shut_down_cleanly
         self._was_shut_down_cleanly = False
-        if is_trusted:
+        if was_clean:
             self._tree.restore(self._folder / SAVED_TREE)
         else:
             (self._folder / SAVED_TREE).unlink(missing_ok=True)
             self._is_tree_saved = False
         catalog = self._folder / CATALOG_FILE
-        verify = not (is_trusted and catalog.exists() and catalog.stat().st_size > _ALWAYS_VERIFY_BYTES)
+        verify = not (was_clean and catalog.exists() and catalog.stat().st_size > _MAX_BYTES_ALWAYS_VERIFIED)
         updater = IndexUpdater(self._tree, self._folder, self._max_size, self._workers, self._vectors, verify)
         self._updater = updater
         self._last_sweep_started_at = 0.0
@@ -258,7 +260,7 @@ class IndexWriter:
         _, chunks = self.counts
         return chunks <= _MAX_AWAITED_VECTORS and self._vectors.has_saved_vectors
 
-    def _publish(self, changed_paths: list[str]) -> None:
+    def _notify_subscribers(self, changed_paths: list[str]) -> None:
         for queue in list(self._subscribers):
             for path in changed_paths:
                 queue.put(path)
@@ -273,7 +275,7 @@ def _can_answer_early(updater: IndexUpdater, needed: list[str] | None) -> bool:
     return (
         needed is not None
         and _is_long_first_build(updater)
-        and not any(path in updater.pending.costs for path in needed)
+        and not any(path in updater.pending.sizes for path in needed)
     )
 
 

@@ -16,10 +16,10 @@ from indexer.common.git.objects import read_blobs, read_tree
 from indexer.common.git.process import git
 from indexer.common.roots import embedding_model, forget_root
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.protocol import BuildIndex, GetFileStatus, Listener, Mode, Search
+from indexer.protocol import BuildIndex, GetFileStatus, Listener, Search, SearchMode
 from indexer.sources.types import Evaluation
 
-_MODES: tuple[Mode, ...] = ("keyword", "vector", "hybrid")
+_MODES: tuple[SearchMode, ...] = ("keyword", "vector", "hybrid")
 _MIN_MESSAGE_WORDS = 3  # `wip` and `fix typo` describe nothing.
 _UNSAFE_PATH_PARTS = {"", "..", ".git"}
 
@@ -123,7 +123,7 @@ def _client_at_commit(root: Path, commit: str, listener: Listener) -> Iterator[I
             forget_root(client.root)
 
 
-def _first_relevant_rank(client: IndexClient, commit: CommitSummary, mode: Mode) -> int:
+def _first_relevant_rank(client: IndexClient, commit: CommitSummary, mode: SearchMode) -> int:
     """Return the rank of the first changed file among the distinct files of ten results, or 0."""
     results = client.ask(Search(query=commit.message, mode=mode))["results"]
     paths = dict.fromkeys(result["path"] for result in results)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from indexer.protocol import Mode
+from indexer.protocol import SearchMode
 
 
 class SourceFile(NamedTuple):
@@ -53,4 +53,4 @@ class Evaluation(TypedDict):
     queries: int
     files: int
     embedding_model: str
-    modes: dict[Mode, dict[str, float]]  # Each mode's hit_at_1, hit_at_5 and mrr.
+    modes: dict[SearchMode, dict[str, float]]  # Each mode's hit_at_1, hit_at_5 and mrr.

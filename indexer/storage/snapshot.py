@@ -64,7 +64,7 @@ class IndexSnapshot:
         self.catalog.verify()
         verify_counts(self.catalog, self.keywords)
 
-    def stale_paths(self, paths: Iterable[str]) -> list[str]:
+    def changed_on_disk(self, paths: Iterable[str]) -> list[str]:
         """Return the paths whose content differs from what was indexed. Some writes change no timestamp."""
         indexed = set(paths) & self.catalog.files.keys()
         return [path for path in indexed if self._digest_on_disk(path) != self.catalog.files[path].digest]

@@ -86,7 +86,7 @@ class IndexUpdater:
         self.mark_stale(self._secrets.refresh())
         indexed = self.catalog.files
         if candidates is None:
-            candidates = {*stamps, *indexed, *self.pending.costs}
+            candidates = {*stamps, *indexed, *self.pending.sizes}
         modified = (
             path for path in candidates if path in stamps and self._needs_indexing(path, stamps[path])
         )
@@ -107,7 +107,7 @@ class IndexUpdater:
 
     def stale_paths(self) -> list[str]:
         """Return the pending files of which the index has an older version."""
-        return [path for path in self.pending.costs if path in self.catalog.files]
+        return [path for path in self.pending.sizes if path in self.catalog.files]
 
     def index_batch(self, priority_paths: Iterable[str] = ()) -> list[str]:
         """Index one batch of pending files, and return the paths whose content changed."""
@@ -238,38 +238,38 @@ class PendingFiles:
     """The queue of files to index, with an estimate of the time left. Any thread may read it."""
 
     def __init__(self, max_size: int) -> None:
-        self.costs: dict[str, int] = {}  # In bytes, by path, oldest first.
+        self.sizes: dict[str, int] = {}  # By path, oldest first. They include the overhead.
         self._max_size = max_size
-        self._total_cost = 0
+        self._total_size = 0
         self._done = 0
         self._pace = RateEstimator()
 
     def __len__(self) -> int:
-        return len(self.costs)
+        return len(self.sizes)
 
     def add(self, path: str, size: int) -> None:
-        if not self.costs:
+        if not self.sizes:
             self._done = 0
             self._pace = RateEstimator()
-        if path not in self.costs:
-            self.costs[path] = _FILE_OVERHEAD_BYTES + (max(size, 0) if size <= self._max_size else 0)
-            self._total_cost += self.costs[path]
+        if path not in self.sizes:
+            self.sizes[path] = _FILE_OVERHEAD_BYTES + (max(size, 0) if size <= self._max_size else 0)
+            self._total_size += self.sizes[path]
 
     def remove(self, path: str) -> None:
-        if cost := self.costs.pop(path, 0):
-            self._total_cost -= cost
+        if size := self.sizes.pop(path, 0):
+            self._total_size -= size
             self._done += 1
-            self._pace.advance(cost)
+            self._pace.advance(size)
 
     def next_batch(self, priority_paths: Iterable[str]) -> list[str]:
         """Return a batch of the priority paths if any is pending, or else of the oldest paths."""
-        priority = [path for path in priority_paths if path in self.costs]
-        return next(batches_by_size(priority or self.costs, self.costs.__getitem__, BATCH_BYTES), [])
+        priority = [path for path in priority_paths if path in self.sizes]
+        return next(batches_by_size(priority or self.sizes, self.sizes.__getitem__, BATCH_BYTES), [])
 
     def progress(self) -> BuildProgress:
-        total = self._done + len(self.costs) if self.costs else 0
+        total = self._done + len(self.sizes) if self.sizes else 0
         return BuildProgress(
-            "files", self._done if total else 0, total, self._pace.seconds_for(self._total_cost)
+            "files", self._done if total else 0, total, self._pace.seconds_for(self._total_size)
         )
 
 

@@ -14,10 +14,16 @@ class WorkerPools:
     def __init__(self) -> None:
         self.parsers = WorkerPool("indexer.parsing.chunks")
         self.extractors = WorkerPool("indexer.graph.extraction")
-        self.signatures = WorkerPool("indexer.graph.signature_parser")
+        self.signature_parsers = WorkerPool("indexer.graph.signature_parser")
         self.scanners = WorkerPool("indexer.search.scanning")
-        self.buffers = WorkerPool("indexer.completion.buffer_parser")
-        self._pools = (self.parsers, self.extractors, self.signatures, self.scanners, self.buffers)
+        self.buffer_parsers = WorkerPool("indexer.completion.buffer_parser")
+        self._pools = (
+            self.parsers,
+            self.extractors,
+            self.signature_parsers,
+            self.scanners,
+            self.buffer_parsers,
+        )
 
     def parse(self, options: ParseOptions, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
         """Parse each path of `known_digests` in order, unless the file still has that digest."""

@@ -23,11 +23,11 @@ def test_a_killed_service_leaves_no_worker_and_its_stale_socket_does_no_harm(ind
     assert workers
     indexed.kill_service()
     wait_until(lambda: all(map(has_exited, workers)))
-    assert (indexed.client.folder / transport.SOCKET).exists()
+    assert (indexed.client.folder / transport.SOCKET_FILE).exists()
     assert_index_works(indexed)
 
 
-@pytest.mark.parametrize("target", [transport.SOCKET, "."])
+@pytest.mark.parametrize("target", [transport.SOCKET_FILE, "."])
 def test_its_socket_or_whole_folder_deleted_under_a_running_service(indexed, target, monkeypatch):
     monkeypatch.setattr(transport, "_UNREACHABLE_TIMEOUT", 0.5)
     old = service_process(indexed)
@@ -62,7 +62,7 @@ def test_a_long_home_and_a_private_socket(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("MC_HOME", str(tmp_path / ("long " * 30) / ("é" * 40)))
     repo.write("a.py", "def here(): ...\n")
     assert repo.found("here") == ["a.py"]
-    assert (repo.client.folder / transport.SOCKET).stat().st_mode & 0o077 == 0
+    assert (repo.client.folder / transport.SOCKET_FILE).stat().st_mode & 0o077 == 0
     assert repo.client.stop()
 
 
@@ -83,7 +83,7 @@ def unrelated_process():
 
 
 def hold_lock(repo, pid):
-    lock = (make_private_folder(index_folder(repo.root)) / transport.LOCK).open("w")
+    lock = (make_private_folder(index_folder(repo.root)) / transport.LOCK_FILE).open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
     print(pid, file=lock, flush=True)
     return lock
@@ -97,7 +97,7 @@ def test_each_machine_gets_an_index_and_no_unrelated_process_is_signalled(repo, 
         assert repo.json("status")["pid"] is None
         assert repo.found("here") == ["a.py"]
         assert not has_notice(repo, "Rebuilding")
-        assert [file.name for file in theirs.iterdir()] == [transport.LOCK]
+        assert [file.name for file in theirs.iterdir()] == [transport.LOCK_FILE]
         ours = repo.client.folder
     assert repo.client.folder == ours != theirs
     with hold_lock(repo, unrelated_process.pid):
@@ -130,8 +130,8 @@ def test_an_index_that_another_machine_left_is_taken_over_but_never_cleaned_as_a
         assert project.found("here") == ["a.py"]
         assert project.client.folder == folder
         project.client.stop()
-        (folder / transport.MACHINE).write_text("another")
+        (folder / transport.MACHINE_FILE).write_text("another")
     shutil.rmtree(project.root)
     assert [index["deleted"] for index in repo.json("clean")["indexes"]] == [False]
-    (folder / transport.MACHINE).unlink()
+    (folder / transport.MACHINE_FILE).unlink()
     assert [index["deleted"] for index in repo.json("clean")["indexes"]] == [True]

@@ -23,7 +23,7 @@ from agent.permissions.effects import Effect, TextChange
 from indexer.common.passages import code_fence, render_context
 from indexer.common.source_names import labelled_path, split_label
 from indexer.common.text import truncate_middle
-from indexer.protocol import Context
+from indexer.protocol import CodeContext
 
 SessionUpdate = (
     schema.UserMessageChunk
@@ -118,7 +118,7 @@ class EventTranslator:
         }
         return self._call_start(call).model_copy(update=outcome)
 
-    def _retrieval_call(self, context: Context) -> schema.ToolCallStart:
+    def _retrieval_call(self, context: CodeContext) -> schema.ToolCallStart:
         locations = [
             self._location(passage["path"], passage["start_line"]) for passage in context["passages"]
         ]

@@ -72,7 +72,7 @@ def test_the_store_is_rebuilt_once_most_of_its_vectors_are_deleted(indexed):
 def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("many.py", functions(900))
-    repo.client.ask(BuildIndex(wait=False))
+    repo.client.ask(BuildIndex(wait_for_vectors=False))
     left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
     repo.kill_service()
     assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left

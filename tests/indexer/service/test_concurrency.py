@@ -120,19 +120,21 @@ def test_a_slow_property_holds_up_no_other_instance():
         assert set(threads.map(lambda evidence: evidence.hits, [Evidence(), Evidence()])) == {0, 1}
 
 
-@pytest.mark.parametrize(("quick_seconds", "max_jobs"), [(600, 64), (0, 2)], ids=["quick jobs", "all jobs"])
-def test_a_job_over_the_limit_waits_until_another_finishes(monkeypatch, quick_seconds, max_jobs):
+@pytest.mark.parametrize(
+    ("quick_seconds", "max_tasks"), [(600, 64), (0, 2)], ids=["quick tasks", "all tasks"]
+)
+def test_a_task_over_the_limit_waits_until_another_finishes(monkeypatch, quick_seconds, max_tasks):
     monkeypatch.setattr(ConcurrencyLimit, "_QUICK_SECONDS", quick_seconds)
-    monkeypatch.setattr(ConcurrencyLimit, "_MAX_JOBS", max_jobs)
+    monkeypatch.setattr(ConcurrencyLimit, "_MAX_TASKS", max_tasks)
     limit = ConcurrencyLimit()
     admitted = threading.Event()
 
-    def third_job():
+    def third_task():
         with limit.slot():
             admitted.set()
 
     with limit.slot():
         with limit.slot():
-            threading.Thread(target=third_job).start()
+            threading.Thread(target=third_task).start()
             assert not admitted.wait(0.05)
         assert admitted.wait(60)

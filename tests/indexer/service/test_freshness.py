@@ -81,7 +81,7 @@ def test_a_saved_list_of_files_follows_what_happened_while_no_service_ran(repo):
     for path in ("kept/a.py", "edited.py", "deleted/b.py", "ignored/c.py", "moved/d.py", "build/e.py"):
         repo.write(path, "needle = 1\n")
     repo.write(".gitignore", "build/\n")
-    repo.client.ask(BuildIndex(wait=False))
+    repo.client.ask(BuildIndex(wait_for_vectors=False))
     wait_until((repo.client.folder / SAVED_TREE).exists)
     repo.client.stop()
 

@@ -126,13 +126,13 @@ def test_a_request_in_an_unknown_format_is_answered_with_advice(project):
 def test_an_old_index_folder_blocks_nothing_and_is_deleted_once_its_service_has_gone(project):
     old_folder = project.client.folder.with_name("v1")
     old_folder.mkdir(parents=True)
-    with (old_folder / transport.LOCK).open("w") as lock:
+    with (old_folder / transport.LOCK_FILE).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         print(os.getpid(), file=lock, flush=True)
         assert project.found("welcome") == ["mail.py"]
         assert has_notice(project, "another version of mc")
         project.client.stop()
-        assert [file.name for file in old_folder.iterdir()] == [transport.LOCK]
+        assert [file.name for file in old_folder.iterdir()] == [transport.LOCK_FILE]
     assert project.found("welcome") == ["mail.py"]
     wait_until(lambda: not old_folder.exists())
 
