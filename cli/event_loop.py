@@ -51,7 +51,7 @@ def run_until_terminated(work: Coroutine[Any, Any, T]) -> T:
             sys.exit(exit_status)
 
 
-async def run_until_interrupted(work: Coroutine[Any, Any, Any]) -> None:
+async def cancel_on_ctrl_c(work: Coroutine[Any, Any, Any]) -> None:
     """Run `work` as a task that Ctrl-C cancels. The caller continues either way."""
     loop = asyncio.get_running_loop()
     task = asyncio.create_task(work)

@@ -14,7 +14,7 @@ from indexer.common.text import decode, is_binary, replace_surrogates
 from indexer.protocol import Pin, Scope
 
 _MAX_INPUT_BYTES = 2_000_000
-_QUIET_WAIT_SECONDS = 0.3  # How long to wait for piped input before saying so.
+_SECONDS_BEFORE_WAIT_NOTICE = 0.3
 _PIPE_WAIT_SECONDS = 3
 
 
@@ -32,7 +32,7 @@ def piped_input() -> str:
     """Read piped input, if any. The wait is short, as a parent process may leave an unused pipe open."""
     if sys.stdin.isatty():
         return ""
-    if _is_stdin_ready(_QUIET_WAIT_SECONDS):
+    if _is_stdin_ready(_SECONDS_BEFORE_WAIT_NOTICE):
         return _read_stdin()
     warn(f"Waiting {_PIPE_WAIT_SECONDS} s for piped input. To skip this, add `</dev/null`.")
     if _is_stdin_ready(_PIPE_WAIT_SECONDS):
@@ -95,7 +95,9 @@ def _parse_pin(root: Path, argument: str) -> Pin:
     start = int(with_lines["start"])
     end = int(with_lines["end"] or start)
     if not 0 < start <= end:
-        raise UsageError(f"{argument}: lines count from 1, and the first comes first, as in {name}:10-20.")
+        raise UsageError(
+            f"{argument}: lines count from 1, and the start must not exceed the end, as in {name}:10-20."
+        )
     return Pin(_existing_file(root, name), start, end)
 
 

@@ -23,7 +23,7 @@ def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     try:
         with gc_paused():
-            invocation = _prepare(arguments)
+            invocation = _parse_and_chdir(arguments)
         status = invocation.command(**invocation.arguments)
         sys.stdout.flush()
         return status or 0
@@ -37,7 +37,7 @@ def run(arguments: list[str]) -> int:
         return 2 if isinstance(error, UsageError) else 1
 
 
-def _prepare(arguments: list[str]) -> Invocation:
+def _parse_and_chdir(arguments: list[str]) -> Invocation:
     """Parse the command line and change to the folder that -C names."""
     try:
         invocation = parse_without_typer(arguments) or _parse_with_typer(arguments)

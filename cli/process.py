@@ -44,7 +44,7 @@ def prepare_streams() -> None:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Skip garbage collection during imports, which create no garbage. This saves a tenth of a search."""
+    """Pause garbage collection during imports, and then freeze what they made. This saves a tenth of a search."""
     gc.disable()
     try:
         yield

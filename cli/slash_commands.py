@@ -28,10 +28,10 @@ class Frontend(Protocol):
 
     def say(self, text: str) -> None: ...
 
-    def turn_view(self) -> Emit:
+    def turn_emitter(self) -> Emit:
         """Return a function that shows a turn's events."""
 
-    def review_view(self) -> AbstractContextManager[Emit]:
+    def review_emitter(self) -> AbstractContextManager[Emit]:
         """Provide a function that shows a review's events."""
 
 
@@ -39,7 +39,7 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
     async def review(base: str) -> None:
         from agent.review.run import review_change
 
-        with frontend.review_view() as emit:
+        with frontend.review_emitter() as emit:
             await review_change(agent, base, emit, keep=True)
 
     async def model(name: str) -> None:
@@ -52,7 +52,7 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
             frontend.say(assumptions)
 
     async def compact(focus: str) -> None:
-        await agent.compact(focus, frontend.turn_view())
+        await agent.compact(focus, frontend.turn_emitter())
 
     async def init(instructions: str) -> None:
         if not agent.model_name:

@@ -16,11 +16,18 @@ from agent.permissions.modes import Mode
 from agent.permissions.policy import AskUser, Policy
 from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.session import Session
-from cli.event_loop import run_until_interrupted
+from cli.event_loop import cancel_on_ctrl_c
 from cli.inputs import is_yes, parse_pins, real_path
 from cli.invocation import AgentOptions
 from cli.render.plain import warn
-from cli.render.prompter import Prompter, answer_word, has_tty, is_typo, open_tty, parse_refusal
+from cli.render.prompter import (
+    Prompter,
+    answer_word,
+    has_tty,
+    is_too_short_for_message,
+    open_tty,
+    parse_refusal,
+)
 from indexer.common.errors import McError, UsageError
 from indexer.common.paths import relative_folder
 from indexer.common.settings import load_settings
@@ -71,13 +78,13 @@ def create_agent(
     return Agent(session)
 
 
-def initial_attachments(root: Path, options: AgentOptions) -> UserPrompt:
+def prompt_from_options(root: Path, options: AgentOptions) -> UserPrompt:
     """Return a prompt with the files and images from the options, and no question yet."""
     images = tuple(image_from_file(real_path(name), name) for name in options.images or ())
     return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
-def is_plan(agent: Agent, done: Done) -> bool:
+def answer_is_plan(agent: Agent, done: Done) -> bool:
     """Return whether the turn's answer is a plan that the user can accept."""
     is_planning = agent.modes.current == "plan" and not agent.read_only
     return is_planning and done.stop_reason == "complete"
@@ -86,7 +93,7 @@ def is_plan(agent: Agent, done: Done) -> bool:
 async def confirm_plan(agent: Agent, plan: str, prompter: Prompter) -> str:
     """Let the user accept, edit or reject a plan. Return the next request, or "" if there is none."""
     modes = agent.modes
-    auto_choice = "" if modes.after_plan == "auto" else "a (unasked, in the sandbox), "
+    auto_choice = "" if modes.after_plan == "auto" else "a (auto: no prompts, in the sandbox), "
     choices = f"y ({_MODE_HINTS[modes.after_plan]}), {auto_choice}e (edit), n [what to change]"
     original = edited = plan.strip()
     while True:
@@ -115,10 +122,10 @@ def _parse_plan_answer(line: str) -> tuple[PlanAnswer, str] | None:
     for answer in _PLAN_ANSWERS:
         if answer_word(line) in (answer, answer[0]):
             return answer, ""
-    return None if is_typo(line) or line.startswith(("/", "!")) else ("no", line.strip())
+    return None if is_too_short_for_message(line) or line.startswith(("/", "!")) else ("no", line.strip())
 
 
-async def offer_to_keep_servers(agent: Agent) -> None:
+async def offer_to_keep_dev_servers(agent: Agent) -> None:
     """Offer to keep mc running if a job listens on a port, since jobs end when mc exits."""
     reachable = [job for job in agent.jobs.running() if not job.has_private_network]
     servers = {job: ports for job in reachable if (ports := job.ports())}
@@ -126,7 +133,7 @@ async def offer_to_keep_servers(agent: Agent) -> None:
         return
     for job, ports in servers.items():
         warn(f"`{job.command}` is serving on http://localhost:{ports[0]}.")
-    await run_until_interrupted(_wait_if_confirmed(list(servers)))
+    await cancel_on_ctrl_c(_wait_if_confirmed(list(servers)))
 
 
 async def _wait_if_confirmed(servers: list[Job]) -> None:

@@ -25,7 +25,13 @@ from cli.invocation import AgentOptions
 from cli.render.approval import ask_approval
 from cli.render.plain import escape_controls, one_line
 from cli.render.turn import TurnView
-from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
+from cli.turns import (
+    answer_is_plan,
+    confirm_plan,
+    create_agent,
+    offer_to_keep_dev_servers,
+    prompt_from_options,
+)
 from indexer import __version__
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError, describe_error
@@ -42,7 +48,7 @@ class Chat:
     def __init__(self, root: Path, options: AgentOptions, terminal: PlainTerminal) -> None:
         self._root = root
         self._terminal = terminal
-        self._attachments = initial_attachments(root, options)  # Sent along with the next request.
+        self._next_prompt = prompt_from_options(root, options)  # Sent along with the next request.
         self._agent = create_agent(root, options, partial(ask_approval, terminal))
         self._results = RecentResults()
         self._commands = ChatCommands(self._agent, terminal, self._results, frontend=self)
@@ -52,7 +58,7 @@ class Chat:
         terminal = self._terminal
         self._greet()
         self._update_status()
-        terminal.attach(
+        terminal.connect_chat(
             self._input_callbacks(), await run_in_daemon_thread(partial(earlier_requests, self._root))
         )
         await run_in_daemon_thread(IndexClient(self._root).start)  # It indexes while the user types.
@@ -67,7 +73,7 @@ class Chat:
         async with aclosing(self._agent):
             if failure:
                 return
-            await offer_to_keep_servers(self._agent)
+            await offer_to_keep_dev_servers(self._agent)
         conversation = self._agent.conversation
         if conversation.messages:
             self.say(f"To continue: mc chat --resume {conversation.id}")
@@ -76,16 +82,16 @@ class Chat:
         """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
         inbox = self._terminal.inbox
         while request:
-            prompt = replace(self._attachments, question=request)
-            self._attachments = UserPrompt("")
+            prompt = replace(self._next_prompt, question=request)
+            self._next_prompt = UserPrompt("")
             self._done = None
             self._terminal.print()
             try:
-                await self._agent.run_turn(prompt, self.turn_view(), inbox)
+                await self._agent.run_turn(prompt, self.turn_emitter(), inbox)
             finally:
                 if not (self._done and self._done.stop_reason in ("complete", "no_model")):
                     self._restore_unsent_input(prompt)
-            if inbox.lines or not (self._done and is_plan(self._agent, self._done)):
+            if inbox.lines or not (self._done and answer_is_plan(self._agent, self._done)):
                 return
             request = await confirm_plan(self._agent, self._done.answer, self._terminal)
             self._update_status()
@@ -97,8 +103,8 @@ class Chat:
     def say(self, text: str) -> None:
         self._terminal.say(text)
 
-    def turn_view(self) -> events.Emit:
-        view = TurnView(self._root, compact=True, bill=self._agent.bill, screen=self._terminal.screen)
+    def turn_emitter(self) -> events.Emit:
+        view = TurnView(self._root, is_chat=True, bill=self._agent.bill, screen=self._terminal.screen)
 
         def show(event: events.Event) -> None:
             view.show(event)
@@ -112,7 +118,7 @@ class Chat:
         return show
 
     @contextmanager
-    def review_view(self) -> Iterator[events.Emit]:
+    def review_emitter(self) -> Iterator[events.Emit]:
         from cli.render.review import ReviewView
 
         view = ReviewView(self._root, bill=self._agent.bill, screen=self._terminal.screen)
@@ -127,7 +133,7 @@ class Chat:
                 if pending := command.run(slash["rest"] or ""):
                     await pending
                 if self._agent.conversation.id != conversation_id:
-                    self._attachments = replace(self._attachments, attached="")
+                    self._next_prompt = replace(self._next_prompt, attached="")
             elif slash and slash["name"][1:].isalpha():
                 raise UsageError(f"There is no {slash['name']}. /help lists the commands.")
             elif shell := SHELL_COMMAND.fullmatch(line):
@@ -149,15 +155,15 @@ class Chat:
     async def _run_shell_command(self, command: str) -> None:
         view = TurnView(self._root, screen=self._terminal.screen)
         report = await self._agent.run_shell_command(command, view.show)
-        attached = f"{self._attachments.attached}\n\n{report}".strip()
-        self._attachments = replace(self._attachments, attached=attached)
+        attached = f"{self._next_prompt.attached}\n\n{report}".strip()
+        self._next_prompt = replace(self._next_prompt, attached=attached)
 
     def _restore_unsent_input(self, prompt: UserPrompt) -> None:
         """Give queued lines back after a stopped or failed turn, since the user may no longer want them sent."""
         self._terminal.unqueue_all()
         was_sent = self._agent.conversation.requests[-1:] == [self._agent.mask(prompt.question)]
         if not was_sent:
-            self._attachments = prompt
+            self._next_prompt = prompt
 
     @contextmanager
     def _printing_errors(self) -> Iterator[None]:

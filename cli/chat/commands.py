@@ -14,7 +14,7 @@ from cli.chat.terminal import EXIT, PlainTerminal
 from cli.render.diffs import colorize_diff, unified_diff
 from cli.render.passages import file_link
 from cli.render.plain import escape_controls, one_line
-from cli.render.screen import styled
+from cli.render.screen import escaped_text
 from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_skills
 from indexer.common.errors import UsageError
 from indexer.common.passages import render_context
@@ -35,14 +35,14 @@ class RecentResults:
             case events.SubagentEvent(name, inner):
                 self.record(inner, f"{name}: ")
             case events.Retrieved(context) if context["passages"]:
-                self._results.appendleft((f"{prefix}Context", styled(render_context(context))))
+                self._results.appendleft((f"{prefix}Context", escaped_text(render_context(context))))
             case events.ToolCalled():
                 self._titles[event.id] = f"{prefix}{event.label} {event.subject}".strip()
             case events.ToolResult(change=change):
                 if change:
                     text = colorize_diff(unified_diff(change.path, change.before, change.after))
                 else:
-                    text = styled(event.text)
+                    text = escaped_text(event.text)
                 self._results.appendleft((self._titles.pop(event.id, ""), text))
 
     def show(self, terminal: PlainTerminal, which: str) -> None:
@@ -70,7 +70,9 @@ class ChatCommands:
         self._frontend = frontend
         undo = UndoCommands(agent, terminal)
         self._builtin = {
-            "/context": SlashCommand("Show the model's code, and how full its window is", self._show_context),
+            "/context": SlashCommand(
+                "Show the code in the model's context, and its size", self._show_context
+            ),
             "/open": SlashCommand(
                 "Show a result in full (Ctrl-O)", lambda which: results.show(terminal, which), "[N|list]"
             ),
@@ -125,7 +127,7 @@ class ChatCommands:
             if file:
                 span["file"] = str(file)
             link = file_link(self._agent.root, span)
-            self._terminal.print(Text.assemble("  ", link, "  ", styled(reason, "dim")))
+            self._terminal.print(Text.assemble("  ", link, "  ", escaped_text(reason, "dim")))
         if usage := self._agent.context_usage():
             self._terminal.say(f"About {usage.used:,} of {usage.size:,} tokens.")
         else:
@@ -138,7 +140,7 @@ class ChatCommands:
 
     async def _clear(self, rest: str) -> None:
         if rest:
-            raise UsageError("/clear takes no words. Send them as the next line.")
+            raise UsageError("/clear takes no arguments. Send them as the next line.")
         await self._agent.start_over()
         self._terminal.say("A new conversation. /resume goes back to the last one.")
 

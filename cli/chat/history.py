@@ -34,7 +34,7 @@ def _recent_conversations(root: Path) -> list[Conversation]:
 
 
 def earlier_requests(root: Path) -> list[str]:
-    """Return what Up recalls. It comes from saved conversations, so it is masked and is deleted with them."""
+    """Return the input history. It comes from saved conversations, so it is masked and is deleted with them."""
     messages = (item for saved in reversed(_recent_conversations(root)) for item in saved.utterances())
     return [item.text for item in messages if item.role == "user"]
 
@@ -125,7 +125,7 @@ class UndoCommands:
         later = [listed.turn for listed in list_turns(self._root) if listed.turn.began >= since]
         own = [turn for turn in later if self._is_from_this_chat(turn)]
         if not own:
-            say("No turn of this conversation is left to undo from there on.")
+            say("This conversation has nothing to undo after that request.")
         for report in undo_turns(self._root, wanted=own.__contains__):
             show_undo_report(report, Direction.UNDO)
         _report_skipped_turns(len(later) - len(own))

@@ -22,18 +22,18 @@ from rich.text import Text
 
 from agent.conversation.inputs import Inbox
 from agent.tasks import wait_unless_cancelled
-from cli.chat.display import STYLE, ChatApplication, ChatScreen, OutputProxy, chat_layout, to_ansi
 from cli.chat.input_line import FoldedPastes, accept_completion
+from cli.chat.layout import STYLE, ChatApplication, ChatScreen, OutputProxy, chat_layout, to_ansi
 from cli.chat.terminal import EXIT, InputCallbacks, PlainTerminal, is_for_model
 from cli.render.plain import escape_controls, one_line
-from cli.render.prompter import PrintDetails, T, is_typo
+from cli.render.prompter import PrintDetails, T, is_too_short_for_message
 from cli.render.screen import checklist_lines, has_unfinished_steps, user_message
 from indexer.common.errors import McError
 from indexer.common.text import replace_surrogates
 
 KEY_HELP = """\
 While mc works, a line that you send reaches the model at its next step.
-Up takes it back, and Esc stops the turn. Shift-Tab changes the mode.
+Up edits it again, and Esc stops the turn. Shift-Tab changes the mode.
 @file pins a file, @file:10-20 some lines, @folder/ an outline, @Name a
 definition, @shot.png an image. !command runs one and shares its output.
 Alt-Enter or Ctrl-J adds a line. Ctrl-G opens $EDITOR. Ctrl-C stops a turn too."""
@@ -43,7 +43,7 @@ _TYPING_PAUSE = 1.0  # A question waits for this, so that the rest of a sentence
 _BELL_AFTER_IDLE = 5.0
 _REDRAW_INTERVAL = 0.1
 
-_AMBIGUOUS_ANSWER = "That may have been the end of your unsent line. If it was your answer, give it again."
+_AMBIGUOUS_ANSWER = "You were typing a message. Repeat your answer to confirm it."
 _MAX_CHECKLIST_ROWS = 6
 _MAX_QUEUED_ROWS = 3
 _RESERVED_ROWS = 4  # Kept free for the input line and the status.
@@ -62,7 +62,7 @@ class LiveTerminal(PlainTerminal):
         self._task: asyncio.Task[None] | None = None
         self._pending_answer: asyncio.Future[str | None] | None = None  # To the open question.
         self._is_secret = False
-        self._is_question_waiting = False
+        self._is_question_delayed = False
         self._is_closed = False
         self._last_typed_at = 0.0
         self._line_queued = asyncio.Event()
@@ -86,7 +86,7 @@ class LiveTerminal(PlainTerminal):
                 if not display.cancelled():
                     display.result()
 
-    def attach(self, callbacks: InputCallbacks, history: list[str]) -> None:
+    def connect_chat(self, callbacks: InputCallbacks, history: list[str]) -> None:
         self._callbacks = callbacks
         self._draft.history = InMemoryHistory([*history, *self._draft.history.get_strings()])
         self._draft.reset(self._draft.document)  # Makes it reload the history.
@@ -143,7 +143,7 @@ class LiveTerminal(PlainTerminal):
                 self.say(_AMBIGUOUS_ANSWER, "yellow")
             elif answer is not None:
                 return answer
-            elif line and not is_typo(line):  # It was meant for the model, or is a command.
+            elif line and not is_too_short_for_message(line):  # It was meant for the model, or is a command.
                 self._draft.insert_text(line)
                 self._send_draft()
 
@@ -208,8 +208,8 @@ class LiveTerminal(PlainTerminal):
         def interrupt(event: KeyPressEvent) -> None:
             if self._output.is_paused:  # It is meant for the editor.
                 return
-            if self._task:
-                self._task.cancel()
+            if self.is_busy:
+                self._cancel_task()
             else:
                 self._draft.reset(append_to_history=True)  # Up brings it back.
 
@@ -247,7 +247,7 @@ class LiveTerminal(PlainTerminal):
         return self._pending_answer is not None and not self._pending_answer.done()
 
     async def _wait_for_typing_pause(self) -> None:
-        self._is_question_waiting = True
+        self._is_question_delayed = True
         try:
             while (
                 not self._app.is_running
@@ -256,7 +256,7 @@ class LiveTerminal(PlainTerminal):
             ):
                 await asyncio.sleep(_REDRAW_INTERVAL)
         finally:
-            self._is_question_waiting = False
+            self._is_question_delayed = False
 
     async def _read_answer(self, choices: Sequence[str] = (), is_secret: bool = False) -> str | None:
         """Read a line into the answer buffer, leaving the draft alone. Return None at the end of input."""
@@ -328,7 +328,7 @@ class LiveTerminal(PlainTerminal):
         for line in self.inbox.lines[-_MAX_QUEUED_ROWS:] if self.is_busy else []:
             text = one_line(self._pastes.refold(line))
             rows.append(Text(f"  queued: {text}", "cyan", no_wrap=True, overflow="ellipsis"))
-        if self._is_question_waiting:
+        if self._is_question_delayed:
             rows.append(Text("  mc has a question, and waits until you pause.", "yellow"))
         size = self._app.output.get_size()
         height = max(size.rows - len(rows) - _RESERVED_ROWS, _RESERVED_ROWS + 1)
@@ -341,5 +341,5 @@ class LiveTerminal(PlainTerminal):
     def _status_line(self) -> str:
         if not self.is_busy:
             return f"  {self.status}"
-        hint = "Up takes it back" if self.inbox.lines else "Esc stops"
+        hint = "Up edits the queued line" if self.inbox.lines else "Esc stops"
         return f"  {self.status} · {hint}"

@@ -13,10 +13,10 @@ from rich.text import Text
 
 from agent.conversation.checklist import PlanStep
 from agent.conversation.inputs import Inbox
-from cli.event_loop import run_until_interrupted
+from cli.event_loop import cancel_on_ctrl_c
 from cli.render.plain import one_line
 from cli.render.prompter import TtyPrompter, open_tty
-from cli.render.screen import Screen, styled
+from cli.render.screen import Screen, escaped_text
 from indexer.common.text import replace_surrogates
 
 EXIT = "/exit"
@@ -57,18 +57,18 @@ class PlainTerminal(TtyPrompter):
     async def running(self) -> AsyncIterator[None]:
         yield
 
-    def attach(self, callbacks: InputCallbacks, history: list[str]) -> None:
+    def connect_chat(self, callbacks: InputCallbacks, history: list[str]) -> None:
         """Connect the loaded chat, and provide the earlier requests that Up recalls."""
 
     async def next_line(self) -> str:
         """Return the next request or command."""
         if not self.inbox.lines:
-            await run_until_interrupted(self._queue_typed_line())
+            await cancel_on_ctrl_c(self._queue_typed_line())
         return self.inbox.lines.pop(0) if self.inbox.lines else ""
 
     async def run_cancellable(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` until it ends or the user stops it."""
-        await run_until_interrupted(work)
+        await cancel_on_ctrl_c(work)
 
     async def ask(self, question: str, choices: Sequence[str] = (), is_secret: bool = False) -> str:
         """Ask a follow-up question to the user's own command. Return "" if there is no answer."""
@@ -80,7 +80,7 @@ class PlainTerminal(TtyPrompter):
         self.screen.out.print(content)
 
     def say(self, text: str, style: str = "dim") -> None:
-        self.print(styled(text, style))
+        self.print(escaped_text(text, style))
 
     def print_choice(self, number: int, *parts: str | Text | tuple[str, str]) -> None:
         """Print one row of a numbered list."""
@@ -90,7 +90,7 @@ class PlainTerminal(TtyPrompter):
         """Put text on the input line, for the user to send or edit."""
 
     def unqueue_all(self) -> None:
-        """Move queued messages back to the input line. Drop queued commands, which would absorb that text."""
+        """Move queued messages back to the input line. Drop commands, or that text would become their argument."""
         while self.inbox.lines:
             line = self.inbox.lines.pop()
             if is_for_model(line):

@@ -19,7 +19,7 @@ from cli.commands.options import (
     ModelOption,
     QuestionArgument,
     complete_conversation,
-    positive_number,
+    positive_int,
 )
 from cli.invocation import AgentOptions
 from cli.process import discard_output
@@ -35,13 +35,13 @@ def _flag(*names: str, help: str, panel: str) -> object:
 _AGENT_OPTIONS = {
     "model": ModelOption,
     "check": Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="Must pass when a turn has changed files.")
+        str | None, typer.Option(metavar="COMMAND", help="A command that must succeed after edits.")
     ],
     "max_steps": Annotated[
         int | None,
         typer.Option(
             metavar="N",
-            parser=positive_number,
+            parser=positive_int,
             help=f"Model requests in a turn. Default: {DEFAULTS['max_steps']}, or as configured.",
         ),
     ],

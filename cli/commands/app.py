@@ -58,16 +58,18 @@ def is_ask_json(arguments: list[str]) -> bool:
 
 
 def build_app() -> TyperGroup:
-    has_panels = sys.stdout.isatty()
+    use_rich_help = sys.stdout.isatty()
     app = typer.Typer(
         cls=_RootGroup,
         context_settings={"help_option_names": ["-h", "--help"]},
-        rich_markup_mode="rich" if has_panels else None,
+        rich_markup_mode="rich" if use_rich_help else None,
     )
-    app.callback(invoke_without_command=True, **_help_texts(_mc, has_panels))(_mc)
+    app.callback(invoke_without_command=True, **_help_texts(_root_command, use_rich_help))(_root_command)
     for heading, commands in COMMANDS_BY_HEADING.items():
         for command in commands:
-            app.command(cls=_Subcommand, rich_help_panel=heading, **_help_texts(command, has_panels))(command)
+            app.command(cls=_Subcommand, rich_help_panel=heading, **_help_texts(command, use_rich_help))(
+                command
+            )
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     return group
@@ -79,7 +81,7 @@ def _show_version(is_requested: bool) -> None:
         raise typer.Exit
 
 
-def _mc(
+def _root_command(
     ctx: typer.Context,
     directory: Annotated[
         str, typer.Option("-C", metavar="DIR", help="Start from this folder.", show_default=False)
@@ -105,10 +107,10 @@ def _mc(
     return None
 
 
-def _help_texts(command: Callable[..., object], has_panels: bool) -> dict[str, Any]:
+def _help_texts(command: Callable[..., object], use_rich_help: bool) -> dict[str, Any]:
     """Split a docstring into a description that typer wraps, and examples that keep their line breaks."""
     description, heading, examples = (inspect.getdoc(command) or "").partition("Examples:")
-    no_wrap_marker = "" if has_panels else "\b\n"
+    no_wrap_marker = "" if use_rich_help else "\b\n"
     return {
         "help": re.sub(r"(?<!\n)\n(?!\n)", " ", description.strip()),
         "epilog": f"\n{no_wrap_marker}{heading}{examples}",

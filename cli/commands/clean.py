@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 import typer
 
-from cli.commands.options import JsonFlag, whole_number
+from cli.commands.options import JsonFlag, non_negative_int
 from cli.inputs import current_root, real_path
 from cli.render.plain import print_json, say, warn
 from indexer.cleanup import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
@@ -26,13 +26,13 @@ def clean(
         bool, typer.Option("--all", help="Delete every index, and the vector cache.")
     ] = False,
     undo: Annotated[
-        bool, typer.Option("--undo", help="Delete undo data instead: this root's, PATH's, or with --all all.")
+        bool, typer.Option("--undo", help="Delete undo data instead. PATH or --all chooses whose.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List indexes and undo data, and free space.
 
-    An index whose folder is gone is deleted, and so is a package that no project has. Conversations
+    An index whose folder is gone is deleted, and so is a cached dependency that no project uses. Conversations
     and notes are always kept, and only --undo deletes undo data, with its copies of what was undone.
 
     Examples:
@@ -57,7 +57,10 @@ def clean(
 
 def prune(
     older_than: Annotated[
-        int, typer.Option(metavar="DAYS", parser=whole_number, help="Counted from when they were added.")
+        int,
+        typer.Option(
+            metavar="DAYS", parser=non_negative_int, help="Delete vectors added more than DAYS ago."
+        ),
     ],
     as_json: JsonFlag = False,
 ) -> None:

@@ -80,9 +80,11 @@ def config(
     _show_settings(root, setting, as_json, just_set=bool(values), for_repository=repo)
 
 
-def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_repository: bool) -> None:
-    settings = {name: found for name, found in resolve_settings(root).items() if name == only or not only}
-    if for_repository and not only:
+def _show_settings(root: Path, setting: str, as_json: bool, just_set: bool, for_repository: bool) -> None:
+    settings = {
+        name: found for name, found in resolve_settings(root).items() if name == setting or not setting
+    }
+    if for_repository and not setting:
         settings = {name: found for name, found in settings.items() if found.source == repository_source()}
     if as_json:
         rows = {name: {"value": value, "source": source} for name, (value, source) in settings.items()}
@@ -90,7 +92,7 @@ def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_rep
         return
     for name, (value, source) in settings.items():
         say(f"{name} = {json.dumps(value, ensure_ascii=False)}  ({source})")
-        if only and not just_set:
+        if setting and not just_set:
             say(f"{DESCRIPTIONS[name]}.")
         if just_set and source.startswith("MC_"):
             warn(f"It is saved, but {source} overrides it.")
@@ -100,7 +102,7 @@ def _show_settings(root: Path, only: str, as_json: bool, just_set: bool, for_rep
             )
     if not settings:
         warn(f"Nothing is set for {root} alone. `mc config --repo NAME VALUE` does that.")
-    if not only:
+    if not setting:
         warn(f"\nThe config file is {config_file()}. `mc config NAME` explains a setting.")
 
 

@@ -20,11 +20,11 @@ from indexer.common.source_names import ALL_SOURCES, BUILT_IN_SOURCES, added_sou
 _MAX_NUMBER = 100_000_000
 
 
-def whole_number(text: str | int) -> int:
+def non_negative_int(text: str | int) -> int:
     return _parse_number(str(text), minimum=0)
 
 
-def positive_number(text: str | int) -> int:
+def positive_int(text: str | int) -> int:
     return _parse_number(str(text), minimum=1)
 
 
@@ -128,7 +128,7 @@ BudgetOption = Annotated[
     int | None,
     typer.Option(
         metavar="TOKENS",
-        parser=whole_number,
+        parser=non_negative_int,
         help=f"The most code to retrieve; 0 for none. Default: {DEFAULTS['budget']}, or as configured.",
         rich_help_panel="Context",
     ),
@@ -165,7 +165,7 @@ SourceOption = Annotated[
     typer.Option(
         "--source",
         metavar="NAME",
-        help="Look there instead: dependencies, commits, conversations, an added repository, or all.",
+        help="Search this source instead: dependencies, commits, conversations, an added repository, or all.",
         autocompletion=_complete_source,
         rich_help_panel="Filters",
     ),
@@ -175,6 +175,6 @@ FilesOnlyFlag = Annotated[
 ]
 VimgrepFlag = Annotated[bool, typer.Option("--vimgrep", help="Print path:line:column:text, for an editor.")]
 LimitOption = Annotated[
-    int | None, typer.Option(metavar="N", parser=positive_number, help="Lines on a page. Default: all.")
+    int | None, typer.Option(metavar="N", parser=positive_int, help="Lines on a page. Default: all.")
 ]
-OffsetOption = Annotated[int, typer.Option(metavar="N", parser=whole_number, help="Lines to skip.")]
+OffsetOption = Annotated[int, typer.Option(metavar="N", parser=non_negative_int, help="Lines to skip.")]

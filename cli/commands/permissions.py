@@ -13,7 +13,7 @@ from indexer.common.errors import UsageError
 
 def approvals(
     remove: Annotated[
-        list[str] | None, typer.Option(metavar="PREFIX", help="Ask about this one again. Repeatable.")
+        list[str] | None, typer.Option(metavar="PREFIX", help="Remove this saved prefix. Repeatable.")
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove them all.")] = False,
     as_json: JsonFlag = False,

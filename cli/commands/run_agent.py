@@ -8,14 +8,20 @@ from functools import partial
 from agent.agent import Agent
 from agent.conversation.inputs import UserPrompt
 from agent.events import Done, Event, Notice, StopReason
-from cli.event_loop import run_until_interrupted, run_until_terminated
+from cli.event_loop import cancel_on_ctrl_c, run_until_terminated
 from cli.inputs import current_root, piped_input, text_argument
 from cli.invocation import AgentOptions
 from cli.render.approval import ask_approval
 from cli.render.json_events import JsonView
 from cli.render.prompter import TtyPrompter, has_tty
 from cli.render.turn import TurnView
-from cli.turns import confirm_plan, create_agent, initial_attachments, is_plan, offer_to_keep_servers
+from cli.turns import (
+    answer_is_plan,
+    confirm_plan,
+    create_agent,
+    offer_to_keep_dev_servers,
+    prompt_from_options,
+)
 from indexer.common.errors import describe_error
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
@@ -24,10 +30,10 @@ _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
     """Run one turn and return the exit status."""
     if not as_json:
-        return _ask(words, options, TurnView(current_root()))
+        return _set_up_and_ask(words, options, TurnView(current_root()))
     view = JsonView()
     try:
-        return _ask(words, options, view)
+        return _set_up_and_ask(words, options, view)
     except (KeyboardInterrupt, SystemExit):
         view.finish("cancelled")
         raise
@@ -36,18 +42,19 @@ def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
         raise
 
 
-def _ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
+def _set_up_and_ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
     root = current_root()
-    prompt = replace(initial_attachments(root, options), question=text_argument(words))
-    ask_user = partial(ask_approval, TtyPrompter(view.pause))
+    prompt = replace(prompt_from_options(root, options), question=text_argument(words))
+    ask_user = partial(ask_approval, TtyPrompter(view.clear_live))
     agent = create_agent(root, options, ask_user, on_warning=lambda text: view.show(Notice(text)))
     if words != ["-"]:
         prompt = replace(prompt, attached=piped_input())
-    stop_reason = run_until_terminated(_answer(agent, prompt, view))
+    stop_reason = run_until_terminated(_run_and_close(agent, prompt, view))
+    # With no model, `mc ask` still shows the code that it found. A review has nothing to show.
     return 0 if stop_reason == "no_model" else _EXIT_STATUSES.get(stop_reason, 1)
 
 
-async def _answer(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> StopReason:
+async def _run_and_close(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> StopReason:
     done = Done("cancelled")
     is_for_person = isinstance(view, TurnView)
 
@@ -60,19 +67,19 @@ async def _answer(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -
     async def run_turns() -> None:
         """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
         await agent.run_turn(prompt, show)
-        while is_plan(agent, done) and is_for_person and sys.stdout.isatty() and has_tty():
-            request = await confirm_plan(agent, done.answer, TtyPrompter(view.pause))
+        while answer_is_plan(agent, done) and is_for_person and sys.stdout.isatty() and has_tty():
+            request = await confirm_plan(agent, done.answer, TtyPrompter(view.clear_live))
             if not request:
                 return
             await agent.run_turn(UserPrompt(request), show)
 
     try:
-        await run_until_interrupted(run_turns())
+        await cancel_on_ctrl_c(run_turns())
         if done.stop_reason != "cancelled" and is_for_person:
-            await offer_to_keep_servers(agent)
+            await offer_to_keep_dev_servers(agent)
     finally:
         await agent.aclose()
-        view.pause()
+        view.clear_live()
     return done.stop_reason
 
 
@@ -87,7 +94,7 @@ def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
     async def review(agent: Agent) -> None:
         async with aclosing(agent):
             with closing(view):
-                await run_until_interrupted(review_change(agent, base, view.show, keep=False))
+                await cancel_on_ctrl_c(review_change(agent, base, view.show, keep=False))
 
     run_until_terminated(review(create_agent(root, options, ask_user=None)))
     return _EXIT_STATUSES.get(view.stop_reason, 1)

@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 
 from cli.inputs import current_root, parse_scope, text_argument
-from cli.render.matches import OutputFormat, as_match, show_for_program, show_references, warn_of_next_page
+from cli.render.matches import (
+    OutputFormat,
+    as_match,
+    show_machine_readable,
+    show_references,
+    warn_of_next_page,
+)
 from cli.render.passages import show_passages
 from cli.render.plain import print_json, warn
 from cli.render.progress import client_with_progress
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.protocol import FindReferences, LineMatch, Passage, Search, SearchMode
 
-_FILTER_HINT = "--path counts from the root, unless it starts with ./ or ../. Try with fewer filters."
+_FILTER_HINT = (
+    "--path is relative to the repository root, unless it starts with ./ or ../. Try with fewer filters."
+)
 
 
 def run_search(
@@ -33,8 +41,8 @@ def run_search(
         found = client.ask(request)
     if output is OutputFormat.JSON:
         print_json(found)
-    elif output.is_line_based:
-        show_for_program(root, output, map(_best_line, found["results"]))
+    elif output.is_machine_readable:
+        show_machine_readable(root, output, map(_best_line, found["results"]))
     else:
         show_passages(root, rewrite_paths(found, labelled_path)["results"])
     if not found["results"] and output is not OutputFormat.JSON:
@@ -76,8 +84,8 @@ def run_refs(
     if output is OutputFormat.JSON:
         print_json(page)
         return
-    if output.is_line_based:
-        show_for_program(root, output, page["references"])
+    if output.is_machine_readable:
+        show_machine_readable(root, output, page["references"])
     else:
         show_references(root, page, callees)
     warn_of_next_page(offset, len(page["references"]), page["total"])

@@ -19,16 +19,16 @@ from cli.commands.options import (
     QuestionArgument,
     SourceOption,
     VimgrepFlag,
-    positive_number,
-    whole_number,
+    non_negative_int,
+    positive_int,
 )
 from cli.commands.run_search import run_refs, run_search
 from cli.inputs import current_root, embedding_model_name, parse_pins, parse_scope, text_argument
 from cli.render.matches import (
     OutputFormat,
     as_match,
-    show_for_program,
     show_impact,
+    show_machine_readable,
     show_matches,
     show_matches_with_context,
     show_symbol_page,
@@ -62,7 +62,7 @@ def search(
         list[str], typer.Argument(metavar="QUERY", help="Words or names, or - to read standard input.")
     ],
     limit: Annotated[
-        int, typer.Option("-k", metavar="N", parser=positive_number, help="How many passages.")
+        int, typer.Option("-k", metavar="N", parser=positive_int, help="How many passages.")
     ] = Search.limit,
     paths: PathOption = None,
     excludes: ExcludeOption = None,
@@ -97,7 +97,8 @@ def grep(
     ignore_case: Annotated[bool, typer.Option("-i", "--ignore-case", help="Match either case.")] = False,
     whole_word: Annotated[bool, typer.Option("-w", "--word-regexp", help="Match whole words.")] = False,
     context: Annotated[
-        int, typer.Option("-C", "--context", metavar="N", parser=whole_number, help="Lines around a match.")
+        int,
+        typer.Option("-C", "--context", metavar="N", parser=non_negative_int, help="Lines around a match."),
     ] = 0,
     paths: PathOption = None,
     excludes: ExcludeOption = None,
@@ -133,9 +134,9 @@ def grep(
     if output is OutputFormat.JSON:
         print_json(page)
         return
-    page = rewrite_paths(page, disk_path if output.is_line_based else labelled_path)
-    if output.is_line_based:
-        show_for_program(root, output, page["matches"])
+    page = rewrite_paths(page, disk_path if output.is_machine_readable else labelled_path)
+    if output.is_machine_readable:
+        show_machine_readable(root, output, page["matches"])
     elif context:
         show_matches_with_context(root, page["matches"])
     else:
@@ -156,7 +157,7 @@ def symbol(
         int | None,
         typer.Option(
             metavar="N",
-            parser=positive_number,
+            parser=positive_int,
             help=f"Lines on a page. Default: {_SYMBOL_PAGE_SIZE}, or all with -l and --vimgrep.",
         ),
     ] = None,
@@ -174,7 +175,7 @@ def symbol(
     """
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
     root = current_root()
-    if limit is None and not output.is_line_based:
+    if limit is None and not output.is_machine_readable:
         limit = _SYMBOL_PAGE_SIZE
     request = FindSymbol(
         name, parse_scope(root, paths, excludes), offset, limit, columns=output is OutputFormat.VIMGREP
@@ -184,10 +185,10 @@ def symbol(
     if output is OutputFormat.JSON:
         print_json(page)
         return
-    page = rewrite_paths(page, disk_path if output.is_line_based else labelled_path)
+    page = rewrite_paths(page, disk_path if output.is_machine_readable else labelled_path)
     matches = [*page["definitions"], *page["uses"]]
-    if output.is_line_based:
-        show_for_program(root, output, matches)
+    if output.is_machine_readable:
+        show_machine_readable(root, output, matches)
     else:
         show_symbol_page(root, page)
     warn_of_next_page(offset, len(matches), page["total"])
@@ -198,7 +199,7 @@ def symbol(
 def refs(
     name: Annotated[str, typer.Argument(metavar="NAME|PATH:LINE", help="A definition, by name or location.")],
     depth: Annotated[
-        int, typer.Option(metavar="N", parser=positive_number, help="2 adds the callers of the callers.")
+        int, typer.Option(metavar="N", parser=positive_int, help="2 adds the callers of the callers.")
     ] = FindReferences.depth,
     callees: Annotated[bool, typer.Option("--callees", help="List what it calls instead.")] = False,
     paths: PathOption = None,
@@ -244,7 +245,7 @@ def impact(
         print_json(found)
         return
     if tests_only:
-        show_for_program(root, OutputFormat.FILES, map(as_match, found["tests"]))
+        show_machine_readable(root, OutputFormat.FILES, map(as_match, found["tests"]))
     else:
         show_impact(root, found)
     if not found["symbols"]:
@@ -280,21 +281,21 @@ def context(
         if settings.model:
             from cli.commands.preview_context import preview_context
 
-            packed = preview_context(client, settings, text, pins)
+            retrieved = preview_context(client, settings, text, pins)
         else:
-            packed = client.ask(GetContext(text, settings.budget, tuple(pins)))
-    for warning in warnings + missing_pin_warnings(root, pins, packed):
+            retrieved = client.ask(GetContext(text, settings.budget, tuple(pins)))
+    for warning in warnings + missing_pin_warnings(root, pins, retrieved):
         warn(warning)
     if as_json:
-        print_json(packed)
+        print_json(retrieved)
     else:
-        show_context(root, packed)
-        warn(f"{packed['tokens']:,} tokens.")
+        show_context(root, retrieved)
+        warn(f"{retrieved['tokens']:,} tokens.")
 
 
 def eval(
     commits: Annotated[
-        int, typer.Option(metavar="N", parser=positive_number, help="How many commits to use.")
+        int, typer.Option(metavar="N", parser=positive_int, help="How many commits to use.")
     ] = 100,
     embedding_model: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Try this model, without changing the index.")

@@ -9,7 +9,7 @@ from agent.permissions.policy import Decision
 from cli.render.diffs import colorize_diff, unified_diff
 from cli.render.plain import escape_controls
 from cli.render.prompter import Prompter, answer_word, parse_refusal
-from cli.render.screen import styled
+from cli.render.screen import escaped_text
 
 
 async def ask_approval(prompter: Prompter, proposal: Proposal) -> Decision:
@@ -47,16 +47,16 @@ def _print_proposal(console: Console, proposal: Proposal) -> None:
     if change := proposal.change:
         diff = unified_diff(change.path, change.before, change.after)
         console.print(
-            colorize_diff(diff) if diff else styled(f"{change.path}: no text changes"), soft_wrap=True
+            colorize_diff(diff) if diff else escaped_text(f"{change.path}: no text changes"), soft_wrap=True
         )
     elif proposal.effect is Effect.COMMAND:
         console.print(
             Syntax(escape_controls(f"$ {proposal.subject}"), "bash", theme="ansi_dark", word_wrap=True)
         )
         if proposal.location != ".":
-            console.print(styled(f"in {proposal.location}", "dim"))
+            console.print(escaped_text(f"in {proposal.location}", "dim"))
     else:
-        console.print(styled(proposal.subject))
+        console.print(escaped_text(proposal.subject))
     for warning in proposal.warnings:
         console.print(Text(warning, "bold red"))
 

@@ -18,12 +18,12 @@ class JsonView:
             self._progress(event.progress)
         if isinstance(event.event if isinstance(event, events.SubagentEvent) else event, _OMITTED):
             return
-        self.pause()
+        self.clear_live()
         self._has_context |= isinstance(event, events.Retrieved)
         self._is_done |= isinstance(event, events.Done)
         print_json(event.to_json())
 
-    def pause(self) -> None:
+    def clear_live(self) -> None:
         """Erase the progress bars, so that something else can use the screen."""
         self._progress.close()
 

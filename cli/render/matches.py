@@ -32,12 +32,12 @@ class OutputFormat(Enum):
         return given[0] if given else cls.TEXT
 
     @property
-    def is_line_based(self) -> bool:
+    def is_machine_readable(self) -> bool:
         """Whether a program reads the output line by line, so that it must be complete and have no headings."""
         return self in (OutputFormat.FILES, OutputFormat.VIMGREP)
 
 
-def show_for_program(root: Path, output: OutputFormat, matches: Iterable[LineMatch]) -> None:
+def show_machine_readable(root: Path, output: OutputFormat, matches: Iterable[LineMatch]) -> None:
     """Print each file once, or each match as `path:line:column:text`. Paths start from the current folder."""
     if output is OutputFormat.FILES:
         for path in dict.fromkeys(match["path"] for match in matches):

@@ -15,8 +15,8 @@ from indexer.protocol import BuildProgress, ServiceNotice, Stage, Update
 if TYPE_CHECKING:
     from cli.render.progress_bars import ProgressBars
 
-_QUIET_SECONDS = 0.4  # Work that ends sooner gets no bar.
-_LONG_SECONDS = 30  # A pipe is told of waits that are longer.
+_BAR_DELAY_SECONDS = 0.4
+_MIN_PIPE_NOTICE_SECONDS = 30
 
 
 class ProgressView:
@@ -31,7 +31,7 @@ class ProgressView:
     def __call__(self, update: Update) -> None:
         if isinstance(update, ServiceNotice):
             self._show_notice(update.message)
-        elif isinstance(update, BuildProgress) and time.monotonic() - self._started > _QUIET_SECONDS:
+        elif isinstance(update, BuildProgress) and time.monotonic() - self._started > _BAR_DELAY_SECONDS:
             self._show_progress(update)
 
     def close(self) -> None:
@@ -61,7 +61,9 @@ class ProgressView:
             self._bars.advance(progress)
         elif is_new_stage and progress.stage == "download":
             warn("Downloading the embedding model. This happens once.")
-        elif (progress.seconds_left or 0) > _LONG_SECONDS and self._estimated_stage != progress.stage:
+        elif (
+            progress.seconds_left or 0
+        ) > _MIN_PIPE_NOTICE_SECONDS and self._estimated_stage != progress.stage:
             self._estimated_stage = progress.stage
             work = "Parsing" if progress.stage == "files" else "Embedding"
             warn(f"{work}: {format_time_left(progress.seconds_left or 0)}.")

@@ -125,6 +125,6 @@ def parse_refusal(line: str) -> str | None:
     return line.strip() if reason and word.lower() == "no" else reason.strip()
 
 
-def is_typo(line: str) -> bool:
+def is_too_short_for_message(line: str) -> bool:
     """Return whether an unrecognised answer is too short to have been meant for the model."""
     return len(line.strip()) <= _MAX_TYPO_LENGTH and line.isascii()

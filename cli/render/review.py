@@ -18,7 +18,7 @@ from agent.review.report import (
 )
 from cli.render.passages import file_link
 from cli.render.plain import escape_controls, print_json
-from cli.render.screen import Screen, styled
+from cli.render.screen import Screen, escaped_text
 from cli.render.turn import TurnView
 
 _SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "bold blue"}
@@ -35,19 +35,19 @@ class ReviewView:
         self._root = root
         self._as_json = as_json
         self._screen = screen or Screen()
-        self._turn_view = TurnView(root, compact=True, bill=bill, screen=self._screen)
+        self._turn_view = TurnView(root, is_chat=True, bill=bill, screen=self._screen)
 
     def show(self, event: events.Event) -> None:
         match event:
             case PartStarted():
-                self._turn_view.pause()
+                self._turn_view.clear_live()
                 title = Text.assemble(
                     ("● ", "dim"), (event.label, "bold"), " ", (escape_controls(event.subject), "dim")
                 )
                 self._screen.print_line(title)
                 self._turn_view.show(events.Event())  # It prints nothing, and starts the spinner.
             case ReviewFinished():
-                self._turn_view.pause()
+                self._turn_view.clear_live()
                 self._print(event.review)
             case events.Failure():
                 pass  # The result already says which files were not reviewed, and why.
@@ -59,7 +59,7 @@ class ReviewView:
 
     def close(self) -> None:
         """Erase the live region."""
-        self._turn_view.pause()
+        self._turn_view.clear_live()
 
     def _print(self, review: Review) -> None:
         if self._as_json:
@@ -126,7 +126,7 @@ class ReviewView:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return styled(text.replace("\r\n", "\n"), style)
+    return escaped_text(text.replace("\r\n", "\n"), style)
 
 
 def _print_indented(console: Console, text: Text, indent: int) -> None:

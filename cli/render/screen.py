@@ -58,7 +58,7 @@ class Screen:
         self._live = None
 
 
-def styled(text: str, style: str = "") -> Text:
+def escaped_text(text: str, style: str = "") -> Text:
     """Wrap untrusted text for rich, with its control characters escaped."""
     return Text(escape_controls(text), style)
 

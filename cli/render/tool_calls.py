@@ -7,7 +7,7 @@ from rich.text import Text
 
 from agent import events
 from cli.render.plain import escape_controls, one_line
-from cli.render.screen import Screen, styled
+from cli.render.screen import Screen, escaped_text
 
 _TAIL_LINES = 6
 _MAX_OUTPUT_SIZE = 200_000  # Characters of one command's output that are printed.
@@ -25,10 +25,10 @@ _FINAL_MARKS: dict[events.SubagentState, tuple[str, str]] = {
 class ToolCallView:
     """Shows one tool call: a spinner and its output while it runs, then a line for its result."""
 
-    def __init__(self, screen: Screen, call: events.ToolCalled, compact: bool) -> None:
-        """With `compact`, show only the last lines of output, while the call runs or if it fails."""
+    def __init__(self, screen: Screen, call: events.ToolCalled, is_chat: bool) -> None:
+        """In a chat, show only the last lines of output, while the call runs or if it fails."""
         self._screen = screen
-        self._compact = compact
+        self._is_chat = is_chat
         self._title = Text.assemble(
             (escape_controls(call.label), "bold"),
             " ",
@@ -52,7 +52,7 @@ class ToolCallView:
 
     def add_output(self, text: str) -> None:
         lines = escape_controls(text).removesuffix("\n").split("\n")
-        if self._compact:
+        if self._is_chat:
             self._tail = (self._tail + lines)[-_TAIL_LINES:]
             return
         self.print_title()
@@ -133,7 +133,7 @@ class SubagentsView:
 
     def show_lead_notice(self, message: str) -> None:
         """Show a notice from the lead, holding it back while the user is being asked a question."""
-        self._pending_lines.append(styled(message, "yellow"))
+        self._pending_lines.append(escaped_text(message, "yellow"))
         self.draw()
 
     def draw(self) -> None:

@@ -14,7 +14,7 @@ from agent.models.cost import Bill, format_dollars
 from cli.render.markdown import ReplyView
 from cli.render.passages import file_link, show_context
 from cli.render.progress import ProgressView
-from cli.render.screen import Screen, checklist_lines, has_unfinished_steps, styled, user_message
+from cli.render.screen import Screen, checklist_lines, escaped_text, has_unfinished_steps, user_message
 from cli.render.tool_calls import SubagentsView, ToolCallView
 from indexer.common.text import pluralize
 from indexer.protocol import BuildProgress
@@ -24,12 +24,12 @@ _MAX_SOURCE_FILES = 3
 
 class TurnView:
     def __init__(
-        self, root: Path, compact: bool = False, bill: Bill | None = None, screen: Screen | None = None
+        self, root: Path, is_chat: bool = False, bill: Bill | None = None, screen: Screen | None = None
     ) -> None:
-        """The chat's view is `compact`, with less of a command's output, and shows the total of its `bill`."""
+        """The chat's view shows less of a command's output, and adds the total of its `bill`."""
         self._bill = bill
         self._root = root
-        self._compact = compact
+        self._is_chat = is_chat
         self._screen = screen or Screen()
         self._progress = ProgressView()
         self._reply = ReplyView(self._screen)
@@ -75,7 +75,7 @@ class TurnView:
         elif not isinstance(event, events.Failure | events.Done):
             self._screen.set_live(self._spinner)
 
-    def pause(self) -> None:
+    def clear_live(self) -> None:
         """Erase the live region, so that something else can use the screen."""
         self._progress.close()
         self._screen.clear_live()
@@ -99,23 +99,23 @@ class TurnView:
             case events.Retrieved():
                 self._print_context(event)
             case events.ToolCalled():
-                self._call = ToolCallView(self._screen, event, self._compact)
+                self._call = ToolCallView(self._screen, event, self._is_chat)
             case events.ToolOutput() if self._call:
                 self._call.add_output(event.text)
             case events.ToolResult() if self._call:
                 self._call.end(event)
                 self._call = None
             # The chat shows an unfinished checklist above its input line instead.
-            case events.Plan(steps) if not (self._compact and has_unfinished_steps(steps)):
+            case events.Plan(steps) if not (self._is_chat and has_unfinished_steps(steps)):
                 for line in checklist_lines(steps):
                     self._screen.print_line(line)
             case events.Steered():
                 self._screen.out.print(user_message(event.text))
             case events.Notice():
-                self._screen.print_paragraph(styled(event.message, "yellow"))
+                self._screen.print_paragraph(escaped_text(event.message, "yellow"))
             case events.Failure():
                 self._stop_drawing()
-                self._screen.print_paragraph(styled(f"mc: {event.message}", "red"))
+                self._screen.print_paragraph(escaped_text(f"mc: {event.message}", "red"))
             case events.Done():
                 self._stop_drawing()
                 for line in self._footer(event):
@@ -136,7 +136,7 @@ class TurnView:
         passages = event.context["passages"]
         self._retrieved_files = list(dict.fromkeys(passage["path"] for passage in passages))
         if event.is_answer:
-            self.pause()
+            self.clear_live()
             show_context(self._root, event.context)
             return
         size = f"{pluralize(len(passages), 'passage')} from {pluralize(len(self._retrieved_files), 'file')}"
@@ -144,7 +144,7 @@ class TurnView:
 
     def _stop_drawing(self) -> None:
         self._call = None
-        self.pause()
+        self.clear_live()
 
     def _footer(self, done: events.Done) -> Iterator[Text]:
         """Yield the lines under an answer: its sources, what it changed and what it cost."""
@@ -157,7 +157,7 @@ class TurnView:
             reason = (" (not shown to the model, or changed since)", "dim")
             yield Text.assemble(("Unverified  ", "bold red"), links, reason)
         if done.changed:
-            hint = "/diff, /undo" if self._compact else "mc diff, mc undo"
+            hint = "/diff, /undo" if self._is_chat else "mc diff, mc undo"
             yield Text(f"Changed  {pluralize(len(done.changed), 'file')} ({hint})", "dim")
         if done.usage.input_tokens or done.usage.cost or done.stop_reason == "complete":
             yield Text(
@@ -169,7 +169,7 @@ class TurnView:
         if done.citations or done.stop_reason != "complete":
             return [file_link(self._root, citation) for citation in done.citations if citation["verified"]]
         files = self._retrieved_files or []
-        sources = [styled(path, "dim") for path in files[:_MAX_SOURCE_FILES]]
+        sources = [escaped_text(path, "dim") for path in files[:_MAX_SOURCE_FILES]]
         if len(files) > _MAX_SOURCE_FILES:
             sources.append(Text(f"and {len(files) - _MAX_SOURCE_FILES} more", "dim"))
         return sources

@@ -36,7 +36,7 @@ def undo_or_redo(
 
 def show_undo_report(report: RevertReport, direction: Direction) -> None:
     for request in report.passed_over:
-        say(f"Passed over, as it still has to wait: {shorten_request(request)}")
+        say(f"Skipped, as it is still blocked: {shorten_request(request)}")
     say(f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}")
     rows = [f"restored  {path}" for path in report.restored]
     rows += [f"removed   {path}" for path in report.removed]
@@ -53,11 +53,10 @@ def show_undo_report(report: RevertReport, direction: Direction) -> None:
         say(replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}."))
     if report.copies:
         conflicts = ", and conflicts' earlier versions" if report.conflicts else ""
-        say(f"Copies of what was {direction}ne{conflicts}: {report.copies}")
+        action = "undone" if direction is Direction.UNDO else "redone"
+        say(f"Copies of what was {action}{conflicts}: {report.copies}")
     if report.stays:
-        say(
-            f"The turn stays on the list. The next {direction} tries it again, and failing that goes past it."
-        )
+        say(f"The turn stays on the list. Run {direction} again to retry it, or to skip it if still blocked.")
 
 
 def show_turns(root: Path, as_json: bool) -> None:
@@ -101,6 +100,6 @@ def _show_rows(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         began = datetime.fromisoformat(row["began"])
         files = pluralize(len(row["files"]), "file")
-        waits = "  (waits)" if row["waits"] else ""
+        waits = "  (blocked)" if row["waits"] else ""
         request = shorten_request(row["request"], _REQUEST_WIDTH_IN_LIST)
         say(f"{row['conversation'] or '-':<8}  {began:%Y-%m-%d %H:%M}  {files:<9}  {request}{waits}")

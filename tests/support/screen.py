@@ -45,7 +45,9 @@ class EmulatedChat:
 
     def wait_until_idle(self):
         """Wait until mc has nothing to do."""
-        wait_until(lambda: " mode · " in self.text and not self.text.endswith(("Esc stops", "takes it back")))
+        wait_until(
+            lambda: " mode · " in self.text and not self.text.endswith(("Esc stops", "the queued line"))
+        )
 
     def leave(self):
         self.wait_until_idle()

@@ -174,10 +174,10 @@ class _EditorFrontend:
     def say(self, text: str) -> None:
         self.emit(Notice(text))
 
-    def turn_view(self) -> Emit:
+    def turn_emitter(self) -> Emit:
         return self.emit
 
-    def review_view(self) -> AbstractContextManager[Emit]:
+    def review_emitter(self) -> AbstractContextManager[Emit]:
         return nullcontext(self.emit)
 
 

@@ -175,7 +175,7 @@ def test_a_turn_in_conflict_stays_on_the_list_and_is_named_when_it_is_passed(rep
         ("raise x", True),
         ("add b", False),
     ]
-    assert repo.mc("undo").stdout.startswith("Passed over, as it still has to wait: raise x\nUndid: add b\n")
+    assert repo.mc("undo").stdout.startswith("Skipped, as it is still blocked: raise x\nUndid: add b\n")
     repo.write("a.py", "x = 2\n")
     assert repo.json("undo")["restored"] == ["a.py"] and repo.read("a.py") == "x = 1\n"
 

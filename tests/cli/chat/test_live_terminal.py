@@ -27,7 +27,7 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
     held.release()
     chat.wait_for("Create it?")
     assert not (repo.root / "a.py").exists() and "\a" in chat.raw
-    chat.enter("a", "end of your unsent line")
+    chat.enter("a", "You were typing a message")
     assert not (repo.root / "a.py").exists()
     chat.enter("no need for it", "Understood.")
     assert model.text().endswith("last step:\n\ny") and "reason: no need for it" in model.results()[0]

@@ -19,7 +19,7 @@ UPDATES = [
 
 @pytest.fixture
 def shown(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr(progress, "_BAR_DELAY_SECONDS", -1)
 
     def show():
         view = progress.ProgressView()
