@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, FileLines, FileRevision, Quote, ShownRange, ShownRanges
-from agent.workspace.diff import Hunk, diff_hunks
+from indexer.common.line_diff import Hunk, diff_hunks
 from indexer.protocol import LineRange
 
 ReadLines = Callable[[str, int], list[str] | None]  # By path and cell. None if the file is gone.

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import mcp
+from mcp import types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+
 from agent.errors import ToolError
 from agent.mcp.config import McpServerConfig
 from agent.mcp.transports import HttpTransport, StdioTransport
 from indexer import __version__
 from indexer.common.errors import McError, describe_error, first_line
-from mcp import types
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 _START_TIMEOUT = 180  # Seconds. A first start may have to download the server.
 _CLOSE_TIMEOUT = 3  # Seconds.

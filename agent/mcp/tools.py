@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from mcp import types
 from pydantic import ConfigDict
 
 from agent.conversation.images import image_from_base64
@@ -21,7 +22,6 @@ from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
 from indexer.common.errors import McError
 from indexer.common.text import digest, is_binary, replace_surrogates
-from mcp import types
 
 _MAX_SERVER_NAME_CHARS = 20
 _CLASHING_NAME_CHARS = 55  # With a hash suffix of nine characters, the name has 64.

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from agent.conversation.quotes import Cells, Quote
 from agent.review.diff import ReviewFile
-from agent.workspace.diff import diff_hunks
+from indexer.common.line_diff import diff_hunks
 from indexer.common.passages import code_fence
 from indexer.common.text import byte_size
 

@@ -9,10 +9,10 @@ from agent.errors import ToolError
 from agent.permissions.effects import TextChange
 from agent.tasks import run_to_completion
 from agent.tools.base import PlannedEdit, Result
-from agent.workspace.diff import Hunk, diff_hunks
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
+from indexer.common.line_diff import Hunk, diff_hunks
 from indexer.common.passages import code_fence, number_lines
 from indexer.common.text import byte_size, is_json
 

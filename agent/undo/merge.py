@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent.undo.changes import ABSENT, ChangeOrigin, FileState, PathChange
 from agent.undo.disk import FileContent
 from agent.undo.journal import Journal
-from agent.workspace.diff import diff_hunks
+from indexer.common.line_diff import diff_hunks
 from indexer.common.text import is_binary
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process
 
 from agent.errors import ToolError
-from agent.workspace.diff import diff_hunks
 from agent.workspace.masked_text import MaskedText
 from agent.workspace.textfile import Splice
+from indexer.common.line_diff import diff_hunks
 from indexer.common.text import normalize_newlines, pluralize, split_lines
 
 _MAX_LISTED_MATCHES = 10

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent.errors import ToolError
-from agent.workspace.diff import diff_hunks
 from indexer.common.errors import McError
 from indexer.common.filesystem import write_atomically
+from indexer.common.line_diff import diff_hunks
 from indexer.common.text import decode, normalize_newlines
 from indexer.files.content import is_binary_file
 

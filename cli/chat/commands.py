@@ -11,12 +11,13 @@ from agent.permissions.modes import MODE_DESCRIPTIONS
 from cli.chat.history import UndoCommands, pick_conversation, show_last_turn
 from cli.chat.live_terminal import KEY_HELP
 from cli.chat.terminal import EXIT, PlainTerminal
-from cli.render.diffs import colorize_diff, unified_diff
+from cli.render.diffs import colorize_diff
 from cli.render.passages import file_link
 from cli.render.plain import escape_controls, one_line
 from cli.render.screen import escaped_text
 from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_skills
 from indexer.common.errors import UsageError
+from indexer.common.line_diff import unified_diff
 from indexer.common.passages import render_context
 from indexer.protocol import Pointer
 

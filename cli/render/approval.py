@@ -6,10 +6,11 @@ from rich.text import Text
 
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision
-from cli.render.diffs import colorize_diff, unified_diff
+from cli.render.diffs import colorize_diff
 from cli.render.plain import escape_controls
 from cli.render.prompter import Prompter, answer_word, parse_refusal
 from cli.render.screen import escaped_text
+from indexer.common.line_diff import unified_diff
 
 
 async def ask_approval(prompter: Prompter, proposal: Proposal) -> Decision:

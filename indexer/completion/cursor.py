@@ -20,7 +20,7 @@ from indexer.graph.facts import (
     Instance,
     Member,
     Name,
-    Self,
+    SelfRef,
     Super,
     Use,
     decode_facts,
@@ -122,7 +122,7 @@ class _SavedCalls:
     def _find_paths(self, word: str, family: str) -> list[str]:
         codebase = current_graph(self._index).codebase
         if word:
-            return codebase.files_mentioning(word, family)
+            return codebase.files_containing(word, family)
         return sorted(path for path in codebase.paths if codebase.is_in_family(path, family))
 
 
@@ -147,6 +147,6 @@ def _last_word(expression: Expression) -> str:
             return text
         case Call(inner) | Instance(inner) | Element(inner):
             return _last_word(inner)
-        case Self() | Super():
+        case SelfRef() | Super():
             return "(self)"
     return "(other)"

@@ -7,7 +7,7 @@ from indexer.common.file_types import detect_language
 from indexer.completion.cursor import read_cursor
 from indexer.completion.ranking import CallRanker
 from indexer.graph.declarations import Declaration
-from indexer.graph.graph import current_graph, prefetching_graph
+from indexer.graph.graph import current_graph, start_prefetch_and_get_graph
 from indexer.graph.languages import LANGUAGE_RULES
 from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
 from indexer.protocol import FileSignatures, FindLikelyCalls, LikelyCalls
@@ -26,7 +26,7 @@ def find_likely_calls(index: IndexSnapshot, request: FindLikelyCalls) -> LikelyC
     language = detect_language(request.path, request.before)
     if language not in LANGUAGE_RULES:
         return LikelyCalls(files=[])
-    ranker = CallRanker(index, prefetching_graph(index), read_cursor(index, request, language))
+    ranker = CallRanker(index, start_prefetch_and_get_graph(index), read_cursor(index, request, language))
     packer = _StubPacker(index.cached(_StubBuilder), request.size)
     skipped = 0
     for symbol in ranker.rank():

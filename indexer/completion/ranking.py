@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from indexer.common.words import split_words, tokenize
 from indexer.completion.cursor import BufferCodebase, Cursor, NearbyCalls
-from indexer.graph.declarations import Declaration, ModuleRef, Opaque, ScopeRef, Value, only_symbols
+from indexer.graph.declarations import Declaration, ModuleRef, ScopeRef, Unresolved, Value, only_symbols
 from indexer.graph.facts import FILE_SCOPE, Member, Name
 from indexer.graph.graph import Graph
 from indexer.graph.resolver import Resolver
@@ -134,11 +134,11 @@ class CallRanker:
         """Return the receiver's values, or for a bare name the enclosing scopes."""
         path, _, _, expression, _ = self._cursor
         if isinstance(expression, Member):
-            return self._resolver.evaluate(path, expression.receiver)
+            return self._resolver.infer_types(path, expression.receiver)
         return [ScopeRef(path, scope) for scope in self._cursor.facts.enclosing_scopes(expression.scope)]
 
     def _is_receiver_unknown(self) -> bool:
-        return Opaque.UNKNOWN in self._owners or not self._owners
+        return Unresolved.UNKNOWN in self._owners or not self._owners
 
     def _guess_types(self) -> list[Value]:
         """Return the types that are named like the receiver, then those that the buffer imports."""
@@ -151,7 +151,9 @@ class CallRanker:
         found += [symbol for name in self._imports for symbol in self._resolve_global(name)]
         types = [symbol for symbol in found if symbol.definition.kind == "type"]
         return [
-            value for symbol in types for value in self._resolver.evaluate(symbol.path, symbol.binding.value)
+            value
+            for symbol in types
+            for value in self._resolver.infer_types(symbol.path, symbol.binding.value)
         ]
 
     def _bare_names(self) -> dict[str, float]:

@@ -25,7 +25,7 @@ from indexer.graph.facts import (
     Member,
     Name,
     ScopeKind,
-    Self,
+    SelfRef,
     Super,
     Unknown,
 )
@@ -228,7 +228,7 @@ class ExpressionBuilder:
             case "element":
                 return Element(operands[0])
             case "self":
-                return Self(scope)
+                return SelfRef(scope)
             case "super":
                 return Super(scope)
             case "module":

@@ -22,12 +22,12 @@ class Codebase:
         self._index = index
         self._catalog = index.catalog
         self.root_name = index.root.name
-        self.unparsed: set[str] = set()  # The files that crashed the parser.
+        self.crashed_parser: set[str] = set()
         self.loaded_bytes = 0  # The encoded size of the loaded facts.
         self._facts: dict[str, FileFacts] = {}
         self.definitions_named = cache(self._definitions_named)
-        self.load_mentioning = cache(self._load_mentioning)
-        self._files_containing = cache(self._find_files_containing)
+        self.load_files_containing = cache(self._load_files_containing)
+        self._all_files_containing = cache(self._find_files_containing)
         self._files_by_owner = cache(self._group_files_by_owner)
 
     # Files
@@ -39,7 +39,7 @@ class Codebase:
     def exists(self, path: str) -> bool:
         return path in self._catalog.files
 
-    def has_facts(self, path: str) -> bool:
+    def is_supported(self, path: str) -> bool:
         """Return whether the file is in a language whose references are resolved."""
         return self.exists(path) and self._catalog.files[path].language in LANGUAGE_RULES
 
@@ -47,7 +47,7 @@ class Codebase:
         return LANGUAGE_RULES[self._catalog.files[path].language]
 
     def is_in_family(self, path: str, family: str) -> bool:
-        return self.has_facts(path) and self.rules(path).family == family
+        return self.is_supported(path) and self.rules(path).family == family
 
     def text(self, path: str) -> str:
         sections = self._catalog.sections(self._catalog.files[path].id)
@@ -68,11 +68,11 @@ class Codebase:
             self._facts[path] = decode_facts(encoded)
             self.loaded_bytes += len(encoded)
             if not encoded:
-                self.unparsed.add(path)
+                self.crashed_parser.add(path)
 
-    def files_mentioning(self, word: str, family: str) -> list[str]:
+    def files_containing(self, word: str, family: str) -> list[str]:
         """Return the files of a language family whose text contains the word."""
-        return sorted(path for path in self._files_containing(word) if self.is_in_family(path, family))
+        return sorted(path for path in self._all_files_containing(word) if self.is_in_family(path, family))
 
     def files_with_member(self, owner: str, name: str) -> list[str]:
         """Return the files that define `owner.name`."""
@@ -85,7 +85,7 @@ class Codebase:
 
     def symbols_in(self, path: str) -> list[Declaration]:
         """Return a file's symbols in source order. A file without facts has none."""
-        return list_symbols(path, self.facts(path)) if self.has_facts(path) else []
+        return list_symbols(path, self.facts(path)) if self.is_supported(path) else []
 
     def symbols_named(self, name: str, family: str | None = None) -> list[Declaration]:
         defining = dict.fromkeys(path for path, _ in self.definitions_named(name))
@@ -96,7 +96,9 @@ class Codebase:
     def members_named(self, name: str, family: str) -> list[Declaration]:
         """Return the methods and fields of that name, in any type or object."""
         named = [
-            item for path in self.load_mentioning(name, family) for item in self.declarations(path, name)
+            item
+            for path in self.load_files_containing(name, family)
+            for item in self.declarations(path, name)
         ]
         return [
             item for item in named if self.facts(item.path).scopes[item.binding.scope].kind in TYPE_SCOPES
@@ -131,10 +133,10 @@ class Codebase:
         """Return each definition of exactly this name with its path, from the files that have facts."""
         rows = self._catalog.definitions_named([name])
         found = [(self._catalog.paths[row.file], row.definition) for row in rows]
-        return sorted((path, item) for path, item in found if item.name == name and self.has_facts(path))
+        return sorted((path, item) for path, item in found if item.name == name and self.is_supported(path))
 
-    def _load_mentioning(self, word: str, family: str) -> list[str]:
-        paths = self.files_mentioning(word, family)
+    def _load_files_containing(self, word: str, family: str) -> list[str]:
+        paths = self.files_containing(word, family)
         self.load(paths)
         return paths
 
@@ -182,30 +184,28 @@ class OverlayCodebase(Codebase):
     def exists(self, path: str) -> bool:
         return bool(self._versions[path].lines) if path in self._versions else super().exists(path)
 
-    def has_facts(self, path: str) -> bool:
-        return self.exists(path) if path in self._versions else super().has_facts(path)
+    def is_supported(self, path: str) -> bool:
+        return self.exists(path) if path in self._versions else super().is_supported(path)
 
     def rules(self, path: str) -> LanguageRules:
         version = self._versions.get(path)
         return LANGUAGE_RULES[version.language] if version else super().rules(path)
 
-    def files_mentioning(self, word: str, family: str) -> list[str]:
+    def files_containing(self, word: str, family: str) -> list[str]:
         replaced = [path for path in self._versions if self.rules(path).family == family]
-        return sorted({*super().files_mentioning(word, family), *replaced})
+        return sorted({*super().files_containing(word, family), *replaced})
 
     def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
+        indexed = super()._definitions_named(name)
         found = [
             (path, definition)
-            for path, definition in self._indexed_definitions(name)
+            for path, definition in indexed
             if path not in self._versions or definition.kind == "extension"  # Facts do not bind extensions.
         ]
         for path, version in self._versions.items():
             bindings = version.facts.bindings.get(name, [])
             found += [(path, binding.definition) for binding in bindings if binding.definition]
         return sorted(found)
-
-    def _indexed_definitions(self, name: str) -> list[tuple[str, Definition]]:
-        return super()._definitions_named(name)
 
 
 def list_symbols(path: str, facts: FileFacts) -> list[Declaration]:

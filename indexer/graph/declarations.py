@@ -9,7 +9,7 @@ from indexer.graph.languages import ModuleSystem
 from indexer.storage.records import Definition
 
 
-class Opaque(Enum):
+class Unresolved(Enum):
     """A value whose members cannot be looked up."""
 
     UNKNOWN = auto()  # It could be anything in the repository.
@@ -73,7 +73,7 @@ class Declaration(NamedTuple):
         return "\n".join(lines[self.definition.start - 1 : self.definition.end])
 
 
-Value: TypeAlias = ScopeRef | ModuleRef | ContainerValue | Opaque
+Value: TypeAlias = ScopeRef | ModuleRef | ContainerValue | Unresolved
 Referent: TypeAlias = Declaration | Value
 SymbolKey: TypeAlias = tuple[ScopeRef, str, bool]
 

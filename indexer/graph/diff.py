@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
 from functools import cache
 from os.path import lexists
 from typing import Literal, NamedTuple
@@ -11,6 +10,7 @@ from indexer.common.compat import cached_property
 from indexer.common.errors import SkippedFileError
 from indexer.common.git.objects import read_files_at
 from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.line_diff import unchanged_line_map
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.text import replace_surrogates, split_lines
 from indexer.files.content import decode_sections
@@ -19,7 +19,7 @@ from indexer.graph.declarations import Declaration
 from indexer.graph.facts import decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
-from indexer.graph.reference_search import ReferenceSite
+from indexer.graph.reference_finder import ReferenceSite
 from indexer.storage.fact_cache import SourceText
 from indexer.storage.records import ParseOptions
 from indexer.storage.snapshot import IndexSnapshot
@@ -52,11 +52,13 @@ class CodeDiff:
         """`old_sources` has the earlier text of each path that may have changed, or None for a new file."""
         self.index = index
         self.new_graph = graph
-        self.new_lines = cache(lambda path: index.facts.source(path).text.split("\n"))
-        self._moved_lines = cache(lambda path: _map_unchanged_lines(self.files[path]))
+        self.lines_after = cache(lambda path: index.facts.source(path).text.split("\n"))
+        self._line_map = cache(
+            lambda path: unchanged_line_map(self.lines_before(path), self.files[path].new.lines)
+        )
         pairs = {path: (old, self._indexed_source(path)) for path, old in sorted(old_sources.items())}
         differing = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
-        graph.codebase.load(filter(graph.codebase.has_facts, differing))
+        graph.codebase.load(filter(graph.codebase.is_supported, differing))
         self.files = {path: self._compare(path, old, new) for path, (old, new) in differing.items()}
         self._old_code = {
             path: file.old for path, file in self.files.items() if file.old.language in LANGUAGE_RULES
@@ -69,8 +71,8 @@ class CodeDiff:
     def symbols(self, *kinds: ChangeKind) -> list[Declaration]:
         return [symbol for file in self.files.values() for symbol, kind in file.changes if kind in kinds]
 
-    def old_lines(self, path: str) -> list[str]:
-        return self.files[path].old.lines if path in self.files else self.new_lines(path)
+    def lines_before(self, path: str) -> list[str]:
+        return self.files[path].old.lines if path in self.files else self.lines_after(path)
 
     def uses_of_removed(self, removed: list[Declaration]) -> Iterator[ReferenceSite]:
         """Yield the unchanged lines that used a removed symbol, then unresolved uses in the changed files."""
@@ -79,8 +81,8 @@ class CodeDiff:
         for site in self.old_graph.references(removed):
             if site.path not in self._old_code:
                 yield site
-            elif line := self._moved_lines(site.path).get(site.line):
-                yield site._replace(line=line)
+            elif (index := self._line_map(site.path).get(site.line - 1)) is not None:
+                yield site._replace(line=index + 1)
         rules = self.old_graph.codebase.rules
         for name, family in sorted({(symbol.name, rules(symbol.path).family) for symbol in removed}):
             yield from self.new_graph.unresolved_uses(name, family, among=self._old_code)
@@ -100,7 +102,7 @@ class CodeDiff:
             facts = codebase.facts(path) if new.language in LANGUAGE_RULES else _NO_FACTS
             after = CodeVersion(new.language, new.text.split("\n"), facts)
         # A file that crashed the parser has no facts, which does not mean that its symbols were removed.
-        changes = [] if path in codebase.unparsed else _changed_symbols(path, before, after)
+        changes = [] if path in codebase.crashed_parser else _changed_symbols(path, before, after)
         return DiffedFile(path, before, after, changes)
 
 
@@ -117,7 +119,7 @@ def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDif
     """Compare some code files with their texts before an edit."""
     graph = Graph(index)
     old_sources = {}
-    for path in filter(graph.codebase.has_facts, before):
+    for path in filter(graph.codebase.is_supported, before):
         file = index.catalog.files[path]
         old = _decode_source(path, replace_surrogates(before[path]).encode(), index.parse_options)
         if old and not file.skipped:
@@ -132,12 +134,12 @@ def _is_indexable(index: IndexSnapshot, path: str) -> bool:
     return not is_credential_file(path) and not lexists(index.root / path)
 
 
-def _decode_source(path: str, data: bytes, job: ParseOptions) -> SourceText | None:
+def _decode_source(path: str, data: bytes, options: ParseOptions) -> SourceText | None:
     """Decode and mask a file's content as the index does. Return None if the index would skip it."""
-    if len(data) > job.max_size:
+    if len(data) > options.max_size:
         return None
     try:
-        sections = decode_sections(path, data, job.masker)
+        sections = decode_sections(path, data, options.masker)
     except SkippedFileError:
         return None
     language = next((section.language for section in sections if section.language != "markdown"), "markdown")
@@ -178,9 +180,3 @@ def _own_lines(lines: list[str], symbols: list[Declaration]) -> dict[str, list[s
         if line.strip():
             own[name].append(line.rstrip())
     return dict(own)
-
-
-def _map_unchanged_lines(file: DiffedFile) -> dict[int, int]:
-    """Map the old number of each unchanged line to its new number."""
-    blocks = SequenceMatcher(a=file.old.lines, b=file.new.lines).get_matching_blocks()
-    return {block.a + step: block.b + step for block in blocks for step in range(1, block.size + 1)}

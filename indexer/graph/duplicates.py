@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+
+from rapidfuzz.distance import Indel
 
 from indexer.common.file_types import detect_role
 from indexer.graph.declarations import Declaration
@@ -33,7 +34,9 @@ def find_duplicates(diff: CodeDiff) -> Iterator[tuple[Declaration, Declaration]]
     ]
     for symbol in functions[:_MAX_NEW_FUNCTIONS]:
         tokens = _normalized_tokens(diff, symbol)
-        if not _MIN_TOKENS <= len(tokens) <= _MAX_TOKENS or _is_required_method(diff.new_graph, symbol):
+        if not _MIN_TOKENS <= len(tokens) <= _MAX_TOKENS or _is_constructor_or_override(
+            diff.new_graph, symbol
+        ):
             continue
         candidates = [other for other in _find_candidates(diff, symbol) if other not in added]
         scores = {other: _similarity(tokens, _normalized_tokens(diff, other)) for other in candidates}
@@ -54,16 +57,16 @@ def _is_source_function(symbol: Declaration) -> bool:
     return symbol.is_function and detect_role(symbol.path) == "source" and not is_inline_test
 
 
-def _is_required_method(graph: Graph, symbol: Declaration) -> bool:
+def _is_constructor_or_override(graph: Graph, symbol: Declaration) -> bool:
     """Return whether a type needs the method, however similar it is to another type's."""
-    return graph.hierarchy.is_constructor(symbol) or bool(graph.hierarchy.overridden(symbol))
+    return graph.hierarchy.is_constructor(symbol) or bool(graph.hierarchy.base_methods_of(symbol))
 
 
 def _find_candidates(diff: CodeDiff, symbol: Declaration) -> list[Declaration]:
     """Return the functions in the chunks that share the most words with a function."""
     index = diff.index
     graph = diff.new_graph
-    weights = dict.fromkeys(terms(symbol.text(diff.new_lines(symbol.path))).split(), 1.0)
+    weights = dict.fromkeys(terms(symbol.text(diff.lines_after(symbol.path))).split(), 1.0)
     family = graph.codebase.rules(symbol.path).family
     found = []
     for chunk in index.catalog.chunks(index.keywords.chunks.search("text", weights, _MAX_CANDIDATE_CHUNKS)):
@@ -87,7 +90,7 @@ def _normalized_tokens(diff: CodeDiff, symbol: Declaration) -> list[str]:
     """Return a function's tokens without comments, and with "" for every name that it binds itself."""
     _, _, _, start, end = symbol.definition
     bindings = diff.new_graph.codebase.facts(symbol.path).bindings
-    matches = _TOKEN.finditer(symbol.text(diff.new_lines(symbol.path)))
+    matches = _TOKEN.finditer(symbol.text(diff.lines_after(symbol.path)))
     normalized: list[str] = []
     for token in [match[0] for match in matches if not match["comment"]]:
         is_member = normalized[-1:] == ["."]
@@ -98,13 +101,8 @@ def _normalized_tokens(diff: CodeDiff, symbol: Declaration) -> list[str]:
 
 def _similarity(one: list[str], other: list[str]) -> float:
     """Compare two token lists, from 0 to 1. They must be similar both with and without punctuation."""
-    matchers = [
-        SequenceMatcher(None, _without_punctuation(one), _without_punctuation(other), autojunk=False),
-        SequenceMatcher(None, one, other, autojunk=False),
-    ]
-    if any(matcher.quick_ratio() < _MIN_SIMILARITY for matcher in matchers):
-        return 0
-    return min(matcher.ratio() for matcher in matchers)
+    words_only = Indel.normalized_similarity(_without_punctuation(one), _without_punctuation(other))
+    return min(words_only, Indel.normalized_similarity(one, other))
 
 
 def _without_punctuation(tokens: list[str]) -> list[str]:

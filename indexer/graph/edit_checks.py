@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
+
+from rapidfuzz.distance import Indel
 
 from indexer import protocol
 from indexer.common.words import tokenize
@@ -14,8 +15,8 @@ from indexer.graph.diff import CodeDiff, diff_since_edits
 from indexer.graph.duplicates import find_duplicates
 from indexer.graph.graph import Hop
 from indexer.graph.impact import find_tests
-from indexer.graph.reference_search import ReferenceSite
-from indexer.graph.references import RowBuilder
+from indexer.graph.reference_finder import ReferenceSite
+from indexer.graph.references import ResultBuilder
 from indexer.graph.signatures import CallArguments, Position, Signature
 from indexer.storage.fact_cache import SourceText
 from indexer.storage.snapshot import IndexSnapshot
@@ -41,7 +42,7 @@ class _EditIssue(NamedTuple):
     sites: list[ReferenceSite]
 
 
-def find_unfinished(
+def find_unfinished_edits(
     index: IndexSnapshot, request: protocol.FindUnfinishedEdits
 ) -> protocol.UnfinishedEditsResult:
     diff = diff_since_edits(index, request.before)
@@ -61,8 +62,8 @@ def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
 
 
 def _to_finding(diff: CodeDiff, issue: _EditIssue) -> protocol.UnfinishedEdit:
-    rows = RowBuilder(diff.index)
-    sites = [hop.site for hop in rows.sort(map(Hop, issue.sites))]
+    rows = ResultBuilder(diff.index)
+    sites = [hop.site for hop in rows.sort_and_dedupe(map(Hop, issue.sites))]
     return protocol.UnfinishedEdit(
         kind=issue.kind,
         path=issue.symbol.path,
@@ -76,7 +77,7 @@ def _to_finding(diff: CodeDiff, issue: _EditIssue) -> protocol.UnfinishedEdit:
 
 
 def _tests_before_edit(
-    diff: CodeDiff, rows: RowBuilder, symbol: Declaration
+    diff: CodeDiff, rows: ResultBuilder, symbol: Declaration
 ) -> list[protocol.SymbolLocation]:
     graph = diff.old_graph
     callers = graph.trace_callers(graph.overloads(symbol), _MAX_TEST_DEPTH)
@@ -97,9 +98,15 @@ def _receiver_text(site: ReferenceSite, lines: list[str]) -> str:
     return found[0] if found else ""
 
 
-def _is_distinctive(name: str) -> bool:
+def _is_multiword_name(name: str) -> bool:
     """Return whether a library is unlikely to have the same name, unlike `get` or `close`."""
     return _MULTIWORD_NAME.search(name) is not None
+
+
+def _has_unique_name(diff: CodeDiff, symbol: Declaration, family: str) -> bool:
+    """Return whether a use of the name, even on an unknown receiver, could mean no other current definition."""
+    others = diff.new_graph.codebase.symbols_named(symbol.name, family)
+    return _is_multiword_name(symbol.name) and all(other.key == symbol.key for other in others)
 
 
 # Symbols that were removed, renamed or moved
@@ -119,7 +126,7 @@ def _check_removals(diff: CodeDiff) -> Iterator[_EditIssue]:
 
 
 def _is_newly_quoted(diff: CodeDiff, symbol: Declaration) -> bool:
-    """Return whether the edit added the name as a string, as a lookup of deprecated names does."""
+    """Return whether the edit added the name as a string, as when a `__getattr__` still serves it."""
     quoted = re.compile(rf"[\"']{re.escape(symbol.name)}[\"']")
     file = diff.files[symbol.path]
     return len(quoted.findall(file.new.text)) > len(quoted.findall(file.old.text))
@@ -132,11 +139,11 @@ def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[protocol.Unf
         if same_name.path == symbol.path:
             return "renamed", same_name.definition.qualified
         return "moved", same_name.path
-    old_tokens = _tokens_without_name(symbol, diff.old_lines(symbol.path))
+    old_tokens = _tokens_without_name(symbol, diff.lines_before(symbol.path))
 
     def similarity(other: Declaration) -> float:
-        new_tokens = _tokens_without_name(other, diff.new_lines(other.path))
-        return SequenceMatcher(None, old_tokens, new_tokens, autojunk=False).ratio()
+        new_tokens = _tokens_without_name(other, diff.lines_after(other.path))
+        return Indel.normalized_similarity(old_tokens, new_tokens)
 
     owner = owner_name(symbol.definition)
     siblings = [
@@ -169,30 +176,29 @@ def _dangling_uses(
     may_be_inherited = kind != "renamed" and old_graph.hierarchy.has_external_base(symbol)
     if may_be_inherited and _looks_like_override(diff, symbol):
         return []
-    # A use whose receiver is unknown counts only if it could mean no other definition.
-    is_unique_name = _is_distinctive(symbol.name) and not codebase.symbols_named(symbol.name, family)
+    is_unique_name = _has_unique_name(diff, symbol, family)
     certainty: dict[tuple[str, str], bool] = {}
     for old in old_graph.references(old_graph.overloads(symbol)):
         if old.certain or is_unique_name:
-            key = (old.path, _receiver_text(old, diff.old_lines(old.path)))
+            key = (old.path, _receiver_text(old, diff.lines_before(old.path)))
             certainty[key] = old.certain or certainty.get(key, False)
     dangling = []
     for site in unresolved:
-        key = (site.path, _receiver_text(site, diff.new_lines(site.path)))
+        key = (site.path, _receiver_text(site, diff.lines_after(site.path)))
         if key in certainty:
             dangling.append(site._replace(certain=certainty[key] and not may_be_inherited))
     return dangling
 
 
 def _looks_like_override(diff: CodeDiff, symbol: Declaration) -> bool:
-    text = symbol.text(diff.old_lines(symbol.path))
-    return not _is_distinctive(symbol.name) or _OVERRIDE_KEYWORD.search(text) is not None
+    text = symbol.text(diff.lines_before(symbol.path))
+    return not _is_multiword_name(symbol.name) or _OVERRIDE_KEYWORD.search(text) is not None
 
 
 def _overrides_with_old_name(diff: CodeDiff, symbol: Declaration) -> list[ReferenceSite]:
     """Return the base methods, or else the overrides, of a renamed method that still have its old name."""
     hierarchy = diff.old_graph.hierarchy
-    related = hierarchy.overridden(symbol) or hierarchy.overrides([symbol])
+    related = hierarchy.base_methods_of(symbol) or hierarchy.overriding_methods_of([symbol])
     return [
         ReferenceSite.at_definition(method) for old in related for method in diff.new_graph.overloads(old)
     ]
@@ -240,20 +246,17 @@ def _broken_calls(
     graph = diff.new_graph
     sites = graph.references(graph.overloads(symbol))
     family = graph.codebase.rules(symbol.path).family
-    # A call whose receiver is unknown counts only if it could mean no other definition.
-    is_unique_name = _is_distinctive(symbol.name) and all(
-        other.key == symbol.key for other in graph.codebase.symbols_named(symbol.name, family)
-    )
+    is_unique_name = _has_unique_name(diff, symbol, family)
     calls = [site for site in sites if site.kind == "call" and (site.certain or is_unique_name)]
     for path, group in groupby(calls, lambda call: call.path):
         by_position = {(call.line, call.column): call for call in group}
         parsed: dict[Position, CallArguments] = diff.index.workers.signature_parsers.call(
             "parse_calls", *diff.index.facts.source(path), list(by_position)
         )
-        old_text = " ".join(" ".join(diff.old_lines(path)).split())
+        old_text = " ".join(" ".join(diff.lines_before(path)).split())
         for position, arguments in parsed.items():
             call = by_position[position]
-            passes_receiver = _is_called_on_type(call, symbol.name, diff.new_lines(path))
+            passes_receiver = _is_called_on_type(call, symbol.name, diff.lines_after(path))
             if _is_broken_call(arguments, old, new, passes_receiver, is_unedited=arguments.text in old_text):
                 yield call
 
@@ -288,8 +291,8 @@ def _broken_overrides(
     if len(old) > 1 or len(new) > 1:
         return
     graph = diff.new_graph
-    overrides = graph.hierarchy.overrides([symbol])
-    for method in [*overrides, *graph.hierarchy.overridden(symbol)]:
+    overrides = graph.hierarchy.overriding_methods_of([symbol])
+    for method in [*overrides, *graph.hierarchy.base_methods_of(symbol)]:
         if len(graph.overloads(method)) > 1:
             continue
         for signature in _parse_signatures(

@@ -58,9 +58,9 @@ class _FactExtractor:
         self._captures = Captures(tree)
         self._definitions = find_definitions(tree)
         self._declared = {match.node.id for match in self._captures.declarations.values()}
-        self._tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
-        self._scopes = self._tree.scopes
-        self._expressions = ExpressionBuilder(self._captures, self._tree)
+        self._scope_tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
+        self._scopes = self._scope_tree.scopes
+        self._expressions = ExpressionBuilder(self._captures, self._scope_tree)
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._getters = self._captures.ids("getter")
         self._hoisted = self._captures.ids("hoisted")
@@ -107,7 +107,7 @@ class _FactExtractor:
         for match in self._captures.relations["assigned"]:
             bindings = self._bindings.get(node_text(match.node), [])
             declared = {binding.scope: binding for binding in reversed(bindings)}
-            scope: int | None = self._tree.scope_at(match.node.start_byte)
+            scope: int | None = self._scope_tree.scope_at(match.node.start_byte)
             while scope is not None and scope not in declared:
                 scope = self._scopes[scope].parent
             if scope is not None and declared[scope].value == Unknown():
@@ -116,13 +116,13 @@ class _FactExtractor:
 
     def _bind_declaration(self, name: str, match: CaptureMatch, definition: Definition | None) -> None:
         """Bind a name that the reference query declares."""
-        scope = self._tree.declaration_scope_at(match.node.start_byte)
+        scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
         if match.role == "local":
-            scope = self._tree.by_key["after", match.nodes["statement"][0].id]
+            scope = self._scope_tree.by_key["after", match.nodes["statement"][0].id]
         elif match.role == "field":
-            scope = self._tree.nearest(scope, ["type"]) or scope
+            scope = self._scope_tree.nearest(scope, ["type"]) or scope
         elif match.node.id in self._hoisted:
-            scope = self._tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
+            scope = self._scope_tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
         if not _is_also_a_use(match):
             self._non_use_offsets.add(match.node.start_byte)
         kind = _BINDING_KINDS.get(match.role, "variable")
@@ -143,9 +143,9 @@ class _FactExtractor:
     def _bind_definition(self, definition: Definition, match: DefinitionNode) -> None:
         """Bind the name of a definition that the reference query does not declare."""
         name = _find_name_node(match.name, definition.name)
-        body = self._tree.by_key.get(match.node.id)
+        body = self._scope_tree.by_key.get(match.node.id)
         if body is None:
-            scope = self._tree.declaration_scope_at(match.node.start_byte)
+            scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
             value: Expression = Unknown()
         else:
             self._scopes[body].name = definition.name
@@ -157,10 +157,12 @@ class _FactExtractor:
             if definition.kind == "function" and len(match.name_parts) > 1:  # A method outside its type.
                 owner = Name(match.name_parts[-2], scope)
                 extension = LexicalScope("extension", scope, owner.text, extends=owner)
-                scope = self._tree.insert_parent(body, extension)
+                scope = self._scope_tree.insert_parent(body, extension)
             elif name.id in self._owners:
                 receiver = self._expressions.build(self._owners[name.id])
-                scope = self._tree.insert_parent(body, LexicalScope("extension", scope, extends=receiver))
+                scope = self._scope_tree.insert_parent(
+                    body, LexicalScope("extension", scope, extends=receiver)
+                )
         self._non_use_offsets.add(name.start_byte)
         binding = Binding("definition", scope, value, *_position(name), definition)
         self._bindings[definition.name].append(binding)
@@ -191,12 +193,14 @@ class _FactExtractor:
         return self._scopes[self._enclosing_scope_id(node)]
 
     def _enclosing_function(self, node: Node) -> LexicalScope:
-        return self._scopes[self._tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE]
+        return self._scopes[
+            self._scope_tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE
+        ]
 
     def _enclosing_scope_id(self, node: Node) -> int:
         """Return the scope that contains a node. If the node is a scope, that is its parent."""
-        scope = self._tree.declaration_scope_at(node.start_byte)
-        if self._tree.by_key.get(node.id) == scope:
+        scope = self._scope_tree.declaration_scope_at(node.start_byte)
+        if self._scope_tree.by_key.get(node.id) == scope:
             return self._scopes[scope].parent or FILE_SCOPE
         return scope
 
@@ -224,7 +228,7 @@ class _FactExtractor:
     def _uses_in_string(self, node: Node) -> Iterator[Use]:
         """Yield the names in a type that is written as a string, such as "list[Cart]"."""
         line, column = _position(node)
-        scope = self._tree.scope_at(node.start_byte)
+        scope = self._scope_tree.scope_at(node.start_byte)
         for path in _DOTTED_NAME.finditer((node.text or b"").partition(b"\n")[0]):
             expression: Name | Member | None = None
             start = column + path.start()

@@ -1,4 +1,4 @@
-"""The scopes, bindings and uses of one file. They depend only on its text, so no other edit outdates them.
+"""The scopes, bindings and uses of one file. Edits to other files do not affect them.
 
 Scopes are numbered within their file, and scope 0 is the file itself. Lines count from 1.
 """
@@ -69,7 +69,7 @@ class Block(_Expression, frozen=True):
     scope: int
 
 
-class Self(_Expression, frozen=True):
+class SelfRef(_Expression, frozen=True):
     scope: int
 
 
@@ -99,7 +99,7 @@ Expression: TypeAlias = (
     | Element
     | Either
     | Block
-    | Self
+    | SelfRef
     | Super
     | Import
     | Builtin

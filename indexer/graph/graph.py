@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from indexer.graph.codebase import Codebase
-from indexer.graph.declarations import Declaration, Opaque, only_declarations, only_symbols, symbol_keys
+from indexer.graph.declarations import Declaration, Unresolved, only_declarations, only_symbols, symbol_keys
 from indexer.graph.facts import Name, Use
 from indexer.graph.hierarchy import TypeHierarchy
-from indexer.graph.reference_search import ReferenceSearch, ReferenceSite
+from indexer.graph.reference_finder import ReferenceFinder, ReferenceSite
 from indexer.graph.resolver import Resolver
 from indexer.storage.snapshot import IndexSnapshot
 
@@ -48,7 +48,7 @@ class Graph:
         self._resolver = Resolver(self.codebase)
         self.hierarchy = TypeHierarchy(self.codebase, self._resolver)
         self.symbols_in = cache(self.codebase.symbols_in)
-        self._group_references = cache(self._find_group_references)
+        self._references_of_group = cache(self._find_references_of_group)
 
     def symbol_at(self, path: str, line: int) -> Declaration | None:
         """Return the innermost symbol that contains a line."""
@@ -70,7 +70,7 @@ class Graph:
         groups = defaultdict(list)
         for target in targets:
             groups[target.name, self.codebase.rules(target.path).family].append(target)
-        sites = [site for group in groups.values() for site in self._group_references(tuple(group))]
+        sites = [site for group in groups.values() for site in self._references_of_group(tuple(group))]
         sites.sort(key=lambda site: (site.path, site.line, site.column, site.certain))
         return list({(site.path, site.line, site.column): site for site in sites}.values())
 
@@ -84,7 +84,7 @@ class Graph:
         return [Resolution(symbol, certain) for symbol, certain in certainty.items()]
 
     def uses_in(self, path: str, start: int = 1, end: int | None = None) -> list[Use]:
-        if not self.codebase.has_facts(path):
+        if not self.codebase.is_supported(path):
             return []
         uses = [use for named in self.codebase.facts(path).uses.values() for use in named]
         inside = [use for use in uses if use.line >= start and (end is None or use.line <= end)]
@@ -96,7 +96,7 @@ class Graph:
         if resolved := only_symbols(referents):
             return [Resolution(symbol, certain=len(symbol_keys(resolved)) == 1) for symbol in resolved]
         name = use.expression.text
-        if Opaque.UNKNOWN not in referents or len(self.codebase.definitions_named(name)) > _MAX_GUESSES:
+        if Unresolved.UNKNOWN not in referents or len(self.codebase.definitions_named(name)) > _MAX_GUESSES:
             return []
         guesses = self.codebase.symbols_named(name, self.codebase.rules(path).family)
         return [Resolution(symbol, certain=False) for symbol in guesses]
@@ -105,7 +105,7 @@ class Graph:
         self, name: str, family: str, among: Collection[str] | None = None
     ) -> Iterator[ReferenceSite]:
         """Yield the uses of a name that refer to nothing, as they do once its definition is deleted."""
-        mentioning = self.codebase.files_mentioning(name, family)
+        mentioning = self.codebase.files_containing(name, family)
         paths = [path for path in mentioning if among is None or path in among]
         self.codebase.load(paths)
         for path in paths:
@@ -113,7 +113,7 @@ class Graph:
             for use in facts.uses.get(name, []):
                 referents = self._resolver.resolve_use(path, use)
                 is_unbound = isinstance(use.expression, Name) and name not in facts.bindings
-                is_external = Opaque.EXTERNAL in referents or Opaque.EXTERNAL_OBJECT in referents
+                is_external = Unresolved.EXTERNAL in referents or Unresolved.EXTERNAL_OBJECT in referents
                 if not only_declarations(referents) and (is_unbound or not is_external):
                     yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
 
@@ -166,10 +166,10 @@ class Graph:
             for callee, certain in self.callees(symbol.path, symbol.definition.start, symbol.definition.end)
         ]
 
-    def _find_group_references(self, group: tuple[Declaration, ...]) -> list[ReferenceSite]:
-        sites = list(ReferenceSearch(self.codebase, self._resolver, self.hierarchy, group).run())
-        sites += map(ReferenceSite.at_definition, self.hierarchy.overrides(group))
-        types = [symbol for method in group for symbol in self.hierarchy.constructed_types(method)]
+    def _find_references_of_group(self, group: tuple[Declaration, ...]) -> list[ReferenceSite]:
+        sites = list(ReferenceFinder(self.codebase, self._resolver, self.hierarchy, group).run())
+        sites += map(ReferenceSite.at_definition, self.hierarchy.overriding_methods_of(group))
+        types = [symbol for method in group for symbol in self.hierarchy.types_of_constructor(method)]
         return sites + [site for site in self.references(types) if site.kind == "call"]
 
 
@@ -180,8 +180,8 @@ def current_graph(index: IndexSnapshot) -> Graph:
     return index.cached(Graph)
 
 
-def prefetching_graph(index: IndexSnapshot) -> Graph:
+def start_prefetch_and_get_graph(index: IndexSnapshot) -> Graph:
     """Return the current graph, and have the facts of all files extracted when the service is idle."""
     graph = current_graph(index)
-    index.facts.start_prefetch(graph.codebase.has_facts)
+    index.facts.start_prefetch(graph.codebase.is_supported)
     return graph

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from indexer.graph.codebase import Codebase
-from indexer.graph.declarations import Declaration, Opaque, ScopeRef, only_declarations, symbol_keys
+from indexer.graph.declarations import Declaration, ScopeRef, Unresolved, only_declarations, symbol_keys
 from indexer.graph.facts import TYPE_SCOPES
 from indexer.graph.resolver import Resolver
 
@@ -13,13 +13,13 @@ class TypeHierarchy:
         self._codebase = codebase
         self._resolver = resolver
 
-    def overridden(self, method: Declaration) -> list[Declaration]:
+    def base_methods_of(self, method: Declaration) -> list[Declaration]:
         """Return the members of bases and interfaces that a method overrides or implements."""
         if not self.is_member(method) or self.is_constructor(method):
             return []
         rules = self._codebase.rules(method.path)
         own_types = self._resolver.extended_types(method.owner)
-        ancestors = self._resolver.known_ancestors(method.owner)
+        ancestors = self._resolver.ancestors_in_repo(method.owner)
         bases = [base for base in ancestors if rules.monkey_patching or base not in own_types]
         found = [member for base in bases for member in self._resolver.own_members(base, method.name)]
         if own_types and rules.structural_typing:
@@ -28,7 +28,7 @@ class TypeHierarchy:
         others = [member for member in found if member.key != method.key]
         return [self._codebase.as_symbol(member) for member in others if self._is_same_member(method, member)]
 
-    def overrides(self, methods: Collection[Declaration]) -> list[Declaration]:
+    def overriding_methods_of(self, methods: Collection[Declaration]) -> list[Declaration]:
         """Return the members that override or implement any of these methods, which share one name."""
         members = [method for method in methods if self.is_member(method) and not self.is_constructor(method)]
         if not members:
@@ -41,11 +41,11 @@ class TypeHierarchy:
             self._codebase.as_symbol(other)
             for other in same_name
             if other.key not in wanted
-            and wanted & symbol_keys(self.overridden(other))
+            and wanted & symbol_keys(self.base_methods_of(other))
             and any(self._is_same_member(member, other) for member in members)
         ]
 
-    def constructed_types(self, method: Declaration) -> list[Declaration]:
+    def types_of_constructor(self, method: Declaration) -> list[Declaration]:
         """Return a constructor's type, or nothing for any other method."""
         if not self.is_constructor(method):
             return []
@@ -58,12 +58,12 @@ class TypeHierarchy:
     def has_external_base(self, member: Declaration) -> bool:
         """Return whether a member's type has a base outside the index, which may have that member too."""
         ancestors = self._resolver.ancestors(member.owner) if self.is_member(member) else []
-        return any(isinstance(ancestor, Opaque) for ancestor in ancestors)
+        return any(isinstance(ancestor, Unresolved) for ancestor in ancestors)
 
     def ancestor_names(self, owner: ScopeRef) -> set[str]:
         """Return the names of a type and of all that it inherits from."""
         return {
-            self._resolver.scope(item).name for item in [owner, *self._resolver.known_ancestors(owner)]
+            self._resolver.scope(item).name for item in [owner, *self._resolver.ancestors_in_repo(owner)]
         } - {""}
 
     def is_named_type(self, owner: ScopeRef) -> bool:

@@ -9,8 +9,8 @@ from indexer import protocol
 from indexer.common.file_types import detect_role
 from indexer.graph.declarations import Declaration
 from indexer.graph.diff import CodeDiff, DiffedFile, diff_since_commit
-from indexer.graph.graph import Graph, Hop, prefetching_graph
-from indexer.graph.references import RowBuilder, coverage_notices
+from indexer.graph.graph import Graph, Hop, start_prefetch_and_get_graph
+from indexer.graph.references import ResultBuilder, gap_notices
 from indexer.storage.snapshot import IndexSnapshot
 
 INLINE_TEST = re.compile(r"(^|\.)tests?\.")  # Rust keeps tests in a module of the file that they test.
@@ -26,44 +26,44 @@ _TEST_SUPPORT = re.compile(r"(?i)conftest|__init__|fixture|testdata|mock|support
 
 
 def find_impact(index: IndexSnapshot, request: protocol.FindImpact) -> protocol.Impact:
-    graph = prefetching_graph(index)
+    graph = start_prefetch_and_get_graph(index)
     diff = diff_since_commit(index, graph, request.base)
     present = diff.symbols("added", "modified")
     direct = [*graph.references(present), *diff.uses_of_removed(diff.symbols("removed"))]
     traversal = graph.trace_callers(present, _MAX_TEST_DEPTH, direct)
-    rows = RowBuilder(index)
-    hops = rows.sort(traversal.hops)
+    rows = ResultBuilder(index)
+    hops = rows.sort_and_dedupe(traversal.hops)
     changed_tests = [rows.location(symbol) for symbol in present if _is_test(symbol)]
     impact = protocol.Impact(
         symbols=[row for file in diff.files.values() for row in _change_rows(file, rows)],
         callers=[rows.reference(hop) for hop in hops if hop.depth == 1],
         tests=_deduplicate([*changed_tests, *find_tests(graph, rows, hops, diff.files)]),
     )
-    if notices := coverage_notices(graph, traversal.complete):
+    if notices := gap_notices(graph, traversal.complete):
         impact["notice"] = " ".join(notices)
     return impact
 
 
 def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile) -> protocol.ImpactByFile:
-    graph = prefetching_graph(index)
+    graph = start_prefetch_and_get_graph(index)
     diff = diff_since_commit(index, graph, request.base)
-    rows = RowBuilder(index)
+    rows = ResultBuilder(index)
     impact = protocol.ImpactByFile(
         files=[_file_impact(diff, file, rows) for file in diff.files.values() if file.changes]
     )
-    if notices := coverage_notices(graph):
+    if notices := gap_notices(graph):
         impact["notice"] = " ".join(notices)
     return impact
 
 
 def find_tests(
-    graph: Graph, rows: RowBuilder, callers: list[Hop], paths: Collection[str]
+    graph: Graph, rows: ResultBuilder, callers: list[Hop], paths: Collection[str]
 ) -> list[protocol.SymbolLocation]:
     """Return the tests among the callers, then the test files that belong to the changed paths."""
     return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(graph, paths)])
 
 
-def _file_impact(diff: CodeDiff, file: DiffedFile, rows: RowBuilder) -> protocol.FileImpact:
+def _file_impact(diff: CodeDiff, file: DiffedFile, rows: ResultBuilder) -> protocol.FileImpact:
     graph = diff.new_graph
     symbols = []
     direct = []
@@ -71,18 +71,18 @@ def _file_impact(diff: CodeDiff, file: DiffedFile, rows: RowBuilder) -> protocol
         sites = list(diff.uses_of_removed([symbol])) if kind == "removed" else graph.references([symbol])
         direct += sites
         _, name, _, start, end = symbol.definition
-        callers = [rows.reference(hop) for hop in rows.sort(map(Hop, sites))]
+        callers = [rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, sites))]
         symbols.append(
             protocol.SymbolImpact(symbol=name, change=kind, start_line=start, end_line=end, callers=callers)
         )
     present = [symbol for symbol, kind in file.changes if kind != "removed"]
-    hops = rows.sort(graph.trace_callers(present, _MAX_TEST_DEPTH, direct).hops)
+    hops = rows.sort_and_dedupe(graph.trace_callers(present, _MAX_TEST_DEPTH, direct).hops)
     return protocol.FileImpact(
         path=file.path, symbols=symbols, tests=find_tests(graph, rows, hops, {file.path})
     )
 
 
-def _change_rows(file: DiffedFile, rows: RowBuilder) -> Iterator[protocol.ChangedSymbol]:
+def _change_rows(file: DiffedFile, rows: ResultBuilder) -> Iterator[protocol.ChangedSymbol]:
     """Yield a row for each changed symbol, or else one for the whole file."""
     for symbol, kind in file.changes:
         if kind == "removed":
@@ -103,7 +103,7 @@ def _whole_file_row(file: DiffedFile) -> protocol.ChangedSymbol:
     return {"path": path, "line": min(line, len(new.lines)), "symbol": "", "change": "modified"}
 
 
-def _tests_among(graph: Graph, rows: RowBuilder, callers: list[Hop]) -> Iterator[protocol.SymbolLocation]:
+def _tests_among(graph: Graph, rows: ResultBuilder, callers: list[Hop]) -> Iterator[protocol.SymbolLocation]:
     for site, depth in callers:
         if not site.certain and depth > _MAX_UNCERTAIN_TEST_DEPTH:
             continue
@@ -128,7 +128,7 @@ def _is_test(symbol: Declaration) -> bool:
 
 def _is_test_file(graph: Graph, path: str) -> bool:
     """Return whether a test runner would collect the file, unlike a file of fixtures or helpers."""
-    if detect_role(path) != "test" or not graph.codebase.has_facts(path):
+    if detect_role(path) != "test" or not graph.codebase.is_supported(path):
         return False
     return bool(_TEST_FILE_AFFIX.search(_stem(path))) or not _TEST_SUPPORT.search(path)
 

@@ -13,7 +13,7 @@ from typing import Any
 from indexer.common.compat import cached_property
 from indexer.common.paths import parents
 from indexer.graph.codebase import Codebase
-from indexer.graph.declarations import ModuleRef, Opaque, ScopeRef
+from indexer.graph.declarations import ModuleRef, ScopeRef, Unresolved
 from indexer.graph.facts import Import, Name
 from indexer.graph.languages import ModuleSystem
 
@@ -26,7 +26,7 @@ class ImportResolver(ABC):
         self._files_defining = cache(self._find_files_defining)
 
     @abstractmethod
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         """Return the modules that an import may name."""
 
     @abstractmethod
@@ -34,7 +34,7 @@ class ImportResolver(ABC):
         """Return the scopes in which a module may declare the name."""
 
     def files(self, module: ModuleRef) -> list[str]:
-        """Return those of a module's files that can be found without a name to look for."""
+        """Return the module's files that are known without a symbol lookup."""
         return [body.path for body in self.scopes(module, "")]
 
     def submodule(self, module: ModuleRef, name: str) -> ModuleRef | None:
@@ -45,12 +45,12 @@ class ImportResolver(ABC):
         """Return the modules that a file sees without an import, nearest first."""
         return []
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Resolve a name that no visible scope declares."""
-        return Opaque.EXTERNAL
+        return Unresolved.EXTERNAL
 
     def _existing(self, *paths: str) -> list[str]:
-        return [path for path in paths if self._codebase.has_facts(path)]
+        return [path for path in paths if self._codebase.is_supported(path)]
 
     def _find_files_defining(self, name: str) -> list[str]:
         """Return the files that define a name at their top level."""
@@ -64,20 +64,20 @@ _PYTHON_SOURCE_FOLDERS = ("", "src", "lib")
 class PythonImports(ImportResolver):
     """A module is a file or a folder. `ModuleRef.name` is its path without an extension."""
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         dotted = imported.path.lstrip(".")
         relative = dotted.replace(".", "/")
         dots = len(imported.path) - len(dotted)
         if dots:
             location = normpath(join(dirname(importer), "../" * (dots - 1), relative))
-            return [self._module_at("" if location == "." else location) or Opaque.UNKNOWN]
+            return [self._module_at("" if location == "." else location) or Unresolved.UNKNOWN]
         for folder in parents(importer):
             if folder and self._is_regular_package(folder):
                 continue  # Its modules cannot import each other by bare name.
             for source_folder in _PYTHON_SOURCE_FOLDERS:
                 if module := self._module_at(join(folder, source_folder, relative)):
                     return [module]
-        return self._search_top_levels(relative) or [Opaque.EXTERNAL]
+        return self._search_top_levels(relative) or [Unresolved.EXTERNAL]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
         return [ScopeRef(path) for path in self._module_files(module.name)[:1]]
@@ -85,12 +85,14 @@ class PythonImports(ImportResolver):
     def submodule(self, module: ModuleRef, name: str) -> ModuleRef | None:
         return self._module_at(join(module.name, name))
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Allow for names that a notebook or script gets from whatever runs it."""
         is_builtin = hasattr(builtins, name.text)
-        return Opaque.UNKNOWN if not is_builtin and self._files_defining(name.text) else Opaque.EXTERNAL
+        return (
+            Unresolved.UNKNOWN if not is_builtin and self._files_defining(name.text) else Unresolved.EXTERNAL
+        )
 
-    def _search_top_levels(self, relative: str) -> list[ModuleRef | Opaque]:
+    def _search_top_levels(self, relative: str) -> list[ModuleRef | Unresolved]:
         """Find the module in any folder that could be on `sys.path`: a sibling project, or the root's parent."""
         top, _, rest = relative.partition("/")
         locations = [join(folder, rest).removesuffix("/") for folder in self._top_levels.get(top, [])]
@@ -150,7 +152,7 @@ class JavaScriptImports(ImportResolver):
         self._json = cache(self._read_json)
         self._aliases = cache(self._read_aliases)
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         specifier = imported.path.partition("?")[0]
         for location in self._candidate_locations(importer, specifier):
             if file := self._source_file(normpath(location)):
@@ -159,14 +161,18 @@ class JavaScriptImports(ImportResolver):
             specifier.startswith(_LOCAL_IMPORT_PREFIXES)
             or _package_name(specifier) in self._workspace_packages
         )
-        return [Opaque.UNKNOWN if is_local else Opaque.EXTERNAL]
+        return [Unresolved.UNKNOWN if is_local else Unresolved.EXTERNAL]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
         return [ScopeRef(module.name)]
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Allow for globals that scripts share, and for imports that a bundler adds."""
-        return Opaque.UNKNOWN if not name.is_type and self._files_defining(name.text) else Opaque.EXTERNAL
+        return (
+            Unresolved.UNKNOWN
+            if not name.is_type and self._files_defining(name.text)
+            else Unresolved.EXTERNAL
+        )
 
     def _candidate_locations(self, importer: str, specifier: str) -> Iterator[str]:
         if specifier.startswith("."):
@@ -271,13 +277,13 @@ _GO_MODULE_LINE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 class GoImports(ImportResolver):
     """A package is a folder, and `go.mod` says which import paths lead into the repository."""
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         for module, folder in self._go_modules:
             if f"{imported.path}/".startswith(f"{module}/"):
                 inside = imported.path.removeprefix(module).strip("/")
                 return [ModuleRef("go", join(folder, inside).removesuffix("/"))]
         is_standard = "." not in imported.path.partition("/")[0]
-        return [Opaque.EXTERNAL if self._go_modules or is_standard else Opaque.UNKNOWN]
+        return [Unresolved.EXTERNAL if self._go_modules or is_standard else Unresolved.UNKNOWN]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
         paths = [path for path in self._files_defining(name) if path.endswith(".go")]
@@ -291,9 +297,9 @@ class GoImports(ImportResolver):
     def implicit_imports(self, path: str) -> list[ModuleRef]:
         return [ModuleRef("go", dirname(path))]
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Assume that it may be a package whose name differs from its folder's."""
-        return Opaque.EXTERNAL if name.is_type else Opaque.UNKNOWN
+        return Unresolved.EXTERNAL if name.is_type else Unresolved.UNKNOWN
 
     @cached_property
     def _go_modules(self) -> list[tuple[str, str]]:
@@ -313,7 +319,7 @@ _RUST_FOLDER_MODULES = ("mod.rs", "lib.rs", "main.rs")  # Each is the module of 
 class RustImports(ImportResolver):
     """A module is a file, reached from its crate's root by `mod` items. `ModuleRef.name` is its path."""
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         if imported.path == "self" or (imported.path == "super" and imported.nested):
             files = [importer]
         elif imported.path == "super":
@@ -323,16 +329,16 @@ class RustImports(ImportResolver):
         else:  # A `mod` item. A test or an example is a crate's root, so its modules lie beside it.
             below = self._module_files(join(_submodule_folder(importer), imported.path))
             files = below or self._module_files(join(dirname(importer), imported.path))
-        return [ModuleRef("rust", file) for file in files] or [Opaque.UNKNOWN]
+        return [ModuleRef("rust", file) for file in files] or [Unresolved.UNKNOWN]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
         return [ScopeRef(module.name)]
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         if name.text in self._libraries:
             return ModuleRef("rust", self._libraries[name.text])
         # A macro is in scope with no import, and it can define anything.
-        return Opaque.UNKNOWN if self._codebase.definitions_named(name.text) else Opaque.EXTERNAL
+        return Unresolved.UNKNOWN if self._codebase.definitions_named(name.text) else Unresolved.EXTERNAL
 
     def _module_files(self, folder: str) -> list[str]:
         return self._existing(f"{folder}.rs", *(join(folder, name) for name in _RUST_FOLDER_MODULES))
@@ -368,7 +374,7 @@ def _submodule_folder(path: str) -> str:
 class PackageImports(ImportResolver):
     """Java and PHP, where each file declares its package. `ModuleRef.name` is the dotted package name."""
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         """Try the path both from the root and from the importer's own package."""
         name = ".".join(re.findall(r"\w+", imported.path))
         return [
@@ -389,20 +395,20 @@ class PackageImports(ImportResolver):
     def implicit_imports(self, path: str) -> list[ModuleRef]:
         return [ModuleRef("packages", self._codebase.facts(path).package), ModuleRef("packages", "")]
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Assume that it may start a qualified name, or be defined in another language of the family."""
         if any(
             self._codebase.rules(other).module_system == "global" for other in self._files_defining(name.text)
         ):
-            return Opaque.UNKNOWN
-        return Opaque.EXTERNAL if name.is_type else ModuleRef("packages", name.text)
+            return Unresolved.UNKNOWN
+        return Unresolved.EXTERNAL if name.is_type else ModuleRef("packages", name.text)
 
 
-class GlobalNamespace(ImportResolver):
+class GlobalImports(ImportResolver):
     """Languages whose imports are not followed. Their whole family is one module, which is named after it."""
 
-    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Opaque]:
-        return [Opaque.UNKNOWN]
+    def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
+        return [Unresolved.UNKNOWN]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
         owners = [symbol.owner for symbol in self._codebase.symbols_named(name, module.name)]
@@ -413,8 +419,8 @@ class GlobalNamespace(ImportResolver):
     def implicit_imports(self, path: str) -> list[ModuleRef]:
         return [ModuleRef("global", self._codebase.rules(path).family)]
 
-    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Opaque:
-        return Opaque.UNKNOWN
+    def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
+        return Unresolved.UNKNOWN
 
 
 IMPORT_RESOLVERS: dict[ModuleSystem, type[ImportResolver]] = {
@@ -423,5 +429,5 @@ IMPORT_RESOLVERS: dict[ModuleSystem, type[ImportResolver]] = {
     "go": GoImports,
     "rust": RustImports,
     "packages": PackageImports,
-    "global": GlobalNamespace,
+    "global": GlobalImports,
 }

@@ -7,8 +7,8 @@ from indexer import protocol
 from indexer.common.errors import UsageError
 from indexer.common.text import pluralize, replace_surrogates
 from indexer.graph.declarations import Declaration, symbol_keys
-from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, prefetching_graph
-from indexer.graph.reference_search import ReferenceSite
+from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, start_prefetch_and_get_graph
+from indexer.graph.reference_finder import ReferenceSite
 from indexer.parsing.names import is_owned_by, split_qualified_name
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import paths_in_scope
@@ -20,7 +20,7 @@ _MAX_EXAMPLES = 3  # In a notice.
 
 
 def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> protocol.ReferencePage:
-    graph = prefetching_graph(index)
+    graph = start_prefetch_and_get_graph(index)
     is_scoped = any(request.scope.paths) or request.scope.excludes
     listed_paths = paths_in_scope(index, request.scope) if is_scoped else None
     targets = _find_targets(index, graph, request)
@@ -31,17 +31,18 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
         else:
             listed_paths = near
     traversal = _trace(graph, targets, request)
-    rows = RowBuilder(index, request.columns)
-    hops = rows.sort(hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths)
+    rows = ResultBuilder(index, request.columns)
+    hops = rows.sort_and_dedupe(
+        hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths
+    )
     page = protocol.ReferencePage(
         definitions=[rows.definition(target) for target in targets],
         references=[rows.reference(hop) for hop in hops[request.offset :][: request.limit]],
         total=len(hops),
     )
-    if targets:
-        notices = coverage_notices(graph, traversal.complete)
-    else:
-        notices = [_explain_missing_definition(index, request.name)]
+    notices = gap_notices(graph, traversal.complete)
+    if not targets:
+        notices.insert(0, _explain_missing_definition(index, request.name))
     if len(symbol_keys(targets)) > 1:
         examples = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_MAX_EXAMPLES])
         notices.append(
@@ -52,18 +53,18 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     return page
 
 
-def coverage_notices(graph: Graph, is_traversal_complete: bool = True) -> list[str]:
+def gap_notices(graph: Graph, is_traversal_complete: bool = True) -> list[str]:
     """Say why a result from the graph may be incomplete."""
     notices = []
     if not is_traversal_complete:
         notices.append(f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further.")
-    if unparsed := sorted(graph.codebase.unparsed):
+    if unparsed := sorted(graph.codebase.crashed_parser):
         examples = ", ".join(unparsed[:_MAX_EXAMPLES])
         notices.append(f"{pluralize(len(unparsed), 'file')} could not be parsed: {examples}.")
     return notices
 
 
-class RowBuilder:
+class ResultBuilder:
     """Converts the graph's symbols and reference sites to the rows of a result."""
 
     def __init__(self, index: IndexSnapshot, columns: bool = False) -> None:
@@ -71,7 +72,7 @@ class RowBuilder:
         self._reader = MatchReader(index)
         self._columns = columns
 
-    def sort(self, hops: Iterable[Hop]) -> list[Hop]:
+    def sort_and_dedupe(self, hops: Iterable[Hop]) -> list[Hop]:
         """Keep one hop for each line. Sort the nearest first, then the certain, then source before tests."""
 
         def order(hop: Hop) -> tuple[object, ...]:
@@ -128,7 +129,9 @@ def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindRefer
     if request.callees:
         return graph.trace_callees(targets, request.depth)
     traversal = graph.trace_callers(targets, request.depth)
-    bases = [base for target in targets for base in graph.hierarchy.overridden(target) if base not in targets]
+    bases = [
+        base for target in targets for base in graph.hierarchy.base_methods_of(target) if base not in targets
+    ]
     traversal.hops.extend(Hop(ReferenceSite.at_definition(base, certain=False)) for base in bases)
     return traversal
 
@@ -167,7 +170,7 @@ def _resolve_path(index: IndexSnapshot, graph: Graph, pattern: str, folder: str)
             f"{pattern} names {len(paths):,} files, such as {paths[0]} and {paths[1]}. Give one."
         )
     file = index.catalog.files[paths[0]]
-    if not graph.codebase.has_facts(file.path):
+    if not graph.codebase.is_supported(file.path):
         reason = file.skipped or f"references are not resolved in {file.language}"
         raise UsageError(f"{file.path} has no references: {reason}. `mc symbol NAME` lists every mention.")
     return file.path
@@ -202,6 +205,6 @@ def _explain_missing_definition(index: IndexSnapshot, text: str) -> str:
     if owners and others:
         return f"Nothing defines `{text}`. Did you mean {' or '.join(others[:_MAX_EXAMPLES])}?"
     if others:
-        return f"`{name}` is defined only in languages without references. `mc symbol` lists every mention."
+        return f"`{name}` is defined only in languages that refs does not support. `mc symbol` lists every mention."
     hint = did_you_mean(index, name) or "For a variable or a library's name, try `mc symbol`."
     return f"Nothing in the repository defines `{text}`. {hint}"

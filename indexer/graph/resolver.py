@@ -12,9 +12,9 @@ from indexer.graph.declarations import (
     ContainerValue,
     Declaration,
     ModuleRef,
-    Opaque,
     Referent,
     ScopeRef,
+    Unresolved,
     Value,
     only_declarations,
 )
@@ -32,7 +32,7 @@ from indexer.graph.facts import (
     LexicalScope,
     Member,
     Name,
-    Self,
+    SelfRef,
     Super,
     Use,
     UseKind,
@@ -106,9 +106,9 @@ class Resolver:
         if isinstance(name, Name):
             found = self._look_up(path, name, kind)
         else:
-            owners = self.evaluate(path, name.receiver)
+            owners = self.infer_types(path, name.receiver)
             found = [member for owner in owners for member in self.member(owner, name.text, kind)]
-        return self.follow_aliases(found, kind) or [Opaque.UNKNOWN]
+        return self.follow_aliases(found, kind) or [Unresolved.UNKNOWN]
 
     def resolve_use(self, path: str, use: Use) -> list[Referent]:
         """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""
@@ -117,7 +117,7 @@ class Resolver:
         if argument_count is None:
             return referents
         methods = only_declarations(referents)
-        bases = [base for method in methods for base in self.known_ancestors(method.owner)]
+        bases = [base for method in methods for base in self.ancestors_in_repo(method.owner)]
         for members in [methods, *(self.own_members(base, use.expression.text) for base in bases)]:
             overloads = [member for member in members if member.is_function]
             if matching := [method for method in overloads if self.arity(method) in (None, argument_count)]:
@@ -133,7 +133,7 @@ class Resolver:
         rules = self._codebase.rules(path)
         is_method = kind == "call" and rules.separate_method_namespace and rules.implicit_self == "everywhere"
         unknown: list[Referent] = []
-        for namespace, sees_members in self._lookup_path(path, name.scope):
+        for namespace, sees_members in self._namespaces_to_search(path, name.scope):
             if sees_members:
                 found = self.member(namespace, name.text, kind)
             elif isinstance(namespace, ScopeRef):
@@ -144,10 +144,10 @@ class Resolver:
                 declared = [item for item in declared if item.binding.kind != "variable"]
             if declared:
                 return list(declared)
-            unknown += [item for item in found if item is Opaque.UNKNOWN]
+            unknown += [item for item in found if item is Unresolved.UNKNOWN]
         return [*unknown, self._imports(path).resolve_unbound(path, name)]
 
-    def _lookup_path(self, path: str, innermost: int) -> Iterator[tuple[ScopeRef | ModuleRef, bool]]:
+    def _namespaces_to_search(self, path: str, innermost: int) -> Iterator[tuple[ScopeRef | ModuleRef, bool]]:
         """Yield each namespace in which a bare name is looked up, and whether its members are visible."""
         rules = self._codebase.rules(path)
         scopes = self._codebase.facts(path).scopes
@@ -168,7 +168,7 @@ class Resolver:
             elif isinstance(referent.binding.value, Name | Member):
                 targets += self.resolve(referent.path, referent.binding.value, kind)
             else:
-                targets += self.evaluate(referent.path, referent.binding.value)
+                targets += self.infer_types(referent.path, referent.binding.value)
         return targets
 
     def _imports(self, path: str) -> ImportResolver:
@@ -179,10 +179,10 @@ class Resolver:
     @_memoized
     def member(self, owner: Value, name: str, kind: UseKind) -> list[Referent]:
         """Return the nearest member of that name, in the owner or its ancestors."""
-        if isinstance(owner, Opaque):
+        if isinstance(owner, Unresolved):
             return [owner]
         if isinstance(owner, ContainerValue):
-            return [Opaque.EXTERNAL_OBJECT]
+            return [Unresolved.EXTERNAL_OBJECT]
         if found := self._direct_member(owner, name, kind):
             return found
         ancestors = self.ancestors(owner) if isinstance(owner, ScopeRef) else []
@@ -192,11 +192,11 @@ class Resolver:
                 continue
             found = self._direct_member(ancestor, name, kind)
             declared = only_declarations(found)
-            if any(target is not Opaque.UNKNOWN for target in self.follow_aliases(declared, kind)):
+            if any(target is not Unresolved.UNKNOWN for target in self.follow_aliases(declared, kind)):
                 return found
-            if declared:  # A file behind `export *` may import the name from this same module.
+            if declared:  # Keep looking: this file may only import the name, and a later one define it.
                 unresolved = unresolved or found
-        return unresolved or ([Opaque.UNKNOWN] if Opaque.UNKNOWN in ancestors else [])
+        return unresolved or ([Unresolved.UNKNOWN] if Unresolved.UNKNOWN in ancestors else [])
 
     def files_of(self, module: ModuleRef) -> list[str]:
         return self._import_resolvers[module.system].files(module)
@@ -221,8 +221,8 @@ class Resolver:
         """Return the bindings of a name in a scope and in its extensions, without inherited ones."""
         found = self._bound_in(owner, name)
         scope = self.scope(owner)
-        shadows_patches = found and self._codebase.rules(owner.path).monkey_patching
-        if scope.kind in ("type", "function") and scope.name and not shadows_patches:
+        ignore_monkey_patches = found and self._codebase.rules(owner.path).monkey_patching
+        if scope.kind in ("type", "function") and scope.name and not ignore_monkey_patches:
             for path in dict.fromkeys([owner.path, *self._codebase.files_with_member(scope.name, name)]):
                 candidates = self._codebase.declarations(path, name)
                 found += [item for item in candidates if owner in self.extended_types(item.owner)]
@@ -235,21 +235,23 @@ class Resolver:
     def extended_types(self, owner: ScopeRef) -> list[Value]:
         """Return the types that an extension adds to. For any other scope, there are none."""
         extends = self.scope(owner).extends
-        return self.evaluate(owner.path, extends) if extends else []
+        return self.infer_types(owner.path, extends) if extends else []
 
     @_memoized
     def ancestors(self, owner: ScopeRef) -> list[Value]:
         """Return all that a scope inherits from, nearest first. A shared base comes after all its subtypes."""
         parents = list(self.extended_types(owner))
         for part in [owner, *self._extensions(owner)]:
-            parents += [value for base in self.scope(part).bases for value in self.evaluate(part.path, base)]
+            parents += [
+                value for base in self.scope(part).bases for value in self.infer_types(part.path, base)
+            ]
         lineage: list[Value] = []
         for parent in parents:
             lineage += [parent, *self.ancestors(parent)] if isinstance(parent, ScopeRef) else [parent]
         last_first = dict.fromkeys(reversed(lineage))
         return [value for value in reversed(last_first) if value != owner]
 
-    def known_ancestors(self, owner: ScopeRef) -> list[ScopeRef]:
+    def ancestors_in_repo(self, owner: ScopeRef) -> list[ScopeRef]:
         """Return the ancestors that are defined in the repository."""
         return [base for base in self.ancestors(owner) if isinstance(base, ScopeRef)]
 
@@ -267,7 +269,7 @@ class Resolver:
     # Expressions
 
     @_memoized
-    def evaluate(self, path: str, expression: Expression) -> list[Value]:
+    def infer_types(self, path: str, expression: Expression) -> list[Value]:
         match expression:
             case Name() | Member():
                 return self._values_of(self.resolve(path, expression, "use"))
@@ -276,41 +278,43 @@ class Resolver:
                 return [result for value in callees for result in self._call_results(value)]
             case Call(callee):
                 return [
-                    result for value in self.evaluate(path, callee) for result in self._call_results(value)
+                    result for value in self.infer_types(path, callee) for result in self._call_results(value)
                 ]
             case Instance(declared):
-                values = self.evaluate(path, declared)
-                return [Opaque.EXTERNAL_OBJECT if value is Opaque.EXTERNAL else value for value in values]
+                values = self.infer_types(path, declared)
+                return [
+                    Unresolved.EXTERNAL_OBJECT if value is Unresolved.EXTERNAL else value for value in values
+                ]
             case Container(item):
-                return [ContainerValue(tuple(self.evaluate(path, Instance(item))))]
+                return [ContainerValue(tuple(self.infer_types(path, Instance(item))))]
             case Element(container):
-                values = self.evaluate(path, container)
+                values = self.infer_types(path, container)
                 inherited = [
                     base for value in values if isinstance(value, ScopeRef) for base in self.ancestors(value)
                 ]
                 containers = [value for value in values + inherited if isinstance(value, ContainerValue)]
-                return [value for items in containers for value in items.values] or [Opaque.UNKNOWN]
+                return [value for items in containers for value in items.values] or [Unresolved.UNKNOWN]
             case Either(options):
-                return [value for option in options for value in self.evaluate(path, option)]
+                return [value for option in options for value in self.infer_types(path, option)]
             case Block(scope):
                 return [ScopeRef(path, scope)]
-            case Self(scope):
+            case SelfRef(scope):
                 return self._enclosing_type(path, scope)
             case Super(scope):
                 return [base for owner in self._enclosing_type(path, scope) for base in self._bases(owner)]
             case Import():
                 return list(self._imports(path).resolve(path, expression))
             case Builtin():
-                return [Opaque.EXTERNAL_OBJECT]
-        return [Opaque.UNKNOWN]
+                return [Unresolved.EXTERNAL_OBJECT]
+        return [Unresolved.UNKNOWN]
 
     def _values_of(self, referents: Iterable[Referent]) -> list[Value]:
         values: list[Value] = []
         for referent in referents:
             if isinstance(referent, Declaration):
-                values += self.evaluate(referent.path, referent.binding.value)
-            elif referent is Opaque.EXTERNAL_OBJECT:  # Its members may hold the repository's objects.
-                values.append(Opaque.UNKNOWN)
+                values += self.infer_types(referent.path, referent.binding.value)
+            elif referent is Unresolved.EXTERNAL_OBJECT:  # Its members may hold the repository's objects.
+                values.append(Unresolved.UNKNOWN)
             else:
                 values.append(referent)
         return values
@@ -318,15 +322,15 @@ class Resolver:
     def _call_results(self, callee: Value) -> list[Value]:
         if isinstance(callee, ModuleRef):  # The result of `require` can be called.
             exported = self._values_of(self.follow_aliases(self.member(callee, "default", "call"), "call"))
-            return [value for value in exported if isinstance(value, ScopeRef)] or [Opaque.UNKNOWN]
+            return [value for value in exported if isinstance(value, ScopeRef)] or [Unresolved.UNKNOWN]
         if not isinstance(callee, ScopeRef):
-            return [Opaque.UNKNOWN]
+            return [Unresolved.UNKNOWN]
         scope = self.scope(callee)
         if scope.kind != "function":
             methods = self._values_of(only_declarations(self.member(callee, _CALL_SIGNATURE, "call")))
             return [result for method in methods for result in self._call_results(method)] or [callee]
-        results = [value for result in scope.returns for value in self.evaluate(callee.path, result)]
-        return results or [Opaque.UNKNOWN]
+        results = [value for result in scope.returns for value in self.infer_types(callee.path, result)]
+        return results or [Unresolved.UNKNOWN]
 
     def _enclosing_type(self, path: str, innermost: int) -> list[Value]:
         """Return the type of `self` in a scope. An anonymous object is `self` only in its own methods."""
@@ -339,13 +343,13 @@ class Resolver:
                 extended = [value for value in self.extended_types(owner) if isinstance(value, ScopeRef)]
                 return [value for value in extended if self.scope(value).name == scope.name] or [owner]
             in_method = scope.kind == "function" and bool(scope.name)
-        return [Opaque.UNKNOWN]
+        return [Unresolved.UNKNOWN]
 
     def _bases(self, owner: Value) -> list[Value]:
         if not isinstance(owner, ScopeRef):
-            return [Opaque.UNKNOWN]
-        bases = [value for base in self.scope(owner).bases for value in self.evaluate(owner.path, base)]
-        return bases or [Opaque.EXTERNAL]
+            return [Unresolved.UNKNOWN]
+        bases = [value for base in self.scope(owner).bases for value in self.infer_types(owner.path, base)]
+        return bases or [Unresolved.EXTERNAL]
 
     def scope(self, owner: ScopeRef) -> LexicalScope:
         return self._codebase.facts(owner.path).scopes[owner.scope]

@@ -26,7 +26,7 @@ class Signature(NamedTuple):
     text: str = ""
 
     @property
-    def positional(self) -> list[str]:
+    def positional_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters if not parameter.keyword_only]
 
     def can_override(self, base: "Signature") -> bool:
@@ -36,9 +36,9 @@ class Signature(NamedTuple):
         return self.accepts(CallArguments(len(required) - len(keywords), keywords))
 
     def accepts(self, call: CallArguments) -> bool:
-        if call.positional > len(self.positional) and not self.variadic:
+        if call.positional > len(self.positional_names) and not self.variadic:
             return False
-        by_position = self.parameters[: min(call.positional, len(self.positional))]
+        by_position = self.parameters[: min(call.positional, len(self.positional_names))]
         rest = self.parameters[len(by_position) :]
         if call.keywords & {parameter.name for parameter in by_position}:
             return False
@@ -50,7 +50,8 @@ class Signature(NamedTuple):
 
     def reorders(self, previous: "Signature", call: CallArguments) -> bool:
         """Return whether an argument written for the previous signature now goes to another parameter."""
-        pairs = zip(previous.positional[: call.positional], self.positional, strict=False)
+        pairs = zip(previous.positional_names[: call.positional], self.positional_names, strict=False)
         return any(
-            old != new and (old in self.positional or new in previous.positional) for old, new in pairs
+            old != new and (old in self.positional_names or new in previous.positional_names)
+            for old, new in pairs
         )

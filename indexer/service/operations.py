@@ -16,7 +16,7 @@ from indexer.completion.likely_calls import find_likely_calls
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
 from indexer.files.listing import explain_unlisted
-from indexer.graph.edit_checks import find_unfinished
+from indexer.graph.edit_checks import find_unfinished_edits
 from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
 from indexer.protocol import (
@@ -98,7 +98,7 @@ OPERATIONS = dict(
         FindReferences.answered_by(find_references),
         FindImpact.answered_by(find_impact),
         FindImpactByFile.answered_by(find_impact_by_file),
-        FindUnfinishedEdits.answered_by(find_unfinished),
+        FindUnfinishedEdits.answered_by(find_unfinished_edits),
         FindLikelyCalls.answered_by(find_likely_calls),
         GetFileStatus.answered_by(file_status),
         GetSignals.answered_by(raw_signals),

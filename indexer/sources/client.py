@@ -78,7 +78,7 @@ class SourceClient(IndexClient):
         errors = []
         for source in self._sources:
             try:
-                result, source_notice = yield from self._ask(source, without_offset(request))
+                result, source_notice = yield from self._ask(source, from_first_page(request))
             except NothingToSearch:
                 continue
             except McError as error:
@@ -143,7 +143,7 @@ def _strip_path_prefix(request: SourceRequest, prefix: str) -> SourceRequest:
     return replace(request, scope=replace(request.scope, paths=paths, excludes=excludes))
 
 
-def without_offset(request: SourceRequest) -> SourceRequest:
+def from_first_page(request: SourceRequest) -> SourceRequest:
     """Ask for everything up to the end of the page, because a merged page may need any earlier entry."""
     if not isinstance(request, Grep | FindSymbol):
         return request
@@ -151,7 +151,7 @@ def without_offset(request: SourceRequest) -> SourceRequest:
 
 
 def merge_results(request: SourceRequest, results: list[ResultJson], paginate: bool) -> ResultJson:
-    """Combine the sources' results. With `paginate`, cut the page from results of `without_offset`."""
+    """Combine the sources' results. With `paginate`, cut the page from results of `from_first_page`."""
     list_keys = _LIST_KEYS[type(request)]
     merged: ResultJson = {key: [entry for result in results for entry in result[key]] for key in list_keys}
     merged |= {key: sum(result[key] for result in results) for key in _TOTAL_KEYS.get(type(request), ())}

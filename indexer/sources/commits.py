@@ -4,7 +4,6 @@ A page's headings give each diff its own chunk, named after the commit's subject
 and `.mcignore`d files are left out, and the secrets that they held are masked everywhere else.
 """
 
-import difflib
 import os
 import posixpath
 import re
@@ -18,11 +17,18 @@ from posixpath import basename, dirname
 from indexer.common.batching import batches
 from indexer.common.errors import McError, SkippedFileError
 from indexer.common.file_types import detect_language
-from indexer.common.git.history import TreeChange, newest_commits, read_changes, read_messages, read_patches
+from indexer.common.git.history import (
+    TreeChange,
+    newest_commits,
+    read_changes,
+    read_commit_headers,
+    read_patches,
+)
 from indexer.common.git.objects import read_blobs
 from indexer.common.git.process import diagnose_git, run_git, split_nul
 from indexer.common.git.status import uses_git
 from indexer.common.globs import matching_paths
+from indexer.common.line_diff import unified_diff
 from indexer.common.passages import code_fence
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
@@ -242,7 +248,7 @@ def _render_pages(
     """Yield each commit's id and its masked page."""
     with_diffs = [commit for commit, changes in history.items() if len(changes) <= _MAX_FILES]
     patches = read_patches(root, with_diffs)
-    for commit_id, commit in read_messages(root, list(history)).items():
+    for commit_id, commit in read_commit_headers(root, list(history)).items():
         omitted = set(hidden[commit_id])
         shown = [change for change in history[commit_id] if change.path not in omitted]
         diffs = {}
@@ -306,5 +312,5 @@ def _utf16_diff(root: Path, change: TreeChange) -> str:
     has_nul = any(b"\0" in data for data in versions)
     if not has_nul or any(is_binary(data) or len(data) > _MAX_UTF16_FILE_BYTES for data in versions):
         return ""
-    before, after = (split_lines(decode(data).text) for data in versions)
-    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
+    before, after = (decode(data).text for data in versions)
+    return unified_diff("", before, after).split("\n", 2)[-1]  # Without the two lines of file names.

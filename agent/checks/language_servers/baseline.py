@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from agent.workspace.diff import diff_hunks
+from indexer.common.line_diff import diff_hunks
 from indexer.common.text import split_lines
 
 # Identifies a line in both versions of a file: ("line", its old number) if unchanged, else ("hunk", number).

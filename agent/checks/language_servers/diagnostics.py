@@ -16,9 +16,9 @@ from agent.checks.language_servers.process import LanguageServerError
 from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
-from agent.workspace.diff import diff_hunks
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
+from indexer.common.line_diff import diff_hunks
 from indexer.common.text import byte_size, pluralize, replace_surrogates, split_lines
 from indexer.protocol import FindReferences, Grep, Scope
 

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from agent.index import AsyncIndex
 from cli.servers.lsp.documents import Documents, saved_lines
 from indexer import client, protocol
 from indexer.common.errors import UsageError
+from indexer.common.line_diff import unchanged_line_map
 
 _MAX_NAMES = 20
 _MAX_DEFINITIONS = 20
@@ -130,14 +130,7 @@ class _RowMap:
 
     def __init__(self, file: Path, documents: Documents) -> None:
         self.saved = saved_lines(file)
-        current = documents.unsaved_lines(file) or self.saved
-        is_same = current == self.saved
-        blocks = (
-            [(0, 0, len(current))]
-            if is_same
-            else SequenceMatcher(None, self.saved, current).get_matching_blocks()
-        )
-        self.current_rows = {old + step: new + step for old, new, size in blocks for step in range(size)}
+        self.current_rows = unchanged_line_map(self.saved, documents.unsaved_lines(file) or self.saved)
         self.saved_rows = {new: old for old, new in self.current_rows.items()}
 
 

@@ -57,7 +57,7 @@ def read_changes(root: Path, ids: Sequence[str]) -> dict[str, list[TreeChange]]:
     return {commit_id: commits[commit_id].changes if commit_id in commits else [] for commit_id in ids}
 
 
-def read_messages(root: Path, ids: Sequence[str]) -> dict[str, Commit]:
+def read_commit_headers(root: Path, ids: Sequence[str]) -> dict[str, Commit]:
     """Return the commits without their changes, which a partial clone may be unable to compute."""
     return _read_commits(root, ids, "log", "--stdin", "--no-walk")
 

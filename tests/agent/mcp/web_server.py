@@ -3,9 +3,8 @@
 import sys
 
 import uvicorn
-from starlette.responses import Response
-
 from mcp.server import MCPServer
+from starlette.responses import Response
 
 transport, port, token = sys.argv[1:]
 server = MCPServer("web")

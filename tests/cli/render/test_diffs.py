@@ -3,7 +3,7 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cli.render.diffs import unified_diff
+from indexer.common.line_diff import unified_diff
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "same\n" * 4, "end"]), max_size=14).map(
     "".join

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from indexer.graph.edit_checks import find_unfinished
+from indexer.graph.edit_checks import find_unfinished_edits
 from indexer.protocol import FindUnfinishedEdits
 from tests.support.repo import Repo, open_index
 
@@ -41,7 +41,9 @@ def check_edits(tmp_path_factory):
         for path, edit in edits.items():
             repo.write(path, edit if isinstance(edit, str) else files[path].replace(*edit))
         index.refresh()
-        return find_unfinished(index, FindUnfinishedEdits({path: files.get(path, "") for path in edits}))
+        return find_unfinished_edits(
+            index, FindUnfinishedEdits({path: files.get(path, "") for path in edits})
+        )
 
     with open_index(repo.root, tmp_path_factory.mktemp("index")) as index:
         yield check_edits

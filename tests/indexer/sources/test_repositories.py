@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from indexer.common.folders import indexes_folder, root_key
 from indexer.common.source_names import added_sources
 from indexer.protocol import FindSymbol
-from indexer.sources.client import merge_results, without_offset
+from indexer.sources.client import from_first_page, merge_results
 from tests.cli.commands.test_completion import offered
 from tests.support.repo import FIXTURES, Repo
 
@@ -100,7 +100,7 @@ def test_the_pages_of_several_sources_give_each_line_once_with_definitions_first
     total = sum(map(sum, sizes))
     for offset in range(0, total, limit):
         request = FindSymbol("name", offset=offset, limit=limit)
-        results = [result_of(source, without_offset(request)) for source in range(len(sizes))]
+        results = [result_of(source, from_first_page(request)) for source in range(len(sizes))]
         page = merge_results(request, results, paginate=True)
         assert page["total"] == total
         seen += page["definitions"] + page["uses"]

@@ -42,7 +42,7 @@ def ask_git_everything(root):
     assert [file.path for file in read_versions(root, "", 1000).files] == ["a.py"]
     assert "a.py" in list_tree(root).files
     assert history.read_changes(root, commits)[commits[0]]
-    assert history.read_messages(root, commits) and history.read_patches(root, commits)
+    assert history.read_commit_headers(root, commits) and history.read_patches(root, commits)
     assert history.summarize_commits(root, commits, "M")
     assert objects.read_files_at(root, "HEAD", ["a.py"]) == {"a.py": b"def fee():\n    return 2\n"}
     assert undo_git.read_reflog(root)[0].commit == head.commit
@@ -140,6 +140,6 @@ def test_a_partial_clone_fetches_only_when_allowed(repo, marker, tmp_path):
         objects.read_tree(clone.root, "HEAD~") == objects.read_files_at(clone.root, "HEAD~", ["a.py"]) == {}
     )
     assert history.read_changes(clone.root, commits) == {commit: [] for commit in commits}
-    assert len(history.read_messages(clone.root, commits)) == 2
+    assert len(history.read_commit_headers(clone.root, commits)) == 2
     assert not marker.exists()
     assert "a.py" in objects.read_tree(clone.root, "HEAD~", allow_fetch=True)

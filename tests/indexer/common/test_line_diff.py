@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.workspace.diff import diff_hunks
+from indexer.common.line_diff import diff_hunks
 
 LINES = st.lists(st.sampled_from("abcde"), max_size=12)
 

@@ -10,8 +10,8 @@ from indexer.graph.codebase import Codebase
 from indexer.graph.declarations import (
     Declaration,
     ModuleRef,
-    Opaque,
     ScopeRef,
+    Unresolved,
     only_declarations,
     symbol_keys,
 )
@@ -37,10 +37,10 @@ class ReferenceSite(NamedTuple):
 
 class _SearchName(NamedTuple):
     name: str
-    word: str  # Every file that uses the name contains this word.
+    prefilter_word: str  # Every file that uses the name contains this word.
 
 
-class ReferenceSearch:
+class ReferenceFinder:
     """A search for the references of some target symbols that share a name and a language family."""
 
     def __init__(
@@ -54,17 +54,17 @@ class ReferenceSearch:
         self._rules = codebase.rules(targets[0].path)
         self._target_keys = symbol_keys(targets)
         self._arities = set(map(resolver.arity, targets))
-        bases = [base for target in targets for base in hierarchy.overridden(target)]
+        bases = [base for target in targets for base in hierarchy.base_methods_of(target)]
         self._overridden_keys = symbol_keys(bases)  # A call to one of these may dispatch to a target.
-        self._any_member = any(map(hierarchy.is_member, targets))
-        self._any_global = any(resolver.scope(target.owner).kind == "module" for target in targets)
+        self._has_member_target = any(map(hierarchy.is_member, targets))
+        self._has_global_target = any(resolver.scope(target.owner).kind == "module" for target in targets)
 
     def run(self) -> Iterator[ReferenceSite]:
         queue = deque([_SearchName(self._name, self._name)])
         seen = set(queue)
         while queue:
             name, word = queue.popleft()
-            for path in self._codebase.load_mentioning(word, self._rules.family):
+            for path in self._codebase.load_files_containing(word, self._rules.family):
                 for use in self._codebase.facts(path).uses.get(name, []):
                     yield from self._match_use(path, use)
                 new = [alias for alias in self._aliases(path, name) if alias not in seen]
@@ -80,7 +80,7 @@ class ReferenceSearch:
             ]
             yield ReferenceSite(path, use.line, use.column, use.kind, all(map(self._is_target, candidates)))
         elif symbol_keys(declarations) & self._overridden_keys or (
-            Opaque.UNKNOWN in referents and self._may_refer_to_target(path, use)
+            Unresolved.UNKNOWN in referents and self._may_refer_to_target(path, use)
         ):
             yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
 
@@ -93,18 +93,20 @@ class ReferenceSearch:
         if use.expression.text != self._name:
             return False
         if isinstance(use.expression, Name):
-            return self._any_global or (self._any_member and self._rules.implicit_self == "everywhere")
+            return self._has_global_target or (
+                self._has_member_target and self._rules.implicit_self == "everywhere"
+            )
         if self._codebase.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
             return False
         if use.kind == "use":
-            return not self._is_likely_field and (self._any_member or self._any_global)
-        return self._any_member or self._any_global
+            return not self._is_likely_field and (self._has_member_target or self._has_global_target)
+        return self._has_member_target or self._has_global_target
 
     def _has_unrelated_type(self, path: str, member: Member) -> bool:
         """Return whether the receiver has a named type that shares no ancestor with a target's type."""
         names = set()
-        for receiver in self._resolver.evaluate(path, member.receiver):
-            if Opaque.UNKNOWN in self._resolver.member(receiver, member.text, "use"):
+        for receiver in self._resolver.infer_types(path, member.receiver):
+            if Unresolved.UNKNOWN in self._resolver.member(receiver, member.text, "use"):
                 return False
             if isinstance(receiver, ScopeRef | ModuleRef):
                 if isinstance(receiver, ModuleRef) or not self._hierarchy.is_named_type(receiver):
@@ -126,9 +128,9 @@ class ReferenceSearch:
         """Return whether a member is a field that does not hold a method, unlike `{ total: cart.total }`."""
         if member.binding.kind != "variable":
             return False
-        values = self._resolver.evaluate(member.path, member.binding.value)
-        if not self._hierarchy.is_named_type(member.owner) and Opaque.UNKNOWN in values:
-            return not self._any_member
+        values = self._resolver.infer_types(member.path, member.binding.value)
+        if not self._hierarchy.is_named_type(member.owner) and Unresolved.UNKNOWN in values:
+            return not self._has_member_target
         bodies = [value for value in values if isinstance(value, ScopeRef)]
         return not any(self._resolver.scope(body).kind == "function" for body in bodies)
 
