@@ -82,10 +82,7 @@ class Compactor:
         """Drop outdated parts, then the oldest ones, until the messages are within the target size."""
         messages = self.conversation.messages
         target = self.window.capacity * _TARGET_FRACTION
-        parts = [
-            part for message in messages[:end] for part in message.parts if isinstance(part, DroppablePart)
-        ]
-        for part in sorted(parts, key=lambda part: not part.outdated):
+        for part in sorted(_droppable_parts(messages[:end]), key=lambda part: not part.outdated):
             if _is_worth_dropping(part) and self.window.count_tokens(messages) > target:
                 part.drop()
 
@@ -119,8 +116,17 @@ class Compactor:
         transcript = truncate_middle(transcript, window.byte_budget(_TRANSCRIPT_FRACTION))
         summary = await self._request_summary(self.mask(transcript), limit, focus)
         self.conversation.archive += archived
-        kept = [message for message in messages[:cut] if id(message) in protected] + messages[cut:]
-        self.conversation.messages = _prepend_summary(self._summary_part(summary, limit), kept)
+        kept = [message for message in messages[:cut] if id(message) in protected]
+        self._drop_quoted_code(kept)
+        summary_part = self._summary_part(summary, limit)
+        self.conversation.messages = _prepend_summary(summary_part, kept + messages[cut:])
+
+    def _drop_quoted_code(self, messages: list[Message]) -> None:
+        """Drop even small quotes from these messages, because the notices that correct them are being archived."""
+        quoting = {shown.part_id for shown in self.conversation.shown.ranges}
+        for part in _droppable_parts(messages):
+            if (part.outdated or part.id in quoting) and part.text != part.placeholder:
+                part.drop()
 
     async def _request_summary(self, transcript: str, limit: int, focus: str) -> str:
         """Ask the model for a summary of about `limit` bytes. If that fails, return the transcript itself."""
@@ -153,6 +159,10 @@ class Compactor:
 def _step_starts(messages: list[Message]) -> list[int]:
     """Return the positions at which the messages can be cut without separating a call from its result."""
     return [position for position, message in enumerate(messages) if not isinstance(message, ToolMessage)]
+
+
+def _droppable_parts(messages: list[Message]) -> list[DroppablePart]:
+    return [part for message in messages for part in message.parts if isinstance(part, DroppablePart)]
 
 
 def _is_worth_dropping(part: DroppablePart) -> bool:

@@ -65,6 +65,9 @@ class AgentDriver:
     def switch_model(self, name):
         self._runner.run(self.agent.switch_model(name))
 
+    def compact(self):
+        self._runner.run(self.agent.compact("", self.events.append))
+
     def start_over(self):
         self._runner.run(self.agent.start_over())
 

@@ -109,7 +109,7 @@ def test_no_program_that_the_repositorys_config_names_is_run(shop, name):
     text = describe(shop)
     assert not (shop.root / "ran").exists()
     assert "branch main" in text and "clean" not in text
-    assert ("changed src/shop/cart.py" in text) == (name == "plain")
+    assert "changed src/shop/cart.py" in text
 
 
 def test_names_stay_text_and_secrets_stay_out(repo):

@@ -182,3 +182,17 @@ def test_inserted_lines_are_counted_and_later_lines_are_renumbered(repo, model, 
         "[mc] a.txt changed on disk. 1 line was inserted at the start. 3 lines were inserted after line 1. "
         "Line 1 moved to line 2. Lines 2-3 moved to lines 6-7.\n"
     ) in last_message(model)
+
+
+def test_a_stale_quote_does_not_outlive_the_notice_that_corrects_it(repo, model, start_agent):
+    """A summary keeps the latest request, with the notices in it, but archives the later ones."""
+    repo.write("a.py", "N = 1\n")
+    model.says(call("read_file", path="a.py"), "One.")
+    agent = start_agent(budget=0)
+    agent.ask("read it")
+    repo.write("a.py", "N = 2\n")
+    model.says(lambda _: repo.write("a.py", "N = 3\n") and call("list_directory"), "Three.", "A summary.")
+    agent.ask("and now?")
+    assert "N = 2" in model.text()
+    agent.compact()
+    assert "N = 2" not in "".join(message.content for message in agent.agent.conversation.messages)
