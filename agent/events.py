@@ -73,9 +73,10 @@ class Retrieved(Event):
     type = "context"
     context: CodeContext
     is_answer: bool = False  # No model is configured, so the code is the whole answer.
+    terms: str = ""  # The search terms that a model wrote for the request.
 
     def to_json(self) -> dict[str, Any]:
-        return {"type": self.type, **self.context}
+        return {"type": self.type, **self.context} | ({"terms": self.terms} if self.terms else {})
 
 
 @dataclass

@@ -34,6 +34,7 @@ def _setting(default: Any, description: str, minimum: int = 1, choices: tuple[st
 class AgentSettings:
     model: str = _setting("", "The model that answers, as PROVIDER:NAME or a name at OPENAI_BASE_URL")
     completion_model: str = _setting("", "The model for tab completion in `mc lsp`, named as `model` is")
+    search_model: str = _setting("", "The model that writes search terms, if not `model`; or none")
     context_window: int = _setting(
         0, "The tokens that a conversation may fill before it is compacted", minimum=0
     )

@@ -23,7 +23,6 @@ from agent.permissions.effects import Effect, TextChange
 from indexer.common.passages import code_fence, render_context
 from indexer.common.source_names import labelled_path, split_label
 from indexer.common.text import truncate_middle
-from indexer.protocol import CodeContext
 
 SessionUpdate = (
     schema.UserMessageChunk
@@ -71,7 +70,8 @@ class EventTranslator:
             case events.Notice():
                 yield _message(f"{event.message}\n\n")
             case events.Retrieved():
-                yield self._retrieval_call(event.context)
+                if event.terms or event.context["passages"]:
+                    yield self._retrieval_call(event)
                 if event.is_answer:
                     yield _message(render_context(event.context) + "\n")
             case events.ToolCalled():
@@ -118,16 +118,15 @@ class EventTranslator:
         }
         return self._call_start(call).model_copy(update=outcome)
 
-    def _retrieval_call(self, context: CodeContext) -> schema.ToolCallStart:
-        locations = [
-            self._location(passage["path"], passage["start_line"]) for passage in context["passages"]
-        ]
+    def _retrieval_call(self, event: events.Retrieved) -> schema.ToolCallStart:
+        locations = [self._location(item["path"], item["start_line"]) for item in event.context["passages"]]
         return schema.ToolCallStart(
             tool_call_id=f"context_{new_id()}",
             title=f"Context: {len(locations)} passages",
             kind="search",
             status="completed",
             locations=locations,
+            content=[literal_content(f"Searched for: {event.terms}")] if event.terms else None,
         )
 
     def _call_start(self, call: events.ToolCalled) -> schema.ToolCallStart:
