@@ -38,6 +38,11 @@ def relative_folder(root: Path, folder: Path) -> str:
     return resolved.relative_to(root).as_posix() if root in resolved.parents else ""
 
 
+def find_work_tree(root: Path) -> Path:
+    """Return the top of the git work tree that contains the root, or the root if there is none."""
+    return next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
+
+
 def subfolders(folder: Path) -> list[Path]:
     """Return a folder's direct subfolders in order, or none if it cannot be read."""
     try:

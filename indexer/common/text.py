@@ -3,12 +3,14 @@
 import codecs
 import hashlib
 import json
+import re
 from typing import NamedTuple
 
 # The BOM of UTF-32 LE starts with that of UTF-16 LE.
 _UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY_SAMPLE_BYTES = 8000  # As in git.
 _TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
+_TRUNCATION_MARKER = r"\n\[\.\.\. (\d[\d,]{0,20}) characters left out \.\.\.\]\n"
 
 
 class DecodedText(NamedTuple):
@@ -92,7 +94,12 @@ def truncate_middle(text: str, limit: int) -> str:
     kept = max(limit - _TRUNCATION_MARKER_BYTES, 0)
     head = data[: kept * 2 // 5].decode(errors="ignore")
     tail = data[len(data) - kept * 3 // 5 :].decode(errors="ignore")
-    head = head.rpartition("\n")[0] or head
-    tail = tail.partition("\n")[2] or tail
-    left_out = len(text) - len(head) - len(tail)
+    # A cut moves to a line boundary only if that keeps most of the text, so that a long line keeps its ends.
+    if (line_end := head.rfind("\n")) > len(head) // 2:
+        head = head[:line_end]
+    if 0 <= (line_end := tail.find("\n")) < len(tail) // 2:
+        tail = tail[line_end + 1 :]
+    middle = text[len(head) : len(text) - len(tail)]
+    earlier_cuts = re.finditer(_TRUNCATION_MARKER, middle)
+    left_out = len(middle) + sum(int(cut[1].replace(",", "")) - len(cut[0]) for cut in earlier_cuts)
     return f"{head}\n[... {left_out:,} characters left out ...]\n{tail}"
