@@ -2,21 +2,17 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from agent.checks.language_servers.baseline import Diagnostic
 from agent.checks.language_servers.config import LanguageConfig, LanguageServerConfig
 from agent.checks.language_servers.process import LanguageServerError, LanguageServerProcess
 from agent.checks.language_servers.rpc import PROTOCOL_VIOLATION, RpcConnection
-
-Response = TypeVar("Response")
 
 _CAPABILITIES = {
     "workspace": {"configuration": True, "didChangeWatchedFiles": {"dynamicRegistration": True}},
@@ -73,8 +69,12 @@ class LspClient:
             self._set_text(path, text)
         errors = {}
         for path in texts:
-            with suppress(JsonRpcException):
+            try:
                 errors[path] = await self._diagnose_file(path)
+            except JsonRpcException:
+                continue
+            except (KeyError, TypeError, AttributeError, msgspec.ValidationError):  # A malformed result.
+                raise LanguageServerError(PROTOCOL_VIOLATION) from None
         return errors
 
     def close_documents(self) -> None:
@@ -88,8 +88,8 @@ class LspClient:
         match self._server.diagnostics_method:
             case "pull":
                 params = {"textDocument": {"uri": self._uri(path)}}
-                report = await self._request("textDocument/diagnostic", params, _DiagnosticReport)
-                return _errors_only(report.items)
+                report = await self._request("textDocument/diagnostic", params)
+                return _parse_lsp_errors(report.get("items"))
             case "tsserver":  # Its published diagnostics have no version, and no last part.
                 syntax_errors = await self._ask_tsserver("syntacticDiagnosticsSync", path)
                 return syntax_errors or await self._ask_tsserver("semanticDiagnosticsSync", path)
@@ -107,19 +107,12 @@ class LspClient:
 
     async def _ask_tsserver(self, command: str, path: str) -> list[Diagnostic]:
         params = {"command": "typescript.tsserverRequest", "arguments": [command, {"file": self._uri(path)}]}
-        response = await self._request("workspace/executeCommand", params, _TsResponse)
-        return [
-            Diagnostic(item.start.line - 1, item.start.offset - 1, str(item.code), item.text)
-            for item in response.body
-            if item.category == "error"
-        ]
+        return _parse_tsserver_errors((await self._request("workspace/executeCommand", params)).get("body"))
 
-    async def _request(self, method: str, params: object, response_type: type[Response]) -> Response:
+    async def _request(self, method: str, params: object) -> Any:
         while True:
             try:
-                return msgspec.convert(await self._rpc.request(method, params) or {}, response_type)
-            except msgspec.ValidationError:
-                raise LanguageServerError(PROTOCOL_VIOLATION) from None
+                return await self._rpc.request(method, params) or {}
             except JsonRpcMethodNotFound:
                 raise LanguageServerError("is too old to be asked for a file's errors") from None
             except JsonRpcException as error:
@@ -151,17 +144,16 @@ class LspClient:
         return self._open_texts.pop(path)
 
     def _handle_server_message(self, method: str, params: Any) -> object:
+        """Return the result of a request. An exception here closes the connection as a protocol violation."""
         match method:
             case "workspace/configuration":
-                items = msgspec.convert(params, _ConfigurationParams).items
-                return [self._server.settings.get(item.section or "") for item in items]
+                return [self._server.settings.get(item.get("section")) for item in params["items"]]
             case "workspace/applyEdit":
                 return {"applied": False}
             case "textDocument/publishDiagnostics" if self._server.diagnostics_method == "push":
-                published = msgspec.convert(params, _PublishedDiagnostics)
-                if (future := self._awaited_pushes.get(published.version)) and not future.done():
-                    future.set_result(_errors_only(published.diagnostics))
-            case "experimental/serverStatus" if msgspec.convert(params, _ServerStatus).quiescent:
+                if (future := self._awaited_pushes.get(params.get("version"))) and not future.done():
+                    future.set_result(_parse_lsp_errors(params.get("diagnostics")))
+            case "experimental/serverStatus" if params["quiescent"]:
                 self._is_ready.set()
             case "experimental/serverStatus":
                 self._is_ready.clear()
@@ -171,66 +163,21 @@ class LspClient:
         return (self._root / path).as_uri()
 
 
-# The server's messages, with only the fields that mc reads, so that a mistake in another field is harmless.
+def _parse_lsp_errors(diagnostics: Any) -> list[Diagnostic]:
+    errors = []
+    for item in diagnostics or []:
+        if item.get("severity") in (_ERROR_SEVERITY, None):
+            start = item["range"]["start"]
+            fields = (start["line"], start["character"], str(item.get("code") or ""), item["message"])
+            errors.append(msgspec.convert(fields, Diagnostic))
+    return errors
 
 
-class _LspPosition(Struct):
-    line: int
-    character: int
-
-
-class _LspRange(Struct):
-    start: _LspPosition
-
-
-class _LspDiagnostic(Struct):
-    range: _LspRange
-    message: str
-    severity: int | None = None
-    code: int | str | None = None
-
-
-def _errors_only(diagnostics: list[_LspDiagnostic] | None) -> list[Diagnostic]:
-    return [
-        Diagnostic(item.range.start.line, item.range.start.character, str(item.code or ""), item.message)
-        for item in diagnostics or []
-        if item.severity in (_ERROR_SEVERITY, None)
-    ]
-
-
-class _DiagnosticReport(Struct):
-    items: list[_LspDiagnostic] | None = None
-
-
-class _PublishedDiagnostics(Struct):
-    uri: str
-    diagnostics: list[_LspDiagnostic] | None = None
-    version: int | None = None
-
-
-class _TsPosition(Struct):
-    line: int  # 1-based, like the offset.
-    offset: int
-
-
-class _TsDiagnostic(Struct):
-    start: _TsPosition
-    text: str
-    category: str
-    code: int = 0
-
-
-class _TsResponse(Struct):
-    body: list[_TsDiagnostic] = []
-
-
-class _ConfigurationItem(Struct):
-    section: str | None = None
-
-
-class _ConfigurationParams(Struct):
-    items: list[_ConfigurationItem]
-
-
-class _ServerStatus(Struct):
-    quiescent: bool
+def _parse_tsserver_errors(diagnostics: Any) -> list[Diagnostic]:
+    errors = []
+    for item in diagnostics or []:
+        if item["category"] == "error":
+            start = item["start"]  # 1-based.
+            fields = (start["line"] - 1, start["offset"] - 1, str(item.get("code", 0)), item["text"])
+            errors.append(msgspec.convert(fields, Diagnostic))
+    return errors

@@ -6,7 +6,6 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -196,14 +195,7 @@ class ManagedServer:
         return LanguageServerError(f"{error}: {error_line}") if error_line else error
 
 
-class _FileChangeType(IntEnum):
-    """The values of LSP's `FileChangeType`."""
-
-    CREATED = 1
-    CHANGED = 2
-    DELETED = 3
-
-
+_CREATED, _CHANGED, _DELETED = 1, 2, 3  # LSP's `FileChangeType`.
 _FileStats = dict[str, tuple[int, int]]  # Size and change time, by path.
 
 
@@ -222,11 +214,11 @@ class _DiskSnapshot(NamedTuple):
         packages = [path for pattern in patterns for path in glob.glob(pattern, root_dir=tree.root)]
         return cls(_stat_all(tree.root, files), _stat_all(tree.root, packages))
 
-    def changes_since(self, old: "_DiskSnapshot") -> dict[str, _FileChangeType]:
-        changes = dict.fromkeys(old.files.keys() - self.files.keys(), _FileChangeType.DELETED)
+    def changes_since(self, old: "_DiskSnapshot") -> dict[str, int]:
+        changes = dict.fromkeys(old.files.keys() - self.files.keys(), _DELETED)
         for path, stat in self.files.items():
             if stat != old.files.get(path):
-                changes[path] = _FileChangeType.CHANGED if path in old.files else _FileChangeType.CREATED
+                changes[path] = _CHANGED if path in old.files else _CREATED
         return changes
 
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from typing import IO, Any, TypeVar
 
 from lsprotocol import converters, types
@@ -17,7 +16,6 @@ from agent.checks.language_servers.process import LanguageServerError
 Value = TypeVar("Value")
 
 PROTOCOL_VIOLATION = "does not keep to the protocol"
-
 _MAX_MESSAGE_BYTES = 50_000_000
 _MAX_HEADER_LINES = 100  # A wrapper script may print a few lines of its own.
 
@@ -71,7 +69,6 @@ class RpcConnection(JsonRPCClient):
         super().__init__(_UntypedProtocol, converters.get_converter)
         self.protocol.handler = handler
         self.protocol.set_writer(self)  # type: ignore[arg-type]  # pygls only calls `write`.
-        self._request_ids = count(1)
         self._close_reason: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._stdin: asyncio.WriteTransport | None = None
         self._stdout: asyncio.ReadTransport | None = None
@@ -89,7 +86,7 @@ class RpcConnection(JsonRPCClient):
 
     async def request(self, method: str, params: object) -> Any:
         """Return the result. Raise `JsonRpcException` if the server answers with an error."""
-        return await self.wait_for(self.protocol.send_request_async(method, params, next(self._request_ids)))
+        return await self.wait_for(self.protocol.send_request_async(method, params))
 
     async def wait_for(self, future: asyncio.Future[Value]) -> Value:
         """Return a future's result, unless the connection closes first."""

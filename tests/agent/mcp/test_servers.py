@@ -113,6 +113,7 @@ def test_a_server_that_dies_or_hangs_fails_only_that_call(start_agent, model, mo
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.real_processes
 def test_no_server_outlives_mc_even_one_that_never_started(repo, model, tmp_path, ending):
     gate = tmp_path / "go"
     configure(shop=plain(stubborn=True, child=True, pids=str(tmp_path / "pids"), after=str(gate)))

@@ -40,11 +40,12 @@ class PromptCache:
         self.stored |= {"".join(texts[:mark]) for mark in marks}
 
 
-def test_the_cache_serves_most_of_a_conversation_of_50_steps(repo, model, providers, start_agent):
-    for number in range(5):
+@pytest.mark.parametrize(("turns", "min_share"), [(1, 0.7), pytest.param(5, 0.85, marks=pytest.mark.slow)])
+def test_the_cache_serves_most_of_a_conversation(repo, model, providers, start_agent, turns, min_share):
+    for number in range(turns):
         repo.write(f"part{number}.py", functions(10))
     agent = start_agent(model=CLAUDE)
-    for turn in range(5):
+    for turn in range(turns):
         path = f"part{turn}.py"
         model.says(
             *(
@@ -61,9 +62,9 @@ def test_the_cache_serves_most_of_a_conversation_of_50_steps(repo, model, provid
     cache = PromptCache()
     for request in model.requests:
         cache.take(request)
-    assert len(model.requests) == 50
+    assert len(model.requests) == 10 * turns
     print(f"read from the cache: {cache.read / cache.total:.3f}")  # docs/benchmarks.md quotes this.
-    assert cache.read / cache.total > 0.85
+    assert cache.read / cache.total > min_share
 
 
 def test_thinking_goes_back_unchanged_and_in_order(model, connect):

@@ -107,13 +107,36 @@ def test_a_server_that_reports_its_status_is_asked_once_ready_and_again_if_it_dr
     assert asyncio.run(run()) == {"a.rs": FOUND}
 
 
-def test_a_server_without_pull_diagnostics_is_reported_as_too_old(tmp_path):
+def test_tsserver_is_asked_for_semantic_errors_if_the_syntax_has_none(tmp_path):
+    error = {"start": {"line": 3, "offset": 5}, "text": "wrong", "category": "error", "code": 2322}
+
+    async def run():
+        async with connect("typescript-language-server", tmp_path) as (client, server):
+            checking = asyncio.create_task(client.diagnose({"a.ts": ""}))
+            for body in ([], [error, error | {"category": "suggestion"}]):
+                await server.answer("workspace/executeCommand", result={"body": body})
+            return await checking
+
+    assert asyncio.run(run()) == {"a.ts": [Diagnostic(2, 4, "2322", "wrong")]}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reason"),
+    [
+        ({"error": {"code": -32601, "message": "unknown method"}}, "too old"),
+        ({"result": [1]}, "protocol"),
+        ({"result": {"items": [{"message": "no range"}]}}, "protocol"),
+        ({"result": {"items": [ERROR | {"message": 7}]}}, "protocol"),
+    ],
+)
+def test_an_unusable_answer_fails_the_server(tmp_path, outcome, reason):
     async def run():
         async with connect("gopls", tmp_path) as (client, server):
-            unknown = server.answer("textDocument/diagnostic", error={"code": -32601, "message": "unknown"})
-            await asyncio.gather(client.diagnose({"a.go": ""}), unknown)
+            await asyncio.gather(
+                client.diagnose({"a.go": ""}), server.answer("textDocument/diagnostic", **outcome)
+            )
 
-    with pytest.raises(LanguageServerError, match="too old"):
+    with pytest.raises(LanguageServerError, match=reason):
         asyncio.run(run())
 
 

@@ -18,6 +18,9 @@ pytestmark = pytest.mark.usefixtures("shop")
 
 BREAK = edit("fees.py", "days: int", "days: str")
 BREAK_MORE = edit("bill.py", "total =", "total = missing +")
+REJECT_INITIALIZE = r"""read _; read _; id=$(head -c 60 | cut -d '"' -f 4)
+body='{"jsonrpc": "2.0", "id": "'$id'", "error": {"code": 1, "message": "no project"}}'
+printf 'Content-Length: %d\r\n\r\n%s' ${#body} "$body"; sleep 600"""
 
 
 def says(body):
@@ -39,10 +42,7 @@ def says(body):
             says('{"jsonrpc": "2.0", "id": 7, "method": "workspace/configuration"}'),
             "does not keep to the protocol",
         ),
-        (
-            says('{"jsonrpc": "2.0", "id": 1, "error": {"code": 1, "message": "no project"}}'),
-            "refused to start: no project",
-        ),
+        (REJECT_INITIALIZE, "refused to start: no project"),
     ],
 )
 def test_a_broken_server_is_reported_once_and_killed(shop, programs, model, start_agent, script, reason):
@@ -102,6 +102,7 @@ def test_the_setting_turns_it_off_and_a_wrong_name_is_reported_once(model, start
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.real_processes
 def test_no_server_outlives_mc(shop, programs, model, ending):
     write_script(programs / "ty", f'sleep 600 >/dev/null & exec {TY} "$@"')
     may_answer = threading.Event()
