@@ -6,4 +6,4 @@
 - A *source* is anything else that can be searched, such as dependencies or commits (`sources/`).
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
