@@ -112,7 +112,13 @@ def test_a_server_that_dies_or_hangs_fails_only_that_call(start_agent, model, mo
     assert "no answer in 0.1 seconds" in hung and answered == "echo {}"
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        signal.SIGKILL,
+        *(pytest.param(ending, marks=pytest.mark.slow) for ending in (None, signal.SIGINT, signal.SIGTERM)),
+    ],
+)
 @pytest.mark.real_processes
 def test_no_server_outlives_mc_even_one_that_never_started(repo, model, tmp_path, ending):
     gate = tmp_path / "go"

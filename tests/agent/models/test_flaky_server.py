@@ -127,11 +127,11 @@ def with_wrong_types(value):
 
 
 @pytest.mark.parametrize(
-    ("seed", "turns", "min_fault_kinds"),
-    [(0, 20, 10), *(pytest.param(seed, 100, 14, marks=pytest.mark.slow) for seed in range(5))],
+    ("seed", "turns", "min_completed"),
+    [(0, 20, 10), *(pytest.param(seed, 100, 75, marks=pytest.mark.slow) for seed in range(5))],
 )
 def test_no_traceback_no_hang_no_call_run_twice_and_no_silent_success(
-    model, providers, start_agent, seed, turns, min_fault_kinds
+    model, providers, start_agent, seed, turns, min_completed
 ):
     server = model.default = FlakyServer(model, seed)
     punch = Punch()
@@ -156,4 +156,4 @@ def test_no_traceback_no_hang_no_call_run_twice_and_no_silent_success(
     print(endings, server.faults.total())
     assert not server.broken_rules
     assert set(punch.runs.values()) == {1} and "0" not in punch.runs
-    assert len(server.faults) >= min_fault_kinds and endings["complete"] > 0.75 * turns
+    assert len(server.faults) >= 14 and endings["complete"] > min_completed

@@ -101,7 +101,10 @@ def test_the_setting_turns_it_off_and_a_wrong_name_is_reported_once(model, start
     assert ["not 'pyrite'" in notice for notice in notices(agent)] == [True] * told
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending",
+    [signal.SIGKILL, *(pytest.param(ending, marks=pytest.mark.slow) for ending in (None, signal.SIGINT))],
+)
 @pytest.mark.real_processes
 def test_no_server_outlives_mc(shop, programs, model, ending):
     write_script(programs / "ty", f'sleep 600 >/dev/null & exec {TY} "$@"')
