@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from indexer.common.file_types import detect_language
-from indexer.common.git.process import git
+from indexer.common.git.process import try_git
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import MIN_SECRET_LENGTH, Masker, apply_masks
@@ -80,7 +80,7 @@ def _would_be_listed(root: Path, path: str) -> bool:
     """Test an unsaved path by creating it in a temporary tree with copies of the ignore files above it."""
     nearest = next(root / folder for folder in parents(path) if (root / folder).is_dir())
     relative = f"./{(root / path).relative_to(nearest)}"
-    if git(nearest, "check-ignore", "--", relative):  # Git has rules outside the tree too.
+    if try_git(nearest, "check-ignore", "--", relative):  # Git has rules outside the tree too.
         return False
     with TemporaryDirectory() as folder:
         copy = Path(folder).resolve()

@@ -40,6 +40,7 @@ class ReviewFile:
 class ReviewDiff(NamedTuple):
     files: list[ReviewFile]
     skipped: dict[str, str]  # The other changed files, each with the reason why it is not sent.
+    unreadable: dict[str, str]  # Like `skipped`, but not on purpose, so the review is incomplete.
 
 
 async def read_diff(workspace: Workspace, base: str, max_file_size: int) -> ReviewDiff:
@@ -52,7 +53,7 @@ async def read_diff(workspace: Workspace, base: str, max_file_size: int) -> Revi
 
 def _decode_files(versions: FileVersions, files: Files) -> ReviewDiff:
     changed = []
-    skipped = dict(versions.left_out)
+    skipped = dict(versions.skipped)
     for version in versions.files:
         try:
             file = _decode_file(version, files)
@@ -63,7 +64,7 @@ def _decode_files(versions: FileVersions, files: Files) -> ReviewDiff:
             changed.append(file)
         else:
             skipped[file.path] = _skip_reason(file)
-    return ReviewDiff(_merge_renames(changed), dict(sorted(skipped.items())))
+    return ReviewDiff(_merge_renames(changed), dict(sorted(skipped.items())), versions.unreadable)
 
 
 def _decode_file(version: FileVersion, files: Files) -> ReviewFile:

@@ -61,8 +61,12 @@ def review_prompt(
 
 def _list_other_files(part: ReviewPart, diff: ReviewDiff, limit: int) -> str:
     """List the changed files outside this part. Otherwise the model reports a lock file or a test as missing."""
-    in_part = paths_in(part)
-    others = [*diff.skipped, *(file.path for file in diff.files if file.path not in in_part)]
+    in_part = set(paths_in(part))
+    others = [
+        *diff.skipped,
+        *diff.unreadable,
+        *(file.path for file in diff.files if file.path not in in_part),
+    ]
     listed: list[str] = []
     for path in others:
         limit -= byte_size(path) + 2

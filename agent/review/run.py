@@ -26,6 +26,7 @@ from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.tasks import run_in_daemon_thread
 from indexer import protocol
 from indexer.common.errors import McError, UsageError
+from indexer.common.git.process import GitError
 from indexer.common.text import pluralize
 
 _MAX_CONSECUTIVE_FAILURES = 3
@@ -171,7 +172,7 @@ class _ReviewRun:
         self._session = reviewer.session
         self._emit = emit
         self._review = Review(base, usage=reviewer.usage)
-        self._diff = ReviewDiff([], {})
+        self._diff = ReviewDiff([], {}, {})
         self._queue: list[ReviewPart] = []
         self._started: set[str] = set()  # Files of which at least one part was reviewed.
         self._failures: dict[str, str] = {}  # Files of which at least one part was not, with the reason.
@@ -179,7 +180,13 @@ class _ReviewRun:
     async def review_all(self) -> None:
         workspace = self._session.workspace
         settings = self._session.settings
-        self._diff = await read_diff(workspace, self._review.base, settings.max_file_size)
+        try:
+            self._diff = await read_diff(workspace, self._review.base, settings.max_file_size)
+        except GitError as error:  # A script that reads the JSON must still learn that the review failed.
+            self._diff = ReviewDiff([], {}, {".": str(error)})
+        if self._diff.unreadable:
+            self._review.stop_reason = "error"
+            self._failures |= self._diff.unreadable
         if not self._diff.files:
             return
         if not settings.model:
@@ -209,7 +216,7 @@ class _ReviewRun:
         self._queue = []
 
     def result(self) -> Review:
-        paths = [file.path for file in self._diff.files]
+        paths = [*(file.path for file in self._diff.files), *self._diff.unreadable]
         return replace(
             self._review,
             findings=rank_findings(self._review.findings),

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agent.undo.changes import NO_HEAD, GitHead, ReflogEntry
 from agent.undo.disk import read_content
 from indexer.common.git.objects import matches_blob, read_blob_sizes, read_blobs, read_tree
-from indexer.common.git.process import git, git_line, split_nul
+from indexer.common.git.process import split_nul, try_git, try_git_line
 
 _MAX_REFLOG_ENTRIES = 200
 _REFERENCE_PREFIX = "git"
@@ -33,7 +33,9 @@ def read_head(root: Path) -> GitHead:
     if not any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
         return NO_HEAD
     stash = "--glob=refs/stas[h]"  # As a pattern, it is not an error when there is no stash.
-    match git_line(root, "rev-parse", "--revs-only", "HEAD", stash, "--symbolic-full-name", "HEAD").split():
+    match try_git_line(
+        root, "rev-parse", "--revs-only", "HEAD", stash, "--symbolic-full-name", "HEAD"
+    ).split():
         case [commit, *stashes, branch]:
             return GitHead(branch.removeprefix("refs/heads/"), commit, "".join(stashes))
     return NO_HEAD
@@ -42,28 +44,30 @@ def read_head(root: Path) -> GitHead:
 def read_reflog(root: Path, limit: int = _MAX_REFLOG_ENTRIES) -> list[ReflogEntry]:
     """Return HEAD's reflog, newest first."""
     layout = ("--date=unix", "--format=%H %gd %gs", "-z")
-    output = git(root, "reflog", "show", f"--max-count={limit}", *layout, "HEAD", "--")
+    output = try_git(root, "reflog", "show", f"--max-count={limit}", *layout, "HEAD", "--")
     return [ReflogEntry(*entry.split(" ", 2)) for entry in split_nul(output)]
 
 
 def is_ancestor(root: Path, commit: str, descendant: str) -> bool:
-    return git(root, "--no-replace-objects", "merge-base", "--is-ancestor", commit, descendant) is not None
+    return (
+        try_git(root, "--no-replace-objects", "merge-base", "--is-ancestor", commit, descendant) is not None
+    )
 
 
 def staged_paths(root: Path) -> set[str]:
-    output = git(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--")
+    output = try_git(root, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--")
     return set(split_nul(output))
 
 
 def branch_tip(root: Path, head: GitHead) -> str:
     """Return the current commit of that head's branch, or the recorded one if the branch is gone."""
-    return git_line(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{head.branch}") or head.commit
+    return try_git_line(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{head.branch}") or head.commit
 
 
 def other_branch_that_changed(root: Path, path: str, since_ns: int) -> str:
     """Return another branch that has a commit to the path since that time, or "" if there is none."""
     commits = ("--max-count=1", f"--max-age={since_ns // 10**9}", "--branches", "--not", "HEAD")
-    return git_line(root, "log", "--no-follow", "--format=%S", *commits, "--", f":(literal){path}")
+    return try_git_line(root, "log", "--no-follow", "--format=%S", *commits, "--", f":(literal){path}")
 
 
 def committed_blobs(root: Path, commit: str) -> dict[str, str]:
@@ -73,7 +77,7 @@ def committed_blobs(root: Path, commit: str) -> dict[str, str]:
 
 
 def index_file(root: Path) -> Path:
-    return root / git_line(root, "rev-parse", "--git-path", "index")
+    return root / try_git_line(root, "rev-parse", "--git-path", "index")
 
 
 def is_checkout_of(data: bytes, blob_id: str) -> bool:
@@ -124,10 +128,10 @@ def resolve_blob_references(root: Path, references: Collection[str]) -> Iterator
 
 def _read_index(root: Path) -> dict[str, _IndexEntry]:
     """Return the regular files in git's index, except converted ones and those whose blob is missing."""
-    listing = git(root, "ls-files", "-z", "--stage", "-v", "--", _UNCONVERTED_FILES) or ""
+    listing = try_git(root, "ls-files", "-z", "--stage", "-v", "--", _UNCONVERTED_FILES) or ""
     entries = _REGULAR_INDEX_ENTRY.findall(listing)
     options = ("-z", "--name-only", "--relative", "--ignore-submodules", "--", _UNCONVERTED_FILES)
-    modified = git(root, "--no-replace-objects", *_STRICT_STAT, "diff-files", *options)
+    modified = try_git(root, "--no-replace-objects", *_STRICT_STAT, "diff-files", *options)
     if modified is None:
         return {}
     modified_paths = set(split_nul(modified))

@@ -14,6 +14,8 @@ from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import Masker
 from indexer.common.text import decode, is_binary, normalize_newlines, replace_surrogates
 
+LINK_REASON = "it is a link to"  # Followed by a path in the root.
+
 _LOCK_FILE = re.compile(
     r".*(\.lock|\.lockb|\.lockfile|[.-]lock\.(json|ya?ml))|go\.sum|npm-shrinkwrap\.json|package\.resolved",
     re.I,
@@ -40,6 +42,10 @@ _MAX_CONTROL_RATIO_IN_CODE = 0.1
 _MAX_CONTROL_RATIO_IN_TEXT = 0.01
 
 
+class UnreadableFileError(SkippedFileError):
+    """A file is skipped because reading it failed, and not on purpose."""
+
+
 class Section(NamedTuple):
     """Text whose line numbers start at 1: a whole file, or one cell of a notebook."""
 
@@ -61,7 +67,7 @@ def read_indexable(root: Path, path: str, max_size: int) -> bytes:
         return file.read_bytes()
     except OSError as error:
         raise_if_transient(error, path)
-        raise SkippedFileError(f"it cannot be read: {error.strerror}") from None
+        raise UnreadableFileError(f"it cannot be read: {error.strerror}") from None
 
 
 def decode_sections(path: str, data: bytes, masker: Masker) -> list[Section]:
@@ -75,16 +81,26 @@ def decode_sections(path: str, data: bytes, masker: Masker) -> list[Section]:
     return [section._replace(text=masker.mask(section.text)) for section in sections]
 
 
+def guessed_encoding(data: bytes) -> str:
+    """Return the encoding that a text file is read in, or "" if it is valid Unicode."""
+    return "" if data.isascii() or (decoded := decode(data)).is_unicode else decoded.encoding
+
+
 def check_name(path: str) -> None:
     """Raise `SkippedFileError` if the path alone rules a file out."""
+    if reason := skip_reason_for_name(path):
+        raise SkippedFileError(reason)
     if replace_surrogates(path) != path:
-        raise SkippedFileError("its name is not valid UTF-8")
+        raise UnreadableFileError("its name is not valid UTF-8")
+
+
+def skip_reason_for_name(path: str) -> str:
+    """Return why files of this name are skipped on purpose, or ""."""
     name = os.path.basename(path)
     for pattern, reason in _SKIP_REASONS.items():
         if pattern.fullmatch(name):
-            raise SkippedFileError(reason)
-    if is_credential_file(path):
-        raise SkippedFileError("it is a key or `.env` file, or holds other credentials")
+            return reason
+    return "it is a key or `.env` file, or holds other credentials" if is_credential_file(path) else ""
 
 
 def check_size(path: str, size: int, max_size: int) -> None:
@@ -118,7 +134,7 @@ def _check_not_symlink(root: Path, file: Path) -> None:
     if not target.is_relative_to(root):
         raise SkippedFileError("it is a link that leaves the root")
     if target != file:
-        raise SkippedFileError(f"it is a link to {replace_surrogates(str(target.relative_to(root)))}")
+        raise SkippedFileError(f"{LINK_REASON} {replace_surrogates(str(target.relative_to(root)))}")
 
 
 def _notebook_cells(text: str) -> list[Section]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import rignore
 
 from indexer.common.errors import raise_if_transient
-from indexer.common.git.process import git, split_nul
+from indexer.common.git.process import split_nul, try_git
 from indexer.common.git.status import uses_git
 from indexer.common.paths import is_within, parents, to_nfc
 
@@ -49,7 +49,7 @@ def explain_unlisted(root: Path, path: str) -> str:
         return "it lies behind a link"
     if path not in _walk(root, {path, *parents(path)}.__contains__, ".mcignore"):
         return "a `.mcignore` rule excludes it"
-    output = git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
+    output = try_git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
     if not output:
         return "a `.gitignore` rule excludes it"
     rule, _, _ = output.partition("\t")
@@ -60,8 +60,8 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
     """Return the files outside a work tree that affect what git lists in it, starting with git's index."""
     work_tree = root / folder
     options = ("--git-path", "index", "--git-path", "info/exclude", "--git-path", "config")
-    internal = git(work_tree, "rev-parse", *options) or ""
-    configured = git(work_tree, "config", "--path", "core.excludesFile") or ""
+    internal = try_git(work_tree, "rev-parse", *options) or ""
+    configured = try_git(work_tree, "config", "--path", "core.excludesFile") or ""
     reported = [work_tree / line for line in (internal + configured).splitlines()]
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
     enclosing = [parent / ".gitignore" for parent in work_tree.parents]
@@ -75,7 +75,7 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
     if len(pathspecs) >= _MAX_PATHSPECS or not all(map(str.isascii, pathspecs)):
         pathspecs = ["."]
     command = ("--literal-pathspecs", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
-    output = git(root, *command, *pathspecs)
+    output = try_git(root, *command, *pathspecs)
     if output is None:
         return None
     files = set()
@@ -88,7 +88,8 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
         if not _is_folder(f"{root}/{path}"):
             files.add(path)
         elif os.path.exists(f"{root}/{path}/.git"):
-            files.update(f"{path}/{inner}" for inner in _git_files(root / path, [""]) or ())
+            inner_files = _git_files(root / path, [""]) or list_tree(root / path).files
+            files.update(f"{path}/{inner}" for inner in inner_files)
     return files
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp, write_atomically
-from indexer.common.git.process import diagnose_git
+from indexer.common.git.process import GitError
 from indexer.common.git.status import tracked_files, uses_git
 from indexer.common.paths import is_within
 from indexer.common.roots import require_root
@@ -137,7 +137,7 @@ class WorkingTree:
         """Return the paths that git's index gained or lost. Often there are none: even `git status` rewrites it."""
         self.rule_files[git_index] = file_stamp(git_index, now)
         before = self._tracked
-        self._tracked = tracked_files(self.root)
+        self._tracked = self._read_tracked()
         return before ^ self._tracked
 
     def _reread_folder(self, name: str, now: int) -> None:
@@ -164,15 +164,18 @@ class WorkingTree:
         self._git_rule_files = self._find_git_rule_files()
         self.files = set()
         self.rule_files = {path: file_stamp(path, now) for path in self._git_rule_files}
-        self._tracked = tracked_files(self.root) if self._git_rule_files else set()
-        if self._git_rule_files and not self._tracked:
-            self._report_git_problem()
+        self._tracked = self._read_tracked() if self._git_rule_files else set()
 
-    def _report_git_problem(self) -> None:
-        problem = diagnose_git(self.root)
-        if problem and problem != self._git_problem:
-            self._notify(f"{problem}, then `mc stop`. Until then, `.gitignore` alone chooses the files.")
-        self._git_problem = problem
+    def _read_tracked(self) -> set[str]:
+        """Return the tracked files. If git fails, say so once and return none."""
+        reported, self._git_problem = self._git_problem, ""
+        try:
+            return tracked_files(self.root)
+        except GitError as error:
+            self._git_problem = str(error)
+            if self._git_problem != reported:
+                self._notify(f"{error} Then run `mc stop`. Until then, `.gitignore` alone chooses the files.")
+            return set()
 
     def _replace_folders(self, scope: set[str], listed: set[str], now: int) -> None:
         for name in self.folders.keys() - listed:

@@ -3,21 +3,33 @@
 import os
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from posixpath import basename
 from typing import NamedTuple
 
-from indexer.common.errors import SkippedFileError, raise_if_transient
-from indexer.common.git.objects import TreeEntry, file_matches_blob, matches_blob, read_files_at, read_tree
+from indexer.common.errors import SkippedFileError
+from indexer.common.git.objects import read_blobs
 from indexer.common.git.process import git, split_nul
-from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import parse_file_secrets
 from indexer.common.text import decode, replace_surrogates
-from indexer.files.content import check_name, check_size, is_binary_file, is_minified, read_indexable
+from indexer.files.content import (
+    UnreadableFileError,
+    check_name,
+    check_size,
+    is_binary_file,
+    is_minified,
+    read_indexable,
+)
+
+MISSING_BLOB_REASON = "git lacks one of its versions. In a partial clone, fetch it with `git diff BASE...`"
 
 _HEADER_LINES = 5
+_EXECUTABLE_BITS = 0o111
 _GENERATED_MARKER = re.compile(
     r"^\s*(#|//|/\*|\*|<!--|--|;).*(@generated\b|\b(auto-?)?generated\b.*\bdo not (edit|modify)\b)", re.I
 )
@@ -36,105 +48,119 @@ class FileVersions(NamedTuple):
     """Every file that differs from a commit."""
 
     files: list[FileVersion]
-    left_out: dict[str, str]  # The reason for each changed path that is not in `files`.
+    skipped: dict[str, str]  # The reason for each changed path that is left out on purpose.
+    unreadable: dict[str, str]  # The reason for each that should be in `files`, but could not be read.
     secrets: list[str]  # From the old versions of changed credential files. Removed lines may repeat them.
 
 
 def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
     """Return the files that differ from the merge base with `base`, or from HEAD if `base` is empty."""
     commit = base_commit(root, base)
-    entries = read_tree(root, commit) if commit else {}
-    paths = [path for path in sorted(changed_paths(root, commit)) if _differs(root / path, entries.get(path))]
-    skip_reasons = dict.fromkeys(_marked_generated(root, paths), "`.gitattributes` marks it as generated")
-    skip_reasons |= dict.fromkeys(_mcignored(root, commit, paths), "a `.mcignore` rule excludes it")
-    on_disk = {}
-    for path in paths:
+    changes = work_tree_changes(root, commit)
+    skipped = excluded_changes(root, commit, changes)
+    for path in _marked_generated(root, changes):
+        skipped.setdefault(path, "`.gitattributes` marks it as generated")
+    unreadable: dict[str, str] = {}
+
+    @contextmanager
+    def record_omission(path: str) -> Iterator[None]:
         try:
-            on_disk[path] = _read_from_disk(root, path, max_size)
+            yield
         except SkippedFileError as reason:
-            skip_reasons.setdefault(path, str(reason))
-    readable = [path for path in paths if path not in skip_reasons]
-    credentials = [path for path in paths if has_secret_values(basename(path))]
-    committed = read_files_at(root, commit, [path for path in readable + credentials if path in entries])
+            (unreadable if isinstance(reason, UnreadableFileError) else skipped)[path] = str(reason)
+
+    current = {}
+    for change in changes:
+        if change.path not in skipped:
+            with record_omission(change.path):
+                current[change] = _read_current(root, change, max_size)
     files = []
-    for path in readable:
-        entry = entries.get(path)
-        file = FileVersion(path, committed.get(path), on_disk[path], _mode_change(root / path, entry))
-        try:
-            _check_content(file, entry, max_size)
+    for change, before in read_old_contents(root, list(current)):
+        with record_omission(change.path):
+            file = FileVersion(change.path, before, current[change], _mode_change(change))
+            _check_content(file, change, max_size)
             files.append(file)
-        except SkippedFileError as reason:
-            skip_reasons[path] = str(reason)
+    credentials = [change for change in changes if has_secret_values(basename(change.path))]
     secrets = [
         secret.value
-        for path in credentials
-        for secret in parse_file_secrets(basename(path), committed.get(path, b""))
+        for change, before in read_old_contents(root, credentials)
+        for secret in parse_file_secrets(basename(change.path), before or b"")
     ]
-    left_out = {replace_surrogates(path): skip_reasons[path] for path in paths if path in skip_reasons}
-    return FileVersions(files, left_out, secrets)
+    return FileVersions(files, _printable(skipped), _printable(unreadable), secrets)
 
 
-def _differs(file: Path, entry: TreeEntry | None) -> bool:
-    """Confirm a change, since git also reports files that were only touched, or staged and then deleted."""
-    if entry is None:
-        return os.path.lexists(file)
+def excluded_changes(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> dict[str, str]:
+    """Return the reason for each changed path whose content must not or cannot be compared."""
+    mcignored = _mcignored(root, commit, changes)
+    reasons = {}
+    for change in changes:
+        if change.path in mcignored:
+            reasons[change.path] = "a `.mcignore` rule excludes it"
+        elif change.is_submodule or change.path.endswith("/"):
+            reasons[change.path] = "it is a submodule or a nested repository; run mc inside it"
+        elif is_credential_file(change.path):
+            reasons[change.path] = "it may hold credentials"
+    return reasons
+
+
+def read_old_contents(
+    root: Path, changes: list[WorkTreeChange]
+) -> Iterator[tuple[WorkTreeChange, bytes | None]]:
+    """Yield each change with its file's committed bytes. They are None if it is new, or if git lacks them."""
+    blobs = read_blobs(root, [change.old.id for change in changes if change.old])
+    return ((change, next(blobs) if change.old else None) for change in changes)
+
+
+def _printable(reasons: dict[str, str]) -> dict[str, str]:
+    return {replace_surrogates(path): reason for path, reason in reasons.items()}
+
+
+def _read_current(root: Path, change: WorkTreeChange, max_size: int) -> bytes | None:
+    """Return a file's bytes, or None if it was deleted or replaced by a folder."""
+    if "\n" in change.path:
+        raise UnreadableFileError("its name has a line break")
+    check_name(change.path)
     try:
-        if file.is_symlink():
-            return not matches_blob(os.fsencode(os.readlink(file)), entry.id)
-        return bool(_mode_change(file, entry)) or not (file.is_file() and file_matches_blob(file, entry.id))
+        is_on_disk = not stat.S_ISDIR((root / change.path).lstat().st_mode)
     except OSError as error:
-        raise_if_transient(error, file)
-        return True
+        is_on_disk = not isinstance(error, FileNotFoundError | NotADirectoryError)
+    if is_on_disk:
+        return read_indexable(root, change.path, max_size)
+    return next(read_blobs(root, [change.new.id])) if change.new else None  # A sparse checkout omits it.
 
 
-def _mode_change(file: Path, entry: TreeEntry | None) -> str:
-    if entry is None or not stat.S_ISREG(entry.mode) or os.path.islink(file) or not os.path.isfile(file):
+def _mode_change(change: WorkTreeChange) -> str:
+    """Use git's modes and not the disk's, which mean nothing if `core.fileMode` is off."""
+    _, old, new = change
+    if not (old and new) or old.mode ^ new.mode != _EXECUTABLE_BITS:
         return ""
-    is_executable = bool(file.stat().st_mode & stat.S_IXUSR)
-    if is_executable == bool(entry.mode & stat.S_IXUSR):
-        return ""
-    return "made executable" if is_executable else "no longer executable"
+    return "made executable" if new.mode & _EXECUTABLE_BITS else "no longer executable"
 
 
-def _marked_generated(root: Path, paths: list[str]) -> list[str]:
-    stdin = "".join(f"{path}\0" for path in paths)
+def _marked_generated(root: Path, changes: list[WorkTreeChange]) -> list[str]:
+    stdin = "".join(f"{change.path}\0" for change in changes)
     fields = split_nul(git(root, "check-attr", "-z", "--stdin", "linguist-generated", stdin=stdin))
     return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")]
 
 
-def _mcignored(root: Path, commit: str | None, paths: list[str]) -> list[str]:
+def _mcignored(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> set[str]:
     """Return the paths that `.mcignore` excludes. git applies the rules, since it can for deleted files too."""
-    folders = {"", *(parent for path in paths for parent in parents(path))}
+    folders = {"", *(parent for change in changes for parent in parents(change.path))}
     if not any(os.path.isfile(root / folder / ".mcignore") for folder in folders):
-        return []
+        return set()
     everything = ["--cached", "--others", *([f"--with-tree={commit}"] if commit else [])]
     output = git(root, "ls-files", "-z", *everything, "--ignored", "--exclude-per-directory=.mcignore")
-    return split_nul(output)
+    return set(split_nul(output))
 
 
-def _read_from_disk(root: Path, path: str, max_size: int) -> bytes | None:
-    """Return a file's bytes, or None if it was deleted or replaced by a folder."""
-    if "\n" in path:
-        raise SkippedFileError("its name has a line break")
-    if is_credential_file(path):
-        raise SkippedFileError("it may hold credentials")
-    if path.endswith("/"):
-        raise SkippedFileError("it is a repository of its own")
-    check_name(path)
-    file = root / path
-    if not os.path.lexists(file) or stat.S_ISDIR(file.lstat().st_mode):
-        return None
-    return read_indexable(root, path, max_size)
-
-
-def _check_content(file: FileVersion, entry: TreeEntry | None, max_size: int) -> None:
-    if entry and file.before is None:
-        raise SkippedFileError("git cannot give its earlier version")
+def _check_content(file: FileVersion, change: WorkTreeChange, max_size: int) -> None:
     versions = [data for data in (file.before, file.after) if data is not None]
     for data in versions:
         check_size(file.path, len(data), max_size)
         if is_binary_file(file.path, data):
             raise SkippedFileError("it is binary")
+    if (change.old and file.before is None) or (change.new and file.after is None):
+        raise UnreadableFileError(MISSING_BLOB_REASON)
     texts = [decode(data).text for data in versions if data]
     # Adding or removing the marker is itself a change to review.
     if texts and all(map(_has_generated_marker, texts)):

@@ -68,6 +68,9 @@ class Declaration(NamedTuple):
         """The key that overloads share, as do a getter and its setter."""
         return self.owner, self.name, self.is_function
 
+    def contains(self, path: str, line: int) -> bool:
+        return path == self.path and self.definition.start <= line <= self.definition.end
+
     def text(self, lines: list[str]) -> str:
         """Cut a symbol's definition out of the lines of its file."""
         return "\n".join(lines[self.definition.start - 1 : self.definition.end])

@@ -1,5 +1,6 @@
 """Compares the indexed code with an earlier version of it, symbol by symbol."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -8,15 +9,15 @@ from typing import Literal, NamedTuple
 
 from indexer.common.compat import cached_property
 from indexer.common.errors import SkippedFileError
-from indexer.common.git.objects import read_files_at
-from indexer.common.git.status import base_commit, changed_paths
+from indexer.common.git.process import GitError
+from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
 from indexer.common.line_diff import unchanged_line_map
-from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.text import replace_surrogates, split_lines
-from indexer.files.content import decode_sections
+from indexer.files.content import decode_sections, skip_reason_for_name
+from indexer.files.versions import MISSING_BLOB_REASON, excluded_changes, read_old_contents
 from indexer.graph.codebase import CodeVersion, OverlayCodebase, list_symbols
 from indexer.graph.declarations import Declaration
-from indexer.graph.facts import decode_facts
+from indexer.graph.facts import FILE_SCOPE, Binding, decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
 from indexer.graph.reference_finder import ReferenceSite
@@ -28,6 +29,7 @@ ChangeKind = Literal["added", "modified", "removed"]
 
 _NO_FACTS = decode_facts(b"")
 _TOP_LEVEL = ""  # The owner of the lines outside any definition.
+_COMMENT = re.compile(r"\s*(//|/\*|[#*](\s|$))")
 _DECORATOR_PREFIXES = ("@", "#[")
 
 
@@ -87,6 +89,22 @@ class CodeDiff:
         for name, family in sorted({(symbol.name, rules(symbol.path).family) for symbol in removed}):
             yield from self.new_graph.unresolved_uses(name, family, among=self._old_code)
 
+    def top_level_dependents(self, file: DiffedFile) -> list[Declaration]:
+        """Return the symbols whose behavior a change outside any definition, as to an import, can alter."""
+        symbols = self.new_graph.symbols_in(file.path)
+        if _top_level_statements(file.old) != _top_level_statements(file.new):
+            return symbols
+        uses = [use for name in _changed_imports(file) for use in file.new.facts.uses.get(name, [])]
+        users = [self.new_graph.symbol_at(file.path, use.line) for use in uses if use.kind != "import"]
+        return symbols if None in users else list(dict.fromkeys(filter(None, users)))
+
+    def uses_of_reexports(self, file: DiffedFile) -> Iterator[ReferenceSite]:
+        """Yield the former uses of what a file imported only for other files, and no longer imports."""
+        old_uses = (file.old.facts.uses.get(name, []) for name in _changed_imports(file))
+        imports = [use for uses in old_uses if all(use.kind == "import" for use in uses) for use in uses]
+        resolved = (self.old_graph.resolve(file.path, use) for use in imports)
+        return self.uses_of_removed([symbol for found in resolved for symbol, certain in found if certain])
+
     def _indexed_source(self, path: str) -> SourceText | None:
         return self.index.facts.source(path) if self.new_graph.codebase.exists(path) else None
 
@@ -106,13 +124,26 @@ class CodeDiff:
         return DiffedFile(path, before, after, changes)
 
 
-def diff_since_commit(index: IndexSnapshot, graph: Graph, base: str) -> CodeDiff:
-    """Compare with the commit where the work since `base` began. Files that mc does not index are skipped."""
+def diff_since_commit(index: IndexSnapshot, graph: Graph, base: str) -> tuple[CodeDiff, dict[str, str]]:
+    """Compare with the commit where the work since `base` began. Also return why each other change is left out."""
     commit = base_commit(index.root, base)
-    paths = sorted(path for path in changed_paths(index.root, commit) if _is_indexable(index, path))
-    contents = read_files_at(index.root, commit, paths)
-    committed = {path: _decode_source(path, data, index.parse_options) for path, data in contents.items()}
-    return CodeDiff(index, graph, {path: committed.get(path) for path in paths})
+    changes = work_tree_changes(index.root, commit)
+    excluded = excluded_changes(index.root, commit, changes)
+    reasons = {
+        change.path: excluded.get(change.path) or _why_not_indexed(index, change) for change in changes
+    }
+    old_sources: dict[str, SourceText | None] = {}
+    for change, data in read_old_contents(
+        index.root, [change for change in changes if not reasons[change.path]]
+    ):
+        if change.old and data is None:
+            raise GitError(f"{replace_surrogates(change.path)} cannot be compared: {MISSING_BLOB_REASON}.")
+        old = None if data is None else _decode_source(change.path, data, index.parse_options)
+        if change.old and not old:
+            reasons[change.path] = "its old version is too large, or is not text"
+        old_sources[change.path] = old
+    left_out = {replace_surrogates(path): reason for path, reason in reasons.items() if reason}
+    return CodeDiff(index, graph, old_sources), left_out
 
 
 def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDiff:
@@ -127,11 +158,13 @@ def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDif
     return CodeDiff(index, graph, old_sources)
 
 
-def _is_indexable(index: IndexSnapshot, path: str) -> bool:
-    """Return whether a file is indexed, or is deleted and could have been."""
-    if file := index.catalog.files.get(path):
-        return not file.skipped
-    return not is_credential_file(path) and not lexists(index.root / path)
+def _why_not_indexed(index: IndexSnapshot, change: WorkTreeChange) -> str:
+    """Return "" if a file is indexed, or is deleted and could have been."""
+    if file := index.catalog.files.get(change.path):
+        return file.skipped
+    if change.new or lexists(index.root / change.path):
+        return "it is ignored, or is not checked out"
+    return skip_reason_for_name(change.path)
 
 
 def _decode_source(path: str, data: bytes, options: ParseOptions) -> SourceText | None:
@@ -162,6 +195,29 @@ def _changed_symbols(path: str, old: CodeVersion, new: CodeVersion) -> list[Symb
             changes.append(SymbolChange(symbol, "modified" if name in before else "added"))
     removed = [symbol for symbol in old_symbols if symbol.definition.qualified not in after]
     return changes + [SymbolChange(symbol, "removed") for symbol in removed]
+
+
+def _imports(version: CodeVersion) -> list[tuple[str, Binding]]:
+    bound = ((name, binding) for name, bindings in version.facts.bindings.items() for binding in bindings)
+    return [
+        (name, binding) for name, binding in bound if binding.kind == "alias" and binding.scope == FILE_SCOPE
+    ]
+
+
+def _changed_imports(file: DiffedFile) -> list[str]:
+    """Return the names that only one version imports, or that each imports from another place."""
+    old, new = (
+        {(name, binding.value) for name, binding in _imports(version)} for version in (file.old, file.new)
+    )
+    return sorted({name for name, _ in old ^ new})
+
+
+def _top_level_statements(version: CodeVersion) -> list[str]:
+    """Return the lines outside any definition, without imports and comments."""
+    import_lines = {binding.line for _, binding in _imports(version)}
+    lines = ["" if number in import_lines else line for number, line in enumerate(version.lines, 1)]
+    top_level = _own_lines(lines, list_symbols("", version.facts)).get(_TOP_LEVEL, [])
+    return [line for line in top_level if not _COMMENT.match(line)]
 
 
 def _own_lines(lines: list[str], symbols: list[Declaration]) -> dict[str, list[str]]:

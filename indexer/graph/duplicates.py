@@ -77,13 +77,8 @@ def _find_candidates(diff: CodeDiff, symbol: Declaration) -> list[Declaration]:
                 for other in graph.symbols_in(path)
                 if chunk.cell or (other.definition.start <= chunk.end and chunk.start <= other.definition.end)
             ]
-    return [
-        other for other in dict.fromkeys(found) if _is_source_function(other) and not _contains(other, symbol)
-    ]
-
-
-def _contains(outer: Declaration, inner: Declaration) -> bool:
-    return outer.path == inner.path and outer.definition.start <= inner.binding.line <= outer.definition.end
+    functions = filter(_is_source_function, dict.fromkeys(found))
+    return [other for other in functions if not other.contains(symbol.path, symbol.binding.line)]
 
 
 def _normalized_tokens(diff: CodeDiff, symbol: Declaration) -> list[str]:

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from posixpath import basename
 
 from indexer import protocol
 from indexer.common.file_types import detect_role
 from indexer.graph.declarations import Declaration
-from indexer.graph.diff import CodeDiff, DiffedFile, diff_since_commit
-from indexer.graph.graph import Graph, Hop, start_prefetch_and_get_graph
+from indexer.graph.diff import CodeDiff, DiffedFile, SymbolChange, diff_since_commit
+from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, start_prefetch_and_get_graph
+from indexer.graph.reference_finder import ReferenceSite
 from indexer.graph.references import ResultBuilder, gap_notices
+from indexer.storage.gaps import add_notices, list_files
 from indexer.storage.snapshot import IndexSnapshot
 
 INLINE_TEST = re.compile(r"(^|\.)tests?\.")  # Rust keeps tests in a module of the file that they test.
 
-_MAX_TEST_DEPTH = 5  # Hops between a change and a test.
-_MAX_UNCERTAIN_TEST_DEPTH = 2
+_MAX_UNCERTAIN_TEST_DEPTH = 2  # Hops between a change and a test.
 # A function that is named like a test, or a method of a class that is.
 _TEST_FUNCTION = re.compile(
     r"(?i)(^|\.)(test|benchmark|fuzz|example)[^.]*$|tests?\.(?!_|setup|teardown)[^.]+$"
@@ -27,32 +28,38 @@ _TEST_SUPPORT = re.compile(r"(?i)conftest|__init__|fixture|testdata|mock|support
 
 def find_impact(index: IndexSnapshot, request: protocol.FindImpact) -> protocol.Impact:
     graph = start_prefetch_and_get_graph(index)
-    diff = diff_since_commit(index, graph, request.base)
-    present = diff.symbols("added", "modified")
-    direct = [*graph.references(present), *diff.uses_of_removed(diff.symbols("removed"))]
-    traversal = graph.trace_callers(present, _MAX_TEST_DEPTH, direct)
+    diff, left_out = diff_since_commit(index, graph, request.base)
     rows = ResultBuilder(index)
-    hops = rows.sort_and_dedupe(traversal.hops)
-    changed_tests = [rows.location(symbol) for symbol in present if _is_test(symbol)]
+    surviving = diff.symbols("added", "modified")
+    references = [*graph.references(surviving), *diff.uses_of_removed(diff.symbols("removed"))]
+    tests, is_complete = _trace_tests(diff, diff.files.values(), references, rows)
     impact = protocol.Impact(
         symbols=[row for file in diff.files.values() for row in _change_rows(file, rows)],
-        callers=[rows.reference(hop) for hop in hops if hop.depth == 1],
-        tests=_deduplicate([*changed_tests, *find_tests(graph, rows, hops, diff.files)]),
+        callers=[rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, references))],
+        tests=_deduplicate([*map(rows.location, filter(_is_test, surviving)), *tests]),
     )
-    if notices := gap_notices(graph, traversal.complete):
-        impact["notice"] = " ".join(notices)
+    entries = [f"{path}, as {reason}" for path, reason in left_out.items()]
+    add_notices(impact, list_files("{} changed, but could not be compared", entries))
+    if diff.files:
+        add_notices(impact, *gap_notices(index, graph, diff.files, is_complete))
     return impact
 
 
 def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile) -> protocol.ImpactByFile:
     graph = start_prefetch_and_get_graph(index)
-    diff = diff_since_commit(index, graph, request.base)
+    diff, _ = diff_since_commit(index, graph, request.base)  # A review names those files itself.
     rows = ResultBuilder(index)
-    impact = protocol.ImpactByFile(
-        files=[_file_impact(diff, file, rows) for file in diff.files.values() if file.changes]
-    )
-    if notices := gap_notices(graph):
-        impact["notice"] = " ".join(notices)
+    impact = protocol.ImpactByFile(files=[])
+    is_complete = True
+    for file in diff.files.values():
+        callers = {change: _callers(diff, change) for change in file.changes}
+        tests, is_traced = _trace_tests(diff, [file], list(chain(*callers.values())), rows)
+        is_complete &= is_traced
+        if callers or tests:
+            symbols = [_symbol_impact(change, sites, rows) for change, sites in callers.items()]
+            impact["files"].append(protocol.FileImpact(path=file.path, symbols=symbols, tests=tests))
+    if impact["files"]:
+        add_notices(impact, *gap_notices(index, graph, diff.files, is_complete))
     return impact
 
 
@@ -63,22 +70,34 @@ def find_tests(
     return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(graph, paths)])
 
 
-def _file_impact(diff: CodeDiff, file: DiffedFile, rows: ResultBuilder) -> protocol.FileImpact:
+def _trace_tests(
+    diff: CodeDiff, files: Collection[DiffedFile], references: list[ReferenceSite], rows: ResultBuilder
+) -> tuple[list[protocol.SymbolLocation], bool]:
+    """Return the tests that reach the files' changes, and whether every caller was followed."""
     graph = diff.new_graph
-    symbols = []
-    direct = []
-    for symbol, kind in file.changes:
-        sites = list(diff.uses_of_removed([symbol])) if kind == "removed" else graph.references([symbol])
-        direct += sites
-        _, name, _, start, end = symbol.definition
-        callers = [rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, sites))]
-        symbols.append(
-            protocol.SymbolImpact(symbol=name, change=kind, start_line=start, end_line=end, callers=callers)
-        )
-    present = [symbol for symbol, kind in file.changes if kind != "removed"]
-    hops = rows.sort_and_dedupe(graph.trace_callers(present, _MAX_TEST_DEPTH, direct).hops)
-    return protocol.FileImpact(
-        path=file.path, symbols=symbols, tests=find_tests(graph, rows, hops, {file.path})
+    changed = [symbol for file in files for symbol, kind in file.changes if kind != "removed"]
+    dependents = [symbol for file in files for symbol in diff.top_level_dependents(file)]
+    sites = [*references, *graph.references(dependents), *chain(*map(diff.uses_of_reexports, files))]
+    traversal = graph.trace_callers(changed + dependents, MAX_TRAVERSED_SYMBOLS, sites)
+    tests = find_tests(graph, rows, rows.sort_and_dedupe(traversal.hops), {file.path for file in files})
+    return tests, traversal.complete
+
+
+def _callers(diff: CodeDiff, change: SymbolChange) -> list[ReferenceSite]:
+    """Return the uses of a changed symbol, except those inside it, as in a recursive function."""
+    symbol, kind = change
+    if kind == "removed":
+        return list(diff.uses_of_removed([symbol]))
+    return [site for site in diff.new_graph.references([symbol]) if not symbol.contains(site.path, site.line)]
+
+
+def _symbol_impact(
+    change: SymbolChange, sites: list[ReferenceSite], rows: ResultBuilder
+) -> protocol.SymbolImpact:
+    _, name, _, start, end = change.symbol.definition
+    callers = [rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, sites))]
+    return protocol.SymbolImpact(
+        symbol=name, change=change.kind, start_line=start, end_line=end, callers=callers
     )
 
 

@@ -1,15 +1,17 @@
 """`mc refs`: finds the definition that a name or a position means, and lists its references."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from indexer import protocol
 from indexer.common.errors import UsageError
-from indexer.common.text import pluralize, replace_surrogates
+from indexer.common.text import replace_surrogates
 from indexer.graph.declarations import Declaration, symbol_keys
 from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, start_prefetch_and_get_graph
+from indexer.graph.languages import LANGUAGE_RULES
 from indexer.graph.reference_finder import ReferenceSite
 from indexer.parsing.names import is_owned_by, split_qualified_name
+from indexer.storage.gaps import add_notices, list_files, skipped_code, skipped_notice
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import paths_in_scope
 from indexer.storage.snapshot import IndexSnapshot
@@ -40,28 +42,24 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
         references=[rows.reference(hop) for hop in hops[request.offset :][: request.limit]],
         total=len(hops),
     )
-    notices = gap_notices(graph, traversal.complete)
     if not targets:
-        notices.insert(0, _explain_missing_definition(index, request.name))
+        add_notices(page, _explain_missing_definition(index, request.name))
+    add_notices(page, *gap_notices(index, graph, [target.path for target in targets], traversal.complete))
     if len(symbol_keys(targets)) > 1:
         examples = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_MAX_EXAMPLES])
-        notices.append(
-            f"{len(targets):,} definitions have this name. Choose one by its location, such as {examples}."
-        )
-    if notices:
-        page["notice"] = " ".join(notices)
+        advice = f"Choose one by its location, such as {examples}."
+        add_notices(page, f"{len(targets):,} definitions have this name. {advice}")
     return page
 
 
-def gap_notices(graph: Graph, is_traversal_complete: bool = True) -> list[str]:
-    """Say why a result from the graph may be incomplete."""
-    notices = []
-    if not is_traversal_complete:
-        notices.append(f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further.")
-    if unparsed := sorted(graph.codebase.crashed_parser):
-        examples = ", ".join(unparsed[:_MAX_EXAMPLES])
-        notices.append(f"{pluralize(len(unparsed), 'file')} could not be parsed: {examples}.")
-    return notices
+def gap_notices(index: IndexSnapshot, graph: Graph, paths: Iterable[str], is_complete: bool) -> Iterator[str]:
+    """Say why the references to symbols in these files may be incomplete. No paths means any language."""
+    if not is_complete:
+        yield f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further."
+    yield list_files("{} could not be parsed", sorted(graph.codebase.crashed_parser))
+    families = {graph.codebase.rules(path).family for path in paths if graph.codebase.is_supported(path)}
+    languages = {name for name, rules in LANGUAGE_RULES.items() if rules.family in families or not families}
+    yield skipped_notice(skipped_code(index, protocol.Scope(), languages.__contains__))
 
 
 class ResultBuilder:

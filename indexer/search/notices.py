@@ -1,19 +1,16 @@
 """The notices that explain weak, empty or incomplete results."""
 
-from collections import Counter
 from math import isclose
 
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.common.text import pluralize
-from indexer.protocol import GrepPage, Scope, SearchResult, SkippedFile, SymbolPage
+from indexer.protocol import GrepPage, Scope, SearchResult, SymbolPage
 from indexer.search.retriever import Retriever
-from indexer.storage.catalog import FileRow
-from indexer.storage.scope import paths_in_scope, suffix_matches
+from indexer.storage.gaps import skipped_files, skipped_notice
+from indexer.storage.scope import suffix_matches
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 from indexer.storage.terms import terms
 
-_MAX_LISTED_FILES = 3
 _MAX_LISTED_PATHS = 6
 _MAX_LISTED_WORDS = 8
 _MAX_WORD_CHARS = 40
@@ -35,30 +32,6 @@ def add_scope_notice(
         sentences.append(f"The root has no {pattern}, so this searched {listed}{more}.")
     if sentences:
         result["notice"] = " ".join([*sentences, result.get("notice", "")]).strip()
-
-
-def skipped_files(index: IndexSnapshot, scope: Scope) -> list[SkippedFile]:
-    """List the files in scope that are not indexed. The rarest reasons come first, as the least expected."""
-    skipped = [file for file in index.catalog.files.values() if file.skipped]
-    if scope.paths or scope.excludes or scope.within:
-        in_scope = paths_in_scope(index, scope)
-        skipped = [file for file in skipped if file.path in in_scope]
-    reason_counts = Counter(file.skipped for file in skipped)
-
-    def order(file: FileRow) -> tuple[int, int, str]:
-        size, *_ = file.stamp
-        return reason_counts[file.skipped], -size, file.path
-
-    return [SkippedFile(path=file.path, reason=file.skipped) for file in sorted(skipped, key=order)]
-
-
-def skipped_notice(skipped: list[SkippedFile]) -> str:
-    if not skipped:
-        return ""
-    listed = [f"{file['path']}, as {file['reason']}" for file in skipped[:_MAX_LISTED_FILES]]
-    if len(skipped) > _MAX_LISTED_FILES:
-        listed.append(f"and {len(skipped) - _MAX_LISTED_FILES:,} more")
-    return f"Skipped {pluralize(len(skipped), 'file')}: {'; '.join(listed)}."
 
 
 def missing_name_notice(index: IndexSnapshot, name: str, scope: Scope) -> str:

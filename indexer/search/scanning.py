@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from indexer.common.errors import McError, SkippedFileError, UsageError
@@ -54,7 +54,7 @@ def report_scan_timeout() -> Iterator[None]:
 
 
 def read_texts(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Yield the path and text of each file that can be read."""
+    """Yield the path and text of each file that still exists."""
     for path in paths:
         try:
             with open(f"{folder}/{path}", "rb") as file:
@@ -62,7 +62,7 @@ def read_texts(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield path, normalize_newlines(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             yield path, decode(data).text
-        except OSError:
+        except FileNotFoundError:
             continue
 
 
@@ -80,8 +80,9 @@ def matching_lines(items: list[ScanItem]) -> list[tuple[int, int, int, int]]:
 
 
 def any_file_matches(folder: Path, paths: list[str], pattern: re.Pattern[str]) -> bool:
-    with cpu_limit(_SCAN_SECONDS):
+    with cpu_limit(_SCAN_SECONDS), suppress(OSError):
         return any(any(_search_lines(pattern, text)) for _, text in read_texts(folder, paths))
+    return True  # A file that cannot be read may match.
 
 
 def count_words(root: Path, paths: list[str], max_size: int, words: list[bytes]) -> list[list[int]]:

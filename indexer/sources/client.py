@@ -79,16 +79,19 @@ class SourceClient(IndexClient):
         for source in self._sources:
             try:
                 result, source_notice = yield from self._ask(source, from_first_page(request))
-            except NothingToSearch:
-                continue
+            except NothingToSearch as nothing:
+                notice = nothing.gap_notice
             except McError as error:
                 errors.append(error)
                 # A filter that leaves one of several sources without files is not a mistake.
                 notice = "" if isinstance(error, UsageError) else str(error)
             else:
                 results.append(result)
-                is_partial = result.get("skipped") or not result.get("complete", True)
-                notice = f"{result.get('notice', '') if is_partial else ''} {source_notice}".strip()
+                # Other notices explain a weak or empty result, which is usual for one of several sources.
+                may_have_gap = (
+                    isinstance(request, Grep) or result.get("skipped") or not result.get("complete", True)
+                )
+                notice = f"{result.get('notice', '') if may_have_gap else ''} {source_notice}".strip()
             if notice:
                 notices.append(f"In {source.name if source else 'this repository'}: {notice}")
         if errors and not results:

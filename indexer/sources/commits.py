@@ -9,23 +9,25 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, dirname
 
 from indexer.common.batching import batches
-from indexer.common.errors import McError, SkippedFileError
+from indexer.common.errors import McError
 from indexer.common.file_types import detect_language
 from indexer.common.git.history import (
     TreeChange,
+    is_shallow,
     newest_commits,
     read_changes,
     read_commit_headers,
     read_patches,
 )
-from indexer.common.git.objects import read_blobs
-from indexer.common.git.process import diagnose_git, run_git, split_nul
+from indexer.common.git.objects import matches_blob, read_blobs
+from indexer.common.git.process import GitError, PartialCloneError, run_git, split_nul
 from indexer.common.git.status import uses_git
 from indexer.common.globs import matching_paths
 from indexer.common.line_diff import unified_diff
@@ -36,7 +38,7 @@ from indexer.common.secrets.masking import MASK, Masker, Secret, parse_file_secr
 from indexer.common.settings import load_settings
 from indexer.common.source_names import COMMITS
 from indexer.common.text import decode, is_binary, pluralize, split_lines
-from indexer.files.content import check_name, is_minified
+from indexer.files.content import is_minified, skip_reason_for_name
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked
@@ -63,6 +65,7 @@ _PRIVATE_KEY_LINE = re.compile(r"^([ +-][ \t\"']*)[A-Za-z0-9+/]{60,}={0,2}", re.
 class CommitSource(GeneratedSource):
     name = COMMITS
     noun = "commit"
+    _cut_commits: Collection[str] = ()  # Those whose page lacks some of their text, as of the last update.
 
     @cached_property
     def _limit(self) -> int:
@@ -72,16 +75,16 @@ class CommitSource(GeneratedSource):
         known = self._record_ids()
         history = self.update()
         if not history:
-            problem = diagnose_git(self._root) if uses_git(self._root) else "This is not a git repository"
-            raise NothingToSearch(f"{problem or 'This repository has no commits'}.")
+            is_git = uses_git(self._root)
+            raise NothingToSearch(
+                "This repository has no commits." if is_git else "This is not a git repository."
+            )
         scope = scope_of(request)
         included = _commits_touching(history, scope.paths, scope.folder) if any(scope.paths) else set(history)
         chosen = included - _commits_touching(history, scope.excludes, scope.folder, exclusively=True)
-        notice = ""
-        if len(history) == self._limit:
-            notice = f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
+        notice = " ".join(self._gap_notices(len(history), chosen))
         if not chosen:
-            raise NothingToSearch(f"No commit changed a file that the filters keep. {notice}".strip())
+            raise NothingToSearch("No commit changed a file that the filters keep.", notice)
         within = () if len(chosen) == len(history) else tuple(_short_id(commit) + SUFFIX for commit in chosen)
         new_count = len(self._record_ids() - known)
         announcement = ""
@@ -93,7 +96,10 @@ class CommitSource(GeneratedSource):
         )
 
     def describe(self) -> SourceInfo:
-        number = len(self._commit_ids())
+        try:
+            number = len(self._commit_ids())
+        except GitError as error:
+            return SourceInfo(name=self.name, kind="built in", about=str(error))
         newest = "the newest " if number == self._limit else ""
         return SourceInfo(name=self.name, kind="built in", about=newest + pluralize(number, "commit"))
 
@@ -115,17 +121,38 @@ class CommitSource(GeneratedSource):
             written = self._record_ids()
             for name in written - set(map(_short_id, commits)):
                 (self._folder / f"{name}{SUFFIX}").unlink()
-            as_json = {commit: list(map(list, changes)) for commit, changes in history.items()}
-            self._save_state(state, secrets=secrets, hidden=hidden, changes=as_json)
+            cut = {commit for commit in state.get("cut", []) if commit in history}
+
+            def save() -> None:
+                as_json = {commit: list(map(list, changes)) for commit, changes in history.items()}
+                self._save_state(state, secrets=secrets, hidden=hidden, changes=as_json, cut=sorted(cut))
+
+            save()
             unwritten = [commit for commit in commits if _short_id(commit) not in written]
             for batch in batches(unwritten, _COMMITS_PER_BATCH):
-                new = {commit: history[commit] for commit in batch}
-                for commit, page in _render_pages(self._root, new, hidden, masker):
+                pages = list(
+                    _render_pages(self._root, {commit: history[commit] for commit in batch}, hidden, masker)
+                )
+                cut.update(commit for commit, _, is_whole in pages if not is_whole)
+                save()  # First, so that an interruption leaves no page whose cut is unrecorded.
+                for commit, page, _ in pages:
                     self._write(_short_id(commit), page)
+            self._cut_commits = cut
         return {
             commit: [change for change in changes if change.path not in hidden[commit]]
             for commit, changes in history.items()
         }
+
+    def _gap_notices(self, count: int, chosen: set[str]) -> Iterator[str]:
+        if count == self._limit:
+            yield f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
+        elif is_shallow(self._root):
+            yield "This shallow clone lacks the older commits."
+        if cut := chosen.intersection(self._cut_commits):
+            yield (
+                f"Only part of {pluralize(len(cut), 'commit')}, such as {_short_id(min(cut))}, was searched: long, "
+                "binary and unfetched text is left out. `git log -G PATTERN` searches every diff."
+            )
 
     def _commit_ids(self) -> list[str]:
         return newest_commits(self._root, self._limit) if uses_git(self._root) else []
@@ -133,8 +160,9 @@ class CommitSource(GeneratedSource):
     def _read_history(self, commits: list[str], cached: dict[str, list[list[str]]]) -> ChangesByCommit:
         known = {commit: [TreeChange(*fields) for fields in changes] for commit, changes in cached.items()}
         for batch in batches([commit for commit in commits if commit not in known], _COMMITS_PER_BATCH):
-            known |= read_changes(self._root, batch)
-        return {commit: known[commit] for commit in commits}
+            with suppress(PartialCloneError):  # `read_patches` then fails too, which marks the pages as cut.
+                known |= read_changes(self._root, batch)
+        return {commit: known.get(commit, []) for commit in commits}
 
 
 def _short_id(commit: str) -> str:
@@ -244,10 +272,13 @@ def _read_versions(root: Path, blobs: Collection[str]) -> list[bytes]:
 
 def _render_pages(
     root: Path, history: ChangesByCommit, hidden: Mapping[str, list[str]], masker: Masker
-) -> Iterator[tuple[str, str]]:
-    """Yield each commit's id and its masked page."""
+) -> Iterator[tuple[str, str, bool]]:
+    """Yield each commit's id, its masked page, and whether that holds all that is not hidden."""
     with_diffs = [commit for commit, changes in history.items() if len(changes) <= _MAX_FILES]
-    patches = read_patches(root, with_diffs)
+    try:
+        patches = read_patches(root, with_diffs)
+    except PartialCloneError:
+        with_diffs, patches = [], {}
     for commit_id, commit in read_commit_headers(root, list(history)).items():
         omitted = set(hidden[commit_id])
         shown = [change for change in history[commit_id] if change.path not in omitted]
@@ -261,7 +292,18 @@ def _render_pages(
         parts += _render_files(shown, diffs)
         if omitted:
             parts.append(f"Left out, as credentials or ignored: {pluralize(len(omitted), 'file')}.")
-        yield commit_id, masker.mask("\n\n".join(filter(None, parts))) + "\n"
+        is_whole = commit_id in with_diffs and len(message) <= _MAX_MESSAGE_LENGTH and _all_fit(diffs)
+        yield commit_id, masker.mask("\n\n".join(filter(None, parts))) + "\n", is_whole
+
+
+def _all_fit(diffs: Mapping[TreeChange, list[str]]) -> bool:
+    """Return whether a page shows every line that a commit changed."""
+    return sum(map(len, diffs.values())) <= _MAX_LINES_PER_COMMIT and all(
+        len(lines) <= _MAX_LINES_PER_FILE and max(map(len, lines)) <= _MAX_LINE_LENGTH
+        if lines
+        else change.old_blob == change.blob or (change.status == "A" and matches_blob(b"", change.blob))
+        for change, lines in diffs.items()
+    )
 
 
 def _render_files(changes: Sequence[TreeChange], diffs: Mapping[TreeChange, list[str]]) -> Iterator[str]:
@@ -293,9 +335,7 @@ def _diff_lines(
     root: Path, change: TreeChange, patches: Mapping[tuple[str, str], bytes], masker: Masker
 ) -> list[str]:
     """Return a file's masked diff, or nothing for a file that the index would skip."""
-    try:
-        check_name(change.path)
-    except SkippedFileError:
+    if skip_reason_for_name(change.path):
         return []
     patch = patches.get((change.old_blob, change.blob))
     text = decode(patch).text.replace("\ufeff", "") if patch else _utf16_diff(root, change)

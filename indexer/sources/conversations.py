@@ -23,17 +23,21 @@ class ConversationSource(GeneratedSource):
         super().__init__(root)
         self._list_transcripts = list_transcripts
         self._current = current
+        self._damaged: list[str] = []
 
     def route(self, request: SourceRequest) -> RoutedRequest:
         paths = {name + SUFFIX for name in self.update() if name != self._current}
+        notice = (
+            f"These conversations could not be read: {', '.join(self._damaged)}." if self._damaged else ""
+        )
         if not paths:
-            raise NothingToSearch("This repository has no earlier conversation.")
+            raise NothingToSearch("This repository has no earlier conversation.", notice)
 
         def resolve_path(path: str) -> SourceFile | None:
             return self._source_file(path) if path in paths else None
 
         scope = replace(scope_of(request), folder="", within=tuple(paths))
-        return RoutedRequest(self._folder, with_scope(request, scope), resolve_path)
+        return RoutedRequest(self._folder, with_scope(request, scope), resolve_path, notice)
 
     def describe(self) -> SourceInfo:
         saved = pluralize(len(self._list_transcripts(self._root)), "conversation")
@@ -61,8 +65,8 @@ class ConversationSource(GeneratedSource):
                     continue
                 try:
                     self._write(transcript.id, masker.mask(transcript.read()))
-                except (McError, FileNotFoundError):  # `mc history` reports a damaged one.
-                    continue
-                stamps[transcript.id] = list(stamp)
+                    stamps[transcript.id] = list(stamp)
+                except (McError, FileNotFoundError):
+                    self._damaged.append(transcript.id)
             self._save_state(state, secrets=secrets, stamps=stamps)
             return self._record_ids()

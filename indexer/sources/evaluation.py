@@ -13,7 +13,7 @@ from indexer.client import IndexClient
 from indexer.common.errors import McError
 from indexer.common.git.history import MAX_COMMIT_FILES, CommitSummary, list_commits, summarize_commits
 from indexer.common.git.objects import read_blobs, read_tree
-from indexer.common.git.process import git
+from indexer.common.git.process import git, try_git
 from indexer.common.roots import embedding_model, forget_root
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.protocol import BuildIndex, GetFileStatus, Listener, Search, SearchMode
@@ -55,10 +55,9 @@ def evaluate(root: Path, commits: int, model: str, listener: Listener) -> Evalua
 
 def choose_base_commit(root: Path, commits: int) -> str:
     """Go back that many commits, or only halfway in a short history, so that there is code to search."""
-    output = git(
-        root, "rev-list", "--first-parent", f"--max-count={2 * commits}", "HEAD", "--", ".", allow_fetch=True
-    )
-    chain = (output or "").split()
+    selection = ("--first-parent", f"--max-count={2 * commits}", "HEAD", "--", ".")
+    has_commits = try_git(root, "rev-parse", "--verify", "HEAD")
+    chain = git(root, "rev-list", *selection, allow_fetch=True).split() if has_commits else []
     if len(chain) < 2:
         raise McError(
             f"{root} needs a git history of two commits or more. In a shallow clone, fetch more of it."
@@ -75,7 +74,7 @@ def commits_since(root: Path, base: str) -> list[CommitSummary]:
 def copy_at_commit(root: Path, commit: str, scratch: Path) -> Path:
     """Recreate the root at a commit, in a new repository that shares its objects. Return the new root."""
     options = ["--show-prefix", "--show-object-format", "--git-path", "objects", "--git-path", "shallow"]
-    output = git(root, "rev-parse", "--path-format=absolute", *options) or ""
+    output = git(root, "rev-parse", "--path-format=absolute", *options)
     prefix, object_format, objects, shallow = output.splitlines()
     git(scratch, "init", "--template=", f"--object-format={object_format}")
     (scratch / ".git/objects/info/alternates").write_bytes(os.fsencode(objects))

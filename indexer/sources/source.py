@@ -25,7 +25,11 @@ class RoutedRequest(NamedTuple):
 
 
 class NothingToSearch(Exception):
-    """The source has no file for this request. The message says why."""
+    """The source has no file for this request."""
+
+    def __init__(self, reason: str, gap_notice: str = "") -> None:
+        super().__init__(f"{reason} {gap_notice}".strip())
+        self.gap_notice = gap_notice  # Says what the source holds, but did not look at.
 
 
 class Source(ABC):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.execution.sandbox.rules import is_safe_to_expose
-from indexer.common.git.process import git
+from indexer.common.git.process import try_git
 from indexer.common.paths import real_path
 from indexer.files.tree import WorkingTree
 
@@ -25,7 +25,7 @@ def git_folders(root: Path) -> list[Path]:
     """Return the folders that git reads for the root. A worktree, submodule or shared clone has some outside."""
     # mc's own git calls ignore GIT_DIR, but a sandboxed command inherits it.
     options = [f"--git-dir={git_dir}"] if (git_dir := os.environ.get("GIT_DIR")) else []
-    output = git(root, *options, "rev-parse", "--git-dir", "--git-common-dir")
+    output = try_git(root, *options, "rev-parse", "--git-dir", "--git-common-dir")
     if output is None:
         return []
     folders = [real_path(root / line) for line in output.splitlines()]

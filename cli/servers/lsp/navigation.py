@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,6 @@ from indexer.common.line_diff import unchanged_line_map
 
 _MAX_NAMES = 20
 _MAX_DEFINITIONS = 20
-_MAX_REFERENCES = 2000
 _SYMBOL_KINDS = {
     "function": types.SymbolKind.Function,
     "type": types.SymbolKind.Class,
@@ -32,8 +31,9 @@ _SYMBOL_KINDS = {
 class Navigator:
     """Serves one request, and reads each file at most once."""
 
-    def __init__(self, root: Path, documents: Documents) -> None:
+    def __init__(self, root: Path, documents: Documents, warn: Callable[[str], None]) -> None:
         self._root = root
+        self._warn = warn
         self._documents = documents
         self._index = AsyncIndex(client.IndexClient(root))
         self._row_map = cache(lambda path: _RowMap(root / path, documents))
@@ -52,13 +52,17 @@ class Navigator:
         name = _name_at_cursor(buffer)
         if not name:
             return []
-        if page := await self._resolve(buffer, name, callees=False, limit=_MAX_REFERENCES):
+        if page := await self._resolve(buffer, name, callees=False, limit=None):
             definitions = page["definitions"]
             uses: list[protocol.LineMatch] = [*page["references"]]
+            notice = page.get("notice")
         else:
-            mentions = await self._index.ask(protocol.FindSymbol(name, limit=_MAX_REFERENCES, columns=True))
+            mentions = await self._index.ask(protocol.FindSymbol(name, limit=None, columns=True))
             definitions = mentions["definitions"]
             uses = mentions["uses"]
+            notice = mentions.get("notice") if uses else None
+        if notice:
+            self._warn(notice)
         return self._locations([*definitions, *uses] if with_definitions else uses, name)
 
     async def symbols(self, query: str) -> list[types.WorkspaceSymbol]:
@@ -83,7 +87,7 @@ class Navigator:
         ]
 
     async def _resolve(
-        self, buffer: EditorBuffer, name: str, callees: bool, limit: int
+        self, buffer: EditorBuffer, name: str, callees: bool, limit: int | None
     ) -> protocol.ReferencePage | None:
         """Resolve the name at the cursor. Return None for an unsaved line or an unsupported language."""
         file = Path(os.path.realpath(buffer.path))

@@ -105,7 +105,7 @@ class _Features:
 
     @property
     def _navigator(self) -> Navigator:
-        return Navigator(self._root, self._documents)
+        return Navigator(self._root, self._documents, self._warn)
 
     def _initialize(self, params: types.InitializeParams) -> None:
         """Take the root from the editor's first folder, if it names one."""

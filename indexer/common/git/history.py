@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.common.git.process import git, git_bytes, split_nul
+from indexer.common.git.process import PartialCloneError, as_lines, git, git_bytes, split_nul
 
 MAX_COMMIT_FILES = 10  # A commit that changes more is a bulk change, such as a reformatting.
 
@@ -40,19 +40,25 @@ class CommitSummary(NamedTuple):
 
 def list_commits(root: Path, *selection: str, allow_fetch: bool = False) -> list[str]:
     """Return the ids of the commits that `git rev-list` selects, newest first and without merges."""
-    return (git(root, "rev-list", "--no-merges", *selection, "--", allow_fetch=allow_fetch) or "").split()
+    return git(root, "rev-list", "--no-merges", *selection, "--", allow_fetch=allow_fetch).split()
 
 
 def newest_commits(root: Path, limit: int) -> list[str]:
     """Return the ids in HEAD's history, newest first. A root in a subfolder gets the commits that touch it."""
     pathspec = [] if (root / ".git").exists() else ["."]
-    return (git(root, "rev-list", f"--max-count={limit}", "HEAD", "--", *pathspec) or "").split()
+    head = git(root, "rev-parse", "--revs-only", "HEAD").split()  # Empty before the first commit.
+    return git(root, "rev-list", f"--max-count={limit}", *head, "--", *pathspec).split() if head else []
+
+
+def is_shallow(root: Path) -> bool:
+    return git(root, "rev-parse", "--is-shallow-repository") == "true\n"
 
 
 def read_changes(root: Path, ids: Sequence[str]) -> dict[str, list[TreeChange]]:
     """Return what each commit changed under `root`, with renames detected. A merge changes nothing itself."""
-    commits = _read_commits(root, ids, *_DIFF_TREE_RAW, "--root", "-M")
-    if not commits:  # A partial clone lacks the blobs that git needs to detect an edited rename.
+    try:
+        commits = _read_commits(root, ids, *_DIFF_TREE_RAW, "--root", "-M")
+    except PartialCloneError:  # It lacks the blobs that git needs to detect an edited rename.
         commits = _read_commits(root, ids, *_DIFF_TREE_RAW, "--root", "-M100%")
     return {commit_id: commits[commit_id].changes if commit_id in commits else [] for commit_id in ids}
 
@@ -80,7 +86,7 @@ def read_patches(root: Path, ids: Sequence[str]) -> dict[tuple[str, str], bytes]
     """Return the commits' hunks by old and new blob id. Paths would be poor keys, since git may quote them."""
     skip_large_files = ("-c", "core.bigFileThreshold=1m")
     options = ("--root", "--patch", "-M", "--full-index", "--no-commit-id")
-    output = git_bytes(root, *skip_large_files, *_DIFF_TREE, *options, stdin=_as_lines(ids)) or b""
+    output = git_bytes(root, *skip_large_files, *_DIFF_TREE, *options, stdin=as_lines(ids))
     patches = {}
     for file_diff in output.split(b"\ndiff --git "):
         header, separator, hunks = file_diff.partition(b"\n@@ ")
@@ -96,7 +102,7 @@ def _read_commits(
     if not ids:
         return {}
     layout = ("-z", "--encoding=UTF-8", "--format=%H%x00%an%x00%as%x00%B")
-    output = git(root, *command, *layout, stdin=_as_lines(ids), allow_fetch=allow_fetch)
+    output = git(root, *command, *layout, stdin=as_lines(ids), allow_fetch=allow_fetch)
     commits = {}
     changes: list[TreeChange] = []
     fields = iter(split_nul(output))
@@ -110,7 +116,3 @@ def _read_commits(
             changes = []
             commits[field] = Commit(next(fields), next(fields), next(fields), changes)
     return commits
-
-
-def _as_lines(ids: Sequence[str]) -> str:
-    return "".join(f"{commit_id}\n" for commit_id in ids)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.batching import batches
-from indexer.common.git.process import git, git_bytes, split_nul
+from indexer.common.git.process import GitError, PartialCloneError, as_lines, git, git_bytes, split_nul
 
 _SHA1_HEX_LENGTH = 40
 _BLOBS_PER_CALL = 200  # This bounds how much output is held in memory.
+_CAT_FILE = ("--no-replace-objects", "cat-file", "--buffer")
 _OBJECT_HEADER = re.compile(rb"(?P<id>[0-9a-f]+) \w+ (?P<size>\d+)\n")
 
 
@@ -32,28 +33,30 @@ def read_tree(root: Path, commit: str, allow_fetch: bool = False) -> dict[str, T
     return entries
 
 
-def read_blobs(root: Path, names: Sequence[str], allow_fetch: bool = False) -> Iterator[bytes | None]:
-    """Yield the content for each blob id or `COMMIT:PATH`, or None if it is missing, corrupt or not a blob."""
-    for batch in batches(names, _BLOBS_PER_CALL):
-        arguments = ("--no-replace-objects", "cat-file", "--batch", "--buffer")
-        stdin = "".join(f"{name}\n" for name in batch)
-        output = BytesIO(git_bytes(root, *arguments, stdin=stdin, allow_fetch=allow_fetch) or b"")
-        for _ in batch:
-            yield _read_next_blob(output)
+def read_blobs(root: Path, ids: Sequence[str], allow_fetch: bool = False) -> Iterator[bytes | None]:
+    """Yield each blob's content, or None if git cannot give it. None never means an empty or absent file."""
+    for batch in batches(ids, _BLOBS_PER_CALL):
+        try:
+            output = BytesIO(
+                git_bytes(root, *_CAT_FILE, "--batch", stdin=as_lines(batch), allow_fetch=allow_fetch)
+            )
+        except GitError as error:
+            if (
+                isinstance(error, PartialCloneError) and len(batch) > 1
+            ):  # git stops at the first that it lacks.
+                yield from (data for blob_id in batch for data in read_blobs(root, [blob_id], allow_fetch))
+                continue
+            output = BytesIO()
+        yield from (_read_next_blob(output) for _ in batch)
 
 
 def read_blob_sizes(root: Path, ids: Sequence[str]) -> dict[str, int]:
-    """Return the size in bytes of each blob that the repository has."""
-    arguments = ("--no-replace-objects", "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")
-    output = git(root, *arguments, stdin="".join(f"{blob_id}\n" for blob_id in ids)) or ""
+    """Return the size in bytes of each blob that git can find. If git fails, that is none of them."""
+    try:
+        output = git(root, *_CAT_FILE, "--batch-check=%(objectname) %(objectsize)", stdin=as_lines(ids))
+    except GitError:
+        return {}
     return {blob_id: int(size) for blob_id, size in map(str.split, output.splitlines()) if size.isdecimal()}
-
-
-def read_files_at(root: Path, commit: str | None, paths: Sequence[str]) -> dict[str, bytes]:
-    """Return the content that each of the files has in a commit. Files that it lacks are omitted."""
-    paths = [path for path in paths if commit and "\n" not in path]
-    blobs = read_blobs(root, [f"{commit}:./{path}" for path in paths])
-    return {path: data for path, data in zip(paths, blobs, strict=True) if data is not None}
 
 
 def matches_blob(data: bytes, blob_id: str) -> bool:

@@ -6,9 +6,10 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from indexer.common.errors import raise_if_transient
+from indexer.common.errors import McError, raise_if_transient
 
 _TIMEOUT_SECONDS = 120
+_FETCH_REFUSED = re.compile(r"transport '.*' not allowed|promisor remote")
 # Inside a git hook, these would point every command at the hook's repository. GIT_CONFIG would make
 # `git config` list a file other than the ones that the next command reads.
 _DROPPED_VARIABLES = {
@@ -45,28 +46,37 @@ _COMMANDS_WITHOUT_DRIVERS = {
 _COMMANDS_THAT_ENTER_SUBMODULES = {"diff", "diff-files", "diff-index", "status"}
 
 
-def git(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> str | None:
-    """Return git's output as text, or None if git fails or is not installed."""
-    output = git_bytes(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch)
-    return None if output is None else os.fsdecode(output)
+class GitError(McError):
+    """git could not answer. The message says how to fix that."""
 
 
-def git_line(folder: Path, *arguments: str) -> str:
-    """Return git's one line of output, or "" if git fails."""
-    return (git(folder, *arguments) or "").removesuffix("\n")
+class PartialCloneError(GitError):
+    """git failed in a partial clone, which lacks an object."""
 
 
-def git_bytes(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> bytes | None:
-    """Return git's output, or None if git fails or is not installed. A transient failure is raised."""
-    try:
-        result = run_git(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise_if_transient(error, "git")
-        return None
+def git(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> str:
+    """Return git's output as text, or raise `GitError`."""
+    return os.fsdecode(git_bytes(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch))
+
+
+def git_bytes(folder: Path, *arguments: str, stdin: str = "", allow_fetch: bool = False) -> bytes:
+    result = run_git(folder, *arguments, stdin=stdin, allow_fetch=allow_fetch)
     if result.returncode:
-        raise_if_transient(OSError(os.fsdecode(result.stderr)), "git")
-        return None
+        raise _explain_failure(result.stderr.decode(errors="replace").strip())
     return result.stdout
+
+
+def try_git(folder: Path, *arguments: str) -> str | None:
+    """Return git's output, or None if git fails. This is for a question to which failure is an answer."""
+    try:
+        return git(folder, *arguments)
+    except GitError:
+        return None
+
+
+def try_git_line(folder: Path, *arguments: str) -> str:
+    """Return git's one line of output, or "" if git fails."""
+    return (try_git(folder, *arguments) or "").removesuffix("\n")
 
 
 def run_git(
@@ -89,25 +99,24 @@ def run_git(
     return _run(folder, [*options, command, *rest], stdin, allow_fetch)
 
 
-def diagnose_git(root: Path) -> str:
-    """Return why git cannot read a repository and how to fix that, or "" if it can."""
-    try:
-        result = run_git(root, "ls-files", "--", ".gitignore")
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise_if_transient(error, "git")
-        return "git cannot be run. Install it"
-    if result.returncode == 0:
-        return ""
-    stderr = result.stderr.decode(errors="replace").strip()
-    if fix := re.search(r"git config --global --add safe\.directory .*", stderr):
-        return f"git refuses this folder, which another user owns. If you trust it, run `{fix[0]}`"
-    first_line, _, _ = stderr.partition("\n")
-    return f"git fails here ({first_line}). Fix what `git status` reports"
+def as_lines(names: Sequence[str]) -> str:
+    """Format object names for git's standard input."""
+    return "".join(f"{name}\n" for name in names)
 
 
 def split_nul(output: str | None) -> list[str]:
     """Return the fields that git printed with `-z`."""
     return (output or "").split("\0")[:-1]
+
+
+def _explain_failure(stderr: str) -> GitError:
+    raise_if_transient(OSError(stderr), "git")
+    if fix := re.search(r"git config --global --add safe\.directory .*", stderr):
+        return GitError(f"git refuses this folder, which another user owns. If you trust it, run `{fix[0]}`.")
+    if _FETCH_REFUSED.search(stderr):
+        return PartialCloneError("This partial clone lacks an object. Fetch it with `git diff BASE...`.")
+    first_line, _, _ = stderr.partition("\n")
+    return GitError(f"git fails here ({first_line}). Fix what `git status` or `git fsck` reports.")
 
 
 def _split_command(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
@@ -128,15 +137,18 @@ def _run(
     folder: Path, arguments: Sequence[str], stdin: str = "", allow_fetch: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
     environment = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
-    environment[_EMPTY_VARIABLE] = ""
+    environment |= {_EMPTY_VARIABLE: "", "LANGUAGE": "en"}  # mc reads git's errors.
     if not allow_fetch:
         environment["GIT_ALLOW_PROTOCOL"] = ""
     overrides = [word for override in _FIXED_OVERRIDES for word in ("-c", override)]
-    return subprocess.run(
-        ["git", "--no-optional-locks", *overrides, *arguments],
-        cwd=folder,
-        env=environment,
-        input=os.fsencode(stdin),
-        capture_output=True,
-        timeout=_TIMEOUT_SECONDS,
-    )
+    command = ["git", "--no-optional-locks", *overrides, *arguments]
+    data = os.fsencode(stdin)
+    try:
+        return subprocess.run(
+            command, cwd=folder, env=environment, input=data, capture_output=True, timeout=_TIMEOUT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git did not answer in {_TIMEOUT_SECONDS} s. Try again.") from None
+    except OSError as error:
+        raise_if_transient(error, "git")
+        raise GitError("git cannot be run. Install it.") from None

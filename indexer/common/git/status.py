@@ -1,13 +1,17 @@
 """Compare the work tree with git's index and commits."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.common.errors import UsageError
-from indexer.common.git.process import diagnose_git, git, git_line, split_nul
+from indexer.common.errors import UsageError, raise_if_transient
+from indexer.common.git.objects import TreeEntry, file_matches_blob, matches_blob
+from indexer.common.git.process import GitError, git, split_nul, try_git, try_git_line
 
 _MAX_REVISION_LENGTH = 1000
+_SUBMODULE_MODE = 0o160000
+_SUBMODULE_IN_INDEX = re.compile(rf"(?:^|\0){_SUBMODULE_MODE:o} (\w+) \d\t([^\0]+)")
 _CONFLICT_CODES = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
 # The entry that exists in the git folder while each operation is in progress.
 _OPERATION_MARKERS = {
@@ -29,12 +33,25 @@ class GitState(NamedTuple):
     changes: dict[str, list[str]] | None  # The conflicted, changed and untracked paths. None if unknown.
 
 
+class WorkTreeChange(NamedTuple):
+    """A path whose content or mode differs from a commit's."""
+
+    path: str
+    old: TreeEntry | None = None  # None if the commit lacks the path.
+    # The mode that git would record, and the blob if git's index is known to be current, or else an id of zeros.
+    new: TreeEntry | None = None  # None for a deleted or untracked path.
+
+    @property
+    def is_submodule(self) -> bool:
+        return any(entry and entry.mode == _SUBMODULE_MODE for entry in (self.old, self.new))
+
+
 def uses_git(root: Path) -> bool:
     """Return whether the root is in a git repository that does not ignore it."""
     if (root / ".git").exists():
         return True
     is_inside = any((parent / ".git").exists() for parent in root.parents)
-    return is_inside and git(root, "check-ignore", "-q", ".") is None
+    return is_inside and try_git(root, "check-ignore", "-q", ".") is None
 
 
 def tracked_files(root: Path) -> set[str]:
@@ -43,53 +60,99 @@ def tracked_files(root: Path) -> set[str]:
 
 def read_git_state(root: Path) -> GitState | None:
     """Return the repository's state, or None if the root is not a top level that git can read."""
-    git_folder = git_line(root, "rev-parse", "--absolute-git-dir") if os.path.lexists(root / ".git") else ""
+    git_folder = (
+        try_git_line(root, "rev-parse", "--absolute-git-dir") if os.path.lexists(root / ".git") else ""
+    )
     if not git_folder:
         return None
     in_progress = (name for marker, name in _OPERATION_MARKERS.items() if Path(git_folder, marker).exists())
     return GitState(
-        branch=git_line(root, "branch", "--show-current"),
-        commit=git_line(root, "rev-parse", "--short", "--verify", "--quiet", "HEAD"),
+        branch=try_git_line(root, "branch", "--show-current"),
+        commit=try_git_line(root, "rev-parse", "--short", "--verify", "--quiet", "HEAD"),
         operation=next(in_progress, ""),
         changes=_paths_by_status(root),
     )
 
 
 def base_commit(root: Path, base: str) -> str | None:
-    """Return the merge base of `base` and HEAD, or HEAD if `base` is empty. None before the first commit."""
+    """Return the commit where HEAD left `base`, or HEAD if `base` is empty. None before the first commit."""
     if not uses_git(root):
-        raise UsageError("A change is read from git, and this folder is not in a git repository.")
-    if problem := diagnose_git(root):
-        raise UsageError(f"{problem}.")
+        raise UsageError("This folder is not in a git repository, and this command needs one.")
+    head = git(root, "rev-parse", "--revs-only", "HEAD").strip()
     if not base:
-        return _resolve_commit(root, "HEAD")
+        return head or None
     commit = _resolve_commit(root, base)
     if commit is None:
         shown = base[:_MAX_REVISION_LENGTH]
         raise UsageError(f"`{shown}` is not a commit here. Give a branch, a tag or a hash, such as HEAD~1.")
-    return git_line(root, "merge-base", commit, "HEAD") or commit
+    # A local branch is often behind its remote copy, from which the work began. git takes the later fork point.
+    if fork_point := try_git_line(root, "merge-base", "HEAD", commit, *_remote_copies(root, base)):
+        return fork_point
+    raise GitError(
+        f"git finds no commit where HEAD left {base}. In a shallow clone, run `git fetch --unshallow`."
+    )
 
 
-def changed_paths(root: Path, commit: str | None) -> set[str]:
-    """Return every path whose content may differ from the commit's, including deleted and untracked ones."""
-    untracked = set(split_nul(git(root, "ls-files", "-z", "--others", "--exclude-standard")))
-    if commit is None:
-        return untracked | tracked_files(root)
-    options = ("-z", "--name-only", "--relative", "--ignore-submodules")
-    return untracked.union(split_nul(git(root, "diff-index", *options, commit, "--")))
+def work_tree_changes(root: Path, commit: str | None) -> list[WorkTreeChange]:
+    """Return every path that differs from the commit's, including deleted and untracked ones, in order."""
+    listed = ["--others", "--exclude-standard", *([] if commit else ["--cached"])]
+    changes = {path: WorkTreeChange(path) for path in split_nul(git(root, "ls-files", "-z", *listed))}
+    fields = split_nul(git(root, "diff-index", "-z", "--relative", commit, "--")) if commit else []
+    for metadata, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, status = metadata.removeprefix(":").split()
+        old = None if status == "A" else TreeEntry(int(old_mode, 8), old_id)
+        new = None if status == "D" else TreeEntry(int(new_mode, 8), new_id)
+        changes[path] = WorkTreeChange(path, old, new)
+    differing = {path: change for path, change in changes.items() if _differs(root / path, change)}
+    for commit_id, path in _SUBMODULE_IN_INDEX.findall(git(root, "ls-files", "-z", "--stage")):
+        if (
+            path not in differing
+            and (root / path / ".git").exists()
+            and work_tree_changes(root / path, "HEAD")
+        ):
+            differing[path] = WorkTreeChange(path, TreeEntry(_SUBMODULE_MODE, commit_id))
+    return sorted(differing.values())
+
+
+def _differs(file: Path, change: WorkTreeChange) -> bool:
+    """Confirm a change, since git also reports files that were only touched, or staged and then deleted."""
+    _, old, new = change
+    if change.is_submodule or (new and (new.id.strip("0") or (old and old.mode != new.mode))):
+        return True
+    if old is None:
+        return os.path.lexists(file)
+    try:
+        if file.is_symlink():
+            return not matches_blob(os.fsencode(os.readlink(file)), old.id)
+        return not (file.is_file() and file_matches_blob(file, old.id))
+    except OSError as error:
+        raise_if_transient(error, file)
+        return True
+
+
+def _remote_copies(root: Path, branch: str) -> list[str]:
+    """Return a local branch's namesake on its upstream remote, or else on `origin`, if there is one."""
+    full_name = try_git_line(
+        root, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", branch
+    )
+    if not full_name.startswith("refs/heads/"):
+        return []
+    name = full_name.removeprefix("refs/heads/")
+    remote = try_git_line(root, "config", f"branch.{name}.remote") or "origin"
+    return try_git_line(root, "rev-parse", "--verify", "--quiet", f"refs/remotes/{remote}/{name}").split()
 
 
 def _resolve_commit(root: Path, revision: str) -> str | None:
     if "\0" in revision or len(revision) > _MAX_REVISION_LENGTH:
         return None
-    object_id = git_line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+    object_id = try_git_line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
     if not object_id or object_id.startswith("^"):
         return None
-    return git_line(root, "rev-parse", "--verify", "--quiet", f"{object_id}^{{commit}}") or None
+    return try_git_line(root, "rev-parse", "--verify", "--quiet", f"{object_id}^{{commit}}") or None
 
 
 def _paths_by_status(root: Path) -> dict[str, list[str]] | None:
-    output = git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files")
+    output = try_git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files")
     if output is None:
         return None
     paths: dict[str, list[str]] = {"conflicted": [], "changed": [], "untracked": []}

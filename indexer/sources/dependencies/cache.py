@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.common.errors import raise_if_transient
+from indexer.common.errors import McError
 from indexer.common.folders import sources_folder
 from indexer.common.paths import subfolders
 from indexer.common.text import digest
@@ -114,6 +114,9 @@ def _read_record(file: Path) -> _InstallRecord | None:
 def _read(file: Path) -> bytes:
     try:
         return file.read_bytes()
-    except OSError as error:  # It is unreadable, or an install has just removed it.
-        raise_if_transient(error, file)
+    except FileNotFoundError:  # An install has just removed it, so the next request copies the package again.
         return b""
+    except OSError as error:
+        raise McError(
+            f"{file} cannot be read ({error.strerror}). Fix that, or exclude its package."
+        ) from None

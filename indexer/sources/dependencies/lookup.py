@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from indexer.common.globs import matching_paths
@@ -95,10 +96,11 @@ def scan_for_definitions(packages: list[Package], qualified_name: str) -> list[D
             continue
         remaining_bytes -= size
         paths = sorted((file.path for file in files), key=lambda path: path.count("/"))
-        for path, text in read_texts(package.folder, paths):
-            if line := _definition_line(text, name):
-                found.append(DependencyDefinition(source_file(package, path), line))
-                break
+        with suppress(OSError):  # The result is only a hint, which claims no absence.
+            for path, text in read_texts(package.folder, paths):
+                if line := _definition_line(text, name):
+                    found.append(DependencyDefinition(source_file(package, path), line))
+                    break
     return found
 
 

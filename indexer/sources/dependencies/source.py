@@ -52,7 +52,7 @@ class DependencySource(Source):
         notice = _left_out_notice(selection)
         if not included:
             filtered = "that matches the filters " if paths or excludes else ""
-            raise NothingToSearch(f"No installed package {filtered}has this. {notice}".strip())
+            raise NothingToSearch(f"No installed package {filtered}has this in its code or guides.", notice)
 
         def to_cache_patterns(patterns: list[str]) -> tuple[str, ...]:
             """Replace a package's name by its key. Any other pattern applies below every key."""

@@ -33,7 +33,7 @@ def test_staged_untracked_and_deleted_files_are_read_and_touched_ones_are_not(re
         ("run.sh", b"old\n", b"old\n", "made executable"),
         ("staged", None, b"new\n", ""),
     ]
-    assert found.left_out == {}
+    assert found.skipped == found.unreadable == {}
 
 
 def test_files_that_nobody_reads_are_left_out_whether_added_or_deleted(repo):
@@ -50,7 +50,6 @@ def test_files_that_nobody_reads_are_left_out_whether_added_or_deleted(repo):
         "id_rsa": ("x", "credentials"),
         "db/schema.sql": ("x", ".mcignore"),
         "old.dump": ("x", ".mcignore"),
-        "two\nlines": ("x", "line break"),
     }
     for path, (content, _) in files.items():
         repo.write(path, content)
@@ -58,15 +57,23 @@ def test_files_that_nobody_reads_are_left_out_whether_added_or_deleted(repo):
     repo.commit()
     repo.git("rm", "-q", "--", *files)
     for found in (added, change(repo)):
-        assert not found.files and found.left_out.keys() == files.keys()
-        assert all(reason in found.left_out[path] for path, (_, reason) in files.items())
+        assert not found.files and found.skipped.keys() == files.keys()
+        assert all(reason in found.skipped[path] for path, (_, reason) in files.items())
+
+
+def test_a_file_that_cannot_be_read_is_not_among_those_skipped_on_purpose(repo):
+    for name in ("two\nlines", os.fsdecode(b"caf\xe9.py")):
+        repo.write(name, "x")
+    found = change(repo)
+    assert not found.files and not found.skipped
+    assert found.unreadable.keys() == {"two\nlines", "caf?.py"}
 
 
 def test_a_link_is_not_followed(repo):
     repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
     (repo.root / "notes.txt").symlink_to(".env")
     found = change(repo)
-    assert not found.files and "link" in found.left_out["notes.txt"]
+    assert not found.files and "link" in found.skipped["notes.txt"]
 
 
 def test_a_new_generated_marker_does_not_hide_a_file(repo):

@@ -199,3 +199,94 @@ def test_tests_are_recognized_by_each_languages_conventions(shop):
         ("fee.test.js", ""),
         ("src/lib.rs", "tests.adds"),
     ]
+
+
+MATH = """
+    == geometry.py
+    import math
+    import os
+
+    def root(x):
+        return math.sqrt(x)
+
+    def home():
+        return os.getcwd()
+    == tests/test_a.py
+    from geometry import root
+    def test_root(): root(4)
+    == tests/test_b.py
+    from geometry import home
+    def test_home(): home()
+    """
+
+
+@pytest.mark.parametrize(
+    ("new", "tests"),
+    [
+        ("import cmath as math", ["test_root"]),
+        ("", ["test_root"]),
+        ("import math\nmath.sqrt = abs", ["test_home", "test_root"]),
+        ("import math\nimport sys", []),
+        ("# Shapes.\nimport math", []),
+    ],
+)
+def test_a_change_outside_any_definition_reaches_the_tests_of_what_it_can_alter(shop, new, tests):
+    shop.write_files(MATH)
+    shop.commit()
+    edit(shop, "geometry.py", "import math", new)
+    assert sorted(name for _, name in to_run(shop.impact())) == tests
+
+
+def test_an_import_from_another_file_reaches_its_users_in_javascript(shop):
+    shop.write_files("""
+        == price.js
+        import { rate } from './old'
+        export function price() { return rate() }
+        == checks.test.js
+        import { price } from './price'
+        it('works', () => price())
+        """)
+    shop.commit()
+    edit(shop, "price.js", "./old", "./new")
+    assert to_run(shop.impact()) == [("checks.test.js", "")]
+
+
+@pytest.mark.parametrize("new", ["from .b import fee", ""])
+def test_a_changed_reexport_reaches_the_tests_that_use_it(shop, new):
+    for name in "ab":
+        shop.write(f"fees/{name}.py", "def fee(): ...\n")
+    shop.write("fees/__init__.py", "from .a import fee\n")
+    shop.write("tests/test_x.py", "import fees\ndef test_fee(): fees.fee()\n")
+    shop.commit()
+    shop.write("fees/__init__.py", new + "\n")
+    assert to_run(shop.impact()) == [("tests/test_x.py", "test_fee")]
+
+
+def test_a_test_is_found_however_many_calls_away_it_is(shop):
+    shop.write("chain.py", "def f0(): 1\n" + "".join(f"def f{n + 1}(): f{n}()\n" for n in range(9)))
+    shop.write("tests/test_x.py", "from chain import f9\ndef test_far(): f9()\n")
+    shop.commit()
+    edit(shop, "chain.py", "f0(): 1", "f0(): 2")
+    assert to_run(shop.impact()) == [("tests/test_x.py", "test_far")]
+
+
+def test_a_changed_file_that_cannot_be_compared_is_named(shop):
+    shop.write(".mcignore", "private.py\n")
+    for path, text in {"big.py": "x = 1\n" * 200_000, "private.py": "def hidden(): ...\n"}.items():
+        shop.write(path, text)
+    shop.commit()
+    shop.git("rm", "-q", "big.py", "private.py")
+    impact = shop.impact()
+    assert changed(impact) == []
+    assert "big.py" in impact["notice"] and "private.py" in impact["notice"]
+
+
+def test_a_caller_in_a_file_over_the_size_limit_is_not_passed_over_in_silence(shop):
+    shop.write("big.py", "from cart import tax\ntax()\n" + "# padding\n" * 110_000)
+    shop.write("big.js", "// padding\n" * 110_000)
+    shop.write("jquery.min.js", "x")
+    shop.commit()
+    edit(shop, "cart.py", "return 1", "return 2")
+    for notice in (shop.refs("tax")["notice"], shop.impact()["notice"]):
+        assert "Skipped 1 file: big.py" in notice
+    assert "Skipped 2 files" in shop.refs("defined_in_big")["notice"]

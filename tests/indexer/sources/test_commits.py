@@ -156,3 +156,33 @@ def test_a_file_that_is_gone_is_hidden_just_if_the_index_would_have_left_it_out(
         assert set(hidden_paths(repo.root, history)["commit"]) == paths - listed
 
     check()
+
+
+def notice(repo, **scope):
+    return CommitSource(repo.root).route(Search("x", scope=Scope(**scope))).notice
+
+
+@pytest.mark.parametrize("text", ["row\n" * 200, "word " * 100 + "\n"], ids=["many lines", "long line"])
+def test_a_commit_whose_text_is_cut_is_named(repo, text):
+    repo.write("short.py", "x = 1\n")
+    repo.write("empty.py", "")
+    repo.commit()
+    assert notice(repo) == ""
+    repo.write("long.txt", text)
+    repo.commit()
+    assert repo.git("rev-parse", "HEAD")[:12] in notice(repo)
+    assert "part of 1 commit" in notice(repo)
+    assert notice(repo, paths=("short.py",)) == ""
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [("--depth=1", "shallow"), ("--filter=blob:none", "unfetched"), ("--filter=tree:0", "unfetched")],
+)
+def test_a_clone_that_lacks_history_says_so(repo, tmp_path, option, expected):
+    for value in (1, 2):
+        repo.write("a.py", f"x = {value}\n")
+        repo.commit()
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "-q", option, repo.root.as_uri(), str(tmp_path / "clone"))
+    assert expected in notice(Repo(tmp_path / "clone"))

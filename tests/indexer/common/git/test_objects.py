@@ -2,7 +2,7 @@ import zlib
 
 import pytest
 
-from indexer.common.git.objects import read_blob_sizes, read_blobs, read_files_at, read_tree
+from indexer.common.git.objects import read_blob_sizes, read_blobs, read_tree
 
 
 @pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
@@ -16,7 +16,7 @@ def test_each_name_gives_its_blob_or_none(folder, algorithm):
     missing = "1" * len(ids[0])
     assert list(read_blobs(folder.root, [missing, "HEAD", *ids] * 60)) == [None, None, *files.values()] * 60
     assert read_blob_sizes(folder.root, [missing, *ids]) == dict(zip(ids, [0, 13], strict=True))
-    assert read_files_at(folder.root, "HEAD", ["src", "gone", *files]) == files
+    assert list(read_blobs(folder.root, ["HEAD:src", "HEAD:gone"])) == [None, None]
 
 
 def test_a_blob_whose_content_does_not_match_its_id_is_not_returned(repo):

@@ -7,7 +7,7 @@ import pytest
 
 from agent.undo import git as undo_git
 from indexer.common.git import history, objects, status
-from indexer.common.git.process import git
+from indexer.common.git.process import PartialCloneError, try_git
 from indexer.files.listing import list_tree
 from indexer.files.versions import read_versions
 from tests.support.repo import Repo
@@ -38,13 +38,13 @@ def ask_git_everything(root):
     commits = history.newest_commits(root, 10)
     head = undo_git.read_head(root)
     assert status.read_git_state(root).changes["changed"] == ["a.py"]
-    assert "a.py" in status.changed_paths(root, status.base_commit(root, ""))
+    assert "a.py" in [change.path for change in status.work_tree_changes(root, status.base_commit(root, ""))]
     assert [file.path for file in read_versions(root, "", 1000).files] == ["a.py"]
     assert "a.py" in list_tree(root).files
     assert history.read_changes(root, commits)[commits[0]]
     assert history.read_commit_headers(root, commits) and history.read_patches(root, commits)
     assert history.summarize_commits(root, commits, "M")
-    assert objects.read_files_at(root, "HEAD", ["a.py"]) == {"a.py": b"def fee():\n    return 2\n"}
+    assert list(objects.read_blobs(root, ["HEAD:a.py"])) == [b"def fee():\n    return 2\n"]
     assert undo_git.read_reflog(root)[0].commit == head.commit
     assert undo_git.staged_paths(root) == set()
     assert undo_git.find_blob_references(root, {"a.py": 24}) == {}
@@ -80,7 +80,7 @@ def test_no_diff_driver_or_file_monitor_runs_even_in_a_command_that_mc_does_not_
     repo.git("config", key, f"touch {marker}; false")
     ask_git_everything(repo.root)
     for arguments in (["diff"], ["show"], ["log", "--patch", "--ext-diff"], ["blame", "a.py"]):
-        git(repo.root, *arguments)
+        try_git(repo.root, *arguments)
     assert not marker.exists()
     assert_plain_git_runs_it(repo, marker, "diff")
 
@@ -88,7 +88,7 @@ def test_no_diff_driver_or_file_monitor_runs_even_in_a_command_that_mc_does_not_
 def test_no_hook_runs(repo, marker):
     repo.commit()
     repo.write(".git/hooks/reference-transaction", f"#!/bin/sh\ntouch {marker}\n").chmod(0o755)
-    assert git(repo.root, "update-ref", "refs/heads/one", "HEAD") is not None
+    assert try_git(repo.root, "update-ref", "refs/heads/one", "HEAD") is not None
     assert not marker.exists()
     assert_plain_git_runs_it(repo, marker, "update-ref", "refs/heads/two", "HEAD")
 
@@ -136,10 +136,14 @@ def test_a_partial_clone_fetches_only_when_allowed(repo, marker, tmp_path):
     clone = Repo(tmp_path / "partial")
     clone.git("config", "remote.origin.uploadpack", f"touch {marker}; git-upload-pack")
     commits = history.newest_commits(clone.root, 10)
-    assert (
-        objects.read_tree(clone.root, "HEAD~") == objects.read_files_at(clone.root, "HEAD~", ["a.py"]) == {}
-    )
-    assert history.read_changes(clone.root, commits) == {commit: [] for commit in commits}
+    with pytest.raises(PartialCloneError):
+        objects.read_tree(clone.root, "HEAD~")
+    with pytest.raises(PartialCloneError):
+        history.read_changes(clone.root, commits)
+    assert list(objects.read_blobs(clone.root, ["HEAD~:a.py", "HEAD:a.py"])) == [
+        None,
+        b"def fee():\n    return 2\n",
+    ]
     assert len(history.read_commit_headers(clone.root, commits)) == 2
     assert not marker.exists()
     assert "a.py" in objects.read_tree(clone.root, "HEAD~", allow_fetch=True)
