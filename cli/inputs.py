@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cli.render.plain import warn
-from indexer.common.errors import UsageError
+from indexer.common.errors import McError, UsageError
 from indexer.common.roots import find_root
 from indexer.common.text import decode, is_binary, replace_surrogates
 from indexer.protocol import Pin, Scope
 
 _MAX_INPUT_BYTES = 2_000_000
 _SECONDS_BEFORE_WAIT_NOTICE = 0.3
-_PIPE_WAIT_SECONDS = 3
+_PIPE_WAIT_SECONDS = 60
 
 
 def current_root() -> Path:
@@ -29,16 +29,17 @@ def text_argument(words: list[str]) -> str:
 
 
 def piped_input() -> str:
-    """Read piped input, if any. The wait is short, as a parent process may leave an unused pipe open."""
+    """Read piped input, if any. The wait is limited, as a parent process may leave an unused pipe open."""
     if sys.stdin.isatty():
         return ""
-    if _is_stdin_ready(_SECONDS_BEFORE_WAIT_NOTICE):
-        return _read_stdin()
-    warn(f"Waiting {_PIPE_WAIT_SECONDS} s for piped input. To skip this, add `</dev/null`.")
-    if _is_stdin_ready(_PIPE_WAIT_SECONDS):
-        return _read_stdin()
-    warn("No input arrived, so nothing is attached. For a slow command, save its output and use `< FILE`.")
-    return ""
+    if not _is_stdin_ready(_SECONDS_BEFORE_WAIT_NOTICE):
+        warn("Waiting for piped input. If there is none, add `</dev/null`.")
+        if not _is_stdin_ready(_PIPE_WAIT_SECONDS):
+            raise McError(
+                f"No input arrived in {_PIPE_WAIT_SECONDS} s, so nothing was asked. If there is none, add "
+                "`</dev/null`. For a slow command, save its output and use `< FILE`."
+            )
+    return _read_stdin()
 
 
 def confirm(question: str) -> bool:

@@ -1,41 +1,61 @@
-"""Parses the YAML front matter of a Markdown file, such as a skill or a Cursor rule."""
+"""Parses the YAML front matter of a Markdown file, such as a skill or a rule."""
 
-import json
 import re
 
 import yaml
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.S | re.M)
-_ONE_LINE_VALUE = re.compile(r"^([\w-]+:[ \t]*|[ \t]*- +)(\S.*)$", re.M)
+from indexer.common.errors import McError
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)(^---[ \t]*(?:\n|\Z)|\Z)", re.S | re.M)
+_FIELD = re.compile(r"^\t*([\w-]+)[ \t]*:(.*?)(?=^\t*[\w-]+[ \t]*:|\Z)", re.S | re.M)
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
 
 
-def split_front_matter(text: str) -> tuple[dict[str, object], str]:
-    """Return the fields, and the text after them."""
-    found = _FRONT_MATTER.match(text)
-    return (_parse(found[1]), text[found.end() :]) if found else ({}, text)
+class FrontMatter:
+    """A file's fields, and the text after them. Invalid YAML, such as `globs: *.py`, is read as plain text."""
+
+    def __init__(self, text: str) -> None:
+        found = _FRONT_MATTER.match(text)
+        self._source = found[1] if found else ""
+        self.body = text[found.end() :] if found and found[2] else text
+        fields = _load_yaml(self._source) or {
+            name: _load_yaml(f"field: {value.expandtabs(1)}").get("field", " ".join(value.split()))
+            for name, value in _FIELD.findall(self._source)
+        }
+        self._fields = {normalize_key(name): value for name, value in fields.items()}
+
+    def text(self, name: str) -> str:
+        """Return a field as text. The items of a list are joined with commas."""
+        value = self._fields.get(normalize_key(name))
+        items = value if isinstance(value, list) else [value]
+        return ", ".join(item.strip() for item in items if isinstance(item, str))
+
+    def flag(self, name: str, default: bool) -> bool:
+        """Return a boolean field. Raise if it is misplaced or repeated, since it may be a restriction."""
+        key = normalize_key(name)
+        mentions = len(re.findall(rf"^\s*{key}\b", normalize_key(self._source), re.M))
+        if mentions > (key in self._fields):
+            raise McError(f"Write `{name}: VALUE` once, at the start of a line.")
+        return parse_boolean(name, self.text(name)) if key in self._fields else default
 
 
-def _parse(front_matter: str) -> dict[str, object]:
-    """Parse YAML, and tolerate unquoted values such as `*.py` or `Use when: asked`."""
-    return _load(front_matter) or _load(_ONE_LINE_VALUE.sub(_quote_if_invalid, front_matter))
+def normalize_key(name: str) -> str:
+    """Make `disabled_tools`, `disabled-tools` and `disabledTools` equal."""
+    return re.sub("[-_]", "", name.lower())
 
 
-def _quote_if_invalid(line: re.Match[str]) -> str:
-    prefix, value = line.groups()
-    if _load(f"key: {value}"):
-        return f"{prefix.rstrip()} {value}"
-    return f"{prefix.rstrip()} {json.dumps(value, ensure_ascii=False)}"
+def parse_boolean(name: str, value: object) -> bool:
+    try:
+        return _BOOLEANS[str(value).strip().lower()]
+    except KeyError:
+        raise McError(f"Its `{name}` must be true or false.") from None
 
 
-def _load(text: str) -> dict[str, object]:
+def _load_yaml(text: str) -> dict[str, object]:
     try:
         fields = yaml.load(text, yaml.BaseLoader)  # Every value stays a string.
     except (yaml.YAMLError, RecursionError):
         return {}
     return fields if isinstance(fields, dict) else {}
-
-
-def field_text(value: object) -> str:
-    """Return a field as text. The items of a list are joined with commas."""
-    items = value if isinstance(value, list) else [value]
-    return ", ".join(item.strip() for item in items if isinstance(item, str))

@@ -1,29 +1,37 @@
-"""Instructions for the model: files such as `AGENTS.md`, Cursor's rules, the user's own, and remembered notes.
+"""Instructions for the model: files such as `AGENTS.md`, rules folders, the user's own, and remembered notes.
 
 Instructions are passed around as a dict from the name that the model sees to the text.
 """
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent import prompts
-from agent.context.front_matter import field_text, split_front_matter
+from agent.context.front_matter import FrontMatter
+from agent.permissions.trust import is_trusted, read_mcp_configs
 from agent.workspace.textfile import Splice, TextFile
-from indexer.common.filesystem import make_private_folder
+from indexer.common.errors import McError, describe_error
+from indexer.common.filesystem import update_lock
 from indexer.common.folders import app_folder, root_key
 from indexer.common.globs import matches_path
-from indexer.common.paths import parents
+from indexer.common.paths import parents, real_path
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.common.text import byte_size, decode
+from indexer.common.text import byte_size, decode, is_binary
 
 NoteScope = Literal["project", "user"]
+Warn = Callable[[str], object]
+_SelectText = Callable[[str], str]  # Returns the part of a file that applies.
 
-_FILE_NAMES = ("agents.md", "claude.md", ".cursorrules")
+_FILE_NAMES = ("agents.md", "agents.override.md", "claude.md", "claude.local.md", ".cursorrules")
 _RULE_SUFFIXES = (".md", ".mdc")
 _RULE_GLOB = re.compile(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+")
 _MAX_FILE_BYTES = 2_000_000  # More than fits in any window.
+_CODE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|(`{1,2})[^\n]+?\2", re.S | re.M)
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0])*[\w])")
+_MAX_IMPORT_DEPTH = 5  # As in Claude Code.
 
 _ATX_HEADING = re.compile(r"(?P<level>#{1,6}) +\S")
 _SETEXT_UNDERLINE = re.compile(r"={3,}|-{3,}")
@@ -36,62 +44,125 @@ _TRUNCATION_NOTICE_BYTES = 110  # Not counting the file's name.
 # Finding instructions.
 
 
-def global_instructions(root: Path) -> dict[str, str]:
-    """Return the instructions that apply to every request."""
-    personal = {
-        "the user's own instructions": _read(app_folder("config") / "AGENTS.md").strip(),
+def global_instructions(root: Path, warn: Warn = lambda warning: None) -> dict[str, str]:
+    """Return the instructions that apply to every request. `warn` is told of each file that is left out."""
+    personal = _InstructionReader(root, warn, is_users_own=True)
+    personal.add_file(app_folder("config") / "AGENTS.md", name="the user's own instructions")
+    notes = {  # The model writes these, so their imports are not followed.
         "notes about the user": _read(notes_file(root, "user")).strip(),
         "notes about this project": _read(notes_file(root, "project")).strip(),
     }
-    return _deduplicate(personal | _instructions_in(root, root, for_file=None))
+    return _deduplicate(personal.texts | notes | _InstructionReader(root, warn).add_folder(root))
 
 
-def instructions_for(root: Path, path: str) -> dict[str, str]:
+def instructions_for(root: Path, path: str, warn: Warn = lambda warning: None) -> dict[str, str]:
     """Return the additional instructions that apply to one file, outermost folder first."""
-    found: dict[str, str] = {}
+    reader = _InstructionReader(root, warn)
     for parent in reversed(list(parents(path))):
-        found |= _instructions_in(root, root / parent, for_file=os.path.relpath(path, parent or "."))
-    already_sent = _instructions_in(root, root, for_file=None)
-    return _deduplicate({name: text for name, text in found.items() if already_sent.get(name) != text})
+        reader.add_folder(root / parent, for_file=os.path.relpath(path, parent or "."))
+    already_sent = _InstructionReader(root, warn).add_folder(root)
+    return _deduplicate({name: text for name, text in reader.texts.items() if already_sent.get(name) != text})
 
 
 def cursor_rule_text(rule: str, for_file: str | None) -> str:
     """Return a rule's body if its front matter says that it applies, and otherwise a pointer to it or nothing."""
-    fields, body = split_front_matter(rule)
-    if body == rule:
-        return rule
-    globs = _RULE_GLOB.findall(field_text(fields.get("globs")))
-    always_applies = field_text(fields.get("alwaysApply")).lower() == "true"
-    if always_applies or (for_file and any(matches_path(for_file, glob) for glob in globs)):
-        return body.strip()
-    description = field_text(fields.get("description"))
-    return prompts.RULE_POINTER.format(description=description) if description and not globs else ""
+    fields = FrontMatter(rule)
+    globs = fields.text("globs")
+    if fields.body == rule or fields.flag("alwaysApply", default=False) or _matches_any(for_file, globs):
+        return fields.body
+    description = fields.text("description")
+    is_offered = description and not _RULE_GLOB.search(globs)
+    return prompts.RULE_POINTER.format(description=description) if is_offered else ""
 
 
-def _instructions_in(root: Path, directory: Path, for_file: str | None) -> dict[str, str]:
-    """Return one folder's instructions. `for_file`, relative to that folder, selects among Cursor's rules."""
+def _claude_rule_text(rule: str, for_file: str | None) -> str:
+    """Return a rule's body, unless it has `paths` and none of them matches."""
+    fields = FrontMatter(rule)
+    return fields.body if not fields.text("paths") or _matches_any(for_file, fields.text("paths")) else ""
+
+
+def _matches_any(path: str | None, globs: str) -> bool:
+    return path is not None and any(matches_path(path, glob) for glob in _RULE_GLOB.findall(globs))
+
+
+class _InstructionReader:
+    """Collects instruction files and what they import with `@path`, each once."""
+
+    def __init__(self, root: Path, warn: Warn, is_users_own: bool = False) -> None:
+        self.texts: dict[str, str] = {}
+        self._root = root
+        self._warn = warn
+        self._is_users_own = is_users_own
+        self._seen: set[Path] = set()
+
+    def add_folder(self, folder: Path, for_file: str | None = None) -> dict[str, str]:
+        """Add a folder's instructions, and return all so far. `for_file`, relative to it, selects its rules."""
+        files = {file.name.lower(): file for file in _list_folder(folder)}
+        if "agents.override.md" in files:  # As in Codex.
+            files.pop("agents.md", None)
+        nested = [file for file in _list_folder(folder / ".claude") if file.name.lower() == "claude.md"]
+        for file in (*nested, *(files[name] for name in _FILE_NAMES if name in files)):
+            self.add_file(file)
+        self._add_rules(folder / ".claude/rules", lambda rule: _claude_rule_text(rule, for_file))
+        self._add_rules(folder / ".cursor/rules", lambda rule: cursor_rule_text(rule, for_file))
+        return self.texts
+
+    def add_file(self, file: Path, select: _SelectText = str, name: str = "", depth: int = 0) -> None:
+        target = real_path(file)
+        if target in self._seen or os.path.isdir(target):
+            return
+        name = name or os.path.normpath(file).removeprefix(f"{self._root}/")
+        try:
+            self._require_sendable(file, target)
+            text = select(_read(target).strip()).strip()
+        except (McError, OSError) as error:
+            self._warn(f"The instructions in {name} are left out. {describe_error(error)}")
+            return
+        if text:
+            self._seen.add(target)
+            self.texts[name] = text
+        for path in _IMPORT.findall(_CODE.sub("", text)) if depth < _MAX_IMPORT_DEPTH else ():
+            imported = target.parent / os.path.expanduser(path.replace("\\ ", " "))
+            if os.path.isfile(imported):  # Otherwise it may be a person or a package.
+                self.add_file(imported, depth=depth + 1)
+
+    def _add_rules(self, folder: Path, select: _SelectText) -> None:
+        target = real_path(folder)
+        if target in self._seen or not os.path.isdir(target):
+            return
+        self._seen.add(target)
+        if not self._may_read(target):
+            self._warn(
+                f"The rules in {folder} are left out, as that leads to {target}. `mc trust` allows it."
+            )
+            return
+        for entry in _list_folder(folder):
+            if entry.suffix.lower() in _RULE_SUFFIXES:
+                self.add_file(entry, select)
+            self._add_rules(entry, select)
+
+    def _require_sendable(self, file: Path, target: Path) -> None:
+        """A repository chooses its links and imports, so they must not send the user's other files."""
+        inner = target.relative_to(self._root) if target.is_relative_to(self._root) else target
+        if is_credential_file(file.as_posix()) or is_credential_file(str(target)) or ".git" in inner.parts:
+            raise McError(f"{target} may hold credentials.")
+        if inner.is_absolute() and not self._is_users_own and target.suffix.lower() not in _RULE_SUFFIXES:
+            raise McError(f"{target} is outside the repository, and is not Markdown.")
+        if not self._may_read(target):
+            raise McError(f"{target} is outside the repository. `mc trust` allows it.")
+        if file.is_symlink() and not target.exists():
+            raise McError(f"It is a link to {target}, which does not exist.")
+
+    def _may_read(self, target: Path) -> bool:
+        root = self._root
+        return self._is_users_own or target.is_relative_to(root) or is_trusted(root, read_mcp_configs(root))
+
+
+def _list_folder(folder: Path) -> list[Path]:
     try:
-        files = sorted(file for file in directory.iterdir() if file.name.lower() in _FILE_NAMES)
+        return [folder / name for name in sorted(os.listdir(folder))]
     except OSError:
-        return {}
-    rules = sorted(
-        file for file in (directory / ".cursor/rules").rglob("*") if file.suffix.lower() in _RULE_SUFFIXES
-    )
-    texts = {file: _read(file).strip() for file in files if _may_send(root, file)}
-    texts |= {
-        file: cursor_rule_text(_read(file).strip(), for_file) for file in rules if _may_send(root, file)
-    }
-    return {file.relative_to(root).as_posix(): text for file, text in texts.items()}
-
-
-def _may_send(root: Path, file: Path) -> bool:
-    """Return False for a symlink that leads out of the repository, into `.git` or to a credential file."""
-    target = Path(os.path.realpath(file))
-    return (
-        target.is_relative_to(root)
-        and not is_credential_file(target.as_posix())
-        and ".git" not in target.relative_to(root).parts
-    )
+        return []
 
 
 def _deduplicate(texts: dict[str, str]) -> dict[str, str]:
@@ -107,7 +178,10 @@ def _read(file: Path) -> str:
     if not file.is_file():
         return ""
     with file.open("rb") as opened:
-        return decode(opened.read(_MAX_FILE_BYTES)).text
+        data = opened.read(_MAX_FILE_BYTES)
+    if is_binary(data):
+        raise McError(f"{file} is not text.")
+    return decode(data).text
 
 
 # Notes that the model keeps for later conversations, as Markdown lists.
@@ -119,13 +193,13 @@ def notes_file(root: Path, scope: NoteScope) -> Path:
 
 def add_note(root: Path, scope: NoteScope, note: str) -> Path:
     file = notes_file(root, scope)
-    make_private_folder(file.parent)
-    notes = TextFile.load(file)
     line = f"- {' '.join(note.split())}\n"
-    if line not in notes.text:
-        if notes.text and not notes.text.endswith("\n"):
-            line = f"\n{line}"
-        notes.save(notes.spliced([Splice(len(notes.text), len(notes.text), line)]))
+    with update_lock(file):
+        notes = TextFile.load(file)
+        if line not in notes.text:
+            if notes.text and not notes.text.endswith("\n"):
+                line = f"\n{line}"
+            notes.save(notes.spliced([Splice(len(notes.text), len(notes.text), line)]))
     return file
 
 
@@ -176,7 +250,7 @@ def fit_instructions(root: Path, name: str, text: str, limit: int) -> FittedInst
 
 def _first_line(root: Path, name: str, text: str) -> int:
     """Return the line of the repository's file `name` at which `text` starts, or 0 if there is no such file."""
-    content = _read(root / name)
+    content = _read(root / name) if real_path(root / name).is_relative_to(root) else ""
     if not content:
         return 0
     return content.rstrip().count("\n") - text.count("\n") + 1  # Front matter or blank lines may come first.

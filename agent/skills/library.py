@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agent.context.front_matter import field_text, split_front_matter
+from agent.context.front_matter import FrontMatter
 from agent.errors import ToolError
 from indexer.common.errors import McError, describe_error
 from indexer.common.folders import app_folder
@@ -22,6 +22,7 @@ _MAX_DESCRIPTION_CHARS = 1024
 _MAX_LISTED_FILES = 200
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
 _REPOSITORY_FOLDERS = (".agents/skills", ".claude/skills")
+_CODEX_HIDDEN = re.compile(r"^[^#\n]*allow_implicit_invocation\W++(?!true|yes)", re.I | re.M)
 _MAX_DEPTH = 2  # Skills may be grouped in folders.
 
 
@@ -36,17 +37,20 @@ class Skill:
 
     @classmethod
     def load(cls, file: Path, boundary: Path) -> "Skill":
-        fields, body = split_front_matter(_read_within(file, boundary))
-        name = field_text(fields.get("name")) or file.parent.name
-        first_line = body.strip().partition("\n")[0].lstrip("# ")
-        description = _to_printable_line(field_text(fields.get("description")) or first_line)
+        fields = FrontMatter(_read_within(file, boundary))
+        name = fields.text("name") or file.parent.name
+        first_line = fields.body.strip().partition("\n")[0].lstrip("# ")
+        description = _to_printable_line(fields.text("description") or first_line)
+        is_hidden = fields.flag("disable-model-invocation", default=False) or _is_hidden_from_codex(
+            file, boundary
+        )
         return cls(
             name=re.sub(r"[^\w.:-]+", "-", name).strip("-")[:_MAX_NAME_CHARS] or "skill",
             description=description[:_MAX_DESCRIPTION_CHARS],
             file=file,
             boundary=boundary,
-            is_model_invocable=field_text(fields.get("disable-model-invocation")).lower() != "true",
-            is_user_invocable=field_text(fields.get("user-invocable")).lower() != "false",
+            is_model_invocable=not is_hidden,
+            is_user_invocable=fields.flag("user-invocable", default=True),
         )
 
     @property
@@ -55,7 +59,7 @@ class Skill:
 
     def instructions(self) -> str:
         """Read the current text of `SKILL.md`, without its front matter."""
-        _, body = split_front_matter(_read_within(self.file, self.boundary))
+        body = FrontMatter(_read_within(self.file, self.boundary)).body
         return body.strip().replace("${CLAUDE_SKILL_DIR}", replace_surrogates(str(self.folder)))
 
     def read_file(self, name: str) -> str:
@@ -79,6 +83,11 @@ class Skill:
             if len(names) >= _MAX_LISTED_FILES:
                 break
         return names
+
+
+def _is_hidden_from_codex(skill_file: Path, boundary: Path) -> bool:
+    file = skill_file.parent / "agents/openai.yaml"
+    return file.exists() and bool(_CODEX_HIDDEN.search(_read_within(file, boundary)))
 
 
 def _read_within(file: Path, boundary: Path) -> str:
@@ -131,7 +140,7 @@ class SkillLibrary(Mapping[str, Skill]):
             try:
                 skill = Skill.load(file, boundary)
             except (McError, OSError) as error:
-                self._warnings.append(f"A skill is left out. {describe_error(error)}")
+                self._warnings.append(f"A skill is left out: {file}. {describe_error(error)}")
             else:
                 skills.setdefault(skill.name, skill)
         return dict(sorted(skills.items()))

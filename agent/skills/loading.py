@@ -1,6 +1,7 @@
 """Lists skills in the system prompt, and loads one for `use_skill` or for `/name`."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from agent import prompts
@@ -34,8 +35,9 @@ class UseSkill(Tool[SkillArguments]):
     effect = Effect.READ
     label = "Skill"
 
-    def __init__(self, skills: SkillLibrary, mask: Mask) -> None:
+    def __init__(self, skills: SkillLibrary, mask: Mask, requests: Callable[[], list[str]]) -> None:
         self._skills = skills
+        self._requests = requests  # The user's, in this conversation.
         self._mask = mask  # Applied before paging, since half of a secret would not be recognised.
 
     def subject(self, given: dict[str, Any]) -> str:
@@ -50,7 +52,7 @@ class UseSkill(Tool[SkillArguments]):
                 _paginate(text, arguments.offset, context.max_bytes), pluralize(len(listed), "skill")
             )
         skill = self._skills.all_skills.get(name)
-        if skill is None:
+        if skill is None or not (skill.is_model_invocable or self._was_invoked(name)):
             raise ToolError(f"There is no skill `{name}`. With no name, use_skill lists them.")
         if arguments.file in ("", SKILL_FILE):
             heading = "" if arguments.offset else _format_heading(skill, self._skills, context.max_bytes)
@@ -61,13 +63,21 @@ class UseSkill(Tool[SkillArguments]):
         limit = context.max_bytes - byte_size(heading)
         return Result(heading + _paginate(self._mask(text), arguments.offset, limit), "loaded")
 
+    def _was_invoked(self, name: str) -> bool:
+        """The model may read on in a hidden skill once the user has run it."""
+        return any(request.split()[:1] == [f"/{name}"] for request in self._requests())
 
-def skills_extension(skills: SkillLibrary, limit: int, mask: Mask) -> Extension:
+
+def skills_extension(
+    skills: SkillLibrary, limit: int, mask: Mask, requests: Callable[[], list[str]] = list
+) -> Extension:
     """Return the `use_skill` tool, and a list of the skills in at most `limit` bytes."""
     if not skills.all_skills:
         return Extension()
     listed = skills.model_invocable()
-    return Extension([UseSkill(skills, mask)], _format_listing(listed, limit, mask) if listed else "")
+    return Extension(
+        [UseSkill(skills, mask, requests)], _format_listing(listed, limit, mask) if listed else ""
+    )
 
 
 def expand_skill_command(skills: SkillLibrary, question: str, limit: int, mask: Mask) -> str:

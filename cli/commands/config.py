@@ -15,8 +15,8 @@ from cli.render.plain import print_json, say, warn
 from indexer.common.errors import UsageError
 from indexer.common.folders import config_file
 from indexer.common.settings import (
+    CHOICES,
     DESCRIPTIONS,
-    EFFORTS,
     repository_source,
     require_known_setting,
     resolve_settings,
@@ -33,14 +33,8 @@ def _complete_name() -> list[tuple[str, str]]:
 def _complete_value(ctx: typer.Context, incomplete: str) -> list[str]:
     if ctx.params["values"]:
         return []
-    match ctx.params["name"]:
-        case "model" | "completion_model":
-            return complete_model(incomplete)
-        case "effort":
-            return list(EFFORTS)
-        case "mcp_conversations":
-            return ["yes", "no"]
-    return []
+    name = ctx.params["name"] or ""
+    return complete_model(incomplete) if name.endswith("model") else list(CHOICES.get(name, ()))
 
 
 def config(
@@ -98,7 +92,7 @@ def _show_settings(root: Path, setting: str, as_json: bool, just_set: bool, for_
             warn(f"It is saved, but {source} overrides it.")
         if just_set and source == repository_source() and not for_repository:
             warn(
-                f"It is saved, but this repository keeps its own. `mc config --repo {name} --unset` drops that."
+                f"It is saved, but this repository overrides it. To undo: `mc config --repo {name} --unset`."
             )
     if not settings:
         warn(f"Nothing is set for {root} alone. `mc config --repo NAME VALUE` does that.")

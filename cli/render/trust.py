@@ -13,6 +13,7 @@ from indexer.common.secrets.masking import MASK
 def show_servers_to_trust(root: Path, found: ParsedServers) -> None:
     servers = [server for server in found.servers.values() if not server.disabled]
     say(f"Trusting {root} lets language servers run its code outside the sandbox.")
+    say("Your own MCP servers then start in it, and its instructions may import Markdown from outside it.")
     say(
         "It also lets mc start these MCP servers, with all of your rights:"
         if servers

@@ -79,5 +79,7 @@ def describe_error(error: Exception) -> str:
     if isinstance(error, McError):
         return str(error)
     if isinstance(error, OSError):
-        return f"{error.filename or 'the system reports'}: {error.strerror or error}."
+        subject = f"{error.filename}: " if error.filename else ""
+        advice = " Free some space, or run `mc clean`." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        return f"{subject}{error.strerror or error}.{advice}"
     return f"{type(error).__name__}: {error}"

@@ -3,6 +3,8 @@
 import os
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from indexer.common.errors import McError, raise_if_transient
@@ -35,8 +37,24 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
             os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # A failed write names no file, and a failed open names the temporary one.
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def update_lock(file: Path) -> Iterator[None]:
+    """Create the file's folder, and keep other updates out while the block reads and rewrites the file."""
+    from filelock import FileLock  # Slow to import, and most commands only read.
+
+    lock_file = make_private_folder(file.parent) / f".{file.name}.lock"
+    with FileLock(lock_file):
+        try:
+            yield
+        finally:
+            lock_file.unlink(missing_ok=True)  # Safe while held: filelock retries if it locks a deleted file.
 
 
 def temporary_sibling(path: Path) -> Path:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from indexer.common.errors import McError, UsageError
-from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.filesystem import update_lock, write_atomically
 from indexer.common.folders import config_file, sources_folder
 from indexer.common.text import decode, replace_surrogates
 
@@ -41,7 +41,7 @@ class AgentSettings:
     max_output_tokens: int = _setting(0, "The most tokens in one reply", minimum=0)
     effort: str = _setting("", "How hard the model thinks: none, low, medium or high", choices=EFFORTS)
     prices: tuple[str, ...] = _setting((), "US dollars for a million tokens, each as MODEL=INPUT/OUTPUT")
-    model_timeout: int = _setting(300, "Seconds to wait for a model that sends nothing")
+    model_timeout: int = _setting(300, "Seconds of silence after which a model request is abandoned")
     max_steps: int = _setting(30, "The most model requests in one turn")
     budget: int = _setting(6000, "The most tokens of code to retrieve for a request; 0 for none", minimum=0)
     base_urls: tuple[str, ...] = _setting((), "Other addresses for providers, each as PROVIDER=URL")
@@ -88,6 +88,7 @@ class ResolvedSetting(NamedTuple):
 _METADATA = {setting.name: setting.metadata for setting in fields(Settings)}
 _INDEX_SETTING_NAMES = {setting.name for setting in fields(IndexSettings)}
 DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
+CHOICES = {name: metadata["choices"] for name, metadata in _METADATA.items()}
 DESCRIPTIONS = {name: metadata["description"] for name, metadata in _METADATA.items()}
 
 
@@ -203,7 +204,7 @@ def _convert(name: str, value: object, source: str, error: type[McError] = McErr
     import msgspec  # Only a value that is set needs it.
 
     require_known_setting(name, source, error)
-    default, minimum, choices = DEFAULTS[name], _METADATA[name]["minimum"], _METADATA[name]["choices"]
+    default, minimum, choices = DEFAULTS[name], _METADATA[name]["minimum"], CHOICES[name]
     kind: Any = str
     expected = "a quoted string"
     cleaned: object = value.strip() if isinstance(value, str) else value
@@ -245,17 +246,17 @@ def write_setting(name: str, words: list[str] | None, root: Path | None = None) 
     import tomlkit
 
     config = config_file()
-    table = _read_config(config)
-    present = _repository_table(table, root) if root else table.keys() - _TABLES
-    if name not in present or words:
-        require_known_setting(name, "mc config", UsageError)
-    document = tomlkit.parse(_config_text(config))
-    if root is None:
-        _set_in_table(document, name, words)
-    elif words or name in present:
-        _set_for_repository(document, root, name, words)
-    make_private_folder(config.parent)
-    write_atomically(config.resolve(), tomlkit.dumps(document).encode())
+    with update_lock(config):
+        table = _read_config(config)
+        present = _repository_table(table, root) if root else table.keys() - _TABLES
+        if name not in present or words:
+            require_known_setting(name, "mc config", UsageError)
+        document = tomlkit.parse(_config_text(config))
+        if root is None:
+            _set_in_table(document, name, words)
+        elif words or name in present:
+            _set_for_repository(document, root, name, words)
+        write_atomically(config.resolve(), tomlkit.dumps(document).encode())
 
 
 def _set_in_table(table: MutableMapping[str, Any], name: str, words: list[str] | None) -> None:

@@ -6,12 +6,13 @@ repositories. The list of those is user data.
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from indexer.common.errors import McError, UsageError
-from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.filesystem import update_lock, write_atomically
 from indexer.common.folders import app_folder, root_key
 
 DEPENDENCIES = "dependencies"
@@ -42,32 +43,32 @@ def added_sources(root: Path) -> dict[str, Path]:
 
 def add_source(root: Path, folder: Path, name: str = "") -> str:
     """Add a folder as a source, or rename it if it is one. Return its name, which defaults to the folder's."""
-    added = added_sources(root)
-    old_name = next((known for known, other in added.items() if other == folder), "")
-    name = name or old_name or re.sub(r"[^\w.-]+", "-", folder.name).strip(".-")[:64]
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise UsageError(
-            f"`{name}` cannot name a source. Give --name a word of letters, digits, `.` and `-`."
-        )
-    if name in (*BUILT_IN_SOURCES, ALL_SOURCES):
-        raise UsageError(f"`{name}` is a built-in source. Choose another name with --name.")
-    if added.get(name, folder) != folder:
-        raise UsageError(f"`{name}` is already the name of {added[name]}. Choose another name with --name.")
-    added.pop(old_name, None)
-    _save(root, added | {name: folder})
+    with _updating_sources(root) as added:
+        old_name = next((known for known, other in added.items() if other == folder), "")
+        name = name or old_name or re.sub(r"[^\w.-]+", "-", folder.name).strip(".-")[:64]
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise UsageError(
+                f"`{name}` cannot name a source. Give --name a word of letters, digits, `.` and `-`."
+            )
+        if name in (*BUILT_IN_SOURCES, ALL_SOURCES):
+            raise UsageError(f"`{name}` is a built-in source. Choose another name with --name.")
+        if added.get(name, folder) != folder:
+            raise UsageError(
+                f"`{name}` is already the name of {added[name]}. Choose another name with --name."
+            )
+        added.pop(old_name, None)
+        added[name] = folder
     return name
 
 
 def remove_source(root: Path, name: str) -> Path:
     """Remove an added source, and return its folder."""
-    added = added_sources(root)
     if name in (*BUILT_IN_SOURCES, ALL_SOURCES):
         raise UsageError(f"`{name}` is built in and cannot be removed. `mc clean .` deletes its stored data.")
-    if name not in added:
-        raise UsageError(f"No source was added as `{name}`. `mc sources` lists them.")
-    folder = added.pop(name)
-    _save(root, added)
-    return folder
+    with _updating_sources(root) as added:
+        if name not in added:
+            raise UsageError(f"No source was added as `{name}`. `mc sources` lists them.")
+        return added.pop(name)
 
 
 def split_label(root: Path, text: str) -> tuple[str, str]:
@@ -98,10 +99,15 @@ def rewrite_paths(result: Result, format_path: Callable[[ResultEntry], str]) -> 
     return cast(Result, {**result, **lists})
 
 
-def _save(root: Path, added: dict[str, Path]) -> None:
-    record = {"version": 1, "root": str(root), "sources": {name: str(path) for name, path in added.items()}}
-    make_private_folder(_record_file(root).parent)
-    write_atomically(_record_file(root), json.dumps(record).encode())
+@contextmanager
+def _updating_sources(root: Path) -> Iterator[dict[str, Path]]:
+    """Yield the added sources, and save them as the block leaves them."""
+    file = _record_file(root)
+    with update_lock(file):
+        added = added_sources(root)
+        yield added
+        sources = {name: str(path) for name, path in added.items()}
+        write_atomically(file, json.dumps({"version": 1, "root": str(root), "sources": sources}).encode())
 
 
 def _record_file(root: Path) -> Path:

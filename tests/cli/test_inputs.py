@@ -1,24 +1,39 @@
 """What is typed or piped."""
 
 import os
+import subprocess
 import sys
+
+import pytest
 
 from cli import inputs
 from cli.inputs import parse_pins
+from indexer.common.errors import McError, UsageError
 from indexer.protocol import Pin
+from tests.support.repo import MC
 
 
 def test_input_past_the_limit_is_refused(repo):
     assert "over the limit" in repo.mc("search", "-", input="x " * 1_500_000, status=2).stderr
 
 
-def test_a_silent_pipe_gets_a_notice_and_does_not_hang(monkeypatch, capsys):
+def test_a_pipe_that_stays_silent_is_an_error_with_advice(monkeypatch):
     monkeypatch.setattr(inputs, "_PIPE_WAIT_SECONDS", 0)
     read_end, write_end = os.pipe()
     with open(read_end) as silent, open(write_end, "w"):
         monkeypatch.setattr(sys, "stdin", silent)
-        assert inputs.piped_input() == ""
-    assert "nothing is attached" in capsys.readouterr().err
+        with pytest.raises(McError, match="</dev/null") as raised:
+            inputs.piped_input()
+    assert not isinstance(raised.value, UsageError)
+
+
+def test_input_that_arrives_after_the_notice_is_attached(repo, model):
+    model.says("Done.")
+    command = [*MC, "ask", "--budget", "0", "why"]
+    with subprocess.Popen(command, cwd=repo.root, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
+        assert any(b"Waiting for piped input" in line for line in asking.stderr)
+        asking.communicate(b"FAILED test_total")
+    assert asking.returncode == 0 and "FAILED test_total" in model.text()
 
 
 def test_a_pin_is_a_file_a_line_or_a_range(repo, monkeypatch):

@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.context.instructions import cursor_rule_text, fit_instructions
+from agent.context.instructions import (
+    cursor_rule_text,
+    fit_instructions,
+    global_instructions,
+    instructions_for,
+)
+from agent.permissions.trust import grant_trust
 from tests.support.model import call
 
 
@@ -147,3 +153,59 @@ def test_a_rule_with_only_a_description_is_pointed_to(written):
 )
 def test_front_matter_that_says_nothing_applies_nowhere(front_matter):
     assert cursor_rule_text(f"---\n{front_matter}\n---\nBODY", "a.py") == ""
+
+
+def test_claude_codes_files_are_read_with_their_imports(repo, model, start_agent):
+    repo.write(
+        "CLAUDE.md", "@docs/style.md\nSee @docs/my\\ tests.md, ask @ann or a@b.md.\n`@b.md`\n```\n@b.md\n```"
+    )
+    repo.write("docs/style.md", "STYLE @../CLAUDE.md (@nested.md#part)".encode("utf-16"))
+    repo.write("docs/nested.md", "NESTED")
+    repo.write("docs/my tests.md", "SPACED")
+    repo.write("b.md", "QUOTED")
+    repo.write(".claude/CLAUDE.md", "SHARED")
+    repo.write("CLAUDE.local.md", "LOCAL")
+    repo.write(".claude/rules/team/all.md", "---\ndescription: Any\n---\nEVERYWHERE")
+    repo.write(".claude/rules/ts.md", '---\npaths:\n  - "web/**/*.{ts,tsx}"\n---\nSCOPED')
+    (repo.root / ".claude/rules/loop").symlink_to(".")
+    repo.write("web/a.ts", "let a")
+    model.says(call("read_file", path="web/a.ts"), "Done.")
+    start_agent(budget=0).ask("go")
+    rules = ["STYLE", "NESTED", "SPACED", "SHARED", "LOCAL", "EVERYWHERE", "SCOPED", "QUOTED"]
+    assert [model.text(0).count(rule) for rule in rules] == [1, 1, 1, 1, 1, 1, 0, 0]
+    assert [model.text(1).count(rule) for rule in rules] == [1, 1, 1, 1, 1, 1, 1, 0]
+
+
+def test_an_override_replaces_agents_md_and_imports_stop_after_five_hops(repo):
+    repo.write("web/AGENTS.md", "Replaced.")
+    repo.write("web/AGENTS.override.md", "@1.md")
+    for number in range(1, 8):
+        repo.write(f"web/{number}.md", f"@{number + 1}.md")
+    expected = ["web/AGENTS.override.md", *(f"web/{number}.md" for number in range(1, 6))]
+    assert list(instructions_for(repo.root, "web/a.ts")) == expected
+
+
+def test_only_a_trusted_repository_reaches_outside_and_only_for_markdown(repo, user_home):
+    for name in ("team.md", "mine.md", "rules/a.md", "diary.txt", ".netrc"):
+        (user_home / name).parent.mkdir(exist_ok=True)
+        (user_home / name).write_text(f"OUTSIDE {name}")
+    repo.write(".env", "OUTSIDE env")
+    (repo.root / "AGENTS.md").symlink_to(user_home / "team.md")
+    (repo.root / ".cursorrules").symlink_to(user_home / "diary.txt")
+    repo.write(".claude/CLAUDE.md", "@~/mine.md @~/.netrc @../.env @../.git/HEAD")
+    (repo.root / ".claude/rules").symlink_to(user_home / "rules")
+    warnings = []
+    assert list(global_instructions(repo.root, warnings.append)) == [".claude/CLAUDE.md"]
+    assert (len(warnings), sum("`mc trust`" in warning for warning in warnings)) == (7, 3)
+    grant_trust(repo.root, {})
+    sent = [text for text in global_instructions(repo.root).values() if "OUTSIDE" in text]
+    assert sent == ["OUTSIDE mine.md", "OUTSIDE team.md", "OUTSIDE rules/a.md"]
+
+
+def test_the_users_own_instructions_import_from_anywhere_and_notes_from_nowhere(repo, home, user_home):
+    for name, text in (("config/AGENTS.md", "@~/a.txt"), ("data/notes/user.md", "@~/b.md")):
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(text)
+    (user_home / "a.txt").write_text("FIRST")
+    (user_home / "b.md").write_text("SECOND")
+    assert list(global_instructions(repo.root).values()) == ["@~/a.txt", "FIRST", "@~/b.md"]

@@ -151,3 +151,58 @@ def test_the_list_is_fixed_for_a_conversation_and_a_new_one_reads_it_again(repo,
     agent.start_over()
     agent.ask("three")
     assert "- second: Does it." in system_prompt(model)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "disable-model-invocation: yes",
+        "Disable_Model_Invocation: 'On'  # By hand.",
+        "disable-model-invocation:\ttrue\t",
+        "disable-model-invocation:true",
+        "name: a\n\tdisable-model-invocation: true",
+        "description: Use when: asked,\n  and then: more\ndisable-model-invocation: true",
+        "description: One line\nthat wraps\ndisable-model-invocation: 1",
+        'description: "Never closed\ndisable-model-invocation: true',
+    ],
+)
+def test_a_hidden_skill_stays_hidden_however_that_is_written(repo, fields):
+    repo.write(".claude/skills/a/SKILL.md", f"---\n{fields}\n---\nBody")
+    skills = SkillLibrary(repo.root, ())
+    assert (list(skills), skills.model_invocable(), skills.take_warnings()) == (["a"], [], [])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "disable-model-invocation: ture",
+        "disable-model-invocation:",
+        "disable-model-invocation = true",
+        "description: A\n  disable-model-invocation: true",
+        "disable-model-invocation: true\ndisable-model-invocation: false",
+        "user-invocable: [a, b]",
+    ],
+)
+def test_a_skill_whose_restriction_is_unclear_is_left_out_with_a_notice(repo, fields):
+    file = repo.write(".claude/skills/a/SKILL.md", f"---\n{fields}\n---\nBody")
+    skills = SkillLibrary(repo.root, ())
+    assert not skills.all_skills and str(file) in skills.take_warnings()[0]
+
+
+def test_unclosed_front_matter_and_codexs_policy_hide_a_skill_too(repo):
+    repo.write(".agents/skills/a/SKILL.md", "---\ndisable-model-invocation: true\nname: a\n\nBody")
+    for name, value in (("b", "false"), ("c", "true")):
+        write_skill(repo.root / ".agents/skills" / name)
+        repo.write(
+            f".agents/skills/{name}/agents/openai.yaml", f"policy:\n  allow_implicit_invocation: {value}"
+        )
+    assert [skill.name for skill in SkillLibrary(repo.root, ()).model_invocable()] == ["c"]
+
+
+def test_the_model_cannot_load_a_hidden_skill_by_guessing_its_name(repo, model, agent):
+    write_skill(
+        repo.root / ".claude/skills/deploy", body="Push it.", fields="disable-model-invocation: true\n"
+    )
+    model.says(call("use_skill", name="deploy"), "Done.")
+    agent.ask("deploy")
+    assert "There is no skill" in results(agent)[0] and "Push it" not in model.text()

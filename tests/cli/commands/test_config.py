@@ -48,7 +48,7 @@ def test_a_repositorys_setting_overrides_the_global_one_but_not_a_variable(repo,
     repo.mc("config", "--repo", "check", "make test", cwd="src")
     other.mc("config", "--repo", "max_steps", "7")
     repo.mc("config", "--repo", "allow_commands", "make", "ls")
-    assert "keeps its own" in repo.mc("config", "check", "true").stderr
+    assert "this repository overrides it" in repo.mc("config", "check", "true").stderr
     assert (load_settings(repo.root).check, load_settings(other.root).check) == ("make test", "true")
     assert load_settings(repo.root, check="flag").check == "flag"
     assert repo.json("config", env={"MC_CHECK": "variable"})["settings"]["check"]["value"] == "variable"
@@ -78,7 +78,7 @@ def test_mistakes_in_a_repositorys_settings(repo, home, user_home):
     assert "[mcpServers.NAME]" in repo.mc("config", "mcpServers", "--unset", status=2).stderr
     (user_home / "link").symlink_to(repo.root)
     file = home / "config/config.toml"
-    file.parent.mkdir(parents=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text('[repositories."."]\nbudget = 1\n[repositories."~/link/"]\nchek = "x"\n')
     assert "this repository: there is no setting `chek`" in repo.mc("config", status=1).stderr
     assert load_settings(user_home).check == ""
