@@ -237,7 +237,11 @@ class Executor:
     ) -> Result:
         """Run a tool while recording every change to the working tree for undo."""
         sandbox = context.sandbox if is_sandboxed else None
-        async with self.recorder.recording_command(), self._quarantine_new_repositories(sandbox) as notes:
+        command = " ".join(map(str, arguments.model_dump().values()))
+        async with (
+            self.recorder.recording_command(command),
+            self._quarantine_new_repositories(sandbox) as notes,
+        ):
             result = await tool.run(arguments, context)
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_watching()

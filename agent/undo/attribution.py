@@ -5,6 +5,8 @@ so after a crash, and a branch switch rewrites files that only git should restor
 attributed is recorded with an unknown origin, and undo leaves it alone.
 """
 
+import fnmatch
+import os
 import re
 import stat
 import time
@@ -24,17 +26,20 @@ from agent.undo.changes import (
     FileState,
     GitHead,
     PathChange,
+    database_files,
 )
 from agent.undo.disk import has_state, remove_temporary_files, try_lstat
 from agent.undo.journal import Journal
 from agent.undo.records import CommandInterval, SnapshotEntry, TreeSnapshot
-from agent.undo.snapshots import is_unchanged, take_comparable_snapshot
+from agent.undo.snapshots import is_unchanged, snapshot_after_command
 from indexer.common.filesystem import CLOCK_TICK_NS
 from indexer.common.git.objects import read_blobs
 from indexer.common.paths import parents
+from indexer.common.secrets.credential_files import is_credential_file
 from indexer.files.tree import WorkingTree
 
 _SHORT_COMMIT_LENGTH = 9
+_WORD = re.compile(r"""[^\s'"`;&|<>(),=]+""")
 _CHECKOUT_MESSAGE = re.compile(r"checkout: moving from (?:[0-9a-f]{40,}|(\S+)) to ")  # No name if detached.
 
 
@@ -52,14 +57,16 @@ def begin_interval(root: Path, turn: int) -> CommandInterval:
 
 
 def end_interval(
-    journal: Journal, tree: WorkingTree, interval: CommandInterval, before: TreeSnapshot, is_late: bool
+    journal: Journal, tree: WorkingTree, interval: CommandInterval, before: TreeSnapshot, commands: str | None
 ) -> IntervalResult:
     """Record what changed in an interval.
 
-    `is_late` means that its command did not end just now. Changes since its last heartbeat are then unattributed.
+    `commands` is the text of the commands that have just ended. None means that nobody saw them end, so that
+    changes since the last heartbeat are unattributed.
     """
     turn = interval.turn
-    after = take_comparable_snapshot(journal, tree, before)
+    is_late = commands is None
+    after = snapshot_after_command(journal, tree, before)
     next_interval = begin_interval(journal.root, turn)
     head = next_interval.head
     now = time.time_ns()
@@ -69,9 +76,23 @@ def end_interval(
     for change in journal.changes_since(interval.began):
         recorded[change.path].append(change)
     changes: list[PathChange] = []
+    words = {
+        os.path.normpath(word).removeprefix(f"{journal.root}/") for word in _WORD.findall(commands or "")
+    }
     for path, (old, new) in _diff_snapshots(journal, interval, before, after, recorded).items():
-        total = template._replace(path=path, before=old, after=new)
-        changes += _subtract_recorded(total, recorded.get(path, []))
+        entries = before.entries.get(path), after.entries.get(path)
+        old_attributes, new_attributes = (entry.attributes if entry else None for entry in entries)
+        total = template._replace(
+            path=path,
+            before=old,
+            after=new,
+            old_attributes=old_attributes,
+            new_attributes=new_attributes,
+            is_unlisted=any(entry and entry.is_unlisted for entry in entries)
+            and not is_credential_file(path),
+            is_unnamed=not _is_named(path, words, by_folder=ABSENT in (old, new)),
+        )
+        changes += _subtract_recorded(total, recorded[path]) if path in recorded else [total]
     if is_late:
         deleted = set(interval.deleted)
         changes = [
@@ -107,7 +128,18 @@ def recover_interrupted_turns(journal: Journal) -> None:
                 journal.remove_changes(change.row_ids)
         journal.set_writing(turn, False)
     for interval in journal.open_intervals():
-        end_interval(journal, WorkingTree(root), interval, journal.snapshot(interval.turn), is_late=True)
+        end_interval(journal, WorkingTree(root), interval, journal.snapshot(interval.turn), commands=None)
+
+
+def _is_named(path: str, words: set[str], by_folder: bool) -> bool:
+    """Return whether a command's words give a path or its end, as it is or as a pattern."""
+    for named in [path, *parents(path)] if by_folder else [path]:
+        parts = named.split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        patterns = (word for word in words if "*" in word and re.search(r"\w", word))
+        if words.intersection(endings) or any(fnmatch.filter(endings, pattern) for pattern in patterns):
+            return True
+    return False
 
 
 def _diff_snapshots(
@@ -127,9 +159,11 @@ def _diff_snapshots(
         if old is None:
             same_inode = deleted_by_inode.get(new.inode)
             pairs[path] = (ABSENT, _new_path_state(journal.root / path, new, same_inode, interval))
-        elif old is not new and (new.state.is_ignored or not is_unchanged(old, new)):
+        elif old != new and _has_changed(old, new):
             pairs[path] = (old.state, new.state)
-    pairs = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
+    for path in {file for changed in pairs for file in database_files(changed)} - pairs.keys():
+        if path in new_entries:  # Undo must be able to tell that the whole database is as the turn left it.
+            pairs[path] = (new_entries[path].state, new_entries[path].state)
     for path in recorded.keys() - pairs.keys() - {""}:  # The command may have reverted another turn's change.
         if path in old_entries:
             pairs[path] = (old_entries[path].state, old_entries[path].state)
@@ -148,15 +182,23 @@ def _diff_snapshots(
     return {path: (with_copy(old), with_copy(new)) for path, (old, new) in sorted(pairs.items())}
 
 
+def _has_changed(old: SnapshotEntry, new: SnapshotEntry) -> bool:
+    if is_unchanged(old, new) and not stat.S_ISDIR(new.mode):  # It may be stored in another way now.
+        return False
+    return old.state != new.state or old.attributes not in (None, new.attributes)
+
+
 def _new_path_state(
     file: Path, entry: SnapshotEntry, same_inode: SnapshotEntry | None, interval: CommandInterval
 ) -> FileState:
     """Return the state to record for a new path. `same_inode` is a deleted path that it may be a rename of."""
     if same_inode and (same_inode.size, same_inode.mtime) == (entry.size, entry.mtime):
         # Reusing the fingerprint lets undo recognise the rename.
-        return same_inode.state if same_inode.state.is_fingerprint else entry.state
+        return (
+            same_inode.state if same_inode.state.is_fingerprint or entry.state.is_fingerprint else entry.state
+        )
     if not entry.state.is_fingerprint and _ctime(file) < interval.began - CLOCK_TICK_NS:
-        return FileState(entry.mode, IGNORED)  # Its folder was moved in from an ignored or outside location.
+        return FileState(entry.mode, IGNORED)  # Its folder was moved in from a place that has no copies.
     return entry.state
 
 
@@ -260,7 +302,7 @@ def _subtract_branch_switches(
         if (is_checked_out and was_committed) or (change.is_folder and change.path in folders):
             continue
         was_rewritten = any(tree.get(change.path) != old_blob for tree in trees.values())
-        if not change.is_file or change.lacks_copy:
+        if not change.is_file or change.lacks_copy or change.is_noop:
             if old_blob == new_blob:
                 yield change._replace(head=head)
         elif change.path in shared_paths or (was_rewritten and not is_checked_out):

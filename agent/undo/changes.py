@@ -1,13 +1,16 @@
 """The data model of undo: the state of a path, and its change from one state to another."""
 
+import re
 import stat
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 # A digest that starts with one of these is a fingerprint: a hash of `stat` data, with no stored content.
-NOT_COPIED = "-"
-IGNORED = "!"
+NOT_COPIED = "-"  # Too large or unreadable.
+IGNORED = "!"  # Dependencies, a build, a nested repository's history, or a special file.
+
+_SQLITE_SUFFIXES = ("-wal", "-shm", "-journal")
 
 
 class FileState(NamedTuple):
@@ -32,6 +35,18 @@ class FileState(NamedTuple):
 
 ABSENT = FileState()
 FOLDER = FileState(stat.S_IFDIR)
+
+
+class Attributes(NamedTuple):
+    """What is restored along with a state, but is not needed to recognise it."""
+
+    uid: int
+    gid: int
+    folder_mode: int  # 0 for a file, whose mode is part of its state.
+
+    @classmethod
+    def from_stat(cls, uid: int, gid: int, mode: int) -> "Attributes":
+        return cls(uid, gid, stat.S_IMODE(mode) if stat.S_ISDIR(mode) else 0)
 
 
 class GitHead(NamedTuple):
@@ -71,6 +86,15 @@ class PathChange(NamedTuple):
     ended: int = 0  # When `after` was observed.
     turn: int = 0
     row_ids: tuple[int, ...] = ()  # Its rows in the journal.
+    old_attributes: Attributes | None = None  # None for an edit, which keeps them.
+    new_attributes: Attributes | None = None
+    is_unlisted: bool = False  # A command changed a path that git or `.mcignore` ignores.
+    is_unnamed: bool = False  # The command did not name the path, so the user may have saved it meanwhile.
+
+    @property
+    def is_noop(self) -> bool:
+        old, new = self.old_attributes, self.new_attributes
+        return self.before == self.after and (old == new or not (old and new))
 
     @property
     def lacks_copy(self) -> bool:
@@ -82,19 +106,24 @@ class PathChange(NamedTuple):
 
     @property
     def is_folder(self) -> bool:
-        """Whether a folder was created or deleted. The files in it have changes of their own."""
-        return {self.before, self.after} == {ABSENT, FOLDER}
+        """Whether only a folder changed. The files in it have changes of their own."""
+        return {self.before, self.after} - {ABSENT} == {FOLDER}
 
     @property
     def is_file(self) -> bool:
-        """False for a move of HEAD, an ignored path and a folder."""
+        """False for a move of HEAD, a folder, and what has an `IGNORED` fingerprint."""
         return not (self.origin is ChangeOrigin.GIT or self.is_ignored or self.is_folder)
+
+    @property
+    def is_source_file(self) -> bool:
+        return self.is_file and not (self.is_unlisted or self.is_noop)
 
     def with_unknown_origin(self) -> "PathChange":
         return self._replace(origin=ChangeOrigin.UNKNOWN)
 
     def inverse(self) -> "PathChange":
-        return self._replace(before=self.after, after=self.before)
+        swapped = self._replace(before=self.after, after=self.before)
+        return swapped._replace(old_attributes=self.new_attributes, new_attributes=self.old_attributes)
 
 
 class FileRename(NamedTuple):
@@ -104,19 +133,31 @@ class FileRename(NamedTuple):
     target: PathChange
 
 
+def database_files(path: str) -> tuple[str, ...]:
+    """Return the files of the SQLite database that a path would belong to. Most of them may not exist."""
+    database = re.sub(f"({'|'.join(_SQLITE_SUFFIXES)})$", "", path)
+    return (database, *(database + suffix for suffix in _SQLITE_SUFFIXES))
+
+
 def squash_by_path(changes: Sequence[PathChange]) -> dict[str, list[PathChange]]:
-    """Group one turn's changes by path, oldest first, combining each with the next if that continues it."""
+    """Group one turn's changes by path, oldest first, combining each with the next if that continues it.
+
+    A change with no effect is kept only as the record of a file whose database changed in another file.
+    """
     by_path: dict[str, list[PathChange]] = {}
+    noops = {}
     renames = {change for rename in find_renames(changes) for change in rename}
     for change in changes:
         earlier = by_path.setdefault(change.path, [])
         if earlier and _continues(earlier[-1], change) and renames.isdisjoint((earlier[-1], change)):
-            first = earlier.pop()
-            row_ids = first.row_ids + change.row_ids
-            change = change._replace(before=first.before, began=first.began, row_ids=row_ids)
-        if change.before != change.after:
+            change = _combine(earlier.pop(), change)
+        if change.is_noop:
+            noops[change.path] = [change]
+        else:
             earlier.append(change)
-    return {path: squashed for path, squashed in sorted(by_path.items()) if squashed}
+    changed = {path: squashed for path, squashed in by_path.items() if squashed}
+    noops = {path: noop for path, noop in noops.items() if changed.keys() & database_files(path)}
+    return dict(sorted((noops | changed).items()))
 
 
 def find_renames(changes: Sequence[PathChange]) -> list[FileRename]:
@@ -127,6 +168,18 @@ def find_renames(changes: Sequence[PathChange]) -> list[FileRename]:
         for change in changes
         if change.before == ABSENT and (change.after, change.ended) in sources
     ]
+
+
+def _combine(first: PathChange, second: PathChange) -> PathChange:
+    return second._replace(
+        before=first.before,
+        began=first.began,
+        row_ids=first.row_ids + second.row_ids,
+        old_attributes=first.old_attributes or second.old_attributes,
+        new_attributes=second.new_attributes or first.new_attributes,
+        is_unlisted=first.is_unlisted or second.is_unlisted,
+        is_unnamed=first.is_unnamed or second.is_unnamed,
+    )
 
 
 def _continues(first: PathChange, second: PathChange) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent.undo.attribution import recover_interrupted_turns
-from agent.undo.changes import ABSENT, PathChange
+from agent.undo.changes import ABSENT, ChangeOrigin, PathChange
+from agent.undo.disk import has_state
 from agent.undo.journal import (
     BUSY_MESSAGE,
     JOURNAL_FILE,
@@ -32,7 +33,9 @@ TurnFilter = Callable[[TurnRecord], bool]
 class FileDiff(NamedTuple):
     path: str
     status: DiffStatus
-    before: bytes | None  # None if there was no file, there is no copy, or it is a credential file.
+    before: (
+        bytes | None
+    )  # None if there was no file, there is no copy, or it is ignored or a credential file.
     after: bytes | None
 
 
@@ -71,7 +74,8 @@ def _file_diff(journal: Journal, change: PathChange) -> FileDiff:
     status: DiffStatus = "modified"
     if ABSENT in (change.before, change.after):
         status = "added" if change.before == ABSENT else "deleted"
-    if is_credential_file(change.path):  # The model can run `mc diff`, and a deleted secret is not masked.
+    # The model can run `mc diff`, and a deleted secret is not masked.
+    if change.is_unlisted or is_credential_file(change.path):
         return FileDiff(change.path, status, None, None)
     before, after = journal.load_content(change.before), journal.load_content(change.after)
     return FileDiff(change.path, status, before, after)
@@ -80,24 +84,44 @@ def _file_diff(journal: Journal, change: PathChange) -> FileDiff:
 # Undo and redo
 
 
-def undo_last_turn(root: Path, wanted: TurnFilter = lambda turn: True) -> RevertReport | None:
-    return _revert_next_turn(root, Direction.UNDO, wanted)
+def doubtful_paths(root: Path, wanted: TurnFilter = lambda turn: True, all_turns: bool = False) -> list[str]:
+    """Return the files that the next undo would revert, although they changed in a command that did not name them.
+
+    The user may have saved them meanwhile. mc cannot tell, so a front end asks which to `keep`.
+    """
+    doubtful: list[PathChange] = []
+    with _open_journal(root, exclusive=True) as journal, journal.transaction():
+        for turn, changes in _revertible_turns(journal, Direction.UNDO):
+            if wanted(turn):
+                doubtful += [change for change in changes if change.is_unnamed and not change.lacks_copy]
+                if not (all_turns or turn.blocked_direction):
+                    break
+    attributed = (change for change in doubtful if change.origin is not ChangeOrigin.UNKNOWN)
+    return sorted({change.path for change in attributed if not has_state(root / change.path, change.before)})
+
+
+def undo_last_turn(
+    root: Path, wanted: TurnFilter = lambda turn: True, keep: Collection[str] = ()
+) -> RevertReport | None:
+    return _revert_next_turn(root, Direction.UNDO, wanted, keep)
 
 
 def redo_last_turn(root: Path, wanted: TurnFilter = lambda turn: True) -> RevertReport | None:
-    return _revert_next_turn(root, Direction.REDO, wanted)
+    return _revert_next_turn(root, Direction.REDO, wanted, keep=())
 
 
-def undo_turns(root: Path, wanted: TurnFilter) -> Iterator[RevertReport]:
+def undo_turns(root: Path, wanted: TurnFilter, keep: Collection[str] = ()) -> Iterator[RevertReport]:
     """Try to undo each wanted turn once, the latest first."""
     with _open_journal(root, exclusive=True) as journal:
         for turn in _wanted_turns(journal, Direction.UNDO, wanted):
-            with _reverting(journal, turn, Direction.UNDO) as reverter:
+            with _reverting(journal, turn, Direction.UNDO, keep) as reverter:
                 report = reverter.finish()
             yield report
 
 
-def _revert_next_turn(root: Path, direction: Direction, wanted: TurnFilter) -> RevertReport | None:
+def _revert_next_turn(
+    root: Path, direction: Direction, wanted: TurnFilter, keep: Collection[str]
+) -> RevertReport | None:
     """Revert the next turn. One that was blocked before and is still wholly blocked is reported and skipped."""
     skipped: list[str] = []
     with _open_journal(root, exclusive=True) as journal:
@@ -105,8 +129,9 @@ def _revert_next_turn(root: Path, direction: Direction, wanted: TurnFilter) -> R
         interrupted = [turn for turn in turns if turn.interrupted_direction == direction]
         for turn in turns:
             may_skip = turn.blocked_direction == direction and turn not in (turns[-1], *interrupted)
-            if not (may_skip and interrupted):  # Otherwise the interrupted attempt has already skipped it.
-                with _reverting(journal, turn, direction) as reverter:
+            was_skipped_by_interrupted_attempt = may_skip and interrupted
+            if not was_skipped_by_interrupted_attempt:
+                with _reverting(journal, turn, direction, keep) as reverter:
                     if reverter.resolved or not may_skip:
                         return replace(reverter.finish(), passed_over=skipped)
             skipped.append(turn.request)
@@ -114,13 +139,15 @@ def _revert_next_turn(root: Path, direction: Direction, wanted: TurnFilter) -> R
 
 
 @contextmanager
-def _reverting(journal: Journal, turn: TurnRecord, direction: Direction) -> Iterator[TurnReverter]:
+def _reverting(
+    journal: Journal, turn: TurnRecord, direction: Direction, keep: Collection[str]
+) -> Iterator[TurnReverter]:
     """Revert a turn's files, and commit when the block ends. After a failure, the same turn is still next."""
     with journal.transaction():
         journal.update_turn(turn._replace(interrupted_direction=direction))
     with journal.transaction():  # A failure rolls this back, so the turn stays marked as interrupted.
         journal.update_turn(turn._replace(interrupted_direction=""))
-        reverter = TurnReverter(journal, turn, direction)
+        reverter = TurnReverter(journal, turn, direction, keep)
         try:
             reverter.run()
             yield reverter
@@ -152,7 +179,10 @@ def _revertible_turns(
     for turn in journal.turns(direction):
         if by_path := changes_to_revert(journal, turn.id, direction):
             changes = chain.from_iterable(by_path.values())
-            yield turn, [change for change in changes if change.path and not change.is_folder]
+            yield (
+                turn,
+                [change for change in changes if change.path and not (change.is_folder or change.is_noop)],
+            )
 
 
 # Maintenance
@@ -172,6 +202,13 @@ def delete_undo_data(data: UndoData) -> None:
             shutil.rmtree(backups)
         for file in sorted(data.folder.glob(f"{JOURNAL_FILE}*"), reverse=True):
             file.unlink()
+
+
+def erase_requests(root: Path, conversations: Collection[str] | None) -> None:
+    """Erase the words of these conversations' requests, or with None of all. Their turns can still be undone."""
+    if (journal_folder(root) / JOURNAL_FILE).exists():
+        with closing(Journal(root)) as journal:
+            journal.erase_requests(conversations)
 
 
 def check_undo_data(root: Path) -> str:

@@ -1,19 +1,25 @@
 """Read the state of a path from the disk, and write one back."""
 
 import os
+import re
 import stat
+import time
+import zlib
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.undo.changes import ABSENT, FOLDER, NOT_COPIED, FileState
+from agent.undo.changes import ABSENT, FOLDER, NOT_COPIED, Attributes, FileState
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import is_temporary_name, temporary_sibling, write_atomically
 from indexer.common.paths import MAX_FILE_BYTES
 from indexer.common.text import digest
+from indexer.files.listing import VERSION_CONTROL_FOLDERS
 
-_MAX_FINGERPRINTED_PATHS = 500  # In one ignored folder, which may hold a million.
+CACHE_NAME = re.compile(r"__pycache__|\..*cache")  # A change in such a folder is no change.
+MAX_FILES_IN_FOLDER = 50_000  # An ignored folder may hold a million. With more than this, it is not copied.
+_BRIEF_READ_SECONDS = 0.1
 
 
 class FileContent(NamedTuple):
@@ -52,18 +58,40 @@ def read_content(file: Path) -> FileContent:
     return FileContent(fingerprint(file, NOT_COPIED))
 
 
-def write_content(file: Path, content: FileContent) -> None:
+def read_attributes(file: Path) -> Attributes | None:
+    status = try_lstat(file)
+    return status and Attributes.from_stat(status.st_uid, status.st_gid, status.st_mode)
+
+
+def write_content(file: Path, content: FileContent, attributes: Attributes | None = None) -> None:
     """Create a folder, or atomically replace whatever is at the path with a symlink or a file."""
     state, data = content
     file.parent.mkdir(parents=True, exist_ok=True)
     if data is None:
         file.mkdir(exist_ok=True)
-    elif stat.S_ISLNK(state.mode):
-        temporary = temporary_sibling(file)
-        temporary.symlink_to(os.fsdecode(data))
+        if attributes and attributes.folder_mode:
+            _set_owner(file, attributes, attributes.folder_mode)
+        return
+    temporary = temporary_sibling(file)
+    try:
+        if stat.S_ISLNK(state.mode):
+            temporary.symlink_to(os.fsdecode(data))
+        else:
+            write_atomically(temporary, data, stat.S_IMODE(state.mode))
+        if attributes:
+            _set_owner(temporary, attributes, state.mode)
         temporary.replace(file)
-    else:
-        write_atomically(file, data, stat.S_IMODE(state.mode))
+    finally:
+        if os.path.lexists(temporary):
+            temporary.unlink()
+
+
+def scan_folder(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError as error:
+        raise_if_transient(error, folder)
+        return []
 
 
 def fingerprint(file: Path, prefix: str) -> FileState:
@@ -71,14 +99,26 @@ def fingerprint(file: Path, prefix: str) -> FileState:
     status = try_lstat(file)
     if status is None:
         return ABSENT
-    parts: list[object] = [status.st_ino]
-    if stat.S_ISDIR(status.st_mode):
-        inner = (f"{folder}/{name}" for folder, folders, files in os.walk(file) for name in files + folders)
-        for path in sorted(islice(inner, _MAX_FINGERPRINTED_PATHS)):
-            parts += [path.removeprefix(str(file)), _size_and_mtime(try_lstat(path))]
+    contents: object
+    if not stat.S_ISDIR(status.st_mode):
+        contents = _size_and_mtime(status)
+    elif (
+        file.name in VERSION_CONTROL_FOLDERS
+    ):  # Its contents are git's to restore. Only `git init` writes this.
+        contents = _size_and_mtime(try_lstat(file / "description"))
     else:
-        parts.append(_size_and_mtime(status))
-    return FileState(status.st_mode, prefix + digest(ascii(parts).encode()))
+        contents = sum(map(zlib.crc32, map(os.fsencode, _describe_contents(str(file)))))
+    return FileState(status.st_mode, prefix + digest(ascii([status.st_ino, contents]).encode()))
+
+
+def held_open(root: Path, paths: Collection[str]) -> set[str]:
+    """Return the files that a program keeps open. It would go on using them after they are replaced."""
+    files = {f"{root}/{path}": path for path in paths if os.path.isfile(f"{root}/{path}")}
+    held = files and files.keys() & _open_files()
+    if not held:
+        return set()
+    time.sleep(_BRIEF_READ_SECONDS)  # An indexer may just have been reading it.
+    return {files[file] for file in _open_files() if file in held}
 
 
 def has_state(file: Path, state: FileState) -> bool:
@@ -92,6 +132,40 @@ def remove_temporary_files(folder: Path) -> None:
     with suppress(OSError):
         for name in filter(is_temporary_name, os.listdir(folder)):
             (folder / name).unlink()
+
+
+def _set_owner(file: Path, attributes: Attributes, mode: int) -> None:
+    status = file.lstat()
+    if (status.st_uid, status.st_gid) != (attributes.uid, attributes.gid):
+        os.lchown(file, attributes.uid, attributes.gid)
+    if (
+        file.lstat().st_mode & 0o7777 != stat.S_IMODE(mode) and not file.is_symlink()
+    ):  # `chown` clears setuid.
+        file.chmod(stat.S_IMODE(mode))
+
+
+def _describe_contents(top: str) -> Iterator[str]:
+    """Yield every path in a folder, the first `MAX_FILES_IN_FOLDER` files with their size and time."""
+    folders = [top]
+    files_left = MAX_FILES_IN_FOLDER
+    while folders:
+        for entry in scan_folder(folders.pop()):
+            status = None
+            if not entry.is_dir(follow_symlinks=False):
+                files_left -= 1
+                status = try_lstat(entry.path) if files_left >= 0 else None
+            elif CACHE_NAME.fullmatch(entry.name):
+                continue
+            else:
+                folders.append(entry.path)
+            yield f"{entry.path[len(top) :]} {_size_and_mtime(status)}"
+
+
+def _open_files() -> set[str]:
+    import psutil  # Slow to import, and only a revert needs it.
+
+    processes = psutil.process_iter(["open_files"])
+    return {file.path for process in processes for file in process.info["open_files"] or ()}
 
 
 def _size_and_mtime(status: os.stat_result | None) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent.undo.changes import NO_HEAD, GitHead, ReflogEntry
-from agent.undo.disk import read_content
+from agent.undo.disk import read_content, try_lstat
 from indexer.common.git.objects import matches_blob, read_blob_sizes, read_blobs, read_tree
 from indexer.common.git.process import split_nul, try_git, try_git_line
 
@@ -20,7 +20,7 @@ _MAX_REFLOG_ENTRIES = 200
 _REFERENCE_PREFIX = "git"
 _EXACT_REFERENCE = f"{_REFERENCE_PREFIX} "
 _CRLF_REFERENCE = f"{_REFERENCE_PREFIX}-crlf "  # The file is the blob with LF converted to CRLF.
-# git converts the content of any other file, so its blob does not hold the file's bytes.
+# The files that no git filter rewrites. Another file's blob does not hold its bytes.
 _UNCONVERTED_FILES = ":(attr:!filter !ident !working-tree-encoding)"
 _STRICT_STAT = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
 _REGULAR_INDEX_ENTRY = re.compile(r"(\w) 100\d{3} (\w+) 0\t([^\0]+)\0")
@@ -68,6 +68,22 @@ def other_branch_that_changed(root: Path, path: str, since_ns: int) -> str:
     """Return another branch that has a commit to the path since that time, or "" if there is none."""
     commits = ("--max-count=1", f"--max-age={since_ns // 10**9}", "--branches", "--not", "HEAD")
     return try_git_line(root, "log", "--no-follow", "--format=%S", *commits, "--", f":(literal){path}")
+
+
+def branch_that_committed_first(root: Path, old_head: GitHead, since_ns: int) -> str:
+    """Return another branch that was committed to before this one since that time, if HEAD has been switched.
+
+    Whatever was uncommitted at that time may be there, and not here.
+    """
+    head_file = try_lstat(root / try_git_line(root, "rev-parse", "--git-path", "HEAD"))
+    if head_file is None or head_file.st_mtime_ns < since_ns:
+        return ""
+    log = ("log", f"--max-age={since_ns // 10**9}", "--ignore-missing")
+    # An amended commit keeps its author time, so a doubtful order counts for the other branch.
+    others = try_git_line(root, *log, "--format=%at %S", "--branches", "--not", "HEAD", "--").splitlines()
+    own = try_git_line(root, *log, "--format=%ct", "HEAD", "--not", old_head.commit, "--").split()
+    first, _, branch = min(others, default="0 ").partition(" ")
+    return branch if all(int(first) <= int(moment) for moment in own) else ""
 
 
 def committed_blobs(root: Path, commit: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -75,6 +75,8 @@ class Journal:
             with self._translating_errors():
                 self._db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
                 self._migrate()
+            if (self.folder / LOCK_FILE).read_bytes() != os.fsencode(root):  # It is new, or was renamed.
+                (self.folder / LOCK_FILE).write_bytes(os.fsencode(root))
         except BaseException:
             self._lock_file.close()
             raise
@@ -90,7 +92,7 @@ class Journal:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Run a block with no other transaction in any process. Turns read and write files only inside one."""
+        """Run a block with no other transaction in any process. It also serves as a lock on the files."""
         with self._thread_lock, self._translating_errors(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
@@ -133,6 +135,17 @@ class Journal:
             "UPDATE turns SET tried = ?, cut_short = ?, undone = ?, reversals = ? WHERE id = ?",
             (turn.blocked_direction, turn.interrupted_direction, turn.undone_at, turn.revert_count, turn.id),
         )
+
+    def erase_requests(self, conversations: Collection[str] | None) -> None:
+        """Erase what these conversations asked, or with None all of them. Call this outside a transaction."""
+        with self.transaction():
+            turns = self.turns(Direction.UNDO)
+            erased = [
+                (turn.id,) for turn in turns if conversations is None or turn.conversation in conversations
+            ]
+            self._db.executemany("UPDATE turns SET request = '(deleted)' WHERE id = ?", erased)
+        with self._translating_errors():
+            self._db.execute("VACUUM")  # Otherwise the words stay in unused parts of the file.
 
     def set_writing(self, turn: int, is_writing: bool) -> None:
         """Mark a turn for the duration of an edit, so that a crash in the edit can be detected."""
@@ -252,8 +265,6 @@ class Journal:
             if version > FORMAT:
                 raise McError(f"{self.folder} was written by a newer mc. Upgrade mc to use it.")
             migrate(self._db, version)
-            self._lock_file.truncate(0)
-            self._lock_file.write(os.fsencode(self.root))
 
     def _format(self) -> int:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()

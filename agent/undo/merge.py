@@ -46,7 +46,8 @@ def check_not_overwritten(journal: Journal, change: PathChange, later: list[Path
     for other in later:
         if other.origin is ChangeOrigin.UNKNOWN or other.lacks_copy:
             continue
-        if _contains_change(journal, other.before, change) != _contains_change(journal, other.after, change):
+        before, after = stored_content(journal, other.before), stored_content(journal, other.after)
+        if contains_change(journal, before, change) != contains_change(journal, after, change):
             raise RevertConflictError("a later turn changed the same place")
 
 
@@ -57,9 +58,8 @@ def stored_content(journal: Journal, state: FileState) -> FileContent:
     return FileContent(state, data)
 
 
-def _contains_change(journal: Journal, state: FileState, change: PathChange) -> bool:
-    """Return whether a state contains the whole change, so that reverting and reapplying it is a round trip."""
-    content = stored_content(journal, state)
+def contains_change(journal: Journal, content: FileContent, change: PathChange) -> bool:
+    """Return whether a file contains the whole change, so that reverting and reapplying it is a round trip."""
     try:
         reverted = revert_change(journal, change, content)
         return reverted != content and revert_change(journal, change.inverse(), reverted) == content
@@ -73,7 +73,7 @@ def _three_way_merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         return None
     lines = base.splitlines(keepends=True)
     edits = sorted(_line_edits(lines, ours) | _line_edits(lines, theirs))
-    if any(_conflict(first, second) for first, second in pairwise(edits)):
+    if any(_edits_conflict(first, second) for first, second in pairwise(edits)):
         return None
     pieces: list[bytes] = []
     position = 0
@@ -92,7 +92,7 @@ def _line_edits(base_lines: list[bytes], side: bytes) -> set[_LineEdit]:
     }
 
 
-def _conflict(first: _LineEdit, second: _LineEdit) -> bool:
+def _edits_conflict(first: _LineEdit, second: _LineEdit) -> bool:
     if second.start < first.end or (first.start, first.end) == (second.start, second.end):
         return True
     # Both sides may have restored the same lines, one of them as part of a larger edit.

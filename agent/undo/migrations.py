@@ -76,6 +76,10 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         db.execute("INSERT INTO snapshots VALUES (NULL, ?, ?)", (turn, pack_snapshot(TreeSnapshot(entries))))
 
 
+def _to_format_3(db: sqlite3.Connection) -> None:
+    """Changes and snapshot entries gain fields with defaults, and snapshots now cover ignored folders."""
+
+
 def _convert_baseline_row(stamp: str, mode: int, digest: str) -> SnapshotEntry:
     size, mtime, ctime, inode = map(int, stamp.strip("()").split(","))
     return SnapshotEntry(size, mtime, ctime or RACY_CTIME, inode, mode, digest)
@@ -87,5 +91,5 @@ def _execute_each(db: sqlite3.Connection, script: str) -> None:
         db.execute(statement)
 
 
-_MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
+_MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2, _to_format_3]
 FORMAT = len(_MIGRATIONS)

@@ -4,6 +4,7 @@ import os
 import stat
 import threading
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
@@ -19,19 +20,21 @@ from agent.undo.changes import (
     ChangeOrigin,
     FileState,
     PathChange,
+    find_renames,
     squash_by_path,
 )
 from agent.undo.journal import Journal
-from agent.undo.records import CommandInterval, TreeSnapshot
-from agent.undo.snapshots import take_snapshot
+from agent.undo.records import CommandInterval, SnapshotEntry, TreeSnapshot
+from agent.undo.snapshots import snapshot_before_command
 from indexer.common.errors import McError
-from indexer.common.paths import parents
+from indexer.common.paths import MAX_FILE_BYTES, parents
 from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
 
 MIN_HEARTBEAT_SECONDS = 0.2
 _HEARTBEAT_IDLE_FACTOR = 20  # In a large tree, wait this many times as long as the last heartbeat took.
 _MAX_REQUEST_LENGTH = 200
+_MAX_PROTECTED_FILES = 200  # In one folder. Each costs the sandbox a mount.
 
 
 class UndoRecorder:
@@ -59,6 +62,7 @@ class UndoRecorder:
         self._interval: CommandInterval | None = None
         self._next_interval = CommandInterval(0, 0, NO_HEAD)  # Starts at the end of the last command.
         self._running_commands: set[object] = set()
+        self._commands = ""  # The text of those in the open interval.
         self._heartbeat: _Heartbeat | None = None
         self._lock = threading.Lock()  # Snapshots are taken in threads.
 
@@ -95,24 +99,42 @@ class UndoRecorder:
                     edits = (change._replace(origin=ChangeOrigin.EDIT) for change in changes)
                     journal.add_changes(map(_timestamped, edits))
         except McError:
-            if not has_run:  # If it has, the planned changes remain as the record.
+            if (
+                not has_run
+            ):  # If the write was made and only this commit failed, the planned changes record it.
                 raise
         if failure:
             raise failure
         self.change_count += 1
 
     @asynccontextmanager
-    async def recording_command(self) -> AsyncIterator[None]:
+    async def recording_command(self, command: str = "") -> AsyncIterator[None]:
         """Record whatever changes in the tree while the block runs."""
         cancelled = threading.Event()  # The first snapshot of a large tree without git is slow.
-        command = object()
+        token = object()
         try:
-            warning = await run_to_completion(partial(self._begin_command, command, cancelled), cancelled.set)
-            if warning:
+            begin = partial(self._begin_command, token, command, cancelled)
+            if warning := await run_to_completion(begin, cancelled.set):
                 self._warn(warning)
             yield
         finally:
-            await run_to_completion(partial(self._end_command, command))
+            await run_to_completion(partial(self._end_command, token))
+
+    def irreplaceable_paths(self) -> set[str]:
+        """Return what the running command could destroy for good: it has no copy, and no command made it."""
+        uncopied = {
+            path: entry.state
+            for path, entry in _uncopied(self._snapshot).items()
+            if entry.is_unlisted or entry.size > MAX_FILE_BYTES
+        }
+        if not uncopied:
+            return set()
+        with self._lock, (journal := self._open_journal()).transaction():
+            generated = _generated_states(journal.changes_since(0))
+        paths = [path for path, state in uncopied.items() if state not in generated]
+        counts = Counter(parent for path in paths for parent in parents(path) if parent)
+        crowded = {folder for folder, count in counts.items() if count > _MAX_PROTECTED_FILES}
+        return {next(filter(crowded.__contains__, parents(path)), path) for path in paths}
 
     def keep_watching(self) -> None:
         """Keep recording after a command whose job runs on. Changes until the next command get an unknown origin."""
@@ -130,11 +152,11 @@ class UndoRecorder:
             return []
         with closing(self._journal) as journal:
             with suppress(McError):  # The interval is in the journal, so the next recovery will end it.
-                self._end_interval(is_late=True)
+                self._end_interval()
             self._journal = None
             with journal.transaction():
                 by_path = squash_by_path(journal.changes(self._turn))
-        return [path for path, changes in by_path.items() if any(change.is_file for change in changes)]
+        return [path for path, changes in by_path.items() if any(change.is_source_file for change in changes)]
 
     def _open_journal(self) -> Journal:
         if self._journal is None:
@@ -152,19 +174,22 @@ class UndoRecorder:
             self._journal = journal
         return self._journal
 
-    def _begin_command(self, command: object, cancelled: threading.Event) -> str | None:
+    def _begin_command(self, token: object, command: str, cancelled: threading.Event) -> str | None:
         with self._lock:
             warning = None if self._running_commands else self._begin_interval(cancelled)
-            self._running_commands.add(command)
+            self._commands = f"{self._commands} {command}" if self._running_commands else command
+            self._running_commands.add(token)
         return warning
 
     def _begin_interval(self, cancelled: threading.Event) -> str | None:
         """Take a snapshot and start the heartbeat. Return a warning if new files were too large to copy."""
         journal = self._open_journal()
-        self._end_interval(is_late=True)
+        self._end_interval()
         with journal.transaction():
             previous = self._snapshot if self._snapshot.entries else journal.latest_snapshot()
-            snapshot = take_snapshot(journal, self._tree, previous, cancelled)
+            snapshot = snapshot_before_command(
+                journal, self._tree, previous, previous is self._snapshot, cancelled
+            )
             if snapshot != self._snapshot or not snapshot.entries:
                 journal.save_snapshot(self._turn, snapshot)
             interval = begin_interval(journal.root, self._turn)
@@ -175,26 +200,26 @@ class UndoRecorder:
         self._heartbeat = _Heartbeat(journal, interval, snapshot)
         return _uncopied_files_warning(previous, snapshot)
 
-    def _end_command(self, command: object) -> None:
+    def _end_command(self, token: object) -> None:
         with self._lock:
-            self._running_commands.discard(command)
+            self._running_commands.discard(token)
             if self._heartbeat and not self._running_commands:
                 self._interval = self._heartbeat.stop()
                 self._heartbeat = None
-                self._end_interval(is_late=False)
+                self._end_interval(self._commands)
 
-    def _end_interval(self, is_late: bool) -> None:
+    def _end_interval(self, commands: str | None = None) -> None:
         if self._journal is None or self._interval is None:
             return
         with self._journal.transaction():
-            result = end_interval(self._journal, self._tree, self._interval, self._snapshot, is_late)
+            result = end_interval(self._journal, self._tree, self._interval, self._snapshot, commands)
             self._journal.touch_turn(self._turn)
             if result.snapshot != self._snapshot:
                 self._journal.save_snapshot(self._turn, result.snapshot)
         self._next_interval = result.next_interval
         self._snapshot = result.snapshot
         self._interval = None
-        self.change_count += sum(change.is_file for change in result.changes)
+        self.change_count += sum(change.is_source_file for change in result.changes)
 
 
 class _Heartbeat:
@@ -237,16 +262,26 @@ def _timestamped(change: PathChange) -> PathChange:
     return change._replace(began=now, ended=now)
 
 
+def _generated_states(changes: list[PathChange]) -> set[FileState]:
+    """Return the states of the files that commands created, and that only commands have changed since."""
+    moved = {rename.target for rename in find_renames(changes)}
+    generated = {ABSENT}
+    for change in changes:
+        if change.origin is ChangeOrigin.COMMAND and change.before in generated and change not in moved:
+            generated.add(change.after)
+    return generated
+
+
 def _uncopied_files_warning(previous: TreeSnapshot, snapshot: TreeSnapshot) -> str | None:
-    sizes = _uncopied_sizes(snapshot)
-    if sizes.keys() <= _uncopied_sizes(previous).keys():
+    uncopied = _uncopied(snapshot)
+    if uncopied.keys() <= _uncopied(previous).keys():
         return None
-    largest = max(sizes, key=sizes.__getitem__)
-    total = f"{sum(sizes.values()) / 1e6:,.0f} MB"
-    return f"Undo keeps no copy of {pluralize(len(sizes), 'large file')} ({total}), such as {largest}."
+    largest = max(uncopied, key=lambda path: uncopied[path].size)
+    if stat.S_ISDIR(uncopied[largest].mode):
+        return f"Undo keeps no copy of {largest}, which has too many files."
+    total = f"{sum(entry.size for entry in uncopied.values()) / 1e6:,.0f} MB"
+    return f"Undo keeps no copy of {pluralize(len(uncopied), 'large file')} ({total}), such as {largest}."
 
 
-def _uncopied_sizes(snapshot: TreeSnapshot) -> dict[str, int]:
-    return {
-        path: entry.size for path, entry in snapshot.entries.items() if entry.digest.startswith(NOT_COPIED)
-    }
+def _uncopied(snapshot: TreeSnapshot) -> dict[str, SnapshotEntry]:
+    return {path: entry for path, entry in snapshot.entries.items() if entry.digest.startswith(NOT_COPIED)}

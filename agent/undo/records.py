@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from agent.undo.changes import FileState, GitHead, ReflogEntry
+from agent.undo.changes import FOLDER, Attributes, FileState, GitHead, ReflogEntry
 
 Record = TypeVar("Record")
 
@@ -49,10 +50,17 @@ class SnapshotEntry(msgspec.Struct, array_like=True, gc=False):
     inode: int
     mode: int
     digest: str  # As in a `FileState`, or a reference to a git blob.
+    uid: int = -1  # Unknown before format 3.
+    gid: int = -1
+    is_unlisted: bool = False
 
     @property
     def state(self) -> FileState:
-        return FileState(self.mode, self.digest)
+        return FOLDER if stat.S_ISDIR(self.mode) and not self.digest else FileState(self.mode, self.digest)
+
+    @property
+    def attributes(self) -> Attributes | None:
+        return Attributes.from_stat(self.uid, self.gid, self.mode) if self.uid >= 0 else None
 
 
 class TreeSnapshot(NamedTuple):

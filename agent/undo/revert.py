@@ -4,32 +4,38 @@ import os
 import stat
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent.undo import git
+from agent.undo.branches import BranchChecker
 from agent.undo.changes import (
     ABSENT,
     FOLDER,
+    Attributes,
     ChangeOrigin,
     FileRename,
-    GitHead,
     PathChange,
+    database_files,
     find_renames,
     squash_by_path,
 )
-from agent.undo.disk import FileContent, has_state, read_content, write_content
+from agent.undo.disk import FileContent, has_state, held_open, read_attributes, read_content, write_content
 from agent.undo.journal import Journal
-from agent.undo.merge import RevertConflictError, check_not_overwritten, revert_change
+from agent.undo.merge import RevertConflictError, check_not_overwritten, revert_change, stored_content
 from agent.undo.records import Direction, TurnRecord
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import make_private_folder
 from indexer.common.paths import real_path
 
 _UNKNOWN_ORIGIN = "it changed after a crash or during a job or another command, so it may not be this turn's"
-_IGNORED_AND_DELETED = "it was deleted and cannot come back, as ignored files have no copy"
-_NO_COPY = "it is very large or special, or git has lost it, and mc keeps no copy"
+_IGNORED_AND_DELETED = "it was deleted and cannot come back, as mc copies no dependencies, builds or `.git`"
+_NO_COPY = "mc has no copy of it, as it is too large or unreadable, or git has lost it"
+_HELD_OPEN = "another program has it open. Stop that first"
+_PARTIAL_DATABASE = "a database goes back together with its journal files, and one of them cannot"
+_KEPT = "you chose to keep it"
 _SHARED_MODE_BITS = stat.S_IRWXG | stat.S_IRWXO | stat.S_ISUID | stat.S_ISGID
 
 
@@ -42,7 +48,7 @@ class RevertReport:
     removed: list[str] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)  # The reason for each path that was left alone.
     copies: str | None = None  # The backup folder, if anything was put there.
-    ignored: list[str] = field(default_factory=list)  # Ignored paths that the turn wrote. They are kept.
+    ignored: list[str] = field(default_factory=list)  # Paths with no copy that the turn wrote. They are kept.
     head: list[str] = field(default_factory=list)  # HEAD before and after the turn, if it moved.
     staged: list[str] = field(default_factory=list)  # The turn's paths that are still staged in git.
     stays: bool = False  # Some changes are blocked, so the turn stays on the list.
@@ -62,10 +68,11 @@ class TurnReverter:
     It is safe to repeat after a crash, since a file that is already reverted is left alone.
     """
 
-    def __init__(self, journal: Journal, turn: TurnRecord, direction: Direction) -> None:
-        self.resolved: list[
-            PathChange
-        ] = []  # Reverted, or reported as impossible. The rest stay on the list.
+    def __init__(
+        self, journal: Journal, turn: TurnRecord, direction: Direction, keep: Collection[str]
+    ) -> None:
+        # Reverted, or reported as impossible. The rest stay on the list.
+        self.resolved: list[PathChange] = []
         self._already_reverted: list[PathChange] = []  # By someone else, so a redo must not reapply them.
         self._report = RevertReport(turn.request)
         self._journal = journal
@@ -75,7 +82,8 @@ class TurnReverter:
         self._is_undo = direction is Direction.UNDO
         self._by_path = changes_to_revert(journal, turn.id, direction)
         self._changes = [change for changes in self._by_path.values() for change in changes]
-        self._branches = BranchChecker(journal.root, self._changes)
+        self._branches = BranchChecker(journal, self._changes)
+        self._blocked = dict.fromkeys(keep, _KEPT)  # The reason for each path that must not be written.
         self._backups = BackupFolder(journal.folder, turn)
         self._other_turns_changes: dict[str, list[PathChange]] = defaultdict(list)
         for other in journal.changes_since(min(change.ended for change in self._changes)):
@@ -90,14 +98,20 @@ class TurnReverter:
             if self._is_undo:
                 self._report.head = [head_moves[0].before.digest, head_moves[-1].after.digest]
         in_order = sorted(self._changes, key=lambda change: change.ended, reverse=self._is_undo)
-        for rename in find_renames(in_order):
+        renames = find_renames(in_order)
+        self._blocked |= dict.fromkeys(held_open(self._root, by_path), _HELD_OPEN)
+        self._block_partial_databases(renamed={change for rename in renames for change in rename})
+        for rename in renames:
             for change in rename:
                 by_path[change.path] = [other for other in by_path[change.path] if other != change]
             self._revert_rename(rename)
         by_path = {path: changes for path, changes in by_path.items() if changes}
         # Removing created paths first, deepest first, makes room for what they replaced.
-        created = [path for path, changes in by_path.items() if changes[0].before == ABSENT]
-        for path in sorted(created, reverse=True) + sorted(by_path.keys() - created):
+        created = {path for path, changes in by_path.items() if changes[0].before == ABSENT}
+        # A folder's permissions may forbid writing in it, so they are restored last.
+        folders = {path for path, changes in by_path.items() if changes[-1].is_folder} - created
+        others = sorted(by_path.keys() - created - folders)
+        for path in sorted(created, reverse=True) + others + sorted(folders, reverse=True):
             self._revert_path(path, by_path[path])
         self._report.stays = len(self.resolved) < len(self._changes)
 
@@ -129,6 +143,30 @@ class TurnReverter:
             )
         )
 
+    def _block_partial_databases(self, renamed: set[PathChange]) -> None:
+        """Block every file of a SQLite database unless all of them can be put back as they were."""
+        for files in set(map(database_files, self._by_path.keys() - {""})):
+            present = [path for path in files if path in self._by_path or os.path.isfile(self._root / path)]
+            if len(present) > 1 and not all(self._can_restore_exactly(path, renamed) for path in present):
+                self._blocked = dict.fromkeys(present, _PARTIAL_DATABASE) | self._blocked
+
+    def _can_restore_exactly(self, path: str, renamed: set[PathChange]) -> bool:
+        if len(self._by_path.get(path, ())) != 1 or path in self._blocked:
+            return False
+        (change,) = self._by_path[path]
+        file = self._root / path
+        if has_state(file, change.before):
+            return True
+        can_be_written = change in renamed or not change.lacks_copy
+        if not (can_be_written and has_state(file, change.after)):
+            return False
+        try:
+            stored_content(self._journal, change.before)
+            self._check_later_turns([change])
+        except RevertConflictError:
+            return False
+        return not self._blocked_reason(change, read_content(file))
+
     def _revert_rename(self, rename: FileRename) -> None:
         """Move a path back. This needs no copy of it, as long as it is unchanged."""
         old_path = rename.source.path
@@ -149,12 +187,14 @@ class TurnReverter:
         if has_state(old_file, state):
             if not self._turn.interrupted_direction:
                 self._already_reverted += rename
-        elif reason := self._branches.wrong_branch_reason(rename.target):
+        elif reason := self._blocked.get(rename.target.path) or self._branches.wrong_branch_reason(
+            rename.target
+        ):
             raise RevertConflictError(reason)
         elif any(change.origin is ChangeOrigin.UNKNOWN for change in rename):
             raise RevertConflictError(_UNKNOWN_ORIGIN)
         elif os.path.lexists(old_file) or _is_below_symlink(old_file) or not has_state(new_file, state):
-            raise RevertConflictError(f"it was moved to {rename.target.path}, and one has changed since")
+            raise RevertConflictError(f"it was moved to {rename.target.path}, and one of the two has changed")
         else:
             old_file.parent.mkdir(parents=True, exist_ok=True)
             new_file.rename(old_file)
@@ -166,8 +206,10 @@ class TurnReverter:
             target, revertible, already_reverted = self._plan_revert(changes, current)
             self._check_later_turns(revertible)
             was_begun = self._was_written_before_interruption(changes, current)
-            if target != current:
-                self._write(path, current, target)
+            old_attributes = read_attributes(file)
+            attributes = _reverted_attributes(revertible, old_attributes)
+            if target != current or (attributes != old_attributes and target.state != ABSENT):
+                self._write(path, current, target, attributes)
             elif was_begun:
                 (self._report.removed if target.data is None else self._report.restored).append(path)
             self.resolved += revertible
@@ -186,6 +228,9 @@ class TurnReverter:
         revertible = []
         already_reverted = []
         for change in reversed(changes):
+            if change.is_noop:
+                self.resolved += [] if change.path in self._blocked else [change]
+                continue
             if change.lacks_copy:
                 self._report_unrecoverable(change, target)
                 continue
@@ -194,7 +239,7 @@ class TurnReverter:
                 continue
             is_gone = current.state == changes[0].before or change.origin is ChangeOrigin.UNKNOWN
             reverted = target if is_gone else revert_change(self._journal, change, target)
-            if reverted == target:
+            if reverted == target and change.before != change.after:
                 if reason := self._branches.missing_change_reason(change):
                     self._report_conflict(change, reason)
                     continue
@@ -204,8 +249,13 @@ class TurnReverter:
         return target, revertible, already_reverted
 
     def _blocked_reason(self, change: PathChange, content: FileContent) -> str | None:
-        if change.origin is ChangeOrigin.UNKNOWN and content.state != change.before:
-            return _UNKNOWN_ORIGIN
+        if reason := self._blocked.get(change.path):
+            return reason
+        if content.state != change.before:
+            if change.origin is ChangeOrigin.UNKNOWN:
+                return _UNKNOWN_ORIGIN
+            if self._is_undo and (reason := self._branches.committed_elsewhere_reason(change, content)):
+                return reason
         return self._branches.wrong_branch_reason(change)
 
     def _was_written_before_interruption(self, changes: list[PathChange], current: FileContent) -> bool:
@@ -239,19 +289,22 @@ class TurnReverter:
             return
         if change.before.is_ignored and change.after == ABSENT:
             self._report.conflicts[change.path] = _IGNORED_AND_DELETED
-        elif change.is_ignored:
+        elif change.is_ignored or (change.is_unlisted and change.before == ABSENT):
             self._report.ignored.append(change.path)
         else:
             self._report.conflicts[change.path] = _NO_COPY
 
-    def _write(self, path: str, current: FileContent, target: FileContent) -> None:
+    def _write(
+        self, path: str, current: FileContent, target: FileContent, attributes: Attributes | None
+    ) -> None:
         """Replace a path after backing it up, since it may hold what the user saved while a command ran."""
         file = self._root / path
         if _is_below_symlink(file):
             raise RevertConflictError("its folder is now a link")
         if current.state == FOLDER:
-            with suppress(OSError):  # It may still contain ignored files, or the user's own.
-                file.rmdir()
+            if target.state != FOLDER:
+                with suppress(OSError):  # It may still contain a cache, or the user's own files.
+                    file.rmdir()
         elif current.state != ABSENT:
             self._backups.save(path, current)
             if not has_state(file, current.state):
@@ -260,7 +313,7 @@ class TurnReverter:
                 file.unlink()
                 self._report.removed.append(path)
         if target.state != ABSENT:
-            write_content(file, target)
+            write_content(file, target, attributes)
         if target.data is not None:
             self._report.restored.append(path)
 
@@ -294,64 +347,14 @@ class BackupFolder:
         write_content(folder / name, FileContent(content.state._replace(mode=mode), content.data))
 
 
-class BranchChecker:
-    """Decides whether a turn's changes belong to the branch that is checked out."""
-
-    def __init__(self, root: Path, changes: list[PathChange]) -> None:
-        self.head = git.read_head(root)
-        self._root = root
-        self._changes = changes
-        self._carried_paths: dict[GitHead, set[str]] = {}
-
-    def wrong_branch_reason(self, change: PathChange) -> str | None:
-        """Return why a change must not be reverted on this branch, or None if it may be."""
-        if not self._is_another_branch(change.head):
-            return None
-        if change.head not in self._carried_paths:
-            self._carried_paths[change.head] = self._find_carried_paths(change.head)
-        return None if change.path in self._carried_paths[change.head] else _switch_back_advice(change.head)
-
-    def missing_change_reason(self, change: PathChange) -> str | None:
-        """Return where git may be keeping a change that is not in its file, or None if the user reverted it."""
-        if change.origin is ChangeOrigin.UNKNOWN or change.is_folder or not change.head.branch:
-            return None
-        if self._is_another_branch(change.head):
-            return _switch_back_advice(change.head)
-        if self.head.stash and self.head.stash != change.head.stash:
-            return "the change is not in it now, and may be in git's stash"
-        if branch := git.other_branch_that_changed(self._root, change.path, change.began):
-            return f"the change is not in it now, and may be on the branch {branch}"
-        return None
-
-    def _is_another_branch(self, head: GitHead) -> bool:
-        return bool(head.branch and self.head.branch) and head.branch != self.head.branch
-
-    def _find_carried_paths(self, old_head: GitHead) -> set[str]:
-        """Return the paths whose changes were carried over from that branch, if this one descends from it."""
-        if not (old_head.commit and git.is_ancestor(self._root, old_head.commit, self.head.commit)):
-            return set()
-        all_paths = {change.path for change in self._changes}
-        tip = git.branch_tip(self._root, old_head)
-        if tip == old_head.commit == self.head.commit:  # With no new commit, the switch carried everything.
-            return all_paths
-        has_diverged = not git.is_ancestor(self._root, tip, self.head.commit)
-        committed_there = git.committed_blobs(self._root, tip) if has_diverged else {}
-        carried = set()
-        for change in self._changes:
-            state, data = read_content(self._root / change.path)
-            is_here = change.head == old_head and state == change.after
-            blob_there = committed_there.get(change.path, "")
-            if is_here and data is not None and not git.is_checkout_of(data, blob_there):
-                if not has_diverged:  # That branch has no commits of its own, so all files were carried.
-                    return all_paths
-                carried.add(change.path)
-        return carried
-
-
-def _switch_back_advice(head: GitHead) -> str:
-    if head.branch == "HEAD":
-        return "it was changed on a detached HEAD. Check that commit out first"
-    return f"it was changed on the branch {head.branch}. Switch to that first"
+def _reverted_attributes(changes: list[PathChange], attributes: Attributes | None) -> Attributes | None:
+    """Return a path's attributes without these changes, which are newest first. A later `chown` is kept."""
+    for change in changes:
+        was_recreated = change.is_folder and change.after == ABSENT  # To hold the files that were restored.
+        is_as_left = was_recreated or attributes in (None, change.new_attributes)
+        if is_as_left and change.origin is not ChangeOrigin.UNKNOWN:
+            attributes = change.old_attributes or attributes
+    return attributes
 
 
 def _is_below_symlink(file: Path) -> bool:

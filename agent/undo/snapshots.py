@@ -4,56 +4,46 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import CancelledError
 from operator import attrgetter
-from typing import NamedTuple
 
 from agent.undo import git
-from agent.undo.changes import ABSENT, FOLDER, IGNORED, NOT_COPIED
+from agent.undo.changes import ABSENT, IGNORED, NOT_COPIED
 from agent.undo.disk import fingerprint, read_content, try_lstat
 from agent.undo.journal import Journal
 from agent.undo.records import RACY_CTIME, SnapshotEntry, TreeSnapshot
+from agent.undo.scope import COPIED, SnapshotScope
 from indexer.common.filesystem import RACY_STAMP, file_stamp, is_temporary_name
 from indexer.common.paths import MAX_FILE_BYTES, is_within
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.tree import WorkingTree
 
-MAX_COPIED_BYTES = 100_000_000  # In one snapshot. The smallest files are copied first.
+MAX_COPIED_BYTES = 100_000_000  # In one snapshot. Listed files are copied first, and the smallest first.
 # Below this, copying is faster than asking git, and the copies survive the deletion of `.git`.
 MIN_BYTES_FOR_BLOB_REFERENCES = 2_000_000
 
-_NEVER_RECORDED = {*VERSION_CONTROL_FOLDERS, "__pycache__", ".DS_Store"}
-_CACHE_TAG = "CACHEDIR.TAG"  # The standard marker of a folder that can be regenerated.
-_MAX_CLOCK_TICK_NS = 5_000_000_000  # No file system's clock is so coarse that an older file is racy.
+_MAX_CLOCK_TICK_NS = 5_000_000_000  # An older file needs no check for a racy timestamp.
 
 _stat_fields = attrgetter("size", "mtime", "ctime", "inode", "mode")
 
 
-class _SnapshotPaths(NamedTuple):
-    listed: set[str]  # Their content is kept.
-    ignored: set[str]  # They are only fingerprinted.
-
-
-def take_snapshot(
-    journal: Journal, tree: WorkingTree, previous: TreeSnapshot, cancelled: threading.Event | None = None
+def snapshot_before_command(
+    journal: Journal,
+    tree: WorkingTree,
+    previous: TreeSnapshot,
+    is_same_turn: bool,
+    cancelled: threading.Event,
 ) -> TreeSnapshot:
     """Snapshot the tree, reading only the files that have changed since `previous`."""
-    return _snapshot(journal, _list_paths(tree), previous, cancelled)
+    # Walking a dependency folder is slow, so within a turn it is done only after each command.
+    entries = previous.entries.items() if is_same_turn else ()
+    known = {path for path, entry in entries if entry.digest.startswith(IGNORED)}
+    return _snapshot(journal, tree, SnapshotScope(tree, {}).paths(), previous, known, cancelled)
 
 
-def take_comparable_snapshot(journal: Journal, tree: WorkingTree, before: TreeSnapshot) -> TreeSnapshot:
-    """Snapshot the tree so that a changed ignore rule does not look like files being created or deleted."""
-    listed, ignored = _list_paths(tree)
-    were_ignored = {path for path, entry in before.entries.items() if entry.digest.startswith(IGNORED)}
-    if now_listed := were_ignored & listed:
-        listed = {path for path in listed if not is_within(path, now_listed)}
-        ignored = {path for path in ignored if not is_within(path, now_listed)} | now_listed
-    for path in before.entries.keys() - listed:
-        if is_within(path, ignored):
-            (ignored if path in were_ignored else listed).add(path)
-    return _snapshot(journal, _SnapshotPaths(listed, ignored - listed), before)
+def snapshot_after_command(journal: Journal, tree: WorkingTree, before: TreeSnapshot) -> TreeSnapshot:
+    return _snapshot(journal, tree, SnapshotScope(tree, before.entries).paths(), before)
 
 
 def is_unchanged(old: SnapshotEntry, new: SnapshotEntry) -> bool:
@@ -61,47 +51,35 @@ def is_unchanged(old: SnapshotEntry, new: SnapshotEntry) -> bool:
     return _stat_fields(old) == _stat_fields(new) and new.ctime != RACY_CTIME
 
 
-def _list_paths(tree: WorkingTree) -> _SnapshotPaths:
-    tree.refresh()
-    entries = tree.entries()  # Unlike git's list, these are spelled as on the disk.
-    listed = entries & {*tree.files, *tree.folders}
-    unlisted = entries - listed
-    caches = {os.path.dirname(path) for path in unlisted if os.path.basename(path) == _CACHE_TAG} - {""}
-    listed -= caches
-    ignored = set()
-    for path in unlisted:
-        if os.path.basename(path) in _NEVER_RECORDED or is_within(path, caches):
-            continue
-        if is_credential_file(path) and not os.path.isdir(f"{tree.root}/{path}"):
-            listed.add(path)  # It is ignored because it is secret, not because it can be regenerated.
-        elif not os.path.exists(f"{tree.root}/{path}/{_CACHE_TAG}"):
-            ignored.add(path)
-    return _SnapshotPaths(listed, ignored)
-
-
 def _snapshot(
-    journal: Journal, paths: _SnapshotPaths, previous: TreeSnapshot, cancelled: threading.Event | None = None
+    journal: Journal,
+    tree: WorkingTree,
+    paths: dict[str, str],
+    previous: TreeSnapshot,
+    known_fingerprints: Collection[str] = (),
+    cancelled: threading.Event | None = None,
 ) -> TreeSnapshot:
     root = journal.root
-    git_index = previous.git_index and _git_index_fingerprint(journal)
+    git_index = _git_index_fingerprint(journal) if previous.git_index else ""
     references_valid = git_index == previous.git_index  # git keeps every blob that its index lists.
     entries = {}
     unread = {}
-    for path, entry in _stat_paths(f"{root}/", paths.listed | paths.ignored):
+    for path, entry in _stat_paths(f"{root}/", paths):
+        entries[path] = entry
+        entry.is_unlisted = path not in tree.files and path not in tree.folders
         old = previous.entries.get(path)
-        if path in paths.ignored:
-            entry.digest = fingerprint(root / path, IGNORED).digest
+        old_digest = old.digest if old and is_unchanged(old, entry) else ""
+        if paths[path] != COPIED:
+            is_known = old_digest and path in known_fingerprints
+            entry.digest = old_digest if is_known else fingerprint(root / path, paths[path]).digest
         elif stat.S_ISDIR(entry.mode):
-            entry = SnapshotEntry(0, 0, entry.ctime, entry.inode, *FOLDER)
-        elif (
-            old
-            and is_unchanged(old, entry)
-            and (references_valid if git.is_blob_reference(old.digest) else old.state.has_copy)
-        ):
-            entry = old
+            entry.size = entry.mtime = 0
+        elif not (stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode)):
+            entry.digest = fingerprint(root / path, IGNORED).digest
+        elif references_valid if git.is_blob_reference(old_digest) else _is_copy(old_digest):
+            entry.digest = old_digest
         else:
             unread[path] = entry
-        entries[path] = entry
     sizes = {path: entry.size for path, entry in unread.items() if entry.size <= MAX_FILE_BYTES}
     if sum(sizes.values()) >= MIN_BYTES_FOR_BLOB_REFERENCES:
         git_index = git_index or _git_index_fingerprint(journal)
@@ -116,7 +94,7 @@ def _git_index_fingerprint(journal: Journal) -> str:
     return fingerprint(index, NOT_COPIED).digest if index.is_file() else ""
 
 
-def _stat_paths(prefix: str, paths: set[str]) -> Iterator[tuple[str, SnapshotEntry]]:
+def _stat_paths(prefix: str, paths: Collection[str]) -> Iterator[tuple[str, SnapshotEntry]]:
     """Yield an entry with no digest for each path that exists."""
     now = time.time_ns()
     symlinks: set[str] = set()
@@ -132,8 +110,8 @@ def _stat_paths(prefix: str, paths: set[str]) -> Iterator[tuple[str, SnapshotEnt
         is_recent = ctime > now - _MAX_CLOCK_TICK_NS
         if is_recent and file_stamp(prefix + path, now, follow_links=False) == RACY_STAMP:
             ctime = RACY_CTIME
-        entry = SnapshotEntry(status.st_size, status.st_mtime_ns, ctime, status.st_ino, status.st_mode, "")
-        yield path, entry
+        fields = (status.st_size, status.st_mtime_ns, ctime, status.st_ino, status.st_mode)
+        yield path, SnapshotEntry(*fields, "", status.st_uid, status.st_gid)
 
 
 def _copy_files(
@@ -146,9 +124,13 @@ def _copy_files(
     if not unread:
         return
     bytes_left = MAX_COPIED_BYTES
-    counted = [(entry.size, path) for path, entry in entries.items() if path in unread or _is_copied(entry)]
-    for size, path in sorted(counted):
-        bytes_left -= size
+    counted = [
+        (entry.is_unlisted and not is_credential_file(path), entry.size, path)
+        for path, entry in entries.items()
+        if (path in unread or _is_copy(entry.digest))
+    ]
+    for _, size, path in sorted(counted):
+        bytes_left -= size if size <= MAX_FILE_BYTES else 0
         if cancelled and cancelled.is_set():
             raise CancelledError
         if path not in unread:
@@ -162,5 +144,5 @@ def _copy_files(
             del entries[path]
 
 
-def _is_copied(entry: SnapshotEntry) -> bool:
-    return not git.is_blob_reference(entry.digest) and entry.state.has_copy
+def _is_copy(digest: str) -> bool:
+    return bool(digest) and not (git.is_blob_reference(digest) or digest.startswith((NOT_COPIED, IGNORED)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from agent.agent import Agent
 from agent.conversation.history import Conversation, request_messages
 from agent.conversation.storage import conversation_files, find_conversation, load_conversation
-from agent.undo.commands import list_turns, undo_turns
+from agent.undo.commands import TurnFilter, list_turns, undo_turns
 from agent.undo.records import Direction, TurnRecord
 from cli.chat.terminal import PlainTerminal
 from cli.inputs import is_yes
@@ -16,7 +16,14 @@ from cli.render.diffs import show_last_changes
 from cli.render.markdown import MarkdownText
 from cli.render.plain import escape_controls, say
 from cli.render.screen import user_message
-from cli.render.undo import shorten_request, show_undo_report, undo_or_redo
+from cli.render.undo import (
+    DOUBTFUL_QUESTION,
+    paths_to_keep,
+    shorten_request,
+    show_doubtful_paths,
+    show_undo_report,
+    undo_or_redo,
+)
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import pluralize
 
@@ -113,7 +120,7 @@ class UndoCommands:
             raise UsageError(f"Say files, conversation or both, as in `/rewind {number} both`.")
         request = requests[int(number) - 1]
         if target != "conversation":
-            self._rewind_files(since=request.created)
+            await self._rewind_files(since=request.created)
         if target != "files":
             backup_id = await self._agent.rewind(
                 int(number) - 1, on_wait=lambda: say("Waiting for another mc.")
@@ -121,12 +128,13 @@ class UndoCommands:
             say(f"The conversation is back before request {number}. `mc history {backup_id}` has all of it.")
             self._terminal.prepend_to_draft(request.request or "")
 
-    def _rewind_files(self, since: float) -> None:
+    async def _rewind_files(self, since: float) -> None:
         later = [listed.turn for listed in list_turns(self._root) if listed.turn.began >= since]
         own = [turn for turn in later if self._is_from_this_chat(turn)]
         if not own:
             say("This conversation has nothing to undo after that request.")
-        for report in undo_turns(self._root, wanted=own.__contains__):
+        keep = await self._ask_what_to_keep(own.__contains__, all_turns=True)
+        for report in undo_turns(self._root, own.__contains__, keep):
             show_undo_report(report, Direction.UNDO)
         _report_skipped_turns(len(later) - len(own))
 
@@ -138,11 +146,19 @@ class UndoCommands:
                 f"This conversation has nothing to {direction}. Another one has: {shorten_request(turns[0].request)}"
             )
             if is_yes(await self._terminal.ask(f"{direction.title()} that? [y/N]")):
-                undo_or_redo(self._root, direction, wanted=lambda turn: turn.id == turns[0].id)
+                await self._revert(direction, lambda turn: turn.id == turns[0].id)
             return
-        undo_or_redo(self._root, direction, wanted=self._is_from_this_chat)
+        await self._revert(direction, self._is_from_this_chat)
         if direction is Direction.UNDO:
             _report_skipped_turns(len(others))
+
+    async def _revert(self, direction: Direction, wanted: TurnFilter) -> None:
+        keep = await self._ask_what_to_keep(wanted) if direction is Direction.UNDO else []
+        undo_or_redo(self._root, direction, wanted=wanted, keep=keep)
+
+    async def _ask_what_to_keep(self, wanted: TurnFilter, all_turns: bool = False) -> list[str]:
+        paths = show_doubtful_paths(self._root, wanted, all_turns)
+        return paths and paths_to_keep(paths, await self._terminal.ask(DOUBTFUL_QUESTION))
 
     def _is_from_this_chat(self, turn: TurnRecord) -> bool:
         return turn.conversation == self._agent.conversation.id

@@ -95,6 +95,7 @@ def _show_conversation(root: Path, id_prefix: str, as_json: bool) -> None:
 def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
     """Look up every id before deleting, so that a wrong one deletes nothing."""
     from agent.conversation.storage import conversation_files, find_conversation
+    from agent.undo.commands import erase_requests
     from indexer.sources.registry import SourceRegistry
 
     files = (
@@ -104,6 +105,7 @@ def _delete_conversations(root: Path, ids: list[str], as_json: bool) -> None:
         file.unlink()
 
     SourceRegistry(root, None).delete_conversation_index()
+    erase_requests(root, None if ids == ["all"] else {file.stem for file in files})
     if as_json:
         print_json({"deleted": sorted(file.stem for file in files)})
     else:

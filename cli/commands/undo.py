@@ -1,11 +1,13 @@
 """`mc diff`, `mc undo` and `mc redo`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from cli.commands.options import JsonFlag
 from cli.inputs import current_root
+from cli.render.plain import warn
 
 
 def diff(as_json: JsonFlag = False) -> None:
@@ -35,13 +37,22 @@ def undo(
       mc undo --list
     """
     from agent.undo.records import Direction
-    from cli.render.undo import show_turns, undo_or_redo
+    from cli.render.undo import (
+        DOUBTFUL_QUESTION,
+        paths_to_keep,
+        show_doubtful_paths,
+        show_turns,
+        undo_or_redo,
+    )
 
     root = current_root()
     if list_only:
         show_turns(root, as_json)
         return 0
-    return undo_or_redo(root, Direction.UNDO, as_json)
+    if keep := show_doubtful_paths(root):
+        warn(DOUBTFUL_QUESTION)
+        keep = paths_to_keep(keep, sys.stdin.readline())
+    return undo_or_redo(root, Direction.UNDO, as_json, keep=keep)
 
 
 def redo(as_json: JsonFlag = False) -> int:

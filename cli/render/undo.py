@@ -1,26 +1,62 @@
 """The output of undo and redo, which the commands and the chat share."""
 
+import sys
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from agent.undo.commands import ListedTurn, TurnFilter, list_turns, redo_last_turn, undo_last_turn
+from agent.undo.commands import (
+    ListedTurn,
+    TurnFilter,
+    doubtful_paths,
+    list_turns,
+    redo_last_turn,
+    undo_last_turn,
+)
 from agent.undo.records import Direction
 from agent.undo.revert import RevertReport
+from cli.inputs import is_yes
 from cli.render.plain import one_line, print_json, say, warn
 from indexer.common.text import pluralize, replace_surrogates
 
 _REQUEST_WIDTH = 72
 _REQUEST_WIDTH_IN_LIST = 32  # What the other columns leave of 80.
 _MAX_STAGED_PATHS = 5
+DOUBTFUL_QUESTION = "Revert them too? Enter keeps them, and numbers choose some to revert. [y/N]"
+
+
+def show_doubtful_paths(
+    root: Path, wanted: TurnFilter = lambda turn: True, all_turns: bool = False
+) -> list[str]:
+    """At a terminal, list and return the files about which `DOUBTFUL_QUESTION` must be asked."""
+    paths = doubtful_paths(root, wanted, all_turns) if sys.stdin.isatty() else []
+    if paths:
+        warn("These changed while a command ran that did not name them. You may have saved them yourself:")
+    for number, path in enumerate(paths, 1):
+        warn(replace_surrogates(f"{number:>3}  {path}"))
+    return paths
+
+
+def paths_to_keep(paths: list[str], answer: str) -> list[str]:
+    chosen = set(answer.replace(",", " ").split())
+    return (
+        [] if is_yes(answer) else [path for number, path in enumerate(paths, 1) if str(number) not in chosen]
+    )
 
 
 def undo_or_redo(
-    root: Path, direction: Direction, as_json: bool = False, wanted: TurnFilter = lambda turn: True
+    root: Path,
+    direction: Direction,
+    as_json: bool = False,
+    wanted: TurnFilter = lambda turn: True,
+    keep: Collection[str] = (),
 ) -> int:
     """Undo or redo one turn, print the report, and return the exit status."""
-    report = undo_last_turn(root, wanted) if direction is Direction.UNDO else redo_last_turn(root, wanted)
+    report = (
+        undo_last_turn(root, wanted, keep) if direction is Direction.UNDO else redo_last_turn(root, wanted)
+    )
     if report is None:
         if as_json:
             print_json(asdict(RevertReport("")) | {"request": None})
@@ -40,7 +76,7 @@ def show_undo_report(report: RevertReport, direction: Direction) -> None:
     say(f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}")
     rows = [f"restored  {path}" for path in report.restored]
     rows += [f"removed   {path}" for path in report.removed]
-    rows += [f"left      {path}, as ignored files have no copy" for path in report.ignored]
+    rows += [f"left      {path}, as mc keeps no copy of it" for path in report.ignored]
     rows += [f"conflict  {path}: {reason}" for path, reason in report.conflicts.items()]
     for row in rows:
         say(replace_surrogates(f"  {row}"))

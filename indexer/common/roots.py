@@ -6,6 +6,7 @@ from pathlib import Path
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder, write_atomically
 from indexer.common.folders import app_folder, root_key
+from indexer.common.moved_roots import follow_move
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 ENDPOINT_PREFIX = "endpoint:"  # Marks an embedding model that runs on a server.
@@ -14,10 +15,12 @@ ENDPOINT_PREFIX = "endpoint:"  # Marks an embedding model that runs on a server.
 def find_root(start: Path) -> Path:
     """Return the nearest folder that has a record or a `.git`, or `start` if there is none."""
     start = start.resolve()
-    for candidate in (start, *start.parents):
-        if is_recorded(candidate) or (candidate / ".git").exists():
-            return candidate
-    return start
+    roots = (
+        folder for folder in (start, *start.parents) if is_recorded(folder) or (folder / ".git").exists()
+    )
+    root = next(roots, start)
+    follow_move(root)
+    return root
 
 
 def require_root(root: Path) -> None:
@@ -36,6 +39,7 @@ def needs_confirmation(root: Path) -> bool:
 
 def record_root(root: Path, model: str | None = None) -> None:
     """Record the folder as a root. Without `model`, it keeps its current embedding model."""
+    follow_move(root)
     chosen = model or embedding_model(root)
     record = {"version": 1, "root": str(root)}
     if chosen != DEFAULT_EMBEDDING_MODEL:

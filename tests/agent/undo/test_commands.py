@@ -151,8 +151,8 @@ def test_a_file_that_was_ignored_is_not_taken_for_a_new_one(repo, agent):
     repo.write("app.db", "data\n")
     agent.use("execute_command", command="echo dist > .gitignore; echo more >> app.db")
     agent.end_turn()
-    assert undo_last_turn(repo.root).restored == [".gitignore"]
-    assert repo.read("app.db") == "data\nmore\n"
+    assert undo_last_turn(repo.root).restored == [".gitignore", "app.db"]
+    assert repo.read("app.db") == "data\n"
 
 
 def test_what_changes_beside_a_running_job_is_a_conflict_with_the_old_text_kept(repo, agent):
@@ -209,3 +209,54 @@ def test_a_name_that_is_not_utf_8_comes_back(repo, agent):
     agent.turn("delete", "rm caf*")
     repo.mc("undo", "--list")
     assert "restored  caf" in repo.mc("undo").stdout and file.read_text() == "old\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo new > src/a",
+        "echo new > t; mv t src/a",
+        "rm -r src",
+        "mv src lib",
+        "chown -hR 0:0 src",
+        "chmod 755 src",
+    ],
+)
+def test_owners_and_the_permissions_of_folders_are_restored(repo, agent, command):
+    paths = [repo.write("src/a", "old\n"), repo.root / "src/link", repo.root / "src"]
+    paths[1].symlink_to("a")
+    for path in paths:
+        os.lchown(path, 1000, 1001)
+    paths[0].chmod(0o4750)
+    paths[2].chmod(0o700)
+    before = [(status.st_uid, status.st_gid, status.st_mode) for status in map(os.lstat, paths)]
+    agent.turn("change", command)
+    assert undo_last_turn(repo.root).conflicts == {}
+    assert [(status.st_uid, status.st_gid, status.st_mode) for status in map(os.lstat, paths)] == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_undoing_an_edit_keeps_the_owner(repo, agent):
+    file = repo.write("a.py", "x = 1\n")
+    os.chown(file, 1000, 1001)
+    agent.use("edit_file", path="a.py", old_text="1", new_text="2")
+    agent.end_turn()
+    assert undo_last_turn(repo.root).restored == ["a.py"]
+    assert (file.stat().st_uid, file.stat().st_gid) == (1000, 1001)
+
+
+@pytest.mark.parametrize(("answer", "kept"), [("", ["notes.md", "out.txt"]), ("2", ["notes.md"]), ("y", [])])
+def test_a_terminal_is_asked_about_files_that_the_command_did_not_name(repo, agent, answer, kept):
+    names = ["notes.md", "out.txt", "src/a.py", "src/b.go"]
+    for name in names:
+        repo.write(name, "old\n")
+    repo.write("meanwhile.sh", "echo new | tee notes.md out.txt")
+    agent.turn("build", "sh meanwhile.sh; cd src; echo new | tee ./a.py *.go")
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"{answer}\n".encode())
+    done = subprocess.run([*MC, "undo"], cwd=repo.root, stdin=terminal, capture_output=True, text=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "1  notes.md\n  2  out.txt\nRevert them too?" in done.stderr
+    assert [name for name in names if repo.read(name) == "new\n"] == kept

@@ -217,3 +217,47 @@ def test_redo_does_not_bring_back_what_the_user_reverted(repo, agent):
     repo.write("a.py", "old\n")
     undo_last_turn(repo.root)
     assert redo_last_turn(repo.root).restored == ["b.py"] and repo.read("a.py") == "old\n"
+
+
+@pytest.mark.parametrize("edit", ["sed -i.x /mine/d a.py", "sed -i.x -e /mine/d -e s/two/2/ a.py"])
+def test_a_line_that_only_another_branch_lost_is_not_put_into_this_one(repo, agent, edit):
+    repo.write("a.py", "one\ngap\ntwo\n")
+    repo.commit()
+    repo.write("a.py", "mine\none\ngap\ntwo\n")
+    agent.turn("edit", f"{edit}; rm a.py.x")
+    repo.git("switch", "-qc", "new")
+    repo.write("b.py", "b\n")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    assert "may be on the branch new" in undo_last_turn(repo.root).conflicts["a.py"]
+    assert repo.git("status", "--porcelain") == ""
+    repo.git("switch", "-q", "new")
+    assert undo_last_turn(repo.root).restored == ["a.py"] and repo.read("a.py") == "mine\none\ngap\ntwo\n"
+
+
+def test_uncommitted_work_that_went_to_another_branch_and_back_is_undone(repo, agent, branches):
+    agent.turn("edit", "echo agent > a.py")
+    repo.git("switch", "-qc", "new")
+    repo.git("commit", "-qm", "other", "--allow-empty")
+    repo.git("switch", "-q", "main")
+    assert undo_last_turn(repo.root).restored == ["a.py"]
+
+
+@pytest.mark.parametrize("ignored", ["", "tools/"])
+def test_a_folder_goes_back_with_the_repository_in_it(repo, agent, ignored):
+    repo.write(".gitignore", ignored)
+    repo.write("tools/run.sh", "run\n")
+    repo.git("-C", "tools", "init", "-q")
+    agent.turn("rename", "mv tools scripts")
+    repo.git("-C", "scripts", "add", ".")
+    assert undo_last_turn(repo.root).conflicts == {} and not (repo.root / "scripts").exists()
+    assert repo.git("-C", "tools", "ls-files").split() == ["run.sh"]
+    assert redo_last_turn(repo.root).conflicts == {} and (repo.root / "scripts/.git/HEAD").exists()
+
+
+def test_a_nested_repository_that_was_deleted_is_a_conflict(repo, agent):
+    repo.write("tools/run.sh", "run\n")
+    repo.git("-C", "tools", "init", "-q")
+    agent.turn("delete", "rm -rf tools")
+    undone = undo_last_turn(repo.root)
+    assert (undone.restored, list(undone.conflicts)) == (["tools/run.sh"], ["tools/.git"])

@@ -1,18 +1,25 @@
 """Files of which git knows nothing: ignored ones, credentials and large ones."""
 
 import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from agent.undo import snapshots
-from agent.undo.commands import list_turns, undo_last_turn
+from agent.undo import scope, snapshots
+from agent.undo.commands import list_turns, redo_last_turn, undo_last_turn
 from tests.support.model import call
 
 
 @pytest.fixture(autouse=True)
 def rules(repo):
-    repo.write(".gitignore", "*.db\n.env\n.npmrc\n*.pem\nbuild/\ncache/\n__pycache__/\n")
+    repo.write(
+        ".gitignore", "*.db*\n*.log\nlocal_*\nuploads/\n.env\n.npmrc\n*.pem\nbuild/\ncache/\n__pycache__/\n"
+    )
 
 
 @pytest.mark.parametrize("name", [".env", "web/.env", ".npmrc", "server.pem"])
@@ -34,32 +41,125 @@ def test_a_credential_is_in_no_diff_and_its_copies_are_private(repo, agent, home
     assert {path.stat().st_mode & 0o077 for path in home.glob("data/undo/*/turn-*/**/*")} == {0}
 
 
+def test_small_ignored_files_come_back_and_are_in_no_diff(repo, agent):
+    repo.write("dev.db", b"\0rows")
+    repo.write("local_settings.py", "DEBUG = 'private'\n")
+    agent.turn("reset", "rm dev.db; sed -i.log s/private/new/ local_settings.py")
+    assert "private" not in repo.mc("diff").stdout
+    undone = undo_last_turn(repo.root)
+    assert (undone.restored, undone.removed) == (["dev.db", "local_settings.py"], ["local_settings.py.log"])
+    assert (repo.read("dev.db"), repo.read("local_settings.py")) == ("\0rows", "DEBUG = 'private'\n")
+
+
 @pytest.mark.parametrize(
-    ("command", "path"), [("rm dev.db", "dev.db"), ("rm -r build", "build"), ("mv dev.db ..", "dev.db")]
+    ("rule", "path"), [("*.csv", "a.csv"), ("data/", "data/a"), ("vendor/", "vendor/x/a")]
 )
-def test_the_turn_that_deleted_an_ignored_path_is_the_one_reported(repo, agent, command, path):
-    repo.write("dev.db", "rows")
+def test_uncommitted_work_in_a_file_that_mcignore_excludes_comes_back(repo, agent, rule, path):
+    repo.write(".mcignore", rule)
+    repo.write(path, "committed\n")
+    repo.commit()
+    repo.write(path, "uncommitted\n")
+    agent.turn("overwrite", f"echo new > {path}")
+    assert undo_last_turn(repo.root).restored == [path] and repo.read(path) == "uncommitted\n"
+
+
+@pytest.mark.parametrize("name", ["uploads", "build"])
+def test_a_deletion_in_an_ignored_folder_of_600_is_the_turn_that_is_undone(repo, agent, name):
+    for number in range(600):
+        repo.write(f"{name}/{number % 3}/{number}", str(number))
+    agent.turn("first", "echo b > b.py")
+    for number in (0, 301, 599):
+        agent.turn("second", f"rm {name}/*/{number}")
+        undone = undo_last_turn(repo.root)
+        assert undone.request == "second"
+        expected = ([], ["build"]) if name == "build" else ([f"uploads/{number % 3}/{number}"], [])
+        assert (undone.restored, undone.ignored) == expected
+
+
+def test_the_turn_that_deleted_a_build_is_the_one_reported(repo, agent):
     repo.write("build/out.js", "built")
     agent.turn("first", "echo b > b.py")
-    agent.turn("second", command)
+    agent.turn("second", "rm -r build")
     said = repo.mc("undo", status=1).stdout
-    assert "Could not undo: second" in said and f"{path}: it was deleted and cannot come back" in said
-    assert repo.read("b.py") == "b\n"
+    assert "Could not undo: second" in said and "build: it was deleted and cannot come back" in said
     assert undo_last_turn(repo.root).removed == ["b.py"]
 
 
-@pytest.mark.parametrize(
-    ("command", "path"),
-    [("echo more >> dev.db", "dev.db"), ("echo new > new.db", "new.db"), ("rm build/out.js", "build")],
-)
-def test_an_ignored_path_that_was_written_is_named_and_stays(repo, agent, command, path):
-    repo.write("dev.db", "rows")
+def test_a_build_that_was_renamed_to_a_listed_name_goes_back(repo, agent):
     repo.write("build/out.js", "built")
-    agent.turn("first", "echo b > b.py")
-    agent.turn("second", command)
+    agent.turn("rename", "mv build site")
+    assert undo_last_turn(repo.root).restored == ["build"] and not (repo.root / "site").exists()
+
+
+def test_a_folder_with_too_many_files_is_not_copied_but_its_turn_is_listed(repo, agent, monkeypatch):
+    monkeypatch.setattr(scope, "MAX_FILES_IN_FOLDER", 3)
+    for name in ("many/a", "many/b", "many/c", "many/d", "small"):
+        repo.write(f"uploads/{name}", name)
+    agent.turn("delete", "rm uploads/many/a uploads/small")
     undone = undo_last_turn(repo.root)
-    assert (undone.request, undone.ignored, undone.removed) == ("second", [path], [])
-    assert (repo.root / path).exists()
+    assert (undone.restored, list(undone.conflicts)) == (["uploads/small"], ["uploads/many"])
+
+
+def test_ignored_files_do_not_take_the_room_of_listed_ones(repo, agent, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_COPIED_BYTES", 1000)
+    for number in range(10):
+        repo.write(f"uploads/{number}", "x" * 100)
+    repo.write("a.py", "y" * 500)
+    agent.turn("delete", "rm a.py")
+    assert undo_last_turn(repo.root).restored == ["a.py"]
+
+
+@pytest.mark.parametrize("mode", ["a", "r"])
+def test_a_file_that_a_program_holds_open_is_a_conflict_until_it_is_closed(repo, agent, mode):
+    log = repo.write("app.log", "old\n")
+    agent.turn("write", "echo new >> app.log; echo b > b.py")
+    with log.open(mode):
+        undone = undo_last_turn(repo.root)
+    assert "has it open" in undone.conflicts["app.log"] and undone.removed == ["b.py"]
+    assert undo_last_turn(repo.root).restored == ["app.log"] and repo.read("app.log") == "old\n"
+
+
+INSERT_AND_CRASH = """import os, sqlite3, sys
+db = sqlite3.connect("dev.db", isolation_level=None)
+db.executescript(f"PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS t (x); INSERT INTO t VALUES ({sys.argv[1]})")
+os._exit(0) if sys.argv[2] == "crash" else db.close()
+"""
+
+
+@pytest.fixture
+def insert(repo):
+    """A command that adds a row. After a crash, the row is only in the WAL."""
+    repo.write("insert.py", INSERT_AND_CRASH)
+    return lambda row, ending: f"{sys.executable} -S insert.py {row} {ending}"
+
+
+def rows(repo, tmp_path):
+    """Read a copy, as closing a database moves its WAL into it."""
+    with closing(sqlite3.connect(shutil.copytree(repo.root, tmp_path / "copy") / "dev.db")) as db:
+        return [row for (row,) in db.execute("SELECT x FROM t")]
+
+
+@pytest.mark.parametrize("before", ["crash", "close"])
+@pytest.mark.parametrize("ending", ["crash", "close"])
+@pytest.mark.parametrize("since", [None, "crash", "close"])
+def test_a_database_goes_back_with_its_wal_or_not_at_all(
+    repo, agent, insert, tmp_path, before, ending, since
+):
+    subprocess.run(insert(1, before), shell=True, cwd=repo.root, check=True)
+    agent.turn("insert", insert(2, ending))
+    if since:
+        subprocess.run(insert(3, since), shell=True, cwd=repo.root, check=True)
+    undone = undo_last_turn(repo.root)
+    assert rows(repo, tmp_path) == ([1, 2, 3] if since else [1])
+    assert bool(undone.conflicts) == undone.stays == bool(since)
+    assert not (since and undone.restored + undone.removed)
+
+
+def test_a_database_is_redone_with_its_wal(repo, agent, insert, tmp_path):
+    subprocess.run(insert(1, "crash"), shell=True, cwd=repo.root, check=True)
+    agent.turn("insert", insert(2, "crash"))
+    undo_last_turn(repo.root)
+    assert redo_last_turn(repo.root).conflicts == {} and rows(repo, tmp_path) == [1, 2]
 
 
 @pytest.mark.parametrize("target", ["old.db", "data.txt", "moved/data.txt"])
@@ -115,14 +215,19 @@ def test_the_smallest_files_get_the_room_and_the_others_are_never_removed(repo, 
     assert repo.read("made.txt") == "x" * 2000
 
 
-def test_a_file_that_was_written_and_moved_twice_is_moved_back(repo, agent):
+@pytest.fixture
+def nothing_is_copied(monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_COPIED_BYTES", 0)
+
+
+def test_a_large_file_that_was_written_and_moved_twice_is_moved_back(repo, agent, nothing_is_copied):
     repo.write("dev.db", "rows\n")
     agent.turn("move", "echo more >> dev.db", "mv dev.db old.db", "mv old.db dump.sql")
     undo_last_turn(repo.root)
     assert repo.read("dev.db") == "rows\nmore\n" and not (repo.root / "dump.sql").exists()
 
 
-def test_a_move_waits_while_its_old_name_is_taken(repo, agent):
+def test_a_move_waits_while_its_old_name_is_taken(repo, agent, nothing_is_copied):
     repo.write("dev.db", "rows\n")
     agent.turn("start afresh", "mv dev.db dump.sql", "echo new > dev.db")
     assert "moved to dump.sql" in undo_last_turn(repo.root).conflicts["dev.db"]

@@ -11,6 +11,7 @@ import pytest
 from agent.undo.commands import check_undo_data, last_changes, list_turns, redo_last_turn, undo_last_turn
 from agent.undo.journal import JOURNAL_FILE, journal_folder
 from indexer.common.errors import McError
+from tests.support.model import call
 from tests.support.repo import FIXTURES, Repo
 
 OLD = "".join(f"old line {number}\n" for number in range(50))
@@ -113,3 +114,16 @@ def test_all_that_format_1_held_is_migrated(folder):
     assert (command.restored, command.removed, edit.restored) == (["gone.py"], ["new/b.py"], ["a.py"])
     assert folder.read("a.py") == folder.read("gone.py") == "old\n" and not (folder.root / "new").exists()
     assert redo_last_turn(folder.root).request == "edit" and folder.read("a.py") == "edited\n"
+
+
+def test_deleting_conversations_erases_their_requests_and_keeps_their_undo(repo, model, home):
+    for word in ("aardvark", "bilberry"):
+        model.says(call("write_file", path=f"{word[0]}.py", content="x\n"), "Done.")
+        repo.mc("ask", "--yes", word)
+    newer, older = repo.json("undo", "--list")["turns"]
+    repo.mc("history", "--delete", older["conversation"])
+    assert [listed.turn.request for listed in list_turns(repo.root)] == [newer["request"], "(deleted)"]
+    repo.mc("history", "--delete", "all")
+    stored = b"".join(file.read_bytes() for file in home.glob("data/**/*") if file.is_file())
+    assert b"aardvark" not in stored and b"bilberry" not in stored
+    assert undo_last_turn(repo.root).removed == ["b.py"]

@@ -5,10 +5,11 @@ from collections import Counter
 import pytest
 
 from agent.undo import attribution, commands, revert
+from agent.undo.branches import BranchChecker
 from agent.undo.journal import Journal
 from agent.undo.merge import stored_content
 from agent.undo.records import Direction
-from agent.undo.revert import BackupFolder, BranchChecker
+from agent.undo.revert import BackupFolder
 from tests.support.undo.oracle import RuleViolation
 from tests.support.undo.simulation import run_history
 

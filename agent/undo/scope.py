@@ -1,0 +1,94 @@
+"""Choose the paths that a snapshot covers: everything in the root that cannot be made again, ignored or not."""
+
+import os
+import re
+import stat
+from collections.abc import Collection
+
+from agent.undo.changes import FOLDER, IGNORED, NOT_COPIED
+from agent.undo.disk import CACHE_NAME, MAX_FILES_IN_FOLDER, has_state, scan_folder, try_lstat
+from agent.undo.records import SnapshotEntry
+from indexer.common.folders import app_folder
+from indexer.common.git.status import tracked_files
+from indexer.common.paths import parents
+from indexer.files.listing import VERSION_CONTROL_FOLDERS
+from indexer.files.tree import WorkingTree
+
+COPIED = ""
+
+# Names that people also use for their own data, such as `out`, `bin` and `tmp`, do not belong here.
+_DEPENDENCY_OR_BUILD_NAME = re.compile(
+    r"node_modules|bower_components|vendor|Pods|\.?venv|__pypackages__|.*\.egg-info|[._]?build|dist|target|obj"
+    r"|htmlcov|DerivedData|cmake-build-.*|\.(tox|nox|next|nuxt|svelte-kit|turbo|gradle|terraform|dart_tool)"
+)
+_CACHE_TAG = "CACHEDIR.TAG"  # The standard marker of a folder that can be regenerated.
+_MARKERS = {_CACHE_TAG, "pyvenv.cfg", "conda-meta/", "CMakeCache.txt"}
+
+
+class SnapshotScope:
+    """A folder that is in `before` is treated as it was then, so that a new ignore rule is not a deletion."""
+
+    def __init__(self, tree: WorkingTree, before: dict[str, SnapshotEntry]) -> None:
+        tree.refresh()
+        self._tree = tree
+        self._before = before
+        self._fingerprinted = {
+            entry.inode: entry.state for entry in before.values() if entry.digest and stat.S_ISDIR(entry.mode)
+        }
+        has_mcignore = any(file.endswith("/.mcignore") for file in tree.rule_files)
+        sources = tree.files | tracked_files(tree.root) if has_mcignore else tree.files
+        folders = {path.rpartition("/")[0] for path in sources}
+        self._source_folders = folders.union(*map(parents, folders))
+        own_folders = (app_folder("data"), app_folder("cache"))
+        self._skipped = {os.path.relpath(folder.resolve(), tree.root) for folder in own_folders}
+        self._skipped |= VERSION_CONTROL_FOLDERS
+
+    def paths(self) -> dict[str, str]:
+        """Return each path with `COPIED`, or with the prefix of the fingerprint that it gets instead."""
+        return self._paths_inside("", self._names_in(""))
+
+    def _paths_inside(self, prefix: str, names: Collection[str]) -> dict[str, str]:
+        paths = {}
+        for name in names:
+            path = prefix + name.removesuffix("/")
+            if name == ".DS_Store" or path in self._skipped:
+                continue
+            if name.endswith("/"):
+                paths.update(self._folder_paths(path))
+            else:
+                paths[path] = COPIED
+        return paths
+
+    def _folder_paths(self, folder: str) -> dict[str, str]:
+        name = os.path.basename(folder)
+        if prefix := IGNORED if name in VERSION_CONTROL_FOLDERS else self._earlier_prefix(folder):
+            return {folder: prefix}
+        names = self._names_in(folder)
+        was_copied = folder in self._before and self._before[folder].state == FOLDER
+        may_skip = not was_copied and folder not in self._source_folders
+        if may_skip and (CACHE_NAME.fullmatch(name) or ("cache" in name.lower() and _CACHE_TAG in names)):
+            return {}
+        is_generated = folder not in self._tree.folders and _DEPENDENCY_OR_BUILD_NAME.fullmatch(name)
+        if may_skip and (is_generated or not _MARKERS.isdisjoint(names)):
+            return {folder: IGNORED}
+        paths = self._paths_inside(f"{folder}/", names)
+        if may_skip and len(paths) > MAX_FILES_IN_FOLDER:
+            return {folder: NOT_COPIED}
+        paths[folder] = COPIED
+        return paths
+
+    def _earlier_prefix(self, folder: str) -> str:
+        """Return the prefix of the fingerprint that a folder had before, under this name or another."""
+        if old := self._before.get(folder):
+            return old.digest[:1] if stat.S_ISDIR(old.mode) else ""
+        file = self._tree.root / folder
+        status = try_lstat(file) if self._fingerprinted else None
+        state = status and self._fingerprinted.get(status.st_ino)
+        return state.digest[0] if state and has_state(file, state) else ""
+
+    def _names_in(self, folder: str) -> Collection[str]:
+        """Return a folder's entries, with "/" after a subfolder's name."""
+        if folder in self._tree.folders:
+            return self._tree.folders[folder].entries
+        entries = scan_folder(f"{self._tree.root}/{folder}")
+        return [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries]
