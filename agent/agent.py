@@ -12,7 +12,7 @@ from msgspec import structs
 from agent import prompts
 from agent.context.compaction import Compactor
 from agent.context.pins import missing_pin_warnings
-from agent.context.retrieval import resolve_mentions, retrieval_query
+from agent.context.retrieval import context_request, resolve_mentions
 from agent.context.shown_lines import ShownLines
 from agent.context.tracker import why_shown
 from agent.context.window import ContextWindow
@@ -47,7 +47,7 @@ from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 from indexer.common.text import byte_size
-from indexer.protocol import CodeContext, GetContext, LineRange
+from indexer.protocol import CodeContext, LineRange
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
@@ -282,7 +282,7 @@ class Agent:
 
     async def _disconnect(self) -> None:
         if self.connection:
-            await self.connection.model.close()
+            await self.connection.close()
         self.connection = None
 
     @asynccontextmanager
@@ -311,8 +311,7 @@ class Agent:
         _emit_done(Done("no_model", reason=_NO_MODEL), emit)
 
     async def _retrieve_without_model(self, prompt: UserPrompt, index: AsyncIndex) -> CodeContext:
-        query = retrieval_query(self.conversation, prompt.question, prompt.attached)
-        return await index.ask(GetContext(query, self.settings.budget, prompt.pins))
+        return await index.ask(context_request(prompt, self.conversation, self.settings.budget))
 
 
 def _emit_done(done: Done, emit: Emit) -> None:

@@ -80,7 +80,7 @@ class Turn:
         self._window = connection.window
         self._tracker = connection.tracker
 
-        index = AsyncIndex.for_turn(session.root, emit)
+        index = self._index = AsyncIndex.for_turn(session.root, emit)
         edit_checks = session.edit_checks(subagent.route_finding if subagent else None)
         self._retriever = session.retriever(self._tracker, index, emit)
         self._compactor = Compactor(
@@ -99,6 +99,9 @@ class Turn:
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
+        self._prompt = await self.connection.search_terms.add_terms(
+            self._prompt, self._conversation, self._index, self.meter, self.emit
+        )
         await self._retriever.add_request(self._prompt)
         self._report_folder_change()
         for _ in range(settings.max_steps):

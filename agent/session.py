@@ -16,6 +16,7 @@ from agent.checks.unfinished import RouteFinding, UnfinishedEdits
 from agent.context.instructions import fit_all_instructions, global_instructions
 from agent.context.overview import MAX_OVERVIEW_BYTES, repository_overview
 from agent.context.retrieval import Retriever
+from agent.context.search_terms import SearchTermsWriter
 from agent.context.shown_lines import ShownLines
 from agent.context.tracker import ContextTracker
 from agent.context.window import ContextWindow, usable_size
@@ -229,6 +230,7 @@ class ModelConnection:
     toolset: Toolset
     window: ContextWindow
     tracker: ContextTracker
+    search_terms: SearchTermsWriter
 
     @classmethod
     async def open(cls, session: Session, model_name: str) -> "ModelConnection":
@@ -257,7 +259,12 @@ class ModelConnection:
         tools_only = ContextWindow(size, prefix=tool_specs)
         system_prompt, warnings = await _build_system_prompt(session, tools_only, extensions)
         window = ContextWindow(size, system_prompt + tool_specs, model.endpoint.provider.window_advice)
-        return cls(model, system_prompt, toolset, window, session.tracker(window, warnings))
+        search_terms = SearchTermsWriter(model, session.settings, session.workspace.secrets)
+        return cls(model, system_prompt, toolset, window, session.tracker(window, warnings), search_terms)
+
+    async def close(self) -> None:
+        await self.search_terms.close()
+        await self.model.close()
 
     @property
     def has_price(self) -> bool:
@@ -267,7 +274,8 @@ class ModelConnection:
         """Return a connection to the same model with its own window, and `role` added to the system prompt."""
         system_prompt = f"{self.system_prompt}\n\n{session.mask(role)}"
         window = replace(self.window, prefix=system_prompt + json.dumps(toolset.specs))
-        return ModelConnection(self.model, system_prompt, toolset, window, session.tracker(window))
+        tracker = session.tracker(window)
+        return ModelConnection(self.model, system_prompt, toolset, window, tracker, self.search_terms)
 
 
 def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:

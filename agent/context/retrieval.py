@@ -1,6 +1,5 @@
 """Builds the user's message: the question, its attachments and retrieved code, sized for the context window."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,6 @@ from agent.conversation.messages import (
     AttachmentPart,
     ImagePart,
     Mask,
-    ModelMessage,
     NoticePart,
     RequestPart,
     RetrievedPart,
@@ -32,9 +30,7 @@ from agent.index import AsyncIndex
 from agent.tasks import run_in_daemon_thread
 from indexer.common.errors import McError, describe_error
 from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
-from indexer.common.routine_requests import is_routine_request
 from indexer.common.text import byte_size, truncate_middle
-from indexer.common.words import split_words
 from indexer.protocol import CodeContext, GetContext, ReadMentions
 
 # Fractions of the context window.
@@ -44,15 +40,7 @@ _IMAGES_FRACTION = 0.4
 _MIN_CODE_FRACTION = 0.2
 _MAX_CODE_FRACTION = 0.45
 
-_BACK_REFERENCE = re.compile(r"it|its|they|them|their|that|those|these|there|same|instead|again")
-_FOLLOW_UP_OPENING = re.compile(r"(and|also|but|so|now|then|ok|yes|no|what about|how about)\b", re.I)
-_NAME_IN_BACKTICKS = re.compile(r"`([A-Za-z_][\w.]*)(?:\(\))?`")
-# Limits on the search query.
-_MAX_EARLIER_REQUESTS = 3
-_MAX_WORDS_PER_EARLIER_REQUEST = 30
-_MAX_NAMES_FROM_ANSWER = 3
-_MAX_REQUEST_BYTES = 20_000
-_MAX_ATTACHED_BYTES = 6000
+_MAX_EARLIER_CHARACTERS = 20_000  # Of the conversation, against which the index judges a follow-up.
 
 
 class _Attachments(NamedTuple):
@@ -125,8 +113,7 @@ class Retriever:
         free = 1 - window.count_tokens(history.messages) / max(window.capacity, 1)
         fraction = min(max(free / 2, _MIN_CODE_FRACTION), _MAX_CODE_FRACTION)
         limit = max(min(window.byte_budget(fraction), remaining - byte_size(text)), 0)
-        query = retrieval_query(history, prompt.question, prompt.attached)
-        request = GetContext(query, budget, prompt.pins, pending.lines_in_context)
+        request = replace(context_request(prompt, history, budget), already_shown=pending.lines_in_context)
         return _Attachments(text, images, await self._retrieve(request, limit))
 
     def _fit_images(self, originals: tuple[ImagePart, ...], limit: int) -> list[ImagePart]:
@@ -148,7 +135,7 @@ class Retriever:
 
     async def _retrieve(self, request: GetContext, limit: int) -> CodeContext:
         """Retrieve at most `limit` bytes of code. The index counts characters, so non-ASCII text needs a retry."""
-        if not request.pins and (not request.budget or is_routine_request(request.question)):
+        if not request.pins and not request.budget:
             return empty_context()  # The turn need not wait for the index.
         tokens = limit // CHARACTERS_PER_TOKEN
         while True:
@@ -175,7 +162,7 @@ class Retriever:
             part = RetrievedPart(prompts.RETRIEVED + code, prompts.ATTACHMENT_DROPPED, reasons=reasons)
             self.tracker.add(message, part, [Quote.from_passage(passage) for passage in passages])
         if message.request is not None:
-            self.emit(Retrieved(context))
+            self.emit(Retrieved(context, terms=prompt.terms or ""))
         if not context["complete"]:
             self.emit(Notice("The first index is not finished, so this code comes from the likeliest files."))
         for warning in missing_pin_warnings(self.conversation.root, prompt.pins, context):
@@ -199,34 +186,9 @@ async def resolve_mentions(prompt: UserPrompt, root: Path, folder: str, emit: Em
     return replace(prompt, pins=prompt.pins + mentioned_pins(mentions), images=tuple(images))
 
 
-def retrieval_query(conversation: Conversation, question: str, attached: str) -> str:
-    """Return the search query. A follow-up such as "and who calls it?" is extended with earlier requests."""
-    pieces = [question]
-    for earlier in reversed(conversation.requests[-_MAX_EARLIER_REQUESTS:]):
-        if not _is_follow_up(pieces[-1]):
-            break
-        pieces.append(" ".join(earlier.split()[:_MAX_WORDS_PER_EARLIER_REQUEST]))
-    if len(pieces) > 1:
-        pieces += _names_in_last_answer(conversation)[:_MAX_NAMES_FROM_ANSWER]
-    lines = [
-        truncate_middle(" ".join(pieces), _MAX_REQUEST_BYTES),
-        truncate_middle(attached, _MAX_ATTACHED_BYTES),
-    ]
-    return "\n".join(filter(None, lines))
-
-
-def _is_follow_up(request: str) -> bool:
-    if is_routine_request(request):
-        return False
-    request_words = split_words(request)
-    if len(request_words) <= 2 or _FOLLOW_UP_OPENING.match(request):
-        return True
-    refers_back = any(map(_BACK_REFERENCE.fullmatch, request_words)) or request_words[-1] == "this"
-    return refers_back and len(request_words) <= 12
-
-
-def _names_in_last_answer(conversation: Conversation) -> list[str]:
-    answers = (
-        message.content for message in reversed(conversation.messages) if isinstance(message, ModelMessage)
-    )
-    return list(dict.fromkeys(_NAME_IN_BACKTICKS.findall(next(answers, ""))))
+def context_request(prompt: UserPrompt, history: Conversation, budget: int) -> GetContext:
+    """Return the index request for a prompt that follows `history`."""
+    if prompt.terms is None:
+        return GetContext(prompt.query, 0, prompt.pins)
+    earlier_text = "\n".join(text for _, text in history.utterances())[-_MAX_EARLIER_CHARACTERS:]
+    return GetContext(prompt.query, budget, prompt.pins, terms=prompt.terms, earlier_text=earlier_text)

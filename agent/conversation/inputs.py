@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 from agent.conversation.messages import ImagePart
 from agent.conversation.quotes import QuotedText
+from indexer.common.text import truncate_middle
 from indexer.protocol import Pin
+
+# Limits on the search query.
+_MAX_QUESTION_BYTES = 20_000
+_MAX_ATTACHED_BYTES = 6000
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,13 @@ class UserPrompt:
     images: tuple[ImagePart, ...] = ()
     required_code: QuotedText | None = None  # Such as a diff to review. It is never shortened or dropped.
     skill: str = ""  # The instructions of the skill that the question invokes. `Agent` fills this in.
+    terms: str | None = ""  # Search terms in the code's vocabulary. None if the question needs no new code.
+
+    @property
+    def query(self) -> str:
+        """The text that the index searches for."""
+        question = truncate_middle(self.question, _MAX_QUESTION_BYTES)
+        return f"{question}\n{truncate_middle(self.attached, _MAX_ATTACHED_BYTES)}".rstrip()
 
 
 class Inbox:

@@ -66,7 +66,8 @@ class IndexQuery(ToolArguments):
 class SearchCodeQuery(IndexQuery):
     tool_name = "search_code"
     description = (
-        "Find code by meaning or topic. Returns the best passages, not all matches. path: folder or glob."
+        "Find the best passages on a topic, not all matches. "
+        "query: words and names that the code likely has, not a question. path: folder or glob."
     )
     max_hits: ClassVar[int] = 30
 

@@ -13,10 +13,10 @@ from agent.session import Session
 from indexer.client import IndexClient
 from indexer.common.paths import relative_folder
 from indexer.common.settings import Settings
-from indexer.protocol import CodeContext, Pin
+from indexer.protocol import CodeContext, GetContext
 
 
-def preview_context(client: IndexClient, settings: Settings, question: str, pins: list[Pin]) -> CodeContext:
+def preview_context(client: IndexClient, settings: Settings, request: GetContext) -> CodeContext:
     """Return the code that a new conversation would be sent, which depends on the model's window."""
 
     async def preview() -> CodeContext:
@@ -25,6 +25,7 @@ def preview_context(client: IndexClient, settings: Settings, question: str, pins
             Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
         )
         async with aclosing(Agent(session)) as agent:
-            return await agent.preview_context(UserPrompt(question, tuple(pins)), AsyncIndex(client))
+            prompt = UserPrompt(request.question, request.pins, terms=request.terms)
+            return await agent.preview_context(prompt, AsyncIndex(client))
 
     return asyncio.run(preview())

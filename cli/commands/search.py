@@ -260,12 +260,18 @@ def context(
     question: QuestionArgument,
     files: FileOption = None,
     budget: BudgetOption = None,
+    terms: Annotated[
+        str, typer.Option("--terms", metavar="TEXT", help="Search terms, in the words that the code may use.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Show the code that `mc ask` would send.
 
+    No model is called. To see what a turn got, pass the terms that it searched for.
+
     Examples:
       mc context "why is the invoice total wrong?"
+      mc context "how are bots kept out?" --terms "bot user agent check"
       mc context "explain this" --file billing/tax.py:10-40 --budget 2000
     """
     root = current_root()
@@ -278,12 +284,13 @@ def context(
             mentions = client.ask(ReadMentions(text, relative_folder(root, Path.cwd())))
             pins += mentioned_pins(mentions)
             warnings = mentions["warnings"]
+        request = GetContext(text, settings.budget, tuple(pins), terms=terms)
         if settings.model:
             from cli.commands.preview_context import preview_context
 
-            retrieved = preview_context(client, settings, text, pins)
+            retrieved = preview_context(client, settings, request)
         else:
-            retrieved = client.ask(GetContext(text, settings.budget, tuple(pins)))
+            retrieved = client.ask(request)
     for warning in warnings + missing_pin_warnings(root, pins, retrieved):
         warn(warning)
     if as_json:

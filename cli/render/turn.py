@@ -19,8 +19,6 @@ from cli.render.tool_calls import SubagentsView, ToolCallView
 from indexer.common.text import pluralize
 from indexer.protocol import BuildProgress
 
-_MAX_SOURCE_FILES = 3
-
 
 class TurnView:
     def __init__(
@@ -37,7 +35,7 @@ class TurnView:
         self._is_reasoning = False
         self._call: ToolCallView | None = None
         self._subagents: SubagentsView | None = None  # Until the result of the call that started them.
-        self._retrieved_files: list[str] | None = None
+        self._has_context = False
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.SubagentEvent):
@@ -122,7 +120,7 @@ class TurnView:
                     self._screen.err.print(line)
 
     def _show_progress(self, progress: BuildProgress) -> None:
-        if self._retrieved_files is not None:  # A call's spinner shows that mc is waiting.
+        if self._has_context:  # A call's spinner shows that mc is waiting.
             return
         if self._screen.allows_progress_bars:
             self._screen.clear_live()
@@ -133,14 +131,17 @@ class TurnView:
             self._screen.set_live(Text(progress_line(progress), "dim"))
 
     def _print_context(self, event: events.Retrieved) -> None:
+        self._has_context = True
         passages = event.context["passages"]
-        self._retrieved_files = list(dict.fromkeys(passage["path"] for passage in passages))
         if event.is_answer:
             self.clear_live()
             show_context(self._root, event.context)
             return
-        size = f"{pluralize(len(passages), 'passage')} from {pluralize(len(self._retrieved_files), 'file')}"
-        self._screen.print_line(Text.assemble(("● ", "dim"), ("Context ", "bold"), (size, "dim")))
+        if event.terms:
+            self._screen.print_line(_step_line("Searched", event.terms))
+        if files := {passage["path"] for passage in passages}:
+            size = f"{pluralize(len(passages), 'passage')} from {pluralize(len(files), 'file')}"
+            self._screen.print_line(_step_line("Context", size))
 
     def _stop_drawing(self) -> None:
         self._call = None
@@ -150,7 +151,7 @@ class TurnView:
         """Yield the lines under an answer: its sources, what it changed and what it cost."""
         if done.stop_reason == "cancelled":
             yield Text("Stopped. The conversation is kept." if done.conversation else "Stopped.", "yellow")
-        if sources := self._sources(done):
+        if sources := [file_link(self._root, cited) for cited in done.citations if cited["verified"]]:
             yield Text.assemble(("Sources  ", "dim"), Text(", ", "dim").join(sources))
         if unverified := [citation for citation in done.citations if not citation["verified"]]:
             links = Text(", ").join(file_link(self._root, citation, "red") for citation in unverified)
@@ -163,16 +164,6 @@ class TurnView:
             yield Text(
                 f"Tokens   {_format_tokens(done.usage)}, {_format_cost(done.usage, self._bill)}", "dim"
             )
-
-    def _sources(self, done: events.Done) -> list[Text]:
-        """Return the verified citations, or the retrieved files if a complete answer cites nothing."""
-        if done.citations or done.stop_reason != "complete":
-            return [file_link(self._root, citation) for citation in done.citations if citation["verified"]]
-        files = self._retrieved_files or []
-        sources = [escaped_text(path, "dim") for path in files[:_MAX_SOURCE_FILES]]
-        if len(files) > _MAX_SOURCE_FILES:
-            sources.append(Text(f"and {len(files) - _MAX_SOURCE_FILES} more", "dim"))
-        return sources
 
 
 class _WaitSpinner:
@@ -194,6 +185,10 @@ class _WaitSpinner:
             text = f"Thinking {_format_duration(seconds)}" if seconds >= 1 else "Thinking"
         self._spinner.update(text=Text(text, "dim"))
         return self._spinner
+
+
+def _step_line(label: str, detail: str) -> Text:
+    return Text.assemble(("● ", "dim"), (f"{label} ", "bold"), escaped_text(detail, "dim"))
 
 
 def _format_duration(seconds: float) -> str:

@@ -28,7 +28,7 @@ from agent.tools.queries import (
 )
 from indexer import __version__, protocol
 from indexer.client import IndexClient
-from indexer.common.errors import McError, describe_error
+from indexer.common.errors import McError, describe_error, is_size_limit
 from indexer.common.passages import render_context, render_match
 from indexer.common.settings import load_settings
 from indexer.common.source_names import (
@@ -50,12 +50,8 @@ RequestContext = ServerRequestContext[Any]
 
 _PAGE_SIZE = 100
 _MIN_GREP_MATCHES = 10  # On a page, however many context lines each has.
-_PROPERTY_KEYS = (
-    "type",
-    "default",
-    "minimum",
-    "maximum",
-)  # The parts of an argument's schema that are listed.
+_MAX_SKIPPED_FILES = 5
+_PROPERTY_KEYS = ("type", "default", "minimum", "maximum")  # What is listed of an argument's schema.
 
 
 class McpSearchCodeQuery(SearchCodeQuery):
@@ -101,14 +97,17 @@ class FindImpactQuery(IndexQuery):
 class GetContextQuery(IndexQuery):
     tool_name = "get_context"
     description = (
-        "Get the code, tests and uses relevant to a question, task or bug report, in at most budget tokens."
+        "Get the code, tests and uses relevant to a question, task or bug report, in at most budget tokens. "
+        "Pass the user's own words as question. Unless they name the code, add terms: 8 to 15 English words "
+        "that the code probably contains, such as parts of identifiers, technical terms and their synonyms."
     )
 
     question: str
     budget: Annotated[int, Field(ge=100, le=100_000)] = 4000
+    terms: str = ""
 
     def request(self, page_size: int) -> protocol.GetContext:
-        return protocol.GetContext(self.question, self.budget)
+        return protocol.GetContext(self.question, self.budget, terms=self.terms)
 
     def render(self, result: CodeContext, max_bytes: int = sys.maxsize) -> RenderedResult:
         return RenderedResult(render_context(result) or "Nothing found.")
@@ -232,6 +231,9 @@ async def _run_query(
     # The client reads files with its own tools, so a source's paths are absolute.
     rendered = query.render(rewrite_paths(result, disk_path) if source else result)
     text = "\n".join([rendered.text, *notices])
+    if "skipped" in result:  # The notice counts them all. An oversized file is the likeliest to matter.
+        skipped = sorted(result["skipped"], key=lambda file: not is_size_limit(file["reason"]))
+        result["skipped"] = skipped[:_MAX_SKIPPED_FILES]
     if rendered.next_offset is not None:
         notices.append(f"This page has {len(rendered.matches)}; pass offset={rendered.next_offset} for more.")
     return _tool_result(text, result | {"notices": notices} if notices else result)

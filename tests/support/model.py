@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from agent.prompts import SEARCH_TERMS
 from tests.support.apis import EVENTS, ScriptedReply, steps_in
 from tests.support.apis import delta as delta
 
@@ -44,14 +45,23 @@ def count_tokens(request):
     return len(text.encode()) * 10 // 32
 
 
+def is_request_for_terms(request):
+    opening = [request.get("system"), request.get("instructions"), request.get("messages", [])[:1]]
+    return SEARCH_TERMS.partition("\n")[0] in json.dumps(opening)
+
+
 class ScriptedModel:
     """An entry of the script is an answer, one or more calls, `Said`, `Http`, `Events`, or a function of the request.
 
     The first three are sent in the form of whichever API was asked.
+
+    A request for search terms is kept in `term_requests`, and answered from `terms`. Once that is empty it
+    fails, so that the turn goes on with the user's own words, at no cost, and `script` stays in step.
     """
 
     def __init__(self, tls=None):
         self.script, self.requests, self.headers, self.pages = [], [], [], {}
+        self.terms, self.term_requests = [], []
         self.apis = []  # The API of each request.
         self.visits = []  # Every path that was asked for, with its query.
         self.routes = {}  # By path, a function that answers a request of any other API.
@@ -78,6 +88,10 @@ class ScriptedModel:
                 api = _APIS.get(path.removeprefix("/v1"))
                 if api is None or path in owner.pages or not path.startswith("/v1"):
                     return self.do_GET()
+                if is_request_for_terms(request):
+                    with suppress(ConnectionError):
+                        self.reply(owner.answer_with_terms(request, api))
+                    return None
                 owner.visits.append(self.path)
                 owner.apis.append(api)
                 owner.requests.append(request)
@@ -116,6 +130,16 @@ class ScriptedModel:
         entry = self.script.pop(0) if self.script else self.default
         entry = entry(request) if callable(entry) else entry
         return entry if isinstance(entry, Http | Events) else Events(self.events_for(entry))
+
+    def answer_with_terms(self, request, api):
+        self.term_requests.append(request)
+        entry = (
+            self.terms.pop(0) if self.terms else Http(503, {"error": {"message": "no terms are scripted"}})
+        )
+        entry = entry(request) if callable(entry) else entry
+        if isinstance(entry, Http | Events):
+            return entry
+        return Events(EVENTS[api](ScriptedReply(entry, usage=(count_tokens(request), 0, 5))))
 
     def events_for(self, entry):
         """Encode an entry as events of the API of the last request."""

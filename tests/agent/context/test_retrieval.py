@@ -14,6 +14,7 @@ def test_a_follow_up_uses_earlier_turns_and_skips_what_the_model_has(repo, model
     model.says("It is `apply_late_fee_0`.", call("read_file", path="fees.py"), "In billing.")
     agent = start_agent(budget=340)
     agent.ask("where is the late fee applied?")
+    model.terms = ["apply_late_fee_0 callers"]
     agent.ask("and what uses it?")
     assert "def apply_late_fee_0" in model.text(0)
     assert agent.of_type("context")[0].context["passages"][0]["path"] == "billing.py"
@@ -50,6 +51,7 @@ def test_running_the_tests_again_retrieves_nothing_and_drops_nothing(repo, model
     model.says("Fixed.", "They pass.")
     agent = start_agent(context_window=4000)
     agent.ask("fix the late fee")
+    model.terms = ["none"]
     agent.ask("Run the tests again.")
     assert last_message(model) == "Run the tests again."
     assert "def apply_late_fee_0" in model.text(1)
