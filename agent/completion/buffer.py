@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from indexer.common.file_types import detect_language
 from indexer.common.git.process import try_git
-from indexer.common.paths import parents
+from indexer.common.paths import find_work_tree, parents
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import MIN_SECRET_LENGTH, Masker, apply_masks
 from indexer.files.tree import WorkingTree
@@ -82,13 +82,15 @@ def _would_be_listed(root: Path, path: str) -> bool:
     relative = f"./{(root / path).relative_to(nearest)}"
     if try_git(nearest, "check-ignore", "--", relative):  # Git has rules outside the tree too.
         return False
+    top = find_work_tree(root)
+    path = (root / path).relative_to(top).as_posix()
     with TemporaryDirectory() as folder:
         copy = Path(folder).resolve()
         (copy / path).parent.mkdir(parents=True, exist_ok=True)
         (copy / path).touch()
         for ignore_file in (Path(parent, name) for parent in parents(path) for name in _IGNORE_FILES):
-            if (root / ignore_file).is_file():
-                shutil.copyfile(root / ignore_file, copy / ignore_file)
+            if (top / ignore_file).is_file():
+                shutil.copyfile(top / ignore_file, copy / ignore_file)
         tree = WorkingTree(copy)
         tree.refresh()
         return path in tree.files

@@ -1,6 +1,7 @@
 """Tool arguments: their compact JSON schema, lenient parsing, and errors that a model can act on."""
 
 import json
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,6 +14,9 @@ from indexer.common.text import replace_surrogates
 
 Count = Annotated[int, Field(ge=0, lt=10**11)]
 
+_JSON_FILE = re.compile(
+    r"(json[c5]?|\.(ipynb|webmanifest|code-workspace|(babel|eslint|prettier|swc)rc))$", re.I
+)
 _TYPE_DESCRIPTIONS = {
     "integer": "a whole number, 0 or more",
     "boolean": "true or false",
@@ -114,7 +118,19 @@ def parse_json_object(text: str) -> dict[str, Any]:
 def coerce_arguments(raw: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     """Convert each value to its type in the schema. An ambiguous value is left for validation to reject."""
     properties = LenientJson(schema)["properties"]
+    if _is_json_document(raw) and _allowed_types(properties["content"]) == {str}:
+        raw = raw | {"content": json.dumps(raw["content"], indent=2, ensure_ascii=False) + "\n"}
     return {name: _coerce(value, properties[name]) for name, value in raw.items()}
+
+
+def _is_json_document(raw: dict[str, Any]) -> bool:
+    """Return whether a JSON file's content came as a value. Some servers decode any argument that is JSON."""
+    match raw:
+        case {"content": [str(only)]} if isinstance(_try_json(only), dict):
+            return False  # The file's text, wrapped in a list.
+        case {"content": dict() | list(), "path": str(path)}:
+            return bool(_JSON_FILE.search(path))
+    return False
 
 
 def _coerce(value: Any, schema: LenientJson) -> Any:

@@ -56,7 +56,13 @@ def find_splices(
         raise ToolError(
             f"old_text matches {total} places. Add lines around it, or set replace_all.\n{listed}"
         )
-    return {cell: cells[cell].unmask(_drop_overlaps(splices)) for cell, splices in matches.items() if splices}
+    return {
+        cell: text.unmask(
+            [_keep_line_breaks(text.masked, splice) for splice in _drop_overlaps(matches[cell])]
+        )
+        for cell, text in cells.items()
+        if matches[cell]
+    }
 
 
 def _find_matches(cells: Mapping[int, MaskedText], old: str, new: str) -> dict[int, list[Splice]]:
@@ -83,6 +89,23 @@ def _drop_overlaps(splices: list[Splice]) -> list[Splice]:
         if splice.start >= kept[-1].end:
             kept.append(splice)
     return kept
+
+
+def _keep_line_breaks(text: str, splice: Splice) -> Splice:
+    """Keep a line break at either end of the match if dropping it would join a line that was not quoted."""
+    start, end, new = splice
+    indent = _indent_before(text, start)
+    starts_line = bool(indent) or not start or text[start - 1] == "\n"
+    if text[end - 1] == "\n" and starts_line and not new.strip(" \t"):
+        return Splice(start - len(indent), end, "")  # Whole lines are deleted, with their indentation.
+    if text[end - 1] == "\n" and end < len(text) and not new.rstrip(" \t").endswith("\n"):
+        new += "\n"
+    leaves_text = new.strip(" \t") or text[end : end + 1] not in ("", "\n")
+    if text[start] == "\n" and not starts_line and leaves_text and not new.lstrip(" \t").startswith("\n"):
+        new = "\n" + new
+    if new != splice.replacement and new.replace(" ", "") == text[start:end].replace(" ", ""):
+        raise ToolError("That would only join two lines. To do so, quote both of them in old_text.")
+    return Splice(start, end, new)
 
 
 def _exact_matches(text: str, old: str, new: str) -> list[Splice]:

@@ -7,8 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent.tasks import run_to_completion
-from indexer.common.secrets.credential_files import GIT_CONFIG
-from indexer.common.secrets.masking import Masker, Secret, environment_secrets, read_file_secrets
+from agent.workspace.printed_secrets import printed_secrets
+from indexer.common.secrets.masking import Masker, Secret, environment_secrets
+from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
 
 _MASK_CACHE_SIZE = 8192
@@ -19,20 +20,20 @@ class Secrets:
 
     def __init__(self, tree: WorkingTree, keys: Iterable[str]) -> None:
         self._lock = threading.Lock()  # Concurrent reads of other repositories add secrets.
-        self._trees = {tree.root: tree}
+        self._root = tree.root
+        self._trees = {tree.root: WorkTreeSecrets(tree)}
         self._secrets = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.from_secrets(self._secrets)
-        self._cached_mask = lru_cache(_MASK_CACHE_SIZE)(
-            Masker.mask
-        )  # Each step masks the whole conversation.
+        self._cached_mask = lru_cache(_MASK_CACHE_SIZE)(Masker.mask)  # Each step masks all messages.
 
     def mask(self, text: str) -> str:
         return self._cached_mask(self.masker, text)
 
-    def add(self, secrets: list[Secret]) -> None:
+    def add(self, secrets: Iterable[Secret]) -> None:
         with self._lock:
-            self._secrets.update(secrets)
-            self.masker = Masker.from_secrets(self._secrets)
+            if new := set(secrets) - self._secrets:
+                self._secrets |= new
+                self.masker = Masker.from_secrets(self._secrets)
 
     def add_key(self, key: str) -> None:
         self.add([Secret(key)])
@@ -40,20 +41,21 @@ class Secrets:
     def add_repository(self, root: Path) -> None:
         """Also mask the secrets of another repository, and include it in every refresh."""
         if root not in self._trees:
-            tree = WorkingTree(root)
-            self.add(_read_secrets(tree))
-            self._trees[root] = tree
+            work_tree = WorkTreeSecrets(WorkingTree(root))
+            self.add(_read(work_tree))
+            self._trees[root] = work_tree
 
-    async def refresh(self) -> None:
-        """Read the credential files again."""
-        self.add(await run_to_completion(self._read_all))
+    async def refresh(self, command: str = "", output: str = "") -> None:
+        """Read the credential files that have changed, and any that a command and its output show."""
+        await run_to_completion(lambda: self._refresh(command, output))
 
-    def _read_all(self) -> list[Secret]:
-        main, *others = self._trees.values()
-        existing = [main, *(tree for tree in others if tree.root.is_dir())]
-        return [secret for tree in existing for secret in _read_secrets(tree)]
+    def _refresh(self, command: str, output: str) -> None:
+        self.add(list(printed_secrets(self._root, command, output)))
+        for root, work_tree in list(self._trees.items()):
+            if root == self._root or root.is_dir():
+                self.add(_read(work_tree))
 
 
-def _read_secrets(tree: WorkingTree) -> list[Secret]:
-    tree.refresh()
-    return read_file_secrets(tree.root / path for path in (*tree.credential_files, GIT_CONFIG))
+def _read(work_tree: WorkTreeSecrets) -> frozenset[Secret]:
+    work_tree.tree.refresh()
+    return work_tree.read()

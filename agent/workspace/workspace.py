@@ -21,7 +21,7 @@ class Workspace:
     def fork(self) -> "Workspace":
         """Return a workspace for a concurrent agent. The tree and the syntax checker are not thread-safe."""
         forked = Workspace(self.root, keys=())
-        forked.secrets.add(list(self.secrets.masker.secrets))
+        forked.secrets.add(self.secrets.masker.secrets)
         forked.files.buffers = self.files.buffers
         return forked
 

@@ -28,7 +28,8 @@ PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = 1000000;
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY, path TEXT, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT);
+    id INTEGER PRIMARY KEY, path TEXT, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT,
+    guessed_encoding TEXT);
 CREATE TABLE IF NOT EXISTS sections (file INT, cell INT, language TEXT, text TEXT, UNIQUE (file, cell));
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
@@ -56,6 +57,7 @@ class FileRow(NamedTuple):
     language: str
     skipped: str  # Why it is not indexed.
     size: int  # Characters of text.
+    guessed_encoding: str = ""
 
 
 class ChunkRow(NamedTuple):
@@ -228,7 +230,10 @@ class CatalogWriter(Catalog):
         language = code_languages[0] if code_languages else "markdown"
         size = sum(len(section.text) for section in parsed.sections)
         self._written_at[file] = self.revision
-        self._save_file_row(FileRow(file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size))
+        row = FileRow(
+            file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size, parsed.guessed_encoding
+        )
+        self._save_file_row(row)
         chunk_ids = []
         for section in parsed.sections:
             chunk_ids += self._write_section(file, section)
@@ -278,7 +283,7 @@ class CatalogWriter(Catalog):
         self.paths[row.id] = row.path
         file, path, stamp, *rest = row
         self._db.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", (file, path, json.dumps(stamp), *rest)
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (file, path, json.dumps(stamp), *rest)
         )
 
 

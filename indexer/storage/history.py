@@ -5,12 +5,13 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import log
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.git.history import MAX_COMMIT_FILES, list_commits, summarize_commits
-from indexer.common.git.process import git
+from indexer.common.git.process import GitError, try_git
 from indexer.common.git.status import tracked_files, uses_git
 from indexer.storage.terms import bm25_tf, terms
 
@@ -97,9 +98,13 @@ class CommitHistory:
         loader.join(self._deadline - time.monotonic())
 
     def _load(self) -> None:
-        head = git(self._root, "rev-parse", "--verify", "HEAD") if uses_git(self._root) else None
-        if head == self._head:
-            return
+        head = try_git(self._root, "rev-parse", "--verify", "HEAD") if uses_git(self._root) else None
+        if head != self._head:
+            with suppress(GitError):  # History only refines a ranking, so a clone that lacks it goes without.
+                self._load_commits(head)
+            self._head = head
+
+    def _load_commits(self, head: str | None) -> None:
         hashes = list_commits(self._root, f"--max-count={_MAX_COMMITS}", head.strip()) if head else []
         new_hashes = [commit for commit in hashes if commit not in self._commits]
         for commit, (message, paths) in summarize_commits(self._root, new_hashes, "ADM").items():
@@ -115,7 +120,6 @@ class CommitHistory:
         ]
         self._postings = self._build_postings(paths_by_commit)
         self._co_changes = CoChanges([paths for paths in paths_by_commit if paths])
-        self._head = head
 
     def _build_postings(self, paths_by_commit: list[frozenset[str]]) -> _Postings:
         documents: dict[str, list[str]] = defaultdict(list)

@@ -31,7 +31,7 @@ class MatchReader:
     def __init__(self, index: IndexSnapshot, columns: bool = False, context: int = 0) -> None:
         self._paths = index.catalog.paths
         self.sections = cache(index.catalog.sections)
-        self._definitions = cache(lambda file: index.catalog.definitions_in([file]))
+        self._symbols_by_line = cache(lambda file: _innermost_symbols(index, file))
         self._columns = columns
         self._context = context
 
@@ -40,7 +40,7 @@ class MatchReader:
         lines = self.sections(line.file)[line.cell].lines
         row = line.number - 1
         text = lines[row]
-        symbol = self._innermost_symbol(line)
+        symbol = self._symbols_by_line(line.file).get((line.cell, line.number), "")
         match = LineMatch(path=self._paths[line.file], line=line.number, symbol=symbol, text=text)
         if len(text) > _MAX_LINE_CHARS:
             start = max(offset - _CHARS_BEFORE_MATCH, 0)
@@ -55,11 +55,14 @@ class MatchReader:
             match["after"] = _truncate(lines[row + 1 : row + 1 + self._context])
         return match
 
-    def _innermost_symbol(self, line: LineRef) -> str:
-        for row in reversed(self._definitions(line.file)):
-            if row.cell == line.cell and row.definition.start <= line.number <= row.definition.end:
-                return row.definition.qualified
-        return ""
+
+def _innermost_symbols(index: IndexSnapshot, file: int) -> dict[tuple[int, int], str]:
+    """Map each cell and line inside a definition to its name. An inner definition comes later, and so wins."""
+    return {
+        (row.cell, number): row.definition.qualified
+        for row in index.catalog.definitions_in([file])
+        for number in range(row.definition.start, row.definition.end + 1)
+    }
 
 
 def _truncate(lines: Iterable[str]) -> list[str]:

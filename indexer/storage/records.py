@@ -47,3 +47,4 @@ class ParsedFile(NamedTuple):
     skipped: str = ""  # Why it is not indexed.
     unchanged: bool = False  # Its digest is the one in the catalog, so it was not parsed.
     raw_tokens: str = ""  # See `terms.raw_tokens`.
+    guessed_encoding: str = ""  # Empty for valid Unicode.

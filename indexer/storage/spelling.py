@@ -1,14 +1,15 @@
 """Suggest defined names for a misspelled or partly typed one."""
 
 from collections import defaultdict
-from difflib import get_close_matches
+
+from rapidfuzz import fuzz, process
 
 from indexer.common.words import fuzzy_matches
 from indexer.protocol import CompleteName
 from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_SUGGESTIONS = 3
-_MIN_SIMILARITY = 0.75
+_MIN_SIMILARITY = 75  # Out of 100.
 
 
 def complete_name(index: IndexSnapshot, request: CompleteName) -> list[str]:
@@ -20,8 +21,10 @@ def did_you_mean(index: IndexSnapshot, name: str) -> str:
     spellings = defaultdict(list)
     for defined in sorted(index.catalog.names_near(name) - {name}):
         spellings[_normalize(defined)].append(defined)
-    closest = get_close_matches(_normalize(name), spellings, _MAX_SUGGESTIONS, _MIN_SIMILARITY)
-    suggestions = [f"`{spelling}`" for key in closest for spelling in spellings[key]][:_MAX_SUGGESTIONS]
+    closest = process.extract(
+        _normalize(name), list(spellings), scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY
+    )
+    suggestions = [f"`{spelling}`" for key, _, _ in closest for spelling in spellings[key]][:_MAX_SUGGESTIONS]
     return f"Did you mean {' or '.join(suggestions)}?" if suggestions else ""
 
 

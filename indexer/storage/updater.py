@@ -1,17 +1,17 @@
 """Brings the catalog and the keyword index in line with the disk, and takes snapshots of them."""
 
 import shutil
-import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from indexer.common.batching import RateEstimator, batches_by_size
 from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.errors import CorruptStoreError
-from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
-from indexer.common.secrets.masking import MASK, Masker, Secret, read_file_secrets
+from indexer.common.filesystem import RACY_STAMP, Stamp
+from indexer.common.secrets.masking import MASK, Masker, Secret
 from indexer.common.text import replace_surrogates
 from indexer.embeddings.vector_index import VectorIndex
+from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
 from indexer.protocol import BuildProgress
 from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter, card_id, sort_cards_by_priority
@@ -53,7 +53,7 @@ class IndexUpdater:
             self._apply_max_size()
             self.catalog.commit()
             self.facts = FactCache(self.catalog, workers.extractors)
-            self._secrets = _EnvSecrets(tree, self.catalog)
+            self._secrets = _IndexMasker(tree, self.catalog)
             self.is_first_build = not self.catalog.meta("built")
             vectors.set_cards(CardReader(self.catalog.path))
             self._keywords = KeywordWriter(folder / KEYWORDS_FOLDER, verify)
@@ -273,30 +273,28 @@ class PendingFiles:
         )
 
 
-class _EnvSecrets:
-    """Tracks the secrets in `.env` files. Changing one changes what is masked in every other file."""
+class _IndexMasker:
+    """Keeps the masker up to date. Changing a credential file changes what is masked in every other file."""
 
     def __init__(self, tree: WorkingTree, catalog: CatalogWriter) -> None:
         self.masker = Masker()
-        self._tree = tree
+        self._work_tree = WorkTreeSecrets(tree)
         self._catalog = catalog
-        self._env_stamps = ""
+        self._secrets: frozenset[Secret] | None = None
 
     def refresh(self) -> list[str]:
         """Update the masker, and return the paths whose masks may now be wrong."""
-        files = sorted(self._tree.root / path for path in self._tree.credential_files)
-        now = time.time_ns()
-        stamps = [file_stamp(str(file), now) for file in files]
-        env_stamps = str(now if RACY_STAMP in stamps else stamps)
-        if env_stamps == self._env_stamps:
+        secrets = self._work_tree.read()
+        if secrets is self._secrets:
             return []
-        self.masker = Masker.from_secrets(read_file_secrets(files))
-        self._env_stamps = env_stamps
-        if env_stamps == self._catalog.meta("env"):
+        self._secrets = secrets
+        known = self.masker.secrets
+        self.masker = Masker.from_secrets(secrets)
+        if self.masker.fingerprint == self._catalog.meta("secrets"):
             return []
-        if any(map(self._is_stored, self.masker.secrets)):
+        if any(map(self._is_stored, set(self.masker.secrets).difference(known))):
             raise CorruptStoreError("it holds a value that a `.env` file now marks as secret")
-        self._catalog.set_meta("env", env_stamps)
+        self._catalog.set_meta("secrets", self.masker.fingerprint)
         return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
 
     def _is_stored(self, secret: Secret) -> bool:

@@ -32,14 +32,15 @@ _SECRET_NAME = re.compile(
 )
 _POSSIBLY_SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIAL|KEY|SALT|DSN|WEBHOOK)S?(_|$)")
 _PUBLIC_NAME = re.compile(
-    r"_(FILE|PATH|DIR|HOST|DOMAIN|USER|EMAIL|NAME|TYPE|HEADER|PREFIX|ALGORITHM|TTL)$|(?<!WEBHOOK)_UR[LI]$"
-    r"|(^|_)(PUBLIC|PUBLISHABLE|SORT|PARTITION|CACHE|GPG)_KEY|^GIT_CONFIG_KEY_|^SIGNINGKEY$"
+    r"_(FILE|PATH|DIR|HOST|DOMAIN|USER|EMAIL|NAME|TYPE|HEADER|PREFIX|ALGORITHM|TTL|ARN)$|(?<!WEBHOOK)_UR[LI]$"
+    r"|(^|_)(PUBLIC|PUBLISHABLE|SORT|PARTITION|CACHE|GPG|SOCKET)_KEY|PUB_?KEY|^GIT_CONFIG_KEY_|^SIGNINGKEY$"
 )
 _FLAG_VALUE = re.compile(r"|true|false|yes|no|on|off|none|null|\d{1,3}", re.I)
 _PATH = re.compile(r"(~|\.{0,2})/.*")
 
-_RANDOM_STRING = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+=]{24,}")
-_TEMPLATE = re.compile(r"\$([{(].*|[a-zA-Z_]+|[A-Z_\d]+)|#?\{.*\}|<.*>|\[.*\]|[%\\]\(.*|%\w+%|[*xX.…]+")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])")
+_RANDOM_STRING = re.compile(_LETTERS_AND_DIGITS.pattern + r"[A-Za-z0-9+=]{24,}")
+_SUBSTITUTION = re.compile(r"\$([{(].*|[a-zA-Z_]+|[A-Z_\d]+)|#?\{.*\}|<.*>|\[.*\]|[%\\]\(.*|%\w+%|[*xX.…]+")
 _EXAMPLE_VALUE = re.compile(
     r"(my|your|the|some|an?|db|user|admin|root|test|dev|api|access|auth|proxy|change_?me|example|here"
     r"|pass(word|wd)?|pwd?|secret|token|key|(x-)?oauth2?|basic|[-_.]){1,9}\d{0,3}",
@@ -50,13 +51,17 @@ _SECRET_IDENTIFIER = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|
 
 def is_secret_setting(name: str, value: str) -> bool:
     """Return whether a value is secret. `DB_PASSWORD` always is, and `STRIPE_KEY` unless it looks like words."""
-    words = "_".join(_WORD.findall(name)).upper()
+    words = _upper_snake_case(name)
     is_path = _PATH.fullmatch(value) and _looks_like_words(value)
     if is_path or _FLAG_VALUE.fullmatch(value) or _PUBLIC_NAME.search(words):
         return False
     if _SECRET_NAME.search(words):
         return True
     return bool(_POSSIBLY_SECRET_NAME.search(words)) and not _looks_like_words(value)
+
+
+def _upper_snake_case(name: str) -> str:
+    return "_".join(_WORD.findall(name)).upper()
 
 
 def _looks_like_words(value: str) -> bool:
@@ -86,14 +91,14 @@ def is_common_value(value: str) -> bool:
     return _is_placeholder(value)
 
 
-def is_template(value: str) -> bool:
+def is_substitution(value: str) -> bool:
     """Return whether the value is to be filled in later, such as `${TOKEN}`, `<password>` or `****`."""
-    return bool(_TEMPLATE.fullmatch(value))
+    return bool(_SUBSTITUTION.fullmatch(value))
 
 
 def _is_placeholder(value: str) -> bool:
-    """Return whether the value is a template or an example, such as `mypassword` or `YOUR_TOKEN`."""
-    return is_template(value) or bool(_EXAMPLE_VALUE.fullmatch(value))
+    """Return whether the value is a substitution or an example, such as `mypassword` or `YOUR_TOKEN`."""
+    return is_substitution(value) or bool(_EXAMPLE_VALUE.fullmatch(value))
 
 
 # By format
@@ -130,29 +135,74 @@ _PORT_AND_QUERY = r"(?:\d+|[%$][A-Z_]+|\$?\{\w+\})[?#,;&]"
 _URL_LOGIN = re.compile(
     rf"""://(?P<user>[^/:\s"'`\[?#]*)(?::(?!{_PORT_AND_QUERY})(?P<password>[^/\s"'`]+))?@"""
 )
-# These values have no format of their own, so they are found by the name before them.
-_NAMED_VALUES = [
-    re.compile(pattern)
-    for pattern in (
-        r"[?&;](?i:password|pwd|(?:access_|private_|auth_)?token|api_?key|(?:client_)?secret|sig|accountkey)"
-        r"=(?P<value>[\w%+/=.~!*@-]{8,})(?![\w(\[])",
-        r"_auth(?:Token)?=\"?(?P<value>[\w+/=.-]{16,})",  # npm
-        *(
-            rf"""{name}["']? ?[=:] ?["']?(?P<value>[A-Za-z0-9+/=]{{40,}})"""  # AWS
-            for name in ("secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey", "aws_session_token")
-        ),
-    )
+_QUERY_SECRET = re.compile(
+    r"[?&;](?i:password|pwd|(?:access_|private_|auth_)?token|api_?key|(?:client_)?secret|sig|accountkey)"
+    r"=([\w%+/=.~!*@-]{8,})(?![\w(\[])"
+)
+# From a keyword in a name to the value that it is given, in code, config files, headers and command lines.
+_ASSIGNED_VALUE = r"""
+    (?P<name_end> [\w.-]{0,40}+ ) (?:\\?["'`])?+ \]?
+    (?: :[ ]?&?\w+ (?=[ ]=) )?                                       # A type annotation.
+    (?: [ \t]*+ (?:=>|:=|[=:>]) | [ ,] (?=[ \t]*+["']) | (?=\s++value) ) [ \t]*+
+    (?: \{? \s*+ "?value"? [ ]?[=:][ ]? )?                           # As in Kubernetes, Terraform and XML.
+    (?: [a-z@]? \\? (?P<quote>["'`]) )? (?:(?:bearer|basic|token)[ ])?
+    (?P<value> (?(quote) [^\s"'`\\]{8,}+ (?=\\?["'`]) | [\w+/=.:~!@#$%^*-]{8,}+ (?![(\[{]) ) )
+"""
+_ASSIGNMENTS = [
+    re.compile(keyword + _ASSIGNED_VALUE, re.VERBOSE)
+    for keyword in ("secret", "token", "pass", "pwd", "key", "auth", "salt", "credential")
 ]
+_NAME_START = re.compile(r"[\w.-]*\Z")
+_MAX_NAME_LENGTH = 60
+_MIN_RANDOM_LENGTH = 12
+_MIN_RANDOM_KEY_LENGTH = 20  # For a name such as `key`, which is seldom that of a secret.
+_WORDS_AND_NUMBER = re.compile(r"([A-Z]?[a-z]{2,}+[-_.@]?)+\d+!?")  # Tests are full of `NewPass@456`.
+# An interpolation, an address, a character class, a subscript, or a variable with a sigil.
+_CODE = re.compile(
+    r"\{[\w$.:{].*\}|[$#]\{|://|%20|@[a-z\d.-]+\.[a-z]{2,}([:/]|$)|\[\w-\w|\[\d+\]|(^|\.)[$@!*#]+[A-Za-z_][\w.]*$"
+)
 
 
 def find_secrets_by_format(text: str) -> Iterator[TextSpan]:
     """Yield the spans of secrets. They may overlap, and none contains a newline."""
     yield from _find_private_keys(text)
     yield from find_url_secrets(text)
+    yield from _find_random_assignments(text)
+    yield from (match.span(1) for match in _QUERY_SECRET.finditer(text) if _is_literal_value(match[1]))
     for pattern in _TOKEN_FORMATS:
         yield from (match.span() for match in pattern.finditer(text) if _is_token(match))
-    for pattern in _NAMED_VALUES:
-        yield from (match.span(1) for match in pattern.finditer(text) if _is_literal_value(match[1]))
+
+
+def _find_random_assignments(text: str) -> Iterator[TextSpan]:
+    """Yield the spans of random-looking values that are assigned to a secret's name."""
+    lowered = text.encode("ascii", "replace").decode().lower()  # Same offsets, and faster than IGNORECASE.
+    for match in (match for pattern in _ASSIGNMENTS for match in pattern.finditer(lowered)):
+        start, end = match.span("value")
+        name_end = match.end("name_end")
+        name = next(_NAME_START.finditer(text, max(name_end - _MAX_NAME_LENGTH, 0), name_end))[0]
+        if _is_random_secret(name, text[start:end]):
+            yield start, end
+
+
+def _is_random_secret(name: str, value: str) -> bool:
+    """A stricter `is_secret_assignment`, for any text. It rejects expressions, translations and `hunter22`."""
+    if (
+        not value.isascii()
+        or _CODE.search(value)
+        or _WORDS_AND_NUMBER.fullmatch(value)
+        or _is_placeholder(value)
+    ):
+        return False
+    mean_word_length = len(value) / max(len(_WORD.findall(value)), 1)
+    if value.isalpha():
+        is_random = len(value) > _MAX_WORD_LENGTH and mean_word_length < _MIN_MEAN_WORD_LENGTH
+    else:
+        is_long_enough = len(value) >= _MIN_RANDOM_LENGTH or mean_word_length <= 2
+        is_random = is_long_enough and bool(_LETTERS_AND_DIGITS.match(value)) and not _looks_like_words(value)
+    if not (is_random and is_secret_setting(name, value)):
+        return False
+    words = _upper_snake_case(name)
+    return bool(_SECRET_NAME.search(words)) or (len(value) >= _MIN_RANDOM_KEY_LENGTH and words[-3:] != "_ID")
 
 
 def find_url_secrets(text: str) -> Iterator[TextSpan]:

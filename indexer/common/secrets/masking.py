@@ -1,8 +1,10 @@
 """Collect known secret values, and mask them in text before it is indexed, sent or logged."""
 
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,26 +19,21 @@ from indexer.common.secrets.detection import (
     find_url_secrets,
     is_common_value,
     is_secret_setting,
-    is_template,
+    is_substitution,
     looks_random,
 )
-from indexer.common.text import decode, is_binary
+from indexer.common.text import decode, digest, is_binary, normalize_newlines
 
 MASK = "[mc:masked]"
 MIN_SECRET_LENGTH = 8  # A shorter value would match inside ordinary words.
 
-_MAX_CREDENTIAL_FILE_BYTES = 1_000_000  # Credential files are read before every request.
-_PATH_VARIABLES = {
-    "PATH",
-    "HOME",
-    "PWD",
-    "OLDPWD",
-}  # Never secret, even if a folder's name looks like a token.
+_MAX_CREDENTIAL_FILE_BYTES = 10_000_000  # Terraform's state can take several megabytes.
+_PATH_VARIABLES = {"PATH", "HOME", "PWD", "OLDPWD"}  # A folder's name can look like a token.
 _EXPRESSION_CONTINUES = re.compile(r"[\w(\[),]|\.\w")  # As in `PASSWORD=default_of(user)`.
 # As in INI, TOML, YAML and JSON. The value is in a lookahead, since it may contain the next assignment.
 _ASSIGNMENT = re.compile(
     r"""
-    (?<![\w.-]) (?P<name>[\w.-]+) ["']? [ \t]* [=:] [ \t]*
+    (?<![\w.-]) (?P<name>[\w.-]+) ["']? [ \t]* [=:] [ \t]* (?: \{ \s* "value": [ ]? )?
     (?= " (?P<double>(?:[^"\\\n]|\\.)*) " | ' (?P<single>[^'\n]*) '
       | (?P<bare>[^\s{\[].{0,9000}?) (?: [ \t]+[#;] | ,\s*" | [ \t]*$ ) )
     """,
@@ -48,6 +45,7 @@ _POSITIONAL_PASSWORDS = {
     "pgpass": re.compile(r"^(?P<prefix>(?:[^:\n]*:){4})(?P<value>.+)", re.MULTILINE),
     "htpasswd": re.compile(r"^(?P<prefix>[^:\n]*:)(?P<value>.+)", re.MULTILINE),
     "git-credentials": re.compile(r"(?P<prefix>://[^:\n]*:)(?P<value>.+)@"),
+    "tfstate": re.compile(r'(?P<prefix>"result": ?")(?P<value>[^"\n]+)'),  # Of a `random_password`.
 }
 
 
@@ -73,7 +71,13 @@ class Masker:
     def from_secrets(cls, secrets: Iterable[Secret]) -> "Masker":
         """Split the secrets into lines, and keep those that are distinctive enough to mask."""
         lines = {Secret(line.strip(), prefix) for value, prefix in secrets for line in value.splitlines()}
-        return cls(tuple(sorted(filter(_is_distinctive, lines))))
+        kept = set(filter(_is_distinctive, lines))
+        kept -= {secret for secret in kept if secret.prefix and Secret(secret.value) in kept}
+        return cls(tuple(sorted(kept)))
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(ascii(self.secrets).encode())
 
     def mask(self, text: str) -> str:
         """Replace every recognised secret. The number of lines stays the same."""
@@ -100,7 +104,7 @@ def apply_masks(text: str, spans: list[TextSpan]) -> str:
 def _is_distinctive(secret: Secret) -> bool:
     """Return whether a value is safe to mask. One such as `postgres` appears all over ordinary code."""
     value = secret.value
-    if is_template(value) or value.startswith("-----") or value in MASK:
+    if is_substitution(value) or value.startswith("-----") or value in MASK:
         return False
     if secret.prefix:
         return len(value) >= MIN_PASSWORD_LENGTH
@@ -137,16 +141,22 @@ def environment_secrets(environment: Mapping[str, str]) -> list[Secret]:
 
 def read_file_secrets(files: Iterable[Path]) -> list[Secret]:
     """Return the secrets in credential files. A missing file has none."""
-    return [secret for file in files for secret in parse_file_secrets(file.name, _read_credential_file(file))]
+    return [secret for file in files for secret in parse_file_secrets(file.name, read_credential_file(file))]
 
 
 def parse_file_secrets(name: str, data: bytes) -> list[Secret]:
     """Return the secrets in the content of a credential file, whose name decides its format."""
-    text = decode(data).text if 0 < len(data) <= _MAX_CREDENTIAL_FILE_BYTES and not is_binary(data) else ""
-    return [secret for assignment in _parse_credential_file(name, text) for secret in _secrets_in(assignment)]
+    if not 0 < len(data) <= _MAX_CREDENTIAL_FILE_BYTES or is_binary(data):
+        return []
+    as_printed = data.replace(b"\0", b"").decode(errors="replace")  # A command's output is read as UTF-8.
+    texts = {as_printed} if data.isascii() else {as_printed, decode(data).text}
+    assignments = {
+        found for text in texts for found in _parse_credential_file(name, normalize_newlines(text))
+    }
+    return [secret for assignment in assignments for secret in _secrets_in(assignment)]
 
 
-def _read_credential_file(file: Path) -> bytes:
+def read_credential_file(file: Path) -> bytes:
     try:
         is_readable = file.is_file() and file.stat().st_size <= _MAX_CREDENTIAL_FILE_BYTES
         return file.read_bytes() if is_readable else b""
@@ -156,20 +166,17 @@ def _read_credential_file(file: Path) -> bytes:
 
 
 def _parse_credential_file(name: str, text: str) -> Iterator[_Assignment]:
-    positional = next((regex for part, regex in _POSITIONAL_PASSWORDS.items() if part in name.lower()), None)
+    for part, pattern in _POSITIONAL_PASSWORDS.items():
+        if part in name.lower():
+            yield from (
+                _Assignment("password", row["value"], row["prefix"]) for row in pattern.finditer(text)
+            )
     if is_env_file(name):
         yield from _parse_dotenv(text)
-        # The raw text adds escaped spellings, old values in comments, and lines that do not parse.
-        yield from _find_assignments(text)
-    elif positional:
-        for match in positional.finditer(text):
-            yield _Assignment("password", match["value"], match["prefix"])
-    elif re.fullmatch(
-        r"[\w.+/-]+=*", text.strip()
-    ):  # The whole file is one secret, as in Rails's `master.key`.
+    elif re.fullmatch(r"[\w.+/-]+=*", text.strip()):  # The file is one secret, as Rails's `master.key` is.
         yield _Assignment("password", text.strip())
-    else:
-        yield from _find_assignments(text)
+    # For a `.env` file, this adds escaped spellings, old values in comments, and lines that do not parse.
+    yield from _find_assignments(text)
 
 
 def _parse_dotenv(text: str) -> Iterator[_Assignment]:
@@ -184,6 +191,9 @@ def _find_assignments(text: str) -> Iterator[_Assignment]:
     for match in _ASSIGNMENT.finditer(text):
         quoting = match.lastgroup or "bare"
         yield _Assignment(match["name"], match[quoting], text[match.start() : match.start(quoting)])
+        if quoting == "double" and "\\" in match[quoting]:
+            with suppress(ValueError):  # Terraform writes `&` as `\u0026`.
+                yield _Assignment(match["name"], json.loads(f'"{match[quoting]}"'))
 
 
 def _secrets_in(assignment: _Assignment) -> Iterator[Secret]:

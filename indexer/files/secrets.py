@@ -1,0 +1,106 @@
+"""Learn the secrets of a whole git work tree, whatever the root is and whatever is ignored."""
+
+import os
+import time
+from collections import deque
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
+from indexer.common.paths import find_work_tree
+from indexer.common.secrets.credential_files import has_secret_values
+from indexer.common.secrets.masking import Secret, read_file_secrets
+from indexer.files.listing import VERSION_CONTROL_FOLDERS
+from indexer.files.tree import WorkingTree
+
+_MAX_ENTRIES = 200_000  # The walk is breadth-first, so this drops the depths of a large data folder.
+_CHECKS_PER_READ = 100  # Each `read` checks this many of the shallowest folders, and as many others in turn.
+
+
+class _Folder(NamedTuple):
+    stamp: Stamp | None
+    entry_count: int
+    subfolders: list[str]  # Those to walk.
+    secret_files: list[str]
+
+
+class WorkTreeSecrets:
+    """The tree knows the credential files in its listed folders. This class walks the other folders."""
+
+    def __init__(self, tree: WorkingTree) -> None:
+        self.tree = tree
+        # A work tree that contains the home folder is for dotfiles, and is not the project.
+        top = find_work_tree(tree.root)
+        self._top = tree.root if Path.home().resolve().is_relative_to(top) else top
+        self._listed: dict[str, frozenset[str]] = {}
+        self._folders: dict[str, _Folder] = {}  # By absolute path, shallowest first.
+        self._deeper_folders = cycle(self._folders)
+        self._unlisted_files: list[str] = []
+        self._stamps: dict[str, Stamp | None] = {}
+        self._secrets: frozenset[Secret] = frozenset()
+
+    def read(self) -> frozenset[Secret]:
+        """Return the secrets. Refresh the tree first. If nothing has changed, this only calls `stat`."""
+        now = time.time_ns()
+        listed = {name: folder.entries for name, folder in self.tree.folders.items()}
+        if self._reread_changed_folders(now) or listed != self._listed:
+            self._listed = {}  # If the walk fails, the next call repeats it.
+            self._walk(now)
+            self._listed = listed
+        listed_files = (f"{self.tree.root}/{path}" for path in self.tree.credential_files)
+        files = (*listed_files, *self._unlisted_files, f"{self._top}/.git/config")
+        stamps = {file: file_stamp(file, now) for file in files}
+        if stamps != self._stamps or RACY_STAMP in stamps.values():
+            self._secrets = frozenset(read_file_secrets(map(Path, files)))
+            self._stamps = stamps
+        return self._secrets
+
+    def _reread_changed_folders(self, now: int) -> bool:
+        """Return whether a checked folder has gained or lost a subfolder or a credential file."""
+        changed = {}
+        for path in {
+            *islice(self._folders, _CHECKS_PER_READ),
+            *islice(self._deeper_folders, _CHECKS_PER_READ),
+        }:
+            stamp = self._folders[path].stamp
+            if stamp == RACY_STAMP or stamp != file_stamp(path, now):
+                changed[path] = _read(path, now)
+        needs_walk = any(
+            (new.subfolders, new.secret_files)
+            != (self._folders[path].subfolders, self._folders[path].secret_files)
+            for path, new in changed.items()
+        )
+        self._folders.update(changed)
+        return needs_walk
+
+    def _walk(self, now: int) -> None:
+        """Find the folders again, reading only the new ones."""
+        root = str(self.tree.root)
+        unlisted = [
+            f"{root}/{path}"
+            for name, folder in self.tree.folders.items()
+            for entry in folder.entries
+            if entry[-1] == "/" and (path := os.path.join(name, entry[:-1])) not in self.tree.folders
+        ]
+        queue = deque([str(self._top), *sorted(unlisted, key=len)])
+        folders = {}
+        entry_count = 0
+        while queue and entry_count < _MAX_ENTRIES:
+            path = queue.popleft()
+            if path != root and os.path.basename(path) not in VERSION_CONTROL_FOLDERS:
+                folder = folders[path] = self._folders.get(path) or _read(path, now)
+                queue += folder.subfolders
+                entry_count += folder.entry_count
+        self._folders = folders
+        self._deeper_folders = cycle(list(folders)[_CHECKS_PER_READ:])
+        self._unlisted_files = [file for folder in folders.values() for file in folder.secret_files]
+
+
+def _read(path: str, now: int) -> _Folder:
+    """Read a folder. In one such as `node_modules` or `build`, only the files at the top count."""
+    stamp, entries = WorkingTree(Path(path))._read_folder("", now)
+    paths = sorted(f"{path}/{entry}" for entry in entries)
+    is_generated = os.path.basename(path) == "node_modules" or "pyvenv.cfg" in entries
+    subfolders = [] if is_generated else [inner[:-1] for inner in paths if inner[-1] == "/"]
+    return _Folder(stamp, len(entries), subfolders, [inner for inner in paths if has_secret_values(inner)])
