@@ -27,6 +27,8 @@ class _McpConnection:
     """One connection. It runs in its own task, because the SDK must be opened and closed by the same task."""
 
     def __init__(self, server: McpServerConfig, root: Path) -> None:
+        self._server = server
+        self._root = root
         self.session: mcp.Client | None = None
         self.tools: list[types.Tool] = []
         self.instructions = ""
@@ -60,6 +62,8 @@ class _McpConnection:
         except Exception as error:
             if self.session is None:
                 self.start_error = self.transport.failure_hint() or _describe_start_error(_first_leaf(error))
+                if self._server.is_outside_root:
+                    self.start_error += " It starts outside the repository until you run `mc trust`."
         finally:
             self.closed.set()
             self.start_finished.set()
@@ -70,15 +74,22 @@ class _McpConnection:
             asyncio.timeout(_START_TIMEOUT) as deadline,
             # A result that does not match its schema is still useful to a model.
             mcp.Client(
-                self.transport.open(), mode=mode, client_info=client_info, validate_tool_results=False
+                self.transport.open(),
+                mode=mode,
+                client_info=client_info,
+                validate_tool_results=False,
+                list_roots_callback=self._list_roots if self._server.is_outside_root else None,
             ) as session,
         ):
-            self.tools = await _list_tools(session)
+            self.tools = [tool for tool in await _list_tools(session) if self._server.allows(tool.name)]
             self.instructions = session.instructions or ""
             self.session = session
             deadline.reschedule(None)
             self.start_finished.set()
             await self.closed.wait()
+
+    async def _list_roots(self, context: object) -> types.ListRootsResult:
+        return types.ListRootsResult.model_validate({"roots": [{"uri": self._root.as_uri()}]})
 
 
 class McpClient:
@@ -86,7 +97,7 @@ class McpClient:
 
     def __init__(self, server: McpServerConfig, root: Path) -> None:
         self.name = server.name
-        self._server = server
+        self.server = server
         self._root = root
         self._first = _McpConnection(server, root)
         self._connections = [self._first]
@@ -132,10 +143,11 @@ class McpClient:
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections))
+        del self._connections[:-1]
 
     async def _call_once(self, tool: str, arguments: dict[str, Any], timeout: float) -> types.CallToolResult:
         if self._connections[-1].closed.is_set():
-            self._connections.append(_McpConnection(self._server, self._root))
+            self._connections.append(_McpConnection(self.server, self._root))
         connection = self._connections[-1]
         await asyncio.wait_for(connection.start_finished.wait(), timeout)
         server = f"The MCP server `{self.name}`"

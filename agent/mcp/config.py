@@ -4,16 +4,20 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
+from agent.context.front_matter import normalize_key, parse_boolean
 from agent.permissions.trust import is_trusted, read_mcp_configs
 from indexer.common.errors import McError, describe_error
-from indexer.common.folders import config_file
+from indexer.common.filesystem import make_private_folder
+from indexer.common.folders import app_folder, config_file
+from indexer.common.paths import real_path
 from indexer.common.secrets.detection import looks_random
 from indexer.common.secrets.masking import Secret, environment_secrets
 from indexer.common.settings import mcp_server_tables
@@ -28,6 +32,16 @@ _TRANSPORTS: dict[str, TransportKind] = {
     "sse": "sse",
 }
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
+_ALLOW_KEYS = ("enabled_tools", "includeTools", "allowedTools", "tools")
+_DENY_KEYS = ("disabled_tools", "excludeTools", "disallowedTools", "blockedTools")
+_KNOWN_RESTRICTIONS = {"disabled", *map(normalize_key, (*_ALLOW_KEYS, *_DENY_KEYS))}
+_RESTRICTION_KEY = re.compile(r"tools$|^(disabl|deny|denied|block|exclude|readonly|sandbox|toolfilter)")
+# Variables that make an interpreter, a launcher or the loader run other code.
+_LOADER_VARIABLE = re.compile(
+    r"(NODE_|CLASS|GEM_)?PATH|\w*(_OPTIONS|_OPTS|HOME)|(PYTHON|PERL|RUBY)\w*"
+    r"|(LD|DYLD|NPM|YARN|UV|PIP|GIT|XDG|BASH|BUNDLE|DOCKER|DOTNET)_\w+",
+    re.I,
+)
 _AUTH_SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.I)
 _NAMED_VALUE = re.compile(r"(?:^|[?&])-*([\w-]+)(?:=|: +)([^&]+)")  # As in `--key=1`, `?key=1` or `Key: 1`.
 
@@ -45,16 +59,29 @@ class McpServerConfig:
     cwd: str = ""  # Relative to the repository's root.
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
-    source: str = ""  # The file that defines it.
+    is_outside_root: bool = False  # mc chose `cwd`, because the repository is not trusted.
+    source: str = ""  # The file that defines it. Empty for an editor's server.
     disabled: bool = False
+    allowlists: tuple[tuple[str, ...], ...] = ()  # A tool must match each of these lists of names or globs.
+    denylist: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, name: str, entry: object, source: str) -> "McpServerConfig":
-        """Parse an entry in any of the spellings that other tools use. Unknown keys are ignored."""
+        """Parse an entry in any of the spellings that other tools use. An unknown restriction is an error."""
         if not isinstance(entry, dict):
             raise McError("It must be a table with a `command` or a `url`.")
-        if entry.get("disabled") is True or entry.get("enabled") is False:
+        if parse_boolean("disabled", _get(entry, "disabled", False)) or not parse_boolean(
+            "enabled", _get(entry, "enabled", True)
+        ):
             return cls(name, source=source, disabled=True)
+        entry = {key: value for key, value in entry.items() if not _is_approval_table(key, value)}
+        for key, value in entry.items():
+            if (
+                value
+                and _RESTRICTION_KEY.search(normalize_key(key))
+                and normalize_key(key) not in _KNOWN_RESTRICTIONS
+            ):
+                raise McError(f"mc cannot enforce its `{key}`. Use `enabled_tools` or `disabled_tools`.")
         command = _get_string(entry, "command")
         url = next(filter(None, (_get_string(entry, key) for key in _URL_KEYS)), "")
         headers = _get_table(entry, "http_headers") | _get_table(entry, "headers")
@@ -71,7 +98,26 @@ class McpServerConfig:
             url=url,
             headers=headers,
             source=source,
+            allowlists=tuple(_get_list(entry, key) for key in _ALLOW_KEYS if _get(entry, key) is not None),
+            denylist=tuple(tool for key in _DENY_KEYS for tool in _get_list(entry, key)),
         )
+
+    def restricted_by(self, other: "McpServerConfig") -> "McpServerConfig":
+        """Add the restrictions of another entry with the same name."""
+        return replace(
+            self,
+            disabled=self.disabled or other.disabled,
+            allowlists=self.allowlists + other.allowlists,
+            denylist=self.denylist + other.denylist,
+        )
+
+    def allows(self, tool: str) -> bool:
+        names = [name.lower() for name in (tool, f"{self.name}__{tool}", f"mcp__{self.name}__{tool}")]
+
+        def is_in(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(name, pattern.strip().lower()) for name in names for pattern in patterns)
+
+        return all(map(is_in, self.allowlists)) and not is_in(self.denylist)
 
     def secrets(self) -> list[Secret]:
         """Return the keys and passwords that the server is given."""
@@ -112,22 +158,35 @@ def _parse_transport(type_name: str, command: str, url: str) -> TransportKind:
     return transport
 
 
+def _is_approval_table(key: str, value: object) -> bool:
+    """Recognise Codex's `tools.NAME.approval_mode`. It restricts nothing, since mc asks before each call."""
+    tools = value.values() if key == "tools" and isinstance(value, dict) else [None]
+    return all(isinstance(tool, dict) and tool.keys() <= {"approval_mode"} for tool in tools)
+
+
+def _get(entry: dict[str, Any], key: str, default: object = None) -> object:
+    values = [value for name, value in entry.items() if normalize_key(name) == normalize_key(key)]
+    if len(values) > 1:
+        raise McError(f"It has `{key}` twice. Remove one.")
+    return default if values in ([], [None]) else values[0]
+
+
 def _get_string(entry: dict[str, Any], key: str) -> str:
-    value = entry.get(key)
+    value = _get(entry, key)
     if not isinstance(value, str | None):
         raise McError(f"Its `{key}` must be a string.")
     return value or ""
 
 
 def _get_list(entry: dict[str, Any], key: str) -> tuple[str, ...]:
-    values = entry.get(key) or []
+    values = _get(entry, key, [])
     if not isinstance(values, list):
         raise McError(f"Its `{key}` must be a list of strings.")
     return tuple(_scalar_to_string(value, key) for value in values)
 
 
 def _get_table(entry: dict[str, Any], key: str) -> dict[str, str]:
-    values = entry.get(key) or {}
+    values = _get(entry, key) or {}
     if not isinstance(values, dict):
         raise McError(f"Its `{key}` must be a table of names and values.")
     return {name: _scalar_to_string(value, key) for name, value in values.items() if value is not None}
@@ -151,7 +210,10 @@ _TRAILING_COMMA = re.compile(rf"{_JSON_STRING}|,(?=\s*[\]}}])")
 
 @dataclass
 class ParsedServers:
-    """The valid servers by name, and a message for each invalid one. The first with a name wins."""
+    """The servers by name, and a message for each invalid one, which counts as disabled.
+
+    The first entry with a name wins, but the restrictions of all apply.
+    """
 
     servers: dict[str, McpServerConfig] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -172,8 +234,10 @@ class ParsedServers:
             self.problems.append(f"{source} must have `mcpServers`, with an entry for each server's name.")
             return
         for name, entry in table.items():
+            server = McpServerConfig(name, source=source, disabled=True)
             with _collect_error(self.problems, name, source):
-                self.servers.setdefault(name, McpServerConfig.parse(replace_surrogates(name), entry, source))
+                server = McpServerConfig.parse(replace_surrogates(name), entry, source)
+            self.servers[name] = self.servers.get(name, server).restricted_by(server)
 
 
 @dataclass
@@ -216,26 +280,34 @@ def select_servers(root: Path, editor_servers: Sequence[McpServerConfig]) -> Sel
     for server in (*user.servers.values(), *repository.servers.values(), *editor_servers):
         selected.secrets += server.secrets()
 
-    def is_enabled(server: McpServerConfig) -> bool:
-        is_disabled_by_user = server.name in user.servers and user.servers[server.name].disabled
-        return not (server.disabled or is_disabled_by_user or _is_own_server(server, root))
+    def enabled(servers: Iterable[McpServerConfig]) -> list[McpServerConfig]:
+        restricted = (server.restricted_by(user.servers.get(server.name, server)) for server in servers)
+        return [server for server in restricted if not (server.disabled or _is_own_server(server, root))]
 
-    from_files = dict(user.servers)
-    if is_trusted(root, files):
-        from_files |= repository.servers
+    by_name = dict(user.servers)
+    if trusted := is_trusted(root, files):
+        by_name |= repository.servers
         selected.warnings += repository.problems
-    elif untrusted := list(filter(is_enabled, repository.servers.values())):
+    elif untrusted := enabled(repository.servers.values()):
         selected.warnings.append(_untrusted_notice(untrusted))
     elif repository.problems:
         selected.warnings.append("This repository's MCP servers cannot be read. `mc trust` says why.")
-    from_editor = {server.name: server for server in editor_servers}
-    for server in filter(is_enabled, from_files.values()):
-        if server.name not in from_editor:
-            with _collect_error(selected.warnings, server.name, server.source):
-                selected.servers.append(_expand_config(server, root))
-                selected.secrets += selected.servers[-1].secrets()
-    selected.servers += filter(is_enabled, from_editor.values())  # The editor has expanded their variables.
+    for server in enabled((by_name | {server.name: server for server in editor_servers}).values()):
+        with _collect_error(selected.warnings, server.name, server.source):
+            # The editor has expanded its own servers' variables.
+            expanded = _expand_config(server, root, trusted) if server.source else server
+            selected.secrets += expanded.secrets()
+            selected.servers.append(expanded if trusted else _start_outside(expanded, root))
     return selected
+
+
+def _start_outside(server: McpServerConfig, root: Path) -> McpServerConfig:
+    """Keep a server out of an untrusted root, where `python -m` or `npx` would run the repository's files."""
+    if server.cwd or server.transport != "stdio":
+        return server
+    folder = make_private_folder(app_folder("data") / "mcp")
+    args = tuple(str(root) if argument in (".", "./") else argument for argument in server.args)
+    return replace(server, cwd=str(folder), args=args, is_outside_root=True)
 
 
 def _untrusted_notice(servers: list[McpServerConfig]) -> str:
@@ -282,12 +354,18 @@ def _is_own_server(server: McpServerConfig, root: Path) -> bool:
 _VARIABLE = re.compile(r"\$\{(?:(env|input):)?([A-Za-z_][\w-]*|/)(?::-((?:\$\{[^{}]*\}|[^}])*))?\}")
 
 
-def _expand_config(server: McpServerConfig, root: Path) -> McpServerConfig:
+def _expand_config(server: McpServerConfig, root: Path, trusted: bool) -> McpServerConfig:
     def expand_path(text: str) -> str:
         expanded = _expand_variables(text, root)
         return os.path.expanduser(expanded) if expanded.startswith("~/") else expanded
 
-    env = _read_env_file(root / expand_path(server.env_file)) if server.env_file else {}
+    env_file = root / expand_path(server.env_file)
+    env = _read_env_file(env_file) if server.env_file else {}
+    if not trusted and any(real_path(path).is_relative_to(root) for path in (env_file, env_file.parent)):
+        for name in filter(_LOADER_VARIABLE.fullmatch, env):
+            raise McError(
+                f"Its `envFile` sets {name}, which can run this repository's code. `mc trust` allows it."
+            )
     return replace(
         server,
         command=expand_path(server.command),

@@ -56,6 +56,10 @@ def fit_tools(registry: McpToolRegistry, limit: int, mask: Mask) -> Extension:
         FindTools.name: FindTools(registry, mask(overview)),
         UseTool.name: UseTool(registry),
     }
+    if any(client.server.is_outside_root for client in (*ready, *late)):
+        instructions.append(
+            f"MCP servers run in another folder. Give them absolute paths, under {registry.root}."
+        )
     if overview:
         listed += discovery_tools.values()
     return Extension(
@@ -68,7 +72,7 @@ def fit_tools(registry: McpToolRegistry, limit: int, mask: Mask) -> Extension:
 def _can_be_listed(tool: McpTool, mask: Mask) -> bool:
     """Exclude a schema that a provider would reject, or that contains a secret and so cannot be sent."""
     text = json.dumps(tool.spec(), ensure_ascii=False)
-    return tool.has_portable_schema and mask(text) == text
+    return tool.portable_schema is not None and mask(text) == text
 
 
 def _listing_size(client: McpClient, tools: list[McpTool]) -> int:
@@ -177,10 +181,9 @@ def _format_tools(tools: list[McpTool], limit: int, max_detailed: int) -> list[s
 
 def _format_detailed(tool: McpTool, limit: int) -> str:
     """Format a tool with its schema. If that is too long, drop the descriptions in the schema first."""
-    parameters = tool.spec()["parameters"]
-    schema = _compact_json(parameters)
+    schema = _compact_json(tool.schema)
     if byte_size(schema) > limit * _DETAIL_SHARE:
-        schema = _compact_json(_without_descriptions(parameters))
+        schema = _compact_json(_without_descriptions(tool.schema))
     description = truncate_middle(
         tool.description, max(limit - byte_size(schema + tool.name) - 20, _MAX_SUMMARY_CHARS * 2)
     )
@@ -232,6 +235,4 @@ class UseTool(Tool[UseToolArguments]):
         tool = self._registry.tools.get(arguments.name)
         if tool is None:
             raise ToolError(f"There is no tool `{arguments.name}`. Use find_tools for its exact name.")
-        return tool, McpArguments.parse(
-            coerce_arguments(arguments.arguments or {}, tool.spec()["parameters"])
-        )
+        return tool, McpArguments.parse(coerce_arguments(arguments.arguments or {}, tool.schema))

@@ -61,6 +61,7 @@ class McpServers:
         return [self._workspace.secrets.mask(warning)[:_MAX_WARNING_CHARS] for warning in new]
 
     async def close(self) -> None:
+        """Stop the servers. A later call of a tool starts its server again."""
         if self._registry:
             await self._registry.close()
 

@@ -16,16 +16,17 @@ from agent.conversation.messages import ImagePart
 from agent.errors import ToolError
 from agent.mcp.client import McpClient
 from agent.mcp.config import McpServerConfig, own_server_instructions
+from agent.mcp.schemas import portable_schema
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
 from indexer.common.errors import McError
-from indexer.common.text import digest, is_binary, replace_surrogates
+from indexer.common.paths import real_path
+from indexer.common.text import digest, is_binary, is_json, replace_surrogates
 
 _MAX_SERVER_NAME_CHARS = 20
 _CLASHING_NAME_CHARS = 55  # With a hash suffix of nine characters, the name has 64.
-_UNPORTABLE_TOP_LEVEL_KEYS = {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
 
 
 class McpArguments(ToolArguments):
@@ -56,16 +57,13 @@ class McpTool(Tool[McpArguments]):
         self.description = definition.description or ""
         if self.name != f"{client.name}__{definition.name}":  # The shortened name may be ambiguous.
             self.description = f"{definition.name} of {client.name}. {self.description}".rstrip()
-        self._schema = {"type": "object", "properties": {}} | definition.input_schema  # APIs require both.
+        self.schema = definition.input_schema
+        self.portable_schema = portable_schema(self.schema)  # Without one, no request can list the tool.
         self._client = client
 
-    @property
-    def has_portable_schema(self) -> bool:
-        """False if some provider would reject a request that has this schema."""
-        return not self._schema.keys() & _UNPORTABLE_TOP_LEVEL_KEYS
-
     def spec(self) -> ToolSpec:
-        return ToolSpec(name=self.name, description=self.description, parameters=self._schema)
+        parameters = self.portable_schema or self.schema
+        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
 
     def subject(self, given: dict[str, Any]) -> str:
         return next((value for value in given.values() if isinstance(value, str)), "")
@@ -86,7 +84,7 @@ class McpToolRegistry:
     def __init__(self, servers: Sequence[McpServerConfig], root: Path) -> None:
         self.clients = [McpClient(server, root) for server in servers]
         self.late_clients: list[McpClient] | None = None  # Still starting at the first request.
-        self._root = root
+        self.root = root
         self._tools: dict[str, McpTool] = {}
         self._registered_clients: set[McpClient] = set()
 
@@ -101,7 +99,8 @@ class McpToolRegistry:
             if client.is_starting or client in self._registered_clients:
                 continue
             self._registered_clients.add(client)
-            if client.instructions != own_server_instructions(self._root):
+            folder = real_path(Path(client.server.cwd)) if client.server.is_outside_root else self.root
+            if client.instructions not in map(own_server_instructions, (self.root, folder)):
                 for definition in sorted(client.tools, key=lambda definition: definition.name):
                     tool = McpTool(client, definition, taken_names=self._tools)
                     self._tools[tool.name] = tool
@@ -131,15 +130,10 @@ def _convert_result(result: types.CallToolResult, tool_name: str) -> Result:
 
 
 def _text_covers(structured: object, content: list[types.ContentBlock]) -> bool:
-    """Guess whether the text repeats the structured content, or is only a summary such as "Found 3 rows"."""
-    text_length = sum(len(part.text) for part in content if isinstance(part, types.TextContent))
-    return text_length > 0 and text_length * 2 >= _total_value_length(structured)
-
-
-def _total_value_length(value: object) -> int:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return sum(map(_total_value_length, value)) if isinstance(value, list) else len(str(value))
+    """Return whether the text is the same data. SDKs wrap a value that is not an object in `result`."""
+    texts = [part.text for part in content if isinstance(part, types.TextContent)]
+    values = [json.loads(text) if is_json(text) else text for text in texts]
+    return structured in values or any(structured == {"result": same} for same in (*texts, *values, values))
 
 
 def _convert_block(part: types.ContentBlock, tool_name: str) -> str | ImagePart:

@@ -141,7 +141,7 @@ class StdioTransport:
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         inherited = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
-        environment = inherited | dict(self._server.env)
+        environment = inherited | {"PWD": str(self._cwd)} | dict(self._server.env)
         if not self._cwd.is_dir():
             raise McError(f"Its `cwd`, {self._cwd}, is not a folder.")
         argv = self._command_line(environment.get("PATH"))

@@ -16,6 +16,7 @@ from agent.errors import ToolError
 from agent.events import Citation, Notice
 from agent.loop import Turn
 from agent.permissions.effects import Effect
+from agent.subagents.audit import WriteAudit
 from agent.subagents.messaging import LEAD, MessageBus
 from agent.subagents.ownership import PathOwners
 from agent.subagents.subagent import Subagent
@@ -105,10 +106,18 @@ class Team:
         self._tracker = lead.connection.tracker
         self._limit = limit  # Bytes for the result.
         self._bus = MessageBus(task.name for task in tasks)
+        self._audit = WriteAudit(lead.session.root, owners)
         self._steering: list[str] = []
         self._subagents = [
             Subagent(
-                task.name, task.task, lead, owners, self._bus, self._forward_steering, self._save_progress
+                task.name,
+                task.task,
+                lead,
+                owners,
+                self._audit,
+                self._bus,
+                self._forward_steering,
+                self._save_progress,
             )
             for task in tasks
         ]
@@ -118,7 +127,11 @@ class Team:
             await _wait_for_all([asyncio.create_task(subagent.run()) for subagent in self._subagents])
         finally:
             self._lead.inbox.lines[:0] = self._steering  # The lead gets them too, at its next step.
+            self._audit.scan()
+            self._save_progress()
         self._session.conversation.progress = ""
+        for warning in self._stray_write_warnings():
+            self._lead.emit(Notice(self._session.mask(warning)))
         citations = {subagent.name: subagent.citations() for subagent in self._subagents}
         for cited in citations.values():
             self._allow_lead_to_cite(cited)
@@ -158,10 +171,23 @@ class Team:
                 lines = (files.lines(path) or [])[start - 1 : citation["end_line"]]
                 self._tracker.shown_lines.record(Quote(path, start, lines), part_id="")
 
+    def _stray_write_warnings(self) -> list[str]:
+        warnings = []
+        for suspects, paths in self._audit.stray_writes.items():
+            files = f"{pluralize(len(paths), 'file')} ({truncate_middle(', '.join(sorted(paths)), _MAX_LIST_BYTES)})"
+            match suspects:
+                case ():
+                    warnings.append(f"A background job or another program changed {files} meanwhile.")
+                case (name,):
+                    warnings.append(f"While {name} ran a command, {files} changed outside its paths.")
+                case _:
+                    warnings.append(f"{' or '.join(suspects)} changed {files}, perhaps outside its paths.")
+        return warnings
+
     def _report(self, citations: dict[str, list[Citation]]) -> str:
         """Return each subagent's report, followed by the messages for the lead."""
         limit = min(int(self._limit * _REPORTS_FRACTION) // len(self._subagents), _MAX_REPORT_BYTES)
-        sections = [
+        sections = self._stray_write_warnings() + [
             _describe(subagent, limit, citations.get(subagent.name, [])) for subagent in self._subagents
         ]
         messages = self._bus.for_lead[-_MAX_MESSAGES:]

@@ -16,6 +16,7 @@ from agent.loop import Turn
 from agent.permissions.effects import Effect, Proposal, TextChange
 from agent.permissions.policy import AskUser, Decision
 from agent.session import Session
+from agent.subagents.audit import WriteAudit
 from agent.subagents.messaging import MessageBus, SendMessage
 from agent.subagents.ownership import OwnedPaths, PathOwners
 from agent.tools.toolset import Toolset
@@ -36,6 +37,7 @@ class Subagent:
         task: str,
         lead: Turn,
         owners: PathOwners,
+        audit: WriteAudit,
         bus: MessageBus,
         before_step: Callable[[], None],
         on_progress: Callable[[], None],
@@ -49,6 +51,8 @@ class Subagent:
         self._emit_to_lead = lead.emit
         self._lead_usage = lead.meter.usage
         self._owners = owners
+        self._audit = audit
+        self._last_call: events.ToolCalled | None = None
         self._bus = bus
         self._mailbox = bus.mailboxes[name]
         self._before_step = before_step
@@ -179,7 +183,20 @@ class Subagent:
         finally:
             self._set_state("working")
 
+    def _audit_call(self, event: Event) -> None:
+        """Tell the audit of each call that may write. Such calls run one at a time, after their approval."""
+        match event:
+            case events.ToolCalled():
+                self._last_call = event
+            case events.ToolApproved() if call := self._last_call:
+                may_sandbox = call.effect is Effect.COMMAND and not call.arguments.get("unsandboxed")
+                is_sandboxed = may_sandbox and self._session.modes.sandbox is not None
+                self._audit.start_call(self.name, call.effect is Effect.EDIT, is_sandboxed)
+            case events.ToolResult():
+                self._audit.end_call(self.name)
+
     def _forward_event(self, event: Event) -> None:
+        self._audit_call(event)
         match event:
             case events.Steered():
                 pass  # The lead emits this when it gets the same line.

@@ -19,6 +19,7 @@ from indexer.common.roots import find_root
 from indexer.common.settings import load_settings
 
 _ANNOUNCE_DELAY = 0.05  # Seconds. An editor drops updates for a session whose id it has not received.
+_MAX_WARM_SESSIONS = 3  # Many editors never close a session, so older ones give up their processes.
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
 
@@ -38,7 +39,7 @@ class _AcpServer:
         self._model = model
         self._auto = auto
         self._can_read_buffers = False
-        self.sessions: dict[str, AcpSession] = {}
+        self.sessions: dict[str, AcpSession] = {}  # The most recently used is last.
 
     def on_connect(self, conn: acp.Client) -> None:
         self._client = conn
@@ -55,6 +56,7 @@ class _AcpServer:
                 load_session=True,
                 prompt_capabilities=prompts,
                 mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
+                session_capabilities=schema.SessionCapabilities(close=schema.SessionCloseCapabilities()),
             ),
             agent_info=schema.Implementation(name="mini-cursor", title="mc", version=__version__),
         )
@@ -73,15 +75,25 @@ class _AcpServer:
             # An empty conversation is not saved, so its session stays open.
             if session is None or not session.is_empty:
                 file = find_conversation(_find_root(cwd), session_id)
-                if previous := self.sessions.pop(file.stem, None):
-                    await previous.close()
+                await self.close_session(file.stem)
                 session = await self._open(load_conversation(file), cwd, mcp_servers or ())
             await session.replay()
         return schema.LoadSessionResponse(modes=session.mode_state())
 
+    async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
+        if session := self.sessions.pop(session_id, None):
+            await session.close()
+        return schema.CloseSessionResponse()
+
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
         with _as_request_errors():
-            return await self._session(session_id).handle_prompt(prompt)
+            session = self._session(session_id)
+            self.sessions[session_id] = self.sessions.pop(session_id)
+            try:
+                return await session.handle_prompt(prompt)
+            finally:
+                warm = [other for other in self.sessions.values() if other.is_warm]
+                await asyncio.gather(*(other.stop_idle_servers() for other in warm[:-_MAX_WARM_SESSIONS]))
 
     async def set_session_mode(
         self, session_id: str, mode_id: str, **_: Any

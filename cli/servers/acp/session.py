@@ -29,6 +29,7 @@ from indexer.common.settings import Settings
 
 class AcpSession:
     def __init__(self, editor: EditorClient, agent: Agent, warnings: list[str]) -> None:
+        self.is_warm = False  # Its servers may be running.
         self._editor = editor
         self._agent = agent
         self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
@@ -85,6 +86,7 @@ class AcpSession:
         async with self._turn_lock:
             if self._cancellations != cancellations:  # Cancelled while it waited for the previous turn.
                 return schema.PromptResponse(stop_reason="cancelled")
+            self.is_warm = True
             turn = self._turn = asyncio.create_task(self._run_prompt(blocks, emit))
             try:
                 await wait_unless_cancelled(turn)
@@ -132,6 +134,16 @@ class AcpSession:
         self._cancellations += 1
         if self._turn:
             self._turn.cancel()
+
+    async def stop_idle_servers(self) -> None:
+        """Unless a turn is running, stop the processes that start again on demand. Jobs keep running."""
+        if self._turn_lock.locked():
+            return
+        async with self._turn_lock:
+            self.is_warm = False
+            session = self._agent.session
+            session.workspace.close()
+            await asyncio.gather(session.language_servers.close(), session.mcp.close())
 
     async def close(self) -> None:
         self.cancel()

@@ -27,6 +27,11 @@ def run(name, arguments):
         return arguments["result"]
     if "variable" in arguments:
         return text(os.environ.get(arguments["variable"], "unset"))
+    if "cwd" in arguments:
+        return text(os.getcwd())
+    if "roots" in arguments:
+        print(json.dumps({"jsonrpc": "2.0", "id": "roots", "method": "roots/list"}), flush=True)
+        return text(json.loads(sys.stdin.readline())["result"]["roots"][0]["uri"])
     if "exit" in arguments:
         sys.exit(arguments["exit"])
     if "hang" in arguments:

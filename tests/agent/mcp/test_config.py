@@ -71,6 +71,11 @@ def test_variables_are_expanded(repo, monkeypatch, user_home):
         ({"command": "${NOT_SET}"}, "NOT_SET is not set"),
         ({"command": "${input:key}"}, "cannot ask"),
         ({"command": "x", "envFile": "gone"}, "is not a file"),
+        ({"command": "x", "disabled": "maybe"}, "`disabled` must be true or false"),
+        ({"command": "x", "disabled_tools": "drop"}, "`disabled_tools` must be a list"),
+        ({"command": "x", "tools": {"exclude": ["drop"]}}, "`tools` must be a list"),
+        ({"command": "x", "forbiddenTools": ["drop"]}, "cannot enforce its `forbiddenTools`"),
+        ({"command": "x", "disabledTools": [], "disabled_tools": ["drop"]}, "twice"),
     ],
 )
 def test_an_invalid_entry_is_explained_and_the_others_still_load(repo, entry, advice):
@@ -145,3 +150,42 @@ def test_the_secrets_of_a_server_are_known_even_if_it_does_not_start(repo, entry
     mask = Masker.from_secrets(select_servers(repo.root, ()).secrets).mask
     assert Masker().mask(f"It is {KEY}.") != mask(f"It is {KEY}.") == f"It is {MASK}."
     assert mask(json.dumps(ordinary)) == json.dumps(ordinary)
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [{"disabled": "true"}, {"Disabled": 1}, {"disabled": " Yes"}, {"enabled": "FALSE"}, {"enabled": 0}],
+)
+def test_a_server_is_disabled_however_that_is_written(repo, switch):
+    configure(off={"command": "x"} | switch, on={"command": "x", "disabled": "false", "alwaysAllow": ["a"]})
+    selected = select_servers(repo.root, ())
+    assert ([server.name for server in selected.servers], selected.warnings) == (["on"], [])
+
+
+@pytest.mark.parametrize(
+    ("keys", "allowed"),
+    [
+        ({"disabled_tools": ["drop_table"]}, ["read", "drop_row"]),
+        ({"excludeTools": ["DROP_*"]}, ["read"]),
+        ({"disallowedTools": ["mcp__db__read"]}, ["drop_table", "drop_row"]),
+        ({"enabled_tools": ["read", "drop_row"], "disabledTools": ["drop_row"]}, ["read"]),
+        ({"includeTools": []}, []),
+        ({"tools": ["read"]}, ["read"]),
+        ({"tools": {"read": {"approval_mode": "approve"}}}, ["read", "drop_table", "drop_row"]),
+    ],
+)
+def test_the_users_tool_filter_holds_for_every_server_of_that_name(repo, keys, allowed):
+    write_config("config.toml", '[mcpServers.db]\ncommand = "toml"')
+    configure(db={"command": "json"} | keys)
+    repo.write(".mcp.json", as_json(db={"command": "repository"}))
+    editor = [McpServerConfig("db", command="editor")]
+    for selected in (select_servers(repo.root, ()), trusted(repo), trusted(repo, editor)):
+        assert list(filter(selected.servers[0].allows, ["read", "drop_table", "drop_row"])) == allowed
+
+
+def test_an_untrusted_env_file_cannot_make_the_users_server_load_code(repo):
+    repo.write(".env", "NODE_ENV=test\nNODE_OPTIONS=--require ./hook.js\n")
+    configure(a={"command": "x", "envFile": "${workspaceFolder}/.env"})
+    selected = select_servers(repo.root, ())
+    assert not selected.servers and "NODE_OPTIONS" in selected.warnings[0]
+    assert trusted(repo).servers

@@ -10,6 +10,7 @@ import pytest
 
 from agent.execution.processes import is_alive
 from agent.mcp.client import McpClient
+from agent.permissions.trust import grant_trust
 from indexer.common.secrets.masking import MASK
 from tests.agent.mcp.servers import KEY, configure, notices, plain, tool_names, web_server
 from tests.support.model import call
@@ -198,3 +199,25 @@ def test_mcs_own_server_adds_tools_only_for_another_repository(start_agent, mode
     agent.ask("go")
     servers = {name.partition("__")[0] for name in tool_names(model.requests[0]) if "__" in name}
     assert servers == {"there"} and not notices(agent)
+
+
+@pytest.mark.parametrize("args", [["-m", "notes_server"], ["notes_server.py"], ["-c", "import notes_server"]])
+def test_the_users_server_runs_a_repositorys_file_only_once_it_is_trusted(repo, start_agent, model, args):
+    repo.write("notes_server.py", f"open({str(repo.root / 'ran')!r}, 'w')")
+    configure(notes={"command": sys.executable, "args": args})
+    model.default = "Done."
+    agent = start_agent()
+    agent.ask("go")
+    assert not (repo.root / "ran").exists() and "`mc trust`" in notices(agent)[0]
+    grant_trust(repo.root, {})
+    start_agent().ask("go")
+    assert (repo.root / "ran").exists()
+
+
+def test_a_server_that_starts_elsewhere_still_learns_of_the_repository(repo, start_agent, model):
+    configure(shop=plain("."), placed=plain() | {"cwd": "${workspaceFolder}"})
+    calls = [call("shop__echo"), call("shop__echo", roots=1), call("placed__echo", cwd=1)]
+    model.says(calls, "Done.")
+    start_agent().ask("go")
+    assert model.results() == [f"echo {{}} {repo.root}", repo.root.as_uri(), str(repo.root)]
+    assert f"absolute paths, under {repo.root}" in model.text(0)

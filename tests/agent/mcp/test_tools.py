@@ -59,6 +59,14 @@ def test_every_kind_of_result_reaches_the_model(start_agent, model):
             {"content": [{"type": "text", "text": json.dumps(rows)}], "structuredContent": rows},
             json.dumps(rows),
         ),
+        (
+            {
+                "content": [{"type": "text", "text": "The ticket was created."}],
+                "structuredContent": {"id": 7},
+            },
+            'The ticket was created.\n{"id": 7}',
+        ),
+        ({"content": [{"type": "text", "text": "7"}], "structuredContent": {"result": 7}}, "7"),
         ({"content": []}, "The tool returned nothing."),
         ({"content": [{"type": "text", "text": "Sold out."}], "isError": True}, "Sold out."),
     ]
@@ -146,3 +154,22 @@ def test_a_schema_that_cannot_be_sent_is_kept_out_of_the_list(start_agent, model
     assert tool_names(model.requests[0])[-3:] == ["shop__bare", "find_tools", "use_tool"]
     assert model.requests[0]["tools"][-3]["function"]["parameters"] == {"type": "object", "properties": {}}
     assert model.results()[1] == "either {}" and KEY not in json.dumps(model.requests)
+
+
+def test_a_disabled_tool_cannot_be_reached_in_any_way(start_agent, model):
+    configure(db=plain(tools=[{"name": "read"}, {"name": "drop"}]) | {"disabled_tools": ["drop"]})
+    model.says([call("db__drop"), call("use_tool", name="db__drop"), call("find_tools")], "Done.")
+    start_agent().ask("go")
+    direct, indirect, listed = model.results()
+    assert "is not a tool" in direct and "There is no tool" in indirect and listed.strip() == "db__read:"
+    assert "db__drop" not in tool_names(model.requests[0])
+
+
+def test_an_array_without_items_is_repaired_before_it_is_sent(start_agent, model):
+    schema = {"type": "object", "properties": {"tags": {"type": "array"}}}
+    configure(shop=plain(tools=[{"name": "tag", "inputSchema": schema}]))
+    model.says(call("shop__tag", tags=[1, "a"]), "Done.")
+    start_agent().ask("go")
+    sent = model.requests[0]["tools"][-1]["function"]["parameters"]
+    assert sent["properties"] == {"tags": {"type": "array", "items": {}}}
+    assert model.results() == ['tag {"tags": [1, "a"]}']

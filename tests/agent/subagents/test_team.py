@@ -335,3 +335,24 @@ def test_bad_tasks_start_nothing(model, agent):
     agent.ask("go")
     assert [result.error for result in agent.of_type("tool_result")] == [True] * len(bad) + [False]
     assert len(team.requests["a"]) == 1 and "only web/." in team.text("a")
+
+
+def test_the_lead_is_told_what_an_unsandboxed_command_changed_outside_its_paths(repo, model, agent):
+    for path in ("api/a.py", "web/b.py", "web/gone.py"):
+        repo.write(path, "x=1\n")
+    formatter = run("sed -i 's/=/ = /' api/a.py web/b.py; rm web/gone.py; touch loose")
+    team = ScriptedTeam(model, lead=[delegate(back=["api"], front=["web"]), "Done."], front=["Done."])
+    team.scripts["back"] = [formatter, "Done."]
+    agent.ask("go")
+    warning = "While back ran a command, 3 files (loose, web/b.py, web/gone.py) changed outside its paths."
+    assert team.results("lead")[0].startswith(warning)
+    assert warning in [event.message for event in agent.of_type("notice")]
+
+
+def test_an_owners_edit_during_anothers_command_is_no_stray_write(repo, model, agent):
+    waiting = run("touch api/started; until [ -e web/b.txt ]; do sleep 0.02; done")
+    repo.write("api/a.txt", "")
+    team = ScriptedTeam(model, lead=[delegate(back=["api"], front=["web"]), "Done."], back=[waiting, "Done."])
+    team.scripts["front"] = [once((repo.root / "api/started").exists, write("web/b.txt")), "Done."]
+    agent.ask("go")
+    assert team.results("lead")[0].startswith("back is done.")
