@@ -8,10 +8,12 @@ from cli.invocation import Invocation
 from cli.process import discard_output, exit_on_termination, gc_paused, on_termination, prepare_streams
 from cli.render.plain import warn
 from cli.shortcut import parse_without_typer
+from indexer.common.environment import drop_relative_search_paths
 from indexer.common.errors import McError, UsageError, describe_error
 
 
 def main() -> NoReturn:
+    drop_relative_search_paths()
     prepare_streams()
     exit_on_termination()
     status = run(sys.argv[1:])

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from indexer.common.build import BUILD_FINGERPRINT
-from indexer.common.environment import PACKAGE_FOLDER, child_environment
+from indexer.common.environment import PACKAGE_FOLDER, child_environment, inherited_variables
 from indexer.common.errors import McError, raise_if_transient
 from indexer.common.filesystem import check_disk_space, make_private_folder
 from indexer.common.folders import config_file, index_folder
@@ -70,7 +70,7 @@ class ServiceConnection(NamedTuple):
 
 
 def client_info() -> ClientInfo:
-    environment = child_environment(credentials=True)
+    environment = inherited_variables(credentials=True)
     return ClientInfo(
         build=BUILD_FINGERPRINT,
         package=str(PACKAGE_FOLDER),
@@ -256,7 +256,7 @@ def _spawn_service(root: Path, folder: Path, erase: bool) -> "Popen[bytes]":
         return subprocess.Popen(
             command,
             cwd=folder,  # Not the repository: Chroma reads `.env` in its current folder.
-            env=child_environment(credentials=True),
+            env=child_environment(credentials=True, folder=root),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -29,7 +29,7 @@ class CheckCommand(Tool[CheckArguments]):
         timed_out = job.exit_code is None
         await job.stop()
         del context.jobs[job.id]
-        result = job_result(job)
+        result = job_result(job, is_check=True)
         if timed_out:
             text = f"{result.text}\nIt was stopped after {timeout} s (command_timeout)."
             return replace(result, text=text, failed=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -17,6 +16,8 @@ from agent.execution.processes import is_alive, session_processes, start_reaper
 from agent.execution.sandbox.bubblewrap import listening_ports
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.tasks import run_to_completion
+from indexer.common.environment import find_program, user_environment
+from indexer.common.secrets.masking import secret_variables
 
 _SIGNAL_GRACE_SECONDS = 2
 _SAMPLE_SECONDS = 0.5
@@ -44,11 +45,15 @@ class Job:
         self.command = command
         self.folder = folder
         self.sandbox = sandbox
-        shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+        self._has_ended = True  # Until it has started.
+        shell = [find_program("bash", folder) or "/bin/sh", "-c", command]
+        if sandbox:
+            shell, environment = sandbox.wrap(shell, folder, environment, self.is_running)
+        self.withheld_secrets = sorted(secret_variables(os.environ).keys() - environment.keys())
         self._process = subprocess.Popen(
-            sandbox.wrap(shell, folder) if sandbox else shell,
+            shell,
             cwd=folder,
-            env=sandbox.environment(environment) if sandbox else environment,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -122,10 +127,10 @@ class Jobs(dict[int, Job]):
         self._hidden_variables = hidden_variables
 
     def start(self, command: str, folder: Path, sandbox: Sandbox | None) -> Job:
-        inherited = {name: value for name, value in os.environ.items() if name not in self._hidden_variables}
-        job = Job(
-            max(self, default=0) + 1, command, folder, inherited | _NON_INTERACTIVE_ENVIRONMENT, sandbox
-        )
+        environment = user_environment() | _NON_INTERACTIVE_ENVIRONMENT
+        for name in self._hidden_variables:
+            environment.pop(name, None)
+        job = Job(max(self, default=0) + 1, command, folder, environment, sandbox)
         self[job.id] = job
         return job
 

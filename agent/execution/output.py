@@ -1,74 +1,76 @@
 """Reads a process's output in a thread, so that it never blocks, and keeps a bounded amount of it."""
 
+import codecs
 import os
 import re
 import threading
 import time
 from typing import IO
 
-from indexer.common.text import decode, normalize_newlines
+from indexer.common.text import normalize_newlines
 
-_MAX_BYTES = 400_000
-_MAX_PARTIAL_LINE_BYTES = 20_000
+_KEPT_LENGTH = 200_000  # Of the head, and of the tail.
+_MAX_PARTIAL_LINE_LENGTH = 20_000
 _PARTIAL_LINE_SECONDS = 1  # How long an unfinished line, such as a prompt, is held back.
-_NON_ASCII_BYTES = bytes(range(128, 256))
-# NULs and terminal escape sequences. Inside a secret, they would prevent it from being masked.
-_CONTROL_SEQUENCE = re.compile(r"\0|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+# NULs, BOMs and terminal escape sequences. Inside a secret, they would prevent it from being masked.
+_INVISIBLE = re.compile(r"[\0\ufeff]|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_INVALID_BYTES = re.compile("[\udc80-\udcff]+")  # As `surrogateescape` decodes them.
 
 
 class OutputReader:
+    """Decodes output as UTF-8, as a terminal does. An invalid byte does not affect the text around it."""
+
     def __init__(self, pipe: IO[bytes]) -> None:
         self.last_output_at = time.monotonic()
-        self._data = b""  # All the output, or its head and tail.
-        self._unread = b""
+        self._head = ""
+        self._left_out = 0  # The number of characters between the head and the tail.
+        self._tail = ""
+        self._unread = ""
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._read, args=(pipe,), daemon=True)
         self._thread.start()
 
     @property
     def text(self) -> str:
-        decoded = decode(self._data)
-        if decoded.is_unicode:
-            return _plain_text(decoded.raw)
-        return f"[Not valid UTF-8. The encoding, {decoded.encoding}, is a guess.]\n{_plain_text(decoded.raw)}"
+        with self._lock:
+            gap = f"\n[... {self._left_out:,} characters left out ...]\n" if self._left_out else ""
+            text = self._head + gap + self._tail
+        note = "[Not valid UTF-8. \ufffd marks the invalid bytes.]\n" if _INVALID_BYTES.search(text) else ""
+        return note + _plain_text(text)
 
     def take_unread(self) -> str:
         """Return the output since the last call, in whole lines so that no secret is split before masking."""
         with self._lock:
-            end = max(self._unread.rfind(b"\n"), self._unread.rfind(b"\r")) + 1
+            end = max(self._unread.rfind("\n"), self._unread.rfind("\r")) + 1
             has_stalled = time.monotonic() - self.last_output_at > _PARTIAL_LINE_SECONDS
-            if (
-                has_stalled
-                or not self._thread.is_alive()
-                or len(self._unread) - end > _MAX_PARTIAL_LINE_BYTES
-            ):
+            is_long = len(self._unread) - end > _MAX_PARTIAL_LINE_LENGTH
+            if has_stalled or is_long or not self._thread.is_alive():
                 end = len(self._unread)
             taken = self._unread[:end]
             self._unread = self._unread[end:]
-        return _plain_text(decode(taken).raw)
+        return _plain_text(taken)
 
     def wait_for_end(self) -> None:
         self._thread.join(1)  # A daemon that the command started may keep the pipe open.
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
-            while data := os.read(pipe.fileno(), 65536):
+            chunks = iter(lambda: os.read(pipe.fileno(), 65536), b"")
+            for text in codecs.iterdecode(chunks, "utf-8", errors="surrogateescape"):
                 with self._lock:
-                    self._unread = _truncate(self._unread + data)
-                    self._data = _truncate(self._data + data)
-                    self.last_output_at = time.monotonic()
+                    self._append(text)
 
-
-def _truncate(data: bytes) -> bytes:
-    """Keep the head and the tail, cut between lines or else between characters so that they still decode."""
-    if len(data) <= _MAX_BYTES:
-        return data
-    head = data[: _MAX_BYTES // 2]
-    tail = data[-_MAX_BYTES // 2 :]
-    head = head.rpartition(b"\n")[0] or head.rstrip(_NON_ASCII_BYTES)
-    tail = tail.partition(b"\n")[2] or tail.lstrip(_NON_ASCII_BYTES)
-    return head + b"\n[... output left out ...]\n" + tail
+    def _append(self, text: str) -> None:
+        room = _KEPT_LENGTH - len(self._head)
+        self._head += text[:room]
+        tail = self._tail + text[room:]
+        self._tail = tail[-_KEPT_LENGTH:]
+        self._left_out += len(tail) - len(self._tail)
+        self._unread += text
+        if len(self._unread) > 2 * _KEPT_LENGTH:
+            self._unread = "[... output left out ...]\n" + self._unread[-_KEPT_LENGTH:].split("\n", 1)[-1]
+        self.last_output_at = time.monotonic()
 
 
 def _plain_text(text: str) -> str:
-    return normalize_newlines(_CONTROL_SEQUENCE.sub("", text))
+    return normalize_newlines(_INVALID_BYTES.sub("\ufffd", _INVISIBLE.sub("", text)))

@@ -1,4 +1,4 @@
-"""Finds and kills the processes of a Unix session. The reaper runs this file, so it imports nothing from mc."""
+"""Finds and kills the processes of a Unix session. The reaper runs this file as a script."""
 
 import os
 import subprocess
@@ -6,6 +6,8 @@ import sys
 from contextlib import suppress
 
 import psutil
+
+from indexer.common.environment import child_environment
 
 
 def session_processes(session_id: int) -> list[psutil.Process]:
@@ -37,6 +39,7 @@ def start_reaper(session_id: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         ["/bin/sh", "-c", 'read _; exec "$@"', "mc-reaper", *kill_command],
         cwd="/",
+        env=child_environment(credentials=False),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

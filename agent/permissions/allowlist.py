@@ -5,13 +5,13 @@ import os
 import re
 import shlex
 import string
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from agent.permissions.command import ASSIGNMENT, INTERPRETERS, ShellCommand
 from agent.permissions.parser import parse_literal_commands
-from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.filesystem import update_lock, write_atomically
 from indexer.common.folders import app_folder, root_key
 from indexer.common.text import decode, split_lines
 
@@ -42,11 +42,11 @@ def load_allowlist(root: Path) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
 
-def save_allowlist(root: Path, prefixes: Iterable[str]) -> None:
-    """Replace the repository's saved prefixes."""
+def update_allowlist(root: Path, added: Iterable[str] = (), removed: Collection[str] = ()) -> None:
     file = allowlist_file(root)
-    make_private_folder(file.parent)
-    write_atomically(file, "".join(f"{prefix}\n" for prefix in dict.fromkeys(prefixes)).encode())
+    with update_lock(file):
+        prefixes = dict.fromkeys([*load_allowlist(root), *added])
+        write_atomically(file, "".join(f"{name}\n" for name in prefixes if name not in removed).encode())
 
 
 def missing_prefixes(line: str, allowed: Iterable[str], root: Path, start: str = ".") -> list[str] | None:

@@ -27,7 +27,7 @@ class Effect(Enum):
 
     @property
     def needs_approval(self) -> bool:
-        return not self.runs_in_plan_mode and self is not Effect.JOB
+        return self in (Effect.EDIT, Effect.COMMAND, Effect.NOTE, Effect.EXTERNAL)
 
     @property
     def runs_programs(self) -> bool:

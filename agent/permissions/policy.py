@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from agent.errors import ToolError
-from agent.permissions.allowlist import load_allowlist, missing_prefixes, save_allowlist
+from agent.permissions.allowlist import load_allowlist, missing_prefixes, update_allowlist
 from agent.permissions.effects import Effect, Proposal
 
 GrantScope = Literal["conversation", "repository"]
@@ -36,13 +36,15 @@ class Policy:
 
     async def require_approval(self, proposal: Proposal, root: Path) -> None:
         """Return if the proposal is approved. Otherwise raise a `ToolError` for the model."""
-        if self._question_for(proposal, root) is None:
+        if self._proposal_to_ask(proposal, root) is None:
             return
         async with self.prompt_lock:
-            if question := self._question_for(proposal, root):  # A grant may have been added while waiting.
+            if question := self._proposal_to_ask(
+                proposal, root
+            ):  # A grant may have been added while waiting.
                 await self._ask(question, root)
 
-    def _question_for(self, proposal: Proposal, root: Path) -> Proposal | None:
+    def _proposal_to_ask(self, proposal: Proposal, root: Path) -> Proposal | None:
         """Return the proposal to show the user, with its grants, or None if it is approved automatically."""
         if self._is_too_risky(proposal) or proposal.sandbox == "outside":
             return proposal
@@ -75,7 +77,7 @@ class Policy:
             reason = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
             raise ToolError(f"The user declined. {reason}")
         if decision.always == "repository" and proposal.can_save_grants:
-            save_allowlist(root, [*load_allowlist(root), *proposal.grants])
+            update_allowlist(root, added=proposal.grants)
         elif decision.always:
             self.granted.update((proposal.effect, name) for name in proposal.grants)
 

@@ -26,7 +26,7 @@ def approvals(
       mc approvals
       mc approvals --remove "npm test"
     """
-    from agent.permissions.allowlist import load_allowlist, save_allowlist
+    from agent.permissions.allowlist import load_allowlist, update_allowlist
 
     root = current_root()
     allowed = load_allowlist(root)
@@ -36,7 +36,7 @@ def approvals(
             raise UsageError(f"`{prefix}` is not allowed here. `mc approvals` lists what is.")
     remaining = [prefix for prefix in allowed if prefix not in removed]
     if removed:
-        save_allowlist(root, remaining)
+        update_allowlist(root, removed=removed)
     if as_json:
         print_json({"root": str(root), "commands": remaining, "removed": removed})
         return

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol, TextIO, TypeVar
 from rich.console import Console
 from rich.text import Text
 
+from indexer.common.environment import without_repository_paths
 from indexer.common.errors import McError
 from indexer.common.text import decode
 
@@ -63,7 +64,10 @@ class TtyPrompter:
             file.write_bytes(text.encode(errors="replace"))
             # Run by a shell, since the variable may include arguments, as in `code -w`.
             command = f"{editor} {shlex.quote(str(file))}"
-            process = await asyncio.create_subprocess_shell(command, stdin=tty.input, stdout=tty.output)
+            environment = without_repository_paths(os.environ, Path())
+            process = await asyncio.create_subprocess_shell(
+                command, env=environment, stdin=tty.input, stdout=tty.output
+            )
             try:
                 status = await process.wait()
             finally:

@@ -32,6 +32,18 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def passes_through(root: Path, path: Path, max_symlinks: int = 40) -> bool:
+    """Return whether resolving a path enters the root, where a command could plant a file or a symlink."""
+    for prefix in (*reversed(path.parents), path):
+        current = real_path(prefix.parent) / prefix.name
+        if current.is_relative_to(root):
+            return True
+        if os.path.islink(current) and max_symlinks:
+            target = current.parent / current.readlink() / path.relative_to(prefix)
+            return passes_through(root, target, max_symlinks - 1)
+    return False
+
+
 def relative_folder(root: Path, folder: Path) -> str:
     """Return a folder's path from the root, or "" if it is the root or outside it."""
     resolved = real_path(folder)

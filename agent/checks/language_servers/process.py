@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agent.checks.language_servers.config import LanguageServerConfig
 from agent.execution.output import OutputReader
 from agent.execution.processes import start_reaper
-from agent.execution.sandbox.rules import installation_paths, passes_through
+from agent.execution.sandbox.rules import installation_paths
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+from agent.execution.temp_folder import TempFolder
 from agent.models.providers import KEY_VARIABLES
 from agent.permissions.trust import is_trusted, read_mcp_configs
+from indexer.common.environment import find_program, without_repository_paths
 from indexer.common.errors import McError
+from indexer.common.paths import passes_through
 from indexer.common.secrets.masking import secret_variables
 from indexer.files.tree import WorkingTree
 
@@ -37,7 +39,7 @@ class LaunchPlan:
 
 
 def is_installed(server: LanguageServerConfig, root: Path) -> bool:
-    return _find_program(server, _search_path(root)) is not None
+    return _find_project_program(server, root) is not None
 
 
 def is_trusted_repository(root: Path) -> bool:
@@ -51,7 +53,7 @@ def plan_launch(
     server: LanguageServerConfig, root: Path, may_skip_sandbox: bool, readable_paths: Sequence[str]
 ) -> LaunchPlan:
     """Plan to run a server without secrets in its environment, and by default in a read-only sandbox."""
-    program = _find_program(server, _search_path(root))
+    program = _find_project_program(server, root)
     if program is None:
         raise LanguageServerError("is no longer installed")
     withheld = {*KEY_VARIABLES, *secret_variables(os.environ)}
@@ -66,31 +68,27 @@ def plan_launch(
         if may_skip_sandbox:
             return LaunchPlan(command, environment, sandbox=None)
         return _plan_without_repository_code(server, root, environment, sandbox_problem=str(error))
-    return LaunchPlan(sandbox.wrap(command, root), sandbox.environment(environment), sandbox)
+    return LaunchPlan(*sandbox.wrap(command, root, environment), sandbox)
 
 
 def _plan_without_repository_code(
     server: LanguageServerConfig, root: Path, environment: dict[str, str], sandbox_problem: str
 ) -> LaunchPlan:
     """Plan to run unsandboxed, with neither the program nor its interpreter taken from the repository."""
-    folders = [folder for folder in _search_path(root) if not passes_through(root, folder)]
-    program = _find_program(server, folders)
-    if server.runs_repository_code or program is None or passes_through(root, program):
+    program = find_program(server.command[0], root)
+    if server.runs_repository_code or program is None or passes_through(root, root / program):
         raise LanguageServerError(
             "was not started, as it would run this repository's code with no sandbox. "
             f"`mc trust` allows that. {sandbox_problem}"
         )
-    environment = {name: value for name, value in environment.items() if name != "PYTHONPATH"}
-    environment["PATH"] = os.pathsep.join(map(str, folders))
-    return LaunchPlan([str(program), *server.command[1:]], environment, sandbox=None)
+    return LaunchPlan(
+        [program, *server.command[1:]], without_repository_paths(environment, root), sandbox=None
+    )
 
 
-def _search_path(root: Path) -> list[Path]:
-    """Return the project's own folders, then PATH. A relative entry is resolved from the root."""
-    return [root / folder for folder in (*_PROJECT_BIN_FOLDERS, *os.get_exec_path())]
-
-
-def _find_program(server: LanguageServerConfig, folders: list[Path]) -> Path | None:
+def _find_project_program(server: LanguageServerConfig, root: Path) -> Path | None:
+    """Search the project's own folders, then PATH. A relative entry is resolved from the root."""
+    folders = [root / folder for folder in (*_PROJECT_BIN_FOLDERS, *os.get_exec_path())]
     found = shutil.which(server.command[0], path=os.pathsep.join(map(str, folders)))
     return Path(found) if found else None
 
@@ -104,7 +102,9 @@ class LanguageServerProcess:
                 cleanup.callback(plan.sandbox.close)
                 scratch = plan.environment["TMPDIR"]
             else:
-                scratch = cleanup.enter_context(TemporaryDirectory(prefix="mc-", ignore_cleanup_errors=True))
+                temp_folder = TempFolder()
+                cleanup.callback(temp_folder.close)
+                scratch = str(temp_folder.tmpdir)
             overrides = {name: value.format(scratch=scratch) for name, value in server.environment.items()}
             process = subprocess.Popen(
                 plan.command,

@@ -2,6 +2,8 @@
 
 - *Access rules* (`rules.py`) make each path hidden, readable or writable. Anything unlisted is hidden.
 - A *backend* enforces the rules and blocks the network: bubblewrap on Linux, Seatbelt on macOS.
-- A `Sandbox` (`sandbox.py`) combines the two for one repository, and wraps a command line.
+- Installed *packages* are readable. Writes to them go to a private *layer* (`layers.py`), and tools get
+  private *caches* (`caches.py`), so nothing that a command leaves there later runs outside.
+- A `Sandbox` (`sandbox.py`) combines these for one repository, and wraps a command line.
 - Every `.git` stays read-only (`git.py`), because its hooks and config would later run outside the sandbox.
 """

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,16 @@ from indexer.common.paths import real_path
 _TMP = Path("/tmp")
 # --die-with-parent would kill what a command starts with `&`, so the job's reaper cleans up instead.
 _ISOLATION_FLAGS = ("--unshare-all", "--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc")
+# bubblewrap has no --overlay before 0.11. An outer one then provides a namespace in which `mount` can make
+# each overlay. It covers a read-only mount of the same folder, so a failure leaves that read-only.
+_MOUNTING_FLAGS = "--dev-bind / / --unshare-user --unshare-net --uid 0 --gid 0 --cap-add ALL".split()  # noqa: SIM905
+_MOUNTING_SCRIPT = """
+while [ "$1" != -- ]; do
+    cd "$1" && mount -n -t overlay -o userxattr,lowerdir=merged,upperdir=upper,workdir=work mc merged 2>/dev/null
+    shift
+done
+shift && exec "$@"
+"""
 _TCP_LISTEN = "0A"  # A socket's state in /proc/net/tcp.
 _PATH_COLUMN = 7  # In /proc/net/unix.
 
@@ -25,8 +35,14 @@ class Bubblewrap:
         "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/permissions.md."
     )
     has_private_network = True  # Each command gets a loopback interface that nothing else can reach.
+    overlay_methods = ("option", "mount")  # In the order in which they are tried.
 
-    def arguments(self, rules: AccessRules, temp_folder: Path, working_directory: Path) -> list[str]:
+    def __init__(self) -> None:
+        self.overlay_method = ""
+
+    def arguments(
+        self, rules: AccessRules, temp_folder: Path, working_directory: Path, layers: Mapping[Path, Path]
+    ) -> list[str]:
         """Return bwrap's arguments before the command. `temp_folder` must be alone in a private folder."""
         # A read-only mount does not stop a command from connecting to a socket in it.
         mounts = rules.with_access(Access.HIDDEN, _host_sockets(rules, working_directory)).effective()
@@ -38,13 +54,22 @@ class Bubblewrap:
         for path in tmp_parents:
             arguments += ["--tmpfs", path]
         for path, access in mounts:
-            arguments += _mount_arguments(path, access)
+            if path not in layers:
+                arguments += _mount_arguments(path, access)
+            elif self.overlay_method == "option":
+                layer = layers[path]
+                arguments += ["--overlay-src", path, "--overlay", layer / "upper", layer / "work", path]
+            else:
+                arguments += ["--bind", layers[path] / "merged", path]
         for path, target in symlinks.items():
             arguments += ["--symlink", target, path]
         # Otherwise a write to one of these empty folders would seem to succeed.
         hidden = [path for path, access in mounts if access is Access.HIDDEN and path.is_dir()]
         for path in [*hidden, *tmp_parents, Path("/")]:
             arguments += ["--remount-ro", path]
+        if layers and self.overlay_method == "mount":
+            user = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+            arguments = [*_mounting_arguments(layers), self.program, *user, *arguments]
         return list(map(str, [*arguments, "--chdir", working_directory, "--"]))
 
 
@@ -66,6 +91,11 @@ def _mount_arguments(path: Path, access: Access) -> list[str | Path]:
     if access is Access.READ:
         return ["--ro-bind-try", path, path]
     return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+
+
+def _mounting_arguments(layers: Mapping[Path, Path]) -> list[str | Path]:
+    lower = [word for path, layer in layers.items() for word in ("--ro-bind", path, layer / "merged")]
+    return [*_MOUNTING_FLAGS, *lower, "/bin/sh", "-c", _MOUNTING_SCRIPT, "sh", *layers.values(), "--"]
 
 
 def _missing_symlinks(rules: AccessRules) -> dict[Path, Path]:

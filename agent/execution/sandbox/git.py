@@ -65,6 +65,17 @@ def _subfolders(folder: Path) -> list[str]:
         return []
 
 
+def linked_git_folder(dot_git: Path) -> Path | None:
+    """Return the folder that a `.git` file names, unless the way there has a symlink, which could be changed."""
+    with suppress(OSError, ValueError):
+        if dot_git.is_file() and not dot_git.is_symlink():
+            name = os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir: ").removesuffix("\n")
+            target = Path(os.path.normpath(dot_git.parent / name))
+            if name == os.path.normpath(name) and real_path(target) == target and (target / "HEAD").is_file():
+                return target
+    return None
+
+
 def quarantine_if_unsafe(dot_git: Path) -> Path | None:
     """Rename a `.git` that could make git run a program, so that git ignores it. Return its new path."""
     # A concurrent subagent's command may have just renamed it.

@@ -3,20 +3,25 @@
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
+from agent.execution.sandbox.paths import CONFIG, PLATFORM, absolute_paths, expand
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder
-from indexer.common.paths import real_path
+from indexer.common.paths import passes_through, real_path
 from indexer.common.secrets.masking import Masker
 
-_PATHS_FILE = Path(__file__).with_name("paths.toml")
 # Next to a `bin` folder, each of these marks an installation: a venv, a conda environment, Go, Node or a JDK.
 _INSTALLATION_MARKERS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "include")
+_PACKAGE_FOLDER_MARKERS = {
+    "node_modules": ".package-lock.json",
+    ".venv": "pyvenv.cfg",
+    "venv": "pyvenv.cfg",
+    "vendor": "composer/installed.json",
+}
 _CREDENTIAL = re.compile(r"token|passw|secret|authorization|api.?key|smtppass|https?://[^/\s]+@", re.I)
 
 
@@ -32,9 +37,19 @@ class AccessRules:
 
     by_path: dict[Path, Access] = field(default_factory=dict)  # The keys are real paths.
     symlinks: dict[Path, Path] = field(default_factory=dict)  # Aliases of readable paths, such as /bin.
+    packages: frozenset[Path] = frozenset()  # Readable folders that get a writable overlay where possible.
 
     def with_access(self, access: Access, paths: Iterable[Path]) -> "AccessRules":
         return replace(self, by_path=self.by_path | dict.fromkeys(paths, access))
+
+    def with_packages(self, paths: Iterable[Path]) -> "AccessRules":
+        """Add package folders by their real paths. One that is writable or explicitly hidden stays so."""
+        added = [
+            path
+            for path in paths
+            if self.access_to(path) is not Access.WRITE and self.by_path.get(path) is not Access.HIDDEN
+        ]
+        return replace(self.with_access(Access.READ, added), packages=self.packages.union(added))
 
     def writable_paths(self) -> list[Path]:
         return [path for path, access in self.by_path.items() if access is Access.WRITE]
@@ -62,7 +77,10 @@ class AccessRules:
         return [
             (path, access)
             for path, access in sorted(self.by_path.items())
-            if os.path.exists(path) and (access is Access.WRITE or access is not self._inherited_access(path))
+            if os.path.exists(path)
+            and (
+                access is Access.WRITE or path in self.packages or access is not self._inherited_access(path)
+            )
         ]
 
     def _inherited_access(self, path: Path) -> Access:
@@ -71,22 +89,37 @@ class AccessRules:
 
 def default_rules(root: Path, also_readable: Iterable[Path]) -> AccessRules:
     """Return rules that make the root writable and the system and toolchains readable."""
-    config = tomllib.loads(_PATHS_FILE.read_text(encoding="utf-8"))
-    platform = config["darwin" if sys.platform == "darwin" else "linux"]
+    packages = expand(CONFIG["packages"])
     toolchains = [
-        *_expand(config["toolchains"]),
-        *filter(_has_no_credentials, _expand(config["settings"])),
+        *packages,
+        *expand(CONFIG["toolchains"]),
+        *filter(_has_no_credentials, expand(CONFIG["settings"])),
         *_search_path_folders(root),
     ]
-    candidates = [*_expand(platform["system"]), *filter(is_safe_to_expose, toolchains), *also_readable]
+    candidates = [*expand(PLATFORM["system"]), *filter(is_safe_to_expose, toolchains), *also_readable]
     readable = {path: real_path(path) for path in candidates if not passes_through(root, path)}
     rules = (
         AccessRules(symlinks={path: target for path, target in readable.items() if path != target})
-        .with_access(Access.HIDDEN, map(real_path, _expand([*platform["hidden"], "~"])))
+        .with_access(Access.HIDDEN, map(real_path, expand([*PLATFORM["hidden"], "~"])))
         .with_access(Access.READ, readable.values())
+        .with_packages(readable[path] for path in packages if path in readable)
         .with_access(Access.WRITE, [root])
     )
     return _protect_mc_files(rules, root)
+
+
+def linked_packages(root: Path, folders: Iterable[str]) -> Iterator[Path]:
+    """Yield the package folders outside the root that its folders link to, or that are in a folder above it.
+
+    A command can make such a link, so the target itself must prove to be a folder of packages.
+    """
+    for folder in (*root.parents, root, *(root / folder for folder in folders)):
+        for name, marker in _PACKAGE_FOLDER_MARKERS.items():
+            if os.path.exists(folder / name):
+                target = real_path(folder / name)
+                has_packages = target.name == "node_modules" or os.path.exists(target / marker)
+                if has_packages and not target.is_relative_to(root) and is_safe_to_expose(target):
+                    yield target
 
 
 def installation_paths(program: Path, root: Path) -> list[Path]:
@@ -102,18 +135,6 @@ def is_safe_to_expose(path: Path) -> bool:
     """Return False if the path is or contains the home folder, ~/.local or /tmp, which all programs share."""
     shared_folders = (Path.home() / ".local", Path.home(), Path("/tmp"))
     return not any(real_path(shared).is_relative_to(real_path(path)) for shared in shared_folders)
-
-
-def passes_through(root: Path, path: Path, max_symlinks: int = 40) -> bool:
-    """Return whether resolving a path enters the root, where a command could plant a symlink to a credential."""
-    for prefix in (*reversed(path.parents), path):
-        current = real_path(prefix.parent) / prefix.name
-        if current.is_relative_to(root):
-            return True
-        if os.path.islink(current) and max_symlinks:
-            target = current.parent / current.readlink() / path.relative_to(prefix)
-            return passes_through(root, target, max_symlinks - 1)
-    return False
 
 
 def _protect_mc_files(rules: AccessRules, root: Path) -> AccessRules:
@@ -132,12 +153,6 @@ def _protect_mc_files(rules: AccessRules, root: Path) -> AccessRules:
     )
 
 
-def _expand(names: Iterable[str]) -> list[Path]:
-    """Expand `~` and variables, and drop the paths that are then not absolute."""
-    paths = (os.path.expanduser(os.path.expandvars(name)) for name in names)
-    return [Path(os.path.normpath(path)) for path in paths if os.path.isabs(path)]
-
-
 def _has_no_credentials(file: Path) -> bool:
     try:
         text = file.read_text(encoding="utf-8", errors="replace")
@@ -149,17 +164,15 @@ def _has_no_credentials(file: Path) -> bool:
 def _search_path_folders(root: Path) -> Iterator[Path]:
     """Yield the folders on PATH and PYTHONPATH, and the installations that contain them."""
     yield from (Path(sys.prefix), Path(sys.base_prefix))
-    yield from _expand(os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    for bin_folder in _expand(os.get_exec_path()):
+    yield from absolute_paths(os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    for bin_folder in absolute_paths(os.get_exec_path()):
         if not passes_through(root, bin_folder):
             yield bin_folder
             yield from _enclosing_installations(bin_folder)
 
 
 def _enclosing_installations(bin_folder: Path) -> Iterator[Path]:
-    for resolved in (
-        real_path(bin_folder),
-        real_path(bin_folder / "python").parent,
-    ):  # A venv's Python is a symlink.
+    python = real_path(bin_folder / "python")  # A venv's is a symlink into another installation.
+    for resolved in (real_path(bin_folder), python.parent):
         if any(os.path.exists(resolved.parent / marker) for marker in _INSTALLATION_MARKERS):
             yield resolved.parent

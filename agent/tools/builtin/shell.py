@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from agent.errors import ToolError
 from agent.execution.jobs import Job, Jobs, wait_for_job
+from agent.models.providers import KEY_VARIABLES
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.risk import assess_risk
 from agent.tools.arguments import Count, ToolArguments
@@ -25,6 +26,7 @@ _FAILURE_OUTPUT = re.compile(
     r"|: (fatal )?error[: ]|\) panicked at |' panicked at ",
     re.M,
 )
+_SKIPPED_TESTS = re.compile(r"[1-9]\d* (skip|ignored|pending)|skip\w*[:= ]+[1-9]|(?-i:SKIP)", re.I)
 _SANDBOX_DESCRIPTION = (
     " It runs in a sandbox: no network, and writes only to the repository, not .git. "
     "unsandboxed asks the user to run it outside, for an install, commit or dev server."
@@ -44,9 +46,7 @@ class CommandArguments(ToolArguments):
     working_directory: str = ""
     timeout: Count = 0
     background: bool = False
-    unsandboxed: SkipJsonSchema[bool] = (
-        False  # Not advertised, but the model may know it from an earlier turn.
-    )
+    unsandboxed: SkipJsonSchema[bool] = False  # Not advertised, but the model may remember it.
 
 
 class SandboxedCommandArguments(CommandArguments):
@@ -149,7 +149,7 @@ def _list_jobs(jobs: Jobs) -> str:
     return "\n".join(f"{_describe_state(job)}. {truncate_middle(job.command, 200)}" for job in jobs.values())
 
 
-def job_result(job: Job) -> Result:
+def job_result(job: Job, is_check: bool = False) -> Result:
     """Report a job's output and state to the model."""
     is_running = job.is_running()  # Checked first, so that an ended job's output is complete.
     output = job.output.text.strip("\n") or "(no output)"
@@ -164,6 +164,11 @@ def job_result(job: Job) -> Result:
     if denials := _sandbox_denials(job):
         text += f"\n[mc] The sandbox may have stopped this. {' '.join(denials)} {_UNSANDBOXED_HINT}"
         summary += ", in the sandbox"
+    if withheld := ", ".join(_missed_variables(job, output, is_check)):
+        text += (
+            f"\n[mc] This ran without {withheld}, as mc withholds secrets. A test may fail or skip for that."
+        )
+        summary += f", without {withheld}"
     failed = job.exit_code != 0
     has_hidden_failure = _HIDES_EXIT_CODE.search(job.command) and _FAILURE_OUTPUT.search(output)
     failure_folder = _working_directory(job) if failed or has_hidden_failure else None
@@ -183,6 +188,17 @@ def _sandbox_denials(job: Job) -> list[str]:
     if job.sandbox is None or not may_have_failed:
         return []
     return job.sandbox.explain_denials(job.command, job.output.text, _working_directory(job))
+
+
+def _missed_variables(job: Job, output: str, is_check: bool) -> list[str]:
+    """Return the withheld variables that may have changed a job's result. A check can pass silently without one."""
+    words = set(re.findall(r"\w+", f"{job.command} {output}"))
+    may_have_skipped = is_check or _SKIPPED_TESTS.search(output)
+    return [
+        name
+        for name in job.withheld_secrets
+        if name in words or (may_have_skipped and name not in KEY_VARIABLES)
+    ]
 
 
 def _working_directory(job: Job) -> Path:

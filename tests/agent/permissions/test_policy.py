@@ -1,6 +1,6 @@
 import pytest
 
-from agent.permissions.allowlist import allowlist_file, load_allowlist, save_allowlist
+from agent.permissions.allowlist import allowlist_file, load_allowlist, update_allowlist
 from agent.permissions.policy import Decision, Policy
 from tests.agent.tools.test_executor import Generate
 from tests.support.agent import User, answering
@@ -103,7 +103,7 @@ def test_always_for_another_programs_tool_covers_that_tool_alone(start_agent):
 
 def test_mc_approvals_lists_and_removes_saved_prefixes(repo):
     assert "No command is remembered" in repo.mc("approvals").stderr
-    save_allowlist(repo.root, ["npm test", "git status", "pytest"])
+    update_allowlist(repo.root, ["npm test", "git status", "pytest"])
     assert repo.mc("approvals", "--remove", "npm test").stdout == "git status\npytest\n"
     wrong = repo.mc("approvals", "--remove", "pytest", "--remove", "make", status=2)
     assert "`make` is not allowed here" in wrong.stderr

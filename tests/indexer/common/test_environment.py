@@ -5,9 +5,10 @@ from dataclasses import fields
 
 import pytest
 
-from indexer.common.environment import child_environment, usable_cores
+from indexer.common.environment import child_environment, usable_cores, without_repository_paths
 from indexer.common.settings import IndexSettings
 from indexer.protocol import BuildIndex
+from tests.support.model import call
 from tests.support.service import service_process
 
 
@@ -48,17 +49,41 @@ def test_what_is_not_needed_stays_behind(monkeypatch, name):
     ],
 )
 def test_what_is_needed_is_kept(monkeypatch, name):
-    monkeypatch.setenv(name, "made-up")
-    assert child_environment(credentials=True)[name] == "made-up"
+    monkeypatch.setenv(name, "/made-up")
+    assert child_environment(credentials=True)[name] == "/made-up"
 
 
-def test_relative_paths_mean_the_same_in_the_childs_folder(monkeypatch, tmp_path):
+def test_a_relative_home_means_the_same_in_the_childs_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MC_HOME", "home")
-    monkeypatch.setenv("PYTHONPATH", "lib")
     environment = child_environment(credentials=False)
     assert environment["MC_HOME"] == str(tmp_path / "home")
-    assert environment["PYTHONPATH"].split(":")[0] == str(tmp_path / "lib")
+
+
+def test_search_paths_lose_what_leads_into_the_repository(repo, user_home):
+    (user_home / "link").symlink_to(repo.root)
+    entries = ["", ".", "bin", f"{repo.root}/.venv/bin", f"{user_home}/link/bin", f"{user_home}/bin"]
+    environment = {"PATH": ":".join(entries), "LD_LIBRARY_PATH": ":", "OTHER": "."}
+    assert without_repository_paths(environment, repo.root / "web") == {"PATH": entries[-1], "OTHER": "."}
+
+
+def test_the_home_folder_keeps_its_programs_even_as_a_repository(user_home):
+    (user_home / ".git").mkdir()
+    environment = {"PATH": f"{user_home}/bin"}
+    for folder in (user_home, user_home / "notes", user_home.parent):
+        assert without_repository_paths(environment, folder) == environment
+
+
+@pytest.mark.real_processes
+def test_nothing_in_a_repository_runs_because_mc_started_there(repo, model):
+    for program in ("git", "bash", "sh", "uname", "file", "python", "python3", "gcc", "ld"):
+        repo.write(program, f"#!/bin/sh\n: > {repo.root}/ran-{program}\n").chmod(0o755)
+    for module in ("agent/__init__", "indexer/__init__", "typer", "psutil", "msgspec", "json"):
+        repo.write(f"{module}.py", f"open('{repo.root}/ran-{module[:4]}', 'w')\n")
+    model.says(call("execute_command", command="gcc"), call("search_code", query="open"), "Done.")
+    env = {name: f":{os.getenv(name, '')}" for name in ("PATH", "PYTHONPATH")}
+    assert "Done." in repo.mc("ask", "go", "--yes", env=env).stdout
+    assert list(repo.root.glob("ran-*")) == [repo.root / "ran-gcc"]  # Commands keep the user's PATH.
 
 
 @pytest.mark.real_processes

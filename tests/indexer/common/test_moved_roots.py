@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agent.context.instructions import add_note, notes_file
-from agent.permissions.allowlist import load_allowlist, save_allowlist
+from agent.permissions.allowlist import load_allowlist, update_allowlist
 from agent.permissions.trust import grant_trust, is_trusted
 from indexer.common.roots import embedding_model, find_root, record_root
 from tests.support.model import call
@@ -21,7 +21,7 @@ def make(folder):
 def used(folder):
     root = find_root(make(folder))
     grant_trust(root, {})
-    save_allowlist(root, ["make"])
+    update_allowlist(root, ["make"])
     add_note(root, "project", folder.name)
     return root
 
@@ -65,7 +65,7 @@ def test_a_folder_that_moved_far_away_finds_its_notes_after_another_took_its_pat
     root = used(tmp_path / "work/app")
     moved = root.rename(tmp_path / "archived")
     assert data_of(make(root))[:2] == NOTHING[:2]
-    save_allowlist(root, ["the newcomer's"])
+    update_allowlist(root, ["the newcomer's"])
     assert data_of(moved) == (False, [], "- app\n")
 
 

@@ -14,6 +14,7 @@ from agent.permissions.policy import Policy
 from tests.support.agent import User
 from tests.support.model import call
 from tests.support.repo import MC, Repo, wait_until
+from tests.support.secrets import PASSWORD
 from tests.support.terminal import finish, plain, spawn
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it is about bubblewrap")
@@ -138,3 +139,45 @@ def test_doctor_describes_the_sandbox(repo, needs_sandbox):
 
 def test_auto_and_yes_exclude_each_other(repo):
     assert "either --auto" in repo.mc("ask", "go", "--auto", "--yes", status=2).stderr
+
+
+def test_a_check_names_the_secrets_that_it_ran_without(repo, model, needs_sandbox):
+    model.says(call("write_file", path="a.py", content=""), "Done.")
+    repo.write("check.sh", '[ -z "$API_TOKEN" ]\n')
+    result = repo.mc("ask", "go", "--auto", "--check", "sh check.sh", env={"API_TOKEN": PASSWORD})
+    assert "without API_TOKEN" in result.stderr and PASSWORD not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("output", "named"),
+    [
+        ("3 passed, 1 skipped", ["API_TOKEN"]),
+        ("--- SKIP: TestLogin", ["API_TOKEN"]),
+        ("KeyError: OPENAI_API_KEY", ["OPENAI_API_KEY"]),
+        ("3 passed; 0 ignored; Skipped: 0", []),
+    ],
+)
+def test_a_command_names_the_secrets_that_it_may_have_missed(repo, auto, monkeypatch, output, named):
+    names = ["API_TOKEN", "OPENAI_API_KEY"]
+    for name in names:
+        monkeypatch.setenv(name, PASSWORD)
+    repo.write("output", output)
+    note = auto.run("cat output").text.removeprefix(output)
+    assert [name for name in names if name in note] == named
+
+
+def test_clean_removes_the_temporary_folder_of_a_killed_mc_and_no_other(repo, model, needs_sandbox, tmp_path):
+    temporary = Repo(tmp_path / "temporary").root
+    env = {"TMPDIR": str(temporary)}
+    command = "mkdir -p $TMPDIR/a/b && chmod 0 $TMPDIR/a && touch up && sleep 600"
+    model.says(call("execute_command", command=command))
+    mc = subprocess.Popen(
+        [*MC, "ask", "go", "--auto"], cwd=repo.root, env=os.environ | env, stdin=subprocess.DEVNULL
+    )
+    wait_until((repo.root / "up").exists)
+    repo.mc("clean", env=env)
+    was_kept = any(temporary.glob("mc-sandbox-*/t/a"))
+    mc.kill()
+    mc.wait()
+    repo.mc("clean", env=env)
+    assert was_kept and not any(temporary.glob("mc-sandbox-*"))

@@ -1,11 +1,12 @@
 """A sandboxed command can read every kind of `.git`, and change none."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from tests.support.agent import AgentDriver
-from tests.support.repo import Repo
+from tests.support.repo import Repo, wait_until
 
 
 @pytest.fixture
@@ -107,3 +108,29 @@ def test_the_folder_that_git_dir_names_is_protected(history, start_auto, monkeyp
     auto = start_auto()
     assert not auto.run("git log --oneline").error
     assert auto.run("touch store/hooks/pre-commit").error
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "worktree add -q .worktrees/fix",
+        "-c protocol.file.allow=always submodule add -q ../library .worktrees/fix",
+    ],
+)
+def test_what_the_user_adds_during_a_command_is_left_alone(history, auto, arguments):
+    history.git("clone", "-q", ".", "../library")
+
+    def work_in_another_terminal():
+        wait_until((history.root / "started").exists)
+        history.git(*arguments.split())
+        history.write("finished", "")
+
+    with ThreadPoolExecutor() as pool:
+        user = pool.submit(work_in_another_terminal)
+        result = auto.run("touch started; until [ -e finished ]; do sleep 0.02; done")
+    user.result()
+    assert "renamed" not in result.text and (history.root / ".worktrees/fix/.git").is_file()
+
+
+def test_a_git_file_that_names_a_symlink_is_quarantined(history, auto):
+    assert "was renamed" in auto.run("mkdir a && ln -s .git link && echo 'gitdir: ../link' > a/.git").text

@@ -62,7 +62,9 @@ def test_toolchains_are_readable_and_credentials_beside_them_are_not(
     for path in CREDENTIALS:
         text = auto.run(f"cat ~/{path}").text
         assert "made-up-credential" not in text and f"{user_home / path} is hidden" in text
-    assert auto.run("echo planted > ~/.cargo/registry/a").error
+    assert auto.run("echo planted > ~/.rustup/a").error
+    auto.run("echo planted > ~/.cargo/registry/a")
+    assert home.read(".cargo/registry/a") == "tool\n"
 
 
 def test_a_tools_settings_are_readable_unless_they_hold_a_credential(user_home, start_auto, monkeypatch):
@@ -150,7 +152,7 @@ def test_caches_are_the_sandboxs_own_and_end_with_it(repo, user_home, start_auto
     monkeypatch.setenv("GOCACHE", str(user_home / "go-build"))
     with closing(AgentDriver(repo, auto=True)) as auto:
         assert not auto.run('mkdir -p "$GOCACHE" && touch "$GOCACHE/planted"').error
-        assert len(list(tmp_path.glob("temporary/*/t/cache/go-build/planted"))) == 1
+        assert len(list(tmp_path.glob("temporary/*/*/GOCACHE/planted"))) == 1
         assert start_auto().run('ls "$GOCACHE/planted"').error
     assert list(tmp_path.rglob("planted")) == []
 
@@ -159,3 +161,23 @@ def test_a_virtual_environment_on_the_path_works(user_home, start_auto, monkeypa
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", user_home / "env"], check=True)
     monkeypatch.setenv("PATH", f"{user_home}/env/bin{os.pathsep}{os.environ['PATH']}")
     assert start_auto().run("python -c 'import sys; print(sys.prefix)'").text.startswith(f"{user_home}/env\n")
+
+
+def test_paths_can_be_made_read_only_for_one_command(repo, auto):
+    data = repo.write("data/large.db", "kept")
+    sandbox = auto.agent.session.modes.sandbox.with_read_only([data])
+    script = "echo > data/large.db; rm -r data; touch other && mv other data/large.db"
+    command, environment = sandbox.wrap(["/bin/sh", "-c", script], repo.root, os.environ)
+    errors = subprocess.run(command, env=environment, cwd=repo.root, capture_output=True, text=True).stderr
+    assert data.read_text() == "kept" and (repo.root / "other").exists()
+    assert f"{data} is read-only" in sandbox.explain_denials(script, errors, repo.root)[0]
+    assert not auto.run("rm data/large.db").error
+
+
+def test_a_command_runs_the_projects_programs_and_mc_does_not(repo, start_auto, monkeypatch):
+    for name in ("bash", "bwrap", "cp", "git", "mount", "tool"):
+        repo.write(f".venv/bin/{name}", f"#!/bin/sh\n: > {repo.root}/ran-{name}\n").chmod(0o755)
+    Repo(repo.root.parent / "user").write(".m2/repository/a", "")
+    monkeypatch.setenv("PATH", f"{repo.root}/.venv/bin{os.pathsep}{os.environ['PATH']}")
+    assert not start_auto().run("tool").error
+    assert [path.name for path in repo.root.glob("ran-*")] == ["ran-tool"]
