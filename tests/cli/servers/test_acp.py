@@ -11,6 +11,7 @@ import acp
 import pytest
 from acp import schema
 
+from agent.permissions.trust import grant_trust
 from tests.support.apis import ScriptedReply
 from tests.support.commands import SLEEPER, is_gone, sleeper
 from tests.support.images import png
@@ -181,6 +182,7 @@ def test_the_editors_mcp_servers_give_tools_that_ask(repo, model):
 
 def test_images_from_the_editor_and_from_an_mcp_tool_and_reasoning_as_thoughts(repo, model):
     file = repo.write("20.png", png(20, 20))
+    grant_trust(repo.root, {})  # The server reads that file from its own folder.
     model.says(call("echo__shot", width="20"), ScriptedReply("Seen.", thinking="A private thought."))
     server = schema.McpServerStdio(name="echo", command=sys.executable, args=["-c", ECHO_SERVER], env=[])
     pasted = schema.ImageContentBlock(
