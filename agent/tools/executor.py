@@ -15,7 +15,6 @@ from agent.conversation.messages import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import Emit, Notice, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
-from agent.execution.sandbox.git import quarantine_if_unsafe
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.permissions.effects import Effect, Proposal
@@ -174,11 +173,8 @@ class Executor:
         if not tool.effect.runs_in_plan_mode:
             self._reject_in_plan_mode()
         raw = parse_json_object(call.arguments)
-        if tool.effect in (
-            Effect.NOTE,
-            Effect.DISPLAY,
-            Effect.SUBAGENT,
-        ):  # These store or show their arguments.
+        # These store or show their arguments.
+        if tool.effect in (Effect.NOTE, Effect.DISPLAY, Effect.SUBAGENT):
             raw = call.masked_arguments(self._mask)
         arguments = tool.arguments.parse(coerce_arguments(raw, tool.spec()["parameters"]))
         path = None if getattr(arguments, "source", "") else getattr(arguments, "path", None)
@@ -215,9 +211,8 @@ class Executor:
         else:
             result = await tool.run(arguments, context)
         if tool.effect.runs_programs:
-            await (
-                self.workspace.secrets.refresh()
-            )  # The program may have created a `.env` file and printed it.
+            # The program may have created a `.env` file and printed it.
+            await self.workspace.secrets.refresh()
         return result
 
     async def _require_approval(self, call: CallPart, proposal: Proposal) -> None:
@@ -242,6 +237,10 @@ class Executor:
             self.recorder.recording_command(command),
             self._quarantine_new_repositories(sandbox) as notes,
         ):
+            if sandbox:
+                paths = await run_to_completion(self.recorder.irreplaceable_paths)
+                protected = sandbox.with_read_only(self.workspace.root / path for path in paths)
+                context = replace(context, sandbox=protected)
             result = await tool.run(arguments, context)
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_watching()
@@ -262,7 +261,7 @@ class Executor:
             yield notes
         finally:
             for dot_git, inode in (await run_to_completion(sandbox.dot_git_inodes)).items():
-                if inode not in old_inodes and (renamed := quarantine_if_unsafe(dot_git)):
+                if inode not in old_inodes and (renamed := sandbox.quarantine_if_unsafe(dot_git)):
                     message = (
                         f"A new .git was renamed to {renamed}, "
                         "because its hooks or settings could run code outside the sandbox."

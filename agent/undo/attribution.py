@@ -34,6 +34,7 @@ from agent.undo.records import CommandInterval, SnapshotEntry, TreeSnapshot
 from agent.undo.snapshots import is_unchanged, snapshot_after_command
 from indexer.common.filesystem import CLOCK_TICK_NS
 from indexer.common.git.objects import read_blobs
+from indexer.common.git.process import GitError
 from indexer.common.paths import parents
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.files.tree import WorkingTree
@@ -258,6 +259,7 @@ def _head_as_state(head: GitHead) -> FileState:
 class _BranchSwitch(NamedTuple):
     from_head: GitHead
     to_commit: str
+    is_in_reflog: bool = True
 
 
 def _find_branch_switches(
@@ -276,7 +278,7 @@ def _find_branch_switches(
         commit = entry.commit
     if not switches and old_head.branch != new_head.branch:  # `git rebase main topic`, or no reflog.
         from_head = GitHead(old_head.branch, git.branch_tip(root, old_head))
-        switches.append(_BranchSwitch(from_head, new_head.commit))
+        switches.append(_BranchSwitch(from_head, new_head.commit, is_in_reflog=False))
     return [switch for switch in switches if switch.from_head.commit != switch.to_commit]
 
 
@@ -289,7 +291,11 @@ def _subtract_branch_switches(
 ) -> Iterator[PathChange]:
     """Yield the changes that switching back would not revert. Another turn also changed `shared_paths`."""
     commits = {commit for switch in switches for commit in (switch.from_head.commit, switch.to_commit)}
-    trees = {commit: git.committed_blobs(journal.root, commit) for commit in commits}
+    try:
+        trees = {commit: git.committed_blobs(journal.root, commit) for commit in commits}
+    except GitError:  # A commit is gone, so any change may be the checkout's.
+        yield from (change.with_unknown_origin() for change in changes if not change.is_folder)
+        return
     old_blobs = trees[switches[0].from_head.commit]
     new_blobs = trees[switches[-1].to_commit]
     old_head = GitHead(switches[0].from_head.branch, stash=head.stash)
@@ -309,7 +315,9 @@ def _subtract_branch_switches(
             yield change.with_unknown_origin()._replace(head=head)
         elif is_checked_out:  # Uncommitted work was discarded. It must be restored on the old branch.
             after = _state_after_checkout(journal, old_blob, change.before)
-            yield change._replace(after=after, head=old_head)
+            discarded = change._replace(after=after, head=old_head)
+            # Without the reflog, it may as well have been taken along and committed.
+            yield discarded if switches[0].is_in_reflog else discarded.with_unknown_origin()
         else:
             yield change._replace(head=head)
 

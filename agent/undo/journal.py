@@ -175,9 +175,9 @@ class Journal:
         """Return a turn's changes that are in effect, or those that are `undone`."""
         return self._select_changes("turn = ? AND (is_undone != 0) = ?", turn, undone)
 
-    def changes_since(self, time_ns: int) -> list[PathChange]:
-        """Return the changes of all turns that ended after that time and are not undone."""
-        return self._select_changes("ended > ? AND NOT is_undone", time_ns)
+    def changes_since(self, time_ns: int, undone: bool = False) -> list[PathChange]:
+        """Return the changes of all turns that ended after that time and are in effect, or are `undone`."""
+        return self._select_changes("ended > ? AND (is_undone != 0) = ?", time_ns, undone)
 
     # Snapshots and command intervals
 

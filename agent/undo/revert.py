@@ -85,10 +85,9 @@ class TurnReverter:
         self._branches = BranchChecker(journal, self._changes)
         self._blocked = dict.fromkeys(keep, _KEPT)  # The reason for each path that must not be written.
         self._backups = BackupFolder(journal.folder, turn)
-        self._other_turns_changes: dict[str, list[PathChange]] = defaultdict(list)
-        for other in journal.changes_since(min(change.ended for change in self._changes)):
-            if other.turn != turn.id:
-                self._other_turns_changes[other.path].append(other)
+        since = min(change.began for change in self._changes) - 1
+        self._others_in_effect = _others_by_path(journal.changes_since(since), turn)
+        self._others_undone = _others_by_path(journal.changes_since(since, undone=True), turn)
 
     def run(self) -> None:
         """Revert every change that can be. A transient failure, such as a full disk, is raised."""
@@ -240,7 +239,7 @@ class TurnReverter:
             is_gone = current.state == changes[0].before or change.origin is ChangeOrigin.UNKNOWN
             reverted = target if is_gone else revert_change(self._journal, change, target)
             if reverted == target and change.before != change.after:
-                if reason := self._branches.missing_change_reason(change):
+                if reason := self._missing_change_reason(change):
                     self._report_conflict(change, reason)
                     continue
                 already_reverted.append(change)
@@ -258,6 +257,13 @@ class TurnReverter:
                 return reason
         return self._branches.wrong_branch_reason(change)
 
+    def _missing_change_reason(self, change: PathChange) -> str | None:
+        """Return how a change that is not in its file may come back, or None if the user reverted it."""
+        others = self._others_undone[change.path] if self._is_undo else []
+        if any(other.began < change.ended and change.began < other.ended for other in others):
+            return "it was undone with a turn that ran at the same time, whose redo would bring it back"
+        return self._branches.missing_change_reason(change)
+
     def _was_written_before_interruption(self, changes: list[PathChange], current: FileContent) -> bool:
         """Return whether an interrupted attempt, which never reported, already wrote this path."""
         last = changes[-1]
@@ -271,7 +277,7 @@ class TurnReverter:
                 continue
             later = [
                 other
-                for other in self._other_turns_changes[change.path]
+                for other in self._others_in_effect[change.path]
                 if other.ended > change.ended and not self._branches.wrong_branch_reason(other)
             ]
             check_not_overwritten(self._journal, change, later)
@@ -345,6 +351,14 @@ class BackupFolder:
             name += ".before"
         mode = content.state.mode & ~_SHARED_MODE_BITS | stat.S_IRUSR
         write_content(folder / name, FileContent(content.state._replace(mode=mode), content.data))
+
+
+def _others_by_path(changes: list[PathChange], turn: TurnRecord) -> dict[str, list[PathChange]]:
+    by_path = defaultdict(list)
+    for change in changes:
+        if change.turn != turn.id:
+            by_path[change.path].append(change)
+    return by_path
 
 
 def _reverted_attributes(changes: list[PathChange], attributes: Attributes | None) -> Attributes | None:

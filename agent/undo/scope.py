@@ -9,7 +9,7 @@ from agent.undo.changes import FOLDER, IGNORED, NOT_COPIED
 from agent.undo.disk import CACHE_NAME, MAX_FILES_IN_FOLDER, has_state, scan_folder, try_lstat
 from agent.undo.records import SnapshotEntry
 from indexer.common.folders import app_folder
-from indexer.common.git.status import tracked_files
+from indexer.common.git.process import split_nul, try_git
 from indexer.common.paths import parents
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.tree import WorkingTree
@@ -36,8 +36,8 @@ class SnapshotScope:
             entry.inode: entry.state for entry in before.values() if entry.digest and stat.S_ISDIR(entry.mode)
         }
         has_mcignore = any(file.endswith("/.mcignore") for file in tree.rule_files)
-        sources = tree.files | tracked_files(tree.root) if has_mcignore else tree.files
-        folders = {path.rpartition("/")[0] for path in sources}
+        tracked = split_nul(try_git(tree.root, "ls-files", "-z")) if has_mcignore else []
+        folders = {path.rpartition("/")[0] for path in (*tree.files, *tracked)}
         self._source_folders = folders.union(*map(parents, folders))
         own_folders = (app_folder("data"), app_folder("cache"))
         self._skipped = {os.path.relpath(folder.resolve(), tree.root) for folder in own_folders}

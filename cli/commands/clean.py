@@ -41,8 +41,10 @@ def clean(
       mc clean --all
       mc clean --undo
     """
+    from agent.execution.temp_folder import remove_abandoned_folders
     from indexer.sources.cleanup import clean_sources
 
+    remove_abandoned_folders()
     root = real_path(path) if path else None
     sources = clean_sources(root, everything, keep=undo)
     has_sources = any(source["root"] == str(root) for source in sources)

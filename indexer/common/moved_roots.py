@@ -34,6 +34,10 @@ def follow_move(root: Path) -> None:
         return
     identity = _identity(root)
     if identity != former:
+        with suppress(OSError):  # In a container, a folder of the image is born anew at its first change.
+            os.chown(root, -1, -1)
+        identity = _identity(root)
+    if identity != former:
         _change_owner(root, former, identity)
     with suppress(OSError):  # A command that only reads must work where nothing can be stored.
         _write(identity, str(root))
@@ -44,21 +48,21 @@ def _change_owner(root: Path, former: str, identity: str) -> None:
     old_root = Path(_read(identity) or root)
     is_still_there = _identity(old_root) == identity and real_path(old_root) == old_root  # As with a mount.
     was_moved = "-" in identity and not is_still_there  # An inode alone may be a deleted folder's.
+    aside = _records_folder() / (former or f"before-{identity}")
     if was_moved or (former and former in map(_identity, subfolders(root.parent))):
         # The data here is another folder's. It is set aside until mc is run in that folder.
-        aside = _records_folder() / (former or f"before-{identity}")
         _transfer(root, aside, (*_GRANTS, *_OTHER_DATA), move=True)
         _write(aside.name, str(aside))
         _write(root_key(aside), former)
     elif former:  # It may be a new clone of the same project, or a backup, so it keeps the rest.
-        for pattern in _GRANTS:
-            _data_path(pattern, root).unlink(missing_ok=True)
+        _transfer(root, aside, _GRANTS, move=True)
     if was_moved:
         if _read(root_key(old_root)).partition(" ")[0] == identity:
             _transfer(old_root, root, (*_GRANTS, *_OTHER_DATA), move=True)
             _write(root_key(old_root), "")
         else:  # Another folder has used the data since.
             _transfer(old_root, root, _OTHER_DATA, move=False)
+            _transfer(_records_folder() / identity, root, _GRANTS, move=True)
 
 
 def _transfer(old_root: Path, root: Path, patterns: tuple[str, ...], move: bool) -> None:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from indexer.common.errors import McError
-from indexer.common.filesystem import make_private_folder, write_atomically
+from indexer.common.filesystem import update_lock, write_atomically
 from indexer.common.folders import app_folder, root_key
 from indexer.common.moved_roots import follow_move
 
@@ -40,12 +40,12 @@ def needs_confirmation(root: Path) -> bool:
 def record_root(root: Path, model: str | None = None) -> None:
     """Record the folder as a root. Without `model`, it keeps its current embedding model."""
     follow_move(root)
-    chosen = model or embedding_model(root)
-    record = {"version": 1, "root": str(root)}
-    if chosen != DEFAULT_EMBEDDING_MODEL:
-        record["embedding_model"] = chosen
-    make_private_folder(_record_file(root).parent)
-    write_atomically(_record_file(root), json.dumps(record).encode())
+    with update_lock(_record_file(root)):
+        chosen = model or embedding_model(root)
+        record = {"version": 1, "root": str(root)}
+        if chosen != DEFAULT_EMBEDDING_MODEL:
+            record["embedding_model"] = chosen
+        write_atomically(_record_file(root), json.dumps(record).encode())
 
 
 def forget_root(root: Path) -> None:

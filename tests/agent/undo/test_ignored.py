@@ -233,3 +233,30 @@ def test_a_move_waits_while_its_old_name_is_taken(repo, agent, nothing_is_copied
     assert "moved to dump.sql" in undo_last_turn(repo.root).conflicts["dev.db"]
     (repo.root / "dev.db").unlink()
     assert undo_last_turn(repo.root).restored == ["dev.db"] and repo.read("dev.db") == "rows\n"
+
+
+@pytest.mark.parametrize("command", ["rm -f dev.db", "echo x > dev.db", "mv a.py dev.db", "rm -r uploads"])
+def test_under_auto_a_file_that_is_too_large_to_copy_cannot_be_destroyed(
+    repo, start_agent, needs_sandbox, command
+):
+    repo.write("a.py", "a\n")
+    files = [repo.write(path, "rows") for path in ("dev.db", "uploads/deep/film.mp4")]
+    for file in files:
+        os.truncate(file, 21_000_000)
+    assert start_agent(auto=True).run(command).error
+    assert [file.stat().st_size for file in files] == [21_000_000] * 2
+
+
+def test_under_auto_a_large_file_that_a_command_made_can_be_made_again(repo, start_agent, needs_sandbox):
+    agent = start_agent(auto=True)
+    agent.turn("build", "dd if=/dev/null of=app.db bs=1 seek=21000000")
+    agent.turn("build again", "dd if=/dev/null of=app.db bs=1 seek=22000000", "echo x > app.db")
+
+
+def test_under_auto_thousands_of_files_with_no_copy_are_protected(
+    repo, start_agent, needs_sandbox, nothing_is_copied
+):
+    files = [repo.write(f"uploads/{number % 40}/{number}", "x") for number in range(3200)]
+    agent = start_agent(auto=True)
+    assert agent.run("echo y > uploads/7/7").error and not agent.run("touch a.py").error
+    assert files[7].read_text() == "x"

@@ -203,3 +203,10 @@ def test_an_undo_that_was_killed_after_skipping_a_blocked_turn_resumes_there(rep
     repo.write("c.py", "c\n")
     undone = undo_last_turn(repo.root)
     assert (undone.passed_over, undone.removed) == (["second"], ["a.py", "b.py"])
+
+
+def test_a_change_that_went_with_the_undo_of_an_overlapping_turn_stays_on_the_list(repo, agent):
+    record(repo, "A", lambda: agent.turn("B", "echo b > b.py"))
+    assert undo_last_turn(repo.root, lambda turn: turn.request == "B").removed == ["b.py"]
+    assert "redo would bring it back" in undo_a(repo).conflicts["b.py"]
+    assert [listed.turn.request for listed in list_turns(repo.root)] == ["A"]

@@ -35,6 +35,7 @@ RARE_HISTORIES = {
     "two commands that saw one rename": 1641,
     "a redo after an interrupted undo": 2258,
     "an edit that reverted a running command": 4691,
+    "work committed on a new branch after a crash, with no reflog": 20052,
 }
 
 

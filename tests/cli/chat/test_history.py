@@ -49,6 +49,16 @@ def test_undo_asks_before_it_reaches_into_an_earlier_conversation(repo, chat):
     assert files(repo) == ["one"]
 
 
+@pytest.mark.parametrize("command", ["/undo", "/rewind 1 files"])
+def test_undo_asks_about_a_file_that_the_command_did_not_name(repo, model, chat, command):
+    repo.write("meanwhile.sh", "echo mine > notes.py")
+    model.says(call("execute_command", command="sh meanwhile.sh; touch named.py"), "Done.")
+    chat.enter("please build", "Tokens")
+    chat.enter(command, "1  notes.py")
+    chat.enter("", "you chose to keep it")
+    assert files(repo) == ["notes"]
+
+
 def test_undo_keeps_to_its_own_conversation_and_says_so(repo, agent, chat):
     chat.write("one")
     agent.turn("elsewhere", "touch other.py")

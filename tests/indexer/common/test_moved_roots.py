@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -61,12 +62,12 @@ def test_another_repository_at_the_old_path_gets_nothing(tmp_path, moved_first):
     assert {folder: data_of(folder) for folder in sorted(expected, reverse=moved_first)} == expected
 
 
-def test_a_folder_that_moved_far_away_finds_its_notes_after_another_took_its_path(tmp_path):
+def test_a_folder_that_moved_far_away_finds_its_data_after_another_took_its_path(tmp_path):
     root = used(tmp_path / "work/app")
     moved = root.rename(tmp_path / "archived")
     assert data_of(make(root))[:2] == NOTHING[:2]
     update_allowlist(root, ["the newcomer's"])
-    assert data_of(moved) == (False, [], "- app\n")
+    assert data_of(moved) == EVERYTHING
 
 
 def test_a_folder_gets_nothing_from_the_one_that_had_its_new_path(tmp_path):
@@ -80,6 +81,22 @@ def test_a_new_clone_at_the_same_path_keeps_the_notes_but_no_grant(tmp_path):
     root = used(tmp_path / "app")
     shutil.rmtree(root)  # The next folder is likely to get the same inode.
     assert data_of(make(root)) == (False, [], "- app\n")
+
+
+def test_a_folder_of_a_container_image_keeps_its_grants_when_it_is_first_written(tmp_path):
+    make(tmp_path / "image/app")
+    for name in ("upper", "work", "merged"):
+        (tmp_path / name).mkdir()
+    mount = ["mount", "-t", "overlay", "-o", "lowerdir=image,upperdir=upper,workdir=work", "none", "merged"]
+    if subprocess.run(mount, cwd=tmp_path, capture_output=True).returncode:
+        pytest.skip("mounting an overlay needs root")
+    try:
+        root = find_root(tmp_path / "merged/app")
+        update_allowlist(root, ["make"])
+        (root / "a.py").touch()
+        assert load_allowlist(find_root(root)) == ["make"]
+    finally:
+        subprocess.run(["umount", "-l", tmp_path / "merged"], check=True)
 
 
 def test_two_folders_that_swap_names_keep_their_own_data(tmp_path):
