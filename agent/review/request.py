@@ -136,13 +136,13 @@ class RelatedCode:
         return _render_list(prompts.REVIEW_TESTS, rows, total, limit)
 
     def _symbols_in(self, excerpt: FileExcerpt) -> Iterator[protocol.SymbolImpact]:
-        for file in self._impact_of(excerpt):
-            for symbol in file["symbols"]:
-                is_removed = symbol["change"] == "removed"
-                lines = (row.line for row in excerpt.rows if (row.mark == "-") == is_removed)
-                is_inside = any(symbol["start_line"] <= line <= symbol["end_line"] for line in lines)
-                if excerpt.is_whole or is_inside or is_notebook(excerpt.file.path):
-                    yield symbol
+        old_lines = {row.line for row in excerpt.rows if row.mark == "-"}
+        new_lines = {row.line for row in excerpt.rows if row.mark != "-"}
+        for symbol in (symbol for file in self._impact_of(excerpt) for symbol in file["symbols"]):
+            lines = old_lines if symbol["change"] == "removed" else new_lines
+            is_inside = not lines.isdisjoint(range(symbol["start_line"], symbol["end_line"] + 1))
+            if excerpt.is_whole or is_inside or is_notebook(excerpt.file.path):
+                yield symbol
 
     def _impact_of(self, excerpt: FileExcerpt) -> list[protocol.FileImpact]:
         paths = (excerpt.file.renamed_from, excerpt.file.path)

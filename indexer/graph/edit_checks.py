@@ -25,6 +25,7 @@ _MAX_LINES = 50
 _MAX_TESTS = 20
 _MAX_TEST_DEPTH = 2  # Hops between a definition and a test.
 _MIN_RENAME_SIMILARITY = 0.7
+_MAX_RENAME_CANDIDATES = 50
 _MAX_COMPARED_TOKENS = 300
 _MAX_RECEIVER_BYTES = 200
 _RECEIVER = re.compile(r"[\w$.:>-]*$")
@@ -81,7 +82,7 @@ def _tests_before_edit(
 ) -> list[protocol.SymbolLocation]:
     graph = diff.old_graph
     callers = graph.trace_callers(graph.overloads(symbol), _MAX_TEST_DEPTH)
-    return find_tests(graph, rows, callers.hops, {symbol.path})
+    return find_tests(diff.index, graph, rows, callers.hops, {symbol.path})
 
 
 def _check_duplicates(diff: CodeDiff) -> Iterator[_EditIssue]:
@@ -103,9 +104,10 @@ def _is_multiword_name(name: str) -> bool:
     return _MULTIWORD_NAME.search(name) is not None
 
 
-def _has_unique_name(diff: CodeDiff, symbol: Declaration, family: str) -> bool:
+def _has_unique_name(diff: CodeDiff, symbol: Declaration) -> bool:
     """Return whether a use of the name, even on an unknown receiver, could mean no other current definition."""
-    others = diff.new_graph.codebase.symbols_named(symbol.name, family)
+    codebase = diff.new_graph.codebase
+    others = codebase.symbols_named(symbol.name, codebase.rules(symbol.path).family)
     return _is_multiword_name(symbol.name) and all(other.key == symbol.key for other in others)
 
 
@@ -115,12 +117,15 @@ def _has_unique_name(diff: CodeDiff, symbol: Declaration, family: str) -> bool:
 def _check_removals(diff: CodeDiff) -> Iterator[_EditIssue]:
     removed = {(symbol.path, symbol.definition.qualified): symbol for symbol in diff.symbols("removed")}
     for symbol in removed.values():
-        if (symbol.path, owner_name(symbol.definition)) in removed or _is_newly_quoted(diff, symbol):
+        if (symbol.path, owner_name(symbol.definition)) in removed:
+            continue
+        family = diff.new_graph.codebase.rules(symbol.path).family
+        unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family))
+        overrides = _overrides_with_old_name(diff, symbol)
+        if not (unresolved or overrides) or _is_newly_quoted(diff, symbol):
             continue
         kind, detail = _classify_removal(diff, symbol)
-        sites = _dangling_uses(diff, symbol, kind)
-        if kind == "renamed":
-            sites += _overrides_with_old_name(diff, symbol)
+        sites = _dangling_uses(diff, symbol, kind, unresolved) + (overrides if kind == "renamed" else [])
         if sites:
             yield _EditIssue(kind, symbol, detail, sites)
 
@@ -150,7 +155,7 @@ def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[protocol.Unf
         other for other in added if other.path == symbol.path and owner_name(other.definition) == owner
     ]
     siblings.sort(key=lambda other: abs(other.binding.line - symbol.binding.line))  # The nearest wins a tie.
-    best = max(siblings, key=similarity, default=None)
+    best = max(siblings[:_MAX_RENAME_CANDIDATES], key=similarity, default=None)
     if best and similarity(best) >= _MIN_RENAME_SIMILARITY:
         return "renamed", best.name
     return "removed", ""
@@ -163,20 +168,15 @@ def _tokens_without_name(symbol: Declaration, lines: list[str]) -> list[str]:
 
 
 def _dangling_uses(
-    diff: CodeDiff, symbol: Declaration, kind: protocol.UnfinishedEditKind
+    diff: CodeDiff, symbol: Declaration, kind: protocol.UnfinishedEditKind, unresolved: list[ReferenceSite]
 ) -> list[ReferenceSite]:
     """Return the unresolved uses that have the same file and receiver as a former reference to the symbol."""
     old_graph = diff.old_graph
-    codebase = diff.new_graph.codebase
-    family = codebase.rules(symbol.path).family
-    unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family))
-    if not unresolved:
-        return []
     # A base outside the index may have a method of the same name, which then takes over.
     may_be_inherited = kind != "renamed" and old_graph.hierarchy.has_external_base(symbol)
     if may_be_inherited and _looks_like_override(diff, symbol):
         return []
-    is_unique_name = _has_unique_name(diff, symbol, family)
+    is_unique_name = _has_unique_name(diff, symbol)
     certainty: dict[tuple[str, str], bool] = {}
     for old in old_graph.references(old_graph.overloads(symbol)):
         if old.certain or is_unique_name:
@@ -245,8 +245,7 @@ def _broken_calls(
 ) -> Iterator[ReferenceSite]:
     graph = diff.new_graph
     sites = graph.references(graph.overloads(symbol))
-    family = graph.codebase.rules(symbol.path).family
-    is_unique_name = _has_unique_name(diff, symbol, family)
+    is_unique_name = _has_unique_name(diff, symbol)
     calls = [site for site in sites if site.kind == "call" and (site.certain or is_unique_name)]
     for path, group in groupby(calls, lambda call: call.path):
         by_position = {(call.line, call.column): call for call in group}

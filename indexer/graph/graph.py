@@ -48,6 +48,7 @@ class Graph:
         self._resolver = Resolver(self.codebase)
         self.hierarchy = TypeHierarchy(self.codebase, self._resolver)
         self.symbols_in = cache(self.codebase.symbols_in)
+        self._symbols_by_line = cache(self._group_symbols_by_line)
         self._references_of_group = cache(self._find_references_of_group)
 
     def symbol_at(self, path: str, line: int) -> Declaration | None:
@@ -57,13 +58,15 @@ class Graph:
 
     def enclosing_symbols(self, path: str, line: int) -> list[Declaration]:
         """Return the symbols that contain a line, outermost first."""
-        symbols = self.symbols_in(path)
-        return [symbol for symbol in symbols if symbol.definition.start <= line <= symbol.definition.end]
+        return self._symbols_by_line(path).get(line, [])
 
     def overloads(self, symbol: Declaration) -> list[Declaration]:
         """Return the symbols of the same qualified name in the same file. `symbol` may be another graph's."""
-        name = symbol.definition.qualified
-        return [other for other in self.symbols_in(symbol.path) if other.definition.qualified == name]
+        if not self.codebase.is_supported(symbol.path):
+            return []
+        named = only_symbols(self.codebase.declarations(symbol.path, symbol.name))
+        same = [other for other in named if other.definition.qualified == symbol.definition.qualified]
+        return sorted(same, key=lambda other: other.position)
 
     def references(self, targets: Collection[Declaration]) -> list[ReferenceSite]:
         """Return every use of the symbols and every method that overrides one, by path and line."""
@@ -158,6 +161,13 @@ class Graph:
             uncertain = edges([symbol for symbol, certain in frontier.items() if not certain])
             sites += [site._replace(certain=False) for site in uncertain]
         return Traversal(list(hops.values()), complete)
+
+    def _group_symbols_by_line(self, path: str) -> dict[int, list[Declaration]]:
+        symbols = defaultdict(list)
+        for symbol in self.symbols_in(path):
+            for line in range(symbol.definition.start, symbol.definition.end + 1):
+                symbols[line].append(symbol)
+        return symbols
 
     def _callee_sites(self, symbols: list[Declaration]) -> list[ReferenceSite]:
         return [

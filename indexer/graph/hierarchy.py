@@ -1,9 +1,18 @@
 """Relates the members of types to those of their bases: overrides, implementations and constructors."""
 
+from collections import defaultdict
 from collections.abc import Collection
+from functools import cache
 
 from indexer.graph.codebase import Codebase
-from indexer.graph.declarations import Declaration, ScopeRef, Unresolved, only_declarations, symbol_keys
+from indexer.graph.declarations import (
+    Declaration,
+    ScopeRef,
+    SymbolKey,
+    Unresolved,
+    only_declarations,
+    symbol_keys,
+)
 from indexer.graph.facts import TYPE_SCOPES
 from indexer.graph.resolver import Resolver
 
@@ -12,6 +21,7 @@ class TypeHierarchy:
     def __init__(self, codebase: Codebase, resolver: Resolver) -> None:
         self._codebase = codebase
         self._resolver = resolver
+        self._overriding_by_base = cache(self._group_by_base)
 
     def base_methods_of(self, method: Declaration) -> list[Declaration]:
         """Return the members of bases and interfaces that a method overrides or implements."""
@@ -34,15 +44,12 @@ class TypeHierarchy:
         if not members:
             return []
         wanted = symbol_keys(members)
-        same_name = self._codebase.members_named(
-            members[0].name, self._codebase.rules(members[0].path).family
-        )
+        by_base = self._overriding_by_base(members[0].name, self._codebase.rules(members[0].path).family)
+        overriding = dict.fromkeys(other for member in members for other in by_base.get(member.key, []))
         return [
             self._codebase.as_symbol(other)
-            for other in same_name
-            if other.key not in wanted
-            and wanted & symbol_keys(self.base_methods_of(other))
-            and any(self._is_same_member(member, other) for member in members)
+            for other in overriding
+            if other.key not in wanted and any(self._is_same_member(member, other) for member in members)
         ]
 
     def types_of_constructor(self, method: Declaration) -> list[Declaration]:
@@ -79,6 +86,14 @@ class TypeHierarchy:
         return (
             symbol.is_function and scope.kind == "type" and symbol.name == (rules.constructor or scope.name)
         )
+
+    def _group_by_base(self, name: str, family: str) -> dict[SymbolKey, list[Declaration]]:
+        """Group the members of that name by each member that they override."""
+        groups = defaultdict(list)
+        for member in self._codebase.members_named(name, family):
+            for key in symbol_keys(self.base_methods_of(member)):
+                groups[key].append(member)
+        return groups
 
     def _is_same_member(self, one: Declaration, other: Declaration) -> bool:
         """Return whether two members of one name, in a type and its base, are the same member."""

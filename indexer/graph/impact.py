@@ -1,6 +1,7 @@
 """`mc impact`: the symbols that a change touches, the code that uses them, and the tests that reach them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, zip_longest
 from posixpath import basename
@@ -64,10 +65,10 @@ def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile
 
 
 def find_tests(
-    graph: Graph, rows: ResultBuilder, callers: list[Hop], paths: Collection[str]
+    index: IndexSnapshot, graph: Graph, rows: ResultBuilder, callers: list[Hop], paths: Collection[str]
 ) -> list[protocol.SymbolLocation]:
     """Return the tests among the callers, then the test files that belong to the changed paths."""
-    return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(graph, paths)])
+    return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(index, graph, paths)])
 
 
 def _trace_tests(
@@ -79,7 +80,9 @@ def _trace_tests(
     dependents = [symbol for file in files for symbol in diff.top_level_dependents(file)]
     sites = [*references, *graph.references(dependents), *chain(*map(diff.uses_of_reexports, files))]
     traversal = graph.trace_callers(changed + dependents, MAX_TRAVERSED_SYMBOLS, sites)
-    tests = find_tests(graph, rows, rows.sort_and_dedupe(traversal.hops), {file.path for file in files})
+    tests = find_tests(
+        diff.index, graph, rows, rows.sort_and_dedupe(traversal.hops), {file.path for file in files}
+    )
     return tests, traversal.complete
 
 
@@ -132,12 +135,24 @@ def _tests_among(graph: Graph, rows: ResultBuilder, callers: list[Hop]) -> Itera
             yield {"path": site.path, "line": site.line, "symbol": ""}
 
 
-def _test_files_for(graph: Graph, changed: Collection[str]) -> Iterator[protocol.SymbolLocation]:
-    """Yield the changed test files, and those that are named after a changed file."""
-    stems = {_stem(path) for path in changed if detect_role(path) == "source"}
-    for path in sorted(graph.codebase.paths):
-        if (path in changed or _TEST_FILE_AFFIX.sub("", _stem(path)) in stems) and _is_test_file(graph, path):
-            yield {"path": path, "line": 1, "symbol": ""}
+def _test_files_for(
+    index: IndexSnapshot, graph: Graph, changed: Collection[str]
+) -> list[protocol.SymbolLocation]:
+    """Return the changed test files, and those that are named after a changed file."""
+    by_stem = index.cached(_test_files_by_stem)
+    namesakes = (
+        test for path in changed if detect_role(path) == "source" for test in by_stem.get(_stem(path), [])
+    )
+    paths = sorted({*changed, *namesakes})
+    return [{"path": path, "line": 1, "symbol": ""} for path in paths if _is_test_file(graph, path)]
+
+
+def _test_files_by_stem(index: IndexSnapshot) -> dict[str, list[str]]:
+    paths = defaultdict(list)
+    for path in index.catalog.files:
+        if detect_role(path) == "test":
+            paths[_TEST_FILE_AFFIX.sub("", _stem(path))].append(path)
+    return paths
 
 
 def _is_test(symbol: Declaration) -> bool:

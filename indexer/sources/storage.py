@@ -25,7 +25,11 @@ def locked(folder: Path) -> Iterator[None]:
     """Exclude other threads and processes from writing to a folder."""
     with (make_folder(folder.parent) / f"{folder.name}.lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        try:
+            yield
+        except OSError as error:  # A failed write, as to a full disk, names no file.
+            error.filename = error.filename or str(folder)
+            raise
 
 
 def erase(folder: Path) -> None:

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from indexer.common.environment import without_repository_paths
 from indexer.common.errors import McError, raise_if_transient
 
 _TIMEOUT_SECONDS = 120
@@ -136,7 +137,8 @@ def _options_to_clear(key: str) -> list[str]:
 def _run(
     folder: Path, arguments: Sequence[str], stdin: str = "", allow_fetch: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
-    environment = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
+    inherited = without_repository_paths(os.environ, folder)
+    environment = {name: value for name, value in inherited.items() if name not in _DROPPED_VARIABLES}
     environment |= {_EMPTY_VARIABLE: "", "LANGUAGE": "en"}  # mc reads git's errors.
     if not allow_fetch:
         environment["GIT_ALLOW_PROTOCOL"] = ""

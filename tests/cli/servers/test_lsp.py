@@ -145,3 +145,14 @@ def test_navigation_follows_unsaved_lines_and_needs_no_model(repo, start, encodi
         ("total", "Bill"),
     }
     assert editor.ask("workspace/symbol", query="") and not editor.messages
+
+
+def test_every_reference_in_a_long_table_is_listed_and_a_skipped_file_is_named(repo, start):
+    rows = "    {\n        'v': fee(),\n    },\n" * 2500
+    repo.write("table.py", f"def fee(): ...\nROWS = [\n{rows}]\n")
+    repo.write("big.py", "fee()\n" * 200_000)
+    editor = start()
+    position = editor.show("table.py", f"# New.\ndef f‸ee(): ...\nROWS = [\n{rows}]\n# New.\n")
+    found = editor.ask("textDocument/references", **position, context={"includeDeclaration": False})
+    assert [location["range"]["start"]["line"] for location in found] == list(range(4, 7502, 3))
+    assert "big.py" in str(editor.messages)
