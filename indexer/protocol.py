@@ -69,6 +69,7 @@ class Passage(Pointer):
 class SearchResult(TypedDict):
     results: list[Passage]
     complete: bool  # False if a long first build has indexed only the likely files so far.
+    pointers: NotRequired[list[Pointer]]  # The next likeliest code, for a model.
     notice: NotRequired[str]  # Says that nothing matched well, or that the result is incomplete.
 
 
@@ -81,9 +82,7 @@ class Search(Request[SearchResult]):
     scope: Scope = Scope()
     mode: SearchMode = "hybrid"
     explain: bool = False
-    for_model: bool = (
-        False  # Show the whole of a function that the query names, and mark what other hits omit.
-    )
+    for_model: bool = False  # Select passages as for a context, and add `pointers`.
 
 
 @dataclass(frozen=True)
@@ -144,7 +143,7 @@ class CodeContext(TypedDict):
     map: str
     tokens: int
     complete: bool  # As in `SearchResult`.
-    notice: NotRequired[str]  # Says that the question's words are not in the code.
+    notice: NotRequired[str]  # Says that the match is weak, or how many references were left out.
 
 
 @dataclass(frozen=True)
@@ -185,10 +184,9 @@ class SignalReport(TypedDict):
 
 @dataclass(frozen=True)
 class GetSignals(Request[SignalReport]):
-    """Get the unweighted ranking signals of a query's candidate files, and of the chunks in `paths`."""
+    """Get the unweighted ranking signals of a query's candidate files, chunks and tests."""
 
     query: str
-    paths: tuple[str, ...] = ()
 
 
 # Symbols and grep
@@ -220,7 +218,8 @@ class SymbolPage(TypedDict):
     total_definitions: int
     total_uses: int
     total: int
-    notice: NotRequired[str]  # Suggests similar names, if nothing was found.
+    skipped: NotRequired[list["SkippedFile"]]  # The code files in scope that are not indexed, if any.
+    notice: NotRequired[str]  # Names those, or suggests similar names if nothing was found.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from indexer.common.passages import (
     number_lines,
     render_match,
     render_passages,
+    render_pointers,
 )
 from indexer.common.text import byte_size, pluralize
 from indexer.protocol import Passage
@@ -93,6 +94,9 @@ class SearchCodeQuery(IndexQuery):
                 shown.append(hit)
             else:
                 entries.append(f"{format_location(hit)} {hit['symbol']} (not shown; use read_file)")
+        entries += [
+            block for block in render_pointers(result.get("pointers", [])) if byte_size(block) <= bytes_left
+        ]
         text = "\n".join(entries) or "Nothing found. Try other words, or grep."
         return RenderedResult(text, pluralize(len(hits), "passage"), passages=shown)
 

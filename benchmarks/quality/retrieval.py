@@ -122,8 +122,7 @@ def _measure(arguments: Namespace) -> Iterator[Scored]:
         for case in cases:
             yield Scored(case, SCORERS[arguments.set](client, case, modes))
             if arguments.signals:
-                changed = tuple(sorted({hunk.path for hunk in case.hunks}))
-                signals = client.ask(GetSignals(case.query, changed))
+                signals = client.ask(GetSignals(case.query))
                 record = {"set": arguments.set, **case._asdict(), **signals}
                 print(json.dumps(record), file=arguments.signals, flush=True)
 

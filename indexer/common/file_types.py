@@ -7,18 +7,26 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-FileRole = Literal["source", "test", "docs", "example", "ci", "config"]
+FileRole = Literal["source", "test", "docs", "example", "ci", "config", "locale", "generated", "markup"]
 
+_LOCALE_FOLDER = r"(^|/)_?(locales?|i18n|l10n|intl|langs?|languages|translations?)/"
+_LANGUAGE_TAG = r"[a-z]{2}([-_]([A-Z]{2}|[A-Z][a-z]{3}|(in)?formal|[a-z]{2}))?"
 # The first match wins.
 _ROLE_PATTERNS: dict[FileRole, str] = {
     "ci": r"(?i)(^|/)(\.(github|gitea|forgejo)/workflows|\.circleci|\.buildkite)/"
     r"|(^|/)(\.?(gitlab-ci|travis|appveyor|drone|cirrus|(azure|bitbucket)-pipelines)\.ya?ml|jenkinsfile)$",
-    "test": r"(?i:(^|/)(_*tests?_*|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
+    "test": r"(?i:(^|/)(_*tests?_*|tests_\w+|testing|specs?|e2e|fixtures|testdata|__mocks__)/|(^|/)(test_|conftest\.)"
     r"|[._-](tests?|spec|unittest)\.\w+$)|[a-z](Tests?|Spec)(\.\w+$|/)",
-    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex|po|pot)$"
+    "locale": rf"{_LOCALE_FOLDER}(.*\.(json|ya?ml|toml|ini|xml|properties)$|{_LANGUAGE_TAG}(/.*\.php|\.(php|[jt]s))$)"
+    rf"|\.(po|pot|xlf|xliff|arb|ftl|resx|strings)$|(^|/)messages_{_LANGUAGE_TAG}\.properties$|/values[^/]*/strings\.xml$",
+    "generated": r"(?i)(^|/)_*(generated|gen-src)_*/|[._](generated|gen|g|designer|freezed|pb|pb2|pb2_grpc)\.\w+$"
+    r"|(^|/)zz_generated|modelsnapshot\.cs$",
+    "docs": r"(?i)(^|/)(docs?|documentation|man)/|\.(md|mdx|markdown|rst|adoc|txt|org|tex)$"
     r"|(^|/)(readme|changelog|changes|licen[sc]e|authors|maintainers|contributors|news|notice|release[-_]?notes)[^/.]*$",
-    "example": r"(?i)(^|/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
-    r"|vendor|third_party)/",
+    "example": r"(?i)(^|(?<!/com|/org)/)(examples?|samples?|demos?|docs_src|tutorials?|bench(es|marks?)?"
+    r"|vendor|third_party)/",  # `com/example/` is a Java package.
+    "markup": r"(?i)\.(html?|css|scss|sass|less|svg|hbs|mustache|twig|erb|ejs|jinja2?|j2|liquid|njk|pug|haml"
+    r"|gohtml|cshtml|xaml|blade\.php)$",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")

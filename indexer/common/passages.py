@@ -11,6 +11,7 @@ from indexer.protocol import CodeContext, LineMatch, Outline, Passage, Pointer
 CHARACTERS_PER_TOKEN = 4
 MAX_MATCH_CHARS = 200  # How much of a matching line a model is shown.
 SELECTION_REASON = "selected by the user"
+LIKELY_REASON = "may be relevant"
 _MAX_REASONS_IN_HEADING = 2
 
 
@@ -45,9 +46,28 @@ def render_outline(outline: Outline) -> str:
     return f"Outline of {outline['path']}{reason}:\n{outline['text']}\n"
 
 
-def render_pointer(pointer: Pointer) -> str:
-    heading = f"{format_location(pointer)} {pointer['symbol']}".rstrip()
-    return f"{heading}: {pointer['signature']}" if "signature" in pointer else heading
+def render_pointers(pointers: Sequence[Pointer]) -> list[str]:
+    """Render a block for each reason. The next likeliest code takes one line for each file."""
+    blocks = []
+    for reason in dict.fromkeys(pointer["reason"] for pointer in pointers):
+        group = [pointer for pointer in pointers if pointer["reason"] == reason]
+        lines = _ranges_by_file(group) if reason == LIKELY_REASON else map(_render_signature, group)
+        blocks.append("\n".join([f"Not shown, {reason}:", *lines, ""]))
+    return blocks
+
+
+def _render_signature(pointer: Pointer) -> str:
+    return f"{format_location(pointer)} {pointer['symbol']}".rstrip() + f": {pointer['signature']}"
+
+
+def _ranges_by_file(pointers: list[Pointer]) -> Iterator[str]:
+    by_file: dict[str, list[str]] = {}
+    for pointer in pointers:
+        lines = format_location(pointer).removeprefix(f"{pointer['path']}:")
+        by_file.setdefault(pointer["path"], []).append(
+            f"{lines} {pointer['symbol'].rpartition('.')[2]}".rstrip()
+        )
+    return (f"{path}:{', '.join(ranges)}" for path, ranges in by_file.items())
 
 
 def render_context(context: CodeContext) -> str:
@@ -55,8 +75,7 @@ def render_context(context: CodeContext) -> str:
     parts += map(render_outline, context["outlines"])
     if context["map"]:
         parts.append(f"Map of the repository:\n{context['map']}\n")
-    for reason, pointers in groupby(context["pointers"], key=itemgetter("reason")):
-        parts.append("\n".join([f"Not shown, {reason}:", *map(render_pointer, pointers), ""]))
+    parts += render_pointers(context["pointers"])
     if "notice" in context:
         parts.append(context["notice"])
     return "\n".join(parts)

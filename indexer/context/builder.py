@@ -1,41 +1,63 @@
-"""Build a request's context: its pins first, then what its kind of task needs. The budget is only a ceiling."""
+"""Build a request's context: its pins first, then the code that it needs. The budget is only a ceiling."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from heapq import nlargest
+from itertools import islice
 from math import ceil
 
+from indexer.common.file_types import detect_role
 from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
-from indexer.common.routine_requests import is_routine_request
 from indexer.common.settings import Settings
-from indexer.context.calls import callee_pointers, follow_calls
+from indexer.common.text import replace_surrogates
+from indexer.context.expansion import callees_of
 from indexer.context.nearest_tests import nearest_tests
 from indexer.context.overview import is_overview_request, readme_snippets, repository_map
 from indexer.context.packing import Packer, Snippet
 from indexer.context.pins import pack_pins
-from indexer.context.selection import RelevantCode, is_only_imports
-from indexer.context.usages import pack_usages
-from indexer.protocol import CodeContext, GetContext, Pointer
-from indexer.search.intent import is_explanation_request
-from indexer.search.notices import incomplete_index_notice, vocabulary_mismatch_notice
+from indexer.context.references import pack_references
+from indexer.context.selection import (
+    RelevantCode,
+    is_only_imports,
+    message_snippets,
+    named_snippets,
+    ranking_shares,
+)
+from indexer.protocol import CodeContext, GetContext, Search, SearchResult
+from indexer.search.document import Excerpt
+from indexer.search.evidence import (
+    NamedDefinitions,
+    asks_for_references,
+    is_written_as_code,
+    named_definitions,
+    names_in,
+    needs_code,
+    references_to,
+)
+from indexer.search.intent import is_question, mentions_rename, requested_roles, without_closing_words
+from indexer.search.notices import incomplete_index_notice, weak_context_notice
+from indexer.search.query import Query
 from indexer.search.related_tests import predict_edit
 from indexer.search.retriever import Retriever, parse_masked_query
-from indexer.search.usages import find_requested_usages
+from indexer.search.search import search_result
+from indexer.storage.scope import files_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 
-_MAX_CLEAR_ANSWER_CHARS = 8800  # For a question whose answer is clearly in one file.
-_MAX_CALL_PATH_CHARS = 12_000
-_MAX_TASK_CODE_CHARS = 10_000  # For a change that one line describes.
+_MAX_CODE_CHARS = {"symbol": 6000, "question": 9500, "report": 16_000}  # Beside what is named.
 _CODE_BEFORE_TESTS_CHARS = 12_000  # The code to change gets this much before any is reserved for its tests.
+_CHARS_PER_SEARCH_HIT = 1500
 _MAX_MAP_CHARS = 8000
-_NOTICE_RESERVE_CHARS = 300
+_MAX_EARLIER_CHARS = 2000  # The end of the conversation, which a follow-up refers to.
+_MAX_FOLLOW_UP_CHARS = 3000
 
-_MAX_ENTRY_POINTS = 3
+_CONFIDENCE_CHUNKS = 5
+_MAX_NAMES_WITH_REFERENCES = 2
 _SNIPPETS_WITH_CALLEE_POINTERS = 2
 _MAX_CALLEE_POINTERS = 6
-_MAX_RUNNER_UP_POINTERS = 3
+_MAX_LIKELY_POINTERS = {"symbol": 10, "question": 40, "report": 10}
 
 
 def build_context(index: IndexSnapshot, request: GetContext) -> CodeContext:
-    query = parse_masked_query(index, f"{request.question} {request.terms}")
+    query = without_closing_words(parse_masked_query(index, request.question))
     tokens = request.budget or Settings.budget
     if request.free_tokens is not None:
         tokens = min(tokens, request.free_tokens)
@@ -46,13 +68,30 @@ def build_context(index: IndexSnapshot, request: GetContext) -> CodeContext:
     if index.pending_files:
         builder.add_notice(incomplete_index_notice(index))
     context["outlines"] = pack_pins(index, query, request.pins, packer)
-    if request.budget and not is_routine_request(query.text):
-        builder.add_retrieved_code(has_pins=bool(request.pins))
+    if request.budget:
+        builder.add_retrieved_code(request)
 
     context["complete"] = not index.pending_files
     context["passages"] = packer.passages()
+    context["pointers"] = packer.pointers
     context["tokens"] = ceil(len(render_context(context)) / CHARACTERS_PER_TOKEN)
     return context
+
+
+def search_for_model(index: IndexSnapshot, request: Search) -> SearchResult:
+    """Answer a model's search with the passages and pointers that a context would have."""
+    retriever = Retriever(
+        index, parse_masked_query(index, request.query), files_in_scope(index, request.scope)
+    )
+    packer = Packer(Settings.budget * CHARACTERS_PER_TOKEN, max_passages=request.limit)
+    code = RelevantCode(retriever, {retriever: 1})
+    builder = _ContextBuilder(retriever, packer)
+    exact = builder.add_code(code, named_definitions(retriever), request.limit * _CHARS_PER_SEARCH_HIT)
+    packer.add_pointers(code.next_likeliest(packer), 2 * request.limit)
+    return {
+        **search_result(retriever, request.scope, packer.passages(), bool(exact)),
+        "pointers": packer.pointers,
+    }
 
 
 class _ContextBuilder:
@@ -62,40 +101,55 @@ class _ContextBuilder:
         self._query = retriever.query
         self._packer = packer
 
-    def add_retrieved_code(self, has_pins: bool) -> None:
-        """Choose a strategy by the kind of request, and pack what it finds."""
+    def add_retrieved_code(self, request: GetContext) -> None:
+        """Decide what the request needs, and pack that."""
         retriever = self._retriever
-        query = self._query
-        if is_overview_request(retriever.index, query):
-            if not has_pins:  # With a pin, "explain this" refers to the pin.
+        index = retriever.index
+        if is_overview_request(index, self._query, bool(request.earlier_text)):
+            if not request.pins:  # With a pin, "explain this" refers to the pin.
                 self._add_overview()
             return
 
-        if usages := find_requested_usages(retriever):
-            self.add_notice(pack_usages(retriever, usages, self._packer, reserve=_NOTICE_RESERVE_CHARS))
-            if query.is_short and (usages.is_rename or query.kind != "report"):
-                return
-        elif not has_pins:
-            self.add_notice(vocabulary_mismatch_notice(retriever))
+        terms = self._retriever_for(request.terms) if request.terms.strip() else None
+        recent_text = request.earlier_text[-_MAX_EARLIER_CHARS:]
+        named = named_definitions(retriever) or self._implied_name(f"{request.terms} {recent_text}")
+        if any(is_written_as_code(name) and asks_for_references(retriever, name) for name in named):
+            self._pack(
+                list(named_snippets(retriever, named, {})), self._packer.remaining // 3, force_first=True
+            )
+            self._add_references(named)
+        elif terms or named or needs_code(retriever, request.earlier_text):
+            is_dependent = bool(request.earlier_text) and not needs_code(retriever, request.earlier_text)
+            self._add_ranked_code(ranking_shares(retriever, terms, is_dependent), named, bool(request.pins))
+        elif "docs" in requested_roles(self._query.text) and recent_text.strip():
+            self._add_docs_about(recent_text)
 
-        code = RelevantCode(retriever)
-        if not code.snippets:
-            return
-        if query.is_short and is_explanation_request(query.text):
-            self._add_explanation(code)
-        elif query.kind == "report":
-            self._add_code_to_change(code)
-        else:
-            reserve = self._reserve_all_but(_MAX_CLEAR_ANSWER_CHARS) if code.has_clear_answer else 0
-            self._pack(code.snippets, reserve, force_first=True)
-        self._pack(code.named_functions)  # Only the whole budget limits what was asked for by name.
-        self._add_pointers(code.runner_up_pointers(self._packer), _MAX_RUNNER_UP_POINTERS)
+    def add_code(self, code: RelevantCode, named: NamedDefinitions, max_chars: int) -> list[Snippet]:
+        """Pack the exact matches and return them. Other code follows, up to `max_chars` in all."""
+        reserve = self._packer.reserve_all_but(max_chars)
+        exact = [*message_snippets(self._retriever), *named_snippets(self._retriever, named, code.chunks)]
+        self._pack(exact, force_first=True)
+        self._pack(code.select(exact, self._packer), reserve, force_first=not exact)
+        return exact
 
     def add_notice(self, notice: str) -> None:
-        """Set the notice, unless there is one already or it does not fit."""
-        if notice and "notice" not in self.context and len(notice) < self._packer.remaining:
+        """Add a line to the notice, if it fits."""
+        if notice and len(notice) < self._packer.remaining:
             self._packer.charge(notice)
-            self.context["notice"] = notice
+            self.context["notice"] = f"{self.context.get('notice', '')}\n{notice}".lstrip()
+
+    def _retriever_for(self, text: str, scope: set[int] | None = None) -> Retriever:
+        index = self._retriever.index
+        return Retriever(
+            index, Query.one_line(index.parse_options.masker.mask(replace_surrogates(text))), scope
+        )
+
+    def _implied_name(self, text: str) -> NamedDefinitions:
+        """Resolve the `it` of `who calls it?` to the most frequent name in the terms and the conversation."""
+        query = self._query
+        if (is_question(query) or mentions_rename(query)) and asks_for_references(self._retriever, ""):
+            return dict(islice(names_in(self._retriever, text).items(), 1))
+        return {}
 
     def _add_overview(self) -> None:
         max_chars = min(self._packer.remaining // 2, _MAX_MAP_CHARS)
@@ -103,31 +157,55 @@ class _ContextBuilder:
         self._packer.charge(render_context({**empty_context(), "map": self.context["map"]}))
         self._pack(readme_snippets(self._retriever), force_first=True)
 
-    def _add_explanation(self, code: RelevantCode) -> None:
-        """Pack the entry points, the functions that calls connect to them, and then the other snippets."""
-        max_chars = _MAX_CLEAR_ANSWER_CHARS if code.has_clear_answer else _MAX_CALL_PATH_CHARS
-        reserve = self._reserve_all_but(max_chars)
-        reserve_for_others = self._reserve_all_but(_MAX_CLEAR_ANSWER_CHARS)
-        entry_points = code.entry_points(_MAX_ENTRY_POINTS)
-        others = [snippet for snippet in code.snippets if snippet not in entry_points]
-        self._pack(entry_points, reserve, force_first=True)
-        for function in follow_calls(self._retriever, entry_points, others):
-            self._packer.add_if_new(function, reserve)
-        self._pack(others, reserve_for_others)
+    def _add_docs_about(self, text: str) -> None:
+        docs = {file for file, path in self._retriever.catalog.paths.items() if detect_role(path) == "docs"}
+        retriever = self._retriever_for(text, docs)
+        snippets = RelevantCode(retriever, {retriever: 1}).select([], self._packer)
+        self._pack(snippets, self._packer.reserve_all_but(_MAX_FOLLOW_UP_CHARS))
 
-    def _add_code_to_change(self, code: RelevantCode) -> None:
-        """Pack the code to change, its nearest tests, and the signatures of what it calls."""
-        tests = nearest_tests(self._retriever, predict_edit(code.files, code.chunks))
-        reserve = min(sum(map(self._packer.cost, tests)), self._reserve_all_but(_CODE_BEFORE_TESTS_CHARS))
-        if self._query.is_task:
-            reserve = max(reserve, self._reserve_all_but(_MAX_TASK_CODE_CHARS))
-        self._pack(code.snippets, reserve, force_first=True)
+    def _add_ranked_code(
+        self, shares: Mapping[Retriever, float], named: NamedDefinitions, has_pins: bool
+    ) -> None:
+        """Pack the code, its references, and for a possible change its tests. Then point to more."""
+        retriever = self._retriever
+        packer = self._packer
+        kind = self._query.kind
+        code = RelevantCode(retriever, shares)
+        may_change_code = kind != "symbol" and not is_question(self._query) and code.chunks
+        tests = nearest_tests(retriever, predict_edit(code.chunks)) if may_change_code else []
+        test_chars = sum(map(packer.cost, tests))
+        max_chars = min(max(packer.remaining - test_chars, _CODE_BEFORE_TESTS_CHARS), _MAX_CODE_CHARS[kind])
+        exact = self.add_code(code, named, max_chars)
+        self._add_references(named)
         self._pack(tests)
-        callers = code.snippets[:_SNIPPETS_WITH_CALLEE_POINTERS]
-        self._add_pointers(callee_pointers(self._retriever, self._packer, callers), _MAX_CALLEE_POINTERS)
+        if not exact and not has_pins:
+            confidence = (
+                sum(nlargest(_CONFIDENCE_CHUNKS, code.chunks.values())) if self._query.is_short else 1
+            )
+            self.add_notice(weak_context_notice(max(shares, key=shares.__getitem__), confidence))
+        if may_change_code:
+            self._add_callee_pointers(code.select(exact, self._packer)[:_SNIPPETS_WITH_CALLEE_POINTERS])
+        packer.add_pointers(code.next_likeliest(packer), _MAX_LIKELY_POINTERS[kind])
 
-    def _reserve_all_but(self, chars: int) -> int:
-        return max(self._packer.remaining - chars, 0)
+    def _add_references(self, named: NamedDefinitions) -> None:
+        for name, definitions in islice(named.items(), _MAX_NAMES_WITH_REFERENCES):
+            references = references_to(self._retriever, name, definitions)
+            if references.lines or definitions:
+                is_requested = asks_for_references(self._retriever, name)
+                self.add_notice(pack_references(self._retriever, references, self._packer, is_requested))
+
+    def _add_callee_pointers(self, callers: Sequence[Snippet]) -> None:
+        callees = (
+            Snippet(document, Excerpt(definition.start, definition.end, definition.qualified))
+            for caller in callers
+            for document, definition in callees_of(self._retriever, caller)
+        )
+        # Keep one of several overloads.
+        unshown = {
+            (item.document, item.excerpt.symbol): item for item in callees if not self._packer.covers(item)
+        }
+        pointers = (document.pointer(excerpt, "called above") for document, excerpt in unshown.values())
+        self._packer.add_pointers(pointers, _MAX_CALLEE_POINTERS)
 
     def _pack(self, snippets: Sequence[Snippet], reserve: int = 0, force_first: bool = False) -> None:
         """Add each snippet that fits. With `force_first`, the first ignores the reserve and may be truncated."""
@@ -138,23 +216,3 @@ class _ContextBuilder:
                 self._packer.add_if_new(snippet, reserve)
             elif not self._packer.add_if_new(snippet):
                 self._packer.add_truncated(snippet, self._query)
-
-    def _add_pointers(self, pointers: Iterable[Pointer], limit: int) -> None:
-        """Add up to `limit` pointers, and only the first of several overloads."""
-        added = self.context["pointers"]
-        max_length = len(added) + limit
-        for pointer in pointers:
-            cost = _rendered_size([*added, pointer]) - _rendered_size(added)
-            if len(added) == max_length or cost > self._packer.remaining:
-                return
-            if not any(_is_same_symbol(pointer, other) for other in added):
-                self._packer.remaining -= cost
-                added.append(pointer)
-
-
-def _rendered_size(pointers: list[Pointer]) -> int:
-    return len(render_context({**empty_context(), "pointers": pointers})) + 1 if pointers else 0
-
-
-def _is_same_symbol(one: Pointer, other: Pointer) -> bool:
-    return one["path"] == other["path"] and one["symbol"] == other["symbol"]

@@ -8,7 +8,7 @@ from itertools import islice
 from indexer.common.words import tokenize
 from indexer.context.packing import Snippet
 from indexer.parsing.cards import IMPORT_LINE
-from indexer.search.chunk_signals import split_chunks
+from indexer.search.chunk_signals import Candidates
 from indexer.search.document import Excerpt
 from indexer.search.ranking import softmax
 from indexer.search.related_tests import PredictedEdit, rank_tests
@@ -33,7 +33,9 @@ def nearest_tests(retriever: Retriever, edit: PredictedEdit) -> list[Snippet]:
     snippets = list(_inline_case(retriever, edit))
     for file, probability in islice(softmax(rank_tests(retriever, edit)).items(), _MAX_FILES):
         if probability >= _MIN_EXTRA_FILE_PROBABILITY or not snippets:
-            case = _best_case(retriever, edit, split_chunks(retriever, file), probability)
+            case = _best_case(
+                retriever, edit, Candidates(retriever, {file: 0}, split=True).chunks, probability
+            )
             snippets += [case, *_file_header(case)]
     return snippets
 
@@ -44,9 +46,8 @@ def _inline_case(retriever: Retriever, edit: PredictedEdit) -> Iterator[Snippet]
     for row in retriever.catalog.definitions_in([file]):
         module = row.definition
         if module.kind == "module" and _INLINE_TEST_MODULE.match(module.name):
-            chunks = [
-                chunk for chunk in split_chunks(retriever, file) if module.start <= chunk.end <= module.end
-            ]
+            all_chunks = Candidates(retriever, {file: 0}, split=True).chunks
+            chunks = [chunk for chunk in all_chunks if module.start <= chunk.end <= module.end]
             if chunks:
                 yield _best_case(retriever, edit, chunks, edit.files[file])
             return
@@ -71,7 +72,7 @@ def _best_case(
         return is_case, min(name_score, 1) + similarity[chunk] / max_similarity
 
     document, excerpt = Snippet.from_chunk(retriever, max(chunks, key=score), probability, _REASON)
-    return Snippet(document, document.expand_to_functions(excerpt, (), _MAX_EXPANDED_CASE_CHARS))
+    return Snippet(document, document.expand_to_functions(excerpt, _MAX_EXPANDED_CASE_CHARS))
 
 
 def _file_header(case: Snippet) -> Iterator[Snippet]:

@@ -40,13 +40,13 @@ class _MapEntry(NamedTuple):
     file: FileRow
 
 
-def is_overview_request(index: IndexSnapshot, query: Query) -> bool:
+def is_overview_request(index: IndexSnapshot, query: Query, is_follow_up: bool) -> bool:
     """Return whether the query is about the whole repository, or about nothing specific."""
     project_terms = _PROJECT_TERMS | set(terms(index.root.name).split())
     title_terms = query.title.terms.keys()
     if not title_terms <= project_terms | _GENERIC_TERMS:
         return False
-    if query.kind == "report":  # `Explain this` refers to the lines that follow it.
+    if query.kind == "report" or is_follow_up:  # `Explain this` refers to the lines after or before it.
         return query.is_short and not _PROJECT_TERMS.isdisjoint(title_terms)
     return query.kind == "question" or query.text == "overview"
 

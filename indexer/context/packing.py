@@ -1,13 +1,14 @@
 """Fit snippets into a budget of characters, merged into as few passages as possible."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
-from indexer.common.passages import SELECTION_REASON, render_passages
-from indexer.protocol import LineRange, Passage
-from indexer.search.document import Document, Excerpt
+from indexer.common.passages import SELECTION_REASON, render_passages, render_pointers
+from indexer.protocol import LineRange, Passage, Pointer
+from indexer.search.document import Document, Excerpt, is_within
 from indexer.search.query import Query
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
@@ -34,25 +35,30 @@ class Snippet(NamedTuple):
 
 
 class Packer:
-    """Collects the excerpts of one context. A `reserve` is a number of characters that must stay free."""
+    """Collects the excerpts and pointers of one context. A `reserve` is a number of characters that must stay free."""
 
-    def __init__(self, max_chars: int, already_shown: Sequence[LineRange] = ()) -> None:
+    def __init__(
+        self, max_chars: int, already_shown: Sequence[LineRange] = (), max_passages: float = inf
+    ) -> None:
         self.remaining = max_chars
+        self.pointers: list[Pointer] = []
+        self._max_passages = max_passages
         self._already_shown = already_shown
         self._excerpts: dict[Document, list[Excerpt]] = {}
         self._rendered_sizes: Counter[Document] = Counter()
-        self._texts: set[str] = set()
+        self._texts: dict[Document, str] = {}
 
     def add(self, snippet: Snippet, reserve: int = 0) -> bool:
         """Add a snippet if it fits, and return whether it did."""
         cost = self.cost(snippet)
-        if cost > self.remaining - reserve:
+        if cost > self.remaining - reserve or self._has_too_many_passages(snippet):
             return False
         self.remaining -= cost
-        self._rendered_sizes[snippet.document] += cost
-        self._excerpts.setdefault(snippet.document, []).append(snippet.excerpt)
-        if len(text := snippet.text) >= _MIN_DUPLICATE_CHARS:
-            self._texts.add(text)
+        document, excerpt = snippet
+        self._rendered_sizes[document] += cost
+        self._excerpts.setdefault(document, []).append(excerpt)
+        merged = _merge(document, self._excerpts[document], max_gap=0)
+        self._texts[document] = "\n".join(document.text(lines.start, lines.end) for lines in merged)
         return True
 
     def add_if_new(self, snippet: Snippet, reserve: int = 0) -> bool:
@@ -75,6 +81,22 @@ class Packer:
                 return
             max_chars -= max(self.cost(part) - available, max_chars // 10)  # For its heading and gap marks.
 
+    def add_pointers(self, pointers: Iterable[Pointer], limit: int, reserve: int = 0) -> list[Pointer]:
+        """Add up to `limit` pointers to different lines while they fit, and return those."""
+        added: list[Pointer] = []
+        for pointer in pointers:
+            cost = _pointers_size([*self.pointers, pointer]) - _pointers_size(self.pointers)
+            if len(added) == limit or cost > self.remaining - reserve:
+                break
+            if not any(is_within(pointer, other) for other in self.pointers):
+                self.remaining -= cost
+                self.pointers.append(pointer)
+                added.append(pointer)
+        return added
+
+    def reserve_all_but(self, chars: int) -> int:
+        return max(self.remaining - chars, 0)
+
     def charge(self, text: str) -> None:
         """Deduct text that is not a passage from the budget, with the newline that follows it."""
         self.remaining -= len(text) + 1
@@ -88,16 +110,17 @@ class Packer:
     def covers(self, snippet: Snippet) -> bool:
         """Return whether the model has the lines or a copy of them, from this context or an earlier one."""
         document, excerpt = snippet
-        earlier = [
+        shown = _merge(document, self._excerpts.get(document, []) + self.shown_earlier(document), max_gap=0)
+        text = snippet.text
+        is_copy = len(text) >= _MIN_DUPLICATE_CHARS and any(text in other for other in self._texts.values())
+        return is_copy or any(lines.contains(excerpt) for lines in shown)
+
+    def shown_earlier(self, document: Document) -> list[Excerpt]:
+        return [
             Excerpt(lines.start, lines.end)
             for lines in self._already_shown
             if lines.path == document.path and lines.cell == document.cell
         ]
-        shown = _merge(document, [*self._excerpts.get(document, []), *earlier], max_gap=0)
-        return any(lines.contains(excerpt) for lines in shown) or snippet.text in self._texts
-
-    def covers_line(self, document: Document, line: int) -> bool:
-        return self.covers(Snippet(document, Excerpt(line, line)))
 
     def has_document(self, document: Document) -> bool:
         return document in self._excerpts
@@ -109,6 +132,16 @@ class Packer:
             for document, excerpts in self._excerpts.items()
             for passage in _to_passages(document, excerpts)
         ]
+
+    def _has_too_many_passages(self, snippet: Snippet) -> bool:
+        document, excerpt = snippet
+        excerpts = self._excerpts | {document: [*self._excerpts.get(document, []), excerpt]}
+        counts = (len(_merge(*item, _MAX_MERGED_GAP_CHARS)) for item in excerpts.items())
+        return self._max_passages < inf and sum(counts) > self._max_passages
+
+
+def _pointers_size(pointers: list[Pointer]) -> int:
+    return sum(len(block) + 1 for block in render_pointers(pointers))
 
 
 def _to_passages(document: Document, excerpts: list[Excerpt]) -> list[Passage]:

@@ -3,135 +3,162 @@
 A snippet's *density* is the probability that it is needed, per 1,000 characters.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import nlargest
 
 from indexer.common.file_types import detect_role
+from indexer.common.passages import LIKELY_REASON
+from indexer.context.expansion import callee_snippets, expand, helpers_of, whole_if_small
 from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.protocol import Pointer
+from indexer.search.document import Document, Excerpt
 from indexer.search.error_messages import find_message_origin
-from indexer.search.query import Query
-from indexer.search.ranking import MAX_CONTEXT_FILES, Scored, rank_chunks, rank_files, softmax
+from indexer.search.evidence import NamedDefinitions
+from indexer.search.ranking import rank_chunks, softmax
 from indexer.search.retriever import Retriever
-from indexer.storage.catalog import ChunkRow, DefinitionRow
+from indexer.storage.catalog import ChunkRow
 
-_CLEAR_ANSWER_PROBABILITY = 0.5  # Of the top file.
+_MAX_CANDIDATES = 150
 _PASSAGE_OVERHEAD_CHARS = 150  # For the heading and gap marks.
 # A report has the lowest threshold, because a change needs every place that it touches.
-_MIN_DENSITY = {"symbol": 0.04, "question": 0.015, "report": 0.005}
-_MIN_DENSITY_FOR_SHORT_REPORT = 0.0125  # A short report usually describes a small change.
-_MIN_DENSITY_FOR_TASK = 0.0175
-_MIN_POINTER_PROBABILITY = 0.01
-_MAX_EXPANDED_FUNCTION_CHARS = 3000
-_MAX_EXPANDED_ENTRY_POINT_CHARS = 8000
-_MAX_NAMED_FUNCTIONS = 4
+_MIN_DENSITY = {"symbol": 0.04, "question": 0.008, "report": 0.005}
+_MIN_POINTER_PROBABILITY = 0.0005
+_MIN_LEADING_PROBABILITY = 0.15  # A snippet or a file this probable is completed, as is the best one.
+_HELPER_SHARE = 0.15  # Of the probability of the snippet that uses it.
+_CALLEE_SHARE = 0.03
+_MAX_NAMED_TYPE_CHARS = 6000  # Of a longer type, the ranking chooses the members.
+_MAX_DEFINITIONS_PER_NAME = 2
+# The share of the probability that search terms get, by whether they have a word of the request.
+_TERMS_SHARE = {True: 0.9, False: 0.3}
+_TERMS_SHARE_IN_LONG_REPORT = 0.3
+_MIN_SHARED_WEIGHT = 0.08
 
 _NAMED_REASON = "named in the request"
 # A passage's reason comes from the first of these signals that contributed to its score.
 _REASONS = {
     "line": "the request points here",
-    "defines": _NAMED_REASON,
-    "named": _NAMED_REASON,
     "quoted": "has text that the request quotes",
     "text": "matches the request",
+    "callee": "used by other matches",
+    "caller": "uses other matches",
 }
 
 
 class RelevantCode:
-    """The ranked code for one request. `snippets` has what should be packed, in order of priority."""
+    """The ranked code for one request. `shares` weighs the rankings of several queries, and adds up to 1."""
 
-    def __init__(self, retriever: Retriever) -> None:
+    def __init__(self, retriever: Retriever, shares: Mapping[Retriever, float]) -> None:
         self._retriever = retriever
-        self._query = retriever.query
-        self.files = _file_probabilities(retriever)
-        self.chunks = rank_chunks(retriever, list(self.files))
-        self._ranked = sorted(self._score_chunks(), key=lambda snippet: -snippet.excerpt.score)
-        self.named_functions = self._find_named_functions()
-        exact = [*self._find_message_origin(), *self.named_functions]
-        top_probability = max(self.files.values(), default=0)
-        self.has_clear_answer = bool(exact) or top_probability >= _CLEAR_ANSWER_PROBABILITY
-        self.snippets = (exact or self._top_snippet()) + self._select_by_density()
+        self.chunks: dict[ChunkRow, float] = defaultdict(float)  # The probability that each is needed.
+        reasons: dict[ChunkRow, str] = {}
+        for source, share in shares.items():
+            ranked = rank_chunks(source)
+            for chunk, probability in zip(ranked, softmax(ranked).values(), strict=True):
+                self.chunks[chunk.item] += share * probability
+                known = (reason for signal, reason in _REASONS.items() if signal in chunk.contributions)
+                reasons.setdefault(chunk.item, next(known, "near other matches"))
+        best = nlargest(_MAX_CANDIDATES, self.chunks, key=self.chunks.__getitem__)
+        # A change gets its nearest tests separately.
+        best = best[:1] + [chunk for chunk in best[1:] if not _is_unwanted_test(retriever, chunk.file)]
+        self._ranked = [
+            Snippet.from_chunk(retriever, chunk, self.chunks[chunk], reasons[chunk]) for chunk in best
+        ]
 
-    def entry_points(self, limit: int) -> list[Snippet]:
-        """Return the functions that an explanation starts from. Source code is preferred to tests and docs."""
-        source = (
-            list(filter(_is_source_code, self.snippets)) or list(filter(_is_source_code, self._ranked))[:1]
-        )
-        best = (source or self.snippets)[:limit]
-        return [self._expand(snippet, _MAX_EXPANDED_ENTRY_POINT_CHARS) for snippet in best]
-
-    def runner_up_pointers(self, packer: Packer) -> Iterator[Pointer]:
-        """Yield the most probable definitions that the model has not been shown."""
-        for document, excerpt in self._ranked:
-            if excerpt.score < _MIN_POINTER_PROBABILITY:
-                return
-            named = (item for item in document.overlapping(excerpt) if item.qualified == excerpt.symbol)
-            definition = next(named, None)
-            if (
-                definition
-                and definition.kind != "heading"
-                and not packer.covers_line(document, definition.start)
-            ):
-                yield document.pointer(definition, "may be relevant")
-
-    def _score_chunks(self) -> Iterator[Snippet]:
-        """Give each matching chunk its file's probability, times its own within the file."""
-        for file, chunks in self.chunks.items():
-            matching = [chunk for chunk in chunks if chunk.contributions] or chunks[:1]
-            probabilities = softmax(matching)
-            for chunk in matching:
-                probability = self.files[file] * probabilities[chunk.item]
-                yield Snippet.from_chunk(
-                    self._retriever, chunk.item, probability, _reason(self._query, chunk)
-                )
-
-    def _top_snippet(self) -> list[Snippet]:
+    def select(self, exact: Sequence[Snippet], packer: Packer) -> list[Snippet]:
+        """Return the exact matches or else the best snippet, then what is dense enough, densest first."""
+        query = self._retriever.query
         code = [snippet for snippet in self._ranked if not is_only_imports(snippet)]
-        return [self._expand(snippet) for snippet in code[:1]]
+        first = list(exact) or [expand(snippet) for snippet in code[:1]]
+        selected = self._above_threshold(self._ranked)
+        if query.is_short:  # For a long report, more snippets are worth more than complete ones.
+            probable = [expand(item) for item in code if item.excerpt.score >= _MIN_LEADING_PROBABILITY]
+            leading = list(dict.fromkeys(first + probable))
+            selected = [*map(expand, selected), *self._above_threshold(list(self._complete(leading, packer)))]
+        return first + _imports_after_code(sorted(selected, key=_density, reverse=True))
 
-    def _select_by_density(self) -> list[Snippet]:
-        """Return the snippets above the density threshold, densest first. Imports follow their file's code."""
-        threshold = _min_density(self._query)
-        selected = [snippet for snippet in self._ranked if _density(snippet) >= threshold]
-        selected.sort(key=_density, reverse=True)
-        order = {snippet: float(position) for position, snippet in enumerate(selected)}
-        for imports in filter(is_only_imports, selected):
-            code = (
-                item for item in selected if item.document == imports.document and not is_only_imports(item)
+    def next_likeliest(self, packer: Packer) -> Iterator[Pointer]:
+        """Yield the most probable code that the model has not been shown."""
+        for snippet in self._ranked:
+            if snippet.excerpt.score >= _MIN_POINTER_PROBABILITY and not is_only_imports(snippet):
+                document, excerpt = snippet if packer.has_document(snippet.document) else expand(snippet)
+                if not packer.covers(snippet):
+                    yield document.pointer(excerpt, LIKELY_REASON)
+
+    def _above_threshold(self, snippets: list[Snippet]) -> list[Snippet]:
+        threshold = _MIN_DENSITY[self._retriever.query.kind]
+        return [snippet for snippet in snippets if _density(snippet) >= threshold]
+
+    def _complete(self, leading: list[Snippet], packer: Packer) -> Iterator[Snippet]:
+        """Yield the small files of the leading snippets, and the definitions that those snippets use."""
+        for snippet in leading:
+            document, excerpt = snippet
+            probability = max(excerpt.score, _MIN_LEADING_PROBABILITY)
+            if not packer.shown_earlier(document):
+                yield from whole_if_small(snippet, probability)
+            yield from helpers_of(snippet, _HELPER_SHARE * probability)
+            if detect_role(document.path) == "source":
+                yield from callee_snippets(self._retriever, snippet, _CALLEE_SHARE * probability)
+
+
+def ranking_shares(request: Retriever, terms: Retriever | None, is_follow_up: bool) -> dict[Retriever, float]:
+    """Weigh the search terms against the request. Terms with none of its words may be a poor model's mistake."""
+    if terms is None:
+        return {request: 1}
+    index = request.chunk_index
+    words = request.query.terms
+    known = {term: index.idf("text", term) for term in words if index.frequency("text", term)}
+    if is_follow_up or 2 * len(known) <= len(words):  # Its own words say little, or are in another language.
+        return {terms: 1}
+    shared = sum(weight for term, weight in known.items() if term in terms.query.terms) / sum(known.values())
+    share = (
+        _TERMS_SHARE[shared >= _MIN_SHARED_WEIGHT] if request.query.is_short else _TERMS_SHARE_IN_LONG_REPORT
+    )
+    return {terms: share, request: 1 - share}
+
+
+def named_snippets(
+    retriever: Retriever, named: NamedDefinitions, chunks: Mapping[ChunkRow, float]
+) -> Iterator[Snippet]:
+    """Yield each named definition whole. Of several with one name, those in the likeliest files win."""
+    files: dict[str, float] = defaultdict(float)
+    for chunk, probability in chunks.items():
+        files[retriever.path(chunk.file)] += probability
+    for pointers in named.values():
+        for pointer in sorted(pointers, key=lambda item: -files[item["path"]])[:_MAX_DEFINITIONS_PER_NAME]:
+            document = retriever.document(retriever.file_id(pointer["path"]), pointer.get("cell", 0))
+            excerpt = Excerpt(
+                pointer["start_line"], pointer["end_line"], pointer["symbol"], 1.0, _NAMED_REASON
             )
-            order[imports] = max(order[imports], order[next(code, imports)] + 0.5)
-        selected.sort(key=order.__getitem__)
-        # For a long report, more snippets are worth more than whole functions.
-        return [self._expand(snippet) for snippet in selected] if self._query.is_short else selected
+            yield Snippet(document, _shorten_type(document, excerpt))
 
-    def _expand(self, snippet: Snippet, max_chars: int = _MAX_EXPANDED_FUNCTION_CHARS) -> Snippet:
-        document, excerpt = snippet
-        return Snippet(
-            document, document.expand_to_functions(excerpt, self._query.requested_names, max_chars)
-        )
 
-    def _find_message_origin(self) -> Iterator[Snippet]:
-        origin = find_message_origin(self._retriever)
-        if origin and self._retriever.role_prior(origin.chunk.file) >= 1:  # A test only expects the message.
-            yield self._expand(Snippet.from_chunk(self._retriever, origin.chunk, 1.0, "writes that message"))
+def message_snippets(retriever: Retriever) -> Iterator[Snippet]:
+    origin = find_message_origin(retriever)
+    if origin and retriever.role_prior(origin.chunk.file) >= 1:  # A test only expects the message.
+        yield expand(Snippet.from_chunk(retriever, origin.chunk, 1.0, "writes that message"))
 
-    def _find_named_functions(self) -> list[Snippet]:
-        """Return the whole function for each identifier of a short request, from the most probable file."""
-        query = self._query
-        names = query.requested_names if query.kind == "symbol" else query.requested_names & query.identifiers
-        rows = [row for row in self._retriever.definitions if row.definition.name in names]
-        rows = [row for row in rows if row.definition.kind == "function" and row.file in self.files]
 
-        def order(row: DefinitionRow) -> tuple[bool, float]:
-            is_fully_named = set(row.definition.qualified.split(".")) <= query.names
-            return not is_fully_named, -self.files[row.file]
+def _shorten_type(document: Document, excerpt: Excerpt) -> Excerpt:
+    """Cut a long type after its first member."""
+    members = [
+        item for item in document.overlapping(excerpt) if item.qualified.startswith(f"{excerpt.symbol}.")
+    ]
+    is_function = any(item.kind == "function" for item in document.enclosing(excerpt.end))
+    if members and not is_function and len(document.text(excerpt.start, excerpt.end)) > _MAX_NAMED_TYPE_CHARS:
+        return excerpt._replace(end=members[0].end)
+    return excerpt
 
-        by_name: dict[str, Snippet] = {}
-        for row in sorted(rows, key=order):
-            document = self._retriever.document(row.file, row.cell)
-            excerpt = document.excerpt_of(row.definition, 1.0, _NAMED_REASON)
-            by_name.setdefault(row.definition.name, Snippet(document, excerpt))
-        return list(by_name.values())[:_MAX_NAMED_FUNCTIONS]
+
+def _imports_after_code(snippets: list[Snippet]) -> list[Snippet]:
+    """Move each file's imports behind its first code, without which they are not packed."""
+    order = {snippet: float(position) for position, snippet in enumerate(snippets)}
+    imports = list(filter(is_only_imports, snippets))
+    for snippet in imports:
+        code = (item for item in snippets if item.document == snippet.document and item not in imports)
+        order[snippet] = max(order[snippet], order[next(code, snippet)] + 0.5)
+    return sorted(snippets, key=order.__getitem__)
 
 
 def is_only_imports(snippet: Snippet) -> bool:
@@ -145,35 +172,9 @@ def is_only_imports(snippet: Snippet) -> bool:
     return 2 * import_count > len([line for line in snippet.text.split("\n") if line.strip()])
 
 
-def _file_probabilities(retriever: Retriever) -> dict[int, float]:
-    """Rank the files, and drop tests that were not asked for: a change gets its nearest tests separately."""
-    files = softmax(rank_files(retriever)[:MAX_CONTEXT_FILES])
-    for file in list(files)[1:]:
-        if detect_role(retriever.path(file)) == "test" and retriever.role_prior(file) < 1:
-            del files[file]
-    return files
-
-
-def _is_source_code(snippet: Snippet) -> bool:
-    return detect_role(snippet.document.path) == "source" and not is_only_imports(snippet)
+def _is_unwanted_test(retriever: Retriever, file: int) -> bool:
+    return detect_role(retriever.path(file)) == "test" and retriever.role_prior(file) < 1
 
 
 def _density(snippet: Snippet) -> float:
     return 1000 * snippet.excerpt.score / (len(snippet.text) + _PASSAGE_OVERHEAD_CHARS)
-
-
-def _min_density(query: Query) -> float:
-    if query.is_task:
-        return _MIN_DENSITY_FOR_TASK
-    if query.kind == "report" and query.is_short:
-        return _MIN_DENSITY_FOR_SHORT_REPORT
-    return _MIN_DENSITY[query.kind]
-
-
-def _reason(query: Query, chunk: Scored[ChunkRow]) -> str:
-    # An English word that happens to equal a definition's name does not count as naming it.
-    is_named = query.kind == "symbol" or not query.identifiers.isdisjoint(chunk.item.symbol.split("."))
-    for signal, reason in _REASONS.items():
-        if signal in chunk.contributions and (is_named or reason != _NAMED_REASON):
-            return reason
-    return "near in meaning"

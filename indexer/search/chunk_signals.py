@@ -1,21 +1,23 @@
-"""The signals that rank the chunks of one file. The table at the end gives their names.
+"""The signals that rank chunks, across the top files. The tables at the end give their names.
 
-For a report, chunks are first split between their definitions, so that a context includes only the functions
-that it needs. A split chunk keeps the id of the indexed chunk that it came from.
+For a context, chunks are first split between their definitions, so that it includes only the functions that
+it needs. A split chunk keeps the id of the indexed chunk that it came from.
 """
 
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import pairwise
 from math import log1p, sqrt
 from operator import attrgetter
-from typing import NamedTuple
 
+from indexer.common.compat import cached_property
 from indexer.common.words import tokenize
 from indexer.parsing.cards import IMPORT_LINE
-from indexer.search.document import Document, Excerpt, code_lengths
+from indexer.search.document import Document, Excerpt
+from indexer.search.file_signals import FileScores, is_supporting_file, max_by_file, role_prior
 from indexer.search.retriever import Retriever, normalize
 from indexer.storage.catalog import ChunkRow
 from indexer.storage.records import Definition
@@ -25,62 +27,82 @@ ChunkScores = Mapping[ChunkRow, float]
 
 _MIN_SPLIT_CHARS = 120  # A smaller part stays with its neighbour, unless it has imports.
 _AVERAGE_SPLIT_TERMS = 150  # BM25's average document length.
-_TOP_CALLERS = 4
 _TOP_LEVEL_IMPORT = re.compile(r"^(import|from \S+ import|use|#include|require)\b", re.M)
 _BRANCH = re.compile(r"\n[ \t]*(?:if|elif|else|for|while|return|try|raise|throw|switch|case|match)\b")
 
 
-class FileChunks(NamedTuple):
-    """A file's chunks in source order, with keyword scores that are normalized within the file."""
+class Candidates:
+    """The chunks of some scored files, in source order, with what several signals need to know of them."""
 
-    id: int
-    chunks: list[ChunkRow]
-    text_scores: ChunkScores
-    name_scores: ChunkScores
+    def __init__(self, retriever: Retriever, files: FileScores, split: bool) -> None:
+        self.retriever = retriever
+        self.query = retriever.query
+        self.files = files
+        self._split = split
+        self.chunks = [chunk for file in files for chunk in _chunks_of(retriever, file, split)]
+
+    @cached_property
+    def texts(self) -> dict[ChunkRow, str]:
+        return {chunk: self.retriever.text(chunk) for chunk in self.chunks}
+
+    @cached_property
+    def definitions(self) -> dict[ChunkRow, list[Definition]]:
+        return {chunk: _definitions_in(self.retriever, chunk) for chunk in self.chunks}
+
+    @cached_property
+    def names(self) -> dict[ChunkRow, set[str]]:
+        return {chunk: {item.name for item in defined} for chunk, defined in self.definitions.items()}
+
+    @cached_property
+    def term_weights(self) -> dict[str, float]:
+        """The weight of each query term that is in the index, times its IDF. They add up to 1."""
+        index = self.retriever.chunk_index
+        known = {term: weight for term, weight in self.query.terms.items() if index.frequency("text", term)}
+        weights = {term: weight * index.idf("text", term) for term, weight in known.items()}
+        total = sum(weights.values())
+        return {term: weight / total for term, weight in weights.items()}
+
+    @cached_property
+    def bm25(self) -> ChunkScores:
+        """Normalized. The keyword index has only whole chunks, so split chunks are scored here."""
+        if not self._split:
+            return self.search("text")
+        return normalize({chunk: _bm25(self.term_weights, text) for chunk, text in self.texts.items()})
+
+    def search(self, field: str) -> ChunkScores:
+        hits = self.retriever.chunk_index.search(field, self.query.terms, len(self.chunks) + 1, self.files)
+        return normalize({chunk: hits.get(chunk.id, 0) for chunk in self.chunks})
+
+    def weight_of(self, *texts: str) -> float:
+        """Return the share of the query's terms that occur in any of the texts."""
+        matching = {term for text in texts for term in self.term_weights.keys() & _term_counts(text).keys()}
+        return sum(self.term_weights[term] for term in sorted(matching))
+
+    def from_files(self, scores: FileScores) -> ChunkScores:
+        return {chunk: scores.get(chunk.file, 0) for chunk in self.chunks}
+
+    def from_hits(self, hits: ChunkScores) -> ChunkScores:
+        """Give each split chunk the score of the chunk that it came from."""
+        by_id = {chunk.id: score for chunk, score in hits.items()}
+        return {chunk: by_id[chunk.id] for chunk in self.chunks if chunk.id in by_id}
 
 
-def load_chunks(retriever: Retriever, files: Sequence[int]) -> list[FileChunks]:
-    if retriever.query.kind == "report":
-        return _load_split_chunks(retriever, files)
-    return _load_indexed_chunks(retriever, files)
+@lru_cache(maxsize=4000)
+def _term_counts(text: str) -> Counter[str]:
+    return Counter(terms(text).split())
 
 
-def _load_indexed_chunks(retriever: Retriever, files: Sequence[int]) -> list[FileChunks]:
-    chunks = sorted(retriever.catalog.chunks_in(files), key=attrgetter("file", "cell", "start"))
-    # One search covers all the files, because a long query is slow to build.
-    text_hits = retriever.chunk_index.search("text", retriever.query.terms, len(chunks) + 1, files)
-    name_hits = retriever.chunk_index.search("names", retriever.query.title.terms, len(chunks) + 1, files)
-    loaded = []
-    for file, group in groupby(chunks, key=attrgetter("file")):
-        file_chunks = list(group)
-        text_scores = {chunk: text_hits.get(chunk.id, 0) for chunk in file_chunks}
-        name_scores = {chunk: name_hits.get(chunk.id, 0) for chunk in file_chunks}
-        loaded.append(FileChunks(file, file_chunks, normalize(text_scores), normalize(name_scores)))
-    return loaded
+def _bm25(weights: Mapping[str, float], text: str) -> float:
+    counts = _term_counts(text)
+    length = counts.total() / _AVERAGE_SPLIT_TERMS
+    return sum(
+        weights[term] * bm25_tf(counts[term], length) for term in sorted(weights.keys() & counts.keys())
+    )
 
 
-def _load_split_chunks(retriever: Retriever, files: Sequence[int]) -> list[FileChunks]:
-    """Compute the keyword scores here, because the keyword index has only whole chunks."""
-    query_terms = retriever.query.terms
-    weights = {term: weight * retriever.chunk_index.idf("text", term) for term, weight in query_terms.items()}
-    loaded = []
-    for file in files:
-        chunks = split_chunks(retriever, file)
-        text_scores = {chunk: _bm25(weights, terms(retriever.text(chunk)).split()) for chunk in chunks}
-        name_scores = {chunk: _name_score(weights, _definitions_in(retriever, chunk)) for chunk in chunks}
-        loaded.append(FileChunks(file, chunks, normalize(text_scores), normalize(name_scores)))
-    return loaded
-
-
-def _bm25(weights: Mapping[str, float], text_terms: list[str]) -> float:
-    counts = Counter(term for term in text_terms if term in weights)
-    relative_length = len(text_terms) / _AVERAGE_SPLIT_TERMS
-    return sum(weights[term] * bm25_tf(count, relative_length) for term, count in counts.items())
-
-
-def _name_score(weights: Mapping[str, float], definitions: list[Definition]) -> float:
-    name_terms = sorted(set(terms(" ".join(definition.name for definition in definitions)).split()))
-    return sum(weights.get(term, 0) for term in name_terms) / sqrt(len(name_terms) or 1)
+def _relative_to_file(scores: ChunkScores) -> ChunkScores:
+    best = max_by_file(scores)
+    return {chunk: score / best[chunk.file] for chunk, score in scores.items() if score}
 
 
 def _definitions_in(retriever: Retriever, chunk: ChunkRow) -> list[Definition]:
@@ -93,9 +115,10 @@ def _definitions_in(retriever: Retriever, chunk: ChunkRow) -> list[Definition]:
 # Splitting
 
 
-def split_chunks(retriever: Retriever, file: int) -> list[ChunkRow]:
-    """Return a file's chunks in source order, split between definitions."""
+def _chunks_of(retriever: Retriever, file: int, split: bool) -> list[ChunkRow]:
     chunks = sorted(retriever.catalog.chunks_in([file]), key=attrgetter("cell", "start"))
+    if not split:
+        return chunks
     cells = {chunk.cell for chunk in chunks}
     split_lines = {cell: _definition_starts(retriever.document(file, cell)) for cell in cells}
     return [
@@ -142,127 +165,194 @@ def _subchunk(document: Document, chunk: ChunkRow, start: int, end: int) -> Chun
 # Signals
 
 
-def vector_similarity(retriever: Retriever, file: FileChunks) -> ChunkScores:
+def query_coverage(candidates: Candidates) -> ChunkScores:
+    """Score the share of the query that is in a chunk or in its path."""
+    path = candidates.retriever.path
+    return {chunk: candidates.weight_of(text, path(chunk.file)) for chunk, text in candidates.texts.items()}
+
+
+def name_match(candidates: Candidates) -> ChunkScores:
+    """Score the query's terms in the names that a chunk defines. Fewer other words score more."""
+    joined = {chunk: " ".join(sorted(names)) for chunk, names in candidates.names.items() if names}
+    scores = {
+        chunk: candidates.weight_of(names) / sqrt(len(_term_counts(names)) or 1)
+        for chunk, names in joined.items()
+    }
+    return normalize(scores)
+
+
+def vector_similarity(candidates: Candidates) -> ChunkScores:
     """Score vector similarity. While embedding is unfinished, estimate a missing one from the keyword score."""
-    hits = {chunk.id: score for chunk, score in retriever.vector_hits.items() if chunk.file == file.id}
-    fallback = file.text_scores if retriever.vectors.pending else {}
-    best = max(hits.values(), default=0)
-    return {chunk: hits.get(chunk.id, best * fallback.get(chunk, 0)) for chunk in file.chunks}
+    scores = candidates.from_hits(candidates.retriever.vector_hits)
+    if not candidates.retriever.vectors.pending:
+        return scores
+    best = max(scores.values(), default=0)
+    return {chunk: scores.get(chunk, best * bm25) for chunk, bm25 in candidates.bm25.items()}
 
 
-def starts_named_definition(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Score the chunks where a name in the query is defined. A larger definition scores more."""
-    best: dict[int, float] = defaultdict(float)
-    rows = {row: weight for row, weight in retriever.definitions.items() if row.file == file.id}
-    owners: set[str] = set()
-    if retriever.query.kind == "symbol" and len(retriever.query.names) > 1:
-        # `Cart.total` does not ask for `Cart`.
-        owners = {row.definition.qualified.rpartition(".")[0] for row in rows}
-    for row, weight in rows.items():
-        definition = row.definition
-        if definition.qualified not in owners:
-            best[row.chunk] = max(best[row.chunk], weight * log1p(1 + definition.end - definition.start))
-    return normalize({chunk: best[chunk.id] for chunk in file.chunks})
-
-
-def has_mentioned_line(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    lines = [mention.line for mention in retriever.file_mentions if mention.file == file.id]
-    return {chunk: 1.0 for chunk in file.chunks if any(chunk.start <= line <= chunk.end for line in lines)}
-
-
-def unsplit_bm25(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Give each split chunk the score of the chunk that it came from, normalized across all files."""
-    hits = {chunk.id: score for chunk, score in retriever.keyword_hits.items() if chunk.file == file.id}
-    return {chunk: hits.get(chunk.id, 0) for chunk in file.chunks}
-
-
-def in_named_definition(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    named = {row.definition for row in retriever.definitions if row.file == file.id}
-    return {chunk: 1.0 for chunk in file.chunks if not named.isdisjoint(_definitions_in(retriever, chunk))}
-
-
-def in_named_type(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    types = [
-        row for row in retriever.definitions if row.file == file.id and row.definition.kind != "function"
-    ]
+def best_bm25_of_symbol(candidates: Candidates) -> ChunkScores:
+    """Give every chunk of a long definition the score of its best chunk."""
+    best: dict[tuple[int, str], float] = defaultdict(float)
+    for chunk, score in candidates.bm25.items():
+        best[chunk.file, chunk.symbol] = max(best[chunk.file, chunk.symbol], score)
     return {
-        chunk: 1.0
-        for chunk in file.chunks
-        for row in types
-        if row.cell == chunk.cell and row.definition.start <= chunk.end and chunk.start <= row.definition.end
+        chunk: best[chunk.file, chunk.symbol] if chunk.symbol else score
+        for chunk, score in candidates.bm25.items()
     }
 
 
-def called_by_top_chunks(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Score the callees of the best matches. A report describes a symptom, whose cause is often deeper."""
-    scores = {chunk: file.text_scores[chunk] + file.name_scores[chunk] for chunk in file.chunks}
-    defined = {chunk: {item.name for item in _definitions_in(retriever, chunk)} for chunk in file.chunks}
+def neighbour_bm25(candidates: Candidates) -> ChunkScores:
+    """Score a chunk by those before and after it, because related code is kept together."""
     totals: dict[ChunkRow, float] = defaultdict(float)
-    for caller in sorted(scores, key=scores.__getitem__)[-_TOP_CALLERS:]:
-        used = set(tokenize(retriever.text(caller))) - defined[caller]
-        callees = [chunk for chunk in file.chunks if not used.isdisjoint(defined[chunk])]
-        for callee in callees:
-            totals[callee] += scores[caller] ** 2 / (_TOP_CALLERS * sqrt(len(callees)))
-    return {chunk: sqrt(total) for chunk, total in totals.items()}
+    for above, below in pairwise(candidates.chunks):
+        if above.file == below.file:
+            totals[above] += candidates.bm25[below] / 2
+            totals[below] += candidates.bm25[above] / 2
+    return totals
 
 
-def best_bm25_of_symbol(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Give every chunk of a long function the score of its best chunk."""
-    best: dict[str, float] = defaultdict(float)
-    for chunk, score in file.text_scores.items():
-        best[chunk.symbol] = max(best[chunk.symbol], score)
-    return {chunk: best[chunk.symbol] for chunk in file.chunks}
+def starts_named_definition(candidates: Candidates) -> ChunkScores:
+    """Score the chunks where a name in the query is defined. A larger definition scores more."""
+    best: dict[int, float] = defaultdict(float)
+    rows = candidates.retriever.definitions
+    owners: set[tuple[int, str]] = set()
+    if candidates.query.kind == "symbol" and len(candidates.query.names) > 1:
+        # `Cart.total` does not ask for `Cart`.
+        owners = {(row.file, row.definition.qualified.rpartition(".")[0]) for row in rows}
+    for row, weight in rows.items():
+        definition = row.definition
+        if (row.file, definition.qualified) not in owners:
+            best[row.chunk] = max(best[row.chunk], weight * log1p(1 + definition.end - definition.start))
+    return _relative_to_file({chunk: best[chunk.id] for chunk in candidates.chunks})
 
 
-def has_quote(retriever: Retriever, file: FileChunks) -> ChunkScores:
+def in_named_definition(candidates: Candidates) -> ChunkScores:
+    named = {(row.file, row.definition): weight for row, weight in candidates.retriever.definitions.items()}
+    return {
+        chunk: max((named.get((chunk.file, item), 0) for item in defined), default=0)
+        for chunk, defined in candidates.definitions.items()
+    }
+
+
+def in_named_type(candidates: Candidates) -> ChunkScores:
+    rows = (row for row in candidates.retriever.definitions if row.definition.kind != "function")
+    types = {(row.file, row.definition.name) for row in rows}
+    return {
+        chunk: 1.0
+        for chunk in candidates.chunks
+        if any((chunk.file, name) in types for name in chunk.symbol.split("."))
+    }
+
+
+def has_mentioned_line(candidates: Candidates) -> ChunkScores:
+    return {
+        chunk: 1.0
+        for mention in candidates.retriever.file_mentions
+        for chunk in candidates.chunks
+        if chunk.file == mention.file and chunk.start <= mention.line <= chunk.end
+    }
+
+
+def has_quote(candidates: Candidates) -> ChunkScores:
     """Mark the chunks that contain a message that the query quotes, or a line that its traceback shows."""
-    query = retriever.query
+    query = candidates.query
 
     def is_quoted(text: str) -> bool:
         lines = map(str.strip, text.split("\n"))
         return any(quote in text for quote in query.quotes) or not query.long_lines.isdisjoint(lines)
 
-    return {chunk: 1.0 for chunk in file.chunks if is_quoted(retriever.text(chunk))}
+    return {chunk: 1.0 for chunk, text in candidates.texts.items() if is_quoted(text)}
 
 
-def branch_count(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Favour control flow, where bugs are more common than in comments or tables."""
-    return {chunk: log1p(len(_BRANCH.findall(retriever.text(chunk)))) / 3 for chunk in file.chunks}
+def chunks_in_file(candidates: Candidates) -> ChunkScores:
+    """Count the chunks that share the file's score, as a penalty."""
+    counts = Counter(chunk.file for chunk in candidates.chunks)
+    return candidates.from_files({file: log1p(count) / 3 for file, count in counts.items()})
 
 
-def code_length(retriever: Retriever, file: FileChunks) -> ChunkScores:
+def branch_count(candidates: Candidates) -> ChunkScores:
+    """Favour control flow, where answers and bugs are more common than in comments or tables."""
+    return {chunk: log1p(len(_BRANCH.findall(text))) / 3 for chunk, text in candidates.texts.items()}
+
+
+def code_length(candidates: Candidates) -> ChunkScores:
     """Measure the characters outside comments."""
-    sections = retriever.sections(file.id)
-    lengths = {cell: code_lengths(section.text.removesuffix("\n")) for cell, section in sections.items()}
+    document = candidates.retriever.document
     return {
-        chunk: log1p(sum(lengths[chunk.cell][chunk.start - 1 : chunk.end]) / 30) / 4 for chunk in file.chunks
+        chunk: log1p(document(chunk.file, chunk.cell).code_length(chunk.start, chunk.end) / 30) / 4
+        for chunk in candidates.chunks
     }
 
 
-def total_length(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Measure all characters, as a penalty: a long chunk matches any report better."""
-    return {chunk: log1p(len(retriever.text(chunk)) / 30) / 4 for chunk in file.chunks}
+def total_length(candidates: Candidates) -> ChunkScores:
+    return {chunk: log1p(len(text) / 30) / 4 for chunk, text in candidates.texts.items()}
 
 
-def has_imports(retriever: Retriever, file: FileChunks) -> ChunkScores:
-    """Mark the imports, because a fix often adds one."""
-    return {chunk: 1.0 for chunk in file.chunks if _TOP_LEVEL_IMPORT.search(retriever.text(chunk))}
+def has_imports(candidates: Candidates) -> ChunkScores:
+    """Mark a file's imports. A fix often adds one, but they answer no question."""
+    return {chunk: 1.0 for chunk, text in candidates.texts.items() if _TOP_LEVEL_IMPORT.search(text)}
 
 
-CHUNK_SIGNALS: dict[str, Callable[[Retriever, FileChunks], ChunkScores]] = {
-    "text": lambda _, file: file.text_scores,
-    "names": lambda _, file: file.name_scores,
+# Link signals score chunks by the names that they share with the top chunks, given with their probabilities.
+
+
+def called_by_top_chunks(candidates: Candidates, top: ChunkScores) -> ChunkScores:
+    """Score what the best matches call. A request describes an effect, whose cause is often deeper."""
+    called = {caller: set(tokenize(candidates.texts[caller])) - candidates.names[caller] for caller in top}
+    return _link_scores(candidates, top, lambda caller, chunk: called[caller] & candidates.names[chunk])
+
+
+def calls_top_chunks(candidates: Candidates, top: ChunkScores) -> ChunkScores:
+    def shared_names(callee: ChunkRow, chunk: ChunkRow) -> set[str]:
+        text = candidates.texts[chunk]
+        names = {name for name in candidates.names[callee] - candidates.names[chunk] if name in text}
+        return names and names.intersection(tokenize(text))
+
+    return _link_scores(candidates, top, shared_names)
+
+
+def _link_scores(
+    candidates: Candidates, top: ChunkScores, shared_names: Callable[[ChunkRow, ChunkRow], set[str]]
+) -> ChunkScores:
+    """A link counts for less the more chunks define its name."""
+    counts = Counter(name for names in candidates.names.values() for name in names)
+    totals: dict[ChunkRow, float] = defaultdict(float)
+    for top_chunk, probability in top.items():
+        for chunk in candidates.chunks:
+            if names := shared_names(top_chunk, chunk):
+                totals[chunk] += probability / min(counts[name] for name in names)
+    return {chunk: sqrt(total) for chunk, total in totals.items()}
+
+
+CHUNK_SIGNALS: dict[str, Callable[[Candidates], ChunkScores]] = {
+    "file": lambda candidates: candidates.from_files(
+        {file: score / 5 for file, score in candidates.files.items()}
+    ),
+    "role": lambda candidates: candidates.from_files(role_prior(candidates.retriever, candidates.files)),
+    "supporting": lambda candidates: candidates.from_files(
+        is_supporting_file(candidates.retriever, candidates.files)
+    ),
+    "siblings": chunks_in_file,
+    "text": lambda candidates: _relative_to_file(candidates.bm25),
+    "global_text": lambda candidates: candidates.bm25,
+    "whole_chunk": lambda candidates: candidates.from_hits(candidates.retriever.keyword_hits),
+    "same_symbol": best_bm25_of_symbol,
+    "neighbours": neighbour_bm25,
+    "coverage": query_coverage,
+    "names": name_match,
+    "indexed_names": lambda candidates: _relative_to_file(candidates.search("names")),
     "vector": vector_similarity,
     "defines": starts_named_definition,
-    "line": has_mentioned_line,
-    "whole_chunk": unsplit_bm25,
     "named": in_named_definition,
     "owner": in_named_type,
-    "called": called_by_top_chunks,
-    "same_symbol": best_bm25_of_symbol,
+    "line": has_mentioned_line,
     "quoted": has_quote,
     "logic": branch_count,
     "code": code_length,
     "size": total_length,
     "imports": has_imports,
+}
+CHUNK_LINK_SIGNALS: dict[str, Callable[[Candidates, ChunkScores], ChunkScores]] = {
+    "callee": called_by_top_chunks,
+    "caller": calls_top_chunks,
 }

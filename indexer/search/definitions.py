@@ -8,7 +8,7 @@ from indexer.common.paths import MAX_FILE_BYTES
 from indexer.common.text import split_lines
 from indexer.parsing.names import is_owned_by
 from indexer.protocol import DefinitionList, FindDefinitions, Pointer, Scope
-from indexer.search.document import Document, pointer_to, preamble_start
+from indexer.search.document import Document, is_within, pointer_to, preamble_start
 from indexer.search.symbols import parse_requested_name
 from indexer.storage.matches import file_order
 from indexer.storage.records import Definition, ParsedFile, ParsedSection
@@ -101,7 +101,7 @@ def _find_in_documents(documents: list[Document], parts: list[str]) -> list[Poin
     for document, definition in named:
         pointer = pointer_to(document.path, document.cell, _with_preamble(document, definition))
         # A class already includes a constructor of the same name.
-        if not any(_contains(outer, pointer) for outer in pointers[-_MAX_NESTING_LOOKBACK:]):
+        if not any(is_within(pointer, outer) for outer in pointers[-_MAX_NESTING_LOOKBACK:]):
             pointers.append(pointer)
     return pointers
 
@@ -120,12 +120,6 @@ def _with_preamble(document: Document, definition: Definition) -> Definition:
     earlier = [item for item in document.definitions if item.start < definition.start]
     stop_line = max((item.end if item.end < definition.start else item.start for item in earlier), default=0)
     return definition._replace(start=preamble_start(document.lines, definition.start, stop_line))
-
-
-def _contains(outer: Pointer, inner: Pointer) -> bool:
-    if outer["path"] != inner["path"] or outer.get("cell") != inner.get("cell"):
-        return False
-    return outer["start_line"] <= inner["start_line"] <= inner["end_line"] <= outer["end_line"]
 
 
 def _suggest_from_file(documents: list[Document], name: str) -> str:

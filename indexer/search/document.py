@@ -1,10 +1,11 @@
 """The text of one file or notebook cell, and how to cut readable excerpts from it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from indexer.common.compat import cached_property
 from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
 from indexer.protocol import Passage, Pointer
 from indexer.search.query import Query
@@ -56,6 +57,14 @@ class Document:
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start - 1 : end])
 
+    def code_length(self, start: int, end: int) -> int:
+        """Count the characters outside comments."""
+        return sum(self._code_lengths[start - 1 : end])
+
+    @cached_property
+    def _code_lengths(self) -> list[int]:
+        return code_lengths("\n".join(self.lines))
+
     def enclosing(self, line: int) -> list[Definition]:
         """Return the definitions that contain a line, outermost first."""
         return [item for item in self.definitions if item.start <= line <= item.end]
@@ -68,12 +77,13 @@ class Document:
         start = preamble_start(self.lines, definition.start)
         return Excerpt(start, definition.end, definition.qualified, score, reason)
 
-    def expand_to_functions(self, excerpt: Excerpt, names: Collection[str], max_chars: int = 0) -> Excerpt:
-        """Grow an excerpt to cover each function that it overlaps, if that is in `names` or is short."""
-        overlapping = self.overlapping(excerpt)
-        short = {item.name for item in overlapping if len(self.text(item.start, item.end)) <= max_chars}
-        for definition in overlapping:
-            if definition.kind == "function" and (definition.name in names or definition.name in short):
+    def expand_to_functions(self, excerpt: Excerpt, max_chars: int) -> Excerpt:
+        """Grow an excerpt to cover each short function that it overlaps."""
+        for definition in self.overlapping(excerpt):
+            if (
+                definition.kind == "function"
+                and len(self.text(definition.start, definition.end)) <= max_chars
+            ):
                 start, end, *_ = self.excerpt_of(definition)
                 excerpt = excerpt._replace(start=min(excerpt.start, start), end=max(excerpt.end, end))
         return excerpt
@@ -131,9 +141,13 @@ class Document:
             passage["enclosing"] = [above[-1].start if above else start, below[-1].end if below else end]
         return passage
 
-    def pointer(self, definition: Definition, reason: str) -> Pointer:
-        pointer = pointer_to(self.path, self.cell, definition)
-        return {**pointer, "signature": self.signature(definition), "reason": reason}
+    def pointer(self, excerpt: Excerpt, reason: str) -> Pointer:
+        """Point to an excerpt, with the signature of the definition that gives it its symbol."""
+        pointer = pointer_to(
+            self.path, self.cell, Definition("", excerpt.symbol, "", excerpt.start, excerpt.end)
+        )
+        named = (item for item in self.overlapping(excerpt) if item.qualified == excerpt.symbol)
+        return {**pointer, "signature": next(map(self.signature, named), ""), "reason": reason}
 
 
 def pointer_to(path: str, cell: int, definition: Definition) -> Pointer:
@@ -143,6 +157,12 @@ def pointer_to(path: str, cell: int, definition: Definition) -> Pointer:
     if cell:
         pointer["cell"] = cell
     return pointer
+
+
+def is_within(inner: Pointer, outer: Pointer) -> bool:
+    if outer["path"] != inner["path"] or outer.get("cell") != inner.get("cell"):
+        return False
+    return outer["start_line"] <= inner["start_line"] <= inner["end_line"] <= outer["end_line"]
 
 
 def preamble_start(lines: Sequence[str], start: int, stop_line: int = 0) -> int:

@@ -50,9 +50,7 @@ def name_coverage(retriever: Retriever) -> FileScores:
 
 
 def vector_similarity(retriever: Retriever) -> FileScores:
-    """Score the best chunk for a report, and all chunks otherwise: a bug is local, and a topic is not."""
-    if retriever.query.kind == "report":
-        return max_by_file(retriever.vector_hits)
+    """Score all of a file's chunks, which favours a file that is about the query as a whole."""
     best = max(retriever.vector_hits.values(), default=0)
     return {file: best * score for file, score in _decayed_sum_by_file(retriever.vector_hits).items()}
 
@@ -86,6 +84,18 @@ def path_mention(retriever: Retriever) -> FileScores:
 
 def role_prior(retriever: Retriever, files: Collection[int]) -> FileScores:
     return {file: retriever.role_prior(file) for file in files}
+
+
+def is_supporting_file(retriever: Retriever, files: Collection[int]) -> FileScores:
+    """Mark the settings and templates that `role` does not favour. They are part of an application too."""
+    unfavoured = (file for file in files if not retriever.role_prior(file))
+    return {
+        file: 1.0 for file in unfavoured if detect_role(retriever.path(file)) in ("config", "markup", "ci")
+    }
+
+
+def file_length(retriever: Retriever, files: Collection[int]) -> FileScores:
+    return {file: log1p(retriever.file_size(file) / 1000) / 5 for file in files}
 
 
 def file_name_match(retriever: Retriever, files: Collection[int]) -> FileScores:
@@ -154,7 +164,7 @@ def candidate_idf(retriever: Retriever, files: Collection[int]) -> FileScores:
         matching = retriever.file_index.files_with_term("text", term, files)
         for file in matching:
             totals[file] += weight * log((len(files) + 1) / (len(matching) + 0.5))
-    return {file: log1p(totals[file]) / 3 - log1p(retriever.file_size(file) / 1000) / 5 for file in files}
+    return {file: log1p(totals[file]) / 3 - length for file, length in file_length(retriever, files).items()}
 
 
 def comment_density(retriever: Retriever, files: Collection[int]) -> FileScores:
@@ -198,13 +208,17 @@ RETRIEVAL_SIGNALS: dict[str, Callable[[Retriever], FileScores]] = {
     "path": path_bm25,
     "compound": compound_path_bm25,
     "vocabulary": name_coverage,
+    "coverage": lambda retriever: max_by_file(retriever.coverage_hits),
     "vector": vector_similarity,
+    "nearest": lambda retriever: max_by_file(retriever.vector_hits),
     "paraphrase": paraphrase_similarity,
     "defines": definition_match,
     "mention": path_mention,
 }
 RERANK_SIGNALS: dict[str, Callable[[Retriever, Collection[int]], FileScores]] = {
     "role": role_prior,
+    "supporting": is_supporting_file,
+    "size": file_length,
     "file_name": file_name_match,
     "folder": folder_name_match,
     "shallow": shallowness,

@@ -1,106 +1,34 @@
-"""Classify a query by English phrases: does it ask for a change, usages, an explanation or a file role?"""
+"""What a request's words say beside its topic: is it a question, about references, or about a file role?
+
+These rules know English only. For other languages, the search terms that a model writes take their place.
+"""
 
 import re
 from functools import cache
-from typing import NamedTuple
 
 from indexer.common.file_types import FileRole
+from indexer.search.query import Query
+from indexer.storage.terms import stem, terms
 
-_POLITE = r"(?:(?:please|now|ok|and|also|then|let'?s|(?:can|could|would) you|i (?:want|need) to),? )*"
-_IMPERATIVE = re.compile(
-    r"(feat|fix|perf|refactor)(\(.*?\))?!?: "  # A conventional commit prefix.
-    rf"|([\w/-]+: )?{_POLITE}(add|allow|avoid|change|correct|delete|drop|ensure|extract|fix|implement|improve"
-    r"|make|move|prevent|refactor|remove|rename|replace|stop|support|update) ",
-    re.I,
+_REFERENCE_TERMS = frozenset(
+    terms("affect break call caller depend impact invoke override reference rename usage use").split()
 )
-_SENTENCE_END = re.compile(r"(?<=[.?!;]) ")
-# Closing instructions that say nothing about which code to change.
-_TRAILING_INSTRUCTION = re.compile(
-    rf"(?:[.,;:?!]|(?= and | with | but )) {_POLITE}(?:but )?"
-    r"((fix|implement|change) (it|this|that|them)"
-    r"|(add|write|include|update|run|with)( an?| the| some)?( new| unit| regression)? (tests?|test cases?|specs?)"
-    r"( for (it|this|that|them))?"
-    r"|make sure (that )?(all |the )*tests (still )?pass"
-    r"|(skip|leave|(no need to|don't|do not) \w+)( the| any)? (docs|documentation|changelog|tests)( alone)?"
-    r"|thanks|thank you|please)( too| please)?[.!]*$",
-    re.I,
-)
-_QUESTION_WORD = re.compile(r"(how|what|where|which)\b", re.I)
-_COMPLAINT = re.compile(
-    r"\b(should|instead of|fails|crashes|breaks|hangs|ignores|ignored|broken|bug|inconsistent"
-    r"|wrong(ly)?|incorrect(ly)?|unexpected(ly)?|cannot|(does|is) not|no longer|\w+n['\u2019]t"
-    r"|(raises|throws) \w+(error|exception))\b",
-    re.I,
-)
-_EXPLANATION_REQUEST = re.compile(
-    rf"(^|[.,;:] ){_POLITE}"
-    r"(how (does|do|is|are) (?!(i|we|you)\b)|what happens\b|(walk|take) me through|trace |explain )",
-    re.I,
-)
-
-_KIND = "helper|function|method|class|type|struct|interface|trait|enum|field|constant|variable|property|macro"
-_MODIFIER = (
-    "private|public|protected|internal|exported|unexported|static|global|utility|unused|deprecated|old"
-)
-# A name may follow a description, as in `the internal helper kindOf`, or precede one: `the total function`.
-_NAME = (
-    rf"(?:the |our |my )?(?:(?:(?:{_MODIFIER}|{_KIND}) )+(?!(?:to|as|into|in|of|from|and|for|called|used)\b))?"
-    r"`?(?P<name>(?:\(\*\w+\)\.)?[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)"
-)
-_USAGE_VERB = "call|use|reference|import|implement|override|extend|subclass|invoke"
-_USAGE_REQUESTS = [
-    re.compile(phrase, re.I)
-    for phrase in (
-        rf"\b(?:who|what|which \w+)(?: else| still)? (?:(?:{_USAGE_VERB})s?|depends? on) {_NAME}",
-        rf"\bwhere(?: else)? (?:is|are) {_NAME}\S*(?: \w+)? (?:called|used|referenced|invoked|implemented)\b",
-        rf"\bwhere do (?:we|i|you) (?:{_USAGE_VERB}) {_NAME}",
-        rf"\b(?:callers?|call sites?|uses|usages?|references|overrides|implementations) (?:of|to|for) {_NAME}",
-        rf"\b(?:breaks?|affected|happens?) (?:if|when) (?:i|we|you) (?:change|rename|remove|delete|move) {_NAME}",
-        rf"\b(?:impact of|safe to) (?:chang|renam|remov|delet)(?:e|ing) {_NAME}",
-        rf"\b(?:signature|return type|parameters|arguments) of {_NAME}\S* (?:to|so)\b",
-        rf"\b(?:parameter|argument) (?:\S+ )?(?:to|from) {_NAME}",
-        rf"^{_POLITE}(?:remove|delete|inline|move) {_NAME}[`()]*(?: (?:function|method|class))?"
-        r"(?:\W*$| (?:to|into|and|everywhere)\b)",
-    )
-]
-_RENAME = re.compile(rf"^{_POLITE}rename {_NAME}", re.I)
-
-
-class UsageTarget(NamedTuple):
-    """The name whose usages a query asks for."""
-
-    name: str
-    is_rename: bool
-
-
-def is_change_request(line: str) -> bool:
-    """Return True for `fix the rounding` and `totals aren't rounded`, but not `what if a payment fails?`."""
-    if any(_IMPERATIVE.match(sentence) for sentence in _SENTENCE_END.split(line)):
-        return True
-    return bool(_COMPLAINT.search(line)) and not _QUESTION_WORD.match(line)
-
-
-def strip_trailing_instructions(line: str) -> str:
-    """Reduce `totals aren't rounded. Fix it and add a test.` to `totals aren't rounded`."""
-    while (instruction := _TRAILING_INSTRUCTION.search(line)) and instruction.start():
-        line = line[: instruction.start()]
-    return line
-
-
-def is_explanation_request(line: str) -> bool:
-    """Return True for `how does a refund work?`, but not `how do I install it?`."""
-    return bool(_EXPLANATION_REQUEST.search(line))
-
-
-def usage_target(line: str) -> UsageTarget | None:
-    """Extract `total` from `who calls total?`, `what breaks if I change total?` or `rename total to sum`."""
-    if renamed := _RENAME.match(line):
-        return UsageTarget(renamed["name"], is_rename=True)
-    for phrase in _USAGE_REQUESTS:
-        if match := phrase.search(line):
-            return UsageTarget(match["name"], is_rename=False)
-    return None
-
+_NON_TOPIC_WORDS = """
+about after again all also am another any anything but could d did didn does doesn doing don done each else
+everything had has have he her here his if instead isn just last let ll m more much need no nope not now once
+one only other our out re really s same she should so some still such t than their them then there these they
+thing those too up us ve very want were will won without yes yet your
+actually agree bad better bye certain correct fine good great hello hey hi hmm lgtm look lot maybe mean never
+nice ok okay perfect please right said seem sorry sound sure thank think true understand wait work wrong yep
+add ahead carry change continue explain finish fix give go happen keep make proceed redo say see show tell try
+amend branch build commit diff lint linter pass pr push regression unit rebase rerun result revert run
+stash suite test undo
+cargo git npm pnpm pytest yarn
+class code function helper method signature site
+"""
+_NON_TOPIC_TERMS = _REFERENCE_TERMS | set(terms(_NON_TOPIC_WORDS).split())
+_OPEN_QUESTION = re.compile(r"\b(how|where|why|what|which|who)\b", re.I)
+_CLAUSE_END = re.compile(r"[,;.!] |(?<=\?) | and ")
 
 _CI = "ci|continuous integration|github actions|travis|circleci"
 _ROLE_NOUNS: dict[FileRole, str] = {
@@ -109,6 +37,8 @@ _ROLE_NOUNS: dict[FileRole, str] = {
     "example": "examples?|samples?|demos?|benchmarks?",
     "ci": f"{_CI}|workflows?",
     "config": "config(uration)? files?",
+    "locale": "translations?|locale files?",
+    "markup": "stylesheets?|css",
 }
 _EXTRA_ROLE_REQUESTS: dict[FileRole, str] = {
     "test": r"\b(unit|integration|regression|e2e) tests?\b|\btested\b|^test_",
@@ -116,7 +46,42 @@ _EXTRA_ROLE_REQUESTS: dict[FileRole, str] = {
     rf"|\b({_CI}) (runs?|tests?|builds?|checks?|jobs?|steps?|pipelines?|matrix|config\w*|set ?up|fail\w*)\b",
     "docs": r"\b(documented|readme|changelog)\b|\bthe (docs|documentation) says?\W*(about|on)\b|^how (do i|to) install",
 }
-_EXTRA_ROLE_MENTIONS: dict[FileRole, str] = {"config": "ci|json|ya?ml|toml|dependencies", "ci": "ya?ml"}
+_EXTRA_ROLE_MENTIONS: dict[FileRole, str] = {
+    "config": "ci|json|ya?ml|toml|dependencies",
+    "ci": "ya?ml",
+    "markup": "templates?|html",
+}
+
+
+def topic_words(query: Query) -> list[str]:
+    """Return the words that can tell code apart. `thanks, run the tests again` has none."""
+    return [word for word in query.content_words if stem(word) not in _NON_TOPIC_TERMS]
+
+
+def without_closing_words(query: Query) -> Query:
+    """Drop one line's last clauses while they have no topic, as in `totals are off. Fix it and add a test`."""
+    if not query.is_one_short_line or not topic_words(query):
+        return query
+    closing = (
+        end.start()
+        for end in _CLAUSE_END.finditer(query.text)
+        if not topic_words(Query(query.text[end.end() :]))
+    )
+    return Query(query.text[: next(closing, None)])
+
+
+def is_question(query: Query) -> bool:
+    """Return True for one line that asks how, where or why. Anything else may ask for a change."""
+    opens_with_question = _OPEN_QUESTION.match(query.text) or query.text.endswith("?")
+    return query.kind != "report" and bool(opens_with_question and _OPEN_QUESTION.search(query.text))
+
+
+def mentions_references(query: Query) -> bool:
+    return not _REFERENCE_TERMS.isdisjoint(query.title.terms)
+
+
+def mentions_rename(query: Query) -> bool:
+    return stem("rename") in query.title.terms and not is_question(query)
 
 
 def mentioned_roles(text: str) -> set[FileRole]:
@@ -129,8 +94,9 @@ def mentioned_roles(text: str) -> set[FileRole]:
 
 
 def requested_roles(text: str) -> set[FileRole]:
-    """Return the file roles that a text asks for, as in `tests for the parser` or `parser docs`."""
-    return {role for role in _ROLE_NOUNS if _role_request_pattern(role).search(text)}
+    """Return the file roles that the first clause asks for. `fix the parser and add a test` asks for none."""
+    clause, *_ = _CLAUSE_END.split(text)
+    return {role for role in _ROLE_NOUNS if _role_request_pattern(role).search(clause)}
 
 
 @cache

@@ -15,7 +15,8 @@ _MAX_LISTED_PATHS = 6
 _MAX_LISTED_WORDS = 8
 _MAX_WORD_CHARS = 40
 _MAX_UNKNOWN_RATIO = 0.75  # Of a query's letters. Above it, the query does not use the code's vocabulary.
-_MIN_QUESTION_LETTERS = 12  # Anything shorter is a greeting or a thank-you.
+_MIN_QUESTION_BYTES = 12
+_MIN_CONFIDENCE = 0.35
 _WEAK_COVERAGE = 0.35
 _RELEVANT_SIMILARITY = 0.3  # Calibrated for the default embedding model only.
 _ADVICE = "Search again in the code's own words and language, most often English."
@@ -69,12 +70,14 @@ def weak_match_notice(retriever: Retriever) -> str:
     return ""
 
 
-def vocabulary_mismatch_notice(retriever: Retriever) -> str:
-    """Say that most of a question's words are in no file, as when it is in another language, or return ""."""
+def weak_context_notice(retriever: Retriever, confidence: float) -> str:
+    """Tell a model not to rely on a context. `confidence` is the probability of its best few chunks."""
     unknown = _unknown_words(retriever)
-    if _letter_count(unknown) < _MIN_QUESTION_LETTERS or not _is_mostly_unknown(retriever, unknown):
-        return ""
-    return f"{_list_unknown_words(retriever, unknown)} {_ADVICE}"
+    if _utf8_length(unknown) >= _MIN_QUESTION_BYTES and _is_mostly_unknown(retriever, unknown):
+        return f"{_list_unknown_words(retriever, unknown)} {_ADVICE}"
+    if confidence < _MIN_CONFIDENCE:
+        return "This is a weak match. If it lacks the answer, search in the words that the code would use."
+    return ""
 
 
 def _unknown_words(retriever: Retriever) -> list[str]:
@@ -93,7 +96,7 @@ def _is_indexed(retriever: Retriever, word: str) -> bool:
 
 def _is_mostly_unknown(retriever: Retriever, unknown: list[str]) -> bool:
     title = retriever.query.title
-    return _letter_count(unknown) > _MAX_UNKNOWN_RATIO * _letter_count(title.content_words)
+    return _utf8_length(unknown) > _MAX_UNKNOWN_RATIO * _utf8_length(title.content_words)
 
 
 def _list_unknown_words(retriever: Retriever, unknown: list[str]) -> str:
@@ -102,6 +105,6 @@ def _list_unknown_words(retriever: Retriever, unknown: list[str]) -> str:
     return f"Not in {where}: {listed}."
 
 
-def _letter_count(words: list[str]) -> int:
+def _utf8_length(words: list[str]) -> int:
     """Count UTF-8 bytes, so that a Chinese character equals three letters."""
     return len("".join(words).encode())

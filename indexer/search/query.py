@@ -10,7 +10,6 @@ from indexer.common.compat import cached_property
 from indexer.common.errors import UsageError
 from indexer.common.text import normalize_newlines, replace_surrogates
 from indexer.common.words import split_words, tokenize
-from indexer.search.intent import is_change_request, strip_trailing_instructions
 from indexer.storage.terms import stem, terms
 
 QueryKind = Literal["symbol", "question", "report"]
@@ -19,7 +18,6 @@ _MAX_QUERY_CHARS = 200_000
 _MAX_TERMS = 300
 _MAX_QUOTES = 40
 _MAX_SHORT_QUERY_WORDS = 40
-_MAX_TASK_WORDS = 80  # A longer line was pasted, not typed.
 _MIN_EMBEDDED_WORDS = 24
 _MAX_EMBEDDED_CHARS = 2000
 _TITLE_BOOST = 3
@@ -50,8 +48,6 @@ class PathMention(NamedTuple):
 @dataclass(frozen=True)
 class Query:
     text: str
-    is_title: bool = False
-    is_task: bool = False  # One typed line that asks for a change.
 
     @classmethod
     def parse(cls, text: str) -> "Query":
@@ -61,19 +57,18 @@ class Query:
             raise UsageError(
                 f"The query has {len(text):,} characters, over the limit of {_MAX_QUERY_CHARS:,}."
             )
-        text = normalize_newlines(replace_surrogates(text)).strip()
-        is_typed = "\n" not in text and 1 < len(text.split()) <= _MAX_TASK_WORDS
-        if is_typed and is_change_request(text):
-            return cls(strip_trailing_instructions(text), is_task=True)
-        return cls(text)
+        return cls(normalize_newlines(replace_surrogates(text)).strip())
+
+    @classmethod
+    def one_line(cls, text: str) -> "Query":
+        """Make a symbol or a question from the first words of any text."""
+        return cls(" ".join(text.split()[:_MAX_SHORT_QUERY_WORDS]))
 
     @cached_property
     def kind(self) -> QueryKind:
-        if self.is_task:
-            return "report"
         if len(self.text.split()) == 1:
             return "symbol"
-        return "question" if self.is_title or self.is_one_short_line else "report"
+        return "question" if self.is_one_short_line else "report"
 
     @cached_property
     def is_short(self) -> bool:
@@ -90,7 +85,7 @@ class Query:
         if self.kind != "report":
             return self
         first_line, _, _ = self.text.partition("\n")
-        return Query(" ".join(first_line.split()[:_MAX_SHORT_QUERY_WORDS]), is_title=True)
+        return Query.one_line(first_line)
 
     @cached_property
     def terms(self) -> dict[str, float]:
@@ -129,11 +124,6 @@ class Query:
     def identifiers(self) -> set[str]:
         """The names that cannot be English words, such as `parse_config`."""
         return {name for name in self.names if looks_like_code(name)}
-
-    @property
-    def requested_names(self) -> set[str]:
-        """The names whose definitions should be shown whole. A long report names too much for that."""
-        return self.names if self.is_short else set()
 
     @cached_property
     def content_words(self) -> list[str]:

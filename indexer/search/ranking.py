@@ -1,4 +1,4 @@
-"""Rank files, and the chunks within a file, by a weighted sum of signals."""
+"""Rank files, and then the chunks of the top files, by a weighted sum of signals."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,21 +8,23 @@ from statistics import StatisticsError, fmean, linear_regression
 from typing import Generic, TypeVar
 
 from indexer.protocol import SearchMode
-from indexer.search.chunk_signals import CHUNK_SIGNALS, load_chunks
+from indexer.search.chunk_signals import CHUNK_LINK_SIGNALS, CHUNK_SIGNALS, Candidates
 from indexer.search.file_signals import LINK_SIGNALS, RERANK_SIGNALS, RETRIEVAL_SIGNALS
 from indexer.search.retriever import Retriever
-from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, Weights
+from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, HIT_WEIGHTS, Weights
 from indexer.storage.catalog import ChunkRow
 
 Item = TypeVar("Item")
 
-MAX_CONTEXT_FILES = 12  # The top files that a context is built from.
+_CONTEXT_TOP_K = 20  # The top files that a context is built from.
+_CHUNK_LINK_TOP_K = 6
 _RERANK_TOP_K = 40
 _LINK_TOP_K = 3  # The top files whose links are followed.
 _MIN_LINK_PROBABILITY = 0.05
 _MAX_ADDED_PER_LINK_SIGNAL = 4
-_PRERANK_SIGNALS = ("role", "file_name")  # Cheap enough for all candidates, and heavily weighted.
-_VECTOR_SIGNALS = ("vector", "paraphrase")
+# Cheap enough for all candidates, and heavily weighted.
+_PRERANK_SIGNALS = ("role", "supporting", "file_name")
+_VECTOR_SIGNALS = ("vector", "nearest", "paraphrase")
 
 
 @dataclass
@@ -55,18 +57,33 @@ def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
     return top
 
 
-def rank_chunks(
-    retriever: Retriever, files: Sequence[int], skip_signal: str = ""
-) -> dict[int, list[Scored[ChunkRow]]]:
-    """Return all the chunks of each file, best first."""
-    weights = _weights_for_mode(CHUNK_WEIGHTS[retriever.query.kind], retriever.mode)
-    weights = {name: weight for name, weight in weights.items() if name != skip_signal}
+def rank_chunks(retriever: Retriever) -> list[Scored[ChunkRow]]:
+    """Return the chunks of the top files for a context, split between definitions, best first."""
+    weights = CHUNK_WEIGHTS["report" if retriever.query.kind == "report" else "question"]
+    files = {file.item: file.score for file in rank_files(retriever)[:_CONTEXT_TOP_K]}
+    return _score_chunks(Candidates(retriever, files, split=True), weights)
+
+
+def rank_hits(retriever: Retriever, files: Sequence[int]) -> dict[int, list[Scored[ChunkRow]]]:
+    """Return each file's chunks, best first. For a short query this is much quicker than `rank_chunks`."""
+    kind = retriever.query.kind
+    candidates = Candidates(retriever, dict.fromkeys(files, 0), split=kind == "report")
     ranked: dict[int, list[Scored[ChunkRow]]] = {file: [] for file in files}
-    for file in load_chunks(retriever, files):
-        chunks = [Scored(chunk) for chunk in file.chunks]
-        add_signals(chunks, weights, {name: CHUNK_SIGNALS[name](retriever, file) for name in weights})
-        ranked[file.id] = sorted(chunks, key=lambda chunk: -chunk.score)
+    for chunk in _score_chunks(candidates, _weights_for_mode(HIT_WEIGHTS[kind], retriever.mode)):
+        ranked[chunk.item.file].append(chunk)
     return ranked
+
+
+def _score_chunks(candidates: Candidates, weights: Weights) -> list[Scored[ChunkRow]]:
+    chunks = [Scored(chunk) for chunk in candidates.chunks]
+    signals = {name: CHUNK_SIGNALS[name](candidates) for name in weights if name in CHUNK_SIGNALS}
+    add_signals(chunks, weights, signals)
+    top = softmax(nlargest(_CHUNK_LINK_TOP_K, chunks, key=lambda chunk: chunk.score))
+    links = {
+        name: CHUNK_LINK_SIGNALS[name](candidates, top) for name in weights if name in CHUNK_LINK_SIGNALS
+    }
+    add_signals(chunks, weights, links)
+    return sorted(chunks, key=lambda chunk: -chunk.score)
 
 
 def add_signals(

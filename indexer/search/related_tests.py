@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from heapq import nlargest
-from itertools import islice
-from math import log1p, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
@@ -13,12 +12,13 @@ from indexer.search.file_signals import (
     FileScores,
     cochange,
     commit_message_bm25,
+    file_length,
     max_by_file,
     module_name,
     path_bm25,
     title_bm25,
 )
-from indexer.search.ranking import Item, Scored, add_signals, softmax
+from indexer.search.ranking import Item, Scored, add_signals
 from indexer.search.retriever import Retriever
 from indexer.search.weights import TEST_WEIGHTS
 from indexer.storage.catalog import ChunkRow
@@ -27,7 +27,6 @@ from indexer.storage.terms import stem, terms
 _CANDIDATES_PER_SIGNAL = 30
 _MIN_FILE_PROBABILITY = 0.03
 _MIN_NAME_PROBABILITY = _MIN_FILE_PROBABILITY / 3
-_CHUNKS_PER_FILE = 5
 _TEST_WORDS = {"test", "tests", "spec", "specs", "unittest", "testing"}
 
 
@@ -38,12 +37,13 @@ class PredictedEdit(NamedTuple):
     names: Mapping[str, float]
 
 
-def predict_edit(files: Mapping[int, float], chunks: Mapping[int, list[Scored[ChunkRow]]]) -> PredictedEdit:
+def predict_edit(chunks: Mapping[ChunkRow, float]) -> PredictedEdit:
+    files: dict[int, float] = defaultdict(float)
     names: dict[str, float] = defaultdict(float)
-    for file, file_probability in files.items():
-        for chunk, chunk_probability in islice(softmax(chunks[file]).items(), _CHUNKS_PER_FILE):
-            for name in filter(None, chunk.symbol.split(".")):
-                names[name] += file_probability * chunk_probability
+    for chunk, probability in chunks.items():
+        files[chunk.file] += probability
+        for name in filter(None, chunk.symbol.split(".")):
+            names[name] += probability
     return PredictedEdit(files, _at_least(names, _MIN_NAME_PROBABILITY))
 
 
@@ -69,7 +69,7 @@ def rank_tests(retriever: Retriever, edit: PredictedEdit) -> list[Scored[int]]:
         for file in nlargest(_CANDIDATES_PER_SIGNAL, scores, key=scores.__getitem__)
     }
     signals["history"] = commit_message_bm25(retriever, files)
-    signals["size"] = {file: log1p(retriever.file_size(file) / 1000) / 5 for file in files}
+    signals["size"] = file_length(retriever, files)
     candidates = [Scored(file) for file in files]
     add_signals(candidates, TEST_WEIGHTS, signals)
     return sorted(candidates, key=lambda test: (-test.score, retriever.path(test.item)))

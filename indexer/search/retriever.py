@@ -21,8 +21,8 @@ Key = TypeVar("Key")
 DEFAULT_TOP_K = 300  # Hits from each store.
 _REPORT_VECTOR_TOP_K = 1000  # A report's nearest neighbours are mostly tests and docs.
 _CASE_MISMATCH_WEIGHT = 0.7
-_TEST_PRIOR_IN_REPORT = 0.5  # "Fix it and add a test" is about the source first.
-_REQUESTED_ROLE_PRIOR = {"symbol": 3.0, "question": 3.0, "report": 2.0}  # About equal once weighted.
+_MENTIONED_TEST_PRIOR = 0.5  # "Fix it and add a test" is about the source first.
+_REQUESTED_ROLE_PRIOR = {"symbol": 3.0, "question": 2.0, "report": 2.0}  # About equal once weighted.
 
 
 class FileMention(NamedTuple):
@@ -69,10 +69,14 @@ class Retriever:
         return normalize(self.file_index.search(field, terms, self.top_k, self.scope))
 
     @cached_property
+    def coverage_hits(self) -> dict[ChunkRow, float]:
+        """The top chunks by the fraction of the query's terms that they contain."""
+        scores = self.chunk_index.coverage("text", self.query.terms, self.top_k, self.scope)
+        return {chunk: scores[chunk.id] for chunk in self.catalog.chunks(scores)}
+
+    @property
     def max_coverage(self) -> float:
-        """The largest fraction of the query's terms that any one chunk contains."""
-        best = self.chunk_index.coverage("text", self.query.terms, 1, self.scope)
-        return max(best.values(), default=0.0)
+        return max(self.coverage_hits.values(), default=0.0)
 
     # Vectors
 
@@ -167,8 +171,8 @@ class Retriever:
         priors: dict[FileRole, float] = {"source": 1.0}
         if self.query.is_short:
             priors |= dict.fromkeys(mentioned_roles(self.query.text), 1.0)
-            if self.query.kind == "report" and "test" in priors:
-                priors["test"] = _TEST_PRIOR_IN_REPORT
+            if "test" in priors:
+                priors["test"] = _MENTIONED_TEST_PRIOR
         return priors | dict.fromkeys(requested, requested_prior)
 
     @cached_property

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from indexer.protocol import Passage, Search, SearchResult
-from indexer.search.document import Document, Excerpt
+from indexer.protocol import Passage, Scope, Search, SearchResult
 from indexer.search.error_messages import find_message_origin
+from indexer.search.evidence import asks_for_references, named_definitions, references_to
+from indexer.search.intent import mentions_references
 from indexer.search.notices import add_scope_notice, incomplete_index_notice, weak_match_notice
 from indexer.search.query import Query
-from indexer.search.ranking import Scored, rank_chunks, rank_files
+from indexer.search.ranking import Scored, rank_files, rank_hits
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
-from indexer.search.usages import find_requested_usages
 from indexer.storage.catalog import ChunkRow
 from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
@@ -19,7 +19,7 @@ from indexer.storage.terms import terms
 
 Hit = Scored[ChunkRow]
 
-_REPEAT_PENALTY = 7.0  # For each earlier hit in the same file, so that one file cannot fill the results.
+_SAME_FILE_PENALTY = 7.0  # For each earlier hit in the same file, so that one file cannot fill the results.
 _EXACT_MATCH_MARGIN = 1.0  # Over the score of the best ranked hit.
 
 
@@ -40,24 +40,28 @@ def search(index: IndexSnapshot, request: Search) -> SearchResult:
     retriever = Retriever(index, query, scope, request.mode, top_k)
 
     files = rank_files(retriever, limit)[:limit]
-    # A context needs a file's imports, but they make a useless hit.
-    chunks = rank_chunks(retriever, [file.item for file in files], skip_signal="imports")
+    chunks = rank_hits(retriever, [file.item for file in files])
     hits = [hit for file in files for hit in _hits_in_file(file, chunks[file.item][:limit])]
     hits.sort(key=lambda hit: -hit.score)
     exact_matches = _find_exact_matches(retriever)
     hits = _promote(exact_matches, hits)[:limit]
 
     passages = [_to_passage(retriever, hit, exact_matches.get(hit.item), request.explain) for hit in hits]
-    if request.for_model:
-        passages = _expand_requested_functions(retriever, hits, passages)
-    result = SearchResult(results=passages, complete=not index.pending_files)
+    return search_result(retriever, request.scope, passages, is_exact=bool(exact_matches))
 
-    has_content = chunk_count > 0 and scope != set()  # Without any, other words would not help.
+
+def search_result(
+    retriever: Retriever, scope: Scope, passages: list[Passage], is_exact: bool
+) -> SearchResult:
+    """Return the passages with a notice, if the index is incomplete or they match badly."""
+    index = retriever.index
+    result = SearchResult(results=passages, complete=not index.pending_files)
+    has_files_to_search = len(index.keywords.chunks) > 0 and retriever.scope != set()
     if index.pending_files:
         result["notice"] = incomplete_index_notice(index)
-    elif has_content and not exact_matches and (notice := weak_match_notice(retriever)):
+    elif has_files_to_search and not is_exact and (notice := weak_match_notice(retriever)):
         result["notice"] = notice
-    add_scope_notice(index, request.scope, result)
+    add_scope_notice(index, scope, result)
     return result
 
 
@@ -66,19 +70,25 @@ def _hits_in_file(file: Scored[int], chunks: list[Hit]) -> list[Hit]:
     hits = []
     for position, chunk in enumerate(chunks):
         if chunk.contributions or position == 0:
-            penalty = chunk.score - chunks[0].score - _REPEAT_PENALTY * position
+            penalty = chunk.score - chunks[0].score - _SAME_FILE_PENALTY * position
             hits.append(Scored(chunk.item, file.contributions | {"repeat": penalty}))
     return hits
 
 
 def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, _ExactMatch]:
-    """Find the usages that the query asks for, or else the line that prints a pasted message."""
+    """Find the references that the query asks for, or else the line that prints a pasted message."""
     matches: dict[ChunkRow, _ExactMatch] = {}
-    if retriever.mode != "vector" and (usages := find_requested_usages(retriever)):
-        for usage in (*usages.lines, *usages.definitions):
-            chunk = retriever.chunk_at(usage["path"], usage.get("cell", 0), usage["line"])
-            if chunk and retriever.in_scope(chunk.file):
-                matches.setdefault(chunk, _ExactMatch(usage["line"], "reference"))
+    may_ask = (
+        retriever.mode != "vector"
+        and retriever.query.kind == "question"
+        and mentions_references(retriever.query)
+    )
+    for name, definitions in (named_definitions(retriever) if may_ask else {}).items():
+        if asks_for_references(retriever, name):
+            for match in references_to(retriever, name, definitions).lines[: retriever.top_k]:
+                chunk = retriever.chunk_at(match["path"], match.get("cell", 0), match["line"])
+                if chunk and retriever.in_scope(chunk.file):
+                    matches.setdefault(chunk, _ExactMatch(match["line"], "reference"))
     if not matches and (origin := find_message_origin(retriever)):
         matches[origin.chunk] = _ExactMatch(origin.line, "message")
     return matches
@@ -113,24 +123,6 @@ def _to_passage(retriever: Retriever, hit: Hit, exact_match: _ExactMatch | None,
     if explain:
         passage["signals"] = {name: round(value, 4) for name, value in hit.contributions.items() if value}
     return passage
-
-
-def _expand_requested_functions(
-    retriever: Retriever, hits: list[Hit], passages: list[Passage]
-) -> list[Passage]:
-    """Show each function that the query names whole, and drop later hits inside it."""
-    expanded: list[Passage] = []
-    shown: list[tuple[Document, Excerpt]] = []
-    for hit, passage in zip(hits, passages, strict=True):
-        chunk = hit.item
-        document = retriever.document(chunk.file, chunk.cell)
-        excerpt = Excerpt(chunk.start, chunk.end, passage["symbol"], hit.score)
-        if any(document == other and earlier.contains(excerpt) for other, earlier in shown):
-            continue
-        excerpt = document.expand_to_functions(excerpt, retriever.query.requested_names)
-        shown.append((document, excerpt))
-        expanded.append({**passage, **document.passage(excerpt)})
-    return expanded
 
 
 def _preview_line(retriever: Retriever, chunk: ChunkRow, exact_match: _ExactMatch | None) -> tuple[int, str]:

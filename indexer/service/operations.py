@@ -13,7 +13,7 @@ from indexer.common.file_types import detect_language
 from indexer.common.paths import is_within
 from indexer.common.text import replace_surrogates
 from indexer.completion.likely_calls import find_likely_calls
-from indexer.context.builder import build_context
+from indexer.context.builder import build_context, search_for_model
 from indexer.context.mentions import read_mentions
 from indexer.files.listing import explain_unlisted
 from indexer.graph.edit_checks import find_unfinished_edits
@@ -40,6 +40,7 @@ from indexer.protocol import (
     Request,
     Scope,
     Search,
+    SearchResult,
     WatchIndex,
 )
 from indexer.search.definitions import find_definitions
@@ -85,9 +86,13 @@ def _why_not_in_catalog(root: Path, path: str) -> str:
     return explain_unlisted(root, path)
 
 
+def _search(index: IndexSnapshot, request: Search) -> SearchResult:
+    return search_for_model(index, request) if request.for_model else search(index, request)
+
+
 OPERATIONS = dict(
     [
-        Search.answered_by(search),
+        Search.answered_by(_search),
         GetContext.answered_by(build_context),
         HasFirmEvidence.answered_by(has_firm_evidence),
         FindSymbol.answered_by(find_symbol),

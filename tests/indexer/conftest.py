@@ -22,11 +22,11 @@ def find(index):
 def pack(index):
     """A function that builds the context for a question, without vectors."""
 
-    def run(question, budget=3000, pins=(), held=()):
+    def run(question, budget=3000, pins=(), held=(), **options):
         index.refresh()
         pins = tuple(Pin(*pin) for pin in pins)
         held = tuple(LineRange(*lines) for lines in held)
-        return build_context(index, GetContext(question, budget, pins, held))
+        return build_context(index, GetContext(question, budget, pins, held, **options))
 
     return run
 

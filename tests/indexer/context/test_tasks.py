@@ -59,13 +59,16 @@ def texts(context, path):
 
 
 def test_a_change_gets_its_code_then_its_test_then_the_signatures(shop, pack):
+    shop.write("money.py", MONEY.replace("    return", "    value += 0.0 * scale\n" * 300 + "    return"))
     context = pack("Fix the charge for overdue days")
     assert context["passages"][0]["path"] == "fees.py"
     test = texts(context, "tests/test_fees.py")
     assert "def test_three_a_day" in test and "from fees import late_fee" in test
     assert "test_nothing_else" not in test
     assert context["passages"][-1]["reason"] == "nearest test"
-    signatures = [pointer["signature"] for pointer in context["pointers"]]
+    signatures = [
+        pointer["signature"] for pointer in context["pointers"] if pointer["reason"] == "called above"
+    ]
     assert signatures == ["def round_cents(value: float, places: int = 2) -> float:"]
 
 
@@ -137,12 +140,12 @@ def test_a_rename_gets_every_mention_or_says_how_many_are_left(shop, pack):
     assert "Call `late_fee` once." in texts(context, "guide.md")
     assert "# The late_fee is added last." in texts(context, "bill.py")
     assert "every line" in context["notice"]
-    assert "more lines with `late_fee` did not fit" in pack("Rename late_fee to overdue_fee", 150)["notice"]
+    assert "lines with `late_fee` in" in pack("Rename late_fee to overdue_fee", 150)["notice"]
 
 
 def test_how_it_works_gets_the_path_of_calls(shop, pack):
     context = pack("how does the charge for overdue days work?")
-    assert "money.py:1-6 (called by late_fee)" in render_context(context)
+    assert texts(context, "money.py") == MONEY.rstrip()
 
 
 def test_an_explanation_starts_in_the_source_with_the_whole_function(repo, pack):
@@ -160,4 +163,4 @@ def test_an_explanation_starts_in_the_source_with_the_whole_function(repo, pack)
     context = pack("how does it retry a failed test?")
     assert context["passages"][0]["path"] == "runner.py"
     assert "return LAST" in texts(context, "runner.py")
-    assert "called by test_" not in render_context(context)
+    assert "used by test_" not in render_context(context)

@@ -1,72 +1,35 @@
 import pytest
 
-from indexer.search.intent import (
-    is_change_request,
-    is_explanation_request,
-    requested_roles,
-    strip_trailing_instructions,
-    usage_target,
-)
+from indexer.search.intent import is_question, requested_roles, topic_words
+from indexer.search.query import Query
 from tests.support.hits import contributions, paths
 
 
 @pytest.mark.parametrize(
-    ("line", "name", "is_rename"),
+    "line",
     [
-        ("Who calls total?", "total", False),
-        ("which functions use the method `Cart.total()`?", "Cart.total", False),
-        ("list the callers of Cart::total", "Cart::total", False),
-        ("who calls (*Cart).Total?", "(*Cart).Total", False),
-        ("is it safe to remove old_total?", "old_total", False),
-        ("add a currency parameter to total", "total", False),
-        ("delete old_total", "old_total", False),
-        ("Please rename the function total to sum", "total", True),
-        ("Rename the internal helper kindOf to describeType", "kindOf", True),
-        ("rename the total function to sum", "total", True),
-        ("rename the field to name", "field", True),
-        ("who calls total before saveOrder?", "total", False),
-        ("where is the old_total helper used?", "old_total", False),
+        "run the tests again",
+        "Thanks, commit that!",
+        "ok, go ahead",
+        "rerun the linter please",
+        "did it pass?",
     ],
 )
-def test_a_usage_request_gives_its_target(line, name, is_rename):
-    assert usage_target(line) == (name, is_rename)
-
-
-@pytest.mark.parametrize("line", ["how is the total computed?", "remove trailing spaces from names"])
-def test_other_requests_have_no_usage_target(line):
-    assert usage_target(line) is None
-
-
-def test_explanation_requests_are_recognized():
-    assert is_explanation_request("How does a refund work?") and is_explanation_request(
-        "walk me through a refund"
-    )
-    assert is_explanation_request("When a card is declined, how does the order end?")
-    assert not is_explanation_request("how do I install it?") and not is_explanation_request(
-        "where are refunds?"
-    )
-
-
-def test_a_commit_subject_is_a_change_request():
-    assert is_change_request("feat(cli): longer names") and is_change_request("parser: allow tabs")
-    assert not is_change_request("error: no such file")
-
-
-def test_an_imperative_may_follow_a_description():
-    assert is_change_request("Totals come out a cent short. Fix that.")
+def test_a_chore_has_no_topic(line):
+    assert not topic_words(Query(line))
 
 
 @pytest.mark.parametrize(
-    "instruction",
-    [". Fix it and add a test.", ", with a test", ". Add a regression test; skip the docs. Thanks!"],
+    ("line", "expected"),
+    [
+        ("where are refunds issued", True),
+        ("When a card is declined, how does the order end?", True),
+        ("can you fix the rounding?", False),
+        ("totals aren't rounded", False),
+    ],
 )
-def test_trailing_instructions_are_stripped(instruction):
-    assert strip_trailing_instructions(f"totals aren't rounded{instruction}") == "totals aren't rounded"
-
-
-@pytest.mark.parametrize("line", ["add a test", "fix the rounding and add a test for negative totals"])
-def test_words_on_what_to_do_are_kept(line):
-    assert strip_trailing_instructions(line) == line
+def test_only_an_open_question_rules_out_a_change(line, expected):
+    assert is_question(Query(line)) == expected
 
 
 PARSER = "def parse_invoice(text):\n    rows = text.split()\n    return rows\n"
@@ -95,7 +58,9 @@ def test_source_comes_first_unless_the_query_wants_something_else(repo, find, qu
     assert paths(find(query))[0] == first
 
 
-@pytest.mark.parametrize("query", ["how the runner discovers test files", "sample rate conversion"])
+@pytest.mark.parametrize(
+    "query", ["how the runner discovers test files", "sample rate conversion", "Fix it and add a unit test"]
+)
 def test_a_passing_word_asks_for_nothing(query):
     assert not requested_roles(query)
 

@@ -85,7 +85,7 @@ def test_a_file_that_changes_with_the_first_one_is_found_without_a_shared_word(r
         repo.write("schema.py", f"VERSION = {number}\n")
         repo.commit()
     repo.write("unrelated.py", "VERSION = 9\n")
-    hits = find("Fix how an invoice is parsed", explain=True)
+    hits = find("Fix how an invoice is parsed\nIt loses rows.", explain=True)
     assert paths(hits) == ["invoice.py", "schema.py"]
     assert contributions(hits, "together").keys() == {"schema.py"}
 
@@ -94,7 +94,7 @@ def test_a_file_that_the_first_one_uses_gains(repo, find):
     repo.write("invoice.py", f"import zebra\n\n\n{PARSER}")
     for name in ("aardvark", "zebra"):
         repo.write(f"{name}.py", "def split(text):\n    return [text]\n")
-    assert paths(find("Fix the text of a parsed invoice"))[:3] == ["invoice.py", "zebra.py", "aardvark.py"]
+    assert paths(find("Fix the text\nof a parsed invoice"))[:3] == ["invoice.py", "zebra.py", "aardvark.py"]
 
 
 def test_raw_signals_times_weights_are_the_search_score(repo, index, find):
