@@ -59,7 +59,7 @@ _NO_MODEL = (
 _IN_USE = "Another mc is in a turn of this conversation. Waiting for that turn to end."
 _MAX_IMAGES = 20
 _SKILL_FRACTION = 0.5  # Of the context window, for a skill that the user invokes.
-_USER_CALL = "user"  # The call id of a command that the user types.
+_USER_CALL_ID = "user"  # The call id of a command that the user types.
 
 
 class ContextUsage(NamedTuple):
@@ -125,16 +125,16 @@ class Agent:
             raise UsageError("Give a command after the !, as in `!git status`.")
         folder = self.session.folder
         subject = " ".join(command.split())
-        emit(ToolCalled(_USER_CALL, "execute_command", {"command": command}, "$", subject, Effect.COMMAND))
+        emit(ToolCalled(_USER_CALL_ID, "execute_command", {"command": command}, "$", subject, Effect.COMMAND))
         job = self.jobs.start(command, self.root / folder, sandbox=None)
         await wait_for_job(
-            job, self.settings.command_timeout, lambda text: emit(ToolOutput(_USER_CALL, text))
+            job, self.settings.command_timeout, lambda text: emit(ToolOutput(_USER_CALL_ID, text))
         )
         if not job.is_running():
             del self.jobs[job.id]
         await self.session.refresh_secrets()
         result = job_result(job)
-        emit(ToolResult(_USER_CALL, "execute_command", result.text, result.failed, result.summary))
+        emit(ToolResult(_USER_CALL_ID, "execute_command", result.text, result.failed, result.summary))
         return self.mask(prompts.user_command(command, folder, result.text))
 
     async def preview_context(self, prompt: UserPrompt, index: AsyncIndex) -> CodeContext:
@@ -190,7 +190,7 @@ class Agent:
                 raise UsageError("Another mc has rewound this conversation. /rewind lists what is left.")
             backup = structs.replace(conversation, id=new_id())
             save_conversation(backup)
-            await self._load_version(rewind_to(conversation, position))
+            await self._replace_conversation(rewind_to(conversation, position))
             if self.conversation.messages:
                 self.session.save()
             else:
@@ -290,10 +290,10 @@ class Agent:
         """Lock the conversation, and load whatever another process has added to it."""
         async with lock_conversation(self.conversation, on_wait) as latest:
             if latest is not self.conversation:
-                await self._load_version(latest)
+                await self._replace_conversation(latest)
             yield
 
-    async def _load_version(self, conversation: Conversation) -> None:
+    async def _replace_conversation(self, conversation: Conversation) -> None:
         """Switch to another version of the same conversation. The user's approvals remain."""
         await self._disconnect()
         self.session = replace(self.session, conversation=conversation, reads=ReadLog(self.workspace.files))

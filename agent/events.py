@@ -67,6 +67,13 @@ Emit = Callable[[Event], None]
 
 
 @dataclass
+class TermsRequested(Event):
+    """The turn is waiting for a model's search terms. JSON leaves this event out."""
+
+    type = "terms_requested"
+
+
+@dataclass
 class Retrieved(Event):
     """The code that was found for the request."""
 

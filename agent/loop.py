@@ -39,6 +39,8 @@ from agent.models.errors import BadRequestError, ContextOverflowError, CostLimit
 from agent.models.inline_markup import has_unparsed_tool_call
 from agent.models.types import ModelReply, ModelRequest
 from agent.session import ModelConnection, Session
+from agent.skills.library import SKILL_FILE
+from agent.skills.loading import UseSkill
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import Result, safe_tool_name
 from agent.undo.recorder import UndoRecorder
@@ -48,11 +50,11 @@ from indexer.common.text import replace_surrogates, truncate_middle
 from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3
-_MAX_TEXT_CALL_RETRIES = 2
+_MAX_UNPARSED_CALL_RETRIES = 2
 _MAX_OVERFLOW_RETRIES = 3
-_MIN_OVERFLOW_TOKENS = 3000  # A shorter request was not rejected for its length.
+_MIN_OVERFLOW_TOKENS = 3000  # Below this, an unrecognized error is assumed not to be an overflow.
 _RESULT_TAIL_CHARACTERS = 150  # Kept of a dropped result, because a command's output ends with its outcome.
-_TEAM_MESSAGE_BYTES = 600  # Kept of a dropped message from another subagent.
+_MESSAGE_PLACEHOLDER_BYTES = 600  # Kept of a dropped message from another subagent.
 
 
 class Turn:
@@ -92,28 +94,27 @@ class Turn:
 
         self._answer = ""
         self._changed_files: list[str] = []
-        self._text_calls = 0  # Consecutive replies that held a tool call as plain text.
+        self._unparsed_calls = 0  # Consecutive replies that held a tool call as plain text.
         self._failed_checks = 0
         self._changes_at_last_check = 0
 
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
-        self._prompt = await self.connection.search_terms.add_terms(
-            self._prompt, self._conversation, self._index, self.meter, self.emit
-        )
+        await self._add_search_terms()
         await self._retriever.add_request(self._prompt)
-        self._report_folder_change()
+        self._tell_model_of_folder()
         for _ in range(settings.max_steps):
             self._add_subagent_messages()
             await self._add_steering()
-            self._report_mode_change()
+            await self.session.refresh_editor_buffers()
+            self._tell_model_of_mode()
             reply = await self._call_model()
             if reply.message.calls:
                 await self._run_tools(reply)
                 if reason := self._repeats.stuck_reason():
                     return "stuck", reason
-            elif await self._accept_answer(reply):
+            elif await self._try_to_finish(reply):
                 return "complete", ""
             elif self._failed_checks > _MAX_CHECK_RETRIES:
                 reason = f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it."
@@ -138,6 +139,12 @@ class Turn:
             self._close()
         return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
+    async def _add_search_terms(self) -> None:
+        """If the request is in plain words, ask a model what to search for."""
+        self._prompt = await self.connection.search_terms.add_terms(
+            self._prompt, self._conversation, self._index, self.meter, self.emit
+        )
+
     # Before each model call.
 
     def _add_subagent_messages(self) -> None:
@@ -145,7 +152,7 @@ class Turn:
         for message in self._subagent.take_messages() if self._subagent else ():
             if not isinstance(self._conversation.messages[-1], InputMessage):
                 self._conversation.messages.append(UserMessage([]))
-            part = NoticePart("", placeholder=truncate_middle(message.text, _TEAM_MESSAGE_BYTES))
+            part = NoticePart("", placeholder=truncate_middle(message.text, _MESSAGE_PLACEHOLDER_BYTES))
             self._conversation.last_input.add(part)
             self._tracker.extend(part, message.text, message.quotes)
 
@@ -162,16 +169,15 @@ class Turn:
                 self.inbox.lines.insert(0, line)
                 raise
             self.emit(Steered(line))
-        await self.session.refresh_editor_buffers()
 
-    def _report_folder_change(self) -> None:
+    def _tell_model_of_folder(self) -> None:
         """Tell the model if the user resumed the conversation from another folder."""
         folder = self.session.folder
         if folder != self._conversation.folder:
             self._conversation.folder = folder
             self._conversation.last_input.add_notice(f"[mc] {describe_location(folder, self.session.mask)}")
 
-    def _report_mode_change(self) -> None:
+    def _tell_model_of_mode(self) -> None:
         """Tell the model if the user changed the mode. Plan mode is repeated at the start of every turn."""
         conversation = self._conversation
         mode = self.session.modes.current
@@ -225,7 +231,7 @@ class Turn:
                 unrecognized = error
                 rollback.callback(self._restore, deepcopy(self._conversation), self._window.size)
                 self._window.shrink(request.messages)
-                self.emit(Notice(f"{error} Trying a shorter one, in case that helps."))
+                self.emit(Notice(f"{error} Trying a shorter request, in case that helps."))
             retries += 1
 
     async def _build_request(self) -> ModelRequest:
@@ -263,7 +269,7 @@ class Turn:
 
     async def _run_tools(self, reply: ModelReply) -> None:
         """Run the reply's tool calls, then check the edits that they made."""
-        self._text_calls = 0
+        self._unparsed_calls = 0
         self._repeats.start_step()
         save_result = partial(self._save_result, reply)
         await self._executor.run_calls(reply.message.calls, self._window.result_limit, save_result)
@@ -272,7 +278,7 @@ class Turn:
     def _save_result(self, reply: ModelReply, call: CallPart, result: Result) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
-        part = ResultPart(result.text, _placeholder_for(result), failed=result.failed)
+        part = ResultPart(result.text, _placeholder_for(call, result), failed=result.failed)
         self._tracker.add(message, part, result.quotes, result.revision)
         self._checks.record_result(part, result)
         for image in result.images:
@@ -285,27 +291,27 @@ class Turn:
 
     # Checking the answer.
 
-    async def _accept_answer(self, reply: ModelReply) -> bool:
+    async def _try_to_finish(self, reply: ModelReply) -> bool:
         """Return whether a reply without tool calls ends the turn. If not, the model has more to respond to."""
-        _raise_if_cut_off(reply)
-        if self._reject_text_call() or self.inbox.has_steering:
+        _raise_if_incomplete(reply)
+        if self._reject_unparsed_call() or self.inbox.has_steering:
             return False
         if late_findings := await self._checks.check_answer():
             self._conversation.messages.append(UserMessage([late_findings]))
             return False
         if self._subagent and await self._subagent.report_and_wait(self._answer):
             return False
-        return await self._run_user_check()
+        return await self._passes_check_command()
 
-    def _reject_text_call(self) -> bool:
+    def _reject_unparsed_call(self) -> bool:
         """If the answer is a tool call written as plain text, ask for a real call and return True."""
         if not has_unparsed_tool_call(self._answer, [tool["name"] for tool in self.connection.toolset.specs]):
-            self._text_calls = 0
+            self._unparsed_calls = 0
             return False
         self._answer = ""
-        self._text_calls += 1
+        self._unparsed_calls += 1
         self.emit(TextDiscarded("That was a tool call written as text, so nothing was run."))
-        if self._text_calls > _MAX_TEXT_CALL_RETRIES:
+        if self._unparsed_calls > _MAX_UNPARSED_CALL_RETRIES:
             raise McError(
                 "The model keeps writing its tool calls as text. Turn on tool calling for it in the server, "
                 "or use another model."
@@ -313,7 +319,7 @@ class Turn:
         self._conversation.messages.append(UserMessage([NoticePart.permanent(prompts.CALL_WRITTEN_AS_TEXT)]))
         return True
 
-    async def _run_user_check(self) -> bool:
+    async def _passes_check_command(self) -> bool:
         """Run the `--check` command if files have changed. If it fails, tell the model and return False."""
         if self.session.modes.current == "plan":
             return True
@@ -373,7 +379,7 @@ class SubagentHooks(Protocol):
         """Report an answer. Return True when a new message arrives, or False when all subagents are done."""
 
 
-def _raise_if_cut_off(reply: ModelReply) -> None:
+def _raise_if_incomplete(reply: ModelReply) -> None:
     if reply.finish_reason == "refused":
         raise IncompleteReplyError(
             "The provider's filter stopped the model's reply. Word the request differently.",
@@ -392,8 +398,16 @@ def _normalize_call(call: CallPart) -> CallPart:
     return structs.replace(call, name=safe_tool_name(call.name), arguments=replace_surrogates(arguments))
 
 
-def _placeholder_for(result: Result) -> str:
+def _loads_instructions(call: CallPart) -> bool:
+    """Return whether a `use_skill` call asks for a skill itself, not for the list or for another file."""
+    arguments = parse_json_object(call.arguments)
+    return bool(arguments.get("name")) and arguments.get("file") in (None, "", SKILL_FILE)
+
+
+def _placeholder_for(call: CallPart, result: Result) -> str:
     """Return the text that replaces a result when compaction drops it."""
+    if call.name == UseSkill.name and not result.failed and _loads_instructions(call):
+        return prompts.SKILL_DROPPED  # Compaction recognizes a skill by this, and keeps it while it can.
     if result.revision:
         return prompts.EDIT_RESULT_DROPPED.format(path=result.revision.path)
     if not result.quotes:

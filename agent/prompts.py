@@ -103,20 +103,24 @@ _PLAN_MODE = (
     "and how to check the work. The user will then accept or reject it. "
     "If the request is only a question, just answer it."
 )
+_NOT_PLAN_MODE = "You are not in plan mode: you can edit files and run commands."
 _PLAN_MODE_ENDED = "Plan mode is over: you can edit files and run commands again."
 _SANDBOX_ON = (
     "Commands now run in a sandbox: no network, and writes only to the repository, not .git. "
     "To ask to run one outside it, pass unsandboxed=true to execute_command, even if its schema omits that."
 )
 _SANDBOX_OFF = "Commands now run with no sandbox."
+UNKNOWN = "/unknown"  # The mode or folder that the model was last told of, if that notice may be gone.
 
 
 def mode_notice(previous: str, mode: str, started_in_sandbox: bool) -> str:
     """Return the notice for a switch to `mode`, if one is needed. `previous` is empty before the first notice."""
     if mode == "plan":
         return _PLAN_MODE
-    sentences = [_PLAN_MODE_ENDED] if previous == "plan" else []
     is_sandboxed = mode == "auto"
+    if previous == UNKNOWN:
+        return f"[mc] {_NOT_PLAN_MODE} {_SANDBOX_ON if is_sandboxed else _SANDBOX_OFF}"
+    sentences = [_PLAN_MODE_ENDED] if previous == "plan" else []
     was_sandboxed = previous == "auto" if previous else started_in_sandbox
     if is_sandboxed != was_sandboxed or (previous == "plan" and is_sandboxed != started_in_sandbox):
         sentences.append(_SANDBOX_ON if is_sandboxed else _SANDBOX_OFF)
@@ -140,6 +144,10 @@ REPEATED_SUCCESS = (
 
 FILE_DELETED = "[mc] {file} was deleted or can no longer be read. Your copy of it is out of date."
 FILE_CHANGED = "[mc] {file} changed on disk."
+FILES_CHANGED = (
+    "[mc] {count} files changed on disk or were deleted: {files}. "
+    "Your copies of them are out of date. Read one again before you rely on it."
+)
 LINES_CHANGED = "Your copy of {lines} is out of date."
 LINES_INSERTED = "{lines} inserted after line {line}."
 LINES_INSERTED_AT_START = "{lines} inserted at the start."

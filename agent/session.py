@@ -79,7 +79,7 @@ class Session:
     folder: str  # The user's working directory, relative to the root. Empty for the root itself.
     warnings: Sequence[str] = ()  # A front end shows these before the first turn.
     bill: Bill = field(default_factory=Bill)
-    started_in_sandbox: bool = False  # The command tool's description says so, and never changes.
+    started_in_sandbox: bool = False  # The state at the start, which the command tool's description keeps.
     is_persistent: bool = True  # Subagents and reviews are not written to disk.
     write_restriction: WriteRestriction | None = None  # The paths that a subagent may change.
 
@@ -291,7 +291,9 @@ async def _load_extensions(session: Session, window_size: int) -> tuple[Toolset,
     mcp_limit = min(window.byte_budget(_MCP_FRACTION), _MAX_MCP_BYTES)
     skills_limit = min(window.byte_budget(_SKILL_LIST_FRACTION), _MAX_SKILL_LIST_BYTES)
     servers = await session.mcp.extension(mcp_limit, session.settings.mcp_wait)
-    skills = skills_extension(session.skills, skills_limit, session.mask)
+    skills = skills_extension(
+        session.skills, skills_limit, session.mask, lambda: session.conversation.requests
+    )
     source_names = ", ".join(added_sources(session.root))
     sources = prompts.ADDED_SOURCES.format(names=source_names) if source_names else ""
     toolset = toolset.with_tools([*skills.tools, *servers.tools], servers.find_unlisted)
@@ -301,8 +303,10 @@ async def _load_extensions(session: Session, window_size: int) -> tuple[Toolset,
 async def _build_system_prompt(
     session: Session, window: ContextWindow, extensions: list[str]
 ) -> tuple[str, list[str]]:
-    """Return the system prompt, and a warning for each instruction file that had to be shortened."""
-    masked = {name: session.mask(text) for name, text in global_instructions(session.root).items()}
+    """Return the system prompt, and a warning for each instruction file that was shortened or left out."""
+    warnings: list[str] = []
+    found = global_instructions(session.root, warnings.append)
+    masked = {name: session.mask(text) for name, text in found.items()}
     instructions = fit_all_instructions(session.root, masked, window.byte_budget(_INSTRUCTIONS_FRACTION))
     overview_fits = window.byte_budget(_OVERVIEW_FRACTION) >= MAX_OVERVIEW_BYTES
     system_prompt = prompts.system_prompt(
@@ -312,7 +316,8 @@ async def _build_system_prompt(
         extensions,
         await _cached_overview(session) if overview_fits else "",
     )
-    return session.mask(system_prompt), [fitted.warning for fitted in instructions.values() if fitted.warning]
+    warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
+    return session.mask(system_prompt), warnings
 
 
 async def _cached_overview(session: Session) -> str:

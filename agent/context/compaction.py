@@ -13,6 +13,7 @@ from agent.conversation.messages import (
     ImagePart,
     Mask,
     Message,
+    NoticePart,
     Part,
     ReadablePart,
     RequestPart,
@@ -25,7 +26,7 @@ from agent.events import Emit, Event, Notice, TextDiscarded
 from agent.models.cost import UsageMeter
 from agent.models.errors import ModelError
 from agent.models.types import ModelRequest
-from indexer.common.text import truncate_middle
+from indexer.common.text import byte_size, truncate_middle
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
@@ -35,6 +36,7 @@ _TARGET_FRACTION = 0.6  # Compaction invalidates the prefix cache, so it frees a
 _RECENT_STEPS_FRACTION = 0.3  # Kept unchanged after a summary.
 _TRANSCRIPT_FRACTION = 0.9
 _SUMMARY_FRACTION = 0.12
+_SKILLS_FRACTION = 0.4  # The newest skills' instructions are kept word for word, up to this.
 
 _MAX_SUMMARY_BYTES = 8000
 _MIN_SAVING_BYTES = 40
@@ -63,7 +65,9 @@ class Compactor:
             return "Dropped old results to fit the model's window."
         await self._summarize_before(last_step)
         # The newest results alone can be too large, if their text is dense or the window has just shrunk.
-        for part in sorted(conversation.live_parts().values(), key=lambda part: -_part_size(part)):
+        skills = self._skills_to_keep()
+        parts = conversation.live_parts().values()
+        for part in sorted(parts, key=lambda part: (part in skills, -_part_size(part))):
             if not self.window.fits(conversation.messages):
                 part.drop()
         if not self.window.fits(conversation.messages) and not is_first_step:
@@ -74,16 +78,34 @@ class Compactor:
         """Summarize everything but the latest request and its answer, even if the window is not full."""
         last_step = _step_starts(self.conversation.messages)[-1]
         await self._summarize_before(last_step, kept_fraction=0, focus=focus)
-        for part in self.conversation.live_parts().values():
-            if _is_worth_dropping(part):
-                part.drop()
+        for part in self._parts_worth_dropping(self.conversation.messages):
+            part.drop()
+
+    def _parts_worth_dropping(self, messages: list[Message]) -> list[DroppablePart]:
+        skills = self._skills_to_keep()
+        return [
+            part
+            for part in _droppable_parts(messages)
+            if _part_size(part) - len(part.placeholder) > _MIN_SAVING_BYTES and part not in skills
+        ]
+
+    def _skills_to_keep(self) -> list[DroppablePart]:
+        """Return the instructions of the most recently loaded skills, oldest first and each only once."""
+        remaining = self.window.byte_budget(_SKILLS_FRACTION)
+        kept: dict[str, DroppablePart] = {}
+        for part in reversed(self.conversation.live_parts().values()):
+            is_new_skill = part.placeholder == prompts.SKILL_DROPPED and part.text not in kept
+            if is_new_skill and byte_size(part.text) <= remaining:
+                remaining -= byte_size(part.text)
+                kept[part.text] = part
+        return list(reversed(kept.values()))
 
     def _drop_parts_before(self, end: int) -> None:
         """Drop outdated parts, then the oldest ones, until the messages are within the target size."""
         messages = self.conversation.messages
         target = self.window.capacity * _TARGET_FRACTION
-        for part in sorted(_droppable_parts(messages[:end]), key=lambda part: not part.outdated):
-            if _is_worth_dropping(part) and self.window.count_tokens(messages) > target:
+        for part in sorted(self._parts_worth_dropping(messages[:end]), key=lambda part: not part.outdated):
+            if self.window.count_tokens(messages) > target:
                 part.drop()
 
     def _is_small_enough(self, last_step: int) -> bool:
@@ -118,8 +140,11 @@ class Compactor:
         self.conversation.archive += archived
         kept = [message for message in messages[:cut] if id(message) in protected]
         self._drop_quoted_code(kept)
+        archived_parts = _droppable_parts(archived)
+        skills = [part.text for part in self._skills_to_keep() if part in archived_parts]
         summary_part = self._summary_part(summary, limit)
-        self.conversation.messages = _prepend_summary(summary_part, kept + messages[cut:])
+        self.conversation.messages = _prepend_summary(summary_part, skills, kept + messages[cut:])
+        self.conversation.forget_told_mode()
 
     def _drop_quoted_code(self, messages: list[Message]) -> None:
         """Drop even small quotes from these messages, because the notices that correct them are being archived."""
@@ -165,20 +190,17 @@ def _droppable_parts(messages: list[Message]) -> list[DroppablePart]:
     return [part for message in messages for part in message.parts if isinstance(part, DroppablePart)]
 
 
-def _is_worth_dropping(part: DroppablePart) -> bool:
-    return _part_size(part) - len(part.placeholder) > _MIN_SAVING_BYTES
-
-
 def _part_size(part: DroppablePart) -> int:
     return len(part.text) + (part.size if isinstance(part, ImagePart) else 0)
 
 
-def _prepend_summary(summary: SummaryPart, messages: list[Message]) -> list[Message]:
-    """Put the summary first. It joins a leading user message, because some chat templates need alternating roles."""
+def _prepend_summary(summary: SummaryPart, skills: list[str], messages: list[Message]) -> list[Message]:
+    """Put the summary and skills first. They join a user message, as some chat templates need alternating roles."""
+    notices = [NoticePart(text.removeprefix(prompts.SKILL_INVOKED), prompts.SKILL_DROPPED) for text in skills]
     first = messages[0]
     if not isinstance(first, UserMessage):
-        return [UserMessage([summary]), *messages]
-    first.parts = [summary, *(part for part in first.parts if not isinstance(part, SummaryPart))]
+        return [UserMessage([summary, *notices]), *messages]
+    first.parts = [summary, *notices, *(part for part in first.parts if not isinstance(part, SummaryPart))]
     return messages
 
 

@@ -11,7 +11,7 @@ from agent import prompts
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.messages import RequestPart, UserMessage
-from agent.events import Emit, Event, InfoNotice, Retry
+from agent.events import Emit, Event, InfoNotice, Retry, TermsRequested
 from agent.index import AsyncIndex
 from agent.models.cost import UsageMeter
 from agent.models.errors import CostLimitError
@@ -70,6 +70,7 @@ class SearchTermsWriter:
         try:
             if _CODE_SYNTAX.search(prompt.query) and await has_evidence:
                 return prompt
+            emit(TermsRequested())
             await self._secrets.refresh()
             reply = await self._ask(self._build_request(prompt, conversation), meter, emit)
         finally:

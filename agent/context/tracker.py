@@ -20,7 +20,10 @@ _NOTICES_FRACTION = 0.25
 _INSTRUCTIONS_FRACTION = 0.15
 
 _MIN_INSTRUCTIONS_BYTES = 200
-_MAX_SENTENCES = 8  # About insertions, and again about moves.
+_MAX_SENTENCES = 8  # At most this many describe insertions, and as many describe moves.
+_MAX_NOTICE_BYTES = 4000  # Per step. Beyond this, new lines are left for the model to read.
+_MAX_DESCRIBED_FILES = 4  # If more change at once, as after `sed` or a formatter, they are only listed.
+_MAX_LISTED_FILES = 30
 
 
 class PendingChanges(NamedTuple):
@@ -48,6 +51,7 @@ class ContextTracker:
         self._root = files.root
         self._reads = reads
         self._warnings = list(warnings)
+        self._shown_warnings: set[str] = set()
         self._undelivered: list[tuple[str, Quote]] = []  # Quotes not sent yet, with their part ids.
         self._notice_bytes = 0  # Since the model's last reply.
 
@@ -90,7 +94,8 @@ class ContextTracker:
 
     def preview_changes(self) -> PendingChanges:
         shown_lines = self.shown_lines.copy()
-        size = sum(byte_size(notice.text) for _, notice in self._find_changes(shown_lines))
+        changes = shown_lines.sync_with_disk(self._conversation.live_parts())
+        size = sum(byte_size(notice.text) for notice in self._describe_changes(changes, shown_lines))
         return PendingChanges(shown_lines.in_context(), size)
 
     def confirm_delivery(self) -> None:
@@ -103,8 +108,12 @@ class ContextTracker:
         self._notice_bytes = 0
 
     def take_warnings(self) -> list[str]:
-        """Return and clear the warnings for the user about instructions that had to be shortened."""
-        warnings, self._warnings = self._warnings, []
+        """Return the warnings about instruction files that the user has not seen yet."""
+        warnings = [
+            warning for warning in dict.fromkeys(self._warnings) if warning not in self._shown_warnings
+        ]
+        self._shown_warnings.update(warnings)
+        self._warnings.clear()
         return warnings
 
     def _add_change_notices(
@@ -114,21 +123,30 @@ class ContextTracker:
         paths: Collection[str] | None = None,
         upcoming: Collection[Quote] = (),
     ) -> None:
-        for change, notice in self._find_changes(shown_lines, paths, upcoming):
-            self._mark_outdated(change.outdated_parts)
+        changes = shown_lines.sync_with_disk(self._conversation.live_parts(), paths)
+        self._mark_outdated({part_id for change in changes for part_id in change.outdated_parts})
+        for notice in self._describe_changes(changes, shown_lines, upcoming):
             self._notice_bytes += byte_size(notice.text)
             message.add(notice)
 
-    def _find_changes(
-        self, shown_lines: ShownLines, paths: Collection[str] | None = None, upcoming: Collection[Quote] = ()
-    ) -> Iterator[tuple[ShownLinesChange, NoticePart]]:
-        remaining = self.window.byte_budget(_NOTICES_FRACTION) - self._notice_bytes
-        for change in shown_lines.sync_with_disk(self._conversation.live_parts(), paths):
+    def _describe_changes(
+        self, changes: list[ShownLinesChange], shown_lines: ShownLines, upcoming: Collection[Quote] = ()
+    ) -> Iterator[NoticePart]:
+        """Yield the notices for these changes, and record the new lines that they quote."""
+        paths = sorted({change.path for change in changes})
+        if len(paths) > _MAX_DESCRIBED_FILES:
+            listed = ", ".join(paths[:_MAX_LISTED_FILES]) + (
+                " and others" if paths[_MAX_LISTED_FILES:] else ""
+            )
+            yield NoticePart.permanent(prompts.FILES_CHANGED.format(count=len(paths), files=listed))
+            return
+        remaining = min(self.window.byte_budget(_NOTICES_FRACTION), _MAX_NOTICE_BYTES) - self._notice_bytes
+        for change in changes:
             notice, quotes = _change_notice(change, remaining, upcoming)
             remaining -= byte_size(notice.text)
             for quote in quotes:
                 shown_lines.record(quote, notice.id)
-            yield change, notice
+            yield notice
 
     def _mark_outdated(self, part_ids: set[str]) -> None:
         live_parts = self._conversation.live_parts()
@@ -142,7 +160,7 @@ class ContextTracker:
             source, _ = self.sources.split(path)
             if source:  # Neither this repository's instructions nor that source's own apply.
                 continue
-            for name, text in instructions_for(self._root, path).items():
+            for name, text in instructions_for(self._root, path, self._warnings.append).items():
                 part_id = digest(f"{name} {text}".encode())  # So that the same text is not added twice.
                 if part_id in present or remaining <= _MIN_INSTRUCTIONS_BYTES:
                     continue

@@ -68,7 +68,7 @@ class ContextWindow:
         self._require_capacity(self._to_tokens(byte_size(question)) / _QUESTION_FRACTION)
 
     def calibrate(self, messages: list[Message], server_count: int) -> None:
-        """Adjust the estimate to the server's count. It falls slowly, because a server may truncate silently."""
+        """Adjust `token_ratio` to the server's count. Lower it only slowly, as a server may truncate silently."""
         if server_count:
             estimate = self.request_size(messages) / self.token_ratio
             self.token_ratio = max(1.05 * server_count / estimate, 0.9, 0.98 * self.token_ratio)

@@ -108,6 +108,11 @@ class Conversation(Struct):
                 self.messages.append(ToolMessage([result], call.id))
                 self.progress = ""
 
+    def forget_told_mode(self) -> None:
+        """Have the next step state the mode again, because the notice that stated it may have been removed."""
+        if self.mode:
+            self.mode = prompts.UNKNOWN
+
     def restore_messages(self, other: "Conversation") -> None:
         """Take the messages and the shown lines of another conversation, in place."""
         self.messages = other.messages
@@ -134,6 +139,8 @@ def rewind_to(conversation: Conversation, position: int) -> Conversation:
         copy.messages = [message for message in earlier if message.parts]
         copy.archive = []
     copy.shown = ShownRanges()  # The ranges reflect edits and notices that were just removed.
+    copy.forget_told_mode()
+    copy.folder = prompts.UNKNOWN
     if copy.messages and prompts.REWOUND not in copy.last_input.content:
         copy.last_input.add_notice(prompts.REWOUND)
     return copy

@@ -147,6 +147,7 @@ class GrepQuery(IndexQuery):
         # Next to real matches, a notice about skipped images is noise. An oversized file may have more matches.
         skipped_large_file = any(is_size_limit(file["reason"]) for file in result["skipped"])
         needs_notice = skipped_large_file or self.path or self.source_name() or not total
+        needs_notice = needs_notice or not self.pattern.isascii()  # A guessed encoding can hide such matches.
         notice = result.get("notice") if needs_notice else None
         return _render_page(heading, notice, result["matches"], self.offset, total, max_bytes)
 

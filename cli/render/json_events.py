@@ -4,7 +4,7 @@ from agent import events
 from cli.render.plain import print_json
 from cli.render.progress import ProgressView
 
-_OMITTED = (events.IndexProgress, events.Reasoning, events.ToolApproved)
+_OMITTED = (events.IndexProgress, events.Reasoning, events.TermsRequested, events.ToolApproved)
 
 
 class JsonView:

@@ -106,3 +106,17 @@ def test_the_system_prompt_and_schemas_stay_under_2000_tokens(repo, model, start
     agent = start_agent(auto=auto, context_window=200_000, budget=0)
     agent.ask("hello")
     assert agent.agent.connection.window.request_size([]) < 2000
+
+
+@pytest.mark.parametrize(("mode", "told"), [("ask", "not in plan mode"), ("plan", "Plan mode: you can only")])
+def test_after_a_rewind_to_before_an_accepted_plan_the_model_is_told_the_mode(model, start_agent, mode, told):
+    model.says("A plan.", "Done.", "Done again.")
+    agent = start_agent(budget=0)
+    agent.agent.modes.switch("plan")
+    agent.ask("plan it")
+    agent.agent.modes.switch("ask")
+    agent.ask("Carry out your plan.")
+    agent.rewind(1)
+    agent.agent.modes.switch(mode)
+    agent.ask("go on")
+    assert told in model.requests[-1]["messages"][-1]["content"]

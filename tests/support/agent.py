@@ -65,6 +65,9 @@ class AgentDriver:
     def switch_model(self, name):
         self._runner.run(self.agent.switch_model(name))
 
+    def rewind(self, position):
+        self._runner.run(self.agent.rewind(position, on_wait=lambda: None))
+
     def compact(self):
         self._runner.run(self.agent.compact("", self.events.append))
 

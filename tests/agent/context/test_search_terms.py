@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from agent.context import search_terms
+from cli.servers.acp.updates import EventTranslator
 from tests.support.model import Http, call, count_tokens
 
 PLAIN = "why do people pay more when they are slow?"
@@ -166,3 +167,10 @@ def test_the_terms_count_towards_max_cost(repo, model):
     model.terms = [TERMS]
     done = repo.mc("ask", PLAIN, "--max-cost", "0.01", env={"MC_PRICES": "scripted=1000/0"}, status=1)
     assert "--max-cost is" in done.stderr and not model.requests
+
+
+def test_an_editor_is_shown_the_terms(repo, model, agent):
+    model.terms = [TERMS]
+    agent.ask(PLAIN)
+    (update,) = EventTranslator(repo.root).updates_for(agent.of_type("context")[0])
+    assert f"Searched for: {TERMS}" in update.content[0].content.text

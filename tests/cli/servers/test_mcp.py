@@ -179,3 +179,21 @@ def test_an_undefined_name_leads_to_a_dependency_with_a_path_on_disk(repo):
             assert f"{file}:1 [defines Router]" in found.content[0].text
 
     asyncio.run(use())
+
+
+def test_terms_find_code_and_many_skipped_files_stay_out_of_a_result(repo):
+    repo.write("fees.py", "def overdue_surcharge(days):\n    return days\n")
+    repo.write("huge.txt", "overdue\n" * 200_000)
+    for number in range(364):
+        (repo.root / f"blob_{number}.bin").write_bytes(b"\0\1\2" * 9)
+
+    async def use():
+        async with connected(repo, "auto") as client:
+            found = (await client.call_tool("grep", {"pattern": "overdue"})).structured_content
+            assert len(json.dumps(found)) < 2000 and found["skipped"][0]["path"] == "huge.txt"
+            arguments = {"question": "why do slow people pay more?", "terms": "overdue surcharge"}
+            assert (
+                "def overdue_surcharge" in (await client.call_tool("get_context", arguments)).content[0].text
+            )
+
+    asyncio.run(use())
