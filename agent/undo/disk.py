@@ -1,7 +1,6 @@
 """Read the state of a path from the disk, and write one back."""
 
 import os
-import re
 import stat
 import time
 import zlib
@@ -15,9 +14,9 @@ from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import is_temporary_name, temporary_sibling, write_atomically
 from indexer.common.paths import MAX_FILE_BYTES
 from indexer.common.text import digest
+from indexer.files.folder_kinds import CACHE_NAME
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 
-CACHE_NAME = re.compile(r"__pycache__|\..*cache")  # A change in such a folder is no change.
 MAX_FILES_IN_FOLDER = 50_000  # An ignored folder may hold a million. With more than this, it is not copied.
 _BRIEF_READ_SECONDS = 0.1
 

@@ -1,28 +1,25 @@
 """Choose the paths that a snapshot covers: everything in the root that cannot be made again, ignored or not."""
 
 import os
-import re
 import stat
 from collections.abc import Collection
 
 from agent.undo.changes import FOLDER, IGNORED, NOT_COPIED
-from agent.undo.disk import CACHE_NAME, MAX_FILES_IN_FOLDER, has_state, scan_folder, try_lstat
+from agent.undo.disk import MAX_FILES_IN_FOLDER, has_state, scan_folder, try_lstat
 from agent.undo.records import SnapshotEntry
 from indexer.common.folders import app_folder
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.paths import parents
+from indexer.files.folder_kinds import (
+    CACHE_NAME,
+    CACHE_TAG,
+    DEPENDENCY_OR_BUILD_NAME,
+    GENERATED_FOLDER_MARKERS,
+)
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.tree import WorkingTree
 
 COPIED = ""
-
-# Names that people also use for their own data, such as `out`, `bin` and `tmp`, do not belong here.
-_DEPENDENCY_OR_BUILD_NAME = re.compile(
-    r"node_modules|bower_components|vendor|Pods|\.?venv|__pypackages__|.*\.egg-info|[._]?build|dist|target|obj"
-    r"|htmlcov|DerivedData|cmake-build-.*|\.(tox|nox|next|nuxt|svelte-kit|turbo|gradle|terraform|dart_tool)"
-)
-_CACHE_TAG = "CACHEDIR.TAG"  # The standard marker of a folder that can be regenerated.
-_MARKERS = {_CACHE_TAG, "pyvenv.cfg", "conda-meta/", "CMakeCache.txt"}
 
 
 class SnapshotScope:
@@ -66,10 +63,10 @@ class SnapshotScope:
         names = self._names_in(folder)
         was_copied = folder in self._before and self._before[folder].state == FOLDER
         may_skip = not was_copied and folder not in self._source_folders
-        if may_skip and (CACHE_NAME.fullmatch(name) or ("cache" in name.lower() and _CACHE_TAG in names)):
+        if may_skip and (CACHE_NAME.fullmatch(name) or ("cache" in name.lower() and CACHE_TAG in names)):
             return {}
-        is_generated = folder not in self._tree.folders and _DEPENDENCY_OR_BUILD_NAME.fullmatch(name)
-        if may_skip and (is_generated or not _MARKERS.isdisjoint(names)):
+        is_generated = folder not in self._tree.folders and DEPENDENCY_OR_BUILD_NAME.fullmatch(name)
+        if may_skip and (is_generated or not GENERATED_FOLDER_MARKERS.isdisjoint(names)):
             return {folder: IGNORED}
         paths = self._paths_inside(f"{folder}/", names)
         if may_skip and len(paths) > MAX_FILES_IN_FOLDER:

@@ -15,7 +15,11 @@ from indexer.common.secrets.detection import find_secrets_by_format
 from indexer.common.secrets.masking import Secret, parse_file_secrets, read_credential_file
 
 _WORD = re.compile(r"""(?:(?P<revision>[\w./~^@{}-]*):)?(?P<path>[^\s"'`\\<>|;&=():]+)""")
-_GREP_LINE = re.compile(r"^(?:[\w./~^@{}-]+:)??(?P<path>[^\s:]*\.[^\s:]+):(?:\d+:)?(?P<text>.+)", re.M)
+# `grep` starts a line with the path. `git grep` may put a revision before that.
+_GREP_LINES = [
+    re.compile(rf"^{revision}(?P<path>[^\s:]{{1,500}}):(?:\d+:)?(?P<text>.+)", re.M)
+    for revision in ("", r"[^\s:]+:")
+]
 _FILE_DIFF = re.compile(
     r'^--- "?(?P<old>[^"\t\n]+).*\n\+\+\+ "?(?P<new>[^"\t\n]+).*(?P<text>(\n[-+ @\\].*)*)', re.M
 )
@@ -42,7 +46,7 @@ def _shown_files(root: Path, command: str, output: str) -> Iterator[tuple[str, b
         else:
             with suppress(GitError):  # Then the command could not read it either.
                 yield path, git_bytes(root, "cat-file", "blob", "--end-of-options", word[0])
-    for line in _GREP_LINE.finditer(output):
+    for line in (line for pattern in _GREP_LINES for line in pattern.finditer(output)):
         if _holds_secrets(line["path"]):
             yield line["path"], line["text"].encode(errors="replace")
     for diff in _FILE_DIFF.finditer(output):

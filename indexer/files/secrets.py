@@ -11,6 +11,7 @@ from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
 from indexer.common.paths import find_work_tree
 from indexer.common.secrets.credential_files import has_secret_values
 from indexer.common.secrets.masking import Secret, read_file_secrets
+from indexer.files.folder_kinds import CACHE_NAME, DEPENDENCY_OR_BUILD_NAME, GENERATED_FOLDER_MARKERS
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.tree import WorkingTree
 
@@ -35,7 +36,7 @@ class WorkTreeSecrets:
         self._top = tree.root if Path.home().resolve().is_relative_to(top) else top
         self._listed: dict[str, frozenset[str]] = {}
         self._folders: dict[str, _Folder] = {}  # By absolute path, shallowest first.
-        self._deeper_folders = cycle(self._folders)
+        self._deeper_folders = cycle(list[str]())
         self._unlisted_files: list[str] = []
         self._stamps: dict[str, Stamp | None] = {}
         self._secrets: frozenset[Secret] = frozenset()
@@ -58,19 +59,14 @@ class WorkTreeSecrets:
 
     def _reread_changed_folders(self, now: int) -> bool:
         """Return whether a checked folder has gained or lost a subfolder or a credential file."""
+        needs_walk = False
+        shallowest = islice(self._folders, _CHECKS_PER_READ)
         changed = {}
-        for path in {
-            *islice(self._folders, _CHECKS_PER_READ),
-            *islice(self._deeper_folders, _CHECKS_PER_READ),
-        }:
-            stamp = self._folders[path].stamp
-            if stamp == RACY_STAMP or stamp != file_stamp(path, now):
-                changed[path] = _read(path, now)
-        needs_walk = any(
-            (new.subfolders, new.secret_files)
-            != (self._folders[path].subfolders, self._folders[path].secret_files)
-            for path, new in changed.items()
-        )
+        for path in {*shallowest, *islice(self._deeper_folders, _CHECKS_PER_READ)}:
+            old = self._folders[path]
+            if old.stamp == RACY_STAMP or old.stamp != file_stamp(path, now):
+                new = changed[path] = _read(path, now)
+                needs_walk |= new.subfolders != old.subfolders or new.secret_files != old.secret_files
         self._folders.update(changed)
         return needs_walk
 
@@ -101,6 +97,8 @@ def _read(path: str, now: int) -> _Folder:
     """Read a folder. In one such as `node_modules` or `build`, only the files at the top count."""
     stamp, entries = WorkingTree(Path(path))._read_folder("", now)
     paths = sorted(f"{path}/{entry}" for entry in entries)
-    is_generated = os.path.basename(path) == "node_modules" or "pyvenv.cfg" in entries
+    name = os.path.basename(path)
+    has_generated_name = DEPENDENCY_OR_BUILD_NAME.fullmatch(name) or CACHE_NAME.fullmatch(name)
+    is_generated = has_generated_name or entries & GENERATED_FOLDER_MARKERS
     subfolders = [] if is_generated else [inner[:-1] for inner in paths if inner[-1] == "/"]
     return _Folder(stamp, len(entries), subfolders, [inner for inner in paths if has_secret_values(inner)])

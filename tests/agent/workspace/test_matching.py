@@ -1,6 +1,12 @@
+import random
+
 import pytest
 
-from agent.workspace.matching import describe_closest_match
+from agent.errors import ToolError
+from agent.workspace.masked_text import MaskedText
+from agent.workspace.matching import describe_closest_match, find_splices
+from agent.workspace.textfile import apply_splices
+from indexer.common.secrets.masking import Masker
 
 
 @pytest.mark.parametrize(
@@ -38,3 +44,46 @@ def test_the_closest_match_names_the_difference(line, old, expected):
 def test_a_dissimilar_text_gets_no_differences():
     assert "old_text has" not in describe_closest_match({0: ["import os"]}, "while queue: pop()")
     assert "empty" in describe_closest_match({0: []}, "a")
+
+
+def edited(text, old, new):
+    return apply_splices(text, find_splices({0: MaskedText(text, Masker())}, old, new, False)[0])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "after"),
+    [
+        ("a()\n", "x()", "if c:\n    x()\n    b()  # b\nz\n"),
+        ("    a()\n", "    x()", "if c:\n    x()\n    b()  # b\nz\n"),
+        ("a()\n", "x()\ny()", "if c:\n    x()\n    y()\n    b()  # b\nz\n"),
+        ("a()\nb()  # b\n", "x()", "if c:\n    x()\nz\n"),
+        ("a()\n", "", "if c:\n    b()  # b\nz\n"),
+        ("\n    a()", "", "if c:\n    b()  # b\nz\n"),
+        ("\n    a()\n", "", "if c:\n    b()  # b\nz\n"),
+        ("  # b\n", "", "if c:\n    a()\n    b()\nz\n"),
+        ("\nz", "y", "if c:\n    a()\n    b()  # b\ny\n"),
+        ("a()\n    b()", "a(); b()", "if c:\n    a(); b()  # b\nz\n"),
+        ("z\n", "z", "if c:\n    a()\n    b()  # b\nz"),
+    ],
+)
+def test_only_lines_that_are_both_quoted_are_joined(old, new, after):
+    assert edited("if c:\n    a()\n    b()  # b\nz\n", old, new) == after
+
+
+def test_an_edit_that_only_drops_a_line_break_is_refused():
+    with pytest.raises(ToolError, match="quote both"):
+        edited("f(a,\n  b)\n", "a,\n", "a, ")
+
+
+def test_no_edit_changes_a_line_that_it_does_not_quote():
+    generator = random.Random(23)
+    for _ in range(2000):
+        lines = [generator.choice(["", "  ", "    ", "\t"]) + f"line{number}()" for number in range(5)]
+        first, end = sorted(generator.sample(range(6), 2))
+        old = "\n".join(lines[first:end])[generator.randrange(6) :] + generator.choice(["", "\n"])
+        new = generator.choice(["", "x()", "x()\ny()", "  x()"]) + generator.choice(["", "\n"])
+        try:
+            after = edited("\n".join(lines) + "\n", old, new).split("\n")
+        except ToolError:
+            continue
+        assert set(lines[:first] + lines[end:]) <= set(after), (lines, old, new)

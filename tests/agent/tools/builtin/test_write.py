@@ -129,3 +129,16 @@ def test_a_read_counts_only_once_the_model_has_seen_the_whole_file(repo, model, 
     model.says(write, "Done.")
     start_agent(budget=1).ask("go")
     assert ["Refused" in result for result in model.results()] == [False, True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [("package.json", {"name": "café", "private": True}), ("a/IDS.JSON", ["one"]), (".babelrc", {})],
+)
+def test_a_json_files_content_may_come_as_a_value(repo, agent, path, content):
+    assert not agent.use("write_file", path=path, content=content).error
+    assert repo.read(path) == json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+
+def test_an_object_is_not_written_to_a_file_that_is_not_json(repo, agent):
+    assert "must be a string" in agent.use("write_file", path="a.py", content={"text": "x = 1"}).text

@@ -1,4 +1,6 @@
 import json
+import random
+import string
 
 import pytest
 from hypothesis import given
@@ -158,6 +160,53 @@ def test_a_secret_is_recognised_by_its_context(text, secret):
 )
 def test_a_url_with_no_real_password_is_left_alone(text):
     assert Masker().mask(text) == text
+
+
+ASSIGNMENTS = [
+    "export DB_PASSWORD={}",
+    '  "clientSecret": "{}",',
+    "  api-key: {} # Rotated yearly.",
+    "'password' => '{}',",
+    'const TOKEN: &str = "{}";',
+    'config["auth_token"] := `{}`',
+    "os.getenv('SECRET_KEY', '{}')",
+    "<password>{}</password>",
+    '<add key="ApiKey" value="{}"/>',
+    "- name: DB_PASSWORD\n  value: {}",
+    '#define WIFI_PASS "{}"',
+    "curl -H 'Authorization: Bearer {}' --verbose",
+    "mysql --password={} shop",
+    '"{{\\"token\\":\\"{}\\"}}"',
+    "İ = 1; STRIPE_KEY = '{}'",
+]
+
+
+@pytest.mark.parametrize("template", ASSIGNMENTS)
+def test_a_random_value_that_is_assigned_to_a_secrets_name_is_masked(template):
+    generator = random.Random(template)
+    for alphabet in ("0123456789abcdef", string.ascii_letters + string.digits + "+/-_"):
+        for length in (32, 64):
+            masked = Masker().mask(template.format("".join(generator.choices(alphabet, k=length))))
+            assert masked == template.format(MASK) == Masker().mask(masked)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "token = tokens[0]; password = sha256(raw1); key = Ed25519PrivateKey",
+        "password: process.env.TEST_USER2_PASSWORD",
+        "token = this.$parent.whatsapp360Token; $key = $x509Cert2048",
+        'login(password="hunter22", new_password="NewPass@456", token="test-token-abc123")',
+        'headers = {"Authorization": f"Bearer {user1.token2}"}',
+        '"password": "パスワードは6文字以上", "token": "Kanalzugriffstoken"',
+        'TOKEN = r"[a-z0-9]{32}"; SECRET_KEY=your-secret-key-of-32-chars',
+        '<li key="a1b2c3d4e5f6"> cache_key = "5db10f538b683fe88d699dfd11be31d1"',
+        '"KeyId": "F7383A0ED7CD960EF473FD2851803938", "author": "x9Fq2Lm7Zr4Tb8"',
+        "mock('password')->times(2)->andReturn('x')",
+    ],
+)
+def test_an_ordinary_value_of_a_secrets_name_is_left_alone(code):
+    assert Masker().mask(code) == code
 
 
 PIECES = [TOKEN, PASSWORD, MASK, KEY, "://", "me", ":", "@", "\n", " ", "PASS=", "orchard", "?token=", "é"]
