@@ -44,7 +44,7 @@ _TRUNCATION_NOTICE_BYTES = 110  # Not counting the file's name.
 # Finding instructions.
 
 
-def global_instructions(root: Path, warn: Warn = lambda warning: None) -> dict[str, str]:
+def global_instructions(root: Path, warn: Warn) -> dict[str, str]:
     """Return the instructions that apply to every request. `warn` is told of each file that is left out."""
     personal = _InstructionReader(root, warn, is_users_own=True)
     personal.add_file(app_folder("config") / "AGENTS.md", name="the user's own instructions")
@@ -55,7 +55,7 @@ def global_instructions(root: Path, warn: Warn = lambda warning: None) -> dict[s
     return _deduplicate(personal.texts | notes | _InstructionReader(root, warn).add_folder(root))
 
 
-def instructions_for(root: Path, path: str, warn: Warn = lambda warning: None) -> dict[str, str]:
+def instructions_for(root: Path, path: str, warn: Warn) -> dict[str, str]:
     """Return the additional instructions that apply to one file, outermost folder first."""
     reader = _InstructionReader(root, warn)
     for parent in reversed(list(parents(path))):

@@ -1,6 +1,7 @@
 """Offers the tools of other programs' MCP servers to the model.
 
 - A server's *config* (`config.py`) comes from the user, a trusted repository or the editor.
+  `selection.py` decides which servers start.
 - A *client* (`client.py`) keeps the connection to one server, over a *transport* (`transports.py`).
 - The *registry* (`tools.py`) names the tools of all running servers. Those that fit are *listed* in every
   request, and the model reaches the rest through `find_tools` and `use_tool` (`discovery.py`).

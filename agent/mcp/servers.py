@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent.mcp.config import McpServerConfig, select_servers
+from agent.mcp.config import McpServerConfig
+from agent.mcp.selection import select_servers
 from agent.tasks import run_in_daemon_thread
 from agent.tools.toolset import Extension
 from agent.workspace.workspace import Workspace

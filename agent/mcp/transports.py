@@ -1,7 +1,6 @@
 """The two ways to reach an MCP server: over HTTP, or over the pipes of a child process."""
 
 import asyncio
-import os
 import re
 import shlex
 import shutil
@@ -25,6 +24,7 @@ from agent.execution import processes
 from agent.execution.processes import start_reaper
 from agent.mcp.config import McpServerConfig
 from agent.models.providers import KEY_VARIABLES
+from indexer.common.environment import user_environment, without_repository_paths
 from indexer.common.errors import McError
 from indexer.common.network import http_client_options
 
@@ -108,6 +108,7 @@ class StdioTransport:
 
     def __init__(self, server: McpServerConfig, root: Path, on_exit: Callable[[], None]) -> None:
         self._server = server
+        self._root = root
         self._cwd = root / server.cwd
         self._on_exit = on_exit
         self._stderr_tail = b""
@@ -140,7 +141,9 @@ class StdioTransport:
             await _wait_uncancellable(asyncio.create_task(_terminate(process, reaper, pipe_tasks)))
 
     async def _spawn(self) -> asyncio.subprocess.Process:
-        inherited = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
+        inherited = {name: value for name, value in user_environment().items() if name not in KEY_VARIABLES}
+        if self._server.is_outside_root:
+            inherited = without_repository_paths(inherited, self._root)
         environment = inherited | {"PWD": str(self._cwd)} | dict(self._server.env)
         if not self._cwd.is_dir():
             raise McError(f"Its `cwd`, {self._cwd}, is not a folder.")

@@ -69,7 +69,7 @@ class UseSkill(Tool[SkillArguments]):
 
 
 def skills_extension(
-    skills: SkillLibrary, limit: int, mask: Mask, requests: Callable[[], list[str]] = list
+    skills: SkillLibrary, limit: int, mask: Mask, requests: Callable[[], list[str]]
 ) -> Extension:
     """Return the `use_skill` tool, and a list of the skills in at most `limit` bytes."""
     if not skills.all_skills:

@@ -3,5 +3,6 @@
 - The *lead* is the turn that calls the `delegate` tool (`delegate.py`). It waits for all reports.
 - A *subagent* (`subagent.py`) is one more turn, in its own conversation. Those of one call form a *team*.
 - Each file has at most one *owner* (`ownership.py`), the only subagent that may change it.
+  Outside the sandbox, an *audit* (`audit.py`) finds the commands that break that rule.
 - Subagents send each other messages over a *message bus* (`messaging.py`). A message resumes an idle subagent.
 """

@@ -1,11 +1,10 @@
 """Finds the files that subagents change outside their paths, where no sandbox prevents that."""
 
-import os
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 from agent.subagents.ownership import PathOwners
+from indexer.common.filesystem import sizes_and_ctimes
 from indexer.files.tree import WorkingTree
 
 
@@ -54,9 +53,4 @@ class WriteAudit:
 
     def _read_stamps(self) -> dict[str, tuple[int, int]]:
         self._tree.refresh()
-        stamps = {}
-        for path in self._tree.files:
-            with suppress(OSError):
-                status = os.lstat(f"{self._tree.root}/{path}")
-                stamps[path] = (status.st_size, status.st_ctime_ns)
-        return stamps
+        return sizes_and_ctimes(self._tree.root, self._tree.files, follow_links=False)

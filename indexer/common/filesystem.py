@@ -3,8 +3,8 @@
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from indexer.common.errors import McError, raise_if_transient
@@ -91,6 +91,18 @@ def file_stamp(path: str, now: int, follow_links: bool = True) -> Stamp | None:
     if now - tick < ctime < time.time_ns() + tick:  # A time far in the future is another machine's clock.
         return RACY_STAMP
     return (status.st_size, status.st_mtime_ns, ctime, status.st_ino)
+
+
+def sizes_and_ctimes(
+    root: Path, paths: Iterable[str], follow_links: bool = True
+) -> dict[str, tuple[int, int]]:
+    """Return the size and change time of each path that exists, to compare with a later call's."""
+    stats = {}
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(os.path.join(root, path), follow_symlinks=follow_links)
+            stats[path] = (status.st_size, status.st_ctime_ns)
+    return stats
 
 
 def is_on_local_disk(root: Path) -> bool:

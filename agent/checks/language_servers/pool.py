@@ -5,7 +5,6 @@ import glob
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +19,7 @@ from agent.checks.language_servers.process import (
 )
 from agent.tasks import run_in_daemon_thread, run_to_completion
 from indexer.common.errors import McError, describe_error
+from indexer.common.filesystem import sizes_and_ctimes
 from indexer.common.secrets.masking import Masker
 from indexer.common.settings import Settings
 from indexer.files.tree import WorkingTree
@@ -212,7 +212,7 @@ class _DiskSnapshot(NamedTuple):
         files = [path for path in tree.files if path.endswith(suffixes)]
         patterns = map(os.path.expandvars, language.package_globs)
         packages = [path for pattern in patterns for path in glob.glob(pattern, root_dir=tree.root)]
-        return cls(_stat_all(tree.root, files), _stat_all(tree.root, packages))
+        return cls(sizes_and_ctimes(tree.root, files), sizes_and_ctimes(tree.root, packages))
 
     def changes_since(self, old: "_DiskSnapshot") -> dict[str, int]:
         changes = dict.fromkeys(old.files.keys() - self.files.keys(), _DELETED)
@@ -220,15 +220,6 @@ class _DiskSnapshot(NamedTuple):
             if stat != old.files.get(path):
                 changes[path] = _CHANGED if path in old.files else _CREATED
         return changes
-
-
-def _stat_all(root: Path, paths: list[str]) -> _FileStats:
-    stats = {}
-    for path in paths:
-        with suppress(OSError):
-            stat = os.stat(os.path.join(root, path))
-            stats[path] = (stat.st_size, stat.st_ctime_ns)
-    return stats
 
 
 class LanguageServerStatus(NamedTuple):

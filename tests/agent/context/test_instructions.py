@@ -182,7 +182,7 @@ def test_an_override_replaces_agents_md_and_imports_stop_after_five_hops(repo):
     for number in range(1, 8):
         repo.write(f"web/{number}.md", f"@{number + 1}.md")
     expected = ["web/AGENTS.override.md", *(f"web/{number}.md" for number in range(1, 6))]
-    assert list(instructions_for(repo.root, "web/a.ts")) == expected
+    assert list(instructions_for(repo.root, "web/a.ts", pytest.fail)) == expected
 
 
 def test_only_a_trusted_repository_reaches_outside_and_only_for_markdown(repo, user_home):
@@ -198,7 +198,7 @@ def test_only_a_trusted_repository_reaches_outside_and_only_for_markdown(repo, u
     assert list(global_instructions(repo.root, warnings.append)) == [".claude/CLAUDE.md"]
     assert (len(warnings), sum("`mc trust`" in warning for warning in warnings)) == (7, 3)
     grant_trust(repo.root, {})
-    sent = [text for text in global_instructions(repo.root).values() if "OUTSIDE" in text]
+    sent = [text for text in global_instructions(repo.root, warnings.append).values() if "OUTSIDE" in text]
     assert sent == ["OUTSIDE mine.md", "OUTSIDE team.md", "OUTSIDE rules/a.md"]
 
 
@@ -208,4 +208,15 @@ def test_the_users_own_instructions_import_from_anywhere_and_notes_from_nowhere(
         (home / name).write_text(text)
     (user_home / "a.txt").write_text("FIRST")
     (user_home / "b.md").write_text("SECOND")
-    assert list(global_instructions(repo.root).values()) == ["@~/a.txt", "FIRST", "@~/b.md"]
+    assert list(global_instructions(repo.root, pytest.fail).values()) == ["@~/a.txt", "FIRST", "@~/b.md"]
+
+
+def test_the_user_is_told_once_of_a_link_that_is_not_followed(repo, model, start_agent, tmp_path):
+    (tmp_path / "team.md").write_text("OUTSIDE")
+    (repo.root / "AGENTS.md").symlink_to(tmp_path / "team.md")
+    repo.write("a.ts", "let a")
+    model.says(call("read_file", path="a.ts"), "Done.")
+    agent = start_agent(budget=0)
+    agent.ask("go")
+    assert sum("AGENTS.md are left out" in event.message for event in agent.of_type("notice")) == 1
+    assert "OUTSIDE" not in model.text()

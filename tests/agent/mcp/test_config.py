@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from agent.mcp.config import McpServerConfig, select_servers
+from agent.mcp.config import McpServerConfig
+from agent.mcp.selection import select_servers
 from agent.permissions.trust import grant_trust, read_mcp_configs
 from indexer.common.secrets.masking import MASK, Masker
 from indexer.common.settings import load_settings

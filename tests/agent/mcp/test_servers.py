@@ -202,7 +202,10 @@ def test_mcs_own_server_adds_tools_only_for_another_repository(start_agent, mode
 
 
 @pytest.mark.parametrize("args", [["-m", "notes_server"], ["notes_server.py"], ["-c", "import notes_server"]])
-def test_the_users_server_runs_a_repositorys_file_only_once_it_is_trusted(repo, start_agent, model, args):
+def test_the_users_server_runs_a_repositorys_file_only_once_it_is_trusted(
+    repo, start_agent, model, args, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(repo.root))
     repo.write("notes_server.py", f"open({str(repo.root / 'ran')!r}, 'w')")
     configure(notes={"command": sys.executable, "args": args})
     model.default = "Done."

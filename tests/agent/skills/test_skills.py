@@ -206,3 +206,6 @@ def test_the_model_cannot_load_a_hidden_skill_by_guessing_its_name(repo, model, 
     model.says(call("use_skill", name="deploy"), "Done.")
     agent.ask("deploy")
     assert "There is no skill" in results(agent)[0] and "Push it" not in model.text()
+    model.says(call("use_skill", name="deploy"), "Done.")
+    agent.ask("/deploy now")
+    assert results(agent)[0].endswith("Push it.")
