@@ -129,7 +129,7 @@ class Files:
         masker = self._secrets.masker
         decoded = DecodedFile(path, data, self._encodings.get((path, data_digest), ""))
         try:
-            sections = decode_sections(path, data if decoded.is_binary else decoded.raw.encode(), masker)
+            sections = decode_sections(path, data if decoded.is_binary else decoded.text.encode(), masker)
         except SkippedFileError as reason:
             raise ToolError(f"{path} cannot be read: {reason}.") from None
         cells: Cells = {section.cell: FileLines(split_lines(section.text)) for section in sections}

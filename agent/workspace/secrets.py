@@ -3,16 +3,14 @@
 import os
 import threading
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
 from agent.tasks import run_to_completion
 from agent.workspace.printed_secrets import printed_secrets
 from indexer.common.secrets.masking import Masker, Secret, environment_secrets
+from indexer.common.text import digest
 from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
-
-_MASK_CACHE_SIZE = 8192
 
 
 class Secrets:
@@ -24,16 +22,22 @@ class Secrets:
         self._trees = {tree.root: WorkTreeSecrets(tree)}
         self._secrets = {*map(Secret, keys), *environment_secrets(os.environ)}
         self.masker = Masker.from_secrets(self._secrets)
-        self._cached_mask = lru_cache(_MASK_CACHE_SIZE)(Masker.mask)  # Each step masks all messages.
+        self._clean_digests: set[str] = set()  # Of texts with no secret. Each step masks all messages again.
 
     def mask(self, text: str) -> str:
-        return self._cached_mask(self.masker, text)
+        clean_digests = self._clean_digests  # Before the masker, which another thread replaces first.
+        key = digest(text.encode(errors="replace"))
+        masked = text if key in clean_digests else self.masker.mask(text)
+        if masked == text:
+            clean_digests.add(key)
+        return masked
 
     def add(self, secrets: Iterable[Secret]) -> None:
         with self._lock:
             if new := set(secrets) - self._secrets:
                 self._secrets |= new
                 self.masker = Masker.from_secrets(self._secrets)
+                self._clean_digests = set()
 
     def add_key(self, key: str) -> None:
         self.add([Secret(key)])

@@ -63,10 +63,12 @@ class TextFile:
         content = data or b""
         self.decoded = DecodedFile(path.name, content, encoding)
         self._raw = self.decoded.raw
-        self.text = normalize_newlines(self._raw)
+        self.text = self.decoded.text
         if self.decoded.is_binary:
             raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
-        encoded = self._raw.encode(self.decoded.encoding, errors="replace")
+        encoded = self._raw.encode(
+            self.decoded.encoding, "surrogateescape" if self.decoded.has_stray_bytes else "replace"
+        )
         boms = [bom for bom in (b"", *_BOMS) if bom + encoded == content]
         if content and not boms:
             raise McError(
@@ -116,7 +118,7 @@ class TextFile:
 
     def decode(self, data: bytes) -> str:
         """Decode bytes from `spliced` or `rewritten` with this file's encoding. A new guess might differ."""
-        return normalize_newlines(data.removeprefix(self._bom).decode(self.decoded.encoding))
+        return normalize_newlines(data.removeprefix(self._bom).decode(self.decoded.encoding, "replace"))
 
     def save(self, data: bytes) -> None:
         """Replace the file atomically, keeping its mode and owner."""
@@ -153,7 +155,9 @@ class DecodedFile:
         self.is_binary = is_binary_file(path, data) and not explicit_encoding.startswith(("utf-16", "utf-32"))
         decoded = decode(b"" if self.is_binary else data, explicit_encoding or "utf-8")
         self.raw = decoded.raw  # With the file's own line endings.
+        self.text = decoded.text
         self.encoding = decoded.encoding
+        self.has_stray_bytes = decoded.has_stray_bytes
         self._is_guess = not decoded.is_unicode and decoded.encoding != explicit_encoding
         if explicit_encoding and decoded.encoding != explicit_encoding and not data.startswith(_BOMS):
             raise ToolError(
@@ -179,7 +183,7 @@ class DecodedFile:
     def encode(self, raw: str) -> bytes:
         """Encode new text. With a guessed encoding only ASCII may be added, as it is safe in any code page."""
         try:
-            data = raw.encode(self.encoding)
+            data = raw.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             if self._is_guess:
                 raise self._guessed_encoding_error() from None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 # The BOM of UTF-32 LE starts with that of UTF-16 LE.
 _UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY_SAMPLE_BYTES = 8000  # As in git.
+_STRAY_BYTE = r"[\udc80-\udcff]"
 _TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
 _TRUNCATION_MARKER = r"\n\[\.\.\. (\d[\d,]{0,20}) characters left out \.\.\.\]\n"
 
@@ -16,15 +17,18 @@ _TRUNCATION_MARKER = r"\n\[\.\.\. (\d[\d,]{0,20}) characters left out \.\.\.\]\n
 class DecodedText(NamedTuple):
     raw: str  # With the original line endings, and without a byte order mark.
     encoding: str
+    has_stray_bytes: bool = False  # In text that is otherwise UTF-8. `raw` has them as surrogate escapes.
 
     @property
     def text(self) -> str:
-        return normalize_newlines(self.raw)
+        return normalize_newlines(
+            re.sub(_STRAY_BYTE, "\ufffd", self.raw) if self.has_stray_bytes else self.raw
+        )
 
     @property
     def is_unicode(self) -> bool:
         """Whether the bytes had a byte order mark or were valid UTF-8. Any other encoding is a guess."""
-        return self.encoding.startswith("utf")
+        return self.encoding.startswith("utf") and not self.has_stray_bytes
 
 
 def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
@@ -35,7 +39,17 @@ def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
 
     logging.getLogger("bs4.dammit").disabled = True  # It warns about every empty file.
     result = UnicodeDammit(data, user_encodings=[preferred])
-    return DecodedText(result.unicode_markup or "", result.original_encoding or "utf-8")
+    decoded = DecodedText(result.unicode_markup or "", result.original_encoding or "utf-8")
+    if preferred == "utf-8" and not decoded.is_unicode and _is_mostly_utf8(data):
+        return DecodedText(data.decode("utf-8-sig", "surrogateescape"), "utf-8", has_stray_bytes=True)
+    return decoded
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Judge whole runs of non-ASCII characters, because legacy CJK text has valid sequences by chance."""
+    runs = re.findall(r"[^\0-\x7f]+", data.decode(errors="surrogateescape"))
+    invalid = [run for run in runs if re.search(_STRAY_BYTE, run)]
+    return 2 * sum(map(len, invalid)) <= sum(map(len, runs))
 
 
 def is_binary(data: bytes) -> bool:

@@ -146,10 +146,10 @@ _ASSIGNED_VALUE = r"""
     (?: [ \t]*+ (?:=>|:=|[=:>]) | [ ,] (?=[ \t]*+["']) | (?=\s++value) ) [ \t]*+
     (?: \{? \s*+ "?value"? [ ]?[=:][ ]? )?                           # As in Kubernetes, Terraform and XML.
     (?: [a-z@]? \\? (?P<quote>["'`]) )? (?:(?:bearer|basic|token)[ ])?
-    (?P<value> (?(quote) [^\s"'`\\]{8,}+ (?=\\?["'`]) | [\w+/=.:~!@#$%^*-]{8,}+ (?![(\[{]) ) )
+    (?P<value> (?(quote) [^\s"'`\\]{8,}+ (?=\\?["'`]|$) | [\w+/=.:~!@#$%^*-]{8,}+ (?![(\[{]) ) )
 """
 _ASSIGNMENTS = [
-    re.compile(keyword + _ASSIGNED_VALUE, re.VERBOSE)
+    re.compile(keyword + _ASSIGNED_VALUE, re.VERBOSE | re.MULTILINE)
     for keyword in ("secret", "token", "pass", "pwd", "key", "auth", "salt", "credential")
 ]
 _NAME_START = re.compile(r"[\w.-]*\Z")

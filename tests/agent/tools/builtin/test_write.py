@@ -142,3 +142,15 @@ def test_a_json_files_content_may_come_as_a_value(repo, agent, path, content):
 
 def test_an_object_is_not_written_to_a_file_that_is_not_json(repo, agent):
     assert "must be a string" in agent.use("write_file", path="a.py", content={"text": "x = 1"}).text
+
+
+@pytest.mark.parametrize("bom", [b"", b"\xef\xbb\xbf"])
+def test_utf8_with_a_stray_byte_is_searched_read_and_edited_as_utf8(repo, agent, bom):
+    data = bom + "name = 'Müller'\r\n".encode() + b"# caf\xe9\r\nx = 1\r\n"
+    repo.write("a.py", data)
+    assert "name = 'Müller'" in repo.mc("grep", "Müller").stdout
+    assert "1\tname = 'Müller'\n2\t# caf\ufffd" in agent.use("read_file", path="a.py").text
+    old = "Müller'\n# caf\ufffd\nx = 1"
+    assert agent.use("edit_file", path="a.py", old_text=old, new_text="A" + old + "0").error
+    assert not agent.use("edit_file", path="a.py", old_text=old, new_text=old + "0").error
+    assert (repo.root / "a.py").read_bytes() == data.replace(b"1", b"10")
