@@ -50,6 +50,10 @@ class McpServers:
             ]
         return fit_tools(registry, limit, self._workspace.secrets.mask)
 
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._registry and self._registry.starting_clients)
+
     def take_warnings(self) -> list[str]:
         """Return the warnings that the user has not seen yet."""
         failures = [

@@ -137,11 +137,11 @@ class AcpSession:
 
     async def stop_idle_servers(self) -> None:
         """Unless a turn is running, stop the processes that start again on demand. Jobs keep running."""
-        if self._turn_lock.locked():
+        session = self._agent.session
+        if self._turn_lock.locked() or session.mcp.is_starting:  # It has not listed its tools yet.
             return
         async with self._turn_lock:
             self.is_warm = False
-            session = self._agent.session
             session.workspace.close()
             await asyncio.gather(session.language_servers.close(), session.mcp.close())
 
