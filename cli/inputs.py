@@ -52,7 +52,7 @@ def is_yes(answer: str) -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-def real_path(name: str | Path) -> Path:
+def expand_user_path(name: str | Path) -> Path:
     """Return an absolute path. Unlike `Path`'s methods, this does not raise on `~nobody` or a symlink loop."""
     return Path(os.path.realpath(os.path.expanduser(name)))
 
@@ -62,7 +62,11 @@ def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
     given = Path(os.path.expanduser(name))
     if not os.path.lexists(given) and os.path.lexists(root / given):
         given = root / given
-    path = real_path(given) if follow_link or given.is_dir() else real_path(given.parent) / given.name
+    path = (
+        expand_user_path(given)
+        if follow_link or given.is_dir()
+        else expand_user_path(given.parent) / given.name
+    )
     if not path.is_relative_to(root):
         raise UsageError(f"{name} is outside the repository, {root}.")
     return path.relative_to(root).as_posix()
@@ -70,8 +74,8 @@ def relative_path(root: Path, name: str, follow_link: bool = True) -> str:
 
 def embedding_model_name(given: str | None) -> str:
     """Return the model's name, or "". A folder is made absolute, since the service runs elsewhere."""
-    if given and real_path(given).is_dir():
-        return str(real_path(given))
+    if given and expand_user_path(given).is_dir():
+        return str(expand_user_path(given))
     return given or ""
 
 

@@ -17,7 +17,7 @@ from agent.permissions.policy import AskUser, Policy
 from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.session import Session
 from cli.event_loop import cancel_on_ctrl_c
-from cli.inputs import is_yes, parse_pins, real_path
+from cli.inputs import expand_user_path, is_yes, parse_pins
 from cli.invocation import AgentOptions
 from cli.render.plain import warn
 from cli.render.prompter import (
@@ -80,7 +80,7 @@ def create_agent(
 
 def prompt_from_options(root: Path, options: AgentOptions) -> UserPrompt:
     """Return a prompt with the files and images from the options, and no question yet."""
-    images = tuple(image_from_file(real_path(name), name) for name in options.images or ())
+    images = tuple(image_from_file(expand_user_path(name), name) for name in options.images or ())
     return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 

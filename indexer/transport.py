@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.environment import PACKAGE_FOLDER, child_environment, inherited_variables
 from indexer.common.errors import McError, raise_if_transient
-from indexer.common.filesystem import check_disk_space, make_private_folder
+from indexer.common.filesystem import make_private_folder, raise_if_disk_full
 from indexer.common.folders import config_file, index_folder
 from indexer.common.roots import needs_confirmation, require_root
 
@@ -211,7 +211,7 @@ def start_service(root: Path, erase: bool) -> ServiceConnection:
             process = _spawn_service(root, folder, erase)
         if failures == _MAX_FAILED_STARTS or now - started_at > _START_TIMEOUT:
             failure = McError(f"The index service did not start. See {folder / LOG_FILE}.")
-            check_disk_space(folder, failure)
+            raise_if_disk_full(folder, failure)
             raise failure
         time.sleep(0.005)
     return connection

@@ -27,7 +27,7 @@ from agent.undo.records import (
     unpack_snapshot,
 )
 from indexer.common.errors import McError, first_line, raise_if_transient
-from indexer.common.filesystem import check_disk_space, make_private_folder
+from indexer.common.filesystem import make_private_folder, raise_if_disk_full
 from indexer.common.folders import app_folder, root_key
 from indexer.common.text import digest, replace_surrogates
 
@@ -276,7 +276,7 @@ class Journal:
             yield
         # SQLite's error message quotes a corrupt schema, which may not be valid UTF-8.
         except (sqlite3.Error, CorruptJournalError, UnicodeDecodeError) as error:
-            check_disk_space(self.folder, error)
+            raise_if_disk_full(self.folder, error)
             raise_if_transient(error, "the undo data")
             raise McError(
                 f"The undo data in {self.folder} cannot be used ({first_line(error)}). "

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 import typer
 
 from cli.commands.options import JsonFlag, non_negative_int
-from cli.inputs import current_root, real_path
+from cli.inputs import current_root, expand_user_path
 from cli.render.plain import print_json, say, warn
 from indexer.cleanup import StoredIndex, delete_index, delete_vector_cache, list_indexes, prune_vectors
 from indexer.common.errors import UsageError
@@ -45,7 +45,7 @@ def clean(
     from indexer.sources.cleanup import clean_sources
 
     remove_abandoned_folders()
-    root = real_path(path) if path else None
+    root = expand_user_path(path) if path else None
     sources = clean_sources(root, everything, keep=undo)
     has_sources = any(source["root"] == str(root) for source in sources)
     indexes = _clean_indexes(path, everything, list_only=undo, missing_ok=has_sources)
@@ -110,7 +110,7 @@ def _clean_undo_data(path: str | None, everything: bool, list_only: bool) -> lis
     stored = list_undo_data()
     to_delete = [] if list_only else stored
     if not list_only and (path or not everything):
-        root = real_path(path) if path else current_root()
+        root = expand_user_path(path) if path else current_root()
         to_delete = [data for data in stored if data.folder.name == root_key(root)]
         if not to_delete:
             warn(f"{root} has no undo data.")
@@ -120,7 +120,7 @@ def _clean_undo_data(path: str | None, everything: bool, list_only: bool) -> lis
 
 
 def _indexes_of_root(path: str, indexes: list[StoredIndex], missing_ok: bool) -> list[StoredIndex]:
-    key = root_key(real_path(path))
+    key = root_key(expand_user_path(path))
     found = [index for index in indexes if index.key == key]
     if not found and not missing_ok:
         raise UsageError(f"{path} has no index. `mc clean` lists those that exist.")

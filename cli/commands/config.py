@@ -17,7 +17,7 @@ from indexer.common.folders import config_file
 from indexer.common.settings import (
     CHOICES,
     DESCRIPTIONS,
-    repository_source,
+    repository_setting_origin,
     require_known_setting,
     resolve_settings,
     write_setting,
@@ -79,7 +79,9 @@ def _show_settings(root: Path, setting: str, as_json: bool, just_set: bool, for_
         name: found for name, found in resolve_settings(root).items() if name == setting or not setting
     }
     if for_repository and not setting:
-        settings = {name: found for name, found in settings.items() if found.source == repository_source()}
+        settings = {
+            name: found for name, found in settings.items() if found.source == repository_setting_origin()
+        }
     if as_json:
         rows = {name: {"value": value, "source": source} for name, (value, source) in settings.items()}
         print_json({"file": str(config_file()), "settings": rows})
@@ -90,7 +92,7 @@ def _show_settings(root: Path, setting: str, as_json: bool, just_set: bool, for_
             say(f"{DESCRIPTIONS[name]}.")
         if just_set and source.startswith("MC_"):
             warn(f"It is saved, but {source} overrides it.")
-        if just_set and source == repository_source() and not for_repository:
+        if just_set and source == repository_setting_origin() and not for_repository:
             warn(
                 f"It is saved, but this repository overrides it. To undo: `mc config --repo {name} --unset`."
             )

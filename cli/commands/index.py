@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cli.commands.options import JsonFlag, complete_added_source
-from cli.inputs import confirm, current_root, embedding_model_name, real_path, relative_path
+from cli.inputs import confirm, current_root, embedding_model_name, expand_user_path, relative_path
 from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
 from indexer.client import IndexClient
@@ -53,7 +53,7 @@ def index(
       mc index packages/web --no-wait
       mc index --watch
     """
-    root = real_path(path) if path else current_root()
+    root = expand_user_path(path) if path else current_root()
     if not root.is_dir():
         raise UsageError(f"{path} is not a folder. Give the folder that holds the code.")
     if needs_confirmation(root) and not yes:
@@ -231,7 +231,7 @@ def sources(
 
 
 def _add_source(root: Path, path: str, name: str, as_json: bool) -> None:
-    folder = real_path(path)
+    folder = expand_user_path(path)
     if not folder.is_dir():
         raise UsageError(f"{path} is not a folder. Give the folder of a repository on this machine.")
     if folder == root:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from cli.inputs import real_path
+from cli.inputs import expand_user_path
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
 from indexer.common.roots import find_root
@@ -84,7 +84,7 @@ def _complete_source(ctx: typer.Context) -> list[str]:
 
 
 def _completion_root(ctx: typer.Context) -> Path:
-    return find_root(real_path(ctx.find_root().params["directory"]))
+    return find_root(expand_user_path(ctx.find_root().params["directory"]))
 
 
 QuestionArgument = Annotated[

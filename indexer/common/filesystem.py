@@ -67,7 +67,7 @@ def is_temporary_name(name: str) -> bool:
     return bool(re.fullmatch(r"\.mc-[0-9a-f]{12}\.tmp", name))
 
 
-def check_disk_space(path: Path, failure: Exception) -> None:
+def raise_if_disk_full(path: Path, failure: Exception) -> None:
     """Raise a clear error if a full disk caused the failure. Libraries report that inconsistently."""
     space = os.statvfs(path)
     is_full = space.f_bavail * space.f_frsize < _MIN_FREE_BYTES

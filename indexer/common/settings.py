@@ -112,7 +112,7 @@ def index_settings(config: Path, variables: Mapping[str, str]) -> IndexSettings:
     return IndexSettings(**{name: resolved[name].value for name in _INDEX_SETTING_NAMES})
 
 
-def settings_for_root(root: Path, settings: IndexSettings) -> IndexSettings:
+def adjust_for_builtin_source(root: Path, settings: IndexSettings) -> IndexSettings:
     """Adjust the settings if the root is a built-in source, whose vectors must stay on this machine."""
     if not root.is_relative_to(sources_folder()):
         return settings
@@ -125,7 +125,7 @@ def settings_for_root(root: Path, settings: IndexSettings) -> IndexSettings:
     )
 
 
-def repository_source() -> str:
+def repository_setting_origin() -> str:
     """Return the `ResolvedSetting.source` of a value that is set for one repository."""
     return f"{config_file()}, for this repository"
 
@@ -141,8 +141,8 @@ def _resolve(config: Path, variables: Mapping[str, str], root: Path | None) -> d
     given = [(name, value, str(config)) for name, value in table.items() if name not in _TABLES]
     if root:
         for name, value in _repository_table(table, root).items():
-            _require_agent_setting(name, repository_source())
-            given.append((name, value, repository_source()))
+            _require_agent_setting(name, repository_setting_origin())
+            given.append((name, value, repository_setting_origin()))
     for name in DEFAULTS:
         variable = f"MC_{name.upper()}"
         if text := variables.get(variable):

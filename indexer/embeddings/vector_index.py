@@ -21,7 +21,7 @@ from pathlib import Path
 
 from indexer.common.batching import RateEstimator
 from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
-from indexer.common.filesystem import check_disk_space
+from indexer.common.filesystem import raise_if_disk_full
 from indexer.common.roots import ENDPOINT_PREFIX
 from indexer.common.settings import IndexSettings
 from indexer.common.workers import ConcurrentWorker, DownloadProgress, WorkerDied
@@ -374,7 +374,7 @@ class VectorIndex:
 
     def _recover_from_crash(self, error: Exception) -> None:
         try:
-            check_disk_space(self._state_file.parent, error)
+            raise_if_disk_full(self._state_file.parent, error)
             raise_if_transient(error, "the vectors")
             self._crashes += 1
             if self._crashes > _MAX_CRASHES:

@@ -23,8 +23,8 @@ from indexer import transport
 from indexer.common.build import fingerprint, source_files
 from indexer.common.environment import PACKAGE_FOLDER, VECTOR_CREDENTIALS
 from indexer.common.errors import McError, UsageError, as_transient
-from indexer.common.filesystem import check_disk_space
-from indexer.common.settings import IndexSettings, index_settings, settings_for_root
+from indexer.common.filesystem import raise_if_disk_full
+from indexer.common.settings import IndexSettings, adjust_for_builtin_source, index_settings
 from indexer.protocol import BuildIndex, Request, WatchIndex
 from indexer.transport import ClientInfo, Reply
 
@@ -157,7 +157,9 @@ class Lifecycle:
 
     def _settings_of(self, client: ClientInfo) -> IndexSettings:
         """Return the settings of a service that the client would start now."""
-        return settings_for_root(self._root, index_settings(Path(client["config"]), client["variables"]))
+        return adjust_for_builtin_source(
+            self._root, index_settings(Path(client["config"]), client["variables"])
+        )
 
     def _source_has_changed(self) -> bool:
         """Return whether mc's files have changed, so that new workers would run different code."""
@@ -224,7 +226,7 @@ def error_reply(error: Exception, folder: Path) -> Reply:
         return {"error": str(error), "usage": isinstance(error, UsageError)}
     try:
         with suppress(OSError):
-            check_disk_space(folder, error)
+            raise_if_disk_full(folder, error)
     except McError as full_disk:
         return error_reply(full_disk, folder)
     if transient := as_transient(error, "the index"):

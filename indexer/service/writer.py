@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
-from indexer.common.filesystem import check_disk_space
+from indexer.common.filesystem import raise_if_disk_full
 from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.tree import WorkingTree
 from indexer.files.watcher import LARGE_TREE, Watcher
@@ -144,7 +144,7 @@ class IndexWriter:
             except _STORE_ERRORS as error:
                 failures += 1
                 # A rebuild would not help if the cause is outside the index.
-                check_disk_space(self._folder, error)
+                raise_if_disk_full(self._folder, error)
                 raise_if_transient(error, "the index")
                 if failures > 2 or isinstance(error, PermissionError):
                     raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
