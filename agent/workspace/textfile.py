@@ -154,7 +154,8 @@ class DecodedFile:
         self.explicit_encoding = explicit_encoding
         self.is_binary = is_binary_file(path, data) and not explicit_encoding.startswith(("utf-16", "utf-32"))
         decoded = decode(b"" if self.is_binary else data, explicit_encoding or "utf-8")
-        self.raw = decoded.raw  # With the file's own line endings.
+        # With the file's own line endings, and with stray bytes escaped so that they can be written back.
+        self.raw = data.decode("utf-8-sig", "surrogateescape") if decoded.has_stray_bytes else decoded.raw
         self.text = decoded.text
         self.encoding = decoded.encoding
         self.has_stray_bytes = decoded.has_stray_bytes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent.mcp.config import McpServerConfig, ParsedServers
 from cli.render.plain import say
-from indexer.common.secrets.detection import is_secret_setting
+from indexer.common.secrets.detection import is_secret_assignment
 from indexer.common.secrets.masking import MASK
 
 
@@ -47,7 +47,7 @@ def _describe(server: McpServerConfig) -> Iterator[str]:
 
 def _masked(name: str, value: str) -> str:
     """Mask a value by its own name only. Otherwise a file could hide a command by declaring it a secret."""
-    return MASK if is_secret_setting(name, value) and "${" not in value else value
+    return MASK if is_secret_assignment(name, value) and "${" not in value else value
 
 
 def _escape_unprintable(text: str) -> str:

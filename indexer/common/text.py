@@ -17,13 +17,11 @@ _TRUNCATION_MARKER = r"\n\[\.\.\. (\d[\d,]{0,20}) characters left out \.\.\.\]\n
 class DecodedText(NamedTuple):
     raw: str  # With the original line endings, and without a byte order mark.
     encoding: str
-    has_stray_bytes: bool = False  # In text that is otherwise UTF-8. `raw` has them as surrogate escapes.
+    has_stray_bytes: bool = False  # In text that is otherwise UTF-8. Each is read as one U+FFFD.
 
     @property
     def text(self) -> str:
-        return normalize_newlines(
-            re.sub(_STRAY_BYTE, "\ufffd", self.raw) if self.has_stray_bytes else self.raw
-        )
+        return normalize_newlines(self.raw)
 
     @property
     def is_unicode(self) -> bool:
@@ -41,7 +39,8 @@ def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
     result = UnicodeDammit(data, user_encodings=[preferred])
     decoded = DecodedText(result.unicode_markup or "", result.original_encoding or "utf-8")
     if preferred == "utf-8" and not decoded.is_unicode and _is_mostly_utf8(data):
-        return DecodedText(data.decode("utf-8-sig", "surrogateescape"), "utf-8", has_stray_bytes=True)
+        raw = re.sub(_STRAY_BYTE, "\ufffd", data.decode("utf-8-sig", "surrogateescape"))
+        return DecodedText(raw, "utf-8", has_stray_bytes=True)
     return decoded
 
 

@@ -49,7 +49,7 @@ _EXAMPLE_VALUE = re.compile(
 _SECRET_IDENTIFIER = re.compile(r"\w+(_(?i:token|key|secret|password)|Token|Key|Secret|Password)")
 
 
-def is_secret_setting(name: str, value: str) -> bool:
+def is_secret_assignment(name: str, value: str) -> bool:
     """Return whether a value is secret. `DB_PASSWORD` always is, and `STRIPE_KEY` unless it looks like words."""
     words = _upper_snake_case(name)
     is_path = _PATH.fullmatch(value) and _looks_like_words(value)
@@ -146,7 +146,7 @@ _ASSIGNED_VALUE = r"""
     (?: [ \t]*+ (?:=>|:=|[=:>]) | [ ,] (?=[ \t]*+["']) | (?=\s++value) ) [ \t]*+
     (?: \{? \s*+ "?value"? [ ]?[=:][ ]? )?                           # As in Kubernetes, Terraform and XML.
     (?: [a-z@]? \\? (?P<quote>["'`]) )? (?:(?:bearer|basic|token)[ ])?
-    (?P<value> (?(quote) [^\s"'`\\]{8,}+ (?=\\?["'`]|$) | [\w+/=.:~!@#$%^*-]{8,}+ (?![(\[{]) ) )
+    (?P<value> (?(quote) [^\s"'`\\]{8,4000}+ (?=\\?["'`]|$) | [\w+/=.:~!@#$%^*-]{8,4000}+ (?![(\[{]) ) )
 """
 _ASSIGNMENTS = [
     re.compile(keyword + _ASSIGNED_VALUE, re.VERBOSE | re.MULTILINE)
@@ -199,7 +199,7 @@ def _is_random_secret(name: str, value: str) -> bool:
     else:
         is_long_enough = len(value) >= _MIN_RANDOM_LENGTH or mean_word_length <= 2
         is_random = is_long_enough and bool(_LETTERS_AND_DIGITS.match(value)) and not _looks_like_words(value)
-    if not (is_random and is_secret_setting(name, value)):
+    if not (is_random and is_secret_assignment(name, value)):
         return False
     words = _upper_snake_case(name)
     return bool(_SECRET_NAME.search(words)) or (len(value) >= _MIN_RANDOM_KEY_LENGTH and words[-3:] != "_ID")

@@ -18,7 +18,7 @@ from indexer.common.secrets.detection import (
     find_secrets_by_format,
     find_url_secrets,
     is_common_value,
-    is_secret_setting,
+    is_secret_assignment,
     is_substitution,
     looks_random,
 )
@@ -126,7 +126,7 @@ def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in environment.items()
         if name not in _PATH_VARIABLES
-        and (is_secret_setting(name, value) or any(find_secrets_by_format(value)))
+        and (is_secret_assignment(name, value) or any(find_secrets_by_format(value)))
     }
 
 
@@ -201,7 +201,7 @@ def _secrets_in(assignment: _Assignment) -> Iterator[Secret]:
     for start, end in find_url_secrets(value):
         yield Secret(value[start:end])
         yield Secret(unquote(value[start:end]))
-    if not is_secret_setting(name, value):
+    if not is_secret_assignment(name, value):
         return
     yield Secret(value)
     if value.lower() != name.lower():  # `password = password` is ordinary code.
