@@ -10,7 +10,7 @@ import rignore
 from indexer.common.errors import raise_if_transient
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.git.status import uses_git
-from indexer.common.paths import is_within, parents, to_nfc
+from indexer.common.paths import find_work_tree, is_within, parents, to_nfc
 
 VERSION_CONTROL_FOLDERS = {".git", ".hg", ".svn", ".jj"}
 _MAX_PATHSPECS = 100  # With more, it is faster to let git list everything.
@@ -33,9 +33,8 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     else:
         files = {path for path in _with_disk_spelling(git_files, walked) if is_within(path, scope)}
     folders.update(parent for path in files for parent in parents(path))
-    if any(os.path.exists(f"{root}/{folder}/.mcignore") for folder in folders | ancestors):
-        candidates = files | folders | ancestors
-        kept = _walk(root, candidates.__contains__, ".mcignore")
+    if has_mcignore(root, folders | ancestors):
+        kept = _without_mcignored(root, files | folders | ancestors)
         files &= kept
         folders &= kept
     return Listing(files, folders)
@@ -47,7 +46,7 @@ def explain_unlisted(root: Path, path: str) -> str:
         return "it belongs to version control"
     if any((root / parent).is_symlink() for parent in parents(path)):
         return "it lies behind a link"
-    if path not in _walk(root, {path, *parents(path)}.__contains__, ".mcignore"):
+    if path not in _without_mcignored(root, {path, *parents(path)}):
         return "a `.mcignore` rule excludes it"
     output = try_git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
     if not output:
@@ -64,8 +63,22 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
     configured = try_git(work_tree, "config", "--path", "core.excludesFile") or ""
     reported = [work_tree / line for line in (internal + configured).splitlines()]
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-    enclosing = [parent / ".gitignore" for parent in work_tree.parents]
+    enclosing = [parent / name for parent in work_tree.parents for name in (".gitignore", ".mcignore")]
     return [str(path) for path in (*reported, default, *enclosing)]
+
+
+def has_mcignore(root: Path, folders: Collection[str]) -> bool:
+    """Return whether one of the folders, or a folder above the root, has a `.mcignore`."""
+    candidates = (*(f"{root}/{folder}" for folder in folders), *root.parents)
+    return any(os.path.exists(f"{folder}/.mcignore") for folder in candidates)
+
+
+def _without_mcignored(root: Path, paths: set[str]) -> set[str]:
+    """Apply every `.mcignore` in the git work tree, including those above the root."""
+    top = find_work_tree(root)
+    prefix = f"{root.relative_to(top)}/".removeprefix("./")
+    candidates = {*parents(prefix), *(prefix + path for path in paths)}
+    return {path[len(prefix) :] for path in _walk(top, candidates.__contains__, ".mcignore")}
 
 
 def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:

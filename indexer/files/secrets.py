@@ -13,7 +13,7 @@ from indexer.common.secrets.credential_files import has_secret_values
 from indexer.common.secrets.masking import Secret, read_file_secrets
 from indexer.files.folder_kinds import CACHE_NAME, DEPENDENCY_OR_BUILD_NAME, GENERATED_FOLDER_MARKERS
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
-from indexer.files.tree import WorkingTree
+from indexer.files.tree import WorkingTree, read_folder
 
 _MAX_ENTRIES = 200_000  # The walk is breadth-first, so this drops the depths of a large data folder.
 _CHECKS_PER_READ = 100  # Each `read` checks this many of the shallowest folders, and as many others in turn.
@@ -95,7 +95,7 @@ class WorkTreeSecrets:
 
 def _read(path: str, now: int) -> _Folder:
     """Read a folder. In one such as `node_modules` or `build`, only the files at the top count."""
-    stamp, entries = WorkingTree(Path(path))._read_folder("", now)
+    stamp, entries = read_folder(path, now)
     paths = sorted(f"{path}/{entry}" for entry in entries)
     name = os.path.basename(path)
     has_generated_name = DEPENDENCY_OR_BUILD_NAME.fullmatch(name) or CACHE_NAME.fullmatch(name)

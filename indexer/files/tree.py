@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from os.path import dirname
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from indexer.common.git.process import GitError
 from indexer.common.git.status import tracked_files, uses_git
 from indexer.common.paths import is_within
 from indexer.common.roots import require_root
-from indexer.common.secrets.credential_files import NESTED_CREDENTIAL_FILES, has_secret_values
+from indexer.common.secrets.credential_files import has_secret_values
 from indexer.files.listing import git_rule_files, list_tree
 
 _IGNORE_FILES = {".gitignore", ".mcignore"}
@@ -47,7 +47,7 @@ class WorkingTree:
         self.files: set[str] = set()
         self.folders: dict[str, CachedFolder] = {}
         self.rule_files: dict[str, Stamp | None] = {}  # Absolute paths of the files that affect the listing.
-        self.credential_files: set[str] = set()  # Those with secret values, whether ignored or not.
+        self.credential_files: set[str] = set()  # Those with secret values in the listed folders.
         self.was_listed = False  # False while the lists come only from `restore`.
         self._notify = notify
         self._stale_paths = {""}  # To be listed again, with everything below them.
@@ -142,7 +142,7 @@ class WorkingTree:
 
     def _reread_folder(self, name: str, now: int) -> None:
         before = self.folders[name].entries
-        self.folders[name] = self._read_folder(name, now)
+        self.folders[name] = read_folder(f"{self.root}/{name}", now)
         for entry in before ^ self.folders[name].entries:
             changes_rules = entry.rstrip("/") in {*_IGNORE_FILES, ".git"}
             self._stale_paths.add("" if changes_rules else os.path.join(name, entry.rstrip("/")))
@@ -183,7 +183,7 @@ class WorkingTree:
                 del self.folders[name]
         for name in listed:
             if name not in self.folders:
-                self.folders[name] = self._read_folder(name, now)
+                self.folders[name] = read_folder(f"{self.root}/{name}", now)
                 if file_stamp(f"{self.root}/{name}", now) == RACY_STAMP:  # It may have changed while listing.
                     self._stale_paths.add(name)
             if is_within(name, scope):
@@ -192,8 +192,8 @@ class WorkingTree:
     def _replace_credential_files(self, scope: set[str], listed: set[str]) -> None:
         self.credential_files = {path for path in self.credential_files if not is_within(path, scope)}
         for name in listed:
-            found = _credential_files_in(self.folders[name])
-            self.credential_files.update(os.path.join(name, path) for path in found)
+            paths = (f"{name}/{entry}".lstrip("/") for entry in self.folders[name].entries)
+            self.credential_files.update(filter(has_secret_values, paths))
 
     def _rule_files_in(self, name: str) -> list[str]:
         entries = self.folders[name].entries
@@ -203,28 +203,19 @@ class WorkingTree:
             files += git_rule_files(self.root, name)
         return files
 
-    def _read_folder(self, name: str, now: int) -> CachedFolder:
-        path = f"{self.root}/{name}"
-        stamp = file_stamp(path, now)
-        try:
-            with os.scandir(path) as entries:
-                return CachedFolder(stamp, frozenset(map(_entry_name, entries)))
-        except OSError as error:
-            raise_if_transient(error, path)
-            return CachedFolder(stamp, frozenset())
+
+def read_folder(path: str, now: int) -> CachedFolder:
+    stamp = file_stamp(path, now)
+    try:
+        with os.scandir(path) as entries:
+            return CachedFolder(stamp, frozenset(map(_entry_name, entries)))
+    except OSError as error:
+        raise_if_transient(error, path)
+        return CachedFolder(stamp, frozenset())
 
 
 def _may_have_changed(path: str, stamp: Stamp | None, now: int) -> bool:
     return stamp == RACY_STAMP or file_stamp(path, now) != stamp
-
-
-def _credential_files_in(folder: CachedFolder) -> Iterator[str]:
-    """Yield a folder's credential files. Those in a subfolder such as `.aws` need not exist, as it may be ignored."""
-    for entry in folder.entries:
-        if entry.endswith("/"):
-            yield from (entry + name for name in NESTED_CREDENTIAL_FILES.get(entry.lower().rstrip("/"), ()))
-        elif has_secret_values(entry):
-            yield entry
 
 
 def _entry_name(entry: os.DirEntry[str]) -> str:

@@ -1,6 +1,5 @@
 """Read each changed file as it is in a commit and on disk, leaving out those that nobody would review."""
 
-import os
 import re
 import stat
 from collections.abc import Iterator
@@ -25,6 +24,7 @@ from indexer.files.content import (
     is_minified,
     read_indexable,
 )
+from indexer.files.listing import has_mcignore
 
 MISSING_BLOB_REASON = "git lacks one of its versions. In a partial clone, fetch it with `git diff BASE...`"
 
@@ -80,7 +80,7 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
             file = FileVersion(change.path, before, current[change], _mode_change(change))
             _check_content(file, change, max_size)
             files.append(file)
-    credentials = [change for change in changes if has_secret_values(basename(change.path))]
+    credentials = [change for change in changes if has_secret_values(change.path)]
     secrets = [
         secret.value
         for change, before in read_old_contents(root, credentials)
@@ -146,7 +146,7 @@ def _marked_generated(root: Path, changes: list[WorkTreeChange]) -> list[str]:
 def _mcignored(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> set[str]:
     """Return the paths that `.mcignore` excludes. git applies the rules, since it can for deleted files too."""
     folders = {"", *(parent for change in changes for parent in parents(change.path))}
-    if not any(os.path.isfile(root / folder / ".mcignore") for folder in folders):
+    if not has_mcignore(root, folders):
         return set()
     everything = ["--cached", "--others", *([f"--with-tree={commit}"] if commit else [])]
     output = git(root, "ls-files", "-z", *everything, "--ignored", "--exclude-per-directory=.mcignore")

@@ -82,7 +82,7 @@ def _tests_before_edit(
 ) -> list[protocol.SymbolLocation]:
     graph = diff.old_graph
     callers = graph.trace_callers(graph.overloads(symbol), _MAX_TEST_DEPTH)
-    return find_tests(diff.index, graph, rows, callers.hops, {symbol.path})
+    return find_tests(graph, rows, callers.hops, {symbol.path})
 
 
 def _check_duplicates(diff: CodeDiff) -> Iterator[_EditIssue]:

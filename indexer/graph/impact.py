@@ -36,7 +36,7 @@ def find_impact(index: IndexSnapshot, request: protocol.FindImpact) -> protocol.
     tests, is_complete = _trace_tests(diff, diff.files.values(), references, rows)
     impact = protocol.Impact(
         symbols=[row for file in diff.files.values() for row in _change_rows(file, rows)],
-        callers=[rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, references))],
+        callers=rows.references(references),
         tests=_deduplicate([*map(rows.location, filter(_is_test, surviving)), *tests]),
     )
     entries = [f"{path}, as {reason}" for path, reason in left_out.items()]
@@ -57,7 +57,7 @@ def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile
         tests, is_traced = _trace_tests(diff, [file], list(chain(*callers.values())), rows)
         is_complete &= is_traced
         if callers or tests:
-            symbols = [_symbol_impact(change, sites, rows) for change, sites in callers.items()]
+            symbols = [_symbol_impact(change, rows.references(sites)) for change, sites in callers.items()]
             impact["files"].append(protocol.FileImpact(path=file.path, symbols=symbols, tests=tests))
     if impact["files"]:
         add_notices(impact, *gap_notices(index, graph, diff.files, is_complete))
@@ -65,10 +65,10 @@ def find_impact_by_file(index: IndexSnapshot, request: protocol.FindImpactByFile
 
 
 def find_tests(
-    index: IndexSnapshot, graph: Graph, rows: ResultBuilder, callers: list[Hop], paths: Collection[str]
+    graph: Graph, rows: ResultBuilder, callers: list[Hop], paths: Collection[str]
 ) -> list[protocol.SymbolLocation]:
     """Return the tests among the callers, then the test files that belong to the changed paths."""
-    return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(index, graph, paths)])
+    return _deduplicate([*_tests_among(graph, rows, callers), *_test_files_for(rows.index, graph, paths)])
 
 
 def _trace_tests(
@@ -80,10 +80,8 @@ def _trace_tests(
     dependents = [symbol for file in files for symbol in diff.top_level_dependents(file)]
     sites = [*references, *graph.references(dependents), *chain(*map(diff.uses_of_reexports, files))]
     traversal = graph.trace_callers(changed + dependents, MAX_TRAVERSED_SYMBOLS, sites)
-    tests = find_tests(
-        diff.index, graph, rows, rows.sort_and_dedupe(traversal.hops), {file.path for file in files}
-    )
-    return tests, traversal.complete
+    hops = rows.sort_and_dedupe(traversal.hops)
+    return find_tests(graph, rows, hops, {file.path for file in files}), traversal.complete
 
 
 def _callers(diff: CodeDiff, change: SymbolChange) -> list[ReferenceSite]:
@@ -94,14 +92,9 @@ def _callers(diff: CodeDiff, change: SymbolChange) -> list[ReferenceSite]:
     return [site for site in diff.new_graph.references([symbol]) if not symbol.contains(site.path, site.line)]
 
 
-def _symbol_impact(
-    change: SymbolChange, sites: list[ReferenceSite], rows: ResultBuilder
-) -> protocol.SymbolImpact:
+def _symbol_impact(change: SymbolChange, callers: list[protocol.ReferenceMatch]) -> protocol.SymbolImpact:
     _, name, _, start, end = change.symbol.definition
-    callers = [rows.reference(hop) for hop in rows.sort_and_dedupe(map(Hop, sites))]
-    return protocol.SymbolImpact(
-        symbol=name, change=change.kind, start_line=start, end_line=end, callers=callers
-    )
+    return {"symbol": name, "change": change.kind, "start_line": start, "end_line": end, "callers": callers}
 
 
 def _change_rows(file: DiffedFile, rows: ResultBuilder) -> Iterator[protocol.ChangedSymbol]:
@@ -140,9 +133,8 @@ def _test_files_for(
 ) -> list[protocol.SymbolLocation]:
     """Return the changed test files, and those that are named after a changed file."""
     by_stem = index.cached(_test_files_by_stem)
-    namesakes = (
-        test for path in changed if detect_role(path) == "source" for test in by_stem.get(_stem(path), [])
-    )
+    stems = [_stem(path) for path in changed if detect_role(path) == "source"]
+    namesakes = [test for stem in stems for test in by_stem.get(stem, [])]
     paths = sorted({*changed, *namesakes})
     return [{"path": path, "line": 1, "symbol": ""} for path in paths if _is_test_file(graph, path)]
 

@@ -1,7 +1,7 @@
 """`mc refs`: finds the definition that a name or a position means, and lists its references."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from indexer import protocol
 from indexer.common.errors import UsageError
@@ -52,12 +52,25 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     return page
 
 
-def gap_notices(index: IndexSnapshot, graph: Graph, paths: Iterable[str], is_complete: bool) -> Iterator[str]:
+def gap_notices(
+    index: IndexSnapshot, graph: Graph, paths: Collection[str], is_complete: bool
+) -> Iterator[str]:
     """Say why the references to symbols in these files may be incomplete. No paths means any language."""
     if not is_complete:
         yield f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further."
     yield list_files("{} could not be parsed", sorted(graph.codebase.crashed_parser))
-    families = {graph.codebase.rules(path).family for path in paths if graph.codebase.is_supported(path)}
+    supported = set(filter(graph.codebase.is_supported, paths))
+    others = [
+        index.catalog.files[path].id
+        for path in paths
+        if path not in supported and graph.codebase.exists(path)
+    ]
+    with_functions = {
+        row.file for row in index.catalog.definitions_in(others) if row.definition.kind == "function"
+    }
+    untraced = sorted(index.catalog.paths[file] for file in with_functions)
+    yield list_files("Callers and tests are not traced in the language of {}", untraced)
+    families = {graph.codebase.rules(path).family for path in supported}
     languages = {name for name, rules in LANGUAGE_RULES.items() if rules.family in families or not families}
     yield skipped_notice(skipped_code(index, protocol.Scope(), languages.__contains__))
 
@@ -66,7 +79,7 @@ class ResultBuilder:
     """Converts the graph's symbols and reference sites to the rows of a result."""
 
     def __init__(self, index: IndexSnapshot, columns: bool = False) -> None:
-        self._index = index
+        self.index = index
         self._reader = MatchReader(index)
         self._columns = columns
 
@@ -75,13 +88,16 @@ class ResultBuilder:
 
         def order(hop: Hop) -> tuple[object, ...]:
             path, line, column, kind, certain = hop.site
-            file = file_order(self._index, self._index.catalog.files[path].id)
+            file = file_order(self.index, self.index.catalog.files[path].id)
             return hop.depth, not certain, file, line, kind == "use", column
 
         by_line: dict[tuple[str, int], Hop] = {}
         for hop in sorted(hops, key=order):
             by_line.setdefault((hop.site.path, hop.site.line), hop)
         return list(by_line.values())
+
+    def references(self, sites: Iterable[ReferenceSite]) -> list[protocol.ReferenceMatch]:
+        return [self.reference(hop) for hop in self.sort_and_dedupe(map(Hop, sites))]
 
     def reference(self, hop: Hop) -> protocol.ReferenceMatch:
         path, line, column, kind, certain = hop.site
@@ -114,7 +130,7 @@ class ResultBuilder:
 
     def _locate_line(self, path: str, number: int) -> LineRef:
         """Convert a line number to a cell and line. The graph numbers a notebook's code cells as one text."""
-        file = self._index.catalog.files[path]
+        file = self.index.catalog.files[path]
         for cell, section in self._reader.sections(file.id).items():
             if section.language == file.language:
                 if number <= len(section.lines):

@@ -6,7 +6,7 @@ from itertools import pairwise
 from indexer.common.errors import SkippedFileError
 from indexer.common.text import digest, split_lines
 from indexer.common.workers import cpu_limit
-from indexer.files.content import Section, decode_sections, is_minified, read_indexable
+from indexer.files.content import Section, decode_sections, guessed_encoding, is_minified, read_indexable
 from indexer.parsing.cards import make_card
 from indexer.parsing.definitions import find_definitions, find_headings, find_sql_definitions
 from indexer.parsing.grammars import parse_with_injections
@@ -40,7 +40,9 @@ def _parse_file(job: ParseOptions, path: str, known_digest: str, use_syntax: boo
     with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]
     runs = raw_tokens("\n".join(section.text for section in sections))
-    return ParsedFile(path, content_digest, sections=chunked, raw_tokens=runs)
+    return ParsedFile(
+        path, content_digest, sections=chunked, raw_tokens=runs, guessed_encoding=guessed_encoding(data)
+    )
 
 
 def chunk_section(path: str, section: Section, use_syntax: bool = True) -> ParsedSection:

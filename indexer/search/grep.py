@@ -12,7 +12,7 @@ from indexer.common.errors import UsageError
 from indexer.protocol import Grep, GrepPage
 from indexer.search.notices import add_scope_notice
 from indexer.search.scanning import SCAN_BATCH_BYTES, as_whole_word, compile_pattern, report_scan_timeout
-from indexer.storage.gaps import add_notices, skipped_files, skipped_notice
+from indexer.storage.gaps import add_notices, encoding_notice, skipped_files, skipped_notice
 from indexer.storage.keywords import TermIndex
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import files_in_scope
@@ -48,7 +48,7 @@ def grep(index: IndexSnapshot, request: Grep) -> GrepPage:
         files=len({line.file for line in offsets}),
         skipped=skipped,
     )
-    add_notices(page, skipped_notice(skipped))
+    add_notices(page, encoding_notice(index, request.scope), skipped_notice(skipped))
     add_scope_notice(index, request.scope, page)
     return page
 

@@ -11,6 +11,7 @@ from indexer.protocol import DefinitionMatch, FindSymbol, LineMatch, SymbolPage
 from indexer.search.grep import intersect, scan_files
 from indexer.search.notices import add_scope_notice, missing_name_notice
 from indexer.storage.catalog import DefinitionRow
+from indexer.storage.gaps import add_notices, encoding_notice, skipped_code, skipped_notice
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
@@ -24,6 +25,8 @@ _EXTRA_NAME_CHARS = {
 }
 # Patterns that may only end a name, as in `save!`, `go'` and `clicks$`.
 _NAME_SUFFIXES = {"ruby": "[?!](?!=)", "elixir": "[?!](?!=)", "haskell": "'", "svelte": r"\$"}
+# A large file of these kinds is common, and seldom has a use of a name.
+_DATA_LANGUAGES = {"text", "json", "csv", "tsv", "xml", "yaml", "markdown"}
 
 
 def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
@@ -57,8 +60,15 @@ def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
         total_uses=len(uses),
         total=len(defining) + len(uses),
     )
+    skipped = skipped_code(index, request.scope, lambda language: language not in _DATA_LANGUAGES)
+    if skipped:
+        page["skipped"] = skipped
     if not page["total"]:
         page["notice"] = missing_name_notice(index, name, request.scope)
+    else:
+        add_notices(page, skipped_notice(skipped))
+    if not name.isascii():
+        add_notices(page, encoding_notice(index, request.scope))
     add_scope_notice(index, request.scope, page)
     return page
 

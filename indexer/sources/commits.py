@@ -32,7 +32,7 @@ from indexer.common.git.status import uses_git
 from indexer.common.globs import matching_paths
 from indexer.common.line_diff import unified_diff
 from indexer.common.passages import code_fence
-from indexer.common.paths import parents
+from indexer.common.paths import find_work_tree, parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import MASK, Masker, Secret, parse_file_secrets
 from indexer.common.settings import load_settings
@@ -207,7 +207,7 @@ def _commits_touching(
 def hidden_paths(root: Path, history: ChangesByCommit) -> dict[str, list[str]]:
     """Return the paths to leave out of each commit. A file renamed to a hidden path is hidden before that too."""
     paths = _all_paths(history)
-    hidden = set(filter(is_credential_file, paths)) | _ignored_paths(paths, _mcignore_files(root, history))
+    hidden = set(filter(is_credential_file, paths)) | _mcignored(root, history)
     by_commit = {}
     for commit, changes in history.items():
         hidden.update([change.old_path for change in changes if change.path in hidden])
@@ -221,24 +221,27 @@ def _committed_secrets(root: Path, history: ChangesByCommit) -> list[Secret]:
         blob: basename(path)
         for change in _all_changes(history)
         for path, blob in ((change.old_path, change.old_blob), (change.path, change.blob))
-        if has_secret_values(basename(path))
+        if has_secret_values(path)
     }
     versions = zip(names.values(), _read_versions(root, names), strict=True)
     return [secret for name, data in versions for secret in parse_file_secrets(name, data)]
 
 
-def _mcignore_files(root: Path, history: ChangesByCommit) -> dict[str, bytes]:
-    """Return each folder's `.mcignore`. A deleted folder keeps the last one that it had."""
+def _mcignored(root: Path, history: ChangesByCommit) -> set[str]:
+    """Apply every `.mcignore` in the git work tree. A deleted folder keeps the last one that it had."""
+    top = find_work_tree(root)
+    prefix = f"{root.relative_to(top)}/".removeprefix("./")
+    paths = {prefix + path for path in _all_paths(history)}
     last_blobs = {
-        dirname(change.old_path): change.old_blob if change.status in "DR" else change.blob
+        dirname(prefix + change.old_path): change.old_blob if change.status in "DR" else change.blob
         for change in reversed(_all_changes(history))
         if basename(change.old_path) == _MCIGNORE and not os.path.isdir(root / dirname(change.old_path))
     }
     rules = dict(zip(last_blobs, _read_versions(root, last_blobs.values()), strict=True))
-    for folder in {parent for path in _all_paths(history) for parent in parents(path)}:
-        if os.path.isfile(root / folder / _MCIGNORE):
-            rules[folder] = (root / folder / _MCIGNORE).read_bytes()
-    return rules
+    for folder in {parent for path in paths for parent in parents(path)}:
+        if os.path.isfile(top / folder / _MCIGNORE):
+            rules[folder] = (top / folder / _MCIGNORE).read_bytes()
+    return {path.removeprefix(prefix) for path in _ignored_paths(paths, rules)}
 
 
 def _ignored_paths(paths: Collection[str], rules: dict[str, bytes]) -> set[str]:

@@ -11,8 +11,9 @@ from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.errors import UsageError
 from indexer.common.filesystem import write_atomically
 from indexer.common.folders import root_key, sources_folder
-from indexer.common.secrets.masking import Masker, Secret, read_file_secrets
-from indexer.common.text import digest, replace_surrogates
+from indexer.common.secrets.masking import Masker, Secret
+from indexer.common.text import replace_surrogates
+from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
 from indexer.sources.source import Source
 from indexer.sources.storage import erase, locked, make_folder
@@ -97,15 +98,13 @@ class GeneratedSource(Source):
     def _masker(self, extra_secrets: Iterable[Secret] = ()) -> Masker:
         tree = WorkingTree(self._root)
         tree.refresh()
-        secrets = read_file_secrets(self._root / path for path in tree.credential_files)
-        return Masker.from_secrets([*secrets, *extra_secrets])
+        return Masker.from_secrets([*WorkTreeSecrets(tree).read(), *extra_secrets])
 
     def _erase_if_secrets_exposed(self, masker: Masker, state: dict[str, Any]) -> str:
         """Erase the files if they contain a value that is now a secret. Return a digest of the secrets."""
-        fingerprint = digest(json.dumps(masker.secrets).encode())
-        if fingerprint != state.get("secrets"):
+        if masker.fingerprint != state.get("secrets"):
             texts = (file.read_text("utf-8", "replace") for file in self._folder.glob(f"*{SUFFIX}"))
             if any(any(secret.find_in(text)) for text in texts for secret in masker.secrets):
                 self._erase()
                 state.clear()
-        return fingerprint
+        return masker.fingerprint

@@ -1,5 +1,6 @@
 """What a result leaves out: files that are not indexed, and files whose text may have been misread."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from typing import NotRequired, TypedDict
@@ -9,7 +10,7 @@ from indexer.common.text import pluralize
 from indexer.files.content import LINK_REASON, skip_reason_for_name
 from indexer.protocol import Scope, SkippedFile
 from indexer.storage.catalog import FileRow
-from indexer.storage.scope import paths_in_scope
+from indexer.storage.scope import filter_paths, paths_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 
 _MAX_LISTED_FILES = 3
@@ -34,7 +35,10 @@ def skipped_files(index: IndexSnapshot, scope: Scope) -> list[SkippedFile]:
         size, *_ = file.stamp
         return reason_counts[file.skipped], -size, file.path
 
-    return [SkippedFile(path=file.path, reason=file.skipped) for file in sorted(skipped, key=order)]
+    folders = [
+        SkippedFile(path=f"{name}/", reason="it cannot be read") for name in _unreadable_folders(index, scope)
+    ]
+    return folders + [SkippedFile(path=file.path, reason=file.skipped) for file in sorted(skipped, key=order)]
 
 
 def skipped_code(index: IndexSnapshot, scope: Scope, is_wanted: Callable[[str], bool]) -> list[SkippedFile]:
@@ -42,13 +46,22 @@ def skipped_code(index: IndexSnapshot, scope: Scope, is_wanted: Callable[[str], 
     return [
         file
         for file in skipped_files(index, scope)
-        if is_wanted(detect_language(file["path"]))
+        if (is_wanted(detect_language(file["path"])) or file["path"].endswith("/"))
         and not (file["reason"].startswith(LINK_REASON) or skip_reason_for_name(file["path"]))
     ]
 
 
 def skipped_notice(skipped: list[SkippedFile]) -> str:
     return list_files("Skipped {}", [f"{file['path']}, as {file['reason']}" for file in skipped])
+
+
+def encoding_notice(index: IndexSnapshot, scope: Scope) -> str:
+    """Name the files in scope that are not valid UTF-8. A wrong guess hides matches for non-ASCII text."""
+    guessed = _in_scope(
+        index, scope, [file for file in index.cached(_files_with_gaps) if file.guessed_encoding]
+    )
+    entries = sorted(f"{file.path}, as {file.guessed_encoding}" for file in guessed)
+    return list_files("Read {} in a guessed encoding, which can hide non-ASCII matches", entries)
 
 
 def list_files(heading: str, entries: list[str]) -> str:
@@ -60,7 +73,17 @@ def list_files(heading: str, entries: list[str]) -> str:
 
 
 def _files_with_gaps(index: IndexSnapshot) -> list[FileRow]:
-    return [file for file in index.catalog.files.values() if file.skipped]
+    return [file for file in index.catalog.files.values() if file.skipped or file.guessed_encoding]
+
+
+def _unreadable_folders(index: IndexSnapshot, scope: Scope) -> list[str]:
+    without_files = set(index.folders) - index.cached(_folders_with_files)
+    unreadable = [name for name in without_files if not os.access(f"{index.root}/{name}", os.R_OK | os.X_OK)]
+    return sorted(filter_paths(unreadable, index.root, scope)) if unreadable else []
+
+
+def _folders_with_files(index: IndexSnapshot) -> set[str]:
+    return {path.rpartition("/")[0] for path in index.catalog.files}
 
 
 def _in_scope(index: IndexSnapshot, scope: Scope, files: list[FileRow]) -> list[FileRow]:

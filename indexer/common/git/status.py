@@ -78,7 +78,9 @@ def base_commit(root: Path, base: str) -> str | None:
     """Return the commit where HEAD left `base`, or HEAD if `base` is empty. None before the first commit."""
     if not uses_git(root):
         raise UsageError("This folder is not in a git repository, and this command needs one.")
-    head = git(root, "rev-parse", "--revs-only", "HEAD").strip()
+    head = git(
+        root, "rev-parse", "--revs-only", "HEAD"
+    ).strip()  # It raises if git cannot read the repository.
     if not base:
         return head or None
     commit = _resolve_commit(root, base)
@@ -157,11 +159,7 @@ def _paths_by_status(root: Path) -> dict[str, list[str]] | None:
         return None
     paths: dict[str, list[str]] = {"conflicted": [], "changed": [], "untracked": []}
     for entry in split_nul(output):
-        paths[_status_name(entry[:2])].append(entry[3:])
+        code = entry[:2]
+        status = "conflicted" if code in _CONFLICT_CODES else "untracked" if code == "??" else "changed"
+        paths[status].append(entry[3:])
     return paths
-
-
-def _status_name(code: str) -> str:
-    if code in _CONFLICT_CODES:
-        return "conflicted"
-    return "untracked" if code == "??" else "changed"

@@ -110,7 +110,7 @@ def test_git_failing_is_reported_once_with_a_fix(repo, monkeypatch, fault, fix):
     elif fault == "index":
         repo.write(".git/index", "damaged" * 10)
     else:
-        monkeypatch.setenv("PATH", str(repo.root))
+        monkeypatch.setenv("PATH", str(repo.root.parent / "no-programs"))
     notices = []
     tree = WorkingTree(repo.root, notices.append)
     assert list(tree.stat_files().stamps) == ["a.py"]

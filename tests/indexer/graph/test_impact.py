@@ -290,3 +290,9 @@ def test_a_caller_in_a_file_over_the_size_limit_is_not_passed_over_in_silence(sh
     for notice in (shop.refs("tax")["notice"], shop.impact()["notice"]):
         assert "Skipped 1 file: big.py" in notice
     assert "Skipped 2 files" in shop.refs("defined_in_big")["notice"]
+
+
+def test_changed_code_in_a_language_without_references_is_named(shop):
+    shop.write("fee.pl", "sub fee {\n  return 1;\n}\n")
+    shop.write("notes.md", "# Notes\n")
+    assert shop.impact()["notice"] == "Callers and tests are not traced in the language of 1 file: fee.pl."

@@ -1,3 +1,4 @@
+import os
 import re
 from random import Random
 
@@ -155,3 +156,33 @@ def test_a_name_with_no_ascii_letter_is_looked_for_everywhere(project):
     project.write("b.py", "合计()\n")
     project.index.refresh()
     assert find_symbol(project.index, FindSymbol("合计"))["total"] == 2
+
+
+def test_a_file_that_is_read_in_a_guessed_encoding_is_named(repo, index, run):
+    repo.write("names.py", "Müller = 1\n".encode() + b"# caf\xe9\n")
+    repo.write("legacy.py", "Müller = 'Grüße aus Köln'\n".encode("cp1252"))
+    repo.write("wide.py", "Müller = 1\n".encode("utf-16"))
+    page = run("Müller")
+    found = {match["path"] for match in page["matches"]}
+    assert "names.py" in found or "names.py, as" in page["notice"]
+    assert "guessed encoding" in page["notice"] and "legacy.py, as" in page["notice"]
+    assert "wide.py" in found and "wide.py" not in page["notice"]
+    assert "legacy.py" in find_symbol(index, FindSymbol("Müller"))["notice"]
+    assert "notice" not in run("Müller", scope=Scope(paths=("wide.py",)))
+
+
+def test_a_symbol_that_is_found_still_names_the_code_that_was_skipped(repo, index):
+    repo.write("cart.py", SOURCE)
+    for name in ("big.py", "big.json"):
+        repo.write(name, "Cart()\n" * 160_000)
+    index.refresh()
+    assert "Skipped 1 file: big.py" in find_symbol(index, FindSymbol("Cart"))["notice"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can read any folder")
+def test_a_folder_that_cannot_be_read_is_named(repo, run):
+    repo.write("closed/more.py", "Cart()\n").parent.chmod(0)
+    try:
+        assert "closed/, as it cannot be read" in run("Cart")["notice"]
+    finally:
+        (repo.root / "closed").chmod(0o755)

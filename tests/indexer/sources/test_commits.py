@@ -55,7 +55,7 @@ def test_credential_and_ignored_files_leave_no_hunk_even_when_gone_or_renamed(re
     repo.write("draft.txt", "closed-three\n" * 20)
     repo.write("vault/.mcignore", "\ufeff*.csv\r\n")
     repo.write("vault/odd [name]\n.csv", "closed-four\n")
-    repo.write("settings.py", "PASSWORD = 'x9Kq27vLm4Zp'\nTOKEN = 'ghp_" + "a1B2" * 9 + "'\nopen_one = 1\n")
+    repo.write("settings.py", "connect('x9Kq27vLm4Zp')\nTOKEN = 'ghp_" + "a1B2" * 9 + "'\nopen_one = 1\n")
     repo.commit("Log in with x9Kq27vLm4Zp")
     repo.git("rm", "-qr", ".env", "deploy", "vault")
     repo.write(".mcignore", "/private\n")
@@ -72,7 +72,7 @@ def test_credential_and_ignored_files_leave_no_hunk_even_when_gone_or_renamed(re
 
 
 def test_a_value_that_becomes_a_secret_leaves_what_was_stored(repo):
-    repo.write("settings.py", "PASSWORD = 'x9Kq27vLm4Zp'\n")
+    repo.write("settings.py", "connect('x9Kq27vLm4Zp')\n")
     repo.commit()
     assert "x9Kq27vLm4Zp" in pages(repo)[0]
     repo.write(".env", "DB_PASSWORD=x9Kq27vLm4Zp\n")

@@ -105,3 +105,13 @@ def test_the_pages_of_several_sources_give_each_line_once_with_definitions_first
         assert page["total"] == total
         seen += page["definitions"] + page["uses"]
     assert seen == sorted(set(seen)) and len(seen) == total
+
+
+def test_a_search_of_all_sources_keeps_what_each_left_out(repo, sister):
+    sister.write("big.py", "late_fee(1)\n" * 100_000)
+    repo.write("legacy.py", "name = 'Grüße aus Köln'\n".encode("cp1252"))
+    assert (
+        "In billing-api: Skipped 1 file: big.py"
+        in repo.json("symbol", "late_fee", "--source", "all")["notice"]
+    )
+    assert "legacy.py, as" in repo.json("grep", "Köln", "--source", "all")["notice"]
