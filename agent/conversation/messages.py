@@ -144,16 +144,16 @@ class CallPart(Part, tag="call"):
     def masked_arguments(self, mask: Mask) -> dict[str, Any]:
         """Parse the arguments and mask each value. Masking the raw JSON could break an escape sequence."""
         try:
-            return dict(_mask_values(json.loads(self.arguments, strict=False), mask))
+            return dict(mask_values(json.loads(self.arguments, strict=False), mask))
         except (ValueError, TypeError, RecursionError):
             return {}
 
 
-def _mask_values(value: Any, mask: Mask) -> Any:
+def mask_values(value: Any, mask: Mask) -> Any:
     if isinstance(value, dict):
-        return {key: _mask_values(inner, mask) for key, inner in value.items()}
+        return {key: mask_values(inner, mask) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_mask_values(inner, mask) for inner in value]
+        return [mask_values(inner, mask) for inner in value]
     if isinstance(value, str):
         return mask(value)
     return value

@@ -248,9 +248,9 @@ def impact(
         show_machine_readable(root, OutputFormat.FILES, map(as_match, found["tests"]))
     else:
         show_impact(root, found)
-    if not found["symbols"]:
+    if not found["symbols"] and "notice" not in found:
         warn(f"No indexed file has changed since {base or 'the last commit'}.")
-    elif not found["tests"]:
+    elif found["symbols"] and not found["tests"]:
         warn("No test was found that reaches this change.")
     if "notice" in found:
         warn(found["notice"])

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import sys
 import threading
 from contextlib import suppress
@@ -14,6 +15,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
+from agent.conversation.messages import mask_values
 from agent.conversation.storage import list_transcripts
 from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
@@ -30,6 +32,7 @@ from indexer import __version__, protocol
 from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error, is_size_limit
 from indexer.common.passages import render_context, render_match
+from indexer.common.secrets.masking import Masker, environment_secrets
 from indexer.common.settings import load_settings
 from indexer.common.source_names import (
     ALL_SOURCES,
@@ -223,6 +226,8 @@ async def _run_query(
     if source := query.source_name():
         client = _open_sources(root).client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
+    # The index knows the secrets in files, but not those in this process's variables.
+    result = mask_values(result, Masker.from_secrets(environment_secrets(os.environ)).mask)
     if name := query.undefined_name(result):
         notices += await run_in_daemon_thread(lambda: _dependency_hints(root, name))
     notices += [

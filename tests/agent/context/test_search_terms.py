@@ -174,3 +174,22 @@ def test_an_editor_is_shown_the_terms(repo, model, agent):
     agent.ask(PLAIN)
     (update,) = EventTranslator(repo.root).updates_for(agent.of_type("context")[0])
     assert f"Searched for: {TERMS}" in update.content[0].content.text
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "gets_code"),
+    [
+        ("Are you sure?", False),
+        ("no, that's wrong", False),
+        ("and pick_colour?", True),
+        ("how is a colour picked from the palette?", True),
+    ],
+)
+def test_without_terms_a_follow_up_gets_code_only_if_it_stands_on_its_own(
+    repo, model, agent, follow_up, gets_code
+):
+    repo.write("notes.md", "Are you sure? No, that is wrong.\n" * 5)
+    agent.ask("what does overdue_surcharge return?")
+    agent.ask(follow_up)
+    paths = [passage["path"] for passage in agent.of_type("context")[0].context["passages"]]
+    assert paths[:1] == ["theme.py"] * gets_code
