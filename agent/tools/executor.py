@@ -211,8 +211,8 @@ class Executor:
         else:
             result = await tool.run(arguments, context)
         if tool.effect.runs_programs:
-            # The program may have created a `.env` file and printed it.
-            await self.workspace.secrets.refresh()
+            # The program may have printed a credential file that is new, or is not in the work tree.
+            await self.workspace.secrets.refresh(call.arguments, result.text)
         return result
 
     async def _require_approval(self, call: CallPart, proposal: Proposal) -> None:
@@ -243,7 +243,7 @@ class Executor:
                 context = replace(context, sandbox=protected)
             result = await tool.run(arguments, context)
         if any(not job.ports() for job in self.jobs.running()):
-            self.recorder.keep_watching()
+            self.recorder.keep_interval_open()
         return replace(result, text="\n".join([result.text, *notes]))
 
     @asynccontextmanager

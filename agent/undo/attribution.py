@@ -66,12 +66,12 @@ def end_interval(
     changes since the last heartbeat are unattributed.
     """
     turn = interval.turn
-    is_late = commands is None
+    ended_unobserved = commands is None
     after = snapshot_after_command(journal, tree, before)
     next_interval = begin_interval(journal.root, turn)
     head = next_interval.head
     now = time.time_ns()
-    revertible_on = interval.head if is_late else head
+    revertible_on = interval.head if ended_unobserved else head
     template = PathChange("", ABSENT, ABSENT, ChangeOrigin.COMMAND, revertible_on, interval.began, now, turn)
     recorded = defaultdict(list)
     for change in journal.changes_since(interval.began):
@@ -93,12 +93,12 @@ def end_interval(
             and not is_credential_file(path),
             is_unnamed=not _is_named(path, words, by_folder=ABSENT in (old, new)),
         )
-        changes += _subtract_recorded(total, recorded[path]) if path in recorded else [total]
-    if is_late:
+        changes += _without_recorded_changes(total, recorded[path]) if path in recorded else [total]
+    if ended_unobserved:
         deleted = set(interval.deleted)
         changes = [
             change
-            if _precedes_heartbeat(journal.root, change, interval, deleted, now)
+            if _happened_while_running(journal.root, change, interval, deleted, now)
             else change.with_unknown_origin()
             for change in changes
         ]
@@ -106,11 +106,11 @@ def end_interval(
         change for change in changes if not (change.origin is ChangeOrigin.UNKNOWN and change.is_folder)
     ]
     if switches := _find_branch_switches(journal.root, interval, next_interval):
-        changes = list(_subtract_branch_switches(journal, changes, switches, head, shared_paths=recorded))
+        changes = list(_without_checkout_changes(journal, changes, switches, head, shared_paths=recorded))
     old_head, new_head = _head_as_state(interval.head), _head_as_state(head)
     if old_head != new_head:
         changes.append(
-            PathChange("", old_head, new_head, ChangeOrigin.GIT, NO_HEAD, interval.began, now, turn)
+            PathChange("", old_head, new_head, ChangeOrigin.HEAD_MOVE, NO_HEAD, interval.began, now, turn)
         )
     journal.add_changes(changes)
     journal.remove_interval(turn)
@@ -203,7 +203,7 @@ def _new_path_state(
     return entry.state
 
 
-def _subtract_recorded(total: PathChange, recorded: list[PathChange]) -> Iterator[PathChange]:
+def _without_recorded_changes(total: PathChange, recorded: list[PathChange]) -> Iterator[PathChange]:
     """Yield the parts of a path's total change that the changes already recorded in that period do not explain."""
     if total.is_ignored:  # A fingerprint cannot be compared with an edit, only with another fingerprint.
         if total.before != total.after:
@@ -232,7 +232,7 @@ def _subtract_recorded(total: PathChange, recorded: list[PathChange]) -> Iterato
         yield rest
 
 
-def _precedes_heartbeat(
+def _happened_while_running(
     root: Path, change: PathChange, interval: CommandInterval, deleted: set[str], now: int
 ) -> bool:
     """Return whether a change was made while its command was known to be running."""
@@ -282,7 +282,7 @@ def _find_branch_switches(
     return [switch for switch in switches if switch.from_head.commit != switch.to_commit]
 
 
-def _subtract_branch_switches(
+def _without_checkout_changes(
     journal: Journal,
     changes: list[PathChange],
     switches: list[_BranchSwitch],
@@ -303,8 +303,8 @@ def _subtract_branch_switches(
     for change in changes:
         old_blob = old_blobs.get(change.path)
         new_blob = new_blobs.get(change.path)
-        is_checked_out = _is_checkout(journal, change.after, new_blob)
-        was_committed = _is_checkout(journal, change.before, old_blob)
+        is_checked_out = _state_matches_blob(journal, change.after, new_blob)
+        was_committed = _state_matches_blob(journal, change.before, old_blob)
         if (is_checked_out and was_committed) or (change.is_folder and change.path in folders):
             continue
         was_rewritten = any(tree.get(change.path) != old_blob for tree in trees.values())
@@ -322,7 +322,7 @@ def _subtract_branch_switches(
             yield change._replace(head=head)
 
 
-def _is_checkout(journal: Journal, state: FileState, blob_id: str | None) -> bool:
+def _state_matches_blob(journal: Journal, state: FileState, blob_id: str | None) -> bool:
     data = journal.load_content(state)
     if blob_id is None or data is None:
         return blob_id is None and state == ABSENT

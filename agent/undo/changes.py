@@ -71,7 +71,7 @@ class ChangeOrigin(StrEnum):
     EDIT = "edit"
     COMMAND = "command"
     UNKNOWN = "unknown"  # This turn or someone else may have made it.
-    GIT = "git"  # HEAD moved. The change has no path, and its digests describe HEAD.
+    HEAD_MOVE = "git"  # The change has no path, and its digests describe HEAD.
 
 
 class PathChange(NamedTuple):
@@ -112,7 +112,7 @@ class PathChange(NamedTuple):
     @property
     def is_file(self) -> bool:
         """False for a move of HEAD, a folder, and what has an `IGNORED` fingerprint."""
-        return not (self.origin is ChangeOrigin.GIT or self.is_ignored or self.is_folder)
+        return not (self.origin is ChangeOrigin.HEAD_MOVE or self.is_ignored or self.is_folder)
 
     @property
     def is_source_file(self) -> bool:
@@ -126,7 +126,7 @@ class PathChange(NamedTuple):
         return swapped._replace(old_attributes=self.new_attributes, new_attributes=self.old_attributes)
 
 
-class FileRename(NamedTuple):
+class UncopiedRename(NamedTuple):
     """The two changes by which a path with no stored content was moved."""
 
     source: PathChange
@@ -160,11 +160,11 @@ def squash_by_path(changes: Sequence[PathChange]) -> dict[str, list[PathChange]]
     return dict(sorted((noops | changed).items()))
 
 
-def find_renames(changes: Sequence[PathChange]) -> list[FileRename]:
+def find_renames(changes: Sequence[PathChange]) -> list[UncopiedRename]:
     """Pair each fingerprint that disappeared with the path at which it appeared at the same time."""
     sources = {(change.before, change.ended): change for change in changes if change.before.is_fingerprint}
     return [
-        FileRename(sources[change.after, change.ended], change)
+        UncopiedRename(sources[change.after, change.ended], change)
         for change in changes
         if change.before == ABSENT and (change.after, change.ended) in sources
     ]

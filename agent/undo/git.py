@@ -32,9 +32,9 @@ _REGULAR_INDEX_ENTRY = re.compile(r"(\w) 100\d{3} (\w+) 0\t([^\0]+)\0")
 def read_head(root: Path) -> GitHead:
     if not any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
         return NO_HEAD
-    stash = "--glob=refs/stas[h]"  # As a pattern, it is not an error when there is no stash.
+    optional_stash = "--glob=refs/stas[h]"  # As a pattern, it is not an error when there is no stash.
     match try_git_line(
-        root, "rev-parse", "--revs-only", "HEAD", stash, "--symbolic-full-name", "HEAD"
+        root, "rev-parse", "--revs-only", "HEAD", optional_stash, "--symbolic-full-name", "HEAD"
     ).split():
         case [commit, *stashes, branch]:
             return GitHead(branch.removeprefix("refs/heads/"), commit, "".join(stashes))

@@ -68,7 +68,7 @@ class Journal:
         self._lock_file = (self.folder / LOCK_FILE).open("ab", buffering=0)
         self.is_exclusive = try_exclusive_lock(self._lock_file)
         if not self.is_exclusive:
-            self.share_lock()
+            self.downgrade_to_shared_lock()
         file = self.folder / JOURNAL_FILE
         try:
             file.touch(mode=0o600)
@@ -81,7 +81,7 @@ class Journal:
             self._lock_file.close()
             raise
 
-    def share_lock(self) -> None:
+    def downgrade_to_shared_lock(self) -> None:
         """Let other turns record changes too. Nothing can be undone until all have closed the journal."""
         fcntl.flock(self._lock_file, fcntl.LOCK_SH)
         self.is_exclusive = False
@@ -117,7 +117,7 @@ class Journal:
         cursor = self._db.execute(query, (replace_surrogates(request), time.time(), conversation))
         return cursor.lastrowid or 0
 
-    def touch_turn(self, turn: int) -> None:
+    def mark_turn_active(self, turn: int) -> None:
         """Mark a turn as active now. Of turns that overlap, the one that acted last is undone first."""
         self._db.execute("UPDATE turns SET active = ? WHERE id = ?", (time.time(), turn))
 

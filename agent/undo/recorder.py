@@ -32,7 +32,7 @@ from indexer.common.text import pluralize
 from indexer.files.tree import WorkingTree
 
 MIN_HEARTBEAT_SECONDS = 0.2
-_HEARTBEAT_IDLE_FACTOR = 20  # In a large tree, wait this many times as long as the last heartbeat took.
+_PAUSE_TO_WORK_RATIO = 20  # In a large tree, wait this many times as long as the last heartbeat took.
 _MAX_REQUEST_LENGTH = 200
 _MAX_PROTECTED_FILES = 200  # In one folder. Each costs the sandbox a mount.
 
@@ -83,7 +83,7 @@ class UndoRecorder:
             ]
             planned_rows = journal.add_changes(map(_timestamped, changes))
             journal.set_writing(self._turn, True)
-            journal.touch_turn(self._turn)
+            journal.mark_turn_active(self._turn)
         failure = None
         has_run = False
         try:
@@ -136,7 +136,7 @@ class UndoRecorder:
         crowded = {folder for folder, count in counts.items() if count > _MAX_PROTECTED_FILES}
         return {next(filter(crowded.__contains__, parents(path)), path) for path in paths}
 
-    def keep_watching(self) -> None:
+    def keep_interval_open(self) -> None:
         """Keep recording after a command whose job runs on. Changes until the next command get an unknown origin."""
         with self._lock:
             if self._running_commands:
@@ -170,7 +170,7 @@ class UndoRecorder:
             except BaseException:
                 journal.close()
                 raise
-            journal.share_lock()
+            journal.downgrade_to_shared_lock()
             self._journal = journal
         return self._journal
 
@@ -194,7 +194,7 @@ class UndoRecorder:
                 journal.save_snapshot(self._turn, snapshot)
             interval = begin_interval(journal.root, self._turn)
             journal.save_interval(interval)
-            journal.touch_turn(self._turn)
+            journal.mark_turn_active(self._turn)
         self._snapshot = snapshot
         self._interval = interval
         self._heartbeat = _Heartbeat(journal, interval, snapshot)
@@ -213,7 +213,7 @@ class UndoRecorder:
             return
         with self._journal.transaction():
             result = end_interval(self._journal, self._tree, self._interval, self._snapshot, commands)
-            self._journal.touch_turn(self._turn)
+            self._journal.mark_turn_active(self._turn)
             if result.snapshot != self._snapshot:
                 self._journal.save_snapshot(self._turn, result.snapshot)
         self._next_interval = result.next_interval
@@ -245,7 +245,7 @@ class _Heartbeat:
             began = time.thread_time()
             with suppress(McError):  # A lasting failure is reported when the command ends.
                 self._beat()
-            pause = max(MIN_HEARTBEAT_SECONDS, (time.thread_time() - began) * _HEARTBEAT_IDLE_FACTOR)
+            pause = max(MIN_HEARTBEAT_SECONDS, (time.thread_time() - began) * _PAUSE_TO_WORK_RATIO)
 
     def _beat(self) -> None:
         """Save the time, and the deleted paths, since a deletion leaves no timestamp of its own."""

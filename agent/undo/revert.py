@@ -16,8 +16,8 @@ from agent.undo.changes import (
     FOLDER,
     Attributes,
     ChangeOrigin,
-    FileRename,
     PathChange,
+    UncopiedRename,
     database_files,
     find_renames,
     squash_by_path,
@@ -166,7 +166,7 @@ class TurnReverter:
             return False
         return not self._blocked_reason(change, read_content(file))
 
-    def _revert_rename(self, rename: FileRename) -> None:
+    def _revert_rename(self, rename: UncopiedRename) -> None:
         """Move a path back. This needs no copy of it, as long as it is unchanged."""
         old_path = rename.source.path
         try:
@@ -180,7 +180,7 @@ class TurnReverter:
             self._report.restored.append(old_path)
             self.resolved += rename
 
-    def _move_back(self, rename: FileRename) -> None:
+    def _move_back(self, rename: UncopiedRename) -> None:
         old_file, new_file = self._root / rename.source.path, self._root / rename.target.path
         state = rename.target.after
         if has_state(old_file, state):
@@ -204,15 +204,15 @@ class TurnReverter:
         try:
             target, revertible, already_reverted = self._plan_revert(changes, current)
             self._check_later_turns(revertible)
-            was_begun = self._was_written_before_interruption(changes, current)
+            written_before_crash = self._was_written_before_interruption(changes, current)
             old_attributes = read_attributes(file)
             attributes = _reverted_attributes(revertible, old_attributes)
             if target != current or (attributes != old_attributes and target.state != ABSENT):
                 self._write(path, current, target, attributes)
-            elif was_begun:
+            elif written_before_crash:
                 (self._report.removed if target.data is None else self._report.restored).append(path)
             self.resolved += revertible
-            if not was_begun:
+            if not written_before_crash:
                 self._already_reverted += already_reverted
         except RevertConflictError as conflict:
             self._report_conflict(changes[0], str(conflict))
@@ -236,8 +236,8 @@ class TurnReverter:
             if reason := self._blocked_reason(change, target):
                 self._report_conflict(change, reason)
                 continue
-            is_gone = current.state == changes[0].before or change.origin is ChangeOrigin.UNKNOWN
-            reverted = target if is_gone else revert_change(self._journal, change, target)
+            is_already_reverted = current.state == changes[0].before or change.origin is ChangeOrigin.UNKNOWN
+            reverted = target if is_already_reverted else revert_change(self._journal, change, target)
             if reverted == target and change.before != change.after:
                 if reason := self._missing_change_reason(change):
                     self._report_conflict(change, reason)

@@ -24,6 +24,7 @@ from indexer.common.text import pluralize, replace_surrogates
 _REQUEST_WIDTH = 72
 _REQUEST_WIDTH_IN_LIST = 32  # What the other columns leave of 80.
 _MAX_STAGED_PATHS = 5
+_MAX_DOUBTFUL_PATHS = 50
 DOUBTFUL_QUESTION = "Revert them too? Enter keeps them, and numbers choose some to revert. [y/N]"
 
 
@@ -34,8 +35,10 @@ def show_doubtful_paths(
     paths = doubtful_paths(root, wanted, all_turns) if sys.stdin.isatty() else []
     if paths:
         warn("These changed while a command ran that did not name them. You may have saved them yourself:")
-    for number, path in enumerate(paths, 1):
+    for number, path in enumerate(paths[:_MAX_DOUBTFUL_PATHS], 1):
         warn(replace_surrogates(f"{number:>3}  {path}"))
+    if len(paths) > _MAX_DOUBTFUL_PATHS:
+        warn(f"     and {len(paths) - _MAX_DOUBTFUL_PATHS:,} more, which `mc diff` names")
     return paths
 
 

@@ -58,8 +58,13 @@ def restore_without_merging(journal, change, current):
 BUGS = {
     "keeps no copies": (1, BackupFolder, "save", lambda *_: None),
     "overwrites later work": (2, revert, "revert_change", restore_without_merging),
-    "claims other turns' changes": (2, attribution, "_subtract_recorded", lambda total, recorded: [total]),
-    "claims all after a crash": (2, attribution, "_precedes_heartbeat", lambda *_: True),
+    "claims other turns' changes": (
+        2,
+        attribution,
+        "_without_recorded_changes",
+        lambda total, recorded: [total],
+    ),
+    "claims all after a crash": (2, attribution, "_happened_while_running", lambda *_: True),
     "ignores branches": (2, BranchChecker, "_is_another_branch", lambda *_: False),
     "forgets a turn in conflict": (3, Journal, "set_undone", mark_whole_turn_undone),
     "forgets a killed command": (3, Journal, "save_interval", lambda *_: None),

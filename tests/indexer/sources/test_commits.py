@@ -127,7 +127,7 @@ def test_without_commits_nothing_is_stored_or_started(folder, home):
     assert "not a git repository" in folder.mc("search", "--source", "commits", "x").stderr
     folder.git("init", "-q")
     assert "no commits" in folder.json("grep", "--source", "commits", "x")["notice"]
-    assert not home.exists()
+    assert list(home.glob("*/*")) == [home / "data/identities"]  # Every command records its root's.
 
 
 FOLDERS = st.lists(st.sampled_from(["a", "b", ":c"]), max_size=2)

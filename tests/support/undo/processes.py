@@ -118,7 +118,7 @@ class _Mc:
     async def end_command(self, job_runs_on):
         await self._command.aclose()
         if job_runs_on:
-            self._recorder.keep_watching()
+            self._recorder.keep_interval_open()
 
     async def undo(self, conversation):
         return undo_last_turn(self._root, lambda turn: conversation in (None, turn.conversation))
