@@ -13,6 +13,7 @@ from cli.render.plain import print_json, say, warn
 from cli.render.progress import client_with_progress
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
+from indexer.common.moved_roots import follow_move
 from indexer.common.roots import needs_confirmation, record_root
 from indexer.common.source_names import add_source, remove_source
 from indexer.common.text import pluralize
@@ -58,6 +59,7 @@ def index(
         raise UsageError(f"{path} is not a folder. Give the folder that holds the code.")
     if needs_confirmation(root) and not yes:
         _confirm_home_folder(root)
+    follow_move(root)
     record_root(root)
     request = BuildIndex(
         wait_for_vectors=not no_wait, rebuild=rebuild, model=embedding_model_name(embedding_model)

@@ -39,7 +39,6 @@ def needs_confirmation(root: Path) -> bool:
 
 def record_root(root: Path, model: str | None = None) -> None:
     """Record the folder as a root. Without `model`, it keeps its current embedding model."""
-    follow_move(root)
     with update_lock(_record_file(root)):
         chosen = model or embedding_model(root)
         record = {"version": 1, "root": str(root)}
