@@ -1,9 +1,13 @@
+import asyncio
 import json
+import os
 
+import mcp
 import pytest
 
 from indexer.common.secrets.masking import MASK
 from tests.support.model import call
+from tests.support.repo import MC
 from tests.support.secrets import KEY, PASSWORD, TOKEN, stored_anywhere
 
 
@@ -129,3 +133,102 @@ def test_code_that_only_starts_like_a_password_does_not_rebuild_the_index(repo):
     repo.write(".env", "PASSWORD=orchard\n")
     done = repo.mc("search", "connect")
     assert "PASSWORD=orchard_of(user)" in done.stdout and "Rebuilding" not in done.stderr
+
+
+def test_a_narrower_root_keeps_the_work_trees_secrets_and_mcignore(repo, model, home):
+    repo.write(".gitignore", ".env\n")
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.write("web/db.py", f'connect("{PASSWORD}")\n')
+    repo.write("web/private/plans.py", "connect('takeover')\n")
+    repo.commit("connect")
+    repo.mc("index", "web", "--no-wait")
+    assert "takeover" in repo.mc("grep", "connect", cwd="web").stdout
+    repo.write(".mcignore", "/web/private/\n")
+    repo.write("web/private/plans.py", "connect('takeover', 2)\n")
+    repo.write("web/db.py", f'connect("{PASSWORD}", 2)\n')
+    model.says(call("execute_command", command="cat ../.e*"), "Done.", "No findings.")
+    repo.mc("ask", "where do we connect?", "--yes", cwd="web")
+    repo.mc("review", cwd="web", status=None)
+    assert f"DB_PASSWORD={MASK}" in json.dumps(model.requests[1])
+    assert "db.py" in json.dumps(model.requests[2])
+    commands = [("grep", "connect"), ("context", "connect"), ("grep", "connect", "--source", "commits")]
+    outputs = [repo.mc(*command, cwd="web").stdout for command in commands]
+    assert all(MASK in output for output in outputs)
+    assert "`.mcignore` rule" in repo.mc("status", "private/plans.py", cwd="web", status=None).stdout
+    for hidden in (PASSWORD, "takeover"):
+        assert hidden not in json.dumps([model.requests, outputs])
+
+
+def test_a_password_from_an_ignored_folder_is_masked_in_code(repo, agent, home):
+    repo.write(".gitignore", "deploy/\n")
+    repo.write("deploy/prod.env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.write("db.py", f'connect("{PASSWORD}")\n')
+    assert repo.search("connect")[0]["text"] == f'connect("{MASK}")'
+    assert MASK in agent.use("read_file", path="db.py").text
+    assert not stored_anywhere(home, PASSWORD)
+
+
+def test_terraforms_state_is_masked_in_output(repo, agent):
+    state = {
+        "outputs": {"db_password": {"value": f"{PASSWORD}-1x"}},
+        "resources": [{"password": f"{PASSWORD}&2x", "result": f"{PASSWORD}-3x", "engine": "postgres"}],
+    }
+    repo.write("terraform.tfstate", json.dumps(state, indent=2).replace("&", "\\u0026"))
+    repo.write("db.py", f'password("{PASSWORD}&2x")\n')
+    shown = agent.use("execute_command", command="grep -rn password .; cat terraform.*").text
+    assert PASSWORD not in shown and '"engine": "postgres"' in shown
+
+
+@pytest.mark.parametrize("value", [PASSWORD, "q8Zr2LmX0vTbK4wn"])
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("config/secrets.yml", "production:\n  secret_key_base: {}"),
+        ("terraform.tfvars", 'db_password = "{}"'),
+        (".yarnrc.yml", 'npmAuthToken: "{}"'),
+        (".flaskenv", "SECRET_KEY={}"),
+    ],
+)
+def test_a_settings_file_is_read_with_its_secrets_masked(repo, agent, path, template, value):
+    repo.write(path, template.format(value))
+    assert agent.use("read_file", path=path).text.endswith(template.format(MASK).strip().split("\n")[-1])
+
+
+@pytest.mark.parametrize(
+    "command", ["git show HEAD~1:.env", "git log -p", "git grep PASSWORD HEAD~1", "cat ../other/.netrc"]
+)
+def test_a_credential_file_in_history_or_elsewhere_is_masked_in_output(repo, agent, command):
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.write("login.py", "password = form.get_password()\n")
+    repo.commit()
+    (repo.root / ".env").unlink()
+    repo.commit()
+    repo.write("../other/.netrc", f"machine git.test login me password {PASSWORD}\n")
+    shown = agent.use("execute_command", command=f"{command}; cat login.py").text
+    assert MASK in shown and PASSWORD not in shown
+    assert "password = form.get_password()" in shown
+
+
+def test_the_end_of_a_private_key_is_masked_in_output(repo, agent):
+    repo.write("server.pem", KEY)
+    assert agent.use("execute_command", command="tail -n 2 server.pem").text.startswith(f"{MASK}\n-----END")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_password_beyond_ascii_is_masked_in_output(repo, agent, encoding):
+    repo.write(".env", f"DB_PASSWORD=grün-{PASSWORD}\n".encode(encoding))
+    assert PASSWORD not in agent.use("execute_command", command="cat .env").text
+
+
+def test_the_mcp_server_masks_the_secrets_in_its_environment(repo):
+    repo.write("db.py", f'connect("{PASSWORD}")\n')
+    server = mcp.StdioServerParameters(
+        command=MC[0], args=[*MC[1:], "-C", str(repo.root), "mcp"], env=os.environ | {"DB_PASSWORD": PASSWORD}
+    )
+
+    async def search():
+        async with mcp.Client(server) as client:
+            return str(await client.call_tool("search_code", {"query": "connect"}))
+
+    result = asyncio.run(search())
+    assert MASK in result and PASSWORD not in result
