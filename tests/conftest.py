@@ -26,7 +26,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise under nohup.
 
 _OUTSIDE_INFLUENCE = re.compile(
-    r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA|ORT)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
+    r"(MC|OPENAI|ANTHROPIC|DEEPSEEK|GEMINI|GOOGLE_GEMINI|OPENROUTER|OLLAMA|LLAMA|VLLM|LM|CHROMA|ORT)_|.*_API_KEY$|(NO|FORCE)_COLOR$"
 )
 _DOWNLOADS = {"HF_HOME": "~/.cache/huggingface", "RUSTUP_HOME": "~/.rustup"}
 

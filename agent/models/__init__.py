@@ -2,8 +2,9 @@
 
 - A *provider* (`providers.py`) is a preset for one kind of server: its URL, key variable, API and quirks.
   An *endpoint* is one model at one provider.
-- The *client* (`client.py`) streams a reply from an endpoint. It retries temporary failures, and drops any
-  *option* (`options.py`), such as prompt caching or images, that the server rejects.
+- The *client* (`client.py`) streams a reply from an endpoint. It retries temporary failures, and falls back
+  from any *option* (`options.py`), such as prompt caching or images, that the server rejects.
+  `replay.py` decides which parts of the history the model gets.
 - An *adapter* (`api_*.py`) encodes requests and parses replies for one API: Chat Completions, Responses
   or Messages.
 - The *catalog* (`catalog.py`) finds a model's context window, capabilities and price.

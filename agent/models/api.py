@@ -1,17 +1,21 @@
 """The base classes of the API adapters, and the helpers that they share."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import pairwise
 
 import httpx2
 
-from agent.conversation.messages import CallPart, ImagePart, ModelMessage, OutputPart, ReasoningPart
+from agent.conversation.messages import CallPart, ImagePart, OutputPart, ReasoningPart
 from agent.events import Usage
+from agent.models.errors import ErrorResponse
 from agent.models.options import RequestOptions
 from agent.models.server import ModelServer
 from agent.models.types import Delta, FinishReason, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
+from indexer.common.text import digest
 
 
 class ReplyParser(ABC):
@@ -20,6 +24,7 @@ class ReplyParser(ABC):
     def __init__(self) -> None:
         self.usage = Usage()
         self.finish_reason: FinishReason | None = None  # None until the server ends the reply.
+        self.may_pause = False  # The model is reasoning or writing a call, which a server may not stream.
 
     @abstractmethod
     def feed(self, event: LenientJson) -> Iterator[Delta]:
@@ -53,9 +58,33 @@ class ApiAdapter(ABC):
     async def send(self, body: Json) -> httpx2.Response:
         """Send a request, and return the unread response."""
 
-    def _is_from_this_model(self, message: ModelMessage) -> bool:
-        """Return whether this model wrote a message. Only then can its reasoning be sent back."""
-        return message.model == self._endpoint.label
+
+def cache_key_field(request: ModelRequest, options: RequestOptions) -> Json:
+    """OpenAI routes requests with the same key to the same cache."""
+    if request.is_one_off or not options.try_option("cache_key"):
+        return {}
+    return {"prompt_cache_key": digest(request.system.encode(errors="replace"))}
+
+
+def add_cache_markers(body: Json, options: RequestOptions) -> None:
+    """Mark the system prompt and the ends of this request and the last, or else let the server choose.
+
+    The server looks for a cached prefix only 20 blocks back from a marker, and parallel calls can add more.
+    """
+    marker = {"type": "ephemeral"}
+    if options.try_option("cache_control"):
+        messages = body["messages"]
+        ends = [message for message, after in pairwise(messages) if after["role"] == "assistant"]
+        system = {"content": body["system"]} if "system" in body else messages[0]
+        for message in (system, *ends[-1:], messages[-1]):
+            message["content"] = as_content_parts(message["content"])
+            message["content"][-1]["cache_control"] = marker
+    elif options.try_option("automatic_caching"):
+        body["cache_control"] = marker
+
+
+def as_content_parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def data_url(image: ImagePart) -> str:
@@ -77,3 +106,18 @@ def without_trailing_reasoning(parts: list[OutputPart]) -> list[OutputPart]:
     while kept and isinstance(kept[-1], ReasoningPart):
         kept.pop()
     return kept
+
+
+def parse_finish_reason(
+    reason: str, error: LenientJson | None = None, has_calls: bool = True
+) -> FinishReason:
+    """Normalise a server's finish reason by its word stems. Raise `ErrorResponse` if it reports a failure."""
+    if re.search("error|fail|insufficient|malformed|unexpected|invalid|abort|cancel|time.?out", reason, re.I):
+        raise ErrorResponse(body=(error and error.value) or f"the reply ended with `{reason}`")
+    if not has_calls and re.search("tool|function", reason, re.I):
+        raise ErrorResponse(body="the reply announced a tool call, and had none")
+    if re.search("length|max_|limit|exceed", reason, re.I):
+        return "length"
+    if re.search("filter|refus|safety|recitation|block|prohibit|sensitive|guardrail", reason, re.I):
+        return "refused"
+    return "complete"

@@ -18,17 +18,26 @@ from agent.conversation.messages import (
     ToolMessage,
 )
 from agent.events import Usage
-from agent.models.api import ApiAdapter, ReplyParser, arguments_json, data_url
-from agent.models.errors import parse_finish_reason
+from agent.models.api import (
+    ApiAdapter,
+    ReplyParser,
+    add_cache_markers,
+    arguments_json,
+    as_content_parts,
+    cache_key_field,
+    data_url,
+    parse_finish_reason,
+)
 from agent.models.options import RequestOptions
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 from indexer.common.text import is_json
 
-# Gemini accepts this on a tool call that another model made.
+# Gemini accepts this on a tool call that it has not signed.
 _PLACEHOLDER_SIGNATURE = {
     "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
 }
+_OPENAI_MODEL = re.compile(r"gpt-\d|(^|/)o\d", re.I)
 _RESULT_IMAGES_HEADING = "[mc] The images that the calls above returned:"
 
 
@@ -37,6 +46,7 @@ class ChatParser(ReplyParser):
 
     def __init__(self) -> None:
         super().__init__()
+        self.may_pause = True  # This API does not announce hidden reasoning.
         self._text = ""
         self._reasoning: Json = {}
         self._calls: list[CallPart] = []
@@ -72,6 +82,7 @@ class ChatParser(ReplyParser):
                 yield Delta("reasoning", _content_text(part["thinking"]) or _content_text(part))
             elif text := _content_text(part):
                 self._text += text
+                self.may_pause = False
                 yield Delta("text", text)
 
     def _add_call_fragment(self, fragment: LenientJson) -> Iterator[Delta]:
@@ -82,6 +93,7 @@ class ChatParser(ReplyParser):
         if call is None:
             call = CallPart(id="", name="", arguments="")
             self._calls.append(call)
+            self.may_pause = True
         self._calls_by_index[fragment["index"].text] = call
         arguments = arguments_json(function["arguments"])
         call.id = call.id or fragment["id"].text
@@ -175,35 +187,36 @@ class ChatAdapter(ApiAdapter):
         messages = [{"role": "system", "content": request.system}, *self._encode_messages(request.messages)]
         for position in range(len(messages) - 1, 0, -1):
             roles = [message["role"] for message in messages[position - 1 : position + 1]]
-            if roles == ["tool", "user"] and not options.should_send("user_after_result"):
+            if roles == ["tool", "user"] and not options.try_option("user_after_result"):
                 messages.insert(position, {"role": "assistant", "content": "I have the results."})
-        is_claude = self._provider.uses_cache_control and self._endpoint.model.startswith("anthropic/")
-        if is_claude and not request.is_one_off and options.should_send("cache_control"):
-            for message in (messages[0], messages[-1]):
-                message["content"] = _as_content_parts(message["content"])
-                message["content"][-1]["cache_control"] = {"type": "ephemeral"}
-        body: Json = {"model": self._endpoint.model, "messages": messages}
+        model = self._endpoint.model
+        body: Json = {"model": model, "messages": messages}
+        if _OPENAI_MODEL.search(model):
+            body |= cache_key_field(request, options)
+        elif re.search(self._provider.cache_marker_models, model, re.I) and not request.is_one_off:
+            add_cache_markers(body, options)
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if options.should_send("stream_options"):
+        if options.try_option("stream_options"):
             body["stream_options"] = {"include_usage": True}
         return body | self._output_limit_fields(options) | self._effort_fields(options)
 
     def _output_limit_fields(self, options: RequestOptions) -> Json:
         if options.sends_output_limit:
             for name in ("max_tokens", "max_completion_tokens"):
-                if options.should_send(name):
+                if options.try_option(name):
                     return {name: options.output_limit}
         return {}
 
     def _effort_fields(self, options: RequestOptions) -> Json:
-        if not options.effort or not options.should_send("effort", options.effort):
+        effort = options.choose_effort()
+        if not effort:
             return {}
-        if options.effort == "none" and self._provider.no_thinking_fields:
+        if effort == "none" and self._provider.no_thinking_fields:
             return self._provider.no_thinking_fields
-        if self._provider.nests_effort:
-            return {"reasoning": {"effort": options.effort}}
-        return {"reasoning_effort": options.effort}
+        return (
+            {"reasoning": {"effort": effort}} if self._provider.nests_effort else {"reasoning_effort": effort}
+        )
 
     def _encode_messages(self, messages: list[Message]) -> list[Json]:
         encoded: list[Json] = []
@@ -217,29 +230,25 @@ class ChatAdapter(ApiAdapter):
         return encoded
 
     def _encode_reply(self, message: ModelMessage) -> Json:
-        is_same_model = self._is_from_this_model(message)
         encoded: Json = {"role": "assistant", "content": message.content}
         if self._provider.requires_reasoning_content:
             encoded["reasoning_content"] = ""
         for reasoning in message.reasoning:
-            if is_same_model and "type" not in reasoning.data:  # Typed blocks belong to another API.
+            if "type" not in reasoning.data:  # Typed blocks belong to another API.
                 encoded |= reasoning.data
         if message.calls:
             encoded["content"] = message.content or None
-            encoded["tool_calls"] = [self._encode_call(call, is_same_model) for call in message.calls]
+            is_signed = any(call.vendor_fields for call in message.calls)  # Gemini signs only the first call.
+            extra = (
+                _PLACEHOLDER_SIGNATURE if self._provider.requires_thought_signature and not is_signed else {}
+            )
+            encoded["tool_calls"] = [_encode_call(call) | extra for call in message.calls]
         return encoded
 
-    def _encode_call(self, call: CallPart, is_same_model: bool) -> Json:
-        encoded = {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.arguments},
-        }
-        if is_same_model:
-            return encoded | call.vendor_fields
-        if self._provider.requires_thought_signature:
-            return encoded | _PLACEHOLDER_SIGNATURE
-        return encoded
+
+def _encode_call(call: CallPart) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function, **call.vendor_fields}
 
 
 def _encode_inputs(messages: list[InputMessage]) -> list[Json]:
@@ -266,9 +275,5 @@ def _encode_content(text: str, images: list[ImagePart]) -> str | list[Json]:
         return text
     return [
         *({"type": "image_url", "image_url": {"url": data_url(image)}} for image in images),
-        *_as_content_parts(text),
+        *as_content_parts(text),
     ]
-
-
-def _as_content_parts(content: str | list[Json]) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content

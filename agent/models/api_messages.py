@@ -1,7 +1,9 @@
 """The adapter for Anthropic's Messages API."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
 import httpx2
 
@@ -19,19 +21,20 @@ from agent.events import Usage
 from agent.models.api import (
     ApiAdapter,
     ReplyParser,
+    add_cache_markers,
     arguments_json,
+    parse_finish_reason,
     parse_tool_call,
     without_trailing_reasoning,
 )
-from agent.models.errors import parse_finish_reason
 from agent.models.options import RequestOptions
-from agent.models.server import read_custom_headers
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 
 _THINKING_BLOCK_TYPES = ("thinking", "redacted_thinking")
 _THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_000}  # Tokens, by effort.
 _MIN_THINKING_BUDGET = 1024
+_THINKS_BY_DEFAULT = re.compile(r"claude-[a-z]+-([5-9]|1\d)\b")  # Claude 5 and later.
 
 
 class MessagesParser(ReplyParser):
@@ -46,9 +49,12 @@ class MessagesParser(ReplyParser):
             case "message_start":
                 self._update_usage(event["message"]["usage"])
             case "content_block_start":
+                self.may_pause = event["content_block"]["type"].text != "text"
                 yield from self._start_block(event["index"].text, event["content_block"])
             case "content_block_delta":
                 yield from self._extend_block(event["index"].text, event["delta"])
+            case "content_block_stop":
+                self.may_pause = False
             case "message_delta":
                 self._update_usage(event["usage"])
                 if reason := event["delta"]["stop_reason"].text:
@@ -56,7 +62,7 @@ class MessagesParser(ReplyParser):
                         reason, has_calls=any(isinstance(part, CallPart) for part in self._parts)
                     )
             case "message_stop":
-                self.finish_reason = self.finish_reason or "complete"
+                self.feed_done()
             case "message":
                 for block in event["content"]:
                     yield from self._start_block("", block)
@@ -119,46 +125,44 @@ class MessagesAdapter(ApiAdapter):
     uses_openai_sdk = False
 
     async def send(self, body: Json) -> httpx2.Response:
-        headers = read_custom_headers("ANTHROPIC_CUSTOM_HEADERS")
-        return await self._server.post(
-            f"{self._provider.origin}/v1/messages", body | {"stream": True}, headers
-        )
+        return await self._server.post(f"{self._provider.origin}/v1/messages", body | {"stream": True})
 
     def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        system = [{"type": "text", "text": request.system}]
-        turns = self._encode_turns(request.messages)
-        if not request.is_one_off and options.should_send("cache_control"):
-            _add_cache_breakpoints(system, turns)
         body: Json = {
             "model": self._endpoint.model,
             "max_tokens": options.output_limit,
-            "system": system,
-            "messages": turns,
+            "system": [{"type": "text", "text": request.system}],
+            "messages": _encode_messages(request.messages),
         }
+        if not request.is_one_off:
+            add_cache_markers(body, options)
         if request.tools:
+            # Otherwise the server sends each argument, such as a whole file, only once it is complete.
+            eager = {"eager_input_streaming": True} if options.try_option("eager_input") else {}
             body["tools"] = [
                 {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+                | eager
                 for tool in request.tools
             ]
-        return body | _thinking_fields(options)
+        return body | _thinking_fields(self._endpoint.model, options)
 
-    def _encode_turns(self, messages: list[Message]) -> list[Json]:
-        """Merge consecutive messages of one role, because roles must alternate."""
-        turns: list[Json] = []
-        for message in messages:
-            role = "assistant" if isinstance(message, ModelMessage) else "user"
-            if not turns or turns[-1]["role"] != role:
-                turns.append({"role": role, "content": []})
-            turns[-1]["content"] += self._encode_blocks(message)
-        return turns
 
-    def _encode_blocks(self, message: Message) -> list[Json]:
-        if isinstance(message, ModelMessage):
-            return list(_reply_blocks(message, self._is_from_this_model(message)))
-        if isinstance(message, ToolMessage):
-            content = _input_blocks(message) if message.images else message.content
-            return [{"type": "tool_result", "tool_use_id": message.call_id, "content": content}]
-        return _input_blocks(message)
+def _encode_messages(messages: list[Message]) -> list[Json]:
+    """Merge consecutive messages of one role, because roles must alternate."""
+    groups = groupby(messages, lambda message: "assistant" if isinstance(message, ModelMessage) else "user")
+    return [
+        {"role": role, "content": [block for message in group for block in _encode_blocks(message)]}
+        for role, group in groups
+    ]
+
+
+def _encode_blocks(message: Message) -> list[Json]:
+    if isinstance(message, ModelMessage):
+        return list(_reply_blocks(message))
+    if isinstance(message, ToolMessage):
+        content = _input_blocks(message) if message.images else message.content
+        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": content}]
+    return _input_blocks(message)
 
 
 def _input_blocks(message: InputMessage) -> list[Json]:
@@ -169,10 +173,10 @@ def _input_blocks(message: InputMessage) -> list[Json]:
     return [*images, {"type": "text", "text": message.content}]
 
 
-def _reply_blocks(message: ModelMessage, is_same_model: bool) -> Iterator[Json]:
+def _reply_blocks(message: ModelMessage) -> Iterator[Json]:
     for part in message.parts:
         match part:
-            case ReasoningPart() if is_same_model and part.data.get("type") in _THINKING_BLOCK_TYPES:
+            case ReasoningPart() if part.data.get("type") in _THINKING_BLOCK_TYPES:
                 yield part.data
             case TextPart() if part.text.strip():  # The server rejects a blank block.
                 yield {"type": "text", "text": part.text}
@@ -185,26 +189,17 @@ def _reply_blocks(message: ModelMessage, is_same_model: bool) -> Iterator[Json]:
                 }
 
 
-def _add_cache_breakpoints(system: list[Json], turns: list[Json]) -> None:
-    """Mark the system prompt, the end of this request and the end of the previous request.
-
-    The server looks for a cached prefix only 20 blocks back from a breakpoint, and parallel calls can add more.
-    """
-    inputs = [turn["content"] for turn in turns if turn["role"] == "user"]
-    for blocks in (system, *inputs[-2:]):
-        blocks[-1]["cache_control"] = {"type": "ephemeral"}
-
-
-def _thinking_fields(options: RequestOptions) -> Json:
-    """Send an effort level, or a token budget to an older model that rejects it."""
-    effort = options.effort
-    if not effort:
-        return {}
+def _thinking_fields(model: str, options: RequestOptions) -> Json:
+    """Ask for an effort level and summaries, or for a token budget if the model is older."""
+    effort = options.choose_effort()
     if effort == "none":
-        return {"thinking": {"type": "disabled"}} if options.should_send("effort", effort) else {}
-    if options.should_send("adaptive_thinking"):
-        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
-    budget = min(_THINKING_BUDGETS[effort], options.output_limit // 2)
-    if budget >= _MIN_THINKING_BUDGET and options.should_send("effort", effort):
-        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
-    return {}
+        return {"thinking": {"type": "disabled"}}
+    if (effort or _THINKS_BY_DEFAULT.search(model)) and options.try_option("adaptive_thinking"):
+        display = {"display": "summarized"} if options.try_option("summary") else {}
+        return {"thinking": {"type": "adaptive", **display}} | (
+            {"output_config": {"effort": effort}} if effort else {}
+        )
+    budget = min(_THINKING_BUDGETS.get(effort, 0), options.output_limit // 2)
+    return (
+        {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _MIN_THINKING_BUDGET else {}
+    )

@@ -16,8 +16,16 @@ from agent.conversation.messages import (
     UserMessage,
 )
 from agent.events import Usage
-from agent.models.api import ApiAdapter, ReplyParser, data_url, parse_tool_call, without_trailing_reasoning
-from agent.models.errors import ErrorResponse, parse_finish_reason
+from agent.models.api import (
+    ApiAdapter,
+    ReplyParser,
+    cache_key_field,
+    data_url,
+    parse_finish_reason,
+    parse_tool_call,
+    without_trailing_reasoning,
+)
+from agent.models.errors import ErrorResponse
 from agent.models.options import RequestOptions
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
@@ -41,9 +49,12 @@ class ResponsesParser(ReplyParser):
             case "function_call_arguments.delta" if delta:
                 self._has_unfinished_call = True
                 yield Delta("call", delta)
-            case "output_item.added" if event["item"]["type"].text == "reasoning":
-                yield Delta("reasoning", "")
+            case "output_item.added":
+                self.may_pause = event["item"]["type"].text != "message"
+                if event["item"]["type"].text == "reasoning":
+                    yield Delta("reasoning", "")
             case "output_item.done":
+                self.may_pause = False
                 self._has_unfinished_call = False
                 self._items.append(event["item"])
             case "completed" | "incomplete" | "failed" as status:
@@ -94,17 +105,21 @@ class ResponsesAdapter(ApiAdapter):
         }
         if request.tools:
             # Strict mode is the default here, and it would make every optional argument required.
-            strict = {"strict": False} if options.should_send("strict") else {}
+            strict = {"strict": False} if options.try_option("strict") else {}
             body["tools"] = [{"type": "function", **tool, **strict} for tool in request.tools]
-        if options.should_send("store"):
+        if options.try_option("store"):
             body["store"] = False
-        if options.should_send("include"):
+        if options.try_option("include"):
             body["include"] = ["reasoning.encrypted_content"]
-        if options.sends_output_limit and options.should_send("max_output_tokens"):
+        if options.sends_output_limit and options.try_option("max_output_tokens"):
             body["max_output_tokens"] = options.output_limit
-        if options.effort and options.should_send("effort", options.effort):
-            body["reasoning"] = {"effort": options.effort}
-        return body
+        effort = options.choose_effort()
+        if effort:
+            body["reasoning"] = {"effort": effort}
+        may_reason = effort != "none" and not self._endpoint.model.lower().startswith(("gpt-3", "gpt-4"))
+        if may_reason and options.try_option("summary"):
+            body.setdefault("reasoning", {})["summary"] = "auto"
+        return body | cache_key_field(request, options)
 
     def _encode_message(self, message: Message, options: RequestOptions) -> Iterator[Json]:
         match message:
@@ -117,7 +132,7 @@ class ResponsesAdapter(ApiAdapter):
                     "output": _encode_content(message),
                 }
             case ModelMessage():
-                yield from _encode_reply(message, self._is_from_this_model(message), options)
+                yield from _encode_reply(message, options)
 
 
 def _encode_content(message: InputMessage) -> str | list[Json]:
@@ -129,19 +144,14 @@ def _encode_content(message: InputMessage) -> str | list[Json]:
     return [*images, {"type": "input_text", "text": message.content}]
 
 
-def _encode_reply(message: ModelMessage, is_same_model: bool, options: RequestOptions) -> Iterator[Json]:
+def _encode_reply(message: ModelMessage, options: RequestOptions) -> Iterator[Json]:
     for part in message.parts:
         match part:
-            case ReasoningPart() if is_same_model and part.data.get("type") == "reasoning":
+            case ReasoningPart() if part.data.get("type") == "reasoning":
                 yield part.data
             case TextPart() if part.text:
-                content = [{"type": "output_text", "text": part.text}]
-                phase = (
-                    {"phase": part.phase}
-                    if part.phase and is_same_model and options.should_send("phase")
-                    else {}
-                )
-                yield {"type": "message", "role": "assistant", "content": content, **phase}
+                phase = {"phase": part.phase} if part.phase and options.try_option("phase") else {}
+                yield {"type": "message", "role": "assistant", "content": part.text, **phase}
             case CallPart():
                 yield {
                     "type": "function_call",

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 _OLLAMA_DEFAULT_WINDOW = 4096
 _OLLAMA_LOAD_TIMEOUT = 300  # Seconds.
 _LIST_TIMEOUT = 10  # Seconds.
+_ROUTING_SUFFIX = re.compile(
+    r"(:(nitro|floor|exacto|online))+$", re.I
+)  # OpenRouter's. The model is the same.
 _NON_CHAT_MODEL = re.compile(
     r"embed|rerank|tts|whisper|transcribe|audio|realtime|\blive\b|image|dall-e|moderation|sora|veo|"
     r"^(text|davinci|babbage|curie|ada|ft|claude-v1)\b"
@@ -44,7 +47,7 @@ class ModelInfo(NamedTuple):
     price: Callable[[Usage], float] | None = None  # Returns US dollars.
     unsupported: tuple[str, ...] = ()  # "tools" or "images".
     default_window: int = 0  # Used if no source knows the window.
-    is_self_hosted: bool = False  # A hosted model of the same name then says nothing about it.
+    is_self_hosted: bool = False  # If so, catalog entries of the same name are ignored.
     assumption_notice: str = ""  # Tells the user what was assumed about an unknown model.
 
     def with_defaults(self, defaults: "ModelInfo") -> "ModelInfo":
@@ -100,6 +103,11 @@ def _describe_assumptions(endpoint: Endpoint, info: ModelInfo, settings: Setting
 # Model names
 
 
+def _listed_name(name: str) -> str:
+    """Return the name that a model has in a catalog or in a server's list."""
+    return _ROUTING_SUFFIX.sub("", name.removeprefix("models/"))
+
+
 async def server_model_names(server: ModelServer) -> list[str]:
     """List the server's models, newest first. The list is empty if the server has none."""
     models = sorted(await server.list_models(_LIST_TIMEOUT), key=lambda model: -model["created"].count)
@@ -131,7 +139,7 @@ def filter_chat_models(names: list[str]) -> list[str]:
 
 def suggest_model_names(name: str, available: list[str]) -> list[str]:
     """Return the closest available names, or nothing if `name` or a version of it is available."""
-    stem = name.removeprefix("models/").lower().removesuffix("-latest")
+    stem = _listed_name(name).lower().removesuffix("-latest")
     versions = re.compile(rf"{re.escape(stem)}(:latest|-latest|-\d{{4}}-?\d\d-?\d\d)?")
     if any(versions.fullmatch(candidate.lower()) for candidate in available):
         return []
@@ -161,9 +169,9 @@ def _look_up(endpoint: Endpoint, is_self_hosted: bool) -> ModelInfo:
 def _catalog_matches(
     endpoint: Endpoint, is_self_hosted: bool
 ) -> Iterator[tuple["CatalogProvider", "CatalogModel"]]:
-    """Search a preset by its id. Search any other server by its URL, then as a gateway to any provider."""
+    """Look the model up by its provider's id, or else by the server's URL and then by its name alone."""
     provider = endpoint.provider
-    name = endpoint.model.removeprefix("models/")
+    name = _listed_name(endpoint.model)
     queries: list[tuple[str, str | None, str | None]]  # Model name, provider id, provider URL.
     if provider.catalog_id:
         queries = [(name, provider.catalog_id, None)]
@@ -198,7 +206,7 @@ def _catalog_cost(provider: "CatalogProvider", model: "CatalogModel", usage: Usa
     return float(model.calc_price(tokens, provider).total_price)
 
 
-# Probes. Each asks one kind of server about the model, and learns nothing from any other kind.
+# Probes. Each asks one kind of server about the model. On another kind, it returns an empty `ModelInfo`.
 
 
 async def _run_probe(name: str, server: ModelServer) -> ModelInfo:
@@ -225,7 +233,8 @@ async def _probe_llamacpp(server: ModelServer) -> ModelInfo:
 
 async def _probe_model_list(server: ModelServer) -> ModelInfo:
     models = await server.list_models()
-    matches = [model for model in models if model["id"].text.lower() == server.endpoint.model.lower()]
+    names = (server.endpoint.model.lower(), _listed_name(server.endpoint.model).lower())
+    matches = [model for name in names for model in models if model["id"].text.lower() == name]
     if not matches and len(models) != 1:  # A server with one model accepts any name.
         return ModelInfo()
     model = (matches or models)[0]

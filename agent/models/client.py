@@ -1,4 +1,4 @@
-"""The model client: streams a reply, retries failures, and drops options that the server rejects."""
+"""The model client: streams a reply, retries failures, and avoids options that the server rejects."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 from msgspec import structs
 
 from agent.conversation.messages import CallPart, ModelMessage, OutputPart, TextPart
@@ -27,17 +28,10 @@ from agent.models.errors import (
     StreamTimeoutError,
 )
 from agent.models.inline_markup import ThinkingFilter, strip_thinking
-from agent.models.options import (
-    MESSAGES_API,
-    EndpointCache,
-    OptionNegotiator,
-    RequestOptions,
-    drop_rejected_option,
-    lower_output_limit,
-    strip_rejected_content,
-)
+from agent.models.options import AcceptedOptions, EndpointFlags, RequestOptions
 from agent.models.providers import Endpoint, resolve_endpoint
-from agent.models.server import DONE, ModelServer
+from agent.models.replay import delete_stale_reasoning, prepare_request
+from agent.models.server import END_OF_STREAM, ModelServer
 from agent.models.types import Delta, Json, ModelReply, ModelRequest
 from indexer.common.errors import McError, describe_error
 from indexer.common.lenient_json import LenientJson
@@ -54,6 +48,7 @@ _ADAPTERS: dict[str, type[ApiAdapter]] = {
     "messages": MessagesAdapter,
 }
 _MAX_RETRIES = 3
+_KEEP_ALIVE_TIMEOUTS = 10  # Bytes other than pings may come from a proxy, so they excuse only this many.
 _MAX_RETRY_WAIT_SECONDS = 120
 _MAX_REPLY_CHARS = 500_000  # Including reasoning. This is above the limit of nearly every model.
 _CHARS_PER_TOKEN = 3
@@ -66,8 +61,8 @@ class ModelClient:
         self.endpoint = server.endpoint
         self.info = info
         self._idle_timeout = settings.model_timeout
-        self._negotiator = OptionNegotiator(self.endpoint, info, settings)
-        if self._choose_adapter(self._negotiator.initial_options(0)).uses_openai_sdk:
+        self._accepted = AcceptedOptions(self.endpoint, info, settings)
+        if self._choose_adapter(self._accepted.initial_options(0)).uses_openai_sdk:
             server.preload_openai_client()  # The import then overlaps with retrieval.
 
     @classmethod
@@ -80,19 +75,23 @@ class ModelClient:
 
     async def ask(self, request: ModelRequest, emit: Emit, meter: UsageMeter) -> ModelReply:
         """Send a request until it succeeds or cannot, and emit the reply's text as it arrives."""
-        options = self._negotiator.initial_options(request.size)
+        options = self._accepted.initial_options(request.size)
         idle_timeout = self._idle_timeout
         retries = 0
         responses: list[ErrorResponse] = []
+        longest = Usage(input_tokens=request.size, output_tokens=self.info.output_limit or self.info.window)
+        has_limit = meter.bill.limit is not None
+        worst_cost = self.info.price(longest) if has_limit and self.info.price else 0
         while True:
-            meter.check_cost_limit()
             try:
-                return await self._ask_once(request, options, idle_timeout, emit, meter)
+                async with meter.bill.reserve(worst_cost):
+                    meter.check_cost_limit()
+                    return await self._ask_once(request, options, idle_timeout, emit, meter)
             except ErrorResponse as response:
-                failure = self._adjust_options(response, options, responses)
+                failure = self._adjust_options_or_error(response, options, responses)
                 responses.append(response)
             except StreamTimeoutError as error:
-                if idle_timeout > self._idle_timeout:
+                if idle_timeout > self._idle_timeout:  # This is the second timeout.
                     raise ModelError(f"{error} If it is only slow, raise `model_timeout`.") from None
                 idle_timeout *= 2
                 failure = error
@@ -104,10 +103,10 @@ class ModelClient:
 
     def take_assumption_notice(self) -> str:
         """Return what mc assumes about an unknown model, unless the user has already seen it."""
-        cache = EndpointCache(self.endpoint)
-        if not self.info.assumption_notice or _NOTICE_SHOWN_FLAG in cache.load():
+        flags = EndpointFlags(self.endpoint)
+        if not self.info.assumption_notice or _NOTICE_SHOWN_FLAG in flags.load():
             return ""
-        cache.add([_NOTICE_SHOWN_FLAG])
+        flags.add([_NOTICE_SHOWN_FLAG])
         return self.info.assumption_notice
 
     async def _ask_once(
@@ -118,12 +117,12 @@ class ModelClient:
         emit: Emit,
         meter: UsageMeter,
     ) -> ModelReply:
-        options.requested.clear()
+        options.wanted_keys.clear()
         adapter = self._choose_adapter(options)
         attempt = _Attempt(self.server, adapter, emit)
         try:
-            body = adapter.build_body(strip_rejected_content(request, options), options)
-            for notice in self._negotiator.take_notices(options):
+            body = adapter.build_body(prepare_request(request, self.endpoint.label, options), options)
+            for notice in self._accepted.take_notices(options):
                 emit(Notice(notice))
             if adapter.uses_openai_sdk:
                 await self.server.openai_client()  # The import must not count towards the timeout.
@@ -133,29 +132,27 @@ class ModelClient:
         except Exception as error:
             raise McError(_describe_bug(error)) from None
         finally:
-            if attempt.received_chars or attempt.parser.finish_reason or attempt.parser.usage.input_tokens:
+            if attempt.is_accepted:
                 meter.add(self._usage_with_cost(attempt, request))
-        self._negotiator.record_success(options)
-        return reply
+        self._accepted.record_success(options)
+        delete_stale_reasoning(request.messages, options)
+        return replace(reply, has_lost_tools=options.has_lost_tools)
 
     def _choose_adapter(self, options: RequestOptions) -> ApiAdapter:
-        provider = self.endpoint.provider
-        if provider.api == "messages" and provider.has_custom_url and not options.should_send(MESSAGES_API):
-            return ChatAdapter(self.server)
-        return _ADAPTERS[provider.api](self.server)
+        return _ADAPTERS[options.choose_api(self.endpoint.provider)](self.server)
 
-    def _adjust_options(
+    def _adjust_options_or_error(
         self, response: ErrorResponse, options: RequestOptions, earlier: list[ErrorResponse]
     ) -> ModelError | None:
         """Change the options to avoid this error. If no change would, return the error."""
         error = self.server.to_error(response)
-        if lower_output_limit(options, response):
+        if response.is_bad_sample:
+            return error
+        if options.lower_output_limit(response):
             return None
         is_repeated = any(other.text == response.text for other in earlier)
         is_permanent = is_repeated or not isinstance(error, RetryableError)
-        if not isinstance(error, ContextOverflowError) and drop_rejected_option(
-            options, response, is_permanent
-        ):
+        if not isinstance(error, ContextOverflowError) and options.reject_option(response, is_permanent):
             return None
         if response.status == 404 and earlier and earlier[-1].status == 404 and earlier[-1].matches("model"):
             # The fallback API is missing too, so the first 404 really was about the model.
@@ -198,6 +195,9 @@ class _Attempt:
     def __init__(self, server: ModelServer, adapter: ApiAdapter, emit: Emit) -> None:
         self.parser = adapter.parser_type()
         self.received_chars = 0
+        self.is_accepted = False  # The server has started on a reply, so it may bill for it.
+        self._response: httpx2.Response | None = None
+        self._has_events = False
         self._server = server
         self._endpoint = server.endpoint
         self._adapter = adapter
@@ -225,13 +225,20 @@ class _Attempt:
         address = self._endpoint.address
         started = time.monotonic()
         last_reported_pause = None
+        last_bytes_at = started
+        byte_count = 0
         while not (await asyncio.wait([reading], timeout=POLL_SECONDS))[0]:
-            idle = time.monotonic() - self._last_progress
+            now = time.monotonic()
+            idle = now - self._last_progress
+            if self._response and self._response.num_bytes_downloaded > byte_count:
+                byte_count = self._response.num_bytes_downloaded
+                last_bytes_at = now
             if self.parser.finish_reason and idle > USAGE_WAIT_SECONDS:
                 return
-            if idle > idle_timeout:
+            is_kept_alive = self.parser.may_pause and now - last_bytes_at < idle_timeout
+            if idle > idle_timeout * (_KEEP_ALIVE_TIMEOUTS if is_kept_alive else 1):
                 raise StreamTimeoutError(f"{address} sent nothing for {idle_timeout:g} s.")
-            if time.monotonic() - started > MAX_REPLY_SECONDS:
+            if now - started > MAX_REPLY_SECONDS:
                 raise ModelError(f"The reply from {address} did not end within an hour, so mc cut it off.")
             if idle > IDLE_NOTICE_SECONDS and last_reported_pause != self._last_progress:
                 last_reported_pause = self._last_progress
@@ -239,20 +246,31 @@ class _Attempt:
                 self._emit(Notice(notice))
         reading.result()
 
+    async def _send(self, body: Json) -> httpx2.Response:
+        self._response = await self._adapter.send(body)
+        self.is_accepted = True
+        return self._response
+
     async def _read_stream(self, body: Json) -> None:
         try:
-            async with aclosing(self._server.stream(lambda: self._adapter.send(body))) as events:
+            async with aclosing(self._server.stream(lambda: self._send(body))) as events:
                 async for event in events:
-                    if event is DONE:
+                    if event is END_OF_STREAM:
                         self.parser.feed_done()
                         return
                     self._handle_event(event)
+        except ErrorResponse:
+            self.is_accepted = self._has_events  # Some servers refuse a request with the status 200.
+            raise
         except RetryableError:
             if not self.parser.finish_reason:  # A connection that drops after the reply does no harm.
                 raise
 
     def _handle_event(self, event: LenientJson) -> None:
+        self._has_events = True
         was_finished = self.parser.finish_reason
+        if self.parser.may_pause and event["type"].text in ("ping", "keepalive") and not was_finished:
+            self._last_progress = time.monotonic()
         for delta in self.parser.feed(event):
             self._last_progress = time.monotonic()
             self.received_chars += len(delta.text)
@@ -279,7 +297,7 @@ class _Attempt:
         if finish_reason == "complete" and not (message.calls or answer.strip()):
             raise RetryableError("The model's reply was empty.")
         if not answer.startswith(self._emitted_text):
-            self._emit(TextDiscarded("The text above was not the answer, which follows."))
+            self._emit(TextDiscarded("Disregard the text above. The answer follows."))
             self._emitted_text = ""
         if rest := answer.removeprefix(self._emitted_text).rstrip():
             self._emit_delta(Delta("text", rest))

@@ -1,5 +1,8 @@
 """Token prices, the running cost, and the limit that `--max-cost` sets."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from agent.events import Usage
@@ -30,6 +33,23 @@ class Bill:
     limit: float | None = None
     total: float = 0
     is_partial: bool = False  # Some requests had no known price.
+    max_request_cost: float = 0
+    _reserved: list[float] = field(default_factory=list)  # For each request in flight.
+    _released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @asynccontextmanager
+    async def reserve(self, worst_cost: float) -> AsyncIterator[None]:
+        """Wait while the requests in flight could reach the limit, so that at most one request goes over."""
+        while self.limit is not None and self._reserved and self.total + sum(self._reserved) >= self.limit:
+            self._released.clear()
+            await self._released.wait()
+        amount = max(worst_cost, self.max_request_cost)
+        self._reserved.append(amount)
+        try:
+            yield
+        finally:
+            self._reserved.remove(amount)
+            self._released.set()
 
 
 @dataclass
@@ -53,6 +73,7 @@ class UsageMeter:
             self.bill.is_partial = True
         else:
             self.bill.total += usage.cost
+            self.bill.max_request_cost = max(self.bill.max_request_cost, usage.cost)
 
 
 def format_dollars(amount: float) -> str:

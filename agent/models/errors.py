@@ -10,7 +10,6 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from agent.models.providers import Endpoint
-from agent.models.types import FinishReason
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
 
@@ -68,6 +67,7 @@ _RETRY_HINT = re.compile(
 )
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|m|h|s|)", re.I)
 _SECONDS_PER_UNIT = {"ms": 0.001, "milli": 0.001, "m": 60, "h": 3600}
+_BAD_SAMPLE = r"(tool_use|output_parse)_failed|failed_generation|error parsing tool call"
 _MAX_SUMMARY_CHARS = 300
 _MAX_TEXT_CHARS = 4000
 
@@ -88,6 +88,11 @@ class ErrorResponse(Exception):
     @property
     def summary(self) -> str:
         return self.message[:_MAX_SUMMARY_CHARS].rstrip(".") or "it gives no reason"
+
+    @property
+    def is_bad_sample(self) -> bool:
+        """Whether the server could not parse what the model wrote. The request itself was valid."""
+        return self.matches(_BAD_SAMPLE)
 
     def matches(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.text, re.I))
@@ -152,12 +157,15 @@ _PERMANENT_FAILURE = r"Failed to parse tool call|requires --jinja|invalid_reques
 def classify_error(response: ErrorResponse, endpoint: Endpoint) -> ModelError:
     """Choose the error that tells the caller whether to shorten the request, retry it or stop."""
     status = f" ({response.status})" if response.status else ""
+    failure = RetryableError(f"{endpoint.address} failed{status}: {response.summary}.", response.retry_after)
+    if response.is_bad_sample:
+        return failure
     if overflow := _as_overflow(response, endpoint):
         return overflow
     if advice := _configuration_advice(response, endpoint):
         return ModelError(advice)
     if _is_retryable(response):
-        return RetryableError(f"{endpoint.address} failed{status}: {response.summary}.", response.retry_after)
+        return failure
     error_type = BadRequestError if response.status in (400, 422) else ModelError
     return error_type(f"{endpoint.address} refused the request{status}: {response.summary}.")
 
@@ -180,7 +188,7 @@ def _configuration_advice(response: ErrorResponse, endpoint: Endpoint) -> str | 
     address = endpoint.address
     if status == 401 or (status in (400, 403) and response.matches(r"API.key")):
         alternative = f", or run `mc auth {endpoint.provider.name}`" if endpoint.may_use_keyring else ""
-        return f"{address} refused the key ({status}). Check {endpoint.provider.key_variable}{alternative}."
+        return f"{address} refused the key ({status}). Check {endpoint.provider.key_variable_in_use}{alternative}."
     if status == 404 and response.matches("model"):
         return f"{address} has no model `{endpoint.model}` ({response.summary}). Check --model or MC_MODEL."
     if status in (404, 405, HTML_PAGE_STATUS):
@@ -201,18 +209,3 @@ def _is_retryable(response: ErrorResponse) -> bool:
         return True
     has_retryable_status = status is None or status in (402, 408, 409) or status >= 500
     return has_retryable_status and not response.matches(_PERMANENT_FAILURE)
-
-
-def parse_finish_reason(
-    reason: str, error: LenientJson | None = None, has_calls: bool = True
-) -> FinishReason:
-    """Normalise a server's finish reason by its word stems. Raise `ErrorResponse` if it reports a failure."""
-    if re.search("error|fail|insufficient|malformed|unexpected|invalid|abort|cancel|time.?out", reason, re.I):
-        raise ErrorResponse(body=(error and error.value) or f"the reply ended with `{reason}`")
-    if not has_calls and re.search("tool|function", reason, re.I):
-        raise ErrorResponse(body="the reply announced a tool call, and had none")
-    if re.search("length|max_|limit|exceed", reason, re.I):
-        return "length"
-    if re.search("filter|refus|safety|recitation|block|prohibit|sensitive|guardrail", reason, re.I):
-        return "refused"
-    return "complete"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
+from indexer.common.environment import VECTOR_CREDENTIALS
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 
@@ -16,6 +17,8 @@ class Provider:
     base_url: str
     key_variable: str
     needs_key: bool = True
+    other_key_variable: str = ""  # The provider's own SDK also reads this.
+    url_variable: str = ""  # The provider's own SDK reads its address from this.
     api: Literal["chat", "responses", "messages"] = "chat"
     probes: tuple[str, ...] = ()  # Keys of `_PROBES` in catalog.py. An earlier probe's answer wins.
     catalog_id: str = ""  # The provider's id in genai-prices.
@@ -23,13 +26,18 @@ class Provider:
     window_advice: str = "Raise `context_window` in `mc config`, or use a model with a larger window."
     requires_reasoning_content: bool = False  # On every assistant message.
     requires_thought_signature: bool = False  # On every tool call.
-    uses_cache_control: bool = False  # It resells Anthropic's models, which cache only up to a marker.
+    cache_marker_models: str = "claude|anthropic/"  # Matches the models that cache only up to a marker.
     needs_output_limit: bool = False  # Without one, it reserves credit for the longest possible reply.
     reports_cost: bool = False  # In US dollars, with each reply.
     nests_effort: bool = False  # It takes `reasoning.effort` instead of `reasoning_effort`.
     no_thinking_fields: dict[str, Any] = field(default_factory=dict)  # Sent for the effort `none`.
     query: dict[str, str] = field(default_factory=dict)  # The query parameters of a custom URL.
     has_custom_url: bool = False
+
+    @property
+    def key_variable_in_use(self) -> str:
+        is_set = {name for name in (self.key_variable, self.other_key_variable) if os.environ.get(name)}
+        return self.other_key_variable if is_set == {self.other_key_variable} else self.key_variable
 
     @property
     def origin(self) -> str:
@@ -40,7 +48,7 @@ class Provider:
 _ALL_PROBES = ("llamacpp", "models", "ollama", "lmstudio")
 # Hosted providers reject a request that is too long, so a guess that is too high corrects itself.
 _HOSTED_WINDOW = 128_000
-_TEMPLATE_WITHOUT_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+_DISABLE_THINKING_FIELDS = {"chat_template_kwargs": {"enable_thinking": False}}
 
 PROVIDERS = {
     provider.name: provider
@@ -66,6 +74,8 @@ PROVIDERS = {
             "anthropic",
             "https://api.anthropic.com/v1",
             "ANTHROPIC_API_KEY",
+            other_key_variable="ANTHROPIC_AUTH_TOKEN",
+            url_variable="ANTHROPIC_BASE_URL",
             api="messages",
             probes=("anthropic",),
             catalog_id="anthropic",
@@ -75,6 +85,8 @@ PROVIDERS = {
             "gemini",
             "https://generativelanguage.googleapis.com/v1beta/openai",
             "GEMINI_API_KEY",
+            other_key_variable="GOOGLE_API_KEY",
+            url_variable="GOOGLE_GEMINI_BASE_URL",
             catalog_id="google",
             default_window=_HOSTED_WINDOW,
             requires_thought_signature=True,
@@ -83,9 +95,10 @@ PROVIDERS = {
             "openrouter",
             "https://openrouter.ai/api/v1",
             "OPENROUTER_API_KEY",
+            url_variable="OPENROUTER_BASE_URL",
             probes=("models",),
             catalog_id="openrouter",
-            uses_cache_control=True,
+            cache_marker_models="claude|anthropic/|qwen/",
             needs_output_limit=True,
             reports_cost=True,
             nests_effort=True,
@@ -94,6 +107,7 @@ PROVIDERS = {
             "ollama",
             "http://localhost:11434/v1",
             "OLLAMA_API_KEY",
+            url_variable="OLLAMA_HOST",
             needs_key=False,
             probes=("ollama",),
             window_advice="Restart Ollama with OLLAMA_CONTEXT_LENGTH=64000.",
@@ -105,7 +119,7 @@ PROVIDERS = {
             needs_key=False,
             probes=("llamacpp", "models"),
             window_advice="Restart llama-server with a larger -c, such as -c 32768.",
-            no_thinking_fields=_TEMPLATE_WITHOUT_THINKING,
+            no_thinking_fields=_DISABLE_THINKING_FIELDS,
         ),
         Provider(
             "vllm",
@@ -114,7 +128,7 @@ PROVIDERS = {
             needs_key=False,
             probes=("models",),
             window_advice="Restart vLLM with a larger --max-model-len.",
-            no_thinking_fields=_TEMPLATE_WITHOUT_THINKING,
+            no_thinking_fields=_DISABLE_THINKING_FIELDS,
         ),
         Provider(
             "lmstudio",
@@ -177,7 +191,28 @@ def resolve_endpoint(name: str, settings: Settings) -> Endpoint:
     if provider.name == "openai" and custom_url:  # OPENAI_API_KEY then belongs to that server.
         provider = replace(_GENERIC_PROVIDER, name="openai", api="responses")
         return Endpoint(_with_url(provider, custom_url), model, may_use_keyring=False)
-    return Endpoint(provider, model)
+    if not os.environ.get(provider.url_variable, "").strip():
+        return Endpoint(provider, model)
+    custom = _with_url_from_variable(provider)
+    if custom.base_url == provider.base_url:
+        return Endpoint(provider, model)
+    # The variable may be set for another tool, and a stored key was not meant for its server.
+    return Endpoint(replace(custom, needs_key=False), model, may_use_keyring=False)
+
+
+def _with_url_from_variable(provider: Provider) -> Provider:
+    """Read the URL as the provider's SDK does, which adds the API's path to it."""
+    url = os.environ[provider.url_variable].strip()
+    if provider.name == "ollama":
+        if "://" not in url:
+            host, slash, path = url.partition("/")
+            port = "" if re.search(r":\d+$", host) else ":11434"
+            url = f"http://{host}{port}{slash}{path}"
+        # The same variable tells the server where to listen, which may be on every interface.
+        url = re.sub(r"//(0\.0\.0\.0|\[::\])?(?=:|/|$)", "//localhost", url, count=1)
+    custom = _with_url(provider, url, provider.url_variable)
+    api_path = "" if provider.name == "openrouter" else urlsplit(provider.base_url).path
+    return replace(custom, base_url=custom.base_url.removesuffix(api_path) + api_path)
 
 
 def _configured_url(provider: Provider, settings: Settings) -> str | None:
@@ -190,14 +225,14 @@ def _configured_url(provider: Provider, settings: Settings) -> str | None:
     return None
 
 
-def _with_url(provider: Provider, url: str) -> Provider:
+def _with_url(provider: Provider, url: str, source: str = "The model server's URL") -> Provider:
     try:
         parts = urlsplit(url.strip())
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_valid = False
     if not is_valid:
-        raise UsageError("The model server's URL must look like http://localhost:8080/v1. Correct it.")
+        raise UsageError(f"{source} must look like http://localhost:8080/v1. Correct it.")
     path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
     return replace(
         provider,
@@ -213,17 +248,16 @@ def _with_url(provider: Provider, url: str) -> Provider:
 _KEYRING_SERVICE = "mini-cursor"
 KEY_VARIABLES = {
     *(provider.key_variable for provider in PROVIDERS.values()),
+    *(provider.other_key_variable for provider in PROVIDERS.values() if provider.other_key_variable),
+    *VECTOR_CREDENTIALS,
     "OPENAI_ADMIN_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "MC_CHROMA_TOKEN",
-    "MC_EMBEDDING_API_KEY",
 }
 
 
 def find_key(endpoint: Endpoint) -> str:
     """Read the key from the provider's variable, or else from the system keyring."""
     provider = endpoint.provider
-    key = os.environ.get(provider.key_variable, "").strip()
+    key = os.environ.get(provider.key_variable_in_use, "").strip()
     if not key and endpoint.may_use_keyring:
         key = _stored_key(provider)
     if not key and provider.needs_key:
@@ -237,8 +271,8 @@ def find_key(endpoint: Endpoint) -> str:
 
 def key_source(provider: Provider) -> str | None:
     """Return where the provider's key is stored: the name of its variable, "keyring", or None."""
-    if os.environ.get(provider.key_variable):
-        return provider.key_variable
+    if os.environ.get(provider.key_variable_in_use):
+        return provider.key_variable_in_use
     return "keyring" if _stored_key(provider) else None
 
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-DONE = LenientJson()  # The `[DONE]` event, which ends a Chat Completions stream.
+END_OF_STREAM = LenientJson()  # The `[DONE]` event, which ends a Chat Completions stream.
 
 _ANTHROPIC_VERSION = "2023-06-01"
 _PLACEHOLDER_KEY = "none"  # Sent to a server that needs no key.
@@ -40,15 +40,17 @@ class ModelServer:
         self.endpoint = endpoint
         self.provider = endpoint.provider
         self.key = key
-        self._http = httpx2.AsyncClient(**http_client_options(self.provider.base_url))
+        self._http = httpx2.AsyncClient(
+            **http_client_options(self.provider.base_url), event_hooks={"response": [self._record_answer]}
+        )
         self._openai_client: Future[AsyncOpenAI] | None = None
+        self._has_answered = False  # A failure to connect is then an outage, and not a wrong URL.
 
     @classmethod
     async def open(cls, endpoint: Endpoint, key: str = "") -> "ModelServer":
         """Use the given key, or else look up the user's."""
-        return await run_in_daemon_thread(
-            lambda: cls(endpoint, key or find_key(endpoint))
-        )  # A keyring may block.
+        # A keyring may block.
+        return await run_in_daemon_thread(lambda: cls(endpoint, key or find_key(endpoint)))
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -62,11 +64,10 @@ class ModelServer:
     async def openai_client(self) -> "AsyncOpenAI":
         return await asyncio.shield(asyncio.wrap_future(self.preload_openai_client()))
 
-    async def post(self, url: str, body: Json, extra_headers: Mapping[str, str]) -> httpx2.Response:
+    async def post(self, url: str, body: Json) -> httpx2.Response:
         """Send a request without an SDK, and return the unread response."""
-        headers = httpx2.Headers(self._headers(self.key or _PLACEHOLDER_KEY) | {"Accept": "application/json"})
-        headers.update(extra_headers)
-        headers.update(self._workspace_header())
+        headers = self._headers(self.key or _PLACEHOLDER_KEY)
+        headers.setdefault("Accept", "application/json")
         if self.provider.query:
             url += "?" + urlencode(self.provider.query, quote_via=quote)
         request = self._http.build_request("POST", url, json=body, headers=headers, timeout=_STREAM_TIMEOUT)
@@ -99,7 +100,8 @@ class ModelServer:
                     failed.status_code, getattr(error, "body", None), failed.headers
                 ) from None
             if any(isinstance(cause, httpx2.RequestError) for cause in (error, error.__cause__)):
-                raise _connection_error(error, self.endpoint, has_responded=response is not None) from None
+                failure = _connection_error(error, self.endpoint, has_responded=response is not None)
+                raise (RetryableError(str(failure)) if self._has_answered else failure) from None
             raise
 
     def to_error(self, response: ErrorResponse) -> ModelError:
@@ -128,7 +130,7 @@ class ModelServer:
         if response.status_code == 401 or (
             response.status_code in (400, 403) and re.search("API.key", response.text, re.I)
         ):
-            raise ModelError(f"{address} refused the key. Check {self.provider.key_variable}.")
+            raise ModelError(f"{address} refused the key. Check {self.provider.key_variable_in_use}.")
         if body is not None and response.is_server_error:
             raise ModelError(f"{address} failed ({response.status_code}).")
         with suppress(ValueError):
@@ -141,6 +143,9 @@ class ModelServer:
         page = await self.fetch_json(f"{self.provider.base_url}/models", None, timeout, **paging)
         return [model for model in page["data"] or page if model["id"].text]
 
+    async def _record_answer(self, _: httpx2.Response) -> None:
+        self._has_answered = True
+
     def _create_openai_client(self) -> "AsyncOpenAI":
         import openai
 
@@ -148,7 +153,7 @@ class ModelServer:
         headers: dict[str, Any] = {}
         if self.provider.key_variable != "OPENAI_API_KEY":
             # The SDK fills these from OpenAI's variables, which another provider must not receive.
-            names = ["OpenAI-Organization", "OpenAI-Project", *read_custom_headers("OPENAI_CUSTOM_HEADERS")]
+            names = ["OpenAI-Organization", "OpenAI-Project", *_read_custom_headers("OPENAI_CUSTOM_HEADERS")]
             headers = dict.fromkeys(names, openai.Omit())
             headers["Authorization"] = f"Bearer {key}"
         return openai.AsyncOpenAI(
@@ -156,27 +161,30 @@ class ModelServer:
             api_key=key,
             max_retries=0,
             timeout=_STREAM_TIMEOUT,
-            default_headers=headers | self._workspace_header(),
+            default_headers=headers | self._anthropic_headers(),
             default_query=self.provider.query,
             http_client=self._http,
         )
 
-    def _headers(self, key: str) -> dict[str, str]:
-        headers = {"User-Agent": "mini-cursor", **self._workspace_header()}
+    def _headers(self, key: str) -> httpx2.Headers:
+        headers = httpx2.Headers({"User-Agent": "mini-cursor"})
         if key:
             headers["Authorization"] = f"Bearer {key}"
         if self.provider.api == "messages":
             headers["anthropic-version"] = _ANTHROPIC_VERSION
+        headers.update(self._anthropic_headers())
         return headers
 
-    def _workspace_header(self) -> dict[str, str]:
+    def _anthropic_headers(self) -> dict[str, str]:
+        """Return the headers that the user has set for Anthropic, which no other provider may receive."""
+        if self.provider.name != "anthropic":
+            return {}
         workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID")
-        return (
-            {"anthropic-workspace-id": workspace} if workspace and self.provider.name == "anthropic" else {}
-        )
+        headers = _read_custom_headers("ANTHROPIC_CUSTOM_HEADERS")
+        return headers | ({"anthropic-workspace-id": workspace} if workspace else {})
 
 
-def read_custom_headers(variable: str) -> dict[str, str]:
+def _read_custom_headers(variable: str) -> dict[str, str]:
     """Parse an environment variable that has one `Name: value` header per line."""
     lines = (line.partition(":") for line in os.environ.get(variable, "").split("\n"))
     return {name.strip(): value.strip() for name, colon, value in lines if colon and name.strip()}
@@ -199,7 +207,7 @@ async def _read_events(response: httpx2.Response) -> AsyncGenerator[LenientJson]
     if start.startswith((b"{", b"[")):
         for event in _parse_json(b"".join([chunk async for chunk in body]).decode(errors="replace")):
             yield _raise_if_error(event)
-        yield DONE
+        yield END_OF_STREAM
         return
     stream = httpx2.Response(
         200, headers={"content-type": "text/event-stream"}, content=body, request=response.request
@@ -207,7 +215,7 @@ async def _read_events(response: httpx2.Response) -> AsyncGenerator[LenientJson]
     async for sse in httpx2.EventSource(stream, _MAX_EVENT_BYTES):
         data = sse.data.strip()
         if data.startswith("[DONE]"):
-            yield DONE
+            yield END_OF_STREAM
         elif data.startswith("{"):  # Anything else is a keep-alive.
             event_type = {} if sse.event == "message" else {"type": sse.event}
             yield _raise_if_error(LenientJson(event_type | _parse_json(data).fields))

@@ -36,6 +36,7 @@ class ModelReply:
     message: ModelMessage
     usage: Usage
     finish_reason: FinishReason = "complete"
+    has_lost_tools: bool = False  # The server rejected the request's tools, so it was sent without them.
 
     @property
     def cut_off(self) -> bool:

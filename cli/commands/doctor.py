@@ -4,7 +4,9 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import Literal
+from typing import Annotated, Literal
+
+import typer
 
 from cli.commands.options import JsonFlag
 from cli.inputs import current_root
@@ -25,13 +27,20 @@ class _Advisory(Exception):
     """A finding that is worth a note, but is not a failure."""
 
 
-def doctor(as_json: JsonFlag = False) -> int:
+def doctor(
+    test_model: Annotated[
+        bool,
+        typer.Option("--test-model", help="Also have the model call a tool, in two small paid requests."),
+    ] = False,
+    as_json: JsonFlag = False,
+) -> int:
     """Check the set-up, and say how to fix it.
 
     It looks at the install, settings, disk, index and model server. No code is sent.
 
     Examples:
       mc doctor
+      mc doctor --test-model
     """
     checks = {
         "install": _check_install,
@@ -44,6 +53,8 @@ def doctor(as_json: JsonFlag = False) -> int:
         "index": _check_index,
         "model": _check_model,
     }
+    if test_model:
+        checks["exchange"] = _check_exchange
     results = []
     for name, check in checks.items():
         status, detail = _run_check(check)
@@ -154,6 +165,17 @@ def _check_model() -> str:
             "none is named, so `mc ask` only shows passages. Run `mc config model PROVIDER:NAME`."
         )
     return asyncio.run(_describe_model(settings))
+
+
+def _check_exchange() -> str:
+    import asyncio
+
+    from agent.models.self_test import run_self_test
+
+    settings = load_settings(current_root())
+    if not settings.model:
+        raise McError("There is no model to test. Run `mc config model PROVIDER:NAME`.")
+    return asyncio.run(run_self_test(settings))
 
 
 async def _describe_model(settings: Settings) -> str:

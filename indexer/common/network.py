@@ -27,11 +27,9 @@ class HttpClientOptions(TypedDict):
 
 
 def http_client_options(url: str) -> HttpClientOptions:
-    variables = ("SSL_CERT_FILE", "SSL_CERT_DIR", *_CA_BUNDLE_VARIABLES)
-    ca_paths = tuple((variable, os.environ[variable]) for variable in variables if os.environ.get(variable))
     # With `trust_env`, httpx2 fails on a proxy setting that it cannot use, even for a host that needs no proxy.
     return HttpClientOptions(
-        proxy=proxy_for(url), verify=_ssl_context(ca_paths), trust_env=False, follow_redirects=True
+        proxy=proxy_for(url), verify=ssl_context(), trust_env=False, follow_redirects=True
     )
 
 
@@ -68,16 +66,25 @@ def _matches_no_proxy_entry(entry: str, url: SplitResult) -> bool:
     return name == "*" or f".{host}".endswith("." + name.lstrip("*."))
 
 
+def extra_ca_bundles() -> list[str]:
+    """Return the files of CA certificates that are configured for other tools."""
+    return [os.environ[variable] for variable in _CA_BUNDLE_VARIABLES if os.environ.get(variable)]
+
+
+def ssl_context() -> ssl.SSLContext:
+    """Trust the system's CAs or SSL_CERT_FILE, and the extra bundles."""
+    cache_key = (os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    return _load_certificates(tuple(extra_ca_bundles()), cache_key)
+
+
 @cache  # Loading certificates takes longer than a local server takes to answer.
-def _ssl_context(ca_paths: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
-    """Trust the system's CAs or SSL_CERT_FILE, and the bundles that are configured for other tools."""
+def _load_certificates(bundles: tuple[str, ...], _cache_key: object) -> ssl.SSLContext:
     try:
         context = httpx2.create_ssl_context()
     except OSError:
         # Plain HTTP still works, and an HTTPS request fails with an error that names the variable.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for variable, path in ca_paths:
-        if variable in _CA_BUNDLE_VARIABLES:
-            with suppress(OSError):  # It was set for another tool, and may be stale.
-                context.load_verify_locations(os.path.expanduser(path))
+    for path in bundles:
+        with suppress(OSError):  # It was set for another tool, and may be stale.
+            context.load_verify_locations(os.path.expanduser(path))
     return context

@@ -15,6 +15,7 @@ from indexer.common.environment import usable_cores
 from indexer.common.errors import McError, first_line, raise_if_transient
 from indexer.common.text import digest
 from indexer.common.workers import report_download
+from indexer.embeddings.hub import trust_extra_ca_bundles
 from indexer.embeddings.model import Vectors, normalize
 
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # The ranking weights were fitted to this revision.
@@ -87,6 +88,7 @@ def _cached_download(name: str, file: str) -> Path:
         return Path(cached)
     report_download(0, 0)
     try:
+        trust_extra_ca_bundles()
         return Path(hf_hub_download(name, file, revision=_REVISION, tqdm_class=_DownloadReporter))
     except Exception as error:
         raise McError(

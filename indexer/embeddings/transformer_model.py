@@ -6,6 +6,7 @@ from typing import Any
 
 from indexer.common.errors import McError, first_line
 from indexer.common.workers import report_download
+from indexer.embeddings.hub import trust_extra_ca_bundles
 from indexer.embeddings.model import Vectors, normalize
 
 _CARD_TOKENS = 96
@@ -52,6 +53,7 @@ def _load(name: str) -> Any:
     except Exception:
         report_download(0, 0)
     try:
+        trust_extra_ca_bundles()
         return SentenceTransformer(name)
     except Exception as error:
         raise McError(

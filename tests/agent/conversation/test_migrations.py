@@ -48,7 +48,11 @@ def test_each_model_is_sent_what_the_release_sent_it(model):
     send("thinker", conversation)
     send("openai:gpt", conversation)
     assert unfenced(model.requests[0]["messages"][1:]) == lines_of("sent_to_thinker.jsonl")
-    assert unfenced(model.requests[1]["input"]) == lines_of("sent_to_gpt.jsonl")
+    sent_to_gpt = lines_of("sent_to_gpt.jsonl")
+    for item in sent_to_gpt:
+        if item.get("role") == "assistant":  # The SDK's types allow a list only in a message with an id.
+            (item["content"],) = (part["text"] for part in item["content"])
+    assert unfenced(model.requests[1]["input"]) == sent_to_gpt
 
 
 def test_every_part_gets_its_kind_and_nothing_is_lost_in_the_next_save(home):

@@ -84,18 +84,6 @@ def test_thinking_goes_back_unchanged_and_in_order(model, connect):
     assert model.requests[1]["messages"][1]["content"] == blocks
 
 
-def test_a_refused_signature_is_left_out_and_not_remembered(model, connect):
-    refusal = failure(
-        400, "invalid_request_error", "messages.1.content.0: Invalid `signature` in `thinking` block"
-    )
-    model.says(ScriptedReply("Hi.", thinking="Hm."), refusal, "ok", "ok")
-    message = ask(connect(CLAUDE)).message
-    for _ in range(2):
-        ask(connect(CLAUDE, effort="low"), message, result_for("x"))
-    assert ["Hm." in str(request) for request in model.requests[1:]] == [True, False, True]
-    assert all("thinking" in request for request in model.requests[1:])
-
-
 def test_input_counts_what_the_cache_served_and_took(model, connect):
     usage = {"input_tokens": 10, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 90}
     text = named("content_block_start", index=0, content_block={"type": "text", "text": "Hi"})

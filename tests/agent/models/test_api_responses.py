@@ -37,7 +37,7 @@ def test_responses_stores_nothing_and_replays_reasoning_and_phase(model, connect
     request = model.requests[1]
     assert request["input"][1:] == [
         reasoning,
-        said,
+        said | {"content": "Looking."},
         called,
         {"type": "function_call_output", "call_id": "c1", "output": "result"},
     ]

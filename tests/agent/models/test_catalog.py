@@ -28,6 +28,23 @@ def test_the_catalog_knows_a_preset_at_a_custom_url_and_a_gateway(connect, name,
     assert connect(name, context_window=2_000_000).info.window == 2_000_000
 
 
+@pytest.mark.parametrize("suffix", [":nitro", ":floor", ":online:exacto"])
+def test_a_routing_variant_has_its_base_models_window_and_price(model, connect, suffix):
+    def figures(name):
+        info = connect(f"openrouter:{name}").info
+        return info.window, info.price(Usage(input_tokens=1000))
+
+    base = "anthropic/claude-sonnet-5"
+    assert figures(base + suffix) == figures(base)
+    listed = {"id": base, "context_length": 64_000, "pricing": {"prompt": "0.001", "completion": "0"}}
+    model.pages["/v1/models"] = {"data": [{"id": "other"}, listed]}
+    assert figures(base + suffix) == (64_000, pytest.approx(1))
+    assert suggest_model_names(base + suffix, [base]) == []
+    model.says("ok")
+    ask(connect(f"openrouter:{base}{suffix}"))
+    assert model.requests[0]["model"] == base + suffix
+
+
 def test_a_model_whose_own_entry_has_no_window(connect):
     assert connect("gemini:gemini-2.5-pro").info.window >= 1_000_000
 

@@ -1,9 +1,11 @@
 import socket
+import threading
 import time
 from email.utils import formatdate
 
 import pytest
 
+from agent.models import client
 from agent.models.errors import ContextOverflowError
 from agent.models.inline_markup import ThinkingFilter
 from indexer.common.errors import McError
@@ -114,6 +116,25 @@ def test_a_web_page_in_place_of_a_reply(model, connect):
     model.says(Events(["<!doctype html><title>Sign in</title>"], {"Content-Type": "text/html"}))
     with pytest.raises(McError, match=r"answers with a web page.*Check the URL"):
         ask(connect("vllm:m"))
+
+
+def test_a_server_that_is_away_between_steps_is_tried_again(model, connect, name, monkeypatch):
+    model.default = "ok"
+    connected = connect(name)
+    ask(connected)
+    server = model._server
+    server.shutdown()
+    server.server_close()
+    waits = []
+
+    async def come_back_after_two_seconds(seconds):
+        waits.append(seconds)
+        if sum(waits) > 2:
+            model._server = type(server)(server.server_address, server.RequestHandlerClass)
+            threading.Thread(target=model._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    monkeypatch.setattr(client, "sleep", come_back_after_two_seconds)
+    assert ask(connected).message.content == "ok" and len(waits) == 3
 
 
 def test_a_server_that_is_not_there(repo):

@@ -7,6 +7,8 @@ import select
 import socket
 import socketserver
 import ssl
+import subprocess
+import sys
 import threading
 from contextlib import closing
 
@@ -17,8 +19,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from indexer.common.errors import McError
 from indexer.common.network import proxy_for
+from indexer.embeddings.onnx_model import _REVISION
 from tests.agent.models.helpers import ask
-from tests.support.model import ScriptedModel
+from tests.support.model import Http, ScriptedModel
 from tests.support.repo import free_port
 
 WINDOW = {"default_generation_settings": {"n_ctx": 5000}}
@@ -144,6 +147,27 @@ def test_a_companys_certificate(connect, company_server, monkeypatch, variable):
     monkeypatch.setenv(variable, str(certificate))
     client = connect("anthropic:m", base_urls=urls)
     assert (client.info.window, ask(client).message.content) == (5000, "ok")
+
+
+def test_the_embedding_model_is_downloaded_with_a_companys_certificate(company_server, tmp_path):
+    server, certificate = company_server
+    handler = server._server.RequestHandlerClass
+    handler.do_HEAD = handler.do_GET
+    headers = {"ETag": '"abc"', "X-Repo-Commit": _REVISION, "Content-Length": "2"}
+    server.pages[f"/a/b/resolve/{_REVISION}/tokenizer.json"] = Http(200, {}, headers)
+    environment = os.environ | {
+        "HF_ENDPOINT": server.url.removesuffix("/v1"),
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HOME": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": "0",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "REQUESTS_CA_BUNDLE": str(certificate),
+    }
+    program = (
+        "from indexer.embeddings.onnx_model import _cached_download as download;"
+        "print(download('a/b', 'tokenizer.json').read_text())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "{}\n"
 
 
 @pytest.mark.parametrize("ending", ["?api-version=2025-01-01", "/chat/completions?api-version=2025-01-01"])

@@ -41,22 +41,27 @@ from tests.support.model import Events, Http, call
         ),
         (
             "anthropic:m",
-            "cache_control",
-            error(400, message="system.0.cache_control: Extra inputs are not permitted"),
+            "eager_input_streaming",
+            error(400, message="tools.0.custom.eager_input_streaming: Extra"),
         ),
+        ("anthropic:claude-opus-5", "display", error(400, message="thinking.adaptive.display: Extra inputs")),
         (
-            "openrouter:anthropic/m",
-            "cache_control",
-            error(400, message="Provider returned error", metadata={"raw": "no cache_control here"}),
+            "openai:gpt-5",
+            "summary",
+            error(400, message="Your organization must be verified to generate reasoning summaries."),
         ),
+        ("openai:m", "summary", error(400, message="This model does not support reasoning.")),
+        ("gpt-5", "prompt_cache_key", error(400, message="Unrecognized request argument: prompt_cache_key")),
     ],
 )
 def test_a_refused_field_is_dropped_and_that_is_remembered_for_a_week(
     model, connect, monkeypatch, name, field, refusal
 ):
     model.default = lambda request: refusal if f"'{field}'" in str(request) else "ok"
+    events = []
     for _ in range(2):
-        assert ask(connect(name)).message.content == "ok"
+        assert ask(connect(name), events=events).message.content == "ok"
+    assert notices(events) == []
     assert len(model.requests) == 3 and all(request["tools"] for request in model.requests)
     ask(connect(f"{name}-other"))
     assert len(model.requests) == 5
@@ -64,6 +69,74 @@ def test_a_refused_field_is_dropped_and_that_is_remembered_for_a_week(
     monkeypatch.setattr(time, "time", lambda: later)
     ask(connect(name))
     assert len(model.requests) == 7
+
+
+@pytest.mark.parametrize("name", ["anthropic:m", "openrouter:anthropic/m", "claude-sonnet-5"])
+def test_refused_cache_markers_give_way_to_automatic_caching_and_only_then_to_a_notice(model, connect, name):
+    refusal = error(400, message="Provider returned error", metadata={"raw": "no cache_control here"})
+    model.default = lambda request: refusal if "cache_control" in str(request["messages"]) else "ok"
+    events = []
+    ask(connect(name), events=events)
+    assert model.requests[1]["cache_control"] == {"type": "ephemeral"} and notices(events) == []
+    model.default = lambda request: refusal if "cache_control" in str(request) else "ok"
+    for _ in range(2):
+        ask(connect(name), events=events)
+    assert ["refuses prompt caching" in notice for notice in notices(events)] == [True, True]
+    assert len(model.requests) == 5
+
+
+USE_RESPONSES = error(
+    400,
+    message="Function tools with reasoning_effort are not supported for gpt-6-sol in /v1/chat/completions. "
+    "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+    param="reasoning_effort",
+)
+
+
+@pytest.mark.parametrize("effort", ["", "high"])
+@pytest.mark.parametrize(
+    "refusal", [USE_RESPONSES, error(404, message="This model is only supported in v1/responses.")]
+)
+def test_a_model_that_needs_the_responses_api_gets_it_with_its_tools_and_effort(
+    model, connect, refusal, effort
+):
+    model.default = lambda request: refusal if "messages" in request else "ok"
+    events = []
+    for _ in range(2):
+        ask(connect("gpt-6-sol", effort=effort), events=events)
+    assert model.apis == ["chat", "responses", "responses"] and notices(events) == []
+    assert model.requests[-1]["tools"] and model.requests[-1]["reasoning"].get("effort", "") == effort
+
+
+def test_without_the_responses_api_tools_are_kept_and_thinking_goes_with_a_notice(model, connect):
+    model.pages["/v1/responses"] = Http(404, "not found")
+    model.default = lambda request: "ok" if request.get("reasoning_effort") == "none" else USE_RESPONSES
+    events = []
+    ask(connect("gpt-6-sol"), events=events)
+    (notice,) = notices(events)
+    assert model.requests[-1]["tools"] and "only with thinking switched off" in notice
+
+
+def test_a_gateway_without_the_responses_api_gets_chat_completions(model, connect):
+    model.pages["/v1/responses"] = Http(404, "not found")
+    model.says("ok")
+    assert ask(connect("openai:m")).message.content == "ok" and model.apis == ["chat"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Failed to call a function. Please adjust your prompt. See 'failed_generation' for more details.",
+        "tool call validation failed: parameters for tool f did not match schema: property 'image' not allowed",
+        "tool call validation failed: `max_tokens`: the input is longer than allowed",
+    ],
+)
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_call_that_the_server_cannot_parse_is_sampled_again_unchanged(model, connect, message, is_streamed):
+    failure = error(400, message=message, type="invalid_request_error", code="tool_use_failed")
+    model.says(*[Events([failure.body]) if is_streamed else failure] * 2, "ok")
+    assert ask(connect("m", effort="high")).message.content == "ok"
+    assert model.requests == [model.requests[0]] * 3
 
 
 def test_a_field_that_did_not_cause_the_error_is_sent_again(model, connect):
@@ -79,9 +152,13 @@ def test_a_field_that_did_not_cause_the_error_is_sent_again(model, connect):
     ("name", "effort", "fields"),
     [
         ("openai:m", "none", {"reasoning": {"effort": "none"}}),
-        ("openai:m", "high", {"reasoning": {"effort": "high"}}),
+        ("openai:m", "high", {"reasoning": {"effort": "high", "summary": "auto"}}),
         ("anthropic:m", "none", {"thinking": {"type": "disabled"}}),
-        ("anthropic:m", "low", {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}}),
+        (
+            "anthropic:m",
+            "low",
+            {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": "low"}},
+        ),
         ("gemini:m", "medium", {"reasoning_effort": "medium"}),
         ("ollama:m", "none", {"reasoning_effort": "none"}),
         ("deepseek:m", "none", {"thinking": {"type": "disabled"}}),
@@ -112,11 +189,7 @@ def test_a_rejected_effort_is_reported_and_other_levels_are_still_sent(model, co
     events = []
     ask(connect("openai:m", effort="none"), events=events)
     ask(connect("openai:m", effort="high"), events=events)
-    assert [request.get("reasoning") for request in model.requests] == [
-        {"effort": "none"},
-        None,
-        {"effort": "high"},
-    ]
+    assert [request["reasoning"]["effort"] for request in model.requests] == ["none", "low", "high"]
     (notice,) = notices(events)
     assert "does not take this --effort" in notice and "Unsupported value" in notice
 

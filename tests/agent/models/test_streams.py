@@ -1,5 +1,6 @@
 """Replies that are odd, cut, silent or endless."""
 
+import asyncio
 import json
 import threading
 from itertools import repeat
@@ -12,13 +13,15 @@ from agent.models import client
 from agent.models.api_chat import ChatParser
 from agent.models.api_messages import MessagesParser
 from agent.models.api_responses import ResponsesParser
+from agent.models.cost import UsageMeter
 from agent.models.errors import ErrorResponse
 from agent.models.inline_markup import ThinkingFilter, has_unparsed_tool_call, strip_thinking
+from agent.models.types import ModelRequest
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
-from tests.agent.models.helpers import ask, notices, part, shown
-from tests.support.apis import ScriptedReply
-from tests.support.model import Events, Http, delta
+from tests.agent.models.helpers import HELLO, ask, notices, part, shown
+from tests.support.apis import ScriptedReply, named
+from tests.support.model import Events, Http, call, delta
 
 DONE = "data: [DONE]\n\n"
 HI = delta(content="Hi")
@@ -151,8 +154,17 @@ class FakeClock:
     def __init__(self):
         self.now = 0
         self.is_running = False
+        self._was_read = threading.Event()
+
+    def advance(self, seconds):
+        """Let time pass, once the client has had a few polls to read what was sent."""
+        for _ in range(3):
+            self._was_read.clear()
+            self._was_read.wait(1)
+        self.now += seconds
 
     def monotonic(self):
+        self._was_read.set()
         self.now += 0.05 if self.is_running else 0
         return self.now
 
@@ -194,6 +206,67 @@ def test_a_stall_gets_a_notice_and_then_another_try(model, connect, name, foreve
     assert ask(connect(name, model_timeout=1), events=events).message.content == shown(events) == "Whole."
     assert any("Nothing from" in notice for notice in notices(events))
     assert "sent nothing for 1 s" in notices(events)[-1]
+
+
+def paused(events, at, filler, seconds):
+    """Yield a reply that has only `filler` for some seconds of the client's clock."""
+    yield from events[:at]
+    for _ in range(seconds * 2):
+        yield filler
+        client.time.advance(0.5)
+    yield from events[at:]
+
+
+THOUGHT = ScriptedReply("Hi", thinking="Hm.")
+LONG_CALL = ScriptedReply(calls=[call("f", content="text")])
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "at", "filler", "seconds", "requests"),
+    [
+        ("anthropic:m", THOUGHT, 3, named("ping"), 22, 1),
+        ("anthropic:m", LONG_CALL, 4, named("ping"), 22, 1),
+        ("openai:m", THOUGHT, 1, {"type": "keepalive"}, 22, 1),
+        ("openai:m", THOUGHT, 1, ": keep-alive\n\n", 8, 1),
+        ("openrouter:m", THOUGHT, 0, ": OPENROUTER PROCESSING\n\n", 8, 1),
+        ("anthropic:m", THOUGHT, 3, ": keep-alive\n\n", 30, 2),
+        ("anthropic:m", THOUGHT, 2, named("ping"), 8, 2),
+    ],
+    ids=[
+        "thinking",
+        "long call",
+        "keepalive",
+        "comments",
+        "openrouter",
+        "only comments for long",
+        "no open block",
+    ],
+)
+def test_a_model_that_is_still_working_is_not_abandoned(
+    model, connect, forever, name, reply, at, filler, seconds, requests
+):
+    model.says(lambda _: Events(paused(model.events_for(reply), at, filler, seconds)), reply)
+    assert ask(connect(name, model_timeout=2)).message.content == reply.text
+    assert len(model.requests) == requests
+
+
+def test_pings_do_not_excuse_a_reply_that_never_ends(model, connect, forever, monkeypatch):
+    monkeypatch.setattr(client, "MAX_REPLY_SECONDS", 3)
+    model.says(lambda _: Events(forever(model.events_for(THOUGHT)[:3], named("ping"))))
+    with pytest.raises(McError, match="mc cut it off"):
+        ask(connect("anthropic:m", model_timeout=2))
+
+
+def test_a_request_that_was_abandoned_while_it_reasoned_is_on_the_bill(model, connect, forever):
+    model.says(
+        lambda _: Events(forever(model.events_for(THOUGHT)[:1], "")), ScriptedReply("Hi", usage=(1, 0, 1))
+    )
+    meter = UsageMeter()
+    request = ModelRequest("system", [HELLO], [], 100_000)
+    asyncio.run(
+        connect("openai:gpt-5", model_timeout=1, prices=("gpt-5=2/0",)).ask(request, lambda _: None, meter)
+    )
+    assert meter.usage.is_estimate and meter.bill.total == pytest.approx(0.2, abs=0.001)
 
 
 def test_a_second_stall_ends_the_turn(model, connect, forever):
