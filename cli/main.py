@@ -35,8 +35,22 @@ def run(arguments: list[str]) -> int:
         discard_output()
         return 0
     except (McError, OSError) as error:
-        warn(f"mc: {describe_error(error)}")
+        warn(f"mc: {describe_error(_output_error() or error)}")
         return 2 if isinstance(error, UsageError) else 1
+
+
+def _output_error() -> OSError | None:
+    """Return the error of writing to standard output, as when its disk is full. Python's own has no path."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        discard_output()
+        return (
+            None
+            if isinstance(error, BrokenPipeError)
+            else OSError(error.errno, error.strerror, "standard output")
+        )
+    return None
 
 
 def _parse_and_chdir(arguments: list[str]) -> Invocation:

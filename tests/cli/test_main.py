@@ -136,3 +136,12 @@ def test_a_signal_ends_a_command_with_its_own_status(repo, ending):
         mc.send_signal(ending)
         assert "Traceback" not in mc.stderr.read()
     assert mc.returncode == 128 + ending
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs Linux's /dev/full")
+def test_a_full_disk_under_standard_output_is_named(repo):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(
+            [*MC, "config"], cwd=repo.root, stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert result.returncode == 1 and "standard output" in result.stderr and "Exception" not in result.stderr

@@ -36,9 +36,7 @@ class Bubblewrap:
     )
     has_private_network = True  # Each command gets a loopback interface that nothing else can reach.
     overlay_methods = ("option", "mount")  # In the order in which they are tried.
-
-    def __init__(self) -> None:
-        self.overlay_method = ""
+    overlay_method: str | None = None  # The one that works here, or "" for none. None until they are tried.
 
     def arguments(
         self, rules: AccessRules, temp_folder: Path, working_directory: Path, layers: Mapping[Path, Path]

@@ -28,7 +28,7 @@ class Layers:
 
     def acquire(self, packages: Iterable[Path], is_running: Callable[[], bool]) -> dict[Path, Path]:
         """Return the layer of each package folder, for a command that uses them while `is_running`."""
-        folders = {lower: self._acquire(lower, is_running) for lower in packages}
+        folders = {lower: self._acquire(lower, is_running) for lower in packages if os.path.isdir(lower)}
         for layer in [layer for layer in self._replaced if not layer.is_in_use()]:
             self._replaced.remove(layer)
             remove_tree(layer.folder)

@@ -23,10 +23,14 @@ def absolute_paths(names: Iterable[str]) -> list[Path]:
     return [Path(os.path.normpath(name)) for name in map(os.path.expanduser, names) if os.path.isabs(name)]
 
 
-def tool_variables(environment: Mapping[str, str]) -> dict[str, str]:
+def tool_variables(environment: Mapping[str, str], has_overlay: bool) -> dict[str, str]:
     """Return the variables that adapt tools to the sandbox."""
     variables = _with_defaults(environment)
-    templates = CONFIG["variables"] | PLATFORM["variables"]
+    templates = (
+        CONFIG["variables"]
+        | PLATFORM["variables"]
+        | ({} if has_overlay else CONFIG["variables_without_overlay"])
+    )
     return {name: Template(value).substitute(variables) for name, value in templates.items()}
 
 

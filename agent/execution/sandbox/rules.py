@@ -16,12 +16,7 @@ from indexer.common.secrets.masking import Masker
 
 # Next to a `bin` folder, each of these marks an installation: a venv, a conda environment, Go, Node or a JDK.
 _INSTALLATION_MARKERS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "include")
-_PACKAGE_FOLDER_MARKERS = {
-    "node_modules": ".package-lock.json",
-    ".venv": "pyvenv.cfg",
-    "venv": "pyvenv.cfg",
-    "vendor": "composer/installed.json",
-}
+_PACKAGE_FOLDER_NAMES = ("node_modules", ".venv", "venv", "vendor")
 _CREDENTIAL = re.compile(r"token|passw|secret|authorization|api.?key|smtppass|https?://[^/\s]+@", re.I)
 
 
@@ -109,17 +104,17 @@ def default_rules(root: Path, also_readable: Iterable[Path]) -> AccessRules:
 
 
 def linked_packages(root: Path, folders: Iterable[str]) -> Iterator[Path]:
-    """Yield the package folders outside the root that its folders link to, or that are in a folder above it.
-
-    A command can make such a link, so the target itself must prove to be a folder of packages.
-    """
-    for folder in (*root.parents, root, *(root / folder for folder in folders)):
-        for name, marker in _PACKAGE_FOLDER_MARKERS.items():
-            if os.path.exists(folder / name):
-                target = real_path(folder / name)
-                has_packages = target.name == "node_modules" or os.path.exists(target / marker)
-                if has_packages and not target.is_relative_to(root) and is_safe_to_expose(target):
-                    yield target
+    """Yield the package folders outside the root that its folders link to, or in which Node looks above it."""
+    links = [root / folder / name for folder in {"", *folders} for name in _PACKAGE_FOLDER_NAMES]
+    above = [parent / "node_modules" for parent in root.parents]
+    for target in map(real_path, filter(os.path.isdir, [*links, *above])):
+        # A command can make a link, so the target's own name must say that it holds packages.
+        if (
+            target.name in _PACKAGE_FOLDER_NAMES
+            and not target.is_relative_to(root)
+            and is_safe_to_expose(target)
+        ):
+            yield target
 
 
 def installation_paths(program: Path, root: Path) -> list[Path]:
@@ -162,13 +157,20 @@ def _has_no_credentials(file: Path) -> bool:
 
 
 def _search_path_folders(root: Path) -> Iterator[Path]:
-    """Yield the folders on PATH and PYTHONPATH, and the installations that contain them."""
+    """Yield the folders on PATH and PYTHONPATH, and the installations that their programs belong to."""
     yield from (Path(sys.prefix), Path(sys.base_prefix))
     yield from absolute_paths(os.environ.get("PYTHONPATH", "").split(os.pathsep))
     for bin_folder in absolute_paths(os.get_exec_path()):
         if not passes_through(root, bin_folder):
             yield bin_folder
-            yield from _enclosing_installations(bin_folder)
+            yield from list(_enclosing_installations(bin_folder)) or _linked_programs(bin_folder, root)
+
+
+def _linked_programs(bin_folder: Path, root: Path) -> Iterator[Path]:
+    """Yield what the symlinks in a folder need, as `npm install -g` and pipx make them."""
+    for link in filter(os.path.islink, bin_folder.glob("*")):
+        if os.path.isfile(link) and os.access(link, os.X_OK):
+            yield from installation_paths(link, root)
 
 
 def _enclosing_installations(bin_folder: Path) -> Iterator[Path]:

@@ -16,19 +16,22 @@ _BASE_PROFILE = r"""(version 1)
 (allow sysctl-read
   (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.") (sysctl-name-prefix "net.routetable.")
   (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.tcsm_")
-  (sysctl-name-prefix "kern.proc.") (sysctl-name-prefix "sysctl.") (sysctl-name-prefix "vm.")
-  (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.ngroups" "kern.version"
-    "kern.secure_kernel" "kern.usrstack64" "kern.willshutdown" "security.mac.lockdown_mode_state"))
-(allow sysctl-write (sysctl-name "kern.grade_cputype" "kern.tcsm_enable"))
+  (sysctl-name-prefix "kern.boot") (sysctl-name-prefix "kern.proc.") (sysctl-name-prefix "sysctl.")
+  (sysctl-name-prefix "vm.") (sysctl-name "kern.argmax") (sysctl-name "kern.hostname")
+  (sysctl-name "kern.ngroups") (sysctl-name "kern.secure_kernel") (sysctl-name "kern.usrstack64")
+  (sysctl-name "kern.version") (sysctl-name "security.mac.lockdown_mode_state"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype") (sysctl-name "kern.tcsm_enable"))
 (allow iokit-get-properties)
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow mach-lookup
-  (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
-    "com.apple.bsd.dirhelper" "com.apple.PowerManagement.control" "com.apple.system.notification_center"
-    "com.apple.cfprefsd.agent" "com.apple.cfprefsd.daemon" "com.apple.logd" "com.apple.system.logger"))
+  (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper")
+  (global-name "com.apple.system.opendirectoryd.membership") (global-name "com.apple.PowerManagement.control")
+  (global-name "com.apple.cfprefsd.agent") (global-name "com.apple.cfprefsd.daemon") (global-name "com.apple.logd")
+  (global-name "com.apple.system.logger") (global-name "com.apple.system.notification_center"))
 (allow file-read*)
+(allow file-ioctl (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-write-data file-ioctl
-  (literal "/dev/null" "/dev/zero" "/dev/random" "/dev/urandom" "/dev/ptmx" "/dev/dtracehelper")
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper")
   (subpath "/dev/fd"))
 (allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
 (allow network-bind network-inbound (local ip "localhost:*"))
@@ -55,10 +58,10 @@ class Seatbelt:
         "It comes with macOS, but cannot start inside another sandbox. Start mc from a plain terminal."
     )
     has_private_network = False
-    overlay_methods = ()
+    overlay_methods: tuple[str, ...] = ()
+    overlay_method: str | None = ""
 
     def __init__(self) -> None:
-        self.overlay_method = ""
         existing = glob.glob(f"{_SYSTEM_TEMP_FOLDER}/*/*/T/*.*", include_hidden=True)
         self._others_temp_files = [Path(name) for name in existing if re.search(_MKTEMP_PATH, name)]
 

@@ -28,9 +28,9 @@ def auto(start_auto):
 @pytest.fixture(params=["option", "mount", ""], ids=["bwrap's overlay", "mounted overlay", "no overlay"])
 def overlay_method(request, needs_sandbox, folder, monkeypatch):
     """Runs a test with each method of making overlays that works here, and with none, as on macOS."""
-    monkeypatch.setattr(Bubblewrap, "overlay_methods", (request.param,))
+    monkeypatch.setattr(Bubblewrap, "overlay_methods", (request.param,) if request.param else ())
     with closing(Sandbox(WorkingTree(folder.root))) as sandbox:
-        if sandbox.backend.overlay_method != request.param:
+        if request.param and not sandbox.has_overlay():
             pytest.skip("this method does not work here")
     return request.param
 

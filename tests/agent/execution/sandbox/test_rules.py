@@ -181,3 +181,14 @@ def test_a_command_runs_the_projects_programs_and_mc_does_not(repo, start_auto, 
     monkeypatch.setenv("PATH", f"{repo.root}/.venv/bin{os.pathsep}{os.environ['PATH']}")
     assert not start_auto().run("tool").error
     assert [path.name for path in repo.root.glob("ran-*")] == ["ran-tool"]
+
+
+def test_a_program_on_the_path_that_is_a_link_works(user_home, start_auto, monkeypatch):
+    home = Repo(user_home)
+    program = home.write("npm/lib/node_modules/a/cli", "#!/bin/sh\ncat ~/npm/lib/node_modules/b/data\n")
+    program.chmod(0o755)
+    home.write("npm/lib/node_modules/b/data", "tool\n")
+    home.write("npm/etc/npmrc", "made-up-credential")
+    (Repo(user_home / "npm/bin").root / "a").symlink_to(program)
+    monkeypatch.setenv("PATH", f"{user_home}/npm/bin{os.pathsep}{os.environ['PATH']}")
+    assert start_auto().run("a && ! test -r ~/npm/etc/npmrc").text == "tool\nExit code 0."

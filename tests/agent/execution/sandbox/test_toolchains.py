@@ -19,6 +19,7 @@ class Project(NamedTuple):
     files: dict[str, str]  # URL stands for the registry, whose folder is ../registry.
     install: str  # Runs outside the sandbox.
     command: str
+    needs_overlay: bool = False
 
 
 WHEEL = "made_up-1.0-py3-none-any.whl"
@@ -33,6 +34,7 @@ ARCHIVES = {
     "made/up/1.0/up-1.0.jar": {"made-up.txt": ""},
 }
 PYPROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.11"\n'
+UV_FILES = {"pyproject.toml": PYPROJECT + '[[tool.uv.index]]\nurl = "URL"\ndefault = true\n'}
 NODE_FILES = {
     "../lib/package.json": '{"name": "made-up", "version": "1.0.0"}',
     "../lib/index.js": "",
@@ -42,6 +44,8 @@ NODE_FILES = {
     "  require('http').get(`http://127.0.0.1:${s.address().port}`, () => process.exit(0)))\n",
 }
 NODE_PACK = "npm pack ../lib --pack-destination ../registry"
+GAV = "<groupId>made</groupId><artifactId>up</artifactId><version>1.0</version>"
+POM = f"<project><modelVersion>4.0.0</modelVersion>{GAV}{{}}</project>"
 CSPROJ = """<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TreatWarningsAsErrors>true</TreatWarningsAsErrors>
 <TargetFramework>net$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework></PropertyGroup>{}</Project>"""
 PROJECTS = {
@@ -49,9 +53,15 @@ PROJECTS = {
         {"test_a.py": "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n"}, "", f"{PYTHON} -m pytest -q"
     ),
     "uv": Project(
-        {"pyproject.toml": PYPROJECT + '[[tool.uv.index]]\nurl = "URL"\ndefault = true\n'},
+        UV_FILES,
+        f"uv add --python {PYTHON} made-up",
+        "sed -i.old 's/^version.*/version = \"2\"/' pyproject.toml && uv run python -c 'import made_up'",
+    ),
+    "uv sync": Project(
+        UV_FILES,
         f"uv add --python {PYTHON} made-up && uv remove made-up",
-        f"uv add made-up && uv run python -c 'import made_up' && uv run --isolated {PYTHON} -c ''",
+        "uv add made-up && uv run python -c 'import made_up'",
+        needs_overlay=True,
     ),
     "poetry": Project(
         {"pyproject.toml": f'{PYPROJECT}dependencies = ["made-up @ URL/made-up/{WHEEL}"]\n'},
@@ -93,10 +103,18 @@ PROJECTS = {
         "(cd ../lib && git init -q && git add . && git commit -qm a) && cargo add --git file://$PWD/../lib",
         "cargo test",
     ),
+    "mvn": Project(
+        {
+            "../registry/made/up/1.0/up-1.0.pom": POM.format("<packaging>pom</packaging>"),
+            "pom.xml": f"<project><modelVersion>4.0.0</modelVersion><artifactId>a</artifactId><parent>{GAV}</parent>"
+            "<repositories><repository><id>central</id><url>URL</url></repository></repositories></project>",
+        },
+        "mvn -q validate",
+        "mvn -q validate",
+    ),
     "gradle": Project(
         {
-            "../registry/made/up/1.0/up-1.0.pom": "<project><modelVersion>4.0.0</modelVersion>"
-            "<groupId>made</groupId><artifactId>up</artifactId><version>1.0</version></project>",
+            "../registry/made/up/1.0/up-1.0.pom": POM.format(""),
             "settings.gradle": "",
             "build.gradle": "plugins { id 'java' }\ndependencies { implementation 'made:up:1.0' }\n"
             "repositories { maven { url = 'URL'; allowInsecureProtocol = true } }\n",
@@ -173,14 +191,17 @@ def registry(tmp_path):
 def test_what_was_installed_outside_is_used_inside_and_stays_unchanged(
     repo, user_home, start_auto, overlay_method, registry, monkeypatch, tool
 ):
-    if tool != "pytest" and not shutil.which(tool):
+    project = PROJECTS[tool]
+    if project.needs_overlay and not overlay_method:
+        pytest.skip("it needs an overlay")
+    if tool != "pytest" and not shutil.which(tool.split()[0]):
         pytest.skip(f"{tool} is not installed")
     for name in filter(lambda name: name.startswith(("XDG_", "CARGO_HOME", "VIRTUAL_ENV")), list(os.environ)):
         monkeypatch.delenv(name)
     # Java does not read HOME.
-    for name, value in (QUIET_TOOLS | {"GRADLE_USER_HOME": f"{user_home}/.gradle"}).items():
+    java_home_folder = {"GRADLE_USER_HOME": f"{user_home}/.gradle", "MAVEN_OPTS": f"-Duser.home={user_home}"}
+    for name, value in (QUIET_TOOLS | java_home_folder).items():
         monkeypatch.setenv(name, value)
-    project = PROJECTS[tool]
     for path, text in project.files.items():
         repo.write(path, text.replace("URL", registry))
     auto = start_auto()  # As when the model asks to install, the sandbox is older than the packages.
