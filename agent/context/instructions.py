@@ -30,7 +30,7 @@ _RULE_SUFFIXES = (".md", ".mdc")
 _RULE_GLOB = re.compile(r"(?:\{[^}]*\}|[^\s,\"'\[\]])+")
 _MAX_FILE_BYTES = 2_000_000  # More than fits in any window.
 _CODE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|(`{1,2})[^\n]+?\2", re.S | re.M)
-_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0])*[\w])")
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#\0]){0,500}\w)")
 _MAX_IMPORT_DEPTH = 5  # As in Claude Code.
 
 _ATX_HEADING = re.compile(r"(?P<level>#{1,6}) +\S")

@@ -356,3 +356,15 @@ def test_an_owners_edit_during_anothers_command_is_no_stray_write(repo, model, a
     team.scripts["front"] = [once((repo.root / "api/started").exists, write("web/b.txt")), "Done."]
     agent.ask("go")
     assert team.results("lead")[0].startswith("back is done.")
+
+
+def test_four_helpers_go_at_most_one_request_over_the_cost_limit(model, start_agent):
+    def costing_nine_cents(tool_call):
+        return ScriptedReply(calls=[tool_call], usage=(1000, 0, 9000))
+
+    helpers = {name: [costing_nine_cents(call("list_directory"))] for name in "abcd"}
+    ScriptedTeam(model, lead=[costing_nine_cents(delegate(a=[], b=[], c=[], d=[]))], **helpers)
+    agent = start_agent(prices=["scripted=0/10"])
+    agent.agent.bill.limit = 0.10
+    done = agent.ask("go")
+    assert (done.stop_reason, round(done.usage.cost, 2), len(model.requests)) == ("max_cost", 0.18, 2)
