@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cli.render.plain import warn
+from cli.render.plain import is_yes, warn
 from indexer.common.errors import McError, UsageError
 from indexer.common.roots import find_root
 from indexer.common.text import decode, is_binary, replace_surrogates
@@ -46,10 +46,6 @@ def confirm(question: str) -> bool:
     """Ask a yes-or-no question on standard input. The default is no."""
     warn(f"{question} [y/N]")
     return is_yes(sys.stdin.readline())
-
-
-def is_yes(answer: str) -> bool:
-    return answer.strip().lower() in ("y", "yes")
 
 
 def expand_user_path(name: str | Path) -> Path:

@@ -17,9 +17,9 @@ from agent.permissions.policy import AskUser, Policy
 from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.session import Session
 from cli.event_loop import cancel_on_ctrl_c
-from cli.inputs import expand_user_path, is_yes, parse_pins
+from cli.inputs import expand_user_path, parse_pins
 from cli.invocation import AgentOptions
-from cli.render.plain import warn
+from cli.render.plain import is_yes, warn
 from cli.render.prompter import (
     Prompter,
     answer_word,

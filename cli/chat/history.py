@@ -11,10 +11,9 @@ from agent.conversation.storage import conversation_files, find_conversation, lo
 from agent.undo.commands import TurnFilter, list_turns, undo_turns
 from agent.undo.records import Direction, TurnRecord
 from cli.chat.terminal import PlainTerminal
-from cli.inputs import is_yes
 from cli.render.diffs import show_last_changes
 from cli.render.markdown import MarkdownText
-from cli.render.plain import escape_controls, say
+from cli.render.plain import escape_controls, is_yes, say
 from cli.render.screen import user_message
 from cli.render.undo import (
     DOUBTFUL_QUESTION,

@@ -36,3 +36,7 @@ def print_json(value: object) -> None:
 def _control_picture(control: re.Match[str]) -> str:
     character = control.group()
     return chr(_CONTROL_PICTURES + ord(character)) if character < " " else "\N{REPLACEMENT CHARACTER}"
+
+
+def is_yes(answer: str) -> bool:
+    return answer.strip().lower() in ("y", "yes")

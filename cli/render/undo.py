@@ -17,8 +17,7 @@ from agent.undo.commands import (
 )
 from agent.undo.records import Direction
 from agent.undo.revert import RevertReport
-from cli.inputs import is_yes
-from cli.render.plain import one_line, print_json, say, warn
+from cli.render.plain import is_yes, one_line, print_json, say, warn
 from indexer.common.text import pluralize, replace_surrogates
 
 _REQUEST_WIDTH = 72
