@@ -20,7 +20,7 @@ def test_output_is_live_bounded_and_ends_with_the_exit_code(agent):
     )
     assert agent.of_type("tool_output")[0].text == "first\n"
     assert result.error and len(result.text) <= 8000
-    assert re.fullmatch(r".*guess.]\nfirst\n1\n.*left out.*300000\nlast.\nExit code 3\.", result.text, re.S)
+    assert re.fullmatch(r".*bytes.]\nfirst\n1\n.*left out.*300000\nlast.\nExit code 3\.", result.text, re.S)
 
 
 def test_no_command_waits_for_input(repo, start_agent):
