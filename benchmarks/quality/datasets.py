@@ -2,16 +2,16 @@
 
 import json
 from argparse import ArgumentParser
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from benchmarks.common import check_out, commit_time, scratch_clone, temporary_client
+from benchmarks.common import check_out, commit_time, read_jsonl, scratch_clone, temporary_client
 from indexer.client import IndexClient
 from indexer.common.git.history import summarize_commits
 
-Task = dict[str, Any]  # A line of a file in issues/: a bug report or a change, and what its fix changed.
+Task = dict[str, Any]  # A line of a file in issues/ or plain/: a request, and the code that it needs.
 
 
 class Target(NamedTuple):
@@ -26,6 +26,9 @@ class Case(NamedTuple):
     targets: list[Target]
     hunks: list[Target]  # What the fix changed. A short query has none.
     tests: list[str]  # The test files that changed with it.
+    spans: Sequence[Sequence[Target]] = ()  # What a plain request needs. Each has equally good places.
+    terms: str = ""  # What a model would search for.
+    unrelated_terms: str = ""  # Those of another request to the same repository.
 
 
 class Batch(NamedTuple):
@@ -34,7 +37,7 @@ class Batch(NamedTuple):
 
 
 def add_dataset_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, help="the folder that holds search/ and issues/")
+    parser.add_argument("data", type=Path, help="the folder that holds search/, issues/ and plain/")
     parser.add_argument("clones", type=Path, help="the folder that holds a git clone of each repository")
 
 
@@ -50,14 +53,24 @@ def short_query_batches(data: Path, clones: Path, only: Collection[str]) -> Iter
             yield Batch(client, cases)
 
 
+def plain_batches(data: Path, clones: Path, only: Collection[str]) -> Iterator[Batch]:
+    for name, tasks in _by_repository(read_jsonl(data / "plain/requests.jsonl"), only):
+        cases = []
+        for position, task in enumerate(tasks):
+            spans = [
+                [Target(item["file"], item["start"], item["end"]) for item in span] for span in task["gold"]
+            ]
+            files = [Target(path) for path in dict.fromkeys(place.path for span in spans for place in span)]
+            unrelated = tasks[(position + len(tasks) // 2) % len(tasks)]
+            cases.append(Case(name, task["query"], files, [], [], spans, task["terms"], unrelated["terms"]))
+        with scratch_clone(clones / name) as root, temporary_client(root) as client:
+            check_out(root, tasks[0]["commit"])
+            yield Batch(client, cases)
+
+
 def fix_batches(tasks: Iterable[Task], clones: Path, only: Collection[str]) -> Iterator[Batch]:
     """Move one checkout through a repository's commits by date, so that its index updates incrementally."""
-    by_repository: dict[str, list[Task]] = {}
-    for task in tasks:
-        by_repository.setdefault(PurePosixPath(task["repo"]).name, []).append(task)
-    for name, repository_tasks in sorted(by_repository.items()):
-        if only and name not in only:
-            continue
+    for name, repository_tasks in _by_repository(tasks, only):
         with scratch_clone(clones / name) as root, temporary_client(root) as client:
             for task in sorted(repository_tasks, key=lambda task: commit_time(root, task["base_commit"])):
                 check_out(root, task["base_commit"])
@@ -71,6 +84,13 @@ def pinned_root(data: Path, clones: Path, name: str) -> Iterator[Path]:
     with scratch_clone(clones / name) as root:
         check_out(root, pin["revision"])
         yield root / (pin.get("benchmark_root") or "")
+
+
+def _by_repository(tasks: Iterable[Task], only: Collection[str]) -> list[tuple[str, list[Task]]]:
+    groups: dict[str, list[Task]] = {}
+    for task in tasks:
+        groups.setdefault(PurePosixPath(task["repo"]).name, []).append(task)
+    return [(name, group) for name, group in sorted(groups.items()) if not only or name in only]
 
 
 def _pins(data: Path) -> dict[str, dict[str, Any]]:

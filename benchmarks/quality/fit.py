@@ -8,13 +8,15 @@ A cross-validated figure ranks each repository with weights that were fitted on 
 import json
 from argparse import ArgumentParser
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import accumulate
+from math import expm1
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.common import print_table, read_jsonl
 from benchmarks.quality.datasets import Target
-from benchmarks.quality.metrics import accuracy, by_repository, ndcg, overlaps, same_file
+from benchmarks.quality.metrics import accuracy, by_repository, is_shown, ndcg, same_file, shared_lines
 from benchmarks.quality.softmax import Example, SoftmaxRegression
 from indexer.protocol import SignalRow
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
@@ -26,10 +28,14 @@ FIXED_SIGNALS = {
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
     "report": set(),
 }
+FIXED_CHUNK_SIGNALS = {"question": {"line", "quoted"}, "report": set()}
+# A plain request is recorded twice, as typed and as its terms. The short queries would otherwise be outvoted.
+SET_WEIGHTS = {"search": 2.0, "terms": 0.5}
+_CHUNK_BUDGET_CHARS = 9000
 
 
 class Record(NamedTuple):
-    """One query's candidates, which are files or the chunks of the right files."""
+    """One query's candidates, which are files, chunks or tests."""
 
     set: str
     repository: str
@@ -37,6 +43,7 @@ class Record(NamedTuple):
     targets: list[Target]
     candidates: list[SignalRow]
     gains: list[float]  # Each candidate's relevance.
+    spans: Sequence[Sequence[Target]] = ()
 
 
 class Ranking(NamedTuple):
@@ -51,12 +58,23 @@ Figures = Callable[[Sequence[Ranking]], dict[str, float]]
 class Problem:
     """The records that share one set of weights."""
 
-    def __init__(self, records: Sequence[Record], weights: Weights, fixed: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        records: Sequence[Record],
+        weights: Weights,
+        fixed: Collection[str] = (),
+        set_weights: Mapping[str, float] = {},
+    ) -> None:
         self.records = records
         self.weights = weights
         examples = [
-            Example(record.repository, [row["signals"] for row in record.candidates], record.gains)
-            for record in records
+            Example(
+                item.repository,
+                [row["signals"] for row in item.candidates],
+                item.gains,
+                set_weights.get(item.set, 1),
+            )
+            for item in records
         ]
         self.regression = SoftmaxRegression(examples, weights, fixed)
 
@@ -70,7 +88,8 @@ def file_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
     short = [ranking for ranking in rankings if ranking.record.set == "search"]
     reports = [ranking for ranking in rankings if ranking.record.set == "issues"]
     changes = [ranking for ranking in rankings if ranking.record.set == "changes"]
-    figures = {}
+    plain = [ranking for ranking in rankings if ranking.record.spans]
+    figures = {"Loss, plain requests": _loss(plain)} if plain else {}
     if short:
         means = by_repository((record.repository, ndcg(files, record.targets)) for record, files, _ in short)
         figures["NDCG@10"] = fmean(means.values())
@@ -87,11 +106,18 @@ def file_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
 
 
 def chunk_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
-    shares = (
-        fmean(any(overlaps(chunk, hunk) for chunk in chunks[:5]) for hunk in record.targets)
-        for record, chunks, _ in rankings
-    )
-    return {"Hunks in the first five chunks": fmean(shares), "Loss": _loss(rankings)}
+    figures = {}
+    for name in dict.fromkeys(ranking.record.set for ranking in rankings):
+        own = [ranking for ranking in rankings if ranking.record.set == name]
+        figures |= {f"Shown, {name}": fmean(map(_share_shown, own)), f"Loss, {name}": _loss(own)}
+    return figures
+
+
+def _share_shown(ranking: Ranking) -> float:
+    """Return the share of the spans in the best chunks that fit a fixed budget."""
+    lengths = accumulate(30 * expm1(4 * chunk["signals"].get("size", 0)) for chunk in ranking.candidates)
+    chunks = ranking.candidates[: sum(length <= _CHUNK_BUDGET_CHARS for length in lengths)]
+    return fmean(is_shown(chunks, span) for span in ranking.record.spans)
 
 
 def covering_test_figures(rankings: Sequence[Ranking]) -> dict[str, float]:
@@ -130,14 +156,20 @@ def file_records(file: Path) -> Iterator[Record]:
         targets = [Target(*target) for target in line["targets"]]
         hits = [any(same_file(row["path"], goal.path) for goal in targets) for row in line["files"]]
         gains = [1.0 if hit else 0.0 for hit in hits]
-        yield Record(line["set"], line["repository"], line["kind"], targets, line["files"], gains)
+        yield Record(
+            line["set"], line["repository"], line["kind"], targets, line["files"], gains, line["spans"]
+        )
 
 
 def chunk_records(file: Path) -> Iterator[Record]:
     for line in read_jsonl(file):
-        hunks = [Target(*hunk) for hunk in line["hunks"]]
-        gains = [_hunks_in(chunk, hunks) for chunk in line["chunks"]]
-        yield Record(line["set"], line["repository"], line["kind"], hunks, line["chunks"], gains)
+        spans = [
+            [Target(*place) for place in span] for span in line["spans"] or [[hunk] for hunk in line["hunks"]]
+        ]
+        if spans and line["chunks"]:
+            by_span = [_shares_of_span(line["chunks"], span) for span in spans]
+            gains = [sum(shares) for shares in zip(*by_span, strict=True)]
+            yield Record(line["set"], line["repository"], line["kind"], [], line["chunks"], gains, spans)
 
 
 def covering_test_records(file: Path) -> Iterator[Record]:
@@ -148,8 +180,14 @@ def covering_test_records(file: Path) -> Iterator[Record]:
             yield Record(line["set"], line["repository"], line["kind"], targets, line["covering"], gains)
 
 
-def _hunks_in(chunk: SignalRow, hunks: Sequence[Target]) -> float:
-    return len([hunk for hunk in hunks if hunk.path == chunk["path"] and overlaps(chunk, hunk)])
+def _shares_of_span(chunks: Sequence[SignalRow], span: Sequence[Target]) -> list[float]:
+    """Divide a gain of 1 among the chunks, by how much of each of the span's places they hold."""
+    overlaps = [
+        sum(len(shared_lines(chunk, place)) / max(place.end - place.start + 1, 1) for place in span)
+        for chunk in chunks
+    ]
+    total = sum(overlaps) or 1
+    return [overlap / total for overlap in overlaps]
 
 
 def main() -> None:
@@ -160,11 +198,14 @@ def main() -> None:
     problems: dict[str, Problem] = {}
     for kind, weights in FILE_WEIGHTS.items():
         if records := [record for record in files if record.kind == kind]:
-            problems[kind] = Problem(records, weights, FIXED_SIGNALS[kind])
+            problems[kind] = Problem(records, weights, FIXED_SIGNALS[kind], SET_WEIGHTS)
     print_ablation(problems, file_figures)
-    chunks = [record for file in recorded for record in chunk_records(file) if record.kind == "report"]
-    if chunks := [record for record in chunks if record.targets and record.candidates]:
-        print_ablation({"report, chunks": Problem(chunks, CHUNK_WEIGHTS["report"])}, chunk_figures)
+    chunks = [record for file in recorded for record in chunk_records(file)]
+    for kind, weights in CHUNK_WEIGHTS.items():
+        if records := [record for record in chunks if record.kind == kind]:
+            print_ablation(
+                {f"{kind}, chunks": Problem(records, weights, FIXED_CHUNK_SIGNALS[kind])}, chunk_figures
+            )
     if tests := [record for file in recorded for record in covering_test_records(file)]:
         print_ablation({"tests": Problem(tests, TEST_WEIGHTS)}, covering_test_figures)
 

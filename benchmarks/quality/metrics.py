@@ -1,4 +1,4 @@
-"""The retrieval metrics, as the two public data sets define them."""
+"""The retrieval metrics, as the data sets define them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks.quality.datasets import Target
 
 CONTEXT_CHARACTERS = 12_000
+_MAX_POINTER_LINES = 200
 
 Hit = Mapping[str, Any]  # A passage, or anything with its path and lines.
 
@@ -52,6 +53,26 @@ def coverage(passages: Sequence[Hit], hunks: Sequence[Target], budget: int = CON
     return fmean(
         any(place["path"] == hunk.path and overlaps(place, hunk) for place in shown) for hunk in hunks
     )
+
+
+def shared_lines(place: Hit, target: Target) -> range:
+    if place["path"] != target.path:
+        return range(0)
+    return range(max(place["start_line"], target.start), min(place["end_line"], target.end) + 1)
+
+
+def is_shown(passages: Sequence[Hit], span: Sequence[Target]) -> bool:
+    """Return whether the passages hold at least half of the lines of one of a span's places."""
+    return any(
+        2 * len({line for passage in passages for line in shared_lines(passage, place)})
+        > place.end - place.start
+        for place in span
+    )
+
+
+def is_pointed_to(pointers: Sequence[Hit], span: Sequence[Target]) -> bool:
+    short = [item for item in pointers if item["end_line"] - item["start_line"] < _MAX_POINTER_LINES]
+    return any(shared_lines(pointer, place) for pointer in short for place in span)
 
 
 def by_repository(scores: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -1,6 +1,6 @@
-"""Scores search and context on the short queries, the bug reports or the changes.
+"""Scores search and context on the plain requests, the short queries, the bug reports or the changes.
 
-python -m benchmarks.quality.retrieval search|issues|changes DATA CLONES [--signals FILE]
+python -m benchmarks.quality.retrieval plain|search|issues|changes DATA CLONES [--signals FILE]
 """
 
 import json
@@ -14,8 +14,23 @@ from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
 from benchmarks.common import print_table, read_jsonl
-from benchmarks.quality.datasets import Batch, Case, add_dataset_arguments, fix_batches, short_query_batches
-from benchmarks.quality.metrics import CONTEXT_CHARACTERS, accuracy, by_repository, coverage, ndcg
+from benchmarks.quality.datasets import (
+    Batch,
+    Case,
+    add_dataset_arguments,
+    fix_batches,
+    plain_batches,
+    short_query_batches,
+)
+from benchmarks.quality.metrics import (
+    CONTEXT_CHARACTERS,
+    accuracy,
+    by_repository,
+    coverage,
+    is_pointed_to,
+    is_shown,
+    ndcg,
+)
 from indexer.client import IndexClient
 from indexer.common.passages import CHARACTERS_PER_TOKEN
 from indexer.common.settings import Settings
@@ -69,7 +84,28 @@ def score_default_context(client: IndexClient, case: Case) -> Scores:
     return scores
 
 
-SCORERS = {"search": score_query, "issues": score_report, "changes": score_change}
+def score_request(client: IndexClient, case: Case, modes: Sequence[SearchMode]) -> Scores:
+    scores = {}
+    for label, terms in {
+        "terms": case.terms,
+        "no terms": "",
+        "unrelated terms": case.unrelated_terms,
+    }.items():
+        context = client.ask(GetContext(case.query, Settings.budget, terms=terms))
+        shown = [is_shown(context["passages"], span) for span in case.spans]
+        pointed_to = [is_pointed_to(context["pointers"], span) for span in case.spans]
+        named = list(map(max, shown, pointed_to))
+        measures = {
+            "Shown": fmean(shown),
+            "Named": fmean(named),
+            "Blank": not any(named),
+            "Tokens": context["tokens"],
+        }
+        scores |= {f"{measure}, {label}": float(value) for measure, value in measures.items()}
+    return scores
+
+
+SCORERS = {"plain": score_request, "search": score_query, "issues": score_report, "changes": score_change}
 
 
 def _search(client: IndexClient, query: str, mode: SearchMode) -> list[Passage]:
@@ -102,6 +138,8 @@ def print_scores(heading: str, scored: Sequence[Scored], equal_repositories: boo
 
 def _batches(arguments: Namespace) -> Iterator[Batch]:
     clones = arguments.clones.resolve()
+    if arguments.set == "plain":
+        return plain_batches(arguments.data, clones, arguments.only)
     if arguments.set == "search":
         return short_query_batches(arguments.data, clones, arguments.only)
     name = "lite" if arguments.set == "issues" else "changes"
@@ -121,10 +159,11 @@ def _measure(arguments: Namespace) -> Iterator[Scored]:
         print(f"{client.root.name} has {state['chunks']:,} chunks", file=sys.stderr)
         for case in cases:
             yield Scored(case, SCORERS[arguments.set](client, case, modes))
-            if arguments.signals:
-                signals = client.ask(GetSignals(case.query))
-                record = {"set": arguments.set, **case._asdict(), **signals}
-                print(json.dumps(record), file=arguments.signals, flush=True)
+            queries = {arguments.set: case.query, "terms": case.terms} if arguments.signals else {}
+            for name, query in queries.items():
+                if query:
+                    record = {"set": name, **case._asdict(), **client.ask(GetSignals(query))}
+                    print(json.dumps(record), file=arguments.signals, flush=True)
 
 
 def main() -> None:

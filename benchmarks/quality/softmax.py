@@ -22,6 +22,7 @@ class Example(NamedTuple):
     repository: str
     signals: Sequence[Mapping[str, float]]
     gains: Sequence[float]  # Each candidate's relevance.
+    weight: float = 1.0  # In the loss.
 
 
 class SoftmaxRegression:
@@ -30,6 +31,7 @@ class SoftmaxRegression:
         self._weights = weights
         self._fixed = fixed
         self._repositories = np.array([example.repository for example in examples])
+        self._example_weights = np.array([[example.weight] for example in examples])
         shape = (len(examples), max(len(example.gains) for example in examples))
         self._signals = np.zeros((*shape, len(weights)))
         self._gains = np.zeros(shape)
@@ -50,7 +52,9 @@ class SoftmaxRegression:
         weights = np.array([fixed.get(name, 0) for name in self._weights], float)
         for _ in range(_MAX_STEPS):
             probabilities = _softmax(signals @ weights + self._padding[rows])
-            step = _newton_step(signals[:, :, free], probabilities, targets, weights[free])
+            step = _newton_step(
+                signals[:, :, free], probabilities, targets, self._example_weights[rows], weights[free]
+            )
             length = np.abs(step).max()
             weights[free] -= step / max(length, 1)
             if length < _TOLERANCE:
@@ -77,10 +81,13 @@ def _softmax(scores: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _newton_step(signals: Array, probabilities: Array, targets: Array, weights: Array) -> Array:
+def _newton_step(
+    signals: Array, probabilities: Array, targets: Array, example_weights: Array, weights: Array
+) -> Array:
     """Compute one step of Newton's method. `signals` is indexed by query, candidate and signal."""
     flat = signals.reshape(-1, len(weights))
     means = np.einsum("qc,qcs->qs", probabilities, signals)
-    gradient = (probabilities - targets).ravel() @ flat + _RIDGE * weights
-    hessian = (flat.T * probabilities.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(len(weights))
+    gradient = (example_weights * (probabilities - targets)).ravel() @ flat + _RIDGE * weights
+    second_moments = (flat.T * (example_weights * probabilities).ravel()) @ flat
+    hessian = second_moments - (example_weights * means).T @ means + _RIDGE * np.eye(len(weights))
     return np.asarray(np.linalg.solve(hessian, gradient))

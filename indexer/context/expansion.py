@@ -56,9 +56,13 @@ def callees_of(retriever: Retriever, caller: Snippet) -> Iterator[tuple[Document
 
 
 def callee_snippets(retriever: Retriever, caller: Snippet, probability: float) -> Iterator[Snippet]:
-    for document, definition in callees_of(retriever, caller):
+    """Yield the functions that a snippet calls, which share the probability."""
+    callees = list(callees_of(retriever, caller))
+    for document, definition in callees:
         if definition.kind == "function":
-            yield Snippet(document, document.excerpt_of(definition, probability, _used_by(caller)))
+            yield Snippet(
+                document, document.excerpt_of(definition, probability / len(callees), _used_by(caller))
+            )
 
 
 def _used_by(user: Snippet) -> str:

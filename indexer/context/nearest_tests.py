@@ -16,7 +16,6 @@ from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
 from indexer.storage.terms import terms
 
-_MAX_FILES = 2
 _MIN_EXTRA_FILE_PROBABILITY = 0.1
 _MAX_EXPANDED_CASE_CHARS = 1500
 _MAX_HEADER_CHARS = 700
@@ -31,7 +30,8 @@ _REASON = "nearest test"
 def nearest_tests(retriever: Retriever, edit: PredictedEdit) -> list[Snippet]:
     """Return any inline test case, then the best case and the header of each of the top test files."""
     snippets = list(_inline_case(retriever, edit))
-    for file, probability in islice(softmax(rank_tests(retriever, edit)).items(), _MAX_FILES):
+    max_files = 2 if retriever.query.kind == "report" else 1
+    for file, probability in islice(softmax(rank_tests(retriever, edit)).items(), max_files):
         if probability >= _MIN_EXTRA_FILE_PROBABILITY or not snippets:
             case = _best_case(
                 retriever, edit, Candidates(retriever, {file: 0}, split=True).chunks, probability

@@ -23,15 +23,17 @@ from indexer.storage.catalog import ChunkRow
 _MAX_CANDIDATES = 150
 _PASSAGE_OVERHEAD_CHARS = 150  # For the heading and gap marks.
 # A report has the lowest threshold, because a change needs every place that it touches.
-_MIN_DENSITY = {"symbol": 0.04, "question": 0.008, "report": 0.005}
+_MIN_DENSITY = {"symbol": 0.04, "question": 0.005, "report": 0.005}
+_MIN_UNWANTED_PROBABILITY = 0.3
 _MIN_POINTER_PROBABILITY = 0.0005
+_MAX_POINTER_CHARS = 5000  # A pointer into a longer function gives only the likely part.
 _MIN_LEADING_PROBABILITY = 0.15  # A snippet or a file this probable is completed, as is the best one.
 _HELPER_SHARE = 0.15  # Of the probability of the snippet that uses it.
 _CALLEE_SHARE = 0.03
 _MAX_NAMED_TYPE_CHARS = 6000  # Of a longer type, the ranking chooses the members.
 _MAX_DEFINITIONS_PER_NAME = 2
 # The share of the probability that search terms get, by whether they have a word of the request.
-_TERMS_SHARE = {True: 0.9, False: 0.3}
+_TERMS_SHARE = {True: 0.9, False: 0.2}
 _TERMS_SHARE_IN_LONG_REPORT = 0.3
 _MIN_SHARED_WEIGHT = 0.08
 
@@ -60,8 +62,11 @@ class RelevantCode:
                 known = (reason for signal, reason in _REASONS.items() if signal in chunk.contributions)
                 reasons.setdefault(chunk.item, next(known, "near other matches"))
         best = nlargest(_MAX_CANDIDATES, self.chunks, key=self.chunks.__getitem__)
-        # A change gets its nearest tests separately.
-        best = best[:1] + [chunk for chunk in best[1:] if not _is_unwanted_test(retriever, chunk.file)]
+        best = [
+            chunk
+            for chunk in best
+            if not _is_unwanted(retriever, chunk.file) or self.chunks[chunk] >= _MIN_UNWANTED_PROBABILITY
+        ] or best
         self._ranked = [
             Snippet.from_chunk(retriever, chunk, self.chunks[chunk], reasons[chunk]) for chunk in best
         ]
@@ -81,10 +86,15 @@ class RelevantCode:
     def next_likeliest(self, packer: Packer) -> Iterator[Pointer]:
         """Yield the most probable code that the model has not been shown."""
         for snippet in self._ranked:
-            if snippet.excerpt.score >= _MIN_POINTER_PROBABILITY and not is_only_imports(snippet):
-                document, excerpt = snippet if packer.has_document(snippet.document) else expand(snippet)
-                if not packer.covers(snippet):
-                    yield document.pointer(excerpt, LIKELY_REASON)
+            document, excerpt = snippet
+            if (
+                excerpt.score >= _MIN_POINTER_PROBABILITY
+                and not is_only_imports(snippet)
+                and not packer.covers(snippet)
+            ):
+                yield document.pointer(
+                    document.expand_to_functions(excerpt, _MAX_POINTER_CHARS), LIKELY_REASON
+                )
 
     def _above_threshold(self, snippets: list[Snippet]) -> list[Snippet]:
         threshold = _MIN_DENSITY[self._retriever.query.kind]
@@ -172,8 +182,10 @@ def is_only_imports(snippet: Snippet) -> bool:
     return 2 * import_count > len([line for line in snippet.text.split("\n") if line.strip()])
 
 
-def _is_unwanted_test(retriever: Retriever, file: int) -> bool:
-    return detect_role(retriever.path(file)) == "test" and retriever.role_prior(file) < 1
+def _is_unwanted(retriever: Retriever, file: int) -> bool:
+    """Mark tests, which a change gets separately, and files without logic, unless the request asks for them."""
+    role = detect_role(retriever.path(file))
+    return role in ("test", "locale", "generated") and retriever.role_prior(file) < 1
 
 
 def _density(snippet: Snippet) -> float:

@@ -12,6 +12,7 @@ from indexer.search.query import Query
 from indexer.search.ranking import Scored, rank_files, rank_hits
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
 from indexer.storage.catalog import ChunkRow
+from indexer.storage.gaps import add_notices, encoding_notice
 from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
 from indexer.storage.snapshot import IndexSnapshot
@@ -61,6 +62,8 @@ def search_result(
         result["notice"] = incomplete_index_notice(index)
     elif has_files_to_search and not is_exact and (notice := weak_match_notice(retriever)):
         result["notice"] = notice
+    if not retriever.query.text.isascii():
+        add_notices(result, encoding_notice(index, scope))
     add_scope_notice(index, scope, result)
     return result
 

@@ -5,7 +5,7 @@ from math import log2
 import pytest
 
 from benchmarks.quality.datasets import Target
-from benchmarks.quality.metrics import accuracy, coverage, ndcg
+from benchmarks.quality.metrics import accuracy, coverage, is_pointed_to, is_shown, ndcg
 
 
 def hit(path, start=1, end=9, **more):
@@ -23,3 +23,10 @@ def test_a_repeat_uses_a_rank_and_earns_nothing():
 def test_coverage_ends_at_12000_characters():
     passage = hit("a.py", 1, 200, text=("x" * 99 + "\n") * 200)
     assert coverage([passage], [Target("a.py", 120, 120), Target("a.py", 150, 150)]) == 0.5
+
+
+def test_a_span_is_shown_by_half_of_one_place_and_named_by_a_short_pointer():
+    span = [Target("a.py", 1, 10), Target("b.py", 1, 10)]
+    assert is_shown([hit("a.py", 1, 2), hit("a.py", 8, 30)], span)
+    assert not is_shown([hit("a.py", 1, 4), hit("a.py", 1, 4), hit("b.py", 1, 4)], span)
+    assert is_pointed_to([hit("b.py", 10, 209)], span) and not is_pointed_to([hit("b.py", 10, 210)], span)
