@@ -218,7 +218,7 @@ class Failure(Event):
     type = "error"
     private_fields = ("finish_reason",)
     message: str
-    finish_reason: str = ""  # "length" or "refused", if the model's reply was cut off.
+    finish_reason: str = ""  # "length", "refused" or "no_tools", if the model's reply was incomplete.
 
 
 @dataclass

@@ -115,6 +115,7 @@ class Turn:
                 if reason := self._repeats.stuck_reason():
                     return "stuck", reason
             elif await self._try_to_finish(reply):
+                _raise_if_tools_were_lost(reply)
                 return "complete", ""
             elif self._failed_checks > _MAX_CHECK_RETRIES:
                 reason = f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it."
@@ -387,6 +388,15 @@ def _raise_if_incomplete(reply: ModelReply) -> None:
         )
     if reply.cut_off:
         raise IncompleteReplyError("The model's reply was cut off. Ask it to go on.", reply.finish_reason)
+
+
+def _raise_if_tools_were_lost(reply: ModelReply) -> None:
+    if reply.has_lost_tools:
+        raise IncompleteReplyError(
+            "The server rejected the tools, so the model could not read, edit or run anything. "
+            "Turn on tool calling in the server, or use another model.",
+            "no_tools",
+        )
 
 
 def _normalize_call(call: CallPart) -> CallPart:

@@ -1,6 +1,5 @@
 """A conversation's state, and rewinding it to an earlier request."""
 
-import re
 from copy import deepcopy
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -26,7 +25,6 @@ from agent.conversation.messages import (
 from agent.conversation.quotes import ShownRanges
 
 _MAX_TITLE_CHARACTERS = 100
-_VALID_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
 
 class Utterance(NamedTuple):
@@ -91,10 +89,10 @@ class Conversation(Struct):
                 part.mask(mask)
 
     def assign_unique_ids(self, calls: list[CallPart]) -> None:
-        """Replace each id of these new calls that is already in use, or that some servers would reject."""
+        """Replace each id of these new calls that is missing or already in use. A signature may cover the rest."""
         used = {call.id for call in calls_in(self.messages)}
         for call in calls:
-            if call.id in used or not _VALID_CALL_ID.fullmatch(call.id):
+            if call.id in used or not (call.id and call.id.isprintable()):
                 call.id = f"call_{new_id()}"
             used.add(call.id)
 

@@ -125,7 +125,7 @@ class MessagesAdapter(ApiAdapter):
     uses_openai_sdk = False
 
     async def send(self, body: Json) -> httpx2.Response:
-        return await self._server.post(f"{self._provider.origin}/v1/messages", body | {"stream": True})
+        return await self._server.post(f"{self._provider.api_root}/v1/messages", body | {"stream": True})
 
     def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
         body: Json = {

@@ -219,7 +219,7 @@ async def _run_probe(name: str, server: ModelServer) -> ModelInfo:
 async def _probe_llamacpp(server: ModelServer) -> ModelInfo:
     may_be_router = server.provider.name == "llamacpp"
     query = {"model": server.endpoint.model} if may_be_router else {}
-    properties = await server.fetch_json(f"{server.provider.origin}/props", None, 3, **query)
+    properties = await server.fetch_json(f"{server.provider.api_root}/props", None, 3, **query)
     window = properties["default_generation_settings"]["n_ctx"].count
     return ModelInfo(
         window=window,
@@ -264,7 +264,7 @@ def _parse_openrouter_prices(pricing: LenientJson) -> TokenPrices | None:
 
 async def _probe_anthropic(server: ModelServer) -> ModelInfo:
     name = quote(server.endpoint.model, safe="")
-    model = await server.fetch_json(f"{server.provider.origin}/v1/models/{name}")
+    model = await server.fetch_json(f"{server.provider.api_root}/v1/models/{name}")
     return ModelInfo(
         window=model["max_input_tokens"].count,
         output_limit=model["max_tokens"].count,
@@ -274,7 +274,7 @@ async def _probe_anthropic(server: ModelServer) -> ModelInfo:
 
 async def _probe_ollama(server: ModelServer) -> ModelInfo:
     name = server.endpoint.model
-    api = f"{server.provider.origin}/api"
+    api = f"{server.provider.api_root}/api"
     running = await server.fetch_json(f"{api}/ps")
     if "models" not in running.fields and server.provider.name != "ollama":
         return ModelInfo()
@@ -317,7 +317,7 @@ def _find_loaded_model(running: LenientJson, name: str) -> LenientJson:
 
 
 async def _probe_lmstudio(server: ModelServer) -> ModelInfo:
-    page = await server.fetch_json(f"{server.provider.origin}/api/v1/models")
+    page = await server.fetch_json(f"{server.provider.api_root}/api/v1/models")
     windows = [
         instance["config"]["context_length"].count
         for model in page["models"]

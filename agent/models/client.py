@@ -145,7 +145,7 @@ class ModelClient:
         self, response: ErrorResponse, options: RequestOptions, earlier: list[ErrorResponse]
     ) -> ModelError | None:
         """Change the options to avoid this error. If no change would, return the error."""
-        error = self.server.to_error(response)
+        error = self.server.mask_and_classify(response)
         if response.is_bad_sample:
             return error
         if options.lower_output_limit(response):
@@ -156,7 +156,7 @@ class ModelClient:
             return None
         if response.status == 404 and earlier and earlier[-1].status == 404 and earlier[-1].matches("model"):
             # The fallback API is missing too, so the first 404 really was about the model.
-            return self.server.to_error(earlier[-1])
+            return self.server.mask_and_classify(earlier[-1])
         return error
 
     def _usage_with_cost(self, attempt: "_Attempt", request: ModelRequest) -> Usage:

@@ -43,7 +43,7 @@ class StreamTimeoutError(RetryableError):
 
 
 class IncompleteReplyError(McError):
-    """The reply reached the output limit, or the provider's content filter stopped it."""
+    """The reply reached the output limit, was stopped by the provider's filter, or had to do without tools."""
 
     def __init__(self, message: str, finish_reason: str) -> None:
         super().__init__(message)

@@ -130,7 +130,7 @@ class InfillClient:
             raise ModelError(f"{self.endpoint.address} sent nothing for {self._idle_timeout:g} s.") from None
 
     def _to_error(self, response: ErrorResponse) -> ModelError:
-        error = self.server.to_error(response)
+        error = self.server.mask_and_classify(response)
         if response.status in (404, 405):
             return ModelError(
                 f"{self.endpoint.address} does not complete text with `{self.endpoint.model}` ({response.summary}). "
@@ -143,19 +143,19 @@ def _candidate_formats(provider: Provider) -> list[_InfillFormat]:
     """List the formats that a server may support, best first. The last is the fallback."""
     base = provider.base_url
     if provider.name == "deepseek":
-        base = f"{provider.origin.removesuffix('/beta')}/beta"
+        base = f"{provider.api_root.removesuffix('/beta')}/beta"
     is_unknown_server = provider.has_custom_url and provider.name in ("", "openai")
     formats = []
     if is_unknown_server or provider.name == "llamacpp":
-        formats.append(_InfillFormat(f"{provider.origin}/infill", _llamacpp_body))
+        formats.append(_InfillFormat(f"{provider.api_root}/infill", _llamacpp_body))
     if provider.name != "llamacpp":
         formats.append(_InfillFormat(f"{base}/completions", _suffix_body))
     if is_unknown_server:
         formats.append(_InfillFormat(f"{base}/fim/completions", _suffix_body))  # Mistral.
-        formats.append(_InfillFormat(f"{provider.origin}/beta/completions", _suffix_body))  # DeepSeek.
+        formats.append(_InfillFormat(f"{provider.api_root}/beta/completions", _suffix_body))  # DeepSeek.
     if is_unknown_server or provider.name == "ollama":
         formats.append(
-            _InfillFormat(f"{provider.origin}/api/generate", _ollama_raw_body, supports_suffix=False)
+            _InfillFormat(f"{provider.api_root}/api/generate", _ollama_raw_body, supports_suffix=False)
         )
     return [*formats, _InfillFormat(f"{base}/completions", _prefix_only_body, supports_suffix=False)]
 

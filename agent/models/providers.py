@@ -40,7 +40,7 @@ class Provider:
         return self.other_key_variable if is_set == {self.other_key_variable} else self.key_variable
 
     @property
-    def origin(self) -> str:
+    def api_root(self) -> str:
         """The URL without `/v1`, under which a server has its native API."""
         return self.base_url.removesuffix("/v1")
 

@@ -104,7 +104,7 @@ class ModelServer:
                 raise (RetryableError(str(failure)) if self._has_answered else failure) from None
             raise
 
-    def to_error(self, response: ErrorResponse) -> ModelError:
+    def mask_and_classify(self, response: ErrorResponse) -> ModelError:
         """Classify an error response, after masking the key, which some servers quote."""
         if len(self.key) >= MIN_SECRET_LENGTH:
             response.message = response.message.replace(self.key, MASK)

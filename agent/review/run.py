@@ -111,7 +111,7 @@ class _Reviewer:
                 done = await turn.run()
             finally:
                 self.usage.add(turn.meter.usage)
-            if done.stop_reason != "complete":
+            if done.stop_reason != "complete" and done.finish_reason != "no_tools":  # The diff is enough.
                 return _PartResult(done.stop_reason, [], self._explain_stop(done), "".join(replies))
             findings = parse_findings(done.answer)
             if findings is not None:

@@ -14,6 +14,8 @@ from tests.agent.models.helpers import ON_EACH_API, error, shown
 from tests.support.apis import ScriptedReply, delta, steps_in
 from tests.support.model import Events, Http
 
+RARE_FAULTS = {"stall": 0.05, "tools refused": 0.1}
+
 
 class Ticket(ToolArguments):
     ticket: str
@@ -65,7 +67,7 @@ class FlakyServer:
         if self.random.random() < 0.55:
             return said
         faults = self.faults_for(said)
-        fault = self.random.choices(list(faults), [0.05 if name == "stall" else 1 for name in faults])[0]
+        fault = self.random.choices(list(faults), [RARE_FAULTS.get(name, 1) for name in faults])[0]
         self.faults[fault] += 1
         return faults[fault]
 
@@ -105,6 +107,9 @@ class FlakyServer:
             "too long": self.random.choice(
                 [Http(413, ""), error(400, message="Context size has been exceeded.")]
             ),
+            "bad sample": error(400, message="Failed to call a function.", code="tool_use_failed"),
+            "stale signature": error(400, message="messages.1.content.0: Invalid `signature`"),
+            "tools refused": error(400, message="This model does not support tools"),
             "refused field": error(400, message=f"Unknown: {field}"),
         }
 

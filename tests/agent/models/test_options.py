@@ -266,10 +266,24 @@ def test_a_model_without_tools_answers_from_retrieved_code(
     agent.ask("hello")
     model.default = lambda request: refusal if "tools" in request else "It is in fees.py:1."
     agent.switch_model("openrouter:m")
-    assert agent.ask("where is late_fee?").citations[0]["verified"]
+    done = agent.ask("where is late_fee?")
+    assert (
+        done.citations[0]["verified"] and done.stop_reason == "error" and "rejected the tools" in done.reason
+    )
     assert any("has no tools" in notice and reason in notice for notice in notices(agent.events))
     assert {message["role"] for message in model.requests[-1]["messages"]} == {"system", "user", "assistant"}
     assert "tool_calls" not in str(model.requests[-1])
+    model.default = "Back."
+    assert agent.ask("and now?").stop_reason == "complete" and model.requests[-1]["tools"]
+
+
+def test_a_review_needs_no_tools(repo, model):
+    repo.write("a.py", "x = 1\n")
+    repo.commit("first")
+    repo.write("a.py", "x = 2\n")
+    refusal = error(400, message="scripted does not support tools")
+    model.default = lambda request: refusal if "tools" in request else '{"findings": []}'
+    assert "has no tools" in repo.mc("review").stderr
 
 
 def test_a_template_that_wants_a_reply_between_a_result_and_the_user_gets_one(model, connect):

@@ -1,6 +1,7 @@
 """A model's own call ids and reasoning go back unchanged, and only what has become invalid is dropped."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from agent.conversation.messages import CallPart, ModelMessage, ReasoningPart, T
 from indexer.common.errors import McError
 from tests.agent.models.helpers import HELLO, ask, error, notices, result_for
 from tests.support.apis import ScriptedReply, signature
+from tests.support.model import call
 
 CLAUDE = "anthropic:claude-sonnet-5"
 
@@ -85,3 +87,18 @@ def test_a_server_that_refuses_its_own_call_id_gets_a_portable_one(model, connec
     model.says(error(400, message="Invalid 'messages[2].tool_calls[0].id': string too long."), "ok")
     ask(connect("m"), ModelMessage([CallPart(call_id, "f", "{}")], "m"), result_for(call_id))
     assert call_id not in json.dumps(model.requests[1]) and len(set(call_ids(model))) == 1
+
+
+@pytest.mark.parametrize(
+    "call_id", ["call_" + "a" * 36, "functions.grep:0", "call_1__thought__" + "c2ln+/=" * 99]
+)
+def test_a_call_id_goes_back_unchanged_and_another_model_gets_a_portable_one(
+    model, start_agent, name, call_id
+):
+    model.says(call("list_directory") | {"id": call_id}, "Done.", "Again.")
+    agent = start_agent(model=name, budget=0)
+    agent.ask("go")
+    assert call_ids(model) == [call_id] * 2
+    agent.switch_model("anthropic:other")
+    agent.ask("again")
+    assert re.fullmatch(r"\w{1,40}", call_ids(model)[0])
