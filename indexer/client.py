@@ -34,9 +34,10 @@ _HEALTHY_SECONDS = 600  # A crash after this long is not part of a crash loop.
 class IndexClient:
     """Sends requests to one root's service, and starts it on demand. Results reflect every earlier save."""
 
-    def __init__(self, root: Path, listener: Listener = lambda update: None) -> None:
+    def __init__(self, root: Path, listener: Listener = lambda update: None, notice_prefix: str = "") -> None:
         self.root = root
         self.listener = listener
+        self._notice_prefix = notice_prefix
 
     @property
     def folder(self) -> Path:
@@ -53,7 +54,12 @@ class IndexClient:
         raise AssertionError("The replies end with an answer.")
 
     def replies(self, request: Request[Result]) -> Generator[Update | Answer[Result], None, None]:
-        """Yield updates as they arrive, then the answer. Closing the generator closes the connection.
+        """Yield updates as they arrive, then the answer. Closing the generator closes the connection."""
+        result = yield from self.stream(request)
+        yield Answer(result)
+
+    def stream(self, request: Request[Result]) -> Generator[Update, None, Result]:
+        """Yield updates as they arrive, and return the result.
 
         The request is sent again if the service crashes or is replaced.
         """
@@ -66,10 +72,9 @@ class IndexClient:
             connection = self._connect(erase=crashes >= _CRASHES_BEFORE_ERASING)
             with connection.socket:
                 _send(connection, request)
-                final = yield from _receive(connection)
+                final = yield from _receive(connection, self._notice_prefix)
             if "result" in final:
-                yield Answer(final["result"])
-                return
+                return cast(Result, final["result"])
             if "error" in final:
                 raise UsageError(final["error"]) if final["usage"] else McError(final["error"])
             if time.monotonic() - started_at > _HEALTHY_SECONDS:
@@ -109,7 +114,7 @@ def _send(connection: ServiceConnection, request: Request[Any]) -> None:
         connection.socket.sendall(transport.encode(message))
 
 
-def _receive(connection: ServiceConnection) -> Generator[Update, None, Reply]:
+def _receive(connection: ServiceConnection, notice_prefix: str) -> Generator[Update, None, Reply]:
     """Yield the service's updates, and return its final reply. That is empty if the service died."""
     try:
         with connection.socket.makefile("rb") as lines:
@@ -117,7 +122,7 @@ def _receive(connection: ServiceConnection) -> Generator[Update, None, Reply]:
                 reply: Reply = json.loads(line)
                 match reply:
                     case {"notice": notice}:
-                        yield ServiceNotice(**notice)
+                        yield ServiceNotice(**notice).with_prefix(notice_prefix)
                     case {"progress": progress}:
                         yield BuildProgress(**progress)
                     case {"changed": path}:
@@ -125,7 +130,7 @@ def _receive(connection: ServiceConnection) -> Generator[Update, None, Reply]:
                     case _:
                         return reply
     except TimeoutError:
-        yield ServiceNotice("The index service stopped answering. Restarting it.")
+        yield ServiceNotice(f"{notice_prefix}The index service stopped answering. Restarting it.")
         transport.stop_service(connection.folder)
     except (OSError, ValueError):
         pass

@@ -4,6 +4,7 @@ import errno
 import os
 
 SIZE_LIMIT_HINT = "(max_file_size)"  # Ends the reason for skipping a file that is too large.
+SKIPPED_HEADING = "Skipped "  # Starts the sentence that names skipped files.
 
 _TRANSIENT_ERRNOS = (
     *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOLCK, errno.EAGAIN),

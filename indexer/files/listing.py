@@ -55,6 +55,11 @@ def explain_unlisted(root: Path, path: str) -> str:
     return f"git ignores it ({rule})"
 
 
+def unreadable_folders(root: Path, folders: Collection[str]) -> list[str]:
+    """Return the folders whose files a listing misses, because they cannot be opened."""
+    return sorted(name for name in folders if not os.access(f"{root}/{name}", os.R_OK | os.X_OK))
+
+
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
     """Return the files outside a work tree that affect what git lists in it, starting with git's index."""
     work_tree = root / folder

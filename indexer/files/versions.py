@@ -9,10 +9,10 @@ from posixpath import basename
 from typing import NamedTuple
 
 from indexer.common.errors import SkippedFileError
-from indexer.common.git.objects import read_blobs
+from indexer.common.git.objects import read_blobs, read_tree
 from indexer.common.git.process import git, split_nul
 from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
-from indexer.common.paths import parents
+from indexer.common.paths import find_work_tree, parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import parse_file_secrets
 from indexer.common.text import decode, replace_surrogates
@@ -24,7 +24,7 @@ from indexer.files.content import (
     is_minified,
     read_indexable,
 )
-from indexer.files.listing import has_mcignore
+from indexer.files.listing import has_mcignore, list_tree, unreadable_folders
 
 MISSING_BLOB_REASON = "git lacks one of its versions. In a partial clone, fetch it with `git diff BASE...`"
 
@@ -50,7 +50,9 @@ class FileVersions(NamedTuple):
     files: list[FileVersion]
     skipped: dict[str, str]  # The reason for each changed path that is left out on purpose.
     unreadable: dict[str, str]  # The reason for each that should be in `files`, but could not be read.
-    secrets: list[str]  # From the old versions of changed credential files. Removed lines may repeat them.
+    secrets: list[
+        str
+    ]  # From the commit's credential files, also outside the root. Removed lines may repeat them.
 
 
 def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
@@ -60,7 +62,8 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
     skipped = excluded_changes(root, commit, changes)
     for path in _marked_generated(root, changes):
         skipped.setdefault(path, "`.gitattributes` marks it as generated")
-    unreadable: dict[str, str] = {}
+    folders = unreadable_folders(root, list_tree(root).folders)
+    unreadable = {f"{folder}/": "it cannot be read" for folder in folders}
 
     @contextmanager
     def record_omission(path: str) -> Iterator[None]:
@@ -80,12 +83,7 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
             file = FileVersion(change.path, before, current[change], _mode_change(change))
             _check_content(file, change, max_size)
             files.append(file)
-    credentials = [change for change in changes if has_secret_values(change.path)]
-    secrets = [
-        secret.value
-        for change, before in read_old_contents(root, credentials)
-        for secret in parse_file_secrets(basename(change.path), before or b"")
-    ]
+    secrets = _secrets_at(find_work_tree(root), commit) if commit else []
     return FileVersions(files, _printable(skipped), _printable(unreadable), secrets)
 
 
@@ -109,6 +107,12 @@ def read_old_contents(
     """Yield each change with its file's committed bytes. They are None if it is new, or if git lacks them."""
     blobs = read_blobs(root, [change.old.id for change in changes if change.old])
     return ((change, next(blobs) if change.old else None) for change in changes)
+
+
+def _secrets_at(top: Path, commit: str) -> list[str]:
+    blobs = {path: entry.id for path, entry in read_tree(top, commit).items() if has_secret_values(path)}
+    files = zip(map(basename, blobs), read_blobs(top, list(blobs.values())), strict=True)
+    return [secret.value for name, data in files for secret in parse_file_secrets(name, data or b"")]
 
 
 def _printable(reasons: dict[str, str]) -> dict[str, str]:

@@ -2,17 +2,15 @@
 
 import heapq
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from indexer.client import IndexClient
-from indexer.common.errors import McError, UsageError
+from indexer.common.errors import SKIPPED_HEADING, McError, UsageError
 from indexer.common.paths import is_within
 from indexer.protocol import (
-    Answer,
     FindDefinitions,
     FindSymbol,
     Grep,
@@ -24,7 +22,7 @@ from indexer.protocol import (
     Update,
 )
 from indexer.sources.dependencies.cache import strip_cache_keys
-from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest
+from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
 from indexer.storage.terms import terms
 
 Result = TypeVar("Result")
@@ -50,7 +48,7 @@ class SourceClient(IndexClient):
         # None is the repository itself.
         self._sources: list[Source | None] = [None, *sources] if include_root else list(sources)
 
-    def replies(self, request: Request[Result]) -> Generator[Update | Answer[Result], None, None]:
+    def stream(self, request: Request[Result]) -> Generator[Update, None, Result]:
         if not isinstance(request, SourceRequest):
             raise UsageError("A source supports only search, grep and symbol lookup.")
         if len(self._sources) == 1:
@@ -61,7 +59,7 @@ class SourceClient(IndexClient):
             notices = f"`{request.name}` is not defined there. Try grep or search_code."
         if notices:
             result["notice"] = strip_cache_keys(notices)
-        yield Answer(cast(Result, result))
+        return cast(Result, result)
 
     def _ask_only_source(self, request: SourceRequest) -> Generator[Update, None, tuple[ResultJson, str]]:
         try:
@@ -82,20 +80,17 @@ class SourceClient(IndexClient):
             except NothingToSearch as nothing:
                 notice = nothing.gap_notice
             except McError as error:
+                # A filter that leaves one of several sources without files is a mistake only if they are skipped.
+                is_expected = isinstance(error, UsageError) and SKIPPED_HEADING not in str(error)
                 errors.append(error)
-                # A filter that leaves one of several sources without files is not a mistake.
-                notice = "" if isinstance(error, UsageError) else str(error)
+                notice = "" if is_expected else str(error)
             else:
                 results.append(result)
-                # Other notices explain a weak or empty result, which is usual for one of several sources.
-                may_have_gap = (
-                    isinstance(request, Grep) or result.get("skipped") or not result.get("complete", True)
-                )
-                notice = f"{result.get('notice', '') if may_have_gap else ''} {source_notice}".strip()
+                notice = f"{_gap_notice(request, result)} {source_notice}".strip()
             if notice:
                 notices.append(f"In {source.name if source else 'this repository'}: {notice}")
         if errors and not results:
-            raise errors[0]
+            raise next((error for error in errors if SKIPPED_HEADING in str(error)), errors[0])
         return merge_results(request, results, paginate=True), " ".join(notices)
 
     def _ask(
@@ -103,13 +98,14 @@ class SourceClient(IndexClient):
     ) -> Generator[Update, None, tuple[ResultJson, str]]:
         """Return one source's result, and its notice about what that does not cover."""
         if source is None:
-            return (yield from _ask_index(self.root, request, notice_prefix="")), ""
+            return (yield from IndexClient(self.root).stream(cast(Request[ResultJson], request))), ""
         request = _strip_path_prefix(request, f"{source.name}:")
         try:
             routed = source.route(request)
             if routed.announcement:
                 yield ServiceNotice(routed.announcement)
-            result = yield from _ask_index(routed.root, routed.request, f"In {source.name}: ")
+            client = IndexClient(routed.root, notice_prefix=f"In {source.name}: ")
+            result = yield from client.stream(cast(Request[ResultJson], routed.request))
         except McError as error:
             raise type(error)(strip_cache_keys(str(error))) from None
         for key in _LIST_KEYS[type(request)]:
@@ -120,13 +116,12 @@ class SourceClient(IndexClient):
         return result, routed.notice
 
 
-def _ask_index(root: Path, request: SourceRequest, notice_prefix: str) -> Generator[Update, None, ResultJson]:
-    with closing(IndexClient(root).replies(cast(Request[ResultJson], request))) as replies:
-        for reply in replies:
-            if isinstance(reply, Answer):
-                return reply.result
-            yield reply.with_prefix(notice_prefix) if isinstance(reply, ServiceNotice) else reply
-    raise AssertionError("The replies end with an answer.")
+def _gap_notice(request: SourceRequest, result: ResultJson) -> str:
+    """Return a result's notice, unless it only explains a weak or empty result, as most sources have."""
+    notice: str = result.get("notice", "")
+    filters_skipped_files = any(scope_of(request).paths) and SKIPPED_HEADING in notice
+    is_partial = result.get("skipped") or not result.get("complete", True)
+    return notice if isinstance(request, Grep) or is_partial or filters_skipped_files else ""
 
 
 def _resolve_paths(entries: list[ResultJson], routed: RoutedRequest) -> list[ResultJson]:

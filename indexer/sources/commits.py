@@ -21,6 +21,7 @@ from indexer.common.file_types import detect_language
 from indexer.common.git.history import (
     TreeChange,
     is_shallow,
+    list_commits,
     newest_commits,
     read_changes,
     read_commit_headers,
@@ -45,6 +46,7 @@ from indexer.sources.storage import locked
 from indexer.sources.types import SourceInfo
 
 ChangesByCommit = Mapping[str, list[TreeChange]]  # Newest commit first.
+StoredChanges = dict[str, list[list[str]]]  # The same, as JSON.
 
 _COMMITS_PER_BATCH = 200
 _SHORT_ID_LENGTH = 12
@@ -75,10 +77,10 @@ class CommitSource(GeneratedSource):
         known = self._record_ids()
         history = self.update()
         if not history:
-            is_git = uses_git(self._root)
-            raise NothingToSearch(
-                "This repository has no commits." if is_git else "This is not a git repository."
+            reason = (
+                "This repository has no commits." if uses_git(self._root) else "This is not a git repository."
             )
+            raise NothingToSearch(reason)
         scope = scope_of(request)
         included = _commits_touching(history, scope.paths, scope.folder) if any(scope.paths) else set(history)
         chosen = included - _commits_touching(history, scope.excludes, scope.folder, exclusively=True)
@@ -110,31 +112,33 @@ class CommitSource(GeneratedSource):
             return {}
         with locked(self._folder):
             state = self._load_state()
-            history = self._read_history(commits, state.get("changes", {}))
+            history = _read_history(self._root, commits, state.get("changes", {}))
+            outer = self._outer_credential_changes(commits[-1], state.get("outer", {}))
             hidden = hidden_paths(self._root, history)
             was_hidden = state.get("hidden", {})
             if any(was_hidden.get(commit, paths) != paths for commit, paths in hidden.items()):
                 self._erase()
                 state.clear()
-            masker = self._masker(_committed_secrets(self._root, history))
+            masker = self._masker(_committed_secrets(self._root, _all_changes(history) + _all_changes(outer)))
             secrets = self._erase_if_secrets_exposed(masker, state)
             written = self._record_ids()
             for name in written - set(map(_short_id, commits)):
                 (self._folder / f"{name}{SUFFIX}").unlink()
             cut = {commit for commit in state.get("cut", []) if commit in history}
-
-            def save() -> None:
-                as_json = {commit: list(map(list, changes)) for commit, changes in history.items()}
-                self._save_state(state, secrets=secrets, hidden=hidden, changes=as_json, cut=sorted(cut))
-
-            save()
+            saved = {
+                "secrets": secrets,
+                "hidden": hidden,
+                "changes": _to_json(history),
+                "outer": _to_json(outer),
+            }
+            self._save_state(state, **saved, cut=sorted(cut))
             unwritten = [commit for commit in commits if _short_id(commit) not in written]
             for batch in batches(unwritten, _COMMITS_PER_BATCH):
-                pages = list(
-                    _render_pages(self._root, {commit: history[commit] for commit in batch}, hidden, masker)
-                )
+                changes = {commit: history[commit] for commit in batch}
+                pages = list(_render_pages(self._root, changes, hidden, masker))
                 cut.update(commit for commit, _, is_whole in pages if not is_whole)
-                save()  # First, so that an interruption leaves no page whose cut is unrecorded.
+                # First, so that an interruption leaves no page whose cut is unrecorded.
+                self._save_state(state, **saved, cut=sorted(cut))
                 for commit, page, _ in pages:
                     self._write(_short_id(commit), page)
             self._cut_commits = cut
@@ -157,12 +161,29 @@ class CommitSource(GeneratedSource):
     def _commit_ids(self) -> list[str]:
         return newest_commits(self._root, self._limit) if uses_git(self._root) else []
 
-    def _read_history(self, commits: list[str], cached: dict[str, list[list[str]]]) -> ChangesByCommit:
-        known = {commit: [TreeChange(*fields) for fields in changes] for commit, changes in cached.items()}
-        for batch in batches([commit for commit in commits if commit not in known], _COMMITS_PER_BATCH):
-            with suppress(PartialCloneError):  # `read_patches` then fails too, which marks the pages as cut.
-                known |= read_changes(self._root, batch)
-        return {commit: known.get(commit, []) for commit in commits}
+    def _outer_credential_changes(self, oldest: str, cached: StoredChanges) -> ChangesByCommit:
+        """Return the changes to the whole work tree's credential files, if the root is only a part of it."""
+        top = find_work_tree(self._root)
+        if top == self._root:
+            return {}
+        count = len(list_commits(top, "HEAD", f"{oldest}^!")) + self._limit
+        history = _read_history(top, list_commits(top, f"--max-count={count}", "HEAD"), cached)
+        return {
+            commit: [item for item in changes if any(map(has_secret_values, (item.old_path, item.path)))]
+            for commit, changes in history.items()
+        }
+
+
+def _read_history(root: Path, commits: list[str], cached: StoredChanges) -> ChangesByCommit:
+    known = {commit: [TreeChange(*fields) for fields in changes] for commit, changes in cached.items()}
+    for batch in batches([commit for commit in commits if commit not in known], _COMMITS_PER_BATCH):
+        with suppress(PartialCloneError):  # `read_patches` then fails too, which marks the pages as cut.
+            known |= read_changes(root, batch)
+    return {commit: known.get(commit, []) for commit in commits}
+
+
+def _to_json(history: ChangesByCommit) -> StoredChanges:
+    return {commit: list(map(list, changes)) for commit, changes in history.items()}
 
 
 def _short_id(commit: str) -> str:
@@ -215,11 +236,11 @@ def hidden_paths(root: Path, history: ChangesByCommit) -> dict[str, list[str]]:
     return by_commit
 
 
-def _committed_secrets(root: Path, history: ChangesByCommit) -> list[Secret]:
+def _committed_secrets(root: Path, changes: list[TreeChange]) -> list[Secret]:
     """Return the secrets in every committed version of a credential file. Other text may repeat them."""
     names = {
         blob: basename(path)
-        for change in _all_changes(history)
+        for change in changes
         for path, blob in ((change.old_path, change.old_blob), (change.path, change.blob))
         if has_secret_values(path)
     }

@@ -1,13 +1,14 @@
 """What a result leaves out: files that are not indexed, and files whose text may have been misread."""
 
-import os
 from collections import Counter
 from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
+from indexer.common.errors import SKIPPED_HEADING
 from indexer.common.file_types import detect_language
 from indexer.common.text import pluralize
 from indexer.files.content import LINK_REASON, skip_reason_for_name
+from indexer.files.listing import unreadable_folders
 from indexer.protocol import Scope, SkippedFile
 from indexer.storage.catalog import FileRow
 from indexer.storage.scope import filter_paths, paths_in_scope
@@ -52,7 +53,7 @@ def skipped_code(index: IndexSnapshot, scope: Scope, is_wanted: Callable[[str], 
 
 
 def skipped_notice(skipped: list[SkippedFile]) -> str:
-    return list_files("Skipped {}", [f"{file['path']}, as {file['reason']}" for file in skipped])
+    return list_files(SKIPPED_HEADING + "{}", [f"{file['path']}, as {file['reason']}" for file in skipped])
 
 
 def encoding_notice(index: IndexSnapshot, scope: Scope) -> str:
@@ -77,8 +78,7 @@ def _files_with_gaps(index: IndexSnapshot) -> list[FileRow]:
 
 
 def _unreadable_folders(index: IndexSnapshot, scope: Scope) -> list[str]:
-    without_files = set(index.folders) - index.cached(_folders_with_files)
-    unreadable = [name for name in without_files if not os.access(f"{index.root}/{name}", os.R_OK | os.X_OK)]
+    unreadable = unreadable_folders(index.root, set(index.folders) - index.cached(_folders_with_files))
     return sorted(filter_paths(unreadable, index.root, scope)) if unreadable else []
 
 

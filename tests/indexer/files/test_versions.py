@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from indexer.files.versions import read_versions
 from tests.support.secrets import PASSWORD
 
@@ -90,3 +92,29 @@ def test_a_root_below_the_top_of_the_repository_has_its_own_paths(repo):
     repo.write("inner/a.py", "new")
     repo.write("outer.py", "new")
     assert read_versions(repo.root / "inner", "", 100).files == [("a.py", b"old", b"new", "")]
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_the_old_secrets_of_a_credential_file_above_the_root_are_learnt(repo, is_committed):
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.write("inner/a.py", f"connect('{PASSWORD}')\n")
+    repo.commit()
+    repo.write(".env", "DB_PASSWORD=\n")
+    repo.write("inner/a.py", "connect()\n")
+    if is_committed:
+        repo.commit()
+    assert PASSWORD in read_versions(repo.root / "inner", "HEAD~" if is_committed else "", 100).secrets
+
+
+@pytest.mark.parametrize("mode", [0, 0o444])
+def test_an_untracked_folder_that_cannot_be_read_is_named_unless_it_is_ignored(repo, request, mode):
+    repo.write(".gitignore", "volume/\n")
+    repo.write(".mcignore", "private/\n")
+    repo.commit()
+    for name in ("src/closed", "volume", "private"):
+        folder = repo.write(f"{name}/a.py", "x = 1\n").parent
+        folder.chmod(mode)
+        request.addfinalizer(lambda folder=folder: folder.chmod(0o755))
+    if os.access(folder, os.X_OK):
+        pytest.skip("root can read any folder")
+    assert change(repo).unreadable == {"src/closed/": "it cannot be read"}

@@ -11,7 +11,7 @@ from indexer.files.listing import list_tree
 from indexer.protocol import Scope, Search
 from indexer.sources.commits import CommitSource, hidden_paths
 from tests.support.repo import Repo
-from tests.support.secrets import stored_anywhere
+from tests.support.secrets import PASSWORD, stored_anywhere
 
 
 def pages(repo, **scope):
@@ -186,3 +186,17 @@ def test_a_clone_that_lacks_history_says_so(repo, tmp_path, option, expected):
     repo.git("config", "uploadpack.allowFilter", "true")
     repo.git("clone", "-q", option, repo.root.as_uri(), str(tmp_path / "clone"))
     assert expected in notice(Repo(tmp_path / "clone"))
+
+
+def test_an_old_secret_of_a_credential_file_above_the_root_is_masked(repo, monkeypatch):
+    monkeypatch.setenv("MC_MAX_COMMITS", "2")
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.commit()
+    repo.write("web/app.py", f"connect('{PASSWORD}')\n")
+    repo.commit()
+    for number in range(3):
+        repo.write(".env", f"PORT={number}\n")
+        repo.commit()
+    for _ in ("read", "cached"):
+        (page,) = pages(Repo(repo.root / "web"))
+        assert f"connect('{MASK}')" in page and PASSWORD not in page

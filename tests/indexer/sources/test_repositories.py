@@ -115,3 +115,14 @@ def test_a_search_of_all_sources_keeps_what_each_left_out(repo, sister):
         in repo.json("symbol", "late_fee", "--source", "all")["notice"]
     )
     assert "legacy.py, as" in repo.json("grep", "Köln", "--source", "all")["notice"]
+
+
+def test_all_sources_say_when_a_filter_matches_only_skipped_files(repo, sister):
+    sister.write("deps/uv.lock", "late_fee\n")
+    skipped = "Skipped 1 file: deps/uv.lock, as it is a lock file"
+    arguments = ("late_fee", "--source", "all", "--path", "deps")
+    assert skipped in repo.mc("grep", *arguments, status=2).stderr
+    repo.write("deps/use.py", "late_fee(1)\n")
+    for command in ("grep", "symbol"):
+        assert skipped in repo.json(command, *arguments)["notice"]
+    assert "notice" not in repo.json("grep", "late_fee", "--source", "all", "--path", "main.py")
