@@ -1,7 +1,7 @@
 """The interface that front ends use: run a turn, switch the model, compact, rewind or start over."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -47,16 +47,16 @@ from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 from indexer.common.text import byte_size
-from indexer.protocol import CodeContext, LineRange
+from indexer.protocol import CodeContext, Pointer
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
 
-_NO_MODEL = (
+_NO_MODEL_MESSAGE = (
     "No model answered, because none is named. To connect one, run `mc config model PROVIDER:NAME` "
     "(such as ollama:qwen3:8b or deepseek:deepseek-v4-pro), and `mc auth PROVIDER` if it needs a key."
 )
-_IN_USE = "Another mc is in a turn of this conversation. Waiting for that turn to end."
+_LOCKED_MESSAGE = "Another mc is in a turn of this conversation. Waiting for that turn to end."
 _MAX_IMAGES = 20
 _SKILL_FRACTION = 0.5  # Of the context window, for a skill that the user invokes.
 _USER_CALL_ID = "user"  # The call id of a command that the user types.
@@ -65,14 +65,6 @@ _USER_CALL_ID = "user"  # The call id of a command that the user types.
 class ContextUsage(NamedTuple):
     used: int  # Tokens in the next request.
     size: int  # Tokens in the context window.
-
-
-class ShownCode(NamedTuple):
-    """Lines that are in the model's context."""
-
-    lines: LineRange
-    reason: str
-    file: Path | None  # Set if the file is in another source, such as a dependency.
 
 
 class Agent:
@@ -99,7 +91,7 @@ class Agent:
                 if not self.model_name:
                     await self._answer_without_model(prompt, emit)
                     return
-                await stack.enter_async_context(self._lock(lambda: emit(Notice(_IN_USE))))
+                await stack.enter_async_context(self._lock(emit))
                 connection = await self._ensure_connected()
                 prompt = self._resolve_skill(prompt, connection.window)
             except asyncio.CancelledError:
@@ -127,9 +119,8 @@ class Agent:
         subject = " ".join(command.split())
         emit(ToolCalled(_USER_CALL_ID, "execute_command", {"command": command}, "$", subject, Effect.COMMAND))
         job = self.jobs.start(command, self.root / folder, sandbox=None)
-        await wait_for_job(
-            job, self.settings.command_timeout, lambda text: emit(ToolOutput(_USER_CALL_ID, text))
-        )
+        timeout = self.settings.command_timeout
+        await wait_for_job(job, timeout, lambda text: emit(ToolOutput(_USER_CALL_ID, text)))
         if not job.is_running():
             del self.jobs[job.id]
         await self.session.refresh_secrets()
@@ -142,9 +133,9 @@ class Agent:
         with suppress(McError):  # Without a model or an API key, the code is retrieved with no window limit.
             await self._ensure_connected()
         if self.connection is None:
-            return await self._retrieve_without_model(prompt, index)
-        retriever = self.session.retriever(self.connection.tracker, index, emit=lambda event: None)
-        return await retriever.preview(prompt)
+            return await index.ask(context_request(prompt, self.conversation, self.settings.budget))
+        builder = self.session.message_builder(self.connection.tracker, index, emit=lambda event: None)
+        return await builder.preview(prompt)
 
     async def aclose(self) -> None:
         await self.session.close()
@@ -169,7 +160,7 @@ class Agent:
         """Replace the conversation's earlier steps with a summary. `focus` says what the summary should keep."""
         if not (self.model_name and self.conversation.messages):
             raise UsageError("There is nothing to compact yet.")
-        async with self._lock(lambda: emit(Notice(_IN_USE))):
+        async with self._lock(emit):
             connection = await self._ensure_connected()
             window = connection.window
             before = window.request_size(self.conversation.messages)
@@ -184,7 +175,7 @@ class Agent:
 
     async def rewind(self, position: int, on_wait: Callable[[], None]) -> str:
         """Go back to before a request, counted from 0. Return the id of a backup of the whole conversation."""
-        async with self._lock(on_wait):
+        async with self._lock(lambda notice: on_wait()):
             conversation = self.conversation
             if position >= len(conversation.requests):
                 raise UsageError("Another mc has rewound this conversation. /rewind lists what is left.")
@@ -199,7 +190,7 @@ class Agent:
 
     async def append_exchange(self, request: str, answer: str, emit: Emit) -> None:
         """Add a request and an answer that was produced outside the conversation, such as a review."""
-        async with self._lock(lambda: emit(Notice(_IN_USE))):
+        async with self._lock(emit):
             self.conversation.messages += [
                 UserMessage([RequestPart(request)]),
                 ModelMessage([TextPart(answer)], self.model_name),
@@ -257,15 +248,16 @@ class Agent:
         window = self.connection.window
         return ContextUsage(window.request_size(self.conversation.messages), window.size)
 
-    def shown_code(self) -> list[ShownCode]:
-        """Return the code that is in the model's context, with the reason for each range of lines."""
+    def shown_code(self) -> Iterator[tuple[Pointer, str]]:
+        """Yield each range of lines that is in the model's context, with the reason why."""
         files = self.workspace.files
-        shown = []
         for lines in ShownLines(self.conversation.shown, files.lines).in_context():
-            external = files.sources.find(lines.path)
-            file = external.file if external else None
-            shown.append(ShownCode(lines, why_shown(self.conversation, lines), file))
-        return shown
+            span = Pointer(path=lines.path, start_line=lines.start, end_line=lines.end, symbol="")
+            if lines.cell:
+                span["cell"] = lines.cell
+            if external := files.sources.find(lines.path):
+                span["file"] = str(external.file)
+            yield span, why_shown(self.conversation, lines)
 
     # Internals.
 
@@ -286,9 +278,9 @@ class Agent:
         self.connection = None
 
     @asynccontextmanager
-    async def _lock(self, on_wait: Callable[[], None]) -> AsyncIterator[None]:
+    async def _lock(self, emit: Emit) -> AsyncIterator[None]:
         """Lock the conversation, and load whatever another process has added to it."""
-        async with lock_conversation(self.conversation, on_wait) as latest:
+        async with lock_conversation(self.conversation, lambda: emit(Notice(_LOCKED_MESSAGE))) as latest:
             if latest is not self.conversation:
                 await self._replace_conversation(latest)
             yield
@@ -304,14 +296,12 @@ class Agent:
         return replace(prompt, skill=expand_skill_command(self.skills, prompt.question, limit, self.mask))
 
     async def _answer_without_model(self, prompt: UserPrompt, emit: Emit) -> None:
-        context = await self._retrieve_without_model(prompt, AsyncIndex.for_turn(self.root, emit))
+        request = context_request(prompt, self.conversation, self.settings.budget)
+        context = await AsyncIndex.for_turn(self.root, emit).ask(request)
         emit(Retrieved(context, is_answer=True))
         for warning in missing_pin_warnings(self.root, prompt.pins, context):
             emit(Notice(warning))
-        _emit_done(Done("no_model", reason=_NO_MODEL), emit)
-
-    async def _retrieve_without_model(self, prompt: UserPrompt, index: AsyncIndex) -> CodeContext:
-        return await index.ask(context_request(prompt, self.conversation, self.settings.budget))
+        _emit_done(Done("no_model", reason=_NO_MODEL_MESSAGE), emit)
 
 
 def _emit_done(done: Done, emit: Emit) -> None:

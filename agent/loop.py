@@ -84,7 +84,7 @@ class Turn:
 
         index = self._index = AsyncIndex.for_turn(session.root, emit)
         edit_checks = session.edit_checks(subagent.route_finding if subagent else None)
-        self._retriever = session.retriever(self._tracker, index, emit)
+        self._message_builder = session.message_builder(self._tracker, index, emit)
         self._compactor = Compactor(
             self._conversation, self._window, self._model, self.meter, session.mask, emit
         )
@@ -102,7 +102,7 @@ class Turn:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
         await self._add_search_terms()
-        await self._retriever.add_request(self._prompt)
+        await self._message_builder.add_request(self._prompt)
         self._tell_model_of_folder()
         for _ in range(settings.max_steps):
             self._add_subagent_messages()
@@ -165,7 +165,7 @@ class Turn:
                 prompt = await resolve_mentions(
                     UserPrompt(line), self.session.root, self.session.folder, self.emit
                 )
-                await self._retriever.add_steering(prompt)
+                await self._message_builder.add_steering(prompt)
             except BaseException:
                 self.inbox.lines.insert(0, line)
                 raise
@@ -214,7 +214,7 @@ class Turn:
         while True:
             try:
                 if retries:
-                    await self._retriever.resize_request(self._prompt)
+                    await self._message_builder.resize_request(self._prompt)
                 request = await self._build_request()
             except WindowTooSmall as too_small:
                 raise unrecognized or too_small from None  # The smaller window was only a guess.

@@ -15,7 +15,7 @@ from agent.checks.report import EditCheck
 from agent.checks.unfinished import RouteFinding, UnfinishedEdits
 from agent.context.instructions import fit_all_instructions, global_instructions
 from agent.context.overview import MAX_OVERVIEW_BYTES, repository_overview
-from agent.context.retrieval import Retriever
+from agent.context.retrieval import UserMessageBuilder
 from agent.context.search_terms import SearchTermsWriter
 from agent.context.shown_lines import ShownLines
 from agent.context.tracker import ContextTracker
@@ -146,8 +146,7 @@ class Session:
         await self.workspace.secrets.refresh()
 
     async def refresh_editor_buffers(self) -> None:
-        buffers = self.workspace.files.buffers
-        await buffers.refresh_all()
+        await self.workspace.files.buffers.refresh_all()
 
     def with_conversation(self, conversation: Conversation) -> "Session":
         """Return a session for another conversation, without this one's reads and approvals. Jobs keep running."""
@@ -178,8 +177,8 @@ class Session:
     def tracker(self, window: ContextWindow, warnings: Sequence[str] = ()) -> ContextTracker:
         return ContextTracker(self.conversation, self.workspace.files, self.reads, window, warnings)
 
-    def retriever(self, tracker: ContextTracker, index: AsyncIndex, emit: Emit) -> Retriever:
-        return Retriever(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
+    def message_builder(self, tracker: ContextTracker, index: AsyncIndex, emit: Emit) -> UserMessageBuilder:
+        return UserMessageBuilder(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
 
     def recorder(self, request: str, emit: Emit) -> UndoRecorder:
         return UndoRecorder(
@@ -324,7 +323,7 @@ async def _cached_overview(session: Session) -> str:
     conversation = session.conversation
     if not conversation.overview:
         conversation.overview = await run_in_daemon_thread(
-            partial(repository_overview, session.workspace, session.folder)
+            repository_overview, session.workspace, session.folder
         )
         conversation.folder = session.folder
     return conversation.overview

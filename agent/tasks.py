@@ -5,19 +5,22 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
+Params = ParamSpec("Params")
 Value = TypeVar("Value")
 
 
-async def run_in_daemon_thread(function: Callable[[], Value]) -> Value:
+async def run_in_daemon_thread(
+    function: Callable[Params, Value], *args: Params.args, **kwargs: Params.kwargs
+) -> Value:
     """Run a blocking call that has no side effects. If cancelled, abandon the thread, which does not delay exit."""
     future: Future[Value] = Future()
     future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            future.set_result(function())
+            future.set_result(function(*args, **kwargs))
         except BaseException as error:
             future.set_exception(error)
 

@@ -45,20 +45,18 @@ def _output_error() -> OSError | None:
         sys.stdout.flush()
     except OSError as error:
         discard_output()
-        return (
-            None
-            if isinstance(error, BrokenPipeError)
-            else OSError(error.errno, error.strerror, "standard output")
-        )
+        if not isinstance(error, BrokenPipeError):
+            return OSError(error.errno, error.strerror, "standard output")
     return None
 
 
 def _parse_and_chdir(arguments: list[str]) -> Invocation:
-    """Parse the command line and change to the folder that -C names."""
     try:
         invocation = parse_without_typer(arguments) or _parse_with_typer(arguments)
         if invocation.directory:
-            _change_directory(invocation.directory)
+            if not os.path.isdir(invocation.directory):
+                raise UsageError(f"{invocation.directory} is not a folder. Give -C one that exists.")
+            os.chdir(invocation.directory)
     except (McError, OSError) as error:
         _report_as_json_events(arguments, error)
         raise
@@ -69,12 +67,6 @@ def _parse_with_typer(arguments: list[str]) -> Invocation:
     from cli.commands.app import parse
 
     return parse(arguments)
-
-
-def _change_directory(directory: str) -> None:
-    if not os.path.isdir(directory):
-        raise UsageError(f"{directory} is not a folder. Give -C one that exists.")
-    os.chdir(directory)
 
 
 def _report_as_json_events(arguments: list[str], error: McError | OSError) -> None:

@@ -84,18 +84,14 @@ def prompt_from_options(root: Path, options: AgentOptions) -> UserPrompt:
     return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
-def answer_is_plan(agent: Agent, done: Done) -> bool:
-    """Return whether the turn's answer is a plan that the user can accept."""
-    is_planning = agent.modes.current == "plan" and not agent.read_only
-    return is_planning and done.stop_reason == "complete"
-
-
-async def confirm_plan(agent: Agent, plan: str, prompter: Prompter) -> str:
-    """Let the user accept, edit or reject a plan. Return the next request, or "" if there is none."""
+async def confirm_plan(agent: Agent, done: Done | None, prompter: Prompter) -> str:
+    """If a turn ended with a plan, let the user accept, edit or reject it. Return the next request, or ""."""
     modes = agent.modes
+    if not (done and done.stop_reason == "complete") or modes.current != "plan" or agent.read_only:
+        return ""
     auto_choice = "" if modes.after_plan == "auto" else "a (auto: no prompts, in the sandbox), "
     choices = f"y ({_MODE_HINTS[modes.after_plan]}), {auto_choice}e (edit), n [what to change]"
-    original = edited = plan.strip()
+    original = edited = done.answer.strip()
     while True:
         answer, feedback = await prompter.choose(None, "Carry out this plan?", choices, _parse_plan_answer)
         try:

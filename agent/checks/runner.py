@@ -17,7 +17,6 @@ class CheckRunner:
     def __init__(self, checks: list[EditCheck], tracker: ContextTracker, mask: Mask, emit: Emit) -> None:
         self._checks = checks
         self._tracker = tracker
-        self._window = tracker.window
         self._mask = mask
         self._emit = emit
         # The last result of the current step, and the last one that came from an edit.
@@ -50,7 +49,7 @@ class CheckRunner:
             check.close()
 
     async def _append_reports(self, part: DroppablePart, trigger: Trigger) -> None:
-        limit = int(self._window.result_limit * _REPORTS_FRACTION)
+        limit = int(self._tracker.window.result_limit * _REPORTS_FRACTION)
         reports = await asyncio.gather(*(check.reports(limit, trigger) for check in self._checks))
         for report in chain(*reports):
             if report.text:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from agent import prompts
 from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
+from agent.context.citations import format_line
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
 from indexer.common.errors import McError
@@ -69,7 +70,7 @@ def describe_finding(finding: UnfinishedEdit, limit: int) -> CheckReport:
     """Describe a finding, with as many of its uses as fit in `limit` bytes."""
     symbol = finding["symbol"]
     if finding["kind"] == "repeat":
-        location = _location(finding["lines"][0])
+        location = format_line(finding["lines"][0])
         headline = prompts.DUPLICATE.format(symbol=symbol, other=finding["detail"], location=location)
         return CheckReport(f"[mc] {headline} {prompts.REUSE_DUPLICATE}", headline, quotes=[])
     detail = finding["detail"][:LINE_WIDTH]
@@ -79,7 +80,7 @@ def describe_finding(finding: UnfinishedEdit, limit: int) -> CheckReport:
     footer = [prompts.COVERING_TESTS.format(tests=_list_tests(finding["tests"]))] if finding["tests"] else []
     uses = finding["lines"][:_MAX_USES]
     rows = rows_that_fit(
-        (f"{_location(use)}: {use['text'].strip()[:LINE_WIDTH]}" for use in uses),
+        (f"{format_line(use)}: {use['text'].strip()[:LINE_WIDTH]}" for use in uses),
         limit - byte_size("\n".join([headline, *footer])),
     )
     quotes = [_quote(use) for use in uses[: len(rows)] if "cut" not in use]
@@ -95,11 +96,6 @@ def _key(finding: UnfinishedEdit) -> tuple[str, str, str, str]:
 def _quote(use: LineMatch) -> Quote:
     is_cut = len(use["text"].strip()) > LINE_WIDTH
     return Quote(use["path"], use["line"], [use["text"]], use.get("cell", 0), is_cut)
-
-
-def _location(use: LineMatch) -> str:
-    cell = f" (cell {use['cell']})" if "cell" in use else ""
-    return f"{use['path']}:{use['line']}{cell}"
 
 
 def _list_tests(tests: list[SymbolLocation]) -> str:

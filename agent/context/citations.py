@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from agent.context.shown_lines import ShownLines
 from agent.events import Citation
@@ -62,6 +64,12 @@ def format_location(path: str, start: int | None, end: int | None) -> str:
 def format_unverified(citations: list[Citation]) -> list[str]:
     unverified = (citation for citation in citations if not citation["verified"])
     return [format_location(item["path"], item["start_line"], item["end_line"]) for item in unverified]
+
+
+def format_line(match: Mapping[str, Any]) -> str:
+    """Format the location of a result that has a `path`, a `line` and perhaps a `cell`."""
+    cell = f" (cell {match['cell']})" if "cell" in match else ""
+    return f"{match['path']}:{match['line']}{cell}"
 
 
 def relative_path(path: str, root: Path) -> str:

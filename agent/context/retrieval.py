@@ -1,7 +1,6 @@
 """Builds the user's message: the question, its attachments and retrieved code, sized for the context window."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +51,7 @@ class _Attachments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Retriever:
+class UserMessageBuilder:
     """Adds the user's messages to a conversation, with the code that the index finds for them."""
 
     conversation: Conversation
@@ -69,19 +68,15 @@ class Retriever:
         if prompt.skill:
             message.add(NoticePart(prompt.skill, prompts.SKILL_DROPPED))
         pasted = f"{prompt.question}\n{prompt.attached}"
-        if hint := await run_in_daemon_thread(partial(traceback_hint, pasted, self.tracker.sources)):
+        if hint := await run_in_daemon_thread(traceback_hint, pasted, self.tracker.sources):
             message.add_notice(hint)
-        attachments = await self._gather(prompt, message, self.conversation, self.budget)
-        self.conversation.messages.append(message)
-        self._attach(prompt, message, attachments)
+        await self._append(prompt, message, self.budget)
 
     async def add_steering(self, prompt: UserPrompt) -> None:
         """Add a line that the user sent during the turn. Only the code that it pins is retrieved."""
         self.tracker.window.require_question_fits(prompt.question)
         message = UserMessage([NoticePart.permanent(prompts.STEERING), SteeringPart(prompt.question)])
-        attachments = await self._gather(prompt, message, self.conversation, budget=0)
-        self.conversation.messages.append(message)
-        self._attach(prompt, message, attachments)
+        await self._append(prompt, message, budget=0)
 
     async def resize_request(self, prompt: UserPrompt) -> None:
         """Redo the request's attachments after the window has shrunk, unless the model has already seen them."""
@@ -98,6 +93,11 @@ class Retriever:
         """Return the code that `add_request` would add."""
         message = UserMessage([RequestPart(prompt.question)])
         return (await self._gather(prompt, message, self.conversation, self.budget)).context
+
+    async def _append(self, prompt: UserPrompt, message: UserMessage, budget: int) -> None:
+        attachments = await self._gather(prompt, message, self.conversation, budget)
+        self.conversation.messages.append(message)
+        self._attach(prompt, message, attachments)
 
     async def _gather(
         self, prompt: UserPrompt, message: UserMessage, history: Conversation, budget: int
@@ -178,9 +178,8 @@ async def resolve_mentions(prompt: UserPrompt, root: Path, folder: str, emit: Em
         emit(Notice(warning))
     images = list(prompt.images)
     for mention in mentions["images"]:
-        load = partial(image_from_file, Path(mention["file"]), mention["name"])
         try:
-            images.append(await run_in_daemon_thread(load))
+            images.append(await run_in_daemon_thread(image_from_file, Path(mention["file"]), mention["name"]))
         except (McError, OSError) as error:
             emit(Notice(f"@{mention['name']} is not attached. {describe_error(error)}"))
     return replace(prompt, pins=prompt.pins + mentioned_pins(mentions), images=tuple(images))

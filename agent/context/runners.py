@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
@@ -134,5 +133,4 @@ def _command(rule: _RunnerRule, launcher: str) -> str:
 
 @cache
 def _load_rules() -> _RunnerRules:
-    text = Path(__file__).with_name("runners.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(text), _RunnerRules)
+    return msgspec.toml.decode(Path(__file__).with_name("runners.toml").read_bytes(), type=_RunnerRules)

@@ -109,9 +109,7 @@ class ContextTracker:
 
     def take_warnings(self) -> list[str]:
         """Return the warnings about instruction files that the user has not seen yet."""
-        warnings = [
-            warning for warning in dict.fromkeys(self._warnings) if warning not in self._shown_warnings
-        ]
+        warnings = [text for text in dict.fromkeys(self._warnings) if text not in self._shown_warnings]
         self._shown_warnings.update(warnings)
         self._warnings.clear()
         return warnings
@@ -135,9 +133,8 @@ class ContextTracker:
         """Yield the notices for these changes, and record the new lines that they quote."""
         paths = sorted({change.path for change in changes})
         if len(paths) > _MAX_DESCRIBED_FILES:
-            listed = ", ".join(paths[:_MAX_LISTED_FILES]) + (
-                " and others" if paths[_MAX_LISTED_FILES:] else ""
-            )
+            others = " and others" if len(paths) > _MAX_LISTED_FILES else ""
+            listed = ", ".join(paths[:_MAX_LISTED_FILES]) + others
             yield NoticePart.permanent(prompts.FILES_CHANGED.format(count=len(paths), files=listed))
             return
         remaining = min(self.window.byte_budget(_NOTICES_FRACTION), _MAX_NOTICE_BYTES) - self._notice_bytes

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,30 +40,27 @@ def image_from_base64(data: str, name: str) -> ImagePart:
 
 def image_from_bytes(data: bytes, name: str) -> ImagePart:
     """Decode an image. Its format is detected from the content, not from the name."""
-    import warnings
-
     from PIL import Image, ImageOps
 
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(
             f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB for an image. Make it smaller."
         )
-    too_many_pixels = UsageError(
-        f"{name} is over the limit of {_MAX_PIXELS // 10**6} megapixels. Make it smaller."
-    )
     try:
         with (
             warnings.catch_warnings(action="ignore"),
             Image.open(io.BytesIO(data), formats=_FORMATS) as picture,
         ):
             if picture.width * picture.height > _MAX_PIXELS:
-                raise too_many_pixels
+                raise Image.DecompressionBombError
             upright = ImageOps.exif_transpose(picture)
             is_portable = (
                 picture.format in ("PNG", "JPEG") and picture.mode != "CMYK" and not picture.getexif()
             )
     except Image.DecompressionBombError:
-        raise too_many_pixels from None
+        raise UsageError(
+            f"{name} is over the limit of {_MAX_PIXELS // 10**6} megapixels. Make it smaller."
+        ) from None
     except (OSError, SyntaxError, ValueError):
         raise UsageError(
             f"{name} is not a whole PNG, JPEG, GIF, WebP or BMP image. Save it as one."

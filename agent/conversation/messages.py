@@ -270,10 +270,6 @@ def calls_in(messages: list[Message]) -> list[CallPart]:
     return [call for message in messages if isinstance(message, ModelMessage) for call in message.calls]
 
 
-def images_in(messages: list[Message]) -> list[ImagePart]:
-    return [image for message in messages if isinstance(message, InputMessage) for image in message.images]
-
-
 def requests_in(messages: list[Message]) -> list[str]:
     requests = (message.request for message in messages if isinstance(message, UserMessage))
     return [request for request in requests if request is not None]

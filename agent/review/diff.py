@@ -44,11 +44,11 @@ class ReviewDiff(NamedTuple):
 
 
 async def read_diff(workspace: Workspace, base: str, max_file_size: int) -> ReviewDiff:
-    versions = await run_in_daemon_thread(lambda: read_versions(workspace.root, base, max_file_size))
+    versions = await run_in_daemon_thread(read_versions, workspace.root, base, max_file_size)
     for secret in versions.secrets:
         workspace.secrets.add_key(secret)
     await workspace.secrets.refresh()
-    return await run_in_daemon_thread(lambda: _decode_files(versions, workspace.files))
+    return await run_in_daemon_thread(_decode_files, versions, workspace.files)
 
 
 def _decode_files(versions: FileVersions, files: Files) -> ReviewDiff:

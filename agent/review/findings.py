@@ -24,9 +24,9 @@ _LINES = re.compile(r"L?(\d{1,7})(?:\s?[-\u2013]\s?L?(\d{1,7}))?")
 _PATH_WITH_LINES = re.compile(rf"(.+):({_LINES.pattern})")
 _MAX_TITLE_CHARACTERS = 200
 _MAX_PATH_CHARACTERS = 1000
-_SEVERITY_SYNONYMS: dict[Severity, tuple[str, ...]] = {
-    "high": ("high", "critical", "blocker", "severe", "major", "error", "p0", "p1"),
-    "low": ("low", "minor", "nit", "trivial", "info", "note", "suggestion", "p3"),
+_SEVERITY_BY_WORD: dict[str, Severity] = {
+    **dict.fromkeys(("high", "critical", "blocker", "severe", "major", "error", "p0", "p1"), "high"),
+    **dict.fromkeys(("low", "minor", "nit", "trivial", "info", "note", "suggestion", "p3"), "low"),
 }
 
 
@@ -139,15 +139,8 @@ def _parse_finding(entry: object) -> ReviewFinding:
     _, last = _parse_lines(_first_field(entry, "end_line"))
     cell, _ = _parse_lines(_first_field(entry, "cell"))
     end = max(start, end or 0, last or 0) if start else None
-    return ReviewFinding(
-        _parse_severity(_first_field(entry, "severity")),
-        " ".join(title.split()),
-        detail,
-        path,
-        start,
-        end,
-        cell,
-    )
+    severity = _SEVERITY_BY_WORD.get(_first_field(entry, "severity").lower(), "medium")
+    return ReviewFinding(severity, " ".join(title.split()), detail, path, start, end, cell)
 
 
 def _first_field(entry: Mapping[str, Any], *names: str) -> str:
@@ -164,9 +157,3 @@ def _parse_lines(text: str) -> tuple[int | None, int | None]:
     if not found:
         raise ValueError("A finding's line is not a number.")
     return int(found[1]) or None, int(found[2] or found[1]) or None
-
-
-def _parse_severity(word: str) -> Severity:
-    return next(
-        (severity for severity, words in _SEVERITY_SYNONYMS.items() if word.lower() in words), "medium"
-    )

@@ -41,18 +41,15 @@ def describe_base(base: str) -> str:
 
 def summary_line(review: Review) -> str:
     """Summarize a review in one sentence. "No findings" is claimed only for files that were reviewed."""
+    ending = "." if review.is_complete else ", but the review is not complete."
     if review.findings:
         severities = [finding.severity for finding in review.findings]
         counts = ", ".join(f"{severities.count(name)} {name}" for name in SEVERITIES if name in severities)
-        ending = "." if review.is_complete else ", but the review is not complete."
         return f"{pluralize(len(severities), 'finding')} ({counts}){ending}"
-    if not review.is_complete:
-        done = (
-            f"No findings in {pluralize(len(review.reviewed), 'file')}, but the" if review.reviewed else "The"
-        )
-        return f"{done} review is not complete."
     if review.reviewed:
-        return f"No findings in {pluralize(len(review.reviewed), 'file')}."
+        return f"No findings in {pluralize(len(review.reviewed), 'file')}{ending}"
+    if not review.is_complete:
+        return "The review is not complete."
     if review.skipped:
         return "Nothing to review: no changed file is one that a review reads."
     if review.base:
@@ -83,9 +80,8 @@ def as_markdown(review: Review) -> str:
 
 
 def _finding_lines(number: int, finding: ReviewFinding) -> Iterator[str]:
-    location = (
-        f" `{format_location(finding.path, finding.start_line, finding.end_line)}`" if finding.path else ""
-    )
+    lines = format_location(finding.path, finding.start_line, finding.end_line)
+    location = f" `{lines}`" if finding.path else ""
     cell = f" (cell {finding.cell})" if finding.cell else ""
     warning = "" if finding.verified else " (unverified)"
     yield f"{number}. **{finding.severity}**{location}{cell}{warning}: {finding.title}"

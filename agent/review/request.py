@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from agent import prompts
+from agent.context.citations import format_line
 from agent.context.window import ContextWindow
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.quotes import Quote, QuotedText
@@ -182,8 +183,7 @@ def _position(site: UseSite) -> tuple[str, int, int]:
 
 
 def _label(site: UseSite) -> str:
-    cell = f" (cell {site['cell']})" if "cell" in site else ""
-    return f"{site['path']}:{site['line']}{cell} {site['symbol']}".rstrip()
+    return f"{format_line(site)} {site['symbol']}".rstrip()
 
 
 def _truncate(line: str) -> str:

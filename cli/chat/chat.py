@@ -25,13 +25,7 @@ from cli.invocation import AgentOptions
 from cli.render.approval import ask_approval
 from cli.render.plain import escape_controls, one_line
 from cli.render.turn import TurnView
-from cli.turns import (
-    answer_is_plan,
-    confirm_plan,
-    create_agent,
-    offer_to_keep_dev_servers,
-    prompt_from_options,
-)
+from cli.turns import confirm_plan, create_agent, offer_to_keep_dev_servers, prompt_from_options
 from indexer import __version__
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError, describe_error
@@ -59,7 +53,7 @@ class Chat:
         self._greet()
         self._update_status()
         terminal.connect_chat(
-            self._input_callbacks(), await run_in_daemon_thread(partial(earlier_requests, self._root))
+            self._input_callbacks(), await run_in_daemon_thread(earlier_requests, self._root)
         )
         await run_in_daemon_thread(IndexClient(self._root).start)  # It indexes while the user types.
         if not self._agent.model_name:
@@ -91,9 +85,7 @@ class Chat:
             finally:
                 if not (self._done and self._done.stop_reason in ("complete", "no_model")):
                     self._restore_unsent_input(prompt)
-            if inbox.lines or not (self._done and answer_is_plan(self._agent, self._done)):
-                return
-            request = await confirm_plan(self._agent, self._done.answer, self._terminal)
+            request = "" if inbox.lines else await confirm_plan(self._agent, self._done, self._terminal)
             self._update_status()
 
     async def choose_model(self) -> None:
@@ -175,14 +167,11 @@ class Chat:
     def _greet(self) -> None:
         model = escape_controls(self._agent.model_name)
         folder = escape_controls(str(self._root).replace(str(Path.home()), "~", 1))
-        self._terminal.print(
-            Text.assemble((f"mc {__version__}", "bold"), "  ", (folder, "cyan"), "  ", model)
-        )
+        self._terminal.print(Text.assemble((f"mc {__version__}  ", "bold"), (folder, "cyan"), "  ", model))
         if model:
             self.say(_WELCOME)
-        conversation = self._agent.conversation
-        if conversation.messages:
-            show_last_turn(conversation, self._terminal)
+        if self._agent.conversation.messages:
+            show_last_turn(self._agent.conversation, self._terminal)
 
     def _update_status(self) -> None:
         self._terminal.status = " · ".join(self._status_fields())

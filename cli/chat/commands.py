@@ -19,7 +19,6 @@ from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_ski
 from indexer.common.errors import UsageError
 from indexer.common.line_diff import unified_diff
 from indexer.common.passages import render_context
-from indexer.protocol import Pointer
 
 _MAX_RECENT_RESULTS = 30
 
@@ -116,17 +115,11 @@ class ChatCommands:
         if name:
             modes.switch(modes.parse(name))
         for mode in [modes.current] if name else modes.offered:
-            self._terminal.say(
-                f"  {mode:<6}{MODE_DESCRIPTIONS[mode]}", "bold" if mode == modes.current else "dim"
-            )
+            style = "bold" if mode == modes.current else "dim"
+            self._terminal.say(f"  {mode:<6}{MODE_DESCRIPTIONS[mode]}", style)
 
     def _show_context(self, _: str) -> None:
-        for lines, reason, file in self._agent.shown_code():
-            span = Pointer(path=lines.path, start_line=lines.start, end_line=lines.end, symbol="")
-            if lines.cell:
-                span["cell"] = lines.cell
-            if file:
-                span["file"] = str(file)
+        for span, reason in self._agent.shown_code():
             link = file_link(self._agent.root, span)
             self._terminal.print(Text.assemble("  ", link, "  ", escaped_text(reason, "dim")))
         if usage := self._agent.context_usage():

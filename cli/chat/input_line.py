@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -62,9 +61,7 @@ class ChatCompleter(Completer):
         ]
 
     async def _complete_mention(self, typed: str) -> list[Completion]:
-        paths = await run_in_daemon_thread(
-            partial(fuzzy_matches, typed, list(self.files()), _MAX_FILE_COMPLETIONS)
-        )
+        paths = await run_in_daemon_thread(fuzzy_matches, typed, list(self.files()), _MAX_FILE_COMPLETIONS)
         symbols = await self.symbols(typed) if typed.isidentifier() else []
         names = fuzzy_matches(typed, {*paths, *symbols}, len(paths) + len(symbols))
         return [

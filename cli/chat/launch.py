@@ -10,10 +10,10 @@ from agent.tasks import run_in_daemon_thread
 from cli.chat.live_terminal import LiveTerminal
 from cli.chat.terminal import PlainTerminal, is_for_model
 from cli.event_loop import run_until_terminated
+from cli.inputs import current_root
 from cli.invocation import AgentOptions
 from cli.process import is_interactive
 from indexer.common.errors import UsageError
-from indexer.common.roots import find_root
 
 if TYPE_CHECKING:
     from cli.chat.chat import Chat
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def launch_chat(options: AgentOptions, request: str) -> None:
     if not is_interactive():
         raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, then `mc ask --continue`.")
-    run_until_terminated(_run_chat(find_root(Path.cwd()), options, request.strip()))
+    run_until_terminated(_run_chat(current_root(), options, request.strip()))
 
 
 async def _run_chat(root: Path, options: AgentOptions, request: str) -> None:

@@ -39,7 +39,7 @@ definition, @shot.png an image. !command runs one and shares its output.
 Alt-Enter or Ctrl-J adds a line. Ctrl-G opens $EDITOR. Ctrl-C stops a turn too."""
 
 # In seconds.
-_TYPING_PAUSE = 1.0  # A question waits for this, so that the rest of a sentence does not answer it.
+TYPING_PAUSE = 1.0  # A question waits for this, so that the rest of a sentence does not answer it.
 _BELL_AFTER_IDLE = 5.0
 _REDRAW_INTERVAL = 0.1
 
@@ -251,7 +251,7 @@ class LiveTerminal(PlainTerminal):
         try:
             while (
                 not self._app.is_running
-                or time.monotonic() - self._last_typed_at < _TYPING_PAUSE
+                or time.monotonic() - self._last_typed_at < TYPING_PAUSE
                 or self._output.is_paused
             ):
                 await asyncio.sleep(_REDRAW_INTERVAL)

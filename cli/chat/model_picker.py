@@ -3,12 +3,12 @@
 import asyncio
 import os
 from contextlib import aclosing
-from functools import partial
 
 from rich.text import Text
 
 from agent.models.providers import (
     PROVIDERS,
+    Endpoint,
     Provider,
     find_provider,
     key_source,
@@ -43,8 +43,9 @@ class ModelPicker:
             prefix, _, model = answer.partition(":")
             if model and find_provider(prefix):
                 return self._save(answer)
-            provider = find_provider(_resolve_choice(answer, choices))
-            if not provider and _resolve_choice(answer, choices) not in choices:
+            choice = _resolve_choice(answer, choices)
+            provider = find_provider(choice)
+            if not provider and choice not in choices:
                 self._terminal.say(f"Type a number from 1 to {len(choices)}, or a name.", "red")
                 continue
             try:
@@ -74,29 +75,25 @@ class ModelPicker:
         return list(rows)
 
     async def _key_status(self, provider: Provider) -> Text:
-        if source := await run_in_daemon_thread(partial(key_source, provider)):
+        if source := await run_in_daemon_thread(key_source, provider):
             return Text(f"✓ key is set ({source})", "green")
         return Text("needs a key" if provider.needs_key else "runs on your machine", "dim")
 
     async def _pick_from_provider(self, provider: Provider | None) -> str:
         """Ask for a key if needed, and for a model. None is the server at OPENAI_BASE_URL."""
-        from agent.models.catalog import available_model_names, filter_chat_models
-        from agent.models.server import ModelServer
-
         prefix = f"{provider.name}:" if provider else ""
         endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
         provider = endpoint.provider
         new_key = ""
-        if provider.needs_key and not await run_in_daemon_thread(partial(key_source, provider)):
+        if provider.needs_key and not await run_in_daemon_thread(key_source, provider):
             new_key = await self._terminal.ask(f"Key for {provider.name} (Enter goes back):", is_secret=True)
             if not new_key:
                 return ""
             if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
                 raise McError("A key is one word of plain letters, digits and signs. Nothing was stored.")
-        async with aclosing(await ModelServer.open(endpoint, new_key)) as server:
-            names = filter_chat_models(await available_model_names(server))
+        names = await _list_server_models(endpoint, new_key)
         if new_key:  # Stored only after the server has accepted it.
-            await run_in_daemon_thread(partial(self._save_key, provider, new_key))
+            await run_in_daemon_thread(self._save_key, provider, new_key)
         name = await self._ask_for_model(names)
         return prefix + name.removeprefix(prefix) if name else ""
 
@@ -119,10 +116,8 @@ class ModelPicker:
         self._terminal.print()
         for number, name in enumerate(names[:_MAX_LISTED_MODELS], 1):
             self._terminal.print_choice(number, escape_controls(name))
-        if len(names) > _MAX_LISTED_MODELS:
-            self._terminal.say(
-                f"      and {len(names) - _MAX_LISTED_MODELS} more: type part of a name to see them"
-            )
+        if unlisted := names[_MAX_LISTED_MODELS:]:
+            self._terminal.say(f"      and {len(unlisted)} more: type part of a name to see them")
         if not names:
             self._terminal.say("The server lists no model. Type the name of one.")
         self._terminal.print()
@@ -165,19 +160,23 @@ class ModelNameCompleter:
         return [prefix + name for name in await asyncio.shield(self._names_by_prefix[prefix])] + providers
 
     async def _fetch_names(self, prefix: str, is_current: bool) -> list[str]:
-        from agent.models.catalog import available_model_names, catalog_model_names, filter_chat_models
-        from agent.models.server import ModelServer
+        from agent.models.catalog import catalog_model_names, filter_chat_models
 
         try:
             endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
             if endpoint.provider.needs_key and not is_current:
-                return filter_chat_models(
-                    await run_in_daemon_thread(lambda: catalog_model_names(endpoint.provider))
-                )
-            async with aclosing(await ModelServer.open(endpoint)) as server:
-                return filter_chat_models(await available_model_names(server))
+                return filter_chat_models(await run_in_daemon_thread(catalog_model_names, endpoint.provider))
+            return await _list_server_models(endpoint)
         except McError:  # Choosing the model will say what is wrong.
             return []
+
+
+async def _list_server_models(endpoint: Endpoint, key: str = "") -> list[str]:
+    from agent.models.catalog import available_model_names, filter_chat_models
+    from agent.models.server import ModelServer
+
+    async with aclosing(await ModelServer.open(endpoint, key)) as server:
+        return filter_chat_models(await available_model_names(server))
 
 
 def _provider_prefix(name: str) -> str:

@@ -15,7 +15,7 @@ from agent.conversation.checklist import PlanStep
 from agent.conversation.inputs import Inbox
 from cli.event_loop import cancel_on_ctrl_c
 from cli.render.plain import one_line
-from cli.render.prompter import TtyPrompter, open_tty
+from cli.render.prompter import Prompter, open_tty
 from cli.render.screen import Screen, escaped_text
 from indexer.common.text import replace_surrogates
 
@@ -38,7 +38,7 @@ class InputCallbacks:
     cycle_mode: Callable[[], None] = lambda: None
 
 
-class PlainTerminal(TtyPrompter):
+class PlainTerminal(Prompter):
     """Reads a line only after the previous one is handled, as suits an editor's shell window."""
 
     def __init__(self, inbox: Inbox) -> None:

@@ -18,7 +18,9 @@ from cli.commands.options import (
     MaxCostOption,
     ModelOption,
     QuestionArgument,
+    approval_option,
     complete_conversation,
+    context_option,
     positive_int,
 )
 from cli.invocation import AgentOptions
@@ -27,8 +29,8 @@ from indexer.common.settings import DEFAULTS
 from indexer.common.text import replace_surrogates
 
 
-def _flag(*names: str, help: str, panel: str) -> object:
-    return Annotated[bool, typer.Option(*names, help=help, rich_help_panel=panel)]
+def _approval_flag(*names: str, help: str) -> object:
+    return Annotated[bool, approval_option(*names, help=help)]
 
 
 # The typer declaration of each field of `AgentOptions`.
@@ -49,31 +51,23 @@ _AGENT_OPTIONS = {
     "max_cost": MaxCostOption,
     "files": FileOption,
     "images": Annotated[
-        list[str] | None,
-        typer.Option(
-            "--image", metavar="PATH", help="Attach an image. Repeatable.", rich_help_panel="Context"
-        ),
+        list[str] | None, context_option("--image", metavar="PATH", help="Attach an image. Repeatable.")
     ],
     "budget": BudgetOption,
-    "continue_last": _flag("--continue", "-c", help="Continue the last conversation.", panel="Context"),
+    "continue_last": Annotated[
+        bool, context_option("--continue", "-c", help="Continue the last conversation.")
+    ],
     "resume": Annotated[
         str | None,
-        typer.Option(
-            metavar="ID",
-            help="Continue this conversation.",
-            autocompletion=complete_conversation,
-            rich_help_panel="Context",
+        context_option(
+            metavar="ID", help="Continue this conversation.", autocompletion=complete_conversation
         ),
     ],
-    "plan": _flag(
-        "--plan", help="Propose a plan, and change nothing until you accept it.", panel="Approvals"
-    ),
+    "plan": _approval_flag("--plan", help="Propose a plan, and change nothing until you accept it."),
     "auto": AutoFlag,
-    "yes": _flag("--yes", "-y", help="Approve writes and commands, with no sandbox.", panel="Approvals"),
-    "allow_risky": _flag(
-        "--allow-risky", help="Let --auto or --yes cover high-risk commands.", panel="Approvals"
-    ),
-    "read_only": _flag("--read-only", help="Offer no tools that write or run commands.", panel="Approvals"),
+    "yes": _approval_flag("--yes", "-y", help="Approve writes and commands, with no sandbox."),
+    "allow_risky": _approval_flag("--allow-risky", help="Let --auto or --yes cover high-risk commands."),
+    "read_only": _approval_flag("--read-only", help="Offer no tools that write or run commands."),
 }
 
 

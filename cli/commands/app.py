@@ -67,9 +67,8 @@ def build_app() -> TyperGroup:
     app.callback(invoke_without_command=True, **_help_texts(_root_command, use_rich_help))(_root_command)
     for heading, commands in COMMANDS_BY_HEADING.items():
         for command in commands:
-            app.command(cls=_Subcommand, rich_help_panel=heading, **_help_texts(command, use_rich_help))(
-                command
-            )
+            texts = _help_texts(command, use_rich_help)
+            app.command(cls=_Subcommand, rich_help_panel=heading, **texts)(command)
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     return group

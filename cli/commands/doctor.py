@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 import typer
 
 from cli.commands.options import JsonFlag
+from cli.index_client import client_with_progress
 from cli.inputs import current_root
 from cli.render.plain import print_json, say
-from cli.render.progress import client_with_progress
 from indexer import __version__
 from indexer.common.errors import McError
 from indexer.common.filesystem import make_private_folder

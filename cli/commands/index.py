@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from cli.commands.options import JsonFlag, complete_added_source
+from cli.index_client import ask_index, client_with_progress, open_sources
 from cli.inputs import confirm, current_root, embedding_model_name, expand_user_path, relative_path
 from cli.render.plain import print_json, say, warn
-from cli.render.progress import client_with_progress
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
 from indexer.common.moved_roots import follow_move
@@ -65,8 +65,7 @@ def index(
         wait_for_vectors=not no_wait, rebuild=rebuild, model=embedding_model_name(embedding_model)
     )
     started = time.monotonic()
-    with client_with_progress(root) as client:
-        report = client.ask(request)
+    report = ask_index(root, request)
     if as_json:
         print_json(report)
     else:
@@ -123,8 +122,7 @@ def status(
 
 
 def _show_file_status(root: Path, file: str, as_json: bool) -> None:
-    with client_with_progress(root) as client:
-        state = client.ask(GetFileStatus(relative_path(root, file, follow_link=False)))
+    state = ask_index(root, GetFileStatus(relative_path(root, file, follow_link=False)))
     if as_json:
         print_json(state)
     elif state["indexed"]:
@@ -168,18 +166,14 @@ def stop(as_json: JsonFlag = False) -> None:
     Examples:
       mc stop
     """
-    from agent.conversation.storage import list_transcripts
-    from indexer.sources.registry import SourceRegistry
-
     root = current_root()
     was_running = IndexClient(root).stop()
-    sources = SourceRegistry(root, list_transcripts).stop()
+    sources = open_sources(root).stop()
     if as_json:
         print_json({"stopped": was_running or bool(sources)} | ({"sources": sources} if sources else {}))
     elif sources:
-        say(
-            f"Stopped the services of {', '.join(['this repository', *sources] if was_running else sources)}."
-        )
+        stopped = ["this repository", *sources] if was_running else sources
+        say(f"Stopped the services of {', '.join(stopped)}.")
     else:
         say("Stopped the service." if was_running else "No service is running.")
 
@@ -256,10 +250,7 @@ def _remove_source(root: Path, name: str, as_json: bool) -> None:
 
 
 def _list_sources(root: Path, as_json: bool) -> None:
-    from agent.conversation.storage import list_transcripts
-    from indexer.sources.registry import SourceRegistry
-
-    found = SourceRegistry(root, list_transcripts).describe()
+    found = open_sources(root).describe()
     if as_json:
         print_json({"sources": found})
         return

@@ -5,6 +5,7 @@ rich and `eval`, so a description must never contain the user's text.
 """
 
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,11 @@ from indexer.common.settings import DEFAULTS, EFFORTS
 from indexer.common.source_names import ALL_SOURCES, BUILT_IN_SOURCES, added_sources
 
 _MAX_NUMBER = 100_000_000
+
+# Options that the help lists in a panel of their own.
+approval_option = partial(typer.Option, rich_help_panel="Approvals")
+context_option = partial(typer.Option, rich_help_panel="Context")
+filter_option = partial(typer.Option, rich_help_panel="Filters")
 
 
 def non_negative_int(text: str | int) -> int:
@@ -91,8 +97,7 @@ QuestionArgument = Annotated[
     list[str], typer.Argument(metavar="QUESTION", help="Any text, or - to read standard input.")
 ]
 BaseArgument = Annotated[
-    str,
-    typer.Argument(metavar="BASE", help="A branch or a commit. Default: the last commit."),
+    str, typer.Argument(metavar="BASE", help="A branch or a commit. Default: the last commit.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ModelOption = Annotated[
@@ -119,55 +124,37 @@ MaxCostOption = Annotated[
     typer.Option(metavar="USD", parser=_parse_dollars, help="Send no more requests once this much is spent."),
 ]
 AutoFlag = Annotated[
-    bool,
-    typer.Option(
-        "--auto", help="Edit and run commands without asking, in a sandbox.", rich_help_panel="Approvals"
-    ),
+    bool, approval_option("--auto", help="Edit and run commands without asking, in a sandbox.")
 ]
 BudgetOption = Annotated[
     int | None,
-    typer.Option(
+    context_option(
         metavar="TOKENS",
         parser=non_negative_int,
         help=f"The most code to retrieve; 0 for none. Default: {DEFAULTS['budget']}, or as configured.",
-        rich_help_panel="Context",
     ),
 ]
 FileOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--file",
-        metavar="PATH[:A-B]",
-        help="Always send this file, or these lines of it. Repeatable.",
-        rich_help_panel="Context",
+    context_option(
+        "--file", metavar="PATH[:A-B]", help="Always send this file, or these lines of it. Repeatable."
     ),
 ]
 PathOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--path",
-        metavar="GLOB",
-        help="Only this file, folder or glob. Repeatable.",
-        rich_help_panel="Filters",
-    ),
+    filter_option("--path", metavar="GLOB", help="Only this file, folder or glob. Repeatable."),
 ]
 ExcludeOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--exclude",
-        metavar="GLOB",
-        help="Not this file, folder or glob. Repeatable.",
-        rich_help_panel="Filters",
-    ),
+    filter_option("--exclude", metavar="GLOB", help="Not this file, folder or glob. Repeatable."),
 ]
 SourceOption = Annotated[
     str,
-    typer.Option(
+    filter_option(
         "--source",
         metavar="NAME",
         help="Search this source instead: dependencies, commits, conversations, an added repository, or all.",
         autocompletion=_complete_source,
-        rich_help_panel="Filters",
     ),
 ]
 FilesOnlyFlag = Annotated[

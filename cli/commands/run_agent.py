@@ -7,21 +7,15 @@ from functools import partial
 
 from agent.agent import Agent
 from agent.conversation.inputs import UserPrompt
-from agent.events import Done, Event, Notice, StopReason
+from agent.events import Done, Notice, StopReason
 from cli.event_loop import cancel_on_ctrl_c, run_until_terminated
 from cli.inputs import current_root, piped_input, text_argument
 from cli.invocation import AgentOptions
 from cli.render.approval import ask_approval
 from cli.render.json_events import JsonView
-from cli.render.prompter import TtyPrompter, has_tty
+from cli.render.prompter import Prompter, has_tty
 from cli.render.turn import TurnView
-from cli.turns import (
-    answer_is_plan,
-    confirm_plan,
-    create_agent,
-    offer_to_keep_dev_servers,
-    prompt_from_options,
-)
+from cli.turns import confirm_plan, create_agent, offer_to_keep_dev_servers, prompt_from_options
 from indexer.common.errors import describe_error
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
@@ -45,42 +39,31 @@ def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
 def _set_up_and_ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
     root = current_root()
     prompt = replace(prompt_from_options(root, options), question=text_argument(words))
-    ask_user = partial(ask_approval, TtyPrompter(view.clear_live))
+    ask_user = partial(ask_approval, Prompter(view.clear_live))
     agent = create_agent(root, options, ask_user, on_warning=lambda text: view.show(Notice(text)))
     if words != ["-"]:
         prompt = replace(prompt, attached=piped_input())
-    stop_reason = run_until_terminated(_run_and_close(agent, prompt, view))
+    run_until_terminated(_run_and_close(agent, prompt, view))
     # With no model, `mc ask` still shows the code that it found. A review has nothing to show.
-    return 0 if stop_reason == "no_model" else _EXIT_STATUSES.get(stop_reason, 1)
+    return 0 if view.done and view.done.stop_reason == "no_model" else _exit_status(view.done)
 
 
-async def _run_and_close(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> StopReason:
-    done = Done("cancelled")
+async def _run_and_close(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> None:
     is_for_person = isinstance(view, TurnView)
-
-    def show(event: Event) -> None:
-        nonlocal done
-        if isinstance(event, Done):
-            done = event
-        view.show(event)
+    can_confirm = is_for_person and sys.stdout.isatty() and has_tty()
 
     async def run_turns() -> None:
-        """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
-        await agent.run_turn(prompt, show)
-        while answer_is_plan(agent, done) and is_for_person and sys.stdout.isatty() and has_tty():
-            request = await confirm_plan(agent, done.answer, TtyPrompter(view.clear_live))
-            if not request:
-                return
-            await agent.run_turn(UserPrompt(request), show)
+        await agent.run_turn(prompt, view.show)
+        while can_confirm and (request := await confirm_plan(agent, view.done, Prompter(view.clear_live))):
+            await agent.run_turn(UserPrompt(request), view.show)
 
     try:
         await cancel_on_ctrl_c(run_turns())
-        if done.stop_reason != "cancelled" and is_for_person:
+        if is_for_person and view.done and view.done.stop_reason != "cancelled":
             await offer_to_keep_dev_servers(agent)
     finally:
         await agent.aclose()
         view.clear_live()
-    return done.stop_reason
 
 
 def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
@@ -94,7 +77,11 @@ def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
     async def review(agent: Agent) -> None:
         async with aclosing(agent):
             with closing(view):
-                await cancel_on_ctrl_c(review_change(agent, base, view.show, keep=False))
+                await cancel_on_ctrl_c(review_change(agent, base, view.show))
 
     run_until_terminated(review(create_agent(root, options, ask_user=None)))
-    return _EXIT_STATUSES.get(view.stop_reason, 1)
+    return _exit_status(view.done)
+
+
+def _exit_status(done: Done | None) -> int:
+    return _EXIT_STATUSES.get(done.stop_reason if done else "cancelled", 1)

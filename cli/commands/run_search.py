@@ -1,18 +1,13 @@
 """The bodies of `mc search` and `mc refs`, which `shortcut.py` runs without importing typer."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from cli.index_client import ask_index
 from cli.inputs import current_root, parse_scope, text_argument
-from cli.render.matches import (
-    OutputFormat,
-    as_match,
-    show_machine_readable,
-    show_references,
-    warn_of_next_page,
-)
+from cli.render.matches import OutputFormat, as_match, show_machine_readable, show_page, show_references
 from cli.render.passages import show_passages
 from cli.render.plain import print_json, warn
-from cli.render.progress import client_with_progress
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.protocol import FindReferences, LineMatch, Passage, Search, SearchMode
 
@@ -37,8 +32,7 @@ def run_search(
     output = OutputFormat.from_flags(as_json, files_only, vimgrep)
     root = current_root()
     request = Search(text_argument(query), limit, parse_scope(root, paths, excludes, language), mode, explain)
-    with client_with_progress(root, source) as client:
-        found = client.ask(request)
+    found = ask_index(root, request, source)
     if output is OutputFormat.JSON:
         print_json(found)
     elif output.is_machine_readable:
@@ -79,20 +73,9 @@ def run_refs(
         limit=limit,
         columns=output is OutputFormat.VIMGREP,
     )
-    with client_with_progress(root) as client:
-        page = client.ask(request)
-    if output is OutputFormat.JSON:
-        print_json(page)
-        return
-    if output.is_machine_readable:
-        show_machine_readable(root, output, page["references"])
-    else:
-        show_references(root, page, callees)
-    warn_of_next_page(offset, len(page["references"]), page["total"])
-    if page["definitions"] and not page["total"]:
-        warn(_explain_no_references(callees, is_filtered=bool(paths or excludes)))
-    if "notice" in page:
-        warn(page["notice"])
+    page = ask_index(root, request)
+    if_empty = _explain_no_references(callees, bool(paths or excludes)) if page["definitions"] else ""
+    show_page(root, output, page, offset, ["references"], partial(show_references, callees=callees), if_empty)
 
 
 def _explain_no_references(callees: bool, is_filtered: bool) -> str:

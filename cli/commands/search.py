@@ -19,28 +19,28 @@ from cli.commands.options import (
     QuestionArgument,
     SourceOption,
     VimgrepFlag,
+    filter_option,
     non_negative_int,
     positive_int,
 )
 from cli.commands.run_search import run_refs, run_search
+from cli.index_client import ask_index, client_with_progress
 from cli.inputs import current_root, embedding_model_name, parse_pins, parse_scope, text_argument
 from cli.render.matches import (
     OutputFormat,
     as_match,
+    show_grep_page,
+    show_grep_page_with_context,
     show_impact,
     show_machine_readable,
-    show_matches,
-    show_matches_with_context,
+    show_page,
     show_symbol_page,
-    warn_of_next_page,
 )
 from cli.render.passages import show_context
 from cli.render.plain import print_json, say, warn
-from cli.render.progress import client_with_progress
 from indexer.common.errors import UsageError
 from indexer.common.paths import relative_folder
 from indexer.common.settings import load_settings
-from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.common.text import pluralize
 from indexer.protocol import (
     FindImpact,
@@ -67,9 +67,7 @@ def search(
     paths: PathOption = None,
     excludes: ExcludeOption = None,
     source: SourceOption = "",
-    language: Annotated[
-        str, typer.Option("--lang", metavar="NAME", help="Only this language.", rich_help_panel="Filters")
-    ] = "",
+    language: Annotated[str, filter_option("--lang", metavar="NAME", help="Only this language.")] = "",
     mode: Annotated[
         SearchMode, typer.Option("--mode", metavar="MODE", help="hybrid, keyword or vector.")
     ] = Search.mode,
@@ -129,23 +127,9 @@ def grep(
         context=context,
         columns=output is OutputFormat.VIMGREP,
     )
-    with client_with_progress(root, source) as client:
-        page = client.ask(request)
-    if output is OutputFormat.JSON:
-        print_json(page)
-        return
-    page = rewrite_paths(page, disk_path if output.is_machine_readable else labelled_path)
-    if output.is_machine_readable:
-        show_machine_readable(root, output, page["matches"])
-    elif context:
-        show_matches_with_context(root, page["matches"])
-    else:
-        show_matches(root, page["matches"])
-    warn_of_next_page(offset, len(page["matches"]), page["total"])
-    if not page["total"]:
-        warn("No matches." if source else "No matches in the indexed files. Ignored files are not searched.")
-    if "notice" in page:
-        warn(page["notice"])
+    show_text = show_grep_page_with_context if context else show_grep_page
+    if_empty = "No matches." if source else "No matches in the indexed files. Ignored files are not searched."
+    show_page(root, output, ask_index(root, request, source), offset, ["matches"], show_text, if_empty)
 
 
 def symbol(
@@ -177,23 +161,11 @@ def symbol(
     root = current_root()
     if limit is None and not output.is_machine_readable:
         limit = _SYMBOL_PAGE_SIZE
-    request = FindSymbol(
-        name, parse_scope(root, paths, excludes), offset, limit, columns=output is OutputFormat.VIMGREP
+    scope = parse_scope(root, paths, excludes)
+    page = ask_index(
+        root, FindSymbol(name, scope, offset, limit, columns=output is OutputFormat.VIMGREP), source
     )
-    with client_with_progress(root, source) as client:
-        page = client.ask(request)
-    if output is OutputFormat.JSON:
-        print_json(page)
-        return
-    page = rewrite_paths(page, disk_path if output.is_machine_readable else labelled_path)
-    matches = [*page["definitions"], *page["uses"]]
-    if output.is_machine_readable:
-        show_machine_readable(root, output, matches)
-    else:
-        show_symbol_page(root, page)
-    warn_of_next_page(offset, len(matches), page["total"])
-    if "notice" in page:
-        warn(page["notice"])
+    show_page(root, output, page, offset, ["definitions", "uses"], show_symbol_page)
 
 
 def refs(
@@ -239,8 +211,7 @@ def impact(
     if as_json and tests_only:
         raise UsageError("Give only one of --json and --tests.")
     root = current_root()
-    with client_with_progress(root) as client:
-        found = client.ask(FindImpact(base))
+    found = ask_index(root, FindImpact(base))
     if as_json:
         print_json(found)
         return

@@ -39,19 +39,13 @@ def show_last_changes(root: Path, as_json: bool = False, wanted: TurnFilter = la
 
 
 def _format_change(change: FileDiff) -> str:
-    diff = (
-        unified_diff(change.path, _decode(change.before), _decode(change.after))
-        if _has_text_on_both_sides(change)
-        else ""
-    )
-    return diff or f"{change.path}: {change.status}, with no text to compare\n"
-
-
-def _has_text_on_both_sides(change: FileDiff) -> bool:
     has_before = change.before is not None or change.status == "added"
     has_after = change.after is not None or change.status == "deleted"
     is_either_binary = is_binary(change.before or b"") or is_binary(change.after or b"")
-    return has_before and has_after and not is_either_binary
+    diff = ""
+    if has_before and has_after and not is_either_binary:
+        diff = unified_diff(change.path, _decode(change.before), _decode(change.after))
+    return diff or f"{change.path}: {change.status}, with no text to compare\n"
 
 
 def _decode(data: bytes | None) -> str | None:

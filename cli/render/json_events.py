@@ -11,7 +11,7 @@ class JsonView:
     def __init__(self) -> None:
         self._progress = ProgressView()
         self._has_context = False
-        self._is_done = False
+        self.done: events.Done | None = None
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.IndexProgress) and not self._has_context:
@@ -20,7 +20,8 @@ class JsonView:
             return
         self.clear_live()
         self._has_context |= isinstance(event, events.Retrieved)
-        self._is_done |= isinstance(event, events.Done)
+        if isinstance(event, events.Done):
+            self.done = event
         print_json(event.to_json())
 
     def clear_live(self) -> None:
@@ -29,7 +30,7 @@ class JsonView:
 
     def finish(self, stop_reason: events.StopReason, error: str = "") -> None:
         """Print `done` for a turn that broke off or never started, since readers rely on it coming last."""
-        if self._is_done:
+        if self.done:
             return
         if error:
             self.show(events.Failure(error))

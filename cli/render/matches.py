@@ -2,17 +2,20 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cli.render.passages import display_path, file_link, format_span
-from cli.render.plain import escape_controls, say, warn
+from cli.render.plain import escape_controls, print_json, say, warn
 from indexer.common.errors import UsageError
 from indexer.common.passages import group_into_blocks
-from indexer.protocol import Impact, LineMatch, ReferenceMatch, ReferencePage, SymbolPage
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+from indexer.protocol import GrepPage, Impact, LineMatch, ReferenceMatch, ReferencePage, SymbolPage
+
+Page = TypeVar("Page", bound=Mapping[str, Any])
 
 
 class OutputFormat(Enum):
@@ -37,6 +40,33 @@ class OutputFormat(Enum):
         return self in (OutputFormat.FILES, OutputFormat.VIMGREP)
 
 
+def show_page(
+    root: Path,
+    output: OutputFormat,
+    page: Page,
+    offset: int,
+    match_keys: Sequence[str],
+    show_text: Callable[[Path, Page], None],
+    if_empty: str = "",
+) -> None:
+    """Print a page of results, and how to get the next. `match_keys` name the lists that `offset` counts in."""
+    if output is OutputFormat.JSON:
+        print_json(page)
+        return
+    page = rewrite_paths(page, disk_path if output.is_machine_readable else labelled_path)
+    matches = [match for key in match_keys for match in page[key]]
+    if output.is_machine_readable:
+        show_machine_readable(root, output, matches)
+    else:
+        show_text(root, page)
+    if (next_offset := offset + len(matches)) < page["total"]:
+        warn(f"{page['total'] - next_offset:,} more. Add --offset {next_offset}.")
+    if if_empty and not page["total"]:
+        warn(if_empty)
+    if "notice" in page:
+        warn(page["notice"])
+
+
 def show_machine_readable(root: Path, output: OutputFormat, matches: Iterable[LineMatch]) -> None:
     """Print each file once, or each match as `path:line:column:text`. Paths start from the current folder."""
     if output is OutputFormat.FILES:
@@ -58,15 +88,14 @@ def show_symbol_page(root: Path, page: SymbolPage) -> None:
     _show_group(root, "Uses", page["uses"], page["total_uses"])
 
 
-def show_matches(root: Path, matches: Sequence[LineMatch], indent: str = "") -> None:
-    """Print each match's location, symbol and text."""
-    for match in matches:
-        _show_match(root, match, match["text"].strip(), indent)
+def show_grep_page(root: Path, page: GrepPage) -> None:
+    for match in page["matches"]:
+        _show_match(root, match, match["text"].strip())
 
 
-def show_matches_with_context(root: Path, matches: Sequence[LineMatch]) -> None:
+def show_grep_page_with_context(root: Path, page: GrepPage) -> None:
     """Print matches with their context lines. As in grep, those have `-` for `:`, and `--` marks a gap."""
-    for position, block in enumerate(group_into_blocks(matches)):
+    for position, block in enumerate(group_into_blocks(page["matches"])):
         if position:
             say("--")
         matches_by_line = {match["line"]: match for match in block.matches}
@@ -79,11 +108,6 @@ def show_matches_with_context(root: Path, matches: Sequence[LineMatch]) -> None:
             else:
                 span = format_span(path, {**first, "start_line": number}, separator="-")
                 say("  ".join(filter(None, (span, " " * width, text))).rstrip())
-
-
-def warn_of_next_page(offset: int, shown: int, total: int) -> None:
-    if offset + shown < total:
-        warn(f"{total - offset - shown:,} more. Add --offset {offset + shown}.")
 
 
 def _show_match(root: Path, match: LineMatch, text: str, indent: str = "") -> None:
@@ -129,4 +153,5 @@ def _show_by_depth(root: Path, noun: str, references: Sequence[ReferenceMatch]) 
 def _show_group(root: Path, title: str, matches: Sequence[LineMatch], total: int = 0) -> None:
     if matches:
         say(f"{title} ({total or len(matches):,})")
-        show_matches(root, matches, indent="  ")
+    for match in matches:
+        _show_match(root, match, match["text"].strip(), indent="  ")

@@ -25,8 +25,12 @@ def show_passages(root: Path, passages: Sequence[Passage]) -> None:
     """Print passages. At a terminal, a search hit is cut to the lines around its best line."""
     if sys.stdout.isatty():
         _show_styled(root, passages)
-    else:
-        _show_plain(passages)
+        return
+    for passage in passages:
+        say(f"{format_location(passage)}  {passage['symbol']}".rstrip())
+        if "signals" in passage:
+            say(f"# {_explain_score(passage)}")
+        say(passage["text"] + "\n")
 
 
 def show_context(root: Path, context: CodeContext) -> None:
@@ -64,14 +68,6 @@ def format_span(path: str, span: LineSpan, separator: str = ":") -> str:
     return escape_controls(f"{path}{separator}{lines}{cell}")
 
 
-def _show_plain(passages: Sequence[Passage]) -> None:
-    for passage in passages:
-        say(f"{format_location(passage)}  {passage['symbol']}".rstrip())
-        if "signals" in passage:
-            say(f"# {_explain_score(passage)}")
-        say(passage["text"] + "\n")
-
-
 def _show_styled(root: Path, passages: Sequence[Passage]) -> None:
     from rich.console import Console
     from rich.text import Text
@@ -91,15 +87,15 @@ def _show_styled(root: Path, passages: Sequence[Passage]) -> None:
 def _highlight(passage: Passage) -> "Syntax":
     from rich.syntax import Syntax
 
-    text = escape_controls(passage["text"])
+    is_search_hit = "line" in passage
     return Syntax(
-        text,
+        escape_controls(passage["text"]),
         passage["language"],
         theme="ansi_dark",
         line_numbers=True,
         start_line=passage["start_line"],
-        line_range=_preview_range(passage) if "line" in passage else None,
-        word_wrap="line" not in passage,
+        line_range=_preview_range(passage) if is_search_hit else None,
+        word_wrap=not is_search_hit,
     )
 
 

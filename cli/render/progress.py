@@ -2,13 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cli.render.plain import warn
-from indexer.client import IndexClient
 from indexer.common.text import format_time_left
 from indexer.protocol import BuildProgress, ServiceNotice, Stage, Update
 
@@ -52,6 +48,7 @@ class ProgressView:
         if is_new_stage and progress.stage == "vectors" and progress.done == progress.total:
             return  # There was nothing to embed.
         self._stage = progress.stage
+        seconds_left = progress.seconds_left or 0
         if sys.stderr.isatty():
             from cli.render.progress_bars import ProgressBars
 
@@ -61,22 +58,7 @@ class ProgressView:
             self._bars.advance(progress)
         elif is_new_stage and progress.stage == "download":
             warn("Downloading the embedding model. This happens once.")
-        elif (
-            progress.seconds_left or 0
-        ) > _MIN_PIPE_NOTICE_SECONDS and self._estimated_stage != progress.stage:
+        elif seconds_left > _MIN_PIPE_NOTICE_SECONDS and self._estimated_stage != progress.stage:
             self._estimated_stage = progress.stage
             work = "Parsing" if progress.stage == "files" else "Embedding"
-            warn(f"{work}: {format_time_left(progress.seconds_left or 0)}.")
-
-
-@contextmanager
-def client_with_progress(root: Path, source: str = "") -> Iterator[IndexClient]:
-    """Provide a client of the repository's index, or of a `source`, and show its progress meanwhile."""
-    with closing(ProgressView()) as view:
-        if source:
-            from agent.conversation.storage import list_transcripts
-            from indexer.sources.registry import SourceRegistry
-
-            yield SourceRegistry(root, list_transcripts).client(source, view)
-        else:
-            yield IndexClient(root, view)
+            warn(f"{work}: {format_time_left(seconds_left)}.")

@@ -1,8 +1,7 @@
 """Progress bars on a terminal: one for each stage of indexing, all erased at the end."""
 
-import rich.progress
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from cli.render.plain import escape_controls
@@ -19,7 +18,7 @@ _LABELS: dict[Stage, str] = {
 
 class ProgressBars:
     def __init__(self) -> None:
-        self._display = rich.progress.Progress(
+        self._display = Progress(
             TextColumn("{task.description}"),
             BarColumn(bar_width=30),
             TextColumn("{task.fields[amount]}"),
@@ -30,8 +29,11 @@ class ProgressBars:
         self._display.start()
 
     def start_stage(self, stage: Stage) -> None:
-        if self._display.tasks:
-            self._finish(self._display.tasks[-1])
+        for previous in self._display.tasks[-1:]:
+            if previous.total:
+                self._display.update(previous.id, completed=previous.total, amount="done")
+            else:
+                self._display.remove_task(previous.id)
         self._display.add_task(_LABELS[stage], total=None, amount="")
 
     def advance(self, progress: BuildProgress) -> None:
@@ -44,12 +46,6 @@ class ProgressBars:
 
     def close(self) -> None:
         self._display.stop()
-
-    def _finish(self, task: rich.progress.Task) -> None:
-        if task.total:
-            self._display.update(task.id, completed=task.total, amount="done")
-        else:
-            self._display.remove_task(task.id)
 
 
 def progress_line(progress: BuildProgress) -> str:

@@ -9,7 +9,7 @@ import termios
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol, TextIO, TypeVar
+from typing import NamedTuple, TextIO, TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -25,17 +25,7 @@ T = TypeVar("T")
 PrintDetails = Callable[[Console], None]  # Prints what a question is about.
 
 
-class Prompter(Protocol):
-    async def choose(
-        self, details: PrintDetails | None, question: str, choices: str, parse: Callable[[str], T | None]
-    ) -> T:
-        """Ask until `parse` accepts a line. It receives the line with its ending, or "" at the end of input."""
-
-    async def edit(self, text: str) -> str:
-        """Open `text` in the user's editor, and return the result."""
-
-
-class TtyPrompter:
+class Prompter:
     """Asks at the controlling terminal, even when standard input is a pipe."""
 
     def __init__(self, clear_screen: Callable[[], None]) -> None:
@@ -44,6 +34,7 @@ class TtyPrompter:
     async def choose(
         self, details: PrintDetails | None, question: str, choices: str, parse: Callable[[str], T | None]
     ) -> T:
+        """Ask until `parse` accepts a line. It receives the line with its ending, or "" at the end of input."""
         self._clear_screen()
         with open_tty() as tty:
             termios.tcflush(tty.input, termios.TCIFLUSH)  # Discards what was typed before the question.
@@ -58,6 +49,7 @@ class TtyPrompter:
                     return answer
 
     async def edit(self, text: str) -> str:
+        """Open `text` in the user's editor, and return the result."""
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         with tempfile.TemporaryDirectory(prefix="mc-") as folder, open_tty() as tty:
             file = Path(folder) / "request.md"

@@ -10,14 +10,9 @@ from rich.text import Text
 from agent import events
 from agent.models.cost import Bill
 from agent.review.findings import OmittedFile, Review, ReviewFinding
-from agent.review.report import (
-    PartStarted,
-    ReviewFinished,
-    group_by_reason,
-    summary_line,
-)
+from agent.review.report import PartStarted, ReviewFinished, group_by_reason, summary_line
 from cli.render.passages import file_link
-from cli.render.plain import escape_controls, print_json
+from cli.render.plain import print_json
 from cli.render.screen import Screen, escaped_text
 from cli.render.turn import TurnView
 
@@ -26,42 +21,28 @@ _MAX_SKIPPED_PATHS = 10  # Paths listed for each reason. The JSON has all.
 _UNVERIFIED = "What is unverified was not shown to the model, or has changed since."
 
 
-class ReviewView:
+class ReviewView(TurnView):
     def __init__(
         self, root: Path, as_json: bool = False, bill: Bill | None = None, screen: Screen | None = None
     ) -> None:
-        """The chat's view also shows the total of its `bill`."""
-        self.stop_reason: events.StopReason = "cancelled"
-        self._root = root
+        super().__init__(root, is_chat=True, bill=bill, screen=screen)
         self._as_json = as_json
-        self._screen = screen or Screen()
-        self._turn_view = TurnView(root, is_chat=True, bill=bill, screen=self._screen)
 
     def show(self, event: events.Event) -> None:
-        match event:
-            case PartStarted():
-                self._turn_view.clear_live()
-                title = Text.assemble(
-                    ("● ", "dim"), (event.label, "bold"), " ", (escape_controls(event.subject), "dim")
-                )
-                self._screen.print_line(title)
-                self._turn_view.show(events.Event())  # It prints nothing, and starts the spinner.
-            case ReviewFinished():
-                self._turn_view.clear_live()
-                self._print(event.review)
-            case events.Failure():
-                pass  # The result already says which files were not reviewed, and why.
-            case events.Done():
-                self.stop_reason = event.stop_reason
-                self._turn_view.show(event)
-            case _:
-                self._turn_view.show(event)
+        if isinstance(event, PartStarted):
+            self.clear_live()
+            self._print_step(event.label, event.subject)
+            super().show(events.Event())  # It prints nothing, and starts the spinner.
+        elif isinstance(event, ReviewFinished):
+            self.clear_live()
+            self._print_review(event.review)
+        elif not isinstance(event, events.Failure):  # The result says which files were not reviewed, and why.
+            super().show(event)
 
     def close(self) -> None:
-        """Erase the live region."""
-        self._turn_view.clear_live()
+        self.clear_live()
 
-    def _print(self, review: Review) -> None:
+    def _print_review(self, review: Review) -> None:
         if self._as_json:
             print_json(review.to_json())
             if not review.is_complete:
@@ -104,7 +85,7 @@ class ReviewView:
     def _location(self, finding: ReviewFinding) -> Text:
         style = "cyan" if finding.verified else "red"
         if finding.start_line is None:
-            return _text(self._relative_to_cwd(finding.path), style)
+            return _text(os.path.relpath(self._root / finding.path), style)
         span = {"path": finding.path, "start_line": finding.start_line, "end_line": finding.end_line}
         return file_link(self._root, span | ({"cell": finding.cell} if finding.cell else {}), style)
 
@@ -112,7 +93,7 @@ class ReviewView:
         self, title: str, files: list[OmittedFile], style: str, limit: int | None = None
     ) -> Iterator[tuple[int, Text]]:
         for reason, paths in group_by_reason(files).items():
-            names = [self._relative_to_cwd(path) for path in paths[:limit]]
+            names = [os.path.relpath(self._root / path) for path in paths[:limit]]
             if len(paths) > len(names):
                 names.append(f"and {len(paths) - len(names):,} more")
             listed = Text.assemble((title, style), "  ", _text(", ".join(names)))
@@ -120,9 +101,6 @@ class ReviewView:
                 yield 0, listed.append_text(_text(f" ({reason})", "dim"))
             else:
                 yield from [(0, listed), (2, _text(reason, "red"))]
-
-    def _relative_to_cwd(self, path: str) -> str:
-        return os.path.relpath(self._root / path)
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -29,13 +29,8 @@ class ToolCallView:
         """In a chat, show only the last lines of output, while the call runs or if it fails."""
         self._screen = screen
         self._is_chat = is_chat
-        self._title = Text.assemble(
-            (escape_controls(call.label), "bold"),
-            " ",
-            escape_controls(call.subject),
-            no_wrap=True,
-            overflow="ellipsis",
-        )
+        label, subject = escaped_text(call.label, "bold"), escape_controls(call.subject)
+        self._title = Text.assemble(label, " ", subject, no_wrap=True, overflow="ellipsis")
         self._tail: list[str] = []
         self._is_title_printed = False
         self._output_size = 0

@@ -25,6 +25,7 @@ class TurnView:
         self, root: Path, is_chat: bool = False, bill: Bill | None = None, screen: Screen | None = None
     ) -> None:
         """The chat's view shows less of a command's output, and adds the total of its `bill`."""
+        self.done: events.Done | None = None  # How the latest turn ended.
         self._bill = bill
         self._root = root
         self._is_chat = is_chat
@@ -88,9 +89,8 @@ class TurnView:
     def _end_reasoning(self) -> None:
         if self._is_reasoning:
             self._is_reasoning = False
-            self._screen.print_line(
-                Text(f"● Thought for {_format_duration(max(self._spinner.seconds, 1))}", "dim")
-            )
+            duration = _format_duration(max(self._spinner.seconds, 1))
+            self._screen.print_line(Text(f"● Thought for {duration}", "dim"))
 
     def _print(self, event: events.Event) -> None:
         match event:
@@ -115,6 +115,7 @@ class TurnView:
                 self._stop_drawing()
                 self._screen.print_paragraph(escaped_text(f"mc: {event.message}", "red"))
             case events.Done():
+                self.done = event
                 self._stop_drawing()
                 for line in self._footer(event):
                     self._screen.err.print(line)
@@ -138,10 +139,15 @@ class TurnView:
             show_context(self._root, event.context)
             return
         if event.terms:
-            self._screen.print_line(_step_line("Searched", event.terms))
+            self._print_step("Searched", event.terms)
         if files := {passage["path"] for passage in passages}:
             size = f"{pluralize(len(passages), 'passage')} from {pluralize(len(files), 'file')}"
-            self._screen.print_line(_step_line("Context", size))
+            self._print_step("Context", size)
+
+    def _print_step(self, label: str, detail: str) -> None:
+        self._screen.print_line(
+            Text.assemble(("● ", "dim"), (f"{label} ", "bold"), escaped_text(detail, "dim"))
+        )
 
     def _stop_drawing(self) -> None:
         self._call = None
@@ -185,10 +191,6 @@ class _WaitSpinner:
             text = f"Thinking {_format_duration(seconds)}" if seconds >= 1 else "Thinking"
         self._spinner.update(text=Text(text, "dim"))
         return self._spinner
-
-
-def _step_line(label: str, detail: str) -> Text:
-    return Text.assemble(("● ", "dim"), (f"{label} ", "bold"), escaped_text(detail, "dim"))
 
 
 def _format_duration(seconds: float) -> str:

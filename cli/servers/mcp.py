@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
@@ -16,7 +16,6 @@ from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
 from agent.conversation.messages import mask_values
-from agent.conversation.storage import list_transcripts
 from agent.mcp.config import own_server_instructions
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import coerce_arguments
@@ -28,6 +27,7 @@ from agent.tools.queries import (
     RenderedResult,
     SearchCodeQuery,
 )
+from cli.index_client import open_sources
 from indexer import __version__, protocol
 from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error, is_size_limit
@@ -45,9 +45,6 @@ from indexer.common.source_names import (
 )
 from indexer.common.text import format_time_left, pluralize, replace_surrogates
 from indexer.protocol import Answer, BuildProgress, CodeContext, Request, ServiceNotice
-
-if TYPE_CHECKING:
-    from indexer.sources.registry import SourceRegistry
 
 RequestContext = ServerRequestContext[Any]
 
@@ -195,16 +192,10 @@ def _serves_conversations(root: Path) -> bool:
     return load_settings(root).mcp_conversations == "yes"
 
 
-def _open_sources(root: Path) -> "SourceRegistry":
-    from indexer.sources.registry import SourceRegistry  # Slow to import, and most calls use no source.
-
-    return SourceRegistry(root, list_transcripts if _serves_conversations(root) else None)
-
-
 def _dependency_hints(root: Path, name: str) -> list[str]:
     from agent.context.dependency_hints import definition_hint  # Would slow the server's start.
 
-    definitions = _open_sources(root).find_in_dependencies(name)
+    definitions = open_sources(root, _serves_conversations(root)).find_in_dependencies(name)
     return [definition_hint(name, definitions, on_disk=True)] if definitions else []
 
 
@@ -224,12 +215,12 @@ async def _run_query(
     query = query_type.parse(coerce_arguments(known, query_type.short_schema()))
     client = IndexClient(root)
     if source := query.source_name():
-        client = _open_sources(root).client(source, client.listener)
+        client = open_sources(root, _serves_conversations(root)).client(source, client.listener)
     result, notices = await _ask_with_progress(client, query.request(_PAGE_SIZE), context)
     # The index knows the secrets in files, but not those in this process's variables.
     result = mask_values(result, Masker.from_secrets(environment_secrets(os.environ)).mask)
     if name := query.undefined_name(result):
-        notices += await run_in_daemon_thread(lambda: _dependency_hints(root, name))
+        notices += await run_in_daemon_thread(_dependency_hints, root, name)
     notices += [
         f"`{unknown}` is not an argument, and was ignored." for unknown in raw if unknown not in known
     ]

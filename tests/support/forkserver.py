@@ -196,6 +196,8 @@ def _run(request, streams, connection, inherited):
     status = 1
     try:
         _take_over(request, streams)
+        if chat := sys.modules.get("cli.chat.live_terminal"):  # Or each question would wait for a second.
+            chat.TYPING_PAUSE = float(os.environ.get("TEST_TYPING_PAUSE", 0))
         connection.sendall(b"%10d" % os.getpid())
         for endpoint in inherited:
             endpoint.close()

@@ -75,11 +75,9 @@ class LanguageServerCheck:
         reports = await asyncio.gather(
             *(self._report(language, share, trigger) for language in self._pending)
         )
-        warnings = [self._workspace.secrets.mask(warning) for warning in self._pool.warnings]
+        warnings = (" ".join(self._workspace.secrets.mask(text).split()) for text in self._pool.warnings)
+        notices = [CheckReport("", warning[:_MAX_WARNING_CHARS], []) for warning in warnings]
         self._pool.warnings.clear()
-        notices = [
-            CheckReport("", " ".join(warning.split())[:_MAX_WARNING_CHARS], []) for warning in warnings
-        ]
         return [*notices, *filter(None, reports)]
 
     def close(self) -> None:
@@ -188,10 +186,8 @@ async def _find_dependents(
             for search in _importer_searches(modified, language):
                 paths += [match["path"] for match in (await index.ask(search))["matches"]]
     suffixes = tuple(language.suffixes)
-    dependents = [
-        path for path in dict.fromkeys(paths) if path not in edited_paths and path.endswith(suffixes)
-    ]
-    return dependents[:_MAX_DEPENDENTS]
+    dependents = dict.fromkeys(path for path in paths if path not in edited_paths and path.endswith(suffixes))
+    return list(dependents)[:_MAX_DEPENDENTS]
 
 
 def _changed_locations(files: list[FileToCheck]) -> Iterator[str]:

@@ -43,10 +43,8 @@ class Navigator:
         if not name:
             return []
         # Only the definitions are needed, and callees are quicker to find than callers.
-        if page := await self._resolve(buffer, name, callees=True, limit=0):
-            return self._locations(page["definitions"], name)
-        by_name = await self._index.ask(protocol.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True))
-        return self._locations(by_name["definitions"], name)
+        page = await self._resolve(buffer, name, callees=True, limit=0) or await self._find_symbol(name)
+        return self._locations(page["definitions"], name)
 
     async def references(self, buffer: EditorBuffer, with_definitions: bool) -> list[types.Location]:
         name = _name_at_cursor(buffer)
@@ -57,7 +55,7 @@ class Navigator:
             uses: list[protocol.LineMatch] = [*page["references"]]
             notice = page.get("notice")
         else:
-            mentions = await self._index.ask(protocol.FindSymbol(name, limit=None, columns=True))
+            mentions = await self._find_symbol(name, limit=None)
             definitions = mentions["definitions"]
             uses = mentions["uses"]
             notice = mentions.get("notice") if uses else None
@@ -67,13 +65,10 @@ class Navigator:
 
     async def symbols(self, query: str) -> list[types.WorkspaceSymbol]:
         """Find definitions by fuzzy name. Only the last part of a query such as `Cart.tot` is matched."""
-        names = await self._index.ask(
-            protocol.CompleteName(re.split(r"::|[.#]", query.strip())[-1], _MAX_NAMES)
-        )
+        typed = re.split(r"::|[.#]", query.strip())[-1]
+        names = await self._index.ask(protocol.CompleteName(typed, _MAX_NAMES))
         names = [name for name in names if re.fullmatch(r"[\w$?!-]+", name)]
-        requests = (
-            self._index.ask(protocol.FindSymbol(name, limit=_MAX_DEFINITIONS, columns=True)) for name in names
-        )
+        pages = await asyncio.gather(*map(self._find_symbol, names))
         return [
             types.WorkspaceSymbol(
                 location,
@@ -81,10 +76,13 @@ class Navigator:
                 _SYMBOL_KINDS.get(found["kind"], types.SymbolKind.Object),
                 container_name=found["symbol"].rpartition(".")[0] or None,
             )
-            for name, page in zip(names, await asyncio.gather(*requests), strict=True)
+            for name, page in zip(names, pages, strict=True)
             for found in page["definitions"]
             for location in self._locations([found], name)
         ]
+
+    async def _find_symbol(self, name: str, limit: int | None = _MAX_DEFINITIONS) -> protocol.SymbolPage:
+        return await self._index.ask(protocol.FindSymbol(name, limit=limit, columns=True))
 
     async def _resolve(
         self, buffer: EditorBuffer, name: str, callees: bool, limit: int | None

@@ -49,7 +49,7 @@ class _CancellableReader:
         return await run_in_daemon_thread(self._stream.readline)
 
     async def readexactly(self, n: int) -> bytes:
-        return await run_in_daemon_thread(lambda: self._stream.read(n))
+        return await run_in_daemon_thread(self._stream.read, n)
 
 
 class _Features:
@@ -84,12 +84,10 @@ class _Features:
         @feature(types.TEXT_DOCUMENT_REFERENCES)
         async def references(params: types.ReferenceParams) -> list[types.Location]:
             buffer = self._documents.buffer(params.text_document.uri, params.position)
-            with_definitions = params.context.include_declaration
-            return (
-                await self._empty_on_error(self._navigator.references(buffer, with_definitions))
-                if buffer
-                else []
-            )
+            if not buffer:
+                return []
+            lookup = self._navigator.references(buffer, params.context.include_declaration)
+            return await self._empty_on_error(lookup)
 
         @feature(types.WORKSPACE_SYMBOL)
         async def symbols(params: types.WorkspaceSymbolParams) -> list[types.WorkspaceSymbol]:

@@ -37,6 +37,14 @@ def test_a_line_typed_while_text_streams_is_queued_and_is_no_answer_to_an_approv
     chat.leave()
 
 
+def test_a_question_waits_until_the_user_stops_typing(repo, model, open_chat):
+    model.says(call("write_file", path="a.py", content="x"))
+    chat = open_chat(env={"TEST_TYPING_PAUSE": "600"})
+    chat.enter("go", "waits until you pause")
+    chat.enter("y", "queued: y")
+    assert "Create it?" not in chat.text and not (repo.root / "a.py").exists()
+
+
 def test_a_sentence_typed_at_an_approval_goes_to_the_model(repo, model, open_chat):
     model.says(call("write_file", path="a.py", content="x"), "Done.")
     chat = open_chat()
