@@ -12,12 +12,9 @@ from indexer.common.git.process import try_git
 from indexer.common.paths import find_work_tree, parents
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import MIN_SECRET_LENGTH, Masker, apply_masks
-from indexer.files.tree import WorkingTree
+from indexer.files.tree import IGNORE_FILES, WorkingTree
 
-_AUTO_CLOSED = re.compile(
-    r"""[)\]}"'`]*"""
-)  # What an editor inserts after the cursor when an opener is typed.
-_IGNORE_FILES = (".gitignore", ".mcignore")
+_AUTO_CLOSED = re.compile(r"""[)\]}"'`]*""")  # What an editor inserts after the cursor for a typed opener.
 
 
 @dataclass(frozen=True)
@@ -33,16 +30,12 @@ class EditorBuffer:
 
     def typed_since(self, earlier: "EditorBuffer") -> str | None:
         """Return what was typed at the cursor, or None if anything else has changed."""
-        if (
-            self.path == earlier.path
-            and self.before.startswith(earlier.before)
-            and self.after.endswith(earlier.after)
-        ):
-            typed = self.before.removeprefix(earlier.before)
-            added = self.after.removesuffix(earlier.after)
-            if not added or (typed and _AUTO_CLOSED.fullmatch(added)):
-                return typed
-        return None
+        keeps_text = self.before.startswith(earlier.before) and self.after.endswith(earlier.after)
+        if self.path != earlier.path or not keeps_text:
+            return None
+        typed = self.before.removeprefix(earlier.before)
+        added = self.after.removesuffix(earlier.after)
+        return typed if not added or (typed and _AUTO_CLOSED.fullmatch(added)) else None
 
     def masked(self, masker: Masker) -> "EditorBuffer | None":
         """Return a copy with secrets masked, or None if the cursor is inside a secret."""
@@ -88,7 +81,7 @@ def _would_be_listed(root: Path, path: str) -> bool:
         copy = Path(folder).resolve()
         (copy / path).parent.mkdir(parents=True, exist_ok=True)
         (copy / path).touch()
-        for ignore_file in (Path(parent, name) for parent in parents(path) for name in _IGNORE_FILES):
+        for ignore_file in (Path(parent, name) for parent in parents(path) for name in IGNORE_FILES):
             if (top / ignore_file).is_file():
                 shutil.copyfile(top / ignore_file, copy / ignore_file)
         tree = WorkingTree(copy)

@@ -55,9 +55,7 @@ class InlineCompleter:
         """Return the text to insert at the cursor, which is empty if there is no suggestion."""
         try:
             suggestion = await self._reuse_last_suggestion(buffer)
-            if suggestion is None:
-                suggestion = await self._request_suggestion(buffer)
-            return suggestion
+            return await self._request_suggestion(buffer) if suggestion is None else suggestion
         except ModelError as error:
             self._record_failure(error)
             await self._disconnect()  # The server may come back with another model or format.

@@ -41,9 +41,8 @@ def build_infill_request(buffer: EditorBuffer, signatures: Sequence[FileSignatur
     context_files = tuple((file["path"], file["text"]) for file in reversed(signatures))
     marker = _COMMENT_MARKERS.get(buffer.language, "")
     suffix = _first_lines(buffer.after, _SUFFIX_BYTES)
-    available = _PROMPT_BYTES - byte_size(
-        InfillRequest(buffer.path, "", "", context_files, marker).prompt + suffix
-    )
+    overhead = InfillRequest(buffer.path, "", "", context_files, marker).prompt
+    available = _PROMPT_BYTES - byte_size(overhead + suffix)
     return InfillRequest(buffer.path, _last_lines(buffer.before, available), suffix, context_files, marker)
 
 

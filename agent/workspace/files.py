@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from posixpath import basename
 from typing import NamedTuple
 
 from agent.conversation.quotes import Cells, FileLines, Quote
@@ -168,9 +169,7 @@ class Files:
         return file
 
     def _suggest_paths(self, name: str) -> str:
-        same_name = sorted(
-            path for path in self._tree.files if os.path.basename(path).lower() == name.lower()
-        )
+        same_name = sorted(path for path in self._tree.files if basename(path).lower() == name.lower())
         if same_name:
             return f"Did you mean {', '.join(same_name[:_MAX_SUGGESTIONS])}?"
         return "Try list_directory or search_code."

@@ -184,10 +184,8 @@ def _reindent(line: str, quoted_indent: str, file_indent: str) -> str:
     shared = len(os.path.commonprefix([quoted_indent, file_indent]))
     excess = quoted_indent[shared:]
     shifted = file_indent[shared:] + line.removeprefix(excess)
-    is_newly_mixed = _mixes_tabs_and_spaces(_common_indent([shifted])) and not _mixes_tabs_and_spaces(
-        file_indent
-    )
-    if not line.startswith(excess) or is_newly_mixed:
+    is_mixed = _mixes_tabs_and_spaces(_common_indent([shifted]))
+    if not line.startswith(excess) or (is_mixed and not _mixes_tabs_and_spaces(file_indent)):
         raise ToolError(
             f"The file indents these lines with {file_indent!r}. Give both texts with its exact indentation."
         )
@@ -284,9 +282,7 @@ def _describe_text(text: str, other: str) -> str:
     for whitespace, noun in ((" ", "space"), ("\t", "tab"), ("\n", "line break")):
         if text and not text.strip(whitespace):
             return pluralize(len(text), noun)
-    unusual = [
-        character for character in dict.fromkeys(text) if not character.isascii() and character not in other
-    ]
-    names = [f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip() for character in unusual[:2]]
+    unusual = [char for char in dict.fromkeys(text) if not char.isascii() and char not in other]
+    names = [f"U+{ord(char):04X} {unicodedata.name(char, '')}".strip() for char in unusual[:2]]
     excerpt = repr(text[:_MAX_EXCERPT_LENGTH]) if text else "nothing"
     return f"{excerpt} ({', '.join(names)})" if names else excerpt

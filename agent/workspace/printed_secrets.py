@@ -29,9 +29,7 @@ _DIFF_MARKER = re.compile(r"^.", re.M)
 def printed_secrets(root: Path, command: str, output: str) -> Iterator[Secret]:
     for path, data in _shown_files(root, command, output):
         yield from parse_file_secrets(os.path.basename(path), data)
-        text = data.decode(
-            errors="replace"
-        )  # `tail` prints a key's lines without the header that marks them.
+        text = data.decode(errors="replace")  # `tail` prints a key's lines without their header.
         yield from (Secret(text[start:end]) for start, end in find_secrets_by_format(text))
 
 

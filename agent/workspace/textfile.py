@@ -66,9 +66,8 @@ class TextFile:
         self.text = self.decoded.text
         if self.decoded.is_binary:
             raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
-        encoded = self._raw.encode(
-            self.decoded.encoding, "surrogateescape" if self.decoded.has_stray_bytes else "replace"
-        )
+        errors = "surrogateescape" if self.decoded.has_stray_bytes else "replace"
+        encoded = self._raw.encode(self.decoded.encoding, errors)
         boms = [bom for bom in (b"", *_BOMS) if bom + encoded == content]
         if content and not boms:
             raise McError(
@@ -92,9 +91,7 @@ class TextFile:
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """Return the bytes after sorted splices of `text`. New lines get the line ending used nearby."""
         # Each CRLF is one character in `text` and two in the file.
-        crlf_offsets = [
-            match.start() - earlier for earlier, match in enumerate(re.finditer("\r\n", self._raw))
-        ]
+        crlf_offsets = [crlf.start() - count for count, crlf in enumerate(re.finditer("\r\n", self._raw))]
         raw_splices = []
         for splice in map(self._minimize, splices):
             start = splice.start + bisect_left(crlf_offsets, splice.start)

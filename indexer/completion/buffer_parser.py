@@ -57,11 +57,8 @@ def _distant_ranges(root: Node, row: int) -> Iterator[tuple[int, int]]:
             name = node.child_by_field_name("name")
             parts = body.children
             is_block = parts and (parts[0].type == "{" or body.type in ("block", "body_statement"))
-            if (
-                is_block
-                and len(parts) > 2
-                and not (node.has_error or _CONSTRUCTOR.search((name and name.text) or b""))
-            ):
+            is_constructor = name and _CONSTRUCTOR.search(name.text or b"")
+            if is_block and len(parts) > 2 and not (node.has_error or is_constructor):
                 yield parts[0].end_byte, parts[-1].start_byte
         elif node.end_point.row - node.start_point.row > 2:
             nodes += node.named_children

@@ -1,4 +1,4 @@
-"""What is known at a cursor: the expression being typed, the codebase around it, and similar calls nearby."""
+"""What is known at a cursor: the expression being typed, the code around it, and similar calls nearby."""
 
 from bisect import bisect
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from indexer.common.workers import WorkerDied
-from indexer.graph.codebase import Codebase, CodeVersion, OverlayCodebase
+from indexer.graph.fact_store import CodeVersion, FactStore, OverlayFactStore
 from indexer.graph.facts import (
     FILE_SCOPE,
     Call,
@@ -27,7 +27,6 @@ from indexer.graph.facts import (
 )
 from indexer.graph.graph import current_graph
 from indexer.protocol import FindLikelyCalls
-from indexer.storage.records import Definition
 from indexer.storage.snapshot import IndexSnapshot
 
 _PLACEHOLDER = "zqCursor"  # Inserted at the cursor, so that the name yet to be typed appears as a use.
@@ -62,12 +61,11 @@ def read_cursor(index: IndexSnapshot, request: FindLikelyCalls, language: str) -
     return Cursor(request.path, buffer, line, expression, prefix=name.partition(_PLACEHOLDER)[0])
 
 
-class BufferCodebase(OverlayCodebase):
-    """The codebase with the buffer in place of its file. `saved` caches other files between keystrokes."""
+class BufferFactStore(OverlayFactStore):
+    """The indexed files with the buffer in place of its file. `saved` caches other files between keystrokes."""
 
-    def __init__(self, index: IndexSnapshot, saved: Codebase, cursor: Cursor) -> None:
-        super().__init__(index, {cursor.path: cursor.buffer})
-        self._saved = saved
+    def __init__(self, saved: FactStore, cursor: Cursor) -> None:
+        super().__init__(saved, {cursor.path: cursor.buffer})
         self._path = cursor.path
 
     def load(self, paths: Iterable[str]) -> None:
@@ -78,9 +76,6 @@ class BufferCodebase(OverlayCodebase):
     def files_with_member(self, owner: str, name: str) -> list[str]:
         others = [path for path in self._saved.files_with_member(owner, name) if path != self._path]
         return [*others, self._path]
-
-    def _indexed_definitions(self, name: str) -> list[tuple[str, Definition]]:
-        return self._saved.definitions_named(name)
 
 
 class NearbyCalls:
@@ -106,7 +101,7 @@ class _SavedCalls:
         self._index = index
         self._paths = cache(self._find_paths)
         self.calls = lru_cache(_CACHED_FILES)(
-            lambda path: _group_calls(current_graph(index).codebase.facts(path))
+            lambda path: _group_calls(current_graph(index).store.facts(path))
         )
 
     def neighbors(self, own: str, receiver: str, family: str) -> list[str]:
@@ -116,14 +111,14 @@ class _SavedCalls:
         around = paths[max(position - _MAX_NEIGHBORS - 1, 0) : position + _MAX_NEIGHBORS]
         others = (path for path in around if path != own)
         nearest = nsmallest(_MAX_NEIGHBORS, others, key=lambda path: -len(commonprefix([path, own])))
-        current_graph(self._index).codebase.load(nearest)
+        current_graph(self._index).store.load(nearest)
         return nearest
 
     def _find_paths(self, word: str, family: str) -> list[str]:
-        codebase = current_graph(self._index).codebase
+        store = current_graph(self._index).store
         if word:
-            return codebase.files_containing(word, family)
-        return sorted(path for path in codebase.paths if codebase.is_in_family(path, family))
+            return store.files_containing(word, family)
+        return sorted(path for path in store.paths if store.is_in_family(path, family))
 
 
 def _group_calls(facts: FileFacts) -> dict[str, dict[str, list[Use]]]:

@@ -12,7 +12,7 @@ from posixpath import dirname
 from msgspec.structs import replace
 
 from indexer.common.words import split_words, tokenize
-from indexer.completion.cursor import BufferCodebase, Cursor, NearbyCalls
+from indexer.completion.cursor import BufferFactStore, Cursor, NearbyCalls
 from indexer.graph.declarations import Declaration, ModuleRef, ScopeRef, Unresolved, Value, only_symbols
 from indexer.graph.facts import FILE_SCOPE, Member, Name
 from indexer.graph.graph import Graph
@@ -46,9 +46,9 @@ class CallRanker:
         self._index = index
         self._saved_graph = saved_graph
         self._cursor = cursor
-        self._codebase = BufferCodebase(index, saved_graph.codebase, cursor)
-        self._resolver = Resolver(self._codebase)
-        self._family = self._codebase.rules(cursor.path).family
+        self._store = BufferFactStore(saved_graph.store, cursor)
+        self._resolver = Resolver(self._store)
+        self._family = self._store.rules(cursor.path).family
         self._nearby = NearbyCalls(index, cursor, self._family)
         bindings = cursor.facts.bindings
         self._imports = [name for name in bindings if any(item.kind == "alias" for item in bindings[name])]
@@ -78,7 +78,7 @@ class CallRanker:
     def _names_defined_in_buffer(self) -> set[str]:
         """Return the names that the buffer defines in the receiver or scope. They need no signature."""
         path = self._cursor.path
-        defined = self._codebase.symbols_in(path)
+        defined = self._store.symbols_in(path)
         inside = [owner for owner in self._owners if isinstance(owner, ScopeRef) and owner.path == path]
         if isinstance(self._cursor.expression, Name):  # A method need not shadow a function of its name.
             inside = [ScopeRef(path)]
@@ -103,9 +103,8 @@ class CallRanker:
         referents = self._resolver.resolve(cursor.path, replace(cursor.expression, text=name), "call")
         if only_symbols(referents) or not self._is_receiver_unknown():
             return only_symbols(referents)
-        members = [
-            item for owner in self._guessed_types for item in self._resolver.member(owner, name, "call")
-        ]
+        owners = self._guessed_types
+        members = [item for owner in owners for item in self._resolver.member(owner, name, "call")]
         if found := only_symbols(members):
             return found
         for path, use in self._nearby.in_neighbors.get(name, {}).items():
@@ -122,11 +121,11 @@ class CallRanker:
             path, definition = named
             return len(hints.intersection(split_words(f"{path} {definition.qualified}")))
 
-        named = [row for row in self._codebase.definitions_named(name) if self._is_of_family(row[0])]
+        named = [row for row in self._store.definitions_named(name) if self._is_of_family(row[0])]
         return [
             Declaration(path, name, binding)
             for path, definition in heapq.nlargest(_MAX_SYMBOLS_PER_NAME, named, key=shared_words)
-            for binding in self._codebase.facts(path).bindings.get(name, [])
+            for binding in self._store.facts(path).bindings.get(name, [])
             if binding.definition == definition
         ]
 
@@ -145,15 +144,11 @@ class CallRanker:
         receiver = self._nearby.receiver.strip("$_")
         rows = self._index.catalog.definitions_named([receiver], _MAX_SYMBOLS_PER_NAME)
         named = {row.definition.name for row in rows if row.definition.kind == "type"}
-        found = [
-            symbol for name in sorted(named) for symbol in self._codebase.symbols_named(name, self._family)
-        ]
+        found = [symbol for name in sorted(named) for symbol in self._store.symbols_named(name, self._family)]
         found += [symbol for name in self._imports for symbol in self._resolve_global(name)]
         types = [symbol for symbol in found if symbol.definition.kind == "type"]
         return [
-            value
-            for symbol in types
-            for value in self._resolver.infer_types(symbol.path, symbol.binding.value)
+            value for item in types for value in self._resolver.infer_types(item.path, item.binding.value)
         ]
 
     def _bare_names(self) -> dict[str, float]:
@@ -180,14 +175,14 @@ class CallRanker:
             queue += [value for value in found if value not in queue]
 
     def _members(self, owner: ScopeRef) -> Iterator[str]:
-        for name, bindings in self._codebase.facts(owner.path).bindings.items():
+        for name, bindings in self._store.facts(owner.path).bindings.items():
             if any(item.definition or item.kind == "alias" for item in bindings if item.scope == owner.scope):
                 yield name
-        scope = self._resolver.scope(owner)
+        scope = self._store.scope(owner)
         if scope.kind == "type" and scope.name:  # Go and Rust declare methods outside their type.
-            named = self._codebase.definitions_named(scope.name)
+            named = self._store.definitions_named(scope.name)
             paths = [path for path, definition in named if definition.kind == "extension"]
-            if self._codebase.rules(owner.path).structural_typing:
+            if self._store.rules(owner.path).structural_typing:
                 paths += self._index.cached(_files_by_folder).get(dirname(owner.path), [])
             yield from self._defined_in(paths, scope.name)
 
@@ -224,21 +219,20 @@ class CallRanker:
         """Map each word near the cursor to its proximity. The enclosing function's name counts as 1."""
         cursor = self._cursor
         lines = cursor.buffer.lines
-        numbers = range(
-            max(cursor.line - _CONTEXT_LINES, 1), min(cursor.line + _CONTEXT_LINES // 2, len(lines)) + 1
-        )
+        last = min(cursor.line + _CONTEXT_LINES // 2, len(lines))
+        numbers = range(max(cursor.line - _CONTEXT_LINES, 1), last + 1)
         context = {
             word: self._proximity(number)
             for number in sorted(numbers, key=self._proximity)
             for word in split_words(lines[number - 1])
         }
-        for symbol in self._codebase.symbols_in(cursor.path):
-            if symbol.is_function and symbol.definition.start <= cursor.line <= symbol.definition.end:
+        for symbol in self._store.symbols_in(cursor.path):
+            if symbol.is_function and symbol.contains(cursor.path, cursor.line):
                 context |= dict.fromkeys(split_words(symbol.name), 1.0)
         return context
 
     def _is_of_family(self, path: str) -> bool:
-        return self._codebase.is_in_family(path, self._family)
+        return self._store.is_in_family(path, self._family)
 
 
 def _files_by_folder(index: IndexSnapshot) -> dict[str, list[str]]:

@@ -104,10 +104,8 @@ class InotifySource:
                 self._changed.add(path)
         # Writes to an ignored file, such as a log, are frequent and cannot affect the index.
         tree = self._tree
-        is_relevant = (
-            path in tree.files or path in tree.credential_files or f"{tree.root}/{path}" in tree.rule_files
-        )
-        if is_relevant or event.mask & _ENTRY_EVENTS:
+        is_relevant = path in tree.files or path in tree.credential_files
+        if is_relevant or f"{tree.root}/{path}" in tree.rule_files or event.mask & _ENTRY_EVENTS:
             self._wake()
 
     def _invalidate_watches(self) -> None:

@@ -16,7 +16,7 @@ from indexer.common.roots import require_root
 from indexer.common.secrets.credential_files import has_secret_values
 from indexer.files.listing import git_rule_files, list_tree
 
-_IGNORE_FILES = {".gitignore", ".mcignore"}
+IGNORE_FILES = {".gitignore", ".mcignore"}
 _MAX_STALE_PATHS = 500  # With more, it is faster to list the whole tree again.
 _SAVED_ATTRIBUTES = (
     "files",
@@ -144,7 +144,7 @@ class WorkingTree:
         before = self.folders[name].entries
         self.folders[name] = read_folder(f"{self.root}/{name}", now)
         for entry in before ^ self.folders[name].entries:
-            changes_rules = entry.rstrip("/") in {*_IGNORE_FILES, ".git"}
+            changes_rules = entry.rstrip("/") in {*IGNORE_FILES, ".git"}
             self._stale_paths.add("" if changes_rules else os.path.join(name, entry.rstrip("/")))
 
     def _list_stale_paths(self, now: int) -> None:
@@ -197,7 +197,7 @@ class WorkingTree:
 
     def _rule_files_in(self, name: str) -> list[str]:
         entries = self.folders[name].entries
-        files = [os.path.join(self.root, name, entry) for entry in entries & _IGNORE_FILES]
+        files = [os.path.join(self.root, name, entry) for entry in entries & IGNORE_FILES]
         is_submodule = name and entries & {".git", ".git/"}
         if is_submodule:
             files += git_rule_files(self.root, name)

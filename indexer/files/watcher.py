@@ -9,9 +9,7 @@ from typing import Literal, Protocol
 
 from indexer.files.tree import WorkingTree
 
-LARGE_TREE = (
-    1000  # Files. Checking every file of a smaller tree takes under 10 ms, so events are not trusted.
-)
+LARGE_TREE = 1000  # Files. Checking all of a smaller tree takes under 10 ms, so events are not trusted.
 _DEBOUNCE_SECONDS = 0.03
 _MAX_BACKOFF_SECONDS = 1
 _POLL_SECONDS = 2
@@ -70,9 +68,8 @@ class Watcher:
 
     def take_changes(self) -> set[str] | None:
         """Return every path that has changed since the last call, or None if all files must be checked."""
-        trust_events = (
-            self._is_on_local_disk and len(self._tree.files) > LARGE_TREE and not self._full_sweep_due
-        )
+        is_large = len(self._tree.files) > LARGE_TREE
+        trust_events = self._is_on_local_disk and is_large and not self._full_sweep_due
         changes = self._source.take_changes(wait=trust_events) if self._source else None
         if changes is None:
             self._last_full_sweep = time.monotonic()

@@ -32,19 +32,20 @@ from indexer.graph.facts import (
 from indexer.parsing.grammars import SyntaxTree, load_grammar, node_text, read_query
 
 _QUERY_FOLDER = Path(__file__).with_name("queries")
-_EXPRESSION_ROLES = frozenset(
-    {"member", "call", "new", "instance", "same", "container", "element"}
-    | {"self", "super", "module", "builtin", "nothing", "unknown"}
+_EXPRESSION_CAPTURES = frozenset(
+    {"member", "call", "new", "instance", "any_of", "container", "element"}
+    | {"self", "super", "module", "builtin", "null", "unknown"}
 )
-_RELATION_ROLES = frozenset({"implements", "assigned", "attached", "counted"})
-_DECLARATION_ROLES = frozenset({"variable", "local", "field", "alias", "type_parameter"})
+_RELATION_CAPTURES = frozenset({"implements", "assigned", "attached_method", "arity"})
+_DECLARATION_CAPTURES = frozenset({"variable", "local", "field", "alias", "type_parameter"})
+_MAIN_CAPTURES = _EXPRESSION_CAPTURES | _RELATION_CAPTURES | _DECLARATION_CAPTURES
 _MAX_EXPRESSION_DEPTH = 24
 
 
 class CaptureMatch(NamedTuple):
-    """One match of a query pattern. `role` is the name of its main capture, and `node` that capture's node."""
+    """One match of a query pattern. `capture` and `node` are the name and the node of its main capture."""
 
-    role: str
+    capture: str
     node: Node
     pattern: int
     nodes: dict[str, list[Node]]  # All captures of the match, by name.
@@ -62,7 +63,7 @@ class CaptureMatch(NamedTuple):
 
 
 class Captures:
-    """The query's matches in one file, grouped by role. If two patterns match a node, the later one wins."""
+    """The query's matches in one file, grouped by capture. If two patterns match a node, the later one wins."""
 
     def __init__(self, tree: SyntaxTree) -> None:
         self.expressions: dict[int, CaptureMatch] = {}  # By node id.
@@ -77,24 +78,24 @@ class Captures:
 
     def _run_query(self, query: Query, root: Node) -> None:
         for pattern, nodes in QueryCursor(query).matches(root):
-            for role, captured in nodes.items():
-                if role in _EXPRESSION_ROLES:
-                    settings = query.pattern_settings(pattern)
-                    self._add_expression(CaptureMatch(role, captured[0], pattern, nodes, settings))
-                elif role in _DECLARATION_ROLES:
-                    settings = query.pattern_settings(pattern)
-                    self._add_declaration(CaptureMatch(role, captured[0], pattern, nodes, settings))
-                elif role in _RELATION_ROLES:
-                    self.relations[role].append(CaptureMatch(role, captured[0], pattern, nodes, {}))
+            for capture, captured in nodes.items():
+                if capture not in _MAIN_CAPTURES:
+                    self.nodes[capture] += captured
+                    continue
+                match = CaptureMatch(capture, captured[0], pattern, nodes, query.pattern_settings(pattern))
+                if capture in _EXPRESSION_CAPTURES:
+                    self._add_expression(match)
+                elif capture in _DECLARATION_CAPTURES:
+                    self._add_declaration(match)
                 else:
-                    self.nodes[role] += captured
+                    self.relations[capture].append(match)
 
     def _add_expression(self, match: CaptureMatch) -> None:
         known = self.expressions.get(match.node.id)
         if known is None or known.pattern < match.pattern:
             self.expressions[match.node.id] = match
-        elif known.pattern == match.pattern and match.role == "same":  # One match for each side of a union.
-            known.nodes["of"] += match.nodes["of"]
+        elif known.pattern == match.pattern and match.capture == "any_of":
+            known.nodes["of"] += match.nodes["of"]  # Each side of a union is one match.
 
     def _add_declaration(self, match: CaptureMatch) -> None:
         key = (match.node.id, match.name_of(match.node))
@@ -204,7 +205,7 @@ class ExpressionBuilder:
     def unwrap(self, node: Node) -> Node:
         """Return the name inside an expression such as `(await Cart<T>)`."""
         match = self._matches.get(node.id)
-        while match and match.role in ("same", "container") and "of" in match.nodes:
+        while match and match.capture in ("any_of", "container") and "of" in match.nodes:
             node = match.nodes["of"][0]
             match = self._matches.get(node.id)
         return node
@@ -212,7 +213,7 @@ class ExpressionBuilder:
     def _build_match(self, captured: CaptureMatch, depth: int) -> Expression:
         operands = [self.build(node, depth) for node in captured.nodes.get("of", [])]
         scope = self._scope_tree.scope_at(captured.node.start_byte)
-        match captured.role:
+        match captured.capture:
             case "member":
                 receiver = operands[0] if operands else Unknown()
                 return Member(receiver, captured.name_of(captured.first("key") or captured.node))
@@ -220,7 +221,7 @@ class ExpressionBuilder:
                 return Call(operands[0])
             case "new" | "instance":
                 return Instance(operands[0])
-            case "same":
+            case "any_of":
                 return operands[0] if len(operands) == 1 else Either(tuple(operands))
             case "container":
                 container = Container(self.build(captured.nodes["item"][0], depth))
@@ -236,6 +237,6 @@ class ExpressionBuilder:
                 return Import(captured.name_of(captured.node), nested)
             case "builtin":
                 return Builtin()
-            case "nothing":
+            case "null":
                 return Either(())
         return Unknown()

@@ -12,11 +12,11 @@ from indexer.common.errors import SkippedFileError
 from indexer.common.git.process import GitError
 from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
 from indexer.common.line_diff import unchanged_line_map
-from indexer.common.text import replace_surrogates, split_lines
+from indexer.common.text import replace_surrogates
 from indexer.files.content import decode_sections, skip_reason_for_name
 from indexer.files.versions import MISSING_BLOB_REASON, excluded_changes, read_old_contents
-from indexer.graph.codebase import CodeVersion, OverlayCodebase, list_symbols
 from indexer.graph.declarations import Declaration
+from indexer.graph.fact_store import CodeVersion, OverlayFactStore, list_symbols
 from indexer.graph.facts import FILE_SCOPE, Binding, decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
@@ -60,7 +60,7 @@ class CodeDiff:
         )
         pairs = {path: (old, self._indexed_source(path)) for path, old in sorted(old_sources.items())}
         differing = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
-        graph.codebase.load(filter(graph.codebase.is_supported, differing))
+        graph.store.load(filter(graph.store.is_supported, differing))
         self.files = {path: self._compare(path, old, new) for path, (old, new) in differing.items()}
         self._old_code = {
             path: file.old for path, file in self.files.items() if file.old.language in LANGUAGE_RULES
@@ -68,7 +68,7 @@ class CodeDiff:
 
     @cached_property
     def old_graph(self) -> Graph:
-        return Graph(self.index, OverlayCodebase(self.index, self._old_code))
+        return Graph(self.index, OverlayFactStore(self.new_graph.store, self._old_code))
 
     def symbols(self, *kinds: ChangeKind) -> list[Declaration]:
         return [symbol for file in self.files.values() for symbol, kind in file.changes if kind in kinds]
@@ -85,7 +85,7 @@ class CodeDiff:
                 yield site
             elif (index := self._line_map(site.path).get(site.line - 1)) is not None:
                 yield site._replace(line=index + 1)
-        rules = self.old_graph.codebase.rules
+        rules = self.old_graph.store.rules
         for name, family in sorted({(symbol.name, rules(symbol.path).family) for symbol in removed}):
             yield from self.new_graph.unresolved_uses(name, family, among=self._old_code)
 
@@ -106,21 +106,21 @@ class CodeDiff:
         return self.uses_of_removed([symbol for found in resolved for symbol, certain in found if certain])
 
     def _indexed_source(self, path: str) -> SourceText | None:
-        return self.index.facts.source(path) if self.new_graph.codebase.exists(path) else None
+        return self.index.facts.source(path) if self.new_graph.store.exists(path) else None
 
     def _compare(self, path: str, old: SourceText | None, new: SourceText | None) -> DiffedFile:
         either = old or new
         assert either
-        codebase = self.new_graph.codebase
+        store = self.new_graph.store
         before = after = CodeVersion(either.language, [], _NO_FACTS)
         if old:
             encoded = self.index.facts.extract(old) if old.language in LANGUAGE_RULES else b""
             before = CodeVersion(old.language, old.text.split("\n"), decode_facts(encoded))
         if new:
-            facts = codebase.facts(path) if new.language in LANGUAGE_RULES else _NO_FACTS
+            facts = store.facts(path) if new.language in LANGUAGE_RULES else _NO_FACTS
             after = CodeVersion(new.language, new.text.split("\n"), facts)
         # A file that crashed the parser has no facts, which does not mean that its symbols were removed.
-        changes = [] if path in codebase.crashed_parser else _changed_symbols(path, before, after)
+        changes = [] if path in store.crashed_parser else _changed_symbols(path, before, after)
         return DiffedFile(path, before, after, changes)
 
 
@@ -133,9 +133,8 @@ def diff_since_commit(index: IndexSnapshot, graph: Graph, base: str) -> tuple[Co
         change.path: excluded.get(change.path) or _why_not_indexed(index, change) for change in changes
     }
     old_sources: dict[str, SourceText | None] = {}
-    for change, data in read_old_contents(
-        index.root, [change for change in changes if not reasons[change.path]]
-    ):
+    comparable = [change for change in changes if not reasons[change.path]]
+    for change, data in read_old_contents(index.root, comparable):
         if change.old and data is None:
             raise GitError(f"{replace_surrogates(change.path)} cannot be compared: {MISSING_BLOB_REASON}.")
         old = None if data is None else _decode_source(change.path, data, index.parse_options)
@@ -150,7 +149,7 @@ def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDif
     """Compare some code files with their texts before an edit."""
     graph = Graph(index)
     old_sources = {}
-    for path in filter(graph.codebase.is_supported, before):
+    for path in filter(graph.store.is_supported, before):
         file = index.catalog.files[path]
         old = _decode_source(path, replace_surrogates(before[path]).encode(), index.parse_options)
         if old and not file.skipped:
@@ -176,10 +175,7 @@ def _decode_source(path: str, data: bytes, options: ParseOptions) -> SourceText 
     except SkippedFileError:
         return None
     language = next((section.language for section in sections if section.language != "markdown"), "markdown")
-    lines = [
-        line for section in sections if section.language == language for line in split_lines(section.text)
-    ]
-    return SourceText(language, "\n".join(lines))
+    return SourceText.join(language, sections)
 
 
 def _changed_symbols(path: str, old: CodeVersion, new: CodeVersion) -> list[SymbolChange]:
@@ -198,17 +194,13 @@ def _changed_symbols(path: str, old: CodeVersion, new: CodeVersion) -> list[Symb
 
 
 def _imports(version: CodeVersion) -> list[tuple[str, Binding]]:
-    bound = ((name, binding) for name, bindings in version.facts.bindings.items() for binding in bindings)
-    return [
-        (name, binding) for name, binding in bound if binding.kind == "alias" and binding.scope == FILE_SCOPE
-    ]
+    bound = ((name, item) for name, bindings in version.facts.bindings.items() for item in bindings)
+    return [(name, item) for name, item in bound if item.kind == "alias" and item.scope == FILE_SCOPE]
 
 
 def _changed_imports(file: DiffedFile) -> list[str]:
     """Return the names that only one version imports, or that each imports from another place."""
-    old, new = (
-        {(name, binding.value) for name, binding in _imports(version)} for version in (file.old, file.new)
-    )
+    old, new = ({(name, item.value) for name, item in _imports(version)} for version in (file.old, file.new))
     return sorted({name for name, _ in old ^ new})
 
 

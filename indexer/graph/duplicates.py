@@ -29,14 +29,11 @@ def find_duplicates(diff: CodeDiff) -> Iterator[tuple[Declaration, Declaration]]
     """Yield each added function that duplicates an existing one, paired with the most similar such function."""
     added = diff.symbols("added")
     removed_names = {symbol.name for symbol in diff.symbols("removed")}
-    functions = [
-        symbol for symbol in added if _is_source_function(symbol) and symbol.name not in removed_names
-    ]
+    functions = [symbol for symbol in filter(_is_source_function, added) if symbol.name not in removed_names]
     for symbol in functions[:_MAX_NEW_FUNCTIONS]:
         tokens = _normalized_tokens(diff, symbol)
-        if not _MIN_TOKENS <= len(tokens) <= _MAX_TOKENS or _is_constructor_or_override(
-            diff.new_graph, symbol
-        ):
+        is_comparable = _MIN_TOKENS <= len(tokens) <= _MAX_TOKENS
+        if not is_comparable or _is_constructor_or_override(diff.new_graph, symbol):
             continue
         candidates = [other for other in _find_candidates(diff, symbol) if other not in added]
         scores = {other: _similarity(tokens, _normalized_tokens(diff, other)) for other in candidates}
@@ -67,11 +64,11 @@ def _find_candidates(diff: CodeDiff, symbol: Declaration) -> list[Declaration]:
     index = diff.index
     graph = diff.new_graph
     weights = dict.fromkeys(terms(symbol.text(diff.lines_after(symbol.path))).split(), 1.0)
-    family = graph.codebase.rules(symbol.path).family
+    family = graph.store.rules(symbol.path).family
     found = []
     for chunk in index.catalog.chunks(index.keywords.chunks.search("text", weights, _MAX_CANDIDATE_CHUNKS)):
         path = index.catalog.paths[chunk.file]
-        if graph.codebase.is_in_family(path, family) and detect_role(path) == "source":
+        if graph.store.is_in_family(path, family) and detect_role(path) == "source":
             found += [
                 other
                 for other in graph.symbols_in(path)
@@ -84,7 +81,7 @@ def _find_candidates(diff: CodeDiff, symbol: Declaration) -> list[Declaration]:
 def _normalized_tokens(diff: CodeDiff, symbol: Declaration) -> list[str]:
     """Return a function's tokens without comments, and with "" for every name that it binds itself."""
     _, _, _, start, end = symbol.definition
-    bindings = diff.new_graph.codebase.facts(symbol.path).bindings
+    bindings = diff.new_graph.store.facts(symbol.path).bindings
     matches = _TOKEN.finditer(symbol.text(diff.lines_after(symbol.path)))
     normalized: list[str] = []
     for token in [match[0] for match in matches if not match["comment"]]:

@@ -9,10 +9,10 @@ from rapidfuzz.distance import Indel
 
 from indexer import protocol
 from indexer.common.words import tokenize
-from indexer.graph.codebase import owner_name
 from indexer.graph.declarations import Declaration
 from indexer.graph.diff import CodeDiff, diff_since_edits
 from indexer.graph.duplicates import find_duplicates
+from indexer.graph.fact_store import owner_name
 from indexer.graph.graph import Hop
 from indexer.graph.impact import find_tests
 from indexer.graph.reference_finder import ReferenceSite
@@ -56,10 +56,8 @@ def find_unfinished_edits(
 
 
 def _has_new_syntax_errors(diff: CodeDiff, path: str) -> bool:
-    file = diff.files[path]
-    return bool(
-        diff.index.workers.signature_parsers.call("has_new_syntax_errors", path, file.old.text, file.new.text)
-    )
+    _, old, new, _ = diff.files[path]
+    return bool(diff.index.workers.signature_parsers.call("has_new_syntax_errors", path, old.text, new.text))
 
 
 def _to_finding(diff: CodeDiff, issue: _EditIssue) -> protocol.UnfinishedEdit:
@@ -87,9 +85,8 @@ def _tests_before_edit(
 
 def _check_duplicates(diff: CodeDiff) -> Iterator[_EditIssue]:
     for copy, original in find_duplicates(diff):
-        yield _EditIssue(
-            "repeat", copy, original.definition.qualified, [ReferenceSite.at_definition(original)]
-        )
+        sites = [ReferenceSite.at_definition(original)]
+        yield _EditIssue("repeat", copy, original.definition.qualified, sites)
 
 
 def _receiver_text(site: ReferenceSite, lines: list[str]) -> str:
@@ -106,8 +103,8 @@ def _is_multiword_name(name: str) -> bool:
 
 def _has_unique_name(diff: CodeDiff, symbol: Declaration) -> bool:
     """Return whether a use of the name, even on an unknown receiver, could mean no other current definition."""
-    codebase = diff.new_graph.codebase
-    others = codebase.symbols_named(symbol.name, codebase.rules(symbol.path).family)
+    store = diff.new_graph.store
+    others = store.symbols_named(symbol.name, store.rules(symbol.path).family)
     return _is_multiword_name(symbol.name) and all(other.key == symbol.key for other in others)
 
 
@@ -119,7 +116,7 @@ def _check_removals(diff: CodeDiff) -> Iterator[_EditIssue]:
     for symbol in removed.values():
         if (symbol.path, owner_name(symbol.definition)) in removed:
             continue
-        family = diff.new_graph.codebase.rules(symbol.path).family
+        family = diff.new_graph.store.rules(symbol.path).family
         unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family))
         overrides = _overrides_with_old_name(diff, symbol)
         if not (unresolved or overrides) or _is_newly_quoted(diff, symbol):
@@ -151,9 +148,7 @@ def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[protocol.Unf
         return Indel.normalized_similarity(old_tokens, new_tokens)
 
     owner = owner_name(symbol.definition)
-    siblings = [
-        other for other in added if other.path == symbol.path and owner_name(other.definition) == owner
-    ]
+    siblings = [item for item in added if item.path == symbol.path and owner_name(item.definition) == owner]
     siblings.sort(key=lambda other: abs(other.binding.line - symbol.binding.line))  # The nearest wins a tie.
     best = max(siblings[:_MAX_RENAME_CANDIDATES], key=similarity, default=None)
     if best and similarity(best) >= _MIN_RENAME_SIMILARITY:
@@ -162,9 +157,8 @@ def _classify_removal(diff: CodeDiff, symbol: Declaration) -> tuple[protocol.Unf
 
 
 def _tokens_without_name(symbol: Declaration, lines: list[str]) -> list[str]:
-    return ["" if token == symbol.name else token for token in tokenize(symbol.text(lines))][
-        :_MAX_COMPARED_TOKENS
-    ]
+    tokens = tokenize(symbol.text(lines))[:_MAX_COMPARED_TOKENS]
+    return ["" if token == symbol.name else token for token in tokens]
 
 
 def _dangling_uses(
@@ -199,9 +193,8 @@ def _overrides_with_old_name(diff: CodeDiff, symbol: Declaration) -> list[Refere
     """Return the base methods, or else the overrides, of a renamed method that still have its old name."""
     hierarchy = diff.old_graph.hierarchy
     related = hierarchy.base_methods_of(symbol) or hierarchy.overriding_methods_of([symbol])
-    return [
-        ReferenceSite.at_definition(method) for old in related for method in diff.new_graph.overloads(old)
-    ]
+    methods = [method for old in related for method in diff.new_graph.overloads(old)]
+    return list(map(ReferenceSite.at_definition, methods))
 
 
 # Functions whose parameters changed
@@ -294,9 +287,8 @@ def _broken_overrides(
     for method in [*overrides, *graph.hierarchy.base_methods_of(symbol)]:
         if len(graph.overloads(method)) > 1:
             continue
-        for signature in _parse_signatures(
-            diff.index, diff.index.facts.source(method.path), [method]
-        ).values():
+        source = diff.index.facts.source(method.path)
+        for signature in _parse_signatures(diff.index, source, [method]).values():
             if method in overrides:
                 is_broken = signature.can_override(old[0]) and not signature.can_override(new[0])
             else:

@@ -64,9 +64,8 @@ class _FactExtractor:
         self._bindings: dict[str, list[Binding]] = defaultdict(list)
         self._getters = self._captures.ids("getter")
         self._hoisted = self._captures.ids("hoisted")
-        self._owners = {
-            match.node.id: match.nodes["owner"][0] for match in self._captures.relations["attached"]
-        }
+        attached = self._captures.relations["attached_method"]
+        self._owners = {match.node.id: match.nodes["owner"][0] for match in attached}
         self._non_use_offsets = {node.start_byte for node in self._captures.nodes["ignore"]}
 
     def extract(self) -> FileFacts:
@@ -74,22 +73,21 @@ class _FactExtractor:
         self._bind_assignments()
         self._add_bases_and_returns()
         package = ".".join(re.findall(r"\w+", " ".join(map(node_text, self._captures.nodes["package"][:1]))))
-        return FileFacts(
-            package, self._scopes, self._bindings, self._uses(), self._aliases(), self._arities()
-        )
+        uses = self._uses()
+        return FileFacts(package, self._scopes, self._bindings, uses, self._aliases(), self._arities())
 
     def _scope_ranges(self) -> Iterator[ScopeRange]:
         nodes = self._captures.nodes
         for _, (node, kind, name, _) in self._definitions:
             if kind in _DEFINITION_SCOPES and name.id not in self._declared:
                 yield ScopeRange(node.id, node.start_byte, node.end_byte, _DEFINITION_SCOPES[kind])
-        opened = self._captures.ids("open")
+        opened = self._captures.ids("no_scope")
         for capture, scope_kind in _CAPTURED_SCOPES.items():
             for node in nodes[capture]:
                 if node.id not in opened:
                     yield ScopeRange(node.id, node.start_byte, node.end_byte, scope_kind)
-        for node in nodes["outside"] + nodes["base"] + nodes["extends"]:
-            yield ScopeRange(("outside", node.id), node.start_byte, node.end_byte, "block", skips_parent=True)
+        for node in nodes["outer_scope"] + nodes["base"] + nodes["extends"]:
+            yield ScopeRange(("outer", node.id), node.start_byte, node.end_byte, "block", skips_parent=True)
         for node in nodes["statement"]:
             yield ScopeRange(("after", node.id), node.end_byte, None, "block")
 
@@ -117,15 +115,15 @@ class _FactExtractor:
     def _bind_declaration(self, name: str, match: CaptureMatch, definition: Definition | None) -> None:
         """Bind a name that the reference query declares."""
         scope = self._scope_tree.declaration_scope_at(match.node.start_byte)
-        if match.role == "local":
+        if match.capture == "local":
             scope = self._scope_tree.by_key["after", match.nodes["statement"][0].id]
-        elif match.role == "field":
+        elif match.capture == "field":
             scope = self._scope_tree.nearest(scope, ["type"]) or scope
         elif match.node.id in self._hoisted:
             scope = self._scope_tree.nearest(scope, ["function", "module"]) or FILE_SCOPE
         if not _is_also_a_use(match):
             self._non_use_offsets.add(match.node.start_byte)
-        kind = _BINDING_KINDS.get(match.role, "variable")
+        kind = _BINDING_KINDS.get(match.capture, "variable")
         if definition and kind == "variable":
             kind = "definition"
         value = self._declared_value(match)
@@ -160,9 +158,8 @@ class _FactExtractor:
                 scope = self._scope_tree.insert_parent(body, extension)
             elif name.id in self._owners:
                 receiver = self._expressions.build(self._owners[name.id])
-                scope = self._scope_tree.insert_parent(
-                    body, LexicalScope("extension", scope, extends=receiver)
-                )
+                extension = LexicalScope("extension", scope, extends=receiver)
+                scope = self._scope_tree.insert_parent(body, extension)
         self._non_use_offsets.add(name.start_byte)
         binding = Binding("definition", scope, value, *_position(name), definition)
         self._bindings[definition.name].append(binding)
@@ -174,10 +171,10 @@ class _FactExtractor:
             self._enclosing_scope(node).bases += (build(node),)
         for node in nodes["extends"]:
             self._enclosing_scope(node).extends = build(node)
-        for node in nodes["returns"]:
+        for node in nodes["return_type"]:
             self._enclosing_function(node).returns += (Instance(build(node)),)
-        declared = {id(self._enclosing_function(node)) for node in nodes["returns"]}
-        for node in nodes["returned"]:
+        declared = {id(self._enclosing_function(node)) for node in nodes["return_type"]}
+        for node in nodes["return_value"]:
             function = self._enclosing_function(node)
             returned = build(node)
             if id(function) not in declared:
@@ -193,9 +190,8 @@ class _FactExtractor:
         return self._scopes[self._enclosing_scope_id(node)]
 
     def _enclosing_function(self, node: Node) -> LexicalScope:
-        return self._scopes[
-            self._scope_tree.nearest(self._enclosing_scope_id(node), ["function"]) or FILE_SCOPE
-        ]
+        function = self._scope_tree.nearest(self._enclosing_scope_id(node), ["function"])
+        return self._scopes[function or FILE_SCOPE]
 
     def _enclosing_scope_id(self, node: Node) -> int:
         """Return the scope that contains a node. If the node is a scope, that is its parent."""
@@ -209,7 +205,7 @@ class _FactExtractor:
         # Keyed by offset, since code in a macro is captured twice. The later capture is more precise.
         named = {node.start_byte: (node, node) for node in nodes["name"] + nodes["type_name"]}
         for match in self._captures.expressions.values():
-            if match.role == "member":
+            if match.capture == "member":
                 key = match.first("key") or match.node
                 named[key.start_byte] = (key, match.node)
         kinds = self._use_kinds()
@@ -219,7 +215,7 @@ class _FactExtractor:
             expression = self._expressions.build(node)
             if isinstance(expression, Name | Member):
                 uses[expression.text].append(Use(expression, kinds.get(node.id, "use"), *_position(key)))
-        for node in nodes["quoted"]:
+        for node in nodes["string_type"]:
             if node.start_byte not in self._non_use_offsets:
                 for use in self._uses_in_string(node):
                     uses[use.expression.text].append(use)
@@ -240,17 +236,14 @@ class _FactExtractor:
     def _arities(self) -> dict[tuple[int, int], int]:
         return {
             _position(match.node): sum(not item.is_extra for item in match.nodes["list"][0].named_children)
-            for match in self._captures.relations["counted"]
+            for match in self._captures.relations["arity"]
         }
 
     def _use_kinds(self) -> dict[int, UseKind]:
         """Return the kind of each node that is called, inherited from or imported, by node id."""
         kinds: dict[int, UseKind] = {}
-        called = [
-            match.nodes["of"][0]
-            for match in self._captures.expressions.values()
-            if match.role in ("call", "new")
-        ]
+        expressions = self._captures.expressions.values()
+        called = [match.nodes["of"][0] for match in expressions if match.capture in ("call", "new")]
         for node in called + self._captures.nodes["callee"]:
             kinds[self._expressions.unwrap(node).id] = "call"
         for node in self._captures.nodes["base"]:
@@ -278,7 +271,7 @@ def _is_also_a_use(declaration: CaptureMatch) -> bool:
     if value is None:
         return False
     is_in_value = value.start_byte <= declaration.node.start_byte < value.end_byte
-    return is_in_value or declaration.role == "field" or "name" in declaration.settings
+    return is_in_value or declaration.capture == "field" or "name" in declaration.settings
 
 
 def _find_name_node(node: Node, name: str) -> Node:

@@ -155,8 +155,6 @@ _DECODER = msgpack.Decoder(FileFacts)
 
 def decode_facts(encoded: bytes) -> FileFacts:
     """Decode stored facts. A file that crashed the parser is stored as empty bytes, and has none."""
-    return (
-        _DECODER.decode(encoded)
-        if encoded
-        else FileFacts("", [LexicalScope("module", parent=None)], {}, {}, {}, {})
-    )
+    if not encoded:
+        return FileFacts("", [LexicalScope("module", parent=None)], {}, {}, {}, {})
+    return _DECODER.decode(encoded)

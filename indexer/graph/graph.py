@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from indexer.graph.codebase import Codebase
 from indexer.graph.declarations import Declaration, Unresolved, only_declarations, only_symbols, symbol_keys
+from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import Name, Use
 from indexer.graph.hierarchy import TypeHierarchy
 from indexer.graph.reference_finder import ReferenceFinder, ReferenceSite
@@ -43,11 +43,11 @@ class Graph:
     that contains the symbol's name.
     """
 
-    def __init__(self, index: IndexSnapshot, codebase: Codebase | None = None) -> None:
-        self.codebase = codebase or Codebase(index)
-        self._resolver = Resolver(self.codebase)
-        self.hierarchy = TypeHierarchy(self.codebase, self._resolver)
-        self.symbols_in = cache(self.codebase.symbols_in)
+    def __init__(self, index: IndexSnapshot, store: FactStore | None = None) -> None:
+        self.store = store or FactStore(index)
+        self._resolver = Resolver(self.store)
+        self.hierarchy = TypeHierarchy(self.store, self._resolver)
+        self.symbols_in = cache(self.store.symbols_in)
         self._symbols_by_line = cache(self._group_symbols_by_line)
         self._references_of_group = cache(self._find_references_of_group)
 
@@ -62,9 +62,9 @@ class Graph:
 
     def overloads(self, symbol: Declaration) -> list[Declaration]:
         """Return the symbols of the same qualified name in the same file. `symbol` may be another graph's."""
-        if not self.codebase.is_supported(symbol.path):
+        if not self.store.is_supported(symbol.path):
             return []
-        named = only_symbols(self.codebase.declarations(symbol.path, symbol.name))
+        named = only_symbols(self.store.declarations(symbol.path, symbol.name))
         same = [other for other in named if other.definition.qualified == symbol.definition.qualified]
         return sorted(same, key=lambda other: other.position)
 
@@ -72,7 +72,7 @@ class Graph:
         """Return every use of the symbols and every method that overrides one, by path and line."""
         groups = defaultdict(list)
         for target in targets:
-            groups[target.name, self.codebase.rules(target.path).family].append(target)
+            groups[target.name, self.store.rules(target.path).family].append(target)
         sites = [site for group in groups.values() for site in self._references_of_group(tuple(group))]
         sites.sort(key=lambda site: (site.path, site.line, site.column, site.certain))
         return list({(site.path, site.line, site.column): site for site in sites}.values())
@@ -87,9 +87,9 @@ class Graph:
         return [Resolution(symbol, certain) for symbol, certain in certainty.items()]
 
     def uses_in(self, path: str, start: int = 1, end: int | None = None) -> list[Use]:
-        if not self.codebase.is_supported(path):
+        if not self.store.is_supported(path):
             return []
-        uses = [use for named in self.codebase.facts(path).uses.values() for use in named]
+        uses = [use for named in self.store.facts(path).uses.values() for use in named]
         inside = [use for use in uses if use.line >= start and (end is None or use.line <= end)]
         return sorted(inside, key=lambda use: (use.line, use.column))
 
@@ -99,20 +99,20 @@ class Graph:
         if resolved := only_symbols(referents):
             return [Resolution(symbol, certain=len(symbol_keys(resolved)) == 1) for symbol in resolved]
         name = use.expression.text
-        if Unresolved.UNKNOWN not in referents or len(self.codebase.definitions_named(name)) > _MAX_GUESSES:
+        if Unresolved.UNKNOWN not in referents or len(self.store.definitions_named(name)) > _MAX_GUESSES:
             return []
-        guesses = self.codebase.symbols_named(name, self.codebase.rules(path).family)
+        guesses = self.store.symbols_named(name, self.store.rules(path).family)
         return [Resolution(symbol, certain=False) for symbol in guesses]
 
     def unresolved_uses(
         self, name: str, family: str, among: Collection[str] | None = None
     ) -> Iterator[ReferenceSite]:
         """Yield the uses of a name that refer to nothing, as they do once its definition is deleted."""
-        mentioning = self.codebase.files_containing(name, family)
+        mentioning = self.store.files_containing(name, family)
         paths = [path for path in mentioning if among is None or path in among]
-        self.codebase.load(paths)
+        self.store.load(paths)
         for path in paths:
-            facts = self.codebase.facts(path)
+            facts = self.store.facts(path)
             for use in facts.uses.get(name, []):
                 referents = self._resolver.resolve_use(path, use)
                 is_unbound = isinstance(use.expression, Name) and name not in facts.bindings
@@ -177,7 +177,7 @@ class Graph:
         ]
 
     def _find_references_of_group(self, group: tuple[Declaration, ...]) -> list[ReferenceSite]:
-        sites = list(ReferenceFinder(self.codebase, self._resolver, self.hierarchy, group).run())
+        sites = list(ReferenceFinder(self.store, self._resolver, self.hierarchy, group).run())
         sites += map(ReferenceSite.at_definition, self.hierarchy.overriding_methods_of(group))
         types = [symbol for method in group for symbol in self.hierarchy.types_of_constructor(method)]
         return sites + [site for site in self.references(types) if site.kind == "call"]
@@ -185,7 +185,7 @@ class Graph:
 
 def current_graph(index: IndexSnapshot) -> Graph:
     """Return the snapshot's cached graph, or a new one if that has grown too large."""
-    if index.cached(Graph).codebase.loaded_bytes > _MAX_CACHED_BYTES:
+    if index.cached(Graph).store.loaded_bytes > _MAX_CACHED_BYTES:
         del index.cache[Graph]
     return index.cached(Graph)
 
@@ -193,5 +193,5 @@ def current_graph(index: IndexSnapshot) -> Graph:
 def start_prefetch_and_get_graph(index: IndexSnapshot) -> Graph:
     """Return the current graph, and have the facts of all files extracted when the service is idle."""
     graph = current_graph(index)
-    index.facts.start_prefetch(graph.codebase.is_supported)
+    index.facts.start_prefetch(graph.store.is_supported)
     return graph

@@ -154,14 +154,13 @@ def _is_test(symbol: Declaration) -> bool:
 
 def _is_test_file(graph: Graph, path: str) -> bool:
     """Return whether a test runner would collect the file, unlike a file of fixtures or helpers."""
-    if detect_role(path) != "test" or not graph.codebase.is_supported(path):
+    if detect_role(path) != "test" or not graph.store.is_supported(path):
         return False
     return bool(_TEST_FILE_AFFIX.search(_stem(path))) or not _TEST_SUPPORT.search(path)
 
 
 def _stem(path: str) -> str:
-    stem, _, _ = basename(path).rpartition(".")
-    return stem
+    return basename(path).rpartition(".")[0]
 
 
 def _deduplicate(tests: list[protocol.SymbolLocation]) -> list[protocol.SymbolLocation]:

@@ -12,8 +12,8 @@ from typing import Any
 
 from indexer.common.compat import cached_property
 from indexer.common.paths import parents
-from indexer.graph.codebase import Codebase
 from indexer.graph.declarations import ModuleRef, ScopeRef, Unresolved
+from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import Import, Name
 from indexer.graph.languages import ModuleSystem
 
@@ -21,17 +21,17 @@ from indexer.graph.languages import ModuleSystem
 class ImportResolver(ABC):
     """One module system."""
 
-    def __init__(self, codebase: Codebase) -> None:
-        self._codebase = codebase
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
         self._files_defining = cache(self._find_files_defining)
 
     @abstractmethod
     def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         """Return the modules that an import may name."""
 
-    @abstractmethod
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
-        """Return the scopes in which a module may declare the name."""
+        """Return the scopes in which a module may declare the name. By default, a module is one file."""
+        return [ScopeRef(module.name)]
 
     def files(self, module: ModuleRef) -> list[str]:
         """Return the module's files that are known without a symbol lookup."""
@@ -50,11 +50,11 @@ class ImportResolver(ABC):
         return Unresolved.EXTERNAL
 
     def _existing(self, *paths: str) -> list[str]:
-        return [path for path in paths if self._codebase.is_supported(path)]
+        return [path for path in paths if self._store.is_supported(path)]
 
     def _find_files_defining(self, name: str) -> list[str]:
         """Return the files that define a name at their top level."""
-        definitions = self._codebase.definitions_named(name)
+        definitions = self._store.definitions_named(name)
         return list(dict.fromkeys(path for path, definition in definitions if definition.qualified == name))
 
 
@@ -87,10 +87,8 @@ class PythonImports(ImportResolver):
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Allow for names that a notebook or script gets from whatever runs it."""
-        is_builtin = hasattr(builtins, name.text)
-        return (
-            Unresolved.UNKNOWN if not is_builtin and self._files_defining(name.text) else Unresolved.EXTERNAL
-        )
+        may_be_injected = not hasattr(builtins, name.text) and self._files_defining(name.text)
+        return Unresolved.UNKNOWN if may_be_injected else Unresolved.EXTERNAL
 
     def _search_top_levels(self, relative: str) -> list[ModuleRef | Unresolved]:
         """Find the module in any folder that could be on `sys.path`: a sibling project, or the root's parent."""
@@ -99,11 +97,8 @@ class PythonImports(ImportResolver):
         return [module for location in locations if (module := self._module_at(location))]
 
     def _module_at(self, location: str) -> ModuleRef | None:
-        return (
-            ModuleRef("python", location)
-            if self._module_files(location) or location in self._folders
-            else None
-        )
+        exists = self._module_files(location) or location in self._folders
+        return ModuleRef("python", location) if exists else None
 
     def _module_files(self, location: str) -> list[str]:
         return self._existing(
@@ -111,12 +106,12 @@ class PythonImports(ImportResolver):
         )
 
     def _is_regular_package(self, folder: str) -> bool:
-        return self._codebase.exists(join(folder, "__init__.py"))
+        return self._store.exists(join(folder, "__init__.py"))
 
     @cached_property
     def _folders(self) -> set[str]:
         """Every folder that has a module somewhere inside it."""
-        innermost = {dirname(path) for path in self._codebase.paths if path.endswith((".py", ".pyi"))}
+        innermost = {dirname(path) for path in self._store.paths if path.endswith((".py", ".pyi"))}
         return {folder for inner in innermost for folder in parents(f"{inner}/")}
 
     @cached_property
@@ -125,7 +120,7 @@ class PythonImports(ImportResolver):
         found: dict[str, list[str]] = {}
         for folder in sorted(filter(self._is_regular_package, self._folders)):
             if not folder:
-                found.setdefault(self._codebase.root_name, []).append(folder)
+                found.setdefault(self._store.root_name, []).append(folder)
             elif not self._is_regular_package(dirname(folder)):
                 found.setdefault(basename(folder), []).append(folder)
         return found
@@ -147,8 +142,8 @@ class JavaScriptImports(ImportResolver):
     An import is a relative path, an alias from the `paths` of a `tsconfig.json`, or a workspace package.
     """
 
-    def __init__(self, codebase: Codebase) -> None:
-        super().__init__(codebase)
+    def __init__(self, store: FactStore) -> None:
+        super().__init__(store)
         self._json = cache(self._read_json)
         self._aliases = cache(self._read_aliases)
 
@@ -157,22 +152,14 @@ class JavaScriptImports(ImportResolver):
         for location in self._candidate_locations(importer, specifier):
             if file := self._source_file(normpath(location)):
                 return [ModuleRef("javascript", file)]
-        is_local = (
-            specifier.startswith(_LOCAL_IMPORT_PREFIXES)
-            or _package_name(specifier) in self._workspace_packages
-        )
+        is_in_workspace = _package_name(specifier) in self._workspace_packages
+        is_local = is_in_workspace or specifier.startswith(_LOCAL_IMPORT_PREFIXES)
         return [Unresolved.UNKNOWN if is_local else Unresolved.EXTERNAL]
-
-    def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
-        return [ScopeRef(module.name)]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Allow for globals that scripts share, and for imports that a bundler adds."""
-        return (
-            Unresolved.UNKNOWN
-            if not name.is_type and self._files_defining(name.text)
-            else Unresolved.EXTERNAL
-        )
+        may_be_global = not name.is_type and self._files_defining(name.text)
+        return Unresolved.UNKNOWN if may_be_global else Unresolved.EXTERNAL
 
     def _candidate_locations(self, importer: str, specifier: str) -> Iterator[str]:
         if specifier.startswith("."):
@@ -183,16 +170,13 @@ class JavaScriptImports(ImportResolver):
                 yield from _expand_patterns(specifier, self._aliases(join(folder, config)))
         name = _package_name(specifier)
         if name in self._workspace_packages:
-            yield from self._entry_points(
-                self._workspace_packages[name], specifier.removeprefix(name).strip("/")
-            )
+            subpath = specifier.removeprefix(name).strip("/")
+            yield from self._entry_points(self._workspace_packages[name], subpath)
 
     def _source_file(self, location: str) -> str | None:
         stems = [_JS_SUFFIX.sub("", location), normpath(join(location, "index"))]
-        files = self._existing(
-            location, *(stem + extension for stem in stems for extension in _JS_EXTENSIONS)
-        )
-        return files[0] if files else None
+        candidates = [stem + extension for stem in stems for extension in _JS_EXTENSIONS]
+        return next(iter(self._existing(location, *candidates)), None)
 
     def _entry_points(self, folder: str, subpath: str) -> Iterator[str]:
         """Yield a package's entry points. Built files are not indexed, so their likely sources come first."""
@@ -226,17 +210,17 @@ class JavaScriptImports(ImportResolver):
         return aliases
 
     def _read_json(self, path: str) -> dict[str, Any]:
-        if not self._codebase.exists(path):
+        if not self._store.exists(path):
             return {}
         try:
-            return _as_dict(json.loads(_JSONC_SYNTAX.sub(r"\1", self._codebase.text(path))))
+            return _as_dict(json.loads(_JSONC_SYNTAX.sub(r"\1", self._store.text(path))))
         except (ValueError, RecursionError):
             return {}
 
     @cached_property
     def _workspace_packages(self) -> dict[str, str]:
         """The folder of each package in the repository. Of two with one name, the one nearer the root counts."""
-        manifests = [path for path in self._codebase.paths if basename(path) == "package.json"]
+        manifests = self._store.files_named("package.json")
         manifests.sort(key=lambda path: (path.count("/"), path), reverse=True)
         return {
             name: dirname(path) for path in manifests for name in _json_strings(self._json(path).get("name"))
@@ -290,9 +274,7 @@ class GoImports(ImportResolver):
         return [ScopeRef(path) for path in paths if dirname(path) == module.name]
 
     def files(self, module: ModuleRef) -> list[str]:
-        return [
-            path for path in self._codebase.paths if path.endswith(".go") and dirname(path) == module.name
-        ]
+        return [path for path in self._store.paths if path.endswith(".go") and dirname(path) == module.name]
 
     def implicit_imports(self, path: str) -> list[ModuleRef]:
         return [ModuleRef("go", dirname(path))]
@@ -304,11 +286,10 @@ class GoImports(ImportResolver):
     @cached_property
     def _go_modules(self) -> list[tuple[str, str]]:
         """Each module's import path and folder. A module inside another comes before it."""
-        manifests = [path for path in self._codebase.paths if basename(path) == "go.mod"]
         modules = [
             (module, dirname(path))
-            for path in manifests
-            for module in _GO_MODULE_LINE.findall(self._codebase.text(path))
+            for path in self._store.files_named("go.mod")
+            for module in _GO_MODULE_LINE.findall(self._store.text(path))
         ]
         return sorted(modules, reverse=True)
 
@@ -331,14 +312,11 @@ class RustImports(ImportResolver):
             files = below or self._module_files(join(dirname(importer), imported.path))
         return [ModuleRef("rust", file) for file in files] or [Unresolved.UNKNOWN]
 
-    def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
-        return [ScopeRef(module.name)]
-
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         if name.text in self._libraries:
             return ModuleRef("rust", self._libraries[name.text])
         # A macro is in scope with no import, and it can define anything.
-        return Unresolved.UNKNOWN if self._codebase.definitions_named(name.text) else Unresolved.EXTERNAL
+        return Unresolved.UNKNOWN if self._store.definitions_named(name.text) else Unresolved.EXTERNAL
 
     def _module_files(self, folder: str) -> list[str]:
         return self._existing(f"{folder}.rs", *(join(folder, name) for name in _RUST_FOLDER_MODULES))
@@ -354,9 +332,9 @@ class RustImports(ImportResolver):
     def _libraries(self) -> dict[str, str]:
         """The root file of each library crate in the repository, by the name that code uses."""
         libraries = {}
-        for path in sorted(path for path in self._codebase.paths if basename(path) == "Cargo.toml"):
+        for path in sorted(self._store.files_named("Cargo.toml")):
             try:
-                manifest = tomllib.loads(self._codebase.text(path))
+                manifest = tomllib.loads(self._store.text(path))
                 library = manifest.get("lib", {})
                 name = library.get("name") or manifest["package"]["name"]
                 for root in self._existing(join(dirname(path), library.get("path", "src/lib.rs"))):
@@ -377,28 +355,23 @@ class PackageImports(ImportResolver):
     def resolve(self, importer: str, imported: Import) -> list[ModuleRef | Unresolved]:
         """Try the path both from the root and from the importer's own package."""
         name = ".".join(re.findall(r"\w+", imported.path))
-        return [
-            ModuleRef("packages", name),
-            ModuleRef("packages", f"{self._codebase.facts(importer).package}.{name}"),
-        ]
+        package = self._store.facts(importer).package
+        return [ModuleRef("packages", name), ModuleRef("packages", f"{package}.{name}")]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
-        return [
-            ScopeRef(path)
-            for path in self._files_defining(name)
-            if self._codebase.facts(path).package == module.name
-        ]
+        paths = self._files_defining(name)
+        return [ScopeRef(path) for path in paths if self._store.facts(path).package == module.name]
 
     def submodule(self, module: ModuleRef, name: str) -> ModuleRef | None:
         return ModuleRef("packages", f"{module.name}.{name}")
 
     def implicit_imports(self, path: str) -> list[ModuleRef]:
-        return [ModuleRef("packages", self._codebase.facts(path).package), ModuleRef("packages", "")]
+        return [ModuleRef("packages", self._store.facts(path).package), ModuleRef("packages", "")]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Assume that it may start a qualified name, or be defined in another language of the family."""
         if any(
-            self._codebase.rules(other).module_system == "global" for other in self._files_defining(name.text)
+            self._store.rules(other).module_system == "global" for other in self._files_defining(name.text)
         ):
             return Unresolved.UNKNOWN
         return Unresolved.EXTERNAL if name.is_type else ModuleRef("packages", name.text)
@@ -411,13 +384,11 @@ class GlobalImports(ImportResolver):
         return [Unresolved.UNKNOWN]
 
     def scopes(self, module: ModuleRef, name: str) -> list[ScopeRef]:
-        owners = [symbol.owner for symbol in self._codebase.symbols_named(name, module.name)]
-        return [
-            owner for owner in owners if self._codebase.facts(owner.path).scopes[owner.scope].kind == "module"
-        ]
+        owners = [symbol.owner for symbol in self._store.symbols_named(name, module.name)]
+        return [owner for owner in owners if self._store.scope(owner).kind == "module"]
 
     def implicit_imports(self, path: str) -> list[ModuleRef]:
-        return [ModuleRef("global", self._codebase.rules(path).family)]
+        return [ModuleRef("global", self._store.rules(path).family)]
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         return Unresolved.UNKNOWN

@@ -6,7 +6,6 @@ from posixpath import basename, dirname
 from typing import NamedTuple
 
 from indexer.common.compat import cached_property
-from indexer.graph.codebase import Codebase
 from indexer.graph.declarations import (
     Declaration,
     ModuleRef,
@@ -15,6 +14,7 @@ from indexer.graph.declarations import (
     only_declarations,
     symbol_keys,
 )
+from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import Block, Member, Name, Use, UseKind
 from indexer.graph.hierarchy import TypeHierarchy
 from indexer.graph.resolver import Resolver
@@ -44,28 +44,28 @@ class ReferenceFinder:
     """A search for the references of some target symbols that share a name and a language family."""
 
     def __init__(
-        self, codebase: Codebase, resolver: Resolver, hierarchy: TypeHierarchy, targets: Sequence[Declaration]
+        self, store: FactStore, resolver: Resolver, hierarchy: TypeHierarchy, targets: Sequence[Declaration]
     ) -> None:
-        self._codebase = codebase
+        self._store = store
         self._resolver = resolver
         self._hierarchy = hierarchy
         self._targets = targets
         self._name = targets[0].name
-        self._rules = codebase.rules(targets[0].path)
+        self._rules = store.rules(targets[0].path)
         self._target_keys = symbol_keys(targets)
         self._arities = set(map(resolver.arity, targets))
         bases = [base for target in targets for base in hierarchy.base_methods_of(target)]
         self._overridden_keys = symbol_keys(bases)  # A call to one of these may dispatch to a target.
         self._has_member_target = any(map(hierarchy.is_member, targets))
-        self._has_global_target = any(resolver.scope(target.owner).kind == "module" for target in targets)
+        self._has_global_target = any(store.scope(target.owner).kind == "module" for target in targets)
 
     def run(self) -> Iterator[ReferenceSite]:
         queue = deque([_SearchName(self._name, self._name)])
         seen = set(queue)
         while queue:
             name, word = queue.popleft()
-            for path in self._codebase.load_files_containing(word, self._rules.family):
-                for use in self._codebase.facts(path).uses.get(name, []):
+            for path in self._store.load_files_containing(word, self._rules.family):
+                for use in self._store.facts(path).uses.get(name, []):
                     yield from self._match_use(path, use)
                 new = [alias for alias in self._aliases(path, name) if alias not in seen]
                 queue += new
@@ -93,13 +93,12 @@ class ReferenceFinder:
         if use.expression.text != self._name:
             return False
         if isinstance(use.expression, Name):
-            return self._has_global_target or (
-                self._has_member_target and self._rules.implicit_self == "everywhere"
-            )
-        if self._codebase.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
+            sees_members = self._rules.implicit_self == "everywhere"
+            return self._has_global_target or (self._has_member_target and sees_members)
+        if self._store.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
             return False
-        if use.kind == "use":
-            return not self._is_likely_field and (self._has_member_target or self._has_global_target)
+        if use.kind == "use" and self._is_likely_field:
+            return False
         return self._has_member_target or self._has_global_target
 
     def _has_unrelated_type(self, path: str, member: Member) -> bool:
@@ -122,7 +121,7 @@ class ReferenceFinder:
             return False
         if any(map(self._hierarchy.is_constructor, self._targets)):
             return True
-        return any(map(self._is_data_field, self._codebase.members_named(self._name, self._rules.family)))
+        return any(map(self._is_data_field, self._store.members_named(self._name, self._rules.family)))
 
     def _is_data_field(self, member: Declaration) -> bool:
         """Return whether a member is a field that does not hold a method, unlike `{ total: cart.total }`."""
@@ -132,12 +131,12 @@ class ReferenceFinder:
         if not self._hierarchy.is_named_type(member.owner) and Unresolved.UNKNOWN in values:
             return not self._has_member_target
         bodies = [value for value in values if isinstance(value, ScopeRef)]
-        return not any(self._resolver.scope(body).kind == "function" for body in bodies)
+        return not any(self._store.scope(body).kind == "function" for body in bodies)
 
     def _aliases(self, path: str, name: str) -> Iterator[_SearchName]:
         """Yield the aliases that a file gives to a target."""
-        for alias in self._codebase.facts(path).aliases.get(name, []):
-            aliased = self._resolver.follow_aliases(self._codebase.declarations(path, alias), "import")
+        for alias in self._store.facts(path).aliases.get(name, []):
+            aliased = self._resolver.follow_aliases(self._store.declarations(path, alias), "import")
             if self._target_keys & symbol_keys(aliased):
                 yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
 

@@ -58,19 +58,14 @@ def gap_notices(
     """Say why the references to symbols in these files may be incomplete. No paths means any language."""
     if not is_complete:
         yield f"Only the nearest {MAX_TRAVERSED_SYMBOLS} symbols were followed further."
-    yield list_files("{} could not be parsed", sorted(graph.codebase.crashed_parser))
-    supported = set(filter(graph.codebase.is_supported, paths))
-    others = [
-        index.catalog.files[path].id
-        for path in paths
-        if path not in supported and graph.codebase.exists(path)
-    ]
-    with_functions = {
-        row.file for row in index.catalog.definitions_in(others) if row.definition.kind == "function"
-    }
-    untraced = sorted(index.catalog.paths[file] for file in with_functions)
+    yield list_files("{} could not be parsed", sorted(graph.store.crashed_parser))
+    supported = set(filter(graph.store.is_supported, paths))
+    catalog = index.catalog
+    others = [catalog.files[path].id for path in filter(graph.store.exists, set(paths) - supported)]
+    with_functions = {row.file for row in catalog.definitions_in(others) if row.definition.kind == "function"}
+    untraced = sorted(catalog.paths[file] for file in with_functions)
     yield list_files("Callers and tests are not traced in the language of {}", untraced)
-    families = {graph.codebase.rules(path).family for path in supported}
+    families = {graph.store.rules(path).family for path in supported}
     languages = {name for name, rules in LANGUAGE_RULES.items() if rules.family in families or not families}
     yield skipped_notice(skipped_code(index, protocol.Scope(), languages.__contains__))
 
@@ -144,7 +139,7 @@ def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindRefer
         return graph.trace_callees(targets, request.depth)
     traversal = graph.trace_callers(targets, request.depth)
     bases = [
-        base for target in targets for base in graph.hierarchy.base_methods_of(target) if base not in targets
+        base for item in targets for base in graph.hierarchy.base_methods_of(item) if base not in targets
     ]
     traversal.hops.extend(Hop(ReferenceSite.at_definition(base, certain=False)) for base in bases)
     return traversal
@@ -162,9 +157,9 @@ def _find_targets(index: IndexSnapshot, graph: Graph, request: protocol.FindRefe
     def has_owners(symbol: Declaration) -> bool:
         return is_owned_by(owners, symbol.definition.qualified, symbol.path)
 
-    named = list(filter(has_owners, graph.codebase.symbols_named(name)))
+    named = list(filter(has_owners, graph.store.symbols_named(name)))
     if not named and name.isidentifier():
-        return list(filter(has_owners, graph.codebase.fields_named(name)))
+        return list(filter(has_owners, graph.store.fields_named(name)))
     # `Cart` means the class, and not also its constructor.
     return [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
 
@@ -184,7 +179,7 @@ def _resolve_path(index: IndexSnapshot, graph: Graph, pattern: str, folder: str)
             f"{pattern} names {len(paths):,} files, such as {paths[0]} and {paths[1]}. Give one."
         )
     file = index.catalog.files[paths[0]]
-    if not graph.codebase.is_supported(file.path):
+    if not graph.store.is_supported(file.path):
         reason = file.skipped or f"references are not resolved in {file.language}"
         raise UsageError(f"{file.path} has no references: {reason}. `mc symbol NAME` lists every mention.")
     return file.path
@@ -197,11 +192,9 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declara
     if used := [symbol for use in at_column for symbol, _ in graph.resolve(path, use)]:
         return used
     enclosing = graph.symbol_at(path, line)
-    starting = [
-        symbol for symbol in graph.symbols_in(path) if line in (symbol.binding.line, symbol.definition.start)
-    ]
+    starting = [item for item in graph.symbols_in(path) if line in (item.binding.line, item.definition.start)]
     if enclosing and not enclosing.is_function:
-        starting += [field for field in graph.codebase.fields_in(path) if field.binding.line == line]
+        starting += [field for field in graph.store.fields_in(path) if field.binding.line == line]
     if starting:
         before_column = [symbol for symbol in starting if symbol.binding.column <= column]
         return before_column[-1:] or starting[:1]

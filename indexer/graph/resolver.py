@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from indexer.graph.codebase import Codebase
 from indexer.graph.declarations import (
     ContainerValue,
     Declaration,
@@ -18,6 +17,7 @@ from indexer.graph.declarations import (
     Value,
     only_declarations,
 )
+from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import (
     TYPE_SCOPES,
     Block,
@@ -29,7 +29,6 @@ from indexer.graph.facts import (
     Expression,
     Import,
     Instance,
-    LexicalScope,
     Member,
     Name,
     SelfRef,
@@ -93,9 +92,9 @@ def _memoized(
 
 
 class Resolver:
-    def __init__(self, codebase: Codebase) -> None:
-        self._codebase = codebase
-        self._import_resolvers = {name: system(codebase) for name, system in IMPORT_RESOLVERS.items()}
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
+        self._import_resolvers = {name: system(store) for name, system in IMPORT_RESOLVERS.items()}
         self._memo = _Memo()
 
     # Names
@@ -113,7 +112,7 @@ class Resolver:
     def resolve_use(self, path: str, use: Use) -> list[Referent]:
         """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""
         referents = self.resolve(path, use.expression, use.kind)
-        argument_count = self._codebase.facts(path).arities.get((use.line, use.column))
+        argument_count = self._store.facts(path).arities.get((use.line, use.column))
         if argument_count is None:
             return referents
         methods = only_declarations(referents)
@@ -126,11 +125,11 @@ class Resolver:
 
     def arity(self, method: Declaration) -> int | None:
         """Return the number of parameters, if the language has overloads."""
-        return self._codebase.facts(method.path).arities.get(method.position)
+        return self._store.facts(method.path).arities.get(method.position)
 
     def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Referent]:
         """Search the enclosing scopes from the inside out, then the modules that need no import."""
-        rules = self._codebase.rules(path)
+        rules = self._store.rules(path)
         is_method = kind == "call" and rules.separate_method_namespace and rules.implicit_self == "everywhere"
         unknown: list[Referent] = []
         for namespace, sees_members in self._namespaces_to_search(path, name.scope):
@@ -149,10 +148,10 @@ class Resolver:
 
     def _namespaces_to_search(self, path: str, innermost: int) -> Iterator[tuple[ScopeRef | ModuleRef, bool]]:
         """Yield each namespace in which a bare name is looked up, and whether its members are visible."""
-        rules = self._codebase.rules(path)
-        scopes = self._codebase.facts(path).scopes
+        rules = self._store.rules(path)
+        scopes = self._store.facts(path).scopes
         sees_members = rules.implicit_self != "nowhere"
-        for scope in self._codebase.facts(path).enclosing_scopes(innermost):
+        for scope in self._store.facts(path).enclosing_scopes(innermost):
             yield ScopeRef(path, scope), sees_members or scopes[scope].kind not in TYPE_SCOPES
             if scopes[scope].kind != "block" and rules.implicit_self == "type body":
                 sees_members = False
@@ -172,7 +171,7 @@ class Resolver:
         return targets
 
     def _imports(self, path: str) -> ImportResolver:
-        return self._import_resolvers[self._codebase.rules(path).module_system]
+        return self._import_resolvers[self._store.rules(path).module_system]
 
     # Members of types and modules
 
@@ -210,8 +209,8 @@ class Resolver:
                 found.append(submodule)
             return found
         declared = self.own_members(owner, name)
-        rules = self._codebase.rules(owner.path)
-        if rules.separate_method_namespace and self.scope(owner).kind in TYPE_SCOPES:
+        rules = self._store.rules(owner.path)
+        if rules.separate_method_namespace and self._store.scope(owner).kind in TYPE_SCOPES:
             methods = [item for item in declared if item.is_function]
             fields = [item for item in declared if not item.is_function]
             return list(methods if kind == "call" else fields or methods)
@@ -220,21 +219,21 @@ class Resolver:
     def own_members(self, owner: ScopeRef, name: str) -> list[Declaration]:
         """Return the bindings of a name in a scope and in its extensions, without inherited ones."""
         found = self._bound_in(owner, name)
-        scope = self.scope(owner)
-        ignore_monkey_patches = found and self._codebase.rules(owner.path).monkey_patching
+        scope = self._store.scope(owner)
+        ignore_monkey_patches = found and self._store.rules(owner.path).monkey_patching
         if scope.kind in ("type", "function") and scope.name and not ignore_monkey_patches:
-            for path in dict.fromkeys([owner.path, *self._codebase.files_with_member(scope.name, name)]):
-                candidates = self._codebase.declarations(path, name)
+            for path in dict.fromkeys([owner.path, *self._store.files_with_member(scope.name, name)]):
+                candidates = self._store.declarations(path, name)
                 found += [item for item in candidates if owner in self.extended_types(item.owner)]
         return found
 
     def _bound_in(self, owner: ScopeRef, name: str) -> list[Declaration]:
-        bindings = self._codebase.facts(owner.path).bindings.get(name, [])
+        bindings = self._store.facts(owner.path).bindings.get(name, [])
         return [Declaration(owner.path, name, item) for item in bindings if item.scope == owner.scope]
 
     def extended_types(self, owner: ScopeRef) -> list[Value]:
         """Return the types that an extension adds to. For any other scope, there are none."""
-        extends = self.scope(owner).extends
+        extends = self._store.scope(owner).extends
         return self.infer_types(owner.path, extends) if extends else []
 
     @_memoized
@@ -242,9 +241,7 @@ class Resolver:
         """Return all that a scope inherits from, nearest first. A shared base comes after all its subtypes."""
         parents = list(self.extended_types(owner))
         for part in [owner, *self._extensions(owner)]:
-            parents += [
-                value for base in self.scope(part).bases for value in self.infer_types(part.path, base)
-            ]
+            parents += self._infer_all(part.path, self._store.scope(part).bases)
         lineage: list[Value] = []
         for parent in parents:
             lineage += [parent, *self.ancestors(parent)] if isinstance(parent, ScopeRef) else [parent]
@@ -257,12 +254,12 @@ class Resolver:
 
     def _extensions(self, owner: ScopeRef) -> Iterator[ScopeRef]:
         """Yield the blocks that add to a type, such as Rust's `impl`."""
-        scope = self.scope(owner)
+        scope = self._store.scope(owner)
         if scope.kind != "type":
             return
-        named = self._codebase.definitions_named(scope.name)
+        named = self._store.definitions_named(scope.name)
         for path in dict.fromkeys(path for path, definition in named if definition.kind == "extension"):
-            for number, other in enumerate(self._codebase.facts(path).scopes):
+            for number, other in enumerate(self._store.facts(path).scopes):
                 if other.name == scope.name and owner in self.extended_types(ScopeRef(path, number)):
                     yield ScopeRef(path, number)
 
@@ -274,28 +271,22 @@ class Resolver:
             case Name() | Member():
                 return self._values_of(self.resolve(path, expression, "use"))
             case Call(Name() | Member() as name):
-                callees = self._values_of(self.resolve(path, name, "call"))
-                return [result for value in callees for result in self._call_results(value)]
+                return self._results_of(self._values_of(self.resolve(path, name, "call")))
             case Call(callee):
-                return [
-                    result for value in self.infer_types(path, callee) for result in self._call_results(value)
-                ]
+                return self._results_of(self.infer_types(path, callee))
             case Instance(declared):
-                values = self.infer_types(path, declared)
-                return [
-                    Unresolved.EXTERNAL_OBJECT if value is Unresolved.EXTERNAL else value for value in values
-                ]
+                types = self.infer_types(path, declared)
+                return [Unresolved.EXTERNAL_OBJECT if item is Unresolved.EXTERNAL else item for item in types]
             case Container(item):
                 return [ContainerValue(tuple(self.infer_types(path, Instance(item))))]
             case Element(container):
                 values = self.infer_types(path, container)
-                inherited = [
-                    base for value in values if isinstance(value, ScopeRef) for base in self.ancestors(value)
-                ]
+                scopes = [value for value in values if isinstance(value, ScopeRef)]
+                inherited = [base for owner in scopes for base in self.ancestors(owner)]
                 containers = [value for value in values + inherited if isinstance(value, ContainerValue)]
                 return [value for items in containers for value in items.values] or [Unresolved.UNKNOWN]
             case Either(options):
-                return [value for option in options for value in self.infer_types(path, option)]
+                return self._infer_all(path, options)
             case Block(scope):
                 return [ScopeRef(path, scope)]
             case SelfRef(scope):
@@ -307,6 +298,12 @@ class Resolver:
             case Builtin():
                 return [Unresolved.EXTERNAL_OBJECT]
         return [Unresolved.UNKNOWN]
+
+    def _infer_all(self, path: str, expressions: Iterable[Expression]) -> list[Value]:
+        return [value for expression in expressions for value in self.infer_types(path, expression)]
+
+    def _results_of(self, callees: list[Value]) -> list[Value]:
+        return [result for callee in callees for result in self._call_results(callee)]
 
     def _values_of(self, referents: Iterable[Referent]) -> list[Value]:
         values: list[Value] = []
@@ -325,31 +322,26 @@ class Resolver:
             return [value for value in exported if isinstance(value, ScopeRef)] or [Unresolved.UNKNOWN]
         if not isinstance(callee, ScopeRef):
             return [Unresolved.UNKNOWN]
-        scope = self.scope(callee)
+        scope = self._store.scope(callee)
         if scope.kind != "function":
             methods = self._values_of(only_declarations(self.member(callee, _CALL_SIGNATURE, "call")))
-            return [result for method in methods for result in self._call_results(method)] or [callee]
-        results = [value for result in scope.returns for value in self.infer_types(callee.path, result)]
-        return results or [Unresolved.UNKNOWN]
+            return self._results_of(methods) or [callee]
+        return self._infer_all(callee.path, scope.returns) or [Unresolved.UNKNOWN]
 
     def _enclosing_type(self, path: str, innermost: int) -> list[Value]:
         """Return the type of `self` in a scope. An anonymous object is `self` only in its own methods."""
-        scopes = self._codebase.facts(path).scopes
+        scopes = self._store.facts(path).scopes
         in_method = False
-        for number in self._codebase.facts(path).enclosing_scopes(innermost):
+        for number in self._store.facts(path).enclosing_scopes(innermost):
             scope = scopes[number]
             if scope.kind in TYPE_SCOPES and (scope.name or in_method):
                 owner = ScopeRef(path, number)
                 extended = [value for value in self.extended_types(owner) if isinstance(value, ScopeRef)]
-                return [value for value in extended if self.scope(value).name == scope.name] or [owner]
+                return [value for value in extended if self._store.scope(value).name == scope.name] or [owner]
             in_method = scope.kind == "function" and bool(scope.name)
         return [Unresolved.UNKNOWN]
 
     def _bases(self, owner: Value) -> list[Value]:
         if not isinstance(owner, ScopeRef):
             return [Unresolved.UNKNOWN]
-        bases = [value for base in self.scope(owner).bases for value in self.infer_types(owner.path, base)]
-        return bases or [Unresolved.EXTERNAL]
-
-    def scope(self, owner: ScopeRef) -> LexicalScope:
-        return self._codebase.facts(owner.path).scopes[owner.scope]
+        return self._infer_all(owner.path, self._store.scope(owner).bases) or [Unresolved.EXTERNAL]

@@ -98,11 +98,8 @@ def _read_signature(language: str, name: Node) -> Signature | None:
         is_bare_method = language == "ruby" and name.parent and name.parent.type.endswith("method")
         return Signature((), text="()") if is_bare_method else None
     items = [item for item in _split_items(node) if node_text(item[0]) != "void"]
-    receiver = (
-        _RECEIVER.match(node_text(items[0][0]))
-        if items and language in _EXPLICIT_RECEIVER_LANGUAGES
-        else None
-    )
+    may_have_receiver = items and language in _EXPLICIT_RECEIVER_LANGUAGES
+    receiver = _RECEIVER.match(node_text(items[0][0])) if may_have_receiver else None
     parameters: list[Parameter] = []
     keyword_only = False
     variadic = False

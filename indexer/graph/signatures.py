@@ -44,9 +44,7 @@ class Signature(NamedTuple):
             return False
         if call.keywords - {parameter.name for parameter in rest} and not self.variadic_keywords:
             return False
-        return call.has_spread or all(
-            parameter.optional or parameter.name in call.keywords for parameter in rest
-        )
+        return call.has_spread or all(item.optional or item.name in call.keywords for item in rest)
 
     def reorders(self, previous: "Signature", call: CallArguments) -> bool:
         """Return whether an argument written for the previous signature now goes to another parameter."""

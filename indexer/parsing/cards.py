@@ -40,11 +40,8 @@ def make_card(path: str, names: list[str], text: str, is_file_header: bool) -> s
 
 @lru_cache(maxsize=100_000)
 def _significant_words(token: str) -> str:
-    return " ".join(
-        word
-        for word in split_words(token)
-        if word not in _STOP_WORDS and len(word) > 1 and not word.isdigit()
-    )
+    words = (word for word in split_words(token) if len(word) > 1 and not word.isdigit())
+    return " ".join(word for word in words if word not in _STOP_WORDS)
 
 
 def _strip_license_and_imports(text: str) -> str:

@@ -20,19 +20,19 @@ _HEADER_CHUNKS = 2  # A file's first chunks, which may hold a license and import
 
 
 def parse_files(
-    job: ParseOptions, known_digests: dict[str, str], use_syntax: bool = True
+    options: ParseOptions, known_digests: dict[str, str], use_syntax: bool = True
 ) -> list[ParsedFile]:
     """Parse each path of `known_digests`, unless its content still has that digest."""
-    return [_parse_file(job, path, known, use_syntax) for path, known in known_digests.items()]
+    return [_parse_file(options, path, known, use_syntax) for path, known in known_digests.items()]
 
 
-def _parse_file(job: ParseOptions, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
+def _parse_file(options: ParseOptions, path: str, known_digest: str, use_syntax: bool) -> ParsedFile:
     try:
-        data = read_indexable(job.root, path, job.max_size)
+        data = read_indexable(options.root, path, options.max_size)
         content_digest = digest(data)
         if content_digest == known_digest:
             return ParsedFile(path, content_digest, unchanged=True)
-        sections = decode_sections(path, data, job.masker)
+        sections = decode_sections(path, data, options.masker)
         if any(is_minified(path, section.text) for section in sections):
             raise SkippedFileError("it is minified")
     except SkippedFileError as reason:

@@ -14,8 +14,7 @@ def split_qualified_name(text: str) -> list[str]:
 
     The result is empty if the text has no name in it.
     """
-    parts = (_strip_punctuation(part) for part in _SEPARATOR.split(text))
-    return [part for part in parts if part]
+    return list(filter(None, map(_strip_punctuation, _SEPARATOR.split(text))))
 
 
 def _strip_punctuation(part: str) -> str:

@@ -86,10 +86,9 @@ class Lifecycle:
                 self._reject_next(listener, error)
                 continue
             self._connections.add(connection)
+            thread = threading.Thread(target=self._serve_connection, args=(connection, handle), daemon=True)
             try:
-                threading.Thread(
-                    target=self._serve_connection, args=(connection, handle), daemon=True
-                ).start()
+                thread.start()
             except RuntimeError as error:
                 self._connections.discard(connection)
                 reject(connection, error_reply(error, self._folder))
@@ -157,9 +156,8 @@ class Lifecycle:
 
     def _settings_of(self, client: ClientInfo) -> IndexSettings:
         """Return the settings of a service that the client would start now."""
-        return adjust_for_builtin_source(
-            self._root, index_settings(Path(client["config"]), client["variables"])
-        )
+        settings = index_settings(Path(client["config"]), client["variables"])
+        return adjust_for_builtin_source(self._root, settings)
 
     def _source_has_changed(self) -> bool:
         """Return whether mc's files have changed, so that new workers would run different code."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from indexer import protocol
 from indexer.common.errors import McError, UsageError
 from indexer.common.file_types import detect_language
 from indexer.common.paths import is_within
@@ -19,30 +20,7 @@ from indexer.files.listing import explain_unlisted
 from indexer.graph.edit_checks import find_unfinished_edits
 from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
-from indexer.protocol import (
-    BuildIndex,
-    CompleteName,
-    FileStatus,
-    FindDefinitions,
-    FindImpact,
-    FindImpactByFile,
-    FindLikelyCalls,
-    FindReferences,
-    FindSymbol,
-    FindUnfinishedEdits,
-    GetContext,
-    GetFileStatus,
-    GetSignals,
-    GetStatus,
-    Grep,
-    HasFirmEvidence,
-    ReadMentions,
-    Request,
-    Scope,
-    Search,
-    SearchResult,
-    WatchIndex,
-)
+from indexer.protocol import FileStatus, Request, Scope
 from indexer.search.definitions import find_definitions
 from indexer.search.evidence import has_firm_evidence
 from indexer.search.grep import grep
@@ -59,14 +37,11 @@ from indexer.storage.updater import BATCH_BYTES, IndexUpdater
 from indexer.transport import ClientInfo
 
 
-def file_status(index: IndexSnapshot, request: GetFileStatus) -> FileStatus:
+def file_status(index: IndexSnapshot, request: protocol.GetFileStatus) -> FileStatus:
     file = index.catalog.files.get(request.path)
-    if file is None:
-        reason = _why_not_in_catalog(index.root, request.path)
-        return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
-    chunks = len(index.catalog.chunks_in([file.id]))
-    if file.skipped or not chunks:
-        reason = file.skipped or "it has no text"
+    chunks = len(index.catalog.chunks_in([file.id])) if file else 0
+    if not file or file.skipped or not chunks:
+        reason = (file.skipped or "it has no text") if file else _why_not_in_catalog(index.root, request.path)
         return FileStatus(path=request.path, indexed=False, reason=reason, language=None, chunks=0)
     return FileStatus(path=request.path, indexed=True, reason=None, language=file.language, chunks=chunks)
 
@@ -86,31 +61,32 @@ def _why_not_in_catalog(root: Path, path: str) -> str:
     return explain_unlisted(root, path)
 
 
-def _search(index: IndexSnapshot, request: Search) -> SearchResult:
+def _search(index: IndexSnapshot, request: protocol.Search) -> protocol.SearchResult:
     return search_for_model(index, request) if request.for_model else search(index, request)
 
 
 OPERATIONS = dict(
     [
-        Search.answered_by(_search),
-        GetContext.answered_by(build_context),
-        HasFirmEvidence.answered_by(has_firm_evidence),
-        FindSymbol.answered_by(find_symbol),
-        FindDefinitions.answered_by(find_definitions),
-        CompleteName.answered_by(complete_name),
-        ReadMentions.answered_by(read_mentions),
-        Grep.answered_by(grep),
-        FindReferences.answered_by(find_references),
-        FindImpact.answered_by(find_impact),
-        FindImpactByFile.answered_by(find_impact_by_file),
-        FindUnfinishedEdits.answered_by(find_unfinished_edits),
-        FindLikelyCalls.answered_by(find_likely_calls),
-        GetFileStatus.answered_by(file_status),
-        GetSignals.answered_by(raw_signals),
+        protocol.Search.answered_by(_search),
+        protocol.GetContext.answered_by(build_context),
+        protocol.HasFirmEvidence.answered_by(has_firm_evidence),
+        protocol.FindSymbol.answered_by(find_symbol),
+        protocol.FindDefinitions.answered_by(find_definitions),
+        protocol.CompleteName.answered_by(complete_name),
+        protocol.ReadMentions.answered_by(read_mentions),
+        protocol.Grep.answered_by(grep),
+        protocol.FindReferences.answered_by(find_references),
+        protocol.FindImpact.answered_by(find_impact),
+        protocol.FindImpactByFile.answered_by(find_impact_by_file),
+        protocol.FindUnfinishedEdits.answered_by(find_unfinished_edits),
+        protocol.FindLikelyCalls.answered_by(find_likely_calls),
+        protocol.GetFileStatus.answered_by(file_status),
+        protocol.GetSignals.answered_by(raw_signals),
     ]
 )
+_SERVER_REQUESTS = (protocol.BuildIndex, protocol.GetStatus, protocol.WatchIndex)  # These need no operation.
 _REQUEST_TYPES: dict[str, type[Request[Any]]] = {
-    request_type.__name__: request_type for request_type in [*OPERATIONS, BuildIndex, GetStatus, WatchIndex]
+    cls.__name__: cls for cls in [*OPERATIONS, *_SERVER_REQUESTS]
 }
 
 
@@ -136,16 +112,15 @@ class RequestMessage(msgspec.Struct):
         try:
             request: Request[Any] = msgspec.convert(self.arguments, _REQUEST_TYPES[self.operation])
         except msgspec.ValidationError as error:
-            raise UsageError(
-                f"The index service cannot read this {self.operation} request: {error}."
-            ) from None
+            message = f"The index service cannot read this {self.operation} request: {error}."
+            raise UsageError(message) from None
         return request
 
 
 def uses_vectors(request: Request[Any]) -> bool:
-    if isinstance(request, Search):
+    if isinstance(request, protocol.Search):
         return request.mode != "keyword"
-    return isinstance(request, GetContext)
+    return isinstance(request, protocol.GetContext)
 
 
 def paths_with_text(result: object) -> list[str]:
@@ -159,11 +134,11 @@ def paths_with_text(result: object) -> list[str]:
 def file_selector(request: Request[Any]) -> FileSelector | None:
     """Return how to select the files for an early answer during a long first build, or None to wait for all."""
     match request:
-        case Search(query=text, scope=scope) if request.mode != "vector":
+        case protocol.Search(query=text, scope=scope) if request.mode != "vector":
             return partial(_select_likely_files, text, scope, set())
-        case GetContext(question=text, terms=terms, pins=pins):
+        case protocol.GetContext(question=text, terms=terms, pins=pins):
             return partial(_select_likely_files, f"{terms} {text}", Scope(), {pin.path for pin in pins})
-        case HasFirmEvidence(question=text):
+        case protocol.HasFirmEvidence(question=text):
             return partial(_select_likely_files, text, Scope(), set())
     return None
 

@@ -73,9 +73,7 @@ class Server:
     def handle(self, line: bytes, connection: socket.socket) -> None:
         """Answer one request, in its connection's thread."""
         message = RequestMessage.parse(line)
-        self._lifecycle.exit_unless_compatible(
-            message.client, is_watch=message.operation == WatchIndex.__name__
-        )
+        self._lifecycle.exit_unless_compatible(message.client, message.operation == WatchIndex.__name__)
         request = message.request()
         self._lifecycle.begin_request(request, connection)
         match request:
@@ -115,9 +113,8 @@ class Server:
         """Run a task on an up-to-date snapshot, and again if its result quotes a file that has changed."""
         stale_paths: list[str] = []
         for _ in range(_MAX_RUNS):
-            with self._writer.update_and_snapshot(
-                requested_at, stale_paths, select_files, cancelled
-            ) as index:
+            snapshot = self._writer.update_and_snapshot(requested_at, stale_paths, select_files, cancelled)
+            with snapshot as index:
                 result = task(index)
                 stale_paths = index.changed_on_disk(paths_with_text(result))
             if not stale_paths:

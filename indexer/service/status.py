@@ -33,11 +33,8 @@ class StatusReporter:
         """Return whether the count of pending vectors is final. Saved ones look pending until they load."""
         vectors = self._vectors
         is_store_known = vectors.is_ready or bool(vectors.download) or not vectors.has_saved_vectors
-        return (
-            (vectors.is_backlog_loaded and is_store_known)
-            or bool(vectors.problem)
-            or self._writer.is_building()
-        )
+        is_counted = vectors.is_backlog_loaded and is_store_known
+        return is_counted or bool(vectors.problem) or self._writer.is_building()
 
     def progress(self) -> BuildProgress:
         vectors = self._vectors
@@ -47,9 +44,8 @@ class StatusReporter:
         if download := vectors.download:
             return BuildProgress("download", download.done, download.total)
         if vectors.is_ready and vectors.is_backlog_loaded:
-            return BuildProgress(
-                "vectors", vectors.total - vectors.pending, vectors.total, vectors.seconds_left
-            )
+            done = vectors.total - vectors.pending
+            return BuildProgress("vectors", done, vectors.total, vectors.seconds_left)
         return BuildProgress("loading", 0, 0)
 
     def save_summary(self) -> IndexSummary:
@@ -63,11 +59,14 @@ class StatusReporter:
             pending_vectors=vectors.pending if vectors.is_backlog_loaded else chunks,
             embedding_model=vectors.model,
         )
-        is_accurate = self._writer.is_open and (
-            self.is_pending_count_known() or not vectors.has_saved_vectors
-        )
+        is_accurate = self.is_pending_count_known() or not vectors.has_saved_vectors
         with suppress(OSError):
-            if is_accurate and summary != self._saved_summary and self._owns_folder():
+            if (
+                self._writer.is_open
+                and is_accurate
+                and summary != self._saved_summary
+                and self._owns_folder()
+            ):
                 write_atomically(self._folder / transport.SUMMARY_FILE, json.dumps(summary).encode())
                 self._saved_summary = summary
         return {**summary, "watcher": self._writer.watcher.mode, "vector_problem": vectors.problem or None}

@@ -66,7 +66,7 @@ class IndexWriter:
         self._updater: IndexUpdater | None = None
         self._erase_before_opening = False
         self._last_sweep_started_at = 0.0
-        self._last_batch_finished_at = 0.0
+        self._last_batch_ended_at = 0.0
         self._open_snapshots = 0
         self._is_tree_saved = False
 
@@ -174,12 +174,10 @@ class IndexWriter:
             needed = None if selected is None else [*updater.stale_paths(), *selected]
             # Requests that queued together also share a batch. Otherwise a request that could be answered
             # early would wait for one batch for each of them.
-            shares_last_batch = (
-                updater.pending and needed is None and queued_at < self._last_batch_finished_at
-            )
+            shares_last_batch = updater.pending and needed is None and queued_at < self._last_batch_ended_at
             if not (shares_last_batch or _can_answer_early(updater, needed)):
                 self._notify_subscribers(updater.index_batch(needed or ()))
-                self._last_batch_finished_at = time.monotonic()
+                self._last_batch_ended_at = time.monotonic()
             self.counts = updater.counts()
             if updater.pending:
                 self.watcher.wake()  # It continues the build even if this request is cancelled.
@@ -272,11 +270,7 @@ def _is_long_first_build(updater: IndexUpdater) -> bool:
 
 def _can_answer_early(updater: IndexUpdater, needed: list[str] | None) -> bool:
     """Return whether a request that needs only these files may run before the other files are indexed."""
-    return (
-        needed is not None
-        and _is_long_first_build(updater)
-        and not any(path in updater.pending.sizes for path in needed)
-    )
+    return needed is not None and _is_long_first_build(updater) and not updater.pending.sizes.keys() & needed
 
 
 def write_shutdown_marker(folder: Path) -> None:

@@ -215,10 +215,7 @@ def _commits_touching(
         commit
         for commit, changes in history.items()
         if _short_id(commit) + SUFFIX in patterns
-        or (
-            changes
-            and quantifier(change.old_path in matching or change.path in matching for change in changes)
-        )
+        or (changes and quantifier(matching & {change.old_path, change.path} for change in changes))
     }
 
 

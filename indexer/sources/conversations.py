@@ -27,9 +27,8 @@ class ConversationSource(GeneratedSource):
 
     def route(self, request: SourceRequest) -> RoutedRequest:
         paths = {name + SUFFIX for name in self.update() if name != self._current}
-        notice = (
-            f"These conversations could not be read: {', '.join(self._damaged)}." if self._damaged else ""
-        )
+        damaged = ", ".join(self._damaged)
+        notice = f"These conversations could not be read: {damaged}." if damaged else ""
         if not paths:
             raise NothingToSearch("This repository has no earlier conversation.", notice)
 

@@ -201,10 +201,9 @@ class CatalogWriter(Catalog):
         last = self._last_reader
         if last and last.revision == self.revision:  # Readers of one revision share these large dicts.
             return Catalog(_open_read_only(self.path), last.files, last.paths, self.revision)
-        self._last_reader = Catalog(
-            _open_read_only(self.path), dict(self.files), dict(self.paths), self.revision
-        )
-        return self._last_reader
+        reader = Catalog(_open_read_only(self.path), dict(self.files), dict(self.paths), self.revision)
+        self._last_reader = reader
+        return reader
 
     def is_unchanged(self, file: int, since: int) -> bool:
         """Return whether a file has been neither written nor deleted since a revision."""
@@ -234,10 +233,7 @@ class CatalogWriter(Catalog):
             file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size, parsed.guessed_encoding
         )
         self._save_file_row(row)
-        chunk_ids = []
-        for section in parsed.sections:
-            chunk_ids += self._write_section(file, section)
-        return file, chunk_ids
+        return file, [chunk for section in parsed.sections for chunk in self._write_section(file, section)]
 
     def set_stamp(self, path: str, stamp: Stamp, content_digest: str) -> None:
         """Record which state of a file on disk is indexed."""

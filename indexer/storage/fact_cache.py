@@ -1,14 +1,16 @@
 """Caches the reference graph's encoded facts in the catalog. They are extracted on demand, or when idle."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 from indexer.common.batching import batches
+from indexer.common.text import split_lines
 from indexer.common.workers import WorkerDied, WorkerPool
-from indexer.storage.catalog import Catalog, CatalogWriter
+from indexer.files.content import Section
+from indexer.storage.catalog import Catalog, CatalogWriter, SectionRow
 
 _FILES_PER_BATCH = 50  # Starting another worker costs about as much as extracting this many files.
 _MAX_PREFETCH_CHARS = 50_000_000  # A larger repository is only extracted on demand.
@@ -17,6 +19,11 @@ _MAX_PREFETCH_CHARS = 50_000_000  # A larger repository is only extracted on dem
 class SourceText(NamedTuple):
     language: str
     text: str  # For a notebook, its code cells joined together.
+
+    @classmethod
+    def join(cls, language: str, sections: Iterable[Section | SectionRow]) -> "SourceText":
+        texts = (section.text for section in sections if section.language == language)
+        return cls(language, "\n".join(line for text in texts for line in split_lines(text)))
 
 
 class _ExtractedBatch(NamedTuple):
@@ -108,6 +115,4 @@ class FactReader:
 
 def _read_source(catalog: Catalog, file: int) -> SourceText:
     language = catalog.files[catalog.paths[file]].language
-    sections = catalog.sections(file).values()
-    lines = [line for section in sections if section.language == language for line in section.lines]
-    return SourceText(language, "\n".join(lines))
+    return SourceText.join(language, catalog.sections(file).values())

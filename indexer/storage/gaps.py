@@ -58,10 +58,8 @@ def skipped_notice(skipped: list[SkippedFile]) -> str:
 
 def encoding_notice(index: IndexSnapshot, scope: Scope) -> str:
     """Name the files in scope that are not valid UTF-8. A wrong guess hides matches for non-ASCII text."""
-    guessed = _in_scope(
-        index, scope, [file for file in index.cached(_files_with_gaps) if file.guessed_encoding]
-    )
-    entries = sorted(f"{file.path}, as {file.guessed_encoding}" for file in guessed)
+    guessed = [file for file in index.cached(_files_with_gaps) if file.guessed_encoding]
+    entries = sorted(f"{file.path}, as {file.guessed_encoding}" for file in _in_scope(index, scope, guessed))
     return list_files("Read {} in a guessed encoding, which can hide non-ASCII matches", entries)
 
 

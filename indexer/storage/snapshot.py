@@ -30,13 +30,13 @@ class IndexSnapshot:
     """Used by one request at a time. The next request reuses it if no file has changed."""
 
     parse_options: ParseOptions
-    folders: Collection[str]
     catalog: Catalog
     keywords: Keywords
     facts: FactReader
     history: CommitHistory
     vectors: VectorIndex
     workers: WorkerPools
+    folders: Collection[str] = ()
     pending_files: int = 0  # How many files a first build has not indexed yet.
     wait_for_vectors: bool = False  # Saved vectors exist, and are few enough to load quickly.
     cancelled: Event = field(default_factory=Event)  # Set when the request's client disconnects.

@@ -87,9 +87,7 @@ class IndexUpdater:
         indexed = self.catalog.files
         if candidates is None:
             candidates = {*stamps, *indexed, *self.pending.sizes}
-        modified = (
-            path for path in candidates if path in stamps and self._needs_indexing(path, stamps[path])
-        )
+        modified = (path for path in stamps.keys() & candidates if self._needs_indexing(path, stamps[path]))
         for path in sorted(modified):
             size, *_ = stamps[path]
             self.pending.add(path, size)
@@ -149,15 +147,10 @@ class IndexUpdater:
 
     def _new_snapshot(self) -> IndexSnapshot:
         catalog = self.catalog.reader()
+        facts = FactReader(catalog, self.facts)
+        keywords = self._keywords.committed
         return IndexSnapshot(
-            parse_options=self.parse_options,
-            folders=(),
-            catalog=catalog,
-            keywords=self._keywords.committed,
-            facts=FactReader(catalog, self.facts),
-            history=self._history,
-            vectors=self._vectors,
-            workers=self.workers,
+            self.parse_options, catalog, keywords, facts, self._history, self._vectors, self.workers
         )
 
     def _check_build(self, folder: Path) -> None:
@@ -267,10 +260,8 @@ class PendingFiles:
         return next(batches_by_size(priority or self.sizes, self.sizes.__getitem__, BATCH_BYTES), [])
 
     def progress(self) -> BuildProgress:
-        total = self._done + len(self.sizes) if self.sizes else 0
-        return BuildProgress(
-            "files", self._done if total else 0, total, self._pace.seconds_for(self._total_size)
-        )
+        done = self._done if self.sizes else 0
+        return BuildProgress("files", done, done + len(self.sizes), self._pace.seconds_for(self._total_size))
 
 
 class _IndexMasker:

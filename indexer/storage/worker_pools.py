@@ -17,13 +17,7 @@ class WorkerPools:
         self.signature_parsers = WorkerPool("indexer.graph.signature_parser")
         self.scanners = WorkerPool("indexer.search.scanning")
         self.buffer_parsers = WorkerPool("indexer.completion.buffer_parser")
-        self._pools = (
-            self.parsers,
-            self.extractors,
-            self.signature_parsers,
-            self.scanners,
-            self.buffer_parsers,
-        )
+        self._pools: list[WorkerPool] = list(vars(self).values())
 
     def parse(self, options: ParseOptions, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
         """Parse each path of `known_digests` in order, unless the file still has that digest."""

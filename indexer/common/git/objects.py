@@ -37,17 +37,14 @@ def read_blobs(root: Path, ids: Sequence[str], allow_fetch: bool = False) -> Ite
     """Yield each blob's content, or None if git cannot give it. None never means an empty or absent file."""
     for batch in batches(ids, _BLOBS_PER_CALL):
         try:
-            output = BytesIO(
-                git_bytes(root, *_CAT_FILE, "--batch", stdin=as_lines(batch), allow_fetch=allow_fetch)
-            )
+            output = git_bytes(root, *_CAT_FILE, "--batch", stdin=as_lines(batch), allow_fetch=allow_fetch)
         except GitError as error:
-            if (
-                isinstance(error, PartialCloneError) and len(batch) > 1
-            ):  # git stops at the first that it lacks.
+            if isinstance(error, PartialCloneError) and len(batch) > 1:  # git stops at the first it lacks.
                 yield from (data for blob_id in batch for data in read_blobs(root, [blob_id], allow_fetch))
                 continue
-            output = BytesIO()
-        yield from (_read_next_blob(output) for _ in batch)
+            output = b""
+        stream = BytesIO(output)
+        yield from (_read_next_blob(stream) for _ in batch)
 
 
 def read_blob_sizes(root: Path, ids: Sequence[str]) -> dict[str, int]:

@@ -60,9 +60,7 @@ def tracked_files(root: Path) -> set[str]:
 
 def read_git_state(root: Path) -> GitState | None:
     """Return the repository's state, or None if the root is not a top level that git can read."""
-    git_folder = (
-        try_git_line(root, "rev-parse", "--absolute-git-dir") if os.path.lexists(root / ".git") else ""
-    )
+    git_folder = os.path.lexists(root / ".git") and try_git_line(root, "rev-parse", "--absolute-git-dir")
     if not git_folder:
         return None
     in_progress = (name for marker, name in _OPERATION_MARKERS.items() if Path(git_folder, marker).exists())
@@ -78,9 +76,7 @@ def base_commit(root: Path, base: str) -> str | None:
     """Return the commit where HEAD left `base`, or HEAD if `base` is empty. None before the first commit."""
     if not uses_git(root):
         raise UsageError("This folder is not in a git repository, and this command needs one.")
-    head = git(
-        root, "rev-parse", "--revs-only", "HEAD"
-    ).strip()  # It raises if git cannot read the repository.
+    head = git(root, "rev-parse", "--revs-only", "HEAD").strip()  # It raises for a damaged repository.
     if not base:
         return head or None
     commit = _resolve_commit(root, base)
@@ -107,11 +103,8 @@ def work_tree_changes(root: Path, commit: str | None) -> list[WorkTreeChange]:
         changes[path] = WorkTreeChange(path, old, new)
     differing = {path: change for path, change in changes.items() if _differs(root / path, change)}
     for commit_id, path in _SUBMODULE_IN_INDEX.findall(git(root, "ls-files", "-z", "--stage")):
-        if (
-            path not in differing
-            and (root / path / ".git").exists()
-            and work_tree_changes(root / path, "HEAD")
-        ):
+        submodule = root / path
+        if path not in differing and (submodule / ".git").exists() and work_tree_changes(submodule, "HEAD"):
             differing[path] = WorkTreeChange(path, TreeEntry(_SUBMODULE_MODE, commit_id))
     return sorted(differing.values())
 
@@ -134,12 +127,10 @@ def _differs(file: Path, change: WorkTreeChange) -> bool:
 
 def _remote_copies(root: Path, branch: str) -> list[str]:
     """Return a local branch's namesake on its upstream remote, or else on `origin`, if there is one."""
-    full_name = try_git_line(
-        root, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", branch
-    )
-    if not full_name.startswith("refs/heads/"):
+    ref = try_git_line(root, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", branch)
+    if not ref.startswith("refs/heads/"):
         return []
-    name = full_name.removeprefix("refs/heads/")
+    name = ref.removeprefix("refs/heads/")
     remote = try_git_line(root, "config", f"branch.{name}.remote") or "origin"
     return try_git_line(root, "rev-parse", "--verify", "--quiet", f"refs/remotes/{remote}/{name}").split()
 

@@ -186,12 +186,8 @@ def _find_random_assignments(text: str) -> Iterator[TextSpan]:
 
 def _is_random_secret(name: str, value: str) -> bool:
     """A stricter `is_secret_assignment`, for any text. It rejects expressions, translations and `hunter22`."""
-    if (
-        not value.isascii()
-        or _CODE.search(value)
-        or _WORDS_AND_NUMBER.fullmatch(value)
-        or _is_placeholder(value)
-    ):
+    is_code = _CODE.search(value) or _is_placeholder(value)
+    if is_code or not value.isascii() or _WORDS_AND_NUMBER.fullmatch(value):
         return False
     mean_word_length = len(value) / max(len(_WORD.findall(value)), 1)
     if value.isalpha():
@@ -211,12 +207,8 @@ def find_url_secrets(text: str) -> Iterator[TextSpan]:
         if looks_random(login["user"]):
             yield login.span("user")
         password = login["password"] or ""
-        # Masking the second `shop` in `shop:shop` would hide nothing.
-        if (
-            len(password) >= MIN_PASSWORD_LENGTH
-            and password != login["user"]
-            and not _is_placeholder(password)
-        ):
+        repeats_user = password == login["user"]  # Masking the second `shop` in `shop:shop` hides nothing.
+        if len(password) >= MIN_PASSWORD_LENGTH and not repeats_user and not _is_placeholder(password):
             yield login.span("password")
 
 

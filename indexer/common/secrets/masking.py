@@ -150,9 +150,7 @@ def parse_file_secrets(name: str, data: bytes) -> list[Secret]:
         return []
     as_printed = data.replace(b"\0", b"").decode(errors="replace")  # A command's output is read as UTF-8.
     texts = {as_printed} if data.isascii() else {as_printed, decode(data).text}
-    assignments = {
-        found for text in texts for found in _parse_credential_file(name, normalize_newlines(text))
-    }
+    assignments = {item for text in texts for item in _parse_credential_file(name, normalize_newlines(text))}
     return [secret for assignment in assignments for secret in _secrets_in(assignment)]
 
 
@@ -168,9 +166,8 @@ def read_credential_file(file: Path) -> bytes:
 def _parse_credential_file(name: str, text: str) -> Iterator[_Assignment]:
     for part, pattern in _POSITIONAL_PASSWORDS.items():
         if part in name.lower():
-            yield from (
-                _Assignment("password", row["value"], row["prefix"]) for row in pattern.finditer(text)
-            )
+            for row in pattern.finditer(text):
+                yield _Assignment("password", row["value"], row["prefix"])
     if is_env_file(name):
         yield from _parse_dotenv(text)
     elif re.fullmatch(r"[\w.+/-]+=*", text.strip()):  # The file is one secret, as Rails's `master.key` is.

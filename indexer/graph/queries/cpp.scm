@@ -3,8 +3,8 @@
 (lambda_expression) @function
 (base_class_clause [(type_identifier) (qualified_identifier) (template_type)] @base)
 (qualified_identifier scope: (_) @of name: [(identifier) (type_identifier)] @key) @member
-(template_type name: (_) @of) @same
-(template_function name: (_) @of) @same
+(template_type name: (_) @of) @any_of
+(template_function name: (_) @of) @any_of
 (new_expression type: (_) @of) @new
 (this) @self
 (placeholder_type_specifier) @unknown

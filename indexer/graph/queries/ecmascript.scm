@@ -2,8 +2,8 @@
 [(statement_block) (for_statement) (for_in_statement) (catch_clause) (switch_body)] @scope
 [(arrow_function) (function_expression) (generator_function)] @function
 [(object) (class)] @object
-(return_statement (_) @returned)
-(arrow_function body: (expression) @returned)
+(return_statement (_) @return_value)
+(arrow_function body: (expression) @return_value)
 (object (spread_element (_) @wildcard))
 (method_definition "get" name: (_) @getter)
 
@@ -13,22 +13,22 @@
 (new_expression constructor: (_) @of) @new
 (decorator [(identifier) (member_expression)] @callee)
 (subscript_expression object: (_) @of) @element
-(parenthesized_expression (_) @of) @same
-(await_expression (_) @of) @same
-(binary_expression left: (_) @of operator: ["??" "||"] right: (_) @of) @same
-(augmented_assignment_expression left: (_) @of operator: ["??=" "||="] right: (_) @of) @same
-(ternary_expression consequence: (_) @of alternative: (_) @of) @same
+(parenthesized_expression (_) @of) @any_of
+(await_expression (_) @of) @any_of
+(binary_expression left: (_) @of operator: ["??" "||"] right: (_) @of) @any_of
+(augmented_assignment_expression left: (_) @of operator: ["??=" "||="] right: (_) @of) @any_of
+(ternary_expression consequence: (_) @of alternative: (_) @of) @any_of
 [(string) (template_string) (number) (regex) (array)] @builtin
 (array . [(identifier) (new_expression) (call_expression)] @item) @container
-[(null) (undefined)] @nothing
+[(null) (undefined)] @null
 (this) @self
 (super) @super
-((call_expression function: (member_expression object: (_) @of property: (_) @_name)) @same
+((call_expression function: (member_expression object: (_) @of property: (_) @_name)) @any_of
   (#eq? @_name "bind"))
-((member_expression object: (_) @of property: (_) @_name) @same (#eq? @_name "prototype"))
+((member_expression object: (_) @of property: (_) @_name) @any_of (#eq? @_name "prototype"))
 ((call_expression function: [(identifier) @_global (member_expression object: (identifier) @_global)]) @builtin
   (#any-of? @_global "String" "Number" "Math" "Date" "Buffer"))
-(array . (spread_element (_) @of)) @same
+(array . (spread_element (_) @of)) @any_of
 
 ; Declarations
 (arrow_function parameter: (_) @variable)
@@ -45,7 +45,7 @@
 (variable_declaration (variable_declarator name: (identifier) @hoisted))
 (assignment_expression left: (identifier) @assigned right: (_) @value)
 ((assignment_expression
-  left: (member_expression object: (_) @owner @outside property: (_) @attached)
+  left: (member_expression object: (_) @owner @outer_scope property: (_) @attached_method)
   right: [(arrow_function) (function_expression)])
   (#not-any-of? @owner "exports" "module.exports" "module" "window" "globalThis" "global"))
 (variable_declarator
@@ -66,10 +66,10 @@
 ; Imports and exports
 (import_statement) @import
 (export_statement (export_clause)) @import
-(import_statement source: (string (string_fragment) @module @of) @same)
-(export_statement source: (string (string_fragment) @module @of) @same)
-(call_expression function: (import) arguments: (arguments . (string (string_fragment) @module @of))) @same
-((call_expression function: (identifier) @_name arguments: (arguments . (string (string_fragment) @module @of))) @same
+(import_statement source: (string (string_fragment) @module @of) @any_of)
+(export_statement source: (string (string_fragment) @module @of) @any_of)
+(call_expression function: (import) arguments: (arguments . (string (string_fragment) @module @of))) @any_of
+((call_expression function: (identifier) @_name arguments: (arguments . (string (string_fragment) @module @of))) @any_of
   (#eq? @_name "require"))
 (import_statement (import_clause (named_imports (import_specifier name: _ @member))) source: (_) @of)
 (import_specifier name: (_) @alias @value !alias)

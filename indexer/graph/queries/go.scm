@@ -4,7 +4,7 @@
 [(block) (if_statement) (for_statement) (expression_switch_statement) (type_switch_statement)
   (expression_case) (type_case) (default_case) (communication_case)] @scope
 [(func_literal) (function_type)] @function
-(_ result: (_) @returns)
+(_ result: (_) @return_type)
 (field_declaration !name type: (_) @base)
 (type_spec type: [(slice_type) (map_type)] @base)
 (interface_type (type_elem . (_) @base .))
@@ -21,11 +21,11 @@
 ((call_expression function: (identifier) @_name arguments: (argument_list . (_) @of)) @instance
   (#any-of? @_name "new" "make"))
 (index_expression operand: (_) @of) @element
-(slice_expression operand: (_) @of) @same
-(parenthesized_expression (_) @of) @same
-(unary_expression operator: ["&" "*"] operand: (_) @of) @same
+(slice_expression operand: (_) @of) @any_of
+(parenthesized_expression (_) @of) @any_of
+(unary_expression operator: ["&" "*"] operand: (_) @of) @any_of
 [(interpreted_string_literal) (raw_string_literal) (int_literal)] @builtin
-(nil) @nothing
+(nil) @null
 ; A key is a field of the literal's type, except in a map or an array.
 (composite_literal
   type: [(type_identifier) (qualified_type) (generic_type) (struct_type)] @of
@@ -39,14 +39,14 @@
 
 ; Types
 (qualified_type package: (_) @of name: (_) @key) @member
-(pointer_type (_) @of) @same
-(generic_type type: (_) @of) @same
-(type_constraint . (_) @of) @same
+(pointer_type (_) @of) @any_of
+(generic_type type: (_) @of) @any_of
+(type_constraint . (_) @of) @any_of
 (slice_type element: (_) @item) @container
 (array_type element: (_) @item) @container
 (map_type value: (_) @item) @container
 (channel_type value: (_) @item) @container
-(_ result: (parameter_list . (parameter_declaration type: (_) @of)) @same)
+(_ result: (parameter_list . (parameter_declaration type: (_) @of)) @any_of)
 ((type_identifier) @builtin (#any-of? @builtin "string" "error" "bool" "int" "int64" "byte" "rune" "float64"))
 
 ; Declarations

@@ -5,11 +5,11 @@
 [(block) (for_statement) (enhanced_for_statement) (catch_clause) (try_with_resources_statement)] @scope
 (lambda_expression) @function
 (object_creation_expression type: (_) @base (class_body)) @object
-(method_declaration type: (_) @returns)
+(method_declaration type: (_) @return_type)
 (superclass (_) @base)
 ([(super_interfaces (type_list (_) @base)) (extends_interfaces (type_list (_) @base))])
-(method_invocation name: (_) @counted arguments: (_) @list)
-((method_declaration name: (_) @counted parameters: (_) @list) (#not-match? @list "[.]{3}|\\bthis\\b"))
+(method_invocation name: (_) @arity arguments: (_) @list)
+((method_declaration name: (_) @arity parameters: (_) @list) (#not-match? @list "[.]{3}|\\bthis\\b"))
 
 ; Expressions
 (field_access object: (_) @of field: (_) @key) @member
@@ -20,19 +20,19 @@
 (object_creation_expression type: (_) @of) @new
 (cast_expression type: (_) @of) @instance
 (array_access array: (_) @of) @element
-(parenthesized_expression (_) @of) @same
+(parenthesized_expression (_) @of) @any_of
 (string_literal) @builtin
-(null_literal) @nothing
+(null_literal) @null
 (this) @self
 (super) @super
 
 ; Types
 (scoped_type_identifier . (_) @of (type_identifier) @key .) @member
-(generic_type . (_) @of) @same
+(generic_type . (_) @of) @any_of
 (generic_type . (_) @of (type_arguments (_) @item .)) @container
 (array_type element: (_) @item) @container
-(type_bound (_) @of) @same
-(catch_type (_) @of) @same
+(type_bound (_) @of) @any_of
+(catch_type (_) @of) @any_of
 
 ; Declarations
 (type_parameter (type_identifier) @type_parameter (type_bound)? @value)

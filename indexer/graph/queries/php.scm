@@ -1,8 +1,8 @@
 (namespace_definition name: (_) @package)
 [(anonymous_function) (arrow_function)] @function
 (anonymous_class) @object
-(_ return_type: (_) @returns)
-(return_statement (_) @returned)
+(_ return_type: (_) @return_type)
+(return_statement (_) @return_value)
 ([(base_clause (_) @base) (class_interface_clause (_) @base) (use_declaration [(name) (qualified_name)] @base)])
 
 ; A variable keeps its `$`, so it never collides with the name of a function or a class.
@@ -24,15 +24,15 @@
 ([(member_call_expression name: (name) @of) (nullsafe_member_call_expression name: (name) @of)
   (scoped_call_expression name: (name) @of)] @call)
 (object_creation_expression [(name) (qualified_name)] @of) @new
-(parenthesized_expression (_) @of) @same
-(null) @nothing
+(parenthesized_expression (_) @of) @any_of
+(null) @null
 ((variable_name) @self (#eq? @self "$this"))
 ((name) @self (#any-of? @self "self" "static"))
 (relative_scope) @self
 ((relative_scope) @super (#eq? @super "parent"))
 
 ; Types
-([(named_type (_) @of) (optional_type (_) @of) (union_type (_) @of) (type_list (_) @of)] @same)
+([(named_type (_) @of) (optional_type (_) @of) (union_type (_) @of) (type_list (_) @of)] @any_of)
 
 ; Declarations
 (simple_parameter type: (_)? @type name: (_) @variable)

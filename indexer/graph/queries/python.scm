@@ -1,11 +1,11 @@
 (identifier) @name
 (keyword_argument name: (_) @ignore)
 [(lambda) (list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @scope
-(default_parameter value: (_) @outside)
-(typed_parameter type: (_) @outside)
-(typed_default_parameter type: (_) @outside value: (_) @outside)
-(function_definition return_type: (_) @outside @returns)
-(return_statement (_) @returned)
+(default_parameter value: (_) @outer_scope)
+(typed_parameter type: (_) @outer_scope)
+(typed_default_parameter type: (_) @outer_scope value: (_) @outer_scope)
+(function_definition return_type: (_) @outer_scope @return_type)
+(return_statement (_) @return_value)
 (class_definition superclasses: (argument_list [(identifier) (attribute) (subscript) (call)] @base))
 ((decorated_definition (decorator) @_decorator (function_definition name: (_) @getter))
   (#match? @_decorator "property$"))
@@ -16,34 +16,34 @@
 ((call function: [(identifier) @_name (attribute attribute: (_) @_name)] @of) @new (#match? @_name "^[A-Z]"))
 (decorator [(identifier) (attribute)] @callee)
 (subscript value: (_) @of) @element
-(parenthesized_expression (_) @of) @same
-(await (_) @of) @same
-(boolean_operator (_) @of) @same
-(conditional_expression . (_) @of (_) (_) @of .) @same
+(parenthesized_expression (_) @of) @any_of
+(await (_) @of) @any_of
+(boolean_operator (_) @of) @any_of
+(conditional_expression . (_) @of (_) (_) @of .) @any_of
 (list . (_) @item) @container
 (list_comprehension body: (_) @item) @container
 [(string) (integer) (float) (dictionary)] @builtin
-(none) @nothing
+(none) @null
 ((identifier) @self (#any-of? @self "self" "cls" "Self"))
 ((call function: (identifier) @_name) @super (#eq? @_name "super"))
 ((call function: (identifier) @_name arguments: (argument_list . (_) @of)) @instance (#eq? @_name "cast"))
 
 ; Types
-(type (_) @of) @same
-(union_type (_) @of) @same
-(type (binary_operator (_) @of) @same)
-(type (binary_operator (binary_operator (_) @of) @same))
+(type (_) @of) @any_of
+(union_type (_) @of) @any_of
+(type (binary_operator (_) @of) @any_of)
+(type (binary_operator (binary_operator (_) @of) @any_of))
 (member_type (_) @of (identifier) @key) @member
 (generic_type (identifier) @of (type_parameter (_) @item .)) @container
 (type (subscript value: (_) @of subscript: (_) @item .) @container)
-(class_definition superclasses: (argument_list (subscript value: (_) @of) @same))
-((generic_type (identifier) @_name (type_parameter (_) @of)) @same (#any-of? @_name "Optional" "Union"))
-((generic_type (identifier) @_name (type_parameter . (_) @of)) @same
+(class_definition superclasses: (argument_list (subscript value: (_) @of) @any_of))
+((generic_type (identifier) @_name (type_parameter (_) @of)) @any_of (#any-of? @_name "Optional" "Union"))
+((generic_type (identifier) @_name (type_parameter . (_) @of)) @any_of
   (#any-of? @_name "Annotated" "ClassVar" "Final" "Type" "type" "Awaitable"))
-((type (subscript value: (attribute attribute: (_) @_name) . subscript: (_) @of) @same)
+((type (subscript value: (attribute attribute: (_) @_name) . subscript: (_) @of) @any_of)
   (#any-of? @_name "Optional" "Union" "Annotated" "ClassVar" "Final" "Type" "Awaitable"))
-((type (string (string_content) @name @of) @same) (#match? @name "^\\w+$"))
-((type (string (string_content) @quoted) @unknown) (#not-match? @quoted "^\\w+$"))
+((type (string (string_content) @name @of) @any_of) (#match? @name "^\\w+$"))
+((type (string (string_content) @string_type) @unknown) (#not-match? @string_type "^\\w+$"))
 ((generic_type (identifier) @_name (type_parameter (type (string (string_content) @ignore))))
   (#eq? @_name "Literal"))
 ((generic_type (identifier) @_name (type_parameter (type) (type (string (string_content) @ignore))))
@@ -69,9 +69,9 @@
 (for_in_clause left: (identifier) @variable right: (_) @items)
 (as_pattern . (_) @value alias: (as_pattern_target (identifier) @variable))
 (as_pattern_target (tuple (identifier) @variable))
-(global_statement (identifier) @alias @value) @outside
-(nonlocal_statement (identifier) @alias @value) @outside
-(class_pattern (dotted_name . (identifier) @of .) @same)
+(global_statement (identifier) @alias @value) @outer_scope
+(nonlocal_statement (identifier) @alias @value) @outer_scope
+(class_pattern (dotted_name . (identifier) @of .) @any_of)
 
 ; Imports
 [(import_statement) (import_from_statement)] @import

@@ -4,7 +4,7 @@
 [(block) (match_arm) (for_expression) (if_expression) (while_expression)] @scope
 (closure_expression) @function
 (enum_variant body: (_) @scope)
-(_ return_type: (_) @returns)
+(_ return_type: (_) @return_type)
 (impl_item trait: (_) @base)
 (impl_item type: (_) @extends)
 (trait_item bounds: (trait_bounds (_) @base))
@@ -18,15 +18,15 @@
 (struct_expression name: (_) @of body: (_ (field_initializer field: (_) @member)))
 (type_cast_expression type: (_) @of) @instance
 (index_expression . (_) @of) @element
-(generic_function function: (_) @of) @same
-(parenthesized_expression (_) @of) @same
-(reference_expression value: (_) @of) @same
-(unary_expression (_) @of) @same
-(await_expression (_) @of) @same
-(try_expression (_) @of) @same
-((call_expression function: (field_expression value: (_) @of field: (_) @_name)) @same
+(generic_function function: (_) @of) @any_of
+(parenthesized_expression (_) @of) @any_of
+(reference_expression value: (_) @of) @any_of
+(unary_expression (_) @of) @any_of
+(await_expression (_) @of) @any_of
+(try_expression (_) @of) @any_of
+((call_expression function: (field_expression value: (_) @of field: (_) @_name)) @any_of
   (#any-of? @_name "unwrap" "expect" "clone" "as_ref" "as_mut" "borrow" "borrow_mut" "lock" "iter" "iter_mut" "into_iter"))
-((call_expression function: (_) @_name arguments: (arguments . (_) @of .)) @same
+((call_expression function: (_) @_name arguments: (arguments . (_) @of .)) @any_of
   (#any-of? @_name "Some" "Ok" "Box::new" "Arc::new" "Rc::new"))
 (call_expression function: (field_expression) @callee)
 [(string_literal) (integer_literal) (primitive_type)] @builtin
@@ -40,15 +40,15 @@
 
 ; Types
 (scoped_type_identifier path: (_) @of name: (_) @key) @member
-(reference_type type: (_) @of) @same
-(dynamic_type trait: (_) @of) @same
-(abstract_type trait: (_) @of) @same
-(bounded_type (_) @of) @same
-(trait_bounds (_) @of) @same
+(reference_type type: (_) @of) @any_of
+(dynamic_type trait: (_) @of) @any_of
+(abstract_type trait: (_) @of) @any_of
+(bounded_type (_) @of) @any_of
+(trait_bounds (_) @of) @any_of
 (array_type element: (_) @item) @container
 (generic_type type: (_) @of type_arguments: (type_arguments (_) @item .)) @container
-(generic_type_with_turbofish type: (_) @of) @same
-((generic_type type: (_) @_name type_arguments: (type_arguments . (_) @of)) @same
+(generic_type_with_turbofish type: (_) @of) @any_of
+((generic_type type: (_) @_name type_arguments: (type_arguments . (_) @of)) @any_of
   (#match? @_name "(^|::)(Box|Arc|Rc|Option|Result|Pin|Mutex|RwLock|RefCell)$"))
 
 ; Declarations. A name with a capital in a pattern is a constant or a variant.

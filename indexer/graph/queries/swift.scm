@@ -7,9 +7,9 @@
 (navigation_expression target: (_) @of suffix: (navigation_suffix suffix: (simple_identifier) @key)) @member
 (prefix_expression "." (simple_identifier) @member)
 (call_expression . (_) @of) @call
-(user_type . (type_identifier) @of) @same
-(optional_type (user_type) @of) @same
-(type_annotation (_) @of) @same
+(user_type . (type_identifier) @of) @any_of
+(optional_type (user_type) @of) @any_of
+(type_annotation (_) @of) @any_of
 (self_expression) @self
 (super_expression) @super
 (parameter (simple_identifier) @variable . [(user_type) (optional_type) (array_type) (function_type)] @type)

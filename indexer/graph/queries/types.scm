@@ -3,43 +3,43 @@
 [(function_type) (call_signature) (constructor_type) (construct_signature)] @function
 (object_type) @object
 [(type_alias_declaration value: (conditional_type)) (index_signature)] @scope
-([(internal_module body: (_) @open) (ambient_declaration (statement_block) @open)])
+([(internal_module body: (_) @no_scope) (ambient_declaration (statement_block) @no_scope)])
 (extends_clause value: (_) @base)
 (implements_clause (_) @base)
 (extends_type_clause type: (_) @base)
 (variable_declarator type: (_) @type value: (object) @implements)
 (satisfies_expression (object) @implements (_) @type)
 (as_expression (object) @implements (_) @type)
-(_ return_type: (_) @returns)
+(_ return_type: (_) @return_type)
 (method_signature "get" name: (_) @getter)
 
 ; Expressions
-(non_null_expression (_) @of) @same
-(satisfies_expression . (_) @of) @same
-(as_expression . (_) @of) @same
+(non_null_expression (_) @of) @any_of
+(satisfies_expression . (_) @of) @any_of
+(as_expression . (_) @of) @any_of
 (as_expression (_) (_) @of .) @instance
 
 ; Types
-(type_annotation (_) @of) @same
-(parenthesized_type (_) @of) @same
-(readonly_type (_) @of) @same
-(union_type (_) @of) @same
-(intersection_type (_) @of) @same
-(type_query (_) @of) @same
-(constraint (_) @of) @same
+(type_annotation (_) @of) @any_of
+(parenthesized_type (_) @of) @any_of
+(readonly_type (_) @of) @any_of
+(union_type (_) @of) @any_of
+(intersection_type (_) @of) @any_of
+(type_query (_) @of) @any_of
+(constraint (_) @of) @any_of
 (this_type) @self
 (nested_type_identifier module: (_) @of name: (_) @key) @member
 (nested_identifier object: (_) @of property: (_) @key) @member
 (lookup_type . (_) @of (literal_type (string (string_fragment) @key))) @member
 (array_type (_) @item) @container
 (generic_type name: (_) @of type_arguments: (type_arguments (_) @item .)) @container
-((generic_type name: (_) @_name type_arguments: (type_arguments . (_) @of)) @same
+((generic_type name: (_) @_name type_arguments: (type_arguments . (_) @of)) @any_of
   (#any-of? @_name "Promise" "PromiseLike" "Awaited" "Partial" "Required" "Readonly" "NonNullable" "Omit" "Pick" "InstanceType"))
 ((generic_type name: (_) @_name type_arguments: (type_arguments . (_) @item)) @container
   (#match? @_name "(Generator|Iterator|Iterable)$"))
 ((generic_type name: (_) @_name type_arguments: (type_arguments . (_) @of)) @call (#eq? @_name "ReturnType"))
 [(predefined_type) (literal_type)] @builtin
-(literal_type [(null) (undefined)]) @nothing
+(literal_type [(null) (undefined)]) @null
 ((predefined_type) @unknown (#any-of? @unknown "any" "unknown" "object"))
 
 ; Declarations

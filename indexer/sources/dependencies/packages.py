@@ -92,9 +92,7 @@ def with_distances(
         reached |= level
         level = {name for package in packages if package.name in level for name in package.requires} - reached
         distance += 1
-    return [
-        replace(package, distance=distances.get(package.name, UNRELATED_DISTANCE)) for package in packages
-    ]
+    return [replace(item, distance=distances.get(item.name, UNRELATED_DISTANCE)) for item in packages]
 
 
 def indexable_files(package: Package) -> list[PackageFile]:

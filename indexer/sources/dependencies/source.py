@@ -127,16 +127,9 @@ class DependencySource(Source):
 
 
 def _left_out_notice(selection: PackageSelection) -> str:
-    sentences = []
-    if selection.deferred:
-        sentences.append(
-            f"Not searched yet: {_format_names(selection.deferred)}. Ask again for more, or name one."
-        )
-    if selection.skipped:
-        sentences.append(
-            f"Searched only when the query or the path names them: {_format_names(selection.skipped)}."
-        )
-    return " ".join(sentences)
+    deferred = f"Not searched yet: {_format_names(selection.deferred)}. Ask again for more, or name one."
+    skipped = f"Searched only when the query or the path names them: {_format_names(selection.skipped)}."
+    return f"{deferred if selection.deferred else ''} {skipped if selection.skipped else ''}".strip()
 
 
 def _format_names(packages: list[Package]) -> str:

@@ -46,9 +46,7 @@ def _crate_folder(name: str, version: str, source: str) -> Path | None:
     if source.startswith("git+"):
         revision = source.rpartition("#")[2][:_SHORT_HASH_LENGTH]
         repositories = subfolders(cargo_home / "git/checkouts")
-        checkouts = (
-            folder for repo in repositories for folder in subfolders(repo) if folder.name == revision
-        )
+        checkouts = (item for repo in repositories for item in subfolders(repo) if item.name == revision)
         manifests = (file for checkout in checkouts for file in checkout.rglob("Cargo.toml"))
         folders = [file.parent for file in manifests if read_manifest(file)["package"]["name"].text == name]
     else:

@@ -17,9 +17,7 @@ def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
     manifests = find_manifests(root, paths, "package.json")
     module_folders = [manifest.parent / _MODULES for manifest in manifests]
     if manifests[0].is_file():  # The root may be one workspace of a project that keeps the packages above it.
-        module_folders += [
-            parent / _MODULES for parent in root.parents if (parent / "package.json").is_file()
-        ]
+        module_folders += [item / _MODULES for item in root.parents if (item / "package.json").is_file()]
     parsed = list(map(read_manifest, manifests))
     direct = [name for manifest in parsed for group in _DEPENDENCY_GROUPS for name in manifest[group].fields]
     dev = [name for manifest in parsed for name in manifest["devDependencies"].fields]

@@ -27,9 +27,7 @@ _INSTALLERS = {"pip", "setuptools", "wheel", "uv"}
 def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
     manifests = [path for path in paths if _MANIFEST.search(path)]
     projects = sorted({root, *((root / path).parent for path in manifests)})
-    environments = [
-        folder for project in projects for folder in subfolders(project) if _is_environment(folder)
-    ]
+    environments = [folder for project in projects for folder in filter(_is_environment, subfolders(project))]
     if not environments and (manifests or any(path.endswith(".py") for path in paths)):
         environments = _external_environments(projects)[:1]
     sites = dict.fromkeys(
@@ -40,9 +38,9 @@ def find_packages(root: Path, paths: Collection[str]) -> list[Package]:
     direct: set[str] = set()
     dev: set[str] = set()
     for path in manifests:
-        for group, names in _dependency_groups(root / path):
+        for group, requirements in _dependency_groups(root / path):
             is_dev = _DEV_GROUP.search(group) or _DEV_GROUP.search(path)
-            (dev if is_dev else direct).update(names)
+            (dev if is_dev else direct).update(_requirement_names(requirements))
     installed = {package.name for package in packages}
     if not direct & installed:  # No manifest lists them, as when `setup.py` computes them.
         direct = installed - _INSTALLERS - {name for package in packages for name in package.requires}
@@ -61,12 +59,8 @@ def _external_environments(projects: list[Path]) -> list[Path]:
     pipenv = Path(os.environ.get("WORKON_HOME") or os.path.expanduser("~/.local/share/virtualenvs"))
     for project in projects:
         poetry_hash = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
-        folders += [
-            folder for folder in subfolders(poetry / "virtualenvs") if f"-{poetry_hash}-py" in folder.name
-        ]
-        folders += [
-            folder for folder in subfolders(pipenv) if read_text(folder / ".project").strip() == str(project)
-        ]
+        folders += [env for env in subfolders(poetry / "virtualenvs") if f"-{poetry_hash}-py" in env.name]
+        folders += [env for env in subfolders(pipenv) if read_text(env / ".project").strip() == str(project)]
     if conda := os.environ.get("CONDA_PREFIX"):
         folders.append(Path(conda))
     return list(filter(_is_environment, folders))
@@ -107,28 +101,23 @@ def _is_importable(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
-def _dependency_groups(manifest: Path) -> Iterator[tuple[str, list[str]]]:
-    """Yield the name of each dependency group, with its packages."""
+def _dependency_groups(manifest: Path) -> Iterator[tuple[str, Iterable[str]]]:
+    """Yield the name of each dependency group, with its requirements."""
     if manifest.suffix in (".txt", ".in"):
-        yield "", _requirement_names(read_text(manifest).splitlines())
+        yield "", read_text(manifest).splitlines()
     elif manifest.name == "Pipfile":
         table = read_manifest(manifest)
-        yield from (
-            (group, _requirement_names(table[group].fields)) for group in ("packages", "dev-packages")
-        )
+        yield from ((group, table[group].fields) for group in ("packages", "dev-packages"))
     elif manifest.suffix == ".toml":
         table = read_manifest(manifest)
         poetry = table["tool"]["poetry"]
-        yield (
-            "",
-            _requirement_names([*_texts(table["project"]["dependencies"]), *poetry["dependencies"].fields]),
-        )
+        yield "", [*_texts(table["project"]["dependencies"]), *poetry["dependencies"].fields]
         extras = table["project"]["optional-dependencies"]
-        yield from ((group, _requirement_names(_texts(extras[group]))) for group in extras.fields)
+        yield from ((group, _texts(extras[group])) for group in extras.fields)
         groups = table["dependency-groups"]
-        yield from (("dev", _requirement_names(_texts(groups[group]))) for group in groups.fields)
+        yield from (("dev", _texts(groups[group])) for group in groups.fields)
         for group in poetry["group"].fields:
-            yield "dev", _requirement_names(poetry["group"][group]["dependencies"].fields)
+            yield "dev", poetry["group"][group]["dependencies"].fields
 
 
 def _texts(items: LenientJson) -> list[str]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from posixpath import basename
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from indexer.graph.declarations import Declaration, SymbolKey, only_symbols
-from indexer.graph.facts import TYPE_SCOPES, FileFacts, decode_facts
+from indexer.graph.declarations import Declaration, ScopeRef, SymbolKey, only_symbols
+from indexer.graph.facts import TYPE_SCOPES, FileFacts, LexicalScope, decode_facts
 from indexer.graph.languages import LANGUAGE_RULES, LanguageRules
 from indexer.storage.fact_cache import SourceText
 from indexer.storage.records import Definition
@@ -15,7 +16,7 @@ from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.terms import terms
 
 
-class Codebase:
+class FactStore:
     """The indexed files. Their facts are loaded on first use."""
 
     def __init__(self, index: IndexSnapshot) -> None:
@@ -35,6 +36,9 @@ class Codebase:
     @property
     def paths(self) -> Iterable[str]:
         return self._catalog.files.keys()
+
+    def files_named(self, name: str) -> list[str]:
+        return [path for path in self.paths if basename(path) == name]
 
     def exists(self, path: str) -> bool:
         return path in self._catalog.files
@@ -80,6 +84,9 @@ class Codebase:
 
     # Symbols
 
+    def scope(self, owner: ScopeRef) -> LexicalScope:
+        return self.facts(owner.path).scopes[owner.scope]
+
     def declarations(self, path: str, name: str) -> list[Declaration]:
         return [Declaration(path, name, binding) for binding in self.facts(path).bindings.get(name, [])]
 
@@ -95,14 +102,9 @@ class Codebase:
 
     def members_named(self, name: str, family: str) -> list[Declaration]:
         """Return the methods and fields of that name, in any type or object."""
-        named = [
-            item
-            for path in self.load_files_containing(name, family)
-            for item in self.declarations(path, name)
-        ]
-        return [
-            item for item in named if self.facts(item.path).scopes[item.binding.scope].kind in TYPE_SCOPES
-        ]
+        paths = self.load_files_containing(name, family)
+        named = [item for path in paths for item in self.declarations(path, name)]
+        return [item for item in named if self.scope(item.owner).kind in TYPE_SCOPES]
 
     def fields_named(self, name: str) -> list[Declaration]:
         families = sorted({rules.family for rules in LANGUAGE_RULES.values()})
@@ -115,7 +117,7 @@ class Codebase:
     def as_symbol(self, member: Declaration) -> Declaration:
         """Return the member with a definition. Fields have none in the index, so they get a one-line one."""
         path, name, binding = member
-        qualified = f"{self.facts(path).scopes[binding.scope].name}.{name}".removeprefix(".")
+        qualified = f"{self.scope(member.owner).name}.{name}".removeprefix(".")
         definition = binding.definition or Definition(name, qualified, "value", binding.line, binding.line)
         return Declaration(path, name, replace(binding, definition=definition))
 
@@ -123,8 +125,8 @@ class Codebase:
         """Keep the fields of named types, without duplicates."""
         fields: dict[SymbolKey, Declaration] = {}
         for candidate in candidates:
-            path, name, binding = candidate
-            owner = self.facts(path).scopes[binding.scope]
+            _, name, binding = candidate
+            owner = self.scope(candidate.owner)
             if owner.kind == "type" and owner.name and binding.kind == "variable" and name.isidentifier():
                 fields.setdefault(candidate.key, self.as_symbol(candidate))
         return list(fields.values())
@@ -169,11 +171,12 @@ class CodeVersion(NamedTuple):
         return SourceText(self.language, self.text)
 
 
-class OverlayCodebase(Codebase):
+class OverlayFactStore(FactStore):
     """The indexed files with some replaced by other versions, such as the ones before an edit."""
 
-    def __init__(self, index: IndexSnapshot, versions: Mapping[str, CodeVersion]) -> None:
-        super().__init__(index)
+    def __init__(self, saved: FactStore, versions: Mapping[str, CodeVersion]) -> None:
+        super().__init__(saved._index)
+        self._saved = saved
         self._versions = versions
         self._facts = {path: version.facts for path, version in versions.items()}
 
@@ -196,11 +199,11 @@ class OverlayCodebase(Codebase):
         return sorted({*super().files_containing(word, family), *replaced})
 
     def _definitions_named(self, name: str) -> list[tuple[str, Definition]]:
-        indexed = super()._definitions_named(name)
         found = [
             (path, definition)
-            for path, definition in indexed
-            if path not in self._versions or definition.kind == "extension"  # Facts do not bind extensions.
+            for path, definition in self._saved.definitions_named(name)
+            # Facts do not bind extensions.
+            if path not in self._versions or (definition.kind == "extension" and self.exists(path))
         ]
         for path, version in self._versions.items():
             bindings = version.facts.bindings.get(name, [])
