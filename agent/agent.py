@@ -134,7 +134,7 @@ class Agent:
             await self._ensure_connected()
         if self.connection is None:
             return await index.ask(context_request(prompt, self.conversation, self.settings.budget))
-        builder = self.session.message_builder(self.connection.tracker, index, emit=lambda event: None)
+        builder = self.session.new_message_builder(self.connection.tracker, index, emit=lambda event: None)
         return await builder.preview(prompt)
 
     async def aclose(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
-from agent.conversation.checklist import PlanStep
+from agent.conversation.checklist import ChecklistStep
 from agent.permissions.effects import Effect, TextChange
 from indexer import protocol
 from indexer.protocol import CodeContext
@@ -144,11 +144,11 @@ class ToolResult(Event):
 
 
 @dataclass
-class Plan(Event):
+class ChecklistUpdated(Event):
     """The model's whole checklist, after an update."""
 
     type = "plan"
-    steps: list[PlanStep]
+    steps: list[ChecklistStep]
 
 
 @dataclass

@@ -42,7 +42,7 @@ from agent.session import ModelConnection, Session
 from agent.skills.library import SKILL_FILE
 from agent.skills.loading import UseSkill
 from agent.tools.arguments import parse_json_object
-from agent.tools.base import Result, safe_tool_name
+from agent.tools.base import ToolOutcome, safe_tool_name
 from agent.undo.recorder import UndoRecorder
 from indexer.common.errors import McError, UsageError
 from indexer.common.passages import code_fence
@@ -74,34 +74,36 @@ class Turn:
         self.emit = emit
         self.inbox = inbox
         self.meter = UsageMeter(session.bill, Usage(cost=0.0 if connection.has_price else None))
-        self.recorder = subagent.recorder if subagent else session.recorder(prompt.question, emit)
+        self.recorder = subagent.recorder if subagent else session.new_recorder(prompt.question, emit)
         self._prompt = prompt
-        self._subagent = subagent
+        self._subagent_hooks = subagent
         self._conversation = session.conversation
         self._model = connection.model
         self._window = connection.window
         self._tracker = connection.tracker
 
         index = self._index = AsyncIndex.for_turn(session.root, emit)
-        edit_checks = session.edit_checks(subagent.route_finding if subagent else None)
-        self._message_builder = session.message_builder(self._tracker, index, emit)
+        edit_checks = session.new_edit_checks(subagent.route_finding if subagent else None)
+        self._message_builder = session.new_message_builder(self._tracker, index, emit)
         self._compactor = Compactor(
             self._conversation, self._window, self._model, self.meter, session.mask, emit
         )
-        self._executor = session.executor(connection.toolset, self.recorder, index, emit)
-        self._checks = CheckRunner(edit_checks, self._tracker, session.mask, emit)
+        self._executor = session.new_executor(connection.toolset, self.recorder, index, emit)
+        self._edit_checks = CheckRunner(edit_checks, self._tracker, session.mask, emit)
         self._repeats = RepeatDetector()
 
         self._answer = ""
         self._changed_files: list[str] = []
         self._unparsed_calls = 0  # Consecutive replies that held a tool call as plain text.
-        self._failed_checks = 0
-        self._changes_at_last_check = 0
+        self._check_command_failures = 0
+        self._changes_at_last_pass = 0  # The undo recorder's count when `--check` last passed.
 
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
-        await self._add_search_terms()
+        self._prompt = await self.connection.search_terms.add_terms(
+            self._prompt, self._conversation, self._index, self.meter, self.emit
+        )
         await self._message_builder.add_request(self._prompt)
         self._tell_model_of_folder()
         for _ in range(settings.max_steps):
@@ -115,13 +117,13 @@ class Turn:
                 if reason := self._repeats.stuck_reason():
                     return "stuck", reason
             elif await self._try_to_finish(reply):
-                _raise_if_tools_were_lost(reply)
+                _raise_if_tools_rejected(reply)
                 return "complete", ""
-            elif self._failed_checks > _MAX_CHECK_RETRIES:
+            elif self._check_command_failures > _MAX_CHECK_RETRIES:
                 reason = f"`{settings.check}` still fails after {_MAX_CHECK_RETRIES} tries to fix it."
                 return "check_failed", reason
         reason = f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
-        return "check_failed" if self._failed_checks else "max_steps", reason
+        return "check_failed" if self._check_command_failures else "max_steps", reason
 
     async def run(self) -> Done:
         """Run the loop and return how it ended. The conversation is saved, even if the task is cancelled."""
@@ -140,17 +142,11 @@ class Turn:
             self._close()
         return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
-    async def _add_search_terms(self) -> None:
-        """If the request is in plain words, ask a model what to search for."""
-        self._prompt = await self.connection.search_terms.add_terms(
-            self._prompt, self._conversation, self._index, self.meter, self.emit
-        )
-
     # Before each model call.
 
     def _add_subagent_messages(self) -> None:
         """In a subagent's turn, add the messages that the other subagents have sent."""
-        for message in self._subagent.take_messages() if self._subagent else ():
+        for message in self._subagent_hooks.take_messages() if self._subagent_hooks else ():
             if not isinstance(self._conversation.messages[-1], InputMessage):
                 self._conversation.messages.append(UserMessage([]))
             part = NoticePart("", placeholder=truncate_middle(message.text, _MESSAGE_PLACEHOLDER_BYTES))
@@ -197,7 +193,7 @@ class Turn:
         with ExitStack() as rollback:
             reply = await self._send_until_it_fits(rollback)
             rollback.pop_all()
-        self._tracker.confirm_delivery()
+        self._tracker.mark_seen_by_model()
         self._window.calibrate(self._conversation.messages, reply.usage.input_tokens)
         self._save_reply(reply.message)
         self._answer = reply.message.content
@@ -238,9 +234,9 @@ class Turn:
     async def _build_request(self) -> ModelRequest:
         self.meter.check_cost_limit()
         await self.session.refresh_secrets()
-        self._tracker.report_changes()
+        self._tracker.add_file_change_notices()
         if compacted := await self._compactor.compact_if_full():
-            self._tracker.report_changes()  # Files may have changed while the summary was written.
+            self._tracker.add_file_change_notices()  # Files may have changed while the summary was written.
             await self._compactor.compact_if_full()
             self.emit(Notice(compacted))
         for warning in self._tracker.take_warnings():
@@ -274,14 +270,14 @@ class Turn:
         self._repeats.start_step()
         save_result = partial(self._save_result, reply)
         await self._executor.run_calls(reply.message.calls, self._window.result_limit, save_result)
-        await self._checks.check_step()
+        await self._edit_checks.check_step()
 
-    def _save_result(self, reply: ModelReply, call: CallPart, result: Result) -> None:
+    def _save_result(self, reply: ModelReply, call: CallPart, result: ToolOutcome) -> None:
         message = ToolMessage([], call.id)
         self._conversation.messages.append(message)
         part = ResultPart(result.text, _placeholder_for(call, result), failed=result.failed)
         self._tracker.add(message, part, result.quotes, result.revision)
-        self._checks.record_result(part, result)
+        self._edit_checks.record_result(part, result)
         for image in result.images:
             message.add(image)
         if result.failed and not result.skipped and reply.cut_off:
@@ -297,10 +293,10 @@ class Turn:
         _raise_if_incomplete(reply)
         if self._reject_unparsed_call() or self.inbox.has_steering:
             return False
-        if late_findings := await self._checks.check_answer():
+        if late_findings := await self._edit_checks.collect_late_findings():
             self._conversation.messages.append(UserMessage([late_findings]))
             return False
-        if self._subagent and await self._subagent.report_and_wait(self._answer):
+        if self._subagent_hooks and await self._subagent_hooks.report_and_wait(self._answer):
             return False
         return await self._passes_check_command()
 
@@ -325,36 +321,36 @@ class Turn:
         if self.session.modes.current == "plan":
             return True
         command = self.session.settings.check
-        if command and self._conversation.unchecked:
+        if command and self._conversation.needs_check_command:
             limit = self._window.result_limit
             result = await self._executor.run_internal_call(CheckCommand(), {"command": command}, limit)
             if result.failed:
-                self._failed_checks += 1
+                self._check_command_failures += 1
                 message = UserMessage([])
                 self._conversation.messages.append(message)
                 output = ResultPart(code_fence(result.text), prompts.CHECK_OUTPUT_DROPPED)
                 self._tracker.add(message, output, result.quotes)
                 message.add_notice(prompts.CHECK_FAILED.format(command=command))
                 return False
-        self._conversation.unchecked = False
-        self._changes_at_last_check = self.recorder.change_count
+        self._conversation.needs_check_command = False
+        self._changes_at_last_pass = self.recorder.change_count
         return True
 
     # Ending the turn.
 
     def save(self) -> None:
-        if self.recorder.change_count > self._changes_at_last_check:
-            self._conversation.unchecked = True
+        if self.recorder.change_count > self._changes_at_last_pass:
+            self._conversation.needs_check_command = True
         self.session.save()
 
     def _close(self) -> None:
         """Save the conversation in a state that can be resumed, and finish the undo record."""
-        self._checks.close()
+        self._edit_checks.close()
         try:
             self._conversation.close_interrupted_calls()
             self.save()
         finally:
-            if not self._subagent:
+            if not self._subagent_hooks:
                 self._changed_files = self.recorder.close()
 
     def done_event(self, stop_reason: StopReason) -> Done:
@@ -382,15 +378,13 @@ class SubagentHooks(Protocol):
 
 def _raise_if_incomplete(reply: ModelReply) -> None:
     if reply.finish_reason == "refused":
-        raise IncompleteReplyError(
-            "The provider's filter stopped the model's reply. Word the request differently.",
-            reply.finish_reason,
-        )
+        message = "The provider's filter stopped the model's reply. Word the request differently."
+        raise IncompleteReplyError(message, reply.finish_reason)
     if reply.cut_off:
         raise IncompleteReplyError("The model's reply was cut off. Ask it to go on.", reply.finish_reason)
 
 
-def _raise_if_tools_were_lost(reply: ModelReply) -> None:
+def _raise_if_tools_rejected(reply: ModelReply) -> None:
     if reply.has_lost_tools:
         raise IncompleteReplyError(
             "The server rejected the tools, so the model could not read, edit or run anything. "
@@ -414,7 +408,7 @@ def _loads_instructions(call: CallPart) -> bool:
     return bool(arguments.get("name")) and arguments.get("file") in (None, "", SKILL_FILE)
 
 
-def _placeholder_for(call: CallPart, result: Result) -> str:
+def _placeholder_for(call: CallPart, result: ToolOutcome) -> str:
     """Return the text that replaces a result when compaction drops it."""
     if call.name == UseSkill.name and not result.failed and _loads_instructions(call):
         return prompts.SKILL_DROPPED  # Compaction recognizes a skill by this, and keeps it while it can.
@@ -423,6 +417,6 @@ def _placeholder_for(call: CallPart, result: Result) -> str:
     if not result.quotes:
         tail = result.text[-_RESULT_TAIL_CHARACTERS:].partition("\n")[2]
         return prompts.RESULT_DROPPED_WITH_TAIL.format(tail=tail)
-    if result.failure_folder:
+    if result.failed_command_cwd:
         return prompts.FAILED_RESULT_DROPPED.format(summary=result.summary)
     return prompts.RESULT_DROPPED

@@ -35,7 +35,7 @@ from agent.permissions.policy import Policy
 from agent.skills.library import SkillLibrary
 from agent.skills.loading import skills_extension
 from agent.tasks import run_in_daemon_thread
-from agent.tools.base import AnyTool, WriteRestriction
+from agent.tools.base import WriteRestriction
 from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
 from agent.tools.toolset import BUILTIN_TOOLS, Toolset
@@ -79,7 +79,7 @@ class Session:
     folder: str  # The user's working directory, relative to the root. Empty for the root itself.
     warnings: Sequence[str] = ()  # A front end shows these before the first turn.
     bill: Bill = field(default_factory=Bill)
-    started_in_sandbox: bool = False  # The state at the start, which the command tool's description keeps.
+    started_in_sandbox: bool = False  # The command tool's description says so, even after a mode change.
     is_persistent: bool = True  # Subagents and reviews are not written to disk.
     write_restriction: WriteRestriction | None = None  # The paths that a subagent may change.
 
@@ -90,14 +90,13 @@ class Session:
         settings: Settings,
         policy: Policy,
         read_only: bool = False,
-        more_tools: Sequence[AnyTool] = (),
         folder: str = "",
         auto: bool = False,
         plan: bool = False,
         max_cost: float | None = None,
         command_folder: str = "",
         editor_servers: Sequence[McpServerConfig] = (),
-        start_servers: bool = True,
+        start_mcp_servers: bool = True,
     ) -> "Session":
         """Create a session. With `auto`, commands run in a sandbox, and need no approval inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
@@ -112,7 +111,7 @@ class Session:
         modes.after_plan = modes.current
         if plan:
             modes.switch("plan")
-        tools = [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed), *more_tools]
+        tools = [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed)]
         return cls(
             conversation=conversation,
             settings=settings,
@@ -123,7 +122,7 @@ class Session:
             reads=ReadLog(workspace.files),
             jobs=Jobs(KEY_VARIABLES),
             language_servers=LanguageServerPool(workspace.root, settings),
-            mcp=McpServers(workspace, editor_servers, may_start=start_servers and not read_only),
+            mcp=McpServers(workspace, editor_servers, may_start=start_mcp_servers and not read_only),
             skills=SkillLibrary(workspace.root, settings.skill_folders),
             folder=folder,
             warnings=warnings,
@@ -174,18 +173,20 @@ class Session:
 
     # Factories for the objects that a connection or a turn uses.
 
-    def tracker(self, window: ContextWindow, warnings: Sequence[str] = ()) -> ContextTracker:
+    def new_tracker(self, window: ContextWindow, warnings: Sequence[str] = ()) -> ContextTracker:
         return ContextTracker(self.conversation, self.workspace.files, self.reads, window, warnings)
 
-    def message_builder(self, tracker: ContextTracker, index: AsyncIndex, emit: Emit) -> UserMessageBuilder:
+    def new_message_builder(
+        self, tracker: ContextTracker, index: AsyncIndex, emit: Emit
+    ) -> UserMessageBuilder:
         return UserMessageBuilder(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
 
-    def recorder(self, request: str, emit: Emit) -> UndoRecorder:
+    def new_recorder(self, request: str, emit: Emit) -> UndoRecorder:
         return UndoRecorder(
             self.workspace.tree, self.mask(request), self.conversation.id, lambda text: emit(Notice(text))
         )
 
-    def edit_checks(self, route_finding: RouteFinding | None) -> list[EditCheck]:
+    def new_edit_checks(self, route_finding: RouteFinding | None) -> list[EditCheck]:
         index = AsyncIndex(IndexClient(self.root))
         return [
             UnfinishedEdits(index, route_finding),
@@ -194,7 +195,9 @@ class Session:
             ),
         ]
 
-    def executor(self, toolset: Toolset, recorder: UndoRecorder, index: AsyncIndex, emit: Emit) -> Executor:
+    def new_executor(
+        self, toolset: Toolset, recorder: UndoRecorder, index: AsyncIndex, emit: Emit
+    ) -> Executor:
         return Executor(
             toolset,
             self.policy,
@@ -253,13 +256,13 @@ class ModelConnection:
         session.workspace.secrets.add_key(model.server.key)
         await session.refresh_secrets()
         size = usable_size(model.info.window, is_set_by_user=session.settings.context_window > 0)
-        toolset, extensions = await _load_extensions(session, size)
+        toolset, prompt_sections = await _load_skills_and_mcp(session, size)
         tool_specs = json.dumps(toolset.specs)
         tools_only = ContextWindow(size, prefix=tool_specs)
-        system_prompt, warnings = await _build_system_prompt(session, tools_only, extensions)
+        system_prompt, warnings = await _build_system_prompt(session, tools_only, prompt_sections)
         window = ContextWindow(size, system_prompt + tool_specs, model.endpoint.provider.window_advice)
         search_terms = SearchTermsWriter(model, session.settings, session.workspace.secrets)
-        return cls(model, system_prompt, toolset, window, session.tracker(window, warnings), search_terms)
+        return cls(model, system_prompt, toolset, window, session.new_tracker(window, warnings), search_terms)
 
     async def close(self) -> None:
         await self.search_terms.close()
@@ -273,7 +276,7 @@ class ModelConnection:
         """Return a connection to the same model with its own window, and `role` added to the system prompt."""
         system_prompt = f"{self.system_prompt}\n\n{session.mask(role)}"
         window = replace(self.window, prefix=system_prompt + json.dumps(toolset.specs))
-        tracker = session.tracker(window)
+        tracker = session.new_tracker(window)
         return ModelConnection(self.model, system_prompt, toolset, window, tracker, self.search_terms)
 
 
@@ -283,7 +286,7 @@ def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:
     return list(filter(None, warnings))
 
 
-async def _load_extensions(session: Session, window_size: int) -> tuple[Toolset, list[str]]:
+async def _load_skills_and_mcp(session: Session, window_size: int) -> tuple[Toolset, list[str]]:
     """Return the tools for this window with those of skills and MCP servers, and their system prompt sections."""
     toolset = session.toolset.for_window(window_size)
     window = ContextWindow(window_size, prefix=json.dumps(toolset.specs))
@@ -300,7 +303,7 @@ async def _load_extensions(session: Session, window_size: int) -> tuple[Toolset,
 
 
 async def _build_system_prompt(
-    session: Session, window: ContextWindow, extensions: list[str]
+    session: Session, window: ContextWindow, prompt_sections: list[str]
 ) -> tuple[str, list[str]]:
     """Return the system prompt, and a warning for each instruction file that was shortened or left out."""
     warnings: list[str] = []
@@ -312,7 +315,7 @@ async def _build_system_prompt(
         session.root,
         session.read_only,
         {name: fitted.text for name, fitted in instructions.items()},
-        extensions,
+        prompt_sections,
         await _cached_overview(session) if overview_fits else "",
     )
     warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]

@@ -40,7 +40,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _output_error() -> OSError | None:
-    """Return the error of writing to standard output, as when its disk is full. Python's own has no path."""
+    """Return the error of writing to standard output, as on a full disk, with the stream's name added."""
     try:
         sys.stdout.flush()
     except OSError as error:

@@ -44,7 +44,7 @@ def prepare_streams() -> None:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Pause garbage collection during imports, and then freeze what they made. This saves a tenth of a search."""
+    """Pause garbage collection during imports, then freeze what they made. A search is 10% faster for it."""
     gc.disable()
     try:
         yield

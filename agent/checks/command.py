@@ -5,7 +5,7 @@ from dataclasses import replace
 from agent.execution.jobs import wait_for_job
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from agent.tools.builtin.shell import job_result
 
 
@@ -22,7 +22,7 @@ class CheckCommand(Tool[CheckArguments]):
     effect = Effect.JOB
     label = "Check"
 
-    async def run(self, arguments: CheckArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: CheckArguments, context: ToolContext) -> ToolOutcome:
         timeout = context.settings.command_timeout
         job = context.jobs.start(arguments.command, context.files.root, context.sandbox)
         await wait_for_job(job, timeout, context.show_output, detect_background=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agent import prompts
 from agent.conversation.messages import CallPart
-from agent.tools.base import Result
+from agent.tools.base import ToolOutcome
 
 
 class _RepeatLimit(NamedTuple):
@@ -38,7 +38,7 @@ class RepeatDetector:
     def start_step(self) -> None:
         self._in_this_step.clear()
 
-    def record(self, call: CallPart, result: Result, change_count: int) -> str:
+    def record(self, call: CallPart, result: ToolOutcome, change_count: int) -> str:
         """Count a call, and return a warning for the model if it has been repeated too often."""
         if result.skipped or result.job_is_running:
             return ""

@@ -20,7 +20,7 @@ class Trigger(Enum):
     """When a check runs, which decides how long the loop waits for it."""
 
     EDIT = auto()  # After a step that edited files.
-    STEP = auto()  # After any other step.
+    STEP_WITHOUT_EDIT = auto()
     ANSWER = auto()  # Before the turn ends.
 
 

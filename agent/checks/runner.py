@@ -8,7 +8,7 @@ from agent.checks.report import EditCheck, Trigger
 from agent.context.tracker import ContextTracker
 from agent.conversation.messages import DroppablePart, Mask, NoticePart, ResultPart
 from agent.events import Emit, Notice
-from agent.tools.base import Result
+from agent.tools.base import ToolOutcome
 
 _REPORTS_FRACTION = 0.3  # Of the limit on a step's results.
 
@@ -23,7 +23,7 @@ class CheckRunner:
         self._last_result: ResultPart | None = None
         self._last_edit: ResultPart | None = None
 
-    def record_result(self, part: ResultPart, result: Result) -> None:
+    def record_result(self, part: ResultPart, result: ToolOutcome) -> None:
         self._last_result = part
         for change in [result.change] if result.change else result.subagent_edits:
             self._last_edit = part
@@ -35,10 +35,10 @@ class CheckRunner:
         if self._last_edit:
             await self._append_reports(self._last_edit, Trigger.EDIT)
         elif self._last_result:
-            await self._append_reports(self._last_result, Trigger.STEP)
+            await self._append_reports(self._last_result, Trigger.STEP_WITHOUT_EDIT)
         self._last_edit = None
 
-    async def check_answer(self) -> NoticePart | None:
+    async def collect_late_findings(self) -> NoticePart | None:
         """Wait for the checks that were too slow for their step, and return a notice if they found anything."""
         notice = NoticePart("", prompts.FINDINGS_DROPPED)
         await self._append_reports(notice, Trigger.ANSWER)

@@ -40,7 +40,7 @@ class UnfinishedEdits:
 
     async def reports(self, limit: int, trigger: Trigger) -> list[CheckReport]:
         """Return the new findings. If the index fails or times out, the edits are checked again later."""
-        if not self._needs_check or trigger is Trigger.STEP:
+        if not self._needs_check or trigger is Trigger.STEP_WITHOUT_EDIT:
             return []
         timeout = ANSWER_TIMEOUT if trigger is Trigger.ANSWER else EDIT_TIMEOUT
         request = FindUnfinishedEdits(dict(self._before))

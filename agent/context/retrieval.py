@@ -39,7 +39,7 @@ _IMAGES_FRACTION = 0.4
 _MIN_CODE_FRACTION = 0.2
 _MAX_CODE_FRACTION = 0.45
 
-_MAX_EARLIER_CHARACTERS = 20_000  # Of the conversation, against which the index judges a follow-up.
+_MAX_EARLIER_CHARACTERS = 20_000  # Of earlier text, which lets the index recognize a follow-up question.
 
 
 class _Attachments(NamedTuple):
@@ -146,7 +146,7 @@ class UserMessageBuilder:
             tokens = min(tokens, context["tokens"]) * limit // size * 9 // 10
 
     def _attach(self, prompt: UserPrompt, message: UserMessage, attachments: _Attachments) -> None:
-        self.tracker.report_changes()
+        self.tracker.add_file_change_notices()
         for image in attachments.images:
             message.add(structs.replace(image))  # A copy, because compaction may drop the message's image.
         if required := prompt.required_code:

@@ -27,7 +27,7 @@ _MAX_LISTED_FILES = 30
 
 
 class PendingChanges(NamedTuple):
-    """The effect that `report_changes` would have."""
+    """The effect that `add_file_change_notices` would have."""
 
     lines_in_context: tuple[LineRange, ...]
     notice_bytes: int
@@ -52,7 +52,7 @@ class ContextTracker:
         self._reads = reads
         self._warnings = list(warnings)
         self._shown_warnings: set[str] = set()
-        self._undelivered: list[tuple[str, Quote]] = []  # Quotes not sent yet, with their part ids.
+        self._unsent_quotes: list[tuple[str, Quote]] = []  # With their part ids.
         self._notice_bytes = 0  # Since the model's last reply.
 
     def add(
@@ -79,7 +79,7 @@ class ContextTracker:
         message.add(part)
         for quote in quotes:
             shown_lines.record(quote, part.id)
-            self._undelivered.append((part.id, quote))
+            self._unsent_quotes.append((part.id, quote))
         self._add_instructions(message, paths)
 
     def extend(self, part: DroppablePart, text: str, quotes: list[Quote]) -> None:
@@ -88,7 +88,7 @@ class ContextTracker:
         for quote in quotes:
             self.shown_lines.record(quote, part.id)
 
-    def report_changes(self) -> None:
+    def add_file_change_notices(self) -> None:
         """Add a notice to the next message for each shown file that has changed."""
         self._add_change_notices(self._conversation.last_input, self.shown_lines)
 
@@ -98,13 +98,13 @@ class ContextTracker:
         size = sum(byte_size(notice.text) for notice in self._describe_changes(changes, shown_lines))
         return PendingChanges(shown_lines.in_context(), size)
 
-    def confirm_delivery(self) -> None:
+    def mark_seen_by_model(self) -> None:
         """Mark the code that was added, and not dropped, as read. Call this after each reply of the model."""
         live_parts = self._conversation.live_parts()
-        for part_id, quote in self._undelivered:
+        for part_id, quote in self._unsent_quotes:
             if part_id in live_parts:
                 self._reads.record_quote(quote)
-        self._undelivered.clear()
+        self._unsent_quotes.clear()
         self._notice_bytes = 0
 
     def take_warnings(self) -> list[str]:

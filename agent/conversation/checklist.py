@@ -19,7 +19,7 @@ _MAX_STEP_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class PlanStep:
+class ChecklistStep:
     text: str
     status: StepStatus
 
@@ -27,7 +27,7 @@ class PlanStep:
         return f"{_MARKS[self.status]} {self.text}"
 
 
-def parse_steps(value: Any) -> list[PlanStep] | None:
+def parse_steps(value: Any) -> list[ChecklistStep] | None:
     """Parse a checklist, or return None. Steps may also be objects, as in other agents' tools."""
     if isinstance(value, str):
         value = value.splitlines()
@@ -37,7 +37,7 @@ def parse_steps(value: Any) -> list[PlanStep] | None:
     return steps if all(step.text for step in steps) else None
 
 
-def latest_checklist(conversation: Conversation) -> list[PlanStep]:
+def latest_checklist(conversation: Conversation) -> list[ChecklistStep]:
     for call in reversed(calls_in(conversation.transcript())):
         if call.name == PLAN_TOOL_NAME:
             steps = parse_steps(call.masked_arguments(lambda text: text).get("steps"))
@@ -46,7 +46,7 @@ def latest_checklist(conversation: Conversation) -> list[PlanStep]:
     return []
 
 
-def _parse_step(item: LenientJson) -> PlanStep:
+def _parse_step(item: LenientJson) -> ChecklistStep:
     text = (
         item.text
         or (item["text"] or item["step"] or item["content"] or item["title"] or item["description"]).text
@@ -59,4 +59,4 @@ def _parse_step(item: LenientJson) -> PlanStep:
         status = "completed"
     elif marker in (">", "~", "doing", "active", "current") or "progress" in marker:
         status = "in_progress"
-    return PlanStep(" ".join(match["text"].split())[:_MAX_STEP_CHARACTERS], status)
+    return ChecklistStep(" ".join(match["text"].split())[:_MAX_STEP_CHARACTERS], status)

@@ -33,13 +33,13 @@ class Utterance(NamedTuple):
 
 
 class Conversation(Struct):
-    """Everything that is saved of a conversation. The field names are keys in its file."""
+    """Everything that is saved of a conversation. A field's key in the file is its name, or an older `name=`."""
 
     root: Path
     id: str = field(default_factory=new_id)
     model: str = ""  # The model that was used last.
     updated: float = 0.0
-    unchecked: bool = False  # Files have changed since the user's check last passed.
+    needs_check_command: bool = field(default=False, name="unchecked")  # Files changed since it last passed.
     overview: str = field(default="", name="orientation")  # Saved so that the system prompt never changes.
     folder: str = ""  # The working directory that the model was last told about.
     mode: str = ""  # The mode that the model was last told about.

@@ -9,7 +9,7 @@ from agent.mcp.client import McpClient
 from agent.mcp.tools import McpArguments, McpTool, McpToolRegistry
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import Count, ToolArguments, coerce_arguments
-from agent.tools.base import AnyTool, Result, Tool, ToolContext
+from agent.tools.base import AnyTool, Tool, ToolContext, ToolOutcome
 from agent.tools.toolset import Extension
 from indexer.common.text import byte_size, pluralize, truncate_middle
 from indexer.common.words import split_words
@@ -112,7 +112,7 @@ class FindTools(Tool[FindToolsArguments]):
         )
         self._registry = registry
 
-    async def run(self, arguments: FindToolsArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: FindToolsArguments, context: ToolContext) -> ToolOutcome:
         registry = self._registry
         query = arguments.query.strip()
         names_a_starting_server = any(
@@ -134,7 +134,7 @@ class FindTools(Tool[FindToolsArguments]):
         end = arguments.offset + len(rows)
         if end < len(matches):
             notes.append(f"{len(matches) - end} more: pass offset={end}.")
-        return Result("\n".join([*rows, *notes]), pluralize(len(matches), "tool"))
+        return ToolOutcome("\n".join([*rows, *notes]), pluralize(len(matches), "tool"))
 
     def _search(self, query: str) -> list[McpTool]:
         tools = self._registry.tools
@@ -227,7 +227,7 @@ class UseTool(Tool[UseToolArguments]):
         tool, given = self._resolve(arguments)
         return tool.proposal(given, context)
 
-    async def run(self, arguments: UseToolArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: UseToolArguments, context: ToolContext) -> ToolOutcome:
         tool, given = self._resolve(arguments)
         return await tool.run(given, context)
 

@@ -20,7 +20,7 @@ from agent.mcp.schemas import portable_schema
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool, ToolContext, safe_tool_name
+from agent.tools.base import Tool, ToolContext, ToolOutcome, safe_tool_name
 from indexer.common.errors import McError
 from indexer.common.paths import real_path
 from indexer.common.text import digest, is_binary, is_json, replace_surrogates
@@ -72,7 +72,7 @@ class McpTool(Tool[McpArguments]):
         given = json.dumps(arguments.model_extra, ensure_ascii=False)
         return Proposal(self.effect, f"{self.server_name}: {self.remote_name} {given}", category=self.name)
 
-    async def run(self, arguments: McpArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: McpArguments, context: ToolContext) -> ToolOutcome:
         given = arguments.model_extra or {}
         result = await self._client.call_tool(self.remote_name, given, context.settings.command_timeout)
         return _convert_result(result, self.name)
@@ -119,14 +119,14 @@ class McpToolRegistry:
         await asyncio.gather(*(client.close() for client in self.clients))
 
 
-def _convert_result(result: types.CallToolResult, tool_name: str) -> Result:
+def _convert_result(result: types.CallToolResult, tool_name: str) -> ToolOutcome:
     contents = [_convert_block(part, tool_name) for part in result.content]
     images = [content for content in contents if isinstance(content, ImagePart)]
     lines = [content if isinstance(content, str) else "[image]" for content in contents]
     if result.structured_content is not None and not _text_covers(result.structured_content, result.content):
         lines.append(json.dumps(result.structured_content, ensure_ascii=False))
     text = "\n".join(filter(None, lines)) or "The tool returned nothing."
-    return Result(text, "failed" if result.is_error else "done", images=images, failed=result.is_error)
+    return ToolOutcome(text, "failed" if result.is_error else "done", images=images, failed=result.is_error)
 
 
 def _text_covers(structured: object, content: list[types.ContentBlock]) -> bool:

@@ -10,7 +10,7 @@ from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.skills.library import SKILL_FILE, Skill, SkillLibrary
 from agent.tools.arguments import Count, ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from agent.tools.toolset import Extension
 from indexer.common.text import byte_size, pluralize, replace_surrogates
 
@@ -43,12 +43,12 @@ class UseSkill(Tool[SkillArguments]):
     def subject(self, given: dict[str, Any]) -> str:
         return f"{given.get('name') or ''} {given.get('file') or ''}"
 
-    async def run(self, arguments: SkillArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: SkillArguments, context: ToolContext) -> ToolOutcome:
         name = arguments.name.strip().removeprefix("/")
         if not name:
             listed = self._skills.model_invocable()
             text = self._mask("\n".join(f"- {skill.name}: {skill.description}" for skill in listed))
-            return Result(
+            return ToolOutcome(
                 _paginate(text, arguments.offset, context.max_bytes), pluralize(len(listed), "skill")
             )
         skill = self._skills.all_skills.get(name)
@@ -61,7 +61,7 @@ class UseSkill(Tool[SkillArguments]):
             heading = ""
             text = skill.read_file(arguments.file)
         limit = context.max_bytes - byte_size(heading)
-        return Result(heading + _paginate(self._mask(text), arguments.offset, limit), "loaded")
+        return ToolOutcome(heading + _paginate(self._mask(text), arguments.offset, limit), "loaded")
 
     def _was_invoked(self, name: str) -> bool:
         """The model may read on in a hidden skill once the user has run it."""

@@ -21,7 +21,7 @@ from agent.subagents.messaging import LEAD, MessageBus
 from agent.subagents.ownership import PathOwners
 from agent.subagents.subagent import Subagent
 from agent.tools.arguments import ToolArguments, coerce_arguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
 from indexer.common.passages import code_fence
@@ -67,7 +67,7 @@ class Delegate(Tool[DelegateArguments]):
         tasks = LenientJson(coerce_arguments(given, self.spec()["parameters"]))["tasks"]
         return ", ".join(task["name"].text for task in tasks)
 
-    async def run(self, arguments: DelegateArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: DelegateArguments, context: ToolContext) -> ToolOutcome:
         lead = self._current_turn()
         assert lead
         tasks = _parse_tasks(arguments.tasks)
@@ -122,7 +122,7 @@ class Team:
             for task in tasks
         ]
 
-    async def run(self) -> Result:
+    async def run(self) -> ToolOutcome:
         try:
             await _wait_for_all([asyncio.create_task(subagent.run()) for subagent in self._subagents])
         finally:
@@ -136,7 +136,7 @@ class Team:
         for cited in citations.values():
             self._allow_lead_to_cite(cited)
         states = Counter(subagent.state for subagent in self._subagents)
-        return Result(
+        return ToolOutcome(
             self._report(citations) + (prompts.TEAM_GOT_STEERING if self._steering else ""),
             ", ".join(f"{number} {state}" for state, number in sorted(states.items())),
             failed=not states["done"],

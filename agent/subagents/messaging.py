@@ -10,7 +10,7 @@ from agent.conversation.quotes import QuotedText
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from indexer.common.passages import code_fence
 
 LEAD = "lead"
@@ -139,7 +139,7 @@ class SendMessage(Tool[MessageArguments]):
     def subject(self, given: dict[str, Any]) -> str:
         return f"{given.get('to', '')}: {given.get('text', '')}"
 
-    async def run(self, arguments: MessageArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: MessageArguments, context: ToolContext) -> ToolOutcome:
         to = self._resolve_recipient(arguments.to)
         text = arguments.text.strip()
         if not 0 < len(text) <= _MAX_MESSAGE_CHARACTERS:
@@ -150,12 +150,12 @@ class SendMessage(Tool[MessageArguments]):
             raise ToolError(f"{to} has failed, so the lead will get this instead. Continue without {to}.")
         if to == LEAD:
             note = " It cannot answer before then, so decide for yourself." if arguments.wait else ""
-            return Result(f"The lead will get this with the reports.{note}", "sent")
+            return ToolOutcome(f"The lead will get this with the reports.{note}", "sent")
         if not arguments.wait:
-            return Result(f"{to} gets this at its next step.", "sent")
+            return ToolOutcome(f"{to} gets this at its next step.", "sent")
         if cycle := self._bus.find_deadlock(self._sender, to):
             chain = " waits for ".join([*cycle, "you"])
-            return Result(
+            return ToolOutcome(
                 f"Sent, but waiting would deadlock: {chain}. Answer {cycle[-1]} first.", "not waiting"
             )
         return await self._wait_for_reply(to)
@@ -167,11 +167,13 @@ class SendMessage(Tool[MessageArguments]):
                 return name
         raise ToolError(f"`to` must be one of: {', '.join(others)}.")
 
-    async def _wait_for_reply(self, name: str) -> Result:
+    async def _wait_for_reply(self, name: str) -> ToolOutcome:
         reports = self._bus.mailboxes[name].reports
         earlier_reports = len(reports)
         if replies := await self._bus.wait_for_reply(self._sender, name):
-            return Result("\n".join(reply.text for reply in replies), "answered")
+            return ToolOutcome("\n".join(reply.text for reply in replies), "answered")
         if len(reports) > earlier_reports:
-            return Result(f"{name} has finished, and reports:\n{code_fence(reports[-1])}", f"{name} finished")
+            return ToolOutcome(
+                f"{name} has finished, and reports:\n{code_fence(reports[-1])}", f"{name} finished"
+            )
         raise ToolError(f"{name} failed before it answered. Continue without it.")

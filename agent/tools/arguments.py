@@ -93,9 +93,9 @@ def _explain(errors: list[ErrorDetails], properties: dict[str, Any]) -> str:
     expected = " or ".join(schema.get("enum", ())) or _TYPE_DESCRIPTIONS.get(schema.get("type"))
     bounds = error.get("ctx", {})
     is_out_of_range = bounds.get("ge") or bounds.get("le")  # A range narrower than that of `Count`.
-    return (
-        f"`{name}` must be {expected}." if expected and not is_out_of_range else f"`{name}`: {error['msg']}."
-    )
+    if expected and not is_out_of_range:
+        return f"`{name}` must be {expected}."
+    return f"`{name}`: {error['msg']}."
 
 
 def _argument_name(error: ErrorDetails) -> str:

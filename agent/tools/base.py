@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from agent.conversation.checklist import PlanStep
+from agent.conversation.checklist import ChecklistStep
 from agent.conversation.messages import ImagePart
 from agent.conversation.quotes import FileRevision, Quote
 from agent.execution.jobs import Jobs
@@ -39,7 +39,7 @@ class ToolContext:
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolOutcome:
     """The outcome of one tool call."""
 
     text: str  # For the model.
@@ -48,13 +48,11 @@ class Result:
     images: list[ImagePart] = field(default_factory=list)  # The executor scales them to fit.
     failed: bool = False
     job_is_running: bool = False  # The awaited job has not ended, so waiting again is not a repeated call.
-    failure_folder: Path | None = (
-        None  # Where a failed command ran. The executor adds the code of its errors.
-    )
+    failed_command_cwd: Path | None = None  # If set, the executor adds the code at its error locations.
     skipped: bool = False  # The call was not run, because an earlier one failed.
     change: TextChange | None = None  # An edit, unmasked, for the user.
     revision: FileRevision | None = None  # The same edit, masked, for the model.
-    checklist: list[PlanStep] | None = None
+    checklist: list[ChecklistStep] | None = None
     subagent_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
 
 
@@ -78,9 +76,8 @@ class BaseTool(ABC, Generic[Args]):
     min_window = 0  # In tokens. A model with a smaller context window is not offered the tool.
 
     def spec(self) -> ToolSpec:
-        return ToolSpec(
-            name=self.name, description=self.description, parameters=self.arguments.short_schema()
-        )
+        parameters = self.arguments.short_schema()
+        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
 
     def subject(self, raw: dict[str, Any]) -> str:
         """Return what a call acts on, for display, from its unvalidated arguments. Defaults to the first one."""
@@ -96,7 +93,7 @@ class Tool(BaseTool[Args]):
     """A tool that does its own work, after the executor has approved the call."""
 
     @abstractmethod
-    async def run(self, arguments: Args, context: ToolContext) -> Result:
+    async def run(self, arguments: Args, context: ToolContext) -> ToolOutcome:
         """Do the work. To refuse, raise a `ToolError` that says what to do instead."""
 
     def proposal(self, arguments: Args, context: ToolContext) -> Proposal:

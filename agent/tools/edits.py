@@ -8,7 +8,7 @@ from agent.conversation.quotes import Cells, FileRevision, Quote
 from agent.errors import ToolError
 from agent.permissions.effects import TextChange
 from agent.tasks import run_to_completion
-from agent.tools.base import PlannedEdit, Result
+from agent.tools.base import PlannedEdit, ToolOutcome
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
@@ -54,7 +54,9 @@ def write_edit(edit: PlannedEdit, files: Files, reads: ReadLog) -> None:
         reads.record_write(edit.path, edit.data)
 
 
-async def edit_result(edit: PlannedEdit, change: TextChange, workspace: Workspace, max_bytes: int) -> Result:
+async def edit_result(
+    edit: PlannedEdit, change: TextChange, workspace: Workspace, max_bytes: int
+) -> ToolOutcome:
     """Report a written edit, with its new syntax errors and as many new lines as fit in `max_bytes`."""
     before = _masked_cells(edit.path, edit.file.data, workspace.files)
     after = _masked_cells(edit.path, edit.data, workspace.files)
@@ -69,7 +71,7 @@ async def edit_result(edit: PlannedEdit, change: TextChange, workspace: Workspac
     text = "\n".join([heading, *listing.paragraphs, *error_lines])
     if errors:
         summary += ", syntax errors"
-    return Result(text, summary, listing.quotes, change=change, revision=revision)
+    return ToolOutcome(text, summary, listing.quotes, change=change, revision=revision)
 
 
 def _masked_cells(path: str, data: bytes | None, files: Files) -> Cells:

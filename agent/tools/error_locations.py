@@ -11,7 +11,7 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote as url_unquote
 
 from agent.conversation.quotes import Quote
-from agent.tools.base import Result
+from agent.tools.base import ToolOutcome
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer.common.passages import number_lines
@@ -66,13 +66,13 @@ class _PrintedLocation(NamedTuple):
 
 
 def add_error_excerpts(
-    result: Result, workspace: Workspace, shown: Sequence[LineRange], max_bytes: int
-) -> Result:
+    result: ToolOutcome, workspace: Workspace, shown: Sequence[LineRange], max_bytes: int
+) -> ToolOutcome:
     """Append code to an already masked result, within `max_bytes`. Lines in `shown` are not repeated."""
     budget = min(max(int(max_bytes * _EXCERPT_SHARE), max_bytes - byte_size(result.text)), _MAX_EXCERPT_BYTES)
     output = truncate_middle(result.text, max_bytes - budget)
     collector = _ExcerptCollector(output, shown, budget - byte_size(_HEADING) - 2)
-    folder = relative_folder(workspace.root, result.failure_folder or workspace.root)
+    folder = relative_folder(workspace.root, result.failed_command_cwd or workspace.root)
     locations = find_error_locations(result.text, folder, workspace.files, workspace.tree.files)
     for location in islice(locations, _MAX_LOCATIONS):
         collector.add(location, workspace.files.lines(location.path) or [])

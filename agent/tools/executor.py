@@ -13,7 +13,7 @@ from agent.context.dependency_hints import traceback_hint
 from agent.conversation.images import fit_image
 from agent.conversation.messages import CallPart, new_id
 from agent.errors import ToolError
-from agent.events import Emit, Notice, Plan, ToolApproved, ToolCalled, ToolOutput, ToolResult
+from agent.events import ChecklistUpdated, Emit, Notice, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
@@ -22,7 +22,7 @@ from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
 from agent.tasks import run_in_daemon_thread, run_to_completion
 from agent.tools.arguments import coerce_arguments, parse_json_object
-from agent.tools.base import AnyTool, EditTool, PlannedEdit, Result, Tool, ToolContext, WriteRestriction
+from agent.tools.base import AnyTool, EditTool, PlannedEdit, Tool, ToolContext, ToolOutcome, WriteRestriction
 from agent.tools.edits import edit_result, validate_edit, write_edit
 from agent.tools.error_locations import add_error_excerpts
 from agent.tools.toolset import Toolset
@@ -35,12 +35,12 @@ from indexer.common.settings import Settings
 from indexer.common.text import byte_size, replace_surrogates, truncate_middle
 from indexer.protocol import LineRange
 
-OnResult = Callable[[CallPart, Result], None]
+OnResult = Callable[[CallPart, ToolOutcome], None]
 
 _MIN_RESULT_BYTES = 400
 # These would test, commit or announce a change that is only half made.
 _SKIPPED_AFTER_FAILED_EDIT = (Effect.COMMAND, Effect.EXTERNAL, Effect.SUBAGENT)
-_SKIPPED_RESULT = Result(
+_SKIPPED_RESULT = ToolOutcome(
     "Not run, because an edit before it failed. Fix that edit, then make this call again.",
     "skipped",
     failed=True,
@@ -83,11 +83,13 @@ class Executor:
             if isinstance(tool, EditTool) and results[0].failed:
                 an_edit_failed = True
 
-    async def run_internal_call(self, tool: AnyTool, arguments: dict[str, Any], max_bytes: int) -> Result:
+    async def run_internal_call(
+        self, tool: AnyTool, arguments: dict[str, Any], max_bytes: int
+    ) -> ToolOutcome:
         """Run a call that mc makes itself, of a tool that the model is not offered."""
         call = CallPart(f"{tool.name}_{new_id()}", tool.name, json.dumps(arguments))
         executor = replace(self, toolset=Toolset([tool]))
-        results: list[Result] = []
+        results: list[ToolOutcome] = []
         await executor.run_calls([call], max_bytes, on_result=lambda _, result: results.append(result))
         return results[0]
 
@@ -105,7 +107,7 @@ class Executor:
 
     async def _run_concurrently(
         self, calls: list[CallPart], max_bytes: int, on_result: OnResult
-    ) -> list[Result]:
+    ) -> list[ToolOutcome]:
         tasks = [asyncio.create_task(self._run_call(call, max_bytes)) for call in calls]
         try:
             for call, task in zip(calls, tasks, strict=True):
@@ -119,31 +121,31 @@ class Executor:
     def _describe(self, call: CallPart) -> ToolCalled:
         return self.toolset.describe(call, self._mask)
 
-    def _deliver(self, call: CallPart, result: Result, on_result: OnResult) -> None:
+    def _deliver(self, call: CallPart, result: ToolOutcome, on_result: OnResult) -> None:
         on_result(call, result)
         self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change))
         if result.checklist is not None:
-            self.emit(Plan(result.checklist))
+            self.emit(ChecklistUpdated(result.checklist))
 
     def _mask(self, text: str) -> str:
         return self.workspace.secrets.mask(text)
 
-    async def _run_call(self, call: CallPart, max_bytes: int) -> Result:
+    async def _run_call(self, call: CallPart, max_bytes: int) -> ToolOutcome:
         """Run one call. Turn an exception into a failed result, then mask the result and fit it to size."""
         try:
             result = await self._dispatch(call, self._make_context(call, max_bytes))
         except Exception as error:
             reason = describe_error(error)
-            result = Result(f"Error: {reason}", reason.partition("\n")[0], failed=True)
+            result = ToolOutcome(f"Error: {reason}", reason.partition("\n")[0], failed=True)
         result = replace(
             result, text=self._mask(replace_surrogates(result.text)), summary=self._mask(result.summary)
         )
-        if result.failure_folder:
+        if result.failed_command_cwd:
             return await self._add_failure_context(result, max_bytes)
         images = [fit_image(image, max_bytes // len(result.images)) for image in result.images]
         return replace(result, text=truncate_middle(result.text, max_bytes), images=images)
 
-    async def _add_failure_context(self, result: Result, max_bytes: int) -> Result:
+    async def _add_failure_context(self, result: ToolOutcome, max_bytes: int) -> ToolOutcome:
         """Add the code at a failed command's error locations, and a hint if it failed in a dependency."""
         files = self.workspace.files
         hint = await run_in_daemon_thread(partial(traceback_hint, result.text, files.sources))
@@ -167,7 +169,7 @@ class Executor:
             conversation_id=self.conversation_id,
         )
 
-    async def _dispatch(self, call: CallPart, context: ToolContext) -> Result:
+    async def _dispatch(self, call: CallPart, context: ToolContext) -> ToolOutcome:
         """Find the tool, validate the arguments, and run it as its effect requires."""
         tool = self.toolset.require(call.name)
         if not tool.effect.runs_in_plan_mode:
@@ -184,11 +186,11 @@ class Executor:
             return await self._apply_edit(call, tool.plan(arguments, context), context)
         return await self._run_tool(call, tool, arguments, context)
 
-    async def _apply_edit(self, call: CallPart, edit: PlannedEdit, context: ToolContext) -> Result:
+    async def _apply_edit(self, call: CallPart, edit: PlannedEdit, context: ToolContext) -> ToolOutcome:
         if self.write_restriction:
             self.write_restriction.check_writable(edit.path)
         if edit.data == edit.file.data:
-            return Result(f"{edit.path} already has that text.", "unchanged")
+            return ToolOutcome(f"{edit.path} already has that text.", "unchanged")
         change = validate_edit(edit)
         proposal = Proposal(Effect.EDIT, edit.path, change=change, category="edits")
         if sandbox := context.sandbox:
@@ -200,7 +202,7 @@ class Executor:
 
     async def _run_tool(
         self, call: CallPart, tool: Tool[Any], arguments: Any, context: ToolContext
-    ) -> Result:
+    ) -> ToolOutcome:
         is_sandboxed = tool.effect is Effect.JOB
         if tool.effect.needs_approval:
             proposal = tool.proposal(arguments, context)
@@ -229,7 +231,7 @@ class Executor:
 
     async def _run_recorded(
         self, tool: Tool[Any], arguments: Any, context: ToolContext, is_sandboxed: bool
-    ) -> Result:
+    ) -> ToolOutcome:
         """Run a tool while recording every change to the working tree for undo."""
         sandbox = context.sandbox if is_sandboxed else None
         command = " ".join(map(str, arguments.model_dump().values()))

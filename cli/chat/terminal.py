@@ -11,7 +11,7 @@ from prompt_toolkit.completion import Completer
 from rich.console import RenderableType
 from rich.text import Text
 
-from agent.conversation.checklist import PlanStep
+from agent.conversation.checklist import ChecklistStep
 from agent.conversation.inputs import Inbox
 from cli.event_loop import cancel_on_ctrl_c
 from cli.render.plain import one_line
@@ -45,7 +45,7 @@ class PlainTerminal(Prompter):
         self.inbox = inbox
         self.screen = Screen()
         self.status = ""
-        self.checklist: list[PlanStep] = []
+        self.checklist: list[ChecklistStep] = []
         super().__init__(self.screen.clear_live)
 
     @property

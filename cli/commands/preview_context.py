@@ -22,7 +22,7 @@ def preview_context(client: IndexClient, settings: Settings, request: GetContext
     async def preview() -> CodeContext:
         folder = relative_folder(client.root, Path.cwd())
         session = Session.open(
-            Conversation(client.root), settings, Policy(), folder=folder, start_servers=False
+            Conversation(client.root), settings, Policy(), folder=folder, start_mcp_servers=False
         )
         async with aclosing(Agent(session)) as agent:
             prompt = UserPrompt(request.question, request.pins, terms=request.terms)

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 from rich.theme import Theme
 
-from agent.conversation.checklist import PlanStep, StepStatus
+from agent.conversation.checklist import ChecklistStep, StepStatus
 from cli.render.plain import escape_controls
 from indexer.common.text import truncate_middle
 
@@ -69,11 +69,11 @@ def user_message(text: str) -> Text:
     return Text.assemble("\n", ("> ", "bold cyan"), ("\n  ".join(lines), "bold"))
 
 
-def has_unfinished_steps(steps: list[PlanStep]) -> bool:
+def has_unfinished_steps(steps: list[ChecklistStep]) -> bool:
     return any(step.status != "completed" for step in steps)
 
 
-def checklist_lines(steps: list[PlanStep], limit: int | None = None) -> list[Text]:
+def checklist_lines(steps: list[ChecklistStep], limit: int | None = None) -> list[Text]:
     """Format the model's checklist. With a `limit`, start one step before the first unfinished one."""
     first_unfinished = next((index for index, step in enumerate(steps) if step.status != "completed"), 0)
     start = max(min(first_unfinished - 1, len(steps) - limit), 0) if limit else 0

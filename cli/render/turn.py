@@ -104,7 +104,7 @@ class TurnView:
                 self._call.end(event)
                 self._call = None
             # The chat shows an unfinished checklist above its input line instead.
-            case events.Plan(steps) if not (self._is_chat and has_unfinished_steps(steps)):
+            case events.ChecklistUpdated(steps) if not (self._is_chat and has_unfinished_steps(steps)):
                 for line in checklist_lines(steps):
                     self._screen.print_line(line)
             case events.Steered():

@@ -51,7 +51,7 @@ RequestContext = ServerRequestContext[Any]
 _PAGE_SIZE = 100
 _MIN_GREP_MATCHES = 10  # On a page, however many context lines each has.
 _MAX_SKIPPED_FILES = 5
-_PROPERTY_KEYS = ("type", "default", "minimum", "maximum")  # What is listed of an argument's schema.
+_PROPERTY_KEYS = ("type", "default", "minimum", "maximum")  # The keys of an argument's schema to keep.
 
 
 class McpSearchCodeQuery(SearchCodeQuery):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 from agent.agent import Agent
 from agent.conversation.history import Conversation
@@ -19,7 +20,8 @@ def make_agent(repo, policy=None, tools=(), auto=False, **settings):
     """By default it approves everything but high-risk commands. With `auto`, only what stays in the sandbox."""
     policy = policy or Policy(yes=not auto)
     settings = load_settings(repo.root, **settings)
-    return Agent(Session.open(Conversation(repo.root), settings, policy, more_tools=tools, auto=auto))
+    session = Session.open(Conversation(repo.root), settings, policy, auto=auto)
+    return Agent(replace(session, toolset=session.toolset.with_tools(tools)))
 
 
 class User:
@@ -83,7 +85,7 @@ class AgentDriver:
         self.events = []
         self._recorder = self._recorder or UndoRecorder(session.workspace.tree, "a request")
         index = AsyncIndex.for_turn(session.workspace.root, self.events.append)
-        executor = session.executor(session.toolset, self._recorder, index, self.events.append)
+        executor = session.new_executor(session.toolset, self._recorder, index, self.events.append)
 
         def keep(call, result):
             for quote in result.quotes:

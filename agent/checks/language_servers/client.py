@@ -90,7 +90,7 @@ class LspClient:
                 params = {"textDocument": {"uri": self._uri(path)}}
                 report = await self._request("textDocument/diagnostic", params)
                 return _parse_lsp_errors(report.get("items"))
-            case "tsserver":  # Its published diagnostics have no version, and no last part.
+            case "tsserver":  # Its published diagnostics have no version, and no mark that they are complete.
                 syntax_errors = await self._ask_tsserver("syntacticDiagnosticsSync", path)
                 return syntax_errors or await self._ask_tsserver("semanticDiagnosticsSync", path)
             case "push":

@@ -43,7 +43,7 @@ class _PendingEdits:
 
     old_texts: dict[str, str | None] = field(default_factory=dict)
     task: asyncio.Task[_CheckResult | None] | None = None
-    lost_a_result: bool = False  # A check finished late, and another edit made its result stale.
+    had_stale_result: bool = False  # A check finished late, and another edit made its result stale.
 
 
 class LanguageServerCheck:
@@ -66,7 +66,7 @@ class LanguageServerCheck:
         pending = self._pending.setdefault(language, _PendingEdits())
         pending.old_texts.setdefault(path, before)
         if pending.task:  # This edit may have fixed what that check finds.
-            pending.lost_a_result = pending.lost_a_result or pending.task.done()
+            pending.had_stale_result = pending.had_stale_result or pending.task.done()
             pending.task.cancel()
             pending.task = None
 
@@ -117,10 +117,10 @@ class LanguageServerCheck:
             return ANSWER_TIMEOUT
         if pending.task:  # An earlier step has already waited for it.
             return 0
-        # After a lost result, wait longer. Otherwise a series of edits would never get a slow server's errors.
-        if server.is_warm and not pending.lost_a_result:
+        # After a stale result, wait longer. Otherwise a series of edits would never get a slow server's errors.
+        if server.had_first_edit_timeout and not pending.had_stale_result:
             return EDIT_TIMEOUT
-        server.is_warm = True
+        server.had_first_edit_timeout = True
         return FIRST_EDIT_TIMEOUT
 
     def _abandon_check(self, language: str) -> None:
@@ -244,7 +244,7 @@ def _format_error(
     """Format an error's message, with its source line below it."""
     lines = workspace.files.lines(error.path) or []
     number = max(min(error.diagnostic.line + 1, len(lines)), 1)
-    message = _hide_foreign_literals(error.diagnostic.message, server.literal_quote, "\n".join(lines))
+    message = _hide_literals_not_in_file(error.diagnostic.message, server.literal_quote, "\n".join(lines))
     message = " ".join(workspace.secrets.mask(message).split())
     row = f"{error.path}:{number}: {_truncate(message, width)}"
     source = lines[number - 1].strip() if lines else ""
@@ -255,7 +255,7 @@ def _format_error(
     return f"{row}\n    {_truncate(source, width)}", quote
 
 
-def _hide_foreign_literals(message: str, quote: str, masked_file: str) -> str:
+def _hide_literals_not_in_file(message: str, quote: str, masked_file: str) -> str:
     """Hide the string literals of a message that are not visible in the file.
 
     A type such as `Literal["..."]` can spell out a password without the context that masking relies on.

@@ -89,7 +89,7 @@ class ManagedServer:
 
     def __init__(self, config: LanguageServerConfig, root: Path, readable_paths: Sequence[str]) -> None:
         self.config = config
-        self.is_warm = False  # It has had the longer timeout of a first edit.
+        self.had_first_edit_timeout = False
         self.is_unresponsive = False  # It timed out in a turn, and has not answered since.
         self._language = known_servers().languages[config.language]
         self._root = root

@@ -39,7 +39,7 @@ class LaunchPlan:
 
 
 def is_installed(server: LanguageServerConfig, root: Path) -> bool:
-    return _find_project_program(server, root) is not None
+    return _find_in_repository_or_path(server, root) is not None
 
 
 def is_trusted_repository(root: Path) -> bool:
@@ -53,7 +53,7 @@ def plan_launch(
     server: LanguageServerConfig, root: Path, may_skip_sandbox: bool, readable_paths: Sequence[str]
 ) -> LaunchPlan:
     """Plan to run a server without secrets in its environment, and by default in a read-only sandbox."""
-    program = _find_project_program(server, root)
+    program = _find_in_repository_or_path(server, root)
     if program is None:
         raise LanguageServerError("is no longer installed")
     withheld = {*KEY_VARIABLES, *secret_variables(os.environ)}
@@ -86,7 +86,7 @@ def _plan_without_repository_code(
     )
 
 
-def _find_project_program(server: LanguageServerConfig, root: Path) -> Path | None:
+def _find_in_repository_or_path(server: LanguageServerConfig, root: Path) -> Path | None:
     """Search the project's own folders, then PATH. A relative entry is resolved from the root."""
     folders = [root / folder for folder in (*_PROJECT_BIN_FOLDERS, *os.get_exec_path())]
     found = shutil.which(server.command[0], path=os.pathsep.join(map(str, folders)))

@@ -10,7 +10,7 @@ from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from agent.tools.builtin.search import (
     SourceTool,
     ask_source,
@@ -52,23 +52,21 @@ class ReadFile(SourceTool[ReadArguments]):
     def subject(self, raw: dict[str, Any]) -> str:
         return subject_in_source(f"{raw.get('path') or ''} {raw.get('symbol') or ''}", raw)
 
-    async def run(self, arguments: ReadArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: ReadArguments, context: ToolContext) -> ToolOutcome:
         files = context.files
         source, inner_path = split_source(arguments.source, arguments.path, files)
         symbol = arguments.symbol.strip()
         if not (inner_path or symbol):
             raise ToolError("Bad call: missing argument `path`. Give path, symbol or both.")
-        if (
-            source == ALL_SOURCES and inner_path
-        ):  # In a search of all sources, an unprefixed path is the repository's.
+        if source == ALL_SOURCES and inner_path:  # An unprefixed path is the repository's.
             source = ""
         if source and symbol and not os.path.splitext(inner_path)[1]:  # The path is empty, or a package name.
             return await _read_symbol(arguments, source, inner_path, context)
         inner_path = await _resolve(source, inner_path, context)
         path = _prefixed(source, inner_path)
         if is_image_name(arguments.path):
-            image = await run_in_daemon_thread(partial(image_from_bytes, files.read_bytes(path), path))
-            return Result(f"{path} is an image.", "image", images=[image])
+            image = await run_in_daemon_thread(image_from_bytes, files.read_bytes(path), path)
+            return ToolOutcome(f"{path} is an image.", "image", images=[image])
         is_folder = files.absolute_path(path).is_dir()
         if arguments.encoding and not is_folder:
             files.set_encoding(path, files.read_bytes(path), arguments.encoding)
@@ -90,7 +88,7 @@ class ListDirectory(Tool[ListArguments]):
     effect = Effect.READ
     label = "List"
 
-    async def run(self, arguments: ListArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: ListArguments, context: ToolContext) -> ToolOutcome:
         folder = context.files.root / context.files.resolve(arguments.path)
         if not folder.is_dir():
             hint = " Use read_file." if folder.exists() else ""
@@ -99,7 +97,7 @@ class ListDirectory(Tool[ListArguments]):
             entries = sorted((entry for entry in scan if entry.name != ".git"), key=lambda entry: entry.name)
         folders = [f"{entry.name}/" for entry in entries if entry.is_dir()]
         files = [entry.name for entry in entries if not entry.is_dir()]
-        return Result("\n".join(folders + files) or "The folder is empty.", f"{len(entries)} entries")
+        return ToolOutcome("\n".join(folders + files) or "The folder is empty.", f"{len(entries)} entries")
 
 
 class _NumberedLine(NamedTuple):
@@ -119,18 +117,17 @@ async def _resolve(source: str, path: str, context: ToolContext) -> str:
     if not source:
         return context.files.resolve(path)
     locate = partial(context.files.sources.locate, update=True, conversation_id=context.conversation_id)
-    source_file = await run_in_daemon_thread(partial(locate, source, path))
-    return source_file.path
+    return (await run_in_daemon_thread(locate, source, path)).path
 
 
 def _prefixed(source: str, path: str) -> str:
     return f"{source}:{path}" if source else path
 
 
-def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Result:
+def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> ToolOutcome:
     lines = _numbered_lines(path, context.files)
     if not lines:
-        return Result(f"{path} is empty.", "empty", [Quote(path, 1, [])])
+        return ToolOutcome(f"{path} is empty.", "empty", [Quote(path, 1, [])])
     start = max(arguments.start_line, 1)
     end = min(arguments.end_line or len(lines), len(lines))
     if start > end:
@@ -144,14 +141,14 @@ def _read_range(arguments: ReadArguments, path: str, context: ToolContext) -> Re
         rows.append(
             f"[{path} has {len(lines)} lines. For the rest, call read_file with start_line={last + 1}.]"
         )
-    return Result("\n".join(rows + notes), summary, quotes)
+    return ToolOutcome("\n".join(rows + notes), summary, quotes)
 
 
-async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> Result:
+async def _read_symbol(arguments: ReadArguments, source: str, path: str, context: ToolContext) -> ToolOutcome:
     """Show the first definition and any others that fit completely. List the rest."""
     request = protocol.FindDefinitions(arguments.symbol, "" if path == "." else path)
     found = await ask_source(source, request, context)
-    remainder = _from_start_line(found["definitions"], _prefixed(source, path), arguments.start_line)
+    remainder = _resume_definitions_at(found["definitions"], _prefixed(source, path), arguments.start_line)
     definitions = remainder or found["definitions"]
     if not definitions:
         hint = "" if source else await dependency_hint(arguments.symbol, context.files)
@@ -172,15 +169,12 @@ async def _read_symbol(arguments: ReadArguments, source: str, path: str, context
         else:
             omitted.append(definition)
     text = "\n".join(filter(None, [*entries, _list_omitted(omitted)]))
-    summary = (
-        format_location(definitions[0])
-        if len(definitions) == 1
-        else pluralize(len(definitions), "definition")
-    )
-    return Result(text, summary, quotes)
+    count = len(definitions)
+    summary = format_location(definitions[0]) if count == 1 else pluralize(count, "definition")
+    return ToolOutcome(text, summary, quotes)
 
 
-def _from_start_line(definitions: list[Pointer], path: str, start_line: int) -> list[Pointer]:
+def _resume_definitions_at(definitions: list[Pointer], path: str, start_line: int) -> list[Pointer]:
     """Return the rest of each definition that contains `start_line`. The default of 1 selects none."""
     return [
         {**definition, "start_line": start_line}
@@ -204,7 +198,7 @@ def _render_definition(definition: Pointer, max_bytes: int, files: Files) -> _Re
     ]
     if not positions:
         return None
-    heading = f"{format_location(definition)} {definition['symbol']}"
+    heading = _describe_definition(definition)
     notes = _file_notes(path, files)
     bytes_left = max_bytes - byte_size("".join([heading, *notes]))
     rows, quotes = _render_lines(path, lines[positions[0] - 1 : positions[-1]], bytes_left)
@@ -220,10 +214,11 @@ def _list_omitted(definitions: list[Pointer]) -> str:
     if not definitions:
         return ""
     heading = f"[{pluralize(len(definitions), 'definition')} not shown. Choose one by path or lines:]"
-    listed = definitions[:_MAX_LISTED_DEFINITIONS]
-    return "\n".join(
-        [heading, *(f"{format_location(definition)} {definition['symbol']}" for definition in listed)]
-    )
+    return "\n".join([heading, *map(_describe_definition, definitions[:_MAX_LISTED_DEFINITIONS])])
+
+
+def _describe_definition(definition: Pointer) -> str:
+    return f"{format_location(definition)} {definition['symbol']}"
 
 
 def _file_notes(path: str, files: Files) -> list[str]:

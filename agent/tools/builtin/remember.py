@@ -6,7 +6,7 @@ from agent.context.instructions import NoteScope, add_note
 from agent.errors import ToolError
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 
 _MAX_NOTE_LENGTH = 500
 
@@ -31,6 +31,6 @@ class Remember(Tool[NoteArguments]):
         proposal = Proposal(self.effect, arguments.note, location="project", category="project notes")
         return replace(proposal, sandbox="inside") if context.sandbox else proposal
 
-    async def run(self, arguments: NoteArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: NoteArguments, context: ToolContext) -> ToolOutcome:
         file = add_note(context.files.root, arguments.scope, arguments.note)
-        return Result("Remembered.", f"saved in {file}")
+        return ToolOutcome("Remembered.", f"saved in {file}")

@@ -11,7 +11,7 @@ from agent.index import AsyncIndex
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect
 from agent.tasks import run_in_daemon_thread
-from agent.tools.base import Args, Result, Tool, ToolContext
+from agent.tools.base import Args, Tool, ToolContext, ToolOutcome
 from agent.tools.queries import IndexQuery, has_context_lines
 from agent.workspace.files import Files
 from indexer import protocol
@@ -64,7 +64,7 @@ class QueryTool(SourceTool[IndexQuery]):
         self.min_window = min_window
         self.explains_sources = explains_sources
 
-    async def run(self, arguments: IndexQuery, context: ToolContext) -> Result:
+    async def run(self, arguments: IndexQuery, context: ToolContext) -> ToolOutcome:
         query = _move_path_prefix_to_source(arguments, context.files)
         result = await ask_source(query.source_name(), query.request(_PAGE_SIZE), context)
         name = query.undefined_name(result)
@@ -74,7 +74,7 @@ class QueryTool(SourceTool[IndexQuery]):
             *map(Quote.from_passage, rendered.passages),
             *_quote_matches(rendered.matches, context.files),
         ]
-        return Result(f"{rendered.text}\n{hint}" if hint else rendered.text, rendered.summary, quotes)
+        return ToolOutcome(f"{rendered.text}\n{hint}" if hint else rendered.text, rendered.summary, quotes)
 
 
 def subject_in_source(subject: str, raw: dict[str, Any]) -> str:

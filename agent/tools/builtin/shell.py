@@ -14,7 +14,7 @@ from agent.models.providers import KEY_VARIABLES
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.risk import assess_risk
 from agent.tools.arguments import Count, ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 from indexer.common.text import truncate_middle
 
 _MAX_WAIT_SECONDS = 3600
@@ -46,7 +46,7 @@ class CommandArguments(ToolArguments):
     working_directory: str = ""
     timeout: Count = 0
     background: bool = False
-    unsandboxed: SkipJsonSchema[bool] = False  # Not advertised, but the model may remember it.
+    unsandboxed: SkipJsonSchema[bool] = False  # Accepted, as an earlier turn may have had a sandbox.
 
 
 class SandboxedCommandArguments(CommandArguments):
@@ -85,14 +85,13 @@ class ExecuteCommand(Tool[CommandArguments]):
             return proposal
         return replace(proposal, sandbox="outside" if arguments.unsandboxed else "inside")
 
-    async def run(self, arguments: CommandArguments, context: ToolContext) -> Result:
-        approved = self.proposal(arguments, context)
+    async def run(self, arguments: CommandArguments, context: ToolContext) -> ToolOutcome:
+        proposal = self.proposal(arguments, context)
         sandbox = None if arguments.unsandboxed else context.sandbox
-        job = context.jobs.start(approved.subject, context.files.root / approved.location, sandbox)
+        job = context.jobs.start(proposal.subject, context.files.root / proposal.location, sandbox)
         timeout = min(arguments.timeout or context.settings.command_timeout, _MAX_WAIT_SECONDS)
-        await wait_for_job(
-            job, _BACKGROUND_WAIT_SECONDS if arguments.background else timeout, context.show_output
-        )
+        wait = _BACKGROUND_WAIT_SECONDS if arguments.background else timeout
+        await wait_for_job(job, wait, context.show_output)
         if not job.is_running() and not arguments.background:
             del context.jobs[job.id]
         return job_result(job)
@@ -124,13 +123,13 @@ class ManageJob(Tool[JobArguments]):
     def may_change_files(self, arguments: JobArguments) -> bool:
         return arguments.action == "wait"
 
-    async def run(self, arguments: JobArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: JobArguments, context: ToolContext) -> ToolOutcome:
         if arguments.action == "list":
-            return Result(_list_jobs(context.jobs) or _NO_JOBS, f"{len(context.jobs.running())} running")
+            return ToolOutcome(_list_jobs(context.jobs) or _NO_JOBS, f"{len(context.jobs.running())} running")
         job = _find_job(context.jobs, arguments.job_id)
         if arguments.action == "stop":
             await job.stop()
-            return Result(f"Job {job.id} is stopped.", "stopped")
+            return ToolOutcome(f"Job {job.id} is stopped.", "stopped")
         if arguments.action == "wait":
             await wait_for_job(job, context.settings.command_timeout, context.show_output)
             return replace(job_result(job), job_is_running=job.is_running())
@@ -149,7 +148,7 @@ def _list_jobs(jobs: Jobs) -> str:
     return "\n".join(f"{_describe_state(job)}. {truncate_middle(job.command, 200)}" for job in jobs.values())
 
 
-def job_result(job: Job, is_check: bool = False) -> Result:
+def job_result(job: Job, is_check: bool = False) -> ToolOutcome:
     """Report a job's output and state to the model."""
     is_running = job.is_running()  # Checked first, so that an ended job's output is complete.
     output = job.output.text.strip("\n") or "(no output)"
@@ -157,22 +156,22 @@ def job_result(job: Job, is_check: bool = False) -> Result:
         state = _describe_state(job)
         text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
         if job.has_private_network and job.ports():
-            return Result(f"{text}\n{_UNREACHABLE_PORT_HINT}", f"{state}, in the sandbox")
-        return Result(text, state)
+            return ToolOutcome(f"{text}\n{_UNREACHABLE_PORT_HINT}", f"{state}, in the sandbox")
+        return ToolOutcome(text, state)
     text = f"{output}\nExit code {job.exit_code}."
     summary = f"exit code {job.exit_code}"
     if denials := _sandbox_denials(job):
         text += f"\n[mc] The sandbox may have stopped this. {' '.join(denials)} {_UNSANDBOXED_HINT}"
         summary += ", in the sandbox"
-    if withheld := ", ".join(_missed_variables(job, output, is_check)):
+    if withheld := ", ".join(_relevant_withheld_variables(job, output, is_check)):
         text += (
             f"\n[mc] This ran without {withheld}, as mc withholds secrets. A test may fail or skip for that."
         )
         summary += f", without {withheld}"
     failed = job.exit_code != 0
     has_hidden_failure = _HIDES_EXIT_CODE.search(job.command) and _FAILURE_OUTPUT.search(output)
-    failure_folder = _working_directory(job) if failed or has_hidden_failure else None
-    return Result(text, summary, failed=failed, failure_folder=failure_folder)
+    failed_command_cwd = _working_directory(job) if failed or has_hidden_failure else None
+    return ToolOutcome(text, summary, failed=failed, failed_command_cwd=failed_command_cwd)
 
 
 def _describe_state(job: Job) -> str:
@@ -190,7 +189,7 @@ def _sandbox_denials(job: Job) -> list[str]:
     return job.sandbox.explain_denials(job.command, job.output.text, _working_directory(job))
 
 
-def _missed_variables(job: Job, output: str, is_check: bool) -> list[str]:
+def _relevant_withheld_variables(job: Job, output: str, is_check: bool) -> list[str]:
     """Return the withheld variables that may have changed a job's result. A check can pass silently without one."""
     words = set(re.findall(r"\w+", f"{job.command} {output}"))
     may_have_skipped = is_check or _SKIPPED_TESTS.search(output)

@@ -8,7 +8,7 @@ from agent.conversation.checklist import MAX_PLAN_STEPS, PLAN_TOOL_NAME, parse_s
 from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool, ToolContext
+from agent.tools.base import Tool, ToolContext, ToolOutcome
 
 
 class PlanArguments(ToolArguments):
@@ -29,11 +29,11 @@ class UpdatePlan(Tool[PlanArguments]):
     def subject(self, raw: dict[str, Any]) -> str:
         return ""
 
-    async def run(self, arguments: PlanArguments, context: ToolContext) -> Result:
+    async def run(self, arguments: PlanArguments, context: ToolContext) -> ToolOutcome:
         steps = parse_steps(arguments.steps)
         if steps is None:
             raise ToolError(
                 f'`steps` must be a list of up to {MAX_PLAN_STEPS} strings, such as "[>] Add the test".'
             )
         progress = f"{sum(step.status == 'completed' for step in steps)} of {len(steps)} done"
-        return Result(f"The checklist is shown: {progress}.", progress, checklist=steps)
+        return ToolOutcome(f"The checklist is shown: {progress}.", progress, checklist=steps)

@@ -81,7 +81,7 @@ class EventTranslator:
                 yield self._call_start(event)
             case events.ToolApproved():
                 yield schema.ToolCallProgress(tool_call_id=event.id, status="in_progress")
-            case events.Plan():
+            case events.ChecklistUpdated():
                 entries = [
                     schema.PlanEntry(content=step.text, priority="medium", status=step.status)
                     for step in event.steps
@@ -241,4 +241,4 @@ def replay_updates(agent: Agent, translator: EventTranslator) -> Iterator[Sessio
             elif isinstance(part, CallPart) and part.id in results:
                 yield translator.finished_call(agent.describe_call(part), results[part.id])
     if steps := latest_checklist(agent.conversation):
-        yield from translator.updates_for(events.Plan(steps))
+        yield from translator.updates_for(events.ChecklistUpdated(steps))

@@ -41,7 +41,7 @@ class Documents:
         cursor = sum(map(len, lines[: decoded.line])) + min(decoded.character, len(lines[decoded.line]) - 1)
         return EditorBuffer(path, text[:cursor], text[cursor:], is_untitled)
 
-    def unsaved_lines(self, file: Path) -> list[str] | None:
+    def editor_lines(self, file: Path) -> list[str] | None:
         """Return a file's lines in the editor, if it is open."""
         for document in self._workspace.text_documents.values():
             if (path := uri_to_path(document.uri)) and os.path.realpath(path) == str(file):

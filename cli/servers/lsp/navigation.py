@@ -92,7 +92,7 @@ class Navigator:
         if buffer.is_untitled or self._root not in file.parents:
             return None
         path = file.relative_to(self._root).as_posix()
-        row = self._row_map(path).saved_rows.get(buffer.before.count("\n"))
+        row = self._row_map(path).editor_to_saved.get(buffer.before.count("\n"))
         if row is None:
             return None
         before_name = re.sub(r"\w+$", "", buffer.before.rpartition("\n")[2])
@@ -106,7 +106,7 @@ class Navigator:
         return None
 
     def _is_definition_of(self, found: protocol.DefinitionMatch, name: str, path: str, row: int) -> bool:
-        """Reject the graph's fallback for an unresolved name: the enclosing definition, or another on the line."""
+        """Return whether `found` defines `name`. For an unresolved name, the graph returns a nearby definition."""
         own_name = found["symbol"].rpartition(".")[2]
         is_enclosing = found["path"] == path and found["start_line"] <= row + 1 <= found["end_line"]
         is_on_line = own_name in re.findall(r"\w+", self._row_map(path).saved[row])
@@ -117,7 +117,7 @@ class Navigator:
         locations = []
         for match in matches:
             rows = self._row_map(match["path"])
-            row = rows.current_rows.get(match["line"] - 1)
+            row = rows.saved_to_editor.get(match["line"] - 1)
             if row is not None and "cell" not in match:
                 line = rows.saved[match["line"] - 1]
                 start = len(line.encode()[: match.get("column", 1) - 1].decode(errors="ignore"))
@@ -132,8 +132,8 @@ class _RowMap:
 
     def __init__(self, file: Path, documents: Documents) -> None:
         self.saved = saved_lines(file)
-        self.current_rows = unchanged_line_map(self.saved, documents.unsaved_lines(file) or self.saved)
-        self.saved_rows = {new: old for old, new in self.current_rows.items()}
+        self.saved_to_editor = unchanged_line_map(self.saved, documents.editor_lines(file) or self.saved)
+        self.editor_to_saved = {new: old for old, new in self.saved_to_editor.items()}
 
 
 def _name_at_cursor(buffer: EditorBuffer) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import Result, Tool
+from agent.tools.base import Tool, ToolOutcome
 from tests.agent.models.helpers import ON_EACH_API, error, shown
 from tests.support.apis import ScriptedReply, delta, steps_in
 from tests.support.model import Events, Http
@@ -31,7 +31,7 @@ class Punch(Tool[Ticket]):
 
     async def run(self, arguments, context):
         self.runs[arguments.ticket] += 1
-        return Result(f"punched {arguments.ticket}")
+        return ToolOutcome(f"punched {arguments.ticket}")
 
 
 class FlakyServer:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.tools.base import Result
+from agent.tools.base import ToolOutcome
 from agent.tools.error_locations import add_error_excerpts, find_error_locations
 from agent.workspace.workspace import Workspace
 from indexer.protocol import LineRange
@@ -58,7 +58,7 @@ def locations(workspace, output, folder=""):
 
 
 def with_excerpts(workspace, output, shown=(), limit=8000):
-    return add_error_excerpts(Result(output, failure_folder=workspace.root), workspace, shown, limit)
+    return add_error_excerpts(ToolOutcome(output, failed_command_cwd=workspace.root), workspace, shown, limit)
 
 
 def test_each_programs_locations_are_found(workspace):

@@ -5,7 +5,7 @@ import pytest
 from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import EditTool, PlannedEdit, Result, Tool
+from agent.tools.base import EditTool, PlannedEdit, Tool, ToolOutcome
 from agent.undo.commands import undo_last_turn
 from agent.workspace.textfile import TextFile
 from indexer.common.secrets.masking import MASK
@@ -79,7 +79,7 @@ def test_read_only_calls_run_together_and_keep_their_order(model, start_agent):
 
         async def run(self, arguments, context):
             await asyncio.wait_for(both_running.wait(), 60)
-            return Result(arguments.name)
+            return ToolOutcome(arguments.name)
 
     model.says([call("meet", name="first"), call("meet", name="second")], "Done.")
     start_agent(tools=[Meet()]).ask("go")
@@ -153,7 +153,7 @@ class Generate(Tool):
         (context.files.root / arguments.path).write_text("generated")
         (context.files.root / ".env").write_text(f"DB_PASSWORD={PASSWORD}")
         context.show_output(TOKEN)
-        return Result(f"It made {PASSWORD}.", TOKEN)
+        return ToolOutcome(f"It made {PASSWORD}.", TOKEN)
 
 
 class Shout(EditTool):
