@@ -2,8 +2,9 @@
 
 Each connection to the folder's Unix socket carries one request, as lines of JSON. The client sends
 {"client", "operation", "arguments"}. The service sends any number of {"progress"}, {"notice"} and
-{"changed"}, then one of {"result"}, {"error", "usage"} and {"retry"}. Different builds of mc recognize
-each other through these keys, so they must not change. Requests and results may change freely.
+{"changed"}, then one of {"result"}, {"error", "usage"} and {"retry"}. "usage" is true for a `UsageError`.
+Different builds of mc recognize each other through these keys, so they must not change. Requests and
+results may change freely.
 
 Several machines can share a home folder. A root's index is in the folder `index`, or in `index-2`,
 `index-3` and so on while other machines hold the locks of the earlier ones. Locks decide this, not host

@@ -100,7 +100,7 @@ class InlineCompleter:
             return ""
         model = await self._connect(settings)
         await self._secrets.refresh()
-        sendable = self._prepare_buffer(buffer)
+        sendable = self._mask_if_sendable(buffer)
         if not sendable:
             return ""
         signatures = await self._fetch_signatures(sendable, settings)
@@ -113,7 +113,7 @@ class InlineCompleter:
         self._last_suggestion = (buffer, suggestion)
         return suggestion
 
-    def _prepare_buffer(self, buffer: EditorBuffer) -> EditorBuffer | None:
+    def _mask_if_sendable(self, buffer: EditorBuffer) -> EditorBuffer | None:
         path = buffer.path if buffer.is_untitled else sendable_path(self._tree, buffer.path)
         return replace(buffer, path=path).masked(self._secrets.masker) if path else None
 

@@ -15,6 +15,7 @@ from indexer.protocol import FileSignatures, FindLikelyCalls
 
 _PROMPT_BYTES = 5200  # Under 2,000 tokens for code with more than 2.6 bytes per token.
 _SIGNATURES_BYTES = 3000
+_MIN_PREFIX_BYTES = 600
 _SUFFIX_BYTES = 600
 _INDEX_TIMEOUT = 0.5  # Seconds.
 
@@ -53,7 +54,7 @@ def _first_lines(text: str, size: int) -> str:
 
 
 def _last_lines(text: str, size: int) -> str:
-    size = max(size, _SUFFIX_BYTES)
+    size = max(size, _MIN_PREFIX_BYTES)
     kept = text[-size:].encode()[-size:].decode(errors="ignore")
     return kept if kept == text else kept.partition("\n")[2] or kept
 

@@ -68,12 +68,9 @@ class ChatParser(ReplyParser):
                 self.finish_reason = parse_finish_reason(reason, choice["error"], has_calls=bool(self._calls))
 
     def parts(self) -> list[OutputPart]:
-        parts: list[OutputPart] = []
-        if self._reasoning:
-            parts.append(ReasoningPart(self._reasoning))
-        if self._text:
-            parts.append(TextPart(self._text))
-        return [*parts, *self._calls]
+        reasoning = [ReasoningPart(self._reasoning)] if self._reasoning else []
+        text = [TextPart(self._text)] if self._text else []
+        return [*reasoning, *text, *self._calls]
 
     def _add_content(self, content: LenientJson) -> Iterator[Delta]:
         """Add content, which is a string or a list of typed parts."""
@@ -214,9 +211,9 @@ class ChatAdapter(ApiAdapter):
             return {}
         if effort == "none" and self._provider.no_thinking_fields:
             return self._provider.no_thinking_fields
-        return (
-            {"reasoning": {"effort": effort}} if self._provider.nests_effort else {"reasoning_effort": effort}
-        )
+        if self._provider.nests_effort:
+            return {"reasoning": {"effort": effort}}
+        return {"reasoning_effort": effort}
 
     def _encode_messages(self, messages: list[Message]) -> list[Json]:
         encoded: list[Json] = []
@@ -224,9 +221,7 @@ class ChatAdapter(ApiAdapter):
             if is_input:
                 encoded += _encode_inputs([message for message in group if isinstance(message, InputMessage)])
             else:
-                encoded += [
-                    self._encode_reply(message) for message in group if isinstance(message, ModelMessage)
-                ]
+                encoded += [self._encode_reply(reply) for reply in group if isinstance(reply, ModelMessage)]
         return encoded
 
     def _encode_reply(self, message: ModelMessage) -> Json:
@@ -239,9 +234,8 @@ class ChatAdapter(ApiAdapter):
         if message.calls:
             encoded["content"] = message.content or None
             is_signed = any(call.vendor_fields for call in message.calls)  # Gemini signs only the first call.
-            extra = (
-                _PLACEHOLDER_SIGNATURE if self._provider.requires_thought_signature and not is_signed else {}
-            )
+            needs_signature = self._provider.requires_thought_signature and not is_signed
+            extra = _PLACEHOLDER_SIGNATURE if needs_signature else {}
             encoded["tool_calls"] = [_encode_call(call) | extra for call in message.calls]
         return encoded
 
@@ -273,7 +267,5 @@ def _encode_inputs(messages: list[InputMessage]) -> list[Json]:
 def _encode_content(text: str, images: list[ImagePart]) -> str | list[Json]:
     if not images:
         return text
-    return [
-        *({"type": "image_url", "image_url": {"url": data_url(image)}} for image in images),
-        *as_content_parts(text),
-    ]
+    image_parts = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
+    return [*image_parts, *as_content_parts(text)]

@@ -58,9 +58,8 @@ class MessagesParser(ReplyParser):
             case "message_delta":
                 self._update_usage(event["usage"])
                 if reason := event["delta"]["stop_reason"].text:
-                    self.finish_reason = parse_finish_reason(
-                        reason, has_calls=any(isinstance(part, CallPart) for part in self._parts)
-                    )
+                    has_calls = any(isinstance(part, CallPart) for part in self._parts)
+                    self.finish_reason = parse_finish_reason(reason, has_calls=has_calls)
             case "message_stop":
                 self.feed_done()
             case "message":
@@ -181,12 +180,8 @@ def _reply_blocks(message: ModelMessage) -> Iterator[Json]:
             case TextPart() if part.text.strip():  # The server rejects a blank block.
                 yield {"type": "text", "text": part.text}
             case CallPart():
-                yield {
-                    "type": "tool_use",
-                    "id": part.id,
-                    "name": part.name,
-                    "input": json.loads(part.arguments),
-                }
+                arguments = json.loads(part.arguments)
+                yield {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
 
 
 def _thinking_fields(model: str, options: RequestOptions) -> Json:
@@ -196,10 +191,9 @@ def _thinking_fields(model: str, options: RequestOptions) -> Json:
         return {"thinking": {"type": "disabled"}}
     if (effort or _THINKS_BY_DEFAULT.search(model)) and options.try_option("adaptive_thinking"):
         display = {"display": "summarized"} if options.try_option("summary") else {}
-        return {"thinking": {"type": "adaptive", **display}} | (
-            {"output_config": {"effort": effort}} if effort else {}
-        )
+        config = {"output_config": {"effort": effort}} if effort else {}
+        return {"thinking": {"type": "adaptive", **display}, **config}
     budget = min(_THINKING_BUDGETS.get(effort, 0), options.output_limit // 2)
-    return (
-        {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _MIN_THINKING_BUDGET else {}
-    )
+    if budget < _MIN_THINKING_BUDGET:
+        return {}
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}}

@@ -78,12 +78,8 @@ class ResponsesParser(ReplyParser):
             raise ErrorResponse(body=response["error"].value or "the reply failed")
         if len(list(response["output"])) > len(self._items):
             self._items = list(response["output"])
-        if status == "incomplete":
-            self.finish_reason = parse_finish_reason(
-                response["incomplete_details"]["reason"].text or "length"
-            )
-        else:
-            self.finish_reason = "complete"
+        reason = response["incomplete_details"]["reason"].text or "length"
+        self.finish_reason = parse_finish_reason(reason) if status == "incomplete" else "complete"
 
 
 class ResponsesAdapter(ApiAdapter):
@@ -96,13 +92,8 @@ class ResponsesAdapter(ApiAdapter):
         return stream.response
 
     def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        body: Json = {
-            "model": self._endpoint.model,
-            "instructions": request.system,
-            "input": [
-                item for message in request.messages for item in self._encode_message(message, options)
-            ],
-        }
+        items = [item for message in request.messages for item in _encode_message(message, options)]
+        body: Json = {"model": self._endpoint.model, "instructions": request.system, "input": items}
         if request.tools:
             # Strict mode is the default here, and it would make every optional argument required.
             strict = {"strict": False} if options.try_option("strict") else {}
@@ -121,18 +112,15 @@ class ResponsesAdapter(ApiAdapter):
             body.setdefault("reasoning", {})["summary"] = "auto"
         return body | cache_key_field(request, options)
 
-    def _encode_message(self, message: Message, options: RequestOptions) -> Iterator[Json]:
-        match message:
-            case UserMessage():
-                yield {"role": "user", "content": _encode_content(message)}
-            case ToolMessage():
-                yield {
-                    "type": "function_call_output",
-                    "call_id": message.call_id,
-                    "output": _encode_content(message),
-                }
-            case ModelMessage():
-                yield from _encode_reply(message, options)
+
+def _encode_message(message: Message, options: RequestOptions) -> Iterator[Json]:
+    match message:
+        case UserMessage():
+            yield {"role": "user", "content": _encode_content(message)}
+        case ToolMessage(call_id=call_id):
+            yield {"type": "function_call_output", "call_id": call_id, "output": _encode_content(message)}
+        case ModelMessage():
+            yield from _encode_reply(message, options)
 
 
 def _encode_content(message: InputMessage) -> str | list[Json]:
@@ -152,13 +140,8 @@ def _encode_reply(message: ModelMessage, options: RequestOptions) -> Iterator[Js
             case TextPart() if part.text:
                 phase = {"phase": part.phase} if part.phase and options.try_option("phase") else {}
                 yield {"type": "message", "role": "assistant", "content": part.text, **phase}
-            case CallPart():
-                yield {
-                    "type": "function_call",
-                    "call_id": part.id,
-                    "name": part.name,
-                    "arguments": part.arguments,
-                }
+            case CallPart(id=call_id, name=name, arguments=arguments):
+                yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
 
 
 def _parse_item(item: LenientJson) -> Iterator[OutputPart]:

@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 _OLLAMA_DEFAULT_WINDOW = 4096
 _OLLAMA_LOAD_TIMEOUT = 300  # Seconds.
 _LIST_TIMEOUT = 10  # Seconds.
-_ROUTING_SUFFIX = re.compile(
-    r"(:(nitro|floor|exacto|online))+$", re.I
-)  # OpenRouter's. The model is the same.
+_ROUTING_SUFFIX = re.compile(r"(:(nitro|floor|exacto|online))+$", re.I)  # OpenRouter's, for the same model.
 _NON_CHAT_MODEL = re.compile(
     r"embed|rerank|tts|whisper|transcribe|audio|realtime|\blive\b|image|dall-e|moderation|sora|veo|"
     r"^(text|davinci|babbage|curie|ada|ft|claude-v1)\b"
@@ -60,9 +58,8 @@ async def load_model_info(server: ModelServer, settings: Settings) -> ModelInfo:
     configured_prices = _configured_prices(endpoint, settings)
     probed = await asyncio.gather(*(_run_probe(name, server) for name in server.provider.probes))
     reported = reduce(ModelInfo.with_defaults, probed, ModelInfo())
-    known = reported.with_defaults(
-        await run_in_daemon_thread(partial(_look_up, endpoint, reported.is_self_hosted))
-    )
+    in_catalog = await run_in_daemon_thread(partial(_look_up, endpoint, reported.is_self_hosted))
+    known = reported.with_defaults(in_catalog)
     limits = [window for window in (reported.window, settings.context_window) if window]
     info = known._replace(
         window=min(limits, default=known.window or known.default_window or server.provider.default_window),
@@ -159,10 +156,8 @@ def _look_up(endpoint: Endpoint, is_self_hosted: bool) -> ModelInfo:
     for provider, model in _catalog_matches(endpoint, is_self_hosted):
         price = partial(_catalog_cost, provider, model)
         is_priced = price(Usage(input_tokens=1000)) > 0 or endpoint.model.endswith(":free")
-        return ModelInfo(
-            window=model.context_window or _openrouter_window(provider, model),
-            price=price if is_priced else None,
-        )
+        window = model.context_window or _openrouter_window(provider, model)
+        return ModelInfo(window=window, price=price if is_priced else None)
     return ModelInfo()
 
 
@@ -221,14 +216,9 @@ async def _probe_llamacpp(server: ModelServer) -> ModelInfo:
     query = {"model": server.endpoint.model} if may_be_router else {}
     properties = await server.fetch_json(f"{server.provider.api_root}/props", None, 3, **query)
     window = properties["default_generation_settings"]["n_ctx"].count
-    return ModelInfo(
-        window=window,
-        unsupported=_unsupported(
-            tools=properties["chat_template_caps"]["supports_tools"].value,
-            images=properties["modalities"]["vision"].value,
-        ),
-        is_self_hosted=window > 0,
-    )
+    tools = properties["chat_template_caps"]["supports_tools"].value
+    unsupported = _unsupported(tools=tools, images=properties["modalities"]["vision"].value)
+    return ModelInfo(window=window, unsupported=unsupported, is_self_hosted=window > 0)
 
 
 async def _probe_model_list(server: ModelServer) -> ModelInfo:
@@ -282,11 +272,8 @@ async def _probe_ollama(server: ModelServer) -> ModelInfo:
     with suppress(ModelError):
         details = await server.fetch_json(f"{api}/show", {"model": name})
     capabilities = details["capabilities"]
-    info = ModelInfo(
-        unsupported=_unsupported(
-            tools=_supports(capabilities, "tools"), images=_supports(capabilities, "vision")
-        )
-    )
+    tools, images = (_supports(capabilities, feature) for feature in ("tools", "vision"))
+    info = ModelInfo(unsupported=_unsupported(tools=tools, images=images))
     if details["remote_host"] or re.search(r"[:-]cloud$", name) or "models" not in running.fields:
         # A remote model runs with the full window that it was trained for.
         metadata = details["model_info"]

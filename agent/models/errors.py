@@ -106,9 +106,8 @@ class ErrorResponse(Exception):
         if seconds := headers["retry-after"].number:
             return seconds
         with suppress(ValueError):
-            return max(
-                parsedate_to_datetime(headers["retry-after"].text).timestamp() - self._server_time(), 0
-            )
+            retry_at = parsedate_to_datetime(headers["retry-after"].text).timestamp()
+            return max(retry_at - self._server_time(), 0)
         if found := re.search(r"retry_after_ms: (\d+)", self.text):
             return int(found[1]) / 1000
         found = _RETRY_HINT.search(self.text)
@@ -170,6 +169,10 @@ def classify_error(response: ErrorResponse, endpoint: Endpoint) -> ModelError:
     return error_type(f"{endpoint.address} refused the request{status}: {response.summary}.")
 
 
+def rejects_key(status: int | None, text: str) -> bool:
+    return status == 401 or (status in (400, 403) and bool(re.search("API.key", text, re.I)))
+
+
 def _as_overflow(response: ErrorResponse, endpoint: Endpoint) -> ContextOverflowError | None:
     message = f"{endpoint.label}: {response.summary}."
     rate = _TOKEN_RATE_LIMIT.search(response.text)
@@ -186,7 +189,7 @@ def _configuration_advice(response: ErrorResponse, endpoint: Endpoint) -> str | 
     """Explain how to fix a wrong key, model or URL, or an empty account."""
     status = response.status
     address = endpoint.address
-    if status == 401 or (status in (400, 403) and response.matches(r"API.key")):
+    if rejects_key(status, response.text):
         alternative = f", or run `mc auth {endpoint.provider.name}`" if endpoint.may_use_keyring else ""
         return f"{address} refused the key ({status}). Check {endpoint.provider.key_variable_in_use}{alternative}."
     if status == 404 and response.matches("model"):
@@ -194,11 +197,8 @@ def _configuration_advice(response: ErrorResponse, endpoint: Endpoint) -> str | 
     if status in (404, 405, HTML_PAGE_STATUS):
         reason = "" if response.matches("<html|<!doctype") else f": {response.summary}"
         return f"{address} does not serve this request ({status}{reason}). Check the URL, which usually ends in /v1."
-    if (
-        (status == 402 and not response.retry_after)
-        or (status in (429, None) and response.matches(_OUT_OF_CREDIT))
-        or response.matches("credit balance")
-    ):
+    is_out_of_quota = status in (429, None) and response.matches(_OUT_OF_CREDIT)
+    if is_out_of_quota or (status == 402 and not response.retry_after) or response.matches("credit balance"):
         return f"{endpoint.label} is out of credit or quota: {response.summary}."
     return None
 

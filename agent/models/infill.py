@@ -154,9 +154,8 @@ def _candidate_formats(provider: Provider) -> list[_InfillFormat]:
         formats.append(_InfillFormat(f"{base}/fim/completions", _suffix_body))  # Mistral.
         formats.append(_InfillFormat(f"{provider.api_root}/beta/completions", _suffix_body))  # DeepSeek.
     if is_unknown_server or provider.name == "ollama":
-        formats.append(
-            _InfillFormat(f"{provider.api_root}/api/generate", _ollama_raw_body, supports_suffix=False)
-        )
+        url = f"{provider.api_root}/api/generate"
+        formats.append(_InfillFormat(url, _ollama_raw_body, supports_suffix=False))
     return [*formats, _InfillFormat(f"{base}/completions", _prefix_only_body, supports_suffix=False)]
 
 
@@ -192,6 +191,5 @@ def _parse_chunk(event: LenientJson) -> InfillChunk:
     text = choice["text"] or message["content"] or event["content"] or event["response"]
     finish_reason = choice["finish_reason"] or event["stop_type"] or event["done_reason"]
     prompt_tokens = event["usage"]["prompt_tokens"] or event["tokens_evaluated"]
-    return InfillChunk(
-        text.text, finish_reason.text in ("length", "model_length", "limit"), prompt_tokens.count
-    )
+    is_truncated = finish_reason.text in ("length", "model_length", "limit")
+    return InfillChunk(text.text, is_truncated, prompt_tokens.count)

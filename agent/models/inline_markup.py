@@ -99,8 +99,5 @@ def has_unparsed_tool_call(answer: str, tool_names: Collection[str]) -> bool:
     call = re.compile("|".join([as_json, as_tag, as_code]), re.S)
     prose = _INLINE_CODE.sub("", _CODE_BLOCK.sub("", answer))
     final_block = _FINAL_CODE_BLOCK.search(answer)
-    return bool(
-        re.search(_TOOL_CALL_MARKER, prose)
-        or call.search(prose)
-        or (final_block and call.search(final_block[1]))
-    )
+    ends_with_call = final_block and call.search(final_block[1])
+    return bool(re.search(_TOOL_CALL_MARKER, prose) or call.search(prose) or ends_with_call)

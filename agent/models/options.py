@@ -129,14 +129,10 @@ class RequestOptions:
     def choose_api(self, provider: Provider) -> str:
         """Some models take tools only through Responses, and some gateways have only Chat Completions."""
         if provider.api == "chat":
-            return (
-                "responses"
-                if not self.try_option("chat_api") and self.try_option("responses_api")
-                else "chat"
-            )
-        return (
-            "chat" if provider.has_custom_url and not self.try_option(f"{provider.api}_api") else provider.api
-        )
+            needs_responses = not self.try_option("chat_api") and self.try_option("responses_api")
+            return "responses" if needs_responses else "chat"
+        needs_chat = provider.has_custom_url and not self.try_option(f"{provider.api}_api")
+        return "chat" if needs_chat else provider.api
 
     def choose_effort(self) -> str:
         """Return the effort to send, or "" for the model's default. `none` falls back to `low`."""

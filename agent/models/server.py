@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,7 +12,14 @@ from urllib.parse import quote, urlencode
 
 import httpx2
 
-from agent.models.errors import HTML_PAGE_STATUS, ErrorResponse, ModelError, RetryableError, classify_error
+from agent.models.errors import (
+    HTML_PAGE_STATUS,
+    ErrorResponse,
+    ModelError,
+    RetryableError,
+    classify_error,
+    rejects_key,
+)
 from agent.models.providers import Endpoint, find_key
 from agent.models.types import Json
 from agent.tasks import run_in_daemon_thread
@@ -96,9 +102,8 @@ class ModelServer:
                     yield event
         except Exception as error:
             if isinstance(failed := getattr(error, "response", None), httpx2.Response):  # The SDK's errors.
-                raise ErrorResponse(
-                    failed.status_code, getattr(error, "body", None), failed.headers
-                ) from None
+                body = getattr(error, "body", None)
+                raise ErrorResponse(failed.status_code, body, failed.headers) from None
             if any(isinstance(cause, httpx2.RequestError) for cause in (error, error.__cause__)):
                 failure = _connection_error(error, self.endpoint, has_responded=response is not None)
                 raise (RetryableError(str(failure)) if self._has_answered else failure) from None
@@ -127,9 +132,7 @@ class ModelServer:
                 )
         except (httpx2.RequestError, OSError) as error:
             raise _connection_error(error, self.endpoint, has_responded=False) from None
-        if response.status_code == 401 or (
-            response.status_code in (400, 403) and re.search("API.key", response.text, re.I)
-        ):
+        if rejects_key(response.status_code, response.text):
             raise ModelError(f"{address} refused the key. Check {self.provider.key_variable_in_use}.")
         if body is not None and response.is_server_error:
             raise ModelError(f"{address} failed ({response.status_code}).")

@@ -39,9 +39,7 @@ class Policy:
         if self._proposal_to_ask(proposal, root) is None:
             return
         async with self.prompt_lock:
-            if question := self._proposal_to_ask(
-                proposal, root
-            ):  # A grant may have been added while waiting.
+            if question := self._proposal_to_ask(proposal, root):  # A grant may have come while waiting.
                 await self._ask(question, root)
 
     def _proposal_to_ask(self, proposal: Proposal, root: Path) -> Proposal | None:

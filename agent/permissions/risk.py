@@ -116,9 +116,8 @@ def _has_subcommand(command: ShellCommand, subcommands: dict[str, str]) -> bool:
 def _uploads(command: ShellCommand) -> bool:
     match command.program:
         case "curl":
-            return any(map(_CURL_UPLOAD_OPTION.match, command.arguments)) and not _targets_only_loopback(
-                command
-            )
+            sends_data = any(map(_CURL_UPLOAD_OPTION.match, command.arguments))
+            return sends_data and not _targets_only_loopback(command)
         case "wget":
             return command.has_option(*_WGET_UPLOAD_OPTIONS) and not _targets_only_loopback(command)
         case "rsync":
@@ -224,9 +223,8 @@ def _git_discards_work(git: ShellCommand) -> bool:
         case "reset":
             return git.has_option("--hard", "--merge")
         case "checkout":
-            return git.has_option(
-                "-f", "--force", "-p", "--patch", "--pathspec-from-file"
-            ) or _checks_out_paths(git)
+            overwrites = git.has_option("-f", "--force", "-p", "--patch", "--pathspec-from-file")
+            return overwrites or _checks_out_paths(git)
         case "restore":
             return git.has_option("-W", "--worktree") or not git.has_option("-S", "--staged")
         case "switch":

@@ -4,4 +4,6 @@
 - The *likely calls* are the definitions in other files that the code at the cursor may call next. Their
   signatures go into the model's prompt.
 - A *suggestion* is the model's reply. It is trimmed to the syntax node that it completes.
+
+*Facts*, *uses* and *symbols* are terms of `indexer.graph`.
 """

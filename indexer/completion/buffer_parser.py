@@ -15,14 +15,14 @@ _FUNCTION = re.compile(r"function|method|func_literal")
 _CONSTRUCTOR = re.compile(rb"(?i)init|construct|setup")
 _CLOSING_BRACKET = {"(": ")", "[": "]", "{": "}"}
 _STRING_OR_BRACKET = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[()\[\]{}]""")
-_LINE_ENDINGS = ("", ";", ":", ": pass", " {", " {}", ",")
+_TERMINATORS = ("", ";", ":", ": pass", " {", " {}", ",")
 
 
 def facts_at_cursor(language: str, before: str, placeholder: str, after: str) -> bytes:
     """Return the buffer's encoded facts, with a call of `placeholder` inserted at the cursor."""
     with cpu_limit(_CPU_SECONDS):
         before, after = _blank_distant_code(language, before, after)
-        text = _complete_line(language, before, placeholder, after)
+        text = _repair_line(language, before, placeholder, after)
     return extract_facts(language, text)
 
 
@@ -64,25 +64,25 @@ def _distant_ranges(root: Node, row: int) -> Iterator[tuple[int, int]]:
             nodes += node.named_children
 
 
-def _complete_line(language: str, before: str, placeholder: str, after: str) -> str:
+def _repair_line(language: str, before: str, placeholder: str, after: str) -> str:
     """End the cursor's line in the way that parses best. A syntax error can hide the enclosing scope."""
     errors = {}
-    for ending in _line_endings(before, after):
-        text = f"{before}{placeholder}{ending}{after}"
+    for suffix in _possible_suffixes(before, after):
+        text = f"{before}{placeholder}{suffix}{after}"
         errors[text] = error_size(parse(language, text + "\n"))
         if not errors[text]:
             break
     return min(errors, key=errors.__getitem__)
 
 
-def _line_endings(before: str, after: str) -> Iterator[str]:
+def _possible_suffixes(before: str, after: str) -> Iterator[str]:
     line = before.rpartition("\n")[2]
     rest = after.partition("\n")[0]
     if rest.strip():
         yield from ("",) if re.match(r"\w*\(", rest) else ("()", "")
     closers = "" if rest.strip() else _missing_brackets(line)
-    for ending in _LINE_ENDINGS:
-        yield f"(){closers}{ending}"
+    for suffix in _TERMINATORS:
+        yield f"(){closers}{suffix}"
 
 
 def _missing_brackets(line: str) -> str:

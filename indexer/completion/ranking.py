@@ -53,7 +53,7 @@ class CallRanker:
         bindings = cursor.facts.bindings
         self._imports = [name for name in bindings if any(item.kind == "alias" for item in bindings[name])]
         self._word_proximity = self._nearby_words()
-        self._owners = self._find_owners()
+        self._receiver_scopes = self._find_receiver_scopes()
         self._guessed_types = self._guess_types() if self._is_receiver_unknown() else []
 
     def rank(self) -> Iterator[Declaration]:
@@ -65,7 +65,7 @@ class CallRanker:
     def _score_candidates(self) -> Iterator[tuple[float, Declaration]]:
         names = dict.fromkeys([*self._nearby.in_buffer, *self._nearby.in_neighbors], 0.0)
         names |= dict.fromkeys(self._names_in(self._guessed_types), _IN_GUESSED_TYPE)
-        names |= dict.fromkeys(self._names_in(self._owners), _IN_SCOPE)
+        names |= dict.fromkeys(self._names_in(self._receiver_scopes), _IN_SCOPE)
         if isinstance(self._cursor.expression, Name):
             names |= self._bare_names()
         own = set() if self._is_receiver_unknown() else self._names_defined_in_buffer()
@@ -79,7 +79,9 @@ class CallRanker:
         """Return the names that the buffer defines in the receiver or scope. They need no signature."""
         path = self._cursor.path
         defined = self._store.symbols_in(path)
-        inside = [owner for owner in self._owners if isinstance(owner, ScopeRef) and owner.path == path]
+        inside = [
+            owner for owner in self._receiver_scopes if isinstance(owner, ScopeRef) and owner.path == path
+        ]
         if isinstance(self._cursor.expression, Name):  # A method need not shadow a function of its name.
             inside = [ScopeRef(path)]
         return {symbol.name for symbol in defined if symbol.owner in inside}
@@ -129,7 +131,7 @@ class CallRanker:
             if binding.definition == definition
         ]
 
-    def _find_owners(self) -> list[Value]:
+    def _find_receiver_scopes(self) -> list[Value]:
         """Return the receiver's values, or for a bare name the enclosing scopes."""
         path, _, _, expression, _ = self._cursor
         if isinstance(expression, Member):
@@ -137,7 +139,7 @@ class CallRanker:
         return [ScopeRef(path, scope) for scope in self._cursor.facts.enclosing_scopes(expression.scope)]
 
     def _is_receiver_unknown(self) -> bool:
-        return Unresolved.UNKNOWN in self._owners or not self._owners
+        return Unresolved.UNKNOWN in self._receiver_scopes or not self._receiver_scopes
 
     def _guess_types(self) -> list[Value]:
         """Return the types that are named like the receiver, then those that the buffer imports."""

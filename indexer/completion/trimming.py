@@ -38,9 +38,9 @@ def trim(language: str, before: str, suggestion: str, after: str) -> str:
         return error_size(parse(language, text + "\n")), unbalanced, len(kept)
 
     with cpu_limit(_CPU_SECONDS):
-        node = suggestion[: _node_end(language, before, suggestion, after)].rstrip()
-        cuts = [node[:start].rstrip() for start in _overlap_starts(node, after)][-_MAX_CUTS:]
-        return min([*cuts, node], key=cost) if cuts else node
+        text = suggestion[: _node_end(language, before, suggestion, after)].rstrip()
+        cuts = [text[:start].rstrip() for start in _overlap_starts(text, after)][-_MAX_CUTS:]
+        return min([*cuts, text], key=cost) if cuts else text
 
 
 def _node_end(language: str, before: str, suggestion: str, after: str) -> int:

@@ -43,9 +43,7 @@ class VectorCache:
 
     def put(self, vectors: Mapping[str, Vectors]) -> None:
         now = time.time_ns()
-        rows = [
-            (self._key(card), now, vector.astype(np.float16).tobytes()) for card, vector in vectors.items()
-        ]
+        rows = [(self._key(card), now, row.astype(np.float16).tobytes()) for card, row in vectors.items()]
         with self._transaction():
             self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
             evict = "DELETE FROM vectors WHERE rowid IN (SELECT rowid FROM vectors ORDER BY used LIMIT 100)"

@@ -24,13 +24,13 @@ from indexer.common.text import digest
 from indexer.embeddings.model import Vectors
 
 _LOCAL_BATCH = 5000  # Chroma's limit is 5,461.
-_LOCAL_IDS_PER_QUERY = 20_000
+_LOCAL_MAX_IDS = 20_000  # In one query.
 _SELF_TEST_SAMPLES = 64
 _EXTRA_DELETED_ALLOWED = 1000  # Beyond the number of live vectors, before the store is rebuilt.
 
 _COLLECTION_PREFIX = "mc-"
 _SERVER_BATCH = 300  # Chroma Cloud's quota of records in a write or a response.
-_SERVER_IDS_PER_QUERY = 1000  # Also a quota.
+_SERVER_MAX_IDS = 1000  # Its quota of ids in one query.
 _MAX_SERVER_BATCHES_PER_SEARCH = 10  # A larger repository gets one batch of results, whatever the limit.
 _MIN_OWN_SHARE = 0.8  # If fewer of the nearest vectors are this repository's, the search is filtered by id.
 _SERVER_TIMEOUT = 10
@@ -63,9 +63,7 @@ class LocalChroma:
         self._collection = _open_collection(client, "chunks")
         self._remove_lock = threading.Lock()
         self.ids: set[str] = set()
-        while page := self._collection.get(include=[], offset=len(self.ids), limit=_LOCAL_IDS_PER_QUERY)[
-            "ids"
-        ]:
+        while page := self._collection.get(include=[], offset=len(self.ids), limit=_LOCAL_MAX_IDS)["ids"]:
             self.ids.update(page)
         if had_vectors and not self.ids:
             raise CorruptStoreError("Chroma's data is missing")
@@ -107,7 +105,7 @@ class LocalChroma:
 
     def _search_among(self, query: Vectors, limit: int, card_ids: list[str]) -> dict[str, float]:
         similarities: dict[str, float] = {}
-        for ids in batches([card for card in card_ids if card in self.ids], _LOCAL_IDS_PER_QUERY):
+        for ids in batches([card for card in card_ids if card in self.ids], _LOCAL_MAX_IDS):
             similarities |= _nearest(self._collection, query, limit, ids)
         return similarities
 
@@ -127,7 +125,7 @@ class LocalChroma:
         if not self.ids:
             self._state_file.unlink(missing_ok=True)
             return
-        temporary = self._state_file.with_suffix(".tmp")
+        temporary = self._state_file.with_suffix(".tmp")  # No fsync, as a search after a save waits for this.
         temporary.write_text(json.dumps(self._state))
         temporary.replace(self._state_file)
 
@@ -189,7 +187,7 @@ class SharedChroma:
 
     def _search_among(self, query: Vectors, limit: int, card_ids: list[str]) -> dict[str, float]:
         # If one response cannot hold `limit` results, each query names only as many cards as it can return.
-        batch_size = _SERVER_IDS_PER_QUERY if limit <= _SERVER_BATCH else _SERVER_BATCH
+        batch_size = _SERVER_MAX_IDS if limit <= _SERVER_BATCH else _SERVER_BATCH
         similarities: dict[str, float] = {}
         for ids in batches([card for card in card_ids if card in self.ids], batch_size):
             similarities |= _nearest(self._collection, query, min(limit, _SERVER_BATCH), ids)

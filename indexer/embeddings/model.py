@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors = NDArray[np.float32]  # One row for each text, each of length 1.
+Vectors = NDArray[np.float32]  # One unit vector for each text.
 
 
 class EmbeddingModel(Protocol):

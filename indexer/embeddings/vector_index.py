@@ -63,10 +63,10 @@ class VectorIndex:
         self._cards: CardSource | None = None
         self._backlog = Backlog()
         self._batch_size = _BatchSize()
-        self._pace = RateEstimator()
+        self._rate = RateEstimator()
         self._running_requests = 0
         self._write_lock = threading.RLock()  # Held to write to the store or to replace the worker.
-        self._changed = threading.Condition()  # Guards the state and the backlog. Take it second.
+        self._changed = threading.Condition()  # Guards the state and backlog. Acquire `_write_lock` first.
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     @property
@@ -91,7 +91,7 @@ class VectorIndex:
 
     @property
     def seconds_left(self) -> int | None:
-        return self._pace.seconds_for(self.pending)
+        return self._rate.seconds_for(self.pending)
 
     @property
     def is_idle(self) -> bool:
@@ -100,9 +100,11 @@ class VectorIndex:
 
     @property
     def is_nearly_done(self) -> bool:
-        return (
-            self.is_ready and self.is_backlog_loaded and self.pending <= min(_SMALL_BACKLOG, self.total // 2)
-        )
+        return self._can_embed and self.pending <= min(_SMALL_BACKLOG, self.total // 2)
+
+    @property
+    def _can_embed(self) -> bool:
+        return self.is_ready and self.is_backlog_loaded
 
     def start(self) -> None:
         """Start the background thread, unless it is running."""
@@ -134,7 +136,7 @@ class VectorIndex:
         """Apply a change that the catalog has committed. The last added card is embedded first."""
         with self._changed:
             if self._backlog.is_done:
-                self._pace = RateEstimator()
+                self._rate = RateEstimator()
             self._backlog.update(added, removed)
             self._changed.notify_all()
 
@@ -171,7 +173,7 @@ class VectorIndex:
         self._batch_size.note_search()
         if wait:
             self.start()
-        if self._retry_if_due() and self._retry_at:
+        if self._retry_if_due() and self._retry_at:  # It is 0 after a transient failure.
             wait = False  # Otherwise a lasting failure would delay one search every minute.
         for _ in range(_MAX_CRASHES):
             with self._changed:
@@ -200,9 +202,7 @@ class VectorIndex:
     def _embed_small_backlog(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self.is_backlog_loaded or self.problem, _LOAD_TIMEOUT)
-        while (
-            self.is_ready and self.is_backlog_loaded and not self.is_idle and self.pending <= _SMALL_BACKLOG
-        ):
+        while self._can_embed and not self.is_idle and self.pending <= _SMALL_BACKLOG:
             self._process_batch()
 
     # The background thread
@@ -260,7 +260,7 @@ class VectorIndex:
             with self._write_lock, self._changed:
                 if worker is self._worker:  # Otherwise `restart` has replaced it meanwhile.
                     self._backlog.set_stored(stored)
-                    self._pace = RateEstimator()
+                    self._rate = RateEstimator()
                     self._set_state(_State.READY)
 
     def _set_download(self, progress: DownloadProgress | None) -> None:
@@ -292,8 +292,8 @@ class VectorIndex:
             card_ids = self._backlog.newest_missing(self._batch_size.cards)
             pending = self.pending
         cards = self._read_cards(card_ids)
-        needs_compaction = obsolete and worker.call("remove", obsolete, timeout=_CALL_TIMEOUT)
-        if needs_compaction:
+        needs_rebuild = obsolete and worker.call("remove", obsolete, timeout=_CALL_TIMEOUT)
+        if needs_rebuild:
             self._reload(erase=True)
             return
         is_last = len(cards) == pending
@@ -305,7 +305,7 @@ class VectorIndex:
         with self._changed:
             self._backlog.record_batch(cards, obsolete)
             self._backlog.needs_flush = not is_last
-            self._pace.advance(len(cards))
+            self._rate.advance(len(cards))
             self._changed.notify_all()
             if card_ids and not cards:  # A save has deleted these cards, and is about to call `update`.
                 self._changed.wait(0.1)

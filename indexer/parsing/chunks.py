@@ -39,9 +39,9 @@ def _parse_file(options: ParseOptions, path: str, known_digest: str, use_syntax:
         return ParsedFile(path, skipped=str(reason))
     with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]
-    runs = raw_tokens("\n".join(section.text for section in sections))
+    tokens = raw_tokens("\n".join(section.text for section in sections))
     return ParsedFile(
-        path, content_digest, sections=chunked, raw_tokens=runs, guessed_encoding=guessed_encoding(data)
+        path, content_digest, sections=chunked, raw_tokens=tokens, guessed_encoding=guessed_encoding(data)
     )
 
 

@@ -12,7 +12,7 @@ from indexer.parsing.grammars import Injection, last_row
 
 CHUNK_SIZE = 1500  # Characters.
 _COMMENTED_CHUNK_SIZE = 2 * CHUNK_SIZE  # The limit for one definition together with its leading comments.
-_MAX_HEADER_SIZE = 300
+_MAX_SIGNATURE_SIZE = 300
 _MAX_DEPTH = 40
 _CENTER_TOLERANCE = 0.25  # Cuts within this fraction of a range's size from its middle are equally good.
 _PREAMBLE_NODE = re.compile(
@@ -50,7 +50,7 @@ class Splitter:
         if depth > 0 and self._fits(node_start, node_end):
             return self._keep_with_comments(rows, node_start)
         ranges: list[RowRange] = []
-        segments = self._split_between_children(node, rows, keep_header=depth > 0)
+        segments = self._split_between_children(node, rows, keep_signature=depth > 0)
         for fits, run in groupby(segments, key=lambda segment: self._fits(*segment.rows)):
             if fits:
                 ranges += self._merge([segment.rows for segment in run])
@@ -84,7 +84,7 @@ class Splitter:
                 trimmed.append(RowRange(start, end))
         return trimmed
 
-    def _split_between_children(self, node: Node, rows: RowRange, keep_header: bool) -> list[_Segment]:
+    def _split_between_children(self, node: Node, rows: RowRange, keep_signature: bool) -> list[_Segment]:
         """Cut before each child. Comments and decorators stay with the child that follows them."""
         cuts = [rows.start]
         main_children: list[Node] = []
@@ -107,13 +107,13 @@ class Splitter:
             _Segment(RowRange(*bounds), child)
             for bounds, child in zip(pairwise(cuts), main_children, strict=True)
         ]
-        return self._join_header(segments) if keep_header and len(segments) > 1 else segments
+        return self._attach_signature(segments) if keep_signature and len(segments) > 1 else segments
 
-    def _join_header(self, segments: list[_Segment]) -> list[_Segment]:
+    def _attach_signature(self, segments: list[_Segment]) -> list[_Segment]:
         """Keep `class A:` with the start of a body that will be cut."""
-        header, body, *rest = segments
-        if self._size(*header.rows) < _MAX_HEADER_SIZE and not self._fits(*body.rows):
-            return [_Segment(RowRange(header.rows.start, body.rows.end), body.main_child), *rest]
+        signature, body, *rest = segments
+        if self._size(*signature.rows) < _MAX_SIGNATURE_SIZE and not self._fits(*body.rows):
+            return [_Segment(RowRange(signature.rows.start, body.rows.end), body.main_child), *rest]
         return segments
 
     def _keep_with_comments(self, rows: RowRange, node_start: int) -> list[RowRange]:

@@ -131,7 +131,7 @@ def paths_with_text(result: object) -> list[str]:
     return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
 
 
-def file_selector(request: Request[Any]) -> FileSelector | None:
+def files_to_index_first(request: Request[Any]) -> FileSelector | None:
     """Return how to select the files for an early answer during a long first build, or None to wait for all."""
     match request:
         case protocol.Search(query=text, scope=scope) if request.mode != "vector":

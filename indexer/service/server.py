@@ -29,7 +29,7 @@ from indexer.service.lifecycle import Lifecycle, delete_old_index_folders
 from indexer.service.operations import (
     OPERATIONS,
     RequestMessage,
-    file_selector,
+    files_to_index_first,
     paths_with_text,
     uses_vectors,
 )
@@ -89,8 +89,10 @@ class Server:
     def _run_operation(self, request: Request[Any], connection: socket.socket) -> object:
         """Run the request's operation, such as `search`, and warn if the index is incomplete."""
         operation = OPERATIONS[type(request)]
-        result = self._run_task(lambda index: operation(index, request), connection, file_selector(request))
-        self._send_warning(connection, uses_vectors(request))
+        result = self._run_task(
+            lambda index: operation(index, request), connection, files_to_index_first(request)
+        )
+        self._warn_if_incomplete(connection, uses_vectors(request))
         return result
 
     def _run_task(
@@ -152,7 +154,7 @@ class Server:
             self._wait_until(lambda: vectors.is_idle, connection)
         else:
             self._wait_until(self._status.is_pending_count_known, connection)
-        self._send_warning(connection, about_vectors=True)
+        self._warn_if_incomplete(connection, about_vectors=True)
         return {**self._status.save_summary(), "embedded": vectors.embedded - embedded_before}
 
     def _verify(self, index: IndexSnapshot) -> None:
@@ -190,25 +192,25 @@ class Server:
         finally:
             finished.set()
             thread.join()
-            self._send_notices(connection)
+            self._send_queued_notices(connection)
 
     def _wait_until(self, condition: Callable[[], bool], connection: socket.socket) -> None:
         while not condition():
             self._send_progress(connection)
             time.sleep(_HEARTBEAT_SECONDS / 2)
-        self._send_notices(connection)
+        self._send_queued_notices(connection)
 
     def _send_progress(self, connection: socket.socket) -> None:
-        self._send_notices(connection)
+        self._send_queued_notices(connection)
         _send(connection, progress=self._status.progress())
 
-    def _send_notices(self, connection: socket.socket) -> None:
+    def _send_queued_notices(self, connection: socket.socket) -> None:
         with suppress(IndexError):
             while True:
                 _send(connection, notice=ServiceNotice(self._notices[0]))
                 self._notices.popleft()  # Only after sending, because the client may have disconnected.
 
-    def _send_warning(self, connection: socket.socket, about_vectors: bool) -> None:
+    def _warn_if_incomplete(self, connection: socket.socket, about_vectors: bool) -> None:
         if warning := self._status.warning(about_vectors):
             _send(connection, notice=warning)
 

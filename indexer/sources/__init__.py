@@ -1,4 +1,4 @@
-"""Clients of the index that search something other than the working tree. The service knows nothing of them.
+"""Searches of something other than the working tree. To the service, each is just another root.
 
 - A *source* is a folder with an ordinary index: another repository, or one that mc fills with installed
   dependencies, commits or earlier conversations.

@@ -15,7 +15,7 @@ from indexer.sources.types import StoredSource
 
 
 def clean_sources(root: Path | None, everything: bool, keep: bool) -> list[StoredSource]:
-    """Unless `keep`, delete the data of `root`, of `everything`, or else of missing roots. List all data."""
+    """List all stored data. Delete all of it, `root`'s, or else that of missing roots. `keep` only lists."""
     cache = PackageCache()
     stored = []
     for marker in sorted(sources_folder().glob(f"*/{ROOT_MARKER}")):

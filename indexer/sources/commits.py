@@ -67,7 +67,7 @@ _PRIVATE_KEY_LINE = re.compile(r"^([ +-][ \t\"']*)[A-Za-z0-9+/]{60,}={0,2}", re.
 class CommitSource(GeneratedSource):
     name = COMMITS
     noun = "commit"
-    _cut_commits: Collection[str] = ()  # Those whose page lacks some of their text, as of the last update.
+    _truncated: Collection[str] = ()  # Those whose page lacks some of their text, as of the last update.
 
     @cached_property
     def _limit(self) -> int:
@@ -137,11 +137,11 @@ class CommitSource(GeneratedSource):
                 changes = {commit: history[commit] for commit in batch}
                 pages = list(_render_pages(self._root, changes, hidden, masker))
                 cut.update(commit for commit, _, is_whole in pages if not is_whole)
-                # First, so that an interruption leaves no page whose cut is unrecorded.
+                # First, so that an interruption leaves no page that is truncated but not marked so.
                 self._save_state(state, **saved, cut=sorted(cut))
                 for commit, page, _ in pages:
                     self._write(_short_id(commit), page)
-            self._cut_commits = cut
+            self._truncated = cut
         return {
             commit: [change for change in changes if change.path not in hidden[commit]]
             for commit, changes in history.items()
@@ -152,7 +152,7 @@ class CommitSource(GeneratedSource):
             yield f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
         elif is_shallow(self._root):
             yield "This shallow clone lacks the older commits."
-        if cut := chosen.intersection(self._cut_commits):
+        if cut := chosen.intersection(self._truncated):
             yield (
                 f"Only part of {pluralize(len(cut), 'commit')}, such as {_short_id(min(cut))}, was searched: long, "
                 "binary and unfetched text is left out. `git log -G PATTERN` searches every diff."

@@ -235,7 +235,7 @@ class PendingFiles:
         self._max_size = max_size
         self._total_size = 0
         self._done = 0
-        self._pace = RateEstimator()
+        self._rate = RateEstimator()
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -243,7 +243,7 @@ class PendingFiles:
     def add(self, path: str, size: int) -> None:
         if not self.sizes:
             self._done = 0
-            self._pace = RateEstimator()
+            self._rate = RateEstimator()
         if path not in self.sizes:
             self.sizes[path] = _FILE_OVERHEAD_BYTES + (max(size, 0) if size <= self._max_size else 0)
             self._total_size += self.sizes[path]
@@ -252,7 +252,7 @@ class PendingFiles:
         if size := self.sizes.pop(path, 0):
             self._total_size -= size
             self._done += 1
-            self._pace.advance(size)
+            self._rate.advance(size)
 
     def next_batch(self, priority_paths: Iterable[str]) -> list[str]:
         """Return a batch of the priority paths if any is pending, or else of the oldest paths."""
@@ -261,7 +261,7 @@ class PendingFiles:
 
     def progress(self) -> BuildProgress:
         done = self._done if self.sizes else 0
-        return BuildProgress("files", done, done + len(self.sizes), self._pace.seconds_for(self._total_size))
+        return BuildProgress("files", done, done + len(self.sizes), self._rate.seconds_for(self._total_size))
 
 
 class _IndexMasker:

@@ -96,7 +96,7 @@ def scan_for_definitions(packages: list[Package], qualified_name: str) -> list[D
             continue
         remaining_bytes -= size
         paths = sorted((file.path for file in files), key=lambda path: path.count("/"))
-        with suppress(OSError):  # The result is only a hint, which claims no absence.
+        with suppress(OSError):  # Only a hint, so an unreadable package may be missed.
             for path, text in read_texts(package.folder, paths):
                 if line := _definition_line(text, name):
                     found.append(DependencyDefinition(source_file(package, path), line))
