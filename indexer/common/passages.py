@@ -61,13 +61,10 @@ def _render_signature(pointer: Pointer) -> str:
 
 
 def _ranges_by_file(pointers: list[Pointer]) -> Iterator[str]:
-    by_file: dict[str, list[str]] = {}
-    for pointer in pointers:
-        lines = format_location(pointer).removeprefix(f"{pointer['path']}:")
-        by_file.setdefault(pointer["path"], []).append(
-            f"{lines} {pointer['symbol'].rpartition('.')[2]}".rstrip()
-        )
-    return (f"{path}:{', '.join(ranges)}" for path, ranges in by_file.items())
+    for path in dict.fromkeys(pointer["path"] for pointer in pointers):
+        in_file = sorted((item for item in pointers if item["path"] == path), key=itemgetter("start_line"))
+        ranges = (f"{format_location(item)} {item['symbol'].rpartition('.')[2]}".rstrip() for item in in_file)
+        yield f"{path}:" + ", ".join(text.removeprefix(f"{path}:") for text in ranges)
 
 
 def render_context(context: CodeContext) -> str:

@@ -1,6 +1,6 @@
 """Build a request's context: its pins first, then the code that it needs. The budget is only a ceiling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from heapq import nlargest
 from itertools import islice
 from math import ceil
@@ -10,6 +10,7 @@ from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_
 from indexer.common.settings import Settings
 from indexer.common.text import replace_surrogates
 from indexer.context.expansion import callees_of
+from indexer.context.mixture import estimate, estimate_with_terms
 from indexer.context.nearest_tests import nearest_tests
 from indexer.context.overview import is_overview_request, readme_snippets, repository_map
 from indexer.context.packing import Packer, Snippet
@@ -20,7 +21,6 @@ from indexer.context.selection import (
     is_only_imports,
     message_snippets,
     named_snippets,
-    ranking_shares,
 )
 from indexer.protocol import CodeContext, GetContext, Search, SearchResult
 from indexer.search.document import Excerpt
@@ -42,7 +42,7 @@ from indexer.search.search import search_result
 from indexer.storage.scope import files_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 
-_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_000, "report": 16_000}  # Beside what is named.
+_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_000, "report": 18_000}  # Beside what is named.
 _CODE_BEFORE_TESTS_CHARS = 12_000  # The code to change gets this much before any is reserved for its tests.
 _CHARS_PER_SEARCH_HIT = 1500
 _MAX_MAP_CHARS = 8000
@@ -84,10 +84,10 @@ def search_for_model(index: IndexSnapshot, request: Search) -> SearchResult:
         index, parse_masked_query(index, request.query), files_in_scope(index, request.scope)
     )
     packer = Packer(Settings.budget * CHARACTERS_PER_TOKEN, max_passages=request.limit)
-    code = RelevantCode(retriever, {retriever: 1})
+    code = RelevantCode(retriever, estimate(retriever))
     builder = _ContextBuilder(retriever, packer)
     exact = builder.add_code(code, named_definitions(retriever), request.limit * _CHARS_PER_SEARCH_HIT)
-    packer.add_pointers(code.next_likeliest(packer), 2 * request.limit)
+    packer.add_pointers(code.next_likeliest(packer), 3 * request.limit)
     return {
         **search_result(retriever, request.scope, packer.passages(), bool(exact)),
         "pointers": packer.pointers,
@@ -119,8 +119,7 @@ class _ContextBuilder:
             )
             self._add_references(named)
         elif terms or named or needs_code(retriever, request.earlier_text):
-            is_dependent = bool(request.earlier_text) and not needs_code(retriever, request.earlier_text)
-            self._add_ranked_code(ranking_shares(retriever, terms, is_dependent), named, bool(request.pins))
+            self._add_ranked_code(request, terms, named)
         elif "docs" in requested_roles(self._query.text) and recent_text.strip():
             self._add_docs_about(recent_text)
 
@@ -160,17 +159,18 @@ class _ContextBuilder:
     def _add_docs_about(self, text: str) -> None:
         docs = {file for file, path in self._retriever.catalog.paths.items() if detect_role(path) == "docs"}
         retriever = self._retriever_for(text, docs)
-        snippets = RelevantCode(retriever, {retriever: 1}).select([], self._packer)
+        snippets = RelevantCode(retriever, estimate(retriever)).select([], self._packer)
         self._pack(snippets, self._packer.reserve_all_but(_MAX_FOLLOW_UP_CHARS))
 
-    def _add_ranked_code(
-        self, shares: Mapping[Retriever, float], named: NamedDefinitions, has_pins: bool
-    ) -> None:
+    def _add_ranked_code(self, request: GetContext, terms: Retriever | None, named: NamedDefinitions) -> None:
         """Pack the code, its references, and for a possible change its tests. Then point to more."""
         retriever = self._retriever
         packer = self._packer
         kind = self._query.kind
-        code = RelevantCode(retriever, shares)
+        if terms and needs_code(retriever, request.earlier_text):
+            code = RelevantCode(retriever, estimate_with_terms(retriever, terms))
+        else:
+            code = RelevantCode(retriever, estimate(terms or retriever))
         may_change_code = kind != "symbol" and not is_question(self._query) and code.chunks
         tests = nearest_tests(retriever, predict_edit(code.chunks)) if may_change_code else []
         test_chars = sum(map(packer.cost, tests))
@@ -178,11 +178,11 @@ class _ContextBuilder:
         exact = self.add_code(code, named, max_chars)
         self._add_references(named)
         self._pack(tests)
-        if not exact and not has_pins:
+        if not exact and not request.pins:
             confidence = (
                 sum(nlargest(_CONFIDENCE_CHUNKS, code.chunks.values())) if self._query.is_short else 1
             )
-            self.add_notice(weak_context_notice(max(shares, key=shares.__getitem__), confidence))
+            self.add_notice(weak_context_notice(terms or retriever, confidence))
         if may_change_code:
             self._add_callee_pointers(code.select(exact, self._packer)[:_SNIPPETS_WITH_CALLEE_POINTERS])
         packer.add_pointers(code.next_likeliest(packer), _MAX_LIKELY_POINTERS[kind])

@@ -10,12 +10,15 @@ from indexer.context.packing import Snippet
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.search.chunk_signals import Candidates
 from indexer.search.document import Excerpt
-from indexer.search.ranking import softmax
+from indexer.search.ranking import Scored, softmax
 from indexer.search.related_tests import PredictedEdit, rank_tests
 from indexer.search.retriever import Retriever
+from indexer.search.weights import TEST_WEIGHTS
 from indexer.storage.catalog import ChunkRow
 from indexer.storage.terms import terms
 
+_MAX_FILES = 2
+_MIN_LINK = 0.5
 _MIN_EXTRA_FILE_PROBABILITY = 0.1
 _MAX_EXPANDED_CASE_CHARS = 1500
 _MAX_HEADER_CHARS = 700
@@ -30,14 +33,23 @@ _REASON = "nearest test"
 def nearest_tests(retriever: Retriever, edit: PredictedEdit) -> list[Snippet]:
     """Return any inline test case, then the best case and the header of each of the top test files."""
     snippets = list(_inline_case(retriever, edit))
-    max_files = 2 if retriever.query.kind == "report" else 1
-    for file, probability in islice(softmax(rank_tests(retriever, edit)).items(), max_files):
+    tests = rank_tests(retriever, edit)
+    is_report = retriever.query.kind == "report"
+    if not is_report:  # A few words also match unrelated tests, so the file must belong to the edited code.
+        tests = [test for test in tests if _link_to_edit(test) >= _MIN_LINK][:1]
+    for file, probability in islice(softmax(tests).items(), _MAX_FILES):
         if probability >= _MIN_EXTRA_FILE_PROBABILITY or not snippets:
             case = _best_case(
                 retriever, edit, Candidates(retriever, {file: 0}, split=True).chunks, probability
             )
             snippets += [case, *_file_header(case)]
     return snippets
+
+
+def _link_to_edit(test: Scored[int]) -> float:
+    return max(
+        test.contributions.get(name, 0) / TEST_WEIGHTS[name] for name in ("same_path", "namesake", "together")
+    )
 
 
 def _inline_case(retriever: Retriever, edit: PredictedEdit) -> Iterator[Snippet]:

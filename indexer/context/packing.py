@@ -13,7 +13,7 @@ from indexer.search.query import Query
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
 
-_MAX_MERGED_GAP_CHARS = 80  # Showing a gap this small costs no more than marking it.
+_MAX_MERGED_GAP_CHARS = 250  # Showing a gap this small costs little more than marking it.
 _MIN_TRUNCATED_CHARS = 200
 _MIN_DUPLICATE_CHARS = 200  # Shorter text, such as one call, is informative wherever it occurs.
 
@@ -42,7 +42,7 @@ class Packer:
     ) -> None:
         self.remaining = max_chars
         self.pointers: list[Pointer] = []
-        self._max_passages = max_passages
+        self.max_passages = max_passages
         self._already_shown = already_shown
         self._excerpts: dict[Document, list[Excerpt]] = {}
         self._rendered_sizes: Counter[Document] = Counter()
@@ -137,7 +137,7 @@ class Packer:
         document, excerpt = snippet
         excerpts = self._excerpts | {document: [*self._excerpts.get(document, []), excerpt]}
         counts = (len(_merge(*item, _MAX_MERGED_GAP_CHARS)) for item in excerpts.items())
-        return self._max_passages < inf and sum(counts) > self._max_passages
+        return self.max_passages < inf and sum(counts) > self.max_passages
 
 
 def _pointers_size(pointers: list[Pointer]) -> int:

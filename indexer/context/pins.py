@@ -11,7 +11,7 @@ from indexer.protocol import Outline, Pin
 from indexer.search.definitions import parse_from_disk, to_document
 from indexer.search.document import Excerpt
 from indexer.search.query import Query
-from indexer.search.ranking import rank_hits
+from indexer.search.ranking import rank_chunks_for_search
 from indexer.search.retriever import Retriever
 from indexer.storage.records import Chunk
 from indexer.storage.snapshot import IndexSnapshot
@@ -82,7 +82,7 @@ def _rank_pinned_chunks(index: IndexSnapshot, query: Query, section: _PinnedSect
     """Return the pinned lines as chunks, best first. An unindexed file is ranked by its query terms alone."""
     document, pinned = section.snippet
     file = index.catalog.files.get(document.path)
-    ranked = rank_hits(Retriever(index, query, {file.id}), [file.id])[file.id] if file else []
+    ranked = rank_chunks_for_search(Retriever(index, query, {file.id}), [file.id])[file.id] if file else []
     ranked = [entry for entry in ranked if entry.item.cell == document.cell]
     excerpts = []
     for chunk in section.chunks:

@@ -30,11 +30,14 @@ def pack_references(retriever: Retriever, references: References, packer: Packer
             packer.add_if_new(_snippet(retriever, references, match), reserve)
     unshown = [match for match in references.lines if not packer.covers(_line(retriever, match))]
     listed = _those_that_fit(unshown, _MAX_LISTED_LINES[is_requested])
-    pointers = [_pointer(match, _reason(name, match)) for match in listed]
+    pointers = [_pointer(match, _reason(references, match)) for match in listed]
     added = packer.add_pointers(pointers, len(pointers), reserve)
     listed = [match for match, pointer in zip(listed, pointers, strict=True) if pointer in added]
     if omitted := [match for match in unshown if match not in listed]:
-        return _count_by_file(name, omitted, _MAX_COUNTED_FILES[is_requested], packer.remaining)
+        max_chars = packer.remaining - len(references.gaps) - 1
+        return f"{_count_by_file(name, omitted, _MAX_COUNTED_FILES[is_requested], max_chars)} {references.gaps}".strip()
+    if references.gaps:
+        return f"Other files may use `{name}` too. {references.gaps}"
     if references.is_textual:
         return f"That is every line of the repository that has `{name}` as a whole word."
     return f"That is every reference to `{name}`, with imports and tests. Comments and docs do not count."
@@ -58,8 +61,8 @@ def _count_by_file(name: str, matches: list[LineMatch], max_files: int, max_char
         entries.pop()
 
 
-def _reason(name: str, match: LineMatch) -> str:
-    return f"{'uses' if match.get('certain', True) else 'may use'} {name}"
+def _reason(references: References, match: LineMatch) -> str:
+    return f"{'uses' if match.get('certain', references.is_textual) else 'may use'} {references.name}"
 
 
 def _pointer(match: LineMatch, reason: str) -> Pointer:
@@ -78,7 +81,7 @@ def _snippet(retriever: Retriever, references: References, match: LineMatch) -> 
     if enclosing and not references.is_textual and detect_role(document.path) == "source":
         start = max(line - _LINES_ABOVE, enclosing[-1].start)
         excerpt = excerpt._replace(start=start, end=min(line + _LINES_BELOW, enclosing[-1].end))
-    return Snippet(document, excerpt._replace(reason=_reason(references.name, match)))
+    return Snippet(document, excerpt._replace(reason=_reason(references, match)))
 
 
 def _line(retriever: Retriever, match: LineMatch) -> Snippet:

@@ -4,99 +4,103 @@ A snippet's *density* is the probability that it is needed, per 1,000 characters
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
+from math import inf
 
 from indexer.common.file_types import detect_role
 from indexer.common.passages import LIKELY_REASON
-from indexer.context.expansion import callee_snippets, expand, helpers_of, whole_if_small
+from indexer.context.expansion import (
+    callee_snippets,
+    caller_snippets,
+    expand,
+    helpers_of,
+    whole_if_small,
+    without_long_comments,
+)
+from indexer.context.mixture import Estimate
 from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.protocol import Pointer
 from indexer.search.document import Document, Excerpt
 from indexer.search.error_messages import find_message_origin
 from indexer.search.evidence import NamedDefinitions
-from indexer.search.ranking import rank_chunks, softmax
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
 
 _MAX_CANDIDATES = 150
-_PASSAGE_OVERHEAD_CHARS = 150  # For the heading and gap marks.
+_PASSAGE_OVERHEAD_CHARS = 100  # For the heading and gap marks.
 # A report has the lowest threshold, because a change needs every place that it touches.
-_MIN_DENSITY = {"symbol": 0.04, "question": 0.005, "report": 0.005}
+_MIN_DENSITY = {"symbol": 0.04, "question": 0.006, "report": 0.004}
 _MIN_UNWANTED_PROBABILITY = 0.3
 _MIN_POINTER_PROBABILITY = 0.0005
-_MAX_POINTER_CHARS = 5000  # A pointer into a longer function gives only the likely part.
-_MIN_LEADING_PROBABILITY = 0.15  # A snippet or a file this probable is completed, as is the best one.
-_HELPER_SHARE = 0.15  # Of the probability of the snippet that uses it.
+_MAX_POINTER_CHARS = 6000  # A pointer into a longer function gives only the likely part.
+_MIN_LEADING_PROBABILITY = 0.25  # A snippet or a file this probable is completed, as is the best one.
+_HELPER_SHARE = 0.1  # Of the probability of the snippet that uses it.
 _CALLEE_SHARE = 0.03
+_CALLER_SHARE = 0.1
+_SNIPPETS_WITH_CALLERS = 4
 _MAX_NAMED_TYPE_CHARS = 6000  # Of a longer type, the ranking chooses the members.
 _MAX_DEFINITIONS_PER_NAME = 2
-# The share of the probability that search terms get, by whether they have a word of the request.
-_TERMS_SHARE = {True: 0.9, False: 0.2}
-_TERMS_SHARE_IN_LONG_REPORT = 0.3
-_MIN_SHARED_WEIGHT = 0.08
 
 _NAMED_REASON = "named in the request"
-# A passage's reason comes from the first of these signals that contributed to its score.
-_REASONS = {
-    "line": "the request points here",
-    "quoted": "has text that the request quotes",
-    "text": "matches the request",
-    "callee": "used by other matches",
-    "caller": "uses other matches",
-}
 
 
 class RelevantCode:
-    """The ranked code for one request. `shares` weighs the rankings of several queries, and adds up to 1."""
+    """The ranked code for one request."""
 
-    def __init__(self, retriever: Retriever, shares: Mapping[Retriever, float]) -> None:
+    def __init__(self, retriever: Retriever, estimate: Estimate) -> None:
         self._retriever = retriever
-        self.chunks: dict[ChunkRow, float] = defaultdict(float)  # The probability that each is needed.
-        reasons: dict[ChunkRow, str] = {}
-        for source, share in shares.items():
-            ranked = rank_chunks(source)
-            for chunk, probability in zip(ranked, softmax(ranked).values(), strict=True):
-                self.chunks[chunk.item] += share * probability
-                known = (reason for signal, reason in _REASONS.items() if signal in chunk.contributions)
-                reasons.setdefault(chunk.item, next(known, "near other matches"))
+        self.chunks, reasons = estimate
         best = nlargest(_MAX_CANDIDATES, self.chunks, key=self.chunks.__getitem__)
         best = [
             chunk
             for chunk in best
             if not _is_unwanted(retriever, chunk.file) or self.chunks[chunk] >= _MIN_UNWANTED_PROBABILITY
         ] or best
-        self._ranked = [
-            Snippet.from_chunk(retriever, chunk, self.chunks[chunk], reasons[chunk]) for chunk in best
+        ranked = [Snippet.from_chunk(retriever, chunk, self.chunks[chunk], reasons[chunk]) for chunk in best]
+        callers = [
+            caller
+            for snippet in ranked[: _SNIPPETS_WITH_CALLERS if retriever.query.is_short else 0]
+            for caller in caller_snippets(retriever, snippet, _CALLER_SHARE * snippet.excerpt.score)
         ]
+        self._ranked = sorted(ranked + callers, key=_probability, reverse=True)
 
     def select(self, exact: Sequence[Snippet], packer: Packer) -> list[Snippet]:
         """Return the exact matches or else the best snippet, then what is dense enough, densest first."""
         query = self._retriever.query
         code = [snippet for snippet in self._ranked if not is_only_imports(snippet)]
         first = list(exact) or [expand(snippet) for snippet in code[:1]]
-        selected = self._above_threshold(self._ranked)
-        if query.is_short:  # For a long report, more snippets are worth more than complete ones.
+        if query.is_short:
             probable = [expand(item) for item in code if item.excerpt.score >= _MIN_LEADING_PROBABILITY]
-            leading = list(dict.fromkeys(first + probable))
-            selected = [*map(expand, selected), *self._above_threshold(list(self._complete(leading, packer)))]
-        return first + _imports_after_code(sorted(selected, key=_density, reverse=True))
+            completions = self._complete(list(dict.fromkeys(first + probable)), packer)
+            selected = [
+                *map(expand, self._above_threshold(self._ranked)),
+                *self._above_threshold(completions),
+            ]
+        else:  # For a long report, more snippets are worth more than complete ones.
+            selected = self._above_threshold(
+                part for item in self._ranked for part in without_long_comments(item)
+            )
+        # With few passages allowed, short ones must not take the places of likelier ones.
+        order = _probability if packer.max_passages < inf else _density
+        return first + _imports_after_code(sorted(selected, key=order, reverse=True))
 
     def next_likeliest(self, packer: Packer) -> Iterator[Pointer]:
-        """Yield the most probable code that the model has not been shown."""
+        """Yield the most probable definitions that the model has not been shown, each once."""
+        unshown: dict[tuple[Document, str | int], Excerpt] = {}
         for snippet in self._ranked:
             document, excerpt = snippet
-            if (
-                excerpt.score >= _MIN_POINTER_PROBABILITY
-                and not is_only_imports(snippet)
-                and not packer.covers(snippet)
-            ):
-                yield document.pointer(
-                    document.expand_to_functions(excerpt, _MAX_POINTER_CHARS), LIKELY_REASON
-                )
+            if excerpt.score < _MIN_POINTER_PROBABILITY or is_only_imports(snippet) or packer.covers(snippet):
+                continue
+            key = document, excerpt.symbol or excerpt.start
+            best = unshown.setdefault(key, document.expand_to_functions(excerpt, _MAX_POINTER_CHARS))
+            joined = best._replace(start=min(best.start, excerpt.start), end=max(best.end, excerpt.end))
+            if len(document.text(joined.start, joined.end)) <= _MAX_POINTER_CHARS:
+                unshown[key] = joined
+        return (document.pointer(excerpt, LIKELY_REASON) for (document, _), excerpt in unshown.items())
 
-    def _above_threshold(self, snippets: list[Snippet]) -> list[Snippet]:
+    def _above_threshold(self, snippets: Iterable[Snippet]) -> list[Snippet]:
         threshold = _MIN_DENSITY[self._retriever.query.kind]
         return [snippet for snippet in snippets if _density(snippet) >= threshold]
 
@@ -110,22 +114,6 @@ class RelevantCode:
             yield from helpers_of(snippet, _HELPER_SHARE * probability)
             if detect_role(document.path) == "source":
                 yield from callee_snippets(self._retriever, snippet, _CALLEE_SHARE * probability)
-
-
-def ranking_shares(request: Retriever, terms: Retriever | None, is_follow_up: bool) -> dict[Retriever, float]:
-    """Weigh the search terms against the request. Terms with none of its words may be a poor model's mistake."""
-    if terms is None:
-        return {request: 1}
-    index = request.chunk_index
-    words = request.query.terms
-    known = {term: index.idf("text", term) for term in words if index.frequency("text", term)}
-    if is_follow_up or 2 * len(known) <= len(words):  # Its own words say little, or are in another language.
-        return {terms: 1}
-    shared = sum(weight for term, weight in known.items() if term in terms.query.terms) / sum(known.values())
-    share = (
-        _TERMS_SHARE[shared >= _MIN_SHARED_WEIGHT] if request.query.is_short else _TERMS_SHARE_IN_LONG_REPORT
-    )
-    return {terms: share, request: 1 - share}
 
 
 def named_snippets(
@@ -186,6 +174,10 @@ def _is_unwanted(retriever: Retriever, file: int) -> bool:
     """Mark tests, which a change gets separately, and files without logic, unless the request asks for them."""
     role = detect_role(retriever.path(file))
     return role in ("test", "locale", "generated") and retriever.role_prior(file) < 1
+
+
+def _probability(snippet: Snippet) -> float:
+    return snippet.excerpt.score
 
 
 def _density(snippet: Snippet) -> float:

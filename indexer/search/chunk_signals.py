@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from itertools import pairwise
 from math import log1p, sqrt
 from operator import attrgetter
 
@@ -201,16 +200,6 @@ def best_bm25_of_symbol(candidates: Candidates) -> ChunkScores:
     }
 
 
-def neighbour_bm25(candidates: Candidates) -> ChunkScores:
-    """Score a chunk by those before and after it, because related code is kept together."""
-    totals: dict[ChunkRow, float] = defaultdict(float)
-    for above, below in pairwise(candidates.chunks):
-        if above.file == below.file:
-            totals[above] += candidates.bm25[below] / 2
-            totals[below] += candidates.bm25[above] / 2
-    return totals
-
-
 def starts_named_definition(candidates: Candidates) -> ChunkScores:
     """Score the chunks where a name in the query is defined. A larger definition scores more."""
     best: dict[int, float] = defaultdict(float)
@@ -334,10 +323,8 @@ CHUNK_SIGNALS: dict[str, Callable[[Candidates], ChunkScores]] = {
     ),
     "siblings": chunks_in_file,
     "text": lambda candidates: _relative_to_file(candidates.bm25),
-    "global_text": lambda candidates: candidates.bm25,
     "whole_chunk": lambda candidates: candidates.from_hits(candidates.retriever.keyword_hits),
     "same_symbol": best_bm25_of_symbol,
-    "neighbours": neighbour_bm25,
     "coverage": query_coverage,
     "names": name_match,
     "indexed_names": lambda candidates: _relative_to_file(candidates.search("names")),

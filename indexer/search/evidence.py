@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from indexer.common.file_types import detect_role
 from indexer.graph.references import find_references
 from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindReferences, FindSymbol, HasFirmEvidence, LineMatch, Pointer
@@ -14,6 +15,7 @@ from indexer.search.intent import is_question, mentions_references, mentions_ren
 from indexer.search.query import looks_like_code
 from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.symbols import find_symbol
+from indexer.storage.gaps import skipped_notice
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.terms import stem, terms
 
@@ -21,6 +23,7 @@ _MAX_NAMES = 4
 _MAX_WORD_DEFINITIONS = 5  # A plain word with more definitions is not meant as a name.
 _MAX_RENAME_WORDS = 3  # Beside the old name: the new one, and a description.
 _MIN_NEW_COVERAGE = 0.6  # Of a follow-up's new words, in the best chunk.
+_COMPONENT_EXTENSIONS = (".svelte", ".vue", ".astro", ".razor")
 _NAME = re.compile(r"(?P<quote>`)?(?P<name>(?:\(\*\w+\)\.)?[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)(?P<call>\()?")
 
 NamedDefinitions = dict[str, list[Pointer]]  # By the name as it was written.
@@ -30,6 +33,7 @@ class References(NamedTuple):
     name: str
     lines: Sequence[LineMatch]
     is_textual: bool  # Whole-word matches, including comments and docs, instead of resolved references.
+    gaps: str  # Names the code files that were not searched, if any.
 
 
 def has_firm_evidence(index: IndexSnapshot, request: HasFirmEvidence) -> bool:
@@ -97,11 +101,27 @@ def asks_for_references(retriever: Retriever, name: str) -> bool:
 def references_to(retriever: Retriever, name: str, definitions: list[Pointer]) -> References:
     """Find a name's references. To rename a distinctive name, every line with it has to change."""
     index = retriever.index
-    if not (mentions_rename(retriever.query) and looks_like_code(name) and len(definitions) <= 1):
+    textual = find_symbol(index, FindSymbol(name, limit=None))
+    gaps = skipped_notice(textual.get("skipped", []))
+    is_distinctive = looks_like_code(name) and len(definitions) <= 1
+    if not (is_distinctive and mentions_rename(retriever.query)):
         page = find_references(index, FindReferences(name, limit=None))
         if page["definitions"]:
-            return References(name, page["references"], is_textual=False)
-    return References(name, find_symbol(index, FindSymbol(name, limit=None))["uses"], is_textual=True)
+            resolved = {(match["path"], match["line"]) for match in page["references"]}
+            others = (match for match in textual["uses"] if (match["path"], match["line"]) not in resolved)
+            possible = [match for match in others if _may_be_reference(retriever, match, is_distinctive)]
+            return References(name, [*page["references"], *possible], is_textual=False, gaps=gaps)
+    return References(name, textual["uses"], is_textual=True, gaps=gaps)
+
+
+def _may_be_reference(retriever: Retriever, match: LineMatch, is_distinctive: bool) -> bool:
+    """Judge a line that has a name but is not in the graph. The graph does not cover markup or strings."""
+    path = match["path"]
+    role = detect_role(path)
+    if not (is_distinctive or role == "markup" or path.endswith(_COMPONENT_EXTENSIONS)) or role == "docs":
+        return False
+    document = retriever.document(retriever.file_id(path), match.get("cell", 0))
+    return document.code_length(match["line"], match["line"]) > 0
 
 
 def _definitions_of(retriever: Retriever, name: str) -> list[Pointer]:

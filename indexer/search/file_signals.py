@@ -218,7 +218,6 @@ RETRIEVAL_SIGNALS: dict[str, Callable[[Retriever], FileScores]] = {
 RERANK_SIGNALS: dict[str, Callable[[Retriever, Collection[int]], FileScores]] = {
     "role": role_prior,
     "supporting": is_supporting_file,
-    "size": file_length,
     "file_name": file_name_match,
     "folder": folder_name_match,
     "shallow": shallowness,

@@ -11,7 +11,7 @@ from indexer.protocol import SearchMode
 from indexer.search.chunk_signals import CHUNK_LINK_SIGNALS, CHUNK_SIGNALS, Candidates
 from indexer.search.file_signals import LINK_SIGNALS, RERANK_SIGNALS, RETRIEVAL_SIGNALS
 from indexer.search.retriever import Retriever
-from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, HIT_WEIGHTS, Weights
+from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, SEARCH_CHUNK_WEIGHTS, Weights
 from indexer.storage.catalog import ChunkRow
 
 Item = TypeVar("Item")
@@ -23,7 +23,7 @@ _LINK_TOP_K = 3  # The top files whose links are followed.
 _MIN_LINK_PROBABILITY = 0.05
 _MAX_ADDED_PER_LINK_SIGNAL = 4
 # Cheap enough for all candidates, and heavily weighted.
-_PRERANK_SIGNALS = ("role", "supporting", "file_name")
+_CHEAP_SIGNALS = ("role", "supporting", "file_name")
 _VECTOR_SIGNALS = ("vector", "nearest", "paraphrase")
 
 
@@ -40,11 +40,11 @@ class Scored(Generic[Item]):
 def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
     """Return the top file ids, best first. A `limit` above the usual number reranks more of them."""
     weights = _weights_for_mode(FILE_WEIGHTS[retriever.query.kind], retriever.mode)
-    prerank_weights = {name: weights[name] for name in weights if name in _PRERANK_SIGNALS}
-    rerank_weights = {name: weights[name] for name in weights if name not in _PRERANK_SIGNALS}
+    cheap_weights = {name: weights[name] for name in weights if name in _CHEAP_SIGNALS}
+    rerank_weights = {name: weights[name] for name in weights if name not in _CHEAP_SIGNALS}
 
     candidates = _retrieve_candidates(retriever, weights)
-    _add_rerank_signals(retriever, candidates, prerank_weights)
+    _add_rerank_signals(retriever, candidates, cheap_weights)
     if retriever.vector_hits and retriever.vectors.pending:
         _impute_vector_scores(candidates, embedded={chunk.file for chunk in retriever.vector_hits})
     candidates.sort(key=lambda file: (-file.score, retriever.path(file.item)))
@@ -57,19 +57,19 @@ def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
     return top
 
 
-def rank_chunks(retriever: Retriever) -> list[Scored[ChunkRow]]:
+def rank_chunks_for_context(retriever: Retriever) -> list[Scored[ChunkRow]]:
     """Return the chunks of the top files for a context, split between definitions, best first."""
     weights = CHUNK_WEIGHTS["report" if retriever.query.kind == "report" else "question"]
     files = {file.item: file.score for file in rank_files(retriever)[:_CONTEXT_TOP_K]}
     return _score_chunks(Candidates(retriever, files, split=True), weights)
 
 
-def rank_hits(retriever: Retriever, files: Sequence[int]) -> dict[int, list[Scored[ChunkRow]]]:
-    """Return each file's chunks, best first. For a short query this is much quicker than `rank_chunks`."""
+def rank_chunks_for_search(retriever: Retriever, files: Sequence[int]) -> dict[int, list[Scored[ChunkRow]]]:
+    """Return each file's chunks, best first. A short query is not worth splitting them."""
     kind = retriever.query.kind
     candidates = Candidates(retriever, dict.fromkeys(files, 0), split=kind == "report")
     ranked: dict[int, list[Scored[ChunkRow]]] = {file: [] for file in files}
-    for chunk in _score_chunks(candidates, _weights_for_mode(HIT_WEIGHTS[kind], retriever.mode)):
+    for chunk in _score_chunks(candidates, _weights_for_mode(SEARCH_CHUNK_WEIGHTS[kind], retriever.mode)):
         ranked[chunk.item.file].append(chunk)
     return ranked
 

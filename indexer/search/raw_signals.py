@@ -1,7 +1,7 @@
 """Export a query's unweighted signals: the training data for the ranking weights."""
 
 from indexer.protocol import GetSignals, SignalReport, SignalRow
-from indexer.search.ranking import rank_chunks, rank_files, rank_hits, softmax
+from indexer.search.ranking import rank_chunks_for_context, rank_chunks_for_search, rank_files, softmax
 from indexer.search.related_tests import predict_edit, rank_tests
 from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, Weights
@@ -15,10 +15,10 @@ def raw_signals(index: IndexSnapshot, request: GetSignals) -> SignalReport:
     retriever = Retriever(index, parse_masked_query(index, request.query))
     kind = retriever.query.kind
     files = rank_files(retriever)
-    chunks = rank_chunks(retriever)[:_MAX_CHUNKS]
+    chunks = rank_chunks_for_context(retriever)[:_MAX_CHUNKS]
     chunk_weights = CHUNK_WEIGHTS["report" if kind == "report" else "question"]
     # Reports are labelled by whole files, so their candidates need no best chunk.
-    hits = {} if kind == "report" else rank_hits(retriever, [file.item for file in files])
+    hits = {} if kind == "report" else rank_chunks_for_search(retriever, [file.item for file in files])
     tests = rank_tests(retriever, predict_edit(softmax(chunks))) if kind == "report" else []
 
     def row(

@@ -1,9 +1,10 @@
 """Rank test files by how likely they are to change along with some code."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from heapq import nlargest
 from math import sqrt
+from os.path import splitext
 from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
@@ -56,7 +57,8 @@ def rank_tests(retriever: Retriever, edit: PredictedEdit) -> list[Scored[int]]:
     test_retriever = Retriever(retriever.index, retriever.query, tests, "keyword")
     edited = _at_least(edit.files, _MIN_FILE_PROBABILITY)
     signals = {
-        "namesake": _file_name_similarity(test_retriever, edited),
+        "namesake": _path_similarity(test_retriever, edited, module_name),
+        "same_path": _path_similarity(test_retriever, edited, lambda path: splitext(path)[0]),
         "together": {file: score for file, score in cochange(retriever, edited).items() if file in tests},
         "names": _edited_names_bm25(test_retriever, edit.names),
         "text": max_by_file(test_retriever.keyword_hits),
@@ -75,13 +77,17 @@ def rank_tests(retriever: Retriever, edit: PredictedEdit) -> list[Scored[int]]:
     return sorted(candidates, key=lambda test: (-test.score, retriever.path(test.item)))
 
 
-def _file_name_similarity(retriever: Retriever, edited: FileScores) -> FileScores:
-    """Score the words that a test's name shares with an edited file's, as in `test_fees.py` and `fees.py`."""
-    edited_names = [(_name_stems(retriever.path(file)), probability) for file, probability in edited.items()]
+def _path_similarity(retriever: Retriever, edited: FileScores, part: Callable[[str], str]) -> FileScores:
+    """Score the words that `part` of a test's path shares with an edited file's: `test_fees.py`, `fees.py`."""
+
+    def stems_of(file: int) -> set[str]:
+        return {stem(word) for word in split_words(part(retriever.path(file))) if word not in _TEST_WORDS}
+
+    edited_names = [(stems_of(file), probability) for file, probability in edited.items()]
     name_terms = {word: 1 for stems, _ in edited_names for word in stems}
     scores = {}
     for test in retriever.file_index.search("path", name_terms, 10 * _CANDIDATES_PER_SIGNAL, retriever.scope):
-        test_stems = _name_stems(retriever.path(test))
+        test_stems = stems_of(test)
         scores[test] = sqrt(
             sum(probability * _jaccard(test_stems, stems) ** 2 for stems, probability in edited_names)
         )
@@ -98,10 +104,6 @@ def _edited_names_bm25(retriever: Retriever, names: Mapping[str, float]) -> File
 
 def _at_least(probabilities: Mapping[Item, float], minimum: float) -> dict[Item, float]:
     return {item: probability for item, probability in probabilities.items() if probability >= minimum}
-
-
-def _name_stems(path: str) -> set[str]:
-    return {stem(word) for word in split_words(module_name(path)) if word not in _TEST_WORDS}
 
 
 def _jaccard(one: set[str], other: set[str]) -> float:

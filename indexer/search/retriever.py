@@ -158,7 +158,7 @@ class Retriever:
     # File roles
 
     def role_prior(self, file: int) -> float:
-        """Return how much the query favours the file's role. Source code and files in the title get 1."""
+        """Return how much the query favours the file's role. Source gets 1, as does a file in its first line."""
         prior = self._role_priors.get(detect_role(self.path(file)), 0.0)
         return max(prior, 1.0) if file in self._files_in_title else prior
 

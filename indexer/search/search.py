@@ -9,7 +9,7 @@ from indexer.search.evidence import asks_for_references, named_definitions, refe
 from indexer.search.intent import mentions_references
 from indexer.search.notices import add_scope_notice, incomplete_index_notice, weak_match_notice
 from indexer.search.query import Query
-from indexer.search.ranking import Scored, rank_files, rank_hits
+from indexer.search.ranking import Scored, rank_chunks_for_search, rank_files
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
 from indexer.storage.catalog import ChunkRow
 from indexer.storage.gaps import add_notices, encoding_notice
@@ -41,7 +41,7 @@ def search(index: IndexSnapshot, request: Search) -> SearchResult:
     retriever = Retriever(index, query, scope, request.mode, top_k)
 
     files = rank_files(retriever, limit)[:limit]
-    chunks = rank_hits(retriever, [file.item for file in files])
+    chunks = rank_chunks_for_search(retriever, [file.item for file in files])
     hits = [hit for file in files for hit in _hits_in_file(file, chunks[file.item][:limit])]
     hits.sort(key=lambda hit: -hit.score)
     exact_matches = _find_exact_matches(retriever)
@@ -81,12 +81,12 @@ def _hits_in_file(file: Scored[int], chunks: list[Hit]) -> list[Hit]:
 def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, _ExactMatch]:
     """Find the references that the query asks for, or else the line that prints a pasted message."""
     matches: dict[ChunkRow, _ExactMatch] = {}
-    may_ask = (
+    may_want_references = (
         retriever.mode != "vector"
         and retriever.query.kind == "question"
         and mentions_references(retriever.query)
     )
-    for name, definitions in (named_definitions(retriever) if may_ask else {}).items():
+    for name, definitions in (named_definitions(retriever) if may_want_references else {}).items():
         if asks_for_references(retriever, name):
             for match in references_to(retriever, name, definitions).lines[: retriever.top_k]:
                 chunk = retriever.chunk_at(match["path"], match.get("cell", 0), match["line"])

@@ -177,3 +177,53 @@ def test_the_model_is_told_of_a_weak_match(repo, pack):
         repo.write(f"part_{number}.py", functions(3, f"step_{number}", lines=number + 4))
     assert "weak match" in pack("where is the amount stored?")["notice"]
     assert "weak match" not in pack("what does step_3_1 add?").get("notice", "")
+
+
+def test_the_caller_of_the_best_function_is_found_without_a_shared_word(repo, pack):
+    repo.write("debts.py", "def simplify_debts(balances):\n    return sorted(balances)\n")
+    repo.write("views.py", "import debts\n\n\ndef refresh(group):\n    return run(debts.simplify_debts)\n")
+    for number in range(25):
+        repo.write(f"debts_{number}.py", f"# Debts and balances.\nRATE_{number} = 1\n")
+    assert "def refresh" in render_context(pack("where are balances simplified?"))
+
+
+def test_a_definition_is_listed_once(repo, pack):
+    repo.write("a.py", functions(12, lines=100))
+    symbols = [pointer["symbol"] for pointer in pack("where is the amount offset?")["pointers"]]
+    assert len(symbols) == len(set(symbols)) > 3
+
+
+def test_a_change_gets_the_test_of_its_code_or_none(repo, pack):
+    repo.write("api/cleanup/route.ts", "export function expireUnpaidBookings() {\n  return minutes(15);\n}\n")
+    repo.write("ui/Slot.test.ts", "test('unpaid bookings expire', () => { expect(minutes(15)); });\n")
+    request = "unpaid bookings should expire after 10 minutes"
+    assert files(pack(request)) == ["api/cleanup/route.ts"]
+    for folder in ("archive", "cleanup", "users"):
+        repo.write(f"api/{folder}/route.test.ts", "test('runs', () => { expect(run()); });\n")
+    assert files(pack(request)) == ["api/cleanup/route.ts", "api/cleanup/route.test.ts"]
+
+
+def test_a_long_report_gets_code_without_its_long_docstrings(repo, pack):
+    docstring = "    Explains at length.\n" * 30
+    body = f'(fee):\n    """\n{docstring}    """\n    return round(fee * rate) + surcharge(fee) + tax(fee)\n'
+    repo.write("fees.py", f"def first{body}\n\ndef second{body}")
+    text = render_context(pack("The fee is wrong\n" + "The rate and the surcharge are rounded. " * 8))
+    assert text.count("return round") == 2 and text.count("Explains") <= 30
+
+
+@pytest.mark.parametrize("question", ["who calls tax_rate?", "rename tax_rate to vat_rate"])
+def test_references_are_not_called_complete_while_a_code_file_is_skipped(repo, pack, question):
+    repo.write("cart.py", "def tax_rate():\n    return 1\n")
+    repo.write("big.py", "from cart import tax_rate\n" + "tax_rate()\n" * 120_000)
+    notice = pack(question)["notice"]
+    assert "big.py" in notice and "every" not in notice
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [("page.html", '<a onclick="showPrice(1)">Buy</a>'), ("Page.svelte", "<p>{showPrice(3)}</p>")],
+)
+def test_a_use_in_markup_counts_as_a_possible_reference(repo, pack, path, line):
+    repo.write("price.js", "export function showPrice(cents) {\n  return cents;\n}\n")
+    repo.write(path, f"{line}\n")
+    assert line in render_context(pack("who calls showPrice?"))
