@@ -43,7 +43,7 @@ _MAX_CONTROL_RATIO_IN_TEXT = 0.01
 
 
 class UnreadableFileError(SkippedFileError):
-    """A file is skipped because reading it failed, and not on purpose."""
+    """A file is skipped though somebody may need its content, so a review without it is incomplete."""
 
 
 class Section(NamedTuple):
@@ -63,8 +63,9 @@ def read_indexable(root: Path, path: str, max_size: int) -> bytes:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             raise SkippedFileError("it is not a regular file")
-        check_size(path, status.st_size, max_size)
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            check_size(path, status.st_size, max_size, stream.peek())
+            return stream.read()
     except OSError as error:
         raise_if_transient(error, path)
         raise UnreadableFileError(f"it cannot be read: {error.strerror}") from None
@@ -103,11 +104,19 @@ def skip_reason_for_name(path: str) -> str:
     return "it is a key or `.env` file, or holds other credentials" if is_credential_file(path) else ""
 
 
-def check_size(path: str, size: int, max_size: int) -> None:
-    """Raise `SkippedFileError` if a file is too large."""
+def check_size(path: str, size: int, max_size: int, start: bytes) -> None:
+    """Raise `SkippedFileError` if a file, whose first bytes are `start`, is too large."""
     limit = max_size * _NOTEBOOK_SIZE_FACTOR if is_notebook(path) else max_size
     if size > limit:
-        raise SkippedFileError(f"it has {size:,} bytes, over the limit of {limit:,} {SIZE_LIMIT_HINT}")
+        raise skip_error(path, start, f"it has {size:,} bytes, over the limit of {limit:,} {SIZE_LIMIT_HINT}")
+
+
+def skip_error(path: str, data: bytes, reason: str) -> SkippedFileError:
+    """Return the error for content that cannot be used. Only for a file such as an image is that expected."""
+    is_asset = detect_language(path) == "text" and (
+        is_binary(data) or data.startswith(_PRINT_FILE_SIGNATURES)
+    )
+    return SkippedFileError(reason) if is_asset else UnreadableFileError(reason)
 
 
 def is_minified(path: str, text: str) -> bool:

@@ -9,7 +9,7 @@ import rignore
 
 from indexer.common.errors import raise_if_transient
 from indexer.common.git.process import split_nul, try_git
-from indexer.common.git.status import uses_git
+from indexer.common.git.status import is_other_work_tree, uses_git
 from indexer.common.paths import find_work_tree, is_within, parents, to_nfc
 
 VERSION_CONTROL_FOLDERS = {".git", ".hg", ".svn", ".jj"}
@@ -46,6 +46,8 @@ def explain_unlisted(root: Path, path: str) -> str:
         return "it belongs to version control"
     if any((root / parent).is_symlink() for parent in parents(path)):
         return "it lies behind a link"
+    if any(parent and is_other_work_tree(root / parent, root) for parent in parents(path)):
+        return "it is in another work tree of this repository; run mc inside that"
     if path not in _without_mcignored(root, {path, *parents(path)}):
         return "a `.mcignore` rule excludes it"
     output = try_git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
@@ -57,7 +59,8 @@ def explain_unlisted(root: Path, path: str) -> str:
 
 def unreadable_folders(root: Path, folders: Collection[str]) -> list[str]:
     """Return the folders whose files a listing misses, because they cannot be opened."""
-    return sorted(name for name in folders if not os.access(f"{root}/{name}", os.R_OK | os.X_OK))
+    denied = (name for name in folders if not os.access(f"{root}/{name}", os.R_OK | os.X_OK))
+    return sorted(name for name in denied if os.path.isdir(f"{root}/{name}"))  # git lists deleted ones too.
 
 
 def git_rule_files(root: Path, folder: str = "") -> list[str]:
@@ -105,7 +108,7 @@ def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
             continue
         if not _is_folder(f"{root}/{path}"):
             files.add(path)
-        elif os.path.exists(f"{root}/{path}/.git"):
+        elif os.path.exists(f"{root}/{path}/.git") and not is_other_work_tree(root / path, root):
             inner_files = _git_files(root / path, [""]) or list_tree(root / path).files
             files.update(f"{path}/{inner}" for inner in inner_files)
     return files

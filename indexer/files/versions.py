@@ -1,18 +1,19 @@
 """Read each changed file as it is in a commit and on disk, leaving out those that nobody would review."""
 
+import os
 import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from posixpath import basename
+from posixpath import basename, dirname
 from typing import NamedTuple
 
 from indexer.common.errors import SkippedFileError
 from indexer.common.git.objects import read_blobs, read_tree
 from indexer.common.git.process import git, split_nul
 from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
-from indexer.common.paths import find_work_tree, parents
+from indexer.common.paths import find_work_tree, is_within, parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import parse_file_secrets
 from indexer.common.text import decode, replace_surrogates
@@ -23,11 +24,15 @@ from indexer.files.content import (
     is_binary_file,
     is_minified,
     read_indexable,
+    skip_error,
+    skip_reason_for_name,
 )
 from indexer.files.listing import has_mcignore, list_tree, unreadable_folders
 
 MISSING_BLOB_REASON = "git lacks one of its versions. In a partial clone, fetch it with `git diff BASE...`"
+OUTSIDE_ROOT_REASON = "it is outside the root; run mc at the top of the repository"
 
+_MCIGNORED_REASON = "a `.mcignore` rule excludes it"
 _HEADER_LINES = 5
 _EXECUTABLE_BITS = 0o111
 _GENERATED_MARKER = re.compile(
@@ -64,6 +69,11 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
         skipped.setdefault(path, "`.gitattributes` marks it as generated")
     folders = unreadable_folders(root, list_tree(root).folders)
     unreadable = {f"{folder}/": "it cannot be read" for folder in folders}
+    for path in _under_changed_rules(root, changes, ".mcignore"):
+        if skipped.get(path) == _MCIGNORED_REASON and not skip_reason_for_name(path):
+            unreadable[path] = (
+                f"{skipped.pop(path)}, but this change edits `.mcignore`; commit that on its own"
+            )
 
     @contextmanager
     def record_omission(path: str) -> Iterator[None]:
@@ -74,7 +84,7 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
 
     current = {}
     for change in changes:
-        if change.path not in skipped:
+        if change.path not in skipped and change.path not in unreadable:
             with record_omission(change.path):
                 current[change] = _read_current(root, change, max_size)
     files = []
@@ -93,7 +103,7 @@ def excluded_changes(root: Path, commit: str | None, changes: list[WorkTreeChang
     reasons = {}
     for change in changes:
         if change.path in mcignored:
-            reasons[change.path] = "a `.mcignore` rule excludes it"
+            reasons[change.path] = _MCIGNORED_REASON
         elif change.is_submodule or change.path.endswith("/"):
             reasons[change.path] = "it is a submodule or a nested repository; run mc inside it"
         elif is_credential_file(change.path):
@@ -124,25 +134,35 @@ def _read_current(root: Path, change: WorkTreeChange, max_size: int) -> bytes | 
     if "\n" in change.path:
         raise UnreadableFileError("its name has a line break")
     check_name(change.path)
+    if change.path.startswith("../"):
+        raise UnreadableFileError(OUTSIDE_ROOT_REASON)
     try:
         is_on_disk = not stat.S_ISDIR((root / change.path).lstat().st_mode)
     except OSError as error:
         is_on_disk = not isinstance(error, FileNotFoundError | NotADirectoryError)
-    if is_on_disk:
+    if is_on_disk and not change.is_only_staged:
         return read_indexable(root, change.path, max_size)
     return next(read_blobs(root, [change.new.id])) if change.new else None  # A sparse checkout omits it.
 
 
 def _mode_change(change: WorkTreeChange) -> str:
     """Use git's modes and not the disk's, which mean nothing if `core.fileMode` is off."""
-    _, old, new = change
+    old, new = change.old, change.new
     if not (old and new) or old.mode ^ new.mode != _EXECUTABLE_BITS:
         return ""
     return "made executable" if new.mode & _EXECUTABLE_BITS else "no longer executable"
 
 
+def _under_changed_rules(root: Path, changes: list[WorkTreeChange], rule_file: str) -> set[str]:
+    """Return the changed paths to which a changed rule file applies. A change may not exempt itself."""
+    paths = {change.path: os.path.normpath(root / change.path) for change in changes}
+    folders = {dirname(path) for path in paths.values() if basename(path) == rule_file}
+    return {path for path, absolute in paths.items() if is_within(absolute, folders)}
+
+
 def _marked_generated(root: Path, changes: list[WorkTreeChange]) -> list[str]:
-    stdin = "".join(f"{change.path}\0" for change in changes)
+    paths = {change.path for change in changes} - _under_changed_rules(root, changes, ".gitattributes")
+    stdin = "".join(f"{path}\0" for path in paths)
     fields = split_nul(git(root, "check-attr", "-z", "--stdin", "linguist-generated", stdin=stdin))
     return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")]
 
@@ -153,23 +173,23 @@ def _mcignored(root: Path, commit: str | None, changes: list[WorkTreeChange]) ->
     if not has_mcignore(root, folders):
         return set()
     everything = ["--cached", "--others", *([f"--with-tree={commit}"] if commit else [])]
-    output = git(root, "ls-files", "-z", *everything, "--ignored", "--exclude-per-directory=.mcignore")
-    return set(split_nul(output))
+    options = ("--ignored", "--exclude-per-directory=.mcignore", os.path.relpath(find_work_tree(root), root))
+    return set(split_nul(git(root, "ls-files", "-z", *everything, *options)))
 
 
 def _check_content(file: FileVersion, change: WorkTreeChange, max_size: int) -> None:
     versions = [data for data in (file.before, file.after) if data is not None]
     for data in versions:
-        check_size(file.path, len(data), max_size)
+        check_size(file.path, len(data), max_size, data)
         if is_binary_file(file.path, data):
-            raise SkippedFileError("it is binary")
+            raise skip_error(file.path, data, "it is binary")
     if (change.old and file.before is None) or (change.new and file.after is None):
         raise UnreadableFileError(MISSING_BLOB_REASON)
     texts = [decode(data).text for data in versions if data]
-    # Adding or removing the marker is itself a change to review.
+    # Adding or removing the marker, or minifying a file, is itself a change to review.
     if texts and all(map(_has_generated_marker, texts)):
         raise SkippedFileError("it says that it is generated")
-    if texts and is_minified(file.path, texts[-1]):
+    if texts and all(is_minified(file.path, text) for text in texts):
         raise SkippedFileError("it is minified")
 
 

@@ -14,10 +14,15 @@ from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_cha
 from indexer.common.line_diff import unchanged_line_map
 from indexer.common.text import replace_surrogates
 from indexer.files.content import decode_sections, skip_reason_for_name
-from indexer.files.versions import MISSING_BLOB_REASON, excluded_changes, read_old_contents
+from indexer.files.versions import (
+    MISSING_BLOB_REASON,
+    OUTSIDE_ROOT_REASON,
+    excluded_changes,
+    read_old_contents,
+)
 from indexer.graph.declarations import Declaration
 from indexer.graph.fact_store import CodeVersion, OverlayFactStore, list_symbols
-from indexer.graph.facts import FILE_SCOPE, Binding, decode_facts
+from indexer.graph.facts import FILE_SCOPE, Binding, Expression, decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
 from indexer.graph.reference_finder import ReferenceSite
@@ -30,6 +35,8 @@ ChangeKind = Literal["added", "modified", "removed"]
 _NO_FACTS = decode_facts(b"")
 _TOP_LEVEL = ""  # The owner of the lines outside any definition.
 _COMMENT = re.compile(r"\s*(//|/\*|[#*](\s|$))")
+# A comment that a compiler reads, such as `//go:embed`, `// @ts-nocheck` or `# frozen_string_literal: true`.
+_DIRECTIVE = re.compile(r"\s*(//[a-z]|(//+|/\*+|#) ?([+#@][a-z]|<reference|-\*-|[a-z_]+: \S+$))")
 _DECORATOR_PREFIXES = ("@", "#[")
 
 
@@ -159,6 +166,10 @@ def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDif
 
 def _why_not_indexed(index: IndexSnapshot, change: WorkTreeChange) -> str:
     """Return "" if a file is indexed, or is deleted and could have been."""
+    if change.path.startswith("../"):
+        return OUTSIDE_ROOT_REASON
+    if change.is_only_staged:
+        return "its change is staged, but is not on disk"
     if file := index.catalog.files.get(change.path):
         return file.skipped
     if change.new or lexists(index.root / change.path):
@@ -200,8 +211,19 @@ def _imports(version: CodeVersion) -> list[tuple[str, Binding]]:
 
 def _changed_imports(file: DiffedFile) -> list[str]:
     """Return the names that only one version imports, or that each imports from another place."""
-    old, new = ({(name, item.value) for name, item in _imports(version)} for version in (file.old, file.new))
-    return sorted({name for name, _ in old ^ new})
+    return sorted({name for name, *_ in _import_origins(file.old) ^ _import_origins(file.new)})
+
+
+def _import_origins(version: CodeVersion) -> set[tuple[str, Expression, frozenset[str]]]:
+    """Return each imported name with its value and submodules, since `import xml.dom` binds only `xml`."""
+    return {
+        (
+            name,
+            item.value,
+            frozenset(re.findall(rf"\b{re.escape(name)}\.[\w.]+", version.lines[item.line - 1])),
+        )
+        for name, item in _imports(version)
+    }
 
 
 def _top_level_statements(version: CodeVersion) -> list[str]:
@@ -209,7 +231,7 @@ def _top_level_statements(version: CodeVersion) -> list[str]:
     import_lines = {binding.line for _, binding in _imports(version)}
     lines = ["" if number in import_lines else line for number, line in enumerate(version.lines, 1)]
     top_level = _own_lines(lines, list_symbols("", version.facts)).get(_TOP_LEVEL, [])
-    return [line for line in top_level if not _COMMENT.match(line)]
+    return [line for line in top_level if _DIRECTIVE.match(line) or not _COMMENT.match(line)]
 
 
 def _own_lines(lines: list[str], symbols: list[Declaration]) -> dict[str, list[str]]:

@@ -7,6 +7,10 @@ from pathlib import PurePosixPath
 MAX_SIGNATURE_LENGTH = 200
 
 _SEPARATOR = re.compile(r"::|->|[.#\\]")
+# Type arguments or parameters after a name: `Cart[T]`, `Cart::<T>` or `add(int)`, but not `operator[]`.
+_ARGUMENTS = re.compile(r"(?<=\w)(?<!operator)(([:.]{2})?<[^<>]*>|\[[^\[\]]*\]|\([^()]*\))")
+# Other spellings of an owner: Rust's `<Cart as Trait>::`, Go's `(c *Cart) ` and JavaScript's `Cart.prototype.`.
+_OWNER = re.compile(r"<([^ <>]+)(?: as [^>]+)?>[:.]+|\(\w+ \*?(\w+)\)[ .]|\b([A-Z]\w*)\.prototype\.")
 
 
 def split_qualified_name(text: str) -> list[str]:
@@ -14,7 +18,9 @@ def split_qualified_name(text: str) -> list[str]:
 
     The result is empty if the text has no name in it.
     """
-    return list(filter(None, map(_strip_punctuation, _SEPARATOR.split(text))))
+    while _ARGUMENTS.search(text):  # Nested ones go from the inside out.
+        text = _ARGUMENTS.sub("", text)
+    return list(filter(None, map(_strip_punctuation, _SEPARATOR.split(_OWNER.sub(r"\1\2\3.", text)))))
 
 
 def _strip_punctuation(part: str) -> str:

@@ -42,7 +42,8 @@ def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
         for row in index.catalog.definitions_named([name])
         if row.definition.name == name and row.definition.kind != "heading" and row.file in files
     }
-    defining = _filter_by_owners(index, definitions, owners)
+    owned = _filter_by_owners(index, definitions, owners)
+    defining = owned or list(definitions)  # In `cart.total`, `cart` may be a variable.
     defining.sort(
         key=lambda line: (definitions[line].kind == "extension", file_order(index, line.file), line)
     )
@@ -67,6 +68,8 @@ def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
         page["notice"] = missing_name_notice(index, name, request.scope)
     else:
         add_notices(page, skipped_notice(skipped))
+    if len(definitions) > 1 and not owned:
+        add_notices(page, f"No `{name}` is defined in `{'.'.join(owners)}`, so all of that name are listed.")
     if not name.isascii():
         add_notices(page, encoding_notice(index, request.scope))
     add_scope_notice(index, request.scope, page)
@@ -84,7 +87,7 @@ def parse_requested_name(text: str) -> list[str]:
 def _filter_by_owners(
     index: IndexSnapshot, definitions: dict[LineRef, Definition], owners: list[str]
 ) -> list[LineRef]:
-    """Keep the definitions that match the owners best, or all if none does: `cart` may be a variable."""
+    """Keep the definitions that match the owners best."""
     paths = index.catalog.paths
     for allow_gaps in (False, True):
         owned = [
@@ -94,7 +97,7 @@ def _filter_by_owners(
         ]
         if owned:
             return owned
-    return list(definitions)
+    return []
 
 
 def _language(index: IndexSnapshot, file: int) -> str:

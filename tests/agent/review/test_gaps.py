@@ -117,3 +117,25 @@ def test_a_functions_own_recursion_is_not_among_its_callers(repo, model):
     model.says(NONE)
     repo.mc("review")
     assert model.text().count("uses walk") == 1
+
+
+@pytest.mark.parametrize(("remote", "tracking"), [("company", "--track"), ("upstream", "--no-track")])
+def test_in_a_fork_the_commits_of_others_are_not_part_of_the_change(repo, tmp_path, remote, tracking):
+    copy = clone(repo, tmp_path, "--origin", remote)
+    copy.git("branch", "--no-track", "main", f"{remote}/main")
+    copy.git("update-ref", f"refs/remotes/{remote}/main", "HEAD")
+    copy.git("checkout", "-qb", "mine", tracking, f"{remote}/main")
+    copy.write("mine.py", "x = 1\n")
+    copy.commit()
+    copy.git("update-ref", "refs/remotes/staging/main", "HEAD")
+    assert paths(copy.json("impact", "main")["symbols"]) == ["mine.py"]
+
+
+def test_a_change_outside_the_root_fails_the_review(repo):
+    repo.write("web/a.py", "x = 1\n")
+    repo.commit()
+    repo.mc("index", "web")
+    repo.write("cart.py", "x = 1\n")
+    repo.commit()
+    assert paths(repo.json("review", "HEAD~", cwd="web", status=1)["unreviewed"]) == ["../cart.py"]
+    assert "../cart.py, as it is outside the root" in repo.mc("impact", "HEAD~", cwd="web").stderr

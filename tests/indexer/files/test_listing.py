@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.files.listing import list_tree
+from indexer.files.listing import explain_unlisted, list_tree
 from indexer.files.tree import WorkingTree
 from tests.support.repo import Repo
 
@@ -67,3 +67,20 @@ def test_a_repository_cannot_run_a_command_through_git_config(repo):
     repo.git("config", "core.fsmonitor", f"touch {repo.root}/ran; false")
     assert list(WorkingTree(repo.root).stat_files().stamps) == ["a.py"]
     assert not (repo.root / "ran").exists()
+
+
+def test_other_work_trees_are_left_out_but_nested_clones_are_not(repo):
+    repo.write("a.py", "x")
+    repo.commit()
+    tree = WorkingTree(repo.root)
+    tree.refresh()
+    for path in (".claude/worktrees/x", "ünï/z z"):
+        repo.git("worktree", "add", "--detach", path)
+    repo.git("clone", "-q", ".", "copy")
+    repo.git("clone", "-q", "--separate-git-dir=.git/other", ".", "linked")
+    repo.git("-C", "copy", "worktree", "add", "--detach", "inner")
+    tree.refresh()
+    assert tree.files == list_tree(repo.root).files == {"a.py", "copy/a.py", "linked/a.py"}
+    assert "another work tree" in explain_unlisted(repo.root, "ünï/z z/a.py")
+    repo.git("worktree", "add", "--detach", ".claude/worktrees/x/y")
+    assert list_tree(repo.root / ".claude/worktrees/x").files == {"a.py"}

@@ -226,6 +226,8 @@ MATH = """
         ("import cmath as math", ["test_root"]),
         ("", ["test_root"]),
         ("import math\nmath.sqrt = abs", ["test_home", "test_root"]),
+        ("import math.integer", ["test_root"]),
+        ("# coding: latin-1\nimport math", ["test_home", "test_root"]),
         ("import math\nimport sys", []),
         ("# Shapes.\nimport math", []),
     ],
@@ -235,6 +237,15 @@ def test_a_change_outside_any_definition_reaches_the_tests_of_what_it_can_alter(
     shop.commit()
     edit(shop, "geometry.py", "import math", new)
     assert sorted(name for _, name in to_run(shop.impact())) == tests
+
+
+@pytest.mark.parametrize(("comment", "tests"), [("//go:embed", ["TestText"]), ("// From", [])])
+def test_a_directive_is_code_and_not_a_comment(shop, comment, tests):
+    shop.write("a.go", f"package m\n{comment} a.txt\nvar s string\nfunc Text() string {{ return s }}\n")
+    shop.write("q_test.go", "package m\nfunc TestText() { Text() }\n")
+    shop.commit()
+    edit(shop, "a.go", "a.txt", "b.txt")
+    assert [name for _, name in to_run(shop.impact())] == tests
 
 
 def test_an_import_from_another_file_reaches_its_users_in_javascript(shop):

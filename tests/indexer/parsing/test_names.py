@@ -10,7 +10,25 @@ def test_each_languages_spelling_of_a_method(text):
     assert split_qualified_name(text) == ["Cart", "total"]
 
 
-@pytest.mark.parametrize("name", ["*out*", "operator*", "save!", "text/html", "xlink:href"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(*Cart[T]).total",
+        "(*Cart[...]).total",
+        "(c *Cart[K, V]) total",
+        "Cart::<Vec<T>>::total",
+        "<Cart<T> as shop::Priced>::total",
+        "Cart<T>.total<U>(java.util.List<U>, int[])",
+        "Cart.prototype.total",
+    ],
+)
+def test_type_arguments_parameters_and_traits_are_not_part_of_a_name(text):
+    assert split_qualified_name(text) == ["Cart", "total"]
+
+
+@pytest.mark.parametrize(
+    "name", ["*out*", "operator*", "save!", "operator[]", "<=>", "<init>", "text/html", "xlink:href"]
+)
 def test_punctuation_that_belongs_to_a_name_is_kept(name):
     assert split_qualified_name(name) == [name]
 

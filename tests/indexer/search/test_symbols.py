@@ -85,7 +85,8 @@ def test_an_owner_may_skip_a_module_or_be_a_variable(repo, look_up):
         "shop/totals.py", "class Cart:\n    def total(self): ...\nclass Bag:\n    def total(self): ...\n"
     )
     assert [match["symbol"] for match in look_up("shop.Cart.total")["definitions"]] == ["Cart.total"]
-    assert look_up("basket.total")["total_definitions"] == 2
+    page = look_up("basket.total")
+    assert page["total_definitions"] == 2 and "No `total` is defined in `basket`" in page["notice"]
 
 
 def test_a_go_receiver_works_on_the_command_line_in_a_source_and_in_read_file(repo, tmp_path, agent):
@@ -98,3 +99,12 @@ def test_a_go_receiver_works_on_the_command_line_in_a_source_and_in_read_file(re
         assert [definition["symbol"] for definition in page["definitions"]] == ["Cart.Total"]
     text = agent.use("read_file", path="shop/totals.go", symbol="(*Cart).Total").text
     assert "(c *Cart) Total" in text and "Bag" not in text
+
+
+@pytest.mark.parametrize(
+    "name", ["Cart.prototype.buy", "Cart::<T>::buy", "<Cart as Foo>::buy", "Cart#buy(int)"]
+)
+def test_symbol_and_refs_find_the_same_owner_in_each_spelling(repo, index, look_up, name):
+    repo.write("a.js", "class Cart {\n  buy() {} }\nclass Bag { buy() {} }\n")
+    assert [match["line"] for match in look_up(name)["definitions"]] == [2]
+    assert [match["line"] for match in find_references(index, FindReferences(name))["definitions"]] == [2]
