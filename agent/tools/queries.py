@@ -67,8 +67,7 @@ class IndexQuery(ToolArguments):
 class SearchCodeQuery(IndexQuery):
     tool_name = "search_code"
     description = (
-        "Find the best passages on a topic, not all matches. "
-        "query: words and names that the code likely has, not a question. path: folder or glob."
+        "Find the best passages, not all. query: the code's likely words and names. path: folder or glob."
     )
     max_hits: ClassVar[int] = 30
 
