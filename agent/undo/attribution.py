@@ -168,7 +168,9 @@ def _diff_snapshots(
     for path in recorded.keys() - pairs.keys() - {""}:  # The command may have reverted another turn's change.
         if path in old_entries:
             pairs[path] = (old_entries[path].state, old_entries[path].state)
-        elif recorded[path][0].before == ABSENT and not try_lstat(journal.root / path):
+        elif not try_lstat(journal.root / path) and (
+            recorded[path][0].before == ABSENT or _covers(before, path)
+        ):
             pairs[path] = (ABSENT, ABSENT)
     digests = {state.digest for pair in pairs.values() for state in pair}
     references = list(filter(git.is_blob_reference, digests))
@@ -181,6 +183,11 @@ def _diff_snapshots(
         return FileState(state.mode, copies.get(state.digest, state.digest))
 
     return {path: (with_copy(old), with_copy(new)) for path, (old, new) in sorted(pairs.items())}
+
+
+def _covers(snapshot: TreeSnapshot, path: str) -> bool:
+    """Return whether the snapshot would have listed the path, had it existed."""
+    return not any(snapshot.entries[parent].digest for parent in parents(path) if parent in snapshot.entries)
 
 
 def _has_changed(old: SnapshotEntry, new: SnapshotEntry) -> bool:

@@ -37,9 +37,12 @@ class BranchChecker:
         branch = self._branch_that_committed_first(change.head, change.ended)
         if not branch:
             return None
-        (data,) = read_blobs(self._root, [f"{change.head.commit}:./{change.path}"])
+        names = [f"{commit}:./{change.path}" for commit in (change.head.commit, f"refs/heads/{branch}")]
+        data, data_there = read_blobs(self._root, names)
         if data is None and change.is_unlisted:  # An ignored file is on no branch.
             return None
+        if change.after == ABSENT and data_there is None:  # Anyone may have deleted it here as well.
+            return _on_branch_advice(branch)
         if data and b"\r\n" in (content.data or b"") and b"\r" not in data:
             data = git.to_crlf(data)
         committed = FileContent(ABSENT) if data is None else FileContent.from_bytes(data, change.after.mode)

@@ -226,6 +226,8 @@ class TurnReverter:
         target = current
         revertible = []
         already_reverted = []
+        # If the turn ended where it began, it may have destroyed what someone wrote between its changes.
+        is_as_before = current.state == changes[0].before != changes[-1].after
         for change in reversed(changes):
             if change.is_noop:
                 self.resolved += [] if change.path in self._blocked else [change]
@@ -236,7 +238,7 @@ class TurnReverter:
             if reason := self._blocked_reason(change, target):
                 self._report_conflict(change, reason)
                 continue
-            is_already_reverted = current.state == changes[0].before or change.origin is ChangeOrigin.UNKNOWN
+            is_already_reverted = is_as_before or change.origin is ChangeOrigin.UNKNOWN
             reverted = target if is_already_reverted else revert_change(self._journal, change, target)
             if reverted == target and change.before != change.after:
                 if reason := self._missing_change_reason(change):

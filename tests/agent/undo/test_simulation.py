@@ -36,6 +36,8 @@ RARE_HISTORIES = {
     "a redo after an interrupted undo": 2258,
     "an edit that reverted a running command": 4691,
     "work committed on a new branch after a crash, with no reflog": 20052,
+    "a deletion on another branch that the user repeated here": 30925,
+    "a command that made and deleted a file that another turn edited": 31626,
 }
 
 
