@@ -1,7 +1,6 @@
 """Build a request's context: its pins first, then the code that it needs. The budget is only a ceiling."""
 
-from collections.abc import Sequence
-from heapq import nlargest
+from collections.abc import Iterable
 from itertools import islice
 from math import ceil
 
@@ -42,14 +41,13 @@ from indexer.search.search import search_result
 from indexer.storage.scope import files_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 
-_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_000, "report": 18_000}  # Beside what is named.
+_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_400, "report": 18_000}  # Beside what is named.
 _CODE_BEFORE_TESTS_CHARS = 12_000  # The code to change gets this much before any is reserved for its tests.
 _CHARS_PER_SEARCH_HIT = 1500
 _MAX_MAP_CHARS = 8000
 _MAX_EARLIER_CHARS = 2000  # The end of the conversation, which a follow-up refers to.
 _MAX_FOLLOW_UP_CHARS = 3000
 
-_CONFIDENCE_CHUNKS = 5
 _MAX_NAMES_WITH_REFERENCES = 2
 _SNIPPETS_WITH_CALLEE_POINTERS = 2
 _MAX_CALLEE_POINTERS = 6
@@ -80,18 +78,15 @@ def build_context(index: IndexSnapshot, request: GetContext) -> CodeContext:
 
 def search_for_model(index: IndexSnapshot, request: Search) -> SearchResult:
     """Answer a model's search with the passages and pointers that a context would have."""
-    retriever = Retriever(
-        index, parse_masked_query(index, request.query), files_in_scope(index, request.scope)
-    )
+    query = parse_masked_query(index, request.query)
+    retriever = Retriever(index, query, files_in_scope(index, request.scope))
     packer = Packer(Settings.budget * CHARACTERS_PER_TOKEN, max_passages=request.limit)
     code = RelevantCode(retriever, estimate(retriever))
     builder = _ContextBuilder(retriever, packer)
     exact = builder.add_code(code, named_definitions(retriever), request.limit * _CHARS_PER_SEARCH_HIT)
     packer.add_pointers(code.next_likeliest(packer), 3 * request.limit)
-    return {
-        **search_result(retriever, request.scope, packer.passages(), bool(exact)),
-        "pointers": packer.pointers,
-    }
+    result = search_result(retriever, request.scope, packer.passages(), bool(exact))
+    return {**result, "pointers": packer.pointers}
 
 
 class _ContextBuilder:
@@ -113,10 +108,10 @@ class _ContextBuilder:
         terms = self._retriever_for(request.terms) if request.terms.strip() else None
         recent_text = request.earlier_text[-_MAX_EARLIER_CHARS:]
         named = named_definitions(retriever) or self._implied_name(f"{request.terms} {recent_text}")
-        if any(is_written_as_code(name) and asks_for_references(retriever, name) for name in named):
-            self._pack(
-                list(named_snippets(retriever, named, {})), self._packer.remaining // 3, force_first=True
-            )
+        # A lower-case word may only happen to be a name, so it does not replace the ranking.
+        certain = (name for name in named if is_written_as_code(name) or not name.islower())
+        if any(asks_for_references(retriever, name) for name in certain):
+            self._pack(named_snippets(retriever, named, {}), self._packer.remaining // 3, force_first=True)
             self._add_references(named)
         elif terms or named or needs_code(retriever, request.earlier_text):
             self._add_ranked_code(request, terms, named)
@@ -139,9 +134,8 @@ class _ContextBuilder:
 
     def _retriever_for(self, text: str, scope: set[int] | None = None) -> Retriever:
         index = self._retriever.index
-        return Retriever(
-            index, Query.one_line(index.parse_options.masker.mask(replace_surrogates(text))), scope
-        )
+        masked = index.parse_options.masker.mask(replace_surrogates(text))
+        return Retriever(index, Query.one_line(masked), scope)
 
     def _implied_name(self, text: str) -> NamedDefinitions:
         """Resolve the `it` of `who calls it?` to the most frequent name in the terms and the conversation."""
@@ -179,10 +173,7 @@ class _ContextBuilder:
         self._add_references(named)
         self._pack(tests)
         if not exact and not request.pins:
-            confidence = (
-                sum(nlargest(_CONFIDENCE_CHUNKS, code.chunks.values())) if self._query.is_short else 1
-            )
-            self.add_notice(weak_context_notice(terms or retriever, confidence))
+            self.add_notice(weak_context_notice(terms or retriever, code.chunks.values()))
         if may_change_code:
             self._add_callee_pointers(code.select(exact, self._packer)[:_SNIPPETS_WITH_CALLEE_POINTERS])
         packer.add_pointers(code.next_likeliest(packer), _MAX_LIKELY_POINTERS[kind])
@@ -194,7 +185,7 @@ class _ContextBuilder:
                 is_requested = asks_for_references(self._retriever, name)
                 self.add_notice(pack_references(self._retriever, references, self._packer, is_requested))
 
-    def _add_callee_pointers(self, callers: Sequence[Snippet]) -> None:
+    def _add_callee_pointers(self, callers: list[Snippet]) -> None:
         callees = (
             Snippet(document, Excerpt(definition.start, definition.end, definition.qualified))
             for caller in callers
@@ -207,7 +198,7 @@ class _ContextBuilder:
         pointers = (document.pointer(excerpt, "called above") for document, excerpt in unshown.values())
         self._packer.add_pointers(pointers, _MAX_CALLEE_POINTERS)
 
-    def _pack(self, snippets: Sequence[Snippet], reserve: int = 0, force_first: bool = False) -> None:
+    def _pack(self, snippets: Iterable[Snippet], reserve: int = 0, force_first: bool = False) -> None:
         """Add each snippet that fits. With `force_first`, the first ignores the reserve and may be truncated."""
         for position, snippet in enumerate(snippets):
             if is_only_imports(snippet) and not self._packer.has_document(snippet.document):

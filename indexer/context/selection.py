@@ -33,6 +33,7 @@ _PASSAGE_OVERHEAD_CHARS = 100  # For the heading and gap marks.
 # A report has the lowest threshold, because a change needs every place that it touches.
 _MIN_DENSITY = {"symbol": 0.04, "question": 0.006, "report": 0.004}
 _MIN_UNWANTED_PROBABILITY = 0.3
+_MIN_PROBABILITY_BESIDE_EXACT = 0.04  # A request that names its code needs little else.
 _MIN_POINTER_PROBABILITY = 0.0005
 _MAX_POINTER_CHARS = 6000  # A pointer into a longer function gives only the likely part.
 _MIN_LEADING_PROBABILITY = 0.25  # A snippet or a file this probable is completed, as is the best one.
@@ -74,8 +75,10 @@ class RelevantCode:
         if query.is_short:
             probable = [expand(item) for item in code if item.excerpt.score >= _MIN_LEADING_PROBABILITY]
             completions = self._complete(list(dict.fromkeys(first + probable)), packer)
+            floor = _MIN_PROBABILITY_BESIDE_EXACT if exact and query.kind != "report" else 0
+            likely = (snippet for snippet in self._ranked if snippet.excerpt.score >= floor)
             selected = [
-                *map(expand, self._above_threshold(self._ranked)),
+                *map(expand, self._above_threshold(likely)),
                 *self._above_threshold(completions),
             ]
         else:  # For a long report, more snippets are worth more than complete ones.

@@ -22,6 +22,7 @@ from indexer.storage.terms import stem, terms
 _MAX_NAMES = 4
 _MAX_WORD_DEFINITIONS = 5  # A plain word with more definitions is not meant as a name.
 _MAX_RENAME_WORDS = 3  # Beside the old name: the new one, and a description.
+_MIN_MESSAGE_WORDS = 2  # Topic words. Many programs print `Are you sure?`, but a user does not mean that.
 _MIN_NEW_COVERAGE = 0.6  # Of a follow-up's new words, in the best chunk.
 _COMPONENT_EXTENSIONS = (".svelte", ".vue", ".astro", ".razor")
 _NAME = re.compile(r"(?P<quote>`)?(?P<name>(?:\(\*\w+\)\.)?[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)(?P<call>\()?")
@@ -41,8 +42,12 @@ def has_firm_evidence(index: IndexSnapshot, request: HasFirmEvidence) -> bool:
 
 
 def _has_firm_evidence(retriever: Retriever) -> bool:
+    query = retriever.query
+    may_be_message = len(topic_words(query)) >= _MIN_MESSAGE_WORDS
     return bool(
-        retriever.file_mentions or names_in(retriever, retriever.query.text) or find_message_origin(retriever)
+        retriever.file_mentions
+        or names_in(retriever, query.text)
+        or (may_be_message and find_message_origin(retriever))
     )
 
 

@@ -24,7 +24,7 @@ add ahead carry change continue explain finish fix give go happen keep make proc
 amend branch build commit diff lint linter pass pr push regression unit rebase rerun result revert run
 stash suite test undo
 cargo git npm pnpm pytest yarn
-class code function helper method signature site
+class code file function helper line method signature site
 """
 _NON_TOPIC_TERMS = _REFERENCE_TERMS | set(terms(_NON_TOPIC_WORDS).split())
 _OPEN_QUESTION = re.compile(r"\b(how|where|why|what|which|who)\b", re.I)

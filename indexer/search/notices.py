@@ -1,5 +1,7 @@
 """The notices that explain weak, empty or incomplete results."""
 
+from collections.abc import Iterable
+from heapq import nlargest
 from math import isclose
 
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
@@ -16,7 +18,8 @@ _MAX_LISTED_WORDS = 8
 _MAX_WORD_CHARS = 40
 _MAX_UNKNOWN_RATIO = 0.75  # Of a query's letters. Above it, the query does not use the code's vocabulary.
 _MIN_QUESTION_BYTES = 12
-_MIN_CONFIDENCE = 0.35
+_CONFIDENCE_CHUNKS = 5
+_MIN_CONFIDENCE = 0.35  # The probability of that many best chunks together.
 _WEAK_COVERAGE = 0.35
 _RELEVANT_SIMILARITY = 0.3  # Calibrated for the default embedding model only.
 _ADVICE = "Search again in the code's own words and language, most often English."
@@ -70,12 +73,12 @@ def weak_match_notice(retriever: Retriever) -> str:
     return ""
 
 
-def weak_context_notice(retriever: Retriever, confidence: float) -> str:
-    """Tell a model not to rely on a context. `confidence` is the probability of its best few chunks."""
+def weak_context_notice(retriever: Retriever, probabilities: Iterable[float]) -> str:
+    """Tell a model not to rely on a context. `probabilities` are those of its candidate chunks."""
     unknown = _unknown_words(retriever)
     if _utf8_length(unknown) >= _MIN_QUESTION_BYTES and _is_mostly_unknown(retriever, unknown):
         return f"{_list_unknown_words(retriever, unknown)} {_ADVICE}"
-    if confidence < _MIN_CONFIDENCE:
+    if retriever.query.is_short and sum(nlargest(_CONFIDENCE_CHUNKS, probabilities)) < _MIN_CONFIDENCE:
         return "This is a weak match. If it lacks the answer, search in the words that the code would use."
     return ""
 

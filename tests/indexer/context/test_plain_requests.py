@@ -18,6 +18,7 @@ def app(repo):
     repo.write("throttle.py", "def throttle_login(attempts):\n    raise Denied('too many tries for today')\n")
     repo.write("refunds.py", "def issue_refund(payment):\n    return payment.reverse()\n")
     repo.write("docs/fees.md", "# Fees\n\nThe late fee is charged for each overdue day.\n")
+    repo.write("dialog.py", "def confirm_file():\n    return ask('Are you sure? It is wrong to undo.')\n")
     repo.write("docs/setup.md", "# Setup\n\nInstall it.\n")
     return repo
 
@@ -49,6 +50,7 @@ def test_terms_decide_a_follow_up(app, pack):
         "no, that's wrong",
         "Are you sure?",
         "why?",
+        "which file was that in?",
         "explain this",
         "hmm, that seems overly complicated",
         "don't use that",
@@ -123,6 +125,13 @@ def test_hundreds_of_references_become_counts_by_file(repo, pack, question):
     assert "440 lines with `PriceList` in 20 files" in context["notice"]
     assert all(f"user_{number}.py (22)" in context["notice"] for number in range(20))
     assert context["tokens"] < 300
+
+
+def test_a_class_with_a_one_word_name_is_renamed_without_other_code(repo, pack):
+    repo.write("invoice.py", "class Invoice:\n    pass\n")
+    repo.write("user.py", "from invoice import Invoice\n" + "Invoice()\n" * 60)
+    context = pack("rename Invoice to Bill")
+    assert files(context) == ["invoice.py"] and "user.py (61)" in context["notice"]
 
 
 @pytest.mark.parametrize("locale", ["public/intl/messages/en-US.json", "lang/de/stats.php", "po/fr.po"])
