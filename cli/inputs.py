@@ -10,7 +10,7 @@ from pathlib import Path
 from cli.render.plain import is_yes, warn
 from indexer.common.errors import McError, UsageError
 from indexer.common.roots import find_root
-from indexer.common.text import decode, is_binary, replace_surrogates
+from indexer.common.text import decode, invalid_utf8_note, is_binary, replace_surrogates, terminal_text
 from indexer.protocol import Pin, Scope
 
 _MAX_INPUT_BYTES = 2_000_000
@@ -25,7 +25,7 @@ def current_root() -> Path:
 
 def text_argument(words: list[str]) -> str:
     """Join a command's words into one text, or read standard input for a lone `-`."""
-    return _read_stdin() if words == ["-"] else replace_surrogates(" ".join(words))
+    return terminal_text(_read_stdin()) if words == ["-"] else replace_surrogates(" ".join(words))
 
 
 def piped_input() -> str:
@@ -39,7 +39,8 @@ def piped_input() -> str:
                 f"No input arrived in {_PIPE_WAIT_SECONDS} s, so nothing was asked. If there is none, add "
                 "`</dev/null`. For a slow command, save its output and use `< FILE`."
             )
-    return _read_stdin()
+    output = _read_stdin()
+    return invalid_utf8_note(output) + terminal_text(output)
 
 
 def confirm(question: str) -> bool:
@@ -117,7 +118,9 @@ def _read_stdin() -> str:
         )
     if is_binary(data):
         raise UsageError("Standard input is binary. Pipe text.")
-    return decode(data).text if data else ""
+    if data and (decoded := decode(data)).is_unicode:
+        return decoded.raw
+    return data.decode(errors="surrogateescape")  # As for a command's output, no encoding is guessed.
 
 
 def _is_stdin_ready(timeout: float) -> bool:

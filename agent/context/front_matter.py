@@ -7,7 +7,7 @@ import yaml
 from indexer.common.errors import McError
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)(^---[ \t]*(?:\n|\Z)|\Z)", re.S | re.M)
-_FIELD = re.compile(r"^\t*([\w-]+)[ \t]*:(.*?)(?=^\t*[\w-]+[ \t]*:|\Z)", re.S | re.M)
+_FIELD = re.compile(r"""^\t*["']?([\w-]+)["']?[ \t]*:(.*?)(?=^\t*["']?[\w-]+["']?[ \t]*:|\Z)""", re.S | re.M)
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -18,11 +18,12 @@ class FrontMatter:
 
     def __init__(self, text: str) -> None:
         found = _FRONT_MATTER.match(text)
-        self._source = found[1] if found else ""
+        source = found[1] if found else ""
+        self._header = source or text  # Front matter that is not at the top may be anywhere.
         self.body = text[found.end() :] if found and found[2] else text
-        fields = _load_yaml(self._source) or {
+        fields = _load_yaml(source) or {
             name: _load_yaml(f"field: {value.expandtabs(1)}").get("field", " ".join(value.split()))
-            for name, value in _FIELD.findall(self._source)
+            for name, value in _FIELD.findall(source)
         }
         self._fields = {normalize_key(name): value for name, value in fields.items()}
 
@@ -35,9 +36,9 @@ class FrontMatter:
     def flag(self, name: str, default: bool) -> bool:
         """Return a boolean field. Raise if it is misplaced or repeated, since it may be a restriction."""
         key = normalize_key(name)
-        mentions = len(re.findall(rf"^\s*{key}\b", normalize_key(self._source), re.M))
-        if mentions > (key in self._fields):
-            raise McError(f"Write `{name}: VALUE` once, at the start of a line.")
+        mention = rf"""^[ \t]*{key}\b|^[^#\n]*\b{key}["']?[ \t]*[:=]"""
+        if len(re.findall(mention, normalize_key(self._header), re.M)) > (key in self._fields):
+            raise McError(f"Write `{name}: VALUE` once, unindented, between `---` lines that start the file.")
         return parse_boolean(name, self.text(name)) if key in self._fields else default
 
 

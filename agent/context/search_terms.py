@@ -41,7 +41,12 @@ _MAX_TERMS_CHARACTERS = 300
 
 # Text without any of these has no identifier, path, traceback or quotation for the index to look up.
 _CODE_SYNTAX = re.compile(r"""[`"“_/\\(\n]|\B'|\w[.:]+\w|[a-z],? ?[A-Z]""")
-_NO_CODE_NEEDED = re.compile(r"\W*none\W*?(\n|$|[.:] | [(—-])", re.I)
+# `none`, perhaps after a label, and then the end or prose. "None check default" is a list of terms.
+_NO_CODE_NEEDED = re.compile(
+    r"([^:\n]{1,30}:)?\W*none\W*?(\n|$|[.:;] | [(—-]"
+    r"| (is|are|it|this|that|the|no|as|since|because|needed|required|necessary)\b)",
+    re.I,
+)
 
 
 class SearchTermsWriter:

@@ -125,13 +125,16 @@ class Jobs(dict[int, Job]):
 
     def __init__(self, hidden_variables: Collection[str]) -> None:
         self._hidden_variables = hidden_variables
+        self._protected_inodes: dict[Job, set[int]] = {}  # Of each `.git` that a sandboxed job started with.
 
     def start(self, command: str, folder: Path, sandbox: Sandbox | None) -> Job:
         environment = user_environment() | _NON_INTERACTIVE_ENVIRONMENT
         for name in self._hidden_variables:
             environment.pop(name, None)
+        inodes = set(sandbox.dot_git_inodes().values()) if sandbox else set()
         job = Job(max(self, default=0) + 1, command, folder, environment, sandbox)
         self[job.id] = job
+        self._protected_inodes[job] = inodes
         return job
 
     def running(self) -> list[Job]:
@@ -140,6 +143,23 @@ class Jobs(dict[int, Job]):
     async def stop_all(self) -> None:
         for job in self.running():
             await job.stop()
+        await self.quarantine_new_repositories()
+
+    async def quarantine_new_repositories(self) -> list[Path]:
+        """Rename each unsafe `.git` that a sandboxed job may have written, and return the new paths.
+
+        The sandbox mounts every existing `.git` read-only, but cannot protect one that does not exist yet.
+        """
+        renamed = []
+        for job, inodes in list(self._protected_inodes.items()):
+            has_ended = not job.is_running()  # Asked first, so that the last scan sees all that it wrote.
+            if sandbox := job.sandbox:
+                for dot_git, inode in (await run_to_completion(sandbox.dot_git_inodes)).items():
+                    if inode not in inodes and (path := sandbox.quarantine_if_unsafe(dot_git)):
+                        renamed.append(path)
+            if has_ended:
+                self._protected_inodes.pop(job, None)
+        return renamed
 
 
 async def wait_for_job(

@@ -2,19 +2,15 @@
 
 import codecs
 import os
-import re
 import threading
 import time
 from typing import IO
 
-from indexer.common.text import normalize_newlines
+from indexer.common.text import invalid_utf8_note, terminal_text
 
 _KEPT_LENGTH = 200_000  # Of the head, and of the tail.
 _MAX_PARTIAL_LINE_LENGTH = 20_000
 _PARTIAL_LINE_SECONDS = 1  # How long an unfinished line, such as a prompt, is held back.
-# NULs, BOMs and terminal escape sequences. Inside a secret, they would prevent it from being masked.
-_INVISIBLE = re.compile(r"[\0\ufeff]|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_INVALID_BYTES = re.compile("[\udc80-\udcff]+")  # As `surrogateescape` decodes them.
 
 
 class OutputReader:
@@ -35,8 +31,7 @@ class OutputReader:
         with self._lock:
             gap = f"\n[... {self._left_out:,} characters left out ...]\n" if self._left_out else ""
             text = self._head + gap + self._tail
-        note = "[Not valid UTF-8. \ufffd marks the invalid bytes.]\n" if _INVALID_BYTES.search(text) else ""
-        return note + _plain_text(text)
+        return invalid_utf8_note(text) + terminal_text(text)
 
     def take_unread(self) -> str:
         """Return the output since the last call, in whole lines so that no secret is split before masking."""
@@ -48,7 +43,7 @@ class OutputReader:
                 end = len(self._unread)
             taken = self._unread[:end]
             self._unread = self._unread[end:]
-        return _plain_text(taken)
+        return terminal_text(taken)
 
     def wait_for_end(self) -> None:
         self._thread.join(1)  # A daemon that the command started may keep the pipe open.
@@ -70,7 +65,3 @@ class OutputReader:
         if len(self._unread) > 2 * _KEPT_LENGTH:
             self._unread = "[... output left out ...]\n" + self._unread[-_KEPT_LENGTH:].split("\n", 1)[-1]
         self.last_output_at = time.monotonic()
-
-
-def _plain_text(text: str) -> str:
-    return normalize_newlines(_INVALID_BYTES.sub("\ufffd", _INVISIBLE.sub("", text)))

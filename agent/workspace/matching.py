@@ -94,14 +94,18 @@ def _drop_overlaps(splices: list[Splice]) -> list[Splice]:
 def _keep_line_breaks(text: str, splice: Splice) -> Splice:
     """Keep a line break at either end of the match if dropping it would join a line that was not quoted."""
     start, end, new = splice
+    keeps_last_break = new.rstrip(" \t").endswith("\n")
+    if not keeps_last_break and end < len(text):
+        end -= len(_indent_before(text, end))  # The next line keeps its indentation.
     indent = _indent_before(text, start)
     starts_line = bool(indent) or not start or text[start - 1] == "\n"
     if text[end - 1] == "\n" and starts_line and not new.strip(" \t"):
         return Splice(start - len(indent), end, "")  # Whole lines are deleted, with their indentation.
-    if text[end - 1] == "\n" and end < len(text) and not new.rstrip(" \t").endswith("\n"):
+    if text[end - 1] == "\n" and end < len(text) and not keeps_last_break:
         new += "\n"
     leaves_text = new.strip(" \t") or text[end : end + 1] not in ("", "\n")
-    if text[start] == "\n" and not starts_line and leaves_text and not new.lstrip(" \t").startswith("\n"):
+    starts_with_break = text[start:end].lstrip(" \t").startswith("\n")
+    if starts_with_break and not starts_line and leaves_text and not new.lstrip(" \t").startswith("\n"):
         new = "\n" + new
     if new != splice.replacement and new.replace(" ", "") == text[start:end].replace(" ", ""):
         raise ToolError("That would only join two lines. To do so, quote both of them in old_text.")

@@ -10,6 +10,8 @@ from typing import NamedTuple
 _UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY_SAMPLE_BYTES = 8000  # As in git.
 _STRAY_BYTE = r"[\udc80-\udcff]"
+# NULs, BOMs and terminal control sequences. Inside a secret, they would prevent it from being masked.
+_INVISIBLE = r"[\0\a\x0e\x0f\ufeff]|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])"
 _TRUNCATION_MARKER_BYTES = 60  # Reserved for the line that says how much was left out.
 _TRUNCATION_MARKER = r"\n\[\.\.\. (\d[\d,]{0,20}) characters left out \.\.\.\]\n"
 
@@ -47,8 +49,20 @@ def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
 def _is_mostly_utf8(data: bytes) -> bool:
     """Judge whole runs of non-ASCII characters, because legacy CJK text has valid sequences by chance."""
     runs = re.findall(r"[^\0-\x7f]+", data.decode(errors="surrogateescape"))
-    invalid = [run for run in runs if re.search(_STRAY_BYTE, run)]
+    # A character that was cut in half leaves a run mostly valid.
+    invalid = [run for run in runs if 3 * len(re.findall(_STRAY_BYTE, run)) > len(run)]
     return 2 * sum(map(len, invalid)) <= sum(map(len, runs))
+
+
+def terminal_text(output: str) -> str:
+    """Return a program's output, decoded with `surrogateescape`, as a terminal shows it."""
+    text = normalize_newlines(re.sub(f"{_STRAY_BYTE}+", "\ufffd", re.sub(_INVISIBLE, "", output)))
+    return re.sub(r"([^\n\b]*+)([\b]*)", lambda typed: typed[1][: -len(typed[2]) or None], text)
+
+
+def invalid_utf8_note(output: str) -> str:
+    """Return a line that explains the marks that `terminal_text` leaves, or "" if there are none."""
+    return "[Not valid UTF-8. \ufffd marks the invalid bytes.]\n" if re.search(_STRAY_BYTE, output) else ""
 
 
 def is_binary(data: bytes) -> bool:

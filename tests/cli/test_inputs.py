@@ -9,6 +9,7 @@ import pytest
 from cli import inputs
 from cli.inputs import parse_pins
 from indexer.common.errors import McError, UsageError
+from indexer.common.text import decode
 from indexer.protocol import Pin
 from tests.support.repo import MC
 
@@ -46,3 +47,21 @@ def test_a_pin_is_a_file_a_line_or_a_range(repo, monkeypatch):
         Pin("web/a.py", 3, 9),
         Pin("web/log:12"),
     ]
+
+
+@pytest.mark.parametrize("text", ["测试失败了", "ошибка"])
+def test_a_halved_character_leaves_piped_input_and_a_file_readable(repo, model, text):
+    data = f"FAILED {text}".encode()[:-1] + b"\n"
+    model.says("Done.")
+    subprocess.run([*MC, "ask", "--budget", "0", "why"], cwd=repo.root, input=data, check=True)
+    assert "Not valid UTF-8" in model.text() and f"FAILED {text[:-1]}\ufffd" in model.text()
+    assert decode(data).text.startswith(f"FAILED {text[:-1]}\ufffd")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_colours_in_piped_input_do_not_hide_a_secret_from_masking(repo, model, encoding):
+    repo.write(".env", "DB_PASSWORD=Summer2024\n")
+    data = "für Sum\x1b[01;31m\x1b[Kmer\x1b[m\x1b[K2024\n".encode(encoding)
+    model.says("Done.")
+    subprocess.run([*MC, "ask", "--budget", "0", "why"], cwd=repo.root, input=data, check=True)
+    assert "für [mc:masked]" in model.text() and "Not valid" not in model.text()

@@ -22,7 +22,7 @@ _HUMAN_PASSWORD = re.compile(r"[A-Z][a-z]+[-_.]?\d\d+$")  # Such as `Summer2024`
 # These are matched against a name's words, in upper case and joined by `_`.
 _SECRET_NAME = re.compile(
     r"""
-    ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | (SMTP|MAIL|DB|SQL|SSH)PASS
+    ( SECRET | TOKEN | AUTHORIZATION | PASS_?(WORD|WD|PHRASE) | (SMTP|MAIL|DB|SQL|SSH|REQUIRE)PASS
     | (^|_)(PASS|PAT|AUTH|SALT|CREDENTIALS?) | _PWD?
     | (API|ACCESS|SECRET|PRIVATE|MASTER|ADMIN|APP|AUTH|ACCOUNT|CLIENT|LICENSE|SIGNING|ENCRYPTION)_?KEY
     )
@@ -139,15 +139,23 @@ _QUERY_SECRET = re.compile(
     r"[?&;](?i:password|pwd|(?:access_|private_|auth_)?token|api_?key|(?:client_)?secret|sig|accountkey)"
     r"=([\w%+/=.~!*@-]{8,})(?![\w(\[])"
 )
+_LOGIN_OPTION = re.compile(r"""-(?:u|-user)[ =]["']?[\w.@-]*:([^\s"'`]+)""")  # As in `curl -u me:password`.
 # From a keyword in a name to the value that it is given, in code, config files, headers and command lines.
+# The value is in a lookahead, since it may contain the next assignment.
 _ASSIGNED_VALUE = r"""
-    (?P<name_end> [\w.-]{0,40}+ ) (?:\\?["'`])?+ \]?
-    (?: :[ ]?&?\w+ (?=[ ]=) )?                                       # A type annotation.
-    (?: [ \t]*+ (?:=>|:=|[=:>]) | [ ,] (?=[ \t]*+["']) | (?=\s++value) ) [ \t]*+
-    (?: \{? \s*+ "?value"? [ ]?[=:][ ]? )?                           # As in Kubernetes, Terraform and XML.
-    (?: [a-z@]? \\? (?P<quote>["'`]) )? (?:(?:bearer|basic|token)[ ])?
-    (?P<value> (?(quote) [^\s"'`\\]{8,4000}+ (?=\\?["'`]|$) | [\w+/=.:~!@#$%^*-]{8,4000}+ (?![(\[{]) ) )
+    (?P<name_end> [\w.-]{0,40}+ ) (?= (?:\\?["'`])?+ [\])]?+
+    (?: \??[:\[ ] [\w &'?!|<>.*\[\]]{0,30} (?=[ ]=\s) )?                 # A type.
+    (?: [ \t]*+ (?: => | [:?]?= | :-(?<=\w:-) | <- | \|\| | \?\? | or[ ] | [:>] | </key>\s*<string> )
+      | [ ,] (?=[ \t]*+["']) | (?=\s++value) | (?P<no_operator> [ ] (?![`-]|\d\.) | (?=\() ) ) [ \t]*+
+    (?: \{? \s*+ "?value"? [ ]?[=:][ ]? )?                               # As in Kubernetes, Terraform and XML.
+    (?: [|>][-+]? \r?\n [ ]++                                            # A block of YAML.
+      | (?: \s*+ (?:new[ ]|\[\])? [\w.:]{0,40}+                          # A wrapper or a default.
+            (?: (?<!env)(?<!environ) [(\[] | [ ](?:\|\||\?\?|or) ) ){0,2}
+        \s*+ [a-z@]? \\? (?P<quote> ["']{3} | ["'`] ) )?
+    (?:(?:bearer|basic|token)[ ])?
+    (?P<value> (?(quote) [^\s"'`\\]{8,4000}+ (?=\\?["'`]|$) | [\w+/=.:~!@#$%^*-]{8,4000}+ (?![(\[{]) ) ) )
 """
+_NEXT_LIST_ITEM = re.compile(r"""["'],\s*["'](?P<value>[^\s"'\\]+)(?=["']\s*[,\]])""")
 _ASSIGNMENTS = [
     re.compile(keyword + _ASSIGNED_VALUE, re.VERBOSE | re.MULTILINE)
     for keyword in ("secret", "token", "pass", "pwd", "key", "auth", "salt", "credential")
@@ -169,6 +177,9 @@ def find_secrets_by_format(text: str) -> Iterator[TextSpan]:
     yield from find_url_secrets(text)
     yield from _find_random_assignments(text)
     yield from (match.span(1) for match in _QUERY_SECRET.finditer(text) if _is_literal_value(match[1]))
+    yield from (
+        match.span(1) for match in _LOGIN_OPTION.finditer(text) if _is_random_secret("pass", match[1])
+    )
     for pattern in _TOKEN_FORMATS:
         yield from (match.span() for match in pattern.finditer(text) if _is_token(match))
 
@@ -177,11 +188,14 @@ def _find_random_assignments(text: str) -> Iterator[TextSpan]:
     """Yield the spans of random-looking values that are assigned to a secret's name."""
     lowered = text.encode("ascii", "replace").decode().lower()  # Same offsets, and faster than IGNORECASE.
     for match in (match for pattern in _ASSIGNMENTS for match in pattern.finditer(lowered)):
-        start, end = match.span("value")
         name_end = match.end("name_end")
         name = next(_NAME_START.finditer(text, max(name_end - _MAX_NAME_LENGTH, 0), name_end))[0]
-        if _is_random_secret(name, text[start:end]):
-            yield start, end
+        if match["no_operator"] is not None and not _SECRET_NAME.search(_upper_snake_case(name)):
+            continue  # `setPassword(…)` and `--token …` take a secret, but `hasKey(…)` does not.
+        item: re.Match[str] | None = match
+        while item and _is_random_secret(name, text[slice(*item.span("value"))]):
+            yield item.span("value")
+            item = _NEXT_LIST_ITEM.match(text, item.end("value"))
 
 
 def _is_random_secret(name: str, value: str) -> bool:

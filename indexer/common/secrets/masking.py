@@ -35,10 +35,14 @@ _ASSIGNMENT = re.compile(
     r"""
     (?<![\w.-]) (?P<name>[\w.-]+) ["']? [ \t]* [=:] [ \t]* (?: \{ \s* "value": [ ]? )?
     (?= " (?P<double>(?:[^"\\\n]|\\.)*) " | ' (?P<single>[^'\n]*) '
+      | [|>][-+]? \n (?P<indent>[ ]+) (?P<block> .+ (?: \n+ (?P=indent) .+ )* )
       | (?P<bare>[^\s{\[].{0,9000}?) (?: [ \t]+[#;] | ,\s*" | [ \t]*$ ) )
     """,
     re.VERBOSE | re.MULTILINE,
 )
+# In a file with such a name, a random-looking word is a secret whatever it is assigned to.
+_FILE_OF_SECRETS = re.compile("secret|credential|env|vars", re.I)
+_LONG_WORD = re.compile(r"[A-Za-z0-9+]{20,}=*")
 # Formats in which a password has a position instead of a name. Each key is a part of the file's name.
 _POSITIONAL_PASSWORDS = {
     "netrc": re.compile(r"""(?P<prefix>\bpassword\s+"?)(?P<value>(?<=")[^"\n]+|\S+)"""),
@@ -168,6 +172,8 @@ def _parse_credential_file(name: str, text: str) -> Iterator[_Assignment]:
         if part in name.lower():
             for row in pattern.finditer(text):
                 yield _Assignment("password", row["value"], row["prefix"])
+    if _FILE_OF_SECRETS.search(name):
+        yield from (_Assignment("password", word) for word in _LONG_WORD.findall(text) if looks_random(word))
     if is_env_file(name):
         yield from _parse_dotenv(text)
     elif re.fullmatch(r"[\w.+/-]+=*", text.strip()):  # The file is one secret, as Rails's `master.key` is.
@@ -181,7 +187,7 @@ def _parse_dotenv(text: str) -> Iterator[_Assignment]:
 
     for name, value, _, _ in parse_stream(io.StringIO(text)):
         if name and value:
-            yield _Assignment("password" if looks_random(value) else name, value)
+            yield _Assignment(name, value)
 
 
 def _find_assignments(text: str) -> Iterator[_Assignment]:

@@ -82,7 +82,13 @@ def test_a_name_that_the_code_lacks_is_no_evidence(model, agent):
     assert len(model.term_requests) == 1
 
 
-@pytest.mark.parametrize("reply", ["none", "None.", "`none`\n", "**NONE** (no code is needed)"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("none", "None.", "`none`\n", "**NONE** (no code is needed)"),
+        *("none, this is a follow-up", "None is needed", "Terms: none"),
+    ],
+)
 def test_a_reply_of_none_brings_no_code(model, agent, reply):
     model.terms = [TERMS, reply]
     model.says("It adds a surcharge.")

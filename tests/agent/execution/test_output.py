@@ -65,3 +65,11 @@ def test_a_line_of_50_mb_keeps_its_end_and_a_true_count(agent, exit_code):
 
 def test_any_bytes_give_text():
     assert printed(bytes(range(256)) * 9, b"\xff\xfe\x01\xd8\n\0", b"end\n").text.endswith("end\n")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"\x1b(B\x1b[mNAME\x1b=\n", b"N\bNA\bAM\bME\bE\n", b"\bNA10%\b\b\bME\x0f\a\n", b"\x1b7NAME\x1b8\n"],
+)
+def test_control_sequences_and_backspaces_are_applied_as_in_a_terminal(data):
+    assert printed(data).text == "NAME\n"

@@ -160,6 +160,8 @@ def test_the_list_is_fixed_for_a_conversation_and_a_new_one_reads_it_again(repo,
         "Disable_Model_Invocation: 'On'  # By hand.",
         "disable-model-invocation:\ttrue\t",
         "disable-model-invocation:true",
+        '"disable-model-invocation": true\nargument-hint: [a] [b]',
+        "# disable-model-invocation: false\ndisable-model-invocation: true",
         "name: a\n\tdisable-model-invocation: true",
         "description: Use when: asked,\n  and then: more\ndisable-model-invocation: true",
         "description: One line\nthat wraps\ndisable-model-invocation: 1",
@@ -181,12 +183,20 @@ def test_a_hidden_skill_stays_hidden_however_that_is_written(repo, fields):
         "description: A\n  disable-model-invocation: true",
         "disable-model-invocation: true\ndisable-model-invocation: false",
         "user-invocable: [a, b]",
+        "metadata: {disable-model-invocation: true}",
+        "metadata:\n  'disable-model-invocation': true",
     ],
 )
 def test_a_skill_whose_restriction_is_unclear_is_left_out_with_a_notice(repo, fields):
     file = repo.write(".claude/skills/a/SKILL.md", f"---\n{fields}\n---\nBody")
     skills = SkillLibrary(repo.root, ())
     assert not skills.all_skills and str(file) in skills.take_warnings()[0]
+
+
+def test_a_skill_whose_restriction_is_not_at_the_top_is_left_out_with_a_notice(repo):
+    repo.write(".claude/skills/a/SKILL.md", "<!-- MIT -->\n---\ndisable-model-invocation: true\n---\nBody")
+    skills = SkillLibrary(repo.root, ())
+    assert not skills.all_skills and "start the file" in skills.take_warnings()[0]
 
 
 def test_unclosed_front_matter_and_codexs_policy_hide_a_skill_too(repo):

@@ -187,6 +187,7 @@ def test_terraforms_state_is_masked_in_output(repo, agent):
         ("terraform.tfvars", 'db_password = "{}"'),
         (".yarnrc.yml", 'npmAuthToken: "{}"'),
         (".flaskenv", "SECRET_KEY={}"),
+        ("secrets.yml", "db:\n  password: |\n    {}"),
     ],
 )
 def test_a_settings_file_is_read_with_its_secrets_masked(repo, agent, path, template, value):
@@ -232,3 +233,32 @@ def test_the_mcp_server_masks_the_secrets_in_its_environment(repo):
 
     result = asyncio.run(search())
     assert MASK in result and PASSWORD not in result
+
+
+@pytest.mark.parametrize(
+    ("path", "template"), [("secrets.json", '{{"stripe": "{}"}}'), ("secrets.yml", "stripe:\n- {}")]
+)
+def test_a_random_value_in_a_file_of_secrets_is_masked_whatever_its_name(repo, agent, path, template):
+    repo.write(path, template.format("Zq8r2LmX0vTb4Kd9Wn1Hs7Yc3"))
+    assert agent.use("read_file", path=path).text.endswith(template.format(MASK).split("\n")[-1])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"command": "cd .. && cd 'other app' && cat .env"},
+        {"command": "cat ../../other*/.e*", "working_directory": "web"},
+        {"command": "git blame HEAD~1 -- 'old app/.env'"},
+        {"command": "git show 'HEAD~1:old app/.env'"},
+        {"command": "git log -p --word-diff"},
+    ],
+)
+def test_a_credential_file_is_masked_however_a_command_spells_it(repo, agent, arguments):
+    repo.write("web/a.py", "")
+    for folder in ("old app", "../other app"):
+        repo.write(f"{folder}/.env", "DATABASE_PASSWORD=Summer2024\n")
+    repo.commit()
+    repo.git("rm", "-rq", "old app")
+    repo.commit()
+    shown = agent.use("execute_command", **arguments).text
+    assert MASK in shown and "Summer2024" not in shown
