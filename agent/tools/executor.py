@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -15,7 +14,6 @@ from agent.conversation.messages import CallPart, new_id
 from agent.errors import ToolError
 from agent.events import ChecklistUpdated, Emit, Notice, ToolApproved, ToolCalled, ToolOutput, ToolResult
 from agent.execution.jobs import Jobs
-from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.modes import Modes
@@ -212,9 +210,11 @@ class Executor:
             result = await self._run_recorded(tool, arguments, context, is_sandboxed)
         else:
             result = await tool.run(arguments, context)
+            if tool.effect is Effect.JOB:
+                await self._quarantine_new_repositories()
         if tool.effect.runs_programs:
             # The program may have printed a credential file that is new, or is not in the work tree.
-            await self.workspace.secrets.refresh(call.arguments, result.text)
+            await self.workspace.secrets.refresh(_as_command(arguments), result.text)
         return result
 
     async def _require_approval(self, call: CallPart, proposal: Proposal) -> None:
@@ -234,39 +234,31 @@ class Executor:
     ) -> ToolOutcome:
         """Run a tool while recording every change to the working tree for undo."""
         sandbox = context.sandbox if is_sandboxed else None
-        command = " ".join(map(str, arguments.model_dump().values()))
-        async with (
-            self.recorder.recording_command(command),
-            self._quarantine_new_repositories(sandbox) as notes,
-        ):
+        async with self.recorder.recording_command(_as_command(arguments)):
             if sandbox:
                 paths = await run_to_completion(self.recorder.irreplaceable_paths)
                 protected = sandbox.with_read_only(self.workspace.root / path for path in paths)
                 context = replace(context, sandbox=protected)
-            result = await tool.run(arguments, context)
+            try:
+                result = await tool.run(arguments, context)
+            finally:
+                notes = await self._quarantine_new_repositories()
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_interval_open()
         return replace(result, text="\n".join([result.text, *notes]))
 
-    @asynccontextmanager
-    async def _quarantine_new_repositories(self, sandbox: Sandbox | None) -> AsyncIterator[list[str]]:
-        """Rename each unsafe `.git` that the block creates, and add a note for the model to the yielded list.
+    async def _quarantine_new_repositories(self) -> list[str]:
+        """Tell the user of each `.git` that is renamed, and return the notes for the model."""
+        notes = []
+        for renamed in await self.jobs.quarantine_new_repositories():
+            message = (
+                f"A new .git was renamed to {renamed}, "
+                "because its hooks or settings could run code outside the sandbox."
+            )
+            self.emit(Notice(f"{message} If you trust it, rename it back."))
+            notes.append(f"[mc] {message} To make such a repository, use unsandboxed=true.")
+        return notes
 
-        The sandbox mounts every existing `.git` read-only, but cannot protect one that does not exist yet.
-        """
-        notes: list[str] = []
-        if sandbox is None:
-            yield notes
-            return
-        old_inodes = set((await run_to_completion(sandbox.dot_git_inodes)).values())
-        try:
-            yield notes
-        finally:
-            for dot_git, inode in (await run_to_completion(sandbox.dot_git_inodes)).items():
-                if inode not in old_inodes and (renamed := sandbox.quarantine_if_unsafe(dot_git)):
-                    message = (
-                        f"A new .git was renamed to {renamed}, "
-                        "because its hooks or settings could run code outside the sandbox."
-                    )
-                    self.emit(Notice(f"{message} If you trust it, rename it back."))
-                    notes.append(f"[mc] {message} To make such a repository, use unsandboxed=true.")
+
+def _as_command(arguments: Any) -> str:
+    return " ".join(map(str, arguments.model_dump().values()))

@@ -251,6 +251,8 @@ def test_a_random_value_in_a_file_of_secrets_is_masked_whatever_its_name(repo, a
         {"command": "git blame HEAD~1 -- 'old app/.env'"},
         {"command": "git show 'HEAD~1:old app/.env'"},
         {"command": "git log -p --word-diff"},
+        {"command": "cat ../other\\ app/.env*"},
+        {"command": 'cat "../other app/.env"'},
     ],
 )
 def test_a_credential_file_is_masked_however_a_command_spells_it(repo, agent, arguments):

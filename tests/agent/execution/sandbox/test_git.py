@@ -1,5 +1,6 @@
 """A sandboxed command can read every kind of `.git`, and change none."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -86,6 +87,22 @@ def test_a_new_repository_that_could_run_code_is_quarantined(repo, auto, command
     assert "was renamed" in auto.run(command).text
     assert "rename it back" in auto.of_type("notice")[0].message
     assert [path.name for path in (repo.root / "a/b/c").iterdir()] == [".git.sandboxed"]
+
+
+@pytest.mark.parametrize("then", ["command", "stop", "exit"])
+def test_a_repository_that_a_job_makes_between_calls_is_quarantined(repo, auto, monkeypatch, then):
+    monkeypatch.setattr("agent.tools.builtin.shell._BACKGROUND_WAIT_SECONDS", 0)
+    script = "until [ -e go ]; do sleep 0.02; done; git init -q a && touch a/.git/hooks/pre-commit made"
+    auto.run(script, background=True)
+    repo.write("go", "")
+    wait_until((repo.root / "made").exists)
+    if then == "command":
+        assert "was renamed" in auto.run("true").text
+    elif then == "stop":
+        auto.use("manage_job", action="stop")
+    else:
+        asyncio.run(auto.agent.jobs.stop_all())
+    assert [path.name for path in (repo.root / "a").iterdir()] == [".git.sandboxed"]
 
 
 def test_a_plain_new_repository_stays_and_is_then_protected(folder, needs_sandbox, user_home):
