@@ -24,7 +24,7 @@ from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, TEST_WEIGHTS, We
 # These are set and not fitted: the data hardly asks for tests, names paths, quotes messages or avoids the code's words.
 # For short queries, `path` is there to find a file that only its name matches.
 FIXED_SIGNALS = {
-    "symbol": {"role", "mention", "quoted", "text", "path"},
+    "symbol": {"role", "supporting", "mention", "quoted", "text", "path"},
     "question": {"role", "mention", "quoted", "paraphrase", "path"},
     "report": set(),
 }

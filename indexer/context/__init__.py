@@ -4,5 +4,5 @@
 - *Search terms* are the words that a model expects in the code. They are ranked beside the request.
 - A *snippet* is a range of lines that may be included, with the probability that the request needs it.
 - The *packer* adds snippets while they fit the budget, and merges neighbours into *passages*.
-- A *pointer* gives the location and signature of a definition that is not shown.
+- A *pointer* gives the location of code that is not shown.
 """

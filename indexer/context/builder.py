@@ -41,7 +41,7 @@ from indexer.search.search import search_result
 from indexer.storage.scope import files_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 
-_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_400, "report": 18_000}  # Beside what is named.
+_MAX_CODE_CHARS = {"symbol": 6000, "question": 10_400, "report": 22_000}  # Beside what is named.
 _CODE_BEFORE_TESTS_CHARS = 12_000  # The code to change gets this much before any is reserved for its tests.
 _CHARS_PER_SEARCH_HIT = 1500
 _MAX_MAP_CHARS = 8000

@@ -1,7 +1,6 @@
 """Complete a snippet with what it takes to understand it: the rest of its code, its helpers and its callers."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from indexer.common.file_types import detect_role
 from indexer.common.words import tokenize
@@ -15,7 +14,6 @@ _MAX_SMALL_FILE_CHARS = 3600
 _MAX_FUNCTION_CHARS = 3000
 _MAX_DESCRIBED_CHARS = 1500
 _MAX_HELPER_CHARS = 700
-_MAX_COMMENT_CHARS = 250
 _MAX_NAME_CHUNKS = 15
 _MIN_CODE_SHARE = 0.25  # Lines with less than this outside comments only describe code.
 
@@ -36,22 +34,6 @@ def expand(snippet: Snippet) -> Snippet:
             if is_below and len(document.text(snippet.excerpt.end, definition.end)) <= _MAX_DESCRIBED_CHARS:
                 excerpt = excerpt._replace(end=definition.end)
     return Snippet(document, document.expand_to_functions(excerpt, _MAX_FUNCTION_CHARS))
-
-
-def without_long_comments(snippet: Snippet) -> Iterator[Snippet]:
-    """Split a snippet around its long comments and docstrings. The parts share its probability by length."""
-    document, excerpt = snippet
-    parts = [excerpt]
-    lines = range(excerpt.start, excerpt.end + 1)
-    for is_code, run in groupby(lines, key=lambda line: document.code_length(line, line) > 0):
-        numbers = list(run)
-        if not is_code and len(document.text(numbers[0], numbers[-1])) > _MAX_COMMENT_CHARS:
-            last = parts.pop()
-            parts += [last._replace(end=numbers[0] - 1), last._replace(start=numbers[-1] + 1)]
-    lengths = {part: len(document.text(part.start, part.end)) for part in parts if part.start <= part.end}
-    total = sum(lengths.values()) or 1
-    for part, length in (lengths or {excerpt: total}).items():
-        yield Snippet(document, part._replace(score=excerpt.score * length / total))
 
 
 def helpers_of(user: Snippet, probability: float) -> Iterator[Snippet]:

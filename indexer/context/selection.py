@@ -16,7 +16,6 @@ from indexer.context.expansion import (
     expand,
     helpers_of,
     whole_if_small,
-    without_long_comments,
 )
 from indexer.context.mixture import Estimate
 from indexer.context.packing import Packer, Snippet
@@ -30,8 +29,7 @@ from indexer.storage.catalog import ChunkRow
 
 _MAX_CANDIDATES = 150
 _PASSAGE_OVERHEAD_CHARS = 100  # For the heading and gap marks.
-# A report has the lowest threshold, because a change needs every place that it touches.
-_MIN_DENSITY = {"symbol": 0.04, "question": 0.006, "report": 0.004}
+_MIN_DENSITY = {"symbol": 0.04, "question": 0.006, "report": 0.0075}
 _MIN_UNWANTED_PROBABILITY = 0.3
 _MIN_PROBABILITY_BESIDE_EXACT = 0.04  # A request that names its code needs little else.
 _MIN_POINTER_PROBABILITY = 0.0005
@@ -82,9 +80,7 @@ class RelevantCode:
                 *self._above_threshold(completions),
             ]
         else:  # For a long report, more snippets are worth more than complete ones.
-            selected = self._above_threshold(
-                part for item in self._ranked for part in without_long_comments(item)
-            )
+            selected = self._above_threshold(self._ranked)
         # With few passages allowed, short ones must not take the places of likelier ones.
         order = _probability if packer.max_passages < inf else _density
         return first + _imports_after_code(sorted(selected, key=order, reverse=True))

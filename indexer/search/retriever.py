@@ -22,6 +22,7 @@ DEFAULT_TOP_K = 300  # Hits from each store.
 _REPORT_VECTOR_TOP_K = 1000  # A report's nearest neighbours are mostly tests and docs.
 _CASE_MISMATCH_WEIGHT = 0.7
 _MENTIONED_TEST_PRIOR = 0.5  # "Fix it and add a test" is about the source first.
+_MARKUP_PRIOR_IN_REPORT = 0.6  # Set, because the reports that the weights are fitted on are about libraries.
 _REQUESTED_ROLE_PRIOR = {"symbol": 3.0, "question": 2.0, "report": 2.0}  # About equal once weighted.
 
 
@@ -169,6 +170,8 @@ class Retriever:
         if "ci" in requested and self.query.kind == "question":  # Neither source nor tests say what CI does.
             return {"ci": requested_prior}
         priors: dict[FileRole, float] = {"source": 1.0}
+        if self.query.kind == "report":
+            priors["markup"] = _MARKUP_PRIOR_IN_REPORT
         if self.query.is_short:
             priors |= dict.fromkeys(mentioned_roles(self.query.text), 1.0)
             if "test" in priors:

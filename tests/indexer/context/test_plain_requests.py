@@ -212,14 +212,6 @@ def test_a_change_gets_the_test_of_its_code_or_none(repo, pack):
     assert files(pack(request)) == ["api/cleanup/route.ts", "api/cleanup/route.test.ts"]
 
 
-def test_a_long_report_gets_code_without_its_long_docstrings(repo, pack):
-    docstring = "    Explains at length.\n" * 30
-    body = f'(fee):\n    """\n{docstring}    """\n    return round(fee * rate) + surcharge(fee) + tax(fee)\n'
-    repo.write("fees.py", f"def first{body}\n\ndef second{body}")
-    text = render_context(pack("The fee is wrong\n" + "The rate and the surcharge are rounded. " * 8))
-    assert text.count("return round") == 2 and text.count("Explains") <= 30
-
-
 @pytest.mark.parametrize("question", ["who calls tax_rate?", "rename tax_rate to vat_rate"])
 def test_references_are_not_called_complete_while_a_code_file_is_skipped(repo, pack, question):
     repo.write("cart.py", "def tax_rate():\n    return 1\n")
