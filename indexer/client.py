@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from indexer import transport
-from indexer.common.errors import McError, UsageError
+from indexer.common.errors import McError, OnlySkippedFilesError, UsageError
 from indexer.protocol import (
     Answer,
     BuildProgress,
@@ -75,6 +75,8 @@ class IndexClient:
                 final = yield from _receive(connection, self._notice_prefix)
             if "result" in final:
                 return cast(Result, final["result"])
+            if final.get("only_skipped"):
+                raise OnlySkippedFilesError(final["error"])
             if "error" in final:
                 raise UsageError(final["error"]) if final["usage"] else McError(final["error"])
             if time.monotonic() - started_at > _HEALTHY_SECONDS:

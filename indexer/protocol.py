@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
 
+from indexer.common.errors import SkipKind
+
 Result = TypeVar("Result")
 Index = TypeVar("Index")
 SearchMode = Literal["hybrid", "keyword", "vector"]
@@ -219,6 +221,7 @@ class SymbolPage(TypedDict):
     total_uses: int
     total: int
     skipped: NotRequired[list["SkippedFile"]]  # The code files in scope that are not indexed, if any.
+    total_skipped: NotRequired[int]  # If nothing was found, how many files of any type are not indexed.
     notice: NotRequired[str]  # Names those, or suggests similar names if nothing was found.
 
 
@@ -257,6 +260,7 @@ class CompleteName(Request[list[str]]):
 class SkippedFile(TypedDict):
     path: str
     reason: str
+    kind: SkipKind
 
 
 class GrepPage(TypedDict):

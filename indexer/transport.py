@@ -2,7 +2,8 @@
 
 Each connection to the folder's Unix socket carries one request, as lines of JSON. The client sends
 {"client", "operation", "arguments"}. The service sends any number of {"progress"}, {"notice"} and
-{"changed"}, then one of {"result"}, {"error", "usage"} and {"retry"}. "usage" is true for a `UsageError`.
+{"changed"}, then one of {"result"}, {"error", "usage"} and {"retry"}. "usage" is true for a `UsageError`,
+and an optional "only_skipped" for an `OnlySkippedFilesError`.
 Different builds of mc recognize each other through these keys, so they must not change. Requests and
 results may change freely.
 

@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 
 from agent.tools.arguments import Count, ToolArguments
 from indexer import protocol
-from indexer.common.errors import is_size_limit
 from indexer.common.passages import (
     MatchBlock,
     format_location,
@@ -144,7 +143,7 @@ class GrepQuery(IndexQuery):
             f"{pluralize(total, 'line')} in {pluralize(result['files'], 'file')}" if total else "No matches"
         )
         # Next to real matches, a notice about skipped images is noise. An oversized file may have more matches.
-        skipped_large_file = any(is_size_limit(file["reason"]) for file in result["skipped"])
+        skipped_large_file = any(file["kind"] == "too_large" for file in result["skipped"])
         needs_notice = skipped_large_file or self.path or self.source_name() or not total
         needs_notice = needs_notice or not self.pattern.isascii()  # A guessed encoding can hide such matches.
         notice = result.get("notice") if needs_notice else None

@@ -30,7 +30,7 @@ from agent.tools.queries import (
 from cli.index_client import open_sources
 from indexer import __version__, protocol
 from indexer.client import IndexClient
-from indexer.common.errors import McError, describe_error, is_size_limit
+from indexer.common.errors import McError, describe_error
 from indexer.common.passages import render_context, render_match
 from indexer.common.secrets.masking import Masker, environment_secrets
 from indexer.common.settings import load_settings
@@ -228,7 +228,7 @@ async def _run_query(
     rendered = query.render(rewrite_paths(result, disk_path) if source else result)
     text = "\n".join([rendered.text, *notices])
     if "skipped" in result:  # The notice counts them all. An oversized file is the likeliest to matter.
-        skipped = sorted(result["skipped"], key=lambda file: not is_size_limit(file["reason"]))
+        skipped = sorted(result["skipped"], key=lambda file: file["kind"] != "too_large")
         result["skipped"] = skipped[:_MAX_SKIPPED_FILES]
     if rendered.next_offset is not None:
         notices.append(f"This page has {len(rendered.matches)}; pass offset={rendered.next_offset} for more.")

@@ -2,9 +2,9 @@
 
 import errno
 import os
+from typing import Literal
 
-SIZE_LIMIT_HINT = "(max_file_size)"  # Ends the reason for skipping a file that is too large.
-SKIPPED_HEADING = "Skipped "  # Starts the sentence that names skipped files.
+SkipKind = Literal["too_large", "internal_link", "other"]
 
 _TRANSIENT_ERRNOS = (
     *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOLCK, errno.EAGAIN),
@@ -33,6 +33,10 @@ class UsageError(McError):
     """The request itself is invalid."""
 
 
+class OnlySkippedFilesError(UsageError):
+    """The request's filters match files, but none of them is indexed."""
+
+
 class TransientError(McError):
     """The system is temporarily short of a resource. Nothing is corrupt, and a retry can succeed."""
 
@@ -44,10 +48,9 @@ class CorruptStoreError(Exception):
 class SkippedFileError(Exception):
     """A file is not indexed. The message is the reason."""
 
-
-def is_size_limit(skip_reason: str) -> bool:
-    """Return whether a file was skipped for exceeding the `max_file_size` setting."""
-    return skip_reason.endswith(SIZE_LIMIT_HINT)
+    def __init__(self, reason: str, kind: SkipKind = "other") -> None:
+        super().__init__(reason)
+        self.kind = kind
 
 
 def as_transient(error: BaseException, subject: object) -> TransientError | None:

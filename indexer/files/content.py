@@ -7,14 +7,12 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.common.errors import SIZE_LIMIT_HINT, SkippedFileError, raise_if_transient
+from indexer.common.errors import SkipKind, SkippedFileError, raise_if_transient
 from indexer.common.file_types import detect_language, is_notebook
 from indexer.common.paths import real_path
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import Masker
 from indexer.common.text import decode, is_binary, normalize_newlines, replace_surrogates
-
-LINK_REASON = "it is a link to"  # Followed by a path in the root.
 
 _LOCK_FILE = re.compile(
     r".*(\.lock|\.lockb|\.lockfile|[.-]lock\.(json|ya?ml))|go\.sum|npm-shrinkwrap\.json|package\.resolved",
@@ -108,15 +106,16 @@ def check_size(path: str, size: int, max_size: int, start: bytes) -> None:
     """Raise `SkippedFileError` if a file, whose first bytes are `start`, is too large."""
     limit = max_size * _NOTEBOOK_SIZE_FACTOR if is_notebook(path) else max_size
     if size > limit:
-        raise skip_error(path, start, f"it has {size:,} bytes, over the limit of {limit:,} {SIZE_LIMIT_HINT}")
+        reason = f"it has {size:,} bytes, over the limit of {limit:,} (max_file_size)"
+        raise skip_error(path, start, reason, "too_large")
 
 
-def skip_error(path: str, data: bytes, reason: str) -> SkippedFileError:
+def skip_error(path: str, data: bytes, reason: str, kind: SkipKind = "other") -> SkippedFileError:
     """Return the error for content that cannot be used. Only for a file such as an image is that expected."""
     is_asset = detect_language(path) == "text" and (
         is_binary(data) or data.startswith(_PRINT_FILE_SIGNATURES)
     )
-    return SkippedFileError(reason) if is_asset else UnreadableFileError(reason)
+    return SkippedFileError(reason, kind) if is_asset else UnreadableFileError(reason, kind)
 
 
 def is_minified(path: str, text: str) -> bool:
@@ -143,7 +142,8 @@ def _check_not_symlink(root: Path, file: Path) -> None:
     if not target.is_relative_to(root):
         raise SkippedFileError("it is a link that leaves the root")
     if target != file:
-        raise SkippedFileError(f"{LINK_REASON} {replace_surrogates(str(target.relative_to(root)))}")
+        name = replace_surrogates(str(target.relative_to(root)))
+        raise SkippedFileError(f"it is a link to {name}", "internal_link")
 
 
 def _notebook_cells(text: str) -> list[Section]:

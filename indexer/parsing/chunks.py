@@ -36,7 +36,7 @@ def _parse_file(options: ParseOptions, path: str, known_digest: str, use_syntax:
         if any(is_minified(path, section.text) for section in sections):
             raise SkippedFileError("it is minified")
     except SkippedFileError as reason:
-        return ParsedFile(path, skipped=str(reason))
+        return ParsedFile(path, skipped=str(reason), skip_kind=reason.kind)
     with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(data) / 1e6):
         chunked = [chunk_section(path, section, use_syntax) for section in sections]
     tokens = raw_tokens("\n".join(section.text for section in sections))

@@ -8,7 +8,7 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from indexer.common.batching import batches_by_size
-from indexer.common.errors import UsageError
+from indexer.common.errors import OnlySkippedFilesError, UsageError
 from indexer.protocol import Grep, GrepPage
 from indexer.search.notices import add_scope_notice
 from indexer.search.scanning import SCAN_BATCH_BYTES, as_whole_word, compile_pattern, report_scan_timeout
@@ -35,7 +35,8 @@ def grep(index: IndexSnapshot, request: Grep) -> GrepPage:
     if files == set():
         filters = " or ".join(request.scope.paths) or "the filters"
         reason = skipped_notice(skipped) or "What it names is missing, ignored or excluded."
-        raise UsageError(f"No indexed file matches {filters}, so nothing was searched. {reason}")
+        error_type = OnlySkippedFilesError if skipped else UsageError
+        raise error_type(f"No indexed file matches {filters}, so nothing was searched. {reason}")
     files = intersect(files, prefilter(index.keywords.files, plain_pattern, request.whole_word))
 
     offsets = scan_files(index, dict.fromkeys(index.catalog.paths if files is None else files, pattern))

@@ -7,7 +7,6 @@ from math import isclose
 from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
 from indexer.protocol import GrepPage, Scope, SearchResult, SymbolPage
 from indexer.search.retriever import Retriever
-from indexer.storage.gaps import skipped_files, skipped_notice
 from indexer.storage.scope import suffix_matches
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
@@ -41,8 +40,7 @@ def add_scope_notice(
 def missing_name_notice(index: IndexSnapshot, name: str, scope: Scope) -> str:
     where = " that matches the filters" if any(scope.paths) or scope.excludes else ""
     hint = did_you_mean(index, name) or "This lookup is case-sensitive; a search is not."
-    skipped = skipped_notice(skipped_files(index, scope))
-    return f"`{name}` is in no indexed file{where}. {hint} {skipped}".strip()
+    return f"`{name}` is in no indexed file{where}. {hint}"
 
 
 def incomplete_index_notice(index: IndexSnapshot) -> str:

@@ -11,7 +11,7 @@ from indexer.protocol import DefinitionMatch, FindSymbol, LineMatch, SymbolPage
 from indexer.search.grep import intersect, scan_files
 from indexer.search.notices import add_scope_notice, missing_name_notice
 from indexer.storage.catalog import DefinitionRow
-from indexer.storage.gaps import add_notices, encoding_notice, skipped_code, skipped_notice
+from indexer.storage.gaps import add_notices, encoding_notice, skipped_code, skipped_files, skipped_notice
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.records import Definition
 from indexer.storage.scope import files_in_scope
@@ -66,8 +66,9 @@ def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
         page["skipped"] = skipped
     if not page["total"]:
         page["notice"] = missing_name_notice(index, name, request.scope)
-    else:
-        add_notices(page, skipped_notice(skipped))
+        if skipped := skipped_files(index, request.scope):
+            page["total_skipped"] = len(skipped)
+    add_notices(page, skipped_notice(skipped))
     if len(definitions) > 1 and not owned:
         add_notices(page, f"No `{name}` is defined in `{'.'.join(owners)}`, so all of that name are listed.")
     if not name.isascii():

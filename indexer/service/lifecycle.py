@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from indexer import transport
 from indexer.common.build import fingerprint, source_files
 from indexer.common.environment import PACKAGE_FOLDER, VECTOR_CREDENTIALS
-from indexer.common.errors import McError, UsageError, as_transient
+from indexer.common.errors import McError, OnlySkippedFilesError, UsageError, as_transient
 from indexer.common.filesystem import raise_if_disk_full
 from indexer.common.settings import IndexSettings, adjust_for_builtin_source, index_settings
 from indexer.protocol import BuildIndex, Request, WatchIndex
@@ -221,7 +221,8 @@ def delete_old_index_folders(root: Path, folder: Path) -> bool:
 def error_reply(error: Exception, folder: Path) -> Reply:
     """Describe an error for a client. An unexpected one is also logged."""
     if isinstance(error, McError):
-        return {"error": str(error), "usage": isinstance(error, UsageError)}
+        only_skipped = isinstance(error, OnlySkippedFilesError)
+        return {"error": str(error), "usage": isinstance(error, UsageError), "only_skipped": only_skipped}
     try:
         with suppress(OSError):
             raise_if_disk_full(folder, error)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from indexer.client import IndexClient
-from indexer.common.errors import SKIPPED_HEADING, McError, UsageError
+from indexer.common.errors import McError, OnlySkippedFilesError, UsageError
 from indexer.common.paths import is_within
 from indexer.protocol import (
     FindDefinitions,
@@ -81,7 +81,7 @@ class SourceClient(IndexClient):
                 notice = nothing.gap_notice
             except McError as error:
                 # A filter that leaves one of several sources without files is a mistake only if they are skipped.
-                is_expected = isinstance(error, UsageError) and SKIPPED_HEADING not in str(error)
+                is_expected = isinstance(error, UsageError) and not isinstance(error, OnlySkippedFilesError)
                 errors.append(error)
                 notice = "" if is_expected else str(error)
             else:
@@ -90,7 +90,7 @@ class SourceClient(IndexClient):
             if notice:
                 notices.append(f"In {source.name if source else 'this repository'}: {notice}")
         if errors and not results:
-            raise next((error for error in errors if SKIPPED_HEADING in str(error)), errors[0])
+            raise next((error for error in errors if isinstance(error, OnlySkippedFilesError)), errors[0])
         return merge_results(request, results, paginate=True), " ".join(notices)
 
     def _ask(
@@ -119,7 +119,7 @@ class SourceClient(IndexClient):
 def _gap_notice(request: SourceRequest, result: ResultJson) -> str:
     """Return a result's notice, unless it only explains a weak or empty result, as most sources have."""
     notice: str = result.get("notice", "")
-    filters_skipped_files = any(scope_of(request).paths) and SKIPPED_HEADING in notice
+    filters_skipped_files = any(scope_of(request).paths) and "total_skipped" in result
     is_partial = result.get("skipped") or not result.get("complete", True)
     return notice if isinstance(request, Grep) or is_partial or filters_skipped_files else ""
 

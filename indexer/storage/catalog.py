@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from indexer.common.compat import cached_property
-from indexer.common.errors import CorruptStoreError
+from indexer.common.errors import CorruptStoreError, SkipKind
 from indexer.common.file_types import detect_role
 from indexer.common.filesystem import RACY_STAMP, Stamp
 from indexer.common.text import digest, split_lines
@@ -29,7 +29,7 @@ PRAGMA journal_size_limit = 1000000;
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
     id INTEGER PRIMARY KEY, path TEXT, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT,
-    guessed_encoding TEXT);
+    guessed_encoding TEXT, skip_kind TEXT);
 CREATE TABLE IF NOT EXISTS sections (file INT, cell INT, language TEXT, text TEXT, UNIQUE (file, cell));
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY, file INT, cell INT, start INT, end INT, symbol TEXT, card_id TEXT, card TEXT);
@@ -58,6 +58,7 @@ class FileRow(NamedTuple):
     skipped: str  # Why it is not indexed.
     size: int  # Characters of text.
     guessed_encoding: str = ""
+    skip_kind: SkipKind = "other"
 
 
 class ChunkRow(NamedTuple):
@@ -229,10 +230,10 @@ class CatalogWriter(Catalog):
         language = code_languages[0] if code_languages else "markdown"
         size = sum(len(section.text) for section in parsed.sections)
         self._written_at[file] = self.revision
-        row = FileRow(
-            file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size, parsed.guessed_encoding
+        row = FileRow(file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size)
+        self._save_file_row(
+            row._replace(guessed_encoding=parsed.guessed_encoding, skip_kind=parsed.skip_kind)
         )
-        self._save_file_row(row)
         return file, [chunk for section in parsed.sections for chunk in self._write_section(file, section)]
 
     def set_stamp(self, path: str, stamp: Stamp, content_digest: str) -> None:
@@ -279,7 +280,7 @@ class CatalogWriter(Catalog):
         self.paths[row.id] = row.path
         file, path, stamp, *rest = row
         self._db.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (file, path, json.dumps(stamp), *rest)
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (file, path, json.dumps(stamp), *rest)
         )
 
 

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
-from indexer.common.errors import SKIPPED_HEADING
 from indexer.common.file_types import detect_language
 from indexer.common.text import pluralize
-from indexer.files.content import LINK_REASON, skip_reason_for_name
+from indexer.files.content import skip_reason_for_name
 from indexer.files.listing import unreadable_folders
 from indexer.protocol import Scope, SkippedFile
 from indexer.storage.catalog import FileRow
@@ -37,9 +36,13 @@ def skipped_files(index: IndexSnapshot, scope: Scope) -> list[SkippedFile]:
         return reason_counts[file.skipped], -size, file.path
 
     folders = [
-        SkippedFile(path=f"{name}/", reason="it cannot be read") for name in _unreadable_folders(index, scope)
+        SkippedFile(path=f"{name}/", reason="it cannot be read", kind="other")
+        for name in _unreadable_folders(index, scope)
     ]
-    return folders + [SkippedFile(path=file.path, reason=file.skipped) for file in sorted(skipped, key=order)]
+    skipped.sort(key=order)
+    return folders + [
+        SkippedFile(path=file.path, reason=file.skipped, kind=file.skip_kind) for file in skipped
+    ]
 
 
 def skipped_code(index: IndexSnapshot, scope: Scope, is_wanted: Callable[[str], bool]) -> list[SkippedFile]:
@@ -48,12 +51,12 @@ def skipped_code(index: IndexSnapshot, scope: Scope, is_wanted: Callable[[str], 
         file
         for file in skipped_files(index, scope)
         if (is_wanted(detect_language(file["path"])) or file["path"].endswith("/"))
-        and not (file["reason"].startswith(LINK_REASON) or skip_reason_for_name(file["path"]))
+        and not (file["kind"] == "internal_link" or skip_reason_for_name(file["path"]))
     ]
 
 
 def skipped_notice(skipped: list[SkippedFile]) -> str:
-    return list_files(SKIPPED_HEADING + "{}", [f"{file['path']}, as {file['reason']}" for file in skipped])
+    return list_files("Skipped {}", [f"{file['path']}, as {file['reason']}" for file in skipped])
 
 
 def encoding_notice(index: IndexSnapshot, scope: Scope) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from indexer.common.errors import SkipKind
 from indexer.common.secrets.masking import Masker
 
 
@@ -48,3 +49,4 @@ class ParsedFile(NamedTuple):
     unchanged: bool = False  # Its digest is the one in the catalog, so it was not parsed.
     raw_tokens: str = ""  # See `terms.raw_tokens`.
     guessed_encoding: str = ""  # Empty for valid Unicode.
+    skip_kind: SkipKind = "other"

@@ -193,3 +193,13 @@ def test_a_preview_shows_the_line_that_matches(repo):
     repo.write("server.py", "def start():\n" + "    serve_later()\n" * 40 + "\n\ndef serve(): ...\n")
     shown = plain(finish(spawn(repo, "search", "serve")))
     assert "server.py:1-44  serve" in shown and "def serve()" in shown and "def start" not in shown
+
+
+def test_each_skipped_file_has_a_kind(repo):
+    repo.write("big.py", "needle\n" * 160_000)
+    repo.write("uv.lock", "needle\n")
+    (repo.root / "link.py").symlink_to("big.py")
+    kinds = {file["path"]: file["kind"] for file in repo.json("grep", "needle")["skipped"]}
+    assert kinds == {"big.py": "too_large", "link.py": "internal_link", "uv.lock": "other"}
+    page = repo.json("symbol", "needle")
+    assert ([file["path"] for file in page["skipped"]], page["total_skipped"]) == (["big.py"], 3)
