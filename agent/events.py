@@ -169,7 +169,9 @@ class Notice(Event):
 class Retry(Notice):
     """A request failed, and will be retried after a wait."""
 
+    private_fields = ("cause",)
     wait: float  # In seconds.
+    cause: str
 
 
 @dataclass

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_GC_THRESHOLD = 50_000  # With Python's default, the agent's later imports set off hundreds of collections.
+
 
 def exit_on_termination() -> None:
     """Turn SIGTERM and SIGHUP into SystemExit, so that clean-up code runs."""
@@ -50,6 +52,7 @@ def gc_paused() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_GC_THRESHOLD)
         gc.enable()
 
 

@@ -151,4 +151,4 @@ class SearchTermsWriter:
 def _raise_on_retry(event: Event) -> None:
     """Show nothing of the reply, and fail instead of waiting to send the request again."""
     if isinstance(event, Retry):
-        raise McError(event.message.rpartition(" Trying again")[0])
+        raise McError(event.cause)

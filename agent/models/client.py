@@ -179,7 +179,7 @@ async def _back_off_or_raise(error: ModelError, retries: int, emit: Emit) -> Non
     if error.retry_after > _MAX_RETRY_WAIT_SECONDS:
         raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s.") from None
     wait = error.retry_after or 0.5 * 3**retries
-    emit(Retry(f"{error} Trying again in {wait:.3g} s.", wait))
+    emit(Retry(f"{error} Trying again in {wait:.3g} s.", wait, str(error)))
     await sleep(wait)
 
 

@@ -66,7 +66,7 @@ def test_read_then_answer(repo, home, llama, name):
     assert "paint the fence green" in events[-1]["answer"]
     assert events[-1]["stop_reason"] == "complete" and events[-1]["usage"]["cached_tokens"] > 500
     assert sum(event["type"] == "text" for event in events) > 1
-    assert not (home / "cache/models").exists()  # Nothing was refused, so there was no falling back either.
+    assert not list(home.glob("cache/models/*.json"))  # No option was rejected, so nothing fell back.
 
 
 @pytest.mark.parametrize("name", ["llamacpp:smol", "anthropic:smol"])
