@@ -45,8 +45,8 @@ from agent.tools.arguments import parse_json_object
 from agent.tools.base import ToolOutcome, safe_tool_name
 from agent.undo.recorder import UndoRecorder
 from indexer.common.errors import McError, UsageError
-from indexer.common.passages import code_fence
 from indexer.common.text import replace_surrogates, truncate_middle
+from indexer.passages import code_fence
 from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3

@@ -28,8 +28,8 @@ from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.tasks import run_in_daemon_thread
 from indexer.common.errors import McError, describe_error
-from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.common.text import byte_size, truncate_middle
+from indexer.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.protocol import CodeContext, GetContext, ReadMentions
 
 # Fractions of the context window.

@@ -11,8 +11,8 @@ from agent.conversation.history import Conversation
 from agent.conversation.messages import DroppablePart, InputMessage, NoticePart, ResultPart, RetrievedPart
 from agent.conversation.quotes import FileRevision, Quote
 from agent.workspace.files import Files, ReadLog
-from indexer.common.passages import code_fence, number_lines
 from indexer.common.text import byte_size, digest
+from indexer.passages import code_fence, number_lines
 from indexer.protocol import LineRange
 
 # Fractions of the context window, per message.

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from msgspec import Struct, field
 
 from agent import prompts
-from indexer.common.passages import code_fence
+from indexer.passages import code_fence
 
 Mask = Callable[[str], str]
 

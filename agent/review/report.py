@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from agent.context.citations import format_location
 from agent.events import InfoNotice, Text
 from agent.review.findings import SEVERITIES, OmittedFile, Review, ReviewFinding
-from indexer.common.passages import code_fence
 from indexer.common.text import pluralize
+from indexer.passages import code_fence
 
 _MAX_LISTED_FILES = 20
 

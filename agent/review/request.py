@@ -15,8 +15,8 @@ from agent.review.parts import FileExcerpt, ReviewPart, paths_in
 from agent.workspace.files import Files
 from indexer import protocol
 from indexer.common.file_types import is_notebook
-from indexer.common.passages import MAX_MATCH_CHARS, code_fence, number_lines
 from indexer.common.text import byte_size
+from indexer.passages import MAX_MATCH_CHARS, code_fence, number_lines
 
 UseSite = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol` and optionally `cell`.
 

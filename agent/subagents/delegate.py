@@ -24,8 +24,8 @@ from agent.tools.arguments import ToolArguments, coerce_arguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome
 from indexer.common.errors import McError
 from indexer.common.lenient_json import LenientJson
-from indexer.common.passages import code_fence
 from indexer.common.text import pluralize, truncate_middle
+from indexer.passages import code_fence
 
 _MAX_SUBAGENTS = 4
 _VALID_NAME = re.compile(r"\w[\w-]{0,23}")

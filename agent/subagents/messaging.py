@@ -11,7 +11,7 @@ from agent.errors import ToolError
 from agent.permissions.effects import Effect
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome
-from indexer.common.passages import code_fence
+from indexer.passages import code_fence
 
 LEAD = "lead"
 

@@ -13,8 +13,8 @@ from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
 from indexer.common.line_diff import Hunk, diff_hunks
-from indexer.common.passages import code_fence, number_lines
 from indexer.common.text import byte_size, is_json
+from indexer.passages import code_fence, number_lines
 
 _CONTEXT_LINES = 2  # Unchanged lines shown on each side of a change.
 _MAX_CHANGES_WITH_CONTEXT = 4  # More changes than this are usually alike, and need no context.

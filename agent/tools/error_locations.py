@@ -14,9 +14,9 @@ from agent.conversation.quotes import Quote
 from agent.tools.base import ToolOutcome
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
-from indexer.common.passages import number_lines
 from indexer.common.paths import relative_folder
 from indexer.common.text import byte_size, truncate_middle
+from indexer.passages import number_lines
 from indexer.protocol import LineRange
 
 _HEADING = "[mc] Code at the locations in this output:"

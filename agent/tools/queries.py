@@ -12,7 +12,8 @@ from typing import Any, ClassVar
 
 from agent.tools.arguments import Count, ToolArguments
 from indexer import protocol
-from indexer.common.passages import (
+from indexer.common.text import byte_size, pluralize
+from indexer.passages import (
     MatchBlock,
     format_location,
     group_into_blocks,
@@ -21,7 +22,6 @@ from indexer.common.passages import (
     render_passages,
     render_pointers,
 )
-from indexer.common.text import byte_size, pluralize
 from indexer.protocol import Passage
 
 _MAX_CONTEXT_LINES = 30  # On each side of a grep match.

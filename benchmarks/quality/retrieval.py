@@ -32,8 +32,8 @@ from benchmarks.quality.metrics import (
     ndcg,
 )
 from indexer.client import IndexClient
-from indexer.common.passages import CHARACTERS_PER_TOKEN
 from indexer.common.settings import Settings
+from indexer.passages import CHARACTERS_PER_TOKEN
 from indexer.protocol import BuildIndex, GetContext, GetSignals, Passage, Search, SearchMode
 
 Scores = dict[str, float]  # By measure.

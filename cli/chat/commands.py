@@ -18,7 +18,7 @@ from cli.render.screen import escaped_text
 from cli.slash_commands import Frontend, SlashCommand, shared_commands, with_skills
 from indexer.common.errors import UsageError
 from indexer.common.line_diff import unified_diff
-from indexer.common.passages import render_context
+from indexer.passages import render_context
 
 _MAX_RECENT_RESULTS = 30
 

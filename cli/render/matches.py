@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from cli.render.passages import display_path, file_link, format_span
 from cli.render.plain import escape_controls, print_json, say, warn
 from indexer.common.errors import UsageError
-from indexer.common.passages import group_into_blocks
 from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
+from indexer.passages import group_into_blocks
 from indexer.protocol import GrepPage, Impact, LineMatch, ReferenceMatch, ReferencePage, SymbolPage
 
 Page = TypeVar("Page", bound=Mapping[str, Any])

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cli.render.plain import escape_controls, say
-from indexer.common.passages import format_location, render_context
 from indexer.common.source_names import disk_path, labelled_path
+from indexer.passages import format_location, render_context
 from indexer.protocol import CodeContext, Passage
 
 if TYPE_CHECKING:

@@ -31,7 +31,6 @@ from cli.index_client import open_sources
 from indexer import __version__, protocol
 from indexer.client import IndexClient
 from indexer.common.errors import McError, describe_error
-from indexer.common.passages import render_context, render_match
 from indexer.common.secrets.masking import Masker, environment_secrets
 from indexer.common.settings import load_settings
 from indexer.common.source_names import (
@@ -44,6 +43,7 @@ from indexer.common.source_names import (
     source_names,
 )
 from indexer.common.text import format_time_left, pluralize, replace_surrogates
+from indexer.passages import render_context, render_match
 from indexer.protocol import Answer, BuildProgress, CodeContext, Request, ServiceNotice
 
 RequestContext = ServerRequestContext[Any]

@@ -5,7 +5,6 @@ from itertools import islice
 from math import ceil
 
 from indexer.common.file_types import detect_role
-from indexer.common.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.common.settings import Settings
 from indexer.common.text import replace_surrogates
 from indexer.context.expansion import callees_of
@@ -21,6 +20,7 @@ from indexer.context.selection import (
     message_snippets,
     named_snippets,
 )
+from indexer.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.protocol import CodeContext, GetContext, Search, SearchResult
 from indexer.search.document import Excerpt
 from indexer.search.evidence import (

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from indexer.common.errors import McError
 from indexer.common.file_types import detect_language, is_image_name
-from indexer.common.passages import format_location
 from indexer.common.paths import to_nfc
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.context.pins import validate_pin
 from indexer.parsing.names import split_qualified_name
+from indexer.passages import format_location
 from indexer.protocol import MentionedImage, Mentions, Pin, PinnedLines, ReadMentions
 from indexer.search.definitions import find_indexed_definitions
 from indexer.storage.snapshot import IndexSnapshot

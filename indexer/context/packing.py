@@ -6,7 +6,7 @@ from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
-from indexer.common.passages import SELECTION_REASON, render_passages, render_pointers
+from indexer.passages import SELECTION_REASON, render_passages, render_pointers
 from indexer.protocol import LineRange, Passage, Pointer
 from indexer.search.document import Document, Excerpt, is_within
 from indexer.search.query import Query

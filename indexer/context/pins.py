@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.common.errors import McError, UsageError
-from indexer.common.passages import SELECTION_REASON, render_outline
 from indexer.context.overview import repository_map
 from indexer.context.packing import Packer, Snippet
+from indexer.passages import SELECTION_REASON, render_outline
 from indexer.protocol import Outline, Pin
 from indexer.search.definitions import parse_from_disk, to_document
 from indexer.search.document import Excerpt

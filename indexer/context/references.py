@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from indexer.common.file_types import detect_role
-from indexer.common.passages import MAX_MATCH_CHARS
 from indexer.common.text import pluralize
 from indexer.context.packing import Packer, Snippet
+from indexer.passages import MAX_MATCH_CHARS
 from indexer.protocol import LineMatch, Pointer
 from indexer.search.document import Excerpt
 from indexer.search.evidence import References

@@ -9,7 +9,6 @@ from heapq import nlargest
 from math import inf
 
 from indexer.common.file_types import detect_role
-from indexer.common.passages import LIKELY_REASON
 from indexer.context.expansion import (
     callee_snippets,
     caller_snippets,
@@ -20,6 +19,7 @@ from indexer.context.expansion import (
 from indexer.context.mixture import Estimate
 from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
+from indexer.passages import LIKELY_REASON
 from indexer.protocol import Pointer
 from indexer.search.document import Document, Excerpt
 from indexer.search.error_messages import find_message_origin

@@ -32,7 +32,6 @@ from indexer.common.git.process import GitError, PartialCloneError, run_git, spl
 from indexer.common.git.status import uses_git
 from indexer.common.globs import matching_paths
 from indexer.common.line_diff import unified_diff
-from indexer.common.passages import code_fence
 from indexer.common.paths import find_work_tree, parents
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import MASK, Masker, Secret, parse_file_secrets
@@ -40,6 +39,7 @@ from indexer.common.settings import load_settings
 from indexer.common.source_names import COMMITS
 from indexer.common.text import decode, is_binary, pluralize, split_lines
 from indexer.files.content import is_minified, skip_reason_for_name
+from indexer.passages import code_fence
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
 from indexer.sources.storage import locked

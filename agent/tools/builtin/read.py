@@ -21,9 +21,9 @@ from agent.tools.builtin.search import (
 from agent.workspace.files import Files
 from indexer import protocol
 from indexer.common.file_types import is_image_name
-from indexer.common.passages import format_location, number_lines
 from indexer.common.source_names import ALL_SOURCES
 from indexer.common.text import byte_size, pluralize
+from indexer.passages import format_location, number_lines
 from indexer.protocol import Pointer
 
 _MAX_DEFINING_FILES = 3  # If more files define a name, the definitions are listed but not shown.

@@ -15,9 +15,9 @@ from agent.tools.base import Args, Tool, ToolContext, ToolOutcome
 from agent.tools.queries import IndexQuery, has_context_lines
 from agent.workspace.files import Files
 from indexer import protocol
-from indexer.common.passages import MAX_MATCH_CHARS, MatchBlock, group_into_blocks
 from indexer.common.source_names import labelled_path, rewrite_paths
 from indexer.common.text import byte_size
+from indexer.passages import MAX_MATCH_CHARS, MatchBlock, group_into_blocks
 
 IndexResult = TypeVar("IndexResult", bound=Mapping[str, Any])
 

@@ -20,9 +20,9 @@ from agent.conversation.messages import (
 )
 from agent.models.cost import Bill
 from agent.permissions.effects import Effect, TextChange
-from indexer.common.passages import code_fence, render_context
 from indexer.common.source_names import labelled_path, split_label
 from indexer.common.text import truncate_middle
+from indexer.passages import code_fence, render_context
 
 SessionUpdate = (
     schema.UserMessageChunk

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from indexer.common.passages import empty_context, render_context
+from indexer.passages import empty_context, render_context
 from tests.support.repo import functions
 
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexer.common.passages import render_context
 from indexer.context.builder import build_context
 from indexer.context.mentions import read_mentions
+from indexer.passages import render_context
 from indexer.protocol import GetContext, Pin, ReadMentions
 
 FILES = {

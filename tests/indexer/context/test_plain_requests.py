@@ -2,8 +2,8 @@
 
 import pytest
 
-from indexer.common.passages import empty_context, render_context
 from indexer.context.builder import search_for_model
+from indexer.passages import empty_context, render_context
 from indexer.protocol import HasFirmEvidence, Scope, Search
 from indexer.search.evidence import has_firm_evidence
 from tests.support.repo import functions

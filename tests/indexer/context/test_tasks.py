@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.common.passages import render_context
+from indexer.passages import render_context
 from tests.support.repo import functions
 
 FEES = '''from money import round_cents

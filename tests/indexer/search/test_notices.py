@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.common.passages import render_context
+from indexer.passages import render_context
 from indexer.protocol import Search
 from indexer.search.search import search
 
