@@ -39,6 +39,7 @@ wrap(os, "scandir")
 wrap(subprocess, "run")
 wrap(sqlite3, "connect")
 wrap(pathlib.Path, "read_bytes")
+wrap(pathlib.Path, "open")
 if "indexer.common.workers" in sys.orig_argv:
     try:
         fail("start", sys.orig_argv[-1])
@@ -104,9 +105,9 @@ def test_a_locked_catalog(indexed):
 
 def test_failures_while_reading_the_tree(failing, indexed):
     faults = [
-        ("read_bytes", "fresh.py", "EIO"),
-        ("read_bytes", "fresh.py", "EMFILE"),
-        ("read_bytes", "fresh.py", "memory"),
+        ("open", "fresh.py", "EIO"),
+        ("open", "fresh.py", "EMFILE"),
+        ("open", "fresh.py", "memory"),
         ("stat", "mail.py", "ESTALE"),
         ("scandir", "", "ENOMEM"),
         ("run", "git", "EAGAIN"),
