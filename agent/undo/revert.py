@@ -82,6 +82,12 @@ class TurnReverter:
         self._is_undo = direction is Direction.UNDO
         self._by_path = changes_to_revert(journal, turn.id, direction)
         self._changes = [change for changes in self._by_path.values() for change in changes]
+        # Restoring a file recreates its folder, which must not look like someone else's doing.
+        self._missing_folders = {
+            change.path
+            for change in self._changes
+            if change.is_folder and not os.path.isdir(self._root / change.path)
+        }
         self._branches = BranchChecker(journal, self._changes)
         self._blocked = dict.fromkeys(keep, _KEPT)  # The reason for each path that must not be written.
         self._backups = BackupFolder(journal.folder, turn)
@@ -212,7 +218,7 @@ class TurnReverter:
             elif written_before_crash:
                 (self._report.removed if target.data is None else self._report.restored).append(path)
             self.resolved += revertible
-            if not written_before_crash:
+            if not (written_before_crash or path in self._missing_folders):
                 self._already_reverted += already_reverted
         except RevertConflictError as conflict:
             self._report_conflict(changes[0], str(conflict))

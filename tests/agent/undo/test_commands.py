@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agent.permissions.policy import Policy
@@ -58,6 +58,7 @@ STEPS = st.sampled_from(
 def test_undo_and_redo_restore_every_byte_turn_by_turn(tmp_path_factory, home, examples):
     @settings(max_examples=examples)
     @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=2), st.booleans())
+    @example([[("execute_command", {"command": "rm -r src"})]], False)
     def check(turns, with_git):
         repo = Repo(tmp_path_factory.mktemp("undo"))
         repo.write("a.txt", TEN_LINES.replace("\n", "\r\n"))
