@@ -11,6 +11,7 @@ from indexer.common.folders import app_folder
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.paths import parents
 from indexer.files.folder_kinds import (
+    AMBIGUOUS_NAMES,
     CACHE_NAME,
     CACHE_TAG,
     DEPENDENCY_OR_BUILD_NAME,
@@ -65,7 +66,9 @@ class SnapshotScope:
         may_skip = not was_copied and folder not in self._source_folders
         if may_skip and (CACHE_NAME.fullmatch(name) or ("cache" in name.lower() and CACHE_TAG in names)):
             return {}
-        is_generated = folder not in self._tree.folders and DEPENDENCY_OR_BUILD_NAME.fullmatch(name)
+        may_be_data = name in AMBIGUOUS_NAMES and os.path.dirname(folder) not in self._tree.folders
+        has_generated_name = DEPENDENCY_OR_BUILD_NAME.fullmatch(name) and not may_be_data
+        is_generated = has_generated_name and folder not in self._tree.folders
         if may_skip and (is_generated or not GENERATED_FOLDER_MARKERS.isdisjoint(names)):
             return {folder: IGNORED}
         paths = self._paths_inside(f"{folder}/", names)

@@ -76,6 +76,14 @@ def test_a_deletion_in_an_ignored_folder_of_600_is_the_turn_that_is_undone(repo,
         assert (undone.restored, undone.ignored) == expected
 
 
+@pytest.mark.parametrize("name", ["target", "vendor"])
+def test_data_in_an_ignored_folder_comes_back_even_if_it_is_named_like_a_build(repo, agent, name):
+    file = repo.write(f"uploads/{name}/labels.csv", "1,2\n")
+    agent.turn("overwrite", f"echo lost > uploads/{name}/labels.csv")
+    undo_last_turn(repo.root)
+    assert file.read_text() == "1,2\n"
+
+
 def test_the_turn_that_deleted_a_build_is_the_one_reported(repo, agent):
     repo.write("build/out.js", "built")
     agent.turn("first", "echo b > b.py")
