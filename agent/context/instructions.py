@@ -15,7 +15,7 @@ from agent.permissions.trust import is_trusted, read_mcp_configs
 from agent.workspace.textfile import Splice, TextFile
 from indexer.common.errors import McError, describe_error
 from indexer.common.filesystem import update_lock
-from indexer.common.folders import app_folder, root_key
+from indexer.common.folders import app_folder, origin_root, root_key
 from indexer.common.globs import matches_path
 from indexer.common.paths import parents, real_path
 from indexer.common.secrets.credential_files import is_credential_file
@@ -188,7 +188,9 @@ def _read(file: Path) -> str:
 
 
 def notes_file(root: Path, scope: NoteScope) -> Path:
-    return app_folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(root)}.md")
+    return (
+        app_folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(origin_root(root))}.md")
+    )
 
 
 def add_note(root: Path, scope: NoteScope, note: str) -> Path:

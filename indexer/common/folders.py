@@ -42,3 +42,21 @@ def sources_folder() -> Path:
 
 def vector_cache_file() -> Path:
     return app_folder("cache") / "vectors-v1.sqlite"
+
+
+def worktrees_folder() -> Path:
+    return (app_folder("data") / "worktrees").resolve()
+
+
+def origin_file(root: Path) -> Path:
+    """Return the file that names the root from which `--worktree` made this one."""
+    return app_folder("data") / "origins" / root_key(root)
+
+
+def origin_root(root: Path) -> Path:
+    """Return the root whose settings, approvals, notes and trust apply to this one.
+
+    That is its origin if mc made it as a worktree. Its `.git` file is not asked, since a repository can forge that.
+    """
+    file = origin_file(root)
+    return Path(os.fsdecode(file.read_bytes())) if file.exists() else root

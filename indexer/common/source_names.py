@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 from indexer.common.errors import McError, UsageError
 from indexer.common.filesystem import update_lock, write_atomically
-from indexer.common.folders import app_folder, root_key
+from indexer.common.folders import app_folder, origin_root, root_key
 
 DEPENDENCIES = "dependencies"
 COMMITS = "commits"
@@ -111,4 +111,4 @@ def _updating_sources(root: Path) -> Iterator[dict[str, Path]]:
 
 
 def _record_file(root: Path) -> Path:
-    return app_folder("data") / "sources" / f"{root_key(root)}.json"
+    return app_folder("data") / "sources" / f"{root_key(origin_root(root))}.json"
