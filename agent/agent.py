@@ -46,7 +46,7 @@ from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
-from indexer.common.text import byte_size
+from indexer.common.text import byte_size, pluralize
 from indexer.protocol import CodeContext, Pointer
 
 if TYPE_CHECKING:
@@ -105,8 +105,10 @@ class Agent:
             for warning in take_setup_warnings(self.session, connection.model):
                 emit(InfoNotice(warning))
             turn = self._turn = Turn(self.session, connection, prompt, emit, inbox or Inbox())
+            policy = self.session.policy
+            policy.unanswered.clear()
             try:
-                _emit_done(await turn.run(), emit)
+                _emit_done(_mark_declined(await turn.run(), policy.unanswered), emit)
             except asyncio.CancelledError:
                 emit(turn.done_event("cancelled"))
                 raise
@@ -302,6 +304,14 @@ class Agent:
         for warning in missing_pin_warnings(self.root, prompt.pins, context):
             emit(Notice(warning))
         _emit_done(Done("no_model", reason=_NO_MODEL_MESSAGE), emit)
+
+
+def _mark_declined(done: Done, unanswered: list[str]) -> Done:
+    """End a turn as `declined` if it needed approvals that nobody could give. Another failure keeps its reason."""
+    if not unanswered or done.stop_reason not in ("complete", "stuck"):
+        return done
+    problem = f"mc declined {pluralize(len(unanswered), 'call')}, because there is no terminal to ask at."
+    return replace(done, stop_reason="declined", reason=" ".join([problem, *dict.fromkeys(unanswered)]))
 
 
 def _emit_done(done: Done, emit: Emit) -> None:

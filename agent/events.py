@@ -10,7 +10,7 @@ from indexer import protocol
 from indexer.protocol import CodeContext
 
 StopReason = Literal[
-    "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "cancelled", "error"
+    "complete", "no_model", "max_steps", "max_cost", "check_failed", "stuck", "declined", "cancelled", "error"
 ]
 SubagentState = Literal["working", "asking", "done", "failed", "cancelled"]
 

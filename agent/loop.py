@@ -43,6 +43,7 @@ from agent.skills.library import SKILL_FILE
 from agent.skills.loading import UseSkill
 from agent.tools.arguments import parse_json_object
 from agent.tools.base import ToolOutcome, safe_tool_name
+from agent.tools.builtin.ask_user import AskUserTool
 from agent.undo.recorder import UndoRecorder
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import replace_surrogates, truncate_middle
@@ -54,7 +55,7 @@ _MAX_UNPARSED_CALL_RETRIES = 2
 _MAX_OVERFLOW_RETRIES = 3
 _MIN_OVERFLOW_TOKENS = 3000  # Below this, an unrecognized error is assumed not to be an overflow.
 _RESULT_TAIL_CHARACTERS = 150  # Kept of a dropped result, because a command's output ends with its outcome.
-_MESSAGE_PLACEHOLDER_BYTES = 600  # Kept of a dropped message from another subagent.
+_MESSAGE_PLACEHOLDER_BYTES = 600  # Kept of the user's answer, or of a message from another subagent.
 
 
 class Turn:
@@ -412,6 +413,8 @@ def _placeholder_for(call: CallPart, result: ToolOutcome) -> str:
     """Return the text that replaces a result when compaction drops it."""
     if call.name == UseSkill.name and not result.failed and _loads_instructions(call):
         return prompts.SKILL_DROPPED  # Compaction recognizes a skill by this, and keeps it while it can.
+    if call.name == AskUserTool.name:
+        return truncate_middle(result.text, _MESSAGE_PLACEHOLDER_BYTES)
     if result.revision:
         return prompts.EDIT_RESULT_DROPPED.format(path=result.revision.path)
     if not result.quotes:

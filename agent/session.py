@@ -36,6 +36,7 @@ from agent.skills.library import SkillLibrary
 from agent.skills.loading import skills_extension
 from agent.tasks import run_in_daemon_thread
 from agent.tools.base import WriteRestriction
+from agent.tools.builtin.ask_user import AskUserTool
 from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.executor import Executor
 from agent.tools.toolset import BUILTIN_TOOLS, Toolset
@@ -106,12 +107,15 @@ class Session:
             try:
                 modes.switch("auto")
             except NoSandboxError as error:
+                policy = replace(policy, lacks_sandbox=True)
                 warnings.append(f"--auto has no sandbox, so mc asks before each edit and command. {error}")
         is_sandboxed = modes.sandbox is not None
         modes.after_plan = modes.current
         if plan:
             modes.switch("plan")
         tools = [*BUILTIN_TOOLS, ExecuteCommand(command_folder, is_sandboxed)]
+        if policy.ask_question:
+            tools.append(AskUserTool(policy.ask_question))
         return cls(
             conversation=conversation,
             settings=settings,

@@ -22,6 +22,9 @@ class UserPrompt:
     attached: str = ""
     images: tuple[ImagePart, ...] = ()
     required_code: QuotedText | None = None  # Such as a diff to review. It is never shortened or dropped.
+    typed: str = (
+        ""  # What the user wrote themselves, unlike piped or generated text. Its URLs need no approval.
+    )
     skill: str = ""  # The instructions of the skill that the question invokes. `Agent` fills this in.
     terms: str | None = ""  # Search terms in the code's vocabulary. None if the question needs no new code.
 

@@ -9,6 +9,7 @@ class Effect(Enum):
     SEARCH = "search"  # Asks the index.
     READ = "read"  # Reads files.
     DISPLAY = "display"  # Only shows the user something.
+    QUESTION = "question"  # Asks the user something, and waits.
     EDIT = "edit"  # Writes one file. The user approves the diff.
     COMMAND = "command"  # Starts a shell command.
     JOB = "job"  # Runs or manages a command that the user has already approved.
@@ -23,7 +24,7 @@ class Effect(Enum):
 
     @property
     def runs_in_plan_mode(self) -> bool:
-        return self.is_read_only or self is Effect.SUBAGENT
+        return self.is_read_only or self in (Effect.QUESTION, Effect.SUBAGENT)
 
     @property
     def needs_approval(self) -> bool:

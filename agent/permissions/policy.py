@@ -22,7 +22,16 @@ class Decision:
     always: GrantScope | None = None  # Where the proposal's grants apply from now on.
 
 
+@dataclass(frozen=True)
+class Question:
+    """What the model asks the user."""
+
+    text: str
+    options: tuple[str, ...] = ()
+
+
 AskUser = Callable[[Proposal], Awaitable[Decision]]
+AskQuestion = Callable[[Question], Awaitable[str]]  # Returns an option, free text, or "" if it was dismissed.
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,9 @@ class Policy:
     yes: bool = False  # As with `--yes`. The executor sets it for each call, from the current mode.
     allow_risky: bool = False
     allowed_commands: Sequence[str] = ()
+    ask_question: AskQuestion | None = None  # Without it, the model is not offered `ask_user`.
+    lacks_sandbox: bool = False  # `--auto` was given, but no sandbox starts.
+    unanswered: list[str] = field(default_factory=list)  # Advice for each approval that nobody could give.
     granted: set[tuple[Effect, str]] = field(default_factory=set)  # The grants of this conversation.
     prompt_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Subagents ask one at a time.
 
@@ -69,7 +81,8 @@ class Policy:
     async def _ask(self, proposal: Proposal, root: Path) -> None:
         if self.ask_user is None:
             risk = f" This command {proposal.risk}." if self._is_too_risky(proposal) else ""
-            raise ToolError(f"Declined: there is no terminal to ask at.{risk} {_how_to_allow(proposal)}")
+            self.unanswered.append(advice := self._how_to_allow(proposal))
+            raise ToolError(f"Declined: there is no terminal to ask at.{risk} {advice}")
         decision = await self.ask_user(proposal)
         if not decision.approved:
             reason = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
@@ -79,10 +92,12 @@ class Policy:
         elif decision.always:
             self.granted.update((proposal.effect, name) for name in proposal.grants)
 
-
-def _how_to_allow(proposal: Proposal) -> str:
-    if proposal.sandbox == "outside":
-        return "Only the user can allow it outside the sandbox, so tell them what is left to do."
-    if proposal.sandbox == "inside":
-        return "The user can rerun with --auto --allow-risky."
-    return f"The user can rerun with {'--yes --allow-risky' if proposal.risk else '--yes'}."
+    def _how_to_allow(self, proposal: Proposal) -> str:
+        """Name the narrowest flags with which the proposal would be approved."""
+        if proposal.sandbox == "outside":
+            return "Only the user can allow it outside the sandbox, at a terminal."
+        is_contained = proposal.effect in (Effect.EDIT, Effect.COMMAND) or (
+            proposal.effect is Effect.NOTE and proposal.location == "project"
+        )
+        mode = "--auto" if is_contained and not (self.yes or self.lacks_sandbox) else "--yes"
+        return f"To allow it, rerun with {mode}{' --allow-risky' if proposal.risk else ''}."

@@ -24,7 +24,7 @@ from agent.workspace.files import ReadLog
 from indexer.common.errors import describe_error
 from indexer.protocol import UnfinishedEdit
 
-_LEAD_ONLY_EFFECTS = (Effect.SUBAGENT, Effect.DISPLAY, Effect.NOTE)
+_LEAD_ONLY_EFFECTS = (Effect.SUBAGENT, Effect.DISPLAY, Effect.QUESTION, Effect.NOTE)
 _FINDING_BYTES = 2000
 
 

@@ -174,7 +174,7 @@ class Executor:
             self._reject_in_plan_mode()
         raw = parse_json_object(call.arguments)
         # These store or show their arguments.
-        if tool.effect in (Effect.NOTE, Effect.DISPLAY, Effect.SUBAGENT):
+        if tool.effect in (Effect.NOTE, Effect.DISPLAY, Effect.QUESTION, Effect.SUBAGENT):
             raw = call.masked_arguments(self._mask)
         arguments = tool.arguments.parse(coerce_arguments(raw, tool.spec()["parameters"]))
         path = None if getattr(arguments, "source", "") else getattr(arguments, "path", None)

@@ -83,7 +83,7 @@ class Toolset:
         return ToolCalled(call.id, call.name, raw, tool.label, subject, tool.effect)
 
     def _allows(self, tool: AnyTool) -> bool:
-        return tool.effect in (Effect.SEARCH, Effect.READ, Effect.SUBAGENT) or not self.read_only
+        return not self.read_only or (tool.effect.runs_in_plan_mode and tool.effect is not Effect.DISPLAY)
 
 
 class Extension(NamedTuple):

@@ -5,6 +5,7 @@ from agent.permissions.policy import Decision, Policy
 from tests.agent.tools.test_executor import Generate
 from tests.support.agent import User, answering
 from tests.support.model import call
+from tests.support.team import ScriptedTeam, delegate, write
 
 pytestmark = pytest.mark.usefixtures("user_home")
 
@@ -86,8 +87,44 @@ def test_with_no_terminal_changes_are_declined_with_a_message(repo, model):
     model.says(
         [call("execute_command", command="touch b"), call("write_file", path="a.py", content="x")], "No."
     )
-    assert repo.mc("ask", "go").stderr.count("rerun with --yes") == 2
+    printed = repo.mc("ask", "go", status=1).stderr
+    assert "declined 2 calls" in printed and "rerun with --auto" in printed and "--yes" not in printed
     assert sorted(path.name for path in repo.root.iterdir()) == [".git"]
+
+
+@pytest.mark.parametrize(
+    ("made", "yes", "flags"),
+    [
+        (call("write_file", path="a.py", content="x"), False, "--auto"),
+        (call("remember", note="a"), False, "--auto"),
+        (call("remember", note="a", scope="user"), False, "--yes"),
+        (call("generate", path="a"), False, "--yes"),
+        (call("execute_command", command="rm -r build"), False, "--auto --allow-risky"),
+        (call("execute_command", command="rm -r build"), True, "--yes --allow-risky"),
+    ],
+)
+def test_a_turn_that_nobody_could_approve_ends_as_declined(model, start_agent, made, yes, flags):
+    model.says(made, "I could not.", "Hello.")
+    agent = start_agent(policy=Policy(yes=yes), tools=[Generate()], budget=0)
+    done = agent.ask("go")
+    assert (done.stop_reason, done.answer) == ("declined", "I could not.")
+    assert done.reason.endswith(f"rerun with {flags}.")
+    assert agent.ask("hello").stop_reason == "complete"
+
+
+def test_a_helpers_declined_call_ends_the_leads_turn_as_declined(model, start_agent):
+    team = ScriptedTeam(model, lead=[delegate(a=["a.py"]), "No."], a=[write("a.py"), "I could not."])
+    assert start_agent(policy=Policy(), budget=0).ask("go").stop_reason == "declined"
+    assert "I could not." in team.results("lead")[0]
+
+
+@pytest.mark.parametrize(("user", "mode"), [(None, "plan"), (User(approved=False), "ask")])
+def test_a_refusal_by_plan_mode_or_the_user_is_not_declined(model, start_agent, user, mode):
+    model.says(write("a.py"), "No.")
+    agent = start_agent(policy=Policy(user), budget=0)
+    agent.agent.modes.switch(mode)
+    assert agent.ask("go").stop_reason == "complete"
+    assert agent.of_type("tool_result")[0].error
 
 
 def test_always_for_another_programs_tool_covers_that_tool_alone(start_agent):
