@@ -151,6 +151,10 @@ class Agent:
     async def switch_model(self, name: str) -> "ModelClient":
         return (await self._open_connection(name)).model
 
+    async def set_effort(self, effort: str) -> None:
+        await self._disconnect()
+        self.session = replace(self.session, settings=replace(self.settings, effort=effort))
+
     # The conversation.
 
     async def start_over(self, conversation: Conversation | None = None) -> None:

@@ -134,13 +134,18 @@ class ToolOutput(Event):
 @dataclass
 class ToolResult(Event):
     type = "tool_result"
-    private_fields = ("change",)
+    private_fields = ("changes",)
     id: str
     name: str
     text: str
     error: bool
     summary: str  # A few words for the user.
-    change: TextChange | None = None
+    changes: tuple[TextChange, ...] = ()
+
+    @property
+    def change(self) -> TextChange | None:
+        """The first of `changes`."""
+        return next(iter(self.changes), None)
 
 
 @dataclass

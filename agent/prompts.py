@@ -241,6 +241,11 @@ Cite numbered lines. For a removed line cite its neighbour, and for a deleted fi
 Answer with only this JSON. Leave its list empty if nothing is wrong:
 {_FINDINGS_FORMAT}"""
 REVIEW_AGAIN = f"That could not be read as findings. Give them again, as only this JSON:\n{_FINDINGS_FORMAT}"
+REVIEW_TASK = (
+    "[mc] What the user asked for. Also report where the change does not do it, or does more:\n{requests}"
+)
+REVIEW_PLAN = "[mc] The plan:\n{plan}"
+REVIEW_FOCUS = "The user asks you to look above all for this: {focus}"
 REVIEW_OTHER_FILES = "Also changed, and not for you to review: {paths}."
 REVIEW_CALLERS = "Callers that the change does not touch:"
 REVIEW_TESTS = "Tests that may reach the change:"

@@ -25,7 +25,7 @@ class CheckRunner:
 
     def record_result(self, part: ResultPart, result: ToolOutcome) -> None:
         self._last_result = part
-        for change in [result.change] if result.change else result.subagent_edits:
+        for change in [*result.changes, *result.indirect_edits]:
             self._last_edit = part
             for check in self._checks:
                 check.record_edit(change.path, change.before)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent.context.front_matter import normalize_key, parse_boolean
+from agent.permissions.trust import MCP_CONFIG_FILES
 from indexer.common.errors import McError, describe_error
 from indexer.common.secrets.detection import looks_random
 from indexer.common.secrets.masking import Secret, environment_secrets
@@ -228,8 +229,8 @@ class ParsedServers:
 
 def parse_repository_servers(server_files: dict[str, bytes]) -> ParsedServers:
     parsed = ParsedServers()
-    for name, data in server_files.items():
-        parsed.add_json(data, name)
+    for name in filter(server_files.__contains__, MCP_CONFIG_FILES):
+        parsed.add_json(server_files[name], name)
     return parsed
 
 

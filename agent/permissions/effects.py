@@ -10,7 +10,7 @@ class Effect(Enum):
     READ = "read"  # Reads files.
     DISPLAY = "display"  # Only shows the user something.
     QUESTION = "question"  # Asks the user something, and waits.
-    EDIT = "edit"  # Writes one file. The user approves the diff.
+    EDIT = "edit"  # Writes files. The user approves the diff.
     COMMAND = "command"  # Starts a shell command.
     JOB = "job"  # Runs or manages a command that the user has already approved.
     NOTE = "note"  # Writes to mc's own data.
@@ -52,13 +52,18 @@ class Proposal:
     effect: Effect
     subject: str  # A path, a command, a note, or an external tool with its arguments.
     location: str = "."  # A command's working directory, or a note's scope.
-    change: TextChange | None = None
+    changes: tuple[TextChange, ...] = ()
     risk: str | None = None  # Why a command is high-risk, as in "deletes recursively".
     category: str = ""  # What "always allow" applies to, such as "edits". A command has prefixes instead.
     sandbox: Literal["inside", "outside"] | None = None  # None if there is no sandbox.
     grants: tuple[str, ...] = ()  # The category or prefixes that "always allow" adds. The policy sets this.
     call_id: str = ""
     agent: str = ""  # The name of the subagent that asks, if any.
+
+    @property
+    def change(self) -> TextChange | None:
+        """The first of `changes`."""
+        return next(iter(self.changes), None)
 
     @property
     def can_save_grants(self) -> bool:

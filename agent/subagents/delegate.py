@@ -140,7 +140,7 @@ class Team:
             self._report(citations) + (prompts.TEAM_GOT_STEERING if self._steering else ""),
             ", ".join(f"{number} {state}" for state, number in sorted(states.items())),
             failed=not states["done"],
-            subagent_edits=[edit for subagent in self._subagents for edit in subagent.edits],
+            indirect_edits=[edit for subagent in self._subagents for edit in subagent.edits],
         )
 
     def _forward_steering(self) -> None:

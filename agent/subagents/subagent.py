@@ -204,8 +204,8 @@ class Subagent:
                 self._emit(replace(event, id=self._unique_id(event.id)))
             case _:
                 self._emit(event)
-        if isinstance(event, events.ToolResult) and event.change:
-            self.edits.append(event.change)
+        if isinstance(event, events.ToolResult) and event.changes:
+            self.edits += event.changes
             self._on_progress()
 
     def _fail(self, reason: str) -> None:

@@ -50,10 +50,10 @@ class ToolOutcome:
     job_is_running: bool = False  # The awaited job has not ended, so waiting again is not a repeated call.
     failed_command_cwd: Path | None = None  # If set, the executor adds the code at its error locations.
     skipped: bool = False  # The call was not run, because an earlier one failed.
-    change: TextChange | None = None  # An edit, unmasked, for the user.
-    revision: FileRevision | None = None  # The same edit, masked, for the model.
+    changes: tuple[TextChange, ...] = ()  # The edits, unmasked, for the user.
+    revision: FileRevision | None = None  # The edit that `text` shows, masked, for the model.
     checklist: list[ChecklistStep] | None = None
-    subagent_edits: list[TextChange] = field(default_factory=list)  # Oldest first.
+    indirect_edits: list[TextChange] = field(default_factory=list)  # By a command or subagents, oldest first.
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,15 @@ class PlannedEdit:
     path: str
     file: TextFile
     data: bytes
+
+
+@dataclass(frozen=True)
+class EditPlan:
+    """Edits that are approved together, and written all or not at all."""
+
+    subject: str  # For the user.
+    edits: list[PlannedEdit]
+    outcome: ToolOutcome | None = None  # By default, the new lines of the only edit.
 
 
 class BaseTool(ABC, Generic[Args]):
@@ -107,13 +116,13 @@ class Tool(BaseTool[Args]):
 
 
 class EditTool(BaseTool[Args]):
-    """A tool that computes a file's new content. The executor shows the diff, asks, records and writes."""
+    """A tool that computes new contents of files. The executor shows the diff, asks, records and writes."""
 
     effect = Effect.EDIT
 
     @abstractmethod
-    def plan(self, arguments: Args, context: ToolContext) -> PlannedEdit:
-        """Return the edit to make, without writing anything."""
+    async def plan(self, arguments: Args, context: ToolContext) -> EditPlan:
+        """Return the edits to make, without writing anything."""
 
 
 AnyTool = Tool[Any] | EditTool[Any]

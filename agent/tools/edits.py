@@ -1,6 +1,9 @@
 """Applies a planned edit: validates it, writes it, and shows the model the new lines with their numbers."""
 
 import os
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
 from agent.context.shown_lines import LineSpan, format_line_spans
@@ -8,12 +11,14 @@ from agent.conversation.quotes import Cells, FileRevision, Quote
 from agent.errors import ToolError
 from agent.permissions.effects import TextChange
 from agent.tasks import run_to_completion
-from agent.tools.base import PlannedEdit, ToolOutcome
+from agent.tools.base import EditPlan, PlannedEdit, ToolOutcome
+from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.workspace import Workspace
+from indexer.common.errors import McError
 from indexer.common.file_types import is_notebook
 from indexer.common.line_diff import Hunk, diff_hunks
-from indexer.common.text import byte_size, is_json
+from indexer.common.text import byte_size, decode, is_binary, is_json
 from indexer.passages import code_fence, number_lines
 
 _CONTEXT_LINES = 2  # Unchanged lines shown on each side of a change.
@@ -22,6 +27,7 @@ _MAX_LISTED_CHANGES = 20
 _MAX_HUNK_LINES = 20  # The model has just written them, so only the ends of a longer hunk are shown.
 _HUNK_END_LINES = 5
 _MAX_LINE_LENGTH = 400
+_MAX_SYNTAX_ERRORS = 10
 _NOTES_BYTES = 250  # Reserved for saying what was omitted.
 
 
@@ -38,40 +44,92 @@ def validate_edit(edit: PlannedEdit) -> TextChange:
     return TextChange(edit.path, file.text if file.exists else None, new_text)
 
 
-def write_edit(edit: PlannedEdit, files: Files, reads: ReadLog) -> None:
-    """Write the edit, unless the file or its resolved path has changed since the edit was planned."""
-    file = edit.file
-    on_disk = files.read_bytes(edit.path) if os.path.lexists(file.path) else None
-    if on_disk != file.data or files.resolve(edit.path, writing=True) != edit.path:
+def write_edits(edits: list[PlannedEdit], files: Files, reads: ReadLog, recorder: UndoRecorder) -> None:
+    """Write every edit. If one fails, restore the files that were already written."""
+    for edit in edits:
+        _require_unchanged(edit, files)
+    with ExitStack() as rollback:
+        for edit in edits:
+            with recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
+                _require_unchanged(edit, files)  # Recording may have waited for a lock.
+                edit.file.save(edit.data)
+            rollback.callback(_restore, edit, recorder)
+        rollback.pop_all()
+    for edit in edits:
+        old_data = edit.file.data or b""
+        if encoding := edit.file.decoded.explicit_encoding:
+            for data in (old_data, edit.data):
+                files.set_encoding(edit.path, data, encoding)
+        if not edit.file.text.strip() or reads.has_seen(edit.path, old_data):
+            reads.record_write(edit.path, edit.data)
+
+
+def _require_unchanged(edit: PlannedEdit, files: Files) -> None:
+    """Raise if the file or its resolved path has changed since the edit was planned."""
+    on_disk = files.read_bytes(edit.path) if os.path.lexists(edit.file.path) else None
+    if on_disk != edit.file.data or files.resolve(edit.path, writing=True) != edit.path:
         raise ToolError(
             f"{edit.path} changed during approval, so nothing was written. Read it and try again."
         )
-    file.save(edit.data)
-    if encoding := file.decoded.explicit_encoding:
-        for data in (on_disk or b"", edit.data):
-            files.set_encoding(edit.path, data, encoding)
-    if not file.text.strip() or reads.has_seen(edit.path, on_disk or b""):
-        reads.record_write(edit.path, edit.data)
+
+
+def _restore(edit: PlannedEdit, recorder: UndoRecorder) -> None:
+    old_data = edit.file.data or b""
+    with recorder.recording_write(edit.path, edit.data, old_data, edit.file.mode):
+        edit.file.save(old_data)
 
 
 async def edit_result(
-    edit: PlannedEdit, change: TextChange, workspace: Workspace, max_bytes: int
+    plan: EditPlan, changes: tuple[TextChange, ...], workspace: Workspace, max_bytes: int
 ) -> ToolOutcome:
-    """Report a written edit, with its new syntax errors and as many new lines as fit in `max_bytes`."""
-    before = _masked_cells(edit.path, edit.file.data, workspace.files)
-    after = _masked_cells(edit.path, edit.data, workspace.files)
+    """Report written edits, with their new syntax errors, in about `max_bytes`."""
+    errors = await _new_syntax_errors(changes, workspace)
+    outcome = plan.outcome or _list_edit(plan.edits[0], workspace.files, max_bytes - byte_size(errors))
+    return _with_errors(replace(outcome, changes=changes), errors)
+
+
+async def add_command_edits(
+    result: ToolOutcome, old_contents: dict[str, bytes | None], workspace: Workspace
+) -> ToolOutcome:
+    """Add the text files that a command changed to its result, so that they are checked as edits are."""
+    changes = await run_to_completion(partial(_text_changes, old_contents, workspace.files))
+    return _with_errors(replace(result, indirect_edits=changes), await _new_syntax_errors(changes, workspace))
+
+
+def _text_changes(old_contents: dict[str, bytes | None], files: Files) -> list[TextChange]:
+    changes = []
+    for path, old in old_contents.items():
+        with suppress(McError, OSError):  # Tools may not read it.
+            new = files.read_bytes(files.resolve(path)) if os.path.lexists(files.root / path) else b""
+            if not (is_binary(new) or is_binary(old or b"")):
+                changes.append(TextChange(path, None if old is None else decode(old).text, decode(new).text))
+    return changes
+
+
+async def _new_syntax_errors(changes: Sequence[TextChange], workspace: Workspace) -> str:
+    errors: list[str] = []
+    for change in changes:
+        check = partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
+        errors += await run_to_completion(check)
+    heading = "It now has new syntax errors:" if len(changes) == 1 else "There are new syntax errors:"
+    return "\n".join([heading, *errors[:_MAX_SYNTAX_ERRORS]]) if errors else ""
+
+
+def _with_errors(outcome: ToolOutcome, errors: str) -> ToolOutcome:
+    if not errors:
+        return outcome
+    return replace(outcome, text=f"{outcome.text}\n{errors}", summary=f"{outcome.summary}, syntax errors")
+
+
+def _list_edit(edit: PlannedEdit, files: Files, max_bytes: int) -> ToolOutcome:
+    """Show as many of an edit's new lines as fit in `max_bytes`."""
+    before = _masked_cells(edit.path, edit.file.data, files)
+    after = _masked_cells(edit.path, edit.data, files)
     revision = FileRevision(edit.path, before, after, _match_cells(before, after))
-    errors = await run_to_completion(
-        partial(workspace.syntax.new_errors, change.path, change.before or "", change.after)
-    )
-    error_lines = ["It now has new syntax errors:", *errors] if errors else []
-    listing = EditListing(revision, max_bytes - byte_size("\n".join([edit.path, *error_lines])))
+    listing = EditListing(revision, max_bytes - byte_size(edit.path))
     summary = f"+{listing.added} -{listing.removed}"
     heading = f"{'Changed' if edit.file.exists else 'Created'} {edit.path} ({summary} lines)."
-    text = "\n".join([heading, *listing.paragraphs, *error_lines])
-    if errors:
-        summary += ", syntax errors"
-    return ToolOutcome(text, summary, listing.quotes, change=change, revision=revision)
+    return ToolOutcome("\n".join([heading, *listing.paragraphs]), summary, listing.quotes, revision=revision)
 
 
 def _masked_cells(path: str, data: bytes | None, files: Files) -> Cells:

@@ -20,8 +20,8 @@ from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
 from agent.tasks import run_in_daemon_thread, run_to_completion
 from agent.tools.arguments import coerce_arguments, parse_json_object
-from agent.tools.base import AnyTool, EditTool, PlannedEdit, Tool, ToolContext, ToolOutcome, WriteRestriction
-from agent.tools.edits import edit_result, validate_edit, write_edit
+from agent.tools.base import AnyTool, EditPlan, EditTool, Tool, ToolContext, ToolOutcome, WriteRestriction
+from agent.tools.edits import add_command_edits, edit_result, validate_edit, write_edits
 from agent.tools.error_locations import add_error_excerpts
 from agent.tools.toolset import Toolset
 from agent.undo.recorder import UndoRecorder
@@ -121,7 +121,7 @@ class Executor:
 
     def _deliver(self, call: CallPart, result: ToolOutcome, on_result: OnResult) -> None:
         on_result(call, result)
-        self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.change))
+        self.emit(ToolResult(call.id, call.name, result.text, result.failed, result.summary, result.changes))
         if result.checklist is not None:
             self.emit(ChecklistUpdated(result.checklist))
 
@@ -181,22 +181,24 @@ class Executor:
         if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(path, str):
             await context.files.refresh_buffer(path)
         if isinstance(tool, EditTool):
-            return await self._apply_edit(call, tool.plan(arguments, context), context)
+            return await self._apply_edit(call, await tool.plan(arguments, context), context)
         return await self._run_tool(call, tool, arguments, context)
 
-    async def _apply_edit(self, call: CallPart, edit: PlannedEdit, context: ToolContext) -> ToolOutcome:
+    async def _apply_edit(self, call: CallPart, plan: EditPlan, context: ToolContext) -> ToolOutcome:
+        paths = [edit.path for edit in plan.edits]
         if self.write_restriction:
-            self.write_restriction.check_writable(edit.path)
-        if edit.data == edit.file.data:
-            return ToolOutcome(f"{edit.path} already has that text.", "unchanged")
-        change = validate_edit(edit)
-        proposal = Proposal(Effect.EDIT, edit.path, change=change, category="edits")
+            for path in paths:
+                self.write_restriction.check_writable(path)
+        if all(edit.data == edit.file.data for edit in plan.edits):
+            return ToolOutcome(f"{plan.subject} already has that text.", "unchanged")
+        changes = tuple(map(validate_edit, plan.edits))
+        proposal = Proposal(Effect.EDIT, plan.subject, changes=changes, category="edits")
         if sandbox := context.sandbox:
-            proposal = replace(proposal, sandbox="inside" if sandbox.can_write(edit.path) else "outside")
+            is_inside = all(map(sandbox.can_write, paths))
+            proposal = replace(proposal, sandbox="inside" if is_inside else "outside")
         await self._require_approval(call, proposal)
-        with self.recorder.recording_write(edit.path, edit.file.data, edit.data, edit.file.mode):
-            write_edit(edit, context.files, self.reads)
-        return await edit_result(edit, change, self.workspace, context.max_bytes)
+        write_edits(plan.edits, context.files, self.reads, self.recorder)
+        return await edit_result(plan, changes, self.workspace, context.max_bytes)
 
     async def _run_tool(
         self, call: CallPart, tool: Tool[Any], arguments: Any, context: ToolContext
@@ -234,7 +236,7 @@ class Executor:
     ) -> ToolOutcome:
         """Run a tool while recording every change to the working tree for undo."""
         sandbox = context.sandbox if is_sandboxed else None
-        async with self.recorder.recording_command(_as_command(arguments)):
+        async with self.recorder.recording_command(_as_command(arguments)) as old_contents:
             if sandbox:
                 paths = await run_to_completion(self.recorder.irreplaceable_paths)
                 protected = sandbox.with_read_only(self.workspace.root / path for path in paths)
@@ -245,7 +247,8 @@ class Executor:
                 notes = await self._quarantine_new_repositories()
         if any(not job.ports() for job in self.jobs.running()):
             self.recorder.keep_interval_open()
-        return replace(result, text="\n".join([result.text, *notes]))
+        result = replace(result, text="\n".join([result.text, *notes]))
+        return await add_command_edits(result, old_contents, self.workspace)
 
     async def _quarantine_new_repositories(self) -> list[str]:
         """Tell the user of each `.git` that is renamed, and return the notes for the model."""

@@ -34,6 +34,7 @@ from indexer.files.tree import WorkingTree
 MIN_HEARTBEAT_SECONDS = 0.2
 _PAUSE_TO_WORK_RATIO = 20  # In a large tree, wait this many times as long as the last heartbeat took.
 _MAX_REQUEST_LENGTH = 200
+_MAX_CHECKED_FILES = 200  # Of those that one command edits.
 _MAX_PROTECTED_FILES = 200  # In one folder. Each costs the sandbox a mount.
 
 
@@ -108,17 +109,21 @@ class UndoRecorder:
         self.change_count += 1
 
     @asynccontextmanager
-    async def recording_command(self, command: str = "") -> AsyncIterator[None]:
-        """Record whatever changes in the tree while the block runs."""
+    async def recording_command(self, command: str = "") -> AsyncIterator[dict[str, bytes | None]]:
+        """Record whatever changes in the tree while the block runs.
+
+        Afterwards, the dict has the old content of each source file that it edited, or None for a new one.
+        """
+        old_contents: dict[str, bytes | None] = {}
         cancelled = threading.Event()  # The first snapshot of a large tree without git is slow.
         token = object()
         try:
             begin = partial(self._begin_command, token, command, cancelled)
             if warning := await run_to_completion(begin, cancelled.set):
                 self._warn(warning)
-            yield
+            yield old_contents
         finally:
-            await run_to_completion(partial(self._end_command, token))
+            old_contents |= await run_to_completion(partial(self._end_command, token))
 
     def irreplaceable_paths(self) -> set[str]:
         """Return what the running command could destroy for good: it has no copy, and no command made it."""
@@ -200,17 +205,23 @@ class UndoRecorder:
         self._heartbeat = _Heartbeat(journal, interval, snapshot)
         return _uncopied_files_warning(previous, snapshot)
 
-    def _end_command(self, token: object) -> None:
+    def _end_command(self, token: object) -> dict[str, bytes | None]:
         with self._lock:
             self._running_commands.discard(token)
             if self._heartbeat and not self._running_commands:
                 self._interval = self._heartbeat.stop()
                 self._heartbeat = None
-                self._end_interval(self._commands)
+                return self._old_contents(self._end_interval(self._commands))
+        return {}
 
-    def _end_interval(self, commands: str | None = None) -> None:
+    def _old_contents(self, changes: list[PathChange]) -> dict[str, bytes | None]:
+        edits = [change for change in changes if change.is_source_file and not change.lacks_copy]
+        with (journal := self._open_journal()).transaction():
+            return {change.path: journal.load_content(change.before) for change in edits[:_MAX_CHECKED_FILES]}
+
+    def _end_interval(self, commands: str | None = None) -> list[PathChange]:
         if self._journal is None or self._interval is None:
-            return
+            return []
         with self._journal.transaction():
             result = end_interval(self._journal, self._tree, self._interval, self._snapshot, commands)
             self._journal.mark_turn_active(self._turn)
@@ -220,6 +231,7 @@ class UndoRecorder:
         self._snapshot = result.snapshot
         self._interval = None
         self.change_count += sum(change.is_source_file for change in result.changes)
+        return result.changes
 
 
 class _Heartbeat:

@@ -4,7 +4,7 @@ import re
 
 from agent.errors import ToolError
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import EditTool, PlannedEdit, ToolContext
+from agent.tools.base import EditPlan, EditTool, PlannedEdit, ToolContext
 from agent.workspace.files import Files
 from agent.workspace.matching import TextNotFoundError, find_splices
 from agent.workspace.notebooks import cell_sources
@@ -35,7 +35,7 @@ class WriteFile(EditTool[WriteArguments]):
     arguments = WriteArguments
     label = "Write"
 
-    def plan(self, arguments: WriteArguments, context: ToolContext) -> PlannedEdit:
+    async def plan(self, arguments: WriteArguments, context: ToolContext) -> EditPlan:
         files, reads = context.files, context.reads
         path = files.resolve(arguments.path, writing=True)
         data = files.read_bytes(path) if (files.root / path).exists() else None
@@ -48,7 +48,7 @@ class WriteFile(EditTool[WriteArguments]):
             _reject_placeholders(file.text, arguments.content)
         text = files.masked_text(file.text)
         (splice,) = text.unmask([Splice(0, len(text.masked), arguments.content)])
-        return PlannedEdit(path, file, file.rewritten(splice.replacement))
+        return EditPlan(path, [PlannedEdit(path, file, file.rewritten(splice.replacement))])
 
 
 class EditArguments(ToolArguments):
@@ -67,14 +67,14 @@ class EditFile(EditTool[EditArguments]):
     arguments = EditArguments
     label = "Edit"
 
-    def plan(self, arguments: EditArguments, context: ToolContext) -> PlannedEdit:
+    async def plan(self, arguments: EditArguments, context: ToolContext) -> EditPlan:
         files = context.files
         path = files.resolve(arguments.path, writing=True)
         file = files.open_for_edit(path, files.read_bytes(path), arguments.encoding)
         _reject_placeholders(file.text, arguments.new_text)
         find = _notebook_splices if is_notebook(path) else _text_splices
         try:
-            return PlannedEdit(path, file, file.spliced(find(file.text, arguments, files)))
+            return EditPlan(path, [PlannedEdit(path, file, file.spliced(find(file.text, arguments, files)))])
         except TextNotFoundError as error:
             note = file.decoded.encoding_note
             raise ToolError(f"{error}\n[{note}]" if note else str(error)) from None

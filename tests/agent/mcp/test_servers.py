@@ -45,7 +45,7 @@ def test_a_call_needs_approval_and_a_preview_or_read_only_starts_nothing(repo, m
     repo.mc("ask", "--read-only", "go")
     repo.mc("context", "go")
     assert not (tmp_path / "pids").exists() and "find_tools" not in tool_names(model.requests[0])
-    repo.mc("ask", "go")
+    repo.mc("ask", "go", status=1)
     assert "Declined" in model.results()[0]
 
 

@@ -5,7 +5,7 @@ import pytest
 from agent.permissions.effects import Effect
 from agent.permissions.policy import Decision, Policy
 from agent.tools.arguments import ToolArguments
-from agent.tools.base import EditTool, PlannedEdit, Tool, ToolOutcome
+from agent.tools.base import EditPlan, EditTool, PlannedEdit, Tool, ToolOutcome
 from agent.undo.commands import undo_last_turn
 from agent.workspace.textfile import TextFile
 from indexer.common.secrets.masking import MASK
@@ -162,9 +162,11 @@ class Shout(EditTool):
     arguments = PathArguments
     label = "Shout"
 
-    def plan(self, arguments, context):
+    async def plan(self, arguments, context):
         file = TextFile.load(context.files.root / arguments.path)
-        return PlannedEdit(arguments.path, file, file.rewritten(file.text.upper()))
+        return EditPlan(
+            arguments.path, [PlannedEdit(arguments.path, file, file.rewritten(file.text.upper()))]
+        )
 
 
 def test_a_new_tool_is_asked_about_recorded_and_masked(repo, start_agent):
@@ -183,7 +185,7 @@ def test_a_new_tool_is_asked_about_recorded_and_masked(repo, start_agent):
     assert agent.use("shout", path="a.txt").error and repo.read("a.txt") == "quiet\n"
     assert agent.use("shout", path="a.txt").summary == "+1 -1"
     assert (agent.events[0].label, agent.events[0].subject) == ("Shout", "a.txt")
-    assert proposals[0].subject == 'generate {"path":"b.txt"}' and proposals[-1].change.after == "QUIET\n"
+    assert proposals[0].subject == 'generate {"path":"b.txt"}' and proposals[-1].changes[0].after == "QUIET\n"
     agent.end_turn()
     undone = undo_last_turn(repo.root)
     assert (undone.removed, undone.restored) == ([".env", "b.txt"], ["a.txt"])
