@@ -4,8 +4,9 @@ import asyncio
 import os
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,17 +14,18 @@ import psutil
 
 from agent.execution.output import OutputReader
 from agent.execution.processes import is_alive, session_processes, start_reaper
-from agent.execution.sandbox.bubblewrap import listening_ports
+from agent.execution.sandbox.loopback import listening_ports
 from agent.execution.sandbox.sandbox import Sandbox
+from agent.execution.servers import is_plainly_server
 from agent.tasks import run_to_completion
 from indexer.common.environment import find_program, user_environment
 from indexer.common.secrets.masking import secret_variables
 
 _SIGNAL_GRACE_SECONDS = 2
 _SAMPLE_SECONDS = 0.5
-_BUSY_CPU_SECONDS = 0.1  # Per sample. A test run may open a port too, but it keeps using the CPU.
-_QUIET_SERVER_SECONDS = 2  # A job that listens and is idle this long is a server, if it prints nothing.
-_NOISY_SERVER_SECONDS = 10  # After this long it is a server even if it prints.
+_BUSY_CPU_SECONDS = 0.1  # Per sample.
+_QUIET_SERVER_SECONDS = 2  # How long a server must listen and be idle, if it prints nothing.
+_NOISY_SERVER_SECONDS = 10  # The same, if it keeps printing.
 _NON_INTERACTIVE_ENVIRONMENT = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
@@ -39,35 +41,54 @@ class Job:
     """One command, with every process that it starts."""
 
     def __init__(
-        self, job_id: int, command: str, folder: Path, environment: dict[str, str], sandbox: Sandbox | None
+        self,
+        job_id: int,
+        command: str,
+        folder: Path,
+        environment: dict[str, str],
+        sandbox: Sandbox | None,
+        stdin: bytes | None,
     ) -> None:
         self.id = job_id
         self.command = command
         self.folder = folder
         self.sandbox = sandbox
+        self.is_background = False  # True once a wait for it has ended, and left it running.
+        self._started_at = time.monotonic()
         self._has_ended = True  # Until it has started.
         shell = [find_program("bash", folder) or "/bin/sh", "-c", command]
         if sandbox:
             shell, environment = sandbox.wrap(shell, folder, environment, self.is_running)
         self.withheld_secrets = sorted(secret_variables(os.environ).keys() - environment.keys())
-        self._process = subprocess.Popen(
-            shell,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # It cannot prompt at the terminal, and the session id finds its processes.
-        )
+        # With a pipe, a program that reads nothing could block mc.
+        with Path(os.devnull).open("rb") if stdin is None else tempfile.TemporaryFile() as source:
+            if stdin:
+                source.write(stdin)
+                source.seek(0)
+            self._process = subprocess.Popen(
+                shell,
+                cwd=folder,
+                env=environment,
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if stdin is None else subprocess.PIPE,
+                start_new_session=True,  # It cannot prompt at the terminal, and the id finds its processes.
+            )
         self._reaper = start_reaper(self._process.pid)
         self._has_ended = False
         assert self._process.stdout
         self.output = OutputReader(self._process.stdout)
+        self.errors = OutputReader(self._process.stderr) if self._process.stderr else None
 
     @property
     def exit_code(self) -> int | None:
         """The shell's exit code. Processes that it started with `&` may still be running."""
         return self._process.poll()
+
+    @property
+    def age(self) -> float:
+        """The seconds since it started."""
+        return time.monotonic() - self._started_at
 
     @property
     def has_private_network(self) -> bool:
@@ -76,7 +97,8 @@ class Job:
 
     def is_running(self) -> bool:
         if not self._has_ended and self.exit_code is not None and not self._processes():
-            self.output.wait_for_end()
+            for reader in filter(None, (self.output, self.errors)):
+                reader.wait_for_end()
             self._reaper.kill()  # The system may now reuse the session id.
             self._reaper.communicate()
             self._has_ended = True
@@ -84,9 +106,8 @@ class Job:
 
     def ports(self) -> list[int]:
         """Return the TCP ports that the job listens on."""
-        if self.has_private_network:  # Only the sandbox's own process, the first, is in mc's network.
-            inside = [process.pid for process in self._processes() if process.pid != self._process.pid]
-            return sorted(listening_ports(max(inside))) if inside else []
+        if self.has_private_network:
+            return sorted(listening_ports(process.pid for process in self._processes()))
         ports = set()
         for process in self._processes():
             with suppress(psutil.Error):
@@ -101,6 +122,12 @@ class Job:
                 times = process.cpu_times()
                 total += times.user + times.system + times.children_user + times.children_system
         return total
+
+    def is_sleeping(self) -> bool:
+        """Return whether it is in a `sleep`, after which it will go on, as `serve & sleep 5; curl` does."""
+        with suppress(psutil.Error):
+            return any(process.name() == "sleep" for process in self._processes())
+        return True  # A process has just ended.
 
     async def stop(self) -> None:
         await run_to_completion(self._terminate)
@@ -127,18 +154,30 @@ class Jobs(dict[int, Job]):
         self._hidden_variables = hidden_variables
         self._protected_inodes: dict[Job, set[int]] = {}  # Of each `.git` that a sandboxed job started with.
 
-    def start(self, command: str, folder: Path, sandbox: Sandbox | None) -> Job:
-        environment = user_environment() | _NON_INTERACTIVE_ENVIRONMENT
+    def start(
+        self,
+        command: str,
+        folder: Path,
+        sandbox: Sandbox | None,
+        stdin: bytes | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Job:
+        """Start a command. Only one that is given `stdin` keeps its `errors` apart from its `output`."""
+        environment = user_environment() | _NON_INTERACTIVE_ENVIRONMENT | dict(variables or {})
         for name in self._hidden_variables:
             environment.pop(name, None)
         inodes = set(sandbox.dot_git_inodes().values()) if sandbox else set()
-        job = Job(max(self, default=0) + 1, command, folder, environment, sandbox)
+        job = Job(max(self, default=0) + 1, command, folder, environment, sandbox, stdin)
         self[job.id] = job
         self._protected_inodes[job] = inodes
         return job
 
     def running(self) -> list[Job]:
         return [job for job in self.values() if job.is_running()]
+
+    def background(self) -> list[Job]:
+        """Return the running jobs, without the commands that are still in the foreground."""
+        return [job for job in self.values() if job.is_background and job.is_running()]
 
     async def stop_all(self) -> None:
         for job in self.running():
@@ -163,14 +202,18 @@ class Jobs(dict[int, Job]):
 
 
 async def wait_for_job(
-    job: Job, timeout: float, on_output: Callable[[str], None], detect_background: bool = True
+    job: Job,
+    timeout: float,
+    on_output: Callable[[str], None],
+    detect_background: bool = True,
+    is_expected_to_end: bool = False,
 ) -> None:
     """Stream a job's output until it ends or `timeout` seconds pass. Cancelling the wait stops the job.
 
-    With `detect_background`, also return once the job is an idle server or its shell has exited.
+    With `detect_background`, also return once the job is plainly a server or its shell has exited.
     """
     started = time.monotonic()
-    detector = _BackgroundDetector(job)
+    detector = _BackgroundDetector(job, is_expected_to_end)
 
     def forward_output() -> None:
         if text := job.output.take_unread():
@@ -184,6 +227,7 @@ async def wait_for_job(
                 break
             await asyncio.sleep(0.01 if elapsed < 0.2 else 0.05)  # Most commands end at once.
         forward_output()
+        job.is_background = job.is_running()
     except BaseException:
         await job.stop()
         raise
@@ -192,8 +236,9 @@ async def wait_for_job(
 class _BackgroundDetector:
     """Detects that a job has become an idle server, or that its shell has left a process running with `&`."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, is_expected_to_end: bool) -> None:
         self._job = job
+        self._is_expected_to_end = is_expected_to_end
         self._ports: list[int] = []
         self._cpu_seconds = 0.0
         self._sampled_at = time.monotonic()
@@ -210,7 +255,12 @@ class _BackgroundDetector:
             return False
         self._sample(now)
         quiet_since = max(self._idle_since, self._job.output.last_output_at)
-        return now - quiet_since > _QUIET_SERVER_SECONDS or now - self._idle_since > _NOISY_SERVER_SECONDS
+        is_idle = now - quiet_since > _QUIET_SERVER_SECONDS or now - self._idle_since > _NOISY_SERVER_SECONDS
+        if not is_idle or self._job.is_sleeping():
+            return False
+        return is_plainly_server(
+            self._job.command, self._job.output.text, self._ports, self._is_expected_to_end
+        )
 
     def _sample(self, now: float) -> None:
         ports = self._job.ports()

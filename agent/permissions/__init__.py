@@ -6,5 +6,6 @@
   *grant* ("always allow"). Otherwise it asks the user.
 - Shell commands are parsed (`parser.py`), then matched against an *allowlist* of prefixes (`allowlist.py`) and
   checked for *risk* (`risk.py`). A high-risk command needs approval in every mode, unless `--allow-risky`.
+- A *reader* (`readers.py`) is a command such as `ls` or `git log`. It runs unasked, in a read-only sandbox.
 - *Trust* (`trust.py`) is the user's permission for a repository's own config to start programs.
 """

@@ -12,7 +12,7 @@ from pathlib import Path
 from agent.permissions.command import ASSIGNMENT, INTERPRETERS, ShellCommand
 from agent.permissions.parser import parse_literal_commands
 from indexer.common.filesystem import update_lock, write_atomically
-from indexer.common.folders import app_folder, root_key
+from indexer.common.folders import app_folder, origin_root, root_key
 from indexer.common.text import decode, split_lines
 
 Prefix = tuple[str, ...]
@@ -33,7 +33,7 @@ _MAX_PREFIX_LENGTH = 80
 
 def allowlist_file(root: Path) -> Path:
     """Return the file with a repository's saved prefixes, one per line. The user may edit it."""
-    return app_folder("data") / "approvals" / f"{root_key(root)}.txt"
+    return app_folder("data") / "approvals" / f"{root_key(origin_root(root))}.txt"
 
 
 def load_allowlist(root: Path) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser
 
@@ -20,7 +21,7 @@ _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
 _LOOPS = {"for_statement", "while_statement"}
 _CHAINS = {"program", "list", "pipeline", "redirected_statement"}
-_SEPARATORS = {"&&", "||", ";", "|", "|&", "comment"}
+_SEPARATORS = {"&&", "||", ";", "|", "|&"}
 _COMPOUND_WORDS = {"command_name", "concatenation", "variable_assignment"}
 _LITERALS = {"word", "number", "raw_string", "string_content", "variable_name", "=", '"'}
 _OUTPUT_OPERATORS = {">", ">>", ">|", "&>", "&>>"}
@@ -31,6 +32,11 @@ _MISPARSED = re.compile(r"[^\S \t\n]|\\\s|\n\\|\s-\s+\d>|[\x00-\x08\ufeff]")
 _EXPANSION = re.compile(r"[$`]")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*\"""", re.S)
 _BRACE_EXPANSION = re.compile(r"\{.*(,|\.\.).*\}", re.S)
+
+
+class LiteralCommand(NamedTuple):
+    words: tuple[str, ...]
+    text: str  # As written, with its quotes.
 
 
 def find_all_commands(line: str, folder: Path) -> list[ShellCommand]:
@@ -163,32 +169,39 @@ def _unquote(node: Node) -> str:
 
 def parse_literal_commands(line: str) -> list[tuple[str, ...]] | None:
     """Return the words of each command in a chain, or None if the line uses any other shell feature."""
+    return [part.words for part in parse_chain(line) if isinstance(part, LiteralCommand)] or None
+
+
+def parse_chain(line: str) -> list[LiteralCommand | str]:
+    """Return a chain's commands, operators and harmless redirections, or nothing if the line has anything else."""
     line = line.strip(" \t\n").replace(" \\\n", " ")
     tree = _parse(line)
     if tree.has_error or _MISPARSED.search(line):
-        return None
-    commands = []
+        return []
+    parts: list[LiteralCommand | str] = []
     for node in _chain_elements(tree):
-        if node.type != "command" or not _is_literal(node):
-            return None
         text = _text(node)
-        if _BRACE_EXPANSION.search(_QUOTED.sub("", text)):
-            return None
+        if node.type in _SEPARATORS or _is_harmless_redirect(node):
+            parts.append(text)
+            continue
+        if node.type != "command" or not _is_literal(node) or _BRACE_EXPANSION.search(_QUOTED.sub("", text)):
+            return []
+        if parts and parts[-1] not in _SEPARATORS:
+            parts.append(";")  # The grammar has no node for a line break.
         try:  # shlex splits the words, because the grammar can split one in two, as with `'a'\\#`.
-            commands.append(tuple(shlex.split(text)))
+            parts.append(LiteralCommand(tuple(shlex.split(text)), text))
         except ValueError:
-            return None
-    return commands or None
+            return []
+    return parts
 
 
 def _chain_elements(tree: Node) -> Iterator[Node]:
-    """Yield the parts of a chain in order, without its separators and harmless redirections."""
     stack = [tree]
     while stack:
         node = stack.pop()
         if node.type in _CHAINS:
             stack += reversed(node.children)
-        elif node.type not in _SEPARATORS and not _is_harmless_redirect(node):
+        elif node.type != "comment":
             yield node
 
 

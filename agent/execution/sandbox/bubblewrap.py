@@ -15,7 +15,7 @@ _TMP = Path("/tmp")
 _ISOLATION_FLAGS = ("--unshare-all", "--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc")
 # bubblewrap has no --overlay before 0.11. An outer one then provides a namespace in which `mount` can make
 # each overlay. It covers a read-only mount of the same folder, so a failure leaves that read-only.
-_MOUNTING_FLAGS = "--dev-bind / / --unshare-user --unshare-net --uid 0 --gid 0 --cap-add ALL".split()  # noqa: SIM905
+_MOUNTING_FLAGS = "--dev-bind / / --unshare-user --uid 0 --gid 0 --cap-add ALL".split()  # noqa: SIM905
 _MOUNTING_SCRIPT = """
 while [ "$1" != -- ]; do
     cd "$1" && mount -n -t overlay -o userxattr,lowerdir=merged,upperdir=upper,workdir=work mc merged 2>/dev/null
@@ -23,7 +23,6 @@ while [ "$1" != -- ]; do
 done
 shift && exec "$@"
 """
-_TCP_LISTEN = "0A"  # A socket's state in /proc/net/tcp.
 _PATH_COLUMN = 7  # In /proc/net/unix.
 
 
@@ -34,7 +33,7 @@ class Bubblewrap:
         "Install bubblewrap, for example with `apt install bubblewrap` or `dnf install bubblewrap`. "
         "It needs user namespaces, which a container or Ubuntu's AppArmor may forbid: see docs/permissions.md."
     )
-    has_private_network = True  # Each command gets a loopback interface that nothing else can reach.
+    has_private_network = True  # Nothing outside the sandbox can reach its loopback interface.
     overlay_methods = ("option", "mount")  # In the order in which they are tried.
     overlay_method: str | None = None  # The one that works here, or "" for none. None until they are tried.
 
@@ -49,6 +48,8 @@ class Bubblewrap:
         # Many programs ignore TMPDIR. Their /tmp is outside it, so no command can replace that with a symlink.
         private_tmp = make_private_folder(temp_folder.with_name("tmp"))
         arguments: list[str | Path] = [*_ISOLATION_FLAGS, "--bind", private_tmp, _TMP]
+        if rules.loopback == "shared":
+            arguments.append("--share-net")
         for path in tmp_parents:
             arguments += ["--tmpfs", path]
         for path, access in mounts:
@@ -69,18 +70,6 @@ class Bubblewrap:
             user = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
             arguments = [*_mounting_arguments(layers), self.program, *user, *arguments]
         return list(map(str, [*arguments, "--chdir", working_directory, "--"]))
-
-
-def listening_ports(pid: int) -> set[int]:
-    """Return the listening TCP ports in a process's network namespace. psutil sees only mc's own."""
-    ports = set()
-    for table in ("tcp", "tcp6"):
-        with suppress(OSError):
-            for row in Path(f"/proc/{pid}/net/{table}").read_text().splitlines()[1:]:
-                _, address, _, state, *_ = row.split()
-                if state == _TCP_LISTEN:
-                    ports.add(int(address.rpartition(":")[2], 16))
-    return ports
 
 
 def _mount_arguments(path: Path, access: Access) -> list[str | Path]:

@@ -46,7 +46,7 @@ def explain_denials(
             break
     is_silent_request = not output.strip() and re.search(r"https?://", command)
     if _NETWORK_ERROR.search(output) or is_silent_request:
-        yield "There is no network. A command reaches only the servers and sockets that it starts."
+        yield "There is no network. A command reaches only the servers that run in the sandbox."
 
 
 def _unreadable_paths(output: str, folder: Path) -> Iterator[Path]:

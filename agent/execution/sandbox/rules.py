@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
+from typing import Literal
 
 from agent.execution.sandbox.paths import CONFIG, PLATFORM, absolute_paths, expand
 from indexer.common.filesystem import make_private_folder
@@ -33,9 +34,17 @@ class AccessRules:
     by_path: dict[Path, Access] = field(default_factory=dict)  # The keys are real paths.
     symlinks: dict[Path, Path] = field(default_factory=dict)  # Aliases of readable paths, such as /bin.
     packages: frozenset[Path] = frozenset()  # Readable folders that get a writable overlay where possible.
+    # "own" is for one command, where the backend can do that. For "shared" it must start in a `SharedLoopback`.
+    loopback: Literal["none", "own", "shared"] = "own"
 
     def with_access(self, access: Access, paths: Iterable[Path]) -> "AccessRules":
         return replace(self, by_path=self.by_path | dict.fromkeys(paths, access))
+
+    def with_readable(self, paths: Iterable[Path]) -> "AccessRules":
+        """Make paths readable, also by way of the symlinks that they are or go through."""
+        targets = {path: real_path(path) for path in paths}
+        symlinks = self.symlinks | {path: target for path, target in targets.items() if path != target}
+        return replace(self, symlinks=symlinks).with_access(Access.READ, targets.values())
 
     def with_packages(self, paths: Iterable[Path]) -> "AccessRules":
         """Add package folders by their real paths. One that is writable or explicitly hidden stays so."""
@@ -92,12 +101,12 @@ def default_rules(root: Path, also_readable: Iterable[Path]) -> AccessRules:
         *_search_path_folders(root),
     ]
     candidates = [*expand(PLATFORM["system"]), *filter(is_safe_to_expose, toolchains), *also_readable]
-    readable = {path: real_path(path) for path in candidates if not passes_through(root, path)}
+    readable = [path for path in candidates if not passes_through(root, path)]
     rules = (
-        AccessRules(symlinks={path: target for path, target in readable.items() if path != target})
+        AccessRules()
         .with_access(Access.HIDDEN, map(real_path, expand([*PLATFORM["hidden"], "~"])))
-        .with_access(Access.READ, readable.values())
-        .with_packages(readable[path] for path in packages if path in readable)
+        .with_readable(readable)
+        .with_packages(real_path(path) for path in packages if path in readable)
         .with_access(Access.WRITE, [root])
     )
     return _protect_mc_files(rules, root)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from agent.execution.sandbox.bubblewrap import Bubblewrap
@@ -14,6 +15,7 @@ from agent.execution.sandbox.caches import Caches
 from agent.execution.sandbox.denials import explain_denials
 from agent.execution.sandbox.git import find_dot_gits, git_folders, linked_git_folder, quarantine_if_unsafe
 from agent.execution.sandbox.layers import Layers
+from agent.execution.sandbox.loopback import SharedLoopback
 from agent.execution.sandbox.paths import tool_variables
 from agent.execution.sandbox.rules import (
     Access,
@@ -69,9 +71,17 @@ class Sandbox:
         self._rules = rules.with_access(Access.WRITE, [self._temp.tmpdir])
         self._read_only_paths: list[Path] = []
         self._writable_paths: Callable[[], Iterable[str]] | None = None
+        self._loopback = SharedLoopback()
         if failure := self._try_script(":", self._rules, layers={}):
             self.close()
             raise NoSandboxError(f"{self.backend.name} does not start ({failure}). {self.backend.setup_hint}")
+        if self.backend.has_private_network and not is_read_only:
+            self._loopback.open(program, root)
+
+    @property
+    def isolates_commands(self) -> bool:
+        """Whether each command has a loopback of its own, because they cannot share one here."""
+        return self.backend.has_private_network and not self._loopback.prefix
 
     def restricted_to(self, tree: WorkingTree, writable_paths: Callable[[], Iterable[str]]) -> "Sandbox":
         """Return a copy in which a command can write only what `writable_paths` returns when it starts."""
@@ -126,12 +136,29 @@ class Sandbox:
         environment["TMPDIR"] = str(self._temp.tmpdir)
         environment |= tool_variables(environment, has_overlay) | self._caches.update(rules, has_overlay)
         rules = rules.with_access(Access.WRITE, [self._temp.tmpdir, self._caches.folder])
+        if self._loopback.prefix:
+            rules = replace(rules, loopback="shared")
         # The backend runs outside the sandbox, so the root's programs and libraries are only for the command.
         outer_environment = without_repository_paths(environment, self._tree.root)
         restored = [f"{name}={value}" for name, value in environment.items() - outer_environment.items()]
         arguments = self.backend.arguments(rules, self._temp.tmpdir, folder, layers)
         prefix = ["/usr/bin/env", *restored] if restored else []
-        return [self.backend.program, *arguments, *prefix, *command], outer_environment
+        return [
+            *self._loopback.prefix,
+            self.backend.program,
+            *arguments,
+            *prefix,
+            *command,
+        ], outer_environment
+
+    def isolate(
+        self, command: Sequence[str], folder: Path, hidden: Iterable[Path], readable: Iterable[Path]
+    ) -> list[str]:
+        """Return the command line that runs `command` with more rules, and with no loopback, layers or caches."""
+        rules = (
+            replace(self._rules, loopback="none").with_readable(readable).with_access(Access.HIDDEN, hidden)
+        )
+        return [self.backend.program, *self.backend.arguments(rules, self._temp.tmpdir, folder, {}), *command]
 
     def dot_git_inodes(self) -> dict[Path, int]:
         """Rescan the tree, and return each `.git` with its inode."""
@@ -153,6 +180,7 @@ class Sandbox:
         return list(explain_denials(command, output, folder, rules, writable, self._read_only_paths))
 
     def close(self) -> None:
+        self._loopback.close()
         self._temp.close()
 
     def _current_rules(self) -> AccessRules:

@@ -34,11 +34,11 @@ _BASE_PROFILE = r"""(version 1)
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper")
   (subpath "/dev/fd"))
 (allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
-(allow network-bind network-inbound (local ip "localhost:*"))
-(allow network-outbound (remote ip "localhost:*"))
 (allow system-socket (socket-domain AF_UNIX) (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))
 (allow network-bind (local unix-socket (subpath (param "TEMP_FOLDER"))))
 (allow network-outbound (remote unix-socket (subpath (param "TEMP_FOLDER"))))"""
+_LOOPBACK_PROFILE = """(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
 # Only the contents of a hidden path are denied. Resolving a path below it needs its metadata.
 _PROFILE_RULES = {
     Access.HIDDEN: "(deny file-read-data file-write* (subpath {path}))",
@@ -69,7 +69,7 @@ class Seatbelt:
         self, rules: AccessRules, temp_folder: Path, working_directory: Path, layers: Mapping[Path, Path]
     ) -> list[str]:
         """Pass paths as parameters, so that no file name can be parsed as part of the profile."""
-        profile = [_BASE_PROFILE]
+        profile = [_BASE_PROFILE] if rules.loopback == "none" else [_BASE_PROFILE, _LOOPBACK_PROFILE]
         parameters = [f"-DTEMP_FOLDER={temp_folder}"]
 
         def add(rule: str, path: Path) -> None:
@@ -83,9 +83,8 @@ class Seatbelt:
                 profile.append(f'(allow file-read-data file-write* (regex #"^{path}{_MKTEMP_PATH}"))')
                 for file in self._others_temp_files:
                     add(_PROFILE_RULES[Access.HIDDEN], file)
-        for (
-            parent
-        ) in working_directory.parents:  # Bundlers such as esbuild list every folder above a project.
+        # Bundlers such as esbuild list every folder above a project.
+        for parent in working_directory.parents:
             if rules.access_to(parent) is Access.HIDDEN:
                 add(_LISTING_RULE, parent)
         return ["-p", "\n".join(profile), *parameters, "--"]

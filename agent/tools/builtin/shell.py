@@ -12,7 +12,9 @@ from agent.errors import ToolError
 from agent.execution.jobs import Job, Jobs, wait_for_job
 from agent.models.providers import KEY_VARIABLES
 from agent.permissions.effects import Effect, Proposal
+from agent.permissions.readers import Readers
 from agent.permissions.risk import assess_risk
+from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome
 from indexer.common.text import truncate_middle
@@ -28,15 +30,15 @@ _FAILURE_OUTPUT = re.compile(
 )
 _SKIPPED_TESTS = re.compile(r"[1-9]\d* (skip|ignored|pending)|skip\w*[:= ]+[1-9]|(?-i:SKIP)", re.I)
 _SANDBOX_DESCRIPTION = (
-    " It runs in a sandbox: no network, and writes only to the repository, not .git. "
-    "unsandboxed asks the user to run it outside, for an install, commit or dev server."
+    " It runs in a sandbox: only localhost, and writes only to the repository, not .git. "
+    "unsandboxed asks the user to run it outside, for an install or commit."
 )
 _UNSANDBOXED_HINT = (
     "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
 )
-_UNREACHABLE_PORT_HINT = (
-    "[mc] That port is inside the job's sandbox, where neither the user nor another command can reach it. "
-    "To expose it, stop the job and start it with unsandboxed=true."
+_PRIVATE_PORT_HINT = (
+    "[mc] That port is inside the sandbox. {others}. "
+    "For the user's browser, stop the job and start it with unsandboxed=true."
 )
 _NO_JOBS = "There are no jobs."
 
@@ -85,13 +87,25 @@ class ExecuteCommand(Tool[CommandArguments]):
             return proposal
         return replace(proposal, sandbox="outside" if arguments.unsandboxed else "inside")
 
-    async def run(self, arguments: CommandArguments, context: ToolContext) -> ToolOutcome:
+    async def reader_script(
+        self, arguments: CommandArguments, context: ToolContext, readers: Readers
+    ) -> str | None:
+        """Return the `script` with which a command that only reads can run unasked, or None for any other."""
         proposal = self.proposal(arguments, context)
-        sandbox = None if arguments.unsandboxed else context.sandbox
-        job = context.jobs.start(proposal.subject, context.files.root / proposal.location, sandbox)
+        if arguments.unsandboxed:
+            return None
+        return await run_in_daemon_thread(
+            readers.script, proposal.subject, context.files.root / proposal.location
+        )
+
+    async def run(self, arguments: CommandArguments, context: ToolContext, script: str = "") -> ToolOutcome:
+        proposal = self.proposal(arguments, context)
+        sandbox = None if arguments.unsandboxed or script else context.sandbox
+        job = context.jobs.start(script or proposal.subject, context.files.root / proposal.location, sandbox)
+        job.command = proposal.subject
         timeout = min(arguments.timeout or context.settings.command_timeout, _MAX_WAIT_SECONDS)
         wait = _BACKGROUND_WAIT_SECONDS if arguments.background else timeout
-        await wait_for_job(job, wait, context.show_output)
+        await wait_for_job(job, wait, context.show_output, is_expected_to_end=arguments.timeout > 0)
         if not job.is_running() and not arguments.background:
             del context.jobs[job.id]
         return job_result(job)
@@ -112,7 +126,7 @@ class JobArguments(ToolArguments):
 
 class ManageJob(Tool[JobArguments]):
     name = "manage_job"
-    description = "List jobs with their ports, read one's output, wait for it, or stop it."
+    description = "List jobs with their ports, read one's output, wait for its end, or stop it."
     arguments = JobArguments
     effect = Effect.JOB
     label = "Job"
@@ -131,7 +145,9 @@ class ManageJob(Tool[JobArguments]):
             await job.stop()
             return ToolOutcome(f"Job {job.id} is stopped.", "stopped")
         if arguments.action == "wait":
-            await wait_for_job(job, context.settings.command_timeout, context.show_output)
+            await wait_for_job(
+                job, context.settings.command_timeout, context.show_output, detect_background=False
+            )
             return replace(job_result(job), job_is_running=job.is_running())
         return job_result(job)
 
@@ -155,8 +171,13 @@ def job_result(job: Job, is_check: bool = False) -> ToolOutcome:
     if is_running:
         state = _describe_state(job)
         text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
-        if job.has_private_network and job.ports():
-            return ToolOutcome(f"{text}\n{_UNREACHABLE_PORT_HINT}", f"{state}, in the sandbox")
+        if job.sandbox and job.has_private_network and job.ports():
+            others = (
+                "No other command reaches it" if job.sandbox.isolates_commands else "Your commands reach it"
+            )
+            return ToolOutcome(
+                f"{text}\n{_PRIVATE_PORT_HINT.format(others=others)}", f"{state}, in the sandbox"
+            )
         return ToolOutcome(text, state)
     text = f"{output}\nExit code {job.exit_code}."
     summary = f"exit code {job.exit_code}"

@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 
 from agent.execution import jobs
+from agent.execution.servers import is_plainly_server
 from agent.permissions.policy import Policy
 from tests.support.commands import PYTHON, SERVER, SLEEPER, is_gone, sleeper
 from tests.support.model import assert_calls_are_paired, call
@@ -60,11 +61,16 @@ def test_a_server_becomes_a_job_once_it_listens(agent, short_waits):
 def test_only_an_idle_job_with_a_port_is_a_server(monkeypatch, ports, cpu_share, prints, detected_after):
     now = 0
     monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: now))
-    output = SimpleNamespace(last_output_at=0)
+    output = SimpleNamespace(last_output_at=0, text="")
     job = SimpleNamespace(
-        exit_code=None, output=output, ports=lambda: ports, cpu_seconds=lambda: now * cpu_share
+        command="npm run dev",
+        is_sleeping=lambda: False,
+        exit_code=None,
+        output=output,
+        ports=lambda: ports,
+        cpu_seconds=lambda: now * cpu_share,
     )
-    detector = jobs._BackgroundDetector(job)
+    detector = jobs._BackgroundDetector(job, is_expected_to_end=False)
     detected = []
     while now < 600:
         now += 0.5
@@ -73,6 +79,50 @@ def test_only_an_idle_job_with_a_port_is_a_server(monkeypatch, ports, cpu_share,
         if detector.is_background():
             detected.append(now)
     assert min(detected, default=None) == detected_after
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "has_timeout", "is_server"),
+    [
+        ("npm run dev", "", True, True),
+        ("python manage.py runserver", "", True, True),
+        ("node src/server.js", "", False, True),
+        ("go run .", "on http://localhost:8123", False, True),
+        ("./app --port 8123", "", False, True),
+        ("python app.py", "Server started", False, True),
+        ("python job.py", "", False, False),
+        ("python job.py", "mock on port 8123", True, False),
+        ("python job.py 2>/dev/null", "", False, False),
+        (".venv/bin/pytest -s tests/server.py", "listening on 8123", False, False),
+        ("npm run test:e2e", "listening on 8123", False, False),
+        ("go test ./server", "", False, False),
+    ],
+)
+def test_a_server_says_that_it_is_one(command, output, has_timeout, is_server):
+    assert is_plainly_server(command, output, [8123], has_timeout) == is_server
+
+
+MOCK = f"{PYTHON} -c \"import socket, time; s = socket.create_server(('127.0.0.1', 0)); time.sleep(1.2)\""
+
+
+@pytest.mark.parametrize("command", [MOCK, f"{SERVER} & sleep 1.2; kill $!"])
+def test_a_command_that_idles_with_a_port_and_then_ends_gives_its_result(agent, short_waits, command):
+    assert agent.run(command, timeout=30).text.endswith("Exit code 0.")
+    assert not agent.agent.jobs
+
+
+def test_wait_waits_for_the_end_even_of_a_server(repo, agent, short_waits):
+    repo.write(
+        "serve.py",
+        "import os, socket, time\ns = socket.create_server(('127.0.0.1', 0))\n"
+        "while not os.path.exists('go'): time.sleep(0.05)\ntime.sleep(1)\n",
+    )
+    assert "Job 1 is listening" in agent.run(f"{PYTHON} serve.py").text
+    (job,) = agent.agent.jobs.background()
+    assert job.age > 0
+    repo.write("go", "")
+    assert agent.use("manage_job", action="wait", job_id=1).text.endswith("Exit code 0.")
+    assert agent.agent.jobs.background() == []
 
 
 @pytest.mark.slow

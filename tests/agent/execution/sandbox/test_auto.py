@@ -115,7 +115,7 @@ def test_with_no_sandbox_it_says_why_and_asks(repo, model, tmp_path, bwrap, why)
     repo.write("bin/bwrap", "#!/bin/sh\n").chmod(0o755)  # One in the root is never trusted.
     env = {"PATH": f"{repo.root}/bin{os.pathsep}{programs.root}"}
     model.says(call("execute_command", command="echo > b"), call("write_file", path="a", content=""), "No.")
-    notice = json.loads(repo.mc("ask", "go", "--auto", "--json", env=env).stdout.splitlines()[0])
+    notice = json.loads(repo.mc("ask", "go", "--auto", "--json", env=env, status=1).stdout.splitlines()[0])
     assert why in notice["message"] and "apt install bubblewrap" in notice["message"]
     assert "unsandboxed" not in arguments_of_execute_command(model.requests[0])
     assert [result.startswith("Error: Declined") for result in model.results()] == [True, True]

@@ -62,6 +62,27 @@ def test_a_test_can_serve_and_call_itself(repo, auto):
     assert auto.run(f"{PYTHON} t.py").text == "(no output)\nExit code 0."
 
 
+def start_server(auto):
+    return int(re.search(r"is listening on port (\d+)\.", auto.run(SERVER).text)[1])
+
+
+def test_commands_share_a_loopback_that_no_one_else_reaches(start_auto, short_waits, overlay_method):
+    auto = start_auto()
+    ports = [start_server(auto), start_server(auto)]
+    assert [job.ports() for job in auto.agent.jobs.background()] == [[port] for port in ports]
+    command = connecting("AF_INET", ("127.0.0.1", ports[0]))
+    assert not auto.run(command).error
+    assert auto.run(command, unsandboxed=True).error
+    assert start_auto().run(command).error
+
+
+def test_without_nsenter_each_command_has_its_own_loopback(start_auto, short_waits, monkeypatch):
+    monkeypatch.setattr("agent.execution.sandbox.loopback.find_program", lambda name, root: None)
+    auto = start_auto()
+    assert "No other command reaches it" in auto.run(SERVER).text
+    assert "eth" not in auto.run("cat /proc/net/dev").text
+
+
 def test_a_server_becomes_a_job_and_only_one_outside_can_be_reached(auto, user, short_waits):
     inside = auto.run(SERVER).text
     port = re.search(r"Serving HTTP on \S+ port (\d+)", inside)[1]
