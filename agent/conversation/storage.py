@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -109,3 +109,15 @@ def _as_markdown(file: Path) -> str:
         else:
             parts.append(f"Answer:\n{utterance.text.strip()}")
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+_MAX_RECENT_CONVERSATIONS = 20
+
+
+def recent_conversations(root: Path) -> list[Conversation]:
+    """Load the latest conversations, the newest first."""
+    conversations = []
+    for file in conversation_files(root)[:_MAX_RECENT_CONVERSATIONS]:
+        with suppress(McError):
+            conversations.append(load_conversation(file))
+    return conversations

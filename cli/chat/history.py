@@ -1,13 +1,12 @@
 """Going back in the chat: earlier conversations and requests, and undoing their changes."""
 
-from contextlib import suppress
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 
 from agent.agent import Agent
 from agent.conversation.history import Conversation, request_messages
-from agent.conversation.storage import conversation_files, find_conversation, load_conversation
+from agent.conversation.storage import find_conversation, load_conversation, recent_conversations
 from agent.undo.commands import TurnFilter, list_turns, undo_turns
 from agent.undo.records import Direction, TurnRecord
 from cli.chat.terminal import PlainTerminal
@@ -23,25 +22,15 @@ from cli.render.undo import (
     show_undo_report,
     undo_or_redo,
 )
-from indexer.common.errors import McError, UsageError
+from indexer.common.errors import UsageError
 from indexer.common.text import pluralize
 
-_MAX_RECENT_CONVERSATIONS = 20
 _REWIND_TARGETS = ("files", "conversation", "both")
-
-
-def _recent_conversations(root: Path) -> list[Conversation]:
-    """Load the latest conversations, the newest first."""
-    conversations = []
-    for file in conversation_files(root)[:_MAX_RECENT_CONVERSATIONS]:
-        with suppress(McError):
-            conversations.append(load_conversation(file))
-    return conversations
 
 
 def earlier_requests(root: Path) -> list[str]:
     """Return the input history. It comes from saved conversations, so it is masked and is deleted with them."""
-    messages = (item for saved in reversed(_recent_conversations(root)) for item in saved.utterances())
+    messages = (item for saved in reversed(recent_conversations(root)) for item in saved.utterances())
     return [item.text for item in messages if item.role == "user"]
 
 
@@ -49,7 +38,7 @@ async def pick_conversation(
     current: Conversation, query: str, terminal: PlainTerminal
 ) -> Conversation | None:
     """Find a conversation by its number in the list, words of its title, or the start of its id."""
-    others = [saved for saved in _recent_conversations(current.root) if saved.id != current.id]
+    others = [saved for saved in recent_conversations(current.root) if saved.id != current.id]
     if not query:
         if not others:
             raise UsageError("This repository has no other conversation.")

@@ -91,7 +91,7 @@ class ModelPicker:
                 return ""
             if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
                 raise McError("A key is one word of plain letters, digits and signs. Nothing was stored.")
-        names = await _list_server_models(endpoint, new_key)
+        names = await list_server_models(endpoint, new_key)
         if new_key:  # Stored only after the server has accepted it.
             await run_in_daemon_thread(self._save_key, provider, new_key)
         name = await self._ask_for_model(names)
@@ -166,12 +166,12 @@ class ModelNameCompleter:
             endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
             if endpoint.provider.needs_key and not is_current:
                 return filter_chat_models(await run_in_daemon_thread(catalog_model_names, endpoint.provider))
-            return await _list_server_models(endpoint)
+            return await list_server_models(endpoint)
         except McError:  # Choosing the model will say what is wrong.
             return []
 
 
-async def _list_server_models(endpoint: Endpoint, key: str = "") -> list[str]:
+async def list_server_models(endpoint: Endpoint, key: str = "") -> list[str]:
     from agent.models.catalog import available_model_names, filter_chat_models
     from agent.models.server import ModelServer
 
