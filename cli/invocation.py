@@ -1,4 +1,4 @@
-"""A parsed command line. These types import nothing, so that `shortcut.py` can build them without typer."""
+"""A parsed command line."""
 
 from collections.abc import Callable
 from typing import NamedTuple

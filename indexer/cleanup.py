@@ -24,6 +24,11 @@ def list_indexes() -> list[StoredIndex]:
     return [_describe(path) for path in sorted(indexes_folder().glob("*/*")) if path.is_dir()]
 
 
+def is_any_service_running() -> bool:
+    sockets = indexes_folder().glob(f"*/*/{transport.SOCKET_FILE}")
+    return any(transport.lock_owner(socket.parent) for socket in sockets)
+
+
 def delete_index(index: StoredIndex) -> bool:
     """Stop the index's service and delete the index. Return False if another machine is using it."""
     if transport.is_held_elsewhere(index.folder):

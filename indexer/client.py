@@ -95,9 +95,14 @@ class IndexClient:
         with connection.socket:
             _send(connection, GetStatus())
 
+    def is_running(self) -> bool:
+        if connection := transport.connect(self.root):
+            connection.socket.close()
+        return connection is not None
+
     def status(self) -> ServiceStatus:
         """Return the status without starting a service. If none runs, use the figures that it last saved."""
-        if transport.is_running(self.root):
+        if self.is_running():
             return self.ask(GetStatus())
         empty = ServiceStatus(root=str(self.root), files=0, chunks=0, pending_vectors=0, pid=None)
         return cast(ServiceStatus, {**empty, **transport.read_summary(self.folder)})

@@ -181,13 +181,6 @@ def socket_address(folder: Path) -> Iterator[str]:
         yield f"{short}/i/{SOCKET_FILE}"
 
 
-def is_running(root: Path) -> bool:
-    connection = connect(root)
-    if connection:
-        connection.socket.close()
-    return connection is not None
-
-
 def start_service(root: Path, erase: bool) -> ServiceConnection:
     """Start the service, or wait for the one that another client is starting, and connect to it."""
     folder = local_index_folder(root)

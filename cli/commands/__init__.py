@@ -2,6 +2,6 @@
 
 A *command* is a typed function. Its docstring is its help, and it may return an exit status. *Options* that
 several commands share are annotations in `options.py`. Every run and every Tab imports all the command
-modules, so a command imports anything slow inside its function. `run_agent.py` and `run_search.py` hold
-command bodies that are imported separately from their typer declarations.
+modules, so a command imports anything slow inside its function. `run_agent.py` holds the bodies of the
+commands that need the agent.
 """

@@ -1,5 +1,6 @@
 """The commands that find code: `search`, `grep`, `symbol`, `refs`, `impact`, `context` and `eval`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,6 @@ from cli.commands.options import (
     non_negative_int,
     positive_int,
 )
-from cli.commands.run_search import run_refs, run_search
 from cli.index_client import ask_index, client_with_progress
 from cli.inputs import current_root, embedding_model_name, parse_pins, parse_scope, text_argument
 from cli.render.matches import (
@@ -34,13 +34,15 @@ from cli.render.matches import (
     show_impact,
     show_machine_readable,
     show_page,
+    show_references,
     show_symbol_page,
 )
-from cli.render.passages import show_context
+from cli.render.passages import show_context, show_passages
 from cli.render.plain import print_json, say, warn
 from indexer.common.errors import UsageError
 from indexer.common.paths import relative_folder
 from indexer.common.settings import load_settings
+from indexer.common.source_names import disk_path, labelled_path, rewrite_paths
 from indexer.common.text import pluralize
 from indexer.protocol import (
     FindImpact,
@@ -48,6 +50,8 @@ from indexer.protocol import (
     FindSymbol,
     GetContext,
     Grep,
+    LineMatch,
+    Passage,
     ReadMentions,
     Search,
     SearchMode,
@@ -55,6 +59,9 @@ from indexer.protocol import (
 from indexer.sources.types import Evaluation
 
 _SYMBOL_PAGE_SIZE = 200
+_FILTER_HINT = (
+    "--path is relative to the repository root, unless it starts with ./ or ../. Try with fewer filters."
+)
 
 
 def search(
@@ -86,7 +93,25 @@ def search(
       mc search --source dependencies "how are form fields parsed"
       mc search - < bug-report.txt
     """
-    run_search(query, limit, paths, excludes, source, language, mode, explain, as_json, files_only, vimgrep)
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = current_root()
+    request = Search(text_argument(query), limit, parse_scope(root, paths, excludes, language), mode, explain)
+    found = ask_index(root, request, source)
+    if output is OutputFormat.JSON:
+        print_json(found)
+    elif output.is_machine_readable:
+        show_machine_readable(root, output, map(_best_line, found["results"]))
+    else:
+        show_passages(root, rewrite_paths(found, labelled_path)["results"])
+    if not found["results"] and output is not OutputFormat.JSON:
+        warn(f"Nothing found. {_FILTER_HINT}" if paths or excludes or language else "Nothing found.")
+    if "notice" in found:
+        warn(found["notice"])
+
+
+def _best_line(hit: Passage) -> LineMatch:
+    text = hit["text"].split("\n")[hit["line"] - hit["start_line"]]
+    return as_match({**hit, "path": disk_path(hit)}, text)
 
 
 def grep(
@@ -192,7 +217,28 @@ def refs(
       mc refs shop/cart.py:12 --depth 2 --exclude tests
       mc refs checkout --callees
     """
-    run_refs(name, depth, callees, paths, excludes, limit, offset, as_json, files_only, vimgrep)
+    output = OutputFormat.from_flags(as_json, files_only, vimgrep)
+    root = current_root()
+    request = FindReferences(
+        name=name,
+        scope=parse_scope(root, paths, excludes),
+        depth=depth,
+        callees=callees,
+        offset=offset,
+        limit=limit,
+        columns=output is OutputFormat.VIMGREP,
+    )
+    page = ask_index(root, request)
+    if_empty = _explain_no_references(callees, bool(paths or excludes)) if page["definitions"] else ""
+    show_page(root, output, page, offset, ["references"], partial(show_references, callees=callees), if_empty)
+
+
+def _explain_no_references(callees: bool, is_filtered: bool) -> str:
+    if is_filtered:
+        return "Nothing found. Try with fewer filters."
+    if callees:
+        return "It calls nothing that this repository defines."
+    return "No references. `mc symbol` also lists strings, comments and other languages."
 
 
 def impact(

@@ -6,7 +6,7 @@ protocol and the index's files can change without version numbers.
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from indexer.common.environment import PACKAGE_FOLDER
@@ -35,6 +35,24 @@ def fingerprint(package: str) -> str:
             hasher.update(os.fsencode(path.removeprefix(package)))
             hasher.update(file.read())
     return hasher.hexdigest()[:16]
+
+
+class FileStamps:
+    """Detects that files have been changed, replaced or deleted, without reading them."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = list(paths)
+        self._stamps = self._stat()
+
+    def have_changed(self) -> bool:
+        stamps = self._stat()
+        return stamps is None or stamps != self._stamps
+
+    def _stat(self) -> list[tuple[int, int]] | None:
+        try:
+            return [(status.st_mtime_ns, status.st_ino) for status in map(os.stat, self._paths)]
+        except FileNotFoundError:
+            return None
 
 
 # Computed on import, so that it still describes this process after an upgrade has replaced the files.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -50,6 +51,8 @@ def inherited_variables(credentials: bool) -> dict[str, str]:
 def child_environment(credentials: bool, folder: Path = Path()) -> dict[str, str]:
     """Return the environment in which a child imports this copy of mc, and nothing from `folder`'s repository."""
     environment = without_repository_paths(inherited_variables(credentials), folder)
+    if sys.flags.utf8_mode:  # The child must decode file names as this process does.
+        environment["PYTHONUTF8"] = "1"
     search_path = environment["PYTHONPATH"].split(os.pathsep) if "PYTHONPATH" in environment else []
     is_installed = PACKAGE_FOLDER.parent.name in ("site-packages", "dist-packages")
     if not is_installed and str(PACKAGE_FOLDER.parent) not in search_path:

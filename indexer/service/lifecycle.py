@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from indexer import transport
-from indexer.common.build import fingerprint, source_files
+from indexer.common.build import FileStamps, fingerprint, source_files
 from indexer.common.environment import PACKAGE_FOLDER, VECTOR_CREDENTIALS
 from indexer.common.errors import McError, OnlySkippedFilesError, UsageError, as_transient
 from indexer.common.filesystem import raise_if_disk_full
@@ -46,8 +46,7 @@ class Lifecycle:
         self._is_busy = is_busy
         self._on_exit = on_exit
         self._lock_inode = (folder / transport.LOCK_FILE).stat().st_ino
-        self._source_files = list(source_files(str(PACKAGE_FOLDER)))
-        self._source_stamps = self._stat_sources()
+        self._sources = FileStamps(source_files(str(PACKAGE_FOLDER)))  # New workers would run the new code.
         self._own_info = transport.client_info()
         self.settings = self._settings_of(self._own_info)
         self._idle_timeout = self.settings.idle_timeout
@@ -123,7 +122,7 @@ class Lifecycle:
 
     def exit_unless_compatible(self, client: ClientInfo, is_watch: bool) -> None:
         """Return only if this service can serve the client. Otherwise exit, or reject an outdated client."""
-        if self._is_draining or self._source_has_changed() or not self.owns_folder():
+        if self._is_draining or self._sources.have_changed() or not self.owns_folder():
             self._exit_for_replacement()
         is_other_build = client["build"] != self._own_info["build"]
         if is_other_build and client["build"] != fingerprint(client["package"]):
@@ -159,22 +158,12 @@ class Lifecycle:
         settings = index_settings(Path(client["config"]), client["variables"])
         return adjust_for_builtin_source(self._root, settings)
 
-    def _source_has_changed(self) -> bool:
-        """Return whether mc's files have changed, so that new workers would run different code."""
-        return self._stat_sources() != self._source_stamps
-
-    def _stat_sources(self) -> list[tuple[int, int]] | None:
-        try:
-            return [(status.st_mtime_ns, status.st_ino) for status in map(os.stat, self._source_files)]
-        except FileNotFoundError:
-            return None
-
     # Exiting
 
     def exit_if_obsolete(self) -> None:
         if not self.owns_folder() or not self._root.is_dir():
             self._exit(_STOPPED)
-        if self._source_has_changed():
+        if self._sources.have_changed():
             self._exit_for_replacement()
 
     def _exit_for_replacement(self) -> NoReturn:

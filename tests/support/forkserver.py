@@ -76,6 +76,8 @@ def rewrite(command, environ=None):
         return command
     if command[3] in KINDS:
         kind = command[3]
+    elif command[3] == "cli.command_server":
+        kind = "cli"
     else:
         kind = "vectors" if any(name in str(command[3:]) for name in ("vectors", "embeddings")) else "worker"
     return [sys.executable, "-IS", LAUNCHER, os.path.join(_sockets, kind), *command[3:]]

@@ -65,13 +65,6 @@ def test_refs_in_each_form(shop):
     assert "cart.total()  # [bold]␛[31m" in plain(finish(spawn(shop, "refs", "total")))
 
 
-@pytest.mark.real_processes
-def test_a_simple_refs_imports_nothing_slow(shop):
-    done = shop.mc("refs", "total", "--depth=2", "--path", "shop", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "checkout" in done.stdout and "cli.shortcut" in done.stderr.split()
-    assert not {"typer", "rich", "pydantic", "agent"} & set(done.stderr.split())
-
-
 def test_impact_in_each_form(shop):
     assert "No indexed file has changed since the last commit." in shop.mc("impact").stderr
     shop.write("shop/cart.py", CART.replace("1", "2"))
