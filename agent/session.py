@@ -32,6 +32,7 @@ from agent.models.cost import Bill
 from agent.models.providers import KEY_VARIABLES
 from agent.permissions.modes import Modes
 from agent.permissions.policy import Policy
+from agent.permissions.readers import Readers
 from agent.skills.library import SkillLibrary
 from agent.skills.loading import skills_extension
 from agent.tasks import run_in_daemon_thread
@@ -101,7 +102,8 @@ class Session:
     ) -> "Session":
         """Create a session. With `auto`, commands run in a sandbox, and need no approval inside it."""
         workspace = Workspace(conversation.root, keys=[os.environ.get(name, "") for name in KEY_VARIABLES])
-        modes = Modes(partial(Sandbox, workspace.tree, settings.sandbox_read), offers_yes=policy.yes)
+        open_sandbox = partial(Sandbox, workspace.tree, settings.sandbox_read)
+        modes = Modes(open_sandbox, Readers(workspace.root), offers_yes=policy.yes)
         warnings = []
         if auto and not read_only:
             try:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from agent import prompts
 from agent.context.front_matter import FrontMatter
-from agent.permissions.trust import is_trusted, read_mcp_configs
+from agent.permissions.trust import is_trusted, read_repository_configs
 from agent.workspace.textfile import Splice, TextFile
 from indexer.common.errors import McError, describe_error
 from indexer.common.filesystem import update_lock
@@ -155,7 +155,11 @@ class _InstructionReader:
 
     def _may_read(self, target: Path) -> bool:
         root = self._root
-        return self._is_users_own or target.is_relative_to(root) or is_trusted(root, read_mcp_configs(root))
+        return (
+            self._is_users_own
+            or target.is_relative_to(root)
+            or is_trusted(root, read_repository_configs(root))
+        )
 
 
 def _list_folder(folder: Path) -> list[Path]:

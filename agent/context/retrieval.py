@@ -10,6 +10,7 @@ from agent import prompts
 from agent.context.dependency_hints import traceback_hint
 from agent.context.pins import mentioned_pins, missing_pin_warnings
 from agent.context.tracker import ContextTracker
+from agent.context.unsaved import apply_unsaved_text
 from agent.conversation.history import Conversation
 from agent.conversation.images import fit_image, image_from_file
 from agent.conversation.inputs import UserPrompt
@@ -67,6 +68,8 @@ class UserMessageBuilder:
         message = UserMessage([RequestPart(prompt.question)])
         if prompt.skill:
             message.add(NoticePart(prompt.skill, prompts.SKILL_DROPPED))
+        if prompt.active_file:
+            message.add_notice(prompts.ACTIVE_FILE.format(path=prompt.active_file))
         pasted = f"{prompt.question}\n{prompt.attached}"
         if hint := await run_in_daemon_thread(traceback_hint, pasted, self.tracker.sources):
             message.add_notice(hint)
@@ -140,6 +143,7 @@ class UserMessageBuilder:
         tokens = limit // CHARACTERS_PER_TOKEN
         while True:
             context = await self.index.ask(replace(request, free_tokens=tokens))
+            await apply_unsaved_text(context, self.tracker.files)
             size = byte_size(render_context(context))
             if size <= limit or tokens <= 1:
                 return context
@@ -190,4 +194,6 @@ def context_request(prompt: UserPrompt, history: Conversation, budget: int) -> G
     if prompt.terms is None:
         return GetContext(prompt.query, 0, prompt.pins)
     earlier_text = "\n".join(text for _, text in history.utterances())[-_MAX_EARLIER_CHARACTERS:]
-    return GetContext(prompt.query, budget, prompt.pins, terms=prompt.terms, earlier_text=earlier_text)
+    # Beside other terms a whole path would outweigh them, so only its name is added.
+    terms = f"{prompt.terms} {Path(prompt.active_file).stem}".strip() if prompt.terms else prompt.active_file
+    return GetContext(prompt.query, budget, prompt.pins, terms=terms, earlier_text=earlier_text)

@@ -45,6 +45,7 @@ class ContextTracker:
         warnings: Iterable[str] = (),
     ) -> None:
         self.window = window
+        self.files = files
         self.sources = files.sources
         self.shown_lines = ShownLines(conversation.shown, files.lines)
         self._conversation = conversation

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agent.mcp.config import McpServerConfig, ParsedServers, collect_error, parse_repository_servers
-from agent.permissions.trust import is_trusted, read_mcp_configs
+from agent.permissions.trust import is_trusted, read_repository_configs
 from indexer.common.errors import McError, describe_error
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder, config_file
@@ -39,7 +39,7 @@ def select_servers(root: Path, editor_servers: Sequence[McpServerConfig]) -> Sel
     user = _load_user_servers()
     selected = SelectedServers(warnings=list(user.problems))
     try:
-        files = read_mcp_configs(root)
+        files = read_repository_configs(root)
     except OSError as error:
         files = {}
         selected.warnings.append(f"This repository's MCP servers are left out. {describe_error(error)}")

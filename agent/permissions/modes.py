@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Literal
 
 from agent.execution.sandbox.sandbox import Sandbox
+from agent.permissions.readers import Readers
 from indexer.common.errors import UsageError
 
 Mode = Literal["ask", "auto", "plan", "yes"]
 
 MODE_DESCRIPTIONS: dict[Mode, str] = {
-    "ask": "Asks before each edit and command",
+    "ask": "Asks before each edit, and each command that does more than read",
     "auto": "Edits and runs commands without asking, in a sandbox",
     "plan": "Reads and proposes, and changes nothing",
     "yes": "Edits and runs commands without asking, with no sandbox",
@@ -20,7 +21,10 @@ _DEBOUNCE_SECONDS = 2.0
 
 
 class Modes:
-    def __init__(self, open_sandbox: Callable[[], Sandbox], offers_yes: bool = False) -> None:
+    def __init__(
+        self, open_sandbox: Callable[[], Sandbox], readers: Readers, offers_yes: bool = False
+    ) -> None:
+        self.readers = readers
         self.offered = [mode for mode in MODE_DESCRIPTIONS if offers_yes or mode != "yes"]
         self.current: Mode = "yes" if offers_yes else "ask"
         self.after_plan: Mode = self.current  # The mode in which an accepted plan is carried out.
@@ -59,5 +63,6 @@ class Modes:
             await asyncio.sleep(left)
 
     def close(self) -> None:
+        self.readers.close()
         if self._sandbox:
             self._sandbox.close()

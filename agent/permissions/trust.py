@@ -12,7 +12,7 @@ _LOCAL_SETTINGS = ".claude/settings.local.json"
 HOOK_CONFIG_FILES = (".claude/settings.json", _LOCAL_SETTINGS)
 
 
-def read_mcp_configs(root: Path) -> dict[str, bytes]:
+def read_repository_configs(root: Path) -> dict[str, bytes]:
     """Read all that trust covers. Use one result to show, trust and start programs, as the files can change."""
     files = {name: root / name for name in (*MCP_CONFIG_FILES, *HOOK_CONFIG_FILES)}
     if not files[_LOCAL_SETTINGS].exists():  # It is not committed, so a worktree has none.

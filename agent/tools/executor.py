@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from agent import prompts
 from agent.context.dependency_hints import traceback_hint
 from agent.conversation.images import fit_image
 from agent.conversation.messages import CallPart, new_id
@@ -21,6 +22,7 @@ from agent.permissions.policy import Policy
 from agent.tasks import run_in_daemon_thread, run_to_completion
 from agent.tools.arguments import coerce_arguments, parse_json_object
 from agent.tools.base import AnyTool, EditPlan, EditTool, Tool, ToolContext, ToolOutcome, WriteRestriction
+from agent.tools.builtin.shell import ExecuteCommand
 from agent.tools.edits import add_command_edits, edit_result, validate_edit, write_edits
 from agent.tools.error_locations import add_error_excerpts
 from agent.tools.toolset import Toolset
@@ -170,7 +172,7 @@ class Executor:
     async def _dispatch(self, call: CallPart, context: ToolContext) -> ToolOutcome:
         """Find the tool, validate the arguments, and run it as its effect requires."""
         tool = self.toolset.require(call.name)
-        if not tool.effect.runs_in_plan_mode:
+        if not (tool.effect.runs_in_plan_mode or isinstance(tool, ExecuteCommand)):  # It may be a reader.
             self._reject_in_plan_mode()
         raw = parse_json_object(call.arguments)
         # These store or show their arguments.
@@ -203,6 +205,13 @@ class Executor:
     async def _run_tool(
         self, call: CallPart, tool: Tool[Any], arguments: Any, context: ToolContext
     ) -> ToolOutcome:
+        if isinstance(tool, ExecuteCommand) and self.modes.current in ("ask", "plan"):
+            if script := await tool.reader_script(arguments, context, self.modes.readers):
+                self.emit(ToolApproved(call.id))
+                result = await tool.run(arguments, context, script)
+                await self.workspace.secrets.refresh(_as_command(arguments), result.text)
+                return result
+            self._reject_in_plan_mode()
         is_sandboxed = tool.effect is Effect.JOB
         if tool.effect.needs_approval:
             proposal = tool.proposal(arguments, context)
@@ -229,7 +238,7 @@ class Executor:
 
     def _reject_in_plan_mode(self) -> None:
         if self.modes.current == "plan":
-            raise ToolError("Plan mode changes nothing and runs nothing. Put this in your plan instead.")
+            raise ToolError(prompts.REFUSED_IN_PLAN_MODE)
 
     async def _run_recorded(
         self, tool: Tool[Any], arguments: Any, context: ToolContext, is_sandboxed: bool

@@ -62,7 +62,7 @@ def trust(
       mc trust --revoke
     """
     from agent.mcp.config import parse_repository_servers
-    from agent.permissions.trust import grant_trust, is_trusted, read_mcp_configs, revoke_trust
+    from agent.permissions.trust import grant_trust, is_trusted, read_repository_configs, revoke_trust
     from cli.render.trust import show_servers_to_trust
 
     root = current_root()
@@ -70,7 +70,7 @@ def trust(
         revoke_trust(root)
         say(f"{root} is not trusted. An mc that is already running keeps what it has started.")
         return 0
-    files = read_mcp_configs(root)
+    files = read_repository_configs(root)
     show_servers_to_trust(root, parse_repository_servers(files))
     if is_trusted(root, files):
         say("It is trusted already. `mc trust --revoke` undoes that.")

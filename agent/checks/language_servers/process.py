@@ -15,7 +15,7 @@ from agent.execution.sandbox.rules import installation_paths
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.execution.temp_folder import TempFolder
 from agent.models.providers import KEY_VARIABLES
-from agent.permissions.trust import is_trusted, read_mcp_configs
+from agent.permissions.trust import is_trusted, read_repository_configs
 from indexer.common.environment import find_program, without_repository_paths
 from indexer.common.errors import McError
 from indexer.common.paths import passes_through
@@ -44,7 +44,7 @@ def is_installed(server: LanguageServerConfig, root: Path) -> bool:
 
 def is_trusted_repository(root: Path) -> bool:
     try:
-        return is_trusted(root, read_mcp_configs(root))
+        return is_trusted(root, read_repository_configs(root))
     except OSError:
         return False
 

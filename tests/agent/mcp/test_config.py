@@ -6,14 +6,14 @@ import pytest
 
 from agent.mcp.config import McpServerConfig
 from agent.mcp.selection import select_servers
-from agent.permissions.trust import grant_trust, read_mcp_configs
+from agent.permissions.trust import grant_trust, read_repository_configs
 from indexer.common.secrets.masking import MASK, Masker
 from indexer.common.settings import load_settings
 from tests.agent.mcp.servers import KEY, as_json, configure, write_config
 
 
 def trusted(repo, from_editor=()):
-    grant_trust(repo.root, read_mcp_configs(repo.root))
+    grant_trust(repo.root, read_repository_configs(repo.root))
     return select_servers(repo.root, from_editor)
 
 

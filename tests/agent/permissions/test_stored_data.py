@@ -6,7 +6,7 @@ import pytest
 
 from agent.permissions.allowlist import allowlist_file, load_allowlist
 from agent.permissions.policy import Policy
-from agent.permissions.trust import is_trusted, read_mcp_configs
+from agent.permissions.trust import is_trusted, read_repository_configs
 from indexer.common.folders import root_key
 from tests.support.agent import User
 from tests.support.repo import FIXTURES
@@ -38,8 +38,8 @@ def test_stored_approvals_are_listed_applied_and_extended(repo, home, start_agen
 def test_stored_trust_applies_until_a_config_changes(folder, home, config):
     restore("trusted-mcp.json", folder.root / ".mcp.json")
     restore("trusted-cursor-mcp.json", folder.root / ".cursor/mcp.json")
-    assert not is_trusted(folder.root, read_mcp_configs(folder.root))
+    assert not is_trusted(folder.root, read_repository_configs(folder.root))
     restore("trust.txt", home / "data/trust" / root_key(folder.root))
-    assert is_trusted(folder.root, read_mcp_configs(folder.root))
+    assert is_trusted(folder.root, read_repository_configs(folder.root))
     folder.write(config, "{}")
-    assert not is_trusted(folder.root, read_mcp_configs(folder.root))
+    assert not is_trusted(folder.root, read_repository_configs(folder.root))
