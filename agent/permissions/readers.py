@@ -93,7 +93,15 @@ class Readers:
         is_recursive_grep = command.program == "grep" and command.has_option(
             "-r", "--recursive", "-d", "--directories"
         )
-        if command.program in _FOLDER_READERS or is_recursive_grep or command.folder != self._root:
+        has_glob = bool(named) and any(
+            word != glob.escape(word) for word in command.arguments
+        )  # It may go through a link in any folder.
+        if (
+            command.program in _FOLDER_READERS
+            or is_recursive_grep
+            or has_glob
+            or command.folder != self._root
+        ):
             named.add(command.folder)
         outside = [folder for folder in self._git_folders if not folder.is_relative_to(self._root)]
         hidden = [*outside, *self._excluded.find(named)]
@@ -111,7 +119,8 @@ class Readers:
             raise NotAReaderError
         command = ShellCommand(words, folder)
         for word in command.operands:
-            self._named_paths(command, word)
+            if os.path.lexists(command.path(word)):
+                self._resolve(command.path(word))
         git = confine_git(command, self._excluded)
         return self._wrap(
             [self._find("git"), *git.arguments], folder, git.variables, readable=git.config_files
@@ -126,11 +135,13 @@ class Readers:
         values = [word.partition("=")[2], word[2:]] if word.startswith("-") else []
         literal = [command.path(word), *filter(os.path.isfile, map(command.path, values))]
         paths = [path for path in literal if os.path.lexists(path)]
-        if self._excluded.among([*paths, *map(real_path, paths)]):
+        names = glob.iglob(os.path.expanduser(word), root_dir=command.folder)
+        matches = [self._resolve(command.folder / name) for name in names]
+        # A search may skip what its glob matches. `wc -l *` would give a wrong count.
+        required = paths if command.program in ("grep", *_FOLDER_READERS) else paths + matches
+        if self._excluded.among([*required, *map(real_path, required)]):
             raise NotAReaderError
-        for match in glob.iglob(os.path.expanduser(word), root_dir=command.folder):
-            paths += [command.folder / match, self._resolve(command.folder / match)]
-        return [*paths, *map(self._resolve, paths)]
+        return [*paths, *map(self._resolve, paths), *matches]
 
     def _resolve(self, path: Path) -> Path:
         if not (target := real_path(path)).is_relative_to(self._root):

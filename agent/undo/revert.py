@@ -5,8 +5,9 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from agent.undo import git
@@ -28,7 +29,7 @@ from agent.undo.merge import RevertConflictError, check_not_overwritten, revert_
 from agent.undo.records import Direction, TurnRecord
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import make_private_folder
-from indexer.common.paths import real_path
+from indexer.common.paths import is_within, real_path
 
 _UNKNOWN_ORIGIN = "it changed after a crash or during a job or another command, so it may not be this turn's"
 _IGNORED_AND_DELETED = "it was deleted and cannot come back, as mc copies no dependencies, builds or `.git`"
@@ -53,6 +54,11 @@ class RevertReport:
     staged: list[str] = field(default_factory=list)  # The turn's paths that are still staged in git.
     stays: bool = False  # Some changes are blocked, so the turn stays on the list.
     passed_over: list[str] = field(default_factory=list)  # Later requests that are still blocked.
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether the turn changed something, and none of it was reverted."""
+        return bool(self.conflicts or self.ignored or self.head) and not (self.restored or self.removed)
 
 
 def changes_to_revert(journal: Journal, turn: int, direction: Direction) -> dict[str, list[PathChange]]:
@@ -82,12 +88,7 @@ class TurnReverter:
         self._is_undo = direction is Direction.UNDO
         self._by_path = changes_to_revert(journal, turn.id, direction)
         self._changes = [change for changes in self._by_path.values() for change in changes]
-        # Restoring a file recreates its folder, which must not look like someone else's doing.
-        self._missing_folders = {
-            change.path
-            for change in self._changes
-            if change.is_folder and not os.path.isdir(self._root / change.path)
-        }
+        self._final_modes = ExitStack()  # A folder's permissions may forbid writing in it, so they come last.
         self._branches = BranchChecker(journal, self._changes)
         self._blocked = dict.fromkeys(keep, _KEPT)  # The reason for each path that must not be written.
         self._backups = BackupFolder(journal.folder, turn)
@@ -106,18 +107,23 @@ class TurnReverter:
         renames = find_renames(in_order)
         self._blocked |= dict.fromkeys(held_open(self._root, by_path), _HELD_OPEN)
         self._block_partial_databases(renamed={change for rename in renames for change in rename})
-        for rename in renames:
-            for change in rename:
-                by_path[change.path] = [other for other in by_path[change.path] if other != change]
-            self._revert_rename(rename)
+        for change in chain.from_iterable(renames):
+            by_path[change.path] = [other for other in by_path[change.path] if other != change]
         by_path = {path: changes for path, changes in by_path.items() if changes}
-        # Removing created paths first, deepest first, makes room for what they replaced.
+        # Folders come first. Restoring a file would also create them, which would look like someone else's doing.
+        occupied = {rename.target.path for rename in renames}
+        folders = {
+            path for path in by_path if by_path[path][0].before == FOLDER and not is_within(path, occupied)
+        }
+        # Removing created paths, deepest first, makes room for the files that they replaced.
         created = {path for path, changes in by_path.items() if changes[0].before == ABSENT}
-        # A folder's permissions may forbid writing in it, so they are restored last.
-        folders = {path for path, changes in by_path.items() if changes[-1].is_folder} - created
-        others = sorted(by_path.keys() - created - folders)
-        for path in sorted(created, reverse=True) + others + sorted(folders, reverse=True):
-            self._revert_path(path, by_path[path])
+        with self._final_modes:
+            for path in sorted(folders):
+                self._revert_path(path, by_path[path])
+            for rename in renames:
+                self._revert_rename(rename)
+            for path in sorted(created, reverse=True) + sorted(by_path.keys() - created - folders):
+                self._revert_path(path, by_path[path])
         self._report.stays = len(self.resolved) < len(self._changes)
 
     def finish(self) -> RevertReport:
@@ -218,7 +224,7 @@ class TurnReverter:
             elif written_before_crash:
                 (self._report.removed if target.data is None else self._report.restored).append(path)
             self.resolved += revertible
-            if not (written_before_crash or path in self._missing_folders):
+            if not written_before_crash:
                 self._already_reverted += already_reverted
         except RevertConflictError as conflict:
             self._report_conflict(changes[0], str(conflict))
@@ -326,7 +332,10 @@ class TurnReverter:
             if target.data is None:
                 file.unlink()
                 self._report.removed.append(path)
-        if target.state != ABSENT:
+        if target.state == FOLDER and attributes and (mode := attributes.folder_mode):
+            write_content(file, target, attributes._replace(folder_mode=mode | stat.S_IRWXU))
+            self._final_modes.callback(write_content, file, target, attributes)
+        elif target.state != ABSENT:
             write_content(file, target, attributes)
         if target.data is not None:
             self._report.restored.append(path)
@@ -372,8 +381,7 @@ def _others_by_path(changes: list[PathChange], turn: TurnRecord) -> dict[str, li
 def _reverted_attributes(changes: list[PathChange], attributes: Attributes | None) -> Attributes | None:
     """Return a path's attributes without these changes, which are newest first. A later `chown` is kept."""
     for change in changes:
-        was_recreated = change.is_folder and change.after == ABSENT  # To hold the files that were restored.
-        is_as_left = was_recreated or attributes in (None, change.new_attributes)
+        is_as_left = attributes in (None, change.new_attributes)
         if is_as_left and change.origin is not ChangeOrigin.UNKNOWN:
             attributes = change.old_attributes or attributes
     return attributes

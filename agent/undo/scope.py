@@ -10,17 +10,13 @@ from agent.undo.records import SnapshotEntry
 from indexer.common.folders import app_folder
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.paths import parents
-from indexer.files.folder_kinds import (
-    AMBIGUOUS_NAMES,
-    CACHE_NAME,
-    CACHE_TAG,
-    DEPENDENCY_OR_BUILD_NAME,
-    GENERATED_FOLDER_MARKERS,
-)
+from indexer.files.folder_kinds import CACHE_NAME, CACHE_TAG, GENERATED_FOLDER_MARKERS, is_dependency_or_build
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.tree import WorkingTree
 
 COPIED = ""
+# Undo leaves `.git` to git, but must list a turn that changed only these, or it would revert the one before.
+_GIT_SETTINGS = dict.fromkeys((".git/hooks", ".git/config", ".git/info/exclude"), IGNORED)
 
 
 class SnapshotScope:
@@ -43,7 +39,7 @@ class SnapshotScope:
 
     def paths(self) -> dict[str, str]:
         """Return each path with `COPIED`, or with the prefix of the fingerprint that it gets instead."""
-        return self._paths_inside("", self._names_in(""))
+        return self._paths_inside("", self._names_in("")) | _GIT_SETTINGS
 
     def _paths_inside(self, prefix: str, names: Collection[str]) -> dict[str, str]:
         paths = {}
@@ -52,12 +48,12 @@ class SnapshotScope:
             if name == ".DS_Store" or path in self._skipped:
                 continue
             if name.endswith("/"):
-                paths.update(self._folder_paths(path))
+                paths.update(self._folder_paths(path, siblings=names))
             else:
                 paths[path] = COPIED
         return paths
 
-    def _folder_paths(self, folder: str) -> dict[str, str]:
+    def _folder_paths(self, folder: str, siblings: Collection[str]) -> dict[str, str]:
         name = os.path.basename(folder)
         if prefix := IGNORED if name in VERSION_CONTROL_FOLDERS else self._earlier_prefix(folder):
             return {folder: prefix}
@@ -66,9 +62,7 @@ class SnapshotScope:
         may_skip = not was_copied and folder not in self._source_folders
         if may_skip and (CACHE_NAME.fullmatch(name) or ("cache" in name.lower() and CACHE_TAG in names)):
             return {}
-        may_be_data = name in AMBIGUOUS_NAMES and os.path.dirname(folder) not in self._tree.folders
-        has_generated_name = DEPENDENCY_OR_BUILD_NAME.fullmatch(name) and not may_be_data
-        is_generated = has_generated_name and folder not in self._tree.folders
+        is_generated = folder not in self._tree.folders and is_dependency_or_build(name, siblings)
         if may_skip and (is_generated or not GENERATED_FOLDER_MARKERS.isdisjoint(names)):
             return {folder: IGNORED}
         paths = self._paths_inside(f"{folder}/", names)

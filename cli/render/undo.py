@@ -1,7 +1,7 @@
 """The output of undo and redo, which the commands and the chat share."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -69,32 +69,37 @@ def undo_or_redo(
         print_json(asdict(report))
     else:
         show_undo_report(report, direction)
-    return 1 if report.conflicts else 0
+    return 1 if report.conflicts or report.is_failure else 0
 
 
 def show_undo_report(report: RevertReport, direction: Direction) -> None:
+    for line in undo_report_lines(report, direction):
+        say(line)
+
+
+def undo_report_lines(report: RevertReport, direction: Direction) -> Iterator[str]:
     for request in report.passed_over:
-        say(f"Skipped, as it is still blocked: {shorten_request(request)}")
-    say(f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}")
+        yield f"Skipped, as it is still blocked: {shorten_request(request)}"
+    yield f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}"
     rows = [f"restored  {path}" for path in report.restored]
     rows += [f"removed   {path}" for path in report.removed]
     rows += [f"left      {path}, as mc keeps no copy of it" for path in report.ignored]
     rows += [f"conflict  {path}: {reason}" for path, reason in report.conflicts.items()]
     for row in rows:
-        say(replace_surrogates(f"  {row}"))
+        yield replace_surrogates(f"  {row}")
     if not (rows or report.head):
-        say("  No file had to change.")
+        yield "  No file had to change."
     if report.head:
-        say(replace_surrogates("HEAD moved from {} to {}. Only git can reverse that.".format(*report.head)))
+        yield replace_surrogates("HEAD moved from {} to {}. Only git can reverse that.".format(*report.head))
     if staged := report.staged:
         more = f" and {len(staged) - _MAX_STAGED_PATHS:,} more" if len(staged) > _MAX_STAGED_PATHS else ""
-        say(replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}."))
+        yield replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}.")
     if report.copies:
         conflicts = ", and conflicts' earlier versions" if report.conflicts else ""
         action = "undone" if direction is Direction.UNDO else "redone"
-        say(f"Copies of what was {action}{conflicts}: {report.copies}")
+        yield f"Copies of what was {action}{conflicts}: {report.copies}"
     if report.stays:
-        say(f"The turn stays on the list. Run {direction} again to retry it, or to skip it if still blocked.")
+        yield f"The turn stays on the list. Run {direction} again to retry it, or to skip it if still blocked."
 
 
 def show_turns(root: Path, as_json: bool) -> None:
@@ -117,8 +122,7 @@ def shorten_request(request: str, width: int = _REQUEST_WIDTH) -> str:
 
 
 def _outcome_verb(report: RevertReport, direction: Direction) -> str:
-    is_incomplete = report.conflicts or report.ignored or report.head
-    if is_incomplete and not (report.restored or report.removed):
+    if report.is_failure:
         return f"Could not {direction}"
     return "Undid" if direction is Direction.UNDO else "Redid"
 

@@ -54,7 +54,7 @@ class Bubblewrap:
             arguments += ["--tmpfs", path]
         for path, access in mounts:
             if path not in layers:
-                arguments += _mount_arguments(path, access)
+                arguments += _mount_arguments(path, access, rules.empties_hidden_files)
             elif self.overlay_method == "option":
                 layer = layers[path]
                 arguments += ["--overlay-src", path, "--overlay", layer / "upper", layer / "work", path]
@@ -72,12 +72,14 @@ class Bubblewrap:
         return list(map(str, [*arguments, "--chdir", working_directory, "--"]))
 
 
-def _mount_arguments(path: Path, access: Access) -> list[str | Path]:
+def _mount_arguments(path: Path, access: Access, empties_hidden_files: bool) -> list[str | Path]:
     if access is Access.WRITE:
         return ["--bind", path, path]
     if access is Access.READ:
         return ["--ro-bind-try", path, path]
-    return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+    if path.is_dir():
+        return ["--tmpfs", path]
+    return ["--dev-bind" if empties_hidden_files else "--ro-bind", os.devnull, path]
 
 
 def _mounting_arguments(layers: Mapping[Path, Path]) -> list[str | Path]:

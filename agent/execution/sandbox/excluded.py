@@ -113,8 +113,8 @@ def _add_rules(folder: str, inherited: Rules) -> Rules:
 
 @lru_cache
 def _parse_rules(data: bytes) -> GitIgnoreSpec:
-    patterns = []
+    spec = GitIgnoreSpec([])
     for line in split_lines(decode(data).text):
         with suppress(ValueError):  # git skips an invalid pattern too.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
+            spec += GitIgnoreSpec.from_lines([line])
+    return spec

@@ -36,6 +36,7 @@ class AccessRules:
     packages: frozenset[Path] = frozenset()  # Readable folders that get a writable overlay where possible.
     # "own" is for one command, where the backend can do that. For "shared" it must start in a `SharedLoopback`.
     loopback: Literal["none", "own", "shared"] = "own"
+    empties_hidden_files: bool = False  # On Linux they then read as empty, so that `grep -r` does not fail.
 
     def with_access(self, access: Access, paths: Iterable[Path]) -> "AccessRules":
         return replace(self, by_path=self.by_path | dict.fromkeys(paths, access))

@@ -156,7 +156,9 @@ class Sandbox:
     ) -> list[str]:
         """Return the command line that runs `command` with more rules, and with no loopback, layers or caches."""
         rules = (
-            replace(self._rules, loopback="none").with_readable(readable).with_access(Access.HIDDEN, hidden)
+            replace(self._rules, loopback="none", empties_hidden_files=True)
+            .with_readable(readable)
+            .with_access(Access.HIDDEN, hidden)
         )
         return [self.backend.program, *self.backend.arguments(rules, self._temp.tmpdir, folder, {}), *command]
 

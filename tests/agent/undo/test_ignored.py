@@ -17,6 +17,7 @@ from tests.support.model import call
 
 @pytest.fixture(autouse=True)
 def rules(repo):
+    repo.write("package.json", "{}")
     repo.write(
         ".gitignore", "*.db*\n*.log\nlocal_*\nuploads/\n.env\n.npmrc\n*.pem\nbuild/\ncache/\n__pycache__/\n"
     )
@@ -82,6 +83,31 @@ def test_data_in_an_ignored_folder_comes_back_even_if_it_is_named_like_a_build(r
     agent.turn("overwrite", f"echo lost > uploads/{name}/labels.csv")
     undo_last_turn(repo.root)
     assert file.read_text() == "1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "beside", "is_copied"),
+    [("build", "a.py", True), ("target", "package.json", True), ("target", "Cargo.toml", False)],
+)
+def test_a_folder_is_a_build_only_beside_a_manifest_that_makes_it(repo, agent, name, beside, is_copied):
+    repo.write("app/.gitignore", name)
+    repo.write(f"app/{beside}", "")
+    script = repo.write(f"app/{name}/release.sh", "by hand\n")
+    agent.turn("overwrite", f"echo lost > app/{name}/release.sh")
+    said = repo.mc("undo", status=0 if is_copied else 1).stdout
+    assert (script.read_text() == "by hand\n") == is_copied == ("Could not undo" not in said)
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [("echo exit > .git/hooks/pre-commit", ".git/hooks"), ("git config core.hooksPath x", ".git/config")],
+)
+def test_a_turn_that_changes_only_gits_settings_is_the_one_reported(repo, agent, command, path):
+    (repo.root / ".git/hooks").mkdir(exist_ok=True)
+    agent.turn("first", "echo b > b.py")
+    agent.turn("second", command)
+    undone = repo.json("undo", status=1)
+    assert (undone["request"], undone["ignored"]) == ("second", [path]) and (repo.root / "b.py").exists()
 
 
 def test_the_turn_that_deleted_a_build_is_the_one_reported(repo, agent):
