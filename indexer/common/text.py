@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 # The BOM of UTF-32 LE starts with that of UTF-16 LE.
@@ -33,7 +34,10 @@ class DecodedText(NamedTuple):
 
 def decode(data: bytes, preferred: str = "utf-8") -> DecodedText:
     """Decode by the byte order mark, else as `preferred` if that is valid, else by detecting the encoding."""
-    import logging  # Both are slow to import, and a warm search decodes nothing.
+    if preferred == "utf-8":
+        with suppress(UnicodeDecodeError):
+            return DecodedText(data.decode("utf-8-sig"), "utf-8")
+    import logging  # Both are slow to import, and seldom needed.
 
     from bs4 import UnicodeDammit
 

@@ -7,6 +7,7 @@ its stdin closes, so it ends with its parent.
 `multiprocessing` and the pools built on it cannot give a child a reduced environment.
 """
 
+import gc
 import importlib
 import itertools
 import os
@@ -30,6 +31,7 @@ Result = TypeVar("Result")
 
 _MAX_WORKERS_PER_MAP = 32
 _QUEUED_ITEMS_PER_WORKER = 4
+_ALLOCATIONS_PER_COLLECTION = 100_000  # The default of 700 spends much time on objects that form no cycles.
 _PIPE_ERRORS = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 
@@ -93,7 +95,7 @@ class WorkerPool:
 
     def __init__(self, target: str) -> None:
         self._target = target
-        self._parallelism = min(usable_cores(), _MAX_WORKERS_PER_MAP)
+        self.parallelism = min(usable_cores(), _MAX_WORKERS_PER_MAP)
         self._lock = threading.Lock()
         self._idle: list[Worker] = []  # A stack, so that sequential calls reuse the same warm worker.
         self._busy: set[Worker] = set()
@@ -111,24 +113,24 @@ class WorkerPool:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Apply a function that calls this pool to each item, on all cores. Yield the results in order."""
-        threads = ThreadPoolExecutor(self._parallelism)
+        threads = ThreadPoolExecutor(self.parallelism)
         running: deque[Future[Result]] = deque()
         try:
             for item in items:
                 running.append(threads.submit(function, item))
-                if len(running) >= _QUEUED_ITEMS_PER_WORKER * self._parallelism:
+                if len(running) >= _QUEUED_ITEMS_PER_WORKER * self.parallelism:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
             threads.shutdown(cancel_futures=True)
 
-    def warm_up(self) -> None:
-        """Start one worker now, so that its imports are done before the next call."""
+    def warm_up(self, count: int = 1) -> None:
+        """Start workers now, so that their imports are done before the next calls."""
         with self._lock:
-            if not self._idle:
-                self._idle.append(Worker(self._target))
-            self._idle[-1].start()
+            self._idle += [Worker(self._target) for _ in range(count - len(self._idle))]
+            for worker in self._idle:
+                worker.start()
 
     def shrink(self) -> None:
         """Stop all idle workers but one, to free their memory."""
@@ -272,6 +274,7 @@ def _serve(target: str) -> None:
     _pipe_to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not corrupt the results.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     module_name, _, class_name = target.partition(":")
     module = importlib.import_module(module_name)
     handler = getattr(module, class_name)() if class_name else module

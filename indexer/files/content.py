@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from indexer.common.errors import SkipKind, SkippedFileError, raise_if_transient
 from indexer.common.file_types import detect_language, is_notebook
-from indexer.common.paths import real_path
+from indexer.common.paths import parents, real_path
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.secrets.masking import Masker
 from indexer.common.text import decode, is_binary, normalize_newlines, replace_surrogates
@@ -56,7 +56,8 @@ def read_indexable(root: Path, path: str, max_size: int) -> bytes:
     """Return a file's bytes, or raise `SkippedFileError` because of its name, type or size."""
     check_name(path)
     file = root / path
-    _check_not_symlink(root, file)
+    if any(os.path.islink(f"{root}/{part}") for part in (path, *parents(path)) if part):
+        raise _link_error(root, real_path(file))
     try:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -137,13 +138,11 @@ def is_binary_file(path: str, data: bytes) -> bool:
     return control_count > max_ratio * len(data)
 
 
-def _check_not_symlink(root: Path, file: Path) -> None:
-    target = real_path(file)
+def _link_error(root: Path, target: Path) -> SkippedFileError:
     if not target.is_relative_to(root):
-        raise SkippedFileError("it is a link that leaves the root")
-    if target != file:
-        name = replace_surrogates(str(target.relative_to(root)))
-        raise SkippedFileError(f"it is a link to {name}", "internal_link")
+        return SkippedFileError("it is a link that leaves the root")
+    name = replace_surrogates(str(target.relative_to(root)))
+    return SkippedFileError(f"it is a link to {name}", "internal_link")
 
 
 def _notebook_cells(text: str) -> list[Section]:

@@ -24,6 +24,7 @@ from indexer.storage.keywords import KEYWORDS_FOLDER
 from indexer.storage.snapshot import IndexSnapshot, RequestCancelled
 from indexer.storage.updater import IndexUpdater
 from indexer.storage.worker_pools import WorkerPools
+from indexer.storage.worktrees import copy_from_main_worktree
 
 Result = TypeVar("Result")
 FileSelector = Callable[[IndexUpdater], list[str]]  # Selects the pending files that a request needs most.
@@ -34,6 +35,7 @@ _STORE_FILES = (CATALOG_FILE, f"{CATALOG_FILE}-wal", f"{KEYWORDS_FOLDER}/*/*", S
 _STORE_ERRORS = (CorruptStoreError, sqlite3.DatabaseError, OSError)
 
 _LONG_BUILD_SECONDS = 10  # With more time left, a first build may answer from the likely files.
+_FLUSH_DELAY_SECONDS = 1  # After the last request.
 _MIN_BUILD_FILES = 100  # A smaller update does not count as a build.
 _MAX_BYTES_ALWAYS_VERIFIED = 50_000_000  # A larger catalog is verified only after an unclean shutdown.
 _MAX_AWAITED_VECTORS = 50_000  # A search does not wait for a larger store to load.
@@ -69,6 +71,7 @@ class IndexWriter:
         self._last_batch_ended_at = 0.0
         self._open_snapshots = 0
         self._is_tree_saved = False
+        self._flush_timer: threading.Timer | None = None
 
     @property
     def is_open(self) -> bool:
@@ -194,7 +197,17 @@ class IndexWriter:
             updater.release_snapshot(snapshot)
         else:
             snapshot.catalog.close()
+        if self._flush_timer:
+            self._flush_timer.cancel()
+        if updater is self._updater and updater.catalog.unflushed_files():
+            self._flush_timer = threading.Timer(_FLUSH_DELAY_SECONDS, self._thread.submit, [self._flush])
+            self._flush_timer.start()
         self._do_deferred_work()
+
+    def _flush(self) -> None:
+        if self._updater:
+            with self._closing_on_error():
+                self._updater.flush()
 
     def _do_deferred_work(self) -> None:
         """Do the work that can wait until a request has its answer."""
@@ -219,6 +232,8 @@ class IndexWriter:
         if self._erase_before_opening:
             IndexUpdater.erase(self._folder)
             self._erase_before_opening = False
+        elif not (self._folder / CATALOG_FILE).exists():
+            copy_from_main_worktree(self._tree.root, self._folder)
         was_clean = self._was_shut_down_cleanly
         self._was_shut_down_cleanly = False
         if was_clean:
@@ -233,7 +248,7 @@ class IndexWriter:
         self._last_sweep_started_at = 0.0
         self.counts = updater.counts()
         if updater.is_first_build:
-            self._workers.parsers.warm_up()  # It starts while the files are being listed.
+            self._workers.parsers.warm_up(2)  # They start while the files are being listed.
         if any(self.counts) and self._vectors_load_quickly():
             self._vectors.start()  # In other cases it starts later, and leaves the CPU to the first answer.
         return updater

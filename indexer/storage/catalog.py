@@ -16,7 +16,7 @@ import msgspec
 from indexer.common.compat import cached_property
 from indexer.common.errors import CorruptStoreError, SkipKind
 from indexer.common.file_types import detect_role
-from indexer.common.filesystem import RACY_STAMP, Stamp
+from indexer.common.filesystem import Stamp
 from indexer.common.text import digest, split_lines
 from indexer.storage.records import Definition, ParsedFile, ParsedSection
 
@@ -26,6 +26,8 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = 1000000;
+PRAGMA wal_autocheckpoint = 25000; -- Pages. `mark_flushed` usually comes first.
+PRAGMA cache_size = -100000; -- Kilobytes. A batch changes pages all over the indexes by name and by card.
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
     id INTEGER PRIMARY KEY, path TEXT, stamp TEXT, digest TEXT, language TEXT, skipped TEXT, size INT,
@@ -36,6 +38,7 @@ CREATE TABLE IF NOT EXISTS chunks (
 CREATE TABLE IF NOT EXISTS definitions (
     chunk INT, file INT, cell INT, name TEXT COLLATE NOCASE, qualified TEXT, kind TEXT, start INT, end INT);
 CREATE TABLE IF NOT EXISTS facts (file INTEGER PRIMARY KEY, encoded BLOB);
+CREATE TABLE IF NOT EXISTS unflushed (file INTEGER PRIMARY KEY);
 CREATE INDEX IF NOT EXISTS chunks_by_file ON chunks (file, card_id);
 CREATE INDEX IF NOT EXISTS chunks_by_card ON chunks (card_id);
 CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
@@ -176,8 +179,8 @@ class Catalog:
 class CatalogWriter(Catalog):
     """The only connection that changes the catalog.
 
-    `write` stores a file without its stamp, and `set_stamp` adds that once the keyword index has the file
-    too. After a crash between the two, the file looks changed and is indexed again.
+    A file that is written or deleted is *unflushed* until the keyword index has committed that change too.
+    After a crash between the two, it is removed from both and indexed again.
     """
 
     def __init__(self, path: Path, verify: bool) -> None:
@@ -201,8 +204,8 @@ class CatalogWriter(Catalog):
         """Open a catalog for another thread. Call this and its `begin_read` while nothing is uncommitted."""
         last = self._last_reader
         if last and last.revision == self.revision:  # Readers of one revision share these large dicts.
-            return Catalog(_open_read_only(self.path), last.files, last.paths, self.revision)
-        reader = Catalog(_open_read_only(self.path), dict(self.files), dict(self.paths), self.revision)
+            return Catalog(open_read_only(self.path), last.files, last.paths, self.revision)
+        reader = Catalog(open_read_only(self.path), dict(self.files), dict(self.paths), self.revision)
         self._last_reader = reader
         return reader
 
@@ -217,20 +220,16 @@ class CatalogWriter(Catalog):
     def set_meta(self, key: str, value: str) -> None:
         self._db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
 
-    def write(self, parsed: ParsedFile) -> tuple[int, list[int]]:
-        """Replace everything stored about a file. Return its id and its chunks' ids."""
+    def write(self, parsed: ParsedFile, stamp: Stamp, file: int | None) -> tuple[int, list[ChunkRow]]:
+        """Store a file that is not in the catalog, under a free id if one is given. Return its id and chunks."""
         self.revision += 1
-        if existing := self.files.get(parsed.path):
-            file = existing.id
-            for table in ("sections", "chunks", "definitions", "facts"):
-                self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
-        else:
-            file = self._insert("INSERT INTO files (path) VALUES (?)", parsed.path)
+        file = self._insert("INSERT INTO files (id) VALUES (?)", file)
+        self._insert("REPLACE INTO unflushed VALUES (?)", file)
         code_languages = [section.language for section in parsed.sections if section.language != "markdown"]
         language = code_languages[0] if code_languages else "markdown"
         size = sum(len(section.text) for section in parsed.sections)
         self._written_at[file] = self.revision
-        row = FileRow(file, parsed.path, RACY_STAMP, "", language, parsed.skipped, size)
+        row = FileRow(file, parsed.path, stamp, parsed.digest, language, parsed.skipped, size)
         self._save_file_row(
             row._replace(guessed_encoding=parsed.guessed_encoding, skip_kind=parsed.skip_kind)
         )
@@ -240,12 +239,19 @@ class CatalogWriter(Catalog):
         """Record which state of a file on disk is indexed."""
         self._save_file_row(self.files[path]._replace(stamp=stamp, digest=content_digest))
 
-    def delete(self, path: str) -> None:
-        """Delete the row of a file whose contents `write` has already removed."""
+    def delete(self, file: int) -> None:
         self.revision += 1
-        file = self.files.pop(path).id
-        del self.paths[file]
+        del self.files[self.paths.pop(file)]
+        self._insert("REPLACE INTO unflushed VALUES (?)", file)
         self._db.execute("DELETE FROM files WHERE id = ?", (file,))
+        for table in ("sections", "chunks", "definitions", "facts"):
+            self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
+
+    def unflushed_files(self) -> list[int]:
+        return [file for (file,) in self._db.execute("SELECT file FROM unflushed")]
+
+    def mark_flushed(self) -> None:
+        self._db.executescript("DELETE FROM unflushed; PRAGMA wal_checkpoint;")
 
     def commit(self) -> None:
         self._db.commit()
@@ -256,21 +262,23 @@ class CatalogWriter(Catalog):
     def write_facts(self, facts: Mapping[int, bytes]) -> None:
         self._db.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
 
-    def _write_section(self, file: int, section: ParsedSection) -> list[int]:
-        """Insert a section and return its chunks' ids. A definition belongs to the chunk in which it starts."""
+    def _write_section(self, file: int, section: ParsedSection) -> list[ChunkRow]:
+        """Insert a section and return its chunks. A definition belongs to the chunk in which it starts."""
         cell = section.cell
         self._insert("INSERT INTO sections VALUES (?, ?, ?, ?)", file, cell, section.language, section.text)
-        chunk_ids = []
+        chunks = []
         definition_rows = []
         remaining = deque(section.definitions)
         for chunk in section.chunks:
-            values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card), chunk.card)
-            chunk_id = self._insert("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
-            chunk_ids.append(chunk_id)
+            values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card))
+            chunk_id = self._insert(
+                "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values, chunk.card
+            )
+            chunks.append(ChunkRow(chunk_id, *values))
             while remaining and remaining[0].start <= chunk.end:
                 definition_rows.append((chunk_id, file, cell, *remaining.popleft()))
         self._db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", definition_rows)
-        return chunk_ids
+        return chunks
 
     def _insert(self, statement: str, *values: object) -> int:
         return self._db.execute(statement, values).lastrowid or 0
@@ -288,7 +296,7 @@ class CardReader:
     """Reads the cards to embed, on its own connection. Their text stays on disk until it is needed."""
 
     def __init__(self, catalog_file: Path) -> None:
-        self._db = _open_read_only(catalog_file)
+        self._db = open_read_only(catalog_file)
 
     def ids(self) -> list[str]:
         """Return the id of every card, with the highest priority last."""
@@ -317,5 +325,5 @@ def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:
     return [DefinitionRow(chunk, file, cell, Definition(*rest)) for chunk, file, cell, *rest in rows]
 
 
-def _open_read_only(path: Path) -> sqlite3.Connection:
+def open_read_only(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)

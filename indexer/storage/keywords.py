@@ -1,15 +1,22 @@
 """The keyword index: BM25 over chunks and over whole files, in tantivy.
 
 Queries are built from terms and never parsed, because tantivy's parser rejects input such as `foo(bar`.
+
+A commit waits for the disk many times, which takes longer than all the rest of a save. So a few recent
+documents are searched in memory until the writer is idle.
 """
 
 import json
+import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from math import log
+from operator import itemgetter
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import tantivy
@@ -17,11 +24,14 @@ from tantivy import Occur, Query
 
 from indexer.common.errors import CorruptStoreError
 from indexer.storage.records import ParsedFile
-from indexer.storage.terms import OVERSIZED_TOKEN, raw_token_patterns, terms
+from indexer.storage.terms import BM25_K1, OVERSIZED_TOKEN, bm25_tf, raw_token_patterns, terms
 
 KEYWORDS_FOLDER = "keywords"
 _RAW_TOKENS_FIELD = "raw_tokens"
 _WRITER_HEAP_BYTES = 50_000_000
+_EXPLAINED_VALUE = re.compile(r'"value": ([^,]+),\s*"description": "(\w+),')
+_MAX_UNCOMMITTED_DOCUMENTS = 1000
+_MIN_COMMITTED_DOCUMENTS = 100  # With fewer, a single save changes BM25's statistics too much.
 
 
 @contextmanager
@@ -34,15 +44,48 @@ def _errors_as_damage() -> Iterator[None]:
         raise
 
 
-class TermIndex:
-    """One tantivy index as of one commit. A document has an id, its file's id, and fields of terms."""
+class _Posting(NamedTuple):
+    document: int
+    occurrences: int
+    length: int  # Of the document's field, in terms.
 
-    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher) -> None:
+
+class _AddedFile:
+    """The documents of a file that tantivy has not committed. A field is inverted when it is first searched."""
+
+    def __init__(self, documents: Mapping[int, Mapping[str, str]]) -> None:
+        self.documents = documents
+        self._postings: dict[str, dict[str, list[_Posting]]] = {}  # By field, then by term.
+
+    def postings(self, field: str, term: str) -> Sequence[_Posting]:
+        if field not in self._postings:
+            postings = defaultdict(list)
+            for document, fields in self.documents.items():
+                words = fields[field].split()
+                for word, count in Counter(words).items():
+                    postings[word].append(_Posting(document, count, len(words)))
+            self._postings[field] = postings
+        return self._postings[field].get(term, ())
+
+
+class TermIndex:
+    """One tantivy index as of one moment. A document has an id, its file's id, and fields of terms."""
+
+    def __init__(
+        self,
+        schema: tantivy.Schema,
+        searcher: tantivy.Searcher,
+        added: Mapping[int, _AddedFile],
+        removed: Collection[int],
+    ) -> None:
         self._schema = schema
         self._searcher = searcher
+        self._added = added  # Since the searcher's commit, by file id.
+        self._removed = removed  # The ids of the searcher's documents that have been removed since.
+        self._size = searcher.num_docs - len(removed) + sum(len(file.documents) for file in added.values())
 
     def __len__(self) -> int:
-        return self._searcher.num_docs
+        return self._size
 
     @_errors_as_damage()
     def search(
@@ -52,7 +95,8 @@ class TermIndex:
         queries = [
             Query.boost_query(self._term_query(field, term), weight) for term, weight in weights.items()
         ]
-        return self._top_documents(queries, limit, files)
+        added = self._score_added(field, weights, files)
+        return _best(self._top_documents(queries, limit, files) | added, limit)
 
     @_errors_as_damage()
     def coverage(
@@ -64,7 +108,11 @@ class TermIndex:
         queries = [
             Query.const_score_query(self._term_query(field, term), idf / total) for term, idf in idfs.items()
         ]
-        return self._top_documents(queries, limit, files)
+        added: dict[int, float] = defaultdict(float)
+        for term, idf in idfs.items():
+            for posting in self._added_postings(field, term, files):
+                added[posting.document] += idf / total
+        return _best(self._top_documents(queries, limit, files) | added, limit)
 
     def files_with_term(self, field: str, term: str, files: Collection[int]) -> list[int]:
         """Return those of the files that contain a term. This is only for the index of whole files."""
@@ -79,14 +127,44 @@ class TermIndex:
         if not clauses:
             return None
         alternatives = [Query.boolean_query(clauses), self._raw_token_query(OVERSIZED_TOKEN)]
-        return set(self._top_documents(alternatives, len(self) + 1, None))
+        return {*self._top_documents(alternatives, len(self) + 1, None), *self._added}
 
     def idf(self, field: str, term: str) -> float:
         return log(1 + len(self) / max(self.frequency(field, term), 1))
 
     def frequency(self, field: str, term: str) -> int:
         """Count the documents that contain a term."""
-        return self._searcher.doc_freq(field, term)
+        return self._searcher.doc_freq(field, term) + len(self._added_postings(field, term, None))
+
+    def _added_postings(self, field: str, term: str, files: Collection[int] | None) -> list[_Posting]:
+        in_scope = (added for file, added in self._added.items() if files is None or file in files)
+        return [posting for added in in_scope for posting in added.postings(field, term)]
+
+    def _score_added(
+        self, field: str, weights: Mapping[str, float], files: Collection[int] | None
+    ) -> dict[int, float]:
+        """Score the uncommitted documents with the statistics that tantivy uses for the committed ones."""
+        postings = {term: self._added_postings(field, term, files) for term in weights}
+        lengths = [posting.length for found in postings.values() for posting in found]
+        if not lengths:
+            return {}
+        size, average_length = self._statistics(field, weights) or (len(self), fmean(lengths))
+        scores: dict[int, float] = defaultdict(float)
+        for term, weight in weights.items():
+            idf = log((size + 1) / ((self._searcher.doc_freq(field, term) or 1) + 0.5))
+            for document, count, length in postings[term]:
+                scores[document] += weight * idf * (BM25_K1 + 1) * bm25_tf(count, length / average_length)
+        return scores
+
+    def _statistics(self, field: str, query_terms: Iterable[str]) -> tuple[float, float] | None:
+        """Return the number of documents and their average length. Tantivy gives them only to explain a hit."""
+        for term in query_terms:
+            query = self._term_query(field, term)
+            for _, address in self._searcher.search(query, 1, count=False).hits:
+                explanation = query.explain(self._searcher, address).to_json()
+                values = {name: float(value) for value, name in _EXPLAINED_VALUE.findall(explanation)}
+                return values["N"], values["avgdl"]
+        return None
 
     def _term_query(self, field: str, term: str) -> Query:
         return Query.term_query(self._schema, field, term, "freq")
@@ -103,9 +181,14 @@ class TermIndex:
         if files is not None:
             in_files = Query.const_score_query(Query.term_set_query(self._schema, "file", list(files)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, in_files)])
-        hits = self._searcher.search(query, limit, count=False).hits
+        hits = self._searcher.search(query, limit + len(self._removed), count=False).hits
         ids = self._searcher.fast_field_values("id", [address for _, address in hits])
-        return {int(document_id or 0): score for document_id, (score, _) in zip(ids, hits, strict=True)}
+        scores = ((int(document_id or 0), score) for document_id, (score, _) in zip(ids, hits, strict=True))
+        return {document_id: score for document_id, score in scores if document_id not in self._removed}
+
+
+def _best(scores: dict[int, float], limit: int) -> dict[int, float]:
+    return dict(sorted(scores.items(), key=itemgetter(1), reverse=True)[:limit])
 
 
 class Keywords(NamedTuple):
@@ -127,22 +210,29 @@ class KeywordWriter:
             raise
 
     @property
-    def committed(self) -> Keywords:
-        """The indexes as of the last commit. Later commits do not affect the returned value."""
-        return Keywords(self._chunks.committed, self._files.committed)
+    def should_commit(self) -> bool:
+        """Whether the uncommitted changes are too many to search in memory."""
+        return self._chunks.should_commit
 
-    def write(self, parsed: ParsedFile, file: int, chunk_ids: list[int]) -> None:
-        """Replace a file's documents in both indexes."""
+    def snapshot(self) -> Keywords:
+        """Return the indexes as they are now, committed or not. Later changes do not affect the result."""
+        return Keywords(self._chunks.snapshot(), self._files.snapshot())
+
+    def remove(self, file: int, chunk_ids: Sequence[int]) -> None:
+        self._chunks.remove(file, chunk_ids)
+        self._files.remove(file, [file] if chunk_ids else [])
+
+    def add(self, parsed: ParsedFile, file: int, chunk_ids: Sequence[int]) -> None:
         chunks = [chunk for section in parsed.sections for chunk in section.chunks]
         chunk_fields = ({"text": chunk.text_terms, "names": chunk.name_terms} for chunk in chunks)
-        self._chunks.replace(file, dict(zip(chunk_ids, chunk_fields, strict=True)))
+        self._chunks.add(file, dict(zip(chunk_ids, chunk_fields, strict=True)))
         file_fields = {
             "text": " ".join(chunk.text_terms for chunk in chunks),
             "names": " ".join(chunk.name_terms for chunk in chunks),
             "path": terms(parsed.path),
             _RAW_TOKENS_FIELD: parsed.raw_tokens,
         }
-        self._files.replace(file, {file: file_fields} if chunks else {})
+        self._files.add(file, {file: file_fields})
 
     def commit(self) -> None:
         with ThreadPoolExecutor(2) as threads:  # A commit mostly waits for the disk.
@@ -167,11 +257,28 @@ class _TermIndexWriter:
         self._index = tantivy.Index(self._schema, str(folder))
         self._index.config_reader("manual")
         self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
-        self.committed = TermIndex(self._schema, self._index.searcher())
+        self._searcher = self._index.searcher()
+        self._added: dict[int, _AddedFile] = {}
+        self._removed: set[int] = set()
+
+    @property
+    def should_commit(self) -> bool:
+        changes = len(self._removed) + sum(len(file.documents) for file in self._added.values())
+        is_tiny = self._searcher.num_docs < _MIN_COMMITTED_DOCUMENTS
+        return changes > (0 if is_tiny else _MAX_UNCOMMITTED_DOCUMENTS)
+
+    def snapshot(self) -> TermIndex:
+        return TermIndex(self._schema, self._searcher, dict(self._added), set(self._removed))
 
     @_errors_as_damage()
-    def replace(self, file: int, documents: Mapping[int, Mapping[str, str]]) -> None:
+    def remove(self, file: int, ids: Sequence[int]) -> None:
         self._writer.delete_documents_by_term("file", file)
+        if not self._added.pop(file, None):
+            self._removed.update(ids)
+
+    @_errors_as_damage()
+    def add(self, file: int, documents: Mapping[int, Mapping[str, str]]) -> None:
+        self._added[file] = _AddedFile(documents)
         for document_id, fields in documents.items():
             self._writer.add_document(tantivy.Document(id=document_id, file=file, **fields))
 
@@ -179,7 +286,9 @@ class _TermIndexWriter:
     def commit(self) -> None:
         self._writer.commit()
         self._index.reload()
-        self.committed = TermIndex(self._schema, self._index.searcher())
+        self._searcher = self._index.searcher()
+        self._added = {}
+        self._removed = set()
 
     def close(self) -> None:
         with suppress(CorruptStoreError), _errors_as_damage():

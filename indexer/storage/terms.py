@@ -16,7 +16,7 @@ from indexer.common.words import WORD_PATTERN, split_identifier, tokenize
 _UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED_SCRIPTS}]+)")
 _MAX_IDENTIFIER_CHARS = 80  # Anything longer is data, not a name.
-_BM25_K1 = 1.2
+BM25_K1 = 1.2
 _BM25_B = 0.75
 _STEMMER = (
     TextAnalyzerBuilder(Tokenizer.whitespace())
@@ -50,7 +50,7 @@ def stem(word: str) -> str:
 
 def bm25_tf(count: int, length: float) -> float:
     """Return BM25's term frequency factor. `length` is the document's length relative to the average."""
-    return count / (count + _BM25_K1 * (1 - _BM25_B + _BM25_B * length))
+    return count / (count + BM25_K1 * (1 - _BM25_B + _BM25_B * length))
 
 
 def raw_tokens(text: str) -> str:
@@ -76,16 +76,17 @@ def raw_token_patterns(text: str) -> list[str]:
     return sorted(lengths, key=lengths.__getitem__, reverse=True)[:_MAX_PATTERNS]
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=50_000)
 def _token_terms(token: str) -> str:
     if not token.isascii() and _UNSPACED_RUN.search(token):
         runs = _UNSPACED_RUN.split(token)
         return " ".join(_ngrams(run) if _UNSPACED_RUN.match(run) else _token_terms(run) for run in runs)
     if len(token) > _MAX_IDENTIFIER_CHARS:
         return ""
-    words = " ".join(WORD_PATTERN.findall(token)) if token.isascii() else split_identifier(token)
-    joined = words.replace(" ", "")
-    return stem(words if joined == words else f"{words} {joined}")
+    words = WORD_PATTERN.findall(token) if token.isascii() else split_identifier(token).split()
+    if len(words) > 1:
+        words.append("".join(words))
+    return stem(" ".join(words))
 
 
 def _ngrams(run: str) -> str:

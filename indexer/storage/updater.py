@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 from indexer.common.batching import RateEstimator, batches_by_size
@@ -14,7 +15,7 @@ from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
 from indexer.protocol import BuildProgress
-from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter, card_id, sort_cards_by_priority
+from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter, sort_cards_by_priority
 from indexer.storage.fact_cache import FactCache, FactReader
 from indexer.storage.history import CommitHistory
 from indexer.storage.keywords import KEYWORDS_FOLDER, KeywordWriter
@@ -23,6 +24,7 @@ from indexer.storage.snapshot import IndexSnapshot, verify_counts
 from indexer.storage.worker_pools import WorkerPools
 
 BATCH_BYTES = 16_000_000  # For one commit. Waiting requests are served between batches.
+_BYTES_PER_CALL = 200_000  # To a worker. Small calls keep every core busy to the end of a batch.
 _FILE_OVERHEAD_BYTES = 2000  # The fixed cost of indexing a file, as an equivalent size.
 
 
@@ -44,22 +46,23 @@ class IndexUpdater:
         self._max_size = max_size
         self._vectors = vectors
         self._history = CommitHistory(tree.root)
-        self._stamps: dict[str, Stamp] | None = None  # None until the first sweep.
+        self._stamps: dict[str, Stamp] = {}  # As of the last sweep.
         self._counts_verified = False
         self._idle_snapshot: IndexSnapshot | None = None
         self.catalog = CatalogWriter(folder / CATALOG_FILE, verify)
-        try:
+        with ExitStack() as on_error:
+            on_error.callback(self.catalog.close)
             self._check_build(folder)
             self._apply_max_size()
             self.catalog.commit()
             self.facts = FactCache(self.catalog, workers.extractors)
             self._secrets = _IndexMasker(tree, self.catalog)
             self.is_first_build = not self.catalog.meta("built")
-            vectors.set_cards(CardReader(self.catalog.path))
             self._keywords = KeywordWriter(folder / KEYWORDS_FOLDER, verify)
-        except Exception:
-            self.catalog.close()
-            raise
+            on_error.callback(self._keywords.close)
+            self._drop_unflushed_files()
+            vectors.set_cards(CardReader(self.catalog.path))
+            on_error.pop_all()
 
     @staticmethod
     def erase(folder: Path) -> None:
@@ -73,7 +76,7 @@ class IndexUpdater:
 
     def counts(self) -> tuple[int, int]:
         """Count the files that have chunks, and the chunks."""
-        keywords = self._keywords.committed
+        keywords = self._keywords.snapshot()
         return len(keywords.files), len(keywords.chunks)
 
     def sweep(self, changed_paths: Collection[str] | None) -> list[str]:
@@ -81,7 +84,7 @@ class IndexUpdater:
 
         If `changed_paths` is None, every file is checked.
         """
-        stamps, candidates = self._tree.stat_files(None if self._stamps is None else changed_paths)
+        stamps, candidates = self._tree.stat_files(changed_paths if self._stamps else None)
         self._stamps = stamps
         self.mark_stale(self._secrets.refresh())
         indexed = self.catalog.files
@@ -94,7 +97,9 @@ class IndexUpdater:
         deleted = sorted(candidates.difference(stamps))
         for path in deleted:
             self.pending.remove(path)
-        return self._store(ParsedFile(path, skipped="it is gone") for path in deleted if path in indexed)
+        gone = [indexed[path] for path in deleted if path in indexed]
+        self._commit({}, {card for file in gone for card in self._remove(file.id)})
+        return [file.path for file in gone if not file.skipped]
 
     def mark_stale(self, paths: Iterable[str]) -> None:
         """Queue indexed files to be parsed again, even if their stamps are unchanged."""
@@ -111,15 +116,29 @@ class IndexUpdater:
         """Index one batch of pending files, and return the paths whose content changed."""
         indexed = self.catalog.files
         batch = self.pending.next_batch(priority_paths)
-        known_digests = {path: indexed[path].digest if path in indexed else "" for path in batch}
-        changed = self._store(self.workers.parse(self.parse_options, known_digests))
+        calls = batches_by_size(batch, self.pending.sizes.__getitem__, _BYTES_PER_CALL)
+        known_digests = [
+            {path: indexed[path].digest if path in indexed else "" for path in paths} for paths in calls
+        ]
+        with self.workers.start_parsing(self.parse_options, known_digests) as parsed:
+            if self._keywords.should_commit:  # The last batch is flushed while the workers parse this one.
+                self.flush()
+            changed = self._store(parsed)
         if not self.pending:
             self._finish_build()
         return changed
 
+    def flush(self) -> None:
+        """Commit the keyword index, if it is behind the catalog."""
+        if self.catalog.unflushed_files():
+            self._keywords.commit()
+            self.catalog.mark_flushed()
+
     def snapshot(self) -> IndexSnapshot:
         """Take a snapshot of the index. Pass it to `release_snapshot` after use."""
         self.facts.save()
+        if self._keywords.should_commit:
+            self.flush()
         if self._idle_snapshot and self._idle_snapshot.catalog.revision == self.catalog.revision:
             snapshot = self._idle_snapshot
             self._idle_snapshot = None
@@ -148,7 +167,7 @@ class IndexUpdater:
     def _new_snapshot(self) -> IndexSnapshot:
         catalog = self.catalog.reader()
         facts = FactReader(catalog, self.facts)
-        keywords = self._keywords.committed
+        keywords = self._keywords.snapshot()
         return IndexSnapshot(
             self.parse_options, catalog, keywords, facts, self._history, self._vectors, self.workers
         )
@@ -171,9 +190,17 @@ class IndexUpdater:
                 self.catalog.set_stamp(path, RACY_STAMP, file.digest)
             self.catalog.set_meta("max_size", max_size)
 
+    def _drop_unflushed_files(self) -> None:
+        for file in self.catalog.unflushed_files():
+            self._keywords.remove(file, ())
+            if file in self.catalog.paths:
+                self.catalog.delete(file)
+        self.catalog.commit()
+        self.flush()
+
     def _finish_build(self) -> None:
         if not self._counts_verified:
-            verify_counts(self.catalog, self._keywords.committed)
+            verify_counts(self.catalog, self._keywords.snapshot())
             self._counts_verified = True
         if self.is_first_build:
             self.catalog.set_meta("built", "yes")
@@ -188,43 +215,39 @@ class IndexUpdater:
 
     def _store(self, files: Iterable[ParsedFile]) -> list[str]:
         """Write parsed files to the stores, and return the paths whose content changed."""
-        digests = {}
         changed = []
         old_cards: set[str] = set()
         new_cards: dict[str, list[str]] = {}
         for parsed in files:
-            digests[parsed.path] = parsed.digest
             self.pending.remove(parsed.path)
+            stamp = self._stamps[parsed.path]
             if parsed.unchanged:
+                self.catalog.set_stamp(parsed.path, stamp, parsed.digest)
                 continue
             before = self.catalog.files.get(parsed.path)
             if before:
-                old_cards.update(chunk.card_id for chunk in self.catalog.chunks_in([before.id]))
-            file, chunk_ids = self.catalog.write(parsed)
-            self._keywords.write(parsed, file, chunk_ids)
-            new_cards[parsed.path] = [
-                card_id(chunk.card) for section in parsed.sections for chunk in section.chunks
-            ]
+                old_cards.update(self._remove(before.id))
+            file, chunks = self.catalog.write(parsed, stamp, before.id if before else None)
+            if chunks:
+                self._keywords.add(parsed, file, [chunk.id for chunk in chunks])
+                new_cards[parsed.path] = [chunk.card_id for chunk in chunks]
             if not parsed.skipped or (before and not before.skipped):
                 changed.append(parsed.path)
-        if new_cards:
-            self.catalog.commit()
-            self._keywords.commit()
-        self._record_stamps(digests)
-        if new_cards:
-            still_used = {chunk.card_id for chunk in self.catalog.chunks_with_cards(old_cards)}
-            self._vectors.update(sort_cards_by_priority(new_cards.items()), old_cards - still_used)
+        self._commit(new_cards, old_cards)
         return changed
 
-    def _record_stamps(self, digests: dict[str, str]) -> None:
-        """Mark files as fully indexed, or drop their rows if they were deleted."""
-        stamps = self._stamps or {}
-        for path, content_digest in digests.items():
-            if path in stamps:
-                self.catalog.set_stamp(path, stamps[path], content_digest)
-            else:
-                self.catalog.delete(path)
+    def _remove(self, file: int) -> list[str]:
+        """Remove a file from the catalog and the keyword index, and return the ids of its cards."""
+        chunks = self.catalog.chunks_in([file])
+        self.catalog.delete(file)
+        self._keywords.remove(file, [chunk.id for chunk in chunks])
+        return [chunk.card_id for chunk in chunks]
+
+    def _commit(self, new_cards: dict[str, list[str]], old_cards: set[str]) -> None:
         self.catalog.commit()
+        if new_cards or old_cards:
+            still_used = {chunk.card_id for chunk in self.catalog.chunks_with_cards(old_cards)}
+            self._vectors.update(sort_cards_by_priority(new_cards.items()), old_cards - still_used)
 
 
 class PendingFiles:

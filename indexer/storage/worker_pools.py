@@ -1,13 +1,13 @@
 """The worker processes of one index. Grammars and regular expressions run there, as they can loop forever."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
 
-from indexer.common.batching import batches
 from indexer.common.workers import WorkerDied, WorkerPool
 from indexer.storage.records import ParsedFile, ParseOptions
-
-_FILES_PER_BATCH = 24
 
 
 class WorkerPools:
@@ -15,15 +15,27 @@ class WorkerPools:
         self.parsers = WorkerPool("indexer.parsing.chunks")
         self.extractors = WorkerPool("indexer.graph.extraction")
         self.signature_parsers = WorkerPool("indexer.graph.signature_parser")
+        self.route_parsers = WorkerPool("indexer.routes.extraction")
         self.scanners = WorkerPool("indexer.search.scanning")
         self.buffer_parsers = WorkerPool("indexer.completion.buffer_parser")
         self._pools: list[WorkerPool] = list(vars(self).values())
 
-    def parse(self, options: ParseOptions, known_digests: dict[str, str]) -> Iterator[ParsedFile]:
-        """Parse each path of `known_digests` in order, unless the file still has that digest."""
-        file_batches = map(dict, batches(list(known_digests.items()), _FILES_PER_BATCH))
-        for parsed in self.parsers.map(lambda batch: self._parse_batch(options, batch), file_batches):
-            yield from parsed
+    def parse(self, options: ParseOptions, known_digests: dict[str, str]) -> list[ParsedFile]:
+        """Parse each path of `known_digests` in one worker, unless its file still has that digest."""
+        with suppress(WorkerDied):
+            return list(self.parsers.call("parse_files", options, known_digests))
+        return [self._parse_alone(options, path, digest) for path, digest in known_digests.items()]
+
+    @contextmanager
+    def start_parsing(
+        self, options: ParseOptions, batches: Iterable[dict[str, str]]
+    ) -> Iterator[Iterator[ParsedFile]]:
+        """Start parsing the batches on all cores, and yield an iterator of the results in order."""
+        threads = ThreadPoolExecutor(self.parsers.parallelism)
+        try:
+            yield chain.from_iterable(threads.map(partial(self.parse, options), batches))
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     def shrink(self) -> None:
         for pool in self._pools:
@@ -32,11 +44,6 @@ class WorkerPools:
     def close(self) -> None:
         for pool in self._pools:
             pool.close()
-
-    def _parse_batch(self, options: ParseOptions, batch: dict[str, str]) -> list[ParsedFile]:
-        with suppress(WorkerDied):
-            return list(self.parsers.call("parse_files", options, batch))
-        return [self._parse_alone(options, path, digest) for path, digest in batch.items()]
 
     def _parse_alone(self, options: ParseOptions, path: str, digest: str) -> ParsedFile:
         """Parse one file of a batch that killed a worker. If this file is the cause, split it by lines."""

@@ -40,6 +40,15 @@ def indexed(repo):
     return repo
 
 
+@pytest.fixture
+def twins(repo):
+    """A repository in which two committed files have the same text."""
+    for name in ("alpha", "omega"):
+        repo.write(f"{name}.py", "def total(rows):\n    return sum(rows)\n")
+    repo.commit("Start")
+    return repo
+
+
 @pytest.fixture(scope="module")
 def shared_project(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("project"))

@@ -127,6 +127,12 @@ def open_index(root, folder, settings=Settings()):  # noqa: B008
         live.close()
 
 
+def change(repo, path, message):
+    """Commit a change to a file that leaves its words as they are."""
+    repo.write(path, repo.read(path) + "\n")
+    repo.commit(message)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

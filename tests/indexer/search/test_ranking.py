@@ -8,7 +8,7 @@ from indexer.search.ranking import Scored, _impute_vector_scores
 from indexer.search.raw_signals import raw_signals
 from indexer.search.weights import FILE_WEIGHTS
 from tests.support.hits import contributions, paths
-from tests.support.repo import functions
+from tests.support.repo import change, functions
 
 PARSER = "def parse_invoice(text):\n    rows = text.split()\n    return rows\n"
 
@@ -107,21 +107,6 @@ def test_raw_signals_times_weights_are_the_search_score(repo, index, find):
 
 
 REPORT = "The total is rounded twice\nA customer was charged a cent too much."
-SOURCE = "def total(rows):\n    return sum(rows)\n"
-
-
-@pytest.fixture
-def twins(repo):
-    """Two files that differ only in their history."""
-    for name in ("alpha", "omega"):
-        repo.write(f"{name}.py", SOURCE)
-    repo.commit("Start")
-    return repo
-
-
-def change(repo, path, message):
-    repo.write(path, repo.read(path) + "\n")
-    repo.commit(message)
 
 
 def test_a_report_finds_the_file_that_similar_commits_changed_and_follows_head(twins, find):

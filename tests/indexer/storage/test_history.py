@@ -1,23 +1,6 @@
-import pytest
-
 from indexer.common.git.history import list_commits, summarize_commits
 from indexer.storage.history import CommitHistory
-
-SOURCE = "def total(rows):\n    return sum(rows)\n"
-
-
-@pytest.fixture
-def twins(repo):
-    """Two files with the same text."""
-    for name in ("alpha", "omega"):
-        repo.write(f"{name}.py", SOURCE)
-    repo.commit("Start")
-    return repo
-
-
-def change(repo, path, message):
-    repo.write(path, repo.read(path) + "\n")
-    repo.commit(message)
+from tests.support.repo import change
 
 
 def test_a_sweep_and_a_trailer_say_nothing_of_a_file(twins):

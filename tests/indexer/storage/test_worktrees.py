@@ -1,0 +1,68 @@
+"""A linked worktree's index starts from the main worktree's."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from indexer.protocol import BuildIndex, Grep
+from indexer.storage.worktrees import copy_from_main_worktree
+from tests.support.repo import Repo, open_index
+
+
+@pytest.fixture
+def linked(repo, tmp_path_factory):
+    for number in range(110):
+        repo.write(f"parts/{number}.py", f"def part_{number}(): ...\n")
+    repo.write("edited.py", "def committed(): ...\n")
+    repo.commit()
+    root = tmp_path_factory.mktemp("linked")
+    repo.git("worktree", "add", "-q", str(root))
+    worktree = Repo(root)
+    yield worktree
+    worktree.client.stop()
+
+
+def change_catalog(repo, statement):
+    with closing(sqlite3.connect(repo.client.folder / "catalog.sqlite")) as db, db:
+        db.execute(statement)
+
+
+def test_only_the_files_that_differ_are_parsed_and_none_of_the_main_worktrees_shows(
+    repo, linked, tmp_path_factory
+):
+    repo.write("untracked.py", "def private(): ...\n")
+    repo.search("part")
+    repo.write("edited.py", "def private(): ...\n")
+    assert len(repo.found("private")) == 2  # The service has not flushed this save yet.
+    folder = tmp_path_factory.mktemp("index")
+    copy_from_main_worktree(linked.root, folder)
+    with open_index(linked.root, folder) as index:
+        assert sorted(index.refresh()) == ["edited.py", "untracked.py"]
+        index.verify()
+        assert not index.keywords.chunks.search("text", {"privat": 1}, 10)
+    assert linked.found("private") == []
+    assert linked.client.ask(Grep("private"))["matches"] == []
+    assert linked.found("committed") == ["edited.py"]
+    assert not [notice for notice in linked.notices if "Rebuilding" in notice]
+
+
+def test_a_rebuild_does_not_start_from_the_copy(repo, linked):
+    repo.search("part")
+    repo.client.stop()
+    change_catalog(repo, "UPDATE definitions SET qualified = 'copied'")
+    assert linked.search("committed")[0]["symbol"] == "copied"
+    linked.client.ask(BuildIndex(rebuild=True, wait_for_vectors=False))
+    assert linked.search("committed")[0]["symbol"] == "committed"
+
+
+@pytest.mark.parametrize("state", ["absent", "of another build", "damaged"])
+def test_an_index_that_cannot_be_used_is_passed_over(repo, linked, state):
+    if state != "absent":
+        repo.search("part")
+        repo.client.stop()
+        change_catalog(repo, "UPDATE meta SET value = 'older' WHERE key = 'build'")
+    if state == "damaged":
+        (repo.client.folder / "catalog.sqlite").write_text("not a database" * 100)
+    assert linked.found("committed") == ["edited.py"]
+    assert not [notice for notice in linked.notices if "Rebuilding" in notice]
