@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_GC_THRESHOLD = 50_000  # With Python's default, the agent's later imports set off hundreds of collections.
+_GC_THRESHOLD = 300_000  # More objects than the agent's imports make, which are not garbage.
 
 
 def exit_on_termination() -> None:
@@ -46,7 +46,7 @@ def prepare_streams() -> None:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Pause garbage collection during imports, then freeze what they made. A search is 10% faster for it."""
+    """Pause garbage collection during imports, then freeze what they made."""
     gc.disable()
     try:
         yield

@@ -2,8 +2,6 @@
 
 import re
 
-import yaml
-
 from indexer.common.errors import McError
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)(^---[ \t]*(?:\n|\Z)|\Z)", re.S | re.M)
@@ -55,6 +53,8 @@ def parse_boolean(name: str, value: object) -> bool:
 
 
 def _load_yaml(text: str) -> dict[str, object]:
+    import yaml  # Slow to import, and most projects have no skills or rules.
+
     try:
         fields = yaml.load(text, yaml.BaseLoader)  # Every value stays a string.
     except (yaml.YAMLError, RecursionError):

@@ -43,7 +43,6 @@ class ApiAdapter(ABC):
     """Encodes and sends requests for one API."""
 
     parser_type: type[ReplyParser]
-    uses_openai_sdk: bool
 
     def __init__(self, server: ModelServer) -> None:
         self._server = server

@@ -171,14 +171,9 @@ def _parse_usage(reported: LenientJson) -> Usage:
 
 class ChatAdapter(ApiAdapter):
     parser_type = ChatParser
-    uses_openai_sdk = True
 
     async def send(self, body: Json) -> httpx2.Response:
-        client = await self._server.openai_client()
-        stream = await client.chat.completions.create(
-            model=body["model"], messages=[], stream=True, extra_body=body
-        )
-        return stream.response
+        return await self._server.post_with_sdk("/chat/completions", body | {"stream": True})
 
     def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
         messages = [{"role": "system", "content": request.system}, *self._encode_messages(request.messages)]

@@ -121,7 +121,6 @@ class MessagesParser(ReplyParser):
 
 class MessagesAdapter(ApiAdapter):
     parser_type = MessagesParser
-    uses_openai_sdk = False
 
     async def send(self, body: Json) -> httpx2.Response:
         return await self._server.post(f"{self._provider.api_root}/v1/messages", body | {"stream": True})

@@ -84,12 +84,9 @@ class ResponsesParser(ReplyParser):
 
 class ResponsesAdapter(ApiAdapter):
     parser_type = ResponsesParser
-    uses_openai_sdk = True
 
     async def send(self, body: Json) -> httpx2.Response:
-        client = await self._server.openai_client()
-        stream = await client.responses.create(stream=True, extra_body=body)
-        return stream.response
+        return await self._server.post_with_sdk("/responses", body | {"stream": True})
 
     def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
         items = [item for message in request.messages for item in _encode_message(message, options)]

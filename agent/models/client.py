@@ -62,8 +62,6 @@ class ModelClient:
         self.info = info
         self._idle_timeout = settings.model_timeout
         self._accepted = AcceptedOptions(self.endpoint, info, settings)
-        if self._choose_adapter(self._accepted.initial_options(0)).uses_openai_sdk:
-            server.preload_openai_client()  # The import then overlaps with retrieval.
 
     @classmethod
     async def connect(cls, name: str, settings: Settings) -> "ModelClient":
@@ -124,8 +122,6 @@ class ModelClient:
             body = adapter.build_body(prepare_request(request, self.endpoint.label, options), options)
             for notice in self._accepted.take_notices(options):
                 emit(Notice(notice))
-            if adapter.uses_openai_sdk:
-                await self.server.openai_client()  # The import must not count towards the timeout.
             reply = await attempt.run(body, idle_timeout)
         except (ErrorResponse, McError, OSError):
             raise

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import httpx2
-
 from agent.models.errors import HTML_PAGE_STATUS, ErrorResponse, ModelError
 from agent.models.providers import Endpoint, Provider
 from agent.models.server import ModelServer
@@ -115,8 +113,7 @@ class InfillClient:
 
     async def _stream(self, url: str, body: Json) -> AsyncGenerator[InfillChunk]:
         body = {"model": self.endpoint.model, "stream": True} | body
-        sdk = await self.server.openai_client()
-        send = partial(sdk.post, url, body=body, cast_to=httpx2.Response, stream=True)
+        send = partial(self.server.post_with_sdk, url, body)
         try:
             async with aclosing(self.server.stream(send)) as events:
                 while True:

@@ -5,7 +5,6 @@ import json
 import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
@@ -21,10 +20,11 @@ from agent.models.errors import (
     rejects_key,
 )
 from agent.models.providers import Endpoint, find_key
+from agent.models.sdk_types import import_openai
 from agent.models.types import Json
 from agent.tasks import run_in_daemon_thread
 from indexer.common.lenient_json import LenientJson
-from indexer.common.network import http_client_options, proxy_for
+from indexer.common.network import http_client_options, proxy_for, ssl_context
 from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
 
 if TYPE_CHECKING:
@@ -49,26 +49,33 @@ class ModelServer:
         self._http = httpx2.AsyncClient(
             **http_client_options(self.provider.base_url), event_hooks={"response": [self._record_answer]}
         )
-        self._openai_client: Future[AsyncOpenAI] | None = None
+        self._openai_client: AsyncOpenAI | None = None
         self._has_answered = False  # A failure to connect is then an outage, and not a wrong URL.
 
     @classmethod
     async def open(cls, endpoint: Endpoint, key: str = "") -> "ModelServer":
-        """Use the given key, or else look up the user's."""
-        # A keyring may block.
+        """Use the given key, or else look up the user's. A keyring may block, and the SDK is slow to import."""
+        # Certificates load without the GIL, so that overlaps with the import.
+        certificates = run_in_daemon_thread(ssl_context)
+        if endpoint.provider.api == "messages":
+            await certificates
+        else:
+            await asyncio.gather(certificates, run_in_daemon_thread(import_openai))
         return await run_in_daemon_thread(lambda: cls(endpoint, key or find_key(endpoint)))
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    def preload_openai_client(self) -> Future["AsyncOpenAI"]:
-        """Create the OpenAI SDK's client in a background thread, because the import is slow."""
-        if self._openai_client is None:
-            self._openai_client = ThreadPoolExecutor(1).submit(self._create_openai_client)
+    async def openai_client(self) -> "AsyncOpenAI":
+        self._openai_client = self._openai_client or self._create_openai_client()
         return self._openai_client
 
-    async def openai_client(self) -> "AsyncOpenAI":
-        return await asyncio.shield(asyncio.wrap_future(self.preload_openai_client()))
+    async def post_with_sdk(self, url: str, body: Json) -> httpx2.Response:
+        """Send a request through the OpenAI SDK, and return the unread response."""
+        sdk = await self.openai_client()
+        return await sdk.post(
+            url, body=body, cast_to=httpx2.Response, options={"security": {"bearer_auth": True}}, stream=True
+        )
 
     async def post(self, url: str, body: Json) -> httpx2.Response:
         """Send a request without an SDK, and return the unread response."""
@@ -150,6 +157,7 @@ class ModelServer:
         self._has_answered = True
 
     def _create_openai_client(self) -> "AsyncOpenAI":
+        import_openai()
         import openai
 
         key = self.key or _PLACEHOLDER_KEY
