@@ -25,6 +25,7 @@ class AgentOptions(NamedTuple):
     budget: int | None = None
     continue_last: bool = False
     resume: str | None = None
+    worktree: str | None = None
     plan: bool = False
     auto: bool = False
     yes: bool = False

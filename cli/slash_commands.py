@@ -9,6 +9,7 @@ from agent.agent import Agent
 from agent.events import Emit
 from agent.prompts import DRAFT_INSTRUCTIONS
 from indexer.common.errors import UsageError
+from indexer.common.settings import EFFORTS
 
 
 class SlashCommand(NamedTuple):
@@ -36,11 +37,12 @@ class Frontend(Protocol):
 
 
 def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]:
-    async def review(base: str) -> None:
+    async def review(line: str) -> None:
         from agent.review.run import review_change
 
+        base, _, focus = line.partition("--focus")
         with frontend.review_emitter() as emit:
-            await review_change(agent, base, emit, keep=True)
+            await review_change(agent, base.strip(), emit, focus.lstrip("= ").strip("\"'"), keep=True)
 
     async def model(name: str) -> None:
         if not (name or agent.model_name):
@@ -51,6 +53,15 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
         if assumptions := selected.take_assumption_notice():
             frontend.say(assumptions)
 
+    async def effort(level: str) -> None:
+        if level and level.lower() not in (*EFFORTS, "default"):
+            raise UsageError(f"The efforts are {', '.join(EFFORTS)} and default.")
+        if level:
+            await agent.set_effort(level.lower().removeprefix("default"))
+        frontend.say(
+            f"Effort: {agent.settings.effort or 'default'}. The levels are {', '.join(EFFORTS)} and default."
+        )
+
     async def compact(focus: str) -> None:
         await agent.compact(focus, frontend.turn_emitter())
 
@@ -60,8 +71,9 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
         await frontend.run_turn(f"{DRAFT_INSTRUCTIONS}\n{instructions}".strip())
 
     return {
-        "/review": SlashCommand("Review the uncommitted change, or the work since BASE", review, "[BASE]"),
+        "/review": SlashCommand("Review the change, or the work since BASE", review, "[BASE] [--focus TEXT]"),
         "/model": SlashCommand("Show the model, or switch to another", model, "[NAME]"),
+        "/effort": SlashCommand("Show how hard the model thinks, or set it", effort, "[LEVEL]"),
         "/compact": SlashCommand("Summarise the conversation", compact, "[WHAT TO KEEP]"),
         "/init": SlashCommand("Have the model draft an AGENTS.md", init, "[WHAT TO SAY]"),
     }

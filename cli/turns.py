@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,12 +14,13 @@ from agent.conversation.storage import find_conversation, load_conversation
 from agent.events import Done
 from agent.execution.jobs import Job
 from agent.permissions.modes import Mode
-from agent.permissions.policy import AskUser, Policy
+from agent.permissions.policy import Policy
 from agent.prompts import CARRY_OUT_EDITED_PLAN, CARRY_OUT_PLAN, REVISE_EDITED_PLAN
 from agent.session import Session
 from cli.event_loop import cancel_on_ctrl_c
 from cli.inputs import expand_user_path, parse_pins
 from cli.invocation import AgentOptions
+from cli.render.approval import ask_approval, ask_question
 from cli.render.plain import is_yes, warn
 from cli.render.prompter import (
     Prompter,
@@ -39,7 +41,7 @@ _MODE_HINTS: dict[Mode, str] = {"ask": "asking first", "auto": "in the sandbox",
 
 
 def create_agent(
-    root: Path, options: AgentOptions, ask_user: AskUser | None, on_warning: Callable[[str], None] = warn
+    root: Path, options: AgentOptions, prompter: Prompter | None, on_warning: Callable[[str], None] = warn
 ) -> Agent:
     if options.auto and options.yes:
         raise UsageError("Give either --auto, which runs commands in a sandbox, or --yes, which has none.")
@@ -57,8 +59,10 @@ def create_agent(
         conversation = load_conversation(find_conversation(root, options.resume))
     else:
         conversation = Conversation(root)
+    prompter = prompter if has_tty() else None
     policy = Policy(
-        ask_user=ask_user if has_tty() else None,
+        ask_user=partial(ask_approval, prompter) if prompter else None,
+        ask_question=partial(ask_question, prompter) if prompter else None,
         yes=options.yes,
         allow_risky=options.allow_risky,
         allowed_commands=settings.allow_commands,
@@ -84,11 +88,11 @@ def prompt_from_options(root: Path, options: AgentOptions) -> UserPrompt:
     return UserPrompt("", tuple(parse_pins(root, options.files)), images=images)
 
 
-async def confirm_plan(agent: Agent, done: Done | None, prompter: Prompter) -> str:
-    """If a turn ended with a plan, let the user accept, edit or reject it. Return the next request, or ""."""
+async def confirm_plan(agent: Agent, done: Done | None, prompter: Prompter) -> UserPrompt | None:
+    """If a turn ended with a plan, let the user accept, edit or reject it. Return the next request, if any."""
     modes = agent.modes
     if not (done and done.stop_reason == "complete") or modes.current != "plan" or agent.read_only:
-        return ""
+        return None
     auto_choice = "" if modes.after_plan == "auto" else "a (auto: no prompts, in the sandbox), "
     choices = f"y ({_MODE_HINTS[modes.after_plan]}), {auto_choice}e (edit), n [what to change]"
     original = edited = done.answer.strip()
@@ -97,9 +101,8 @@ async def confirm_plan(agent: Agent, done: Done | None, prompter: Prompter) -> s
         try:
             if answer == "no":
                 modes.switch("plan")
-                if feedback and edited != original:
-                    return f"{REVISE_EDITED_PLAN}{edited}\n\n{feedback}"
-                return feedback
+                request = feedback if edited == original else f"{REVISE_EDITED_PLAN}{edited}\n\n{feedback}"
+                return UserPrompt(request, typed=feedback) if feedback else None
             if answer == "edit":
                 edited = await prompter.edit(edited) or edited
                 warn("Your version is kept.")
@@ -108,7 +111,7 @@ async def confirm_plan(agent: Agent, done: Done | None, prompter: Prompter) -> s
         except McError as error:
             warn(str(error))
         else:
-            return CARRY_OUT_PLAN if edited == original else CARRY_OUT_EDITED_PLAN + edited
+            return UserPrompt(CARRY_OUT_PLAN if edited == original else CARRY_OUT_EDITED_PLAN + edited)
 
 
 def _parse_plan_answer(line: str) -> tuple[PlanAnswer, str] | None:

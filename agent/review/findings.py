@@ -68,6 +68,10 @@ class Review:
     def is_complete(self) -> bool:
         return self.stop_reason == "complete"
 
+    def has_finding(self, at_least: Severity) -> bool:
+        limit = SEVERITIES.index(at_least)
+        return any(SEVERITIES.index(finding.severity) <= limit for finding in self.findings)
+
     def to_json(self) -> dict[str, Any]:
         return {"complete": self.is_complete, **asdict(self), "usage": self.usage.to_json()}
 

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent import prompts
 from agent.context.citations import format_line
 from agent.context.window import ContextWindow
+from agent.conversation.checklist import latest_checklist
+from agent.conversation.history import Conversation
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.quotes import Quote, QuotedText
 from agent.review.diff import ReviewDiff
@@ -15,7 +17,7 @@ from agent.review.parts import FileExcerpt, ReviewPart, paths_in
 from agent.workspace.files import Files
 from indexer import protocol
 from indexer.common.file_types import is_notebook
-from indexer.common.text import byte_size
+from indexer.common.text import byte_size, truncate_middle
 from indexer.passages import MAX_MATCH_CHARS, code_fence, number_lines
 
 UseSite = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol` and optionally `cell`.
@@ -24,10 +26,12 @@ UseSite = Mapping[str, Any]  # A caller or a test: `path`, `line`, `symbol` and 
 _DIFF_FRACTION = 0.36
 _DIFF_AND_RELATED_FRACTION = 0.54
 _OTHER_FILES_FRACTION = 0.04
+_PURPOSE_FRACTION = 0.04  # For each of the requests, the plan and the focus.
 
 _MAX_DIFF_BYTES = 80_000  # Models miss more in a longer diff, however large their window is.
 _MAX_RELATED_BYTES = 24_000
 _MAX_OTHER_FILES_BYTES = 2000
+_MAX_PURPOSE_BYTES = 4000
 _WIDE_CONTEXT_MIN_BYTES = 20_000  # A part of this size gets more context lines.
 _OMITTED_NOTE_BYTES = 40
 
@@ -37,6 +41,30 @@ _MAX_CALLEES_PER_LINE = 3  # A call through a base class may reach any override.
 _MAX_TESTS_PER_FILE = 10
 _LINES_BEFORE_CALL = 2
 _LINES_AFTER_CALL = 4  # These show the remaining arguments, and how the result is used.
+
+
+class Purpose(NamedTuple):
+    """What the change is for, and what the user wants the review to look for."""
+
+    requests: str
+    plan: str
+    focus: str
+
+    @classmethod
+    def of(cls, conversation: Conversation, focus: str) -> "Purpose":
+        """Take the user's words, and the plan that they last accepted or else the model's checklist."""
+        requests = []
+        plan = answer = ""
+        for role, text in conversation.utterances():
+            if role == "assistant":
+                answer = text
+            elif text == prompts.CARRY_OUT_PLAN:
+                plan = answer
+            elif text.startswith(prompts.CARRY_OUT_EDITED_PLAN):
+                plan = text.removeprefix(prompts.CARRY_OUT_EDITED_PLAN)
+            else:
+                requests.append(f"- {text}")
+        return cls("\n".join(requests), plan or "\n".join(map(str, latest_checklist(conversation))), focus)
 
 
 def diff_limit(window: ContextWindow) -> int:
@@ -49,15 +77,24 @@ def context_lines(window: ContextWindow) -> int:
 
 
 def review_prompt(
-    part: ReviewPart, diff: ReviewDiff, related: "RelatedCode", window: ContextWindow
+    part: ReviewPart, diff: ReviewDiff, related: "RelatedCode", purpose: Purpose, window: ContextWindow
 ) -> UserPrompt:
+    purpose_limit = min(window.byte_budget(_PURPOSE_FRACTION), _MAX_PURPOSE_BYTES)
+    requests, plan, focus = (truncate_middle(text, purpose_limit) for text in purpose)
+    task = [
+        requests and prompts.REVIEW_TASK.format(requests=requests),
+        plan and prompts.REVIEW_PLAN.format(plan=plan),
+    ]
     others_limit = min(window.byte_budget(_OTHER_FILES_FRACTION), _MAX_OTHER_FILES_BYTES)
     others = _list_other_files(part, diff, others_limit)
-    text = "\n\n".join(filter(None, [prompts.REVIEW_DIFF, *(excerpt.text for excerpt in part), others]))
+    text = "\n\n".join(
+        filter(None, [*task, prompts.REVIEW_DIFF, *(excerpt.text for excerpt in part), others])
+    )
     limit = min(window.byte_budget(_DIFF_AND_RELATED_FRACTION) - byte_size(text), _MAX_RELATED_BYTES)
     code = related.for_part(part, limit)
     quotes = [quote for excerpt in part for quote in excerpt.quotes] + code.quotes
-    return UserPrompt(prompts.REVIEW, required_code=QuotedText(f"{text}\n\n{code.text}".rstrip("\n"), quotes))
+    question = f"{prompts.REVIEW_FOCUS.format(focus=focus)}\n{prompts.REVIEW}" if focus else prompts.REVIEW
+    return UserPrompt(question, required_code=QuotedText(f"{text}\n\n{code.text}".rstrip("\n"), quotes))
 
 
 def _list_other_files(part: ReviewPart, diff: ReviewDiff, limit: int) -> str:

@@ -21,7 +21,7 @@ from agent.review.diff import ReviewDiff, read_diff
 from agent.review.findings import OmittedFile, Review, ReviewFinding, parse_findings, rank_findings
 from agent.review.parts import FileExcerpt, ReviewPart, paths_in, split_into_parts
 from agent.review.report import PartStarted, ReviewFinished, as_markdown, describe_base
-from agent.review.request import RelatedCode, context_lines, diff_limit, review_prompt
+from agent.review.request import Purpose, RelatedCode, context_lines, diff_limit, review_prompt
 from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.tasks import run_in_daemon_thread
 from indexer import protocol
@@ -37,14 +37,15 @@ _NO_MODEL = (
 )
 
 
-async def review_change(agent: Agent, base: str, emit: Emit, keep: bool = False) -> Review:
+async def review_change(agent: Agent, base: str, emit: Emit, focus: str = "", keep: bool = False) -> Review:
     """Review the uncommitted change, or the work since `base`, with the agent's model and on its bill.
 
+    The model is told the conversation's requests and plan, if there are any, and the user's `focus`.
     Once the diff has been read, the last events are `ReviewFinished` and `Done`, even if a part fails or the
     task is cancelled. With `keep`, the findings are added to the agent's conversation, so that it can fix them.
     """
     async with aclosing(_Reviewer(agent.session, agent.model_name, emit)) as reviewer:
-        run = _ReviewRun(reviewer, base, emit)
+        run = _ReviewRun(reviewer, base, Purpose.of(agent.conversation, focus), emit)
         try:
             await run.review_all()
         except asyncio.CancelledError:
@@ -167,8 +168,9 @@ class _Reviewer:
 class _ReviewRun:
     """Feeds the parts of a diff to the reviewer, and tracks which files have been reviewed."""
 
-    def __init__(self, reviewer: _Reviewer, base: str, emit: Emit) -> None:
+    def __init__(self, reviewer: _Reviewer, base: str, purpose: Purpose, emit: Emit) -> None:
         self._reviewer = reviewer
+        self._purpose = purpose
         self._session = reviewer.session
         self._emit = emit
         self._review = Review(base, usage=reviewer.usage)
@@ -248,7 +250,7 @@ class _ReviewRun:
         while self._queue:
             part = self._queue[0]
             self._emit(PartStarted.for_paths(number, number + len(self._queue) - 1, paths_in(part)))
-            prompt = review_prompt(part, self._diff, related, window)
+            prompt = review_prompt(part, self._diff, related, self._purpose, window)
             result = await self._reviewer.review(prompt, paths_in(part))
             # The server may have revealed a smaller window, or a higher token count, than was assumed.
             has_shrunk = diff_limit(window) < limit * _RESPLIT_FRACTION

@@ -62,12 +62,31 @@ def list_turns(root: Path, direction: Direction = Direction.UNDO) -> list[Listed
         ]
 
 
-def last_changes(root: Path, wanted: TurnFilter = lambda turn: True) -> list[FileDiff]:
-    """Return the changes of the latest wanted turn that can be undone."""
+def last_changes(
+    root: Path, wanted: TurnFilter = lambda turn: True, all_turns: bool = False
+) -> list[FileDiff]:
+    """Return the changes of the latest wanted turn that can be undone, or with `all_turns` of its conversation."""
     with _open_journal(root, exclusive=False) as journal, journal.transaction():
         turns = _revertible_turns(journal, Direction.UNDO)
-        changes = next((changes for turn, changes in turns if wanted(turn)), [])
-        return [_file_diff(journal, change) for change in changes]
+        last, changes = next(((turn, changes) for turn, changes in turns if wanted(turn)), (None, []))
+        for turn, earlier in turns if all_turns else ():
+            if last and turn.conversation == last.conversation:
+                changes = earlier + changes
+        return [_file_diff(journal, change) for change in _join_changes(changes)]
+
+
+def _join_changes(changes: list[PathChange]) -> list[PathChange]:
+    """Join each path's changes, oldest first. They stay apart where someone else's edit came between them."""
+    joined: list[PathChange] = []
+    for change in sorted(changes, key=lambda change: change.path):
+        last = joined[-1] if joined and joined[-1].path == change.path else None
+        if last and (last.after == change.before or change.is_unlisted or change.lacks_copy):
+            joined[-1] = change._replace(
+                before=last.before, is_unlisted=last.is_unlisted or change.is_unlisted
+            )
+        else:
+            joined.append(change)
+    return [change for change in joined if not change.is_noop]
 
 
 def _file_diff(journal: Journal, change: PathChange) -> FileDiff:

@@ -2,10 +2,10 @@
 
 import asyncio
 import inspect
+import shlex
 from collections.abc import Iterator
 from contextlib import aclosing, closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from rich.text import Text
@@ -16,13 +16,12 @@ from agent.conversation.inputs import UserPrompt
 from agent.index import AsyncIndex
 from agent.models.cost import format_dollars
 from agent.tasks import run_in_daemon_thread
-from cli.chat.commands import ChatCommands, RecentResults
+from cli.chat.commands import ChatCommands, RecentResults, describe_jobs
 from cli.chat.history import earlier_requests, show_last_turn
 from cli.chat.input_line import ChatCompleter
 from cli.chat.model_picker import ModelNameCompleter, ModelPicker
 from cli.chat.terminal import SHELL_COMMAND, SLASH_COMMAND, InputCallbacks, PlainTerminal
 from cli.invocation import AgentOptions
-from cli.render.approval import ask_approval
 from cli.render.plain import escape_controls, one_line
 from cli.render.turn import TurnView
 from cli.turns import confirm_plan, create_agent, offer_to_keep_dev_servers, prompt_from_options
@@ -42,10 +41,12 @@ class Chat:
     def __init__(self, root: Path, options: AgentOptions, terminal: PlainTerminal) -> None:
         self._root = root
         self._terminal = terminal
+        self._worktree = options.worktree
         self._next_prompt = prompt_from_options(root, options)  # Sent along with the next request.
-        self._agent = create_agent(root, options, partial(ask_approval, terminal))
+        self._agent = create_agent(root, options, terminal)
         self._results = RecentResults()
         self._commands = ChatCommands(self._agent, terminal, self._results, frontend=self)
+        self._side_tasks: list[asyncio.Future[None]] = []  # Such as stopping a job during a turn.
         self._done: events.Done | None = None  # The last event of the latest turn.
 
     async def run(self) -> None:
@@ -70,13 +71,16 @@ class Chat:
             await offer_to_keep_dev_servers(self._agent)
         conversation = self._agent.conversation
         if conversation.messages:
-            self.say(f"To continue: mc chat --resume {conversation.id}")
+            worktree = f" --worktree {shlex.quote(self._worktree)}" if self._worktree else ""
+            self.say(f"To continue: mc chat{worktree} --resume {conversation.id}")
 
     async def run_turn(self, request: str) -> None:
         """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
         inbox = self._terminal.inbox
-        while request:
-            prompt = replace(self._next_prompt, question=request)
+        prompt: UserPrompt | None = replace(
+            self._next_prompt, question=request, typed=self._terminal.without_long_pastes(request)
+        )
+        while prompt:
             self._next_prompt = UserPrompt("")
             self._done = None
             self._terminal.print()
@@ -85,7 +89,7 @@ class Chat:
             finally:
                 if not (self._done and self._done.stop_reason in ("complete", "no_model")):
                     self._restore_unsent_input(prompt)
-            request = "" if inbox.lines else await confirm_plan(self._agent, self._done, self._terminal)
+            prompt = None if inbox.lines else await confirm_plan(self._agent, self._done, self._terminal)
             self._update_status()
 
     async def choose_model(self) -> None:
@@ -140,7 +144,8 @@ class Chat:
         if not (slash and command) or inspect.iscoroutinefunction(command.run):
             return False
         with self._printing_errors():
-            command.run(slash["rest"] or "")
+            if pending := command.run(slash["rest"] or ""):
+                self._side_tasks.append(asyncio.ensure_future(pending))
         self._update_status()
         return True
 
@@ -174,7 +179,8 @@ class Chat:
             show_last_turn(self._agent.conversation, self._terminal)
 
     def _update_status(self) -> None:
-        self._terminal.status = " · ".join(self._status_fields())
+        fields = list(self._status_fields())
+        self._terminal.status = lambda: " · ".join([*fields, *describe_jobs(self._agent.jobs)])
         self._terminal.checklist = latest_checklist(self._agent.conversation)
 
     def _status_fields(self) -> Iterator[str]:
@@ -183,6 +189,8 @@ class Chat:
         yield "read-only" if agent.read_only else f"{agent.modes.current} mode"
         name = one_line(agent.model_name) or "no model"
         yield name if len(name) <= _MAX_MODEL_NAME_WIDTH else f"…{name[1 - _MAX_MODEL_NAME_WIDTH :]}"
+        if agent.settings.effort:
+            yield f"{agent.settings.effort} effort"
         if usage := agent.context_usage():
             yield f"{usage.used / usage.size:.0%} of {usage.size / 1000:,.0f}k"
         bill = agent.bill

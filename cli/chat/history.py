@@ -74,9 +74,12 @@ class UndoCommands:
         self._root = agent.root
         self._agent = agent
 
-    def diff(self, _: str) -> None:
+    def diff(self, scope: str) -> None:
+        if scope not in ("", "all", "--all"):
+            raise UsageError("/diff shows the last turn's changes, and `/diff all` the conversation's.")
         has_own = any(self._is_from_this_chat(listed.turn) for listed in list_turns(self._root))
-        show_last_changes(self._root, wanted=self._is_from_this_chat if has_own else lambda turn: True)
+        wanted = self._is_from_this_chat if has_own else lambda turn: True
+        show_last_changes(self._root, wanted=wanted, all_turns=bool(scope))
 
     async def undo(self, _: str) -> None:
         await self._undo_or_redo(Direction.UNDO)

@@ -10,9 +10,10 @@ from agent.tasks import run_in_daemon_thread
 from cli.chat.live_terminal import LiveTerminal
 from cli.chat.terminal import PlainTerminal, is_for_model
 from cli.event_loop import run_until_terminated
-from cli.inputs import current_root
+from cli.inputs import expand_user_path
 from cli.invocation import AgentOptions
 from cli.process import is_interactive
+from cli.worktree import entering_worktree
 from indexer.common.errors import UsageError
 
 if TYPE_CHECKING:
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 def launch_chat(options: AgentOptions, request: str) -> None:
     if not is_interactive():
         raise UsageError("`mc chat` needs a terminal. In a script, use `mc ask`, then `mc ask --continue`.")
-    run_until_terminated(_run_chat(current_root(), options, request.strip()))
+    if options.worktree:  # An image is usually untracked, so the worktree will not have it.
+        options = options._replace(images=[str(expand_user_path(name)) for name in options.images or ()])
+    with entering_worktree(options.worktree) as root:
+        run_until_terminated(_run_chat(root, options, request.strip()))
 
 
 async def _run_chat(root: Path, options: AgentOptions, request: str) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from prompt_toolkit.application import get_app, in_terminal
@@ -26,7 +26,7 @@ from cli.chat.input_line import FoldedPastes, accept_completion
 from cli.chat.layout import STYLE, ChatApplication, ChatScreen, OutputProxy, chat_layout, to_ansi
 from cli.chat.terminal import EXIT, InputCallbacks, PlainTerminal, is_for_model
 from cli.render.plain import escape_controls, one_line
-from cli.render.prompter import PrintDetails, T, is_too_short_for_message
+from cli.render.prompter import PrintDetails, T, is_too_short_for_message, single_key_delay
 from cli.render.screen import checklist_lines, has_unfinished_steps, user_message
 from indexer.common.errors import McError
 from indexer.common.text import replace_surrogates
@@ -42,6 +42,7 @@ Alt-Enter or Ctrl-J adds a line. Ctrl-G opens $EDITOR. Ctrl-C stops a turn too."
 TYPING_PAUSE = 1.0  # A question waits for this, so that the rest of a sentence does not answer it.
 _BELL_AFTER_IDLE = 5.0
 _REDRAW_INTERVAL = 0.1
+_STATUS_INTERVAL = 1.0  # A job can end while the chat is idle.
 
 _AMBIGUOUS_ANSWER = "You were typing a message. Repeat your answer to confirm it."
 _MAX_CHECKLIST_ROWS = 6
@@ -136,7 +137,8 @@ class LiveTerminal(PlainTerminal):
         has_warned = False
         while True:
             self.print(Text.assemble((question, "bold"), (f" {choices}", "dim")))
-            line = await self._read_answer()
+            with self._answering_by_key(parse):
+                line = await self._read_answer()
             answer = parse("" if line is None else f"{self._pastes.unfold(line)}\n")
             if line and answer is not None and self._draft.text and not has_warned:
                 has_warned = True
@@ -155,6 +157,9 @@ class LiveTerminal(PlainTerminal):
     def prepend_to_draft(self, text: str) -> None:
         joined = "\n".join(filter(None, [self._pastes.refold(text).strip(), self._draft.text]))
         self._draft.document = Document(joined)
+
+    def without_long_pastes(self, line: str) -> str:
+        return self._pastes.refold(line)
 
     # Keys.
 
@@ -258,6 +263,30 @@ class LiveTerminal(PlainTerminal):
         finally:
             self._is_question_delayed = False
 
+    @contextmanager
+    def _answering_by_key(self, parse: Callable[[str], object]) -> Iterator[None]:
+        """Let a single key answer, unless the user is in the middle of a message."""
+        asked_at = time.monotonic()
+        timers: list[asyncio.TimerHandle] = []
+
+        def submit(key: str) -> None:
+            if self._is_asking():
+                self._submit_answer(key)
+
+        def on_change(answer: Buffer) -> None:
+            if timers:
+                timers.pop().cancel()
+            if not self._draft.text and (delay := single_key_delay(answer.text, parse, asked_at)):
+                timers.append(asyncio.get_running_loop().call_later(delay, submit, answer.text))
+
+        self._answer_buffer.on_text_changed += on_change
+        try:
+            yield
+        finally:
+            self._answer_buffer.on_text_changed -= on_change
+            if timers:
+                timers.pop().cancel()
+
     async def _read_answer(self, choices: Sequence[str] = (), is_secret: bool = False) -> str | None:
         """Read a line into the answer buffer, leaving the draft alone. Return None at the end of input."""
         self._answer_buffer.completer = WordCompleter(
@@ -298,7 +327,12 @@ class LiveTerminal(PlainTerminal):
             Condition(lambda: self._is_secret),
         )
         app = ChatApplication(
-            layout, STYLE, key_bindings=self._key_bindings(), erase_when_done=True, output=output
+            layout,
+            STYLE,
+            key_bindings=self._key_bindings(),
+            erase_when_done=True,
+            output=output,
+            refresh_interval=_STATUS_INTERVAL,
         )
         app.ttimeoutlen = 0.05  # How long to wait for the rest of an escape sequence.
         self._draft.on_text_changed += self._record_typing
@@ -340,6 +374,6 @@ class LiveTerminal(PlainTerminal):
 
     def _status_line(self) -> str:
         if not self.is_busy:
-            return f"  {self.status}"
+            return f"  {self.status()}"
         hint = "Up edits the queued line" if self.inbox.lines else "Esc stops"
-        return f"  {self.status} · {hint}"
+        return f"  {self.status()} · {hint}"

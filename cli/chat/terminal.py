@@ -42,11 +42,10 @@ class PlainTerminal(Prompter):
     """Reads a line only after the previous one is handled, as suits an editor's shell window."""
 
     def __init__(self, inbox: Inbox) -> None:
+        super().__init__(Screen())
         self.inbox = inbox
-        self.screen = Screen()
-        self.status = ""
+        self.status: Callable[[], str] = lambda: ""
         self.checklist: list[ChecklistStep] = []
-        super().__init__(self.screen.clear_live)
 
     @property
     def is_busy(self) -> bool:
@@ -88,6 +87,10 @@ class PlainTerminal(Prompter):
 
     def prepend_to_draft(self, text: str) -> None:
         """Put text on the input line, for the user to send or edit."""
+
+    def without_long_pastes(self, line: str) -> str:
+        """Return what the user wrote of a line. A long paste is someone else's text, as an attachment is."""
+        return line
 
     def unqueue_all(self) -> None:
         """Move queued messages back to the input line. Drop commands, or that text would become their argument."""

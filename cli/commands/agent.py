@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -62,6 +62,9 @@ _AGENT_OPTIONS = {
         context_option(
             metavar="ID", help="Continue this conversation.", autocompletion=complete_conversation
         ),
+    ],
+    "worktree": Annotated[
+        str | None, typer.Option(metavar="NAME", help="Work in a git worktree, on a branch of this name.")
     ],
     "plan": _approval_flag("--plan", help="Propose a plan, and change nothing until you accept it."),
     "auto": AutoFlag,
@@ -131,6 +134,7 @@ def chat(
       mc chat --model ollama:qwen3:8b
       mc chat --continue
       mc chat --plan "add partial refunds"
+      mc chat --auto --worktree refunds
     """
     from cli.chat.launch import launch_chat
 
@@ -142,6 +146,15 @@ def review(
     model: ModelOption = None,
     effort: EffortOption = None,
     max_cost: MaxCostOption = None,
+    focus: Annotated[str, typer.Option(metavar="TEXT", help="What to look for above all.")] = "",
+    fail_on: Annotated[
+        Literal["high", "medium", "low"] | None,
+        typer.Option(
+            case_sensitive=False,
+            metavar="SEVERITY",
+            help="Exit with 1 on a finding this severe: high, medium or low.",
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> int:
     """Have the model review a change.
@@ -151,10 +164,10 @@ def review(
 
     Examples:
       mc review
-      mc review main --effort high
-      mc review HEAD~1 --json
+      mc review main --focus "SQL injection"
+      mc review origin/main --fail-on high --json
     """
     from cli.commands.run_agent import run_review
 
     options = AgentOptions(model=model, effort=effort, max_cost=max_cost, read_only=True)
-    return run_review(base, options, as_json)
+    return run_review(base, replace_surrogates(focus), fail_on, options, as_json)

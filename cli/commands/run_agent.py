@@ -3,7 +3,7 @@
 import sys
 from contextlib import aclosing, closing
 from dataclasses import replace
-from functools import partial
+from typing import TYPE_CHECKING
 
 from agent.agent import Agent
 from agent.conversation.inputs import UserPrompt
@@ -11,12 +11,16 @@ from agent.events import Done, Notice, StopReason
 from cli.event_loop import cancel_on_ctrl_c, run_until_terminated
 from cli.inputs import current_root, piped_input, text_argument
 from cli.invocation import AgentOptions
-from cli.render.approval import ask_approval
 from cli.render.json_events import JsonView
 from cli.render.prompter import Prompter, has_tty
+from cli.render.screen import Screen
 from cli.render.turn import TurnView
 from cli.turns import confirm_plan, create_agent, offer_to_keep_dev_servers, prompt_from_options
+from cli.worktree import entering_worktree
 from indexer.common.errors import describe_error
+
+if TYPE_CHECKING:
+    from agent.review.findings import Severity
 
 _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 
@@ -24,7 +28,7 @@ _EXIT_STATUSES: dict[StopReason, int] = {"complete": 0, "cancelled": 130}
 def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
     """Run one turn and return the exit status."""
     if not as_json:
-        return _set_up_and_ask(words, options, TurnView(current_root()))
+        return _set_up_and_ask(words, options, json_view=None)
     view = JsonView()
     try:
         return _set_up_and_ask(words, options, view)
@@ -36,26 +40,30 @@ def run_ask(words: list[str], options: AgentOptions, as_json: bool) -> int:
         raise
 
 
-def _set_up_and_ask(words: list[str], options: AgentOptions, view: TurnView | JsonView) -> int:
-    root = current_root()
-    prompt = replace(prompt_from_options(root, options), question=text_argument(words))
-    ask_user = partial(ask_approval, Prompter(view.clear_live))
-    agent = create_agent(root, options, ask_user, on_warning=lambda text: view.show(Notice(text)))
-    if words != ["-"]:
-        prompt = replace(prompt, attached=piped_input())
-    run_until_terminated(_run_and_close(agent, prompt, view))
+def _set_up_and_ask(words: list[str], options: AgentOptions, json_view: JsonView | None) -> int:
+    question = text_argument(words)
+    prompt = replace(prompt_from_options(current_root(), options), question=question)
+    with entering_worktree(options.worktree) as root:
+        prompter = Prompter(Screen())
+        view = json_view or TurnView(root, screen=prompter.screen)
+        agent = create_agent(root, options, prompter, on_warning=lambda text: view.show(Notice(text)))
+        if words != ["-"]:
+            prompt = replace(prompt, typed=question, attached=piped_input())
+        run_until_terminated(_run_and_close(agent, prompt, view, prompter))
     # With no model, `mc ask` still shows the code that it found. A review has nothing to show.
     return 0 if view.done and view.done.stop_reason == "no_model" else _exit_status(view.done)
 
 
-async def _run_and_close(agent: Agent, prompt: UserPrompt, view: TurnView | JsonView) -> None:
+async def _run_and_close(
+    agent: Agent, prompt: UserPrompt, view: TurnView | JsonView, prompter: Prompter
+) -> None:
     is_for_person = isinstance(view, TurnView)
     can_confirm = is_for_person and sys.stdout.isatty() and has_tty()
 
     async def run_turns() -> None:
         await agent.run_turn(prompt, view.show)
-        while can_confirm and (request := await confirm_plan(agent, view.done, Prompter(view.clear_live))):
-            await agent.run_turn(UserPrompt(request), view.show)
+        while can_confirm and (request := await confirm_plan(agent, view.done, prompter)):
+            await agent.run_turn(request, view.show)
 
     try:
         await cancel_on_ctrl_c(run_turns())
@@ -66,7 +74,9 @@ async def _run_and_close(agent: Agent, prompt: UserPrompt, view: TurnView | Json
         view.clear_live()
 
 
-def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
+def run_review(
+    base: str, focus: str, fail_on: "Severity | None", options: AgentOptions, as_json: bool
+) -> int:
     """Run one review and return the exit status."""
     from agent.review.run import review_change
     from cli.render.review import ReviewView
@@ -77,9 +87,11 @@ def run_review(base: str, options: AgentOptions, as_json: bool) -> int:
     async def review(agent: Agent) -> None:
         async with aclosing(agent):
             with closing(view):
-                await cancel_on_ctrl_c(review_change(agent, base, view.show))
+                await cancel_on_ctrl_c(review_change(agent, base, view.show, focus))
 
-    run_until_terminated(review(create_agent(root, options, ask_user=None)))
+    run_until_terminated(review(create_agent(root, options, prompter=None)))
+    if fail_on and view.review and view.review.has_finding(fail_on):
+        return _exit_status(view.done) or 1
     return _exit_status(view.done)
 
 

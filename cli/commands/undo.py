@@ -10,16 +10,19 @@ from cli.inputs import current_root
 from cli.render.plain import warn
 
 
-def diff(as_json: JsonFlag = False) -> None:
+def diff(
+    all_turns: Annotated[bool, typer.Option("--all", help="Show all that its conversation changed.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
     """Show what the last turn changed.
 
     Examples:
       mc diff
-      mc diff > turn.patch
+      mc diff --all > task.patch
     """
     from cli.render.diffs import show_last_changes
 
-    show_last_changes(current_root(), as_json)
+    show_last_changes(current_root(), as_json, all_turns=all_turns)
 
 
 def undo(

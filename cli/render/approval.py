@@ -1,25 +1,41 @@
-"""Shows a proposed edit or command, and asks the user to approve it."""
+"""What the agent asks at a terminal: to approve an edit or a command, and the model's own questions."""
 
 from rich.console import Console
-from rich.syntax import Syntax
 from rich.text import Text
 
 from agent.permissions.effects import Effect, Proposal
-from agent.permissions.policy import Decision
-from cli.render.diffs import colorize_diff
-from cli.render.plain import escape_controls
+from agent.permissions.policy import Decision, Question
+from cli.render.diffs import print_diff
+from cli.render.plain import escape_controls, one_line
 from cli.render.prompter import Prompter, answer_word, parse_refusal
 from cli.render.screen import escaped_text
-from indexer.common.line_diff import unified_diff
 
 
 async def ask_approval(prompter: Prompter, proposal: Proposal) -> Decision:
+    prompter.screen.proposed_calls.add(proposal.call_id)
     return await prompter.choose(
         lambda console: _print_proposal(console, proposal),
         f"{proposal.agent} asks: {_question(proposal)}" if proposal.agent else _question(proposal),
         escape_controls(_choices(proposal)),
         lambda line: _parse_decision(line, proposal),
     )
+
+
+async def ask_question(prompter: Prompter, question: Question) -> str:
+    """Put the model's question to the user. Return the chosen option, their own words, or "" for no answer."""
+    options = {str(number): option for number, option in enumerate(question.options, 1)}
+
+    def print_question(console: Console) -> None:
+        console.print(escaped_text(question.text, "bold"))
+        for number, option in options.items():
+            console.print(Text.assemble((f"{number:>4}  ", "cyan"), one_line(option)))
+
+    def parse(line: str) -> str | None:
+        text = line.strip()
+        return options.get(text) or (None if len(text) == 1 and text.isascii() else text)
+
+    choices = f"1-{len(options)}, or your own words. Enter skips" if options else "Enter skips"
+    return await prompter.choose(print_question, "Your answer?", choices, parse)
 
 
 def _choices(proposal: Proposal) -> str:
@@ -45,12 +61,12 @@ def _parse_decision(line: str, proposal: Proposal) -> Decision | None:
 
 
 def _print_proposal(console: Console, proposal: Proposal) -> None:
-    if change := proposal.change:
-        diff = unified_diff(change.path, change.before, change.after)
-        console.print(
-            colorize_diff(diff) if diff else escaped_text(f"{change.path}: no text changes"), soft_wrap=True
-        )
+    if proposal.changes:
+        for change in proposal.changes:
+            print_diff(console, change)
     elif proposal.effect is Effect.COMMAND:
+        from rich.syntax import Syntax  # Slow to import, and most turns ask nothing.
+
         console.print(
             Syntax(escape_controls(f"$ {proposal.subject}"), "bash", theme="ansi_dark", word_wrap=True)
         )
@@ -63,8 +79,10 @@ def _print_proposal(console: Console, proposal: Proposal) -> None:
 
 
 def _question(proposal: Proposal) -> str:
-    if proposal.change:
-        return "Create it?" if proposal.change.before is None else "Apply it?"
+    if len(proposal.changes) > 1:
+        return f"Apply it to {len(proposal.changes)} files?"
+    if proposal.changes:
+        return "Create it?" if proposal.changes[0].before is None else "Apply it?"
     if proposal.effect is Effect.COMMAND:
         return "Run it?"
     if proposal.effect is Effect.NOTE:

@@ -1,4 +1,4 @@
-"""Streams the model's Markdown: finished blocks are printed once, and only the last block is redrawn."""
+"""Renders the model's Markdown, whole or while it is still arriving."""
 
 import re
 from typing import ClassVar
@@ -12,7 +12,6 @@ from rich.segment import Segment
 from rich.syntax import Syntax
 
 from cli.render.plain import escape_controls
-from cli.render.screen import Screen
 
 # With HTML on, `Vec<T>` would lose its `<T>`, and an entity could spell a control character.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
@@ -92,45 +91,7 @@ def _keep_underscores(token: Token) -> Token:
     return token
 
 
-class ReplyView:
-    """Shows a reply as it streams in: as Markdown at a terminal, and as plain text in a pipe."""
-
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._unfinished = ""  # The last block at a terminal, or the last delta in a pipe.
-        self._is_streaming = False
-
-    def add(self, text: str) -> None:
-        is_first = not self._is_streaming
-        self._is_streaming = True
-        text = text.replace("\r", "")
-        if not self._screen.out.is_terminal:
-            self._screen.clear_live()
-            self._unfinished = text
-            print(escape_controls(text), end="", flush=True)
-            return
-        finished, self._unfinished = split_finished(self._unfinished + text)
-        if is_first or finished:
-            self._screen.clear_live()
-            if finished.strip():
-                self._screen.out.print(MarkdownText(finished))
-            self._screen.out.print()
-        self._screen.set_live(_LastLines(self._unfinished))
-
-    def end(self) -> None:
-        if not self._is_streaming:
-            return
-        self._screen.clear_live()
-        if self._screen.out.is_terminal:
-            self._screen.out.print(MarkdownText(self._unfinished))
-            self._screen.out.print()
-        elif not self._unfinished.endswith("\n"):
-            print(flush=True)
-        self._unfinished = ""
-        self._is_streaming = False
-
-
-class _LastLines:
+class LastLines:
     """The end of an unfinished block. Lines that scrolled off the screen could not be erased again."""
 
     def __init__(self, text: str) -> None:

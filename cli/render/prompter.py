@@ -1,25 +1,35 @@
 """Asks the user a question in the middle of a turn, such as an approval. Earlier keystrokes never answer it."""
 
 import asyncio
+import math
 import os
 import select
 import shlex
 import tempfile
 import termios
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tty import CC, LFLAG
 from typing import NamedTuple, TextIO, TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
+from cli.render.screen import Screen
 from indexer.common.environment import without_repository_paths
 from indexer.common.errors import McError
 from indexer.common.text import decode
 
 _TTY_DEVICE = "/dev/tty"
 _MAX_TYPO_LENGTH = 3
+_END_OF_INPUT = (b"", b"\0", b"\x04")  # Ctrl-D is one of the last two while keys are read singly.
+
+# In seconds.
+_POLL_INTERVAL = 0.02
+_KEY_DELAY = 0.3
+_LONG_KEY_DELAY = 1.0
 
 T = TypeVar("T")
 PrintDetails = Callable[[Console], None]  # Prints what a question is about.
@@ -28,14 +38,14 @@ PrintDetails = Callable[[Console], None]  # Prints what a question is about.
 class Prompter:
     """Asks at the controlling terminal, even when standard input is a pipe."""
 
-    def __init__(self, clear_screen: Callable[[], None]) -> None:
-        self._clear_screen = clear_screen
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
 
     async def choose(
         self, details: PrintDetails | None, question: str, choices: str, parse: Callable[[str], T | None]
     ) -> T:
-        """Ask until `parse` accepts a line. It receives the line with its ending, or "" at the end of input."""
-        self._clear_screen()
+        """Ask until `parse` accepts a line or a key. It gets that with a line ending, or "" at the end of input."""
+        self.screen.clear_live()
         with open_tty() as tty:
             termios.tcflush(tty.input, termios.TCIFLUSH)  # Discards what was typed before the question.
             console = Console(file=tty.output)
@@ -45,7 +55,7 @@ class Prompter:
                 details(console)
             while True:
                 console.print(Text.assemble((question, "bold"), (f" {choices} > ", "dim")), end="")
-                if (answer := parse(await tty.read_line())) is not None:
+                if (answer := parse(await tty.read_answer(parse))) is not None:
                     return answer
 
     async def edit(self, text: str) -> str:
@@ -81,14 +91,65 @@ class Tty(NamedTuple):
     async def read_line(self, prompt: str = "") -> str:
         """Return the next line, or "" at the end of input."""
         print(prompt, end="", file=self.output, flush=True)
+        return await self._finish_line(b"")
+
+    async def read_answer(self, parse: Callable[[str], object]) -> str:
+        """Return the next line, or a key that answers by itself."""
+        asked_at = time.monotonic()
+        with self._reading_keys():
+            first = await self._read_byte()
+            delay = single_key_delay(first.decode(errors="replace"), parse, asked_at)
+            if delay and not await self._wait_for_input(delay):
+                print(file=self.output, flush=True)
+                return f"{first.decode()}\n"
+        return "" if first in _END_OF_INPUT else await self._finish_line(first)
+
+    async def _finish_line(self, line: bytes) -> str:
+        while not line.endswith(b"\n") and (byte := await self._read_byte()):
+            line += byte
+        return line.decode(errors="replace")
+
+    async def _read_byte(self) -> bytes:
+        await self._wait_for_input(math.inf)
+        return os.read(self.input.fileno(), 1)
+
+    async def _wait_for_input(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
         try:
             while not select.select([self.input], [], [], 0)[0]:  # macOS's event loop cannot watch a tty.
-                await asyncio.sleep(0.02)
+                if time.monotonic() > deadline:
+                    return False
+                await asyncio.sleep(_POLL_INTERVAL)
         except asyncio.CancelledError:
             with suppress(OSError):  # The terminal may have hung up.
                 os.write(self.output.fileno(), b"\n")  # Ends the line on which it echoed ^C.
             raise
-        return self.input.readline()
+        return True
+
+    @contextmanager
+    def _reading_keys(self) -> Iterator[None]:
+        """Have the terminal pass on each key, instead of whole lines."""
+        saved, modes = termios.tcgetattr(self.input), termios.tcgetattr(self.input)
+        modes[LFLAG] &= ~termios.ICANON
+        modes[CC][termios.VMIN], modes[CC][termios.VTIME] = 1, 0
+        termios.tcsetattr(self.input, termios.TCSANOW, modes)
+        try:
+            yield
+        finally:
+            with suppress(termios.error):  # The terminal may have hung up.
+                termios.tcsetattr(self.input, termios.TCSANOW, saved)
+
+
+def single_key_delay(key: str, parse: Callable[[str], object], asked_at: float) -> float | None:
+    """Return how long a key must stay alone to be the answer, or None if it is none.
+
+    The delay tells `a` from "add a test". It is longer if the user may not have seen the question yet, and
+    after `n`, which a reason may follow.
+    """
+    if not (len(key) == 1 and key.isascii() and key.isalnum()) or parse(f"{key}\n") is None:
+        return None
+    is_early = time.monotonic() - asked_at < _LONG_KEY_DELAY
+    return _LONG_KEY_DELAY if is_early or key.lower() == "n" else _KEY_DELAY
 
 
 def has_tty() -> bool:

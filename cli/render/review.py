@@ -26,6 +26,7 @@ class ReviewView(TurnView):
         self, root: Path, as_json: bool = False, bill: Bill | None = None, screen: Screen | None = None
     ) -> None:
         super().__init__(root, is_chat=True, bill=bill, screen=screen)
+        self.review: Review | None = None  # Once it has finished.
         self._as_json = as_json
 
     def show(self, event: events.Event) -> None:
@@ -35,6 +36,7 @@ class ReviewView(TurnView):
             super().show(events.Event())  # It prints nothing, and starts the spinner.
         elif isinstance(event, ReviewFinished):
             self.clear_live()
+            self.review = event.review
             self._print_review(event.review)
         elif not isinstance(event, events.Failure):  # The result says which files were not reviewed, and why.
             super().show(event)

@@ -30,6 +30,7 @@ class Screen:
     def __init__(self) -> None:
         self.out = Console(theme=THEME)
         self.err = Console(stderr=True, theme=THEME)
+        self.proposed_calls: set[str] = set()  # Calls whose diff the user has seen in an approval.
         self._live: Live | None = None
 
     def print_line(self, text: Text) -> None:

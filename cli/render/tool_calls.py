@@ -1,15 +1,24 @@
 """Tool calls on screen, and the subagents that a `delegate` call starts."""
 
+import re
+
 from rich.console import Group, RenderableType
 from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
 from agent import events
+from cli.render.diffs import DiffView
 from cli.render.plain import escape_controls, one_line
 from cli.render.screen import Screen, escaped_text
+from indexer.common.text import pluralize
 
 _TAIL_LINES = 6
+_KEPT_LINES = 15  # A test runner's totals are among these.
+_TOTALS = re.compile(
+    r"\b\d+ (pass|fail|error|test|example|spec|problem|warning)|^\W*(pass \d|tests run|ok\b|build succe)",
+    re.I,
+)
 _MAX_OUTPUT_SIZE = 200_000  # Characters of one command's output that are printed.
 _MIN_TITLE_WIDTH = 30
 _SHORT_SUMMARY_WIDTH = 30  # An error that is longer may get a line of its own.
@@ -34,9 +43,12 @@ class ToolCallView:
         self._tail: list[str] = []
         self._is_title_printed = False
         self._output_size = 0
+        self._line_count = 0
 
     def draw(self) -> None:
-        tail = [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in self._tail]
+        tail = [
+            Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in self._tail[-_TAIL_LINES:]
+        ]
         self._screen.set_live(Group(Spinner("dots", self._title), *tail))
 
     def print_title(self) -> None:
@@ -48,7 +60,8 @@ class ToolCallView:
     def add_output(self, text: str) -> None:
         lines = escape_controls(text).removesuffix("\n").split("\n")
         if self._is_chat:
-            self._tail = (self._tail + lines)[-_TAIL_LINES:]
+            self._tail = (self._tail + lines)[-_KEPT_LINES:]
+            self._line_count += len(lines)
             return
         self.print_title()
         if self._output_size < _MAX_OUTPUT_SIZE:
@@ -71,8 +84,19 @@ class ToolCallView:
                 title.truncate(max(title_width, _MIN_TITLE_WIDTH), overflow="ellipsis")
             self._screen.print_line(Text.assemble(mark, title, "  ", summary))
         if result.error:
-            for line in self._tail:
+            for line in self._tail[-_TAIL_LINES:]:
                 self._screen.print_line(Text(f"  {line}", "dim"))
+        elif line := telling_line(self._tail):
+            more = f"  (+{pluralize(self._line_count - 1, 'line')})" if self._line_count > 1 else ""
+            self._screen.print_line(Text(f"  {line}{more}", "dim"))
+        if self._screen.err.is_terminal and result.id not in self._screen.proposed_calls:
+            self._screen.err.print(DiffView(result.changes, "Ctrl-O" if self._is_chat else "mc diff"))
+
+
+def telling_line(lines: list[str]) -> str:
+    """Return the last line that has totals, such as `21 passed`, or else the last that has any words."""
+    worded = [line.strip("=-_* \t") for line in reversed(lines) if re.search(r"[^\W_]", line)]
+    return one_line(next(filter(_TOTALS.search, worded), worded[0] if worded else ""))
 
 
 class _SubagentRow:

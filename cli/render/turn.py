@@ -11,9 +11,9 @@ from rich.text import Text
 
 from agent import events
 from agent.models.cost import Bill, format_dollars
-from cli.render.markdown import ReplyView
 from cli.render.passages import file_link, show_context
 from cli.render.progress import ProgressView
+from cli.render.reply import PipedReplyView, ReplyView
 from cli.render.screen import Screen, checklist_lines, escaped_text, has_unfinished_steps, user_message
 from cli.render.tool_calls import SubagentsView, ToolCallView
 from indexer.common.text import pluralize
@@ -31,7 +31,7 @@ class TurnView:
         self._is_chat = is_chat
         self._screen = screen or Screen()
         self._progress = ProgressView()
-        self._reply = ReplyView(self._screen)
+        self._reply = (ReplyView if self._screen.out.is_terminal else PipedReplyView)(self._screen)
         self._spinner = _WaitSpinner()
         self._is_reasoning = False
         self._call: ToolCallView | None = None
@@ -56,7 +56,7 @@ class TurnView:
         self._progress.close()
         if isinstance(event, events.Reasoning):
             if not self._is_reasoning:
-                self._reply.end()
+                self._reply.end(event)
                 self._is_reasoning = True
                 self._screen.set_live(self._spinner)
             return
@@ -65,7 +65,7 @@ class TurnView:
         if isinstance(event, events.Text):
             self._reply.add(event.text)
             return
-        self._reply.end()
+        self._reply.end(event)
         self._print(event)
         if type(event) is not events.Notice:
             self._spinner = _WaitSpinner(delay=event.wait if isinstance(event, events.Retry) else 0)
@@ -89,7 +89,7 @@ class TurnView:
     def _end_reasoning(self) -> None:
         if self._is_reasoning:
             self._is_reasoning = False
-            duration = _format_duration(max(self._spinner.seconds, 1))
+            duration = format_duration(max(self._spinner.seconds, 1))
             self._screen.print_line(Text(f"● Thought for {duration}", "dim"))
 
     def _print(self, event: events.Event) -> None:
@@ -186,14 +186,14 @@ class _WaitSpinner:
     def __rich__(self) -> RenderableType:
         seconds = self.seconds
         if seconds < 0:
-            text = f"Trying again in {_format_duration(math.ceil(-seconds))}"
+            text = f"Trying again in {format_duration(math.ceil(-seconds))}"
         else:
-            text = f"Thinking {_format_duration(seconds)}" if seconds >= 1 else "Thinking"
+            text = f"Thinking {format_duration(seconds)}" if seconds >= 1 else "Thinking"
         self._spinner.update(text=Text(text, "dim"))
         return self._spinner
 
 
-def _format_duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 

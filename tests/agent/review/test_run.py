@@ -21,7 +21,7 @@ REFUSAL = Http(403, {"error": {"message": "not today"}})
 def review(repo, base="", emit=lambda event: None, keep=False, **settings):
     async def run():
         async with aclosing(make_agent(repo, **settings)) as agent:
-            return await review_change(agent, base, emit, keep)
+            return await review_change(agent, base, emit, keep=keep)
 
     return asyncio.run(run())
 

@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pexpect
 
@@ -30,7 +31,7 @@ def test_a_chat(repo, model):
     child.expect("Tokens")
     assert model.requests[0]["messages"][-1]["content"].endswith("raise it\nby one in @src/billing.py")
     enter("/context", r"About [\d,]+ of 32,000 tokens")
-    enter("/diff", r"\+rate = 2")
+    enter("/diff", r"1 - ")
     enter("/undo", "restored  src/billing.py")
     enter("wait", "Run")
     pid = sleeper(repo)
@@ -208,3 +209,72 @@ def test_a_terminal_without_a_cursor_gets_plain_lines(repo, model):
         child.expect(question)
         child.sendline(line)
     assert "\x1b[" not in finish(child) and repo.read("a.py") == "x"
+
+
+def test_an_unasked_edit_shows_its_diff_and_a_command_its_totals(repo, model, open_chat):
+    repo.write("a.py", "first = 1\nrate = 1\n")
+    model.says(
+        call("edit_file", path="a.py", old_text="rate = 1", new_text="rate = 2"),
+        call("write_file", path="long.py", content="".join(f"row_{number} = 0\n" for number in range(1, 41))),
+        call("execute_command", command="echo ...; echo == $((3 * 7)) passed ==; echo Time: 1 s"),
+        "Done.",
+    )
+    chat = open_chat("chat", "--yes")
+    chat.enter("go", "Tokens")
+    assert "  1   first = 1\n  2 - rate = 1\n  2 + rate = 2\n" in chat.text
+    assert "16 + row_16 = 0\n  … 24 more lines (Ctrl-O)" in chat.text and "row_40" not in chat.text
+    assert "\n  21 passed  (+2 lines)" in chat.text
+    chat.enter("/open 2", "40 + row_40 = 0")
+
+
+def test_diff_still_shows_an_edit_after_a_turn_that_changed_only_a_database(repo, model, open_chat):
+    repo.write(".gitignore", "*.db\n")
+    repo.write("dev.db", "0")
+    repo.write("a.py", "old_name = 1\n")
+    model.says(call("execute_command", command="sed -i s/old_/new_/ a.py; echo 1 >> dev.db"), "Renamed.")
+    model.says(*(call("execute_command", command=f"echo {row} >> dev.db") for row in "23"), "Migrated.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("rename it", "Renamed.")
+    chat.enter("migrate", "Migrated.")
+    chat.wait_until_idle()
+    chat.enter("/diff", "dev.db: modified")
+    assert "1 + new_name = 1" in chat.text and chat.text.count("dev.db: modified") == 1
+
+
+def test_context_has_a_line_for_each_file(repo, model, open_chat):
+    repo.write("long.py", functions(40))
+    model.says([call("read_file", path="long.py", start_line=n, end_line=n + 2) for n in (1, 101)], "Read.")
+    chat = open_chat("chat", "--budget", "0")
+    chat.enter("go", "Tokens")
+    chat.enter("/context", "  long.py  1-3, 101-103 from a tool's result")
+
+
+def test_effort_applies_from_the_next_request(model, open_chat):
+    model.says("One.", "Two.")
+    chat = open_chat()
+    chat.enter("/effort lots", "The efforts are")
+    chat.enter("/effort High", "high effort")
+    chat.enter("go", "One.")
+    chat.enter("/effort default", "Effort: default")
+    chat.enter("again", "Two.")
+    assert [request.get("reasoning_effort") for request in model.requests] == ["high", None]
+
+
+def test_copy_asks_the_terminal_where_there_is_no_clipboard(model, open_chat):
+    model.says("Use `ü`.")
+    chat = open_chat(env={"DISPLAY": "", "WAYLAND_DISPLAY": ""})
+    chat.enter("/copy", "no answer to copy")
+    chat.enter("go", "Tokens")
+    chat.enter("/copy", "the last answer")
+    assert sys.platform == "darwin" or "\x1b]52;c;VXNlIGDDvGAu\a" in chat.raw
+
+
+def test_jobs_are_in_the_status_line_and_can_be_stopped(repo, model, open_chat):
+    model.says(call("execute_command", command=SLEEPER, timeout=1), "Started.")
+    chat = open_chat("chat", "--yes")
+    chat.enter("go", "Started.")
+    chat.wait_for(" · job: ")
+    chat.enter("/jobs stop 7", "stops one of them")
+    chat.enter("/jobs stop 1")
+    wait_until(lambda: " · job: " not in chat.text and is_gone(sleeper(repo)))
+    chat.enter("/jobs", "No job is running")

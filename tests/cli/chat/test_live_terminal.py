@@ -125,3 +125,12 @@ def test_a_mode_that_is_only_passed_through_runs_nothing(repo, model, open_chat,
     chat.type(SHIFT_TAB)
     chat.wait_for("A plan.")
     assert not (repo.root / "a.py").exists()
+
+
+def test_one_key_answers_an_approval(repo, model, open_chat):
+    model.says(call("write_file", path="a.py", content="x"), "Done.")
+    chat = open_chat()
+    chat.enter("go", "Create it?")
+    chat.type("y")
+    chat.wait_for("Done.")
+    assert repo.read("a.py") == "x"

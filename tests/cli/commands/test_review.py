@@ -6,6 +6,7 @@ from tests.support.apis import ScriptedReply
 from tests.support.model import Events, Http, delta
 from tests.support.repo import functions, wait_until
 from tests.support.reviews import NONE, change_shop, finding, findings
+from tests.support.screen import EmulatedChat
 from tests.support.terminal import finish, plain, spawn
 
 REPLY = findings(
@@ -170,3 +171,24 @@ def test_the_chat_charges_a_review_and_keeps_its_findings(repo, model):
     )
     assert "delegate" not in str(model.requests[0]["tools"])
     assert len(repo.json("history")["conversations"]) == 1
+
+
+@pytest.mark.parametrize(("severity", "status"), [("high", 0), ("Medium", 1), ("low", 1)])
+def test_fail_on_fails_for_a_finding_of_that_severity_or_worse(repo, model, severity, status):
+    change_shop(repo)
+    model.says(findings(finding("shop/api.py", 5, "medium")))
+    done = repo.mc("review", "--fail-on", severity, "--focus", "rounding {errors}", status=status)
+    assert "1 finding" in done.stdout and "above all for this: rounding {errors}" in model.text()
+    assert "What the user asked for" not in model.text()
+
+
+def test_a_review_in_a_chat_is_told_the_request_and_the_accepted_plan(repo, model):
+    change_shop(repo)
+    model.says("1. Give tax a rate", "Done.", NONE)
+    chat = EmulatedChat(repo, "chat", "--plan", "make the tax rate a parameter")
+    chat.wait_for("Carry out this plan?")
+    chat.enter("y", "Done.")
+    chat.enter("/review --focus callers", "No findings")
+    assert "- make the tax rate a parameter\n\n[mc] The plan:\n1. Give tax a rate" in model.text()
+    assert "above all for this: callers" in model.text()
+    chat.leave()

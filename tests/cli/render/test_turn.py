@@ -16,6 +16,16 @@ def test_a_models_text_stays_text(repo, model):
     assert "\x1b[2J" not in screen and "Unverified  made/up.py:3" in plain(screen)
 
 
+def test_a_pipe_gets_only_the_answer(repo, model):
+    model.says(ScriptedReply("Let me look.", [call("list_directory")]), "Fix the fee")
+    done = repo.mc("ask", "write a commit message")
+    assert (
+        done.stdout == "Fix the fee\n" and "Let me look." in done.stderr and "Fix the fee" not in done.stderr
+    )
+    model.says(ScriptedReply("Let me look.", [call("list_directory")]))
+    assert repo.mc("ask", "--max-steps", "1", "again", status=1).stdout == ""
+
+
 STEP = (100_000, 50_000, 1000)  # $0.13 at the prices below.
 
 
