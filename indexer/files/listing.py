@@ -10,7 +10,8 @@ import rignore
 from indexer.common.errors import raise_if_transient
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.git.status import is_other_work_tree, uses_git
-from indexer.common.paths import find_work_tree, is_within, parents, to_nfc
+from indexer.common.paths import is_within, parents, to_nfc
+from indexer.files.mcignore import MCIGNORED_REASON, mcignored
 
 VERSION_CONTROL_FOLDERS = {".git", ".hg", ".svn", ".jj"}
 _MAX_PATHSPECS = 100  # With more, it is faster to let git list everything.
@@ -25,7 +26,7 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     """Return the listed files and folders at or below the paths in `scope`."""
     ancestors = {parent for path in scope for parent in parents(path)}
     in_git = uses_git(root)
-    walked = _walk(root, lambda path: path in ancestors or is_within(path, scope), ".gitignore", in_git)
+    walked = _walk(root, lambda path: path in ancestors or is_within(path, scope), in_git)
     folders = {path for path in walked if _is_folder(f"{root}/{path}")}
     git_files = _git_files(root, scope) if in_git else None
     if git_files is None:
@@ -33,11 +34,7 @@ def list_tree(root: Path, scope: Collection[str] = ("",)) -> Listing:
     else:
         files = {path for path in _with_disk_spelling(git_files, walked) if is_within(path, scope)}
     folders.update(parent for path in files for parent in parents(path))
-    if has_mcignore(root, folders | ancestors):
-        kept = _without_mcignored(root, files | folders | ancestors)
-        files &= kept
-        folders &= kept
-    return Listing(files, folders)
+    return Listing(files - mcignored(root, files), folders - mcignored(root, folders, is_folder=True))
 
 
 def explain_unlisted(root: Path, path: str) -> str:
@@ -48,8 +45,8 @@ def explain_unlisted(root: Path, path: str) -> str:
         return "it lies behind a link"
     if any(parent and is_other_work_tree(root / parent, root) for parent in parents(path)):
         return "it is in another work tree of this repository; run mc inside that"
-    if path not in _without_mcignored(root, {path, *parents(path)}):
-        return "a `.mcignore` rule excludes it"
+    if mcignored(root, [path]):
+        return MCIGNORED_REASON
     output = try_git((root / path).parent, "check-ignore", "--verbose", "--", f"./{os.path.basename(path)}")
     if not output:
         return "a `.gitignore` rule excludes it"
@@ -73,20 +70,6 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
     enclosing = [parent / name for parent in work_tree.parents for name in (".gitignore", ".mcignore")]
     return [str(path) for path in (*reported, default, *enclosing)]
-
-
-def has_mcignore(root: Path, folders: Collection[str]) -> bool:
-    """Return whether one of the folders, or a folder above the root, has a `.mcignore`."""
-    candidates = (*(f"{root}/{folder}" for folder in folders), *root.parents)
-    return any(os.path.exists(f"{folder}/.mcignore") for folder in candidates)
-
-
-def _without_mcignored(root: Path, paths: set[str]) -> set[str]:
-    """Apply every `.mcignore` in the git work tree, including those above the root."""
-    top = find_work_tree(root)
-    prefix = f"{root.relative_to(top)}/".removeprefix("./")
-    candidates = {*parents(prefix), *(prefix + path for path in paths)}
-    return {path[len(prefix) :] for path in _walk(top, candidates.__contains__, ".mcignore")}
 
 
 def _git_files(root: Path, scope: Collection[str]) -> set[str] | None:
@@ -120,20 +103,18 @@ def _with_disk_spelling(git_files: set[str], walked: set[str]) -> set[str]:
     return {path if path in walked else on_disk.get(path, path) for path in git_files}
 
 
-def _walk(root: Path, include: Callable[[str], bool], ignore_file: str, in_git: bool = False) -> set[str]:
-    """Return the files and folders that pass `include` and the rules in `.gitignore` or `.mcignore`."""
+def _walk(root: Path, include: Callable[[str], bool], in_git: bool) -> set[str]:
+    """Return the files and folders that pass `include` and the rules in `.gitignore`."""
     prefix_length = len(str(root).rstrip("/")) + 1
-    uses_gitignore = ignore_file == ".gitignore"
     walker = rignore.walk(
         root,
         ignore_hidden=False,
         read_ignore_files=False,
         require_git=in_git,
-        read_git_ignore=uses_gitignore,
+        read_git_ignore=True,
         read_git_exclude=in_git,
         read_global_git_ignore=in_git,
         read_parents_ignores=in_git,
-        additional_ignore_paths=[] if uses_gitignore else [ignore_file],
         should_exclude_entry=lambda path: (
             path.name in VERSION_CONTROL_FOLDERS or not include(str(path)[prefix_length:])
         ),

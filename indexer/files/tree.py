@@ -126,11 +126,11 @@ class WorkingTree:
     def _find_stale_paths(self, changed: Collection[str] | None, now: int) -> None:
         git_index = next(iter(self._git_rule_files), "")
         for path, stamp in self.rule_files.items():
-            if _may_have_changed(path, stamp, now):
+            if may_have_changed(path, stamp, now):
                 self._stale_paths |= self._reread_git_index(path, now) if path == git_index else {""}
         folders = self.folders.keys() if changed is None else self.folders.keys() & map(dirname, changed)
         for name in folders:
-            if _may_have_changed(f"{self.root}/{name}", self.folders[name].stamp, now):
+            if may_have_changed(f"{self.root}/{name}", self.folders[name].stamp, now):
                 self._reread_folder(name, now)
 
     def _reread_git_index(self, git_index: str, now: int) -> set[str]:
@@ -214,7 +214,7 @@ def read_folder(path: str, now: int) -> CachedFolder:
         return CachedFolder(stamp, frozenset())
 
 
-def _may_have_changed(path: str, stamp: Stamp | None, now: int) -> bool:
+def may_have_changed(path: str, stamp: Stamp | None, now: int) -> bool:
     return stamp == RACY_STAMP or file_stamp(path, now) != stamp
 
 

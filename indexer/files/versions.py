@@ -13,7 +13,7 @@ from indexer.common.errors import SkippedFileError
 from indexer.common.git.objects import read_blobs, read_tree
 from indexer.common.git.process import git, split_nul
 from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
-from indexer.common.paths import find_work_tree, is_within, parents
+from indexer.common.paths import find_work_tree, is_within
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import parse_file_secrets
 from indexer.common.text import decode, replace_surrogates
@@ -27,12 +27,12 @@ from indexer.files.content import (
     skip_error,
     skip_reason_for_name,
 )
-from indexer.files.listing import has_mcignore, list_tree, unreadable_folders
+from indexer.files.listing import list_tree, unreadable_folders
+from indexer.files.mcignore import MCIGNORE, MCIGNORED_REASON, mcignored
 
 MISSING_BLOB_REASON = "git lacks one of its versions. In a partial clone, fetch it with `git diff BASE...`"
 OUTSIDE_ROOT_REASON = "it is outside the root; run mc at the top of the repository"
 
-_MCIGNORED_REASON = "a `.mcignore` rule excludes it"
 _HEADER_LINES = 5
 _EXECUTABLE_BITS = 0o111
 _GENERATED_MARKER = re.compile(
@@ -69,8 +69,8 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
         skipped.setdefault(path, "`.gitattributes` marks it as generated")
     folders = unreadable_folders(root, list_tree(root).folders)
     unreadable = {f"{folder}/": "it cannot be read" for folder in folders}
-    for path in _under_changed_rules(root, changes, ".mcignore"):
-        if skipped.get(path) == _MCIGNORED_REASON and not skip_reason_for_name(path):
+    for path in mcignored(root, _under_changed_rules(root, changes, MCIGNORE)):
+        if not skip_reason_for_name(path):
             unreadable[path] = (
                 f"{skipped.pop(path)}, but this change edits `.mcignore`; commit that on its own"
             )
@@ -99,11 +99,11 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
 
 def excluded_changes(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> dict[str, str]:
     """Return the reason for each changed path whose content must not or cannot be compared."""
-    mcignored = _mcignored(root, commit, changes)
+    ignored = mcignored(root, [change.path for change in changes])
     reasons = {}
     for change in changes:
-        if change.path in mcignored:
-            reasons[change.path] = _MCIGNORED_REASON
+        if change.path in ignored:
+            reasons[change.path] = MCIGNORED_REASON
         elif change.is_submodule or change.path.endswith("/"):
             reasons[change.path] = "it is a submodule or a nested repository; run mc inside it"
         elif is_credential_file(change.path):
@@ -165,16 +165,6 @@ def _marked_generated(root: Path, changes: list[WorkTreeChange]) -> list[str]:
     stdin = "".join(f"{path}\0" for path in paths)
     fields = split_nul(git(root, "check-attr", "-z", "--stdin", "linguist-generated", stdin=stdin))
     return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")]
-
-
-def _mcignored(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> set[str]:
-    """Return the paths that `.mcignore` excludes. git applies the rules, since it can for deleted files too."""
-    folders = {"", *(parent for change in changes for parent in parents(change.path))}
-    if not has_mcignore(root, folders):
-        return set()
-    everything = ["--cached", "--others", *([f"--with-tree={commit}"] if commit else [])]
-    options = ("--ignored", "--exclude-per-directory=.mcignore", os.path.relpath(find_work_tree(root), root))
-    return set(split_nul(git(root, "ls-files", "-z", *everything, *options)))
 
 
 def _check_content(file: FileVersion, change: WorkTreeChange, max_size: int) -> None:

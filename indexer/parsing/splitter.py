@@ -2,7 +2,9 @@
 
 import re
 import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -87,20 +89,24 @@ class Splitter:
     def _split_between_children(self, node: Node, rows: RowRange, keep_signature: bool) -> list[_Segment]:
         """Cut before each child. Comments and decorators stay with the child that follows them."""
         cuts = [rows.start]
-        main_children: list[Node] = []
+        main_children = [node]
+        main_importance: tuple[int, ...] = ()  # Lower than that of any child.
         previous_row = -1
         after_preamble = False
         for child in node.named_children:
             row = child.start_point.row
             attached = row <= previous_row or (after_preamble and row == previous_row + 1)
-            if not main_children:
-                main_children.append(child)
-            elif not attached and cuts[-1] < row < rows.end:
+            is_preamble = _is_preamble(child.type)
+            # A definition outranks its comments, however long they are.
+            importance = (not is_preamble, child.end_byte - child.start_byte)
+            if not attached and cuts[-1] < row < rows.end and main_importance:
                 cuts.append(row)
                 main_children.append(child)
-            elif _importance(child) > _importance(main_children[-1]):
+                main_importance = importance
+            elif importance > main_importance:
                 main_children[-1] = child
-            after_preamble = (row > previous_row or after_preamble) and _is_preamble(child)
+                main_importance = importance
+            after_preamble = (row > previous_row or after_preamble) and is_preamble
             previous_row = last_row(child)
         cuts.append(rows.end)
         segments = [
@@ -136,12 +142,18 @@ class Splitter:
         if size <= CHUNK_SIZE or len(segments) == 1:
             return [whole]
 
-        def cut_cost(index: int) -> tuple[float, int]:
-            row = segments[index].start
-            off_center = abs(self._size(whole.start, row) / size - 0.5)
-            return (max(off_center, _CENTER_TOLERANCE), zlib.crc32(self._lines[row].encode()))
+        def position(index: int) -> float:
+            return self._size(whole.start, segments[index].start) / size - 0.5
 
-        cut = min(range(1, len(segments)), key=cut_cost)
+        def line_hash(index: int) -> int:
+            return zlib.crc32(self._lines[segments[index].start].encode())
+
+        cuts = range(1, len(segments))
+        first = bisect_left(cuts, -_CENTER_TOLERANCE, key=position)
+        end = bisect_right(cuts, _CENTER_TOLERANCE, key=position)
+        nearest = cuts[max(first - 1, 0) : first + 1]
+        cut = min(cuts[first:end], key=line_hash, default=0)
+        cut = cut or min(nearest, key=lambda index: (abs(position(index)), line_hash(index)))
         return self._merge(segments[:cut]) + self._merge(segments[cut:])
 
     def _fits(self, start: int, end: int) -> bool:
@@ -151,11 +163,7 @@ class Splitter:
         return self._offsets[end] - self._offsets[min(start, end)]
 
 
-def _is_preamble(node: Node) -> bool:
-    """Return whether a node belongs to the next one, as a comment or a decorator does."""
-    return _PREAMBLE_NODE.search(node.type) is not None
-
-
-def _importance(node: Node) -> tuple[bool, int]:
-    """Rank nodes by size, but a definition above its comments, however long they are."""
-    return (not _is_preamble(node), node.end_byte - node.start_byte)
+@cache
+def _is_preamble(node_type: str) -> bool:
+    """Return whether such a node belongs to the next one, as a comment or a decorator does."""
+    return _PREAMBLE_NODE.search(node_type) is not None

@@ -10,9 +10,11 @@ from math import log
 from pathlib import Path
 from typing import NamedTuple
 
+from indexer.common.filesystem import Stamp, file_stamp
 from indexer.common.git.history import MAX_COMMIT_FILES, list_commits, summarize_commits
-from indexer.common.git.process import GitError, try_git
+from indexer.common.git.process import GitError, try_git, try_git_line
 from indexer.common.git.status import tracked_files, uses_git
+from indexer.files.tree import may_have_changed
 from indexer.storage.terms import bm25_tf, terms
 
 _MAX_COMMITS = 10_000
@@ -65,6 +67,7 @@ class CommitHistory:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._head: str | None = None
+        self._head_files: dict[str, Stamp | None] = {}  # Checking them is much quicker than running git.
         self._commits: dict[str, _CommitTerms] = {}
         self._postings = _Postings({}, {})
         self._co_changes = CoChanges([])
@@ -89,6 +92,9 @@ class CommitHistory:
 
     def _refresh(self) -> None:
         """Load new commits in a background thread, and wait for it until the deadline."""
+        now = time.time_ns()
+        if self._head_files and not any(may_have_changed(*file, now) for file in self._head_files.items()):
+            return
         with self._loader_lock:
             if not (self._loader and self._loader.is_alive()):
                 self._deadline = time.monotonic() + _REFRESH_TIMEOUT
@@ -98,11 +104,15 @@ class CommitHistory:
         loader.join(self._deadline - time.monotonic())
 
     def _load(self) -> None:
-        head = try_git(self._root, "rev-parse", "--verify", "HEAD") if uses_git(self._root) else None
+        now = time.time_ns()
+        files = _files_behind_head(self._root) if uses_git(self._root) else []
+        stamps = {file: file_stamp(file, now) for file in files}
+        head = try_git(self._root, "rev-parse", "--verify", "HEAD") if files else None
         if head != self._head:
             with suppress(GitError):  # History only refines a ranking, so a clone that lacks it goes without.
                 self._load_commits(head)
             self._head = head
+        self._head_files = stamps
 
     def _load_commits(self, head: str | None) -> None:
         hashes = list_commits(self._root, f"--max-count={_MAX_COMMITS}", head.strip()) if head else []
@@ -133,6 +143,14 @@ class CommitHistory:
         total = sum(map(len, documents.values())) or 1
         lengths = {path: len(document) * len(documents) / total for path, document in documents.items()}
         return _Postings(counts, lengths)
+
+
+def _files_behind_head(root: Path) -> list[str]:
+    """Return the files, existing or not, of which one changes whenever HEAD moves."""
+    folders = try_git(root, "rev-parse", "--git-dir", "--git-common-dir") or ""
+    branch = try_git_line(root, "symbolic-ref", "--quiet", "HEAD")
+    names = filter(None, ["HEAD", branch, "packed-refs", "reftable/tables.list"])
+    return [str(root / folder / name) for name in names for folder in {*folders.splitlines(), ".git"}]
 
 
 def _current_paths(paths: set[str], tracked: set[str]) -> dict[str, str]:
