@@ -128,7 +128,7 @@ class Readers:
 
     @cached_property
     def _git_folders(self) -> list[Path]:
-        return git_folders(self._root)
+        return list(map(real_path, git_folders(self._root)))
 
     def _named_paths(self, command: ShellCommand, word: str) -> list[Path]:
         """Return the existing paths that a word may name. One that names nothing may be a pattern, as `/api` is."""

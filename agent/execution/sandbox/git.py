@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from indexer.common.git.process import try_git
 from indexer.common.paths import real_path
 from indexer.files.tree import WorkingTree
 
+_MAX_ALTERNATE_DEPTH = 5  # As in git.
 _QUARANTINE_NAME = ".git.sandboxed"
 # The lines that `git init` and `git clone` write. Others, such as a filter or a pager, can name a program.
 _SAFE_CONFIG_LINE = re.compile(
@@ -31,13 +33,18 @@ def git_folders(root: Path) -> list[Path]:
     folders = [real_path(root / line) for line in output.splitlines()]
     if any(folder.name == ".git" and not is_safe_to_expose(folder.parent) for folder in folders):
         return []  # A repository of the whole home folder has the user's credentials in its history.
-    with suppress(OSError):
-        objects = folders[-1] / "objects"
-        alternates = os.fsdecode((objects / "info/alternates").read_bytes())
-        folders += [real_path(objects / line) for line in alternates.splitlines()]
+    folders += _alternates(folders[-1] / "objects")
     # If the rest of the work tree were hidden, git would report it as deleted.
     work_tree = next((parent for parent in (root, *root.parents) if os.path.exists(parent / ".git")), root)
     return [folder for folder in (*folders, work_tree) if folder != root and is_safe_to_expose(folder)]
+
+
+def _alternates(objects: Path, depth: int = 0) -> Iterator[Path]:
+    """Yield the folders from which git borrows objects, as it names them, which may be by way of a symlink."""
+    with suppress(OSError):
+        for line in os.fsdecode((objects / "info/alternates").read_bytes()).splitlines():
+            yield (folder := Path(os.path.normpath(objects / line)))
+            yield from _alternates(real_path(folder), depth + 1) if depth < _MAX_ALTERNATE_DEPTH else ()
 
 
 def find_dot_gits(tree: WorkingTree) -> dict[Path, int]:

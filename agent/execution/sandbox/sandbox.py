@@ -62,7 +62,7 @@ class Sandbox:
         self._tree = tree
         git = git_folders(root)
         rules = default_rules(root, [*git, *map(_parse_readable_path, also_readable)])
-        rules = rules.with_access(Access.READ, git)
+        rules = rules.with_access(Access.READ, map(real_path, git))
         if is_read_only:
             rules = rules.read_only()
         self._temp = TempFolder()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -233,3 +234,13 @@ def test_git_works_in_a_worktree_in_mcs_data_folder_and_in_a_subfolder(project, 
     finally:
         agent.close()
     assert user.subjects == ([] if auto else ["touch new"])
+
+
+def test_git_finds_objects_that_are_borrowed_twice_and_through_a_link(project, tmp_path):
+    project.git("clone", "-q", "--shared", ".", str(tmp_path / "first"))
+    project.git("clone", "-q", "--shared", str(tmp_path / "first"), str(tmp_path / "second"))
+    (tmp_path / "link").symlink_to("first")
+    clone = Repo(tmp_path / "second")
+    clone.write(".git/objects/info/alternates", f"{tmp_path}/link/.git/objects\n")
+    with closing(AgentDriver(clone, policy=Policy())) as agent:
+        assert agent.run("git log -1 --format=%s").text == "add code\nExit code 0."

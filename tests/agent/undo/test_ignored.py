@@ -110,6 +110,16 @@ def test_a_turn_that_changes_only_gits_settings_is_the_one_reported(repo, agent,
     assert (undone["request"], undone["ignored"]) == ("second", [path]) and (repo.root / "b.py").exists()
 
 
+def test_a_folder_is_restored_before_its_uncopied_content_and_gets_its_mode_last(repo, agent):
+    repo.write("web/node_modules/a.js", "")
+    repo.write("web/.gitignore", "node_modules\n")
+    (repo.root / "web").chmod(0o550)
+    agent.turn("move", "chmod u+w web && mv web site")
+    assert undo_last_turn(repo.root).conflicts == {}
+    assert (repo.root / "web").stat().st_mode & 0o777 == 0o550 and not (repo.root / "site").exists()
+    assert redo_last_turn(repo.root).conflicts == {} and not (repo.root / "web").exists()
+
+
 def test_the_turn_that_deleted_a_build_is_the_one_reported(repo, agent):
     repo.write("build/out.js", "built")
     agent.turn("first", "echo b > b.py")

@@ -50,7 +50,7 @@ def test_a_turn_with_a_check_runs_with_no_terminal_and_can_be_undone(repo, model
         call("execute_command", command="touch ../out", unsandboxed=True),
         "Done.",
     )
-    repo.mc("ask", "go", "--auto", "--check", "touch checked; touch ../out; true")
+    repo.mc("ask", "go", "--auto", "--check", "touch checked; touch ../out; true", status=1)
     assert "unsandboxed" in arguments_of_execute_command(model.requests[0])
     assert "Only the user can allow it outside" in model.results()[2]
     assert not (repo.root.parent / "out").exists()

@@ -68,3 +68,9 @@ def test_java_can_ask_for_the_processor_and_no_command_for_another_processs_envi
     assert profile.count("sysctl-read") == 1 and "sysctl-read\n  (sysctl-name-prefix" in profile
     prefixes = tuple(re.findall(r'sysctl-name-prefix "(.*?)"', profile))
     assert not "kern.procargs2".startswith(prefixes)
+
+
+@pytest.mark.parametrize("loopback", ["own", "none"])
+def test_a_reader_does_not_even_get_the_loopback(tmp_path, loopback):
+    profile = Seatbelt().arguments(AccessRules(loopback=loopback), tmp_path, tmp_path, {})[1]
+    assert ("localhost" in profile) == (loopback == "own")
