@@ -29,6 +29,7 @@ _ROLE_PATTERNS: dict[FileRole, str] = {
     r"|gohtml|cshtml|xaml|blade\.php)$",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
+_OBJECTIVE_C = re.compile(r"^@(interface|protocol)\b", re.M)  # Its headers share C's extension.
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")
 
 
@@ -51,12 +52,14 @@ def _invert(languages: dict[str, str]) -> dict[str, str]:
 
 
 def detect_language(path: str, text: str = "") -> str:
-    """Return the language by the file's name, its extension or a shebang in `text`. The default is "text"."""
+    """Return the language by the file's name, its extension or its `text`. The default is "text"."""
     table = _language_table()
     name = os.path.basename(path).lower()
     _, dot, extension = name.rpartition(".")
     if name in table.names:
         return table.names[name]
+    if dot and extension == "h" and _OBJECTIVE_C.search(text):
+        return "objc"
     if dot and extension in table.extensions:
         return table.extensions[extension]
     if shebang := _SHEBANG.match(text):

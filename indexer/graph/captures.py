@@ -29,14 +29,15 @@ from indexer.graph.facts import (
     Super,
     Unknown,
 )
-from indexer.parsing.grammars import SyntaxTree, load_grammar, node_text, read_query
+from indexer.graph.spellings import respell
+from indexer.parsing.grammars import load_grammar, node_text, read_query
 
 _QUERY_FOLDER = Path(__file__).with_name("queries")
 _EXPRESSION_CAPTURES = frozenset(
     {"member", "call", "new", "instance", "any_of", "container", "element"}
-    | {"self", "super", "module", "builtin", "null", "unknown"}
+    | {"self", "named", "super", "module", "builtin", "null", "unknown"}
 )
-_RELATION_CAPTURES = frozenset({"implements", "assigned", "attached_method", "arity"})
+_RELATION_CAPTURES = frozenset({"implements", "assigned", "attached_method", "arity", "part"})
 _DECLARATION_CAPTURES = frozenset({"variable", "local", "field", "alias", "type_parameter"})
 _MAIN_CAPTURES = _EXPRESSION_CAPTURES | _RELATION_CAPTURES | _DECLARATION_CAPTURES
 _MAX_EXPRESSION_DEPTH = 24
@@ -55,8 +56,10 @@ class CaptureMatch(NamedTuple):
         return self.nodes[capture][0] if capture in self.nodes else None
 
     def name_of(self, node: Node) -> str:
-        """Return the node's text, after applying the pattern's `name` and `extract` settings."""
+        """Return the node's text, after applying the pattern's `name`, `case` and `extract` settings."""
         text = self.settings.get("name") or node_text(node)
+        if case := self.settings.get("case"):
+            return respell(f"{{{case}}}", text)
         extract = self.settings.get("extract")
         found = re.search(extract, text) if extract else None
         return found[1] if found else text
@@ -65,12 +68,12 @@ class CaptureMatch(NamedTuple):
 class Captures:
     """The query's matches in one file, grouped by capture. If two patterns match a node, the later one wins."""
 
-    def __init__(self, tree: SyntaxTree) -> None:
+    def __init__(self, roots: list[tuple[str, Node]]) -> None:
         self.expressions: dict[int, CaptureMatch] = {}  # By node id.
         self.declarations: dict[tuple[int, str], CaptureMatch] = {}  # By node id and declared name.
         self.relations: dict[str, list[CaptureMatch]] = defaultdict(list)  # Matches that link two nodes.
         self.nodes: dict[str, list[Node]] = defaultdict(list)  # All other captures, by name.
-        for language, root in tree.roots():
+        for language, root in roots:
             self._run_query(_reference_query(language), root)
 
     def ids(self, *captures: str) -> set[int]:
@@ -217,6 +220,8 @@ class ExpressionBuilder:
             case "member":
                 receiver = operands[0] if operands else Unknown()
                 return Member(receiver, captured.name_of(captured.first("key") or captured.node))
+            case "named":
+                return Name(captured.name_of(captured.node), scope)
             case "call":
                 return Call(operands[0])
             case "new" | "instance":

@@ -21,7 +21,7 @@ from indexer.files.versions import (
     read_old_contents,
 )
 from indexer.graph.declarations import Declaration
-from indexer.graph.fact_store import CodeVersion, OverlayFactStore, list_symbols
+from indexer.graph.fact_store import CodeVersion, OverlayFactStore, file_facts, list_symbols
 from indexer.graph.facts import FILE_SCOPE, Binding, Expression, decode_facts
 from indexer.graph.graph import Graph
 from indexer.graph.languages import LANGUAGE_RULES
@@ -122,7 +122,7 @@ class CodeDiff:
         before = after = CodeVersion(either.language, [], _NO_FACTS)
         if old:
             encoded = self.index.facts.extract(old) if old.language in LANGUAGE_RULES else b""
-            before = CodeVersion(old.language, old.text.split("\n"), decode_facts(encoded))
+            before = CodeVersion(old.language, old.text.split("\n"), file_facts(path, encoded))
         if new:
             facts = store.facts(path) if new.language in LANGUAGE_RULES else _NO_FACTS
             after = CodeVersion(new.language, new.text.split("\n"), facts)

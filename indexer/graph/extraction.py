@@ -7,10 +7,13 @@ from collections.abc import Iterator
 import msgspec
 from tree_sitter import Node
 
+from indexer.common.text import split_lines
 from indexer.common.workers import cpu_limit
+from indexer.graph import templates
 from indexer.graph.captures import CaptureMatch, Captures, ExpressionBuilder, ScopeRange, ScopeTree
 from indexer.graph.facts import (
     FILE_SCOPE,
+    INSTANCE,
     Binding,
     BindingKind,
     Block,
@@ -27,6 +30,7 @@ from indexer.graph.facts import (
     Use,
     UseKind,
 )
+from indexer.graph.languages import COMPONENT_LANGUAGES
 from indexer.parsing.definitions import DefinitionNode, find_definitions
 from indexer.parsing.grammars import SyntaxTree, node_text, parse_with_injections
 from indexer.storage.records import Definition
@@ -41,6 +45,7 @@ _DEFINITION_SCOPES: dict[str, ScopeKind] = {
     "module": "module",
 }
 _CAPTURED_SCOPES: dict[str, ScopeKind] = {"function": "function", "object": "type", "scope": "block"}
+_WORD = re.compile(rb"[\w\x80-\xff]+")
 _DOTTED_NAME = re.compile(rb"\w+(\.\w+){0,9}")
 _BINDING_KINDS: dict[str, BindingKind] = {"alias": "alias", "type_parameter": "type parameter"}
 
@@ -50,12 +55,16 @@ def extract_facts(language: str, text: str) -> bytes:
     with cpu_limit(_CPU_SECONDS_PER_FILE + _CPU_SECONDS_PER_MEGABYTE * len(text) / 1e6):
         tree = parse_with_injections(language, text)
         assert tree is not None
-        return msgspec.msgpack.encode(_FactExtractor(tree).extract())
+        return msgspec.msgpack.encode(_FactExtractor(tree, text).extract())
 
 
 class _FactExtractor:
-    def __init__(self, tree: SyntaxTree) -> None:
-        self._captures = Captures(tree)
+    def __init__(self, tree: SyntaxTree, text: str) -> None:
+        is_component = tree.language in COMPONENT_LANGUAGES
+        roots, self._unparsed = templates.parse_template_code(tree, text) if is_component else ([], [])
+        self._captures = Captures(tree.roots() + [(templates.LANGUAGE, root) for root in roots])
+        self._language = tree.language
+        self._line_count = len(split_lines(text))
         self._definitions = find_definitions(tree)
         self._declared = {match.node.id for match in self._captures.declarations.values()}
         self._scope_tree = ScopeTree(list(self._scope_ranges()), tree.root.end_byte)
@@ -72,15 +81,21 @@ class _FactExtractor:
         self._bind_names()
         self._bind_assignments()
         self._add_bases_and_returns()
+        self._add_instances()
         package = ".".join(re.findall(r"\w+", " ".join(map(node_text, self._captures.nodes["package"][:1]))))
         uses = self._uses()
-        return FileFacts(package, self._scopes, self._bindings, uses, self._aliases(), self._arities())
+        if self._language == "svelte":
+            self._bind_stores(uses)
+        aliases = self._aliases()
+        return FileFacts(
+            package, self._scopes, self._bindings, uses, aliases, self._arities(), self._line_count
+        )
 
     def _scope_ranges(self) -> Iterator[ScopeRange]:
         nodes = self._captures.nodes
-        for _, (node, kind, name, _) in self._definitions:
+        for _, (node, kind, name, _, end) in self._definitions:
             if kind in _DEFINITION_SCOPES and name.id not in self._declared:
-                yield ScopeRange(node.id, node.start_byte, node.end_byte, _DEFINITION_SCOPES[kind])
+                yield ScopeRange(node.id, node.start_byte, end.end_byte, _DEFINITION_SCOPES[kind])
         opened = self._captures.ids("no_scope")
         for capture, scope_kind in _CAPTURED_SCOPES.items():
             for node in nodes[capture]:
@@ -186,6 +201,32 @@ class _FactExtractor:
             if isinstance(literal, Block):
                 self._scopes[literal.scope].bases += (build(match.nodes["type"][0]),)
 
+    def _add_instances(self) -> None:
+        """Join the parts of a Vue component's options into the instance that `this` and its template see."""
+        instances: dict[int, int] = {}  # By the scope of the options.
+        for match in self._captures.relations["part"]:
+            options = self._scope_tree.by_key[match.nodes["options"][0].id]
+            if options not in instances:
+                instances[options] = len(self._scopes)
+                self._scopes.append(LexicalScope("type", options, bases=(Unknown(),)))
+                self._bindings[INSTANCE].append(Binding("variable", options, Block(instances[options]), 0, 0))
+            part = self._expressions.build(match.node)
+            if "watchers" in match.nodes:  # Each is named after what it watches, as an override is.
+                self._scopes[self._scope_tree.by_key[match.node.id]].bases += (Block(instances[options]),)
+            else:
+                self._scopes[instances[options]].bases += (
+                    Member(part, INSTANCE) if "mixin" in match.nodes else part,
+                )
+        for node in self._captures.nodes["template"]:
+            exported = Member(Name("default", FILE_SCOPE), INSTANCE)
+            self._scopes[self._scope_tree.by_key[node.id]].bases = (exported, Unknown())
+
+    def _bind_stores(self, uses: dict[str, list[Use]]) -> None:
+        """Make Svelte's `$cart` an alias of the store `cart`."""
+        for name in uses.keys() - self._bindings.keys():
+            if name.startswith("$") and name[1:] in self._bindings:
+                self._bindings[name].append(Binding("alias", FILE_SCOPE, Name(name[1:], FILE_SCOPE), 0, 0))
+
     def _enclosing_scope(self, node: Node) -> LexicalScope:
         return self._scopes[self._enclosing_scope_id(node)]
 
@@ -205,7 +246,7 @@ class _FactExtractor:
         # Keyed by offset, since code in a macro is captured twice. The later capture is more precise.
         named = {node.start_byte: (node, node) for node in nodes["name"] + nodes["type_name"]}
         for match in self._captures.expressions.values():
-            if match.capture == "member":
+            if match.capture in ("member", "named"):
                 key = match.first("key") or match.node
                 named[key.start_byte] = (key, match.node)
         kinds = self._use_kinds()
@@ -219,6 +260,11 @@ class _FactExtractor:
             if node.start_byte not in self._non_use_offsets:
                 for use in self._uses_in_string(node):
                     uses[use.expression.text].append(use)
+        for span in [*self._unparsed, *map(templates.TextSpan.of, nodes["unparsed"])]:
+            for word in _WORD.finditer(span.text):
+                row, column = span.point_at(word.start())
+                name = word[0].decode()
+                uses[name].append(Use(Member(Unknown(), name), "use", row + 1, column + 1))
         return uses
 
     def _uses_in_string(self, node: Node) -> Iterator[Use]:

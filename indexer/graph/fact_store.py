@@ -2,14 +2,26 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from posixpath import basename
+from posixpath import basename, dirname, splitext
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from indexer.common.compat import cached_property
+from indexer.common.file_types import detect_language
 from indexer.graph.declarations import Declaration, ScopeRef, SymbolKey, only_symbols
-from indexer.graph.facts import TYPE_SCOPES, FileFacts, LexicalScope, decode_facts
-from indexer.graph.languages import LANGUAGE_RULES, LanguageRules
+from indexer.graph.facts import (
+    FILE_SCOPE,
+    TYPE_SCOPES,
+    Binding,
+    FileFacts,
+    LexicalScope,
+    Name,
+    Unknown,
+    decode_facts,
+)
+from indexer.graph.languages import COMPONENT_LANGUAGES, LANGUAGE_RULES, LanguageRules
+from indexer.graph.spellings import respell
 from indexer.storage.fact_cache import SourceText
 from indexer.storage.records import Definition
 from indexer.storage.snapshot import IndexSnapshot
@@ -28,7 +40,7 @@ class FactStore:
         self._facts: dict[str, FileFacts] = {}
         self.definitions_named = cache(self._definitions_named)
         self.load_files_containing = cache(self._load_files_containing)
-        self._all_files_containing = cache(self._find_files_containing)
+        self.all_files_containing = cache(self._find_files_containing)
         self._files_by_owner = cache(self._group_files_by_owner)
 
     # Files
@@ -69,20 +81,29 @@ class FactStore:
             return
         for file, encoded in self._index.facts.load(files).items():
             path = self._catalog.paths[file]
-            self._facts[path] = decode_facts(encoded)
+            self._facts[path] = file_facts(path, encoded)
             self.loaded_bytes += len(encoded)
             if not encoded:
                 self.crashed_parser.add(path)
 
     def files_containing(self, word: str, family: str) -> list[str]:
         """Return the files of a language family whose text contains the word."""
-        return sorted(path for path in self._all_files_containing(word) if self.is_in_family(path, family))
+        return sorted(path for path in self.all_files_containing(word) if self.is_in_family(path, family))
 
     def files_with_member(self, owner: str, name: str) -> list[str]:
         """Return the files that define `owner.name`."""
         return self._files_by_owner(name).get(owner, [])
 
     # Symbols
+
+    @cached_property
+    def components(self) -> dict[str, list[str]]:
+        """The files that are components, by name."""
+        by_name: dict[str, list[str]] = {}
+        for path, file in self._catalog.files.items():
+            if file.language in COMPONENT_LANGUAGES:
+                by_name.setdefault(component_name(path), []).append(path)
+        return by_name
 
     def scope(self, owner: ScopeRef) -> LexicalScope:
         return self.facts(owner.path).scopes[owner.scope]
@@ -95,7 +116,9 @@ class FactStore:
         return list_symbols(path, self.facts(path)) if self.is_supported(path) else []
 
     def symbols_named(self, name: str, family: str | None = None) -> list[Declaration]:
-        defining = dict.fromkeys(path for path, _ in self.definitions_named(name))
+        defining = dict.fromkeys(
+            [path for path, _ in self.definitions_named(name)] + self.components.get(name, [])
+        )
         paths = [path for path in defining if family in (None, self.rules(path).family)]
         self.load(paths)
         return only_symbols(item for path in paths for item in self.declarations(path, name))
@@ -209,6 +232,27 @@ class OverlayFactStore(FactStore):
             bindings = version.facts.bindings.get(name, [])
             found += [(path, binding.definition) for binding in bindings if binding.definition]
         return sorted(found)
+
+
+def file_facts(path: str, encoded: bytes) -> FileFacts:
+    """Decode a file's facts. Make a component a symbol, which is named after its file and is its default export."""
+    facts = decode_facts(encoded)
+    if facts.line_count and detect_language(path) in COMPONENT_LANGUAGES:
+        name = component_name(path)
+        scope = len(facts.scopes)  # Of its own, since the file may use the name for something else.
+        facts.scopes.append(LexicalScope("module", parent=None))
+        options = facts.bindings["default"][0].value if "default" in facts.bindings else Unknown()
+        definition = Definition(name, name, "component", 1, facts.line_count)
+        facts.bindings.setdefault(name, []).append(Binding("definition", scope, options, 1, 1, definition))
+        facts.bindings["default"] = [Binding("alias", FILE_SCOPE, Name(name, scope), 0, 0)]
+        facts.aliases.setdefault(name, []).append("default")
+    return facts
+
+
+def component_name(path: str) -> str:
+    """Return `UserCard` for `UserCard.vue`, `user-card.vue` and `user-card/index.vue`."""
+    stem, _ = splitext(basename(path))
+    return respell("{pascal}", basename(dirname(path)) or stem if stem == "index" else stem)
 
 
 def list_symbols(path: str, facts: FileFacts) -> list[Declaration]:

@@ -12,6 +12,7 @@ from indexer.storage.records import Definition
 
 FILE_SCOPE = 0
 TYPE_SCOPES = ("type", "extension")
+INSTANCE = "this"  # The member of a Vue component's options that holds its methods, data and properties.
 
 ScopeKind = Literal["module", "type", "extension", "function", "block"]
 BindingKind = Literal["definition", "variable", "alias", "type parameter"]
@@ -142,6 +143,7 @@ class FileFacts(Struct, array_like=True):
     aliases: dict[str, list[str]]  # The aliases of each name, as in `import a as b`.
     # In languages with overloads: the number of parameters or arguments, by the name's line and column.
     arities: dict[tuple[int, int], int]
+    line_count: int = 0
 
     def enclosing_scopes(self, scope: int | None) -> Iterator[int]:
         """Yield a scope, then each scope around it."""

@@ -126,11 +126,13 @@ class PythonImports(ImportResolver):
         return found
 
 
-_JS_EXTENSIONS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".d.ts")
+_JS_EXTENSIONS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", ".vue")
 _JS_SUFFIX = re.compile(r"(\.d)?\.[cm]?[jt]sx?$")
 _JS_BUILD_FOLDER = re.compile(r"^(\./)?(dist|lib|build|out)/((esm|cjs|types)/)?")
 _TSCONFIG_NAMES = ("tsconfig.json", "tsconfig.app.json", "tsconfig.base.json", "jsconfig.json")
 _LOCAL_IMPORT_PREFIXES = (".", "@/", "~", "#", "$")  # No npm package starts with these.
+# The usual meanings of these, which a bundler's own configuration or a generated tsconfig defines.
+_BUNDLER_ALIASES = {"@": ("src", ""), "~": ("src", ""), "$lib": ("src/lib",)}
 # Matches comments and trailing commas. Group 1 is a string, which must be kept.
 _JSONC_SYNTAX = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[\]}])', re.S)
 _MAX_EXTENDS_DEPTH = 8
@@ -158,7 +160,9 @@ class JavaScriptImports(ImportResolver):
 
     def resolve_unbound(self, path: str, name: Name) -> ModuleRef | Unresolved:
         """Allow for globals that scripts share, and for imports that a bundler adds."""
-        may_be_global = not name.is_type and self._files_defining(name.text)
+        may_be_global = not name.is_type and (
+            self._files_defining(name.text) or name.text in self._store.components
+        )
         return Unresolved.UNKNOWN if may_be_global else Unresolved.EXTERNAL
 
     def _candidate_locations(self, importer: str, specifier: str) -> Iterator[str]:
@@ -172,6 +176,9 @@ class JavaScriptImports(ImportResolver):
         if name in self._workspace_packages:
             subpath = specifier.removeprefix(name).strip("/")
             yield from self._entry_points(self._workspace_packages[name], subpath)
+        prefix, _, rest = specifier.partition("/")
+        for source in _BUNDLER_ALIASES.get(prefix, ()):
+            yield from (join(folder, source, rest) for folder in parents(importer))
 
     def _source_file(self, location: str) -> str | None:
         stems = [_JS_SUFFIX.sub("", location), normpath(join(location, "index"))]

@@ -15,10 +15,16 @@ class LanguageRules(NamedTuple):
     structural_typing: bool = False  # A type implements an interface just by having its methods.
     statically_typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
     monkey_patching: bool = False  # A function assigned to an object replaces its type's method.
+    accessors: tuple[str, ...] = ()  # What a compiler may generate for a field. See `spellings.py`.
+    getters_as_fields: bool = False  # `user.name` can call Java's `getName()`.
+    is_component: bool = False  # The file is a component, with code in its markup.
 
 
 _JAVASCRIPT = LanguageRules("javascript", "javascript", constructor="constructor", monkey_patching=True)
 _TYPESCRIPT = _JAVASCRIPT._replace(statically_typed=True)
+_COMPONENT = _JAVASCRIPT._replace(is_component=True)
+_BEAN_ACCESSORS = ("{name}", "get{pascal}", "is{pascal}", "set{pascal}", "with{pascal}")
+_JVM = LanguageRules("jvm", implicit_self="everywhere", accessors=_BEAN_ACCESSORS)
 _C = LanguageRules("c", implicit_self="everywhere")
 
 LANGUAGE_RULES = {
@@ -26,24 +32,37 @@ LANGUAGE_RULES = {
     "javascript": _JAVASCRIPT,
     "typescript": _TYPESCRIPT,
     "tsx": _TYPESCRIPT,
-    "vue": _JAVASCRIPT,
-    "svelte": _JAVASCRIPT,
-    "astro": _JAVASCRIPT,
+    "vue": _COMPONENT,
+    "svelte": _COMPONENT,
+    "astro": _COMPONENT,
     "go": LanguageRules("go", "go", structural_typing=True),
     "rust": LanguageRules("rust", "rust", separate_method_namespace=True),
-    "java": LanguageRules("jvm", "packages", implicit_self="everywhere", separate_method_namespace=True),
+    "java": _JVM._replace(module_system="packages", separate_method_namespace=True),
     "php": LanguageRules("php", "packages", separate_method_namespace=True, constructor="__construct"),
     "c": _C,
     "cpp": _C,
     "cuda": _C,
+    "objc": _C._replace(accessors=("set{pascal}", "_{name}")),
+    "dart": LanguageRules("dart", implicit_self="everywhere"),
     "csharp": LanguageRules("csharp", implicit_self="everywhere"),
-    "kotlin": LanguageRules("jvm", implicit_self="everywhere"),
-    "scala": LanguageRules("jvm", implicit_self="everywhere"),
+    "kotlin": _JVM._replace(getters_as_fields=True),
+    "scala": _JVM,
     "swift": LanguageRules("swift", implicit_self="everywhere", constructor="init"),
-    "ruby": LanguageRules("ruby", implicit_self="everywhere", constructor="initialize"),
+    "ruby": LanguageRules(
+        "ruby", implicit_self="everywhere", constructor="initialize", accessors=("@{name}",)
+    ),
     "elixir": LanguageRules("elixir", implicit_self="everywhere"),
     "haskell": LanguageRules("haskell", implicit_self="everywhere"),
     "zig": LanguageRules("zig", implicit_self="everywhere"),
     "lua": LanguageRules("lua"),
     "bash": LanguageRules("bash"),
+}
+COMPONENT_LANGUAGES = {language for language, rules in LANGUAGE_RULES.items() if rules.is_component}
+
+# How other code spells a name from a schema, besides as it is: a template, and a regex for its context.
+SCHEMA_SPELLINGS = {
+    "prisma": {"{camel}": r"(?<=\.){}(?=$|\.(find|create|update|upsert|delete|count|aggregate|group))"},
+    "proto": {"{camel}": r"(?<=\.){}(?=\()", "{snake}": r"(?<=\.){}(?=\()"},
+    "graphql": {"resolve_{snake}": "{}", "use{pascal}Query": "{}", "use{pascal}Mutation": "{}"},
+    "sql": {"{lower}": "{}", "{upper}": "{}"},
 }

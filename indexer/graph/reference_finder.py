@@ -18,6 +18,7 @@ from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import Block, Member, Name, Use, UseKind
 from indexer.graph.hierarchy import TypeHierarchy
 from indexer.graph.resolver import Resolver
+from indexer.graph.spellings import respell
 
 
 class ReferenceSite(NamedTuple):
@@ -52,7 +53,11 @@ class ReferenceFinder:
         self._targets = targets
         self._name = targets[0].name
         self._rules = store.rules(targets[0].path)
-        self._target_keys = symbol_keys(targets)
+        fields = [target for target in targets if hierarchy.is_member(target) and not target.is_function]
+        accessors = [(field, name) for field in fields for name in accessor_names(store, field)]
+        self._spellings = {self._name, *(name for _, name in accessors)}
+        # Ruby's `@total` is declared apart from its `attr_reader`.
+        self._target_keys = symbol_keys(targets) | {(field.owner, name, False) for field, name in accessors}
         self._arities = set(map(resolver.arity, targets))
         bases = [base for target in targets for base in hierarchy.base_methods_of(target)]
         self._overridden_keys = symbol_keys(bases)  # A call to one of these may dispatch to a target.
@@ -60,7 +65,13 @@ class ReferenceFinder:
         self._has_global_target = any(store.scope(target.owner).kind == "module" for target in targets)
 
     def run(self) -> Iterator[ReferenceSite]:
-        queue = deque([_SearchName(self._name, self._name)])
+        queue = deque(_SearchName(name, name) for name in sorted(self._spellings))
+        for target in self._targets:
+            if target.definition.kind == "component":  # Its file need not contain its name.
+                queue += [
+                    *self._aliases(target.path, self._name),
+                    _SearchName(self._name, respell("{kebab}", self._name)),
+                ]
         seen = set(queue)
         while queue:
             name, word = queue.popleft()
@@ -70,6 +81,24 @@ class ReferenceFinder:
                 new = [alias for alias in self._aliases(path, name) if alias not in seen]
                 queue += new
                 seen.update(new)
+        if self._name.startswith(("get", "set")) and self._targets[0].is_function and self._has_member_target:
+            yield from self._uses_as_field(respell("{camel}", self._name[3:]))
+
+    def _uses_as_field(self, name: str) -> Iterator[ReferenceSite]:
+        """Yield the places where Kotlin may call a Java getter or setter by the name of its field."""
+        if self._rules.family != "jvm" or not name:
+            return
+        owners = {target.owner for target in self._targets}
+        for path in self._store.files_containing(name, self._rules.family):
+            uses = (
+                self._store.facts(path).uses.get(name, [])
+                if self._store.rules(path).getters_as_fields
+                else []
+            )
+            for use in uses:
+                declared = only_declarations(self._resolver.resolve_use(path, use))
+                if all(item.owner in owners for item in declared):
+                    yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
 
     def _match_use(self, path: str, use: Use) -> Iterator[ReferenceSite]:
         referents = self._resolver.resolve_use(path, use)
@@ -90,10 +119,10 @@ class ReferenceFinder:
 
     def _may_refer_to_target(self, path: str, use: Use) -> bool:
         """Return whether an unresolved use has a form that could refer to a target."""
-        if use.expression.text != self._name:
+        if use.expression.text not in self._spellings:
             return False
         if isinstance(use.expression, Name):
-            sees_members = self._rules.implicit_self == "everywhere"
+            sees_members = self._rules.implicit_self == "everywhere" or self._store.rules(path).is_component
             return self._has_global_target or (self._has_member_target and sees_members)
         if self._store.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
             return False
@@ -139,6 +168,10 @@ class ReferenceFinder:
             aliased = self._resolver.follow_aliases(self._store.declarations(path, alias), "import")
             if self._target_keys & symbol_keys(aliased):
                 yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
+
+
+def accessor_names(store: FactStore, field: Declaration) -> list[str]:
+    return [respell(template, field.name) for template in store.rules(field.path).accessors]
 
 
 def _import_word(path: str) -> str:

@@ -5,12 +5,15 @@ from collections.abc import Collection, Iterable, Iterator
 
 from indexer import protocol
 from indexer.common.errors import UsageError
+from indexer.common.file_types import known_languages
 from indexer.common.text import replace_surrogates
 from indexer.graph.declarations import Declaration, symbol_keys
 from indexer.graph.graph import MAX_TRAVERSED_SYMBOLS, Graph, Hop, Traversal, start_prefetch_and_get_graph
 from indexer.graph.languages import LANGUAGE_RULES
+from indexer.graph.mentions import find_mentions, unresolved_symbols
 from indexer.graph.reference_finder import ReferenceSite
 from indexer.parsing.names import is_owned_by, split_qualified_name
+from indexer.storage.catalog import FileRow
 from indexer.storage.gaps import add_notices, list_files, skipped_code, skipped_notice
 from indexer.storage.matches import MAX_PATTERN_CHARS, LineRef, MatchReader, file_order
 from indexer.storage.scope import paths_in_scope
@@ -18,6 +21,15 @@ from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 
 _POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
+_DATA_LANGUAGES = {
+    "text",
+    "json",
+    "xml",
+    "yaml",
+    "markdown",
+    "css",
+    "sql",
+}  # Large files of these are common.
 _MAX_EXAMPLES = 3  # In a notice.
 
 
@@ -25,14 +37,18 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     graph = start_prefetch_and_get_graph(index)
     is_scoped = any(request.scope.paths) or request.scope.excludes
     listed_paths = paths_in_scope(index, request.scope) if is_scoped else None
-    targets = _find_targets(index, graph, request)
+    targets = find_targets(index, graph, request.name, request.scope.folder)
     if request.near:
         near = paths_in_scope(index, protocol.Scope(paths=(request.near,)))
         if defined_there := [target for target in targets if target.path in near]:
             targets = defined_there
         else:
             listed_paths = near
-    traversal = _trace(graph, targets, request)
+    traversal = _trace(
+        graph, [target for target in targets if graph.store.is_supported(target.path)], request
+    )
+    if not request.callees:
+        traversal.hops.extend(map(Hop, find_mentions(index, graph.store, targets)))
     rows = ResultBuilder(index, request.columns)
     hops = rows.sort_and_dedupe(
         hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths
@@ -44,7 +60,8 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     )
     if not targets:
         add_notices(page, _explain_missing_definition(index, request.name))
-    add_notices(page, *gap_notices(index, graph, [target.path for target in targets], traversal.complete))
+    paths = [target.path for target in targets if request.callees or graph.store.is_supported(target.path)]
+    add_notices(page, *gap_notices(index, graph, paths, traversal.complete))
     if len(symbol_keys(targets)) > 1:
         examples = ", ".join("{path}:{line}".format(**row) for row in page["definitions"][:_MAX_EXAMPLES])
         advice = f"Choose one by its location, such as {examples}."
@@ -67,6 +84,7 @@ def gap_notices(
     yield list_files("Callers and tests are not traced in the language of {}", untraced)
     families = {graph.store.rules(path).family for path in supported}
     languages = {name for name, rules in LANGUAGE_RULES.items() if rules.family in families or not families}
+    languages |= known_languages() - LANGUAGE_RULES.keys() - _DATA_LANGUAGES
     yield skipped_notice(skipped_code(index, protocol.Scope(), languages.__contains__))
 
 
@@ -145,13 +163,28 @@ def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindRefer
     return traversal
 
 
-def _find_targets(index: IndexSnapshot, graph: Graph, request: protocol.FindReferences) -> list[Declaration]:
-    text = replace_surrogates(request.name).strip()
+def find_targets(index: IndexSnapshot, graph: Graph, text: str, folder: str = "") -> list[Declaration]:
+    """Return the symbols that a name or a position means."""
+    text = replace_surrogates(text).strip()
     if not text or len(text) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name or a location, such as Cart.total or shop/cart.py:12.")
     if position := _POSITION.fullmatch(text):
-        path = _resolve_path(index, graph, position["path"], request.scope.folder)
-        return _targets_at(graph, path, int(position["line"]), int(position["column"] or 0))
+        file = _resolve_path(index, position["path"], folder)
+        line = int(position["line"])
+        if graph.store.is_supported(file.path):
+            found = _targets_at(graph, file.path, line, int(position["column"] or 0))
+        else:
+            rows = [
+                row
+                for row in index.catalog.definitions_in([file.id])
+                if row.definition.start <= line <= row.definition.end
+            ]
+            found = unresolved_symbols(index, graph.store, rows)[-1:]
+        if not found:
+            raise UsageError(
+                f"No definition contains line {line} of {file.path}. Give a definition's line, or its name."
+            )
+        return found
     owners, name = _split_target(text)
 
     def has_owners(symbol: Declaration) -> bool:
@@ -159,18 +192,22 @@ def _find_targets(index: IndexSnapshot, graph: Graph, request: protocol.FindRefe
 
     named = list(filter(has_owners, graph.store.symbols_named(name)))
     if not named and name.isidentifier():
-        return list(filter(has_owners, graph.store.fields_named(name)))
+        named = list(filter(has_owners, graph.store.fields_named(name)))
     # `Cart` means the class, and not also its constructor.
-    return [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
+    named = [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
+    rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
+    return named + list(filter(has_owners, unresolved_symbols(index, graph.store, rows)))
 
 
 def _split_target(text: str) -> tuple[list[str], str]:
     """Return a target's owners and name. Here a path can be an owner too, as in `shop/cart.py:total`."""
-    *owners, name = split_qualified_name(re.sub(r"[/:]", ".", text)) or [""]
+    *owners, name = split_qualified_name(
+        text if text.endswith((":", "]")) else re.sub(r"[/:]", ".", text)
+    ) or [""]
     return owners, name
 
 
-def _resolve_path(index: IndexSnapshot, graph: Graph, pattern: str, folder: str) -> str:
+def _resolve_path(index: IndexSnapshot, pattern: str, folder: str) -> FileRow:
     paths = sorted(paths_in_scope(index, protocol.Scope(paths=(pattern,), folder=folder)))
     if not paths:
         raise UsageError(f"{pattern} is not an indexed file. `mc status {pattern}` says why.")
@@ -179,10 +216,11 @@ def _resolve_path(index: IndexSnapshot, graph: Graph, pattern: str, folder: str)
             f"{pattern} names {len(paths):,} files, such as {paths[0]} and {paths[1]}. Give one."
         )
     file = index.catalog.files[paths[0]]
-    if not graph.store.is_supported(file.path):
-        reason = file.skipped or f"references are not resolved in {file.language}"
-        raise UsageError(f"{file.path} has no references: {reason}. `mc symbol NAME` lists every mention.")
-    return file.path
+    if file.skipped:
+        raise UsageError(
+            f"{file.path} has no references: {file.skipped}. `mc symbol NAME` lists every mention."
+        )
+    return file
 
 
 def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declaration]:
@@ -200,9 +238,7 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declara
         return before_column[-1:] or starting[:1]
     if enclosing:
         return [enclosing]
-    if used := [symbol for use in uses for symbol, certain in graph.resolve(path, use) if certain]:
-        return used[:1]
-    raise UsageError(f"No definition contains line {line} of {path}. Give a definition's line, or its name.")
+    return [symbol for use in uses for symbol, certain in graph.resolve(path, use) if certain][:1]
 
 
 def _explain_missing_definition(index: IndexSnapshot, text: str) -> str:
@@ -211,7 +247,5 @@ def _explain_missing_definition(index: IndexSnapshot, text: str) -> str:
     others = sorted({f"`{row.definition.qualified}`" for row in rows})
     if owners and others:
         return f"Nothing defines `{text}`. Did you mean {' or '.join(others[:_MAX_EXAMPLES])}?"
-    if others:
-        return f"`{name}` is defined only in languages that refs does not support. `mc symbol` lists every mention."
     hint = did_you_mean(index, name) or "For a variable or a library's name, try `mc symbol`."
     return f"Nothing in the repository defines `{text}`. {hint}"

@@ -5,6 +5,7 @@ Every result is a list of alternatives. Results are memoized, so a resolver is v
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import wraps
+from itertools import takewhile
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from indexer.graph.declarations import (
@@ -19,6 +20,7 @@ from indexer.graph.declarations import (
 )
 from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import (
+    INSTANCE,
     TYPE_SCOPES,
     Block,
     Builtin,
@@ -37,6 +39,7 @@ from indexer.graph.facts import (
     UseKind,
 )
 from indexer.graph.imports import IMPORT_RESOLVERS, ImportResolver
+from indexer.graph.spellings import accessed_fields
 
 _CALL_SIGNATURE = "()"  # The name of the member that makes a type callable, as in TypeScript.
 _MAX_LOOKUP_DEPTH = 100  # Each level takes several frames of the Python stack.
@@ -195,7 +198,15 @@ class Resolver:
                 return found
             if declared:  # Keep looking: this file may only import the name, and a later one define it.
                 unresolved = unresolved or found
-        return unresolved or ([Unresolved.UNKNOWN] if Unresolved.UNKNOWN in ancestors else [])
+        fields = [field for base in [owner, *ancestors] for field in self._fields_with_accessor(base, name)]
+        return unresolved or fields[:1] or ([Unresolved.UNKNOWN] if Unresolved.UNKNOWN in ancestors else [])
+
+    def _fields_with_accessor(self, owner: Value, name: str) -> list[Referent]:
+        """Return the fields for which a compiler may generate a member of that name, such as a getter."""
+        if not isinstance(owner, ScopeRef) or self._store.scope(owner).kind not in TYPE_SCOPES:
+            return []
+        names = accessed_fields(self._store.rules(owner.path).accessors, name)
+        return [item for field in names for item in self._bound_in(owner, field) if not item.is_function]
 
     def files_of(self, module: ModuleRef) -> list[str]:
         return self._import_resolvers[module.system].files(module)
@@ -336,10 +347,23 @@ class Resolver:
             scope = scopes[number]
             if scope.kind in TYPE_SCOPES and (scope.name or in_method):
                 owner = ScopeRef(path, number)
+                if instance := self._component_instance(owner):
+                    return instance
                 extended = [value for value in self.extended_types(owner) if isinstance(value, ScopeRef)]
                 return [value for value in extended if self._store.scope(value).name == scope.name] or [owner]
             in_method = scope.kind == "function" and bool(scope.name)
         return [Unresolved.UNKNOWN]
+
+    def _component_instance(self, literal: ScopeRef) -> list[Value]:
+        """Return the Vue component whose options are this object, or have it as a part such as `methods`."""
+        facts = self._store.facts(literal.path)
+        literals = takewhile(
+            lambda scope: facts.scopes[scope].kind == "type", facts.enclosing_scopes(literal.scope)
+        )
+        bound = [
+            item for scope in literals for item in self._bound_in(literal._replace(scope=scope), INSTANCE)
+        ]
+        return self._values_of(bound[:1])
 
     def _bases(self, owner: Value) -> list[Value]:
         if not isinstance(owner, ScopeRef):

@@ -2,7 +2,8 @@
 
 A query in `queries/` captures a definition as @function, @type, @value, @module or @extension (a block that
 adds members to a type defined elsewhere). It captures the name as @name, and an owner that does not enclose
-the definition, such as a Go receiver, as @scope.
+the definition, such as a Go receiver, as @scope or with `(#set! scope "NAME")`. If the definition goes on in
+later nodes, as a Dart function does in its body, the last of them is @end.
 """
 
 import re
@@ -18,7 +19,6 @@ from indexer.parsing.grammars import (
     QUERY_FOLDER,
     SyntaxTree,
     blank_out,
-    last_row,
     load_grammar,
     node_text,
     read_query,
@@ -49,10 +49,12 @@ class DefinitionNode(NamedTuple):
     kind: str
     name: Node
     name_parts: list[str]  # As written at the definition: `Cart::total` has two.
+    end: Node  # Its last node, which is usually `node` itself.
 
 
 class _Enclosing(NamedTuple):
     node: Node
+    end_byte: int
     qualified_parts: list[str]
 
 
@@ -63,41 +65,57 @@ def find_definitions(tree: SyntaxTree) -> list[tuple[Definition, DefinitionNode]
     definitions = []
     enclosing: list[_Enclosing] = []
     for match in matches:
-        node, kind, _, parts = match
-        while enclosing and enclosing[-1].node.end_byte <= node.start_byte:
+        node, kind, _, parts, end = match
+        while enclosing and enclosing[-1].end_byte <= node.start_byte:
             enclosing.pop()
         if enclosing:
             if enclosing[-1].node == node:  # A second pattern matched the same node.
                 continue
             parts = enclosing[-1].qualified_parts + parts
-        enclosing.append(_Enclosing(node, parts))
+        enclosing.append(_Enclosing(node, end.end_byte, parts))
         start = node.start_point.row + 1
-        definitions.append((Definition(parts[-1], ".".join(parts), kind, start, last_row(node) + 1), match))
+        definitions.append((Definition(parts[-1], ".".join(parts), kind, start, _last_line(end)), match))
     return definitions
+
+
+def _last_line(node: Node) -> int:
+    """Return the last line that is not blank. An indented block runs up to the next token."""
+    return node.start_point.row + (node.text or b"").rstrip().count(b"\n") + 1
 
 
 def _precedence(match: DefinitionNode) -> tuple[int, int, int, int]:
     """Sort outer nodes first, and of two matches for one node the more specific."""
-    return match.node.start_byte, -match.node.end_byte, _KINDS.index(match.kind), -len(match.name_parts)
+    return match.node.start_byte, -match.end.end_byte, _KINDS.index(match.kind), -len(match.name_parts)
 
 
 def _run_query(language: str, root: Node) -> Iterator[DefinitionNode]:
     query = _definition_query(language)
     if query is None:
         return
-    for _, captures in QueryCursor(query).matches(root):
+    for pattern, captures in QueryCursor(query).matches(root):
         if "any" in captures:
             node = captures["any"][0]
             kind = _guess_kind(node)
+            node = _with_body(node) if kind else node
         else:
             kind = next(kind for kind in _KINDS if kind in captures)
             node = captures[kind][0]
         if kind and (parts := _read_name_parts(captures.get("scope", []) + captures["name"][:1])):
-            yield DefinitionNode(node, kind, captures["name"][0], parts)
+            if scope := query.pattern_settings(pattern).get("scope"):
+                parts.insert(0, scope)
+            yield DefinitionNode(node, kind, captures["name"][0], parts, captures.get("end", [node])[-1])
 
 
 def _guess_kind(node: Node) -> str:
     return next((kind for kind, pattern in _KIND_BY_NODE_TYPE.items() if pattern.match(node.type)), "")
+
+
+def _with_body(node: Node) -> Node:
+    """Return the parent of a node that is only a header, as `function_statement` is in Fortran's `function`."""
+    parent = node.parent
+    if parent and parent.named_children[0] == node and parent.type.split("_")[0] == node.type.split("_")[0]:
+        return parent
+    return node
 
 
 def _read_name_parts(nodes: list[Node]) -> list[str]:

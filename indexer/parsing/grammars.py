@@ -78,6 +78,8 @@ def parse(language: str, text: str) -> Node | None:
 def parse_with_injections(language: str, text: str) -> SyntaxTree | None:
     """Parse a whole file and the code injected into it. Return None if the language has no grammar."""
     source = _blank_annotation_macros(language, text + "\n")
+    if language == "prisma":  # The grammar lacks these blocks. Only its lines are used, not its columns.
+        source = re.sub(r"(?m)^(type|view) ", "model ", source)
     root = parse(language, source)
     return SyntaxTree(language, root, _find_injections(language, root, source.encode())) if root else None
 

@@ -11,6 +11,8 @@ _SEPARATOR = re.compile(r"::|->|[.#\\]")
 _ARGUMENTS = re.compile(r"(?<=\w)(?<!operator)(([:.]{2})?<[^<>]*>|\[[^\[\]]*\]|\([^()]*\))")
 # Other spellings of an owner: Rust's `<Cart as Trait>::`, Go's `(c *Cart) ` and JavaScript's `Cart.prototype.`.
 _OWNER = re.compile(r"<([^ <>]+)(?: as [^>]+)?>[:.]+|\(\w+ \*?(\w+)\)[ .]|\b([A-Z]\w*)\.prototype\.")
+# An Objective-C method, as `-[Cart add:to:]` or `Cart.add:to:`, is named by the first part of its selector.
+_SELECTOR = re.compile(r"^[-+]?\[(\w+) (\w+)[\w:]*\]$|^(?:(\w+)\.)?(\w+):(?:\w+:)*$")
 
 
 def split_qualified_name(text: str) -> list[str]:
@@ -18,6 +20,7 @@ def split_qualified_name(text: str) -> list[str]:
 
     The result is empty if the text has no name in it.
     """
+    text = _SELECTOR.sub(r"\1\3.\2\4", text)
     while _ARGUMENTS.search(text):  # Nested ones go from the inside out.
         text = _ARGUMENTS.sub("", text)
     return list(filter(None, map(_strip_punctuation, _SEPARATOR.split(_OWNER.sub(r"\1\2\3.", text)))))

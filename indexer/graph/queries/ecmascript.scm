@@ -82,7 +82,7 @@
 (export_specifier name: _ @value alias: (_) @alias)
 (export_statement (namespace_export (identifier) @alias) source: (_) @value)
 (export_statement "*" source: (_) @wildcard)
-((export_statement "default" value: (_) @alias @value) (#set! name "default"))
+(export_statement "default" @alias value: (_) @value)
 ((export_statement "default" @alias declaration: (_ name: (_) @value)))
 ((variable_declarator
   name: (object_pattern [
@@ -103,3 +103,22 @@
   (#eq? @_exports "module.exports"))
 ((assignment_expression left: (member_expression object: (_) @_exports property: (_) @alias) right: (identifier) @value)
   (#any-of? @_exports "exports" "module.exports") (#not-eq? @alias @value))
+((call_expression function: (import) arguments: (arguments . (string (string_fragment) @of) @member @import))
+  (#match? @of "[.](vue|svelte|astro)$") (#set! name "default"))
+
+; Components
+((pair key: (_) @_key value: [(string) (template_string)] @unparsed) (#eq? @_key "template"))
+((object (pair key: (_) @_key value: (object) @part)) @options
+  (#any-of? @_key "methods" "computed" "props" "components" "directives"))
+((object (method_definition name: (_) @_key body: (_ (return_statement (object) @part)))) @options
+  (#any-of? @_key "data" "setup"))
+((object (pair key: (_) @_key value: (arrow_function body: (parenthesized_expression (object) @part)))) @options
+  (#eq? @_key "data"))
+((object (pair key: (_) @_key value: (array (identifier) @part @mixin))) @options (#eq? @_key "mixins"))
+((object (pair key: (_) @_key value: (object) @part @watchers)) @options (#eq? @_key "watch"))
+((pair key: (_) @_key value: (object (shorthand_property_identifier) @alias @value))
+  (#any-of? @_key "methods" "computed" "components"))
+((method_definition name: (_) @_key body: (_ (return_statement (object (shorthand_property_identifier) @alias @value))))
+  (#any-of? @_key "data" "setup"))
+((call_expression function: (identifier) @callee arguments: (arguments . (object) @of)) @any_of
+  (#eq? @callee "defineComponent"))

@@ -7,3 +7,4 @@
 (type_alias name: (_) @name) @type
 (source_file (const_declaration (const_spec name: (identifier) @name) @value))
 (source_file (var_declaration (var_spec name: (identifier) @name) @value))
+(source_file (var_declaration (var_spec_list (var_spec name: (identifier) @name) @value)))

@@ -3,3 +3,4 @@
 (type_alias (type_identifier) @name) @type
 (function_declaration (simple_identifier) @name) @function
 (source_file (property_declaration (variable_declaration (simple_identifier) @name)) @value)
+(source_file (property_declaration (variable_declaration (simple_identifier) @name)) @value . (getter) @end . (setter)? @end)

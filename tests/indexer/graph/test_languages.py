@@ -24,15 +24,9 @@ SAMPLES = {
 }
 
 
-def test_every_language_with_a_symbol_query_has_references():
-    with_symbols = {file.stem for file in QUERY_FOLDER.glob("*.scm")}
-    assert with_symbols == {
-        file.stem for file in (QUERY_FOLDER.parents[1] / "graph/queries").glob("*.scm")
-    } - {
-        "jsx",
-        "types",
-    }
-    assert with_symbols - {"ecmascript"} <= LANGUAGE_RULES.keys()
+def test_every_language_with_rules_has_a_reference_query():
+    queries = {file.stem for file in (QUERY_FOLDER.parents[1] / "graph/queries").glob("*.scm")}
+    assert queries - {"ecmascript", "jsx", "types"} == LANGUAGE_RULES.keys()
 
 
 @pytest.mark.parametrize("path", SAMPLES)
@@ -64,5 +58,136 @@ def test_php_namespaces_traits_and_receivers(project):
             $order->total();
             $thing->total();  <- call?
         }
+        """,
+    )
+
+
+def test_dart_follows_chains_of_calls_and_fields(project):
+    project.check(
+        "Cart.total",
+        """
+        == cart.dart
+        class Cart {
+          int total() => 1;
+          String show() { return '${total()}'; }  <- call
+        }
+        class Order { int total() => 2; }
+        class Gift extends Cart {
+          int total() => 3;  <- inherit
+          int plain() => super.total();  <- call
+        }
+        == shop.dart
+        class Shop {
+          final Cart cart;
+          Cart get current => cart;
+          void ring(Order order, thing) {
+            this.cart.total();  <- call
+            current?.total();  <- call
+            final made = Cart();
+            made.total();  <- call
+            order.total();
+            thing.total();  <- call?
+            thing..total();  <- call?
+          }
+        }
+        """,
+    )
+
+
+@pytest.mark.parametrize("name", ["Cart.add", "-[Cart add:to:]", "Cart.add:to:"])
+def test_objective_c_messages_reach_the_methods_of_a_header(project, name):
+    project.check(
+        name,
+        """
+        == Cart.h
+        @interface Cart : NSObject
+        - (void)add:(int)item to:(int)row;
+        @end
+        @interface Order : NSObject
+        - (void)add:(int)item;
+        @end
+        == Cart.m
+        @implementation Cart
+        - (void)add:(int)item to:(int)row {}
+        - (void)fill:(Order *)order with:(id)thing {
+          [self add:1 to:2];  <- call
+          [[[Cart alloc] init] add:1 to:2];  <- call
+          [order add:1];
+          [thing add:1 to:2];  <- call?
+        }
+        @end
+        """,
+    )
+
+
+ACCESSORS = {
+    "lombok": """
+        == User.java
+        @Data class User { private String name; }
+        == Pet.java
+        class Pet { String name; String getName() { return ""; } }
+        == Shop.java
+        class Shop { void greet(User user, Pet pet) {
+            user.getName();  <- call
+            user.setName("a");  <- call
+            User.builder().name("a");  <- call?
+            find().getName();  <- call?
+            pet.getName();
+        } }
+        == Shop.kt
+        fun greet(user: User) = user.name  <- use
+        """,
+    "record": """
+        == User.java
+        record User(String name) {}
+        == Shop.java
+        class Shop { String greet(User user) { return user.name(); } }  <- call
+        """,
+    "kotlin": """
+        == User.kt
+        data class User(val name: String)
+        == Shop.java
+        class Shop { String greet(User user) { return user.getName(); } }  <- call
+        """,
+    "ruby": """
+        == user.rb
+        class User
+          attr_accessor :name
+          def reset
+            @name = nil  <- use
+          end
+        end
+        User.new.name = "a"  <- call
+        """,
+    "objc": """
+        == User.m
+        @interface User : NSObject
+        @property NSString *name;
+        @end
+        @implementation User
+        - (void)reset {
+          [self setName:nil];  <- call
+          _name = nil;  <- use
+          self.name = nil;  <- use
+        }
+        @end
+        """,
+}
+
+
+@pytest.mark.parametrize("case", ACCESSORS)
+def test_a_generated_accessor_is_a_use_of_its_field(project, case):
+    project.check("User.name", ACCESSORS[case])
+
+
+def test_kotlin_may_call_a_java_getter_by_the_name_of_its_field(project):
+    project.check(
+        "User.getName",
+        """
+        == User.java
+        class User { String getName() { return ""; } }
+        == Shop.kt
+        fun greet(user: User) = user.name  <- use?
+        fun echo(name: String) = name
         """,
     )

@@ -87,7 +87,7 @@ def test_depth_follows_callers_and_callees_around_a_cycle(shop, monkeypatch):
         ("shop:1", "names 2 files"),
         ("cart.py:0", "No definition contains"),
         ("cart.py:999", "No definition contains"),
-        ("notes.md:1", "not resolved in markdown"),
+        ("notes.md:1", "No definition contains line 1 of notes.md"),
     ],
     ids=range(7),
 )

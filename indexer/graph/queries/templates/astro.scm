@@ -1,0 +1,2 @@
+[(attribute_js_expr) (permissible_text)] @expression
+((tag_name) @expression (#match? @expression "[.]"))

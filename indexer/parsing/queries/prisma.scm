@@ -1,0 +1,2 @@
+(model_block . (identifier) @name) @type
+(enum_block . (identifier) @name) @type
