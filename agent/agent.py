@@ -32,6 +32,7 @@ from agent.events import (
     ToolResult,
 )
 from agent.execution.jobs import Jobs, wait_for_job
+from agent.hooks.config import Hooks
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.models.cost import Bill, UsageMeter
@@ -41,6 +42,7 @@ from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.skills.library import SkillLibrary
 from agent.skills.loading import expand_skill_command
 from agent.subagents.delegate import Delegate
+from agent.tools.builtin.fetch_url import FetchUrl
 from agent.tools.builtin.shell import job_result
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
@@ -71,7 +73,8 @@ class Agent:
     """Runs turns in a session. It connects to the model on first use. One process can hold many agents."""
 
     def __init__(self, session: Session) -> None:
-        self.session = replace(session, toolset=session.toolset.with_tools([Delegate(lambda: self._turn)]))
+        toolset = session.toolset.with_tools([FetchUrl(), Delegate(lambda: self._turn)])
+        self.session = replace(session, toolset=toolset, hooks=Hooks(session.root))
         self.model_name = session.settings.model
         self.connection: ModelConnection | None = None
         self._turn: Turn | None = None
@@ -94,6 +97,7 @@ class Agent:
                 await stack.enter_async_context(self._lock(emit))
                 connection = await self._ensure_connected()
                 prompt = self._resolve_skill(prompt, connection.window)
+                warnings = take_setup_warnings(self.session, connection.model)
             except asyncio.CancelledError:
                 emit(Done("cancelled"))
                 raise
@@ -102,7 +106,7 @@ class Agent:
             except McError as error:
                 _emit_done(Done("error", reason=str(error)), emit)
                 return
-            for warning in take_setup_warnings(self.session, connection.model):
+            for warning in warnings:
                 emit(InfoNotice(warning))
             turn = self._turn = Turn(self.session, connection, prompt, emit, inbox or Inbox())
             policy = self.session.policy

@@ -33,6 +33,7 @@ from agent.conversation.messages import (
 from agent.conversation.quotes import QuotedText
 from agent.errors import ToolError
 from agent.events import Done, Emit, Notice, Steered, StopReason, TextDiscarded, Usage
+from agent.hooks.runner import StoppedByHook
 from agent.index import AsyncIndex
 from agent.models.cost import UsageMeter
 from agent.models.errors import BadRequestError, ContextOverflowError, CostLimitError, IncompleteReplyError
@@ -45,12 +46,15 @@ from agent.tools.arguments import parse_json_object
 from agent.tools.base import ToolOutcome, safe_tool_name
 from agent.tools.builtin.ask_user import AskUserTool
 from agent.undo.recorder import UndoRecorder
+from agent.web.addresses import typed_url_keys
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import replace_surrogates, truncate_middle
 from indexer.passages import code_fence
 from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3
+_MAX_STOP_HOOK_BLOCKS = 3
+_HOOK_OUTPUT_FRACTION = 0.15  # Of the context window.
 _MAX_UNPARSED_CALL_RETRIES = 2
 _MAX_OVERFLOW_RETRIES = 3
 _MIN_OVERFLOW_TOKENS = 3000  # Below this, an unrecognized error is assumed not to be an overflow.
@@ -68,7 +72,7 @@ class Turn:
         prompt: UserPrompt,
         emit: Emit,
         inbox: Inbox,
-        subagent: "SubagentHooks | None" = None,
+        subagent: "SubagentLink | None" = None,
     ) -> None:
         self.session = session
         self.connection = connection
@@ -77,7 +81,7 @@ class Turn:
         self.meter = UsageMeter(session.bill, Usage(cost=0.0 if connection.has_price else None))
         self.recorder = subagent.recorder if subagent else session.new_recorder(prompt.question, emit)
         self._prompt = prompt
-        self._subagent_hooks = subagent
+        self._subagent = subagent
         self._conversation = session.conversation
         self._model = connection.model
         self._window = connection.window
@@ -90,6 +94,7 @@ class Turn:
             self._conversation, self._window, self._model, self.meter, session.mask, emit
         )
         self._executor = session.new_executor(connection.toolset, self.recorder, index, emit)
+        self._hooks = self._executor.hooks
         self._edit_checks = CheckRunner(edit_checks, self._tracker, session.mask, emit)
         self._repeats = RepeatDetector()
 
@@ -97,15 +102,13 @@ class Turn:
         self._changed_files: list[str] = []
         self._unparsed_calls = 0  # Consecutive replies that held a tool call as plain text.
         self._check_command_failures = 0
+        self._stop_hook_blocks = 0
         self._changes_at_last_pass = 0  # The undo recorder's count when `--check` last passed.
 
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
-        self._prompt = await self.connection.search_terms.add_terms(
-            self._prompt, self._conversation, self._index, self.meter, self.emit
-        )
-        await self._message_builder.add_request(self._prompt)
+        await self._add_request()
         self._tell_model_of_folder()
         for _ in range(settings.max_steps):
             self._add_subagent_messages()
@@ -145,9 +148,32 @@ class Turn:
 
     # Before each model call.
 
+    async def _add_request(self) -> None:
+        """Add the request with its code. Hooks see it first, before any of it is sent to a model."""
+        hooked = []
+        if not self._subagent:
+            hooked = [
+                await self._hooks.on_session_start(),
+                await self._hooks.on_prompt(self._prompt.question),
+            ]
+        if reasons := [reason for result in hooked for reason in result.blocks + result.stops]:
+            raise StoppedByHook(f"The request was not sent. {self._hooks.for_user(reasons)}")
+        self._prompt = await self.connection.search_terms.add_terms(
+            self._prompt, self._conversation, self._index, self.meter, self.emit
+        )
+        await self._message_builder.add_request(self._prompt)
+        self._conversation.typed_urls.update(typed_url_keys(self._prompt.typed))
+        self._add_hook_output([text for result in hooked for text in result.context])
+        if hooked:
+            self._hooks.mark_session_started()
+
+    def _add_hook_output(self, texts: list[str]) -> None:
+        if text := self._hooks.for_model(texts, self._window.byte_budget(_HOOK_OUTPUT_FRACTION)):
+            self._conversation.last_input.add(NoticePart(text, prompts.HOOK_OUTPUT_DROPPED))
+
     def _add_subagent_messages(self) -> None:
         """In a subagent's turn, add the messages that the other subagents have sent."""
-        for message in self._subagent_hooks.take_messages() if self._subagent_hooks else ():
+        for message in self._subagent.take_messages() if self._subagent else ():
             if not isinstance(self._conversation.messages[-1], InputMessage):
                 self._conversation.messages.append(UserMessage([]))
             part = NoticePart("", placeholder=truncate_middle(message.text, _MESSAGE_PLACEHOLDER_BYTES))
@@ -159,6 +185,10 @@ class Turn:
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
             try:
+                hooked = await self._hooks.on_prompt(line)
+                if reasons := hooked.blocks + hooked.stops:
+                    self.emit(Notice(f"Your message was not sent. {self._hooks.for_user(reasons)}"))
+                    continue
                 prompt = await resolve_mentions(
                     UserPrompt(line), self.session.root, self.session.folder, self.emit
                 )
@@ -166,6 +196,8 @@ class Turn:
             except BaseException:
                 self.inbox.lines.insert(0, line)
                 raise
+            self._conversation.typed_urls.update(typed_url_keys(line))
+            self._add_hook_output(hooked.context)
             self.emit(Steered(line))
 
     def _tell_model_of_folder(self) -> None:
@@ -237,6 +269,9 @@ class Turn:
         await self.session.refresh_secrets()
         self._tracker.add_file_change_notices()
         if compacted := await self._compactor.compact_if_full():
+            if not self._subagent:
+                self._add_hook_output((await self._hooks.on_session_start()).context)
+                self._hooks.mark_session_started()
             self._tracker.add_file_change_notices()  # Files may have changed while the summary was written.
             await self._compactor.compact_if_full()
             self.emit(Notice(compacted))
@@ -281,6 +316,8 @@ class Turn:
         self._edit_checks.record_result(part, result)
         for image in result.images:
             message.add(image)
+        if result.hook_output:
+            message.add(NoticePart(result.hook_output, prompts.HOOK_OUTPUT_DROPPED))
         if result.failed and not result.skipped and reply.cut_off:
             message.add_notice(prompts.REPLY_CUT_OFF)
         if warning := self._repeats.record(call, result, self.recorder.change_count):
@@ -297,9 +334,27 @@ class Turn:
         if late_findings := await self._edit_checks.collect_late_findings():
             self._conversation.messages.append(UserMessage([late_findings]))
             return False
-        if self._subagent_hooks and await self._subagent_hooks.report_and_wait(self._answer):
+        if self._subagent and await self._subagent.report_and_wait(self._answer):
             return False
-        return await self._passes_check_command()
+        return await self._passes_check_command() and await self._passes_stop_hooks()
+
+    async def _passes_stop_hooks(self) -> bool:
+        """Run the `Stop` hooks. If one wants the turn to go on, tell the model why and return False."""
+        if self._subagent:
+            return True
+        hooked = await self._hooks.on_stop(self._answer, has_continued=self._stop_hook_blocks > 0)
+        if reasons := hooked.stops or hooked.blocks:
+            self.emit(Notice(self._hooks.for_user(reasons)))
+        if hooked.stops or not hooked.blocks:
+            return True
+        self._stop_hook_blocks += 1
+        if self._stop_hook_blocks > _MAX_STOP_HOOK_BLOCKS:
+            self.emit(Notice(f"The turn ends, as hooks have continued it {_MAX_STOP_HOOK_BLOCKS} times."))
+            return True
+        self._conversation.messages.append(UserMessage([]))
+        self._add_hook_output(hooked.blocks + hooked.context)
+        self.save()
+        return False
 
     def _reject_unparsed_call(self) -> bool:
         """If the answer is a tool call written as plain text, ask for a real call and return True."""
@@ -351,7 +406,7 @@ class Turn:
             self._conversation.close_interrupted_calls()
             self.save()
         finally:
-            if not self._subagent_hooks:
+            if not self._subagent:
                 self._changed_files = self.recorder.close()
 
     def done_event(self, stop_reason: StopReason) -> Done:
@@ -362,7 +417,7 @@ class Turn:
         return Done(stop_reason, self._answer, citations, self.meter.usage, saved_id, self._changed_files)
 
 
-class SubagentHooks(Protocol):
+class SubagentLink(Protocol):
     """What the loop calls when it runs as a subagent."""
 
     recorder: UndoRecorder  # The lead's, so that one undo reverts the work of all subagents.

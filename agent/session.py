@@ -25,6 +25,8 @@ from agent.conversation.storage import save_conversation
 from agent.events import Emit, Notice
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
+from agent.hooks.config import Hooks
+from agent.hooks.runner import HookRunner
 from agent.index import AsyncIndex
 from agent.mcp.config import McpServerConfig
 from agent.mcp.servers import McpServers
@@ -80,6 +82,7 @@ class Session:
     skills: SkillLibrary
     folder: str  # The user's working directory, relative to the root. Empty for the root itself.
     warnings: Sequence[str] = ()  # A front end shows these before the first turn.
+    hooks: Hooks = field(default_factory=Hooks)  # `Agent` sets these. A review has none.
     bill: Bill = field(default_factory=Bill)
     started_in_sandbox: bool = False  # The command tool's description says so, even after a mode change.
     is_persistent: bool = True  # Subagents and reviews are not written to disk.
@@ -204,6 +207,7 @@ class Session:
     def new_executor(
         self, toolset: Toolset, recorder: UndoRecorder, index: AsyncIndex, emit: Emit
     ) -> Executor:
+        restrict = self.write_restriction.restrict_sandbox if self.write_restriction else None
         return Executor(
             toolset,
             self.policy,
@@ -216,7 +220,10 @@ class Session:
             self.settings,
             emit,
             self._lines_in_context,
-            self.conversation.id,
+            self.conversation,
+            HookRunner(
+                self.hooks, self.conversation, self.modes, recorder, self.workspace, self.jobs, emit, restrict
+            ),
             self.write_restriction,
         )
 
@@ -287,9 +294,9 @@ class ModelConnection:
 
 
 def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:
-    """Return the warnings about the model, MCP servers and skills that the user has not seen yet."""
+    """Return the warnings about the model, MCP servers, skills and hooks that the user has not seen yet."""
     warnings = [model.take_assumption_notice(), *session.mcp.take_warnings(), *session.skills.take_warnings()]
-    return list(filter(None, warnings))
+    return list(filter(None, warnings + session.hooks.take_warnings()))
 
 
 async def _load_skills_and_mcp(session: Session, window_size: int) -> tuple[Toolset, list[str]]:

@@ -21,7 +21,7 @@ _MAX_USES = 12
 _MAX_TESTS = 3
 _MAX_SYMBOL_LIST_BYTES = 400
 
-RouteFinding = Callable[[UnfinishedEdit], UnfinishedEdit | None]  # See `SubagentHooks.route_finding`.
+RouteFinding = Callable[[UnfinishedEdit], UnfinishedEdit | None]  # See `SubagentLink.route_finding`.
 
 
 class UnfinishedEdits:

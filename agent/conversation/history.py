@@ -44,6 +44,7 @@ class Conversation(Struct):
     folder: str = ""  # The working directory that the model was last told about.
     mode: str = ""  # The mode that the model was last told about.
     progress: str = ""  # The partial result of the running call, in case it is interrupted.
+    typed_urls: set[str] = field(default_factory=set)  # The keys of the URLs that the user has typed.
     messages: list[Message] = field(default_factory=list)  # What is sent to the model.
     archive: list[Message] = field(default_factory=list)  # What compaction has replaced with a summary.
     shown: ShownRanges = field(default_factory=ShownRanges)

@@ -22,9 +22,7 @@ class UserPrompt:
     attached: str = ""
     images: tuple[ImagePart, ...] = ()
     required_code: QuotedText | None = None  # Such as a diff to review. It is never shortened or dropped.
-    typed: str = (
-        ""  # What the user wrote themselves, unlike piped or generated text. Its URLs need no approval.
-    )
+    typed: str = ""  # What the user wrote, unlike piped or generated text. Its URLs need no approval.
     active_file: str = ""  # The file that is open in an editor. It is only a hint to retrieval.
     skill: str = ""  # The instructions of the skill that the question invokes. `Agent` fills this in.
     terms: str | None = ""  # Search terms in the code's vocabulary. None if the question needs no new code.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -46,23 +47,27 @@ class HookCall:
         name = _NAMES.get(own_name, own_name)
         keys = _KEYS.get(name, {})
         translated = {keys.get(key, key): value for key, value in arguments.items()}
-        if path := translated.get("file_path"):
-            translated["file_path"] = os.path.realpath(root / path.replace("\0", ""))
+        if "path" in keys:
+            translated["file_path"] = os.path.realpath(root / arguments.get("path", "").replace("\0", ""))
         if name == "Bash" and translated.get("timeout"):
             translated["timeout"] *= 1000
         return cls(name, translated, own_name, call_id)
 
-    @classmethod
-    def for_change(cls, own_name: str, change: TextChange, call_id: str, root: Path) -> "HookCall":
-        """Return an `Edit` call for one of the files that a tool such as `rename_symbol` changes."""
-        old, new = (change.before or "").splitlines(), change.after.splitlines()
-        hunks = [hunk for hunk in diff_hunks(old, new) if not hunk.is_equal]
-        edit = {
-            "file_path": str(root / change.path),
-            "old_string": "\n".join(line for hunk in hunks for line in old[hunk.old_start : hunk.old_end]),
-            "new_string": "\n".join(line for hunk in hunks for line in new[hunk.new_start : hunk.new_end]),
-        }
-        return cls("Edit", edit, own_name, call_id)
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"tool_name": self.name, "tool_input": self.input, "tool_use_id": self.id}
+
+    def response(self, output: str) -> dict[str, Any]:
+        if self.name == "Bash":
+            return {"stdout": output, "stderr": "", "interrupted": False}
+        file = {"filePath": self.input["file_path"]} if "file_path" in self.input else {}
+        return file | {"success": True, "result": output}
+
+    def for_each_file(self, changes: Sequence[TextChange], root: Path) -> list["HookCall"]:
+        """Return an `Edit` call for each file that another tool, such as `rename_symbol`, changes."""
+        if self.name in ("Edit", "Write"):
+            return []
+        return [HookCall("Edit", _edit_input(change, root), "edit_file", self.id) for change in changes]
 
     def own_arguments(self, updated: dict[str, Any]) -> dict[str, Any]:
         """Return a hook's `updatedInput` with mc's keys."""
@@ -88,3 +93,13 @@ class HookCall:
         if pattern and (path := self.input.get("file_path")):
             return fnmatchcase(path, "*/" + pattern.replace("**/", "*").removeprefix("./").lstrip("/~"))
         return True
+
+
+def _edit_input(change: TextChange, root: Path) -> dict[str, Any]:
+    old, new = (change.before or "").splitlines(), change.after.splitlines()
+    hunks = [hunk for hunk in diff_hunks(old, new) if not hunk.is_equal]
+    return {
+        "file_path": str(root / change.path),
+        "old_string": "\n".join(line for hunk in hunks for line in old[hunk.old_start : hunk.old_end]),
+        "new_string": "\n".join(line for hunk in hunks for line in new[hunk.new_start : hunk.new_end]),
+    }

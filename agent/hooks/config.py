@@ -13,7 +13,7 @@ import msgspec
 from agent.permissions.trust import HOOK_CONFIG_FILES, is_trusted, read_repository_configs
 from indexer.common.errors import McError, describe_error
 from indexer.common.folders import app_folder
-from indexer.common.text import decode, truncate_middle
+from indexer.common.text import decode
 
 HookEvent = Literal["PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop"]
 
@@ -58,7 +58,11 @@ class Hook:
 
     @property
     def label(self) -> str:
-        return f"The {self.event} hook `{' '.join(truncate_middle(self.command, 120).split())}`"
+        return f"The {self.event} hook `{' '.join(self.command.split())}`"
+
+    def said(self, text: str) -> str:
+        """Attribute a text to the hook. Its command is left out, as it may name what the model must not see."""
+        return f"A {self.event} hook said: {text}" if text else f"{self.label} gave no reason."
 
     def matches(self, name: str, alias: str = "") -> bool:
         """Return whether the matcher covers a name. Only a list of names can match the alias."""
@@ -137,6 +141,7 @@ class Hooks:
 
     def take_warnings(self) -> list[str]:
         """Return the warnings that the user has not seen yet."""
+        self.for_event("SessionStart")  # Reads the files.
         warnings, self._warnings = self._warnings, []
         return warnings
 

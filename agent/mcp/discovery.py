@@ -7,7 +7,7 @@ from agent.conversation.messages import Mask
 from agent.errors import ToolError
 from agent.mcp.client import McpClient
 from agent.mcp.tools import McpArguments, McpTool, McpToolRegistry
-from agent.permissions.effects import Effect, Proposal
+from agent.permissions.effects import Effect
 from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.base import AnyTool, Tool, ToolContext, ToolOutcome
 from agent.tools.toolset import Extension
@@ -223,15 +223,11 @@ class UseTool(Tool[UseToolArguments]):
     def __init__(self, registry: McpToolRegistry) -> None:
         self._registry = registry
 
-    def proposal(self, arguments: UseToolArguments, context: ToolContext) -> Proposal:
-        tool, given = self._resolve(arguments)
-        return tool.proposal(given, context)
-
     async def run(self, arguments: UseToolArguments, context: ToolContext) -> ToolOutcome:
-        tool, given = self._resolve(arguments)
+        tool, given = self.target(arguments)
         return await tool.run(given, context)
 
-    def _resolve(self, arguments: UseToolArguments) -> tuple[McpTool, McpArguments]:
+    def target(self, arguments: UseToolArguments) -> tuple[McpTool, McpArguments]:
         tool = self._registry.tools.get(arguments.name)
         if tool is None:
             raise ToolError(f"There is no tool `{arguments.name}`. Use find_tools for its exact name.")

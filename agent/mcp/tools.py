@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -60,6 +61,10 @@ class McpTool(Tool[McpArguments]):
         self.schema = definition.input_schema
         self.portable_schema = portable_schema(self.schema)  # Without one, no request can list the tool.
         self._client = client
+
+    @property
+    def full_name(self) -> str:
+        return re.sub(r"[^\w-]", "_", f"mcp__{self.server_name}__{self.remote_name}")
 
     def spec(self) -> ToolSpec:
         parameters = self.portable_schema or self.schema

@@ -10,6 +10,7 @@ class Effect(Enum):
     READ = "read"  # Reads files.
     DISPLAY = "display"  # Only shows the user something.
     QUESTION = "question"  # Asks the user something, and waits.
+    FETCH = "fetch"  # Downloads a web page. Each host that it contacts needs approval.
     EDIT = "edit"  # Writes files. The user approves the diff.
     COMMAND = "command"  # Starts a shell command.
     JOB = "job"  # Runs or manages a command that the user has already approved.
@@ -24,7 +25,7 @@ class Effect(Enum):
 
     @property
     def runs_in_plan_mode(self) -> bool:
-        return self.is_read_only or self in (Effect.QUESTION, Effect.SUBAGENT)
+        return self.is_read_only or self in (Effect.QUESTION, Effect.FETCH, Effect.SUBAGENT)
 
     @property
     def needs_approval(self) -> bool:
@@ -50,12 +51,15 @@ class Proposal:
     """An action that needs approval."""
 
     effect: Effect
-    subject: str  # A path, a command, a note, or an external tool with its arguments.
-    location: str = "."  # A command's working directory, or a note's scope.
+    subject: str  # A path, a command, a note, a URL, or a tool with its arguments.
+    location: str = "."  # A command's working directory, a note's scope, or the URL that redirects here.
     changes: tuple[TextChange, ...] = ()
     risk: str | None = None  # Why a command is high-risk, as in "deletes recursively".
     category: str = ""  # What "always allow" applies to, such as "edits". A command has prefixes instead.
     sandbox: Literal["inside", "outside"] | None = None  # None if there is no sandbox.
+    is_private: bool = False  # A URL's address is private, so no mode approves it.
+    is_allowed: bool = False  # By a hook, or because the user typed the URL.
+    hook_questions: str = ""  # Why hooks want the user to be asked, whatever the mode.
     grants: tuple[str, ...] = ()  # The category or prefixes that "always allow" adds. The policy sets this.
     call_id: str = ""
     agent: str = ""  # The name of the subagent that asks, if any.
@@ -79,9 +83,13 @@ class Proposal:
     @property
     def warnings(self) -> list[str]:
         """What the user should know before answering."""
-        risk = [f"Careful: this command {self.risk}."] if self.risk else []
-        if self.sandbox != "outside":
-            return risk
-        if self.effect is Effect.COMMAND:
-            return [*risk, "It would run outside the sandbox, with all of your permissions."]
-        return ["This file belongs to git or to mc, so the sandbox protects it."]
+        warnings = [self.hook_questions] if self.hook_questions else []
+        if self.risk:
+            warnings.append(f"Careful: this command {self.risk}.")
+        if self.is_private:
+            warnings.append("Careful: this address may be on your machine or your private network.")
+        if self.sandbox == "outside" and self.effect is Effect.COMMAND:
+            warnings.append("It would run outside the sandbox, with all of your permissions.")
+        elif self.sandbox == "outside":
+            warnings.append("This file belongs to git or to mc, so the sandbox protects it.")
+        return warnings

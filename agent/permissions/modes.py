@@ -37,6 +37,11 @@ class Modes:
         """The sandbox for a command that starts now, if the mode has one."""
         return self._sandbox if self.current == "auto" else None
 
+    @property
+    def hook_sandbox(self) -> Sandbox | None:
+        """The sandbox for a repository's hooks. It outlasts `auto`, in which the model may have edited them."""
+        return self._sandbox
+
     def switch(self, mode: Mode) -> None:
         """Change the mode. If `auto` cannot start a sandbox, raise `NoSandboxError` and keep the current mode."""
         if mode == "auto" and self._sandbox is None:

@@ -56,14 +56,16 @@ class Policy:
 
     def _proposal_to_ask(self, proposal: Proposal, root: Path) -> Proposal | None:
         """Return the proposal to show the user, with its grants, or None if it is approved automatically."""
-        if self._is_too_risky(proposal) or proposal.sandbox == "outside":
+        if self._is_too_risky(proposal) or proposal.sandbox == "outside" or proposal.hook_questions:
             return proposal
-        if self.yes or proposal.sandbox == "inside":
+        if (self.yes or proposal.sandbox == "inside" or proposal.is_allowed) and not proposal.is_private:
             return None
         missing = self._missing_grants(proposal, root)
         if missing == []:
             return None
-        return replace(proposal, grants=tuple(missing)) if missing and not proposal.risk else proposal
+        if not missing or proposal.risk or proposal.effect is Effect.FETCH:
+            return proposal
+        return replace(proposal, grants=tuple(missing))
 
     def _is_too_risky(self, proposal: Proposal) -> bool:
         return proposal.risk is not None and not self.allow_risky
@@ -87,7 +89,9 @@ class Policy:
         if not decision.approved:
             reason = f"Their reason: {decision.reason}" if decision.reason else "Do not try it another way."
             raise ToolError(f"The user declined. {reason}")
-        if decision.always == "repository" and proposal.can_save_grants:
+        if proposal.effect is Effect.FETCH and not proposal.hook_questions:  # A host is asked about once.
+            self.granted.add((proposal.effect, proposal.category))
+        elif decision.always == "repository" and proposal.can_save_grants:
             update_allowlist(root, added=proposal.grants)
         elif decision.always:
             self.granted.update((proposal.effect, name) for name in proposal.grants)
@@ -96,6 +100,10 @@ class Policy:
         """Name the narrowest flags with which the proposal would be approved."""
         if proposal.sandbox == "outside":
             return "Only the user can allow it outside the sandbox, at a terminal."
+        if proposal.hook_questions:
+            return f"{proposal.hook_questions}\nOnly the user can allow it, at a terminal."
+        if proposal.effect is Effect.FETCH:
+            return "To allow it, write the URL in the request."
         is_contained = proposal.effect in (Effect.EDIT, Effect.COMMAND) or (
             proposal.effect is Effect.NOTE and proposal.location == "project"
         )

@@ -52,8 +52,8 @@ class DelegateArguments(ToolArguments):
 class Delegate(Tool[DelegateArguments]):
     name = "delegate"
     description = (
-        f"Run up to {_MAX_SUBAGENTS} helpers in parallel, for large work or to explore. Each sees only its task, "
-        "so state shared interfaces. paths: what it may edit, with no overlap. They can wait for each other."
+        f"Run up to {_MAX_SUBAGENTS} parallel helpers, for large work or to explore. Each sees only its task, "
+        "so state shared interfaces. paths: what it may edit, with no overlap."
     )
     arguments = DelegateArguments
     effect = Effect.SUBAGENT

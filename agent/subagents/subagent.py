@@ -29,7 +29,7 @@ _FINDING_BYTES = 2000
 
 
 class Subagent:
-    """Runs a turn, and implements its `SubagentHooks`."""
+    """Runs a turn, and implements its `SubagentLink`."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Subagent:
     def citations(self) -> list[Citation]:
         return check_citations(self.report, self._shown_lines, self._session.root)
 
-    # SubagentHooks.
+    # SubagentLink.
 
     def take_messages(self) -> list[QuotedText]:
         self._before_step()
@@ -151,7 +151,9 @@ class Subagent:
             policy = replace(policy, ask_user=partial(self._ask_user, policy.ask_user))
         return replace(
             lead,
-            conversation=Conversation(workspace.root, folder=lead.folder),
+            conversation=Conversation(
+                workspace.root, folder=lead.folder, typed_urls=lead.conversation.typed_urls
+            ),
             settings=replace(lead.settings, check=""),  # The lead runs the check once, for the whole team.
             policy=policy,
             workspace=workspace,

@@ -59,7 +59,7 @@ class _ShortSchemaGenerator(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         full = super().model_schema(schema)
-        return {"type": "object", "properties": full["properties"], "required": full.get("required", [])}
+        return {key: full[key] for key in ("type", "properties", "required") if key in full}
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])

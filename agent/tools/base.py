@@ -2,13 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from agent.conversation.checklist import ChecklistStep
-from agent.conversation.messages import ImagePart
+from agent.conversation.messages import ImagePart, Mask
 from agent.conversation.quotes import FileRevision, Quote
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import Sandbox
@@ -36,6 +36,9 @@ class ToolContext:
     max_bytes: int  # The executor truncates the middle of a longer result.
     show_output: Callable[[str], None]  # Streams a running command's output to the user.
     conversation_id: str
+    typed_urls: Collection[str]
+    mask: Mask
+    approve: Callable[[Proposal], Awaitable[None]]  # For what a running call learns of, such as a redirect.
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class ToolOutcome:
     skipped: bool = False  # The call was not run, because an earlier one failed.
     changes: tuple[TextChange, ...] = ()  # The edits, unmasked, for the user.
     revision: FileRevision | None = None  # The edit that `text` shows, masked, for the model.
+    hook_output: str = ""  # For the model, beside `text`.
+    hook_stop: str = ""  # Why a hook ends the turn.
     checklist: list[ChecklistStep] | None = None
     indirect_edits: list[TextChange] = field(default_factory=list)  # By a command or subagents, oldest first.
 
@@ -83,6 +88,15 @@ class BaseTool(ABC, Generic[Args]):
     effect: Effect
     label: str  # A verb for the user, such as "Read".
     min_window = 0  # In tokens. A model with a smaller context window is not offered the tool.
+
+    @property
+    def full_name(self) -> str:
+        """The name that hooks know an MCP tool by. For any other tool it is `name`."""
+        return self.name
+
+    def target(self, arguments: Args) -> "tuple[AnyTool, Any] | None":
+        """Return another tool and its arguments, if a call only stands for a call of that tool."""
+        return None
 
     def spec(self) -> ToolSpec:
         parameters = self.arguments.short_schema()

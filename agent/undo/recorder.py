@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from agent.tasks import run_to_completion
 from agent.undo import git
@@ -125,7 +126,7 @@ class UndoRecorder:
         finally:
             old_contents |= await run_to_completion(partial(self._end_command, token))
 
-    def irreplaceable_paths(self) -> set[str]:
+    def irreplaceable_paths(self) -> set[Path]:
         """Return what the running command could destroy for good: it has no copy, and no command made it."""
         uncopied = {
             path: entry.state
@@ -139,7 +140,7 @@ class UndoRecorder:
         paths = [path for path, state in uncopied.items() if state not in generated]
         counts = Counter(parent for path in paths for parent in parents(path) if parent)
         crowded = {folder for folder, count in counts.items() if count > _MAX_PROTECTED_FILES}
-        return {next(filter(crowded.__contains__, parents(path)), path) for path in paths}
+        return {journal.root / next(filter(crowded.__contains__, parents(path)), path) for path in paths}
 
     def keep_interval_open(self) -> None:
         """Keep recording after a command whose job runs on. Changes until the next command get an unknown origin."""

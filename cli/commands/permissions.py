@@ -52,18 +52,19 @@ def trust(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting it.")] = False,
 ) -> int:
-    """Let this repository start its MCP servers.
+    """Let this repository start its MCP servers and hooks.
 
     mc shows what would start, and asks. Language servers then also run outside the sandbox.
-    Trust ends when .mcp.json or .cursor/mcp.json changes.
+    Trust ends when its servers or hooks change.
 
     Examples:
       mc trust
       mc trust --revoke
     """
+    from agent.hooks.config import parse_repository_hooks
     from agent.mcp.config import parse_repository_servers
     from agent.permissions.trust import grant_trust, is_trusted, read_repository_configs, revoke_trust
-    from cli.render.trust import show_servers_to_trust
+    from cli.render.trust import show_what_trust_allows
 
     root = current_root()
     if revoke:
@@ -71,7 +72,7 @@ def trust(
         say(f"{root} is not trusted. An mc that is already running keeps what it has started.")
         return 0
     files = read_repository_configs(root)
-    show_servers_to_trust(root, parse_repository_servers(files))
+    show_what_trust_allows(root, parse_repository_servers(files), parse_repository_hooks(files))
     if is_trusted(root, files):
         say("It is trusted already. `mc trust --revoke` undoes that.")
         return 0

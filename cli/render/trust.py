@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from agent.hooks.config import ParsedHooks
 from agent.mcp.config import McpServerConfig, ParsedServers
 from cli.render.plain import say
 from indexer.common.secrets.detection import is_secret_assignment
 from indexer.common.secrets.masking import MASK
 
 
-def show_servers_to_trust(root: Path, found: ParsedServers) -> None:
+def show_what_trust_allows(root: Path, found: ParsedServers, hooks: ParsedHooks) -> None:
     servers = [server for server in found.servers.values() if not server.disabled]
     say(f"Trusting {root} lets language servers run its code outside the sandbox.")
     say("Your own MCP servers then start in it, and its instructions may import Markdown from outside it.")
@@ -23,7 +24,12 @@ def show_servers_to_trust(root: Path, found: ParsedServers) -> None:
         say()
         for line in _describe(server):
             say(_escape_unprintable(line))
-    for problem in found.problems:
+    if hooks.hooks:
+        say("\nThese hooks then run with all of your rights, or under --auto in the sandbox:")
+    for hook in hooks.hooks:
+        say(_escape_unprintable(f"  {hook.event} {hook.matcher}".rstrip() + f" ({hook.source})"))
+        say(_escape_unprintable(f"    runs  {hook.command}"))
+    for problem in found.problems + hooks.problems:
         say(f"\n{_escape_unprintable(problem)}")
     say()
 

@@ -6,7 +6,7 @@ from agent.conversation.checklist import latest_checklist, parse_steps
 from agent.conversation.history import rewind_to
 from agent.conversation.inputs import Inbox
 from agent.permissions.policy import Decision, Policy
-from tests.support.agent import answering
+from tests.support.agent import User, answering
 from tests.support.model import call
 from tests.support.repo import functions
 
@@ -106,6 +106,13 @@ def test_the_system_prompt_and_schemas_stay_under_2000_tokens(repo, model, start
     agent = start_agent(auto=auto, context_window=200_000, budget=0)
     agent.ask("hello")
     assert agent.agent.connection.window.request_size([]) < 2000
+
+
+def test_with_every_built_in_tool_they_stay_under_2000_tokens_of_three_bytes(model, start_agent):
+    model.says("Hi.")
+    agent = start_agent(auto=True, policy=Policy(ask_question=User()), context_window=200_000, budget=0)
+    agent.ask("hello")
+    assert len(agent.agent.connection.window.prefix.encode()) < 3 * 2000
 
 
 @pytest.mark.parametrize(("mode", "told"), [("ask", "not in plan mode"), ("plan", "Plan mode: you can only")])

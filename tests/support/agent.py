@@ -73,8 +73,8 @@ class AgentDriver:
     def compact(self):
         self._runner.run(self.agent.compact("", self.events.append))
 
-    def start_over(self):
-        self._runner.run(self.agent.start_over())
+    def start_over(self, conversation=None):
+        self._runner.run(self.agent.start_over(conversation))
 
     def of_type(self, kind):
         return [event for event in self.events if event.type == kind]

@@ -17,7 +17,7 @@ class QuestionArguments(ToolArguments):
 
 class AskUserTool(Tool[QuestionArguments]):
     name = "ask_user"
-    description = "Ask the user to decide what the code cannot tell you, above all while planning."
+    description = "Ask the user to decide, above all while planning."
     arguments = QuestionArguments
     effect = Effect.QUESTION
     label = "Ask"

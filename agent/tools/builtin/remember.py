@@ -18,7 +18,7 @@ class NoteArguments(ToolArguments):
 
 class Remember(Tool[NoteArguments]):
     name = "remember"
-    description = "Keep one short, lasting fact for later conversations."
+    description = "Keep a short fact for later conversations."
     arguments = NoteArguments
     effect = Effect.NOTE
     label = "Remember"

@@ -18,8 +18,7 @@ class PlanArguments(ToolArguments):
 class UpdatePlan(Tool[PlanArguments]):
     name = PLAN_TOOL_NAME
     description = (
-        "Show the user your whole checklist, for work of several steps. "
-        'Start a step with "[x] " if done, "[>] " if current. Batch it with other calls.'
+        "Show your whole checklist for long work. Prefix [x] if done, [>] if current. Batch with other calls."
     )
     arguments = PlanArguments
     effect = Effect.DISPLAY

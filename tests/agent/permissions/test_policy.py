@@ -20,9 +20,11 @@ def test_yes_and_always_do_not_cover_risk(repo, agent, start_agent):
         asked.append((proposal.subject, proposal.grants))
         return Decision(not proposal.risk, "keep it", always="conversation")
 
-    agent = start_agent(policy=Policy(answering(decide), allowed_commands=["pwd", "rm"]))
-    texts = [agent.run(command).text for command in ("pwd", "ls", "ls -l && pwd", "rm -r build")]
-    assert asked == [("ls", ("ls",)), ("rm -r build", ())]
+    agent = start_agent(policy=Policy(answering(decide), allowed_commands=["mkdir", "rm"]))
+    texts = [
+        agent.run(command).text for command in ("mkdir c", "touch a", "touch b && mkdir d", "rm -r build")
+    ]
+    assert asked == [("touch a", ("touch",)), ("rm -r build", ())]
     assert "Their reason: keep it" in texts[-1]
     assert (repo.root / "build/a").exists()
 
@@ -48,17 +50,18 @@ def test_an_allowed_command_cannot_write_outside_the_root_unasked(repo, start_ag
     assert not (repo.root.parent / "x").exists()
 
 
-@pytest.mark.parametrize(("scope", "asked_later"), [("conversation", ["echo c"]), ("repository", [])])
+@pytest.mark.parametrize(("scope", "asked_later"), [("conversation", ["touch c"]), ("repository", [])])
 def test_always_applies_to_the_conversation_or_the_repository(repo, start_agent, scope, asked_later):
     user = User(always=scope)
     first = start_agent(policy=Policy(user))
-    for command in ("echo a", "echo b", "pwd"):
+    for command in ("touch a", "touch b", "rm a b"):
         first.run(command)
     first.end_turn()
-    assert user.subjects == ["echo a", "pwd"]
+    assert user.subjects == ["touch a", "rm a b"]
 
     user = User()
-    start_agent(policy=Policy(user)).run("echo c")
+    start_agent(policy=Policy(user)).run("touch c")
+    (repo.root / "c").unlink()
     assert user.subjects == asked_later
     assert load_allowlist(repo.root.parent / "another") == []
     assert [path.name for path in repo.root.iterdir()] == [".git"]
@@ -68,10 +71,10 @@ def test_the_allowlist_can_be_edited_by_hand_and_applies_at_once(repo, start_age
     agent = start_agent(policy=Policy())
     file = allowlist_file(repo.root)
     file.parent.mkdir(parents=True)
-    file.write_bytes("echo a\r\n\r\n pwd \r\n".encode("utf-16"))
-    assert not agent.run("pwd && echo a").error
+    file.write_bytes("touch a\r\n\r\n mkdir \r\n".encode("utf-16"))
+    assert not agent.run("mkdir b && touch a").error
     file.unlink()
-    assert agent.run("pwd").error
+    assert agent.run("mkdir c").error
 
 
 def test_no_always_covers_a_note_for_every_repository(start_agent):

@@ -29,9 +29,9 @@ def test_stored_approvals_are_listed_applied_and_extended(repo, home, start_agen
     assert repo.mc("approvals").stdout.splitlines() == PREFIXES
     user = User(always="repository")
     agent = start_agent(policy=Policy(user))
-    assert not agent.run("git status --short").error and not agent.run("pwd").error
-    assert user.subjects == ["pwd"]
-    assert load_allowlist(repo.root) == [*PREFIXES, "pwd"]
+    assert not agent.run("git status --short").error and not agent.run("touch a").error
+    assert user.subjects == ["touch a"]
+    assert load_allowlist(repo.root) == [*PREFIXES, "touch"]
 
 
 @pytest.mark.parametrize("config", [".mcp.json", ".cursor/mcp.json"])

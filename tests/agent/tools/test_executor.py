@@ -91,7 +91,7 @@ def test_read_only_disables_the_tools_that_change_things(repo, model):
     repo.mc("ask", "go", "--read-only", "--yes")
     offered = {item["function"]["name"] for item in model.requests[0]["tools"]}
     reading = {"search_code", "find_symbol", "find_references", "grep", "read_file", "list_directory"}
-    assert offered == {*reading, "delegate"}
+    assert offered == {*reading, "fetch_url", "delegate"}
     assert "disabled" in model.results()[0]
     assert not (repo.root / "a.py").exists()
 
