@@ -9,7 +9,7 @@ export QUESTION := $(value Q)
 export REPOSITORY := $(patsubst ~/%,$(HOME)/%,$(value REPO))
 unexport Q REPO
 
-.PHONY: ask test lint test-slow test-optin
+.PHONY: ask test lint test-slow test-optin vscode test-vscode
 
 ask: .venv/mc.done
 	@$(BIN)/mc index "$$REPOSITORY"
@@ -31,6 +31,19 @@ lint: .venv/dev.done
 test-optin: .venv/dev.done
 	$(PIP) --editable '.[sentence-transformers]'
 	$(BIN)/pytest -q -rfEs -m optin
+
+vscode: editors/vscode/node_modules
+	cd editors/vscode && npm run --silent package
+
+# Needs code-server and chromium on the PATH.
+test-vscode: vscode .venv/dev.done
+	cd editors/vscode && npm run --silent lint
+	$(PIP) playwright
+	$(BIN)/pytest -q -rfEs tests/editors/vscode_e2e.py
+
+editors/vscode/node_modules: editors/vscode/package.json
+	cd editors/vscode && npm install --silent
+	@touch $@
 
 .venv/mc.done: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mc needs Python 3.11 or later. Try PYTHON=python3.11")'

@@ -36,7 +36,9 @@ _NO_MODEL_MESSAGE = "No model is named for completion. Run `mc config completion
 class InlineCompleter:
     """Runs one `suggest` at a time: cancel and await a call before the next. `warn` gets each problem once."""
 
-    def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, root: Path, warn: Callable[[str], None], is_optional: bool = False) -> None:
+        """With `is_optional`, the completer is silent and idle until a model is named."""
+        self._is_optional = is_optional
         self._root = root
         self._warn = warn
         self._tree = WorkingTree(root)
@@ -67,7 +69,8 @@ class InlineCompleter:
         """Start the index and do the slow imports. This blocks, and sends nothing to a model."""
         with suppress(McError, OSError):  # The first request meets the same error, and can report it.
             client = IndexClient(self._root)
-            client.start()
+            if not self._is_optional:
+                client.start()
             if load_settings(self._root).completion_model:
                 import_module("openai")
                 client.ask(signatures_request(EditorBuffer("untitled.py", "", "")))  # Preloads the graph.
@@ -93,6 +96,8 @@ class InlineCompleter:
     async def _request_suggestion(self, buffer: EditorBuffer) -> str:
         settings = load_settings(self._root)  # Each time, so that a change needs no restart of the editor.
         if not settings.completion_model:
+            if self._is_optional:
+                return ""
             raise McError(_NO_MODEL_MESSAGE)
         if needs_confirmation(self._root):
             raise McError(f"{self._root} is not a project. Open one, or run `mc index` there.")

@@ -91,7 +91,8 @@ class SearchTermsWriter:
         def excerpt(text: str, limit: int) -> str:
             return " ".join(truncate_middle(self._secrets.mask(text), limit).split())
 
-        text = excerpt(f"{prompt.question}\n{prompt.attached}", _REQUEST_BYTES)
+        open_file = prompt.active_file and prompts.ACTIVE_FILE.format(path=prompt.active_file)
+        text = excerpt(f"{prompt.question}\n{prompt.attached}\n{open_file}", _REQUEST_BYTES)
         if latest := dict(conversation.utterances()):  # The last text of each role.
             text = prompts.SEARCH_TERMS_FOLLOW_UP.format(
                 last_request=excerpt(latest["user"], _LAST_REQUEST_BYTES),
@@ -107,8 +108,6 @@ class SearchTermsWriter:
             model = self._model = self._model or await asyncio.wait_for(self._connect(), TIMEOUT_SECONDS)
             if meter.bill.limit is not None and model.info.price is None:
                 raise McError("--max-cost needs its price, which is unknown. Add it to `prices`.")
-            if model.endpoint.provider.api != "messages":
-                await model.server.openai_client()  # A slow import must not count against the model.
             reply = await asyncio.wait_for(model.ask(request, _raise_on_retry, meter), TIMEOUT_SECONDS)
         except TimeoutError:
             self._record_timeout(emit)

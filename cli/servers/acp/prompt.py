@@ -26,9 +26,13 @@ def parse_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
     pins = []
     attached = []
     images: list[ImagePart] = []
+    active_file = ""
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
             words.append(block.text.strip())
+        elif isinstance(block, schema.ResourceContentBlock) and _is_optional(block):
+            pin = _parse_pin(block.uri, files)
+            active_file = pin.path if pin else ""
         elif image := _parse_image(block, f"pasted-{len(images) + 1}"):
             images.append(image)
         elif isinstance(block, schema.ResourceContentBlock | schema.EmbeddedResourceContentBlock):
@@ -44,7 +48,19 @@ def parse_prompt(blocks: Sequence[Any], files: Files) -> UserPrompt:
             ):  # Unsaved, or from elsewhere.
                 attached.append(f"{name}, as it is in the editor:\n{text}")
     question = replace_surrogates(" ".join(words)) or ("Look at this." if images else "")
-    return UserPrompt(question, tuple(pins), replace_surrogates("\n\n".join(attached)), tuple(images))
+    return UserPrompt(
+        question,
+        tuple(pins),
+        replace_surrogates("\n\n".join(attached)),
+        tuple(images),
+        typed=" ".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock)),
+        active_file=active_file,
+    )
+
+
+def _is_optional(link: schema.ResourceContentBlock) -> bool:
+    """An editor gives the lowest priority to the file that is merely open."""
+    return link.annotations is not None and link.annotations.priority == 0
 
 
 def _parse_image(block: Any, name: str) -> ImagePart | None:
@@ -86,6 +102,8 @@ def _format_pin(pin: Pin) -> str:
 
 
 def _matches_saved_file(text: str, pin: Pin, files: Files) -> bool:
+    if (files.root / pin.path).is_file() and files.is_unsaved(pin.path):
+        return False
     in_editor = "\n".join(files.masked_lines(normalize_newlines(text)))
     lines = files.lines(pin.path) or []
     if pin.start:

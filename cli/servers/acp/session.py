@@ -6,13 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-import acp
 from acp import schema
 
 from agent.agent import Agent
 from agent.conversation.history import Conversation
-from agent.conversation.inputs import UserPrompt
-from agent.events import Done, Emit, Event, Failure, Notice
+from agent.conversation.inputs import Inbox, UserPrompt
+from agent.events import Done, Emit, Event, Failure, Notice, Steered
 from agent.mcp.config import McpServerConfig
 from agent.permissions.modes import MODE_DESCRIPTIONS
 from agent.permissions.policy import Policy
@@ -20,11 +19,13 @@ from agent.session import Session
 from agent.tasks import run_in_daemon_thread, wait_unless_cancelled
 from cli.servers.acp.editor import EditorClient
 from cli.servers.acp.prompt import parse_prompt
-from cli.servers.acp.updates import EventTranslator, replay_updates, thought, usage_update
+from cli.servers.acp.undo import undo_commands, undo_status
+from cli.servers.acp.updates import EventTranslator, notice, replay_updates, usage_update
 from cli.slash_commands import SlashCommand, shared_commands, with_skills
 from indexer.client import IndexClient
-from indexer.common.errors import McError
+from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
+from indexer.common.text import replace_surrogates
 
 
 class AcpSession:
@@ -35,19 +36,19 @@ class AcpSession:
         self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
         self._translator = EventTranslator(agent.root)
         self._turn_lock = asyncio.Lock()
+        self._inbox = Inbox()
         self._cancellations = 0
         self._turn: asyncio.Task[None] | None = None
 
     @classmethod
     async def open(
         cls,
-        client: acp.Client,
+        editor: EditorClient,
         conversation: Conversation,
         settings: Settings,
         mcp_servers: Sequence[Any],
         folder: str,
         auto: bool,
-        can_read_buffers: bool,
     ) -> "AcpSession":
         await run_in_daemon_thread(IndexClient(conversation.root).start)
         servers = []
@@ -57,8 +58,9 @@ class AcpSession:
                 servers.append(server)
             else:
                 warnings.append(f"The MCP server `{given.name}` is left out: mc connects over stdio or HTTP.")
-        editor = EditorClient(client, conversation.id, conversation.root)
-        policy = Policy(editor.ask_user, allowed_commands=settings.allow_commands)
+        policy = Policy(
+            editor.ask_user, allowed_commands=settings.allow_commands, ask_question=editor.ask_question
+        )
         session = Session.open(
             conversation,
             settings,
@@ -68,7 +70,7 @@ class AcpSession:
             auto=auto,
             command_folder=folder,
         )
-        if can_read_buffers:
+        if editor.has_buffers:
             session.workspace.files.buffers.read = editor.read_buffer
         return cls(editor, Agent(session), [*warnings, *session.warnings])
 
@@ -87,23 +89,26 @@ class AcpSession:
             if self._cancellations != cancellations:  # Cancelled while it waited for the previous turn.
                 return schema.PromptResponse(stop_reason="cancelled")
             self.is_warm = True
-            turn = self._turn = asyncio.create_task(self._run_prompt(blocks, emit))
+            self._inbox = Inbox(is_for_model=lambda line: not line.startswith("/"))
+            turn = self._turn = asyncio.create_task(self._run_prompt(blocks, emit, outcomes))
             try:
                 await wait_unless_cancelled(turn)
             finally:
-                if usage := self._agent.context_usage():
-                    self._editor.post(usage_update(usage, self._agent.bill))
-                await self._editor.flush()
+                await self._send_status()
         return schema.PromptResponse(stop_reason="cancelled" if turn.cancelled() else _stop_reason(outcomes))
+
+    def steer(self, text: str) -> None:
+        """Queue a line for the running turn. It comes back as a user message if the model gets it."""
+        self._inbox.lines.append(replace_surrogates(text))
 
     async def replay(self) -> None:
         for update in replay_updates(self._agent, self._translator):
             self._editor.post(update)
-        await self._editor.flush()
+        await self._send_status()
 
     def announce_commands(self) -> None:
         """Tell the editor which slash commands exist. It sends one back as the text of a prompt."""
-        idle = _EditorFrontend(self._agent, UserPrompt(""), lambda event: None)
+        idle = _EditorFrontend(self._agent, UserPrompt(""), lambda event: None, self._inbox)
         commands = [
             schema.AvailableCommand(
                 name=name.removeprefix("/"),
@@ -114,17 +119,36 @@ class AcpSession:
         ]
         self._editor.post(schema.AvailableCommandsUpdate(available_commands=commands))
 
-    def mode_state(self) -> schema.SessionModeState:
+    def describe(self) -> dict[str, Any]:
+        """Return the fields that the responses to `session/new` and `session/load` share."""
         modes = self._agent.modes
         available = [
             schema.SessionMode(id=mode, name=mode.title(), description=MODE_DESCRIPTIONS[mode])
             for mode in modes.offered
         ]
-        return schema.SessionModeState(current_mode_id=modes.current, available_modes=available)
+        return {
+            "modes": schema.SessionModeState(current_mode_id=modes.current, available_modes=available),
+            "config_options": self.config_options(),
+            "field_meta": {"root": str(self._agent.root)},
+        }
 
-    def set_mode(self, name: str) -> None:
-        modes = self._agent.modes
-        modes.switch(modes.parse(name))
+    def config_options(self) -> list[Any]:
+        """Return the mode, and the model if one is named."""
+        agent = self._agent
+        modes = [(mode, mode.title(), MODE_DESCRIPTIONS[mode]) for mode in agent.modes.offered]
+        names = dict.fromkeys([agent.model_name, agent.settings.model])
+        models = [(name, name, "") for name in names if name]
+        options = [_select("mode", agent.modes.current, modes), _select("model", agent.model_name, models)]
+        return [option for option in options if option.current_value]
+
+    async def set_option(self, option: str, value: str) -> None:
+        if option == "mode":
+            self._agent.modes.switch(self._agent.modes.parse(value))
+        elif option == "model":
+            async with self._turn_lock:
+                await self._agent.switch_model(value)
+        else:
+            raise UsageError("The options are mode and model.")
 
     @property
     def is_empty(self) -> bool:
@@ -150,12 +174,30 @@ class AcpSession:
         async with self._turn_lock:
             await self._agent.aclose()
 
-    async def _run_prompt(self, blocks: list[Any], emit: Emit) -> None:
+    async def _send_status(self) -> None:
+        """Send what any prompt may have changed, after all earlier updates."""
+        agent = self._agent
+        if usage := agent.context_usage():
+            self._editor.post(usage_update(usage, agent.bill))
+        self._editor.post(schema.ConfigOptionUpdate(config_options=self.config_options()))
+        undo = await run_in_daemon_thread(undo_status, agent)
+        title = agent.conversation.title or None
+        self._editor.post(schema.SessionInfoUpdate(title=title, field_meta={"undo": undo}))
+        await self._editor.flush()
+
+    async def _run_prompt(self, blocks: list[Any], emit: Emit, outcomes: list[Failure | Done]) -> None:
         while self._warnings:
-            self._editor.post(thought(self._warnings.pop(0)))
+            self._editor.post(notice(self._warnings.pop(0), "info"))
         workspace = self._agent.workspace
         await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
-        await _EditorFrontend(self._agent, parse_prompt(blocks, workspace.files), emit).run()
+        inbox = self._inbox
+        await _EditorFrontend(self._agent, parse_prompt(blocks, workspace.files), emit, inbox).run()
+        while (
+            inbox.lines and _stop_reason(outcomes) == "end_turn"
+        ):  # Slash commands, and lines that came too late to steer.
+            line = inbox.lines.pop(0)
+            emit(Steered(line))
+            await _EditorFrontend(self._agent, UserPrompt(line, typed=line), emit, inbox).run()
 
 
 @dataclass
@@ -165,9 +207,11 @@ class _EditorFrontend:
     agent: Agent
     prompt: UserPrompt
     emit: Emit
+    inbox: Inbox
 
     def commands(self) -> dict[str, SlashCommand]:
-        return with_skills(shared_commands(self.agent, self), self.agent, self)
+        built_in = shared_commands(self.agent, self) | undo_commands(self.agent, self.say)
+        return with_skills(built_in, self.agent, self)
 
     async def run(self) -> None:
         name, *rest = self.prompt.question.split(maxsplit=1) or [""]
@@ -178,7 +222,7 @@ class _EditorFrontend:
             await pending
 
     async def run_turn(self, request: str) -> None:
-        await self.agent.run_turn(replace(self.prompt, question=request), self.emit)
+        await self.agent.run_turn(replace(self.prompt, question=request), self.emit, self.inbox)
 
     async def choose_model(self) -> None:
         self.say("No model is named. Name one with `/model PROVIDER:NAME`.")
@@ -193,16 +237,29 @@ class _EditorFrontend:
         return nullcontext(self.emit)
 
 
+def _select(
+    name: str, current: str, choices: Sequence[tuple[str, str, str]]
+) -> schema.SessionConfigOptionSelect:
+    options = [
+        schema.SessionConfigSelectOption(value=value, name=label, description=description or None)
+        for value, label, description in choices
+    ]
+    return schema.SessionConfigOptionSelect(
+        id=name, name=name.title(), category=name, current_value=current, options=options
+    )
+
+
 def _stop_reason(outcomes: list[Failure | Done]) -> schema.StopReason:
-    match outcomes:
-        case [Failure(finish_reason="length"), *_]:
-            return "max_tokens"
-        case [Failure(finish_reason="refused"), *_]:
-            return "refusal"
-        case [Failure(message), *_]:
-            raise McError(message)
-        case [Done("max_steps")]:
-            return "max_turn_requests"
+    for outcome in outcomes:
+        match outcome:
+            case Failure(finish_reason="length"):
+                return "max_tokens"
+            case Failure(finish_reason="refused"):
+                return "refusal"
+            case Failure(message):
+                raise McError(message)
+            case Done("max_steps"):
+                return "max_turn_requests"
     return "end_turn"
 
 

@@ -11,8 +11,8 @@ from agent.agent import Agent, ContextUsage
 from agent.conversation.checklist import latest_checklist
 from agent.conversation.messages import (
     CallPart,
-    ModelMessage,
     ResultPart,
+    RetrievedPart,
     TextPart,
     ToolMessage,
     UserMessage,
@@ -21,7 +21,7 @@ from agent.conversation.messages import (
 from agent.models.cost import Bill
 from agent.permissions.effects import Effect, TextChange
 from indexer.common.source_names import labelled_path, split_label
-from indexer.common.text import truncate_middle
+from indexer.common.text import pluralize, truncate_middle
 from indexer.passages import code_fence, render_context
 
 SessionUpdate = (
@@ -33,6 +33,9 @@ SessionUpdate = (
     | schema.AgentPlanUpdate
     | schema.AvailableCommandsUpdate
     | schema.UsageUpdate
+    | schema.ConfigOptionUpdate
+    | schema.SessionInfoUpdate
+    | schema.SessionUpdateNotice
 )
 
 TOOL_KINDS: dict[Effect | None, schema.ToolKind] = {
@@ -42,6 +45,7 @@ TOOL_KINDS: dict[Effect | None, schema.ToolKind] = {
     Effect.EDIT: "edit",
     Effect.COMMAND: "execute",
     Effect.JOB: "execute",
+    Effect.FETCH: "fetch",
 }
 _MAX_OUTPUT_SIZE = 8000
 
@@ -65,13 +69,18 @@ class EventTranslator:
                 yield schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text))
             case events.TextDiscarded():
                 yield _message(f"\n\n{event.message}\n\n")
-            case events.InfoNotice():
-                yield thought(event.message)
             case events.Notice():
-                yield _message(f"{event.message}\n\n")
+                yield notice(event.message, "info" if isinstance(event, events.InfoNotice) else "warning")
+            case events.Failure(finish_reason="length" | "refused"):  # Any other is the prompt's error.
+                yield notice(event.message, "info")
+            case events.Steered():
+                yield _user_message(event.text)
             case events.Retrieved():
-                if event.terms or event.context["passages"]:
-                    yield self._retrieval_call(event)
+                spans = [
+                    (item["path"], item["start_line"], item["end_line"]) for item in event.context["passages"]
+                ]
+                if spans or event.terms:
+                    yield self.retrieval_call(spans, event.terms)
                 if event.is_answer:
                     yield _message(render_context(event.context) + "\n")
             case events.ToolCalled():
@@ -95,6 +104,8 @@ class EventTranslator:
                 yield self._call_result(event)
             case events.Done():
                 yield from self.fail_running_call()
+                if event.stop_reason == "cancelled":
+                    yield notice("Stopped.", "info")
                 unverified = [
                     f"`{labelled_path(item)}:{item['start_line']}`"
                     for item in event.citations
@@ -118,15 +129,18 @@ class EventTranslator:
         }
         return self._call_start(call).model_copy(update=outcome)
 
-    def _retrieval_call(self, event: events.Retrieved) -> schema.ToolCallStart:
-        locations = [self._location(item["path"], item["start_line"]) for item in event.context["passages"]]
+    def retrieval_call(self, spans: list[tuple[str, int, int]], terms: str = "") -> schema.ToolCallStart:
+        locations = [
+            schema.ToolCallLocation(path=str(self._root / path), line=start, field_meta={"endLine": end})
+            for path, start, end in spans
+        ]
         return schema.ToolCallStart(
             tool_call_id=f"context_{new_id()}",
-            title=f"Context: {len(locations)} passages",
+            title=f"Context: {pluralize(len(locations), 'passage')}",
             kind="search",
             status="completed",
             locations=locations,
-            content=[literal_content(f"Searched for: {event.terms}")] if event.terms else None,
+            content=[literal_content(f"Searched for: {terms}")] if terms else None,
         )
 
     def _call_start(self, call: events.ToolCalled) -> schema.ToolCallStart:
@@ -145,9 +159,8 @@ class EventTranslator:
         )
 
     def _call_result(self, result: events.ToolResult) -> schema.ToolCallProgress:
-        content: list[Any] = [literal_content(truncate_middle(result.text, _MAX_OUTPUT_SIZE))]
-        if result.change:
-            content.insert(0, diff_content(self._root, result.change))
+        content: list[Any] = [diff_content(self._root, change) for change in result.changes]
+        content.append(literal_content(truncate_middle(result.text, _MAX_OUTPUT_SIZE)))
         return schema.ToolCallProgress(
             tool_call_id=result.id, status="failed" if result.error else "completed", content=content
         )
@@ -188,7 +201,7 @@ class _SubagentTranslator:
                     content=[literal_content(truncate_middle(text or state, _MAX_OUTPUT_SIZE))],
                 )
             case events.Notice(message):
-                yield thought(f"{self._name}: {message}")
+                yield notice(f"{self._name}: {message}", "info")
             case events.Text() | events.Reasoning():
                 pass  # Deltas from several subagents would mix in one message.
             case _:
@@ -203,9 +216,15 @@ def usage_update(usage: ContextUsage, bill: Bill) -> schema.UsageUpdate:
     return schema.UsageUpdate(used=usage.used, size=usage.size, cost=cost)
 
 
-def thought(text: str) -> schema.AgentThoughtChunk:
-    """Wrap a line that should stay out of the answer."""
-    return schema.AgentThoughtChunk(content=schema.TextContentBlock(text=f"{text}\n"))
+def notice(text: str, severity: str) -> schema.SessionUpdateNotice:
+    return schema.SessionUpdateNotice(title=text, severity=severity)
+
+
+def notice_as_text(update: schema.SessionUpdateNotice) -> SessionUpdate:
+    """Convert a notice for an editor that shows none. A minor one stays out of the answer."""
+    if update.severity == "info":
+        return schema.AgentThoughtChunk(content=schema.TextContentBlock(text=f"{update.title}\n"))
+    return _message(f"{update.title}\n\n")
 
 
 def diff_content(root: Path, change: TextChange) -> schema.FileEditToolCallContent:
@@ -223,6 +242,10 @@ def _message(text: str) -> schema.AgentMessageChunk:
     return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
 
 
+def _user_message(text: str) -> schema.UserMessageChunk:
+    return schema.UserMessageChunk(content=schema.TextContentBlock(text=text))
+
+
 def replay_updates(agent: Agent, translator: EventTranslator) -> Iterator[SessionUpdate]:
     """Yield the updates that an editor would have received for a saved conversation."""
     transcript = agent.conversation.transcript()
@@ -234,9 +257,13 @@ def replay_updates(agent: Agent, translator: EventTranslator) -> Iterator[Sessio
     }
     for message in transcript:
         if isinstance(message, UserMessage) and message.user_text:
-            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.user_text))
-        for part in message.parts if isinstance(message, ModelMessage) else ():
-            if isinstance(part, TextPart) and part.text:
+            yield _user_message(message.user_text)
+        for part in message.parts:
+            if isinstance(part, RetrievedPart):
+                shown = (item for item in agent.conversation.shown.ranges if item.part_id == part.id)
+                if spans := [(item.path, item.start, item.end) for item in shown]:
+                    yield translator.retrieval_call(spans)
+            elif isinstance(part, TextPart) and part.text:
                 yield from translator.updates_for(events.Text(f"{part.text}\n\n"))
             elif isinstance(part, CallPart) and part.id in results:
                 yield translator.finished_call(agent.describe_call(part), results[part.id])

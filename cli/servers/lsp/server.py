@@ -110,7 +110,9 @@ class _Features:
         uris = [*(folder.uri for folder in params.workspace_folders or ()), params.root_uri or ""]
         if folder := uri_to_path(uris[0]):
             self._root = find_root(Path(folder))
-            self._completer = InlineCompleter(self._root, self._warn)
+        options = params.initialization_options
+        is_optional = isinstance(options, dict) and options.get("completion") == "optional"
+        self._completer = InlineCompleter(self._root, self._warn, is_optional)
         threading.Thread(target=self._completer.warm_up, daemon=True).start()
 
     async def _suggest(self, buffer: EditorBuffer) -> str:

@@ -41,6 +41,7 @@ class Editor:
     def __init__(self, *choices):
         self.choices, self.updates, self.asked = list(choices), [], []
         self.buffers = {}
+        self.capabilities = {}
 
     async def session_update(self, update, **_):
         self.updates.append(update)
@@ -48,10 +49,14 @@ class Editor:
     async def request_permission(self, tool_call, options, **_):
         self.asked.append(tool_call)
         kind = self.choices.pop(0)
-        chosen = next(option.option_id for option in options if option.kind == kind)
+        chosen = next(option.option_id for option in options if kind in (option.kind, option.name))
         return schema.RequestPermissionResponse(
             outcome=schema.AllowedOutcome(option_id=chosen, outcome="selected")
         )
+
+    async def create_elicitation(self, message, mode, **_):
+        self.asked.append((message, mode.requested_schema.properties))
+        return schema.AcceptElicitationResponse(content=self.choices.pop(0))
 
     async def read_text_file(self, path, **_):
         if path not in self.buffers:
@@ -66,9 +71,11 @@ class Editor:
 
     @asynccontextmanager
     async def connected(self, *flags):
-        async with acp.spawn_agent_process(self, *MC, "acp", *flags, env=dict(os.environ)) as (agent, _):
+        async with acp.spawn_agent_process(
+            self, *MC, "acp", *flags, env=dict(os.environ), use_unstable_protocol=True
+        ) as (agent, _):
             files = schema.ClientCapabilities(
-                fs=schema.FileSystemCapabilities(read_text_file=bool(self.buffers))
+                fs=schema.FileSystemCapabilities(read_text_file=bool(self.buffers)), **self.capabilities
             )
             assert (
                 await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_capabilities=files)
@@ -132,7 +139,8 @@ def test_a_turn_with_a_selection_and_diffs_then_a_reload(repo, model):
             with pytest.raises(acp.RequestError, match="the script has ended"):
                 await agent.prompt(session_id=session, prompt=[text("once more")])
         assert editor.text("user_message_chunk").startswith("fix x")
-        replayed = [(call.title, call.kind, call.status) for call in editor.of("tool_call")[:2]]
+        replayed = [(call.title, call.kind, call.status) for call in editor.of("tool_call")[1:3]]
+        assert editor.of("tool_call")[0].locations[0] in context.locations
         assert replayed == [("Edit a.py", "edit", "failed"), ("Edit a.py", "edit", "completed")]
 
     asyncio.run(use())
@@ -252,8 +260,8 @@ def test_a_command_runs_in_the_editors_folder_and_its_permission_says_so(repo, m
     folder = repo.write("web/a.py", "").parent
     model.says(
         [
-            call("execute_command", command="pwd"),
-            call("execute_command", command="pwd", working_directory="."),
+            call("execute_command", command="sh -c pwd"),
+            call("execute_command", command="sh -c pwd", working_directory="."),
         ],
         "Done.",
     )
@@ -269,9 +277,9 @@ def test_a_command_runs_in_the_editors_folder_and_its_permission_says_so(repo, m
     asyncio.run(use())
     assert [result.split()[0] for result in model.results()] == [str(folder), str(repo.root)]
     asked = editor.asked[0]
-    assert (asked.title, asked.kind) == ("Run pwd (in web)", "execute") and str(folder) in asked.content[
-        0
-    ].content.text
+    assert (asked.title, asked.kind) == ("Run sh -c pwd (in web)", "execute") and str(
+        folder
+    ) in asked.content[0].content.text
     statuses = [
         update.status
         for update in editor.updates
@@ -329,7 +337,16 @@ def test_the_shared_slash_commands_and_skills_run_in_an_editor(repo, model):
 
     asyncio.run(use())
     announced = editor.of("available_commands_update")[0].available_commands
-    assert [command.name for command in announced] == ["review", "model", "compact", "init", "ship"]
+    assert [command.name for command in announced] == [
+        "review",
+        "model",
+        "effort",
+        "compact",
+        "init",
+        "undo",
+        "redo",
+        "ship",
+    ]
     assert "other, with a window" in editor.text() and "Nothing to review" in editor.text()
     assert model.requests[0]["model"] == "other" and model.text(0).endswith("be brief")
     assert "AGENTS.md" in model.text(0)
@@ -405,3 +422,126 @@ def test_subagents_are_named_in_their_calls_and_questions(repo, model):
     assert len({update.tool_call_id for update in started.values()}) == len(started)
     endings = {update.tool_call_id: update.status for update in editor.of("tool_call_update")}
     assert set(endings.values()) == {"completed"} and editor.text() == "Built."
+
+
+def converse(editor, repo, *prompts):
+    """Send each prompt, which is a line or a list of blocks, in one session."""
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            for prompt in prompts:
+                blocks = [text(prompt)] if isinstance(prompt, str) else prompt
+                await agent.prompt(session_id=session, prompt=blocks)
+
+    asyncio.run(use())
+
+
+@pytest.mark.parametrize("name", ["north", "south"])
+@pytest.mark.parametrize("terms", [[], ["late fee total"]])
+def test_the_active_file_is_a_hint_that_is_neither_pinned_nor_cut(repo, model, name, terms):
+    for region in ("north", "south"):
+        repo.write(f"{region}.py", f"def late_fee(total):\n    return total / 10\n\n\n{functions(40)}")
+    model.terms += terms
+    model.says("A tenth.")
+    uri = (repo.root / f"{name}.py").as_uri()
+    hint = schema.ResourceContentBlock(name=name, uri=uri, annotations=schema.Annotations(priority=0))
+    editor = Editor()
+    converse(editor, repo, [text("how much is the late fee?"), hint])
+    assert editor.of("tool_call")[0].locations[0].path.endswith(f"{name}.py")
+    assert f"The user has {name}.py open" in model.text() and f"{name}.py" in str(model.term_requests)
+    assert model.text().endswith("how much is the late fee?") and "pinned" not in model.text()
+
+
+def test_retrieved_code_has_the_unsaved_text_at_its_new_lines(repo, model):
+    file = repo.write("fees.py", "def late_fee(total):\n    return total / 10\n")
+    editor = Editor()
+    editor.buffers = {str(file): "import math\n\n\ndef late_fee(total):\n    return math.ceil(total / 7)\n"}
+    model.says("See fees.py:5.", "Yes.")
+    selection = embedded(f"{file.as_uri()}#L4-5", "def late_fee(total):\n    return math.ceil(total / 7)")
+    converse(editor, repo, "what does late_fee do?", [text("sure?"), selection])
+    assert "total / 7" in model.text(0) and "total / 10" not in model.text()
+    assert "Unverified" not in editor.text() and "fees.py:4-5, as it is in the editor" in model.text()
+
+
+def test_a_line_steers_the_turn_and_a_slash_command_waits_for_its_end(repo, model):
+    asked, steered = threading.Event(), threading.Event()
+    model.says(lambda _: asked.set() or (steered.wait(60) and "First."), "Second.")
+    editor = Editor()
+
+    async def use():
+        async with editor.connected() as agent:
+            session = (await agent.new_session(cwd=str(repo.root), mcp_servers=[])).session_id
+            turn = asyncio.create_task(agent.prompt(session_id=session, prompt=[text("go")]))
+            await asyncio.to_thread(asked.wait)
+            for line in ("in French", "/model other"):
+                await agent.ext_method("mc/steer", {"sessionId": session, "text": line})
+            steered.set()
+            await turn
+
+    asyncio.run(use())
+    assert model.text().endswith("in French") and len(model.requests) == 2
+    assert [update.content.text for update in editor.of("user_message_chunk")] == [
+        "in French",
+        "/model other",
+    ]
+    assert editor.of("config_option_update")[-1].config_options[1].current_value == "other"
+
+
+def test_undo_is_announced_and_touches_only_its_own_conversation(repo, model):
+    model.says(call("write_file", path="a.py", content="a"), "Done.")
+    editor = Editor("allow_once")
+    editor.capabilities = {"session": {"notices": {}}}
+    converse(editor, repo, "add a", "/undo", "/redo")
+    undoable = {"request": "add a", "files": ["a.py"]}
+    announced = [(update.field_meta or {}).get("undo") for update in editor.of("session_info_update")]
+    assert announced == [undoable, None, undoable]
+    assert editor.of("notice")[-2].title.startswith("Undid: add a\n  removed   a.py")
+    other = Editor()
+    converse(other, repo, "/undo")
+    assert "nothing to undo" in other.text() and repo.read("a.py") == "a"
+
+
+@pytest.mark.parametrize(
+    ("has_forms", "choice", "result"),
+    [
+        (True, {"choice": "Blue"}, "answered: Blue"),
+        (True, {"choice": "Blue", "answer": "Green"}, "answered: Green"),
+        (False, "Blue", "answered: Blue"),
+        (False, "Skip", "did not answer"),
+    ],
+)
+def test_a_question_is_a_form_or_else_permission_options(repo, model, has_forms, choice, result):
+    model.says(call("ask_user", question="Which colour?", options=["Red", "Blue"]), "Fine.")
+    editor = Editor(choice)
+    editor.capabilities = {"elicitation": {"form": {}}} if has_forms else {}
+    converse(editor, repo, "paint it")
+    assert "Which colour?" in str(editor.asked) and result in model.results()[0]
+
+
+def test_an_editor_chooses_and_saves_a_model_and_lists_conversations(repo, model, monkeypatch):
+    monkeypatch.delenv("MC_MODEL")
+    monkeypatch.setenv("MC_BASE_URLS", f"deepseek={model.url}")
+    model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "text-embedding-3"}]}
+    model.says("Hello.")
+    cwd = str(repo.root)
+
+    async def use():
+        async with Editor().connected() as agent:
+            opened = await agent.new_session(cwd=cwd, mcp_servers=[])
+            assert [option.id for option in opened.config_options] == ["mode"]
+            providers = (await agent.ext_method("mc/providers", {"cwd": cwd}))["providers"]
+            assert (providers[1]["address"], providers[1]["lacksKey"]) == (model.url, True)
+            request = {"cwd": cwd, "prefix": "deepseek:"}
+            with pytest.raises(acp.RequestError, match="one word"):
+                await agent.ext_method("mc/models", request | {"key": "two words"})
+            listed = await agent.ext_method("mc/models", request | {"key": "sk-test"})
+            assert listed == {"models": ["small"], "isKeyStored": False}
+            session = opened.session_id
+            await agent.set_config_option(session_id=session, config_id="model", value="small", save=True)
+            await agent.prompt(session_id=session, prompt=[text("say hello")])
+            (saved,) = (await agent.list_sessions(cwd=cwd)).sessions
+            assert (saved.session_id, saved.title) == (session, "say hello")
+
+    asyncio.run(use())
+    assert repo.json("config", "model")["settings"]["model"]["value"] == "small"
