@@ -5,7 +5,6 @@ all repositories, and exits once no index service runs or mc's files change. Onl
 """
 
 import gc
-import importlib
 import os
 import signal
 import socket
@@ -18,21 +17,15 @@ from indexer.common.environment import PACKAGE_FOLDER
 
 _POLL_SECONDS = 1
 _IDLE_SECONDS = 1800
-# What queries import inside functions.
-_PRELOADED = (
-    *("agent.conversation.storage", "indexer.sources.registry", "msgspec", "platformdirs"),
-    *("rich.console", "rich.syntax", "pygments.lexers"),
-)
 
 
 def main() -> None:
     path = sys.argv[1]
     own_socket = FileStamps([path])
     code = _stamp_code()  # Before the imports, so that an upgrade during them is noticed.
-    from cli.forwarded_command import serve
+    from cli.forwarded_command import preload, serve
 
-    for module in _PRELOADED:
-        importlib.import_module(module)
+    preload()
     listener = socket.socket(fileno=0)
     listener.settimeout(_POLL_SECONDS)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Forks then leave no zombies.

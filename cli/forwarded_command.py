@@ -1,5 +1,6 @@
 """Runs a client's command in a fork of the command server, as if in the client's own process."""
 
+import importlib
 import marshal
 import os
 import signal
@@ -20,6 +21,18 @@ from indexer.client import IndexClient
 from indexer.common.settings import load_settings
 
 _APP = build_app()
+_LAZY_IMPORTS = (
+    *("agent.conversation.storage", "indexer.sources.registry", "msgspec", "platformdirs"),
+    *("rich.console", "rich.syntax", "pygments.lexers"),
+)
+
+
+def preload() -> None:
+    """Do once what each fork would repeat: typer's work on a first parse, and the imports inside functions."""
+    for name in QUERY_COMMANDS:
+        _APP.main([name, "word"], "mc", standalone_mode=False)
+    for module in _LAZY_IMPORTS:
+        importlib.import_module(module)
 
 
 def serve(connection: socket.socket) -> None:

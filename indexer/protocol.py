@@ -395,6 +395,30 @@ class FindUnfinishedEdits(Request[UnfinishedEditsResult]):
     before: dict[str, str]  # The earlier text of each edited file. It is empty for a new file.
 
 
+class RenamedLine(TypedDict):
+    path: str
+    cell: int
+    line: int
+    text: str  # All of it, as it is indexed.
+    replacements: list[tuple[int, int, str]]  # The start and end in characters, and the new text.
+
+
+class RenamePlan(TypedDict):
+    symbol: str
+    lines: list[RenamedLine]
+    uncertain: list[LineMatch]  # Lines that keep the old name and may mean the symbol, likeliest first.
+    notice: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class PlanRename(Request[RenamePlan]):
+    """Find the edits that rename a definition and its certain references. Nothing is written."""
+
+    name: str  # As in `FindReferences`.
+    new_name: str
+    path: str = ""  # Where it is defined.
+
+
 class FileSignatures(TypedDict):
     path: str
     text: str  # In file order, with each member below the first line of its type.

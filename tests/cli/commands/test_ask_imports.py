@@ -7,7 +7,19 @@ import pytest
 
 # Each takes 5 ms or more. Import one inside the function that needs it.
 UNNEEDED = {
-    *("PIL", "acp", "chromadb", "cryptography", "keyring", "lsprotocol", "mcp", "numpy", "prompt_toolkit"),
+    *(
+        "PIL",
+        "bs4",
+        "chardet",
+        "acp",
+        "chromadb",
+        "cryptography",
+        "keyring",
+        "lsprotocol",
+        "mcp",
+        "numpy",
+        "prompt_toolkit",
+    ),
     *(
         "pygls",
         "tantivy",
