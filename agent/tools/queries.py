@@ -65,9 +65,7 @@ class IndexQuery(ToolArguments):
 
 class SearchCodeQuery(IndexQuery):
     tool_name = "search_code"
-    description = (
-        "Find the best passages, not all. query: the code's likely words and names. path: folder or glob."
-    )
+    description = "Find the best passages, not all. query: the code's likely words. path: folder or glob."
     max_hits: ClassVar[int] = 30
 
     query: str
@@ -101,7 +99,7 @@ class SearchCodeQuery(IndexQuery):
 
 class FindSymbolQuery(IndexQuery):
     tool_name = "find_symbol"
-    description = "List every line with one exact identifier: its definitions, then its uses."
+    description = "List an exact identifier's definitions, then every use."
 
     name: str
     offset: Count = 0
@@ -121,9 +119,7 @@ class FindSymbolQuery(IndexQuery):
 
 class GrepQuery(IndexQuery):
     tool_name = "grep"
-    description = (
-        "List every line that matches a Python regex. path: a folder or glob. context: lines around."
-    )
+    description = "List every line that matches a Python regex. path: folder or glob."
 
     pattern: str
     path: str = ""
@@ -153,9 +149,8 @@ class GrepQuery(IndexQuery):
 class FindReferencesQuery(IndexQuery):
     tool_name = "find_references"
     description = (
-        "List the calls, imports and overrides of one definition, not other uses of its name. "
-        "name: Cart.total or file:line. path: where it is defined. depth=2 adds the callers' callers. "
-        "callees: what it calls instead."
+        "List one definition's calls, imports and overrides. name: Cart.total or file:line. path: its file. "
+        "depth=2: callers' callers. callees: what it calls."
     )
 
     name: str

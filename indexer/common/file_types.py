@@ -67,8 +67,9 @@ def detect_language(path: str, text: str = "") -> str:
     return "text"
 
 
-def known_languages() -> set[str]:
-    return {"text", *(language for words in _language_table() for language in words.values())}
+@cache
+def known_languages() -> frozenset[str]:
+    return frozenset({"text", *(language for words in _language_table() for language in words.values())})
 
 
 def resolve_language(word: str) -> str | None:

@@ -64,7 +64,7 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
     """Return the files that differ from the merge base with `base`, or from HEAD if `base` is empty."""
     commit = base_commit(root, base)
     changes = work_tree_changes(root, commit)
-    skipped = excluded_changes(root, commit, changes)
+    skipped = excluded_changes(root, changes)
     for path in _marked_generated(root, changes):
         skipped.setdefault(path, "`.gitattributes` marks it as generated")
     folders = unreadable_folders(root, list_tree(root).folders)
@@ -97,7 +97,7 @@ def read_versions(root: Path, base: str, max_size: int) -> FileVersions:
     return FileVersions(files, _printable(skipped), _printable(unreadable), secrets)
 
 
-def excluded_changes(root: Path, commit: str | None, changes: list[WorkTreeChange]) -> dict[str, str]:
+def excluded_changes(root: Path, changes: list[WorkTreeChange]) -> dict[str, str]:
     """Return the reason for each changed path whose content must not or cannot be compared."""
     ignored = mcignored(root, [change.path for change in changes])
     reasons = {}

@@ -135,7 +135,7 @@ def diff_since_commit(index: IndexSnapshot, graph: Graph, base: str) -> tuple[Co
     """Compare with the commit where the work since `base` began. Also return why each other change is left out."""
     commit = base_commit(index.root, base)
     changes = work_tree_changes(index.root, commit)
-    excluded = excluded_changes(index.root, commit, changes)
+    excluded = excluded_changes(index.root, changes)
     reasons = {
         change.path: excluded.get(change.path) or _why_not_indexed(index, change) for change in changes
     }

@@ -92,6 +92,7 @@ def _run_query(language: str, root: Node) -> Iterator[DefinitionNode]:
     query = _definition_query(language)
     if query is None:
         return
+    scopes = _fixed_scopes(query)
     for pattern, captures in QueryCursor(query).matches(root):
         if "any" in captures:
             node = captures["any"][0]
@@ -101,9 +102,16 @@ def _run_query(language: str, root: Node) -> Iterator[DefinitionNode]:
             kind = next(kind for kind in _KINDS if kind in captures)
             node = captures[kind][0]
         if kind and (parts := _read_name_parts(captures.get("scope", []) + captures["name"][:1])):
-            if scope := query.pattern_settings(pattern).get("scope"):
-                parts.insert(0, scope)
-            yield DefinitionNode(node, kind, captures["name"][0], parts, captures.get("end", [node])[-1])
+            end = captures["end"][-1] if "end" in captures else node
+            yield DefinitionNode(node, kind, captures["name"][0], scopes[pattern] + parts, end)
+
+
+@cache
+def _fixed_scopes(query: Query) -> list[list[str]]:
+    """Return the owners that each pattern sets."""
+    return [
+        (query.pattern_settings(pattern).get("scope") or "").split() for pattern in range(query.pattern_count)
+    ]
 
 
 def _guess_kind(node: Node) -> str:
@@ -125,7 +133,11 @@ def _read_name_parts(nodes: list[Node]) -> list[str]:
             node = node.child_by_field_name("declarator") or node.named_children[-1]
         if node.has_error and any(child.is_missing for child in node.children):
             node = node.child_by_field_name("name") or node  # A preceding macro was parsed as the owner.
-        name = _GENERICS_AND_POINTERS.sub("", node_text(node)[:_MAX_NAME_LENGTH])
+        name = node_text(node)[:_MAX_NAME_LENGTH]
+        if name.isidentifier():  # Most names, which need none of the rest.
+            parts.append(name)
+            continue
+        name = _GENERICS_AND_POINTERS.sub("", name)
         parts += filter(None, (" ".join(part.split()) for part in _OWNER_SEPARATOR.split(name)))
     return parts
 

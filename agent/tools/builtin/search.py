@@ -23,7 +23,7 @@ IndexResult = TypeVar("IndexResult", bound=Mapping[str, Any])
 
 _PAGE_SIZE = 50
 _MIN_WINDOW_FOR_SOURCES = 8000
-_SOURCE_HELP = "source, here and in other tools: dependencies, commits, conversations or all."
+_SOURCE_HELP = "source, in any tool: dependencies, commits, conversations or all."
 
 
 class SourceTool(Tool[Args]):

@@ -31,7 +31,7 @@ class WriteArguments(ToolArguments):
 
 class WriteFile(EditTool[WriteArguments]):
     name = "write_file"
-    description = "Create a file and its folders, or replace all of a file that you have read."
+    description = "Create a file, or replace one that you have read."
     arguments = WriteArguments
     label = "Write"
 
@@ -61,9 +61,7 @@ class EditArguments(ToolArguments):
 
 class EditFile(EditTool[EditArguments]):
     name = "edit_file"
-    description = (
-        "Change part of a file. old_text, without line numbers, must match one place unless replace_all."
-    )
+    description = "Replace old_text (no line numbers), which must be unique unless replace_all."
     arguments = EditArguments
     label = "Edit"
 
