@@ -4,26 +4,22 @@ import os
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
-from indexer.common.paths import find_work_tree
 from indexer.common.secrets.credential_files import is_credential_file
-from indexer.common.text import decode, split_lines
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
+from indexer.files.mcignore import MCIGNORE, mcignored
 
-Rules = tuple[tuple[str, bytes], ...]  # Each `.mcignore` that applies, with its folder. The nearest is first.
+Stamps = tuple[Stamp | None, ...]
 
 
 class _Folder(NamedTuple):
-    stamp: Stamp | None
-    rules: Rules
-    excluded: list[str]
-    subfolders: list[str]  # The others.
+    stamps: Stamps  # Its own, then those of the `.mcignore` files that apply in it.
+    excluded: set[str]
+    subfolders: set[str]  # The others.
 
 
 class ExcludedPaths:
@@ -31,7 +27,6 @@ class ExcludedPaths:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._top = find_work_tree(root)
         self._folders: dict[str, _Folder] = {}
 
     def __contains__(self, path: Path) -> bool:
@@ -39,82 +34,61 @@ class ExcludedPaths:
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
         """Return those of the paths that are excluded, or in an excluded folder. They need not exist."""
-        folders: dict[Path, Rules | None] = {}
-        return {
-            path
-            for path in paths
-            if (rules := self._rules_in(path.parent, folders)) is None
-            or (path != self._top and _is_excluded(str(path), os.path.isdir(path), rules))
+        names = set(map(str, paths))
+        folders = set(filter(os.path.isdir, names))
+        in_git = {
+            name for name in names if VERSION_CONTROL_FOLDERS.intersection(self._relative(name).split("/"))
         }
+        return set(map(Path, in_git | self._excluded(names - folders, folders)))
 
     def find(self, needed: Collection[Path]) -> Iterator[Path]:
         """Yield the paths to hide from a command that looks only at or below `needed`.
 
         Any other top-level folder is hidden as a whole, so that it need not be searched.
         """
-        top_level = self._read(str(self._root), self._rules_in(self._root.parent, {}) or ())
-        yield from map(Path, top_level.excluded)
-        for folder in map(Path, top_level.subfolders):
-            if self._root in needed or any(path.is_relative_to(folder) for path in needed):
-                yield from map(Path, self._walk(str(folder), top_level.rules))
-            else:
-                yield folder
+        (top,) = self._read({str(self._root): _rule_stamps(self._root.parents)})
+        tops = {str(folder) for path in needed for folder in (path, *path.parents)}
+        searched = top.subfolders if self._root in needed else top.subfolders & tops
+        yield from map(Path, top.excluded | top.subfolders - searched)
+        level = dict.fromkeys(searched, top.stamps[1:])
+        while folders := self._read(level):
+            yield from (Path(path) for folder in folders for path in folder.excluded)
+            level = {path: folder.stamps[1:] for folder in folders for path in folder.subfolders}
 
-    def _rules_in(self, folder: Path, known: dict[Path, Rules | None]) -> Rules | None:
-        """Return the rules for a folder's entries, or None if the folder is excluded."""
-        if folder not in known:
-            if not folder.is_relative_to(self._top):
-                return ()
-            rules = self._rules_in(folder.parent, known)
-            if rules is None or (folder != self._top and _is_excluded(str(folder), True, rules)):
-                return None
-            known[folder] = _add_rules(str(folder), rules)
-        return known[folder]
+    def _read(self, level: dict[str, Stamps]) -> list[_Folder]:
+        """Return folders, given the stamps of the rules above each. Only those that have changed are read."""
+        changed: dict[str, _Folder] = {}
+        files: list[str] = []
+        for path, inherited in level.items():
+            stamps = (file_stamp(path, time.time_ns()), *inherited, *_rule_stamps([path]))
+            if path in self._folders and self._folders[path].stamps == stamps and RACY_STAMP not in stamps:
+                continue
+            folder = changed[path] = _Folder(stamps, set(), set())
+            with suppress(PermissionError, FileNotFoundError), os.scandir(path) as entries:
+                for entry in (entry for entry in entries if not entry.is_symlink()):
+                    if entry.name in VERSION_CONTROL_FOLDERS:
+                        folder.excluded.add(entry.path)
+                    else:
+                        (folder.subfolders.add if entry.is_dir() else files.append)(entry.path)
+        for path in self._excluded(
+            files, chain.from_iterable(folder.subfolders for folder in changed.values())
+        ):
+            changed[os.path.dirname(path)].excluded.add(path)
+            changed[os.path.dirname(path)].subfolders.discard(path)
+        self._folders |= changed
+        return [self._folders[path] for path in level]
 
-    def _walk(self, path: str, rules: Rules) -> Iterator[str]:
-        stack = [(path, rules)]
-        while stack:
-            folder = self._read(*stack.pop())
-            yield from folder.excluded
-            stack += [(subfolder, folder.rules) for subfolder in folder.subfolders]
+    def _excluded(self, files: Collection[str], folders: Iterable[str]) -> set[str]:
+        ignored = mcignored(self._root, map(self._relative, files))
+        ignored |= mcignored(self._root, map(self._relative, folders), is_folder=True)
+        return {os.path.normpath(self._root / path) for path in ignored}.union(
+            filter(is_credential_file, files)
+        )
 
-    def _read(self, path: str, inherited: Rules) -> _Folder:
-        stamp = file_stamp(path, time.time_ns())
-        rules = _add_rules(path, inherited)
-        cached = self._folders.get(path)
-        if cached and cached.stamp == stamp != RACY_STAMP and cached.rules == rules:
-            return cached
-        folder = _Folder(stamp, rules, [], [])
-        with suppress(PermissionError, FileNotFoundError), os.scandir(path) as entries:
-            for entry in entries:
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if not entry.is_symlink() and _is_excluded(entry.path, is_folder, rules):
-                    folder.excluded.append(entry.path)
-                elif is_folder:
-                    folder.subfolders.append(entry.path)
-        self._folders[path] = folder
-        return folder
-
-
-def _is_excluded(path: str, is_folder: bool, rules: Rules) -> bool:
-    if os.path.basename(path) in VERSION_CONTROL_FOLDERS or (not is_folder and is_credential_file(path)):
-        return True
-    for folder, data in rules:
-        is_match = _parse_rules(data).check_file(path[len(folder) + 1 :] + "/" * is_folder).include
-        if is_match is not None:
-            return is_match
-    return False
+    def _relative(self, path: str) -> str:
+        inner = path.removeprefix(f"{self._root}/")  # Much faster than `relpath`.
+        return os.path.relpath(path, self._root) if inner == path else inner
 
 
-def _add_rules(folder: str, inherited: Rules) -> Rules:
-    file = f"{folder}/.mcignore"
-    return ((folder, Path(file).read_bytes()), *inherited) if os.path.isfile(file) else inherited
-
-
-@lru_cache
-def _parse_rules(data: bytes) -> GitIgnoreSpec:
-    spec = GitIgnoreSpec([])
-    for line in split_lines(decode(data).text):
-        with suppress(ValueError):  # git skips an invalid pattern too.
-            spec += GitIgnoreSpec.from_lines([line])
-    return spec
+def _rule_stamps(folders: Iterable[Path | str]) -> Stamps:
+    return tuple(filter(None, (file_stamp(f"{folder}/{MCIGNORE}", time.time_ns()) for folder in folders)))

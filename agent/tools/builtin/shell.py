@@ -30,8 +30,8 @@ _FAILURE_OUTPUT = re.compile(
 )
 _SKIPPED_TESTS = re.compile(r"[1-9]\d* (skip|ignored|pending)|skip\w*[:= ]+[1-9]|(?-i:SKIP)", re.I)
 _SANDBOX_DESCRIPTION = (
-    " It runs in a sandbox: only localhost, and writes only to the repository, not .git. "
-    "unsandboxed asks the user to run it outside, for an install or commit."
+    " Its sandbox has only localhost, and writes only to the repository, not .git. "
+    "unsandboxed asks to leave it, to install or commit."
 )
 _UNSANDBOXED_HINT = (
     "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
@@ -58,8 +58,7 @@ class SandboxedCommandArguments(CommandArguments):
 class ExecuteCommand(Tool[CommandArguments]):
     name = "execute_command"
     description = (
-        "Run a shell command, with no stdin. "
-        "A server, or one still running after timeout seconds, becomes a job."
+        "Run a shell command, with no stdin. A server, or one that outlives timeout seconds, becomes a job."
     )
     arguments = CommandArguments
     effect = Effect.COMMAND
@@ -126,7 +125,7 @@ class JobArguments(ToolArguments):
 
 class ManageJob(Tool[JobArguments]):
     name = "manage_job"
-    description = "List jobs with their ports, read one's output, wait for its end, or stop it."
+    description = "List jobs and ports, or read, wait for or stop one."
     arguments = JobArguments
     effect = Effect.JOB
     label = "Job"
