@@ -35,6 +35,7 @@ from agent.execution.jobs import Jobs, wait_for_job
 from agent.hooks.config import Hooks
 from agent.index import AsyncIndex
 from agent.loop import Turn
+from agent.mcp.servers import McpStatus
 from agent.models.cost import Bill, UsageMeter
 from agent.permissions.effects import Effect
 from agent.permissions.modes import Modes
@@ -158,6 +159,20 @@ class Agent:
     async def set_effort(self, effort: str) -> None:
         await self._disconnect()
         self.session = replace(self.session, settings=replace(self.settings, effort=effort))
+
+    # MCP servers.
+
+    async def mcp_status(self) -> list[McpStatus]:
+        return await self.session.mcp.status(self.settings.mcp_wait)
+
+    async def mcp_sign_in(self, name: str, show_url: Callable[[str], None]) -> None:
+        """Open a browser, and wait until the user has signed in. The next turn has the server's tools."""
+        await self.session.mcp.sign_in(name, show_url)
+        await self._disconnect()
+
+    async def mcp_sign_out(self, name: str) -> None:
+        await self.session.mcp.sign_out(name)
+        await self._disconnect()
 
     # The conversation.
 

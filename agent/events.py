@@ -142,11 +142,6 @@ class ToolResult(Event):
     summary: str  # A few words for the user.
     changes: tuple[TextChange, ...] = ()
 
-    @property
-    def change(self) -> TextChange | None:
-        """The first of `changes`."""
-        return next(iter(self.changes), None)
-
 
 @dataclass
 class ChecklistUpdated(Event):

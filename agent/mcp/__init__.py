@@ -3,6 +3,7 @@
 - A server's *config* (`config.py`) comes from the user, a trusted repository or the editor.
   `selection.py` decides which servers start.
 - A *client* (`client.py`) keeps the connection to one server, over a *transport* (`transports.py`).
+  A remote server may need a *sign-in* (`oauth.py`).
 - The *registry* (`tools.py`) names the tools of all running servers. Those that fit are *listed* in every
   request, and the model reaches the rest through `find_tools` and `use_tool` (`discovery.py`).
 

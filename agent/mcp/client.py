@@ -3,15 +3,18 @@
 import asyncio
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import mcp
 from mcp import types
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from agent.errors import ToolError
 from agent.mcp.config import McpServerConfig
+from agent.mcp.oauth import SignIn
 from agent.mcp.transports import HttpTransport, StdioTransport
+from agent.workspace.secrets import Secrets
 from indexer import __version__
 from indexer.common.errors import McError, describe_error, first_line
 
@@ -26,8 +29,9 @@ for _logger in map(logging.getLogger, ("mcp", "client")):  # The SDK would print
 class _McpConnection:
     """One connection. It runs in its own task, because the SDK must be opened and closed by the same task."""
 
-    def __init__(self, server: McpServerConfig, root: Path) -> None:
+    def __init__(self, server: McpServerConfig, root: Path, sign_in: SignIn) -> None:
         self._server = server
+        self._sign_in = sign_in
         self._root = root
         self.session: mcp.Client | None = None
         self.tools: list[types.Tool] = []
@@ -38,7 +42,7 @@ class _McpConnection:
         self.transport: StdioTransport | HttpTransport = (
             StdioTransport(server, root, self.closed.set)
             if server.transport == "stdio"
-            else HttpTransport(server)
+            else HttpTransport(server, sign_in)
         )
         self._task = asyncio.create_task(self._run())
 
@@ -60,8 +64,10 @@ class _McpConnection:
                 self.closed.clear()
                 await self._connect_until_closed("auto")
         except Exception as error:
-            if self.session is None:
-                self.start_error = self.transport.failure_hint() or _describe_start_error(_first_leaf(error))
+            if isinstance(cause := _first_leaf(error), OAuthError) and self.session is None:
+                self.start_error = self._sign_in.explain(cause)
+            elif self.session is None:
+                self.start_error = self.transport.failure_hint() or _describe_start_error(cause)
                 if self._server.is_outside_root:
                     self.start_error += " It starts outside the repository until you run `mc trust`."
         finally:
@@ -95,16 +101,23 @@ class _McpConnection:
 class McpClient:
     """Connects as soon as it is created. Its tools and instructions are those of the first connection."""
 
-    def __init__(self, server: McpServerConfig, root: Path) -> None:
+    def __init__(self, server: McpServerConfig, root: Path, secrets: Secrets) -> None:
         self.name = server.name
+        self.sign_in = SignIn(server, secrets)
         self.server = server
         self._root = root
-        self._first = _McpConnection(server, root)
+        self._first = _McpConnection(server, root, self.sign_in)
         self._connections = [self._first]
 
     @property
     def is_starting(self) -> bool:
         return not self._first.start_finished.is_set()
+
+    @property
+    def state(self) -> Literal["ready", "starting", "needs_sign_in", "failed"]:
+        if self.is_starting:
+            return "starting"
+        return "needs_sign_in" if self.sign_in.is_needed else "failed" if self.start_error else "ready"
 
     @property
     def start_error(self) -> str:
@@ -138,6 +151,8 @@ class McpClient:
                 f"{server} disconnected, perhaps after running the call. The next call connects again. "
                 f"{connection.transport.failure_hint()}"
             ) from None
+        except OAuthError as error:
+            raise ToolError(f"{server} refused the call. {self.sign_in.explain(error)}") from None
         except MCPError as error:
             raise ToolError(f"{server} refused the call: {error}") from None
 
@@ -147,7 +162,7 @@ class McpClient:
 
     async def _call_once(self, tool: str, arguments: dict[str, Any], timeout: float) -> types.CallToolResult:
         if self._connections[-1].closed.is_set():
-            self._connections.append(_McpConnection(self.server, self._root))
+            self._connections.append(_McpConnection(self.server, self._root, self.sign_in))
         connection = self._connections[-1]
         await asyncio.wait_for(connection.start_finished.wait(), timeout)
         server = f"The MCP server `{self.name}`"

@@ -22,6 +22,7 @@ from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome, safe_tool_name
+from agent.workspace.secrets import Secrets
 from indexer.common.errors import McError
 from indexer.common.paths import real_path
 from indexer.common.text import digest, is_binary, is_json, replace_surrogates
@@ -86,8 +87,9 @@ class McpTool(Tool[McpArguments]):
 class McpToolRegistry:
     """The clients of the running servers, and their tools by name."""
 
-    def __init__(self, servers: Sequence[McpServerConfig], root: Path) -> None:
-        self.clients = [McpClient(server, root) for server in servers]
+    def __init__(self, servers: Sequence[McpServerConfig], root: Path, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self.clients = [McpClient(server, root, secrets) for server in servers]
         self.late_clients: list[McpClient] | None = None  # Still starting at the first request.
         self.root = root
         self._tools: dict[str, McpTool] = {}
@@ -113,6 +115,13 @@ class McpToolRegistry:
 
     def tools_of(self, client: McpClient) -> list[McpTool]:
         return [tool for tool in self.tools.values() if tool.server_name == client.name]
+
+    async def restart(self, client: McpClient) -> None:
+        """Connect to a server anew, and list its tools again."""
+        await client.close()
+        self._tools = {name: tool for name, tool in self._tools.items() if tool.server_name != client.name}
+        self.clients[self.clients.index(client)] = McpClient(client.server, self.root, self._secrets)
+        self.late_clients = None
 
     async def wait_for_start(self, timeout: float) -> None:
         with suppress(TimeoutError):

@@ -23,6 +23,7 @@ from mcp.shared.message import SessionMessage
 from agent.execution import processes
 from agent.execution.processes import start_reaper
 from agent.mcp.config import McpServerConfig
+from agent.mcp.oauth import SignIn
 from agent.models.providers import KEY_VARIABLES
 from indexer.common.environment import user_environment, without_repository_paths
 from indexer.common.errors import McError
@@ -45,17 +46,16 @@ _GRACE_SECONDS = 1.0  # After stdin is closed, and again after SIGTERM.
 class HttpTransport:
     """A remote server, over streamable HTTP or the older SSE."""
 
-    def __init__(self, server: McpServerConfig) -> None:
+    def __init__(self, server: McpServerConfig, sign_in: SignIn) -> None:
         self._server = server
+        self._sign_in = sign_in
         self._last_status = 200
 
     def failure_hint(self) -> str:
         """Explain the last HTTP status if it was an error. The SDK does not expose it."""
         status = self._last_status
         if status in (401, 403):
-            return (
-                f"It answered HTTP {status}. Give it a valid token in `headers`: mc cannot sign in by OAuth."
-            )
+            return f"It answered HTTP {status}. Give it a valid token in `headers`."
         return f"It answered HTTP {status}. Check its `url` and `type`." if status >= 400 else ""
 
     @asynccontextmanager
@@ -88,6 +88,7 @@ class HttpTransport:
     ) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers=dict(self._server.headers),
+            auth=self._sign_in.auth,
             timeout=_HTTP_TIMEOUT,
             event_hooks={"response": [self._record_status]},
             **http_client_options(self._server.url),

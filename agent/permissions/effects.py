@@ -65,11 +65,6 @@ class Proposal:
     agent: str = ""  # The name of the subagent that asks, if any.
 
     @property
-    def change(self) -> TextChange | None:
-        """The first of `changes`."""
-        return next(iter(self.changes), None)
-
-    @property
     def can_save_grants(self) -> bool:
         """Whether the grants can be saved in the repository's allowlist, for later conversations."""
         return self.effect is Effect.COMMAND and bool(self.grants)

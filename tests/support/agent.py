@@ -76,6 +76,9 @@ class AgentDriver:
     def start_over(self, conversation=None):
         self._runner.run(self.agent.start_over(conversation))
 
+    def wait_for(self, coroutine):
+        return self._runner.run(coroutine)
+
     def of_type(self, kind):
         return [event for event in self.events if event.type == kind]
 
