@@ -3,13 +3,29 @@
 import heapq
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from posixpath import basename
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 WORD_PATTERN = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _TOKEN = re.compile(r"\w+")
 _SEPARATORS_TO_SPACES = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
+_MAX_CACHED_TOKENS = 20_000  # A larger cache is slower, as it no longer fits the CPU's.
+
+
+def token_cache(function: Callable[[str], Value]) -> Callable[[str], Value]:
+    """Memoize a function that is called for every token. `lru_cache` spends as long again on its bookkeeping."""
+
+    class Cache(dict[str, Value]):
+        def __missing__(self, token: str) -> Value:
+            if len(self) > _MAX_CACHED_TOKENS:
+                self.clear()
+            value = self[token] = function(token)
+            return value
+
+    return Cache().__getitem__
 
 
 def tokenize(text: str) -> list[str]:
@@ -24,7 +40,6 @@ def split_words(text: str) -> list[str]:
     return " ".join(map(split_identifier, tokenize(text))).split()
 
 
-@lru_cache(maxsize=100_000)
 def split_identifier(token: str) -> str:
     """Return a token's lower-case words, joined by spaces."""
     if token.isupper():

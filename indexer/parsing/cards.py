@@ -7,18 +7,19 @@ numbers, so code that moves keeps its vector.
 import os
 import re
 from functools import lru_cache
+from itertools import chain, islice
 
-from indexer.common.words import split_words, tokenize
+from indexer.common.words import split_identifier, split_words, token_cache, tokenize
 
 IMPORT_LINE = re.compile(
-    r"^[ \t]*(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
+    r"^[ \t]*+(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
 )
 
 _MAX_WORDS = 60
 _MAX_PATH_WORDS = 8
 _MAX_NAME_WORDS = 10
 _MAX_BODY_CHARS = 900
-_LICENSE = re.compile(r"copyright|licen[sc]e|warrant(y|ies)|spdx-|all rights reserved")
+_LICENSE_WORDS = ("copyright", "license", "licence", "warranty", "warranties", "spdx-", "all rights reserved")
 _STOP_WORD_LIST = """
 an and are as at be by can for from if in is it its not of on or that the this to was we will with
 abstract bool boolean break class const def defp do elif else end false final fn fun func function impl
@@ -31,19 +32,38 @@ _STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 def make_card(path: str, names: list[str], text: str, is_file_header: bool) -> str:
     if is_file_header:
         text = _strip_license_and_imports(text)
-    path_words = split_words(os.path.splitext(path)[0])[-_MAX_PATH_WORDS:]
-    name_words = list(dict.fromkeys(split_words(" ".join(names))))[:_MAX_NAME_WORDS]
-    body_words = " ".join(map(_significant_words, tokenize(text[:_MAX_BODY_CHARS]))).split()
-    remaining = _MAX_WORDS - len(path_words) - len(name_words)
-    return f"{' '.join(path_words)}: {' '.join(name_words)}. {' '.join(body_words[:remaining])}"
+    path_words = _path_words(path)
+    name_words = _name_words(names)
+    significant = chain.from_iterable(map(_significant_words, tokenize(text[:_MAX_BODY_CHARS])))
+    body_words = islice(significant, _MAX_WORDS - len(path_words) - len(name_words))
+    return f"{' '.join(path_words)}: {' '.join(name_words)}. {' '.join(body_words)}"
 
 
-@lru_cache(maxsize=100_000)
-def _significant_words(token: str) -> str:
-    words = (word for word in split_words(token) if len(word) > 1 and not word.isdigit())
-    return " ".join(word for word in words if word not in _STOP_WORDS)
+@lru_cache(maxsize=1)
+def _path_words(path: str) -> list[str]:
+    return split_words(os.path.splitext(path)[0])[-_MAX_PATH_WORDS:]
+
+
+def _name_words(names: list[str]) -> list[str]:
+    words: dict[str, None] = {}
+    for name in names:
+        if len(words) < _MAX_NAME_WORDS:
+            words |= dict.fromkeys(split_words(name))
+    return list(words)[:_MAX_NAME_WORDS]
+
+
+@token_cache
+def _significant_words(token: str) -> list[str]:
+    words = split_identifier(token).split()
+    return [word for word in words if len(word) > 1 and word not in _STOP_WORDS and not word.isdigit()]
 
 
 def _strip_license_and_imports(text: str) -> str:
-    paragraphs = [paragraph for paragraph in text.split("\n\n") if not _LICENSE.search(paragraph.lower())]
+    paragraphs = text.split("\n\n")
+    if _mentions_license(text):
+        paragraphs = [paragraph for paragraph in paragraphs if not _mentions_license(paragraph)]
     return IMPORT_LINE.sub("", "\n\n".join(paragraphs))
+
+
+def _mentions_license(text: str) -> bool:
+    return any(map(text.lower().__contains__, _LICENSE_WORDS))

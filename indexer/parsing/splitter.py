@@ -38,7 +38,7 @@ class Splitter:
     def __init__(self, lines: list[str], injections: Sequence[Injection] = ()) -> None:
         self._injected_roots = {injection.host.id: injection.root for injection in injections}
         self._lines = lines
-        self._offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+        self._offsets = list(accumulate([len(line) + 1 for line in lines], initial=0))
 
     def split_by_syntax(self, node: Node, rows: RowRange, depth: int = 0) -> list[RowRange]:
         """Split a node's rows between its children, and recurse into any child that is too large."""

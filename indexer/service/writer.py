@@ -199,15 +199,15 @@ class IndexWriter:
             snapshot.catalog.close()
         if self._flush_timer:
             self._flush_timer.cancel()
-        if updater is self._updater and updater.catalog.unflushed_files():
-            self._flush_timer = threading.Timer(_FLUSH_DELAY_SECONDS, self._thread.submit, [self._flush])
-            self._flush_timer.start()
+        self._flush_timer = threading.Timer(_FLUSH_DELAY_SECONDS, self._thread.submit, [self._flush])
+        self._flush_timer.start()
         self._do_deferred_work()
 
     def _flush(self) -> None:
-        if self._updater:
+        if self._updater and not self._updater.pending:
             with self._closing_on_error():
                 self._updater.flush()
+                self._updater.catalog.checkpoint()
 
     def _do_deferred_work(self) -> None:
         """Do the work that can wait until a request has its answer."""

@@ -15,7 +15,6 @@ import msgspec
 
 from indexer.common.compat import cached_property
 from indexer.common.errors import CorruptStoreError, SkipKind
-from indexer.common.file_types import detect_role
 from indexer.common.filesystem import Stamp
 from indexer.common.text import digest, split_lines
 from indexer.storage.records import Definition, ParsedFile, ParsedSection
@@ -26,7 +25,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = 1000000;
-PRAGMA wal_autocheckpoint = 25000; -- Pages. `mark_flushed` usually comes first.
+PRAGMA wal_autocheckpoint = 25000; -- Pages. `checkpoint` usually comes first.
 PRAGMA cache_size = -100000; -- Kilobytes. A batch changes pages all over the indexes by name and by card.
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
@@ -48,7 +47,6 @@ _IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
 _SELECT_CHUNKS = "SELECT id, file, cell, start, end, symbol, card_id FROM chunks"
 _SELECT_DEFINITIONS = "SELECT chunk, file, cell, name, qualified, kind, start, end FROM definitions"
 _MAX_NAMES_PER_SIDE = 100_000
-_EMBEDDING_PRIORITY = {"source": 2, "test": 1, "docs": 1}
 _STAMP_DECODER = msgspec.json.Decoder(Stamp)
 
 
@@ -251,7 +249,11 @@ class CatalogWriter(Catalog):
         return [file for (file,) in self._db.execute("SELECT file FROM unflushed")]
 
     def mark_flushed(self) -> None:
-        self._db.executescript("DELETE FROM unflushed; PRAGMA wal_checkpoint;")
+        self._db.executescript("DELETE FROM unflushed")
+
+    def checkpoint(self) -> None:
+        """Move the write-ahead log into the database, which waits for the disk."""
+        self._db.executescript("PRAGMA wal_checkpoint")
 
     def commit(self) -> None:
         self._db.commit()
@@ -299,10 +301,7 @@ class CardReader:
         self._db = open_read_only(catalog_file)
 
     def ids(self) -> list[str]:
-        """Return the id of every card, with the highest priority last."""
-        query = "SELECT path, (SELECT group_concat(card_id) FROM chunks WHERE file = files.id) FROM files"
-        rows = self._db.execute(query).fetchall()
-        return sort_cards_by_priority((path, ids.split(",")) for path, ids in rows if ids)
+        return [card_id for (card_id,) in self._db.execute("SELECT card_id FROM chunks")]
 
     def texts(self, card_ids: list[str]) -> dict[str, str]:
         """Return the text of those cards that still belong to a chunk."""
@@ -313,12 +312,6 @@ class CardReader:
 
 def card_id(card: str) -> str:
     return digest(card.encode())
-
-
-def sort_cards_by_priority(files: Iterable[tuple[str, list[str]]]) -> list[str]:
-    """Flatten paths and their card ids. Source comes last and is embedded first, then tests and docs."""
-    ordered = sorted(files, key=lambda file: _EMBEDDING_PRIORITY.get(detect_role(file[0]), 0))
-    return [card_id for _, card_ids in ordered for card_id in card_ids]
 
 
 def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:

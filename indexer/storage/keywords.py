@@ -28,10 +28,13 @@ from indexer.storage.terms import BM25_K1, OVERSIZED_TOKEN, bm25_tf, raw_token_p
 
 KEYWORDS_FOLDER = "keywords"
 _RAW_TOKENS_FIELD = "raw_tokens"
-_WRITER_HEAP_BYTES = 50_000_000
+_WRITER_HEAP_BYTES = 200_000_000
 _EXPLAINED_VALUE = re.compile(r'"value": ([^,]+),\s*"description": "(\w+),')
-_MAX_UNCOMMITTED_DOCUMENTS = 1000
+_MAX_CHANGES_IN_MEMORY = 1000  # Documents.
 _MIN_COMMITTED_DOCUMENTS = 100  # With fewer, a single save changes BM25's statistics too much.
+# A build commits whenever the index has grown by this fraction. Tantivy would merge segments of equal size,
+# which doubles its work.
+_GROWTH_PER_COMMIT = 0.25
 
 
 @contextmanager
@@ -54,13 +57,13 @@ class _AddedFile:
     """The documents of a file that tantivy has not committed. A field is inverted when it is first searched."""
 
     def __init__(self, documents: Mapping[int, Mapping[str, str]]) -> None:
-        self.documents = documents
+        self._documents = documents
         self._postings: dict[str, dict[str, list[_Posting]]] = {}  # By field, then by term.
 
     def postings(self, field: str, term: str) -> Sequence[_Posting]:
         if field not in self._postings:
             postings = defaultdict(list)
-            for document, fields in self.documents.items():
+            for document, fields in self._documents.items():
                 words = fields[field].split()
                 for word, count in Counter(words).items():
                     postings[word].append(_Posting(document, count, len(words)))
@@ -77,12 +80,13 @@ class TermIndex:
         searcher: tantivy.Searcher,
         added: Mapping[int, _AddedFile],
         removed: Collection[int],
+        size: int,
     ) -> None:
         self._schema = schema
         self._searcher = searcher
         self._added = added  # Since the searcher's commit, by file id.
         self._removed = removed  # The ids of the searcher's documents that have been removed since.
-        self._size = searcher.num_docs - len(removed) + sum(len(file.documents) for file in added.values())
+        self._size = size
 
     def __len__(self) -> int:
         return self._size
@@ -210,12 +214,23 @@ class KeywordWriter:
             raise
 
     @property
-    def should_commit(self) -> bool:
+    def needs_commit(self) -> bool:
         """Whether the uncommitted changes are too many to search in memory."""
-        return self._chunks.should_commit
+        chunks = self._chunks
+        is_tiny = chunks.committed_count < _MIN_COMMITTED_DOCUMENTS
+        return chunks.is_overfull or (is_tiny and chunks.changes > 0)
+
+    @property
+    def has_grown(self) -> bool:
+        """Whether a crash would lose enough work to make a commit worth its cost."""
+        return self._chunks.changes > _GROWTH_PER_COMMIT * self._chunks.committed_count
+
+    def counts(self) -> tuple[int, int]:
+        """Count the files that have chunks, and the chunks."""
+        return len(self._files), len(self._chunks)
 
     def snapshot(self) -> Keywords:
-        """Return the indexes as they are now, committed or not. Later changes do not affect the result."""
+        """Return the indexes as they are now, unless `needs_commit`. Later changes do not affect the result."""
         return Keywords(self._chunks.snapshot(), self._files.snapshot())
 
     def remove(self, file: int, chunk_ids: Sequence[int]) -> None:
@@ -257,38 +272,54 @@ class _TermIndexWriter:
         self._index = tantivy.Index(self._schema, str(folder))
         self._index.config_reader("manual")
         self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
-        self._searcher = self._index.searcher()
-        self._added: dict[int, _AddedFile] = {}
-        self._removed: set[int] = set()
+        self._reload()
+
+    def __len__(self) -> int:
+        return self._searcher.num_docs - len(self._removed) + self._added_count
 
     @property
-    def should_commit(self) -> bool:
-        changes = len(self._removed) + sum(len(file.documents) for file in self._added.values())
-        is_tiny = self._searcher.num_docs < _MIN_COMMITTED_DOCUMENTS
-        return changes > (0 if is_tiny else _MAX_UNCOMMITTED_DOCUMENTS)
+    def committed_count(self) -> int:
+        return self._searcher.num_docs
+
+    @property
+    def changes(self) -> int:
+        return len(self._removed) + self._added_count
 
     def snapshot(self) -> TermIndex:
-        return TermIndex(self._schema, self._searcher, dict(self._added), set(self._removed))
+        return TermIndex(self._schema, self._searcher, dict(self._added), set(self._removed), len(self))
 
     @_errors_as_damage()
     def remove(self, file: int, ids: Sequence[int]) -> None:
         self._writer.delete_documents_by_term("file", file)
-        if not self._added.pop(file, None):
+        if self._added.pop(file, None):
+            self._added_count -= len(ids)
+        else:
             self._removed.update(ids)
+        self._check_limit()
 
     @_errors_as_damage()
     def add(self, file: int, documents: Mapping[int, Mapping[str, str]]) -> None:
-        self._added[file] = _AddedFile(documents)
         for document_id, fields in documents.items():
             self._writer.add_document(tantivy.Document(id=document_id, file=file, **fields))
+        self._added_count += len(documents)
+        self._check_limit()
+        self._added[file] = _AddedFile({} if self.is_overfull else documents)
 
     @_errors_as_damage()
     def commit(self) -> None:
         self._writer.commit()
+        self._reload()
+
+    def _check_limit(self) -> None:
+        self.is_overfull |= self.changes > _MAX_CHANGES_IN_MEMORY
+
+    def _reload(self) -> None:
         self._index.reload()
         self._searcher = self._index.searcher()
-        self._added = {}
-        self._removed = set()
+        self._added: dict[int, _AddedFile] = {}
+        self._added_count = 0
+        self._removed: set[int] = set()
+        self.is_overfull = False
 
     def close(self) -> None:
         with suppress(CorruptStoreError), _errors_as_damage():

@@ -6,12 +6,11 @@
 """
 
 import re
-from functools import lru_cache
 from itertools import pairwise
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from indexer.common.words import WORD_PATTERN, split_identifier, tokenize
+from indexer.common.words import WORD_PATTERN, split_identifier, token_cache, tokenize
 
 _UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED_SCRIPTS}]+)")
@@ -76,7 +75,7 @@ def raw_token_patterns(text: str) -> list[str]:
     return sorted(lengths, key=lengths.__getitem__, reverse=True)[:_MAX_PATTERNS]
 
 
-@lru_cache(maxsize=50_000)
+@token_cache
 def _token_terms(token: str) -> str:
     if not token.isascii() and _UNSPACED_RUN.search(token):
         runs = _UNSPACED_RUN.split(token)

@@ -15,7 +15,7 @@ from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.secrets import WorkTreeSecrets
 from indexer.files.tree import WorkingTree
 from indexer.protocol import BuildProgress
-from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter, sort_cards_by_priority
+from indexer.storage.catalog import CATALOG_FILE, CardReader, CatalogWriter
 from indexer.storage.fact_cache import FactCache, FactReader
 from indexer.storage.history import CommitHistory
 from indexer.storage.keywords import KEYWORDS_FOLDER, KeywordWriter
@@ -76,8 +76,7 @@ class IndexUpdater:
 
     def counts(self) -> tuple[int, int]:
         """Count the files that have chunks, and the chunks."""
-        keywords = self._keywords.snapshot()
-        return len(keywords.files), len(keywords.chunks)
+        return self._keywords.counts()
 
     def sweep(self, changed_paths: Collection[str] | None) -> list[str]:
         """Queue new and modified files, remove deleted files, and return the deleted paths.
@@ -98,7 +97,7 @@ class IndexUpdater:
         for path in deleted:
             self.pending.remove(path)
         gone = [indexed[path] for path in deleted if path in indexed]
-        self._commit({}, {card for file in gone for card in self._remove(file.id)})
+        self._commit([], {card for file in gone for card in self._remove(file.id)})
         return [file.path for file in gone if not file.skipped]
 
     def mark_stale(self, paths: Iterable[str]) -> None:
@@ -121,8 +120,10 @@ class IndexUpdater:
             {path: indexed[path].digest if path in indexed else "" for path in paths} for paths in calls
         ]
         with self.workers.start_parsing(self.parse_options, known_digests) as parsed:
-            if self._keywords.should_commit:  # The last batch is flushed while the workers parse this one.
-                self.flush()
+            if self._keywords.needs_commit:  # Earlier batches go to disk while the workers parse this one.
+                self.catalog.checkpoint()
+                if self._keywords.has_grown:
+                    self.flush()
             changed = self._store(parsed)
         if not self.pending:
             self._finish_build()
@@ -137,7 +138,7 @@ class IndexUpdater:
     def snapshot(self) -> IndexSnapshot:
         """Take a snapshot of the index. Pass it to `release_snapshot` after use."""
         self.facts.save()
-        if self._keywords.should_commit:
+        if self._keywords.needs_commit:
             self.flush()
         if self._idle_snapshot and self._idle_snapshot.catalog.revision == self.catalog.revision:
             snapshot = self._idle_snapshot
@@ -217,7 +218,7 @@ class IndexUpdater:
         """Write parsed files to the stores, and return the paths whose content changed."""
         changed = []
         old_cards: set[str] = set()
-        new_cards: dict[str, list[str]] = {}
+        new_cards: list[str] = []
         for parsed in files:
             self.pending.remove(parsed.path)
             stamp = self._stamps[parsed.path]
@@ -230,7 +231,7 @@ class IndexUpdater:
             file, chunks = self.catalog.write(parsed, stamp, before.id if before else None)
             if chunks:
                 self._keywords.add(parsed, file, [chunk.id for chunk in chunks])
-                new_cards[parsed.path] = [chunk.card_id for chunk in chunks]
+                new_cards += [chunk.card_id for chunk in chunks]
             if not parsed.skipped or (before and not before.skipped):
                 changed.append(parsed.path)
         self._commit(new_cards, old_cards)
@@ -243,11 +244,11 @@ class IndexUpdater:
         self._keywords.remove(file, [chunk.id for chunk in chunks])
         return [chunk.card_id for chunk in chunks]
 
-    def _commit(self, new_cards: dict[str, list[str]], old_cards: set[str]) -> None:
+    def _commit(self, new_cards: list[str], old_cards: set[str]) -> None:
         self.catalog.commit()
         if new_cards or old_cards:
             still_used = {chunk.card_id for chunk in self.catalog.chunks_with_cards(old_cards)}
-            self._vectors.update(sort_cards_by_priority(new_cards.items()), old_cards - still_used)
+            self._vectors.update(new_cards, old_cards - still_used)
 
 
 class PendingFiles:
