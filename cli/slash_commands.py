@@ -10,6 +10,7 @@ from agent.events import Emit
 from agent.prompts import DRAFT_INSTRUCTIONS
 from indexer.common.errors import UsageError
 from indexer.common.settings import EFFORTS
+from indexer.common.text import pluralize
 
 
 class SlashCommand(NamedTuple):
@@ -62,6 +63,22 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
             f"Effort: {agent.settings.effort or 'default'}. The levels are {', '.join(EFFORTS)} and default."
         )
 
+    async def mcp(line: str) -> None:
+        match line.split(maxsplit=1):
+            case ["login", name]:
+                await agent.mcp_sign_in(name, lambda url: frontend.say(f"Sign in at {url}"))
+            case ["logout", name]:
+                await agent.mcp_sign_out(name)
+            case [_, *_]:
+                raise UsageError("Give `/mcp`, `/mcp login NAME` or `/mcp logout NAME`.")
+        rows = [
+            f"{server.name} ({server.source}): {server.state.replace('_', ' ')}. "
+            + (server.problem or pluralize(len(server.tools), "tool"))
+            for server in await agent.mcp_status()
+        ]
+        rows += agent.session.mcp.warnings
+        frontend.say(agent.mask("\n".join(rows)) or "No MCP server is set up. Add one to mc's config file.")
+
     async def compact(focus: str) -> None:
         await agent.compact(focus, frontend.turn_emitter())
 
@@ -75,6 +92,7 @@ def shared_commands(agent: Agent, frontend: Frontend) -> dict[str, SlashCommand]
         "/model": SlashCommand("Show the model, or switch to another", model, "[NAME]"),
         "/effort": SlashCommand("Show how hard the model thinks, or set it", effort, "[LEVEL]"),
         "/compact": SlashCommand("Summarise the conversation", compact, "[WHAT TO KEEP]"),
+        "/mcp": SlashCommand("Show the MCP servers, or sign in to one", mcp, "[login|logout NAME]"),
         "/init": SlashCommand("Have the model draft an AGENTS.md", init, "[WHAT TO SAY]"),
     }
 

@@ -15,7 +15,7 @@ async def ask_approval(prompter: Prompter, proposal: Proposal) -> Decision:
     prompter.screen.proposed_calls.add(proposal.call_id)
     return await prompter.choose(
         lambda console: _print_proposal(console, proposal),
-        f"{proposal.agent} asks: {_question(proposal)}" if proposal.agent else _question(proposal),
+        escape_controls(f"{proposal.agent} asks: " if proposal.agent else "") + one_line(_question(proposal)),
         escape_controls(_choices(proposal)),
         lambda line: _parse_decision(line, proposal),
     )
@@ -74,6 +74,8 @@ def _print_proposal(console: Console, proposal: Proposal) -> None:
             console.print(escaped_text(f"in {proposal.location}", "dim"))
     else:
         console.print(escaped_text(proposal.subject))
+        if proposal.effect is Effect.FETCH and proposal.location:
+            console.print(escaped_text(f"redirected from {proposal.location}", "dim"))
     for warning in proposal.warnings:
         console.print(Text(warning, "bold red"))
 
@@ -87,4 +89,6 @@ def _question(proposal: Proposal) -> str:
         return "Run it?"
     if proposal.effect is Effect.NOTE:
         return f"Keep this {proposal.location} note?"
+    if proposal.effect is Effect.FETCH and proposal.category:
+        return f"Allow {proposal.category} in this conversation?"
     return "Call it?"

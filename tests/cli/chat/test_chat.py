@@ -278,3 +278,12 @@ def test_jobs_are_in_the_status_line_and_can_be_stopped(repo, model, open_chat):
     chat.enter("/jobs stop 1")
     wait_until(lambda: " · job: " not in chat.text and is_gone(sleeper(repo)))
     chat.enter("/jobs", "No job is running")
+
+
+def test_mcp_names_a_server_that_failed(home, open_chat):
+    (home / "config").mkdir(parents=True, exist_ok=True)
+    (home / "config/mcp.json").write_text('{"mcpServers": {"notes": {"command": "no-such-program"}}}')
+    chat = open_chat()
+    chat.enter("/mcp", "failed.")
+    assert "notes (" in chat.text
+    chat.enter("/mcp restart", "/mcp login NAME")
