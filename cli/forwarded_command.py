@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from cli.commands.app import build_app
-from cli.forwarding import NUMBER_BYTES, QUERY_COMMANDS
+from cli.forwarding import NUMBER_BYTES, QUERY_COMMANDS, RELAYED_SIGNALS
 from cli.inputs import current_root
 from cli.invocation import Invocation
 from cli.run import run
@@ -48,6 +48,7 @@ def serve(connection: socket.socket) -> None:
     os.chdir(invocation.directory or ".")
     if not _is_warm_query(invocation):
         return
+    signal.pthread_sigmask(signal.SIG_BLOCK, RELAYED_SIGNALS)  # Until they have handlers.
     connection.sendall(b"%*d" % (NUMBER_BYTES, os.getpid()))
     _take_over_streams(socket.recv_fds(connection, 1, 3)[1], request["encoding"])
     threading.Thread(target=_exit_with_client, args=(connection,), daemon=True).start()
@@ -83,12 +84,16 @@ def _exit_with_client(connection: socket.socket) -> NoReturn:
 
 def _run_as_interpreter(invocation: Invocation) -> int:
     """Run a command with the signals, the final flush and the exit status of a new process."""
+
+    def begin() -> Invocation:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED_SIGNALS)
+        return invocation
+
+    for number in (signal.SIGCHLD, *RELAYED_SIGNALS):
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
     status = 1
     try:
-        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        status = run(lambda: invocation)
+        status = run(begin)
     except SystemExit as termination:
         status = int(termination.code or 0)
     except Exception:

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 QUERY_COMMANDS = {"search", "grep", "symbol", "refs", "context", "impact", "status"}
+RELAYED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
 NUMBER_BYTES = 10  # A pid or an exit status is sent as this many digits.
 
 _ACCEPT_TIMEOUT = 5
@@ -59,10 +60,12 @@ def forward(path: str, arguments: list[str]) -> int | None:
             with suppress(OSError):
                 os.unlink(path)
         return None
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP):
+    for number in RELAYED_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, _: _relay(number, pid))
-    return int(connection.recv(NUMBER_BYTES) or 128 + signal.SIGKILL)
+    with suppress(OSError, ValueError):
+        return int(connection.recv(NUMBER_BYTES))
+    return 128 + signal.SIGKILL
 
 
 def start_server(path: str) -> None:

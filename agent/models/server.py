@@ -6,6 +6,7 @@ import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -49,7 +50,6 @@ class ModelServer:
         self._http = httpx2.AsyncClient(
             **http_client_options(self.provider.base_url), event_hooks={"response": [self._record_answer]}
         )
-        self._openai_client: AsyncOpenAI | None = None
         self._has_answered = False  # A failure to connect is then an outage, and not a wrong URL.
 
     @classmethod
@@ -66,14 +66,9 @@ class ModelServer:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def openai_client(self) -> "AsyncOpenAI":
-        self._openai_client = self._openai_client or self._create_openai_client()
-        return self._openai_client
-
     async def post_with_sdk(self, url: str, body: Json) -> httpx2.Response:
         """Send a request through the OpenAI SDK, and return the unread response."""
-        sdk = await self.openai_client()
-        return await sdk.post(
+        return await self._openai_client.post(
             url, body=body, cast_to=httpx2.Response, options={"security": {"bearer_auth": True}}, stream=True
         )
 
@@ -156,7 +151,8 @@ class ModelServer:
     async def _record_answer(self, _: httpx2.Response) -> None:
         self._has_answered = True
 
-    def _create_openai_client(self) -> "AsyncOpenAI":
+    @cached_property
+    def _openai_client(self) -> "AsyncOpenAI":
         import_openai()
         import openai
 

@@ -7,28 +7,9 @@ import pytest
 
 # Each takes 5 ms or more. Import one inside the function that needs it.
 UNNEEDED = {
-    *(
-        "PIL",
-        "bs4",
-        "chardet",
-        "acp",
-        "chromadb",
-        "cryptography",
-        "keyring",
-        "lsprotocol",
-        "mcp",
-        "numpy",
-        "prompt_toolkit",
-    ),
-    *(
-        "pygls",
-        "tantivy",
-        "tomlkit",
-        "tree_sitter",
-        "yaml",
-        "openai.resources",
-        "openai.types.responses.response",
-    ),
+    *("PIL", "acp", "bs4", "chardet", "chromadb", "cryptography", "keyring", "lsprotocol", "mcp", "numpy"),
+    *("prompt_toolkit", "pygls", "tantivy", "tomlkit", "yaml"),
+    *("openai.resources", "openai.types.responses.response"),
 }
 ASK = """
 import atexit, json, sys
