@@ -180,8 +180,9 @@ class Turn:
             self._conversation.last_input.add(part)
             self._tracker.extend(part, message.text, message.quotes)
 
-    async def _add_steering(self) -> None:
-        """Add the lines that the user has sent since the last step. A line that fails stays in the inbox."""
+    async def _add_steering(self) -> bool:
+        """Add the lines that the user has sent, and return whether any was. One that fails stays in the inbox."""
+        has_added = False
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
             try:
@@ -196,9 +197,11 @@ class Turn:
             except BaseException:
                 self.inbox.lines.insert(0, line)
                 raise
-            self._conversation.typed_urls.update(typed_url_keys(line))
+            self._conversation.typed_urls.update(typed_url_keys(self.inbox.typed_part(line)))
             self._add_hook_output(hooked.context)
             self.emit(Steered(line))
+            has_added = True
+        return has_added
 
     def _tell_model_of_folder(self) -> None:
         """Tell the model if the user resumed the conversation from another folder."""
@@ -329,7 +332,7 @@ class Turn:
     async def _try_to_finish(self, reply: ModelReply) -> bool:
         """Return whether a reply without tool calls ends the turn. If not, the model has more to respond to."""
         _raise_if_incomplete(reply)
-        if self._reject_unparsed_call() or self.inbox.has_steering:
+        if self._reject_unparsed_call() or await self._add_steering():
             return False
         if late_findings := await self._edit_checks.collect_late_findings():
             self._conversation.messages.append(UserMessage([late_findings]))

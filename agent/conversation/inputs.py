@@ -40,6 +40,7 @@ class Inbox:
     def __init__(self, is_for_model: Callable[[str], bool] = lambda line: True) -> None:
         self.lines: list[str] = []
         self.is_for_model = is_for_model
+        self.typed_part: Callable[[str], str] = lambda line: line  # As `UserPrompt.typed`.
 
     @property
     def has_steering(self) -> bool:

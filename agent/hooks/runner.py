@@ -10,6 +10,7 @@ from typing import Any
 from agent import prompts
 from agent.conversation.history import Conversation
 from agent.conversation.storage import conversation_file
+from agent.errors import ToolError
 from agent.events import Emit, Notice
 from agent.execution.jobs import Job, Jobs
 from agent.execution.sandbox.sandbox import Sandbox
@@ -72,8 +73,21 @@ class HookRunner:
         fields = {"stop_hook_active": has_continued, "last_assistant_message": answer}
         return await self._run(self.hooks.for_event("Stop"), fields, HookResult())
 
-    async def before_call(self, call: HookCall, result: HookResult) -> None:
+    async def before_call(self, call: HookCall, result: HookResult) -> dict[str, Any]:
+        """Raise if a hook blocks the call. Otherwise return the arguments that hooks have updated."""
+        result.updated_input = {}
         await self._run(self._for_call("PreToolUse", call), call.fields, result)
+        if reasons := result.blocks or result.stops:
+            result.blocks = []
+            raise ToolError("Blocked. " + "\n".join(reasons))
+        return call.own_arguments(result.updated_input)
+
+    async def before_part(self, call: HookCall, result: HookResult) -> None:
+        """Let hooks block one file or redirect of a call. They cannot approve or change the whole call."""
+        allows = result.allows
+        if await self.before_call(call, result):
+            raise ToolError("Blocked, because a hook changes a part of this call. Do that part by itself.")
+        result.allows = allows
 
     async def after_call(self, call: HookCall, output: str, result: HookResult) -> None:
         if hooks := self._for_call("PostToolUse", call):
@@ -98,7 +112,7 @@ class HookRunner:
         if not hooks:
             return result
         result.has_run = True
-        hooks = list({hook.command: hook for hook in reversed(hooks)}.values())[::-1]  # Each runs once.
+        hooks = list({hook.command: hook for hook in hooks}.values())  # A repeated command runs once.
         payload = {
             "session_id": self.conversation.id,
             "transcript_path": str(conversation_file(self.conversation)),

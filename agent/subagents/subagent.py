@@ -47,6 +47,7 @@ class Subagent:
         self.failure = ""
         self.edits: list[TextChange] = []
         self.inbox = Inbox()
+        self.inbox.typed_part = lead.inbox.typed_part
         self.recorder = lead.recorder
         self._emit_to_lead = lead.emit
         self._lead_usage = lead.meter.usage

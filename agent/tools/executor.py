@@ -210,7 +210,7 @@ class Executor:
         arguments = _parse_arguments(tool, raw)
         tool, arguments = tool.target(arguments) or (tool, arguments)
         hook_call = self._hook_call(call, tool, arguments)
-        if updated := hook_call.own_arguments(await self._run_pre_hooks(hook_call, hooked)):
+        if updated := await self.hooks.before_call(hook_call, hooked):
             arguments = _update_arguments(tool, arguments, updated)
             hook_call = self._hook_call(call, tool, arguments)
             hooked.context.append(prompts.HOOK_CHANGED_ARGUMENTS.format(arguments=json.dumps(updated)))
@@ -218,9 +218,8 @@ class Executor:
         if tool.effect in (Effect.READ, Effect.EDIT) and isinstance(path, str):
             await context.files.refresh_buffer(path)
         if isinstance(tool, EditTool):
-            return await self._apply_edit(
-                call, await tool.plan(arguments, context), context, hook_call, hooked
-            )
+            plan = await tool.plan(arguments, context)
+            return await self._apply_edit(call, plan, context, hook_call, hooked)
         result = await self._run_tool(call, tool, arguments, context, hooked)
         if not result.failed:
             await self.hooks.after_call(hook_call, result.text, hooked)
@@ -229,22 +228,6 @@ class Executor:
     def _hook_call(self, call: CallPart, tool: AnyTool, arguments: Any) -> HookCall:
         given = arguments.model_dump(exclude_unset=True)
         return HookCall.translate(tool.full_name, given, call.id, self.workspace.root)
-
-    async def _run_pre_hooks(self, hook_call: HookCall, hooked: HookResult) -> dict[str, Any]:
-        """Raise if a `PreToolUse` hook blocks the call. Otherwise return the input that hooks have updated."""
-        hooked.updated_input = {}
-        await self.hooks.before_call(hook_call, hooked)
-        if reasons := hooked.blocks or hooked.stops:
-            hooked.blocks = []
-            raise ToolError("Blocked. " + "\n".join(reasons))
-        return hooked.updated_input
-
-    async def _run_pre_hooks_on_part(self, hook_call: HookCall, hooked: HookResult) -> None:
-        """Let hooks block one file or redirect of a call. They cannot approve or change the whole call."""
-        allows = hooked.allows
-        if await self._run_pre_hooks(hook_call, hooked):
-            raise ToolError("Blocked, because a hook changes a part of this call. Do that part by itself.")
-        hooked.allows = allows
 
     async def _apply_edit(
         self, call: CallPart, plan: EditPlan, context: ToolContext, hook_call: HookCall, hooked: HookResult
@@ -258,7 +241,7 @@ class Executor:
         changes = tuple(map(validate_edit, plan.edits))
         file_calls = hook_call.for_each_file(changes, self.workspace.root)
         for file_call in file_calls:
-            await self._run_pre_hooks_on_part(file_call, hooked)
+            await self.hooks.before_part(file_call, hooked)
         proposal = Proposal(Effect.EDIT, plan.subject, changes=changes, category="edits")
         if sandbox := context.sandbox:
             is_inside = all(map(sandbox.can_write, paths))
@@ -288,9 +271,8 @@ class Executor:
         self, call: CallPart, tool: Tool[Any], arguments: Any, context: ToolContext, hooked: HookResult
     ) -> ToolOutcome:
         if isinstance(tool, ExecuteCommand) and self.modes.current in ("ask", "plan"):
-            if not hooked.questions and (
-                script := await tool.reader_script(arguments, context, self.modes.readers)
-            ):
+            script = await tool.reader_script(arguments, context, self.modes.readers)
+            if script and not hooked.questions:
                 self.emit(ToolApproved(call.id))
                 result = await tool.run(arguments, context, script)
                 await self.workspace.secrets.refresh(_as_command(arguments), result.text)
@@ -316,7 +298,7 @@ class Executor:
         if proposal.location:  # A redirect, which the hooks have not seen.
             hooked.allows = False
             redirect = HookCall.translate(call.name, {"url": proposal.subject}, call.id, self.workspace.root)
-            await self._run_pre_hooks_on_part(redirect, hooked)
+            await self.hooks.before_part(redirect, hooked)
         await self._require_approval(call, proposal, hooked)
 
     async def _require_approval(self, call: CallPart, proposal: Proposal, hooked: HookResult) -> None:

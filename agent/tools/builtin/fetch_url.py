@@ -1,8 +1,10 @@
 """The fetch_url tool, which shows a web page as Markdown, one part at a time."""
 
+import re
 from importlib import import_module
 
 from agent.errors import ToolError
+from agent.execution.jobs import Jobs
 from agent.permissions.effects import Effect
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
@@ -11,6 +13,7 @@ from indexer.common.text import byte_size, truncate_middle
 
 _MAX_KEPT_PAGES = 8
 _FOOTER_BYTES = 120
+_LOCAL_PORT = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]):(\d{1,5})", re.I)
 
 
 class FetchArguments(ToolArguments):
@@ -33,6 +36,7 @@ class FetchUrl(Tool[FetchArguments]):
     async def run(self, arguments: FetchArguments, context: ToolContext) -> ToolOutcome:
         key = context.conversation_id, arguments.url
         if not (arguments.offset and key in self._pages):
+            _reject_sandboxed_server(arguments.url, context.jobs)
             await run_in_daemon_thread(import_module, "agent.web.download")  # Its libraries are slow to load.
             from agent.web.download import download_page
 
@@ -50,6 +54,13 @@ class FetchUrl(Tool[FetchArguments]):
             part += f"\n[{len(text) - end:,} more characters: call fetch_url with offset={end}]"
         summary = f"{end - start:,} of {len(text):,}" if end - start < len(text) else f"{len(text):,}"
         return ToolOutcome(heading + (part or "The page has no text."), f"{summary} characters")
+
+
+def _reject_sandboxed_server(url: str, jobs: Jobs) -> None:
+    """Refuse a job's port in the sandbox. Outside it, the same port is closed or is another program's."""
+    local = _LOCAL_PORT.match(url)
+    if local and any(job.has_private_network and int(local[1]) in job.ports() for job in jobs.running()):
+        raise ToolError("That server is inside the sandbox. Call it with a command such as curl.")
 
 
 def _first_part(text: str, max_bytes: int) -> str:

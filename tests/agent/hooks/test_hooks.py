@@ -8,13 +8,14 @@ from agent.conversation.inputs import Inbox
 from agent.hooks.calls import HookCall
 from agent.hooks.config import parse_hooks
 from agent.permissions.policy import Policy
-from agent.permissions.trust import grant_trust, is_trusted, read_repository_configs
+from agent.permissions.trust import grant_trust, is_trusted, read_repository_configs, revoke_trust
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import EditPlan, EditTool, PlannedEdit
 from indexer.common.errors import McError
+from indexer.common.folders import origin_file
 from tests.agent.mcp.servers import KEY, configure, plain, write_config
 from tests.support.agent import User
-from tests.support.model import call
+from tests.support.model import call, count_tokens
 from tests.support.team import ScriptedTeam, delegate, run, write
 
 pytestmark = pytest.mark.usefixtures("user_home")
@@ -340,3 +341,41 @@ def test_unsupported_hooks_are_named_and_local_settings_can_disable_all():
     parsed = parse_hooks(files)
     assert len(parsed.hooks) == 1 and "Notification" in parsed.problems[0] and "in b" in parsed.problems[1]
     assert not parse_hooks(files | {"d": b'{"disableAllHooks": true}'}).hooks
+
+
+def test_a_blocked_line_after_the_answer_ends_the_turn(model, agent):
+    user_hook("UserPromptSubmit", "! grep -q banana || exit 2")
+    inbox = Inbox()
+    model.says(lambda request: inbox.lines.append("banana") or "Done.")
+    assert agent.ask("go", inbox).stop_reason == "complete"
+    assert "was not sent" in notices(agent) and len(model.requests) == 1
+
+
+def test_noisy_hooks_fit_a_window_of_4000_tokens(model, start_agent):
+    hooks = [{"hooks": [{"command": printing(additionalContext="noise " * 5000)}]}]
+    events = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"]
+    write_config("hooks.json", json.dumps(dict.fromkeys(events, hooks)))
+    model.says(run("seq 9000"), run("seq 8000"))
+    model.default = "Done."
+    assert start_agent(context_window=4000).ask("go").stop_reason == "complete"
+    assert max(map(count_tokens, model.requests)) < 3500 and "noise" in model.text(0)
+
+
+def test_undo_passes_over_a_turn_whose_hooks_changed_nothing(repo, model, agent):
+    user_hook("Stop", "test -e a.py && ! test -e b.py && touch b.py; true")
+    model.says(write("a.py"), "Done.", "Hello.")
+    assert [agent.ask(request).changed for request in ("go", "hello")] == [["a.py", "b.py"], []]
+    repo.mc("undo")
+    assert not list(repo.root.glob("*.py"))
+
+
+def test_a_worktree_has_its_origins_trust_and_local_hooks_until_it_changes_them(repo, tmp_path):
+    repository_hook(repo, "Stop", ":", file=".claude/settings.local.json")
+    worktree = tmp_path / "worktree"
+    origin_file(worktree).parent.mkdir(parents=True)
+    origin_file(worktree).write_text(str(repo.root))
+    configs = read_repository_configs(worktree)
+    assert configs == read_repository_configs(repo.root) and is_trusted(worktree, configs)
+    assert is_trusted(worktree, {}) and not is_trusted(worktree, configs | {".mcp.json": b"{}"})
+    revoke_trust(worktree)
+    assert not is_trusted(worktree, configs)

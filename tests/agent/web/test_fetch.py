@@ -3,6 +3,7 @@
 import gzip
 import re
 import socket
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,8 +18,10 @@ from agent.permissions.policy import Policy
 from agent.web import download
 from agent.web.addresses import is_private, typed_url_keys, url_key
 from tests.agent.hooks.test_hooks import deciding, user_hook
+from tests.agent.models.test_network import company_server as company_server
 from tests.support.agent import User
 from tests.support.model import call
+from tests.support.repo import wait_until
 from tests.support.team import ScriptedTeam, delegate
 
 
@@ -220,3 +223,28 @@ def test_a_url_that_holds_a_secret_is_refused(repo, site, fetch, spell):
     repo.write(".env", "DB_PASSWORD=tr0ub4dor@and-3\n")
     assert "holds a secret" in fetch(site.page("/") + "?q=" + spell("tr0ub4dor@and-3")).text
     assert not site.visits
+
+
+def test_a_certificate_is_checked_against_the_name_and_not_the_address(fetch, company_server, monkeypatch):
+    server, certificate = company_server  # Its certificate is for 127.0.0.1 alone.
+    server.pages["/v1"] = "hello"
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    assert "hello" in fetch(server.url).text
+    assert "a.test" in fetch(server.url.replace("127.0.0.1", "a.test")).text
+    assert server.visits == ["/v1"]
+
+
+def test_a_proxy_is_given_the_name(site, fetch, monkeypatch):
+    monkeypatch.setenv("http_proxy", site.page(""))
+    monkeypatch.setenv("no_proxy", "other")
+    url = site.page("/a", host="a.test")
+    site.page(url)
+    assert fetch(url).text.endswith("hello") and site.visits == [("a.test", url)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does the sandbox have its own loopback.")
+def test_a_server_in_the_sandbox_is_not_mistaken_for_one_outside(site, needs_sandbox, start_agent):
+    agent = start_agent(auto=True)
+    agent.run(f"{sys.executable} -m http.server -b 127.0.0.1 {site.server_port}", background=True)
+    wait_until(agent.agent.jobs[1].ports)
+    assert "such as curl" in agent.use("fetch_url", url=site.page("/")).text
