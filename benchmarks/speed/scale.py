@@ -1,7 +1,7 @@
 """Times mc on large trees.
 
 python -m benchmarks.speed.scale trees CLONES     250,000 and 2.5 million lines, assembled from the clones
-python -m benchmarks.speed.scale kernel ROOT      the Linux kernel, beside ripgrep
+python -m benchmarks.speed.scale kernel ROOT      the Linux kernel, beside ripgrep or `--against` another mc
 """
 
 import argparse
@@ -9,10 +9,11 @@ import json
 import random
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import MC, init_repository, scratch_home
+from benchmarks.common import MC, init_repository, print_table, scratch_home
 from benchmarks.speed.measure import (
     assemble_tree,
     percentiles,
@@ -61,9 +62,10 @@ def main() -> None:
     kernel.add_argument(
         "--early", type=int, default=len(_KERNEL_QUERIES), help="how many queries to ask of an empty index"
     )
+    kernel.add_argument("--against", metavar="OTHER_MC", help="an mc executable, timed without its vectors")
     options = parser.parse_args()
     if options.command == "kernel":
-        _measure_kernel(options.root.resolve(), options.early)
+        _measure_kernel(options.root.resolve(), options.early, options.against)
         return
     for lines in options.lines:
         with scratch_home() as scratch:
@@ -105,32 +107,22 @@ def _is_indexed(client: IndexClient, file: Path) -> bool:
     return client.ask(GetFileStatus(str(file.relative_to(client.root))))["indexed"]
 
 
-def _measure_kernel(root: Path, early_queries: int) -> None:
-    """Time the commands while vectors are still computed, then compare early answers with complete ones."""
+def _measure_kernel(root: Path, early_queries: int, against: str | None) -> None:
+    """Time the commands, then compare the early answers of empty indexes with complete ones."""
     mc = (*MC, "-C", root)
     _time_ripgrep(root)  # Warms the file system's cache.
-    figures = {"ripgrep": _time_ripgrep(root)}
+    print(f"ripgrep: {_time_ripgrep(root):.3f} s", flush=True)
     with scratch_home():
-        with sample_memory(root) as memory:
-            figures["first result"] = time_command(*mc, "search", _KERNEL_QUERIES[0])
-            figures["all files read"] = figures["first result"] + time_command(
-                *mc, "symbol", _KERNEL_SYMBOLS[0]
-            )
-            top_file = {query: search_json(mc, query)["results"][0]["path"] for query in _KERNEL_QUERIES}
-            time.sleep(20)  # Lets the embedding model load, so that searches use vectors.
-            figures["warm search"] = median(
-                time_command(*mc, "search", query) for query in _KERNEL_QUERIES * 2
-            )
-            figures["symbol"] = median(time_command(*mc, "symbol", name) for name in _KERNEL_SYMBOLS)
-            figures["grep"] = median(time_command(*mc, "grep", word) for word in _RARE_WORDS * 2)
-            figures["first refs"] = median(time_command(*mc, "refs", name) for name in _KERNEL_SYMBOLS)
-        figures["peak MB"] = max(memory) / 1e6
-        restarts = []
-        for query in _KERNEL_QUERIES[:3]:
-            time_command(*mc, "stop")
-            restarts.append(time_command(*mc, "search", query))
-        figures["restart"] = median(restarts)
-    print(json.dumps({name: round(value, 3) for name, value in figures.items()}), flush=True)
+        figures = _time_commands(mc, root, with_vectors=True)
+        top_file = {query: search_json(mc, query)["results"][0]["path"] for query in _KERNEL_QUERIES}
+    print_table(["Seconds", "This checkout"], {name: [value] for name, value in figures.items()})
+    if against:
+        with scratch_home():
+            other = _time_commands((against, "-C", root), root, with_vectors=False)
+            time_command(against, "-C", root, "stop")
+        other["whole index"] = other["every file read"]
+        rows = {name: [figures[name], value, figures[name] / value] for name, value in other.items()}
+        print_table(["Seconds", "This checkout", "Other, without vectors", "Ratio"], rows)
     for query in _KERNEL_QUERIES[:early_queries]:
         with scratch_home():
             began = time.perf_counter()
@@ -144,6 +136,30 @@ def _measure_kernel(root: Path, early_queries: int) -> None:
             "has top file": has_top_file,
         }
         print(json.dumps(row), flush=True)
+
+
+def _time_commands(mc: Sequence[str | Path], root: Path, with_vectors: bool) -> dict[str, float]:
+    """Build an index from nothing and query it. Without `with_vectors`, embedding goes on meanwhile."""
+    figures = {}
+    with sample_memory(root) as memory:
+        began = time.perf_counter()
+        figures["first result"] = time_command(*mc, "search", _KERNEL_QUERIES[0])
+        time_command(*mc, "symbol", _KERNEL_SYMBOLS[0])
+        figures["every file read"] = time.perf_counter() - began
+        if with_vectors:
+            time_command(*mc, "index")
+            figures["whole index"] = time.perf_counter() - began
+        else:
+            time.sleep(20)  # Lets the embedding model load, so that searches use vectors.
+        figures["warm search"] = median(time_command(*mc, "search", query) for query in _KERNEL_QUERIES * 2)
+        figures["symbol"] = median(time_command(*mc, "symbol", name) for name in _KERNEL_SYMBOLS)
+        figures["grep"] = median(time_command(*mc, "grep", word) for word in _RARE_WORDS * 2)
+        figures["first refs"] = median(time_command(*mc, "refs", name) for name in _KERNEL_SYMBOLS)
+    restarts = []
+    for query in _KERNEL_QUERIES[:3]:
+        time_command(*mc, "stop")
+        restarts.append(time_command(*mc, "search", query))
+    return figures | {"restart": median(restarts), "peak memory, in MB": max(memory) / 1e6}
 
 
 def _time_ripgrep(root: Path) -> float:

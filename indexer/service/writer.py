@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
@@ -35,7 +36,7 @@ _STORE_FILES = (CATALOG_FILE, f"{CATALOG_FILE}-wal", f"{KEYWORDS_FOLDER}/*/*", S
 _STORE_ERRORS = (CorruptStoreError, sqlite3.DatabaseError, OSError)
 
 _LONG_BUILD_SECONDS = 10  # With more time left, a first build may answer from the likely files.
-_FLUSH_DELAY_SECONDS = 1  # After the last request.
+_FLUSH_DELAY_SECONDS = 0.5  # With no request.
 _MIN_BUILD_FILES = 100  # A smaller update does not count as a build.
 _MAX_BYTES_ALWAYS_VERIFIED = 50_000_000  # A larger catalog is verified only after an unclean shutdown.
 _MAX_AWAITED_VECTORS = 50_000  # A search does not wait for a larger store to load.
@@ -71,7 +72,7 @@ class IndexWriter:
         self._last_batch_ended_at = 0.0
         self._open_snapshots = 0
         self._is_tree_saved = False
-        self._flush_timer: threading.Timer | None = None
+        self._is_flush_scheduled = False
 
     @property
     def is_open(self) -> bool:
@@ -197,14 +198,20 @@ class IndexWriter:
             updater.release_snapshot(snapshot)
         else:
             snapshot.catalog.close()
-        if self._flush_timer:
-            self._flush_timer.cancel()
-        self._flush_timer = threading.Timer(_FLUSH_DELAY_SECONDS, self._thread.submit, [self._flush])
-        self._flush_timer.start()
+        if not self._is_flush_scheduled:
+            self._schedule_flush()
         self._do_deferred_work()
 
-    def _flush(self) -> None:
-        if self._updater and not self._updater.pending:
+    def _schedule_flush(self) -> None:
+        flush = partial(self._flush_if_idle, since=self._last_sweep_started_at)
+        threading.Timer(_FLUSH_DELAY_SECONDS, self._thread.submit, [flush]).start()
+        self._is_flush_scheduled = True
+
+    def _flush_if_idle(self, since: float) -> None:
+        self._is_flush_scheduled = False
+        if self._last_sweep_started_at != since:
+            self._schedule_flush()
+        elif self._updater and not self._updater.pending:
             with self._closing_on_error():
                 self._updater.flush()
                 self._updater.catalog.checkpoint()

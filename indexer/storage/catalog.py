@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -44,8 +44,12 @@ CREATE INDEX IF NOT EXISTS definitions_by_file ON definitions (file);
 CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
 """
 _IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
-_SELECT_CHUNKS = "SELECT id, file, cell, start, end, symbol, card_id FROM chunks"
-_SELECT_DEFINITIONS = "SELECT chunk, file, cell, name, qualified, kind, start, end FROM definitions"
+# Rows are fetched as one JSON array. That is quicker, and sqlite3 would give up the GIL for each row.
+_SELECT_CHUNKS = (
+    "SELECT json_group_array(json_array(id, file, cell, start, end, symbol, card_id)) FROM chunks"
+)
+_SELECT_DEFINITIONS = """
+SELECT json_group_array(json_array(chunk, file, cell, json_array(name, qualified, kind, start, end))) FROM"""
 _MAX_NAMES_PER_SIDE = 100_000
 _STAMP_DECODER = msgspec.json.Decoder(Stamp)
 
@@ -77,6 +81,10 @@ class DefinitionRow(NamedTuple):
     file: int
     cell: int
     definition: Definition
+
+
+_CHUNKS_DECODER = msgspec.json.Decoder(list[ChunkRow])
+_DEFINITIONS_DECODER = msgspec.json.Decoder(list[DefinitionRow])
 
 
 @dataclass(frozen=True)
@@ -133,13 +141,14 @@ class Catalog:
         return self._chunks_where("card_id", card_ids)
 
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
-        return _definition_rows(self._select(_SELECT_DEFINITIONS, "file", files))
+        (rows,) = self._select(f"{_SELECT_DEFINITIONS} definitions", "file", files).fetchone()
+        return _DEFINITIONS_DECODER.decode(rows)
 
     def definitions_named(self, names: Iterable[str], limit: int = -1) -> list[DefinitionRow]:
         """Return the definitions of these names in any letter case, up to `limit` for each name."""
-        query = f"{_SELECT_DEFINITIONS} WHERE name = ? LIMIT ?"
-        rows = (row for name in names for row in self._db.execute(query, (name, limit)))
-        return _definition_rows(dict.fromkeys(rows))
+        query = f"{_SELECT_DEFINITIONS} (SELECT * FROM definitions WHERE name = ? LIMIT ?)"
+        found = (rows for name in names for (rows,) in self._db.execute(query, (name, limit)))
+        return list(dict.fromkeys(row for rows in found for row in _DEFINITIONS_DECODER.decode(rows)))
 
     def names_near(self, name: str) -> set[str]:
         """Return the defined names. If there are very many, return those nearest in alphabetical order."""
@@ -167,7 +176,8 @@ class Catalog:
         return dict(self._select("SELECT file, encoded FROM facts", "file", files))
 
     def _chunks_where(self, column: str, values: Iterable[object]) -> list[ChunkRow]:
-        return list(map(ChunkRow._make, self._select(_SELECT_CHUNKS, column, values)))
+        (rows,) = self._select(_SELECT_CHUNKS, column, values).fetchone()
+        return _CHUNKS_DECODER.decode(rows)
 
     def _select(self, query: str, column: str, values: Iterable[object]) -> sqlite3.Cursor:
         """Run a query for the rows in which a column has one of the values."""
@@ -312,10 +322,6 @@ class CardReader:
 
 def card_id(card: str) -> str:
     return digest(card.encode())
-
-
-def _definition_rows(rows: Iterable[Any]) -> list[DefinitionRow]:
-    return [DefinitionRow(chunk, file, cell, Definition(*rest)) for chunk, file, cell, *rest in rows]
 
 
 def open_read_only(path: Path) -> sqlite3.Connection:
