@@ -37,7 +37,7 @@ _EXPRESSION_CAPTURES = frozenset(
     {"member", "call", "new", "instance", "any_of", "container", "element"}
     | {"self", "named", "super", "module", "builtin", "null", "unknown"}
 )
-_RELATION_CAPTURES = frozenset({"implements", "assigned", "attached_method", "arity", "part"})
+_RELATION_CAPTURES = frozenset({"implements", "assigned", "attached_method", "arity", "part", "shorthand"})
 _DECLARATION_CAPTURES = frozenset({"variable", "local", "field", "alias", "type_parameter"})
 _MAIN_CAPTURES = _EXPRESSION_CAPTURES | _RELATION_CAPTURES | _DECLARATION_CAPTURES
 _MAX_EXPRESSION_DEPTH = 24

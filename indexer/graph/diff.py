@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from indexer.common.compat import cached_property
 from indexer.common.errors import SkippedFileError
+from indexer.common.file_types import detect_language
 from indexer.common.git.process import GitError
 from indexer.common.git.status import WorkTreeChange, base_commit, work_tree_changes
 from indexer.common.line_diff import unchanged_line_map
@@ -156,11 +157,12 @@ def diff_since_edits(index: IndexSnapshot, before: Mapping[str, str]) -> CodeDif
     """Compare some code files with their texts before an edit."""
     graph = Graph(index)
     old_sources = {}
-    for path in filter(graph.store.is_supported, before):
-        file = index.catalog.files[path]
-        old = _decode_source(path, replace_surrogates(before[path]).encode(), index.parse_options)
-        if old and not file.skipped:
-            old_sources[path] = SourceText(file.language, old.text)
+    for path, text in before.items():
+        file = index.catalog.files.get(path)
+        is_deleted = not lexists(index.root / path) and detect_language(path) in LANGUAGE_RULES
+        is_code = is_deleted or (file and graph.store.is_supported(path) and not file.skipped)
+        if is_code and (old := _decode_source(path, replace_surrogates(text).encode(), index.parse_options)):
+            old_sources[path] = SourceText(file.language if file else old.language, old.text)
     return CodeDiff(index, graph, old_sources)
 
 

@@ -104,7 +104,7 @@ def _is_multiword_name(name: str) -> bool:
 def _has_unique_name(diff: CodeDiff, symbol: Declaration) -> bool:
     """Return whether a use of the name, even on an unknown receiver, could mean no other current definition."""
     store = diff.new_graph.store
-    others = store.symbols_named(symbol.name, store.rules(symbol.path).family)
+    others = store.symbols_named(symbol.name, diff.old_graph.store.rules(symbol.path).family)
     return _is_multiword_name(symbol.name) and all(other.key == symbol.key for other in others)
 
 
@@ -116,8 +116,10 @@ def _check_removals(diff: CodeDiff) -> Iterator[_EditIssue]:
     for symbol in removed.values():
         if (symbol.path, owner_name(symbol.definition)) in removed:
             continue
-        family = diff.new_graph.store.rules(symbol.path).family
-        unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family))
+        family = diff.old_graph.store.rules(symbol.path).family
+        # An import of a deleted file looks like an import of a library.
+        is_deleted = not diff.new_graph.store.exists(symbol.path)
+        unresolved = list(diff.new_graph.unresolved_uses(symbol.name, family, or_external=is_deleted))
         overrides = _overrides_with_old_name(diff, symbol)
         if not (unresolved or overrides) or _is_newly_quoted(diff, symbol):
             continue

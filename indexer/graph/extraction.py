@@ -86,10 +86,13 @@ class _FactExtractor:
         uses = self._uses()
         if self._language == "svelte":
             self._bind_stores(uses)
-        aliases = self._aliases()
-        return FileFacts(
-            package, self._scopes, self._bindings, uses, aliases, self._arities(), self._line_count
-        )
+        shorthands = {
+            (match.node.end_point.row + 1, match.node.end_point.column + 1): match.settings.get("expand")
+            or ""
+            for match in self._captures.relations["shorthand"]
+        }
+        names = (self._bindings, uses, self._aliases())
+        return FileFacts(package, self._scopes, *names, self._arities(), self._line_count, shorthands)
 
     def _scope_ranges(self) -> Iterator[ScopeRange]:
         nodes = self._captures.nodes

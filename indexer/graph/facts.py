@@ -144,6 +144,8 @@ class FileFacts(Struct, array_like=True):
     # In languages with overloads: the number of parameters or arguments, by the name's line and column.
     arities: dict[tuple[int, int], int]
     line_count: int = 0
+    # The long form of each shorthand such as `{ total }`, if it has one, by the line and column after it.
+    shorthands: dict[tuple[int, int], str] = {}
 
     def enclosing_scopes(self, scope: int | None) -> Iterator[int]:
         """Yield a scope, then each scope around it."""

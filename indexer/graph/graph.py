@@ -45,8 +45,8 @@ class Graph:
 
     def __init__(self, index: IndexSnapshot, store: FactStore | None = None) -> None:
         self.store = store or FactStore(index)
-        self._resolver = Resolver(self.store)
-        self.hierarchy = TypeHierarchy(self.store, self._resolver)
+        self.resolver = Resolver(self.store)
+        self.hierarchy = TypeHierarchy(self.store, self.resolver)
         self.symbols_in = cache(self.store.symbols_in)
         self._symbols_by_line = cache(self._group_symbols_by_line)
         self._references_of_group = cache(self._find_references_of_group)
@@ -95,7 +95,7 @@ class Graph:
 
     def resolve(self, path: str, use: Use) -> list[Resolution]:
         """Return the symbols that a use may refer to. If it does not resolve, guess by its name."""
-        referents = self._resolver.resolve_use(path, use)
+        referents = self.resolver.resolve_use(path, use)
         if resolved := only_symbols(referents):
             return [Resolution(symbol, certain=len(symbol_keys(resolved)) == 1) for symbol in resolved]
         name = use.expression.text
@@ -105,7 +105,7 @@ class Graph:
         return [Resolution(symbol, certain=False) for symbol in guesses]
 
     def unresolved_uses(
-        self, name: str, family: str, among: Collection[str] | None = None
+        self, name: str, family: str, among: Collection[str] | None = None, or_external: bool = False
     ) -> Iterator[ReferenceSite]:
         """Yield the uses of a name that refer to nothing, as they do once its definition is deleted."""
         mentioning = self.store.files_containing(name, family)
@@ -114,10 +114,10 @@ class Graph:
         for path in paths:
             facts = self.store.facts(path)
             for use in facts.uses.get(name, []):
-                referents = self._resolver.resolve_use(path, use)
+                referents = self.resolver.resolve_use(path, use)
                 is_unbound = isinstance(use.expression, Name) and name not in facts.bindings
                 is_external = Unresolved.EXTERNAL in referents or Unresolved.EXTERNAL_OBJECT in referents
-                if not only_declarations(referents) and (is_unbound or not is_external):
+                if not only_declarations(referents) and (is_unbound or or_external or not is_external):
                     yield ReferenceSite(path, use.line, use.column, use.kind, certain=False)
 
     def trace_callers(
@@ -177,7 +177,7 @@ class Graph:
         ]
 
     def _find_references_of_group(self, group: tuple[Declaration, ...]) -> list[ReferenceSite]:
-        sites = list(ReferenceFinder(self.store, self._resolver, self.hierarchy, group).run())
+        sites = list(ReferenceFinder(self.store, self.resolver, self.hierarchy, group).run())
         sites += map(ReferenceSite.at_definition, self.hierarchy.overriding_methods_of(group))
         types = [symbol for method in group for symbol in self.hierarchy.types_of_constructor(method)]
         return sites + [site for site in self.references(types) if site.kind == "call"]

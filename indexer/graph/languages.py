@@ -16,11 +16,20 @@ class LanguageRules(NamedTuple):
     statically_typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
     monkey_patching: bool = False  # A function assigned to an object replaces its type's method.
     accessors: tuple[str, ...] = ()  # What a compiler may generate for a field. See `spellings.py`.
+    name_characters: str = ""  # What a name may have besides letters, digits and underscores.
+    keywords_as_members: bool = False  # A method may be called `delete`.
     getters_as_fields: bool = False  # `user.name` can call Java's `getName()`.
     is_component: bool = False  # The file is a component, with code in its markup.
 
 
-_JAVASCRIPT = LanguageRules("javascript", "javascript", constructor="constructor", monkey_patching=True)
+_JAVASCRIPT = LanguageRules(
+    "javascript",
+    "javascript",
+    constructor="constructor",
+    monkey_patching=True,
+    name_characters="$#",
+    keywords_as_members=True,
+)
 _TYPESCRIPT = _JAVASCRIPT._replace(statically_typed=True)
 _COMPONENT = _JAVASCRIPT._replace(is_component=True)
 _BEAN_ACCESSORS = ("{name}", "get{pascal}", "is{pascal}", "set{pascal}", "with{pascal}")
@@ -38,7 +47,9 @@ LANGUAGE_RULES = {
     "go": LanguageRules("go", "go", structural_typing=True),
     "rust": LanguageRules("rust", "rust", separate_method_namespace=True),
     "java": _JVM._replace(module_system="packages", separate_method_namespace=True),
-    "php": LanguageRules("php", "packages", separate_method_namespace=True, constructor="__construct"),
+    "php": LanguageRules(
+        "php", "packages", separate_method_namespace=True, constructor="__construct", keywords_as_members=True
+    ),
     "c": _C,
     "cpp": _C,
     "cuda": _C,
@@ -49,13 +60,17 @@ LANGUAGE_RULES = {
     "scala": _JVM,
     "swift": LanguageRules("swift", implicit_self="everywhere", constructor="init"),
     "ruby": LanguageRules(
-        "ruby", implicit_self="everywhere", constructor="initialize", accessors=("@{name}",)
+        "ruby",
+        implicit_self="everywhere",
+        constructor="initialize",
+        accessors=("@{name}",),
+        name_characters="?!",
     ),
-    "elixir": LanguageRules("elixir", implicit_self="everywhere"),
-    "haskell": LanguageRules("haskell", implicit_self="everywhere"),
+    "elixir": LanguageRules("elixir", implicit_self="everywhere", name_characters="?!"),
+    "haskell": LanguageRules("haskell", implicit_self="everywhere", name_characters="'"),
     "zig": LanguageRules("zig", implicit_self="everywhere"),
     "lua": LanguageRules("lua"),
-    "bash": LanguageRules("bash"),
+    "bash": LanguageRules("bash", name_characters="-"),
 }
 COMPONENT_LANGUAGES = {language for language, rules in LANGUAGE_RULES.items() if rules.is_component}
 

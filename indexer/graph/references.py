@@ -20,7 +20,7 @@ from indexer.storage.scope import paths_in_scope
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 
-_POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
+POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
 _DATA_LANGUAGES = {
     "text",
     "json",
@@ -37,13 +37,11 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     graph = start_prefetch_and_get_graph(index)
     is_scoped = any(request.scope.paths) or request.scope.excludes
     listed_paths = paths_in_scope(index, request.scope) if is_scoped else None
-    targets = find_targets(index, graph, request.name, request.scope.folder)
-    if request.near:
-        near = paths_in_scope(index, protocol.Scope(paths=(request.near,)))
-        if defined_there := [target for target in targets if target.path in near]:
-            targets = defined_there
-        else:
-            listed_paths = near
+    near = paths_in_scope(index, protocol.Scope(paths=(request.near,))) if request.near else None
+    targets = find_targets(index, graph, request.name, request.scope.folder, near)
+    if near is not None and not any(target.path in near for target in targets):
+        targets = find_targets(index, graph, request.name, request.scope.folder)
+        listed_paths = near
     traversal = _trace(
         graph, [target for target in targets if graph.store.is_supported(target.path)], request
     )
@@ -59,7 +57,7 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
         total=len(hops),
     )
     if not targets:
-        add_notices(page, _explain_missing_definition(index, request.name))
+        add_notices(page, explain_missing_definition(index, request.name))
     paths = [target.path for target in targets if request.callees or graph.store.is_supported(target.path)]
     add_notices(page, *gap_notices(index, graph, paths, traversal.complete))
     if len(symbol_keys(targets)) > 1:
@@ -122,12 +120,12 @@ class ResultBuilder:
             **self.match(symbol.path, *symbol.position),
             "symbol": qualified,
             "kind": kind,
-            "start_line": self._locate_line(symbol.path, start).number,
-            "end_line": self._locate_line(symbol.path, end).number,
+            "start_line": self.locate_line(symbol.path, start).number,
+            "end_line": self.locate_line(symbol.path, end).number,
         }
 
     def location(self, symbol: Declaration) -> protocol.SymbolLocation:
-        line = self._locate_line(symbol.path, symbol.binding.line)
+        line = self.locate_line(symbol.path, symbol.binding.line)
         location = protocol.SymbolLocation(
             path=symbol.path, line=line.number, symbol=symbol.definition.qualified
         )
@@ -136,12 +134,12 @@ class ResultBuilder:
         return location
 
     def match(self, path: str, line: int, column: int) -> protocol.LineMatch:
-        match = self._reader.match(self._locate_line(path, line), offset=column - 1)
+        match = self._reader.match(self.locate_line(path, line), offset=column - 1)
         if self._columns:
             match["column"] = column
         return match
 
-    def _locate_line(self, path: str, number: int) -> LineRef:
+    def locate_line(self, path: str, number: int) -> LineRef:
         """Convert a line number to a cell and line. The graph numbers a notebook's code cells as one text."""
         file = self.index.catalog.files[path]
         for cell, section in self._reader.sections(file.id).items():
@@ -163,12 +161,14 @@ def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindRefer
     return traversal
 
 
-def find_targets(index: IndexSnapshot, graph: Graph, text: str, folder: str = "") -> list[Declaration]:
-    """Return the symbols that a name or a position means."""
+def find_targets(
+    index: IndexSnapshot, graph: Graph, text: str, folder: str = "", within: Collection[str] | None = None
+) -> list[Declaration]:
+    """Return the symbols that a name or a position means. A name is only looked for in the paths `within`."""
     text = replace_surrogates(text).strip()
     if not text or len(text) > MAX_PATTERN_CHARS:
         raise UsageError("Give a name or a location, such as Cart.total or shop/cart.py:12.")
-    if position := _POSITION.fullmatch(text):
+    if position := POSITION.fullmatch(text):
         file = _resolve_path(index, position["path"], folder)
         line = int(position["line"])
         if graph.store.is_supported(file.path):
@@ -185,21 +185,22 @@ def find_targets(index: IndexSnapshot, graph: Graph, text: str, folder: str = ""
                 f"No definition contains line {line} of {file.path}. Give a definition's line, or its name."
             )
         return found
-    owners, name = _split_target(text)
+    owners, name = split_target(text)
 
-    def has_owners(symbol: Declaration) -> bool:
-        return is_owned_by(owners, symbol.definition.qualified, symbol.path)
+    def is_meant(symbol: Declaration) -> bool:
+        is_within = within is None or symbol.path in within
+        return is_within and is_owned_by(owners, symbol.definition.qualified, symbol.path)
 
-    named = list(filter(has_owners, graph.store.symbols_named(name)))
+    named = list(filter(is_meant, graph.store.symbols_named(name)))
     if not named and name.isidentifier():
-        named = list(filter(has_owners, graph.store.fields_named(name)))
+        named = list(filter(is_meant, graph.store.fields_named(name)))
     # `Cart` means the class, and not also its constructor.
     named = [symbol for symbol in named if not graph.hierarchy.is_constructor(symbol)] or named
     rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
-    return named + list(filter(has_owners, unresolved_symbols(index, graph.store, rows)))
+    return named + list(filter(is_meant, unresolved_symbols(index, graph.store, rows)))
 
 
-def _split_target(text: str) -> tuple[list[str], str]:
+def split_target(text: str) -> tuple[list[str], str]:
     """Return a target's owners and name. Here a path can be an owner too, as in `shop/cart.py:total`."""
     *owners, name = split_qualified_name(
         text if text.endswith((":", "]")) else re.sub(r"[/:]", ".", text)
@@ -241,8 +242,8 @@ def _targets_at(graph: Graph, path: str, line: int, column: int) -> list[Declara
     return [symbol for use in uses for symbol, certain in graph.resolve(path, use) if certain][:1]
 
 
-def _explain_missing_definition(index: IndexSnapshot, text: str) -> str:
-    owners, name = _split_target(replace_surrogates(text).strip())
+def explain_missing_definition(index: IndexSnapshot, text: str) -> str:
+    owners, name = split_target(replace_surrogates(text).strip())
     rows = [row for row in index.catalog.definitions_named([name]) if row.definition.name == name]
     others = sorted({f"`{row.definition.qualified}`" for row in rows})
     if owners and others:

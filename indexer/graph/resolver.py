@@ -106,7 +106,7 @@ class Resolver:
     def resolve(self, path: str, name: Name | Member, kind: UseKind) -> list[Referent]:
         """Return what a name refers to, with all aliases followed."""
         if isinstance(name, Name):
-            found = self._look_up(path, name, kind)
+            found = self.look_up(path, name, kind)
         else:
             owners = self.infer_types(path, name.receiver)
             found = [member for owner in owners for member in self.member(owner, name.text, kind)]
@@ -130,7 +130,7 @@ class Resolver:
         """Return the number of parameters, if the language has overloads."""
         return self._store.facts(method.path).arities.get(method.position)
 
-    def _look_up(self, path: str, name: Name, kind: UseKind) -> list[Referent]:
+    def look_up(self, path: str, name: Name, kind: UseKind) -> list[Referent]:
         """Search the enclosing scopes from the inside out, then the modules that need no import."""
         rules = self._store.rules(path)
         is_method = kind == "call" and rules.separate_method_namespace and rules.implicit_self == "everywhere"

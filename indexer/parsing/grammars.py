@@ -36,6 +36,7 @@ _ANNOTATION_MACROS = [
     # Q_OBJECT, alone on a line that does not continue the previous one.
     re.compile(rf"^(?<![,(=\\]\n)[ \t]*({_MULTIWORD_MACRO})[ \t]*$", re.M),
 ]
+_PRISMA_BLOCK = re.compile(r"^[ \t]*(?:model|enum|type|view) +(\w+) *\{([^\n]*\n.*?)^[ \t]*\}", re.M | re.S)
 
 
 class Injection(NamedTuple):
@@ -78,8 +79,8 @@ def parse(language: str, text: str) -> Node | None:
 def parse_with_injections(language: str, text: str) -> SyntaxTree | None:
     """Parse a whole file and the code injected into it. Return None if the language has no grammar."""
     source = _blank_annotation_macros(language, text + "\n")
-    if language == "prisma":  # The grammar lacks these blocks. Only its lines are used, not its columns.
-        source = re.sub(r"(?m)^(type|view) ", "model ", source)
+    if language == "prisma":  # Its grammar lacks much of today's syntax, so it only gets the outline.
+        source = _PRISMA_BLOCK.sub(lambda block: f"model {block[1]} {{ a A{blank_out(block[2])}}}", source)
     root = parse(language, source)
     return SyntaxTree(language, root, _find_injections(language, root, source.encode())) if root else None
 

@@ -122,3 +122,4 @@
   (#any-of? @_key "data" "setup"))
 ((call_expression function: (identifier) @callee arguments: (arguments . (object) @of)) @any_of
   (#eq? @callee "defineComponent"))
+([(shorthand_property_identifier) (shorthand_property_identifier_pattern)] @shorthand (#set! expand "{key}: {value}"))

@@ -93,3 +93,4 @@
 (scoped_use_list path: (scoped_identifier name: (_) @alias) @value list: (use_list (self)))
 (use_as_clause path: (_) @value alias: (_) @alias)
 (use_wildcard (_) @wildcard)
+([(shorthand_field_identifier) @shorthand (shorthand_field_initializer (identifier) @shorthand)] (#set! expand "{key}: {value}"))

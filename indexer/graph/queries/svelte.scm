@@ -4,3 +4,5 @@
 [(start_tag (tag_name) @callee) (self_closing_tag (tag_name) @callee)]
 (render_expr (snippet_name) @name @callee)
 (snippet_start_expr (snippet_name) @variable @hoisted)
+(attribute_name (raw_text_expr) @shorthand (#match? @shorthand "^[\\w$]+$"))
+((attribute) @shorthand (#match? @shorthand "^(bind|class|style):[\\w$]+$") (#set! expand "{key}={{{value}}}"))

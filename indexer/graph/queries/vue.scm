@@ -6,5 +6,7 @@
 [(start_tag (tag_name) @callee) (self_closing_tag (tag_name) @callee)]
 ; `v-focus` is `vFocus`, and `:user-id` without a value is `userId`.
 ((directive_name) @named (#set! case "camel"))
-((directive_attribute (directive_value) @named) @_all (#match? @_all "^(v-bind)?:[\\w-]+$") (#set! case "camel"))
+; The grammar joins such a directive to the next one.
+([(directive_attribute ":" . (directive_value) @named @shorthand .) (directive_attribute ":" . (directive_value) @named @shorthand . ":")] @_all
+  (#match? @_all "^(v-bind)?:") (#set! case "camel") (#set! expand "{key}=\"{value}\""))
 ((template_element (start_tag) @_tag (text) @unparsed) (#match? @_tag "lang="))

@@ -92,3 +92,24 @@ def test_many_uses_are_counted_and_a_repeat_is_named(repo, model, start_agent):
     result = model.results()[-1]
     assert "102 uses must be updated" in result and "And 90 more" in result
     assert result.endswith("`url_name` nearly duplicates `slugify` at text.py:1. Use that one if you can.")
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("perl -pi -e s/late_fee/penalty/ fees.py", "Unfinished: `late_fee` is now `penalty`, and 2 uses"),
+        ("rm fees.py", "Unfinished: `late_fee` is removed, and 2 uses"),
+        ("mv fees.py costs.py", "Unfinished: `late_fee` has moved to costs.py, and 2 uses"),
+        ("perl -pi -e 's/late_fee/(/' fees.py", "It now has new syntax errors:\nfees.py:1"),
+    ],
+)
+def test_a_command_s_edits_are_checked_too(model, start_agent, command, expected):
+    model.says(call("execute_command", command=command), "Done.")
+    start_agent().ask("go")
+    assert expected in model.results()[0]
+
+
+def test_a_command_that_finishes_its_work_gets_no_report(model, start_agent):
+    model.says(call("execute_command", command="perl -pi -e s/late_fee/penalty/ *.py tests/*.py"), "Done.")
+    start_agent().ask("go")
+    assert model.results() == ["(no output)\nExit code 0."]

@@ -1,0 +1,245 @@
+"""Plans a rename: the edits that are certain, and the lines that keep the old name and may need one too."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from posixpath import basename, dirname
+
+from indexer import protocol
+from indexer.common.errors import UsageError
+from indexer.common.file_types import detect_role
+from indexer.graph.declarations import Declaration, Unresolved, symbol_keys
+from indexer.graph.facts import FILE_SCOPE, Member, Use
+from indexer.graph.graph import Graph, Hop, start_prefetch_and_get_graph
+from indexer.graph.mentions import find_mentions, find_word
+from indexer.graph.reference_finder import ReferenceSite
+from indexer.graph.references import (
+    POSITION,
+    ResultBuilder,
+    explain_missing_definition,
+    find_targets,
+    gap_notices,
+)
+from indexer.graph.rename_checks import check_conflicts, check_new_name, check_renamable
+from indexer.graph.spellings import respell
+from indexer.storage.gaps import add_notices
+from indexer.storage.scope import paths_in_scope
+from indexer.storage.snapshot import IndexSnapshot
+
+Place = tuple[str, int, int]  # A path, a line and a column in bytes.
+
+_MAX_CANDIDATES = 10
+# How a name may be written: as Svelte's store, Ruby's symbol or Vue's tag.
+_WRITTEN_FORMS = ("{name}", "${name}", ":{name}", "{kebab}")
+
+
+def plan_rename(index: IndexSnapshot, request: protocol.PlanRename) -> protocol.RenamePlan:
+    graph = start_prefetch_and_get_graph(index)
+    new_name = request.new_name.strip()
+    symbols = _choose_symbols(index, graph, request)
+    symbol = symbols[0]
+    check_renamable(graph, symbols, index.facts.source(symbol.path).text.split("\n"))
+    check_new_name(graph, symbol, new_name)
+    renamer = _Renamer(index, graph, symbols, new_name)
+    check_conflicts(graph, symbols, [(path, use) for (path, _, _), use in renamer.uses.items()], new_name)
+    plan = protocol.RenamePlan(
+        symbol=symbol.definition.qualified, lines=list(renamer.lines()), uncertain=renamer.uncertain()
+    )
+    add_notices(plan, *gap_notices(index, graph, [symbol.path], is_complete=True))
+    if any(item.is_function and graph.hierarchy.has_external_base(item) for item in symbols):
+        add_notices(
+            plan, "Its type has a base from a library. Rename it back if that library calls it by name."
+        )
+    if basename(symbol.path).partition(".")[0] == symbol.name:
+        add_notices(plan, f"{symbol.path} keeps its name.")
+    return plan
+
+
+def _choose_symbols(index: IndexSnapshot, graph: Graph, request: protocol.PlanRename) -> list[Declaration]:
+    """Return the symbol that a request means, and then all that must have the same name."""
+    within = paths_in_scope(index, protocol.Scope(paths=(request.path,))) if request.path else None
+    targets = find_targets(index, graph, request.name, within=within)
+    if position := POSITION.fullmatch(request.name.strip()):
+        # To `find_references`, any line of a function means that function. Here it may mean a local variable.
+        targets = [item for item in targets if item.binding.line == int(position["line"])]
+    if not targets:
+        reason = f"`{request.name}` is not defined {f'in {request.path}' if request.path else 'there'}."
+        if not (request.path or position):
+            reason = explain_missing_definition(index, request.name)
+        raise UsageError(f"{reason} To rename a local variable or a parameter, use edit_file.")
+    first = targets[0]
+    related = _related_symbols(graph, first) if graph.store.is_supported(first.path) else []
+    if not symbol_keys(targets) <= symbol_keys([first, *related]):
+        places = [f"{item.definition.qualified} ({item.path}:{item.binding.line})" for item in targets]
+        found = f"{len(targets):,} definitions have this name: {', '.join(places[:_MAX_CANDIDATES])}."
+        raise UsageError(f"{found} Give path, or file:line as the name.")
+    if not related:
+        raise UsageError(
+            f"No reference to a name in {first.path} is certain. Edit what find_references lists."
+        )
+    return related
+
+
+def _related_symbols(graph: Graph, symbol: Declaration) -> list[Declaration]:
+    """Return a symbol with its overloads, overrides, bases and constructors, and theirs in turn."""
+    related = [symbol]
+    for item in related:
+        found = graph.hierarchy.base_methods_of(item) + graph.hierarchy.overriding_methods_of([item])
+        found += _redeclarations(graph, item)
+        related += [
+            other for other in dict.fromkeys(map(graph.store.as_symbol, found)) if other not in related
+        ]
+    return related
+
+
+def _redeclarations(graph: Graph, symbol: Declaration) -> Iterator[Declaration]:
+    """Yield the other declarations of one thing: its overloads, its prototype, its versions for other platforms."""
+    rules = graph.store.rules(symbol.path)
+    if graph.hierarchy.is_member(symbol):
+        members = graph.resolver.member(symbol.owner, symbol.name, "call" if symbol.is_function else "use")
+        for owner in graph.resolver.extended_types(symbol.owner):
+            members = members + graph.resolver.member(
+                owner, symbol.name, "call" if symbol.is_function else "use"
+            )
+        same = [item for item in members if isinstance(item, Declaration) and item.name == symbol.name]
+        yield from (
+            item
+            for item in same
+            if item.is_function == symbol.is_function or not rules.separate_method_namespace
+        )
+        return
+    yield from (
+        item for item in graph.resolver.own_members(symbol.owner, symbol.name) if item.binding.kind != "alias"
+    )
+    for other in graph.store.symbols_named(symbol.name, rules.family):
+        is_same_package = rules.module_system == "go" and dirname(other.path) == dirname(symbol.path)
+        is_stub = other.path.partition(".")[0] == symbol.path.partition(".")[0] and _is_stub(
+            other.path, symbol.path
+        )
+        if (
+            (is_same_package or is_stub) and other.binding.scope == symbol.binding.scope == FILE_SCOPE
+        ) or symbol in graph.hierarchy.types_of_constructor(other):
+            yield other
+
+
+def _is_stub(*paths: str) -> bool:
+    return any(path.endswith((".pyi", ".d.ts")) for path in paths)
+
+
+class _Renamer:
+    def __init__(self, index: IndexSnapshot, graph: Graph, symbols: list[Declaration], new_name: str) -> None:
+        self._index = index
+        self._graph = graph
+        self._symbols = symbols
+        self._name = symbols[0].name
+        self._new_name = new_name
+        self._rows = ResultBuilder(index)
+        self._lines = cache(lambda path: index.facts.source(path).text.split("\n"))
+        self._uses_by_position = cache(
+            lambda path: {(use.line, use.column): use for use in graph.uses_in(path)}
+        )
+        self._is_member = graph.hierarchy.is_member(symbols[0])
+        accessors = (
+            graph.store.rules(symbols[0].path).accessors
+            if self._is_member and not symbols[0].is_function
+            else ()
+        )
+        forms = reversed((*_WRITTEN_FORMS, *accessors))  # If two give the same text, the first counts.
+        self._spellings = {respell(form, self._name): respell(form, new_name) for form in forms}
+        self._names = {respell(form, self._name) for form in ("{name}", "${name}", *accessors)}
+        sites = graph.references(symbols)
+        self._possible = [site for site in sites if not site.certain]
+        self.uses = dict(self._certain_uses(sites))
+        self._bindings = {(item.path, *item.position) for item in [*symbols, *self._aliases(sites)]}
+        self._edits = {place: self._edit_at(place) for place in sorted({*self.uses, *self._bindings})}
+
+    def lines(self) -> Iterator[protocol.RenamedLine]:
+        by_line = defaultdict(list)
+        for (path, line, _), edit in self._edits.items():
+            if edit:
+                by_line[path, line].append(edit)
+        for (path, line), edits in by_line.items():
+            _, cell, number = self._rows.locate_line(path, line)
+            text = self._lines(path)[line - 1]
+            yield protocol.RenamedLine(path=path, cell=cell, line=number, text=text, replacements=edits)
+
+    def uncertain(self) -> list[protocol.LineMatch]:
+        """Return the possible references, and then the other text that has the name, such as strings."""
+        unwritten = [
+            ReferenceSite(*place, "use", certain=False) for place, edit in self._edits.items() if not edit
+        ]
+        mentions = find_mentions(self._index, self._graph.store, self._symbols)
+        groups = [unwritten + self._possible, mentions, self._unexplained_words()]
+        hops = [Hop(site, rank) for rank, sites in enumerate(groups) for site in sites]
+        kept = self._rows.sort_and_dedupe(hop for hop in hops if not self._is_edited(*hop.site[:3]))
+        return [self._rows.match(*hop.site[:3]) for hop in kept]
+
+    def _is_edited(self, path: str, line: int, column: int) -> bool:
+        """Allow for a sigil before the name, as in `@total`."""
+        return any(self._edits.get((path, line, start)) for start in (column, column - 1))
+
+    def _certain_uses(self, sites: list[ReferenceSite]) -> Iterator[tuple[Place, Use]]:
+        """Yield the uses that spell the name. One that goes through an alias keeps the alias."""
+        for path, line, column, _, certain in sites:
+            use = self._uses_by_position(path).get((line, column))
+            if certain and use and use.expression.text in self._names:
+                yield (path, line, column), use
+
+    def _aliases(self, sites: list[ReferenceSite]) -> Iterator[Declaration]:
+        """Yield the imports and exports that pass the symbol on under its own name."""
+        keys = symbol_keys(self._symbols)
+        for path in dict.fromkeys(site.path for site in sites):
+            for alias in self._graph.store.declarations(path, self._name):
+                targets = symbol_keys(self._graph.resolver.follow_aliases([alias], "import"))
+                if alias.binding.kind == "alias" and targets and targets <= keys:
+                    yield alias
+
+    def _edit_at(self, place: Place) -> tuple[int, int, str] | None:
+        """Return the replacement of the name at a place, or None if it cannot simply be replaced."""
+        path, line, column = place
+        text = self._lines(path)[line - 1]
+        start = len(text.encode()[: column - 1].decode(errors="ignore"))
+        written = (
+            word for word in self._spellings if re.compile(rf"{re.escape(word)}(?!\w)").match(text, start)
+        )
+        old = max(written, key=len, default=None)
+        if old is None:
+            return None
+        new = self._spellings[old]
+        use = self.uses.get(place)
+        long_form = self._shorthand(place, old)
+        if long_form is not None and not (use and place in self._bindings):
+            is_key = isinstance(use.expression, Member) if use else self._is_member
+            new = long_form.format(key=new if is_key else old, value=old if is_key else self._new_name)
+        return (start, start + len(old), new) if new else None
+
+    def _shorthand(self, place: Place, word: str) -> str | None:
+        path, line, column = place
+        return self._graph.store.facts(path).shorthands.get((line, column + len(word.encode())))
+
+    def _unexplained_words(self) -> Iterator[ReferenceSite]:
+        """Yield the name's occurrences in docs and in its language, except those known to mean something else."""
+        store = self._graph.store
+        family = store.rules(self._symbols[0].path).family
+        for path in store.all_files_containing(self._name):
+            is_code = store.is_in_family(path, family)
+            if is_code or detect_role(path) == "docs":
+                words = find_word(self._index, path, re.escape(self._name))
+                yield from (site for site in words if not (is_code and self._means_something_else(site)))
+
+    def _means_something_else(self, site: ReferenceSite) -> bool:
+        path, line, column, _, _ = site
+        if self._is_member and self._shorthand((path, line, column), self._name) is not None:
+            return False
+        for other in self._graph.store.declarations(path, self._name):
+            if other.position == (
+                line,
+                column,
+            ):  # An object without a declared type may be passed as the symbol's.
+                is_untyped = (
+                    self._graph.hierarchy.is_member(other) and not self._graph.store.scope(other.owner).name
+                )
+                return not (self._is_member and is_untyped)
+        use = self._uses_by_position(path).get((line, column))
+        return use is not None and Unresolved.UNKNOWN not in self._graph.resolver.resolve_use(path, use)
