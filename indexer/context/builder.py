@@ -17,8 +17,8 @@ from indexer.context.references import pack_references
 from indexer.context.selection import (
     RelevantCode,
     is_only_imports,
-    message_snippets,
     named_snippets,
+    origin_snippets,
 )
 from indexer.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
 from indexer.protocol import CodeContext, GetContext, Search, SearchResult
@@ -121,7 +121,7 @@ class _ContextBuilder:
     def add_code(self, code: RelevantCode, named: NamedDefinitions, max_chars: int) -> list[Snippet]:
         """Pack the exact matches and return them. Other code follows, up to `max_chars` in all."""
         reserve = self._packer.reserve_all_but(max_chars)
-        exact = [*message_snippets(self._retriever), *named_snippets(self._retriever, named, code.chunks)]
+        exact = [*origin_snippets(self._retriever), *named_snippets(self._retriever, named, code.chunks)]
         self._pack(exact, force_first=True)
         self._pack(code.select(exact, self._packer), reserve, force_first=not exact)
         return exact

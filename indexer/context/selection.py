@@ -21,9 +21,9 @@ from indexer.context.packing import Packer, Snippet
 from indexer.parsing.cards import IMPORT_LINE
 from indexer.passages import LIKELY_REASON
 from indexer.protocol import Pointer
-from indexer.search.document import Document, Excerpt
-from indexer.search.error_messages import find_message_origin
+from indexer.search.document import Document, Excerpt, preamble_start
 from indexer.search.evidence import NamedDefinitions
+from indexer.search.origins import find_origins
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
 
@@ -40,9 +40,15 @@ _CALLEE_SHARE = 0.03
 _CALLER_SHARE = 0.1
 _SNIPPETS_WITH_CALLERS = 4
 _MAX_NAMED_TYPE_CHARS = 6000  # Of a longer type, the ranking chooses the members.
+_MAX_HANDLER_CHARS = 6000
 _MAX_DEFINITIONS_PER_NAME = 2
 
 _NAMED_REASON = "named in the request"
+_ORIGIN_REASONS = {
+    "route": "handles that URL",
+    "translation": "shows that text",
+    "message": "writes that message",
+}
 
 
 class RelevantCode:
@@ -131,10 +137,15 @@ def named_snippets(
             yield Snippet(document, _shorten_type(document, excerpt))
 
 
-def message_snippets(retriever: Retriever) -> Iterator[Snippet]:
-    origin = find_message_origin(retriever)
-    if origin and retriever.role_prior(origin.chunk.file) >= 1:  # A test only expects the message.
-        yield expand(Snippet.from_chunk(retriever, origin.chunk, 1.0, "writes that message"))
+def origin_snippets(retriever: Retriever) -> Iterator[Snippet]:
+    """Yield a handler whole, unless it is long, and the code around any other origin."""
+    for chunk, line, signal, symbol, end in find_origins(retriever):
+        document, excerpt = snippet = Snippet.from_chunk(retriever, chunk, 1.0, _ORIGIN_REASONS[signal])
+        if end and len(document.text(line, end)) <= _MAX_HANDLER_CHARS:
+            start = preamble_start(document.lines, line)
+            yield Snippet(document, excerpt._replace(start=start, end=end, symbol=symbol))
+        elif signal != "message" or retriever.role_prior(chunk.file) >= 1:  # A test only expects the message.
+            yield expand(snippet)
 
 
 def _shorten_type(document: Document, excerpt: Excerpt) -> Excerpt:

@@ -18,8 +18,8 @@ _MAX_OTHER_CHUNKS = 5
 _MAX_MESSAGE_LINES = 3
 _QUOTATION_MARK = re.compile("[\"'`]")
 _STRING = re.compile(r"""(?<!["'])(?:(?<!\w)|(?<=\b[fFrbuL]))(["'`])(?!\1)((?:\\.|(?!\1)[^\\])+)\1""")
-_PLACEHOLDER = r"[$#]?\{[^{}]*\}|\\\([^()]*\)|%(?:\(\w+\))?[-+#\d.*\[\]$]*[a-zA-Z]+|\$\w+"
-_FRAGMENT_SEPARATOR = re.compile(rf"{_PLACEHOLDER}|\\[nrt]|\. ")
+PLACEHOLDER = r"[$#]?\{[^{}]*\}|\\\([^()]*\)|%(?:\(\w+\))?[-+#\d.*\[\]$]*[a-zA-Z]+|\$\w+"
+_FRAGMENT_SEPARATOR = re.compile(rf"{PLACEHOLDER}|\\[nrt]|\. ")
 _WORD = re.compile(r"\w+")
 _PASTED = re.compile(r"""\w: |(?<!\w)["'`]|(?<!\w)[/\d]""")  # Rare in a typed query.
 _LOG_PREFIX = re.compile(r"^(?:\W*+(?:\d[\d:.,/TZ+-]*+|(?i:error|fatal|warn|warning|info|debug|panic)\b))+")

@@ -1,4 +1,4 @@
-"""Find the firm evidence in a request: the definitions that it names, its paths and the messages it quotes."""
+"""Find the firm evidence in a request: the definitions that it names, its paths, URLs and messages."""
 
 import re
 from collections import Counter
@@ -10,8 +10,8 @@ from indexer.graph.references import find_references
 from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindReferences, FindSymbol, HasFirmEvidence, LineMatch, Pointer
 from indexer.search.definitions import find_indexed_definitions
-from indexer.search.error_messages import find_message_origin
 from indexer.search.intent import is_question, mentions_references, mentions_rename, topic_words
+from indexer.search.origins import find_origins
 from indexer.search.query import looks_like_code
 from indexer.search.retriever import Retriever, parse_masked_query
 from indexer.search.symbols import find_symbol
@@ -24,7 +24,6 @@ _MAX_WORD_DEFINITIONS = 5  # A plain word with more definitions is not meant as 
 _MAX_RENAME_WORDS = 3  # Beside the old name: the new one, and a description.
 _MIN_MESSAGE_WORDS = 2  # Topic words. Many programs print `Are you sure?`, but a user does not mean that.
 _MIN_NEW_COVERAGE = 0.6  # Of a follow-up's new words, in the best chunk.
-_COMPONENT_EXTENSIONS = (".svelte", ".vue", ".astro", ".razor")
 _NAME = re.compile(r"(?P<quote>`)?(?P<name>(?:\(\*\w+\)\.)?[\w$]+(?:(?:\.|::|#|->)[\w$]+)*)(?P<call>\()?")
 
 NamedDefinitions = dict[str, list[Pointer]]  # By the name as it was written.
@@ -47,7 +46,7 @@ def _has_firm_evidence(retriever: Retriever) -> bool:
     return bool(
         retriever.file_mentions
         or names_in(retriever, query.text)
-        or (may_be_message and find_message_origin(retriever))
+        or any(may_be_message or origin.signal != "message" for origin in find_origins(retriever))
     )
 
 
@@ -114,19 +113,15 @@ def references_to(retriever: Retriever, name: str, definitions: list[Pointer]) -
         if page["definitions"]:
             resolved = {(match["path"], match["line"]) for match in page["references"]}
             others = (match for match in textual["uses"] if (match["path"], match["line"]) not in resolved)
-            possible = [match for match in others if _may_be_reference(retriever, match, is_distinctive)]
+            possible = [match for match in others if is_distinctive and _is_code(retriever, match)]
             return References(name, [*page["references"], *possible], is_textual=False, gaps=gaps)
     return References(name, textual["uses"], is_textual=True, gaps=gaps)
 
 
-def _may_be_reference(retriever: Retriever, match: LineMatch, is_distinctive: bool) -> bool:
-    """Judge a line that has a name but is not in the graph. The graph does not cover markup or strings."""
-    path = match["path"]
-    role = detect_role(path)
-    if not (is_distinctive or role == "markup" or path.endswith(_COMPONENT_EXTENSIONS)) or role == "docs":
-        return False
-    document = retriever.document(retriever.file_id(path), match.get("cell", 0))
-    return document.code_length(match["line"], match["line"]) > 0
+def _is_code(retriever: Retriever, match: LineMatch) -> bool:
+    """Return False for docs and comments. A name in a string is not in the graph, but may be a reference."""
+    document = retriever.document(retriever.file_id(match["path"]), match.get("cell", 0))
+    return detect_role(document.path) != "docs" and document.code_length(match["line"], match["line"]) > 0
 
 
 def _definitions_of(retriever: Retriever, name: str) -> list[Pointer]:

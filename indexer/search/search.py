@@ -1,13 +1,12 @@
 """Ranked search: from a query to passages."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from indexer.protocol import Passage, Scope, Search, SearchResult
-from indexer.search.error_messages import find_message_origin
 from indexer.search.evidence import asks_for_references, named_definitions, references_to
 from indexer.search.intent import mentions_references
 from indexer.search.notices import add_scope_notice, incomplete_index_notice, weak_match_notice
+from indexer.search.origins import Origin, find_origins
 from indexer.search.query import Query
 from indexer.search.ranking import Scored, rank_chunks_for_search, rank_files
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
@@ -22,13 +21,6 @@ Hit = Scored[ChunkRow]
 
 _SAME_FILE_PENALTY = 7.0  # For each earlier hit in the same file, so that one file cannot fill the results.
 _EXACT_MATCH_MARGIN = 1.0  # Over the score of the best ranked hit.
-
-
-class _ExactMatch(NamedTuple):
-    """A line that answers the query, whatever its chunk's rank."""
-
-    line: int
-    signal: str
 
 
 def search(index: IndexSnapshot, request: Search) -> SearchResult:
@@ -78,9 +70,9 @@ def _hits_in_file(file: Scored[int], chunks: list[Hit]) -> list[Hit]:
     return hits
 
 
-def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, _ExactMatch]:
-    """Find the references that the query asks for, or else the line that prints a pasted message."""
-    matches: dict[ChunkRow, _ExactMatch] = {}
+def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, Origin]:
+    """Find the references that the query asks for, or else the origins of what it quotes."""
+    matches: dict[ChunkRow, Origin] = {}
     may_want_references = (
         retriever.mode != "vector"
         and retriever.query.kind == "question"
@@ -91,13 +83,13 @@ def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, _ExactMatch]:
             for match in references_to(retriever, name, definitions).lines[: retriever.top_k]:
                 chunk = retriever.chunk_at(match["path"], match.get("cell", 0), match["line"])
                 if chunk and retriever.in_scope(chunk.file):
-                    matches.setdefault(chunk, _ExactMatch(match["line"], "reference"))
-    if not matches and (origin := find_message_origin(retriever)):
-        matches[origin.chunk] = _ExactMatch(origin.line, "message")
+                    matches.setdefault(chunk, Origin(chunk, match["line"], "reference"))
+    for origin in [] if matches else find_origins(retriever):
+        matches.setdefault(origin.chunk, origin)
     return matches
 
 
-def _promote(exact_matches: dict[ChunkRow, _ExactMatch], hits: list[Hit]) -> list[Hit]:
+def _promote(exact_matches: dict[ChunkRow, Origin], hits: list[Hit]) -> list[Hit]:
     """Move the exact matches to the top. `--explain` shows the boost under the match's signal."""
     remaining = {hit.item: hit for hit in hits}
     top_score = _EXACT_MATCH_MARGIN + (hits[0].score if hits else 0)
@@ -108,7 +100,7 @@ def _promote(exact_matches: dict[ChunkRow, _ExactMatch], hits: list[Hit]) -> lis
     return promoted + list(remaining.values())
 
 
-def _to_passage(retriever: Retriever, hit: Hit, exact_match: _ExactMatch | None, explain: bool) -> Passage:
+def _to_passage(retriever: Retriever, hit: Hit, exact_match: Origin | None, explain: bool) -> Passage:
     chunk = hit.item
     line, symbol = _preview_line(retriever, chunk, exact_match)
     passage = Passage(
@@ -128,8 +120,10 @@ def _to_passage(retriever: Retriever, hit: Hit, exact_match: _ExactMatch | None,
     return passage
 
 
-def _preview_line(retriever: Retriever, chunk: ChunkRow, exact_match: _ExactMatch | None) -> tuple[int, str]:
+def _preview_line(retriever: Retriever, chunk: ChunkRow, exact_match: Origin | None) -> tuple[int, str]:
     """Choose the line that represents a hit, and the symbol that titles it."""
+    if exact_match and exact_match.symbol:
+        return exact_match.line, exact_match.symbol
     document = retriever.document(chunk.file, chunk.cell)
     line = exact_match.line if exact_match else _mentioned_line(retriever, chunk)
     if not line and (named := _named_definition(retriever.query, chunk, document.definitions)):

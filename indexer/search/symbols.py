@@ -8,6 +8,7 @@ from indexer.common.errors import UsageError
 from indexer.common.text import replace_surrogates
 from indexer.parsing.names import is_owned_by, split_qualified_name
 from indexer.protocol import DefinitionMatch, FindSymbol, LineMatch, SymbolPage
+from indexer.routes.finder import find_routes
 from indexer.search.grep import intersect, scan_files
 from indexer.search.notices import add_scope_notice, missing_name_notice
 from indexer.storage.catalog import DefinitionRow
@@ -30,6 +31,8 @@ _DATA_LANGUAGES = {"text", "json", "csv", "tsv", "xml", "yaml", "markdown"}
 
 
 def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
+    if (routes := _find_route_definitions(index, request))["total"]:
+        return routes
     *owners, name = parse_requested_name(request.name)
     candidates = intersect(
         files_in_scope(index, request.scope), index.keywords.files.may_contain(f" {name} ")
@@ -75,6 +78,20 @@ def find_symbol(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
         add_notices(page, encoding_notice(index, request.scope))
     add_scope_notice(index, request.scope, page)
     return page
+
+
+def _find_route_definitions(index: IndexSnapshot, request: FindSymbol) -> SymbolPage:
+    """A URL is defined by its handler and its route."""
+    routes = [(index.catalog.files[path].id, item) for path, item in find_routes(index, request.name)]
+    scope = files_in_scope(index, request.scope) if routes else None
+    reader = MatchReader(index, request.columns)
+    found = [
+        _as_definition(reader.match(LineRef(file, 0, definition.start), 0), definition)
+        for file, definition in routes
+        if scope is None or file in scope
+    ]
+    page = found[request.offset :][: request.limit]
+    return SymbolPage(definitions=page, uses=[], total_definitions=len(found), total_uses=0, total=len(found))
 
 
 def parse_requested_name(text: str) -> list[str]:

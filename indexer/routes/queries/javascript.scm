@@ -1,0 +1,2 @@
+; inherits: ecmascript
+; inherits: jsx
