@@ -66,13 +66,14 @@ def missing_prefixes(line: str, allowed: Iterable[str], root: Path, start: str =
             continue
         for part in [command, *command.find_exec_commands()]:
             matching = [prefix for prefix in prefixes if part.words[: len(prefix)] == prefix]
-            prefix = max(matching, key=len) if matching else _suggest_prefix(part)
+            prefix = max(matching, key=len) if matching else _identifying_words(part)
             if not prefix or any(_may_escape(root, part, word) for word in part.words[len(prefix) :]):
                 return None
             if not matching:
                 prefixes.append(prefix)
                 missing.append(shlex.join(prefix))
-    return missing
+    is_readable = all(len(text) <= _MAX_PREFIX_LENGTH and text.isprintable() for text in missing)
+    return missing if is_readable else None  # The prompt must show each one whole.
 
 
 def _parse_prefix(text: str) -> Prefix:
@@ -80,13 +81,6 @@ def _parse_prefix(text: str) -> Prefix:
         return tuple(shlex.split(text))
     except ValueError:  # An unbalanced quote.
         return ()
-
-
-def _suggest_prefix(command: ShellCommand) -> Prefix:
-    """Return the prefix to offer the user, or an empty one if it would be too long to read in the prompt."""
-    prefix = _identifying_words(command)
-    text = shlex.join(prefix)
-    return prefix if len(text) <= _MAX_PREFIX_LENGTH and text.isprintable() else ()
 
 
 def _identifying_words(command: ShellCommand) -> Prefix:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ash", "ksh", "fish"}
 INTERPRETERS = SHELLS | {"python", "node", "deno", "bun", "ruby", "perl", "php", "source", ".", "eval"}
@@ -22,49 +21,31 @@ _MIN_ABBREVIATION_LENGTH = len("--re")  # git and the GNU tools accept a prefix 
 _SHELL_VALUE_OPTIONS = "-o +o -O +O --rcfile --init-file"
 _XARGS_PROGRAMS = {"xargs", "parallel"}
 _EXEC_OPTIONS = {"find": {"-exec", "-execdir", "-ok", "-okdir"}, "fd": {"-x", "--exec", "-X", "--exec-batch"}}
-
-
-class _Wrapper(NamedTuple):
-    """The syntax of a program that runs another command, such as `env` or `xargs`."""
-
-    value_options: str = ""  # Its options that take the next word as their value.
-    operands: int = 0  # How many operands of its own come before the command.
-
-
+# Each program that runs another command, with its options that take the next word as their value.
 _WRAPPERS = {
-    "builtin": _Wrapper(),
-    "bundle exec": _Wrapper(),
-    "bunx": _Wrapper("-p --package"),
-    "busybox": _Wrapper(),
-    "caffeinate": _Wrapper("-t -w"),
-    "command": _Wrapper(),
-    "conda run": _Wrapper("-n --name -p --prefix --cwd"),
-    "env": _Wrapper("-u --unset -C --chdir"),
-    "exec": _Wrapper("-a"),
-    "flock": _Wrapper("-w --timeout -E", operands=1),
-    "git submodule foreach": _Wrapper(),
-    "ionice": _Wrapper("-c --class -n --classdata"),
-    "nice": _Wrapper("-n --adjustment"),
-    "nohup": _Wrapper(),
-    "npm exec": _Wrapper("-p --package -w --workspace"),
-    "npx": _Wrapper("-p --package"),
-    "parallel": _Wrapper("-j --jobs -n -N -I"),
-    "pipenv run": _Wrapper(),
-    "pipx run": _Wrapper("--spec --python"),
-    "pnpm dlx": _Wrapper("--package"),
-    "pnpm exec": _Wrapper(),
-    "poetry run": _Wrapper(),
-    "python -m": _Wrapper(),
-    "setsid": _Wrapper(),
-    "stdbuf": _Wrapper("-i -o -e"),
-    "time": _Wrapper("-f --format -o --output"),
-    "timeout": _Wrapper("-s --signal -k --kill-after", operands=1),
-    "uv run": _Wrapper("-p --python --with --extra --group --package --project --directory --env-file"),
-    "uvx": _Wrapper("-p --python --with --from"),
-    "watch": _Wrapper("-n --interval"),
-    "xargs": _Wrapper("-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s"),
-    "yarn dlx": _Wrapper("-p --package"),
+    **dict.fromkeys(("builtin", "busybox", "command", "nohup", "setsid", "git submodule foreach"), ""),
+    **dict.fromkeys(("bundle exec", "pipenv run", "pnpm exec", "poetry run", "python -m"), ""),
+    **dict.fromkeys(("bunx", "npx", "yarn dlx"), "-p --package"),
+    "caffeinate": "-t -w",
+    "conda run": "-n --name -p --prefix --cwd",
+    "env": "-u --unset -C --chdir",
+    "exec": "-a",
+    "flock": "-w --timeout -E",
+    "ionice": "-c --class -n --classdata",
+    "nice": "-n --adjustment",
+    "npm exec": "-p --package -w --workspace",
+    "parallel": "-j --jobs -n -N -I",
+    "pipx run": "--spec --python",
+    "pnpm dlx": "--package",
+    "stdbuf": "-i -o -e",
+    "time": "-f --format -o --output",
+    "timeout": "-s --signal -k --kill-after",
+    "uv run": "-p --python --with --extra --group --package --project --directory --env-file",
+    "uvx": "-p --python --with --from",
+    "watch": "-n --interval",
+    "xargs": "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s",
 }
+_WRAPPERS_WITH_OPERAND = {"flock", "timeout"}  # One of their own comes before the command.
 
 
 @dataclass(frozen=True)
@@ -110,10 +91,11 @@ class ShellCommand:
         name = (self.program, *self.arguments[:2])
         while name and " ".join(name) not in _WRAPPERS:
             name = name[:-1]
-        wrapper = _WRAPPERS.get(" ".join(name))
-        if wrapper is None or self.words[:2] in (("command", "-v"), ("command", "-V")):
+        if not name or self.words[:2] in (("command", "-v"), ("command", "-V")):
             return None
-        words = skip_options(self.words[len(name) :], wrapper.value_options)[wrapper.operands :]
+        words = skip_options(self.words[len(name) :], _WRAPPERS[" ".join(name)])
+        if self.program in _WRAPPERS_WITH_OPERAND:
+            words = words[1:]
         while words and ASSIGNMENT.match(words[0]):
             words = words[1:]
         is_dynamic = self.has_dynamic_arguments or self.program in _XARGS_PROGRAMS

@@ -7,7 +7,7 @@ the whole work tree, its options come from a fixed list, and what it would print
 import os
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +18,10 @@ from indexer.common.paths import real_path
 
 _FORMAT = r"--oneline|--graph|--(pretty|format)(=.*)?"
 _REFS = r"--(all|branches|tags|remotes|(no-)?(color|merged|contains|decorate|abbrev)|sort|points-at)(=.*)?"
+_COUNT = r"-\d+|-n\d*|--(max-count|skip)(=.*)?"
+_PICKAXE = r"-[SG].*"  # Selects commits by the text of their patches.
 _COMMITS = (
-    rf"{_FORMAT}|{_REFS}|-\d+|-n\d*|-[iEF]|-[SG].*|--(no-)?merges|--(date|topo)-order|--(max-count|skip|since|until"
+    rf"{_FORMAT}|{_REFS}|{_COUNT}|-[iEF]|--(no-)?merges|--(date|topo)-order|--(since|until"
     r"|after|before|author|committer|grep|date|reverse|first-parent|follow|abbrev-commit|left-right)(=.*)?"
 )
 _SUMMARY = r"-s|--(no-patch|(short|num)?stat|name-only|name-status|summary|quiet)(=.*)?"
@@ -28,23 +30,22 @@ _COMPARISON = (
     r"|--(diff-filter|find-renames|ignore-(all-space|space-change|blank-lines))(=.*)?"
 )
 _PATCH = r"-[puW]|-U\d*|--(patch|check|unified|function-context|word-diff|color-words)(=.*)?"
-_TAKES_NEXT_WORD = (
-    r"-[nSG]|--(max-count|skip|since|until|after|before|author|committer|grep|date|diff-filter)"
-)
-_LOG = f"{_COMMITS}|{_SUMMARY}|{_COMPARISON}|{_PATCH}"
+_OUTPUT = f"{_FORMAT}|{_SUMMARY}|{_PATCH}|--exit-code"
+_TAKES_VALUE = r"-[nSG]|--(max-count|skip|since|until|after|before|author|committer|grep|date|diff-filter)"
+_DIFF = f"{_COMMITS}|{_SUMMARY}|{_COMPARISON}|{_PATCH}"
 # For each subcommand, a regex of its permitted options.
 _OPTIONS = {
     "blame": r"-L.*|-[wselt]+|--(date|porcelain|line-porcelain)(=.*)?",
     "branch": rf"{_REFS}|-[arvl]+|--(list|show-current|verbose|format=.*)",
-    "diff": _LOG,
+    "diff": _DIFF,
     "grep": r"-[niIwlLcEFPvhHo]*(e|[ABC]\d*)?|--(line-number|ignore-case|count|name-only|heading|no-color)",
-    "log": _LOG,
+    "log": f"{_DIFF}|{_PICKAXE}",
     "ls-files": r"-[cdmos]+|--(cached|deleted|modified|others|stage|exclude-standard)",
     "merge-base": r"--(all|is-ancestor)",
     "rev-list": f"{_COMMITS}|--count",
     "rev-parse": r"--(abbrev-ref|short|verify|show-toplevel|show-prefix|is-inside-work-tree)(=.*)?",
     "shortlog": f"{_COMMITS}|-[sne]+",
-    "show": _LOG,
+    "show": _DIFF,
     "status": r"-[sb]+|-s?u(no|normal|all)?|--(short|branch|long|porcelain|untracked-files|ignored)(=.*)?",
     "tag": rf"{_REFS}|-l|-n\d*|--list",
 }
@@ -78,14 +79,17 @@ class ConfinedGit(NamedTuple):
 def confine_git(command: ShellCommand, excluded: ExcludedPaths) -> ConfinedGit:
     """Prepare a command whose words start with git's subcommand, or raise `NotAReaderError`."""
     name, *arguments = command.words
+    if name in _DIFF_COMMANDS:
+        arguments = list(_attach_values(iter(arguments)))
+        command = ShellCommand((name, *arguments), command.folder)
     options = [word for word in arguments if word.startswith("-") and word != "--"]  # `--` may be a value.
-    if name not in _OPTIONS or not all(re.fullmatch(_OPTIONS[name], word, re.S) for word in options):
+    if name not in _OPTIONS or _without(_OPTIONS[name], options):
         raise NotAReaderError
     if name in ("branch", "tag") and command.operands and not command.has_option(*_LISTING_OPTIONS):
         raise NotAReaderError  # It would create one.
     top = real_path(Path(git(command.folder, "rev-parse", "--show-toplevel").removesuffix("\n")))
     if name in _DIFF_COMMANDS:
-        if excluded.among(_printed_files(command, options, top)):
+        if excluded.among(_exposed_files(command, top)):
             raise NotAReaderError
         arguments = ["--no-ext-diff", "--no-textconv", *arguments]
     elif name == "blame":
@@ -97,9 +101,8 @@ def confine_git(command: ShellCommand, excluded: ExcludedPaths) -> ConfinedGit:
     has_submodules = (top / ".gitmodules").exists()
     if name in ("status", "diff") and not has_submodules:
         arguments.insert(0, "--ignore-submodules=dirty")  # git would run in any clone that was added.
-    config = list(
-        _read_config(top, with_submodules=has_submodules and name in ("status", "diff", "ls-files"))
-    )
+    enters_submodules = has_submodules and name in ("status", "diff", "ls-files")
+    config = list(_read_config(top, enters_submodules))
     overrides = _OVERRIDES | {key: "" for _, key in config if _FILTER_KEY.fullmatch(key)}
     # A partial clone would fetch with a command that its config can name. Unlike `-c`, variables take any key.
     variables = {"GIT_ALLOW_PROTOCOL": "", "GIT_CONFIG_COUNT": str(len(overrides))}
@@ -112,33 +115,47 @@ def confine_git(command: ShellCommand, excluded: ExcludedPaths) -> ConfinedGit:
     return ConfinedGit([*flags, name, *arguments], variables, config_files)
 
 
-def _printed_files(command: ShellCommand, options: list[str], top: Path) -> list[Path]:
-    """Return the files whose text `diff`, `log` or `show` would print."""
+def _attach_values(words: Iterator[str]) -> Iterator[str]:
+    """Turn `--grep x` into `--grep=x`, so that no value can be taken for an option or an operand."""
+    for word in words:
+        if re.fullmatch(_TAKES_VALUE, word):
+            if not (value := next(words, "")):
+                raise NotAReaderError
+            word += f"={value}" if word.startswith("--") else value
+        yield word
+        if word == "--":
+            yield from words
+
+
+def _without(pattern: str, words: list[str]) -> list[str]:
+    return [word for word in words if not re.fullmatch(pattern, word, re.S)]
+
+
+def _exposed_files(command: ShellCommand, top: Path) -> list[Path]:
+    """Return the files whose text `diff`, `log` or `show` would print or search."""
     name, *arguments = command.words
     if objects := _named_objects(command, ("blob", "tree")):
         if name != "show" or objects != command.operands:
             raise NotAReaderError
         return [_path_of_object(command, word, top) for word in objects]
-    is_summary = name == "log" or any(
-        re.fullmatch(_SUMMARY, word) and not re.fullmatch(_TAKES_NEXT_WORD, previous)
-        for previous, word in pairwise([name, *options])
-    )
-    if is_summary and not any(re.fullmatch(_PATCH, word, re.S) for word in options):
+    options = list(takewhile(lambda word: word != "--", arguments))  # With the revisions.
+    paths = arguments[len(options) :]
+
+    def has(pattern: str) -> bool:
+        return _without(pattern, options) != options
+
+    if has(_PICKAXE):  # Every commit is checked, or the answer would tell whether the text was found.
+        options = _without(f"{_PICKAXE}|{_COUNT}", options)
+    elif not has(_PATCH) and (name == "log" or has(_SUMMARY)):
         return []
-    if "--graph" in options:  # It would be mixed with the names.
+    elif has("--graph"):  # It changes which commits come first, and would be mixed with the names.
         raise NotAReaderError
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    limit = [f"--max-count={_MAX_CHECKED_COMMITS + 1}"] if name == "log" else []
-    if re.fullmatch(_TAKES_NEXT_WORD, [name, *arguments][end]):
-        raise NotAReaderError
-    arguments.insert(end, "--format=%x00%x01%x00")
-    selection = [word for word in arguments if word not in ("--check", "--exit-code")]
-    probe = run_git(
-        command.folder, "-c", "diff.relative=false", name, "--name-status", "-z", *limit, *selection
-    )
-    if probe.returncode and not _BAD_REVISION.match(
-        probe.stderr
-    ):  # The command will then fail in the same way.
+    listing = ["-c", "diff.relative=false", name, "--name-status", "-z", "--format=%x00%x01%x00"]
+    if name == "log":
+        listing.append(f"--max-count={_MAX_CHECKED_COMMITS + 1}")
+    probe = run_git(command.folder, *listing, *_without(_OUTPUT, options), *paths)
+    # With a bad revision, the command will fail in the same way.
+    if probe.returncode and not _BAD_REVISION.match(probe.stderr):
         raise NotAReaderError
     fields = split_nul(os.fsdecode(probe.stdout))
     if fields.count("\1") > _MAX_CHECKED_COMMITS:
@@ -160,9 +177,8 @@ def _named_objects(command: ShellCommand, kinds: tuple[str, ...]) -> list[str]:
 def _path_of_object(command: ShellCommand, word: str, top: Path) -> Path:
     """Return the path in `HEAD:a.py`. A hash, or a path from a subtree, could stand for any file."""
     revision, colon, path = word.partition(":")
-    is_commit = not revision or try_git_line(
-        command.folder, "rev-parse", "--verify", f"{revision}^{{commit}}"
-    )
+    commit = f"{revision}^{{commit}}"
+    is_commit = not revision or try_git_line(command.folder, "rev-parse", "--verify", commit)
     if not (colon and is_commit) or ":" in path:
         raise NotAReaderError
     return Path(os.path.normpath((command.folder if path.startswith(("./", "../")) else top) / path))

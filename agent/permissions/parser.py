@@ -9,7 +9,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser
@@ -39,12 +38,8 @@ class LiteralCommand(NamedTuple):
     text: str  # As written, with its quotes.
 
 
-def find_all_commands(line: str, folder: Path) -> list[ShellCommand]:
-    """Return every command that a line would run, including those in substitutions, wrappers and `sh -c`."""
-    return _script_commands(line, ShellCommand((), folder))
-
-
-def _script_commands(script: str, parent: ShellCommand) -> list[ShellCommand]:
+def find_all_commands(script: str, parent: ShellCommand) -> list[ShellCommand]:
+    """Return every command that `parent` would run for a script, also in substitutions, wrappers and `sh -c`."""
     # The grammar splits a word at a continuation, and joins a line that starts with a backslash to the last.
     script = script.replace("\\\n", "").replace("\n\\", "\n \\")
     trees = [_parse(script)]
@@ -59,7 +54,7 @@ class _CommandVisitor:
     def __init__(self, parent: ShellCommand) -> None:
         self._parent = parent
         self._folder = parent.folder
-        self._loop_depth = 0
+        self._is_in_loop = False
 
     def visit(
         self, node: Node, upstream: Sequence[ShellCommand], redirects: Sequence[Node] = ()
@@ -71,16 +66,15 @@ class _CommandVisitor:
         if node.type == "redirected_statement" and children[0].type not in _REDIRECTS:
             return self.visit(children[0], upstream, [*children[1:], *redirects])
         folder = self._folder
-        loop_depth = self._loop_depth
-        if node.type in _LOOPS:
-            self._loop_depth += 1
+        was_in_loop = self._is_in_loop
+        self._is_in_loop |= node.type in _LOOPS
         commands: list[ShellCommand] = []
         for child in children:
             child_upstream = [*upstream, *commands] if node.type == "pipeline" else upstream
             commands += self.visit(child, child_upstream, redirects if child == children[-1] else ())
         if not children:
             commands += self._visit_all(redirects, upstream)
-        self._loop_depth = loop_depth
+        self._is_in_loop = was_in_loop
         if node.type in _SUBSHELLS:
             self._folder = folder
         return commands
@@ -97,7 +91,7 @@ class _CommandVisitor:
         pipelines = [part for part in parts if part.type == "pipeline"]
         substitutions = self._visit_all([part for part in parts if part not in pipelines], ())
         words = tuple(_unquote(word) for child in children for word in _word_nodes(child))
-        uses_loop_variable = self._loop_depth > 0 and any("$" in word for word in words)
+        uses_loop_variable = self._is_in_loop and any("$" in word for word in words)
         command = ShellCommand(
             words,
             self._folder,
@@ -121,7 +115,7 @@ def _with_nested_commands(command: ShellCommand) -> list[ShellCommand]:
         commands += _with_nested_commands(nested)
     for script in filter(None, command.inline_scripts()):
         parent = command if command.has_option("-c") else replace(command, upstream=())
-        commands += _script_commands(script, parent)
+        commands += find_all_commands(script, parent)
     return commands
 
 

@@ -24,9 +24,8 @@ from indexer.files.tree import WorkingTree
 
 # Each program, with its options that write, run a program, follow links, take paths from a file, or never end.
 _READERS = {
-    **dict.fromkeys(
-        ("cat", "cut", "echo", "find", "head", "nl", "pwd", "sed", "stat", "tr", "true", "uniq"), ""
-    ),
+    **dict.fromkeys(("cat", "cut", "echo", "head", "nl", "pwd", "stat", "tr", "true"), ""),
+    **dict.fromkeys(("find", "sed", "uniq"), ""),  # See `_only_reads`.
     "du": "-L --dereference --files0-from",
     "grep": "-R -S --dereference-recursive",
     "ls": "-L --dereference",
@@ -82,7 +81,7 @@ class Readers:
                 folder = self._enter(folder, part.words[1])
                 yield ":"
             elif part.words[0] == "git":
-                yield self._confine_git(ShellCommand(part.words[1:], folder))
+                yield self._confine_git(part.words[1:], folder)
             else:
                 yield self._confine_file_reader(ShellCommand(part.words, folder), part.text)
 
@@ -90,18 +89,12 @@ class Readers:
         if not _only_reads(command):
             raise NotAReaderError
         named = {path for word in command.arguments for path in self._named_paths(command, word)}
-        is_recursive_grep = command.program == "grep" and command.has_option(
-            "-r", "--recursive", "-d", "--directories"
+        is_recursive = command.program in _FOLDER_READERS or (
+            command.program == "grep" and command.has_option("-r", "--recursive", "-d", "--directories")
         )
-        has_glob = bool(named) and any(
-            word != glob.escape(word) for word in command.arguments
-        )  # It may go through a link in any folder.
-        if (
-            command.program in _FOLDER_READERS
-            or is_recursive_grep
-            or has_glob
-            or command.folder != self._root
-        ):
+        # A glob may go through a link in any folder.
+        has_glob = named and any(word != glob.escape(word) for word in command.arguments)
+        if is_recursive or has_glob or command.folder != self._root:
             named.add(command.folder)
         outside = [folder for folder in self._git_folders if not folder.is_relative_to(self._root)]
         hidden = [*outside, *self._excluded.find(named)]
@@ -109,9 +102,7 @@ class Readers:
         self._find(command.program)
         return self._wrap(words, command.folder, {}, hidden=hidden)
 
-    def _confine_git(self, command: ShellCommand) -> str:
-        """`command` starts after the word `git`."""
-        words, folder = command.words, command.folder
+    def _confine_git(self, words: tuple[str, ...], folder: Path) -> str:
         while words[:1] in (("-C",), ("--no-pager",), ("-P",)) and len(words) > 1:
             folder = self._enter(folder, words[1]) if words[0] == "-C" else folder
             words = words[2 if words[0] == "-C" else 1 :]
@@ -121,10 +112,8 @@ class Readers:
         for word in command.operands:
             if os.path.lexists(command.path(word)):
                 self._resolve(command.path(word))
-        git = confine_git(command, self._excluded)
-        return self._wrap(
-            [self._find("git"), *git.arguments], folder, git.variables, readable=git.config_files
-        )
+        arguments, variables, config_files = confine_git(command, self._excluded)
+        return self._wrap([self._find("git"), *arguments], folder, variables, readable=config_files)
 
     @cached_property
     def _git_folders(self) -> list[Path]:
@@ -172,9 +161,8 @@ class Readers:
         inherited = without_repository_paths(os.environ, self._root)
         kept = {name: value for name, value in inherited.items() if _KEPT_VARIABLE.fullmatch(name)}
         assignments = [f"{name}={value}" for name, value in {**kept, **variables}.items()]
-        return shlex.join(
-            ["/usr/bin/env", "-i", *assignments, *self._sandbox.isolate(words, folder, hidden, readable)]
-        )
+        isolated = self._sandbox.isolate(words, folder, hidden, readable)
+        return shlex.join(["/usr/bin/env", "-i", *assignments, *isolated])
 
 
 def _only_reads(command: ShellCommand) -> bool:

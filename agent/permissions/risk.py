@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from agent.permissions.command import INTERPRETERS, SHELLS, ShellCommand, skip_options
 from agent.permissions.parser import find_all_commands
@@ -41,10 +42,51 @@ _GIT_REVISION = re.compile(r"[~^@]|^[0-9a-f]{7,40}$|^(origin|upstream)/|^(ORIG|F
 _GIT_PATHSPEC = re.compile(r"[*?\[$`]|^:")  # No branch has such a name, and an expansion may be any path.
 
 
+class _GitRule(NamedTuple):
+    subcommands: str  # A regex, which may include the first operand.
+    options: str = ""  # If there are any, one of them must be given.
+    unless: str = ""  # None of these may be given.
+
+    def matches(self, git: ShellCommand) -> bool:
+        if not re.match(f"({self.subcommands})( |$)", " ".join([git.program, *git.operands[:1]])):
+            return False
+        has_option = not self.options or git.has_option(*self.options.split())
+        return has_option and not git.has_option(*self.unless.split())
+
+
+_GIT_RULES = {
+    "deletes recursively": [
+        _GitRule("rm", "-r", unless="--cached -n --dry-run"),
+        _GitRule("clean", unless="-n --dry-run"),
+    ],
+    "rewrites git history": [
+        _GitRule("rebase|filter-branch|filter-repo|update-ref|prune|reflog expire|reflog delete"),
+        _GitRule("branch", "-D -M -C -f --force"),
+        _GitRule("checkout", "-B"),
+        _GitRule("commit", "--amend"),
+        _GitRule("gc", "--prune"),
+        _GitRule("pull", "-r --rebase"),
+        _GitRule("reset", "--soft"),
+        _GitRule("switch", "-C --force-create", unless="--force"),
+    ],
+    "discards uncommitted work": [
+        _GitRule("stash drop|stash clear"),
+        _GitRule("rm|checkout-index|submodule|worktree remove", "-f --force", unless="--cached"),
+        _GitRule("checkout", "-f --force -p --patch --pathspec-from-file"),
+        _GitRule("read-tree", "-u"),
+        _GitRule("reset", "--hard --merge"),
+        _GitRule("restore", "-W --worktree"),
+        _GitRule("restore", unless="-S --staged"),
+        _GitRule("switch", "-f --force --discard-changes"),
+    ],
+    "pushes or publishes": [_GitRule("push|subtree push|lfs push")],
+}
+
+
 def assess_risk(line: str, root: Path, folder: str = ".") -> str | None:
     """Return why a command line that starts in `folder` is high-risk, or None if it is not."""
     try:
-        commands = find_all_commands(line, root / folder)
+        commands = find_all_commands(line, ShellCommand((), root / folder))
     except RecursionError:
         return "is nested too deeply to be checked"
     downloads = [command for command in commands if command.program in _DOWNLOAD_PROGRAMS]
@@ -162,82 +204,20 @@ def _possible_file_names(download: ShellCommand) -> set[str]:
     return {re.split(r"[/=]", word)[-1] for word in words if not word.endswith(("/", "-"))}
 
 
-def _git_risk(command: ShellCommand) -> str | None:
-    git = _git_subcommand(command)
-    if git is None:
-        return None
-    if _git_deletes_recursively(git):
-        return "deletes recursively"
-    if _git_rewrites_history(git):
-        return "rewrites git history"
-    if _git_discards_work(git):
-        return "discards uncommitted work"
-    if git.program == "push" or git.words[:2] in (("subtree", "push"), ("lfs", "push")):
-        return "pushes or publishes"
-    return None
-
-
-def _git_subcommand(git: ShellCommand) -> ShellCommand | None:
-    """Return a git command from its subcommand on, with the working directory that `-C` gives."""
+def _git_risk(git: ShellCommand) -> str | None:
     words = skip_options(git.arguments, _GIT_VALUE_OPTIONS)
-    for option, value in pairwise(git.words[: len(git.words) - len(words)]):
+    if not words:
+        return None
+    for option, value in pairwise(git.words[: -len(words)]):
         if option == "-C":
             git = replace(git, folder=git.path(value))
-    return replace(git, words=words) if words else None
-
-
-def _git_deletes_recursively(git: ShellCommand) -> bool:
-    match git.program:
-        case "rm":
-            return git.has_option("-r") and not git.has_option("--cached", "-n", "--dry-run")
-        case "clean":
-            return not git.has_option("-n", "--dry-run")
-    return False
-
-
-def _git_rewrites_history(git: ShellCommand) -> bool:
-    match git.program:
-        case "rebase" | "filter-branch" | "filter-repo" | "update-ref" | "prune":
-            return True
-        case "commit":
-            return git.has_option("--amend")
-        case "reflog":
-            return git.operands[:1] in (["expire"], ["delete"])
-        case "branch":
-            return git.has_option("-D", "-M", "-C", "-f", "--force")
-        case "reset":
-            return git.has_option("--soft") or _moves_branch(git)
-        case "gc":
-            return git.has_option("--prune")
-        case "pull":
-            return git.has_option("-r", "--rebase")
-        case "checkout":
-            return git.has_option("-B")
-        case "switch":
-            return git.has_option("-C", "--force-create") and "--force" not in git.arguments
-    return False
-
-
-def _git_discards_work(git: ShellCommand) -> bool:
-    match git.program:
-        case "reset":
-            return git.has_option("--hard", "--merge")
-        case "checkout":
-            overwrites = git.has_option("-f", "--force", "-p", "--patch", "--pathspec-from-file")
-            return overwrites or _checks_out_paths(git)
-        case "restore":
-            return git.has_option("-W", "--worktree") or not git.has_option("-S", "--staged")
-        case "switch":
-            return git.has_option("-f", "--force", "--discard-changes")
-        case "stash":
-            return git.operands[:1] in (["drop"], ["clear"])
-        case "rm" | "checkout-index" | "submodule":
-            return git.has_option("-f", "--force") and not git.has_option("--cached")
-        case "worktree":
-            return git.operands[:1] == ["remove"] and git.has_option("-f", "--force")
-        case "read-tree":
-            return git.has_option("-u")
-    return False
+    git = replace(git, words=words)  # Its program is now the subcommand.
+    if git.program == "reset" and _moves_branch(git):
+        return "rewrites git history"
+    for risk, rules in _GIT_RULES.items():
+        if any(rule.matches(git) for rule in rules):
+            return risk
+    return "discards uncommitted work" if git.program == "checkout" and _checks_out_paths(git) else None
 
 
 def _moves_branch(reset: ShellCommand) -> bool:

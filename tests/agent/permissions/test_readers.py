@@ -62,6 +62,8 @@ def test_readers_give_their_usual_output_unasked(project, reader, user):
         "git show": "+word two",
         "git --no-pager diff && git branch": "+word three\n* main",
         "git -C src log -p -- a.py": "+word one",
+        "git diff src/a.py": "+word three",
+        "git log --format=%s -S two -n 1 -- '*.py'": "add code",
         "git show HEAD:src/a.py": "word two",
         "git show --stat HEAD~2": "notes.txt",
         "git blame -L1,1 src/a.py": "word one",
@@ -135,6 +137,25 @@ def test_what_would_print_an_excluded_file_asks(project):
             "git status -v",
         ),
     ]
+    assert needing_approval(project, lines) == lines
+
+
+@pytest.mark.parametrize("text", [PRIVATE, "absent"])
+def test_a_search_of_history_asks_whether_or_not_an_excluded_file_has_the_text(project, text):
+    searches = [
+        "log -p -S ",
+        "log --oneline -S",
+        "log -1 --name-only -G ",
+        "diff --quiet HEAD~2 -S",
+        "shortlog -S",
+    ]
+    lines = [f"git {search}{text}" for search in searches]
+    assert needing_approval(project, lines) == lines
+    assert needing_approval(project, [f"git log -p -S {text} HEAD~1.."]) == []
+
+
+def test_a_path_is_not_taken_for_an_option_that_hides_the_patch(project):
+    lines = ["git show HEAD~2 -- . --stat", "git diff HEAD~2 -- -s ."]
     assert needing_approval(project, lines) == lines
 
 
