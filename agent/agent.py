@@ -330,11 +330,14 @@ class Agent:
 
 
 def _mark_declined(done: Done, unanswered: list[str]) -> Done:
-    """End a turn as `declined` if it needed approvals that nobody could give. Another failure keeps its reason."""
-    if not unanswered or done.stop_reason not in ("complete", "stuck"):
+    """End a turn as `declined` if it needed approvals that nobody could give. An early stop keeps its name."""
+    if not unanswered or done.stop_reason == "error":
         return done
     problem = f"mc declined {pluralize(len(unanswered), 'call')}, because there is no terminal to ask at."
-    return replace(done, stop_reason="declined", reason=" ".join([problem, *dict.fromkeys(unanswered)]))
+    reason = " ".join([done.reason, problem, *dict.fromkeys(unanswered)]).strip()
+    return replace(
+        done, stop_reason="declined" if done.stop_reason == "complete" else done.stop_reason, reason=reason
+    )
 
 
 def _emit_done(done: Done, emit: Emit) -> None:
