@@ -52,7 +52,7 @@ def gc_paused() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(_GC_THRESHOLD)
+        gc.set_threshold(_GC_THRESHOLD, 1, 1)
         gc.enable()
 
 

@@ -1,6 +1,7 @@
 """Starts the service: `python -m indexer.service ROOT [--erase]`, run in the index folder."""
 
 import fcntl
+import gc
 import os
 import socket
 import sys
@@ -13,9 +14,12 @@ from indexer.service.lifecycle import error_reply, reject
 
 _MAX_LOG_BYTES = 1_000_000
 _FIRST_CLIENT_TIMEOUT = 5
+# With Python's first threshold, collections take over half of `mc impact`. The low ones free dropped graphs soon.
+_GC_THRESHOLDS = (100_000, 1, 1)
 
 
 def main() -> None:
+    gc.set_threshold(*_GC_THRESHOLDS)
     os.umask(0o077)
     folder = Path.cwd()
     _take_lock()
@@ -33,6 +37,7 @@ def main() -> None:
     except Exception as error:
         _reject_waiting_clients(listener, error_reply(error, folder))
         sys.exit(1)
+    gc.freeze()
     server.serve(listener)
 
 

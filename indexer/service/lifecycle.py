@@ -32,6 +32,7 @@ RequestHandler = Callable[[bytes, socket.socket], None]
 
 _RETRY: Reply = {"retry": True}
 _STOPPED: Reply = {"error": "The index service was stopped.", "usage": False}
+_SOURCE_CHECK_SECONDS = 0.25
 _DRAIN_TIMEOUT = 10  # For running queries, before the service is replaced.
 _FIRST_REQUEST_TIMEOUT = 3  # For the request of the client that started the service.
 
@@ -47,6 +48,7 @@ class Lifecycle:
         self._on_exit = on_exit
         self._lock_inode = (folder / transport.LOCK_FILE).stat().st_ino
         self._sources = FileStamps(source_files(str(PACKAGE_FOLDER)))  # New workers would run the new code.
+        self._next_source_check = 0.0
         self._own_info = transport.client_info()
         self.settings = self._settings_of(self._own_info)
         self._idle_timeout = self.settings.idle_timeout
@@ -122,7 +124,7 @@ class Lifecycle:
 
     def exit_unless_compatible(self, client: ClientInfo, is_watch: bool) -> None:
         """Return only if this service can serve the client. Otherwise exit, or reject an outdated client."""
-        if self._is_draining or self._sources.have_changed() or not self.owns_folder():
+        if self._is_draining or self._is_outdated(client) or not self.owns_folder():
             self._exit_for_replacement()
         is_other_build = client["build"] != self._own_info["build"]
         if is_other_build and client["build"] != fingerprint(client["package"]):
@@ -141,6 +143,14 @@ class Lifecycle:
             self._queries.add(connection)
         if not isinstance(request, WatchIndex):
             self._first_request.set()
+
+    def _is_outdated(self, client: ClientInfo) -> bool:
+        """Return whether mc's files have changed. Busy clients of this build share a check, which is slow."""
+        is_shared = len(self._connections) > 1 and client["build"] == self._own_info["build"]
+        if is_shared and time.monotonic() < self._next_source_check:
+            return False
+        self._next_source_check = time.monotonic() + _SOURCE_CHECK_SECONDS
+        return self._sources.have_changed()
 
     def _apply_client_settings(self, client: ClientInfo) -> bool:
         """Adopt the client's idle timeout. Return False if other settings differ, as they need a restart."""

@@ -20,6 +20,7 @@ from indexer.files.listing import explain_unlisted
 from indexer.graph.edit_checks import find_unfinished_edits
 from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
+from indexer.graph.rename import plan_rename
 from indexer.protocol import FileStatus, Request, Scope
 from indexer.search.definitions import find_definitions
 from indexer.search.evidence import has_firm_evidence
@@ -76,6 +77,7 @@ OPERATIONS = dict(
         protocol.ReadMentions.answered_by(read_mentions),
         protocol.Grep.answered_by(grep),
         protocol.FindReferences.answered_by(find_references),
+        protocol.PlanRename.answered_by(plan_rename),
         protocol.FindImpact.answered_by(find_impact),
         protocol.FindImpactByFile.answered_by(find_impact_by_file),
         protocol.FindUnfinishedEdits.answered_by(find_unfinished_edits),

@@ -42,6 +42,7 @@ Result = TypeVar("Result")
 SnapshotTask = Callable[[IndexSnapshot], Result]
 
 _HEARTBEAT_SECONDS = 0.1
+_POLL_SECONDS = 0.01
 _WATCH_HEARTBEAT_SECONDS = 5
 _MAX_RUNS = 3  # Of a task whose files keep changing while it runs.
 
@@ -100,7 +101,7 @@ class Server:
     ) -> Result:
         """Run a task when the concurrency limit allows, and again if a store had to be repaired."""
         requested_at = time.monotonic()
-        with self._heartbeat(connection) as cancelled, self._vectors.paused(), self._limit.slot():
+        with self._heartbeat(connection) as cancelled, self._limit.slot():
             return self._writer.retry_with_repair(
                 partial(self._run_on_snapshot, task, requested_at, select_files, cancelled)
             )
@@ -142,6 +143,8 @@ class Server:
             vectors.restart(model, erase=request.rebuild)
         if request.rebuild:
             self._writer.reopen(erase=True)
+        if request.wait_for_vectors and not vectors.has_saved_vectors:
+            vectors.start()  # Embedding overlaps reading, as no answer is waiting for the CPU.
         self._run_task(self._verify, connection)
         if request.model or request.wait_for_model:
             self._wait_until(lambda: vectors.is_ready or bool(vectors.problem), connection)
@@ -195,10 +198,10 @@ class Server:
             self._send_queued_notices(connection)
 
     def _wait_until(self, condition: Callable[[], bool], connection: socket.socket) -> None:
-        while not condition():
-            self._send_progress(connection)
-            time.sleep(_HEARTBEAT_SECONDS / 2)
-        self._send_queued_notices(connection)
+        with self._heartbeat(connection) as disconnected:
+            while not condition():
+                if disconnected.wait(_POLL_SECONDS):
+                    raise ConnectionResetError
 
     def _send_progress(self, connection: socket.socket) -> None:
         self._send_queued_notices(connection)
@@ -220,10 +223,9 @@ class Server:
         """Index changed files now, so that the next request does not wait for them."""
         try:
             self._lifecycle.exit_if_obsolete()
-            with self._vectors.paused():
-                self._writer.retry_with_repair(
-                    partial(self._run_on_snapshot, _only_update, time.monotonic(), None, threading.Event())
-                )
+            self._writer.retry_with_repair(
+                partial(self._run_on_snapshot, _only_update, time.monotonic(), None, threading.Event())
+            )
         except Exception as error:
             with suppress(OSError):  # The next request gets the same error, and reports it.
                 print(f"Indexing in the background failed: {error}")
