@@ -35,6 +35,7 @@ async def _run_chat(root: Path, options: AgentOptions, request: str) -> None:
         inbox.lines.append(request)
     is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     terminal = PlainTerminal(inbox) if is_dumb else LiveTerminal(inbox)
+    inbox.typed_part = terminal.without_long_pastes
     async with AsyncExitStack() as cleanup, terminal.running():
         chat_class = await run_in_daemon_thread(_import_chat)
         chat = chat_class(root, options, terminal)
