@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from agent.execution.output import OutputReader
-from agent.execution.processes import is_alive, session_processes, start_reaper
-from agent.execution.sandbox.loopback import listening_ports
+from agent.execution.processes import is_alive, listening_ports, session_processes, start_reaper
+from agent.execution.sandbox.git import quarantine_if_unsafe
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.execution.servers import is_plainly_server
 from agent.tasks import run_to_completion
@@ -106,14 +106,7 @@ class Job:
 
     def ports(self) -> list[int]:
         """Return the TCP ports that the job listens on."""
-        if self.has_private_network:
-            return sorted(listening_ports(process.pid for process in self._processes()))
-        ports = set()
-        for process in self._processes():
-            with suppress(psutil.Error):
-                sockets = process.net_connections("tcp")
-                ports |= {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN}
-        return sorted(ports)
+        return sorted({port for process in self._processes() for port in listening_ports(process)})
 
     def cpu_seconds(self) -> float:
         total = 0.0
@@ -194,7 +187,7 @@ class Jobs(dict[int, Job]):
             has_ended = not job.is_running()  # Asked first, so that the last scan sees all that it wrote.
             if sandbox := job.sandbox:
                 for dot_git, inode in (await run_to_completion(sandbox.dot_git_inodes)).items():
-                    if inode not in inodes and (path := sandbox.quarantine_if_unsafe(dot_git)):
+                    if inode not in inodes and (path := quarantine_if_unsafe(dot_git, sandbox.can_write)):
                         renamed.append(path)
             if has_ended:
                 self._protected_inodes.pop(job, None)
@@ -214,20 +207,16 @@ async def wait_for_job(
     """
     started = time.monotonic()
     detector = _BackgroundDetector(job, is_expected_to_end)
-
-    def forward_output() -> None:
-        if text := job.output.take_unread():
-            on_output(text)
-
     try:
-        while job.is_running():
-            forward_output()
+        while True:
+            is_running = job.is_running()  # Asked first, so that an ended job's output is complete.
+            if text := job.output.take_unread():
+                on_output(text)
             elapsed = time.monotonic() - started
-            if elapsed >= timeout or (detect_background and detector.is_background()):
+            if not is_running or elapsed >= timeout or (detect_background and detector.is_background()):
                 break
             await asyncio.sleep(0.01 if elapsed < 0.2 else 0.05)  # Most commands end at once.
-        forward_output()
-        job.is_background = job.is_running()
+        job.is_background = is_running
     except BaseException:
         await job.stop()
         raise
@@ -253,20 +242,12 @@ class _BackgroundDetector:
             return True
         if now - self._sampled_at < _SAMPLE_SECONDS:
             return False
-        self._sample(now)
+        ports, cpu_seconds = self._job.ports(), self._job.cpu_seconds()
+        if not ports or ports != self._ports or cpu_seconds - self._cpu_seconds > _BUSY_CPU_SECONDS:
+            self._idle_since = now
+        self._ports, self._cpu_seconds, self._sampled_at = ports, cpu_seconds, now
         quiet_since = max(self._idle_since, self._job.output.last_output_at)
         is_idle = now - quiet_since > _QUIET_SERVER_SECONDS or now - self._idle_since > _NOISY_SERVER_SECONDS
         if not is_idle or self._job.is_sleeping():
             return False
-        return is_plainly_server(
-            self._job.command, self._job.output.text, self._ports, self._is_expected_to_end
-        )
-
-    def _sample(self, now: float) -> None:
-        ports = self._job.ports()
-        cpu_seconds = self._job.cpu_seconds()
-        if not ports or ports != self._ports or cpu_seconds - self._cpu_seconds > _BUSY_CPU_SECONDS:
-            self._idle_since = now
-        self._ports = ports
-        self._cpu_seconds = cpu_seconds
-        self._sampled_at = now
+        return is_plainly_server(self._job.command, self._job.output.text, ports, self._is_expected_to_end)

@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from indexer.common.environment import child_environment
+
+_TCP_LISTEN = "0A"  # A socket's state in /proc/net/tcp.
 
 
 def session_processes(session_id: int) -> list[psutil.Process]:
@@ -28,6 +32,25 @@ def is_alive(process: psutil.Process) -> bool:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.Error:
         return False
+
+
+def listening_ports(process: psutil.Process) -> Iterator[int]:
+    """Yield a process's TCP ports. On Linux, psutil would miss those in a sandbox's network namespace."""
+    with suppress(OSError, psutil.Error):
+        if not psutil.LINUX:
+            sockets = process.net_connections("tcp")
+            yield from (socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN)
+            return
+        folder = Path(f"/proc/{process.pid}")
+        targets = set()
+        for link in (folder / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                targets.add(os.readlink(link))
+        for table in ("tcp", "tcp6") if any(name.startswith("socket:") for name in targets) else ():
+            for row in (folder / "net" / table).read_text().splitlines()[1:]:
+                _, address, _, state, _, _, _, _, _, inode, *_ = row.split()
+                if state == _TCP_LISTEN and f"socket:[{inode}]" in targets:
+                    yield int(address.rpartition(":")[2], 16)
 
 
 def start_reaper(session_id: int) -> subprocess.Popen[bytes]:

@@ -40,13 +40,14 @@ class Skill:
         fields = FrontMatter(_read_within(file, boundary))
         name = fields.text("name") or file.parent.name
         first_line = fields.body.strip().partition("\n")[0].lstrip("# ")
-        description = _to_printable_line(fields.text("description") or first_line)
-        is_hidden = fields.flag("disable-model-invocation", default=False) or _is_hidden_from_codex(
-            file, boundary
-        )
+        description = " ".join((fields.text("description") or first_line).split())
+        is_hidden = fields.flag("disable-model-invocation", default=False)
+        codex_policy = file.parent / "agents/openai.yaml"
+        if not is_hidden and codex_policy.exists():
+            is_hidden = bool(_CODEX_HIDDEN.search(_read_within(codex_policy, boundary)))
         return cls(
             name=re.sub(r"[^\w.:-]+", "-", name).strip("-")[:_MAX_NAME_CHARS] or "skill",
-            description=description[:_MAX_DESCRIPTION_CHARS],
+            description="".join(filter(str.isprintable, description))[:_MAX_DESCRIPTION_CHARS],
             file=file,
             boundary=boundary,
             is_model_invocable=not is_hidden,
@@ -72,22 +73,13 @@ class Skill:
         names: list[str] = []
         for directory, folders, files in os.walk(self.folder):
             folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
-            paths = (
-                Path(directory, name)
-                for name in sorted(files)
-                if name[0] != "." and not is_credential_file(name)
-            )
-            names += [
-                replace_surrogates(str(path.relative_to(self.folder))) for path in paths if path != self.file
-            ]
+            for name in sorted(files):
+                file = Path(directory, name)
+                if name[0] != "." and not is_credential_file(name) and file != self.file:
+                    names.append(replace_surrogates(str(file.relative_to(self.folder))))
             if len(names) >= _MAX_LISTED_FILES:
                 break
         return names
-
-
-def _is_hidden_from_codex(skill_file: Path, boundary: Path) -> bool:
-    file = skill_file.parent / "agents/openai.yaml"
-    return file.exists() and bool(_CODEX_HIDDEN.search(_read_within(file, boundary)))
 
 
 def _read_within(file: Path, boundary: Path) -> str:
@@ -107,10 +99,6 @@ def _read_within(file: Path, boundary: Path) -> str:
         return normalize_newlines(data.decode("utf-8-sig"))  # Avoids importing an encoding detector.
     except UnicodeDecodeError:
         return decode(data).text
-
-
-def _to_printable_line(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
 class SkillLibrary(Mapping[str, Skill]):

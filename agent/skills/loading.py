@@ -48,9 +48,8 @@ class UseSkill(Tool[SkillArguments]):
         if not name:
             listed = self._skills.model_invocable()
             text = self._mask("\n".join(f"- {skill.name}: {skill.description}" for skill in listed))
-            return ToolOutcome(
-                _paginate(text, arguments.offset, context.max_bytes), pluralize(len(listed), "skill")
-            )
+            page = _paginate(text, arguments.offset, context.max_bytes)
+            return ToolOutcome(page, pluralize(len(listed), "skill"))
         skill = self._skills.all_skills.get(name)
         if skill is None or not (skill.is_model_invocable or self._was_invoked(name)):
             raise ToolError(f"There is no skill `{name}`. With no name, use_skill lists them.")
@@ -74,9 +73,8 @@ def skills_extension(
     """Return the `use_skill` tool, and a list of the skills in at most `limit` bytes."""
     if not skills.all_skills:
         return Extension()
-    listed = skills.model_invocable()
     return Extension(
-        [UseSkill(skills, mask, requests)], _format_listing(listed, limit, mask) if listed else ""
+        [UseSkill(skills, mask, requests)], _format_listing(skills.model_invocable(), limit, mask)
     )
 
 
@@ -105,11 +103,12 @@ def _substitute_arguments(text: str, arguments: str) -> str:
 
 
 def _format_listing(skills: list[Skill], limit: int, mask: Mask) -> str:
+    if not skills:
+        return ""
     masked = [(skill.name, mask(skill.description)) for skill in skills]
     for length in _DESCRIPTION_LENGTHS:
-        text = "\n".join(
-            [prompts.SKILLS, *(_format_entry(name, description, length) for name, description in masked)]
-        )
+        entries = [_format_entry(name, description, length) for name, description in masked]
+        text = "\n".join([prompts.SKILLS, *entries])
         if byte_size(text) <= limit:
             return text
     more = f"Of {len(skills)} in all. With no name, use_skill lists them."

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,9 +69,8 @@ class ExcludedPaths:
                         folder.excluded.add(entry.path)
                     else:
                         (folder.subfolders.add if entry.is_dir() else files.append)(entry.path)
-        for path in self._excluded(
-            files, chain.from_iterable(folder.subfolders for folder in changed.values())
-        ):
+        subfolders = [path for folder in changed.values() for path in folder.subfolders]
+        for path in self._excluded(files, subfolders):
             changed[os.path.dirname(path)].excluded.add(path)
             changed[os.path.dirname(path)].subfolders.discard(path)
         self._folders |= changed
@@ -81,9 +79,8 @@ class ExcludedPaths:
     def _excluded(self, files: Collection[str], folders: Iterable[str]) -> set[str]:
         ignored = mcignored(self._root, map(self._relative, files))
         ignored |= mcignored(self._root, map(self._relative, folders), is_folder=True)
-        return {os.path.normpath(self._root / path) for path in ignored}.union(
-            filter(is_credential_file, files)
-        )
+        credential_files = set(filter(is_credential_file, files))
+        return credential_files | {os.path.normpath(self._root / path) for path in ignored}
 
     def _relative(self, path: str) -> str:
         inner = path.removeprefix(f"{self._root}/")  # Much faster than `relpath`.

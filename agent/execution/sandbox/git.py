@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from agent.execution.sandbox.rules import is_safe_to_expose
 from indexer.common.git.process import try_git
-from indexer.common.paths import real_path
+from indexer.common.paths import find_work_tree, real_path
 from indexer.files.tree import WorkingTree
 
 _MAX_ALTERNATE_DEPTH = 5  # As in git.
@@ -35,7 +35,7 @@ def git_folders(root: Path) -> list[Path]:
         return []  # A repository of the whole home folder has the user's credentials in its history.
     folders += _alternates(folders[-1] / "objects")
     # If the rest of the work tree were hidden, git would report it as deleted.
-    work_tree = next((parent for parent in (root, *root.parents) if os.path.exists(parent / ".git")), root)
+    work_tree = find_work_tree(root)
     return [folder for folder in (*folders, work_tree) if folder != root and is_safe_to_expose(folder)]
 
 
@@ -72,7 +72,21 @@ def _subfolders(folder: Path) -> list[str]:
         return []
 
 
-def linked_git_folder(dot_git: Path) -> Path | None:
+def quarantine_if_unsafe(dot_git: Path, is_writable: Callable[[Path], bool]) -> Path | None:
+    """Rename a new `.git` that could make git run a program, so that git ignores it. Return its new path."""
+    # The user's own `git worktree add` or `git submodule update` links to a folder that no command can write.
+    if (linked := _linked_git_folder(dot_git)) and not is_writable(linked):
+        return None
+    # A concurrent subagent's command may have just renamed it.
+    if not os.path.lexists(dot_git) or not _can_run_programs(dot_git):
+        return None
+    target = dot_git.with_name(_QUARANTINE_NAME)
+    while os.path.lexists(target):
+        target = target.with_name(f"{target.name}_")
+    return dot_git.rename(target)
+
+
+def _linked_git_folder(dot_git: Path) -> Path | None:
     """Return the folder that a `.git` file names, unless the way there has a symlink, which could be changed."""
     with suppress(OSError, ValueError):
         if dot_git.is_file() and not dot_git.is_symlink():
@@ -81,17 +95,6 @@ def linked_git_folder(dot_git: Path) -> Path | None:
             if name == os.path.normpath(name) and real_path(target) == target and (target / "HEAD").is_file():
                 return target
     return None
-
-
-def quarantine_if_unsafe(dot_git: Path) -> Path | None:
-    """Rename a `.git` that could make git run a program, so that git ignores it. Return its new path."""
-    # A concurrent subagent's command may have just renamed it.
-    if not os.path.lexists(dot_git) or not _can_run_programs(dot_git):
-        return None
-    target = dot_git.with_name(_QUARANTINE_NAME)
-    while os.path.lexists(target):
-        target = target.with_name(f"{target.name}_")
-    return dot_git.rename(target)
 
 
 def _can_run_programs(dot_git: Path) -> bool:

@@ -3,17 +3,22 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
+from string import Template
 from typing import Literal
 
-from agent.execution.sandbox.paths import CONFIG, PLATFORM, absolute_paths, expand
 from indexer.common.filesystem import make_private_folder
 from indexer.common.folders import app_folder
+from indexer.common.globs import expand_braces
 from indexer.common.paths import passes_through, real_path
 from indexer.common.secrets.masking import Masker
+
+CONFIG = tomllib.loads(Path(__file__).with_name("paths.toml").read_text(encoding="utf-8"))
+PLATFORM = CONFIG["darwin" if sys.platform == "darwin" else "linux"]
 
 # Next to a `bin` folder, each of these marks an installation: a venv, a conda environment, Go, Node or a JDK.
 _INSTALLATION_MARKERS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "include")
@@ -34,7 +39,7 @@ class AccessRules:
     by_path: dict[Path, Access] = field(default_factory=dict)  # The keys are real paths.
     symlinks: dict[Path, Path] = field(default_factory=dict)  # Aliases of readable paths, such as /bin.
     packages: frozenset[Path] = frozenset()  # Readable folders that get a writable overlay where possible.
-    # "own" is for one command, where the backend can do that. For "shared" it must start in a `SharedLoopback`.
+    # "own" is for one command, where the backend can do that. For "shared" it must start in that namespace.
     loopback: Literal["none", "own", "shared"] = "own"
     empties_hidden_files: bool = False  # On Linux they then read as empty, so that `grep -r` does not fail.
 
@@ -59,9 +64,6 @@ class AccessRules:
     def writable_paths(self) -> list[Path]:
         return [path for path, access in self.by_path.items() if access is Access.WRITE]
 
-    def read_only(self) -> "AccessRules":
-        return self.with_access(Access.READ, self.writable_paths())
-
     def restrict_writes(self, allowed: Iterable[Path], root: Path) -> "AccessRules":
         """Make everything in the root read-only, except the `allowed` real paths that are writable now."""
         kept = [path for path in allowed if self.access_to(path) is Access.WRITE]
@@ -79,17 +81,13 @@ class AccessRules:
 
     def effective(self) -> list[tuple[Path, Access]]:
         """Return the rules for existing paths, parents first, without those that change nothing."""
-        return [
-            (path, access)
-            for path, access in sorted(self.by_path.items())
-            if os.path.exists(path)
-            and (
-                access is Access.WRITE or path in self.packages or access is not self._inherited_access(path)
-            )
-        ]
-
-    def _inherited_access(self, path: Path) -> Access:
-        return self.access_to(path.parent) if path.parents else Access.HIDDEN
+        rules = []
+        for path, access in sorted(self.by_path.items()):
+            inherited = self.access_to(path.parent) if path.parents else Access.HIDDEN
+            has_effect = access is Access.WRITE or path in self.packages or access is not inherited
+            if has_effect and os.path.exists(path):
+                rules.append((path, access))
+        return rules
 
 
 def default_rules(root: Path, also_readable: Iterable[Path]) -> AccessRules:
@@ -119,11 +117,8 @@ def linked_packages(root: Path, folders: Iterable[str]) -> Iterator[Path]:
     above = [parent / "node_modules" for parent in root.parents]
     for target in map(real_path, filter(os.path.isdir, [*links, *above])):
         # A command can make a link, so the target's own name must say that it holds packages.
-        if (
-            target.name in _PACKAGE_FOLDER_NAMES
-            and not target.is_relative_to(root)
-            and is_safe_to_expose(target)
-        ):
+        holds_packages = target.name in _PACKAGE_FOLDER_NAMES
+        if holds_packages and not target.is_relative_to(root) and is_safe_to_expose(target):
             yield target
 
 
@@ -140,6 +135,21 @@ def is_safe_to_expose(path: Path) -> bool:
     """Return False if the path is or contains the home folder, ~/.local or /tmp, which all programs share."""
     shared_folders = (Path.home() / ".local", Path.home(), Path("/tmp"))
     return not any(real_path(shared).is_relative_to(real_path(path)) for shared in shared_folders)
+
+
+def expand(patterns: Iterable[str]) -> list[Path]:
+    """Expand `{a,b}`, variables and `~` as a shell does. A path that is then not absolute is dropped."""
+    names = (name for pattern in patterns for name in expand_braces(pattern))
+    variables = with_defaults(os.environ)
+    return _absolute_paths(Template(name).safe_substitute(variables) for name in names)
+
+
+def with_defaults(environment: Mapping[str, str]) -> dict[str, str]:
+    return {**CONFIG["defaults"], **{name: value for name, value in environment.items() if value}}
+
+
+def _absolute_paths(names: Iterable[str]) -> list[Path]:
+    return [Path(os.path.normpath(name)) for name in map(os.path.expanduser, names) if os.path.isabs(name)]
 
 
 def _protect_mc_files(rules: AccessRules, root: Path) -> AccessRules:
@@ -169,18 +179,16 @@ def _has_no_credentials(file: Path) -> bool:
 def _search_path_folders(root: Path) -> Iterator[Path]:
     """Yield the folders on PATH and PYTHONPATH, and the installations that their programs belong to."""
     yield from (Path(sys.prefix), Path(sys.base_prefix))
-    yield from absolute_paths(os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    for bin_folder in absolute_paths(os.get_exec_path()):
+    yield from _absolute_paths(os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    for bin_folder in _absolute_paths(os.get_exec_path()):
         if not passes_through(root, bin_folder):
             yield bin_folder
-            yield from list(_enclosing_installations(bin_folder)) or _linked_programs(bin_folder, root)
-
-
-def _linked_programs(bin_folder: Path, root: Path) -> Iterator[Path]:
-    """Yield what the symlinks in a folder need, as `npm install -g` and pipx make them."""
-    for link in filter(os.path.islink, bin_folder.glob("*")):
-        if os.path.isfile(link) and os.access(link, os.X_OK):
-            yield from installation_paths(link, root)
+            installations = list(_enclosing_installations(bin_folder))
+            yield from installations
+            # `npm install -g` and pipx put only symlinks there.
+            for link in () if installations else filter(os.path.islink, bin_folder.glob("*")):
+                if os.path.isfile(link) and os.access(link, os.X_OK):
+                    yield from installation_paths(link, root)
 
 
 def _enclosing_installations(bin_folder: Path) -> Iterator[Path]:

@@ -6,17 +6,16 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 from agent.execution.sandbox.bubblewrap import Bubblewrap
-from agent.execution.sandbox.caches import Caches
 from agent.execution.sandbox.denials import explain_denials
-from agent.execution.sandbox.git import find_dot_gits, git_folders, linked_git_folder, quarantine_if_unsafe
-from agent.execution.sandbox.layers import Layers
-from agent.execution.sandbox.loopback import SharedLoopback
-from agent.execution.sandbox.paths import tool_variables
+from agent.execution.sandbox.git import find_dot_gits, git_folders
+from agent.execution.sandbox.loopback import open_shared_loopback
+from agent.execution.sandbox.packages import Caches, Layers, tool_variables
 from agent.execution.sandbox.rules import (
     Access,
     AccessRules,
@@ -64,24 +63,24 @@ class Sandbox:
         rules = default_rules(root, [*git, *map(_parse_readable_path, also_readable)])
         rules = rules.with_access(Access.READ, map(real_path, git))
         if is_read_only:
-            rules = rules.read_only()
+            rules = rules.with_access(Access.READ, rules.writable_paths())
         self._temp = TempFolder()
         self._caches = Caches(self._temp.path)
         self._layers = Layers(self._temp.path)
         self._rules = rules.with_access(Access.WRITE, [self._temp.tmpdir])
         self._read_only_paths: list[Path] = []
         self._writable_paths: Callable[[], Iterable[str]] | None = None
-        self._loopback = SharedLoopback()
+        self._namespaces = ExitStack()
         if failure := self._try_script(":", self._rules, layers={}):
             self.close()
             raise NoSandboxError(f"{self.backend.name} does not start ({failure}). {self.backend.setup_hint}")
-        if self.backend.has_private_network and not is_read_only:
-            self._loopback.open(program, root)
+        may_share = self.backend.has_private_network and not is_read_only
+        self._join_loopback = open_shared_loopback(program, root, self._namespaces) if may_share else []
 
     @property
     def isolates_commands(self) -> bool:
         """Whether each command has a loopback of its own, because they cannot share one here."""
-        return self.backend.has_private_network and not self._loopback.prefix
+        return self.backend.has_private_network and not self._join_loopback
 
     def restricted_to(self, tree: WorkingTree, writable_paths: Callable[[], Iterable[str]]) -> "Sandbox":
         """Return a copy in which a command can write only what `writable_paths` returns when it starts."""
@@ -96,9 +95,10 @@ class Sandbox:
         restricted._read_only_paths = [*self._read_only_paths, *map(real_path, paths)]
         return restricted
 
-    def can_write(self, path: str) -> bool:
-        """Return whether a file is writable. This does not cover `.git`, which the file tools refuse."""
-        return self._rules.access_to(self._tree.root / path) is Access.WRITE
+    def can_write(self, path: str | Path) -> bool:
+        """Return whether some command can write a real path. This leaves out `.git`, which file tools refuse."""
+        file = self._tree.root / path
+        return file.is_relative_to(self._temp.path) or self._rules.access_to(file) is Access.WRITE
 
     def has_overlay(self) -> bool:
         """Return whether packages can be written in a private layer. The first call finds a method that works."""
@@ -136,45 +136,26 @@ class Sandbox:
         environment["TMPDIR"] = str(self._temp.tmpdir)
         environment |= tool_variables(environment, has_overlay) | self._caches.update(rules, has_overlay)
         rules = rules.with_access(Access.WRITE, [self._temp.tmpdir, self._caches.folder])
-        if self._loopback.prefix:
+        if self._join_loopback:
             rules = replace(rules, loopback="shared")
         # The backend runs outside the sandbox, so the root's programs and libraries are only for the command.
         outer_environment = without_repository_paths(environment, self._tree.root)
         restored = [f"{name}={value}" for name, value in environment.items() - outer_environment.items()]
-        arguments = self.backend.arguments(rules, self._temp.tmpdir, folder, layers)
-        prefix = ["/usr/bin/env", *restored] if restored else []
-        return [
-            *self._loopback.prefix,
-            self.backend.program,
-            *arguments,
-            *prefix,
-            *command,
-        ], outer_environment
+        if restored:
+            command = ["/usr/bin/env", *restored, *command]
+        return [*self._join_loopback, *self._confine(command, rules, folder, layers)], outer_environment
 
     def isolate(
         self, command: Sequence[str], folder: Path, hidden: Iterable[Path], readable: Iterable[Path]
     ) -> list[str]:
         """Return the command line that runs `command` with more rules, and with no loopback, layers or caches."""
-        rules = (
-            replace(self._rules, loopback="none", empties_hidden_files=True)
-            .with_readable(readable)
-            .with_access(Access.HIDDEN, hidden)
-        )
-        return [self.backend.program, *self.backend.arguments(rules, self._temp.tmpdir, folder, {}), *command]
+        rules = replace(self._rules, loopback="none", empties_hidden_files=True).with_readable(readable)
+        return self._confine(command, rules.with_access(Access.HIDDEN, hidden), folder, layers={})
 
     def dot_git_inodes(self) -> dict[Path, int]:
         """Rescan the tree, and return each `.git` with its inode."""
         self._tree.refresh()
         return find_dot_gits(self._tree)
-
-    def quarantine_if_unsafe(self, dot_git: Path) -> Path | None:
-        """Rename a new `.git` from which a command could make git run a program. Return its new path."""
-        # The user's own `git worktree add` or `git submodule update` links to a folder that no command can write.
-        target = linked_git_folder(dot_git)
-        is_private = target and target.is_relative_to(self._temp.path)
-        if target and not is_private and self._rules.access_to(target) is not Access.WRITE:
-            return None
-        return quarantine_if_unsafe(dot_git)
 
     def explain_denials(self, command: str, output: str, folder: Path) -> list[str]:
         rules = self._current_rules().with_access(Access.READ, [self._temp.path])
@@ -182,7 +163,7 @@ class Sandbox:
         return list(explain_denials(command, output, folder, rules, writable, self._read_only_paths))
 
     def close(self) -> None:
-        self._loopback.close()
+        self._namespaces.close()
         self._temp.close()
 
     def _current_rules(self) -> AccessRules:
@@ -197,11 +178,19 @@ class Sandbox:
         writable = [path for path in protected if rules.access_to(path) is Access.WRITE]
         return rules.with_access(Access.READ, writable)
 
+    def _confine(
+        self, command: Sequence[str], rules: AccessRules, folder: Path, layers: Mapping[Path, Path]
+    ) -> list[str]:
+        return [
+            self.backend.program,
+            *self.backend.arguments(rules, self._temp.tmpdir, folder, layers),
+            *command,
+        ]
+
     def _try_script(self, script: str, rules: AccessRules, layers: Mapping[Path, Path]) -> str:
         """Run a script in the sandbox. Return why it failed, or "" if it succeeded."""
         root = self._tree.root
-        arguments = self.backend.arguments(rules, self._temp.tmpdir, root, layers)
-        command = [self.backend.program, *arguments, "/bin/sh", "-c", script]
+        command = self._confine(["/bin/sh", "-c", script], rules, root, layers)
         environment = without_repository_paths({"PATH": os.getenv("PATH", "")}, root)
         try:
             process = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)

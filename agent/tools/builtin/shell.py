@@ -1,6 +1,5 @@
 """The tools that run shell commands, execute_command and manage_job, and the result that reports a job."""
 
-import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from agent.permissions.risk import assess_risk
 from agent.tasks import run_in_daemon_thread
 from agent.tools.arguments import Count, ToolArguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome
+from indexer.common.paths import real_path
 from indexer.common.text import truncate_middle
 
 _MAX_WAIT_SECONDS = 3600
@@ -37,9 +37,10 @@ _UNSANDBOXED_HINT = (
     "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
 )
 _PRIVATE_PORT_HINT = (
-    "[mc] That port is inside the sandbox. {others}. "
+    "[mc] That port is inside the sandbox. {others} it. "
     "For the user's browser, stop the job and start it with unsandboxed=true."
 )
+_WITHHELD_HINT = "as mc withholds secrets. A test may fail or skip for that."
 _NO_JOBS = "There are no jobs."
 
 
@@ -91,11 +92,10 @@ class ExecuteCommand(Tool[CommandArguments]):
     ) -> str | None:
         """Return the `script` with which a command that only reads can run unasked, or None for any other."""
         proposal = self.proposal(arguments, context)
+        folder = context.files.root / proposal.location
         if arguments.unsandboxed:
             return None
-        return await run_in_daemon_thread(
-            readers.script, proposal.subject, context.files.root / proposal.location
-        )
+        return await run_in_daemon_thread(readers.script, proposal.subject, folder)
 
     async def run(self, arguments: CommandArguments, context: ToolContext, script: str = "") -> ToolOutcome:
         proposal = self.proposal(arguments, context)
@@ -113,7 +113,7 @@ class ExecuteCommand(Tool[CommandArguments]):
 def _strip_redundant_cd(command: str, root: Path, folder: Path) -> str:
     """Remove `cd web &&` if the command already runs in web, unless web/web exists. Models often give both."""
     cd = _LEADING_CD.match(command)
-    if cd and Path(os.path.realpath(root / cd["folder"])) == folder and not (folder / cd["folder"]).is_dir():
+    if cd and real_path(root / cd["folder"]) == folder and not (folder / cd["folder"]).is_dir():
         return command[cd.end() :]
     return command
 
@@ -144,9 +144,8 @@ class ManageJob(Tool[JobArguments]):
             await job.stop()
             return ToolOutcome(f"Job {job.id} is stopped.", "stopped")
         if arguments.action == "wait":
-            await wait_for_job(
-                job, context.settings.command_timeout, context.show_output, detect_background=False
-            )
+            timeout = context.settings.command_timeout
+            await wait_for_job(job, timeout, context.show_output, detect_background=False)
             return replace(job_result(job), job_is_running=job.is_running())
         return job_result(job)
 
@@ -171,27 +170,25 @@ def job_result(job: Job, is_check: bool = False) -> ToolOutcome:
         state = _describe_state(job)
         text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
         if job.sandbox and job.has_private_network and job.ports():
-            others = (
-                "No other command reaches it" if job.sandbox.isolates_commands else "Your commands reach it"
-            )
-            return ToolOutcome(
-                f"{text}\n{_PRIVATE_PORT_HINT.format(others=others)}", f"{state}, in the sandbox"
-            )
+            others = "No other command reaches" if job.sandbox.isolates_commands else "Your commands reach"
+            text += f"\n{_PRIVATE_PORT_HINT.format(others=others)}"
+            state += ", in the sandbox"
         return ToolOutcome(text, state)
     text = f"{output}\nExit code {job.exit_code}."
     summary = f"exit code {job.exit_code}"
-    if denials := _sandbox_denials(job):
+    failed = job.exit_code != 0
+    may_hide_failure = _HIDES_EXIT_CODE.search(job.command) and job.output.text
+    cd = _LEADING_CD.match(job.command)
+    folder = job.folder / cd["folder"] if cd else job.folder
+    sandbox = job.sandbox if failed or may_hide_failure else None
+    if sandbox and (denials := sandbox.explain_denials(job.command, job.output.text, folder)):
         text += f"\n[mc] The sandbox may have stopped this. {' '.join(denials)} {_UNSANDBOXED_HINT}"
         summary += ", in the sandbox"
     if withheld := ", ".join(_relevant_withheld_variables(job, output, is_check)):
-        text += (
-            f"\n[mc] This ran without {withheld}, as mc withholds secrets. A test may fail or skip for that."
-        )
+        text += f"\n[mc] This ran without {withheld}, {_WITHHELD_HINT}"
         summary += f", without {withheld}"
-    failed = job.exit_code != 0
-    has_hidden_failure = _HIDES_EXIT_CODE.search(job.command) and _FAILURE_OUTPUT.search(output)
-    failed_command_cwd = _working_directory(job) if failed or has_hidden_failure else None
-    return ToolOutcome(text, summary, failed=failed, failed_command_cwd=failed_command_cwd)
+    shows_failure = failed or (may_hide_failure and _FAILURE_OUTPUT.search(output))
+    return ToolOutcome(text, summary, failed=failed, failed_command_cwd=folder if shows_failure else None)
 
 
 def _describe_state(job: Job) -> str:
@@ -200,13 +197,6 @@ def _describe_state(job: Job) -> str:
     if ports := job.ports():
         return f"Job {job.id} is listening on port {', '.join(map(str, ports))}"
     return f"Job {job.id} is still running"
-
-
-def _sandbox_denials(job: Job) -> list[str]:
-    may_have_failed = job.exit_code != 0 or (_HIDES_EXIT_CODE.search(job.command) and job.output.text)
-    if job.sandbox is None or not may_have_failed:
-        return []
-    return job.sandbox.explain_denials(job.command, job.output.text, _working_directory(job))
 
 
 def _relevant_withheld_variables(job: Job, output: str, is_check: bool) -> list[str]:
@@ -218,8 +208,3 @@ def _relevant_withheld_variables(job: Job, output: str, is_check: bool) -> list[
         for name in job.withheld_secrets
         if name in words or (may_have_skipped and name not in KEY_VARIABLES)
     ]
-
-
-def _working_directory(job: Job) -> Path:
-    cd = _LEADING_CD.match(job.command)
-    return job.folder / cd["folder"] if cd else job.folder
