@@ -10,6 +10,7 @@ from agent.permissions.effects import Effect
 from agent.tools.base import AnyTool
 from agent.tools.builtin.read import ListDirectory, ReadFile
 from agent.tools.builtin.remember import Remember
+from agent.tools.builtin.rename import RenameSymbol
 from agent.tools.builtin.search import QueryTool
 from agent.tools.builtin.shell import ExecuteCommand, ManageJob
 from agent.tools.builtin.update_plan import UpdatePlan
@@ -29,6 +30,7 @@ BUILTIN_TOOLS: list[AnyTool] = [
     Remember(),
     QueryTool(FindReferencesQuery, label="References", min_window=8000),
     UpdatePlan(),
+    RenameSymbol(),
 ]
 
 FindTool = Callable[[str], AnyTool | None]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from indexer.graph.facts import FILE_SCOPE, Binding
+from indexer.graph.facts import FILE_SCOPE, Binding, UseKind
 from indexer.graph.languages import ModuleSystem
 from indexer.storage.records import Definition
 
@@ -62,6 +62,11 @@ class Declaration(NamedTuple):
     @property
     def is_function(self) -> bool:
         return self.binding.definition is not None and self.binding.definition.kind == "function"
+
+    @property
+    def use_kind(self) -> UseKind:
+        """The kind of use that finds it, where a field and a method can share a name."""
+        return "call" if self.is_function else "use"
 
     @property
     def key(self) -> "SymbolKey":

@@ -7,8 +7,9 @@ from indexer.common.file_types import detect_language, detect_role
 from indexer.graph.declarations import Declaration
 from indexer.graph.fact_store import FactStore
 from indexer.graph.facts import FILE_SCOPE, Binding, Unknown
+from indexer.graph.graph import Graph
 from indexer.graph.languages import SCHEMA_SPELLINGS
-from indexer.graph.reference_finder import ReferenceSite, accessor_names
+from indexer.graph.reference_finder import ReferenceSite
 from indexer.graph.spellings import respell
 from indexer.storage.catalog import DefinitionRow
 from indexer.storage.snapshot import IndexSnapshot
@@ -33,15 +34,14 @@ def unresolved_symbols(
     return sorted(symbols, key=lambda symbol: (symbol.path, symbol.position))
 
 
-def find_mentions(
-    index: IndexSnapshot, store: FactStore, targets: list[Declaration]
-) -> Iterator[ReferenceSite]:
+def find_mentions(index: IndexSnapshot, graph: Graph, targets: list[Declaration]) -> Iterator[ReferenceSite]:
     """Yield the lines that have a target's name, and that the graph cannot tell to be references or not."""
+    store = graph.store
     defining = {(target.path, target.binding.line) for target in targets}
     searches = {
         (word, pattern, store.is_supported(target.path))
         for target in targets
-        for word, pattern in _patterns(store, target).items()
+        for word, pattern in _patterns(graph, target).items()
     }
     for word, pattern, is_in_graph in sorted(searches):
         for path in filter(_may_use_code, store.all_files_containing(word)):
@@ -63,7 +63,7 @@ def find_word(
                 )
 
 
-def _patterns(store: FactStore, target: Declaration) -> dict[str, str]:
+def _patterns(graph: Graph, target: Declaration) -> dict[str, str]:
     """Return each spelling of a symbol, with the regular expression that finds it."""
     name, qualified, kind, _, _ = target.definition
     language = detect_language(target.path)
@@ -75,8 +75,8 @@ def _patterns(store: FactStore, target: Declaration) -> dict[str, str]:
     words = [name]
     if kind == "component":
         contexts[respell("{kebab}", name)] = "(?<=<){}(?!-)"
-    elif kind == "value" and store.is_supported(target.path):
-        words += accessor_names(store, target)
+    elif graph.store.is_supported(target.path):
+        words += [respell(form, name) for form in graph.hierarchy.accessors_of(target)]
     contexts |= dict.fromkeys(words, "{}")
     return {word: regex.format(re.escape(word)) for word, regex in contexts.items()}
 

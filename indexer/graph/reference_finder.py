@@ -53,8 +53,9 @@ class ReferenceFinder:
         self._targets = targets
         self._name = targets[0].name
         self._rules = store.rules(targets[0].path)
-        fields = [target for target in targets if hierarchy.is_member(target) and not target.is_function]
-        accessors = [(field, name) for field in fields for name in accessor_names(store, field)]
+        accessors = [
+            (item, respell(form, item.name)) for item in targets for form in hierarchy.accessors_of(item)
+        ]
         self._spellings = {self._name, *(name for _, name in accessors)}
         # Ruby's `@total` is declared apart from its `attr_reader`.
         self._target_keys = symbol_keys(targets) | {(field.owner, name, False) for field, name in accessors}
@@ -168,10 +169,6 @@ class ReferenceFinder:
             aliased = self._resolver.follow_aliases(self._store.declarations(path, alias), "import")
             if self._target_keys & symbol_keys(aliased):
                 yield _SearchName(alias, _import_word(path) if alias == "default" else alias)
-
-
-def accessor_names(store: FactStore, field: Declaration) -> list[str]:
-    return [respell(template, field.name) for template in store.rules(field.path).accessors]
 
 
 def _import_word(path: str) -> str:

@@ -46,7 +46,7 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
         graph, [target for target in targets if graph.store.is_supported(target.path)], request
     )
     if not request.callees:
-        traversal.hops.extend(map(Hop, find_mentions(index, graph.store, targets)))
+        traversal.hops.extend(map(Hop, find_mentions(index, graph, targets)))
     rows = ResultBuilder(index, request.columns)
     hops = rows.sort_and_dedupe(
         hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths

@@ -9,7 +9,7 @@ from posixpath import basename, dirname
 from indexer import protocol
 from indexer.common.errors import UsageError
 from indexer.common.file_types import detect_role
-from indexer.graph.declarations import Declaration, Unresolved, symbol_keys
+from indexer.graph.declarations import Declaration, Referent, Unresolved, only_declarations, symbol_keys
 from indexer.graph.facts import FILE_SCOPE, Member, Use
 from indexer.graph.graph import Graph, Hop, start_prefetch_and_get_graph
 from indexer.graph.mentions import find_mentions, find_word
@@ -47,10 +47,9 @@ def plan_rename(index: IndexSnapshot, request: protocol.PlanRename) -> protocol.
         symbol=symbol.definition.qualified, lines=list(renamer.lines()), uncertain=renamer.uncertain()
     )
     add_notices(plan, *gap_notices(index, graph, [symbol.path], is_complete=True))
-    if any(item.is_function and graph.hierarchy.has_external_base(item) for item in symbols):
-        add_notices(
-            plan, "Its type has a base from a library. Rename it back if that library calls it by name."
-        )
+    has_external_base = any(map(graph.hierarchy.has_external_base, symbols))
+    if symbol.is_function and (has_external_base or not renamer.uses):
+        add_notices(plan, "If a library or a framework calls it by its old name, rename it back.")
     if basename(symbol.path).partition(".")[0] == symbol.name:
         add_notices(plan, f"{symbol.path} keeps its name.")
     return plan
@@ -93,38 +92,25 @@ def _related_symbols(graph: Graph, symbol: Declaration) -> list[Declaration]:
     return related
 
 
-def _redeclarations(graph: Graph, symbol: Declaration) -> Iterator[Declaration]:
-    """Yield the other declarations of one thing: its overloads, its prototype, its versions for other platforms."""
-    rules = graph.store.rules(symbol.path)
+def _redeclarations(graph: Graph, symbol: Declaration) -> list[Declaration]:
+    """Return the other declarations of one thing, such as its overloads, its prototype and its constructors."""
+    resolver = graph.resolver
     if graph.hierarchy.is_member(symbol):
-        members = graph.resolver.member(symbol.owner, symbol.name, "call" if symbol.is_function else "use")
-        for owner in graph.resolver.extended_types(symbol.owner):
-            members = members + graph.resolver.member(
-                owner, symbol.name, "call" if symbol.is_function else "use"
-            )
-        same = [item for item in members if isinstance(item, Declaration) and item.name == symbol.name]
-        yield from (
-            item
-            for item in same
-            if item.is_function == symbol.is_function or not rules.separate_method_namespace
-        )
-        return
-    yield from (
-        item for item in graph.resolver.own_members(symbol.owner, symbol.name) if item.binding.kind != "alias"
-    )
-    for other in graph.store.symbols_named(symbol.name, rules.family):
-        is_same_package = rules.module_system == "go" and dirname(other.path) == dirname(symbol.path)
-        is_stub = other.path.partition(".")[0] == symbol.path.partition(".")[0] and _is_stub(
-            other.path, symbol.path
-        )
-        if (
-            (is_same_package or is_stub) and other.binding.scope == symbol.binding.scope == FILE_SCOPE
-        ) or symbol in graph.hierarchy.types_of_constructor(other):
-            yield other
+        owners = [symbol.owner, *resolver.extended_types(symbol.owner)]
+        members = (item for owner in owners for item in resolver.member(owner, symbol.name, symbol.use_kind))
+        return [item for item in only_declarations(members) if item.name == symbol.name]
+    found = [item for item in resolver.own_members(symbol.owner, symbol.name) if item.binding.kind != "alias"]
+    for other in graph.store.symbols_named(symbol.name, graph.store.rules(symbol.path).family):
+        is_global = other.binding.scope == symbol.binding.scope == FILE_SCOPE
+        is_variant = is_global and _module(other.path) == _module(symbol.path)
+        if is_variant or symbol in graph.hierarchy.types_of_constructor(other):
+            found.append(other)
+    return found
 
 
-def _is_stub(*paths: str) -> bool:
-    return any(path.endswith((".pyi", ".d.ts")) for path in paths)
+def _module(path: str) -> str:
+    """Return what a stub shares with its source, and a Go file with its versions for other platforms."""
+    return dirname(path) if path.endswith(".go") else re.sub(r"\.d\.ts$", ".js", path).replace(".pyi", ".py")
 
 
 class _Renamer:
@@ -140,11 +126,7 @@ class _Renamer:
             lambda path: {(use.line, use.column): use for use in graph.uses_in(path)}
         )
         self._is_member = graph.hierarchy.is_member(symbols[0])
-        accessors = (
-            graph.store.rules(symbols[0].path).accessors
-            if self._is_member and not symbols[0].is_function
-            else ()
-        )
+        accessors = graph.hierarchy.accessors_of(symbols[0])
         forms = reversed((*_WRITTEN_FORMS, *accessors))  # If two give the same text, the first counts.
         self._spellings = {respell(form, self._name): respell(form, new_name) for form in forms}
         self._names = {respell(form, self._name) for form in ("{name}", "${name}", *accessors)}
@@ -169,7 +151,7 @@ class _Renamer:
         unwritten = [
             ReferenceSite(*place, "use", certain=False) for place, edit in self._edits.items() if not edit
         ]
-        mentions = find_mentions(self._index, self._graph.store, self._symbols)
+        mentions = find_mentions(self._index, self._graph, self._symbols)
         groups = [unwritten + self._possible, mentions, self._unexplained_words()]
         hops = [Hop(site, rank) for rank, sites in enumerate(groups) for site in sites]
         kept = self._rows.sort_and_dedupe(hop for hop in hops if not self._is_edited(*hop.site[:3]))
@@ -229,17 +211,23 @@ class _Renamer:
                 yield from (site for site in words if not (is_code and self._means_something_else(site)))
 
     def _means_something_else(self, site: ReferenceSite) -> bool:
-        path, line, column, _, _ = site
-        if self._is_member and self._shorthand((path, line, column), self._name) is not None:
+        place = path, line, column = site[:3]
+        if self._is_member and self._shorthand(place, self._name) is not None:
             return False
-        for other in self._graph.store.declarations(path, self._name):
-            if other.position == (
-                line,
-                column,
-            ):  # An object without a declared type may be passed as the symbol's.
-                is_untyped = (
-                    self._graph.hierarchy.is_member(other) and not self._graph.store.scope(other.owner).name
-                )
-                return not (self._is_member and is_untyped)
-        use = self._uses_by_position(path).get((line, column))
-        return use is not None and Unresolved.UNKNOWN not in self._graph.resolver.resolve_use(path, use)
+        declared = self._graph.store.declarations(path, self._name)
+        referents: list[Referent] = [item for item in declared if item.position == (line, column)]
+        if use := self._uses_by_position(path).get((line, column)):
+            referents += self._graph.resolver.resolve_use(path, use)
+        return bool(referents) and not any(map(self._may_stand_for_symbol, referents))
+
+    def _may_stand_for_symbol(self, referent: Referent) -> bool:
+        if not isinstance(referent, Declaration):  # A library's generic type may wrap the symbol's.
+            return referent is Unresolved.UNKNOWN or (
+                self._is_member and referent is Unresolved.EXTERNAL_OBJECT
+            )
+        owner = self._graph.store.scope(referent.owner)
+        if self._is_member:  # An object without a declared type may be passed as the symbol's.
+            return owner.kind == "type" and not owner.name
+        return (
+            owner.kind == "function" and not self.uses
+        )  # It may be injected by name, as a pytest fixture is.

@@ -8,9 +8,10 @@ from posixpath import dirname
 
 from indexer.common.errors import UsageError
 from indexer.graph.declarations import Declaration, Referent, only_declarations, symbol_keys
-from indexer.graph.facts import Member, Name, Use, UseKind
+from indexer.graph.facts import Member, Name, Use
 from indexer.graph.graph import Graph
 
+_VENDORED = re.compile(r"(^|/)(vendor|third_party|node_modules)/")
 _OVERRIDE_MARK = r"@[Oo]verride\b|\boverride\s|\b(?:super(?:\(\))?\.|base\.|parent::){name}\b"
 
 
@@ -36,6 +37,11 @@ def check_renamable(graph: Graph, symbols: list[Declaration], lines: list[str]) 
         )
     if graph.hierarchy.is_constructor(symbol) or re.fullmatch(r"__\w+__", name):
         raise UsageError(f"The language gives `{qualified}` its name. For a constructor, rename its type.")
+    for other in symbols:
+        if _VENDORED.search(other.path) and not _VENDORED.search(symbol.path):
+            raise UsageError(
+                f"`{qualified}` implements a member of a library, in {other.path}. It must keep its name."
+            )
     annotation = [line for line in lines[max(start - 2, 0) : start - 1] if line.lstrip().startswith("@")]
     text = "\n".join(annotation + lines[start - 1 : end])
     is_override = symbol.is_function and re.search(_OVERRIDE_MARK.format(name=re.escape(name)), text)
@@ -76,13 +82,12 @@ def _meanings(
     """Yield what a name means in each place where it would be written, and in the types that inherit it."""
     resolver = graph.resolver
     for symbol in symbols:
-        kind: UseKind = "call" if symbol.is_function else "use"
         if graph.hierarchy.is_member(symbol):
-            yield from resolver.member(symbol.owner, name, kind)
+            yield from resolver.member(symbol.owner, name, symbol.use_kind)
             others = graph.store.members_named(name, graph.store.rules(symbol.path).family)
             yield from (other for other in others if symbol.owner in resolver.ancestors(other.owner))
         else:
-            yield from resolver.look_up(symbol.path, Name(name, symbol.binding.scope), kind)
+            yield from resolver.look_up(symbol.path, Name(name, symbol.binding.scope), symbol.use_kind)
     for path, use in uses:
         if isinstance(use.expression, Member):
             yield from resolver.resolve(path, Member(use.expression.receiver, name), use.kind)

@@ -69,6 +69,16 @@ RENAMES = {
         Cart(total=1)  <- use?
         """,
     ),
+    "a fixture": (
+        "total",
+        """
+        == conftest.py
+        def «total|amount»(): ...
+        == test_cart.py
+        def test_cart(total):  <- use?
+            assert total  <- use?
+        """,
+    ),
     "re-exports and shorthand values": (
         "total",
         """
@@ -243,6 +253,11 @@ SHOP = """
     == sums/a.go
     package sums
     func Sum() {}
+    type File struct{}
+    func (f File) Flush() {}
+    == vendor/log/a.go
+    package log
+    type Sink interface { Flush() }
     == main.go
     package main
     import "shop/sums"
@@ -277,6 +292,7 @@ SHOP = """
         (("save", "store"), "overrides a member of a library"),
         (("Cart.__init__", "make"), "rename its type"),
         (("Sum", "sum"), "main.go:3 is in another package"),
+        (("File.Flush", "Sync"), "member of a library, in vendor/log/a.go"),
         (("Card", "Tile"), "Move that file"),
         (("Site", "Page"), "Edit what find_references lists"),
     ],
