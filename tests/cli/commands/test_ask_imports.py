@@ -8,7 +8,7 @@ import pytest
 # Each takes 5 ms or more. Import one inside the function that needs it.
 UNNEEDED = {
     *("PIL", "acp", "bs4", "chardet", "chromadb", "cryptography", "keyring", "lsprotocol", "mcp", "numpy"),
-    *("prompt_toolkit", "pygls", "tantivy", "tomlkit", "yaml"),
+    *("markdown_it", "prompt_toolkit", "pygls", "pygments", "tantivy", "tomlkit", "yaml"),
     *("openai.resources", "openai.types.responses.response"),
 }
 ASK = """
