@@ -53,7 +53,7 @@ class Delegate(Tool[DelegateArguments]):
     name = "delegate"
     description = (
         f"Run up to {_MAX_SUBAGENTS} parallel helpers, for large work or to explore. Each sees only its task, "
-        "so state shared interfaces. paths: what it may edit, with no overlap."
+        "so state shared interfaces. paths: what it alone may edit."
     )
     arguments = DelegateArguments
     effect = Effect.SUBAGENT

@@ -23,7 +23,7 @@ class FetchArguments(ToolArguments):
 
 class FetchUrl(Tool[FetchArguments]):
     name = "fetch_url"
-    description = "Read a web page as Markdown."
+    description = "Read a web page."
     arguments = FetchArguments
     effect = Effect.FETCH
     label = "Fetch"

@@ -18,7 +18,7 @@ class PlanArguments(ToolArguments):
 class UpdatePlan(Tool[PlanArguments]):
     name = PLAN_TOOL_NAME
     description = (
-        "Show your whole checklist for long work. Prefix [x] if done, [>] if current. Batch with other calls."
+        "Show your whole checklist for long work. Prefix [x] if done, [>] if current. Batch it with others."
     )
     arguments = PlanArguments
     effect = Effect.DISPLAY

@@ -379,3 +379,12 @@ def test_a_worktree_has_its_origins_trust_and_local_hooks_until_it_changes_them(
     assert is_trusted(worktree, {}) and not is_trusted(worktree, configs | {".mcp.json": b"{}"})
     revoke_trust(worktree)
     assert not is_trusted(worktree, configs)
+
+
+def test_each_file_of_a_rename_reaches_an_edit_hook(repo, agent, log):
+    user_hook("PostToolUse", log.command, "Edit|Write")
+    repo.write("a.py", "def fee():\n    pass\n")
+    repo.write("b.py", "from a import fee\n")
+    assert not agent.use("rename_symbol", name="fee", new_name="cost").error
+    edits = {entry["tool_input"]["file_path"]: entry["tool_input"]["new_string"] for entry in log.read()}
+    assert edits == {f"{repo.root}/a.py": "def cost():", f"{repo.root}/b.py": "from a import cost"}
