@@ -150,7 +150,7 @@ def _time_commands(mc: Sequence[str | Path], root: Path, with_vectors: bool) -> 
             time_command(*mc, "index")
             figures["whole index"] = time.perf_counter() - began
         else:
-            time.sleep(20)  # Lets the embedding model load, so that searches use vectors.
+            time.sleep(20)  # Lets a slow embedding model load.
         figures["warm search"] = median(time_command(*mc, "search", query) for query in _KERNEL_QUERIES * 2)
         figures["symbol"] = median(time_command(*mc, "symbol", name) for name in _KERNEL_SYMBOLS)
         figures["grep"] = median(time_command(*mc, "grep", word) for word in _RARE_WORDS * 2)

@@ -1,7 +1,8 @@
 """First-stage retrieval: one query's matches in the keyword index, the vectors, the catalog and git history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from os.path import basename
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ Key = TypeVar("Key")
 
 DEFAULT_TOP_K = 300  # Hits from each store.
 _REPORT_VECTOR_TOP_K = 1000  # A report's nearest neighbours are mostly tests and docs.
+_CACHED_FILES = 200  # Successive queries tend to read the same files.
 _CASE_MISMATCH_WEIGHT = 0.7
 _MENTIONED_TEST_PRIOR = 0.5  # "Fix it and add a test" is about the source first.
 _MARKUP_PRIOR_IN_REPORT = 0.6  # Set, because the reports that the weights are fitted on are about libraries.
@@ -54,8 +56,8 @@ class Retriever:
         self.scope = scope  # None is every file.
         self.mode = mode
         self.top_k = top_k
-        self._sections: dict[int, dict[int, SectionRow]] = {}
-        self._documents: dict[tuple[int, int], Document] = {}
+        self.sections = cache(index.cached(_recent_sections))  # By file, then by notebook cell.
+        self._document = cache(index.cached(_recent_documents))
 
     # Keywords
 
@@ -212,12 +214,6 @@ class Retriever:
     def file_size(self, file: int) -> int:
         return self.catalog.files[self.path(file)].size
 
-    def sections(self, file: int) -> dict[int, SectionRow]:
-        """Return a file's text by notebook cell. Any other file has only cell 0."""
-        if file not in self._sections:
-            self._sections[file] = self.catalog.sections(file)
-        return self._sections[file]
-
     def section(self, chunk: ChunkRow) -> SectionRow:
         return self.sections(chunk.file)[chunk.cell]
 
@@ -225,19 +221,29 @@ class Retriever:
         return "\n".join(self.section(chunk).lines[chunk.start - 1 : chunk.end])
 
     def document(self, file: int, cell: int = 0) -> Document:
-        key = file, cell
-        if key not in self._documents:
-            section = self.sections(file)[cell]
-            definitions = [row.definition for row in self.catalog.definitions_in([file]) if row.cell == cell]
-            self._documents[key] = Document(
-                self.path(file), cell, section.language, section.lines, definitions
-            )
-        return self._documents[key]
+        return self._document(file, cell)
 
     def chunk_at(self, path: str, cell: int, line: int) -> ChunkRow | None:
         """Return the chunk that contains a line, or None for a blank line between chunks."""
         chunks = (chunk for chunk in self.catalog.chunks_in([self.file_id(path)]) if chunk.cell == cell)
         return next((chunk for chunk in chunks if chunk.start <= line <= chunk.end), None)
+
+
+def _recent_sections(index: IndexSnapshot) -> Callable[[int], dict[int, SectionRow]]:
+    return lru_cache(_CACHED_FILES)(index.catalog.sections)
+
+
+def _recent_documents(index: IndexSnapshot) -> Callable[[int, int], Document]:
+    catalog = index.catalog
+    sections = index.cached(_recent_sections)
+
+    @lru_cache(_CACHED_FILES)
+    def document(file: int, cell: int) -> Document:
+        section = sections(file)[cell]
+        definitions = [row.definition for row in catalog.definitions_in([file]) if row.cell == cell]
+        return Document(catalog.paths[file], cell, section.language, section.lines, definitions)
+
+    return document
 
 
 def parse_masked_query(index: IndexSnapshot, text: str) -> Query:

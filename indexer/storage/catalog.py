@@ -152,9 +152,13 @@ class Catalog:
 
     def names_near(self, name: str) -> set[str]:
         """Return the defined names. If there are very many, return those nearest in alphabetical order."""
-        query = "SELECT DISTINCT name COLLATE BINARY FROM definitions WHERE kind != 'heading' AND name"
+        query = (
+            "SELECT DISTINCT name COLLATE BINARY AS found FROM definitions WHERE kind != 'heading' AND name"
+        )
         sides = (f"{query} >= ? ORDER BY name LIMIT ?", f"{query} < ? ORDER BY name DESC LIMIT ?")
-        return {found for side in sides for (found,) in self._db.execute(side, (name, _MAX_NAMES_PER_SIDE))}
+        arrays = (f"SELECT json_group_array(found) FROM ({side})" for side in sides)
+        rows = (self._db.execute(array, (name, _MAX_NAMES_PER_SIDE)).fetchone() for array in arrays)
+        return {found for (row,) in rows for found in json.loads(row)}
 
     def sections(self, file: int) -> dict[int, SectionRow]:
         """Return a file's text by cell. Only a notebook has cells other than 0."""
@@ -325,4 +329,6 @@ def card_id(card: str) -> str:
 
 
 def open_read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    db.execute("PRAGMA cache_size = -20000")  # Kilobytes. One search reads more than the default holds.
+    return db

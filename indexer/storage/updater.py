@@ -25,6 +25,7 @@ from indexer.storage.worker_pools import WorkerPools
 
 BATCH_BYTES = 16_000_000  # For one commit. Waiting requests are served between batches.
 _BYTES_PER_CALL = 200_000  # To a worker. Small calls keep every core busy to the end of a batch.
+_MAX_IDLE_SNAPSHOTS = 2  # As many as requests usually run at once.
 _FILE_OVERHEAD_BYTES = 2000  # The fixed cost of indexing a file, as an equivalent size.
 
 
@@ -48,7 +49,7 @@ class IndexUpdater:
         self._history = CommitHistory(tree.root)
         self._stamps: dict[str, Stamp] = {}  # As of the last sweep.
         self._counts_verified = False
-        self._idle_snapshot: IndexSnapshot | None = None
+        self._idle_snapshots: list[IndexSnapshot] = []
         self.catalog = CatalogWriter(folder / CATALOG_FILE, verify)
         with ExitStack() as on_error:
             on_error.callback(self.catalog.close)
@@ -140,11 +141,10 @@ class IndexUpdater:
         self.facts.save()
         if self._keywords.needs_commit:
             self.flush()
-        if self._idle_snapshot and self._idle_snapshot.catalog.revision == self.catalog.revision:
-            snapshot = self._idle_snapshot
-            self._idle_snapshot = None
+        if self._idle_snapshots and self._idle_snapshots[-1].catalog.revision == self.catalog.revision:
+            snapshot = self._idle_snapshots.pop()
         else:
-            snapshot = self._new_snapshot()  # Freeing the old one is slow, so `release_snapshot` does that.
+            snapshot = self._new_snapshot()  # Freeing old ones is slow, so `release_snapshot` does that.
         snapshot.parse_options = self.parse_options
         snapshot.folders = frozenset(self._tree.folders)
         snapshot.pending_files = len(self.pending)
@@ -154,13 +154,18 @@ class IndexUpdater:
     def release_snapshot(self, snapshot: IndexSnapshot) -> None:
         """Keep a snapshot and its cached values for the next request."""
         snapshot.catalog.end_read()
-        if self._idle_snapshot:
-            self._idle_snapshot.catalog.close()
-        self._idle_snapshot = snapshot
+        self._idle_snapshots.append(snapshot)
+        for idle in list(self._idle_snapshots):
+            if (
+                idle.catalog.revision != self.catalog.revision
+                or len(self._idle_snapshots) > _MAX_IDLE_SNAPSHOTS
+            ):
+                self._idle_snapshots.remove(idle)
+                idle.catalog.close()
 
     def close(self) -> None:
-        if self._idle_snapshot:
-            self._idle_snapshot.catalog.close()
+        for snapshot in self._idle_snapshots:
+            snapshot.catalog.close()
         self.facts.close()
         self._keywords.close()
         self.catalog.close()
