@@ -65,53 +65,43 @@ def end_interval(
     `commands` is the text of the commands that have just ended. None means that nobody saw them end, so that
     changes since the last heartbeat are unattributed.
     """
-    turn = interval.turn
-    ended_unobserved = commands is None
+    root, turn = journal.root, interval.turn
     after = snapshot_after_command(journal, tree, before)
-    next_interval = begin_interval(journal.root, turn)
+    next_interval = begin_interval(root, turn)
     head = next_interval.head
     now = time.time_ns()
-    revertible_on = interval.head if ended_unobserved else head
+    revertible_on = interval.head if commands is None else head
     template = PathChange("", ABSENT, ABSENT, ChangeOrigin.COMMAND, revertible_on, interval.began, now, turn)
     recorded = defaultdict(list)
     for change in journal.changes_since(interval.began):
         recorded[change.path].append(change)
-    changes: list[PathChange] = []
-    words = {
-        os.path.normpath(word).removeprefix(f"{journal.root}/") for word in _WORD.findall(commands or "")
-    }
+    words = {os.path.normpath(word).removeprefix(f"{root}/") for word in _WORD.findall(commands or "")}
+    deleted = set(interval.deleted)
+    changes = []
     for path, (old, new) in _diff_snapshots(journal, interval, before, after, recorded).items():
         entries = before.entries.get(path), after.entries.get(path)
         old_attributes, new_attributes = (entry.attributes if entry else None for entry in entries)
+        is_unlisted = any(entry and entry.is_unlisted for entry in entries)
         total = template._replace(
             path=path,
             before=old,
             after=new,
             old_attributes=old_attributes,
             new_attributes=new_attributes,
-            is_unlisted=any(entry and entry.is_unlisted for entry in entries)
-            and not is_credential_file(path),
+            is_unlisted=is_unlisted and not is_credential_file(path),
             is_unnamed=not _is_named(path, words, by_folder=ABSENT in (old, new)),
         )
-        changes += _without_recorded_changes(total, recorded[path]) if path in recorded else [total]
-    if ended_unobserved:
-        deleted = set(interval.deleted)
-        changes = [
-            change
-            if _happened_while_running(journal.root, change, interval, deleted, now)
-            else change.with_unknown_origin()
-            for change in changes
-        ]
-    changes = [
-        change for change in changes if not (change.origin is ChangeOrigin.UNKNOWN and change.is_folder)
-    ]
-    if switches := _find_branch_switches(journal.root, interval, next_interval):
+        for change in _without_recorded_changes(total, recorded[path]) if path in recorded else [total]:
+            if commands is None and not _happened_while_running(root, change, interval, deleted, now):
+                change = change.with_unknown_origin()
+            if not (change.origin is ChangeOrigin.UNKNOWN and change.is_folder):
+                changes.append(change)
+    if switches := _find_branch_switches(root, interval, next_interval):
         changes = list(_without_checkout_changes(journal, changes, switches, head, shared_paths=recorded))
     old_head, new_head = _head_as_state(interval.head), _head_as_state(head)
     if old_head != new_head:
-        changes.append(
-            PathChange("", old_head, new_head, ChangeOrigin.HEAD_MOVE, NO_HEAD, interval.began, now, turn)
-        )
+        move = PathChange("", old_head, new_head, ChangeOrigin.HEAD_MOVE, NO_HEAD, interval.began, now, turn)
+        changes.append(move)
     journal.add_changes(changes)
     journal.remove_interval(turn)
     return IntervalResult(after, changes, next_interval._replace(began=time.time_ns()))
@@ -202,9 +192,8 @@ def _new_path_state(
     """Return the state to record for a new path. `same_inode` is a deleted path that it may be a rename of."""
     if same_inode and (same_inode.size, same_inode.mtime) == (entry.size, entry.mtime):
         # Reusing the fingerprint lets undo recognise the rename.
-        return (
-            same_inode.state if same_inode.state.is_fingerprint or entry.state.is_fingerprint else entry.state
-        )
+        has_fingerprint = same_inode.state.is_fingerprint or entry.state.is_fingerprint
+        return same_inode.state if has_fingerprint else entry.state
     if not entry.state.is_fingerprint and _ctime(file) < interval.began - CLOCK_TICK_NS:
         return FileState(entry.mode, IGNORED)  # Its folder was moved in from a place that has no copies.
     return entry.state
@@ -315,18 +304,19 @@ def _without_checkout_changes(
         if (is_checked_out and was_committed) or (change.is_folder and change.path in folders):
             continue
         was_rewritten = any(tree.get(change.path) != old_blob for tree in trees.values())
+        change = change._replace(head=head)
         if not change.is_file or change.lacks_copy or change.is_noop:
             if old_blob == new_blob:
-                yield change._replace(head=head)
+                yield change
         elif change.path in shared_paths or (was_rewritten and not is_checked_out):
-            yield change.with_unknown_origin()._replace(head=head)
+            yield change.with_unknown_origin()
         elif is_checked_out:  # Uncommitted work was discarded. It must be restored on the old branch.
             after = _state_after_checkout(journal, old_blob, change.before)
             discarded = change._replace(after=after, head=old_head)
             # Without the reflog, it may as well have been taken along and committed.
             yield discarded if switches[0].is_in_reflog else discarded.with_unknown_origin()
         else:
-            yield change._replace(head=head)
+            yield change
 
 
 def _state_matches_blob(journal: Journal, state: FileState, blob_id: str | None) -> bool:
@@ -344,6 +334,5 @@ def _state_after_checkout(journal: Journal, blob_id: str | None, previous: FileS
     (data,) = read_blobs(journal.root, [blob_id])
     if data is None:
         return FileState(mode, NOT_COPIED)
-    if b"\r\n" in (journal.load_content(previous) or b"") and b"\r" not in data:
-        data = git.to_crlf(data)
+    data = git.with_line_endings_of(journal.load_content(previous), data)
     return FileState(mode, journal.store_content(data))

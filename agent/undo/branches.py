@@ -17,15 +17,13 @@ class BranchChecker:
         self._root = journal.root
         self._branch_that_committed_first = cache(partial(git.branch_that_committed_first, journal.root))
         self._changes = changes
-        self._carried_paths: dict[GitHead, set[str]] = {}
+        self._carried_paths = cache(self._find_carried_paths)
 
     def wrong_branch_reason(self, change: PathChange) -> str | None:
         """Return why a change must not be reverted on this branch, or None if it may be."""
-        if not self._is_another_branch(change.head):
-            return None
-        if change.head not in self._carried_paths:
-            self._carried_paths[change.head] = self._find_carried_paths(change.head)
-        return None if change.path in self._carried_paths[change.head] else _switch_back_advice(change.head)
+        if self._is_another_branch(change.head) and change.path not in self._carried_paths(change.head):
+            return _switch_back_advice(change.head)
+        return None
 
     def committed_elsewhere_reason(self, change: PathChange, content: FileContent) -> str | None:
         """Return the branch that may have taken a change along, unless the file shows that it is still here.
@@ -43,9 +41,10 @@ class BranchChecker:
             return None
         if change.after == ABSENT and data_there is None:  # Anyone may have deleted it here as well.
             return _on_branch_advice(branch)
-        if data and b"\r\n" in (content.data or b"") and b"\r" not in data:
-            data = git.to_crlf(data)
-        committed = FileContent(ABSENT) if data is None else FileContent.from_bytes(data, change.after.mode)
+        committed = FileContent(ABSENT)
+        if data is not None:
+            data = git.with_line_endings_of(content.data, data)
+            committed = FileContent.from_bytes(data, change.after.mode)
         is_here, was_here = (contains_change(self._journal, side, change) for side in (content, committed))
         return None if is_here and not was_here else _on_branch_advice(branch)
 

@@ -150,7 +150,7 @@ def squash_by_path(changes: Sequence[PathChange]) -> dict[str, list[PathChange]]
     for change in changes:
         earlier = by_path.setdefault(change.path, [])
         if earlier and _continues(earlier[-1], change) and renames.isdisjoint((earlier[-1], change)):
-            change = _combine(earlier.pop(), change)
+            change = combine(earlier.pop(), change)
         if change.is_noop:
             noops[change.path] = [change]
         else:
@@ -170,7 +170,7 @@ def find_renames(changes: Sequence[PathChange]) -> list[UncopiedRename]:
     ]
 
 
-def _combine(first: PathChange, second: PathChange) -> PathChange:
+def combine(first: PathChange, second: PathChange) -> PathChange:
     return second._replace(
         before=first.before,
         began=first.began,

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent.undo.attribution import recover_interrupted_turns
-from agent.undo.changes import ABSENT, ChangeOrigin, PathChange
+from agent.undo.changes import ABSENT, ChangeOrigin, PathChange, combine
 from agent.undo.disk import has_state
 from agent.undo.journal import (
-    BUSY_MESSAGE,
     JOURNAL_FILE,
     LOCK_FILE,
     Journal,
@@ -29,13 +28,13 @@ from indexer.common.secrets.credential_files import is_credential_file
 DiffStatus = Literal["added", "deleted", "modified"]
 TurnFilter = Callable[[TurnRecord], bool]
 
+_BUSY_MESSAGE = "A turn is changing files here now. Let it end, or stop it, then try again."
+
 
 class FileDiff(NamedTuple):
     path: str
     status: DiffStatus
-    before: (
-        bytes | None
-    )  # None if there was no file, there is no copy, or it is ignored or a credential file.
+    before: bytes | None  # None if there was no file or no copy, or it is ignored or a credential file.
     after: bytes | None
 
 
@@ -81,9 +80,7 @@ def _join_changes(changes: list[PathChange]) -> list[PathChange]:
     for change in sorted(changes, key=lambda change: change.path):
         last = joined[-1] if joined and joined[-1].path == change.path else None
         if last and (last.after == change.before or change.is_unlisted or change.lacks_copy):
-            joined[-1] = change._replace(
-                before=last.before, is_unlisted=last.is_unlisted or change.is_unlisted
-            )
+            joined[-1] = combine(last, change)
         else:
             joined.append(change)
     return [change for change in joined if not change.is_noop]
@@ -133,9 +130,8 @@ def undo_turns(root: Path, wanted: TurnFilter, keep: Collection[str] = ()) -> It
     """Try to undo each wanted turn once, the latest first."""
     with _open_journal(root, exclusive=True) as journal:
         for turn in _wanted_turns(journal, Direction.UNDO, wanted):
-            with _reverting(journal, turn, Direction.UNDO, keep) as reverter:
-                report = reverter.finish()
-            yield report
+            if report := _revert(journal, turn, Direction.UNDO, keep, may_skip=False):
+                yield report
 
 
 def _revert_next_turn(
@@ -148,20 +144,17 @@ def _revert_next_turn(
         interrupted = [turn for turn in turns if turn.interrupted_direction == direction]
         for turn in turns:
             may_skip = turn.blocked_direction == direction and turn not in (turns[-1], *interrupted)
-            was_skipped_by_interrupted_attempt = may_skip and interrupted
-            if not was_skipped_by_interrupted_attempt:
-                with _reverting(journal, turn, direction, keep) as reverter:
-                    if reverter.resolved or not may_skip:
-                        return replace(reverter.finish(), passed_over=skipped)
+            was_skipped = may_skip and interrupted  # By the attempt that was then interrupted.
+            if not was_skipped and (report := _revert(journal, turn, direction, keep, may_skip)):
+                return replace(report, passed_over=skipped)
             skipped.append(turn.request)
     return None
 
 
-@contextmanager
-def _reverting(
-    journal: Journal, turn: TurnRecord, direction: Direction, keep: Collection[str]
-) -> Iterator[TurnReverter]:
-    """Revert a turn's files, and commit when the block ends. After a failure, the same turn is still next."""
+def _revert(
+    journal: Journal, turn: TurnRecord, direction: Direction, keep: Collection[str], may_skip: bool
+) -> RevertReport | None:
+    """Revert a turn, or return None if it is skipped. After a failure, the same turn is still next."""
     with journal.transaction():
         journal.update_turn(turn._replace(interrupted_direction=direction))
     with journal.transaction():  # A failure rolls this back, so the turn stays marked as interrupted.
@@ -169,7 +162,7 @@ def _reverting(
         reverter = TurnReverter(journal, turn, direction, keep)
         try:
             reverter.run()
-            yield reverter
+            return None if may_skip and not reverter.resolved else reverter.finish()
         except (TransientError, OSError) as error:
             cause = describe_error(error).removesuffix(" Try again.")
             raise McError(f"{cause} The turn stays on the list. Fix that, then {direction} again.") from None
@@ -182,7 +175,7 @@ def _open_journal(root: Path, exclusive: bool) -> Iterator[Journal]:
             with journal.transaction():
                 recover_interrupted_turns(journal)
         elif exclusive:
-            raise McError(BUSY_MESSAGE)
+            raise McError(_BUSY_MESSAGE)
         yield journal
 
 
@@ -197,11 +190,8 @@ def _revertible_turns(
     """Yield each turn that has anything to revert, with its changes other than to folders and to HEAD."""
     for turn in journal.turns(direction):
         if by_path := changes_to_revert(journal, turn.id, direction):
-            changes = chain.from_iterable(by_path.values())
-            yield (
-                turn,
-                [change for change in changes if change.path and not (change.is_folder or change.is_noop)],
-            )
+            changes = (change for change in chain.from_iterable(by_path.values()) if change.path)
+            yield turn, [change for change in changes if not (change.is_folder or change.is_noop)]
 
 
 # Maintenance
@@ -216,7 +206,7 @@ def delete_undo_data(data: UndoData) -> None:
     """Delete a journal, even a corrupt one, and its backups. Another process may be waiting for the lock file."""
     with (data.folder / LOCK_FILE).open("ab") as lock_file:
         if not try_exclusive_lock(lock_file):
-            raise McError(f"{data.root}: {BUSY_MESSAGE}")
+            raise McError(f"{data.root}: {_BUSY_MESSAGE}")
         for backups in data.folder.glob("turn-*"):
             shutil.rmtree(backups)
         for file in sorted(data.folder.glob(f"{JOURNAL_FILE}*"), reverse=True):

@@ -101,9 +101,7 @@ def fingerprint(file: Path, prefix: str) -> FileState:
     contents: object
     if not stat.S_ISDIR(status.st_mode):
         contents = _size_and_mtime(status)
-    elif (
-        file.name in VERSION_CONTROL_FOLDERS
-    ):  # Its contents are git's to restore. Only `git init` writes this.
+    elif file.name in VERSION_CONTROL_FOLDERS:  # Only `git init` writes this. The rest is git's to restore.
         contents = _size_and_mtime(try_lstat(file / "description"))
     else:
         contents = sum(map(zlib.crc32, map(os.fsencode, _describe_contents(str(file)))))
@@ -137,9 +135,8 @@ def _set_owner(file: Path, attributes: Attributes, mode: int) -> None:
     status = file.lstat()
     if (status.st_uid, status.st_gid) != (attributes.uid, attributes.gid):
         os.lchown(file, attributes.uid, attributes.gid)
-    if (
-        file.lstat().st_mode & 0o7777 != stat.S_IMODE(mode) and not file.is_symlink()
-    ):  # `chown` clears setuid.
+    # `chown` clears setuid.
+    if stat.S_IMODE(file.lstat().st_mode) != stat.S_IMODE(mode) and not file.is_symlink():
         file.chmod(stat.S_IMODE(mode))
 
 

@@ -9,10 +9,9 @@ import re
 import stat
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
-from agent.undo.changes import NO_HEAD, GitHead, ReflogEntry
-from agent.undo.disk import read_content, try_lstat
+from agent.undo.changes import NO_HEAD, NOT_COPIED, GitHead, ReflogEntry
+from agent.undo.disk import fingerprint, read_content, try_lstat
 from indexer.common.git.objects import matches_blob, read_blob_sizes, read_blobs, read_tree
 from indexer.common.git.process import split_nul, try_git, try_git_line
 
@@ -33,9 +32,8 @@ def read_head(root: Path) -> GitHead:
     if not any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
         return NO_HEAD
     optional_stash = "--glob=refs/stas[h]"  # As a pattern, it is not an error when there is no stash.
-    match try_git_line(
-        root, "rev-parse", "--revs-only", "HEAD", optional_stash, "--symbolic-full-name", "HEAD"
-    ).split():
+    names = ("HEAD", optional_stash, "--symbolic-full-name", "HEAD")
+    match try_git_line(root, "rev-parse", "--revs-only", *names).split():
         case [commit, *stashes, branch]:
             return GitHead(branch.removeprefix("refs/heads/"), commit, "".join(stashes))
     return NO_HEAD
@@ -49,9 +47,8 @@ def read_reflog(root: Path, limit: int = _MAX_REFLOG_ENTRIES) -> list[ReflogEntr
 
 
 def is_ancestor(root: Path, commit: str, descendant: str) -> bool:
-    return (
-        try_git(root, "--no-replace-objects", "merge-base", "--is-ancestor", commit, descendant) is not None
-    )
+    output = try_git(root, "--no-replace-objects", "merge-base", "--is-ancestor", commit, descendant)
+    return output is not None
 
 
 def staged_paths(root: Path) -> set[str]:
@@ -92,16 +89,17 @@ def committed_blobs(root: Path, commit: str) -> dict[str, str]:
     return {path: entry.id for path, entry in entries if stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode)}
 
 
-def index_file(root: Path) -> Path:
-    return root / try_git_line(root, "rev-parse", "--git-path", "index")
-
-
 def is_checkout_of(data: bytes, blob_id: str) -> bool:
     """Return whether the bytes are that blob's, ignoring a conversion of line endings."""
     return matches_blob(data, blob_id) or matches_blob(_to_lf(data), blob_id)
 
 
-def to_crlf(data: bytes) -> bytes:
+def with_line_endings_of(file: bytes | None, blob: bytes) -> bytes:
+    """Return a blob as git would check it out, judging by another version of the file."""
+    return _to_crlf(blob) if b"\r\n" in (file or b"") and b"\r" not in blob else blob
+
+
+def _to_crlf(data: bytes) -> bytes:
     return data.replace(b"\n", b"\r\n")
 
 
@@ -112,10 +110,9 @@ def _to_lf(data: bytes) -> bytes:
 # Blob references
 
 
-class _IndexEntry(NamedTuple):
-    blob_id: str
-    size: int
-    is_clean: bool  # According to the times and size that git's index has cached.
+def index_fingerprint(root: Path) -> str:
+    index = root / try_git_line(root, "rev-parse", "--git-path", "index")
+    return fingerprint(index, NOT_COPIED).digest if index.is_file() else ""
 
 
 def is_blob_reference(digest: str) -> bool:
@@ -124,13 +121,20 @@ def is_blob_reference(digest: str) -> bool:
 
 def find_blob_references(root: Path, sizes: Mapping[str, int]) -> dict[str, str]:
     """Return a reference for each of these files whose exact bytes git can reproduce."""
+    listing = try_git(root, "ls-files", "-z", "--stage", "-v", "--", _UNCONVERTED_FILES) or ""
+    entries = [entry for entry in _REGULAR_INDEX_ENTRY.findall(listing) if entry[-1] in sizes]
+    options = ("-z", "--name-only", "--relative", "--ignore-submodules", "--", _UNCONVERTED_FILES)
+    modified = try_git(root, "--no-replace-objects", *_STRICT_STAT, "diff-files", *options)
+    if modified is None:
+        return {}
+    modified_paths = set(split_nul(modified))
+    blob_sizes = read_blob_sizes(root, [blob for _, blob, _ in entries])  # Without the missing ones.
     references = {}
-    for path, entry in _read_index(root).items():
-        if path not in sizes:
-            continue
-        if entry.is_clean and entry.size == sizes[path]:  # Converted line endings would change the size.
-            references[path] = _EXACT_REFERENCE + entry.blob_id
-        elif reference := _reference_by_content(root / path, entry):
+    for tag, blob, path in entries:
+        is_clean = tag == "H" and path not in modified_paths  # With another tag, git does not check the file.
+        if is_clean and blob_sizes.get(blob) == sizes[path]:  # Converted line endings would change the size.
+            references[path] = _EXACT_REFERENCE + blob
+        elif blob in blob_sizes and (reference := _reference_by_content(root / path, blob)):
             references[path] = reference
     return references
 
@@ -139,33 +143,14 @@ def resolve_blob_references(root: Path, references: Collection[str]) -> Iterator
     """Yield each reference with its file's bytes, or with None if git has lost the blob."""
     ids = [reference.partition(" ")[2] for reference in references]
     for reference, data in zip(references, read_blobs(root, ids), strict=True):
-        yield reference, to_crlf(data) if data and reference.startswith(_CRLF_REFERENCE) else data
+        yield reference, _to_crlf(data) if data and reference.startswith(_CRLF_REFERENCE) else data
 
 
-def _read_index(root: Path) -> dict[str, _IndexEntry]:
-    """Return the regular files in git's index, except converted ones and those whose blob is missing."""
-    listing = try_git(root, "ls-files", "-z", "--stage", "-v", "--", _UNCONVERTED_FILES) or ""
-    entries = _REGULAR_INDEX_ENTRY.findall(listing)
-    options = ("-z", "--name-only", "--relative", "--ignore-submodules", "--", _UNCONVERTED_FILES)
-    modified = try_git(root, "--no-replace-objects", *_STRICT_STAT, "diff-files", *options)
-    if modified is None:
-        return {}
-    modified_paths = set(split_nul(modified))
-    sizes = read_blob_sizes(root, [blob_id for _, blob_id, _ in entries])
-    return {
-        # Any tag other than H means that git was told not to check the file.
-        path: _IndexEntry(blob_id, sizes[blob_id], is_clean=tag == "H" and path not in modified_paths)
-        for tag, blob_id, path in entries
-        if blob_id in sizes
-    }
-
-
-def _reference_by_content(file: Path, entry: _IndexEntry) -> str | None:
+def _reference_by_content(file: Path, blob: str) -> str | None:
     state, data = read_content(file)
     if data is None or not stat.S_ISREG(state.mode):
         return None
-    if len(data) == entry.size:
-        return _EXACT_REFERENCE + entry.blob_id if matches_blob(data, entry.blob_id) else None
-    with_lf = _to_lf(data)
-    is_converted = to_crlf(with_lf) == data and matches_blob(with_lf, entry.blob_id)
-    return _CRLF_REFERENCE + entry.blob_id if is_converted else None
+    if matches_blob(data, blob):
+        return _EXACT_REFERENCE + blob
+    is_converted = _to_crlf(_to_lf(data)) == data and matches_blob(_to_lf(data), blob)
+    return _CRLF_REFERENCE + blob if is_converted else None

@@ -14,7 +14,7 @@ from typing import IO
 import msgspec
 
 from agent.undo.changes import FileState, PathChange
-from agent.undo.migrations import FORMAT, has_current_schema, migrate
+from agent.undo.migrations import FORMAT, has_current_schema, migrate, stored_format
 from agent.undo.records import (
     CommandInterval,
     CorruptJournalError,
@@ -33,7 +33,6 @@ from indexer.common.text import digest, replace_surrogates
 
 JOURNAL_FILE = "journal.sqlite"
 LOCK_FILE = "lock"  # Its content is the root's path.
-BUSY_MESSAGE = "A turn is changing files here now. Let it end, or stop it, then try again."
 
 _RETENTION_SECONDS = 30 * 24 * 3600
 _MAX_TURNS = 100
@@ -74,7 +73,10 @@ class Journal:
             file.touch(mode=0o600)
             with self._translating_errors():
                 self._db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
-                self._migrate()
+                if (version := stored_format(self._db)) > FORMAT:
+                    raise McError(f"{self.folder} was written by a newer mc. Upgrade mc to use it.")
+                if version < FORMAT:
+                    migrate(self._db)
             if (self.folder / LOCK_FILE).read_bytes() != os.fsencode(root):  # It is new, or was renamed.
                 (self.folder / LOCK_FILE).write_bytes(os.fsencode(root))
         except BaseException:
@@ -139,11 +141,9 @@ class Journal:
     def erase_requests(self, conversations: Collection[str] | None) -> None:
         """Erase what these conversations asked, or with None all of them. Call this outside a transaction."""
         with self.transaction():
-            turns = self.turns(Direction.UNDO)
-            erased = [
-                (turn.id,) for turn in turns if conversations is None or turn.conversation in conversations
-            ]
-            self._db.executemany("UPDATE turns SET request = '(deleted)' WHERE id = ?", erased)
+            for turn in self.turns(Direction.UNDO):
+                if conversations is None or turn.conversation in conversations:
+                    self._db.execute("UPDATE turns SET request = '(deleted)' WHERE id = ?", (turn.id,))
         with self._translating_errors():
             self._db.execute("VACUUM")  # Otherwise the words stay in unused parts of the file.
 
@@ -254,21 +254,6 @@ class Journal:
                 data = zlib.decompress(compressed)
                 return data if digest(data) == key else None
         return None
-
-    def _migrate(self) -> None:
-        if self._format() == FORMAT:
-            return
-        if self._format() == 0:
-            self._db.execute("PRAGMA auto_vacuum = FULL")
-        with self.transaction():
-            version = self._format()
-            if version > FORMAT:
-                raise McError(f"{self.folder} was written by a newer mc. Upgrade mc to use it.")
-            migrate(self._db, version)
-
-    def _format(self) -> int:
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        return int(version)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

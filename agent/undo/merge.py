@@ -1,6 +1,7 @@
 """Compute a file's content with one change reverted and all later edits kept. Nothing here writes."""
 
 import stat
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,26 +30,21 @@ def revert_change(journal: Journal, change: PathChange, current: FileContent) ->
     if current.state == change.after:
         return old
     new = stored_content(journal, change.after)
-    merged = None
-    are_regular = all(stat.S_ISREG(side.state.mode) for side in (current, old, new))
-    if are_regular and old.data is not None and new.data is not None and current.data is not None:
-        merged = _three_way_merge(base=new.data, ours=old.data, theirs=current.data)
-    if merged is None and current.state == ABSENT:
+    if current.state == ABSENT:
         raise RevertConflictError("it was deleted since")
+    merged = _three_way_merge(base=new, ours=old, theirs=current)
     if merged is None:
         raise RevertConflictError("it was changed again since, in the same place")
     mode = old.state.mode if current.state.mode == new.state.mode else current.state.mode
     return FileContent.from_bytes(merged, mode)
 
 
-def check_not_overwritten(journal: Journal, change: PathChange, later: list[PathChange]) -> None:
-    """Raise if later turns changed the same lines, even if they then changed them back."""
-    for other in later:
-        if other.origin is ChangeOrigin.UNKNOWN or other.lacks_copy:
-            continue
-        before, after = stored_content(journal, other.before), stored_content(journal, other.after)
-        if contains_change(journal, before, change) != contains_change(journal, after, change):
-            raise RevertConflictError("a later turn changed the same place")
+def overwrites(journal: Journal, later: PathChange, change: PathChange) -> bool:
+    """Return whether a later change is known to have removed a change from its file, or put it back."""
+    if later.origin is ChangeOrigin.UNKNOWN or later.lacks_copy:
+        return False
+    before, after = stored_content(journal, later.before), stored_content(journal, later.after)
+    return contains_change(journal, before, change) != contains_change(journal, after, change)
 
 
 def stored_content(journal: Journal, state: FileState) -> FileContent:
@@ -67,12 +63,15 @@ def contains_change(journal: Journal, content: FileContent, change: PathChange) 
         return False
 
 
-def _three_way_merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Apply both sides' edits to `base`, or return None if they touch the same lines."""
-    if any(is_binary(side) for side in (base, ours, theirs)):
-        return None
-    lines = base.splitlines(keepends=True)
-    edits = sorted(_line_edits(lines, ours) | _line_edits(lines, theirs))
+def _three_way_merge(base: FileContent, ours: FileContent, theirs: FileContent) -> bytes | None:
+    """Apply both sides' edits to `base`, or return None if they touch the same lines, or one is not text."""
+    texts = []
+    for state, data in (base, ours, theirs):
+        if data is None or not stat.S_ISREG(state.mode) or is_binary(data):
+            return None
+        texts.append(data.splitlines(keepends=True))
+    lines, *sides = texts
+    edits = sorted({edit for side in sides for edit in _line_edits(lines, side)})
     if any(_edits_conflict(first, second) for first, second in pairwise(edits)):
         return None
     pieces: list[bytes] = []
@@ -83,13 +82,10 @@ def _three_way_merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join(pieces + lines[position:])
 
 
-def _line_edits(base_lines: list[bytes], side: bytes) -> set[_LineEdit]:
-    lines = side.splitlines(keepends=True)
-    return {
-        _LineEdit(hunk.old_start, hunk.old_end, b"".join(lines[hunk.new_start : hunk.new_end]))
-        for hunk in diff_hunks(base_lines, lines)
-        if not hunk.is_equal
-    }
+def _line_edits(base: list[bytes], side: list[bytes]) -> Iterator[_LineEdit]:
+    for hunk in diff_hunks(base, side):
+        if not hunk.is_equal:
+            yield _LineEdit(hunk.old_start, hunk.old_end, b"".join(side[hunk.new_start : hunk.new_end]))
 
 
 def _edits_conflict(first: _LineEdit, second: _LineEdit) -> bool:

@@ -9,15 +9,23 @@ from agent.undo.changes import NO_HEAD, ChangeOrigin, FileState, PathChange
 from agent.undo.records import RACY_CTIME, CommandInterval, SnapshotEntry, TreeSnapshot, pack, pack_snapshot
 
 
-def migrate(db: sqlite3.Connection, version: int) -> None:
-    for migration in _MIGRATIONS[version:]:
-        migration(db)
-    db.execute(f"PRAGMA user_version = {FORMAT}")
+def stored_format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    if stored_format(db) == 0:
+        db.execute("PRAGMA auto_vacuum = FULL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")  # Another process may have migrated it meanwhile.
+        for version, migration in list(enumerate(_MIGRATIONS, 1))[stored_format(db) :]:
+            migration(db)
+            db.execute(f"PRAGMA user_version = {version}")
 
 
 def has_current_schema(db: sqlite3.Connection) -> bool:
     with closing(sqlite3.connect(":memory:")) as new:
-        migrate(new, 0)
+        migrate(new)
         return _columns(db) == _columns(new)
 
 

@@ -4,8 +4,8 @@ import os
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -25,7 +25,7 @@ from agent.undo.changes import (
 )
 from agent.undo.disk import FileContent, has_state, held_open, read_attributes, read_content, write_content
 from agent.undo.journal import Journal
-from agent.undo.merge import RevertConflictError, check_not_overwritten, revert_change, stored_content
+from agent.undo.merge import RevertConflictError, overwrites, revert_change, stored_content
 from agent.undo.records import Direction, TurnRecord
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import make_private_folder
@@ -92,9 +92,13 @@ class TurnReverter:
         self._branches = BranchChecker(journal, self._changes)
         self._blocked = dict.fromkeys(keep, _KEPT)  # The reason for each path that must not be written.
         self._backups = BackupFolder(journal.folder, turn)
+        # Other turns' changes since this one began, by their path and whether they are undone.
+        self._others: dict[tuple[str, bool], list[PathChange]] = defaultdict(list)
         since = min(change.began for change in self._changes) - 1
-        self._others_in_effect = _others_by_path(journal.changes_since(since), turn)
-        self._others_undone = _others_by_path(journal.changes_since(since, undone=True), turn)
+        for is_undone in (False, True):
+            for other in journal.changes_since(since, is_undone):
+                if other.turn != turn.id:
+                    self._others[other.path, is_undone].append(other)
 
     def run(self) -> None:
         """Revert every change that can be. A transient failure, such as a full disk, is raised."""
@@ -105,11 +109,14 @@ class TurnReverter:
                 self._report.head = [head_moves[0].before.digest, head_moves[-1].after.digest]
         in_order = sorted(self._changes, key=lambda change: change.ended, reverse=self._is_undo)
         renames = find_renames(in_order)
+        renamed = set(chain.from_iterable(renames))
         self._blocked |= dict.fromkeys(held_open(self._root, by_path), _HELD_OPEN)
-        self._block_partial_databases(renamed={change for rename in renames for change in rename})
-        for change in chain.from_iterable(renames):
-            by_path[change.path] = [other for other in by_path[change.path] if other != change]
-        by_path = {path: changes for path, changes in by_path.items() if changes}
+        self._block_partial_databases(renamed)
+        by_path = {
+            path: rest
+            for path, changes in by_path.items()
+            if (rest := [change for change in changes if change not in renamed])
+        }
         # Folders come first. Restoring a file would also create them, which would look like someone else's doing.
         occupied = {rename.target.path for rename in renames}
         folders = {
@@ -134,25 +141,21 @@ class TurnReverter:
             data = self._journal.load_content(changes[0].before)
             if data is not None and not all(map(self._branches.wrong_branch_reason, changes)):
                 self._backups.save(path, FileContent(changes[0].before, data))
-        report.copies = self._backups.location
+        report.copies = str(self._backups.folder) if self._backups.folder.exists() else None
         report.removed.sort()
         report.ignored = sorted(set(report.ignored))
         if self._is_undo and self._branches.head.commit:
             report.staged = sorted(git.staged_paths(self._root) & {change.path for change in self.resolved})
-        self._update_journal()
-        return report
-
-    def _update_journal(self) -> None:
         self._journal.set_undone((row for change in self.resolved for row in change.row_ids), self._is_undo)
         self._journal.remove_changes(row for change in self._already_reverted for row in change.row_ids)
-        self._journal.update_turn(
-            self._turn._replace(
-                blocked_direction=self._direction if self._report.stays else "",
-                interrupted_direction="",
-                undone_at=time.time() if self._is_undo and self.resolved else self._turn.undone_at,
-                revert_count=self._turn.revert_count + 1,
-            )
+        turn = self._turn._replace(
+            blocked_direction=self._direction if report.stays else "",
+            interrupted_direction="",
+            undone_at=time.time() if self._is_undo and self.resolved else self._turn.undone_at,
+            revert_count=self._turn.revert_count + 1,
         )
+        self._journal.update_turn(turn)
+        return report
 
     def _block_partial_databases(self, renamed: set[PathChange]) -> None:
         """Block every file of a SQLite database unless all of them can be put back as they were."""
@@ -178,42 +181,42 @@ class TurnReverter:
             return False
         return not self._blocked_reason(change, read_content(file))
 
+    @contextmanager
+    def _reporting_conflict(self, change: PathChange) -> Iterator[None]:
+        try:
+            yield
+        except RevertConflictError as conflict:
+            self._report_conflict(change, str(conflict))
+        except OSError as error:
+            raise_if_transient(error, self._root / change.path)
+            self._report.conflicts[change.path] = f"it cannot be written: {error.strerror}"
+
     def _revert_rename(self, rename: UncopiedRename) -> None:
         """Move a path back. This needs no copy of it, as long as it is unchanged."""
-        old_path = rename.source.path
-        try:
-            self._move_back(rename)
-        except RevertConflictError as conflict:
-            self._report.conflicts[old_path] = str(conflict)
-        except OSError as error:
-            self._report.conflicts[old_path] = _unwritable_reason(error, self._root / old_path)
-        else:
-            self._report.removed.append(rename.target.path)
-            self._report.restored.append(old_path)
+        source, target = rename
+        old_file, new_file = self._root / source.path, self._root / target.path
+        state = target.after
+        with self._reporting_conflict(source):
+            if has_state(old_file, state):
+                if not self._turn.interrupted_direction:
+                    self._already_reverted += rename
+            elif reason := self._blocked.get(target.path) or self._branches.wrong_branch_reason(target):
+                raise RevertConflictError(reason)
+            elif ChangeOrigin.UNKNOWN in (source.origin, target.origin):
+                raise RevertConflictError(_UNKNOWN_ORIGIN)
+            elif os.path.lexists(old_file) or _is_below_symlink(old_file) or not has_state(new_file, state):
+                raise RevertConflictError(f"it was moved to {target.path}, and one of the two has changed")
+            else:
+                old_file.parent.mkdir(parents=True, exist_ok=True)
+                new_file.rename(old_file)
+            self._report.removed.append(target.path)
+            self._report.restored.append(source.path)
             self.resolved += rename
-
-    def _move_back(self, rename: UncopiedRename) -> None:
-        old_file, new_file = self._root / rename.source.path, self._root / rename.target.path
-        state = rename.target.after
-        if has_state(old_file, state):
-            if not self._turn.interrupted_direction:
-                self._already_reverted += rename
-        elif reason := self._blocked.get(rename.target.path) or self._branches.wrong_branch_reason(
-            rename.target
-        ):
-            raise RevertConflictError(reason)
-        elif any(change.origin is ChangeOrigin.UNKNOWN for change in rename):
-            raise RevertConflictError(_UNKNOWN_ORIGIN)
-        elif os.path.lexists(old_file) or _is_below_symlink(old_file) or not has_state(new_file, state):
-            raise RevertConflictError(f"it was moved to {rename.target.path}, and one of the two has changed")
-        else:
-            old_file.parent.mkdir(parents=True, exist_ok=True)
-            new_file.rename(old_file)
 
     def _revert_path(self, path: str, changes: list[PathChange]) -> None:
         file = self._root / path
         current = read_content(file)
-        try:
+        with self._reporting_conflict(changes[0]):
             target, revertible, already_reverted = self._plan_revert(changes, current)
             self._check_later_turns(revertible)
             written_before_crash = self._was_written_before_interruption(changes, current)
@@ -226,10 +229,6 @@ class TurnReverter:
             self.resolved += revertible
             if not written_before_crash:
                 self._already_reverted += already_reverted
-        except RevertConflictError as conflict:
-            self._report_conflict(changes[0], str(conflict))
-        except OSError as error:
-            self._report.conflicts[path] = _unwritable_reason(error, file)
 
     def _plan_revert(
         self, changes: list[PathChange], current: FileContent
@@ -273,7 +272,7 @@ class TurnReverter:
 
     def _missing_change_reason(self, change: PathChange) -> str | None:
         """Return how a change that is not in its file may come back, or None if the user reverted it."""
-        others = self._others_undone[change.path] if self._is_undo else []
+        others = self._others[change.path, True] if self._is_undo else []
         if any(other.began < change.ended and change.began < other.ended for other in others):
             return "it was undone with a turn that ran at the same time, whose redo would bring it back"
         return self._branches.missing_change_reason(change)
@@ -283,18 +282,15 @@ class TurnReverter:
         last = changes[-1]
         is_restored = current.state == changes[0].before and current.data is not None
         is_recreated = bool(self._turn.interrupted_direction) and last.after == ABSENT and is_restored
-        return is_recreated or self._backups.contains(last.path)
+        return is_recreated or read_content(self._backups.folder / last.path).data is not None
 
     def _check_later_turns(self, changes: list[PathChange]) -> None:
+        """Raise if later turns changed the same lines, even if they then changed them back."""
         for change in changes:
-            if change.is_folder:
-                continue
-            later = [
-                other
-                for other in self._others_in_effect[change.path]
-                if other.ended > change.ended and not self._branches.wrong_branch_reason(other)
-            ]
-            check_not_overwritten(self._journal, change, later)
+            for other in () if change.is_folder else self._others[change.path, False]:
+                is_later = other.ended > change.ended and not self._branches.wrong_branch_reason(other)
+                if is_later and overwrites(self._journal, other, change):
+                    raise RevertConflictError("a later turn changed the same place")
 
     def _report_conflict(self, change: PathChange, reason: str) -> None:
         if change.is_folder:  # Its files are reported, and restoring them will recreate it.
@@ -347,19 +343,12 @@ class BackupFolder:
     def __init__(self, parent: Path, turn: TurnRecord) -> None:
         # An interrupted attempt does not raise `revert_count`, so its retry uses the same folder.
         suffix = f".{turn.revert_count + 1}" if turn.revert_count else ""
-        self._folder = parent / f"turn-{turn.id}{suffix}"
-
-    @property
-    def location(self) -> str | None:
-        return str(self._folder) if self._folder.exists() else None
-
-    def contains(self, path: str) -> bool:
-        return read_content(self._folder / path).data is not None
+        self.folder = parent / f"turn-{turn.id}{suffix}"
 
     def save(self, path: str, content: FileContent) -> None:
         """Save a copy that only the user can read. A name that is taken gets the suffix `.before`."""
         *folder_names, name = path.split("/")
-        folder = make_private_folder(self._folder)
+        folder = make_private_folder(self.folder)
         for folder_name in folder_names:
             while (folder / folder_name).is_symlink() or (folder / folder_name).is_file():
                 folder_name += ".before"
@@ -368,14 +357,6 @@ class BackupFolder:
             name += ".before"
         mode = content.state.mode & ~_SHARED_MODE_BITS | stat.S_IRUSR
         write_content(folder / name, FileContent(content.state._replace(mode=mode), content.data))
-
-
-def _others_by_path(changes: list[PathChange], turn: TurnRecord) -> dict[str, list[PathChange]]:
-    by_path = defaultdict(list)
-    for change in changes:
-        if change.turn != turn.id:
-            by_path[change.path].append(change)
-    return by_path
 
 
 def _reverted_attributes(changes: list[PathChange], attributes: Attributes | None) -> Attributes | None:
@@ -389,8 +370,3 @@ def _reverted_attributes(changes: list[PathChange], attributes: Attributes | Non
 
 def _is_below_symlink(file: Path) -> bool:
     return real_path(file.parent) != file.parent
-
-
-def _unwritable_reason(error: OSError, file: Path) -> str:
-    raise_if_transient(error, file)
-    return f"it cannot be written: {error.strerror}"

@@ -7,14 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from agent.undo.commands import (
-    ListedTurn,
-    TurnFilter,
-    doubtful_paths,
-    list_turns,
-    redo_last_turn,
-    undo_last_turn,
-)
+from agent.undo.commands import TurnFilter, doubtful_paths, list_turns, redo_last_turn, undo_last_turn
 from agent.undo.records import Direction
 from agent.undo.revert import RevertReport
 from cli.render.plain import is_yes, one_line, print_json, say, warn
@@ -43,9 +36,8 @@ def show_doubtful_paths(
 
 def paths_to_keep(paths: list[str], answer: str) -> list[str]:
     chosen = set(answer.replace(",", " ").split())
-    return (
-        [] if is_yes(answer) else [path for number, path in enumerate(paths, 1) if str(number) not in chosen]
-    )
+    unchosen = [path for number, path in enumerate(paths, 1) if str(number) not in chosen]
+    return [] if is_yes(answer) else unchosen
 
 
 def undo_or_redo(
@@ -56,20 +48,15 @@ def undo_or_redo(
     keep: Collection[str] = (),
 ) -> int:
     """Undo or redo one turn, print the report, and return the exit status."""
-    report = (
-        undo_last_turn(root, wanted, keep) if direction is Direction.UNDO else redo_last_turn(root, wanted)
-    )
-    if report is None:
-        if as_json:
-            print_json(asdict(RevertReport("")) | {"request": None})
-        else:
-            warn(f"There is nothing to {direction}.")
-        return 0
+    is_undo = direction is Direction.UNDO
+    report = undo_last_turn(root, wanted, keep) if is_undo else redo_last_turn(root, wanted)
     if as_json:
-        print_json(asdict(report))
-    else:
+        print_json(asdict(report) if report else asdict(RevertReport("")) | {"request": None})
+    elif report:
         show_undo_report(report, direction)
-    return 1 if report.conflicts or report.is_failure else 0
+    else:
+        warn(f"There is nothing to {direction}.")
+    return 1 if report and (report.conflicts or report.is_failure) else 0
 
 
 def show_undo_report(report: RevertReport, direction: Direction) -> None:
@@ -80,13 +67,15 @@ def show_undo_report(report: RevertReport, direction: Direction) -> None:
 def undo_report_lines(report: RevertReport, direction: Direction) -> Iterator[str]:
     for request in report.passed_over:
         yield f"Skipped, as it is still blocked: {shorten_request(request)}"
-    yield f"{_outcome_verb(report, direction)}: {shorten_request(report.request)}"
+    verb, participle = ("Undid", "undone") if direction is Direction.UNDO else ("Redid", "redone")
+    if report.is_failure:
+        verb = f"Could not {direction}"
+    yield f"{verb}: {shorten_request(report.request)}"
     rows = [f"restored  {path}" for path in report.restored]
     rows += [f"removed   {path}" for path in report.removed]
     rows += [f"left      {path}, as mc keeps no copy of it" for path in report.ignored]
     rows += [f"conflict  {path}: {reason}" for path, reason in report.conflicts.items()]
-    for row in rows:
-        yield replace_surrogates(f"  {row}")
+    yield from (replace_surrogates(f"  {row}") for row in rows)
     if not (rows or report.head):
         yield "  No file had to change."
     if report.head:
@@ -96,16 +85,13 @@ def undo_report_lines(report: RevertReport, direction: Direction) -> Iterator[st
         yield replace_surrogates(f"Still staged in git: {', '.join(staged[:_MAX_STAGED_PATHS])}{more}.")
     if report.copies:
         conflicts = ", and conflicts' earlier versions" if report.conflicts else ""
-        action = "undone" if direction is Direction.UNDO else "redone"
-        yield f"Copies of what was {action}{conflicts}: {report.copies}"
+        yield f"Copies of what was {participle}{conflicts}: {report.copies}"
     if report.stays:
         yield f"The turn stays on the list. Run {direction} again to retry it, or to skip it if still blocked."
 
 
 def show_turns(root: Path, as_json: bool) -> None:
-    applied, undone = (
-        [_turn_row(listed, direction) for listed in list_turns(root, direction)] for direction in Direction
-    )
+    applied, undone = _turn_rows(root, Direction.UNDO), _turn_rows(root, Direction.REDO)
     if as_json:
         print_json({"turns": applied, "undone": undone})
         return
@@ -121,21 +107,17 @@ def shorten_request(request: str, width: int = _REQUEST_WIDTH) -> str:
     return one_line(request)[:width]
 
 
-def _outcome_verb(report: RevertReport, direction: Direction) -> str:
-    if report.is_failure:
-        return f"Could not {direction}"
-    return "Undid" if direction is Direction.UNDO else "Redid"
-
-
-def _turn_row(listed: ListedTurn, direction: Direction) -> dict[str, Any]:
-    turn = listed.turn
-    return {
-        "request": turn.request,
-        "began": datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
-        "conversation": turn.conversation or None,
-        "files": listed.paths,
-        "waits": turn.blocked_direction == direction,
-    }
+def _turn_rows(root: Path, direction: Direction) -> list[dict[str, Any]]:
+    return [
+        {
+            "request": turn.request,
+            "began": datetime.fromtimestamp(turn.began).astimezone().isoformat(timespec="seconds"),
+            "conversation": turn.conversation or None,
+            "files": paths,
+            "waits": turn.blocked_direction == direction,
+        }
+        for turn, paths in list_turns(root, direction)
+    ]
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.undo import scope, snapshots
+from agent.undo import snapshots
 from agent.undo.commands import list_turns, redo_last_turn, undo_last_turn
 from tests.support.model import call
 
@@ -136,7 +136,7 @@ def test_a_build_that_was_renamed_to_a_listed_name_goes_back(repo, agent):
 
 
 def test_a_folder_with_too_many_files_is_not_copied_but_its_turn_is_listed(repo, agent, monkeypatch):
-    monkeypatch.setattr(scope, "MAX_FILES_IN_FOLDER", 3)
+    monkeypatch.setattr(snapshots, "MAX_FILES_IN_FOLDER", 3)
     for name in ("many/a", "many/b", "many/c", "many/d", "small"):
         repo.write(f"uploads/{name}", name)
     agent.turn("delete", "rm uploads/many/a uploads/small")
