@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from posixpath import dirname, join, normpath
 from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
@@ -79,7 +80,7 @@ class _Extractor:
         }
         if "import" in nodes:
             self._imports[texts["import"]] = _imported(
-                texts.get("from", ""), texts.get("as", texts["import"])
+                self._path, texts.get("from", ""), texts.get("as", texts["import"])
             )
         elif "variable" in nodes:
             self._bindings.append(_Binding(texts["variable"].lstrip("$"), nodes["body"]))
@@ -191,11 +192,14 @@ class _Extractor:
         text = re.sub(
             r"(?<![\w/])((?:[a-z\d_]+/)*[a-z\d_]+)#", lambda name: f"{module}/{name[1]}_controller#", text
         )
-        return self._references(text)[::-1]
+        # A variable that holds a handler stands for the function that made it.
+        values = (item.value for item in self._bindings if item.name == text and "call" in item.value.type)
+        factories = [item for value in values for item in self._references(node_text(value))[:1]]
+        return self._references(text)[::-1] + factories
 
     def _references(self, text: str) -> list[Reference]:
         if imported := _IMPORT_CALL.search(text):
-            return [_imported(imported[1], imported[2] or imported[3] or "default")]
+            return [_imported(self._path, imported[1], imported[2] or imported[3] or "default")]
         references = []
         text = re.sub(r"""::class(?:\s*,\s*["'])?""", ".", _NOT_A_NAME.sub("", text))
         for name in _QUALIFIED_NAME.findall(text):
@@ -205,11 +209,16 @@ class _Extractor:
         return references
 
 
-def _imported(module: str, name: str) -> Reference:
-    """Name an import. Python separates modules by dots, and JavaScript's extensions may differ from the files'."""
-    is_dotted = not re.search("[/\"']", module)
-    module = module.replace(".", "/") if is_dotted else re.sub(r"\.[cm]?[jt]sx?$", "", module.strip("\"'"))
-    return Reference(tuple(re.findall(r"\w+", name)), module)
+def _imported(origin: str, module: str, name: str) -> Reference:
+    """Name an import in the file `origin`. JavaScript's extensions may differ from those of the files."""
+    if re.search("[/\"']", module):
+        module = re.sub(r"\.[cm]?[jt]sx?$", "", module.strip("\"'"))
+    else:  # Python's `..a.b` is `../a/b`.
+        dots = len(module) - len(module.lstrip("."))
+        module = "./" * (dots > 0) + "../" * (dots - 1) + module[dots:].replace(".", "/")
+    if module.startswith("."):
+        module = normpath(join(dirname(origin), module))
+    return Reference(tuple(re.findall(r"\w+", name)) or (name,), module)
 
 
 def _resource_routes(resource: Declaration, fields: Fields) -> Iterator[tuple[str, Declaration]]:

@@ -95,10 +95,10 @@ def _file_routes(index: IndexSnapshot) -> list[Declaration]:
     for rule in conventions()["file_routers"]:
         users = (path for path, text in manifests.items() if re.search(rule["package"], text))
         roots = (
-            (re.escape(path.removesuffix("package.json")) for path in users) if "package" in rule else [".*"]
+            [re.escape(path.removesuffix("package.json")) for path in users] if "package" in rule else [".*"]
         )
-        files = [re.compile(root + rule["files"]) for root in roots]
-        for match in filter(None, (regex.fullmatch(path) for regex in files for path in paths)):
+        files = re.compile(f"(?:{'|'.join(roots)}){rule['files']}")
+        for match in filter(None, map(files.fullmatch, paths if roots else ())):
             patterns = (
                 re.findall(rule["text"], text_of(index, match[0])) if "text" in rule else [match["route"]]
             )
@@ -154,7 +154,7 @@ def _named_routers(target: Reference, routers: Iterable[_Router]) -> list[_Route
 
     def affinity(router: _Router) -> tuple[int, bool, int]:
         shared, covers_name = target.affinity(router.path)
-        similar_owners = specific & stems(" ".join(sorted(router.owners)))
+        similar_owners = (specific - stems(router.path)) & stems(" ".join(sorted(router.owners)))
         return shared + len(router.owners.intersection(target.parts)), covers_name, len(similar_owners)
 
     return all_best(filter(is_possible, routers), affinity)

@@ -1,4 +1,4 @@
-"""Find the firm evidence in a request: the definitions that it names, its paths, URLs and messages."""
+"""Find the firm evidence in a request: the definitions that it names, its paths and the messages it quotes."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from indexer.graph.references import find_references
 from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindReferences, FindSymbol, HasFirmEvidence, LineMatch, Pointer
 from indexer.search.definitions import find_indexed_definitions
+from indexer.search.error_messages import find_message_origin
 from indexer.search.intent import is_question, mentions_references, mentions_rename, topic_words
 from indexer.search.origins import find_origins
 from indexer.search.query import looks_like_code
@@ -46,7 +47,7 @@ def _has_firm_evidence(retriever: Retriever) -> bool:
     return bool(
         retriever.file_mentions
         or names_in(retriever, query.text)
-        or any(may_be_message or origin.signal != "message" for origin in find_origins(retriever))
+        or (may_be_message and find_message_origin(retriever))
     )
 
 
@@ -55,7 +56,7 @@ def needs_code(retriever: Retriever, earlier_text: str) -> bool:
     query = retriever.query
     words = topic_words(query)
     if not earlier_text:
-        return bool(words) or is_question(query) or _has_firm_evidence(retriever)
+        return bool(words) or is_question(query) or _points_to_code(retriever)
     # A follow-up needs new words that the code uses in its names. One is enough only in a question.
     earlier_terms = set(terms(earlier_text).split())
     new_terms = {stem(word) for word in words} - earlier_terms
@@ -63,7 +64,12 @@ def needs_code(retriever: Retriever, earlier_text: str) -> bool:
     coverage = retriever.chunk_index.coverage("text", in_names, 1)
     is_new_topic = len(in_names) >= (1 if is_question(query) else 2) and 2 * len(in_names) >= len(new_terms)
     is_matched = max(coverage.values(), default=0) >= _MIN_NEW_COVERAGE or not query.is_short
-    return (is_new_topic and is_matched) or _has_firm_evidence(retriever)
+    return (is_new_topic and is_matched) or _points_to_code(retriever)
+
+
+def _points_to_code(retriever: Retriever) -> bool:
+    """A URL or a label is not firm evidence: the answer often lies behind its code, where search terms lead."""
+    return _has_firm_evidence(retriever) or any(item.signal != "message" for item in find_origins(retriever))
 
 
 def names_in(retriever: Retriever, text: str) -> NamedDefinitions:

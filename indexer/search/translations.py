@@ -3,7 +3,10 @@
 import html
 import re
 from collections.abc import Iterator
+from enum import IntEnum
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -18,11 +21,12 @@ from indexer.storage.terms import terms
 
 _MAX_PHRASES = 4
 _MAX_CHUNKS = 40
+_MAX_CHUNKS_FOR_SENTENCE = 8
 _MAX_KEYS = 4
 _MIN_UNIQUE_KEY_WORDS = 3
 _MAX_ENTRY_LINES = 8
 _MAX_FILES_PER_KEY = 200
-_MIN_SENTENCE_WORDS = 4  # With fewer, text in lower case is a search, and a part of a message is ambiguous.
+_MIN_SENTENCE_WORDS = 4  # A shorter part of a message is ambiguous.
 _MIN_FIXED_SHARE = 0.4  # Of a phrase. The rest may be values.
 
 _QUOTED = re.compile(  # Not a string in pasted code, which follows a bracket or an equals sign.
@@ -53,9 +57,20 @@ _VARIANT_KEY = re.compile(
 _TRANSLATION_CALL = re.compile(
     r"(?i)(?<![a-z])(tc?|_+|tr|trans\w*|\w*gettext\w*|plural|printf?)\W{1,3}[\w:]*$|i18n|locali[sz]|messag|keypath"
 )
+_LOCALE_SUFFIX = re.compile(
+    r"json|ya?ml|toml|ini|properties|php|[jt]s|pot?|arb|ftl|strings|xml|resx|xlf|xliff"
+)
 _MESSAGES = re.compile(r"(?i)(^|/)([a-z]{2}([-_][a-z]{2,4})?|messages|strings)\.(json|ya?ml|properties)$")
 _LANGUAGE_TAG = re.compile(r"^([a-z]{2}([-_]\w{2,4})?|translation)$")
 _ALIAS = re.compile(r"""(\w+)\s*[:=]\s*(?:\{\s*id:\s*)?["']$""")  # As in `save: "label.save"`.
+
+
+class _Use(IntEnum):
+    """How a line uses a key, the most telling first."""
+
+    TRANSLATED = 1
+    MENTIONED = 2
+    ALIAS = 3
 
 
 class _Entry(NamedTuple):
@@ -73,29 +88,38 @@ def find_key_uses(retriever: Retriever) -> list[LineRef]:
 
 
 def _phrases(query: Query) -> list[str]:
-    """A shell removes the quotes around a query, so one that reads like a label counts as quoted."""
+    """A shell removes the quotes around a query, so one that is written like a label counts as quoted."""
     quoted = ["".join(groups) for groups in _QUOTED.findall(query.text)]
-    whole = [query.text, query.text.partition(": ")[2]] if query.is_one_short_line else []
-    return quoted + [
-        text
-        for text in whole
-        if len(text.split()) >= _MIN_SENTENCE_WORDS
-        or (not text[:1].islower() and (" " in text or not text.isascii()))
-    ]
+    if not query.is_short:  # A report quotes many words in passing.
+        return [text for text in quoted if len(terms(text).split()) >= _MIN_SENTENCE_WORDS]
+    whole = [query.text, query.text.partition(": ")[2]] if query.is_one_short_line and not quoted else []
+    return quoted + [text for text in whole if not text[:1].islower() and (" " in text or not text.isascii())]
 
 
 def _locale_files(index: IndexSnapshot) -> list[int]:
-    paths = index.catalog.paths
-    return [file for file, path in paths.items() if detect_role(path) == "locale" or _MESSAGES.search(path)]
+    return [file for file, path in index.catalog.paths.items() if _is_locale_file(path)]
+
+
+@lru_cache(maxsize=200_000)
+def _is_locale_file(path: str) -> bool:
+    has_suffix = _LOCALE_SUFFIX.fullmatch(path.rpartition(".")[2])  # This is much quicker than the role.
+    return bool(has_suffix and (detect_role(path) == "locale" or _MESSAGES.search(path)))
 
 
 def _keys_of(retriever: Retriever, phrase: str) -> list[tuple[str, ...]]:
     """Return the keys whose text matches the phrase best. A file's name is the first part of its keys."""
     files = retriever.index.cached(_locale_files)
     words = terms(f"{phrase} {phrase.encode('unicode_escape').decode()}").split()
-    hits = retriever.chunk_index.search("text", dict.fromkeys(words, 1), _MAX_CHUNKS, files) if files else {}
+    is_long = len(phrase.split()) > _MIN_SENTENCE_WORDS
+    limit = _MAX_CHUNKS_FOR_SENTENCE if is_long else _MAX_CHUNKS
+    hits = retriever.chunk_index.search("text", dict.fromkeys(words, 1), limit, files) if files else {}
     scores = {}
+    # Parsing is slow, and a long phrase that is a message shares two adjacent words with it.
+    pairs = list(map(_letters, map("".join, pairwise(phrase.split()))))
     for chunk in retriever.catalog.chunks(hits):
+        letters = _letters(_unescape(retriever.text(chunk))) if is_long else ""
+        if letters and not any(pair in letters for pair in pairs):
+            continue
         path = PurePosixPath(retriever.path(chunk.file))
         lines = retriever.section(chunk).lines
         for key, values in _entries(path.suffix, lines, chunk.start - 1, chunk.end):
@@ -140,7 +164,7 @@ def _join_strings(text: str) -> str:
 
 def _similarity(phrase: str, value: str) -> float:
     """Return the share of the phrase that is fixed text in the value, or in one of its plural forms."""
-    value = html.unescape(_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", value))
+    value = _unescape(value)
     letters = _letters(phrase)
     best = 0.0
     for form in [*value.split("|"), *re.findall(r"\w \{([^{}]*)\}", value)]:
@@ -155,43 +179,45 @@ def _similarity(phrase: str, value: str) -> float:
     return best
 
 
+def _unescape(text: str) -> str:
+    return html.unescape(_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text))
+
+
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def _uses_of(retriever: Retriever, key: tuple[str, ...]) -> Iterator[tuple[LineRef, bool]]:
-    """Yield the uses of the longest end of a key that code has, and whether each only gives it another name."""
-    parts = list(
-        filter(None, [*key[:-1], _VARIANT_KEY.sub("", key[-1]) if len(key) > 2 else _PLURAL.sub("", key[-1])])
-    )
+def _uses_of(retriever: Retriever, key: tuple[str, ...]) -> Iterator[tuple[LineRef, _Use]]:
+    """Yield the uses of the longest end of a key that the code has."""
+    leaf = (_VARIANT_KEY if len(key) > 2 else _PLURAL).sub("", key[-1])
+    parts = list(filter(None, [*key[:-1], leaf]))
     for start in range(len(parts)):
         name = ".".join(parts[start:])
+        word_count = len(split_words(name))
         # The code must name a parent that it leaves out, as in `useTranslations("Login")` and then `t("title")`.
-        parent = parts[start - 1] if start > 1 and len(split_words(name)) < _MIN_UNIQUE_KEY_WORDS else ""
-        uses: dict[LineRef, bool] = {}
+        parent = parts[start - 1] if start > 1 and word_count < _MIN_UNIQUE_KEY_WORDS else ""
+        uses: dict[LineRef, _Use] = {}
         for line, before in _lines_with(retriever, name, _LANGUAGE_TAG.sub("", parent)).items():
-            if (
-                (alias := _ALIAS.search(before))
-                and "." in name
-                and _letters(alias[1]).endswith(_letters(parts[-1].split(".")[-1]))
-            ):
-                uses |= dict.fromkeys(_lines_with(retriever, alias[1], name.split(".")[0]), False) | {
-                    line: True
-                }
-            elif (
-                _TRANSLATION_CALL.search(before) or len(split_words(name)) > 1
-            ):  # `save` alone may be anything.
-                uses[line] = False
+            alias = _ALIAS.search(before) if "." in name else None
+            if alias and _letters(alias[1]).endswith(_letters(name.rpartition(".")[2])):
+                tables = retriever.document(line.file, line.cell).enclosing(line.number)[:1]
+                qualified = ".".join([*(table.name for table in tables), alias[1]])
+                uses |= dict.fromkeys(_lines_with(retriever, qualified, prefix=r"\W"), _Use.TRANSLATED)
+                uses[line] = _Use.ALIAS
+            elif _TRANSLATION_CALL.search(before):
+                uses[line] = _Use.TRANSLATED
+            elif word_count > 1:  # `save` alone may be anything.
+                uses[line] = _Use.MENTIONED
         yield from uses.items()
-        if not all(uses.values()):
+        if set(uses.values()) - {_Use.ALIAS}:
             return
 
 
-def _lines_with(retriever: Retriever, key: str, parent: str) -> dict[LineRef, str]:
+def _lines_with(
+    retriever: Retriever, key: str, parent: str = "", prefix: str = r"""["'`][.:]?|\w[.:/]"""
+) -> dict[LineRef, str]:
     """Return the lines of code that have the key as a string or a member, each with its text before the key."""
-    pattern = re.compile(
-        rf"""(?:["'`][.:]?|\w[.:/]){re.escape(key)}(?:["'`]|(?<=\w)(?![\w.\s-]*\w["'`])(?![\w.-]))"""
-    )
+    pattern = re.compile(rf"""(?:{prefix}){re.escape(key)}(?![\w.-]| [\w ]+["'`])""")
     files = [
         file
         for file in sorted(retriever.index.files_containing(key), key=retriever.path)

@@ -9,8 +9,3 @@
     (value_argument . (_) @path .)
     (value_argument . (simple_identifier) @key . (_) @value)]))))
   (#match? @_f "Mapping$|^Path$")) @detail
-
-; Ktor.
-(call_expression (simple_identifier) @method (call_suffix (value_arguments . (_) @path)? (annotated_lambda))
-  (#any-of? @method "get" "post" "put" "patch" "delete")) @route
-(call_expression (simple_identifier) @_f (call_suffix (value_arguments . (_) @path) (annotated_lambda)) (#eq? @_f "route")) @mount

@@ -13,7 +13,7 @@
   (#any-of? @method "route" "api_route" "websocket" "get" "post" "put" "patch" "delete" "head" "options")
   (#not-match? @router "mock$")) @route
 (decorator (call function: (attribute) arguments: (argument_list . [(string) (identifier) (binary_operator)] @path))) @detail
-((decorator (call function: (attribute attribute: (_) @_f) arguments: (_) @_arguments)) @detail . (function_definition)
+((decorator (call function: (attribute attribute: (_) @_f) arguments: (_) @_arguments)) @detail
   (#eq? @_f "route") (#not-match? @_arguments "methods") (#set! method "GET"))
 (call function: (_) @_f (#match? @_f "(APIRouter|Blueprint)$")) @group
 (call function: (attribute object: (_) @router attribute: (_) @_f) arguments: (argument_list . (_) @target)

@@ -8,9 +8,8 @@
 (call_expression function: [(identifier) @_f (scoped_identifier name: (_) @_f)] arguments: (arguments . (_) @path .)
   (#any-of? @_f "scope" "resource")) @group
 (call_expression
-  function: (field_expression value: (call_expression function: (_) @_verb) field: (_) @_f) arguments: (arguments . (_) @handler .)
+  function: (field_expression value: (call_expression function: (_) @method) field: (_) @_f) arguments: (arguments . (_) @handler .)
   (#eq? @_f "to")) @route
-(call_expression function: (field_expression value: (call_expression function: [(identifier) (scoped_identifier)] @method))) @detail
 (call_expression function: (field_expression field: (_) @_f) arguments: (arguments . [(identifier) (scoped_identifier) (call_expression)] @target .)
   (#any-of? @_f "service" "configure" "merge") (#not-match? @target "^(web::)?(scope|resource)\\(|^Router::")) @mount
 

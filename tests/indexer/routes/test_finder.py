@@ -4,10 +4,9 @@ import random
 
 import pytest
 
-from indexer.protocol import FindSymbol, HasFirmEvidence, Scope
+from indexer.protocol import FindSymbol, Scope
 from indexer.routes.finder import find_routes
 from indexer.routes.urls import find_urls
-from indexer.search.evidence import has_firm_evidence
 from indexer.search.symbols import find_symbol
 
 URLS = """from shop import views
@@ -67,12 +66,15 @@ def test_a_file_or_another_site_is_no_route(index, text):
     assert find_routes(index, text) == []
 
 
-def test_a_url_is_a_symbol_and_firm_evidence(index):
+def test_a_url_is_a_symbol(index):
     index.refresh()
     page = find_symbol(index, FindSymbol("POST /orders/1/refund"))
     assert [item["symbol"] for item in page["definitions"]] == ["give_back", "/orders/<int:id>/refund"]
     assert find_symbol(index, FindSymbol("/login", Scope(paths=("shop/urls.py",))))["total"] == 1
-    assert has_firm_evidence(index, HasFirmEvidence("/login is broken"))
+
+
+def test_a_url_alone_is_enough_for_a_follow_up(pack):
+    assert "def enter" in pack("and /login?", earlier_text="the login page is slow")["passages"][0]["text"]
 
 
 def test_an_edited_route_is_found_at_once(repo, find):

@@ -87,6 +87,13 @@ class Dogs {
         "router.js": "[{ path: '/me', children: [{ path: 'keys', component: () => import('./Keys.vue') }] }];",
         "Keys.vue": "<p>x</p> <!-- </me/keys> -->",
     },
+    "angular, hono and sinatra": {
+        "app.routes.ts": "import { Hero } from './hero';\nconst a: Routes = [{ path: 'hero/:id', component: Hero }];",
+        "hero.ts": "export class Hero {} // </hero/1>",
+        "api.ts": """const books = new Hono().get('/:id', (c) => c.json(1)); // </library/1>
+app.route('/library', books);""",
+        "app.rb": 'get "/hello/:name" do # </hello/ann>\n  name\nend',
+    },
     "fastapi": {
         "main.py": """from api import bills as b, notes
 app.include_router(b.router, prefix="/invoices")
@@ -100,7 +107,8 @@ def write(rest): ...""",
     },
     "flask": {
         "shop/__init__.py": 'bp = Blueprint("shop", __name__, url_prefix="/store")',
-        "shop/views.py": """from shop import bp
+        "admin/__init__.py": 'bp = Blueprint("admin", __name__, url_prefix="/staff")',
+        "shop/views.py": """from . import bp
 @bp.route("/<int:id>")  # <GET /store/1>
 def show(id): ...
 @bp.route("/<id>", methods=["POST"])  # <POST /store/1>
@@ -227,12 +235,15 @@ all.MapPut("/{id}", (int id) => id); // <PUT /v1/3>""",
     static void MapBaskets(this Group group) { group.MapDelete("/{id}", Remove); }
     static void Remove() {} // <DELETE /v1/carts/1>
 }""",
+        "Pages/Help/Index.cshtml": "@page @* </help> *@",
         "Pages/Cart.razor": '\ufeff@page "/basket/{id:int}" @* </basket/1> *@',
     },
     "go": {
         "main.go": """package main
 func main() {
     mux.HandleFunc("PUT /items/{id}", guard(put))
+    probe := newProbe(db)
+    mux.Handle("GET /ready", probe)
     v1 := r.Group("/v1")
     people.Register(v1.Group("/users"))
     e.GET("/echo/:id", echo, authMiddleware)
@@ -245,6 +256,7 @@ func main() {
 func put() {} // <PUT /items/1> <PUT /gorilla/1>
 func echo() {} // </echo/1>
 func remove() {} // <DELETE /chi/1> <DELETE /gorilla/1>
+func newProbe() {} // </ready>
 func authMiddleware() {}""",
         "people/routes.go": """package people
 func Register(g *gin.RouterGroup) { g.GET("/:id", check(), h.show) }
@@ -261,7 +273,7 @@ fn launch() {}
 #[get("/{id}")] // </actix/1>
 async fn index() {}
 async fn write() {} // <PUT /actix/1>""",
-        "src/people.rs": """pub fn router() -> Router { Router::new().route("/{id}", get(read).delete(remove)) }
+        "src/people.rs": """pub fn router() -> Router { Router::new().route("/{id}", delete(remove).get(read)) }
 async fn read() {} // </axum/1>
 async fn remove() {} // <DELETE /axum/1>""",
     },
