@@ -1,13 +1,9 @@
 """The interface of an edit check, and the report that it returns."""
 
-from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from agent.conversation.quotes import Quote
-from indexer.common.text import byte_size
-
-LINE_WIDTH = 160  # A report truncates a line of code to this many characters.
 
 
 class CheckReport(NamedTuple):
@@ -35,14 +31,3 @@ class EditCheck(Protocol):
 
     def close(self) -> None:
         """Cancel any background work."""
-
-
-def rows_that_fit(rows: Iterable[str], limit: int) -> list[str]:
-    """Return the first rows that fit in `limit` bytes, and at least one."""
-    kept: list[str] = []
-    for row in rows:
-        limit -= byte_size(row) + 1
-        if limit < 0 and kept:
-            break
-        kept.append(row)
-    return kept

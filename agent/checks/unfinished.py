@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Callable
 
 from agent import prompts
-from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
+from agent.checks.report import CheckReport, Trigger
 from agent.context.citations import format_line
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
+from agent.tools.rows import LINE_WIDTH, match_row, rows_that_fit
 from indexer.common.errors import McError
 from indexer.common.text import byte_size, pluralize, truncate_middle
 from indexer.protocol import FindUnfinishedEdits, LineMatch, SymbolLocation, UnfinishedEdit
@@ -79,10 +80,7 @@ def describe_finding(finding: UnfinishedEdit, limit: int) -> CheckReport:
     headline = template.format(change=change, uses=pluralize(finding["total"], "use"))
     footer = [prompts.COVERING_TESTS.format(tests=_list_tests(finding["tests"]))] if finding["tests"] else []
     uses = finding["lines"][:_MAX_USES]
-    rows = rows_that_fit(
-        (f"{format_line(use)}: {use['text'].strip()[:LINE_WIDTH]}" for use in uses),
-        limit - byte_size("\n".join([headline, *footer])),
-    )
+    rows = rows_that_fit(map(match_row, uses), limit - byte_size("\n".join([headline, *footer])))
     quotes = [_quote(use) for use in uses[: len(rows)] if "cut" not in use]
     if more := finding["total"] - len(rows):
         rows.append(prompts.MORE_USES.format(count=more, name=symbol.rpartition(".")[2]))

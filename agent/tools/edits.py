@@ -28,6 +28,7 @@ _MAX_HUNK_LINES = 20  # The model has just written them, so only the ends of a l
 _HUNK_END_LINES = 5
 _MAX_LINE_LENGTH = 400
 _MAX_SYNTAX_ERRORS = 10
+_MAX_CHECKED_BYTES = 1_000_000  # A larger file that a command wrote is data, or generated.
 _NOTES_BYTES = 250  # Reserved for saying what was omitted.
 
 
@@ -93,7 +94,14 @@ async def add_command_edits(
 ) -> ToolOutcome:
     """Add the text files that a command changed to its result, so that they are checked as edits are."""
     changes = await run_to_completion(partial(_text_changes, old_contents, workspace.files))
-    return _with_errors(replace(result, indirect_edits=changes), await _new_syntax_errors(changes, workspace))
+    moved = {change.before for change in changes}
+    mask = workspace.secrets.mask  # An error quotes one line, in which a secret may not be recognizable.
+    written = [
+        TextChange(change.path, mask(change.before or ""), mask(change.after))
+        for change in changes
+        if change.after and change.after not in moved
+    ]
+    return _with_errors(replace(result, indirect_edits=changes), await _new_syntax_errors(written, workspace))
 
 
 def _text_changes(old_contents: dict[str, bytes | None], files: Files) -> list[TextChange]:
@@ -101,7 +109,7 @@ def _text_changes(old_contents: dict[str, bytes | None], files: Files) -> list[T
     for path, old in old_contents.items():
         with suppress(McError, OSError):  # Tools may not read it.
             new = files.read_bytes(files.resolve(path)) if os.path.lexists(files.root / path) else b""
-            if not (is_binary(new) or is_binary(old or b"")):
+            if all(len(data) <= _MAX_CHECKED_BYTES and not is_binary(data) for data in (old or b"", new)):
                 changes.append(TextChange(path, None if old is None else decode(old).text, decode(new).text))
     return changes
 

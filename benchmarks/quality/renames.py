@@ -58,12 +58,10 @@ def main() -> None:
         names = sorted(_names(trial.root, tuple(options.suffixes)))
         random.Random(options.seed).shuffle(names)
         samples = trial.accepted(names, options.count)
-        failed = trial.failures(samples)
-        unsettled = [sample for sample in failed if not trial.can_be_settled(sample)]
+        outcomes = Counter(map(trial.outcome, trial.suspects(samples)))
         trial.reset()
-    print(
-        f"Of {len(samples)}: {len(samples) - len(failed)} pass alone, {len(samples) - len(unsettled)} once settled."
-    )
+    alone = len(samples) - outcomes["settled"] - outcomes["not settled"]
+    print(f"Of {len(samples)}: {alone} pass alone, {alone + outcomes['settled']} once settled.")
 
 
 def _names(root: Path, suffixes: tuple[str, ...]) -> Iterator[Sample]:
@@ -106,21 +104,27 @@ class _Trial:
                 break
         return samples
 
-    def failures(self, samples: list[Sample]) -> list[Sample]:
-        """Judge the renames together, and bisect if that fails."""
+    def suspects(self, samples: list[Sample]) -> list[Sample]:
+        """Judge the renames together. Set aside those that the errors name, or else half, until the rest pass."""
         self.reset()
         for sample in samples:
             self._rename(sample)
-        if not self._new_errors():
+        if not (samples and (errors := "\n".join(self._new_errors()))):
             return []
-        middle = len(samples) // 2
-        return self.failures(samples[:middle]) + self.failures(samples[middle:]) if middle else samples
+        named = [sample for sample in samples if re.search(rf"[\"'.`]{sample.name}\b", errors)]
+        if named or len(samples) == 1:
+            return (named or samples) + self.suspects(
+                [sample for sample in samples if named and sample not in named]
+            )
+        return self.suspects(samples[::2]) + self.suspects(samples[1::2])
 
-    def can_be_settled(self, sample: Sample) -> bool:
-        """Replace the name in the listed lines that the judge complains of, or else in all listed lines."""
+    def outcome(self, sample: Sample) -> str:
+        """Judge one rename. Settle it by renaming in the listed lines that the errors name, or else in all."""
         self.reset()
         listed = {(path, int(line)) for path, line in _LISTED_LINE.findall(self._rename(sample).text)}
+        outcome = "passes alone"
         while (errors := self._new_errors()) and listed:
+            outcome = "settled"
             named = {
                 place
                 for place in listed
@@ -131,13 +135,9 @@ class _Trial:
                 lines[line - 1] = re.sub(rf"\b{sample.name}\b", sample.new_name, lines[line - 1], count=1)
                 (self.root / path).write_text("\n".join(lines))
             listed -= named or listed
-        print(
-            f"{sample.name} fails alone, and is {'not ' if errors else ''}settled.",
-            *errors[:8],
-            sep="\n    ",
-            flush=True,
-        )
-        return not errors
+        outcome = "not settled" if errors else outcome
+        print(f"{sample.name}: {outcome}", *errors[:8], sep="\n    ", flush=True)
+        return outcome
 
     def _rename(self, sample: Sample) -> ToolOutcome:
         column = (self.root / sample.path).read_bytes().split(b"\n")[sample.line - 1].find(

@@ -29,7 +29,7 @@ _ROLE_PATTERNS: dict[FileRole, str] = {
     r"|gohtml|cshtml|xaml|blade\.php)$",
     "config": r"(?i)\.(json|ya?ml|toml|ini|cfg|csv|tsv|xml|properties|m4|cmake|am|ac)$|(^|/)(\.|(go\.mod|codeowners)$)",
 }
-_OBJECTIVE_C = re.compile(r"^@(interface|protocol)\b", re.M)  # Its headers share C's extension.
+_OBJECTIVE_C = re.compile(r"@(?<![^\n]@)(interface|protocol)\b")  # Its headers share C's extension.
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?(?P<interpreter>[a-z]+)")
 
 

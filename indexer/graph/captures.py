@@ -219,7 +219,8 @@ class ExpressionBuilder:
         match captured.capture:
             case "member":
                 receiver = operands[0] if operands else Unknown()
-                return Member(receiver, captured.name_of(captured.first("key") or captured.node))
+                name = captured.name_of(captured.first("key") or captured.node)
+                return Member(receiver, name, is_keyword="keyword" in captured.nodes)
             case "named":
                 return Name(captured.name_of(captured.node), scope)
             case "call":

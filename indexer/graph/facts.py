@@ -34,6 +34,7 @@ class Member(_Expression, frozen=True):
 
     receiver: "Expression"
     text: str
+    is_keyword: bool = False  # It is written as `receiver(text=...)`.
 
 
 class Call(_Expression, frozen=True):

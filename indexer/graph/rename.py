@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import filterfalse
 from posixpath import basename, dirname
 
 from indexer import protocol
@@ -61,7 +62,7 @@ def _choose_symbols(index: IndexSnapshot, graph: Graph, request: protocol.PlanRe
     targets = find_targets(index, graph, request.name, within=within)
     if position := POSITION.fullmatch(request.name.strip()):
         # To `find_references`, any line of a function means that function. Here it may mean a local variable.
-        targets = [item for item in targets if item.binding.line == int(position["line"])]
+        targets = [item for item in targets if _is_named_at(item, position)]
     if not targets:
         reason = f"`{request.name}` is not defined {f'in {request.path}' if request.path else 'there'}."
         if not (request.path or position):
@@ -78,6 +79,12 @@ def _choose_symbols(index: IndexSnapshot, graph: Graph, request: protocol.PlanRe
             f"No reference to a name in {first.path} is certain. Edit what find_references lists."
         )
     return related
+
+
+def _is_named_at(symbol: Declaration, position: re.Match[str]) -> bool:
+    line, column = symbol.position
+    offset = int(position["column"] or column) - column
+    return line == int(position["line"]) and 0 <= offset < len(symbol.name.encode())
 
 
 def _related_symbols(graph: Graph, symbol: Declaration) -> list[Declaration]:
@@ -154,8 +161,19 @@ class _Renamer:
         mentions = find_mentions(self._index, self._graph, self._symbols)
         groups = [unwritten + self._possible, mentions, self._unexplained_words()]
         hops = [Hop(site, rank) for rank, sites in enumerate(groups) for site in sites]
+        hops = [Hop(hop.site, len(groups)) if self._is_prose(hop.site) else hop for hop in hops]
         kept = self._rows.sort_and_dedupe(hop for hop in hops if not self._is_edited(*hop.site[:3]))
         return [self._rows.match(*hop.site[:3]) for hop in kept]
+
+    def _is_prose(self, site: ReferenceSite) -> bool:
+        """Return whether the name is an ordinary word here, which follows another in a sentence."""
+        line = self._lines(site.path)[site.line - 1].encode()
+        is_plain_word = self._name.isalpha() and self._name[1:].islower()
+        end = site.column - 1 + len(self._name.encode())
+        is_in_sentence = re.search(rb"[a-z,] $", line[: site.column - 1]) and re.match(
+            rb"[ ,]|\.? *$|\. ", line[end:]
+        )
+        return is_plain_word and bool(is_in_sentence)
 
     def _is_edited(self, path: str, line: int, column: int) -> bool:
         """Allow for a sigil before the name, as in `@total`."""
@@ -208,7 +226,8 @@ class _Renamer:
             is_code = store.is_in_family(path, family)
             if is_code or detect_role(path) == "docs":
                 words = find_word(self._index, path, re.escape(self._name))
-                yield from (site for site in words if not (is_code and self._means_something_else(site)))
+                is_unrelated = self._means_something_else if is_code else self._is_prose
+                yield from filterfalse(is_unrelated, words)
 
     def _means_something_else(self, site: ReferenceSite) -> bool:
         place = path, line, column = site[:3]

@@ -110,7 +110,17 @@ class Resolver:
         else:
             owners = self.infer_types(path, name.receiver)
             found = [member for owner in owners for member in self.member(owner, name.text, kind)]
+            if name.is_keyword and not (
+                only_declarations(found) and all(map(self._has_generated_constructor, owners))
+            ):
+                return [Unresolved.EXTERNAL_OBJECT]  # It names a parameter.
         return self.follow_aliases(found, kind) or [Unresolved.UNKNOWN]
+
+    def _has_generated_constructor(self, owner: Value) -> bool:
+        """Return whether a value is a type whose constructor takes its fields, as a dataclass's does."""
+        if not isinstance(owner, ScopeRef) or self._store.scope(owner).kind != "type":
+            return False
+        return not only_declarations(self.member(owner, self._store.rules(owner.path).constructor, "call"))
 
     def resolve_use(self, path: str, use: Use) -> list[Referent]:
         """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""

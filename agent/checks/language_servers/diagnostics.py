@@ -13,9 +13,10 @@ from agent.checks.language_servers.baseline import AnchoredDiagnostic, CheckedFi
 from agent.checks.language_servers.config import LanguageConfig, LanguageServerConfig, known_servers
 from agent.checks.language_servers.pool import FileToCheck, LanguageServerPool
 from agent.checks.language_servers.process import LanguageServerError
-from agent.checks.report import LINE_WIDTH, CheckReport, Trigger, rows_that_fit
+from agent.checks.report import CheckReport, Trigger
 from agent.conversation.quotes import Quote
 from agent.index import AsyncIndex
+from agent.tools.rows import LINE_WIDTH, rows_that_fit
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.line_diff import diff_hunks

@@ -2,11 +2,10 @@
 
 from itertools import accumulate, groupby
 
-from agent.checks.report import LINE_WIDTH, rows_that_fit
-from agent.context.citations import format_line
 from agent.errors import ToolError
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import EditPlan, EditTool, PlannedEdit, ToolContext, ToolOutcome
+from agent.tools.rows import match_row, rows_that_fit
 from agent.workspace.files import Files
 from agent.workspace.notebooks import cell_sources
 from agent.workspace.textfile import Splice, apply_splices
@@ -83,7 +82,7 @@ def _report(rename: RenamePlan, subject: str, max_bytes: int) -> ToolOutcome:
     summary = pluralize(len(rename["lines"]), "line")
     if uncertain := rename["uncertain"]:
         summary += f", {len(uncertain):,} uncertain"
-        listed = [f"{format_line(line)}: {line['text'].strip()[:LINE_WIDTH]}" for line in uncertain]
+        listed = list(map(match_row, uncertain))
         rows.append(
             f"Not changed: {pluralize(len(uncertain), 'line')} with the old name. Edit those that mean it:"
         )

@@ -1,5 +1,9 @@
 (identifier) @name
-(keyword_argument name: (_) @ignore)
+((call function: (_) @_name arguments: (argument_list (keyword_argument name: (_) @ignore)))
+  (#not-match? @_name "(^|[.])_?[A-Z]\\w*$|^cls$"))
+((call function: (_) @of arguments: (argument_list (keyword_argument name: (_) @member @keyword)))
+  (#match? @of "(^|[.])_?[A-Z]\\w*$|^cls$"))
+(class_definition superclasses: (argument_list (keyword_argument name: (_) @ignore)))
 [(lambda) (list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @scope
 (default_parameter value: (_) @outer_scope)
 (typed_parameter type: (_) @outer_scope)

@@ -113,3 +113,8 @@ def test_a_command_that_finishes_its_work_gets_no_report(model, start_agent):
     model.says(call("execute_command", command="perl -pi -e s/late_fee/penalty/ *.py tests/*.py"), "Done.")
     start_agent().ask("go")
     assert model.results() == ["(no output)\nExit code 0."]
+
+
+def test_moving_a_file_does_not_make_its_syntax_errors_new(repo, agent):
+    repo.write("draft.py", "def (\n")
+    assert "syntax" not in agent.run("mv draft.py sketch.py").text

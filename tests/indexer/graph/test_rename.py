@@ -41,7 +41,8 @@ RENAMES = {
         patch("shop.total")  <- use?
         thing().total()  <- use?
         == README.md
-        Call total.  <- use?
+        Call `total`.  <- use?
+        It returns the total.
         """,
     ),
     "overrides, their base and its other overrides": (
@@ -67,6 +68,18 @@ RENAMES = {
             def __init__(self, total): self.«total|amount» = total
             def clear(self): self.«total|amount» = 0
         Cart(total=1)  <- use?
+        """,
+    ),
+    "the keywords of a generated constructor": (
+        "Cart.total",
+        """
+        == cart.py
+        @dataclass
+        class Cart:
+            «total|amount»: int
+        class Order(BaseModel):
+            total: int
+        Cart(«total|amount»=Order(total=1).total)
         """,
     ),
     "a fixture": (
@@ -277,6 +290,7 @@ SHOP = """
         (("total", "cost", "order.py"), "not defined in order.py"),
         (("totl", "cost"), "Did you mean `total`"),
         (("cart.py:4", "cost"), "local variable"),
+        (("cart.py:2:11", "cost"), "a parameter"),
         (("total", "2nd"), "not a valid name"),
         (("total", "a b"), "not a valid name"),
         (("total", ""), "not a valid name"),

@@ -58,7 +58,7 @@ def test_what_a_command_changed_is_known_to_the_server(shop, model, start_agent)
     shop.write("rates.py", "LOW = 1\n")
     model.says(
         edit("bill.py", "total", "from rates import LOW\ntotal"),
-        run("echo 'HIGH = 2' > rates.py"),
+        run("echo 'HIGH = 2' >> rates.py"),
         edit("bill.py", "total", "from rates import HIGH\nfrom rates import NONE\ntotal"),
         "Done.",
     )
@@ -138,3 +138,9 @@ class TestLateErrors:
         model.says(BREAK, fix, lambda _: shop.write("gate", "") and "Done.")
         assert start_agent().ask("go").stop_reason == "complete"
         assert "After your edits" not in model.text()
+
+
+def test_the_errors_that_a_command_s_edits_cause_are_reported(model, start_agent):
+    model.says(run("perl -pi -e 's/days: int/days: str/' fees.py"), "Done.")
+    start_agent().ask("go")
+    assert errors_in(model.results()[0]) == ["fees.py:2", "bill.py:3"]
