@@ -4,7 +4,6 @@ python -m benchmarks.quality.retrieval plain|search|issues|changes DATA CLONES [
 """
 
 import json
-import os
 import sys
 from argparse import ArgumentParser, FileType, Namespace
 from collections.abc import Iterator, Sequence
@@ -149,12 +148,9 @@ def _batches(arguments: Namespace) -> Iterator[Batch]:
 
 def _measure(arguments: Namespace) -> Iterator[Scored]:
     modes: Sequence[SearchMode] = get_args(SearchMode)
-    if arguments.no_vectors:
-        modes = ["keyword"]
-        os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
     for client, cases in _batches(arguments):
         state = client.ask(BuildIndex(model=arguments.embedding_model))
-        if state["pending_vectors"] and not arguments.no_vectors:
+        if state["pending_vectors"]:
             raise SystemExit(f"The vectors are incomplete: {state['vector_problem']}.")
         print(f"{client.root.name} has {state['chunks']:,} chunks", file=sys.stderr)
         for case in cases:
@@ -178,7 +174,6 @@ def main() -> None:
     parser.add_argument(
         "--signals", type=FileType("w"), help="a file to record them in, for benchmarks.quality.fit"
     )
-    parser.add_argument("--no-vectors", action="store_true", help="as before the model has been downloaded")
     arguments = parser.parse_args()
     scored = list(_measure(arguments))
     if arguments.set == "changes":

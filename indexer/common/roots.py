@@ -8,7 +8,7 @@ from indexer.common.filesystem import update_lock, write_atomically
 from indexer.common.folders import app_folder, root_key
 from indexer.common.moved_roots import follow_move
 
-DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDING_MODEL = "builtin"
 ENDPOINT_PREFIX = "endpoint:"  # Marks an embedding model that runs on a server.
 
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from indexer.common.errors import McError, UsageError
 from indexer.common.filesystem import update_lock, write_atomically
-from indexer.common.folders import config_file, sources_folder
+from indexer.common.folders import config_file, origin_root, sources_folder
 from indexer.common.text import decode, replace_surrogates
 
 EFFORTS = ("none", "low", "medium", "high")
@@ -166,6 +166,7 @@ def _repository_table(table: Mapping[str, object], root: Path) -> dict[str, obje
 
 def _repository_key(root: Path, repositories: Mapping[str, object]) -> str:
     """Return the root as the config file spells it, which may be with `~` or through a symlink."""
+    root = origin_root(root)
     for key in repositories:
         path = os.path.expanduser(key)
         # A relative path would match wherever mc is run.

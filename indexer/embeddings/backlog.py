@@ -1,6 +1,6 @@
 """Tracks which vectors must be added to the store and which removed from it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Protocol
 
@@ -20,17 +20,23 @@ class Backlog:
     """
 
     def __init__(self) -> None:
-        self.wanted: dict[str, None] = {}  # An ordered set, oldest first.
-        self.missing: dict[str, None] = {}  # The same.
+        self.missing: dict[str, None] = {}  # An ordered set, oldest first.
         self.obsolete: set[str] = set()
-        self.is_loaded = False  # Whether `wanted` matches the catalog.
-        self.needs_flush = False  # Whether the worker has buffered vectors that are not in the store yet.
+        self.is_loaded = False  # Whether it matches the catalog.
         self._stored: set[str] = set()
         self._updates_during_load: list[tuple[Sequence[str], set[str]]] | None = None
 
     @property
     def is_done(self) -> bool:
-        return self.is_loaded and not (self.missing or self.obsolete or self.needs_flush)
+        return self.is_loaded and not (self.missing or self.obsolete)
+
+    @property
+    def total(self) -> int:
+        """The number of cards in the catalog."""
+        return len(self._stored) - len(self.obsolete) + len(self.missing)
+
+    def card_ids(self) -> list[str]:
+        return [*(self._stored - self.obsolete), *self.missing]
 
     def invalidate(self) -> None:
         """Note that the catalog was reopened, so its cards must be loaded again."""
@@ -41,18 +47,15 @@ class Backlog:
         """Record updates from now on, because the load may or may not see them."""
         self._updates_during_load = []
 
-    def finish_load(self, card_ids: Iterable[str]) -> None:
-        self.wanted = dict.fromkeys(card_ids)
+    def finish_load(self, card_ids: list[str]) -> None:
+        self._compare(card_ids, self._stored)
         self.is_loaded = True
-        self._recompute()
         for added, removed in self._updates_during_load or ():
             self.update(added, removed)
         self._updates_during_load = None
 
     def set_stored(self, card_ids: set[str]) -> None:
-        self._stored = card_ids
-        self.needs_flush = False
-        self._recompute()
+        self._compare(self.card_ids(), card_ids)
 
     def update(self, added: Sequence[str], removed: set[str]) -> None:
         """Apply a change of the catalog."""
@@ -61,9 +64,7 @@ class Backlog:
                 self._updates_during_load.append((added, removed))
             return
         for card_id in removed:
-            self.wanted.pop(card_id, None)
             self.missing.pop(card_id, None)
-        self.wanted |= dict.fromkeys(added)
         self.missing |= {card_id: None for card_id in added if card_id not in self._stored}
         self.obsolete = (self.obsolete | (removed & self._stored)).difference(added)
 
@@ -72,14 +73,15 @@ class Backlog:
 
     def record_batch(self, added: Collection[str], removed: set[str]) -> None:
         """Apply a change of the store. A save may have added or removed any of these cards meanwhile."""
+        self.missing |= dict.fromkeys(removed - self.obsolete)
+        self.obsolete -= removed
+        self.obsolete.update(card_id for card_id in added if card_id not in self.missing)
         self._stored -= removed
         self._stored.update(added)
-        self.obsolete -= removed
-        self.obsolete.update(card_id for card_id in added if card_id not in self.wanted)
-        self.missing |= {card_id: None for card_id in removed if card_id in self.wanted}
         for card_id in added:
             self.missing.pop(card_id, None)
 
-    def _recompute(self) -> None:
-        self.missing = {card_id: None for card_id in self.wanted if card_id not in self._stored}
-        self.obsolete = self._stored - self.wanted.keys()
+    def _compare(self, wanted: list[str], stored: set[str]) -> None:
+        self.missing = {card_id: None for card_id in wanted if card_id not in stored}
+        self.obsolete = stored.difference(wanted)
+        self._stored = stored

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from heapq import nlargest
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlsplit
@@ -26,6 +27,8 @@ from indexer.embeddings.model import Vectors
 _LOCAL_BATCH = 5000  # Chroma's limit is 5,461.
 _LOCAL_MAX_IDS = 20_000  # In one query.
 _SELF_TEST_SAMPLES = 64
+_EXACT_SEARCH_FACTOR = 50  # Up to sqrt(this * all vectors), reading vectors beats a filtered graph search.
+_OVERSAMPLING = 10  # Of the results, so that enough of them are within a large scope.
 _EXTRA_DELETED_ALLOWED = 1000  # Beyond the number of live vectors, before the store is rebuilt.
 
 _COLLECTION_PREFIX = "mc-"
@@ -44,7 +47,7 @@ class _LocalState(TypedDict):
 class LocalChroma:
     """The state file is outside Chroma's folder, so that a missing folder is noticed."""
 
-    def __init__(self, state_file: Path, model_identity: str) -> None:
+    def __init__(self, state_file: Path, model_identity: str, capacity: int) -> None:
         data_folder = state_file.with_name("chroma")
         # Two processes on one folder corrupt it, and a killed service's worker may still be running.
         self._folder_lock = FileLock(state_file.with_name("chroma.lock"), thread_local=False)
@@ -60,7 +63,11 @@ class LocalChroma:
         if self._state["model"] != model_identity:
             raise CorruptStoreError("the embedding model changed")
         client = chromadb.PersistentClient(data_folder, ChromaSettings(anonymized_telemetry=False))
-        self._collection = _open_collection(client, "chunks")
+        self._collection = _open_collection(client, "chunks", ef_construction=64)
+        # Chroma reads these when it loads the graph. Each sync writes every id, so a large store syncs
+        # less often, at the cost of replaying more of its log on opening.
+        scaled = {"sync_threshold": capacity // 20, "ef_search": min(capacity // 50, 1000)}
+        self._collection.modify(configuration={"hnsw": scaled})
         self._remove_lock = threading.Lock()
         self.ids: set[str] = set()
         while page := self._collection.get(include=[], offset=len(self.ids), limit=_LOCAL_MAX_IDS)["ids"]:
@@ -75,7 +82,7 @@ class LocalChroma:
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
         for ids in batches(list(vectors), _LOCAL_BATCH):
-            self._collection.upsert(ids=ids, embeddings=np.stack([vectors[card] for card in ids]))
+            self._collection.add(ids=ids, embeddings=np.array([vectors[card] for card in ids]))
         self.ids.update(vectors)
         if not self._state_file.exists():
             self._save_state()
@@ -96,12 +103,28 @@ class LocalChroma:
 
     def search(self, query: Vectors, limit: int, among: list[str] | None) -> dict[str, float]:
         if among is None:
-            return _nearest(self._collection, query, limit, None)
+            nearest = _nearest(self._collection, query, limit, None)
+            # The graph can leave near-duplicates unreachable, which shows when all vectors are asked for.
+            unreached = list(self.ids.difference(nearest)) if len(self.ids) <= limit else []
+            return nearest | self._search_exactly(query, limit, unreached)
+        if len(among) ** 2 <= _EXACT_SEARCH_FACTOR * len(self.ids):
+            return self._search_exactly(query, limit, among)
+        if len(among) > _LOCAL_MAX_IDS:
+            nearest = _nearest(self._collection, query, min(_OVERSAMPLING * limit, _LOCAL_MAX_IDS), None)
+            if len(found := nearest.keys() & among) >= limit:
+                return {card: nearest[card] for card in found}
         try:
             return self._search_among(query, limit, among)
         except ChromaError:  # An unknown id raises, and one may have been removed during the search.
             with self._remove_lock:
                 return self._search_among(query, limit, among)
+
+    def _search_exactly(self, query: Vectors, limit: int, card_ids: list[str]) -> dict[str, float]:
+        if not (ids := list(self.ids.intersection(card_ids))):
+            return {}
+        stored = self._collection.get(ids, include=["embeddings"])
+        similarities = zip(stored["ids"], (float(row @ query) for row in stored["embeddings"]), strict=True)
+        return dict(nlargest(limit, similarities, key=lambda item: item[1]))
 
     def _search_among(self, query: Vectors, limit: int, card_ids: list[str]) -> dict[str, float]:
         similarities: dict[str, float] = {}
@@ -145,8 +168,8 @@ class SharedChroma:
         self._collection = self._client.wrap(collection)
         self._generation = (collection.id, collection.metadata)  # Pruning changes this.
         self.ids: set[str] = set()
-        if self.find_existing(wanted):
-            state_file.touch()
+        self._state_file = state_file
+        self.find_existing(wanted)
 
     def find_existing(self, card_ids: Collection[str]) -> set[str]:
         """Return the cards that any client has already given a vector, and add them to `ids`."""
@@ -156,6 +179,8 @@ class SharedChroma:
             for card in self._collection.get(ids, include=[])["ids"]
         }
         self.ids |= existing
+        if existing:
+            self._state_file.touch()
         return existing
 
     def add(self, vectors: Mapping[str, Vectors]) -> None:
@@ -259,8 +284,8 @@ def _connect(settings: IndexSettings) -> _ServerProxy:
     return library.wrap(client)
 
 
-def _open_collection(client: Any, name: str) -> Any:
-    configuration = {"hnsw": {"space": "cosine", "ef_search": 200}}
+def _open_collection(client: Any, name: str, **hnsw: int) -> Any:
+    configuration = {"hnsw": {"space": "cosine", "ef_search": 200, **hnsw}}
     return client.get_or_create_collection(name, configuration=configuration, embedding_function=None)
 
 

@@ -24,6 +24,8 @@ class _BatchRejected(McError):
 
 
 class EndpointModel:
+    batch_size = 256
+
     def __init__(self, name: str, url: str) -> None:
         if not url:
             raise McError(
@@ -31,7 +33,7 @@ class EndpointModel:
             )
         self._name = name
         self._url = url.rstrip("/")
-        self._batch_size = _MAX_BATCH
+        self._request_size = _MAX_BATCH
         self._optional_fields = {"encoding_format": "float"}
         base_url, _, query = self._url.partition("?")
         self._client = openai.OpenAI(
@@ -54,7 +56,7 @@ class EndpointModel:
 
     def _embed(self, client: openai.OpenAI, texts: list[str]) -> Vectors:
         """Embed texts, and halve the batch size after a rejection. The new size is kept only if it works."""
-        size = self._batch_size
+        size = self._request_size
         rows: list[Any] = []
         while len(rows) < len(texts):
             batch = texts[len(rows) : len(rows) + size]
@@ -64,7 +66,7 @@ class EndpointModel:
                 if len(batch) == 1:
                     raise
                 size = len(batch) // 2
-        self._batch_size = size
+        self._request_size = size
         try:
             return normalize(np.array([_decode_embedding(row) for row in rows], dtype=np.float32))
         except (ValueError, TypeError) as error:

@@ -10,6 +10,7 @@ Vectors = NDArray[np.float32]  # One unit vector for each text.
 
 class EmbeddingModel(Protocol):
     identity: str  # Changes whenever the same text would get a different vector.
+    batch_size: int  # The cards that it embeds in about a second.
 
     def embed_cards(self, cards: list[str]) -> Vectors: ...
 

@@ -1,4 +1,4 @@
-"""The default model: int8 weights on ONNX Runtime, with no torch."""
+"""MiniLM: int8 weights on ONNX Runtime, with no torch."""
 
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil
@@ -18,13 +18,15 @@ from indexer.common.workers import report_download
 from indexer.embeddings.hub import trust_extra_ca_bundles
 from indexer.embeddings.model import Vectors, normalize
 
-_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # The ranking weights were fitted to this revision.
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # Another would invalidate stored vectors.
 _CARD_TOKENS = 32
 _QUERY_TOKENS = 128
 _MAX_BATCH = 8  # A larger batch is no quicker, and needs more padding.
 
 
 class OnnxModel:
+    batch_size = 256
+
     def __init__(self, name: str) -> None:
         weights = _cached_download(name, "onnx/model_quantized.onnx")
         vocabulary = _cached_download(name, "tokenizer.json")

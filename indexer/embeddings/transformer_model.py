@@ -16,7 +16,9 @@ _QUERY_TOKENS = 256
 class TransformerModel:
     def __init__(self, name: str) -> None:
         self._model = _load(name)
-        if self._model.device.type == "cpu":
+        is_on_cpu = self._model.device.type == "cpu"
+        self.batch_size = 16 if is_on_cpu else 512
+        if is_on_cpu:
             self._model.float()  # Most processors emulate 16-bit floats, which is several times slower.
         self._lock = threading.Lock()  # Cards and queries set different lengths on the same model.
         self._max_tokens = self._model.max_seq_length or _QUERY_TOKENS

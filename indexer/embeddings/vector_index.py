@@ -3,7 +3,7 @@
 The index is in one of four states, and only `_set_state` changes it:
 
     LOADING  -> READY    The worker has loaded the model and opened the store.
-    READY    -> LOADING  The worker crashed, the store must be rebuilt, or the model was changed.
+    READY    -> LOADING  The worker crashed, the store must be reopened or rebuilt, or the model was changed.
     any      -> FAILED   Retrying at once would not help. Searches use keywords only.
     FAILED   -> LOADING  `mc index`, or a search after the retry time, tries again.
     any      -> CLOSED   The service is exiting.
@@ -14,27 +14,26 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent import futures
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
+from typing import Any
 
 from indexer.common.batching import RateEstimator
 from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
 from indexer.common.filesystem import raise_if_disk_full
-from indexer.common.roots import ENDPOINT_PREFIX
 from indexer.common.settings import IndexSettings
 from indexer.common.workers import ConcurrentWorker, DownloadProgress, WorkerDied
 from indexer.embeddings.backlog import Backlog, CardSource
 
 _CALL_TIMEOUT = 300
-_LOAD_TIMEOUT = 30
-_BUSY_SEARCH_TIMEOUT = 0.5  # While a large backlog is being written.
+_WAIT_TIMEOUT = 30  # Of a search, for the model to load or the backlog to finish.
 _RETRY_SECONDS = 60
 _MAX_CRASHES = 3  # In a row. The store is reopened after the first, and rebuilt after the others.
 _SMALL_BACKLOG = 64  # Cards, as after a save.
-_LARGE_BACKLOG = 2000  # Cards. Embedding this many yields the CPU to other programs.
-_YIELD_FACTOR = 5  # The pause after a batch, as a multiple of its duration, if other programs use every core.
+_LARGE_BACKLOG = 2000  # Cards. A search would wait for Chroma's long writes, so it uses keywords only.
+_MIN_CAPACITY = 20_000  # The store is tuned for a number of vectors when it is opened.
+_MAX_GROWTH = 4  # It is reopened once the catalog has this many times more.
 
 
 class _State(Enum):
@@ -62,11 +61,11 @@ class VectorIndex:
         self._retry_at = 0.0
         self._cards: CardSource | None = None
         self._backlog = Backlog()
-        self._batch_size = _BatchSize()
+        self._batch_size = 0
         self._rate = RateEstimator()
-        self._running_requests = 0
-        self._write_lock = threading.RLock()  # Held to write to the store or to replace the worker.
-        self._changed = threading.Condition()  # Guards the state and backlog. Acquire `_write_lock` first.
+        self._capacity = _MIN_CAPACITY
+        self._write_lock = threading.Lock()  # Held while the worker writes to the store.
+        self._changed = threading.Condition()  # Guards the state, the worker and the backlog.
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     @property
@@ -87,7 +86,7 @@ class VectorIndex:
 
     @property
     def total(self) -> int:
-        return len(self._backlog.wanted)
+        return self._backlog.total
 
     @property
     def seconds_left(self) -> int | None:
@@ -100,11 +99,8 @@ class VectorIndex:
 
     @property
     def is_nearly_done(self) -> bool:
-        return self._can_embed and self.pending <= min(_SMALL_BACKLOG, self.total // 2)
-
-    @property
-    def _can_embed(self) -> bool:
-        return self.is_ready and self.is_backlog_loaded
+        is_counted = self.is_ready and self.is_backlog_loaded
+        return is_counted and self.pending <= min(_SMALL_BACKLOG, self.total // 2)
 
     def start(self) -> None:
         """Start the background thread, unless it is running."""
@@ -114,7 +110,7 @@ class VectorIndex:
 
     def restart(self, model: str, erase: bool = False) -> None:
         """Load a model in a new worker. This also retries after a failure."""
-        with self._write_lock:
+        with self._changed:
             self.model = model
             self._crashes = 0
             self._reload(erase)
@@ -140,25 +136,9 @@ class VectorIndex:
             self._backlog.update(added, removed)
             self._changed.notify_all()
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Delay background embedding, to leave the CPU to a request."""
-        with self._changed:
-            self._running_requests += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._running_requests -= 1
-                self._changed.notify_all()
-
     def verify(self) -> None:
         """Rebuild the store if it has lost vectors since it was opened."""
-        with self._write_lock:
-            if worker := self._ready_worker():
-                with self._recovering(worker):
-                    worker.call("verify", timeout=_CALL_TIMEOUT)
-                    self._crashes = 0
+        self._call("verify")
 
     # Searching
 
@@ -168,42 +148,36 @@ class VectorIndex:
         """Return the similarity of the nearest cards by id, or nothing while vectors are unavailable.
 
         `among` restricts the search to some cards, and the cards in `also` are always scored.
-        `wait` waits for the model and the store to load. `exact` also waits for the last save's vectors.
+        `wait` waits for the model and the store to load. `exact` also waits for the backlog.
         """
-        self._batch_size.note_search()
         if wait:
             self.start()
         if self._retry_if_due() and self._retry_at:  # It is 0 after a transient failure.
             wait = False  # Otherwise a lasting failure would delay one search every minute.
+
+        def can_answer() -> bool:
+            return bool(self.download) or (self.is_idle if exact else self._state is not _State.LOADING)
+
         for _ in range(_MAX_CRASHES):
             with self._changed:
-                self._changed.wait_for(
-                    lambda: self._state is not _State.LOADING or self.download, _LOAD_TIMEOUT if wait else 0
-                )
-            if exact:
-                self._embed_small_backlog()
-            if worker := self._ready_worker():
-                with self._recovering(worker):
-                    return self._await_search(worker.submit("search", text, limit, among, also), exact)
-            elif not exact or self.problem or self.download:
+                self._changed.wait_for(can_answer, _WAIT_TIMEOUT if wait else 0)
+            if not self.is_ready or (self.pending > _LARGE_BACKLOG and not exact):
                 break
+            similarities: dict[str, float] | None = self._call("search", text, limit, among, also)
+            if similarities is not None:
+                return similarities
         return {}
 
-    def _await_search(self, call: futures.Future[dict[str, float]], exact: bool) -> dict[str, float]:
-        may_skip = self.pending > _LARGE_BACKLOG and not exact
-        if not futures.wait([call], _BUSY_SEARCH_TIMEOUT if may_skip else _CALL_TIMEOUT).done:
-            if may_skip:
-                return {}
-            raise WorkerDied(f"no answer in {_CALL_TIMEOUT} s")
-        similarities = call.result()
-        self._crashes = 0
-        return similarities
-
-    def _embed_small_backlog(self) -> None:
+    def _call(self, name: str, *arguments: object) -> Any:
+        """Call the worker if it is ready. Return None if it is not, or if it fails."""
         with self._changed:
-            self._changed.wait_for(lambda: self.is_backlog_loaded or self.problem, _LOAD_TIMEOUT)
-        while self._can_embed and not self.is_idle and self.pending <= _SMALL_BACKLOG:
-            self._process_batch()
+            worker = self._worker if self.is_ready else None
+        if worker:
+            with self._recovering(worker):
+                result = worker.call(name, *arguments, timeout=_CALL_TIMEOUT)
+                self._crashes = 0
+                return result
+        return None
 
     # The background thread
 
@@ -217,8 +191,10 @@ class VectorIndex:
                 self._load_backlog()
             elif self._state is _State.LOADING:
                 self._load_worker()
+            elif self.total > _MAX_GROWTH * self._capacity:
+                self._reload(erase=False)
             else:
-                self._process_batch_at_low_priority()
+                self._process_batch()
 
     def _load_backlog(self) -> None:
         """Read the catalog's card ids. That can take seconds, so saves are not blocked meanwhile."""
@@ -228,9 +204,8 @@ class VectorIndex:
         try:
             card_ids = cards.ids() if cards else []
         except sqlite3.Error as error:
-            with self._write_lock:
-                self._fail(TransientError(f"the catalog could not be read ({error}). Run `mc index`"))
             with self._changed:
+                self._fail(TransientError(f"the catalog could not be read ({error}). Run `mc index`"))
                 self._changed.wait_for(lambda: cards is not self._cards or self._state is not _State.FAILED)
             return
         with self._changed:
@@ -240,24 +215,27 @@ class VectorIndex:
 
     def _load_worker(self) -> None:
         """Start a worker, load the model and open the store. A download is slow, so no lock is held for it."""
-        with self._write_lock:
+        with self._changed:
+            if self._state is not _State.LOADING:
+                return
             with self._recovering(worker=None):
                 self._worker = ConcurrentWorker(
                     "indexer.embeddings.worker:EmbeddingWorker", self._set_download, credentials=True
                 )
             worker = self._worker
             model = self.model
+            wanted = self._backlog.card_ids() if self._settings.chroma_url else []
         if not worker:
             return
-        with self._changed:
-            wanted = list(self._backlog.wanted) if self._settings.chroma_url else []
         with self._recovering(worker):
             try:
-                worker.call("load", model, self._settings)
+                self._batch_size = worker.call("load", model, self._settings)
             finally:
                 self._set_download(None)
-            stored = worker.call("open", self._state_file, self._settings, wanted, timeout=_CALL_TIMEOUT)
-            with self._write_lock, self._changed:
+            self._capacity = max(self.total, _MIN_CAPACITY)
+            arguments = (self._state_file, self._settings, wanted, self._capacity)
+            stored = worker.call("open", *arguments, timeout=_CALL_TIMEOUT)
+            with self._changed:
                 if worker is self._worker:  # Otherwise `restart` has replaced it meanwhile.
                     self._backlog.set_stored(stored)
                     self._rate = RateEstimator()
@@ -268,47 +246,29 @@ class VectorIndex:
             self.download = progress
             self._changed.notify_all()
 
-    def _process_batch_at_low_priority(self) -> None:
-        """Wait for running requests before a batch, and yield to other programs after it."""
-        with self._changed:  # The timeout keeps a stream of requests from starving the backlog.
-            self._changed.wait_for(lambda: not self._running_requests, 0.5)
-        started_at = time.monotonic()
-        self._process_batch()
-        if self.pending > _LARGE_BACKLOG and (worker := self._ready_worker()):
-            with self._recovering(worker):
-                cpu_share = worker.call("cpu_share_of_others", timeout=_CALL_TIMEOUT)
-                time.sleep(cpu_share * _YIELD_FACTOR * min(time.monotonic() - started_at, 1))
-
     def _process_batch(self) -> None:
-        with self._write_lock:
-            if (worker := self._ready_worker()) and self.is_backlog_loaded:
-                with self._recovering(worker):
-                    self._update_store(worker)
-
-    def _update_store(self, worker: ConcurrentWorker) -> None:
         """Remove the obsolete vectors, and add one batch of the missing ones."""
         with self._changed:
+            worker = self._worker
             obsolete = set(self._backlog.obsolete)
-            card_ids = self._backlog.newest_missing(self._batch_size.cards)
-            pending = self.pending
-        cards = self._read_cards(card_ids)
-        needs_rebuild = obsolete and worker.call("remove", obsolete, timeout=_CALL_TIMEOUT)
-        if needs_rebuild:
-            self._reload(erase=True)
+            card_ids = self._backlog.newest_missing(self._batch_size)
+        if not worker:
             return
-        is_last = len(cards) == pending
-        if cards or self._backlog.needs_flush:
-            started_at = time.monotonic()
-            embedded = worker.call("add", cards, is_last, timeout=_CALL_TIMEOUT)
-            self.embedded += embedded
-            self._batch_size.adjust(len(cards), embedded, time.monotonic() - started_at, self.model)
-        with self._changed:
-            self._backlog.record_batch(cards, obsolete)
-            self._backlog.needs_flush = not is_last
-            self._rate.advance(len(cards))
-            self._changed.notify_all()
-            if card_ids and not cards:  # A save has deleted these cards, and is about to call `update`.
-                self._changed.wait(0.1)
+        with self._recovering(worker):
+            cards = self._read_cards(card_ids)
+            with self._write_lock:
+                needs_rebuild = obsolete and worker.call("remove", obsolete, timeout=_CALL_TIMEOUT)
+                if not needs_rebuild:
+                    self.embedded += worker.call("add", cards, timeout=_CALL_TIMEOUT)
+            with self._changed:
+                if needs_rebuild:
+                    self._reload(erase=True)
+                elif worker is self._worker:
+                    self._backlog.record_batch(cards, obsolete)
+                    self._rate.advance(len(cards))
+                    self._changed.notify_all()
+                if card_ids and not cards:  # A save has deleted these cards, and is about to call `update`.
+                    self._changed.wait(0.1)
 
     def _read_cards(self, card_ids: list[str]) -> dict[str, str]:
         try:
@@ -317,10 +277,6 @@ class VectorIndex:
             raise TransientError(f"the catalog could not be read ({error})") from None
 
     # State changes and recovery
-
-    def _ready_worker(self) -> ConcurrentWorker | None:
-        with self._changed:
-            return self._worker if self.is_ready else None
 
     def _set_state(self, state: _State, problem: str = "") -> None:
         """Change the state. Every state but READY stops the current worker."""
@@ -351,12 +307,10 @@ class VectorIndex:
         self._set_state(_State.FAILED, str(error).rstrip("."))
 
     def _retry_if_due(self) -> bool:
-        if self._state is not _State.FAILED or time.monotonic() < self._retry_at:
-            return False
-        with self._write_lock:
-            if self._state is _State.FAILED:  # Another search may have been first.
+        with self._changed:
+            if is_due := self._state is _State.FAILED and time.monotonic() >= self._retry_at:
                 self.restart(self.model)
-        return True
+            return is_due
 
     @contextmanager
     def _recovering(self, worker: ConcurrentWorker | None) -> Iterator[None]:
@@ -364,11 +318,11 @@ class VectorIndex:
         try:
             yield
         except (WorkerDied, CorruptStoreError, TransientError, RuntimeError) as error:
-            with self._write_lock:
+            with self._changed:
                 if worker is self._worker:
                     self._recover_from_crash(error)
         except (McError, OSError) as error:
-            with self._write_lock:
+            with self._changed:
                 if worker is self._worker:
                     self._fail(error)
 
@@ -387,36 +341,3 @@ class VectorIndex:
             self._reload(erase)
         except (McError, OSError) as cause:
             self._fail(cause)
-
-
-class _BatchSize:
-    """Chooses how many cards to embed at a time, so that a batch takes about the target duration.
-
-    A running batch competes with searches for the CPU, while cores idle between batches. So batches are
-    short only while the user is searching.
-    """
-
-    _TARGET_SECONDS_ACTIVE = 0.1
-    _TARGET_SECONDS_IDLE = 0.4
-    _ACTIVE_SECONDS_AFTER_SEARCH = 30
-    _MIN_CARDS = 8
-    _MIN_CARDS_IF_CACHED = 32
-    _MIN_CARDS_FOR_ENDPOINT = 64  # Each request to an embedding server has a fixed cost.
-    _MAX_CARDS = 1024
-
-    def __init__(self) -> None:
-        self.cards = 16
-        self._active_until = 0.0
-
-    def note_search(self) -> None:
-        self._active_until = time.monotonic() + self._ACTIVE_SECONDS_AFTER_SEARCH
-
-    def adjust(self, cards: int, embedded: int, seconds: float, model: str) -> None:
-        """Adapt to a batch of `cards` cards, of which `embedded` were not in the cache."""
-        if not embedded:  # A cached batch is quick, which says nothing about the next one.
-            self.cards = max(self.cards, self._MIN_CARDS_IF_CACHED)
-        elif cards == self.cards:
-            is_active = time.monotonic() < self._active_until
-            target = self._TARGET_SECONDS_ACTIVE if is_active else self._TARGET_SECONDS_IDLE
-            minimum = self._MIN_CARDS_FOR_ENDPOINT if model.startswith(ENDPOINT_PREFIX) else self._MIN_CARDS
-            self.cards = max(minimum, min(int(cards * target / seconds), 2 * cards, self._MAX_CARDS))

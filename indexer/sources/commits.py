@@ -7,7 +7,6 @@ and `.mcignore`d files are left out, and the secrets that they held are masked e
 import os
 import posixpath
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,6 @@ from pathlib import Path
 from posixpath import basename, dirname
 
 from indexer.common.batching import batches
-from indexer.common.errors import McError
 from indexer.common.file_types import detect_language
 from indexer.common.git.history import (
     TreeChange,
@@ -28,17 +26,18 @@ from indexer.common.git.history import (
     read_patches,
 )
 from indexer.common.git.objects import matches_blob, read_blobs
-from indexer.common.git.process import GitError, PartialCloneError, run_git, split_nul
+from indexer.common.git.process import GitError, PartialCloneError
 from indexer.common.git.status import uses_git
 from indexer.common.globs import matching_paths
 from indexer.common.line_diff import unified_diff
-from indexer.common.paths import find_work_tree, parents
+from indexer.common.paths import find_work_tree
 from indexer.common.secrets.credential_files import has_secret_values, is_credential_file
 from indexer.common.secrets.masking import MASK, Masker, Secret, parse_file_secrets
 from indexer.common.settings import load_settings
 from indexer.common.source_names import COMMITS
 from indexer.common.text import decode, is_binary, pluralize, split_lines
 from indexer.files.content import is_minified, skip_reason_for_name
+from indexer.files.mcignore import MCIGNORE, mcignored
 from indexer.passages import code_fence
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
@@ -51,7 +50,6 @@ StoredChanges = dict[str, list[list[str]]]  # The same, as JSON.
 _COMMITS_PER_BATCH = 200
 _SHORT_ID_LENGTH = 12
 _MIN_COMMITS_TO_ANNOUNCE = 200
-_MCIGNORE = ".mcignore"
 
 _MAX_FILES = 100  # A commit that changes more is a bulk change. Its files are listed without diffs.
 _MAX_LINES_PER_FILE = 150
@@ -247,38 +245,13 @@ def _committed_secrets(root: Path, changes: list[TreeChange]) -> list[Secret]:
 
 def _mcignored(root: Path, history: ChangesByCommit) -> set[str]:
     """Apply every `.mcignore` in the git work tree. A deleted folder keeps the last one that it had."""
-    top = find_work_tree(root)
-    prefix = f"{root.relative_to(top)}/".removeprefix("./")
-    paths = {prefix + path for path in _all_paths(history)}
     last_blobs = {
-        dirname(prefix + change.old_path): change.old_blob if change.status in "DR" else change.blob
+        dirname(change.old_path): change.old_blob if change.status in "DR" else change.blob
         for change in reversed(_all_changes(history))
-        if basename(change.old_path) == _MCIGNORE and not os.path.isdir(root / dirname(change.old_path))
+        if basename(change.old_path) == MCIGNORE and not os.path.isdir(root / dirname(change.old_path))
     }
-    rules = dict(zip(last_blobs, _read_versions(root, last_blobs.values()), strict=True))
-    for folder in {parent for path in paths for parent in parents(path)}:
-        if os.path.isfile(top / folder / _MCIGNORE):
-            rules[folder] = (top / folder / _MCIGNORE).read_bytes()
-    return {path.removeprefix(prefix) for path in _ignored_paths(paths, rules)}
-
-
-def _ignored_paths(paths: Collection[str], rules: dict[str, bytes]) -> set[str]:
-    """Apply each folder's rules with git in a scratch repository, which works for deleted files too."""
-    if not rules:
-        return set()
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        run_git(scratch, "init", "--quiet", "--template=")
-        for folder, data in rules.items():
-            escapes = folder.startswith("/") or ".." in folder.split("/")  # A commit can contain any path.
-            if not escapes:
-                (scratch / folder).mkdir(parents=True, exist_ok=True)
-                (scratch / folder / ".gitignore").write_text(decode(data).text, "utf-8")
-        command = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--stdin", "-z")
-        result = run_git(scratch, *command, stdin="".join(f"./{path}\0" for path in paths))
-    if result.returncode > 1:
-        raise McError(f"git could not apply `.mcignore` to the history: {os.fsdecode(result.stderr).strip()}")
-    return {path.removeprefix("./") for path in split_nul(os.fsdecode(result.stdout))}
+    former = dict(zip(last_blobs, _read_versions(root, last_blobs.values()), strict=True))
+    return mcignored(root, _all_paths(history), former=former)
 
 
 def _read_versions(root: Path, blobs: Collection[str]) -> list[bytes]:

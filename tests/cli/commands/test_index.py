@@ -23,11 +23,11 @@ def test_the_root_is_the_git_top_unless_a_folder_between_was_indexed(repo):
 
 def test_a_home_folder_needs_confirming(folder):
     folder.write("a.py", "x = 1\n")
-    at_home = {"HOME": str(folder.root), "HF_HUB_OFFLINE": "1"}
+    at_home = {"HOME": str(folder.root)}
     for command in (["index"], ["search", "x"], ["ask", "x"]):
         assert "whole home folder" in folder.mc(*command, status=1, env=at_home).stderr
     assert folder.json("index", "--yes", env=at_home)["files"] == 1
-    assert os.listdir(folder.root) == ["a.py"]  # ONNX Runtime's telemetry would leave a device id here.
+    assert os.listdir(folder.root) == ["a.py"]  # A library's telemetry would leave a device id here.
 
 
 def test_a_repository_cannot_configure_mc_or_replace_its_code(repo):
@@ -38,12 +38,12 @@ def test_a_repository_cannot_configure_mc_or_replace_its_code(repo):
     assert "No model answered" in repo.mc("ask", "imported").stderr
 
 
-def test_once_downloaded_the_model_needs_no_network(repo):
+def test_the_first_run_downloads_nothing(repo, tmp_path):
     repo.write("a.py", "def refund(): ...\n")
-    repo.mc("index")
-    repo.mc("clean", "--all")
-    assert repo.json("index", env={"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"})["embedded"] == 1
-    assert repo.json("doctor")["ok"]
+    offline = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    assert repo.json("index", env=offline).items() >= {"embedded": 1, "pending_vectors": 0}.items()
+    assert repo.json("doctor", env=offline)["ok"]
+    assert not (tmp_path / "empty").exists()
 
 
 def test_the_size_limit_can_be_raised(repo):

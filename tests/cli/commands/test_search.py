@@ -2,6 +2,7 @@
 
 import pytest
 
+from indexer.common.roots import record_root
 from indexer.protocol import Scope
 from tests.support.terminal import finish, plain, spawn
 
@@ -131,6 +132,7 @@ def test_a_pattern_that_never_ends_is_stopped(repo, agent):
 
 def test_with_no_embedding_model_keywords_work_and_say_why(repo, tmp_path):
     repo.write("a.py", "def refund(): ...\n")
+    record_root(repo.root, "Xenova/all-MiniLM-L6-v2")
     no_model = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
     assert "could not be downloaded" in repo.mc("index", env=no_model).stderr
     done = repo.mc("search", "refund", env=no_model)

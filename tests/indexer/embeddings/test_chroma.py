@@ -14,9 +14,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from indexer.common.roots import DEFAULT_EMBEDDING_MODEL
-from indexer.common.settings import Settings
-from indexer.embeddings.worker import load_model
 from indexer.protocol import BuildIndex, Scope
 from tests.support.repo import Repo, free_port, functions, wait_until
 
@@ -155,9 +152,6 @@ def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma,
     tls.load_cert_chain(certificate)
     to_chroma(chroma, "POST", "/api/v2/tenants", '{"name": "acme"}')
     to_chroma(chroma, "POST", "/api/v2/tenants/acme/databases", '{"name": "code"}')
-    load_model(
-        DEFAULT_EMBEDDING_MODEL, Settings()
-    )  # Any download comes before the trusted certificates are replaced.
     with gateway_to(chroma, check) as gateway:
         gateway.socket = tls.wrap_socket(gateway.socket, server_side=True)
         threading.Thread(target=gateway.serve_forever, daemon=True).start()

@@ -1,17 +1,20 @@
 """The vector store follows the catalog, does no work twice, and does not grow without end."""
 
 import subprocess
-import sys
+import threading
 
-import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from indexer.embeddings.backlog import Backlog
-from indexer.embeddings.worker import CpuMonitor
+from indexer.embeddings.static_model import StaticModel
 from indexer.protocol import BuildIndex
-from indexer.storage.catalog import CardReader
+from tests.support.model import Http
 from tests.support.repo import Repo, functions, wait_until
 from tests.support.service import assert_index_works
+
+CARD_IDS = st.sampled_from("abcdef")
 
 
 def test_only_what_changed_is_embedded(repo, tmp_path):
@@ -69,33 +72,49 @@ def test_the_store_is_rebuilt_once_most_of_its_vectors_are_deleted(indexed):
     assert_index_works(indexed)
 
 
-def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo):
+def test_a_kill_halfway_through_the_vectors_keeps_finished_work(repo, model, monkeypatch):
+    """A server that stalls keeps the build half done."""
+    real = StaticModel()
+    killed = threading.Event()
+
+    def embed(request):
+        if len(model.headers) > 20:
+            killed.wait(60)
+        return Http(
+            200, {"data": [{"embedding": row.tolist()} for row in real.embed_cards(request["input"])]}
+        )
+
+    model.default = embed
+    monkeypatch.setenv("MC_EMBEDDING_URL", model.url)
     repo.write("mail.py", "def send_welcome_email(user): ...\n")
     repo.write("many.py", functions(900))
-    repo.client.ask(BuildIndex(wait_for_vectors=False))
+    repo.client.ask(BuildIndex(model="endpoint:slow", wait_for_vectors=False))
     left = wait_until(lambda: 0 < (pending := repo.client.status()["pending_vectors"]) < 700 and pending)
     repo.kill_service()
+    killed.set()
     assert 0 < repo.client.ask(BuildIndex())["embedded"] <= left
     assert_index_works(repo, 850)
 
 
-def test_programs_that_keep_the_cores_busy_are_noticed():
-    work = "import time\nwhile time.process_time() < 0.4: pass"
-    monitor = CpuMonitor()
-    for process in [subprocess.Popen([sys.executable, "-c", work]) for _ in range(psutil.cpu_count())]:
-        process.wait()
-    assert 0.15 < monitor.share_of_others() <= 1.1
+@given(st.lists(st.tuples(st.booleans(), st.sets(CARD_IDS), st.sets(CARD_IDS))), st.sets(CARD_IDS))
+def test_the_backlog_brings_the_store_to_the_catalog_whatever_is_saved_during_a_batch(saves, stored):
+    backlog, catalog = Backlog(), set()
+    backlog.finish_load([])
+    backlog.set_stored(set(stored))
+    for ends_batch, added, removed in [*saves, *[(True, set(), set())] * 3]:
+        batch, obsolete = backlog.newest_missing(2), set(backlog.obsolete)
+        backlog.update(sorted(added), removed - added)
+        catalog = (catalog - removed) | added
+        if ends_batch:
+            backlog.record_batch(batch, obsolete)
+            stored = (stored - obsolete).union(batch)
+        assert (set(backlog.missing), backlog.total) == (catalog - stored, len(catalog))
+    assert backlog.is_done and stored == catalog
 
 
-def test_source_is_embedded_before_tests_and_docs_and_a_save_before_all(repo, index):
-    for path in ("a.json", "docs/guide.md", "lib/cart.py", "tests/test_cart.py", "web/app.py"):
-        repo.write(path, "text\n")
-    index.refresh()
-    cards = CardReader(index.live.catalog.path)
+def test_a_save_is_embedded_before_an_older_backlog():
     backlog = Backlog()
-    backlog.finish_load(cards.ids())
-    order = [text.split()[0].rstrip(":") for text in cards.texts(backlog.newest_missing(9)).values()]
-    assert (set(order[:2]), set(order[2:4]), order[4:]) == ({"lib", "web"}, {"docs", "tests"}, ["a"])
+    backlog.finish_load(["old", "older"])
     backlog.update(["saved"], set())
     assert backlog.newest_missing(1) == ["saved"]
 
