@@ -77,7 +77,8 @@ def _survives_a_kill(client: IndexClient, files: list[Path], number: int, rng: r
     if number % 25 == 24:
         command.append("--rebuild")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as indexing:
-        while not (pid := transport.lock_owner(client.folder)):
+        # A new service takes the lock a moment before it replaces the last one's pid.
+        while not ((pid := transport.lock_owner(client.folder)) and psutil.pid_exists(pid)):
             time.sleep(0.005)
         time.sleep(rng.choice([0.3, 1, 3]) * rng.random())
         indexing.kill()
