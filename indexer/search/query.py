@@ -155,10 +155,11 @@ class Query:
 
     @property
     def embedding_text(self) -> str:
-        """The words of the prose, padded with words of the code if there are too few."""
-        prose, code = (split_words(part[:_MAX_EMBEDDED_CHARS]) for part in self._prose_and_code)
-        padding = max(_MIN_EMBEDDED_WORDS - len(prose), 0)
-        return " ".join(prose + code[:padding])
+        """The words of the first line, then on a second line the other prose, padded with code if it is short."""
+        prose, code = (part[:_MAX_EMBEDDED_CHARS] for part in self._prose_and_code)
+        title, _, details = map(split_words, prose.partition("\n"))
+        padding = max(_MIN_EMBEDDED_WORDS - len(title) - len(details), 0)
+        return "\n".join(map(" ".join, (title, details + split_words(code)[:padding]))).strip()
 
     @cached_property
     def _prose_and_code(self) -> tuple[str, str]:

@@ -29,8 +29,8 @@ def test_kinds_of_query(text, kind):
 def test_a_report_is_embedded_by_its_prose_and_a_snippet_by_its_code():
     code = "```\nraise BerthTaken\n```"
     report = Query.parse(f"# Two ships get one berth\n{code}\n" + "It happens at night. " * 5)
-    assert report.embedding_text == "two ships get one berth" + " it happens at night" * 5
-    assert Query.parse(f"Why?\n{code}").embedding_text == "why raise berth taken"
+    assert report.embedding_text == "two ships get one berth\n" + " ".join(["it happens at night"] * 5)
+    assert Query.parse(f"Why?\n{code}").embedding_text == "why\nraise berth taken"
 
 
 @pytest.mark.parametrize(
