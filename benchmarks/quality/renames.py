@@ -58,6 +58,7 @@ def main() -> None:
         names = sorted(_names(trial.root, tuple(options.suffixes)))
         random.Random(options.seed).shuffle(names)
         samples = trial.accepted(names, options.count)
+        trial.check_judge(samples)
         outcomes = Counter(map(trial.outcome, trial.suspects(samples)))
         trial.reset()
     alone = len(samples) - outcomes["settled"] - outcomes["not settled"]
@@ -104,6 +105,13 @@ class _Trial:
                 break
         return samples
 
+    def check_judge(self, samples: list[Sample]) -> None:
+        """Exit unless the judge objects when only the definitions are renamed. A broken judge passes anything."""
+        for sample in samples:
+            self._replace(sample, sample.path, sample.line)
+        if not self._new_errors():
+            raise SystemExit("The judge finds no error in unfinished renames. Run it yourself to see why.")
+
     def suspects(self, samples: list[Sample]) -> list[Sample]:
         """Judge the renames together. Set aside those that the errors name, or else half, until the rest pass."""
         self.reset()
@@ -131,13 +139,16 @@ class _Trial:
                 if re.search(rf"{re.escape(place[0])}[:(]{place[1]}\b", "\n".join(errors))
             }
             for path, line in named or listed:
-                lines = (self.root / path).read_text().split("\n")
-                lines[line - 1] = re.sub(rf"\b{sample.name}\b", sample.new_name, lines[line - 1], count=1)
-                (self.root / path).write_text("\n".join(lines))
+                self._replace(sample, path, line)
             listed -= named or listed
         outcome = "not settled" if errors else outcome
         print(f"{sample.name}: {outcome}", *errors[:8], sep="\n    ", flush=True)
         return outcome
+
+    def _replace(self, sample: Sample, path: str, line: int) -> None:
+        lines = (self.root / path).read_text().split("\n")
+        lines[line - 1] = re.sub(rf"\b{sample.name}\b", sample.new_name, lines[line - 1], count=1)
+        (self.root / path).write_text("\n".join(lines))
 
     def _rename(self, sample: Sample) -> ToolOutcome:
         column = (self.root / sample.path).read_bytes().split(b"\n")[sample.line - 1].find(

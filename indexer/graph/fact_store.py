@@ -62,6 +62,14 @@ class FactStore:
     def rules(self, path: str) -> LanguageRules:
         return LANGUAGE_RULES[self._catalog.files[path].language]
 
+    def accessors(self, path: str) -> tuple[str, ...]:
+        """Return the templates of the names that a compiler may generate for the fields in a file."""
+        rules = self.rules(path)
+        is_missing = rules.accessor_annotations and self.facts(path).uses.keys().isdisjoint(
+            rules.accessor_annotations
+        )
+        return rules.accessors[:1] if is_missing else rules.accessors
+
     def is_in_family(self, path: str, family: str) -> bool:
         return self.is_supported(path) and self.rules(path).family == family
 

@@ -61,9 +61,7 @@ class TypeHierarchy:
         return [item for item in symbols if item.name == scope.name and item.binding.scope == scope.parent]
 
     def accessors_of(self, symbol: Declaration) -> tuple[str, ...]:
-        """Return the templates of the names that a compiler may generate for a field."""
-        is_field = self.is_member(symbol) and not symbol.is_function
-        return self._store.rules(symbol.path).accessors if is_field else ()
+        return self._store.accessors(symbol.path) if self.is_member(symbol) and not symbol.is_function else ()
 
     def has_external_base(self, member: Declaration) -> bool:
         """Return whether a member's type has a base outside the index, which may have that member too."""

@@ -16,6 +16,7 @@ class LanguageRules(NamedTuple):
     statically_typed: bool = False  # A compiler checks that a receiver's type has each member that is used.
     monkey_patching: bool = False  # A function assigned to an object replaces its type's method.
     accessors: tuple[str, ...] = ()  # What a compiler may generate for a field. See `spellings.py`.
+    accessor_annotations: tuple[str, ...] = ()  # Without one of these, only the first accessor is generated.
     name_characters: str = ""  # What a name may have besides letters, digits and underscores.
     keywords_as_members: bool = False  # A method may be called `delete`.
     getters_as_fields: bool = False  # `user.name` can call Java's `getName()`.
@@ -33,6 +34,7 @@ _JAVASCRIPT = LanguageRules(
 _TYPESCRIPT = _JAVASCRIPT._replace(statically_typed=True)
 _COMPONENT = _JAVASCRIPT._replace(is_component=True)
 _BEAN_ACCESSORS = ("{name}", "get{pascal}", "is{pascal}", "set{pascal}", "with{pascal}")
+_LOMBOK = ("Data", "Value", "Getter", "Setter", "With")
 _JVM = LanguageRules("jvm", implicit_self="everywhere", accessors=_BEAN_ACCESSORS)
 _C = LanguageRules("c", implicit_self="everywhere")
 
@@ -46,7 +48,9 @@ LANGUAGE_RULES = {
     "astro": _COMPONENT,
     "go": LanguageRules("go", "go", structural_typing=True),
     "rust": LanguageRules("rust", "rust", separate_method_namespace=True),
-    "java": _JVM._replace(module_system="packages", separate_method_namespace=True),
+    "java": _JVM._replace(
+        module_system="packages", separate_method_namespace=True, accessor_annotations=_LOMBOK
+    ),
     "php": LanguageRules(
         "php", "packages", separate_method_namespace=True, constructor="__construct", keywords_as_members=True
     ),

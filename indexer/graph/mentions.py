@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from posixpath import basename
 
 from indexer.common.file_types import detect_language, detect_role
 from indexer.graph.declarations import Declaration
@@ -14,7 +15,7 @@ from indexer.graph.spellings import respell
 from indexer.storage.catalog import DefinitionRow
 from indexer.storage.snapshot import IndexSnapshot
 
-_COMMENT_LINE = re.compile(r"\s*(//|--\s|#\s|/?\*\s|<!--.*-->\s*$)")
+_COMMENT_LINE = re.compile(r"(?!.*[{%])\s*(//|--\s|#\s|/?\*\s|<!--.*-->\s*$)")  # With no template tag.
 _STYLE_SHEETS = (".css", ".scss", ".sass", ".less")
 
 
@@ -82,7 +83,10 @@ def _patterns(graph: Graph, target: Declaration) -> dict[str, str]:
 
 
 def _may_use_code(path: str) -> bool:
-    return detect_role(path) not in ("docs", "locale") and not path.lower().endswith(_STYLE_SHEETS)
+    """Rule out prose, translations and style sheets. A `.txt` file may be a template, and MDX has components."""
+    name = basename(path).lower()
+    is_prose = detect_role(name) == "docs" and not name.endswith((".txt", ".mdx"))
+    return not (is_prose or detect_role(path) == "locale" or name.endswith(_STYLE_SHEETS))
 
 
 def _is_understood(store: FactStore, path: str) -> bool:

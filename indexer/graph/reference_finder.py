@@ -15,7 +15,7 @@ from indexer.graph.declarations import (
     symbol_keys,
 )
 from indexer.graph.fact_store import FactStore
-from indexer.graph.facts import Block, Member, Name, Use, UseKind
+from indexer.graph.facts import Block, Member, Name, Unknown, Use, UseKind
 from indexer.graph.hierarchy import TypeHierarchy
 from indexer.graph.resolver import Resolver
 from indexer.graph.spellings import respell
@@ -127,7 +127,8 @@ class ReferenceFinder:
             return self._has_global_target or (self._has_member_target and sees_members)
         if self._store.rules(path).statically_typed and self._has_unrelated_type(path, use.expression):
             return False
-        if use.kind == "use" and self._is_likely_field:
+        is_in_markup = self._store.rules(path).is_component and use.expression.receiver == Unknown()
+        if use.kind == "use" and not is_in_markup and self._is_likely_field:
             return False
         return self._has_member_target or self._has_global_target
 

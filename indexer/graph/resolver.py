@@ -215,7 +215,7 @@ class Resolver:
         """Return the fields for which a compiler may generate a member of that name, such as a getter."""
         if not isinstance(owner, ScopeRef) or self._store.scope(owner).kind not in TYPE_SCOPES:
             return []
-        names = accessed_fields(self._store.rules(owner.path).accessors, name)
+        names = accessed_fields(self._store.accessors(owner.path), name)
         return [item for field in names for item in self._bound_in(owner, field) if not item.is_function]
 
     def files_of(self, module: ModuleRef) -> list[str]:

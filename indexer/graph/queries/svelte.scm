@@ -6,3 +6,4 @@
 (snippet_start_expr (snippet_name) @variable @hoisted)
 (attribute_name (raw_text_expr) @shorthand (#match? @shorthand "^[\\w$]+$"))
 ((attribute) @shorthand (#match? @shorthand "^(bind|class|style):[\\w$]+$") (#set! expand "{key}={{{value}}}"))
+(ERROR) @unparsed

@@ -10,3 +10,5 @@
 ([(directive_attribute ":" . (directive_value) @named @shorthand .) (directive_attribute ":" . (directive_value) @named @shorthand . ":")] @_all
   (#match? @_all "^(v-bind)?:") (#set! case "camel") (#set! expand "{key}=\"{value}\""))
 ((template_element (start_tag) @_tag (text) @unparsed) (#match? @_tag "lang="))
+((directive_attribute (directive_name) @_name (quoted_attribute_value) @outer_scope) (#eq? @_name "v-for"))
+(ERROR) @unparsed

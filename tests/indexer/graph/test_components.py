@@ -17,6 +17,7 @@ def test_vue_markup_uses_the_names_of_script_setup(project):
           <b :class="{ wide, red: showPrice(1) }" />  <- call
           <b v-for="(row, i) of showPrice(1)" />  <- call
           <b v-for="showPrice in rows">{{ showPrice }}</b>
+          <b v-for="{ a: showPrice } in showPrice.rows" />  <- use
           <Row #default="{ row: showPrice }">{{ showPrice(1) }}</Row>
           <Row :show-price />  <- use
           <Row :show-price="1" title="showPrice" />
@@ -112,6 +113,8 @@ def test_svelte_markup_uses_the_names_of_the_script(project):
         {#await load() then price}{price}{/await}
         {@html price(1)}  <- call
         {@render row(price, 1)}  <- use
+        <b {@attach price(1)} />  <- use?
+        {@debug price}  <- use
         """,
     )
 

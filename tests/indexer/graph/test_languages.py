@@ -137,6 +137,10 @@ ACCESSORS = {
         == Shop.kt
         fun greet(user: User) = user.name  <- use
         """,
+    "inherited, without lombok": """
+        == User.java
+        class User extends Thread { String name; String show() { return getName(); } }
+        """,
     "record": """
         == User.java
         record User(String name) {}

@@ -17,6 +17,8 @@ def test_a_name_in_a_template_or_any_other_unresolved_file_is_a_possible_referen
         {{ cart.total() }}  <- use?
         == cart.blade.php
         {{ $cart->total() }}  <- use?
+        == docs/mail.txt
+        * {{ cart.total }}  <- use?
         == jobs.yaml
         # total
         run: cart.Cart.total  <- use?

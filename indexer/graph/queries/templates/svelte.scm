@@ -11,3 +11,4 @@
 ((attribute_name) @parts (#set! parts "^(?:use|transition|in|out|animate):(?P<expression>[\\w$.]+)"))
 ((attribute) @parts (#set! parts "^(?:bind|class|style):(?P<expression>[\\w$]+)$|^let:(?:\\w+=\\{)?(?P<pattern>.*[^}])"))
 ((tag_name) @expression (#match? @expression "[.]"))
+(debug_expr (raw_text_expr) @expression)
