@@ -4,16 +4,19 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.errors import raise_if_transient
+from indexer.common.globs import expand_braces
 from indexer.common.paths import find_work_tree
 from indexer.common.text import decode, split_lines
 
 MCIGNORE = ".mcignore"
 MCIGNORED_REASON = "a `.mcignore` rule excludes it"
 
+_MAX_EXPANSIONS = 900  # Of a rule's braces.
 _RULE = re.compile(r"(?P<negated>!?)(?P<glob>(?:\\.|[^\\])+?)(?P<folders_only>/?) *")
 
 
@@ -72,8 +75,9 @@ def _parse(folder: str, data: bytes) -> list[_Rule]:
         if not line.startswith("#") and (rule := _RULE.fullmatch(line)):
             from wcmatch import glob  # Slow to import, and most repositories have no rules.
 
-            flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE
-            patterns, _ = glob.translate(rule["glob"].removeprefix("/"), flags=flags, limit=0)
+            flags = glob.GLOBSTAR | glob.DOTGLOB | glob.CASE
+            text = rule["glob"].removeprefix("/")
+            patterns, _ = glob.translate([text, *islice(expand_braces(text), _MAX_EXPANSIONS)], flags=flags)
             offset = len(folder) + 1 if "/" in rule["glob"] else None
             pattern = re.compile("|".join(patterns) or "(?!)")
             rules.append(_Rule(pattern, offset, bool(rule["folders_only"]), not rule["negated"]))

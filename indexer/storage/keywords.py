@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from math import log
 from operator import itemgetter
 from pathlib import Path
@@ -71,25 +72,25 @@ class _AddedFile:
         return self._postings[field].get(term, ())
 
 
+@dataclass
 class TermIndex:
-    """One tantivy index as of one moment. A document has an id, its file's id, and fields of terms."""
+    """One commit of a tantivy index, and the changes since. A document has an id, a file and fields of terms."""
 
-    def __init__(
-        self,
-        schema: tantivy.Schema,
-        searcher: tantivy.Searcher,
-        added: Mapping[int, _AddedFile],
-        removed: Collection[int],
-        size: int,
-    ) -> None:
-        self._schema = schema
-        self._searcher = searcher
-        self._added = added  # Since the searcher's commit, by file id.
-        self._removed = removed  # The ids of the searcher's documents that have been removed since.
-        self._size = size
+    _schema: tantivy.Schema
+    searcher: tantivy.Searcher
+    added: dict[int, _AddedFile]  # By file id.
+    added_count: int  # Of documents.
+    removed: set[int]  # Ids of the searcher's documents.
 
     def __len__(self) -> int:
-        return self._size
+        return self.searcher.num_docs - len(self.removed) + self.added_count
+
+    @property
+    def changes(self) -> int:
+        return len(self.removed) + self.added_count
+
+    def copy(self) -> "TermIndex":
+        return replace(self, added=dict(self.added), removed=set(self.removed))
 
     @_errors_as_damage()
     def search(
@@ -131,17 +132,17 @@ class TermIndex:
         if not clauses:
             return None
         alternatives = [Query.boolean_query(clauses), self._raw_token_query(OVERSIZED_TOKEN)]
-        return {*self._top_documents(alternatives, len(self) + 1, None), *self._added}
+        return {*self._top_documents(alternatives, len(self) + 1, None), *self.added}
 
     def idf(self, field: str, term: str) -> float:
         return log(1 + len(self) / max(self.frequency(field, term), 1))
 
     def frequency(self, field: str, term: str) -> int:
         """Count the documents that contain a term."""
-        return self._searcher.doc_freq(field, term) + len(self._added_postings(field, term, None))
+        return self.searcher.doc_freq(field, term) + len(self._added_postings(field, term, None))
 
     def _added_postings(self, field: str, term: str, files: Collection[int] | None) -> list[_Posting]:
-        in_scope = (added for file, added in self._added.items() if files is None or file in files)
+        in_scope = (added for file, added in self.added.items() if files is None or file in files)
         return [posting for added in in_scope for posting in added.postings(field, term)]
 
     def _score_added(
@@ -155,7 +156,7 @@ class TermIndex:
         size, average_length = self._statistics(field, weights) or (len(self), fmean(lengths))
         scores: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
-            idf = log((size + 1) / ((self._searcher.doc_freq(field, term) or 1) + 0.5))
+            idf = log((size + 1) / ((self.searcher.doc_freq(field, term) or 1) + 0.5))
             for document, count, length in postings[term]:
                 scores[document] += weight * idf * (BM25_K1 + 1) * bm25_tf(count, length / average_length)
         return scores
@@ -164,8 +165,8 @@ class TermIndex:
         """Return the number of documents and their average length. Tantivy gives them only to explain a hit."""
         for term in query_terms:
             query = self._term_query(field, term)
-            for _, address in self._searcher.search(query, 1, count=False).hits:
-                explanation = query.explain(self._searcher, address).to_json()
+            for _, address in self.searcher.search(query, 1, count=False).hits:
+                explanation = query.explain(self.searcher, address).to_json()
                 values = {name: float(value) for value, name in _EXPLAINED_VALUE.findall(explanation)}
                 return values["N"], values["avgdl"]
         return None
@@ -185,10 +186,10 @@ class TermIndex:
         if files is not None:
             in_files = Query.const_score_query(Query.term_set_query(self._schema, "file", list(files)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, in_files)])
-        hits = self._searcher.search(query, limit + len(self._removed), count=False).hits
-        ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        hits = self.searcher.search(query, limit + len(self.removed), count=False).hits
+        ids = self.searcher.fast_field_values("id", [address for _, address in hits])
         scores = ((int(document_id or 0), score) for document_id, (score, _) in zip(ids, hits, strict=True))
-        return {document_id: score for document_id, score in scores if document_id not in self._removed}
+        return {document_id: score for document_id, score in scores if document_id not in self.removed}
 
 
 def _best(scores: dict[int, float], limit: int) -> dict[int, float]:
@@ -216,22 +217,22 @@ class KeywordWriter:
     @property
     def needs_commit(self) -> bool:
         """Whether the uncommitted changes are too many to search in memory."""
-        chunks = self._chunks
-        is_tiny = chunks.committed_count < _MIN_COMMITTED_DOCUMENTS
-        return chunks.is_overfull or (is_tiny and chunks.changes > 0)
+        chunks = self._chunks.current
+        is_tiny = chunks.searcher.num_docs < _MIN_COMMITTED_DOCUMENTS
+        return self._chunks.is_overfull or (is_tiny and chunks.changes > 0)
 
     @property
     def has_grown(self) -> bool:
         """Whether a crash would lose enough work to make a commit worth its cost."""
-        return self._chunks.changes > _GROWTH_PER_COMMIT * self._chunks.committed_count
+        return self._chunks.current.changes > _GROWTH_PER_COMMIT * self._chunks.current.searcher.num_docs
 
     def counts(self) -> tuple[int, int]:
         """Count the files that have chunks, and the chunks."""
-        return len(self._files), len(self._chunks)
+        return len(self._files.current), len(self._chunks.current)
 
     def snapshot(self) -> Keywords:
         """Return the indexes as they are now, unless `needs_commit`. Later changes do not affect the result."""
-        return Keywords(self._chunks.snapshot(), self._files.snapshot())
+        return Keywords(self._chunks.current.copy(), self._files.current.copy())
 
     def remove(self, file: int, chunk_ids: Sequence[int]) -> None:
         self._chunks.remove(file, chunk_ids)
@@ -274,52 +275,32 @@ class _TermIndexWriter:
         self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
         self._reload()
 
-    def __len__(self) -> int:
-        return self._searcher.num_docs - len(self._removed) + self._added_count
-
-    @property
-    def committed_count(self) -> int:
-        return self._searcher.num_docs
-
-    @property
-    def changes(self) -> int:
-        return len(self._removed) + self._added_count
-
-    def snapshot(self) -> TermIndex:
-        return TermIndex(self._schema, self._searcher, dict(self._added), set(self._removed), len(self))
-
     @_errors_as_damage()
     def remove(self, file: int, ids: Sequence[int]) -> None:
         self._writer.delete_documents_by_term("file", file)
-        if self._added.pop(file, None):
-            self._added_count -= len(ids)
+        if self.current.added.pop(file, None):
+            self.current.added_count -= len(ids)
         else:
-            self._removed.update(ids)
-        self._check_limit()
+            self.current.removed.update(ids)
+        self.is_overfull |= self.current.changes > _MAX_CHANGES_IN_MEMORY
 
     @_errors_as_damage()
     def add(self, file: int, documents: Mapping[int, Mapping[str, str]]) -> None:
         for document_id, fields in documents.items():
             self._writer.add_document(tantivy.Document(id=document_id, file=file, **fields))
-        self._added_count += len(documents)
-        self._check_limit()
-        self._added[file] = _AddedFile({} if self.is_overfull else documents)
+        self.current.added_count += len(documents)
+        self.is_overfull |= self.current.changes > _MAX_CHANGES_IN_MEMORY
+        self.current.added[file] = _AddedFile({} if self.is_overfull else documents)
 
     @_errors_as_damage()
     def commit(self) -> None:
         self._writer.commit()
         self._reload()
 
-    def _check_limit(self) -> None:
-        self.is_overfull |= self.changes > _MAX_CHANGES_IN_MEMORY
-
     def _reload(self) -> None:
         self._index.reload()
-        self._searcher = self._index.searcher()
-        self._added: dict[int, _AddedFile] = {}
-        self._added_count = 0
-        self._removed: set[int] = set()
-        self.is_overfull = False
+        self.current = TermIndex(self._schema, self._index.searcher(), {}, 0, set())
+        self.is_overfull = False  # If so, `current` no longer keeps the terms of added documents.
 
     def close(self) -> None:
         with suppress(CorruptStoreError), _errors_as_damage():

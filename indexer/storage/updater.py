@@ -23,7 +23,7 @@ from indexer.storage.records import ParsedFile, ParseOptions
 from indexer.storage.snapshot import IndexSnapshot, verify_counts
 from indexer.storage.worker_pools import WorkerPools
 
-BATCH_BYTES = 16_000_000  # For one commit. Waiting requests are served between batches.
+BATCH_BYTES = 16_000_000  # Waiting requests are served between batches.
 _BYTES_PER_CALL = 200_000  # To a worker. Small calls keep every core busy to the end of a batch.
 _MAX_IDLE_SNAPSHOTS = 2  # As many as requests usually run at once.
 _FILE_OVERHEAD_BYTES = 2000  # The fixed cost of indexing a file, as an equivalent size.

@@ -39,3 +39,9 @@ def test_rules_above_the_root_apply_in_any_encoding(repo, encoding):
     repo.write(".mcignore", "/web/private/\r\n*.{csv,tsv}\r\n".encode(encoding))
     paths = ["private/plan.py", "open.py", "../rows.csv", "../private/open.py"]
     assert mcignored(repo.root / "web", paths) == {"private/plan.py", "../rows.csv"}
+
+
+@pytest.mark.parametrize("rule", ["[", "[z-a]", "\\", "!", "{1..9999999999}", "{a,b}" * 40, "\0", "a\\"])
+def test_a_malformed_rule_leaves_the_others_in_force(repo, rule):
+    repo.write(".mcignore", f"private.py\n{rule}\n")
+    assert mcignored(repo.root, ["private.py", "open.py"]) == {"private.py"}
