@@ -47,14 +47,22 @@ class MessageBus:
         body = prompts.SUBAGENT_MESSAGE.format(sender=sender, text=code_fence(text))
         if is_waiting:
             body += prompts.SUBAGENT_IS_WAITING.format(sender=sender)
-        if self._deliver(to, TeamMessage(sender, QuotedText(body, []))):
+        if self.deliver(to, QuotedText(body, []), sender):
             return True
         self.for_lead.append((f"{sender}, meant for {to}", text))
         return False
 
-    def notify(self, to: str, notice: QuotedText) -> bool:
-        """Send a notice from mc. Return False if the recipient has ended."""
-        return self._deliver(to, TeamMessage("", notice))
+    def deliver(self, to: str, body: QuotedText, sender: str = "") -> bool:
+        """Deliver a message, or with no sender a notice from mc. Return False if the recipient has ended."""
+        mailbox = self.mailboxes[to]
+        if mailbox.state == "ended":
+            return False
+        mailbox.unread.append(TeamMessage(sender, body))
+        mailbox.state = "working"
+        if mailbox.waits_for == sender:
+            mailbox.waits_for = ""
+        self._changed.set()
+        return True
 
     def take(self, name: str, sender: str | None = None) -> list[QuotedText]:
         """Remove and return a subagent's unread messages, or only those from one sender."""
@@ -95,17 +103,6 @@ class MessageBus:
             if other.waits_for == name:
                 other.waits_for = ""
         self._changed.set()
-
-    def _deliver(self, to: str, message: TeamMessage) -> bool:
-        mailbox = self.mailboxes[to]
-        if mailbox.state == "ended":
-            return False
-        mailbox.unread.append(message)
-        mailbox.state = "working"
-        if mailbox.waits_for == message.sender:
-            mailbox.waits_for = ""
-        self._changed.set()
-        return True
 
     def _is_nobody_working(self) -> bool:
         return all(mailbox.state != "working" for mailbox in self.mailboxes.values())
@@ -158,7 +155,13 @@ class SendMessage(Tool[MessageArguments]):
             return ToolOutcome(
                 f"Sent, but waiting would deadlock: {chain}. Answer {cycle[-1]} first.", "not waiting"
             )
-        return await self._wait_for_reply(to)
+        reports = self._bus.mailboxes[to].reports
+        earlier_reports = len(reports)
+        if replies := await self._bus.wait_for_reply(self._sender, to):
+            return ToolOutcome("\n".join(reply.text for reply in replies), "answered")
+        if len(reports) == earlier_reports:
+            raise ToolError(f"{to} failed before it answered. Continue without it.")
+        return ToolOutcome(f"{to} has finished, and reports:\n{code_fence(reports[-1])}", f"{to} finished")
 
     def _resolve_recipient(self, given: str) -> str:
         others = [name for name in (*self._bus.mailboxes, LEAD) if name != self._sender]
@@ -166,14 +169,3 @@ class SendMessage(Tool[MessageArguments]):
             if name.casefold() == given.strip().casefold():
                 return name
         raise ToolError(f"`to` must be one of: {', '.join(others)}.")
-
-    async def _wait_for_reply(self, name: str) -> ToolOutcome:
-        reports = self._bus.mailboxes[name].reports
-        earlier_reports = len(reports)
-        if replies := await self._bus.wait_for_reply(self._sender, name):
-            return ToolOutcome("\n".join(reply.text for reply in replies), "answered")
-        if len(reports) > earlier_reports:
-            return ToolOutcome(
-                f"{name} has finished, and reports:\n{code_fence(reports[-1])}", f"{name} finished"
-            )
-        raise ToolError(f"{name} failed before it answered. Continue without it.")

@@ -76,13 +76,11 @@ class UndoRecorder:
         mode |= stat.S_IFREG
         head = git.read_head(journal.root)
         with journal.transaction():
-            states = {name: (ABSENT, FOLDER) for name in parents(path) if not (journal.root / name).exists()}
             before = ABSENT if old is None else FileState(mode, journal.store_content(old))
-            states[path] = (before, FileState(mode, journal.store_content(new)))
-            changes = [
-                PathChange(name, *states[name], ChangeOrigin.PLANNED, head, turn=self._turn)
-                for name in states
-            ]
+            after = FileState(mode, journal.store_content(new))
+            edit = PathChange(path, before, after, ChangeOrigin.PLANNED, head, turn=self._turn)
+            new_folders = [name for name in parents(path) if not (journal.root / name).exists()]
+            changes = [*(edit._replace(path=name, before=ABSENT, after=FOLDER) for name in new_folders), edit]
             planned_rows = journal.add_changes(map(_timestamped, changes))
             journal.set_writing(self._turn, True)
             journal.mark_turn_active(self._turn)
@@ -101,9 +99,7 @@ class UndoRecorder:
                     edits = (change._replace(origin=ChangeOrigin.EDIT) for change in changes)
                     journal.add_changes(map(_timestamped, edits))
         except McError:
-            if (
-                not has_run
-            ):  # If the write was made and only this commit failed, the planned changes record it.
+            if not has_run:  # If only the commit failed, the planned changes record the write.
                 raise
         if failure:
             raise failure
@@ -192,10 +188,9 @@ class UndoRecorder:
         journal = self._open_journal()
         self._end_interval()
         with journal.transaction():
-            previous = self._snapshot if self._snapshot.entries else journal.latest_snapshot()
-            snapshot = snapshot_before_command(
-                journal, self._tree, previous, previous is self._snapshot, cancelled
-            )
+            is_same_turn = bool(self._snapshot.entries)
+            previous = self._snapshot if is_same_turn else journal.latest_snapshot()
+            snapshot = snapshot_before_command(journal, self._tree, previous, is_same_turn, cancelled)
             if snapshot != self._snapshot or not snapshot.entries:
                 journal.save_snapshot(self._turn, snapshot)
             interval = begin_interval(journal.root, self._turn)
@@ -239,11 +234,9 @@ class _Heartbeat:
     """A thread that records that a command is still running. After a crash, later changes are not attributed to it."""
 
     def __init__(self, journal: Journal, interval: CommandInterval, snapshot: TreeSnapshot) -> None:
-        self._journal = journal
         self._interval = interval
-        self._snapshot = snapshot
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(journal, snapshot), daemon=True)
         self._thread.start()
 
     def stop(self) -> CommandInterval:
@@ -252,22 +245,18 @@ class _Heartbeat:
         self._thread.join()
         return self._interval._replace(last_heartbeat=time.time_ns())
 
-    def _run(self) -> None:
+    def _run(self, journal: Journal, snapshot: TreeSnapshot) -> None:
+        prefix = f"{journal.root}/"
         pause = MIN_HEARTBEAT_SECONDS
         while not self._stopped.wait(pause):
             began = time.thread_time()
-            with suppress(McError):  # A lasting failure is reported when the command ends.
-                self._beat()
+            now = time.time_ns()
+            # A deletion leaves no timestamp of its own.
+            deleted = tuple(path for path in snapshot.entries if not os.path.lexists(prefix + path))
+            self._interval = self._interval._replace(last_heartbeat=now, deleted=deleted)
+            with suppress(McError), journal.transaction():  # The command's end reports a lasting failure.
+                journal.save_interval(self._interval)
             pause = max(MIN_HEARTBEAT_SECONDS, (time.thread_time() - began) * _PAUSE_TO_WORK_RATIO)
-
-    def _beat(self) -> None:
-        """Save the time, and the deleted paths, since a deletion leaves no timestamp of its own."""
-        now = time.time_ns()
-        prefix = f"{self._journal.root}/"
-        deleted = tuple(path for path in self._snapshot.entries if not os.path.lexists(prefix + path))
-        self._interval = self._interval._replace(last_heartbeat=now, deleted=deleted)
-        with self._journal.transaction():
-            self._journal.save_interval(self._interval)
 
 
 def _timestamped(change: PathChange) -> PathChange:
