@@ -56,6 +56,7 @@ def extensions(tmp_path_factory):
 
 @pytest.fixture
 def start_vscode(browser, extensions, repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("MC_CONTEXT_WINDOW", "64000")
     monkeypatch.setenv("MC_PRICES", "scripted=3/15")
     repo.write("fees.py", FEES)
     repo.write("invoices.py", INVOICES)
@@ -111,14 +112,16 @@ def test_a_selection_edits_a_reload_undo_and_a_completion(start_vscode, repo, mo
     vscode.expect_answer("It is capped.")
     expect(vscode.diff).to_be_hidden()
     assert "min(fee" in repo.read("fees.py") and "0.02" in repo.read("fees.py")
+    expect(vscode.button("Remove invoices.py")).to_be_visible()
     vscode.screenshot("05-accepted-and-rejected")
 
     vscode.panel.get_by_label("Mode").select_option("plan")
     vscode.input.fill("An unsent draft")
     usage = vscode.panel.locator(".usage").inner_text()
     assert re.fullmatch(r"\$0\.0\d\d · \d+%", usage)
-    for _ in ("hide", "show"):
-        vscode.page.locator(".activitybar").get_by_role("tab", name="mc").click()
+    vscode.page.locator(".activitybar").get_by_role("tab", name="Explorer").click()
+    expect(vscode.page.locator("iframe.webview")).to_be_hidden()
+    vscode.open_panel()
     expect(vscode.log).to_contain_text("It is capped.")
     with vscode.page.expect_navigation():
         vscode.run("Developer: Reload Window")
@@ -145,10 +148,10 @@ def test_a_selection_edits_a_reload_undo_and_a_completion(start_vscode, repo, mo
     expect(vscode.page.locator(".editor-instance .view-lines")).to_contain_text("late_fee(100, 3)")
     vscode.screenshot("08-completion")
     vscode.press("Tab")
-    model.says("It is unsaved.")
+    model.says(call("read_file", path="invoices.py"), "It is unsaved.")
     vscode.send("what else does amount_due need?")
     vscode.expect_answer("It is unsaved.")
-    assert "SURCHARGE = late_fee(100, 3)" in model.text() and repo.read("invoices.py") == INVOICES
+    assert "SURCHARGE = late_fee(100, 3)" in model.results()[-1] and repo.read("invoices.py") == INVOICES
     expect(vscode.notifications).to_have_count(0)
 
 
@@ -176,7 +179,7 @@ def test_commands_questions_steering_hostile_text_and_a_dead_mc(start_vscode, re
     def stream(words, until):
         yield delta(content=words)
         until.wait(120)
-        yield delta("stop", content=".")
+        yield delta("stop", content="")
 
     model.says(Events(stream("Half an answer\n\n", steered)), Events(stream("Une réponse\n\n", stopped)))
     vscode.send("Explain it")
@@ -204,18 +207,20 @@ def test_commands_questions_steering_hostile_text_and_a_dead_mc(start_vscode, re
     vscode.expect_answer("<b>bold</b>")
     expect(vscode.log).to_contain_text("<i>Show</i> it")
     expect(vscode.log.locator("img, script, b")).to_have_count(0)
+    expect(vscode.log.locator("ol")).to_have_attribute("start", "1")
     expect(vscode.log.locator("a")).to_have_text(["A page"])
     vscode.screenshot("12-inert")
 
-    model.says(edit("0.02", "0.03"))
-    vscode.send("Raise the rate")
-    expect(vscode.diff).to_be_visible()
+    model.says(call("rename_symbol", name="late_fee", new_name="penalty"))
+    vscode.send("Call it a penalty")
+    expect(vscode.diff.filter(has_text="penalty")).to_have_count(2)
+    vscode.screenshot("12-rename")
     acp_and_lsp = vscode.servers()
     assert len(acp_and_lsp) == 2
     for server in acp_and_lsp:
         server.kill()
     expect(vscode.log.get_by_role("alert")).to_contain_text("mc has stopped")
-    expect(vscode.diff).to_be_hidden()
+    expect(vscode.diff).to_have_count(0)
     expect(vscode.log.locator(".codicon-error")).to_have_count(0)
     vscode.screenshot("13-stopped")
     vscode.button("Restart").click()
@@ -255,12 +260,12 @@ def test_the_first_run_waits_for_trust_then_for_mc_a_model_and_a_key(
 
     program.unlink()
     trust.click()
-    vscode.press("Escape")
+    vscode.page.get_by_role("button", name="Close Modal Editor").click()
     vscode.open_panel()
     expect(vscode.log).to_contain_text("pipx install")
     vscode.screenshot("15-no-mc")
     program.symlink_to(PROGRAM)
-    vscode.button("Restart").click()
+    vscode.button("Look Again").click()
     expect(vscode.button("Choose a Model")).to_be_visible()
     vscode.screenshot("16-no-model")
 

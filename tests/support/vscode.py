@@ -22,6 +22,7 @@ CHROMIUM_FLAGS = [
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_TIMEOUT_MS = 60_000
 _SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "extensions.autoCheckUpdates": False,
@@ -30,6 +31,7 @@ _SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "git.enabled": False,
+    "remote.autoForwardPorts": False,
     "files.autoSave": "off",
     "editor.minimap.enabled": False,
     "editor.quickSuggestions": {"other": "off"},
@@ -49,8 +51,9 @@ def code_server(data, extensions, *arguments):
 
 @contextmanager
 def running_vscode(browser, data, extensions, root, settings, flags):
-    (data / "User").mkdir(parents=True)
-    (data / "User/settings.json").write_text(json.dumps(_SETTINGS | settings))
+    for scope, values in (("User", _SETTINGS), ("Machine", settings)):
+        (data / scope).mkdir(parents=True)
+        (data / scope / "settings.json").write_text(json.dumps(values))
     port = free_port()
     flags = [*flags, "--auth=none", "--disable-telemetry", "--disable-update-check", "--disable-proxy"]
     command = code_server(data, extensions, f"--bind-addr=127.0.0.1:{port}", *flags)
@@ -58,9 +61,11 @@ def running_vscode(browser, data, extensions, root, settings, flags):
         try:
             wait_until(lambda: _is_listening(port))
             with browser.new_context(viewport={"width": 1100, "height": 700}, color_scheme="dark") as context:
-                context.set_default_timeout(expect_timeout := 60_000)
-                expect.set_options(timeout=expect_timeout)
+                context.set_default_timeout(_TIMEOUT_MS)
+                expect.set_options(timeout=_TIMEOUT_MS)
                 page = context.new_page()
+                page.on("pageerror", print)
+                page.on("console", lambda message: message.type == "error" and print(message.text))
                 page.goto(f"http://127.0.0.1:{port}/?folder={root}")
                 user = VsCode(page, server.pid)
                 try:

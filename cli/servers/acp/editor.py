@@ -10,6 +10,7 @@ from acp import schema
 from agent.conversation.messages import new_id
 from agent.permissions.effects import Effect, Proposal
 from agent.permissions.policy import Decision, Question
+from cli.render.plain import escape_controls
 from cli.servers.acp.updates import TOOL_KINDS, SessionUpdate, diff_content, literal_content, notice_as_text
 
 _READ_TIMEOUT = 5  # Seconds.
@@ -101,9 +102,10 @@ class EditorClient:
 
     def _permission_content(self, proposal: Proposal) -> list[Any]:
         diffs = [diff_content(self._root, change) for change in proposal.changes]
-        folder = [f"in {self._root / proposal.location}"] if proposal.effect is Effect.COMMAND else []
+        place = "the root" if proposal.location == "." else self._root / proposal.location
+        folder = [f"(in {place})"] if proposal.effect is Effect.COMMAND else []
         lines = proposal.warnings if diffs else [proposal.subject, *folder, *proposal.warnings]
-        return [*diffs, literal_content("\n".join(lines))] if lines else diffs
+        return [*diffs, literal_content(escape_controls("\n".join(lines)))] if lines else diffs
 
 
 def _question_form(question: Question) -> schema.ElicitationSchema:
@@ -129,6 +131,6 @@ def _permission_options(proposal: Proposal) -> list[schema.PermissionOption]:
     if proposal.grants:
         options.append(schema.PermissionOption(option_id="always", name=always, kind="allow_always"))
     if proposal.can_save_grants:
-        name = f"{always}, and remember for this repository"
+        name = f"{always} in this repository"
         options.append(schema.PermissionOption(option_id="repository", name=name, kind="allow_always"))
     return [*options, schema.PermissionOption(option_id="no", name="Reject", kind="reject_once")]

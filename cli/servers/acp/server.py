@@ -17,6 +17,7 @@ from cli.servers.acp.editor import EditorClient
 from cli.servers.acp.providers import list_models, list_providers
 from cli.servers.acp.session import AcpSession
 from indexer import __version__
+from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError, describe_error
 from indexer.common.paths import relative_folder
 from indexer.common.roots import find_root
@@ -157,7 +158,8 @@ class _AcpServer:
         folder = relative_folder(conversation.root, Path(cwd))
         settings = load_settings(conversation.root, model=self._model)
         editor = EditorClient(self._client, self._capabilities, conversation.id, conversation.root)
-        session = await AcpSession.open(editor, conversation, settings, servers, folder, self._auto)
+        await run_in_daemon_thread(IndexClient(conversation.root).start)
+        session = AcpSession(editor, conversation, settings, servers, folder, self._auto)
         self.sessions[conversation.id] = session
         asyncio.get_running_loop().call_later(_ANNOUNCE_DELAY, session.announce_commands)
         return session

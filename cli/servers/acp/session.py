@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 from acp import schema
@@ -11,7 +11,8 @@ from acp import schema
 from agent.agent import Agent
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
-from agent.events import Done, Emit, Event, Failure, Notice, Steered
+from agent.errors import ToolError
+from agent.events import Done, Emit, Event, Failure, InfoNotice, Notice, Steered
 from agent.mcp.config import McpServerConfig
 from agent.permissions.modes import MODE_DESCRIPTIONS
 from agent.permissions.policy import Policy
@@ -20,37 +21,25 @@ from agent.tasks import run_in_daemon_thread, wait_unless_cancelled
 from cli.servers.acp.editor import EditorClient
 from cli.servers.acp.prompt import parse_prompt
 from cli.servers.acp.undo import undo_commands, undo_status
-from cli.servers.acp.updates import EventTranslator, notice, replay_updates, usage_update
+from cli.servers.acp.updates import EventTranslator, replay_updates, usage_update
 from cli.slash_commands import SlashCommand, shared_commands, with_skills
-from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 from indexer.common.text import replace_surrogates
 
 
 class AcpSession:
-    def __init__(self, editor: EditorClient, agent: Agent, warnings: list[str]) -> None:
-        self.is_warm = False  # Its servers may be running.
-        self._editor = editor
-        self._agent = agent
-        self._warnings = warnings  # Held back until the first turn, when the editor knows the session.
-        self._translator = EventTranslator(agent.root)
-        self._turn_lock = asyncio.Lock()
-        self._inbox = Inbox()
-        self._cancellations = 0
-        self._turn: asyncio.Task[None] | None = None
+    """It is also the `Frontend` of the shared slash commands."""
 
-    @classmethod
-    async def open(
-        cls,
+    def __init__(
+        self,
         editor: EditorClient,
         conversation: Conversation,
         settings: Settings,
         mcp_servers: Sequence[Any],
         folder: str,
         auto: bool,
-    ) -> "AcpSession":
-        await run_in_daemon_thread(IndexClient(conversation.root).start)
+    ) -> None:
         servers = []
         warnings = []
         for given in mcp_servers:
@@ -72,30 +61,35 @@ class AcpSession:
         )
         if editor.has_buffers:
             session.workspace.files.buffers.read = editor.read_buffer
-        return cls(editor, Agent(session), [*warnings, *session.warnings])
+        self.is_warm = False  # Its servers may be running.
+        self._editor = editor
+        self._agent = Agent(session)
+        self._warnings = [*warnings, *session.warnings]  # Held back until the editor knows the session.
+        self._translator = EventTranslator(conversation.root)
+        self._turn_lock = asyncio.Lock()
+        self._cancellations = 0
+        # Of the prompt that is running.
+        self._turn: asyncio.Task[None] | None = None
+        self._prompt = UserPrompt("")
+        self._inbox = Inbox(is_for_model=lambda line: not line.startswith("/"))
+        self._outcomes: list[Failure | Done] = []
 
     async def handle_prompt(self, blocks: list[Any]) -> schema.PromptResponse:
         """Run a turn or a slash command. A failure is raised, which is how the protocol reports it."""
-        outcomes: list[Failure | Done] = []
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Failure | Done):
-                outcomes.append(event)
-            for update in self._translator.updates_for(event):
-                self._editor.post(update)
-
         cancellations = self._cancellations
         async with self._turn_lock:
             if self._cancellations != cancellations:  # Cancelled while it waited for the previous turn.
                 return schema.PromptResponse(stop_reason="cancelled")
             self.is_warm = True
-            self._inbox = Inbox(is_for_model=lambda line: not line.startswith("/"))
-            turn = self._turn = asyncio.create_task(self._run_prompt(blocks, emit, outcomes))
+            self._inbox.lines.clear()
+            self._outcomes.clear()
+            turn = self._turn = asyncio.create_task(self._run_prompt(blocks))
             try:
                 await wait_unless_cancelled(turn)
             finally:
                 await self._send_status()
-        return schema.PromptResponse(stop_reason="cancelled" if turn.cancelled() else _stop_reason(outcomes))
+            reason = "cancelled" if turn.cancelled() else _stop_reason(self._outcomes)
+        return schema.PromptResponse(stop_reason=reason)
 
     def steer(self, text: str) -> None:
         """Queue a line for the running turn. It comes back as a user message if the model gets it."""
@@ -108,14 +102,13 @@ class AcpSession:
 
     def announce_commands(self) -> None:
         """Tell the editor which slash commands exist. It sends one back as the text of a prompt."""
-        idle = _EditorFrontend(self._agent, UserPrompt(""), lambda event: None, self._inbox)
         commands = [
             schema.AvailableCommand(
                 name=name.removeprefix("/"),
                 description=command.description,
                 input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=command.usage)),
             )
-            for name, command in idle.commands().items()
+            for name, command in self._commands().items()
         ]
         self._editor.post(schema.AvailableCommandsUpdate(available_commands=commands))
 
@@ -185,56 +178,56 @@ class AcpSession:
         self._editor.post(schema.SessionInfoUpdate(title=title, field_meta={"undo": undo}))
         await self._editor.flush()
 
-    async def _run_prompt(self, blocks: list[Any], emit: Emit, outcomes: list[Failure | Done]) -> None:
+    async def _run_prompt(self, blocks: list[Any]) -> None:
         while self._warnings:
-            self._editor.post(notice(self._warnings.pop(0), "info"))
+            self._emit(InfoNotice(self._warnings.pop(0)))
         workspace = self._agent.workspace
         await workspace.secrets.refresh()  # The editor's text is compared with the masked text on disk.
-        inbox = self._inbox
-        await _EditorFrontend(self._agent, parse_prompt(blocks, workspace.files), emit, inbox).run()
-        while (
-            inbox.lines and _stop_reason(outcomes) == "end_turn"
-        ):  # Slash commands, and lines that came too late to steer.
-            line = inbox.lines.pop(0)
-            emit(Steered(line))
-            await _EditorFrontend(self._agent, UserPrompt(line, typed=line), emit, inbox).run()
+        for path in {shown.path for shown in self._agent.conversation.shown.ranges}:
+            with suppress(ToolError, OSError):  # The user may have typed in it since the last turn.
+                await workspace.files.refresh_buffer(path)
+        await self._dispatch(parse_prompt(blocks, workspace.files))
+        # What is left are slash commands, and lines that came too late to steer.
+        while self._inbox.lines and _stop_reason(self._outcomes) == "end_turn":
+            line = self._inbox.lines.pop(0)
+            self._emit(Steered(line))
+            await self._dispatch(UserPrompt(line, typed=line))
 
-
-@dataclass
-class _EditorFrontend:
-    """Runs one prompt. It is the `Frontend` of the shared slash commands."""
-
-    agent: Agent
-    prompt: UserPrompt
-    emit: Emit
-    inbox: Inbox
-
-    def commands(self) -> dict[str, SlashCommand]:
-        built_in = shared_commands(self.agent, self) | undo_commands(self.agent, self.say)
-        return with_skills(built_in, self.agent, self)
-
-    async def run(self) -> None:
-        name, *rest = self.prompt.question.split(maxsplit=1) or [""]
-        command = self.commands().get(name) if name.startswith("/") else None
+    async def _dispatch(self, prompt: UserPrompt) -> None:
+        self._prompt = prompt
+        name, *rest = prompt.question.split(maxsplit=1) or [""]
+        command = self._commands().get(name) if name.startswith("/") else None
         if command is None:
-            await self.run_turn(self.prompt.question)
+            await self.run_turn(prompt.question)
         elif pending := command.run("".join(rest)):
             await pending
 
+    def _commands(self) -> dict[str, SlashCommand]:
+        built_in = shared_commands(self._agent, self) | undo_commands(self._agent, self.say)
+        return with_skills(built_in, self._agent, self)
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, Failure | Done):
+            self._outcomes.append(event)
+        for update in self._translator.updates_for(event):
+            self._editor.post(update)
+
+    # What slash commands call.
+
     async def run_turn(self, request: str) -> None:
-        await self.agent.run_turn(replace(self.prompt, question=request), self.emit, self.inbox)
+        await self._agent.run_turn(replace(self._prompt, question=request), self._emit, self._inbox)
 
     async def choose_model(self) -> None:
         self.say("No model is named. Name one with `/model PROVIDER:NAME`.")
 
     def say(self, text: str) -> None:
-        self.emit(Notice(text))
+        self._emit(Notice(text))
 
     def turn_emitter(self) -> Emit:
-        return self.emit
+        return self._emit
 
     def review_emitter(self) -> AbstractContextManager[Emit]:
-        return nullcontext(self.emit)
+        return nullcontext(self._emit)
 
 
 def _select(

@@ -70,9 +70,9 @@ class EventTranslator:
             case events.TextDiscarded():
                 yield _message(f"\n\n{event.message}\n\n")
             case events.Notice():
-                yield notice(event.message, "info" if isinstance(event, events.InfoNotice) else "warning")
+                yield _notice(event.message, "info" if isinstance(event, events.InfoNotice) else "warning")
             case events.Failure(finish_reason="length" | "refused"):  # Any other is the prompt's error.
-                yield notice(event.message, "info")
+                yield _notice(event.message, "info")
             case events.Steered():
                 yield _user_message(event.text)
             case events.Retrieved():
@@ -105,7 +105,7 @@ class EventTranslator:
             case events.Done():
                 yield from self.fail_running_call()
                 if event.stop_reason == "cancelled":
-                    yield notice("Stopped.", "info")
+                    yield _notice("Stopped.", "info")
                 unverified = [
                     f"`{labelled_path(item)}:{item['start_line']}`"
                     for item in event.citations
@@ -201,7 +201,7 @@ class _SubagentTranslator:
                     content=[literal_content(truncate_middle(text or state, _MAX_OUTPUT_SIZE))],
                 )
             case events.Notice(message):
-                yield notice(f"{self._name}: {message}", "info")
+                yield _notice(f"{self._name}: {message}", "info")
             case events.Text() | events.Reasoning():
                 pass  # Deltas from several subagents would mix in one message.
             case _:
@@ -216,7 +216,7 @@ def usage_update(usage: ContextUsage, bill: Bill) -> schema.UsageUpdate:
     return schema.UsageUpdate(used=usage.used, size=usage.size, cost=cost)
 
 
-def notice(text: str, severity: str) -> schema.SessionUpdateNotice:
+def _notice(text: str, severity: str) -> schema.SessionUpdateNotice:
     return schema.SessionUpdateNotice(title=text, severity=severity)
 
 

@@ -3,7 +3,7 @@
 import type * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import { initializeRequest, type Listener, startAgent } from "./agent";
-import { closeDiffs, showDiff } from "./diffs";
+import { closeDiffs, showDiffs } from "./diffs";
 import { type Attachment, attachments } from "./editor";
 import type { Program } from "./program";
 import { applyUpdate, type Entry, initialState, type Question, type State } from "./state";
@@ -127,7 +127,8 @@ export class Chat implements Listener {
   }
 
   onUpdate({ sessionId, update }: acp.SessionNotification): void {
-    if (sessionId !== this.sessionId) return;
+    // A new session's commands may overtake the response that names it.
+    if (sessionId !== this.sessionId && update.sessionUpdate !== "available_commands_update") return;
     if (update.sessionUpdate === "usage_update") {
       if (update.cost) update.cost.amount += this.earlierCost; // mc counts from when it opened the conversation.
       this.save({ usage: update });
@@ -140,8 +141,8 @@ export class Chat implements Listener {
       this.resolveQuestion = resolve;
     });
     this.update({ question });
-    const diff = question.content.find((item) => item.type === "diff");
-    if (diff) await this.attempt(() => showDiff(diff, "proposed"));
+    const diffs = question.content.filter((item) => item.type === "diff");
+    if (diffs.length) await this.attempt(() => showDiffs(diffs, "proposed"));
     return answer.finally(() => this.attempt(() => closeDiffs("proposed")));
   }
 

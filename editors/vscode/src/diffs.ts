@@ -18,19 +18,34 @@ export function registerDiffs(): vscode.Disposable {
   );
 }
 
-export async function showDiff({ path, oldText, newText }: Diff, state: EditState): Promise<void> {
-  const sides = [oldText ?? "", newText].map((text) => {
+/** Open one tab, even for a change to several files. */
+export function showDiffs(diffs: Diff[], state: EditState): Thenable<unknown> {
+  const toDocument = (path: string, text: string) => {
     const query = randomUUID();
     texts.set(query, text);
     return vscode.Uri.from({ scheme: `mc-${state}`, path, query });
-  });
-  const options = { preserveFocus: true, preview: false };
-  await vscode.commands.executeCommand("vscode.diff", ...sides, `${basename(path)} (${state} by mc)`, options);
+  };
+  const files = diffs.map(({ path, oldText, newText }) => ({
+    uri: vscode.Uri.file(path),
+    sides: [toDocument(path, oldText ?? ""), toDocument(path, newText)],
+  }));
+  const [first, second] = files;
+  if (first && !second) {
+    const title = `${basename(first.uri.path)} (${state} by mc)`;
+    return vscode.commands.executeCommand("vscode.diff", ...first.sides, title, {
+      preserveFocus: true,
+      preview: false,
+    });
+  }
+  const resources = files.map(({ uri, sides }) => [uri, ...sides]);
+  return vscode.commands.executeCommand("vscode.changes", `Edits (${state} by mc)`, resources);
 }
 
 export async function closeDiffs(state: EditState): Promise<void> {
-  const tabs = vscode.window.tabGroups.all
-    .flatMap((group) => group.tabs)
-    .filter(({ input }) => input instanceof vscode.TabInputTextDiff && input.modified.scheme === `mc-${state}`);
-  await vscode.window.tabGroups.close(tabs, true);
+  // The API tells nothing about a tab of several diffs but its label.
+  const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+  await vscode.window.tabGroups.close(
+    tabs.filter(({ label }) => label.includes(`(${state} by mc)`)),
+    true,
+  );
 }

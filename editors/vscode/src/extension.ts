@@ -4,7 +4,7 @@ import type { Diff, PermissionOptionKind } from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import { Chat } from "./chat";
 import { startCompletion } from "./completion";
-import { closeDiffs, type EditState, registerDiffs, showDiff } from "./diffs";
+import { closeDiffs, type EditState, registerDiffs, showDiffs } from "./diffs";
 import { openLocation, workspaceFolder } from "./editor";
 import { Panel } from "./panel";
 import { pickConversation, pickModel } from "./pickers";
@@ -30,7 +30,7 @@ class Extension {
     setMode: (mode: string) => this.chat.setOption("mode", mode),
     removeAttachment: () => this.chat.removed.add(this.chat.attachment?.label),
     open: (location: Location) => openLocation(this.chat.state.root ?? "", location),
-    showDiff: (edit: { diff: Diff; state: EditState }) => showDiff(edit.diff, edit.state),
+    showDiff: (edit: { diff: Diff; state: EditState }) => showDiffs([edit.diff], edit.state),
     new: () => this.reveal().then(() => this.chat.open()),
     resume: () => this.reveal().then(() => this.resume()),
     chooseModel: () => this.reveal().then(() => this.chooseModel()),
@@ -60,7 +60,7 @@ class Extension {
       vscode.workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("mc") && this.restart()),
       vscode.window.onDidChangeActiveTextEditor(() => this.chat.update()),
       vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
-        if (kind) this.chat.removed.clear(); // It has no kind if an edit has moved it.
+        if (kind && kind !== vscode.TextEditorSelectionChangeKind.Command) this.chat.removed.clear(); // The user's own.
         this.chat.update();
       }),
       registerDiffs(),

@@ -337,16 +337,8 @@ def test_the_shared_slash_commands_and_skills_run_in_an_editor(repo, model):
 
     asyncio.run(use())
     announced = editor.of("available_commands_update")[0].available_commands
-    assert [command.name for command in announced] == [
-        "review",
-        "model",
-        "effort",
-        "compact",
-        "init",
-        "undo",
-        "redo",
-        "ship",
-    ]
+    names = "review model effort compact mcp init undo redo ship"
+    assert " ".join(command.name for command in announced) == names
     assert "other, with a window" in editor.text() and "Nothing to review" in editor.text()
     assert model.requests[0]["model"] == "other" and model.text(0).endswith("be brief")
     assert "AGENTS.md" in model.text(0)
@@ -462,6 +454,16 @@ def test_retrieved_code_has_the_unsaved_text_at_its_new_lines(repo, model):
     converse(editor, repo, "what does late_fee do?", [text("sure?"), selection])
     assert "total / 7" in model.text(0) and "total / 10" not in model.text()
     assert "Unverified" not in editor.text() and "fees.py:4-5, as it is in the editor" in model.text()
+
+
+def test_the_model_is_told_of_typing_in_a_file_that_it_saw_earlier(repo, model):
+    file = repo.write("fees.py", "def late_fee(total):\n    return total / 10\n")
+    editor = Editor()
+    editor.buffers = {str(file): repo.read("fees.py")}
+    typed = {str(file): repo.read("fees.py").replace("10", "7")}
+    model.says(lambda _: editor.buffers.update(typed) or "A tenth.", "A seventh.")
+    converse(editor, repo, "what does late_fee do?", "and now?")
+    assert "total / 7" not in model.text(0) and "total / 7" in model.text(1)
 
 
 def test_a_line_steers_the_turn_and_a_slash_command_waits_for_its_end(repo, model):

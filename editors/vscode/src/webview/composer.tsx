@@ -5,13 +5,15 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { type State, selectOption } from "../state";
 import { action, Button, host, Icon, onMessage } from "./controls";
 
+const MAX_COMMANDS = 10;
+
 export function Composer({ state }: { state: State }) {
   const { status, question, attachment, usage } = state;
   const [draft, setDraft] = useState(host.getState() ?? ""); // VS Code keeps it across a reload.
   const input = useRef<HTMLTextAreaElement>(null);
   const isWorking = status === "working";
   const canSend = draft.trim() !== "" && (status === "idle" || isWorking);
-  const commands = state.commands?.filter(({ name }) => draft && `/${name}`.startsWith(draft));
+  const commands = state.commands?.filter(({ name }) => draft && `/${name}`.startsWith(draft)).slice(0, MAX_COMMANDS);
   const mode = selectOption(state, "mode");
   const model = selectOption(state, "model")?.currentValue;
   const hint = question?.takesText ? "Type an answer" : isWorking ? "Steer the turn" : "Ask, or describe a change";
@@ -45,7 +47,9 @@ export function Composer({ state }: { state: State }) {
   return (
     <div class="composer">
       {commands?.map(({ name, description }) => (
-        <Button class="command truncated" label={`/${name} · ${description}`} onClick={() => edit(`/${name} `)} />
+        <button type="button" class="command truncated" onClick={() => edit(`/${name} `)}>
+          /{name} <span>{description}</span>
+        </button>
       ))}
       {attachment && !isWorking && <Chip {...attachment} />}
       <textarea
@@ -67,12 +71,20 @@ export function Composer({ state }: { state: State }) {
             <option value={value} label={name} title={description ?? ""} />
           ))}
         </select>
-        {model && <Button class="truncated" label={model} disabled={isWorking} onClick={action("chooseModel")} />}
+        {model && (
+          <Button
+            class="truncated"
+            label={model}
+            title="Choose a model"
+            disabled={isWorking}
+            onClick={action("chooseModel")}
+          />
+        )}
         <span class="usage" title="The cost so far, and how full the context is">
           {usage && formatUsage(usage)}
         </span>
-        {isWorking && <Button icon="debug-stop" title="Stop (Esc)" onClick={action("stop")} />}
-        <Button icon="send" title="Send (Enter)" disabled={!canSend} onClick={submit} />
+        {isWorking && <Button icon="stop-circle" title="Stop (Esc)" onClick={action("stop")} />}
+        {(canSend || !isWorking) && <Button icon="send" title="Send (Enter)" disabled={!canSend} onClick={submit} />}
       </div>
     </div>
   );

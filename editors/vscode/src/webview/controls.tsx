@@ -1,6 +1,6 @@
 /** The webview's link to the extension, and the controls that use it. */
 
-import type { ButtonHTMLAttributes } from "preact";
+import type { ButtonHTMLAttributes, ComponentChildren } from "preact";
 import type { Actions } from "../extension";
 import type { PanelMessage } from "../panel";
 
@@ -22,7 +22,7 @@ export function Icon({ name }: { name: string }) {
 }
 
 /** A button with a label, or with an icon that its `title` describes. */
-export function Button({ icon, label, ...props }: ButtonHTMLAttributes & { icon?: string; label?: string }) {
+export function Button({ icon, label, ...props }: ButtonHTMLAttributes & { icon?: string; label?: ComponentChildren }) {
   return (
     <button type="button" class={icon ? "icon" : "secondary"} aria-label={icon && props.title} {...props}>
       {icon ? <Icon name={icon} /> : label}

@@ -13,11 +13,13 @@ import { Collapsed, EntryView, Note, QuestionView } from "./transcript";
 const STEP_ICONS = { pending: "circle-large", in_progress: "arrow-circle-right", completed: "pass" };
 const WELCOME =
   "## Ask about this repository\nSelect code to send it along. Type `@name` to pin a file or a symbol, or `/` for commands.";
-const restart = <Button class="primary" label="Restart" onClick={action("restart")} />;
 const PROBLEMS = {
   missing: {
     text: "**`mini-cursor` was not found.** Install it from a clone of mc's repository:\n```\npipx install .\n```",
-    buttons: [restart, <Button label="Set Its Path" onClick={action("showSettings")} />],
+    buttons: [
+      <Button class="primary" label="Look Again" onClick={action("restart")} />,
+      <Button label="Set Its Path" onClick={action("showSettings")} />,
+    ],
   },
   noFolder: { text: "**Open a folder.** mc works in one repository at a time.", buttons: [] },
   noModel: {
@@ -26,7 +28,10 @@ const PROBLEMS = {
   },
   stopped: {
     text: "**mc has stopped.** The conversation is saved.",
-    buttons: [restart, <Button label="Show Log" onClick={action("showLog")} />],
+    buttons: [
+      <Button class="primary" label="Restart" onClick={action("restart")} />,
+      <Button label="Show Log" onClick={action("showLog")} />,
+    ],
   },
 };
 
@@ -80,16 +85,24 @@ function Checklist({ steps }: { steps: PlanEntry[] }) {
 }
 
 let shown = initialState;
+render(<App state={shown} />, document.body);
+
+// Follow the end of the conversation, unless the user has scrolled up to read.
+const log = document.querySelector("main") as HTMLElement;
+let isFollowing = true;
+const follow = () => isFollowing && log.scrollTo(0, log.scrollHeight);
+new ResizeObserver(follow).observe(log);
+log.addEventListener("scroll", () => {
+  isFollowing = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+});
+
 onMessage((message) => {
   if (message.type !== "state") return;
   const { state, unchanged } = message;
-  // Follow the end of the conversation, unless the user has scrolled up to read.
-  const log = document.querySelector("main") as HTMLElement;
-  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-  const needsUser = (state.question && !shown.question) || state.entries.at(-1)?.type === "user";
+  if (state.status === "working" && shown.status !== "working") isFollowing = true;
+  if (state.question && !shown.question) isFollowing = true;
   shown = { ...state, entries: [...shown.entries.slice(0, unchanged), ...state.entries] };
   render(<App state={shown} />, document.body);
-  if (isAtEnd || needsUser) log.scrollTo(0, log.scrollHeight);
+  follow();
 });
-render(<App state={shown} />, document.body);
 action("ready")();

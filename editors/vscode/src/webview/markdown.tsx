@@ -27,7 +27,7 @@ function renderParent(token: Token, children: ComponentChild[]): ComponentChild 
   const href = String(token.attrGet("href"));
   if (/^https?:\/\//i.test(href)) return h("a", { href, title: href }, children);
   if (token.hidden || token.tag === "a") return h(Fragment, {}, children);
-  return h(token.tag, { start: token.attrGet("start") }, children);
+  return h(token.tag, token.tag === "ol" ? { start: token.attrGet("start") ?? 1 } : {}, children);
 }
 
 function renderLeaf({ type, tag, content, children, info }: Token): ComponentChild {
@@ -60,4 +60,9 @@ export function withCitations(text: string): ComponentChild[] {
     end = index + label.length;
   }
   return [...parts, text.slice(end)];
+}
+
+/** Render plain text, in which mc puts commands and names between backticks. */
+export function withCode(text: string): ComponentChild[] {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? <code>{part}</code> : part));
 }

@@ -6,7 +6,7 @@ import { useMemo } from "preact/hooks";
 import type { EditState } from "../diffs";
 import type { Entry, Question } from "../state";
 import { action, Button, Icon } from "./controls";
-import { Markdown, withCitations } from "./markdown";
+import { Markdown, withCitations, withCode } from "./markdown";
 
 const STATUS_ICONS: Record<string, string> = { in_progress: "loading", failed: "circle-slash" };
 const KIND_ICONS: Record<string, string> = {
@@ -40,7 +40,7 @@ export function EntryView({ entry, root }: { entry: Entry; root?: string }) {
 export function Note({ icon, text }: { icon: string; text: string }) {
   return (
     <div class="note">
-      <Icon name={icon} /> {text}
+      <Icon name={icon} /> <span>{withCode(text)}</span>
     </div>
   );
 }
@@ -80,7 +80,7 @@ export function QuestionView({ question, root }: { question: Question; root?: st
         {question.options.map(({ optionId, name, kind }) => (
           <Button
             class={kind === "allow_once" ? "primary" : "secondary"}
-            label={name}
+            label={withCode(name)}
             onClick={action("answer", optionId)}
           />
         ))}
