@@ -145,6 +145,8 @@ class _FactExtractor:
         if definition and kind == "variable":
             kind = "definition"
         value = self._declared_value(match)
+        if definition and definition.kind == "type" and isinstance(value, Block):  # `type Cart = { ... }`
+            self._scopes[value.scope].name = name
         self._bindings[name].append(Binding(kind, scope, value, *_position(match.node), definition))
 
     def _declared_value(self, match: CaptureMatch) -> Expression:

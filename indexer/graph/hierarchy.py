@@ -80,6 +80,9 @@ class TypeHierarchy:
     def is_member(self, symbol: Declaration) -> bool:
         return self._store.scope(symbol.owner).kind in TYPE_SCOPES
 
+    def is_local(self, symbol: Declaration) -> bool:
+        return self._store.scope(symbol.owner).kind in ("function", "block")
+
     def is_constructor(self, symbol: Declaration) -> bool:
         scope = self._store.scope(symbol.owner)
         name = self._store.rules(symbol.path).constructor or scope.name

@@ -42,6 +42,7 @@ def find_mentions(index: IndexSnapshot, graph: Graph, targets: list[Declaration]
     searches = {
         (word, pattern, store.is_supported(target.path))
         for target in targets
+        if not (store.is_supported(target.path) and graph.hierarchy.is_local(target))
         for word, pattern in _patterns(graph, target).items()
     }
     for word, pattern, is_in_graph in sorted(searches):

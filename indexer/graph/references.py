@@ -21,15 +21,8 @@ from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 
 POSITION = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(:(?P<column>\d{1,9}))?")
-_DATA_LANGUAGES = {
-    "text",
-    "json",
-    "xml",
-    "yaml",
-    "markdown",
-    "css",
-    "sql",
-}  # Large files of these are common.
+# A large file of these kinds is common, and seldom uses a name.
+_DATA_LANGUAGES = {"text", "json", "xml", "yaml", "markdown", "css", "sql"}
 _MAX_EXAMPLES = 3  # In a notice.
 
 
@@ -42,11 +35,7 @@ def find_references(index: IndexSnapshot, request: protocol.FindReferences) -> p
     if near is not None and not any(target.path in near for target in targets):
         targets = find_targets(index, graph, request.name, request.scope.folder)
         listed_paths = near
-    traversal = _trace(
-        graph, [target for target in targets if graph.store.is_supported(target.path)], request
-    )
-    if not request.callees:
-        traversal.hops.extend(map(Hop, find_mentions(index, graph, targets)))
+    traversal = _trace(index, graph, targets, request)
     rows = ResultBuilder(index, request.columns)
     hops = rows.sort_and_dedupe(
         hop for hop in traversal.hops if listed_paths is None or hop.site.path in listed_paths
@@ -150,12 +139,16 @@ class ResultBuilder:
         return LineRef(file.id, cell, len(section.lines))  # A broken definition can run past the last line.
 
 
-def _trace(graph: Graph, targets: list[Declaration], request: protocol.FindReferences) -> Traversal:
+def _trace(
+    index: IndexSnapshot, graph: Graph, targets: list[Declaration], request: protocol.FindReferences
+) -> Traversal:
+    resolved = [target for target in targets if graph.store.is_supported(target.path)]
     if request.callees:
-        return graph.trace_callees(targets, request.depth)
-    traversal = graph.trace_callers(targets, request.depth)
+        return graph.trace_callees(resolved, request.depth)
+    traversal = graph.trace_callers(resolved, request.depth)
+    traversal.hops.extend(map(Hop, find_mentions(index, graph, targets)))
     bases = [
-        base for item in targets for base in graph.hierarchy.base_methods_of(item) if base not in targets
+        base for item in resolved for base in graph.hierarchy.base_methods_of(item) if base not in targets
     ]
     traversal.hops.extend(Hop(ReferenceSite.at_definition(base, certain=False)) for base in bases)
     return traversal

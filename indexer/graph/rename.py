@@ -221,8 +221,10 @@ class _Renamer:
     def _unexplained_words(self) -> Iterator[ReferenceSite]:
         """Yield the name's occurrences in docs and in its language, except those known to mean something else."""
         store = self._graph.store
-        family = store.rules(self._symbols[0].path).family
-        for path in store.all_files_containing(self._name):
+        symbol = self._symbols[0]
+        family = store.rules(symbol.path).family
+        is_local = self._graph.hierarchy.is_local(symbol)
+        for path in [symbol.path] if is_local else store.all_files_containing(self._name):
             is_code = store.is_in_family(path, family)
             if is_code or detect_role(path) == "docs":
                 words = find_word(self._index, path, re.escape(self._name))

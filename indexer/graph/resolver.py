@@ -42,6 +42,7 @@ from indexer.graph.imports import IMPORT_RESOLVERS, ImportResolver
 from indexer.graph.spellings import accessed_fields
 
 _CALL_SIGNATURE = "()"  # The name of the member that makes a type callable, as in TypeScript.
+_PROPS = "(props)"  # The name that a query gives to the first parameter of a possible JSX component.
 _MAX_LOOKUP_DEPTH = 100  # Each level takes several frames of the Python stack.
 
 Params = ParamSpec("Params")
@@ -109,18 +110,21 @@ class Resolver:
             found = self.look_up(path, name, kind)
         else:
             owners = self.infer_types(path, name.receiver)
+            if name.is_keyword:
+                owners = [target for owner in owners for target in self._keyword_owners(owner)]
             found = [member for owner in owners for member in self.member(owner, name.text, kind)]
-            if name.is_keyword and not (
-                only_declarations(found) and all(map(self._has_generated_constructor, owners))
-            ):
+            if name.is_keyword and not only_declarations(found):
                 return [Unresolved.EXTERNAL_OBJECT]  # It names a parameter.
         return self.follow_aliases(found, kind) or [Unresolved.UNKNOWN]
 
-    def _has_generated_constructor(self, owner: Value) -> bool:
-        """Return whether a value is a type whose constructor takes its fields, as a dataclass's does."""
-        if not isinstance(owner, ScopeRef) or self._store.scope(owner).kind != "type":
-            return False
-        return not only_declarations(self.member(owner, self._store.rules(owner.path).constructor, "call"))
+    def _keyword_owners(self, callee: Value) -> list[Value]:
+        """Return the types whose fields a call's keywords name: a dataclass, or a JSX component's props."""
+        if not isinstance(callee, ScopeRef):
+            return []
+        if self._store.scope(callee).kind == "function":
+            return self._values_of(self._bound_in(callee, _PROPS))
+        constructor = self.member(callee, self._store.rules(callee.path).constructor, "call")
+        return [] if only_declarations(constructor) else [callee]
 
     def resolve_use(self, path: str, use: Use) -> list[Referent]:
         """Resolve a use. Among overloads, keep the nearest that accept the call's number of arguments."""

@@ -1,2 +1,3 @@
 ; inherits: types
 ; inherits: jsx
+((formal_parameters . (required_parameter type: (_) @type) @variable) (#set! name "(props)"))

@@ -124,6 +124,27 @@ RENAMES = {
         class Gift implements Cart { «total|amount» = 1 }
         """,
     ),
+    "props": (
+        "Props.total",
+        """
+        == Cart.tsx
+        type Props = { «total|amount»: number }
+        const Cart = ({ «total|amount: total» }: Props) => <b>{total}</b>
+        const page = <Cart «total|amount»={1} />
+        const other = <Chart total={1} />  <- use?
+        """,
+    ),
+    "a local function": (
+        "total",
+        """
+        == cart.js
+        function ring() { const «total|amount» = () => 1; «total|amount»() }
+        == other.js
+        thing.total("total")
+        == page.html
+        {{ total }}
+        """,
+    ),
     "markup": (
         "sumUp",
         """
