@@ -55,8 +55,8 @@ class EmbeddingWorker:
             self._cache.put(computed)
             return cached, computed
 
-        existing = self._store.find_existing(cards)
-        needed = [card_id for card_id in cards if card_id not in existing]
+        # In order, the ids of one write share pages of Chroma's SQLite index.
+        needed = sorted(cards.keys() - self._store.find_existing(cards))
         count = 0
         with ThreadPoolExecutor(1) as thread:
             for cached, computed in thread.map(embed, batches(needed, _PIPELINE_BATCH)):

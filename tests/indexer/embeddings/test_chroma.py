@@ -1,4 +1,4 @@
-"""Vectors on a real `chroma run`."""
+"""Vectors in embedded Chroma, and on a real `chroma run`."""
 
 import http.client
 import json
@@ -12,8 +12,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from indexer.embeddings.chroma import LocalChroma
+from indexer.embeddings.model import normalize
 from indexer.protocol import BuildIndex, Scope
 from tests.support.repo import Repo, free_port, functions, wait_until
 
@@ -167,3 +170,15 @@ def test_tls_a_token_and_a_database_and_no_source_text_on_the_wire(repo, chroma,
     everything = b"\n".join(traffic)
     assert b"/tenants/acme/databases/code/" in everything
     assert not any(word in everything for word in (b"welcome", b"mail.py", b"customer"))
+
+
+def test_a_local_search_within_a_scope_finds_its_nearest_however_large_the_scope(tmp_path, monkeypatch):
+    monkeypatch.setattr("indexer.embeddings.chroma._LOCAL_MAX_IDS", 300)
+    rows = normalize(np.random.default_rng(0).standard_normal((600, 8), dtype=np.float32))
+    store = LocalChroma(tmp_path / "chroma.json", "model", capacity=20_000)
+    store.add({str(number): row for number, row in enumerate(rows)})
+    nearest_first = [str(number) for number in np.argsort(-rows @ rows[0])]
+    for scope in (nearest_first[::60], nearest_first[::3], nearest_first[5:], nearest_first[200:]):
+        found = store.search(rows[0], 5, [*scope, "unknown"])
+        assert sorted(found, key=found.get, reverse=True)[:5] == scope[:5]
+        assert found.keys() <= set(scope)
