@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
@@ -12,10 +11,9 @@ from msgspec import structs
 from agent import prompts
 from agent.context.compaction import Compactor
 from agent.context.pins import missing_pin_warnings
-from agent.context.retrieval import context_request, resolve_mentions
+from agent.context.retrieval import UserMessageBuilder, context_request, resolve_mentions
 from agent.context.shown_lines import ShownLines
 from agent.context.tracker import why_shown
-from agent.context.window import ContextWindow
 from agent.conversation.history import Conversation, rewind_to
 from agent.conversation.inputs import Inbox, UserPrompt
 from agent.conversation.messages import CallPart, ModelMessage, RequestPart, TextPart, UserMessage, new_id
@@ -31,14 +29,13 @@ from agent.events import (
     ToolOutput,
     ToolResult,
 )
-from agent.execution.jobs import Jobs, wait_for_job
+from agent.execution.jobs import wait_for_job
 from agent.hooks.config import Hooks
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.mcp.servers import McpStatus
-from agent.models.cost import Bill, UsageMeter
+from agent.models.cost import UsageMeter
 from agent.permissions.effects import Effect
-from agent.permissions.modes import Modes
 from agent.session import ModelConnection, Session, take_setup_warnings
 from agent.skills.library import SkillLibrary
 from agent.skills.loading import expand_skill_command
@@ -46,7 +43,6 @@ from agent.subagents.delegate import Delegate
 from agent.tools.builtin.fetch_url import FetchUrl
 from agent.tools.builtin.shell import job_result
 from agent.workspace.files import ReadLog
-from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
 from indexer.common.text import byte_size, pluralize
@@ -79,6 +75,14 @@ class Agent:
         self.model_name = session.settings.model
         self.connection: ModelConnection | None = None
         self._turn: Turn | None = None
+        # These stay the same when the session is replaced.
+        self.root = session.root
+        self.workspace = session.workspace
+        self.modes = session.modes
+        self.bill = session.bill
+        self.jobs = session.jobs
+        self.read_only = session.read_only
+        self.mask = session.mask
 
     async def run_turn(self, prompt: UserPrompt, emit: Emit, inbox: Inbox | None = None) -> None:
         """Answer a prompt. The last event is `Done`, unless an invalid prompt raises `UsageError`.
@@ -87,36 +91,44 @@ class Agent:
         """
         if not prompt.question.strip():
             raise UsageError("The question is empty. Say what you want to know or to have done.")
-        async with AsyncExitStack() as stack:
-            try:
-                prompt = await resolve_mentions(prompt, self.root, self.session.folder, emit)
-                if len(prompt.images) > _MAX_IMAGES:
-                    raise UsageError(f"A request can have {_MAX_IMAGES} images at most. Send fewer.")
-                if not self.model_name:
-                    await self._answer_without_model(prompt, emit)
-                    return
-                await stack.enter_async_context(self._lock(emit))
-                connection = await self._ensure_connected()
-                prompt = self._resolve_skill(prompt, connection.window)
-                warnings = take_setup_warnings(self.session, connection.model)
-            except asyncio.CancelledError:
-                emit(Done("cancelled"))
-                raise
-            except UsageError:
-                raise
-            except McError as error:
-                _emit_done(Done("error", reason=str(error)), emit)
-                return
-            for warning in warnings:
+        self._turn = None
+        try:
+            done = await self._answer(prompt, emit, inbox or Inbox())
+        except asyncio.CancelledError:
+            emit(self._turn.done_event("cancelled") if self._turn else Done("cancelled"))
+            raise
+        except UsageError:
+            raise
+        except McError as error:
+            done = Done("error", reason=str(error))
+        if done.stop_reason == "error":
+            emit(Failure(done.reason, done.finish_reason))
+        elif done.reason:
+            emit(Notice(done.reason))
+        emit(done)
+
+    async def _answer(self, prompt: UserPrompt, emit: Emit, inbox: Inbox) -> Done:
+        prompt = await resolve_mentions(prompt, self.root, self.session.folder, emit)
+        if len(prompt.images) > _MAX_IMAGES:
+            raise UsageError(f"A request can have {_MAX_IMAGES} images at most. Send fewer.")
+        if not self.model_name:
+            request = context_request(prompt, self.conversation, self.settings.budget)
+            context = await AsyncIndex.for_turn(self.root, emit).ask(request)
+            emit(Retrieved(context, is_answer=True))
+            for warning in missing_pin_warnings(self.root, prompt.pins, context):
+                emit(Notice(warning))
+            return Done("no_model", reason=_NO_MODEL_MESSAGE)
+        async with self._lock(emit):
+            connection = await self._ensure_connected()
+            limit = max(connection.window.byte_budget(_SKILL_FRACTION) - byte_size(prompt.question), 0)
+            prompt = replace(
+                prompt, skill=expand_skill_command(self.skills, prompt.question, limit, self.mask)
+            )
+            for warning in take_setup_warnings(self.session, connection.model):
                 emit(InfoNotice(warning))
-            turn = self._turn = Turn(self.session, connection, prompt, emit, inbox or Inbox())
-            policy = self.session.policy
-            policy.unanswered.clear()
-            try:
-                _emit_done(_mark_declined(await turn.run(), policy.unanswered), emit)
-            except asyncio.CancelledError:
-                emit(turn.done_event("cancelled"))
-                raise
+            self.session.policy.unanswered.clear()
+            self._turn = Turn(self.session, connection, prompt, emit, inbox)
+            return _mark_declined(await self._turn.run(), self.session.policy.unanswered)
 
     async def run_shell_command(self, command: str, emit: Emit) -> str:
         """Run a command that the user typed, without approval, sandbox or undo. Return its report for the model."""
@@ -141,7 +153,9 @@ class Agent:
             await self._ensure_connected()
         if self.connection is None:
             return await index.ask(context_request(prompt, self.conversation, self.settings.budget))
-        builder = self.session.new_message_builder(self.connection.tracker, index, emit=lambda event: None)
+        builder = UserMessageBuilder(
+            self.connection.tracker, index, self.settings.budget, self.mask, lambda _: None
+        )
         return await builder.preview(prompt)
 
     async def aclose(self) -> None:
@@ -177,9 +191,12 @@ class Agent:
     # The conversation.
 
     async def start_over(self, conversation: Conversation | None = None) -> None:
-        """Switch to a saved conversation, or to a new one."""
-        await self._disconnect()
-        self.session = self.session.with_conversation(conversation or Conversation(self.root))
+        """Switch to a saved conversation or to a new one, without this one's approvals. Jobs keep running."""
+        await self._replace_conversation(conversation or Conversation(self.root))
+        skills = SkillLibrary(self.root, self.settings.skill_folders)
+        self.session = replace(
+            self.session, policy=replace(self.session.policy, granted=set()), skills=skills
+        )
 
     async def compact(self, focus: str, emit: Emit) -> None:
         """Replace the conversation's earlier steps with a summary. `focus` says what the summary should keep."""
@@ -225,10 +242,6 @@ class Agent:
     # What front ends display.
 
     @property
-    def root(self) -> Path:
-        return self.session.root
-
-    @property
     def conversation(self) -> Conversation:
         return self.session.conversation
 
@@ -237,31 +250,8 @@ class Agent:
         return self.session.settings
 
     @property
-    def modes(self) -> Modes:
-        return self.session.modes
-
-    @property
-    def bill(self) -> Bill:
-        return self.session.bill
-
-    @property
     def skills(self) -> SkillLibrary:
         return self.session.skills
-
-    @property
-    def jobs(self) -> Jobs:
-        return self.session.jobs
-
-    @property
-    def workspace(self) -> Workspace:
-        return self.session.workspace
-
-    @property
-    def read_only(self) -> bool:
-        return self.session.read_only
-
-    def mask(self, text: str) -> str:
-        return self.session.mask(text)
 
     def describe_call(self, call: CallPart) -> ToolCalled:
         return self.session.toolset.describe(call, self.mask)
@@ -311,22 +301,8 @@ class Agent:
             yield
 
     async def _replace_conversation(self, conversation: Conversation) -> None:
-        """Switch to another version of the same conversation. The user's approvals remain."""
         await self._disconnect()
         self.session = replace(self.session, conversation=conversation, reads=ReadLog(self.workspace.files))
-
-    def _resolve_skill(self, prompt: UserPrompt, window: ContextWindow) -> UserPrompt:
-        """If the question starts with a skill's `/name`, attach that skill's instructions."""
-        limit = max(window.byte_budget(_SKILL_FRACTION) - byte_size(prompt.question), 0)
-        return replace(prompt, skill=expand_skill_command(self.skills, prompt.question, limit, self.mask))
-
-    async def _answer_without_model(self, prompt: UserPrompt, emit: Emit) -> None:
-        request = context_request(prompt, self.conversation, self.settings.budget)
-        context = await AsyncIndex.for_turn(self.root, emit).ask(request)
-        emit(Retrieved(context, is_answer=True))
-        for warning in missing_pin_warnings(self.root, prompt.pins, context):
-            emit(Notice(warning))
-        _emit_done(Done("no_model", reason=_NO_MODEL_MESSAGE), emit)
 
 
 def _mark_declined(done: Done, unanswered: list[str]) -> Done:
@@ -338,12 +314,3 @@ def _mark_declined(done: Done, unanswered: list[str]) -> Done:
     return replace(
         done, stop_reason="declined" if done.stop_reason == "complete" else done.stop_reason, reason=reason
     )
-
-
-def _emit_done(done: Done, emit: Emit) -> None:
-    """Emit `done`, preceded by an error or a notice if the turn ended early."""
-    if done.stop_reason == "error":
-        emit(Failure(done.reason, done.finish_reason))
-    elif done.reason:
-        emit(Notice(done.reason))
-    emit(done)

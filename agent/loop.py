@@ -11,12 +11,15 @@ from msgspec import structs
 
 from agent import prompts
 from agent.checks.command import CheckCommand
+from agent.checks.language_servers.diagnostics import LanguageServerCheck
 from agent.checks.repeats import RepeatDetector
+from agent.checks.report import EditCheck
 from agent.checks.runner import CheckRunner
+from agent.checks.unfinished import UnfinishedEdits
 from agent.context.citations import check_citations, split_source
 from agent.context.compaction import Compactor
 from agent.context.overview import describe_location
-from agent.context.retrieval import resolve_mentions
+from agent.context.retrieval import UserMessageBuilder, resolve_mentions
 from agent.context.window import WindowTooSmall
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
@@ -33,7 +36,9 @@ from agent.conversation.messages import (
 from agent.conversation.quotes import QuotedText
 from agent.errors import ToolError
 from agent.events import Done, Emit, Notice, Steered, StopReason, TextDiscarded, Usage
-from agent.hooks.runner import StoppedByHook
+from agent.executor import Executor
+from agent.hooks.config import Hooks
+from agent.hooks.runner import HookResult
 from agent.index import AsyncIndex
 from agent.models.cost import UsageMeter
 from agent.models.errors import BadRequestError, ContextOverflowError, CostLimitError, IncompleteReplyError
@@ -47,13 +52,13 @@ from agent.tools.base import ToolOutcome, safe_tool_name
 from agent.tools.builtin.ask_user import AskUserTool
 from agent.undo.recorder import UndoRecorder
 from agent.web.addresses import typed_url_keys
+from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError
 from indexer.common.text import replace_surrogates, truncate_middle
 from indexer.passages import code_fence
 from indexer.protocol import UnfinishedEdit
 
 _MAX_CHECK_RETRIES = 3
-_MAX_STOP_HOOK_BLOCKS = 3
 _HOOK_OUTPUT_FRACTION = 0.15  # Of the context window.
 _MAX_UNPARSED_CALL_RETRIES = 2
 _MAX_OVERFLOW_RETRIES = 3
@@ -78,42 +83,50 @@ class Turn:
         self.connection = connection
         self.emit = emit
         self.inbox = inbox
-        self.meter = UsageMeter(session.bill, Usage(cost=0.0 if connection.has_price else None))
-        self.recorder = subagent.recorder if subagent else session.new_recorder(prompt.question, emit)
+        self.meter = UsageMeter(
+            session.bill, Usage(cost=None if connection.model.info.price is None else 0.0)
+        )
+        self.recorder: UndoRecorder = (
+            subagent.recorder
+            if subagent
+            else UndoRecorder(
+                session.workspace.tree, session.mask(prompt.question), session.conversation.id, self._notify
+            )
+        )
         self._prompt = prompt
         self._subagent = subagent
         self._conversation = session.conversation
-        self._model = connection.model
         self._window = connection.window
         self._tracker = connection.tracker
 
         index = self._index = AsyncIndex.for_turn(session.root, emit)
-        edit_checks = session.new_edit_checks(subagent.route_finding if subagent else None)
-        self._message_builder = session.new_message_builder(self._tracker, index, emit)
-        self._compactor = Compactor(
-            self._conversation, self._window, self._model, self.meter, session.mask, emit
+        self._message_builder = UserMessageBuilder(
+            self._tracker, index, session.settings.budget, session.mask, emit
         )
-        self._executor = session.new_executor(connection.toolset, self.recorder, index, emit)
-        self._hooks = self._executor.hooks
-        self._edit_checks = CheckRunner(edit_checks, self._tracker, session.mask, emit)
+        self._compactor = Compactor(
+            self._conversation, self._window, connection.model, self.meter, session.mask, emit
+        )
+        self._executor = Executor(session, connection.toolset, self.recorder, index, emit)
+        self._hooks = session.hook_runner(self.recorder, emit)
+        # A subagent's turn is only a part of the user's, so no hook sees it start or end.
+        self._turn_hooks = replace(self._hooks, hooks=Hooks()) if subagent else self._hooks
+        self._edit_checks = CheckRunner(_edit_checks(session, subagent), self._tracker, session.mask, emit)
         self._repeats = RepeatDetector()
 
         self._answer = ""
         self._changed_files: list[str] = []
         self._unparsed_calls = 0  # Consecutive replies that held a tool call as plain text.
         self._check_command_failures = 0
-        self._stop_hook_blocks = 0
         self._changes_at_last_pass = 0  # The undo recorder's count when `--check` last passed.
 
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
         settings = self.session.settings
         await self._add_request()
-        self._tell_model_of_folder()
         for _ in range(settings.max_steps):
             self._add_subagent_messages()
             await self._add_steering()
-            await self.session.refresh_editor_buffers()
+            await self.session.workspace.files.buffers.refresh_all()
             self._tell_model_of_mode()
             reply = await self._call_model()
             if reply.message.calls:
@@ -146,26 +159,25 @@ class Turn:
             self._close()
         return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
+    def _notify(self, message: str) -> None:
+        self.emit(Notice(message))
+
     # Before each model call.
 
     async def _add_request(self) -> None:
         """Add the request with its code. Hooks see it first, before any of it is sent to a model."""
-        hooked = []
-        if not self._subagent:
-            hooked = [
-                await self._hooks.on_session_start(),
-                await self._hooks.on_prompt(self._prompt.question),
-            ]
-        if reasons := [reason for result in hooked for reason in result.blocks + result.stops]:
-            raise StoppedByHook(f"The request was not sent. {self._hooks.for_user(reasons)}")
+        conversation, folder = self._conversation, self.session.folder
+        hook_output = await self._turn_hooks.on_request(self._prompt.question)
         self._prompt = await self.connection.search_terms.add_terms(
-            self._prompt, self._conversation, self._index, self.meter, self.emit
+            self._prompt, conversation, self._index, self.meter, self.emit
         )
         await self._message_builder.add_request(self._prompt)
-        self._conversation.typed_urls.update(typed_url_keys(self._prompt.typed))
-        self._add_hook_output([text for result in hooked for text in result.context])
-        if hooked:
-            self._hooks.mark_session_started()
+        conversation.typed_urls.update(typed_url_keys(self._prompt.typed))
+        self._add_hook_output(hook_output)
+        self._turn_hooks.mark_session_started()
+        if folder != conversation.folder:  # The user has resumed the conversation from elsewhere.
+            conversation.folder = folder
+            conversation.last_input.add_notice(f"[mc] {describe_location(folder, self.session.mask)}")
 
     def _add_hook_output(self, texts: list[str]) -> None:
         if text := self._hooks.for_model(texts, self._window.byte_budget(_HOOK_OUTPUT_FRACTION)):
@@ -186,9 +198,9 @@ class Turn:
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
             try:
-                hooked = await self._hooks.on_prompt(line)
+                hooked = await self._hooks.on_prompt(line, HookResult())
                 if reasons := hooked.blocks + hooked.stops:
-                    self.emit(Notice(f"Your message was not sent. {self._hooks.for_user(reasons)}"))
+                    self._notify(f"Your message was not sent. {self._hooks.for_user(reasons)}")
                     continue
                 prompt = await resolve_mentions(
                     UserPrompt(line), self.session.root, self.session.folder, self.emit
@@ -202,13 +214,6 @@ class Turn:
             self.emit(Steered(line))
             has_added = True
         return has_added
-
-    def _tell_model_of_folder(self) -> None:
-        """Tell the model if the user resumed the conversation from another folder."""
-        folder = self.session.folder
-        if folder != self._conversation.folder:
-            self._conversation.folder = folder
-            self._conversation.last_input.add_notice(f"[mc] {describe_location(folder, self.session.mask)}")
 
     def _tell_model_of_mode(self) -> None:
         """Tell the model if the user changed the mode. Plan mode is repeated at the start of every turn."""
@@ -252,19 +257,19 @@ class Turn:
                 raise unrecognized or too_small from None  # The smaller window was only a guess.
             can_retry = retries < _MAX_OVERFLOW_RETRIES
             try:
-                return await self._model.ask(request, self.emit, self.meter)
+                return await self.connection.model.ask(request, self.emit, self.meter)
             except ContextOverflowError as overflow:
                 if not can_retry:
                     raise McError(f"{overflow} {self._window.resize_hint}") from None
                 self._window.shrink(request.messages, reported_size=overflow.window)
-                self.emit(Notice("The request was too long for the model. Trying a shorter one."))
+                self._notify("The request was too long for the model. Trying a shorter one.")
             except BadRequestError as error:
                 if not can_retry or request.size <= max(self._window.largest_accepted, _MIN_OVERFLOW_TOKENS):
                     raise
                 unrecognized = error
                 rollback.callback(self._restore, deepcopy(self._conversation), self._window.size)
                 self._window.shrink(request.messages)
-                self.emit(Notice(f"{error} Trying a shorter request, in case that helps."))
+                self._notify(f"{error} Trying a shorter request, in case that helps.")
             retries += 1
 
     async def _build_request(self) -> ModelRequest:
@@ -272,14 +277,13 @@ class Turn:
         await self.session.refresh_secrets()
         self._tracker.add_file_change_notices()
         if compacted := await self._compactor.compact_if_full():
-            if not self._subagent:
-                self._add_hook_output((await self._hooks.on_session_start()).context)
-                self._hooks.mark_session_started()
+            self._add_hook_output((await self._turn_hooks.on_session_start()).context)
+            self._turn_hooks.mark_session_started()
             self._tracker.add_file_change_notices()  # Files may have changed while the summary was written.
             await self._compactor.compact_if_full()
-            self.emit(Notice(compacted))
-        for warning in self._tracker.take_warnings():
-            self.emit(Notice(warning))
+            self._notify(compacted)
+        for warning in self.session.take_unseen(self._tracker.warnings):
+            self._notify(warning)
         self.session.save()  # This also masks secrets, so it must come before the request.
         messages = self._conversation.messages
         self._window.require_fit(messages)
@@ -339,25 +343,13 @@ class Turn:
             return False
         if self._subagent and await self._subagent.report_and_wait(self._answer):
             return False
-        return await self._passes_check_command() and await self._passes_stop_hooks()
-
-    async def _passes_stop_hooks(self) -> bool:
-        """Run the `Stop` hooks. If one wants the turn to go on, tell the model why and return False."""
-        if self._subagent:
-            return True
-        hooked = await self._hooks.on_stop(self._answer, has_continued=self._stop_hook_blocks > 0)
-        if reasons := hooked.stops or hooked.blocks:
-            self.emit(Notice(self._hooks.for_user(reasons)))
-        if hooked.stops or not hooked.blocks:
-            return True
-        self._stop_hook_blocks += 1
-        if self._stop_hook_blocks > _MAX_STOP_HOOK_BLOCKS:
-            self.emit(Notice(f"The turn ends, as hooks have continued it {_MAX_STOP_HOOK_BLOCKS} times."))
-            return True
-        self._conversation.messages.append(UserMessage([]))
-        self._add_hook_output(hooked.blocks + hooked.context)
-        self.save()
-        return False
+        if not await self._passes_check_command():
+            return False
+        if reasons := await self._turn_hooks.on_stop(self._answer):
+            self._conversation.messages.append(UserMessage([]))
+            self._add_hook_output(reasons)
+            self.save()
+        return not reasons
 
     def _reject_unparsed_call(self) -> bool:
         """If the answer is a tool call written as plain text, ask for a real call and return True."""
@@ -415,7 +407,7 @@ class Turn:
     def done_event(self, stop_reason: StopReason) -> Done:
         """Return the last event of the turn, with the answer's citations checked."""
         checked = check_citations(self._answer, self._tracker.shown_lines, self.session.root)
-        citations = [split_source(citation, self._tracker.sources) for citation in checked]
+        citations = [split_source(citation, self._tracker.files.sources) for citation in checked]
         saved_id = self._conversation.id if self._conversation.messages else None
         return Done(stop_reason, self._answer, citations, self.meter.usage, saved_id, self._changed_files)
 
@@ -433,6 +425,16 @@ class SubagentLink(Protocol):
 
     async def report_and_wait(self, answer: str) -> bool:
         """Report an answer. Return True when a new message arrives, or False when all subagents are done."""
+
+
+def _edit_checks(session: Session, subagent: SubagentLink | None) -> list[EditCheck]:
+    index = AsyncIndex(IndexClient(session.root))
+    return [
+        UnfinishedEdits(index, subagent.route_finding if subagent else None),
+        LanguageServerCheck(
+            session.language_servers, session.workspace, index, lambda: session.modes.sandbox is not None
+        ),
+    ]
 
 
 def _raise_if_incomplete(reply: ModelReply) -> None:

@@ -2,32 +2,26 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent import prompts
-from agent.checks.language_servers.diagnostics import LanguageServerCheck
 from agent.checks.language_servers.pool import LanguageServerPool
-from agent.checks.report import EditCheck
-from agent.checks.unfinished import RouteFinding, UnfinishedEdits
-from agent.context.instructions import fit_all_instructions, global_instructions
+from agent.context.instructions import Warn, fit_all_instructions, global_instructions
 from agent.context.overview import MAX_OVERVIEW_BYTES, repository_overview
-from agent.context.retrieval import UserMessageBuilder
 from agent.context.search_terms import SearchTermsWriter
-from agent.context.shown_lines import ShownLines
 from agent.context.tracker import ContextTracker
 from agent.context.window import ContextWindow, usable_size
 from agent.conversation.history import Conversation
 from agent.conversation.storage import save_conversation
-from agent.events import Emit, Notice
+from agent.events import Emit
 from agent.execution.jobs import Jobs
 from agent.execution.sandbox.sandbox import NoSandboxError, Sandbox
 from agent.hooks.config import Hooks
 from agent.hooks.runner import HookRunner
-from agent.index import AsyncIndex
 from agent.mcp.config import McpServerConfig
 from agent.mcp.servers import McpServers
 from agent.models.cost import Bill
@@ -41,16 +35,13 @@ from agent.tasks import run_in_daemon_thread
 from agent.tools.base import WriteRestriction
 from agent.tools.builtin.ask_user import AskUserTool
 from agent.tools.builtin.shell import ExecuteCommand
-from agent.tools.executor import Executor
-from agent.tools.toolset import BUILTIN_TOOLS, Toolset
+from agent.tools.toolset import BUILTIN_TOOLS, Extension, Toolset
 from agent.undo.recorder import UndoRecorder
 from agent.workspace.files import ReadLog
 from agent.workspace.workspace import Workspace
-from indexer.client import IndexClient
 from indexer.common.errors import UsageError
 from indexer.common.settings import Settings
 from indexer.common.source_names import added_sources
-from indexer.protocol import LineRange
 
 if TYPE_CHECKING:
     from agent.models.client import ModelClient
@@ -84,6 +75,7 @@ class Session:
     warnings: Sequence[str] = ()  # A front end shows these before the first turn.
     hooks: Hooks = field(default_factory=Hooks)  # `Agent` sets these. A review has none.
     bill: Bill = field(default_factory=Bill)
+    shown_warnings: set[str] = field(default_factory=set)
     started_in_sandbox: bool = False  # The command tool's description says so, even after a mode change.
     is_persistent: bool = True  # Subagents and reviews are not written to disk.
     write_restriction: WriteRestriction | None = None  # The paths that a subagent may change.
@@ -153,18 +145,28 @@ class Session:
     async def refresh_secrets(self) -> None:
         await self.workspace.secrets.refresh()
 
-    async def refresh_editor_buffers(self) -> None:
-        await self.workspace.files.buffers.refresh_all()
+    def restricted(self, sandbox: Sandbox | None) -> Sandbox | None:
+        """Limit a sandbox to the paths that this session may change."""
+        restriction = self.write_restriction
+        return restriction.restrict_sandbox(sandbox) if sandbox and restriction else sandbox
 
-    def with_conversation(self, conversation: Conversation) -> "Session":
-        """Return a session for another conversation, without this one's reads and approvals. Jobs keep running."""
-        return replace(
-            self,
-            conversation=conversation,
-            policy=replace(self.policy, granted=set()),
-            reads=ReadLog(self.workspace.files),
-            skills=SkillLibrary(self.root, self.settings.skill_folders),
+    def hook_runner(self, recorder: UndoRecorder, emit: Emit) -> HookRunner:
+        return HookRunner(
+            self.hooks,
+            self.conversation,
+            self.modes,
+            recorder,
+            self.workspace,
+            self.jobs,
+            emit,
+            self.restricted,
         )
+
+    def take_unseen(self, warnings: Iterable[str]) -> list[str]:
+        """Return the warnings that the user has not seen yet, and mark them as seen."""
+        unseen = [text for text in dict.fromkeys(warnings) if text and text not in self.shown_warnings]
+        self.shown_warnings.update(unseen)
+        return unseen
 
     def save(self) -> None:
         """Mask the conversation's secrets, and write it to disk."""
@@ -179,58 +181,6 @@ class Session:
         await self.language_servers.close()
         await self.mcp.close()
         self.modes.close()
-
-    # Factories for the objects that a connection or a turn uses.
-
-    def new_tracker(self, window: ContextWindow, warnings: Sequence[str] = ()) -> ContextTracker:
-        return ContextTracker(self.conversation, self.workspace.files, self.reads, window, warnings)
-
-    def new_message_builder(
-        self, tracker: ContextTracker, index: AsyncIndex, emit: Emit
-    ) -> UserMessageBuilder:
-        return UserMessageBuilder(self.conversation, tracker, index, self.settings.budget, self.mask, emit)
-
-    def new_recorder(self, request: str, emit: Emit) -> UndoRecorder:
-        return UndoRecorder(
-            self.workspace.tree, self.mask(request), self.conversation.id, lambda text: emit(Notice(text))
-        )
-
-    def new_edit_checks(self, route_finding: RouteFinding | None) -> list[EditCheck]:
-        index = AsyncIndex(IndexClient(self.root))
-        return [
-            UnfinishedEdits(index, route_finding),
-            LanguageServerCheck(
-                self.language_servers, self.workspace, index, lambda: self.modes.sandbox is not None
-            ),
-        ]
-
-    def new_executor(
-        self, toolset: Toolset, recorder: UndoRecorder, index: AsyncIndex, emit: Emit
-    ) -> Executor:
-        restrict = self.write_restriction.restrict_sandbox if self.write_restriction else None
-        return Executor(
-            toolset,
-            self.policy,
-            self.modes,
-            recorder,
-            self.workspace,
-            self.reads,
-            self.jobs,
-            index,
-            self.settings,
-            emit,
-            self._lines_in_context,
-            self.conversation,
-            HookRunner(
-                self.hooks, self.conversation, self.modes, recorder, self.workspace, self.jobs, emit, restrict
-            ),
-            self.write_restriction,
-        )
-
-    def _lines_in_context(self) -> tuple[LineRange, ...]:
-        """Return the lines that are in the model's context and still match the disk."""
-        shown_lines = ShownLines(self.conversation.shown, self.workspace.files.lines)
-        return shown_lines.synced_copy(self.conversation.live_parts()).in_context()
 
 
 @dataclass(frozen=True)
@@ -269,34 +219,35 @@ class ModelConnection:
         session.workspace.secrets.add_key(model.server.key)
         await session.refresh_secrets()
         size = usable_size(model.info.window, is_set_by_user=session.settings.context_window > 0)
-        toolset, prompt_sections = await _load_skills_and_mcp(session, size)
+        toolset, sections = await _load_skills_and_mcp(session, size)
         tool_specs = json.dumps(toolset.specs)
-        tools_only = ContextWindow(size, prefix=tool_specs)
-        system_prompt, warnings = await _build_system_prompt(session, tools_only, prompt_sections)
+        warnings: list[str] = []
+        system_prompt = await _system_prompt(
+            session, ContextWindow(size, tool_specs), sections, warnings.append
+        )
         window = ContextWindow(size, system_prompt + tool_specs, model.endpoint.provider.window_advice)
         search_terms = SearchTermsWriter(model, session.settings, session.workspace.secrets)
-        return cls(model, system_prompt, toolset, window, session.new_tracker(window, warnings), search_terms)
+        tracker = ContextTracker(
+            session.conversation, session.workspace.files, session.reads, window, warnings
+        )
+        return cls(model, system_prompt, toolset, window, tracker, search_terms)
 
     async def close(self) -> None:
         await self.search_terms.close()
         await self.model.close()
 
-    @property
-    def has_price(self) -> bool:
-        return self.model.info.price is not None
-
     def for_subagent(self, session: Session, toolset: Toolset, role: str) -> "ModelConnection":
         """Return a connection to the same model with its own window, and `role` added to the system prompt."""
         system_prompt = f"{self.system_prompt}\n\n{session.mask(role)}"
         window = replace(self.window, prefix=system_prompt + json.dumps(toolset.specs))
-        tracker = session.new_tracker(window)
+        tracker = ContextTracker(session.conversation, session.workspace.files, session.reads, window, [])
         return ModelConnection(self.model, system_prompt, toolset, window, tracker, self.search_terms)
 
 
 def take_setup_warnings(session: Session, model: "ModelClient") -> list[str]:
     """Return the warnings about the model, MCP servers, skills and hooks that the user has not seen yet."""
-    warnings = [model.take_assumption_notice(), *session.mcp.take_warnings(), *session.skills.take_warnings()]
-    return list(filter(None, warnings + session.hooks.take_warnings()))
+    warnings = [model.take_assumption_notice(), *session.mcp.problems(), *session.skills.take_warnings()]
+    return session.take_unseen(warnings + session.hooks.parsed.problems)
 
 
 async def _load_skills_and_mcp(session: Session, window_size: int) -> tuple[Toolset, list[str]]:
@@ -305,7 +256,12 @@ async def _load_skills_and_mcp(session: Session, window_size: int) -> tuple[Tool
     window = ContextWindow(window_size, prefix=json.dumps(toolset.specs))
     mcp_limit = min(window.byte_budget(_MCP_FRACTION), _MAX_MCP_BYTES)
     skills_limit = min(window.byte_budget(_SKILL_LIST_FRACTION), _MAX_SKILL_LIST_BYTES)
-    servers = await session.mcp.extension(mcp_limit, session.settings.mcp_wait)
+    await session.mcp.prepare_for_request(session.settings.mcp_wait)
+    servers = Extension()
+    if session.mcp.clients:
+        from agent.mcp.discovery import fit_tools  # Imports the MCP SDK, which is slow.
+
+        servers = fit_tools(session.mcp, mcp_limit, session.mask)
     skills = skills_extension(
         session.skills, skills_limit, session.mask, lambda: session.conversation.requests
     )
@@ -315,31 +271,16 @@ async def _load_skills_and_mcp(session: Session, window_size: int) -> tuple[Tool
     return toolset, [skills.text, servers.text, sources]
 
 
-async def _build_system_prompt(
-    session: Session, window: ContextWindow, prompt_sections: list[str]
-) -> tuple[str, list[str]]:
-    """Return the system prompt, and a warning for each instruction file that was shortened or left out."""
-    warnings: list[str] = []
-    found = global_instructions(session.root, warnings.append)
-    masked = {name: session.mask(text) for name, text in found.items()}
-    instructions = fit_all_instructions(session.root, masked, window.byte_budget(_INSTRUCTIONS_FRACTION))
+async def _system_prompt(session: Session, window: ContextWindow, sections: list[str], warn: Warn) -> str:
+    """Assemble the system prompt. `warn` is told of each instruction file that is shortened or left out."""
+    root, conversation = session.root, session.conversation
+    found = {name: session.mask(text) for name, text in global_instructions(root, warn).items()}
+    instructions = fit_all_instructions(root, found, window.byte_budget(_INSTRUCTIONS_FRACTION), warn)
     overview_fits = window.byte_budget(_OVERVIEW_FRACTION) >= MAX_OVERVIEW_BYTES
-    system_prompt = prompts.system_prompt(
-        session.root,
-        session.read_only,
-        {name: fitted.text for name, fitted in instructions.items()},
-        prompt_sections,
-        await _cached_overview(session) if overview_fits else "",
-    )
-    warnings += [fitted.warning for fitted in instructions.values() if fitted.warning]
-    return session.mask(system_prompt), warnings
-
-
-async def _cached_overview(session: Session) -> str:
-    conversation = session.conversation
-    if not conversation.overview:
+    if overview_fits and not conversation.overview:
         conversation.overview = await run_in_daemon_thread(
             repository_overview, session.workspace, session.folder
         )
         conversation.folder = session.folder
-    return conversation.overview
+    overview = conversation.overview if overview_fits else ""
+    return session.mask(prompts.system_prompt(root, session.read_only, instructions, sections, overview))

@@ -26,16 +26,15 @@ def traceback_hint(text: str, sources: SourceFiles) -> str:
     if not _DEPENDENCY_PATH.search(text):
         return ""
     lines = (line for line in text.split("\n") if not _IGNORED_LINE.search(line))
-    frames = [frame for line in lines for frame in _FRAME.finditer(line)]
+    matches = (match for line in lines for match in _FRAME.finditer(line))
+    frames = [(match["quoted"] or match["path"], match["quoted_line"] or match["line"]) for match in matches]
     if not frames:
         return ""
-    in_python = [frame for frame in frames if _frame_path(frame).endswith(".py")]
-    innermost = in_python[-1] if in_python else frames[0]
-    path = _frame_path(innermost)
+    in_python = [frame for frame in frames if frame[0].endswith(".py")]
+    path, line = in_python[-1] if in_python else frames[0]
     found = sources.find(f"{DEPENDENCIES}:{path}") if _DEPENDENCY_PATH.search(path) else None
     if found is None:
         return ""
-    line = innermost["quoted_line"] or innermost["line"]
     location = f"{found.label}:{line}"
     return prompts.FAILED_IN_DEPENDENCY.format(package=found.package, location=location, source=DEPENDENCIES)
 
@@ -48,7 +47,3 @@ def definition_hint(name: str, definitions: list[DependencyDefinition], on_disk:
         f"{found.file if on_disk else found.label}:{line} ({found.package})" for found, line in definitions
     )
     return prompts.DEFINED_IN_DEPENDENCY.format(name=name, locations=locations, source=DEPENDENCIES)
-
-
-def _frame_path(frame: re.Match[str]) -> str:
-    return frame["quoted"] or frame["path"]

@@ -6,9 +6,8 @@ from indexer.common.errors import McError
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)(^---[ \t]*(?:\n|\Z)|\Z)", re.S | re.M)
 _FIELD = re.compile(r"""^\t*["']?([\w-]+)["']?[ \t]*:(.*?)(?=^\t*["']?[\w-]+["']?[ \t]*:|\Z)""", re.S | re.M)
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+_TRUE = ("true", "yes", "on", "1")
+_FALSE = ("false", "no", "off", "0")
 
 
 class FrontMatter:
@@ -46,10 +45,10 @@ def normalize_key(name: str) -> str:
 
 
 def parse_boolean(name: str, value: object) -> bool:
-    try:
-        return _BOOLEANS[str(value).strip().lower()]
-    except KeyError:
-        raise McError(f"Its `{name}` must be true or false.") from None
+    word = str(value).strip().lower()
+    if word not in _TRUE + _FALSE:
+        raise McError(f"Its `{name}` must be true or false.")
+    return word in _TRUE
 
 
 def _load_yaml(text: str) -> dict[str, object]:

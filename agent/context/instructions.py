@@ -6,6 +6,7 @@ Instructions are passed around as a dict from the name that the model sees to th
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -85,15 +86,15 @@ def _matches_any(path: str | None, globs: str) -> bool:
     return path is not None and any(matches_path(path, glob) for glob in _RULE_GLOB.findall(globs))
 
 
+@dataclass
 class _InstructionReader:
     """Collects instruction files and what they import with `@path`, each once."""
 
-    def __init__(self, root: Path, warn: Warn, is_users_own: bool = False) -> None:
-        self.texts: dict[str, str] = {}
-        self._root = root
-        self._warn = warn
-        self._is_users_own = is_users_own
-        self._seen: set[Path] = set()
+    root: Path
+    warn: Warn
+    is_users_own: bool = False
+    texts: dict[str, str] = field(default_factory=dict)
+    seen: set[Path] = field(default_factory=set)
 
     def add_folder(self, folder: Path, for_file: str | None = None) -> dict[str, str]:
         """Add a folder's instructions, and return all so far. `for_file`, relative to it, selects its rules."""
@@ -109,17 +110,17 @@ class _InstructionReader:
 
     def add_file(self, file: Path, select: _SelectText = str, name: str = "", depth: int = 0) -> None:
         target = real_path(file)
-        if target in self._seen or os.path.isdir(target):
+        if target in self.seen or os.path.isdir(target):
             return
-        name = name or os.path.normpath(file).removeprefix(f"{self._root}/")
+        name = name or os.path.normpath(file).removeprefix(f"{self.root}/")
         try:
             self._require_sendable(file, target)
             text = select(_read(target).strip()).strip()
         except (McError, OSError) as error:
-            self._warn(f"The instructions in {name} are left out. {describe_error(error)}")
+            self.warn(f"The instructions in {name} are left out. {describe_error(error)}")
             return
         if text:
-            self._seen.add(target)
+            self.seen.add(target)
             self.texts[name] = text
         for path in _IMPORT.findall(_CODE.sub("", text)) if depth < _MAX_IMPORT_DEPTH else ():
             imported = target.parent / os.path.expanduser(path.replace("\\ ", " "))
@@ -128,13 +129,11 @@ class _InstructionReader:
 
     def _add_rules(self, folder: Path, select: _SelectText) -> None:
         target = real_path(folder)
-        if target in self._seen or not os.path.isdir(target):
+        if target in self.seen or not os.path.isdir(target):
             return
-        self._seen.add(target)
+        self.seen.add(target)
         if not self._may_read(target):
-            self._warn(
-                f"The rules in {folder} are left out, as that leads to {target}. `mc trust` allows it."
-            )
+            self.warn(f"The rules in {folder} are left out, as that leads to {target}. `mc trust` allows it.")
             return
         for entry in _list_folder(folder):
             if entry.suffix.lower() in _RULE_SUFFIXES:
@@ -143,10 +142,10 @@ class _InstructionReader:
 
     def _require_sendable(self, file: Path, target: Path) -> None:
         """A repository chooses its links and imports, so they must not send the user's other files."""
-        inner = target.relative_to(self._root) if target.is_relative_to(self._root) else target
+        inner = target.relative_to(self.root) if target.is_relative_to(self.root) else target
         if is_credential_file(file.as_posix()) or is_credential_file(str(target)) or ".git" in inner.parts:
             raise McError(f"{target} may hold credentials.")
-        if inner.is_absolute() and not self._is_users_own and target.suffix.lower() not in _RULE_SUFFIXES:
+        if inner.is_absolute() and not self.is_users_own and target.suffix.lower() not in _RULE_SUFFIXES:
             raise McError(f"{target} is outside the repository, and is not Markdown.")
         if not self._may_read(target):
             raise McError(f"{target} is outside the repository. `mc trust` allows it.")
@@ -154,12 +153,8 @@ class _InstructionReader:
             raise McError(f"It is a link to {target}, which does not exist.")
 
     def _may_read(self, target: Path) -> bool:
-        root = self._root
-        return (
-            self._is_users_own
-            or target.is_relative_to(root)
-            or is_trusted(root, read_repository_configs(root))
-        )
+        is_inside = target.is_relative_to(self.root)
+        return self.is_users_own or is_inside or is_trusted(self.root, read_repository_configs(self.root))
 
 
 def _list_folder(folder: Path) -> list[Path]:
@@ -192,9 +187,8 @@ def _read(file: Path) -> str:
 
 
 def notes_file(root: Path, scope: NoteScope) -> Path:
-    return (
-        app_folder("data") / "notes" / ("user.md" if scope == "user" else f"{root_key(origin_root(root))}.md")
-    )
+    name = "user" if scope == "user" else root_key(origin_root(root))
+    return app_folder("data") / "notes" / f"{name}.md"
 
 
 def add_note(root: Path, scope: NoteScope, note: str) -> Path:
@@ -212,30 +206,25 @@ def add_note(root: Path, scope: NoteScope, note: str) -> Path:
 # Fitting instructions into the context window.
 
 
-class FittedInstructions(NamedTuple):
-    text: str
-    warning: str = ""  # For the user, if the text was shortened.
-
-
-class _MarkdownHeading(NamedTuple):
+class _Heading(NamedTuple):
     level: int
     line: int
     text: str
 
 
-def fit_all_instructions(root: Path, texts: dict[str, str], limit: int) -> dict[str, FittedInstructions]:
+def fit_all_instructions(root: Path, texts: dict[str, str], limit: int, warn: Warn) -> dict[str, str]:
     """Divide `limit` bytes equally among the texts. What a short text does not use goes to the longer ones."""
-    fitted: dict[str, FittedInstructions] = {}
+    fitted: dict[str, str] = {}
     for name in sorted(texts, key=lambda name: byte_size(texts[name])):
-        fitted[name] = fit_instructions(root, name, texts[name], limit // (len(texts) - len(fitted)))
-        limit -= byte_size(fitted[name].text)
+        fitted[name] = fit_instructions(root, name, texts[name], limit // (len(texts) - len(fitted)), warn)
+        limit -= byte_size(fitted[name])
     return {name: fitted[name] for name in texts}
 
 
-def fit_instructions(root: Path, name: str, text: str, limit: int) -> FittedInstructions:
+def fit_instructions(root: Path, name: str, text: str, limit: int, warn: Warn) -> str:
     """Shorten a text to `limit` bytes, by keeping its start and an outline of the rest."""
     if byte_size(text) <= limit:
-        return FittedInstructions(text)
+        return text
     first_line = _first_line(root, name, text)
     limit = max(limit - _TRUNCATION_NOTICE_BYTES - byte_size(name), 0)
     lines = text.split("\n")
@@ -246,12 +235,13 @@ def fit_instructions(root: Path, name: str, text: str, limit: int) -> FittedInst
     head, _, _ = head.rpartition("\n" if kept_lines else " ")  # Half of a secret would not be masked.
     warning = f"The model's window has room for only {kept_lines:,} of the {len(lines):,} lines of {name}."
     if not first_line:  # The model's tools cannot read files outside the repository.
-        return FittedInstructions(f"{head}\n{prompts.INSTRUCTIONS_TRUNCATED}", warning)
+        warn(warning)
+        return f"{head}\n{prompts.INSTRUCTIONS_TRUNCATED}"
+    warn(f"{warning} It is told where to read the rest.")
     cut = first_line + kept_lines
     notice = prompts.INSTRUCTION_LINES_OMITTED.format(start=cut, end=first_line + len(lines) - 1, name=name)
     outline = _outline([heading for heading in headings if heading.line >= cut], outline_size)
-    shortened = "\n".join(filter(None, [head, notice, outline]))
-    return FittedInstructions(shortened, f"{warning} It is told where to read the rest.")
+    return "\n".join(filter(None, [head, notice, outline]))
 
 
 def _first_line(root: Path, name: str, text: str) -> int:
@@ -262,7 +252,7 @@ def _first_line(root: Path, name: str, text: str) -> int:
     return content.rstrip().count("\n") - text.count("\n") + 1  # Front matter or blank lines may come first.
 
 
-def _find_headings(lines: list[str], first_line: int) -> list[_MarkdownHeading]:
+def _find_headings(lines: list[str], first_line: int) -> list[_Heading]:
     headings = []
     in_code_block = False
     for position, line in enumerate(lines):
@@ -272,15 +262,13 @@ def _find_headings(lines: list[str], first_line: int) -> list[_MarkdownHeading]:
         elif in_code_block:
             continue
         elif match := _ATX_HEADING.match(line):
-            headings.append(_MarkdownHeading(len(match["level"]), number, line))
+            headings.append(_Heading(len(match["level"]), number, line))
         elif _SETEXT_UNDERLINE.fullmatch(line) and position and lines[position - 1].strip():
-            headings.append(
-                _MarkdownHeading(1 if line.startswith("=") else 2, number - 1, lines[position - 1])
-            )
+            headings.append(_Heading(1 if line.startswith("=") else 2, number - 1, lines[position - 1]))
     return headings
 
 
-def _outline(headings: list[_MarkdownHeading], limit: int) -> str:
+def _outline(headings: list[_Heading], limit: int) -> str:
     """List headings with their line numbers in `limit` bytes. If not all fit, top-level headings are preferred."""
     rows = {}
     for heading in sorted(headings):

@@ -47,7 +47,11 @@ def repository_overview(workspace: Workspace, folder: str) -> str:
 
 
 def describe_location(folder: str, mask: Mask) -> str:
-    return f"The user is in {_safe_name(f'{folder}/', mask) if folder else 'the root'}."
+    return f"The user is in {_folder_name(folder, mask)}."
+
+
+def _folder_name(folder: str, mask: Mask) -> str:
+    return _safe_name(f"{folder}/", mask) if folder else "the root"
 
 
 def _safe_name(name: str, mask: Mask) -> str:
@@ -76,15 +80,12 @@ def _describe_git(state: GitState | None, mask: Mask) -> str:
     if state.changes is not None:
         changes = {kind: paths for kind, paths in state.changes.items() if paths}
         for kind, paths in changes.items():
-            facts.append(_describe_changes(kind, paths, _CHANGED_FILES_BYTES // len(changes), mask))
+            limit = _CHANGED_FILES_BYTES // len(changes)
+            listed = _join_within([_safe_name(path, mask) for path in paths[:limit]], limit, total=len(paths))
+            facts.append(f"{kind} {listed}" if listed else pluralize(len(paths), f"{kind} file"))
         if not changes:
             facts.append("clean")
     return f"{'; '.join(facts)}."
-
-
-def _describe_changes(kind: str, paths: list[str], limit: int, mask: Mask) -> str:
-    listed = _join_within([_safe_name(path, mask) for path in paths[:limit]], limit, total=len(paths))
-    return f"{kind} {listed}" if listed else pluralize(len(paths), f"{kind} file")
 
 
 def _describe_tests(runners: list[Runner], mask: Mask) -> str:
@@ -101,9 +102,7 @@ def _describe_command(runners: list[Runner], with_folders: bool, mask: Mask) -> 
     _, command, fallback_command, script = runners[0]
     text = f"`{command}`"
     if with_folders:
-        folders = [
-            _safe_name(f"{runner.folder}/", mask) if runner.folder else "the root" for runner in runners
-        ]
+        folders = [_folder_name(runner.folder, mask) for runner in runners]
         text += f" in {_join_within(folders, _TEST_FOLDERS_BYTES) or folders[0]}"
     remarks = []
     if script and len(runners) == 1:
@@ -128,19 +127,12 @@ def _describe_layout(paths: Collection[str], limit: int, mask: Mask) -> str:
             by_top[top + slash].append(path)
     folders = sorted((top for top in by_top if top.endswith("/")), key=lambda top: (-len(by_top[top]), top))
     files = sorted(by_top.keys() - set(folders), key=lambda path: (detect_language(path) in _NOT_CODE, path))
-    entries = [
-        *(
-            f"{_safe_name(_common_folder(by_top[top]), mask)} ({pluralize(len(by_top[top]), 'file')})"
-            for top in folders
-        ),
-        *(_safe_name(file, mask) for file in files[:_MAX_ROOT_FILES]),
-    ]
+    entries = []
+    for top in folders:
+        deepest = os.path.commonpath([os.path.dirname(path) for path in by_top[top]])  # Such as `src/flask`.
+        entries.append(f"{_folder_name(deepest, mask)} ({pluralize(len(by_top[top]), 'file')})")
+    entries += [_safe_name(file, mask) for file in files[:_MAX_ROOT_FILES]]
     return _join_within(entries, limit, total=len(by_top))
-
-
-def _common_folder(paths: list[str]) -> str:
-    """Return the deepest folder that holds all of these files, such as `src/flask/`."""
-    return f"{os.path.commonpath([os.path.dirname(path) for path in paths])}/"
 
 
 def _join_within(items: Sequence[str], limit: int, separator: str = ", ", total: int = 0) -> str:

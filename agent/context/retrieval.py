@@ -1,5 +1,6 @@
 """Builds the user's message: the question, its attachments and retrieved code, sized for the context window."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,6 @@ from agent import prompts
 from agent.context.dependency_hints import traceback_hint
 from agent.context.pins import mentioned_pins, missing_pin_warnings
 from agent.context.tracker import ContextTracker
-from agent.context.unsaved import apply_unsaved_text
 from agent.conversation.history import Conversation
 from agent.conversation.images import fit_image, image_from_file
 from agent.conversation.inputs import UserPrompt
@@ -25,13 +25,16 @@ from agent.conversation.messages import (
     UserMessage,
 )
 from agent.conversation.quotes import Quote
+from agent.errors import ToolError
 from agent.events import Emit, Notice, Retrieved
 from agent.index import AsyncIndex
 from agent.tasks import run_in_daemon_thread
+from agent.workspace.files import Files
 from indexer.common.errors import McError, describe_error
+from indexer.common.line_diff import unchanged_line_map
 from indexer.common.text import byte_size, truncate_middle
 from indexer.passages import CHARACTERS_PER_TOKEN, empty_context, render_context
-from indexer.protocol import CodeContext, GetContext, ReadMentions
+from indexer.protocol import CodeContext, GetContext, Passage, ReadMentions
 
 # Fractions of the context window.
 _MESSAGE_FRACTION = 0.85
@@ -55,7 +58,6 @@ class _Attachments(NamedTuple):
 class UserMessageBuilder:
     """Adds the user's messages to a conversation, with the code that the index finds for them."""
 
-    conversation: Conversation
     tracker: ContextTracker
     index: AsyncIndex
     budget: int  # Tokens of retrieved code.
@@ -64,42 +66,41 @@ class UserMessageBuilder:
 
     async def add_request(self, prompt: UserPrompt) -> None:
         """Add the message that starts a turn. If retrieval fails or is cancelled, nothing is added."""
-        self.tracker.window.require_question_fits(prompt.question)
         message = UserMessage([RequestPart(prompt.question)])
         if prompt.skill:
             message.add(NoticePart(prompt.skill, prompts.SKILL_DROPPED))
         if prompt.active_file:
             message.add_notice(prompts.ACTIVE_FILE.format(path=prompt.active_file))
         pasted = f"{prompt.question}\n{prompt.attached}"
-        if hint := await run_in_daemon_thread(traceback_hint, pasted, self.tracker.sources):
+        if hint := await run_in_daemon_thread(traceback_hint, pasted, self.tracker.files.sources):
             message.add_notice(hint)
         await self._append(prompt, message, self.budget)
 
     async def add_steering(self, prompt: UserPrompt) -> None:
         """Add a line that the user sent during the turn. Only the code that it pins is retrieved."""
-        self.tracker.window.require_question_fits(prompt.question)
         message = UserMessage([NoticePart.permanent(prompts.STEERING), SteeringPart(prompt.question)])
         await self._append(prompt, message, budget=0)
 
     async def resize_request(self, prompt: UserPrompt) -> None:
         """Redo the request's attachments after the window has shrunk, unless the model has already seen them."""
-        *earlier_messages, message = self.conversation.messages
+        *earlier_messages, message = self.tracker.conversation.messages
         if not isinstance(message, UserMessage) or message.request is None:
             return
         message.parts = [
             part for part in message.parts if not isinstance(part, AttachmentPart | ImagePart | RetrievedPart)
         ]
-        history = structs.replace(self.conversation, messages=earlier_messages)
+        history = structs.replace(self.tracker.conversation, messages=earlier_messages)
         self._attach(prompt, message, await self._gather(prompt, message, history, self.budget))
 
     async def preview(self, prompt: UserPrompt) -> CodeContext:
         """Return the code that `add_request` would add."""
         message = UserMessage([RequestPart(prompt.question)])
-        return (await self._gather(prompt, message, self.conversation, self.budget)).context
+        return (await self._gather(prompt, message, self.tracker.conversation, self.budget)).context
 
     async def _append(self, prompt: UserPrompt, message: UserMessage, budget: int) -> None:
-        attachments = await self._gather(prompt, message, self.conversation, budget)
-        self.conversation.messages.append(message)
+        self.tracker.window.require_question_fits(prompt.question)
+        attachments = await self._gather(prompt, message, self.tracker.conversation, budget)
+        self.tracker.conversation.messages.append(message)
         self._attach(prompt, message, attachments)
 
     async def _gather(
@@ -107,8 +108,8 @@ class UserMessageBuilder:
     ) -> _Attachments:
         """Return the attachments that fit in `message`. This does not change the conversation."""
         window = self.tracker.window
-        pending = self.tracker.preview_changes()
-        remaining = window.byte_budget(_MESSAGE_FRACTION) - byte_size(message.content) - pending.notice_bytes
+        lines_in_context, notice_bytes = self.tracker.preview_changes()
+        remaining = window.byte_budget(_MESSAGE_FRACTION) - byte_size(message.content) - notice_bytes
         images = self._fit_images(prompt.images, min(window.byte_budget(_IMAGES_FRACTION), remaining))
         remaining -= sum(image.size + byte_size(image.text) for image in images)
         text = self._fit_text(prompt.attached, min(window.byte_budget(_ATTACHED_FRACTION), remaining))
@@ -116,7 +117,7 @@ class UserMessageBuilder:
         free = 1 - window.count_tokens(history.messages) / max(window.capacity, 1)
         fraction = min(max(free / 2, _MIN_CODE_FRACTION), _MAX_CODE_FRACTION)
         limit = max(min(window.byte_budget(fraction), remaining - byte_size(text)), 0)
-        request = replace(context_request(prompt, history, budget), already_shown=pending.lines_in_context)
+        request = replace(context_request(prompt, history, budget), already_shown=lines_in_context)
         return _Attachments(text, images, await self._retrieve(request, limit))
 
     def _fit_images(self, originals: tuple[ImagePart, ...], limit: int) -> list[ImagePart]:
@@ -128,13 +129,10 @@ class UserMessageBuilder:
         return images
 
     def _fit_text(self, text: str, limit: int) -> str:
-        if not text:
-            return ""
-        if byte_size(text) > limit:
-            self.emit(
-                Notice(f"Only the start and end of the attached text, {limit:,} bytes, fit the window.")
-            )
-        return prompts.ATTACHED + truncate_middle(self.mask(text), limit)
+        if text and byte_size(text) > limit:
+            warning = f"Only the start and end of the attached text, {limit:,} bytes, fit the window."
+            self.emit(Notice(warning))
+        return text and prompts.ATTACHED + truncate_middle(self.mask(text), limit)
 
     async def _retrieve(self, request: GetContext, limit: int) -> CodeContext:
         """Retrieve at most `limit` bytes of code. The index counts characters, so non-ASCII text needs a retry."""
@@ -143,7 +141,7 @@ class UserMessageBuilder:
         tokens = limit // CHARACTERS_PER_TOKEN
         while True:
             context = await self.index.ask(replace(request, free_tokens=tokens))
-            await apply_unsaved_text(context, self.tracker.files)
+            await _apply_unsaved_text(context, self.tracker.files)
             size = byte_size(render_context(context))
             if size <= limit or tokens <= 1:
                 return context
@@ -169,7 +167,7 @@ class UserMessageBuilder:
             self.emit(Retrieved(context, terms=prompt.terms or ""))
         if not context["complete"]:
             self.emit(Notice("The first index is not finished, so this code comes from the likeliest files."))
-        for warning in missing_pin_warnings(self.conversation.root, prompt.pins, context):
+        for warning in missing_pin_warnings(self.tracker.conversation.root, prompt.pins, context):
             self.emit(Notice(warning))
 
 
@@ -197,3 +195,25 @@ def context_request(prompt: UserPrompt, history: Conversation, budget: int) -> G
     # Beside other terms a whole path would outweigh them, so only its name is added.
     terms = f"{prompt.terms} {Path(prompt.active_file).stem}".strip() if prompt.terms else prompt.active_file
     return GetContext(prompt.query, budget, prompt.pins, terms=terms, earlier_text=earlier_text)
+
+
+async def _apply_unsaved_text(context: CodeContext, files: Files) -> None:
+    """Replace retrieved passages, which the index reads from disk, with the editor's unsaved text."""
+    passages = context["passages"]
+    for path in {item["path"] for item in passages if files.buffers.read and "cell" not in item}:
+        with suppress(ToolError, OSError):
+            await files.refresh_buffer(path)
+            if files.is_unsaved(path):
+                saved = files.view_of_bytes(path, files.read_bytes(path)).cells[0]
+                unsaved = files.view(path).cells[0]
+                moved = unchanged_line_map(saved, unsaved)
+                for passage in (item for item in passages if item["path"] == path):
+                    _move(passage, moved, unsaved)
+    context["passages"] = [item for item in passages if item["start_line"] <= item["end_line"]]
+
+
+def _move(passage: Passage, moved: dict[int, int], unsaved: list[str]) -> None:
+    """Give a passage all that now lies between the nearest unchanged lines around it."""
+    start = max((new + 1 for old, new in moved.items() if old + 1 < passage["start_line"]), default=0)
+    end = min((new for old, new in moved.items() if old >= passage["end_line"]), default=len(unsaved))
+    passage.update({"start_line": start + 1, "end_line": end, "text": "\n".join(unsaved[start:end])})

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,23 +26,11 @@ _AUXILIARY_FOLDER = re.compile(
 )
 
 
-class _RunnerRule(msgspec.Struct, forbid_unknown_fields=True):
-    files: str
+class _Rule(msgspec.Struct, forbid_unknown_fields=True):
     command: str
+    files: str = ""  # Of a runner.
+    file: str = ""  # Of a launcher.
     contains: str = ""
-
-
-class _LauncherRule(msgspec.Struct, forbid_unknown_fields=True):
-    command: str
-    file: str = ""
-    contains: str = ""
-
-
-class _RunnerRules(msgspec.Struct):
-    """The rules of each ecosystem, such as `python`."""
-
-    runners: dict[str, list[_RunnerRule]]
-    launchers: dict[str, list[_LauncherRule]]
 
 
 class Runner(NamedTuple):
@@ -56,81 +44,66 @@ class Runner(NamedTuple):
 
 def find_runners(files: Files, paths: Collection[str], folder: str) -> list[Runner]:
     """Return the runners of `folder` and its parents, nearest first, then those of projects they do not cover."""
-    projects = _Projects(files, paths)
-    enclosing = [folder, *parents(folder)]
-    found = {
-        directory: projects.runners_in(directory)
-        for directory in enclosing
-        if not _TEST_FOLDER.search(directory)
-    }
-    others = sorted(projects.folders - set(enclosing), key=lambda path: (path.count("/"), path))
-    for directory in others[:_MAX_FOLDERS]:
-        covered = {ecosystem for parent in parents(directory) for ecosystem in found.get(parent, ())}
-        found[directory] = projects.runners_in(directory, skip=covered)
-    return [runner for runners in found.values() for runner in runners.values()]
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[os.path.dirname(path)].append(path)
+    enclosing = [directory for directory in (folder, *parents(folder)) if not _TEST_FOLDER.search(directory)]
+    others = filter(_may_hold_project, by_folder.keys() - set(enclosing))
+    found: dict[tuple[str, str], Runner] = {}
+    for directory in enclosing + sorted(others, key=lambda path: (path.count("/"), path))[:_MAX_FOLDERS]:
+        covering = [] if directory in enclosing else list(parents(directory))
+        for ecosystem in _load_rules()["runners"]:
+            is_covered = any((parent, ecosystem) in found for parent in covering)
+            if not is_covered and (runner := _first_runner(files, by_folder, directory, ecosystem)):
+                found[directory, ecosystem] = runner
+    return list(found.values())
 
 
-class _Projects:
-    def __init__(self, files: Files, paths: Collection[str]) -> None:
-        self._files = files
-        self._paths_by_folder: dict[str, list[str]] = defaultdict(list)
-        for path in paths:
-            self._paths_by_folder[os.path.dirname(path)].append(path)
-        self.folders = {
-            directory
-            for directory in self._paths_by_folder
-            if directory.count("/") < _MAX_PROJECT_DEPTH
-            and not (_TEST_FOLDER.search(directory) or _AUXILIARY_FOLDER.search(directory))
-        }
-
-    def runners_in(self, folder: str, skip: Collection[str] = ()) -> dict[str, Runner]:
-        """Return the first matching runner of each ecosystem."""
-        runners = {
-            ecosystem: next(self._matching_runners(folder, ecosystem), None)
-            for ecosystem in _load_rules().runners
-            if ecosystem not in skip
-        }
-        return {ecosystem: runner for ecosystem, runner in runners.items() if runner}
-
-    def _matching_runners(self, folder: str, ecosystem: str) -> Iterator[Runner]:
-        for rule in _load_rules().runners[ecosystem]:
-            for path in islice(self._matching_paths(folder, rule.files), _MAX_FILES_PER_RULE):
-                if found := self._search(path, rule.contains):
-                    command = _command(rule, self._launcher(folder, ecosystem))
-                    fallback_command = _command(rule, _launchers(ecosystem)[-1].command)
-                    yield Runner(folder, command, fallback_command, found.groupdict().get("script", ""))
-
-    def _matching_paths(self, folder: str, globs: str) -> Iterator[str]:
-        for glob in globs.split():
-            subfolder, name = os.path.split(glob)
-            paths = self._paths_by_folder.get(os.path.join(folder, subfolder).rstrip("/"), ())
-            yield from sorted(path for path in paths if fnmatchcase(os.path.basename(path).lower(), name))
-
-    def _launcher(self, folder: str, ecosystem: str) -> str:
-        *rules, default = _launchers(ecosystem)
-        for directory in (folder, *parents(folder)):
-            for rule in rules:
-                path = os.path.join(directory, rule.file)
-                if os.path.exists(self._files.root / path) and self._search(path, rule.contains):
-                    return rule.command.format(file=os.path.relpath(path, folder or "."))
-        return default.command
-
-    def _search(self, path: str, pattern: str) -> re.Match[str] | None:
-        lines = self._files.lines(path) if pattern else None
-        return re.search(pattern, "\n".join(lines or ()), re.M)
+def _may_hold_project(folder: str) -> bool:
+    is_auxiliary = _TEST_FOLDER.search(folder) or _AUXILIARY_FOLDER.search(folder)
+    return folder.count("/") < _MAX_PROJECT_DEPTH and not is_auxiliary
 
 
-def _launchers(ecosystem: str) -> list[_LauncherRule]:
-    """Return an ecosystem's launchers. The last one is the default."""
-    return _load_rules().launchers.get(ecosystem, [_LauncherRule("")])
+def _first_runner(
+    files: Files, by_folder: dict[str, list[str]], folder: str, ecosystem: str
+) -> Runner | None:
+    *launchers, default = _load_rules()["launchers"].get(ecosystem, [_Rule("")])
+    for rule in _load_rules()["runners"][ecosystem]:
+        for path in islice(_matching_paths(by_folder, folder, rule.files), _MAX_FILES_PER_RULE):
+            if found := _search(files, path, rule.contains):
+                launcher = _nearest_launcher(files, folder, launchers) or default.command
+                script = found.groupdict().get("script", "")
+                return Runner(folder, _command(rule, launcher), _command(rule, default.command), script)
+    return None
 
 
-def _command(rule: _RunnerRule, launcher: str) -> str:
+def _matching_paths(by_folder: dict[str, list[str]], folder: str, globs: str) -> Iterator[str]:
+    for subfolder, name in map(os.path.split, globs.split()):
+        paths = by_folder.get(os.path.join(folder, subfolder).rstrip("/"), ())
+        yield from sorted(path for path in paths if fnmatchcase(os.path.basename(path).lower(), name))
+
+
+def _nearest_launcher(files: Files, folder: str, rules: list[_Rule]) -> str:
+    for directory, rule in product((folder, *parents(folder)), rules):
+        path = os.path.join(directory, rule.file)
+        if os.path.exists(files.root / path) and _search(files, path, rule.contains):
+            return rule.command.format(file=os.path.relpath(path, folder or "."))
+    return ""
+
+
+def _search(files: Files, path: str, pattern: str) -> re.Match[str] | None:
+    lines = files.lines(path) if pattern else None
+    return re.search(pattern, "\n".join(lines or ()), re.M)
+
+
+def _command(rule: _Rule, launcher: str) -> str:
     """Return the rule's command, in its short form if it has one."""
     command = rule.command.format(launcher=launcher).strip()
     return re.sub(r"^npm run test$", "npm test", command).replace(" run python -m pytest", " run pytest")
 
 
 @cache
-def _load_rules() -> _RunnerRules:
-    return msgspec.toml.decode(Path(__file__).with_name("runners.toml").read_bytes(), type=_RunnerRules)
+def _load_rules() -> dict[str, dict[str, list[_Rule]]]:
+    """Return the runners and the launchers of each ecosystem. Its last launcher is the default."""
+    data = Path(__file__).with_name("runners.toml").read_bytes()
+    return msgspec.toml.decode(data, type=dict[str, dict[str, list[_Rule]]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -72,9 +72,8 @@ class ShownLines:
             lines = lines + [""] * (quote.start - 1 - len(lines))
             lines[quote.start - 1 : quote.end] = quote.lines
         version = self._register_version(lines)
-        self._shown.ranges.append(
-            ShownRange(quote.path, quote.cell, version, part_id, quote.start, quote.end)
-        )
+        shown = ShownRange(quote.path, quote.cell, version, part_id, quote.start, quote.end)
+        self._shown.ranges.append(shown)
 
     def sync_with_disk(
         self, live_parts: Collection[str], paths: Collection[str] | None = None
@@ -103,31 +102,29 @@ class ShownLines:
         self._shown.versions = {item.version: self._shown.versions[item.version] for item in updated}
         return changes
 
-    def apply_edit(self, revision: FileRevision, live_parts: Collection[str]) -> set[str]:
-        """Move a file's ranges across the model's own edit, and return the ids of the parts that it outdates."""
-        ranges = []
-        for item in self._shown.ranges:
-            if item.path != revision.path:
-                ranges.append(item)
-            elif item.cell in revision.kept_cells:
-                ranges.append(item._replace(cell=revision.kept_cells[item.cell]))
-        self._shown.ranges = ranges
-        changes = self.with_content(revision.after).sync_with_disk(live_parts, [revision.path])
-        return {part_id for change in changes for part_id in change.outdated_parts}
+    def apply_edit(self, revision: FileRevision, live_parts: Collection[str]) -> list[ShownLinesChange]:
+        """Move a file's ranges across the model's own edit."""
+        self._shown.ranges = [
+            item._replace(cell=revision.kept_cells[item.cell]) if item.path == revision.path else item
+            for item in self._shown.ranges
+            if item.path != revision.path or item.cell in revision.kept_cells
+        ]
+        return self.with_content(revision.after).sync_with_disk(live_parts, [revision.path])
 
     def paths(self) -> set[str]:
         return {item.path for item in self._shown.ranges}
 
     def has_shown(self, path: str, start: int, end: int) -> bool:
         """Return whether all non-blank lines in this range were shown, even if compaction has dropped them."""
-        spans = _merge_spans(_span_of(item) for item in self._shown.ranges if item.path == path)
-        if not any(span.start <= end and start <= span.end for span in spans) or start > end:
+        cited = range(max(start, 1), end + 1)
+        ranges = (item for item in self._shown.ranges if item.path == path)
+        shown = {number for item in ranges for number in range(item.start, item.end + 1) if number in cited}
+        if not shown:
             return False
         lines = self._read_lines(path, 0) or []
-        gaps = [LineSpan(before.end + 1, after.start - 1) for before, after in pairwise(spans)]
-        edges = [LineSpan(start, spans[0].start - 1), LineSpan(spans[-1].end + 1, end)]
-        unshown = [LineSpan(max(gap.start, start), min(gap.end, end)) for gap in (*gaps, *edges)]
-        return all(_is_blank(lines, span) for span in unshown if span.start <= span.end)
+        return all(
+            number in shown or (number <= len(lines) and not lines[number - 1].strip()) for number in cited
+        )
 
     def in_context(self) -> tuple[LineRange, ...]:
         """Return the shown lines that compaction has not dropped."""
@@ -135,7 +132,7 @@ class ShownLines:
         return tuple(
             LineRange(path, cell, span.start, span.end)
             for (path, cell), group in groupby(live, attrgetter("path", "cell"))
-            for span in _merge_spans(map(_span_of, group))
+            for span in _merge_spans(LineSpan(item.start, item.end) for item in group)
         )
 
     def _remap(self, ranges: list[ShownRange], version: str, change: ShownLinesChange) -> list[ShownRange]:
@@ -146,15 +143,11 @@ class ShownLines:
         # A very long file's checksums are not saved. If it changed between two runs, every line counts as changed.
         old_checksums = self._shown.versions[version] or [-1] * max(item.end for item in ranges)
         hunks = diff_hunks(old_checksums, self._shown.versions[current])
-        remapped = []
-        for item in ranges:
-            unchanged = _unchanged_spans(item, hunks)
-            remapped += [item._replace(version=current, start=span.start, end=span.end) for span in unchanged]
-            if item.part_id:
-                _collect_differences(item, hunks, change)
-                if 2 * sum(span.length for span in unchanged) <= _span_of(item).length:
-                    change.outdated_parts.add(item.part_id)
-        return remapped
+        return [
+            item._replace(version=current, start=span.start, end=span.end)
+            for item in ranges
+            for span in _follow_range(item, hunks, change)
+        ]
 
     def _register_version(self, lines: list[str]) -> str:
         """Store the checksums of a file's content, and return its version id."""
@@ -172,36 +165,27 @@ def format_line_spans(spans: list[LineSpan]) -> str:
     return f"line {listed}" if listed.isdecimal() else f"lines {listed}"
 
 
-def _span_of(item: ShownRange) -> LineSpan:
-    return LineSpan(item.start, item.end)
-
-
-def _unchanged_spans(item: ShownRange, hunks: list[Hunk]) -> list[LineSpan]:
-    """Return the new positions of a range's unchanged lines."""
-    return [
-        overlap.shifted(hunk.shift) for hunk in hunks if hunk.is_equal and (overlap := _overlap(item, hunk))
-    ]
-
-
-def _collect_differences(item: ShownRange, hunks: list[Hunk], change: ShownLinesChange) -> None:
+def _follow_range(item: ShownRange, hunks: list[Hunk], change: ShownLinesChange) -> list[LineSpan]:
+    """Return the new positions of a range's unchanged lines. If it is in context, add the rest to `change`."""
+    unchanged = []
     for hunk in hunks:
-        overlap = _overlap(item, hunk)
-        if hunk.is_equal:
-            if overlap and hunk.shift:
+        overlap = LineSpan(max(item.start, hunk.old_start + 1), min(item.end, hunk.old_end))
+        new = LineSpan(hunk.new_start + 1, hunk.new_end)
+        if hunk.is_equal and overlap.length > 0:
+            unchanged.append(overlap.shifted(hunk.shift))
+            if hunk.shift and item.part_id:
                 change.moved.append((overlap, hunk.shift))
+        elif hunk.is_equal or not item.part_id:
             continue
-        if overlap:
+        elif overlap.length > 0:
             change.stale.append(overlap)
+            change.new.append(new)
         elif _is_inserted_within(item, hunk, old_length=hunks[-1].old_end):
-            change.inserted[hunk.old_start] = hunk.new_end - hunk.new_start
-        else:
-            continue
-        change.new.append(LineSpan(hunk.new_start + 1, hunk.new_end))
-
-
-def _overlap(item: ShownRange, hunk: Hunk) -> LineSpan | None:
-    span = LineSpan(max(item.start, hunk.old_start + 1), min(item.end, hunk.old_end))
-    return span if span.start <= span.end else None
+            change.inserted[hunk.old_start] = new.length
+            change.new.append(new)
+    if item.part_id and 2 * sum(span.length for span in unchanged) <= item.end - item.start + 1:
+        change.outdated_parts.add(item.part_id)
+    return unchanged
 
 
 def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
@@ -209,10 +193,6 @@ def _is_inserted_within(item: ShownRange, hunk: Hunk, old_length: int) -> bool:
     first_gap = 0 if item.start == 1 else item.start
     last_gap = item.end if item.end >= old_length else item.end - 1
     return first_gap <= hunk.old_start <= last_gap
-
-
-def _is_blank(lines: list[str], span: LineSpan) -> bool:
-    return span.end <= len(lines) and not "".join(lines[span.start - 1 : span.end]).strip()
 
 
 def _merge_moves(moves: list[tuple[LineSpan, int]], stale: list[LineSpan]) -> list[tuple[LineSpan, int]]:

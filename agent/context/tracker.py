@@ -1,7 +1,7 @@
 """Records the code that enters a conversation, and tells the model when that code changes on disk."""
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from agent import prompts
 from agent.context.instructions import fit_instructions, instructions_for
@@ -26,33 +26,18 @@ _MAX_DESCRIBED_FILES = 4  # If more change at once, as after `sed` or a formatte
 _MAX_LISTED_FILES = 30
 
 
-class PendingChanges(NamedTuple):
-    """The effect that `add_file_change_notices` would have."""
-
-    lines_in_context: tuple[LineRange, ...]
-    notice_bytes: int
-
-
+@dataclass
 class ContextTracker:
     """All code enters a conversation through this class, so that `shown_lines` is complete."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        files: Files,
-        reads: ReadLog,
-        window: ContextWindow,
-        warnings: Iterable[str] = (),
-    ) -> None:
-        self.window = window
-        self.files = files
-        self.sources = files.sources
-        self.shown_lines = ShownLines(conversation.shown, files.lines)
-        self._conversation = conversation
-        self._root = files.root
-        self._reads = reads
-        self._warnings = list(warnings)
-        self._shown_warnings: set[str] = set()
+    conversation: Conversation
+    files: Files
+    reads: ReadLog
+    window: ContextWindow
+    warnings: list[str]  # About instruction files.
+
+    def __post_init__(self) -> None:
+        self.shown_lines = ShownLines(self.conversation.shown, self.files.lines)
         self._unsent_quotes: list[tuple[str, Quote]] = []  # With their part ids.
         self._notice_bytes = 0  # Since the model's last reply.
 
@@ -71,7 +56,7 @@ class ContextTracker:
         if revision:
             paths = [revision.path]
             self._add_change_notices(message, self.shown_lines.with_content(revision.before), paths)
-            self._mark_outdated(self.shown_lines.apply_edit(revision, self._conversation.live_parts()))
+            self._mark_outdated(self.shown_lines.apply_edit(revision, self.conversation.live_parts()))
             shown_lines = self.shown_lines.with_content(revision.after)
         else:
             paths = [quote.path for quote in quotes]
@@ -91,29 +76,23 @@ class ContextTracker:
 
     def add_file_change_notices(self) -> None:
         """Add a notice to the next message for each shown file that has changed."""
-        self._add_change_notices(self._conversation.last_input, self.shown_lines)
+        self._add_change_notices(self.conversation.last_input, self.shown_lines)
 
-    def preview_changes(self) -> PendingChanges:
+    def preview_changes(self) -> tuple[tuple[LineRange, ...], int]:
+        """Return the lines that `add_file_change_notices` would leave in context, and its notices' bytes."""
         shown_lines = self.shown_lines.copy()
-        changes = shown_lines.sync_with_disk(self._conversation.live_parts())
+        changes = shown_lines.sync_with_disk(self.conversation.live_parts())
         size = sum(byte_size(notice.text) for notice in self._describe_changes(changes, shown_lines))
-        return PendingChanges(shown_lines.in_context(), size)
+        return shown_lines.in_context(), size
 
     def mark_seen_by_model(self) -> None:
         """Mark the code that was added, and not dropped, as read. Call this after each reply of the model."""
-        live_parts = self._conversation.live_parts()
+        live_parts = self.conversation.live_parts()
         for part_id, quote in self._unsent_quotes:
             if part_id in live_parts:
-                self._reads.record_quote(quote)
+                self.reads.record_quote(quote)
         self._unsent_quotes.clear()
         self._notice_bytes = 0
-
-    def take_warnings(self) -> list[str]:
-        """Return the warnings about instruction files that the user has not seen yet."""
-        warnings = [text for text in dict.fromkeys(self._warnings) if text not in self._shown_warnings]
-        self._shown_warnings.update(warnings)
-        self._warnings.clear()
-        return warnings
 
     def _add_change_notices(
         self,
@@ -122,8 +101,8 @@ class ContextTracker:
         paths: Collection[str] | None = None,
         upcoming: Collection[Quote] = (),
     ) -> None:
-        changes = shown_lines.sync_with_disk(self._conversation.live_parts(), paths)
-        self._mark_outdated({part_id for change in changes for part_id in change.outdated_parts})
+        changes = shown_lines.sync_with_disk(self.conversation.live_parts(), paths)
+        self._mark_outdated(changes)
         for notice in self._describe_changes(changes, shown_lines, upcoming):
             self._notice_bytes += byte_size(notice.text)
             message.add(notice)
@@ -146,27 +125,26 @@ class ContextTracker:
                 shown_lines.record(quote, notice.id)
             yield notice
 
-    def _mark_outdated(self, part_ids: set[str]) -> None:
-        live_parts = self._conversation.live_parts()
-        for part_id in part_ids:
-            live_parts[part_id].outdated = True
+    def _mark_outdated(self, changes: list[ShownLinesChange]) -> None:
+        live_parts = self.conversation.live_parts()
+        for change in changes:
+            for part_id in change.outdated_parts:
+                live_parts[part_id].outdated = True
 
     def _add_instructions(self, message: InputMessage, paths: list[str]) -> None:
-        present = set(self._conversation.live_parts())
+        present = set(self.conversation.live_parts())
         remaining = self.window.byte_budget(_INSTRUCTIONS_FRACTION)
         for path in dict.fromkeys(paths):
-            source, _ = self.sources.split(path)
+            source, _ = self.files.sources.split(path)
             if source:  # Neither this repository's instructions nor that source's own apply.
                 continue
-            for name, text in instructions_for(self._root, path, self._warnings.append).items():
+            for name, text in instructions_for(self.files.root, path, self.warnings.append).items():
                 part_id = digest(f"{name} {text}".encode())  # So that the same text is not added twice.
                 if part_id in present or remaining <= _MIN_INSTRUCTIONS_BYTES:
                     continue
                 present.add(part_id)
-                fitted = fit_instructions(self._root, name, text, remaining)
-                if fitted.warning:
-                    self._warnings.append(fitted.warning)
-                notice = prompts.FOLDER_INSTRUCTIONS.format(path=path, name=name, text=fitted.text)
+                fitted = fit_instructions(self.files.root, name, text, remaining, self.warnings.append)
+                notice = prompts.FOLDER_INSTRUCTIONS.format(path=path, name=name, text=fitted)
                 placeholder = prompts.FOLDER_INSTRUCTIONS_DROPPED.format(name=name)
                 message.add(NoticePart(notice, placeholder, id=part_id))
                 remaining -= byte_size(notice)

@@ -17,6 +17,8 @@ from indexer.common.filesystem import make_private_folder, write_atomically
 from indexer.common.folders import app_folder, root_key
 from indexer.sources.types import Transcript
 
+_MAX_RECENT_CONVERSATIONS = 20
+
 
 def save_conversation(conversation: Conversation) -> None:
     updated = time.time()
@@ -48,6 +50,15 @@ def load_conversation(file: Path) -> Conversation:
 def conversation_files(root: Path) -> list[Path]:
     """Return the files of a repository's conversations, newest first."""
     return sorted(_folder(root).glob("*.json"), key=lambda file: -file.stat().st_mtime_ns)
+
+
+def recent_conversations(root: Path) -> list[Conversation]:
+    """Load the latest conversations, the newest first."""
+    conversations = []
+    for file in conversation_files(root)[:_MAX_RECENT_CONVERSATIONS]:
+        with suppress(McError):
+            conversations.append(load_conversation(file))
+    return conversations
 
 
 def find_conversation(root: Path, id_prefix: str | None = None) -> Path:
@@ -109,15 +120,3 @@ def _as_markdown(file: Path) -> str:
         else:
             parts.append(f"Answer:\n{utterance.text.strip()}")
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-_MAX_RECENT_CONVERSATIONS = 20
-
-
-def recent_conversations(root: Path) -> list[Conversation]:
-    """Load the latest conversations, the newest first."""
-    conversations = []
-    for file in conversation_files(root)[:_MAX_RECENT_CONVERSATIONS]:
-        with suppress(McError):
-            conversations.append(load_conversation(file))
-    return conversations

@@ -133,32 +133,24 @@ class Hooks:
     def __init__(self, root: Path | None = None) -> None:
         """Without a root, there are none."""
         self._root = root
-        self._warnings: list[str] = []
         self.started: tuple[str, int] | None = None  # The conversation and archive size at `SessionStart`.
 
     def for_event(self, event: HookEvent, name: str = "", alias: str = "") -> list[Hook]:
-        return [hook for hook in self._all if hook.event == event and hook.matches(name, alias)]
-
-    def take_warnings(self) -> list[str]:
-        """Return the warnings that the user has not seen yet."""
-        self.for_event("SessionStart")  # Reads the files.
-        warnings, self._warnings = self._warnings, []
-        return warnings
+        return [hook for hook in self.parsed.hooks if hook.event == event and hook.matches(name, alias)]
 
     @cached_property
-    def _all(self) -> list[Hook]:
+    def parsed(self) -> ParsedHooks:
         if self._root is None:
-            return []
+            return ParsedHooks()
         file = app_folder("config") / "hooks.json"
         try:
-            user = parse_hooks({str(file): file.read_bytes()} if file.exists() else {})
+            parsed = parse_hooks({str(file): file.read_bytes()} if file.exists() else {})
             configs = read_repository_configs(self._root)
         except OSError as error:
             raise McError(f"The hooks cannot be read. {describe_error(error)}") from None
-        self._warnings += user.problems
-        if configs.keys().isdisjoint(HOOK_CONFIG_FILES):
-            return user.hooks
-        if not is_trusted(self._root, configs):
-            self._warnings.append(_UNTRUSTED)
-            return user.hooks
-        return user.hooks + parse_repository_hooks(configs).hooks
+        if configs.keys() & HOOK_CONFIG_FILES:
+            if is_trusted(self._root, configs):
+                parsed.hooks += parse_repository_hooks(configs).hooks
+            else:
+                parsed.problems.append(_UNTRUSTED)
+        return parsed

@@ -1,10 +1,10 @@
-"""Runs the hooks of one turn, records what they change, and masks what they say."""
+"""Runs hooks, records what they change, and interprets their exit status and output as Claude Code does."""
 
 import asyncio
 import json
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agent import prompts
@@ -16,13 +16,13 @@ from agent.execution.jobs import Job, Jobs
 from agent.execution.sandbox.sandbox import Sandbox
 from agent.hooks.calls import HookCall
 from agent.hooks.config import Hook, HookEvent, Hooks
-from agent.hooks.results import HookResult
 from agent.permissions.modes import Mode, Modes
 from agent.undo.programs import recording_program
 from agent.undo.recorder import UndoRecorder
 from agent.workspace.workspace import Workspace
 from indexer.common.errors import McError, describe_error
-from indexer.common.text import replace_surrogates, truncate_middle
+from indexer.common.lenient_json import LenientJson
+from indexer.common.text import is_json, replace_surrogates, truncate_middle
 
 _MODE_NAMES: dict[Mode, str] = {
     "ask": "default",
@@ -30,6 +30,10 @@ _MODE_NAMES: dict[Mode, str] = {
     "plan": "plan",
     "yes": "bypassPermissions",
 }
+_BLOCKING_STATUS = 2
+_CANNOT_START_STATUSES = (126, 127)  # The shell's, for a file that is not executable or is missing.
+_CONTEXT_EVENTS = ("UserPromptSubmit", "SessionStart")  # Their plain output is for the model.
+_MAX_STOP_BLOCKS = 3
 _MAX_MESSAGE_BYTES = 1000  # For the user.
 _MAX_CONTEXT_BYTES = 10_000  # For the model.
 _LATE_OUTPUT_SECONDS = 0.1  # A program that a hook leaves running keeps its pipes open.
@@ -39,7 +43,61 @@ class StoppedByHook(McError):
     """A hook has ended the turn."""
 
 
-@dataclass(frozen=True)
+@dataclass
+class HookResult:
+    """What one or more hooks have decided and said."""
+
+    blocks: list[str] = field(default_factory=list)  # Why they block the action.
+    stops: list[str] = field(default_factory=list)  # Why they end the turn.
+    questions: list[str] = field(default_factory=list)  # Why they want the user to be asked.
+    allows: bool = False
+    has_run: bool = False
+    updated_input: dict[str, Any] = field(default_factory=dict)
+    context: list[str] = field(default_factory=list)  # For the model.
+    messages: list[str] = field(default_factory=list)  # For the user.
+
+    def add_failure(self, hook: Hook, problem: str) -> None:
+        """Record a hook that hung or could not start. A call that it should have checked is blocked."""
+        (self.blocks if hook.event == "PreToolUse" else self.messages).append(f"{hook.label} {problem}")
+
+    def add_output(self, hook: Hook, status: int, stdout: str, stderr: str, may_allow: bool) -> None:
+        if status in _CANNOT_START_STATUSES:
+            self.add_failure(hook, f"could not start. {stderr}")
+        elif status == _BLOCKING_STATUS and hook.event != "SessionStart":
+            reply = LenientJson(json.loads(stdout) if is_json(stdout) else None)
+            self.blocks.append(hook.said(stderr or _reason(reply)))
+        elif stdout.startswith("{") and is_json(stdout):
+            self._add_reply(hook, LenientJson(json.loads(stdout)), may_allow and not status)
+        elif status:
+            self.messages.append(f"{hook.label} failed with exit status {status}. {stderr}")
+        elif stdout and hook.event in _CONTEXT_EVENTS:
+            self.context.append(hook.said(stdout))
+        elif stdout.startswith("{"):
+            self.messages.append(f"{hook.label} printed invalid JSON, which is ignored.")
+
+    def _add_reply(self, hook: Hook, reply: LenientJson, may_allow: bool) -> None:
+        specific = reply["hookSpecificOutput"]
+        decision = (specific["permissionDecision"].text or reply["decision"].text).lower()
+        if decision in ("block", "deny"):
+            self.blocks.append(hook.said(_reason(reply)))
+        elif decision in ("allow", "approve"):
+            self.allows |= may_allow
+        elif decision:
+            self.questions.append(f"{hook.label} asks for your approval. {_reason(reply)}")
+        self.updated_input |= specific["updatedInput"].fields
+        if context := specific["additionalContext"].text or reply["additionalContext"].text:
+            self.context.append(hook.said(context))
+        if message := reply["systemMessage"].text:
+            self.messages.append(hook.said(message))
+        if reply["continue"].value is False:
+            self.stops.append(f"{hook.label} ended the turn. {reply['stopReason'].text}")
+
+
+def _reason(reply: LenientJson) -> str:
+    return reply["hookSpecificOutput"]["permissionDecisionReason"].text or reply["reason"].text
+
+
+@dataclass
 class HookRunner:
     hooks: Hooks
     conversation: Conversation
@@ -48,7 +106,8 @@ class HookRunner:
     workspace: Workspace
     jobs: Jobs
     emit: Emit
-    restrict: Callable[[Sandbox], Sandbox] | None  # To the paths that a subagent may change.
+    restrict: Callable[[Sandbox | None], Sandbox | None]  # To the paths that a subagent may change.
+    stop_blocks: int = 0  # How often `Stop` hooks have continued the turn.
 
     async def on_session_start(self) -> HookResult:
         """Run the hooks if the conversation is new to this session, or has been summarised since they ran."""
@@ -66,12 +125,29 @@ class HookRunner:
         """Record that the conversation holds what `on_session_start` returned."""
         self.hooks.started = self.conversation.id, len(self.conversation.archive)
 
-    async def on_prompt(self, text: str) -> HookResult:
-        return await self._run(self.hooks.for_event("UserPromptSubmit"), {"prompt": text}, HookResult())
+    async def on_prompt(self, text: str, result: HookResult) -> HookResult:
+        return await self._run(self.hooks.for_event("UserPromptSubmit"), {"prompt": text}, result)
 
-    async def on_stop(self, answer: str, has_continued: bool) -> HookResult:
-        fields = {"stop_hook_active": has_continued, "last_assistant_message": answer}
-        return await self._run(self.hooks.for_event("Stop"), fields, HookResult())
+    async def on_request(self, question: str) -> list[str]:
+        """Raise if a hook blocks the request that starts a turn. Otherwise return what hooks add to it."""
+        result = await self.on_prompt(question, await self.on_session_start())
+        if reasons := result.blocks + result.stops:
+            raise StoppedByHook(f"The request was not sent. {self.for_user(reasons)}")
+        return result.context
+
+    async def on_stop(self, answer: str) -> list[str]:
+        """Return why hooks want the turn to go on. If there is no reason, it may end."""
+        fields = {"stop_hook_active": self.stop_blocks > 0, "last_assistant_message": answer}
+        result = await self._run(self.hooks.for_event("Stop"), fields, HookResult())
+        if reasons := result.stops or result.blocks:
+            self.emit(Notice(self.for_user(reasons)))
+        if result.stops or not result.blocks:
+            return []
+        if self.stop_blocks == _MAX_STOP_BLOCKS:
+            self.emit(Notice(f"The turn ends, as hooks have continued it {_MAX_STOP_BLOCKS} times."))
+            return []
+        self.stop_blocks += 1
+        return result.blocks + result.context
 
     async def before_call(self, call: HookCall, result: HookResult) -> dict[str, Any]:
         """Raise if a hook blocks the call. Otherwise return the arguments that hooks have updated."""
@@ -121,9 +197,7 @@ class HookRunner:
             "hook_event_name": hooks[0].event,
         }
         stdin = replace_surrogates(json.dumps(payload | fields, ensure_ascii=False)).encode() + b"\n"
-        sandbox = self.modes.hook_sandbox
-        if sandbox and self.restrict:
-            sandbox = self.restrict(sandbox)
+        sandbox = self.restrict(self.modes.hook_sandbox)
         # Undo asks before it reverts a file that no command has named.
         named_file = shlex.quote(str(fields.get("tool_input", {}).get("file_path", "")))
         commands = " ".join([*(hook.command for hook in hooks), named_file])

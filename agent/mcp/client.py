@@ -39,10 +39,9 @@ class _McpConnection:
         self.start_error = ""
         self.start_finished = asyncio.Event()  # Set on success and on failure.
         self.closed = asyncio.Event()
-        self.transport: StdioTransport | HttpTransport = (
-            StdioTransport(server, root, self.closed.set)
-            if server.transport == "stdio"
-            else HttpTransport(server, sign_in)
+        is_local = server.transport == "stdio"
+        self.transport = (
+            StdioTransport(server, root, self.closed.set) if is_local else HttpTransport(server, sign_in)
         )
         self._task = asyncio.create_task(self._run())
 
@@ -99,43 +98,28 @@ class _McpConnection:
 
 
 class McpClient:
-    """Connects as soon as it is created. Its tools and instructions are those of the first connection."""
+    """Connects as soon as it is created. The model gets the tools and instructions of the first connection."""
 
     def __init__(self, server: McpServerConfig, root: Path, secrets: Secrets) -> None:
         self.name = server.name
+        self._label = f"The MCP server `{server.name}`"
         self.sign_in = SignIn(server, secrets)
         self.server = server
         self._root = root
-        self._first = _McpConnection(server, root, self.sign_in)
-        self._connections = [self._first]
+        self.first = _McpConnection(server, root, self.sign_in)
+        self._connections = [self.first]
 
     @property
     def is_starting(self) -> bool:
-        return not self._first.start_finished.is_set()
+        return not self.first.start_finished.is_set()
 
     @property
     def state(self) -> Literal["ready", "starting", "needs_sign_in", "failed"]:
         if self.is_starting:
             return "starting"
-        return "needs_sign_in" if self.sign_in.is_needed else "failed" if self.start_error else "ready"
-
-    @property
-    def start_error(self) -> str:
-        return self._first.start_error
-
-    @property
-    def tools(self) -> list[types.Tool]:
-        return self._first.tools
-
-    @property
-    def instructions(self) -> str:
-        return self._first.instructions
-
-    async def wait_for_start(self) -> None:
-        await self._first.start_finished.wait()
+        return "needs_sign_in" if self.sign_in.is_needed else "failed" if self.first.start_error else "ready"
 
     async def call_tool(self, tool: str, arguments: dict[str, Any], timeout: float) -> types.CallToolResult:
-        server = f"The MCP server `{self.name}`"
         try:
             try:
                 return await self._call_once(tool, arguments, timeout)
@@ -143,18 +127,20 @@ class McpClient:
                 self._connections[-1].closed.set()
                 return await self._call_once(tool, arguments, timeout)
         except (RequestTimeoutError, TimeoutError):
-            raise ToolError(f"{server} gave no answer in {timeout} seconds. The call may have run.") from None
+            raise ToolError(
+                f"{self._label} gave no answer in {timeout} seconds. The call may have run."
+            ) from None
         except ConnectionClosedError:
             connection = self._connections[-1]
             connection.closed.set()
             raise ToolError(
-                f"{server} disconnected, perhaps after running the call. The next call connects again. "
+                f"{self._label} disconnected, perhaps after running the call. The next call connects again. "
                 f"{connection.transport.failure_hint()}"
             ) from None
         except OAuthError as error:
-            raise ToolError(f"{server} refused the call. {self.sign_in.explain(error)}") from None
+            raise ToolError(f"{self._label} refused the call. {self.sign_in.explain(error)}") from None
         except MCPError as error:
-            raise ToolError(f"{server} refused the call: {error}") from None
+            raise ToolError(f"{self._label} refused the call: {error}") from None
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections))
@@ -165,11 +151,12 @@ class McpClient:
             self._connections.append(_McpConnection(self.server, self._root, self.sign_in))
         connection = self._connections[-1]
         await asyncio.wait_for(connection.start_finished.wait(), timeout)
-        server = f"The MCP server `{self.name}`"
         if connection.session is None:
-            raise ToolError(f"{server} has stopped, and did not start again. {connection.start_error}")
+            raise ToolError(f"{self._label} has stopped, and did not start again. {connection.start_error}")
         if connection.closed.is_set():
-            raise ToolError(f"{server} stops as soon as it starts. {connection.transport.failure_hint()}")
+            raise ToolError(
+                f"{self._label} stops as soon as it starts. {connection.transport.failure_hint()}"
+            )
         return await connection.session.call_tool(tool, arguments, read_timeout_seconds=timeout)
 
 

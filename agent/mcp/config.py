@@ -28,6 +28,7 @@ _TRANSPORTS: dict[str, TransportKind] = {
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _ALLOW_KEYS = ("enabled_tools", "includeTools", "allowedTools", "tools")
 _DENY_KEYS = ("disabled_tools", "excludeTools", "disallowedTools", "blockedTools")
+_KNOWN_KEYS = set(map(normalize_key, ("disabled", *_ALLOW_KEYS, *_DENY_KEYS)))
 _RESTRICTION_KEY = re.compile(r"tools$|^(disabl|deny|denied|block|exclude|readonly|sandbox|toolfilter)")
 _AUTH_SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.I)
 _NAMED_VALUE = re.compile(r"(?:^|[?&])-*([\w-]+)(?:=|: +)([^&]+)")  # As in `--key=1`, `?key=1` or `Key: 1`.
@@ -62,7 +63,11 @@ class McpServerConfig:
             return cls(name, source=source, disabled=True)
         entry = {key: value for key, value in entry.items() if not _is_approval_table(key, value)}
         for key, value in entry.items():
-            if value and _is_unknown_restriction(normalize_key(key)):
+            if (
+                value
+                and _RESTRICTION_KEY.search(normalize_key(key))
+                and normalize_key(key) not in _KNOWN_KEYS
+            ):
                 raise McError(f"mc cannot enforce its `{key}`. Use `enabled_tools` or `disabled_tools`.")
         command = _get_string(entry, "command")
         url = next(filter(None, (_get_string(entry, key) for key in _URL_KEYS)), "")
@@ -130,7 +135,7 @@ def _parse_transport(type_name: str, command: str, url: str) -> TransportKind:
         if command:
             return "stdio"
         return "sse" if url.partition("?")[0].rstrip("/").endswith("/sse") else "http"
-    transport = _TRANSPORTS.get(re.sub("[-_]", "", type_name.lower()))
+    transport = _TRANSPORTS.get(normalize_key(type_name))
     if transport is None:
         raise McError(f"Its `type` must be stdio, http or sse, not {type_name!r}.")
     if transport == "stdio" and not command:
@@ -138,11 +143,6 @@ def _parse_transport(type_name: str, command: str, url: str) -> TransportKind:
     if transport != "stdio" and not url:
         raise McError("Give it a `url`, or change its `type` to stdio.")
     return transport
-
-
-def _is_unknown_restriction(key: str) -> bool:
-    known = map(normalize_key, ("disabled", *_ALLOW_KEYS, *_DENY_KEYS))
-    return bool(_RESTRICTION_KEY.search(key)) and key not in known
 
 
 def _is_approval_table(key: str, value: object) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 from agent.conversation.messages import Mask
 from agent.errors import ToolError
 from agent.mcp.client import McpClient
-from agent.mcp.tools import McpArguments, McpTool, McpToolRegistry
+from agent.mcp.servers import McpServers
+from agent.mcp.tools import McpArguments, McpTool
 from agent.permissions.effects import Effect
 from agent.tools.arguments import Count, ToolArguments, coerce_arguments
 from agent.tools.base import AnyTool, Tool, ToolContext, ToolOutcome
@@ -26,47 +27,44 @@ _MAX_SUMMARY_CHARS = 80
 _NAME_WEIGHT = 3  # A query word in a tool's name counts this many times as much as one in its description.
 
 
-def fit_tools(registry: McpToolRegistry, limit: int, mask: Mask) -> Extension:
+def fit_tools(servers: McpServers, limit: int, mask: Mask) -> Extension:
     """List whole servers, smallest first, within `limit` bytes. The discovery tools cover the rest."""
-    late = registry.late_clients or []
-    ready = {
-        client: tools
-        for client in registry.clients
-        if client not in late and (tools := registry.tools_of(client))
-    }
+    late = servers.late_clients or []
+    ready = [client for client in servers.clients if client not in late and servers.tools_of(client)]
     listable = {
-        client: [tool for tool in tools if _can_be_listed(tool, mask)] for client, tools in ready.items()
+        client: [tool for tool in servers.tools_of(client) if _can_be_listed(tool, mask)] for client in ready
     }
-    sizes = {client: _listing_size(client, tools) for client, tools in listable.items()}
+    sizes = {
+        client: byte_size(json.dumps([tool.spec() for tool in tools]) + _server_instructions(client))
+        for client, tools in listable.items()
+    }
     available = limit * (1 - _OVERVIEW_SHARE)
     listed: list[AnyTool] = []
     instructions = []
-    for client in sorted(listable, key=sizes.__getitem__):
+    for client in sorted(ready, key=sizes.__getitem__):
         if sizes[client] <= available and len(listed) + len(listable[client]) <= _MAX_LISTED_TOOLS:
             available -= sizes[client]
             listed += listable[client]
             instructions.append(_server_instructions(client))
     unlisted = {
-        client.name: [tool for tool in tools if tool not in listed] for client, tools in ready.items()
+        client.name: names
+        for client in ready
+        if (names := [tool.remote_name for tool in servers.tools_of(client) if tool not in listed])
     }
-    unlisted = {name: tools for name, tools in unlisted.items() if tools}
     overview = _summarize_unlisted(unlisted, [client.name for client in late], int(limit * _OVERVIEW_SHARE))
     # These stay callable when they are not listed, because a resumed conversation may have used them.
-    discovery_tools: dict[str, AnyTool] = {
-        FindTools.name: FindTools(registry, mask(overview)),
-        UseTool.name: UseTool(registry),
+    discovery: dict[str, AnyTool] = {
+        "find_tools": FindTools(servers, mask(overview)),
+        "use_tool": UseTool(servers),
     }
     if any(client.server.is_outside_root for client in (*ready, *late)):
         instructions.append(
-            f"MCP servers run in another folder. Give them absolute paths, under {registry.root}."
+            f"MCP servers run in another folder. Give them absolute paths, under {servers.root}."
         )
     if overview:
-        listed += discovery_tools.values()
-    return Extension(
-        listed,
-        "\n\n".join(filter(None, instructions)),
-        lambda name: discovery_tools.get(name) or registry.tools.get(name),
-    )
+        listed += discovery.values()
+    text = "\n\n".join(filter(None, instructions))
+    return Extension(listed, text, lambda name: discovery.get(name) or servers.tools.get(name))
 
 
 def _can_be_listed(tool: McpTool, mask: Mask) -> bool:
@@ -75,21 +73,17 @@ def _can_be_listed(tool: McpTool, mask: Mask) -> bool:
     return tool.portable_schema is not None and mask(text) == text
 
 
-def _listing_size(client: McpClient, tools: list[McpTool]) -> int:
-    return byte_size(json.dumps([tool.spec() for tool in tools]) + _server_instructions(client))
-
-
 def _server_instructions(client: McpClient) -> str:
-    text = truncate_middle(client.instructions.strip(), _MAX_INSTRUCTIONS_BYTES)
+    text = truncate_middle(client.first.instructions.strip(), _MAX_INSTRUCTIONS_BYTES)
     return f"The MCP server `{client.name}` says of its tools:\n{text}" if text else ""
 
 
-def _summarize_unlisted(unlisted: dict[str, list[McpTool]], late: list[str], limit: int) -> str:
+def _summarize_unlisted(unlisted: dict[str, list[str]], late: list[str], limit: int) -> str:
     """Name the servers, and their tools if those fit."""
     share = limit // max(len(unlisted) + len(late), 1)
     entries = []
     for name, tools in unlisted.items():
-        entry = f"{name} ({', '.join(tool.remote_name for tool in tools)})"
+        entry = f"{name} ({', '.join(tools)})"
         entries.append(entry if byte_size(entry) <= share else f"{name} ({pluralize(len(tools), 'tool')})")
     overview = ", ".join([*entries, *late])
     return overview if byte_size(overview) <= limit else truncate_middle(", ".join([*unlisted, *late]), limit)
@@ -106,29 +100,28 @@ class FindTools(Tool[FindToolsArguments]):
     effect = Effect.READ
     label = "Find tools"
 
-    def __init__(self, registry: McpToolRegistry, overview: str) -> None:
+    def __init__(self, servers: McpServers, overview: str) -> None:
         self.description = (
             f"Find more tools by words or name, with their arguments. They are from: {overview}"
         )
-        self._registry = registry
+        self._servers = servers
 
     async def run(self, arguments: FindToolsArguments, context: ToolContext) -> ToolOutcome:
-        registry = self._registry
+        servers = self._servers
         query = arguments.query.strip()
-        names_a_starting_server = any(
-            client.name.lower() in query.lower() for client in registry.starting_clients
-        )
-        if names_a_starting_server or not self._search(query):
-            await registry.wait_for_start(max(context.settings.mcp_wait, _MIN_START_WAIT_SECONDS))
+        is_starting = any(client.name.lower() in query.lower() for client in servers.starting_clients)
+        if is_starting or not self._search(query):
+            await servers.wait_for_start(max(context.settings.mcp_wait, _MIN_START_WAIT_SECONDS))
         matches = self._search(query)
-        notes = [f"`{client.name}` is still starting." for client in registry.starting_clients]
-        notes += [f"`{client.name}` did not start." for client in registry.clients if client.start_error]
+        notes = [f"`{client.name}` is still starting." for client in servers.starting_clients]
+        notes += [f"`{client.name}` did not start." for client in servers.clients if client.first.start_error]
         if not matches[arguments.offset :]:
             notes.append(
-                f"Nothing found among {pluralize(len(registry.tools), 'tool')}. An empty query lists all."
+                f"Nothing found among {pluralize(len(servers.tools), 'tool')}. An empty query lists all."
             )
-        elif query:
-            notes += self._instructions_for(matches[0], context.max_bytes // 10)
+        elif query and (client := matches[0].client).first.instructions:
+            instructions = truncate_middle(client.first.instructions, context.max_bytes // 10)
+            notes.append(f"`{client.name}` says of its tools: {instructions}")
         limit = context.max_bytes - byte_size("\n".join(notes)) - _FOOTER_BYTES
         rows = _format_tools(matches[arguments.offset :], limit, _MAX_DETAILED_TOOLS if query else 0)
         end = arguments.offset + len(rows)
@@ -137,7 +130,7 @@ class FindTools(Tool[FindToolsArguments]):
         return ToolOutcome("\n".join([*rows, *notes]), pluralize(len(matches), "tool"))
 
     def _search(self, query: str) -> list[McpTool]:
-        tools = self._registry.tools
+        tools = self._servers.tools
         if not query:
             return list(tools.values())
         if named := [tool for tool in tools.values() if query in (tool.name, tool.remote_name)]:
@@ -146,20 +139,13 @@ class FindTools(Tool[FindToolsArguments]):
         scores = {tool: _score(tool, query_stems) for tool in tools.values()}
         return sorted((tool for tool in scores if scores[tool]), key=lambda tool: -scores[tool])
 
-    def _instructions_for(self, tool: McpTool, limit: int) -> list[str]:
-        return [
-            f"`{client.name}` says of its tools: {truncate_middle(client.instructions, limit)}"
-            for client in self._registry.clients
-            if client.name == tool.server_name and client.instructions
-        ]
-
 
 def _stems(text: str) -> set[str]:
     return {word.removesuffix("s") for word in split_words(text)}
 
 
 def _score(tool: McpTool, query_stems: set[str]) -> int:
-    in_name = query_stems & _stems(f"{tool.server_name} {tool.remote_name}")
+    in_name = query_stems & _stems(f"{tool.client.name} {tool.remote_name}")
     return _NAME_WEIGHT * len(in_name) + len(query_stems & _stems(tool.description))
 
 
@@ -199,11 +185,8 @@ def _without_descriptions(schema: object) -> object:
         return [_without_descriptions(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {
-        key: _without_descriptions(value)
-        for key, value in schema.items()
-        if not (key in ("description", "title") and isinstance(value, str))
-    }
+    prose = [key for key in ("description", "title") if isinstance(schema.get(key), str)]
+    return {key: _without_descriptions(value) for key, value in schema.items() if key not in prose}
 
 
 class UseToolArguments(ToolArguments):
@@ -220,15 +203,15 @@ class UseTool(Tool[UseToolArguments]):
     effect = Effect.EXTERNAL
     label = "Use"
 
-    def __init__(self, registry: McpToolRegistry) -> None:
-        self._registry = registry
+    def __init__(self, servers: McpServers) -> None:
+        self._servers = servers
 
     async def run(self, arguments: UseToolArguments, context: ToolContext) -> ToolOutcome:
         tool, given = self.target(arguments)
         return await tool.run(given, context)
 
     def target(self, arguments: UseToolArguments) -> tuple[McpTool, McpArguments]:
-        tool = self._registry.tools.get(arguments.name)
+        tool = self._servers.tools.get(arguments.name)
         if tool is None:
             raise ToolError(f"There is no tool `{arguments.name}`. Use find_tools for its exact name.")
         return tool, McpArguments.parse(coerce_arguments(arguments.arguments or {}, tool.schema))

@@ -61,9 +61,8 @@ class KeyringStore(oauth.InMemoryOAuthStore):
     def _replace(self, marker: Path, expected: str | None, value: str | None) -> bool:
         import keyring
 
-        with update_lock(
-            marker
-        ):  # A refresh token may work only once, so two processes must not both use it.
+        # A refresh token may work only once, so two processes must not both use it.
+        with update_lock(marker):
             if self._read(marker) != expected:
                 return False
             if value is None:

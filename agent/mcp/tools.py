@@ -1,12 +1,10 @@
 """Wraps the tools of MCP servers as mc's tools, and converts their results."""
 
-import asyncio
 import base64
 import json
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 from mcp import types
@@ -16,15 +14,12 @@ from agent.conversation.images import image_from_base64
 from agent.conversation.messages import ImagePart
 from agent.errors import ToolError
 from agent.mcp.client import McpClient
-from agent.mcp.config import McpServerConfig, own_server_instructions
 from agent.mcp.schemas import portable_schema
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal
 from agent.tools.arguments import ToolArguments
 from agent.tools.base import Tool, ToolContext, ToolOutcome, safe_tool_name
-from agent.workspace.secrets import Secrets
 from indexer.common.errors import McError
-from indexer.common.paths import real_path
 from indexer.common.text import digest, is_binary, is_json, replace_surrogates
 
 _MAX_SERVER_NAME_CHARS = 20
@@ -49,8 +44,8 @@ class McpTool(Tool[McpArguments]):
     effect = Effect.EXTERNAL
 
     def __init__(self, client: McpClient, definition: types.Tool, taken_names: Container[str]) -> None:
+        self.client = client
         self.remote_name = definition.name
-        self.server_name = client.name
         self.name = safe_tool_name(f"{client.name[:_MAX_SERVER_NAME_CHARS]}__{definition.name}")
         if self.name in taken_names:
             suffix = digest(f"{client.name}\0{definition.name}".encode())[:8]
@@ -61,11 +56,10 @@ class McpTool(Tool[McpArguments]):
             self.description = f"{definition.name} of {client.name}. {self.description}".rstrip()
         self.schema = definition.input_schema
         self.portable_schema = portable_schema(self.schema)  # Without one, no request can list the tool.
-        self._client = client
 
     @property
     def full_name(self) -> str:
-        return re.sub(r"[^\w-]", "_", f"mcp__{self.server_name}__{self.remote_name}")
+        return re.sub(r"[^\w-]", "_", f"mcp__{self.client.name}__{self.remote_name}")
 
     def spec(self) -> ToolSpec:
         parameters = self.portable_schema or self.schema
@@ -76,61 +70,12 @@ class McpTool(Tool[McpArguments]):
 
     def proposal(self, arguments: McpArguments, context: ToolContext) -> Proposal:
         given = json.dumps(arguments.model_extra, ensure_ascii=False)
-        return Proposal(self.effect, f"{self.server_name}: {self.remote_name} {given}", category=self.name)
+        return Proposal(self.effect, f"{self.client.name}: {self.remote_name} {given}", category=self.name)
 
     async def run(self, arguments: McpArguments, context: ToolContext) -> ToolOutcome:
         given = arguments.model_extra or {}
-        result = await self._client.call_tool(self.remote_name, given, context.settings.command_timeout)
+        result = await self.client.call_tool(self.remote_name, given, context.settings.command_timeout)
         return _convert_result(result, self.name)
-
-
-class McpToolRegistry:
-    """The clients of the running servers, and their tools by name."""
-
-    def __init__(self, servers: Sequence[McpServerConfig], root: Path, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self.clients = [McpClient(server, root, secrets) for server in servers]
-        self.late_clients: list[McpClient] | None = None  # Still starting at the first request.
-        self.root = root
-        self._tools: dict[str, McpTool] = {}
-        self._registered_clients: set[McpClient] = set()
-
-    @property
-    def starting_clients(self) -> list[McpClient]:
-        return [client for client in self.clients if client.is_starting]
-
-    @property
-    def tools(self) -> dict[str, McpTool]:
-        """The tools of the servers that have started so far. A tool never changes its name."""
-        for client in self.clients:
-            if client.is_starting or client in self._registered_clients:
-                continue
-            self._registered_clients.add(client)
-            folder = real_path(Path(client.server.cwd)) if client.server.is_outside_root else self.root
-            if client.instructions not in map(own_server_instructions, (self.root, folder)):
-                for definition in sorted(client.tools, key=lambda definition: definition.name):
-                    tool = McpTool(client, definition, taken_names=self._tools)
-                    self._tools[tool.name] = tool
-        return self._tools
-
-    def tools_of(self, client: McpClient) -> list[McpTool]:
-        return [tool for tool in self.tools.values() if tool.server_name == client.name]
-
-    async def restart(self, client: McpClient) -> None:
-        """Connect to a server anew, and list its tools again."""
-        await client.close()
-        self._tools = {name: tool for name, tool in self._tools.items() if tool.server_name != client.name}
-        self.clients[self.clients.index(client)] = McpClient(client.server, self.root, self._secrets)
-        self.late_clients = None
-
-    async def wait_for_start(self, timeout: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                for client in self.starting_clients:
-                    await client.wait_for_start()
-
-    async def close(self) -> None:
-        await asyncio.gather(*(client.close() for client in self.clients))
 
 
 def _convert_result(result: types.CallToolResult, tool_name: str) -> ToolOutcome:
@@ -160,21 +105,16 @@ def _convert_block(part: types.ContentBlock, tool_name: str) -> str | ImagePart:
         case types.ImageContent(data=data):
             return _convert_image(data, tool_name)
         case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
-            return _convert_blob(resource, tool_name)
+            mime_type = resource.mime_type or "binary"
+            if mime_type.startswith("image/") and "svg" not in mime_type:
+                return _convert_image(resource.blob, tool_name)
+            with suppress(ValueError):
+                if not is_binary(content := base64.b64decode(resource.blob)):
+                    return content.decode()
+            return f"[{resource.uri} ({mime_type}) was left out]"
         case types.ResourceLink():
             return " ".join(filter(None, [f"[link] {part.name}: {part.uri}", part.description]))
     return f"[{part.type} was left out]"
-
-
-def _convert_blob(resource: types.BlobResourceContents, tool_name: str) -> str | ImagePart:
-    mime_type = resource.mime_type or "binary"
-    if mime_type.startswith("image/") and "svg" not in mime_type:
-        return _convert_image(resource.blob, tool_name)
-    with suppress(ValueError):
-        data = base64.b64decode(resource.blob)
-        if not is_binary(data):
-            return data.decode()
-    return f"[{resource.uri} ({mime_type}) was left out]"
 
 
 def _convert_image(data: str, tool_name: str) -> str | ImagePart:

@@ -30,9 +30,6 @@ from indexer.common.errors import McError
 from indexer.common.network import http_client_options
 
 _SendToClient = MemoryObjectSendStream[SessionMessage | Exception]
-_Streams = tuple[
-    MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
-]
 
 _MAX_MESSAGE_BYTES = 64_000_000
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)  # Each tool call has its own timeout.
@@ -83,9 +80,7 @@ class HttpTransport:
         ):
             yield streams
 
-    def _create_http_client(
-        self, headers: object = None, timeout: object = None, auth: object = None
-    ) -> httpx2.AsyncClient:
+    def _create_http_client(self, *args: object, **sdk_defaults: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers=dict(self._server.headers),
             auth=self._sign_in.auth,
@@ -122,7 +117,7 @@ class StdioTransport:
         return f"It said: {(errors or lines)[-1]}" if lines else ""
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[_Streams]:
+    async def open(self) -> AsyncIterator[Any]:
         process = await self._spawn()
         reaper = start_reaper(process.pid)
         to_client, client_reads = anyio.create_memory_object_stream[SessionMessage | Exception](0)

@@ -15,7 +15,7 @@ from agent.execution.sandbox.sandbox import Sandbox
 from agent.index import AsyncIndex
 from agent.models.types import ToolSpec
 from agent.permissions.effects import Effect, Proposal, TextChange
-from agent.tools.arguments import ToolArguments
+from agent.tools.arguments import ToolArguments, coerce_arguments
 from agent.workspace.files import Files, ReadLog
 from agent.workspace.textfile import TextFile
 from indexer.common.settings import Settings
@@ -56,7 +56,6 @@ class ToolOutcome:
     changes: tuple[TextChange, ...] = ()  # The edits, unmasked, for the user.
     revision: FileRevision | None = None  # The edit that `text` shows, masked, for the model.
     hook_output: str = ""  # For the model, beside `text`.
-    hook_stop: str = ""  # Why a hook ends the turn.
     checklist: list[ChecklistStep] | None = None
     indirect_edits: list[TextChange] = field(default_factory=list)  # By a command or subagents, oldest first.
 
@@ -101,6 +100,9 @@ class BaseTool(ABC, Generic[Args]):
     def spec(self) -> ToolSpec:
         parameters = self.arguments.short_schema()
         return ToolSpec(name=self.name, description=self.description, parameters=parameters)
+
+    def parse(self, raw: dict[str, Any]) -> Args:
+        return self.arguments.parse(coerce_arguments(raw, self.spec()["parameters"]))
 
     def subject(self, raw: dict[str, Any]) -> str:
         """Return what a call acts on, for display, from its unvalidated arguments. Defaults to the first one."""

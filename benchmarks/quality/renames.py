@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from agent.conversation.history import Conversation
 from agent.conversation.messages import CallPart
+from agent.executor import Executor
 from agent.index import AsyncIndex
 from agent.permissions.policy import Policy
 from agent.session import Session
@@ -157,7 +158,7 @@ class _Trial:
         arguments = {"name": f"{sample.path}:{sample.line}:{column}", "new_name": sample.new_name}
         recorder = UndoRecorder(self._session.workspace.tree, "rename")
         index = AsyncIndex.for_turn(self.root, lambda _: None)
-        executor = self._session.new_executor(self._session.toolset, recorder, index, lambda _: None)
+        executor = Executor(self._session, self._session.toolset, recorder, index, lambda _: None)
         results: list[ToolOutcome] = []
         calls = [CallPart("1", "rename_symbol", json.dumps(arguments))]
         self._runner.run(executor.run_calls(calls, 100_000, lambda _, result: results.append(result)))

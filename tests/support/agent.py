@@ -9,6 +9,7 @@ from agent.conversation.history import Conversation
 from agent.conversation.inputs import UserPrompt
 from agent.conversation.messages import CallPart
 from agent.events import ToolResult
+from agent.executor import Executor
 from agent.index import AsyncIndex
 from agent.permissions.policy import Decision, Policy
 from agent.session import Session
@@ -88,7 +89,7 @@ class AgentDriver:
         self.events = []
         self._recorder = self._recorder or UndoRecorder(session.workspace.tree, "a request")
         index = AsyncIndex.for_turn(session.workspace.root, self.events.append)
-        executor = session.new_executor(session.toolset, self._recorder, index, self.events.append)
+        executor = Executor(session, session.toolset, self._recorder, index, self.events.append)
 
         def keep(call, result):
             for quote in result.quotes:

@@ -155,7 +155,7 @@ class AcpSession:
     async def stop_idle_servers(self) -> None:
         """Unless a turn is running, stop the processes that start again on demand. Jobs keep running."""
         session = self._agent.session
-        if self._turn_lock.locked() or session.mcp.is_starting:  # It has not listed its tools yet.
+        if self._turn_lock.locked() or session.mcp.starting_clients:  # It has not listed its tools yet.
             return
         async with self._turn_lock:
             self.is_warm = False

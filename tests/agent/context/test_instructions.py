@@ -112,9 +112,10 @@ def test_shortened_instructions_stay_within_their_limit(tmp_path, lines, limit):
     text = "\n".join(lines).strip()
     (tmp_path / "AGENTS.md").write_text(text)
     for name in ("AGENTS.md", "notes about the user"):
-        fitted = fit_instructions(tmp_path, name, text, limit)
-        assert len(fitted.text.encode()) <= limit
-        assert bool(fitted.warning) == (fitted.text != text)
+        warnings = []
+        fitted = fit_instructions(tmp_path, name, text, limit, warnings.append)
+        assert len(fitted.encode()) <= limit
+        assert bool(warnings) == (fitted != text)
 
 
 @pytest.mark.parametrize(
