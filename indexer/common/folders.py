@@ -3,8 +3,11 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+
+from indexer.common.paths import find_work_tree, real_path
 
 
 def app_folder(kind: Literal["config", "cache", "data"]) -> Path:
@@ -60,3 +63,20 @@ def origin_root(root: Path) -> Path:
     """
     file = origin_file(root)
     return Path(os.fsdecode(file.read_bytes())) if file.exists() else root
+
+
+def main_checkouts(root: Path) -> list[Path]:
+    """For a root in a linked worktree, return its origin and its counterpart in the main worktree.
+
+    They have the untracked files that a new worktree lacks, such as `.env` and `.mcignore`.
+    """
+    top = find_work_tree(root)
+    if not os.path.isfile(top / ".git"):
+        return []
+    roots = [origin_root(root)]
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
+        git_folder = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+        common = real_path(git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).rstrip("\r\n"))
+        if common.name == ".git":  # A bare repository has no main worktree.
+            roots.append(common.parent / root.relative_to(top))
+    return [other for other in dict.fromkeys(roots) if other != root]

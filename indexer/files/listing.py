@@ -8,6 +8,7 @@ from typing import NamedTuple
 import rignore
 
 from indexer.common.errors import raise_if_transient
+from indexer.common.folders import main_checkouts
 from indexer.common.git.process import split_nul, try_git
 from indexer.common.git.status import is_other_work_tree, uses_git
 from indexer.common.paths import is_within, parents, to_nfc
@@ -68,7 +69,10 @@ def git_rule_files(root: Path, folder: str = "") -> list[str]:
     configured = try_git(work_tree, "config", "--path", "core.excludesFile") or ""
     reported = [work_tree / line for line in (internal + configured).splitlines()]
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-    enclosing = [parent / name for parent in work_tree.parents for name in (".gitignore", ".mcignore")]
+    parent_folders = [
+        parent for checkout in (work_tree, *main_checkouts(work_tree)) for parent in checkout.parents
+    ]
+    enclosing = [parent / name for parent in parent_folders for name in (".gitignore", ".mcignore")]
     return [str(path) for path in (*reported, default, *enclosing)]
 
 

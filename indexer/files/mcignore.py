@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.errors import raise_if_transient
+from indexer.common.folders import main_checkouts
 from indexer.common.globs import expand_braces
 from indexer.common.paths import find_work_tree
 from indexer.common.text import decode, split_lines
@@ -22,9 +23,7 @@ _RULE = re.compile(r"(?P<negated>!?)(?P<glob>(?:\\.|[^\\])+?)(?P<folders_only>/?
 
 class _Rule(NamedTuple):
     pattern: re.Pattern[str]
-    offset: (
-        int | None
-    )  # Where the pattern starts in an absolute path. None if it is matched against the name.
+    offset: int | None  # Where the pattern starts in an absolute path. None if it matches a name.
     folders_only: bool
     excludes: bool
 
@@ -34,8 +33,15 @@ def mcignored(
 ) -> set[str]:
     """Return the paths that a `.mcignore` in the git work tree excludes, even one above the root.
 
+    In a linked worktree, so does one in the main checkout, which may not be committed.
     `former` gives the content of `.mcignore` files that are no longer on disk, by folder.
     """
+    paths = list(paths)
+    checkouts = (root, *main_checkouts(root))
+    return {path for checkout in checkouts for path in _excluded(checkout, paths, is_folder, former)}
+
+
+def _excluded(root: Path, paths: Collection[str], is_folder: bool, former: Mapping[str, bytes]) -> set[str]:
     top = str(find_work_tree(root))
     former = {os.path.normpath(root / folder): data for folder, data in former.items()}
 

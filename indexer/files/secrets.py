@@ -1,4 +1,7 @@
-"""Learn the secrets of a whole git work tree, whatever the root is and whatever is ignored."""
+"""Learn the secrets of a whole git work tree, whatever the root is and whatever is ignored.
+
+A linked worktree also learns those of its main checkout, since committed files may repeat them.
+"""
 
 import os
 import time
@@ -8,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
+from indexer.common.folders import main_checkouts
 from indexer.common.paths import find_work_tree
 from indexer.common.secrets.credential_files import has_secret_values
 from indexer.common.secrets.masking import Secret, read_file_secrets
@@ -31,9 +35,7 @@ class WorkTreeSecrets:
 
     def __init__(self, tree: WorkingTree) -> None:
         self.tree = tree
-        # A work tree that contains the home folder is for dotfiles, and is not the project.
-        top = find_work_tree(tree.root)
-        self._top = tree.root if Path.home().resolve().is_relative_to(top) else top
+        self._tops = [_project_folder(root) for root in (tree.root, *main_checkouts(tree.root))]
         self._listed: dict[str, frozenset[str]] = {}
         self._folders: dict[str, _Folder] = {}  # By absolute path, shallowest first.
         self._deeper_folders = cycle(list[str]())
@@ -50,7 +52,7 @@ class WorkTreeSecrets:
             self._walk(now)
             self._listed = listed
         listed_files = (f"{self.tree.root}/{path}" for path in self.tree.credential_files)
-        files = (*listed_files, *self._unlisted_files, f"{self._top}/.git/config")
+        files = (*listed_files, *self._unlisted_files, *(f"{top}/.git/config" for top in self._tops))
         stamps = {file: file_stamp(file, now) for file in files}
         if stamps != self._stamps or RACY_STAMP in stamps.values():
             self._secrets = frozenset(read_file_secrets(map(Path, files)))
@@ -79,18 +81,24 @@ class WorkTreeSecrets:
             for entry in folder.entries
             if entry[-1] == "/" and (path := os.path.join(name, entry[:-1])) not in self.tree.folders
         ]
-        queue = deque([str(self._top), *sorted(unlisted, key=len)])
-        folders = {}
+        queue = deque([*map(str, self._tops), *sorted(unlisted, key=len)])
+        folders: dict[str, _Folder] = {}
         entry_count = 0
         while queue and entry_count < _MAX_ENTRIES:
             path = queue.popleft()
-            if path != root and os.path.basename(path) not in VERSION_CONTROL_FOLDERS:
+            if path != root and path not in folders and os.path.basename(path) not in VERSION_CONTROL_FOLDERS:
                 folder = folders[path] = self._folders.get(path) or _read(path, now)
                 queue += folder.subfolders
                 entry_count += folder.entry_count
         self._folders = folders
         self._deeper_folders = cycle(list(folders)[_CHECKS_PER_READ:])
         self._unlisted_files = [file for folder in folders.values() for file in folder.secret_files]
+
+
+def _project_folder(root: Path) -> Path:
+    """Return the top of the work tree, unless that contains the home folder and so is for dotfiles."""
+    top = find_work_tree(root)
+    return root if Path.home().resolve().is_relative_to(top) else top
 
 
 def _read(path: str, now: int) -> _Folder:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from indexer.common.errors import raise_if_transient
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp, write_atomically
+from indexer.common.folders import main_checkouts
 from indexer.common.git.process import GitError
 from indexer.common.git.status import tracked_files, uses_git
 from indexer.common.paths import is_within
@@ -18,6 +19,7 @@ from indexer.files.listing import git_rule_files, list_tree
 
 IGNORE_FILES = {".gitignore", ".mcignore"}
 _MAX_STALE_PATHS = 500  # With more, it is faster to list the whole tree again.
+_MAX_FULLY_CHECKED_FILES = 1000
 _SAVED_ATTRIBUTES = (
     "files",
     "folders",
@@ -50,6 +52,7 @@ class WorkingTree:
         self.credential_files: set[str] = set()  # Those with secret values in the listed folders.
         self.was_listed = False  # False while the lists come only from `restore`.
         self._notify = notify
+        self._main_checkouts = main_checkouts(root)
         self._stale_paths = {""}  # To be listed again, with everything below them.
         self._stamps: dict[str, Stamp] | None = None
         self._racy_files: set[str] = set()
@@ -201,6 +204,10 @@ class WorkingTree:
         is_submodule = name and entries & {".git", ".git/"}
         if is_submodule:
             files += git_rule_files(self.root, name)
+        # Each file costs a `stat` on every refresh, so a large tree does not wait for one to appear deep down.
+        may_appear = "/" not in name or len(self.files) <= _MAX_FULLY_CHECKED_FILES
+        inherited = (os.path.join(checkout, name, ".mcignore") for checkout in self._main_checkouts)
+        files += (file for file in inherited if may_appear or os.path.exists(file))
         return files
 
 

@@ -10,8 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from indexer.common.build import BUILD_FINGERPRINT
-from indexer.common.git.process import try_git
-from indexer.common.paths import find_work_tree, real_path
+from indexer.common.folders import main_checkouts
 from indexer.storage.catalog import CATALOG_FILE, open_read_only
 from indexer.storage.keywords import KEYWORDS_FOLDER
 from indexer.storage.updater import IndexUpdater
@@ -22,12 +21,9 @@ _MAX_ATTEMPTS = 3
 
 def copy_from_main_worktree(root: Path, folder: Path) -> None:
     """Fill an empty index folder, if the root is in a linked worktree and the main one has a usable index."""
-    top = find_work_tree(root)
-    listing = try_git(top, "worktree", "list", "--porcelain") if (top / ".git").is_file() else None
-    if not listing:
+    if not (checkouts := main_checkouts(root)):
         return
-    main = real_path(Path(listing.partition("\n")[0].removeprefix("worktree ")))
-    source = local_index_folder(main / root.relative_to(top))
+    source = local_index_folder(checkouts[-1])
     for _ in range(_MAX_ATTEMPTS):
         IndexUpdater.erase(folder)
         with suppress(OSError, sqlite3.Error):  # A merge may remove a file while it is being copied.

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from agent.worktrees import open_worktree
 from indexer.common.filesystem import CLOCK_TICK_NS
 from indexer.common.secrets.masking import Secret
 from indexer.files.secrets import WorkTreeSecrets
@@ -57,3 +58,22 @@ def test_a_home_folder_under_git_is_not_walked(repo, monkeypatch):
     repo.write("other/.env", ENV)
     repo.write("project/a.py", "")
     assert not knows_password(WorkTreeSecrets(WorkingTree(repo.root / "project")))
+
+
+@pytest.mark.parametrize("place", ["inner/linked", "../linked"])
+def test_a_linked_worktree_learns_the_secrets_of_the_main_one(repo, place):
+    repo.write("web/a.py", "")
+    repo.commit()
+    repo.git("worktree", "add", "--detach", place)
+    work_tree = WorkTreeSecrets(WorkingTree((repo.root / place / "web").resolve()))
+    assert not knows_password(work_tree)
+    repo.write("api/.env", ENV)
+    assert knows_password(work_tree)
+
+
+def test_a_worktree_that_mc_made_from_a_linked_one_learns_its_secrets(repo):
+    repo.commit()
+    repo.git("worktree", "add", "--detach", "../first")
+    first = (repo.root / "../first").resolve()
+    (first / ".env").write_text(ENV)
+    assert knows_password(WorkTreeSecrets(WorkingTree(open_worktree(first, "second").root)))

@@ -5,9 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from agent.worktrees import open_worktree
+from indexer.files.tree import WorkingTree
 from indexer.protocol import BuildIndex, Grep
 from indexer.storage.worktrees import copy_from_main_worktree
 from tests.support.repo import Repo, open_index
+from tests.support.secrets import PASSWORD
 
 
 @pytest.fixture
@@ -66,3 +69,33 @@ def test_an_index_that_cannot_be_used_is_passed_over(repo, linked, state):
         (repo.client.folder / "catalog.sqlite").write_text("not a database" * 100)
     assert linked.found("committed") == ["edited.py"]
     assert not [notice for notice in linked.notices if "Rebuilding" in notice]
+
+
+def test_the_main_worktrees_secrets_are_masked_in_the_index_and_for_the_agent(repo):
+    repo.write(".gitignore", ".env\n")
+    repo.write("db.py", f"def connect():\n    return login('harbour', '{PASSWORD}')\n")
+    repo.commit()
+    repo.write("deploy/.env", f"DB_PASSWORD={PASSWORD}\n")
+    worktree = Repo(open_worktree(repo.root, "fix").root)
+    try:
+        assert "'[mc:masked]'" in worktree.search("connect")[0]["text"]
+        assert PASSWORD not in worktree.mc("ask", f"does connect use {PASSWORD}?").stdout
+    finally:
+        worktree.client.stop()
+
+
+@pytest.mark.parametrize(("place", "rule"), [(".", "/parts/7.py"), ("parts", "7.py")])
+@pytest.mark.parametrize("root", [".", "parts"])
+def test_an_untracked_mcignore_in_the_main_worktree_applies_at_once(repo, linked, root, place, rule):
+    tree = WorkingTree(linked.root / root)
+
+    def is_listed():
+        tree.refresh()
+        return linked.root / "parts/7.py" in {tree.root / path for path in tree.files}
+
+    linked.write("parts/.mcignore", "!7.py\n")
+    assert is_listed()
+    rules = repo.write(f"{place}/.mcignore", rule)
+    assert not is_listed()
+    rules.unlink()
+    assert is_listed()
