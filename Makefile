@@ -38,11 +38,11 @@ vscode: editors/vscode/node_modules
 # Needs code-server and chromium on the PATH.
 test-vscode: vscode .venv/dev.done
 	cd editors/vscode && npm run --silent lint
-	$(PIP) playwright
+	$(PIP) playwright==1.66.1
 	$(BIN)/pytest -q -rfEs tests/editors/vscode_e2e.py
 
 editors/vscode/node_modules: editors/vscode/package.json
-	cd editors/vscode && npm install --silent
+	cd editors/vscode && npm install --loglevel=error
 	@touch $@
 
 .venv/mc.done: pyproject.toml constraints.txt

@@ -13,7 +13,6 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.apis import ScriptedReply
 from tests.support.completion import Infill
 from tests.support.model import Events, call, delta
-from tests.support.repo import wait_until
 from tests.support.vscode import CHROMIUM_FLAGS, PACKAGE, PROGRAM, code_server, running_vscode
 
 pytestmark = pytest.mark.real_processes
@@ -159,7 +158,8 @@ def test_commands_questions_steering_hostile_text_and_a_dead_mc(start_vscode, re
     vscode = start_vscode()
     vscode.open_panel()
     question = call("ask_user", question="Which currency?", options=["Euros", "Dollars"])
-    model.says(call("execute_command", command="touch made"), question, question, "Noted.")
+    open_question = call("ask_user", question="And for Japan?")
+    model.says(call("execute_command", command="touch made"), question, open_question, "Noted.")
     vscode.send("Set it up")
     expect(vscode.log).to_contain_text("Run this command?")
     vscode.screenshot("09-command")
@@ -167,8 +167,7 @@ def test_commands_questions_steering_hostile_text_and_a_dead_mc(start_vscode, re
     expect(vscode.button("Euros")).to_be_visible()
     vscode.screenshot("10-question")
     vscode.button("Euros").press("Enter")
-    wait_until(lambda: len(model.requests) == 3)
-    expect(vscode.button("Euros")).to_be_visible()
+    expect(vscode.log.locator(".question")).to_contain_text("And for Japan?")
     vscode.send("Yen")
     vscode.expect_answer("Noted.")
     assert (repo.root / "made").exists()

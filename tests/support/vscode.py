@@ -152,4 +152,4 @@ class VsCode:
             self.page.mouse.down()
             self.page.mouse.move(box["x"] + width, 50)
             self.page.mouse.up()
-            self.page.mouse.move(800, 690)
+            self.page.mouse.move(800, 600)

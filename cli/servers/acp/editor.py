@@ -119,7 +119,9 @@ def _question_form(question: Question) -> schema.ElicitationSchema:
 def _permission_title(proposal: Proposal) -> str:
     subject = " ".join(proposal.subject.split())
     if proposal.changes:
-        return f"{'Create' if proposal.changes[0].before is None else 'Edit'} {subject}"
+        first = proposal.changes[0]
+        verb = "Create" if first.before is None else "Edit" if first.path == proposal.subject else "Change"
+        return f"{verb} {subject}"
     if proposal.effect is Effect.COMMAND:
         return f"Run {subject}" + ("" if proposal.location == "." else f" (in {proposal.location})")
     return f"Remember {subject}" if proposal.effect is Effect.NOTE else subject

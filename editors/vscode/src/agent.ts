@@ -26,7 +26,8 @@ export function startAgent({ command, options }: Program, listener: Listener, lo
     .client({ name: "mc-vscode" })
     .onNotification("session/update", ({ params }) => listener.onUpdate(params))
     .onRequest("session/request_permission", async ({ params: { toolCall, options } }) => {
-      const title = toolCall.kind === "execute" ? "Run this command?" : `${toolCall.title}?`;
+      const helper = toolCall._meta?.agent ? `${toolCall._meta.agent}: ` : "";
+      const title = toolCall.kind === "execute" ? `${helper}Run this command?` : `${toolCall.title}?`;
       options.sort((a, b) => Number(a.kind === "allow_always") - Number(b.kind === "allow_always"));
       const optionId = await listener.ask({ title, content: toolCall.content ?? [], options });
       return { outcome: optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } };

@@ -31,9 +31,9 @@ class Extension {
     removeAttachment: () => this.chat.removed.add(this.chat.attachment?.label),
     open: (location: Location) => openLocation(this.chat.state.root ?? "", location),
     showDiff: (edit: { diff: Diff; state: EditState }) => showDiffs([edit.diff], edit.state),
-    new: () => this.reveal().then(() => this.chat.open()),
-    resume: () => this.reveal().then(() => this.resume()),
-    chooseModel: () => this.reveal().then(() => this.chooseModel()),
+    new: () => this.inPanel(() => this.chat.open()),
+    resume: () => this.inPanel(() => this.resume()),
+    chooseModel: () => this.inPanel(() => this.chooseModel()),
     forgetKeys: () => this.context.secrets.delete(KEYS).then(() => this.restart()),
     restart: () => this.restart(),
     showLog: () => this.log.show(),
@@ -104,9 +104,12 @@ class Extension {
     if (await vscode.window.showErrorMessage("mc stopped unexpectedly.", "Restart")) await this.restart();
   }
 
-  private async reveal(): Promise<void> {
-    await this.panel.focus();
+  /** The input box gets the focus last, since it would take it from a quick pick. */
+  private async inPanel(action: () => Promise<void>): Promise<void> {
+    if (!this.panel.view?.visible) await vscode.commands.executeCommand("mc.chat.focus");
     await this.connect();
+    await action();
+    await this.panel.focus();
   }
 
   private async resume(): Promise<void> {

@@ -11,7 +11,7 @@ const ANOTHER_MODEL = "Type a name…";
 export async function pickModel(agent: ClientContext, cwd: string) {
   const { providers } = await agent.request<{ providers: Provider[] }>("_mc/providers", { cwd });
   const items = providers.map((item) => ({ ...item, label: item.name, description: item.address }));
-  const provider = await window.showQuickPick(items, { title: "Choose a Provider" });
+  const provider = await window.showQuickPick(items, { title: "Choose a Provider", ignoreFocusOut: true });
   if (!provider) return;
   const { prefix, address, keyVariable, lacksKey } = provider;
   const typed = await window.showInputBox({
@@ -24,9 +24,9 @@ export async function pickModel(agent: ClientContext, cwd: string) {
   if (typed === undefined) return;
   const key = typed.trim();
   const { models, isKeyStored } = await agent.request<ModelList>("_mc/models", { cwd, prefix, key });
-  const title = "Choose a Model";
-  const picked = await window.showQuickPick([...models, ANOTHER_MODEL], { title });
-  const name = picked === ANOTHER_MODEL ? (await window.showInputBox({ title }))?.trim() : picked;
+  const options = { title: "Choose a Model", ignoreFocusOut: true };
+  const picked = await window.showQuickPick([...models, ANOTHER_MODEL], options);
+  const name = picked === ANOTHER_MODEL ? (await window.showInputBox(options))?.trim() : picked;
   return name ? { name: prefix + name, keyVariable, key: isKeyStored ? "" : key } : undefined;
 }
 
@@ -38,5 +38,5 @@ export async function pickConversation(agent: ClientContext, cwd: string): Promi
     description: new Date(updatedAt ?? 0).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
   }));
   const placeHolder = items.length ? "Resume a conversation" : "This repository has no saved conversation";
-  return (await window.showQuickPick(items, { placeHolder }))?.sessionId;
+  return (await window.showQuickPick(items, { placeHolder, ignoreFocusOut: true }))?.sessionId;
 }

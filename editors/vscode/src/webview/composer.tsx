@@ -29,7 +29,7 @@ export function Composer({ state }: { state: State }) {
     edit("");
   };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.isComposing || event.shiftKey) return;
+    if (event.isComposing || event.shiftKey || event.repeat) return;
     const allow = question?.options.find(({ kind }) => kind === "allow_once");
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && allow) action("answer", allow.optionId)();
     else if (event.key === "Enter") submit();
@@ -83,7 +83,7 @@ export function Composer({ state }: { state: State }) {
         <span class="usage" title="The cost so far, and how full the context is">
           {usage && formatUsage(usage)}
         </span>
-        {isWorking && <Button icon="stop-circle" title="Stop (Esc)" onClick={action("stop")} />}
+        {isWorking && <Button icon="debug-stop" title="Stop (Esc)" onClick={action("stop")} />}
         {(canSend || !isWorking) && <Button icon="send" title="Send (Enter)" disabled={!canSend} onClick={submit} />}
       </div>
     </div>

@@ -90,10 +90,13 @@ render(<App state={shown} />, document.body);
 // Follow the end of the conversation, unless the user has scrolled up to read.
 const log = document.querySelector("main") as HTMLElement;
 let isFollowing = true;
+let lastTop = 0;
 const follow = () => isFollowing && log.scrollTo(0, log.scrollHeight);
 new ResizeObserver(follow).observe(log);
 log.addEventListener("scroll", () => {
-  isFollowing = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 4;
+  isFollowing = isAtEnd || (isFollowing && log.scrollTop >= lastTop);
+  lastTop = log.scrollTop;
 });
 
 onMessage((message) => {
@@ -101,6 +104,8 @@ onMessage((message) => {
   const { state, unchanged } = message;
   if (state.status === "working" && shown.status !== "working") isFollowing = true;
   if (state.question && !shown.question) isFollowing = true;
+  // The buttons of an answered question disappear, and would take the focus with them.
+  if (!state.question && document.querySelector(".question:focus-within")) document.querySelector("textarea")?.focus();
   shown = { ...state, entries: [...shown.entries.slice(0, unchanged), ...state.entries] };
   render(<App state={shown} />, document.body);
   follow();

@@ -81,7 +81,8 @@ export function QuestionView({ question, root }: { question: Question; root?: st
           <Button
             class={kind === "allow_once" ? "primary" : "secondary"}
             label={withCode(name)}
-            onClick={action("answer", optionId)}
+            // The second half of a double click must not answer the next question.
+            onClick={({ detail }) => detail < 2 && action("answer", optionId)()}
           />
         ))}
       </div>
