@@ -25,7 +25,6 @@ from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
 from agent.conversation.messages import (
     CallPart,
-    InputMessage,
     ModelMessage,
     NoticePart,
     ResultPart,
@@ -83,16 +82,15 @@ class Turn:
         self.connection = connection
         self.emit = emit
         self.inbox = inbox
-        self.meter = UsageMeter(
-            session.bill, Usage(cost=None if connection.model.info.price is None else 0.0)
-        )
-        self.recorder: UndoRecorder = (
-            subagent.recorder
-            if subagent
-            else UndoRecorder(
-                session.workspace.tree, session.mask(prompt.question), session.conversation.id, self._notify
+        has_price = connection.model.info.price is not None
+        self.meter = UsageMeter(session.bill, Usage(cost=0.0 if has_price else None))
+        if subagent:
+            self.recorder = subagent.recorder
+        else:
+            request = session.mask(prompt.question)
+            self.recorder = UndoRecorder(
+                session.workspace.tree, request, session.conversation.id, self._notify
             )
-        )
         self._prompt = prompt
         self._subagent = subagent
         self._conversation = session.conversation
@@ -100,17 +98,16 @@ class Turn:
         self._tracker = connection.tracker
 
         index = self._index = AsyncIndex.for_turn(session.root, emit)
-        self._message_builder = UserMessageBuilder(
-            self._tracker, index, session.settings.budget, session.mask, emit
-        )
+        mask = session.mask
+        self._message_builder = UserMessageBuilder(self._tracker, index, session.settings.budget, mask, emit)
         self._compactor = Compactor(
-            self._conversation, self._window, connection.model, self.meter, session.mask, emit
+            self._conversation, self._window, connection.model, self.meter, mask, emit
         )
         self._executor = Executor(session, connection.toolset, self.recorder, index, emit)
         self._hooks = session.hook_runner(self.recorder, emit)
         # A subagent's turn is only a part of the user's, so no hook sees it start or end.
         self._turn_hooks = replace(self._hooks, hooks=Hooks()) if subagent else self._hooks
-        self._edit_checks = CheckRunner(_edit_checks(session, subagent), self._tracker, session.mask, emit)
+        self._edit_checks = CheckRunner(_edit_checks(session, subagent), self._tracker, mask, emit)
         self._repeats = RepeatDetector()
 
         self._answer = ""
@@ -118,6 +115,23 @@ class Turn:
         self._unparsed_calls = 0  # Consecutive replies that held a tool call as plain text.
         self._check_command_failures = 0
         self._changes_at_last_pass = 0  # The undo recorder's count when `--check` last passed.
+
+    async def run(self) -> Done:
+        """Run the loop and return how it ended. The conversation is saved, even if the task is cancelled."""
+        stop_reason: StopReason
+        finish_reason = ""
+        try:
+            stop_reason, reason = await self._loop()
+        except UsageError:
+            raise
+        except CostLimitError as limit:
+            stop_reason, reason = "max_cost", str(limit)
+        except McError as error:
+            stop_reason, reason = "error", self.session.mask(str(error))
+            finish_reason = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
+        finally:
+            self._close()
+        return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
     async def _loop(self) -> tuple[StopReason, str]:
         """Take steps until the model is done. Return the stop reason, and an explanation if it stopped early."""
@@ -141,23 +155,6 @@ class Turn:
                 return "check_failed", reason
         reason = f"Stopped at the limit of {settings.max_steps} steps. Use --continue, or raise --max-steps."
         return "check_failed" if self._check_command_failures else "max_steps", reason
-
-    async def run(self) -> Done:
-        """Run the loop and return how it ended. The conversation is saved, even if the task is cancelled."""
-        stop_reason: StopReason
-        finish_reason = ""
-        try:
-            stop_reason, reason = await self._loop()
-        except UsageError:
-            raise
-        except CostLimitError as limit:
-            stop_reason, reason = "max_cost", str(limit)
-        except McError as error:
-            stop_reason, reason = "error", self.session.mask(str(error))
-            finish_reason = error.finish_reason if isinstance(error, IncompleteReplyError) else ""
-        finally:
-            self._close()
-        return replace(self.done_event(stop_reason), reason=reason, finish_reason=finish_reason)
 
     def _notify(self, message: str) -> None:
         self.emit(Notice(message))
@@ -186,7 +183,7 @@ class Turn:
     def _add_subagent_messages(self) -> None:
         """In a subagent's turn, add the messages that the other subagents have sent."""
         for message in self._subagent.take_messages() if self._subagent else ():
-            if not isinstance(self._conversation.messages[-1], InputMessage):
+            if isinstance(self._conversation.messages[-1], ModelMessage):
                 self._conversation.messages.append(UserMessage([]))
             part = NoticePart("", placeholder=truncate_middle(message.text, _MESSAGE_PLACEHOLDER_BYTES))
             self._conversation.last_input.add(part)
@@ -194,6 +191,7 @@ class Turn:
 
     async def _add_steering(self) -> bool:
         """Add the lines that the user has sent, and return whether any was. One that fails stays in the inbox."""
+        session = self.session
         has_added = False
         while self.inbox.has_steering:
             line = self.inbox.lines.pop(0)
@@ -202,9 +200,7 @@ class Turn:
                 if reasons := hooked.blocks + hooked.stops:
                     self._notify(f"Your message was not sent. {self._hooks.for_user(reasons)}")
                     continue
-                prompt = await resolve_mentions(
-                    UserPrompt(line), self.session.root, self.session.folder, self.emit
-                )
+                prompt = await resolve_mentions(UserPrompt(line), session.root, session.folder, self.emit)
                 await self._message_builder.add_steering(prompt)
             except BaseException:
                 self.inbox.lines.insert(0, line)

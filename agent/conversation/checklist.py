@@ -15,6 +15,7 @@ MAX_PLAN_STEPS = 30
 
 _MARKS: dict[StepStatus, str] = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 _LIST_ITEM = re.compile(r"(?:[-*] |\d+[.)] )?(?:\[(?P<mark>.?)\])?(?P<text>.*)", re.S)
+_TEXT_KEYS = ("text", "step", "content", "title", "description")
 _MAX_STEP_CHARACTERS = 200
 
 
@@ -47,10 +48,7 @@ def latest_checklist(conversation: Conversation) -> list[ChecklistStep]:
 
 
 def _parse_step(item: LenientJson) -> ChecklistStep:
-    text = (
-        item.text
-        or (item["text"] or item["step"] or item["content"] or item["title"] or item["description"]).text
-    )
+    text = item.text or next(filter(None, (item[key].text for key in _TEXT_KEYS)), "")
     match = _LIST_ITEM.fullmatch(text.strip())
     assert match
     marker = (match["mark"] or item["status"].text).lower()

@@ -1,6 +1,7 @@
 """A conversation's state, and rewinding it to an earlier request."""
 
 from copy import deepcopy
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -131,11 +132,14 @@ def rewind_to(conversation: Conversation, position: int) -> Conversation:
     copy = deepcopy(conversation)
     request = request_messages(copy)[position]
     is_summary_older = all(message.created < request.created for message in copy.archive)
-    if is_summary_older and any(message is request for message in copy.messages[1:]):
-        copy.messages = _messages_before(request, copy.messages)
-    else:  # The summary covers removed messages, so go back to the archived originals.
-        earlier = map(_remove_summary, _messages_before(request, copy.transcript()))
-        copy.messages = [message for message in earlier if message.parts]
+    keeps_summary = is_summary_older and any(message is request for message in copy.messages[1:])
+    messages = copy.messages if keeps_summary else copy.transcript()
+    copy.messages = list(takewhile(lambda message: message is not request, messages))
+    if not keeps_summary:  # It covers removed messages, so the archived originals take its place.
+        for message in copy.messages:
+            if isinstance(message, UserMessage):
+                message.parts = [part for part in message.parts if not isinstance(part, SummaryPart)]
+        copy.messages = [message for message in copy.messages if message.parts]
         copy.archive = []
     copy.shown = ShownRanges()  # The ranges reflect edits and notices that were just removed.
     copy.forget_told_mode()
@@ -143,13 +147,3 @@ def rewind_to(conversation: Conversation, position: int) -> Conversation:
     if copy.messages and prompts.REWOUND not in copy.last_input.content:
         copy.last_input.add_notice(prompts.REWOUND)
     return copy
-
-
-def _messages_before(end: Message, messages: list[Message]) -> list[Message]:
-    return messages[: next(position for position, message in enumerate(messages) if message is end)]
-
-
-def _remove_summary(message: Message) -> Message:
-    if isinstance(message, UserMessage):
-        message.parts = [part for part in message.parts if not isinstance(part, SummaryPart)]
-    return message

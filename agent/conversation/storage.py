@@ -113,10 +113,10 @@ def _as_markdown(file: Path) -> str:
     """Render the requests and answers. Each request is a heading, so that it also labels the chunks of its answer."""
     saved = load_conversation(file)
     parts = [f"Conversation {file.stem}, {datetime.fromtimestamp(saved.updated):%Y-%m-%d}"]
-    for utterance in saved.utterances():
-        if utterance.role == "user":
-            first_line, _, rest = utterance.text.strip().partition("\n")
+    for role, text in saved.utterances():
+        if role == "user":
+            first_line, _, rest = text.strip().partition("\n")
             parts += [f"# {first_line}", rest.strip()]
         else:
-            parts.append(f"Answer:\n{utterance.text.strip()}")
+            parts.append(f"Answer:\n{text.strip()}")
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -42,15 +42,8 @@ def url_key(url: str) -> str:
     parts = urlsplit(with_scheme(url))
     port = None if parts.port == _DEFAULT_PORTS.get(parts.scheme) else parts.port
     host = (parts.hostname or "").encode("idna")
-    spelling = (
-        parts.username,
-        parts.password,
-        host,
-        port,
-        unquote(parts.path).rstrip("/"),
-        unquote(parts.query),
-    )
-    return digest(ascii(spelling).encode())
+    path, query = unquote(parts.path).rstrip("/"), unquote(parts.query)
+    return digest(ascii((parts.username, parts.password, host, port, path, query)).encode())
 
 
 def typed_url_keys(text: str) -> Iterator[str]:

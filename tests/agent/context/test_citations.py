@@ -29,3 +29,10 @@ def test_blank_lines_need_not_have_been_shown(tmp_path):
     verified = {"1-3": True, "2-4": True, "6-7": True, "1-6": False, "2": False, "6-8": False, "3-1": False}
     for cited, expected in verified.items():
         assert [item["verified"] for item in check_citations(f"a.py:{cited}", ledger, tmp_path)] == [expected]
+
+
+def test_a_citation_from_line_zero_does_not_verify_unshown_lines(tmp_path):
+    lines = ["x"] * 9
+    shown_lines = ShownLines(ShownRanges(), lambda *_: lines)
+    shown_lines.record(Quote("a.py", 3, lines[2:5]), "part")
+    assert [item["verified"] for item in check_citations("a.py:0-5", shown_lines, tmp_path)] == [False]

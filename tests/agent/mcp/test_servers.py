@@ -1,5 +1,6 @@
 """Real servers, from their start to their end."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -224,3 +225,15 @@ def test_a_server_that_starts_elsewhere_still_learns_of_the_repository(repo, sta
     start_agent().ask("go")
     assert model.results() == [f"echo {{}} {repo.root}", repo.root.as_uri(), str(repo.root)]
     assert f"absolute paths, under {repo.root}" in model.text(0)
+
+
+def test_two_callers_at_once_start_a_server_only_once(start_agent, tmp_path):
+    log = tmp_path / "starts"
+    configure(shop={"command": "sh", "args": ["-c", 'echo started >> "$0"', str(log)]})
+    agent = start_agent()
+
+    async def ask_twice():
+        await asyncio.gather(agent.agent.mcp_status(), agent.agent.mcp_status())
+
+    agent.wait_for(ask_twice())
+    assert log.read_text() == "started\n"
