@@ -148,7 +148,9 @@ class _Trial:
 
     def _replace(self, sample: Sample, path: str, line: int) -> None:
         lines = (self.root / path).read_text().split("\n")
-        lines[line - 1] = re.sub(rf"\b{sample.name}\b", sample.new_name, lines[line - 1], count=1)
+        lines[line - 1] = re.sub(
+            rf"(?<![^\W_]){sample.name}(?![^\W_])", sample.new_name, lines[line - 1], count=1
+        )
         (self.root / path).write_text("\n".join(lines))
 
     def _rename(self, sample: Sample) -> ToolOutcome:

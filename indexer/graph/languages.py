@@ -17,6 +17,7 @@ class LanguageRules(NamedTuple):
     monkey_patching: bool = False  # A function assigned to an object replaces its type's method.
     accessors: tuple[str, ...] = ()  # What a compiler may generate for a field. See `spellings.py`.
     accessor_annotations: tuple[str, ...] = ()  # Without one of these, only the first accessor is generated.
+    derived_names: str = "{}"  # A regex for a member's name and those that frameworks derive from it.
     name_characters: str = ""  # What a name may have besides letters, digits and underscores.
     keywords_as_members: bool = False  # A method may be called `delete`.
     getters_as_fields: bool = False  # `user.name` can call Java's `getName()`.
@@ -34,12 +35,15 @@ _JAVASCRIPT = LanguageRules(
 _TYPESCRIPT = _JAVASCRIPT._replace(statically_typed=True)
 _COMPONENT = _JAVASCRIPT._replace(is_component=True)
 _BEAN_ACCESSORS = ("{name}", "get{pascal}", "is{pascal}", "set{pascal}", "with{pascal}")
+_DJANGO_NAMES = r"(\w+__|get_|clean_|validate_)?{}(__\w+|_id|_display)?"
 _LOMBOK = ("Data", "Value", "Getter", "Setter", "With")
 _JVM = LanguageRules("jvm", implicit_self="everywhere", accessors=_BEAN_ACCESSORS)
 _C = LanguageRules("c", implicit_self="everywhere")
 
 LANGUAGE_RULES = {
-    "python": LanguageRules("python", "python", implicit_self="type body", constructor="__init__"),
+    "python": LanguageRules(
+        "python", "python", implicit_self="type body", constructor="__init__", derived_names=_DJANGO_NAMES
+    ),
     "javascript": _JAVASCRIPT,
     "typescript": _TYPESCRIPT,
     "tsx": _TYPESCRIPT,

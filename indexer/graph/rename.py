@@ -222,12 +222,13 @@ class _Renamer:
         """Yield the name's occurrences in docs and in its language, except those known to mean something else."""
         store = self._graph.store
         symbol = self._symbols[0]
-        family = store.rules(symbol.path).family
+        rules = store.rules(symbol.path)
+        pattern = (rules.derived_names if self._is_member else "{}").format(re.escape(self._name))
         is_local = self._graph.hierarchy.is_local(symbol)
         for path in [symbol.path] if is_local else store.all_files_containing(self._name):
-            is_code = store.is_in_family(path, family)
+            is_code = store.is_in_family(path, rules.family)
             if is_code or detect_role(path) == "docs":
-                words = find_word(self._index, path, re.escape(self._name))
+                words = find_word(self._index, path, pattern)
                 is_unrelated = self._means_something_else if is_code else self._is_prose
                 yield from filterfalse(is_unrelated, words)
 

@@ -80,6 +80,8 @@ RENAMES = {
         class Order(BaseModel):
             total: int
         Cart(«total|amount»=Order(total=1).total)
+        rows.filter(cart__total__gt=1)  <- use?
+        load().get_total_display()  <- use?
         """,
     ),
     "a fixture": (
