@@ -250,7 +250,9 @@ def test_the_first_run_waits_for_trust_then_for_mc_a_model_and_a_key(
     program = tmp_path / "mini-cursor"
     program.symlink_to(PROGRAM)
     vscode = start_vscode(program, flags=())
-    vscode.page.get_by_role("button", name="No, I don't trust").click()
+    refuse = vscode.page.get_by_role("button", name="No, I don't trust")
+    vscode.page.add_locator_handler(refuse, lambda: refuse.click())  # In case it asks all the same.
+    expect(vscode.page.locator(".statusbar")).to_contain_text("Restricted Mode")
     vscode.run("Workspaces: Manage Workspace Trust")
     trust = vscode.page.get_by_role("button", name="Trust", exact=True)
     expect(trust).to_be_visible()

@@ -30,6 +30,7 @@ _SETTINGS = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
+    "security.workspace.trust.startupPrompt": "never",
     "git.enabled": False,
     "remote.autoForwardPorts": False,
     "files.autoSave": "off",
