@@ -10,7 +10,6 @@ from indexer.protocol import CodeContext, LineMatch, Outline, Passage, Pointer
 
 CHARACTERS_PER_TOKEN = 4
 MAX_MATCH_CHARS = 200  # How much of a matching line a model is shown.
-SELECTION_REASON = "selected by the user"
 LIKELY_REASON = "may be relevant"
 _MAX_REASONS_IN_HEADING = 2
 
@@ -94,7 +93,7 @@ def render_match(match: Mapping[str, Any]) -> str:
 
 def _block_key(passage: Passage) -> tuple[str, int, int]:
     # The user's selection gets its own block, so that "this" in a request is unambiguous.
-    selection_start = passage["start_line"] if passage.get("reason") == SELECTION_REASON else 0
+    selection_start = passage["start_line"] if passage.get("selected") else 0
     return passage["path"], passage.get("cell", 0), selection_start
 
 

@@ -65,6 +65,7 @@ class Passage(Pointer):
     enclosing: NotRequired[
         list[int]
     ]  # The first and last line of the definitions that it shows only part of.
+    selected: NotRequired[bool]  # The user selected exactly these lines.
     signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
 
 

@@ -27,14 +27,21 @@ def find_likely_calls(index: IndexSnapshot, request: FindLikelyCalls) -> LikelyC
     if language not in LANGUAGE_RULES:
         return LikelyCalls(files=[])
     ranker = CallRanker(index, start_prefetch_and_get_graph(index), read_cursor(index, request, language))
-    packer = _StubPacker(index.cached(_StubBuilder), request.size)
+    packed: dict[str, dict[int, str]] = {}  # By path, then by line number.
+    remaining = request.size
     skipped = 0
     for symbol in ranker.rank():
-        if not packer.try_add(symbol):
-            skipped += 1
-        if skipped == _MAX_SKIPPED:
+        known = packed.get(symbol.path, {})
+        new = {line: text for line, text in index.cached(_StubBuilder).stub(symbol) if line not in known}
+        heading = [] if known else [symbol.path, ""]
+        size = sum(len(text.encode()) + _LINE_OVERHEAD for text in [*heading, *new.values()])
+        if size <= remaining:
+            remaining -= size
+            packed[symbol.path] = known | new
+        elif (skipped := skipped + 1) == _MAX_SKIPPED:
             break
-    return LikelyCalls(files=packer.files())
+    texts = {path: "\n".join(lines[number] for number in sorted(lines)) for path, lines in packed.items()}
+    return LikelyCalls(files=[FileSignatures(path=path, text=text) for path, text in texts.items()])
 
 
 class _StubBuilder:
@@ -69,28 +76,3 @@ class _StubBuilder:
         lines = self._lines(symbol.path)[symbol.binding.line - 1 :][:_MAX_SIGNATURE_LINES]
         compact = " ".join(join_signature(filter(str.strip, lines)).split()).replace(" )", ")")
         return compact.removesuffix("{").rstrip()[:MAX_SIGNATURE_LENGTH]
-
-
-class _StubPacker:
-    def __init__(self, builder: _StubBuilder, size: int) -> None:
-        self._builder = builder
-        self._remaining = size
-        self._lines: dict[str, dict[int, str]] = {}  # By path, then by line number.
-
-    def try_add(self, symbol: Declaration) -> bool:
-        """Add a symbol's stub if it fits, and return whether it did."""
-        known = self._lines.get(symbol.path, {})
-        new = {line: text for line, text in self._builder.stub(symbol) if line not in known}
-        texts = [*new.values()] if known else [symbol.path, "", *new.values()]
-        size = sum(len(text.encode()) + _LINE_OVERHEAD for text in texts)
-        if size > self._remaining:
-            return False
-        self._remaining -= size
-        self._lines[symbol.path] = known | new
-        return True
-
-    def files(self) -> list[FileSignatures]:
-        return [
-            FileSignatures(path=path, text="\n".join(lines[number] for number in sorted(lines)))
-            for path, lines in self._lines.items()
-        ]

@@ -14,7 +14,7 @@ from indexer.context.pins import validate_pin
 from indexer.parsing.names import split_qualified_name
 from indexer.passages import format_location
 from indexer.protocol import MentionedImage, Mentions, Pin, PinnedLines, ReadMentions
-from indexer.search.definitions import find_indexed_definitions
+from indexer.search.symbols import find_indexed_definitions
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.spelling import did_you_mean
 

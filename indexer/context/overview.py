@@ -8,7 +8,7 @@ from typing import NamedTuple
 from indexer.common.file_types import detect_role
 from indexer.common.paths import parents
 from indexer.common.text import pluralize
-from indexer.context.packing import Snippet
+from indexer.search.document import Snippet
 from indexer.search.query import Query
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import FileRow
@@ -52,19 +52,14 @@ def is_overview_request(index: IndexSnapshot, query: Query, is_follow_up: bool) 
 
 
 def readme_snippets(retriever: Retriever) -> list[Snippet]:
-    readme = _find_readme(retriever.index)
-    chunks = sorted(retriever.catalog.chunks_in([readme.id]))[:_README_CHUNKS] if readme else []
-    return [Snippet.from_chunk(retriever, chunk, 1.0, "introduces the project") for chunk in chunks]
-
-
-def _find_readme(index: IndexSnapshot) -> FileRow | None:
-    """Return the README that the repository's web page would show, following a symlink."""
-    files = index.catalog.files
+    """Return the start of the README that the repository's web page would show, following a symlink."""
+    root, files = retriever.index.root, retriever.catalog.files
     for path in sorted(filter(_README.fullmatch, files), key=lambda path: ("/" in path, len(path), path)):
-        target = files.get(os.path.relpath(os.path.realpath(index.root / path), index.root))
-        if target and target.size:
-            return target
-    return None
+        readme = files.get(os.path.relpath(os.path.realpath(root / path), root))
+        if readme and readme.size:
+            chunks = sorted(retriever.catalog.chunks_in([readme.id]))[:_README_CHUNKS]
+            return [retriever.snippet(chunk, 1.0, "introduces the project") for chunk in chunks]
+    return []
 
 
 def repository_map(index: IndexSnapshot, max_chars: int, top: str = "") -> str:

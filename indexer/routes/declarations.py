@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,10 +40,8 @@ class Declaration:
     methods: frozenset[str] = frozenset()  # Empty for all.
     line: int = 0  # 0 if the file itself is the route.
     end: int = 0
-    handlers: list[Reference] = field(
-        default_factory=list
-    )  # Likeliest first. None if it is written in place.
-    targets: list[Reference] = field(default_factory=list)  # What it mounts.
+    handlers: Sequence[Reference] = ()  # Likeliest first. Empty if it is written in place.
+    targets: Sequence[Reference] = ()  # What it mounts.
     parent: "Declaration | None" = None  # The group in the same file.
     owners: frozenset[str] = frozenset()  # Its router's variable, and the names that enclose it.
     router: Reference | None = None  # If that variable is imported.

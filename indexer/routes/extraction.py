@@ -17,7 +17,8 @@ from indexer.routes.declarations import Declaration, Reference, conventions, met
 
 _CPU_SECONDS = 5
 _MAX_CONSTANT_DEPTH = 3
-_KINDS = ("route", "group", "mount")
+_KINDS = ("route", "group", "mount", "detail")
+_CAPTURES_WITHOUT_TEXT = (*_KINDS, "body")
 _CHAIN_NODE = re.compile(r"call|invocation|member_|selector|field_expression|attribute$")
 _ANNOTATION_NODE = re.compile(r"decorator|attribute_item|comment")
 _STRING_OR_NAME = re.compile(r"""([\w$@]*)(["'`])(.*?)\2|(?<![\w:]):(\w+)|([\w$]+(?:(?:\.|::)\w+)*)""", re.S)
@@ -37,6 +38,8 @@ class _Binding(NamedTuple):
 
     name: str
     value: Node
+    start: int  # The value's offsets.
+    end: int
 
 
 class _Group(NamedTuple):
@@ -67,25 +70,23 @@ class _Extractor:
         self._bindings: list[_Binding] = []
         self._groups: list[_Group] = []
         self._fields: dict[Node, Fields] = defaultdict(lambda: defaultdict(list))
-        self._offsets: dict[Node, Node] = {}  # The capture that stands for a declaration's place.
+        self._places: dict[Node, Node] = {}  # The capture that stands for a declaration's place.
         for pattern, captures in QueryCursor(query).matches(root):
-            self._add_match(
-                {name: nodes[0] for name, nodes in captures.items()}, query.pattern_settings(pattern)
-            )
-        self._bindings.sort(key=lambda binding: -binding.value.start_byte)
+            nodes = {name: captured[0] for name, captured in captures.items()}
+            self._add_match(nodes, query.pattern_settings(pattern))
+        self._bindings.sort(key=lambda binding: -binding.start)
 
     def _add_match(self, nodes: dict[str, Node], settings: dict[str, str | None]) -> None:
-        texts = {
-            name: node_text(node) for name, node in nodes.items() if name not in (*_KINDS, "detail", "body")
-        }
+        texts = {name: node_text(node) for name, node in nodes.items() if name not in _CAPTURES_WITHOUT_TEXT}
         if "import" in nodes:
-            self._imports[texts["import"]] = _imported(
-                self._path, texts.get("from", ""), texts.get("as", texts["import"])
-            )
+            name = texts["import"]
+            self._imports[name] = _imported(self._path, texts.get("from", ""), texts.get("as", name))
         elif "variable" in nodes:
-            self._bindings.append(_Binding(texts["variable"].lstrip("$"), nodes["body"]))
+            self._bindings.append(
+                _Binding(texts["variable"].lstrip("$"), nodes["body"], *nodes["body"].byte_range)
+            )
         else:
-            kinds = [name for name in (*_KINDS, "detail") if name in nodes]
+            kinds = [name for name in _KINDS if name in nodes]
             kind = kinds[0]
             fields = self._fields[nodes[kind]]
             if option := conventions()["options"].get(texts.get("key", "").strip("\"':")):
@@ -93,13 +94,13 @@ class _Extractor:
             for name, text in {**dict.fromkeys(kinds), **texts, **settings}.items():
                 fields[name].append(text or "")
             if kind != "detail":
-                places = (
-                    nodes[name] for name in ("method", "path", "target", "controller", kind) if name in nodes
+                place = next(
+                    name for name in ("method", "path", "target", "controller", kind) if name in nodes
                 )
-                self._offsets.setdefault(nodes[kind], next(places))
+                self._places.setdefault(nodes[kind], nodes[place])
 
     def declarations(self) -> Iterator[Declaration]:
-        for node, place in sorted(self._offsets.items(), key=lambda item: item[1].start_byte):
+        for node, place in sorted(self._places.items(), key=lambda item: item[1].start_byte):
             fields = self._fields[node]
             fields |= {name.removeprefix("option."): texts for name, texts in fields.items() if "." in name}
             yield from self._declare(node, place, fields)
@@ -107,9 +108,7 @@ class _Extractor:
     def _declare(self, node: Node, place: Node, fields: Fields) -> Iterator[Declaration]:
         offset = place.start_byte
         node = _annotated(node)
-        enclosing = [
-            item for item in self._bindings if item.value.start_byte < node.end_byte <= item.value.end_byte
-        ]
+        enclosing = [item for item in self._bindings if item.start < node.end_byte <= item.end]
         names = [binding.name for binding in enclosing]
         router = next(iter(re.findall(r"\w+", _NOT_A_NAME.sub("", "".join(fields["router"][:1])))), "")
         group = self._group_at(offset, router)
@@ -141,13 +140,9 @@ class _Extractor:
             declaration.patterns = [f"{pattern}/{{id?}}" for pattern in declaration.patterns]
         if "group" in fields or "mount" in fields:
             end = _chain_end(node) if "group" in fields else node.end_byte
-            assigned = [
-                item
-                for item in self._bindings
-                if item.value.end_byte == end > offset >= item.value.start_byte
-            ]
+            assigned = [item for item in self._bindings if item.end == end > offset >= item.start]
             declaration.variable = assigned[0].name if assigned else ""
-            scope_end = next((item.value.end_byte for item in enclosing if item not in assigned), 1 << 32)
+            scope_end = next((item.end for item in enclosing if item not in assigned), 1 << 32)
             self._groups.append(_Group(declaration, offset, end, scope_end, controller, module))
         yield declaration
 
@@ -224,14 +219,14 @@ def _imported(origin: str, module: str, name: str) -> Reference:
 def _resource_routes(resource: Declaration, fields: Fields) -> Iterator[tuple[str, Declaration]]:
     """Yield each action that a resource implies, with its route."""
     resource.patterns = [pattern.replace(".", "/{id}/") for pattern in resource.patterns]
-    for action, route in conventions()["resources"][fields["resource"][0]].items():
+    for action, rule in conventions()["resources"][fields["resource"][0]].items():
         if action in "".join(fields["only"] or action) and action not in "".join(fields["except"]):
-            methods, _, suffix = route.partition("/")
+            methods, _, suffix = rule.partition("/")
             patterns = [f"{pattern}/{suffix}" for pattern in resource.patterns]
-            yield (
-                action,
-                replace(resource, patterns=patterns, is_route=True, methods=methods_in(methods), targets=[]),
+            route = replace(
+                resource, patterns=patterns, is_route=True, methods=methods_in(methods), targets=()
             )
+            yield action, route
 
 
 def _fill_in(pattern: str, names: list[str]) -> str:

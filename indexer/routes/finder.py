@@ -1,14 +1,16 @@
-"""Rank the routes that match a text's URLs."""
+"""Rank the routes that match a text's URLs, and locate their handlers."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from os.path import commonprefix
 from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
-from indexer.routes.declarations import Declaration, stems
-from indexer.routes.handlers import Location, find_export, find_handler
-from indexer.routes.table import RouteTable, all_best
+from indexer.graph.languages import LANGUAGE_RULES
+from indexer.parsing.names import split_qualified_name
+from indexer.routes.declarations import Declaration, Reference, conventions, stems
+from indexer.routes.table import RouteTable, all_best, text_of
 from indexer.routes.urls import PatternMatch, Url, find_urls, match_pattern
 from indexer.storage.records import Definition
 from indexer.storage.snapshot import IndexSnapshot
@@ -23,6 +25,13 @@ _OTHER_LEFTOVER = -0.5
 _FIT = 0.25
 _MISSING_PREFIX = -0.3
 _OTHER_METHOD = -1.2
+
+
+class Location(NamedTuple):
+    """A handler, or the declaration of a route."""
+
+    path: str
+    definition: Definition
 
 
 class _Match(NamedTuple):
@@ -64,9 +73,8 @@ def _look_up(index: IndexSnapshot, url: Url) -> list[Location]:
 def _matches(table: RouteTable, route: Declaration, url: Url) -> Iterator[_Match]:
     for pattern, is_whole in table.patterns(route):
         if match := match_pattern(pattern, url):
-            in_path = [
-                name for name in match.leftover if name[0].isalpha() and stems(name) <= stems(route.path)
-            ]
+            words = (name for name in match.leftover if name[0].isalpha())
+            in_path = [name for name in words if stems(name) <= stems(route.path)]
             score = match.literals + _FIT * match.fit
             score += _LEFTOVER_IN_PATH * len(in_path) + _OTHER_LEFTOVER * (len(match.leftover) - len(in_path))
             score += _MISSING_PREFIX * (not is_whole) + _OTHER_METHOD * (not _accepts(route, url.method))
@@ -81,9 +89,8 @@ def _is_plausible(match: PatternMatch, url: Url, is_whole: bool, in_path: list[s
         return literals > 0 or (is_whole and url.is_request and fit >= 0)
     unusual = {name for name in leftover if not _COMMON_PREFIX.fullmatch(name)}
     if leftover[-1] in in_path:
-        return (literals > 0 or leftover[-1] in unusual) and len(
-            unusual.difference(in_path)
-        ) <= url.is_request
+        unexplained = unusual.difference(in_path)
+        return (literals > 0 or leftover[-1] in unusual) and len(unexplained) <= url.is_request
     is_foreign = url.is_remote and leftover[0] != "api"
     return is_whole and literals > max(len(unusual) + is_foreign - url.is_request, 0)
 
@@ -96,11 +103,75 @@ def _locate(index: IndexSnapshot, match: _Match, method: str) -> Iterator[Locati
     route = match.route
     title = f"{'|'.join(sorted(route.methods))} {re.sub('/+', '/', f'/{match.pattern}')}".strip()
     if not route.line:
-        yield find_export(index, route.path, method, title)
+        yield _find_export(index, route.path, method, title)
         return
     for reference in route.handlers:
-        handler = find_handler(index, reference, route.path, method)
+        handler = _find_handler(index, reference, route.path, method)
         if handler and "middleware" not in f"{handler.path} {handler.definition.name}".lower():
             yield handler
             break
     yield Location(route.path, Definition(title, title, "route", route.line, route.end))
+
+
+def _find_handler(index: IndexSnapshot, reference: Reference, origin: str, method: str) -> Location | None:
+    """Find the function that a reference in the file `origin` names, or else its class or its file."""
+
+    def closeness(path: str) -> tuple[bool, tuple[int, bool], int, int]:
+        is_local = path == origin and not reference.module and len(reference.parts) == 1
+        return is_local, reference.affinity(path), len(commonprefix([path, origin])), -len(path)
+
+    owner, name = ("", *reference.parts)[-2:]
+    find = partial(_definitions, index, reference, origin)
+    is_controller = owner.endswith("_controller")  # Rails derives the class from this name.
+    class_name = owner.title().replace("_", "") if is_controller else owner
+    classes = find(class_name) if is_controller or owner[:1].isupper() else []
+    found = find(name)
+    if classes or is_controller:
+        found = [item for item in found if _is_member(item.definition, owner)] or classes
+    if found:
+        return _method_for(index, max(found, key=lambda item: closeness(item.path)), method)
+    module = re.compile(re.escape(re.sub(r"^\W+", "/", f"/{reference.module}")) + r"(/index)?(\.\w+)?$")
+    files = [path for path in index.catalog.files if module.search(f"/{path}")] if reference.module else []
+    return _find_export(index, max(files, key=closeness), method, name) if files else None
+
+
+def _find_export(index: IndexSnapshot, path: str, method: str, title: str) -> Location:
+    """Return the export of a file that serves a method. Failing that, it is the whole file."""
+    text = text_of(index, path)
+    names = [method, *conventions()["exports"]["GET" if method == "GET" else "other"]]
+    matches = (re.search(rf"^export\b[^=(\n]*\b{name}\b", text, re.M) for name in names)
+    line = next((text.count("\n", 0, match.start()) + 1 for match in matches if match), 0)
+    first_line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
+    rest = Definition(title, title, "route", line or first_line, text.rstrip().count("\n") + 1)
+    return Location(path, next((item for item in _definitions_in(index, path) if item.start == line), rest))
+
+
+def _definitions(index: IndexSnapshot, reference: Reference, origin: str, name: str) -> list[Location]:
+    """Return the definitions of a name that a reference may mean."""
+    rows = index.catalog.definitions_named([name])
+    return [
+        Location(path, definition)
+        for path, definition in ((index.catalog.paths[row.file], row.definition) for row in rows)
+        if definition.name == name and detect_role(path) not in ("test", "docs")
+        if reference.may_be_in(path) and _family(index, path) == _family(index, origin)
+    ]
+
+
+def _family(index: IndexSnapshot, path: str) -> str:
+    rules = LANGUAGE_RULES.get(index.catalog.files[path].language)
+    return rules.family if rules else ""
+
+
+def _is_member(definition: Definition, owner: str) -> bool:
+    return stems("".join(split_qualified_name(definition.qualified)[-2:-1])) == stems(owner)
+
+
+def _method_for(index: IndexSnapshot, handler: Location, method: str) -> Location:
+    """A view class may have a member for each HTTP method, or one for all."""
+    names = [f"{handler.definition.qualified}.{name}" for name in (method.lower(), "__invoke")]
+    members = (item for item in _definitions_in(index, handler.path) if item.qualified in names)
+    return Location(handler.path, next(members, handler.definition))
+
+
+def _definitions_in(index: IndexSnapshot, path: str) -> list[Definition]:
+    return [row.definition for row in index.catalog.definitions_in([index.catalog.files[path].id])]

@@ -1,17 +1,19 @@
-"""The text of one file or notebook cell, and how to cut readable excerpts from it."""
+"""The text of one file or notebook cell, and the snippets that are cut from it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import NamedTuple, cast
 
 from indexer.common.compat import cached_property
+from indexer.common.text import split_lines
 from indexer.parsing.names import MAX_SIGNATURE_LENGTH, join_signature
 from indexer.protocol import Passage, Pointer
-from indexer.search.query import Query
-from indexer.storage.records import Definition
-from indexer.storage.terms import terms
+from indexer.storage.records import Definition, ParsedSection
+from indexer.storage.snapshot import IndexSnapshot
 
+_CACHED_FILES = 200  # Successive queries tend to read the same files.
 _MAX_SIGNATURE_LINES = 12  # Annotations may precede a definition's name, and parameters follow it.
 
 # A definition's preamble is the doc comment, decorators and attributes above it.
@@ -31,19 +33,6 @@ _COMMENT = re.compile(
 )
 
 
-class Excerpt(NamedTuple):
-    """An inclusive range of lines, counted from 1."""
-
-    start: int
-    end: int
-    symbol: str = ""
-    score: float = 0.0
-    reason: str = ""
-
-    def contains(self, other: "Excerpt") -> bool:
-        return self.start <= other.start and other.end <= self.end
-
-
 @dataclass(frozen=True)
 class Document:
     """Documents are equal if they have the same path and cell."""
@@ -51,66 +40,37 @@ class Document:
     path: str
     cell: int
     language: str = field(compare=False)
-    lines: list[str] = field(compare=False)
-    definitions: Sequence[Definition] = field(compare=False)  # In source order.
+    content: str = field(compare=False)
+    read_definitions: Callable[[], Sequence[Definition]] = field(compare=False)
+
+    @classmethod
+    def from_parsed(cls, path: str, section: ParsedSection) -> "Document":
+        return cls(path, section.cell, section.language, section.text, lambda: section.definitions)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.content)
+
+    @cached_property
+    def definitions(self) -> Sequence[Definition]:
+        """In source order."""
+        return self.read_definitions()
+
+    @cached_property
+    def code_lengths(self) -> list[int]:
+        return code_lengths(self.content)
 
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start - 1 : end])
-
-    def code_length(self, start: int, end: int) -> int:
-        """Count the characters outside comments."""
-        return sum(self._code_lengths[start - 1 : end])
-
-    @cached_property
-    def _code_lengths(self) -> list[int]:
-        return code_lengths("\n".join(self.lines))
 
     def enclosing(self, line: int) -> list[Definition]:
         """Return the definitions that contain a line, outermost first."""
         return [item for item in self.definitions if item.start <= line <= item.end]
 
-    def overlapping(self, excerpt: Excerpt) -> list[Definition]:
-        return [item for item in self.definitions if item.start <= excerpt.end and excerpt.start <= item.end]
-
-    def excerpt_of(self, definition: Definition, score: float = 0.0, reason: str = "") -> Excerpt:
+    def snippet_of(self, definition: Definition, score: float = 0.0, reason: str = "") -> "Snippet":
         """Return a definition's lines, with its preamble."""
         start = preamble_start(self.lines, definition.start)
-        return Excerpt(start, definition.end, definition.qualified, score, reason)
-
-    def expand_to_functions(self, excerpt: Excerpt, max_chars: int) -> Excerpt:
-        """Grow an excerpt to cover each short function that it overlaps."""
-        for definition in self.overlapping(excerpt):
-            if (
-                definition.kind == "function"
-                and len(self.text(definition.start, definition.end)) <= max_chars
-            ):
-                start, end, *_ = self.excerpt_of(definition)
-                excerpt = excerpt._replace(start=min(excerpt.start, start), end=max(excerpt.end, end))
-        return excerpt
-
-    def best_window(self, excerpt: Excerpt, query: Query, max_chars: int) -> Excerpt | None:
-        """Return the consecutive lines with the most query terms that fit `max_chars`, with line numbers."""
-        lines = self.lines[excerpt.start - 1 : excerpt.end]
-        hits_per_line = [len(query.terms.keys() & terms(line).split()) for line in lines]
-        line_overhead = len(f"{excerpt.end}\t\n")
-        best = None
-        best_hits = -1
-        start = 0
-        length = 0
-        for end, line in enumerate(lines):
-            length += len(line) + line_overhead
-            while length > max_chars:
-                length -= len(lines[start]) + line_overhead
-                start += 1
-            if start > end:
-                continue
-            window = excerpt._replace(start=excerpt.start + start, end=excerpt.start + end)
-            hits = sum(hits_per_line[start : end + 1])
-            extends_best = best is not None and best.start == window.start
-            if hits > best_hits or extends_best:
-                best = window
-                best_hits = hits
-        return best
+        return Snippet(self, start, definition.end, definition.qualified, score, reason)
 
     def signature(self, definition: Definition) -> str:
         """Return the line that names a definition, joined with the rest of its parameter list."""
@@ -118,45 +78,85 @@ class Document:
         first = next((row for row, line in enumerate(head) if definition.name in line), None)
         return definition.name if first is None else join_signature(head[first:])[:MAX_SIGNATURE_LENGTH]
 
-    def passage(self, excerpt: Excerpt) -> Passage:
-        start, end, symbol, score, reason = excerpt
-        passage = Passage(
-            path=self.path,
-            start_line=start,
-            end_line=end,
-            symbol=symbol,
-            language=self.language,
-            score=round(score, 4),
-            text=self.text(start, end),
+
+class Snippet(NamedTuple):
+    """An inclusive range of a document's lines, counted from 1."""
+
+    document: Document
+    start: int
+    end: int
+    symbol: str = ""
+    score: float = 0.0  # In a context, the probability that the request needs these lines.
+    reason: str = ""
+    is_selection: bool = False  # The user selected exactly these lines.
+
+    @property
+    def text(self) -> str:
+        return self.document.text(self.start, self.end)
+
+    @property
+    def code_length(self) -> int:
+        """How many characters are outside comments."""
+        return sum(self.document.code_lengths[self.start - 1 : self.end])
+
+    @property
+    def definitions(self) -> list[Definition]:
+        """Those that overlap these lines."""
+        document, start, end, *_ = self
+        return [item for item in document.definitions if item.start <= end and start <= item.end]
+
+    @property
+    def functions(self) -> list[Definition]:
+        return [item for item in self.definitions if item.kind == "function"]
+
+    def extended_to(self, other: "Snippet") -> "Snippet":
+        return self._replace(start=min(self.start, other.start), end=max(self.end, other.end))
+
+    def with_whole_functions(self, max_chars: int) -> "Snippet":
+        """Grow to cover each overlapping function that is short enough."""
+        grown = self
+        for function in self.functions:
+            if len(self.document.text(function.start, function.end)) <= max_chars:
+                grown = grown.extended_to(self.document.snippet_of(function))
+        return grown
+
+    def passage(self) -> Passage:
+        document = self.document
+        pointer = pointer_to(document.path, document.cell, self.start, self.end, self.symbol)
+        return cast(
+            Passage, dict(pointer, language=document.language, score=round(self.score, 4), text=self.text)
         )
-        if self.cell:
-            passage["cell"] = self.cell
-        if reason:
-            passage["reason"] = reason
-        above = [item for item in self.enclosing(start) if item.start < start]
-        below = [item for item in self.enclosing(end) if item.end > end]
-        if above:
-            passage["signature"] = self.signature(above[-1])
-        if above or below:
-            passage["enclosing"] = [above[-1].start if above else start, below[-1].end if below else end]
-        return passage
 
-    def pointer(self, excerpt: Excerpt, reason: str) -> Pointer:
-        """Point to an excerpt, with the signature of the definition that gives it its symbol."""
-        pointer = pointer_to(
-            self.path, self.cell, Definition("", excerpt.symbol, "", excerpt.start, excerpt.end)
-        )
-        named = (item for item in self.overlapping(excerpt) if item.qualified == excerpt.symbol)
-        return {**pointer, "signature": next(map(self.signature, named), ""), "reason": reason}
+    def pointer(self, reason: str, signature: str | None = None) -> Pointer:
+        """The default signature is that of the definition which gives the snippet its symbol."""
+        if signature is None:
+            named = (item for item in self.definitions if item.qualified == self.symbol)
+            signature = next(map(self.document.signature, named), "")
+        pointer = pointer_to(self.document.path, self.document.cell, self.start, self.end, self.symbol)
+        return {**pointer, "signature": signature, "reason": reason}
 
 
-def pointer_to(path: str, cell: int, definition: Definition) -> Pointer:
-    pointer = Pointer(
-        path=path, start_line=definition.start, end_line=definition.end, symbol=definition.qualified
-    )
-    if cell:
-        pointer["cell"] = cell
-    return pointer
+def document_loader(index: IndexSnapshot) -> Callable[[int], dict[int, Document]]:
+    """Return a function that gives a file's documents by cell. Share it through `index.cached`."""
+    catalog = index.catalog
+
+    def definitions(file: int, cell: int) -> list[Definition]:
+        return [row.definition for row in catalog.definitions_in([file]) if row.cell == cell]
+
+    @lru_cache(_CACHED_FILES)
+    def load(file: int) -> dict[int, Document]:
+        path = catalog.paths[file]
+        return {
+            cell: Document(path, cell, section.language, section.text, partial(definitions, file, cell))
+            for cell, section in catalog.sections(file).items()
+        }
+
+    return load
+
+
+def pointer_to(path: str, cell: int, start: int, end: int, symbol: str) -> Pointer:
+    pointer = Pointer(path=path, start_line=start, end_line=end, symbol=symbol)
+    return {**pointer, "cell": cell} if cell else pointer
 
 
 def is_within(inner: Pointer, outer: Pointer) -> bool:
@@ -167,7 +167,7 @@ def is_within(inner: Pointer, outer: Pointer) -> bool:
 
 def preamble_start(lines: Sequence[str], start: int, stop_line: int = 0) -> int:
     """Return the first line of the preamble of the definition at `start`, looking only below `stop_line`."""
-    depth = _indentation(lines[start - 1])
+    depth = indentation(lines[start - 1])
     opener = ""  # Set while walking up through a block comment.
     for number in range(start - 1, stop_line, -1):
         line = lines[number - 1]
@@ -177,9 +177,9 @@ def preamble_start(lines: Sequence[str], start: int, stop_line: int = 0) -> int:
         if opener and opener not in text:
             continue
         opener = ""
-        if _indentation(line) == depth and _PREAMBLE_LINE.match(text):
+        if indentation(line) == depth and _PREAMBLE_LINE.match(text):
             start = number
-        elif not text or not (_indentation(line) > depth or _MULTILINE_DECORATOR_END.match(text)):
+        elif not text or not (indentation(line) > depth or _MULTILINE_DECORATOR_END.match(text)):
             break
     return start
 
@@ -195,5 +195,5 @@ def comment_ratio(text: str) -> float:
     return 1 - len(_COMMENT.sub("", f"\n{text}")) / (len(text) + 1)
 
 
-def _indentation(line: str) -> int:
+def indentation(line: str) -> int:
     return len(line) - len(line.lstrip())

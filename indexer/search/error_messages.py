@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from indexer.common.file_types import detect_role
 from indexer.search.retriever import Retriever
 from indexer.storage.catalog import ChunkRow
 
@@ -48,11 +47,11 @@ def find_message_origin(retriever: Retriever) -> MessageOrigin | None:
     favoured = [chunk for chunk in hits if retriever.role_prior(chunk.file)]
     others = [chunk for chunk in hits if not retriever.role_prior(chunk.file)]
     chunks = favoured[:_MAX_FAVOURED_CHUNKS] + others[:_MAX_OTHER_CHUNKS]
-    origins = [origin for chunk in chunks for origin in matcher.find_in(chunk, retriever.text(chunk))]
+    origins = [origin for chunk in chunks for origin in matcher.find_in(chunk, retriever.snippet(chunk).text)]
 
     def priority(origin: MessageOrigin) -> tuple[float, bool, int]:
         file = origin.chunk.file
-        return retriever.role_prior(file), detect_role(retriever.path(file)) != "test", origin.matched_words
+        return retriever.role_prior(file), retriever.role(file) != "test", origin.matched_words
 
     return max(origins, key=priority, default=None)
 
@@ -103,9 +102,7 @@ class _MessageMatcher:
 
 
 def _fragments(line: str) -> list[list[str]]:
-    strings = [
-        string for _, string in _STRING.findall(line) if " " in string
-    ]  # Without a space, it is a key.
+    strings = [text for _, text in _STRING.findall(line) if " " in text]  # Without a space, it is a key.
     fragments = (_words(part) for string in strings for part in _FRAGMENT_SEPARATOR.split(string))
     return [fragment for fragment in fragments if fragment]
 

@@ -1,4 +1,4 @@
-"""Find the firm evidence in a request: the definitions that it names, its paths and the messages it quotes."""
+"""Find the code that a request points to, without ranking: by a name, a path, a URL, a label or a message."""
 
 import re
 from collections import Counter
@@ -9,18 +9,20 @@ from indexer.common.file_types import detect_role
 from indexer.graph.references import find_references
 from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindReferences, FindSymbol, HasFirmEvidence, LineMatch, Pointer
-from indexer.search.definitions import find_indexed_definitions
+from indexer.routes.finder import find_routes
 from indexer.search.error_messages import find_message_origin
 from indexer.search.intent import is_question, mentions_references, mentions_rename, topic_words
-from indexer.search.origins import find_origins
 from indexer.search.query import looks_like_code
 from indexer.search.retriever import Retriever, parse_masked_query
-from indexer.search.symbols import find_symbol
+from indexer.search.symbols import find_indexed_definitions, find_symbol
+from indexer.search.translations import find_key_uses
+from indexer.storage.catalog import ChunkRow
 from indexer.storage.gaps import skipped_notice
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.terms import stem, terms
 
 _MAX_NAMES = 4
+_MAX_KEY_USES = 3
 _MAX_WORD_DEFINITIONS = 5  # A plain word with more definitions is not meant as a name.
 _MAX_RENAME_WORDS = 3  # Beside the old name: the new one, and a description.
 _MIN_MESSAGE_WORDS = 2  # Topic words. Many programs print `Are you sure?`, but a user does not mean that.
@@ -30,11 +32,38 @@ _NAME = re.compile(r"(?P<quote>`)?(?P<name>(?:\(\*\w+\)\.)?[\w$]+(?:(?:\.|::|#|-
 NamedDefinitions = dict[str, list[Pointer]]  # By the name as it was written.
 
 
+class Origin(NamedTuple):
+    """Code that answers a query, whatever its rank."""
+
+    chunk: ChunkRow
+    line: int
+    signal: str
+    symbol: str = ""
+    end: int = 0  # Of a handler or a route.
+
+
 class References(NamedTuple):
     name: str
     lines: Sequence[LineMatch]
     is_textual: bool  # Whole-word matches, including comments and docs, instead of resolved references.
     gaps: str  # Names the code files that were not searched, if any.
+
+
+def find_origins(retriever: Retriever) -> list[Origin]:
+    """Return a URL's handler and route, then the uses of a translated text, then the line that prints a message."""
+    if retriever.mode == "vector":
+        return []
+    query = retriever.query
+    origins = []
+    for path, definition in find_routes(retriever.index, query.text, is_report=not query.is_short):
+        if chunk := retriever.chunk_at(path, 0, definition.start):
+            origins.append(Origin(chunk, definition.start, "route", definition.qualified, definition.end))
+    for file, cell, line in find_key_uses(retriever)[:_MAX_KEY_USES]:
+        if chunk := retriever.chunk_at(retriever.path(file), cell, line):
+            origins.append(Origin(chunk, line, "translation"))
+    if message := find_message_origin(retriever):
+        origins.append(Origin(message.chunk, message.line, "message"))
+    return origins
 
 
 def has_firm_evidence(index: IndexSnapshot, request: HasFirmEvidence) -> bool:
@@ -103,9 +132,8 @@ def asks_for_references(retriever: Retriever, name: str) -> bool:
     """Return True for `who calls total?` and `rename total to sum`, but not `does total use the cache?`."""
     query = retriever.query
     other_words = set(topic_words(query)) - set(split_qualified_name(name))
-    return mentions_references(query) and len(other_words) <= (
-        _MAX_RENAME_WORDS if mentions_rename(query) else 0
-    )
+    max_words = _MAX_RENAME_WORDS if mentions_rename(query) else 0
+    return mentions_references(query) and len(other_words) <= max_words
 
 
 def references_to(retriever: Retriever, name: str, definitions: list[Pointer]) -> References:
@@ -126,8 +154,8 @@ def references_to(retriever: Retriever, name: str, definitions: list[Pointer]) -
 
 def _is_code(retriever: Retriever, match: LineMatch) -> bool:
     """Return False for docs and comments. A name in a string is not in the graph, but may be a reference."""
-    document = retriever.document(retriever.file_id(match["path"]), match.get("cell", 0))
-    return detect_role(document.path) != "docs" and document.code_length(match["line"], match["line"]) > 0
+    document = retriever.document_at(match["path"], match.get("cell", 0))
+    return detect_role(document.path) != "docs" and document.code_lengths[match["line"] - 1] > 0
 
 
 def _definitions_of(retriever: Retriever, name: str) -> list[Pointer]:

@@ -37,12 +37,6 @@ def add_scope_notice(
         result["notice"] = " ".join([*sentences, result.get("notice", "")]).strip()
 
 
-def missing_name_notice(index: IndexSnapshot, name: str, scope: Scope) -> str:
-    where = " that matches the filters" if any(scope.paths) or scope.excludes else ""
-    hint = did_you_mean(index, name) or "This lookup is case-sensitive; a search is not."
-    return f"`{name}` is in no indexed file{where}. {hint}"
-
-
 def incomplete_index_notice(index: IndexSnapshot) -> str:
     return (
         f"The first index is not finished: this comes from the likeliest files, and {index.pending_files:,} others "

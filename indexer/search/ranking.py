@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 from math import exp
 from statistics import StatisticsError, fmean, linear_regression
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from indexer.protocol import SearchMode
-from indexer.search.chunk_signals import CHUNK_LINK_SIGNALS, CHUNK_SIGNALS, Candidates
-from indexer.search.file_signals import LINK_SIGNALS, RERANK_SIGNALS, RETRIEVAL_SIGNALS
+from indexer.search.chunk_signals import ChunkLinkSignals, ChunkSignals
+from indexer.search.file_signals import LinkSignals, RerankSignals, RetrievalSignals
 from indexer.search.retriever import Retriever
 from indexer.search.weights import CHUNK_WEIGHTS, FILE_WEIGHTS, SEARCH_CHUNK_WEIGHTS, Weights
 from indexer.storage.catalog import ChunkRow
@@ -43,7 +43,9 @@ def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
     cheap_weights = {name: weights[name] for name in weights if name in _CHEAP_SIGNALS}
     rerank_weights = {name: weights[name] for name in weights if name not in _CHEAP_SIGNALS}
 
-    candidates = _retrieve_candidates(retriever, weights)
+    retrieved = _compute(RetrievalSignals(retriever), weights)
+    candidates = [Scored(file) for file in set[int]().union(*retrieved.values())]
+    add_signals(candidates, weights, retrieved)
     _add_rerank_signals(retriever, candidates, cheap_weights)
     if retriever.vector_hits and retriever.vectors.pending:
         _impute_vector_scores(candidates, embedded={chunk.file for chunk in retriever.vector_hits})
@@ -52,38 +54,37 @@ def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
     top = candidates[: max(_RERANK_TOP_K, limit)]
     _add_rerank_signals(retriever, top, rerank_weights)
     top.sort(key=lambda file: -file.score)
-    if LINK_SIGNALS.keys() & weights.keys():
-        top = _expand_by_links(retriever, top, candidates, weights)
-    return top
+    return _expand_by_links(retriever, top, candidates, weights)
 
 
 def rank_chunks_for_context(retriever: Retriever) -> list[Scored[ChunkRow]]:
     """Return the chunks of the top files for a context, split between definitions, best first."""
     weights = CHUNK_WEIGHTS["report" if retriever.query.kind == "report" else "question"]
     files = {file.item: file.score for file in rank_files(retriever)[:_CONTEXT_TOP_K]}
-    return _score_chunks(Candidates(retriever, files, split=True), weights)
+    return _score_chunks(ChunkSignals(retriever, files, split=True), weights)
 
 
 def rank_chunks_for_search(retriever: Retriever, files: Sequence[int]) -> dict[int, list[Scored[ChunkRow]]]:
     """Return each file's chunks, best first. A short query is not worth splitting them."""
     kind = retriever.query.kind
-    candidates = Candidates(retriever, dict.fromkeys(files, 0), split=kind == "report")
+    signals = ChunkSignals(retriever, dict.fromkeys(files, 0), split=kind == "report")
     ranked: dict[int, list[Scored[ChunkRow]]] = {file: [] for file in files}
-    for chunk in _score_chunks(candidates, _weights_for_mode(SEARCH_CHUNK_WEIGHTS[kind], retriever.mode)):
+    for chunk in _score_chunks(signals, _weights_for_mode(SEARCH_CHUNK_WEIGHTS[kind], retriever.mode)):
         ranked[chunk.item.file].append(chunk)
     return ranked
 
 
-def _score_chunks(candidates: Candidates, weights: Weights) -> list[Scored[ChunkRow]]:
-    chunks = [Scored(chunk) for chunk in candidates.chunks]
-    signals = {name: CHUNK_SIGNALS[name](candidates) for name in weights if name in CHUNK_SIGNALS}
-    add_signals(chunks, weights, signals)
+def _score_chunks(signals: ChunkSignals, weights: Weights) -> list[Scored[ChunkRow]]:
+    chunks = [Scored(chunk) for chunk in signals.chunks]
+    add_signals(chunks, weights, _compute(signals, weights))
     top = softmax(nlargest(_CHUNK_LINK_TOP_K, chunks, key=lambda chunk: chunk.score))
-    links = {
-        name: CHUNK_LINK_SIGNALS[name](candidates, top) for name in weights if name in CHUNK_LINK_SIGNALS
-    }
-    add_signals(chunks, weights, links)
+    add_signals(chunks, weights, _compute(ChunkLinkSignals(signals, top), weights))
     return sorted(chunks, key=lambda chunk: -chunk.score)
+
+
+def _compute(signals: object, weights: Weights) -> dict[str, Mapping[Any, float]]:
+    """Call each method of a class of signals that has a weight."""
+    return {name: getattr(signals, name)() for name in weights if hasattr(signals, name)}
 
 
 def add_signals(
@@ -108,17 +109,9 @@ def _weights_for_mode(weights: Weights, mode: SearchMode) -> Weights:
     return weights
 
 
-def _retrieve_candidates(retriever: Retriever, weights: Weights) -> list[Scored[int]]:
-    signals = {name: RETRIEVAL_SIGNALS[name](retriever) for name in weights if name in RETRIEVAL_SIGNALS}
-    candidates = [Scored(file) for file in set[int]().union(*signals.values())]
-    add_signals(candidates, weights, signals)
-    return candidates
-
-
 def _add_rerank_signals(retriever: Retriever, candidates: list[Scored[int]], weights: Weights) -> None:
-    files = [file.item for file in candidates]
-    signals = {name: RERANK_SIGNALS[name](retriever, files) for name in weights if name in RERANK_SIGNALS}
-    add_signals(candidates, weights, signals)
+    signals = RerankSignals(retriever, [file.item for file in candidates])
+    add_signals(candidates, weights, _compute(signals, weights))
 
 
 def _impute_vector_scores(candidates: list[Scored[int]], embedded: set[int]) -> None:
@@ -146,7 +139,7 @@ def _expand_by_links(
     best = list(softmax(top).items())[:_LINK_TOP_K]
     seeds = {file: probability for file, probability in best if probability >= _MIN_LINK_PROBABILITY}
     files = [file.item for file in top]
-    signals = {name: LINK_SIGNALS[name](retriever, seeds, files) for name in weights if name in LINK_SIGNALS}
+    signals = _compute(LinkSignals(retriever, files, seeds), weights)
     linked = dict.fromkeys(
         file
         for scores in signals.values()

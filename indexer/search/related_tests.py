@@ -9,16 +9,7 @@ from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
 from indexer.common.words import split_words
-from indexer.search.file_signals import (
-    FileScores,
-    cochange,
-    commit_message_bm25,
-    file_length,
-    max_by_file,
-    module_name,
-    path_bm25,
-    title_bm25,
-)
+from indexer.search.file_signals import FileScores, RerankSignals, RetrievalSignals, max_by_file, module_name
 from indexer.search.ranking import Item, Scored, add_signals
 from indexer.search.retriever import Retriever
 from indexer.search.weights import TEST_WEIGHTS
@@ -56,22 +47,23 @@ def rank_tests(retriever: Retriever, edit: PredictedEdit) -> list[Scored[int]]:
         return []
     test_retriever = Retriever(retriever.index, retriever.query, tests, "keyword")
     edited = _at_least(edit.files, _MIN_FILE_PROBABILITY)
+    names = {term: probability for name, probability in edit.names.items() for term in whole_name_term(name)}
     signals = {
         "namesake": _path_similarity(test_retriever, edited, module_name),
         "same_path": _path_similarity(test_retriever, edited, lambda path: splitext(path)[0]),
-        "together": {file: score for file, score in cochange(retriever, edited).items() if file in tests},
-        "names": _edited_names_bm25(test_retriever, edit.names),
+        "together": {file: score for file, score in retriever.changed_with(edited).items() if file in tests},
+        "names": test_retriever.search_files("text", names),
         "text": max_by_file(test_retriever.keyword_hits),
-        "title": title_bm25(test_retriever),
-        "path": path_bm25(test_retriever),
+        "title": RetrievalSignals(test_retriever).title(),
+        "path": RetrievalSignals(test_retriever).path(),
     }
     files = {
         file
         for scores in signals.values()
         for file in nlargest(_CANDIDATES_PER_SIGNAL, scores, key=scores.__getitem__)
     }
-    signals["history"] = commit_message_bm25(retriever, files)
-    signals["size"] = file_length(retriever, files)
+    signals["history"] = RerankSignals(retriever, files).history()
+    signals["size"] = RerankSignals(retriever, files).size()
     candidates = [Scored(file) for file in files]
     add_signals(candidates, TEST_WEIGHTS, signals)
     return sorted(candidates, key=lambda test: (-test.score, retriever.path(test.item)))
@@ -94,12 +86,9 @@ def _path_similarity(retriever: Retriever, edited: FileScores, part: Callable[[s
     return scores
 
 
-def _edited_names_bm25(retriever: Retriever, names: Mapping[str, float]) -> FileScores:
-    # A name's last term is the whole identifier.
-    weights = {
-        parts[-1]: probability for name, probability in names.items() if (parts := terms(name).split())
-    }
-    return retriever.search_files("text", weights)
+def whole_name_term(name: str) -> list[str]:
+    """Return the term for a whole identifier, if it has one. It follows those for the identifier's words."""
+    return terms(name).split()[-1:]
 
 
 def _at_least(probabilities: Mapping[Item, float], minimum: float) -> dict[Item, float]:

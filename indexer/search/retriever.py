@@ -1,27 +1,25 @@
 """First-stage retrieval: one query's matches in the keyword index, the vectors, the catalog and git history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from collections.abc import Mapping
+from functools import cache
+from math import sqrt
 from os.path import basename
 from typing import NamedTuple, TypeVar
 
 from indexer.common.compat import cached_property
 from indexer.common.file_types import FileRole, detect_role
-from indexer.graph.graph import Graph, current_graph
 from indexer.protocol import SearchMode
-from indexer.search.document import Document
+from indexer.search.document import Document, Snippet, document_loader
 from indexer.search.intent import mentioned_roles, requested_roles
 from indexer.search.query import PathMention, Query
-from indexer.storage.catalog import ChunkRow, DefinitionRow, SectionRow
-from indexer.storage.history import CoChanges
+from indexer.storage.catalog import ChunkRow, DefinitionRow
 from indexer.storage.snapshot import IndexSnapshot
 
 Key = TypeVar("Key")
 
 DEFAULT_TOP_K = 300  # Hits from each store.
 _REPORT_VECTOR_TOP_K = 1000  # A report's nearest neighbours are mostly tests and docs.
-_CACHED_FILES = 200  # Successive queries tend to read the same files.
 _CASE_MISMATCH_WEIGHT = 0.7
 _MENTIONED_TEST_PRIOR = 0.5  # "Fix it and add a test" is about the source first.
 _MARKUP_PRIOR_IN_REPORT = 0.6  # Set, because the reports that the weights are fitted on are about libraries.
@@ -56,8 +54,7 @@ class Retriever:
         self.scope = scope  # None is every file.
         self.mode = mode
         self.top_k = top_k
-        self.sections = cache(index.cached(_recent_sections))  # By file, then by notebook cell.
-        self._document = cache(index.cached(_recent_documents))
+        self.documents = cache(index.cached(document_loader))  # By file, then by notebook cell.
 
     # Keywords
 
@@ -158,11 +155,16 @@ class Retriever:
             for file in files
         ]
 
+    def mentioned_line(self, chunk: ChunkRow) -> int:
+        """Return the first line of a chunk that the query gives after a path, or 0."""
+        lines = (mention.line for mention in self.file_mentions if mention.file == chunk.file)
+        return next((line for line in lines if chunk.start <= line <= chunk.end), 0)
+
     # File roles
 
     def role_prior(self, file: int) -> float:
         """Return how much the query favours the file's role. Source gets 1, as does a file in its first line."""
-        prior = self._role_priors.get(detect_role(self.path(file)), 0.0)
+        prior = self._role_priors.get(self.role(file), 0.0)
         return max(prior, 1.0) if file in self._files_in_title else prior
 
     @cached_property
@@ -185,20 +187,22 @@ class Retriever:
         title = self.query.title.text
         return {mention.file for mention in self.file_mentions if basename(self.path(mention.file)) in title}
 
-    # Git history and the reference graph
+    # Git history
 
     @cached_property
     def commit_scores(self) -> dict[str, float]:
         """The BM25 score of each path's commit messages."""
         return self.index.history.search(self.query.terms)
 
-    @cached_property
-    def cochanges(self) -> CoChanges:
-        return self.index.history.co_changes()
-
-    @cached_property
-    def graph(self) -> Graph:
-        return current_graph(self.index)
+    def changed_with(self, top_files: Mapping[int, float]) -> dict[int, float]:
+        """Score every indexed file by how often it changed in the same commit as some probable files."""
+        cochanges = self.index.history.co_changes()
+        totals: dict[int, float] = defaultdict(float)
+        for top_file, probability in top_files.items():
+            for path, frequency in cochanges.changed_with(self.path(top_file)).items():
+                if path in self.catalog.files:
+                    totals[self.file_id(path)] += probability * frequency
+        return {file: sqrt(total) for file, total in totals.items()}
 
     # File contents
 
@@ -214,36 +218,22 @@ class Retriever:
     def file_size(self, file: int) -> int:
         return self.catalog.files[self.path(file)].size
 
-    def section(self, chunk: ChunkRow) -> SectionRow:
-        return self.sections(chunk.file)[chunk.cell]
+    def role(self, file: int) -> FileRole:
+        return detect_role(self.path(file))
 
-    def text(self, chunk: ChunkRow) -> str:
-        return "\n".join(self.section(chunk).lines[chunk.start - 1 : chunk.end])
+    def document_at(self, path: str, cell: int) -> Document:
+        return self.documents(self.file_id(path))[cell]
 
-    def document(self, file: int, cell: int = 0) -> Document:
-        return self._document(file, cell)
+    def snippet(self, chunk: ChunkRow, score: float = 0.0, reason: str = "") -> Snippet:
+        document = self.documents(chunk.file)[chunk.cell]
+        return Snippet(document, chunk.start, chunk.end, chunk.symbol, score, reason)
 
     def chunk_at(self, path: str, cell: int, line: int) -> ChunkRow | None:
-        """Return the chunk that contains a line, or None for a blank line between chunks."""
-        chunks = (chunk for chunk in self.catalog.chunks_in([self.file_id(path)]) if chunk.cell == cell)
-        return next((chunk for chunk in chunks if chunk.start <= line <= chunk.end), None)
-
-
-def _recent_sections(index: IndexSnapshot) -> Callable[[int], dict[int, SectionRow]]:
-    return lru_cache(_CACHED_FILES)(index.catalog.sections)
-
-
-def _recent_documents(index: IndexSnapshot) -> Callable[[int, int], Document]:
-    catalog = index.catalog
-    sections = index.cached(_recent_sections)
-
-    @lru_cache(_CACHED_FILES)
-    def document(file: int, cell: int) -> Document:
-        section = sections(file)[cell]
-        definitions = [row.definition for row in catalog.definitions_in([file]) if row.cell == cell]
-        return Document(catalog.paths[file], cell, section.language, section.lines, definitions)
-
-    return document
+        """Return the chunk that contains a line, or None if it is out of scope or between chunks."""
+        chunks = self.catalog.chunks_in(filter(self.in_scope, [self.file_id(path)]))
+        return next(
+            (chunk for chunk in chunks if chunk.cell == cell and chunk.start <= line <= chunk.end), None
+        )
 
 
 def parse_masked_query(index: IndexSnapshot, text: str) -> Query:

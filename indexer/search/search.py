@@ -1,12 +1,18 @@
 """Ranked search: from a query to passages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from indexer.protocol import Passage, Scope, Search, SearchResult
-from indexer.search.evidence import asks_for_references, named_definitions, references_to
+from indexer.search.document import Snippet
+from indexer.search.evidence import (
+    Origin,
+    asks_for_references,
+    find_origins,
+    named_definitions,
+    references_to,
+)
 from indexer.search.intent import mentions_references
 from indexer.search.notices import add_scope_notice, incomplete_index_notice, weak_match_notice
-from indexer.search.origins import Origin, find_origins
 from indexer.search.query import Query
 from indexer.search.ranking import Scored, rank_chunks_for_search, rank_files
 from indexer.search.retriever import DEFAULT_TOP_K, Retriever, parse_masked_query
@@ -71,22 +77,22 @@ def _hits_in_file(file: Scored[int], chunks: list[Hit]) -> list[Hit]:
 
 
 def _find_exact_matches(retriever: Retriever) -> dict[ChunkRow, Origin]:
-    """Find the references that the query asks for, or else the origins of what it quotes."""
+    """Return each chunk's first reference that the query asks for, or else the origins of what it quotes."""
     matches: dict[ChunkRow, Origin] = {}
-    may_want_references = (
-        retriever.mode != "vector"
-        and retriever.query.kind == "question"
-        and mentions_references(retriever.query)
-    )
-    for name, definitions in (named_definitions(retriever) if may_want_references else {}).items():
-        if asks_for_references(retriever, name):
-            for match in references_to(retriever, name, definitions).lines[: retriever.top_k]:
-                chunk = retriever.chunk_at(match["path"], match.get("cell", 0), match["line"])
-                if chunk and retriever.in_scope(chunk.file):
-                    matches.setdefault(chunk, Origin(chunk, match["line"], "reference"))
-    for origin in [] if matches else find_origins(retriever):
+    for origin in list(_requested_references(retriever)) or find_origins(retriever):
         matches.setdefault(origin.chunk, origin)
     return matches
+
+
+def _requested_references(retriever: Retriever) -> Iterator[Origin]:
+    query = retriever.query
+    if retriever.mode == "vector" or query.kind != "question" or not mentions_references(query):
+        return
+    for name, definitions in named_definitions(retriever).items():
+        if asks_for_references(retriever, name):
+            for match in references_to(retriever, name, definitions).lines[: retriever.top_k]:
+                if chunk := retriever.chunk_at(match["path"], match.get("cell", 0), match["line"]):
+                    yield Origin(chunk, match["line"], "reference")
 
 
 def _promote(exact_matches: dict[ChunkRow, Origin], hits: list[Hit]) -> list[Hit]:
@@ -101,20 +107,8 @@ def _promote(exact_matches: dict[ChunkRow, Origin], hits: list[Hit]) -> list[Hit
 
 
 def _to_passage(retriever: Retriever, hit: Hit, exact_match: Origin | None, explain: bool) -> Passage:
-    chunk = hit.item
-    line, symbol = _preview_line(retriever, chunk, exact_match)
-    passage = Passage(
-        path=retriever.path(chunk.file),
-        start_line=chunk.start,
-        end_line=chunk.end,
-        symbol=symbol,
-        line=line,
-        language=retriever.section(chunk).language,
-        score=round(hit.score, 4),
-        text=retriever.text(chunk),
-    )
-    if chunk.cell:
-        passage["cell"] = chunk.cell
+    passage = retriever.snippet(hit.item, hit.score).passage()
+    passage["line"], passage["symbol"] = _preview_line(retriever, hit.item, exact_match)
     if explain:
         passage["signals"] = {name: round(value, 4) for name, value in hit.contributions.items() if value}
     return passage
@@ -124,39 +118,31 @@ def _preview_line(retriever: Retriever, chunk: ChunkRow, exact_match: Origin | N
     """Choose the line that represents a hit, and the symbol that titles it."""
     if exact_match and exact_match.symbol:
         return exact_match.line, exact_match.symbol
-    document = retriever.document(chunk.file, chunk.cell)
-    line = exact_match.line if exact_match else _mentioned_line(retriever, chunk)
-    if not line and (named := _named_definition(retriever.query, chunk, document.definitions)):
+    snippet = retriever.snippet(chunk)
+    line = exact_match.line if exact_match else retriever.mentioned_line(chunk)
+    if not line and (named := _named_definition(retriever.query, snippet)):
         return named.start, named.qualified
-    line = line or _best_matching_line(retriever, chunk)
+    line = line or _best_matching_line(retriever.query, snippet)
     if not line:
         return chunk.start, chunk.symbol
-    enclosing = [definition.qualified for definition in document.enclosing(line)]
+    enclosing = [definition.qualified for definition in snippet.document.enclosing(line)]
     return line, chunk.symbol if not enclosing or chunk.symbol in enclosing else enclosing[-1]
 
 
-def _mentioned_line(retriever: Retriever, chunk: ChunkRow) -> int:
-    lines = (mention.line for mention in retriever.file_mentions if mention.file == chunk.file)
-    return next((line for line in lines if chunk.start <= line <= chunk.end), 0)
-
-
-def _named_definition(query: Query, chunk: ChunkRow, definitions: Sequence[Definition]) -> Definition | None:
-    """Return the chunk's definition that the query names last: `total` for `Cart.total`."""
+def _named_definition(query: Query, snippet: Snippet) -> Definition | None:
+    """Of the definitions that start in a snippet, return the one named last: `total` for `Cart.total`."""
     names = {name.casefold() for name in (query.names if query.kind == "symbol" else query.identifiers)}
     named = [
-        item
-        for item in definitions
-        if chunk.start <= item.start <= chunk.end and item.name.casefold() in names
+        item for item in snippet.definitions if item.start >= snippet.start and item.name.casefold() in names
     ]
     return max(named, key=lambda item: query.text.rfind(item.name), default=None)
 
 
-def _best_matching_line(retriever: Retriever, chunk: ChunkRow) -> int:
+def _best_matching_line(query: Query, snippet: Snippet) -> int:
     """Return the first line with the highest weight of query terms, or 0 if no line has any."""
-    weights = retriever.query.terms
     scores = {
-        number: sum(weights[term] for term in sorted(weights.keys() & terms(line).split()))
-        for number, line in enumerate(retriever.text(chunk).split("\n"), chunk.start)
+        number: sum(query.terms[term] for term in sorted(query.terms.keys() & terms(line).split()))
+        for number, line in enumerate(snippet.text.split("\n"), snippet.start)
     }
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else 0

@@ -8,16 +8,18 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from indexer.common.file_types import detect_role
 from indexer.common.words import split_words
+from indexer.search.document import indentation
 from indexer.search.error_messages import PLACEHOLDER
 from indexer.search.query import Query
 from indexer.search.retriever import Retriever
 from indexer.storage.matches import LineRef
 from indexer.storage.snapshot import IndexSnapshot
 from indexer.storage.terms import terms
+
+_Key = tuple[str, ...]  # With its parents, outermost first.
 
 _MAX_PHRASES = 4
 _MAX_CHUNKS = 40
@@ -50,6 +52,7 @@ _ENTRY = re.compile(
     re.M,
 )
 _ESCAPE = re.compile(r"\\u([\da-fA-F]{4})|\\[nrt]|</?\w[^<>]*>")
+_NOT_LETTERS = re.compile(r"[\W_]+")
 _PLURAL = re.compile(r"_(?:zero|one|two|few|many|other|plural)$")
 _VARIANT_KEY = re.compile(
     rf"{_PLURAL.pattern}|^(?:zero|one|two|few|many|other|message|defaultMessage|string|value)$"
@@ -71,11 +74,6 @@ class _Use(IntEnum):
     TRANSLATED = 1
     MENTIONED = 2
     ALIAS = 3
-
-
-class _Entry(NamedTuple):
-    key: tuple[str, ...]  # With its parents, outermost first.
-    values: list[str]
 
 
 def find_key_uses(retriever: Retriever) -> list[LineRef]:
@@ -106,7 +104,7 @@ def _is_locale_file(path: str) -> bool:
     return bool(has_suffix and (detect_role(path) == "locale" or _MESSAGES.search(path)))
 
 
-def _keys_of(retriever: Retriever, phrase: str) -> list[tuple[str, ...]]:
+def _keys_of(retriever: Retriever, phrase: str) -> list[_Key]:
     """Return the keys whose text matches the phrase best. A file's name is the first part of its keys."""
     files = retriever.index.cached(_locale_files)
     words = terms(f"{phrase} {phrase.encode('unicode_escape').decode()}").split()
@@ -117,28 +115,28 @@ def _keys_of(retriever: Retriever, phrase: str) -> list[tuple[str, ...]]:
     # Parsing is slow, and a long phrase that is a message shares two adjacent words with it.
     pairs = list(map(_letters, map("".join, pairwise(phrase.split()))))
     for chunk in retriever.catalog.chunks(hits):
-        letters = _letters(_unescape(retriever.text(chunk))) if is_long else ""
+        snippet = retriever.snippet(chunk)
+        letters = _letters(_unescape(snippet.text)) if is_long else ""
         if letters and not any(pair in letters for pair in pairs):
             continue
-        path = PurePosixPath(retriever.path(chunk.file))
-        lines = retriever.section(chunk).lines
-        for key, values in _entries(path.suffix, lines, chunk.start - 1, chunk.end):
+        path = PurePosixPath(snippet.document.path)
+        for key, values in _entries(path.suffix, snippet.document.lines, chunk.start - 1, chunk.end):
             if score := max((_similarity(phrase, value) for value in values), default=0):
                 scores[path.stem, *key] = score
     best = max(scores.values(), default=0)
     return [key for key, score in scores.items() if score == best]
 
 
-def _entries(suffix: str, lines: list[str], start: int, end: int) -> Iterator[_Entry]:
-    """Yield the entries in a range of rows. One of several lines may reach beyond it."""
+def _entries(suffix: str, lines: list[str], start: int, end: int) -> Iterator[tuple[_Key, list[str]]]:
+    """Yield each key in a range of rows, with its values. An entry of several lines may reach beyond it."""
     text = "\n".join(lines[max(start - _MAX_ENTRY_LINES, 0) : end + _MAX_ENTRY_LINES])
     if suffix in (".po", ".pot"):
         for match in _PO_ENTRY.finditer(text):
             parts = [_join_strings(part) for part in re.split(r"(?m)^msg\S+", match[0])[1:]]
-            yield _Entry((parts[0],), parts)
+            yield (parts[0],), parts
     elif suffix in (".xml", ".resx", ".xlf", ".xliff"):
         for match in _XML_ENTRY.finditer(text):
-            yield _Entry((match["key"],), re.split("</(?:item|source|value)>", match["value"]))
+            yield (match["key"],), re.split("</(?:item|source|value)>", match["value"])
     else:
         parents: dict[int, str] = {}  # By indentation.
         for match in _ENTRY.finditer("\n".join([*_outer_lines(lines, start), *lines[start:end]])):
@@ -146,16 +144,18 @@ def _entries(suffix: str, lines: list[str], start: int, end: int) -> Iterator[_E
             parents = {indent: key for indent, key in parents.items() if indent < depth}
             if match["key"]:
                 parents[depth] = match["key"].strip("\"'")
-            yield _Entry(tuple(parents.values()), [match["value"]])
+            yield tuple(parents.values()), [match["value"]]
 
 
 def _outer_lines(lines: list[str], row: int) -> list[str]:
     """Return the lines above a row that hold its parents' keys."""
-    outer = [lines[row]]
+    outer: list[str] = []
+    depth = indentation(lines[row])
     for line in reversed(lines[:row]):
-        if _ENTRY.match(line) and len(line) - len(line.lstrip()) < len(outer[0]) - len(outer[0].lstrip()):
+        if indentation(line) < depth and _ENTRY.match(line):
             outer.insert(0, line)
-    return outer[:-1]
+            depth = indentation(line)
+    return outer
 
 
 def _join_strings(text: str) -> str:
@@ -166,15 +166,14 @@ def _similarity(phrase: str, value: str) -> float:
     """Return the share of the phrase that is fixed text in the value, or in one of its plural forms."""
     value = _unescape(value)
     letters = _letters(phrase)
+    is_sentence = len(phrase.split()) >= _MIN_SENTENCE_WORDS and phrase[:1].isupper()
     best = 0.0
     for form in [*value.split("|"), *re.findall(r"\w \{([^{}]*)\}", value)]:
         fragments = [_letters(fragment) for fragment in _VALUE_SLOT.split(form)]
         share = len("".join(fragments)) / max(len(letters), 1)
         if _MIN_FIXED_SHARE <= share <= 1 and fnmatchcase(letters, "*".join(fragments)):
             best = max(best, share + (phrase in form))  # The same case and punctuation settle a tie.
-        elif (
-            len(phrase.split()) >= _MIN_SENTENCE_WORDS and phrase[:1].isupper() and letters in _letters(form)
-        ):
+        elif is_sentence and letters in _letters(form):
             best = max(best, _MIN_FIXED_SHARE)
     return best
 
@@ -184,10 +183,10 @@ def _unescape(text: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.casefold())
+    return _NOT_LETTERS.sub("", text.casefold())
 
 
-def _uses_of(retriever: Retriever, key: tuple[str, ...]) -> Iterator[tuple[LineRef, _Use]]:
+def _uses_of(retriever: Retriever, key: _Key) -> Iterator[tuple[LineRef, _Use]]:
     """Yield the uses of the longest end of a key that the code has."""
     leaf = (_VARIANT_KEY if len(key) > 2 else _PLURAL).sub("", key[-1])
     parts = list(filter(None, [*key[:-1], leaf]))
@@ -200,7 +199,7 @@ def _uses_of(retriever: Retriever, key: tuple[str, ...]) -> Iterator[tuple[LineR
         for line, before in _lines_with(retriever, name, _LANGUAGE_TAG.sub("", parent)).items():
             alias = _ALIAS.search(before) if "." in name else None
             if alias and _letters(alias[1]).endswith(_letters(name.rpartition(".")[2])):
-                tables = retriever.document(line.file, line.cell).enclosing(line.number)[:1]
+                tables = retriever.documents(line.file)[line.cell].enclosing(line.number)[:1]
                 qualified = ".".join([*(table.name for table in tables), alias[1]])
                 uses |= dict.fromkeys(_lines_with(retriever, qualified, prefix=r"\W"), _Use.TRANSLATED)
                 uses[line] = _Use.ALIAS
@@ -221,13 +220,13 @@ def _lines_with(
     files = [
         file
         for file in sorted(retriever.index.files_containing(key), key=retriever.path)
-        if retriever.in_scope(file) and detect_role(retriever.path(file)) in ("source", "markup", "example")
+        if retriever.in_scope(file) and retriever.role(file) in ("source", "markup", "example")
     ]
     return {
         LineRef(file, cell, number): line[: match.start() + 1]
         for file in files[:_MAX_FILES_PER_KEY]
-        for cell, section in retriever.sections(file).items()
-        if parent.casefold() in f"{retriever.path(file)} {section.text}".casefold()
-        for number, line in enumerate(section.lines, 1)
+        for cell, document in retriever.documents(file).items()
+        if parent.casefold() in f"{document.path} {document.content}".casefold()
+        for number, line in enumerate(document.lines, 1)
         if key in line and (match := pattern.search(line))
     }

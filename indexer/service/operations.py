@@ -22,14 +22,13 @@ from indexer.graph.impact import find_impact, find_impact_by_file
 from indexer.graph.references import find_references
 from indexer.graph.rename import plan_rename
 from indexer.protocol import FileStatus, Request, Scope
-from indexer.search.definitions import find_definitions
 from indexer.search.evidence import has_firm_evidence
 from indexer.search.grep import grep
 from indexer.search.query import Query
 from indexer.search.raw_signals import raw_signals
 from indexer.search.search import search
 from indexer.search.shortlist import shortlist
-from indexer.search.symbols import find_symbol
+from indexer.search.symbols import find_definitions, find_symbol
 from indexer.service.writer import FileSelector
 from indexer.storage.scope import filter_paths, resolve_languages
 from indexer.storage.snapshot import IndexSnapshot

@@ -22,11 +22,12 @@ from indexer.protocol import (
     Update,
 )
 from indexer.sources.dependencies.cache import strip_cache_keys
-from indexer.sources.source import NothingToSearch, RoutedRequest, Source, SourceRequest, scope_of
+from indexer.sources.source import NothingToSearch, Source, SourceRequest, scope_of
 from indexer.storage.terms import terms
 
 Result = TypeVar("Result")
 ResultJson = dict[str, Any]
+_Reply = Generator[Update, None, tuple[ResultJson, str]]  # Returns a result and a notice.
 
 # The keys of each request's result that hold lists of entries with a `path`, and those that hold totals.
 _LIST_KEYS = {
@@ -51,17 +52,15 @@ class SourceClient(IndexClient):
     def stream(self, request: Request[Result]) -> Generator[Update, None, Result]:
         if not isinstance(request, SourceRequest):
             raise UsageError("A source supports only search, grep and symbol lookup.")
-        if len(self._sources) == 1:
-            result, notices = yield from self._ask_only_source(request)
-        else:
-            result, notices = yield from self._ask_all_sources(request)
+        ask = self._ask_only_source if len(self._sources) == 1 else self._ask_all_sources
+        result, notices = yield from ask(request)
         if isinstance(request, FindDefinitions) and not result["definitions"] and not notices:
             notices = f"`{request.name}` is not defined there. Try grep or search_code."
         if notices:
             result["notice"] = strip_cache_keys(notices)
         return cast(Result, result)
 
-    def _ask_only_source(self, request: SourceRequest) -> Generator[Update, None, tuple[ResultJson, str]]:
+    def _ask_only_source(self, request: SourceRequest) -> _Reply:
         try:
             result, source_notice = yield from self._ask(self._sources[0], request)
         except NothingToSearch as reason:
@@ -69,7 +68,7 @@ class SourceClient(IndexClient):
         notices = f"{result.get('notice', '')} {source_notice}".strip()
         return merge_results(request, [result], paginate=False), notices
 
-    def _ask_all_sources(self, request: SourceRequest) -> Generator[Update, None, tuple[ResultJson, str]]:
+    def _ask_all_sources(self, request: SourceRequest) -> _Reply:
         """Ask each source in turn. An error is raised only if no source answers."""
         results = []
         notices = []
@@ -93,9 +92,7 @@ class SourceClient(IndexClient):
             raise next((error for error in errors if isinstance(error, OnlySkippedFilesError)), errors[0])
         return merge_results(request, results, paginate=True), " ".join(notices)
 
-    def _ask(
-        self, source: Source | None, request: SourceRequest
-    ) -> Generator[Update, None, tuple[ResultJson, str]]:
+    def _ask(self, source: Source | None, request: SourceRequest) -> _Reply:
         """Return one source's result, and its notice about what that does not cover."""
         if source is None:
             return (yield from IndexClient(self.root).stream(cast(Request[ResultJson], request))), ""
@@ -104,12 +101,16 @@ class SourceClient(IndexClient):
             routed = source.route(request)
             if routed.announcement:
                 yield ServiceNotice(routed.announcement)
-            client = IndexClient(routed.root, notice_prefix=f"In {source.name}: ")
+            client = IndexClient(source.folder, notice_prefix=f"In {source.name}: ")
             result = yield from client.stream(cast(Request[ResultJson], routed.request))
         except McError as error:
             raise type(error)(strip_cache_keys(str(error))) from None
         for key in _LIST_KEYS[type(request)]:
-            result[key] = _resolve_paths(result[key], routed)
+            result[key] = [
+                entry | {"path": resolved.path, "source": resolved.source, "file": str(resolved.file)}
+                for entry in result[key]
+                if (resolved := routed.resolve_path(entry["path"]))
+            ]
         if isinstance(request, FindDefinitions) and request != routed.request:  # Routing dropped its path.
             in_path = [item for item in result["definitions"] if is_within(item["path"], [request.path])]
             result["definitions"] = in_path or result["definitions"]
@@ -122,14 +123,6 @@ def _gap_notice(request: SourceRequest, result: ResultJson) -> str:
     filters_skipped_files = any(scope_of(request).paths) and "total_skipped" in result
     is_partial = result.get("skipped") or not result.get("complete", True)
     return notice if isinstance(request, Grep) or is_partial or filters_skipped_files else ""
-
-
-def _resolve_paths(entries: list[ResultJson], routed: RoutedRequest) -> list[ResultJson]:
-    return [
-        entry | {"path": resolved.path, "source": resolved.source, "file": str(resolved.file)}
-        for entry in entries
-        if (resolved := routed.resolve_path(entry["path"]))
-    ]
 
 
 def _strip_path_prefix(request: SourceRequest, prefix: str) -> SourceRequest:

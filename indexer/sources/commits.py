@@ -41,7 +41,6 @@ from indexer.files.mcignore import MCIGNORE, mcignored
 from indexer.passages import code_fence
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
-from indexer.sources.storage import locked
 from indexer.sources.types import SourceInfo
 
 ChangesByCommit = Mapping[str, list[TreeChange]]  # Newest commit first.
@@ -65,7 +64,6 @@ _PRIVATE_KEY_LINE = re.compile(r"^([ +-][ \t\"']*)[A-Za-z0-9+/]{60,}={0,2}", re.
 class CommitSource(GeneratedSource):
     name = COMMITS
     noun = "commit"
-    _truncated: Collection[str] = ()  # Those whose page lacks some of their text, as of the last update.
 
     @cached_property
     def _limit(self) -> int:
@@ -75,10 +73,10 @@ class CommitSource(GeneratedSource):
         known = self._record_ids()
         history = self.update()
         if not history:
-            reason = (
-                "This repository has no commits." if uses_git(self._root) else "This is not a git repository."
+            is_git = uses_git(self._root)
+            raise NothingToSearch(
+                "This repository has no commits." if is_git else "This is not a git repository."
             )
-            raise NothingToSearch(reason)
         scope = scope_of(request)
         included = _commits_touching(history, scope.paths, scope.folder) if any(scope.paths) else set(history)
         chosen = included - _commits_touching(history, scope.excludes, scope.folder, exclusively=True)
@@ -91,9 +89,7 @@ class CommitSource(GeneratedSource):
         if new_count >= _MIN_COMMITS_TO_ANNOUNCE:
             announcement = f"Indexing {pluralize(new_count, 'commit')}. This happens once."
         narrowed = replace(scope, paths=(), excludes=(), language="", folder="", within=within)
-        return RoutedRequest(
-            self._folder, with_scope(request, narrowed), self._source_file, notice, announcement
-        )
+        return RoutedRequest(with_scope(request, narrowed), self._source_file, notice, announcement)
 
     def describe(self) -> SourceInfo:
         try:
@@ -108,38 +104,33 @@ class CommitSource(GeneratedSource):
         commits = self._commit_ids()
         if not commits:
             return {}
-        with locked(self._folder):
-            state = self._load_state()
-            history = _read_history(self._root, commits, state.get("changes", {}))
-            outer = self._outer_credential_changes(commits[-1], state.get("outer", {}))
+        with self._updating():
+            history = _read_history(self._root, commits, self._state.get("changes", {}))
+            outer = self._outer_credential_changes(commits[-1])
             hidden = hidden_paths(self._root, history)
-            was_hidden = state.get("hidden", {})
+            was_hidden = self._state.get("hidden", {})
             if any(was_hidden.get(commit, paths) != paths for commit, paths in hidden.items()):
                 self._erase()
-                state.clear()
-            masker = self._masker(_committed_secrets(self._root, _all_changes(history) + _all_changes(outer)))
-            secrets = self._erase_if_secrets_exposed(masker, state)
+            masker = self._refresh_secrets(
+                _committed_secrets(self._root, _all_changes(history) + _all_changes(outer))
+            )
             written = self._record_ids()
             for name in written - set(map(_short_id, commits)):
-                (self._folder / f"{name}{SUFFIX}").unlink()
-            cut = {commit for commit in state.get("cut", []) if commit in history}
-            saved = {
-                "secrets": secrets,
-                "hidden": hidden,
-                "changes": _to_json(history),
-                "outer": _to_json(outer),
-            }
-            self._save_state(state, **saved, cut=sorted(cut))
+                (self.folder / f"{name}{SUFFIX}").unlink()
+            cut = history.keys() & self._state.get("cut", [])  # Their pages lack some of their text.
+            state = {"hidden": hidden, "changes": _to_json(history), "outer": _to_json(outer)}
+            self._save_state(**state, secrets=masker.fingerprint, cut=sorted(cut))
             unwritten = [commit for commit in commits if _short_id(commit) not in written]
             for batch in batches(unwritten, _COMMITS_PER_BATCH):
-                changes = {commit: history[commit] for commit in batch}
-                pages = list(_render_pages(self._root, changes, hidden, masker))
+                pages = list(
+                    _render_pages(self._root, {item: history[item] for item in batch}, hidden, masker)
+                )
                 cut.update(commit for commit, _, is_whole in pages if not is_whole)
-                # First, so that an interruption leaves no page that is truncated but not marked so.
-                self._save_state(state, **saved, cut=sorted(cut))
+                self._save_state(
+                    cut=sorted(cut)
+                )  # First, so that an interruption leaves no cut page unmarked.
                 for commit, page, _ in pages:
                     self._write(_short_id(commit), page)
-            self._truncated = cut
         return {
             commit: [change for change in changes if change.path not in hidden[commit]]
             for commit, changes in history.items()
@@ -150,7 +141,7 @@ class CommitSource(GeneratedSource):
             yield f"Only the newest {pluralize(self._limit, 'commit')} were searched (max_commits)."
         elif is_shallow(self._root):
             yield "This shallow clone lacks the older commits."
-        if cut := chosen.intersection(self._truncated):
+        if cut := chosen.intersection(self._state["cut"]):
             yield (
                 f"Only part of {pluralize(len(cut), 'commit')}, such as {_short_id(min(cut))}, was searched: long, "
                 "binary and unfetched text is left out. `git log -G PATTERN` searches every diff."
@@ -159,13 +150,14 @@ class CommitSource(GeneratedSource):
     def _commit_ids(self) -> list[str]:
         return newest_commits(self._root, self._limit) if uses_git(self._root) else []
 
-    def _outer_credential_changes(self, oldest: str, cached: StoredChanges) -> ChangesByCommit:
+    def _outer_credential_changes(self, oldest: str) -> ChangesByCommit:
         """Return the changes to the whole work tree's credential files, if the root is only a part of it."""
         top = find_work_tree(self._root)
         if top == self._root:
             return {}
         count = len(list_commits(top, "HEAD", f"{oldest}^!")) + self._limit
-        history = _read_history(top, list_commits(top, f"--max-count={count}", "HEAD"), cached)
+        commits = list_commits(top, f"--max-count={count}", "HEAD")
+        history = _read_history(top, commits, self._state.get("outer", {}))
         return {
             commit: [item for item in changes if any(map(has_secret_values, (item.old_path, item.path)))]
             for commit, changes in history.items()

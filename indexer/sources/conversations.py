@@ -10,7 +10,6 @@ from indexer.common.source_names import CONVERSATIONS
 from indexer.common.text import pluralize
 from indexer.sources.generated import SUFFIX, GeneratedSource
 from indexer.sources.source import NothingToSearch, RoutedRequest, SourceRequest, scope_of, with_scope
-from indexer.sources.storage import locked
 from indexer.sources.types import ListTranscripts, SourceFile, SourceInfo
 
 
@@ -36,7 +35,7 @@ class ConversationSource(GeneratedSource):
             return self._source_file(path) if path in paths else None
 
         scope = replace(scope_of(request), folder="", within=tuple(paths))
-        return RoutedRequest(self._folder, with_scope(request, scope), resolve_path, notice)
+        return RoutedRequest(with_scope(request, scope), resolve_path, notice)
 
     def describe(self) -> SourceInfo:
         saved = pluralize(len(self._list_transcripts(self._root)), "conversation")
@@ -45,17 +44,14 @@ class ConversationSource(GeneratedSource):
     def update(self) -> set[str]:
         """Write the new and changed conversations, and return the ids of all that can be searched."""
         is_first = all(transcript.id == self._current for transcript in self._list_transcripts(self._root))
-        if is_first and not self._folder.exists():
+        if is_first and not self.folder.exists():
             return set()
-        with locked(self._folder):
+        with self._updating():
             transcripts = self._list_transcripts(self._root)  # Again: one may have been deleted meanwhile.
-            state = self._load_state()
             if self._record_ids() - {transcript.id for transcript in transcripts}:
                 self._erase()
-                state.clear()
-            masker = self._masker()
-            secrets = self._erase_if_secrets_exposed(masker, state)
-            stamps = dict(state.get("stamps", {}))
+            masker = self._refresh_secrets()
+            stamps = dict(self._state.get("stamps", {}))
             written = self._record_ids()
             for transcript in transcripts:
                 stamp = file_stamp(str(transcript.file), time.time_ns()) or RACY_STAMP
@@ -67,5 +63,5 @@ class ConversationSource(GeneratedSource):
                     stamps[transcript.id] = list(stamp)
                 except (McError, FileNotFoundError):
                     self._damaged.append(transcript.id)
-            self._save_state(state, secrets=secrets, stamps=stamps)
+            self._save_state(secrets=masker.fingerprint, stamps=stamps)
             return self._record_ids()

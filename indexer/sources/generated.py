@@ -3,7 +3,8 @@
 import json
 import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,10 @@ class GeneratedSource(Source):
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._folder = sources_folder() / root_key(root) / self.name
-        self._state_file = self._folder.with_suffix(".json")
-        self._temporary_file = self._folder.with_suffix(".tmp")
+        self.folder = sources_folder() / root_key(root) / self.name
+        self._state_file = self.folder.with_suffix(".json")
+        self._temporary_file = self.folder.with_suffix(".tmp")
+        self._state: dict[str, Any] = {}  # What the last update saved.
 
     @abstractmethod
     def update(self) -> object:
@@ -41,7 +43,7 @@ class GeneratedSource(Source):
         if update:
             self.update()
         record_id = os.path.basename(path).removesuffix(SUFFIX)
-        if os.path.isfile(self._folder / f"{record_id}{SUFFIX}"):
+        if os.path.isfile(self.folder / f"{record_id}{SUFFIX}"):
             return self._source_file(record_id + SUFFIX)
         known = self._record_ids() if record_id else set()
         matches = [name for name in known if name.startswith(record_id) or record_id.startswith(name)]
@@ -53,58 +55,52 @@ class GeneratedSource(Source):
             )
         return self._source_file(matches[0] + SUFFIX)
 
-    def index_root(self) -> Path:
-        return self._folder
-
     def delete(self) -> None:
         """Delete the files and their index. The next search generates them again."""
-        if self._folder.parent.exists():
-            with locked(self._folder):
+        if self.folder.parent.exists():
+            with locked(self.folder):
                 self._erase()
 
     def _erase(self) -> None:
+        self._state = {}
         self._state_file.unlink(missing_ok=True)
         self._temporary_file.unlink(missing_ok=True)
-        erase(self._folder)
-
-    def _source_file(self, path: str) -> SourceFile:
-        return SourceFile(self.name, path, self._folder / path)
+        erase(self.folder)
 
     def _record_ids(self) -> set[str]:
-        return {file.stem for file in self._folder.glob(f"*{SUFFIX}")}
+        return {file.stem for file in self.folder.glob(f"*{SUFFIX}")}
 
     def _write(self, name: str, text: str) -> None:
         """Write atomically but without fsync: there are thousands of files, and all can be regenerated."""
         self._temporary_file.write_bytes(replace_surrogates(text).encode())
-        self._temporary_file.replace(make_folder(self._folder) / f"{name}{SUFFIX}")
+        self._temporary_file.replace(make_folder(self.folder) / f"{name}{SUFFIX}")
 
-    def _load_state(self) -> dict[str, Any]:
-        """Return the state of the last update. If it is missing or from another build, erase the files too."""
-        try:
-            state = dict(json.loads(self._state_file.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            state = {}
-        if state.get("build") == BUILD_FINGERPRINT:
-            return state
-        self._erase()
-        return {}
+    @contextmanager
+    def _updating(self) -> Iterator[None]:
+        """Lock the folder and load its state. If that is missing or from another build, erase the files."""
+        with locked(self.folder):
+            try:
+                self._state = dict(json.loads(self._state_file.read_bytes()))
+            except (FileNotFoundError, ValueError, TypeError):
+                self._state = {}
+            if self._state.get("build") != BUILD_FINGERPRINT:
+                self._erase()
+            yield
 
-    def _save_state(self, previous: dict[str, Any], **state: object) -> None:
-        state["build"] = BUILD_FINGERPRINT
-        if state != previous:
-            (self._folder.parent / ROOT_MARKER).write_bytes(os.fsencode(self._root))
+    def _save_state(self, **changes: object) -> None:
+        state = {**self._state, **changes, "build": BUILD_FINGERPRINT}
+        if state != self._state:
+            (self.folder.parent / ROOT_MARKER).write_bytes(os.fsencode(self._root))
             write_atomically(self._state_file, json.dumps(state).encode())
+            self._state = state
 
-    def _masker(self, extra_secrets: Iterable[Secret] = ()) -> Masker:
+    def _refresh_secrets(self, extra_secrets: Iterable[Secret] = ()) -> Masker:
+        """Return a masker for today's secrets. Erase the files if they contain a value that is now one."""
         tree = WorkingTree(self._root)
         tree.refresh()
-        return Masker.from_secrets([*WorkTreeSecrets(tree).read(), *extra_secrets])
-
-    def _erase_if_secrets_exposed(self, masker: Masker, state: dict[str, Any]) -> str:
-        """Erase the files if they contain a value that is now a secret. Return a digest of the secrets."""
-        if masker.fingerprint != state.get("secrets"):
-            texts = (file.read_text("utf-8", "replace") for file in self._folder.glob(f"*{SUFFIX}"))
+        masker = Masker.from_secrets([*WorkTreeSecrets(tree).read(), *extra_secrets])
+        if masker.fingerprint != self._state.get("secrets"):
+            texts = (file.read_text("utf-8", "replace") for file in self.folder.glob(f"*{SUFFIX}"))
             if any(any(secret.find_in(text)) for text in texts for secret in masker.secrets):
                 self._erase()
-                state.clear()
-        return masker.fingerprint
+        return masker

@@ -16,6 +16,7 @@ from indexer.protocol import Listener
 from indexer.sources.client import SourceClient
 from indexer.sources.commits import CommitSource
 from indexer.sources.conversations import ConversationSource
+from indexer.sources.dependencies.definitions import scan_for_definitions
 from indexer.sources.dependencies.source import DependencySource
 from indexer.sources.source import RepositorySource, Source
 from indexer.sources.types import DependencyDefinition, ListTranscripts, SourceFile, SourceInfo
@@ -46,14 +47,14 @@ class SourceRegistry:
         return self._source(name, conversation).locate(path, update)
 
     def find_in_dependencies(self, name: str) -> list[DependencyDefinition]:
-        return self._dependencies.find_in_dependencies(name)
+        return scan_for_definitions(self._dependencies.find_installed(), name)
 
     def describe(self) -> list[SourceInfo]:
         return [self._source(name).describe() for name in self._names()]
 
     def stop(self) -> list[str]:
         """Stop the sources' services, and return the names of those that were running."""
-        return [name for name in self._names() if IndexClient(self._source(name).index_root()).stop()]
+        return [name for name in self._names() if IndexClient(self._source(name).folder).stop()]
 
     def delete_conversation_index(self) -> None:
         """Delete the index of conversations. The next search indexes those that are still saved."""

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,8 @@ SourceRequest = Search | Grep | FindSymbol | FindDefinitions
 
 
 class RoutedRequest(NamedTuple):
-    """A request that has been rewritten for the index of `root`."""
+    """A request that has been rewritten for a source's index."""
 
-    root: Path
     request: SourceRequest
     resolve_path: Callable[[str], SourceFile | None]  # For each path in the result. None drops that entry.
     notice: str = ""  # Says what the result does not cover.
@@ -34,6 +33,7 @@ class NothingToSearch(Exception):
 
 class Source(ABC):
     name: str
+    folder: Path  # The root of the index that serves it.
 
     @abstractmethod
     def route(self, request: SourceRequest) -> RoutedRequest:
@@ -47,43 +47,36 @@ class Source(ABC):
     def describe(self) -> SourceInfo:
         """Summarize the source, without writing anything to disk."""
 
-    @abstractmethod
-    def index_root(self) -> Path:
-        """Return the folder whose index serves the source."""
+    def _source_file(self, path: str) -> SourceFile:
+        return SourceFile(self.name, path, self.folder / path)
 
 
+@dataclass
 class RepositorySource(Source):
-    def __init__(self, name: str, root: Path) -> None:
-        self.name = name
-        self._root = root
+    name: str
+    folder: Path
 
     def route(self, request: SourceRequest) -> RoutedRequest:
-        self._require_root()
+        self._require_folder()
         if not isinstance(request, FindDefinitions):  # The user's current folder is not in this repository.
             request = replace(request, scope=replace(request.scope, folder=""))
-        return RoutedRequest(self._root, request, self._source_file)
+        return RoutedRequest(request, self._source_file)
 
     def locate(self, path: str, update: bool) -> SourceFile:
-        self._require_root()
-        file = Path(os.path.realpath(self._root / path))
-        if not file.is_relative_to(self._root):
-            raise UsageError(f"{path} is outside the source {self.name}, which is {self._root}.")
-        return self._source_file(file.relative_to(self._root).as_posix())
+        self._require_folder()
+        file = Path(os.path.realpath(self.folder / path))
+        if not file.is_relative_to(self.folder):
+            raise UsageError(f"{path} is outside the source {self.name}, which is {self.folder}.")
+        return self._source_file(file.relative_to(self.folder).as_posix())
 
     def describe(self) -> SourceInfo:
-        about = str(self._root) if self._root.is_dir() else f"{self._root} (gone)"
-        return SourceInfo(name=self.name, kind="repository", about=about, path=str(self._root))
+        about = str(self.folder) if self.folder.is_dir() else f"{self.folder} (gone)"
+        return SourceInfo(name=self.name, kind="repository", about=about, path=str(self.folder))
 
-    def index_root(self) -> Path:
-        return self._root
-
-    def _source_file(self, path: str) -> SourceFile:
-        return SourceFile(self.name, path, self._root / path)
-
-    def _require_root(self) -> None:
-        if not self._root.is_dir():
+    def _require_folder(self) -> None:
+        if not self.folder.is_dir():
             raise McError(
-                f"The source {self.name} was {self._root}, which is gone. Run `mc sources remove {self.name}`."
+                f"The source {self.name} was {self.folder}, which is gone. Run `mc sources remove {self.name}`."
             )
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.secrets.credential_files import is_credential_file
+from indexer.common.source_names import DEPENDENCIES
 from indexer.common.text import replace_surrogates
+from indexer.sources.types import SourceFile
 
 DEV_DISTANCE = 1000  # Of a development dependency.
 UNRELATED_DISTANCE = 2000
@@ -67,6 +69,9 @@ class Package:
         if self.ecosystem == "go":
             short_name = os.path.basename(re.sub(r"[/.]v\d+$", "", self.name))
         return {canonical_name(name) for name in (self.name, short_name, *modules)}
+
+    def source_file(self, path: str) -> SourceFile:
+        return SourceFile(DEPENDENCIES, self.prefix + path, self.folder / path, self.title)
 
 
 class PackageFile(NamedTuple):

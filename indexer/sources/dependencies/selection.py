@@ -6,7 +6,6 @@ request's budget of new code is spent. An exact search includes only packages th
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 from functools import cache
 
 from indexer.common.settings import load_settings
@@ -32,50 +31,37 @@ _NAME_OR_PATH = re.compile(r"@?[\w.-]+(?:/[\w.-]+)*")
 _IDENTIFIER = re.compile(r"\b(?=\w{6})\w*(?:[A-Za-z]_[A-Za-z]|[a-z][A-Z])\w*")
 
 
-@dataclass
 class PackageSelection:
-    included: dict[str, Package] = field(default_factory=dict)  # By cache key.
-    new: list[Package] = field(default_factory=list)  # Included, and not indexed yet.
-    deferred: list[Package] = field(default_factory=list)  # Left for later requests.
-    skipped: list[Package] = field(default_factory=list)  # Too large or unrelated, unless they are named.
+    """The packages that one request searches. With `include_all`, every package counts as named by it."""
 
-
-def select_packages(
-    packages: list[Package], request: SourceRequest, package_cache: PackageCache, include_all: bool
-) -> PackageSelection:
-    """With `include_all`, every package counts as named by the request."""
-    scanner = Worker("indexer.search.scanning")
-    try:
-        return _PackageSelector(package_cache, scanner).select(packages, request, include_all)
-    finally:
-        scanner.stop()
-
-
-class _PackageSelector:
-    def __init__(self, package_cache: PackageCache, scanner: Worker) -> None:
-        self._cache = package_cache
-        self._scanner = scanner
+    def __init__(self, packages: list[Package], request: SourceRequest, include_all: bool) -> None:
+        self.included: dict[str, Package] = {}  # By cache key.
+        self.new: list[Package] = []  # Included, and not indexed yet.
+        self.deferred: list[Package] = []  # Left for later requests.
+        self.skipped: list[Package] = []  # Too large or unrelated, unless they are named.
+        self._cache = PackageCache()
+        self._scanner = Worker("indexer.search.scanning")
         self._files: Callable[[Package], list[PackageFile]] = cache(indexable_files)
         self._max_file_size = load_settings().max_file_size
-        self._selection = PackageSelection()
         self._remaining_bytes = BUDGET_BYTES
         self._scanned_bytes = 0
 
-    def select(self, packages: list[Package], request: SourceRequest, include_all: bool) -> PackageSelection:
         uncached = []
         for package in packages:
             if not self._cache.was_added(package):
                 uncached.append(package)
             elif key := self._cache.find(package, self._files(package)):
-                self._selection.included.setdefault(key, package)
+                self.included.setdefault(key, package)
             else:  # It was searched before, and has been upgraded or edited since.
                 self._include(package)
         named = set(uncached if include_all else _mentioned_packages(packages, request))
-        if isinstance(request, Search):
-            self._select_for_query(uncached, named, request.query)
-        else:
-            self._select_for_pattern(uncached, named, _pattern_for(request))
-        return self._selection
+        try:
+            if isinstance(request, Search):
+                self._select_for_query(uncached, named, request.query)
+            else:
+                self._select_for_pattern(uncached, named, _pattern_for(request))
+        finally:
+            self._scanner.stop()
 
     def _select_for_query(self, uncached: list[Package], named: set[Package], query: str) -> None:
         for package in uncached:
@@ -87,7 +73,7 @@ class _PackageSelector:
         related = [package for package in others if distances[package] < UNRELATED_DISTANCE]
         for package in sorted(related, key=lambda package: self._size(package) * (distances[package] + 1)):
             if distances[package] and self._size(package) > _MAX_INDIRECT_PACKAGE_BYTES:
-                self._selection.skipped.append(package)
+                self.skipped.append(package)
             else:
                 self._include_if_it_fits(package)
         self._include_all_or_none([package for package in others if distances[package] == UNRELATED_DISTANCE])
@@ -102,22 +88,21 @@ class _PackageSelector:
 
         for package in sorted(uncached, key=order):
             if self._scanned_bytes > _MAX_SCANNED_BYTES and package not in named:
-                self._selection.skipped.append(package)
+                self.skipped.append(package)
             elif not self._contains(package, pattern):
                 continue
-            elif package in named or not self._selection.new:
+            elif package in named or not self.new:
                 self._include(package)
             else:
                 self._include_if_it_fits(package)
 
     def _include_first_with(self, identifier: re.Pattern[str]) -> None:
         """If no included package has the identifier, include the first other package that does."""
-        selection = self._selection
-        if not (selection.deferred or selection.skipped):
+        if not (self.deferred or self.skipped):
             return
-        if any(self._contains(package, identifier) for package in selection.included.values()):
+        if any(self._contains(package, identifier) for package in self.included.values()):
             return
-        for left_out in (selection.deferred, selection.skipped):
+        for left_out in (self.deferred, self.skipped):
             for package in left_out:
                 if self._scanned_bytes <= _MAX_SCANNED_BYTES and self._contains(package, identifier):
                     left_out.remove(package)
@@ -129,16 +114,16 @@ class _PackageSelector:
         for package in packages:
             total += self._size(package)  # Stopping early avoids listing the files of the rest.
             if total > self._remaining_bytes:
-                self._selection.skipped += packages
+                self.skipped += packages
                 return
         for package in packages:
             self._include(package)
 
     def _include_if_it_fits(self, package: Package) -> None:
         if self._size(package) > BUDGET_BYTES:
-            self._selection.skipped.append(package)
+            self.skipped.append(package)
         elif self._size(package) > max(self._remaining_bytes, 0):
-            self._selection.deferred.append(package)
+            self.deferred.append(package)
         else:
             self._include(package)
 
@@ -146,9 +131,9 @@ class _PackageSelector:
         if not self._files(package):
             return
         key, is_new = self._cache.add(package, self._files(package))
-        self._selection.included.setdefault(key, package)
+        self.included.setdefault(key, package)
         if is_new:
-            self._selection.new.append(package)
+            self.new.append(package)
             self._remaining_bytes -= self._size(package)
 
     def _contains(self, package: Package, pattern: re.Pattern[str]) -> bool:

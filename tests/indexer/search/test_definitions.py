@@ -1,7 +1,7 @@
 import pytest
 
 from indexer.protocol import FindDefinitions
-from indexer.search.definitions import find_definitions
+from indexer.search.symbols import find_definitions
 
 # In each, the definition of `total` is all that lies between the lines with BEFORE and AFTER.
 SOURCES = {

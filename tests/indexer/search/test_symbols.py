@@ -2,8 +2,7 @@ import pytest
 
 from indexer.graph.references import find_references
 from indexer.protocol import FindDefinitions, FindReferences, FindSymbol, Scope
-from indexer.search.definitions import find_definitions
-from indexer.search.symbols import find_symbol
+from indexer.search.symbols import find_definitions, find_symbol
 from tests.support.repo import Repo
 
 

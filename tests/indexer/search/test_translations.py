@@ -66,3 +66,20 @@ def test_a_key_is_followed_through_a_table_of_names(labels, find, pack, query):
 @pytest.mark.parametrize("query", ["reset website", "how do I reset website data", 'log("Reset website")'])
 def test_words_that_are_not_quoted_are_no_label(labels, find, query):
     assert all("translation" not in hit["signals"] for hit in find(query, explain=True))
+
+
+@pytest.mark.parametrize("query", ["reset website", "how do I reset website data", "resetWebsite"])
+def test_a_query_without_a_label_or_a_url_prepares_neither_locale_files_nor_routes(
+    labels, index, find, pack, query
+):
+    def prepared():
+        return {compute.__module__ for compute in index.cache} & {
+            "indexer.search.translations",
+            "indexer.routes.finder",
+        }
+
+    for ask in (find, pack):
+        ask(query)
+        assert not prepared()
+    find('GET /reset says "Reset website"')
+    assert len(prepared()) == 2

@@ -16,9 +16,10 @@ from tests.support.secrets import PASSWORD, stored_anywhere
 
 def pages(repo, **scope):
     """The text of each commit in scope, with no service."""
-    target = CommitSource(repo.root).route(Search("x", scope=Scope(**scope)))
-    names = target.request.scope.within or [file.name for file in target.root.iterdir()]
-    return [(target.root / name).read_text() for name in names]
+    source = CommitSource(repo.root)
+    target = source.route(Search("x", scope=Scope(**scope)))
+    names = target.request.scope.within or [file.name for file in source.folder.iterdir()]
+    return [(source.folder / name).read_text() for name in names]
 
 
 def subjects(repo, **scope):
