@@ -1,4 +1,4 @@
-"""The base classes of the API adapters, and the helpers that they share."""
+"""What the API adapters share: the base class of their parsers, and helpers."""
 
 import json
 import re
@@ -6,13 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
 
-import httpx2
-
 from agent.conversation.messages import CallPart, ImagePart, OutputPart, ReasoningPart
 from agent.events import Usage
 from agent.models.errors import ErrorResponse
 from agent.models.options import RequestOptions
-from agent.models.server import ModelServer
 from agent.models.types import Delta, FinishReason, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 from indexer.common.text import digest
@@ -37,25 +34,6 @@ class ReplyParser(ABC):
     @abstractmethod
     def parts(self) -> list[OutputPart]:
         """Return the reply so far."""
-
-
-class ApiAdapter(ABC):
-    """Encodes and sends requests for one API."""
-
-    parser_type: type[ReplyParser]
-
-    def __init__(self, server: ModelServer) -> None:
-        self._server = server
-        self._endpoint = server.endpoint
-        self._provider = server.provider
-
-    @abstractmethod
-    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        """Encode a request. Anything that a server might reject is added only if `options` allows it."""
-
-    @abstractmethod
-    async def send(self, body: Json) -> httpx2.Response:
-        """Send a request, and return the unread response."""
 
 
 def cache_key_field(request: ModelRequest, options: RequestOptions) -> Json:

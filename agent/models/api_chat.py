@@ -2,13 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
-
-import httpx2
 
 from agent.conversation.messages import (
     CallPart,
-    ImagePart,
     InputMessage,
     Message,
     ModelMessage,
@@ -19,7 +15,6 @@ from agent.conversation.messages import (
 )
 from agent.events import Usage
 from agent.models.api import (
-    ApiAdapter,
     ReplyParser,
     add_cache_markers,
     arguments_json,
@@ -29,6 +24,7 @@ from agent.models.api import (
     parse_finish_reason,
 )
 from agent.models.options import RequestOptions
+from agent.models.providers import Endpoint, Provider
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 from indexer.common.text import is_json
@@ -106,10 +102,8 @@ class ChatParser(ReplyParser):
 
         The index may be missing or always 0, so a new id or a second complete call also starts a new one.
         """
-        if fragment["index"].text:
-            call = self._calls_by_index.get(fragment["index"].text)
-        else:
-            call = self._calls[-1] if self._calls else None
+        index = fragment["index"].text
+        call = self._calls_by_index.get(index) if index else next(reversed(self._calls), None)
         if call is None:
             return None
         call_id = fragment["id"].text
@@ -169,70 +163,58 @@ def _parse_usage(reported: LenientJson) -> Usage:
     )
 
 
-class ChatAdapter(ApiAdapter):
-    parser_type = ChatParser
+def build_body(endpoint: Endpoint, request: ModelRequest, options: RequestOptions) -> Json:
+    provider = endpoint.provider
+    messages: list[Json] = [{"role": "system", "content": request.system}]
+    for message in _encode_messages(request.messages, provider):
+        is_user_after_result = (messages[-1]["role"], message["role"]) == ("tool", "user")
+        if is_user_after_result and not options.try_option("user_after_result"):
+            messages.append({"role": "assistant", "content": "I have the results."})
+        messages.append(message)
+    body: Json = {"model": endpoint.model, "messages": messages}
+    if _OPENAI_MODEL.search(endpoint.model):
+        body |= cache_key_field(request, options)
+    elif re.search(provider.cache_marker_models, endpoint.model, re.I) and not request.is_one_off:
+        add_cache_markers(body, options)
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+    if options.try_option("stream_options"):
+        body["stream_options"] = {"include_usage": True}
+    if limit_field := options.choose_output_limit_field("max_tokens", "max_completion_tokens"):
+        body[limit_field] = options.output_limit
+    effort = options.choose_effort()
+    if effort == "none" and provider.no_thinking_fields:
+        body |= provider.no_thinking_fields
+    elif effort:
+        body |= {"reasoning": {"effort": effort}} if provider.nests_effort else {"reasoning_effort": effort}
+    return body
 
-    async def send(self, body: Json) -> httpx2.Response:
-        return await self._server.post_with_sdk("/chat/completions", body | {"stream": True})
 
-    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        messages = [{"role": "system", "content": request.system}, *self._encode_messages(request.messages)]
-        for position in range(len(messages) - 1, 0, -1):
-            roles = [message["role"] for message in messages[position - 1 : position + 1]]
-            if roles == ["tool", "user"] and not options.try_option("user_after_result"):
-                messages.insert(position, {"role": "assistant", "content": "I have the results."})
-        model = self._endpoint.model
-        body: Json = {"model": model, "messages": messages}
-        if _OPENAI_MODEL.search(model):
-            body |= cache_key_field(request, options)
-        elif re.search(self._provider.cache_marker_models, model, re.I) and not request.is_one_off:
-            add_cache_markers(body, options)
-        if request.tools:
-            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if options.try_option("stream_options"):
-            body["stream_options"] = {"include_usage": True}
-        return body | self._output_limit_fields(options) | self._effort_fields(options)
+def _encode_messages(messages: list[Message], provider: Provider) -> Iterator[Json]:
+    inputs: list[InputMessage] = []
+    for message in messages:
+        if isinstance(message, ModelMessage):
+            yield from _encode_inputs(inputs)
+            yield _encode_reply(message, provider)
+            inputs = []
+        else:
+            inputs.append(message)
+    yield from _encode_inputs(inputs)
 
-    def _output_limit_fields(self, options: RequestOptions) -> Json:
-        if options.sends_output_limit:
-            for name in ("max_tokens", "max_completion_tokens"):
-                if options.try_option(name):
-                    return {name: options.output_limit}
-        return {}
 
-    def _effort_fields(self, options: RequestOptions) -> Json:
-        effort = options.choose_effort()
-        if not effort:
-            return {}
-        if effort == "none" and self._provider.no_thinking_fields:
-            return self._provider.no_thinking_fields
-        if self._provider.nests_effort:
-            return {"reasoning": {"effort": effort}}
-        return {"reasoning_effort": effort}
-
-    def _encode_messages(self, messages: list[Message]) -> list[Json]:
-        encoded: list[Json] = []
-        for is_input, group in groupby(messages, lambda message: isinstance(message, InputMessage)):
-            if is_input:
-                encoded += _encode_inputs([message for message in group if isinstance(message, InputMessage)])
-            else:
-                encoded += [self._encode_reply(reply) for reply in group if isinstance(reply, ModelMessage)]
-        return encoded
-
-    def _encode_reply(self, message: ModelMessage) -> Json:
-        encoded: Json = {"role": "assistant", "content": message.content}
-        if self._provider.requires_reasoning_content:
-            encoded["reasoning_content"] = ""
-        for reasoning in message.reasoning:
-            if "type" not in reasoning.data:  # Typed blocks belong to another API.
-                encoded |= reasoning.data
-        if message.calls:
-            encoded["content"] = message.content or None
-            is_signed = any(call.vendor_fields for call in message.calls)  # Gemini signs only the first call.
-            needs_signature = self._provider.requires_thought_signature and not is_signed
-            extra = _PLACEHOLDER_SIGNATURE if needs_signature else {}
-            encoded["tool_calls"] = [_encode_call(call) | extra for call in message.calls]
-        return encoded
+def _encode_reply(message: ModelMessage, provider: Provider) -> Json:
+    encoded: Json = {"role": "assistant", "content": message.content}
+    if provider.requires_reasoning_content:
+        encoded["reasoning_content"] = ""
+    for reasoning in message.reasoning:
+        if "type" not in reasoning.data:  # Typed blocks belong to another API.
+            encoded |= reasoning.data
+    if message.calls:
+        encoded["content"] = message.content or None
+        is_signed = any(call.vendor_fields for call in message.calls)  # Gemini signs only the first call.
+        extra = _PLACEHOLDER_SIGNATURE if provider.requires_thought_signature and not is_signed else {}
+        encoded["tool_calls"] = [_encode_call(call) | extra for call in message.calls]
+    return encoded
 
 
 def _encode_call(call: CallPart) -> Json:
@@ -240,27 +222,20 @@ def _encode_call(call: CallPart) -> Json:
     return {"id": call.id, "type": "function", "function": function, **call.vendor_fields}
 
 
-def _encode_inputs(messages: list[InputMessage]) -> list[Json]:
+def _encode_inputs(messages: list[InputMessage]) -> Iterator[Json]:
     """Encode the messages between two replies as tool results followed by a single user message.
 
     Some chat templates reject two user messages in a row. A tool result can hold only text, so its images
     go in the user message.
     """
     results = [message for message in messages if isinstance(message, ToolMessage)]
-    encoded: list[Json] = [
-        {"role": "tool", "content": result.content, "tool_call_id": result.call_id} for result in results
-    ]
+    for result in results:
+        yield {"role": "tool", "content": result.content, "tool_call_id": result.call_id}
     texts = [message.content for message in messages if not isinstance(message, ToolMessage)]
     if any(result.images for result in results):
         texts.insert(0, _RESULT_IMAGES_HEADING)
     if texts:
-        images = [image for message in messages for image in message.images]
-        encoded.append({"role": "user", "content": _encode_content("\n\n".join(texts), images)})
-    return encoded
-
-
-def _encode_content(text: str, images: list[ImagePart]) -> str | list[Json]:
-    if not images:
-        return text
-    image_parts = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
-    return [*image_parts, *as_content_parts(text)]
+        text = "\n\n".join(texts)
+        urls = [data_url(image) for message in messages for image in message.images]
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        yield {"role": "user", "content": [*images, *as_content_parts(text)] if images else text}

@@ -5,11 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-import httpx2
-
 from agent.conversation.messages import (
     CallPart,
-    InputMessage,
     Message,
     ModelMessage,
     OutputPart,
@@ -19,7 +16,6 @@ from agent.conversation.messages import (
 )
 from agent.events import Usage
 from agent.models.api import (
-    ApiAdapter,
     ReplyParser,
     add_cache_markers,
     arguments_json,
@@ -28,6 +24,7 @@ from agent.models.api import (
     without_trailing_reasoning,
 )
 from agent.models.options import RequestOptions
+from agent.models.providers import Endpoint
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 
@@ -119,30 +116,24 @@ class MessagesParser(ReplyParser):
         )
 
 
-class MessagesAdapter(ApiAdapter):
-    parser_type = MessagesParser
-
-    async def send(self, body: Json) -> httpx2.Response:
-        return await self._server.post(f"{self._provider.api_root}/v1/messages", body | {"stream": True})
-
-    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        body: Json = {
-            "model": self._endpoint.model,
-            "max_tokens": options.output_limit,
-            "system": [{"type": "text", "text": request.system}],
-            "messages": _encode_messages(request.messages),
-        }
-        if not request.is_one_off:
-            add_cache_markers(body, options)
-        if request.tools:
-            # Otherwise the server sends each argument, such as a whole file, only once it is complete.
-            eager = {"eager_input_streaming": True} if options.try_option("eager_input") else {}
-            body["tools"] = [
-                {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
-                | eager
-                for tool in request.tools
-            ]
-        return body | _thinking_fields(self._endpoint.model, options)
+def build_body(endpoint: Endpoint, request: ModelRequest, options: RequestOptions) -> Json:
+    body: Json = {
+        "model": endpoint.model,
+        "max_tokens": options.output_limit,
+        "system": [{"type": "text", "text": request.system}],
+        "messages": _encode_messages(request.messages),
+    }
+    if not request.is_one_off:
+        add_cache_markers(body, options)
+    if request.tools:
+        # Otherwise the server sends each argument, such as a whole file, only once it is complete.
+        eager = {"eager_input_streaming": True} if options.try_option("eager_input") else {}
+        body["tools"] = [
+            {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+            | eager
+            for tool in request.tools
+        ]
+    return body | _thinking_fields(endpoint.model, options)
 
 
 def _encode_messages(messages: list[Message]) -> list[Json]:
@@ -157,18 +148,15 @@ def _encode_messages(messages: list[Message]) -> list[Json]:
 def _encode_blocks(message: Message) -> list[Json]:
     if isinstance(message, ModelMessage):
         return list(_reply_blocks(message))
-    if isinstance(message, ToolMessage):
-        content = _input_blocks(message) if message.images else message.content
-        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": content}]
-    return _input_blocks(message)
-
-
-def _input_blocks(message: InputMessage) -> list[Json]:
     images = [
         {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
         for image in message.images
     ]
-    return [*images, {"type": "text", "text": message.content}]
+    blocks: list[Json] = [*images, {"type": "text", "text": message.content}]
+    if isinstance(message, ToolMessage):
+        content = blocks if images else message.content
+        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": content}]
+    return blocks
 
 
 def _reply_blocks(message: ModelMessage) -> Iterator[Json]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import httpx2
-
 from agent.conversation.messages import (
     CallPart,
     InputMessage,
@@ -17,7 +15,6 @@ from agent.conversation.messages import (
 )
 from agent.events import Usage
 from agent.models.api import (
-    ApiAdapter,
     ReplyParser,
     cache_key_field,
     data_url,
@@ -27,6 +24,7 @@ from agent.models.api import (
 )
 from agent.models.errors import ErrorResponse
 from agent.models.options import RequestOptions
+from agent.models.providers import Endpoint
 from agent.models.types import Delta, Json, ModelRequest
 from indexer.common.lenient_json import LenientJson
 
@@ -82,32 +80,25 @@ class ResponsesParser(ReplyParser):
         self.finish_reason = parse_finish_reason(reason) if status == "incomplete" else "complete"
 
 
-class ResponsesAdapter(ApiAdapter):
-    parser_type = ResponsesParser
-
-    async def send(self, body: Json) -> httpx2.Response:
-        return await self._server.post_with_sdk("/responses", body | {"stream": True})
-
-    def build_body(self, request: ModelRequest, options: RequestOptions) -> Json:
-        items = [item for message in request.messages for item in _encode_message(message, options)]
-        body: Json = {"model": self._endpoint.model, "instructions": request.system, "input": items}
-        if request.tools:
-            # Strict mode is the default here, and it would make every optional argument required.
-            strict = {"strict": False} if options.try_option("strict") else {}
-            body["tools"] = [{"type": "function", **tool, **strict} for tool in request.tools]
-        if options.try_option("store"):
-            body["store"] = False
-        if options.try_option("include"):
-            body["include"] = ["reasoning.encrypted_content"]
-        if options.sends_output_limit and options.try_option("max_output_tokens"):
-            body["max_output_tokens"] = options.output_limit
-        effort = options.choose_effort()
-        if effort:
-            body["reasoning"] = {"effort": effort}
-        may_reason = effort != "none" and not self._endpoint.model.lower().startswith(("gpt-3", "gpt-4"))
-        if may_reason and options.try_option("summary"):
-            body.setdefault("reasoning", {})["summary"] = "auto"
-        return body | cache_key_field(request, options)
+def build_body(endpoint: Endpoint, request: ModelRequest, options: RequestOptions) -> Json:
+    items = [item for message in request.messages for item in _encode_message(message, options)]
+    body: Json = {"model": endpoint.model, "instructions": request.system, "input": items}
+    if request.tools:
+        # Strict mode is the default here, and it would make every optional argument required.
+        strict = {"strict": False} if options.try_option("strict") else {}
+        body["tools"] = [{"type": "function", **tool, **strict} for tool in request.tools]
+    if options.try_option("store"):
+        body["store"] = False
+    if options.try_option("include"):
+        body["include"] = ["reasoning.encrypted_content"]
+    if limit_field := options.choose_output_limit_field("max_output_tokens"):
+        body[limit_field] = options.output_limit
+    if effort := options.choose_effort():
+        body["reasoning"] = {"effort": effort}
+    may_reason = effort != "none" and not endpoint.model.lower().startswith(("gpt-3", "gpt-4"))
+    if may_reason and options.try_option("summary"):
+        body.setdefault("reasoning", {})["summary"] = "auto"
+    return body | cache_key_field(request, options)
 
 
 def _encode_message(message: Message, options: RequestOptions) -> Iterator[Json]:

@@ -5,10 +5,11 @@ The sources are the user's settings, probes of the server, and the offline catal
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
 from difflib import get_close_matches
 from functools import partial, reduce
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
@@ -33,7 +34,8 @@ _LIST_TIMEOUT = 10  # Seconds.
 _ROUTING_SUFFIX = re.compile(r"(:(nitro|floor|exacto|online))+$", re.I)  # OpenRouter's, for the same model.
 _NON_CHAT_MODEL = re.compile(
     r"embed|rerank|tts|whisper|transcribe|audio|realtime|\blive\b|image|dall-e|moderation|sora|veo|"
-    r"^(text|davinci|babbage|curie|ada|ft|claude-v1)\b"
+    r"^(text|davinci|babbage|curie|ada|ft|claude-v1)\b",
+    re.I,
 )
 
 
@@ -58,7 +60,7 @@ async def load_model_info(server: ModelServer, settings: Settings) -> ModelInfo:
     configured_prices = _configured_prices(endpoint, settings)
     probed = await asyncio.gather(*(_run_probe(name, server) for name in server.provider.probes))
     reported = reduce(ModelInfo.with_defaults, probed, ModelInfo())
-    in_catalog = await run_in_daemon_thread(partial(_look_up, endpoint, reported.is_self_hosted))
+    in_catalog = await run_in_daemon_thread(_look_up, endpoint, reported.is_self_hosted)
     known = reported.with_defaults(in_catalog)
     limits = [window for window in (reported.window, settings.context_window) if window]
     info = known._replace(
@@ -112,8 +114,8 @@ async def server_model_names(server: ModelServer) -> list[str]:
     return [name for name in names if name.isprintable()]
 
 
-def catalog_model_names(provider: Provider) -> list[str]:
-    """List a provider's models in reverse alphabetical order, which puts most newer versions first."""
+def catalog_chat_models(provider: Provider) -> list[str]:
+    """List a provider's chat models in reverse alphabetical order, which puts most newer versions first."""
     names = [
         model.id
         for entry in _load_catalog().providers
@@ -121,17 +123,15 @@ def catalog_model_names(provider: Provider) -> list[str]:
         for model in entry.models
         if not model.deprecated and (entry.model_match is None or entry.model_match.is_match(model.id))
     ]
-    return sorted(names, reverse=True)
+    return sorted(filterfalse(_NON_CHAT_MODEL.search, names), reverse=True)
 
 
-async def available_model_names(server: ModelServer) -> list[str]:
-    """List the server's models, or else the catalog's for its provider."""
-    names = await server_model_names(server)
-    return names or await run_in_daemon_thread(partial(catalog_model_names, server.provider))
-
-
-def filter_chat_models(names: list[str]) -> list[str]:
-    return [name for name in names if not _NON_CHAT_MODEL.search(name.lower())]
+async def available_chat_models(endpoint: Endpoint, key: str = "") -> list[str]:
+    """List the server's chat models, or else the catalog's for its provider."""
+    async with aclosing(await ModelServer.open(endpoint, key)) as server:
+        if names := await server_model_names(server):
+            return list(filterfalse(_NON_CHAT_MODEL.search, names))
+    return await run_in_daemon_thread(catalog_chat_models, endpoint.provider)
 
 
 def suggest_model_names(name: str, available: list[str]) -> list[str]:
@@ -153,39 +153,32 @@ def _load_catalog() -> "DataSnapshot":
 
 
 def _look_up(endpoint: Endpoint, is_self_hosted: bool) -> ModelInfo:
-    for provider, model in _catalog_matches(endpoint, is_self_hosted):
-        price = partial(_catalog_cost, provider, model)
-        is_priced = price(Usage(input_tokens=1000)) > 0 or endpoint.model.endswith(":free")
-        window = model.context_window or _openrouter_window(provider, model)
-        return ModelInfo(window=window, price=price if is_priced else None)
-    return ModelInfo()
-
-
-def _catalog_matches(
-    endpoint: Endpoint, is_self_hosted: bool
-) -> Iterator[tuple["CatalogProvider", "CatalogModel"]]:
-    """Look the model up by its provider's id, or else by the server's URL and then by its name alone."""
-    provider = endpoint.provider
+    """Find the model by its provider's id, or else by the server's URL and then by its name alone."""
     name = _listed_name(endpoint.model)
-    queries: list[tuple[str, str | None, str | None]]  # Model name, provider id, provider URL.
-    if provider.catalog_id:
-        queries = [(name, provider.catalog_id, None)]
+    if provider_id := endpoint.provider.catalog_id:
+        entry = _find_entry(name, provider_id)
     else:
-        queries = [(name, None, endpoint.address)]
-        if provider.key_variable == "OPENAI_API_KEY" and not is_self_hosted:
-            queries.append((name.rpartition("/")[2], None, None))
-    for model_name, provider_id, url in queries:
-        with suppress(LookupError):
-            yield _load_catalog().find_provider_model(model_name, None, provider_id, url)
+        entry = _find_entry(name, url=endpoint.address)
+        if not entry and endpoint.provider.key_variable == "OPENAI_API_KEY" and not is_self_hosted:
+            entry = _find_entry(name.rpartition("/")[2])
+    if not entry:
+        return ModelInfo()
+    provider, model = entry
+    window = model.context_window
+    # OpenRouter's entry often has a window when the provider's own does not.
+    if not window and (routed := _find_entry(f"{provider.id}/{model.id}", "openrouter")):
+        window = routed[1].context_window
+    price = partial(_catalog_cost, provider, model)
+    is_priced = price(Usage(input_tokens=1000)) > 0 or endpoint.model.endswith(":free")
+    return ModelInfo(window=window or 0, price=price if is_priced else None)
 
 
-def _openrouter_window(provider: "CatalogProvider", model: "CatalogModel") -> int:
-    """Return the window from OpenRouter's entry, which often has one when the provider's own does not."""
-    try:
-        _, entry = _load_catalog().find_provider_model(f"{provider.id}/{model.id}", None, "openrouter", None)
-    except LookupError:
-        return 0
-    return entry.context_window or 0
+def _find_entry(
+    name: str, provider_id: str | None = None, url: str | None = None
+) -> tuple["CatalogProvider", "CatalogModel"] | None:
+    with suppress(LookupError):
+        return _load_catalog().find_provider_model(name, None, provider_id, url)
+    return None
 
 
 def _catalog_cost(provider: "CatalogProvider", model: "CatalogModel", usage: Usage) -> float:

@@ -5,19 +5,19 @@ import json
 import time
 import traceback
 from asyncio import sleep
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 from msgspec import structs
 
 from agent.conversation.messages import CallPart, ModelMessage, OutputPart, TextPart
 from agent.events import Emit, Notice, Reasoning, Retry, Text, TextDiscarded, Usage
-from agent.models.api import ApiAdapter
-from agent.models.api_chat import ChatAdapter
-from agent.models.api_messages import MessagesAdapter
-from agent.models.api_responses import ResponsesAdapter
+from agent.models import api_chat, api_messages, api_responses
+from agent.models.api import ReplyParser
 from agent.models.catalog import ModelInfo, load_model_info
 from agent.models.cost import UsageMeter
 from agent.models.errors import (
@@ -28,10 +28,10 @@ from agent.models.errors import (
     StreamTimeoutError,
 )
 from agent.models.inline_markup import ThinkingFilter, strip_thinking
-from agent.models.options import AcceptedOptions, EndpointFlags, RequestOptions
+from agent.models.options import EndpointFlags, RequestOptions
 from agent.models.providers import Endpoint, resolve_endpoint
 from agent.models.replay import delete_stale_reasoning, prepare_request
-from agent.models.server import END_OF_STREAM, ModelServer
+from agent.models.server import END_OF_STREAM, MESSAGES_PATH, ModelServer
 from agent.models.types import Delta, Json, ModelReply, ModelRequest
 from indexer.common.errors import McError, describe_error
 from indexer.common.lenient_json import LenientJson
@@ -42,11 +42,6 @@ MAX_REPLY_SECONDS = 3600.0
 USAGE_WAIT_SECONDS = 2.0  # The token counts may follow the end of the reply.
 POLL_SECONDS = 0.1
 
-_ADAPTERS: dict[str, type[ApiAdapter]] = {
-    "chat": ChatAdapter,
-    "responses": ResponsesAdapter,
-    "messages": MessagesAdapter,
-}
 _MAX_RETRIES = 3
 _KEEP_ALIVE_TIMEOUTS = 10  # Bytes other than pings may come from a proxy, so they excuse only this many.
 _MAX_RETRY_WAIT_SECONDS = 120
@@ -55,13 +50,27 @@ _CHARS_PER_TOKEN = 3
 _NOTICE_SHOWN_FLAG = "introduced"
 
 
+class _Adapter(NamedTuple):
+    path: str
+    build_body: Callable[[Endpoint, ModelRequest, RequestOptions], Json]
+    new_parser: Callable[[], ReplyParser]
+
+
+_ADAPTERS = {
+    "chat": _Adapter("/chat/completions", api_chat.build_body, api_chat.ChatParser),
+    "responses": _Adapter("/responses", api_responses.build_body, api_responses.ResponsesParser),
+    "messages": _Adapter(MESSAGES_PATH, api_messages.build_body, api_messages.MessagesParser),
+}
+
+
 class ModelClient:
     def __init__(self, server: ModelServer, info: ModelInfo, settings: Settings) -> None:
         self.server = server
         self.endpoint = server.endpoint
         self.info = info
         self._idle_timeout = settings.model_timeout
-        self._accepted = AcceptedOptions(self.endpoint, info, settings)
+        self._flags = EndpointFlags(self.endpoint)
+        self._accepted = RequestOptions.initial(self.endpoint, info, settings)
 
     @classmethod
     async def connect(cls, name: str, settings: Settings) -> "ModelClient":
@@ -73,7 +82,7 @@ class ModelClient:
 
     async def ask(self, request: ModelRequest, emit: Emit, meter: UsageMeter) -> ModelReply:
         """Send a request until it succeeds or cannot, and emit the reply's text as it arrives."""
-        options = self._accepted.initial_options(request.size)
+        options = self._accepted.for_next_request(self.info.window - request.size)
         idle_timeout = self._idle_timeout
         retries = 0
         responses: list[ErrorResponse] = []
@@ -101,28 +110,23 @@ class ModelClient:
 
     def take_assumption_notice(self) -> str:
         """Return what mc assumes about an unknown model, unless the user has already seen it."""
-        flags = EndpointFlags(self.endpoint)
-        if not self.info.assumption_notice or _NOTICE_SHOWN_FLAG in flags.load():
+        if not self.info.assumption_notice or _NOTICE_SHOWN_FLAG in self._flags.load():
             return ""
-        flags.add([_NOTICE_SHOWN_FLAG])
+        self._flags.add([_NOTICE_SHOWN_FLAG])
         return self.info.assumption_notice
 
     async def _ask_once(
-        self,
-        request: ModelRequest,
-        options: RequestOptions,
-        idle_timeout: float,
-        emit: Emit,
-        meter: UsageMeter,
+        self, request: ModelRequest, options: RequestOptions, timeout: float, emit: Emit, meter: UsageMeter
     ) -> ModelReply:
         options.wanted_keys.clear()
-        adapter = self._choose_adapter(options)
-        attempt = _Attempt(self.server, adapter, emit)
+        label = self.endpoint.label
+        adapter = _ADAPTERS[options.choose_api(self.endpoint.provider)]
+        attempt = _Attempt(self.server, adapter.new_parser(), emit)
         try:
-            body = adapter.build_body(prepare_request(request, self.endpoint.label, options), options)
-            for notice in self._accepted.take_notices(options):
+            body = adapter.build_body(self.endpoint, prepare_request(request, label, options), options)
+            for notice in options.take_notices(label):
                 emit(Notice(notice))
-            reply = await attempt.run(body, idle_timeout)
+            reply = await attempt.run(adapter.path, body | {"stream": True}, timeout)
         except (ErrorResponse, McError, OSError):
             raise
         except Exception as error:
@@ -130,12 +134,10 @@ class ModelClient:
         finally:
             if attempt.is_accepted:
                 meter.add(self._usage_with_cost(attempt, request))
-        self._accepted.record_success(options)
+        self._accepted = options  # Only a success proves that the rejected options caused the errors.
+        self._flags.add(key for key, rejection in options.rejected.items() if rejection.scope == "week")
         delete_stale_reasoning(request.messages, options)
         return replace(reply, has_lost_tools=options.has_lost_tools)
-
-    def _choose_adapter(self, options: RequestOptions) -> ApiAdapter:
-        return _ADAPTERS[options.choose_api(self.endpoint.provider)](self.server)
 
     def _adjust_options_or_error(
         self, response: ErrorResponse, options: RequestOptions, earlier: list[ErrorResponse]
@@ -188,24 +190,22 @@ def _describe_bug(error: Exception) -> str:
 class _Attempt:
     """One HTTP request. It emits the reply as it streams in, and enforces the limits on time and size."""
 
-    def __init__(self, server: ModelServer, adapter: ApiAdapter, emit: Emit) -> None:
-        self.parser = adapter.parser_type()
+    def __init__(self, server: ModelServer, parser: ReplyParser, emit: Emit) -> None:
+        self.parser = parser
         self.received_chars = 0
         self.is_accepted = False  # The server has started on a reply, so it may bill for it.
         self._response: httpx2.Response | None = None
         self._has_events = False
         self._server = server
         self._endpoint = server.endpoint
-        self._adapter = adapter
         self._emit = emit
         self._emitted_text = ""
         self._thinking = ThinkingFilter()
-        self._last_progress = 0.0
-
-    async def run(self, body: Json, idle_timeout: float) -> ModelReply:
-        """Return the reply. Raise `ErrorResponse` or `ModelError` if the server fails."""
         self._last_progress = time.monotonic()
-        reading = asyncio.create_task(self._read_stream(body))
+
+    async def run(self, path: str, body: Json, idle_timeout: float) -> ModelReply:
+        """Return the reply. Raise `ErrorResponse` or `ModelError` if the server fails."""
+        reading = asyncio.create_task(self._read_stream(path, body))
         try:
             await self._wait_with_timeouts(reading, idle_timeout)
             return self._build_reply()
@@ -242,14 +242,13 @@ class _Attempt:
                 self._emit(Notice(notice))
         reading.result()
 
-    async def _send(self, body: Json) -> httpx2.Response:
-        self._response = await self._adapter.send(body)
+    def _on_response(self, response: httpx2.Response) -> None:
+        self._response = response
         self.is_accepted = True
-        return self._response
 
-    async def _read_stream(self, body: Json) -> None:
+    async def _read_stream(self, path: str, body: Json) -> None:
         try:
-            async with aclosing(self._server.stream(lambda: self._send(body))) as events:
+            async with aclosing(self._server.stream(path, body, self._on_response)) as events:
                 async for event in events:
                     if event is END_OF_STREAM:
                         self.parser.feed_done()

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from agent.models.errors import HTML_PAGE_STATUS, ErrorResponse, ModelError
@@ -113,9 +112,8 @@ class InfillClient:
 
     async def _stream(self, url: str, body: Json) -> AsyncGenerator[InfillChunk]:
         body = {"model": self.endpoint.model, "stream": True} | body
-        send = partial(self.server.post_with_sdk, url, body)
         try:
-            async with aclosing(self.server.stream(send)) as events:
+            async with aclosing(self.server.stream(url, body)) as events:
                 while True:
                     # Not `wait_for`, which can lose a cancellation in Python 3.11.
                     async with asyncio.timeout(self._idle_timeout):

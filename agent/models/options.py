@@ -2,7 +2,7 @@
 
 An adapter calls `RequestOptions.try_option` before it adds an optional part, and has a fallback for False.
 After an error, `RequestOptions.reject_option` finds the part in `_RULES`. After a success,
-`AcceptedOptions` remembers what was rejected, so that later requests use the fallback from the start.
+the client keeps the options, so that later requests use the fallback from the start.
 """
 
 import json
@@ -105,8 +105,23 @@ class RequestOptions:
     max_output: int  # Tokens.
     sends_output_limit: bool = False  # Even on an API that does not require one.
     effort: str = ""
-    window_left: int = 0  # Tokens.
+    window_left: int = 0  # Tokens. Some servers count the output limit against the window.
     wanted_keys: list[str] = field(default_factory=list)  # Of the last attempt.
+    reported_keys: set[str] = field(default_factory=set)  # All of a client's requests share this set.
+
+    @classmethod
+    def initial(cls, endpoint: Endpoint, info: ModelInfo, settings: Settings) -> "RequestOptions":
+        default_output = min(info.output_limit or _DEFAULT_OUTPUT_TOKENS, _DEFAULT_OUTPUT_TOKENS)
+        return cls(
+            rejected=dict.fromkeys([*EndpointFlags(endpoint).load(), *info.unsupported], _Rejection()),
+            max_output=settings.max_output_tokens or default_output,
+            sends_output_limit=endpoint.provider.needs_output_limit or settings.max_output_tokens > 0,
+            effort=settings.effort,
+        )
+
+    def for_next_request(self, window_left: int) -> "RequestOptions":
+        kept = {key: rejection for key, rejection in self.rejected.items() if rejection.scope != "request"}
+        return replace(self, rejected=kept, window_left=max(window_left, _MIN_OUTPUT_TOKENS), wanted_keys=[])
 
     @property
     def output_limit(self) -> int:
@@ -139,6 +154,20 @@ class RequestOptions:
         wanted = self.effort if self.try_option("thinking") else "none"
         candidates = ("none", "low") if wanted == "none" else (wanted,)
         return next((effort for effort in candidates if effort and self.try_option("effort", effort)), "")
+
+    def choose_output_limit_field(self, *names: str) -> str:
+        """Return the first of these fields that is allowed, or "" if no limit is to be sent."""
+        return next(filter(self.try_option, names), "") if self.sends_output_limit else ""
+
+    def take_notices(self, model: str) -> Iterator[str]:
+        """Yield a notice for each rejected option that the user has not been told about."""
+        keys = set(filter(self.is_rejected, self.wanted_keys)) - self.reported_keys
+        self.reported_keys.update(keys)
+        reasons = {_option_name(key): self.rejected.get(key, _Rejection()).reason for key in sorted(keys)}
+        for rule in _RULES:
+            if rule.notice and rule.option in reasons:
+                reason = reasons[rule.option]
+                yield f"{model} {rule.notice}." + (f" The server said: {reason}." if reason else "")
 
     def lower_output_limit(self, error: ErrorResponse) -> bool:
         """Adopt the output limit that an error states. Return whether the options changed."""
@@ -216,44 +245,3 @@ class EndpointFlags:
             with suppress(OSError):  # A lost flag costs only one rejected request.
                 make_private_folder(self._file.parent)
                 write_atomically(self._file, json.dumps(known | new).encode())
-
-
-class AcceptedOptions:
-    """Carries what an endpoint accepts from one request to the next."""
-
-    def __init__(self, endpoint: Endpoint, info: ModelInfo, settings: Settings) -> None:
-        self._label = endpoint.label
-        self._window = info.window
-        self._flags = EndpointFlags(endpoint)
-        self._reported_keys: set[str] = set()
-        default_output = min(info.output_limit or _DEFAULT_OUTPUT_TOKENS, _DEFAULT_OUTPUT_TOKENS)
-        self._accepted = RequestOptions(
-            rejected=dict.fromkeys([*self._flags.load(), *info.unsupported], _Rejection()),
-            max_output=settings.max_output_tokens or default_output,
-            sends_output_limit=endpoint.provider.needs_output_limit or settings.max_output_tokens > 0,
-            effort=settings.effort,
-        )
-
-    def initial_options(self, request_tokens: int) -> RequestOptions:
-        return replace(
-            self._accepted,
-            rejected={key: kept for key, kept in self._accepted.rejected.items() if kept.scope != "request"},
-            # Some servers count the output limit against the window.
-            window_left=max(self._window - request_tokens, _MIN_OUTPUT_TOKENS),
-            wanted_keys=[],
-        )
-
-    def record_success(self, options: RequestOptions) -> None:
-        """Keep these options. Only a success proves that the rejected ones caused the errors."""
-        self._flags.add(key for key, rejection in options.rejected.items() if rejection.scope == "week")
-        self._accepted = options
-
-    def take_notices(self, options: RequestOptions) -> Iterator[str]:
-        """Yield a notice for each rejected option that the user has not been told about."""
-        keys = set(filter(options.is_rejected, options.wanted_keys)) - self._reported_keys
-        self._reported_keys |= keys
-        reasons = {_option_name(key): options.rejected.get(key, _Rejection()).reason for key in sorted(keys)}
-        for rule in _RULES:
-            if rule.notice and rule.option in reasons:
-                reason = reasons[rule.option]
-                yield f"{self._label} {rule.notice}." + (f" The server said: {reason}." if reason else "")

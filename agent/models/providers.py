@@ -296,6 +296,7 @@ def store_key(provider: Provider, key: str | None) -> None:
     """Store a provider's key in the keyring. None deletes the stored key."""
     import keyring
 
+    require_keyring(provider)
     try:
         if key is None:
             keyring.delete_password(_KEYRING_SERVICE, provider.name)

@@ -50,7 +50,7 @@ def _prepare_messages(messages: list[Message], model: str, options: RequestOptio
         if isinstance(message, ModelMessage):
             is_own = message.model == model
             keeps_ids = is_own and options.try_option("own_call_ids")
-            parts = _own_parts(message, reply_number, options) if is_own else _foreign_parts(message)
+            parts = _reply_parts(message, reply_number, is_own, options)
             yield structs.replace(message, parts=parts if keeps_ids else list(map(_with_portable_id, parts)))
             reply_number += 1
             continue
@@ -67,16 +67,13 @@ def _prepare_messages(messages: list[Message], model: str, options: RequestOptio
             yield UserMessage(inputs)
 
 
-def _own_parts(reply: ModelMessage, number: int, options: RequestOptions) -> list[OutputPart]:
+def _reply_parts(reply: ModelMessage, number: int, is_own: bool, options: RequestOptions) -> list[OutputPart]:
     parts = _without_reasoning(reply.parts)
+    if not is_own:
+        return [TextPart(part.text) if isinstance(part, TextPart) else part for part in parts]
     if parts != reply.parts and options.try_option("past_reasoning"):
         return reply.parts if options.try_option("signed_reasoning", str(number)) else parts
     return parts
-
-
-def _foreign_parts(reply: ModelMessage) -> list[OutputPart]:
-    parts = _without_reasoning(reply.parts)
-    return [TextPart(part.text) if isinstance(part, TextPart) else part for part in parts]
 
 
 def _without_reasoning(parts: list[OutputPart]) -> list[OutputPart]:

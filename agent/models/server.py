@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,9 +29,10 @@ from indexer.common.network import http_client_options, proxy_for, ssl_context
 from indexer.common.secrets.masking import MASK, MIN_SECRET_LENGTH
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from openai import AsyncOpenAI, RequestOptions
 
 END_OF_STREAM = LenientJson()  # The `[DONE]` event, which ends a Chat Completions stream.
+MESSAGES_PATH = "/v1/messages"  # The one path that is not sent through the OpenAI SDK.
 
 _ANTHROPIC_VERSION = "2023-06-01"
 _PLACEHOLDER_KEY = "none"  # Sent to a server that needs no key.
@@ -66,46 +67,25 @@ class ModelServer:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def post_with_sdk(self, url: str, body: Json) -> httpx2.Response:
-        """Send a request through the OpenAI SDK, and return the unread response."""
-        return await self._openai_client.post(
-            url, body=body, cast_to=httpx2.Response, options={"security": {"bearer_auth": True}}, stream=True
-        )
-
-    async def post(self, url: str, body: Json) -> httpx2.Response:
-        """Send a request without an SDK, and return the unread response."""
-        headers = self._headers(self.key or _PLACEHOLDER_KEY)
-        headers.setdefault("Accept", "application/json")
-        if self.provider.query:
-            url += "?" + urlencode(self.provider.query, quote_via=quote)
-        request = self._http.build_request("POST", url, json=body, headers=headers, timeout=_STREAM_TIMEOUT)
-        if "_" in request.url.host:  # Python matches no wildcard certificate against such a name.
-            request.extensions["sni_hostname"] = request.url.host.replace("_", "-")
-        response = await self._http.send(request, stream=True)
-        if response.is_success:
-            return response
-        async with aclosing(response):
-            await response.aread()
-        error: object = response.text.strip()
-        with suppress(ValueError, RecursionError):
-            error = json.loads(response.text)
-        raise ErrorResponse(response.status_code, error, response.headers)
-
-    async def stream(self, send: Callable[[], Awaitable[httpx2.Response]]) -> AsyncGenerator[LenientJson]:
-        """Call `send`, and yield the events of its response.
+    async def stream(
+        self, url: str, body: Json, on_response: Callable[[httpx2.Response], None] = lambda _: None
+    ) -> AsyncGenerator[LenientJson]:
+        """POST to a URL or to a path under the provider's, and yield the events of the response.
 
         Raises `ErrorResponse` for an error that the server reports, and `ModelError` if the connection fails.
         """
         response = None
         try:
-            response = await send()
+            response = await self._post(url, body)
+            on_response(response)
             async with aclosing(response), aclosing(_read_events(response)) as events:
                 async for event in events:
                     yield event
         except Exception as error:
             if isinstance(failed := getattr(error, "response", None), httpx2.Response):  # The SDK's errors.
-                body = getattr(error, "body", None)
-                raise ErrorResponse(failed.status_code, body, failed.headers) from None
+                raise ErrorResponse(
+                    failed.status_code, getattr(error, "body", None), failed.headers
+                ) from None
             if any(isinstance(cause, httpx2.RequestError) for cause in (error, error.__cause__)):
                 failure = _connection_error(error, self.endpoint, has_responded=response is not None)
                 raise (RetryableError(str(failure)) if self._has_answered else failure) from None
@@ -148,11 +128,34 @@ class ModelServer:
         page = await self.fetch_json(f"{self.provider.base_url}/models", None, timeout, **paging)
         return [model for model in page["data"] or page if model["id"].text]
 
+    async def _post(self, url: str, body: Json) -> httpx2.Response:
+        """Send a request, and return the unread response."""
+        if url != MESSAGES_PATH:
+            options: RequestOptions = {"security": {"bearer_auth": True}}
+            return await self._sdk.post(url, body=body, cast_to=httpx2.Response, options=options, stream=True)
+        url = self.provider.api_root + url
+        headers = self._headers(self.key or _PLACEHOLDER_KEY)
+        headers.setdefault("Accept", "application/json")
+        if self.provider.query:
+            url += "?" + urlencode(self.provider.query, quote_via=quote)
+        request = self._http.build_request("POST", url, json=body, headers=headers, timeout=_STREAM_TIMEOUT)
+        if "_" in request.url.host:  # Python matches no wildcard certificate against such a name.
+            request.extensions["sni_hostname"] = request.url.host.replace("_", "-")
+        response = await self._http.send(request, stream=True)
+        if response.is_success:
+            return response
+        async with aclosing(response):
+            await response.aread()
+        error: object = response.text.strip()
+        with suppress(ValueError, RecursionError):
+            error = json.loads(response.text)
+        raise ErrorResponse(response.status_code, error, response.headers)
+
     async def _record_answer(self, _: httpx2.Response) -> None:
         self._has_answered = True
 
     @cached_property
-    def _openai_client(self) -> "AsyncOpenAI":
+    def _sdk(self) -> "AsyncOpenAI":
         import_openai()
         import openai
 

@@ -11,8 +11,8 @@ from agent.tasks import run_in_daemon_thread
 from agent.workspace.files import Files
 from agent.workspace.workspace import Workspace
 from indexer.common.file_types import is_notebook
-from indexer.common.secrets.masking import MASK
-from indexer.files.versions import FileVersion, FileVersions, read_versions
+from indexer.common.secrets.masking import MASK, Secret
+from indexer.files.versions import FileVersions, read_versions
 
 _MIN_RENAME_SIMILARITY = 0.5  # As in git.
 _MAX_RENAME_CANDIDATES = 50  # A line that is in more files, such as `}`, only slows the search.
@@ -45,46 +45,27 @@ class ReviewDiff(NamedTuple):
 
 async def read_diff(workspace: Workspace, base: str, max_file_size: int) -> ReviewDiff:
     versions = await run_in_daemon_thread(read_versions, workspace.root, base, max_file_size)
-    for secret in versions.secrets:
-        workspace.secrets.add_key(secret)
+    workspace.secrets.add(map(Secret, versions.secrets))
     await workspace.secrets.refresh()
     return await run_in_daemon_thread(_decode_files, versions, workspace.files)
 
 
 def _decode_files(versions: FileVersions, files: Files) -> ReviewDiff:
+    """Decode and mask both versions in full, because a few lines of a private key are not recognized as one."""
     changed = []
     skipped = dict(versions.skipped)
-    for version in versions.files:
+    for path, old_data, new_data, mode_change in versions.files:
         try:
-            file = _decode_file(version, files)
+            before = None if old_data is None else files.view_of_bytes(path, old_data).cells
+            after = None if new_data is None else files.view_of_bytes(path, new_data).cells
         except ToolError:
-            skipped[version.path] = "it is not text"
+            skipped[path] = "it is not text"
             continue
-        if file.before != file.after or file.mode_change:
-            changed.append(file)
+        if before != after or mode_change:
+            changed.append(ReviewFile(path, before, after, mode_change))
         else:
-            skipped[file.path] = _skip_reason(file)
+            skipped[path] = _skip_reason(path, after or {})
     return ReviewDiff(_merge_renames(changed), dict(sorted(skipped.items())), versions.unreadable)
-
-
-def _decode_file(version: FileVersion, files: Files) -> ReviewFile:
-    """Decode and mask both versions in full, because a few lines of a private key are not recognized as one."""
-    path, before, after, mode_change = version
-    return ReviewFile(
-        path,
-        None if before is None else files.view_of_bytes(path, before).cells,
-        None if after is None else files.view_of_bytes(path, after).cells,
-        mode_change,
-    )
-
-
-def _skip_reason(file: ReviewFile) -> str:
-    """Explain what changed in a file whose two versions are the same after decoding."""
-    if is_notebook(file.path):
-        return "only its outputs or metadata changed"
-    if any(MASK in line for lines in (file.after or {}).values() for line in lines):
-        return "only a masked secret, its line endings or its encoding changed"
-    return "only its line endings or its encoding changed"
 
 
 def _merge_renames(files: list[ReviewFile]) -> list[ReviewFile]:
@@ -97,6 +78,15 @@ def _merge_renames(files: list[ReviewFile]) -> list[ReviewFile]:
         for file in files
         if file.path not in moved
     ]
+
+
+def _skip_reason(path: str, cells: Cells) -> str:
+    """Explain what changed in a file whose two versions are the same after decoding."""
+    if is_notebook(path):
+        return "only its outputs or metadata changed"
+    if any(MASK in line for lines in cells.values() for line in lines):
+        return "only a masked secret, its line endings or its encoding changed"
+    return "only its line endings or its encoding changed"
 
 
 def find_renames(deleted: Mapping[str, Cells], added: Mapping[str, Cells]) -> dict[str, str]:

@@ -5,9 +5,11 @@ The field names of `Review` and its members are the keys of `mc review --json`.
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
+
+import msgspec
 
 from agent.context.citations import format_unverified
 from agent.events import Citation, StopReason, Usage
@@ -16,6 +18,7 @@ from indexer.common.text import replace_surrogates
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
+_Entry = dict[str, Any]  # A finding as the model wrote it.
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks into strings.
 _FINDINGS_KEY = re.compile(r'"findings"\s*:\s*')
 _CODE_BLOCK = re.compile(r"```\w*\s*(.*)```", re.S)
@@ -93,35 +96,27 @@ def parse_findings(reply: str) -> list[ReviewFinding] | None:
     """Parse a reply leniently, without verifying locations. Return None if any finding in it is unclear."""
     try:
         return [_parse_finding(entry) for entry in _find_entries(reply.strip())]
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.ValidationError, RecursionError):
         return None
 
 
-def _find_entries(reply: str) -> list[Any]:
+def _find_entries(reply: str) -> list[_Entry]:
     entries = []
     prose = ""
     position = 0
     while key := _FINDINGS_KEY.search(reply, position):
         prose += reply[position : key.start()]
         listed, position = _DECODER.raw_decode(reply, key.end())
-        entries += _as_list(listed)
+        entries += msgspec.convert(listed, list[_Entry])
     if not position:  # A bare list must be the whole reply, because prose may mention `[]`.
         fenced = _CODE_BLOCK.fullmatch(reply)
-        return _as_list(_DECODER.decode(fenced[1] if fenced else reply))
+        return msgspec.convert(_DECODER.decode(fenced[1] if fenced else reply), list[_Entry])
     if not entries and _CITATION.search(prose + reply[position:]):
         raise ValueError("The list is empty, but the text around it may describe a defect.")
     return entries
 
 
-def _as_list(value: object) -> list[Any]:
-    if not isinstance(value, list):
-        raise ValueError("The findings are not a list.")
-    return value
-
-
-def _parse_finding(entry: object) -> ReviewFinding:
-    if not isinstance(entry, dict):
-        raise ValueError("A finding is not an object.")
+def _parse_finding(entry: _Entry) -> ReviewFinding:
     title = _first_field(entry, "title", "summary")
     detail = _first_field(entry, "detail", "details", "description", "body", "message")
     if not (title or detail) or entry.get("severity") == "high|medium|low":
@@ -147,7 +142,7 @@ def _parse_finding(entry: object) -> ReviewFinding:
     return ReviewFinding(severity, " ".join(title.split()), detail, path, start, end, cell)
 
 
-def _first_field(entry: Mapping[str, Any], *names: str) -> str:
+def _first_field(entry: _Entry, *names: str) -> str:
     """Return the first of these fields that has a value, as text."""
     value = next((entry[name] for name in names if entry.get(name)), "")
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

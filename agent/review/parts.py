@@ -36,7 +36,14 @@ class DiffRow(NamedTuple):
 
 def _diff_rows(before: Cells, after: Cells, context: int) -> list[DiffRow]:
     """Return the changed lines, with `context` lines around each."""
-    rows = list(_all_rows(_flatten(before), _flatten(after)))
+    old, new = _flatten(before), _flatten(after)
+    rows = []
+    for hunk in diff_hunks([row.text for row in old], [row.text for row in new]):
+        if hunk.is_equal:
+            rows += new[hunk.new_start : hunk.new_end]
+        else:
+            rows += [row._replace(mark="-") for row in old[hunk.old_start : hunk.old_end]]
+            rows += [row._replace(mark="+") for row in new[hunk.new_start : hunk.new_end]]
     changed = (position for position, row in enumerate(rows) if row.mark != " ")
     visible = {position for middle in changed for position in range(middle - context, middle + context + 1)}
     kept: list[DiffRow] = []
@@ -46,27 +53,8 @@ def _diff_rows(before: Cells, after: Cells, context: int) -> list[DiffRow]:
     return kept
 
 
-def _render_rows(rows: Iterable[DiffRow]) -> str:
-    lines = []
-    for cell, group in groupby(rows, lambda row: row.cell):
-        if cell:
-            lines.append(f"[cell {cell}]")
-        lines += [row.rendered for row in group]
-    return "\n".join(lines)
-
-
 def _flatten(cells: Cells) -> list[DiffRow]:
     return [DiffRow(" ", cell, line, text) for cell in cells for line, text in enumerate(cells[cell], 1)]
-
-
-def _all_rows(old: list[DiffRow], new: list[DiffRow]) -> Iterator[DiffRow]:
-    for hunk in diff_hunks([row.text for row in old], [row.text for row in new]):
-        new_rows = new[hunk.new_start : hunk.new_end]
-        if hunk.is_equal:
-            yield from new_rows
-        else:
-            yield from (row._replace(mark="-") for row in old[hunk.old_start : hunk.old_end])
-            yield from (row._replace(mark="+") for row in new_rows)
 
 
 def _wrap(row: DiffRow) -> Iterator[DiffRow]:
@@ -94,7 +82,12 @@ class FileExcerpt(NamedTuple):
     @property
     def text(self) -> str:
         heading = self.file.heading + ("" if self.is_whole else ", part of its diff")
-        return f"{heading}\n{code_fence(_render_rows(self.rows))}" if self.rows else heading
+        lines = []
+        for cell, rows in groupby(self.rows, lambda row: row.cell):
+            if cell:
+                lines.append(f"[cell {cell}]")
+            lines += [row.rendered for row in rows]
+        return f"{heading}\n" + code_fence("\n".join(lines)) if lines else heading
 
     @property
     def quotes(self) -> list[Quote]:

@@ -1,18 +1,18 @@
 """Runs a review: read the diff, review it part by part, and merge the findings."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import AsyncExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from agent import events, prompts
 from agent.agent import Agent
 from agent.context.citations import check_citations, check_location, relative_path
 from agent.context.shown_lines import ShownLines
-from agent.context.window import ContextWindow
 from agent.conversation.history import Conversation
 from agent.conversation.inputs import Inbox, UserPrompt
-from agent.events import Done, Emit, Event, Failure, InfoNotice, Notice, StopReason, Usage
+from agent.events import Done, Emit, Event, Failure, InfoNotice, Notice, StopReason
 from agent.index import AsyncIndex
 from agent.loop import Turn
 from agent.models.cost import format_dollars
@@ -27,6 +27,7 @@ from agent.tasks import run_in_daemon_thread
 from indexer import protocol
 from indexer.common.errors import McError, UsageError
 from indexer.common.git.process import GitError
+from indexer.common.secrets.masking import Secret
 from indexer.common.text import pluralize
 
 _MAX_CONSECUTIVE_FAILURES = 3
@@ -44,15 +45,14 @@ async def review_change(agent: Agent, base: str, emit: Emit, focus: str = "", ke
     Once the diff has been read, the last events are `ReviewFinished` and `Done`, even if a part fails or the
     task is cancelled. With `keep`, the findings are added to the agent's conversation, so that it can fix them.
     """
-    async with aclosing(_Reviewer(agent.session, agent.model_name, emit)) as reviewer:
-        run = _ReviewRun(reviewer, base, Purpose.of(agent.conversation, focus), emit)
-        try:
-            await run.review_all()
-        except asyncio.CancelledError:
-            run.abort("cancelled", "The review was stopped.")
-            await _publish(run.result(), agent, emit, keep)
-            raise
-    review = run.result()
+    reviewer = _Reviewer(agent, base, focus, emit)
+    try:
+        await reviewer.review_all()
+    except asyncio.CancelledError:
+        reviewer.abort("cancelled", "The review was stopped.")
+        await _publish(reviewer.result(), agent, emit, keep)
+        raise
+    review = reviewer.result()
     await _publish(review, agent, emit, keep)
     return review
 
@@ -69,145 +69,61 @@ async def _publish(review: Review, agent: Agent, emit: Emit, keep: bool) -> None
         emit(Done(review.stop_reason, text, usage=review.usage))
 
 
-class _PartResult(NamedTuple):
+class _PartFailure(NamedTuple):
     stop_reason: StopReason
-    findings: list[ReviewFinding]
-    failure: str = ""
-    unparsed_reply: str = ""
+    reason: str
+    unparsed_reply: str
 
 
 class _Reviewer:
-    """Reviews one part at a time, in a read-only session that is never saved."""
+    """Reviews the parts of a diff one at a time, in a read-only session that is never saved."""
 
-    def __init__(self, user_session: Session, model_name: str, emit: Emit) -> None:
+    def __init__(self, agent: Agent, base: str, focus: str, emit: Emit) -> None:
         """Share the user's bill and known secrets, but none of their permissions."""
-        settings = replace(user_session.settings, model=model_name, budget=0, check="")
+        settings = replace(agent.settings, model=agent.model_name, budget=0, check="")
         session = Session.open(
-            Conversation(user_session.root), settings, Policy(), read_only=True, folder=user_session.folder
+            Conversation(agent.root), settings, Policy(), read_only=True, folder=agent.session.folder
         )
-        known = user_session.workspace.secrets
-        for secret in known.masker.secrets:
-            session.workspace.secrets.add_key(secret.value)
-        self.session = replace(session, bill=user_session.bill, is_persistent=False)
-        self.usage = Usage()
+        session.workspace.secrets.add(Secret(known.value) for known in agent.workspace.secrets.masker.secrets)
+        self._session = replace(session, bill=agent.bill, is_persistent=False)
+        self._purpose = Purpose.of(agent.conversation, focus)
         self._emit = emit
-        self._connection: ModelConnection | None = None
-
-    async def connect(self) -> ModelConnection:
-        if self._connection is None:
-            self._connection = await ModelConnection.open(self.session, self.session.settings.model)
-            for warning in take_setup_warnings(self.session, self._connection.model):
-                self._emit(InfoNotice(warning))
-        return self._connection
-
-    async def review(self, prompt: UserPrompt, paths: list[str]) -> _PartResult:
-        """Review the part that shows `paths`. If the reply cannot be parsed, ask once more."""
-        connection = await self.connect()
-        # Clear the conversation in place, to keep the connection and what it has learned about the window.
-        self.session.conversation.restore_messages(Conversation(self.session.root))
-        replies: list[str] = []
-        for request in (prompt, UserPrompt(prompts.REVIEW_AGAIN)):
-            turn = Turn(self.session, connection, request, self._forward_event, Inbox())
-            try:
-                done = await turn.run()
-            finally:
-                self.usage.add(turn.meter.usage)
-            if done.stop_reason != "complete" and done.finish_reason != "no_tools":  # The diff is enough.
-                return _PartResult(done.stop_reason, [], self._explain_stop(done), "".join(replies))
-            findings = parse_findings(done.answer)
-            if findings is not None:
-                shown_lines = connection.tracker.shown_lines
-                checked = [self._verify(finding, paths, shown_lines) for finding in findings]
-                return _PartResult("complete", checked)
-            replies.append(done.answer)
-        unparsed = "\n\n".join(dict.fromkeys(filter(None, replies)))
-        return _PartResult("error", [], "The model's reply could not be read as findings.", unparsed)
-
-    async def aclose(self) -> None:
-        await self.session.close()
-        if self._connection:
-            await self._connection.model.close()
-
-    def _forward_event(self, event: Event) -> None:
-        """Show the turn's tool calls and notices, but not its text, which is JSON."""
-        if not isinstance(event, events.Text | events.TextDiscarded | events.Retrieved):
-            self._emit(event)
-
-    def _explain_stop(self, done: Done) -> str:
-        """Explain why a turn ended early. Its own advice, to use `--continue`, does not apply to a review."""
-        match done.stop_reason:
-            case "max_cost":
-                bill = self.session.bill
-                return f"Stopped at {format_dollars(bill.total)}, as --max-cost is {format_dollars(bill.limit or 0)}."
-            case "max_steps":
-                steps = pluralize(self.session.settings.max_steps, "step")
-                return f"The model gave no findings in {steps}. `mc config max_steps N` allows more."
-            case "stuck":
-                return "The model kept repeating a call."
-        return done.reason
-
-    def _verify(self, finding: ReviewFinding, paths: list[str], shown_lines: ShownLines) -> ReviewFinding:
-        """Verify a finding's locations. Mask it again too, because JSON escapes can hide a secret."""
-        root = self.session.root
-        mask = self.session.mask
-        if finding.start_line and finding.end_line:
-            citation = check_location(finding.path, finding.start_line, finding.end_line, shown_lines, root)
-            path = citation["path"]
-            verified = citation["verified"]
-        else:
-            path = relative_path(finding.path, root)
-            verified = path in paths or path in shown_lines.paths()
-        title = mask(finding.title)
-        detail = mask(finding.detail)
-        citations = check_citations(f"{title}\n{detail}", shown_lines, root)
-        return replace(
-            finding, title=title, detail=detail, path=mask(path), verified=verified, citations=citations
-        )
-
-
-class _ReviewRun:
-    """Feeds the parts of a diff to the reviewer, and tracks which files have been reviewed."""
-
-    def __init__(self, reviewer: _Reviewer, base: str, purpose: Purpose, emit: Emit) -> None:
-        self._reviewer = reviewer
-        self._purpose = purpose
-        self._session = reviewer.session
-        self._emit = emit
-        self._review = Review(base, usage=reviewer.usage)
+        self._review = Review(base)
         self._diff = ReviewDiff([], {}, {})
         self._queue: list[ReviewPart] = []
         self._started: set[str] = set()  # Files of which at least one part was reviewed.
         self._failures: dict[str, str] = {}  # Files of which at least one part was not, with the reason.
 
     async def review_all(self) -> None:
-        workspace = self._session.workspace
-        settings = self._session.settings
-        try:
-            self._diff = await read_diff(workspace, self._review.base, settings.max_file_size)
-        except GitError as error:  # A script that reads the JSON must still learn that the review failed.
-            self._diff = ReviewDiff([], {}, {".": str(error)})
-        if self._diff.unreadable:
-            self._review.stop_reason = "error"
-            self._failures |= self._diff.unreadable
-        if not self._diff.files:
-            return
-        if not settings.model:
-            self.abort("no_model", _NO_MODEL)
-            return
-        try:
-            window = (await self._reviewer.connect()).window
-            window.require_fit([])
-        except UsageError:
-            raise
-        except McError as error:
-            self.abort("error", str(error))
-            return
-        context = context_lines(window)
-        excerpts = await run_in_daemon_thread(
-            lambda: [FileExcerpt.whole(file, context) for file in self._diff.files]
-        )
-        related = RelatedCode(await self._find_impact(), excerpts, workspace.files)
-        await self._review_parts(excerpts, related, window)
+        session = self._session
+        async with AsyncExitStack() as cleanup:
+            cleanup.push_async_callback(session.close)
+            try:
+                self._diff = await read_diff(
+                    session.workspace, self._review.base, session.settings.max_file_size
+                )
+            except GitError as error:  # A script that reads the JSON must still learn that the review failed.
+                self._diff = ReviewDiff([], {}, {".": str(error)})
+            if self._diff.unreadable:
+                self._review.stop_reason = "error"
+                self._failures |= self._diff.unreadable
+            if not self._diff.files:
+                return
+            if not session.settings.model:
+                self.abort("no_model", _NO_MODEL)
+                return
+            try:
+                connection = await ModelConnection.open(session, session.settings.model)
+                cleanup.push_async_callback(connection.close)
+                for warning in take_setup_warnings(session, connection.model):
+                    self._emit(InfoNotice(warning))
+                connection.window.require_fit([])
+            except UsageError:
+                raise
+            except McError as error:
+                self.abort("error", str(error))
+            else:
+                await self._review_parts(connection)
 
     def abort(self, stop_reason: StopReason, reason: str) -> None:
         """Mark everything that is left as not reviewed."""
@@ -223,9 +139,7 @@ class _ReviewRun:
             self._review,
             findings=rank_findings(self._review.findings),
             reviewed=[path for path in paths if path not in self._failures],
-            unreviewed=[
-                OmittedFile(path, self._explain_failure(path)) for path in paths if path in self._failures
-            ],
+            unreviewed=[self._unreviewed_file(path) for path in paths if path in self._failures],
             skipped=[OmittedFile(path, reason) for path, reason in self._diff.skipped.items()],
         )
 
@@ -240,44 +154,107 @@ class _ReviewRun:
             self._emit(Notice(impact["notice"]))
         return impact
 
-    async def _review_parts(
-        self, excerpts: list[FileExcerpt], related: RelatedCode, window: ContextWindow
-    ) -> None:
+    async def _review_parts(self, connection: ModelConnection) -> None:
+        window = connection.window
+        context = context_lines(window)
+        excerpts = await run_in_daemon_thread(
+            lambda: [FileExcerpt.whole(file, context) for file in self._diff.files]
+        )
+        related = RelatedCode(await self._find_impact(), excerpts, self._session.workspace.files)
         limit = diff_limit(window)
         self._queue = split_into_parts(excerpts, limit)
         number = 1
         failures = 0
         while self._queue:
-            part = self._queue[0]
-            self._emit(PartStarted.for_paths(number, number + len(self._queue) - 1, paths_in(part)))
-            prompt = review_prompt(part, self._diff, related, self._purpose, window)
-            result = await self._reviewer.review(prompt, paths_in(part))
+            paths = paths_in(self._queue[0])
+            self._emit(PartStarted.for_paths(number, number + len(self._queue) - 1, paths))
+            prompt = review_prompt(self._queue[0], self._diff, related, self._purpose, window)
+            failure = await self._review_part(connection, prompt, paths)
             # The server may have revealed a smaller window, or a higher token count, than was assumed.
             has_shrunk = diff_limit(window) < limit * _RESPLIT_FRACTION
-            should_retry = has_shrunk and result.stop_reason == "error" and not result.unparsed_reply
+            should_retry = (
+                has_shrunk and failure and failure.stop_reason == "error" and not failure.unparsed_reply
+            )
             if not should_retry:
-                self._record(self._queue.pop(0), result)
+                self._queue.pop(0)
                 number += 1
-                failures = failures + 1 if result.failure else 0
-            if result.stop_reason == "max_cost":
-                self.abort("max_cost", result.failure)
+                failures = failures + 1 if failure and failure.reason else 0
+                if failure:
+                    self._record_failure(paths, failure)
+            if failure and failure.stop_reason == "max_cost":
+                self.abort("max_cost", failure.reason)
             elif failures == _MAX_CONSECUTIVE_FAILURES:
                 self.abort("error", f"The review ended after {failures} parts in a row had failed.")
             elif has_shrunk:
                 limit = diff_limit(window)
-                self._queue = split_into_parts((excerpt for part in self._queue for excerpt in part), limit)
+                self._queue = split_into_parts(chain.from_iterable(self._queue), limit)
 
-    def _record(self, part: ReviewPart, result: _PartResult) -> None:
-        self._review.findings += result.findings
-        if result.unparsed_reply:
-            self._review.unread_replies.append(result.unparsed_reply)
-        if result.stop_reason == "complete":
-            self._started.update(paths_in(part))
-            return
-        self._review.stop_reason = result.stop_reason
-        for path in paths_in(part):
-            self._failures.setdefault(path, result.failure)
+    async def _review_part(
+        self, connection: ModelConnection, prompt: UserPrompt, paths: list[str]
+    ) -> _PartFailure | None:
+        """Record the findings in the part that shows `paths`. If the reply cannot be parsed, ask once more."""
+        # Clear the conversation in place, to keep the connection and what it has learned about the window.
+        self._session.conversation.restore_messages(Conversation(self._session.root))
+        replies: list[str] = []
+        for request in (prompt, UserPrompt(prompts.REVIEW_AGAIN)):
+            turn = Turn(self._session, connection, request, self._forward_event, Inbox())
+            try:
+                done = await turn.run()
+            finally:
+                self._review.usage.add(turn.meter.usage)
+            if done.stop_reason != "complete" and done.finish_reason != "no_tools":  # The diff is enough.
+                return _PartFailure(done.stop_reason, self._explain_stop(done), "".join(replies))
+            if (findings := parse_findings(done.answer)) is not None:
+                shown_lines = connection.tracker.shown_lines
+                self._review.findings += [self._verify(finding, paths, shown_lines) for finding in findings]
+                self._started.update(paths)
+                return None
+            replies.append(done.answer)
+        unparsed = "\n\n".join(dict.fromkeys(filter(None, replies)))
+        return _PartFailure("error", "The model's reply could not be read as findings.", unparsed)
 
-    def _explain_failure(self, path: str) -> str:
+    def _record_failure(self, paths: list[str], failure: _PartFailure) -> None:
+        self._review.stop_reason = failure.stop_reason
+        self._failures = dict.fromkeys(paths, failure.reason) | self._failures
+        if failure.unparsed_reply:
+            self._review.unread_replies.append(failure.unparsed_reply)
+
+    def _unreviewed_file(self, path: str) -> OmittedFile:
         partly = "Only some of the file was reviewed. " if path in self._started else ""
-        return self._session.mask(partly + self._failures[path])
+        return OmittedFile(path, self._session.mask(partly + self._failures[path]))
+
+    def _forward_event(self, event: Event) -> None:
+        """Show the turn's tool calls and notices, but not its text, which is JSON."""
+        if not isinstance(event, events.Text | events.TextDiscarded | events.Retrieved):
+            self._emit(event)
+
+    def _explain_stop(self, done: Done) -> str:
+        """Explain why a turn ended early. Its own advice, to use `--continue`, does not apply to a review."""
+        match done.stop_reason:
+            case "max_cost":
+                bill = self._session.bill
+                return f"Stopped at {format_dollars(bill.total)}, as --max-cost is {format_dollars(bill.limit or 0)}."
+            case "max_steps":
+                steps = pluralize(self._session.settings.max_steps, "step")
+                return f"The model gave no findings in {steps}. `mc config max_steps N` allows more."
+            case "stuck":
+                return "The model kept repeating a call."
+        return done.reason
+
+    def _verify(self, finding: ReviewFinding, paths: list[str], shown_lines: ShownLines) -> ReviewFinding:
+        """Verify a finding's locations. Mask it again too, because JSON escapes can hide a secret."""
+        root = self._session.root
+        mask = self._session.mask
+        if finding.start_line and finding.end_line:
+            citation = check_location(finding.path, finding.start_line, finding.end_line, shown_lines, root)
+            path = citation["path"]
+            verified = citation["verified"]
+        else:
+            path = relative_path(finding.path, root)
+            verified = path in paths or path in shown_lines.paths()
+        title = mask(finding.title)
+        detail = mask(finding.detail)
+        citations = check_citations(f"{title}\n{detail}", shown_lines, root)
+        return replace(
+            finding, title=title, detail=detail, path=mask(path), verified=verified, citations=citations
+        )

@@ -58,7 +58,7 @@ def write_edits(edits: list[PlannedEdit], files: Files, reads: ReadLog, recorder
         rollback.pop_all()
     for edit in edits:
         old_data = edit.file.data or b""
-        if encoding := edit.file.decoded.explicit_encoding:
+        if encoding := edit.file.explicit_encoding:
             for data in (old_data, edit.data):
                 files.set_encoding(edit.path, data, encoding)
         if not edit.file.text.strip() or reads.has_seen(edit.path, old_data):

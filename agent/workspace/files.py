@@ -161,7 +161,7 @@ class Files:
             )
         last_encoding = self._encodings.get((path, digest(data or b"")), "")
         file = TextFile(self.root / path, data, normalize_encoding(encoding) if encoding else last_encoding)
-        if file.decoded.explicit_encoding != last_encoding and file.decoded.conflicts_with_utf8:
+        if file.explicit_encoding != last_encoding and file.conflicts_with_utf8:
             raise ToolError(
                 f"{path} is valid UTF-8, and {encoding} text would damage it. Leave out encoding, "
                 "or first read_file with it."

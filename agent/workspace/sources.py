@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 from agent.conversation.storage import list_transcripts
 from agent.errors import ToolError
 from agent.workspace.secrets import Secrets
-from indexer.client import IndexClient
 from indexer.common.errors import McError
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.common.source_names import added_sources, split_label
-from indexer.protocol import Listener
-from indexer.sources.types import DependencyDefinition, SourceFile
+from indexer.sources.types import SourceFile
 
 if TYPE_CHECKING:
     from indexer.sources.registry import SourceRegistry
@@ -29,7 +27,7 @@ class SourceFiles:
         self._secrets = secrets
 
     @cached_property
-    def _registry(self) -> "SourceRegistry":
+    def registry(self) -> "SourceRegistry":
         from indexer.sources.registry import SourceRegistry  # Slow to import, and most turns use no source.
 
         return SourceRegistry(self._root, list_transcripts)
@@ -41,18 +39,10 @@ class SourceFiles:
         """
         return split_label(self._root, path)
 
-    def client(self, source: str, listener: Listener, conversation_id: str) -> IndexClient:
-        """Return a client for a source's index. The current conversation is excluded from its results."""
-        return self._registry.client(source, listener, conversation_id)
-
-    def find_in_dependencies(self, name: str) -> list[DependencyDefinition]:
-        """Return where the installed dependencies define a name."""
-        return self._registry.find_in_dependencies(name)
-
     def locate(self, source: str, path: str, update: bool = False, conversation_id: str = "") -> SourceFile:
         """Return a source's file, or raise a `ToolError`. With `update`, refresh the source first."""
         try:
-            located = self._registry.locate(source, path, update, conversation_id)
+            located = self.registry.locate(source, path, update, conversation_id)
         except McError as error:
             raise ToolError(str(error)) from None
         if (is_credential_file(path) or is_credential_file(located.path)) and not located.file.is_dir():

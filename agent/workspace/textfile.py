@@ -55,23 +55,82 @@ def apply_splices(text: str, splices: Iterable[Splice]) -> str:
     return "".join(pieces) + text[position:]
 
 
-class TextFile:
+class DecodedFile:
+    """A file's bytes as text. The encoding comes from a byte order mark, else the caller, else a guess."""
+
+    def __init__(self, name: str, data: bytes, explicit_encoding: str = "") -> None:
+        self._name = name
+        self._data = data
+        self.explicit_encoding = explicit_encoding
+        self.is_binary = is_binary_file(name, data) and not explicit_encoding.startswith(("utf-16", "utf-32"))
+        decoded = decode(b"" if self.is_binary else data, explicit_encoding or "utf-8")
+        # With the file's own line endings, and with stray bytes escaped so that they can be written back.
+        self.raw = data.decode("utf-8-sig", "surrogateescape") if decoded.has_stray_bytes else decoded.raw
+        self.text = decoded.text
+        self.encoding = decoded.encoding
+        self.has_stray_bytes = decoded.has_stray_bytes
+        self._is_guess = not decoded.is_unicode and decoded.encoding != explicit_encoding
+        if explicit_encoding and decoded.encoding != explicit_encoding and not data.startswith(_BOMS):
+            raise ToolError(
+                f"{name} is not valid {explicit_encoding}. It may be {decode(data).encoding}. "
+                "Give its current encoding. To convert it, use a command such as iconv."
+            )
+
+    @property
+    def encoding_note(self) -> str:
+        """A warning for the model if the encoding was guessed, else ""."""
+        if not self._is_guess:
+            return ""
+        return f"The encoding, {self.encoding}, is a guess. If the text looks wrong, read_file with encoding."
+
+    @property
+    def conflicts_with_utf8(self) -> bool:
+        """Whether the bytes are valid UTF-8, which is rarely chance, and the explicit encoding disagrees."""
+        if not self.explicit_encoding or is_binary_file(self._name, self._data):
+            return False
+        detected = decode(self._data)
+        return detected.is_unicode and detected.raw != self.raw
+
+    def encode(self, raw: str) -> bytes:
+        """Encode new text. With a guessed encoding only ASCII may be added, as it is safe in any code page."""
+        try:
+            data = raw.encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            if self._is_guess:
+                raise self._guessed_encoding_error() from None
+            character = error.object[error.start]
+            raise ToolError(
+                f"{self._name} is in {self.encoding}, which has no {character!a}. Escape it."
+            ) from None
+        if self._is_guess and set(_NON_ASCII_RUN.findall(data)) - set(_NON_ASCII_RUN.findall(self._data)):
+            raise self._guessed_encoding_error()
+        return data
+
+    def _guessed_encoding_error(self) -> ToolError:
+        return ToolError(
+            f"Nothing changed: {self._name} is only guessed to be {self.encoding}, so changing non-ASCII text "
+            "could damage it. Call again with encoding set to the right one, such as gbk or cp1252. "
+            "Use read_file to test an encoding."
+        )
+
+
+class TextFile(DecodedFile):
+    """A decoded file that is open for editing."""
+
     def __init__(self, path: Path, data: bytes | None, encoding: str = "") -> None:
         """Decode `data`, which is None for a new file. Raise if it would not survive being encoded again."""
         self.path = path
         self.data = data
         content = data or b""
-        self.decoded = DecodedFile(path.name, content, encoding)
-        self._raw = self.decoded.raw
-        self.text = self.decoded.text
-        if self.decoded.is_binary:
+        super().__init__(path.name, content, encoding)
+        if self.is_binary:
             raise McError(f"{path.name} is binary. If it is UTF-16 text, give encoding=utf-16-le.")
-        errors = "surrogateescape" if self.decoded.has_stray_bytes else "replace"
-        encoded = self._raw.encode(self.decoded.encoding, errors)
+        errors = "surrogateescape" if self.has_stray_bytes else "replace"
+        encoded = self.raw.encode(self.encoding, errors)
         boms = [bom for bom in (b"", *_BOMS) if bom + encoded == content]
         if content and not boms:
             raise McError(
-                f"{path.name} would not keep its bytes as {self.decoded.encoding} text. Give its encoding, "
+                f"{path.name} would not keep its bytes as {self.encoding} text. Give its encoding, "
                 "or encoding=latin-1 to change only ASCII."
             )
         self._bom = boms[0] if content else b""
@@ -91,19 +150,19 @@ class TextFile:
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """Return the bytes after sorted splices of `text`. New lines get the line ending used nearby."""
         # Each CRLF is one character in `text` and two in the file.
-        crlf_offsets = [crlf.start() - count for count, crlf in enumerate(re.finditer("\r\n", self._raw))]
+        crlf_offsets = [crlf.start() - count for count, crlf in enumerate(re.finditer("\r\n", self.raw))]
         raw_splices = []
         for splice in map(self._minimize, splices):
             start = splice.start + bisect_left(crlf_offsets, splice.start)
             end = splice.end + bisect_left(crlf_offsets, splice.end)
             line_ending = self._line_ending_near(start) if "\n" in splice.replacement else "\n"
             raw_splices.append(Splice(start, end, splice.replacement.replace("\n", line_ending)))
-        return self._encode(apply_splices(self._raw, raw_splices))
+        return self._bom + self.encode(apply_splices(self.raw, raw_splices))
 
     def rewritten(self, content: str) -> bytes:
         """Return the bytes for entirely new text. Unchanged lines keep their bytes."""
         if not self.text:
-            return self._encode(content)
+            return self._bom + self.encode(content)
         old_lines = LINE_WITH_ENDING.findall(self.text)
         new_lines = LINE_WITH_ENDING.findall(normalize_newlines(content))
         offsets = [0, *accumulate(map(len, old_lines))]
@@ -115,7 +174,7 @@ class TextFile:
 
     def decode(self, data: bytes) -> str:
         """Decode bytes from `spliced` or `rewritten` with this file's encoding. A new guess might differ."""
-        return normalize_newlines(data.removeprefix(self._bom).decode(self.decoded.encoding, "replace"))
+        return normalize_newlines(data.removeprefix(self._bom).decode(self.encoding, "replace"))
 
     def save(self, data: bytes) -> None:
         """Replace the file atomically, keeping its mode and owner."""
@@ -135,70 +194,8 @@ class TextFile:
         return Splice(splice.start + head, splice.end - tail, new[head : len(new) - tail])
 
     def _line_ending_near(self, offset: int) -> str:
-        match = _LINE_ENDING.search(self._raw, offset) or _LINE_ENDING.search(self._raw)
+        match = _LINE_ENDING.search(self.raw, offset) or _LINE_ENDING.search(self.raw)
         return match[0] if match else "\n"
-
-    def _encode(self, raw: str) -> bytes:
-        return self._bom + self.decoded.encode(raw)
-
-
-class DecodedFile:
-    """A file's bytes as text. The encoding comes from a byte order mark, else the caller, else a guess."""
-
-    def __init__(self, path: str, data: bytes, explicit_encoding: str = "") -> None:
-        self._path = path
-        self._data = data
-        self.explicit_encoding = explicit_encoding
-        self.is_binary = is_binary_file(path, data) and not explicit_encoding.startswith(("utf-16", "utf-32"))
-        decoded = decode(b"" if self.is_binary else data, explicit_encoding or "utf-8")
-        # With the file's own line endings, and with stray bytes escaped so that they can be written back.
-        self.raw = data.decode("utf-8-sig", "surrogateescape") if decoded.has_stray_bytes else decoded.raw
-        self.text = decoded.text
-        self.encoding = decoded.encoding
-        self.has_stray_bytes = decoded.has_stray_bytes
-        self._is_guess = not decoded.is_unicode and decoded.encoding != explicit_encoding
-        if explicit_encoding and decoded.encoding != explicit_encoding and not data.startswith(_BOMS):
-            raise ToolError(
-                f"{path} is not valid {explicit_encoding}. It may be {decode(data).encoding}. "
-                "Give its current encoding. To convert it, use a command such as iconv."
-            )
-
-    @property
-    def encoding_note(self) -> str:
-        """A warning for the model if the encoding was guessed, else ""."""
-        if not self._is_guess:
-            return ""
-        return f"The encoding, {self.encoding}, is a guess. If the text looks wrong, read_file with encoding."
-
-    @property
-    def conflicts_with_utf8(self) -> bool:
-        """Whether the bytes are valid UTF-8, which is rarely chance, and the explicit encoding disagrees."""
-        if not self.explicit_encoding or is_binary_file(self._path, self._data):
-            return False
-        detected = decode(self._data)
-        return detected.is_unicode and detected.raw != self.raw
-
-    def encode(self, raw: str) -> bytes:
-        """Encode new text. With a guessed encoding only ASCII may be added, as it is safe in any code page."""
-        try:
-            data = raw.encode(self.encoding, "surrogateescape")
-        except UnicodeEncodeError as error:
-            if self._is_guess:
-                raise self._guessed_encoding_error() from None
-            character = error.object[error.start]
-            raise ToolError(
-                f"{self._path} is in {self.encoding}, which has no {character!a}. Escape it."
-            ) from None
-        if self._is_guess and set(_NON_ASCII_RUN.findall(data)) - set(_NON_ASCII_RUN.findall(self._data)):
-            raise self._guessed_encoding_error()
-        return data
-
-    def _guessed_encoding_error(self) -> ToolError:
-        return ToolError(
-            f"Nothing changed: {self._path} is only guessed to be {self.encoding}, so changing non-ASCII text "
-            "could damage it. Call again with encoding set to the right one, such as gbk or cp1252. "
-            "Use read_file to test an encoding."
-        )
 
 
 def normalize_encoding(name: str) -> str:

@@ -13,14 +13,13 @@ from rich.text import Text
 from agent import events
 from agent.conversation.checklist import latest_checklist
 from agent.conversation.inputs import UserPrompt
-from agent.index import AsyncIndex
 from agent.models.cost import format_dollars
 from agent.tasks import run_in_daemon_thread
-from cli.chat.commands import ChatCommands, RecentResults, describe_jobs
+from cli.chat.commands import ChatCommands, describe_jobs
+from cli.chat.completion import ChatCompleter
 from cli.chat.history import earlier_requests, show_last_turn
-from cli.chat.input_line import ChatCompleter
-from cli.chat.model_picker import ModelNameCompleter, ModelPicker
-from cli.chat.terminal import SHELL_COMMAND, SLASH_COMMAND, InputCallbacks, PlainTerminal
+from cli.chat.model_picker import ModelPicker
+from cli.chat.terminal import SHELL_COMMAND, SLASH_COMMAND, PlainTerminal
 from cli.invocation import AgentOptions
 from cli.render.plain import escape_controls, one_line
 from cli.render.turn import TurnView
@@ -28,10 +27,8 @@ from cli.turns import confirm_plan, create_agent, offer_to_keep_dev_servers, pro
 from indexer import __version__
 from indexer.client import IndexClient
 from indexer.common.errors import McError, UsageError, describe_error
-from indexer.protocol import CompleteName
 
 _WELCOME = "Ask or give a task. /help lists commands."
-_SYMBOL_TIMEOUT = 0.5  # Seconds. While the index is being built, `@` completes only files.
 _MAX_MODEL_NAME_WIDTH = 30
 
 
@@ -44,8 +41,7 @@ class Chat:
         self._worktree = options.worktree
         self._next_prompt = prompt_from_options(root, options)  # Sent along with the next request.
         self._agent = create_agent(root, options, terminal)
-        self._results = RecentResults()
-        self._commands = ChatCommands(self._agent, terminal, self._results, frontend=self)
+        self._commands = ChatCommands(self._agent, terminal, frontend=self)
         self._side_tasks: list[asyncio.Future[None]] = []  # Such as stopping a job during a turn.
         self._done: events.Done | None = None  # The last event of the latest turn.
 
@@ -53,9 +49,10 @@ class Chat:
         terminal = self._terminal
         self._greet()
         self._update_status()
-        terminal.connect_chat(
-            self._input_callbacks(), await run_in_daemon_thread(earlier_requests, self._root)
-        )
+        history = await run_in_daemon_thread(earlier_requests, self._root)
+        terminal.run_immediately = self._run_immediately
+        terminal.cycle_mode = self._cycle_mode
+        terminal.start_completing(ChatCompleter(self._agent, self._commands, terminal), history)
         await run_in_daemon_thread(IndexClient(self._root).start)  # It indexes while the user types.
         if not self._agent.model_name:
             await terminal.run_cancellable(self.choose_model())
@@ -77,9 +74,8 @@ class Chat:
     async def run_turn(self, request: str) -> None:
         """Run one turn, and more if its answer is a plan that the user accepts or comments on."""
         inbox = self._terminal.inbox
-        prompt: UserPrompt | None = replace(
-            self._next_prompt, question=request, typed=self._terminal.without_long_pastes(request)
-        )
+        typed = self._terminal.pastes.refold(request)
+        prompt: UserPrompt | None = replace(self._next_prompt, question=request, typed=typed)
         while prompt:
             self._next_prompt = UserPrompt("")
             self._done = None
@@ -104,7 +100,7 @@ class Chat:
 
         def show(event: events.Event) -> None:
             view.show(event)
-            self._results.record(event)
+            self._commands.results.record(event)
             if isinstance(event, events.Done):
                 self._done = event
             unwrapped = event.event if isinstance(event, events.SubagentEvent) else event
@@ -199,29 +195,6 @@ class Chat:
         elif bill.is_partial:
             yield "price unknown"
 
-    def _input_callbacks(self) -> InputCallbacks:
-        model_names = ModelNameCompleter(self._agent.settings)
-        completer = ChatCompleter(
-            commands=lambda: {name: command.description for name, command in self._commands.all().items()},
-            files=self._list_files,
-            symbols=self._complete_symbol,
-            models=lambda typed: model_names.complete(typed, self._agent.model_name),
-        )
-        return InputCallbacks(completer, self._run_immediately, self._cycle_mode)
-
     def _cycle_mode(self) -> None:
         self._commands.cycle_mode()
         self._update_status()
-
-    def _list_files(self) -> list[str]:
-        tree = self._agent.workspace.tree
-        if not self._terminal.is_busy:  # A running turn refreshes the tree itself, in another thread.
-            tree.refresh()
-        return list(tree.files)
-
-    async def _complete_symbol(self, typed: str) -> list[str]:
-        try:
-            async with asyncio.timeout(_SYMBOL_TIMEOUT):
-                return await AsyncIndex(IndexClient(self._root)).ask(CompleteName(typed))
-        except (McError, OSError):
-            return []

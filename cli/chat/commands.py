@@ -32,10 +32,9 @@ _MAX_JOB_WIDTH = 24
 class RecentResults:
     """The full text of the latest tool results, which the chat shows as one line each until `/open`."""
 
-    def __init__(self) -> None:
-        self._results: deque[tuple[str, RenderableType]] = deque(
-            maxlen=_MAX_RECENT_RESULTS
-        )  # The newest first.
+    def __init__(self, terminal: PlainTerminal) -> None:
+        self._terminal = terminal
+        self._results: deque[tuple[str, RenderableType]] = deque(maxlen=_MAX_RECENT_RESULTS)
         self._titles: dict[str, str] = {}  # Of the running calls, by id.
 
     def record(self, event: events.Event, prefix: str = "") -> None:
@@ -50,19 +49,19 @@ class RecentResults:
                 text = DiffView(changes) if changes else escaped_text(event.text)
                 self._results.appendleft((self._titles.pop(event.id, ""), text))
 
-    def show(self, terminal: PlainTerminal, which: str) -> None:
+    def show(self, which: str) -> None:
         """Show the list, or one result. Numbers count back from the newest, which is 1."""
         if not self._results:
             raise UsageError("There is no result to open yet.")
         if which == "list":
             for number, (title, _) in reversed(list(enumerate(self._results, 1))):
-                terminal.print_choice(number, escape_controls(title))
+                self._terminal.print_choice(number, escape_controls(title))
             return
         if (which or "1") not in map(str, range(1, len(self._results) + 1)):
             raise UsageError(f"Give a number from 1 to {len(self._results)}. `/open list` shows them.")
         title, text = self._results[int(which or 1) - 1]
-        terminal.say(f"▾ {title}", "bold")
-        terminal.screen.out.print(text, soft_wrap=isinstance(text, Text))
+        self._terminal.say(f"▾ {title}", "bold")
+        self._terminal.screen.out.print(text, soft_wrap=isinstance(text, Text))
 
 
 def describe_jobs(jobs: Jobs) -> list[str]:
@@ -74,10 +73,9 @@ def describe_jobs(jobs: Jobs) -> list[str]:
 
 
 class ChatCommands:
-    def __init__(
-        self, agent: Agent, terminal: PlainTerminal, results: RecentResults, frontend: Frontend
-    ) -> None:
+    def __init__(self, agent: Agent, terminal: PlainTerminal, frontend: Frontend) -> None:
         self.should_exit = False
+        self.results = RecentResults(terminal)
         self._agent = agent
         self._terminal = terminal
         self._frontend = frontend
@@ -93,9 +91,7 @@ class ChatCommands:
             "/model": shared["/model"],
             "/effort": shared["/effort"],
             "/context": SlashCommand("Show the code in the model's context", self._show_context),
-            "/open": SlashCommand(
-                "Show a result in full (Ctrl-O)", lambda which: results.show(terminal, which), "[N|list]"
-            ),
+            "/open": SlashCommand("Show a result in full (Ctrl-O)", self.results.show, "[N|list]"),
             "/copy": SlashCommand("Copy the last answer", self._copy),
             "/jobs": SlashCommand("Show the running jobs, or stop one", self._show_or_stop_jobs, "[stop N]"),
             "/rewind": SlashCommand("Take files or conversation back to a request", undo.rewind),
@@ -136,12 +132,10 @@ class ChatCommands:
             self._terminal.say(f"  {mode:<6}{MODE_DESCRIPTIONS[mode]}", style)
 
     def _show_context(self, _: str) -> None:
-        ranges: dict[str, dict[str, list[str]]] = defaultdict(
-            lambda: defaultdict(list)
-        )  # By file and reason.
+        by_path: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for span, reason in self._agent.shown_code():
-            ranges[display_path(self._agent.root, span)][reason].append(format_span("", span, separator=""))
-        for path, by_reason in ranges.items():
+            by_path[display_path(self._agent.root, span)][reason].append(format_span("", span, separator=""))
+        for path, by_reason in by_path.items():
             details = "; ".join(f"{', '.join(lines)} {reason}" for reason, lines in by_reason.items())
             self._terminal.print(
                 Text.assemble("  ", escaped_text(path, "cyan"), "  ", escaped_text(details, "dim"))

@@ -2,8 +2,8 @@
 
 import os
 from contextlib import AsyncExitStack
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent.conversation.inputs import Inbox
 from agent.tasks import run_in_daemon_thread
@@ -15,9 +15,6 @@ from cli.invocation import AgentOptions
 from cli.process import is_interactive
 from cli.worktree import entering_worktree
 from indexer.common.errors import UsageError
-
-if TYPE_CHECKING:
-    from cli.chat.chat import Chat
 
 
 def launch_chat(options: AgentOptions, request: str) -> None:
@@ -35,15 +32,11 @@ async def _run_chat(root: Path, options: AgentOptions, request: str) -> None:
         inbox.lines.append(request)
     is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     terminal = PlainTerminal(inbox) if is_dumb else LiveTerminal(inbox)
-    inbox.typed_part = terminal.without_long_pastes
+    inbox.typed_part = terminal.pastes.refold
     async with AsyncExitStack() as cleanup, terminal.running():
-        chat_class = await run_in_daemon_thread(_import_chat)
-        chat = chat_class(root, options, terminal)
+        await run_in_daemon_thread(import_module, "cli.chat.chat")
+        from cli.chat.chat import Chat
+
+        chat = Chat(root, options, terminal)
         cleanup.push_async_exit(chat.finish)
         await chat.run()
-
-
-def _import_chat() -> "type[Chat]":
-    from cli.chat.chat import Chat
-
-    return Chat

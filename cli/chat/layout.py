@@ -1,4 +1,4 @@
-"""The prompt_toolkit side of the live terminal: the layout of its bottom rows, and printing above them."""
+"""The prompt_toolkit side of the live terminal: its bottom rows, and printing above them."""
 
 import asyncio
 import io
@@ -10,6 +10,7 @@ from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import (
     BufferControl,
     ConditionalContainer,
@@ -22,15 +23,15 @@ from prompt_toolkit.layout import (
 )
 from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.layout.processors import ConditionalProcessor, PasswordProcessor
-from prompt_toolkit.styles import Style
+from prompt_toolkit.output import create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 
+from cli.chat.terminal import PARTIAL_MODEL
 from cli.render.screen import THEME, Screen
 
-STYLE = Style.from_dict(
-    {"prompt": "bold ansicyan", "question": "bold ansiyellow", "status": "ansibrightblack"}
-)
+_STATUS_INTERVAL = 1.0  # Seconds. A job can end while the chat is idle.
 _MAX_INPUT_ROWS = 8
 _HYPERLINK = re.compile(r"\x1b\]8;.*?\x1b\\")
 
@@ -51,13 +52,13 @@ def chat_layout(
     rows = [
         Window(FormattedTextControl(live_region), dont_extend_height=True),
         ConditionalContainer(
-            _input_window(BufferControl(draft), ("class:prompt", "> ")), ~is_asking | has_draft
+            _input_window(BufferControl(draft), ("bold ansicyan", "> ")), ~is_asking | has_draft
         ),
         ConditionalContainer(
-            _input_window(BufferControl(answer, [hidden]), ("class:question", "? ")), is_asking
+            _input_window(BufferControl(answer, [hidden]), ("bold ansiyellow", "? ")), is_asking
         ),
         VSplit([Window(width=1), CompletionsMenu(max_height=6, scroll_offset=1)]),
-        Window(FormattedTextControl(status), height=1, style="class:status"),
+        Window(FormattedTextControl(status), height=1, style="ansibrightblack"),
         Window(height=Dimension(preferred=0)),  # Fills the rows that a taller layout left behind.
     ]
     return Layout(HSplit(rows), focused_element=draft)
@@ -76,8 +77,31 @@ def _input_window(control: BufferControl, prompt: tuple[str, str]) -> Window:
     )
 
 
+def accept_completion(buffer: Buffer) -> bool:
+    """Handle Enter on a selected completion. Return False if the line should be sent instead."""
+    choice = buffer.complete_state.current_completion if buffer.complete_state else None
+    if choice is None or choice.text.startswith("/"):
+        return False
+    if choice.text.endswith(":"):  # A provider, whose models come next.
+        buffer.complete_state = None
+        buffer.start_completion()
+        return True
+    if PARTIAL_MODEL.fullmatch(buffer.text):
+        return False
+    buffer.insert_text(" ")
+    return True
+
+
 class ChatApplication(Application[None]):
-    live_rows: Sequence[str] = ()  # The text of the live region.
+    def __init__(self, layout: Layout, keys: KeyBindings) -> None:
+        output = create_output()
+        if isinstance(output, Vt100_Output):
+            output.enable_cpr = False  # Each redraw would wait for a cursor position that is not needed.
+        super().__init__(
+            layout, key_bindings=keys, erase_when_done=True, output=output, refresh_interval=_STATUS_INTERVAL
+        )
+        self.ttimeoutlen = 0.05  # How long to wait for the rest of an escape sequence.
+        self.live_rows: Sequence[str] = ()  # The text of the live region.
 
     def _on_resize(self) -> None:
         """Move the cursor up before erasing, since a narrower terminal wraps the live region onto more rows."""
@@ -144,10 +168,7 @@ class ChatScreen(Screen):
     """A screen whose live region is drawn by the chat's layout."""
 
     allows_progress_bars = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.live_content: RenderableType | None = None
+    live_content: RenderableType | None = None
 
     def set_live(self, content: RenderableType) -> None:
         self.live_content = content

@@ -8,23 +8,20 @@ from typing import Any
 
 from prompt_toolkit.application import get_app, in_terminal
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import DynamicCompleter, WordCompleter
+from prompt_toolkit.completion import Completer, WordCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.formatted_text import ANSI, to_plain_text
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
-from prompt_toolkit.output import create_output
-from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.console import RenderableType
 from rich.text import Text
 
 from agent.conversation.inputs import Inbox
 from agent.tasks import wait_unless_cancelled
-from cli.chat.input_line import FoldedPastes, accept_completion
-from cli.chat.layout import STYLE, ChatApplication, ChatScreen, OutputProxy, chat_layout, to_ansi
-from cli.chat.terminal import EXIT, InputCallbacks, PlainTerminal, is_for_model
+from cli.chat.layout import ChatApplication, ChatScreen, OutputProxy, accept_completion, chat_layout, to_ansi
+from cli.chat.terminal import EXIT, PlainTerminal, is_for_model
 from cli.render.plain import escape_controls, one_line
 from cli.render.prompter import PrintDetails, T, is_too_short_for_message, single_key_delay
 from cli.render.screen import checklist_lines, has_unfinished_steps, user_message
@@ -42,7 +39,6 @@ Alt-Enter or Ctrl-J adds a line. Ctrl-G opens $EDITOR. Ctrl-C stops a turn too."
 TYPING_PAUSE = 1.0  # A question waits for this, so that the rest of a sentence does not answer it.
 _BELL_AFTER_IDLE = 5.0
 _REDRAW_INTERVAL = 0.1
-_STATUS_INTERVAL = 1.0  # A job can end while the chat is idle.
 
 _AMBIGUOUS_ANSWER = "You were typing a message. Repeat your answer to confirm it."
 _MAX_CHECKLIST_ROWS = 6
@@ -56,10 +52,8 @@ class LiveTerminal(PlainTerminal):
     def __init__(self, inbox: Inbox) -> None:
         super().__init__(inbox)
         self.screen = ChatScreen()
-        self._pastes = FoldedPastes()
-        self._draft = Buffer(DynamicCompleter(lambda: self._callbacks.completer), complete_while_typing=True)
+        self._draft = Buffer(complete_while_typing=True)
         self._answer_buffer = Buffer(multiline=False, complete_while_typing=True)
-        self._callbacks = InputCallbacks()
         self._task: asyncio.Task[None] | None = None
         self._pending_answer: asyncio.Future[str | None] | None = None  # To the open question.
         self._is_secret = False
@@ -67,7 +61,16 @@ class LiveTerminal(PlainTerminal):
         self._is_closed = False
         self._last_typed_at = 0.0
         self._line_queued = asyncio.Event()
-        self._app = self._make_app()
+        self._draft.on_text_changed += self._record_typing
+        layout = chat_layout(
+            self._live_region,
+            self._draft,
+            self._answer_buffer,
+            self._status_line,
+            Condition(self._is_asking),
+            Condition(lambda: self._is_secret),
+        )
+        self._app = ChatApplication(layout, self._key_bindings())
         self._output = OutputProxy(self._app)
 
     @property
@@ -87,8 +90,8 @@ class LiveTerminal(PlainTerminal):
                 if not display.cancelled():
                     display.result()
 
-    def connect_chat(self, callbacks: InputCallbacks, history: list[str]) -> None:
-        self._callbacks = callbacks
+    def start_completing(self, completer: Completer, history: list[str]) -> None:
+        self._draft.completer = completer
         self._draft.history = InMemoryHistory([*history, *self._draft.history.get_strings()])
         self._draft.reset(self._draft.document)  # Makes it reload the history.
         if self._draft.text:
@@ -102,7 +105,7 @@ class LiveTerminal(PlainTerminal):
         if self._is_closed:
             return EXIT
         line = self.inbox.lines.pop(0)
-        self.print(user_message(self._pastes.refold(line)))
+        self.print(user_message(self.pastes.refold(line)))
         return line
 
     async def run_cancellable(self, work: Coroutine[Any, Any, None]) -> None:
@@ -123,7 +126,7 @@ class LiveTerminal(PlainTerminal):
 
     async def ask(self, question: str, choices: Sequence[str] = (), is_secret: bool = False) -> str:
         self.say(question, "bold")
-        return self._pastes.unfold(await self._read_answer(choices, is_secret) or "").strip()
+        return self.pastes.unfold(await self._read_answer(choices, is_secret) or "").strip()
 
     async def choose(
         self, details: PrintDetails | None, question: str, choices: str, parse: Callable[[str], T | None]
@@ -139,7 +142,7 @@ class LiveTerminal(PlainTerminal):
             self.print(Text.assemble((question, "bold"), (f" {choices}", "dim")))
             with self._answering_by_key(parse):
                 line = await self._read_answer()
-            answer = parse("" if line is None else f"{self._pastes.unfold(line)}\n")
+            answer = parse("" if line is None else f"{self.pastes.unfold(line)}\n")
             if line and answer is not None and self._draft.text and not has_warned:
                 has_warned = True
                 self.say(_AMBIGUOUS_ANSWER, "yellow")
@@ -155,11 +158,8 @@ class LiveTerminal(PlainTerminal):
                 return await super().edit(text)
 
     def prepend_to_draft(self, text: str) -> None:
-        joined = "\n".join(filter(None, [self._pastes.refold(text).strip(), self._draft.text]))
+        joined = "\n".join(filter(None, [self.pastes.refold(text).strip(), self._draft.text]))
         self._draft.document = Document(joined)
-
-    def without_long_pastes(self, line: str) -> str:
-        return self._pastes.refold(line)
 
     # Keys.
 
@@ -198,13 +198,13 @@ class LiveTerminal(PlainTerminal):
 
         @keys.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
-            event.current_buffer.insert_text(self._pastes.fold(event.data))
+            event.current_buffer.insert_text(self.pastes.fold(event.data))
 
         @keys.add("c-g", filter=in_draft)
         @keys.add("c-x", "c-e", filter=in_draft)
         async def edit(event: KeyPressEvent) -> None:
             try:
-                self._draft.document = Document(await self.edit(self._pastes.unfold(self._draft.text)))
+                self._draft.document = Document(await self.edit(self.pastes.unfold(self._draft.text)))
             except (McError, OSError) as error:
                 self.say(str(error), "red")
 
@@ -225,8 +225,8 @@ class LiveTerminal(PlainTerminal):
             else:
                 self._queue(EXIT)
 
-        keys.add("c-o")(lambda event: self._callbacks.run_immediately("/open"))
-        keys.add("s-tab", filter=in_draft & ~has_completions)(lambda event: self._callbacks.cycle_mode())
+        keys.add("c-o")(lambda event: self.run_immediately("/open"))
+        keys.add("s-tab", filter=in_draft & ~has_completions)(lambda event: self.cycle_mode())
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         return keys
 
@@ -235,11 +235,11 @@ class LiveTerminal(PlainTerminal):
             self._task.cancel()
 
     def _send_draft(self) -> None:
-        line = replace_surrogates(self._pastes.unfold(self._draft.text)).strip()
+        line = replace_surrogates(self.pastes.unfold(self._draft.text)).strip()
         if is_for_model(self._draft.text.strip()) and not is_for_model(line):
             line = f" {line}"  # A folded paste is never a command, as the user has not seen how it starts.
         self._draft.reset(append_to_history=True)
-        if line and not (self.is_busy and self._callbacks.run_immediately(line)):
+        if line and not (self.is_busy and self.run_immediately(line)):
             self._queue(line)
 
     def _queue(self, line: str) -> None:
@@ -314,30 +314,6 @@ class LiveTerminal(PlainTerminal):
 
     # Drawing.
 
-    def _make_app(self) -> ChatApplication:
-        output = create_output()
-        if isinstance(output, Vt100_Output):
-            output.enable_cpr = False  # Each redraw would wait for a cursor position that is not needed.
-        layout = chat_layout(
-            self._live_region,
-            self._draft,
-            self._answer_buffer,
-            self._status_line,
-            Condition(self._is_asking),
-            Condition(lambda: self._is_secret),
-        )
-        app = ChatApplication(
-            layout,
-            STYLE,
-            key_bindings=self._key_bindings(),
-            erase_when_done=True,
-            output=output,
-            refresh_interval=_STATUS_INTERVAL,
-        )
-        app.ttimeoutlen = 0.05  # How long to wait for the rest of an escape sequence.
-        self._draft.on_text_changed += self._record_typing
-        return app
-
     def _record_typing(self, draft: Buffer) -> None:
         self._last_typed_at = time.monotonic()
 
@@ -360,7 +336,7 @@ class LiveTerminal(PlainTerminal):
         if has_unfinished_steps(self.checklist):
             rows += checklist_lines(self.checklist, _MAX_CHECKLIST_ROWS)
         for line in self.inbox.lines[-_MAX_QUEUED_ROWS:] if self.is_busy else []:
-            text = one_line(self._pastes.refold(line))
+            text = one_line(self.pastes.refold(line))
             rows.append(Text(f"  queued: {text}", "cyan", no_wrap=True, overflow="ellipsis"))
         if self._is_question_delayed:
             rows.append(Text("  mc has a question, and waits until you pause.", "yellow"))

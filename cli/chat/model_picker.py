@@ -1,21 +1,10 @@
-"""Choosing a model in the chat: the first-run menu, and completion for `/model`."""
+"""The menu in which a user of the chat chooses a first model."""
 
-import asyncio
 import os
-from contextlib import aclosing
 
 from rich.text import Text
 
-from agent.models.providers import (
-    PROVIDERS,
-    Endpoint,
-    Provider,
-    find_provider,
-    key_source,
-    require_keyring,
-    resolve_endpoint,
-    store_key,
-)
+from agent.models.providers import PROVIDERS, Provider, find_provider, key_source, resolve_endpoint, store_key
 from agent.tasks import run_in_daemon_thread
 from cli.chat.terminal import PlainTerminal
 from cli.render.plain import escape_controls
@@ -65,7 +54,12 @@ class ModelPicker:
         return name
 
     async def _list_providers(self) -> list[str]:
-        rows = {name: await self._key_status(provider) for name, provider in PROVIDERS.items()}
+        rows = {}
+        for name, provider in PROVIDERS.items():
+            if source := await run_in_daemon_thread(key_source, provider):
+                rows[name] = Text(f"✓ key is set ({source})", "green")
+            else:
+                rows[name] = Text("needs a key" if provider.needs_key else "runs on your machine", "dim")
         if os.environ.get("OPENAI_BASE_URL"):
             rows[_CUSTOM_SERVER] = Text("the one at OPENAI_BASE_URL", "dim")
         self._terminal.say("Choose a model. Without one, mc only shows the code that it finds.\n", "")
@@ -74,13 +68,10 @@ class ModelPicker:
         self._terminal.print()
         return list(rows)
 
-    async def _key_status(self, provider: Provider) -> Text:
-        if source := await run_in_daemon_thread(key_source, provider):
-            return Text(f"✓ key is set ({source})", "green")
-        return Text("needs a key" if provider.needs_key else "runs on your machine", "dim")
-
     async def _pick_from_provider(self, provider: Provider | None) -> str:
         """Ask for a key if needed, and for a model. None is the server at OPENAI_BASE_URL."""
+        from agent.models.catalog import available_chat_models
+
         prefix = f"{provider.name}:" if provider else ""
         endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
         provider = endpoint.provider
@@ -91,7 +82,7 @@ class ModelPicker:
                 return ""
             if len(new_key.split()) > 1 or not (new_key.isascii() and new_key.isprintable()):
                 raise McError("A key is one word of plain letters, digits and signs. Nothing was stored.")
-        names = await list_server_models(endpoint, new_key)
+        names = await available_chat_models(endpoint, new_key)
         if new_key:  # Stored only after the server has accepted it.
             await run_in_daemon_thread(self._save_key, provider, new_key)
         name = await self._ask_for_model(names)
@@ -99,7 +90,6 @@ class ModelPicker:
 
     def _save_key(self, provider: Provider, key: str) -> None:
         try:
-            require_keyring(provider)
             store_key(provider, key)
         except McError:
             os.environ[provider.key_variable] = key  # No command inherits this variable.
@@ -140,45 +130,3 @@ class ModelPicker:
 def _resolve_choice(answer: str, choices: list[str]) -> str:
     """Return the choice that a number refers to, or else the answer itself."""
     return {str(number): choice for number, choice in enumerate(choices, 1)}.get(answer, answer)
-
-
-class ModelNameCompleter:
-    """Lists model names. It asks only the current server or a local one, and uses the catalog for the rest."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._names_by_prefix: dict[str, asyncio.Task[list[str]]] = {}
-
-    async def complete(self, typed: str, current_model: str) -> list[str]:
-        prefix = _provider_prefix(typed)
-        is_current = bool(current_model) and prefix == _provider_prefix(current_model)
-        providers = [] if prefix else [f"{name}:" for name in PROVIDERS]
-        if not (prefix or is_current):
-            return providers
-        if prefix not in self._names_by_prefix:
-            self._names_by_prefix[prefix] = asyncio.create_task(self._fetch_names(prefix, is_current))
-        return [prefix + name for name in await asyncio.shield(self._names_by_prefix[prefix])] + providers
-
-    async def _fetch_names(self, prefix: str, is_current: bool) -> list[str]:
-        from agent.models.catalog import catalog_model_names, filter_chat_models
-
-        try:
-            endpoint = resolve_endpoint(f"{prefix}NAME", self._settings)
-            if endpoint.provider.needs_key and not is_current:
-                return filter_chat_models(await run_in_daemon_thread(catalog_model_names, endpoint.provider))
-            return await list_server_models(endpoint)
-        except McError:  # Choosing the model will say what is wrong.
-            return []
-
-
-async def list_server_models(endpoint: Endpoint, key: str = "") -> list[str]:
-    from agent.models.catalog import available_model_names, filter_chat_models
-    from agent.models.server import ModelServer
-
-    async with aclosing(await ModelServer.open(endpoint, key)) as server:
-        return filter_chat_models(await available_model_names(server))
-
-
-def _provider_prefix(name: str) -> str:
-    provider, colon, _ = name.partition(":")
-    return f"{provider}:" if colon and find_provider(provider) else ""

@@ -4,7 +4,6 @@ import getpass
 import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from prompt_toolkit.completion import Completer
@@ -17,25 +16,45 @@ from cli.event_loop import cancel_on_ctrl_c
 from cli.render.plain import one_line
 from cli.render.prompter import Prompter, open_tty
 from cli.render.screen import Screen, escaped_text
-from indexer.common.text import replace_surrogates
+from indexer.common.text import normalize_newlines, pluralize, replace_surrogates
 
 EXIT = "/exit"
 SLASH_COMMAND = re.compile(r"(?P<name>/\w[\w:-]*)(\s+(?P<rest>.*))?", re.S)  # Does not match /etc/hosts.
 SHELL_COMMAND = re.compile(r"!(?!\[\S)(?P<command>.*)", re.S)  # Does not match `![logo](logo.png)`.
+PARTIAL_MODEL = re.compile(r"/model +(?P<name>\S*)")
+
+_MAX_PASTE_LINES = 5
+_MAX_PASTE_SIZE = 800
+_PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ lines?\]")
 
 
 def is_for_model(line: str) -> bool:
     return not (SHELL_COMMAND.fullmatch(line) or SLASH_COMMAND.fullmatch(line))
 
 
-@dataclass(frozen=True)
-class InputCallbacks:
-    """What the input line needs from the chat. The defaults apply until the chat has loaded."""
+class FoldedPastes:
+    """Folds a long paste into a short label on the input line, and unfolds it when the line is sent."""
 
-    completer: Completer | None = None
-    # Runs a line that need not wait for the turn to end, and returns whether it did.
-    run_immediately: Callable[[str], bool] = lambda line: False
-    cycle_mode: Callable[[], None] = lambda: None
+    def __init__(self) -> None:
+        self._texts: dict[str, str] = {}
+
+    def fold(self, pasted: str) -> str:
+        text = normalize_newlines(pasted)
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines <= _MAX_PASTE_LINES and len(text) <= _MAX_PASTE_SIZE:
+            return text
+        label = f"[Paste {len(self._texts) + 1}: {pluralize(lines, 'line')}]"
+        self._texts[label] = text
+        return label
+
+    def unfold(self, line: str) -> str:
+        return _PASTE_LABEL.sub(lambda label: self._texts.get(label[0], label[0]), line)
+
+    def refold(self, line: str) -> str:
+        """Return what the user wrote of a sent line. A long paste is someone else's text, as an attachment is."""
+        for label, text in reversed(self._texts.items()):
+            line = line.replace(text, label).replace(text.strip() or text, label)
+        return line
 
 
 class PlainTerminal(Prompter):
@@ -44,8 +63,14 @@ class PlainTerminal(Prompter):
     def __init__(self, inbox: Inbox) -> None:
         super().__init__(Screen())
         self.inbox = inbox
-        self.status: Callable[[], str] = lambda: ""
+        self.pastes = FoldedPastes()
+        # The chat sets the rest once it has loaded.
         self.checklist: list[ChecklistStep] = []
+        self.status: Callable[[], str] = lambda: ""
+        self.cycle_mode: Callable[[], None] = lambda: None
+        self.run_immediately: Callable[[str], bool] = lambda line: (
+            False
+        )  # False if it must wait for the turn.
 
     @property
     def is_busy(self) -> bool:
@@ -56,8 +81,8 @@ class PlainTerminal(Prompter):
     async def running(self) -> AsyncIterator[None]:
         yield
 
-    def connect_chat(self, callbacks: InputCallbacks, history: list[str]) -> None:
-        """Connect the loaded chat, and provide the earlier requests that Up recalls."""
+    def start_completing(self, completer: Completer, history: list[str]) -> None:
+        """Provide the completions, and the earlier requests that Up recalls."""
 
     async def next_line(self) -> str:
         """Return the next request or command."""
@@ -87,10 +112,6 @@ class PlainTerminal(Prompter):
 
     def prepend_to_draft(self, text: str) -> None:
         """Put text on the input line, for the user to send or edit."""
-
-    def without_long_pastes(self, line: str) -> str:
-        """Return what the user wrote of a line. A long paste is someone else's text, as an attachment is."""
-        return line
 
     def unqueue_all(self) -> None:
         """Move queued messages back to the input line. Drop commands, or that text would become their argument."""

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -31,24 +32,24 @@ class _Row(NamedTuple):
     text: str = ""
 
 
+@dataclass
 class DiffView:
     """The changes of one call. With a `fold_hint`, a long diff is cut short, and ends with that hint."""
 
-    def __init__(self, changes: Sequence[TextChange], fold_hint: str = "") -> None:
-        self._changes = changes
-        self._fold_hint = fold_hint
+    changes: Sequence[TextChange]
+    fold_hint: str = ""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        diffs = {change: list(_diff_rows(change)) for change in self._changes}
+        diffs = {change: list(_diff_rows(change)) for change in self.changes}
         total = sum(map(len, diffs.values()))
-        left = limit = _FOLDED_ROWS if self._fold_hint and total > _FOLDED_ROWS + 2 else total
+        left = limit = _FOLDED_ROWS if self.fold_hint and total > _FOLDED_ROWS + 2 else total
         for change, rows in diffs.items():
             if shown := rows[:left]:
                 left -= len(shown)
                 yield from [escaped_text(f"  {change.path}", "bold")] if len(diffs) > 1 else []
                 yield from self._render_rows(change, shown, console, options.max_width)
         if total > limit:
-            yield Text(f"  … {pluralize(total - limit, 'more line')} ({self._fold_hint})", "dim")
+            yield Text(f"  … {pluralize(total - limit, 'more line')} ({self.fold_hint})", "dim")
 
     def _render_rows(
         self, change: TextChange, rows: list[_Row], console: Console, width: int
@@ -61,7 +62,7 @@ class DiffView:
             is_highlighted = row.mark == "+" and row.number <= len(highlighted)
             text = highlighted[row.number - 1] if is_highlighted else escaped_text(row.text, style)
             text.expand_tabs(_TAB_SIZE)
-            if self._fold_hint:
+            if self.fold_hint:
                 text.truncate(2 * width, overflow="ellipsis")
             for position, line in enumerate(text.wrap(console, width, overflow="fold")):
                 number = "" if position else row.number or "⋮"

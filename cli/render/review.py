@@ -1,15 +1,13 @@
 """A review on screen: its result on standard output, as text or JSON, and its progress on standard error."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
-from rich.console import Console
 from rich.text import Text
 
 from agent import events
 from agent.models.cost import Bill
-from agent.review.findings import OmittedFile, Review, ReviewFinding
+from agent.review.findings import Review, ReviewFinding
 from agent.review.report import PartStarted, ReviewFinished, group_by_reason, summary_line
 from cli.render.passages import file_link
 from cli.render.plain import print_json
@@ -47,42 +45,39 @@ class ReviewView(TurnView):
     def _print_review(self, review: Review) -> None:
         if self._as_json:
             print_json(review.to_json())
-            if not review.is_complete:
-                for indent, text in self._omitted_files("Not reviewed", review.unreviewed, "bold red"):
-                    _print_indented(self._screen.err, text, indent)
+            self._print_unreviewed(review)
             return
-        for indent, text in self._paragraphs(review):
-            _print_indented(self._screen.out, text, indent)
-
-    def _paragraphs(self, review: Review) -> Iterator[tuple[int, Text]]:
-        """Yield each paragraph of the result with its indent."""
         if review.findings and self._screen.out.is_terminal:
-            yield 0, Text()
+            self._write()
         for number, finding in enumerate(review.findings, 1):
-            yield from self._finding_paragraphs(f"{number}. ", finding)
-            yield 0, Text()
+            self._print_finding(f"{number}. ", finding)
         if any(not finding.verified or finding.unverified_locations for finding in review.findings):
-            yield 0, Text(_UNVERIFIED, "dim")
+            self._write(_text(_UNVERIFIED, "dim"))
         for reply in review.unread_replies:
-            yield 0, Text("This reply could not be read as findings:", "yellow")
-            yield 2, _text(reply)
-            yield 0, Text()
-        yield from self._omitted_files("Not sent", review.skipped, "dim", _MAX_SKIPPED_PATHS)
-        yield from self._omitted_files("Not reviewed", review.unreviewed, "bold red")
-        yield 0, _text(summary_line(review), "bold")
+            self._write(_text("This reply could not be read as findings:", "yellow"))
+            self._write(_text(reply), indent=2)
+            self._write()
+        for reason, paths in group_by_reason(review.skipped).items():
+            names = self._list_paths(paths, _MAX_SKIPPED_PATHS)
+            self._write(("Not sent", "dim"), "  ", names, _text(f" ({reason})", "dim"))
+        self._print_unreviewed(review)
+        self._write(_text(summary_line(review), "bold"))
 
-    def _finding_paragraphs(self, number: str, finding: ReviewFinding) -> Iterator[tuple[int, Text]]:
-        heading = Text.assemble(number, (finding.severity, _SEVERITY_STYLES[finding.severity]))
-        if finding.path:
-            heading.append_text(Text.assemble("  ", self._location(finding)))
-        if not finding.verified:
-            heading.append("  unverified", "red")
-        yield 0, heading
-        yield len(number), _text(finding.title, "bold")
+    def _print_finding(self, number: str, finding: ReviewFinding) -> None:
+        severity = (finding.severity, _SEVERITY_STYLES[finding.severity])
+        location = Text.assemble("  ", self._location(finding)) if finding.path else ""
+        self._write(number, severity, location, "" if finding.verified else ("  unverified", "red"))
+        self._write(_text(finding.title, "bold"), indent=len(number))
         if finding.detail:
-            yield len(number), _text(finding.detail)
+            self._write(_text(finding.detail), indent=len(number))
         if places := finding.unverified_locations:
-            yield len(number), _text(f"Unverified: {', '.join(places)}", "red")
+            self._write(_text(f"Unverified: {', '.join(places)}", "red"), indent=len(number))
+        self._write()
+
+    def _print_unreviewed(self, review: Review) -> None:
+        for reason, paths in group_by_reason(review.unreviewed).items():
+            self._write(("Not reviewed", "bold red"), "  ", self._list_paths(paths))
+            self._write(_text(reason, "red"), indent=2)
 
     def _location(self, finding: ReviewFinding) -> Text:
         style = "cyan" if finding.verified else "red"
@@ -91,28 +86,21 @@ class ReviewView(TurnView):
         span = {"path": finding.path, "start_line": finding.start_line, "end_line": finding.end_line}
         return file_link(self._root, span | ({"cell": finding.cell} if finding.cell else {}), style)
 
-    def _omitted_files(
-        self, title: str, files: list[OmittedFile], style: str, limit: int | None = None
-    ) -> Iterator[tuple[int, Text]]:
-        for reason, paths in group_by_reason(files).items():
-            names = [os.path.relpath(self._root / path) for path in paths[:limit]]
-            if len(paths) > len(names):
-                names.append(f"and {len(paths) - len(names):,} more")
-            listed = Text.assemble((title, style), "  ", _text(", ".join(names)))
-            if limit:
-                yield 0, listed.append_text(_text(f" ({reason})", "dim"))
-            else:
-                yield from [(0, listed), (2, _text(reason, "red"))]
+    def _list_paths(self, paths: list[str], limit: int | None = None) -> Text:
+        names = [os.path.relpath(self._root / path) for path in paths[:limit]]
+        if len(paths) > len(names):
+            names.append(f"and {len(paths) - len(names):,} more")
+        return _text(", ".join(names))
+
+    def _write(self, *parts: str | Text | tuple[str, str], indent: int = 0) -> None:
+        """Print a paragraph, which is wrapped only at a terminal."""
+        console = self._screen.err if self._as_json else self._screen.out
+        text = Text.assemble(*parts)
+        width = max(console.width - indent, 1)
+        for line in text.wrap(console, width) if console.is_terminal else text.split(allow_blank=True):
+            line.rstrip()
+            console.print(Text.assemble(" " * indent if line else "", line), soft_wrap=True)
 
 
 def _text(text: str, style: str = "") -> Text:
     return escaped_text(text.replace("\r\n", "\n"), style)
-
-
-def _print_indented(console: Console, text: Text, indent: int) -> None:
-    """Print indented text, which is wrapped only at a terminal."""
-    width = max(console.width - indent, 1)
-    lines = text.wrap(console, width) if console.is_terminal else text.split(allow_blank=True)
-    for line in lines:
-        line.rstrip()
-        console.print(Text.assemble(" " * indent if line else "", line), soft_wrap=True)

@@ -94,13 +94,15 @@ async def ask_source(
     if not source:
         return await context.index.ask(request)
     sources = context.files.sources
-    client = sources.client(source, context.index.listener, context.conversation_id)
+    client = sources.registry.client(source, context.index.listener, context.conversation_id)
     return rewrite_paths(await AsyncIndex(client).ask(request), labelled_path)
 
 
 async def dependency_hint(name: str, files: Files) -> str:
     """Return a sentence that says which dependency defines the name, or "" if none does."""
-    return definition_hint(name, await run_in_daemon_thread(lambda: files.sources.find_in_dependencies(name)))
+    return definition_hint(
+        name, await run_in_daemon_thread(lambda: files.sources.registry.find_in_dependencies(name))
+    )
 
 
 def _move_path_prefix_to_source(query: IndexQuery, files: Files) -> IndexQuery:

@@ -74,7 +74,7 @@ class EditFile(EditTool[EditArguments]):
         try:
             return EditPlan(path, [PlannedEdit(path, file, file.spliced(find(file.text, arguments, files)))])
         except TextNotFoundError as error:
-            note = file.decoded.encoding_note
+            note = file.encoding_note
             raise ToolError(f"{error}\n[{note}]" if note else str(error)) from None
 
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from agent.models.providers import PROVIDERS, key_source, require_keyring, resolve_endpoint, store_key
+from agent.models.providers import PROVIDERS, key_source, resolve_endpoint, store_key
 from agent.tasks import run_in_daemon_thread
 from indexer.common.errors import McError, UsageError
 from indexer.common.settings import Settings
@@ -29,16 +29,15 @@ def list_providers(settings: Settings) -> dict[str, Any]:
 
 async def list_models(settings: Settings, prefix: str, key: str) -> dict[str, Any]:
     """List a provider's models. A new key that its server accepts goes into the keyring, if there is one."""
-    from cli.chat.model_picker import list_server_models  # Slow to import.
+    from agent.models.catalog import available_chat_models  # Slow to import.
 
     if " " in key or not (key.isascii() and key.isprintable()):
         raise UsageError("A key is one word of plain letters, digits and signs. Nothing was stored.")
     endpoint = resolve_endpoint(f"{prefix}NAME", settings)
     provider = endpoint.provider
-    models = await list_server_models(endpoint, key)
+    models = await available_chat_models(endpoint, key)
     if key and endpoint.may_use_keyring and not os.environ.get(provider.key_variable_in_use):
         with suppress(McError):
-            await run_in_daemon_thread(require_keyring, provider)
             await run_in_daemon_thread(store_key, provider, key)
             return {"models": models, "isKeyStored": True}
     return {"models": models, "isKeyStored": False}
