@@ -47,12 +47,12 @@ def delete_vector_cache() -> None:
 
 def prune_vectors(older_than_days: int) -> int:
     """Delete old vectors from the Chroma server, and return how many were deleted."""
-    from indexer.common.workers import Worker  # Slow to import, and every command imports this module.
+    from indexer.common.workers import ConcurrentWorker  # Slow to import, and seldom needed.
 
     settings = load_settings()
     if not settings.chroma_url:
         raise McError("No Chroma server is set (`chroma_url`). A local index prunes itself.")
-    worker = Worker("indexer.embeddings.worker:EmbeddingWorker", credentials=True)
+    worker = ConcurrentWorker("indexer.embeddings.worker:EmbeddingWorker", lambda _: None, credentials=True)
     try:
         return int(worker.call("prune", settings, older_than_days))
     finally:

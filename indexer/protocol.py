@@ -6,7 +6,7 @@ so it must stay quick to import.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar, dataclass_transform
 
 from indexer.common.errors import SkipKind
 
@@ -16,8 +16,13 @@ SearchMode = Literal["hybrid", "keyword", "vector"]
 Stage = Literal["loading", "files", "download", "vectors"]
 
 
+@dataclass_transform(frozen_default=True)
 class Request(Generic[Result]):
-    """The arguments of an operation. The type parameter is the operation's result."""
+    """The arguments of an operation, as a frozen dataclass. The type parameter is the operation's result."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True)(cls)
 
     @classmethod
     def answered_by(
@@ -62,9 +67,7 @@ class Passage(Pointer):
     score: float
     text: str
     line: NotRequired[int]  # The line that matches the query best.
-    enclosing: NotRequired[
-        list[int]
-    ]  # The first and last line of the definitions that it shows only part of.
+    enclosing: NotRequired[list[int]]  # The first and last line of the definitions that it shows in part.
     selected: NotRequired[bool]  # The user selected exactly these lines.
     signals: NotRequired[dict[str, float]]  # Each signal's share of the score.
 
@@ -76,7 +79,6 @@ class SearchResult(TypedDict):
     notice: NotRequired[str]  # Says that nothing matched well, or that the result is incomplete.
 
 
-@dataclass(frozen=True)
 class Search(Request[SearchResult]):
     """Find the passages that best match a query."""
 
@@ -116,7 +118,6 @@ class Mentions(TypedDict):
     warnings: list[str]  # One for each mention that matched nothing.
 
 
-@dataclass(frozen=True)
 class ReadMentions(Request[Mentions]):
     """Resolve the files, folders and definitions that a text names after `@`."""
 
@@ -149,7 +150,6 @@ class CodeContext(TypedDict):
     notice: NotRequired[str]  # Says that the match is weak, or how many references were left out.
 
 
-@dataclass(frozen=True)
 class GetContext(Request[CodeContext]):
     """Collect the code for a question within `budget` tokens. A budget of 0 returns only the pins."""
 
@@ -164,7 +164,6 @@ class GetContext(Request[CodeContext]):
     earlier_text: str = ""
 
 
-@dataclass(frozen=True)
 class HasFirmEvidence(Request[bool]):
     """Tell whether a question has a defined identifier, an indexed path or a message that the code prints."""
 
@@ -185,7 +184,6 @@ class SignalReport(TypedDict):
     covering: list[SignalRow]  # Test files.
 
 
-@dataclass(frozen=True)
 class GetSignals(Request[SignalReport]):
     """Get the unweighted ranking signals of a query's candidate files, chunks and tests."""
 
@@ -195,12 +193,15 @@ class GetSignals(Request[SignalReport]):
 # Symbols and grep
 
 
-class LineMatch(TypedDict):
+class SymbolLocation(TypedDict):
     path: str
     line: int
-    symbol: str
-    text: str
+    symbol: str  # Empty outside any definition, and for a whole file.
     cell: NotRequired[int]
+
+
+class LineMatch(SymbolLocation):
+    text: str
     cut: NotRequired[bool]  # `text` is only part of a very long line.
     column: NotRequired[int]  # In bytes and from 1, if the request asks for `columns`.
     before: NotRequired[list[str]]  # The surrounding lines, if the request asks for `context`.
@@ -226,7 +227,6 @@ class SymbolPage(TypedDict):
     notice: NotRequired[str]  # Names those, or suggests similar names if nothing was found.
 
 
-@dataclass(frozen=True)
 class FindSymbol(Request[SymbolPage]):
     """Find a name's definitions, then every other line that contains it as a whole word."""
 
@@ -242,7 +242,6 @@ class DefinitionList(TypedDict):
     notice: NotRequired[str]  # Says that the name is not under `path`, and suggests similar names.
 
 
-@dataclass(frozen=True)
 class FindDefinitions(Request[DefinitionList]):
     """Find the lines of each definition of a name, including its decorators and doc comment."""
 
@@ -250,7 +249,6 @@ class FindDefinitions(Request[DefinitionList]):
     path: str = ""  # A file, which need not be indexed, or a folder.
 
 
-@dataclass(frozen=True)
 class CompleteName(Request[list[str]]):
     """List the defined names that contain these letters in this order, best match first."""
 
@@ -272,7 +270,6 @@ class GrepPage(TypedDict):
     notice: NotRequired[str]  # Summarizes `skipped`.
 
 
-@dataclass(frozen=True)
 class Grep(Request[GrepPage]):
     """Find every line that matches a regular expression."""
 
@@ -303,7 +300,6 @@ class ReferencePage(TypedDict):
     notice: NotRequired[str]
 
 
-@dataclass(frozen=True)
 class FindReferences(Request[ReferencePage]):
     """Find the lines that use a definition, or with `callees` the definitions that it calls."""
 
@@ -317,13 +313,6 @@ class FindReferences(Request[ReferencePage]):
     columns: bool = False
 
 
-class SymbolLocation(TypedDict):
-    path: str
-    line: int
-    symbol: str  # Empty for a whole file.
-    cell: NotRequired[int]
-
-
 class ChangedSymbol(SymbolLocation):
     change: Literal["added", "modified", "removed"]  # A removed symbol has its old line.
 
@@ -335,7 +324,6 @@ class Impact(TypedDict):
     notice: NotRequired[str]
 
 
-@dataclass(frozen=True)
 class FindImpact(Request[Impact]):
     """Find the symbols, callers and tests that uncommitted changes affect, or all changes since `base`."""
 
@@ -361,7 +349,6 @@ class ImpactByFile(TypedDict):
     notice: NotRequired[str]
 
 
-@dataclass(frozen=True)
 class FindImpactByFile(Request[ImpactByFile]):
     """Like `FindImpact`, with callers grouped by symbol and tests grouped by file."""
 
@@ -389,7 +376,6 @@ class UnfinishedEditsResult(TypedDict):
     broken: list[str]  # Files that cannot be checked until their new syntax errors are fixed.
 
 
-@dataclass(frozen=True)
 class FindUnfinishedEdits(Request[UnfinishedEditsResult]):
     """Find the code that edits, which are already on disk, have left outdated."""
 
@@ -411,7 +397,6 @@ class RenamePlan(TypedDict):
     notice: NotRequired[str]
 
 
-@dataclass(frozen=True)
 class PlanRename(Request[RenamePlan]):
     """Find the edits that rename a definition and its certain references. Nothing is written."""
 
@@ -429,7 +414,6 @@ class LikelyCalls(TypedDict):
     files: list[FileSignatures]  # The likeliest file first.
 
 
-@dataclass(frozen=True)
 class FindLikelyCalls(Request[LikelyCalls]):
     """Find the signatures in other files that the code at a cursor is likely to call."""
 
@@ -450,7 +434,6 @@ class FileStatus(TypedDict):
     chunks: int
 
 
-@dataclass(frozen=True)
 class GetFileStatus(Request[FileStatus]):
     """Report whether a file is indexed, and if not, why."""
 
@@ -471,7 +454,6 @@ class ServiceStatus(IndexSummary):
     pid: int | None
 
 
-@dataclass(frozen=True)
 class GetStatus(Request[ServiceStatus]):
     """Report the size and state of the index. Unlike `IndexClient.status`, this starts the service."""
 
@@ -480,7 +462,6 @@ class BuildReport(IndexSummary):
     embedded: int
 
 
-@dataclass(frozen=True)
 class BuildIndex(Request[BuildReport]):
     """Update the index, verify it, and repair any damage."""
 
@@ -490,7 +471,6 @@ class BuildIndex(Request[BuildReport]):
     wait_for_model: bool = False  # `model` implies this.
 
 
-@dataclass(frozen=True)
 class WatchIndex(Request[None]):
     """Send a `FileIndexed` for each file that changes. This request never finishes."""
 

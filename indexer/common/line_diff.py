@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -64,7 +65,14 @@ def _unchanged_lines(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterat
             yield from zip(old_indexes, new_indexes, strict=True)
 
 
-_CONTEXT_LINES = 3
+class _HunkMatcher(SequenceMatcher[str]):
+    """Has difflib group hunks with their context lines, without using its algorithm."""
+
+    def __init__(self, hunks: list[Hunk]) -> None:
+        self._hunks = hunks
+
+    def get_opcodes(self) -> list[tuple[Any, int, int, int, int]]:
+        return [("equal" if hunk.is_equal else "replace", *hunk[1:]) for hunk in self._hunks]
 
 
 def unified_diff(path: str, before: str | None, after: str | None) -> str:
@@ -73,38 +81,18 @@ def unified_diff(path: str, before: str | None, after: str | None) -> str:
     new_name = "/dev/null" if after is None else f"b/{path}"
     old = _split_lines(before)
     new = _split_lines(after)
-    rows = [row for group in _group_hunks(diff_hunks(old, new)) for row in _format_group(group, old, new)]
-    if rows:
-        rows = [f"--- {old_name}\n", f"+++ {new_name}\n", *rows]
+    rows = [] if old == new else [f"--- {old_name}\n", f"+++ {new_name}\n"]
+    for opcodes in _HunkMatcher(diff_hunks(old, new)).get_grouped_opcodes():
+        group = [Hunk(tag == "equal", *ranges) for tag, *ranges in opcodes]
+        old_range = _format_range(group[0].old_start, group[-1].old_end)
+        new_range = _format_range(group[0].new_start, group[-1].new_end)
+        rows.append(f"@@ -{old_range} +{new_range} @@\n")
+        for hunk in group:
+            sign = " " if hunk.is_equal else "-"
+            rows += (sign + line for line in old[hunk.old_start : hunk.old_end])
+            if not hunk.is_equal:
+                rows += (f"+{line}" for line in new[hunk.new_start : hunk.new_end])
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
-
-
-def _group_hunks(hunks: list[Hunk]) -> list[list[Hunk]]:
-    """Group the changed hunks whose context lines would touch."""
-    groups: list[list[Hunk]] = []
-    for hunk in hunks:
-        if hunk.is_equal:
-            continue
-        if not groups or hunk.old_start - groups[-1][-1].old_end > 2 * _CONTEXT_LINES:
-            groups.append([])
-        groups[-1].append(hunk)
-    return groups
-
-
-def _format_group(group: list[Hunk], old: list[str], new: list[str]) -> Iterator[str]:
-    first, last = group[0], group[-1]
-    context_before = min(_CONTEXT_LINES, first.old_start)
-    context_after = min(_CONTEXT_LINES, len(old) - last.old_end)
-    old_range = _format_range(first.old_start - context_before, last.old_end + context_after)
-    new_range = _format_range(first.new_start - context_before, last.new_end + context_after)
-    yield f"@@ -{old_range} +{new_range} @@\n"
-    position = first.old_start - context_before
-    for hunk in group:
-        yield from (f" {line}" for line in old[position : hunk.old_start])
-        yield from (f"-{line}" for line in old[hunk.old_start : hunk.old_end])
-        yield from (f"+{line}" for line in new[hunk.new_start : hunk.new_end])
-        position = hunk.old_end
-    yield from (f" {line}" for line in old[position : position + context_after])
 
 
 def _format_range(start: int, end: int) -> str:

@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from indexer.common.errors import McError, TransientError
-from indexer.common.workers import Worker, WorkerDied
+from indexer.common.workers import WorkerDied, WorkerPool
 
 
 class SyntaxChecker:
     def __init__(self) -> None:
-        self._worker = Worker("indexer.parsing.syntax_errors")
+        self._worker = WorkerPool("indexer.parsing.syntax_errors")
 
     def new_errors(self, path: str, before: str, after: str) -> list[str]:
         """Return the syntax errors that an edit introduced, or none if the file could not be parsed."""
@@ -18,14 +18,14 @@ class SyntaxChecker:
             return []
 
     def close(self) -> None:
-        self._worker.stop()
+        self._worker.close()
 
 
 class SuggestionTrimmer:
-    """Cuts a code completion at the end of its syntax node. Only one thread may use it at a time."""
+    """Cuts a code completion at the end of its syntax node."""
 
     def __init__(self) -> None:
-        self._worker = Worker("indexer.completion.trimming")
+        self._worker = WorkerPool("indexer.completion.trimming")
 
     def has_ended(self, language: str, before: str, suggestion: str, after: str) -> bool:
         """Return whether a partial suggestion has already passed the end of its syntax node."""
@@ -36,7 +36,7 @@ class SuggestionTrimmer:
         return str(self._call("trim", language, before, suggestion, after))
 
     def close(self) -> None:
-        self._worker.stop()
+        self._worker.close()
 
     def _call(self, name: str, language: str, *texts: str) -> object:
         with suppress(WorkerDied):

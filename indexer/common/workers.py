@@ -21,6 +21,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from indexer.common.environment import child_environment, usable_cores
@@ -28,8 +29,9 @@ from indexer.common.errors import CorruptStoreError, McError, TransientError, as
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Process = subprocess.Popen[bytes]
 
-_MAX_WORKERS_PER_MAP = 32
+_MAX_WORKERS_PER_JOB = 32
 _QUEUED_ITEMS_PER_WORKER = 4
 _ALLOCATIONS_PER_COLLECTION = 100_000  # The default of 700 spends much time on objects that form no cycles.
 _PIPE_ERRORS = (EOFError, OSError, ValueError, pickle.UnpicklingError)
@@ -44,81 +46,46 @@ class DownloadProgress(NamedTuple):
     total: int
 
 
-class Worker:
-    """Runs one call at a time. The process starts on demand, and again after it has died.
+class WorkerPool:
+    """Workers for one target, shared by any number of threads. It grows on demand, so no call waits.
 
-    A call raises `TransientError` if the process cannot start, or is short of descriptors or memory.
+    A call raises `TransientError` if a worker cannot start, or is short of descriptors or memory.
     """
 
-    def __init__(self, target: str, credentials: bool = False) -> None:
+    def __init__(self, target: str) -> None:
         self._target = target
-        self._credentials = credentials
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def start(self) -> subprocess.Popen[bytes]:
-        if self._process and self._process.poll() is not None:  # It was killed while idle.
-            self.stop()
-        self._process = self._process or _spawn_worker(self._target, self._credentials)
-        return self._process
+        self._lock = threading.Lock()
+        self._workers: set[_Process] = set()
+        self._idle: list[_Process] = []  # A stack, so that sequential calls reuse the same warm worker.
 
     def call(self, name: str, *arguments: object) -> Any:
-        process = self.start()
-        assert process.stdin and process.stdout
+        with self._lock:
+            self._drop_dead_workers()
+            idle = self._idle.pop() if self._idle else None
+        worker = idle or self._start()
+        assert worker.stdin and worker.stdout
         try:
-            pickle.dump((name, arguments, None), process.stdin)
-            process.stdin.flush()
-            result = pickle.load(process.stdout)
-        except _PIPE_ERRORS:
-            error = _exit_error(process)
-            self.stop()
-            raise error from None
-        except BaseException:
-            self.stop()  # Otherwise the next call would read this call's result.
-            raise
+            pickle.dump((name, arguments, None), worker.stdin)
+            worker.stdin.flush()
+            result = pickle.load(worker.stdout)
+        except BaseException as error:
+            failure = _exit_error(worker) if isinstance(error, _PIPE_ERRORS) else error
+            self._stop(worker)  # After an interrupt, the next call would read this call's result.
+            raise failure from None
+        with self._lock:
+            self._idle.append(worker)
         if isinstance(result, Exception):
             raise result
         return result
 
-    def stop(self) -> None:
-        process = self._process
-        self._process = None
-        if process:
-            process.kill()
-            try:
-                process.communicate()
-            except (OSError, ValueError):  # A call on another thread closed the pipes first.
-                process.wait()
-
-
-class WorkerPool:
-    """Workers for one target, shared by any number of threads. It grows on demand, so no call waits."""
-
-    def __init__(self, target: str) -> None:
-        self._target = target
-        self.parallelism = min(usable_cores(), _MAX_WORKERS_PER_MAP)
-        self._lock = threading.Lock()
-        self._idle: list[Worker] = []  # A stack, so that sequential calls reuse the same warm worker.
-        self._busy: set[Worker] = set()
-
-    def call(self, name: str, *arguments: object) -> Any:
-        with self._lock:
-            worker = self._idle.pop() if self._idle else Worker(self._target)
-            self._busy.add(worker)
-        try:
-            return worker.call(name, *arguments)
-        finally:
-            with self._lock:
-                self._busy.discard(worker)
-                self._idle.append(worker)
-
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Apply a function that calls this pool to each item, on all cores. Yield the results in order."""
-        threads = ThreadPoolExecutor(self.parallelism)
+        threads = ThreadPoolExecutor(parallelism())
         running: deque[Future[Result]] = deque()
         try:
             for item in items:
                 running.append(threads.submit(function, item))
-                if len(running) >= _QUEUED_ITEMS_PER_WORKER * self.parallelism:
+                if len(running) >= _QUEUED_ITEMS_PER_WORKER * parallelism():
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
@@ -128,9 +95,9 @@ class WorkerPool:
     def warm_up(self, count: int = 1) -> None:
         """Start workers now, so that their imports are done before the next calls."""
         with self._lock:
-            self._idle += [Worker(self._target) for _ in range(count - len(self._idle))]
-            for worker in self._idle:
-                worker.start()
+            self._drop_dead_workers()
+            while len(self._idle) < count:
+                self._idle.append(self._start())
 
     def shrink(self) -> None:
         """Stop all idle workers but one, to free their memory."""
@@ -138,13 +105,29 @@ class WorkerPool:
             extra = self._idle[:-1]
             del self._idle[:-1]
         for worker in extra:
-            worker.stop()
+            self._stop(worker)
 
     def close(self) -> None:
-        with self._lock:
-            workers = [*self._idle, *self._busy]
-        for worker in workers:
-            worker.stop()
+        for worker in list(self._workers):
+            self._stop(worker)
+
+    def _drop_dead_workers(self) -> None:
+        for worker in [worker for worker in self._idle if worker.poll() is not None]:
+            self._idle.remove(worker)
+            self._stop(worker)
+
+    def _start(self) -> _Process:
+        worker = _spawn_worker(self._target, credentials=False)
+        self._workers.add(worker)
+        return worker
+
+    def _stop(self, worker: _Process) -> None:
+        self._workers.discard(worker)
+        worker.kill()
+        try:
+            worker.communicate()
+        except (OSError, ValueError):  # Another thread closed the pipes first.
+            worker.wait()
 
 
 class ConcurrentWorker:
@@ -165,23 +148,19 @@ class ConcurrentWorker:
             self.stop()
             raise
 
-    def submit(self, name: str, *arguments: object) -> Future[Any]:
+    def call(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
         assert self._process.stdin
         call: Future[Any] = Future()
         with self._send_lock:
             if self._exit_error:
-                call.set_exception(self._exit_error)
-                return call
+                raise self._exit_error
             call_id = next(self._call_ids)
             self._calls[call_id] = call
             with suppress(OSError):  # The process has died, and `_read_messages` will fail the call.
                 pickle.dump((name, arguments, call_id), self._process.stdin)
                 self._process.stdin.flush()
-        return call
-
-    def call(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
         try:
-            return self.submit(name, *arguments).result(timeout)
+            return call.result(timeout)
         except TimeoutError:
             self.stop()
             raise WorkerDied(f"no answer in {timeout} s") from None
@@ -196,7 +175,13 @@ class ConcurrentWorker:
         assert process.stdin and process.stdout
         with suppress(*_PIPE_ERRORS), process.stdout:
             while True:
-                self._dispatch(pickle.load(process.stdout))
+                match pickle.load(process.stdout):
+                    case DownloadProgress() as progress:
+                        self._on_progress(progress)
+                    case call_id, Exception() as failure:
+                        self._calls.pop(call_id).set_exception(failure)
+                    case call_id, result:
+                        self._calls.pop(call_id).set_result(result)
         error = _exit_error(process)
         with self._send_lock:
             self._exit_error = error
@@ -205,19 +190,14 @@ class ConcurrentWorker:
         for call in self._calls.values():
             call.set_exception(error)
 
-    def _dispatch(self, message: DownloadProgress | tuple[int, object]) -> None:
-        if isinstance(message, DownloadProgress):
-            self._on_progress(message)
-            return
-        call_id, result = message
-        call = self._calls.pop(call_id)
-        if isinstance(result, Exception):
-            call.set_exception(result)
-        else:
-            call.set_result(result)
+
+@cache
+def parallelism() -> int:
+    """Return how many workers one job should keep busy."""
+    return min(usable_cores(), _MAX_WORKERS_PER_JOB)
 
 
-def _spawn_worker(target: str, credentials: bool) -> subprocess.Popen[bytes]:
+def _spawn_worker(target: str, credentials: bool) -> _Process:
     try:
         return subprocess.Popen(
             # -P keeps a repository's own `indexer/` from being imported.
@@ -230,7 +210,7 @@ def _spawn_worker(target: str, credentials: bool) -> subprocess.Popen[bytes]:
         raise TransientError(f"A worker could not start ({error.strerror}). Try again.") from None
 
 
-def _exit_error(process: subprocess.Popen[bytes]) -> Exception:
+def _exit_error(process: _Process) -> Exception:
     """Explain why a worker ended. A positive exit status means that it failed to start."""
     with suppress(subprocess.TimeoutExpired):
         process.wait(timeout=2)

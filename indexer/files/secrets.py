@@ -17,7 +17,7 @@ from indexer.common.secrets.credential_files import has_secret_values
 from indexer.common.secrets.masking import Secret, read_file_secrets
 from indexer.files.folder_kinds import CACHE_NAME, DEPENDENCY_OR_BUILD_NAME, GENERATED_FOLDER_MARKERS
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
-from indexer.files.tree import WorkingTree, read_folder
+from indexer.files.tree import WorkingTree, may_have_changed, read_folder
 
 _MAX_ENTRIES = 200_000  # The walk is breadth-first, so this drops the depths of a large data folder.
 _CHECKS_PER_READ = 100  # Each `read` checks this many of the shallowest folders, and as many others in turn.
@@ -66,7 +66,7 @@ class WorkTreeSecrets:
         changed = {}
         for path in {*shallowest, *islice(self._deeper_folders, _CHECKS_PER_READ)}:
             old = self._folders[path]
-            if old.stamp == RACY_STAMP or old.stamp != file_stamp(path, now):
+            if may_have_changed(path, old.stamp, now):
                 new = changed[path] = _read(path, now)
                 needs_walk |= new.subfolders != old.subfolders or new.secret_files != old.secret_files
         self._folders.update(changed)

@@ -36,7 +36,7 @@ class CachedFolder(NamedTuple):
     entries: frozenset[str]  # Including ignored ones. A subfolder's name ends in "/".
 
 
-class FileStamps(NamedTuple):
+class TreeStamps(NamedTuple):
     stamps: dict[str, Stamp]  # For every listed file that exists. The next call may update it in place.
     maybe_changed: set[str] | None  # The only paths whose stamps can differ from last time. None means any.
 
@@ -73,7 +73,7 @@ class WorkingTree:
             self._stale_paths = {""}
             raise
 
-    def stat_files(self, changed: Collection[str] | None = None) -> FileStamps:
+    def stat_files(self, changed: Collection[str] | None = None) -> TreeStamps:
         """Refresh the lists and return the files' stamps. `changed` is as for `refresh`."""
         now = time.time_ns()
         stamps = self._stamps
@@ -98,7 +98,7 @@ class WorkingTree:
             if stamp is RACY_STAMP or (not stamp and path in self.files):
                 self._racy_files.add(path)
         self._stamps = stamps
-        return FileStamps(stamps, maybe_changed)
+        return TreeStamps(stamps, maybe_changed)
 
     def entries(self) -> set[str]:
         """Return every path directly inside a listed folder, including ignored ones."""
@@ -161,7 +161,6 @@ class WorkingTree:
             self.files = {path for path in self.files if not is_within(path, scope)}
         self.files = (self.files - scope) | listing.files
         self._replace_folders(scope, listing.folders, now)
-        self._replace_credential_files(scope, listing.folders)
 
     def _reset(self, now: int) -> None:
         self._git_rule_files = self._find_git_rule_files()
@@ -184,6 +183,7 @@ class WorkingTree:
         for name in self.folders.keys() - listed:
             if is_within(name, scope):
                 del self.folders[name]
+        self.credential_files = {path for path in self.credential_files if not is_within(path, scope)}
         for name in listed:
             if name not in self.folders:
                 self.folders[name] = read_folder(f"{self.root}/{name}", now)
@@ -191,10 +191,6 @@ class WorkingTree:
                     self._stale_paths.add(name)
             if is_within(name, scope):
                 self.rule_files.update({path: file_stamp(path, now) for path in self._rule_files_in(name)})
-
-    def _replace_credential_files(self, scope: set[str], listed: set[str]) -> None:
-        self.credential_files = {path for path in self.credential_files if not is_within(path, scope)}
-        for name in listed:
             paths = (f"{name}/{entry}".lstrip("/") for entry in self.folders[name].entries)
             self.credential_files.update(filter(has_secret_values, paths))
 

@@ -55,9 +55,7 @@ class FileVersions(NamedTuple):
     files: list[FileVersion]
     skipped: dict[str, str]  # The reason for each changed path that is left out on purpose.
     unreadable: dict[str, str]  # The reason for each that should be in `files`, but could not be read.
-    secrets: list[
-        str
-    ]  # From the commit's credential files, also outside the root. Removed lines may repeat them.
+    secrets: list[str]  # From all of the commit's credential files. Removed lines may repeat them.
 
 
 def read_versions(root: Path, base: str, max_size: int) -> FileVersions:

@@ -5,9 +5,13 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
+from indexer.common.filesystem import is_on_local_disk
 from indexer.files.tree import WorkingTree
+
+if TYPE_CHECKING:
+    from indexer.files.inotify import InotifySource
 
 LARGE_TREE = 1000  # Files. Checking all of a smaller tree takes under 10 ms, so events are not trusted.
 _DEBOUNCE_SECONDS = 0.03
@@ -15,14 +19,6 @@ _MAX_BACKOFF_SECONDS = 1
 _POLL_SECONDS = 2
 _POLL_TIME_SHARE = 0.05
 _FULL_SWEEP_SECONDS = 60
-
-
-class EventSource(Protocol):
-    def update_watches(self) -> None: ...
-
-    def take_changes(self, wait: bool) -> set[str] | None: ...
-
-    def close(self) -> None: ...
 
 
 class Watcher:
@@ -40,7 +36,7 @@ class Watcher:
         self._marker_folder = marker_folder
         self._on_change = on_change
         self._notify = notify
-        self._source: EventSource | None = None
+        self._source: InotifySource | ObserverSource | None = None
         self._is_on_local_disk = False
         self._last_full_sweep = 0.0
         self._full_sweep_due = False
@@ -79,10 +75,9 @@ class Watcher:
             self.wake()
         return changes
 
-    def _open_source(self) -> EventSource:
+    def _open_source(self) -> "InotifySource | ObserverSource":
         """Open the platform's event source. It is imported here, because the first answer does not need it."""
         if sys.platform == "linux":
-            from indexer.common.filesystem import is_on_local_disk
             from indexer.files.inotify import InotifySource
 
             # Network and shared folders send no events for changes that another machine makes.

@@ -38,7 +38,7 @@ def main() -> None:
         _reject_waiting_clients(listener, error_reply(error, folder))
         sys.exit(1)
     gc.freeze()
-    server.serve(listener)
+    server.lifecycle.serve(listener, server.handle)
 
 
 def _take_lock() -> None:

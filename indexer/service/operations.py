@@ -124,14 +124,6 @@ def uses_vectors(request: Request[Any]) -> bool:
     return isinstance(request, protocol.GetContext)
 
 
-def paths_with_text(result: object) -> list[str]:
-    """Return the files whose text a result contains. The server checks them against the disk."""
-    if not isinstance(result, dict):
-        return []
-    lists = [value for value in result.values() if isinstance(value, list)]
-    return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
-
-
 def files_to_index_first(request: Request[Any]) -> FileSelector | None:
     """Return how to select the files for an early answer during a long first build, or None to wait for all."""
     match request:

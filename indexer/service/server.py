@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from queue import Empty
 from typing import Any, NoReturn, TypeVar
@@ -26,25 +25,17 @@ from indexer.protocol import (
     WatchIndex,
 )
 from indexer.service.lifecycle import Lifecycle, delete_old_index_folders
-from indexer.service.operations import (
-    OPERATIONS,
-    RequestMessage,
-    files_to_index_first,
-    paths_with_text,
-    uses_vectors,
-)
+from indexer.service.operations import OPERATIONS, RequestMessage, files_to_index_first, uses_vectors
 from indexer.service.status import StatusReporter
-from indexer.service.writer import FileSelector, IndexWriter
+from indexer.service.writer import FileSelector, IndexWriter, Task
 from indexer.storage.keywords import KEYWORDS_FOLDER, verify_keywords
 from indexer.storage.snapshot import IndexSnapshot
 
 Result = TypeVar("Result")
-SnapshotTask = Callable[[IndexSnapshot], Result]
 
 _HEARTBEAT_SECONDS = 0.1
 _POLL_SECONDS = 0.01
 _WATCH_HEARTBEAT_SECONDS = 5
-_MAX_RUNS = 3  # Of a task whose files keep changing while it runs.
 
 
 class Server:
@@ -53,13 +44,13 @@ class Server:
         self._folder = folder
         self._notices: deque[str] = deque(maxlen=20)  # Each is sent to the next client.
         notify = self._notices.append
-        self._lifecycle = Lifecycle(root, folder, self._is_busy, self._close)
-        settings = self._lifecycle.settings
+        self.lifecycle = Lifecycle(root, folder, self._is_busy, self._close)
+        settings = self.lifecycle.settings
         self._vectors = VectorIndex(folder, settings, embedding_model(root), notify)
         self._writer = IndexWriter(
             root, folder, settings.max_file_size, self._vectors, notify, self._update_in_background
         )
-        self._status = StatusReporter(root, folder, self._writer, self._vectors, self._lifecycle.owns_folder)
+        self._status = StatusReporter(root, folder, self._writer, self._vectors, self.lifecycle.owns_folder)
         self._limit = ConcurrencyLimit()
         had_old_index = delete_old_index_folders(root, folder)
         if erase:
@@ -68,15 +59,12 @@ class Server:
         elif had_old_index and not (folder / transport.SUMMARY_FILE).exists():
             notify("Rebuilding the index: it was made by another version of mc.")
 
-    def serve(self, listener: socket.socket) -> NoReturn:
-        self._lifecycle.serve(listener, self.handle)
-
     def handle(self, line: bytes, connection: socket.socket) -> None:
         """Answer one request, in its connection's thread."""
         message = RequestMessage.parse(line)
-        self._lifecycle.exit_unless_compatible(message.client, message.operation == WatchIndex.__name__)
+        self.lifecycle.exit_unless_compatible(message.client, message.operation == WatchIndex.__name__)
         request = message.request()
-        self._lifecycle.begin_request(request, connection)
+        self.lifecycle.begin_request(request, connection)
         match request:
             case BuildIndex():
                 _send(connection, result=self._build(request, connection))
@@ -97,32 +85,15 @@ class Server:
         return result
 
     def _run_task(
-        self, task: SnapshotTask[Result], connection: socket.socket, select_files: FileSelector | None = None
-    ) -> Result:
-        """Run a task when the concurrency limit allows, and again if a store had to be repaired."""
-        requested_at = time.monotonic()
-        with self._heartbeat(connection) as cancelled, self._limit.slot():
-            return self._writer.retry_with_repair(
-                partial(self._run_on_snapshot, task, requested_at, select_files, cancelled)
-            )
-
-    def _run_on_snapshot(
         self,
-        task: SnapshotTask[Result],
-        requested_at: float,
-        select_files: FileSelector | None,
-        cancelled: threading.Event,
+        function: Callable[[IndexSnapshot], Result],
+        connection: socket.socket,
+        select_files: FileSelector | None = None,
     ) -> Result:
-        """Run a task on an up-to-date snapshot, and again if its result quotes a file that has changed."""
-        stale_paths: list[str] = []
-        for _ in range(_MAX_RUNS):
-            snapshot = self._writer.update_and_snapshot(requested_at, stale_paths, select_files, cancelled)
-            with snapshot as index:
-                result = task(index)
-                stale_paths = index.changed_on_disk(paths_with_text(result))
-            if not stale_paths:
-                break
-            requested_at = time.monotonic()
+        with self._heartbeat(connection) as cancelled:
+            task = Task(function, select_files, cancelled)
+            with self._limit.slot():
+                result = self._writer.run(task)
         self._status.save_first_summary()
         return result
 
@@ -222,10 +193,9 @@ class Server:
     def _update_in_background(self) -> None:
         """Index changed files now, so that the next request does not wait for them."""
         try:
-            self._lifecycle.exit_if_obsolete()
-            self._writer.retry_with_repair(
-                partial(self._run_on_snapshot, _only_update, time.monotonic(), None, threading.Event())
-            )
+            self.lifecycle.exit_if_obsolete()
+            self._writer.run(Task(_only_update))
+            self._status.save_first_summary()
         except Exception as error:
             with suppress(OSError):  # The next request gets the same error, and reports it.
                 print(f"Indexing in the background failed: {error}")
@@ -236,7 +206,7 @@ class Server:
     def _close(self) -> None:
         self._status.save_summary()
         self._vectors.close()
-        self._writer.close(owns_folder=self._lifecycle.owns_folder())
+        self._writer.close(owns_folder=self.lifecycle.owns_folder())
 
 
 class ConcurrencyLimit:

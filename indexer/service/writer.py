@@ -1,21 +1,21 @@
-"""Runs the `IndexUpdater` in one thread, in short steps, and hands out snapshots between the steps."""
+"""Runs the `IndexUpdater` in one thread, in short steps, and runs tasks on snapshots between the steps."""
 
 import json
-import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from indexer.common.build import BUILD_FINGERPRINT
 from indexer.common.errors import CorruptStoreError, McError, TransientError, raise_if_transient
-from indexer.common.filesystem import raise_if_disk_full
+from indexer.common.filesystem import raise_if_disk_full, sizes_and_ctimes
 from indexer.embeddings.vector_index import VectorIndex
 from indexer.files.tree import WorkingTree
 from indexer.files.watcher import LARGE_TREE, Watcher
@@ -40,6 +40,18 @@ _FLUSH_DELAY_SECONDS = 0.5  # With no request.
 _MIN_BUILD_FILES = 100  # A smaller update does not count as a build.
 _MAX_BYTES_ALWAYS_VERIFIED = 50_000_000  # A larger catalog is verified only after an unclean shutdown.
 _MAX_AWAITED_VECTORS = 50_000  # A search does not wait for a larger store to load.
+_MAX_RUNS = 3  # Of a task whose files keep changing while it runs.
+
+
+@dataclass
+class Task(Generic[Result]):
+    """A function to run on a snapshot that has every save from before `requested_at`."""
+
+    function: Callable[[IndexSnapshot], Result]
+    select_files: FileSelector | None = None  # If given, a long first build runs it once those are indexed.
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    requested_at: float = field(default_factory=time.monotonic)
+    stale_paths: Collection[str] = ()  # To be indexed again, although their stamps are unchanged.
 
 
 class IndexWriter:
@@ -85,36 +97,23 @@ class IndexWriter:
         updater = self._updater
         return updater.pending.progress() if updater else BuildProgress("files", 0, 0)
 
-    @contextmanager
-    def update_and_snapshot(
-        self,
-        requested_at: float,
-        stale_paths: Collection[str],
-        select_files: FileSelector | None,
-        cancelled: threading.Event,
-    ) -> Iterator[IndexSnapshot]:
-        """Yield a snapshot that has every save from before `requested_at`. `stale_paths` are indexed again.
-
-        With `select_files`, a long first build yields one as soon as the selected files are indexed.
-        """
-        selected: list[str] | None = None
+    def run(self, task: Task[Result]) -> Result:
+        """Run a task. If a store fails, reopen the stores and retry, then erase them and retry."""
+        erase_count = self._erase_count
+        failures = 0
         while True:
-            step = self._thread.submit(
-                self._update_step, requested_at, time.monotonic(), stale_paths, selected
-            )
-            updater, snapshot = step.result()
-            if snapshot:
-                break
-            if cancelled.is_set():
-                raise RequestCancelled
-            stale_paths = ()
-            if select_files and selected is None and _is_long_first_build(updater):
-                selected = select_files(updater)
-        snapshot.cancelled = cancelled
-        try:
-            yield snapshot
-        finally:
-            self._thread.submit(self._release, updater, snapshot)
+            try:
+                return self._run_until_current(task)
+            except _STORE_ERRORS as error:
+                failures += 1
+                # A rebuild would not help if the cause is outside the index.
+                raise_if_disk_full(self._folder, error)
+                raise_if_transient(error, "the index")
+                if failures > 2 or isinstance(error, PermissionError):
+                    raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
+                with self._repair_lock:
+                    if self._erase_count == erase_count:  # Otherwise another request has repaired it.
+                        self._repair(error, erase=failures == 2)
 
     @contextmanager
     def subscribe(self) -> Iterator[SimpleQueue[str]]:
@@ -138,23 +137,30 @@ class IndexWriter:
                 write_shutdown_marker(self._folder)
         self._workers.close()
 
-    def retry_with_repair(self, run: Callable[[], Result]) -> Result:
-        """Call `run`. If a store fails, reopen the stores and retry, then erase them and retry."""
-        erase_count = self._erase_count
-        failures = 0
-        while True:
+    def _run_until_current(self, task: Task[Result]) -> Result:
+        """Run a task, and again if its result quotes a file that has changed."""
+        for _ in range(_MAX_RUNS):
+            updater, snapshot = self._wait_for_snapshot(task)
             try:
-                return run()
-            except _STORE_ERRORS as error:
-                failures += 1
-                # A rebuild would not help if the cause is outside the index.
-                raise_if_disk_full(self._folder, error)
-                raise_if_transient(error, "the index")
-                if failures > 2 or isinstance(error, PermissionError):
-                    raise McError(f"The index in {self._folder} cannot be written: {error}.") from None
-                with self._repair_lock:
-                    if self._erase_count == erase_count:  # Otherwise another request has repaired it.
-                        self._repair(error, erase=failures == 2)
+                result = task.function(snapshot)
+                task.stale_paths = snapshot.changed_on_disk(_paths_with_text(result))
+            finally:
+                self._thread.submit(self._release, updater, snapshot)
+            if not task.stale_paths:
+                break
+            task.requested_at = time.monotonic()
+        return result
+
+    def _wait_for_snapshot(self, task: Task[Any]) -> tuple[IndexUpdater, IndexSnapshot]:
+        selected: list[str] | None = None
+        while True:
+            updater, snapshot = self._thread.submit(self._step, task, time.monotonic(), selected).result()
+            if snapshot:
+                return updater, snapshot
+            if task.cancelled.is_set():
+                raise RequestCancelled
+            if task.select_files and selected is None and _is_long_first_build(updater):
+                selected = task.select_files(updater)
 
     def _repair(self, error: Exception, erase: bool) -> None:
         if erase:
@@ -164,14 +170,15 @@ class IndexWriter:
 
     # The methods below run in the writer's thread.
 
-    def _update_step(
-        self, requested_at: float, queued_at: float, stale_paths: Collection[str], selected: list[str] | None
+    def _step(
+        self, task: Task[Any], queued_at: float, selected: list[str] | None
     ) -> tuple[IndexUpdater, IndexSnapshot | None]:
         """Look for changes and index one batch of files. Take a snapshot if the request needs no more."""
         with self._closing_on_error():
             updater = self._updater or self._open_stores()
-            updater.mark_stale(stale_paths)
-            if self._last_sweep_started_at <= requested_at:  # Requests that arrived together share a sweep.
+            updater.mark_stale(task.stale_paths)
+            task.stale_paths = ()
+            if self._last_sweep_started_at <= task.requested_at:  # Simultaneous requests share a sweep.
                 started_at = time.monotonic()
                 self._notify_subscribers(updater.sweep(self.watcher.take_changes()))
                 self._last_sweep_started_at = started_at
@@ -182,13 +189,14 @@ class IndexWriter:
             if not (shares_last_batch or _can_answer_early(updater, needed)):
                 self._notify_subscribers(updater.index_batch(needed or ()))
                 self._last_batch_ended_at = time.monotonic()
-            self.counts = updater.counts()
+            self.counts = updater.keywords.counts()
             if updater.pending:
                 self.watcher.wake()  # It continues the build even if this request is cancelled.
                 if not _can_answer_early(updater, needed):
                     return updater, None
             snapshot = updater.snapshot()
             self._open_snapshots += 1
+            snapshot.cancelled = task.cancelled
             snapshot.wait_for_vectors = not updater.pending and self._vectors_load_quickly()
             return updater, snapshot
 
@@ -253,7 +261,7 @@ class IndexWriter:
         updater = IndexUpdater(self._tree, self._folder, self._max_size, self._workers, self._vectors, verify)
         self._updater = updater
         self._last_sweep_started_at = 0.0
-        self.counts = updater.counts()
+        self.counts = updater.keywords.counts()
         if updater.is_first_build:
             self._workers.parsers.warm_up(2)  # They start while the files are being listed.
         if any(self.counts) and self._vectors_load_quickly():
@@ -286,6 +294,14 @@ class IndexWriter:
                 queue.put(path)
 
 
+def _paths_with_text(result: object) -> list[str]:
+    """Return the files whose text a result contains."""
+    if not isinstance(result, dict):
+        return []
+    lists = [value for value in result.values() if isinstance(value, list)]
+    return [item["path"] for items in lists for item in items if isinstance(item, dict) and "text" in item]
+
+
 def _is_long_first_build(updater: IndexUpdater) -> bool:
     return updater.is_first_build and (updater.pending.progress().seconds_left or 0) > _LONG_BUILD_SECONDS
 
@@ -311,9 +327,5 @@ def consume_shutdown_marker(folder: Path) -> bool:
 
 
 def _store_state(folder: Path) -> str:
-    files = sorted(file for pattern in _STORE_FILES for file in folder.glob(pattern))
-    stamps = [
-        (file.name, status.st_size, status.st_ctime_ns, status.st_ino)
-        for file, status in zip(files, map(os.stat, files), strict=True)
-    ]
-    return json.dumps([BUILD_FINGERPRINT, stamps])
+    files = sorted(str(file) for pattern in _STORE_FILES for file in folder.glob(pattern))
+    return json.dumps([BUILD_FINGERPRINT, sizes_and_ctimes(folder, files)])

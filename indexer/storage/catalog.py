@@ -45,11 +45,10 @@ CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name);
 """
 _IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
 # Rows are fetched as one JSON array. That is quicker, and sqlite3 would give up the GIL for each row.
-_SELECT_CHUNKS = (
-    "SELECT json_group_array(json_array(id, file, cell, start, end, symbol, card_id)) FROM chunks"
+_CHUNK_ROWS = "json_group_array(json_array(id, file, cell, start, end, symbol, card_id))"
+_DEFINITION_ROWS = (
+    "json_group_array(json_array(chunk, file, cell, json_array(name, qualified, kind, start, end)))"
 )
-_SELECT_DEFINITIONS = """
-SELECT json_group_array(json_array(chunk, file, cell, json_array(name, qualified, kind, start, end))) FROM"""
 _MAX_NAMES_PER_SIDE = 100_000
 _STAMP_DECODER = msgspec.json.Decoder(Stamp)
 
@@ -119,8 +118,7 @@ class Catalog:
         self._db.rollback()
 
     def verify(self) -> None:
-        (result,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
-        if result != "ok":
+        if self._value("PRAGMA quick_check(1)") != "ok":
             raise CorruptStoreError("the catalog is damaged")
 
     def close(self) -> None:
@@ -141,24 +139,23 @@ class Catalog:
         return self._chunks_where("card_id", card_ids)
 
     def definitions_in(self, files: Iterable[int]) -> list[DefinitionRow]:
-        (rows,) = self._select(f"{_SELECT_DEFINITIONS} definitions", "file", files).fetchone()
-        return _DEFINITIONS_DECODER.decode(rows)
+        query = f"SELECT {_DEFINITION_ROWS} FROM definitions WHERE file {_IN_JSON_LIST}"
+        return _DEFINITIONS_DECODER.decode(self._value(query, _json_list(files)))
 
     def definitions_named(self, names: Iterable[str], limit: int = -1) -> list[DefinitionRow]:
         """Return the definitions of these names in any letter case, up to `limit` for each name."""
-        query = f"{_SELECT_DEFINITIONS} (SELECT * FROM definitions WHERE name = ? LIMIT ?)"
-        found = (rows for name in names for (rows,) in self._db.execute(query, (name, limit)))
+        query = f"SELECT {_DEFINITION_ROWS} FROM (SELECT * FROM definitions WHERE name = ? LIMIT ?)"
+        found = (self._value(query, name, limit) for name in names)
         return list(dict.fromkeys(row for rows in found for row in _DEFINITIONS_DECODER.decode(rows)))
 
     def names_near(self, name: str) -> set[str]:
         """Return the defined names. If there are very many, return those nearest in alphabetical order."""
-        query = (
-            "SELECT DISTINCT name COLLATE BINARY AS found FROM definitions WHERE kind != 'heading' AND name"
-        )
-        sides = (f"{query} >= ? ORDER BY name LIMIT ?", f"{query} < ? ORDER BY name DESC LIMIT ?")
-        arrays = (f"SELECT json_group_array(found) FROM ({side})" for side in sides)
-        rows = (self._db.execute(array, (name, _MAX_NAMES_PER_SIDE)).fetchone() for array in arrays)
-        return {found for (row,) in rows for found in json.loads(row)}
+        query = """
+            SELECT json_group_array(found) FROM (
+                SELECT DISTINCT name COLLATE BINARY AS found FROM definitions
+                WHERE kind != 'heading' AND name {} ? ORDER BY name {} LIMIT ?)"""
+        sides = (query.format(">=", "ASC"), query.format("<", "DESC"))
+        return {found for side in sides for found in json.loads(self._value(side, name, _MAX_NAMES_PER_SIDE))}
 
     def sections(self, file: int) -> dict[int, SectionRow]:
         """Return a file's text by cell. Only a notebook has cells other than 0."""
@@ -172,20 +169,21 @@ class Catalog:
 
     def files_containing(self, text: str, among: Iterable[int] | None = None) -> set[int]:
         query = f"SELECT file FROM sections WHERE file {_IN_JSON_LIST} AND instr(text, ?)"
-        ids = json.dumps(list(self.paths if among is None else among))
+        ids = _json_list(self.paths if among is None else among)
         return {file for (file,) in self._db.execute(query, (ids, text))}
 
     def facts(self, files: Iterable[int]) -> dict[int, bytes]:
         """Return the reference graph's encoded facts, for those of the files that have them stored."""
-        return dict(self._select("SELECT file, encoded FROM facts", "file", files))
+        query = f"SELECT file, encoded FROM facts WHERE file {_IN_JSON_LIST}"
+        return dict(self._db.execute(query, (_json_list(files),)))
 
     def _chunks_where(self, column: str, values: Iterable[object]) -> list[ChunkRow]:
-        (rows,) = self._select(_SELECT_CHUNKS, column, values).fetchone()
-        return _CHUNKS_DECODER.decode(rows)
+        query = f"SELECT {_CHUNK_ROWS} FROM chunks WHERE {column} {_IN_JSON_LIST}"
+        return _CHUNKS_DECODER.decode(self._value(query, _json_list(values)))
 
-    def _select(self, query: str, column: str, values: Iterable[object]) -> sqlite3.Cursor:
-        """Run a query for the rows in which a column has one of the values."""
-        return self._db.execute(f"{query} WHERE {column} {_IN_JSON_LIST}", (json.dumps(list(values)),))
+    def _value(self, query: str, *parameters: object) -> str:
+        """Run a query that gives one value."""
+        return str(self._db.execute(query, parameters).fetchone()[0])
 
 
 class CatalogWriter(Catalog):
@@ -237,14 +235,12 @@ class CatalogWriter(Catalog):
         self.revision += 1
         file = self._insert("INSERT INTO files (id) VALUES (?)", file)
         self._insert("REPLACE INTO unflushed VALUES (?)", file)
-        code_languages = [section.language for section in parsed.sections if section.language != "markdown"]
-        language = code_languages[0] if code_languages else "markdown"
+        languages = (section.language for section in parsed.sections)
+        language = next((name for name in languages if name != "markdown"), "markdown")
         size = sum(len(section.text) for section in parsed.sections)
         self._written_at[file] = self.revision
-        row = FileRow(file, parsed.path, stamp, parsed.digest, language, parsed.skipped, size)
-        self._save_file_row(
-            row._replace(guessed_encoding=parsed.guessed_encoding, skip_kind=parsed.skip_kind)
-        )
+        details = (parsed.digest, language, parsed.skipped, size, parsed.guessed_encoding, parsed.skip_kind)
+        self._save_file_row(FileRow(file, parsed.path, stamp, *details))
         return file, [chunk for section in parsed.sections for chunk in self._write_section(file, section)]
 
     def set_stamp(self, path: str, stamp: Stamp, content_digest: str) -> None:
@@ -286,7 +282,7 @@ class CatalogWriter(Catalog):
         definition_rows = []
         remaining = deque(section.definitions)
         for chunk in section.chunks:
-            values = (file, cell, chunk.start, chunk.end, chunk.symbol, card_id(chunk.card))
+            values = (file, cell, chunk.start, chunk.end, chunk.symbol, digest(chunk.card.encode()))
             chunk_id = self._insert(
                 "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values, chunk.card
             )
@@ -324,8 +320,8 @@ class CardReader:
         return {card_id: card for card_id, card in rows if card is not None}
 
 
-def card_id(card: str) -> str:
-    return digest(card.encode())
+def _json_list(values: Iterable[object]) -> str:
+    return json.dumps(list(values))
 
 
 def open_read_only(path: Path) -> sqlite3.Connection:

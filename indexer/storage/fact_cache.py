@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from indexer.common.batching import batches
@@ -26,27 +27,22 @@ class SourceText(NamedTuple):
         return cls(language, "\n".join(line for text in texts for line in split_lines(text)))
 
 
-class _ExtractedBatch(NamedTuple):
-    revision: int  # Of the catalog that the files were read from.
-    facts: dict[int, bytes]
-
-
 class FactCache:
     """The writer's side of the cache: it saves what readers extracted, and prefetches the rest."""
 
     def __init__(self, catalog: CatalogWriter, extractors: WorkerPool) -> None:
         self.extractors = extractors
-        self.unsaved: deque[_ExtractedBatch] = deque()  # Readers append to it.
         self.should_prefetch: Callable[[str], bool] | None = None  # A reader sets it to start prefetching.
         self._catalog = catalog
+        self._unsaved: deque[tuple[int, dict[int, bytes]]] = deque()  # With the revision that was read.
         self._prefetch_thread = ThreadPoolExecutor(1)
         self._backlog: list[int] | None = None
-        self._running: Future[None] | None = None
+        self._running: Future[dict[int, bytes]] | None = None
 
     def save(self) -> None:
         """Store the extracted facts of the files that have not changed since."""
-        while self.unsaved:
-            revision, facts = self.unsaved.popleft()
+        while self._unsaved:
+            revision, facts = self._unsaved.popleft()
             current = [file for file in facts if self._catalog.is_unchanged(file, since=revision)]
             self._catalog.write_facts({file: facts[file] for file in current})
             self._catalog.commit()
@@ -60,14 +56,14 @@ class FactCache:
         files = self._backlog[-_FILES_PER_BATCH:]
         del self._backlog[-_FILES_PER_BATCH:]
         sources = [(file, _read_source(self._catalog, file)) for file in files if file in self._catalog.paths]
-        revision = self._catalog.revision
-        self._running = self._prefetch_thread.submit(
-            lambda: self.unsaved.append(_ExtractedBatch(revision, self.extract_all(sources)))
-        )
+        self._running = self._prefetch_thread.submit(self.extract_all, self._catalog.revision, sources)
         self._running.add_done_callback(lambda _: on_done())
 
-    def extract_all(self, sources: Sequence[tuple[int, SourceText]]) -> dict[int, bytes]:
-        return {file: self.extract(source) for file, source in sources}
+    def extract_all(self, revision: int, sources: Sequence[tuple[int, SourceText]]) -> dict[int, bytes]:
+        """Extract the facts of files as they were at a revision, and queue them for `save`."""
+        facts = {file: self.extract(source) for file, source in sources}
+        self._unsaved.append((revision, facts))
+        return facts
 
     def extract(self, source: SourceText) -> bytes:
         """Return a text's encoded facts, or empty bytes if it crashes the parser."""
@@ -86,7 +82,7 @@ class FactCache:
 
 
 class FactReader:
-    """A request's side of the cache: it extracts what is missing, and queues that for the writer to save."""
+    """A request's side of the cache: it reads what is stored, and extracts the rest."""
 
     def __init__(self, catalog: Catalog, cache: FactCache) -> None:
         self._catalog = catalog
@@ -95,9 +91,8 @@ class FactReader:
     def load(self, files: list[int]) -> dict[int, bytes]:
         facts = self._catalog.facts(files)
         missing = [(file, _read_source(self._catalog, file)) for file in files if file not in facts]
-        work = batches(missing, _FILES_PER_BATCH)
-        for extracted in self._cache.extractors.map(self._cache.extract_all, work):
-            self._cache.unsaved.append(_ExtractedBatch(self._catalog.revision, extracted))
+        extract_all = partial(self._cache.extract_all, self._catalog.revision)
+        for extracted in self._cache.extractors.map(extract_all, batches(missing, _FILES_PER_BATCH)):
             facts |= extracted
         return facts
 

@@ -24,19 +24,33 @@ _HALF_LIFE_COMMITS = 1000
 _SMOOTHING = 1  # Added to a file's commit count, so that a single shared commit is weak evidence.
 
 
-class _CommitTerms(NamedTuple):
-    terms: list[str]
-    paths: frozenset[str]
+class _Commit(NamedTuple):
+    terms: Sequence[str] = ()  # Of its message.
+    paths: frozenset[str] = frozenset()
 
 
-_IGNORED_COMMIT = _CommitTerms([], frozenset())
-
-
-class _Postings(NamedTuple):
+class _MessageIndex:
     """An inverted index in which a file's document is the messages of all its commits."""
 
-    counts: dict[str, dict[str, int]]  # By term, then by path.
-    lengths: dict[str, float]  # By path, relative to the average.
+    def __init__(self, commits: Sequence[_Commit]) -> None:
+        documents: dict[str, list[str]] = defaultdict(list)
+        for commit in commits:
+            for path in commit.paths:
+                documents[path] += commit.terms
+        self._counts: dict[str, dict[str, int]] = defaultdict(dict)  # By term, then by path.
+        for path, document in documents.items():
+            for term, count in Counter(document).items():
+                self._counts[term][path] = count
+        total = sum(map(len, documents.values())) or 1
+        self._lengths = {path: len(document) * len(documents) / total for path, document in documents.items()}
+
+    def search(self, weights: Mapping[str, float]) -> dict[str, float]:
+        scores: dict[str, float] = defaultdict(float)
+        for term in weights.keys() & self._counts.keys():
+            idf = log((len(self._lengths) + 1) / (len(self._counts[term]) + 0.5))
+            for path, count in self._counts[term].items():
+                scores[path] += weights[term] * idf * bm25_tf(count, self._lengths[path])
+        return scores
 
 
 class CoChanges:
@@ -68,8 +82,8 @@ class CommitHistory:
         self._root = root
         self._head: str | None = None
         self._head_files: dict[str, Stamp | None] = {}  # Checking them is much quicker than running git.
-        self._commits: dict[str, _CommitTerms] = {}
-        self._postings = _Postings({}, {})
+        self._commits: dict[str, _Commit] = {}
+        self._messages = _MessageIndex([])
         self._co_changes = CoChanges([])
         self._loader: threading.Thread | None = None
         self._loader_lock = threading.Lock()
@@ -78,13 +92,7 @@ class CommitHistory:
     def search(self, weights: Mapping[str, float]) -> dict[str, float]:
         """Score each path by BM25 of the weighted terms over its commit messages."""
         self._refresh()
-        counts, lengths = self._postings
-        scores: dict[str, float] = defaultdict(float)
-        for term in weights.keys() & counts.keys():
-            idf = log((len(lengths) + 1) / (len(counts[term]) + 0.5))
-            for path, count in counts[term].items():
-                scores[path] += weights[term] * idf * bm25_tf(count, lengths[path])
-        return scores
+        return self._messages.search(weights)
 
     def co_changes(self) -> CoChanges:
         self._refresh()
@@ -120,29 +128,16 @@ class CommitHistory:
         for commit, (message, paths) in summarize_commits(self._root, new_hashes, "ADM").items():
             if len(paths) <= MAX_COMMIT_FILES:
                 message_terms = terms(message[:_MAX_MESSAGE_CHARS]).split()
-                self._commits[commit] = _CommitTerms(list(map(sys.intern, message_terms)), paths)
-        self._commits = {commit: self._commits.get(commit, _IGNORED_COMMIT) for commit in hashes}
+                self._commits[commit] = _Commit(list(map(sys.intern, message_terms)), paths)
+        self._commits = {commit: self._commits.get(commit, _Commit()) for commit in hashes}
         changed = {path for commit in self._commits.values() for path in commit.paths}
         current = _current_paths(changed, tracked_files(self._root))
-        paths_by_commit = [
-            frozenset(current[path] for path in commit.paths if path in current)
+        commits = [
+            commit._replace(paths=frozenset(current[path] for path in commit.paths if path in current))
             for commit in self._commits.values()
         ]
-        self._postings = self._build_postings(paths_by_commit)
-        self._co_changes = CoChanges([paths for paths in paths_by_commit if paths])
-
-    def _build_postings(self, paths_by_commit: list[frozenset[str]]) -> _Postings:
-        documents: dict[str, list[str]] = defaultdict(list)
-        for commit, paths in zip(self._commits.values(), paths_by_commit, strict=True):
-            for path in paths:
-                documents[path] += commit.terms
-        counts: dict[str, dict[str, int]] = defaultdict(dict)
-        for path, document in documents.items():
-            for term, count in Counter(document).items():
-                counts[term][path] = count
-        total = sum(map(len, documents.values())) or 1
-        lengths = {path: len(document) * len(documents) / total for path, document in documents.items()}
-        return _Postings(counts, lengths)
+        self._messages = _MessageIndex(commits)
+        self._co_changes = CoChanges([commit.paths for commit in commits if commit.paths])
 
 
 def _files_behind_head(root: Path) -> list[str]:

@@ -55,19 +55,20 @@ def suffix_matches(index: IndexSnapshot, scope: Scope) -> Iterator[tuple[str, li
     """Yield each path filter that matched only as a suffix, with the files and folders that end with it."""
     paths = index.catalog.files.keys()
     for pattern in filter(None, scope.paths):
-        matched = _match(paths, pattern, index.root, scope.folder)
-        from_root = _relative_to_root(pattern, index.root)
-        from_folder = os.path.normpath(os.path.join(scope.folder, from_root))
-        is_in_folder = _starts_with_dots(pattern) and (
-            from_folder == "." or matching_paths(paths, from_folder)
-        )
-        if matched and not is_in_folder and not matching_paths(paths, from_root) and from_root != ".":
-            yield from_root, sorted({_ancestor_ending_with(path, from_root) for path in matched})
+        if _match_anchored(paths, pattern, index.root, scope.folder) is None:
+            suffix = _relative_to_root(pattern, index.root)
+            if matched := _match_suffix(paths, suffix):
+                yield suffix, sorted({_ancestor_ending_with(path, suffix) for path in matched})
 
 
 def _match(paths: Collection[str], pattern: str, root: Path, folder: str) -> set[str]:
-    """Match from the current folder if the pattern starts with dots, then from the root, then as a suffix."""
-    if _starts_with_dots(pattern):
+    matched = _match_anchored(paths, pattern, root, folder)
+    return _match_suffix(paths, _relative_to_root(pattern, root)) if matched is None else matched
+
+
+def _match_anchored(paths: Collection[str], pattern: str, root: Path, folder: str) -> set[str] | None:
+    """Match from the current folder if the pattern starts with dots, then from the root. None if neither fits."""
+    if pattern.partition("/")[0] in (".", ".."):
         absolute = Path(os.path.normpath(root / folder / pattern))
         if absolute == root:
             return set(paths)
@@ -78,14 +79,12 @@ def _match(paths: Collection[str], pattern: str, root: Path, folder: str) -> set
         elif os.path.lexists(absolute):
             raise UsageError(f"{pattern} is outside the repository, {root}.")
     pattern = _relative_to_root(pattern, root)
-    if pattern == ".":
-        return set(paths)
-    suffix = f"/{to_nfc(pattern)}/"
-    return matching_paths(paths, pattern) or {path for path in paths if suffix in f"/{to_nfc(path)}/"}
+    return set(paths) if pattern == "." else matching_paths(paths, pattern) or None
 
 
-def _starts_with_dots(pattern: str) -> bool:
-    return pattern.partition("/")[0] in (".", "..")
+def _match_suffix(paths: Collection[str], suffix: str) -> set[str]:
+    segments = f"/{to_nfc(suffix)}/"
+    return {path for path in paths if segments in f"/{to_nfc(path)}/"}
 
 
 def _relative_to_root(pattern: str, root: Path) -> str:

@@ -25,9 +25,7 @@ _STEMMER = (
     .build()
 )
 
-OVERSIZED_TOKEN = (
-    "-"  # Stored for a file with a raw token too long to index. Such a file may contain anything.
-)
+OVERSIZED_TOKEN = "-"  # Marks a file with a raw token too long to index, which may contain anything.
 _MAX_RAW_TOKEN_CHARS = 10_000
 _MIN_PARTIAL_TOKEN_CHARS = 3  # A shorter fragment occurs in too many tokens to rule files out.
 _MAX_PATTERN_CHARS = 100

@@ -44,8 +44,10 @@ class IndexUpdater:
         self.pending = PendingFiles(max_size)
         self.workers = workers
         self._tree = tree
-        self._max_size = max_size
         self._vectors = vectors
+        self._work_tree_secrets = WorkTreeSecrets(tree)
+        self._secrets: frozenset[Secret] | None = None
+        self.parse_options = ParseOptions(tree.root, max_size, Masker())
         self._history = CommitHistory(tree.root)
         self._stamps: dict[str, Stamp] = {}  # As of the last sweep.
         self._counts_verified = False
@@ -57,10 +59,9 @@ class IndexUpdater:
             self._apply_max_size()
             self.catalog.commit()
             self.facts = FactCache(self.catalog, workers.extractors)
-            self._secrets = _IndexMasker(tree, self.catalog)
             self.is_first_build = not self.catalog.meta("built")
-            self._keywords = KeywordWriter(folder / KEYWORDS_FOLDER, verify)
-            on_error.callback(self._keywords.close)
+            self.keywords = KeywordWriter(folder / KEYWORDS_FOLDER, verify)
+            on_error.callback(self.keywords.close)
             self._drop_unflushed_files()
             vectors.set_cards(CardReader(self.catalog.path))
             on_error.pop_all()
@@ -71,14 +72,6 @@ class IndexUpdater:
         for file in folder.glob(f"{CATALOG_FILE}*"):
             file.unlink()
 
-    @property
-    def parse_options(self) -> ParseOptions:
-        return ParseOptions(self._tree.root, self._max_size, self._secrets.masker)
-
-    def counts(self) -> tuple[int, int]:
-        """Count the files that have chunks, and the chunks."""
-        return self._keywords.counts()
-
     def sweep(self, changed_paths: Collection[str] | None) -> list[str]:
         """Queue new and modified files, remove deleted files, and return the deleted paths.
 
@@ -86,7 +79,7 @@ class IndexUpdater:
         """
         stamps, candidates = self._tree.stat_files(changed_paths if self._stamps else None)
         self._stamps = stamps
-        self.mark_stale(self._secrets.refresh())
+        self._refresh_masker()
         indexed = self.catalog.files
         if candidates is None:
             candidates = {*stamps, *indexed, *self.pending.sizes}
@@ -121,9 +114,9 @@ class IndexUpdater:
             {path: indexed[path].digest if path in indexed else "" for path in paths} for paths in calls
         ]
         with self.workers.start_parsing(self.parse_options, known_digests) as parsed:
-            if self._keywords.needs_commit:  # Earlier batches go to disk while the workers parse this one.
+            if self.keywords.needs_commit:  # Earlier batches go to disk while the workers parse this one.
                 self.catalog.checkpoint()
-                if self._keywords.has_grown:
+                if self.keywords.has_grown:
                     self.flush()
             changed = self._store(parsed)
         if not self.pending:
@@ -133,13 +126,13 @@ class IndexUpdater:
     def flush(self) -> None:
         """Commit the keyword index, if it is behind the catalog."""
         if self.catalog.unflushed_files():
-            self._keywords.commit()
+            self.keywords.commit()
             self.catalog.mark_flushed()
 
     def snapshot(self) -> IndexSnapshot:
         """Take a snapshot of the index. Pass it to `release_snapshot` after use."""
         self.facts.save()
-        if self._keywords.needs_commit:
+        if self.keywords.needs_commit:
             self.flush()
         if self._idle_snapshots and self._idle_snapshots[-1].catalog.revision == self.catalog.revision:
             snapshot = self._idle_snapshots.pop()
@@ -156,10 +149,8 @@ class IndexUpdater:
         snapshot.catalog.end_read()
         self._idle_snapshots.append(snapshot)
         for idle in list(self._idle_snapshots):
-            if (
-                idle.catalog.revision != self.catalog.revision
-                or len(self._idle_snapshots) > _MAX_IDLE_SNAPSHOTS
-            ):
+            is_outdated = idle.catalog.revision != self.catalog.revision
+            if is_outdated or len(self._idle_snapshots) > _MAX_IDLE_SNAPSHOTS:
                 self._idle_snapshots.remove(idle)
                 idle.catalog.close()
 
@@ -167,13 +158,13 @@ class IndexUpdater:
         for snapshot in self._idle_snapshots:
             snapshot.catalog.close()
         self.facts.close()
-        self._keywords.close()
+        self.keywords.close()
         self.catalog.close()
 
     def _new_snapshot(self) -> IndexSnapshot:
         catalog = self.catalog.reader()
         facts = FactReader(catalog, self.facts)
-        keywords = self._keywords.snapshot()
+        keywords = self.keywords.snapshot()
         return IndexSnapshot(
             self.parse_options, catalog, keywords, facts, self._history, self._vectors, self.workers
         )
@@ -190,15 +181,35 @@ class IndexUpdater:
 
     def _apply_max_size(self) -> None:
         """Have every file checked again if the size limit has changed."""
-        max_size = str(self._max_size)
+        max_size = str(self.parse_options.max_size)
         if self.catalog.meta("max_size") != max_size:
             for path, file in self.catalog.files.items():
                 self.catalog.set_stamp(path, RACY_STAMP, file.digest)
             self.catalog.set_meta("max_size", max_size)
 
+    def _refresh_masker(self) -> None:
+        """Learn the current secrets. Changing a credential file changes what is masked in every other file."""
+        secrets = self._work_tree_secrets.read()
+        if secrets is self._secrets:
+            return
+        self._secrets = secrets
+        known = self.parse_options.masker.secrets
+        masker = Masker.from_secrets(secrets)
+        self.parse_options = self.parse_options._replace(masker=masker)
+        if masker.fingerprint != self.catalog.meta("secrets"):
+            if any(map(self._is_stored, set(masker.secrets).difference(known))):
+                raise CorruptStoreError("it holds a value that a `.env` file now marks as secret")
+            self.catalog.set_meta("secrets", masker.fingerprint)
+            self.mark_stale(self.catalog.paths[file] for file in self.catalog.files_containing(MASK))
+
+    def _is_stored(self, secret: Secret) -> bool:
+        files = self.catalog.files_containing(secret.prefix + secret.value)
+        sections = (section for file in files for section in self.catalog.sections(file).values())
+        return any(any(secret.find_in(section.text)) for section in sections)
+
     def _drop_unflushed_files(self) -> None:
         for file in self.catalog.unflushed_files():
-            self._keywords.remove(file, ())
+            self.keywords.remove(file, ())
             if file in self.catalog.paths:
                 self.catalog.delete(file)
         self.catalog.commit()
@@ -206,7 +217,7 @@ class IndexUpdater:
 
     def _finish_build(self) -> None:
         if not self._counts_verified:
-            verify_counts(self.catalog, self._keywords.snapshot())
+            verify_counts(self.catalog, self.keywords.snapshot())
             self._counts_verified = True
         if self.is_first_build:
             self.catalog.set_meta("built", "yes")
@@ -235,7 +246,7 @@ class IndexUpdater:
                 old_cards.update(self._remove(before.id))
             file, chunks = self.catalog.write(parsed, stamp, before.id if before else None)
             if chunks:
-                self._keywords.add(parsed, file, [chunk.id for chunk in chunks])
+                self.keywords.add(parsed, file, [chunk.id for chunk in chunks])
                 new_cards += [chunk.card_id for chunk in chunks]
             if not parsed.skipped or (before and not before.skipped):
                 changed.append(parsed.path)
@@ -246,7 +257,7 @@ class IndexUpdater:
         """Remove a file from the catalog and the keyword index, and return the ids of its cards."""
         chunks = self.catalog.chunks_in([file])
         self.catalog.delete(file)
-        self._keywords.remove(file, [chunk.id for chunk in chunks])
+        self.keywords.remove(file, [chunk.id for chunk in chunks])
         return [chunk.card_id for chunk in chunks]
 
     def _commit(self, new_cards: list[str], old_cards: set[str]) -> None:
@@ -291,33 +302,3 @@ class PendingFiles:
     def progress(self) -> BuildProgress:
         done = self._done if self.sizes else 0
         return BuildProgress("files", done, done + len(self.sizes), self._rate.seconds_for(self._total_size))
-
-
-class _IndexMasker:
-    """Keeps the masker up to date. Changing a credential file changes what is masked in every other file."""
-
-    def __init__(self, tree: WorkingTree, catalog: CatalogWriter) -> None:
-        self.masker = Masker()
-        self._work_tree = WorkTreeSecrets(tree)
-        self._catalog = catalog
-        self._secrets: frozenset[Secret] | None = None
-
-    def refresh(self) -> list[str]:
-        """Update the masker, and return the paths whose masks may now be wrong."""
-        secrets = self._work_tree.read()
-        if secrets is self._secrets:
-            return []
-        self._secrets = secrets
-        known = self.masker.secrets
-        self.masker = Masker.from_secrets(secrets)
-        if self.masker.fingerprint == self._catalog.meta("secrets"):
-            return []
-        if any(map(self._is_stored, set(self.masker.secrets).difference(known))):
-            raise CorruptStoreError("it holds a value that a `.env` file now marks as secret")
-        self._catalog.set_meta("secrets", self.masker.fingerprint)
-        return [self._catalog.paths[file] for file in self._catalog.files_containing(MASK)]
-
-    def _is_stored(self, secret: Secret) -> bool:
-        files = self._catalog.files_containing(secret.prefix + secret.value)
-        sections = (section for file in files for section in self._catalog.sections(file).values())
-        return any(any(secret.find_in(section.text)) for section in sections)

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from typing import cast
 
-from indexer.common.workers import WorkerDied, WorkerPool
+from indexer.common.workers import WorkerDied, WorkerPool, parallelism
 from indexer.storage.records import ParsedFile, ParseOptions
 
 
@@ -31,7 +32,7 @@ class WorkerPools:
         self, options: ParseOptions, batches: Iterable[dict[str, str]]
     ) -> Iterator[Iterator[ParsedFile]]:
         """Start parsing the batches on all cores, and yield an iterator of the results in order."""
-        threads = ThreadPoolExecutor(self.parsers.parallelism)
+        threads = ThreadPoolExecutor(parallelism())
         try:
             yield chain.from_iterable(threads.map(partial(self.parse, options), batches))
         finally:
@@ -49,8 +50,6 @@ class WorkerPools:
         """Parse one file of a batch that killed a worker. If this file is the cause, split it by lines."""
         for use_syntax in (True, False):
             with suppress(WorkerDied):
-                parsed: list[ParsedFile] = self.parsers.call(
-                    "parse_files", options, {path: digest}, use_syntax
-                )
-                return parsed[0]
+                (parsed,) = self.parsers.call("parse_files", options, {path: digest}, use_syntax)
+                return cast(ParsedFile, parsed)
         return ParsedFile(path, skipped="it crashed the parser")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from functools import cache
 
 from indexer.common.settings import load_settings
-from indexer.common.workers import Worker
+from indexer.common.workers import WorkerPool
 from indexer.parsing.names import split_qualified_name
 from indexer.protocol import FindDefinitions, FindSymbol, Grep, Search
 from indexer.search.scanning import as_whole_word, compile_pattern, report_scan_timeout
@@ -40,7 +40,7 @@ class PackageSelection:
         self.deferred: list[Package] = []  # Left for later requests.
         self.skipped: list[Package] = []  # Too large or unrelated, unless they are named.
         self._cache = PackageCache()
-        self._scanner = Worker("indexer.search.scanning")
+        self._scanner = WorkerPool("indexer.search.scanning")
         self._files: Callable[[Package], list[PackageFile]] = cache(indexable_files)
         self._max_file_size = load_settings().max_file_size
         self._remaining_bytes = BUDGET_BYTES
@@ -61,7 +61,7 @@ class PackageSelection:
             else:
                 self._select_for_pattern(uncached, named, _pattern_for(request))
         finally:
-            self._scanner.stop()
+            self._scanner.close()
 
     def _select_for_query(self, uncached: list[Package], named: set[Package], query: str) -> None:
         for package in uncached:
