@@ -17,13 +17,17 @@ from indexer.common.words import split_words
 from indexer.embeddings.static_model import WEIGHTS_FILE
 from indexer.parsing.cards import make_card
 
+# The start of a card is quicker to train on. Pooling does not depend on the length.
+_CODE_CHARS = 900
+_CARD_WORDS = 60
+
 
 def mine_examples(clone: Path, seed: int) -> dict[str, str]:
     """Return each distinct query's card. Both are in the form in which the index embeds them."""
     examples = {}
     for description, path, name, code in mine_pairs(clone, seed):
         query = "\n".join(" ".join(split_words(line)) for line in description.split("\n"))
-        examples[query] = make_card(path, [name], code, is_file_header=False)
+        examples[query] = make_card(path, [name], code[:_CODE_CHARS], False, _CARD_WORDS)
     return examples
 
 

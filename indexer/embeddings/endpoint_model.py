@@ -15,6 +15,7 @@ from indexer.common.network import http_client_options
 from indexer.embeddings.model import Vectors, normalize
 
 _MAX_BATCH = 32  # The default limit of some servers.
+_CARD_WORDS = 60
 _MAX_REASON_CHARS = 200
 _REJECTION_STATUSES = (400, 413, 422, 500)  # llama.cpp answers a batch that is too large with 500.
 
@@ -48,7 +49,7 @@ class EndpointModel:
         self.identity = f"endpoint {self._url} {name} {len(probe)}"
 
     def embed_cards(self, cards: list[str]) -> Vectors:
-        return self._embed(self._client, cards)
+        return self._embed(self._client, [" ".join(card.split()[:_CARD_WORDS]) for card in cards])
 
     def embed_queries(self, queries: list[str]) -> Vectors:
         client = self._client.with_options(timeout=10, max_retries=1)  # The user is waiting.

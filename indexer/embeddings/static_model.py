@@ -6,7 +6,7 @@ A text has *fields*. Its vector is the sum of its tokens' rows, weighted by thei
 import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,8 @@ from indexer.embeddings.model import Vectors, normalize
 
 WEIGHTS_FILE = Path(__file__).with_name("builtin") / "weights.npz"
 _UNKNOWN_TOKEN = "[UNK]"
+_MAX_SIMILAR_WORDS = 20
+_MIN_WORD_SIMILARITY = 0.4
 
 
 class Fields(NamedTuple):
@@ -92,17 +94,32 @@ class StaticModel:
             self._table = arrays["table"]  # In int8, to be multiplied by each row's scale.
             self._scales = arrays["scales"]
             self._field_weights = arrays["field_weights"]
-            self._tokenizer = BagTokenizer(arrays["vocabulary"].tobytes().decode().split("\n"))
+            self._vocabulary = arrays["vocabulary"].tobytes().decode().split("\n")
         except Exception as error:
             raise_if_transient(error, "the embedding model")
             raise McError(f"{file} cannot be read ({first_line(error)}). Install mc again") from None
+        self._tokenizer = BagTokenizer(self._vocabulary)
         self.identity = f"static {digest(data)}"
+        self.similar_words = lru_cache(maxsize=10_000)(self._similar_words)
 
     def embed_cards(self, cards: list[str]) -> Vectors:
         return self._embed(map(Fields.of_card, cards))
 
     def embed_queries(self, queries: list[str]) -> Vectors:
         return self._embed(map(Fields.of_query, queries))
+
+    def _similar_words(self, word: str) -> dict[str, float]:
+        """Return the nearest words of the vocabulary with their cosine similarity, best first."""
+        words, rows = self._whole_words
+        similarities = rows @ self.embed_queries([word])[0]
+        close = np.flatnonzero(similarities > _MIN_WORD_SIMILARITY)
+        best = close[np.argsort(-similarities[close])[:_MAX_SIMILAR_WORDS]]
+        return {words[row]: float(similarities[row]) for row in best}
+
+    @cached_property
+    def _whole_words(self) -> tuple[list[str], Vectors]:
+        ids = {token: row for row, token in enumerate(self._vocabulary) if token.isalpha() and len(token) > 2}
+        return list(ids), normalize(self._table[list(ids.values())].astype(np.float32))
 
     def _embed(self, texts: Iterable[Fields]) -> Vectors:
         tokens, fields, weights, offsets = self._tokenizer.bags(texts)

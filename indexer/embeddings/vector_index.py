@@ -168,6 +168,10 @@ class VectorIndex:
                 return similarities
         return {}
 
+    def similar_words(self, words: list[str]) -> dict[str, dict[str, float]]:
+        """Return the words nearest to each word with their similarity, best first, if the model is ready."""
+        return (self.pending <= _LARGE_BACKLOG and self._call("similar_words", words)) or {}
+
     def _call(self, name: str, *arguments: object) -> Any:
         """Call the worker if it is ready. Return None if it is not, or if it fails."""
         with self._changed:

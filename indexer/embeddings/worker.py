@@ -17,6 +17,7 @@ from indexer.common.roots import DEFAULT_EMBEDDING_MODEL, ENDPOINT_PREFIX
 from indexer.common.settings import IndexSettings
 from indexer.embeddings.cache import VectorCache
 from indexer.embeddings.model import EmbeddingModel, Vectors
+from indexer.embeddings.static_model import StaticModel
 
 _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
 _PIPELINE_BATCH = 2500  # Chroma stores this many vectors while the next are computed.
@@ -76,6 +77,11 @@ class EmbeddingWorker:
         unscored = [card_id for card_id in also if card_id not in nearest]
         return nearest | self._store.search(query, len(unscored), unscored)
 
+    def similar_words(self, words: list[str]) -> dict[str, dict[str, float]]:
+        """Return each word's neighbours. Only the built-in model has vectors for single words."""
+        model = self._model
+        return {word: model.similar_words(word) for word in words} if isinstance(model, StaticModel) else {}
+
     def verify(self) -> None:
         self._store.verify()
 
@@ -89,8 +95,6 @@ class EmbeddingWorker:
 def load_model(name: str, settings: IndexSettings) -> EmbeddingModel:
     """Load a model by name. Each kind imports its own heavy libraries."""
     if name == DEFAULT_EMBEDDING_MODEL:
-        from indexer.embeddings.static_model import StaticModel
-
         return StaticModel()
     # ONNX Runtime and the hub client report usage unless these are set before they are imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"

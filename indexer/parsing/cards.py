@@ -1,7 +1,6 @@
-"""Builds a chunk's card: its path, its names and its first significant words.
+"""Builds a chunk's card: its path, its names and its significant words.
 
-Embedding the card ranks about as well as embedding the code, at a fraction of the cost. A card has no line
-numbers, so code that moves keeps its vector.
+A card has no line numbers, so code that moves keeps its vector. A slow model reads only its start.
 """
 
 import os
@@ -15,10 +14,10 @@ IMPORT_LINE = re.compile(
     r"^[ \t]*+(import|from \S+ import|use|using|# *include|require|package|namespace)\b.*", re.M
 )
 
-_MAX_WORDS = 60
+_MAX_WORDS = 160
 _MAX_PATH_WORDS = 8
 _MAX_NAME_WORDS = 10
-_MAX_BODY_CHARS = 900
+_MAX_BODY_CHARS = 1500
 _LICENSE_WORDS = ("copyright", "license", "licence", "warranty", "warranties", "spdx-", "all rights reserved")
 _STOP_WORD_LIST = """
 an and are as at be by can for from if in is it its not of on or that the this to was we will with
@@ -29,13 +28,15 @@ pub public require return returns self static str string struct then true use us
 _STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 
 
-def make_card(path: str, names: list[str], text: str, is_file_header: bool) -> str:
+def make_card(
+    path: str, names: list[str], text: str, is_file_header: bool, max_words: int = _MAX_WORDS
+) -> str:
     if is_file_header:
         text = _strip_license_and_imports(text)
     path_words = _path_words(path)
     name_words = _name_words(names)
     significant = chain.from_iterable(map(_significant_words, tokenize(text[:_MAX_BODY_CHARS])))
-    body_words = islice(significant, _MAX_WORDS - len(path_words) - len(name_words))
+    body_words = islice(significant, max_words - len(path_words) - len(name_words))
     return f"{' '.join(path_words)}: {' '.join(name_words)}. {' '.join(body_words)}"
 
 

@@ -70,11 +70,11 @@ class Candidates:
     def bm25(self) -> ChunkScores:
         """Normalized. The keyword index has only whole chunks, so split chunks are scored here."""
         if not self.is_split:
-            return self.search("text")
+            return self.search("text", self.query.terms)
         return normalize({chunk: _bm25(self.term_weights, text) for chunk, text in self.texts.items()})
 
-    def search(self, field: str) -> ChunkScores:
-        hits = self.retriever.chunk_index.search(field, self.query.terms, len(self.chunks) + 1, self.files)
+    def search(self, field: str, weights: Mapping[str, float]) -> ChunkScores:
+        hits = self.retriever.chunk_index.search(field, weights, len(self.chunks) + 1, self.files)
         return normalize({chunk: hits.get(chunk.id, 0) for chunk in self.chunks})
 
     def weight_of(self, *texts: str) -> float:
@@ -130,7 +130,10 @@ class ChunkSignals(Candidates):
         return normalize(scores)
 
     def indexed_names(self) -> ChunkScores:
-        return _relative_to_file(self.search("names"))
+        return _relative_to_file(self.search("names", self.query.terms))
+
+    def related(self) -> ChunkScores:
+        return self.search("text", self.retriever.related_terms)
 
     def vector(self) -> ChunkScores:
         """Score similarity. While embedding is unfinished, estimate a missing one from the keyword score."""

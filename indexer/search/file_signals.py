@@ -64,6 +64,9 @@ class RetrievalSignals:
         uncovered = 1 if self.retriever.mode == "vector" else 1 - self.retriever.max_coverage
         return {file: (uncovered * score) ** 2 for file, score in self.nearest().items()}
 
+    def related(self) -> FileScores:
+        return self.retriever.search_files("text", self.retriever.related_terms)
+
     def defines(self) -> FileScores:
         """Score definitions of the query's names. Large ones win over aliases and forward declarations."""
         by_file: dict[int, dict[str, float]] = defaultdict(dict)

@@ -16,7 +16,7 @@ from indexer.storage.catalog import ChunkRow
 
 Item = TypeVar("Item")
 
-_CONTEXT_TOP_K = 20  # The top files that a context is built from.
+_CONTEXT_TOP_K = {"symbol": 20, "question": 30, "report": 20}  # The top files that a context is built from.
 _CHUNK_LINK_TOP_K = 6
 _RERANK_TOP_K = 40
 _LINK_TOP_K = 3  # The top files whose links are followed.
@@ -60,7 +60,7 @@ def rank_files(retriever: Retriever, limit: int = 0) -> list[Scored[int]]:
 def rank_chunks_for_context(retriever: Retriever) -> list[Scored[ChunkRow]]:
     """Return the chunks of the top files for a context, split between definitions, best first."""
     weights = CHUNK_WEIGHTS["report" if retriever.query.kind == "report" else "question"]
-    files = {file.item: file.score for file in rank_files(retriever)[:_CONTEXT_TOP_K]}
+    files = {file.item: file.score for file in rank_files(retriever)[: _CONTEXT_TOP_K[retriever.query.kind]]}
     return _score_chunks(ChunkSignals(retriever, files, split=True), weights)
 
 

@@ -2,24 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from math import sqrt
 from os.path import basename
 from typing import NamedTuple, TypeVar
 
 from indexer.common.compat import cached_property
 from indexer.common.file_types import FileRole, detect_role
+from indexer.common.words import split_words
 from indexer.protocol import SearchMode
 from indexer.search.document import Document, Snippet, document_loader
 from indexer.search.intent import mentioned_roles, requested_roles
 from indexer.search.query import PathMention, Query
 from indexer.storage.catalog import ChunkRow, DefinitionRow
 from indexer.storage.snapshot import IndexSnapshot
+from indexer.storage.terms import stem
 
 Key = TypeVar("Key")
 
 DEFAULT_TOP_K = 300  # Hits from each store.
 _REPORT_VECTOR_TOP_K = 1000  # A report's nearest neighbours are mostly tests and docs.
+_RELATED_TERMS_PER_WORD = 4
+_UNKNOWN_WORD_BOOST = 2  # A word that the code lacks can match only through its related terms.
 _CASE_MISMATCH_WEIGHT = 0.7
 _MENTIONED_TEST_PRIOR = 0.5  # "Fix it and add a test" is about the source first.
 _MARKUP_PRIOR_IN_REPORT = 0.6  # Set, because the reports that the weights are fitted on are about libraries.
@@ -93,6 +98,24 @@ class Retriever:
             for chunk in self.catalog.chunks_with_cards(similarities)
             if self.in_scope(chunk.file)
         }
+
+    @cached_property
+    def related_terms(self) -> dict[str, float]:
+        """Query expansion: the weights of the indexed terms that are closest in meaning to the query's."""
+        if not self._similarities:  # This also waits for the model.
+            return {}
+        weights: dict[str, float] = defaultdict(float)
+        words = split_words(" ".join(self.query.content_words))
+        is_indexed = partial(self.chunk_index.frequency, "text")
+        for word, similar in self.vectors.similar_words(words).items():
+            boost = 1 if is_indexed(stem(word)) else _UNKNOWN_WORD_BOOST
+            terms: dict[str, float] = {}
+            for other, similarity in similar.items():
+                terms.setdefault(stem(other), similarity)
+            new = (term for term in terms if term not in self.query.terms and is_indexed(term))
+            for term in islice(new, _RELATED_TERMS_PER_WORD):
+                weights[term] = max(weights[term], boost * terms[term] ** 2)
+        return weights
 
     @property
     def max_similarity(self) -> float:

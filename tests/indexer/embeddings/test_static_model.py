@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from indexer.common.errors import McError
 from indexer.embeddings.static_model import WEIGHTS_FILE, BagTokenizer, Fields, StaticModel
 from indexer.parsing.cards import make_card
+from indexer.protocol import BuildIndex
 
 MODEL = StaticModel()
 
@@ -43,3 +44,15 @@ def test_a_damaged_file_is_named(tmp_path):
     damaged.write_bytes(WEIGHTS_FILE.read_bytes()[:100_000])
     with pytest.raises(McError, match=r"weights\.npz cannot be read .* Install mc again"):
         StaticModel(damaged)
+
+
+def test_a_question_is_expanded_with_the_codes_own_words(repo):
+    repo.write("a.py", "def run(job):\n    job.clear()\n")
+    repo.write("b.py", "def run(job):\n    job.print()\n")
+    repo.client.ask(BuildIndex())
+    best, *others = repo.search("erase the job", mode="hybrid", explain=True)
+    assert (best["path"], "related" in best["signals"]) == ("a.py", True)
+    assert not any("related" in hit["signals"] for hit in others)
+    assert not any(
+        "related" in hit["signals"] for hit in repo.search("erase the job", "keyword", explain=True)
+    )
