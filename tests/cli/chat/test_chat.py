@@ -285,5 +285,5 @@ def test_mcp_names_a_server_that_failed(home, open_chat):
     (home / "config/mcp.json").write_text('{"mcpServers": {"notes": {"command": "no-such-program"}}}')
     chat = open_chat()
     chat.enter("/mcp", "failed.")
-    assert "notes (" in chat.text
+    assert "\nnotes" in chat.text
     chat.enter("/mcp restart", "/mcp login NAME")
