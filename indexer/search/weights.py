@@ -86,7 +86,7 @@ CHUNK_WEIGHTS: dict[QueryKind, Weights] = {
         "names": 1.0,
         "named": 0.9,
         "owner": 0.5,
-        "vector": 2.0,
+        "vector": 1.1,
         "role": 1.5,
         "siblings": -0.7,
         "size": -2.0,
