@@ -58,13 +58,14 @@ def random_static_model(folder: Path) -> Path:
     """Write a model with random weights, of the same shape and speed as semble's own."""
     import numpy as np
     from huggingface_hub import hf_hub_download
-    from safetensors.numpy import save_file
 
     folder.mkdir()
     tokenizer = Path(shutil.copy(hf_hub_download(_TOKENIZER, "tokenizer.json"), folder))
     size = len(json.loads(tokenizer.read_bytes())["model"]["vocab"])
     weights = np.random.default_rng(0).standard_normal((size, 256), dtype=np.float32)
-    save_file({"embeddings": weights}, folder / "model.safetensors")
+    tensor = {"dtype": "F32", "shape": weights.shape, "data_offsets": [0, weights.nbytes]}
+    header = json.dumps({"embeddings": tensor}).encode().ljust(256)  # The padding aligns the data.
+    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + weights.tobytes())
     (folder / "config.json").write_text(json.dumps({"normalize": True}))
     return folder
 
