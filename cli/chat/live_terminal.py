@@ -268,15 +268,19 @@ class LiveTerminal(PlainTerminal):
         """Let a single key answer, unless the user is in the middle of a message."""
         asked_at = time.monotonic()
         timers: list[asyncio.TimerHandle] = []
+        previous = ""
 
         def submit(key: str) -> None:
             if self._is_asking():
                 self._submit_answer(key)
 
         def on_change(answer: Buffer) -> None:
+            nonlocal previous
             if timers:
                 timers.pop().cancel()
-            if not self._draft.text and (delay := single_key_delay(answer.text, parse, asked_at)):
+            is_first_key = not (previous or self._draft.text)  # Erasing "add" down to "a" is no answer.
+            previous = answer.text
+            if is_first_key and (delay := single_key_delay(answer.text, parse, asked_at)):
                 timers.append(asyncio.get_running_loop().call_later(delay, submit, answer.text))
 
         self._answer_buffer.on_text_changed += on_change

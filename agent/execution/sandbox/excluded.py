@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.common.filesystem import RACY_STAMP, Stamp, file_stamp
+from indexer.common.folders import main_checkouts
 from indexer.common.secrets.credential_files import is_credential_file
 from indexer.files.listing import VERSION_CONTROL_FOLDERS
 from indexer.files.mcignore import MCIGNORE, mcignored
@@ -26,6 +27,7 @@ class ExcludedPaths:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._checkouts = (root, *main_checkouts(root))  # The rules of each apply.
         self._folders: dict[str, _Folder] = {}
 
     def __contains__(self, path: Path) -> bool:
@@ -45,7 +47,8 @@ class ExcludedPaths:
 
         Any other top-level folder is hidden as a whole, so that it need not be searched.
         """
-        (top,) = self._read({str(self._root): _rule_stamps(self._root.parents)})
+        above = (folder for checkout in self._checkouts for folder in checkout.parents)
+        (top,) = self._read({str(self._root): _rule_stamps(above)})
         tops = {str(folder) for path in needed for folder in (path, *path.parents)}
         searched = top.subfolders if self._root in needed else top.subfolders & tops
         yield from map(Path, top.excluded | top.subfolders - searched)
@@ -59,7 +62,8 @@ class ExcludedPaths:
         changed: dict[str, _Folder] = {}
         files: list[str] = []
         for path, inherited in level.items():
-            stamps = (file_stamp(path, time.time_ns()), *inherited, *_rule_stamps([path]))
+            counterparts = (f"{checkout}/{self._relative(path)}" for checkout in self._checkouts)
+            stamps = (file_stamp(path, time.time_ns()), *inherited, *_rule_stamps(counterparts))
             if path in self._folders and self._folders[path].stamps == stamps and RACY_STAMP not in stamps:
                 continue
             folder = changed[path] = _Folder(stamps, set(), set())

@@ -37,8 +37,8 @@ _UNSANDBOXED_HINT = (
     "If it cannot be done inside, call execute_command with unsandboxed=true, which asks the user."
 )
 _PRIVATE_PORT_HINT = (
-    "[mc] That port is inside the sandbox. {others} it. "
-    "For the user's browser, stop the job and start it with unsandboxed=true."
+    "[mc] Any port that it opens is inside the sandbox. {others} it. The user's browser cannot: "
+    "tell them so, or stop the job and start it with unsandboxed=true."
 )
 _WITHHELD_HINT = "as mc withholds secrets. A test may fail or skip for that."
 _NO_JOBS = "There are no jobs."
@@ -169,7 +169,7 @@ def job_result(job: Job, is_check: bool = False) -> ToolOutcome:
     if is_running:
         state = _describe_state(job)
         text = f"{output}\n{state}. Use manage_job with job_id={job.id}."
-        if job.sandbox and job.has_private_network and job.ports():
+        if job.sandbox and job.has_private_network:  # A slow server has no port yet.
             others = "No other command reaches" if job.sandbox.isolates_commands else "Your commands reach"
             text += f"\n{_PRIVATE_PORT_HINT.format(others=others)}"
             state += ", in the sandbox"

@@ -3,10 +3,12 @@
 import os
 import shutil
 import sys
+import time
 from contextlib import closing
 
 import pytest
 
+from agent.execution.sandbox.excluded import ExcludedPaths
 from agent.permissions.policy import Policy
 from agent.permissions.readers import Readers
 from indexer.common.folders import worktrees_folder
@@ -170,6 +172,17 @@ def test_a_search_skips_excluded_files_even_new_ones(project, reader, user):
     project.write("ignored/deep/.ENV", f"word {PRIVATE}")
     assert reader.run("grep -rh word").text == "word open\nExit code 0."
     assert user.asked == []
+
+
+@pytest.mark.parametrize("rules", [".mcignore", "src/.mcignore"])
+def test_a_worktree_follows_later_edits_to_the_main_checkouts_rules(project, tmp_path, rules):
+    root = tmp_path / "linked"
+    project.git("worktree", "add", "-q", str(root))
+    time.sleep(0.05)  # A folder that has only just changed is not cached.
+    excluded = ExcludedPaths(root)
+    assert root / "src/a.py" not in set(excluded.find([root]))
+    project.write(rules, "a.py\n")
+    assert root / "src/a.py" in set(excluded.find([root]))
 
 
 def test_status_is_true_of_hidden_files(project, reader):

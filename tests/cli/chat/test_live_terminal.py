@@ -1,5 +1,7 @@
 """Typing while the agent works."""
 
+import time
+
 from tests.support.apis import ScriptedReply
 from tests.support.model import Events, call
 from tests.support.screen import ESC, SHIFT_TAB, UP, HeldReply
@@ -134,3 +136,14 @@ def test_one_key_answers_an_approval(repo, model, open_chat):
     chat.type("y")
     chat.wait_for("Done.")
     assert repo.read("a.py") == "x"
+
+
+def test_erasing_a_sentence_down_to_its_first_letter_is_no_answer(repo, model, open_chat):
+    model.says(call("write_file", path="a.py", content="x"), "Done.")
+    chat = open_chat()
+    chat.enter("go", "Create it?")
+    chat.type("add\x7f\x7f")
+    time.sleep(1.3)  # Longer than a single key waits.
+    chat.type("\x7fn")
+    chat.wait_for("Done.")
+    assert not (repo.root / "a.py").exists()

@@ -83,6 +83,11 @@ def test_without_nsenter_each_command_has_its_own_loopback(start_auto, short_wai
     assert "eth" not in auto.run("cat /proc/net/dev").text
 
 
+def test_the_model_learns_that_no_browser_reaches_a_server_that_is_still_starting(auto, short_waits):
+    text = auto.run(f"sleep 60; {SERVER}", timeout=1).text
+    assert "still running" in text and "The user's browser cannot: tell them so" in text
+
+
 def test_a_server_becomes_a_job_and_only_one_outside_can_be_reached(auto, user, short_waits):
     inside = auto.run(SERVER).text
     port = re.search(r"Serving HTTP on \S+ port (\d+)", inside)[1]
