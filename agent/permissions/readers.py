@@ -76,7 +76,11 @@ class Readers:
                 yield part
             elif part.words[0] == "cd":
                 neighbours = chain[max(position - 1, 0) : position + 2]
-                if len(part.words) != 2 or {"|", "|&", "||"}.intersection(neighbours):
+                # The folder is chosen in advance, so no later command may depend on whether `cd` ran.
+                may_be_skipped = chain[position - 1 : position] == ["&&"] and {";", "||"}.intersection(
+                    chain[position:]
+                )
+                if len(part.words) != 2 or may_be_skipped or {"|", "|&", "||"}.intersection(neighbours):
                     raise NotAReaderError
                 folder = self._enter(folder, part.words[1])
                 yield ":"

@@ -153,6 +153,9 @@ def _to_text(response: httpx2.Response, body: bytes, url: str) -> str:
 
 def _to_markdown(html: str, url: str) -> str:
     soup = bs4.BeautifulSoup(html, "html.parser")
+    if base := soup.select_one("base[href]"):
+        with suppress(ValueError):
+            url = urljoin(url, str(base["href"]))
     for tag in soup.select(_NOT_CONTENT):
         tag.extract()
     for attribute in ("href", "src"):

@@ -8,7 +8,6 @@ mc should report, are found in the text of the diffs, without mc.
 """
 
 import argparse
-import os
 import random
 import re
 import subprocess
@@ -193,7 +192,6 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SOURCE_PATTERNS, default=list(SOURCE_PATTERNS))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)  # No vectors.
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for name in options.only:
         with scratch_clone(options.clones / name) as root, scratch_home():

@@ -40,7 +40,9 @@ def index(
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Discard the index and build it again.")] = False,
     embedding_model: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="A sentence-transformers name or folder, or endpoint:NAME."),
+        typer.Option(
+            metavar="MODEL", help="builtin, a sentence-transformers name or folder, or endpoint:NAME."
+        ),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Confirm indexing a home folder or /.")] = False,
     as_json: JsonFlag = False,

@@ -158,7 +158,7 @@ def grep(
 
 
 def symbol(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="An identifier. Letter case matters.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An identifier or a URL. Letter case matters.")],
     paths: PathOption = None,
     excludes: ExcludeOption = None,
     source: SourceOption = "",

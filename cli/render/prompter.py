@@ -47,7 +47,7 @@ class Prompter:
         """Ask until `parse` accepts a line or a key. It gets that with a line ending, or "" at the end of input."""
         self.screen.clear_live()
         with open_tty() as tty:
-            termios.tcflush(tty.input, termios.TCIFLUSH)  # Discards what was typed before the question.
+            was_typing = tty.discard_input()  # If so, the next key may be the rest of a sentence.
             console = Console(file=tty.output)
             console.bell()
             console.print()
@@ -55,7 +55,8 @@ class Prompter:
                 details(console)
             while True:
                 console.print(Text.assemble((question, "bold"), (f" {choices} > ", "dim")), end="")
-                if (answer := parse(await tty.read_answer(parse))) is not None:
+                line = await (tty.read_line() if was_typing else tty.read_answer(parse))
+                if (answer := parse(line)) is not None:
                     return answer
 
     async def edit(self, text: str) -> str:
@@ -92,6 +93,13 @@ class Tty(NamedTuple):
         """Return the next line, or "" at the end of input."""
         print(prompt, end="", file=self.output, flush=True)
         return await self._finish_line(b"")
+
+    def discard_input(self) -> bool:
+        """Discard what has been typed, even an unfinished line. Return whether there was anything."""
+        with self._reading_keys():
+            has_input = bool(select.select([self.input], [], [], 0)[0])
+            termios.tcflush(self.input, termios.TCIFLUSH)
+        return has_input
 
     async def read_answer(self, parse: Callable[[str], object]) -> str:
         """Return the next line, or a key that answers by itself."""

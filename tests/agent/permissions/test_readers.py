@@ -102,6 +102,7 @@ def test_what_could_write_run_or_leave_the_root_asks(project):
             "(ls)",
         ),
         *("cat ../outside.txt", "cat link.txt", "cat l*", "ls ~", "ls /", "cd .. && ls", "ls || cd src"),
+        "grep nothing src/* && cd src; ls",
         *("sort -o a b", "sort --out=a b", "uniq a b", "find . -delete", "find . -exec ls ;", "tail -f a"),
         *("sed -i s/a/b/ a", "sed -n 'w a' b", "sed -n 1p -i a", "rg --pre sh x", "grep -R x ."),
         *(

@@ -1,5 +1,8 @@
+import pexpect
+
 from agent.permissions.allowlist import load_allowlist
 from tests.support.model import call
+from tests.support.screen import HeldReply
 from tests.support.terminal import finish, plain, spawn
 
 
@@ -72,3 +75,19 @@ def test_the_models_question_takes_a_number_words_or_nothing(repo, model):
         child.send(keys)
     assert "Which [red]store?\n   1  Redis\n   2  SQLite" in plain(finish(child))
     assert "SQLite" in model.results()[0] and "neither, use files" in model.results()[1]
+
+
+def test_the_end_of_a_sentence_that_was_typed_ahead_is_no_answer(repo, model):
+    held = HeldReply(call("write_file", path="a.py", content="x"))
+    model.says(held, "Done.")
+    child = spawn(repo, "ask", "go")
+    assert held.requested.wait(60)
+    child.send("and retr")
+    child.expect("and retr")
+    held.release()
+    child.expect("Create it")
+    child.send("y")
+    assert child.expect(["Done", pexpect.TIMEOUT], timeout=1.5) == 1
+    child.send("\x7fn\n")
+    finish(child)
+    assert not (repo.root / "a.py").exists()
