@@ -26,7 +26,7 @@ from indexer.storage.records import Definition
 _MAX_CANDIDATES = 150
 _PASSAGE_OVERHEAD_CHARS = 100  # For the heading and gap marks.
 _MIN_DENSITY = {"symbol": 0.04, "question": 0.006, "report": 0.0075}
-_MIN_UNWANTED_PROBABILITY = 0.3
+_MIN_UNWANTED_PROBABILITY = 0.5
 _MIN_PROBABILITY_BESIDE_EXACT = 0.04  # A request that names its code needs little else.
 _MIN_POINTER_PROBABILITY = 0.0005
 _MAX_POINTER_CHARS = 6000  # A pointer into a longer function gives only the likely part.

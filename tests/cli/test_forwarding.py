@@ -91,7 +91,7 @@ def test_a_terminal_gets_its_own_colours_and_width(shop):
     assert "\x1b[36m" in finish(spawn(shop, *line))
     assert "\x1b[36m" not in finish(spawn(shop, *line, env={"NO_COLOR": "1"}))
     assert "x" * 60 not in finish(spawn(shop, *line))
-    assert "x" * 60 in finish(spawn(shop, *line, shell='stty cols 200; exec "$@"'))
+    assert "x" * 60 in finish(spawn(shop, *line, shell='stty cols 200; unset COLUMNS; exec "$@"'))
 
 
 @pytest.mark.parametrize(

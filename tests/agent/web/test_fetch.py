@@ -248,3 +248,8 @@ def test_a_server_in_the_sandbox_is_not_mistaken_for_one_outside(site, needs_san
     agent.run(f"{sys.executable} -m http.server -b 127.0.0.1 {site.server_port}", background=True)
     wait_until(agent.agent.jobs[1].ports)
     assert "such as curl" in agent.use("fetch_url", url=site.page("/")).text
+
+
+def test_links_follow_the_pages_base(site, fetch):
+    url = site.page("/a", b"<head><base href=/v2/></head><a href=b>next</a>", Content_Type="text/html")
+    assert f"[next]({url[:-1]}v2/b)" in fetch(url).text

@@ -99,7 +99,7 @@ def test_a_password_in_a_type_stays_hidden(shop, model, start_agent):
 
 
 def test_a_flood_of_errors_fits_a_small_window(model, start_agent):
-    flood = "".join(f"u{number}\n" for number in range(150))
+    flood = "".join(f"undefined_{number}\n" for number in range(150))
     model.says(call("write_file", path="flood.py", content=flood), "Done.")
     assert start_agent(context_window=4000).ask("go").stop_reason == "complete"
     reported = len(errors_in(model.results()[0]))
