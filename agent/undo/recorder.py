@@ -30,6 +30,7 @@ from agent.undo.snapshots import snapshot_before_command
 from indexer.common.errors import McError
 from indexer.common.paths import MAX_FILE_BYTES, parents
 from indexer.common.text import pluralize
+from indexer.files.folder_kinds import DEPENDENCY_OR_BUILD_NAME
 from indexer.files.tree import WorkingTree
 
 MIN_HEARTBEAT_SECONDS = 0.2
@@ -212,6 +213,7 @@ class UndoRecorder:
 
     def _old_contents(self, changes: list[PathChange]) -> dict[str, bytes | None]:
         edits = [change for change in changes if change.is_source_file and not change.lacks_copy]
+        edits = [change for change in edits if not _is_build_output(change)]
         with (journal := self._open_journal()).transaction():
             return {change.path: journal.load_content(change.before) for change in edits[:_MAX_CHECKED_FILES]}
 
@@ -228,6 +230,12 @@ class UndoRecorder:
         self._interval = None
         self.change_count += sum(change.is_source_file for change in result.changes)
         return result.changes
+
+
+def _is_build_output(change: PathChange) -> bool:
+    """Return whether a file is new in a folder such as `target`, which a young project may not ignore yet."""
+    folders = change.path.split("/")[:-1]
+    return change.before == ABSENT and any(map(DEPENDENCY_OR_BUILD_NAME.fullmatch, folders))
 
 
 class _Heartbeat:

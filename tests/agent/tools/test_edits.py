@@ -165,3 +165,10 @@ def test_every_row_matches_the_file_and_the_listing_fits(old, new, limit):
         assert new[int(now) - 1 : int(last)] == old[int(was) - 1 :][: int(last) - int(now) + 1]
     assert all(new[quote.start - 1 : quote.end] == quote.lines for quote in listed.quotes)
     assert listed.added - listed.removed == len(new) - len(old)
+
+
+def test_what_a_command_builds_is_not_checked_for_syntax(model, start_agent):
+    command = "mkdir target; echo 'def (' | tee target/made.py > written.py"
+    model.says(call("execute_command", command=command), "Done.")
+    start_agent().ask("go")
+    assert "syntax error" in model.results()[0] and "made.py" not in model.results()[0]
