@@ -4,6 +4,12 @@ vim.lsp.handlers["window/showMessage"] = function(_, params)
   table.insert(seen.messages, params.message)
 end
 
+-- A failed request is not repeated, so fail with what mc said instead of waiting.
+vim.defer_fn(function()
+  io.stderr:write("No suggestion. " .. vim.json.encode(seen))
+  vim.cmd("cquit!")
+end, 60000)
+
 local function ghost_text()
   local namespace = vim.api.nvim_get_namespaces()["nvim.lsp.inline_completion"]
   local mark = namespace and vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true })[1]

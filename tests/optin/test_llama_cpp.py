@@ -108,6 +108,8 @@ def test_a_completion_appears_in_neovim_with_the_documented_set_up(repo, llama, 
     repo.mc("config", "base_urls", f"llamacpp={llama}")
     repo.write("fees.py", "def late_fee(days):\n    return days * 2\n")
     file = repo.write("bill.py", "from fees import late_fee\r\n\r\ndays = 3  # 😀\r\n")
+    repo.mc("index")  # A suggestion does not wait for a first build, and the model needs the signature.
+    repo.mc("refs", "late_fee")
     script = Path(__file__).with_name("completion.lua")
     command = ["nvim", "--clean", "-n", "--headless", "-u", tmp_path / "init.lua", "-S", script, file]
     done = subprocess.run(
