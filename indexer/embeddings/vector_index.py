@@ -152,7 +152,8 @@ class VectorIndex:
         """
         if wait:
             self.start()
-        if self._retry_if_due() and self._retry_at:  # It is 0 after a transient failure.
+        has_retried = self._retry_if_due()
+        if has_retried and self._retry_at:  # It is 0 after a transient failure.
             wait = False  # Otherwise a lasting failure would delay one search every minute.
 
         def can_answer() -> bool:
@@ -161,6 +162,11 @@ class VectorIndex:
         for _ in range(_MAX_CRASHES):
             with self._changed:
                 self._changed.wait_for(can_answer, _WAIT_TIMEOUT if wait else 0)
+            if wait and not has_retried and self._retry_if_due():
+                has_retried = (
+                    True  # The load that failed began before this search, and its cause may be gone.
+                )
+                continue
             if not self.is_ready or (self.pending > _LARGE_BACKLOG and not exact):
                 break
             similarities: dict[str, float] | None = self._call("search", text, limit, among, also)
