@@ -163,9 +163,8 @@ class VectorIndex:
             with self._changed:
                 self._changed.wait_for(can_answer, _WAIT_TIMEOUT if wait else 0)
             if wait and not has_retried and self._retry_if_due():
-                has_retried = (
-                    True  # The load that failed began before this search, and its cause may be gone.
-                )
+                # The load that failed began before this search, and its cause may be gone.
+                has_retried = True
                 continue
             if not self.is_ready or (self.pending > _LARGE_BACKLOG and not exact):
                 break
